@@ -1,0 +1,47 @@
+"""Open a stored model: an export, a run's folder or a PyTorch-BigGraph checkpoint."""
+
+from pathlib import Path
+
+from workbench.embedding import pbg_config
+from workbench.embedding.model import Model
+from workbench.embedding.settings import MANIFEST
+from workbench.embedding.training import TrainingRun
+from workbench.errors import InputError
+from workbench.files import PathLike, read_json, user_path
+from workbench.graphs import pbg_layout, sources
+from workbench.graphs.readers import import_once
+from workbench.jobs.errands import errand
+from workbench.jobs.folder import JobFolder
+
+
+def open_model(path: PathLike) -> Model:
+    """A model from `model.export(folder)`, the best so far of a run's folder, or a PBG checkpoint folder."""
+    folder = user_path(path)
+    if read_json(JobFolder(folder).manifest).get("kind") == "train":
+        return TrainingRun(folder)._best_model()
+    if (folder / MANIFEST).exists():
+        return _exported(folder, folder.name)
+    for checkpoint in (folder, folder / "model"):
+        if (checkpoint / "checkpoint_version.txt").is_file():
+            return _exported(_convert_pbg(checkpoint), folder.name)
+    problem = "holds no model" if folder.is_dir() else "is a file, not a folder" if folder.exists() else "does not exist"
+    raise InputError(
+        f"{folder} {problem}. Give a folder that model.export wrote, a run's folder, or a PyTorch-BigGraph "
+        "checkpoint folder, which has checkpoint_version.txt."
+    )
+
+
+def _exported(folder: Path, name: str) -> Model:
+    return Model(folder / "graph", folder, folder / "holdout.h5", name)
+
+
+def _convert_pbg(checkpoint: Path) -> Path:
+    config = pbg_config.load(checkpoint)
+    version = (checkpoint / "checkpoint_version.txt").read_text(errors="replace").strip()
+    if not version.isdigit():
+        raise InputError(f"{checkpoint / 'checkpoint_version.txt'} must hold a number, and it holds {version[:40]!r}.")
+    options, files = pbg_layout.locate(checkpoint.parent, config, edges_are_optional=True)
+    files["model"] = [sources.describe(file, file.name) for file in sorted(checkpoint.glob(f"*.v{version}.h5"))]
+    options["options"]["spec"] = pbg_config.translate(config)
+    with errand("import_pbg", "The import") as job:
+        return import_once(job, "models", {**options, "checkpoint": str(checkpoint), "version": version}, files, None)

@@ -1,0 +1,100 @@
+"""Translate a PyTorch-BigGraph (PBG) config into the arguments of an Embedding."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from workbench.errors import SpecError, suggest
+from workbench.files import Json, PathLike, read_json, user_path
+
+# PBG's key -> our setting, and PBG's default.
+SETTINGS = {
+    "dimension": ("dim", None),
+    "num_epochs": ("epochs", 1),
+    "lr": ("lr", 0.01),
+    "relation_lr": ("relation_lr", None),
+    "loss_fn": ("loss", "ranking"),
+    "margin": ("margin", 0.1),
+    "comparator": ("comparator", "cos"),
+    "bias": ("bias", False),
+    "global_emb": ("global_embedding", True),
+    "max_norm": ("max_norm", None),
+    "init_scale": ("init_scale", 0.001),
+    "regularization_coef": ("regularization", 0.0),
+    "dynamic_relations": ("dynamic", False),
+    "num_batch_negs": ("batch_negatives", 50),
+    "num_uniform_negs": ("uniform_negatives", 50),
+    "num_edge_chunks": ("edge_chunks", None),
+    "bucket_order": ("bucket_order", "inside_out"),
+}
+RELATION_SETTINGS = {
+    "operator": ("operator", "none"),
+    "weight": ("relation_weight", 1.0),
+    "all_negs": ("all_negatives", False),
+}
+OTHERWISE_USED = ("entities", "relations", "disable_lhs_negs", "disable_rhs_negs", "regularizer")
+# Keys that have no setting here, by what takes their place.
+IGNORED = {
+    "wb.read_pbg reads the data": "entity_path edge_paths",
+    "runs keep their own checkpoints": "checkpoint_path checkpoint_preservation_interval",
+    "use wb.train(init=wb.open_model(...))": "init_path",
+    "use wb.train(threads=...)": "workers hogwild_delay",
+    "use validation edges, or holdout=": "eval_fraction eval_num_batch_negs eval_num_uniform_negs",
+    "chosen for you": "batch_size max_edges_per_chunk background_io verbose",
+    "training runs on one machine's processors": (
+        "num_gpus half_precision num_machines distributed_init_method num_partition_servers "
+        "distributed_tree_init_order num_groups_for_partition_server partition_shard_size "
+        "num_groups_per_sharded_partition_server"
+    ),
+}
+
+
+def load(config: Mapping[str, Any] | PathLike) -> Json:
+    if isinstance(config, Mapping):
+        return dict(config)
+    path = user_path(config)
+    if content := read_json(path / "config.json" if path.is_dir() else path):
+        return content
+    raise SpecError(
+        f"{path} is not a PBG config in JSON. A config in Python is never run here: import it yourself, and "
+        "give the dict that get_torchbiggraph_config() returns."
+    )
+
+
+def translate_for_training(given: Mapping[str, Any] | PathLike) -> Json:
+    config = load(given)
+    arguments = translate(config)
+    ignored = {reason: [key for key in keys.split() if key in config] for reason, keys in IGNORED.items()}
+    known = [*SETTINGS, *OTHERWISE_USED, *(key for keys in IGNORED.values() for key in keys.split())]
+    for key in config:
+        if key not in known:
+            ignored[f"not a key of PBG. {suggest(key, known)}"] = [key]
+    if listed := [f"{', '.join(keys)} ({reason})" for reason, keys in ignored.items() if keys]:
+        warnings.warn(f"These keys of the PBG config are ignored: {'; '.join(listed)}.", stacklevel=3)
+    return arguments
+
+
+def translate(config: Json) -> Json:
+    relations = config.get("relations")
+    if not config.get("dimension") or not relations or not all(isinstance(r, Mapping) and "name" in r for r in relations):
+        raise SpecError("A PBG config needs `dimension`, and `relations` as a list of dicts that each have a `name`.")
+    arguments = {name: _plain(config.get(key, default)) for key, (name, default) in SETTINGS.items()}
+    for key, (name, default) in RELATION_SETTINGS.items():
+        values = {relation["name"]: _plain(relation.get(key, default)) for relation in relations}
+        arguments[name] = values if len(set(values.values())) > 1 else values[relations[0]["name"]]
+    if arguments["loss"] != "ranking":
+        del arguments["margin"]
+    sides = [end for end, key in (("head", "disable_lhs_negs"), ("tail", "disable_rhs_negs")) if not config.get(key)]
+    if not sides:
+        raise SpecError("disable_lhs_negs and disable_rhs_negs leave no negatives. Set one of them to False.")
+    if config.get("regularizer", "N3") != "N3":
+        raise SpecError(f"regularizer={config['regularizer']!r} is not known. PBG and the workbench have N3 alone.")
+    for name, entity in (config.get("entities") or {}).items():
+        if entity.get("dimension") not in (None, config["dimension"]):
+            raise SpecError(f"entities[{name!r}] has its own dimension. All types share one here: remove that key.")
+    return {**arguments, "model": "dot", "corrupt": sides[0] if len(sides) == 1 else "both"}
+
+
+def _plain(value: object) -> object:
+    """PBG's enums are written in either case."""
+    return value.lower() if isinstance(value, str) else value

@@ -1,0 +1,155 @@
+"""Write files so that a reader sees the old content or the new, never a part."""
+
+import json
+import os
+import secrets
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from workbench.errors import InputError
+
+Json = dict[str, Any]
+PathLike = str | os.PathLike[str]
+
+
+def partial_name(path: Path) -> Path:
+    """A fresh hidden name beside `path`, for content that is not yet whole."""
+    return path.with_name(f".{path.name[:60]}.{secrets.token_hex(4)}.partial")
+
+
+def remove(path: Path) -> None:
+    """Remove a file or folder if that is possible. On Windows, one that is open stays."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        with suppress(OSError):
+            path.unlink()
+
+
+def sync(path: Path) -> None:
+    """Force a file, or a folder's list of names, onto the disk."""
+    if sys.platform == "win32" and path.is_dir():
+        return
+    descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def publish(partial: Path, path: Path, *, durable: bool = True) -> None:
+    """Give a finished file or folder its real name. If `durable`, it also survives a power cut."""
+    if durable:
+        for part in [*partial.rglob("*"), partial] if partial.is_dir() else [partial]:
+            sync(part)
+    # Windows refuses to replace a file for as long as a reader has it open.
+    for tries_left in reversed(range(50 if sys.platform == "win32" else 1)):
+        try:
+            partial.replace(path)
+            break
+        except PermissionError:
+            if not tries_left:
+                raise
+            time.sleep(0.02)
+    if durable:
+        sync(path.parent)
+
+
+def publish_once(partial: Path, path: Path) -> None:
+    """Publish a folder whose name stands for its content. If another process was first, that one stays."""
+    try:
+        publish(partial, path)
+    except OSError:
+        if not path.is_dir():
+            raise
+
+
+@contextmanager
+def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
+    """Yield a name to write to; it becomes `path` if the block ends well, and is removed if not."""
+    partial = partial_name(path)
+    try:
+        yield partial
+        publish(partial, path, durable=durable)
+    finally:
+        remove(partial)
+
+
+def write_json(path: Path, content: object, *, durable: bool = False) -> None:
+    with replacing(path, durable=durable) as partial:
+        partial.write_text(json.dumps(content), encoding="utf-8")
+
+
+def read_json(path: Path) -> Json:
+    """The object in a JSON file, or an empty one if the file is absent or holds no JSON."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return {}
+    return content if isinstance(content, dict) else {}
+
+
+def read_manifest(path: Path, what: str, newest: int) -> Json:
+    """The JSON file that describes a stored thing, once its format version is known to be readable."""
+    manifest = read_json(path)
+    if "format" not in manifest:
+        raise InputError(f"{path.parent} holds no {what}: {path.name} is missing or damaged.")
+    check_format(manifest["format"], newest, path.parent)
+    return manifest
+
+
+def check_format(version: int, newest: int, path: Path) -> None:
+    if version > newest:
+        raise InputError(
+            f"{path} is in format {version}, and this release reads up to format {newest}. "
+            "Upgrade embedding-workbench to open it."
+        )
+
+
+def tail(path: Path, size: int) -> str:
+    """The last `size` bytes of a text file, or nothing if it is absent."""
+    try:
+        with path.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+            return file.read(size).decode(errors="replace")
+    except FileNotFoundError:
+        return ""
+
+
+def user_path(path: object) -> Path:
+    """The absolute form of a path that a user gave."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Expected a path, and got {type(path).__name__}.")
+    return Path(path).expanduser().resolve()
+
+
+def destination(path: object) -> Path:
+    """The absolute form of a path that a user wants written, with its folder made."""
+    target = user_path(path)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {target.parent}: {error.strerror}.") from None
+    if not os.access(target.parent, os.W_OK):
+        raise InputError(f"You may not write in {target.parent}. Choose another folder.")
+    return target
+
+
+def new_folder(path: object) -> Path:
+    """A destination for a folder. One that has anything in it is never replaced."""
+    target = destination(path)
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise InputError(f"{target} exists already. Remove it, or choose another name.")
+    return target
+
+
+def new_file(path: object) -> Path:
+    target = destination(path)
+    if target.exists() and not target.is_file():
+        raise InputError(f"{target} is a folder or a device. Give the name of a file.")
+    return target

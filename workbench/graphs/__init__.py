@@ -1,0 +1,1 @@
+"""Graphs as the kernel sees them: readers, the stored layout and the handle."""

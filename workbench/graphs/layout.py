@@ -1,0 +1,105 @@
+"""The files of an imported graph, and what its manifest says.
+
+Entities are numbered type by type, in a shuffled order. A partition is a range of those numbers, so a graph
+can be cut into other partitions without touching its entities or a model's vectors.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+
+from workbench.files import Json, read_manifest
+
+FORMAT = 1
+SPLITS = ("train", "valid", "test")
+DEFAULT_TYPE = "entity"
+DEFAULT_RELATION = "edge"
+MOST_PARTITIONS = 256
+
+
+@dataclass(frozen=True)
+class Partitioning:
+    """`sizes[type][partition]` entities. A type with one size is not partitioned, and counts as partition 0."""
+
+    sizes: list[list[int]]
+
+    @classmethod
+    def even(cls, counts: list[int], partitions: int) -> "Partitioning":
+        """Cut every type that is larger than one partition of the largest."""
+        sizes = []
+        for count in counts:
+            parts = partitions if count * partitions > max(counts) and count >= partitions else 1
+            sizes.append([count // parts + (part < count % parts) for part in range(parts)])
+        return cls(sizes)
+
+    @property
+    def count(self) -> int:
+        return max(map(len, self.sizes))
+
+    def span(self, type_: int, partition: int) -> range:
+        """The entities of a type that a bucket of this partition needs."""
+        sizes = self.sizes[type_]
+        partition = partition if len(sizes) > 1 else 0
+        start = sum(map(sum, self.sizes[:type_])) + sum(sizes[:partition])
+        return range(start, start + sizes[partition])
+
+    def entities(self) -> list[int]:
+        """How many each partition holds."""
+        return [sum(sizes[part] for sizes in self.sizes if part < len(sizes)) for part in range(self.count)]
+
+
+class GraphFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.manifest_file = path / "graph.json"
+        self.entities_file = path / "entities.parquet"
+        self.bags_file = path / "bags.h5"
+        self.sample_file = path / "sample.npy"  # the entities on live maps
+        self.sample_table = path / "sample.parquet"  # their names and labels
+
+    def edges_file(self, split: str) -> Path:
+        return self.path / f"{split}.h5"
+
+    @cached_property
+    def manifest(self) -> Json:
+        return read_manifest(self.manifest_file, "graph", FORMAT)
+
+    @cached_property
+    def type_names(self) -> list[str]:
+        return [type_["name"] for type_ in self.manifest["types"]]
+
+    @cached_property
+    def relation_names(self) -> list[str]:
+        return [relation["name"] for relation in self.manifest["relations"]]
+
+    @cached_property
+    def partitioning(self) -> Partitioning:
+        return Partitioning([type_["sizes"] for type_ in self.manifest["types"]])
+
+    @cached_property
+    def counts(self) -> list[int]:
+        """Entities of each type."""
+        return [sum(sizes) for sizes in self.partitioning.sizes]
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """The first entity of each type and, last, the number of entities."""
+        return [0, *accumulate(self.counts)]
+
+    @property
+    def num_entities(self) -> int:
+        return self.starts[-1]
+
+    @property
+    def num_features(self) -> int:
+        """Of featurized types, whose entities are bags of features."""
+        return sum(type_.get("features", 0) for type_ in self.manifest["types"])
+
+    @property
+    def num_edges(self) -> dict[str, int]:
+        return {split: facts["edges"] for split, facts in self.manifest["splits"].items()}
+
+    @property
+    def is_typed(self) -> bool:
+        return len(self.type_names) > 1

@@ -1,0 +1,97 @@
+"""The progress bar of a call that waits: a line of HTML in a notebook, and tqdm's bar anywhere else."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from html import escape
+from typing import Any
+
+from workbench.jobs.job import Job, Standing
+from workbench.jobs.progress import Progress
+from workbench.units import show_seconds
+
+QUIET_SECONDS = 0.5  # a shorter wait shows nothing
+
+Show = Callable[[float | None, str], None]
+
+
+def in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return bool(ipython and hasattr(ipython.get_ipython(), "kernel"))
+
+
+def wait_with_bar(job: Job, timeout: float | None = None) -> Standing:
+    with progress_bar(job.manifest["name"]) as show:
+        for standing in job.watch(timeout):
+            progress = job.progress()
+            show(share_done(progress), "waiting for memory" if standing.report.get("waiting") else in_words(progress))
+    return standing
+
+
+def share_done(progress: Progress) -> float | None:
+    work = progress.work
+    return min(1.0, work["done"] / work["total"]) if work.get("total") else None
+
+
+def in_words(progress: Progress) -> str:
+    work, row = progress.work, progress.last_row
+    parts = [f"epoch {work['epoch']} of {work['epochs']}" if "epochs" in work else progress.phase]
+    parts += [f"{name} {row[name]:.4g}" for name in ("loss", "valid_mrr") if isinstance(row.get(name), float)]
+    if work.get("seconds_left"):
+        parts.append(f"{show_seconds(work['seconds_left'])} left")
+    return ", ".join(filter(None, parts))
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Show]:
+    """Yields a function to call as often as one likes, with the share done and some words."""
+    is_live = in_notebook() or bool(sys.stderr and sys.stderr.isatty())
+    bar: _NotebookBar | _TerminalBar | None = None
+    due, last = time.monotonic() + QUIET_SECONDS, None
+
+    def show(share: float | None, words: str) -> None:
+        nonlocal bar, due, last
+        last = share, words
+        if time.monotonic() >= due:
+            due = time.monotonic() + (0.2 if is_live else 5)
+            bar = bar or (_NotebookBar if in_notebook() else _TerminalBar)(title)
+            bar.show(share, words)
+
+    try:
+        yield show
+    finally:
+        if bar and last:
+            bar.show(*last)
+            bar.close()
+
+
+class _NotebookBar:
+    def __init__(self, title: str) -> None:
+        from IPython.display import display
+
+        self._title = title
+        self._handle = display({"text/plain": ""}, raw=True, display_id=True)
+
+    def show(self, share: float | None, words: str) -> None:
+        value = "" if share is None else f' value="{share:.3f}"'
+        html = f'<div class="tex2jax_ignore">{escape(self._title)} <progress{value}></progress> {escape(words)}</div>'
+        self._handle.update({"text/html": html, "text/plain": f"{self._title}: {words}"}, raw=True)
+
+    def close(self) -> None:
+        self._handle.update({"text/plain": ""}, raw=True)
+
+
+class _TerminalBar:
+    def __init__(self, title: str) -> None:
+        from tqdm import tqdm
+
+        printable = "".join(character if character.isprintable() else "?" for character in title)
+        self._bar: Any = tqdm(total=1.0, desc=printable, bar_format="{desc}: {percentage:3.0f}%|{bar:24}|{postfix}")
+
+    def show(self, share: float | None, words: str) -> None:
+        self._bar.n = share or 0
+        self._bar.set_postfix_str(words)
+
+    def close(self) -> None:
+        self._bar.close()

@@ -1,0 +1,73 @@
+"""A private connection between a kernel and one worker, for queries and for streaming arrays.
+
+The kernel listens on the loopback interface until the worker proves itself with a token from the job's
+folder. A message is JSON and, optionally, raw bytes. Nothing is pickled.
+"""
+
+import json
+import secrets
+import socket
+import struct
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Self
+
+from workbench.files import Json
+
+_SIZES = struct.Struct("<QQ")
+
+
+class Channel:
+    def __init__(self, connection: socket.socket) -> None:
+        connection.settimeout(None)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.socket = connection
+
+    @classmethod
+    def connect(cls, address: Json) -> Self:
+        connection = socket.create_connection(("127.0.0.1", address["port"]))
+        connection.sendall(address["token"].encode())
+        return cls(connection)
+
+    def send(self, message: Json, payload: Any = b"") -> None:
+        """`payload` is anything that offers a contiguous buffer."""
+        text, view = json.dumps(message).encode(), memoryview(payload)
+        self.socket.sendall(_SIZES.pack(len(text), view.nbytes) + text)
+        if view.nbytes:
+            self.socket.sendall(view)
+
+    def receive(self, reuse: bytearray | None = None) -> tuple[Json, memoryview]:
+        """The next message. Its payload lands in `reuse` if it fits there."""
+        text_size, size = _SIZES.unpack(self._fill(memoryview(bytearray(_SIZES.size))))
+        message = json.loads(bytes(self._fill(memoryview(bytearray(text_size)))))
+        buffer = reuse if reuse is not None and len(reuse) >= size else bytearray(size)
+        return message, self._fill(memoryview(buffer)[:size])
+
+    def close(self) -> None:
+        self.socket.close()
+
+    def _fill(self, view: memoryview) -> memoryview:
+        filled = 0
+        while filled < len(view):
+            count = self.socket.recv_into(view[filled:])
+            if not count:
+                raise ConnectionResetError("The other end closed the channel.")
+            filled += count
+        return view
+
+
+def open_channel(start: Callable[[Json], object], gave_up: Callable[[], bool]) -> Channel:
+    """Call `start` with an address for the worker, and wait for it to connect."""
+    token = secrets.token_hex(16)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(0.1)
+        start({"port": listener.getsockname()[1], "token": token})
+        while not gave_up():
+            with suppress(TimeoutError):
+                connection, _ = listener.accept()
+                connection.settimeout(5)
+                with suppress(OSError):
+                    if secrets.compare_digest(connection.recv(len(token)), token.encode()):
+                        return Channel(connection)
+                connection.close()
+    raise ConnectionResetError("The worker ended before it connected.")

@@ -1,0 +1,65 @@
+"""What running work knows of its job, and how it reports. Only a worker has a Context."""
+
+import os
+import threading
+import time
+from typing import ClassVar, Self
+
+from workbench.files import Json, read_json
+from workbench.jobs.events import EventWriter
+from workbench.jobs.folder import Attempt
+
+WORK_EVENT_SECONDS = 0.1
+
+
+class Diverged(BaseException):
+    """Training met a value that is not finite. Like an interrupt, it passes `except Exception`."""
+
+
+class Context:
+    current: ClassVar["Context | None"] = None
+
+    def __init__(self, attempt: Attempt) -> None:
+        request = read_json(attempt.request)
+        self.attempt = attempt
+        self.folder = attempt.job
+        self.params: Json = request["params"]
+        self.threads: int = request["threads"]
+        self._events = EventWriter(attempt)
+        self.progress = self._events.progress
+        self._lock = threading.RLock()
+        self._pid = os.getpid()
+        self._last_work = 0.0
+        self._clock_start = time.monotonic() - self.progress.last_row.get("seconds", 0)
+
+    def __enter__(self) -> Self:
+        Context.current = self
+        self.emit("start")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        Context.current = None
+
+    @classmethod
+    def of_this_process(cls) -> "Context | None":
+        """None outside a worker, and in a child that a worker forked: the events have one writer."""
+        return cls.current if cls.current and cls.current._pid == os.getpid() else None
+
+    def seconds(self) -> float:
+        """Working time so far, counted on from the last row of earlier attempts."""
+        return round(time.monotonic() - self._clock_start, 3)
+
+    def emit(self, kind: str, **fields: object) -> None:
+        with self._lock:
+            self._events.write({"kind": kind, **fields})
+
+    def phase(self, text: str) -> None:
+        if text != self.progress.phase:
+            self.emit("phase", text=text)
+
+    def advance(self, done: float, total: float, unit: str, **more: object) -> None:
+        """Say how far the work is. Calls that follow each other closely are dropped, except the last."""
+        now = time.monotonic()
+        if done >= total or now - self._last_work >= WORK_EVENT_SECONDS:
+            self._last_work = now
+            self.emit("work", work={"done": done, "total": total, "unit": unit, **more})

@@ -1,0 +1,148 @@
+"""From the evidence of a worker's end to a verdict, and from a verdict to a message. No I/O."""
+
+import errno
+import signal
+from dataclasses import dataclass, field
+
+from workbench.errors import Diagnosis
+from workbench.files import Json
+from workbench.units import MB, memory_argument, show_bytes
+
+FULL_DISK_WORDS = ("No space left on device", "Disk quota exceeded", "not enough space on the disk")
+FULL_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT)
+KILL_SIGNALS = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT", "SIGQUIT", "SIGXCPU")
+WINDOWS_FAULTS = {
+    0xC0000005: "an access violation",
+    0xC000001D: "an illegal instruction",
+    0xC00000FD: "a stack overflow",
+    0xC0000409: "an abort",
+}
+
+
+@dataclass
+class Evidence:
+    exit_code: int | None = None
+    outcome: Json = field(default_factory=dict)  # the worker's own word: a result or an error
+    stop_requested: bool = False
+    shortage: str | None = None  # the limit for which the supervisor ended it: "cap" or "machine"
+    system_killed: bool = False  # the system's count of out-of-memory kills rose meanwhile
+    free_disk: dict[str, int] = field(default_factory=dict)
+    log: str = ""
+    stack: str = ""
+
+
+def judge(evidence: Evidence) -> Json:
+    """The status of an ended attempt and, if it failed, the cause with the facts that explain it."""
+    outcome = evidence.outcome
+    if "result" in outcome:
+        return {"status": "finished"}
+    if evidence.stop_requested and not evidence.shortage:
+        return {"status": "stopped"}
+    return {"status": "failed", **outcome, **_cause(evidence)}
+
+
+def _cause(evidence: Evidence) -> Json:
+    outcome, name = evidence.outcome, _signal_name(evidence.exit_code)
+    if outcome.get("cause") in ("diverged", "out_of_memory"):
+        return {}
+    if evidence.shortage and not outcome:
+        return {"cause": "out_of_memory", "limit": evidence.shortage}
+    if name == "SIGKILL" and evidence.system_killed and not outcome:
+        return {"cause": "out_of_memory", "limit": "system"}
+    if name in KILL_SIGNALS and not outcome:
+        return {"cause": "killed", "signal": name}
+    full = next((folder for folder, free in evidence.free_disk.items() if free < MB), None)
+    last_words = outcome.get("traceback", "") if outcome else evidence.log
+    if full or outcome.get("errno") in FULL_DISK_ERRORS or any(w in last_words for w in FULL_DISK_WORDS):
+        return {"cause": "disk_full", "where": outcome.get("filename") or full}
+    if outcome:
+        return {"cause": "exception"}
+    facts = {"signal": name, "exit_code": evidence.exit_code, "stack": evidence.stack, "log": evidence.log}
+    return {"cause": "crashed", **facts}
+
+
+def _signal_name(exit_code: int | None) -> str | None:
+    if exit_code is None or exit_code >= 0:
+        return WINDOWS_FAULTS.get(exit_code or 0)
+    try:
+        return signal.Signals(-exit_code).name
+    except ValueError:
+        return f"signal {-exit_code}"
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    """What a message needs to know beyond the verdict."""
+
+    subject: str  # such as "Training"
+    kept: str  # a sentence
+    peak: int = 0
+    cap: int = 0
+    resumable: bool = False
+    takes_memory: bool = True
+    lr: float | None = None
+
+    def retry(self, argument: str = "") -> str:
+        if self.resumable:
+            return f"call run.resume({argument})"
+        return f"try again with {argument}" if argument else "try again"
+
+
+def explain(verdict: Json, around: Circumstances) -> Diagnosis:
+    """One message: what happened, what was kept, the line to run next, and then any traceback."""
+    happened, remedy, detail = _parts(verdict, around)
+    message = f"{happened} {around.kept} {remedy}."
+    return Diagnosis(verdict["cause"], f"{message}\n\n{detail.strip()}" if detail.strip() else message)
+
+
+def _parts(verdict: Json, around: Circumstances) -> tuple[str, str, str]:
+    subject, retry, trace = around.subject, around.retry(), verdict.get("traceback", "")
+    match verdict["cause"]:
+        case "exception":
+            first_line = verdict["message"].strip().partition("\n")[0].rstrip(".")
+            error = f"{verdict['error']}: {first_line}" if first_line else verdict["error"]
+            remedy = f"Mend the cause and start it again or, if the cause lay outside the code, {retry}"
+            return f"{subject} raised {error}.", remedy, trace
+        case "out_of_memory":
+            return *_memory_parts(verdict, around), trace
+        case "disk_full":
+            where = f" at {verdict['where']}" if verdict["where"] else ""
+            return f"{subject} stopped because the disk is full{where}.", f"Free some space, then {retry}", trace
+        case "diverged":
+            remedy = f"To go on more gently, {around.retry(f'lr={around.lr / 10:g}')}" if around.lr else ""
+            remedy = remedy or "Lower the learning rate or check the inputs, and submit it again"
+            return f"{subject} diverged: {verdict['message']}.", remedy, ""
+        case "killed":
+            happened = (
+                f"{subject} was ended from outside, by {verdict['signal']}. Who sent it is unknown; "
+                f"the worker was within its memory cap ({show_bytes(around.peak)} of {show_bytes(around.cap)})."
+            )
+            return happened, f"To carry on, {retry}", ""
+        case "lost":
+            happened = (
+                f"{subject} lost its supervisor, and the worker ended with it. Why is unknown: "
+                "the machine or container may have restarted, or the process was killed."
+            )
+            return happened, f"To carry on, {retry}", verdict["log"]
+    remedy = f"If it was a one-off, {retry}"
+    output = f"Its last output:\n{verdict['log']}" if verdict["log"].strip() else ""
+    if verdict["signal"]:
+        return f"{subject} crashed in native code with {verdict['signal']}.", remedy, verdict["stack"] or output
+    happened = f"{subject} exited with code {verdict['exit_code']} and reported nothing, so the cause is unknown."
+    return happened, remedy, output
+
+
+def _memory_parts(verdict: Json, around: Circumstances) -> tuple[str, str]:
+    peak, cap = show_bytes(around.peak), show_bytes(around.cap)
+    use = f"It had used {peak}, and its cap is {cap}."
+    if verdict.get("limit") == "cap":
+        happened = f"{around.subject} ran out of memory: it reached {peak}, and its cap is {cap}."
+        if around.takes_memory:
+            return happened, f"If the machine has room, {around.retry(memory_argument(2 * around.peak))}"
+    elif verdict.get("limit") == "machine":
+        happened = f"{around.subject} was stopped because the machine was about to run out of memory. {use}"
+    elif verdict.get("limit") == "system":
+        happened = f"{around.subject} was killed by the system, which had run out of memory. {use}"
+    else:
+        happened = f"{around.subject} asked for more memory than the system would give. {use}"
+    return happened, f"Make the job smaller, or free some memory and {around.retry()}"

@@ -1,0 +1,82 @@
+"""Identify, measure and end processes."""
+
+import socket
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from workbench.files import Json
+
+
+def identify(pid: int) -> Json:
+    """Host, pid and creation time: together they name one process, even after the pid is reused."""
+    created = None
+    with suppress(psutil.Error):
+        created = _created(psutil.Process(pid))
+    return {"host": socket.gethostname(), "pid": pid, "created": created}
+
+
+def is_local(identity: Json) -> bool:
+    return identity["host"] == socket.gethostname()
+
+
+def find(identity: Json) -> psutil.Process | None:
+    """The process, if it lives on this host."""
+    if is_local(identity) and identity["created"] is not None:
+        with suppress(psutil.Error):
+            process = psutil.Process(identity["pid"])
+            if abs(_created(process) - identity["created"]) < 1.5 and is_running(process):
+                return process
+    return None
+
+
+def is_running(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def _created(process: psutil.Process) -> float:
+    # Linux derives creation times from the boot time, which moves when the clock is set.
+    return process.create_time() - (psutil.boot_time() if sys.platform == "linux" else 0)
+
+
+def descendants(process: psutil.Process) -> list[psutil.Process]:
+    try:
+        return process.children(recursive=True)
+    except psutil.Error:
+        return []
+
+
+def kill(processes: Iterable[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.kill()
+
+
+def memory_of(processes: Iterable[psutil.Process], *, exact: bool = False) -> int:
+    """Bytes held by the processes, apart from pages of files, which the system can drop at will.
+
+    The quick sum counts a page once for each process that shares it; the `exact` one is slower.
+    """
+    total = 0
+    for process in processes:
+        with suppress(OSError, psutil.Error):
+            if sys.platform == "linux":
+                held = _sum_fields(process.pid, "smaps_rollup", ("Pss_Anon:", "Pss_Shmem:")) if exact else 0
+                total += held or _sum_fields(process.pid, "status", ("RssAnon:", "RssShmem:"))
+            else:
+                total += process.memory_info().rss
+    return total
+
+
+def _sum_fields(pid: int, file: str, names: tuple[str, ...]) -> int:
+    try:
+        lines = Path(f"/proc/{pid}/{file}").read_text(errors="replace").splitlines()
+    except OSError:
+        return 0
+    return 1024 * sum(int(line.split()[1]) for line in lines if line.startswith(names))

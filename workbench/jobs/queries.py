@@ -1,0 +1,83 @@
+"""Ask the kernel's one warm query worker, which starts on demand, exits when idle and returns after a crash."""
+
+import atexit
+import os
+import threading
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from workbench.errors import WorkbenchError
+from workbench.files import Json
+from workbench.jobs import errands, limits
+from workbench.jobs.channel import Channel, open_channel
+from workbench.jobs.job import STOP_SECONDS, Job, Request, new_job
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class QueryWorker:
+    def __init__(self) -> None:
+        self.job: Job | None = None
+        self._channel: Channel | None = None
+        self._lock = threading.RLock()
+
+    def ask(self, query: Json) -> tuple[Json, memoryview]:
+        with self._lock:
+            # A worker that was already up may have left or died since. Queries change nothing, so ask again.
+            if self._channel:
+                with suppress(ConnectionError):
+                    return self._exchange(query)
+                self.close()
+            with new_job("jobs", "queries", "The query") as job:
+                self.job = job
+            try:
+                self._channel = open_channel(
+                    lambda address: job.start(Request({"address": address})), lambda: job.standing().is_over
+                )
+                return self._exchange(query)
+            except ConnectionError:
+                error = errands.failure(job, job.wait(STOP_SECONDS), "Nothing was changed.")
+                self.close()
+                raise error from None
+
+    def _exchange(self, query: Json) -> tuple[Json, memoryview]:
+        assert self._channel
+        try:
+            self._channel.send(query)
+            return self._channel.receive()
+        except KeyboardInterrupt:  # or the answer would be taken for that of the next query
+            self.close()
+            raise
+
+    def close(self) -> None:
+        channel, job, self._channel, self.job = self._channel, self.job, None, None
+        if channel:
+            channel.close()
+        if job:
+            errands.discard(job)
+
+
+worker = QueryWorker()
+atexit.register(worker.close)
+if hasattr(os, "register_at_fork"):  # a forked child must not talk on its parent's channel
+    os.register_at_fork(after_in_child=lambda: QueryWorker.__init__(worker))
+
+
+def room() -> int:
+    """The largest answer that the kernel can safely take, since worker and kernel each hold copies for a moment."""
+    memory = limits.memory()
+    return max(0, memory.available - memory.floor) // 3
+
+
+def ask(name: str, /, **arguments: object) -> tuple[Json, memoryview]:
+    answer, payload = worker.ask({"query": name, "arguments": arguments, "room": room()})
+    if "error" in answer:
+        raise errands.OWN_ERRORS.get(answer["error"], WorkbenchError)(answer["message"])
+    return answer, payload
+
+
+def ask_table(name: str, /, **arguments: object) -> "pd.DataFrame":
+    import pyarrow as pa
+
+    return pa.ipc.open_stream(ask(name, **arguments)[1]).read_all().to_pandas()

@@ -1,0 +1,175 @@
+"""The process that stands between a kernel and a worker: `python -m workbench.jobs.supervisor ATTEMPT`.
+
+    wait for admission -> start the worker -> watch memory and stop requests -> end its tree -> verdict
+
+It is small and does no work of its own, so it outlives whatever happens to the worker. The verdict is
+written last: once a job reads as ended, none of its workers is left.
+"""
+
+import ctypes
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+import psutil
+
+from workbench.files import Json, read_json, remove, tail, write_json
+from workbench.jobs import limits, processes
+from workbench.jobs.admission import Ticket
+from workbench.jobs.diagnosis import Evidence, judge
+from workbench.jobs.folder import Attempt
+from workbench.units import GB
+
+GRACE_SECONDS = 5.0  # between a stop request, or the worker's outcome, and the kill
+HEARTBEAT_SECONDS = 0.5
+FASTEST_GROWTH = 8 * GB  # per second: memory is read often enough to catch this in time
+RESERVED_BYTES = 128 * 1024
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+PR_SET_CHILD_SUBREAPER = 36
+
+
+class Supervisor:
+    def __init__(self, attempt: Attempt) -> None:
+        self.attempt = attempt
+        self.request = read_json(attempt.request)
+        self.status: Json = {"state": "queued", "memory": 0, "peak": 0}
+        self.evidence = Evidence()
+        self.tree: set[psutil.Process] = set()
+
+    def run(self) -> None:
+        try:
+            for path in (self.attempt.reserve, self.attempt.outcome):
+                path.write_bytes(b" " * RESERVED_BYTES)
+            self.supervise()
+        except OSError as error:
+            self.evidence.outcome = {"error": "OSError", "errno": error.errno, "message": str(error)}
+        self.conclude()
+
+    def supervise(self) -> None:
+        home = self.attempt.job.path.parent.parent
+        ticket = Ticket(home, self.request["claim"], queues=self.request["claim"] > 0)
+        try:
+            while (spare := ticket.try_to_enter()) is None:
+                self.beat(waiting=True)
+                if self.stop_is_wanted():
+                    return
+                time.sleep(0.2)
+            self.status["cap"] = self.request["memory"] or spare
+            self.work(ticket)
+        finally:
+            ticket.leave()
+
+    def work(self, ticket: Ticket) -> None:
+        oom_kills = limits.oom_kills()
+        worker = self.start_worker()
+        try:
+            self.beat(state="running", waiting=False, worker=processes.identify(worker.pid), started=time.time())
+            self.watch(worker, ticket)
+        finally:
+            self.end_tree(worker)
+        self.evidence.exit_code = worker.returncode
+        self.evidence.system_killed = limits.oom_kills() > oom_kills
+        self.evidence.outcome = read_json(self.attempt.outcome)
+
+    def start_worker(self) -> subprocess.Popen[bytes]:
+        if sys.platform == "linux":  # orphans of the worker become ours, so that none escapes the cap
+            ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        environment = {
+            "NUMBA_CACHE_DIR": str(platformdirs.user_cache_path("embedding-workbench") / "numba"),
+            **os.environ,
+            **dict.fromkeys(THREAD_VARIABLES, str(self.request["threads"])),
+            "PYTHONIOENCODING": "utf-8",
+            "MPLBACKEND": "agg",
+        }
+        with self.attempt.log.open("ab") as log:
+            # Nothing is written to the pipe: the worker ends when it closes, which is when we die.
+            return subprocess.Popen(
+                [sys.executable, "-P", "-u", "-m", "workbench.worker", str(self.attempt.path)],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                env=environment,
+                process_group=None if sys.platform == "win32" else 0,
+            )
+
+    def watch(self, worker: subprocess.Popen[bytes], ticket: Ticket) -> None:
+        next_beat, deadline = 0.0, float("inf")
+        while worker.poll() is None and (now := time.monotonic()) < deadline:
+            beat_is_due = now >= next_beat
+            self.find_tree(thoroughly=beat_is_due)
+            headroom = self.measure(ticket, exact=beat_is_due)
+            if self.evidence.shortage:
+                return
+            if beat_is_due:
+                next_beat = now + HEARTBEAT_SECONDS
+                self.beat()
+                if self.stop_is_wanted() or tail(self.attempt.outcome, RESERVED_BYTES).startswith("{"):
+                    deadline = min(deadline, now + GRACE_SECONDS)
+            time.sleep(min(max(headroom / FASTEST_GROWTH, 0.004), 0.1))
+
+    def find_tree(self, *, thoroughly: bool) -> None:
+        """Searching all processes is slow on a busy host, so between heartbeats it is done only near the cap."""
+        if thoroughly or self.status["cap"] - self.status["memory"] < FASTEST_GROWTH * HEARTBEAT_SECONDS / 4:
+            known = {process for process in self.tree if processes.is_running(process)}
+            self.tree = known | set(processes.descendants(psutil.Process()))
+
+    def measure(self, ticket: Ticket, *, exact: bool) -> int:
+        """Record the tree's memory, note a shortage, and return how far off one is."""
+        cap, machine = self.status["cap"], limits.memory()
+        use = processes.memory_of(self.tree)
+        shares_pages = len(self.tree) > 1
+        if shares_pages and (exact or use > cap):
+            use, shares_pages = processes.memory_of(self.tree, exact=True), False
+        if use and not shares_pages:
+            self.status.update(memory=use, peak=max(use, self.status["peak"]))
+        if use > cap:
+            self.evidence.shortage = "cap"
+        elif machine.available < machine.floor and ticket.is_largest(use):
+            self.evidence.shortage = "machine"
+        return min(cap - use, machine.available - machine.floor)
+
+    def stop_is_wanted(self) -> bool:
+        """True after a stop request, or once the job's folder has been taken away."""
+        self.evidence.stop_requested = self.attempt.stop.exists() or not self.attempt.request.exists()
+        return self.evidence.stop_requested
+
+    def end_tree(self, worker: subprocess.Popen[bytes]) -> None:
+        worker.kill()
+        for _ in range(200):
+            self.find_tree(thoroughly=True)
+            if not (alive := list(filter(processes.is_running, self.tree))):
+                break
+            processes.kill(alive)
+            time.sleep(0.01)
+        worker.wait()
+        psutil.wait_procs(self.tree, timeout=0)
+
+    def beat(self, **changes: object) -> None:
+        self.status.update(changes, time=time.time())
+        with suppress(OSError):  # a full disk must not end the watch
+            write_json(self.attempt.status, self.status)
+
+    def conclude(self) -> None:
+        self.stop_is_wanted()
+        scratch = [Path(path) for path in self.request["scratch"]]
+        for folder in (self.attempt.path, *(path.parent for path in scratch)):
+            with suppress(OSError):
+                self.evidence.free_disk[str(folder)] = shutil.disk_usage(folder).free
+        self.evidence.log = tail(self.attempt.log, 4000)
+        self.evidence.stack = tail(self.attempt.fault, 20_000)
+        for path in (*scratch, *self.attempt.job.checkpoints.glob(".*.partial"), self.attempt.reserve):
+            remove(path)
+        with suppress(OSError):
+            os.truncate(self.attempt.outcome, len(self.attempt.outcome.read_bytes().rstrip()))
+        self.status.update(state="ended", time=time.time(), memory=0, verdict=judge(self.evidence))
+        with suppress(FileNotFoundError):
+            write_json(self.attempt.status, self.status, durable=self.request["claim"] > 0)
+
+
+if __name__ == "__main__":
+    Supervisor(Attempt(Path(sys.argv[1]))).run()

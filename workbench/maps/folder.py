@@ -1,0 +1,65 @@
+"""The files of a map. A frame is one moment's 2-D coordinates of a fixed table of points.
+
+    points-KEY.parquet   names and labels
+    vectors-STEP.npz     the points' vectors at one step (training writes these)
+    pca-STEP.npz         a frame, written with the vectors
+    umap-STEP.npz        a frame, written by the projector while someone watches
+"""
+
+import io
+import json
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from workbench.files import Json, replacing
+
+LIVE_POINTS = 5000
+ENTITY = "__entity"  # a column of the points: their numbers in the graph
+
+
+@dataclass(frozen=True)
+class Frame:
+    """`facts` holds `epoch`, the `points` key, the `total` of which they are a sample, and the `metric`."""
+
+    values: np.ndarray
+    facts: Json
+
+
+class MapFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.lock = path / "projector.lock"
+        self.lease = path / "watched"  # touched by views: the projector leaves when it grows old
+
+    def points_file(self, key: str) -> Path:
+        return self.path / f"points-{key}.parquet"
+
+    def file(self, kind: str, step: int) -> Path:
+        return self.path / f"{kind}-{step:08d}.npz"
+
+    def steps(self, kind: str) -> list[int]:
+        return sorted(int(path.stem.partition("-")[2]) for path in self.path.glob(f"{kind}-*.npz"))
+
+    def read(self, kind: str, step: int) -> Frame | None:
+        """None if the frame has been thinned out since it was listed, or a power cut damaged it."""
+        try:
+            with np.load(io.BytesIO(self.file(kind, step).read_bytes())) as stored:
+                return Frame(stored["values"], json.loads(stored["facts"].item()))
+        except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
+            return None
+
+    def write(self, kind: str, step: int, frame: Frame) -> None:
+        self.path.mkdir(exist_ok=True)
+        with replacing(self.file(kind, step)) as partial, partial.open("wb") as file:
+            np.savez(file, values=frame.values, facts=json.dumps(frame.facts))
+
+    def newest(self) -> tuple[str, Frame] | None:
+        """The last step's frame and its kind: UMAP if that has been made, else PCA."""
+        for step in self.steps("pca")[-1:]:
+            for kind in ("umap", "pca"):
+                if frame := self.read(kind, step):
+                    return kind, frame
+        return None

@@ -1,0 +1,27 @@
+"""Record vectors for the live map, each time with a PCA frame, so that there is a map at once."""
+
+import numpy as np
+
+from workbench.files import Json, remove
+from workbench.maps import geometry
+from workbench.maps.folder import Frame, MapFolder
+
+MOST_SNAPSHOTS = 40
+KINDS = ("pca", "umap", "vectors")
+
+
+def record(folder: MapFolder, step: int, vectors: np.ndarray, facts: Json) -> None:
+    """Add step `step`. Any later ones belong to an attempt that is being done again, and go."""
+    steps = [old for old in folder.steps("pca") if old < step]
+    previous = folder.read("pca", steps[-1]) if steps else None
+    before = previous.values if previous and previous.facts["points"] == facts["points"] else None
+    vectors = geometry.prepare(vectors, facts["metric"])
+    unwanted = [old for old in folder.steps("pca") if old >= step]
+    if len(steps) >= MOST_SNAPSHOTS:  # drop the one that is missed least; early steps change more, so count more
+        gaps = [(after - last) / np.sqrt(after) for last, after in zip(steps, [*steps[2:], step], strict=False)]
+        unwanted.append(steps[1 + int(np.argmin(gaps))])
+    for old in unwanted:
+        for kind in KINDS:
+            remove(folder.file(kind, old))
+    folder.write("vectors", step, Frame(vectors.astype(np.float16), facts))
+    folder.write("pca", step, Frame(geometry.align(geometry.pca(vectors), before), facts))

@@ -1,0 +1,182 @@
+"""The handle of a run. It knows only the run's folder, so any kernel's handle tells the same story."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from workbench.display import Displayable, views
+from workbench.errors import Diagnosis, RunFailed, SpecError, WorkbenchError
+from workbench.files import Json, PathLike, new_file, partial_name, remove, replacing, tail
+from workbench.jobs.bars import in_words, wait_with_bar
+from workbench.jobs.diagnosis import Circumstances, explain
+from workbench.jobs.events import read_history
+from workbench.jobs.job import Job, Request, Standing
+from workbench.units import MB, parse_memory, whole_number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+LONGEST_LOG = 4 * MB
+
+
+class Run(Displayable, ABC):
+    """Work in a process of its own, which outlives this kernel. Display it for the live dashboard."""
+
+    _subject: str  # what messages call the work
+
+    def __init__(self, path: Path) -> None:
+        self._job = Job(path)
+
+    @property
+    def id(self) -> str:
+        return self.path.name
+
+    @property
+    def name(self) -> str:
+        return self._job.manifest["name"]
+
+    @property
+    def path(self) -> Path:
+        return self._job.folder.path
+
+    @property
+    def pid(self) -> int | None:
+        """The worker's process id, or None while the run is queued."""
+        return self._job.standing().report.get("worker", {}).get("pid")
+
+    @property
+    def status(self) -> str:
+        """`queued`, `running`, `stopped`, `finished` or `failed`."""
+        return self._job.standing().status
+
+    @property
+    def diagnosis(self) -> Diagnosis | None:
+        """Why the run failed, or None if it has not."""
+        return self._diagnose(self._job.standing())
+
+    @property
+    def history(self) -> "pd.DataFrame":
+        """A row for each epoch or report."""
+        import pandas as pd
+
+        rows = read_history(self._job.folder)
+        return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["epoch", "seconds", "loss"])
+
+    @property
+    def peak_memory(self) -> int:
+        """The most bytes that the worker and its children have held since the run was last started."""
+        return self._job.standing().report.get("peak", 0)
+
+    @property
+    def settings(self) -> Json:
+        """Everything that was given or chosen."""
+        request = self._job.request()
+        resources = {"threads": request["threads"], "memory": self._job.standing().report.get("cap", request["memory"])}
+        return {**request["params"].get("settings", {}), **resources, **self._job.progress().facts}
+
+    def log(self) -> str:
+        """What the worker printed, up to the last 4 MB of each start."""
+        return "".join(tail(attempt.log, LONGEST_LOG) for attempt in self._job.folder.attempts())
+
+    def wait(self, timeout: float | None = None) -> Self:
+        """Wait until the run ends or `timeout` seconds pass. Interrupting the wait leaves the run going."""
+        wait_with_bar(self._job, timeout)
+        return self
+
+    def stop(self) -> Self:
+        """End the run, keeping its last checkpoint. A worker that does not listen is killed after 5 seconds."""
+        self._job.stop()
+        return self
+
+    def resume(self, **changes: Any) -> Self:
+        """Carry on from the last checkpoint, perhaps with other `memory`, `threads`, `epochs`, `patience` or `lr`."""
+        standing, before = self._job.standing(), self._job.request()
+        if not standing.is_over:
+            if changes:
+                raise SpecError(f"The run is {standing.status}, so {', '.join(changes)} cannot change. Stop it first.")
+            return self
+        others = dict(changes)
+        memory = parse_memory(others.pop("memory", before["memory"]))
+        threads = checked_threads(others.pop("threads", before["threads_given"]))
+        if standing.status == "finished" and not others:
+            return self
+        request = self._next_request(before["params"], others, memory, threads)
+        if not self._job.start(request, standing.attempt.number + 1) and changes:
+            raise WorkbenchError(f"Another kernel has just resumed this run, so {', '.join(changes)} did not change.")
+        return self
+
+    def result(self) -> Any:
+        """Wait, then give the model or the function's value. A failed run raises RunFailed."""
+        standing = wait_with_bar(self._job)
+        if diagnosis := self._diagnose(standing):
+            raise RunFailed(diagnosis)
+        return self._result(standing)
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        """`await run` is `run.result()`, and keeps the dashboard's buttons alive meanwhile."""
+        import asyncio
+
+        while not self._job.standing().is_over:
+            yield from asyncio.sleep(0.1).__await__()
+        return self.result()
+
+    def to_html(self, path: PathLike) -> Path:
+        """Write a report as one page that needs no other file."""
+        target = new_file(path)
+        with replacing(target) as partial:
+            partial.write_text(views().report_page(self), encoding="utf-8")
+        return target
+
+    def delete(self) -> None:
+        """Stop the run, and remove its folder with its checkpoints. Imported data and exports stay."""
+        if self.path.exists():
+            self.stop()
+            doomed = self.path.rename(partial_name(self.path))  # at once, so that no one lists half a run
+            remove(doomed)
+
+    def __repr__(self) -> str:
+        if not self.path.exists():
+            return f"Run {self.name!r} ({self.id}): deleted"
+        standing = self._job.standing()
+        words = in_words(self._job.progress()) if standing.status == "running" else ""
+        line = f"Run {self.name!r} ({self.id}): {standing.status}{', ' * bool(words)}{words}"
+        return f"{line}\n{diagnosis}" if (diagnosis := self._diagnose(standing)) else line
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Run) and other.path == self.path
+
+    def __hash__(self) -> int:
+        return hash(self.path)
+
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return type(self), (self.path,)
+
+    def _diagnose(self, standing: Standing) -> Diagnosis | None:
+        if standing.status != "failed":
+            return None
+        peak, cap = standing.report.get("peak", 0), standing.report.get("cap", 0)
+        lr = self._job.request()["params"].get("settings", {}).get("lr")
+        return explain(standing.verdict, Circumstances(self._subject, self._kept(), peak, cap, resumable=True, lr=lr))
+
+    @abstractmethod
+    def _kept(self) -> str:
+        """A sentence on what a resumed run would start from."""
+
+    @abstractmethod
+    def _next_request(self, params: Json, changes: Json, memory: int | None, threads: int | None) -> Request:
+        """What to ask of the next attempt. A change that cannot apply raises SpecError."""
+
+    @abstractmethod
+    def _result(self, standing: Standing) -> Any:
+        """Of a run that has finished or was stopped."""
+
+
+def checked_threads(threads: object) -> int | None:
+    return None if threads is None else whole_number("threads", threads, 1)
+
+
+def checked_name(name: object, default: str) -> str:
+    if name is not None and not (isinstance(name, str) and name.strip()):
+        raise SpecError(f"name={name!r} must be some text.")
+    return name or default

@@ -1,0 +1,1 @@
+"""Everything that runs in worker processes, and the only place for heavy imports."""

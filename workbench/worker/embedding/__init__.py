@@ -1,0 +1,1 @@
+"""Train, evaluate, query and export graph embeddings."""

@@ -1,0 +1,160 @@
+"""What a training step is given: the parameters in memory, and chunks of edges with their negatives."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from workbench.embedding.settings import Settings, for_each
+from workbench.specs import OPERATORS
+from workbench.worker.graphs.edges import Edges, groups_of
+from workbench.worker.graphs.store import StoredGraph
+
+SIDES = ("tail", "head")  # the first axis of the relation parameters: the side that they rank
+FLOPS_PER_CHUNK = 6e8  # some milliseconds: long beside Python's overhead, short beside a progress event
+MIXED_CHUNK_EDGES = 2000  # where edges of several kinds must take turns
+
+
+class Parameters(NamedTuple):
+    """Each table has its Adagrad sums: one for each row of `vectors`, and one for each element of the others."""
+
+    vectors: np.ndarray  # [resident rows, dim]
+    vector_sums: np.ndarray
+    relations: np.ndarray  # [2, relations, width]
+    relation_sums: np.ndarray
+    globals: np.ndarray  # [types, dim]
+    global_sums: np.ndarray
+
+
+class Chunk(NamedTuple):
+    """G groups of B edges. A group's rows are its B own ends, then the negatives that it shares."""
+
+    heads: np.ndarray  # [G, B + U] resident rows; for a featurized type, numbers of bags
+    tails: np.ndarray  # [G, B + V]
+    head_offsets: np.ndarray  # [G, B + U], added to the softmax's logits
+    tail_offsets: np.ndarray
+    relations: np.ndarray  # [G, B]
+    weights: np.ndarray  # [G, B]
+    head_type: int
+    tail_type: int
+    operator: int  # an index into OPERATORS
+    first_negative: int  # 0 if the group's own ends are negatives too, else B
+
+
+class Step(Protocol):
+    threads: int  # how many may call it at once
+
+    def __call__(self, chunk: Chunk) -> float:
+        """Train on the chunk, and return its summed loss."""
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The entities of one type that a bucket draws on, and where their rows start in memory."""
+
+    span: range
+    first_row: int
+
+
+class Frequencies:
+    """The share of some edges in which each entity of a pool occurs."""
+
+    def __init__(self, ends: np.ndarray, pool_size: int) -> None:
+        self._entities = None
+        if len(ends) * 16 >= pool_size:
+            counts = np.bincount(ends, minlength=pool_size)
+        else:
+            self._entities, counts = np.unique(ends, return_counts=True)
+        self._shares = counts.astype(np.float32) / len(ends)
+
+    def __getitem__(self, entities: np.ndarray) -> np.ndarray:
+        if self._entities is None:
+            return self._shares[entities]
+        position = np.searchsorted(self._entities, entities).clip(max=len(self._entities) - 1)
+        return self._shares[position] * (self._entities[position] == entities)
+
+
+class Kind(NamedTuple):
+    """What the edges of one group must have in common."""
+
+    head_type: int
+    tail_type: int
+    operator: int
+    all_negatives: bool
+    relation: int  # -1 unless the operator is static, and so applies to the negatives too
+
+
+class ChunkMaker:
+    def __init__(self, settings: Settings, graph: StoredGraph) -> None:
+        self._settings = settings
+        names = graph.relation_names
+        self._weights = np.array(for_each(settings.relation_weight, names, 1.0), np.float32)
+        facts = zip(graph.manifest["relations"], settings.operators(names), for_each(settings.all_negatives, names, False), strict=True)
+        kinds = [
+            Kind(r["head"], r["tail"], OPERATORS.index(operator), everyone, -1 if settings.dynamic or operator == "none" else number)
+            for number, (r, operator, everyone) in enumerate(facts)
+        ]
+        numbers = {kind: number for number, kind in enumerate(dict.fromkeys(kinds))}
+        self._kinds, self._kind_of = list(numbers), np.array([numbers[kind] for kind in kinds])
+
+    def plan(
+        self, edges: Edges, pools: Callable[[str, int], Pool], rng: np.random.Generator
+    ) -> list[Callable[[], Chunk]]:
+        """Shuffle the edges into chunks, which the training threads then build. `pools` takes an end and a type."""
+        if len(self._kinds) == 1:
+            by_kind = [(0, rng.permutation(edges.size))]
+        else:
+            by_kind = [(kind, rng.permutation(members)) for kind, members in groups_of(self._kind_of[edges.relation])]
+        builders: list[Callable[[], Chunk]] = []
+        for number, members in by_kind:
+            kind, ends = self._kinds[number], {}
+            for end, column, type_ in (("head", edges.head, kind.head_type), ("tail", edges.tail, kind.tail_type)):
+                pool = pools(end, type_)
+                own = column if len(by_kind) == 1 else column[members]
+                ends[end] = pool, Frequencies(own - pool.span.start, len(pool.span))
+            for groups in self._cut(members, kind, len(ends["tail"][0].span), len(by_kind) > 1):
+                builders.append(partial(self._build, edges, groups, kind, ends, int(rng.integers(2**62))))
+        return [builders[index] for index in rng.permutation(len(builders))]
+
+    def _cut(self, members: np.ndarray, kind: Kind, pool_size: int, is_mixed: bool) -> Iterator[np.ndarray]:
+        """[G, B] arrays of edges. Those left over make one smaller group."""
+        size = self._settings.group_size
+        candidates = size + (pool_size if kind.all_negatives else self._settings.uniform_negatives)
+        edges = min(FLOPS_PER_CHUNK / (12 * candidates * self._settings.dim), MIXED_CHUNK_EDGES if is_mixed else 20_000)
+        whole = len(members) - len(members) % size
+        groups, per_chunk = members[:whole].reshape(-1, size), max(1, int(edges / size))
+        yield from (groups[start : start + per_chunk] for start in range(0, len(groups), per_chunk))
+        if whole < len(members):
+            yield members[None, whole:]
+
+    def _build(
+        self, edges: Edges, groups: np.ndarray, kind: Kind, ends: dict[str, tuple[Pool, Frequencies]], seed: int
+    ) -> Chunk:
+        settings, rng, own = self._settings, np.random.default_rng(seed), edges.take(groups)
+        count, size = groups.shape
+        from_batch = 0 if kind.all_negatives or not settings.batch_negatives else size
+        rows, offsets = [], []
+        for end, column in (("head", own.head), ("tail", own.tail)):
+            pool, frequencies = ends[end]
+            if end not in settings.sides:
+                negatives = np.zeros((count, 0), np.int64)
+            elif kind.all_negatives:
+                negatives = np.broadcast_to(np.arange(len(pool.span)), (count, len(pool.span)))
+            else:
+                negatives = rng.integers(len(pool.span), size=(count, settings.uniform_negatives))
+            entities = np.concatenate([column - pool.span.start, negatives], axis=1, dtype=np.int64)
+            rows.append(entities + pool.first_row)
+            if from_batch and settings.loss == "softmax":
+                # A popular entity is a negative more often than others. Without this correction, by the log
+                # of its expected count, the model learns to ignore popularity.
+                expected = from_batch * frequencies[entities] + np.float32(negatives.shape[1] / len(pool.span))
+                offsets.append(-np.log(expected))
+            else:
+                offsets.append(np.zeros(entities.shape, np.float32))
+        relations, weights = own.relation.astype(np.int64), own.weight * self._weights[own.relation]
+        return Chunk(
+            rows[0], rows[1], offsets[0], offsets[1], relations, weights,
+            kind.head_type, kind.tail_type, kind.operator, size - from_batch,
+        )  # fmt: skip

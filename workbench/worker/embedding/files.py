@@ -1,0 +1,88 @@
+"""The tables of a checkpoint or an exported model, which are plain .npy files."""
+
+import math
+import threading
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.lib import format as npy
+
+from workbench.errors import InputError
+from workbench.units import MB
+
+LARGEST_MAPPED = 512 * MB
+
+
+def write_table(folder: Path, name: str, table: np.ndarray) -> None:
+    with RowFile.create(folder, name, table.shape) as file:
+        file.write(0, table)
+
+
+def read_table(folder: Path, name: str) -> np.ndarray:
+    with RowFile(folder, name) as file:
+        return file.read_into(0, np.empty(file.shape, np.float32))
+
+
+class RowFile:
+    """A float32 .npy file that is read and written by ranges of rows, so that it may be larger than memory."""
+
+    def __init__(self, folder: Path, name: str, mode: str = "rb") -> None:
+        self.path = folder / f"{name}.npy"
+        self._lock = threading.Lock()
+        try:
+            self._file = self.path.open(mode)
+            npy.read_magic(self._file)
+            self.shape, _, _ = npy.read_array_header_1_0(self._file)
+        except (FileNotFoundError, ValueError):
+            raise self._damaged() from None
+        self._start, self._row_bytes = self._file.tell(), 4 * math.prod(self.shape[1:])
+        self._mapped: np.ndarray | None = None
+        if self.path.stat().st_size < self._start + self.shape[0] * self._row_bytes:
+            raise self._damaged()
+
+    @classmethod
+    def create(cls, folder: Path, name: str, shape: tuple[int, ...]) -> Self:
+        with (folder / f"{name}.npy").open("wb") as file:
+            npy.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
+            file.truncate(file.tell() + 4 * math.prod(shape))
+        return cls(folder, name, "r+b")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._mapped = None
+        self._file.close()
+
+    def write(self, row: int, values: np.ndarray) -> None:
+        with self._lock:
+            self._file.seek(self._start + row * self._row_bytes)
+            self._file.write(np.ascontiguousarray(values, np.float32).reshape(-1).data)
+            self._file.flush()
+
+    def read_into(self, row: int, out: np.ndarray) -> np.ndarray:
+        with self._lock:
+            self._file.seek(self._start + row * self._row_bytes)
+            if self._file.readinto(out.reshape(-1).data) != out.nbytes:  # type: ignore[attr-defined]
+                raise self._damaged()
+        return out
+
+    def __getitem__(self, rows: range | np.ndarray) -> np.ndarray:
+        """Rows for reading only."""
+        if self.shape[0] * self._row_bytes <= LARGEST_MAPPED:
+            if self._mapped is None:
+                self._mapped = np.asarray(np.memmap(self._file, np.float32, "r", self._start, self.shape))
+            return self._mapped[rows.start : rows.stop] if isinstance(rows, range) else self._mapped[rows]
+        out = np.empty((len(rows), *self.shape[1:]), np.float32)
+        if isinstance(rows, range):
+            return self.read_into(rows.start, out)
+        for position in np.argsort(rows):
+            self.read_into(int(rows[position]), out[position])
+        return out
+
+    def _damaged(self) -> InputError:
+        return InputError(f"{self.path} is missing or cut short. Restore it from a copy, or train again.")

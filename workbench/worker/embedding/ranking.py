@@ -1,0 +1,138 @@
+"""Filtered ranking: where each edge's true head and tail stand among the entities of their type.
+
+Other known answers are left out, and an answer gets the mean rank of those that tie with it. Scores closer
+than float32 can tell apart count as ties. Memory is bounded by the number of edges ranked at once.
+"""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from workbench.errors import WorkbenchError
+from workbench.files import Json
+from workbench.worker.embedding.chunks import SIDES
+from workbench.worker.embedding.stored import StoredModel
+from workbench.worker.graphs.edges import Edges, groups_of
+from workbench.worker.graphs.store import StoredGraph
+
+QUERIES_PER_TILE = 256
+CANDIDATES_PER_TILE = 1024  # a tile of scores stays in the processor's cache
+
+
+class NonFiniteScore(WorkbenchError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The model gives a score that is infinite or not a number, so it has no ranks. "
+            "Train it again with a lower lr."
+        )
+
+
+class Known(NamedTuple):
+    """Query i's known answers are `positions[starts[i] : stops[i]]`: sorted places among the candidates."""
+
+    starts: np.ndarray
+    stops: np.ndarray
+    positions: np.ndarray
+
+
+@numba.njit(nogil=True, cache=True)
+def count_better(scores: np.ndarray, first: int, low: np.ndarray, high: np.ndarray, known: Known, halves: np.ndarray) -> int:
+    """Add 2 to `halves` for each unknown candidate above a query's answer and 1 for each tie. Counts bad scores."""
+    broken = np.int32(0)
+    for i in range(scores.shape[0]):
+        floor, ceiling, count = low[i], high[i], np.int32(0)
+        for j in range(scores.shape[1]):
+            count = np.int32(count + np.int32(scores[i, j] >= floor) + np.int32(scores[i, j] > ceiling))
+            broken = np.int32(broken + np.int32(not abs(scores[i, j]) < np.float32(np.inf)))
+        answers = known.positions[known.starts[i] : known.stops[i]]
+        for position in answers[np.searchsorted(answers, first) :]:
+            if position >= first + scores.shape[1]:
+                break
+            count -= np.int32(scores[i, position - first] >= floor) + np.int32(scores[i, position - first] > ceiling)
+        halves[i] += count
+    return int(broken)
+
+
+class Ranker:
+    """Ranks the same edges under any model of a graph, against all entities or a sorted sample of them."""
+
+    def __init__(self, graph: StoredGraph, edges: Edges, known: Iterable[Edges], sample: np.ndarray | None = None) -> None:
+        self.graph, self.edges, self._sample = graph, edges, sample
+        self.candidates: range | np.ndarray = range(graph.num_entities) if sample is None else sample
+        keys = {side: np.unique(self._keys(edges, side), return_inverse=True) for side in SIDES}
+        pairs: dict[str, list[np.ndarray]] = {side: [] for side in SIDES}
+        for block in chain([edges], known):
+            for side in SIDES:
+                pairs[side].append(self._pairs(block, side, keys[side][0]))
+        self._known = {}
+        for side, (distinct, key_of_edge) in keys.items():
+            key, positions = np.divmod(np.unique(np.concatenate(pairs.pop(side))), len(self.candidates))
+            bounds = np.searchsorted(key, np.arange(len(distinct) + 1))
+            self._known[side] = Known(bounds[key_of_edge], bounds[key_of_edge + 1], positions)
+
+    def _keys(self, edges: Edges, side: str) -> np.ndarray:
+        return edges.ends(side)[0].astype(np.int64) * len(self.graph.relation_names) + edges.relation
+
+    def _pairs(self, edges: Edges, side: str, wanted: np.ndarray) -> np.ndarray:
+        """(query, candidate) pairs, each as one number, of those edges that answer a wanted query."""
+        edges = edges.take(np.isin(edges.ends(side)[0], wanted // len(self.graph.relation_names), kind="table"))
+        keys, answers = self._keys(edges, side), edges.ends(side)[1]
+        index = np.searchsorted(wanted, keys).clip(max=len(wanted) - 1)
+        matches = wanted[index] == keys
+        if self._sample is not None:
+            positions = np.searchsorted(self._sample, answers).clip(max=len(self._sample) - 1)
+            matches, answers = matches & (self._sample[positions] == answers), positions
+        return index[matches] * len(self.candidates) + answers[matches]
+
+    def ranks(self, model: StoredModel, threads: int, advance: Callable[[float], None] = lambda _: None) -> np.ndarray:
+        """[2, edges]: the ranks of the tails, then of the heads. `advance` hears of each share that is done."""
+        ranks = np.empty((2, self.edges.size))
+        with ThreadPoolExecutor(threads) as pool, np.errstate(all="ignore"):
+            for row, side in enumerate(SIDES):
+                types = self.graph.relation_types[side][self.edges.relation]
+                by_relation = model.moves_candidates(side) and set(model.operators) != {"none"}
+                for _, members in groups_of(self.edges.relation if by_relation else types):
+                    span = self.graph.span(types[members[0]])
+                    ranks[row, members] = self._rank(model, side, members, span, pool, advance)
+        return ranks
+
+    def _rank(
+        self, model: StoredModel, side: str, members: np.ndarray, span: range, pool: ThreadPoolExecutor, advance: Callable[[float], None]
+    ) -> np.ndarray:
+        edges, known = self.edges.take(members), self._known[side]
+        given, asked = edges.ends(side)
+        queries = model.as_queries(side, given, edges.relation)
+        answers = model.as_candidates(side, model.vectors(asked), edges.relation)
+        exact = queries.astype(np.float64), answers.astype(np.float64)
+        own, slack = model.compare(*exact, paired=True), model.rounding_bound(*exact)
+        low, high = (own - slack).astype(np.float32), (own + slack).astype(np.float32)
+        if not np.isfinite(low).all() or not np.isfinite(high).all():
+            raise NonFiniteScore
+        starts, stops, halves = known.starts[members], known.stops[members], np.zeros(edges.size, np.int64)
+
+        def count(candidates: np.ndarray, first: int, start: int) -> None:
+            part = slice(start, start + QUERIES_PER_TILE)
+            tile_known = Known(starts[part], stops[part], known.positions)
+            for tile in range(0, len(candidates), CANDIDATES_PER_TILE):
+                with np.errstate(all="ignore"):
+                    scores = model.compare(queries[part], candidates[tile : tile + CANDIDATES_PER_TILE])
+                if count_better(scores, first + tile, low[part], high[part], tile_known, halves[part]):
+                    raise NonFiniteScore
+
+        first, last = (span.start, span.stop) if self._sample is None else np.searchsorted(self._sample, [span.start, span.stop])
+        for start, block in model.blocks(self.candidates[first:last]):
+            candidates = model.as_candidates(side, block, int(edges.relation[0]))
+            tiles = range(0, edges.size, QUERIES_PER_TILE)
+            for tile, _ in zip(tiles, pool.map(partial(count, candidates, int(first + start)), tiles), strict=True):
+                advance(min(QUERIES_PER_TILE, edges.size - tile) / 2 * len(block) / (last - first))
+        return 1 + halves / 2
+
+
+def metrics(ranks: np.ndarray) -> Json:
+    hits = {f"hits@{k}": float(np.mean(ranks <= k)) for k in (1, 3, 10)}
+    return {"mrr": float(np.mean(1 / ranks)), "mean_rank": float(np.mean(ranks)), **hits}

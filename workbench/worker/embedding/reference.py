@@ -1,0 +1,155 @@
+"""The reference step: the mathematics of training, in torch, with gradients by autograd. It covers every option."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from workbench.embedding.settings import Settings, operator_width
+from workbench.specs import COMPLEX_OPERATORS, OPERATORS
+from workbench.worker.embedding.chunks import SIDES, Chunk, Parameters
+
+EDGES_PER_UPDATE = 1000
+TINY = 1e-12  # keeps square roots differentiable at zero
+
+
+def apply_operator(operator: str, x: Tensor, theta: Tensor) -> Tensor:
+    """x: [..., dim]; theta: [..., width], broadcast against it."""
+    dim = x.shape[-1]
+    if operator == "none":
+        return x
+    if operator == "diagonal":
+        return x * theta
+    if operator == "translation":
+        return x + theta
+    if operator in COMPLEX_OPERATORS:
+        (real, imag), (cos, sin) = x.chunk(2, -1), theta.chunk(2, -1)
+        if operator == "rotation":
+            modulus = (cos**2 + sin**2 + TINY).sqrt()
+            cos, sin = cos / modulus, sin / modulus
+        return torch.cat([real * cos - imag * sin, real * sin + imag * cos], -1)
+    product = torch.einsum("...ij,...j->...i", theta[..., : dim * dim].unflatten(-1, (dim, dim)), x)
+    return product + theta[..., dim * dim :] if operator == "affine" else product
+
+
+def compare(comparator: str, bias: bool, queries: Tensor, candidates: Tensor) -> Tensor:
+    """[G, B, dim] against [G, N, dim] gives [G, B, N] scores."""
+    if bias:
+        scores = compare(comparator, False, queries[..., 1:], candidates[..., 1:])
+        return scores + queries[..., :1] + candidates[..., :1].mT
+    products = queries @ candidates.mT
+    if comparator == "dot":
+        return products
+    left, right = (queries**2).sum(-1, keepdim=True), (candidates**2).sum(-1, keepdim=True).mT
+    if comparator == "cos":
+        return products * (left + TINY).rsqrt() * (right + TINY).rsqrt()
+    squared = left + right - 2 * products
+    return -squared if comparator == "squared_l2" else -squared.clamp(min=TINY).sqrt()
+
+
+def edge_losses(settings: Settings, scores: Tensor, rows: Tensor, offsets: Tensor, first_negative: int) -> Tensor:
+    """[G, B] losses. Edge i's answer is candidate i, and no copy of that answer counts as a negative."""
+    size = scores.shape[1]
+    is_negative = rows[:, None, :] != rows[:, :size, None]
+    is_negative[..., :first_negative] = False
+    if settings.loss == "softmax":
+        logits = scores + offsets[:, None, :]
+        positive = logits.diagonal(dim1=1, dim2=2)
+        return torch.cat([positive[..., None], logits.masked_fill(~is_negative, -torch.inf)], -1).logsumexp(-1) - positive
+    positive = scores.diagonal(dim1=1, dim2=2)
+    if settings.loss == "logistic":
+        return softplus(-positive) + (softplus(scores) * is_negative).sum(-1) / is_negative.sum(-1).clamp(min=1)
+    return ((scores - positive[..., None] + (settings.margin or 0)).relu() * is_negative).sum(-1)
+
+
+def cubes(operator: str, x: Tensor) -> Tensor:
+    """The N3 penalty: the sum of cubed magnitudes, which are moduli under a complex operator."""
+    if operator in COMPLEX_OPERATORS:
+        real, imag = x.chunk(2, -1)
+        return ((real**2 + imag**2) ** 1.5).sum()
+    return (x.abs() ** 3).sum()
+
+
+def batch_loss(settings: Settings, chunk: Chunk, heads: Tensor, tails: Tensor, thetas: Tensor) -> tuple[Tensor, Tensor]:
+    """The loss and the penalty. heads, tails: [G, N, dim]; thetas: [2, G, B or 1, width]."""
+    operator, size = OPERATORS[chunk.operator], chunk.relations.shape[1]
+    loss = penalty = torch.zeros(())
+
+    def n3(query: Tensor, answer: Tensor, theta: Tensor) -> Tensor:
+        if operator in ("linear", "affine") or not settings.regularization:
+            return torch.zeros(())
+        return cubes(operator, query) + cubes(operator, answer) + (0 if operator == "rotation" else cubes(operator, theta))
+
+    if not settings.dynamic:
+        tails = apply_operator(operator, tails, thetas[1])
+        penalty = n3(heads[:, :size], tails[:, :size], thetas[1])
+    for side in settings.sides:
+        anchors, candidates = (heads, tails) if side == "tail" else (tails, heads)
+        rows, offsets = (chunk.tails, chunk.tail_offsets) if side == "tail" else (chunk.heads, chunk.head_offsets)
+        queries = anchors[:, :size]
+        if settings.dynamic:
+            queries = apply_operator(operator, queries, thetas[SIDES.index(side)])
+            penalty = penalty + n3(queries, candidates[:, :size], thetas[SIDES.index(side)])
+        scores = compare(settings.comparator, settings.bias, queries, candidates)
+        losses = edge_losses(settings, scores, torch.from_numpy(rows), torch.from_numpy(offsets), chunk.first_negative)
+        loss = loss + (losses * torch.from_numpy(chunk.weights)).sum()
+    return loss, settings.regularization * penalty
+
+
+class ReferenceStep:
+    """Updates the parameters in place. `bags` gives each featurized type's offsets and resident feature rows."""
+
+    threads = 1  # torch has its own
+
+    def __init__(self, settings: Settings, parameters: Parameters, bags: dict[int, tuple[np.ndarray, np.ndarray]]) -> None:
+        self._settings, self._bags = settings, bags
+        self._tables = {name: torch.from_numpy(table) for name, table in parameters._asdict().items()}
+
+    def __call__(self, chunk: Chunk) -> float:
+        count, size = chunk.relations.shape
+        at_once = max(1, min(EDGES_PER_UPDATE // size, 4_000_000 // (size * chunk.tails.shape[1])))
+        parts = ([a[start : start + at_once] if isinstance(a, np.ndarray) else a for a in chunk] for start in range(0, count, at_once))
+        return sum(self._update(Chunk._make(part)) for part in parts)
+
+    def _update(self, chunk: Chunk) -> float:
+        settings, tables = self._settings, self._tables
+        ends = ((chunk.heads, chunk.head_type), (chunk.tails, chunk.tail_type))
+        members = [self._members(numbers.ravel(), type_) for numbers, type_ in ends]
+        rows, slots = torch.unique(torch.cat([member_rows for member_rows, _ in members]), return_inverse=True)
+        if settings.max_norm:
+            tables["vectors"][rows] = tables["vectors"][rows].renorm(2, 0, settings.max_norm)
+        vectors = tables["vectors"][rows].requires_grad_()
+        globals_ = tables["globals"].clone().requires_grad_(settings.global_embedding)
+        looked_up = []
+        for (numbers, type_), (_, starts), own in zip(ends, members, slots.split([len(m[0]) for m in members]), strict=True):
+            found = vectors.index_select(0, own) if starts is None else torch.nn.functional.embedding_bag(own, vectors, starts)
+            looked_up.append(found.view(*numbers.shape, -1) + globals_[type_])
+        of_group = chunk.relations if settings.dynamic else chunk.relations[:, :1]
+        relations, relation_slots = torch.unique(torch.from_numpy(of_group), return_inverse=True)
+        width = operator_width(OPERATORS[chunk.operator], settings.dim)
+        thetas = tables["relations"][:, relations, :width].requires_grad_()
+
+        loss, penalty = batch_loss(settings, chunk, looked_up[0], looked_up[1], thetas[:, relation_slots])
+        (loss + penalty).backward()
+
+        assert vectors.grad is not None
+        tables["vector_sums"][rows] += (vectors.grad**2).mean(1)
+        tables["vectors"][rows] -= settings.lr * vectors.grad / (tables["vector_sums"][rows, None].sqrt() + 1e-10)
+        for name, where, gradient in (
+            ("relation", (slice(None), relations, slice(width)), thetas.grad),
+            ("global", slice(None), globals_.grad),
+        ):
+            if gradient is not None:
+                tables[f"{name}_sums"][where] += gradient**2
+                tables[f"{name}s"][where] -= settings.relation_lr * gradient / (tables[f"{name}_sums"][where].sqrt() + 1e-10)
+        return loss.item()
+
+    def _members(self, numbers: np.ndarray, type_: int) -> tuple[Tensor, Tensor | None]:
+        """The rows behind these entities and, if they are bags, where each bag starts among them."""
+        if type_ not in self._bags:
+            return torch.from_numpy(numbers), None
+        offsets, rows = self._bags[type_]
+        lengths = offsets[numbers + 1] - offsets[numbers]
+        starts = np.cumsum(lengths) - lengths
+        positions = np.repeat(offsets[numbers] - starts, lengths) + np.arange(lengths.sum())
+        return torch.from_numpy(rows[positions]), torch.from_numpy(starts)

@@ -1,0 +1,73 @@
+"""The values that training starts from: neutral operators and, on a warm start, an earlier model's by name."""
+
+from pathlib import Path
+
+import numpy as np
+
+from workbench.embedding.settings import Settings, operator_width
+from workbench.errors import InputError
+from workbench.files import Json
+from workbench.specs import COMPLEX_OPERATORS
+from workbench.worker.embedding.files import RowFile, write_table
+from workbench.worker.embedding.residents import draw_start
+from workbench.worker.embedding.stored import StoredModel
+from workbench.worker.graphs.store import StoredGraph
+
+SMALL_TABLES = ("relations", "relation_sums", "globals", "global_sums")
+FROZEN = 1e36  # an Adagrad sum so large that no update can change a float32
+ROWS_AT_ONCE = 50_000
+
+
+def neutral_tables(graph: StoredGraph, settings: Settings) -> dict[str, np.ndarray]:
+    """Every operator starts as the identity, and every global embedding at zero."""
+    dim, names = settings.dim, graph.relation_names
+    relations = np.zeros((2, len(names), settings.parameter_width(names)), np.float32)
+    for number, operator in enumerate(settings.operators(names)):
+        if operator == "diagonal" or operator in COMPLEX_OPERATORS:
+            relations[:, number, : dim if operator == "diagonal" else dim // 2] = 1
+        elif operator in ("linear", "affine"):
+            relations[:, number, : dim * dim : dim + 1] = 1
+    globals_ = np.zeros((len(graph.type_names), dim), np.float32)
+    return dict(zip(SMALL_TABLES, (relations, np.zeros_like(relations), globals_, np.zeros_like(globals_)), strict=True))
+
+
+def write_warm_start(folder: Path, graph_path: Path, settings: Settings, init: Json) -> str:
+    """Write a starting checkpoint in which whatever the earlier model knows by name has its values from there."""
+    from workbench.worker.graphs.named import NamedGraph
+
+    graph, old_graph = NamedGraph(graph_path), NamedGraph(Path(init["graph"]))
+    old = StoredModel(old_graph, Path(init["model"]))
+    # With a sum of zero, Adagrad's first update would move every coordinate by lr and erase what was learnt.
+    held = FROZEN if init["freeze"] else 1.0
+    tables = neutral_tables(graph, settings)
+    origin = np.full(graph.num_entities + graph.num_features, -1)
+    for type_, name in enumerate(graph.type_names):
+        if name in old_graph.type_names or not (graph.is_typed or old_graph.is_typed):
+            old_type = old_graph.type_names.index(name) if old_graph.is_typed else 0
+            if features := graph.feature_span(type_):
+                rows = dict(zip(old_graph.features(old_type), old_graph.feature_span(old_type), strict=True))
+                origin[features.start : features.stop] = [rows.get(feature, -1) for feature in graph.features(type_)]
+            else:
+                span = graph.span(type_)
+                origin[span.start : span.stop] = old_graph.look_up(graph.names[span.start : span.stop], old_type)
+            tables["globals"][type_], tables["global_sums"][type_] = old.globals[old_type], held
+    if not (origin >= 0).any():
+        raise InputError("The graph shares no entity, by type and name, with the model given as init=.")
+    old_relations, shared = {name: number for number, name in enumerate(old_graph.relation_names)}, 0
+    for number, (name, operator) in enumerate(zip(graph.relation_names, settings.operators(graph.relation_names), strict=True)):
+        if name in old_relations and old.operators[old_relations[name]] == operator:
+            width, shared = operator_width(operator, settings.dim), shared + 1
+            tables["relations"][:, number, :width] = old.relations[:, old_relations[name], :width]
+            tables["relation_sums"][:, number] = held
+    for name, table in tables.items():
+        write_table(folder, name, table)
+    write_table(folder, "vector_sums", np.where(origin >= 0, held, 0))
+    with RowFile.create(folder, "vectors", (len(origin), settings.dim)) as file:
+        for start in range(0, len(origin), ROWS_AT_ONCE):
+            rows_there = origin[start : start + ROWS_AT_ONCE]
+            block = np.empty((len(rows_there), settings.dim), np.float32)
+            draw_start(block, settings, start)
+            block[rows_there >= 0] = old.table[rows_there[rows_there >= 0]]
+            file.write(start, block)
+    kept = "frozen" if init["freeze"] else "started"
+    return f"{int((origin >= 0).sum()):,} vectors and {shared:,} relations {kept} at an earlier model's values"

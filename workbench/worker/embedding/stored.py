@@ -1,0 +1,125 @@
+"""A model on disk, and its scores in NumPy. Vectors are read as they are needed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from workbench.embedding.settings import operator_width, read_settings
+from workbench.specs import COMPLEX_OPERATORS
+from workbench.units import MB
+from workbench.worker.embedding.chunks import SIDES
+from workbench.worker.embedding.files import RowFile, read_table
+from workbench.worker.graphs.edges import Edges, groups_of
+from workbench.worker.graphs.store import StoredGraph
+
+BLOCK_BYTES = 16 * MB
+TINY = np.float32(1e-12)
+
+
+def apply_operator(operator: str, x: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    """x: [n, dim]; theta: one relation's parameters."""
+    dim = x.shape[1]
+    if operator == "none":
+        return x
+    if operator == "diagonal":
+        return x * theta
+    if operator == "translation":
+        return x + theta
+    if operator in COMPLEX_OPERATORS:
+        (real, imag), (cos, sin) = np.hsplit(x, 2), np.split(unit_moduli(theta) if operator == "rotation" else theta, 2)
+        return np.hstack([real * cos - imag * sin, real * sin + imag * cos])
+    product = x @ theta[: dim * dim].reshape(dim, dim).T
+    return product + theta[dim * dim :] if operator == "affine" else product
+
+
+def unit_moduli(theta: np.ndarray) -> np.ndarray:
+    cos, sin = np.split(theta, 2, axis=-1)
+    return theta / np.tile(np.sqrt(cos**2 + sin**2 + TINY), 2)
+
+
+def squares(x: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", x, x)
+
+
+class StoredModel:
+    def __init__(self, graph: StoredGraph, folder: Path) -> None:
+        self.graph, self.folder, self.settings = graph, folder, read_settings(folder)
+        self.table = RowFile(folder, "vectors")
+        self.relations, self.globals = read_table(folder, "relations"), read_table(folder, "globals")
+        self.operators = self.settings.operators(graph.relation_names)
+
+    @property
+    def metric(self) -> str:
+        """The distance under which neighbours and maps mean what the model does."""
+        return "euclidean" if self.settings.comparator.endswith("l2") else "cosine"
+
+    def vectors(self, entities: range | np.ndarray) -> np.ndarray:
+        """As the operators see them: shrunk to the longest length allowed, with the global embedding added."""
+        vectors = self.table[entities]
+        if self.settings.max_norm:
+            vectors = vectors * np.minimum(1, self.settings.max_norm / np.sqrt(squares(vectors) + TINY))[:, None]
+        if self.settings.global_embedding:
+            vectors = vectors + self.globals[self.graph.types_of(np.asarray(entities))]
+        return vectors
+
+    def blocks(self, entities: range | np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Their vectors, a bounded number at a time, each block with its position among them."""
+        rows = max(1, BLOCK_BYTES // (4 * self.settings.dim))
+        for start in range(0, len(entities), rows):
+            yield start, self.vectors(entities[start : start + rows])
+
+    def theta(self, side: str, relation: int) -> np.ndarray:
+        return self.relations[SIDES.index(side), relation, : operator_width(self.operators[relation], self.settings.dim)]
+
+    def moves_candidates(self, side: str) -> bool:
+        """A static operator belongs to the tail, whichever side is being ranked."""
+        return side == "tail" and not self.settings.dynamic
+
+    def as_queries(self, side: str, given: np.ndarray, relations: np.ndarray) -> np.ndarray:
+        vectors = self.vectors(given)
+        return vectors if self.moves_candidates(side) else self._apply(side, vectors, relations)
+
+    def as_candidates(self, side: str, vectors: np.ndarray, relations: np.ndarray | int) -> np.ndarray:
+        return self._apply("head", vectors, relations) if self.moves_candidates(side) else vectors
+
+    def _apply(self, side: str, vectors: np.ndarray, relations: np.ndarray | int) -> np.ndarray:
+        if not isinstance(relations, np.ndarray):
+            return apply_operator(self.operators[relations], vectors, self.theta(side, relations))
+        out = np.empty_like(vectors)
+        for relation, members in groups_of(relations):
+            out[members] = self._apply(side, vectors[members], relation)
+        return out
+
+    def compare(self, queries: np.ndarray, candidates: np.ndarray, *, paired: bool = False) -> np.ndarray:
+        """Scores of every query against every candidate or, if `paired`, of each against its own."""
+        column = np.s_[:] if paired else np.s_[:, None]
+        bias, comparator = self.settings.bias, self.settings.comparator
+        left, right = (queries[:, 1:], candidates[:, 1:]) if bias else (queries, candidates)
+        scores = np.einsum("ij,ij->i", left, right) if paired else left @ right.T
+        if comparator == "cos":
+            scores /= np.sqrt(squares(left) + TINY)[column]
+            scores /= np.sqrt(squares(right) + TINY)
+        elif comparator != "dot":
+            scores *= 2
+            scores -= squares(left)[column]
+            scores -= squares(right)
+            if comparator == "l2":
+                scores = -np.sqrt(np.maximum(-scores, 0))
+        if bias:
+            scores += queries[:, 0][column] + candidates[:, 0]
+        return scores
+
+    def scores(self, edges: Edges, side: str) -> np.ndarray:
+        given, asked = edges.ends(side)
+        queries = self.as_queries(side, given, edges.relation).astype(np.float64)
+        return self.compare(queries, self.as_candidates(side, self.vectors(asked), edges.relation).astype(np.float64), paired=True)
+
+    def rounding_bound(self, queries: np.ndarray, answers: np.ndarray) -> np.ndarray:
+        """How far a float32 score of each pair can lie from its true value, in whatever order it is summed."""
+        error, comparator = (self.settings.dim + 4) * 2.0**-24, self.settings.comparator
+        left, right = np.sqrt(squares(queries)), np.sqrt(squares(answers))
+        bound = error * {"dot": left * right, "cos": 2 * np.ones_like(left)}.get(comparator, (left + right) ** 2)
+        if comparator == "l2":
+            bound /= np.maximum(np.sqrt(np.maximum(squares(queries - answers), bound)), 1e-30)
+        return bound + error * (left + right) * self.settings.bias

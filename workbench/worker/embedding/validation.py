@@ -1,0 +1,74 @@
+"""The edges that a run trains on, and the quick measure that it takes after each epoch."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from workbench.embedding.settings import Settings
+from workbench.files import Json, replacing
+from workbench.graphs.layout import Partitioning
+from workbench.worker.embedding.ranking import Ranker, metrics
+from workbench.worker.embedding.stored import StoredModel
+from workbench.worker.graphs.edges import EdgeFile, Edges, buckets_of, groups_of, write_edges
+from workbench.worker.graphs.splitting import hold_out
+from workbench.worker.graphs.store import StoredGraph
+
+MOST_CANDIDATES = 50_000
+SAMPLED_CANDIDATES = 20_000  # where there are more
+FEWEST_EDGES, MOST_EDGES = 500, 5000
+SHARE_OF_EPOCH = 0.1  # of its arithmetic, which decides the number of edges between those bounds
+
+
+def arrange_edges(
+    graph: StoredGraph, settings: Settings, partitioning: Partitioning, copy: Path, holdout: Path
+) -> tuple[EdgeFile, EdgeFile | None]:
+    """Training and validation edges. A run with a hold-out, or partitions of its own, trains on a copy."""
+    train = graph.edge_file("train")
+    valid = graph.edge_file("valid") if "valid" in graph.num_edges else None
+    source = train.blocks
+    if settings.holdout:
+        splits = hold_out(train.blocks, {"valid": settings.holdout}, graph.num_entities, len(graph.relation_names))
+        if not holdout.exists():
+            with replacing(holdout, durable=True) as partial:
+                write_edges(partial, splits["valid"], graph.partitioning, False)
+        valid = EdgeFile(holdout)
+        held = valid.read(0, valid.size).hashes()
+
+        def source() -> Iterator[Edges]:  # type: ignore[misc]
+            return (edges.take(~np.isin(edges.hashes(), held)) for edges in train.blocks())
+
+    if settings.holdout or partitioning != graph.partitioning:
+        write_edges(copy, source, partitioning, graph.manifest["weighted"])
+        train = EdgeFile(copy)
+    return train, valid if valid and valid.size else None
+
+
+class QuickValidation:
+    """Filtered ranks of a fixed sample of validation edges. As in `evaluate`, all splits filter them."""
+
+    def __init__(self, graph: StoredGraph, settings: Settings, valid: EdgeFile, partitioning: Partitioning) -> None:
+        rng, sample = np.random.default_rng(0), None
+        if graph.num_entities > MOST_CANDIDATES:
+            shares = [min(count, max(1000, SAMPLED_CANDIDATES * count // graph.num_entities)) for count in graph.counts]
+            drawn = zip(graph.starts, graph.counts, shares, strict=False)
+            sample = np.sort(np.concatenate([start + rng.choice(count, share, False) for start, count, share in drawn]))
+        candidates = graph.num_entities if sample is None else len(sample)
+        negatives = candidates if settings.all_negatives is True else settings.group_size + settings.uniform_negatives
+        affordable = SHARE_OF_EPOCH * 3 * graph.num_edges["train"] * negatives / candidates
+        edges = valid.sample(int(min(max(affordable, FEWEST_EDGES), MOST_EDGES)), rng)
+        self._ranker = Ranker(graph, edges, graph.all_edges(), sample)
+        self._buckets = {
+            "{},{}".format(*divmod(bucket, partitioning.count)): members
+            for bucket, members in groups_of(buckets_of(edges, partitioning))
+        }
+        origin = "held out from training" if settings.holdout else "validation edges"
+        against = f"all {candidates:,} entities" if sample is None else f"a sample of {candidates:,} entities"
+        self.description = f"filtered ranks of {edges.size:,} of the {valid.size:,} {'edges ' * bool(settings.holdout)}{origin}, against {against}"
+
+    def measure(self, model: StoredModel, threads: int) -> tuple[Json, dict[str, Json]]:
+        """Columns for the history, and each bucket's MRR."""
+        ranks = self._ranker.ranks(model, threads)
+        overall = metrics(ranks)
+        by_bucket = {key: {"valid_mrr": float(np.mean(1 / ranks[:, members]))} for key, members in self._buckets.items()}
+        return {f"valid_{name}": overall[name] for name in ("mrr", "hits@1", "hits@10")}, by_bucket

@@ -1,0 +1,1 @@
+"""Import graphs into the store, and read them back."""

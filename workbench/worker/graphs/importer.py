@@ -1,0 +1,122 @@
+"""The import job: edge lists in, a graph folder out. The folder takes its name only once it is whole."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from workbench.errors import InputError
+from workbench.files import Json, publish_once
+from workbench.graphs.layout import Partitioning
+from workbench.jobs.context import Context
+from workbench.worker.graphs.builder import Bags, GraphParts, write_graph
+from workbench.worker.graphs.edge_lists import EdgeListReader
+from workbench.worker.graphs.edges import Edges, EdgeSource
+from workbench.worker.graphs.nodes import read_labels
+from workbench.worker.graphs.splitting import split_by_shares
+
+
+def work(context: Context) -> Json:
+    params = context.params
+    options, scratch = params["options"], context.folder.inputs
+    scratch.mkdir(exist_ok=True)
+    reader = EdgeListReader(options, scratch)
+    sources = [source for split in params["splits"].values() for source in split]
+    shares_read = dict.fromkeys((source["path"] for source in sources), 0.0)
+
+    def advance(source: Json, share: float) -> None:
+        shares_read[source["path"]] = share
+        done = sum(shares_read[other["path"]] * other["size"] for other in sources)
+        context.advance(done, sum(other["size"] for other in sources), "bytes")
+
+    context.phase("reading")
+    spills = {split: reader.read(split, split_sources, advance) for split, split_sources in params["splits"].items()}
+    _question_first_rows(reader, spills["train"].blocks)
+    labels = read_labels(params["nodes"], reader, scratch) if params["nodes"] else {}
+    context.phase("sorting into buckets")
+    splits: dict[str, EdgeSource] = {split: spill.blocks for split, spill in spills.items()}
+    notes: list[str] = []
+    if options["shares"]:
+        sizes = len(reader.entities.names), len(reader.relations)
+        held, notes, doubts = split_by_shares(splits["train"], spills["train"].size, options["shares"], *sizes)
+        splits.update(held)
+        reader.doubts += doubts
+    report = {"files": reader.files, "notes": notes, "doubts": reader.doubts}
+    staged = Path(params["staged"])
+    staged.mkdir()
+    write_graph(staged, _number_entities(reader, options, splits, labels, report))
+    publish_once(staged, Path(params["target"]))
+    return {}
+
+
+def _number_entities(
+    reader: EdgeListReader, options: Json, splits: dict[str, EdgeSource], labels: dict[str, pa.Array], report: Json
+) -> GraphParts:
+    """Put entities in their stored order: by type, and shuffled so that any range is a fair partition."""
+    names, types = reader.names_and_types()
+    shuffled = np.random.default_rng(0).permutation(len(names)).astype(np.int32)
+    order = shuffled[np.argsort(types[shuffled], kind="stable")]
+    number = np.empty_like(order)
+    number[order] = np.arange(len(order), dtype=order.dtype)
+    counts = np.bincount(types, minlength=len(reader.type_names)).tolist()
+    partitions = options["partitions"] or 1
+    if partitions > max(counts):
+        raise InputError(f"partitions={partitions} is more than the {max(counts):,} entities to share out. Use fewer.")
+    partitioning, names, bags = Partitioning.even(counts, partitions), names.take(order), {}
+    for type_name, separator in options["featurized"].items():
+        type_ = reader.type_names.index(type_name)
+        partitioning.sizes[type_] = [counts[type_]]
+        bags[type_] = _split_into_bags(names.slice(sum(counts[:type_]), counts[type_]), separator)
+
+    def renumbered(source: EdgeSource) -> Iterator[Edges]:
+        return (edges._replace(head=number[edges.head], tail=number[edges.tail]) for edges in source())
+
+    return GraphParts(
+        name=options["name"],
+        names=names,
+        positions=order,
+        type_names=reader.type_names,
+        partitioning=partitioning,
+        partitions_given=options["partitions"] is not None,
+        relations=[{key: r[key] for key in ("name", "head", "tail")} for r in reader.relations.values()],
+        splits={split: partial(renumbered, source) for split, source in splits.items()},
+        weighted=reader.weighted,
+        report=report,
+        labels={title: column.take(order) for title, column in labels.items()},
+        bags=bags,
+    )
+
+
+def _split_into_bags(names: pa.Array, separator: str) -> Bags:
+    lists = pc.split_pattern(names, separator)
+    encoded = lists.flatten().dictionary_encode()
+    return Bags(encoded.dictionary.to_pylist(), lists.offsets.to_numpy(), encoded.indices.to_numpy())
+
+
+def _question_first_rows(reader: EdgeListReader, train: EdgeSource) -> None:
+    """A first row that shares nothing with the rest, in a graph where that is rare, is probably a header."""
+    if not reader.unsure_first_rows:
+        return
+    names, _ = reader.names_and_types()
+    degrees, uses = np.zeros(len(names), np.int64), np.zeros(len(reader.relations), np.int64)
+    for edges in train():
+        for counts, index in ((degrees, edges.head), (degrees, edges.tail), (uses, edges.relation)):
+            np.add.at(counts, index, 1)
+    copies = len(reader.unsure_first_rows)  # each file may bring the same header
+    lonely = set()
+    for edges in train():
+        apart = (degrees[edges.head] <= copies) & (degrees[edges.tail] <= copies)
+        edges = edges.take(apart & ((uses[edges.relation] <= copies) | (len(uses) == 1)))
+        if len(lonely) + edges.size > max(copies, min(uses.sum() // 100, 10_000)) or uses.sum() < 20:
+            return
+        lonely |= set(zip(names.take(edges.head).to_pylist(), names.take(edges.tail).to_pylist(), strict=True))
+    for label, (head, relation, tail) in reader.unsure_first_rows:
+        if (head, tail) in lonely:
+            row = [cell for cell in (head, relation, tail) if cell]
+            doubt = f"{label} starts with {row!r}, which shares no name with any other row, so it may be a header."
+            if len(uses) > 1:
+                raise InputError(f"{doubt} Pass header=True if it is, or header=False if it is an edge.")
+            reader.doubts.append(f"{doubt} It was read as an edge: pass header=True if it is not one.")

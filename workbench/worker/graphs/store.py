@@ -1,0 +1,56 @@
+"""Read an imported graph's edges. Names are in `named`, which training does without."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import h5py
+import numpy as np
+
+from workbench.errors import InputError
+from workbench.graphs.layout import GraphFolder
+from workbench.worker.graphs.edges import EdgeFile, Edges
+
+
+class StoredGraph(GraphFolder):
+    def edge_file(self, split: str) -> EdgeFile:
+        if split not in self.num_edges:
+            raise InputError(
+                f"This graph has no {split!r} edges, only {' and '.join(map(repr, self.num_edges))}. To have some, "
+                "pass a file or a share to wb.read_edges, as in test=0.05."
+            )
+        return EdgeFile(self.edges_file(split))
+
+    def all_edges(self) -> Iterator[Edges]:
+        for split in self.num_edges:
+            yield from self.edge_file(split).blocks()
+
+    @cached_property
+    def relation_types(self) -> dict[str, np.ndarray]:
+        """For "head" and "tail", that end's type in each relation."""
+        return {end: np.array([r[end] for r in self.manifest["relations"]], np.int32) for end in ("head", "tail")}
+
+    def span(self, type_: int) -> range:
+        return range(self.starts[type_], self.starts[type_ + 1])
+
+    def types_of(self, entities: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.starts, entities, side="right") - 1
+
+    def feature_span(self, type_: int) -> range:
+        """A model's rows for the features of a featurized type. They follow those of all entities."""
+        features = [facts.get("features", 0) for facts in self.manifest["types"]]
+        start = self.num_entities + sum(features[:type_])
+        return range(start, start + features[type_])
+
+    @cached_property
+    def bags(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        """For each featurized type, `offsets` and `members`: entity i has `members[offsets[i] : offsets[i + 1]]`."""
+        if not self.num_features:
+            return {}
+        with h5py.File(self.bags_file, "r", locking=False) as file:
+            return {int(t): (file[t]["offsets"][:].astype(np.int64), file[t]["members"][:].astype(np.int64)) for t in file}
+
+    def features(self, type_: int) -> list[str]:
+        if not self.feature_span(type_):
+            return []
+        with h5py.File(self.bags_file, "r", locking=False) as file:
+            return list(file[f"{type_}/features"].asstr()[:])

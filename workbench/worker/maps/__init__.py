@@ -1,0 +1,1 @@
+"""Project vectors onto a plane."""

@@ -1,0 +1,52 @@
+"""The query job: answer one kernel's questions until it goes away or falls silent."""
+
+import os
+import select
+import traceback
+from importlib import import_module
+from typing import Any
+
+from workbench.errors import WorkbenchError
+from workbench.files import Json
+from workbench.jobs.channel import Channel
+from workbench.jobs.context import Context
+from workbench.worker.room import room
+
+IDLE_SECONDS = float(os.environ.get("WORKBENCH_QUERY_IDLE", 120))
+TABLE_QUERIES = ("edges", "vectors", "neighbors", "predict", "relations_at", "search", "score")
+ARRAY_QUERIES = ("list_arrays", "read_slice")
+
+
+def work(context: Context) -> Json:
+    channel = Channel.connect(context.params["address"])
+    try:
+        while select.select([channel.socket], [], [], IDLE_SECONDS)[0]:
+            channel.send(*answer(channel.receive()[0]))
+    except ConnectionError:
+        pass
+    return {}
+
+
+def answer(message: Json) -> tuple[Json, Any]:
+    name, arguments = message["query"], message["arguments"]
+    room.set(message["room"])
+    try:
+        if name in ARRAY_QUERIES:
+            return getattr(import_module("workbench.worker.loads"), name)(**arguments)
+        assert name in TABLE_QUERIES
+        return {}, _as_bytes(getattr(import_module("workbench.worker.embedding.answers"), name)(**arguments))
+    except WorkbenchError as error:
+        return {"error": type(error).__name__, "message": str(error)}, b""
+    except FileNotFoundError as error:
+        return {"error": "InputError", "message": f"{error.filename} is gone: it was deleted or moved."}, b""
+    except Exception as error:
+        return {"error": "WorkbenchError", "message": f"The query raised {error!r}.\n\n{traceback.format_exc()}"}, b""
+
+
+def _as_bytes(table: Any) -> Any:
+    import pyarrow as pa
+
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue()

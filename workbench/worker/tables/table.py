@@ -1,0 +1,95 @@
+"""What every kind of table offers: a sample to look at, then its rows in blocks of text columns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from workbench.errors import InputError
+
+SAMPLE_ROWS = 2000
+
+Row = list[str]
+HeaderTest = Callable[[Row, list[Row]], bool]
+
+
+@dataclass(frozen=True)
+class Block:
+    columns: list[pa.Array]  # of text; a missing value is empty
+    places: Sequence[int]  # the line, or row, that each came from
+
+
+class Table(ABC):
+    label: str  # how messages name it
+    unit = "line"
+    header: Row | None = None
+    sample: list[Row]  # the first rows below the header
+    form: str  # how it is read, in words
+    decimal_comma = False  # whether "1,234" is known to be a fraction
+
+    @abstractmethod
+    def blocks(self, wanted: Sequence[int]) -> Iterator[Block]:
+        """The wanted columns of all rows below the header."""
+
+    @abstractmethod
+    def share_read(self) -> float: ...
+
+    def notes(self) -> list[str]:
+        """What was passed over or assumed while reading."""
+        return []
+
+    def doubts(self) -> list[str]:
+        """Assumptions that the user should hear of even without looking."""
+        return []
+
+    @property
+    def width(self) -> int:
+        return len(self.header or (self.sample[0] if self.sample else ()))
+
+    def fault(self, place: int, problem: str) -> InputError:
+        return InputError(f"{self.label}, {self.unit} {place:,}: {problem}")
+
+
+class ParquetTable(Table):
+    """A Parquet file, which is also how a DataFrame reaches the worker."""
+
+    unit = "row"
+
+    def __init__(self, path: str, label: str, form: str) -> None:
+        self.label, self.form = label, form
+        self._rows_read = 0
+        try:
+            self._file = pq.ParquetFile(path)
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"{label} is not a whole Parquet file ({error}). Write it again.") from None
+        self._names = [name for name in self._file.schema_arrow.names if not name.startswith("__index_level_")]
+        self.header = list(self._names)
+        self.sample = []
+        for batch in self._file.iter_batches(SAMPLE_ROWS, columns=self._names):
+            self.sample = [list(row) for row in zip(*(as_text(c).to_pylist() for c in batch.columns), strict=True)]
+            break
+
+    def blocks(self, wanted: Sequence[int]) -> Iterator[Block]:
+        names = [self._names[index] for index in wanted]
+        for batch in self._file.iter_batches(250_000, columns=names):
+            first, self._rows_read = self._rows_read + 1, self._rows_read + len(batch)
+            yield Block([as_text(batch[name]) for name in names], range(first, self._rows_read + 1))
+
+    def share_read(self) -> float:
+        return self._rows_read / max(1, self._file.metadata.num_rows)
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    if pa.types.is_floating(column.type):
+        column = pc.if_else(pc.is_nan(column), None, column)
+        # Whole numbers turn into floats beside a missing value, and are still the same names.
+        is_whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**53))
+        whole = pc.if_else(is_whole, column, None).cast(pa.int64()).cast(pa.string())
+        return pc.coalesce(whole, column.cast(pa.string())).fill_null("")
+    try:
+        return column.cast(pa.string()).fill_null("")
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        return pa.array(["" if value is None else str(value) for value in column.to_pylist()], pa.string())

@@ -1,0 +1,65 @@
+"""Make a worker obey stop requests, and never outlive its supervisor."""
+
+import _thread
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+
+def tie_to_supervisor() -> None:
+    """End this process and its children when the supervisor's end of our standard input closes."""
+    lifeline = os.dup(0)
+    with Path(os.devnull).open() as nothing:
+        os.dup2(nothing.fileno(), 0)
+    if sys.platform == "linux":
+        import fcntl
+
+        # The system itself kills our process group, so this holds even while native code keeps the GIL.
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    threading.Thread(target=_end_on_close, args=(lifeline,), daemon=True).start()
+
+
+def _end_on_close(lifeline: int) -> None:
+    if sys.platform == "win32":
+        import psutil
+
+        from workbench.jobs import processes
+
+        # A blocking read of a pipe would stall DLL loading in other threads, so the parent is watched.
+        me = psutil.Process()
+        parent = me.parent()
+        if parent:
+            parent.wait()
+        processes.kill([*processes.descendants(me), me])
+    else:
+        os.read(lifeline, 1)
+        os.killpg(os.getpgrp(), signal.SIGKILL)
+
+
+def interrupt_when(wanted: Callable[[], bool]) -> None:
+    """Raise KeyboardInterrupt in the main thread, once, so that `finally` blocks run before a stop."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    main_thread = threading.get_ident()
+
+    def watch() -> None:
+        while not wanted():
+            time.sleep(0.1)
+        if sys.platform == "win32":
+            _thread.interrupt_main()
+        else:
+            signal.pthread_kill(main_thread, signal.SIGINT)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def volunteer_for_oom_killer() -> None:
+    """If the system must kill something, let it be this worker and not the kernel."""
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
