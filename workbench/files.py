@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.errors import InputError
+from workbench.units import show_bytes
 
 Json = dict[str, Any]
 PathLike = str | os.PathLike[str]
@@ -153,3 +154,17 @@ def new_file(path: object) -> Path:
     if target.exists() and not target.is_file():
         raise InputError(f"{target} is a folder or a device. Give the name of a file.")
     return target
+
+
+def stamp_of(path: Path) -> list[int]:
+    """Differs once a file has been replaced or written to."""
+    stat = path.stat()
+    return [stat.st_ino, stat.st_size, stat.st_mtime_ns]
+
+
+def check_disk(folder: Path, need: int, what: str, remedy: str) -> None:
+    if need > (free := shutil.disk_usage(folder).free):
+        raise InputError(
+            f"{what} needs about {show_bytes(need)} of disk, and {folder} has {show_bytes(free)} free. "
+            f"Nothing was started. Free some space, or {remedy}."
+        )

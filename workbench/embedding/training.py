@@ -1,6 +1,5 @@
 """Start and resume the training of a graph embedding."""
 
-import shutil
 from dataclasses import replace
 
 from workbench import home
@@ -9,7 +8,7 @@ from workbench.embedding.folder import TrainingFolder
 from workbench.embedding.model import Model
 from workbench.embedding.settings import Settings
 from workbench.errors import InputError, SpecError, WorkbenchError
-from workbench.files import Json
+from workbench.files import Json, check_disk
 from workbench.graphs.graph import Graph
 from workbench.graphs.layout import GraphFolder
 from workbench.jobs.admission import room_for_a_run
@@ -17,7 +16,7 @@ from workbench.jobs.checkpoints import Checkpoints
 from workbench.jobs.job import Request, Standing, new_job
 from workbench.run import Run, checked_name, checked_threads
 from workbench.specs import Embedding
-from workbench.units import parse_memory, show_bytes
+from workbench.units import parse_memory
 
 CHANGEABLE = ("epochs", "patience", "lr", "relation_lr")
 SHARED_WITH_INIT = ("dim", "comparator", "dynamic", "bias", "global_embedding")
@@ -49,7 +48,7 @@ def train(
     _check_device(device)
     spec = _continuing(spec, init, freeze) if init is not None or freeze else spec or Embedding()
     settings = planning.plan(spec, graph, _room(cap))
-    _check_disk(planning.disk_estimate(settings, graph))
+    check_disk(home.area("runs"), planning.disk_estimate(settings, graph), "This run", "lower dim=")
     with new_job("runs", "train", checked_name(name, f"{settings.model} on {graph.manifest['name']}")) as job:
         folder = TrainingFolder(job.folder)
         start = init and {"freeze": freeze, **{key: folder.refer_to(path) for key, path in init._paths.items()}}
@@ -116,15 +115,6 @@ def _room(cap: int | None) -> int:
 def _check_device(device: object) -> None:
     if device not in ("auto", "cpu"):
         raise SpecError(f'device={device!r} is not available: training runs on the CPU. Use "auto" or "cpu".')
-
-
-def _check_disk(need: int) -> None:
-    folder = home.area("runs")
-    if need > (free := shutil.disk_usage(folder).free):
-        raise SpecError(
-            f"This run needs about {show_bytes(need)} of disk for its checkpoints, and {folder} has "
-            f"{show_bytes(free)} free. Nothing was started. Free some space, lower dim=, or set WORKBENCH_HOME."
-        )
 
 
 def _continuing(spec: Embedding | None, init: object, freeze: bool) -> Embedding:

@@ -12,7 +12,7 @@ from typing import Any
 
 from workbench import home
 from workbench.errors import InputError, suggest
-from workbench.files import Json, partial_name, remove
+from workbench.files import Json, check_disk, partial_name, remove
 from workbench.graphs import sources
 from workbench.graphs.graph import Graph
 from workbench.graphs.layout import DEFAULT_TYPE, MOST_PARTITIONS
@@ -84,6 +84,8 @@ def import_once(job: Job, area: str, params: Json, files: dict[str, list[Json]],
     identity = json.dumps([READER_VERSION, job.manifest["kind"], content, params["options"]])
     target = home.area(area) / hashlib.sha256(identity.encode()).hexdigest()[:20]
     if not target.is_dir():
+        size = sum(source["size"] for group in files.values() for source in group)
+        check_disk(target.parent, size, "This import", "set WORKBENCH_HOME to a folder on another disk")
         staged = str(partial_name(target))
         job.start(Request({**params, "staged": staged, "target": str(target)}, memory=cap, scratch=[staged]))
         finish(job, "Nothing was imported, and your files are untouched.", takes_memory=True)

@@ -27,9 +27,11 @@ class Context:
         self.threads: int = request["threads"]
         self._events = EventWriter(attempt)
         self.progress = self._events.progress
+        self.has_reported = False
         self._lock = threading.RLock()
         self._pid = os.getpid()
         self._last_work = 0.0
+        self._first_work: tuple[float, float] | None = None
         self._clock_start = time.monotonic() - self.progress.last_row.get("seconds", 0)
 
     def __enter__(self) -> Self:
@@ -60,6 +62,10 @@ class Context:
     def advance(self, done: float, total: float, unit: str, **more: object) -> None:
         """Say how far the work is. Calls that follow each other closely are dropped, except the last."""
         now = time.monotonic()
+        then, done_then = self._first_work = self._first_work or (now, done)
         if done >= total or now - self._last_work >= WORK_EVENT_SECONDS:
             self._last_work = now
+            if done > done_then and now > then:
+                rate = (done - done_then) / (now - then)
+                more.update(rate=rate, seconds_left=max(0, total - done) / rate)
             self.emit("work", work={"done": done, "total": total, "unit": unit, **more})

@@ -43,11 +43,15 @@ class MapFolder:
     def steps(self, kind: str) -> list[int]:
         return sorted(int(path.stem.partition("-")[2]) for path in self.path.glob(f"{kind}-*.npz"))
 
+    def unprojected(self) -> list[int]:
+        return sorted(set(self.steps("pca")) - set(self.steps("umap")))
+
     def read(self, kind: str, step: int) -> Frame | None:
-        """None if the frame has been thinned out since it was listed, or a power cut damaged it."""
+        """None if the frame was thinned out since it was listed, is damaged, or is marked as not to be made."""
         try:
             with np.load(io.BytesIO(self.file(kind, step).read_bytes())) as stored:
-                return Frame(stored["values"], json.loads(stored["facts"].item()))
+                frame = Frame(stored["values"], json.loads(stored["facts"].item()))
+                return frame if len(frame.values) else None
         except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
             return None
 

@@ -27,6 +27,7 @@ KINDS = {
     "queries": "workbench.worker.queries",
     "save": "workbench.worker.saves",
     "train": "workbench.worker.embedding.trainer",
+    "warm": "workbench.worker.warm",
 }
 MOST_CHARACTERS = 4000  # of a message, and of a traceback; as JSON, both fit the room kept for the outcome
 

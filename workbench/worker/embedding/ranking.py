@@ -58,6 +58,11 @@ def count_better(scores: np.ndarray, first: int, low: np.ndarray, high: np.ndarr
     return int(broken)
 
 
+def compile_ranking() -> None:
+    whole, floats = np.zeros(0, np.int64), np.zeros(0, np.float32)
+    count_better(floats.reshape(0, 1), 0, floats, floats, Known(whole, whole, whole), whole)
+
+
 class Ranker:
     """Ranks the same edges under any model of a graph, against all entities or a sorted sample of them."""
 

@@ -60,7 +60,7 @@ class Trainer:
         self.tables = {name: read_table(start, name) for name in SMALL_TABLES} if start else neutral_tables(self.graph, self.settings)
         self.chunks = ChunkMaker(self.settings, self.graph)
         self.validation: QuickValidation | None = None
-        self.pace = Pace(context, self.settings.epochs, self.edges.size, self.epoch)
+        self.edges_done = self.epoch * self.edges.size
 
     def _warm_start(self) -> Path | None:
         init = self.context.params["init"]
@@ -148,7 +148,9 @@ class Trainer:
             if not math.isfinite(loss):
                 raise Diverged(f"the loss became {loss} in epoch {self.epoch}")
             total += loss
-            self.pace.advance(count)
+            self.edges_done += count
+            epochs = self.settings.epochs
+            self.context.advance(self.edges_done, epochs * self.edges.size, "edges", epoch=self.epoch, epochs=epochs)
         return np.array([total, edges.size, time.perf_counter() - started])
 
     def _finish_epoch(self, staged: Path, loss: float) -> None:
@@ -195,22 +197,3 @@ class Trainer:
                 shutil.copyfile(self.graph.sample_table, partial)
         facts = {"epoch": self.epoch, "points": "graph", "total": self.graph.num_entities, "metric": model.metric}
         snapshots.record(folder, self.epoch, model.vectors(np.load(self.graph.sample_file)), facts)
-
-
-class Pace:
-    """Reports progress, with the rate since training began in this attempt, pauses between epochs included."""
-
-    def __init__(self, context: Context, epochs: int, edges: int, epochs_done: int) -> None:
-        self._context, self._epochs, self._edges = context, epochs, edges
-        self._done = epochs_done * edges
-        self._start: tuple[float, int] | None = None
-
-    def advance(self, edges: int) -> None:
-        self._done += edges
-        now, total = time.perf_counter(), self._epochs * self._edges
-        self._start = self._start or (now, self._done)
-        more: Json = {"epoch": math.ceil(self._done / self._edges), "epochs": self._epochs}
-        if self._done > self._start[1] and now > self._start[0]:
-            rate = (self._done - self._start[1]) / (now - self._start[0])
-            more.update(rate=round(rate), seconds_left=round((total - self._done) / rate, 1))
-        self._context.advance(self._done, total, "edges", **more)

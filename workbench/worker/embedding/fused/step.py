@@ -204,6 +204,16 @@ def _entry_point(digest: str) -> Callable[[Parameters, Options, Chunk], float]:
 _train_chunk = _entry_point(sources_digest())
 
 
+def compile_step() -> None:
+    """Compile the step, or load it from the cache, by training on nothing."""
+    rows, floats, cube = np.zeros((0, 1), np.int64), np.zeros((0, 1), np.float32), np.zeros((2, 0, 1), np.float32)
+    _train_chunk(
+        Parameters(floats, floats.ravel(), cube, cube, floats, floats),
+        Options(DOT, SOFTMAX, True, False, (True, True), *np.zeros(5, np.float32)),
+        Chunk(rows, rows, floats, floats, rows, floats, 0, 0, NONE, 0),
+    )
+
+
 class FusedStep:
     def __init__(self, settings: Settings, parameters: Parameters, threads: int) -> None:
         self.threads, self._parameters = threads, parameters
@@ -219,8 +229,7 @@ class FusedStep:
             F(settings.margin or 0),
             F(settings.max_norm or 0),
         )
-        rows, floats = np.zeros((0, 1), np.int64), np.zeros((0, 1), np.float32)
-        self(Chunk(rows, rows, floats, floats, rows, floats, 0, 0, NONE, 0))  # compiles, or loads from the cache
+        compile_step()
 
     def __call__(self, chunk: Chunk) -> float:
         return _train_chunk(self._parameters, self._options, chunk)

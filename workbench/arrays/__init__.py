@@ -1,0 +1,1 @@
+"""Save and load arrays of any size, through workers."""

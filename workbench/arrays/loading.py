@@ -1,0 +1,125 @@
+"""`wb.load`: arrays that stay on disk until they are sliced. The query worker reads them."""
+
+import math
+import operator
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from workbench.arrays import slicing
+from workbench.errors import InputError
+from workbench.files import Json, PathLike, user_path
+from workbench.jobs import queries
+from workbench.units import show_bytes
+
+
+def load(path: PathLike) -> dict[Any, Any]:
+    """What `wb.save` wrote, or the content of any HDF5 file. Scalars come as values, and arrays lazily."""
+    file = user_path(path)
+    if not file.is_file():
+        raise InputError(f"There is no file {file}.")
+    answer, _ = queries.ask("list_arrays", path=str(file))
+    return _rebuild(answer["root"], file, answer["stamp"])
+
+
+def _rebuild(node: Json, file: Path, stamp: list[int]) -> Any:
+    if "group" in node:
+        members = {key: _rebuild(child, file, stamp) for key, child in node["members"]}
+        sequences: dict[str, Any] = {"list": list(members.values()), "tuple": tuple(members.values()), "none": None}
+        return sequences.get(node["group"], members)
+    array = LazyArray(file, node["name"], tuple(node["shape"]), slicing.parse_dtype(node["dtype"]), stamp)
+    if node["python"]:
+        return array[...].tobytes() if node["python"] == "bytes" else array[...].item()
+    return array if array.shape else array[...]
+
+
+class LazyArray(NDArrayOperatorsMixin):
+    """An array on disk. Index it as you would in NumPy; `numpy.asarray(array)` reads all of it."""
+
+    def __init__(self, path: Path, name: str | None, shape: tuple[int, ...], dtype: np.dtype, stamp: list[int]) -> None:
+        self.shape, self.dtype = shape, dtype
+        self._source = {"path": str(path), "dataset": name, "stamp": stamp}
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        step = max(1, slicing.BLOCK_BYTES * len(self) // max(1, self.nbytes))
+        return (row for start in range(0, len(self), step) for row in self[start : start + step])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[...], dtype)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        if any(isinstance(out, LazyArray) for out in options.get("out", ())):
+            raise TypeError("An array on disk is read-only. Take a copy first, with numpy.asarray(array).")
+        return getattr(ufunc, method)(*(x[...] if isinstance(x, LazyArray) else x for x in inputs), **options)
+
+    def __repr__(self) -> str:
+        return f"<array on disk: shape {self.shape}, {self.dtype}, {show_bytes(self.nbytes)}>"
+
+    def __getitem__(self, key: Any) -> Any:
+        wanted, within = _split_index(key if isinstance(key, tuple) else (key,), self.shape)
+        shape = tuple(map(len, wanted))
+        if (size := math.prod(shape) * self.dtype.itemsize) > 2 * queries.room():
+            raise InputError(f"This slice would take {show_bytes(size)}, which the kernel cannot safely hold. Take a smaller one.")
+        box = np.empty(shape, self.dtype)
+        for block in slicing.blocks(shape, self.dtype.itemsize):
+            cuts = [slice(part, part + 1) if isinstance(part, int) else part for part in block]
+            axes = [axis[cut] for axis, cut in zip(wanted, [*cuts, *[slice(None)] * len(shape)], strict=False)]
+            index = [[a.start, a.stop, a.step] if isinstance(a, range) else {"at": a.tolist()} for a in axes]
+            answer, payload = queries.ask("read_slice", **self._source, index=index)
+            values = np.array(answer["text"], self.dtype) if "text" in answer else np.frombuffer(payload, self.dtype)
+            box[(*cuts, ...)] = values.reshape([len(axis) for axis in axes])
+        return box[within]
+
+
+def _split_index(key: tuple[Any, ...], shape: tuple[int, ...]) -> tuple[list[range | np.ndarray], tuple[Any, ...]]:
+    """The rising positions to read along each axis, and the index that then gives what NumPy would have."""
+    parts: list[Any] = []
+    for part in key:
+        part = np.asarray(part) if isinstance(part, list | range | LazyArray) or slicing.is_tensor(part) else part
+        if isinstance(part, np.ndarray) and part.dtype == bool:
+            parts += [(axis, length) for axis, length in zip(part.nonzero(), part.shape, strict=True)]
+        else:
+            parts.append(part)
+    unmentioned = len(shape) - sum(part is not None and part is not Ellipsis for part in parts)
+    if unmentioned < 0:
+        raise IndexError(f"too many indices for an array of shape {shape}")
+    wanted: list[range | np.ndarray] = []
+    within: list[Any] = []
+    for part in parts:
+        if part is None or part is Ellipsis:
+            wanted += [range(length) for length in shape[len(wanted) :][: unmentioned * (part is Ellipsis)]]
+            within.append(part)
+            continue
+        length = shape[len(wanted)]
+        if isinstance(part, slice):
+            positions = range(length)[part]
+            wanted.append(positions if positions.step > 0 else positions[::-1])
+            within.append(slice(None, None, 1 if positions.step > 0 else -1))
+            continue
+        if isinstance(part, tuple) and part[1] != length:
+            raise IndexError(f"a mask of length {part[1]} does not fit an axis of length {length}")
+        chosen = part[0] if isinstance(part, tuple) else part if isinstance(part, np.ndarray) else np.array(operator.index(part))
+        if chosen.size and (chosen.dtype.kind not in "iu" or chosen.min() < -length or chosen.max() >= length):
+            raise IndexError(f"an index is not a whole number within an axis of length {length}")
+        distinct, inverse = np.unique(chosen.astype(np.int64) % max(1, length), return_inverse=True)
+        wanted.append(distinct)
+        within.append(inverse.reshape(chosen.shape) if chosen.ndim else 0)
+    return [*wanted, *map(range, shape[len(wanted) :])], tuple(within)

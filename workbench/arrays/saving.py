@@ -1,0 +1,150 @@
+"""`wb.save`: stream a dict of arrays, block by block, to a worker that writes plain HDF5."""
+
+import glob
+import math
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from workbench.arrays import slicing
+from workbench.errors import InputError
+from workbench.files import Json, PathLike, check_disk, new_file, partial_name, remove
+from workbench.jobs.bars import progress_bar
+from workbench.jobs.channel import Channel, open_channel
+from workbench.jobs.errands import errand, finish
+from workbench.jobs.job import Request
+from workbench.units import show_bytes
+
+ABANDONED_SECONDS = 3600
+PYTHON_SCALARS = (bool, int, float, complex, str, bytes)
+TEXT_ITEM_BYTES = 256  # a guess, for cutting arrays of Python strings into blocks
+
+
+@dataclass(frozen=True)
+class Item:
+    """One group or array. `facts` is what the worker is told of it."""
+
+    facts: Json
+    label: str = ""
+    array: Any = None
+    itemsize: int = 0
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.facts.get("shape", [0])) * self.itemsize
+
+
+def save(path: PathLike, arrays: Mapping[Any, Any]) -> Path:
+    """Write a dict, perhaps nested, of arrays, tensors and scalars as HDF5, using little memory at any size.
+
+    The file is replaced only once the new one is whole.
+    """
+    if not isinstance(arrays, Mapping):
+        raise InputError(f'save takes a dict, and got {type(arrays).__name__}. Try wb.save(path, {{"x": value}}).')
+    items, target = list(_items(arrays, [], "arrays", ())), new_file(path)
+    total, staged = sum(item.size for item in items), partial_name(target)
+    _remove_abandoned(staged)
+    check_disk(target.parent, sum(item.size for item in items if item.facts.get("dtype")), "This save", "choose another disk")
+    with errand("save", "The save") as job:
+
+        def start(address: Json) -> None:
+            job.start(Request({"address": address, "staged": str(staged), "target": str(target)}, scratch=[str(staged)]))
+
+        try:
+            with (
+                progress_bar(f"Saving {target.name}") as show,
+                closing(open_channel(start, lambda: job.standing().is_over)) as channel,
+            ):
+                sent = 0
+                for size in _send(channel, items):
+                    sent += size
+                    show(sent / max(1, total), f"{show_bytes(sent)} of {show_bytes(total)}")
+        except ConnectionError:
+            pass  # the worker's verdict says why
+        finish(job, f"{target} is as it was, and your arrays are untouched.")
+    return target
+
+
+def _send(channel: Channel, items: list[Item]) -> Iterator[int]:
+    for item in items:
+        channel.send({"item": item.facts})
+        for index in slicing.blocks(tuple(item.facts["shape"]), item.itemsize) if item.array is not None else ():
+            block = slicing.as_numpy(item.array[index] if index else item.array)
+            message = {"index": slicing.index_to_json(index), "shape": block.shape}
+            if item.facts["dtype"] is None:
+                channel.send({**message, "text": _texts(block, item.label)})
+            else:
+                channel.send(message, slicing.raw_bytes(block))
+            yield block.size * item.itemsize
+    channel.send({"done": True})
+
+
+def _texts(block: np.ndarray, label: str) -> list[str]:
+    texts = block.reshape(-1).tolist()
+    for text in texts:
+        if not isinstance(text, str):
+            raise InputError(f"{label} holds a {type(text).__name__} among its objects. Make it numbers or text throughout.")
+        if "\0" in text or (not text.isascii() and text.encode(errors="ignore").decode() != text):
+            raise InputError(f"{label} holds {text[:40]!r}, which HDF5 text cannot hold. Save it as bytes.")
+    return texts
+
+
+def _items(value: Any, keys: list[str | int], label: str, ancestors: tuple[int, ...]) -> Iterator[Item]:
+    if id(value) in ancestors:
+        raise InputError(f"{label} contains itself, so it cannot be saved.")
+    if isinstance(value, Mapping) or (isinstance(value, list | tuple) and not _is_plain_sequence(value)):
+        kind = "dict" if isinstance(value, Mapping) else "list" if isinstance(value, list) else "tuple"
+        yield Item({"keys": keys, "group": kind})
+        for key, inner in value.items() if isinstance(value, Mapping) else enumerate(value):
+            if isinstance(key, bool) or not isinstance(key, str | int | np.integer):
+                raise InputError(f"{label} has the key {key!r}. Keys must be text or whole numbers.")
+            plain = str(key) if isinstance(key, str) else int(key)
+            yield from _items(inner, [*keys, plain], f"{label}[{plain!r}]", (*ancestors, id(value)))
+    elif value is None:
+        yield Item({"keys": keys, "group": "none"})
+    else:
+        yield _array_item(value, keys, label)
+
+
+def _is_plain_sequence(value: list[Any] | tuple[Any, ...]) -> bool:
+    """Whether it is a rectangle of numbers, or of text, and so an array."""
+    level: list[Any] = [value]
+    while level and all(isinstance(inner, list | tuple) for inner in level):
+        if len({len(inner) for inner in level}) > 1 or any(inner is value for outer in level for inner in outer):
+            return False
+        level = [inner for outer in level for inner in outer]
+    return all(isinstance(x, int | float | complex | np.number | np.bool_) for x in level) or all(isinstance(x, str) for x in level)
+
+
+def _array_item(value: Any, keys: list[str | int], label: str) -> Item:
+    python = next((kind.__name__ for kind in PYTHON_SCALARS if type(value) is kind), None)
+    if isinstance(value, bytes):
+        value = np.frombuffer(value, np.uint8)
+    elif isinstance(value, str):
+        value = np.array(value, object)
+    elif isinstance(value, np.ma.MaskedArray) or hasattr(value, "columns") or hasattr(value, "tocsr") or getattr(value, "is_sparse", False):
+        raise InputError(f"{label} is a {type(value).__name__}, which is more than one array. Save a dict of its parts.")
+    elif isinstance(value, (*PYTHON_SCALARS, list, tuple, range, np.generic)) or hasattr(value, "to_numpy"):
+        value = np.asarray(value)
+    if not hasattr(value, "shape") or not hasattr(value, "dtype"):
+        raise InputError(f"{label} is a {type(value).__name__}. Only arrays, tensors, numbers, text and dicts of them can be saved.")
+    dtype = slicing.as_numpy(value.new_empty(0)).dtype if slicing.is_tensor(value) else np.dtype(value.dtype)
+    facts = {"keys": keys, "shape": list(value.shape), "python": python}
+    if dtype.kind in "UTO":
+        original = dtype.str if dtype.kind == "U" else "O"
+        return Item({**facts, "dtype": None, "text": original}, label, value, max(dtype.itemsize, TEXT_ITEM_BYTES))
+    if dtype.hasobject:
+        raise InputError(f"{label} has fields of Python objects. Save its fields as separate arrays.")
+    return Item({**facts, "dtype": slicing.describe_dtype(dtype)}, label, value, dtype.itemsize)
+
+
+def _remove_abandoned(staged: Path) -> None:
+    """Only a power cut, or the like, leaves an unfinished file of an earlier save to this name."""
+    for old in staged.parent.glob(glob.escape(staged.name.rsplit(".", 2)[0]) + ".????????.partial"):
+        if time.time() - old.stat().st_mtime > ABANDONED_SECONDS:
+            remove(old)

@@ -1,0 +1,117 @@
+"""The `workbench` command: thin wrappers for a terminal or a batch job."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+import workbench as wb
+from workbench import doctor
+from workbench.display import views
+from workbench.files import new_file
+from workbench.jobs.errands import run_errand
+from workbench.jobs.job import Request
+
+TRAIN_SETTINGS = ("model", "dim", "epochs", "lr", "loss", "batch_negatives", "uniform_negatives", "regularization", "patience", "seed")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        options.command(options)
+    except wb.WorkbenchError as error:
+        print(f"workbench: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("\nInterrupted. A run that has started goes on: see `workbench runs`.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="workbench", description="Train embeddings in supervised workers.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    demo = commands.add_parser("demo", help="train on the built-in WordNet graph, and draw its map")
+    demo.add_argument("--epochs", type=int, default=15)
+    demo.add_argument("--picture", default="wordnet-map.png", help="where to write the map (default: %(default)s)")
+    demo.set_defaults(command=_demo)
+
+    train = commands.add_parser("train", help="train on an edge list, and print the metrics")
+    train.add_argument("edges", nargs="+", help="the training edges")
+    for split in ("valid", "test"):
+        train.add_argument(f"--{split}", type=_share_or_path, help="a file, or a share to hold out such as 0.05")
+    train.add_argument("--columns", type=lambda text: [role or None for role in text.split(",")], help="such as head,tail,weight")
+    train.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether the first row is a header")
+    train.add_argument("--delimiter")
+    train.add_argument("--partitions", type=int)
+    for name in TRAIN_SETTINGS:
+        rule = wb.Embedding._rules()[name]
+        train.add_argument(f"--{name.replace('_', '-')}", type=rule.kind or str, choices=rule.words or None, help=rule.help)
+    train.add_argument("--name")
+    train.add_argument("--memory", help="a cap, such as 2GB")
+    train.add_argument("--threads", type=int)
+    train.add_argument("--export", metavar="PATH", help="write the model here, as model.export does")
+    train.set_defaults(command=_train)
+
+    runs = commands.add_parser("runs", help="list the runs, or stop or resume one")
+    action = runs.add_mutually_exclusive_group()
+    action.add_argument("--stop", metavar="RUN")
+    action.add_argument("--resume", metavar="RUN")
+    runs.set_defaults(command=_runs)
+
+    check = commands.add_parser("doctor", help="report this machine's limits and the versions in use")
+    check.add_argument("--warm", action="store_true", help="also compile what would be compiled on first use")
+    check.set_defaults(command=_doctor)
+    return parser
+
+
+def _share_or_path(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def _demo(options: argparse.Namespace) -> None:
+    picture, graph = new_file(options.picture), wb.datasets.wordnet()
+    print(repr(graph).partition("\n")[0])
+    model = _finish(wb.train(graph, wb.Embedding(model="dot", epochs=options.epochs), name="demo"), graph)
+    for name in ("dog.n.01", "guitar.n.01", "paris.n.01", "coffee.n.01"):
+        print(f"Nearest to {name}: {', '.join(model.neighbors(name, 5)['name'])}")
+    views().finished_map_figure(model).savefig(picture, dpi=130)
+    print(f"The map is in {picture}")
+
+
+def _train(options: argparse.Namespace) -> None:
+    spec = wb.Embedding(**{name: getattr(options, name) for name in TRAIN_SETTINGS if getattr(options, name) is not None})
+    reading = {name: getattr(options, name) for name in ("valid", "test", "columns", "header", "delimiter", "partitions", "memory")}
+    graph = wb.read_edges(options.edges, **reading)
+    print(repr(graph))
+    model = _finish(wb.train(graph, spec, name=options.name, memory=options.memory, threads=options.threads), graph)
+    if options.export:
+        print(f"Exported to {model.export(options.export)}")
+
+
+def _finish(run: wb.Run, graph: wb.Graph) -> wb.Model:
+    print(f"Run {run.id}, in {run.path}", flush=True)
+    model = run.result()
+    if "test" in graph.num_edges or "validation" in run.settings:
+        split = "test" if "test" in graph.num_edges else "valid"
+        print(f"Filtered ranks of the {split} edges:")
+        for name, value in model.evaluate(split).items():
+            print(f"  {name:<10} {value:,}" if isinstance(value, int) else f"  {name:<10} {value:,.3f}")
+    return model
+
+
+def _runs(options: argparse.Namespace) -> None:
+    if options.stop or options.resume:
+        print(repr(wb.attach(options.stop).stop() if options.stop else wb.attach(options.resume).resume()))
+    else:
+        print(repr(wb.runs()))
+
+
+def _doctor(options: argparse.Namespace) -> None:
+    for name, finding in doctor.examine().items():
+        print(f"{name:<20} {finding}", flush=True)
+    if options.warm:
+        run_errand("warm", "Compiling", Request({}, threads=1))

@@ -1,0 +1,1 @@
+"""Run any function, or a cell, as a supervised job."""

@@ -1,0 +1,115 @@
+"""What a submitted function calls to reach its dashboard and its folder.
+
+Outside a worker the reports do nothing, so the same function can be tried in the kernel first.
+"""
+
+import atexit
+import hashlib
+import json
+import math
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from functools import cache
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+from workbench.errors import InputError
+from workbench.files import replacing
+from workbench.jobs.context import Context, Diverged
+
+CHECKPOINT_VARIABLE = "WORKBENCH_CHECKPOINT_DIR"  # the worker sets it, and its children inherit it
+
+
+def report(**metrics: Any) -> None:
+    """Add a row to the run's history and curves. A `loss` that is not finite ends the run as diverged.
+
+    `epoch` counts reports unless you give it; give `epochs`, the total, too for a progress bar. After a resume,
+    an `epoch` that was reported before replaces the rows from there on.
+    """
+    row = {name: _plain(name, value) for name, value in metrics.items()}
+    for name in row.keys() & {"epoch", "epochs"}:
+        if not isinstance(row[name], int | float) or not math.isfinite(row[name]):
+            raise InputError(f"report({name}={row[name]!r}) must be a finite number.")
+    if not (context := Context.of_this_process()):
+        return
+    total = row.pop("epochs", None)
+    epoch = row.pop("epoch", context.progress.last_row.get("epoch", 0) + 1)
+    if isinstance(row.get("loss"), float) and not math.isfinite(row["loss"]):
+        raise Diverged(f"the loss became {row['loss']} in epoch {epoch}")
+    if not context.has_reported:
+        context.emit("rewind", epoch=epoch)
+        context.has_reported = True
+    context.emit("row", row={"epoch": epoch, "seconds": context.seconds(), **row})
+    if total:
+        context.advance(epoch, total, "epochs", epoch=epoch, epochs=total)
+
+
+def report_vectors(array: Any, labels: Any = None, *, names: Any = None) -> None:
+    """Show [points, dim] vectors on the run's map, as a sample if there are many.
+
+    `labels` colours them: one for each point, or a dict or DataFrame of such columns. `names` is shown on hover.
+    """
+    import numpy as np
+
+    from workbench.arrays.slicing import as_numpy
+    from workbench.maps import snapshots
+    from workbench.maps.folder import LIVE_POINTS, MapFolder
+
+    array = array if hasattr(array, "shape") and not hasattr(array, "columns") else np.asarray(array)
+    if len(array.shape) != 2 or not all(array.shape):
+        raise InputError(f"report_vectors takes an array of shape [points, dim], and got {tuple(array.shape)}.")
+    total = array.shape[0]
+    has_columns = isinstance(labels, Mapping) or hasattr(labels, "columns")
+    given = {str(key): labels[key] for key in labels} if has_columns else {} if labels is None else {"label": labels}
+    given = {"name": range(total), **given, **({} if names is None else {"name": names})}
+    for title, column in given.items():
+        if len(column) != total:
+            raise InputError(f"report_vectors got {total:,} vectors, and {len(column):,} values of {title!r}.")
+    if not (context := Context.of_this_process()):
+        return
+    sample = np.sort(np.random.default_rng(0).choice(total, min(total, LIVE_POINTS), replace=False))
+    columns = {title: _cells(as_numpy(column)[sample].tolist(), title) for title, column in given.items()}
+    key, folder = hashlib.sha256(json.dumps(columns).encode()).hexdigest()[:16], MapFolder(context.folder.map)
+    if not folder.points_file(key).exists():
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        folder.path.mkdir(exist_ok=True)
+        with replacing(folder.points_file(key)) as partial:
+            pq.write_table(pa.table(columns), partial)
+    step = 1 + max(folder.steps("pca"), default=0)
+    facts = {"epoch": context.progress.last_row.get("epoch", step), "points": key, "total": total, "metric": "euclidean"}
+    snapshots.record(folder, step, as_numpy(array[sample]), facts)
+
+
+def checkpoint_dir() -> Path:
+    """A folder that is still there when the run is resumed. Outside a worker, it is a temporary one."""
+    folder = Path(os.environ.get(CHECKPOINT_VARIABLE) or _temporary_folder())
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+@cache
+def _temporary_folder() -> str:
+    folder = tempfile.mkdtemp(prefix="workbench-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+def _plain(name: str, value: Any) -> Any:
+    if type(value) in (float, int, str, bool) or value is None:
+        return value
+    if hasattr(value, "item") and math.prod(getattr(value, "shape", ())) == 1:
+        return value.item()
+    if isinstance(value, Real):
+        return int(value) if isinstance(value, Integral) else float(value)
+    raise InputError(f"report({name}=...) takes one number, and got {type(value).__name__}. For vectors, use report_vectors.")
+
+
+def _cells(values: list[Any], title: str) -> list[Any]:
+    if title != "name" and all(isinstance(value, int | float) and not isinstance(value, bool) for value in values):
+        return values
+    return [None if value is None else str(value) for value in values]

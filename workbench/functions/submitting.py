@@ -1,0 +1,113 @@
+"""`wb.submit`: any function as a run."""
+
+import inspect
+import platform
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from workbench.errors import InputError, SpecError, WorkbenchError
+from workbench.files import Json
+from workbench.jobs import queries
+from workbench.jobs.job import Request, Standing, new_job
+from workbench.run import Run, checked_name, checked_threads
+from workbench.units import MB, parse_memory, show_bytes
+
+USUAL_CLAIM = 256 * MB  # what a function with no cap of its own is expected to need
+
+
+def submit(
+    fn: Callable[..., Any],
+    /,
+    *args: Any,
+    name: str | None = None,
+    memory: str | int | None = None,
+    threads: int | None = None,
+    **kwargs: Any,
+) -> Run:
+    """Call `fn(*args, **kwargs)` in a worker, and return at once. `run.result()` gives its value.
+
+    Inside it, `wb.report`, `wb.report_vectors` and `wb.checkpoint_dir` reach the dashboard and the run's folder.
+    memory: a cap such as "2GB". The run waits its turn until that much is free.
+    """
+    if not callable(fn):
+        raise InputError(f"submit takes a function, and got {type(fn).__name__}. Write wb.submit(f, x), not wb.submit(f(x)).")
+    labels = _argument_names(fn, args, kwargs)
+    title = checked_name(name, getattr(fn, "__name__", type(fn).__name__))
+    return start(fn, dict(zip(labels, args, strict=True)), kwargs, title, memory, threads)
+
+
+def start(
+    fn: Callable[..., Any], args: dict[str, Any], kwargs: dict[str, Any], name: str, memory: object, threads: object
+) -> Run:
+    from workbench.functions import parcels
+
+    cap, thread_count = parse_memory(memory), checked_threads(threads)
+    with new_job("runs", "function", name) as job:
+        sources = parcels.pack(job.folder.inputs, {"the function": fn, **args, **kwargs})
+        params = {
+            "args": list(args),
+            "kwargs": list(kwargs),
+            "sources": sources,
+            "python": _python(),
+            "cwd": str(Path.cwd()),
+            "path": [str(Path(entry).resolve()) for entry in sys.path],
+        }
+        job.start(Request(params, cap, thread_count, cap or USUAL_CLAIM))
+    return FunctionRun(job.folder.path)
+
+
+class FunctionRun(Run):
+    _subject = "The function"
+
+    def _kept(self) -> str:
+        if any(self._job.folder.user_checkpoints.glob("*")):
+            return "Its reports, and its files in wb.checkpoint_dir(), are kept."
+        return "Its reports are kept. It saved nothing in wb.checkpoint_dir(), so it would start afresh."
+
+    def _next_request(self, params: Json, changes: Json, memory: int | None, threads: int | None) -> Request:
+        for name in changes:
+            raise SpecError(f"{name} cannot change when a function is resumed; only memory and threads can. Submit it again.")
+        self._check_python("resumed")
+        return Request(params, memory, threads, memory or USUAL_CLAIM)
+
+    def _result(self, standing: Standing) -> Any:
+        from workbench.functions import parcels
+
+        if standing.status == "stopped":
+            raise WorkbenchError("The function was stopped before it returned. Call run.resume() to run it again.")
+        self._check_python("read")
+        if (size := parcels.eager_size(self._job.folder.result)) > queries.room():
+            raise WorkbenchError(
+                f"The result would take {show_bytes(size)}, which the kernel cannot safely hold. Free some memory "
+                "and call result() again. Arrays that are returned in plain dicts or lists stay on disk."
+            )
+        return parcels.unpack(self._job.folder.result, mapped=False)["the result"]
+
+    def _check_python(self, verb: str) -> None:
+        if (then := self._job.request()["params"]["python"]) != _python():
+            raise WorkbenchError(
+                f"This run was pickled by {then} and cannot be {verb} by {_python()}. Its history, log and "
+                "checkpoint files still open here. Use that Python, or submit the function again."
+            )
+
+
+def _python() -> str:
+    return f"{platform.python_implementation()} {sys.version_info.major}.{sys.version_info.minor}"
+
+
+def _argument_names(fn: Callable[..., Any], args: Sequence[Any], kwargs: Json) -> list[str]:
+    """What messages call each positional argument. A call that cannot work is refused here."""
+    names: list[str] = []
+    with suppress(ValueError):  # some built-in functions have no signature
+        signature = inspect.signature(fn, follow_wrapped=False)
+        try:
+            signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise InputError(
+                f"The function cannot take these arguments: {error}. Note that name, memory and threads go to submit."
+            ) from None
+        names = [p.name for p in signature.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD and p.name not in kwargs]
+    return [names[index] if index < len(names) else f"argument {index + 1}" for index in range(len(args))]

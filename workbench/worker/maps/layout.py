@@ -1,0 +1,57 @@
+"""UMAP layouts of modest numbers of points, started from a PCA frame or from the layout before."""
+
+import inspect
+import warnings
+
+import numpy as np
+
+from workbench.maps import geometry
+
+NEIGHBORS = 15
+FEWEST_POINTS = NEIGHBORS + 1  # with fewer, a map stays a PCA
+ROWS_AT_ONCE = 500
+
+
+def nearest(queries: np.ndarray, points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Exact neighbours and their distances, nearest first. At these sizes that beats building an index."""
+    halves = np.einsum("ij,ij->i", points, points) / 2
+    indices, distances = np.empty((len(queries), count), np.int32), np.empty((len(queries), count), np.float32)
+    for start in range(0, len(queries), ROWS_AT_ONCE):
+        block, rows = queries[start : start + ROWS_AT_ONCE], slice(start, start + ROWS_AT_ONCE)
+        gaps = block @ points.T
+        np.subtract(halves, gaps, out=gaps)
+        if count <= 3:  # a few passes for the minimum are quicker than a partition
+            for rank in range(count):
+                indices[rows, rank] = found = gaps.argmin(axis=1)
+                distances[rows, rank], gaps[np.arange(len(block)), found] = gaps[np.arange(len(block)), found], np.inf
+        else:
+            found = np.argpartition(gaps, count - 1, axis=1)[:, :count]
+            indices[rows] = np.take_along_axis(found, np.take_along_axis(gaps, found, 1).argsort(axis=1), 1)
+            distances[rows] = np.take_along_axis(gaps, indices[rows], 1)
+        distances[rows] = np.sqrt(np.maximum(2 * distances[rows] + np.einsum("ij,ij->i", block, block)[:, None], 0))
+    return indices, distances
+
+
+def can_lay_out(vectors: np.ndarray) -> bool:
+    return len(np.unique(vectors @ np.linspace(1, 2, vectors.shape[1]))) >= FEWEST_POINTS
+
+
+def lay_out(vectors: np.ndarray, start: np.ndarray, *, is_layout: bool) -> np.ndarray:
+    """A layout, aligned with `start`. If that is a layout of nearly these vectors, a few gentle steps suffice."""
+    import umap
+
+    # umap-learn 0.6 has a newer optimiser, whose compiled code is cached and so starts several times sooner.
+    newer = {"compatibility_layout": False} if "compatibility_layout" in inspect.signature(umap.UMAP).parameters else {}
+    jitter = np.random.default_rng(0).normal(0, 1e-3, start.shape)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # it warns that, given its neighbours, it cannot transform new points
+        layout = umap.UMAP(
+            n_neighbors=NEIGHBORS,
+            min_dist=0.3,
+            init=(4 * start + jitter).astype(np.float32),
+            precomputed_knn=nearest(vectors, vectors, NEIGHBORS),
+            n_epochs=60 if is_layout else 200,
+            learning_rate=0.3 if is_layout else 1.0,
+            **newer,
+        ).fit_transform(vectors)
+    return geometry.align(np.nan_to_num(layout), start)

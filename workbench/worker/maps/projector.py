@@ -1,0 +1,68 @@
+"""The projector job: turn a map's vectors into UMAP frames, at low priority, while someone watches.
+
+It takes the newest step first. When that is done it works backwards, to fill in the replay.
+"""
+
+import os
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from workbench.files import Json
+from workbench.jobs.context import Context
+from workbench.maps.folder import Frame, MapFolder
+from workbench.worker.maps.layout import can_lay_out, lay_out
+
+NICENESS = 7  # beside a busy thread, about a sixth of one processor
+UNWATCHED_SECONDS = 10
+
+
+def work(context: Context) -> Json:
+    folder = MapFolder(Path(context.params["map"]))
+    yield_to_training()
+    try:
+        with FileLock(folder.lock, timeout=0):
+            context.phase("starting UMAP")
+            while _is_watched(folder):
+                if pending := folder.unprojected():
+                    project(folder, pending[-1])
+                else:
+                    time.sleep(0.2)
+    except Timeout:
+        return {"busy": True}  # another kernel's projector has this map
+    except FileNotFoundError:
+        pass  # the run was deleted
+    return {}
+
+
+def yield_to_training() -> None:
+    if sys.platform == "win32":
+        import psutil
+
+        psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+        return
+    os.nice(NICENESS)
+    with suppress(OSError):  # Linux shares processors between sessions first, so ours needs a niceness too
+        Path("/proc/self/autogroup").write_text(str(NICENESS))
+
+
+def _is_watched(folder: MapFolder) -> bool:
+    return time.time() - folder.lease.stat().st_mtime < UNWATCHED_SECONDS
+
+
+def project(folder: MapFolder, step: int) -> None:
+    vectors, flat = folder.read("vectors", step), folder.read("pca", step)
+    if not vectors or not flat or not can_lay_out(values := vectors.values.astype(np.float32)):
+        folder.write("umap", step, Frame(np.zeros((0, 2), np.float32), {}))  # says that there will be none
+        return
+    by_distance = sorted(folder.steps("umap"), key=lambda other: abs(other - step))
+    frames = (folder.read("umap", other) for other in by_distance)
+    beside = next((frame for frame in frames if frame and frame.facts.get("points") == flat.facts["points"]), None)
+    # A layout of far earlier vectors would hold this one in a poor arrangement, so it is given longer.
+    is_near = beside is not None and beside.facts["step"] >= 0.75 * step
+    layout = lay_out(values, (beside or flat).values, is_layout=is_near)
+    folder.write("umap", step, Frame(layout, {**flat.facts, "step": step}))
