@@ -1,6 +1,6 @@
 """The fused CPU step: each group of edges goes from look-up to update while it is in cache.
 
-    gather -> operator -> scores (BLAS) -> comparator -> loss -> gradients (BLAS) -> operator -> Adagrad
+    gather -> operator -> scores -> comparator -> loss -> gradients -> operator -> Adagrad
 
 Gradients are derived by hand and tested against the reference step. Threads share the tables without locks.
 Loops index whole arrays by number, because that is what the compiler turns into vector instructions.

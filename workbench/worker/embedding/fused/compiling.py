@@ -32,26 +32,6 @@ def sources_digest() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-@kernel
-def exp_negative(x: np.float32) -> np.float32:
-    """exp(x) for x <= 0, within 1e-6, as a polynomial that vectorises. It stops short of slow, denormal floats."""
-    power = max(x, F(-40)) * F(1.4426950408889634)
-    whole = np.int32(power - F(0.5))
-    f = power - F(whole)
-    series = F(0.0013333558) + f * F(0.00015403530)
-    series = F(0.055504109) + f * (F(0.0096181291) + f * series)
-    series = F(1) + f * (F(0.69314718) + f * (F(0.24022651) + f * series))
-    return series * np.int32((whole + np.int32(127)) << np.int32(23)).view(np.float32)
-
-
-@kernel
-def log1p_unit(x: np.float32) -> np.float32:
-    """log(1 + x) for x in [0, 1], from the series of artanh."""
-    s = x / (F(2) + x)
-    q = s * s
-    return F(2) * s * (F(1) + q * (F(1 / 3) + q * (F(1 / 5) + q * (F(1 / 7) + q * (F(1 / 9) + q * F(1 / 11))))))
-
-
 @intrinsic
 def prefetch(_: Any, table: Any, row: Any, column: Any) -> Any:
     """Ask the processor to start loading table[row, column] into its second-level cache."""

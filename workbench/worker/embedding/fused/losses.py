@@ -5,7 +5,9 @@ Edge i's answer is candidate i. Candidate j is one of its negatives if `ids[j]` 
 
 import numpy as np
 
-from workbench.worker.embedding.fused.compiling import F, exp_negative, kernel, log1p_unit
+from workbench.worker.embedding.fused import simd
+from workbench.worker.embedding.fused.compiling import F, kernel
+from workbench.worker.embedding.fused.simd import LANES
 
 LOWEST = F(-1e30)
 
@@ -14,26 +16,48 @@ LOWEST = F(-1e30)
 def softmax(
     scores: np.ndarray, gradient: np.ndarray, answers: np.ndarray, ids: np.ndarray, offsets: np.ndarray, weights: np.ndarray
 ) -> float:
+    """Whole vectors run past each row's end, where `ids` is -1, so every array needs a vector's room to spare."""
     loss, count = 0.0, scores.shape[1]
+    lowest, zero = simd.splat(LOWEST), simd.splat(0)
     for i in range(scores.shape[0]):
-        answer, positive = answers[i], scores[i, i] + offsets[i]
-        top = positive
-        for j in range(count):
-            logit = scores[i, j] + offsets[j] if (ids[j] != answer) & (ids[j] >= 0) else LOWEST
-            gradient[i, j] = logit
-            top = max(top, logit)
-        others = F(0)
-        for j in range(count):
-            share = exp_negative(gradient[i, j] - top)
-            gradient[i, j] = share if gradient[i, j] > LOWEST else F(0)
-            others += gradient[i, j]
+        answer, positive, row = answers[i], scores[i, i] + offsets[i], i * count
+        tops = simd.splat(positive)
+        for j in range(0, count, LANES):
+            logits = simd.load(scores, row + j) + simd.load(offsets, j)
+            tops = simd.maximum(tops, simd.where_negative(ids, j, answer, logits, lowest))
+        top, sums = simd.largest(tops), zero
+        for j in range(0, count, LANES):
+            logits = simd.load(scores, row + j) + simd.load(offsets, j)
+            shares = simd.where_negative(ids, j, answer, simd.exp_negative(logits - simd.splat(top)), zero)
+            simd.store(gradient, row + j, shares)
+            sums = sums + shares
+        others = simd.total(sums)
         total = others + exp_negative(positive - top)
         scale = weights[i] / total
-        for j in range(count):
-            gradient[i, j] *= scale
+        for j in range(0, count, LANES):
+            simd.store(gradient, row + j, simd.load(gradient, row + j) * simd.splat(scale))
         gradient[i, i] = -others * scale
         loss += weights[i] * (np.log(total) + top - positive)
     return loss
+
+
+@kernel
+def exp_negative(x: np.float32) -> np.float32:
+    """`simd.exp_negative` for one number, in a form that the compiler can vectorise."""
+    power = max(x, F(-40)) * F(1.4426950408889634)
+    whole = np.int32(power - F(0.5))
+    fraction, series = power - F(whole), F(0)
+    for coefficient in simd.EXP2_SERIES:
+        series = series * fraction + F(coefficient)
+    return series * np.int32((whole + np.int32(127)) << np.int32(23)).view(np.float32)
+
+
+@kernel
+def log1p_unit(x: np.float32) -> np.float32:
+    """log(1 + x) for x in [0, 1], from the series of artanh."""
+    s = x / (F(2) + x)
+    q = s * s
+    return F(2) * s * (F(1) + q * (F(1 / 3) + q * (F(1 / 5) + q * (F(1 / 7) + q * (F(1 / 9) + q * F(1 / 11))))))
 
 
 @kernel

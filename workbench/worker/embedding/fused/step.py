@@ -9,10 +9,11 @@ import numpy as np
 from workbench.embedding.settings import Settings
 from workbench.specs import COMPARATORS, LOSSES
 from workbench.worker.embedding.chunks import Chunk, Parameters
-from workbench.worker.embedding.fused import comparators, losses, operators, tables
+from workbench.worker.embedding.fused import comparators, losses, operators, products, tables
 from workbench.worker.embedding.fused.comparators import DOT
 from workbench.worker.embedding.fused.compiling import OPTIONS, F, inlined, sources_digest
 from workbench.worker.embedding.fused.operators import NONE, ROTATION
+from workbench.worker.embedding.fused.simd import LANES
 
 SOFTMAX, LOGISTIC = LOSSES.index("softmax"), LOSSES.index("logistic")
 
@@ -48,7 +49,9 @@ class Scratch(NamedTuple):
     d_thetas: np.ndarray
     scores: np.ndarray  # flat
     d_scores: np.ndarray
-    ids: np.ndarray
+    transposed: np.ndarray  # flat
+    ids: np.ndarray  # [2, candidates]: all rows, and those that are negatives
+    offsets: np.ndarray
 
 
 @inlined
@@ -60,25 +63,25 @@ def contrast(
     scores = scratch.scores[: size * count].reshape(size, count)
     gradient = scratch.d_scores[: size * count].reshape(size, count)
     answers, ids = scratch.ids[0], scratch.ids[1]
+    ids.fill(-1)
     for j in range(count):
-        answers[j] = end.rows[j]
+        answers[j], scratch.offsets[j] = end.rows[j], end.offsets[j]
         ids[j] = end.rows[j] if j >= first_negative else -1
     left = right = weights
-    np.dot(queries, end.vectors.T, scores)
+    products.forward(queries, end.vectors, scores, scratch.transposed)
     if options.comparator != DOT:
         left = comparators.row_measures(options.comparator, queries)
         right = comparators.row_measures(options.comparator, end.vectors)
         comparators.products_to_scores(options.comparator, scores, left, right)
     if options.loss == SOFTMAX:
-        loss = losses.softmax(scores, gradient, answers, ids, end.offsets, weights)
+        loss = losses.softmax(scores, gradient, answers, ids, scratch.offsets, weights)
     elif options.loss == LOGISTIC:
         loss = losses.logistic(scores, gradient, answers, ids, weights)
     else:
         loss = losses.ranking(scores, gradient, answers, ids, options.margin, weights)
     if options.comparator != DOT:
         left, right = comparators.scores_to_products(options.comparator, scores, gradient, left, right)
-    np.dot(gradient, end.vectors, d_queries)
-    np.dot(gradient.T, queries, end.gradient)
+    products.backward(gradient, queries, end.vectors, d_queries, end.gradient)
     if options.comparator != DOT:
         comparators.subtract_scaled(d_queries, left, queries)
         comparators.subtract_scaled(end.gradient, right, end.vectors)
@@ -164,9 +167,11 @@ def train_groups(parameters: Parameters, options: Options, chunk: Chunk) -> floa
         np.empty((2, size, dim), np.float32),
         np.empty((2, operands, dim), np.float32),
         np.empty((2, operands, dim), np.float32),
-        np.empty(size * most, np.float32),
-        np.empty(size * most, np.float32),
-        np.empty((2, most), np.int32),
+        np.zeros(size * most + LANES, np.float32),
+        np.zeros(size * most + LANES, np.float32),
+        np.empty(min(most, products.LARGEST_SIDE) * dim, np.float32),
+        np.empty((2, most + LANES), np.int32),
+        np.zeros(most + LANES, np.float32),
     )
     rows, types = np.empty(count, np.int64), np.empty(count, np.int64)
     vectors, gradient = np.empty((count, dim), np.float32), np.empty((count, dim), np.float32)
