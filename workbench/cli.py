@@ -6,12 +6,10 @@ from collections.abc import Sequence
 
 import workbench as wb
 from workbench import doctor
-from workbench.display import views
 from workbench.files import new_file
 from workbench.jobs.errands import run_errand
 from workbench.jobs.job import Request
-
-TRAIN_SETTINGS = ("model", "dim", "epochs", "lr", "loss", "batch_negatives", "uniform_negatives", "regularization", "patience", "seed")
+from workbench.specs import MAIN_SETTINGS
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -44,7 +42,7 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether the first row is a header")
     train.add_argument("--delimiter")
     train.add_argument("--partitions", type=int)
-    for name in TRAIN_SETTINGS:
+    for name in MAIN_SETTINGS:
         rule = wb.Embedding._rules()[name]
         train.add_argument(f"--{name.replace('_', '-')}", type=rule.kind or str, choices=rule.words or None, help=rule.help)
     train.add_argument("--name")
@@ -78,12 +76,12 @@ def _demo(options: argparse.Namespace) -> None:
     model = _finish(wb.train(graph, wb.Embedding(model="dot", epochs=options.epochs), name="demo"), graph)
     for name in ("dog.n.01", "guitar.n.01", "paris.n.01", "coffee.n.01"):
         print(f"Nearest to {name}: {', '.join(model.neighbors(name, 5)['name'])}")
-    views().finished_map_figure(model).savefig(picture, dpi=130)
+    model.map().figure().savefig(picture, dpi=130)
     print(f"The map is in {picture}")
 
 
 def _train(options: argparse.Namespace) -> None:
-    spec = wb.Embedding(**{name: getattr(options, name) for name in TRAIN_SETTINGS if getattr(options, name) is not None})
+    spec = wb.Embedding(**{name: getattr(options, name) for name in MAIN_SETTINGS if getattr(options, name) is not None})
     reading = {name: getattr(options, name) for name in ("valid", "test", "columns", "header", "delimiter", "partitions", "memory")}
     graph = wb.read_edges(options.edges, **reading)
     print(repr(graph))

@@ -75,6 +75,11 @@ class Run(Displayable, ABC):
         resources = {"threads": request["threads"], "memory": self._job.standing().report.get("cap", request["memory"])}
         return {**request["params"].get("settings", {}), **resources, **self._job.progress().facts}
 
+    @property
+    def selection(self) -> "pd.DataFrame":
+        """The points that are lassoed on the map of this run's dashboard."""
+        return views().selection_of(self)
+
     def log(self) -> str:
         """What the worker printed, up to the last 4 MB of each start."""
         return "".join(tail(attempt.log, LONGEST_LOG) for attempt in self._job.folder.attempts())

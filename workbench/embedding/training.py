@@ -93,9 +93,10 @@ class TrainingRun(Run):
     def _result(self, standing: Standing) -> Model:
         return self._best_model()
 
-    def _best_model(self) -> Model:
+    def _best_model(self, *, pin: bool = True) -> Model:
         while best := self._checkpoints.pointer().get("best"):
-            self._checkpoints.pin(best)
+            if pin:
+                self._checkpoints.pin(best)
             if self._checkpoints.pointer()["best"] == best:  # else a live run may have removed it before the pin
                 holdout = TrainingFolder(self._job.folder).holdout
                 return Model(self._graph.path, self._checkpoints.path(best), holdout, self.name)

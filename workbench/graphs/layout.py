@@ -8,8 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from workbench.files import Json, read_manifest
+
+if TYPE_CHECKING:
+    import numpy as np
 
 FORMAT = 1
 SPLITS = ("train", "valid", "test")
@@ -43,6 +47,13 @@ class Partitioning:
         partition = partition if len(sizes) > 1 else 0
         start = sum(map(sum, self.sizes[:type_])) + sum(sizes[:partition])
         return range(start, start + sizes[partition])
+
+    def partitions_of(self, entities: "np.ndarray") -> "np.ndarray":
+        import numpy as np
+
+        ends = np.cumsum([size for sizes in self.sizes for size in sizes])
+        numbers = np.array([part for sizes in self.sizes for part in range(len(sizes))], np.int32)
+        return numbers[np.searchsorted(ends, entities, side="right")]
 
     def entities(self) -> list[int]:
         """How many each partition holds."""

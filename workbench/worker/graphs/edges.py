@@ -56,14 +56,8 @@ class Edges(NamedTuple):
 EdgeSource = Callable[[], Iterable[Edges]]
 
 
-def partitions_of(entities: np.ndarray, partitioning: Partitioning) -> np.ndarray:
-    ends = np.cumsum([size for sizes in partitioning.sizes for size in sizes])
-    numbers = np.array([part for sizes in partitioning.sizes for part in range(len(sizes))], np.int32)
-    return numbers[np.searchsorted(ends, entities, side="right")]
-
-
 def buckets_of(edges: Edges, partitioning: Partitioning) -> np.ndarray:
-    return partitions_of(edges.head, partitioning) * partitioning.count + partitions_of(edges.tail, partitioning)
+    return partitioning.partitions_of(edges.head) * partitioning.count + partitioning.partitions_of(edges.tail)
 
 
 def write_edges(path: Path, source: EdgeSource, partitioning: Partitioning, weighted: bool) -> np.ndarray:

@@ -1,0 +1,99 @@
+"""A chart for every reported metric, of one run or of several overlaid."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import bqplot as bq
+import ipywidgets as w
+import numpy as np
+
+from workbench.errors import InputError
+from workbench.jobs.progress import Curve
+from workbench.run import Run
+from workbench_widgets import markup
+from workbench_widgets.colors import CATEGORIES
+from workbench_widgets.live import View, row
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FEW_POINTS = 30  # up to here each point is marked
+
+
+class Chart(w.VBox):
+    def __init__(self, metric: str) -> None:
+        self._scales = {"x": bq.LinearScale(), "y": bq.LinearScale()}
+        look = {"grid_lines": "solid", "grid_color": "#88888830", "color": "#888888"}
+        self._x_axis = bq.Axis(scale=self._scales["x"], num_ticks=5, **{**look, "grid_lines": "none"})
+        y_axis = bq.Axis(scale=self._scales["y"], orientation="vertical", num_ticks=4, tick_format=".3~g", **look)
+        self.figure = bq.Figure(
+            axes=[self._x_axis, y_axis],
+            fig_margin={"top": 6, "bottom": 22, "left": 50, "right": 14},
+            layout={"height": "112px", "width": "auto"},
+            background_style={"fill": "none"},
+            padding_y=0.08,
+            display_toolbar=False,
+        )
+        self._shown: list[Curve] = []
+        super().__init__([w.HTML(markup.join(markup.tag("b", metric), markup.faint(" by epoch"))), self.figure])
+
+    def draw(self, curves: list[Curve]) -> None:
+        if curves == self._shown:
+            return
+        self._shown, marks = curves, self.figure.marks
+        colors = (CATEGORIES[index % len(CATEGORIES)] for index in range(len(marks), len(curves)))
+        self.figure.marks = [*marks, *(bq.Lines(scales=self._scales, colors=[color], marker_size=16) for color in colors)]
+        for index, mark in enumerate(self.figure.marks):
+            points = np.array(curves[index] if index < len(curves) else [], float).reshape(-1, 2)
+            with mark.hold_sync():
+                mark.x, mark.y = points.T.copy()
+                mark.marker = "circle" if len(points) <= FEW_POINTS else None
+        if epochs := [x for curve in curves for x, _ in curve]:
+            ticks = np.linspace(min(epochs), max(epochs), 5)
+            are_whole = all(float(x).is_integer() for x in epochs)
+            self._x_axis.tick_format = ",d" if are_whole else ".3~g"
+            self._x_axis.tick_values = np.unique(ticks.round() if are_whole else ticks)
+
+
+class Curves(View):
+    """The metrics of a run, or of several runs overlaid, as they are reported."""
+
+    def __init__(self, runs: Run | Iterable[Run]) -> None:
+        self._runs = [runs] if isinstance(runs, Run) else list(runs) if isinstance(runs, Iterable) else [runs]
+        if not all(isinstance(run, Run) for run in self._runs):
+            raise InputError("Curves takes a run, or a list of runs.")
+        self._charts: dict[str, Chart] = {}
+        self._legend, self._box = w.HTML(), row(cls="side-by-side")
+        super().__init__(self._legend, self._box)
+        self.follow()
+
+    def figure(self) -> "Figure":
+        """The curves as a matplotlib figure."""
+        from workbench_widgets.figures import curves_figure
+
+        return curves_figure([run._job.progress().curves for run in self._runs], labels_of(self._runs))
+
+    def _compare(self, runs: list[Run]) -> None:
+        with self._guard:
+            self._runs = runs
+            self._refresh_safely()
+
+    def refresh(self) -> bool:
+        runs = [run for run in self._runs if run.path.exists()]
+        curves = [run._job.progress().curves for run in runs]
+        metrics = list(dict.fromkeys(name for own in curves for name in own))
+        for metric in metrics:
+            if metric not in self._charts:
+                self._charts[metric] = Chart(metric)
+            self._charts[metric].draw([own.get(metric, []) for own in curves])
+        self._box.children = [self._charts[metric] for metric in metrics]
+        swatches = (markup.swatch(CATEGORIES[i % len(CATEGORIES)], label) for i, label in enumerate(labels_of(runs)))
+        legend = markup.tag("div", *swatches, cls="legend") if len(runs) > 1 else ""
+        self._legend.value = legend if metrics else markup.faint("Curves appear with the first report.")
+        return any(not run._job.standing().is_over for run in runs)
+
+
+def labels_of(runs: list[Run]) -> list[str]:
+    """Names, with the end of the id where runs share one."""
+    names = [run.name for run in runs]
+    return [f"{run.name} ({run.id[-6:]})" if names.count(run.name) > 1 else run.name for run in runs]

@@ -1,0 +1,60 @@
+"""The view of one run: its status, why it failed, and tabs for everything else."""
+
+import ipywidgets as w
+import pandas as pd
+
+from workbench.embedding.training import TrainingRun
+from workbench.errors import InputError
+from workbench.files import tail
+from workbench.run import Run
+from workbench_widgets import markup, summary
+from workbench_widgets.curves import Curves
+from workbench_widgets.live import View, button, row, show_if
+from workbench_widgets.map_view import EmbeddingMap
+from workbench_widgets.partitions import PartitionGrid
+
+LOG_BYTES = 16_000
+
+
+class Dashboard(View):
+    """A run's progress, curves, map, partitions, log and settings, with Stop and Resume."""
+
+    def __init__(self, run: Run) -> None:
+        if not isinstance(run, Run):
+            raise InputError("Dashboard takes a run, from wb.train, wb.submit or wb.attach.")
+        self._run = run
+        self._heading, self._status, self._diagnosis, self._log, self._settings = (w.HTML() for _ in range(5))
+        self._heading.layout.flex = "1 1 auto"
+        self._stop = button("Stop", self.act(run._job.ask_to_stop))
+        self._resume = button("Resume", self.act(run.resume), "primary")
+        self._map = EmbeddingMap(run).add_class("wide")
+        pages = {"Overview": row(self._map, Curves(run), cls="side-by-side")}
+        if isinstance(run, TrainingRun):
+            pages["Partitions"] = PartitionGrid(run)
+        pages |= {"Log": self._log, "Settings": self._settings}
+        self._tabs = w.Tab(list(pages.values()), titles=list(pages))
+        super().__init__(w.HBox([self._heading, self._stop, self._resume]), self._status, self._diagnosis, self._tabs)
+        self.follow()
+
+    @property
+    def selection(self) -> pd.DataFrame:
+        """The points that are selected on the map."""
+        return self._map.selection
+
+    def refresh(self) -> bool:
+        run = self._run
+        if not run.path.exists():
+            self._heading.value = markup.join(markup.tag("span", run.name, cls="title"), markup.badge("deleted"))
+            for part in (self._stop, self._resume, self._status, self._diagnosis, self._tabs):
+                show_if(part, False)
+            return False
+        standing, progress = run._job.standing(), run._job.progress()
+        self._heading.value = summary.heading(run, standing, progress)
+        self._status.value = summary.status_line(standing, progress)
+        self._diagnosis.value = summary.diagnosis_box(run._diagnose(standing))
+        self._log.value = summary.log_box("".join(tail(a.log, LOG_BYTES) for a in run._job.folder.attempts()[-2:]))
+        self._settings.value = summary.settings_table({"id": run.id, **run.settings})
+        show_if(self._stop, not standing.is_over)
+        show_if(self._resume, standing.status in ("stopped", "failed"))
+        show_if(self._map, isinstance(run, TrainingRun) or run._job.folder.map.exists())
+        return not standing.is_over

@@ -1,0 +1,77 @@
+"""Ask a finished model for the links that it predicts."""
+
+import ipywidgets as w
+
+from workbench.embedding.model import Model
+from workbench.errors import InputError
+from workbench.jobs import queries
+from workbench_widgets import markup
+from workbench_widgets.live import View, row
+
+ROWS, MATCHES = 15, 30
+
+
+class Explorer(View):
+    """Pick an entity and a relation to see the likeliest links, with those that the graph has marked."""
+
+    def __init__(self, model: Model) -> None:
+        if not isinstance(model, Model):
+            raise InputError("Explorer takes a model, from run.result() or wb.open_model.")
+        self._model = model
+        self._search = w.Text(placeholder="Search by name", continuous_update=False, layout={"width": "170px"})
+        self._entity = w.Dropdown(layout={"width": "220px"})
+        self._side = w.Dropdown(options={"as head of": "tail", "as tail of": "head"}, layout={"width": "110px"})
+        self._relation = w.Dropdown(layout={"width": "240px"})
+        self._links, self._neighbors = w.HTML(), w.HTML()
+        super().__init__(
+            w.HTML(markup.tag("span", repr(model), cls="title")),
+            row(self._search, self._entity, self._side, self._relation),
+            row(self._links, self._neighbors, cls="side-by-side"),
+        )
+        self._is_adjusting = False
+        self._search.observe(self.act(self._find), "value")
+        for control in (self._entity, self._side):
+            control.observe(self.act(self._list_relations), "value")
+        self._relation.observe(self.act(self._predict), "value")
+        self.act(self._find)()
+
+    def _offer(self, control: w.Dropdown, options: list[tuple[str, object]]) -> None:
+        self._is_adjusting = True
+        try:
+            control.options = options
+            control.index = 0 if options else None
+        finally:
+            self._is_adjusting = False
+
+    def _find(self) -> None:
+        graph = self._model._graph
+        found = queries.ask_table("search", graph=str(graph.path), text=self._search.value, k=MATCHES)
+        if found.empty:
+            raise InputError(f"No entity has “{self._search.value}” in its name.")
+        pairs = zip(found["type"], found["name"], strict=True)
+        self._offer(self._entity, [(f"{name} ({type_})" if graph.is_typed else name, (type_, name)) for type_, name in pairs])
+        self._list_relations()
+
+    def _list_relations(self) -> None:
+        if self._is_adjusting or not self._entity.value:
+            return
+        found = queries.ask_table("relations_at", graph=str(self._model._graph.path), name=self._entity.value, side=self._side.value)
+        self._offer(self._relation, [(f"{name} ({count:,} known)", name) for name, count in found.itertuples(index=False)])
+        near = self._model.neighbors(self._entity.value, ROWS)
+        rows = ([name, f"{score:.3f}"] for name, score in near.itertuples(index=False))
+        self._neighbors.value = markup.join(markup.tag("h4", "Nearest neighbours"), markup.table(["name", "similarity"], rows))
+        self._predict()
+
+    def _predict(self) -> None:
+        if self._is_adjusting:
+            return
+        side, given = self._side.value, "head" if self._side.value == "tail" else "tail"
+        if self._relation.value is None:
+            self._links.value = markup.faint(f"An entity of this type is never the {given} of an edge.")
+            return
+        found = self._model.predict(**{given: self._entity.value}, relation=self._relation.value, k=ROWS, known=True)
+        rows = (
+            [name, f"{score:.2f}", markup.faint("✓ known") if known else markup.tag("b", "new")]
+            for name, score, known in found.itertuples(index=False)
+        )
+        self._links.value = markup.join(markup.tag("h4", f"Likeliest {side}s"), markup.table(["name", "score", "link"], rows))

@@ -1,0 +1,124 @@
+"""Curves, the bucket grid and the map as matplotlib figures. They avoid pyplot, so any thread can draw them."""
+
+import io
+import time
+import warnings
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from workbench.embedding.training import TrainingRun
+from workbench.jobs.bars import progress_bar
+from workbench.jobs.progress import Curve
+from workbench.maps.folder import Frame
+from workbench.run import Run
+from workbench_widgets.colors import CATEGORIES, RAMP, color_by
+from workbench_widgets.grid import Grid
+from workbench_widgets.map_sources import MapSource, RunMap, caption, color_columns
+
+
+class Picture(Figure):
+    """A figure that a notebook can display whether or not pyplot has been imported."""
+
+    def __init__(self, width: float, height: float) -> None:
+        super().__init__(figsize=(width, height), layout="constrained")
+
+    def _repr_png_(self) -> bytes:
+        with io.BytesIO() as file, warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about glyphs that the font lacks
+            self.savefig(file, format="png", dpi=100)
+            return file.getvalue()
+
+
+def wait_for(source: MapSource) -> None:
+    with progress_bar("Projecting") as show:
+        while source.is_growing():
+            source.keep_projecting()
+            show(None, "UMAP")
+            time.sleep(0.1)
+    source.release()
+
+
+def map_figure(kind: str, frame: Frame, points: pd.DataFrame, column: str | None) -> Picture:
+    figure = Picture(8, 6.5)
+    draw_map(figure.add_subplot(), kind, frame, points, column)
+    return figure
+
+
+def curves_figure(curves: list[dict[str, Curve]], labels: list[str]) -> Picture:
+    metrics = list(dict.fromkeys(name for own in curves for name in own))
+    rows = max(1, -(-len(metrics) // 2))
+    figure = Picture(9, 2.6 * rows)
+    for index, metric in enumerate(metrics):
+        axes = figure.add_subplot(rows, 2, index + 1)
+        draw_curves(axes, metric, [own.get(metric, []) for own in curves])
+        if index == 0 and len(labels) > 1:
+            _legend(axes, axes.lines, labels)
+    return figure
+
+
+def grid_figure(grid: Grid, measure: str) -> Picture:
+    figure = Picture(5, 4.2)
+    draw_grid(figure.add_subplot(), grid, measure)
+    return figure
+
+
+def run_figure(run: Run) -> Picture | None:
+    """The map beside the first curves and the grid, or None if the run has reported nothing."""
+    source, curves = RunMap(run), list(run._job.progress().curves.items())
+    newest, grid = source.folder.newest(), Grid.of_run(run) if isinstance(run, TrainingRun) else None
+    if not newest:
+        return curves_figure([dict(curves[:8])], []) if curves else None
+    figure, has_grid = Picture(10, 5.2), grid is not None and len(grid.counts) > 1
+    side = max(1, len(curves[:2]) + has_grid)
+    places = figure.add_gridspec(side, 2, width_ratios=(2.1, 1))
+    points = source.points(newest[1])
+    draw_map(figure.add_subplot(places[:, 0]), *newest, points, next(iter(color_columns(points)), None))
+    for index, (metric, curve) in enumerate(curves[:2]):
+        draw_curves(figure.add_subplot(places[index, 1]), metric, [curve])
+    if grid and has_grid:
+        draw_grid(figure.add_subplot(places[side - 1, 1]), grid, "edges")
+    return figure
+
+
+def draw_map(axes: Axes, kind: str, frame: Frame, points: pd.DataFrame, column: str | None) -> None:
+    coloring = color_by(points[column]) if column else None
+    colors = np.array(coloring.palette)[coloring.codes] if coloring else CATEGORIES[0]
+    size = float(np.clip(25_000 / len(points), 0.3, 40))
+    axes.scatter(frame.values[:, 0], frame.values[:, 1], s=size, c=colors, linewidths=0, alpha=0.85, rasterized=True)
+    axes.set_aspect("equal")
+    axes.set_axis_off()
+    axes.set_title(caption(kind, frame), fontsize=10)
+    if coloring:
+        palette = [RAMP[0], RAMP[-1]] if coloring.is_ramp else coloring.palette
+        marks = [axes.scatter([], [], s=30, c=color) for color in palette]
+        _legend(axes, marks, coloring.labels, title=column, loc="center left", bbox_to_anchor=(1, 0.5))
+
+
+def draw_curves(axes: Axes, metric: str, curves: list[Curve]) -> None:
+    for index, curve in enumerate(curves):
+        points = np.array(curve, float).reshape(-1, 2)
+        axes.plot(*points.T, color=CATEGORIES[index % len(CATEGORIES)], marker="." if len(points) <= 30 else None)
+    axes.set_title(f"{metric} by epoch", fontsize=10, loc="left", parse_math=False)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(axis="y", alpha=0.3)
+
+
+def draw_grid(axes: Axes, grid: Grid, measure: str) -> None:
+    image = axes.imshow(grid.values(measure), cmap=LinearSegmentedColormap.from_list("ramp", RAMP))
+    axes.set_title(f"{measure} by bucket", fontsize=10, loc="left")
+    axes.set(xlabel="tail's partition", ylabel="head's partition")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
+    axes.figure.colorbar(image, ax=axes)
+
+
+def _legend(axes: Axes, marks: list, labels: list[str], **options: object) -> None:
+    legend = axes.legend(marks, [" " + label[:40] for label in labels], frameon=False, fontsize=9, **options)
+    for text in (*legend.get_texts(), legend.get_title()):
+        text.set_parse_math(False)

@@ -1,0 +1,83 @@
+"""What the kernel side asks of the views: which one a handle displays, and the static forms.
+
+Each view is imported when it is first needed, since the libraries under them take seconds to load.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from workbench.embedding.model import Model
+from workbench.errors import WorkbenchError
+from workbench.graphs.graph import Graph
+from workbench.run import Run
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from workbench_widgets.browser import RunBrowser
+    from workbench_widgets.dashboard import Dashboard
+    from workbench_widgets.map_view import EmbeddingMap
+    from workbench_widgets.stills import Stills
+
+# A run displayed again shows the same widgets, so displaying costs no more threads, processes or memory.
+_dashboards: dict[Run, "Dashboard"] = {}
+_stills: dict[Run, "Stills"] = {}
+_browsers: list["RunBrowser"] = []
+
+
+def show(handle: object) -> None:
+    from IPython.display import display
+
+    bundle = {"text/plain": repr(handle), "application/vnd.jupyter.widget-view+json": _reference(_view_of(handle))}
+    display(bundle, raw=True)
+    if isinstance(handle, Run):
+        from workbench_widgets.stills import Stills
+
+        _stills[handle] = _stills.get(handle) or Stills(handle)
+        _stills[handle].display()
+
+
+def _reference(view: Any) -> dict[str, object]:
+    return view._repr_mimebundle_()["application/vnd.jupyter.widget-view+json"]
+
+
+def _view_of(handle: object) -> Any:
+    if isinstance(handle, Run):
+        return dashboard_of(handle)
+    if isinstance(handle, Graph):
+        from workbench_widgets.graph_view import graph_view
+
+        return graph_view(handle)
+    if isinstance(handle, Model):
+        from workbench_widgets.explorer import Explorer
+
+        return Explorer(handle)
+    from workbench_widgets.browser import RunBrowser
+
+    _browsers[:] = [browser for browser in _browsers if browser.comm] or [RunBrowser()]
+    return _browsers[0]
+
+
+def dashboard_of(run: Run) -> "Dashboard":
+    from workbench_widgets.dashboard import Dashboard
+
+    if run not in _dashboards or not _dashboards[run].comm:
+        _dashboards[run] = Dashboard(run)
+    return _dashboards[run]
+
+
+def selection_of(run: Run) -> Any:
+    if run not in _dashboards:
+        raise WorkbenchError("This run is not on display. Display it, and lasso some points on its map.")
+    return _dashboards[run].selection
+
+
+def model_map(model: Model, points: int | str) -> "EmbeddingMap":
+    from workbench_widgets.map_view import EmbeddingMap
+
+    return EmbeddingMap(model, points)
+
+
+def report_page(run: Run) -> str:
+    from workbench_widgets.report import page
+
+    return page(run)

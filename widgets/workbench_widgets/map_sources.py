@@ -1,0 +1,163 @@
+"""Where a map's frames come from, a run or a finished model, and the job that projects them."""
+
+import hashlib
+import os
+import time
+from abc import ABC, abstractmethod
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from workbench import home
+from workbench.embedding import planning
+from workbench.embedding.model import Model
+from workbench.embedding.settings import MANIFEST
+from workbench.embedding.training import TrainingRun
+from workbench.errors import InputError, WorkbenchError
+from workbench.files import stamp_of
+from workbench.graphs.layout import GraphFolder
+from workbench.jobs import errands, queries
+from workbench.jobs.job import Job, Request, new_job
+from workbench.maps.folder import ENTITY, Frame, MapFolder
+from workbench.run import Run
+from workbench.units import whole_number
+
+NEIGHBORS = 10
+RETRY_SECONDS = 5
+LINGER_SECONDS = 30  # a projector stays this long after its last frame, as starting one takes seconds
+
+
+class MapSource(ABC):
+    def __init__(self, folder: MapFolder) -> None:
+        self.folder = folder
+        self.problem = ""  # why there will be no more UMAP frames
+        self._job: Job | None = None
+        self._not_before = 0.0
+
+    @abstractmethod
+    def is_growing(self) -> bool: ...
+
+    @abstractmethod
+    def _needs_job(self) -> bool: ...
+
+    @abstractmethod
+    def _start_job(self) -> Job: ...
+
+    @abstractmethod
+    def _model(self) -> Model | None: ...
+
+    @abstractmethod
+    def _graph(self) -> tuple[GraphFolder, int] | None:
+        """The graph that the points are entities of, and the number of partitions."""
+
+    @property
+    def is_projecting(self) -> bool:
+        return self._job is not None
+
+    def keep_projecting(self) -> None:
+        """Call this often while someone watches. A projection that fails is reported, and not tried again."""
+        is_needed = not self.problem and self._needs_job()
+        if self._job and (standing := self._job.standing()).is_over:
+            if standing.status == "failed":
+                self.problem = str(errands.failure(self._job, standing, "The run is not affected.")).partition("\n")[0]
+            self.release()
+        elif not self._job and is_needed and time.monotonic() >= self._not_before:
+            self._job = self._start_job()
+
+    def release(self) -> None:
+        job, self._job, self._not_before = self._job, None, time.monotonic() + RETRY_SECONDS
+        if job:
+            errands.discard(job)
+
+    def points(self, frame: Frame) -> pd.DataFrame:
+        points = pd.read_parquet(self.folder.points_file(frame.facts["points"]))
+        if (origin := self._graph()) and origin[1] > 1:
+            points["partition"] = planning.partitioning(*origin).partitions_of(points[ENTITY].to_numpy())
+        return points
+
+    def neighbors(self, points: pd.DataFrame, index: int, step: int) -> tuple[pd.DataFrame, str]:
+        """A point's nearest neighbours in the full space, and a phrase on where they were sought."""
+        point = points.iloc[index]
+        if model := self._model():
+            name = [point["type"], point["name"]] if model._graph.is_typed else point["name"]
+            found = queries.ask_table("neighbors", **model._where, name=name, k=NEIGHBORS, type_=None)
+            return found, f"among all entities, in {model._settings.dim} dimensions"
+        if not (frame := self.folder.read("vectors", step)):
+            raise WorkbenchError("The vectors of this frame are no longer kept. Move the slider, and click again.")
+        distances = np.linalg.norm(frame.values.astype(np.float32) - frame.values[index], axis=1)
+        nearest = [other for other in np.argsort(distances, kind="stable") if other != index][:NEIGHBORS]
+        found = pd.DataFrame({"name": points["name"].to_numpy()[nearest], "score": -distances[nearest]})
+        return found, f"among the points shown, in {frame.values.shape[1]} dimensions"
+
+
+class RunMap(MapSource):
+    def __init__(self, run: Run) -> None:
+        super().__init__(MapFolder(run._job.folder.map))
+        self._run, self._last_needed = run, 0.0
+
+    def is_growing(self) -> bool:
+        return self._run.path.exists() and not self._run._job.standing().is_over
+
+    def _needs_job(self) -> bool:
+        if has_work := bool(self.folder.unprojected()):
+            self._last_needed = time.monotonic()
+        if has_work or (self._job and self.is_growing() and time.monotonic() < self._last_needed + LINGER_SECONDS):
+            with suppress(OSError):
+                self.folder.lease.touch()
+        return has_work and os.access(self.folder.path, os.W_OK)
+
+    def _start_job(self) -> Job:
+        with new_job("jobs", "project", "The UMAP projection") as job:
+            job.start(Request({"map": str(self.folder.path)}, threads=1))
+        return job
+
+    def _model(self) -> Model | None:
+        return self._run._best_model(pin=False) if isinstance(self._run, TrainingRun) else None
+
+    def _graph(self) -> tuple[GraphFolder, int] | None:
+        return (self._run._graph, self._run.settings["partitions"]) if isinstance(self._run, TrainingRun) else None
+
+
+class ModelMap(MapSource):
+    def __init__(self, model: Model, points: int | str) -> None:
+        if isinstance(points, str) and points != "all":
+            raise InputError(f'points={points!r} must be a number, or "all".')
+        total = model._graph.num_entities
+        self._own, self._points = model, total if points == "all" else min(total, whole_number("points", points, 1))
+        if self._points * 400 > queries.room():
+            raise InputError(f"A map of {self._points:,} points would not fit in the kernel. Ask for fewer points=.")
+        key = hashlib.sha256(repr((model._where, stamp_of(model._paths["model"] / MANIFEST), self._points)).encode())
+        super().__init__(MapFolder(home.area("maps") / key.hexdigest()[:20]))
+        self.folder.path.mkdir(exist_ok=True)
+
+    def is_growing(self) -> bool:
+        return not self.problem and self._needs_job()
+
+    def _needs_job(self) -> bool:
+        return not self.folder.steps("umap")
+
+    def _start_job(self) -> Job:
+        with new_job("jobs", "project_model", "The projection") as job:
+            job.start(Request({**self._own._where, "map": str(self.folder.path), "points": self._points}))
+        return job
+
+    def _model(self) -> Model:
+        return self._own
+
+    def _graph(self) -> tuple[GraphFolder, int]:
+        return self._own._graph, self._own._settings.partitions
+
+
+def caption(kind: str, frame: Frame) -> str:
+    facts = frame.facts
+    text = f"{kind.upper()} of {len(frame.values):,} of {facts['total']:,} points"
+    if facts.get("landmarks", len(frame.values)) < len(frame.values):
+        text += f" ({facts['landmarks']:,} laid out, the others placed beside their nearest)"
+    return text if facts["epoch"] is None else f"{text}, epoch {facts['epoch']}"
+
+
+def color_columns(points: pd.DataFrame) -> list[str]:
+    """What a map can be coloured by, the most telling first."""
+    columns = [column for column in points.columns if column not in ("name", ENTITY)]
+    return sorted(columns, key=lambda column: (column in ("degree", "partition"), points[column].nunique() > 50))

@@ -1,0 +1,183 @@
+"""The embedding map: PCA at once, UMAP when it is ready, and a slider to replay the epochs."""
+
+from typing import TYPE_CHECKING
+
+import ipywidgets as w
+import numpy as np
+import pandas as pd
+
+from workbench.embedding.model import Model
+from workbench.errors import InputError, WorkbenchError
+from workbench.maps.folder import ENTITY, LIVE_POINTS, Frame
+from workbench.run import Run
+from workbench_widgets import markup
+from workbench_widgets.colors import color_by
+from workbench_widgets.live import View, row, show_if
+from workbench_widgets.map_sources import MapSource, ModelMap, RunMap, caption, color_columns
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from workbench_widgets.plot import Plot
+
+MOST_LISTED = 12
+HINT = "Hover for a name, click for neighbours, or lasso points to get them in Python."
+
+
+class EmbeddingMap(View):
+    """The map of a run as it trains, or of `points` entities of a finished model ("all" for every one)."""
+
+    def __init__(self, source: Run | Model, points: int | str = LIVE_POINTS) -> None:
+        if not isinstance(source, Run | Model):
+            raise InputError("EmbeddingMap takes a run or a model.")
+        self._source: MapSource = RunMap(source) if isinstance(source, Run) else ModelMap(source, points)
+        self._points = pd.DataFrame({"name": []})
+        self._plot: Plot | None = None
+        self._steps: list[int] = []  # that the slider runs over
+        self._frame: Frame | None = None
+        self._showing: tuple[str, int, int] | None = None  # kind, step, and when that file was written
+        self._is_adjusting = False
+        self._kind = w.Dropdown(options={"UMAP": "umap", "PCA": "pca"}, layout={"width": "80px"})
+        self._color = w.Dropdown(description="Colour", layout={"width": "170px"})
+        self._search = w.Text(placeholder="Search by name", continuous_update=False, layout={"width": "160px"})
+        self._slider = w.IntSlider(description="Replay", min=0, max=0, readout=False, layout={"width": "98%"})
+        self._caption, self._legend, self._details, self._holder = w.HTML(), w.HTML(), w.HTML(), w.VBox()
+        self._body = w.VBox([row(self._kind, self._color, self._search), self._holder.add_class("plot"), self._legend, row(self._slider)])
+        show_if(self._body, False)
+        super().__init__(self._body, self._caption, self._details)
+        self._kind.observe(self.act(self._show_frame), "value")
+        self._slider.observe(self.act(self._show_frame), "value")
+        self._color.observe(self.act(self._paint), "value")
+        self._search.observe(self.act(self._find), "value")
+        self.follow()
+
+    @property
+    def selection(self) -> pd.DataFrame:
+        """The points that are lassoed, clicked or found: name, labels and place on the map."""
+        with self._guard:
+            if not self._plot or not self._frame:
+                return pd.DataFrame(columns=["name", "x", "y"])
+            chosen = np.sort(self._plot.selection)
+            rows = self._points.iloc[chosen].drop(columns=ENTITY, errors="ignore").reset_index(drop=True)
+            return rows.assign(x=self._frame.values[chosen, 0], y=self._frame.values[chosen, 1])
+
+    def figure(self) -> "Figure":
+        """The map as a matplotlib figure. For a finished model, this waits for UMAP."""
+        from workbench_widgets import figures
+
+        with self._guard:
+            if isinstance(self._source, ModelMap):
+                figures.wait_for(self._source)
+            self._show_frame()
+            if not self._frame or not self._showing:
+                raise WorkbenchError(self._source.problem or "There is no map yet. It appears after the first epoch.")
+            return figures.map_figure(self._showing[0], self._frame, self._points, self._color.value)
+
+    def close(self) -> None:
+        super().close()
+        if hasattr(self, "_source"):
+            self._source.release()
+
+    def refresh(self) -> bool:
+        if self.is_watched:
+            self._source.keep_projecting()
+        self._show_frame()
+        return self._source.is_growing() or self._source.is_projecting
+
+    def _show_frame(self) -> None:
+        if self._is_adjusting:
+            return
+        folder = self._source.folder
+        umap_steps = folder.steps("umap") if self._kind.value == "umap" else []
+        kind, steps = ("umap", umap_steps) if umap_steps else ("pca", folder.steps("pca"))
+        if not steps:
+            waiting = "Projecting…" if isinstance(self._source, ModelMap) else "The map appears with the first vectors."
+            self._caption.value = markup.faint(self._source.problem or waiting)
+            return
+        step = self._place_slider(steps)
+        for candidate in (kind, "pca"):
+            file = folder.file(candidate, step)
+            showing = (candidate, step, file.stat().st_mtime_ns if file.exists() else 0)
+            if showing == self._showing:
+                break
+            if frame := folder.read(candidate, step):
+                self._draw(frame)
+                self._showing = showing
+                break
+        if self._frame and self._showing:
+            is_coming = self._kind.value == "umap" and self._showing[0] == "pca" and folder.unprojected()
+            note = self._source.problem or ("UMAP is on its way." if is_coming else "")
+            self._caption.value = markup.join(caption(self._showing[0], self._frame), ". ", markup.faint(note))
+
+    def _place_slider(self, steps: list[int]) -> int:
+        """The step to show. A slider at its end stays there; elsewhere it stays on its epoch as frames are added."""
+        slider, before = self._slider, self._steps
+        wanted = before[slider.value] if slider.value < len(before) - 1 else steps[-1]
+        position = int(np.abs(np.array(steps) - wanted).argmin())
+        if steps != before:
+            self._is_adjusting, self._steps = True, steps
+            try:
+                with slider.hold_sync():
+                    slider.max, slider.value = len(steps) - 1, position
+            finally:
+                self._is_adjusting = False
+        show_if(slider, len(steps) > 1)
+        return steps[position]
+
+    def _draw(self, frame: Frame) -> None:
+        if self._plot and self._frame and self._frame.facts["points"] == frame.facts["points"]:
+            self._plot.move(frame.values)
+        else:
+            self._set_points(frame)
+        self._frame = frame
+
+    def _set_points(self, frame: Frame) -> None:
+        from workbench_widgets.plot import Plot
+
+        points = self._source.points(frame)
+        is_new = self._plot is None or not points["name"].equals(self._points["name"])
+        old, self._points = self._plot, points
+        plot = self._plot = Plot(points["name"]) if is_new or old is None else old
+        columns, chosen = color_columns(points), self._color.value
+        self._color.options = columns
+        self._color.value = chosen if chosen in columns else next(iter(columns), None)
+        show_if(self._color, columns)
+        self._paint()
+        plot.move(frame.values)
+        if is_new:
+            plot.widget.observe(self.act(self._describe_selection), "selection")
+            self._holder.children, self._details.value = [plot.widget], markup.faint(HINT)
+            show_if(self._body, True)
+            if old:
+                old.widget.close()
+
+    def _paint(self) -> None:
+        if self._plot:
+            coloring = color_by(self._points[self._color.value]) if self._color.value in self._points else None
+            self._plot.paint(coloring)
+            self._legend.value = coloring.legend() if coloring else ""
+
+    def _find(self) -> None:
+        text, names = self._search.value, self._points["name"]
+        if self._plot:
+            exact = np.flatnonzero(names == text)
+            found = exact if len(exact) or not text else np.flatnonzero(names.str.contains(text, case=False, regex=False))
+            self._plot.select(found)
+            if text and not len(found):
+                self._details.value = markup.faint(f"None of the {len(names):,} points on this map has “{text}” in its name.")
+
+    def _describe_selection(self) -> None:
+        assert self._plot and self._showing
+        chosen = self._plot.selection
+        names = self._points["name"].iloc[chosen[:MOST_LISTED]].tolist()
+        if len(chosen) == 1:
+            found, where = self._source.neighbors(self._points, int(chosen[0]), self._showing[1])
+            listed = (markup.tag("span", name, markup.faint(f" {score:.2f}")) for name, score in zip(found["name"], found["score"], strict=True))
+            title = markup.join("Nearest to ", markup.tag("b", names[0]), markup.faint(f" {where}"))
+            self._details.value = markup.join(title, markup.tag("div", *listed, cls="legend"))
+        elif len(chosen):
+            more = ", …" if len(chosen) > MOST_LISTED else ""
+            where = markup.faint(" In Python they are the .selection of this map or dashboard; for a displayed run, run.selection.")
+            self._details.value = markup.join(markup.tag("b", f"{len(chosen):,} selected: "), ", ".join(names), more, where)
+        else:
+            self._details.value = markup.faint(HINT)

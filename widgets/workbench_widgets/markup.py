@@ -1,0 +1,78 @@
+"""Small pieces of HTML. Every function here escapes the text that it is given, unless that is Markup already."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+from pathlib import Path
+
+CSS = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
+
+
+class Markup(str):
+    """HTML that is safe to insert."""
+
+
+def join(*parts: object) -> Markup:
+    # JupyterLab typesets what lies between dollar signs, unless an element separates them.
+    return Markup("".join(part if isinstance(part, Markup) else escape(str(part)).replace("$", "<span>$</span>") for part in parts))
+
+
+def tag(name: str, *content: object, **attributes: object) -> Markup:
+    """`cls` stands for the attribute `class`."""
+    listed = "".join(f' {"class" if key == "cls" else key}="{escape(str(value))}"' for key, value in attributes.items())
+    return Markup(f"<{name}{listed}>{join(*content)}</{name}>")
+
+
+def faint(*content: object) -> Markup:
+    return tag("span", *content, cls="faint")
+
+
+def alert(*content: object, is_note: bool = False) -> Markup:
+    return tag("div", *content, cls="alert note" if is_note else "alert", role="alert")
+
+
+def badge(status: str) -> Markup:
+    return tag("span", status, cls=f"badge {status}")
+
+
+def meter(share: float) -> Markup:
+    return tag("div", tag("div", style=f"width:{100 * share:.1f}%"), cls="meter")
+
+
+def facts(values: Mapping[str, object]) -> Markup:
+    return tag("div", *(tag("div", tag("small", name), tag("b", value)) for name, value in values.items()), cls="facts")
+
+
+def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> Markup:
+    head = tag("tr", *(tag("th", title) for title in header)) if header else ""
+    return tag("table", head, *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows))
+
+
+def bars(values: Sequence[tuple[str, float]]) -> Markup:
+    most = max((value for _, value in values), default=0) or 1
+    rows = (
+        join(tag("span", label, title=label), tag("i", style=f"width:{100 * value / most:.1f}%"), faint(number(value)))
+        for label, value in values
+    )
+    return tag("div", *rows, cls="bars")
+
+
+def swatch(color: str, label: object) -> Markup:
+    return tag("span", tag("span", cls="swatch", style=f"background:{color}"), label)
+
+
+def ramp(colors: Sequence[str], low: object, high: object) -> Markup:
+    return tag("div", low, tag("span", cls="ramp", style=f"background:linear-gradient(90deg,{','.join(colors)})"), high, cls="legend")
+
+
+def number(value: object) -> str:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return str(value)
+    return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 1000 else f"{value:.4g}"
+
+
+def short(count: float) -> str:
+    """A count in at most five characters."""
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if count >= 0.9995 * size:
+            return f"{count / size:.3g}{suffix}"
+    return f"{count:.3g}"

@@ -1,0 +1,51 @@
+"""The view of a graph's or a run's buckets."""
+
+from typing import TYPE_CHECKING
+
+import ipywidgets as w
+
+from workbench.embedding.training import TrainingRun
+from workbench.errors import InputError
+from workbench.graphs.graph import Graph
+from workbench.run import Run
+from workbench_widgets import grid
+from workbench_widgets.grid import MEASURES, Grid
+from workbench_widgets.live import View, row, show_if
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class PartitionGrid(View):
+    """Buckets coloured by edges, loss, time or validation MRR, with the active one marked during training."""
+
+    def __init__(self, source: Run | Graph) -> None:
+        if not isinstance(source, TrainingRun | Graph):
+            raise InputError("PartitionGrid takes a graph, or a run that trains on one.")
+        self._source = source
+        self._measure = w.Dropdown(options=MEASURES, description="Colour by", layout={"width": "220px"})
+        self._picture, self._statistics = w.HTML(), w.HTML()
+        show_if(controls := row(self._measure), isinstance(source, Run))
+        super().__init__(row(w.VBox([controls, self._picture]), self._statistics, cls="side-by-side"))
+        self._measure.observe(self.act(self.refresh), "value")
+        if isinstance(source, Run):
+            self.follow()
+        else:
+            self.refresh()
+
+    def figure(self) -> "Figure":
+        """The grid as a matplotlib figure."""
+        from workbench_widgets.figures import grid_figure
+
+        return grid_figure(self._grid(), self._measure.value)
+
+    def _grid(self) -> Grid:
+        return Grid.of_graph(self._source._folder) if isinstance(self._source, Graph) else Grid.of_run(self._source)
+
+    def refresh(self) -> bool:
+        source = self._source
+        if isinstance(source, Run) and not source.path.exists():
+            return False
+        shown = self._grid()
+        self._picture.value, self._statistics.value = grid.picture(shown, self._measure.value), grid.statistics(shown)
+        return isinstance(source, Run) and not source._job.standing().is_over

@@ -1,0 +1,84 @@
+"""A run's state as HTML, for the dashboard and for the one-page report alike."""
+
+import re
+
+from workbench.errors import Diagnosis
+from workbench.files import Json
+from workbench.jobs.bars import share_done
+from workbench.jobs.job import Standing
+from workbench.jobs.progress import Progress
+from workbench.run import Run
+from workbench.units import show_bytes, show_seconds
+from workbench_widgets import markup
+from workbench_widgets.markup import Markup, tag
+
+TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[^\n\r]*\r(?=[^\n])")
+
+
+def heading(run: Run, standing: Standing, progress: Progress) -> Markup:
+    note = progress.facts.get("ending", "")
+    if standing.report.get("waiting") and not standing.is_over:
+        note = "waiting until other runs free enough memory"
+    elif not standing.is_over:
+        note = "stopping" if standing.attempt.stop.exists() else progress.phase or "starting"
+    return markup.join(tag("span", run.name, cls="title"), markup.badge(standing.status), " ", markup.faint(note))
+
+
+def status_line(standing: Standing, progress: Progress) -> Markup:
+    work, row, report, facts = progress.work, progress.last_row, standing.report, {}
+    if "epochs" in work:
+        facts["epoch"] = f"{markup.number(work['epoch'])} of {markup.number(work['epochs'])}"
+    elif row:
+        facts["epoch"] = markup.number(row["epoch"])
+    if standing.status == "running" and "seconds_left" in work:
+        facts["time left"] = show_seconds(work["seconds_left"])
+    elif row:
+        facts["time"] = show_seconds(row["seconds"])
+    if "rate" in work:
+        facts[f"{work['unit']} a second"] = markup.short(work["rate"])
+    facts |= {name: markup.number(row[name]) for name in list(progress.curves)[:2] if name in row}
+    if "valid_mrr" in progress.best:
+        facts["best valid_mrr"] = best_metric(progress)
+    if "cap" in report:
+        name, use = ("peak memory", report["peak"]) if standing.is_over else ("memory", report["memory"])
+        facts[name] = f"{show_bytes(use)} of {show_bytes(report['cap'])}"
+    return markup.join(markup.meter(1 if standing.status == "finished" else share_done(progress) or 0), markup.facts(facts))
+
+
+def best_metric(progress: Progress) -> str:
+    if "valid_mrr" in progress.best:
+        return f"{progress.best['valid_mrr']:.3f} at epoch {progress.best['epoch']}"
+    return ""
+
+
+def headline_metric(progress: Progress) -> str:
+    """The best validation MRR, else the lowest loss, else the last value of the first metric."""
+    if "valid_mrr" in progress.best:
+        return f"valid_mrr {progress.best['valid_mrr']:.3f}"
+    if progress.curves.get("loss"):
+        return f"loss {markup.number(min(value for _, value in progress.curves['loss']))}"
+    return next((f"{name} {markup.number(curve[-1][1])}" for name, curve in progress.curves.items() if curve), "")
+
+
+def diagnosis_box(diagnosis: Diagnosis | None) -> Markup:
+    if not diagnosis:
+        return Markup()
+    message, _, detail = diagnosis.message.partition("\n\n")
+    cause = diagnosis.cause.replace("_", " ").capitalize()
+    return markup.alert(tag("b", f"{cause}. "), message, detail and tag("pre", detail))
+
+
+def settings_table(settings: Json) -> Markup:
+    rows = [(name, setting_text(name, value)) for name, value in settings.items() if value is not None]
+    half = (len(rows) + 1) // 2
+    return tag("div", *(tag("div", markup.table([], part)) for part in (rows[:half], rows[half:])), cls="side-by-side")
+
+
+def setting_text(name: str, value: object) -> str:
+    return show_bytes(value) if name == "memory" and isinstance(value, int) else str(value)
+
+
+def log_box(log: str) -> Markup:
+    if not log.strip():
+        return markup.faint("The worker has printed nothing.")
+    return tag("div", tag("pre", TERMINAL_CODES.sub("", log)), cls="scroll")
