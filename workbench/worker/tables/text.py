@@ -103,7 +103,9 @@ class TextTable(Table):
     def _skip_titles(self, rows: list[tuple[int, Row]], is_header: HeaderTest) -> int:
         """A title is a lone cell above the table, or anything short of a row above a header or numbers."""
         top = 0
-        for position, (_, row) in enumerate(rows[: min(MOST_TITLE_LINES, len(rows) - 1)]):
+        for position, (index, row) in enumerate(rows[: min(MOST_TITLE_LINES, len(rows) - 1)]):
+            if row[-1].startswith('"') and self._lines[index].count('"') % 2:
+                break  # the start of a field that spans lines
             below = [other for _, other in rows[position + 1 : position + 50]]
             is_short = len(row) != self._width or sum(map(bool, row)) < min(2, self._width)
             over_numbers = self._numbered and not is_number(row[0])

@@ -1,0 +1,38 @@
+# Every target does its own set-up, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+WARMED := .venv/.warmed
+
+.PHONY: demo lab test lint verify bench
+
+demo: $(WARMED)
+	$(BIN)/workbench demo
+
+lab: $(WARMED)
+	$(BIN)/jupyter lab notebooks/01-quick-start.ipynb
+
+test: $(WARMED)
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/mypy --platform win32
+	$(BIN)/lint-imports
+
+verify: $(WARMED)
+	$(BIN)/pytest -m slow -rP
+
+bench: $(WARMED)
+	$(BIN)/python benchmarks/run.py $(ONLY)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	touch $@
+
+$(WARMED): $(INSTALLED)
+	$(BIN)/workbench doctor --warm
+	touch $@

@@ -1,0 +1,17 @@
+name: embedding-workbench
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - pytorch-cpu
+  - jupyterlab>=4
+  - ipywidgets>=8
+  - h5py
+  - matplotlib-base
+  - numba
+  - numpy>=2
+  - pandas
+  - pyarrow
+  - scipy
+  - umap-learn
+  - pip  # `pip install .` then adds the workbench and its remaining, pure-Python dependencies

@@ -1,0 +1,66 @@
+import os
+from contextlib import suppress
+
+import psutil
+import pytest
+from hypothesis import settings
+
+import workbench as wb
+from support import Kernel, clustered_edges, processes_in
+from workbench.jobs import queries
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")
+
+
+def end_jobs(home):
+    for process in processes_in(home):
+        with suppress(psutil.Error):
+            process.kill()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_home(tmp_path_factory):
+    """Holds what tests only read, and the query worker."""
+    home = tmp_path_factory.mktemp("home")
+    os.environ["WORKBENCH_HOME"] = str(home)
+    yield home
+    queries.worker.close()
+    end_jobs(home)
+
+
+@pytest.fixture(autouse=True)
+def no_run_outlives_its_test(shared_home):
+    yield
+    end_jobs(shared_home / "runs")
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty home of the test's own."""
+    monkeypatch.setenv("WORKBENCH_HOME", str(tmp_path / "home"))
+    yield tmp_path / "home"
+    end_jobs(tmp_path / "home")
+
+
+@pytest.fixture(scope="session")
+def graph(shared_home):
+    return wb.read_edges(clustered_edges(), valid=0.05, test=0.05, partitions=2)
+
+
+@pytest.fixture(scope="session")
+def finished(graph):
+    return wb.train(graph, wb.Embedding(dim=16, epochs=6, seed=1), name="finished").wait()
+
+
+@pytest.fixture(scope="session")
+def model(finished):
+    return finished.result()
+
+
+@pytest.fixture
+def kernel(home, tmp_path):
+    started = Kernel(tmp_path)
+    started.run("import workbench as wb")
+    yield started
+    started.close()

@@ -1,0 +1,87 @@
+"""The fused step against the torch reference, which defines the mathematics."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from workbench.embedding.settings import Settings
+from workbench.specs import COMPARATORS, LOSSES, OPERATORS
+from workbench.worker.embedding.chunks import Chunk, Frequencies, Parameters
+from workbench.worker.embedding.fused.step import FusedStep
+from workbench.worker.embedding.reference import ReferenceStep
+from workbench.worker.embedding.schedule import bucket_order
+
+FIXED = {"model": "dot", "epochs": 1, "batch_negatives": 1, "uniform_negatives": 1, "patience": None, "holdout": 0, "seed": 0}
+FIXED |= {"step": "fused", "bias": False, "init_scale": 1, "relation_weight": 1, "all_negatives": False}
+FIXED |= {"edge_chunks": 1, "bucket_order": "random", "partitions": 1, "margin": 0.5}
+
+options = st.fixed_dictionaries(
+    {
+        "operator": st.sampled_from(OPERATORS[:5]),
+        "comparator": st.sampled_from(COMPARATORS),
+        "loss": st.sampled_from(LOSSES),
+        "dim": st.sampled_from([4, 16, 22, 100]),
+        "dynamic": st.booleans(),
+        "global_embedding": st.booleans(),
+        "regularization": st.sampled_from([0, 0.1]),
+        "max_norm": st.sampled_from([None, 0.9]),
+        "corrupt": st.sampled_from(["both", "head", "tail"]),
+    }
+)
+shapes = st.tuples(st.sampled_from([1, 5, 23]), st.sampled_from([0, 3, 16, 70, 700]), st.booleans())
+
+
+def changes(options, shape, seed, sums, lr):
+    """What each step makes of one group, from the same start: its loss, and the change in each table."""
+    rng, dim, (size, uniform, from_batch) = np.random.default_rng(seed), options["dim"], shape
+
+    def normal(*shape):
+        return (rng.standard_normal(shape) / np.sqrt(dim)).astype(np.float32)
+
+    tables = [normal(60, dim), normal(2, 3, dim) + np.float32(0.5), normal(2, dim)]
+    start = [array for table in tables for array in (table, np.full(table.shape, sums, np.float32))]
+    start[1] = np.full(60, sums, np.float32)
+    heads, tails = rng.integers(30, size=(1, size + uniform)), rng.integers(30, 60, size=(1, size + uniform))
+    if options["comparator"] != "l2":  # whose gradient is undefined where a head meets itself
+        tails[0, ::3] = heads[0, ::3]
+    relations = rng.integers(3, size=(1, size)) if options["dynamic"] else np.full((1, size), 2)
+    offsets, weights = [normal(1, size + uniform) for _ in "ht"], rng.random((1, size), np.float32) * 2
+    chunk = Chunk(heads, tails, *offsets, relations, weights, 0, 1, OPERATORS.index(options["operator"]), 0 if from_batch else size)
+    config, results = Settings(**FIXED, **options, lr=lr, relation_lr=lr), []
+    for make in (lambda p: FusedStep(config, p, 1), lambda p: ReferenceStep(config, p, {})):
+        parameters = Parameters(*(array.copy() for array in start))
+        results.append((make(parameters)(chunk), [after - before for after, before in zip(parameters, start, strict=True)]))
+    return results
+
+
+@settings(max_examples=400)
+@given(options, shapes, st.integers(0, 1000))
+def test_the_fused_gradients_are_those_of_autograd(options, shape, seed):
+    # Under sums this large, an update is minus the gradient itself.
+    (loss, fused), (true_loss, reference) = changes(options, shape, seed, sums=1e16, lr=1e8)
+    assert loss == pytest.approx(true_loss, rel=2e-4, abs=1e-4)
+    for ours, true in zip(fused[::2], reference[::2], strict=True):
+        np.testing.assert_allclose(ours, true, atol=3e-4 * max(1, np.abs(true).max()))
+
+
+@given(options, shapes, st.integers(0, 1000))
+def test_both_steps_make_the_same_adagrad_update(options, shape, seed):
+    (_, fused), (_, reference) = changes(options, shape, seed, sums=0.5, lr=0.1)
+    for ours, true in zip(fused, reference, strict=True):
+        np.testing.assert_allclose(ours, true, atol=1e-3 * max(1, np.abs(true).max()))
+
+
+@pytest.mark.parametrize("pool", [10, 1000])
+def test_frequencies_are_shares_of_the_edges(pool):
+    assert Frequencies(np.array([3, 3, 5, 7]), pool)[np.array([0, 3, 5, 9])].tolist() == [0, 0.5, 0.25, 0]
+
+
+@given(st.sampled_from(["affinity", "inside_out", "outside_in", "random"]), st.integers(1, 9), st.integers(0, 99))
+def test_every_order_visits_each_filled_bucket_once(order, partitions, seed):
+    rng = np.random.default_rng(seed)
+    counts = rng.integers(3, size=(partitions, partitions))
+    visited = bucket_order(order, counts, rng)
+    assert sorted(visited) == [tuple(bucket) for bucket in np.argwhere(counts)]
+    if "side" in order:
+        assert (layers := list(map(min, visited))) == sorted(layers, reverse=order == "inside_out")

@@ -1,0 +1,86 @@
+import ctypes
+import json
+import threading
+from types import SimpleNamespace
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+
+import workbench as wb
+from workbench.maps.folder import MapFolder
+
+
+def test_a_loop_reports_and_resumes_from_its_own_checkpoint():
+    def loop(epochs, *, scale):
+        state = wb.checkpoint_dir() / "epoch"
+        is_resumed = state.exists()
+        for epoch in range(int(state.read_text()) + 1 if is_resumed else 1, epochs + 1):
+            wb.report(epoch=epoch, epochs=epochs, loss=np.float32(scale / epoch))
+            wb.report_vectors(np.eye(6) * epoch, list("aabbcc"))
+            print("epoch", epoch)
+            if epoch == 3 and not is_resumed:
+                raise RuntimeError("flaky")
+            state.write_text(str(epoch))
+        return "done"
+
+    run = wb.submit(loop, 4, scale=12).wait()
+    assert "checkpoint_dir(), are kept" in run.diagnosis.message
+    with pytest.raises(wb.SpecError, match="lr cannot change"):
+        run.resume(lr=1)
+    assert run.resume().result() == "done"
+    assert run.history[["epoch", "loss"]].to_numpy().tolist() == [[1, 12], [2, 6], [3, 4], [4, 3]]
+    assert "epoch 1" in run.log() and "epoch 4" in run.log()
+    assert MapFolder(run.path / "map").newest()[1].facts["epoch"] == 4
+
+
+def test_large_arrays_travel_as_files_and_come_back_lazily():
+    def double(x):
+        x *= 2
+        return {"big": x, "small": x[0, :3].copy(), "frame": pd.DataFrame(x)}
+
+    array = np.arange(5_000_000.0).reshape(-1, 1000).T
+    run = wb.submit(double, array)
+    result = run.result()
+    assert (run.path / "inputs" / "content.pickle").stat().st_size < 10_000
+    assert not isinstance(result["big"], np.ndarray) and isinstance(result["small"], np.ndarray)
+    np.testing.assert_array_equal(result["big"][5:9, ::7], 2 * array[5:9, ::7])
+    np.testing.assert_array_equal(result["frame"], 2 * array)
+
+
+def test_what_cannot_be_sent_is_refused_at_once_by_name(home, tmp_path):
+    lock, sampler = threading.Lock(), SimpleNamespace(size=1, graph=SimpleNamespace(handle=ctypes.pointer(ctypes.c_int())))
+    sampler.graph.owner = sampler
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        for call, message in (
+            (lambda: wb.submit(lambda data: 0, sampler), r"^data\.graph\.handle cannot.*inside the function"),
+            (lambda: wb.submit(lambda files: 0, files={"train": file}), r"^files\['train'\] cannot.*path"),
+            (lambda: wb.submit(lambda: lock), r"^lock \(used by <lambda>\) cannot"),
+            (lambda: wb.submit(lambda library: 0, ctypes.CDLL(None)), r"^library cannot"),
+            (lambda: wb.submit(lambda x: 0), "missing a required argument: 'x'"),
+        ):
+            with pytest.raises(wb.InputError, match=message):
+                call()
+    assert not list(home.glob("runs/*"))
+    assert "the result[1] cannot be sent back" in wb.submit(lambda: (1, threading.Lock())).wait().diagnosis.message
+
+
+def test_code_pickled_by_another_python_is_not_resumed():
+    run = wb.submit(lambda: 1 / 0).wait()
+    request = run.path / "attempts" / "0001" / "request.json"
+    content = json.loads(request.read_text())
+    content["params"]["python"] = "CPython 3.3"
+    request.write_text(json.dumps(content))
+    with pytest.raises(wb.WorkbenchError, match=r"pickled by CPython 3\.3"):
+        run.resume()
+    assert wb.attach(run.id).diagnosis.cause == "exception"
+
+
+def test_reports_outside_a_worker_are_checked_and_otherwise_do_nothing():
+    wb.report(loss=1.0)
+    assert wb.checkpoint_dir().is_dir()
+    with pytest.raises(wb.InputError, match="one number"):
+        wb.report(loss=np.zeros(3))
+    with pytest.raises(wb.InputError, match="3 vectors, and 2 values"):
+        wb.report_vectors(np.eye(3), ["a", "b"])
