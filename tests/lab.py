@@ -19,7 +19,13 @@ SETTINGS = {
     "notebook-extension/tracker": {"windowingMode": "none", "kernelShutdown": False},
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
 }
-CHROMIUM_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic", "--enable-unsafe-swiftshader"]
+CHROMIUM_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--enable-unsafe-swiftshader",
+]
 
 
 @contextmanager
@@ -29,15 +35,27 @@ def running_lab(folder):
     if not chromium:
         missing("needs Chromium on PATH, or WORKBENCH_CHROMIUM")
     for name, values in SETTINGS.items():
-        (path := folder / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings").parent.mkdir(parents=True, exist_ok=True)
+        (path := folder / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings").parent.mkdir(
+            parents=True, exist_ok=True
+        )
         path.write_text(json.dumps(values))
-    places = {"JUPYTERLAB_SETTINGS_DIR": "settings", "JUPYTERLAB_WORKSPACES_DIR": "workspaces", "JUPYTER_RUNTIME_DIR": "runtime", "WORKBENCH_HOME": "home"}
-    environment, token = {**os.environ, **{name: str(folder / place) for name, place in places.items()}}, secrets.token_hex(16)
+    places = {
+        "JUPYTERLAB_SETTINGS_DIR": "settings",
+        "JUPYTERLAB_WORKSPACES_DIR": "workspaces",
+        "JUPYTER_RUNTIME_DIR": "runtime",
+        "WORKBENCH_HOME": "home",
+    }
+    environment, token = (
+        {**os.environ, **{name: str(folder / place) for name, place in places.items()}},
+        secrets.token_hex(16),
+    )
     options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", f"--IdentityProvider.token={token}"]
     options += ["--LabApp.expose_app_in_browser=True", "--LabApp.extension_manager=readonly", "--LabApp.news_url=None"]
     options += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
     with (folder / "lab.log").open("w") as log:
-        server = subprocess.Popen([sys.executable, "-m", "jupyterlab", *options], cwd=folder, env=environment, stdout=log, stderr=log)
+        server = subprocess.Popen(
+            [sys.executable, "-m", "jupyterlab", *options], cwd=folder, env=environment, stdout=log, stderr=log
+        )
     try:
         info = until(lambda: "".join(path.read_text() for path in folder.glob("runtime/jpserver-*.json")))
         address = f"http://127.0.0.1:{json.loads(info)['port']}"
@@ -54,7 +72,9 @@ class Notebook:
         name = secrets.token_hex(4)
         self.path, self.outside_requests = folder / f"{name}.ipynb", []
         kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-        nbformat.write(nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)), metadata=kernel), self.path)
+        nbformat.write(
+            nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)), metadata=kernel), self.path
+        )
         self.page = browser.new_page(viewport={"width": width, "height": 1300})
         self.page.set_default_timeout(90_000)
         self.page.route(lambda url: urlparse(url).hostname != "127.0.0.1" and url.startswith("http"), self._refuse)
@@ -68,20 +88,27 @@ class Notebook:
         route.abort()
 
     def _wait_for_kernel(self):
-        self.page.wait_for_function("window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'")
+        self.page.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
+        )
 
     def command(self, name, **arguments):
         self.page.evaluate("([name, args]) => jupyterapp.commands.execute(name, args).then(() => 0)", [name, arguments])
 
     def start(self, index):
         """Run a cell without waiting for it, and return its output area."""
-        self.page.evaluate(f"jupyterapp.shell.currentWidget.content.activeCellIndex = {index}; window.cell = jupyterapp.commands.execute('notebook:run-cell'); 0")
+        self.page.evaluate(
+            f"jupyterapp.shell.currentWidget.content.activeCellIndex = {index};"
+            "window.cell = jupyterapp.commands.execute('notebook:run-cell'); 0"
+        )
         return self.output(index)
 
     def run(self, index):
         output = self.start(index)
         self.page.evaluate("window.cell.then(() => 0)")
-        assert not output.locator("[data-mime-type='application/vnd.jupyter.error'], .ansi-red-fg").count(), output.inner_text()
+        assert not output.locator("[data-mime-type='application/vnd.jupyter.error'], .ansi-red-fg").count(), (
+            output.inner_text()
+        )
         return output
 
     def output(self, index):

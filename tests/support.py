@@ -58,17 +58,28 @@ def clustered_edges(entities=120, edges=3000, prefix="n", seed=0):
 def processes_in(folder):
     """Supervisors and workers of the jobs under a folder."""
     found = psutil.process_iter(["cmdline", "status"])
-    return [p for p in found if p.info["status"] != "zombie" and "workbench." in (line := " ".join(p.info["cmdline"] or [])) and str(folder) in line]
+    return [
+        p
+        for p in found
+        if p.info["status"] != "zombie"
+        and "workbench." in (line := " ".join(p.info["cmdline"] or []))
+        and str(folder) in line
+    ]
 
 
 def in_private_mounts(mounts, script, **environment):
     """Run Python with small file systems, {folder: size}, that no other process sees."""
     unshare = ["unshare", "--map-root-user", "--mount"]
-    if sys.platform != "linux" or subprocess.run([*unshare, "mount", "-t", "tmpfs", "none", "/dev/shm"], capture_output=True).returncode:
+    if (
+        sys.platform != "linux"
+        or subprocess.run([*unshare, "mount", "-t", "tmpfs", "none", "/dev/shm"], capture_output=True).returncode
+    ):
         pytest.skip("cannot make a private mount namespace here")
     mounting = "".join(f"mount -t tmpfs -o size={size} none '{folder}' && " for folder, size in mounts.items())
     command = [*unshare, "sh", "-c", mounting + 'exec "$0" -c "$1"', sys.executable, script]
-    done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "PYTHONPATH": str(ROOT / "tests"), **environment})
+    done = subprocess.run(
+        command, capture_output=True, text=True, env={**os.environ, "PYTHONPATH": str(ROOT / "tests"), **environment}
+    )
     assert done.returncode == 0, done.stderr[-3000:]
     return done.stdout
 

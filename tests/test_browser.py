@@ -17,7 +17,7 @@ ENDLESS = GRAPH + f"run = wb.train(graph, wb.Embedding(dim=16, epochs={FOREVER})
 EVERYWHERE = f"""
 import workbench as wb
 x = {HOSTILE!r}
-edges = [(x if h == 'n0' else h, x if r == 'near' else r, x if t == 'n0' else t) for h, r, t in {clustered_edges(40, 400)!r}]
+edges = [[x if cell in ('n0', 'near') else cell for cell in row] for row in {clustered_edges(40, 400)!r}]
 graph = wb.read_edges([(x, x, 'n4'), *edges], nodes=[(x, x), ('n1', '$a$ and $b$')])
 run = wb.train(graph, wb.Embedding(dim=8, epochs=3), name=x)
 model = run.result()
@@ -46,7 +46,10 @@ def notebook(lab):
 
 def expect_live(view):
     """The curves and the map both advance."""
-    for part, read in ((".bqplot path.line", lambda it: it.get_attribute("d")), ("text=/(PCA|UMAP) of 120 of 120/", lambda it: it.inner_text())):
+    for part, read in (
+        (".bqplot path.line", lambda it: it.get_attribute("d")),
+        ("text=/(PCA|UMAP) of 120 of 120/", lambda it: it.inner_text()),
+    ):
         first = read(view.locator(part).first)
         until(lambda part=part, read=read, first=first: read(view.locator(part).first) != first)
     until(lambda: len(dots(view)))
@@ -61,7 +64,11 @@ def dots(view):
 
 
 def test_the_dashboard_is_live_through_a_busy_cell_clicks_a_reload_and_a_restart(notebook):
-    book = notebook(ENDLESS, "import pathlib\nwhile not pathlib.Path('go').exists(): time.sleep(0.1)", "import workbench as wb\nwb.attach('endless')")
+    book = notebook(
+        ENDLESS,
+        "import pathlib\nwhile not pathlib.Path('go').exists(): time.sleep(0.1)",
+        "import workbench as wb\nwb.attach('endless')",
+    )
     view = book.run(0)
     view.locator(".plot select, .wb select").first.select_option("PCA")
     book.start(1)
@@ -87,7 +94,10 @@ def test_the_dashboard_is_live_through_a_busy_cell_clicks_a_reload_and_a_restart
 
 
 def test_a_crash_is_shown_with_its_log(notebook):
-    view = notebook(f"import ctypes, workbench as wb\nwb.submit(lambda: (print({HOSTILE!r}), wb.report(**{{{HOSTILE!r}: 1}}), ctypes.string_at(0)))").run(0)
+    view = notebook(
+        f"import ctypes, workbench as wb\n"
+        f"wb.submit(lambda: (print({HOSTILE!r}), wb.report(**{{{HOSTILE!r}: 1}}), ctypes.string_at(0)))"
+    ).run(0)
     expect(view.get_by_role("alert")).to_contain_text(re.compile("SIGSEGV.*run.resume"))
     expect(view.get_by_text(f"{HOSTILE} by epoch")).to_be_visible()
     view.get_by_text("Log", exact=True).click()
@@ -95,7 +105,10 @@ def test_a_crash_is_shown_with_its_log(notebook):
 
 
 def test_the_map_searches_hovers_clicks_and_lassoes(notebook):
-    book = notebook(EVERYWHERE + "view = wb.widgets.EmbeddingMap(run)\nview", "print(len(view.selection), x in set(view.selection['name']))")
+    book = notebook(
+        EVERYWHERE + "view = wb.widgets.EmbeddingMap(run)\nview",
+        "print(len(view.selection), x in set(view.selection['name']))",
+    )
     view, mouse = book.run(0), book.page.mouse
     view.locator("select").first.select_option("PCA")
     expect(view).to_contain_text("PCA of 40 of 40 points, epoch 3")
@@ -114,7 +127,16 @@ def test_the_map_searches_hovers_clicks_and_lassoes(notebook):
 
     view.locator(".plot button").nth(1).click()
     box = view.locator(".plot canvas").first.bounding_box()
-    corners = [(box["x"] + across, box["y"] + down) for across, down in ((2, 2), (box["width"] - 2, 2), (box["width"] - 2, box["height"] - 2), (2, box["height"] - 2), (2, 2))]
+    corners = [
+        (box["x"] + across, box["y"] + down)
+        for across, down in (
+            (2, 2),
+            (box["width"] - 2, 2),
+            (box["width"] - 2, box["height"] - 2),
+            (2, box["height"] - 2),
+            (2, 2),
+        )
+    ]
     mouse.move(*corners[0])
     mouse.down()
     for corner in corners[1:]:
@@ -153,12 +175,16 @@ def test_graph_explorer_and_saved_picture_show_names_as_text(notebook):
     report.route("**/*", lambda route: route.abort())
     report.set_content((book.path.parent / "report.html").read_text())
     expect(report.locator(".title")).to_have_text(HOSTILE)
-    assert report.evaluate("[window.hacked, [...document.images].map(image => image.naturalWidth > 0)]") == [None, [True]]
+    assert report.evaluate("[window.hacked, [...document.images].map(image => image.naturalWidth > 0)]") == [
+        None,
+        [True],
+    ]
     report.close()
 
 
 def test_the_run_browser_compares_and_manages_runs(notebook):
-    starts = f"wb.train(graph, wb.Embedding(dim=8, epochs=3), name={HOSTILE!r}).wait()\nwb.train(graph, wb.Embedding(dim=12, epochs={FOREVER}), threads=1)\n"
+    starts = f"wb.train(graph, wb.Embedding(dim=8, epochs=3), name={HOSTILE!r}).wait()\n"
+    starts += f"wb.train(graph, wb.Embedding(dim=12, epochs={FOREVER}), threads=1)\n"
     view = notebook(GRAPH + "[run.delete() for run in wb.runs()]\n" + starts + "wb.runs()").run(0)
     going, done = view.locator(".run-row").first, view.locator(".run-row").last
     expect(done).to_contain_text(re.compile(f"{re.escape(HOSTILE)}.*finished.*valid_mrr 0"))
@@ -179,7 +205,11 @@ def test_the_run_browser_compares_and_manages_runs(notebook):
 
 def test_the_launcher_checks_estimates_starts_and_gives_the_python(notebook):
     view = notebook(GRAPH + "wb.widgets.Launcher({'graph': graph})").run(0)
-    for name, value, expected in (("dim", "7", "must be even"), ("dim", "8", "about 3"), ("epochs", "2", "wb.Embedding(model='complex', dim=8, epochs=2)")):
+    for name, value, expected in (
+        ("dim", "7", "must be even"),
+        ("dim", "8", "about 3"),
+        ("epochs", "2", "wb.Embedding(model='complex', dim=8, epochs=2)"),
+    ):
         view.get_by_label(name, exact=True).fill(value)
         view.get_by_label(name, exact=True).press("Enter")
         expect(view).to_contain_text(expected)

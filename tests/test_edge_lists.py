@@ -21,7 +21,22 @@ from support import clustered_edges, data
 from workbench.worker.graphs.edge_lists import EdgeListReader
 from workbench.worker.tables import streams
 
-ODD = ["NA", "nan", "null", "007", "7", "New York", "C#", '5" disk', "東京", "a,b", "1e3", "True", "'", '"Weird Al" Yankovic']
+ODD = [
+    "NA",
+    "nan",
+    "null",
+    "007",
+    "7",
+    "New York",
+    "C#",
+    '5" disk',
+    "東京",
+    "a,b",
+    "1e3",
+    "True",
+    "'",
+    '"Weird Al" Yankovic',
+]
 ROWS = [(name, ("near", "far")[i % 2], ODD[(i + 1) % len(ODD)]) for i, name in enumerate(ODD)]
 TSV = "".join("\t".join(row) + "\n" for row in ROWS)
 
@@ -147,7 +162,11 @@ def test_a_fault_is_named_with_its_place_and_remedy(read, message):
 names = st.text('ab ,;"\n#é\t', min_size=1, max_size=5).map(lambda text: f"x{text}y")
 
 
-@given(st.lists(st.tuples(names, names, names), min_size=1, max_size=12), st.sampled_from(",;\t"), st.sampled_from([64, 2**20]))
+@given(
+    st.lists(st.tuples(names, names, names), min_size=1, max_size=12),
+    st.sampled_from(",;\t"),
+    st.sampled_from([64, 2**20]),
+)
 def test_whatever_a_csv_writer_writes_reads_back(read, rows, delimiter, block):
     rows = [("a", "r", "b")] * 30 + rows
     with pytest.MonkeyPatch.context() as patch:
@@ -210,7 +229,10 @@ def test_both_snap_files_read_with_no_options():
     assert pd.read_parquet(mail._folder.sample_table)["label"].nunique() == 42
 
 
-@pytest.mark.parametrize(("nodes", "message"), [("id,kind\nx,1\n", "No name in the first column"), ("id,kind\na,1\na,2\n", "line 3: 'a' is also on line 2")])
+@pytest.mark.parametrize(
+    ("nodes", "message"),
+    [("id,kind\nx,1\n", "No name in the first column"), ("id,kind\na,1\na,2\n", "line 3: 'a' is also on line 2")],
+)
 def test_a_node_table_that_does_not_fit_is_refused(nodes, message, tmp_path):
     (tmp_path / "nodes.csv").write_text(nodes)
     with pytest.raises(wb.InputError, match=message):

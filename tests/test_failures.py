@@ -24,12 +24,24 @@ DEATHS = {
     "segfault": ("ctypes.string_at(0)", "crashed", ["SIGSEGV", "in job"]),
     "abort": ("os.abort()", "crashed", ["SIGABRT", "in job"]),
     "killed": ("os.kill(os.getpid(), signal.SIGKILL)", "killed", ["SIGKILL", "unknown"]),
-    "supervisor killed": ("os.kill(os.getppid(), signal.SIGKILL); ctypes.PyDLL(None).sleep(300)", "lost", ["supervisor"]),
-    "slow hog": ("[(b'x' * 2**23, time.sleep(0.02)) for _ in range(200)]", "out_of_memory", ["cap is 300 MB", "memory="]),
+    "supervisor killed": (
+        "os.kill(os.getppid(), signal.SIGKILL); ctypes.PyDLL(None).sleep(300)",
+        "lost",
+        ["supervisor"],
+    ),
+    "slow hog": (
+        "[(b'x' * 2**23, time.sleep(0.02)) for _ in range(200)]",
+        "out_of_memory",
+        ["cap is 300 MB", "memory="],
+    ),
     "sudden hog": ("b'x' * 2**31", "out_of_memory", ["cap is 300 MB"]),
     "hog in a child": ("subprocess.run([sys.executable, '-c', 'b\"x\" * 2**31'])", "out_of_memory", ["cap is 300 MB"]),
     "absurd allocation": ("bytearray(2**60)", "out_of_memory", ["MemoryError"]),
-    "full disk": ("import atexit; atexit.register(ctypes.string_at, 0); open('/dev/full', 'wb', 0).write(b'x')", "disk_full", ["Free some space"]),
+    "full disk": (
+        "import atexit; atexit.register(ctypes.string_at, 0); open('/dev/full', 'wb', 0).write(b'x')",
+        "disk_full",
+        ["Free some space"],
+    ),
     "nan": ("wb.report(loss=float('nan')); time.sleep(300)", "diverged", ["nan"]),
 }
 
@@ -42,7 +54,9 @@ def test_each_death_is_diagnosed_and_spares_the_kernel(kernel, home):
     kernel.run("precious = list(range(1000))")
     for name, (code, cause, words) in DEATHS.items():
         kernel.run(PRELUDE.format(code) + f"run = wb.submit(job, memory='300MB', name={name!r})")
-        assert kernel.run("print(run.wait(60).status, run.diagnosis.cause, sum(precious))") == f"failed {cause} 499500", name
+        assert (
+            kernel.run("print(run.wait(60).status, run.diagnosis.cause, sum(precious))") == f"failed {cause} 499500"
+        ), name
         run = wb.attach(name)
         assert all(word in run.diagnosis.message for word in [*words, "kept"]), run.diagnosis
         with pytest.raises(wb.RunFailed):

@@ -17,12 +17,18 @@ model.evaluate(), model.vectors(), model.neighbors("n1"), model.predict(head="n1
 model.score([("n1", "near", "n5")]), model.export("model"), run.to_html("run.html")
 wb.load(wb.save("a.h5", {{"x": [1, 2]}}))["x"][:]
 """)
-    assert any("<img" in m["content"].get("data", {}).get("text/html", "") for m in kernel.messages if "display" in m["msg_type"])
+    assert any(
+        "<img" in m["content"].get("data", {}).get("text/html", "")
+        for m in kernel.messages
+        if "display" in m["msg_type"]
+    )
     assert kernel.run("import sys; print({'torch', 'h5py', 'numba', 'umap'} & sys.modules.keys())") == "set()"
 
 
 def test_a_run_outlives_an_interrupt_and_a_restart_of_its_kernel(kernel):
-    kernel.run(f"run = wb.train(wb.read_edges({clustered_edges()!r}), wb.Embedding(dim=8, epochs=400), name='long', threads=1)")
+    kernel.run(
+        f"run = wb.train(wb.read_edges({clustered_edges()!r}), wb.Embedding(dim=8, epochs=400), name='long', threads=1)"
+    )
     run = wb.attach("long")
     kernel.client.execute("run.wait()")
     until(lambda: saved_epoch(run))
@@ -31,7 +37,10 @@ def test_a_run_outlives_an_interrupt_and_a_restart_of_its_kernel(kernel):
     kernel.restart()
     assert run.status == "running"
     kernel.run("import workbench as wb; run = wb.attach('long'); model = await run")
-    assert kernel.run("print(run.status, run.pid, list(run.history['epoch']) == list(range(1, 401)))") == f"finished {pid} True"
+    assert (
+        kernel.run("print(run.status, run.pid, list(run.history['epoch']) == list(range(1, 401)))")
+        == f"finished {pid} True"
+    )
 
 
 def test_displaying_again_and_again_leaks_nothing(kernel):
@@ -54,9 +63,14 @@ for _ in range(30):
 
 def test_a_cell_runs_in_a_worker(kernel):
     kernel.run("import os\nimport numpy as np\nx, hidden = np.arange(4), 1")
-    assert kernel.run("%%worker -i x -o y,pid --memory 1GB\nprint('hello')\ny, pid = np.square(x), os.getpid()") == "hello"
+    assert (
+        kernel.run("%%worker -i x -o y,pid --memory 1GB\nprint('hello')\ny, pid = np.square(x), os.getpid()") == "hello"
+    )
     assert kernel.run("print(y.tolist(), pid != os.getpid())") == "[0, 1, 4, 9] True"
-    for cell, message in (("%%worker -o y\ny = hidden", "add -i hidden"), ("%%worker -i absent\npass", "no such variable")):
+    for cell, message in (
+        ("%%worker -o y\ny = hidden", "add -i hidden"),
+        ("%%worker -i absent\npass", "no such variable"),
+    ):
         with pytest.raises(AssertionError, match=message):
             kernel.run(cell)
 
@@ -69,8 +83,7 @@ class Squares:
 
 def total(method):
     from torch.utils.data import DataLoader
-    loader = DataLoader(Squares(), batch_size=3, num_workers=2, multiprocessing_context=method, collate_fn=lambda batch: sum(batch))
-    return sum(loader)
+    return sum(DataLoader(Squares(), 3, num_workers=2, multiprocessing_context=method, collate_fn=lambda b: sum(b)))
 
 print([wb.submit(total, method).result() for method in ("spawn", "fork")])
 """)

@@ -29,7 +29,11 @@ def ranks_by_brute_force(graph, score):
 
 def test_ranks_are_filtered_over_all_entities_on_both_sides(graph, model):
     ranks, metrics = ranks_by_brute_force(graph, model.score), model.evaluate()
-    expected = {"mrr": np.mean(1 / ranks), "mean_rank": ranks.mean(), **{f"hits@{k}": np.mean(ranks <= k) for k in (1, 3, 10)}}
+    expected = {
+        "mrr": np.mean(1 / ranks),
+        "mean_rank": ranks.mean(),
+        **{f"hits@{k}": np.mean(ranks <= k) for k in (1, 3, 10)},
+    }
     assert metrics == pytest.approx({**expected, "count": graph.num_edges["test"], "unseen": 0}, rel=2e-3)
 
 
@@ -70,7 +74,9 @@ def test_predictions_agree_with_scores_and_leave_out_or_mark_known_edges(graph, 
     known = set(edges.query("tail == 'n3' and relation == 'next'")["head"])
     marked = model.predict(tail="n3", relation="next", k=120, known=True)
     assert set(marked.query("known")["name"]) == known
-    np.testing.assert_allclose(marked["score"], model.score([(n, "next", "n3") for n in marked["name"]], side="head"), atol=1e-5)
+    np.testing.assert_allclose(
+        marked["score"], model.score([(n, "next", "n3") for n in marked["name"]], side="head"), atol=1e-5
+    )
     assert model.predict(tail="n3", relation="next")["name"].tolist() == marked.query("not known")["name"].tolist()[:10]
 
 

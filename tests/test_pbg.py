@@ -18,7 +18,11 @@ from workbench.worker.graphs.pbg_reading import PbgReader
 
 
 def pbg(command, folder, **changes):
-    done = subprocess.run([sys.executable, ROOT / "benchmarks" / "pbg_peer.py", command, folder, json.dumps({"workers": 1, **changes})], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, ROOT / "benchmarks" / "pbg_peer.py", command, folder, json.dumps({"workers": 1, **changes})],
+        capture_output=True,
+        text=True,
+    )
     assert done.returncode == 0, done.stderr[-3000:]
     return json.loads(done.stdout.splitlines()[-1])
 
@@ -29,17 +33,23 @@ def test_a_checkpoint_gives_pbgs_own_scores_also_after_a_round_trip(name, tmp_pa
     model, truth = wb.open_model(folder / "model"), pd.read_csv(folder / "scores.tsv", sep="\t")
     for opened in (model, wb.open_model(model.export(tmp_path / "again", format="pbg"))):
         for side, column in (("head", "score_ranking_lhs"), ("tail", "score_ranking_rhs")):
-            np.testing.assert_allclose(opened.score(truth[["lhs", "relation", "rhs"]], side=side), truth[column], atol=1e-4)
+            np.testing.assert_allclose(
+                opened.score(truth[["lhs", "relation", "rhs"]], side=side), truth[column], atol=1e-4
+            )
     exported = pd.read_csv(folder / "export-entities.tsv", sep="\t", header=None, index_col=0)
     np.testing.assert_allclose(model.vectors(exported.index), exported, atol=1e-6)
     if name != "typed":
-        assert model.evaluate()["mrr"] == pytest.approx(json.loads((folder / "filtered-test-metrics.json").read_text())["mrr"], abs=0.002)
+        assert model.evaluate()["mrr"] == pytest.approx(
+            json.loads((folder / "filtered-test-metrics.json").read_text())["mrr"], abs=0.002
+        )
 
 
 def test_a_typed_graph_and_its_config_come_over_and_train():
     folder = data("pbg-written/typed")
     graph, truth = wb.read_pbg(folder), pd.read_csv(folder / "edges.tsv", sep="\t", header=None)
-    assert sorted(graph.edges().iloc[:, :4].to_numpy().tolist()) == sorted([h, r, t, int(w)] for h, r, t, w in truth.to_numpy())
+    assert sorted(graph.edges().iloc[:, :4].to_numpy().tolist()) == sorted(
+        [h, r, t, int(w)] for h, r, t, w in truth.to_numpy()
+    )
     with pytest.warns(UserWarning, match="ignored.*checkpoint_path.*workers"):
         spec = wb.Embedding.from_pbg(folder / "model" / "config.json")
     assert (spec.operator["made_by"], spec.relation_weight["buys"], spec.bias, spec.dim) == ("linear", 3, True, 8)
@@ -49,7 +59,9 @@ def test_a_typed_graph_and_its_config_come_over_and_train():
 
 def test_pbg_trains_on_our_graph_and_evaluates_our_model(tmp_path):
     umls = wb.read_pbg(data("pbg-written/dynamic"))
-    losses = pbg("train", umls.export(tmp_path / "graph"), num_epochs=2, dimension=16, lr=0.1, eval_fraction=0)["losses"]
+    losses = pbg("train", umls.export(tmp_path / "graph"), num_epochs=2, dimension=16, lr=0.1, eval_fraction=0)[
+        "losses"
+    ]
     assert losses[1] < losses[0]
     assert wb.open_model(tmp_path / "graph").evaluate()["count"] == 661
     model = wb.train(umls, wb.Embedding(model="rotate", dim=16, epochs=5)).result()
@@ -59,10 +71,25 @@ def test_pbg_trains_on_our_graph_and_evaluates_our_model(tmp_path):
 
 def test_partitioned_featurized_and_weighted_graphs_survive_pbgs_layout(tmp_path):
     rows = [(f"u{u}", "buys", f"red,f{u % 5}", u / 4) for u in range(12)] + [("u1", "knows", "u2", 1)]
-    graph = wb.read_edges(rows, types={"buys": ("user", "item"), "knows": ("user", "user")}, featurized={"item": ","}, partitions=3)
+    graph = wb.read_edges(
+        rows, types={"buys": ("user", "item"), "knows": ("user", "user")}, featurized={"item": ","}, partitions=3
+    )
     again = wb.read_pbg(graph.export(tmp_path / "out"))
     assert sorted(again.edges().to_numpy().tolist()) == sorted(graph.edges().to_numpy().tolist())
-    assert len(pbg("train", tmp_path / "out", dimension=4, eval_fraction=0, num_batch_negs=2, num_uniform_negs=2, batch_size=2)["losses"]) == 9
+    assert (
+        len(
+            pbg(
+                "train",
+                tmp_path / "out",
+                dimension=4,
+                eval_fraction=0,
+                num_batch_negs=2,
+                num_uniform_negs=2,
+                batch_size=2,
+            )["losses"]
+        )
+        == 9
+    )
 
 
 @pytest.fixture
@@ -72,7 +99,13 @@ def with_bucket(tmp_path):
         (path := tmp_path / "edges" / "edges_0_0.h5").parent.mkdir()
         with h5py.File(path, "w") as file:
             file.attrs["format_version"] = version
-            file.update({name: value for name, value in {"lhs": [0, 1], "rel": [2, 3], "rhs": [4, 5], **columns}.items() if value is not None})
+            file.update(
+                {
+                    name: value
+                    for name, value in {"lhs": [0, 1], "rel": [2, 3], "rhs": [4, 5], **columns}.items()
+                    if value is not None
+                }
+            )
         if cut:
             path.write_bytes(path.read_bytes()[:900])
         return Edges.join(PbgReader(locate(tmp_path, {})[0]).parts().splits["train"]())
@@ -105,7 +138,9 @@ def test_a_faulty_bucket_is_named_with_its_fault(with_bucket, fault, message):
 
 
 def test_missing_and_empty_buckets_and_more_chunks_than_edges_train(tmp_path):
-    folder = wb.read_edges([(f"a{i}", f"a{j}") for i in range(6) for j in range(6)], partitions=3).export(tmp_path / "graph")
+    folder = wb.read_edges([(f"a{i}", f"a{j}") for i in range(6) for j in range(6)], partitions=3).export(
+        tmp_path / "graph"
+    )
     (folder / "edges" / "train" / "edges_0_1.h5").unlink()
     with h5py.File(folder / "edges" / "train" / "edges_2_2.h5", "w") as file:
         file.attrs["format_version"] = 1

@@ -36,7 +36,9 @@ def test_everything_comes_back_equal(tmp_path):
     for name, array in ARRAYS.items():
         np.testing.assert_array_equal(np.asarray(loaded["arrays"][name]), array, strict=True, err_msg=name)
     assert repr(loaded["scalars"]) == repr(scalars)
-    assert [array[:].tolist() for array in loaded["tensors"].values()] == [tensor.tolist() for tensor in tensors.values()]
+    assert [array[:].tolist() for array in loaded["tensors"].values()] == [
+        tensor.tolist() for tensor in tensors.values()
+    ]
     with h5py.File(tmp_path / "all.h5") as file:
         assert file["arrays/bool"].dtype == np.uint8 and file["arrays/bool"].attrs["workbench_dtype"] == "bool"
 
@@ -46,7 +48,13 @@ def cube(tmp_path_factory):
     return wb.load(wb.save(tmp_path_factory.mktemp("cube") / "cube.h5", {"cube": CUBE}))["cube"]
 
 
-@given(st.one_of(hnp.basic_indices(CUBE.shape, allow_newaxis=True), hnp.integer_array_indices(CUBE.shape), hnp.arrays(bool, (5, 6))))
+@given(
+    st.one_of(
+        hnp.basic_indices(CUBE.shape, allow_newaxis=True),
+        hnp.integer_array_indices(CUBE.shape),
+        hnp.arrays(bool, (5, 6)),
+    )
+)
 def test_a_lazy_array_is_indexed_as_numpy_does_it(cube, index):
     np.testing.assert_array_equal(cube[index], CUBE[index], strict=True)
 
@@ -84,7 +92,11 @@ def test_a_file_can_be_replaced_while_it_is_open_and_from_its_own_arrays(tmp_pat
         wb.load(path)
 
 
-@pytest.mark.parametrize("value", [object(), np.array([1, "a"], object), np.ma.array([1]), 2**80, "a\0b"], ids=lambda value: type(value).__name__)
+@pytest.mark.parametrize(
+    "value",
+    [object(), np.array([1, "a"], object), np.ma.array([1]), 2**80, "a\0b"],
+    ids=lambda value: type(value).__name__,
+)
 def test_what_cannot_be_saved_is_named(value, tmp_path):
     with pytest.raises(wb.InputError, match=r"arrays\['a'\]\['b'\]"):
         wb.save(tmp_path / "a.h5", {"a": {"b": value}})

@@ -14,12 +14,16 @@ from support import ROOT, clustered_edges
 
 
 def command(*arguments, cwd=None):
-    return subprocess.run([sys.executable, "-m", "workbench", *map(str, arguments)], capture_output=True, text=True, cwd=cwd)
+    return subprocess.run(
+        [sys.executable, "-m", "workbench", *map(str, arguments)], capture_output=True, text=True, cwd=cwd
+    )
 
 
 def test_the_command_line_trains_lists_and_reports(home, tmp_path):
     (edges := tmp_path / "edges.csv").write_text("\n".join(map(",".join, clustered_edges())))
-    trained = command("train", edges, "--test", 0.05, "--dim", 8, "--epochs", 2, "--name", "batch", "--export", tmp_path / "model")
+    trained = command(
+        "train", edges, "--test", 0.05, "--dim", 8, "--epochs", 2, "--name", "batch", "--export", tmp_path / "model"
+    )
     assert re.search(r"mrr +0\.\d+", trained.stdout), trained.stderr
     assert len(wb.open_model(tmp_path / "model").vectors()) == 120
     assert re.search("'batch'.*finished", command("runs").stdout)

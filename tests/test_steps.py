@@ -12,7 +12,15 @@ from workbench.worker.embedding.fused.step import FusedStep
 from workbench.worker.embedding.reference import ReferenceStep
 from workbench.worker.embedding.schedule import bucket_order
 
-FIXED = {"model": "dot", "epochs": 1, "batch_negatives": 1, "uniform_negatives": 1, "patience": None, "holdout": 0, "seed": 0}
+FIXED = {
+    "model": "dot",
+    "epochs": 1,
+    "batch_negatives": 1,
+    "uniform_negatives": 1,
+    "patience": None,
+    "holdout": 0,
+    "seed": 0,
+}
 FIXED |= {"step": "fused", "bias": False, "init_scale": 1, "relation_weight": 1, "all_negatives": False}
 FIXED |= {"edge_chunks": 1, "bucket_order": "random", "partitions": 1, "margin": 0.5}
 
@@ -47,11 +55,23 @@ def changes(options, shape, seed, sums, lr):
         tails[0, ::3] = heads[0, ::3]
     relations = rng.integers(3, size=(1, size)) if options["dynamic"] else np.full((1, size), 2)
     offsets, weights = [normal(1, size + uniform) for _ in "ht"], rng.random((1, size), np.float32) * 2
-    chunk = Chunk(heads, tails, *offsets, relations, weights, 0, 1, OPERATORS.index(options["operator"]), 0 if from_batch else size)
+    chunk = Chunk(
+        heads,
+        tails,
+        *offsets,
+        relations,
+        weights,
+        0,
+        1,
+        OPERATORS.index(options["operator"]),
+        0 if from_batch else size,
+    )
     config, results = Settings(**FIXED, **options, lr=lr, relation_lr=lr), []
     for make in (lambda p: FusedStep(config, p, 1), lambda p: ReferenceStep(config, p, {})):
         parameters = Parameters(*(array.copy() for array in start))
-        results.append((make(parameters)(chunk), [after - before for after, before in zip(parameters, start, strict=True)]))
+        results.append(
+            (make(parameters)(chunk), [after - before for after, before in zip(parameters, start, strict=True)])
+        )
     return results
 
 

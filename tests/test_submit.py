@@ -50,7 +50,10 @@ def test_large_arrays_travel_as_files_and_come_back_lazily():
 
 
 def test_what_cannot_be_sent_is_refused_at_once_by_name(home, tmp_path):
-    lock, sampler = threading.Lock(), SimpleNamespace(size=1, graph=SimpleNamespace(handle=ctypes.pointer(ctypes.c_int())))
+    lock, sampler = (
+        threading.Lock(),
+        SimpleNamespace(size=1, graph=SimpleNamespace(handle=ctypes.pointer(ctypes.c_int()))),
+    )
     sampler.graph.owner = sampler
     with h5py.File(tmp_path / "a.h5", "w") as file:
         for call, message in (

@@ -84,7 +84,10 @@ def test_divergence_stops_at_once_and_keeps_the_last_good_epoch(graph):
 
 
 def test_warm_start_by_name_can_freeze_what_is_old(model):
-    edges = [*clustered_edges(), *((f"new{i}", relation, f"n{4 * j}") for i in range(3) for j in range(25) for relation in ("near", "likes"))]
+    edges = [
+        *clustered_edges(),
+        *((f"new{i}", relation, f"n{4 * j}") for i in range(3) for j in range(25) for relation in ("near", "likes")),
+    ]
     grown = wb.train(wb.read_edges(edges), wb.Embedding(epochs=5), init=model, freeze=True).result()
     old = model.vectors()
     assert grown.vectors(old.index).equals(old)
@@ -95,14 +98,20 @@ def test_warm_start_by_name_can_freeze_what_is_old(model):
 
 
 def test_typed_weighted_and_featurized_graphs_train():
-    rows = [(f"u{u}", "buys", f"{('red', 'blue')[u % 2]} {thing}", 0.5 + u % 2) for u in range(40) for thing in ("hat", "cup", "pen")]
+    rows = [
+        (f"u{u}", "buys", f"{('red', 'blue')[u % 2]} {thing}", 0.5 + u % 2)
+        for u in range(40)
+        for thing in ("hat", "cup", "pen")
+    ]
     rows += [(f"u{u}", "knows", f"u{(u + 2) % 40}", 1) for u in range(40)]
     types = {"buys": ("user", "item"), "knows": ("user", "user")}
     graph = wb.read_edges(rows, types=types, featurized={"item": " "}, partitions=4)
     model = wb.train(graph, wb.Embedding(model="dot", dim=8, epochs=10, seed=0)).result()
     assert all(name.startswith("red") for name in model.predict(head="u0", relation="buys", k=3, known=True)["name"])
     items = model.vectors(type="item")
-    np.testing.assert_allclose(items.loc["red hat"] - items.loc["red cup"], items.loc["blue hat"] - items.loc["blue cup"], atol=1e-5)
+    np.testing.assert_allclose(
+        items.loc["red hat"] - items.loc["red cup"], items.loc["blue hat"] - items.loc["blue cup"], atol=1e-5
+    )
 
 
 def test_partitions_follow_the_memory_cap():
@@ -172,7 +181,9 @@ def test_a_bad_spec_fails_where_it_is_made(settings, message):
         wb.Embedding(**settings)
 
 
-@pytest.mark.parametrize("options", [{"memory": "lots"}, {"memory": 2}, {"threads": 0}, {"device": "tpu"}, {"freeze": True}])
+@pytest.mark.parametrize(
+    "options", [{"memory": "lots"}, {"memory": 2}, {"threads": 0}, {"device": "tpu"}, {"freeze": True}]
+)
 def test_bad_resources_are_refused_by_name(graph, options):
     with pytest.raises(wb.SpecError, match=next(iter(options))):
         wb.train(graph, **options)

@@ -74,7 +74,9 @@ def test_a_finished_model_maps_all_its_points(model, closing):
     view = closing(model.map("all"))
     assert view.figure().axes[0].get_title() == "UMAP of 120 of 120 points"
     view._plot.select(np.arange(120))
-    places = view.selection.assign(cluster=lambda rows: rows["name"].str[1:].astype(int) % 4).groupby("cluster")[["x", "y"]]
+    places = view.selection.assign(cluster=lambda rows: rows["name"].str[1:].astype(int) % 4).groupby("cluster")[
+        ["x", "y"]
+    ]
     assert places.std().max(axis=None) < 0.5
 
 
@@ -83,7 +85,9 @@ def test_the_grid_shows_the_stored_buckets(graph, finished, closing):
         stored = np.histogram2d(file["head"][:], file["tail"][:], [0, 60, 120])[0].astype(int)
     for source in (graph, finished):
         view = closing(PartitionGrid(source))
-        assert [int(count.replace(",", "")) for count in re.findall(r": ([\d,]+) edges", view._picture.value)] == stored.ravel().tolist()
+        assert [
+            int(count.replace(",", "")) for count in re.findall(r": ([\d,]+) edges", view._picture.value)
+        ] == stored.ravel().tolist()
         assert view.figure().axes[0].images[0].get_array().tolist() == stored.tolist()
 
 

@@ -1,9 +1,9 @@
 """Train embeddings from a notebook, in workers that cannot kill the kernel.
 
-    graph = wb.read_edges("train.tsv", valid="valid.tsv", test="test.tsv")
-    run = wb.train(graph)
-    run                         # the live dashboard
-    run.result().evaluate()
+graph = wb.read_edges("train.tsv", valid="valid.tsv", test="test.tsv")
+run = wb.train(graph)
+run                         # the live dashboard
+run.result().evaluate()
 """
 
 import sys

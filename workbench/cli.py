@@ -38,13 +38,17 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("edges", nargs="+", help="the training edges")
     for split in ("valid", "test"):
         train.add_argument(f"--{split}", type=_share_or_path, help="a file, or a share to hold out such as 0.05")
-    train.add_argument("--columns", type=lambda text: [role or None for role in text.split(",")], help="such as head,tail,weight")
+    train.add_argument(
+        "--columns", type=lambda text: [role or None for role in text.split(",")], help="such as head,tail,weight"
+    )
     train.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether the first row is a header")
     train.add_argument("--delimiter")
     train.add_argument("--partitions", type=int)
     for name in MAIN_SETTINGS:
         rule = wb.Embedding._rules()[name]
-        train.add_argument(f"--{name.replace('_', '-')}", type=rule.kind or str, choices=rule.words or None, help=rule.help)
+        train.add_argument(
+            f"--{name.replace('_', '-')}", type=rule.kind or str, choices=rule.words or None, help=rule.help
+        )
     train.add_argument("--name")
     train.add_argument("--memory", help="a cap, such as 2GB")
     train.add_argument("--threads", type=int)
@@ -81,8 +85,13 @@ def _demo(options: argparse.Namespace) -> None:
 
 
 def _train(options: argparse.Namespace) -> None:
-    spec = wb.Embedding(**{name: getattr(options, name) for name in MAIN_SETTINGS if getattr(options, name) is not None})
-    reading = {name: getattr(options, name) for name in ("valid", "test", "columns", "header", "delimiter", "partitions", "memory")}
+    spec = wb.Embedding(
+        **{name: getattr(options, name) for name in MAIN_SETTINGS if getattr(options, name) is not None}
+    )
+    reading = {
+        name: getattr(options, name)
+        for name in ("valid", "test", "columns", "header", "delimiter", "partitions", "memory")
+    }
     graph = wb.read_edges(options.edges, **reading)
     print(repr(graph))
     model = _finish(wb.train(graph, spec, name=options.name, memory=options.memory, threads=options.threads), graph)

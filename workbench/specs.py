@@ -25,7 +25,18 @@ COMPLEX_OPERATORS = ("complex_diagonal", "rotation")
 COMPARATORS = ("dot", "cos", "l2", "squared_l2")
 BUCKET_ORDERS = ("affinity", "inside_out", "outside_in", "random")
 # Those that the command line and the launcher offer.
-MAIN_SETTINGS = ("model", "dim", "epochs", "lr", "loss", "batch_negatives", "uniform_negatives", "regularization", "patience", "seed")
+MAIN_SETTINGS = (
+    "model",
+    "dim",
+    "epochs",
+    "lr",
+    "loss",
+    "batch_negatives",
+    "uniform_negatives",
+    "regularization",
+    "patience",
+    "seed",
+)
 LOSSES = ("softmax", "logistic", "ranking")
 
 

@@ -21,7 +21,7 @@ class RunRow(w.HBox):
         self.run, self._is_asking = run, False
         self.tick = w.Checkbox(indent=False, layout={"width": "24px", "flex": "0 0 auto"}, tooltip="Compare")
         self._line = w.HTML(layout={"flex": "1 1 auto"})
-        actions = {
+        actions: dict[str, Callable[[], object]] = {
             "Open": lambda: open_run(run),
             "Stop": run._job.ask_to_stop,
             "Resume": run.resume,
@@ -29,7 +29,9 @@ class RunRow(w.HBox):
             "Delete for good": run.delete,
             "Keep": lambda: self._ask(False),
         }
-        self._buttons = {label: button(label, view.act(action), "danger" * ("good" in label)) for label, action in actions.items()}
+        self._buttons = {
+            label: button(label, view.act(action), "danger" * ("good" in label)) for label, action in actions.items()
+        }
         buttons = w.HBox(list(self._buttons.values()), layout={"flex": "0 0 215px", "justify_content": "flex-end"})
         super().__init__([self.tick, self._line, buttons])
         self.add_class("run-row")
@@ -44,7 +46,11 @@ class RunRow(w.HBox):
         name = tag("span", tag("b", run.name), markup.faint(f" {started}"), title=f"{run.name} ({run.id})")
         metric = tag("span", summary.headline_metric(run._job.progress()) or standing.verdict.get("cause", ""))
         self._line.value = tag("div", name, tag("span", markup.badge(standing.status)), metric, cls="run-line")
-        offered = {"Open", "Delete", {"running": "Stop", "queued": "Stop", "finished": ""}.get(standing.status, "Resume")}
+        offered = {
+            "Open",
+            "Delete",
+            {"running": "Stop", "queued": "Stop", "finished": ""}.get(standing.status, "Resume"),
+        }
         for label, control in self._buttons.items():
             show_if(control, label in ({"Delete for good", "Keep"} if self._is_asking else offered))
 
@@ -77,7 +83,9 @@ class RunBrowser(View):
         for id_ in self._rows.keys() - shown.keys():
             close_all(self._rows.pop(id_))
         show_if(self._more, len(everything) > self._limit)
-        hint = "Tick runs to compare them." if everything else "There are none yet. Start one with wb.train or wb.submit."
+        hint = (
+            "Tick runs to compare them." if everything else "There are none yet. Start one with wb.train or wb.submit."
+        )
         self._heading.value = markup.join(tag("span", "Runs", cls="title"), markup.faint(hint))
         ticked = [line.run for line in self._list.children if line.tick.value]
         self._curves._compare(ticked)
@@ -96,7 +104,10 @@ class RunBrowser(View):
 def differences(runs: list[Run]) -> Markup:
     settings = [{**run.settings, "memory": run._job.request()["memory"]} for run in runs]
     names = dict.fromkeys(name for own in settings for name in own if name not in ("validation", "ending"))
-    rows = [[name, *("–" if own.get(name) is None else summary.setting_text(name, own[name]) for own in settings)] for name in names]
+    rows = [
+        [name, *("–" if own.get(name) is None else summary.setting_text(name, own[name]) for own in settings)]
+        for name in names
+    ]
     differing = [cells for cells in rows if len(set(cells[1:])) > 1]
     listing = markup.table(["", *labels_of(runs)], differing) if differing else markup.faint("None.")
     return markup.join(tag("h4", "Settings that differ"), listing)

@@ -8,7 +8,18 @@ import pandas as pd
 from workbench_widgets import markup
 
 # Okabe and Ito's palette without its black, then three of Paul Tol's.
-CATEGORIES = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#d8c92e", "#7a5fd0", "#a8325e", "#8fc7a3")
+CATEGORIES = (
+    "#0072b2",
+    "#e69f00",
+    "#009e73",
+    "#d55e00",
+    "#cc79a7",
+    "#56b4e9",
+    "#d8c92e",
+    "#7a5fd0",
+    "#a8325e",
+    "#8fc7a3",
+)
 OTHER = "#999999"
 RAMP = ("#46327e", "#365c8d", "#277f8e", "#1fa187", "#4ac16d", "#a0da39", "#e5d91f")  # viridis, short of both its ends
 LEVELS = 32
@@ -40,7 +51,9 @@ def color_by(column: pd.Series) -> Coloring:
         if (known := np.isfinite(numbers)).sum() == column.count() > 0:
             scaled = np.log1p(numbers) if column.name == "degree" else numbers
             low, high = scaled[known].min(), scaled[known].max()
-            codes = np.where(known, np.nan_to_num(scaled - low) / ((high - low) or 1) * (LEVELS - 1), LEVELS).astype(int)
+            codes = np.where(known, np.nan_to_num(scaled - low) / ((high - low) or 1) * (LEVELS - 1), LEVELS).astype(
+                int
+            )
             ends = [markup.number(float(extreme(numbers[known]))) for extreme in (np.min, np.max)]
             return Coloring(codes, [*map(on_ramp, np.linspace(0, 1, LEVELS)), OTHER], ends, is_ramp=True)
     shown = sorted(counts.index[: len(CATEGORIES)])

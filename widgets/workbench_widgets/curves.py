@@ -42,7 +42,10 @@ class Chart(w.VBox):
             return
         self._shown, marks = curves, self.figure.marks
         colors = (CATEGORIES[index % len(CATEGORIES)] for index in range(len(marks), len(curves)))
-        self.figure.marks = [*marks, *(bq.Lines(scales=self._scales, colors=[color], marker_size=16) for color in colors)]
+        self.figure.marks = [
+            *marks,
+            *(bq.Lines(scales=self._scales, colors=[color], marker_size=16) for color in colors),
+        ]
         for index, mark in enumerate(self.figure.marks):
             points = np.array(curves[index] if index < len(curves) else [], float).reshape(-1, 2)
             with mark.hold_sync():

@@ -49,17 +49,25 @@ class Explorer(View):
         if found.empty:
             raise InputError(f"No entity has “{self._search.value}” in its name.")
         pairs = zip(found["type"], found["name"], strict=True)
-        self._offer(self._entity, [(f"{name} ({type_})" if graph.is_typed else name, (type_, name)) for type_, name in pairs])
+        self._offer(
+            self._entity, [(f"{name} ({type_})" if graph.is_typed else name, (type_, name)) for type_, name in pairs]
+        )
         self._list_relations()
 
     def _list_relations(self) -> None:
         if self._is_adjusting or not self._entity.value:
             return
-        found = queries.ask_table("relations_at", graph=str(self._model._graph.path), name=self._entity.value, side=self._side.value)
-        self._offer(self._relation, [(f"{name} ({count:,} known)", name) for name, count in found.itertuples(index=False)])
+        found = queries.ask_table(
+            "relations_at", graph=str(self._model._graph.path), name=self._entity.value, side=self._side.value
+        )
+        self._offer(
+            self._relation, [(f"{name} ({count:,} known)", name) for name, count in found.itertuples(index=False)]
+        )
         near = self._model.neighbors(self._entity.value, ROWS)
         rows = ([name, f"{score:.3f}"] for name, score in near.itertuples(index=False))
-        self._neighbors.value = markup.join(markup.tag("h4", "Nearest neighbours"), markup.table(["name", "similarity"], rows))
+        self._neighbors.value = markup.join(
+            markup.tag("h4", "Nearest neighbours"), markup.table(["name", "similarity"], rows)
+        )
         self._predict()
 
     def _predict(self) -> None:
@@ -74,4 +82,6 @@ class Explorer(View):
             [name, f"{score:.2f}", markup.faint("✓ known") if known else markup.tag("b", "new")]
             for name, score, known in found.itertuples(index=False)
         )
-        self._links.value = markup.join(markup.tag("h4", f"Likeliest {side}s"), markup.table(["name", "score", "link"], rows))
+        self._links.value = markup.join(
+            markup.tag("h4", f"Likeliest {side}s"), markup.table(["name", "score", "link"], rows)
+        )

@@ -3,9 +3,12 @@
 import io
 import time
 import warnings
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
@@ -118,7 +121,7 @@ def draw_grid(axes: Axes, grid: Grid, measure: str) -> None:
     axes.figure.colorbar(image, ax=axes)
 
 
-def _legend(axes: Axes, marks: list, labels: list[str], **options: object) -> None:
+def _legend(axes: Axes, marks: Iterable[Artist], labels: list[str], **options: Any) -> None:
     legend = axes.legend(marks, [" " + label[:40] for label in labels], frameon=False, fontsize=9, **options)
     for text in (*legend.get_texts(), legend.get_title()):
         text.set_parse_math(False)

@@ -16,10 +16,19 @@ def graph_view(graph: Graph) -> View:
     folder = graph._folder
     sizes = {"entities": graph.num_entities, "relations": graph.num_relations}
     sizes |= {f"{split} edges": count for split, count in graph.num_edges.items()}
-    sizes |= {f"of type {name}": count for name, count in zip(folder.type_names, folder.counts, strict=True) if folder.is_typed}
-    head = markup.join(tag("span", folder.manifest["name"], cls="title"), markup.facts({k: f"{v:,}" for k, v in sizes.items()}))
+    sizes |= {
+        f"of type {name}": count
+        for name, count in zip(folder.type_names, folder.counts, strict=True)
+        if folder.is_typed
+    }
+    head = markup.join(
+        tag("span", folder.manifest["name"], cls="title"), markup.facts({k: f"{v:,}" for k, v in sizes.items()})
+    )
     distributions = row(w.HTML(_degrees(folder)), w.HTML(_relations(folder)), cls="side-by-side")
-    tabs = w.Tab([w.HTML(_reading(folder)), distributions, PartitionGrid(graph)], titles=["As read", "Distributions", "Partitions"])
+    tabs = w.Tab(
+        [w.HTML(_reading(folder)), distributions, PartitionGrid(graph)],
+        titles=["As read", "Distributions", "Partitions"],
+    )
     return View(w.HTML(head), tabs)
 
 
@@ -34,7 +43,9 @@ def _reading(folder: GraphFolder) -> Markup:
         for file in report["files"][:MOST_FILES]
     )
     more = markup.faint(f"and {len(report['files']) - MOST_FILES} more files") if report["files"][MOST_FILES:] else ""
-    notes = (markup.alert(note, is_note=True) if note in report["doubts"] else tag("p", note) for note in findings(folder))
+    notes = (
+        markup.alert(note, is_note=True) if note in report["doubts"] else tag("p", note) for note in findings(folder)
+    )
     return markup.join(markup.table(["source", "read as", "first row"], rows), more, *notes)
 
 

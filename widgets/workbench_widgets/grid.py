@@ -63,7 +63,12 @@ def picture(grid: Grid, measure: str) -> Markup:
 
     def square(i: int, j: int, **attributes: object) -> Markup:
         gap = min(2, step / 12)
-        place = {"x": MARGIN + j * step + gap / 2, "y": MARGIN + i * step + gap / 2, "width": step - gap, "height": step - gap}
+        place = {
+            "x": MARGIN + j * step + gap / 2,
+            "y": MARGIN + i * step + gap / 2,
+            "width": step - gap,
+            "height": step - gap,
+        }
         return tag("rect", rx=gap, **{name: f"{value:.1f}" for name, value in place.items()}, **attributes)
 
     shapes = []
@@ -71,7 +76,11 @@ def picture(grid: Grid, measure: str) -> Markup:
         share, is_known = (value - low) / (high - low) if high > low else 0.35, np.isfinite(value)
         cell = square(i, j, fill=on_ramp(share)) if is_known else square(i, j, cls="empty")
         middle = {"x": f"{MARGIN + (j + 0.5) * step:.1f}", "y": f"{MARGIN + (i + 0.5) * step:.1f}"}
-        label = tag("text", markup.short(value), fill="#000" if share > 0.55 else "#fff", **middle) if is_known and step >= 39 else ""
+        label = (
+            tag("text", markup.short(value), fill="#000" if share > 0.55 else "#fff", **middle)
+            if is_known and step >= 39
+            else ""
+        )
         hover = f"bucket ({i * block}, {j * block}): {grid.counts[i * block, j * block]:,} edges"
         hover += f", {measure} {value:.4g}" if is_known and measure != "edges" else ""
         shapes.append(tag("g", tag("title", hover), cell, label))
@@ -109,7 +118,13 @@ def statistics(grid: Grid) -> Markup:
         facts["time spent swapping"] = f"{grid.swap_share:.1%}"
     header = ["partition", "entities", "edges as head", "edges as tail", *["vectors"] * bool(grid.bytes_per_entity)]
     rows = (
-        [part, f"{count:,}", f"{grid.counts[part].sum():,}", f"{grid.counts[:, part].sum():,}", show_bytes(count * grid.bytes_per_entity)]
+        [
+            part,
+            f"{count:,}",
+            f"{grid.counts[part].sum():,}",
+            f"{grid.counts[:, part].sum():,}",
+            show_bytes(count * grid.bytes_per_entity),
+        ]
         for part, count in enumerate(grid.entities)
     )
     listing = markup.table(header, (row[: len(header)] for row in rows))

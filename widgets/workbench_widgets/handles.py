@@ -11,8 +11,6 @@ from workbench.graphs.graph import Graph
 from workbench.run import Run
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from workbench_widgets.browser import RunBrowser
     from workbench_widgets.dashboard import Dashboard
     from workbench_widgets.map_view import EmbeddingMap

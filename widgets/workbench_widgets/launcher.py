@@ -29,7 +29,9 @@ class Launcher(View):
     """
 
     def __init__(self, graphs: Mapping[str, Graph] | None = None) -> None:
-        if graphs is not None and not (isinstance(graphs, Mapping) and all(isinstance(g, Graph) for g in graphs.values())):
+        if graphs is not None and not (
+            isinstance(graphs, Mapping) and all(isinstance(g, Graph) for g in graphs.values())
+        ):
             raise InputError('Launcher takes a dict of graphs, as in Launcher({"graph": graph}).')
         self.run: Run | None = None
         self._graphs = dict(graphs or {})
@@ -42,10 +44,14 @@ class Launcher(View):
         self._start = button("Start", self.act(self._launch), "primary")
         form = w.VBox([self._data, self._path, *self._fields.values()])
         super().__init__(
-            w.HTML(markup.join(markup.tag("span", "New run", cls="title"), markup.faint("Empty fields are chosen from the data."))),
+            w.HTML(
+                markup.join(
+                    markup.tag("span", "New run", cls="title"), markup.faint("Empty fields are chosen from the data.")
+                )
+            ),
             row(form, w.VBox([self._estimate, self._code, row(self._start)]), cls="side-by-side"),
+            self._started,
         )
-        self.children = [*self.children, self._started]
         for control in (self._data, self._path, *self._fields.values()):
             control.observe(self.act(self._preview), "value")
         self.act(self._preview)()
@@ -61,7 +67,11 @@ class Launcher(View):
             return choice, self._graphs[choice]
         if choice == FILE and not path:
             raise InputError("Type the path of an edge list, and press Enter.")
-        code, load = (f"wb.read_edges({path!r})", partial(read_edges, path)) if choice == FILE else ("wb.datasets.wordnet()", datasets.wordnet)
+        code, load = (
+            (f"wb.read_edges({path!r})", partial(read_edges, path))
+            if choice == FILE
+            else ("wb.datasets.wordnet()", datasets.wordnet)
+        )
         if not self._loaded or self._loaded[0] != code:
             self._loaded = code, load()
         return self._loaded
@@ -91,7 +101,9 @@ class Launcher(View):
             "disk": f"about {show_bytes(planning.disk_estimate(settings, graph._folder))}",
         }
         self._estimate.value, self._start.disabled = markup.facts(facts), False
-        code = f"import workbench as wb\n\ngraph = {source}\nrun = wb.train(graph, wb.{spec!r})\nrun".replace("graph = graph\n", "")
+        code = f"import workbench as wb\n\ngraph = {source}\nrun = wb.train(graph, wb.{spec!r})\nrun".replace(
+            "graph = graph\n", ""
+        )
         self._code.value = markup.join(markup.tag("h4", "The same in Python"), markup.tag("pre", code, cls="code"))
 
     def _launch(self) -> None:
@@ -106,5 +118,7 @@ def _look() -> dict[str, dict[str, str]]:
 def _field(name: str, rule: Rule) -> w.Widget:
     if rule.words:
         automatic = [] if name == "model" else [("automatic", None)]
-        return w.Dropdown(options=[*automatic, *((word, word) for word in rule.words)], description=name, tooltip=rule.help, **_look())
+        return w.Dropdown(
+            options=[*automatic, *((word, word) for word in rule.words)], description=name, tooltip=rule.help, **_look()
+        )
     return w.Text(description=name, tooltip=rule.help, continuous_update=False, **_look())

@@ -24,7 +24,7 @@ class View(w.VBox):
     def __init__(self, *children: w.Widget) -> None:
         self._problem = w.HTML()
         style = w.HTML(f"<style>{markup.CSS}</style>").add_class("wb-style")
-        super().__init__([style, *children, self._problem])
+        super().__init__([style, self._problem, *children])
         self.add_class("wb")
         self._guard = threading.RLock()
         self._was_seen, self._refresh_failed = False, False

@@ -13,7 +13,11 @@ class Markup(str):
 
 def join(*parts: object) -> Markup:
     # JupyterLab typesets what lies between dollar signs, unless an element separates them.
-    return Markup("".join(part if isinstance(part, Markup) else escape(str(part)).replace("$", "<span>$</span>") for part in parts))
+    return Markup(
+        "".join(
+            part if isinstance(part, Markup) else escape(str(part)).replace("$", "<span>$</span>") for part in parts
+        )
+    )
 
 
 def tag(name: str, *content: object, **attributes: object) -> Markup:
@@ -61,7 +65,13 @@ def swatch(color: str, label: object) -> Markup:
 
 
 def ramp(colors: Sequence[str], low: object, high: object) -> Markup:
-    return tag("div", low, tag("span", cls="ramp", style=f"background:linear-gradient(90deg,{','.join(colors)})"), high, cls="legend")
+    return tag(
+        "div",
+        low,
+        tag("span", cls="ramp", style=f"background:linear-gradient(90deg,{','.join(colors)})"),
+        high,
+        cls="legend",
+    )
 
 
 def number(value: object) -> str:

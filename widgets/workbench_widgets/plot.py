@@ -19,11 +19,15 @@ class Plot:
 
     def __init__(self, names: pd.Series) -> None:
         count = len(names)
-        data = pd.DataFrame({"x": np.zeros(count, np.float32), "y": np.zeros(count, np.float32), "name": names.to_numpy()})
+        data = pd.DataFrame(
+            {"x": np.zeros(count, np.float32), "y": np.zeros(count, np.float32), "name": names.to_numpy()}
+        )
         data.loc[0, ["x", "y"]] = 1
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            scatter = jscatter.Scatter(data=data, x="x", y="y", x_scale=(-1, 1), y_scale=(-1, 1), height=HEIGHT, axes=False)
+            scatter = jscatter.Scatter(
+                data=data, x="x", y="y", x_scale=(-1, 1), y_scale=(-1, 1), height=HEIGHT, axes=False
+            )
             scatter.size(10 if count <= 50 else 6 if count <= 1000 else 3.5 if count <= 20_000 else 2)
             scatter.opacity(0.85 if count <= 20_000 else 0.5, unselected=0.35)
             scatter.tooltip(True, properties=[], preview="name", size="medium")

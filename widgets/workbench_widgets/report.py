@@ -25,7 +25,11 @@ def still(run: Run) -> dict[str, str]:
 
 def page(run: Run) -> str:
     standing, progress, history = run._job.standing(), run._job.progress(), run.history
-    parts = [summary.heading(run, standing, progress), summary.status_line(standing, progress), summary.diagnosis_box(run.diagnosis)]
+    parts = [
+        summary.heading(run, standing, progress),
+        summary.status_line(standing, progress),
+        summary.diagnosis_box(run.diagnosis),
+    ]
     if figure := figures.run_figure(run):
         parts.append(_image(figure._repr_png_(), "The run's map and curves"))
     if len(progress.curves) > 2 and run._job.folder.map.exists():

@@ -42,7 +42,9 @@ def status_line(standing: Standing, progress: Progress) -> Markup:
     if "cap" in report:
         name, use = ("peak memory", report["peak"]) if standing.is_over else ("memory", report["memory"])
         facts[name] = f"{show_bytes(use)} of {show_bytes(report['cap'])}"
-    return markup.join(markup.meter(1 if standing.status == "finished" else share_done(progress) or 0), markup.facts(facts))
+    return markup.join(
+        markup.meter(1 if standing.status == "finished" else share_done(progress) or 0), markup.facts(facts)
+    )
 
 
 def best_metric(progress: Progress) -> str:

@@ -77,7 +77,9 @@ class LazyArray(NDArrayOperatorsMixin):
         wanted, within = _split_index(key if isinstance(key, tuple) else (key,), self.shape)
         shape = tuple(map(len, wanted))
         if (size := math.prod(shape) * self.dtype.itemsize) > 2 * queries.room():
-            raise InputError(f"This slice would take {show_bytes(size)}, which the kernel cannot safely hold. Take a smaller one.")
+            raise InputError(
+                f"This slice would take {show_bytes(size)}, which the kernel cannot safely hold. Take a smaller one."
+            )
         box = np.empty(shape, self.dtype)
         for block in slicing.blocks(shape, self.dtype.itemsize):
             cuts = [slice(part, part + 1) if isinstance(part, int) else part for part in block]
@@ -116,7 +118,13 @@ def _split_index(key: tuple[Any, ...], shape: tuple[int, ...]) -> tuple[list[ran
             continue
         if isinstance(part, tuple) and part[1] != length:
             raise IndexError(f"a mask of length {part[1]} does not fit an axis of length {length}")
-        chosen = part[0] if isinstance(part, tuple) else part if isinstance(part, np.ndarray) else np.array(operator.index(part))
+        chosen = (
+            part[0]
+            if isinstance(part, tuple)
+            else part
+            if isinstance(part, np.ndarray)
+            else np.array(operator.index(part))
+        )
         if chosen.size and (chosen.dtype.kind not in "iu" or chosen.min() < -length or chosen.max() >= length):
             raise IndexError(f"an index is not a whole number within an axis of length {length}")
         distinct, inverse = np.unique(chosen.astype(np.int64) % max(1, length), return_inverse=True)

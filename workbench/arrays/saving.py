@@ -49,11 +49,15 @@ def save(path: PathLike, arrays: Mapping[Any, Any]) -> Path:
     items, target = list(_items(arrays, [], "arrays", ())), new_file(path)
     total, staged = sum(item.size for item in items), partial_name(target)
     _remove_abandoned(staged)
-    check_disk(target.parent, sum(item.size for item in items if item.facts.get("dtype")), "This save", "choose another disk")
+    check_disk(
+        target.parent, sum(item.size for item in items if item.facts.get("dtype")), "This save", "choose another disk"
+    )
     with errand("save", "The save") as job:
 
         def start(address: Json) -> None:
-            job.start(Request({"address": address, "staged": str(staged), "target": str(target)}, scratch=[str(staged)]))
+            job.start(
+                Request({"address": address, "staged": str(staged), "target": str(target)}, scratch=[str(staged)])
+            )
 
         try:
             with (
@@ -88,7 +92,9 @@ def _texts(block: np.ndarray, label: str) -> list[str]:
     texts = block.reshape(-1).tolist()
     for text in texts:
         if not isinstance(text, str):
-            raise InputError(f"{label} holds a {type(text).__name__} among its objects. Make it numbers or text throughout.")
+            raise InputError(
+                f"{label} holds a {type(text).__name__} among its objects. Make it numbers or text throughout."
+            )
         if "\0" in text or (not text.isascii() and text.encode(errors="ignore").decode() != text):
             raise InputError(f"{label} holds {text[:40]!r}, which HDF5 text cannot hold. Save it as bytes.")
     return texts
@@ -118,7 +124,9 @@ def _is_plain_sequence(value: list[Any] | tuple[Any, ...]) -> bool:
         if len({len(inner) for inner in level}) > 1 or any(inner is value for outer in level for inner in outer):
             return False
         level = [inner for outer in level for inner in outer]
-    return all(isinstance(x, int | float | complex | np.number | np.bool_) for x in level) or all(isinstance(x, str) for x in level)
+    return all(isinstance(x, int | float | complex | np.number | np.bool_) for x in level) or all(
+        isinstance(x, str) for x in level
+    )
 
 
 def _array_item(value: Any, keys: list[str | int], label: str) -> Item:
@@ -127,12 +135,21 @@ def _array_item(value: Any, keys: list[str | int], label: str) -> Item:
         value = np.frombuffer(value, np.uint8)
     elif isinstance(value, str):
         value = np.array(value, object)
-    elif isinstance(value, np.ma.MaskedArray) or hasattr(value, "columns") or hasattr(value, "tocsr") or getattr(value, "is_sparse", False):
-        raise InputError(f"{label} is a {type(value).__name__}, which is more than one array. Save a dict of its parts.")
+    elif (
+        isinstance(value, np.ma.MaskedArray)
+        or hasattr(value, "columns")
+        or hasattr(value, "tocsr")
+        or getattr(value, "is_sparse", False)
+    ):
+        raise InputError(
+            f"{label} is a {type(value).__name__}, which is more than one array. Save a dict of its parts."
+        )
     elif isinstance(value, (*PYTHON_SCALARS, list, tuple, range, np.generic)) or hasattr(value, "to_numpy"):
         value = np.asarray(value)
     if not hasattr(value, "shape") or not hasattr(value, "dtype"):
-        raise InputError(f"{label} is a {type(value).__name__}. Only arrays, tensors, numbers, text and dicts of them can be saved.")
+        raise InputError(
+            f"{label} is a {type(value).__name__}. Only arrays, tensors, numbers, text and dicts of them can be saved."
+        )
     dtype = slicing.as_numpy(value.new_empty(0)).dtype if slicing.is_tensor(value) else np.dtype(value.dtype)
     facts = {"keys": keys, "shape": list(value.shape), "python": python}
     if dtype.kind in "UTO":

@@ -23,7 +23,14 @@ if TYPE_CHECKING:
 
 Name = str | int | tuple[str, str | int]
 FOLDER_FORMATS = ("workbench", "pbg", "projector")
-FILE_FORMATS = {".tsv": "tsv", ".parquet": "parquet", ".h5": "hdf5", ".hdf5": "hdf5", ".txt": "word2vec", ".vec": "word2vec"}
+FILE_FORMATS = {
+    ".tsv": "tsv",
+    ".parquet": "parquet",
+    ".h5": "hdf5",
+    ".hdf5": "hdf5",
+    ".txt": "word2vec",
+    ".vec": "word2vec",
+}
 
 
 class Model(Displayable):
@@ -63,7 +70,13 @@ class Model(Displayable):
         return queries.ask_table("neighbors", **self._where, name=_plain(name), k=whole_number("k", k, 1), type_=type)
 
     def predict(
-        self, *, head: Name | None = None, relation: str | None = None, tail: Name | None = None, k: int = 10, known: bool = False
+        self,
+        *,
+        head: Name | None = None,
+        relation: str | None = None,
+        tail: Name | None = None,
+        k: int = 10,
+        known: bool = False,
     ) -> "pd.DataFrame":
         """The `k` likeliest tails of `head`, or heads of `tail`, as `name` and `score`.
 
@@ -85,7 +98,9 @@ class Model(Displayable):
         """The score of each (head, relation, tail): the one that ranks tails or, with `side="head"`, heads."""
         if side not in ("head", "tail"):
             raise InputError(f'side={side!r} must be "head" or "tail".')
-        return queries.ask_table("score", **self._where, triples=_triples(triples), side=side)["score"].to_numpy(copy=True)
+        return queries.ask_table("score", **self._where, triples=_triples(triples), side=side)["score"].to_numpy(
+            copy=True
+        )
 
     def map(self, points: int | str = 5000) -> Any:
         """An interactive map of a sample of the entities, or of "all"."""

@@ -24,7 +24,9 @@ def open_model(path: PathLike) -> Model:
     for checkpoint in (folder, folder / "model"):
         if (checkpoint / "checkpoint_version.txt").is_file():
             return _exported(_convert_pbg(checkpoint), folder.name)
-    problem = "holds no model" if folder.is_dir() else "is a file, not a folder" if folder.exists() else "does not exist"
+    problem = (
+        "holds no model" if folder.is_dir() else "is a file, not a folder" if folder.exists() else "does not exist"
+    )
     raise InputError(
         f"{folder} {problem}. Give a folder that model.export wrote, a run's folder, or a PyTorch-BigGraph "
         "checkpoint folder, which has checkpoint_version.txt."

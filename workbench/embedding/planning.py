@@ -31,7 +31,9 @@ def complete(spec: Embedding, graph: GraphFolder) -> Settings:
     given = {name: value for name, value in vars(spec).items() if value is not None}
     for name, value in given.items():
         for relation in value.keys() - set(graph.relation_names) if isinstance(value, Mapping) else ():
-            raise SpecError(f"{name}= names {relation!r}, which is no relation. {suggest(relation, graph.relation_names)}")
+            raise SpecError(
+                f"{name}= names {relation!r}, which is no relation. {suggest(relation, graph.relation_names)}"
+            )
     entities, edges = graph.num_entities, max(1, graph.num_edges["train"])
     operator, comparator = MODELS[given["model"]]
     comparator = given.get("comparator", comparator)
@@ -75,7 +77,9 @@ def complete(spec: Embedding, graph: GraphFolder) -> Settings:
 
 def _check(settings: Settings, graph: GraphFolder) -> None:
     if settings.holdout >= graph.num_edges["train"]:
-        raise SpecError(f"holdout={settings.holdout} leaves none of the {graph.num_edges['train']:,} edges to train on.")
+        raise SpecError(
+            f"holdout={settings.holdout} leaves none of the {graph.num_edges['train']:,} edges to train on."
+        )
     if settings.patience and not settings.holdout and "valid" not in graph.num_edges:
         raise SpecError(
             "patience= needs validation edges, and this graph has none. Pass valid= to wb.read_edges, "

@@ -82,11 +82,16 @@ class TrainingRun(Run):
                     "can. For anything else, start a new run with wb.train."
                 )
         spec = Embedding(**{**params["spec"], **{name: changes[name] for name in CHANGEABLE if name in changes}})
-        fresh, done = planning.plan(replace(spec, seed=settings.seed), graph), self._checkpoints.pointer().get("latest", 0)
+        fresh, done = (
+            planning.plan(replace(spec, seed=settings.seed), graph),
+            self._checkpoints.pointer().get("latest", 0),
+        )
         if changes.get("epochs") and fresh.epochs < done:
             raise SpecError(f"epochs={fresh.epochs} is the total, and {done} are done already. Give a larger number.")
         followers = {"epochs": ("epochs", "patience"), "lr": ("lr", "relation_lr")}
-        changed = {key: getattr(fresh, key) for name in changes if name in CHANGEABLE for key in followers.get(name, (name,))}
+        changed = {
+            key: getattr(fresh, key) for name in changes if name in CHANGEABLE for key in followers.get(name, (name,))
+        }
         settings = planning.fit(replace(settings, **changed), graph, _room(memory), spec)
         return _request(TrainingFolder(self._job.folder), {**params, "spec": vars(spec)}, settings, memory, threads)
 
@@ -103,7 +108,9 @@ class TrainingRun(Run):
         raise WorkbenchError("The run has not saved an epoch, so there is no model yet. Call run.resume() to carry on.")
 
 
-def _request(folder: TrainingFolder, params: Json, settings: Settings, memory: int | None, threads: int | None) -> Request:
+def _request(
+    folder: TrainingFolder, params: Json, settings: Settings, memory: int | None, threads: int | None
+) -> Request:
     claim = planning.memory_estimate(settings, GraphFolder(folder.resolve(params["graph"])))
     return Request({**params, "settings": vars(settings)}, memory, threads, claim, [str(folder.own_edges)])
 

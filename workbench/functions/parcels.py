@@ -41,7 +41,11 @@ class _Packer(cloudpickle.Pickler):
         self.sources: dict[str, list[str]] = {}
 
     def persistent_id(self, value: object) -> tuple[str, str] | None:
-        if isinstance(value, NATIVE) or (isinstance(value, io.IOBase) and not isinstance(value, io.StringIO | io.BytesIO) and value not in (sys.stdout, sys.stderr)):
+        if isinstance(value, NATIVE) or (
+            isinstance(value, io.IOBase)
+            and not isinstance(value, io.StringIO | io.BytesIO)
+            and value not in (sys.stdout, sys.stderr)
+        ):
             raise TypeError("it is a handle that means nothing in another process")
         if isinstance(value, CodeType) and not Path(value.co_filename).exists():
             self.sources[value.co_filename] = linecache.getlines(value.co_filename)  # a cell's, for tracebacks

@@ -81,7 +81,12 @@ def report_vectors(array: Any, labels: Any = None, *, names: Any = None) -> None
         with replacing(folder.points_file(key)) as partial:
             pq.write_table(pa.table(columns), partial)
     step = 1 + max(folder.steps("pca"), default=0)
-    facts = {"epoch": context.progress.last_row.get("epoch", step), "points": key, "total": total, "metric": "euclidean"}
+    facts = {
+        "epoch": context.progress.last_row.get("epoch", step),
+        "points": key,
+        "total": total,
+        "metric": "euclidean",
+    }
     snapshots.record(folder, step, as_numpy(array[sample]), facts)
 
 
@@ -106,7 +111,9 @@ def _plain(name: str, value: Any) -> Any:
         return value.item()
     if isinstance(value, Real):
         return int(value) if isinstance(value, Integral) else float(value)
-    raise InputError(f"report({name}=...) takes one number, and got {type(value).__name__}. For vectors, use report_vectors.")
+    raise InputError(
+        f"report({name}=...) takes one number, and got {type(value).__name__}. For vectors, use report_vectors."
+    )
 
 
 def _cells(values: list[Any], title: str) -> list[Any]:

@@ -33,7 +33,9 @@ def submit(
     memory: a cap such as "2GB". The run waits its turn until that much is free.
     """
     if not callable(fn):
-        raise InputError(f"submit takes a function, and got {type(fn).__name__}. Write wb.submit(f, x), not wb.submit(f(x)).")
+        raise InputError(
+            f"submit takes a function, and got {type(fn).__name__}. Write wb.submit(f, x), not wb.submit(f(x))."
+        )
     labels = _argument_names(fn, args, kwargs)
     title = checked_name(name, getattr(fn, "__name__", type(fn).__name__))
     return start(fn, dict(zip(labels, args, strict=True)), kwargs, title, memory, threads)
@@ -69,7 +71,9 @@ class FunctionRun(Run):
 
     def _next_request(self, params: Json, changes: Json, memory: int | None, threads: int | None) -> Request:
         for name in changes:
-            raise SpecError(f"{name} cannot change when a function is resumed; only memory and threads can. Submit it again.")
+            raise SpecError(
+                f"{name} cannot change when a function is resumed; only memory and threads can. Submit it again."
+            )
         self._check_python("resumed")
         return Request(params, memory, threads, memory or USUAL_CLAIM)
 
@@ -109,5 +113,7 @@ def _argument_names(fn: Callable[..., Any], args: Sequence[Any], kwargs: Json) -
             raise InputError(
                 f"The function cannot take these arguments: {error}. Note that name, memory and threads go to submit."
             ) from None
-        names = [p.name for p in signature.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD and p.name not in kwargs]
+        names = [
+            p.name for p in signature.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD and p.name not in kwargs
+        ]
     return [names[index] if index < len(names) else f"argument {index + 1}" for index in range(len(args))]

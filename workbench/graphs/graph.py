@@ -54,7 +54,11 @@ def findings(folder: GraphFolder) -> list[str]:
     """What is worth knowing about a graph before training on it, in sentences."""
     found = [*folder.manifest["report"]["doubts"], *folder.manifest["report"]["notes"]]
     for split, facts in folder.manifest["splits"].items():
-        kept = [counted(facts[key], noun) for key, noun in (("duplicates", "duplicate"), ("self_loops", "self-loop")) if facts[key]]
+        kept = [
+            counted(facts[key], noun)
+            for key, noun in (("duplicates", "duplicate"), ("self_loops", "self-loop"))
+            if facts[key]
+        ]
         if kept:
             found.append(f"The {split} edges include {' and '.join(kept)}, which were kept.")
         if facts["unseen"]:

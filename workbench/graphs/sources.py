@@ -52,7 +52,8 @@ def _paths(given: str | os.PathLike[str], argument: str) -> list[Path]:
         return [path]
     if path.is_dir():
         raise InputError(
-            f'{path} is a folder. Give its files, as in "{path / "*.tsv"}". If PyTorch-BigGraph wrote it, use wb.read_pbg.'
+            f'{path} is a folder. Give its files, as in "{path / "*.tsv"}". '
+            "If PyTorch-BigGraph wrote it, use wb.read_pbg."
         )
     if path.exists():
         raise InputError(f"{path} is a pipe or a device. Save its content to a file, and give that.")

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from workbench import home
@@ -64,7 +64,9 @@ class Job:
         with _writing(self.folder.path):
             try:
                 staged.path.mkdir(parents=True)
-                write_json(staged.request, {**vars(request), **threads, "time": time.time()}, durable=bool(request.claim))
+                write_json(
+                    staged.request, {**vars(request), **threads, "time": time.time()}, durable=bool(request.claim)
+                )
                 staged.path.rename(attempt.path)  # fails if the name is taken, so only one kernel succeeds
             except OSError:
                 remove(staged.path)
@@ -122,7 +124,8 @@ class Job:
         standing = self.wait(STOP_SECONDS)
         if not standing.is_over:  # the supervisor itself is stuck; the worker ends with it
             launch = read_json(standing.attempt.launch)
-            processes.kill(filter(None, [launch and processes.find(launch)]))
+            if launch and (supervisor := processes.find(launch)):
+                processes.kill([supervisor])
             self.wait(STOP_SECONDS)
 
     def _newest(self) -> Attempt:
@@ -151,7 +154,7 @@ def new_job(area: str, kind: str, name: str) -> Iterator[Job]:
 def _copy(progress: Progress) -> Progress:
     """A copy that another thread's reading cannot change. Points are never altered, so they are shared."""
     curves = {name: list(curve) for name, curve in progress.curves.items()}
-    return Progress(**deepcopy({**vars(progress), "curves": {}}) | {"curves": curves})
+    return replace(deepcopy(replace(progress, curves={})), curves=curves)
 
 
 @contextmanager

@@ -1,9 +1,9 @@
 """The files of a map. A frame is one moment's 2-D coordinates of a fixed table of points.
 
-    points-KEY.parquet   names and labels
-    vectors-STEP.npz     the points' vectors at one step (training writes these)
-    pca-STEP.npz         a frame, written with the vectors
-    umap-STEP.npz        a frame, written by the projector while someone watches
+points-KEY.parquet   names and labels
+vectors-STEP.npz     the points' vectors at one step (training writes these)
+pca-STEP.npz         a frame, written with the vectors
+umap-STEP.npz        a frame, written by the projector while someone watches
 """
 
 import io

@@ -30,7 +30,9 @@ def work(context: Context) -> Json:
     send_cell_code_by_value()
     inputs = parcels.unpack(folder.inputs, mapped=True)
     context.phase("running")
-    value = inputs["the function"](*(inputs[name] for name in params["args"]), **{name: inputs[name] for name in params["kwargs"]})
+    value = inputs["the function"](
+        *(inputs[name] for name in params["args"]), **{name: inputs[name] for name in params["kwargs"]}
+    )
     if inspect.iscoroutine(value):
         value = asyncio.run(value)
     context.phase("sending the result")

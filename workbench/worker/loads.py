@@ -64,7 +64,9 @@ def read_slice(path: str, dataset: str | None, stamp: list[int], index: list[Any
         if not source.dtype.hasobject:
             return {}, slicing.raw_bytes(_read(source, axes))
         if not h5py.check_string_dtype(source.dtype):
-            raise InputError(f"{dataset} in {path} holds references or ragged rows, which wb.load cannot read. Use h5py.")
+            raise InputError(
+                f"{dataset} in {path} holds references or ragged rows, which wb.load cannot read. Use h5py."
+            )
         return {"text": _read(source.asstr(errors="replace"), axes).reshape(-1).tolist()}, b""
 
 

@@ -11,5 +11,6 @@ room: ContextVar[float] = ContextVar("room", default=float("inf"))
 def check_room(size: float, what: str, remedy: str) -> None:
     if size > room.get():
         raise InputError(
-            f"{what} would take {show_bytes(size)}, and the kernel can safely hold {show_bytes(room.get())} more. {remedy}."
+            f"{what} would take {show_bytes(size)}, and the kernel can safely hold {show_bytes(room.get())} more. "
+            f"{remedy}."
         )

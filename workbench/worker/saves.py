@@ -113,7 +113,9 @@ def _plain(dtype: np.dtype) -> np.dtype:
     """A type of the same layout that HDF5 has."""
     if dtype.fields:
         formats, offsets = zip(*((_plain(field[0]), field[1]) for field in dtype.fields.values()), strict=True)
-        return np.dtype({"names": list(dtype.fields), "formats": formats, "offsets": offsets, "itemsize": dtype.itemsize})
+        return np.dtype(
+            {"names": list(dtype.fields), "formats": formats, "offsets": offsets, "itemsize": dtype.itemsize}
+        )
     if dtype.subdtype:
         return np.dtype((_plain(dtype.subdtype[0]), dtype.subdtype[1]))
     stand_ins = {"b": "u1", "M": f"{dtype.str[0]}i8", "m": f"{dtype.str[0]}i8", "U": f"V{dtype.itemsize}"}

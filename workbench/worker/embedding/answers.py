@@ -82,7 +82,9 @@ def vectors(graph: str, model: str, names: list[Name] | None, type_: str | None)
 def neighbors(graph: str, model: str, name: Name, k: int, type_: str | None) -> pa.Table:
     opened = _model(graph, model)
     entity = opened.graph.find([name])
-    span = opened.graph.span(int(opened.graph.types_of(entity)[0]) if type_ is None else opened.graph.type_number(type_))
+    span = opened.graph.span(
+        int(opened.graph.types_of(entity)[0]) if type_ is None else opened.graph.type_number(type_)
+    )
     query, lengths = opened.vectors(entity)[0], opened.squared_lengths[span.start : span.stop]
     scores = np.concatenate([block @ query for _, block in opened.blocks(span)])
     if opened.metric == "cosine":
@@ -97,9 +99,11 @@ def predict(graph: str, model: str, name: Name, relation: str | None, side: str,
     named, number = opened.graph, opened.graph.relation_number(relation)
     given = named.find([name], named.relation_types["head" if side == "tail" else "tail"][number])
     span, query = named.span(named.relation_types[side][number]), opened.as_queries(side, given, np.array([number]))
-    scores = np.concatenate([opened.compare(query, opened.as_candidates(side, b, number))[0] for _, b in opened.blocks(span)])
-    answers = _edges_at(named.all_edges(), side, int(given[0]))
-    answers = answers.take(answers.relation == number).ends(side)[1]
+    scores = np.concatenate(
+        [opened.compare(query, opened.as_candidates(side, b, number))[0] for _, b in opened.blocks(span)]
+    )
+    around = _edges_at(named.all_edges(), side, int(given[0]))
+    answers = around.take(around.relation == number).ends(side)[1]
     entities, table = _best(named, span, scores, k, answers[:0] if known else answers)
     return table.append_column("known", pa.array(np.isin(entities, answers))) if known else table
 
@@ -108,7 +112,9 @@ def relations_at(graph: str, name: Name, side: str) -> pa.Table:
     """The relations that an entity could be asked about, those in which it has most edges first."""
     named = _graph(graph)
     entity = named.find([name])
-    counts = np.bincount(_edges_at(named.all_edges(), side, int(entity[0])).relation, minlength=len(named.relation_names))
+    counts = np.bincount(
+        _edges_at(named.all_edges(), side, int(entity[0])).relation, minlength=len(named.relation_names)
+    )
     fitting = np.flatnonzero(named.relation_types["head" if side == "tail" else "tail"] == named.types_of(entity)[0])
     order = fitting[np.argsort(-counts[fitting], kind="stable")]
     return pa.table({"relation": pa.array(named.relation_names).take(order), "edges": counts[order]})
@@ -119,7 +125,10 @@ def search(graph: str, text: str, k: int) -> pa.Table:
     named = _graph(graph)
     found = np.flatnonzero(pc.match_substring(named.names, text, ignore_case=True).to_numpy(zero_copy_only=False))
     names = named.names.take(found)
-    closeness = sum(test.to_numpy(zero_copy_only=False).astype(int) for test in (pc.equal(names, text), pc.starts_with(names, text, ignore_case=True)))
+    closeness = sum(
+        test.to_numpy(zero_copy_only=False).astype(int)
+        for test in (pc.equal(names, text), pc.starts_with(names, text, ignore_case=True))
+    )
     best = found[np.lexsort((-named.degrees[found], -np.asarray(closeness)))[:k]]
     return pa.table({"name": named.names.take(best), "type": pa.array(named.type_names).take(named.types_of(best))})
 
@@ -128,7 +137,10 @@ def score(graph: str, model: str, triples: list[list[Any]], side: str) -> pa.Tab
     opened = _model(graph, model)
     named = opened.graph
     relations = np.array([named.relation_number(relation) for _, relation, _ in triples], int)
-    heads, tails = (named.find([t[i] for t in triples], named.relation_types[end][relations]) for i, end in ((0, "head"), (2, "tail")))
+    heads, tails = (
+        named.find([t[i] for t in triples], named.relation_types[end][relations])
+        for i, end in ((0, "head"), (2, "tail"))
+    )
     found = Edges.unweighted(heads, relations, tails)
     parts = [opened.scores(found.take(slice(start, start + 20_000)), side) for start in range(0, found.size, 20_000)]
     return pa.table({"score": _finite(np.concatenate([np.zeros(0), *parts]))})
@@ -140,11 +152,15 @@ def _edges_at(blocks: Iterable[Edges], side: str, given: int) -> Edges:
 
 def _finite(scores: np.ndarray) -> np.ndarray:
     if not np.isfinite(scores).all():
-        raise WorkbenchError("The model gives a score that is infinite or not a number. Train it again with a lower lr.")
+        raise WorkbenchError(
+            "The model gives a score that is infinite or not a number. Train it again with a lower lr."
+        )
     return scores
 
 
-def _best(graph: NamedGraph, span: range, scores: np.ndarray, k: int, left_out: np.ndarray) -> tuple[np.ndarray, pa.Table]:
+def _best(
+    graph: NamedGraph, span: range, scores: np.ndarray, k: int, left_out: np.ndarray
+) -> tuple[np.ndarray, pa.Table]:
     left_out = np.unique(left_out[(left_out >= span.start) & (left_out < span.stop)]) - span.start
     _finite(scores)[left_out] = -np.inf
     k = min(k, len(scores) - len(left_out))

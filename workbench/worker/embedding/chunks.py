@@ -91,9 +91,20 @@ class ChunkMaker:
         self._settings = settings
         names = graph.relation_names
         self._weights = np.array(for_each(settings.relation_weight, names, 1.0), np.float32)
-        facts = zip(graph.manifest["relations"], settings.operators(names), for_each(settings.all_negatives, names, False), strict=True)
+        facts = zip(
+            graph.manifest["relations"],
+            settings.operators(names),
+            for_each(settings.all_negatives, names, False),
+            strict=True,
+        )
         kinds = [
-            Kind(r["head"], r["tail"], OPERATORS.index(operator), everyone, -1 if settings.dynamic or operator == "none" else number)
+            Kind(
+                r["head"],
+                r["tail"],
+                OPERATORS.index(operator),
+                everyone,
+                -1 if settings.dynamic or operator == "none" else number,
+            )
             for number, (r, operator, everyone) in enumerate(facts)
         ]
         numbers = {kind: number for number, kind in enumerate(dict.fromkeys(kinds))}

@@ -28,7 +28,7 @@ def work(context: Context) -> Json:
     elif holdout.exists() and split not in graph.num_edges:
         if split != "valid":
             raise InputError(
-                f"This graph has no {split!r} edges. evaluate(\"valid\") ranks the edges that training held out. "
+                f'This graph has no {split!r} edges. evaluate("valid") ranks the edges that training held out. '
                 "For a test set, pass a file or a share to wb.read_edges, as in test=0.05."
             )
         file = EdgeFile(holdout)
@@ -70,7 +70,9 @@ class OtherGraph:
 
     def translate(self, edges: Edges) -> Edges:
         relation = self._relations[edges.relation]
-        head, tail = (self._entities[self._own.relation_types[end][relation], getattr(edges, end)] for end in ("head", "tail"))
+        head, tail = (
+            self._entities[self._own.relation_types[end][relation], getattr(edges, end)] for end in ("head", "tail")
+        )
         return Edges(head, relation, tail, edges.weight).take((head >= 0) & (relation >= 0) & (tail >= 0))
 
     def all_edges(self) -> Iterator[Edges]:

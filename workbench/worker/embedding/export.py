@@ -48,7 +48,9 @@ class Export:
         graph, rows = self.graph, max(1, FLOATS_AT_ONCE // self.model.settings.dim)
         for start in range(0, graph.num_entities, rows):
             span = range(start, min(graph.num_entities, start + rows))
-            types = {"type": pa.array(graph.type_names).take(graph.types_of(np.asarray(span)))} if graph.is_typed else {}
+            types = (
+                {"type": pa.array(graph.type_names).take(graph.types_of(np.asarray(span)))} if graph.is_typed else {}
+            )
             yield {"name": graph.names[span.start : span.stop], **types}, self.model.vectors(span)
             self.context.advance(span.stop, graph.num_entities, "entities")
 
@@ -78,12 +80,14 @@ def write_word2vec(export: Export, path: Path) -> None:
     for type_ in range(len(export.graph.type_names)):
         own = words.slice(export.graph.starts[type_], export.graph.counts[type_])
         if not words.equals(names) and pc.count_distinct(own).as_py() < len(own):
-            raise InputError("Some names differ only by spaces and underscores, which word2vec text cannot tell apart. Use .tsv.")
+            raise InputError(
+                "Some names differ only by spaces and underscores, which word2vec text cannot tell apart. Use .tsv."
+            )
     with path.open("w", encoding="utf-8", newline="\n") as file:
         file.write(f"{len(names)} {export.model.settings.dim}\n")
         for keys, vectors in export.blocks():
-            for name, *type_, numbers in zip(*(key.to_pylist() for key in keys.values()), _lines(vectors, " "), strict=True):
-                word = re.sub(r"[\t\n\f\r ]", "_", ":".join([*type_, name]))
+            for *cells, numbers in zip(*(key.to_pylist() for key in keys.values()), _lines(vectors, " "), strict=True):
+                word = re.sub(r"[\t\n\f\r ]", "_", ":".join(reversed(cells)))
                 file.write(f"{word} {numbers}\n")
 
 
@@ -120,7 +124,9 @@ def write_projector(export: Export, folder: Path) -> None:
             rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
             for row in [table.column_names, *rows] if start == 0 else rows:
                 metadata.write("\t".join(re.sub(r"[\t\r\n]", " ", "" if c is None else str(c)) for c in row) + "\n")
-    config = 'embeddings {\n  tensor_name: "embedding"\n  tensor_path: "vectors.tsv"\n  metadata_path: "metadata.tsv"\n}\n'
+    config = (
+        'embeddings {\n  tensor_name: "embedding"\n  tensor_path: "vectors.tsv"\n  metadata_path: "metadata.tsv"\n}\n'
+    )
     (folder / "projector_config.pbtxt").write_text(config)
 
 

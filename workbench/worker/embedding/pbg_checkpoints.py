@@ -44,12 +44,16 @@ def work(context: Context) -> Json:
     builder.write_graph(folder, PbgReader(params).parts())
     if "checkpoint" in params:
         context.phase("reading the checkpoint")
-        read_checkpoint(NamedGraph(folder), Path(params["checkpoint"]), params["version"], params["options"]["spec"], staged)
+        read_checkpoint(
+            NamedGraph(folder), Path(params["checkpoint"]), params["version"], params["options"]["spec"], staged
+        )
     publish_once(staged, Path(params["target"]))
     return {}
 
 
-def _operator_tables(settings: Settings, names: list[str], relations: np.ndarray) -> Iterator[tuple[str, tuple[int, ...], np.ndarray]]:
+def _operator_tables(
+    settings: Settings, names: list[str], relations: np.ndarray
+) -> Iterator[tuple[str, tuple[int, ...], np.ndarray]]:
     """Each of PBG's operator datasets: its path, its shape, and the view of our table that it equals."""
     dim, operators = settings.dim, settings.operators(names)
     for index, operator in enumerate(operators[:1] if settings.dynamic else operators):
@@ -58,14 +62,17 @@ def _operator_tables(settings: Settings, names: list[str], relations: np.ndarray
             for name in PARAMETERS[operator]:
                 is_half = name in ("real", "imag")
                 shape = (dim, dim) if name == "linear_transformation" else (dim // 2 if is_half else dim,)
-                path = f"model/relations/{index}/operator/{PBG_SIDES[side]}/{name}{'s' * (settings.dynamic and not is_half)}"
+                plural = "s" if settings.dynamic and not is_half else ""
+                path = f"model/relations/{index}/operator/{PBG_SIDES[side]}/{name}{plural}"
                 yield path, (*rows.shape[:-1], *shape), rows[..., start : (start := start + int(np.prod(shape)))]
 
 
 def _read(file: h5py.File, path: str, shape: tuple[int, ...]) -> h5py.Dataset:
     found = dataset(file, path)
     if found.shape != shape:
-        raise InputError(f"{file.filename}: {path} has shape {found.shape}, and the config and entities call for {shape}.")
+        raise InputError(
+            f"{file.filename}: {path} has shape {found.shape}, and the config and entities call for {shape}."
+        )
     return found
 
 
@@ -112,12 +119,14 @@ def write_checkpoint(model: StoredModel, graph: NamedGraph, folder: Path) -> Non
         file.create_group("model")
         for path, shape, view in _operator_tables(settings, graph.relation_names, relations):
             _, _, index, _, side, name = path.split("/")
-            file.create_dataset(path, data=view.reshape(shape)).attrs["state_dict_key"] = f"{side}_operators.{index}.{name}"
+            file.create_dataset(path, data=view.reshape(shape)).attrs["state_dict_key"] = (
+                f"{side}_operators.{index}.{name}"
+            )
         for type_, name in enumerate(graph.type_names if settings.global_embedding else ()):
             stored = file.create_dataset(f"model/entities/{name}/global_embedding", data=model.globals[type_])
             stored.attrs["state_dict_key"] = f"global_embs.emb_{name}"
-    for path in (checkpoint / "config.json", folder / "config.json"):
-        path.write_text(json.dumps(config, indent=2))
+    for place in (checkpoint, folder):
+        (place / "config.json").write_text(json.dumps(config, indent=2))
     (checkpoint / "checkpoint_version.txt").write_text("1\n")
 
 
@@ -143,7 +152,12 @@ def _as_pbg_can_hold(model: StoredModel, graph: NamedGraph) -> tuple[Settings, n
 
 def _config(settings: Settings, graph: NamedGraph, config: Json) -> Json:
     names = graph.relation_names
-    own = zip(settings.operators(names), for_each(settings.relation_weight, names, 1.0), for_each(settings.all_negatives, names, False), strict=True)
+    own = zip(
+        settings.operators(names),
+        for_each(settings.relation_weight, names, 1.0),
+        for_each(settings.all_negatives, names, False),
+        strict=True,
+    )
     for relation, (operator, weight, everyone) in zip(config["relations"], own, strict=False):
         relation.update(operator=operator.replace("rotation", "complex_diagonal"), weight=weight, all_negs=everyone)
     values = {key: getattr(settings, name) for key, (name, _) in pbg_config.SETTINGS.items()}

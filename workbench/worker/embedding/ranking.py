@@ -41,7 +41,9 @@ class Known(NamedTuple):
 
 
 @numba.njit(nogil=True, cache=True)
-def count_better(scores: np.ndarray, first: int, low: np.ndarray, high: np.ndarray, known: Known, halves: np.ndarray) -> int:
+def count_better(
+    scores: np.ndarray, first: int, low: np.ndarray, high: np.ndarray, known: Known, halves: np.ndarray
+) -> int:
     """Add 2 to `halves` for each unknown candidate above a query's answer and 1 for each tie. Counts bad scores."""
     broken = np.int32(0)
     for i in range(scores.shape[0]):
@@ -66,7 +68,9 @@ def compile_ranking() -> None:
 class Ranker:
     """Ranks the same edges under any model of a graph, against all entities or a sorted sample of them."""
 
-    def __init__(self, graph: StoredGraph, edges: Edges, known: Iterable[Edges], sample: np.ndarray | None = None) -> None:
+    def __init__(
+        self, graph: StoredGraph, edges: Edges, known: Iterable[Edges], sample: np.ndarray | None = None
+    ) -> None:
         self.graph, self.edges, self._sample = graph, edges, sample
         self.candidates: range | np.ndarray = range(graph.num_entities) if sample is None else sample
         keys = {side: np.unique(self._keys(edges, side), return_inverse=True) for side in SIDES}
@@ -107,7 +111,13 @@ class Ranker:
         return ranks
 
     def _rank(
-        self, model: StoredModel, side: str, members: np.ndarray, span: range, pool: ThreadPoolExecutor, advance: Callable[[float], None]
+        self,
+        model: StoredModel,
+        side: str,
+        members: np.ndarray,
+        span: range,
+        pool: ThreadPoolExecutor,
+        advance: Callable[[float], None],
     ) -> np.ndarray:
         edges, known = self.edges.take(members), self._known[side]
         given, asked = edges.ends(side)
@@ -129,7 +139,9 @@ class Ranker:
                 if count_better(scores, first + tile, low[part], high[part], tile_known, halves[part]):
                     raise NonFiniteScore
 
-        first, last = (span.start, span.stop) if self._sample is None else np.searchsorted(self._sample, [span.start, span.stop])
+        first, last = (
+            (span.start, span.stop) if self._sample is None else np.searchsorted(self._sample, [span.start, span.stop])
+        )
         for start, block in model.blocks(self.candidates[first:last]):
             candidates = model.as_candidates(side, block, int(edges.relation[0]))
             tiles = range(0, edges.size, QUERIES_PER_TILE)

@@ -55,7 +55,9 @@ def edge_losses(settings: Settings, scores: Tensor, rows: Tensor, offsets: Tenso
     if settings.loss == "softmax":
         logits = scores + offsets[:, None, :]
         positive = logits.diagonal(dim1=1, dim2=2)
-        return torch.cat([positive[..., None], logits.masked_fill(~is_negative, -torch.inf)], -1).logsumexp(-1) - positive
+        return (
+            torch.cat([positive[..., None], logits.masked_fill(~is_negative, -torch.inf)], -1).logsumexp(-1) - positive
+        )
     positive = scores.diagonal(dim1=1, dim2=2)
     if settings.loss == "logistic":
         return softplus(-positive) + (softplus(scores) * is_negative).sum(-1) / is_negative.sum(-1).clamp(min=1)
@@ -78,7 +80,9 @@ def batch_loss(settings: Settings, chunk: Chunk, heads: Tensor, tails: Tensor, t
     def n3(query: Tensor, answer: Tensor, theta: Tensor) -> Tensor:
         if operator in ("linear", "affine") or not settings.regularization:
             return torch.zeros(())
-        return cubes(operator, query) + cubes(operator, answer) + (0 if operator == "rotation" else cubes(operator, theta))
+        return (
+            cubes(operator, query) + cubes(operator, answer) + (0 if operator == "rotation" else cubes(operator, theta))
+        )
 
     if not settings.dynamic:
         tails = apply_operator(operator, tails, thetas[1])
@@ -101,14 +105,19 @@ class ReferenceStep:
 
     threads = 1  # torch has its own
 
-    def __init__(self, settings: Settings, parameters: Parameters, bags: dict[int, tuple[np.ndarray, np.ndarray]]) -> None:
+    def __init__(
+        self, settings: Settings, parameters: Parameters, bags: dict[int, tuple[np.ndarray, np.ndarray]]
+    ) -> None:
         self._settings, self._bags = settings, bags
         self._tables = {name: torch.from_numpy(table) for name, table in parameters._asdict().items()}
 
     def __call__(self, chunk: Chunk) -> float:
         count, size = chunk.relations.shape
         at_once = max(1, min(EDGES_PER_UPDATE // size, 4_000_000 // (size * chunk.tails.shape[1])))
-        parts = ([a[start : start + at_once] if isinstance(a, np.ndarray) else a for a in chunk] for start in range(0, count, at_once))
+        parts = (
+            [a[start : start + at_once] if isinstance(a, np.ndarray) else a for a in chunk]
+            for start in range(0, count, at_once)
+        )
         return sum(self._update(Chunk._make(part)) for part in parts)
 
     def _update(self, chunk: Chunk) -> float:
@@ -121,8 +130,14 @@ class ReferenceStep:
         vectors = tables["vectors"][rows].requires_grad_()
         globals_ = tables["globals"].clone().requires_grad_(settings.global_embedding)
         looked_up = []
-        for (numbers, type_), (_, starts), own in zip(ends, members, slots.split([len(m[0]) for m in members]), strict=True):
-            found = vectors.index_select(0, own) if starts is None else torch.nn.functional.embedding_bag(own, vectors, starts)
+        for (numbers, type_), (_, starts), own in zip(
+            ends, members, slots.split([len(m[0]) for m in members]), strict=True
+        ):
+            found = (
+                vectors.index_select(0, own)
+                if starts is None
+                else torch.nn.functional.embedding_bag(own, vectors, starts)
+            )
             looked_up.append(found.view(*numbers.shape, -1) + globals_[type_])
         of_group = chunk.relations if settings.dynamic else chunk.relations[:, :1]
         relations, relation_slots = torch.unique(torch.from_numpy(of_group), return_inverse=True)
@@ -141,7 +156,9 @@ class ReferenceStep:
         ):
             if gradient is not None:
                 tables[f"{name}_sums"][where] += gradient**2
-                tables[f"{name}s"][where] -= settings.relation_lr * gradient / (tables[f"{name}_sums"][where].sqrt() + 1e-10)
+                tables[f"{name}s"][where] -= (
+                    settings.relation_lr * gradient / (tables[f"{name}_sums"][where].sqrt() + 1e-10)
+                )
         return loss.item()
 
     def _members(self, numbers: np.ndarray, type_: int) -> tuple[Tensor, Tensor | None]:

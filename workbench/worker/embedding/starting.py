@@ -28,7 +28,9 @@ def neutral_tables(graph: StoredGraph, settings: Settings) -> dict[str, np.ndarr
         elif operator in ("linear", "affine"):
             relations[:, number, : dim * dim : dim + 1] = 1
     globals_ = np.zeros((len(graph.type_names), dim), np.float32)
-    return dict(zip(SMALL_TABLES, (relations, np.zeros_like(relations), globals_, np.zeros_like(globals_)), strict=True))
+    return dict(
+        zip(SMALL_TABLES, (relations, np.zeros_like(relations), globals_, np.zeros_like(globals_)), strict=True)
+    )
 
 
 def write_warm_start(folder: Path, graph_path: Path, settings: Settings, init: Json) -> str:
@@ -54,7 +56,9 @@ def write_warm_start(folder: Path, graph_path: Path, settings: Settings, init: J
     if not (origin >= 0).any():
         raise InputError("The graph shares no entity, by type and name, with the model given as init=.")
     old_relations, shared = {name: number for number, name in enumerate(old_graph.relation_names)}, 0
-    for number, (name, operator) in enumerate(zip(graph.relation_names, settings.operators(graph.relation_names), strict=True)):
+    for number, (name, operator) in enumerate(
+        zip(graph.relation_names, settings.operators(graph.relation_names), strict=True)
+    ):
         if name in old_relations and old.operators[old_relations[name]] == operator:
             width, shared = operator_width(operator, settings.dim), shared + 1
             tables["relations"][:, number, :width] = old.relations[:, old_relations[name], :width]

@@ -57,7 +57,11 @@ class Trainer:
         context.emit("layout", layout={"buckets": self.edges.counts.tolist(), "entities": self.partitioning.entities()})
         start = self.checkpoints.path(self.epoch) if self.epoch else self._warm_start()
         self.residents = Residents(self.graph, self.partitioning, self.settings, start)
-        self.tables = {name: read_table(start, name) for name in SMALL_TABLES} if start else neutral_tables(self.graph, self.settings)
+        self.tables = (
+            {name: read_table(start, name) for name in SMALL_TABLES}
+            if start
+            else neutral_tables(self.graph, self.settings)
+        )
         self.chunks = ChunkMaker(self.settings, self.graph)
         self.validation: QuickValidation | None = None
         self.edges_done = self.epoch * self.edges.size
@@ -69,7 +73,9 @@ class Trainer:
             with replacing(self.folder.warm_start, durable=True) as staged:
                 staged.mkdir()
                 paths = {key: self.folder.resolve(init[key]) for key in ("graph", "model")}
-                self.context.emit("facts", facts={"init": write_warm_start(staged, self.graph.path, self.settings, {**init, **paths})})
+                self.context.emit(
+                    "facts", facts={"init": write_warm_start(staged, self.graph.path, self.settings, {**init, **paths})}
+                )
         return self.folder.warm_start if init else None
 
     def _make_step(self) -> Step:
@@ -135,7 +141,9 @@ class Trainer:
         ends = zip(("head", "tail"), bucket, strict=True)
         return {self.residents.part(int(t), p) for end, p in ends for t in np.unique(self.graph.relation_types[end])}
 
-    def _visit(self, bucket: Bucket, index: int, step: Step, pool: ThreadPoolExecutor, rng: np.random.Generator) -> np.ndarray:
+    def _visit(
+        self, bucket: Bucket, index: int, step: Step, pool: ThreadPoolExecutor, rng: np.random.Generator
+    ) -> np.ndarray:
         """Train on one chunk of a bucket. Returns its loss, edges and seconds."""
         started, total = time.perf_counter(), 0.0
         edges = self.edges.chunk(bucket, index, self.settings.edge_chunks)

@@ -14,7 +14,7 @@ from workbench.worker.graphs.edges import EdgeFile, Edges, buckets_of, groups_of
 from workbench.worker.graphs.splitting import hold_out
 from workbench.worker.graphs.store import StoredGraph
 
-MOST_CANDIDATES = 50_000
+MOST_CANDIDATES = 100_000
 SAMPLED_CANDIDATES = 20_000  # where there are more
 FEWEST_EDGES, MOST_EDGES = 500, 5000
 SHARE_OF_EPOCH = 0.1  # of its arithmetic, which decides the number of edges between those bounds
@@ -62,13 +62,15 @@ class QuickValidation:
             "{},{}".format(*divmod(bucket, partitioning.count)): members
             for bucket, members in groups_of(buckets_of(edges, partitioning))
         }
-        origin = "held out from training" if settings.holdout else "validation edges"
+        origin = "edges held out from training" if settings.holdout else "validation edges"
         against = f"all {candidates:,} entities" if sample is None else f"a sample of {candidates:,} entities"
-        self.description = f"filtered ranks of {edges.size:,} of the {valid.size:,} {'edges ' * bool(settings.holdout)}{origin}, against {against}"
+        self.description = f"filtered ranks of {edges.size:,} of the {valid.size:,} {origin}, against {against}"
 
     def measure(self, model: StoredModel, threads: int) -> tuple[Json, dict[str, Json]]:
         """Columns for the history, and each bucket's MRR."""
         ranks = self._ranker.ranks(model, threads)
         overall = metrics(ranks)
-        by_bucket = {key: {"valid_mrr": float(np.mean(1 / ranks[:, members]))} for key, members in self._buckets.items()}
+        by_bucket = {
+            key: {"valid_mrr": float(np.mean(1 / ranks[:, members]))} for key, members in self._buckets.items()
+        }
         return {f"valid_{name}": overall[name] for name in ("mrr", "hits@1", "hits@10")}, by_bucket

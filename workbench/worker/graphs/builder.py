@@ -107,7 +107,9 @@ def _count_duplicates(file: EdgeFile) -> int:
     """Rows that repeat an earlier triple, in as many passes as keep memory bounded."""
     passes, duplicates = 1 + file.size // HASHES_AT_ONCE, 0
     for index in range(passes):
-        parts = [(edges.take(edges.head % passes == index) if passes > 1 else edges).hashes() for edges in file.blocks()]
+        parts = [
+            (edges.take(edges.head % passes == index) if passes > 1 else edges).hashes() for edges in file.blocks()
+        ]
         hashes = np.concatenate(parts or [np.zeros(0)])
         del parts
         hashes.sort()

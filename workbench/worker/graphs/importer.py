@@ -106,7 +106,7 @@ def _question_first_rows(reader: EdgeListReader, train: EdgeSource) -> None:
         for counts, index in ((degrees, edges.head), (degrees, edges.tail), (uses, edges.relation)):
             np.add.at(counts, index, 1)
     copies = len(reader.unsure_first_rows)  # each file may bring the same header
-    lonely = set()
+    lonely: set[tuple[str, str]] = set()
     for edges in train():
         apart = (degrees[edges.head] <= copies) & (degrees[edges.tail] <= copies)
         edges = edges.take(apart & ((uses[edges.relation] <= copies) | (len(uses) == 1)))

@@ -86,7 +86,7 @@ class NamedGraph(StoredGraph):
         return InputError(f"There is no entity named {name!r}. {self._suggestion(name)}")
 
     def _suggestion(self, name: str) -> str:
-        longer = self.names.filter(pc.starts_with(self.names, name, ignore_case=True)) if name else []
+        longer = self.names.filter(pc.starts_with(self.names, name, ignore_case=True))
         if len(longer):
             shortest = sorted(longer[:MOST_COMPARED].to_pylist(), key=lambda other: (len(other), other))
             return f"Did you mean {' or '.join(map(repr, shortest[:3]))}?"

@@ -88,7 +88,11 @@ class PbgReader:
             partitioning=self._partitioning,
             partitions_given=self._partitioning.count > 1,
             relations=self.relations,
-            splits={split: partial(self._edges, paths) for split, paths in folders.items() if counts[split] or split == "train"},
+            splits={
+                split: partial(self._edges, paths)
+                for split, paths in folders.items()
+                if counts[split] or split == "train"
+            },
             weighted=self._weighted,
             report={"files": files, "notes": list(dict.fromkeys(self.notes)), "doubts": []},
             bags=bags,
@@ -97,7 +101,10 @@ class PbgReader:
     def _read_counts(self) -> dict[str, list[int]]:
         found: dict[str, dict[int, int]] = {name: {} for name in self._schema.get("entities", {})}
         for path in sorted(self._folder.glob("entity_count_*.txt")):
-            match, text = re.fullmatch(r"entity_count_(.+)_(\d+)\.txt", path.name), path.read_text("utf-8-sig", "replace").strip()
+            match, text = (
+                re.fullmatch(r"entity_count_(.+)_(\d+)\.txt", path.name),
+                path.read_text("utf-8-sig", "replace").strip(),
+            )
             if not match or not text.isdigit():
                 raise InputError(f"{path} must be named by a type and a partition, and hold one whole number.")
             if match[1] in found or not self._schema.get("entities"):
@@ -136,7 +143,11 @@ class PbgReader:
     def _read_relations(self) -> list[Json]:
         names, declared = self._read_list("dynamic_rel_names.json"), self._schema.get("relations") or []
         count_file = self._folder / "dynamic_rel_count.txt"
-        if names is None and count_file.exists() and (count := count_file.read_text(errors="replace").strip()).isdigit():
+        if (
+            names is None
+            and count_file.exists()
+            and (count := count_file.read_text(errors="replace").strip()).isdigit()
+        ):
             names = [str(number) for number in range(int(count))]
         if not declared:
             if len(self.type_names) > 1:
@@ -155,12 +166,17 @@ class PbgReader:
                 raise InputError(f"The relation {relation.get('name')!r} must join two of the types {self.type_names}.")
         if not by_name:
             raise InputError(f"{count_file} is missing, and dynamic relations need it.")
-        return [{"name": name, **{end: self.type_names.index(r[side]) for end, side in SIDES.items()}} for name, r in by_name.items()]
+        return [
+            {"name": name, **{end: self.type_names.index(r[side]) for end, side in SIDES.items()}}
+            for name, r in by_name.items()
+        ]
 
     def _edges(self, folders: list[str]) -> Iterator[Edges]:
         starts = np.array([self._partitioning.span(type_, 0).start for type_ in range(len(self.type_names))])
         for edges in self._local_edges(folders):
-            yield edges._replace(**{end: getattr(edges, end) + starts[self._types[end][edges.relation]] for end in SIDES})
+            yield edges._replace(
+                **{end: getattr(edges, end) + starts[self._types[end][edges.relation]] for end in SIDES}
+            )
 
     def _local_edges(self, folders: list[str]) -> Iterator[Edges]:
         """Entities are numbered within their type. A missing bucket is an empty one."""
@@ -185,10 +201,16 @@ class PbgReader:
             rows = slice(start, min(start + BLOCK_EDGES, shapes["rel"][0]))
             relation = columns["rel"][rows].astype(np.int64)
             _check_range(file, "rel", start, relation, len(self.relations))
-            head, tail = (self._read_end(file, end, part, rows, relation) for end, part in zip(SIDES, bucket, strict=True))
-            weight = columns["weight"][rows].astype(np.float32) if "weight" in columns else np.ones(len(head), np.float32)
+            head, tail = (
+                self._read_end(file, end, part, rows, relation) for end, part in zip(SIDES, bucket, strict=True)
+            )
+            weight = (
+                columns["weight"][rows].astype(np.float32) if "weight" in columns else np.ones(len(head), np.float32)
+            )
             for row in np.flatnonzero(~(np.isfinite(weight) & (weight >= 0)))[:1]:
-                raise InputError(f"{file.filename}, edge {start + row}: the weight {weight[row]} is negative or not finite.")
+                raise InputError(
+                    f"{file.filename}, edge {start + row}: the weight {weight[row]} is negative or not finite."
+                )
             yield Edges(head, relation, tail, weight)
 
     def _read_end(self, file: h5py.File, end: str, partition: int, rows: slice, relation: np.ndarray) -> np.ndarray:

@@ -14,7 +14,12 @@ LOWEST = F(-1e30)
 
 @kernel
 def softmax(
-    scores: np.ndarray, gradient: np.ndarray, answers: np.ndarray, ids: np.ndarray, offsets: np.ndarray, weights: np.ndarray
+    scores: np.ndarray,
+    gradient: np.ndarray,
+    answers: np.ndarray,
+    ids: np.ndarray,
+    offsets: np.ndarray,
+    weights: np.ndarray,
 ) -> float:
     """Whole vectors run past each row's end, where `ids` is -1, so every array needs a vector's room to spare."""
     loss, count = 0.0, scores.shape[1]
@@ -67,7 +72,9 @@ def softplus_and_slope(x: np.float32) -> tuple[np.float32, np.float32]:
 
 
 @kernel
-def logistic(scores: np.ndarray, gradient: np.ndarray, answers: np.ndarray, ids: np.ndarray, weights: np.ndarray) -> float:
+def logistic(
+    scores: np.ndarray, gradient: np.ndarray, answers: np.ndarray, ids: np.ndarray, weights: np.ndarray
+) -> float:
     loss, count = 0.0, scores.shape[1]
     for i in range(scores.shape[0]):
         answer, negatives, total = answers[i], F(0), F(0)
@@ -88,7 +95,12 @@ def logistic(scores: np.ndarray, gradient: np.ndarray, answers: np.ndarray, ids:
 
 @kernel
 def ranking(
-    scores: np.ndarray, gradient: np.ndarray, answers: np.ndarray, ids: np.ndarray, margin: np.float32, weights: np.ndarray
+    scores: np.ndarray,
+    gradient: np.ndarray,
+    answers: np.ndarray,
+    ids: np.ndarray,
+    margin: np.float32,
+    weights: np.ndarray,
 ) -> float:
     loss = 0.0
     for i in range(scores.shape[0]):
@@ -100,5 +112,5 @@ def ranking(
             pulls += pull
             total += pull * (scores[i, j] - bar)
         gradient[i, i] = -pulls
-        loss += total
+        loss += float(total)
     return loss

@@ -14,7 +14,16 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from workbench.worker.embedding.fused.compiling import kernel
-from workbench.worker.embedding.fused.simd import FAST, FLOATS, INTS, LANES, emit_address, emit_load, emit_splat, emit_store
+from workbench.worker.embedding.fused.simd import (
+    FAST,
+    FLOATS,
+    INTS,
+    LANES,
+    emit_address,
+    emit_load,
+    emit_splat,
+    emit_store,
+)
 
 TILE_ROWS = 5
 TILE_VECTORS = 4 if LANES == 16 else 2  # as many as the registers allow
@@ -28,11 +37,16 @@ def _tile(vectors: int) -> Any:
     @intrinsic
     def tile(_: Any, a: Any, down: Any, across: Any, b: Any, out: Any, row: Any, column: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-            left, right, result = (emit_address(context, builder, signature.args[i], arguments[i], INDEX(0)) for i in (0, 3, 4))
+            left, right, result = (
+                emit_address(context, builder, signature.args[i], arguments[i], INDEX(0)) for i in (0, 3, 4)
+            )
             _, down, across, _, _, row, column = arguments
             depth, width = cgutils.unpack_tuple(builder, context.make_array(b)(context, builder, arguments[3]).shape)
             rows = [builder.add(row, INDEX(i)) for i in range(TILE_ROWS)]
-            columns, last = [builder.add(column, INDEX(v * LANES)) for v in range(vectors)], builder.sub(width, INDEX(LANES))
+            columns, last = (
+                [builder.add(column, INDEX(v * LANES)) for v in range(vectors)],
+                builder.sub(width, INDEX(LANES)),
+            )
             columns[-1] = builder.select(builder.icmp_signed(">", columns[-1], last), last, columns[-1])
             sums = [[cgutils.alloca_once_value(builder, FLOATS(None)) for _ in columns] for _ in rows]
             with cgutils.for_range(builder, depth) as loop:
@@ -42,10 +56,15 @@ def _tile(vectors: int) -> Any:
                     place = builder.add(builder.mul(i, down), builder.mul(loop.index, across))
                     factor = emit_splat(builder, builder.load(builder.gep(left, [place])))
                     for vector, total in zip(loaded, row_sums, strict=True):
-                        builder.store(builder.fadd(builder.load(total), builder.fmul(factor, vector, flags=FAST), flags=FAST), total)
+                        builder.store(
+                            builder.fadd(builder.load(total), builder.fmul(factor, vector, flags=FAST), flags=FAST),
+                            total,
+                        )
             for i, row_sums in zip(rows, sums, strict=True):
                 for place, total in zip(columns, row_sums, strict=True):
-                    emit_store(builder, builder.gep(result, [builder.add(builder.mul(i, width), place)]), builder.load(total))
+                    emit_store(
+                        builder, builder.gep(result, [builder.add(builder.mul(i, width), place)]), builder.load(total)
+                    )
 
         return numba.void(a, numba.intp, numba.intp, b, out, numba.intp, numba.intp), generate
 
@@ -77,7 +96,8 @@ def _transpose_block(_: Any, source: Any, out: Any, row: Any, column: Any) -> An
 
 
 @kernel
-def _multiply(a: np.ndarray, down: int, across: int, b: np.ndarray, out: np.ndarray) -> None:
+def _multiply(a: np.ndarray, down: int | np.int64, across: int | np.int64, b: np.ndarray, out: np.ndarray) -> None:
+    """Pass a stride of one as np.int64(1): for a bare literal, numba would compile all this again."""
     rows, column, remaining = len(out), 0, -(-out.shape[1] // LANES)
     while remaining:
         vectors = -(-remaining // -(-remaining // TILE_VECTORS))  # even strips: 7 is 4 + 3, and 5 is 3 + 2

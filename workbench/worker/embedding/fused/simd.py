@@ -51,7 +51,9 @@ def emit_splat(builder: Any, scalar: Any, kind: Any = FLOATS) -> Any:
 
 def _emit_call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32"), arguments, fastmath=FAST)
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32"), arguments, fastmath=FAST
+    )
 
 
 @intrinsic
@@ -105,7 +107,9 @@ def _across_lanes(emit: Callable[..., Any]) -> Any:
 
 def _overload(symbol: Any, instruction: str) -> None:
     operation = _lanewise(lambda builder, left, right: getattr(builder, instruction)(left, right, flags=FAST))
-    overload(symbol)(lambda left, right: (lambda left, right: operation(left, right)) if left == right == Vector else None)
+    overload(symbol)(
+        lambda left, right: (lambda left, right: operation(left, right)) if left == right == Vector else None
+    )
 
 
 for _symbol, _instruction in ((operator.add, "fadd"), (operator.sub, "fsub"), (operator.mul, "fmul")):
@@ -113,7 +117,9 @@ for _symbol, _instruction in ((operator.add, "fadd"), (operator.sub, "fsub"), (o
 
 maximum = _lanewise(lambda builder, left, right: _emit_call(builder, "maxnum", FLOATS, left, right))
 largest = _across_lanes(lambda builder, value: _emit_call(builder, "vector.reduce.fmax", ir.FloatType(), value))
-total = _across_lanes(lambda builder, value: _emit_call(builder, "vector.reduce.fadd", ir.FloatType(), ir.FloatType()(0), value))
+total = _across_lanes(
+    lambda builder, value: _emit_call(builder, "vector.reduce.fadd", ir.FloatType(), ir.FloatType()(0), value)
+)
 
 
 @intrinsic
@@ -125,7 +131,9 @@ def exp_negative(_: Any, value: Any) -> Any:
             return emit_splat(builder, ir.FloatType()(number))
 
         # Stopping at -40 keeps slow, denormal floats out of the gradients.
-        power = builder.fmul(_emit_call(builder, "maxnum", FLOATS, arguments[0], constant(-40)), constant(1.4426950408889634))
+        power = builder.fmul(
+            _emit_call(builder, "maxnum", FLOATS, arguments[0], constant(-40)), constant(1.4426950408889634)
+        )
         whole = builder.fptosi(builder.fsub(power, constant(0.5)), INTS)
         fraction, series = builder.fsub(power, builder.sitofp(whole, FLOATS)), constant(EXP2_SERIES[0])
         for coefficient in EXP2_SERIES[1:]:

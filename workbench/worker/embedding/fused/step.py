@@ -56,7 +56,13 @@ class Scratch(NamedTuple):
 
 @inlined
 def contrast(
-    options: Options, first_negative: int, weights: np.ndarray, queries: np.ndarray, d_queries: np.ndarray, end: End, scratch: Scratch
+    options: Options,
+    first_negative: int,
+    weights: np.ndarray,
+    queries: np.ndarray,
+    d_queries: np.ndarray,
+    end: End,
+    scratch: Scratch,
 ) -> float:
     """Rank each query's answer against the end's other rows. Sets `d_queries` and the end's gradient."""
     size, count = len(queries), len(end.rows)
@@ -141,7 +147,7 @@ def static_group(
         operators.penalize(operator, options.regularization, size, given.vectors, given.gradient)
     tails.gradient.fill(0)
     operators.backward(operator, tails.vectors, thetas, moved.gradient, tails.gradient, d_thetas)
-    update_operator(parameters, options, operator, np.int64(1), relations, np.int64(1), thetas, d_thetas)
+    update_operator(parameters, options, operator, 1, relations, 1, thetas, d_thetas)
     return loss
 
 
@@ -193,7 +199,9 @@ def train_groups(parameters: Parameters, options: Options, chunk: Chunk) -> floa
         else:
             loss += static_group(parameters, options, chunk, group, heads, tails, scratch)
         if options.global_embedding:
-            tables.update_by_element(parameters.globals, parameters.global_sums, types, gradient.copy(), options.relation_lr)
+            tables.update_by_element(
+                parameters.globals, parameters.global_sums, types, gradient.copy(), options.relation_lr
+            )
         tables.update_by_row(parameters.vectors, parameters.vector_sums, rows, gradient, options.lr)
     return loss
 
