@@ -12,6 +12,7 @@ from workbench.specs import MODELS, Embedding
 from workbench.units import MB, memory_argument, show_bytes
 
 FEW_ENTITIES = 1000  # up to here all entities are negatives, since a sample would repeat the answer
+EDGES_IN_A_RUN = 4_400_000  # epochs × edges, within 10 to 100 epochs
 EDGES_AT_ONCE = 4_000_000
 RESIDENT_PARTITIONS = 3  # two in training, and one on its way in or out
 BASE_MEMORY = {"fused": 330 * MB, "torch": 520 * MB}  # interpreter, libraries, compiler and validation
@@ -42,13 +43,13 @@ def complete(spec: Embedding, graph: GraphFolder) -> Settings:
     sampling_is_given = {"batch_negatives", "uniform_negatives"} & given.keys()
     holdout = 0 if "valid" in graph.num_edges else given.get("holdout", min(edges // 50, 2000) * (edges >= 1000))
     can_validate = holdout > 0 or "valid" in graph.num_edges
-    epochs = min(max(round(2.5e7 / edges), 10), 100) if edges > 1e6 else min(max(round(6.5e6 / edges), 24), 100)
-    lr = given.get("lr", 0.1 if comparator == "cos" or is_small else 0.2)
+    epochs = min(max(round(EDGES_IN_A_RUN / edges), 10), 100)
+    lr = given.get("lr", 0.1 if comparator == "cos" else 0.5 if is_small else 0.2)
     has_product = comparator == "dot" and loss == "softmax"
     chosen = {
         "dim": 200 if entities <= 100_000 and given.get("operator", operator) != "none" else 100,
         "epochs": epochs,
-        "patience": None if "epochs" in given or not can_validate else max(4, epochs // 5),
+        "patience": None if "epochs" in given or not can_validate else max(4, epochs // 4),
         "lr": lr,
         "relation_lr": lr,
         "loss": loss,
@@ -56,7 +57,7 @@ def complete(spec: Embedding, graph: GraphFolder) -> Settings:
         "batch_negatives": 100,
         "uniform_negatives": 100,
         "all_negatives": is_small and not sampling_is_given,
-        "regularization": (0.005 if is_small else 0.05) * has_product,
+        "regularization": (0.01 if is_small else 0.05) * has_product,
         "seed": secrets.randbelow(10**6),
         "operator": operator,
         "comparator": comparator,

@@ -6,6 +6,7 @@ A parcel is a folder: one pickle, and a .npy file for each large array, written 
 import ctypes
 import io
 import linecache
+import marshal
 import pickle
 import sys
 import threading
@@ -39,6 +40,11 @@ class _Packer(cloudpickle.Pickler):
         self._folder, self._lazy = folder, lazy
         self._stored: dict[int, tuple[object, tuple[str, str]]] = {}
         self.sources: dict[str, list[str]] = {}
+
+    def reducer_override(self, value: object) -> Any:
+        if isinstance(value, CodeType):  # cloudpickle would drop the file name, and tracebacks their lines
+            return marshal.loads, (marshal.dumps(value),)
+        return super().reducer_override(value)
 
     def persistent_id(self, value: object) -> tuple[str, str] | None:
         if isinstance(value, NATIVE) or (

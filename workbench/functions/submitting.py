@@ -105,8 +105,10 @@ def _python() -> str:
 def _argument_names(fn: Callable[..., Any], args: Sequence[Any], kwargs: Json) -> list[str]:
     """What messages call each positional argument. A call that cannot work is refused here."""
     names: list[str] = []
-    with suppress(ValueError):  # some built-in functions have no signature
+    signature = None
+    with suppress(ValueError):  # some built-in functions have none
         signature = inspect.signature(fn, follow_wrapped=False)
+    if signature:
         try:
             signature.bind(*args, **kwargs)
         except TypeError as error:

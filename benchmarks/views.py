@@ -1,0 +1,81 @@
+"""What watching costs, and how soon views show what happens. Measured in the kernel, with no browser."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import psutil
+
+import workbench as wb
+from measuring import Row, alternately, epoch_seconds, fb15k_237, seconds
+from workbench.units import MB
+from workbench.widgets import Curves, Dashboard, EmbeddingMap
+
+
+def until(condition: Callable[[], object]) -> None:
+    while not condition():
+        time.sleep(0.01)
+
+
+def report_the_time() -> None:
+    for _ in range(20):
+        wb.report(sent=time.time())
+        time.sleep(0.37)
+
+
+def report_a_million() -> None:
+    for step in range(1_000_000):
+        wb.report(loss=1 / (1 + step))
+
+
+def measure(folder: Path) -> Iterator[Row]:
+    run, delays = wb.submit(report_the_time), []
+    view = Curves(run)
+    until(lambda: view._charts and view._charts["sent"].figure.marks)
+    view._charts["sent"].figure.marks[0].observe(lambda change: delays.append(time.time() - change["new"][-1]), "y")
+    run.wait()
+    view.close()
+    yield "from an event to its widget, at worst", f"{max(delays):.2f} s", "≤ 0.5 s", max(delays) <= 0.5
+
+    graph = fb15k_237()
+
+    def pace(is_watched: bool) -> float:
+        run = wb.train(graph, wb.Embedding(epochs=6))
+        views = [Dashboard(run)] if is_watched else []
+        run._job.wait()
+        for view in views:
+            view.close()
+        return 1 / epoch_seconds(run)
+
+    alone, watched = alternately(lambda: pace(False), lambda: pace(True))
+    yield "throughput under an open dashboard", f"{watched / alone:.0%}", "≥ 85%", watched >= 0.85 * alone
+
+    with patch.dict(os.environ, NUMBA_CACHE_DIR=str(folder / "cold")):
+        run = wb.train(graph, wb.Embedding(epochs=100, step="torch"))
+        view = EmbeddingMap(run)
+        until(lambda: run._job.progress().last_row)
+        delay = seconds(lambda: until(lambda: view._frame))
+    view.close()
+    run.stop()
+    yield "from the first epoch to the first map, numba's cache cold", f"{delay:.1f} s", "≤ 10 s", delay <= 10
+
+    run, sizes = wb.submit(report_a_million), []
+    view = Dashboard(run)
+    for reports in (200_000, 1_000_000):
+        until(lambda reports=reports: time.sleep(0.2) or run._job.progress().last_row.get("epoch", 0) >= reports)
+        sizes.append(psutil.Process().memory_info().rss / MB)
+    view.close()
+    yield "kernel's growth from 200,000 to 1,000,000 events", f"{sizes[1] - sizes[0]:.0f} MB", "flat", sizes[1] - sizes[0] < 20
+    opening = seconds(lambda: Dashboard(wb.attach(run.id)).close())
+    yield "opening a run of a million events", f"{opening:.2f} s", "< 2 s", opening < 2
+
+    ring = np.arange(1_000_000)
+    spec = wb.Embedding(model="dot", dim=16, epochs=1, batch_negatives=20, uniform_negatives=20)
+    model = wb.train(wb.read_edges(np.stack([ring, ring // 1000], axis=1)), spec).result()
+    started, view = time.perf_counter(), model.map("all")
+    until(lambda: view._frame)
+    yield "a map of 1,000,000 points reaches its widget", f"{time.perf_counter() - started:.0f} s", "can be drawn", len(view._plot.widget.points) == len(ring)
+    view.close()
