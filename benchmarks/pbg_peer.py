@@ -39,7 +39,7 @@ def train(config: dict[str, object]) -> dict[str, object]:
     started, ends, losses = time.perf_counter(), [], []
     for _, _, stats, _ in train_and_report_stats(ConfigSchema.from_dict(config)):
         ends.append(time.perf_counter() - started)
-        losses.append(stats.metrics["loss"])
+        losses.append(stats.metrics.get("loss"))  # an empty bucket has none
     return {"bucket_ends": ends, "losses": losses}
 
 

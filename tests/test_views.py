@@ -64,7 +64,7 @@ def test_few_or_identical_points_are_mapped(closing):
     until(lambda: not folder.unprojected())
     view.refresh()
     for position, count in enumerate([1, 2, 3, 4, 5, 50, 50]):
-        view._slider.value = position
+        view._slider.value = position * 10
         assert f"PCA of {count} of {count} points" in view._caption.value
         assert np.isfinite(view._plot.widget.points).all()
     assert view._problem.value == ""

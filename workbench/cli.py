@@ -30,7 +30,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     demo = commands.add_parser("demo", help="train on the built-in WordNet graph, and draw its map")
-    demo.add_argument("--epochs", type=int, default=15)
+    demo.add_argument("--epochs", type=int, default=12)
     demo.add_argument("--picture", default="wordnet-map.png", help="where to write the map (default: %(default)s)")
     demo.set_defaults(command=_demo)
 
@@ -77,7 +77,7 @@ def _share_or_path(text: str) -> float | str:
 def _demo(options: argparse.Namespace) -> None:
     picture, graph = new_file(options.picture), wb.datasets.wordnet()
     print(repr(graph).partition("\n")[0])
-    model = _finish(wb.train(graph, wb.Embedding(model="dot", epochs=options.epochs), name="demo"), graph)
+    model = _finish(wb.train(graph, wb.Embedding(model="dot", lr=0.05, epochs=options.epochs), name="demo"), graph)
     for name in ("dog.n.01", "guitar.n.01", "paris.n.01", "coffee.n.01"):
         print(f"Nearest to {name}: {', '.join(model.neighbors(name, 5)['name'])}")
     model.map().figure().savefig(picture, dpi=130)

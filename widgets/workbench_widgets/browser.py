@@ -88,7 +88,7 @@ class RunBrowser(View):
         )
         self._heading.value = markup.join(tag("span", "Runs", cls="title"), markup.faint(hint))
         ticked = [line.run for line in self._list.children if line.tick.value]
-        self._curves._compare(ticked)
+        self._curves._overlay(ticked)
         show_if(self._curves, ticked)
         self._differences.value = differences(ticked) if len(ticked) > 1 else ""
         return False

@@ -24,10 +24,10 @@ class Chart(w.VBox):
     def __init__(self, metric: str) -> None:
         self._scales = {"x": bq.LinearScale(), "y": bq.LinearScale()}
         look = {"grid_lines": "solid", "grid_color": "#88888830", "color": "#888888"}
-        self._x_axis = bq.Axis(scale=self._scales["x"], num_ticks=5, **{**look, "grid_lines": "none"})
-        y_axis = bq.Axis(scale=self._scales["y"], orientation="vertical", num_ticks=4, tick_format=".3~g", **look)
+        self._x_axis = bq.Axis(scale=self._scales["x"], tick_format=",~g", **{**look, "grid_lines": "none"})
+        self._y_axis = bq.Axis(scale=self._scales["y"], orientation="vertical", tick_format=".4~g", **look)
         self.figure = bq.Figure(
-            axes=[self._x_axis, y_axis],
+            axes=[self._x_axis, self._y_axis],
             fig_margin={"top": 6, "bottom": 22, "left": 50, "right": 14},
             layout={"height": "112px", "width": "auto"},
             background_style={"fill": "none"},
@@ -51,11 +51,20 @@ class Chart(w.VBox):
             with mark.hold_sync():
                 mark.x, mark.y = points.T.copy()
                 mark.marker = "circle" if len(points) <= FEW_POINTS else None
-        if epochs := [x for curve in curves for x, _ in curve]:
-            ticks = np.linspace(min(epochs), max(epochs), 5)
-            are_whole = all(float(x).is_integer() for x in epochs)
-            self._x_axis.tick_format = ",d" if are_whole else ".3~g"
-            self._x_axis.tick_values = np.unique(ticks.round() if are_whole else ticks)
+        if points_shown := [point for curve in curves for point in curve]:
+            epochs, values = np.array(points_shown).T
+            self._x_axis.tick_values = round_ticks(epochs, 4, whole=bool((epochs % 1 == 0).all()))
+            self._y_axis.tick_values = round_ticks(values, 3, whole=False)
+
+
+def round_ticks(values: np.ndarray, count: int, *, whole: bool) -> np.ndarray:
+    """About `count` round numbers within the range of the values."""
+    low, high = values.min(), values.max()
+    if not high > low:
+        return np.array([low])
+    unit = 10 ** np.floor(np.log10((high - low) / count))
+    step = max(whole, unit * min((1, 2, 5, 10), key=lambda factor: abs(np.log(factor * unit * count / (high - low)))))
+    return np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step
 
 
 class Curves(View):
@@ -76,7 +85,7 @@ class Curves(View):
 
         return curves_figure([run._job.progress().curves for run in self._runs], labels_of(self._runs))
 
-    def _compare(self, runs: list[Run]) -> None:
+    def _overlay(self, runs: list[Run]) -> None:
         with self._guard:
             self._runs = runs
             self._refresh_safely()

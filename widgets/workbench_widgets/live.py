@@ -30,6 +30,9 @@ class View(w.VBox):
         self._was_seen, self._refresh_failed = False, False
         self._view_count = 0  # from now on, the browser counts its views of this widget
 
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"
+
     def refresh(self) -> bool:
         """Show the present state, and say whether it is likely to change soon."""
         return False

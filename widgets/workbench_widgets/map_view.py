@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from workbench_widgets.plot import Plot
 
+SLIDER_END = 60  # fixed: changing it from here would race with the browser's own changes
 MOST_LISTED = 12
 HINT = "Hover for a name, click for neighbours, or lasso points to get them in Python."
 
@@ -36,11 +37,11 @@ class EmbeddingMap(View):
         self._steps: list[int] = []  # that the slider runs over
         self._frame: Frame | None = None
         self._showing: tuple[str, int, int] | None = None  # kind, step, and when that file was written
-        self._is_adjusting = False
+        self._held_step: int | None = None
         self._kind = w.Dropdown(options={"UMAP": "umap", "PCA": "pca"}, layout={"width": "80px"})
         self._color = w.Dropdown(description="Colour", layout={"width": "170px"})
         self._search = w.Text(placeholder="Search by name", continuous_update=False, layout={"width": "160px"})
-        self._slider = w.IntSlider(description="Replay", min=0, max=0, readout=False, layout={"width": "98%"})
+        self._slider = w.IntSlider(SLIDER_END, max=SLIDER_END, description="Replay", readout=False, layout={"width": "98%"})
         self._caption, self._legend, self._details, self._holder = w.HTML(), w.HTML(), w.HTML(), w.VBox()
         self._body = w.VBox(
             [
@@ -53,8 +54,8 @@ class EmbeddingMap(View):
         show_if(self._body, False)
         super().__init__(self._body, self._caption, self._details)
         self._kind.observe(self.act(self._show_frame), "value")
-        self._slider.observe(self.act(self._show_frame), "value")
-        self._color.observe(self.act(self._paint), "value")
+        self._slider.observe(self.act(self._replay), "value")
+        self._color.observe(self.act(self._recolor), "value")
         self._search.observe(self.act(self._find), "value")
         self.follow()
 
@@ -89,11 +90,10 @@ class EmbeddingMap(View):
         if self.is_watched:
             self._source.keep_projecting()
         self._show_frame()
-        return self._source.is_growing() or self._source.is_projecting
+        is_owed = self._plot is not None and self._plot.flush()
+        return is_owed or self._source.is_growing() or self._source.is_projecting
 
     def _show_frame(self) -> None:
-        if self._is_adjusting:
-            return
         folder = self._source.folder
         umap_steps = folder.steps("umap") if self._kind.value == "umap" else []
         kind, steps = ("umap", umap_steps) if umap_steps else ("pca", folder.steps("pca"))
@@ -101,7 +101,9 @@ class EmbeddingMap(View):
             waiting = "Projecting…" if isinstance(self._source, ModelMap) else "The map appears with the first vectors."
             self._caption.value = markup.faint(self._source.problem or waiting)
             return
-        step = self._place_slider(steps)
+        self._steps, wanted = steps, self._held_step or steps[-1]
+        step = min(steps, key=lambda other: abs(other - wanted))
+        show_if(self._slider, len(steps) > 1)
         for candidate in (kind, "pca"):
             file = folder.file(candidate, step)
             showing = (candidate, step, file.stat().st_mtime_ns if file.exists() else 0)
@@ -116,20 +118,12 @@ class EmbeddingMap(View):
             note = self._source.problem or ("UMAP is on its way." if is_coming else "")
             self._caption.value = markup.join(caption(self._showing[0], self._frame), ". ", markup.faint(note))
 
-    def _place_slider(self, steps: list[int]) -> int:
-        """The step to show. A slider at its end stays there; elsewhere it stays on its epoch as frames are added."""
-        slider, before = self._slider, self._steps
-        wanted = before[slider.value] if slider.value < len(before) - 1 else steps[-1]
-        position = int(np.abs(np.array(steps) - wanted).argmin())
-        if steps != before:
-            self._is_adjusting, self._steps = True, steps
-            try:
-                with slider.hold_sync():
-                    slider.max, slider.value = len(steps) - 1, position
-            finally:
-                self._is_adjusting = False
-        show_if(slider, len(steps) > 1)
-        return steps[position]
+    def _replay(self) -> None:
+        """At its end the slider follows the run. Elsewhere it holds an epoch while frames are added."""
+        if self._steps:
+            position = round(self._slider.value / SLIDER_END * (len(self._steps) - 1))
+            self._held_step = None if self._slider.value == SLIDER_END else self._steps[position]
+            self._show_frame()
 
     def _draw(self, frame: Frame) -> None:
         if self._plot and self._frame and self._frame.facts["points"] == frame.facts["points"]:
@@ -157,6 +151,11 @@ class EmbeddingMap(View):
             show_if(self._body, True)
             if old:
                 old.widget.close()
+
+    def _recolor(self) -> None:
+        self._paint()
+        if self._plot and self._frame:
+            self._plot.flush()
 
     def _paint(self) -> None:
         if self._plot:

@@ -1,5 +1,6 @@
 """The WebGL scatter plot under a map, from jupyter-scatter."""
 
+import time
 import warnings
 
 import jscatter
@@ -10,7 +11,7 @@ from matplotlib.colors import to_rgba
 from workbench_widgets.colors import CATEGORIES, Coloring
 
 HEIGHT = 440
-EXTENT = 2.6  # frames have unit spread; one that reaches further than this is shrunk to fit
+TRANSITION_SECONDS = 0.4
 MOST_ANIMATED = 100_000
 
 
@@ -29,38 +30,49 @@ class Plot:
                 data=data, x="x", y="y", x_scale=(-1, 1), y_scale=(-1, 1), height=HEIGHT, axes=False
             )
             scatter.size(10 if count <= 50 else 6 if count <= 1000 else 3.5 if count <= 20_000 else 2)
-            scatter.opacity(0.85 if count <= 20_000 else 0.5, unselected=0.35)
-            scatter.tooltip(True, properties=[], preview="name", size="medium")
+            scatter.tooltip(True, properties=[], preview="name", size="medium", histograms=False)
             scatter.lasso(color="#d55e00", on_long_press=True, initiator=False)
             self.widget = scatter.widget
         self._points = np.zeros((count, 4), np.float32)
         with self.widget.hold_sync():
             self.widget.background_color = [1.0, 1.0, 1.0, 0.0]
             self.widget.toolbar_buttons = ["pan_zoom", "lasso", "divider", "reset", "download"]
-            self.widget.transition_points_duration = 600
+            self.widget.transition_points_duration = int(1000 * TRANSITION_SECONDS)
+            self.widget.opacity, self.widget.opacity_unselected = 0.85 if count <= 20_000 else 0.5, 0.3
+            self.widget.color_by = "valueA"
+            self.widget.color_domain, self.widget.color_histogram = [0, 1], [1]  # unused, but it fails without
             self.widget.color_hover = self.widget.color_selected = list(to_rgba("#e0301e"))
             self.widget.reticle = False
-        self._is_placed = False
+        self._palette, self._sends_owed, self._last_sent = [CATEGORIES[0]], 0, float("-inf")
 
     def move(self, coordinates: np.ndarray) -> None:
         centred = coordinates - (coordinates.max(axis=0) + coordinates.min(axis=0)) / 2
-        self._points[:, :2] = 0.95 * centred / max(EXTENT / 1.5, np.abs(centred).max())
-        self._send(animate=self._is_placed and len(coordinates) <= MOST_ANIMATED)
-        self._is_placed = True
+        self._points[:, :2] = 0.95 * centred / (np.abs(centred).max() or 1)
+        self._sends_owed = 2
+        self.flush()
 
     def paint(self, coloring: Coloring | None) -> None:
-        palette = coloring.palette if coloring else [CATEGORIES[0]]
+        """Takes effect with the next `move` or `flush`."""
+        self._palette = coloring.palette if coloring else [CATEGORIES[0]]
         self._points[:, 2] = coloring.codes if coloring else 0
-        with self.widget.hold_sync():
-            # Codes of 0 and 1 alone would be read as the ends of a continuous scale, which two colours satisfy too.
-            self.widget.color = [list(to_rgba(color)) for color in palette * (2 if len(palette) == 1 else 1)]
-            self.widget.color_by = "valueA"
-            self._send(animate=False)
+        self._sends_owed = 2
 
-    def _send(self, *, animate: bool) -> None:
-        with self.widget.hold_sync():
-            self.widget.transition_points = animate
-            self.widget.points = self._points.copy()
+    def flush(self) -> bool:
+        """Send the points if it is time, and say whether more is owed.
+
+        The browser drops points that arrive while it is still drawing. So sends are spaced out, and the last is
+        made twice.
+        """
+        count, is_repeat = len(self._points), self._sends_owed == 1
+        pause = (2 if is_repeat else TRANSITION_SECONDS + 0.2) + count / 100_000
+        if self._sends_owed and time.monotonic() >= self._last_sent + pause:
+            self._points[0, 3] = 1 - self._points[0, 3]  # an unused channel: equal points would not be sent
+            with self.widget.hold_sync():
+                self.widget.color = [list(to_rgba(color)) for color in (self._palette * 2)[: max(2, len(self._palette))]]
+                self.widget.transition_points = not is_repeat and count <= MOST_ANIMATED
+                self.widget.points = self._points.copy()
+            self._sends_owed, self._last_sent = self._sends_owed - 1, time.monotonic()
+        return bool(self._sends_owed)
 
     @property
     def selection(self) -> np.ndarray:

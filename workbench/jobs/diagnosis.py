@@ -57,8 +57,15 @@ def _cause(evidence: Evidence) -> Json:
         return {"cause": "disk_full", "where": outcome.get("filename") or full}
     if outcome:
         return {"cause": "exception"}
-    facts = {"signal": name, "exit_code": evidence.exit_code, "stack": evidence.stack, "log": evidence.log}
+    facts = {"signal": name, "exit_code": evidence.exit_code, "stack": _crashed_thread(evidence.stack), "log": evidence.log}
     return {"cause": "crashed", **facts}
+
+
+def _crashed_thread(dump: str) -> str:
+    """Of faulthandler's dump, the thread that crashed; or all, if the crash was in one that Python does not know."""
+    _, found, stack = dump.partition("Current thread")
+    frames = stack.partition("\n")[2].partition("\n\n")[0]
+    return f"Python stack (most recent call first):\n{frames}" if found else dump.partition("Extension modules")[0]
 
 
 def _signal_name(exit_code: int | None) -> str | None:
