@@ -12,7 +12,7 @@ from conftest import end_jobs
 from lab import running_lab
 from support import FOREVER, HOSTILE, clustered_edges, until
 
-GRAPH = f"import time, workbench as wb\ngraph = wb.read_edges({clustered_edges()!r}, valid=0.05, partitions=3)\n"
+GRAPH = "import time, workbench as wb\ngraph = wb.read_edges('clusters.csv', valid=0.05, partitions=3)\n"
 ENDLESS = GRAPH + f"run = wb.train(graph, wb.Embedding(dim=16, epochs={FOREVER}), name='endless', threads=1)\nrun"
 EVERYWHERE = f"""
 import workbench as wb
@@ -27,6 +27,7 @@ model = run.result()
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     with running_lab(folder := tmp_path_factory.mktemp("lab")) as open_notebook:
+        (folder / "clusters.csv").write_text("\n".join(map(",".join, clustered_edges())))
         yield folder, open_notebook
 
 
@@ -58,8 +59,10 @@ def expect_live(view):
 def dots(view):
     """Page coordinates of the coloured pixels on a map."""
     canvas = view.locator(".plot canvas").first
-    pixels = np.asarray(Image.open(io.BytesIO(canvas.screenshot())).convert("RGB"), int)
+    canvas.evaluate("canvas => canvas.scrollIntoView({block: 'center'})")
     box = canvas.bounding_box()
+    pixels = np.asarray(Image.open(io.BytesIO(view.page.screenshot(clip=box))).convert("RGB"), int)
+    pixels[:, :40] = 0  # the toolbar
     return np.argwhere(np.ptp(pixels, axis=2) > 60)[:, ::-1] + [box["x"], box["y"]]
 
 

@@ -1,5 +1,6 @@
 """A chart for every reported metric, of one run or of several overlaid."""
 
+import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -35,11 +36,14 @@ class Chart(w.VBox):
             display_toolbar=False,
         )
         self._shown: list[Curve] = []
+        self._not_before = 0.0
         super().__init__([w.HTML(markup.join(markup.tag("b", metric), markup.faint(" by epoch"))), self.figure])
 
     def draw(self, curves: list[Curve]) -> None:
-        if curves == self._shown:
+        """Long curves are redrawn less often: the browser takes longer over them, and they change less."""
+        if curves == self._shown or (len(curves) == len(self._shown) and time.monotonic() < self._not_before):
             return
+        self._not_before = time.monotonic() + min(1.5, max(map(len, curves), default=0) / 200)
         self._shown, marks = curves, self.figure.marks
         colors = (CATEGORIES[index % len(CATEGORIES)] for index in range(len(marks), len(curves)))
         self.figure.marks = [

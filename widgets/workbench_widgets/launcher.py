@@ -112,12 +112,12 @@ class Launcher(View):
 
 
 def _look() -> dict[str, dict[str, str]]:
-    return {"style": {"description_width": "120px"}, "layout": {"width": "330px"}}
+    return {"style": {"description_width": "135px"}, "layout": {"width": "330px"}}
 
 
 def _field(name: str, rule: Rule) -> w.Widget:
     if rule.words:
-        automatic = [] if name == "model" else [("automatic", None)]
+        automatic = [] if name == "model" else [("automatic", "")]
         return w.Dropdown(
             options=[*automatic, *((word, word) for word in rule.words)], description=name, tooltip=rule.help, **_look()
         )

@@ -110,7 +110,8 @@ class Supervisor:
                 self.beat()
                 if self.stop_is_wanted() or tail(self.attempt.outcome, RESERVED_BYTES).startswith("{"):
                     deadline = min(deadline, now + GRACE_SECONDS)
-            time.sleep(min(max(headroom / FASTEST_GROWTH, 0.004), 0.1))
+            with suppress(subprocess.TimeoutExpired):
+                worker.wait(min(max(headroom / FASTEST_GROWTH, 0.005), 0.25))
 
     def find_tree(self, *, thoroughly: bool) -> None:
         """Searching all processes is slow on a busy host, so between heartbeats it is done only near the cap."""

@@ -138,7 +138,7 @@ class ReferenceStep:
                 if starts is None
                 else torch.nn.functional.embedding_bag(own, vectors, starts)
             )
-            looked_up.append(found.view(*numbers.shape, -1) + globals_[type_])
+            looked_up.append(found.view(*numbers.shape, -1) + globals_[type_] * settings.global_embedding)
         of_group = chunk.relations if settings.dynamic else chunk.relations[:, :1]
         relations, relation_slots = torch.unique(torch.from_numpy(of_group), return_inverse=True)
         width = operator_width(OPERATORS[chunk.operator], settings.dim)
