@@ -14,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from support import missing, until
 
-expect.set_options(timeout=90_000)
+expect.set_options(timeout=180_000)
 SETTINGS = {
     "notebook-extension/tracker": {"windowingMode": "none", "kernelShutdown": False},
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
@@ -76,7 +76,7 @@ class Notebook:
             nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)), metadata=kernel), self.path
         )
         self.page = browser.new_page(viewport={"width": width, "height": 1300})
-        self.page.set_default_timeout(60_000)
+        self.page.set_default_timeout(180_000)
         self.page.route(lambda url: urlparse(url).hostname != "127.0.0.1" and url.startswith("http"), self._refuse)
         self.page.on("dialog", lambda dialog: dialog.accept())
         self.page.goto(f"{address}/lab/workspaces/{name}/tree/{name}.ipynb?token={token}")

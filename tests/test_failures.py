@@ -47,7 +47,10 @@ DEATHS = {
 
 
 def is_gone(pid):
-    return not psutil.pid_exists(pid) or psutil.Process(pid).status() == "zombie"
+    try:
+        return psutil.Process(int(pid)).status() == "zombie"
+    except psutil.NoSuchProcess:
+        return True
 
 
 def test_each_death_is_diagnosed_and_spares_the_kernel(kernel, home):
