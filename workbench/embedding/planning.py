@@ -12,7 +12,7 @@ from workbench.specs import MODELS, Embedding
 from workbench.units import MB, memory_argument, show_bytes
 
 FEW_ENTITIES = 1000  # up to here all entities are negatives, since a sample would repeat the answer
-EDGES_IN_A_RUN = 4_400_000  # epochs × edges, within 10 to 100 epochs
+EDGES_IN_A_RUN = 3_300_000  # epochs × edges, within 10 to 100 epochs
 EDGES_AT_ONCE = 4_000_000
 RESIDENT_PARTITIONS = 3  # two in training, and one on its way in or out
 BASE_MEMORY = {"fused": 330 * MB, "torch": 520 * MB}  # interpreter, libraries, compiler and validation
