@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import threading
 from unittest.mock import Mock
 
 import pytest
@@ -78,6 +79,23 @@ def test_readers_take_whole_lines_and_pass_over_damage(tmp_path):
     with folder.attempt(1).events.open("a") as file:
         file.write(f"{second[9:]}\n")
     assert follower.catch_up().curves == {"loss": [[1, 1], [2, 1]]}
+
+
+def test_a_reader_loses_nothing_while_lines_arrive_in_pieces(tmp_path):
+    folder = JobFolder(tmp_path)
+    folder.attempt(1).path.mkdir(parents=True)
+    text = json.dumps({"kind": "time", "swap": 0, "train": 1}).encode() + b"\n"
+
+    def dribble():
+        with folder.attempt(1).events.open("wb", 0) as file:
+            for byte in text * 2000:
+                file.write(bytes([byte]))
+
+    (writer := threading.Thread(target=dribble)).start()
+    follower = Follower(folder)
+    while writer.is_alive():
+        follower.catch_up()
+    assert follower.catch_up().train_seconds == 2000
 
 
 def test_a_long_curve_is_thinned_with_its_spikes_and_the_summary_changes_nothing(tmp_path):

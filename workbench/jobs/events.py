@@ -17,14 +17,12 @@ def read_events(path: Path, offset: int = 0) -> Iterator[tuple[list[Json], int]]
     """Batches of events from `offset` on, each with the offset that follows it."""
     with suppress(FileNotFoundError), path.open("rb") as file:
         file.seek(offset)
-        while lines := file.readlines(BLOCK_BYTES):
-            whole = lines[-1].endswith(b"\n")
-            if not whole:
-                lines.pop()
-            offset += sum(map(len, lines))
-            yield _parse(lines), offset
-            if not whole:
-                return
+        rest = b""
+        # Not `readlines`: it gives a line that is still being written as two.
+        while block := file.read(BLOCK_BYTES):
+            whole, newline, rest = (rest + block).rpartition(b"\n")
+            offset += len(whole) + len(newline)
+            yield _parse(whole.split(b"\n")), offset
 
 
 def _parse(lines: list[bytes]) -> list[Json]:
