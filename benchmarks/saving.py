@@ -35,5 +35,15 @@ def measure(folder: Path) -> Iterator[Row]:
 
     theirs, ours = alternately(lambda: afresh(with_numpy), lambda: afresh(with_workbench))
     assert wb.load(path)["edge_index"][1, -1] == 2 * EDGES - 1
-    yield "`wb.save` against `numpy.save` with fsync", f"{ours / theirs:.2f}× ({ours:.1f} s against {theirs:.1f} s)", "≤ 2×", ours <= 2 * theirs
-    yield "memory added across kernel, supervisor and worker", f"{max(peaks) / MB:.0f} MB", "≤ 256 MB", max(peaks) <= 256 * MB
+    yield (
+        "`wb.save` against `numpy.save` with fsync",
+        f"{ours / theirs:.2f}× ({ours:.1f} s against {theirs:.1f} s)",
+        "≤ 2×",
+        ours <= 2 * theirs,
+    )
+    yield (
+        "memory added across kernel, supervisor and worker",
+        f"{max(peaks) / MB:.0f} MB",
+        "≤ 256 MB",
+        max(peaks) <= 256 * MB,
+    )

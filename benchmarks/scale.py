@@ -18,8 +18,15 @@ CAP = 1.5 * GB
 def generate(path: Path, entities: int, edges: int) -> Path:
     """Every entity is a head four times; the chance of being a tail falls as a power of its number."""
     rng = np.random.default_rng(0)
-    ends = rng.permutation(edges) % entities, rng.integers(10, size=edges), (entities * rng.random(edges) ** 4).astype(int)
-    columns = [pc.binary_join_element_wise(prefix, pa.array(n).cast(pa.string()), "") for prefix, n in zip("ere", ends, strict=True)]
+    ends = (
+        rng.permutation(edges) % entities,
+        rng.integers(10, size=edges),
+        (entities * rng.random(edges) ** 4).astype(int),
+    )
+    columns = [
+        pc.binary_join_element_wise(prefix, pa.array(n).cast(pa.string()), "")
+        for prefix, n in zip("ere", ends, strict=True)
+    ]
     options = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
     pyarrow.csv.write_csv(pa.table(columns, names=["h", "r", "t"]), path, options)
     return path
@@ -29,19 +36,36 @@ def measure(folder: Path) -> Iterator[Row]:
     totals = []
     for entities in (500_000, 5_000_000):
         path = generate(folder / "edges.tsv", entities, 4 * entities)
-        parsing = seconds(lambda path=path: pyarrow.csv.read_csv(path, parse_options=pyarrow.csv.ParseOptions(delimiter="\t")))
+        parsing = seconds(
+            lambda path=path: pyarrow.csv.read_csv(path, parse_options=pyarrow.csv.ParseOptions(delimiter="\t"))
+        )
         importing = seconds(lambda path=path: wb.read_edges(path, memory=CAP))
         graph = wb.read_edges(path, memory=CAP)
         run = wb.train(graph, wb.Embedding(dim=200, epochs=1, batch_negatives=50, uniform_negatives=50), memory=CAP)
         totals.append(importing + seconds(run.result))
-    yield "import of 20M edges against pyarrow's parsing", f"{importing / parsing:.1f}× ({importing:.0f} s against {parsing:.1f} s)", "≤ 10×", importing <= 10 * parsing
+    yield (
+        "import of 20M edges against pyarrow's parsing",
+        f"{importing / parsing:.1f}× ({importing:.0f} s against {parsing:.1f} s)",
+        "≤ 10×",
+        importing <= 10 * parsing,
+    )
     figure = f"{run.peak_memory / MB:,.0f} MB in {run.settings['partitions']} partitions, {totals[1] - importing:.0f} s"
     yield "an epoch with a 4 GB table", figure, "≤ 1.5 GB", run.peak_memory <= CAP
-    yield "ten times the edges, import and epoch", f"{totals[1] / totals[0]:.1f}× the time", "≤ 12×", totals[1] <= 12 * totals[0]
+    yield (
+        "ten times the edges, import and epoch",
+        f"{totals[1] / totals[0]:.1f}× the time",
+        "≤ 12×",
+        totals[1] <= 12 * totals[0],
+    )
 
     with path.open() as file:
         sample = [next(file).split() for _ in range(200)]
     model = run.result()
     with added_memory(folder / "home") as added:
         evaluating, asking = seconds(lambda: model.evaluate(data=sample)), seconds(lambda: model.neighbors("e0"))
-    yield "ranking 200 edges among all, then neighbours", f"{added[0] / MB:,.0f} MB; {evaluating:.0f} s and {asking:.0f} s", "≤ 1.5 GB", added[0] <= CAP
+    yield (
+        "ranking 200 edges among all, then neighbours",
+        f"{added[0] / MB:,.0f} MB; {evaluating:.0f} s and {asking:.0f} s",
+        "≤ 1.5 GB",
+        added[0] <= CAP,
+    )

@@ -40,17 +40,27 @@ def measure(folder: Path) -> Iterator[Row]:
 
     def theirs() -> float:
         shutil.rmtree(exported / "model", ignore_errors=True)
-        ends = json.loads(python(Path(__file__).with_name("pbg_peer.py"), "train", exported, json.dumps(PBG_SETTINGS)))["bucket_ends"]
+        ends = json.loads(python(Path(__file__).with_name("pbg_peer.py"), "train", exported, json.dumps(PBG_SETTINGS)))[
+            "bucket_ends"
+        ]
         return edges * (len(ends) - 1) / (ends[-1] - ends[0])
 
     spec = wb.Embedding(dim=100, batch_negatives=50, uniform_negatives=50, lr=0.1, epochs=5)
     pbg, ours = alternately(theirs, lambda: edges / epoch_seconds(wb.train(graph, spec, threads=2)))
-    yield "edges/s against torchbiggraph 1.0.0", f"{ours / pbg:.1f}× ({ours:,.0f} against {pbg:,.0f})", "≥ 3×", ours >= 3 * pbg
+    yield (
+        "edges/s against torchbiggraph 1.0.0",
+        f"{ours / pbg:.1f}× ({ours:,.0f} against {pbg:,.0f})",
+        "≥ 3×",
+        ours >= 3 * pbg,
+    )
 
     run = wb.train(graph)
     took, mrr = seconds(run.wait), run.result().evaluate()["mrr"]
     yield "default FB15k-237 run", f"{took:.0f} s, test MRR {mrr:.3f}", "about 60 s, ≥ 0.32", took <= 66 and mrr >= 0.32
 
-    importing, starting = (sorted(column)[1] for column in zip(*(map(float, python("-c", TIMED_START).split()) for _ in range(3)), strict=True))
+    importing, starting = (
+        sorted(column)[1]
+        for column in zip(*(map(float, python("-c", TIMED_START).split()) for _ in range(3)), strict=True)
+    )
     yield "`import workbench`", f"{importing:.2f} s", "< 0.3 s", importing < 0.3
     yield "`wb.train` returns", f"{starting:.2f} s", "< 0.5 s", starting < 0.5

@@ -68,7 +68,12 @@ def measure(folder: Path) -> Iterator[Row]:
         until(lambda reports=reports: time.sleep(0.2) or run._job.progress().last_row.get("epoch", 0) >= reports)
         sizes.append(psutil.Process().memory_info().rss / MB)
     view.close()
-    yield "kernel's growth from 200,000 to 1,000,000 events", f"{sizes[1] - sizes[0]:.0f} MB", "flat", sizes[1] - sizes[0] < 20
+    yield (
+        "kernel's growth from 200,000 to 1,000,000 events",
+        f"{sizes[1] - sizes[0]:.0f} MB",
+        "flat",
+        sizes[1] - sizes[0] < 20,
+    )
     opening = seconds(lambda: Dashboard(wb.attach(run.id)).close())
     yield "opening a run of a million events", f"{opening:.2f} s", "< 2 s", opening < 2
 
@@ -77,5 +82,10 @@ def measure(folder: Path) -> Iterator[Row]:
     model = wb.train(wb.read_edges(np.stack([ring, ring // 1000], axis=1)), spec).result()
     started, view = time.perf_counter(), model.map("all")
     until(lambda: view._frame)
-    yield "a map of 1,000,000 points reaches its widget", f"{time.perf_counter() - started:.0f} s", "can be drawn", len(view._plot.widget.points) == len(ring)
+    yield (
+        "a map of 1,000,000 points reaches its widget",
+        f"{time.perf_counter() - started:.0f} s",
+        "can be drawn",
+        len(view._plot.widget.points) == len(ring),
+    )
     view.close()

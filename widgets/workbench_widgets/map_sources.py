@@ -160,4 +160,6 @@ def caption(kind: str, frame: Frame) -> str:
 def color_columns(points: pd.DataFrame) -> list[str]:
     """What a map can be coloured by, the most telling first."""
     columns = [column for column in points.columns if column not in ("name", ENTITY)]
-    return sorted(columns, key=lambda column: (column == "partition", column == "degree", points[column].nunique() > 50))
+    return sorted(
+        columns, key=lambda column: (column == "partition", column == "degree", points[column].nunique() > 50)
+    )

@@ -41,7 +41,9 @@ class EmbeddingMap(View):
         self._kind = w.Dropdown(options={"UMAP": "umap", "PCA": "pca"}, layout={"width": "80px"})
         self._color = w.Dropdown(description="Colour", layout={"width": "170px"})
         self._search = w.Text(placeholder="Search by name", continuous_update=False, layout={"width": "160px"})
-        self._slider = w.IntSlider(SLIDER_END, max=SLIDER_END, description="Replay", readout=False, layout={"width": "98%"})
+        self._slider = w.IntSlider(
+            SLIDER_END, max=SLIDER_END, description="Replay", readout=False, layout={"width": "98%"}
+        )
         self._caption, self._legend, self._details, self._holder = w.HTML(), w.HTML(), w.HTML(), w.VBox()
         self._body = w.VBox(
             [

@@ -68,7 +68,9 @@ class Plot:
         if self._sends_owed and time.monotonic() >= self._last_sent + pause:
             self._points[0, 3] = 1 - self._points[0, 3]  # an unused channel: equal points would not be sent
             with self.widget.hold_sync():
-                self.widget.color = [list(to_rgba(color)) for color in (self._palette * 2)[: max(2, len(self._palette))]]
+                self.widget.color = [
+                    list(to_rgba(color)) for color in (self._palette * 2)[: max(2, len(self._palette))]
+                ]
                 self.widget.transition_points = not is_repeat and count <= MOST_ANIMATED
                 self.widget.points = self._points.copy()
             self._sends_owed, self._last_sent = self._sends_owed - 1, time.monotonic()

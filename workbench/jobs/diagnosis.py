@@ -57,7 +57,12 @@ def _cause(evidence: Evidence) -> Json:
         return {"cause": "disk_full", "where": outcome.get("filename") or full}
     if outcome:
         return {"cause": "exception"}
-    facts = {"signal": name, "exit_code": evidence.exit_code, "stack": _crashed_thread(evidence.stack), "log": evidence.log}
+    facts = {
+        "signal": name,
+        "exit_code": evidence.exit_code,
+        "stack": _crashed_thread(evidence.stack),
+        "log": evidence.log,
+    }
     return {"cause": "crashed", **facts}
 
 
