@@ -50,7 +50,9 @@ def memory() -> Memory:
 
 def cpus() -> int:
     """How many threads can run at once, given the affinity mask and any CPU quota."""
-    count = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    count = os.cpu_count() or 1
+    if sys.platform == "linux":
+        count = len(os.sched_getaffinity(0))
     for group in _groups("cpu"):
         quota = _number(group / "cpu.max") or _number(group / "cpu.cfs_quota_us")
         period = _number(group / "cpu.max", 1) or _number(group / "cpu.cfs_period_us")
