@@ -1,5 +1,6 @@
 """Write a graph's folder from numbered entities and edges, whatever they were read from."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pyarrow.parquet as pq
 from workbench.files import Json, write_json
 from workbench.graphs.layout import FORMAT, SPLITS, GraphFolder, Partitioning
 from workbench.maps.folder import ENTITY, LIVE_POINTS
-from workbench.worker.graphs.edges import EdgeFile, EdgeSource, write_edges
+from workbench.worker.graphs.edges import EdgeFile, EdgeSource, count_uses, write_edges
 from workbench.worker.graphs.named import LABEL_PREFIX, NamedGraph
 
 HASHES_AT_ONCE = 24_000_000
@@ -46,24 +47,23 @@ class GraphParts:
 
 def write_graph(path: Path, parts: GraphParts) -> None:
     folder = GraphFolder(path)
-    degrees, relation_counts = np.zeros(len(parts.names), np.int64), np.zeros(len(parts.relations), np.int64)
-    splits = {}
+    files, buckets = {}, {}
     for split in (split for split in SPLITS if split in parts.splits):
-        buckets = write_edges(folder.edges_file(split), parts.splits[split], parts.partitioning, parts.weighted)
-        file = EdgeFile(folder.edges_file(split))
-        loops = unseen = 0
-        for edges in file.blocks():
-            loops += int(np.count_nonzero(edges.head == edges.tail))
-            if split == "train":
-                for counts, index in ((degrees, edges.head), (degrees, edges.tail), (relation_counts, edges.relation)):
-                    np.add.at(counts, index, 1)
-            else:
-                unseen += int(np.count_nonzero((degrees[edges.head] == 0) | (degrees[edges.tail] == 0)))
-        facts = {"duplicates": _count_duplicates(file), "self_loops": loops, "unseen": unseen}
-        splits[split] = {"edges": file.size, "buckets": buckets.tolist(), **facts}
-    labels = {LABEL_PREFIX + title: column for title, column in parts.labels.items()}
-    entities = pa.table({"name": parts.names, "degree": degrees, "position": parts.positions, **labels})
-    pq.write_table(entities, folder.entities_file, row_group_size=250_000, use_dictionary=list(labels))
+        buckets[split] = write_edges(folder.edges_file(split), parts.splits[split], parts.partitioning, parts.weighted)
+        files[split] = EdgeFile(folder.edges_file(split))
+    with ThreadPoolExecutor(1) as other_thread:
+        repeats = {split: other_thread.submit(_count_repeats, file) for split, file in files.items()}
+        train = files["train"].blocks() if files else ()
+        degrees, relation_counts = count_uses(train, len(parts.names), len(parts.relations))
+        labels = {LABEL_PREFIX + title: column for title, column in parts.labels.items()}
+        entities = pa.table({"name": parts.names, "degree": degrees, "position": parts.positions, **labels})
+        pq.write_table(entities, folder.entities_file, row_group_size=250_000, use_dictionary=list(labels))
+    splits = {}
+    for split, file in files.items():
+        blocks = () if split == "train" else file.blocks()
+        unseen = sum(int(np.count_nonzero((degrees[e.head] == 0) | (degrees[e.tail] == 0))) for e in blocks)
+        facts = {**repeats[split].result(), "unseen": unseen}
+        splits[split] = {"edges": file.size, "buckets": buckets[split].tolist(), **facts}
     types: list[Json] = [
         {"name": name, "sizes": sizes} for name, sizes in zip(parts.type_names, parts.partitioning.sizes, strict=True)
     ]
@@ -103,15 +103,17 @@ def _write_sample(graph: NamedGraph) -> None:
     pq.write_table(graph.describe(sample).append_column(ENTITY, pa.array(sample)), graph.sample_table)
 
 
-def _count_duplicates(file: EdgeFile) -> int:
-    """Rows that repeat an earlier triple, in as many passes as keep memory bounded."""
-    passes, duplicates = 1 + file.size // HASHES_AT_ONCE, 0
+def _count_repeats(file: EdgeFile) -> Json:
+    """Self-loops, and rows that repeat an earlier triple, in as many passes as keep memory bounded."""
+    passes, duplicates, loops = 1 + file.size // HASHES_AT_ONCE, 0, 0
     for index in range(passes):
-        parts = [
-            (edges.take(edges.head % passes == index) if passes > 1 else edges).hashes() for edges in file.blocks()
-        ]
+        parts = []
+        for block in file.blocks():
+            edges = block.take(block.head % passes == index) if passes > 1 else block
+            loops += int(np.count_nonzero(edges.head == edges.tail))
+            parts.append(edges.hashes())
         hashes = np.concatenate(parts or [np.zeros(0)])
         del parts
         hashes.sort()
         duplicates += int(np.count_nonzero(hashes[1:] == hashes[:-1]))
-    return duplicates
+    return {"duplicates": duplicates, "self_loops": loops}

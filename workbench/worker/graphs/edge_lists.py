@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 from workbench.errors import InputError, suggest
 from workbench.files import Json
 from workbench.graphs.layout import DEFAULT_RELATION, DEFAULT_TYPE
+from workbench.worker.ahead import read_ahead
 from workbench.worker.graphs import columns
+from workbench.worker.graphs.edges import Edges
 from workbench.worker.graphs.spill import Spill, Vocabulary
 from workbench.worker.tables.opening import open_table
 from workbench.worker.tables.table import Block, Table
@@ -36,16 +38,15 @@ class EdgeListReader:
         self._has_relations: tuple[bool, str] | None = None
 
     def read(self, split: str, sources: list[Json], advance: Callable[[Json, float], None]) -> Spill:
-        spill = Spill(self._scratch / f"{split}.spill", self.entities)
+        spill = Spill(self._scratch / split)
         for source in sources:
             is_header = partial(columns.is_header, chosen=self._columns)
             table, before = open_table(source, self.text_options, is_header, self._scratch), spill.size
             roles = self._roles(table)
-            for block in table.blocks(list(roles.values())) if roles else ():
+            for block in read_ahead(table.blocks(list(roles.values())) if roles else ()):
                 self._add(spill, table, block, list(roles))
                 advance(source, table.share_read())
             self._account(split, table, roles, spill.size - before)
-        spill.flush()
         if not spill.size:
             labels = ", ".join(source["label"] for source in sources[:3])
             raise InputError(f"{labels} holds no edges. Each row needs a head and a tail, and may have a relation.")
@@ -78,8 +79,8 @@ class EdgeListReader:
             only = next(iter(self._declared)) if self._declared and len(self._declared) == 1 else DEFAULT_RELATION
             relations = np.full(count, self._relation(only, table), np.int32)
         weights = _weights(table, block, cells["weight"]) if "weight" in cells else np.ones(count, np.float32)
-        heads, tails = (self._keys(cells[end], relations, end) for end in ("head", "tail"))
-        spill.add(heads, relations, tails, weights)
+        heads, tails = (self.entities.encode(self._keys(cells[end], relations, end)) for end in ("head", "tail"))
+        spill.add(Edges(heads, relations, tails, weights))
 
     def _relation(self, name: str, table: Table) -> int:
         if name not in self.relations:

@@ -56,6 +56,15 @@ class Edges(NamedTuple):
 EdgeSource = Callable[[], Iterable[Edges]]
 
 
+def count_uses(blocks: Iterable[Edges], entities: int, relations: int) -> tuple[np.ndarray, np.ndarray]:
+    """How many edges each entity and each relation has."""
+    degrees, uses = np.zeros(entities, np.int64), np.zeros(relations, np.int64)
+    for edges in blocks:
+        for counts, index in ((degrees, edges.head), (degrees, edges.tail), (uses, edges.relation)):
+            np.add.at(counts, index, 1)
+    return degrees, uses
+
+
 def buckets_of(edges: Edges, partitioning: Partitioning) -> np.ndarray:
     return partitioning.partitions_of(edges.head) * partitioning.count + partitioning.partitions_of(edges.tail)
 

@@ -12,9 +12,10 @@ from workbench.errors import InputError
 from workbench.files import Json, publish_once
 from workbench.graphs.layout import Partitioning
 from workbench.jobs.context import Context
+from workbench.worker.ahead import read_ahead
 from workbench.worker.graphs.builder import Bags, GraphParts, write_graph
 from workbench.worker.graphs.edge_lists import EdgeListReader
-from workbench.worker.graphs.edges import Edges, EdgeSource
+from workbench.worker.graphs.edges import Edges, EdgeSource, count_uses
 from workbench.worker.graphs.nodes import read_labels
 from workbench.worker.graphs.splitting import split_by_shares
 
@@ -72,7 +73,7 @@ def _number_entities(
         bags[type_] = _split_into_bags(names.slice(sum(counts[:type_]), counts[type_]), separator)
 
     def renumbered(source: EdgeSource) -> Iterator[Edges]:
-        return (edges._replace(head=number[edges.head], tail=number[edges.tail]) for edges in source())
+        return read_ahead(edges._replace(head=number.take(edges.head), tail=number.take(edges.tail)) for edges in source())
 
     return GraphParts(
         name=options["name"],
@@ -96,16 +97,24 @@ def _split_into_bags(names: pa.Array, separator: str) -> Bags:
     return Bags(encoded.dictionary.to_pylist(), lists.offsets.to_numpy(), encoded.indices.to_numpy())
 
 
+def _first_row_recurs(train: EdgeSource) -> bool:
+    """The usual case, which is quick to see: another edge shares an entity with the very first."""
+    first, uses = next(iter(train())).take(slice(1)), 0
+    for edges in train():
+        uses += sum(np.count_nonzero((end == first.head) | (end == first.tail)) for end in (edges.head, edges.tail))
+        if uses > 2:
+            return True
+    return False
+
+
 def _question_first_rows(reader: EdgeListReader, train: EdgeSource) -> None:
     """A first row that shares nothing with the rest, in a graph where that is rare, is probably a header."""
-    if not reader.unsure_first_rows:
+    if not (copies := len(reader.unsure_first_rows)):  # each file may bring the same header
+        return
+    if copies == 1 and _first_row_recurs(train):
         return
     names, _ = reader.names_and_types()
-    degrees, uses = np.zeros(len(names), np.int64), np.zeros(len(reader.relations), np.int64)
-    for edges in train():
-        for counts, index in ((degrees, edges.head), (degrees, edges.tail), (uses, edges.relation)):
-            np.add.at(counts, index, 1)
-    copies = len(reader.unsure_first_rows)  # each file may bring the same header
+    degrees, uses = count_uses(train(), len(names), len(reader.relations))
     lonely: set[tuple[str, str]] = set()
     for edges in train():
         apart = (degrees[edges.head] <= copies) & (degrees[edges.tail] <= copies)

@@ -93,5 +93,5 @@ def _rows_of_entities(reader: EdgeListReader, listed: pa.Array, cells: dict[str,
         del cells["type"]
         prefixes = pa.array([f"{number:0{TYPE_DIGITS}}" for number in range(len(reader.type_names))])
         listed = pc.binary_join_element_wise(prefixes.take(types.to_numpy()), listed, "")
-    reader.entities.encode([listed])
+    reader.entities.encode(listed)
     return pc.index_in(reader.entities.names, listed.cast(pa.large_string()))

@@ -2,57 +2,66 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from workbench.worker.graphs.edges import BLOCK_EDGES, Edges
 
-LEAST_BATCH = 2_000_000
-RECORD = np.dtype([("head", "i4"), ("relation", "i4"), ("tail", "i4"), ("weight", "f4")])
+if TYPE_CHECKING:
+    from workbench.worker.graphs.name_table import NameTable
+
+MOST_HASHED_BY_ARROW = 2_000_000
+COLUMN_TYPES = (np.int32, np.int32, np.int32, np.float32)
 
 
 class Vocabulary:
-    """Numbers names in order of first appearance."""
+    """Numbers names in order of first appearance.
+
+    Arrow hashes all known names again for each batch. Once that has cost as much as loading compiled code
+    would, a table of our own takes over.
+    """
 
     def __init__(self) -> None:
-        self.names = pa.array([], pa.large_string())
+        self._names, self._hashed = pa.array([], pa.large_string()), 0
+        self._table: NameTable | None = None
 
-    def encode(self, parts: list[pa.Array]) -> list[np.ndarray]:
-        """This hashes the known names again, so give it batches that are not much smaller than they are."""
-        chunks = [self.names, *(part.cast(pa.large_string()) for part in parts)]
-        encoded = pa.chunked_array(chunks).dictionary_encode()
-        if not encoded.num_chunks:
-            return [np.zeros(0, np.int32) for _ in parts]
-        codes = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])
-        self.names = encoded.chunk(0).dictionary
-        return np.split(codes, np.cumsum([len(chunk) for chunk in chunks])[:-1])[1:]
+    @property
+    def names(self) -> pa.Array:
+        return self._table.names if self._table else self._names
+
+    def encode(self, names: pa.Array) -> np.ndarray:
+        self._hashed += len(self._names) + len(names)
+        if not self._table and self._hashed > MOST_HASHED_BY_ARROW:
+            from workbench.worker.graphs.name_table import NameTable
+
+            self._table = NameTable()
+            self._table.encode(self._names)
+        if self._table:
+            return self._table.encode(names)
+        known, encoded = len(self._names), pa.concat_arrays([self._names, names.cast(pa.large_string())])
+        encoded = encoded.dictionary_encode()
+        self._names = encoded.dictionary
+        return encoded.indices.to_numpy()[known:]
 
 
 class Spill:
-    """The edges of one split, as they came."""
+    """Numbered edges on disk, in the order in which they came."""
 
-    def __init__(self, path: Path, entities: Vocabulary) -> None:
-        self._path, self._entities = path, entities
-        self._waiting: list[tuple[pa.Array, np.ndarray, pa.Array, np.ndarray]] = []
+    def __init__(self, path: Path) -> None:
+        self._paths = [path.with_suffix(f".{column}") for column in Edges._fields]
         self.size = 0
-        path.touch()
+        for column_path in self._paths:
+            column_path.write_bytes(b"")
 
-    def add(self, heads: pa.Array, relations: np.ndarray, tails: pa.Array, weights: np.ndarray) -> None:
-        self._waiting.append((heads, relations, tails, weights))
-        self.size += len(heads)
-        if sum(len(block[0]) for block in self._waiting) >= max(LEAST_BATCH, len(self._entities.names) // 2):
-            self.flush()
-
-    def flush(self) -> None:
-        codes = self._entities.encode([block[end] for block in self._waiting for end in (0, 2)])
-        with self._path.open("ab") as file:
-            for (_, relations, _, weights), heads, tails in zip(self._waiting, codes[::2], codes[1::2], strict=True):
-                file.write(np.rec.fromarrays([heads, relations, tails, weights], dtype=RECORD).data)
-        self._waiting = []
-        pa.default_memory_pool().release_unused()
+    def add(self, edges: Edges) -> None:
+        for path, column, dtype in zip(self._paths, edges, COLUMN_TYPES, strict=True):
+            with path.open("ab") as file:
+                file.write(np.ascontiguousarray(column, dtype).data)
+        self.size += edges.size
 
     def blocks(self) -> Iterator[Edges]:
-        with self._path.open("rb") as file:
-            while len(records := np.fromfile(file, RECORD, BLOCK_EDGES)):
-                yield Edges(*(np.ascontiguousarray(records[name]) for name in Edges._fields))
+        for start in range(0, self.size, BLOCK_EDGES):
+            columns = zip(self._paths, COLUMN_TYPES, strict=True)
+            yield Edges(*(np.fromfile(path, dtype, BLOCK_EDGES, offset=4 * start) for path, dtype in columns))

@@ -144,10 +144,9 @@ class TextTable(Table):
             block, held = self._parse_quickly(text, line, wanted), b""
             if block is None:
                 block, held = self._parse_slowly(text, line, wanted, more_follows=True)
-            last_line = line + text.count(b"\n")
             yield block
         if held:
-            yield self._parse_slowly(held, last_line - held.count(b"\n"), wanted, more_follows=False)[0]
+            yield self._parse_slowly(held, line + text.count(b"\n") - held.count(b"\n"), wanted, more_follows=False)[0]
 
     def _parse_quickly(self, text: bytes, line: int, wanted: Sequence[int]) -> Block | None:
         delimiter = self._dialect.delimiter

@@ -1,4 +1,4 @@
-"""How the fused step is compiled, and the few machine-level helpers that it needs."""
+"""How the fused step is compiled."""
 
 import hashlib
 from collections.abc import Callable
@@ -7,9 +7,6 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 F = np.float32
@@ -30,19 +27,3 @@ def sources_digest() -> str:
     """numba's cache notices changes to one file only, so the entry point's key includes this digest of all."""
     files = [*sorted(Path(__file__).parent.glob("*.py")), Path(__file__).parent.parent / "chunks.py"]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-
-
-@intrinsic
-def prefetch(_: Any, table: Any, row: Any, column: Any) -> Any:
-    """Ask the processor to start loading table[row, column] into its second-level cache."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        pointer = cgutils.get_item_pointer(context, builder, signature.args[0], array, arguments[1:])
-        flag = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [builder.bitcast(pointer, cgutils.voidptr_t), flag(0), flag(2), flag(1)])
-        return context.get_dummy_value()
-
-    return numba.void(table, numba.intp, numba.intp), generate

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from workbench.worker.embedding.fused.compiling import F, kernel, prefetch
+from workbench.worker.embedding.fused.compiling import F, kernel
+from workbench.worker.prefetching import prefetch
 
 EPSILON = F(1e-10)
 FLOATS_PER_CACHE_LINE = 16
@@ -13,7 +14,7 @@ def gather(table: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(rows)):
         if i + 4 < len(rows):
             for k in range(0, out.shape[1], FLOATS_PER_CACHE_LINE):
-                prefetch(table, rows[i + 4], k)
+                prefetch(table, rows[i + 4] * table.shape[1] + k)
         row = rows[i]
         for k in range(out.shape[1]):
             out[i, k] = table[row, k]
