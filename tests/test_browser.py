@@ -123,7 +123,7 @@ def test_the_map_searches_hovers_clicks_and_lassoes(notebook):
     spot = dots(view)[len(dots(view)) // 2]
     mouse.move(*spot, steps=5)
     mouse.click(*spot)
-    expect(view).to_contain_text(re.compile("Nearest to .* among all entities, in 8 dimensions"))
+    expect(view).to_contain_text(re.compile("Nearest to .* among all entities, in the full space"))
     view.get_by_placeholder("Search by name").fill("IMG src")
     view.get_by_placeholder("Search by name").press("Enter")
     expect(view).to_contain_text(f"Nearest to {HOSTILE}")

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from workbench.embedding.settings import Settings
-from workbench.specs import COMPARATORS, LOSSES, OPERATORS
+from workbench.embedding.spec import COMPARATORS, LOSSES, OPERATORS
 from workbench.worker.embedding.chunks import Chunk, Frequencies, Parameters
 from workbench.worker.embedding.fused.step import FusedStep
 from workbench.worker.embedding.reference import ReferenceStep

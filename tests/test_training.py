@@ -26,7 +26,7 @@ CHANCE = np.mean(1 / np.arange(1, 121))
     ids=str,
 )
 def test_each_model_learns(graph, settings):
-    run = wb.train(graph, wb.Embedding(dim=16, epochs=8, seed=0, **settings)).wait()
+    run = wb.train(graph, wb.Embedding(dim=16, epochs=8, seed=0, **settings), threads=1).wait()
     assert run.status == "finished", run.diagnosis
     assert run.history["valid_mrr"].max() > 1.3 * CHANCE
     assert run.history["loss"].iloc[-1] < run.history["loss"].iloc[0]

@@ -16,17 +16,17 @@ if TYPE_CHECKING:
     from workbench import datasets
     from workbench.arrays.loading import load
     from workbench.arrays.saving import save
-    from workbench.embedding.model import Model
-    from workbench.embedding.opening import open_model
-    from workbench.embedding.training import train
+    from workbench.embedding.spec import Embedding
     from workbench.functions.reporting import checkpoint_dir, report, report_vectors
     from workbench.functions.submitting import submit
     from workbench.graphs.graph import Graph
     from workbench.graphs.pbg_layout import read_pbg
     from workbench.graphs.readers import read_edges
+    from workbench.model import Model
+    from workbench.opening import open_model
     from workbench.registry import attach, runs
     from workbench.run import Run
-    from workbench.specs import Embedding
+    from workbench.training import train
 
 __all__ = [
     "Embedding",
@@ -54,14 +54,14 @@ __all__ = [
 
 # Names load on first use, because every supervisor and worker starts by importing this package.
 _MODULES = {
-    "Embedding": "specs",
+    "Embedding": "embedding.spec",
     "Graph": "graphs.graph",
-    "Model": "embedding.model",
+    "Model": "model",
     "Run": "run",
     "attach": "registry",
     "checkpoint_dir": "functions.reporting",
     "load": "arrays.loading",
-    "open_model": "embedding.opening",
+    "open_model": "opening",
     "read_edges": "graphs.readers",
     "read_pbg": "graphs.pbg_layout",
     "report": "functions.reporting",
@@ -69,7 +69,7 @@ _MODULES = {
     "runs": "registry",
     "save": "arrays.saving",
     "submit": "functions.submitting",
-    "train": "embedding.training",
+    "train": "training",
 }
 
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import workbench as wb
 from workbench import doctor
+from workbench.embedding.spec import MAIN_SETTINGS
 from workbench.files import new_file
 from workbench.jobs.errands import run_errand
 from workbench.jobs.job import Request
-from workbench.specs import MAIN_SETTINGS
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -6,6 +6,7 @@ import pandas as pd
 from workbench.embedding.training import TrainingRun
 from workbench.errors import InputError
 from workbench.files import tail
+from workbench.model_run import ModelRun
 from workbench.run import Run
 from workbench_widgets import markup, summary
 from workbench_widgets.curves import Curves
@@ -56,5 +57,5 @@ class Dashboard(View):
         self._settings.value = summary.settings_table({"id": run.id, **run.settings})
         show_if(self._stop, not standing.is_over)
         show_if(self._resume, standing.status in ("stopped", "failed"))
-        show_if(self._map, isinstance(run, TrainingRun) or run._job.folder.map.exists())
+        show_if(self._map, isinstance(run, ModelRun) or run._job.folder.map.exists())
         return not standing.is_over

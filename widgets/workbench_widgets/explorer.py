@@ -2,7 +2,7 @@
 
 import ipywidgets as w
 
-from workbench.embedding.model import Model
+from workbench.embedding.model import EmbeddingModel
 from workbench.errors import InputError
 from workbench.jobs import queries
 from workbench_widgets import markup
@@ -14,9 +14,9 @@ ROWS, MATCHES = 15, 30
 class Explorer(View):
     """Pick an entity and a relation to see the likeliest links, with those that the graph has marked."""
 
-    def __init__(self, model: Model) -> None:
-        if not isinstance(model, Model):
-            raise InputError("Explorer takes a model, from run.result() or wb.open_model.")
+    def __init__(self, model: EmbeddingModel) -> None:
+        if not isinstance(model, EmbeddingModel):
+            raise InputError("Explorer takes a graph embedding, from run.result() or wb.open_model.")
         self._model = model
         self._search = w.Text(placeholder="Search by name", continuous_update=False, layout={"width": "170px"})
         self._entity = w.Dropdown(layout={"width": "220px"})

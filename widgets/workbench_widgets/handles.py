@@ -5,9 +5,10 @@ Each view is imported when it is first needed, since the libraries under them ta
 
 from typing import TYPE_CHECKING, Any
 
-from workbench.embedding.model import Model
+from workbench.embedding.model import EmbeddingModel
 from workbench.errors import WorkbenchError
 from workbench.graphs.graph import Graph
+from workbench.model import Model
 from workbench.run import Run
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ def _view_of(handle: object) -> Any:
         from workbench_widgets.graph_view import graph_view
 
         return graph_view(handle)
-    if isinstance(handle, Model):
+    if isinstance(handle, EmbeddingModel):
         from workbench_widgets.explorer import Explorer
 
         return Explorer(handle)

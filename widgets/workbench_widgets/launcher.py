@@ -7,13 +7,14 @@ import ipywidgets as w
 
 from workbench import datasets, home
 from workbench.embedding import planning
-from workbench.embedding.training import train
+from workbench.embedding.spec import MAIN_SETTINGS, Embedding
 from workbench.errors import InputError, SpecError
 from workbench.graphs.graph import Graph
 from workbench.graphs.readers import read_edges
 from workbench.jobs.admission import room_for_a_run
+from workbench.rules import Rule
 from workbench.run import Run
-from workbench.specs import MAIN_SETTINGS, Embedding, Rule
+from workbench.training import train
 from workbench.units import counted, show_bytes
 from workbench_widgets import markup
 from workbench_widgets.handles import dashboard_of

@@ -11,8 +11,6 @@ import pandas as pd
 
 from workbench import home
 from workbench.embedding import planning
-from workbench.embedding.model import Model
-from workbench.embedding.settings import MANIFEST
 from workbench.embedding.training import TrainingRun
 from workbench.errors import InputError, WorkbenchError
 from workbench.files import stamp_of
@@ -20,6 +18,7 @@ from workbench.graphs.layout import GraphFolder
 from workbench.jobs import errands, queries
 from workbench.jobs.job import Job, Request, new_job
 from workbench.maps.folder import ENTITY, Frame, MapFolder
+from workbench.model import MANIFEST, Model
 from workbench.run import Run
 from workbench.units import whole_number
 
@@ -81,8 +80,8 @@ class MapSource(ABC):
         point = points.iloc[index]
         if model := self._model():
             name = [point["type"], point["name"]] if model._graph.is_typed else point["name"]
-            found = queries.ask_table("neighbors", **model._where, name=name, k=NEIGHBORS, type_=None)
-            return found, f"among all entities, in {model._settings.dim} dimensions"
+            found = queries.ask_table("neighbors", **model._vectors_at, name=name, k=NEIGHBORS, type_=None)
+            return found, "among all entities, in the full space"
         if not (frame := self.folder.read("vectors", step)):
             raise WorkbenchError("The vectors of this frame are no longer kept. Move the slider, and click again.")
         distances = np.linalg.norm(frame.values.astype(np.float32) - frame.values[index], axis=1)
@@ -127,7 +126,9 @@ class ModelMap(MapSource):
         self._own, self._points = model, total if points == "all" else min(total, whole_number("points", points, 1))
         if self._points * 400 > queries.room():
             raise InputError(f"A map of {self._points:,} points would not fit in the kernel. Ask for fewer points=.")
-        key = hashlib.sha256(repr((model._where, stamp_of(model._paths["model"] / MANIFEST), self._points)).encode())
+        key = hashlib.sha256(
+            repr((model._vectors_at, stamp_of(model._paths["model"] / MANIFEST), self._points)).encode()
+        )
         super().__init__(MapFolder(home.area("maps") / key.hexdigest()[:20]))
         self.folder.path.mkdir(exist_ok=True)
 
@@ -139,14 +140,14 @@ class ModelMap(MapSource):
 
     def _start_job(self) -> Job:
         with new_job("jobs", "project_model", "The projection") as job:
-            job.start(Request({**self._own._where, "map": str(self.folder.path), "points": self._points}))
+            job.start(Request({**self._own._vectors_at, "map": str(self.folder.path), "points": self._points}))
         return job
 
     def _model(self) -> Model:
         return self._own
 
     def _graph(self) -> tuple[GraphFolder, int]:
-        return self._own._graph, self._own._settings.partitions
+        return self._own._graph, self._own._manifest["settings"].get("partitions", 1)
 
 
 def caption(kind: str, frame: Frame) -> str:

@@ -6,9 +6,9 @@ import ipywidgets as w
 import numpy as np
 import pandas as pd
 
-from workbench.embedding.model import Model
 from workbench.errors import InputError, WorkbenchError
 from workbench.maps.folder import ENTITY, LIVE_POINTS, Frame
+from workbench.model import Model
 from workbench.run import Run
 from workbench_widgets import markup
 from workbench_widgets.colors import color_by

@@ -37,8 +37,10 @@ def status_line(standing: Standing, progress: Progress) -> Markup:
     if "rate" in work:
         facts[f"{work['unit']} a second"] = markup.short(work["rate"])
     facts |= {name: markup.number(row[name]) for name in list(progress.curves)[:2] if name in row}
-    if "valid_mrr" in progress.best:
-        facts["best valid_mrr"] = best_metric(progress)
+    if progress.criterion in progress.best:
+        facts[f"best {progress.criterion}"] = (
+            f"{progress.best[progress.criterion]:.3f} at epoch {progress.best['epoch']}"
+        )
     if "cap" in report:
         name, use = ("peak memory", report["peak"]) if standing.is_over else ("memory", report["memory"])
         facts[name] = f"{show_bytes(use)} of {show_bytes(report['cap'])}"
@@ -47,16 +49,10 @@ def status_line(standing: Standing, progress: Progress) -> Markup:
     )
 
 
-def best_metric(progress: Progress) -> str:
-    if "valid_mrr" in progress.best:
-        return f"{progress.best['valid_mrr']:.3f} at epoch {progress.best['epoch']}"
-    return ""
-
-
 def headline_metric(progress: Progress) -> str:
-    """The best validation MRR, else the lowest loss, else the last value of the first metric."""
-    if "valid_mrr" in progress.best:
-        return f"valid_mrr {progress.best['valid_mrr']:.3f}"
+    """The best validation figure, else the lowest loss, else the last value of the first metric."""
+    if progress.criterion in progress.best:
+        return f"{progress.criterion} {progress.best[progress.criterion]:.3f}"
     if progress.curves.get("loss"):
         return f"loss {markup.number(min(value for _, value in progress.curves['loss']))}"
     return next((f"{name} {markup.number(curve[-1][1])}" for name, curve in progress.curves.items() if curve), "")

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from workbench.embedding.settings import Settings
+from workbench.embedding.spec import MODELS, Embedding
 from workbench.errors import SpecError, suggest
 from workbench.graphs.layout import MOST_PARTITIONS, GraphFolder, Partitioning
-from workbench.specs import MODELS, Embedding
 from workbench.units import MB, memory_argument, show_bytes
 
 FEW_ENTITIES = 1000  # up to here all entities are negatives, since a sample would repeat the answer
@@ -29,7 +29,7 @@ def plan(spec: Embedding, graph: GraphFolder, cap: int | None = None) -> Setting
 
 
 def complete(spec: Embedding, graph: GraphFolder) -> Settings:
-    given = {name: value for name, value in vars(spec).items() if value is not None}
+    given = spec._given()
     for name, value in given.items():
         for relation in value.keys() - set(graph.relation_names) if isinstance(value, Mapping) else ():
             raise SpecError(
@@ -94,6 +94,8 @@ def _choose_step(settings: Settings, graph: GraphFolder, wanted: str | None) -> 
     beyond_fused = {
         "a linear or affine operator": {"linear", "affine"} & set(settings.operators(graph.relation_names)),
         "bias=True": settings.bias,
+        "batch_size=": settings.batch_size,
+        "bfloat16": settings.precision == "bfloat16",
         "featurized entities": graph.num_features,
     }
     reasons = [reason for reason, applies in beyond_fused.items() if applies]
@@ -158,7 +160,7 @@ def resident_rows(graph: GraphFolder, partitions: int) -> int:
 def memory_estimate(settings: Settings, graph: GraphFolder) -> int:
     rows = resident_rows(graph, settings.partitions)
     edges = _largest_bucket(graph, settings.partitions) / settings.edge_chunks
-    negatives = rows if settings.all_negatives else settings.group_size + settings.uniform_negatives
+    negatives = rows if settings.all_negatives else settings.candidates
     working = 64 * negatives * (settings.group_size + 2 * settings.dim)
     if settings.step == "torch":
         working = 10 * working + 16_000 * settings.parameter_width(graph.relation_names)

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from workbench.files import read_manifest, write_json
-from workbench.specs import MODELS
+from workbench.embedding.spec import MODELS
+from workbench.model import read_model_manifest, write_model_manifest
 
-MODEL_FORMAT = 1
-MANIFEST = "model.json"
 GROUP_WITHOUT_BATCH_NEGATIVES = 100
 
 T = TypeVar("T")
@@ -44,6 +42,11 @@ class Settings:
     edge_chunks: int
     bucket_order: str
     partitions: int
+    preset: str | None = None
+    cross_negatives: bool = False
+    lr_decay: bool = False
+    batch_size: int | None = None  # None leaves it to the device
+    precision: str = "float32"
 
     def operators(self, relations: list[str]) -> list[str]:
         return for_each(self.operator, relations, MODELS[self.model][0])
@@ -58,16 +61,24 @@ class Settings:
         return self.batch_negatives or GROUP_WITHOUT_BATCH_NEGATIVES
 
     @property
+    def candidates(self) -> int:
+        """That each edge is scored against on one side, unless all entities are."""
+        return self.group_size * (1 + self.cross_negatives) + self.uniform_negatives
+
+    def rate_factor(self, epoch: int) -> float:
+        return 1 - (epoch - 1) / self.epochs if self.lr_decay else 1.0
+
+    @property
     def sides(self) -> tuple[str, ...]:
         return ("tail", "head") if self.corrupt == "both" else (self.corrupt,)
 
 
 def write_settings(folder: Path, settings: Settings) -> None:
-    write_json(folder / MANIFEST, {"format": MODEL_FORMAT, "settings": vars(settings)})
+    write_model_manifest(folder, "embedding", vars(settings))
 
 
 def read_settings(folder: Path) -> Settings:
-    return Settings(**read_manifest(folder / MANIFEST, "model", MODEL_FORMAT)["settings"])
+    return Settings(**read_model_manifest(folder)["settings"])
 
 
 def for_each(setting: T | Mapping[str, T], relations: list[str], default: T) -> list[T]:

@@ -37,7 +37,7 @@ def share_done(progress: Progress) -> float | None:
 def in_words(progress: Progress) -> str:
     work, row = progress.work, progress.last_row
     parts = [f"epoch {work['epoch']} of {work['epochs']}" if "epochs" in work else progress.phase]
-    parts += [f"{name} {row[name]:.4g}" for name in ("loss", "valid_mrr") if isinstance(row.get(name), float)]
+    parts += [f"{name} {row[name]:.4g}" for name in ("loss", progress.criterion) if isinstance(row.get(name), float)]
     if work.get("seconds_left"):
         parts.append(f"{show_seconds(work['seconds_left'])} left")
     return ", ".join(filter(None, parts))

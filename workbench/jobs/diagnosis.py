@@ -147,6 +147,10 @@ def _parts(verdict: Json, around: Circumstances) -> tuple[str, str, str]:
 def _memory_parts(verdict: Json, around: Circumstances) -> tuple[str, str]:
     peak, cap = show_bytes(around.peak), show_bytes(around.cap)
     use = f"It had used {peak}, and its cap is {cap}."
+    if verdict.get("limit") == "device":
+        on_cpu = around.retry('device="cpu"') if around.lr else around.retry()
+        happened = f"{around.subject} ran out of memory on the GPU, which its cap of {cap} does not cover."
+        return happened, f"Start again with smaller batches or more partitions, or free the GPU, or {on_cpu}"
     if verdict.get("limit") == "cap":
         happened = f"{around.subject} ran out of memory: it reached {peak}, and its cap is {cap}."
         if around.takes_memory:

@@ -99,6 +99,14 @@ class JobFolder:
     def map(self) -> Path:  # see workbench.maps
         return self.path / "map"
 
+    def refer_to(self, path: Path) -> str:
+        """What is in the same home is named relative to it, so that the home can be moved."""
+        home = self.path.parent.parent
+        return path.relative_to(home).as_posix() if path.is_relative_to(home) else str(path)
+
+    def resolve(self, reference: str) -> Path:
+        return self.path.parent.parent / reference
+
     def attempt(self, number: int) -> Attempt:
         return Attempt(self.path / "attempts" / f"{number:04d}")
 

@@ -26,6 +26,7 @@ class Progress:
     curves: dict[str, Curve] = field(default_factory=dict)  # metric -> [epoch, value] pairs
     last_row: Json = field(default_factory=dict)
     best: Json = field(default_factory=dict)  # the history row of the best checkpoint
+    criterion: str = ""  # the column that makes it the best
     layout: Json = field(default_factory=dict)  # edges in each bucket, and entities in each partition
     buckets: dict[str, Json] = field(default_factory=dict)  # "i,j" -> its latest statistics
     active: Json = field(default_factory=dict)  # the bucket in training, and the partitions in memory
@@ -47,7 +48,7 @@ class Progress:
             case "row":
                 self._add(event["row"])
             case "best":
-                self.best = event["row"]
+                self.best, self.criterion = event["row"], event["criterion"]
             case "rewind":
                 for curve in self.curves.values():
                     curve[:] = [point for point in curve if point[0] < event["epoch"]]

@@ -3,6 +3,7 @@
 import faulthandler
 import json
 import os
+import re
 import sys
 import traceback
 from importlib import import_module
@@ -18,7 +19,7 @@ from workbench.worker import tether
 # Each module has `work(context) -> Json`.
 KINDS = {
     "evaluate": "workbench.worker.embedding.evaluation",
-    "export": "workbench.worker.embedding.export",
+    "export": "workbench.worker.export",
     "function": "workbench.worker.function",
     "import": "workbench.worker.graphs.importer",
     "import_pbg": "workbench.worker.embedding.pbg_checkpoints",
@@ -69,6 +70,8 @@ def describe(error: BaseException) -> Json:
         facts.update(errno=error.errno, filename=error.filename and str(error.filename))
     if isinstance(error, Diverged):
         facts["cause"] = "diverged"
+    elif re.search("CUDA.*out of memory|CUBLAS_STATUS_ALLOC_FAILED", str(error)):
+        facts.update(cause="out_of_memory", limit="device")
     elif isinstance(error, MemoryError) or "can't allocate memory" in str(error):  # torch's words
         facts["cause"] = "out_of_memory"
     return facts

@@ -13,8 +13,12 @@ from workbench.jobs.context import Context
 from workbench.worker.room import room
 
 IDLE_SECONDS = float(os.environ.get("WORKBENCH_QUERY_IDLE", 120))
-TABLE_QUERIES = ("edges", "vectors", "neighbors", "predict", "relations_at", "search", "score")
-ARRAY_QUERIES = ("list_arrays", "read_slice")
+# Each module's functions give a table, or else a message and its payload.
+QUERIES = {
+    "answers": ("edges", "vectors", "neighbors", "search"),
+    "embedding.answers": ("predict", "relations_at", "score"),
+    "loads": ("list_arrays", "read_slice"),
+}
 
 
 def work(context: Context) -> Json:
@@ -31,10 +35,9 @@ def answer(message: Json) -> tuple[Json, Any]:
     name, arguments = message["query"], message["arguments"]
     room.set(message["room"])
     try:
-        if name in ARRAY_QUERIES:
-            return getattr(import_module("workbench.worker.loads"), name)(**arguments)
-        assert name in TABLE_QUERIES
-        return {}, _as_bytes(getattr(import_module("workbench.worker.embedding.answers"), name)(**arguments))
+        module = next(module for module, names in QUERIES.items() if name in names)
+        found = getattr(import_module(f"workbench.worker.{module}"), name)(**arguments)
+        return found if isinstance(found, tuple) else ({}, _as_bytes(found))
     except WorkbenchError as error:
         return {"error": type(error).__name__, "message": str(error)}, b""
     except FileNotFoundError as error:

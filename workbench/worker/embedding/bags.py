@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from workbench.embedding.settings import Settings
-from workbench.worker.embedding.files import RowFile
 from workbench.worker.graphs.store import StoredGraph
+from workbench.worker.rows import RowFile
 
 BAGS_AT_ONCE = 5000
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from workbench.embedding.settings import Settings, for_each
-from workbench.specs import OPERATORS
+from workbench.embedding.spec import OPERATORS
 from workbench.worker.graphs.edges import Edges, groups_of
 from workbench.worker.graphs.store import StoredGraph
 
@@ -45,6 +45,12 @@ class Chunk(NamedTuple):
 
 class Step(Protocol):
     threads: int  # how many may call it at once
+    batch_size: int  # the fewest edges that a chunk should have
+
+    def scale_rates(self, factor: float) -> None: ...
+
+    def sync(self, table: str, rows: slice, *, to_device: bool) -> None:
+        """Copy rows of one of the Parameters to or from wherever the step keeps its own."""
 
     def __call__(self, chunk: Chunk) -> float:
         """Train on the chunk, and return its summed loss."""
@@ -87,8 +93,8 @@ class Kind(NamedTuple):
 
 
 class ChunkMaker:
-    def __init__(self, settings: Settings, graph: StoredGraph) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, graph: StoredGraph, batch_size: int) -> None:
+        self._settings, self._batch_size = settings, batch_size
         names = graph.relation_names
         self._weights = np.array(for_each(settings.relation_weight, names, 1.0), np.float32)
         facts = zip(
@@ -132,10 +138,10 @@ class ChunkMaker:
     def _cut(self, members: np.ndarray, kind: Kind, pool_size: int, is_mixed: bool) -> Iterator[np.ndarray]:
         """[G, B] arrays of edges. Those left over make one smaller group."""
         size = self._settings.group_size
-        candidates = size + (pool_size if kind.all_negatives else self._settings.uniform_negatives)
+        candidates = size + pool_size if kind.all_negatives else self._settings.candidates
         edges = min(FLOPS_PER_CHUNK / (12 * candidates * self._settings.dim), MIXED_CHUNK_EDGES if is_mixed else 20_000)
         whole = len(members) - len(members) % size
-        groups, per_chunk = members[:whole].reshape(-1, size), max(1, int(edges / size))
+        groups, per_chunk = members[:whole].reshape(-1, size), max(1, int(max(edges, self._batch_size) / size))
         yield from (groups[start : start + per_chunk] for start in range(0, len(groups), per_chunk))
         if whole < len(members):
             yield members[None, whole:]
@@ -146,8 +152,10 @@ class ChunkMaker:
         settings, rng, own = self._settings, np.random.default_rng(seed), edges.take(groups)
         count, size = groups.shape
         from_batch = 0 if kind.all_negatives or not settings.batch_negatives else size
+        # In a symmetric relation the hardest negative is the given end itself, which a sample seldom holds.
+        crosses = settings.cross_negatives and not kind.all_negatives and ends["head"][0].span == ends["tail"][0].span
         rows, offsets = [], []
-        for end, column in (("head", own.head), ("tail", own.tail)):
+        for end, other in (("head", "tail"), ("tail", "head")):
             pool, frequencies = ends[end]
             if end not in settings.sides:
                 negatives = np.zeros((count, 0), np.int64)
@@ -155,12 +163,15 @@ class ChunkMaker:
                 negatives = np.broadcast_to(np.arange(len(pool.span)), (count, len(pool.span)))
             else:
                 negatives = rng.integers(len(pool.span), size=(count, settings.uniform_negatives))
-            entities = np.concatenate([column - pool.span.start, negatives], axis=1, dtype=np.int64)
+            from_edges = [getattr(own, name) - pool.span.start for name in (end, other)[: 1 + crosses]]
+            entities = np.concatenate([*from_edges, negatives], axis=1, dtype=np.int64)
             rows.append(entities + pool.first_row)
             if from_batch and settings.loss == "softmax":
                 # A popular entity is a negative more often than others. Without this correction, by the log
                 # of its expected count, the model learns to ignore popularity.
                 expected = from_batch * frequencies[entities] + np.float32(negatives.shape[1] / len(pool.span))
+                if crosses:
+                    expected += size * ends[other][1][entities]
                 offsets.append(-np.log(expected))
             else:
                 offsets.append(np.zeros(entities.shape, np.float32))

@@ -10,17 +10,17 @@ import numpy as np
 
 from workbench.embedding import pbg_config, planning
 from workbench.embedding.settings import Settings, for_each, write_settings
+from workbench.embedding.spec import Embedding
 from workbench.errors import InputError
 from workbench.files import Json, publish_once
 from workbench.jobs.context import Context
-from workbench.specs import Embedding
 from workbench.worker.embedding.bags import write_bag_vectors
-from workbench.worker.embedding.files import RowFile, write_table
 from workbench.worker.embedding.starting import neutral_tables
 from workbench.worker.embedding.stored import StoredModel, unit_moduli
 from workbench.worker.graphs import builder, pbg_writing
 from workbench.worker.graphs.named import NamedGraph
 from workbench.worker.graphs.pbg_reading import PbgReader, dataset, pbg_file
+from workbench.worker.rows import RowFile, write_table
 
 ROWS_AT_ONCE = 20_000
 PBG_SIDES = ("lhs", "rhs")  # the operator on the left ranks tails

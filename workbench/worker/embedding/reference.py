@@ -1,4 +1,9 @@
-"""The reference step: the mathematics of training, in torch, with gradients by autograd. It covers every option."""
+"""The reference step: the mathematics of training, in torch, with gradients by autograd.
+
+It covers every option, and is also the step that runs on a GPU.
+"""
+
+from functools import partial
 
 import numpy as np
 import torch
@@ -6,10 +11,11 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from workbench.embedding.settings import Settings, operator_width
-from workbench.specs import COMPLEX_OPERATORS, OPERATORS
+from workbench.embedding.spec import COMPLEX_OPERATORS, OPERATORS
 from workbench.worker.embedding.chunks import SIDES, Chunk, Parameters
 
-EDGES_PER_UPDATE = 1000
+EDGES_PER_UPDATE = {"cpu": 1000, "cuda": 20_000}
+SCORES_PER_UPDATE = {"cpu": 4_000_000, "cuda": 100_000_000}
 TINY = 1e-12  # keeps square roots differentiable at zero
 
 
@@ -32,12 +38,12 @@ def apply_operator(operator: str, x: Tensor, theta: Tensor) -> Tensor:
     return product + theta[..., dim * dim :] if operator == "affine" else product
 
 
-def compare(comparator: str, bias: bool, queries: Tensor, candidates: Tensor) -> Tensor:
+def compare(comparator: str, bias: bool, queries: Tensor, candidates: Tensor, precision: torch.dtype) -> Tensor:
     """[G, B, dim] against [G, N, dim] gives [G, B, N] scores."""
     if bias:
-        scores = compare(comparator, False, queries[..., 1:], candidates[..., 1:])
+        scores = compare(comparator, False, queries[..., 1:], candidates[..., 1:], precision)
         return scores + queries[..., :1] + candidates[..., :1].mT
-    products = queries @ candidates.mT
+    products = (queries.to(precision) @ candidates.to(precision).mT).float()
     if comparator == "dot":
         return products
     left, right = (queries**2).sum(-1, keepdim=True), (candidates**2).sum(-1, keepdim=True).mT
@@ -75,11 +81,12 @@ def cubes(operator: str, x: Tensor) -> Tensor:
 def batch_loss(settings: Settings, chunk: Chunk, heads: Tensor, tails: Tensor, thetas: Tensor) -> tuple[Tensor, Tensor]:
     """The loss and the penalty. heads, tails: [G, N, dim]; thetas: [2, G, B or 1, width]."""
     operator, size = OPERATORS[chunk.operator], chunk.relations.shape[1]
-    loss = penalty = torch.zeros(())
+    loss = penalty = heads.new_zeros(())
+    placed = partial(torch.as_tensor, device=heads.device)
 
     def n3(query: Tensor, answer: Tensor, theta: Tensor) -> Tensor:
         if operator in ("linear", "affine") or not settings.regularization:
-            return torch.zeros(())
+            return heads.new_zeros(())
         return (
             cubes(operator, query) + cubes(operator, answer) + (0 if operator == "rotation" else cubes(operator, theta))
         )
@@ -94,26 +101,38 @@ def batch_loss(settings: Settings, chunk: Chunk, heads: Tensor, tails: Tensor, t
         if settings.dynamic:
             queries = apply_operator(operator, queries, thetas[SIDES.index(side)])
             penalty = penalty + n3(queries, candidates[:, :size], thetas[SIDES.index(side)])
-        scores = compare(settings.comparator, settings.bias, queries, candidates)
-        losses = edge_losses(settings, scores, torch.from_numpy(rows), torch.from_numpy(offsets), chunk.first_negative)
-        loss = loss + (losses * torch.from_numpy(chunk.weights)).sum()
+        scores = compare(settings.comparator, settings.bias, queries, candidates, getattr(torch, settings.precision))
+        losses = edge_losses(settings, scores, placed(rows), placed(offsets), chunk.first_negative)
+        loss = loss + (losses * placed(chunk.weights)).sum()
     return loss, settings.regularization * penalty
 
 
 class ReferenceStep:
-    """Updates the parameters in place. `bags` gives each featurized type's offsets and resident feature rows."""
+    """Keeps the parameters on `device`. `bags` gives each featurized type's offsets and resident feature rows."""
 
     threads = 1  # torch has its own
 
     def __init__(
-        self, settings: Settings, parameters: Parameters, bags: dict[int, tuple[np.ndarray, np.ndarray]]
-    ) -> None:
-        self._settings, self._bags = settings, bags
-        self._tables = {name: torch.from_numpy(table) for name, table in parameters._asdict().items()}
+        self, settings: Settings, parameters: Parameters, bags: dict[int, tuple[np.ndarray, np.ndarray]],
+        device: str = "cpu", edges: int = 10**9,
+    ) -> None:  # fmt: skip
+        self._settings, self._bags, self._rate_factor = settings, bags, 1.0
+        self._placed, self._most_scores = partial(torch.as_tensor, device=device), SCORES_PER_UPDATE[device[:4]]
+        self._host = {name: torch.from_numpy(table) for name, table in parameters._asdict().items()}
+        self._tables = {name: self._placed(table) for name, table in self._host.items()}  # on the CPU, the same
+        # An epoch of fewer than fifty updates learns too little.
+        self.batch_size = settings.batch_size or min(EDGES_PER_UPDATE[device[:4]], max(1000, edges // 50))
+
+    def scale_rates(self, factor: float) -> None:
+        self._rate_factor = factor
+
+    def sync(self, table: str, rows: slice, *, to_device: bool) -> None:
+        target, source = (self._tables, self._host) if to_device else (self._host, self._tables)
+        target[table][rows].copy_(source[table][rows])
 
     def __call__(self, chunk: Chunk) -> float:
         count, size = chunk.relations.shape
-        at_once = max(1, min(EDGES_PER_UPDATE // size, 4_000_000 // (size * chunk.tails.shape[1])))
+        at_once = max(1, min(self.batch_size // size, self._most_scores // (size * chunk.tails.shape[1])))
         parts = (
             [a[start : start + at_once] if isinstance(a, np.ndarray) else a for a in chunk]
             for start in range(0, count, at_once)
@@ -140,7 +159,7 @@ class ReferenceStep:
             )
             looked_up.append(found.view(*numbers.shape, -1) + globals_[type_] * settings.global_embedding)
         of_group = chunk.relations if settings.dynamic else chunk.relations[:, :1]
-        relations, relation_slots = torch.unique(torch.from_numpy(of_group), return_inverse=True)
+        relations, relation_slots = torch.unique(self._placed(of_group), return_inverse=True)
         width = operator_width(OPERATORS[chunk.operator], settings.dim)
         thetas = tables["relations"][:, relations, :width].requires_grad_()
 
@@ -148,25 +167,24 @@ class ReferenceStep:
         (loss + penalty).backward()
 
         assert vectors.grad is not None
+        lr, relation_lr = self._rate_factor * settings.lr, self._rate_factor * settings.relation_lr
         tables["vector_sums"][rows] += (vectors.grad**2).mean(1)
-        tables["vectors"][rows] -= settings.lr * vectors.grad / (tables["vector_sums"][rows, None].sqrt() + 1e-10)
+        tables["vectors"][rows] -= lr * vectors.grad / (tables["vector_sums"][rows, None].sqrt() + 1e-10)
         for name, where, gradient in (
             ("relation", (slice(None), relations, slice(width)), thetas.grad),
             ("global", slice(None), globals_.grad),
         ):
             if gradient is not None:
                 tables[f"{name}_sums"][where] += gradient**2
-                tables[f"{name}s"][where] -= (
-                    settings.relation_lr * gradient / (tables[f"{name}_sums"][where].sqrt() + 1e-10)
-                )
+                tables[f"{name}s"][where] -= relation_lr * gradient / (tables[f"{name}_sums"][where].sqrt() + 1e-10)
         return loss.item()
 
     def _members(self, numbers: np.ndarray, type_: int) -> tuple[Tensor, Tensor | None]:
         """The rows behind these entities and, if they are bags, where each bag starts among them."""
         if type_ not in self._bags:
-            return torch.from_numpy(numbers), None
+            return self._placed(numbers), None
         offsets, rows = self._bags[type_]
         lengths = offsets[numbers + 1] - offsets[numbers]
         starts = np.cumsum(lengths) - lengths
         positions = np.repeat(offsets[numbers] - starts, lengths) + np.arange(lengths.sum())
-        return torch.from_numpy(rows[positions]), torch.from_numpy(starts)
+        return self._placed(rows[positions]), self._placed(starts)

@@ -6,7 +6,7 @@ the last checkpoint, else it is drawn at random.
 """
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,8 +18,8 @@ from workbench.embedding.settings import Settings
 from workbench.graphs.layout import Partitioning
 from workbench.jobs.context import Diverged
 from workbench.worker.embedding.chunks import Pool
-from workbench.worker.embedding.files import RowFile
 from workbench.worker.graphs.store import StoredGraph
+from workbench.worker.rows import RowFile
 
 TABLES = ("vectors", "vector_sums")
 Part = tuple[int, int]  # a type, and one of its partitions
@@ -47,6 +47,7 @@ class Residents:
         self._written: set[Part] = set()
         self._mover = ThreadPoolExecutor(1)
         self.seconds_waited = 0.0
+        self.sync: Callable[..., None] = lambda *_, **__: None  # the step's, once there is one
 
     def begin_epoch(self, staged: Path) -> None:
         self._target, self._written = staged, set()
@@ -117,9 +118,13 @@ class Residents:
         else:
             draw_start(views[0], self._settings, span.start)
             views[1].fill(0)
+        for name in TABLES:
+            self.sync(name, slice(first_row, first_row + len(span)), to_device=True)
 
     def _store(self, first_row: int, part: Part) -> None:
         span, views = self._views(first_row, part)
+        for name in TABLES:
+            self.sync(name, slice(first_row, first_row + len(span)), to_device=False)
         # One sum finds any value that is not finite, and needs no second array.
         with np.errstate(all="ignore"):
             if not all(np.isfinite(np.einsum("i->", view.reshape(-1))) for view in (views[0], views[1] / 1e12)):

@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from workbench.embedding.settings import Settings, operator_width
+from workbench.embedding.spec import COMPLEX_OPERATORS
 from workbench.errors import InputError
 from workbench.files import Json
-from workbench.specs import COMPLEX_OPERATORS
-from workbench.worker.embedding.files import RowFile, write_table
 from workbench.worker.embedding.residents import draw_start
 from workbench.worker.embedding.stored import StoredModel
 from workbench.worker.graphs.store import StoredGraph
+from workbench.worker.rows import RowFile, write_table
 
 SMALL_TABLES = ("relations", "relation_sums", "globals", "global_sums")
 FROZEN = 1e36  # an Adagrad sum so large that no update can change a float32

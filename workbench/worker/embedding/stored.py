@@ -1,19 +1,17 @@
 """A model on disk, and its scores in NumPy. Vectors are read as they are needed."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from workbench.embedding.settings import operator_width, read_settings
-from workbench.specs import COMPLEX_OPERATORS
-from workbench.units import MB
+from workbench.embedding.spec import COMPLEX_OPERATORS
 from workbench.worker.embedding.chunks import SIDES
-from workbench.worker.embedding.files import RowFile, read_table
 from workbench.worker.graphs.edges import Edges, groups_of
 from workbench.worker.graphs.store import StoredGraph
+from workbench.worker.rows import read_table
+from workbench.worker.vectors import StoredVectors, squares
 
-BLOCK_BYTES = 16 * MB
 TINY = np.float32(1e-12)
 
 
@@ -38,21 +36,13 @@ def unit_moduli(theta: np.ndarray) -> np.ndarray:
     return theta / np.tile(np.sqrt(cos**2 + sin**2 + TINY), 2)
 
 
-def squares(x: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", x, x)
-
-
-class StoredModel:
+class StoredModel(StoredVectors):
     def __init__(self, graph: StoredGraph, folder: Path) -> None:
-        self.graph, self.folder, self.settings = graph, folder, read_settings(folder)
-        self.table = RowFile(folder, "vectors")
+        self.settings = read_settings(folder)
+        super().__init__(graph, folder)
         self.relations, self.globals = read_table(folder, "relations"), read_table(folder, "globals")
         self.operators = self.settings.operators(graph.relation_names)
-
-    @property
-    def metric(self) -> str:
-        """The distance under which neighbours and maps mean what the model does."""
-        return "euclidean" if self.settings.comparator.endswith("l2") else "cosine"
+        self.metric = "euclidean" if self.settings.comparator.endswith("l2") else "cosine"
 
     def vectors(self, entities: range | np.ndarray) -> np.ndarray:
         """As the operators see them: shrunk to the longest length allowed, with the global embedding added."""
@@ -62,12 +52,6 @@ class StoredModel:
         if self.settings.global_embedding:
             vectors = vectors + self.globals[self.graph.types_of(np.asarray(entities))]
         return vectors
-
-    def blocks(self, entities: range | np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-        """Their vectors, a bounded number at a time, each block with its position among them."""
-        rows = max(1, BLOCK_BYTES // (4 * self.settings.dim))
-        for start in range(0, len(entities), rows):
-            yield start, self.vectors(entities[start : start + rows])
 
     def theta(self, side: str, relation: int) -> np.ndarray:
         return self.relations[

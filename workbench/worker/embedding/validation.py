@@ -54,7 +54,7 @@ class QuickValidation:
             drawn = zip(graph.starts, graph.counts, shares, strict=False)
             sample = np.sort(np.concatenate([start + rng.choice(count, share, False) for start, count, share in drawn]))
         candidates = graph.num_entities if sample is None else len(sample)
-        negatives = candidates if settings.all_negatives is True else settings.group_size + settings.uniform_negatives
+        negatives = candidates if settings.all_negatives is True else settings.candidates
         affordable = SHARE_OF_EPOCH * 3 * graph.num_edges["train"] * negatives / candidates
         edges = valid.sample(int(min(max(affordable, FEWEST_EDGES), MOST_EDGES)), rng)
         self._ranker = Ranker(graph, edges, graph.all_edges(), sample)

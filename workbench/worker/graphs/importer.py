@@ -73,7 +73,9 @@ def _number_entities(
         bags[type_] = _split_into_bags(names.slice(sum(counts[:type_]), counts[type_]), separator)
 
     def renumbered(source: EdgeSource) -> Iterator[Edges]:
-        return read_ahead(edges._replace(head=number.take(edges.head), tail=number.take(edges.tail)) for edges in source())
+        return read_ahead(
+            edges._replace(head=number.take(edges.head), tail=number.take(edges.tail)) for edges in source()
+        )
 
     return GraphParts(
         name=options["name"],
@@ -101,7 +103,7 @@ def _first_row_recurs(train: EdgeSource) -> bool:
     """The usual case, which is quick to see: another edge shares an entity with the very first."""
     first, uses = next(iter(train())).take(slice(1)), 0
     for edges in train():
-        uses += sum(np.count_nonzero((end == first.head) | (end == first.tail)) for end in (edges.head, edges.tail))
+        uses += int(np.isin([edges.head, edges.tail], [first.head, first.tail]).sum())
         if uses > 2:
             return True
     return False

@@ -77,7 +77,7 @@ def _encode(
         place = hashes[i + 2 * AHEAD] & mask
         while slots[place] and np.int64(slots[place] >> U(32)) != hashes[i + 2 * AHEAD]:
             place = (place + 1) & mask
-        likely[i + 2 * AHEAD] = max(np.int64(slots[place] & U(0xFFFFFFFF)) - 1, 0)
+        likely[i + 2 * AHEAD] = np.int64(slots[place] & U(0xFFFFFFFF)) - (slots[place] > 0)
         prefetch(known_offsets, likely[i + 2 * AHEAD])
         prefetch(known_text, known_offsets[likely[i + AHEAD]])
 
@@ -93,7 +93,7 @@ def _encode(
                         break
             place = (place + 1) & mask
         else:
-            number, end = count, known_offsets[count]
+            number, end = np.int64(count), known_offsets[count]
             for k in range(length):
                 known_text[end + k] = text[start + k]
             count += 1

@@ -13,10 +13,10 @@ from workbench.files import Json, replacing
 from workbench.jobs.context import Context
 from workbench.maps import geometry
 from workbench.maps.folder import ENTITY, Frame, MapFolder
-from workbench.worker.embedding.stored import StoredModel
 from workbench.worker.graphs.named import NamedGraph
 from workbench.worker.maps.layout import can_lay_out, lay_out, nearest
 from workbench.worker.maps.projector import yield_to_training
+from workbench.worker.vectors import open_vectors
 
 LANDMARKS = 20_000
 MOST_COMPARISONS = 4e9  # between points and landmarks, which lowers their number on the largest maps
@@ -25,10 +25,10 @@ MOST_COMPARISONS = 4e9  # between points and landmarks, which lowers their numbe
 def work(context: Context) -> Json:
     params, rng = context.params, np.random.default_rng(0)
     graph, folder = NamedGraph(Path(params["graph"])), MapFolder(Path(params["map"]))
-    model, count = StoredModel(graph, Path(params["model"])), min(params["points"], graph.num_entities)
+    model, count = open_vectors(graph, Path(params["model"])), min(params["points"], graph.num_entities)
     entities = np.sort(rng.choice(graph.num_entities, count, replace=False))
     chosen = np.sort(rng.choice(count, min(count, LANDMARKS, max(2000, int(MOST_COMPARISONS / count))), replace=False))
-    raw = model.vectors(entities[chosen])
+    raw = model.for_map(entities[chosen])
     scale = np.abs(raw).max() or 1
 
     def prepared(vectors: np.ndarray) -> np.ndarray:
@@ -39,7 +39,9 @@ def work(context: Context) -> Json:
     if not (flat := folder.read("pca", 1)):
         context.phase("projecting")
         mean, axes = geometry.principal_axes(landmarks)
-        coordinates = np.concatenate([(prepared(block) - mean) @ axes for _, block in model.blocks(entities)])
+        coordinates = np.concatenate(
+            [(prepared(block) - mean) @ axes for _, block in model.blocks(entities, for_map=True)]
+        )
         with replacing(folder.points_file("model")) as partial:
             pq.write_table(graph.describe(entities).append_column(ENTITY, pa.array(entities)), partial)
         folder.write("pca", 1, flat := Frame(geometry.align(coordinates), facts))
@@ -50,7 +52,7 @@ def work(context: Context) -> Json:
     context.phase("starting UMAP")
     layout = lay_out(landmarks, flat.values[chosen], is_layout=False)
     placed = np.empty((count, 2), np.float32)
-    for start, block in model.blocks(entities) if len(chosen) < count else ():
+    for start, block in model.blocks(entities, for_map=True) if len(chosen) < count else ():
         indices, distances = nearest(prepared(block), landmarks, 3)
         near = layout[indices]
         # A landmark that the layout put far from the nearest one would drag the point into empty space.

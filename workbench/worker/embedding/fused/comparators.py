@@ -6,7 +6,7 @@ for each row.
 
 import numpy as np
 
-from workbench.specs import COMPARATORS
+from workbench.embedding.spec import COMPARATORS
 from workbench.worker.embedding.fused.compiling import F, kernel
 
 DOT, COS, L2, SQUARED_L2 = (COMPARATORS.index(name) for name in ("dot", "cos", "l2", "squared_l2"))

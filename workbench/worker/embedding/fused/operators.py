@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from workbench.specs import OPERATORS
+from workbench.embedding.spec import OPERATORS
 from workbench.worker.embedding.fused.compiling import F, kernel
 
 NONE, DIAGONAL, TRANSLATION, COMPLEX, ROTATION = (

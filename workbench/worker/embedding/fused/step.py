@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from workbench.embedding.settings import Settings
-from workbench.specs import COMPARATORS, LOSSES
+from workbench.embedding.spec import COMPARATORS, LOSSES
 from workbench.worker.embedding.chunks import Chunk, Parameters
 from workbench.worker.embedding.fused import comparators, losses, operators, products, tables
 from workbench.worker.embedding.fused.comparators import DOT
@@ -228,8 +228,10 @@ def compile_step() -> None:
 
 
 class FusedStep:
+    batch_size = 1
+
     def __init__(self, settings: Settings, parameters: Parameters, threads: int) -> None:
-        self.threads, self._parameters = threads, parameters
+        self.threads, self._settings, self._parameters = threads, settings, parameters
         self._options = Options(
             COMPARATORS.index(settings.comparator),
             LOSSES.index(settings.loss),
@@ -243,6 +245,13 @@ class FusedStep:
             F(settings.max_norm or 0),
         )
         compile_step()
+
+    def scale_rates(self, factor: float) -> None:
+        lr, relation_lr = F(factor * self._settings.lr), F(factor * self._settings.relation_lr)
+        self._options = self._options._replace(lr=lr, relation_lr=relation_lr)
+
+    def sync(self, table: str, rows: slice, *, to_device: bool) -> None:
+        """It works on the Parameters themselves."""
 
     def __call__(self, chunk: Chunk) -> float:
         return _train_chunk(self._parameters, self._options, chunk)

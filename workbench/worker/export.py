@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from pathlib import Path
 
 import h5py
@@ -12,16 +13,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from workbench.embedding.settings import MANIFEST
 from workbench.errors import InputError
 from workbench.files import Json, publish
 from workbench.jobs.context import Context
+from workbench.model import MANIFEST
 from workbench.worker.embedding.pbg_checkpoints import write_checkpoint
 from workbench.worker.embedding.stored import StoredModel
 from workbench.worker.graphs import pbg_writing
 from workbench.worker.graphs.named import NamedGraph
+from workbench.worker.vectors import StoredVectors, open_vectors
 
 FLOATS_AT_ONCE = 1_000_000
+MODEL_FILES = (MANIFEST, "vectors.npy", "relations.npy", "globals.npy", "weights.npz")  # not what only resuming needs
 
 
 def work(context: Context) -> Json:
@@ -32,7 +35,7 @@ def work(context: Context) -> Json:
         config = pbg_writing.write_graph(graph, staged, dynamic=pbg_writing.can_be_dynamic(graph))
         (staged / "config.json").write_text(json.dumps(config, indent=2))
     else:
-        WRITERS[params["format"]](Export(context, graph, StoredModel(graph, Path(params["model"]))), staged)
+        WRITERS[params["format"]](Export(context, graph, Path(params["model"])), staged)
     if staged.is_dir() and target.is_dir():
         target.rmdir()  # it is empty
     publish(staged, target)
@@ -40,12 +43,16 @@ def work(context: Context) -> Json:
 
 
 class Export:
-    def __init__(self, context: Context, graph: NamedGraph, model: StoredModel) -> None:
-        self.context, self.graph, self.model = context, graph, model
+    def __init__(self, context: Context, graph: NamedGraph, folder: Path) -> None:
+        self.context, self.graph, self.folder = context, graph, folder
+
+    @cached_property
+    def model(self) -> StoredVectors:
+        return open_vectors(self.graph, self.folder)
 
     def blocks(self) -> Iterator[tuple[dict[str, pa.Array], np.ndarray]]:
         """Names, with types where there are several, and their vectors."""
-        graph, rows = self.graph, max(1, FLOATS_AT_ONCE // self.model.settings.dim)
+        graph, rows = self.graph, max(1, FLOATS_AT_ONCE // self.model.dim)
         for start in range(0, graph.num_entities, rows):
             span = range(start, min(graph.num_entities, start + rows))
             types = (
@@ -84,7 +91,7 @@ def write_word2vec(export: Export, path: Path) -> None:
                 "Some names differ only by spaces and underscores, which word2vec text cannot tell apart. Use .tsv."
             )
     with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.write(f"{len(names)} {export.model.settings.dim}\n")
+        file.write(f"{len(names)} {export.model.dim}\n")
         for keys, vectors in export.blocks():
             for *cells, numbers in zip(*(key.to_pylist() for key in keys.values()), _lines(vectors, " "), strict=True):
                 word = re.sub(r"[\t\n\f\r ]", "_", ":".join(reversed(cells)))
@@ -132,15 +139,16 @@ def write_projector(export: Export, folder: Path) -> None:
 
 def write_own(export: Export, folder: Path) -> None:
     shutil.copytree(export.graph.path, folder / "graph", copy_function=shutil.copyfile)
-    for name in (MANIFEST, "vectors.npy", "relations.npy", "globals.npy"):
-        shutil.copyfile(export.model.folder / name, folder / name)
-    if (holdout := Path(export.context.params["holdout"])).exists():
-        shutil.copyfile(holdout, folder / "holdout.h5")
+    for path in [*(export.folder / name for name in MODEL_FILES), *map(Path, export.context.params["beside"])]:
+        if path.is_dir():
+            shutil.copytree(path, folder / path.name, copy_function=shutil.copyfile)
+        elif path.exists():
+            shutil.copyfile(path, folder / path.name)
 
 
 WRITERS: dict[str, Callable[[Export, Path], None]] = {
     "workbench": write_own,
-    "pbg": lambda export, folder: write_checkpoint(export.model, export.graph, folder),
+    "pbg": lambda export, folder: write_checkpoint(StoredModel(export.graph, export.folder), export.graph, folder),
     "projector": write_projector,
     "tsv": write_tsv,
     "parquet": write_parquet,

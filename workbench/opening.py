@@ -3,22 +3,25 @@
 from pathlib import Path
 
 from workbench.embedding import pbg_config
-from workbench.embedding.model import Model
-from workbench.embedding.settings import MANIFEST
-from workbench.embedding.training import TrainingRun
+from workbench.embedding.model import EmbeddingModel
 from workbench.errors import InputError
-from workbench.files import PathLike, read_json, user_path
+from workbench.files import PathLike, user_path
 from workbench.graphs import pbg_layout, sources
 from workbench.graphs.readers import import_once
 from workbench.jobs.errands import errand
 from workbench.jobs.folder import JobFolder
+from workbench.model import MANIFEST, Model, read_model_manifest
+from workbench.model_run import ModelRun
+from workbench.registry import open_run
+
+FAMILIES: dict[str, type[Model]] = {"embedding": EmbeddingModel}
 
 
 def open_model(path: PathLike) -> Model:
     """A model from `model.export(folder)`, the best so far of a run's folder, or a PBG checkpoint folder."""
     folder = user_path(path)
-    if read_json(JobFolder(folder).manifest).get("kind") == "train":
-        return TrainingRun(folder)._best_model()
+    if JobFolder(folder).manifest.exists() and isinstance(run := open_run(folder), ModelRun):
+        return run._best_model()
     if (folder / MANIFEST).exists():
         return _exported(folder, folder.name)
     for checkpoint in (folder, folder / "model"):
@@ -33,8 +36,15 @@ def open_model(path: PathLike) -> Model:
     )
 
 
+def model_at(graph: Path, folder: Path, beside: Path, name: str) -> Model:
+    family = read_model_manifest(folder)["family"]
+    if family not in FAMILIES:
+        raise InputError(f"{folder} holds a model of the family {family!r}. Upgrade embedding-workbench to open it.")
+    return FAMILIES[family](graph, folder, beside, name)
+
+
 def _exported(folder: Path, name: str) -> Model:
-    return Model(folder / "graph", folder, folder / "holdout.h5", name)
+    return model_at(folder / "graph", folder, folder, name)
 
 
 def _convert_pbg(checkpoint: Path) -> Path:
