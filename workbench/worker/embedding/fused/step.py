@@ -14,6 +14,7 @@ from workbench.worker.embedding.fused.comparators import DOT
 from workbench.worker.embedding.fused.compiling import OPTIONS, F, inlined, sources_digest
 from workbench.worker.embedding.fused.operators import NONE, ROTATION
 from workbench.worker.embedding.fused.simd import LANES
+from workbench.worker.prefetching import prefetch
 
 SOFTMAX, LOGISTIC = LOSSES.index("softmax"), LOSSES.index("logistic")
 
@@ -38,6 +39,7 @@ class End(NamedTuple):
     offsets: np.ndarray
     vectors: np.ndarray
     gradient: np.ndarray
+    coming: np.ndarray  # the rows of the next group
 
 
 class Scratch(NamedTuple):
@@ -50,6 +52,7 @@ class Scratch(NamedTuple):
     scores: np.ndarray  # flat
     d_scores: np.ndarray
     transposed: np.ndarray  # flat
+    table: np.ndarray  # that the coming rows are fetched from
     ids: np.ndarray  # [2, candidates]: all rows, and those that are negatives
     offsets: np.ndarray
 
@@ -74,7 +77,7 @@ def contrast(
         answers[j], scratch.offsets[j] = end.rows[j], end.offsets[j]
         ids[j] = end.rows[j] if j >= first_negative else -1
     left = right = weights
-    products.forward(queries, end.vectors, scores, scratch.transposed)
+    products.forward(queries, end.vectors, scores, scratch.transposed, scratch.table, end.coming)
     if options.comparator != DOT:
         left = comparators.row_measures(options.comparator, queries)
         right = comparators.row_measures(options.comparator, end.vectors)
@@ -87,7 +90,7 @@ def contrast(
         loss = losses.ranking(scores, gradient, answers, ids, options.margin, weights)
     if options.comparator != DOT:
         left, right = comparators.scores_to_products(options.comparator, scores, gradient, left, right)
-    products.backward(gradient, queries, end.vectors, d_queries, end.gradient)
+    products.backward(gradient, queries, end.vectors, d_queries, end.gradient, scratch.table, end.coming)
     if options.comparator != DOT:
         comparators.subtract_scaled(d_queries, left, queries)
         comparators.subtract_scaled(end.gradient, right, end.vectors)
@@ -129,7 +132,7 @@ def static_group(
     operator, size, loss = chunk.operator, chunk.relations.shape[1], 0.0
     relations = np.full(len(tails.rows), chunk.relations[group, 0])
     thetas, d_thetas = scratch.thetas[1], scratch.d_thetas[1]
-    moved = End(tails.rows, tails.offsets, scratch.thetas[0], scratch.d_thetas[0])
+    moved = End(tails.rows, tails.offsets, scratch.thetas[0], scratch.d_thetas[0], tails.coming)
     if operator != NONE:
         tables.gather(parameters.relations[1], relations, thetas)
     operators.forward(operator, tails.vectors, thetas, moved.vectors)
@@ -176,6 +179,7 @@ def train_groups(parameters: Parameters, options: Options, chunk: Chunk) -> floa
         np.zeros(size * most + LANES, np.float32),
         np.zeros(size * most + LANES, np.float32),
         np.empty(min(most, products.LARGEST_SIDE) * dim, np.float32),
+        parameters.vectors,
         np.empty((2, most + LANES), np.int32),
         np.zeros(most + LANES, np.float32),
     )
@@ -186,8 +190,10 @@ def train_groups(parameters: Parameters, options: Options, chunk: Chunk) -> floa
         for i in range(count):
             rows[i] = chunk.heads[group, i] if i < split else chunk.tails[group, i - split]
             types[i] = chunk.head_type if i < split else chunk.tail_type
-        heads = End(rows[:split], chunk.head_offsets[group], vectors[:split], gradient[:split])
-        tails = End(rows[split:], chunk.tail_offsets[group], vectors[split:], gradient[split:])
+            prefetch(parameters.vector_sums, rows[i])
+        following = min(group + 1, groups - 1)
+        heads = End(rows[:split], chunk.head_offsets[group], vectors[:split], gradient[:split], chunk.heads[following])
+        tails = End(rows[split:], chunk.tail_offsets[group], vectors[split:], gradient[split:], chunk.tails[following])
         if options.max_norm:
             tables.shrink(parameters.vectors, rows, options.max_norm)
         tables.gather(parameters.vectors, rows, vectors)

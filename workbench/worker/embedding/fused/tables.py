@@ -10,11 +10,16 @@ FLOATS_PER_CACHE_LINE = 16
 
 
 @kernel
+def prefetch_row(table: np.ndarray, row: int) -> None:
+    for k in range(0, table.shape[1] + FLOATS_PER_CACHE_LINE - 1, FLOATS_PER_CACHE_LINE):
+        prefetch(table, row * table.shape[1] + k)
+
+
+@kernel
 def gather(table: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(rows)):
         if i + 4 < len(rows):
-            for k in range(0, out.shape[1], FLOATS_PER_CACHE_LINE):
-                prefetch(table, rows[i + 4] * table.shape[1] + k)
+            prefetch_row(table, rows[i + 4])
         row = rows[i]
         for k in range(out.shape[1]):
             out[i, k] = table[row, k]
