@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from workbench import datasets
     from workbench.arrays.loading import load
     from workbench.arrays.saving import save
+    from workbench.cells.reading import read_cells
     from workbench.embedding.spec import Embedding
     from workbench.functions.reporting import checkpoint_dir, report, report_vectors
     from workbench.functions.submitting import submit
@@ -42,6 +43,7 @@ __all__ = [
     "datasets",
     "load",
     "open_model",
+    "read_cells",
     "read_edges",
     "read_pbg",
     "report",
@@ -62,6 +64,7 @@ _MODULES = {
     "checkpoint_dir": "functions.reporting",
     "load": "arrays.loading",
     "open_model": "opening",
+    "read_cells": "cells.reading",
     "read_edges": "graphs.readers",
     "read_pbg": "graphs.pbg_layout",
     "report": "functions.reporting",

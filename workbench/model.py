@@ -26,6 +26,7 @@ FILE_FORMATS = {
     ".parquet": "parquet",
     ".h5": "hdf5",
     ".hdf5": "hdf5",
+    ".h5ad": "h5ad",
     ".txt": "word2vec",
     ".vec": "word2vec",
 }
@@ -90,6 +91,10 @@ class Model(Displayable, ABC):
         target = new_folder(path) if format in FOLDER_FORMATS else new_file(path)
         if format == "pbg" and self._manifest["family"] != "embedding":
             raise InputError("Only a graph embedding can be written for PyTorch-BigGraph. Export the vectors instead.")
+        if format == "h5ad" and not self._graph.is_cells:
+            raise InputError(
+                "Only a model of cells, from wb.read_cells, can be written as AnnData. Use .h5 or .parquet."
+            )
         where = self._where if format == "workbench" else self._vectors_at
         beside = [str(self._beside / name) for name in ("holdout.h5", "inputs")]
         return write_in_worker("export", target, {**where, "beside": beside, "format": format})

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from workbench.cells.model import CellModel
 from workbench.embedding import pbg_config
 from workbench.embedding.model import EmbeddingModel
 from workbench.errors import InputError
 from workbench.files import PathLike, user_path
 from workbench.graphs import pbg_layout, sources
+from workbench.graphs.layout import GraphFolder
 from workbench.graphs.readers import import_once
 from workbench.jobs.errands import errand
 from workbench.jobs.folder import JobFolder
@@ -40,7 +42,9 @@ def model_at(graph: Path, folder: Path, beside: Path, name: str) -> Model:
     family = read_model_manifest(folder)["family"]
     if family not in FAMILIES:
         raise InputError(f"{folder} holds a model of the family {family!r}. Upgrade embedding-workbench to open it.")
-    return FAMILIES[family](graph, folder, beside, name)
+    return (CellModel if family == "embedding" and GraphFolder(graph).is_cells else FAMILIES[family])(
+        graph, folder, beside, name
+    )
 
 
 def _exported(folder: Path, name: str) -> Model:

@@ -77,6 +77,9 @@ class Spec:
     def _given(self) -> Json:
         return {name: value for name, value in vars(self).items() if value is not None}
 
+    def _suited_to(self, data: Any) -> Self:
+        return self
+
     def _title(self) -> str:
         """What a run is named after."""
         return str(getattr(self, "model", type(self).__name__))

@@ -38,7 +38,7 @@ def train(
     init: an earlier model to start from. An embedding takes the vectors and relations of the same name.
     freeze: leave what comes from `init` unchanged, and train only what is new.
     """
-    spec = checked_spec(data, spec)
+    spec = checked_spec(data, spec)._suited_to(data._folder)
     kind, _, module = FAMILIES[type(spec)]
     resources = Resources(parse_memory(memory), checked_threads(threads), device)
     if not isinstance(init, Model) and (freeze or init is not None):

@@ -60,7 +60,7 @@ def curves_figure(curves: list[dict[str, Curve]], labels: list[str]) -> Picture:
         axes = figure.add_subplot(rows, 2, index + 1)
         draw_curves(axes, metric, [own.get(metric, []) for own in curves])
         if index == 0 and len(labels) > 1:
-            _legend(axes, axes.lines, labels)
+            add_legend(axes, axes.lines, labels)
     return figure
 
 
@@ -99,7 +99,7 @@ def draw_map(axes: Axes, kind: str, frame: Frame, points: pd.DataFrame, column: 
     if coloring:
         palette = [RAMP[0], RAMP[-1]] if coloring.is_ramp else coloring.palette
         marks = [axes.scatter([], [], s=30, c=color) for color in palette]
-        _legend(axes, marks, coloring.labels, title=column, loc="center left", bbox_to_anchor=(1, 0.5))
+        add_legend(axes, marks, coloring.labels, title=column, loc="center left", bbox_to_anchor=(1, 0.5))
 
 
 def draw_curves(axes: Axes, metric: str, curves: list[Curve]) -> None:
@@ -121,7 +121,7 @@ def draw_grid(axes: Axes, grid: Grid, measure: str) -> None:
     axes.figure.colorbar(image, ax=axes)
 
 
-def _legend(axes: Axes, marks: Iterable[Artist], labels: list[str], **options: Any) -> None:
+def add_legend(axes: Axes | Figure, marks: Iterable[Artist], labels: list[str], **options: Any) -> None:
     legend = axes.legend(marks, [" " + label[:40] for label in labels], frameon=False, fontsize=9, **options)
     for text in (*legend.get_texts(), legend.get_title()):
         text.set_parse_math(False)

@@ -70,10 +70,10 @@ def selection_of(run: Run) -> Any:
     return _dashboards[run].selection
 
 
-def model_map(model: Model, points: int | str) -> "EmbeddingMap":
+def model_map(model: Model, points: int | str, columns: Any = None) -> "EmbeddingMap":
     from workbench_widgets.map_view import EmbeddingMap
 
-    return EmbeddingMap(model, points)
+    return EmbeddingMap(model, points, _columns=columns)
 
 
 def report_page(run: Run) -> str:

@@ -119,7 +119,9 @@ class RunMap(MapSource):
 
 
 class ModelMap(MapSource):
-    def __init__(self, model: Model, points: int | str) -> None:
+    def __init__(self, model: Model, points: int | str, columns: pd.DataFrame | None) -> None:
+        """`columns` are more to colour by, indexed by the entities' numbers."""
+        self._columns = columns
         if isinstance(points, str) and points != "all":
             raise InputError(f'points={points!r} must be a number, or "all".')
         total = model._graph.num_entities
@@ -131,6 +133,13 @@ class ModelMap(MapSource):
         )
         super().__init__(MapFolder(home.area("maps") / key.hexdigest()[:20]))
         self.folder.path.mkdir(exist_ok=True)
+
+    def points(self, frame: Frame) -> pd.DataFrame:
+        points = super().points(frame)
+        for position, (title, column) in enumerate(self._columns.items() if self._columns is not None else ()):
+            points = points.drop(columns=title, errors="ignore")
+            points.insert(1 + position, title, column.reindex(points[ENTITY]).to_numpy())
+        return points
 
     def is_growing(self) -> bool:
         return not self.problem and self._needs_job()
@@ -162,5 +171,10 @@ def color_columns(points: pd.DataFrame) -> list[str]:
     """What a map can be coloured by, the most telling first."""
     columns = [column for column in points.columns if column not in ("name", ENTITY)]
     return sorted(
-        columns, key=lambda column: (column == "partition", column == "degree", points[column].nunique() > 50)
+        columns,
+        key=lambda column: (column == "partition", column == "degree", column == "type", _is_unwieldy(points[column])),
     )
+
+
+def _is_unwieldy(column: pd.Series) -> bool:
+    return column.nunique() > 50 and not pd.api.types.is_float_dtype(column)

@@ -28,10 +28,12 @@ HINT = "Hover for a name, click for neighbours, or lasso points to get them in P
 class EmbeddingMap(View):
     """The map of a run as it trains, or of `points` entities of a finished model ("all" for every one)."""
 
-    def __init__(self, source: Run | Model, points: int | str = LIVE_POINTS) -> None:
+    def __init__(
+        self, source: Run | Model, points: int | str = LIVE_POINTS, *, _columns: pd.DataFrame | None = None
+    ) -> None:
         if not isinstance(source, Run | Model):
             raise InputError("EmbeddingMap takes a run or a model.")
-        self._source: MapSource = RunMap(source) if isinstance(source, Run) else ModelMap(source, points)
+        self._source: MapSource = RunMap(source) if isinstance(source, Run) else ModelMap(source, points, _columns)
         self._points = pd.DataFrame({"name": []})
         self._plot: Plot | None = None
         self._steps: list[int] = []  # that the slider runs over

@@ -17,6 +17,16 @@ EDGES_AT_ONCE = 4_000_000
 RESIDENT_PARTITIONS = 3  # two in training, and one on its way in or out
 BASE_MEMORY = {"fused": 330 * MB, "torch": 520 * MB}  # interpreter, libraries, compiler and validation
 BYTES_PER_EDGE = 56  # in memory while its bucket is shuffled and trained
+CELL_DEFAULTS = {
+    "dim": 48,
+    "epochs": 10,
+    "patience": None,
+    "lr": 0.1,
+    "lr_decay": True,
+    "batch_negatives": 50,
+    "uniform_negatives": 50,
+    "regularization": 0.0,
+}
 
 
 def plan(spec: Embedding, graph: GraphFolder, cap: int | None = None) -> Settings:
@@ -41,7 +51,8 @@ def complete(spec: Embedding, graph: GraphFolder) -> Settings:
     loss = given.get("loss", "ranking" if comparator == "cos" else "softmax")
     is_small = entities <= FEW_ENTITIES
     sampling_is_given = {"batch_negatives", "uniform_negatives"} & given.keys()
-    holdout = 0 if "valid" in graph.num_edges else given.get("holdout", min(edges // 50, 2000) * (edges >= 1000))
+    usual_holdout = 0 if graph.is_cells or edges < 1000 else min(edges // 50, 2000)
+    holdout = 0 if "valid" in graph.num_edges else given.get("holdout", usual_holdout)
     can_validate = holdout > 0 or "valid" in graph.num_edges
     epochs = min(max(round(EDGES_IN_A_RUN / edges), 10), 100)
     lr = given.get("lr", 0.1 if comparator == "cos" else 0.5 if is_small else 0.2)
@@ -51,7 +62,6 @@ def complete(spec: Embedding, graph: GraphFolder) -> Settings:
         "epochs": epochs,
         "patience": None if "epochs" in given or not can_validate else max(4, epochs // 4),
         "lr": lr,
-        "relation_lr": lr,
         "loss": loss,
         "margin": (0.2 if comparator == "cos" else 1.0) if loss == "ranking" else None,
         "batch_negatives": 100,
@@ -73,6 +83,9 @@ def complete(spec: Embedding, graph: GraphFolder) -> Settings:
         "edge_chunks": 1,
         "partitions": 1,
     }
+    if graph.is_cells:
+        chosen |= CELL_DEFAULTS
+    chosen["relation_lr"] = given.get("lr", chosen["lr"])
     return Settings(**{**chosen, **given, "holdout": holdout})
 
 

@@ -1,12 +1,13 @@
 """The settings of a graph embedding, as a user gives them."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 from workbench.embedding import pbg_config
 from workbench.errors import SpecError
 from workbench.files import PathLike
+from workbench.graphs.layout import GraphFolder
 from workbench.rules import Rule, Spec, setting
 
 # Each model is a relation operator and a comparator, named as PyTorch-BigGraph names them.
@@ -38,11 +39,15 @@ MAIN_SETTINGS = (
 LOSSES = ("softmax", "logistic", "ranking")
 
 
+class _Usual(str):
+    """The model of a spec that names none."""
+
+
 @dataclass(frozen=True, repr=False)
 class Embedding(Spec):
     """Settings for a graph embedding. Those left as None are chosen from the data: see `run.settings`."""
 
-    model: str = setting(Rule("How an edge is scored", words=tuple(MODELS)), "complex")
+    model: str = setting(Rule("How an edge is scored", words=tuple(MODELS)), _Usual("complex"))
     _: KW_ONLY
     preset: str | None = setting(Rule("Other defaults, for accuracy at the cost of time", words=("thorough",)))
     dim: int | None = setting(Rule("Floats in each vector", int, 1))
@@ -97,6 +102,9 @@ class Embedding(Spec):
             )
         if self.margin is not None and self.loss != "ranking":
             raise SpecError("margin= belongs to the ranking loss. Add loss='ranking', or leave it out.")
+
+    def _suited_to(self, data: GraphFolder) -> Self:
+        return replace(self, model="dot") if data.is_cells and isinstance(self.model, _Usual) else self
 
     @classmethod
     def from_pbg(cls, config: Mapping[str, Any] | PathLike) -> Self:

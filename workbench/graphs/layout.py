@@ -66,6 +66,7 @@ class GraphFolder:
         self.manifest_file = path / "graph.json"
         self.entities_file = path / "entities.parquet"
         self.bags_file = path / "bags.h5"
+        self.expression_file = path / "expression.h5"  # of cells
         self.sample_file = path / "sample.npy"  # the entities on live maps
         self.sample_table = path / "sample.parquet"  # their names and labels
 
@@ -110,6 +111,11 @@ class GraphFolder:
     @property
     def num_edges(self) -> dict[str, int]:
         return {split: facts["edges"] for split, facts in self.manifest["splits"].items()}
+
+    @property
+    def is_cells(self) -> bool:
+        """Whether the types are cells and then genes, and the edges levels of expression."""
+        return "cells" in self.manifest
 
     @property
     def is_typed(self) -> bool:

@@ -68,10 +68,8 @@ def read_edges(
         nodes = train
     with errand("import", "The import") as job:
         splits = {split: sources.gather(part, split, job.folder.inputs) for split, part in given.items()}
-        node_files = sources.gather(nodes, "nodes", job.folder.inputs) if nodes is not None else []
-        if len(node_files) > 1:
-            raise InputError(f"nodes= takes one table, and {len(node_files)} files match.")
-        options["name"] = _name_of(splits["train"][0])
+        node_files = [sources.gather_one(nodes, "nodes", job.folder.inputs)] if nodes is not None else []
+        options["name"] = sources.name_of(splits["train"][0])
         params = {"splits": splits, "nodes": next(iter(node_files), None), "options": options}
         graph = Graph(import_once(job, "graphs", params, {**splits, "nodes": node_files}, cap))
     warn_of_doubts(graph)
@@ -98,14 +96,6 @@ def import_once(job: Job, area: str, params: Json, files: dict[str, list[Json]],
 def warn_of_doubts(graph: Graph) -> None:
     for doubt in graph._folder.manifest["report"]["doubts"]:
         warnings.warn(doubt, stacklevel=3)
-
-
-def _name_of(source: Json) -> str:
-    if "form" in source:
-        return source["form"]
-    path = Path(source["path"])
-    stem = path.name.partition(".")[0] or path.name
-    return path.parent.name if stem.lower() in ("train", "edges", "graph") and path.parent.name else stem
 
 
 def _take_shares(given: Json) -> dict[str, float]:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench.errors import InputError, suggest
-from workbench.files import Json, user_path
+from workbench.files import Json, stamp_of, user_path
+from workbench.graphs.layout import SPLITS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,19 +30,34 @@ def gather(given: Any, argument: str, inputs: Path) -> list[Json]:
     return [{**describe(path, f"the {argument} {form}"), "form": form}]
 
 
+def gather_one(given: Any, argument: str, inputs: Path) -> Json:
+    files = gather(given, argument, inputs)
+    if len(files) > 1:
+        raise InputError(f"{argument}= takes one file, and {len(files)} match.")
+    return files[0]
+
+
+def name_of(source: Json) -> str:
+    """What to call the data that starts with this file."""
+    if "form" in source:
+        return source["form"]
+    path = Path(source["path"])
+    stem = path.name.partition(".")[0] or path.name
+    return path.parent.name if stem.lower() in ("train", "edges", "graph") and path.parent.name else stem
+
+
 def describe(path: Path, label: str) -> Json:
     try:
-        stat = path.stat()
+        stamp = stamp_of(path)
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    return {"path": str(path), "label": label, "size": stat.st_size, "changed": stat.st_mtime_ns, "digest": digest}
+    return {"path": str(path), "label": label, "size": stamp[1], "stamp": stamp, "digest": digest}
 
 
 def has_changed(source: Json) -> bool:
-    stat = Path(source["path"]).stat()
-    return (stat.st_size, stat.st_mtime_ns) != (source["size"], source["changed"])
+    return stamp_of(Path(source["path"])) != source["stamp"]
 
 
 def _paths(given: str | os.PathLike[str], argument: str) -> list[Path]:
@@ -70,7 +86,7 @@ def _as_frame(given: Any, argument: str) -> tuple["pd.DataFrame", str]:
 
     if isinstance(given, pd.DataFrame):
         has_named_index = any(name is not None for name in given.index.names)
-        is_by_name = argument == "nodes" and (has_named_index or not pd.api.types.is_integer_dtype(given.index))
+        is_by_name = argument not in SPLITS and (has_named_index or not pd.api.types.is_integer_dtype(given.index))
         return (given.reset_index() if is_by_name else given), "DataFrame"
     if (networkx := sys.modules.get("networkx")) and isinstance(given, networkx.Graph):
         return _networkx_frame(given, argument), "NetworkX graph"

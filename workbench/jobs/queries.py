@@ -81,3 +81,12 @@ def ask_table(name: str, /, **arguments: object) -> "pd.DataFrame":
     import pyarrow as pa
 
     return pa.ipc.open_stream(ask(name, **arguments)[1]).read_all().to_pandas()
+
+
+def ask_frame(name: str, /, **arguments: object) -> "pd.DataFrame":
+    """For an answer that is a float32 matrix, with its `index` and `columns`."""
+    import numpy as np
+    import pandas as pd
+
+    axes, payload = ask(name, **arguments)
+    return pd.DataFrame(np.frombuffer(payload, np.float32).reshape(len(axes["index"]), len(axes["columns"])), **axes)

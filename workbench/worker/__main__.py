@@ -22,6 +22,7 @@ KINDS = {
     "export": "workbench.worker.export",
     "function": "workbench.worker.function",
     "import": "workbench.worker.graphs.importer",
+    "import_cells": "workbench.worker.cells.importer",
     "import_pbg": "workbench.worker.embedding.pbg_checkpoints",
     "project": "workbench.worker.maps.projector",
     "project_model": "workbench.worker.maps.whole_model",

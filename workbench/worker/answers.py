@@ -62,8 +62,8 @@ def vectors(graph: str, model: str, names: list[Name] | None, type_: str | None)
     if names is None:
         span = range(named.num_entities) if type_ is None else named.span(number)
         check_room(len(span) * opened.dim * 4, "These vectors", "Ask for some by name, or use model.export")
-        order = np.argsort(named.column("position").to_numpy()[span.start : span.stop])
-        entities, values = span.start + order, opened.vectors(span)[order]
+        entities = named.in_own_order(span)
+        values = opened.vectors(span)[entities - span.start]
     else:
         entities = named.find(names, number)
         values = opened.vectors(entities)

@@ -146,10 +146,17 @@ def write_own(export: Export, folder: Path) -> None:
             shutil.copyfile(path, folder / path.name)
 
 
+def write_h5ad(export: Export, path: Path) -> None:
+    from workbench.worker.cells.export import write_anndata
+
+    write_anndata(export.graph, export.folder, path)
+
+
 WRITERS: dict[str, Callable[[Export, Path], None]] = {
     "workbench": write_own,
     "pbg": lambda export, folder: write_checkpoint(StoredModel(export.graph, export.folder), export.graph, folder),
     "projector": write_projector,
+    "h5ad": write_h5ad,
     "tsv": write_tsv,
     "parquet": write_parquet,
     "hdf5": write_hdf5,

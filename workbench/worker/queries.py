@@ -17,6 +17,7 @@ IDLE_SECONDS = float(os.environ.get("WORKBENCH_QUERY_IDLE", 120))
 QUERIES = {
     "answers": ("edges", "vectors", "neighbors", "search"),
     "embedding.answers": ("predict", "relations_at", "score"),
+    "cells.answers": ("barcode", "cell_scores", "expression", "gene_metrics", "markers"),
     "loads": ("list_arrays", "read_slice"),
 }
 

@@ -40,7 +40,8 @@ class StoredVectors:
 
 
 def open_vectors(graph: StoredGraph, folder: Path) -> StoredVectors:
+    from workbench.worker.cells.scores import StoredCells
     from workbench.worker.embedding.stored import StoredModel
 
     is_embedding = read_json(folder / MANIFEST).get("family", "embedding") == "embedding"
-    return (StoredModel if is_embedding else StoredVectors)(graph, folder)
+    return (StoredVectors if not is_embedding else StoredCells if graph.is_cells else StoredModel)(graph, folder)

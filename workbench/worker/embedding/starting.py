@@ -44,6 +44,8 @@ def write_warm_start(folder: Path, graph_path: Path, settings: Settings, init: J
     tables = neutral_tables(graph, settings)
     origin = np.full(graph.num_entities + graph.num_features, -1)
     for type_, name in enumerate(graph.type_names):
+        if graph.is_cells and name == "cell" and graph.path != old_graph.path:
+            continue  # a barcode recurs in other samples, on another cell
         if name in old_graph.type_names or not (graph.is_typed or old_graph.is_typed):
             old_type = old_graph.type_names.index(name) if old_graph.is_typed else 0
             if features := graph.feature_span(type_):

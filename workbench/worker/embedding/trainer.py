@@ -7,6 +7,7 @@ checkpoint. So a resumed run does what an undisturbed one would have done, exact
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from workbench.worker.graphs.store import StoredGraph
 from workbench.worker.ledger import Ledger
 from workbench.worker.maps.live import record_sample
 from workbench.worker.rows import write_table
+from workbench.worker.vectors import open_vectors
 
 
 def work(context: Context) -> Json:
@@ -131,7 +133,7 @@ class Trainer:
         """Make a checkpoint of an epoch whose tables are written."""
         write_bag_vectors(self.graph, self.settings, staged)
         write_settings(staged, self.settings)
-        model = StoredModel(self.graph, staged)
+        model = cast(StoredModel, open_vectors(self.graph, staged))
         measures = self._validate(model, threads)
         vectors = model.for_map(np.load(self.graph.sample_file))
         record_sample(self.context, self.graph, self.ledger.epoch + 1, vectors, model.metric)

@@ -43,6 +43,8 @@ class GraphParts:
     report: Json  # files, notes, doubts
     labels: dict[str, pa.Array] = field(default_factory=dict)
     bags: dict[int, Bags] = field(default_factory=dict)
+    facts: Json = field(default_factory=dict)  # more for the manifest
+    sample: np.ndarray | None = None  # the entities for live maps, if not a fair share of those with edges
 
 
 def write_graph(path: Path, parts: GraphParts) -> None:
@@ -84,23 +86,24 @@ def write_graph(path: Path, parts: GraphParts) -> None:
         # Entry k counts the entities whose degree has k binary digits: 0, 1, 2 to 3, 4 to 7 and so on.
         "degrees": np.bincount(np.frexp(degrees)[1]).tolist(),
         "report": parts.report,
+        **parts.facts,
     }
     write_json(folder.manifest_file, manifest)
-    _write_sample(NamedGraph(path))
+    graph = NamedGraph(path)
+    sample = np.sort(_fair_sample(graph) if parts.sample is None else parts.sample)
+    np.save(graph.sample_file, sample)
+    pq.write_table(graph.describe(sample).append_column(ENTITY, pa.array(sample)), graph.sample_table)
 
 
-def _write_sample(graph: NamedGraph) -> None:
-    """Choose the entities that live maps show. A small type gets more than its share, so that it can be seen."""
+def _fair_sample(graph: NamedGraph) -> np.ndarray:
+    """A small type gets more than its share, so that it can be seen."""
     rng, chosen = np.random.default_rng(0), []
     trained = np.flatnonzero(graph.degrees)
     for type_ in range(len(graph.type_names)):
         members = trained[graph.types_of(trained) == type_]
         share = max(len(members) / max(1, len(trained)), 0.2 / len(graph.type_names))
         chosen.append(rng.choice(members, min(len(members), round(LIVE_POINTS * share)), replace=False))
-    sample = np.sort(rng.permutation(np.concatenate(chosen))[:LIVE_POINTS])
-    with graph.sample_file.open("wb") as file:
-        np.save(file, sample)
-    pq.write_table(graph.describe(sample).append_column(ENTITY, pa.array(sample)), graph.sample_table)
+    return rng.permutation(np.concatenate(chosen))[:LIVE_POINTS]
 
 
 def _count_repeats(file: EdgeFile) -> Json:

@@ -15,6 +15,7 @@ from workbench.worker.ahead import read_ahead
 from workbench.worker.graphs import columns
 from workbench.worker.graphs.edges import Edges
 from workbench.worker.graphs.spill import Spill, Vocabulary
+from workbench.worker.tables.numbers import as_numbers
 from workbench.worker.tables.opening import open_table
 from workbench.worker.tables.table import Block, Table
 from workbench.worker.tables.text import TextOptions
@@ -132,20 +133,8 @@ class EdgeListReader:
 
 
 def _weights(table: Table, block: Block, column: pa.Array) -> np.ndarray:
-    def refuse(flags: pa.Array, problem: str) -> None:
-        if (index := pc.index(flags, True).as_py()) >= 0:
-            raise table.fault(block.places[index], f"the weight {column[index].as_py()!r} {problem}")
-
-    text, has_comma = column, pc.match_substring(column, ",")
-    if pc.any(has_comma).as_py():
-        grouped = pc.match_substring_regex(column, r"^\+?[1-9]\d{0,2}[.,]\d{3}$")
-        table.decimal_comma |= bool(pc.any(pc.and_not(has_comma, grouped)).as_py())
-        unclear = pc.and_not(grouped, has_comma) if table.decimal_comma else pc.and_(grouped, has_comma)
-        refuse(unclear, "may be a fraction or thousands. Write weights with a decimal point and no grouping.")
-        text = pc.replace_substring(column, ",", ".")
-    is_plain = pc.match_substring_regex(text, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
-    refuse(pc.invert(is_plain), "is not a plain number. Mend it, or leave the column out with columns=.")
-    weights = text.cast(pa.float32())
-    is_usable = pc.and_(pc.is_finite(weights), pc.greater_equal(weights, 0))
-    refuse(pc.invert(is_usable), "is negative or too large. If this column holds kinds of edge, say so with columns=.")
-    return weights.to_numpy()
+    weights = as_numbers(table, column, block.places, "the weight", "Mend it, or leave the column out with columns=")
+    for index in np.flatnonzero(weights < 0)[:1]:
+        problem = "is negative. If this column holds kinds of edge, say so with columns=."
+        raise table.fault(block.places[index], f"the weight {column[index].as_py()!r} {problem}")
+    return weights

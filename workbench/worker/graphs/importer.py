@@ -16,7 +16,7 @@ from workbench.worker.ahead import read_ahead
 from workbench.worker.graphs.builder import Bags, GraphParts, write_graph
 from workbench.worker.graphs.edge_lists import EdgeListReader
 from workbench.worker.graphs.edges import Edges, EdgeSource, count_uses
-from workbench.worker.graphs.nodes import read_labels
+from workbench.worker.graphs.nodes import read_nodes
 from workbench.worker.graphs.splitting import split_by_shares
 
 
@@ -36,7 +36,10 @@ def work(context: Context) -> Json:
     context.phase("reading")
     spills = {split: reader.read(split, split_sources, advance) for split, split_sources in params["splits"].items()}
     _question_first_rows(reader, spills["train"].blocks)
-    labels = read_labels(params["nodes"], reader, scratch) if params["nodes"] else {}
+    labels = {}
+    if params["nodes"]:
+        nodes, rows = read_nodes(params["nodes"], reader, scratch)
+        labels = nodes.labels(rows)
     context.phase("sorting into buckets")
     splits: dict[str, EdgeSource] = {split: spill.blocks for split, spill in spills.items()}
     notes: list[str] = []

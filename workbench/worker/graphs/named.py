@@ -32,6 +32,21 @@ class NamedGraph(StoredGraph):
         """How many training edges each entity has."""
         return self.column("degree").to_numpy()
 
+    def in_own_order(self, span: range) -> np.ndarray:
+        """These entities, in the order in which the user's data had them."""
+        return span.start + np.argsort(self.column("position").to_numpy()[span.start : span.stop])
+
+    def label(self, title: str) -> pa.Array:
+        if title not in self.manifest["labels"]:
+            raise InputError(f"The data has no column {title!r}. {suggest(title, self.manifest['labels'])}")
+        return self.column(LABEL_PREFIX + title).combine_chunks()
+
+    def classes(self, title: str, span: range) -> tuple[np.ndarray, list[str]]:
+        """Each entity's place among the sorted values of a label, or -1 if it has none; and those values."""
+        column = self.label(title)[span.start : span.stop]
+        values = sorted(pc.unique(column).drop_null().to_pylist(), key=lambda v: (len(v) if v.isdigit() else 99, v))
+        return pc.index_in(column, pa.array(values, column.type)).fill_null(-1).to_numpy().astype(np.int64), values
+
     def type_number(self, name: str) -> int:
         if name not in self.type_names:
             raise InputError(f"There is no entity type {name!r}. {suggest(name, self.type_names)}")

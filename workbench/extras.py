@@ -1,0 +1,20 @@
+"""The optional parts of an installation. Nothing is imported to check for them."""
+
+from importlib.util import find_spec
+
+from workbench.errors import WorkbenchError
+
+MODULES = {
+    "cells": ("anndata",),
+    "gnn": ("torch_geometric",),
+    "dna": ("logomaker", "memelite", "pyfaidx"),
+    "cluster": ("distributed",),
+}
+
+
+def require(extra: str, purpose: str) -> None:
+    if lacking := [module for module in MODULES[extra] if not find_spec(module)]:
+        raise WorkbenchError(
+            f"{purpose} needs {' and '.join(lacking)}. To install: pip install 'embedding-workbench[{extra}]', "
+            f"or in a clone, pip install '.[{extra}]'"
+        )

@@ -1,0 +1,1 @@
+"""Import count matrices, and interpret embeddings of cells and genes."""

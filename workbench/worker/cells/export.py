@@ -1,0 +1,34 @@
+"""Write a model of cells as AnnData."""
+
+from pathlib import Path
+
+import anndata
+import h5py
+import pandas as pd
+from scipy import sparse
+
+from workbench.worker.cells.scores import StoredCells
+from workbench.worker.graphs.named import NamedGraph
+
+
+def write_anndata(graph: NamedGraph, folder: Path, path: Path) -> None:
+    model = StoredCells(graph, folder)
+    cells, genes = graph.in_own_order(model.cells), graph.in_own_order(model.genes)
+    with h5py.File(graph.expression_file, "r", locking=False) as file:
+        values = sparse.csr_matrix(
+            tuple(file[name][:] for name in ("data", "indices", "indptr")), (len(cells), len(genes))
+        )
+    obs = pd.DataFrame(index=pd.Index(graph.names.take(cells).to_pylist(), dtype=object))
+    for title in graph.manifest["labels"]:
+        text = pd.Series(graph.label(title).take(cells).to_pylist(), obs.index, object)
+        numbers = pd.to_numeric(text, errors="coerce")
+        is_measure = numbers.count() == text.count() and text.nunique() > 50  # else clusters, which may be numbered
+        obs[title.replace("/", "_")] = numbers if is_measure else pd.Categorical(text)
+    metrics = {name: column[genes - model.genes.start] for name, column in model.gene_metrics.items()}
+    anndata.AnnData(
+        values,
+        obs,
+        pd.DataFrame(metrics, pd.Index(graph.names.take(genes).to_pylist(), dtype=object)),
+        obsm={"X_workbench": model.vectors(cells)},
+        varm={"workbench": model.vectors(genes), "workbench_placed": model.placed(genes)},
+    ).write_h5ad(path)

@@ -1,0 +1,144 @@
+"""From counts to levels of expression, as SIMBA prepares them (Chen et al. 2024). The matrix stays sparse."""
+
+import re
+
+import numpy as np
+import pandas as pd
+from anndata.utils import make_index_unique
+from scipy import sparse
+
+from workbench.errors import InputError
+from workbench.files import Json
+from workbench.units import counted
+from workbench.worker.cells.matrices import Counts
+
+LIBRARY_SIZE = 10_000
+LARGEST_LOGGED = 25  # fractions that never exceed this are logarithms
+PEAK = re.compile(r"\w+[:_-]\d{2,}[_-]\d{2,}")
+
+
+class Preparation:
+    """Works on `counts` in place. `notes` says what was done."""
+
+    def __init__(self, counts: Counts, options: Json, label: str) -> None:
+        self.counts, self._options, self._label = counts, options, label
+        self.notes: list[str] = []
+        shape = counts.matrix.shape
+        counts.matrix.sum_duplicates()
+        counts.matrix.eliminate_zeros()
+        self._check_values()
+        counts.cells, counts.genes = self._unique(counts.cells, "barcode"), self._unique(counts.genes, "gene name")
+        self._choose_features()
+        self._filter_cells()
+        self._normalize()
+        self._filter_genes()
+        self.notes.insert(
+            0, f"Kept {len(counts.cells):,} of {shape[0]:,} cells and {len(counts.genes):,} of {shape[1]:,} genes."
+        )
+        self.cuts: list[float] = (
+            options["cuts"] if "cuts" in options else cut_points(counts.matrix.data, options["levels"] or 5)
+        )
+        bounds = ", ".join(f"{bound:.3g}" for bound in (0, *self.cuts, counts.matrix.data.max()))
+        self.notes.append(
+            f"Values above zero are binned into {counted(len(self.cuts) + 1, 'level')} with edges {bounds}."
+        )
+
+    def _check_values(self) -> None:
+        values, elsewhere = self.counts.matrix.data, self.counts.elsewhere
+        if not np.isfinite(values).all():
+            raise InputError(f"{self._label} holds values that are missing or infinite. Give counts, with 0 for none.")
+        if values.min(initial=0) < 0:
+            where = " or ".join(f"layer={name!r}" for name in elsewhere)
+            remedy = f"They may be in {where}" if where else "Go back to the matrix from before scaling"
+            raise InputError(f"{self._label} has negative values, so it was scaled and does not hold counts. {remedy}.")
+
+    def _unique(self, names: list[str], noun: str) -> list[str]:
+        if repeats := len(names) - len(set(names)):
+            self.notes.append(f"Gave {counted(repeats, f'repeated {noun}')} a suffix, as in NAME-1.")
+        return make_index_unique(pd.Index(names, dtype=object)).tolist()
+
+    def _keep_cells(self, kept: np.ndarray, reason: str) -> None:
+        counts = self.counts
+        if self._drops(kept, "cell", reason):
+            counts.matrix, counts.cells = counts.matrix[kept], np.array(counts.cells, object)[kept].tolist()
+            counts.obs = counts.obs[kept] if len(counts.obs) else counts.obs
+
+    def _keep_genes(self, kept: np.ndarray, reason: str) -> None:
+        counts = self.counts
+        if self._drops(kept, "gene", reason):
+            counts.matrix, counts.genes = counts.matrix[:, kept], np.array(counts.genes, object)[kept].tolist()
+
+    def _drops(self, kept: np.ndarray, noun: str, reason: str) -> bool:
+        if not kept.any():
+            raise InputError(
+                f"No {noun} of {self._label} is left after dropping those {reason}. Check the data and the filters."
+            )
+        if not kept.all():
+            self.notes.append(f"Dropped {counted(int((~kept).sum()), noun)} {reason}.")
+        return not kept.all()
+
+    def _choose_features(self) -> None:
+        kinds = np.array(self.counts.kinds or [])
+        if "Gene Expression" in kinds:
+            self._keep_genes(kinds == "Gene Expression", "whose feature type is not Gene Expression")
+
+    def _filter_cells(self) -> None:
+        least = self._options["min_genes"] or 1
+        self._keep_cells(np.diff(self.counts.matrix.indptr) >= least, f"with fewer than min_genes={least} genes")
+        if (most := self._options["max_mito"]) is not None:
+            is_mito = np.array([gene.upper().startswith("MT-") for gene in self.counts.genes], np.float32)
+            if not is_mito.any():
+                raise InputError(f"max_mito= needs gene names that start with MT-, and {self._label} has none.")
+            self._keep_cells(
+                self.counts.matrix @ is_mito <= most * self.counts.matrix.sum(axis=1), f"over max_mito={most}"
+            )
+
+    def _normalize(self) -> None:
+        matrix, wanted = self.counts.matrix, self._options["normalize"]
+        if wanted is None and (all(map(PEAK.fullmatch, self.counts.genes)) or (matrix.data == 1).all()):
+            matrix.data[:] = 1
+            self.notes.append("The matrix is of peaks or is binary, so each feature counts as present or absent.")
+        elif wanted is False or (wanted is None and matrix.data.max() < LARGEST_LOGGED and (matrix.data % 1).any()):
+            self.notes.append("The values were taken as logged already. Pass normalize=True if they are not.")
+        else:
+            matrix.data *= np.repeat(LIBRARY_SIZE / matrix.sum(axis=1), np.diff(matrix.indptr))
+            np.log1p(matrix.data, out=matrix.data)
+            self.notes.append(f"Scaled each cell to {LIBRARY_SIZE:,} counts, and took log1p.")
+
+    def _filter_genes(self) -> None:
+        counts, options = self.counts, self._options
+        if "genes" in options:
+            self._keep_genes(pd.Index(counts.genes).isin(options["genes"]), "that the model does not have")
+        least = options["min_cells"] or (3 if len(counts.cells) >= 300 else 1)
+        self._keep_genes(counts.matrix.count_nonzero(axis=0) >= least, f"seen in fewer than min_cells={least} cells")
+        if wanted := options["variable_genes"]:
+            ranks = np.argsort(np.argsort(-variability(counts.matrix), kind="stable"))
+            self._keep_genes(ranks < wanted, f"outside the {wanted:,} most variable")
+        self._keep_cells(np.diff(counts.matrix.indptr) > 0, "with none of the genes that are kept")
+
+
+def variability(logged: sparse.csr_array) -> np.ndarray:
+    """Seurat's measure: each gene's log dispersion, standardised among the genes of similar mean."""
+    sums, squares = np.zeros((2, logged.shape[1]))
+    for start in range(0, logged.nnz, 2**22):
+        genes, values = (
+            logged.indices[start : start + 2**22],
+            np.expm1(logged.data[start : start + 2**22].clip(max=40), dtype=float),
+        )
+        sums, squares = sums + np.bincount(genes, values, len(sums)), squares + np.bincount(genes, values**2, len(sums))
+    mean = np.maximum(sums / logged.shape[0], 1e-12)
+    dispersion = pd.Series(np.log(np.maximum(squares / logged.shape[0] - mean**2, 1e-12) / mean))
+    peers = dispersion.groupby(pd.cut(np.log1p(mean), 20, labels=False))
+    return ((dispersion - peers.transform("mean")) / peers.transform("std")).fillna(1).to_numpy()
+
+
+def cut_points(values: np.ndarray, levels: int) -> list[float]:
+    """Midway between the centres that k-means finds in a histogram of the values."""
+    heights, edges = np.histogram(values, 100)
+    centres = ((edges[:-1] + edges[1:]) / 2)[heights > 0]
+    if len(centres) > levels:
+        from sklearn.cluster import KMeans
+
+        fitted = KMeans(levels, n_init=10, random_state=2021).fit(centres[:, None], sample_weight=heights[heights > 0])
+        centres = np.sort(fitted.cluster_centers_[:, 0])
+    return ((centres[:-1] + centres[1:]) / 2).tolist()
