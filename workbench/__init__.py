@@ -20,22 +20,29 @@ if TYPE_CHECKING:
     from workbench.embedding.spec import Embedding
     from workbench.functions.reporting import checkpoint_dir, report, report_vectors
     from workbench.functions.submitting import submit
+    from workbench.gnn.spec import GNN
     from workbench.graphs.graph import Graph
+    from workbench.graphs.learning import read_deepgnn, read_ogb
     from workbench.graphs.pbg_layout import read_pbg
     from workbench.graphs.readers import read_edges
     from workbench.model import Model
     from workbench.opening import open_model
     from workbench.registry import attach, runs
     from workbench.run import Run
+    from workbench.sequences.data import Sequences, read_sequences
+    from workbench.sequences.spec import SequenceCNN
     from workbench.training import train
 
 __all__ = [
+    "GNN",
     "Embedding",
     "Graph",
     "InputError",
     "Model",
     "Run",
     "RunFailed",
+    "SequenceCNN",
+    "Sequences",
     "SpecError",
     "WorkbenchError",
     "attach",
@@ -44,8 +51,11 @@ __all__ = [
     "load",
     "open_model",
     "read_cells",
+    "read_deepgnn",
     "read_edges",
+    "read_ogb",
     "read_pbg",
+    "read_sequences",
     "report",
     "report_vectors",
     "runs",
@@ -57,16 +67,22 @@ __all__ = [
 # Names load on first use, because every supervisor and worker starts by importing this package.
 _MODULES = {
     "Embedding": "embedding.spec",
+    "GNN": "gnn.spec",
     "Graph": "graphs.graph",
     "Model": "model",
     "Run": "run",
+    "SequenceCNN": "sequences.spec",
+    "Sequences": "sequences.data",
     "attach": "registry",
     "checkpoint_dir": "functions.reporting",
     "load": "arrays.loading",
     "open_model": "opening",
     "read_cells": "cells.reading",
+    "read_deepgnn": "graphs.learning",
     "read_edges": "graphs.readers",
+    "read_ogb": "graphs.learning",
     "read_pbg": "graphs.pbg_layout",
+    "read_sequences": "sequences.data",
     "report": "functions.reporting",
     "report_vectors": "functions.reporting",
     "runs": "registry",

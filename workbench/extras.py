@@ -15,6 +15,6 @@ MODULES = {
 def require(extra: str, purpose: str) -> None:
     if lacking := [module for module in MODULES[extra] if not find_spec(module)]:
         raise WorkbenchError(
-            f"{purpose} needs {' and '.join(lacking)}. To install: pip install 'embedding-workbench[{extra}]', "
-            f"or in a clone, pip install '.[{extra}]'"
+            f"{purpose} needs {' and '.join(lacking)}. In your clone of embedding-workbench, run: "
+            f'pip install ".[{extra}]"'
         )

@@ -1,5 +1,6 @@
 """Find the folder that holds runs and imported data."""
 
+import hashlib
 import os
 import sys
 from functools import cache
@@ -29,6 +30,11 @@ def area(name: str) -> Path:
             f"Cannot keep runs in {home}: {error.strerror}. Set WORKBENCH_HOME to a folder that you can write to."
         ) from None
     return home / name
+
+
+def cached(kind: str, *identity: object) -> Path:
+    """A name for something that can be made again from whatever `identity` describes."""
+    return area("cache") / f"{kind}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:20]}"
 
 
 # Both are cached, so that changing the working directory does not hide a kernel's runs from it.

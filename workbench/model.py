@@ -54,9 +54,7 @@ class Model(Displayable, ABC):
 
     def vectors(self, names: Iterable[Name] | Name | None = None, *, type: str | None = None) -> "pd.DataFrame":
         """A row for each name, or for every entity (of one `type`), indexed by name."""
-        is_one = isinstance(names, str | int) or (isinstance(names, tuple) and self._is_typed_name(names))
-        wanted = None if names is None else [plain_name(name) for name in ([names] if is_one else names)]  # type: ignore[union-attr]
-        frame = queries.ask_table("vectors", **self._vectors_at, names=wanted, type_=type)
+        frame = queries.ask_table("vectors", **self._vectors_at, names=self._plain_names(names), type_=type)
         frame = frame.set_index(["type", "name"] if "type" in frame else "name")
         return frame.set_axis(range(frame.shape[1]), axis=1)
 
@@ -109,6 +107,10 @@ class Model(Displayable, ABC):
         if not self._paths["model"].is_dir():
             raise InputError(f"{self._paths['model']} is gone: the model's run was deleted, or its folder was moved.")
         return {key: str(path) for key, path in self._paths.items()}
+
+    def _plain_names(self, names: Any) -> list[str | list[str]] | None:
+        is_one = isinstance(names, str | int) or (isinstance(names, tuple) and self._is_typed_name(names))
+        return None if names is None else [plain_name(name) for name in ([names] if is_one else names)]
 
     def _is_typed_name(self, pair: tuple[Any, ...]) -> bool:
         return len(pair) == 2 and self._graph.is_typed and pair[0] in self._graph.type_names

@@ -7,6 +7,7 @@ from workbench.embedding import pbg_config
 from workbench.embedding.model import EmbeddingModel
 from workbench.errors import InputError
 from workbench.files import PathLike, user_path
+from workbench.gnn.model import NodeModel
 from workbench.graphs import pbg_layout, sources
 from workbench.graphs.layout import GraphFolder
 from workbench.graphs.readers import import_once
@@ -15,8 +16,9 @@ from workbench.jobs.folder import JobFolder
 from workbench.model import MANIFEST, Model, read_model_manifest
 from workbench.model_run import ModelRun
 from workbench.registry import open_run
+from workbench.sequences.model import SequenceModel
 
-FAMILIES: dict[str, type[Model]] = {"embedding": EmbeddingModel}
+FAMILIES: dict[str, type[Model]] = {"embedding": EmbeddingModel, "gnn": NodeModel, "cnn": SequenceModel}
 
 
 def open_model(path: PathLike) -> Model:

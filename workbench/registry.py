@@ -9,9 +9,15 @@ from workbench.embedding.training import TrainingRun
 from workbench.errors import InputError, suggest
 from workbench.functions.submitting import FunctionRun
 from workbench.jobs.folder import JobFolder
+from workbench.networks import NetworkRun
 from workbench.run import Run
 
-KINDS: dict[str, type[Run]] = {"train": TrainingRun, "function": FunctionRun}
+KINDS: dict[str, type[Run]] = {
+    "train": TrainingRun,
+    "train_gnn": NetworkRun,
+    "train_cnn": NetworkRun,
+    "function": FunctionRun,
+}
 
 
 class Runs(Displayable, list[Run]):

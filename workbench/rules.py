@@ -41,6 +41,10 @@ class Rule:
             if not isinstance(value, str) or value not in self.words:
                 raise SpecError(f"{name}={value!r} is not known. {suggest(str(value).lower(), self.words)}")
             return value
+        if self.kind is str:
+            if not isinstance(value, str):
+                raise SpecError(f"{name}={value!r} must be text.")
+            return value
         if self.kind is int:
             return whole_number(name, value, int(self.least))
         number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan

@@ -4,6 +4,7 @@ from importlib import import_module
 
 from workbench.embedding.spec import Embedding
 from workbench.errors import InputError, SpecError
+from workbench.gnn.spec import GNN
 from workbench.graphs.graph import Graph
 from workbench.jobs.job import new_job
 from workbench.model import Model
@@ -11,16 +12,20 @@ from workbench.model_run import Resources
 from workbench.registry import open_run
 from workbench.rules import Spec
 from workbench.run import Run, checked_name, checked_threads
+from workbench.sequences.data import Sequences
+from workbench.sequences.spec import SequenceCNN
 from workbench.units import parse_memory
 
 # Each spec's kind of job, its kind of data, and the module with its `first_request`.
 FAMILIES: dict[type[Spec], tuple[str, type, str]] = {
     Embedding: ("train", Graph, "workbench.embedding.training"),
+    GNN: ("train_gnn", Graph, "workbench.gnn.training"),
+    SequenceCNN: ("train_cnn", Sequences, "workbench.sequences.training"),
 }
 
 
 def train(
-    data: Graph,
+    data: Graph | Sequences,
     spec: Spec | None = None,
     *,
     name: str | None = None,
@@ -35,7 +40,8 @@ def train(
     memory: a cap such as "2GB"; by default what the machine can spare. A graph is partitioned to fit it.
     threads: by default as many as the CPU quota allows.
     device: "auto" takes a CUDA GPU if there is one; or "cpu", "cuda" or one such as "cuda:1".
-    init: an earlier model to start from. An embedding takes the vectors and relations of the same name.
+    init: an earlier model to start from. An embedding takes the vectors and relations of the same name, a GNN
+        takes an embedding's vectors as features, and a SequenceCNN takes all layers but the last.
     freeze: leave what comes from `init` unchanged, and train only what is new.
     """
     spec = checked_spec(data, spec)._suited_to(data._folder)

@@ -8,7 +8,7 @@ from workbench.errors import InputError
 from workbench.files import tail
 from workbench.model_run import ModelRun
 from workbench.run import Run
-from workbench_widgets import markup, summary
+from workbench_widgets import markup, sequence_panel, summary
 from workbench_widgets.curves import Curves
 from workbench_widgets.live import View, button, row, show_if
 from workbench_widgets.map_view import EmbeddingMap
@@ -32,6 +32,9 @@ class Dashboard(View):
         pages = {"Overview": row(self._map, Curves(run), cls="side-by-side")}
         if isinstance(run, TrainingRun):
             pages["Partitions"] = PartitionGrid(run)
+        self._panel = w.HTML()
+        if run._job.manifest["kind"] == "train_cnn":
+            pages["Motifs"] = self._panel
         pages |= {"Log": self._log, "Settings": self._settings}
         self._tabs = w.Tab(list(pages.values()), titles=list(pages))
         super().__init__(w.HBox([self._heading, self._stop, self._resume]), self._status, self._diagnosis, self._tabs)
@@ -54,6 +57,7 @@ class Dashboard(View):
         self._status.value = summary.status_line(standing, progress)
         self._diagnosis.value = summary.diagnosis_box(run._diagnose(standing))
         self._log.value = summary.log_box("".join(tail(a.log, LOG_BYTES) for a in run._job.folder.attempts()[-2:]))
+        self._panel.value = sequence_panel.panel(progress.panel)
         self._settings.value = summary.settings_table({"id": run.id, **run.settings})
         show_if(self._stop, not standing.is_over)
         show_if(self._resume, standing.status in ("stopped", "failed"))

@@ -1,9 +1,10 @@
-"""What a graph shows before training: how it was read, its buckets, its degrees and its relations."""
+"""What data shows before training: how it was read and, for a graph, its buckets, degrees and relations."""
 
 import ipywidgets as w
 
 from workbench.graphs.graph import Graph, findings
 from workbench.graphs.layout import GraphFolder
+from workbench.sequences.data import Sequences
 from workbench_widgets import markup
 from workbench_widgets.live import View, row
 from workbench_widgets.markup import Markup, tag
@@ -30,6 +31,14 @@ def graph_view(graph: Graph) -> View:
         titles=["As read", "Distributions", "Partitions"],
     )
     return View(w.HTML(head), tabs)
+
+
+def sequences_view(data: Sequences) -> View:
+    sizes = {"bases": data.length, "targets": len(data.targets), **data.num_sequences}
+    title = tag("span", data._folder.manifest["name"], cls="title")
+    targets = tag("p", markup.faint("Targets: "), ", ".join(data.targets)) if data.targets else ""
+    facts = markup.facts({name: f"{size:,}" for name, size in sizes.items()})
+    return View(w.HTML(markup.join(title, facts, _reading(data._folder), targets)))
 
 
 def _reading(folder: GraphFolder) -> Markup:

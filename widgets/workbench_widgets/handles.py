@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.embedding.model import EmbeddingModel
 from workbench.errors import WorkbenchError
+from workbench.gnn.model import NodeModel
 from workbench.graphs.graph import Graph
 from workbench.model import Model
 from workbench.run import Run
+from workbench.sequences.data import Sequences
+from workbench.sequences.model import SequenceModel
 
 if TYPE_CHECKING:
     from workbench_widgets.browser import RunBrowser
@@ -50,6 +53,14 @@ def _view_of(handle: object) -> Any:
         from workbench_widgets.explorer import Explorer
 
         return Explorer(handle)
+    if isinstance(handle, Sequences):
+        from workbench_widgets.graph_view import sequences_view
+
+        return sequences_view(handle)
+    if isinstance(handle, NodeModel | SequenceModel):
+        from workbench_widgets.results import result_view
+
+        return result_view(handle)
     from workbench_widgets.browser import RunBrowser
 
     _browsers[:] = [browser for browser in _browsers if browser.comm] or [RunBrowser()]

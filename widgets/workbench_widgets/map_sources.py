@@ -1,6 +1,5 @@
 """Where a map's frames come from, a run or a finished model, and the job that projects them."""
 
-import hashlib
 import os
 import time
 from abc import ABC, abstractmethod
@@ -71,6 +70,8 @@ class MapSource(ABC):
 
     def points(self, frame: Frame) -> pd.DataFrame:
         points = pd.read_parquet(self.folder.points_file(frame.facts["points"]))
+        if "predicted" in frame.facts:
+            points["predicted"] = frame.facts["predicted"]
         if (origin := self._graph()) and origin[1] > 1:
             points["partition"] = planning.partitioning(*origin).partitions_of(points[ENTITY].to_numpy())
         return points
@@ -128,10 +129,8 @@ class ModelMap(MapSource):
         self._own, self._points = model, total if points == "all" else min(total, whole_number("points", points, 1))
         if self._points * 400 > queries.room():
             raise InputError(f"A map of {self._points:,} points would not fit in the kernel. Ask for fewer points=.")
-        key = hashlib.sha256(
-            repr((model._vectors_at, stamp_of(model._paths["model"] / MANIFEST), self._points)).encode()
-        )
-        super().__init__(MapFolder(home.area("maps") / key.hexdigest()[:20]))
+        written = stamp_of(model._paths["model"] / MANIFEST)
+        super().__init__(MapFolder(home.cached("map", model._vectors_at, written, self._points)))
         self.folder.path.mkdir(exist_ok=True)
 
     def points(self, frame: Frame) -> pd.DataFrame:
@@ -177,4 +176,4 @@ def color_columns(points: pd.DataFrame) -> list[str]:
 
 
 def _is_unwieldy(column: pd.Series) -> bool:
-    return column.nunique() > 50 and not pd.api.types.is_float_dtype(column)
+    return column.name == "split" or (column.nunique() > 50 and not pd.api.types.is_float_dtype(column))

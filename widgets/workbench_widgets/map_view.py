@@ -131,6 +131,9 @@ class EmbeddingMap(View):
 
     def _draw(self, frame: Frame) -> None:
         if self._plot and self._frame and self._frame.facts["points"] == frame.facts["points"]:
+            if "predicted" in frame.facts:
+                self._points["predicted"] = frame.facts["predicted"]
+                self._paint()
             self._plot.move(frame.values)
         else:
             self._set_points(frame)

@@ -51,10 +51,14 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> Markup:
     return tag("table", head, *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows))
 
 
-def bars(values: Sequence[tuple[str, float]]) -> Markup:
-    most = max((value for _, value in values), default=0) or 1
+def bars(values: Sequence[tuple[str, float]], most: float = 0) -> Markup:
+    most = most or max((value for _, value in values), default=0) or 1
     rows = (
-        join(tag("span", label, title=label), tag("i", style=f"width:{100 * value / most:.1f}%"), faint(number(value)))
+        join(
+            tag("span", label, title=label),
+            tag("i", style=f"width:{100 * max(0, value) / most:.1f}%"),
+            faint(number(value)),
+        )
         for label, value in values
     )
     return tag("div", *rows, cls="bars")

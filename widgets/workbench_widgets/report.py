@@ -5,7 +5,7 @@ from html import escape
 
 from workbench.embedding.training import TrainingRun
 from workbench.run import Run
-from workbench_widgets import figures, grid, markup, summary
+from workbench_widgets import figures, grid, markup, sequence_panel, summary
 from workbench_widgets.markup import Markup, tag
 
 MOST_ROWS = 200
@@ -39,6 +39,8 @@ def page(run: Run) -> str:
         buckets = grid.Grid.of_run(run)
         halves = tag("div", grid.picture(buckets, "edges")), tag("div", grid.statistics(buckets))
         parts += [tag("h4", "Partitions"), tag("div", *halves, cls="side-by-side")]
+    if progress.panel:
+        parts.append(sequence_panel.panel(progress.panel))
     rows = ([markup.number(cell) for cell in cells] for cells in history.tail(MOST_ROWS).itertuples(index=False))
     parts += [tag("h4", "Settings"), summary.settings_table({"id": run.id, **run.settings})]
     parts += [tag("h4", "History" if len(history) <= MOST_ROWS else f"History (the last {MOST_ROWS} rows)")]

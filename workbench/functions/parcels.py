@@ -1,4 +1,5 @@
-"""Carry a function's inputs to its worker and its result back. This is the only use of pickle.
+"""Carry a function's inputs to its worker and its result back. This, which also carries a user's
+own network, is the only use of pickle.
 
 A parcel is a folder: one pickle, and a .npy file for each large array, written in blocks.
 """
@@ -8,6 +9,7 @@ import io
 import linecache
 import marshal
 import pickle
+import platform
 import sys
 import threading
 from collections.abc import Iterator, Mapping
@@ -23,7 +25,7 @@ import numpy as np
 from workbench.arrays import slicing
 from workbench.arrays.loading import LazyArray
 from workbench.errors import InputError
-from workbench.files import stamp_of
+from workbench.files import read_json, stamp_of, write_json
 from workbench.units import MB
 
 AS_FILE_BYTES = MB
@@ -220,3 +222,26 @@ def _used_by(function: FunctionType) -> Iterator[tuple[str, object]]:
     positional = function.__code__.co_varnames[: function.__code__.co_argcount]
     yield from zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False)
     yield from (function.__kwdefaults__ or {}).items()
+
+
+def python_version() -> str:
+    return f"{platform.python_implementation()} {sys.version_info.major}.{sys.version_info.minor}"
+
+
+def note_origin(folder: Path) -> None:
+    """Record which Python made a parcel, and where it finds its modules."""
+    write_json(
+        folder / "origin.json", {"python": python_version(), "path": [str(Path(entry).resolve()) for entry in sys.path]}
+    )
+
+
+def unpack_code(folder: Path) -> dict[str, Any]:
+    """In a worker, unpack a parcel whose origin was noted."""
+    origin = read_json(folder / "origin.json")
+    if origin["python"] != python_version():
+        raise InputError(
+            f"This model's code was pickled by {origin['python']}, and this is {python_version()}. Use that Python, "
+            "or train again."
+        )
+    sys.path[:] = dict.fromkeys([*origin["path"], *sys.path])
+    return unpack(folder, mapped=True)

@@ -1,7 +1,6 @@
 """`wb.submit`: any function as a run."""
 
 import inspect
-import platform
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -53,7 +52,7 @@ def start(
             "args": list(args),
             "kwargs": list(kwargs),
             "sources": sources,
-            "python": _python(),
+            "python": parcels.python_version(),
             "cwd": str(Path.cwd()),
             "path": [str(Path(entry).resolve()) for entry in sys.path],
         }
@@ -91,15 +90,13 @@ class FunctionRun(Run):
         return parcels.unpack(self._job.folder.result, mapped=False)["the result"]
 
     def _check_python(self, verb: str) -> None:
-        if (then := self._job.request()["params"]["python"]) != _python():
+        from workbench.functions.parcels import python_version
+
+        if (then := self._job.request()["params"]["python"]) != python_version():
             raise WorkbenchError(
-                f"This run was pickled by {then} and cannot be {verb} by {_python()}. Its history, log and "
+                f"This run was pickled by {then} and cannot be {verb} by {python_version()}. Its history, log and "
                 "checkpoint files still open here. Use that Python, or submit the function again."
             )
-
-
-def _python() -> str:
-    return f"{platform.python_implementation()} {sys.version_info.major}.{sys.version_info.minor}"
 
 
 def _argument_names(fn: Callable[..., Any], args: Sequence[Any], kwargs: Json) -> list[str]:

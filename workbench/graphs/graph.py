@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Graph(Displayable):
-    """What `wb.read_edges` and `wb.read_pbg` return. Display it to see how it was read."""
+    """What the readers of graphs and cells return. Display it to see how it was read."""
 
     def __init__(self, path: Path) -> None:
         self._folder = GraphFolder(path)
@@ -44,15 +44,25 @@ class Graph(Displayable):
     def __repr__(self) -> str:
         edges = ", ".join(f"{count:,} {split}" for split, count in self.num_edges.items())
         sizes = f"{counted(self.num_entities, 'entity', 'entities')}, {counted(self.num_relations, 'relation')}"
-        lines = [f"Graph {self._folder.manifest['name']!r}: {sizes}; edges: {edges}"]
-        for file in self._folder.manifest["report"]["files"][:8]:
-            lines.append(f"  {file['label']}: {'; '.join([file['form'], *file['notes']])}")
-        return "\n".join([*lines, *(f"  {finding}" for finding in findings(self._folder))])
+        title = f"Graph {self._folder.manifest['name']!r}: {sizes}; edges: {edges}"
+        return "\n".join([title, *describe_reading(self._folder)])
+
+
+def describe_reading(folder: GraphFolder) -> list[str]:
+    files = (
+        f"{file['label']}: {'; '.join([file['form'], *file['notes']])}"
+        for file in folder.manifest["report"]["files"][:8]
+    )
+    return [f"  {line}" for line in (*files, *findings(folder))]
 
 
 def findings(folder: GraphFolder) -> list[str]:
     """What is worth knowing about a graph before training on it, in sentences."""
     found = [*folder.manifest["report"]["doubts"], *folder.manifest["report"]["notes"]]
+    if features := folder.manifest.get("features"):
+        origin = ", the mean of those of its edges" * features.get("from_edges", False)
+        kind = "sparse features" if features["sparse"] else "features"
+        found.append(f"Each node has {features['dim']:,} {kind}{origin}.")
     for split, facts in folder.manifest["splits"].items():
         kept = [
             counted(facts[key], noun)

@@ -66,6 +66,9 @@ class GraphFolder:
         self.manifest_file = path / "graph.json"
         self.entities_file = path / "entities.parquet"
         self.bags_file = path / "bags.h5"
+        self.negatives_file = path / "negatives.h5"  # that a link task gives for its splits
+        self.features_folder = path / "features"  # of nodes: `dense.npy`, or the three .npy files of a CSR matrix
+        self.edge_features_file = path / "edge-features.npy"  # a row for each training edge as it was listed
         self.expression_file = path / "expression.h5"  # of cells
         self.sample_file = path / "sample.npy"  # the entities on live maps
         self.sample_table = path / "sample.parquet"  # their names and labels

@@ -34,6 +34,7 @@ def read_edges(
     featurized: Mapping[str, str] | None = None,
     partitions: int | None = None,
     nodes: Any = None,
+    features: Any = None,
     header: bool | None = None,
     delimiter: str | None = None,
     comment: str | None = None,
@@ -44,17 +45,26 @@ def read_edges(
     """Import an edge list. Display the graph to see how it was read.
 
     train: a file (text, Parquet or xlsx; plain or compressed), a glob, a list of files, a DataFrame, a list of
-        tuples, a NetworkX graph or a sparse matrix.
+        tuples, a NetworkX graph, a sparse matrix or a torch_geometric Data object.
     valid, test: the same, or a share of `train` to hold out, such as 0.05.
     columns: the role of each column, as in ["head", "tail", "weight"], or {"head": "from", "tail": "to"}.
     types: each relation's head and tail types, as in {"buys": ("user", "item")}.
     featurized: types whose names are bags of features, with the separator, as in {"item": " "}.
     partitions: how many parts to cut the entities into. By default each run takes as few as fit its memory.
-    nodes: a table whose first column names entities. Its other columns colour the map.
+    nodes: a table whose first column names entities. Its other columns colour the map, and `label` and `split`
+        serve node classification.
+    features: a row of numbers for each row of `nodes`, as .mtx, .npy, a table, an array or a sparse matrix. A table
+        whose first column names the nodes may be in any order.
     header, delimiter, comment, quotes, encoding: how text is written, where that is not to be detected.
     memory: a cap for the import, such as "2GB".
     """
     cap = parse_memory(memory)
+    if hasattr(train, "edge_index") or hasattr(train, "edge_index_dict"):
+        from workbench.graphs.learning import read_pyg
+
+        if any(other is not None for other in (valid, test, columns, types, partitions, nodes, features)):
+            raise InputError("A torch_geometric object brings its own nodes, features and splits. Pass it alone.")
+        return read_pyg(train, cap)
     given = {"train": train, **{split: part for split, part in (("valid", valid), ("test", test)) if part is not None}}
     options: Json = {
         "columns": _checked_columns(columns),
@@ -69,9 +79,15 @@ def read_edges(
     with errand("import", "The import") as job:
         splits = {split: sources.gather(part, split, job.folder.inputs) for split, part in given.items()}
         node_files = [sources.gather_one(nodes, "nodes", job.folder.inputs)] if nodes is not None else []
+        matrices = [sources.gather_matrix(features, "features", job.folder.inputs)] if features is not None else []
         options["name"] = sources.name_of(splits["train"][0])
-        params = {"splits": splits, "nodes": next(iter(node_files), None), "options": options}
-        graph = Graph(import_once(job, "graphs", params, {**splits, "nodes": node_files}, cap))
+        params = {
+            "splits": splits,
+            "nodes": next(iter(node_files), None),
+            "features": next(iter(matrices), None),
+            "options": options,
+        }
+        graph = Graph(import_once(job, "graphs", params, {**splits, "nodes": node_files, "features": matrices}, cap))
     warn_of_doubts(graph)
     return graph
 
@@ -93,8 +109,8 @@ def import_once(job: Job, area: str, params: Json, files: dict[str, list[Json]],
     return target
 
 
-def warn_of_doubts(graph: Graph) -> None:
-    for doubt in graph._folder.manifest["report"]["doubts"]:
+def warn_of_doubts(data: Any) -> None:
+    for doubt in data._folder.manifest["report"]["doubts"]:
         warnings.warn(doubt, stacklevel=3)
 
 

@@ -7,14 +7,16 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from workbench import home
 from workbench.errors import InputError, suggest
-from workbench.files import Json, stamp_of, user_path
+from workbench.files import Json, read_json, stamp_of, user_path, write_json
 from workbench.graphs.layout import SPLITS
 
 if TYPE_CHECKING:
     import pandas as pd
 
 ROWS_AT_ONCE = 500_000
+REMEMBERED_BYTES = 2**25
 
 
 def gather(given: Any, argument: str, inputs: Path) -> list[Json]:
@@ -37,6 +39,24 @@ def gather_one(given: Any, argument: str, inputs: Path) -> Json:
     return files[0]
 
 
+def gather_matrix(given: Any, argument: str, inputs: Path) -> Json:
+    """As `gather_one`, for numbers that may also come as an array, a tensor or a sparse matrix."""
+    if isinstance(given, str | os.PathLike) or hasattr(given, "columns"):
+        return gather_one(given, argument, inputs)
+    import numpy as np
+
+    from workbench.arrays.slicing import as_numpy
+
+    inputs.mkdir(exist_ok=True)
+    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(given):
+        sparse.save_npz(path := inputs / f"{argument}.npz", given.tocsr(), compressed=False)
+    elif (array := as_numpy(given)).dtype.kind in "biuf":
+        np.save(path := inputs / f"{argument}.npy", array)
+    else:
+        raise InputError(f"{argument}= must be a file, an array of numbers, a sparse matrix or a DataFrame.")
+    return {**describe(path, f"the {argument} array"), "form": "array"}
+
+
 def name_of(source: Json) -> str:
     """What to call the data that starts with this file."""
     if "form" in source:
@@ -49,11 +69,24 @@ def name_of(source: Json) -> str:
 def describe(path: Path, label: str) -> Json:
     try:
         stamp = stamp_of(path)
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        digest = _digest(path)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     return {"path": str(path), "label": label, "size": stamp[1], "stamp": stamp, "digest": digest}
+
+
+def _digest(path: Path) -> str:
+    """That of a large file is remembered for as long as the system reports no change to the file."""
+    stat, memo = path.stat(), None
+    if stat.st_size > REMEMBERED_BYTES:
+        memo = home.cached("digest", path, stamp_of(path), stat.st_ctime_ns)
+        if known := read_json(memo).get("digest"):
+            return known
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    if memo:
+        write_json(memo, {"digest": digest})
+    return digest
 
 
 def has_changed(source: Json) -> bool:

@@ -30,6 +30,7 @@ class Progress:
     layout: Json = field(default_factory=dict)  # edges in each bucket, and entities in each partition
     buckets: dict[str, Json] = field(default_factory=dict)  # "i,j" -> its latest statistics
     active: Json = field(default_factory=dict)  # the bucket in training, and the partitions in memory
+    panel: Json = field(default_factory=dict)  # what a model family shows in a view of its own
     swap_seconds: float = 0.0
     train_seconds: float = 0.0
 
@@ -60,6 +61,8 @@ class Progress:
             case "buckets":
                 for key, statistics in event["buckets"].items():
                     self.buckets.setdefault(key, {}).update(statistics)
+            case "panel":
+                self.panel = event["panel"]
             case "time":
                 self.swap_seconds += event["swap"]
                 self.train_seconds += event["train"]

@@ -83,6 +83,7 @@ class Supervisor:
             "NUMBA_CACHE_DIR": str(platformdirs.user_cache_path("embedding-workbench") / "numba"),
             **os.environ,
             **dict.fromkeys(THREAD_VARIABLES, str(self.request["threads"])),
+            "WORKBENCH_HOME": str(self.attempt.job.path.parent.parent),
             "PYTHONIOENCODING": "utf-8",
             "MPLBACKEND": "agg",
         }

@@ -23,12 +23,18 @@ KINDS = {
     "function": "workbench.worker.function",
     "import": "workbench.worker.graphs.importer",
     "import_cells": "workbench.worker.cells.importer",
+    "import_deepgnn": "workbench.worker.graphs.deepgnn",
+    "import_ogb": "workbench.worker.graphs.ogb",
     "import_pbg": "workbench.worker.embedding.pbg_checkpoints",
+    "import_sequences": "workbench.worker.sequences.importer",
+    "infer": "workbench.worker.networks.inference",
     "project": "workbench.worker.maps.projector",
     "project_model": "workbench.worker.maps.whole_model",
     "queries": "workbench.worker.queries",
     "save": "workbench.worker.saves",
     "train": "workbench.worker.embedding.trainer",
+    "train_cnn": "workbench.worker.sequences.trainer",
+    "train_gnn": "workbench.worker.gnn.trainer",
     "warm": "workbench.worker.warm",
 }
 MOST_CHARACTERS = 4000  # of a message, and of a traceback; as JSON, both fit the room kept for the outcome

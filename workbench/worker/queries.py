@@ -18,6 +18,11 @@ QUERIES = {
     "answers": ("edges", "vectors", "neighbors", "search"),
     "embedding.answers": ("predict", "relations_at", "score"),
     "cells.answers": ("barcode", "cell_scores", "expression", "gene_metrics", "markers"),
+    "gnn.answers": ("confusion", "evaluate_nodes", "predict_nodes", "predicted_classes"),
+    "gnn.applying": ("attention",),
+    "sequences.answers": ("sequence_table", "stored_predictions", "target_curves", "target_metrics"),
+    "sequences.applying": ("mutagenesis", "predict_sequences", "variants"),
+    "sequences.motifs": ("filters", "motifs"),
     "loads": ("list_arrays", "read_slice"),
 }
 

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from workbench.errors import InputError
 from workbench.files import Json
 from workbench.jobs.context import Context
+from workbench.worker.embedding.given_negatives import evaluate_given
 from workbench.worker.embedding.ranking import Ranker, metrics
 from workbench.worker.embedding.stored import StoredModel
 from workbench.worker.graphs.edges import EdgeFile, Edges
@@ -23,6 +24,8 @@ def work(context: Context) -> Json:
     params, graph = context.params, NamedGraph(Path(context.params["graph"]))
     model, split, holdout = StoredModel(graph, Path(params["model"])), params["split"], Path(params["holdout"])
     other = OtherGraph(NamedGraph(Path(params["data"])), graph) if params["data"] else None
+    if not other and (given := evaluate_given(model, split)):
+        return given
     if other:
         file = other.graph.edge_file("train" if list(other.graph.num_edges) == ["train"] and split == "test" else split)
     elif holdout.exists() and split not in graph.num_edges:

@@ -15,7 +15,7 @@ from workbench.maps.folder import ENTITY, LIVE_POINTS
 from workbench.worker.graphs.edges import EdgeFile, EdgeSource, count_uses, write_edges
 from workbench.worker.graphs.named import LABEL_PREFIX, NamedGraph
 
-HASHES_AT_ONCE = 24_000_000
+HASHES_AT_ONCE = 21_000_000
 
 
 @dataclass

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from workbench.errors import InputError
 from workbench.files import Json, publish_once
-from workbench.graphs.layout import Partitioning
+from workbench.graphs.layout import GraphFolder, Partitioning
 from workbench.jobs.context import Context
 from workbench.worker.ahead import read_ahead
 from workbench.worker.graphs.builder import Bags, GraphParts, write_graph
@@ -36,10 +36,11 @@ def work(context: Context) -> Json:
     context.phase("reading")
     spills = {split: reader.read(split, split_sources, advance) for split, split_sources in params["splits"].items()}
     _question_first_rows(reader, spills["train"].blocks)
-    labels = {}
+    labels, listed = {}, None
     if params["nodes"]:
         nodes, rows = read_nodes(params["nodes"], reader, scratch)
-        labels = nodes.labels(rows)
+        labels, listed = nodes.labels(rows), np.full(len(nodes.listed), -1)
+        listed[rows.drop_null().to_numpy()] = np.flatnonzero(rows.is_valid())
     context.phase("sorting into buckets")
     splits: dict[str, EdgeSource] = {split: spill.blocks for split, spill in spills.items()}
     notes: list[str] = []
@@ -51,9 +52,31 @@ def work(context: Context) -> Json:
     report = {"files": reader.files, "notes": notes, "doubts": reader.doubts}
     staged = Path(params["staged"])
     staged.mkdir()
-    write_graph(staged, _number_entities(reader, options, splits, labels, report))
+    parts = _number_entities(reader, options, splits, labels, report)
+    if params["features"]:
+        context.phase("reading features")
+        _add_features(parts, params["features"], listed, staged, scratch)
+    write_graph(staged, parts)
     publish_once(staged, Path(params["target"]))
     return {}
+
+
+def _add_features(parts: GraphParts, source: Json, listed: np.ndarray | None, staged: Path, scratch: Path) -> None:
+    """`listed` gives each row of the node table its entity, in order of appearance."""
+    from workbench.worker.graphs.feature_files import read_features
+    from workbench.worker.graphs.features import write_features
+
+    rows, entities = read_features(source, parts.names, scratch)
+    if entities is None:
+        if listed is None or np.count_nonzero(listed >= 0) < len(parts.names):
+            raise InputError(
+                f"The rows of {source['label']} follow those of nodes=, so that must list every node. Pass such a "
+                "table, or start each row of features with its node's name."
+            )
+        entities = np.where(listed >= 0, np.argsort(parts.positions)[listed], -1)
+    parts.facts["features"] = write_features(
+        GraphFolder(staged).features_folder, rows, entities, len(parts.names), source["label"]
+    )
 
 
 def _number_entities(

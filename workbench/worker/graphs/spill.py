@@ -61,7 +61,9 @@ class Spill:
                 file.write(np.ascontiguousarray(column, dtype).data)
         self.size += edges.size
 
+    def read(self, start: int, count: int) -> Edges:
+        columns = zip(self._paths, COLUMN_TYPES, strict=True)
+        return Edges(*(np.fromfile(path, dtype, count, offset=4 * min(start, self.size)) for path, dtype in columns))
+
     def blocks(self) -> Iterator[Edges]:
-        for start in range(0, self.size, BLOCK_EDGES):
-            columns = zip(self._paths, COLUMN_TYPES, strict=True)
-            yield Edges(*(np.fromfile(path, dtype, BLOCK_EDGES, offset=4 * start) for path, dtype in columns))
+        return (self.read(start, BLOCK_EDGES) for start in range(0, self.size, BLOCK_EDGES))

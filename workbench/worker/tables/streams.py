@@ -42,7 +42,8 @@ OTHER_FORMATS = {
 class TextStream:
     """Lines end in "\\n" whatever the file used. `position` counts the file's own bytes read so far."""
 
-    def __init__(self, path: Path, label: str, encoding: str | None) -> None:
+    def __init__(self, path: Path, label: str, encoding: str | None, *, may_be_json: bool = False) -> None:
+        self._may_be_json = may_be_json
         self.path, self.label, self.encoding = path, label, encoding
         self.position = 0
         self.guessed_western = False
@@ -94,7 +95,7 @@ class TextStream:
 
     def _refuse_other_formats(self, start: bytes) -> None:
         for magic, what in OTHER_FORMATS.items():
-            if start.startswith(magic):
+            if start.startswith(magic) and not (self._may_be_json and magic == b'{"'):
                 raise InputError(f"{self.label} is {what}.")
 
     def _as_utf8(self, block: bytes, line: int) -> bytes:

@@ -1,0 +1,98 @@
+"""Readers for the graphs of graph learning, whose nodes are numbered: OGB, DeepGNN and torch_geometric."""
+
+import gzip
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from workbench.errors import InputError
+from workbench.files import Json, PathLike, user_path
+from workbench.graphs import sources
+from workbench.graphs.graph import Graph
+from workbench.graphs.layout import SPLITS
+from workbench.graphs.readers import import_once
+from workbench.jobs.errands import errand
+from workbench.jobs.job import Job
+from workbench.units import parse_memory, whole_number
+
+
+def read_ogb(
+    folder: PathLike, *, reverse: bool | None = None, metric: str | None = None, memory: str | int | None = None
+) -> Graph:
+    """Import a node or link task of the Open Graph Benchmark, from its folder or its zip file.
+
+    reverse: whether each edge is followed by its reverse. By default, as OGB has it for a data set of this name.
+    metric: "accuracy", "auc", "mrr", or one such as "hits@20". By default likewise.
+    """
+    if not isinstance(reverse, bool | None):
+        raise InputError(f"reverse={reverse!r} must be True or False.")
+    if metric is not None and not re.fullmatch(r"accuracy|auc|mrr|hits@[1-9]\d*", str(metric)):
+        raise InputError(f'metric={metric!r} is not known. Use "accuracy", "auc", "mrr" or one such as "hits@20".')
+    cap, path = parse_memory(memory), user_path(folder)
+    if not (path.is_file() or (path / "raw").is_dir()):
+        raise InputError(f"{path} is neither a zip file nor a folder with raw/ in it. Give one such as ogbn_arxiv.")
+    with errand("import_ogb", "The import") as job:
+        return _import_ogb(job, path, {"name": path.stem, "reverse": reverse, "metric": metric}, cap)
+
+
+def _import_ogb(job: Job, path: Path, options: Json, cap: int | None) -> Graph:
+    inside = (file for part in ("raw", "split") for file in sorted((path / part).rglob("*")) if file.is_file())
+    files = [sources.describe(f, f.relative_to(path).as_posix()) for f in inside] or [sources.describe(path, path.name)]
+    return Graph(import_once(job, "graphs", {"path": str(path), "options": options}, {"files": files}, cap))
+
+
+def read_pyg(data: Any, cap: int | None) -> Graph:
+    """The object is written in OGB's binary layout, and imported from there."""
+    import numpy as np
+
+    from workbench.arrays.slicing import as_numpy
+
+    def member(name: str) -> Any:
+        value = getattr(data, name, None)
+        return None if value is None else as_numpy(value.to_dense() if hasattr(value, "to_dense") else value)
+
+    if hasattr(data, "to_homogeneous"):
+        raise InputError("This is a HeteroData. Give data.to_homogeneous(), whose edge_type becomes the relation.")
+    if (edges := member("edge_index")) is None:
+        raise InputError("The Data object has no edge_index. Give it one of shape [2, edges].")
+    arrays = {"node_feat": member("x"), "edge_feat": member("edge_attr"), "edge_reltype": member("edge_type")}
+    with errand("import_ogb", "The import") as job:
+        (raw := job.folder.inputs / "data" / "raw").mkdir(parents=True)
+        present = {name: array for name, array in arrays.items() if array is not None}
+        np.savez(raw / "data.npz", edge_index=edges, num_nodes_list=[data.num_nodes], **present)
+        if (labels := member("y")) is not None:
+            np.savez(raw / "node-label.npz", node_label=labels)
+        for split, name in zip(SPLITS, ("train_mask", "val_mask", "test_mask"), strict=True):
+            if (mask := member(name)) is not None:  # of several splits in columns, the first is taken
+                (scheme := raw.parent / "split" / "masks").mkdir(parents=True, exist_ok=True)
+                text = "".join(f"{node}\n" for node in np.flatnonzero(mask.reshape(len(mask), -1)[:, 0]))
+                (scheme / f"{split}.csv.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
+        return _import_ogb(job, raw.parent, {"name": "Data", "reverse": False, "metric": None}, cap)
+
+
+def read_deepgnn(
+    path: PathLike,
+    *,
+    features: int | None = None,
+    label: int | None = None,
+    split: Mapping[int, str] | None = None,
+    edge_features: int | None = None,
+    memory: str | int | None = None,
+) -> Graph:
+    """Import a graph in DeepGNN's EdgeList or JSON format: a file, a glob, or the folder that holds it.
+
+    features, label: the numbers of the node features that hold these.
+    split: the split of each node type that has one, as in {0: "train", 1: "valid", 2: "test"}.
+    edge_features: the number of an edge feature to keep.
+    """
+    numbers = {"features": features, "label": label, "edge_features": edge_features}
+    options: Json = {name: n if n is None else whole_number(name, n, 0) for name, n in numbers.items()}
+    if split is not None and not (isinstance(split, Mapping) and set(split.values()) <= set(SPLITS)):
+        raise InputError('split= must give node types their splits, as in {0: "train", 1: "valid", 2: "test"}.')
+    cap, place = parse_memory(memory), user_path(path)
+    given = [*sorted(place.glob("graph.csv*")), *sorted(place.glob("graph.json*"))][:1] if place.is_dir() else None
+    with errand("import_deepgnn", "The import") as job:
+        files = sources.gather(given or path, "path", job.folder.inputs)
+        options |= {"name": sources.name_of(files[0]), "split": {str(key): name for key, name in (split or {}).items()}}
+        return Graph(import_once(job, "graphs", {"files": files, "options": options}, {"files": files}, cap))

@@ -1,0 +1,124 @@
+"""Imported DNA sequences: the reader and the handle.
+
+They are stored as a graph without edges, whose entities are the sequences, with three arrays beside it.
+"""
+
+import os
+import re
+from collections.abc import Mapping
+from numbers import Real
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from workbench import extras
+from workbench.display import Displayable
+from workbench.errors import InputError
+from workbench.files import Json, PathLike
+from workbench.graphs import sources
+from workbench.graphs.graph import describe_reading
+from workbench.graphs.layout import GraphFolder
+from workbench.graphs.readers import import_once, warn_of_doubts
+from workbench.jobs import queries
+from workbench.jobs.errands import errand
+from workbench.units import counted, parse_memory, whole_number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PEAK_LIST_LINE = re.compile(r"([^\t]+?)\s+(\S+\.(?:bed|narrowPeak|broadPeak)(?:\.gz)?)", re.IGNORECASE)
+
+
+class Sequences(Displayable):
+    """What `wb.read_sequences` returns. Display it to see how it was read."""
+
+    def __init__(self, path: Path) -> None:
+        self._folder = GraphFolder(path)
+        self._facts: Json = self._folder.manifest["sequences"]
+
+    @property
+    def length(self) -> int:
+        return self._facts["length"]
+
+    @property
+    def targets(self) -> list[str]:
+        return list(self._facts["targets"])
+
+    @property
+    def num_sequences(self) -> dict[str, int]:
+        """The number in each split that has any."""
+        return dict(self._facts["splits"])
+
+    def table(self, split: str = "test") -> "pd.DataFrame":
+        """Each `sequence` as the network sees it, and its targets, indexed by name."""
+        return queries.ask_table("sequence_table", graph=str(self._folder.path), split=split).set_index("name")
+
+    def __repr__(self) -> str:
+        splits = ", ".join(f"{count:,} {split}" for split, count in self.num_sequences.items())
+        sizes = f"{self.length:,} bases, {counted(len(self.targets), 'target')}; {splits}"
+        return "\n".join([f"Sequences {self._folder.manifest['name']!r}: {sizes}", *describe_reading(self._folder)])
+
+
+def read_sequences(
+    source: PathLike,
+    *,
+    targets: Any = None,
+    split: Any = None,
+    length: int | None = None,
+    memory: str | int | None = None,
+) -> Sequences:
+    """Import DNA sequences with their targets. Display the result to see how they were read.
+
+    source: Basset's HDF5, a FASTA file of sequences, or a genome's FASTA file.
+    targets: for sequences, a table with a row for each and a column for each target. For a genome, a dict from
+        each target's name to its BED file, or Basset's file that lists them. Without any, all are for testing.
+    split: a table of names and "train", "valid" or "test"; or shares, as in {"valid": 0.1, "test": 0.1}, which
+        is the default; or chromosomes, as in {"valid": ["chr8"], "test": ["chr9", "chr10"]}.
+    length: to which all are trimmed or padded about their centre. By default the commonest, or 600 for peaks.
+    """
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"read_sequences takes the path of an HDF5 or FASTA file, and got {type(source).__name__}.")
+    cap = parse_memory(memory)
+    options: Json = {"length": length if length is None else whole_number("length", length, 1), "split": None}
+    with errand("import_sequences", "The import") as job:
+        files = {"source": [sources.gather_one(source, "source", job.folder.inputs)]}
+        if peaks := targets if isinstance(targets, Mapping) else _listed_peaks(targets):
+            extras.require("dna", "Reading a genome")
+            options["peaks"] = list(map(str, peaks))
+            files["peaks"] = [
+                sources.gather_one(bed, f"peaks {n}", job.folder.inputs) for n, bed in enumerate(peaks.values())
+            ]
+        elif targets is not None:
+            files["targets"] = [sources.gather_one(targets, "targets", job.folder.inputs)]
+        if isinstance(split, Mapping):
+            options["split"] = _checked_split(split)
+        elif split is not None:
+            files["split"] = [sources.gather_one(split, "split", job.folder.inputs)]
+        options["name"] = sources.name_of(files["source"][0])
+        data = Sequences(import_once(job, "sequences", {"files": files, "options": options}, files, cap))
+    warn_of_doubts(data)
+    return data
+
+
+def _listed_peaks(targets: object) -> dict[str, Path] | None:
+    """Basset's list has a label and a BED file on each line. Paths count from the list's folder."""
+    if (
+        not isinstance(targets, str | os.PathLike)
+        or not (path := Path(targets)).is_file()
+        or path.stat().st_size > 2**20
+    ):
+        return None
+    lines = filter(None, map(str.strip, path.read_text("utf-8-sig", "replace").splitlines()))
+    matches = [PEAK_LIST_LINE.fullmatch(line) for line in lines]
+    return {match[1]: path.parent / match[2] for match in matches if match} if all(matches) else None
+
+
+def _checked_split(split: Mapping[str, Any]) -> Json:
+    values = list(split.values())
+    if split.keys() <= {"valid", "test"}:
+        if all(isinstance(share, Real) and float(share) >= 0 for share in values) and sum(values) < 1:
+            return {"shares": {name: float(share) for name, share in split.items()}}
+        if all(isinstance(names, str | list | tuple) for names in values):
+            return {"chromosomes": {n: [v] if isinstance(v, str) else list(map(str, v)) for n, v in split.items()}}
+    raise InputError(
+        f'split={split!r} must give "valid" and "test" shares that add up to less than 1, or lists of chromosomes.'
+    )

@@ -1,0 +1,101 @@
+"""Choose what a SequenceCNN's spec leaves open, from the data's sizes alone, and make the run's request."""
+
+import math
+
+from workbench.errors import SpecError
+from workbench.files import Json
+from workbench.graphs.layout import GraphFolder
+from workbench.jobs.folder import JobFolder
+from workbench.jobs.job import Request
+from workbench.model import Model
+from workbench.model_run import Resources
+from workbench.networks import checked_request, completed
+from workbench.sequences.model import SequenceModel
+from workbench.sequences.spec import PER_LAYER, SequenceCNN, for_each_layer
+from workbench.units import MB
+
+BASE_MEMORY = 550 * MB
+SHAPE = ("conv_filters", "conv_filter_sizes", "conv_filter_strides", "pool_width", "pool_op", "hidden_units")
+
+
+def first_request(
+    job: JobFolder, data: GraphFolder, spec: SequenceCNN, resources: Resources, init: Model | None, freeze: bool
+) -> Request:
+    facts, given = data.manifest["sequences"], spec._given()
+    if not facts["targets"] or facts["splits"].get("train", 0) < 2:
+        raise SpecError(
+            "These sequences have no targets, or none for training. Import them with targets= and a train split."
+        )
+    if init:
+        given = _continuing(given, init, facts["length"])
+    settings = {**plan(given, facts), "length": facts["length"]}
+    if settings["target_type"] == "binary" and not facts["binary"]:
+        raise SpecError('target_type="binary" needs targets of 0 and 1, and these have other values. Use "continuous".')
+    params = {
+        "graph": job.refer_to(data.path),
+        "settings": settings,
+        "init": init and {"model": job.refer_to(init._paths["model"]), "freeze": freeze},
+        "estimate": memory_estimate(settings, facts),
+    }
+    return checked_request(params, resources, "lower batch_size= or conv_filters=")
+
+
+def plan(given: Json, facts: Json) -> Json:
+    length, count = facts["length"], facts["splits"]["train"]
+    listed = [len(given[name]) for name in PER_LAYER["conv_filters"] if len(given.get(name, ())) > 1]
+    layers = len(given["conv_filters"]) if "conv_filters" in given else next(iter(listed), 2 if length <= 250 else 3)
+    width = 32 if count < 5000 else 64 if count < 200_000 else 128
+    # The last pooling leaves a few positions, so that the dense layer knows roughly where a motif is.
+    pools = [4] * (layers - 1) + [max(1, math.ceil(length / 4 ** (layers - 1) / 3))]
+    chosen = {
+        "conv_filters": [2 * width, *[width] * (layers - 1)],
+        "conv_filter_sizes": [15, *[5] * (layers - 1)],
+        "conv_filter_strides": [1],
+        "pool_width": pools,
+        "pool_op": "max",
+        "conv_dropouts": [0.1],
+        "hidden_units": [max(2 * width, 2 * len(facts["targets"]))],
+        "hidden_dropouts": [0.2],
+        "target_type": "binary" if facts["binary"] else "continuous",
+        "reverse_complement": True,
+        "shift": 3,
+        "batch_size": 128 if count >= 5000 else 32,
+        "optimizer": "adam",
+        "momentum": 0.98,
+        "beta1": 0.9,
+        "beta2": 0.999,
+        "weight_norm": None,
+        "coef_l1": 0.0,
+        "coef_l2": 0.0,
+        "epochs": 30,
+        "patience": 5,
+        "lr": 0.003,
+    }
+    return for_each_layer(completed(chosen, given))
+
+
+def memory_estimate(settings: Json, facts: Json) -> int:
+    length, inputs, weights, activations = facts["length"], 4, 0, 0
+    for filters, size, stride, pool in zip(*(settings[name] for name in SHAPE[:4]), strict=True):
+        weights, length = weights + inputs * filters * size, math.ceil(length / stride)
+        activations, length, inputs = activations + length * filters, math.ceil(length / pool), filters
+    inputs *= length
+    for units in (*settings["hidden_units"], len(facts["targets"])):
+        weights, inputs = weights + inputs * units, units
+    rows = 200 * sum(facts["splits"].values()) + 16 * facts["splits"].get("valid", 0) * len(facts["targets"])
+    return BASE_MEMORY + 48 * weights + 32 * activations * max(128, settings["batch_size"]) + rows
+
+
+def _continuing(given: Json, init: Model, length: int) -> Json:
+    if not isinstance(init, SequenceModel):
+        raise SpecError("For a SequenceCNN, init= must be an earlier model of sequences.")
+    old = init._manifest["settings"]
+    if old["length"] != length:
+        raise SpecError(
+            f"init= takes {old['length']} bases, and these have {length}. Import them with length={old['length']}."
+        )
+    merged = for_each_layer({**{name: old[name] for name in SHAPE}, **given})
+    for name in SHAPE:
+        if list(merged[name]) != list(old[name]):
+            raise SpecError(f"{name}={given[name]!r} differs from init's {old[name]!r}. Leave it out.")
+    return merged

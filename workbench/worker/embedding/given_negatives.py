@@ -1,0 +1,60 @@
+"""Evaluate an embedding against the negatives that a link task comes with."""
+
+import h5py
+import numpy as np
+
+from workbench.errors import InputError
+from workbench.files import Json
+from workbench.worker import metrics
+from workbench.worker.embedding.ranking import NonFiniteScore
+from workbench.worker.embedding.ranking import metrics as rank_metrics
+from workbench.worker.embedding.stored import StoredModel
+from workbench.worker.graphs.edges import Edges
+
+PAIRS_AT_ONCE = 20_000
+
+
+def evaluate_given(model: StoredModel, split: str) -> Json | None:
+    """None if the split has no such negatives."""
+    graph = model.graph
+    if not graph.negatives_file.exists():
+        return None
+    with h5py.File(graph.negatives_file, "r", locking=False) as file:
+        if split not in file:
+            return None
+        given, edges = file[split], Edges.join(graph.edge_file(split).blocks())
+        metric = graph.manifest["metric"] or ("hits@20" if "pairs" in given else "mrr")
+        if "pairs" not in given:
+            ranks = np.concatenate([_ranks(model, edges, side, given[side]) for side in given])
+            asked = {metric: float(np.mean(ranks <= int(metric[5:])))} if metric.startswith("hits@") else {}
+            return {**rank_metrics(ranks), **asked, "count": edges.size}
+        heads, tails = given["pairs"][:].T
+    # A pair has no direction to be asked from, so it gets the sum of its two scores.
+    others = Edges.unweighted(heads, np.zeros(len(heads), int), tails)
+    positives, negatives = (_scores(model, e, "tail") + _scores(model, e, "head") for e in (edges, others))
+    if metric in ("mrr", "accuracy"):
+        raise InputError(
+            f'These negatives are shared by all edges, so there is no {metric}. Import with metric="hits@20".'
+        )
+    found = {metric: metrics.hits(positives, negatives, int(metric[5:]))} if metric != "auc" else {}
+    truth = np.repeat([1, 0], [len(positives), len(negatives)])
+    return {**found, "auc": metrics.auc(truth, np.concatenate([positives, negatives])), "count": edges.size}
+
+
+def _scores(model: StoredModel, edges: Edges, side: str) -> np.ndarray:
+    parts = (edges.take(slice(start, start + PAIRS_AT_ONCE)) for start in range(0, edges.size, PAIRS_AT_ONCE))
+    scores = np.concatenate([model.scores(part, side) for part in parts])
+    if not np.isfinite(scores).all():
+        raise NonFiniteScore
+    return scores
+
+
+def _ranks(model: StoredModel, edges: Edges, side: str, negatives: h5py.Dataset) -> np.ndarray:
+    ranks, width = [], 1 + negatives.shape[1]
+    for start in range(0, edges.size, rows := max(1, PAIRS_AT_ONCE // width)):
+        own = edges.take(slice(start, start + rows))
+        candidates = np.column_stack([getattr(own, side), negatives[start : start + rows]])
+        pairs = own.take(np.repeat(np.arange(own.size), width))._replace(**{side: candidates.ravel()})
+        scores = _scores(model, pairs, side).reshape(-1, width)
+        ranks.append(metrics.ranks_among(scores[:, 0], scores[:, 1:]))
+    return np.concatenate(ranks)

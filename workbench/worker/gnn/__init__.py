@@ -1,0 +1,1 @@
+"""Train and apply graph neural networks."""

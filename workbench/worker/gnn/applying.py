@@ -1,0 +1,126 @@
+"""Apply a network to nodes: their neighbourhoods, their features, and then the layers."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import torch
+from scipy import sparse
+
+from workbench.errors import InputError
+from workbench.files import Json
+from workbench.model import read_model_manifest
+from workbench.worker.gnn.layers import Inputs, Network, OwnNetwork, as_inputs
+from workbench.worker.gnn.sampling import Batch, Loader, adjacency_of, sample
+from workbench.worker.graphs.features import open_features
+from workbench.worker.graphs.named import Name, NamedGraph
+from workbench.worker.networks.training import load_weights, read_arrays
+
+SCALING_ROWS = 20_000
+
+
+class Classifier:
+    """`inputs` is the run's folder of that name, with any pickled network and any features from an embedding."""
+
+    def __init__(self, graph: NamedGraph, settings: Json, inputs: Path, device: str, loaders: int = 0) -> None:
+        self.graph, self._device = graph, device
+        own = inputs / "features"
+        if not own.exists() and "features" not in graph.manifest:
+            raise InputError("This graph has no node features, and the model needs them.")
+        self._features = (
+            open_features(own, 0)
+            if own.exists()
+            else open_features(graph.features_folder, graph.manifest["features"]["dim"])
+        )
+        if self._features.shape != (graph.num_entities, settings.get("features", self._features.shape[1])):
+            raise InputError(
+                f"The model takes {settings['features']:,} features of the kind that it was trained on, and this "
+                "graph lacks them."
+            )
+        self.settings = {
+            "features": self._features.shape[1],
+            "scaling": settings.get("scaling") or self._scaling(),
+            **settings,
+        }
+        self._scale = [np.array(part, np.float32) for part in self.settings["scaling"].values()]
+        self._adjacency = adjacency_of(graph, settings["directed"])
+        self.loader = Loader(self._adjacency, loaders)
+        if settings["model"] == "custom":
+            from workbench.functions import parcels
+
+            built = parcels.unpack_code(inputs)["model"](self.settings["features"], len(settings["classes"]))
+        self.network = (OwnNetwork(built) if settings["model"] == "custom" else Network(self.settings)).to(device)
+
+    @classmethod
+    def stored(cls, graph: str, model: str, beside: str, device: str) -> "Classifier":
+        made = cls(
+            NamedGraph(Path(graph)), read_model_manifest(Path(model))["settings"], Path(beside) / "inputs", device
+        )
+        load_weights(made.network.eval(), read_arrays(Path(model) / "weights.npz"))
+        return made
+
+    def _scaling(self) -> Json:
+        """Dense columns are standardised. Sparse rows are scaled to sum to one instead, which keeps their zeros."""
+        if sparse.issparse(self._features):
+            return {}
+        rows = np.asarray(self._features[:: max(1, len(self._features) // SCALING_ROWS)], np.float64)
+        return {
+            "mean": rows.mean(axis=0).tolist(),
+            "spread": np.where(rows.std(axis=0) > 0, rows.std(axis=0), 1).tolist(),
+        }
+
+    def as_inputs(self, batch: Batch) -> Inputs:
+        rows = self._features[batch.nodes]
+        if self._scale:
+            rows = ((rows.toarray() if sparse.issparse(rows) else np.asarray(rows)) - self._scale[0]) / self._scale[1]
+        else:
+            rows = sparse.csr_array(rows)
+            rows.data /= np.repeat(np.maximum(abs(rows).sum(axis=1), 1e-12), np.diff(rows.indptr))
+        return as_inputs(batch, rows, self.settings["model"], self._device)
+
+    def batches(self, nodes: np.ndarray, seed: Sequence[int] = (0,)) -> Iterable[Inputs]:
+        """Without sampling this is a list of one, which can be kept."""
+        settings = self.settings
+        if settings["fanouts"]:
+            groups = (
+                nodes[start : start + settings["batch_size"]] for start in range(0, len(nodes), settings["batch_size"])
+            )
+            return map(self.as_inputs, self.loader.batches(groups, settings["fanouts"], seed))
+        if settings["model"] != "custom":
+            return [self.as_inputs(sample(self._adjacency, nodes, [-1] * settings["layers"], seed))]
+        everyone = np.concatenate([nodes, np.delete(np.arange(self.graph.num_entities), nodes)])
+        return [self.as_inputs(sample(self._adjacency, everyone, [-1], seed))._replace(count=len(nodes))]
+
+    def outputs(self, batches: Iterable[Inputs]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Hidden vectors and probabilities."""
+        for inputs in batches:
+            logits, hidden = self.network(inputs)
+            probabilities = logits.softmax(dim=1) if len(self.settings["label"]) == 1 else logits.sigmoid()
+            yield hidden.cpu().numpy(), probabilities.cpu().numpy()
+
+    def attention(self, node: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+        """All neighbours and then the node itself, and each layer's weights for them."""
+        batch = sample(
+            self._adjacency, node, [-1, *(self.settings["fanouts"] or [-1] * self.settings["layers"])[1:]], [0]
+        )
+        inputs, weights = self.as_inputs(batch), list[torch.Tensor]()
+        with torch.no_grad():
+            self.network(inputs, weights)
+        into_node = [own[hop.edges[1] == 0].numpy() for own, hop in zip(weights, inputs.hops, strict=True)]
+        return batch.nodes[inputs.hops[-1].edges[0].numpy()], into_node
+
+
+def infer(params: Json, device: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    classifier = Classifier.stored(params["graph"], params["model"], params["beside"], device)
+    return classifier.outputs(classifier.batches(np.arange(classifier.graph.num_entities)))
+
+
+def attention(graph: str, model: str, beside: str, name: Name) -> pa.Table:
+    classifier = Classifier.stored(graph, model, beside, "cpu")
+    neighbors, layers = classifier.attention(classifier.graph.find([name]))
+    names = classifier.graph.names.take(neighbors)
+    tables = (
+        pa.table({"layer": [n] * len(names), "neighbor": names, "weight": own}) for n, own in enumerate(layers, 1)
+    )
+    return pa.concat_tables(tables).sort_by([("layer", "ascending"), ("weight", "descending")])

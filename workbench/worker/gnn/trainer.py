@@ -1,0 +1,126 @@
+"""The job that trains a node classifier."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from workbench.errors import InputError
+from workbench.files import Json, replacing
+from workbench.jobs.context import Context
+from workbench.worker.devices import choose_device
+from workbench.worker.gnn.applying import Classifier
+from workbench.worker.gnn.labels import Labels
+from workbench.worker.gnn.layers import Inputs
+from workbench.worker.graphs.features import write_features
+from workbench.worker.graphs.named import NamedGraph
+from workbench.worker.maps.live import record_sample
+from workbench.worker.networks.training import Task, train
+from workbench.worker.vectors import open_vectors
+
+MOST_VALIDATED = 10_000  # nodes, after each sampled epoch
+
+
+def work(context: Context) -> Json:
+    train(context, task := NodeTask(context))
+    task.classifier.loader.close()
+    return {}
+
+
+class NodeTask(Task):
+    family, unit = "gnn", "nodes"
+
+    def __init__(self, context: Context) -> None:
+        context.phase("preparing")
+        self._context, settings = context, context.params["settings"]
+        self._graph = graph = NamedGraph(context.folder.resolve(context.params["graph"]))
+        self._labels, self._device = Labels(graph, settings), choose_device(context.params["device"])
+        valid = self._labels.nodes("valid", required=False)
+        self._nodes = {
+            "train": self._labels.nodes("train"),
+            "valid": valid[:: 1 + len(valid) // MOST_VALIDATED] if settings["fanouts"] else valid,
+            "map": np.load(graph.sample_file),
+        }
+        self._kept: dict[str, list[Inputs]] = {}
+        if context.params["init"] and not (context.folder.inputs / "features").exists():
+            self._copy_embedding({key: context.folder.resolve(path) for key, path in context.params["init"].items()})
+        torch.manual_seed(settings["seed"])
+        described = {**settings, "classes": self._labels.classes}
+        self.classifier = Classifier(graph, described, context.folder.inputs, self._device, settings["loaders"])
+        self.network, self.description, self.size = (
+            self.classifier.network,
+            self.classifier.settings,
+            len(self._nodes["train"]),
+        )
+        self.optimizer = torch.optim.Adam(self.network.parameters(), weight_decay=settings["weight_decay"], fused=True)
+        wants_auc = len(settings["label"]) > 1 or (
+            graph.manifest.get("metric") == "auc" and len(self._labels.classes) == 2
+        )
+        self.criterion = "valid_auc" if wants_auc else "valid_accuracy"
+        origin = "the split column" if settings["split"] else "a fixed random split of 60%, 20% and 20%"
+        validation = (
+            f"{len(self._nodes['valid']):,} nodes of {origin}" if len(valid) else "none, so the last epoch is kept"
+        )
+        context.emit("facts", facts={"device": self._device, "validation": validation})
+
+    def _copy_embedding(self, init: dict[str, Path]) -> None:
+        graph, old = self._graph, NamedGraph(init["graph"])
+        spans = {old.type_number(name): graph.span(type_) for type_, name in enumerate(graph.type_names)}
+        rows = np.concatenate(
+            [old.look_up(graph.names[span.start : span.stop], type_) for type_, span in spans.items()]
+        )
+        for node in np.flatnonzero(rows < 0)[:1]:
+            raise InputError(
+                f"The embedding in init= has no vector for {graph.names[node].as_py()!r}. Train it on this graph."
+            )
+        self._context.folder.inputs.mkdir(exist_ok=True)
+        blocks = (block for _, block in open_vectors(old, init["model"]).blocks(rows))
+        with replacing(self._context.folder.inputs / "features", durable=True) as staged:
+            write_features(staged, blocks, np.arange(len(rows)), len(rows), "The embedding")
+
+    def _batches(self, role: str, nodes: np.ndarray, *seed: int) -> Iterable[Inputs]:
+        batches = self._kept.get(role) or self.classifier.batches(nodes, seed)
+        if isinstance(batches, list):
+            self._kept[role] = batches
+        return batches
+
+    def train_epoch(self, epoch: int, advance: Callable[[int], None]) -> float:
+        nodes, seed, done, total = self._nodes["train"], self.description["seed"], 0, 0.0
+        if self.description["fanouts"]:
+            nodes = np.random.default_rng([seed, epoch]).permutation(nodes)
+        for inputs in self._batches("train", nodes, seed, epoch):
+            truth = torch.as_tensor(
+                self._labels.truth[nodes[done : (done := done + inputs.count)]], device=self._device
+            )
+            logits, _ = self.network(inputs)
+            if truth.ndim == 1:
+                loss = functional.cross_entropy(logits, truth)
+            else:
+                loss = functional.binary_cross_entropy_with_logits(logits, truth.nan_to_num(), (~truth.isnan()).float())
+            self.optimizer.zero_grad()
+            loss.backward()
+            self.optimizer.step()
+            total += loss.item() * inputs.count
+            advance(inputs.count)
+        return total / len(nodes)
+
+    def _outputs(self, role: str) -> list[np.ndarray]:
+        return [
+            np.concatenate(parts)
+            for parts in zip(*self.classifier.outputs(self._batches(role, self._nodes[role], 0)), strict=True)
+        ]
+
+    def validate(self) -> Json:
+        measures = (
+            self._labels.measure(self._nodes["valid"], self._outputs("valid")[1]) if len(self._nodes["valid"]) else {}
+        )
+        return {f"valid_{name}": value for name, value in measures.items()}
+
+    def show(self, epoch: int) -> None:
+        hidden, probabilities = self._outputs("map")
+        predicted = (
+            [self._labels.classes[n] for n in probabilities.argmax(axis=1)] if self._labels.truth.ndim == 1 else None
+        )
+        record_sample(self._context, self._graph, epoch, hidden, "cosine", predicted)

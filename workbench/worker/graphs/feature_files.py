@@ -1,0 +1,68 @@
+"""Read the file that a user gives as `features=`."""
+
+import gzip
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from workbench.errors import InputError
+from workbench.files import Json
+from workbench.worker.graphs.features import row_blocks
+from workbench.worker.tables.dialect import is_number
+from workbench.worker.tables.keyed import NAME_TITLES
+from workbench.worker.tables.matrices import read_matrix_market
+from workbench.worker.tables.numbers import as_numbers
+from workbench.worker.tables.opening import open_table
+from workbench.worker.tables.table import Row, Table
+from workbench.worker.tables.text import TextOptions
+
+
+def read_features(
+    source: Json, names: pa.Array, scratch: Path
+) -> tuple[Iterable[np.ndarray] | sparse.sparray, np.ndarray | None]:
+    """The rows and, if the file names them, the place of each among `names`, or -1."""
+    path, label = Path(source["path"]), source["label"]
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+        start = file.read(14)
+    if start == b"%%MatrixMarket":
+        return read_matrix_market(source), None
+    try:
+        if path.suffix == ".npz":
+            return sparse.load_npz(path), None
+        if start.startswith(b"\x93NUMPY"):
+            return (block.astype(np.float32) for block in row_blocks(np.load(path, mmap_mode="r"))), None
+    except (ValueError, KeyError, OSError) as error:
+        raise InputError(f"{label} is not a whole array of numbers ({error}). Save it again.") from None
+    table = open_table(source, TextOptions(), _is_header, scratch)
+    if not table.sample:
+        raise InputError(f"{label} has no rows of features.")
+    used = [index for index in range(table.width) if any(row[index] for row in table.sample)]
+    is_named = not all(is_number(row[used[0]]) for row in table.sample)
+    if not is_named and not (table.header and table.header[used[0]].lower() in {*NAME_TITLES, "index"}):
+        return _numbers(table, used), None
+    listed = pa.concat_arrays([block.columns[0] for block in table.blocks(used[:1])]).cast(names.type)
+    places = pc.index_in(listed, names).fill_null(-1).to_numpy()
+    rows = _numbers(open_table(source, TextOptions(), _is_header, scratch), used[1:])
+    if table.header and not table.header[used[0]] and not is_named:  # the row numbers that pandas or R wrote
+        return rows, None
+    if len(lacking := np.setdiff1d(np.arange(len(names)), places)):
+        raise InputError(
+            f"{label} has no row for {len(lacking):,} nodes, such as {names[lacking[0]].as_py()!r}. Add them."
+        )
+    return rows, places
+
+
+def _is_header(first: Row, body: list[Row]) -> bool:
+    filled = [cell for cell in first if cell]
+    is_counting = len(filled) > 2 and filled == [str(index) for index in range(len(filled))]  # pandas' own names
+    return is_counting or first[0].lower() in NAME_TITLES - {""} or not all(map(is_number, filled[1:] or filled))
+
+
+def _numbers(table: Table, used: list[int]) -> Iterator[np.ndarray]:
+    for block in table.blocks(used):
+        values = as_numbers(table, pa.concat_arrays(block.columns), np.tile(block.places, len(used)), "the feature")
+        yield values.reshape(len(used), -1).T

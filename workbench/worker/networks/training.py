@@ -1,0 +1,121 @@
+"""The epochs of any network. A checkpoint has the best weights so far, and the latest with the optimizer's state.
+
+Epochs may take milliseconds, so checkpoints and map frames are made only as often as keeps their cost small.
+Every random choice of an epoch follows from the seed and the epoch's number.
+"""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from workbench.errors import InputError
+from workbench.files import Json
+from workbench.jobs.context import Context, Diverged
+from workbench.model import write_model_manifest
+from workbench.worker.ledger import Ledger
+
+WORK_PER_SAVE = 15  # times the cost of the last one
+LONGEST_UNSAVED_SECONDS = 3
+
+Arrays = dict[str, np.ndarray]
+
+
+class Task(ABC):
+    """A network with its data."""
+
+    family: str
+    criterion: str
+    unit: str
+    size: int  # of an epoch, in those units
+    network: torch.nn.Module
+    optimizer: torch.optim.Optimizer
+    description: Json  # the settings, with all else that building the network again takes
+
+    @abstractmethod
+    def train_epoch(self, epoch: int, advance: Callable[[int], None]) -> float:
+        """Returns the mean loss."""
+
+    @abstractmethod
+    def validate(self) -> Json:
+        """Columns for the history."""
+
+    @abstractmethod
+    def show(self, epoch: int) -> None:
+        """Bring the live views up to date."""
+
+
+def weights_of(network: torch.nn.Module) -> Arrays:
+    return {name: tensor.detach().cpu().numpy().copy() for name, tensor in network.state_dict().items()}
+
+
+def read_arrays(path: Path) -> Arrays:
+    try:
+        with np.load(path) as file:
+            return dict(file)
+    except Exception as error:  # zip, zlib and NumPy each have their own
+        raise InputError(f"{path} is missing or damaged ({error}). Restore it from a copy, or train again.") from None
+
+
+def load_weights(network: torch.nn.Module, weights: Arrays) -> None:
+    network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+
+
+def train(context: Context, task: Task) -> None:
+    settings, ledger, best = context.params["settings"], Ledger(context, task.criterion), {}
+    if ledger.epoch:
+        best = _restore(task, ledger.checkpoints.path(ledger.epoch))
+    done, due = ledger.epoch * task.size, 0.0
+
+    def advance(count: int) -> None:
+        nonlocal done
+        done += count
+        context.advance(
+            done, settings["epochs"] * task.size, task.unit, epoch=ledger.epoch + 1, epochs=settings["epochs"]
+        )
+
+    context.phase("training")
+    while not ledger.is_done:
+        torch.manual_seed(settings["seed"] * 1_000_003 + ledger.epoch)
+        for group in task.optimizer.param_groups:
+            group["lr"] = settings["lr"]
+        task.network.train()
+        if not math.isfinite(loss := task.train_epoch(ledger.epoch + 1, advance)):
+            raise Diverged(f"the loss became {loss} in epoch {ledger.epoch + 1}")
+        task.network.eval()
+        with torch.no_grad():
+            if ledger.record({"loss": loss, **task.validate()}):
+                best = weights_of(task.network)
+            if ledger.is_done or time.monotonic() >= due:
+                started = time.monotonic()
+                _save(task, best, staged := ledger.checkpoints.stage())
+                task.show(ledger.epoch)
+                ledger.commit(staged, holds_best=True)
+                due = time.monotonic() + min(WORK_PER_SAVE * (time.monotonic() - started), LONGEST_UNSAVED_SECONDS)
+
+
+def _save(task: Task, best: Arrays, folder: Path) -> None:
+    latest = weights_of(task.network)
+    if not all(np.isfinite(array).all() for array in latest.values()):
+        raise Diverged("some weights became infinite or not a number")
+    state = task.optimizer.state_dict()["state"]
+    moments = {f"{number}/{name}": value.cpu().numpy() for number, own in state.items() for name, value in own.items()}
+    for name, arrays in (("weights", best), ("latest", latest), ("optimizer", moments)):
+        np.savez(folder / name, allow_pickle=False, **arrays)
+    write_model_manifest(folder, task.family, task.description)
+
+
+def _restore(task: Task, folder: Path) -> Arrays:
+    load_weights(task.network, read_arrays(folder / "latest.npz"))
+    state: dict[int, Json] = {}
+    for key, array in read_arrays(folder / "optimizer.npz").items():
+        number, _, name = key.partition("/")
+        state.setdefault(int(number), {})[name] = torch.from_numpy(array)
+    task.optimizer.load_state_dict({**task.optimizer.state_dict(), "state": state})
+    for parameter, own in task.optimizer.state.items():  # a fused optimizer needs moments laid out as their weights
+        own.update({n: torch.empty_like(parameter).copy_(v) for n, v in own.items() if v.shape == parameter.shape})
+    return read_arrays(folder / "weights.npz")

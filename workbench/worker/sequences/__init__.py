@@ -1,0 +1,1 @@
+"""Import DNA sequences, and train and interpret networks on them."""

@@ -1,0 +1,105 @@
+"""Apply a network to sequences: stored ones, typed ones, all mutations of one, and the alleles of variants."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from workbench.errors import InputError
+from workbench.files import Json
+from workbench.worker.room import check_room
+from workbench.worker.sequences.codes import StoredSequences, decode, encode
+from workbench.worker.sequences.fasta import Genome
+from workbench.worker.sequences.network import Network, stored_network
+from workbench.worker.tables.streams import TextStream
+
+ROWS_AT_ONCE = 1024
+VARIANT_COLUMNS = ("id", "chrom", "position", "ref", "alt", "status")
+
+
+def infer(params: Json, device: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    data, network = StoredSequences(Path(params["graph"])), stored_network(params["model"]).to(device)
+    for start in range(0, data.num_entities, ROWS_AT_ONCE):
+        yield network.outputs(data.codes(np.arange(start, min(start + ROWS_AT_ONCE, data.num_entities))))
+
+
+def _checked(network: Network, texts: list[str]) -> np.ndarray:
+    length = network.settings["length"]
+    for text in (text for text in texts or [""] if len(text) != length):
+        raise InputError(
+            f"The model takes {length} bases, and {text[:20]!r}... has {len(text)}. Trim it, or pad it with N."
+        )
+    return encode([text.encode("ascii", "replace") for text in texts], length, [f"{text[:20]}..." for text in texts])
+
+
+def predict_sequences(model: str, texts: list[str]) -> tuple[Json, memoryview]:
+    network = stored_network(model)
+    predictions = np.ascontiguousarray(network.outputs(_checked(network, texts))[1])
+    return {"index": list(range(len(texts))), "columns": network.settings["targets"]}, predictions.reshape(-1).data
+
+
+def mutagenesis(graph: str, model: str, sequence: str, target: str | None) -> pa.Table:
+    network, data = stored_network(model), StoredSequences(Path(graph))
+    is_text = not sequence.upper().strip("ACGTN") and data.look_up(pa.array([sequence]), 0)[0] < 0
+    codes = (
+        _checked(network, [sequence])
+        if is_text or len(sequence) == network.settings["length"]
+        else data.codes(data.find([sequence]))
+    )
+    length, targets = codes.shape[1], network.settings["targets"]
+    mutants = np.repeat(codes, 4 * length, axis=0)
+    mutants[np.arange(4 * length), np.repeat(np.arange(length), 4)] = np.tile(np.arange(4), length)
+    reference = network.outputs(codes)[1][0]
+    chosen = int(reference.argmax()) if target is None else targets.index(target)
+    changes = network.outputs(mutants)[1][:, chosen].reshape(length, 4) - reference[chosen]
+    changes[np.arange(4) == codes.T] = 0
+    columns = {"base": list(decode(codes)[0]), **dict(zip("ACGT", changes.T, strict=True))}
+    columns |= {"loss": np.maximum(-changes.min(axis=1), 0), "gain": np.maximum(changes.max(axis=1), 0)}
+    return pa.table({**columns, "target": [targets[chosen]] * length})
+
+
+def _alleles(vcf: Path) -> Iterator[tuple[str, str, int, str, str]]:
+    for first, block in TextStream(vcf, vcf.name, None).blocks():
+        for place, line in enumerate(block.decode().split("\n"), first):
+            if not (fields := line.split()) or line.startswith("#"):
+                continue
+            if len(fields) < 5 or not fields[1].isdigit():
+                raise InputError(
+                    f"{vcf.name}, line {place:,} does not start with CHROM, POS, ID, REF and ALT: {line[:80]!r}."
+                )
+            yield from (
+                (fields[2], fields[0], int(fields[1]), fields[3].upper(), alt) for alt in fields[4].upper().split(",")
+            )
+
+
+def variants(model: str, vcf: str, genome: str) -> pa.Table:
+    """Both windows start at the same base, which centres the variant; the right end makes up for an indel."""
+    network, reference, alleles = stored_network(model), Genome(Path(genome)), list(_alleles(Path(vcf)))
+    length, targets, rows = network.settings["length"], network.settings["targets"], []
+    if not alleles:
+        raise InputError(f"{vcf} lists no variants.")
+    check_room(len(alleles) * len(targets) * 150, "These scores", "Split the VCF into parts")
+    scores = np.full((len(alleles), 2, len(targets)), np.nan, np.float32)
+    for start in range(0, len(alleles), ROWS_AT_ONCE):
+        scored, texts = [], []
+        for number, (id_, chromosome, position, ref, alt) in enumerate(alleles[start : start + ROWS_AT_ONCE], start):
+            name, left, status = reference.own_name(chromosome), (length - 1) // 2, "ok"
+            window = reference.fetch(name, position - 1 - left, position + length + len(ref)).upper() if name else b""
+            if not name or (found := window[left : left + len(ref)].decode()) != ref:
+                status = f"reference mismatch: the genome has {found}" if name else "the genome lacks this chromosome"
+            elif alt.strip("ACGTN"):
+                status = "the alternative allele is not a sequence"
+            else:
+                scored.append(number)
+                texts += [window[:length], (window[:left] + alt.encode() + window[left + len(ref) :])[:length]]
+            rows.append((id_, chromosome, position, ref, alt, status))
+        if texts:
+            scores[scored] = network.outputs(encode(texts, length, [reference.label] * len(texts)))[1].reshape(
+                len(scored), 2, -1
+            )
+    table = pa.table(dict(zip(VARIANT_COLUMNS, map(list, zip(*rows, strict=True)), strict=True)))
+    table = table.take(np.repeat(np.arange(len(rows)), len(targets)))
+    before, after = scores[:, 0].ravel(), scores[:, 1].ravel()
+    more = {"target": targets * len(rows), "ref_pred": before, "alt_pred": after, "sad": after - before}
+    return pa.table({**dict(zip(table.column_names, table.columns, strict=True)), **more})

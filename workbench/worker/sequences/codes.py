@@ -1,0 +1,79 @@
+"""Bases as small numbers: 0 to 3 are A, C, G and T, and 4 is unknown. On disk, two share a byte."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from workbench.errors import InputError
+from workbench.files import Json
+from workbench.graphs.layout import SPLITS
+from workbench.worker.graphs.named import NamedGraph
+
+BASES, UNKNOWN, INVALID = "ACGTN", 4, 255
+AMBIGUOUS = "NRYSWKMBDHVX-."
+ONE_HOT = np.vstack([np.eye(4), np.full(4, 0.25)]).astype(np.float32)
+COMPLEMENT = np.array([3, 2, 1, 0, UNKNOWN], np.uint8)
+_KNOWN = {**dict.fromkeys(AMBIGUOUS, UNKNOWN), "A": 0, "C": 1, "G": 2, "T": 3, "U": 3}
+_CODES = bytes(_KNOWN.get(chr(byte).upper(), INVALID) if byte < 128 else INVALID for byte in range(256))
+
+
+def encode(
+    texts: Sequence[bytes], length: int, names: Sequence[object], tally: Counter[str] | None = None
+) -> np.ndarray:
+    """[n, length], each trimmed or padded with unknown bases about its centre. `tally` counts what was changed."""
+    tally, fitted = Counter() if tally is None else tally, []
+    for text, name in zip(texts, names, strict=True):
+        codes = text.translate(_CODES)
+        if INVALID in codes:
+            place = codes.index(INVALID)
+            raise InputError(
+                f"The sequence {name!r} has {text[place : place + 1].decode('latin1')!r} at base {place + 1:,}, so "
+                "it is not DNA."
+            )
+        spare = len(codes) - length
+        tally["trimmed"] += spare > 0
+        tally["padded"] += spare < 0
+        tally["lower"] += not text.isupper()
+        tally["unknown"] += UNKNOWN in codes
+        fitted.append(
+            codes[spare // 2 :][:length] if spare >= 0 else (b"\4" * (-spare // 2) + codes).ljust(length, b"\4")
+        )
+    return np.frombuffer(b"".join(fitted), np.uint8).reshape(len(texts), length)
+
+
+def decode(codes: np.ndarray) -> list[str]:
+    return [row.tobytes().decode() for row in np.frombuffer(BASES.encode(), np.uint8)[codes]]
+
+
+def pack(codes: np.ndarray) -> np.ndarray:
+    even = np.pad(codes, ((0, 0), (0, codes.shape[1] % 2)))
+    return even[:, ::2] | even[:, 1::2] << 4
+
+
+class StoredSequences(NamedGraph):
+    """The arrays are mapped, so only the rows that are asked for are read."""
+
+    @cached_property
+    def facts(self) -> Json:
+        return self.manifest["sequences"]
+
+    @cached_property
+    def _packed(self) -> np.ndarray:
+        return np.memmap(
+            self.path / "codes.uint8", np.uint8, "r", shape=(self.num_entities, (self.facts["length"] + 1) // 2)
+        )
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        return np.load(self.path / "targets.npy", mmap_mode="r")
+
+    def codes(self, rows: np.ndarray) -> np.ndarray:
+        packed = np.asarray(self._packed[rows])
+        return np.stack([packed & 15, packed >> 4], axis=2).reshape(len(rows), -1)[:, : self.facts["length"]]
+
+    def rows(self, split: str) -> np.ndarray:
+        if split not in self.facts["splits"]:
+            raise InputError(f"There are no {split!r} sequences, only {' and '.join(map(repr, self.facts['splits']))}.")
+        return np.flatnonzero(np.load(self.path / "splits.npy") == SPLITS.index(split))

@@ -1,0 +1,221 @@
+"""The job that imports DNA sequences. Bases go to disk block by block; names and targets are held in memory."""
+
+from collections import Counter
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from workbench.errors import InputError
+from workbench.files import Json, publish_once
+from workbench.graphs.layout import SPLITS, Partitioning
+from workbench.jobs.context import Context
+from workbench.maps.folder import LIVE_POINTS
+from workbench.units import counted
+from workbench.worker.graphs.builder import GraphParts, write_graph
+from workbench.worker.sequences import basset_files, fasta, peaks
+from workbench.worker.sequences.codes import UNKNOWN, decode, encode, pack
+from workbench.worker.sequences.tables import choose_splits, compact, read_activity
+from workbench.worker.tables.keyed import file_account
+
+PEAK_LENGTH = 600
+MAP_POINTS = LIVE_POINTS * 2 // 5  # each frame costs a pass of the network over them
+CHANGES = {
+    "lower": "had lower case, which counts as upper",
+    "unknown": "had N or another ambiguity code, which counts as a quarter of each base",
+    "trimmed": "were trimmed about their centre",
+    "padded": "were padded with N on both sides",
+}
+
+
+def work(context: Context) -> Json:
+    context.folder.inputs.mkdir(exist_ok=True)
+    Importer(context).run()
+    return {}
+
+
+class Importer:
+    def __init__(self, context: Context) -> None:
+        self._context, self._files, self._options = context, context.params["files"], context.params["options"]
+        self._source, self._staged = self._files["source"][0], Path(context.params["staged"])
+        self._report: Json = {"files": [], "notes": [], "doubts": []}
+        self._tally, self._length, self._written = Counter[str](), self._options["length"], 0
+        self._names: list[str] = []
+        self._target_names: list[str] = []
+        self._targets, self._splits = np.zeros((0, 0), np.uint8), np.zeros(0, np.int8)
+
+    def run(self) -> None:
+        self._staged.mkdir()
+        self._context.phase("reading")
+        with (self._staged / "codes.uint8").open("wb") as self._codes:
+            is_hdf5 = h5py.is_hdf5(self._source["path"])
+            form = (
+                self._read_hdf5() if is_hdf5 else self._read_peaks() if "peaks" in self._files else self._read_fasta()
+            )
+        names = pa.array(self._names, pa.large_string())
+        notes = [
+            f"{counted(self._tally[key], 'sequence')} {words}" for key, words in CHANGES.items() if self._tally[key]
+        ]
+        self._report["files"].insert(
+            0, file_account("sequences", self._source["label"], len(names), form, notes, {"name": self._names[0]})
+        )
+        if not self._target_names:
+            self._targets, self._splits = np.zeros((len(names), 0), np.uint8), np.full(len(names), 2)
+        elif not len(self._splits) or self._options["split"] or "split" in self._files:
+            table = self._files.get("split", [None])[0]
+            self._splits = choose_splits(
+                names, table, self._options["split"], self._context.folder.inputs, self._report
+            )
+        if 0 in self._splits and 1 not in self._splits and len(train := np.flatnonzero(self._splits == 0)) >= 20:
+            self._splits[np.random.default_rng(0).choice(train, len(train) // 10, replace=False)] = 1
+            self._report["notes"].append(
+                "There was no validation split, so a tenth of the training sequences became one."
+            )
+        self._publish(names)
+
+    def _add(self, codes: np.ndarray, total: int) -> None:
+        self._codes.write(np.ascontiguousarray(pack(codes)).data)
+        self._written += len(codes)
+        self._context.advance(self._written, total, "sequences")
+
+    def _read_hdf5(self) -> str:
+        label, targets, splits = self._source["label"], [], []
+        if self._files.keys() & {"targets", "peaks"}:
+            raise InputError(f"{label} is HDF5, which has its own targets. Leave targets= out.")
+        try:
+            with h5py.File(self._source["path"], "r", locking=False) as file:
+                present = [split for split in SPLITS if f"{split}_in" in file and file[f"{split}_in"].size]
+                if not present:
+                    raise InputError(
+                        f"{label} has no train_in, valid_in or test_in, so it is not Basset's. It holds "
+                        f"{list(file)[:8]}."
+                    )
+                for split in present:
+                    inputs, outputs = file[f"{split}_in"], file.get(f"{split}_out")
+                    layout = basset_files.layout_of(inputs, label)
+                    if (
+                        outputs is None
+                        or len(outputs) != len(inputs)
+                        or (targets and outputs.size != len(inputs) * targets[0].shape[1])
+                    ):
+                        raise InputError(
+                            f"{label} must have a {split}_out with a row of all targets for each row of {split}_in."
+                        )
+                    for codes in basset_files.code_blocks(inputs, layout, label):
+                        self._add(self._fitted(codes), sum(len(file[f"{other}_in"]) for other in present))
+                    blocks = (outputs[start : start + 20_000] for start in range(0, len(outputs), 20_000))
+                    targets += [compact(block.reshape(len(block), -1), f"{label}: {split}_out") for block in blocks]
+                    splits.append(np.full(len(inputs), SPLITS.index(split)))
+                    self._names += basset_files.texts(file, f"{split}_headers", len(inputs), f"{split}-")
+                self._targets, self._splits = np.concatenate(targets), np.concatenate(splits)
+                self._target_names = basset_files.texts(file, "target_labels", self._targets.shape[1], "target ")
+                if "add_labels" in file:
+                    self._report["doubts"].append(f"{label} has extra features (add_labels), which were left out.")
+                return f"Basset's HDF5, {inputs.dtype}, {layout}"
+        except OSError as error:
+            if error.errno:
+                raise
+            raise InputError(f"{label} is cut short or damaged ({error}). Copy it again.") from None
+
+    def _fitted(self, codes: np.ndarray) -> np.ndarray:
+        self._length = self._length or codes.shape[1]
+        if codes.shape[1] != self._length:
+            return encode([text.encode() for text in decode(codes)], self._length, range(len(codes)), self._tally)
+        self._tally["unknown"] += int((codes == UNKNOWN).any(axis=1).sum())
+        return codes
+
+    def _read_fasta(self) -> str:
+        path, label, lengths = Path(self._source["path"]), self._source["label"], Counter[int]()
+        for block in fasta.records(path, label):
+            self._names += [header for header, _ in block]
+            lengths.update(len(text) for _, text in block)
+            for header in (header for header, text in block if not text):
+                raise InputError(f"{label} has no bases under {header!r}. Fill them in, or remove the header.")
+        self._length = self._length or lengths.most_common(1)[0][0]
+        if len(set(self._names)) < len(self._names):
+            raise InputError(
+                f"{label} has the header {Counter(self._names).most_common(1)[0][0]!r} twice. Give each its own."
+            )
+        if "targets" in self._files:
+            scratch = self._context.folder.inputs
+            self._names, self._target_names, self._targets = read_activity(
+                self._files["targets"][0], self._names, scratch, self._report
+            )
+        for block in filter(None, fasta.records(path, label)):
+            headers, texts = zip(*block, strict=True)
+            self._add(encode(texts, self._length, headers, self._tally), len(self._names))
+        return "FASTA"
+
+    def _read_peaks(self) -> str:
+        genome, length = fasta.Genome(Path(self._source["path"])), self._length or PEAK_LENGTH
+        found, counts, strays = peaks.read_peaks(self._files["peaks"], genome)
+        windows = [
+            (name, max(0, min(middle - length // 2, genome.sizes[name] - length)), bits)
+            for name, own in found.items()
+            for middle, bits in peaks.merge(own, length)
+        ]
+        merged: dict[tuple[str, int], int] = {}  # windows that the end of a chromosome pushed together are one
+        for name, start, bits in windows:
+            merged[name, start] = merged.get((name, start), 0) | bits
+        self._length, self._target_names, places = length, self._options["peaks"], list(merged)
+        self._names = [f"{name}:{start}-{start + length}" for name, start in places]
+        for first in range(0, len(places), 5000):
+            texts = [genome.fetch(name, start, start + length) for name, start in places[first : first + 5000]]
+            self._add(encode(texts, length, self._names[first : first + 5000], self._tally), len(places))
+        packed = np.frombuffer(
+            b"".join(bits.to_bytes(len(counts) // 8 + 1, "little") for bits in merged.values()), np.uint8
+        )
+        self._targets = np.unpackbits(packed.reshape(len(places), -1), axis=1, count=len(counts), bitorder="little")
+        self._report["files"] += [
+            file_account("peaks", f["label"], n, "BED", []) for f, n in zip(self._files["peaks"], counts, strict=True)
+        ]
+        self._report["notes"].append(
+            f"Extended {sum(counts):,} peaks to {length} bases, and merged them into {len(places):,}."
+        )
+        if strays:
+            self._report["doubts"].append(
+                f"Left out {counted(sum(strays.values()), 'peak')} that {genome.label} has no place for, on "
+                f"{list(strays)[:5]}."
+            )
+        return "a genome's FASTA"
+
+    def _publish(self, names: pa.Array) -> None:
+        targets, splits, is_binary = self._targets, self._splits.astype(np.int8), self._targets.dtype == np.uint8
+        for title in (title for title, count in Counter(self._target_names).items() if count > 1):
+            self._target_names = [f"{t} ({n + 1})" if t == title else t for n, t in enumerate(self._target_names)]
+        np.save(self._staged / "targets.npy", targets)
+        np.save(self._staged / "splits.npy", splits)
+        labels = {"split": pc.take([*SPLITS, None], splits % 4)}
+        if self._target_names:
+            active = targets.sum(axis=1) if is_binary else np.ones(len(targets))
+            strongest = np.select(
+                [active == 0, active > 1], [targets.shape[1], targets.shape[1] + 1], targets.argmax(axis=1)
+            )
+            labels = {"target": pc.take([*self._target_names, None, "several"], strongest), **labels}
+        sizes = {split: count for number, split in enumerate(SPLITS) if (count := int((splits == number).sum()))}
+        parts = GraphParts(
+            name=self._options["name"],
+            names=names,
+            positions=np.arange(len(names)),
+            type_names=["sequence"],
+            partitioning=Partitioning([[len(names)]]),
+            partitions_given=False,
+            relations=[],
+            splits={},
+            weighted=False,
+            report=self._report,
+            labels=labels,
+            facts={
+                "sequences": {
+                    "length": self._length,
+                    "targets": self._target_names,
+                    "binary": is_binary,
+                    "splits": sizes,
+                }
+            },
+            sample=np.random.default_rng(0).choice(len(names), min(len(names), MAP_POINTS), replace=False),
+        )
+        write_graph(self._staged, parts)
+        publish_once(self._staged, Path(self._context.params["target"]))

@@ -1,0 +1,127 @@
+"""Read a network's first filters as motifs, as Basset does."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from workbench.errors import InputError
+from workbench.files import Json
+from workbench.worker.sequences.codes import ONE_HOT, UNKNOWN, StoredSequences, decode
+from workbench.worker.sequences.network import ROWS_AT_ONCE, Network, stored_network
+
+MOST_BASES = 1_000_000  # that are scanned for sites
+INFLUENCE_MULTIPLICATIONS = 2e11  # some seconds, which decides how many sequences influence is measured on
+LEAST_BITS = 0.2  # of the ends that are kept
+
+
+def _activations(network: Network, codes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Blocks of sequences, each with its [n, positions, filters] activations."""
+    for start in range(0, len(codes), ROWS_AT_ONCE):
+        with torch.no_grad():
+            scanned = network.first.scan(network.one_hot(block := codes[start : start + ROWS_AT_ONCE]))
+        yield block, scanned.relu()[:, :, 0].permute(0, 2, 1).cpu().numpy()
+
+
+def count_sites(network: Network, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """[filters, width, 4] shares of bases in the windows above halfway from mean to peak activation, and their number."""
+    summaries = [(found.mean(axis=1).sum(axis=0), found.max(axis=(0, 1))) for _, found in _activations(network, codes)]
+    means, peaks = np.sum([s[0] for s in summaries], axis=0) / len(codes), np.max([s[1] for s in summaries], axis=0)
+    size, stride = network.first.size, network.first.conv.stride[1]
+    counts, sites = np.ones((len(means), size, 4)), np.zeros(len(means), int)
+    for block, found in _activations(network, codes):
+        rows, positions, filters = np.nonzero(found > (means + peaks) / 2)
+        padded = np.pad(block, ((0, 0), ((size - 1) // 2, size // 2)), constant_values=UNKNOWN)
+        windows = padded[rows[:, None], stride * positions[:, None] + np.arange(size)]
+        tally = np.bincount(
+            ((filters[:, None] * size + np.arange(size)) * 5 + windows).ravel(), minlength=counts.size // 4 * 5
+        )
+        counts += tally.reshape(-1, size, 5) @ ONE_HOT
+        sites += np.bincount(filters, minlength=len(sites))
+    return counts / counts.sum(axis=2, keepdims=True), sites
+
+
+def bits(matrices: np.ndarray) -> np.ndarray:
+    return 2 + (matrices * np.log2(matrices)).sum(axis=-1)
+
+
+def _trimmed(matrix: np.ndarray) -> np.ndarray:
+    telling = np.flatnonzero(bits(matrix) >= LEAST_BITS)
+    return matrix[telling[0] : telling[-1] + 1] if len(telling) else matrix
+
+
+@torch.no_grad()
+def _influence(network: Network, codes: np.ndarray) -> np.ndarray:
+    """[filters, targets]: the root mean square change in predictions when a filter's output is held at its mean."""
+    count = int(
+        np.clip(INFLUENCE_MULTIPLICATIONS / (network.multiplications * network.first.conv.out_channels), 16, 512)
+    )
+    pooled = network.first(network.one_hot(codes[:count]))
+    usual, changes = network.activate(network.after_first(pooled)[1]), []
+    for own in pooled.unbind(dim=1):
+        kept = own.clone()
+        own.fill_(kept.mean())
+        changes.append((network.activate(network.after_first(pooled)[1]) - usual).square().mean(dim=0).sqrt())
+        own.copy_(kept)
+    return torch.stack(changes).numpy()
+
+
+@lru_cache(2)
+def _study(graph: str, network: Network) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
+    data = StoredSequences(Path(graph))
+    codes = data.codes(
+        np.random.default_rng(0).permutation(data.num_entities)[: max(1, MOST_BASES // data.facts["length"])]
+    )
+    matrices, sites = count_sites(network, codes)
+    return list(map(_trimmed, matrices)), sites, _influence(network, codes)
+
+
+def filters(graph: str, model: str) -> tuple[Json, bytes]:
+    matrices, sites, _ = _study(graph, stored_network(model))
+    lines = ["MEME version 4", "", "ALPHABET= ACGT", "", "strands: + -", "", "Background letter frequencies"]
+    lines += ["A 0.25 C 0.25 G 0.25 T 0.25", ""]
+    for number in np.flatnonzero(sites):
+        lines += [
+            f"MOTIF filter{number}",
+            f"letter-probability matrix: alength= 4 w= {len(matrices[number])} nsites= {sites[number]}",
+        ]
+        lines += [*(" ".join(f"{share:.6f}" for share in row) for row in matrices[number]), ""]
+    return {"matrices": [matrix.tolist() for matrix in matrices], "meme": "\n".join(lines)}, b""
+
+
+def motifs(graph: str, model: str, database: str | None) -> pa.Table:
+    matrices, sites, influence = _study(graph, network := stored_network(model))
+    columns = {
+        "filter": np.arange(len(sites)),
+        "consensus": [decode(np.where(m.max(axis=1) > 0.45, m.argmax(axis=1), UNKNOWN)[None])[0] for m in matrices],
+        "sites": sites,
+        "bits": [bits(matrix).sum() for matrix in matrices],
+        "influence": np.linalg.norm(influence, axis=1),
+        "target": pa.array(network.settings["targets"]).take(influence.argmax(axis=1)),
+    }
+    return pa.table({**columns, **(_match(matrices, database) if database else {})}).sort_by(
+        [("influence", "descending")]
+    )
+
+
+def _match(matrices: list[np.ndarray], database: str) -> Json:
+    from memelite import tomtom
+    from memelite.io import read_meme
+    from scipy.stats import false_discovery_control
+
+    try:
+        known = read_meme(database)
+    except (ValueError, AttributeError) as error:
+        raise InputError(f"{database} is not a motif file in MEME's text format ({error}).") from None
+    if not known:
+        raise InputError(f"{database} has no MOTIF entries. Give a database in MEME's text format.")
+    p_values = np.clip(tomtom([np.ascontiguousarray(matrix.T) for matrix in matrices], list(known.values()))[0], 0, 1)
+    q_values = false_discovery_control(p_values, axis=1)
+    return {
+        "match": pa.array(known.keys()).take(p_values.argmin(axis=1)),
+        "p_value": p_values.min(axis=1),
+        "q_value": q_values.min(axis=1),
+    }

@@ -1,0 +1,134 @@
+"""The job that trains a network on DNA."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from workbench.files import Json
+from workbench.jobs.context import Context
+from workbench.worker import metrics
+from workbench.worker.devices import choose_device
+from workbench.worker.maps.live import record_sample
+from workbench.worker.networks.training import Task, load_weights, read_arrays, train, weights_of
+from workbench.worker.sequences.codes import COMPLEMENT, UNKNOWN, StoredSequences
+from workbench.worker.sequences.motifs import bits, count_sites
+from workbench.worker.sequences.network import Network
+
+MOST_VALIDATED = 20_000
+LIVE_SEQUENCES, LIVE_LOGOS = 1000, 12
+
+
+def work(context: Context) -> Json:
+    train(context, SequenceTask(context))
+    return {}
+
+
+class SequenceTask(Task):
+    family, unit = "cnn", "sequences"
+    network: Network
+
+    def __init__(self, context: Context) -> None:
+        context.phase("preparing")
+        self._context, self._data = context, StoredSequences(context.folder.resolve(context.params["graph"]))
+        data, device, init = self._data, choose_device(context.params["device"]), context.params["init"]
+        self.description = settings = {**context.params["settings"], "targets": data.facts["targets"]}
+        self._rows, valid = (
+            data.rows("train"),
+            data.rows("valid") if "valid" in data.facts["splits"] else np.zeros(0, int),
+        )
+        self._valid, self.size = valid[:: 1 + len(valid) // MOST_VALIDATED], len(self._rows)
+        self._is_binary, self._is_frozen = settings["target_type"] == "binary", bool(init and init["freeze"])
+        self._measure, self._by_target = "auc" if self._is_binary else "r", list[float]()
+        self.criterion = f"valid_{self._measure}"
+        torch.manual_seed(settings["seed"])
+        self.network = Network(settings)
+        if init and not context.folder.checkpoints.joinpath("pointer.json").exists():
+            earlier = read_arrays(context.folder.resolve(init["model"]) / "weights.npz")
+            kept = {
+                name: array for name, array in earlier.items() if name.startswith(("first", "convolutions", "dense"))
+            }
+            load_weights(self.network, {**weights_of(self.network), **kept})
+        self._start_at_the_mean()
+        self.network.to(device).requires_grad_(not self._is_frozen).last.requires_grad_(True)
+        trained = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
+        self._weights = [parameter for parameter in trained if parameter.ndim > 1]
+        if settings["optimizer"] == "adam":
+            self.optimizer = torch.optim.Adam(trained, betas=(settings["beta1"], settings["beta2"]), fused=True)
+        else:
+            self.optimizer = torch.optim.RMSprop(trained, alpha=settings["momentum"])
+        validation = f"{len(self._valid):,} sequences" if len(valid) else "none, so the last epoch is kept"
+        context.emit("facts", facts={"device": device, "validation": validation})
+
+    def _start_at_the_mean(self) -> None:
+        values = torch.from_numpy(self._data.targets[self._rows[:: 1 + self.size // 50_000]].astype(np.float32))
+        self.network.centre.copy_(values.mean(dim=0).logit(1e-3) if self._is_binary else values.mean(dim=0))
+        if not self._is_binary:
+            self.network.spread.copy_(values.std(dim=0).clamp(min=1e-6))
+
+    def train_epoch(self, epoch: int, advance: Callable[[int], None]) -> float:
+        settings, total = self.description, 0.0
+        rng = np.random.default_rng([settings["seed"], epoch])
+        self.network.train(not self._is_frozen)
+        # Even batches: a last one of a single sequence could not be normalised.
+        for rows in np.array_split(rng.permutation(self._rows), max(1, self.size // settings["batch_size"])):
+            _, outputs = self.network(self._augmented(self._data.codes(rows), rng))
+            loss = self._loss(
+                outputs, torch.as_tensor(self._data.targets[rows].astype(np.float32), device=outputs.device)
+            )
+            self.optimizer.zero_grad()
+            loss.backward()
+            self._update(len(rows))
+            total += loss.item() * len(rows)
+            advance(len(rows))
+        return total / self.size
+
+    def _augmented(self, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if self.description["reverse_complement"]:
+            codes = np.where(rng.random((len(codes), 1)) < 0.5, codes, COMPLEMENT[codes[:, ::-1]])
+        if shift := self.description["shift"]:
+            padded = np.pad(codes, ((0, 0), (shift, shift)), constant_values=UNKNOWN)
+            windows = np.lib.stride_tricks.sliding_window_view(padded, codes.shape[1], axis=1)
+            codes = windows[np.arange(len(codes)), rng.integers(2 * shift + 1, size=len(codes))]
+        return codes
+
+    def _loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
+        """Summed over the targets, and averaged over the sequences."""
+        if self._is_binary:
+            return functional.binary_cross_entropy_with_logits(outputs, truth, reduction="sum") / len(truth)
+        return ((outputs - truth) / self.network.spread).square().sum() / len(truth)
+
+    @torch.no_grad()
+    def _update(self, count: int) -> None:
+        l1, l2, longest = (self.description[name] for name in ("coef_l1", "coef_l2", "weight_norm"))
+        for weight in self._weights if l1 or l2 else ():
+            weight.grad += (l1 * weight.sign() + l2 * weight) / count  # Basset adds them to a batch's summed loss
+        self.optimizer.step()
+        for weight in self._weights if longest else ():
+            lengths = torch.linalg.vector_norm(weight, dim=tuple(range(1, weight.ndim)), keepdim=True)
+            weight *= (longest / lengths).clamp(max=1)
+
+    def validate(self) -> Json:
+        if not len(self._valid):
+            return {}
+        _, predictions = self.network.outputs(self._data.codes(self._valid))
+        measure = metrics.auc if self._is_binary else metrics.pearson
+        self._by_target = [
+            measure(*pair) for pair in zip(self._data.targets[self._valid].T, predictions.T, strict=True)
+        ]
+        return {} if np.isnan(mean := metrics.mean_known(self._by_target)) else {self.criterion: mean}
+
+    def show(self, epoch: int) -> None:
+        codes = self._data.codes(np.load(self._data.sample_file))
+        record_sample(self._context, self._data, epoch, self.network.outputs(codes)[0], "cosine")
+        matrices, sites = count_sites(self.network, codes[:LIVE_SEQUENCES])
+        clearest = np.argsort(-bits(matrices).sum(axis=1) * np.log1p(sites))[:LIVE_LOGOS]
+        by_target = zip(self.description["targets"], self._by_target, strict=False)
+        panel = {
+            "measure": self.criterion,
+            "targets": {name: None if np.isnan(value) else round(value, 4) for name, value in by_target},
+            "filters": {f"filter {number}": matrices[number].round(3).tolist() for number in clearest},
+        }
+        self._context.emit("panel", panel=panel)
