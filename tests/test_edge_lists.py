@@ -11,6 +11,7 @@ import networkx
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 import scipy.sparse
 from hypothesis import given
@@ -19,6 +20,7 @@ from hypothesis import strategies as st
 import workbench as wb
 from support import clustered_edges, data
 from workbench.worker.graphs.edge_lists import EdgeListReader
+from workbench.worker.graphs.name_table import NameTable
 from workbench.worker.tables import streams
 
 ODD = [
@@ -237,3 +239,11 @@ def test_a_node_table_that_does_not_fit_is_refused(nodes, message, tmp_path):
     (tmp_path / "nodes.csv").write_text(nodes)
     with pytest.raises(wb.InputError, match=message):
         wb.read_edges([("a", "b")], nodes=tmp_path / "nodes.csv")
+
+
+def test_the_compiled_table_numbers_names_in_order_of_first_appearance():
+    names = [f"ü{n}" * (n % 3) for n in np.random.default_rng(0).integers(150_000, size=300_000).tolist()]
+    table, column, expected = NameTable(), pa.array(names), {name: n for n, name in enumerate(dict.fromkeys(names))}
+    codes = np.concatenate([table.encode(column[start : start + 70_000]) for start in range(0, len(names), 70_000)])
+    assert codes.tolist() == [expected[name] for name in names]
+    assert table.names.to_pylist() == list(expected)

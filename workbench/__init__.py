@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from workbench.run import Run
     from workbench.sequences.data import Sequences, read_sequences
     from workbench.sequences.spec import SequenceCNN
+    from workbench.sweeps import Sweep, sweep
     from workbench.training import train
 
 __all__ = [
@@ -44,6 +45,7 @@ __all__ = [
     "SequenceCNN",
     "Sequences",
     "SpecError",
+    "Sweep",
     "WorkbenchError",
     "attach",
     "checkpoint_dir",
@@ -61,6 +63,7 @@ __all__ = [
     "runs",
     "save",
     "submit",
+    "sweep",
     "train",
 ]
 
@@ -73,6 +76,7 @@ _MODULES = {
     "Run": "run",
     "SequenceCNN": "sequences.spec",
     "Sequences": "sequences.data",
+    "Sweep": "sweeps",
     "attach": "registry",
     "checkpoint_dir": "functions.reporting",
     "load": "arrays.loading",
@@ -88,6 +92,7 @@ _MODULES = {
     "runs": "registry",
     "save": "arrays.saving",
     "submit": "functions.submitting",
+    "sweep": "sweeps",
     "train": "training",
 }
 

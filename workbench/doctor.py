@@ -6,7 +6,7 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-from workbench import home
+from workbench import extras, home
 from workbench.jobs import admission, limits
 from workbench.units import counted, show_bytes
 
@@ -38,4 +38,5 @@ def examine() -> dict[str, str]:
             findings[package] = metadata.version(package)
         except metadata.PackageNotFoundError:
             findings[package] = "missing: install the workbench again to get it"
+    findings["Extras"] = ", ".join(name for name in extras.MODULES if not extras.lacking(name)) or "none"
     return findings

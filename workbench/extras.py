@@ -12,9 +12,13 @@ MODULES = {
 }
 
 
+def lacking(extra: str) -> list[str]:
+    return [module for module in MODULES[extra] if not find_spec(module)]
+
+
 def require(extra: str, purpose: str) -> None:
-    if lacking := [module for module in MODULES[extra] if not find_spec(module)]:
+    if modules := lacking(extra):
         raise WorkbenchError(
-            f"{purpose} needs {' and '.join(lacking)}. In your clone of embedding-workbench, run: "
+            f"{purpose} needs {' and '.join(modules)}. In your clone of embedding-workbench, run: "
             f'pip install ".[{extra}]"'
         )

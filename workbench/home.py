@@ -32,6 +32,12 @@ def area(name: str) -> Path:
     return home / name
 
 
+def compiled_code_folder() -> str:
+    import platformdirs
+
+    return str(platformdirs.user_cache_path("embedding-workbench") / "numba")
+
+
 def cached(kind: str, *identity: object) -> Path:
     """A name for something that can be made again from whatever `identity` describes."""
     return area("cache") / f"{kind}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:20]}"

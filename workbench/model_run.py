@@ -10,6 +10,7 @@ from workbench.files import Json
 from workbench.graphs.layout import GraphFolder
 from workbench.jobs.admission import room_for_a_run
 from workbench.jobs.checkpoints import Checkpoints
+from workbench.jobs.cluster import Cluster
 from workbench.jobs.job import Request, Standing
 from workbench.model import Model
 from workbench.run import Run
@@ -20,6 +21,7 @@ class Resources:
     memory: int | None
     threads: int | None
     device: str
+    cluster: Cluster | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.device, str) or not re.fullmatch(r"auto|cpu|cuda(:\d+)?", self.device):
@@ -28,7 +30,7 @@ class Resources:
     @property
     def room(self) -> int:
         """The memory to plan for."""
-        room = room_for_a_run(home.locate())
+        room = self.cluster.memory if self.cluster else room_for_a_run(home.locate())
         return min(self.memory, room) if self.memory else room
 
     def request(self, params: Json, claim: int, scratch: list[str]) -> Request:
@@ -51,13 +53,18 @@ class ModelRun(Run):
         epoch = self._checkpoints.pointer().get("latest")
         return f"Epoch {epoch} is saved." if epoch else "No epoch was saved yet."
 
-    def _next_request(self, params: Json, changes: Json, memory: int | None, threads: int | None) -> Request:
-        resources, settings = Resources(memory, threads, changes.pop("device", params["device"])), params["settings"]
+    def _next_request(
+        self, params: Json, changes: Json, memory: int | None, threads: int | None, on: Cluster | None
+    ) -> Request:
+        resources, settings = (
+            Resources(memory, threads, changes.pop("device", params["device"]), on),
+            params["settings"],
+        )
         for name, value in changes.items():
             if name not in self._changeable and (name not in settings or value != settings[name]):
                 raise SpecError(
                     f"{name} cannot change when a run is resumed; only {', '.join(self._changeable)}, memory, "
-                    "threads and device can. For anything else, start a new run with wb.train."
+                    "threads, device and on can. For anything else, start a new run with wb.train."
                 )
         request = self._replan(params, {name: changes[name] for name in self._changeable if name in changes}, resources)
         done = self._checkpoints.pointer().get("latest", 0)

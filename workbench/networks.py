@@ -15,6 +15,7 @@ from workbench.units import memory_argument, show_bytes
 
 EPOCHS = Rule("Passes over the training data; all are run unless patience is given", int, 1)
 LR = Rule("The learning rate", float, above=True)
+LR_DECAY = Rule("The learning rate falls linearly over the epochs", bool)
 PATIENCE = Rule("Stop after this many epochs without a better validation figure", int, 1)
 SEED = Rule("Seed of every random choice", int)
 

@@ -11,12 +11,14 @@ from workbench.functions.submitting import FunctionRun
 from workbench.jobs.folder import JobFolder
 from workbench.networks import NetworkRun
 from workbench.run import Run
+from workbench.sweeps import Sweep
 
 KINDS: dict[str, type[Run]] = {
     "train": TrainingRun,
     "train_gnn": NetworkRun,
     "train_cnn": NetworkRun,
     "function": FunctionRun,
+    "sweep": Sweep,
 }
 
 

@@ -1,5 +1,6 @@
 """The handle of a run. It knows only the run's folder, so any kernel's handle tells the same story."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Generator
 from pathlib import Path
@@ -9,6 +10,7 @@ from workbench.display import Displayable, views
 from workbench.errors import Diagnosis, RunFailed, SpecError, WorkbenchError
 from workbench.files import Json, PathLike, new_file, partial_name, remove, replacing, tail
 from workbench.jobs.bars import in_words, wait_with_bar
+from workbench.jobs.cluster import Cluster, reconnected
 from workbench.jobs.diagnosis import Circumstances, explain
 from workbench.jobs.events import read_history
 from workbench.jobs.job import Job, Request, Standing
@@ -73,6 +75,7 @@ class Run(Displayable, ABC):
         """Everything that was given or chosen."""
         request = self._job.request()
         resources = {"threads": request["threads"], "memory": self._job.standing().report.get("cap", request["memory"])}
+        resources |= {"cluster": request["cluster"]} if request["cluster"] else {}
         return {**request["params"].get("settings", {}), **resources, **self._job.progress().facts}
 
     @property
@@ -95,7 +98,10 @@ class Run(Displayable, ABC):
         return self
 
     def resume(self, **changes: Any) -> Self:
-        """Carry on from the last checkpoint, perhaps with other `memory`, `threads`, `epochs`, `patience` or `lr`."""
+        """Carry on from the last checkpoint, perhaps with other `memory`, `threads`, `epochs`, `patience` or `lr`.
+
+        A run stays on its cluster if that is still there. `on=None` brings it here, and `on=client` moves it.
+        """
         standing, before = self._job.standing(), self._job.request()
         if not standing.is_over:
             if changes:
@@ -104,10 +110,16 @@ class Run(Displayable, ABC):
         others = dict(changes)
         memory = parse_memory(others.pop("memory", before["memory"]))
         threads = checked_threads(others.pop("threads", before["threads_given"]))
+        client = others.pop("on", None)
         if standing.status == "finished" and not others:
             return self
-        request = self._next_request(before["params"], others, memory, threads)
-        if not self._job.start(request, standing.attempt.number + 1) and changes:
+        with reconnected(address := None if "on" in changes else before["cluster"]) as earlier:
+            if address and not earlier:
+                warnings.warn(f"The cluster at {address} is gone, so the run resumes on this machine.", stacklevel=2)
+            on = earlier if client is None else Cluster(client)
+            request = self._next_request(before["params"], others, memory, threads, on)
+            has_started = self._job.start(request, standing.attempt.number + 1, on)
+        if not has_started and changes:
             raise WorkbenchError(f"Another kernel has just resumed this run, so {', '.join(changes)} did not change.")
         return self
 
@@ -169,7 +181,9 @@ class Run(Displayable, ABC):
         """A sentence on what a resumed run would start from."""
 
     @abstractmethod
-    def _next_request(self, params: Json, changes: Json, memory: int | None, threads: int | None) -> Request:
+    def _next_request(
+        self, params: Json, changes: Json, memory: int | None, threads: int | None, on: Cluster | None
+    ) -> Request:
         """What to ask of the next attempt. A change that cannot apply raises SpecError."""
 
     @abstractmethod

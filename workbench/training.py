@@ -1,11 +1,13 @@
 """`wb.train`: hand data and a spec to their model family, and start the run."""
 
 from importlib import import_module
+from typing import Any
 
 from workbench.embedding.spec import Embedding
 from workbench.errors import InputError, SpecError
 from workbench.gnn.spec import GNN
 from workbench.graphs.graph import Graph
+from workbench.jobs.cluster import Cluster
 from workbench.jobs.job import new_job
 from workbench.model import Model
 from workbench.model_run import Resources
@@ -32,6 +34,7 @@ def train(
     memory: str | int | None = None,
     threads: int | None = None,
     device: str = "auto",
+    on: Any = None,
     init: Model | None = None,
     freeze: bool = False,
 ) -> Run:
@@ -40,18 +43,20 @@ def train(
     memory: a cap such as "2GB"; by default what the machine can spare. A graph is partitioned to fit it.
     threads: by default as many as the CPU quota allows.
     device: "auto" takes a CUDA GPU if there is one; or "cpu", "cuda" or one such as "cuda:1".
+    on: a dask.distributed.Client. A partitioned embedding uses all its workers, and any other run one.
     init: an earlier model to start from. An embedding takes the vectors and relations of the same name, a GNN
         takes an embedding's vectors as features, and a SequenceCNN takes all layers but the last.
     freeze: leave what comes from `init` unchanged, and train only what is new.
     """
     spec = checked_spec(data, spec)._suited_to(data._folder)
     kind, _, module = FAMILIES[type(spec)]
-    resources = Resources(parse_memory(memory), checked_threads(threads), device)
+    resources = Resources(parse_memory(memory), checked_threads(threads), device, None if on is None else Cluster(on))
     if not isinstance(init, Model) and (freeze or init is not None):
         what = "freeze=True needs init=" if init is None else f"init= is a {type(init).__name__}"
         raise SpecError(f"{what}: give an earlier model, from run.result() or wb.open_model.")
     with new_job("runs", kind, checked_name(name, f"{spec._title()} on {data._folder.manifest['name']}")) as job:
-        job.start(import_module(module).first_request(job.folder, data._folder, spec, resources, init, freeze))
+        request = import_module(module).first_request(job.folder, data._folder, spec, resources, init, freeze)
+        job.start(request, on=resources.cluster)
     return open_run(job.folder.path)
 
 

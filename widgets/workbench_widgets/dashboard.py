@@ -8,7 +8,9 @@ from workbench.errors import InputError
 from workbench.files import tail
 from workbench.model_run import ModelRun
 from workbench.run import Run
+from workbench.sweeps import Sweep
 from workbench_widgets import markup, sequence_panel, summary
+from workbench_widgets.colors import CATEGORIES
 from workbench_widgets.curves import Curves
 from workbench_widgets.live import View, button, row, show_if
 from workbench_widgets.map_view import EmbeddingMap
@@ -29,7 +31,8 @@ class Dashboard(View):
         self._stop = button("Stop", self.act(run._job.ask_to_stop))
         self._resume = button("Resume", self.act(run.resume), "primary")
         self._map = EmbeddingMap(run).add_class("wide")
-        pages = {"Overview": row(self._map, Curves(run), cls="side-by-side")}
+        self._curves, self._leaderboard = Curves([] if isinstance(run, Sweep) else run), w.HTML()
+        pages = {"Overview": w.VBox([self._leaderboard, row(self._map, self._curves, cls="side-by-side")])}
         if isinstance(run, TrainingRun):
             pages["Partitions"] = PartitionGrid(run)
         self._panel = w.HTML()
@@ -58,6 +61,10 @@ class Dashboard(View):
         self._diagnosis.value = summary.diagnosis_box(run._diagnose(standing))
         self._log.value = summary.log_box("".join(tail(a.log, LOG_BYTES) for a in run._job.folder.attempts()[-2:]))
         self._panel.value = sequence_panel.panel(progress.panel)
+        if isinstance(run, Sweep):
+            self._leaderboard.value = summary.leaderboard(run)
+            leading = [trial for _, trial in run._ranked() if trial][: len(CATEGORIES)]
+            self._curves._overlay([trial for trial in run.runs if trial in leading])
         self._settings.value = summary.settings_table({"id": run.id, **run.settings})
         show_if(self._stop, not standing.is_over)
         show_if(self._resume, standing.status in ("stopped", "failed"))

@@ -19,6 +19,7 @@ from workbench.jobs.bars import progress_bar
 from workbench.jobs.progress import Curve
 from workbench.maps.folder import Frame
 from workbench.run import Run
+from workbench.sweeps import Sweep
 from workbench_widgets.colors import CATEGORIES, RAMP, color_by
 from workbench_widgets.grid import Grid
 from workbench_widgets.map_sources import MapSource, RunMap, caption, color_columns
@@ -72,6 +73,9 @@ def grid_figure(grid: Grid, measure: str) -> Picture:
 
 def run_figure(run: Run) -> Picture | None:
     """The map beside the first curves and the grid, or None if the run has reported nothing."""
+    if isinstance(run, Sweep):
+        trials = [trial for _, trial in run._ranked() if trial][: len(CATEGORIES)]
+        return curves_figure([trial._job.progress().curves for trial in trials], [trial.name for trial in trials])
     source, curves = RunMap(run), list(run._job.progress().curves.items())
     newest, grid = source.folder.newest(), Grid.of_run(run) if isinstance(run, TrainingRun) else None
     if not newest:

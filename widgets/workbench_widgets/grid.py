@@ -10,7 +10,7 @@ from workbench.files import Json
 from workbench.graphs.layout import GraphFolder
 from workbench.units import show_bytes
 from workbench_widgets import markup
-from workbench_widgets.colors import RAMP, on_ramp
+from workbench_widgets.colors import CATEGORIES, RAMP, on_ramp
 from workbench_widgets.markup import Markup, tag
 
 MEASURES = {"edges": "edges", "loss": "loss", "time": "seconds", "validation MRR": "valid_mrr"}
@@ -91,14 +91,20 @@ def picture(grid: Grid, measure: str) -> Markup:
             shapes += [tag("text", index * block, x=x, y=y, cls="axis") for x, y in ((along, 23), (23, along))]
         if index in resident:
             shapes += [tag("circle", cx=x, cy=y, r=3.5, cls="resident") for x, y in ((along, 34), (34, along))]
-    if grid.active:
-        shapes.append(square(*(partition // block for partition in grid.active["bucket"]), cls="active"))
+    held: dict[str, str] = grid.active.get("held", {})
+    colors = {worker: CATEGORIES[(3 + n) % len(CATEGORIES)] for n, worker in enumerate(sorted(set(held.values())))}
+    for bucket, worker in held.items():
+        i, j = (int(partition) // block for partition in bucket.split(","))
+        shapes.append(square(i, j, cls="active", stroke=colors[worker]))
     centre = MARGIN + SIZE / 2
     shapes.append(tag("text", "tail's partition", x=centre, y=7, cls="axis"))
     shapes.append(tag("text", "head's partition", transform=f"translate(7 {centre}) rotate(-90)", cls="axis"))
     drawing = tag("svg", *shapes, viewBox=f"0 0 {SIZE + MARGIN + 2} {SIZE + MARGIN + 2}", cls="grid", role="img")
     scale = markup.ramp(RAMP, markup.number(float(low)), markup.number(float(high))) if high > low else ""
-    key = tag("div", markup.swatch("#d55e00", "in training"), markup.swatch("#e69f00", "in memory"), cls="legend")
+    holders = (
+        markup.swatch(color, f"on worker {worker}" if worker else "in training") for worker, color in colors.items()
+    )
+    key = tag("div", *holders, markup.swatch("#e69f00", "in memory"), cls="legend")
     note = markup.faint(f"Each square is the mean of {block} × {block} buckets.") if block > 1 else ""
     return markup.join(drawing, scale, key if grid.active else "", note)
 

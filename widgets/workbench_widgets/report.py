@@ -5,6 +5,7 @@ from html import escape
 
 from workbench.embedding.training import TrainingRun
 from workbench.run import Run
+from workbench.sweeps import Sweep
 from workbench_widgets import figures, grid, markup, sequence_panel, summary
 from workbench_widgets.markup import Markup, tag
 
@@ -39,6 +40,8 @@ def page(run: Run) -> str:
         buckets = grid.Grid.of_run(run)
         halves = tag("div", grid.picture(buckets, "edges")), tag("div", grid.statistics(buckets))
         parts += [tag("h4", "Partitions"), tag("div", *halves, cls="side-by-side")]
+    if isinstance(run, Sweep):
+        parts.append(summary.leaderboard(run))
     if progress.panel:
         parts.append(sequence_panel.panel(progress.panel))
     rows = ([markup.number(cell) for cell in cells] for cells in history.tail(MOST_ROWS).itertuples(index=False))

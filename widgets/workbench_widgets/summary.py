@@ -8,6 +8,7 @@ from workbench.jobs.bars import share_done
 from workbench.jobs.job import Standing
 from workbench.jobs.progress import Progress
 from workbench.run import Run
+from workbench.sweeps import Sweep
 from workbench.units import show_bytes, show_seconds
 from workbench_widgets import markup
 from workbench_widgets.markup import Markup, tag
@@ -41,7 +42,9 @@ def status_line(standing: Standing, progress: Progress) -> Markup:
         facts[f"best {progress.criterion}"] = (
             f"{progress.best[progress.criterion]:.3f} at epoch {progress.best['epoch']}"
         )
-    if "cap" in report:
+    if work.get("unit") == "trials":
+        facts = {"trials done": f"{work['done']} of {work['total']}"}
+    elif "cap" in report:
         name, use = ("peak memory", report["peak"]) if standing.is_over else ("memory", report["memory"])
         facts[name] = f"{show_bytes(use)} of {show_bytes(report['cap'])}"
     return markup.join(
@@ -56,6 +59,17 @@ def headline_metric(progress: Progress) -> str:
     if progress.curves.get("loss"):
         return f"loss {markup.number(min(value for _, value in progress.curves['loss']))}"
     return next((f"{name} {markup.number(curve[-1][1])}" for name, curve in progress.curves.items() if curve), "")
+
+
+def leaderboard(sweep: Sweep) -> Markup:
+    rows = sweep._rows()
+    titles = [
+        *dict.fromkeys(title for row in rows for title in row if title not in ("status", "note")),
+        "status",
+        "note",
+    ]
+    cells = ([markup.number(row.get(title, "")) for title in titles] for row in rows)
+    return tag("div", markup.table(titles, cells), style="max-height:300px;overflow:auto")
 
 
 def diagnosis_box(diagnosis: Diagnosis | None) -> Markup:

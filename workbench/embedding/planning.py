@@ -17,16 +17,6 @@ EDGES_AT_ONCE = 4_000_000
 RESIDENT_PARTITIONS = 3  # two in training, and one on its way in or out
 BASE_MEMORY = {"fused": 330 * MB, "torch": 520 * MB}  # interpreter, libraries, compiler and validation
 BYTES_PER_EDGE = 56  # in memory while its bucket is shuffled and trained
-CELL_DEFAULTS = {
-    "dim": 48,
-    "epochs": 10,
-    "patience": None,
-    "lr": 0.1,
-    "lr_decay": True,
-    "batch_negatives": 50,
-    "uniform_negatives": 50,
-    "regularization": 0.0,
-}
 
 
 def plan(spec: Embedding, graph: GraphFolder, cap: int | None = None) -> Settings:
@@ -83,8 +73,15 @@ def complete(spec: Embedding, graph: GraphFolder) -> Settings:
         "edge_chunks": 1,
         "partitions": 1,
     }
-    if graph.is_cells:
-        chosen |= CELL_DEFAULTS
+    if given.get("preset") == "thorough":
+        chosen |= {"dim": 400, "epochs": min(max(round(2 * EDGES_IN_A_RUN / edges), 15), 30), "patience": None}
+        chosen |= {"lr": 0.4 if has_product else lr, "lr_decay": True}
+        chosen |= {"batch_negatives": 200, "uniform_negatives": 600, "cross_negatives": True}
+        chosen |= {"regularization": 0.1 * has_product} if not is_small else {}
+    elif graph.is_cells:
+        chosen |= {"dim": 48, "epochs": min(max(round(4 * EDGES_IN_A_RUN / edges), 5), 50), "patience": None}
+        chosen |= {"lr": 0.3, "lr_decay": True, "regularization": 0.2 * has_product, "all_negatives": False}
+        chosen |= {"batch_negatives": 50, "uniform_negatives": 50}
     chosen["relation_lr"] = given.get("lr", chosen["lr"])
     return Settings(**{**chosen, **given, "holdout": holdout})
 

@@ -11,6 +11,7 @@ from workbench.embedding.spec import Embedding
 from workbench.errors import SpecError
 from workbench.files import Json, check_disk
 from workbench.graphs.layout import GraphFolder
+from workbench.jobs.cluster import connect
 from workbench.jobs.folder import JobFolder
 from workbench.jobs.job import Request
 from workbench.model import Model
@@ -43,7 +44,14 @@ class TrainingRun(ModelRun):
 
 def _request(job: JobFolder, params: Json, settings: Settings, resources: Resources) -> Request:
     claim = planning.memory_estimate(settings, GraphFolder(job.resolve(params["graph"])))
-    return resources.request({**params, "settings": vars(settings)}, claim, [str(TrainingFolder(job).own_edges)])
+    folder, spread = (
+        TrainingFolder(job),
+        resources.cluster.address if resources.cluster and settings.partitions > 1 else None,
+    )
+    if spread:
+        connect(spread).close()  # as its coordinator will have to
+    params = {**params, "settings": vars(settings), "spread": spread}
+    return replace(resources.request(params, claim, [str(folder.own_edges), str(folder.rounds)]), leads=bool(spread))
 
 
 def _continuing(spec: Embedding, init: Model) -> Embedding:

@@ -10,6 +10,7 @@ from typing import Any
 from workbench.errors import InputError, SpecError, WorkbenchError
 from workbench.files import Json
 from workbench.jobs import queries
+from workbench.jobs.cluster import Cluster
 from workbench.jobs.job import Request, Standing, new_job
 from workbench.run import Run, checked_name, checked_threads
 from workbench.units import MB, parse_memory, show_bytes
@@ -24,12 +25,14 @@ def submit(
     name: str | None = None,
     memory: str | int | None = None,
     threads: int | None = None,
+    on: Any = None,
     **kwargs: Any,
 ) -> Run:
     """Call `fn(*args, **kwargs)` in a worker, and return at once. `run.result()` gives its value.
 
     Inside it, `wb.report`, `wb.report_vectors` and `wb.checkpoint_dir` reach the dashboard and the run's folder.
     memory: a cap such as "2GB". The run waits its turn until that much is free.
+    on: a dask.distributed.Client, to run on one of its workers.
     """
     if not callable(fn):
         raise InputError(
@@ -37,15 +40,22 @@ def submit(
         )
     labels = _argument_names(fn, args, kwargs)
     title = checked_name(name, getattr(fn, "__name__", type(fn).__name__))
-    return start(fn, dict(zip(labels, args, strict=True)), kwargs, title, memory, threads)
+    return start(fn, dict(zip(labels, args, strict=True)), kwargs, title, memory, threads, on)
 
 
 def start(
-    fn: Callable[..., Any], args: dict[str, Any], kwargs: dict[str, Any], name: str, memory: object, threads: object
+    fn: Callable[..., Any],
+    args: dict[str, Any],
+    kwargs: dict[str, Any],
+    name: str,
+    memory: object,
+    threads: object,
+    on: Any = None,
 ) -> Run:
     from workbench.functions import parcels
 
     cap, thread_count = parse_memory(memory), checked_threads(threads)
+    cluster = None if on is None else Cluster(on)
     with new_job("runs", "function", name) as job:
         sources = parcels.pack(job.folder.inputs, {"the function": fn, **args, **kwargs})
         params = {
@@ -56,7 +66,7 @@ def start(
             "cwd": str(Path.cwd()),
             "path": [str(Path(entry).resolve()) for entry in sys.path],
         }
-        job.start(Request(params, cap, thread_count, cap or USUAL_CLAIM))
+        job.start(Request(params, cap, thread_count, cap or USUAL_CLAIM), on=cluster)
     return FunctionRun(job.folder.path)
 
 
@@ -68,10 +78,12 @@ class FunctionRun(Run):
             return "Its reports, and its files in wb.checkpoint_dir(), are kept."
         return "Its reports are kept. It saved nothing in wb.checkpoint_dir(), so it would start afresh."
 
-    def _next_request(self, params: Json, changes: Json, memory: int | None, threads: int | None) -> Request:
+    def _next_request(
+        self, params: Json, changes: Json, memory: int | None, threads: int | None, on: Cluster | None
+    ) -> Request:
         for name in changes:
             raise SpecError(
-                f"{name} cannot change when a function is resumed; only memory and threads can. Submit it again."
+                f"{name} cannot change when a function is resumed; only memory, threads and on can. Submit it again."
             )
         self._check_python("resumed")
         return Request(params, memory, threads, memory or USUAL_CLAIM)
@@ -110,7 +122,8 @@ def _argument_names(fn: Callable[..., Any], args: Sequence[Any], kwargs: Json) -
             signature.bind(*args, **kwargs)
         except TypeError as error:
             raise InputError(
-                f"The function cannot take these arguments: {error}. Note that name, memory and threads go to submit."
+                f"The function cannot take these arguments: {error}. Note that name, memory, threads and on go to "
+                "submit."
             ) from None
         names = [
             p.name for p in signature.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD and p.name not in kwargs

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from workbench.errors import SpecError
-from workbench.networks import EPOCHS, LR, PATIENCE, SEED
+from workbench.networks import EPOCHS, LR, LR_DECAY, PATIENCE, SEED
 from workbench.rules import Rule, Spec, setting
 
 MODEL = Rule("The kind of layer", words=("gat", "sage", "gcn"))
@@ -35,6 +35,7 @@ class GNN(Spec):
     epochs: int | None = setting(EPOCHS)
     patience: int | None = setting(PATIENCE)
     lr: float | None = setting(LR)
+    lr_decay: bool | None = setting(LR_DECAY)
     seed: int | None = setting(SEED)
 
     def __post_init__(self) -> None:

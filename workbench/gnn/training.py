@@ -81,6 +81,7 @@ def plan(spec: GNN, graph: GraphFolder, features: Json, room: int) -> Json:
         "epochs": 500,
         "patience": 100,
         "lr": 0.01,
+        "lr_decay": False,
     }
     whole = completed(chosen, given)
     may_be_whole = graph.num_edges["train"] <= MOST_FULL_BATCH_EDGES and not (

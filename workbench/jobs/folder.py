@@ -27,7 +27,13 @@ class Attempt:
         return self.path / "request.json"
 
     @property
-    def launch(self) -> Path:  # kernel: which process the supervisor is
+    def claim(
+        self,
+    ) -> Path:  # on a cluster: made by the one task that may launch it, or by a kernel that stops it first
+        return self.path / "claim"
+
+    @property
+    def launch(self) -> Path:  # kernel or claiming task: which process the supervisor is
         return self.path / "launch.json"
 
     @property
@@ -94,6 +100,10 @@ class JobFolder:
     @property
     def result(self) -> Path:  # worker: what a submitted function returned
         return self.path / "result"
+
+    @property
+    def trials(self) -> Path:  # a sweep's worker: the run of each trial
+        return self.path / "trials.json"
 
     @property
     def map(self) -> Path:  # see workbench.maps

@@ -16,6 +16,7 @@ from workbench import home
 from workbench.errors import WorkbenchError
 from workbench.files import Json, partial_name, read_json, remove, tail, write_json
 from workbench.jobs import detach, limits, processes
+from workbench.jobs.cluster import Cluster
 from workbench.jobs.events import Follower
 from workbench.jobs.folder import FORMAT, Attempt, JobFolder
 from workbench.jobs.progress import Progress
@@ -33,6 +34,7 @@ class Request:
     threads: int | None = None  # by default the CPU quota
     claim: int = 0  # memory to wait for; a job that claims none never queues
     scratch: list[str] = field(default_factory=list)  # unfinished output, removed however the job ends
+    leads: bool = False  # the work is done by other jobs or tasks, which are not its children and need its slot
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,15 @@ class Job:
         self._follower: Follower | None = None
         self._lock = threading.Lock()
 
-    def start(self, request: Request, number: int = 1) -> bool:
+    def start(self, request: Request, number: int = 1, on: Cluster | None = None) -> bool:
         """Start attempt `number`. If another kernel got there first, do nothing and return False."""
         attempt = self.folder.attempt(number)
         staged = Attempt(partial_name(attempt.path))
-        threads = {"threads": request.threads or limits.cpus(), "threads_given": request.threads}
+        threads = {
+            "threads": request.threads or (on.threads if on else limits.cpus()),
+            "threads_given": request.threads,
+            "cluster": on and on.address,
+        }
         with _writing(self.folder.path):
             try:
                 staged.path.mkdir(parents=True)
@@ -73,7 +79,11 @@ class Job:
                 if attempt.path.exists():
                     return False
                 raise
-            write_json(attempt.launch, processes.identify(_launch(attempt)))
+        if on:
+            on.launch(attempt, holds_slot=not request.leads)
+        else:
+            with _writing(self.folder.path):
+                launch(attempt)
         return True
 
     def request(self) -> Json:
@@ -118,6 +128,8 @@ class Job:
         if not standing.is_over:
             with _writing(self.folder.path):
                 standing.attempt.stop.touch()
+                if self.request().get("cluster") and claim(standing.attempt):  # no task had got to it
+                    write_json(standing.attempt.status, {"verdict": {"status": "stopped"}})
 
     def stop(self) -> None:
         self.ask_to_stop()
@@ -167,13 +179,21 @@ def _writing(folder: Path) -> Iterator[None]:
         ) from error
 
 
-def _launch(attempt: Attempt) -> int:
+def claim(attempt: Attempt) -> bool:
+    try:
+        attempt.claim.mkdir()  # atomic on network file systems too
+    except (FileExistsError, FileNotFoundError):
+        return False
+    return True
+
+
+def launch(attempt: Attempt) -> None:
     supervisor = [sys.executable, "-P", "-m", "workbench.jobs.supervisor", str(attempt.path)]
     launcher = [sys.executable, "-I", "-S", detach.__file__, str(attempt.supervisor_log)]
     done = subprocess.run([*launcher, *supervisor], stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode:
         raise WorkbenchError(f"Could not start a supervisor:\n{done.stderr}")
-    return int(done.stdout)
+    write_json(attempt.launch, processes.identify(int(done.stdout)))
 
 
 def _is_supervised(attempt: Attempt, report: Json) -> bool:
@@ -181,7 +201,12 @@ def _is_supervised(attempt: Attempt, report: Json) -> bool:
     if launch and processes.is_local(launch):
         # A worker outlives its supervisor by an instant, and the attempt is over only when both are gone.
         return any(processes.find(identity) for identity in (launch, report.get("worker")) if identity)
-    last_sign = report.get("time") or read_json(attempt.request).get("time", 0)
+    request = read_json(attempt.request)
+    if request.get("cluster") and not attempt.claim.exists():
+        return True  # it waits in Dask's queue
+    last_sign = report.get("time") or (
+        attempt.claim.stat().st_mtime if request.get("cluster") else request.get("time", 0)
+    )
     return time.time() - last_sign < SILENCE_SECONDS
 
 

@@ -29,7 +29,7 @@ class Progress:
     criterion: str = ""  # the column that makes it the best
     layout: Json = field(default_factory=dict)  # edges in each bucket, and entities in each partition
     buckets: dict[str, Json] = field(default_factory=dict)  # "i,j" -> its latest statistics
-    active: Json = field(default_factory=dict)  # the bucket in training, and the partitions in memory
+    active: Json = field(default_factory=dict)  # "i,j" in training -> its worker, and the partitions in memory
     panel: Json = field(default_factory=dict)  # what a model family shows in a view of its own
     swap_seconds: float = 0.0
     train_seconds: float = 0.0
@@ -57,7 +57,7 @@ class Progress:
                 if event["layout"] != self.layout:
                     self.layout, self.buckets = event["layout"], {}
             case "active":
-                self.active = {"bucket": event["bucket"], "resident": event["resident"]}
+                self.active = {"held": event["held"], "resident": event["resident"]}
             case "buckets":
                 for key, statistics in event["buckets"].items():
                     self.buckets.setdefault(key, {}).update(statistics)

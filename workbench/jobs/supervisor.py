@@ -15,10 +15,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import platformdirs
 import psutil
 
 from workbench.files import Json, read_json, remove, tail, write_json
+from workbench.home import compiled_code_folder
 from workbench.jobs import limits, processes
 from workbench.jobs.admission import Ticket
 from workbench.jobs.diagnosis import Evidence, judge
@@ -77,10 +77,10 @@ class Supervisor:
         self.evidence.outcome = read_json(self.attempt.outcome)
 
     def start_worker(self) -> subprocess.Popen[bytes]:
-        if sys.platform == "linux":  # orphans of the worker become ours, so that none escapes the cap
+        if sys.platform == "linux" and not self.request["leads"]:  # its orphans become ours: none escapes the cap
             ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         environment = {
-            "NUMBA_CACHE_DIR": str(platformdirs.user_cache_path("embedding-workbench") / "numba"),
+            "NUMBA_CACHE_DIR": compiled_code_folder(),
             **os.environ,
             **dict.fromkeys(THREAD_VARIABLES, str(self.request["threads"])),
             "WORKBENCH_HOME": str(self.attempt.job.path.parent.parent),
@@ -116,7 +116,9 @@ class Supervisor:
 
     def find_tree(self, *, thoroughly: bool) -> None:
         """Searching all processes is slow on a busy host, so between heartbeats it is done only near the cap."""
-        if thoroughly or self.status["cap"] - self.status["memory"] < FASTEST_GROWTH * HEARTBEAT_SECONDS / 4:
+        if self.request["leads"]:
+            self.tree = self.tree or set(psutil.Process().children())
+        elif thoroughly or self.status["cap"] - self.status["memory"] < FASTEST_GROWTH * HEARTBEAT_SECONDS / 4:
             known = {process for process in self.tree if processes.is_running(process)}
             self.tree = known | set(processes.descendants(psutil.Process()))
 

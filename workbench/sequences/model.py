@@ -30,7 +30,7 @@ class SequenceModel(NetworkModel):
         return {**{name: float(mean) for name, mean in means.items()}, "count": int(table["count"].max())}
 
     def metrics(self, split: str = "test", *, data: Sequences | None = None) -> "pd.DataFrame":
-        """For each target its `auc` and `average_precision`, or Pearson's `r` and the `mse`. A `note` explains a gap."""
+        """Each target's `auc` and `average_precision`, or Pearson's `r` and `mse`. A `note` explains a gap."""
         return queries.ask_table("target_metrics", **self._checked_outputs(data, targets=True), split=split).set_index(
             "target"
         )
@@ -43,7 +43,7 @@ class SequenceModel(NetworkModel):
         return views("sequence_figures").curves_figure(points)
 
     def predict(self, sequences: Any = None) -> "pd.DataFrame":
-        """A column for each target. Give text, a list or dict of texts, a FASTA file or Sequences; by default, its own."""
+        """A column for each target. Give text, a list or dict of texts, a FASTA file or Sequences, or nothing."""
         if isinstance(sequences, os.PathLike) or (isinstance(sequences, str) and not sequences.isalpha()):
             sequences = read_sequences(sequences)
         if sequences is None or isinstance(sequences, Sequences):

@@ -6,7 +6,7 @@ from typing import Self
 
 from workbench.errors import SpecError, suggest
 from workbench.files import Json, PathLike, user_path
-from workbench.networks import EPOCHS, LR, PATIENCE, SEED
+from workbench.networks import EPOCHS, LR, LR_DECAY, PATIENCE, SEED
 from workbench.rules import Rule, Spec, setting
 
 # The setting that counts the layers, and the others that have a value for each.
@@ -26,6 +26,7 @@ BASSET_DEFAULTS = {
     "weight_norm": 10,
     "reverse_complement": False,
     "shift": 0,
+    "lr_decay": False,
     "epochs": 1000,
     "patience": 10,
 }
@@ -62,6 +63,7 @@ class SequenceCNN(Spec):
     epochs: int | None = setting(EPOCHS)
     patience: int | None = setting(PATIENCE)
     lr: float | None = setting(LR)
+    lr_decay: bool | None = setting(LR_DECAY)
     seed: int | None = setting(SEED)
 
     def __post_init__(self) -> None:

@@ -67,9 +67,10 @@ def plan(given: Json, facts: Json) -> Json:
         "weight_norm": None,
         "coef_l1": 0.0,
         "coef_l2": 0.0,
-        "epochs": 30,
+        "epochs": 20,
         "patience": 5,
-        "lr": 0.003,
+        "lr": 0.006,
+        "lr_decay": True,
     }
     return for_each_layer(completed(chosen, given))
 

@@ -32,6 +32,7 @@ KINDS = {
     "project_model": "workbench.worker.maps.whole_model",
     "queries": "workbench.worker.queries",
     "save": "workbench.worker.saves",
+    "sweep": "workbench.worker.sweep",
     "train": "workbench.worker.embedding.trainer",
     "train_cnn": "workbench.worker.sequences.trainer",
     "train_gnn": "workbench.worker.gnn.trainer",

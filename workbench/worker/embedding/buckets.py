@@ -11,46 +11,42 @@ from threadpoolctl import threadpool_limits
 
 from workbench.embedding import planning
 from workbench.embedding.settings import Settings
-from workbench.jobs.context import Context, Diverged
-from workbench.worker.devices import choose_device
+from workbench.jobs.context import Diverged
 from workbench.worker.embedding.chunks import ChunkMaker, Parameters, Pool, Step
 from workbench.worker.embedding.residents import Part, Residents
 from workbench.worker.embedding.schedule import Bucket
-from workbench.worker.embedding.starting import SMALL_TABLES, neutral_tables
+from workbench.worker.embedding.starting import starting_tables
 from workbench.worker.graphs.edges import EdgeFile
 from workbench.worker.graphs.store import StoredGraph
-from workbench.worker.rows import read_table
 
 
 class BucketTrainer:
-    """Holds the parameters, which start from the checkpoint `start`, or else afresh."""
+    """Holds the parameters, which start from the checkpoint `start`, or else afresh.
+
+    `elsewhere` has newer values of some partitions, and `tables` of the relations and global embeddings.
+    """
 
     def __init__(
-        self, context: Context, graph: StoredGraph, settings: Settings, edges: EdgeFile, start: Path | None
-    ) -> None:
+        self, graph: StoredGraph, settings: Settings, edges: EdgeFile, start: Path | None, device: str, threads: int,
+        elsewhere: dict[Part, Path] | None = None, tables: Path | None = None,
+    ) -> None:  # fmt: skip
         self._graph, self._settings, self._edges = graph, settings, edges
         self.residents = Residents(graph, planning.partitioning(graph, settings.partitions), settings, start)
-        self.tables = (
-            {name: read_table(start, name) for name in SMALL_TABLES} if start else neutral_tables(graph, settings)
-        )
-        self.step = self._make_step(context)
+        self.residents.elsewhere = elsewhere or {}
+        self.tables = starting_tables(graph, settings, tables or start)
+        self.step = self._make_step(device, threads)
         self.residents.sync = self.step.sync
         self._chunks = ChunkMaker(settings, graph, self.step.batch_size)
         self._threads = ThreadPoolExecutor(self.step.threads)
 
-    def _make_step(self, context: Context) -> Step:
+    def _make_step(self, device: str, threads: int) -> Step:
         parameters = Parameters(self.residents.vectors, self.residents.sums, **self.tables)
-        device = "cpu" if context.params["spec"]["step"] == "fused" else choose_device(context.params["device"])
-        is_fused = self._settings.step == "fused" and device == "cpu"
-        context.emit("facts", facts={"device": device, "step": "fused" if is_fused else "torch"})
-        if is_fused:
-            context.phase("loading the training step (the first run on a machine compiles it)")
+        if self._settings.step == "fused" and device == "cpu":
             from workbench.worker.embedding.fused.step import FusedStep
 
-            step = FusedStep(self._settings, parameters, context.threads)
+            step = FusedStep(self._settings, parameters, threads)
             threadpool_limits(1)  # each training thread makes its own BLAS calls
             return step
-        context.phase("loading torch")
         from workbench.worker.embedding.reference import ReferenceStep
 
         bags = {}
@@ -60,14 +56,12 @@ class BucketTrainer:
         threadpool_limits(1, "blas")
         return ReferenceStep(self._settings, parameters, bags, device, self._edges.size)
 
-    def parts(self, bucket: Bucket) -> set[Part]:
-        ends = zip(("head", "tail"), bucket, strict=True)
-        return {self.residents.part(int(t), p) for end, p in ends for t in np.unique(self._graph.relation_types[end])}
-
     def hold(self, bucket: Bucket, coming: Iterable[Bucket] = ()) -> None:
         """Wait for the bucket's partitions, and start to fetch the next that a coming bucket needs."""
-        parts = self.parts(bucket)
-        self.residents.hold(parts, next((need for need in map(self.parts, coming) if not need <= parts), ()))
+        parts = self.residents.parts_of(bucket)
+        self.residents.hold(
+            parts, next((need for need in map(self.residents.parts_of, coming) if not need <= parts), ())
+        )
 
     def visit(
         self, bucket: Bucket, index: int, epoch: int, rng: np.random.Generator, advance: Callable[[int], None]

@@ -44,6 +44,7 @@ class Residents:
                 rows += len(graph.feature_span(type_)) or max(sizes)
         self.vectors, self.sums = np.zeros((rows, settings.dim), np.float32), np.zeros(rows, np.float32)
         self._source, self._target = start, Path()
+        self.elsewhere: dict[Part, Path] = {}  # folders that have newer values of some partitions than `start`
         self._written: set[Part] = set()
         self._mover = ThreadPoolExecutor(1)
         self.seconds_waited = 0.0
@@ -57,6 +58,10 @@ class Residents:
 
     def part(self, type_: int, partition: int) -> Part:
         return type_, partition if len(self._partitioning.sizes[type_]) > 1 else 0
+
+    def parts_of(self, bucket: tuple[int, int]) -> set[Part]:
+        ends = zip(("head", "tail"), bucket, strict=True)
+        return {self.part(int(type_), p) for end, p in ends for type_ in np.unique(self._graph.relation_types[end])}
 
     def hold(self, parts: set[Part], upcoming: Iterable[Part] = ()) -> None:
         """Wait until `parts` are in memory, and start to fetch as many of `upcoming` as there is room for."""
@@ -86,6 +91,10 @@ class Residents:
         for part in self._parts:
             if part not in self._written and all(slot.part != part for slot in self._slots):
                 self.hold({part})
+        self.flush()
+
+    def flush(self) -> None:
+        """Write the partitions that are in memory."""
         self._mover.submit(lambda: None).result()
         for slot in self._slots:
             if slot.part and slot.ready:
@@ -111,7 +120,7 @@ class Residents:
         if old:
             self._store(first_row, old)
         span, views = self._views(first_row, new)
-        if source := (self._target if new in self._written else self._source):
+        if source := (self._target if new in self._written else self.elsewhere.get(new, self._source)):
             for name, view in zip(TABLES, views, strict=True):
                 with RowFile(source, name) as file:
                     file.read_into(span.start, view)

@@ -1,5 +1,7 @@
 """The order in which an epoch visits the buckets."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 Bucket = tuple[int, int]
@@ -34,3 +36,28 @@ def _walk(pairs: list[Bucket]) -> list[Bucket]:
         for partition in set(pair):
             del touching[partition][pair]
     return path
+
+
+def rounds_of(counts: np.ndarray, locks: Callable[[Bucket], set], rng: np.random.Generator) -> list[list[list[Bucket]]]:
+    """Rounds of tasks that lock nothing in common. A task is a bucket and its mirror image, if that locks the same.
+
+    Pairs are taken in the order of a round-robin tournament, so that a full grid keeps every partition busy.
+    """
+    size = len(counts) + len(counts) % 2 - 1
+    seat, turn = rng.permutation(len(counts)), rng.permutation(size + 1)
+
+    def meeting(bucket: Bucket) -> int:
+        low, high = sorted(seat[list(bucket)])
+        return turn[size if low == high else (2 * low if high == size else low + high) % size]
+
+    tasks: dict[object, list[Bucket]] = {}
+    for bucket in sorted(bucket_order("random", counts, rng), key=meeting):
+        tasks.setdefault((frozenset(bucket), frozenset(locks(bucket))), []).append(bucket)
+    rounds: list[tuple[set, list[list[Bucket]]]] = []
+    for task in tasks.values():
+        needs = locks(task[0])
+        if not (fitting := next((own for own in rounds if own[0].isdisjoint(needs)), None)):
+            rounds.append(fitting := (set(), []))
+        fitting[0].update(needs)
+        fitting[1].append(task)
+    return [own for _, own in rounds]

@@ -11,7 +11,7 @@ from workbench.files import Json
 from workbench.worker.embedding.residents import draw_start
 from workbench.worker.embedding.stored import StoredModel
 from workbench.worker.graphs.store import StoredGraph
-from workbench.worker.rows import RowFile, write_table
+from workbench.worker.rows import RowFile, read_table, write_table
 
 SMALL_TABLES = ("relations", "relation_sums", "globals", "global_sums")
 FROZEN = 1e36  # an Adagrad sum so large that no update can change a float32
@@ -31,6 +31,10 @@ def neutral_tables(graph: StoredGraph, settings: Settings) -> dict[str, np.ndarr
     return dict(
         zip(SMALL_TABLES, (relations, np.zeros_like(relations), globals_, np.zeros_like(globals_)), strict=True)
     )
+
+
+def starting_tables(graph: StoredGraph, settings: Settings, folder: Path | None) -> dict[str, np.ndarray]:
+    return {name: read_table(folder, name) for name in SMALL_TABLES} if folder else neutral_tables(graph, settings)
 
 
 def write_warm_start(folder: Path, graph_path: Path, settings: Settings, init: Json) -> str:

@@ -16,6 +16,7 @@ from workbench.embedding.folder import TrainingFolder
 from workbench.embedding.settings import Settings, write_settings
 from workbench.files import Json, remove, replacing
 from workbench.jobs.context import Context, Diverged
+from workbench.worker.devices import choose_device
 from workbench.worker.embedding.bags import write_bag_vectors
 from workbench.worker.embedding.buckets import BucketTrainer
 from workbench.worker.embedding.ranking import NonFiniteScore
@@ -31,7 +32,12 @@ from workbench.worker.vectors import open_vectors
 
 
 def work(context: Context) -> Json:
-    Trainer(context).train()
+    if context.params["spread"]:
+        from workbench.worker.embedding.spreading import Coordinator
+
+        Coordinator(Trainer(context)).train()
+    else:
+        Trainer(context).train()
     return {}
 
 
@@ -50,6 +56,7 @@ class Trainer:
         self.epoch = self.ledger.epoch  # the one in training
         self.start = self.ledger.checkpoints.path(self.epoch) if self.epoch else self._warm_start()
         self.edges_done = self.epoch * self.edges.size
+        self.wanted_device = "cpu" if context.params["spec"]["step"] == "fused" else context.params["device"]
         self._validation: QuickValidation | None = None
         self._totals: dict[Bucket, np.ndarray] = {}  # this epoch's loss, edges and seconds
 
@@ -66,7 +73,10 @@ class Trainer:
         return self.folder.warm_start if init else None
 
     def train(self) -> None:
-        buckets = BucketTrainer(self.context, self.graph, self.settings, self.edges, self.start)
+        self.context.phase("loading the training step (the first run on a machine compiles it)")
+        device = choose_device(self.wanted_device)
+        self.context.emit("facts", facts={"device": device, "step": self.settings.step if device == "cpu" else "torch"})
+        buckets = BucketTrainer(self.graph, self.settings, self.edges, self.start, device, self.context.threads)
         # With all vectors in memory, an epoch is validated and committed while the next one trains.
         overlaps = self.settings.partitions == 1 and self.context.threads > 1
         clerk = ThreadPoolExecutor(1)
@@ -108,7 +118,7 @@ class Trainer:
         started, waited = time.perf_counter(), buckets.residents.seconds_waited
         for position, (bucket, index) in enumerate(visits):
             buckets.hold(bucket, (other for other, _ in visits[position + 1 : position + 4]))
-            self.context.emit("active", bucket=bucket, resident=buckets.residents.partitions())
+            self.context.emit("active", held={"{},{}".format(*bucket): ""}, resident=buckets.residents.partitions())
             self.account(bucket, buckets.visit(bucket, index, self.epoch, rng, self.advance))
         waited = buckets.residents.seconds_waited - waited
         self.context.emit("time", swap=waited, train=time.perf_counter() - started - waited)

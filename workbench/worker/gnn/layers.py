@@ -15,6 +15,7 @@ from torch_geometric.nn import GATConv, GCNConv, SAGEConv
 
 from workbench.files import Json
 from workbench.worker.gnn.sampling import Batch
+from workbench.worker.networks.dropout import drop
 
 
 class Bags(NamedTuple):
@@ -59,11 +60,6 @@ def as_inputs(batch: Batch, rows: np.ndarray | sparse.csr_array, model: str, dev
         return Inputs(placed(rows), hops, batch.node_counts[0])
     bags = Bags(placed(rows.indices.astype(np.int64)), placed(rows.indptr[:-1].astype(np.int64)), placed(rows.data))
     return Inputs(bags, hops, batch.node_counts[0])
-
-
-def drop(x: Tensor, share: float) -> Tensor:
-    """Dropout. On a CPU, drawing uniform numbers is several times as fast as torch's own way."""
-    return x * (torch.rand_like(x) >= share) / (1 - share) if share else x
 
 
 class Layer(nn.Module):

@@ -109,6 +109,7 @@ def groups_of(keys: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
 
 class EdgeFile:
     def __init__(self, path: Path) -> None:
+        self.path = path
         try:
             self._file = h5py.File(path, "r", locking=False)
             self._offsets = self._file["offsets"][:]

@@ -82,7 +82,7 @@ def train(context: Context, task: Task) -> None:
     while not ledger.is_done:
         torch.manual_seed(settings["seed"] * 1_000_003 + ledger.epoch)
         for group in task.optimizer.param_groups:
-            group["lr"] = settings["lr"]
+            group["lr"] = settings["lr"] * (1 - settings["lr_decay"] * ledger.epoch / settings["epochs"])
         task.network.train()
         if not math.isfinite(loss := task.train_epoch(ledger.epoch + 1, advance)):
             raise Diverged(f"the loss became {loss} in epoch {ledger.epoch + 1}")

@@ -26,7 +26,7 @@ def layout_of(inputs: h5py.Dataset, label: str) -> str:
         raise InputError(
             f"{label}: {inputs.name[1:]} has shape {inputs.shape}, and one-hot DNA has (sequences, 4, 1, length)."
         )
-    start, stated = inputs[:200].astype(np.float32), [size for size in inputs.shape[1:] if size > 1][0] == 4
+    start, stated = inputs[:200].astype(np.float32), next(size for size in inputs.shape[1:] if size > 1) == 4
     for name in list(LAYOUTS)[:: 1 if stated else -1]:
         if _is_one_hot(LAYOUTS[name](start)).all():
             return name

@@ -23,10 +23,10 @@ from workbench.worker.tables.keyed import file_account
 PEAK_LENGTH = 600
 MAP_POINTS = LIVE_POINTS * 2 // 5  # each frame costs a pass of the network over them
 CHANGES = {
-    "lower": "had lower case, which counts as upper",
-    "unknown": "had N or another ambiguity code, which counts as a quarter of each base",
-    "trimmed": "were trimmed about their centre",
-    "padded": "were padded with N on both sides",
+    "lower": "with lower case, which counts as upper",
+    "unknown": "with N or another ambiguity code, which counts as a quarter of each base",
+    "trimmed": "trimmed about the centre",
+    "padded": "padded with N on both sides",
 }
 
 
@@ -81,7 +81,7 @@ class Importer:
         self._context.advance(self._written, total, "sequences")
 
     def _read_hdf5(self) -> str:
-        label, targets, splits = self._source["label"], [], []
+        label, targets, splits = self._source["label"], list[np.ndarray](), []
         if self._files.keys() & {"targets", "peaks"}:
             raise InputError(f"{label} is HDF5, which has its own targets. Leave targets= out.")
         try:

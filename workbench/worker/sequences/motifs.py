@@ -27,7 +27,7 @@ def _activations(network: Network, codes: np.ndarray) -> Iterator[tuple[np.ndarr
 
 
 def count_sites(network: Network, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """[filters, width, 4] shares of bases in the windows above halfway from mean to peak activation, and their number."""
+    """[filters, width, 4] shares of bases in the windows above halfway from mean to peak, and their number."""
     summaries = [(found.mean(axis=1).sum(axis=0), found.max(axis=(0, 1))) for _, found in _activations(network, codes)]
     means, peaks = np.sum([s[0] for s in summaries], axis=0) / len(codes), np.max([s[1] for s in summaries], axis=0)
     size, stride = network.first.size, network.first.conv.stride[1]

@@ -15,6 +15,7 @@ from torch.nn import functional
 
 from workbench.files import Json, stamp_of
 from workbench.model import MANIFEST, read_model_manifest
+from workbench.worker.networks.dropout import drop
 from workbench.worker.networks.training import load_weights, read_arrays
 from workbench.worker.sequences.codes import COMPLEMENT, ONE_HOT
 
@@ -27,7 +28,7 @@ class Convolution(nn.Module):
     ) -> None:
         super().__init__()
         self.conv = nn.Conv2d(inputs, filters, (1, size), (1, stride), (0, (size - 1) // 2), bias=False)
-        self.norm, self.dropout = nn.BatchNorm2d(filters), nn.Dropout(dropout)
+        self.norm, self.dropout = nn.BatchNorm2d(filters), dropout
         self.size, self._pool, self._pool_op = size, pool, pool_op
 
     def scan(self, x: Tensor) -> Tensor:
@@ -37,8 +38,8 @@ class Convolution(nn.Module):
     def pool(self, x: Tensor) -> Tensor:
         width = (1, min(self._pool, x.shape[3]))
         if self._pool_op == "max":
-            return self.dropout(functional.max_pool2d(x, width, ceil_mode=True).relu())
-        return self.dropout(functional.avg_pool2d(x.relu(), width, ceil_mode=True))
+            return drop(functional.max_pool2d(x, width, ceil_mode=True).relu(), self.dropout * self.training)
+        return drop(functional.avg_pool2d(x.relu(), width, ceil_mode=True), self.dropout * self.training)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.pool(self.scan(x))

@@ -108,7 +108,7 @@ class SequenceTask(Task):
         self.optimizer.step()
         for weight in self._weights if longest else ():
             lengths = torch.linalg.vector_norm(weight, dim=tuple(range(1, weight.ndim)), keepdim=True)
-            weight *= (longest / lengths).clamp(max=1)
+            weight.mul_((longest / lengths).clamp(max=1))
 
     def validate(self) -> Json:
         if not len(self._valid):

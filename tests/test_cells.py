@@ -1,0 +1,157 @@
+import shutil
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import workbench as wb
+from cell_accuracy import neighbour_accuracy
+from support import data
+
+
+def tissue(cells=240, seed=0):
+    """Three kinds of cell. Each has ten genes of its own, and all share thirty."""
+    rng, kinds = np.random.default_rng(seed), np.arange(cells) % 3
+    rates = np.hstack([np.where(np.arange(30) // 10 == kinds[:, None], 3, 0.05), np.ones((cells, 30))])
+    genes = [f"{'abc'[g // 10]}{g % 10}" for g in range(30)] + [f"all{g}" for g in range(30)]
+    obs = pd.DataFrame(
+        {"kind": np.array(list("abc"), object)[kinds]}, pd.Index([f"cell{c}" for c in range(cells)], dtype=object)
+    )
+    return anndata.AnnData(
+        sparse.csr_matrix(rng.poisson(rates), dtype=np.float32), obs, pd.DataFrame(index=pd.Index(genes, dtype=object))
+    )
+
+
+def edge_set(graph):
+    return set(graph.edges().itertuples(index=False))
+
+
+@pytest.fixture(scope="module")
+def cells():
+    return wb.read_cells(tissue())
+
+
+@pytest.fixture(scope="module")
+def model(cells):
+    run = wb.train(cells, wb.Embedding(dim=16, epochs=15, seed=0), threads=1)
+    assert (run.settings["model"], run.settings["step"]) == ("dot", "fused")
+    return run.result()
+
+
+def test_every_form_of_a_matrix_gives_the_same_edges(cells, tmp_path):
+    counts = tissue()
+    counts.to_df().astype(int).T.to_csv(tmp_path / "genes-down.csv")
+    counts.layers["counts"], counts.X = counts.X.tocsc(), -counts.X.toarray()
+    counts.write_h5ad(tmp_path / "scaled.h5ad")
+    for source, options in (
+        (tmp_path / "genes-down.csv", {}),
+        (tissue().to_df(), {}),
+        (tmp_path / "scaled.h5ad", {"layer": "counts"}),
+    ):
+        assert edge_set(wb.read_cells(source, **options)) == edge_set(cells)
+    with pytest.raises(wb.InputError, match=r"negative values.*layer='counts'"):
+        wb.read_cells(tmp_path / "scaled.h5ad")
+    edges = cells.edges()
+    assert len(edges) == tissue().X.nnz
+    assert edges.groupby("relation")["weight"].mean().tolist() == [1, 2, 3, 4, 5]
+
+
+def test_awkward_names_empty_cells_and_binary_peaks(tmp_path):
+    (path := tmp_path / "odd.tsv").write_text("\tx\tx\tsame\nsame\t1\t0\t1\nempty\t0\t0\t0\nother\t0\t1\t1\n")
+    with pytest.raises(wb.InputError, match='cells_in="rows"'):
+        wb.read_cells(path)
+    graph = wb.read_cells(path, cells_in="rows")
+    assert {edge[:3] for edge in edge_set(graph)} == {
+        (cell, "level 1", gene) for cell, gene in (("same", "x"), ("same", "same"), ("other", "x-1"), ("other", "same"))
+    }
+    assert "Dropped 1 cell" in repr(graph) and "binary" in repr(graph)
+    path.write_text("gene\tc1\tc2\ng1\t1\t2\ng2\t3\tmany\n")
+    with pytest.raises(wb.InputError, match=r"line 3.*'many'"):
+        wb.read_cells(path)
+
+
+def test_markers_metrics_and_scores_follow_their_definitions(model):
+    markers = model.markers("kind")
+    assert (markers["gene"].str[0] == markers["group"]).all() and len(markers) == 30
+    lasso = pd.DataFrame({"name": ["cell1", "cell4", "cell7", "a0"], "type": ["cell"] * 3 + ["gene"]})
+    assert set(model.markers(lasso, 5)["gene"].str[0]) == {"b"}
+    scores = model.vectors(type="cell") @ model.vectors(type="gene").T
+    shares = np.exp(scores) / np.exp(scores).sum()
+    metrics = model.gene_metrics()
+    np.testing.assert_allclose(metrics["std"], scores.std(), rtol=1e-3)
+    np.testing.assert_allclose(metrics["entropy"], -(shares * np.log(shares)).sum(), rtol=1e-3)
+    np.testing.assert_allclose(
+        metrics["max"], np.log(shares * 240).apply(lambda c: c.nlargest(50).clip(0).mean()), atol=1e-3
+    )
+    gaps = np.abs(np.subtract.outer(*[shares["a0"].to_numpy()] * 2))
+    assert (
+        metrics["gini"]["a0"] == pytest.approx(gaps.sum() / 2 / 240, abs=1e-3)
+        and metrics["gini"]["a0"] > metrics["gini"]["all0"]
+    )
+    np.testing.assert_allclose(model.cell_scores(), np.exp(scores).div(np.exp(scores).sum(axis=1), axis=0), rtol=1e-3)
+    assert model.barcode(["a0", "all0"]).axes[1].get_title("left") == "all0"
+    with pytest.raises(wb.InputError, match="Did you mean 'kind'"):
+        model.markers("kinds")
+
+
+def test_the_anndata_export_has_the_vectors_and_the_expression_colours_the_map(model, tmp_path):
+    stored = anndata.read_h5ad(model.export(tmp_path / "cells.h5ad"))
+    np.testing.assert_array_equal(stored.obsm["X_workbench"], model.vectors(type="cell"))
+    assert stored.obs["kind"].tolist() == tissue().obs["kind"].tolist()
+    centres = pd.DataFrame(stored.obsm["X_workbench"]).groupby(stored.obs["kind"].to_numpy(object)).mean().to_numpy()
+    nearest = np.linalg.norm(stored.varm["workbench_placed"][:30, None] - centres, axis=2).argmin(axis=1)
+    assert nearest.tolist() == (np.arange(30) // 10).tolist()
+    view = model.map(genes="a0")
+    try:
+        view.figure()
+        shown = view._points[view._points["type"] == "cell"].set_index("name")["a0"]
+        assert view._color.value == "a0"
+        np.testing.assert_array_equal(shown[stored.obs_names], stored[:, "a0"].X.toarray().ravel())
+    finally:
+        view.close()
+
+
+def test_new_cells_are_placed_against_frozen_genes(model):
+    new = tissue(61, seed=1)[1:].copy()
+    new.obs_names = [f"cell{number}" for number in range(60)]  # old barcodes, on cells of another kind
+    grown = model.embed(new).result()
+    assert grown.vectors(type="gene").equals(model.vectors(type="gene"))
+    old, placed = model.vectors(type="cell").to_numpy(), grown.vectors(type="cell").to_numpy()
+    assert np.mean(np.linalg.norm(placed[:, None] - old, axis=2).argmin(axis=1) % 3 == np.arange(1, 61) % 3) > 0.95
+
+
+def test_the_10x_and_old_anndata_files_read_or_say_why_not(tmp_path):
+    old, new = data("10x-examples") / "1.2.0", data("10x-examples") / "3.0.0"
+    for folder, file in (
+        (old / "filtered_gene_bc_matrices", old / "filtered_gene_bc_matrices_h5.h5"),
+        (new / "filtered_feature_bc_matrix", new / "filtered_feature_bc_matrix.h5"),
+    ):
+        assert edge_set(wb.read_cells(folder, min_cells=1)) == edge_set(wb.read_cells(file, min_cells=1))
+    with pytest.raises(wb.InputError, match=r"another_genome.*layer="):
+        wb.read_cells(old / "multiple_genomes.h5")
+    assert wb.read_cells(old / "multiple_genomes.h5", layer="hg19_chr21").num_edges == {"train": 12}
+    reduced = data("pbmc68k-reduced") / "10x_pbmc68k_reduced.h5ad"
+    with pytest.raises(wb.InputError, match=r"negative values.*layer='raw'"):
+        wb.read_cells(reduced)
+    graph = wb.read_cells(reduced, layer="raw", variable_genes=300)
+    assert "logged already" in repr(graph) and "300 of 765 genes" in repr(graph)
+    assert "bulk_labels" in graph._folder.manifest["labels"]
+    (shutil.copytree(new / "filtered_feature_bc_matrix", tmp_path / "part") / "barcodes.tsv.gz").unlink()
+    with pytest.raises(wb.InputError, match=r"no barcodes\.tsv"):
+        wb.read_cells(tmp_path / "part")
+
+
+@pytest.mark.slow
+def test_defaults_separate_blood_cells_and_find_their_markers():
+    folder = data("pbmc3k")
+    graph = wb.read_cells(folder / "filtered_feature_bc_matrix", metadata=folder / "cell_types.tsv")
+    assert graph.edges().equals(wb.read_cells(folder / "pbmc3k_raw.h5ad").edges())
+    model = wb.train(graph, wb.Embedding(seed=1)).result()
+    print(accuracy := neighbour_accuracy(model, folder / "cell_types.tsv"))
+    assert accuracy["all"] >= 0.87
+    markers = model.markers("cell_type").groupby("group")["gene"].agg(set)
+    for kind, known in (("B", {"MS4A1", "CD79A"}), ("NK", {"GNLY", "NKG7"}), ("Platelet", {"PPBP", "PF4"})):
+        assert markers[kind] & known
+    assert model.gene_metrics()["gini"].rank(pct=True)["GAPDH"] < 0.25

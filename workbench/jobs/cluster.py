@@ -1,0 +1,112 @@
+"""Start jobs on a Dask cluster whose workers share the home. Dask only places the supervisor; files do the rest."""
+
+import os
+import secrets
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from workbench import extras, home
+from workbench.errors import InputError, WorkbenchError
+from workbench.files import Json, read_json, remove
+from workbench.jobs import limits, processes
+from workbench.jobs.folder import Attempt
+
+CONNECT_SECONDS = 5
+SHARING_SECONDS = 3  # that a network file system may take to show a new file
+
+
+class Cluster:
+    def __init__(self, client: Any) -> None:
+        """Checks that the workers can do our jobs."""
+        distributed = sys.modules.get("distributed")
+        if not distributed or not isinstance(client, distributed.Client) or client.asynchronous:
+            raise InputError(f"on= takes a synchronous dask.distributed.Client, and got {type(client).__name__}.")
+        if client.status != "running":
+            raise InputError("The Dask client in on= is closed. Connect a new one.")
+        self.client, self.address = client, client.scheduler.address
+        if self.address.startswith("inproc"):
+            raise InputError("This cluster's workers are threads of the kernel. Make one with processes=True.")
+        token = home.area("jobs").parent / f".sharing-{secrets.token_hex(8)}"
+        token.touch()
+        try:
+            found = client.run(examine_worker, str(token))
+        except ImportError as error:
+            raise InputError(
+                f"The Dask workers lack the workbench ({error}). Install it in their environment."
+            ) from None
+        finally:
+            remove(token)
+        if not found:
+            raise InputError("The Dask cluster has no workers yet. Scale it up, and call client.wait_for_workers(1).")
+        for address in (address for address, facts in found.items() if not facts["shares"]):
+            raise InputError(
+                f"The Dask worker {address} cannot see or write {token.parent}. Runs and data must be on a shared "
+                "file system, at one path: set WORKBENCH_HOME to a folder on it, and import the data again."
+            )
+        self.memory: int = min(facts["memory"] for facts in found.values())
+        self.threads: int = min(facts["threads"] for facts in found.values())
+
+    def launch(self, attempt: Attempt, *, holds_slot: bool) -> None:
+        from distributed import fire_and_forget
+
+        key = f"workbench-{attempt.job.path.name}-{attempt.number}"
+        fire_and_forget(self.client.submit(launch_here, str(attempt.path), holds_slot, key=key))
+        # Dask sends tasks in the background. Wait for the scheduler to have it, in case this kernel ends now.
+        deadline = time.monotonic() + CONNECT_SECONDS
+        while not (attempt.claim.exists() or key in self.client.who_has()) and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+
+def connect(address: str) -> Any:
+    extras.require("cluster", "A run on a cluster")
+    from distributed import Client
+
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, RuntimeError, TypeError) as error:
+        raise WorkbenchError(
+            f"The Dask scheduler at {address} cannot be reached by its address ({error}). It may be gone, or its "
+            "TLS settings may be missing from Dask's configuration."
+        ) from None
+
+
+@contextmanager
+def reconnected(address: str | None) -> Iterator[Cluster | None]:
+    """The cluster of an earlier attempt, or None if there was none or it can no longer do our jobs."""
+    client = cluster = None
+    with suppress(WorkbenchError):
+        client = address and connect(address)
+        cluster = Cluster(client) if client else None
+    try:
+        yield cluster
+    finally:
+        if client:
+            client.close()
+
+
+def examine_worker(token: str, dask_worker: Any) -> Json:
+    deadline = time.monotonic() + SHARING_SECONDS
+    while not (is_seen := Path(token).exists()) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    memory = min(limits.memory().total, dask_worker.memory_manager.memory_limit or float("inf"))
+    return {
+        "shares": is_seen and os.access(Path(token).parent, os.W_OK),
+        "memory": memory,
+        "threads": dask_worker.state.nthreads,
+    }
+
+
+def launch_here(path: str, holds_slot: bool) -> None:
+    """The Dask task. Dask may run it twice, and only the first to claim the attempt starts its supervisor."""
+    from workbench.jobs.job import claim, launch
+
+    attempt = Attempt(Path(path))
+    if claim(attempt):
+        launch(attempt)
+        supervisor = processes.find(read_json(attempt.launch))
+        while holds_slot and supervisor and processes.is_running(supervisor):
+            time.sleep(0.2)

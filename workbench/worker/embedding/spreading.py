@@ -1,0 +1,166 @@
+"""One embedding run on several Dask workers, in rounds of buckets that share no partition.
+
+Partitions move through the run's folder. What every task of a round has changed (relations, global embeddings
+and unpartitioned types) is merged after it. Validation and checkpoints are those of any run.
+"""
+
+import secrets
+import time
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from workbench.errors import WorkbenchError
+from workbench.files import Json, read_json, remove
+from workbench.jobs.cluster import connect
+from workbench.jobs.context import Diverged
+from workbench.worker.embedding.bucket_task import train_buckets
+from workbench.worker.embedding.residents import TABLES, Part, Residents
+from workbench.worker.embedding.schedule import Bucket, rounds_of
+from workbench.worker.embedding.starting import starting_tables
+from workbench.worker.embedding.trainer import Trainer
+from workbench.worker.rows import RowFile, read_table, write_table
+
+ROWS_AT_ONCE = 20_000
+
+
+def merge(sums_before: np.ndarray, results: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    """Values and Adagrad sums. Each task's value counts by how much gradient it saw there."""
+    gains = [sums - sums_before for _, sums in results]
+    total, merged = np.sum(gains, axis=0), results[0][0].copy()
+    for (values, _), gain in zip(results[1:], gains[1:], strict=True):
+        share = gain / np.maximum(total, 1e-30)
+        merged += share.reshape(share.shape + (1,) * (values.ndim - share.ndim)) * (values - results[0][0])
+    return merged, sums_before + total
+
+
+class Coordinator:
+    def __init__(self, trainer: Trainer) -> None:
+        self._trainer, self._context, self._folder = trainer, trainer.context, trainer.folder.rounds
+        self._client = connect(trainer.context.params["spread"])
+        self._layout = self._residents()  # only asked which partitions a bucket has
+        self._elsewhere: dict[Part, Path] = {}
+        self._tables: Path | None = None  # the folder with the newest small tables, if not the last checkpoint
+
+    def _residents(self) -> Residents:
+        trainer = self._trainer
+        return Residents(trainer.graph, trainer.partitioning, trainer.settings, trainer.start)
+
+    def _is_cut(self, part: Part) -> bool:
+        return len(self._trainer.partitioning.sizes[part[0]]) > 1
+
+    def train(self) -> None:
+        trainer, settings = self._trainer, self._trainer.settings
+        threadpool_limits(1)
+        while not trainer.ledger.is_done:
+            trainer.epoch += 1
+            self._folder.mkdir(exist_ok=True)
+            self._context.phase("training on the cluster")
+            rng = np.random.default_rng([settings.seed, trainer.epoch])
+            for index in range(settings.edge_chunks):
+                for tasks in rounds_of(
+                    trainer.edges.counts, lambda b: set(filter(self._is_cut, self._layout.parts_of(b))), rng
+                ):
+                    self._absorb(tasks, self._run_round(tasks, index, rng))
+            self._context.phase("saving and validating")
+            residents, staged = self._residents(), trainer.ledger.checkpoints.stage()
+            residents.elsewhere = self._elsewhere
+            residents.begin_epoch(staged)
+            residents.finish_epoch()
+            for name, table in starting_tables(trainer.graph, settings, self._tables).items():
+                write_table(staged, name, table)
+            trainer.conclude(staged, trainer.take_loss(), self._context.threads)
+            trainer.start, self._elsewhere, self._tables = trainer.ledger.checkpoints.path(trainer.epoch), {}, None
+            remove(self._folder)
+
+    def _run_round(self, tasks: list[list[Bucket]], index: int, rng: np.random.Generator) -> list[Json]:
+        from distributed import wait
+
+        trainer, started = self._trainer, time.perf_counter()
+        common = {
+            "graph": str(trainer.graph.path),
+            "edges": str(trainer.edges.path),
+            "rounds": str(self._folder),
+            "start": trainer.start and str(trainer.start),
+            "tables": self._tables and str(self._tables),
+            "elsewhere": [[*part, str(path)] for part, path in self._elsewhere.items()],
+            "settings": vars(trainer.settings),
+            "device": trainer.wanted_device,
+            "threads": self._context.threads,
+            "epoch": trainer.epoch,
+            "index": index,
+        }
+        holders = [self._folder / f"{secrets.token_hex(8)}.json" for _ in tasks]
+        orders = [
+            {**common, "buckets": [list(b) for b in task], "holder": str(holder), "seed": int(rng.integers(2**62))}
+            for task, holder in zip(tasks, holders, strict=True)
+        ]
+        try:
+            pending = futures = [self._client.submit(train_buckets, order, pure=False, retries=1) for order in orders]
+            while pending:
+                with suppress(TimeoutError):
+                    wait(pending, timeout=0.05, return_when="FIRST_COMPLETED")
+                pending = [future for future in futures if not future.done()]
+                self._show_holders(tasks, holders, futures)
+            results = self._client.gather(futures)
+        except (CancelledError, Exception) as error:
+            if self._client.status == "running" and not isinstance(error, CancelledError):
+                raise
+            raise WorkbenchError("The connection to the Dask scheduler was lost") from None
+        for result in (result for result in results if "diverged" in result):
+            raise Diverged(result["diverged"])
+        busiest = max(sum(seconds for *_, seconds in result["visits"]) for result in results)
+        self._context.emit("time", train=busiest, swap=max(0, time.perf_counter() - started - busiest))
+        return results
+
+    def _show_holders(self, tasks: list[list[Bucket]], holders: list[Path], futures: list[Any]) -> None:
+        held = {
+            "{},{}".format(*bucket): worker
+            for task, holder, future in zip(tasks, holders, futures, strict=True)
+            if not future.done() and (worker := read_json(holder).get("worker"))
+            for bucket in task
+        }
+        if held and held != self._context.progress.active.get("held"):
+            resident = sorted({int(partition) for key in held for partition in key.split(",")})
+            self._context.emit("active", held=held, resident=resident)
+
+    def _absorb(self, tasks: list[list[Bucket]], results: list[Json]) -> None:
+        """The first task's folder takes the merged values."""
+        trainer, folders = self._trainer, [Path(result["folder"]) for result in results]
+        before = starting_tables(trainer.graph, trainer.settings, self._tables or trainer.start)
+        for names in (("relations", "relation_sums"), ("globals", "global_sums")):
+            merged = merge(before[names[1]], [(read_table(f, names[0]), read_table(f, names[1])) for f in folders])
+            for name, table in zip(names, merged, strict=True):
+                write_table(folders[0], name, table)
+        for part in (part for part in self._layout.parts_of((0, 0)) if not self._is_cut(part)):
+            self._merge_rows(part, folders)
+        for task, result, folder in zip(tasks, results, folders, strict=True):
+            for bucket, visit in zip(task, result["visits"], strict=True):
+                trainer.account(bucket, np.array(visit))
+                trainer.advance(int(visit[1]))
+                self._elsewhere |= {p: folder if self._is_cut(p) else folders[0] for p in self._layout.parts_of(bucket)}
+        self._tables = folders[0]
+        for path in set(self._folder.iterdir()) - {*self._elsewhere.values(), self._tables}:
+            remove(path)
+
+    def _merge_rows(self, part: Part, folders: list[Path]) -> None:
+        span = self._trainer.graph.feature_span(part[0]) or self._trainer.partitioning.span(*part)
+        source = self._elsewhere.get(part, self._trainer.start)
+
+        def read(folder: Path, name: str, rows: range) -> np.ndarray:
+            with RowFile(folder, name) as file:
+                return file.read_into(rows.start, np.empty((len(rows), *file.shape[1:]), np.float32))
+
+        for start in range(0, len(span) * (len(folders) > 1), ROWS_AT_ONCE):
+            rows = span[start : start + ROWS_AT_ONCE]
+            before = read(source, TABLES[1], rows) if source else np.zeros(len(rows), np.float32)
+            merged = merge(
+                before, [(read(folder, TABLES[0], rows), read(folder, TABLES[1], rows)) for folder in folders]
+            )
+            for name, values in zip(TABLES, merged, strict=True):
+                with RowFile(folders[0], name, "r+b") as file:
+                    file.write(rows.start, values)
