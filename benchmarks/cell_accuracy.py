@@ -10,7 +10,7 @@ import workbench as wb
 
 
 def neighbour_accuracy(model: wb.Model, labels: Path) -> dict[str, float]:
-    """Of 15 cosine neighbours in 5 folds: within all labelled cells, the half that chose the defaults, and the other."""
+    """Of 15 cosine neighbours in 5 folds: in all labelled cells, the half that chose the defaults, and the other."""
     types, vectors = pd.read_csv(labels, sep="\t", index_col=0).iloc[:, 0].dropna(), model.vectors(type="cell")
     classifier, folds = KNeighborsClassifier(15, metric="cosine"), StratifiedKFold(5, shuffle=True, random_state=0)
     parts = {"all": types, "tuning half": types.iloc[::2], "other half": types.iloc[1::2]}

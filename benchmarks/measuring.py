@@ -20,8 +20,8 @@ ROUNDS = 3
 Row = tuple[str, str, str, bool]  # what was measured, the figure, the target, and whether it is met
 
 
-def fb15k_237() -> wb.Graph:
-    train, valid, test = (DATA / "fb15k-237" / f"{split}.tsv.gz" for split in ("train", "valid", "test"))
+def knowledge_graph(name: str = "fb15k-237") -> wb.Graph:
+    train, valid, test = (DATA / name / f"{split}.tsv.gz" for split in ("train", "valid", "test"))
     return wb.read_edges(train, valid=valid, test=test)
 
 

@@ -1,6 +1,6 @@
-"""Run benchmarks, and print their rows as Markdown: `python benchmarks/run.py [training saving views scale]`.
+"""Run benchmarks, and print their rows as Markdown: `python benchmarks/run.py [NAME]...`.
 
-Let nothing else run meanwhile. Each works in a temporary folder, and `scale` needs 10 GB there.
+Let nothing else run meanwhile. Each works in a temporary folder, and `scale` and `proteins` need 10 GB there.
 """
 
 import os
@@ -11,7 +11,19 @@ from pathlib import Path
 
 from workbench.jobs import queries
 
-BENCHMARKS = ("training", "saving", "views", "scale")
+BENCHMARKS = (
+    "training",
+    "accuracy",
+    "scale",
+    "cells",
+    "gnn",
+    "proteins",
+    "dna",
+    "cluster",
+    "notebooks",
+    "saving",
+    "views",
+)
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(BENCHMARKS):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import workbench as wb
-from measuring import Row, alternately, epoch_seconds, fb15k_237, python, seconds
+from measuring import Row, alternately, epoch_seconds, knowledge_graph, python, seconds
 
 PBG_SETTINGS = {
     "relations": [{"name": "all", "lhs": "entity", "rhs": "entity", "operator": "complex_diagonal"}],
@@ -35,7 +35,7 @@ run.delete()
 
 
 def measure(folder: Path) -> Iterator[Row]:
-    graph = fb15k_237()
+    graph = knowledge_graph()
     exported, edges = graph.export(folder / "pbg"), graph.num_edges["train"]
 
     def theirs() -> float:

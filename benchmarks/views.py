@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 
 import workbench as wb
-from measuring import Row, alternately, epoch_seconds, fb15k_237, seconds
+from measuring import Row, alternately, epoch_seconds, knowledge_graph, seconds
 from workbench.units import MB
 from workbench.widgets import Curves, Dashboard, EmbeddingMap
 
@@ -40,7 +40,7 @@ def measure(folder: Path) -> Iterator[Row]:
     view.close()
     yield "from an event to its widget, at worst", f"{max(delays):.2f} s", "≤ 0.5 s", max(delays) <= 0.5
 
-    graph = fb15k_237()
+    graph = knowledge_graph()
 
     def pace(is_watched: bool) -> float:
         run = wb.train(graph, wb.Embedding(epochs=6))

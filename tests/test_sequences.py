@@ -84,7 +84,8 @@ def test_a_model_finds_its_motifs_and_says_which_target_has_one_class(run, peaks
     name, sequence = next(peaks.table().query("first == 1")["sequence"].items())
     np.testing.assert_allclose(model.predict(sequence), model.predict().loc[[name]], atol=1e-5)
     changes, site = model.mutagenesis(name, "first"), sequence.index(MOTIFS["first"])
-    assert site <= (place := changes["loss"].idxmax()) < site + 8
+    place = changes["loss"].idxmax()
+    assert site <= place < site + 8
     mutant = sequence[:place] + (base := "A" if sequence[place] != "A" else "C") + sequence[place + 1 :]
     assert model.predict([sequence, mutant])["first"].diff()[1] == pytest.approx(changes[base][place], abs=1e-5)
     assert model.motifs()["consensus"].head(6).str.contains("CACGT|ACGTG|GACTC|GAGTC|TGACT|AGTCA").any()
@@ -176,7 +177,7 @@ def test_bassets_params_file_builds_its_network():
     ]  # fmt: skip
     assert network(np.zeros((2, 600), np.uint8))[1].shape == (2, 164)
     assert (spec.optimizer, spec.lr, spec.weight_norm, spec.hidden_dropouts) == ("rmsprop", 0.002, 7, (0.3, 0.3))
-    with pytest.raises(wb.SpecError, match="3 values.*2 layers"):
+    with pytest.raises(wb.SpecError, match=r"3 values.*2 layers"):
         wb.SequenceCNN(conv_filters=[8, 8], pool_width=[2, 2, 2])
 
 

@@ -74,10 +74,10 @@ def complete(spec: Embedding, graph: GraphFolder) -> Settings:
         "partitions": 1,
     }
     if given.get("preset") == "thorough":
-        chosen |= {"dim": 400, "epochs": min(max(round(2 * EDGES_IN_A_RUN / edges), 15), 30), "patience": None}
-        chosen |= {"lr": 0.4 if has_product else lr, "lr_decay": True}
-        chosen |= {"batch_negatives": 200, "uniform_negatives": 600, "cross_negatives": True}
-        chosen |= {"regularization": 0.1 * has_product} if not is_small else {}
+        chosen |= {"dim": 400, "epochs": min(max(round(2 * EDGES_IN_A_RUN / edges), 14), 30), "patience": None}
+        chosen |= {"lr": 0.3 if has_product else lr, "lr_decay": True}
+        chosen |= {"batch_negatives": 200, "uniform_negatives": 1000, "cross_negatives": True}
+        chosen |= {"regularization": 0.09 * has_product} if not is_small else {}
     elif graph.is_cells:
         chosen |= {"dim": 48, "epochs": min(max(round(4 * EDGES_IN_A_RUN / edges), 5), 50), "patience": None}
         chosen |= {"lr": 0.3, "lr_decay": True, "regularization": 0.2 * has_product, "all_negatives": False}

@@ -42,14 +42,16 @@ def read_counts(files: Json, options: Json, scratch: Path) -> Counts:
             raise InputError(f"layer={layer!r} applies to .h5ad and .h5 files, and {source['label']} is neither.")
         return _read_folder(files) if "barcodes" in files else _read_table(source, options["cells_in"], scratch)
     try:
-        with h5py.File(source["path"], "r", locking=False) as file, warnings.catch_warnings():
+        # Through a Python file, HDF5 takes no lock, and lets anndata open the same file in its own way.
+        with Path(source["path"]).open("rb") as raw, h5py.File(raw) as file, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # anndata's, about old layouts and repeated names
-            return (_read_h5ad if "obs" in file else _read_tenx)(file, source["label"], layer)
+            return (_read_h5ad if "obs" in file else _read_tenx)(file, source, layer)
     except (OSError, KeyError) as error:
         raise InputError(f"{source['label']} is cut short or damaged ({error}). Copy it again.") from None
 
 
-def _read_h5ad(file: h5py.File, label: str, layer: str | None) -> Counts:
+def _read_h5ad(file: h5py.File, source: Json, layer: str | None) -> Counts:
+    label = source["label"]
     places = {None: "X", "raw": "raw.X" if "raw.X" in file else "raw/X"}
     places = {**places, **{name: f"layers/{name}" for name in file.get("layers", ())}}
     places = {name: place for name, place in places.items() if place in file}
@@ -62,7 +64,7 @@ def _read_h5ad(file: h5py.File, label: str, layer: str | None) -> Counts:
     if "encoding-type" in file["obs"].attrs:
         obs, var = (anndata.io.read_elem(file[name]) for name in ("obs", "raw/var" if is_raw else "var"))
     else:
-        old = anndata.read_h5ad(file.filename, backed="r")
+        old = anndata.read_h5ad(source["path"], backed="r")
         obs, var = old.obs, (old.raw if is_raw else old).var
     stored, shape = file[places[layer]], (len(obs), len(var))
     if isinstance(stored, h5py.Dataset):
@@ -85,11 +87,12 @@ def _compressed(group: h5py.Group, kind: type, shape: tuple[int, int]) -> sparse
         matrix = kind(tuple(parts), shape)
         matrix.check_format()
     except ValueError as error:
-        raise InputError(f"{group.file.filename} has a damaged matrix ({error}). Copy it again.") from None
+        raise OSError(error) from None
     return matrix.tocsr()
 
 
-def _read_tenx(file: h5py.File, label: str, layer: str | None) -> Counts:
+def _read_tenx(file: h5py.File, source: Json, layer: str | None) -> Counts:
+    label = source["label"]
     groups = [name for name in file if isinstance(file[name], h5py.Group) and "barcodes" in file[name]]
     if not groups:
         raise InputError(

@@ -7,7 +7,6 @@ and unpartitioned types) is merged after it. Validation and checkpoints are thos
 import secrets
 import time
 from concurrent.futures import CancelledError
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -78,8 +77,6 @@ class Coordinator:
             remove(self._folder)
 
     def _run_round(self, tasks: list[list[Bucket]], index: int, rng: np.random.Generator) -> list[Json]:
-        from distributed import wait
-
         trainer, started = self._trainer, time.perf_counter()
         common = {
             "graph": str(trainer.graph.path),
@@ -102,8 +99,7 @@ class Coordinator:
         try:
             pending = futures = [self._client.submit(train_buckets, order, pure=False, retries=1) for order in orders]
             while pending:
-                with suppress(TimeoutError):
-                    wait(pending, timeout=0.05, return_when="FIRST_COMPLETED")
+                time.sleep(min(0.01 + (time.perf_counter() - started) / 100, 0.25))
                 pending = [future for future in futures if not future.done()]
                 self._show_holders(tasks, holders, futures)
             results = self._client.gather(futures)
