@@ -27,6 +27,7 @@ verify: $(WARMED)
 	$(BIN)/pytest -m slow -rP
 
 bench: $(WARMED)
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[bench]'
 	$(BIN)/python benchmarks/run.py $(ONLY)
 
 $(INSTALLED): pyproject.toml constraints.txt

@@ -1,6 +1,8 @@
 """What the benchmarks share: data, timing, and the memory of a whole job."""
 
+import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -9,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -43,6 +46,26 @@ def python(*arguments: object) -> str:
     if done.returncode:
         raise RuntimeError(done.stderr)
     return done.stdout.splitlines()[-1]
+
+
+def pbg(action: str, folder: Path, config: dict[str, object], *, afresh: bool = True) -> dict[str, Any]:
+    """Run PyPI's torchbiggraph on an export of ours."""
+    if afresh and action == "train":
+        shutil.rmtree(folder / "model", ignore_errors=True)
+    usual = {"comparator": "dot", "loss_fn": "softmax", "workers": 2, "eval_fraction": 0, "hogwild_delay": 0}
+    return json.loads(python(Path(__file__).with_name("pbg_peer.py"), action, folder, json.dumps({**usual, **config})))
+
+
+def pbg_epoch_seconds(folder: Path, config: dict[str, object]) -> float:
+    """Of the second epoch, with one checkpoint."""
+    first, second = pbg("train", folder, {**config, "num_epochs": 2})["bucket_ends"]
+    return second - first
+
+
+def at_least(what: str, ours: float, theirs: float, target: float, unit: str = "s") -> Row:
+    """A row for two times, of which ours is to be `target` times shorter."""
+    figure = f"{theirs / ours:.1f}× ({ours:.3g} {unit} against {theirs:.3g} {unit})"
+    return what, figure, f"≥ {target:g}×", theirs >= target * ours
 
 
 def epoch_seconds(run: wb.Run) -> float:

@@ -1,6 +1,8 @@
 """A generated power-law graph whose 4 GB table is far over a 1.5 GB cap."""
 
+import shutil
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +11,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 import workbench as wb
-from measuring import Row, added_memory, seconds
+from measuring import Row, added_memory, alternately, seconds
 from workbench.units import GB, MB
 
 CAP = 1.5 * GB
 
 
 def generate(path: Path, entities: int, edges: int) -> Path:
-    """Every entity is a head four times; the chance of being a tail falls as a power of its number."""
+    """Every entity is a head, as often as any other; the chance of being a tail falls as a power of its number."""
     rng = np.random.default_rng(0)
     ends = (
         rng.permutation(edges) % entities,
@@ -32,14 +34,21 @@ def generate(path: Path, entities: int, edges: int) -> Path:
     return path
 
 
+def time_parsing(path: Path) -> float:
+    return seconds(lambda: pyarrow.csv.read_csv(path, parse_options=pyarrow.csv.ParseOptions(delimiter="\t")))
+
+
+def time_import(path: Path) -> float:
+    for area in ("graphs", "cache"):
+        shutil.rmtree(path.parent / "home" / area, ignore_errors=True)
+    return seconds(lambda: wb.read_edges(path, memory=CAP))
+
+
 def measure(folder: Path) -> Iterator[Row]:
     totals = []
     for entities in (500_000, 5_000_000):
         path = generate(folder / "edges.tsv", entities, 4 * entities)
-        parsing = seconds(
-            lambda path=path: pyarrow.csv.read_csv(path, parse_options=pyarrow.csv.ParseOptions(delimiter="\t"))
-        )
-        importing = seconds(lambda path=path: wb.read_edges(path, memory=CAP))
+        parsing, importing = alternately(partial(time_parsing, path), partial(time_import, path))
         graph = wb.read_edges(path, memory=CAP)
         run = wb.train(graph, wb.Embedding(dim=200, epochs=1, batch_negatives=50, uniform_negatives=50), memory=CAP)
         totals.append(importing + seconds(run.result))

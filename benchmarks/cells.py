@@ -1,0 +1,37 @@
+"""Single cells: accuracy on PBMC 3k, speed against torchbiggraph, and ten times the cells under a cap."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import anndata
+
+import workbench as wb
+from cell_accuracy import neighbour_accuracy
+from measuring import DATA, Row, alternately, at_least, pbg_epoch_seconds, seconds
+from training import our_epoch
+from workbench.units import GB, MB
+
+PBMC = DATA / "pbmc3k"
+
+
+def measure(folder: Path) -> Iterator[Row]:
+    graph = wb.read_cells(PBMC / "pbmc3k_raw.h5ad")
+    run = wb.train(graph, wb.Embedding(seed=1), threads=2)
+    took, accuracy = seconds(run.wait), neighbour_accuracy(run.result(), PBMC / "cell_types.tsv")
+    figure = ", ".join(f"{value:.3f} ({part})" for part, value in accuracy.items())
+    yield "cell-type accuracy with defaults", f"{figure}; {took:.0f} s", "≥ 0.87", accuracy["all"] >= 0.87
+
+    exported, config = (
+        graph.export(folder / "pbg"),
+        {"dimension": 48, "num_batch_negs": 50, "num_uniform_negs": 50, "lr": 0.1},
+    )
+    theirs, ours = alternately(
+        lambda: pbg_epoch_seconds(exported, config), lambda: our_epoch(graph, wb.Embedding(epochs=3))
+    )
+    yield at_least("an epoch of PBMC 3k against torchbiggraph 1.0.0", ours, theirs, 5)
+
+    anndata.concat([anndata.read_h5ad(PBMC / "pbmc3k_raw.h5ad")] * 10, index_unique="-").write_h5ad(folder / "ten.h5ad")
+    importing = seconds(lambda: wb.read_cells(folder / "ten.h5ad", memory="2GB"))
+    run = wb.train(wb.read_cells(folder / "ten.h5ad"), wb.Embedding(epochs=1), memory="2GB")
+    figure = f"import {importing:.0f} s; an epoch {seconds(run.result):.0f} s in {run.peak_memory / MB:.0f} MB"
+    yield "ten copies of its cells, under the cap", figure, "≤ 2 GB", run.peak_memory <= 2 * GB
