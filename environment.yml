@@ -12,6 +12,7 @@ dependencies:
   - numpy>=2
   - pandas
   - pyarrow
+  - scikit-learn
   - scipy
   - umap-learn
-  - pip  # `pip install .` then adds the workbench and its remaining, pure-Python dependencies
+  - pip  # `pip install ".[all]"` then adds the workbench and its remaining, pure-Python dependencies

@@ -13,6 +13,7 @@ from workbench.jobs import queries
 
 BENCHMARKS = (
     "training",
+    "large_table",
     "accuracy",
     "scale",
     "cells",

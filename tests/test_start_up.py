@@ -1,13 +1,10 @@
-"""What a new user meets first: the command line, the notebooks and the manual's samples."""
+"""What a new user meets first: the command line, and the manual's samples."""
 
 import re
-import shutil
 import subprocess
 import sys
 
-import nbformat
 import pytest
-from nbclient import NotebookClient
 
 import workbench as wb
 from support import ROOT, clustered_edges
@@ -45,11 +42,39 @@ def test_the_built_in_data_is_small_and_carries_its_licence():
     assert "Princeton University" in files["LICENSE.txt"].read_text()
 
 
-@pytest.mark.parametrize("is_reduced", [True, pytest.param(False, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
-def test_a_notebook_runs_from_top_to_bottom(path, is_reduced, home, tmp_path):
-    notebook = nbformat.read(shutil.copy(path, tmp_path), 4)
-    for cell in notebook.cells if is_reduced else ():
-        cell.source = re.sub(r"\bepochs=\d+", "epochs=2", cell.source)
-    NotebookClient(notebook, timeout=500, resources={"metadata": {"path": str(tmp_path)}}).execute()
-    assert {run.status for run in wb.runs()} == {"finished"}
+SAMPLE_FILES = """
+import gzip, pathlib, sys, types
+import distributed, numpy as np, pandas as pd
+
+for split, rows in (("train", EDGES[200:]), ("valid", EDGES[:100]), ("test", EDGES[100:200])):
+    pathlib.Path(f"{split}.tsv.gz").write_bytes(gzip.compress("\\n".join(map("\\t".join, rows)).encode()))
+
+def stand_in_for_slurm(**_):
+    return distributed.LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+
+distributed.LocalCluster.scale = lambda *_, **__: None
+sys.modules["dask_jobqueue"] = types.SimpleNamespace(SLURMCluster=stand_in_for_slurm)
+"""
+
+
+def test_every_python_sample_in_the_manual_runs(kernel):
+    pages = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+    samples = [code for page in pages for code in re.findall(r"(?s)```python\n(.*?)```", page.read_text("utf-8"))]
+    kernel.run(f"EDGES = {clustered_edges()!r}{SAMPLE_FILES}")
+    for code in samples:
+        kernel.run(code)
+    assert len(samples) >= 5 and {run.wait().status for run in wb.runs()} == {"finished"}
+
+
+def test_the_manual_names_all_that_is_public_and_its_links_lead_somewhere():
+    pages = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *(ROOT / "docs").glob("*.md")]
+    assert [name for name in wb.__all__ if f"`{name}" not in (ROOT / "docs" / "api.md").read_text("utf-8")] == []
+    links = [(page, link) for page in pages for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))]
+    assert [link for page, link in links if not (page.parent / link).exists()] == []
+    assert all(getattr(wb, name) for name in wb.__all__)
+
+
+def test_a_missing_extra_gives_the_install_line(monkeypatch):
+    monkeypatch.setattr("workbench.extras.find_spec", lambda name: None)
+    with pytest.raises(wb.WorkbenchError, match=r'needs anndata.*pip install "\.\[cells\]"'):
+        wb.read_cells("cells.h5ad")

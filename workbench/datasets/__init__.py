@@ -56,7 +56,7 @@ def wn18rr(*, partitions: int | None = None) -> Graph:
 
 
 def cora() -> Graph:
-    """Papers, their words, citations and topics (McCallum et al. 2000), split by Yang, Cohen and Salakhutdinov (2016)."""
+    """Papers with words, citations and topics (McCallum et al. 2000), as Yang et al. (2016) split them."""
     archive, folder = _fetch("cora", "graph.csv")
     graph = read_deepgnn(folder, features=0, label=1, split={0: "train", 1: "valid", 2: "test"})
     return _checked(graph, archive, 2708, {"train": 10_556}, folder)

@@ -41,8 +41,9 @@ IGNORED = {
     "use wb.train(threads=...)": "workers hogwild_delay",
     "use validation edges, or holdout=": "eval_fraction eval_num_batch_negs eval_num_uniform_negs",
     "chosen for you": "batch_size max_edges_per_chunk background_io verbose",
-    "training runs on one machine's processors": (
-        "num_gpus half_precision num_machines distributed_init_method num_partition_servers "
+    "use wb.train(device=...) and precision=": "num_gpus half_precision",
+    "use wb.train(on=client)": (
+        "num_machines distributed_init_method num_partition_servers "
         "distributed_tree_init_order num_groups_for_partition_server partition_shard_size "
         "num_groups_per_sharded_partition_server"
     ),
