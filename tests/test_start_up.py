@@ -50,7 +50,7 @@ for split, rows in (("train", EDGES[200:]), ("valid", EDGES[:100]), ("test", EDG
     pathlib.Path(f"{split}.tsv.gz").write_bytes(gzip.compress("\\n".join(map("\\t".join, rows)).encode()))
 
 def stand_in_for_slurm(**_):
-    return distributed.LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+    return distributed.LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
 
 distributed.LocalCluster.scale = lambda *_, **__: None
 sys.modules["dask_jobqueue"] = types.SimpleNamespace(SLURMCluster=stand_in_for_slurm)

@@ -25,6 +25,8 @@ class NodeModel(NetworkModel):
         """
         if not isinstance(data, Graph | None):
             raise InputError("data= must be a Graph with the same features and label column.")
+        if data and data._folder.path != self._graph.path and (self._beside / "inputs" / "features").exists():
+            raise InputError("This model's features are an embedding of its own graph, so it cannot judge another.")
         return queries.ask(
             "evaluate_nodes",
             **self._outputs((data._folder if data else self._graph).path),
