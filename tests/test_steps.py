@@ -85,12 +85,6 @@ def test_the_fused_gradients_are_those_of_autograd(options, shape, seed):
         np.testing.assert_allclose(ours, true, atol=3e-4 * max(1, np.abs(true).max()))
 
 
-@given(options, st.sampled_from(["diagonal", "complex_diagonal"]), shapes, st.integers(0, 1000))
-def test_both_steps_predict_relations_alike(options, operator, shape, seed):
-    options = {**options, "operator": operator, "comparator": "dot", "dynamic": True, "relation_prediction": 0.7}
-    test_the_fused_gradients_are_those_of_autograd.hypothesis.inner_test(options, shape, seed)
-
-
 # Adagrad magnifies the rounding left where hundreds of terms cancel, so the largest groups are left to the test above.
 @given(options, shapes.filter(lambda shape: shape[1] < 100), st.integers(0, 1000))
 def test_both_steps_make_the_same_adagrad_update(options, shape, seed):

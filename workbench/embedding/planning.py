@@ -96,15 +96,8 @@ def _check(settings: Settings, graph: GraphFolder) -> None:
             "patience= needs validation edges, and this graph has none. Pass valid= to wb.read_edges, "
             "or set holdout= to a number of edges."
         )
-    if settings.relation_prediction and not _is_linear_in_relations(settings, graph):
-        raise SpecError('relation_prediction= needs model="complex" or "distmult", with dynamic relations and no bias.')
     if settings.dim % 2 and {"complex_diagonal", "rotation"} & set(settings.operators(graph.relation_names)):
         raise SpecError(f"dim={settings.dim} must be even for a complex operator. Try dim={settings.dim + 1}.")
-
-
-def _is_linear_in_relations(settings: Settings, graph: GraphFolder) -> bool:
-    has_products = set(settings.operators(graph.relation_names)) in ({"diagonal"}, {"complex_diagonal"})
-    return has_products and settings.dynamic and settings.comparator == "dot" and not settings.bias
 
 
 def _choose_step(settings: Settings, graph: GraphFolder, wanted: str | None) -> str:

@@ -44,7 +44,6 @@ class Settings:
     partitions: int
     preset: str | None = None
     cross_negatives: bool = False
-    relation_prediction: float = 0.0
     lr_decay: bool = False
     batch_size: int | None = None  # None leaves it to the device
     precision: str = "float32"

@@ -59,7 +59,6 @@ class Embedding(Spec):
     uniform_negatives: int | None = setting(Rule("Random negatives for each group", int))
     cross_negatives: bool | None = setting(Rule("A group's heads are negatives for its tails too, and back", bool))
     regularization: float | None = setting(Rule("Weight of the N3 penalty", float))
-    relation_prediction: float | None = setting(Rule("Weight of a loss that ranks each edge's relation too", float))
     margin: float | None = setting(Rule("Margin of the ranking loss", float))
     patience: int | None = setting(Rule("Stop after this many epochs without a better validation MRR", int, 1))
     holdout: int | None = setting(Rule("Training edges set aside when there are no validation edges", int))

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, softplus
+from torch.nn.functional import softplus
 
 from workbench.embedding.settings import Settings, operator_width
 from workbench.embedding.spec import COMPLEX_OPERATORS, OPERATORS
@@ -107,21 +107,6 @@ def batch_loss(settings: Settings, chunk: Chunk, heads: Tensor, tails: Tensor, t
     return loss, settings.regularization * penalty
 
 
-def relation_loss(settings: Settings, chunk: Chunk, heads: Tensor, tails: Tensor, thetas: Tensor) -> Tensor:
-    """The loss of ranking each edge's relation among all (Chen et al. 2021). thetas: [2, relations, dim]."""
-    size, loss = chunk.relations.shape[1], heads.new_zeros(())
-    relations, weights = (
-        torch.as_tensor(array, device=heads.device).flatten() for array in (chunk.relations, chunk.weights)
-    )
-    for side in settings.sides:
-        given, asked = (end[:, :size].flatten(0, 1) for end in ((heads, tails) if side == "tail" else (tails, heads)))
-        if OPERATORS[chunk.operator] != "diagonal":  # then theta meets the product with the given end's conjugate
-            given = torch.cat([given[:, : settings.dim // 2], -given[:, settings.dim // 2 :]], 1)
-        scores = apply_operator(OPERATORS[chunk.operator], given, asked) @ thetas[SIDES.index(side)].T
-        loss = loss + cross_entropy(scores, relations, reduction="none") @ weights
-    return settings.relation_prediction * loss
-
-
 class ReferenceStep:
     """Keeps the parameters on `device`. `bags` gives each featurized type's offsets and resident feature rows."""
 
@@ -175,14 +160,10 @@ class ReferenceStep:
             looked_up.append(found.view(*numbers.shape, -1) + globals_[type_] * settings.global_embedding)
         of_group = chunk.relations if settings.dynamic else chunk.relations[:, :1]
         relations, relation_slots = torch.unique(self._placed(of_group), return_inverse=True)
-        if settings.relation_prediction:
-            relations, relation_slots = self._placed(np.arange(tables["relations"].shape[1])), self._placed(of_group)
         width = operator_width(OPERATORS[chunk.operator], settings.dim)
         thetas = tables["relations"][:, relations, :width].requires_grad_()
 
         loss, penalty = batch_loss(settings, chunk, looked_up[0], looked_up[1], thetas[:, relation_slots])
-        if settings.relation_prediction:
-            loss = loss + relation_loss(settings, chunk, looked_up[0], looked_up[1], thetas)
         (loss + penalty).backward()
 
         assert vectors.grad is not None

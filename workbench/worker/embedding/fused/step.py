@@ -30,7 +30,6 @@ class Options(NamedTuple):
     regularization: np.float32
     margin: np.float32
     max_norm: np.float32  # 0 for none
-    relation_prediction: np.float32
 
 
 class End(NamedTuple):
@@ -121,52 +120,8 @@ def dynamic_group(
         if options.ranks[side]:
             given, thetas, d_thetas = heads if side == 0 else tails, scratch.thetas[side], scratch.d_thetas[side]
             operators.backward(operator, given.vectors, thetas, scratch.d_queries[side], given.gradient, d_thetas)
-            changed = relations
-            if options.relation_prediction:
-                asked, weights = tails if side == 0 else heads, options.relation_prediction * chunk.weights[group]
-                more, end = predict_relations(
-                    parameters.relations[side], operator, relations, weights, given, asked, scratch
-                )
-                tables.add_rows(d_thetas, end.gradient)
-                loss, changed, d_thetas = loss + more, end.rows, end.gradient
-            update_operator(parameters, options, operator, side, changed, size, thetas, d_thetas)
+            update_operator(parameters, options, operator, side, relations, size, thetas, d_thetas)
     return loss
-
-
-@inlined
-def predict_relations(
-    table: np.ndarray,
-    operator: int,
-    relations: np.ndarray,
-    weights: np.ndarray,
-    given: End,
-    asked: End,
-    scratch: Scratch,
-) -> tuple[float, End]:
-    """Rank each edge's relation among all. A score is linear in the relation, so its gradient there is the query.
-
-    Adds to the gradients of both ends. Returns the loss, and the edges' own relations followed by all.
-    """
-    size, dim = len(relations), table.shape[1]
-    rows = np.concatenate((relations, np.arange(len(table))))
-    count, buffers = len(rows), np.zeros((3, size, dim), np.float32)
-    queries, d_queries, spare = buffers[0], buffers[1], buffers[2]
-    end = End(rows, scratch.offsets, np.empty((count, dim), np.float32), np.empty((count, dim), np.float32), rows[:0])
-    scores = scratch.scores[: size * count].reshape(size, count)
-    gradient = scratch.d_scores[: size * count].reshape(size, count)
-    tables.gather(table, rows, end.vectors)
-    operators.backward(operator, given.vectors, end.vectors, asked.vectors[:size], spare, queries)
-    products.forward(queries, end.vectors, scores, scratch.transposed, scratch.table, end.coming)
-    scratch.ids.fill(-1)
-    scratch.offsets.fill(0)
-    for j in range(count):
-        scratch.ids[int(j >= size), j] = rows[j]
-    loss = losses.softmax(scores, gradient, scratch.ids[0], scratch.ids[1], scratch.offsets, weights)
-    products.backward(gradient, queries, end.vectors, d_queries, end.gradient, scratch.table, end.coming)
-    operators.backward(operator, given.vectors, d_queries, asked.vectors[:size], given.gradient, spare)
-    operators.forward(operator, given.vectors, d_queries, spare)
-    tables.add_rows(spare, asked.gradient)
-    return loss, end
 
 
 @inlined
@@ -216,7 +171,6 @@ def train_groups(parameters: Parameters, options: Options, chunk: Chunk) -> floa
     (groups, size), dim = chunk.relations.shape, parameters.vectors.shape[1]
     split, count = chunk.heads.shape[1], chunk.heads.shape[1] + chunk.tails.shape[1]
     most, operands = max(split, count - split), size if options.dynamic else count - split
-    most = max(most, size + parameters.relations.shape[1]) if options.relation_prediction else most
     scratch = Scratch(
         np.empty((2, size, dim), np.float32),
         np.empty((2, size, dim), np.float32),
@@ -274,7 +228,7 @@ def compile_step() -> None:
     rows, floats, cube = np.zeros((0, 1), np.int64), np.zeros((0, 1), np.float32), np.zeros((2, 0, 1), np.float32)
     _train_chunk(
         Parameters(floats, floats.ravel(), cube, cube, floats, floats),
-        Options(DOT, SOFTMAX, True, False, (True, True), *np.zeros(6, np.float32)),
+        Options(DOT, SOFTMAX, True, False, (True, True), *np.zeros(5, np.float32)),
         Chunk(rows, rows, floats, floats, rows, floats, 0, 0, NONE, 0),
     )
 
@@ -295,7 +249,6 @@ class FusedStep:
             F(settings.regularization),
             F(settings.margin or 0),
             F(settings.max_norm or 0),
-            F(settings.relation_prediction),
         )
         compile_step()
 
