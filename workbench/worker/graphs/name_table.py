@@ -25,7 +25,8 @@ class NameTable:
 
     def encode(self, names: pa.Array) -> np.ndarray:
         """Each name's number, in order of first appearance."""
-        _, offset_buffer, text_buffer = names.cast(pa.large_string()).buffers()
+        names = names.cast(pa.large_string())
+        _, offset_buffer, text_buffer = names.buffers()
         offsets = np.frombuffer(offset_buffer, np.int64)[names.offset :][: len(names) + 1].copy()
         text = np.frombuffer(text_buffer, np.uint8)[offsets[0] : offsets[-1]].copy()
         offsets -= offsets[0]
