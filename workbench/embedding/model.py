@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
+QUICK_PRODUCTS = 1e11  # edges × entities × dim: a few seconds, which need no job and no progress bar
+
 
 class EmbeddingModel(Model):
     """A trained graph embedding. Wherever a name goes, `(type, name)` goes too."""
@@ -38,6 +40,11 @@ class EmbeddingModel(Model):
             if not isinstance(data, Graph):
                 data, params["split"] = read_edges(data), "train"
             params["data"] = str(data._folder.path)
+        elif (
+            self._graph.num_edges.get(split, self._settings.holdout) * self._graph.num_entities * self._settings.dim
+            <= QUICK_PRODUCTS
+        ):
+            return queries.ask("evaluate", **params)[0]
         return run_errand("evaluate", "The evaluation", Request(params))
 
     def predict(

@@ -23,6 +23,7 @@ QUERIES = {
     "sequences.answers": ("sequence_table", "stored_predictions", "target_curves", "target_metrics"),
     "sequences.applying": ("mutagenesis", "predict_sequences", "variants"),
     "sequences.motifs": ("filters", "motifs"),
+    "embedding.evaluation": ("evaluate",),
     "loads": ("list_arrays", "read_slice"),
 }
 

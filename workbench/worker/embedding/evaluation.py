@@ -1,6 +1,7 @@
 """The evaluation job: filtered ranks of a split, or of another graph's edges, among all entities."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from workbench.errors import InputError
 from workbench.files import Json
+from workbench.jobs import limits
 from workbench.jobs.context import Context
 from workbench.worker.embedding.given_negatives import evaluate_given
 from workbench.worker.embedding.ranking import Ranker, metrics
@@ -20,8 +22,17 @@ BYTES_AT_ONCE = 2**27  # for the vectors of the edges being ranked, in their sev
 
 
 def work(context: Context) -> Json:
-    threadpool_limits(1)
-    params, graph = context.params, NamedGraph(Path(context.params["graph"]))
+    context.phase("ranking")
+    return _evaluate(context.params, context.threads, partial(context.advance, unit="edges"))
+
+
+def evaluate(**params: object) -> tuple[Json, bytes]:
+    """The same as a query, for an evaluation that is shorter than the start of a job."""
+    return _evaluate(params, limits.cpus(), lambda done, total: None), b""
+
+
+def _evaluate(params: Json, threads: int, report: Callable[[float, float], None]) -> Json:
+    graph = NamedGraph(Path(params["graph"]))
     model, split, holdout = StoredModel(graph, Path(params["model"])), params["split"], Path(params["holdout"])
     other = OtherGraph(NamedGraph(Path(params["data"])), graph) if params["data"] else None
     if not other and (given := evaluate_given(model, split)):
@@ -37,14 +48,13 @@ def work(context: Context) -> Json:
         file = EdgeFile(holdout)
     else:
         file = graph.edge_file(split)
-    context.phase("ranking")
     sums: dict[str, float] = {}
     count, unseen, done = 0, 0, 0.0
 
     def advance(edges: float) -> None:
         nonlocal done
         done += edges
-        context.advance(done, file.size, "edges")
+        report(done, file.size)
 
     at_once = max(1000, BYTES_AT_ONCE // (32 * model.settings.dim))
     for start in range(0, file.size, at_once):
@@ -52,7 +62,9 @@ def work(context: Context) -> Json:
         edges = other.translate(edges) if other else edges
         if edges.size:
             known = chain(graph.all_edges(), other.all_edges() if other else ())
-            for name, value in metrics(Ranker(graph, edges, known).ranks(model, context.threads, advance)).items():
+            with threadpool_limits(1):
+                ranks = Ranker(graph, edges, known).ranks(model, threads, advance)
+            for name, value in metrics(ranks).items():
                 sums[name] = sums.get(name, 0) + value * edges.size
             count += edges.size
             unseen += int(np.count_nonzero((graph.degrees[edges.head] == 0) | (graph.degrees[edges.tail] == 0)))

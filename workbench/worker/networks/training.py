@@ -19,7 +19,7 @@ from workbench.jobs.context import Context, Diverged
 from workbench.model import write_model_manifest
 from workbench.worker.ledger import Ledger
 
-WORK_PER_SAVE = 15  # times the cost of the last one
+WORK_PER_CHORE = 12
 LONGEST_UNSAVED_SECONDS = 3
 
 Arrays = dict[str, np.ndarray]
@@ -49,6 +49,23 @@ class Task(ABC):
         """Bring the live views up to date."""
 
 
+class Pace:
+    """A chore, which is due again after many times as long as it took, or after `longest` seconds."""
+
+    def __init__(self, longest: float) -> None:
+        self._longest, self._started, self._next = longest, 0.0, 0.0
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._next
+
+    def __enter__(self) -> None:
+        self._started = time.monotonic()
+
+    def __exit__(self, *_: object) -> None:
+        self._next = time.monotonic() + min(WORK_PER_CHORE * (time.monotonic() - self._started), self._longest)
+
+
 def weights_of(network: torch.nn.Module) -> Arrays:
     return {name: tensor.detach().cpu().numpy().copy() for name, tensor in network.state_dict().items()}
 
@@ -69,7 +86,7 @@ def train(context: Context, task: Task) -> None:
     settings, ledger, best = context.params["settings"], Ledger(context, task.criterion), {}
     if ledger.epoch:
         best = _restore(task, ledger.checkpoints.path(ledger.epoch))
-    done, due = ledger.epoch * task.size, 0.0
+    done, saving, showing = ledger.epoch * task.size, Pace(LONGEST_UNSAVED_SECONDS), Pace(math.inf)
 
     def advance(count: int) -> None:
         nonlocal done
@@ -90,12 +107,13 @@ def train(context: Context, task: Task) -> None:
         with torch.no_grad():
             if ledger.record({"loss": loss, **task.validate()}):
                 best = weights_of(task.network)
-            if ledger.is_done or time.monotonic() >= due:
-                started = time.monotonic()
+            if ledger.is_done or showing.is_due:
+                with showing:
+                    task.show(ledger.epoch)
+        if ledger.is_done or saving.is_due:
+            with saving:
                 _save(task, best, staged := ledger.checkpoints.stage())
-                task.show(ledger.epoch)
                 ledger.commit(staged, holds_best=True)
-                due = time.monotonic() + min(WORK_PER_SAVE * (time.monotonic() - started), LONGEST_UNSAVED_SECONDS)
 
 
 def _save(task: Task, best: Arrays, folder: Path) -> None:

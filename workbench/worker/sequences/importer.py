@@ -21,7 +21,7 @@ from workbench.worker.sequences.tables import choose_splits, compact, read_activ
 from workbench.worker.tables.keyed import file_account
 
 PEAK_LENGTH = 600
-MAP_POINTS = LIVE_POINTS * 2 // 5  # each frame costs a pass of the network over them
+MAP_POINTS = LIVE_POINTS // 5  # each frame costs a pass of the network over them
 CHANGES = {
     "lower": "with lower case, which counts as upper",
     "unknown": "with N or another ambiguity code, which counts as a quarter of each base",

@@ -18,7 +18,7 @@ from workbench.worker.sequences.motifs import bits, count_sites
 from workbench.worker.sequences.network import Network
 
 MOST_VALIDATED = 20_000
-LIVE_SEQUENCES, LIVE_LOGOS = 1000, 12
+LIVE_SEQUENCES, LIVE_LOGOS = 500, 12
 
 
 def work(context: Context) -> Json:
