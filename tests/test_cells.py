@@ -70,6 +70,13 @@ def test_awkward_names_empty_cells_and_binary_peaks(tmp_path):
     path.write_text("gene\tc1\tc2\ng1\t1\t2\ng2\t3\tmany\n")
     with pytest.raises(wb.InputError, match=r"line 3.*'many'"):
         wb.read_cells(path)
+    path.write_text("gene;c1;c2\ng1;1;2\ng2;3;1.200\n")
+    with pytest.raises(wb.InputError, match=r"line 3.*fraction or thousands"):
+        wb.read_cells(path)
+    path.write_text("gene;c1;c2;Sum\ng1;1;2;3\nSUMO1;3;1.5;4.5\nTotal;4;3.5;7.5\n")
+    assert {edge[::2] for edge in edge_set(wb.read_cells(path))} == {
+        (cell, gene) for cell in ("c1", "c2") for gene in ("g1", "SUMO1")
+    }
 
 
 def test_markers_metrics_and_scores_follow_their_definitions(model):

@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from workbench.errors import InputError, suggest
@@ -33,6 +34,7 @@ class Counts:
     obs: pd.DataFrame = field(default_factory=pd.DataFrame)
     kinds: list[str] | None = None  # 10x's type of each feature
     elsewhere: list[str] = field(default_factory=list)  # other values for layer=
+    notes: list[str] = field(default_factory=list)
 
 
 def read_counts(files: Json, options: Json, scratch: Path) -> Counts:
@@ -139,11 +141,20 @@ def _read_table(source: Json, cells_in: str | None, scratch: Path) -> Counts:
     across, down = [table.header[index] for index in used[1:]], []
 
     def values(names: pa.Array, columns: list[pa.Array], places: np.ndarray) -> np.ndarray:
+        if (empty := pc.index(names, "").as_py()) >= 0:
+            raise table.fault(places[empty], "the name is empty. Fill it in, or remove the row.")
         down.extend(names.to_pylist())
         numbers = as_numbers(table, pa.concat_arrays(columns), np.tile(places, len(columns)), "the count")
         return numbers.reshape(len(columns), -1).T
 
     matrix = sparse_from_blocks(values(b.columns[0], b.columns[1:], np.asarray(b.places)) for b in table.blocks(used))
+    notes = table.notes()
+    if _ends_in_totals(matrix, down):
+        matrix = matrix[:-1]
+        notes.append(f"passed over the row of sums, {down.pop()!r}")
+    if _ends_in_totals(matrix.T, across):
+        matrix = matrix[:, :-1]
+        notes.append(f"passed over the column of sums, {across.pop()!r}")
     if not cells_in:
         corner = table.header[used[0]].lower()
         evidence = bool(re.search("cell|barcode", corner)) - bool(re.search("gene|symbol|feature|peak", corner))
@@ -156,4 +167,13 @@ def _read_table(source: Json, cells_in: str | None, scratch: Path) -> Counts:
             )
         cells_in = "rows" if evidence > 0 else "columns"
     form = f"{table.form}, cells in {cells_in}"
-    return Counts(matrix, down, across, form) if cells_in == "rows" else Counts(matrix.T.tocsr(), across, down, form)
+    if cells_in == "columns":
+        matrix, down, across = matrix.T.tocsr(), across, down
+    return Counts(matrix, down, across, form, notes=notes)
+
+
+def _ends_in_totals(matrix: sparse.sparray, names: list[str]) -> bool:
+    """Whether the last row is a spreadsheet's sum of the others."""
+    if len(names) < 2 or not re.search(r"\b(total|sum)", names[-1], re.IGNORECASE):
+        return False
+    return np.allclose(2 * matrix[[-1]].toarray()[0], matrix.sum(axis=0), rtol=1e-3)

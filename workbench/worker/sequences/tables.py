@@ -79,7 +79,7 @@ def read_activity(
     report["doubts"] += table.doubts() + [
         f"Left out {counted(spare, 'row')} of {table.label} with no sequence."
     ] * bool(spare)
-    return names, [header[index] or f"target {n}" for n, index in enumerate(used[1:])], values
+    return names, [header[index] or f"target {n}" for n, index in enumerate(used[1:])], compact(values, table.label)
 
 
 def choose_splits(names: pa.Array, table: Json | None, rule: Json | None, scratch: Path, report: Json) -> np.ndarray:

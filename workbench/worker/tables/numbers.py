@@ -19,10 +19,12 @@ def as_numbers(
             raise table.fault(places[index], f"{what} {column[index].as_py()!r} {problem}")
 
     text, has_comma = column, pc.match_substring(column, ",")
-    if pc.any(has_comma).as_py():
+    if (has_commas := pc.any(has_comma).as_py()) or not table.decimal_point:
         grouped = pc.match_substring_regex(column, r"^\+?[1-9]\d{0,2}[.,]\d{3}$")
         table.decimal_comma |= bool(pc.any(pc.and_not(has_comma, grouped)).as_py())
-        unclear = pc.and_not(grouped, has_comma) if table.decimal_comma else pc.and_(grouped, has_comma)
+        table.decimal_point |= bool(pc.any(pc.and_not(pc.match_substring(column, "."), grouped)).as_py())
+        is_point_known = table.decimal_point and not (has_commas and table.decimal_comma)
+        unclear = pc.and_not(grouped, pc.if_else(has_comma, table.decimal_comma, is_point_known))
         refuse(unclear, "may be a fraction or thousands. Write numbers with a decimal point and no grouping.")
         text = pc.replace_substring(column, ",", ".")
     try:

@@ -29,6 +29,7 @@ class Table(ABC):
     sample: list[Row]  # the first rows below the header
     form: str  # how it is read, in words
     decimal_comma = False  # whether "1,234" is known to be a fraction
+    decimal_point = True  # the same for "1.234"
 
     @abstractmethod
     def blocks(self, wanted: Sequence[int]) -> Iterator[Block]:

@@ -53,6 +53,7 @@ class TextTable(Table):
         self._first = 0
         self._dialect = self._choose_dialect()
         self.decimal_comma = self._dialect.delimiter == ";"
+        self.decimal_point = not self.decimal_comma
         self._find_header(is_header)
         always_filled = [index for index in range(self._width) if all(row[index] for row in self.sample)]
         self._least_width = 1 + max(always_filled, default=0)
