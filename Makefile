@@ -33,6 +33,7 @@ bench: $(WARMED)
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	$(BIN)/python -m compileall -q workbench widgets  # as pip does, but not for an editable install
 	touch $@
 
 $(WARMED): $(INSTALLED)

@@ -1,6 +1,7 @@
 """A worker's life: `python -m workbench.worker ATTEMPT` does one job and records its outcome."""
 
 import faulthandler
+import gc
 import json
 import os
 import re
@@ -8,6 +9,7 @@ import sys
 import traceback
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from filelock import FileLock
 
@@ -52,7 +54,7 @@ def main(attempt: Attempt) -> None:
             lock.acquire()  # until we exit: a predecessor that is still dying has finished writing
             manifest = attempt.job.read_manifest()
             with Context(attempt) as context:
-                result = import_module(KINDS[manifest["kind"]]).work(context)
+                result = load(KINDS[manifest["kind"]]).work(context)
             outcome.write(json.dumps({"result": result}).encode())
         except BaseException as error:
             outcome.write(json.dumps(describe(error)).encode())
@@ -63,6 +65,15 @@ def main(attempt: Attempt) -> None:
                 os._exit(1)  # HDF5 crashes in its exit handler after a failed write
     if manifest["kind"] != "function":
         os._exit(0)  # only a user's code can have exit handlers worth the wait
+
+
+def load(name: str) -> ModuleType:
+    """Libraries make many objects that live for good, so the garbage collector is kept from going over them."""
+    gc.disable()
+    module = import_module(name)
+    gc.freeze()
+    gc.enable()
+    return module
 
 
 def describe(error: BaseException) -> Json:
