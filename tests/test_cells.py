@@ -161,4 +161,5 @@ def test_defaults_separate_blood_cells_and_find_their_markers():
     markers = model.markers("cell_type").groupby("group")["gene"].agg(set)
     for kind, known in (("B", {"MS4A1", "CD79A"}), ("NK", {"GNLY", "NKG7"}), ("Platelet", {"PPBP", "PF4"})):
         assert markers[kind] & known
-    assert model.gene_metrics()["gini"].rank(pct=True)["GAPDH"] < 0.25
+    specificity = model.gene_metrics()[["max", "gini"]].rank(pct=True).mean(axis=1)
+    assert specificity["GAPDH"] < 1 / 3 and specificity["MS4A1"] > 0.95

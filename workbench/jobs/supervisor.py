@@ -81,6 +81,7 @@ class Supervisor:
             ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         environment = {
             "NUMBA_CACHE_DIR": compiled_code_folder(),
+            "GOMP_SPINCOUNT": "5000",  # by default torch's idle threads spin so long that a busy machine crawls
             **os.environ,
             **dict.fromkeys(THREAD_VARIABLES, str(self.request["threads"])),
             "WORKBENCH_HOME": str(self.attempt.job.path.parent.parent),

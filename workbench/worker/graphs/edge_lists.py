@@ -121,7 +121,7 @@ class EdgeListReader:
                 "split": split,
                 "label": table.label,
                 "rows": rows,
-                "form": f"{table.form}, {'with a' if table.header else 'no'} header",
+                "form": table.reading,
                 "columns": {role: titles[index] for role, index in sorted(roles.items(), key=lambda r: r[1])},
                 "first": first,
                 "notes": notes,

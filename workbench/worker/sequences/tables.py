@@ -74,8 +74,7 @@ def read_activity(
             f"{table.label} has no row for {counted(lacking, 'sequence')}, such as {headers[names.index('')]!r}. "
             "Add the rows, or remove those sequences."
         )
-    form = f"{table.form}, {'with a' if table.header else 'no'} header"
-    report["files"].append(file_account("targets", table.label, len(names) + spare, form, table.notes()))
+    report["files"].append(file_account("targets", table.label, len(names) + spare, table.reading, table.notes()))
     report["doubts"] += table.doubts() + [
         f"Left out {counted(spare, 'row')} of {table.label} with no sequence."
     ] * bool(spare)

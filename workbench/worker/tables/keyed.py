@@ -35,9 +35,8 @@ class Keyed:
 
     def account(self, role: str, notes: list[str]) -> Json:
         """Its entry in the report on how the data was read."""
-        form = f"{self.table.form}, {'with a' if self.table.header else 'no'} header"
-        first = {"name": self.listed[0].as_py()}
-        return file_account(role, self.table.label, len(self.listed), form, [*self.table.notes(), *notes], first)
+        table, first = self.table, {"name": self.listed[0].as_py()}
+        return file_account(role, table.label, len(self.listed), table.reading, [*table.notes(), *notes], first)
 
 
 def file_account(role: str, label: str, rows: int, form: str, notes: list[str], first: Json | None = None) -> Json:

@@ -50,6 +50,10 @@ class Table(ABC):
     def width(self) -> int:
         return len(self.header or (self.sample[0] if self.sample else ()))
 
+    @property
+    def reading(self) -> str:
+        return f"{self.form}, {'with a' if self.header else 'no'} header"
+
     def fault(self, place: int, problem: str) -> InputError:
         return InputError(f"{self.label}, {self.unit} {place:,}: {problem}")
 
@@ -72,6 +76,10 @@ class ParquetTable(Table):
         for batch in self._file.iter_batches(SAMPLE_ROWS, columns=self._names):
             self.sample = [list(row) for row in zip(*(as_text(c).to_pylist() for c in batch.columns), strict=True)]
             break
+
+    @property
+    def reading(self) -> str:
+        return self.form
 
     def blocks(self, wanted: Sequence[int]) -> Iterator[Block]:
         names = [self._names[index] for index in wanted]
