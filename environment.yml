@@ -4,12 +4,12 @@ channels:
 dependencies:
   - python=3.11
   - pytorch-cpu
-  - jupyterlab>=4
-  - ipywidgets>=8
+  - jupyterlab
+  - ipywidgets
   - h5py
   - matplotlib-base
   - numba
-  - numpy>=2
+  - numpy
   - pandas
   - pyarrow
   - scikit-learn
