@@ -27,7 +27,10 @@ def work(context: Context) -> Json:
     context.phase("reading")
     counts, label = read_counts(files, options, scratch), files["matrix"]["label"]
     first = {"cell": counts.cells[0], "gene": counts.genes[0]} if all(counts.matrix.shape) else {}
-    report: Json = {"files": [file_account("cells", label, len(counts.cells), counts.form, counts.notes, first)], "doubts": []}
+    report: Json = {
+        "files": [file_account("cells", label, len(counts.cells), counts.form, counts.notes, first)],
+        "doubts": [],
+    }
     context.phase("filtering and binning")
     prepared = Preparation(counts, options, label)
     labels = _labels(counts, files.get("metadata"), scratch, report)
