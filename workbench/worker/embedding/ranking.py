@@ -42,27 +42,32 @@ class Known(NamedTuple):
 
 @numba.njit(nogil=True, cache=True)
 def count_better(
-    scores: np.ndarray, first: int, low: np.ndarray, high: np.ndarray, known: Known, halves: np.ndarray
+    scores: np.ndarray, first: int, bounds: np.ndarray, low: np.ndarray, high: np.ndarray, known: Known, out: np.ndarray
 ) -> int:
-    """Add 2 to `halves` for each unknown candidate above a query's answer and 1 for each tie. Counts bad scores."""
+    """Add 2 to an edge's `out` for each unknown candidate above its answer and 1 for each tie. Counts bad scores.
+
+    Row i of `scores` is the query of the edges from `bounds[i]` to `bounds[i + 1]`. It is overwritten.
+    """
     broken = np.int32(0)
     for i in range(scores.shape[0]):
-        floor, ceiling, count = low[i], high[i], np.int32(0)
         for j in range(scores.shape[1]):
-            count = np.int32(count + np.int32(scores[i, j] >= floor) + np.int32(scores[i, j] > ceiling))
             broken = np.int32(broken + np.int32(not abs(scores[i, j]) < np.float32(np.inf)))
         answers = known.positions[known.starts[i] : known.stops[i]]
         for position in answers[np.searchsorted(answers, first) :]:
             if position >= first + scores.shape[1]:
                 break
-            count -= np.int32(scores[i, position - first] >= floor) + np.int32(scores[i, position - first] > ceiling)
-        halves[i] += count
+            scores[i, position - first] = -np.inf
+        for edge in range(bounds[i], bounds[i + 1]):
+            floor, ceiling, count = low[edge], high[edge], np.int32(0)
+            for j in range(scores.shape[1]):
+                count = np.int32(count + np.int32(scores[i, j] >= floor) + np.int32(scores[i, j] > ceiling))
+            out[edge] += count
     return int(broken)
 
 
 def compile_ranking() -> None:
     whole, floats = np.zeros(0, np.int64), np.zeros(0, np.float32)
-    count_better(floats.reshape(0, 1), 0, floats, floats, Known(whole, whole, whole), whole)
+    count_better(floats.reshape(0, 1), 0, whole, floats, floats, Known(whole, whole, whole), whole)
 
 
 class Ranker:
@@ -78,11 +83,11 @@ class Ranker:
         for block in chain([edges], known):
             for side in SIDES:
                 pairs[side].append(self._pairs(block, side, keys[side][0]))
-        self._known = {}
-        for side, (distinct, key_of_edge) in keys.items():
+        self._known, self._query_of_edge = {}, {side: query_of_edge for side, (_, query_of_edge) in keys.items()}
+        for side, (distinct, _) in keys.items():
             key, positions = np.divmod(np.unique(np.concatenate(pairs.pop(side))), len(self.candidates))
             bounds = np.searchsorted(key, np.arange(len(distinct) + 1))
-            self._known[side] = Known(bounds[key_of_edge], bounds[key_of_edge + 1], positions)
+            self._known[side] = Known(bounds[:-1], bounds[1:], positions)
 
     def _keys(self, edges: Edges, side: str) -> np.ndarray:
         return edges.ends(side)[0].astype(np.int64) * len(self.graph.relation_names) + edges.relation
@@ -107,7 +112,8 @@ class Ranker:
                 by_relation = model.moves_candidates(side) and set(model.operators) != {"none"}
                 for _, members in groups_of(self.edges.relation if by_relation else types):
                     span = self.graph.span(types[members[0]])
-                    ranks[row, members] = self._rank(model, side, members, span, pool, advance)
+                    by_query = members[np.argsort(self._query_of_edge[side][members])]
+                    ranks[row, by_query] = self._rank(model, side, by_query, span, pool, advance)
         return ranks
 
     def _rank(
@@ -119,6 +125,7 @@ class Ranker:
         pool: ThreadPoolExecutor,
         advance: Callable[[float], None],
     ) -> np.ndarray:
+        """`members` are sorted by their query, which is scored once for all the edges that ask it."""
         edges, known = self.edges.take(members), self._known[side]
         given, asked = edges.ends(side)
         queries = model.as_queries(side, given, edges.relation)
@@ -128,25 +135,27 @@ class Ranker:
         low, high = (own - slack).astype(np.float32), (own + slack).astype(np.float32)
         if not np.isfinite(low).all() or not np.isfinite(high).all():
             raise NonFiniteScore
-        starts, stops, halves = known.starts[members], known.stops[members], np.zeros(edges.size, np.int64)
+        distinct, firsts = np.unique(self._query_of_edge[side][members], return_index=True)
+        queries, bounds, halves = queries[firsts], np.append(firsts, edges.size), np.zeros(edges.size, np.int64)
 
-        def count(candidates: np.ndarray, first: int, start: int) -> None:
-            part = slice(start, start + QUERIES_PER_TILE)
-            tile_known = Known(starts[part], stops[part], known.positions)
+        def count(candidates: np.ndarray, first: int, start: int) -> int:
+            part, tile_bounds = slice(start, start + QUERIES_PER_TILE), bounds[start : start + QUERIES_PER_TILE + 1]
+            tile_known = Known(known.starts[distinct[part]], known.stops[distinct[part]], known.positions)
             for tile in range(0, len(candidates), CANDIDATES_PER_TILE):
                 with np.errstate(all="ignore"):
                     scores = model.compare(queries[part], candidates[tile : tile + CANDIDATES_PER_TILE])
-                if count_better(scores, first + tile, low[part], high[part], tile_known, halves[part]):
+                if count_better(scores, first + tile, tile_bounds, low, high, tile_known, halves):
                     raise NonFiniteScore
+            return int(tile_bounds[-1] - tile_bounds[0])
 
         first, last = (
             (span.start, span.stop) if self._sample is None else np.searchsorted(self._sample, [span.start, span.stop])
         )
         for start, block in model.blocks(self.candidates[first:last]):
             candidates = model.as_candidates(side, block, int(edges.relation[0]))
-            tiles = range(0, edges.size, QUERIES_PER_TILE)
-            for tile, _ in zip(tiles, pool.map(partial(count, candidates, int(first + start)), tiles), strict=True):
-                advance(min(QUERIES_PER_TILE, edges.size - tile) / 2 * len(block) / (last - first))
+            tiles = range(0, len(queries), QUERIES_PER_TILE)
+            for ranked in pool.map(partial(count, candidates, int(first + start)), tiles):
+                advance(ranked / 2 * len(block) / (last - first))
         return 1 + halves / 2
 
 
