@@ -51,6 +51,7 @@ def measure(folder: Path) -> Iterator[Row]:
     )
     yield at_least("a GAT epoch on Cora against the usual script, one thread", 1000 * ours, 1000 * theirs, 3, "ms")
 
-    run = wb.train(wb.read_ogb(DATA / "ogb" / "ogbl_ddi"), wb.Embedding("dot", loss="logistic", epochs=3, seed=0))
+    spec = wb.Embedding(loss="logistic", batch_negatives=0, uniform_negatives=2, regularization=0, epochs=3, seed=0)
+    run = wb.train(wb.read_ogb(DATA / "ogb" / "ogbl_ddi"), spec)
     took, found = seconds(run.wait), run.result().evaluate()
     yield "ogbl-ddi, test", f"Hits@20 {found['hits@20']:.3f}, AUC {found['auc']:.3f} in {took:.0f} s", "reported", True

@@ -10,6 +10,7 @@ from memelite.io import read_meme
 import workbench as wb
 from support import data
 from workbench.sequences.training import plan
+from workbench.worker.networks.dropout import drop_many
 from workbench.worker.sequences.codes import ONE_HOT
 from workbench.worker.sequences.network import Network
 from workbench.worker.sequences.peaks import merge
@@ -201,3 +202,12 @@ def test_defaults_reach_the_target_on_encode_and_find_usf1():
     positives = sequences.table().query("USF1 == 1 and sequence.str.count('CACGTG') == 1")["sequence"].head(10)
     offsets = [model.mutagenesis(text, "USF1")["loss"].idxmax() - text.index("CACGTG") for text in positives]
     assert sum(0 <= offset < 6 for offset in offsets) >= 8
+
+
+def test_dropout_drops_its_share_afresh_and_follows_the_seed():
+    ones = torch.ones(64, 33, 1, 51).contiguous(memory_format=torch.channels_last)
+    torch.manual_seed(0)
+    first, second = drop_many(ones, 0.3), drop_many(ones, 0.3)
+    torch.manual_seed(0)
+    assert torch.equal(drop_many(ones, 0.3), first) and not torch.equal(first, second)
+    assert (first == 0).float().mean() == pytest.approx(0.3, abs=0.01) and first.mean() == pytest.approx(1, abs=0.02)

@@ -15,7 +15,7 @@ from torch.nn import functional
 
 from workbench.files import Json, stamp_of
 from workbench.model import MANIFEST, read_model_manifest
-from workbench.worker.networks.dropout import drop
+from workbench.worker.networks.dropout import drop_many
 from workbench.worker.networks.training import load_weights, read_arrays
 from workbench.worker.sequences.codes import COMPLEMENT, ONE_HOT
 
@@ -38,8 +38,8 @@ class Convolution(nn.Module):
     def pool(self, x: Tensor) -> Tensor:
         width = (1, min(self._pool, x.shape[3]))
         if self._pool_op == "max":
-            return drop(functional.max_pool2d(x, width, ceil_mode=True).relu(), self.dropout * self.training)
-        return drop(functional.avg_pool2d(x.relu(), width, ceil_mode=True), self.dropout * self.training)
+            return drop_many(functional.max_pool2d(x, width, ceil_mode=True).relu(), self.dropout * self.training)
+        return drop_many(functional.avg_pool2d(x.relu(), width, ceil_mode=True), self.dropout * self.training)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.pool(self.scan(x))

@@ -1,5 +1,7 @@
 """The job that trains a network on DNA."""
 
+import ctypes
+import platform
 from collections.abc import Callable
 
 import numpy as np
@@ -19,11 +21,20 @@ from workbench.worker.sequences.network import Network
 
 MOST_VALIDATED = 20_000
 LIVE_SEQUENCES, LIVE_LOGOS = 500, 12
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 def work(context: Context) -> Json:
+    _keep_freed_memory()
     train(context, SequenceTask(context))
     return {}
+
+
+def _keep_freed_memory() -> None:
+    """Else glibc hands a batch's activations back to the system, and the next batch faults them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for parameter, size in ((M_TRIM_THRESHOLD, 2**28), (M_MMAP_THRESHOLD, 2**25)):
+            ctypes.CDLL(None).mallopt(parameter, size)
 
 
 class SequenceTask(Task):
