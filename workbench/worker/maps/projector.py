@@ -17,7 +17,7 @@ from workbench.jobs.context import Context
 from workbench.maps.folder import Frame, MapFolder
 from workbench.worker.maps.layout import can_lay_out, lay_out
 
-NICENESS = 7  # beside a busy thread, about a sixth of one processor
+NICENESS = 11  # beside a run of two threads, about a seventh of one processor
 UNWATCHED_SECONDS = 10
 
 
