@@ -43,7 +43,7 @@ def measure(folder: Path) -> Iterator[Row]:
     graph = knowledge_graph()
 
     def pace(is_watched: bool) -> float:
-        run = wb.train(graph, wb.Embedding(epochs=6))
+        run = wb.train(graph, wb.Embedding(epochs=15))
         views = [Dashboard(run)] if is_watched else []
         run._job.wait()
         for view in views:

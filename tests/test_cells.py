@@ -74,7 +74,7 @@ def test_awkward_names_empty_cells_and_binary_peaks(tmp_path):
     with pytest.raises(wb.InputError, match=r"line 3.*fraction or thousands"):
         wb.read_cells(path)
     path.write_text("gene;c1;c2;Sum\ng1;1;2;3\nSUMO1;3;1.5;4.5\nTotal;4;3.5;7.5\n")
-    assert {edge[::2] for edge in edge_set(wb.read_cells(path))} == {
+    assert {edge[:3:2] for edge in edge_set(wb.read_cells(path))} == {
         (cell, gene) for cell in ("c1", "c2") for gene in ("g1", "SUMO1")
     }
 
