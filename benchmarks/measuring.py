@@ -75,7 +75,7 @@ def epoch_seconds(run: wb.Run) -> float:
 
 @contextmanager
 def added_memory(home: Path) -> Iterator[list[int]]:
-    """Yields a list that ends up holding the peak growth in resident memory of this process and its jobs."""
+    """Yields a list that ends up holding the peak growth in resident memory of this process, its jobs and queries."""
     me, peak, is_done = psutil.Process(), [0], threading.Event()
     before = me.memory_info().rss
 
@@ -83,7 +83,7 @@ def added_memory(home: Path) -> Iterator[list[int]]:
         while not is_done.wait(0.05):
             with suppress(psutil.Error):
                 jobs = (p for p in psutil.process_iter(["cmdline"]) if str(home) in " ".join(p.info["cmdline"] or []))
-                peak[0] = max(peak[0], sum(p.memory_info().rss for p in (me, *jobs)) - before)
+                peak[0] = max(peak[0], sum(p.memory_info().rss for p in {me, *me.children(True), *jobs}) - before)
 
     watcher = threading.Thread(target=watch)
     watcher.start()
