@@ -83,7 +83,8 @@ def added_memory(home: Path) -> Iterator[list[int]]:
         while not is_done.wait(0.05):
             with suppress(psutil.Error):
                 jobs = (p for p in psutil.process_iter(["cmdline"]) if str(home) in " ".join(p.info["cmdline"] or []))
-                peak[0] = max(peak[0], sum(p.memory_info().rss for p in {me, *me.children(True), *jobs}) - before)
+                others = sum(p.memory_info().rss for p in {*me.children(True), *jobs})
+                peak[0] = max(peak[0], others + max(0, me.memory_info().rss - before))  # ours may also shrink
 
     watcher = threading.Thread(target=watch)
     watcher.start()
