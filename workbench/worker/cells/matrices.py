@@ -10,7 +10,6 @@ import h5py
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
 from workbench.errors import InputError, suggest
@@ -141,8 +140,7 @@ def _read_table(source: Json, cells_in: str | None, scratch: Path) -> Counts:
     across, down = [table.header[index] for index in used[1:]], []
 
     def values(names: pa.Array, columns: list[pa.Array], places: np.ndarray) -> np.ndarray:
-        if (empty := pc.index(names, "").as_py()) >= 0:
-            raise table.fault(places[empty], "the name is empty. Fill it in, or remove the row.")
+        table.check_filled(names, places, "the name")
         down.extend(names.to_pylist())
         numbers = as_numbers(table, pa.concat_arrays(columns), np.tile(places, len(columns)), "the count")
         return numbers.reshape(len(columns), -1).T

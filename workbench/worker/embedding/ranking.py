@@ -83,8 +83,9 @@ class Ranker:
         for block in chain([edges], known):
             for side in SIDES:
                 pairs[side].append(self._pairs(block, side, keys[side][0]))
-        self._known, self._query_of_edge = {}, {side: query_of_edge for side, (_, query_of_edge) in keys.items()}
-        for side, (distinct, _) in keys.items():
+        self._known, self._query_of_edge = {}, {}
+        for side, (distinct, query_of_edge) in keys.items():
+            self._query_of_edge[side] = query_of_edge
             key, positions = np.divmod(np.unique(np.concatenate(pairs.pop(side))), len(self.candidates))
             bounds = np.searchsorted(key, np.arange(len(distinct) + 1))
             self._known[side] = Known(bounds[:-1], bounds[1:], positions)

@@ -69,9 +69,7 @@ class EdgeListReader:
     def _add(self, spill: Spill, table: Table, block: Block, roles: list[str]) -> None:
         cells, count = dict(zip(roles, block.columns, strict=True)), len(block.places)
         for role, column in cells.items():
-            if count and pc.min(pc.binary_length(column)).as_py() == 0:
-                place = block.places[pc.index(column, "").as_py()]
-                raise table.fault(place, f"the {role} is empty. Fill it in, or remove the row.")
+            table.check_filled(column, block.places, f"the {role}")
         if "relation" in cells:
             encoded = cells["relation"].dictionary_encode()
             known = np.array([self._relation(name, table) for name in encoded.dictionary.to_pylist()], np.int32)

@@ -98,8 +98,7 @@ def _read_columns(table: Table, names: pa.Array) -> tuple[dict[str, pa.Array], n
 
 
 def _check_names(table: Table, listed: pa.Array, cells: dict[str, pa.Array], places: np.ndarray, by_type: bool) -> None:
-    if (empty := pc.index(listed, "").as_py()) >= 0:
-        raise table.fault(places[empty], "the name is empty. Fill it in, or remove the row.")
+    table.check_filled(listed, places, "the name")
     keys = pc.binary_join_element_wise(cells["type"], listed, "\0") if by_type else listed
     first = pc.index_in(keys, keys)
     for column in cells.values():

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -53,6 +54,10 @@ class Table(ABC):
     @property
     def reading(self) -> str:
         return f"{self.form}, {'with a' if self.header else 'no'} header"
+
+    def check_filled(self, column: pa.Array, places: Sequence[int] | np.ndarray, what: str) -> None:
+        if pc.min(pc.binary_length(column)).as_py() == 0:
+            raise self.fault(places[pc.index(column, "").as_py()], f"{what} is empty. Fill it in, or remove the row.")
 
     def fault(self, place: int, problem: str) -> InputError:
         return InputError(f"{self.label}, {self.unit} {place:,}: {problem}")
