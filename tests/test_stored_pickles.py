@@ -1,0 +1,63 @@
+"""Stored code and results open and resume. The archives come from scripts/make_pickle_fixtures.py."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from support import ROOT
+from workbench.functions.parcels import python_version
+
+
+@pytest.fixture(params=sorted((ROOT / "tests" / "stored").glob("pickles-*.zip")), ids=lambda path: path.stem)
+def expected(request, home):
+    shutil.unpack_archive(request.param, home.parent)
+    return json.loads((home.parent / "expected.json").read_text())
+
+
+@pytest.fixture
+def same_python(expected):
+    if expected["python"] != python_version():
+        pytest.skip(f"these pickles are bound to {expected['python']}, and this is {python_version()}")
+
+
+def test_a_failed_function_resumes_from_its_own_checkpoint(same_python):
+    run = wb.attach("failed function")
+    assert (run.diagnosis.cause, run.history["epoch"].tolist()) == ("exception", [1, 2])
+    assert run.resume().result() == (3, (np.arange(300_000) % 7).sum())
+    assert run.history["loss"].tolist() == [1, 1 / 2, 1 / 3, 1 / 4]
+
+
+def test_a_lazy_result_opens(same_python):
+    result = wb.attach("lazy result").result()
+    assert not isinstance(result["large"], np.ndarray) and result["small"].tolist() == [0, 1, 2]
+    np.testing.assert_array_equal(result["large"], np.arange(5_000_000) % 5)
+
+
+def test_cells_give_their_variables(same_python):
+    assert wb.attach("cell").result()["squares"].tolist() == [n**2 for n in range(30)]
+    assert wb.attach("failed cell").resume().result()["cubes"].tolist() == [n**3 for n in range(30)]
+
+
+@pytest.mark.parametrize("name", ["handles", "failed handles"])
+def test_a_graph_and_a_model_among_arguments_and_results_follow_their_home(same_python, expected, name):
+    result = wb.attach(name).resume().result()
+    assert result["edges"] == len(result["graph"].edges()) == expected["edges"]
+    assert result["spec"] == wb.Embedding(dim=4)
+    for vectors in (result["vectors"], result["model"].vectors()):
+        np.testing.assert_array_equal(vectors, expected["embedding"])
+
+
+def test_a_network_of_the_users_own_opens_and_resumes(same_python, expected):
+    run = wb.attach("own network")
+    np.testing.assert_allclose(run.result().vectors(), expected["own network"], atol=1e-4)
+    assert run.resume(epochs=3).wait().history["epoch"].tolist() == [1, 2, 3]
+
+
+def test_a_stopped_run_gives_its_model_and_goes_on(expected):
+    run, total = wb.attach("stopped"), expected["stopped after"] + 2
+    assert run.status == "stopped"
+    np.testing.assert_array_equal(run.result().vectors(), expected["stopped"])
+    assert run.resume(epochs=total).wait().history["epoch"].tolist() == list(range(1, total + 1))
