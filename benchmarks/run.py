@@ -14,6 +14,7 @@ from workbench.jobs import queries
 BENCHMARKS = (
     "training",
     "large_table",
+    "checksums",
     "accuracy",
     "scale",
     "cells",

@@ -101,3 +101,16 @@ def test_what_cannot_be_saved_is_named(value, tmp_path):
     with pytest.raises(wb.InputError, match=r"arrays\['a'\]\['b'\]"):
         wb.save(tmp_path / "a.h5", {"a": {"b": value}})
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("wrap", [lambda inner: {"inner": inner}, lambda inner: [inner]], ids=["dicts", "lists"])
+def test_deep_nesting_is_saved_and_loaded_or_else_refused(wrap, tmp_path):
+    nested = [1, "x"]
+    for depth in range(2000):
+        nested = wrap(nested)
+        if depth == 240:
+            assert wb.load(wb.save(tmp_path / "a.h5", {"x": nested})) == {"x": nested}
+    with pytest.raises(wb.InputError, match="nested more than 250 deep"):
+        wb.save(tmp_path / "a.h5", {"x": nested})
+    with pytest.raises(wb.InputError, match="nested too deeply"):
+        wb.submit(len, nested)

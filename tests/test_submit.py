@@ -87,3 +87,19 @@ def test_reports_outside_a_worker_are_checked_and_otherwise_do_nothing():
         wb.report(loss=np.zeros(3))
     with pytest.raises(wb.InputError, match="3 vectors, and 2 values"):
         wb.report_vectors(np.eye(3), ["a", "b"])
+
+
+def test_an_error_in_packing_is_not_blamed_on_the_home(home, tmp_path, monkeypatch):
+    class Lazy:
+        def __getstate__(self):
+            return (tmp_path / "absent.csv").read_text()
+
+    with pytest.raises(wb.InputError, match=r"argument 1 cannot be sent.*No such file.*absent\.csv") as refusal:
+        wb.submit(print, Lazy())
+    assert isinstance(refusal.value.__cause__, FileNotFoundError)
+    (gone := tmp_path / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    with pytest.raises(wb.InputError, match=r"working directory has been deleted.*os\.chdir"):
+        wb.submit(print)
+    assert not list(home.glob("runs/*"))

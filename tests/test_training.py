@@ -76,7 +76,9 @@ def test_stop_keeps_a_model_and_resume_carries_on_with_changes(graph):
 
 def test_divergence_stops_at_once_and_keeps_the_last_good_epoch(graph):
     run = wb.train(graph, wb.Embedding(dim=8, epochs=2)).wait()
-    with pytest.raises(wb.RunFailed, match=r"diverged.*Epoch 2 is saved.*run.resume\(lr=") as failure:
+    with pytest.raises(
+        wb.RunFailed, match=rf'diverged.*Epoch 2 is saved.*wb.attach\("{run.id}"\).resume\(lr='
+    ) as failure:
         run.resume(epochs=9, lr=1e30).result()
     assert failure.value.diagnosis.cause == "diverged"
     assert np.isfinite(wb.open_model(run.path).vectors().to_numpy()).all()
@@ -200,3 +202,11 @@ def test_defaults_reach_the_target_on_fb15k_237_in_one_partition_and_in_four():
     assert whole["mrr"] >= 0.32
     assert (whole["count"], whole["unseen"]) == (20_466, 28)
     assert parted["mrr"] >= whole["mrr"] - 0.02
+
+
+def test_a_model_that_is_named_must_be_that_of_init_and_one_that_is_not_follows_it(graph):
+    earlier = wb.train(graph, wb.Embedding("transe", dim=8, epochs=1)).result()
+    with pytest.raises(wb.SpecError, match="model='complex' differs from init's 'transe'"):
+        wb.train(graph, wb.Embedding("complex"), init=earlier)
+    run = wb.train(graph, eval(f"wb.{wb.Embedding(epochs=1)!r}"), init=earlier).stop()
+    assert run.settings["model"] == "transe" and run.name.startswith("transe on")

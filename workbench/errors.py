@@ -13,6 +13,10 @@ class InputError(WorkbenchError, ValueError):
     """A file, name or argument cannot be used. The message says why, and what to do."""
 
 
+class Damaged(InputError):
+    """A stored file is not as it was written. `workbench.damage` words the message."""
+
+
 class SpecError(WorkbenchError, ValueError):
     """A setting is invalid, or does not fit the data or the machine."""
 
@@ -37,6 +41,11 @@ class RunFailed(WorkbenchError):
     def __init__(self, diagnosis: Diagnosis) -> None:
         super().__init__(diagnosis)
         self.diagnosis = diagnosis
+
+
+def handle_of(run_id: str) -> str:
+    """Python that gives a run, whatever its variable is called. Remedies start with it, so that they can be pasted."""
+    return f'wb.attach("{run_id}")'
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:

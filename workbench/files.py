@@ -1,5 +1,6 @@
 """Write files so that a reader sees the old content or the new, never a part."""
 
+import errno
 import json
 import os
 import secrets
@@ -11,11 +12,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from workbench.damage import damaged
 from workbench.errors import InputError
 from workbench.units import show_bytes
 
 Json = dict[str, Any]
 PathLike = str | os.PathLike[str]
+FULL_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT)
 
 
 def partial_name(path: Path) -> Path:
@@ -61,15 +64,6 @@ def publish(partial: Path, path: Path, *, durable: bool = True) -> None:
         sync(path.parent)
 
 
-def publish_once(partial: Path, path: Path) -> None:
-    """Publish a folder whose name stands for its content. If another process was first, that one stays."""
-    try:
-        publish(partial, path)
-    except OSError:
-        if not path.is_dir():
-            raise
-
-
 @contextmanager
 def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
     """Yield a name to write to; it becomes `path` if the block ends well, and is removed if not."""
@@ -87,21 +81,37 @@ def write_json(path: Path, content: object, *, durable: bool = False) -> None:
 
 
 def read_json(path: Path) -> Json:
-    """The object in a JSON file, or an empty one if the file is absent or holds no JSON."""
+    """The object in a JSON file, or an empty one if there is none. Where that may not be so, use `read_record`."""
     try:
         content = json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return {}
     return content if isinstance(content, dict) else {}
 
 
-def read_manifest(path: Path, what: str, newest: int) -> Json:
+def spare_of(path: Path) -> Path:
+    """The name of the second copy of a small file that a run cannot do without."""
+    return path.with_suffix(".spare.json")
+
+
+def write_record(path: Path, content: Json) -> None:
+    """Write such a file and its spare. The spare needs no sync: a power cut leaves the file itself whole."""
+    write_json(path, content, durable=True)
+    write_json(spare_of(path), content)
+
+
+def read_record(path: Path, *keys: str) -> Json:
+    """The object in a JSON file or else in its spare, which must have these keys."""
+    for copy in (path, spare_of(path)):
+        if (content := read_json(copy)) and content.keys() >= set(keys):
+            return content
+    raise damaged(path)
+
+
+def read_manifest(path: Path, newest: int, *keys: str) -> Json:
     """The JSON file that describes a stored thing, once its format version is known to be readable."""
-    manifest = read_json(path)
-    if "format" not in manifest:
-        raise InputError(f"{path.parent} holds no {what}: {path.name} is missing or damaged.")
-    check_format(manifest["format"], newest, path.parent)
-    return manifest
+    check_format(read_record(path, "format")["format"], newest, path.parent)
+    return read_record(path, "format", *keys)
 
 
 def check_format(version: int, newest: int, path: Path) -> None:
@@ -126,7 +136,18 @@ def user_path(path: object) -> Path:
     """The absolute form of a path that a user gave."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"Expected a path, and got {type(path).__name__}.")
-    return Path(path).expanduser().resolve()
+    given = Path(path).expanduser()
+    return (given if given.is_absolute() else working_directory() / given).resolve()
+
+
+def working_directory() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError as error:
+        raise InputError(
+            f"The working directory has been deleted ({error.strerror}). Change to another, as with "
+            f"os.chdir({str(Path.home())!r})."
+        ) from error
 
 
 def destination(path: object) -> Path:
@@ -160,6 +181,13 @@ def stamp_of(path: Path) -> list[int]:
     """Differs once a file has been replaced or written to."""
     stat = path.stat()
     return [stat.st_ino, stat.st_size, stat.st_mtime_ns]
+
+
+def is_failed_write(error: OSError, folder: Path) -> bool:
+    """Whether an error comes from writing under `folder`. A write to a full disk names no file."""
+    if isinstance(error.filename, str | Path):
+        return Path(error.filename).is_relative_to(folder)
+    return error.errno in FULL_DISK_ERRORS
 
 
 def check_disk(folder: Path, need: int, what: str, remedy: str) -> None:

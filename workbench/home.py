@@ -2,13 +2,21 @@
 
 import hashlib
 import os
+import re
+import shutil
 import sys
+import tempfile
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from workbench.errors import InputError
+from workbench.files import working_directory
 
 FOLDER_NAME = "workbench-runs"
+IN_A_HOME = re.compile(r"/(((graphs|sequences|models)/[0-9a-f]{20}|runs/\d{8}-\d{6}-[0-9a-f]{6})(/.*)?)$")
+LEAST_ROOM = 2**19  # for a job's own files
+_USER = "spare" if sys.platform == "win32" else os.getuid()  # on Windows each user has a temporary folder
 
 
 def locate() -> Path:
@@ -32,15 +40,47 @@ def area(name: str) -> Path:
     return home / name
 
 
+def temporary_area(name: str, need: int = 0) -> Path:
+    """A folder for what is not kept: in the home or, while that is full or read-only, among the temporary files."""
+    with suppress(InputError):
+        if _has_room(folder := area(name), need):
+            return folder
+    for place in (tempfile.gettempdir, lambda: "/dev/shm"):
+        with suppress(OSError):
+            (spare := Path(place()) / f"embedding-workbench-{_USER}").mkdir(mode=0o700, exist_ok=True)
+            if _is_own_folder(spare) and not spare.is_symlink() and _has_room(spare, need):
+                (spare / name).mkdir(exist_ok=True)
+                return spare / name
+    return area(name)
+
+
+def _has_room(folder: Path, need: int) -> bool:
+    """Only a write finds out about quotas, permissions and read-only mounts alike."""
+    try:
+        with tempfile.TemporaryFile(dir=folder, prefix=".") as probe:
+            probe.write(bytes(LEAST_ROOM))
+        return shutil.disk_usage(folder).free >= need + LEAST_ROOM
+    except OSError:
+        return False
+
+
+def followed(path: Path) -> Path:
+    """Where an import, a run or a part of one is now, if the home that it was pickled in has been moved."""
+    if not path.exists() and (inner := IN_A_HOME.search(path.as_posix())) and (moved := locate() / inner[1]).exists():
+        return moved
+    return path
+
+
 def compiled_code_folder() -> str:
     import platformdirs
 
     return str(platformdirs.user_cache_path("embedding-workbench") / "numba")
 
 
-def cached(kind: str, *identity: object) -> Path:
-    """A name for something that can be made again from whatever `identity` describes."""
-    return area("cache") / f"{kind}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:20]}"
+def cached(kind: str, *identity: object, size: int = 0) -> Path:
+    """A name for something of about `size` bytes, which can be made again from whatever `identity` describes."""
+    name = f"{kind}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:20]}"
+    return own if (own := locate() / "cache" / name).exists() else temporary_area("cache", size) / name
 
 
 # Both are cached, so that changing the working directory does not hide a kernel's runs from it.
@@ -51,7 +91,7 @@ def _resolved(chosen: str) -> Path:
 
 @cache
 def _nearest() -> Path:
-    here = Path.cwd()
+    here = working_directory()
     for folder in (here, *here.parents):
         if _is_own_folder(folder / FOLDER_NAME):
             return folder / FOLDER_NAME

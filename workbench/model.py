@@ -6,9 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from workbench import home
+from workbench.checksums import checked
 from workbench.display import Displayable, views
 from workbench.errors import InputError, suggest
-from workbench.files import Json, PathLike, new_file, new_folder, read_manifest, write_json
+from workbench.files import Json, PathLike, new_file, new_folder, read_json, read_manifest, write_json
 from workbench.graphs.layout import GraphFolder
 from workbench.jobs import queries
 from workbench.jobs.errands import write_in_worker
@@ -37,7 +39,16 @@ def write_model_manifest(folder: Path, family: str, settings: Json) -> None:
 
 
 def read_model_manifest(folder: Path) -> Json:
-    return read_manifest(folder / MANIFEST, "model", FORMAT)
+    manifest = read_manifest(folder / MANIFEST, FORMAT)
+    checked(folder / MANIFEST)
+    return manifest
+
+
+def model_files(folder: Path) -> list[Path]:
+    """Those of a checkpoint's files that the model needs. The others serve resuming alone."""
+    is_embedding = read_json(folder / MANIFEST).get("family") == "embedding"
+    names = ("vectors.npy", "relations.npy", "globals.npy") if is_embedding else ("weights.npz",)
+    return [folder / name for name in (MANIFEST, *names)]
 
 
 class Model(Displayable, ABC):
@@ -47,6 +58,10 @@ class Model(Displayable, ABC):
         """`beside` is the run's folder or the export's, which has what all epochs share."""
         self._graph, self._beside, self._name = GraphFolder(graph), beside, name
         self._paths, self._manifest = {"graph": graph, "model": folder}, read_model_manifest(folder)
+
+    def __setstate__(self, state: Json) -> None:
+        paths = {role: home.followed(path) for role, path in state["_paths"].items()}
+        vars(self).update(state, _paths=paths, _beside=home.followed(state["_beside"]))
 
     @abstractmethod
     def evaluate(self, split: str = "test", *, data: Any = None) -> dict[str, float]:
@@ -94,8 +109,7 @@ class Model(Displayable, ABC):
                 "Only a model of cells, from wb.read_cells, can be written as AnnData. Use .h5 or .parquet."
             )
         where = self._where if format == "workbench" else self._vectors_at
-        beside = [str(self._beside / name) for name in ("holdout.h5", "inputs")]
-        return write_in_worker("export", target, {**where, "beside": beside, "format": format})
+        return write_in_worker("export", target, {**where, "beside": str(self._beside), "format": format})
 
     @property
     def _vectors_at(self) -> Json:

@@ -1,10 +1,12 @@
 """What the runs of all model families share: imported data, checkpoints, resuming and a model as the result."""
 
 import re
+import warnings
 from abc import abstractmethod
 from dataclasses import dataclass
 
 from workbench import home
+from workbench.damage import damaged
 from workbench.errors import SpecError, WorkbenchError
 from workbench.files import Json
 from workbench.graphs.layout import GraphFolder
@@ -13,6 +15,7 @@ from workbench.jobs.checkpoints import Checkpoints
 from workbench.jobs.cluster import Cluster
 from workbench.jobs.job import Request, Standing
 from workbench.model import Model
+from workbench.recovery import damage_to_model, find_start
 from workbench.run import Run
 
 
@@ -40,6 +43,7 @@ class Resources:
 class ModelRun(Run):
     _subject = "Training"
     _changeable: tuple[str, ...] = ("epochs", "patience", "lr")
+    _safe_lr = 0.1  # at most this is advised after diverging
 
     @property
     def _graph(self) -> GraphFolder:
@@ -52,6 +56,16 @@ class ModelRun(Run):
     def _kept(self) -> str:
         epoch = self._checkpoints.pointer().get("latest")
         return f"Epoch {epoch} is saved." if epoch else "No epoch was saved yet."
+
+    def _rates(self) -> Json:
+        settings = self._job.request()["params"]["settings"]
+        return {"lr": settings["lr"], "relation_lr": settings.get("relation_lr"), "safe_lr": self._safe_lr}
+
+    def _is_complete(self) -> bool:
+        pointer = self._checkpoints.pointer()
+        if not pointer or pointer.get("recovered") == "by guess":
+            return False
+        return not damage_to_model(self._checkpoints.path(pointer["best"]))
 
     def _next_request(
         self, params: Json, changes: Json, memory: int | None, threads: int | None, on: Cluster | None
@@ -67,11 +81,16 @@ class ModelRun(Run):
                     "threads, device and on can. For anything else, start a new run with wb.train."
                 )
         request = self._replan(params, {name: changes[name] for name in self._changeable if name in changes}, resources)
-        done = self._checkpoints.pointer().get("latest", 0)
+        if bad := self._graph.find_damage():
+            raise damaged(bad)
+        start = find_start(self._checkpoints)
+        done = start.pointer.get("latest", 0)
         if changes.get("epochs") and changes["epochs"] < done:
             raise SpecError(
                 f"epochs={changes['epochs']} is the total, and {done} are done already. Give a larger number."
             )
+        if start.damage:
+            warnings.warn(start.warning, stacklevel=3)
         return request
 
     @abstractmethod
@@ -83,9 +102,16 @@ class ModelRun(Run):
     def _best_model(self, *, pin: bool = True) -> Model:
         from workbench.opening import model_at
 
-        while best := self._checkpoints.pointer().get("best"):
+        while best := (pointer := self._checkpoints.pointer()).get("best"):
+            if pointer.get("recovered") == "by guess":
+                raise WorkbenchError(
+                    f"{self._checkpoints.pointer_file} and the history are damaged, so the best epoch is unknown. "
+                    f"Restore the file from a copy, or call {self._handle}.resume() to go on from the latest."
+                )
             if pin:
                 self._checkpoints.pin(best)
             if self._checkpoints.pointer()["best"] == best:  # else a live run may have removed it before the pin
                 return model_at(self._graph.path, self._checkpoints.path(best), self.path, self.name)
-        raise WorkbenchError("The run has not saved an epoch, so there is no model yet. Call run.resume() to carry on.")
+        raise WorkbenchError(
+            f"The run has no saved epoch, so there is no model. Call {self._handle}.resume() to train."
+        )

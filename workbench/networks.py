@@ -4,8 +4,10 @@ import secrets
 from pathlib import Path
 
 from workbench import home
+from workbench.checksums import checked, find_damage
 from workbench.errors import SpecError
 from workbench.files import Json, partial_name, stamp_of
+from workbench.graphs.layout import GraphFolder
 from workbench.jobs.errands import run_errand
 from workbench.jobs.job import Request
 from workbench.model import MANIFEST, Model
@@ -35,6 +37,8 @@ def checked_request(params: Json, resources: Resources, remedy: str) -> Request:
 
 
 class NetworkRun(ModelRun):
+    _safe_lr = 0.01
+
     def _replan(self, params: Json, changes: Json, resources: Resources) -> Request:
         rules = {"epochs": EPOCHS, "patience": PATIENCE, "lr": LR}
         checked = {
@@ -51,8 +55,9 @@ class NetworkModel(Model):
     def _outputs(self, data: Path) -> Json:
         """Where the network's vectors and predictions for all of some data are. A worker computes them once."""
         where = {**self._where, "graph": str(data), "beside": str(self._beside)}
-        target = home.cached("outputs", where, stamp_of(self._paths["model"] / MANIFEST))
-        if not target.is_dir():
+        written, size = stamp_of(checked(self._paths["model"] / MANIFEST)), GraphFolder(data).num_entities * 2048
+        target = home.cached("outputs", where, written, size=size)
+        if not target.is_dir() or find_damage(target, (MANIFEST, "vectors.npy", "predictions.npy")):
             staged = str(partial_name(target))
             request = Request({**where, "staged": staged, "target": str(target)}, scratch=[staged])
             run_errand("infer", "The prediction", request)

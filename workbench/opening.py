@@ -12,7 +12,6 @@ from workbench.graphs import pbg_layout, sources
 from workbench.graphs.layout import GraphFolder
 from workbench.graphs.readers import import_once
 from workbench.jobs.errands import errand
-from workbench.jobs.folder import JobFolder
 from workbench.model import MANIFEST, Model, read_model_manifest
 from workbench.model_run import ModelRun
 from workbench.registry import open_run
@@ -24,9 +23,9 @@ FAMILIES: dict[str, type[Model]] = {"embedding": EmbeddingModel, "gnn": NodeMode
 def open_model(path: PathLike) -> Model:
     """A model from `model.export(folder)`, the best so far of a run's folder, or a PBG checkpoint folder."""
     folder = user_path(path)
-    if JobFolder(folder).manifest.exists() and isinstance(run := open_run(folder), ModelRun):
+    if (folder / "attempts").is_dir() and isinstance(run := open_run(folder), ModelRun):
         return run._best_model()
-    if (folder / MANIFEST).exists():
+    if (folder / MANIFEST).exists() or GraphFolder(folder / "graph").manifest_file.exists():
         return _exported(folder, folder.name)
     for checkpoint in (folder, folder / "model"):
         if (checkpoint / "checkpoint_version.txt").is_file():

@@ -4,9 +4,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from workbench import home
+from workbench.damage import damaged
+from workbench.damaged_run import DamagedRun
 from workbench.display import Displayable
 from workbench.embedding.training import TrainingRun
-from workbench.errors import InputError, suggest
+from workbench.errors import Damaged, InputError, WorkbenchError, suggest
 from workbench.functions.submitting import FunctionRun
 from workbench.jobs.folder import JobFolder
 from workbench.networks import NetworkRun
@@ -26,7 +28,21 @@ class Runs(Displayable, list[Run]):
     """A list of runs, newest first, that displays as a browser."""
 
     def __repr__(self) -> str:
-        return "\n".join(repr(run).partition("\n")[0] for run in self) or f"No runs in {home.locate()}"
+        sweeps = sweeps_by_trial(self)
+        lines = (
+            repr(run).partition("\n")[0] + (f", in the sweep {sweeps[run.id].name!r}" if run.id in sweeps else "")
+            for run in self
+        )
+        return "\n".join(lines) or f"No runs in {home.locate()}"
+
+
+def sweeps_by_trial(among: list[Run]) -> dict[str, Sweep]:
+    """The sweep that each trial belongs to, by the trial's id."""
+    found: dict[str, Sweep] = {}
+    for sweep in (run for run in among if isinstance(run, Sweep)):
+        with suppress(WorkbenchError):
+            found |= {record["id"]: sweep for record in sweep._records().values() if "id" in record}
+    return found
 
 
 def open_run(path: Path) -> Run:
@@ -37,13 +53,24 @@ def open_run(path: Path) -> Run:
 
 
 def runs() -> Runs:
-    """Every run in `WORKBENCH_HOME`, newest first."""
+    """Every run in `WORKBENCH_HOME`, newest first. One that is too damaged to open is listed as failed."""
     found = []
     for path in (home.locate() / "runs").glob("[!.]*"):
-        with suppress(InputError):  # `attach` says what is wrong with a run that cannot be opened
-            if JobFolder(path).attempts():
-                found.append(open_run(path))
+        with suppress(InputError, OSError):  # of a later release, which `attach` says; or deleted just now
+            if run := _listed(JobFolder(path)):
+                found.append(run)
     return Runs(sorted(found, key=lambda run: -run._job.manifest["created"]))
+
+
+def _listed(folder: JobFolder) -> Run | None:
+    """None for a run that is still being created, and for what is no run at all."""
+    if not folder.attempts():
+        has_work = any(path.exists() for path in (folder.checkpoints, folder.result, folder.trials, folder.lock))
+        return DamagedRun(folder.path, damaged(folder.attempt(1).request)) if has_work else None
+    try:
+        return open_run(folder.path)
+    except Damaged as error:
+        return DamagedRun(folder.path, error)
 
 
 def attach(id_or_name: str) -> Run:
@@ -56,4 +83,5 @@ def attach(id_or_name: str) -> Run:
         if path.name == wanted:
             return open_run(path)
     known = dict.fromkeys([*(run.name for run in everything), *(run.id for run in everything)])
-    raise InputError(f"There is no run {wanted!r} in {home.locate()}. {suggest(wanted, known)}")
+    nameless = (f" It may be this one: {run.diagnosis}" for run in everything if isinstance(run, DamagedRun))
+    raise InputError(f"There is no run {wanted!r} in {home.locate()}. {suggest(wanted, known)}{next(nameless, '')}")

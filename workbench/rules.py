@@ -76,12 +76,17 @@ class Spec:
                 object.__setattr__(self, own.name, own.metadata["rule"].check(own.name, value))
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._given().items())})"
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._shown().items())})"
 
     def _given(self) -> Json:
         return {name: value for name, value in vars(self).items() if value is not None}
 
-    def _suited_to(self, data: Any) -> Self:
+    def _shown(self) -> Json:
+        """The arguments that would make this spec again."""
+        return self._given()
+
+    def _suited_to(self, data: Any, init: Any = None) -> Self:
+        """With the choices made that follow from the kind of data, or from the model to start from."""
         return self
 
     def _title(self) -> str:

@@ -3,16 +3,19 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Generator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from workbench import home
 from workbench.display import Displayable, views
-from workbench.errors import Diagnosis, RunFailed, SpecError, WorkbenchError
+from workbench.errors import Damaged, Diagnosis, RunFailed, SpecError, WorkbenchError, handle_of
 from workbench.files import Json, PathLike, new_file, partial_name, remove, replacing, tail
-from workbench.jobs.bars import in_words, wait_with_bar
+from workbench.jobs.bars import in_notebook, in_words, wait_with_bar
 from workbench.jobs.cluster import Cluster, reconnected
-from workbench.jobs.diagnosis import Circumstances, explain
-from workbench.jobs.events import read_history
+from workbench.jobs.diagnosis import Circumstances, changes_for, explain
+from workbench.jobs.events import damaged_events, read_history
 from workbench.jobs.job import Job, Request, Standing
 from workbench.units import MB, parse_memory, whole_number
 
@@ -28,7 +31,7 @@ class Run(Displayable, ABC):
     _subject: str  # what messages call the work
 
     def __init__(self, path: Path) -> None:
-        self._job = Job(path)
+        self._job = Job(home.followed(path))
 
     @property
     def id(self) -> str:
@@ -62,6 +65,8 @@ class Run(Displayable, ABC):
         """A row for each epoch or report."""
         import pandas as pd
 
+        for path in damaged_events(self._job.folder):
+            warnings.warn(f"{path} is damaged, so rows may be missing. Restore it from a copy.", stacklevel=2)
         rows = read_history(self._job.folder)
         return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["epoch", "seconds", "loss"])
 
@@ -100,18 +105,20 @@ class Run(Displayable, ABC):
     def resume(self, **changes: Any) -> Self:
         """Carry on from the last checkpoint, perhaps with other `memory`, `threads`, `epochs`, `patience` or `lr`.
 
-        A run stays on its cluster if that is still there. `on=None` brings it here, and `on=client` moves it.
+        `memory=None` lifts the cap. A run stays on its cluster if that is still there; `on=None` brings it here, and
+        `on=client` moves it.
         """
         standing, before = self._job.standing(), self._job.request()
         if not standing.is_over:
             if changes:
                 raise SpecError(f"The run is {standing.status}, so {', '.join(changes)} cannot change. Stop it first.")
+            self._job.wake()
             return self
-        others = dict(changes)
-        memory = parse_memory(others.pop("memory", before["memory"]))
-        threads = checked_threads(others.pop("threads", before["threads_given"]))
+        others, given = dict(changes), self._resources_given()
+        memory = parse_memory(others.pop("memory", given["memory"]))
+        threads = checked_threads(others.pop("threads", given["threads"]))
         client = others.pop("on", None)
-        if standing.status == "finished" and not others:
+        if standing.status == "finished" and not others and self._is_complete():
             return self
         with reconnected(address := None if "on" in changes else before["cluster"]) as earlier:
             if address and not earlier:
@@ -131,9 +138,11 @@ class Run(Displayable, ABC):
         return self._result(standing)
 
     def __await__(self) -> Generator[Any, None, Any]:
-        """`await run` is `run.result()`, and keeps the dashboard's buttons alive meanwhile."""
+        """`await run` is `run.result()`, and keeps the dashboard's controls alive meanwhile."""
         import asyncio
 
+        if in_notebook():
+            views("idle_status").publish_during_await()
         while not self._job.standing().is_over:
             yield from asyncio.sleep(0.1).__await__()
         return self.result()
@@ -157,6 +166,8 @@ class Run(Displayable, ABC):
             return f"Run {self.name!r} ({self.id}): deleted"
         standing = self._job.standing()
         words = in_words(self._job.progress()) if standing.status == "running" else ""
+        if standing.frozen:
+            words = f"but {standing.frozen}. Call {self._handle}.resume() to wake it, or .stop() to end it"
         line = f"Run {self.name!r} ({self.id}): {standing.status}{', ' * bool(words)}{words}"
         return f"{line}\n{diagnosis}" if (diagnosis := self._diagnose(standing)) else line
 
@@ -172,9 +183,39 @@ class Run(Displayable, ABC):
     def _diagnose(self, standing: Standing) -> Diagnosis | None:
         if standing.status != "failed":
             return None
+        return explain(standing.verdict, self._circumstances(standing))
+
+    @property
+    def _handle(self) -> str:
+        return handle_of(self.id)
+
+    def _circumstances(self, standing: Standing) -> Circumstances:
         peak, cap = standing.report.get("peak", 0), standing.report.get("cap", 0)
-        lr = self._job.request()["params"].get("settings", {}).get("lr")
-        return explain(standing.verdict, Circumstances(self._subject, self._kept(), peak, cap, resumable=True, lr=lr))
+        around = Circumstances(self._subject, self._kept(), peak, cap, resumable=True, handle=self._handle)
+        with suppress(Damaged):  # resuming will say so
+            around = replace(around, takes_memory=bool(self._resources_given()["memory"]), **self._rates())
+        return around
+
+    def _remedy(self, standing: Standing) -> Json | None:
+        """The changes with which to resume, or None if resuming is of no use."""
+        if not standing.is_over or standing.status == "finished":
+            return {} if standing.frozen else None
+        return changes_for(standing.verdict, self._circumstances(standing))
+
+    def _resume_as_advised(self) -> None:
+        self.resume(**self._remedy(self._job.standing()) or {})
+
+    def _resources_given(self) -> Json:
+        request = self._job.request()
+        return {"memory": request["memory"], "threads": request["threads_given"]}
+
+    def _rates(self) -> Json:
+        """The learning rates, as `Circumstances` names them."""
+        return {}
+
+    @abstractmethod
+    def _is_complete(self) -> bool:
+        """Whether a run that has finished leaves nothing for a resume to do or to mend."""
 
     @abstractmethod
     def _kept(self) -> str:

@@ -3,21 +3,24 @@
 import itertools
 import math
 import random
+import warnings
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
 
 from workbench.embedding import planning
 from workbench.embedding.spec import Embedding
-from workbench.errors import InputError, SpecError, WorkbenchError
-from workbench.files import Json, read_json
+from workbench.errors import Damaged, InputError, SpecError, WorkbenchError
+from workbench.files import Json, read_record, spare_of
+from workbench.jobs.bars import wait_with_bar
 from workbench.jobs.cluster import Cluster, connect
 from workbench.jobs.job import Request, Standing, new_job
-from workbench.model_run import Resources
+from workbench.model_run import ModelRun, Resources
 from workbench.rules import Spec
 from workbench.run import Run, checked_name, checked_threads
+from workbench.trials import Trial, remedy_for
 from workbench.units import parse_memory, whole_number
 
 if TYPE_CHECKING:
@@ -125,14 +128,17 @@ def _checked(spec: Spec, choice: Json, data: Any) -> Json:
 
 
 class Sweep(Run):
-    """A run of runs. Stopping, resuming or deleting it does the same to its trials."""
+    """A run of runs. Stopping, resuming or deleting it does the same to its trials.
+
+    Resuming takes up the trials that were stopped, died or were refused, but not those that diverged or were poor.
+    """
 
     _subject = "The sweep"
 
     @property
     def runs(self) -> list[Run]:
         """The trials that have started, in that order."""
-        return [run for _, run in self._trials() if run]
+        return [trial.run for trial in self._trials() if trial.run]
 
     @property
     def leaderboard(self) -> "pd.DataFrame":
@@ -144,80 +150,96 @@ class Sweep(Run):
     @property
     def best(self) -> Run:
         """The trial with the best validation figure so far."""
-        for _, run in self._ranked():
-            if run and _score(run) > -math.inf:
-                return run
-        raise WorkbenchError("No trial has a validation figure yet. See the leaderboard.")
+        trials = self._ranked()
+        for trial in (trial for trial in trials if trial.damage):
+            warnings.warn(f"Trial {trial.number} is left out. {trial.damage}", stacklevel=2)
+        if not (trials[0].run and trials[0].figure):
+            raise WorkbenchError("No trial has a validation figure yet. See the leaderboard.")
+        return trials[0].run
 
     def stop(self) -> "Sweep":
         super().stop()
-        for run in self.runs:
+        for run in self._reachable_runs():
             run.stop()
         return self
 
+    def result(self) -> Any:
+        """Wait, then give the best trial's model. If no trial got as far as one, this raises RunFailed."""
+        standing = wait_with_bar(self._job)
+        if "changes" in standing.verdict and any(trial.figure for trial in self._trials()):
+            return self._result(standing)
+        return super().result()
+
     def delete(self) -> None:
-        for run in self.stop().runs if self.path.exists() else ():
+        for run in self.stop()._reachable_runs() if self.path.exists() else ():
             run.delete()
         super().delete()
 
-    def _trials(self) -> list[tuple[Json, Run | None]]:
+    def _reachable_runs(self) -> list[Run]:
+        try:
+            return self.runs
+        except Damaged:
+            return []
+
+    def _records(self) -> Json:
+        file = self._job.folder.trials
+        is_due = self._job.progress().work.get("done") or file.exists() or spare_of(file).exists()
+        return read_record(file) if is_due else {}
+
+    def _trials(self) -> list[Trial]:
+        records, choices = self._records(), self._job.request()["params"]["choices"]
+        return [self._trial(number, choice, records.get(str(number), {})) for number, choice in enumerate(choices, 1)]
+
+    def _trial(self, number: int, choice: Json, record: Json) -> Trial:
         from workbench.registry import open_run
 
-        records, trials = read_json(self._job.folder.trials), []
-        for number, choice in enumerate(self._job.request()["params"]["choices"], 1):
-            record, run = {"trial": number, "choice": choice, **records.get(str(number), {})}, None
-            with suppress(InputError, KeyError):  # deleted, or not started
-                run = self._opened[number] = self._opened.get(number) or open_run(self.path.parent / record["id"])
-            trials.append((record, run if run and run.path.exists() else None))
-        return trials
+        if "id" not in record or not (path := self.path.parent / record["id"]).exists():
+            return Trial(number, choice, record)
+        try:
+            run = self._opened[path] = self._opened.get(path) or open_run(path)
+            run._job.request()
+        except WorkbenchError as error:
+            return Trial(number, choice, record, damage=str(error))
+        return Trial(number, choice, record, cast(ModelRun, run))
 
     @cached_property
-    def _opened(self) -> dict[int, Run]:
+    def _opened(self) -> dict[Path, Run]:
         return {}
 
-    def _ranked(self) -> list[tuple[Json, Run | None]]:
-        return sorted(self._trials(), key=lambda pair: -_score(pair[1]) if pair[1] else math.inf)
+    def _ranked(self) -> list[Trial]:
+        return sorted(self._trials(), key=lambda trial: -max(trial.figure.values(), default=-math.inf))
+
+    def _leading(self, count: int) -> list[Trial]:
+        """The best trials that have a run, in the order of their numbers."""
+        return sorted([trial for trial in self._ranked() if trial.run][:count], key=lambda trial: trial.number)
 
     def _rows(self) -> list[Json]:
-        rows = []
-        for record, run in self._ranked():
-            row = {"trial": record["trial"], **record["choice"]}
-            status, note = (
-                "failed" if "error" in record else "deleted" if "id" in record else "waiting",
-                record.get("error", ""),
-            )
-            if run:
-                progress, status = run._job.progress(), run.status
-                row |= {progress.criterion: _score(run)} if _score(run) > -math.inf else {}
-                row |= {"epochs done": progress.last_row.get("epoch", 0)}
-                note = diagnosis.message.partition("\n")[0] if (diagnosis := run.diagnosis) else ""
-            rows.append(
-                {
-                    **row,
-                    "status": "stopped early" if record.get("is_poor") and status == "stopped" else status,
-                    "note": note,
-                }
-            )
-        return rows
+        trials = self._ranked()
+        changed = dict.fromkeys(name for trial in trials for name in trial.changes)
+        return [trial.row(changed) for trial in trials]
 
     def _kept(self) -> str:
         return "Its trials are kept."
 
+    def _resources_given(self) -> Json:
+        return self._job.request()["params"]["each"]
+
+    def _is_complete(self) -> bool:
+        return not any(trial.is_owed for trial in self._trials())
+
+    def _remedy(self, standing: Standing) -> Json | None:
+        if standing.status == "finished":
+            return remedy_for(self._trials())
+        return super()._remedy(standing)
+
     def _next_request(
         self, params: Json, changes: Json, memory: int | None, threads: int | None, on: Cluster | None
     ) -> Request:
-        each = params["each"]
-        resources = Resources(
-            memory or each["memory"], threads or each["threads"], changes.pop("device", each["device"]), on
-        )
+        resources = Resources(memory, threads or 1, changes.pop("device", params["each"]["device"]), on)
         for name in changes:
             raise SpecError(f"{name} cannot change when a sweep is resumed; only memory, threads, device and on can.")
+        self._records()  # without them, every trial would start afresh
         return _request(params, resources)
 
     def _result(self, standing: Standing) -> Any:
-        return self.best._best_model()  # type: ignore[attr-defined]
-
-
-def _score(run: Run) -> float:
-    progress = run._job.progress()
-    return progress.best.get(progress.criterion, -math.inf)
+        return cast(ModelRun, self.best)._best_model()

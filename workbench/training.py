@@ -48,12 +48,13 @@ def train(
         takes an embedding's vectors as features, and a SequenceCNN takes all layers but the last.
     freeze: leave what comes from `init` unchanged, and train only what is new.
     """
-    spec = checked_spec(data, spec)._suited_to(data._folder)
+    spec = checked_spec(data, spec)
     kind, _, module = FAMILIES[type(spec)]
     resources = Resources(parse_memory(memory), checked_threads(threads), device, None if on is None else Cluster(on))
     if not isinstance(init, Model) and (freeze or init is not None):
         what = "freeze=True needs init=" if init is None else f"init= is a {type(init).__name__}"
         raise SpecError(f"{what}: give an earlier model, from run.result() or wb.open_model.")
+    spec = spec._suited_to(data._folder, init)
     with new_job("runs", kind, checked_name(name, f"{spec._title()} on {data._folder.manifest['name']}")) as job:
         request = import_module(module).first_request(job.folder, data._folder, spec, resources, init, freeze)
         job.start(request, on=resources.cluster)

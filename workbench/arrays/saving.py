@@ -1,6 +1,7 @@
 """`wb.save`: stream a dict of arrays, block by block, to a worker that writes plain HDF5."""
 
 import glob
+import itertools
 import math
 import time
 from collections.abc import Iterator, Mapping
@@ -21,6 +22,8 @@ from workbench.jobs.job import Request
 from workbench.units import show_bytes
 
 ABANDONED_SECONDS = 3600
+DEEPEST = 250  # of dicts and lists: loading takes a few of Python's 1,000 stack frames for each
+MOST_DIMENSIONS = 32  # of an HDF5 array
 PYTHON_SCALARS = (bool, int, float, complex, str, bytes)
 TEXT_ITEM_BYTES = 256  # a guess, for cutting arrays of Python strings into blocks
 
@@ -103,6 +106,8 @@ def _texts(block: np.ndarray, label: str) -> list[str]:
 def _items(value: Any, keys: list[str | int], label: str, ancestors: tuple[int, ...]) -> Iterator[Item]:
     if id(value) in ancestors:
         raise InputError(f"{label} contains itself, so it cannot be saved.")
+    if len(keys) > DEEPEST:
+        raise InputError(f"{label[:60]}… is nested more than {DEEPEST} deep, so it cannot be saved. Flatten it.")
     if isinstance(value, Mapping) or (isinstance(value, list | tuple) and not _is_plain_sequence(value)):
         kind = "dict" if isinstance(value, Mapping) else "list" if isinstance(value, list) else "tuple"
         yield Item({"keys": keys, "group": kind})
@@ -120,8 +125,14 @@ def _items(value: Any, keys: list[str | int], label: str, ancestors: tuple[int, 
 def _is_plain_sequence(value: list[Any] | tuple[Any, ...]) -> bool:
     """Whether it is a rectangle of numbers, or of text, and so an array."""
     level: list[Any] = [value]
-    while level and all(isinstance(inner, list | tuple) for inner in level):
-        if len({len(inner) for inner in level}) > 1 or any(inner is value for outer in level for inner in outer):
+    for depth in itertools.count():
+        if not (level and all(isinstance(inner, list | tuple) for inner in level)):
+            break
+        if (
+            depth == MOST_DIMENSIONS
+            or len({len(inner) for inner in level}) > 1
+            or any(inner is value for outer in level for inner in outer)
+        ):
             return False
         level = [inner for outer in level for inner in outer]
     return all(isinstance(x, int | float | complex | np.number | np.bool_) for x in level) or all(

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from workbench.embedding import pbg_config
 from workbench.errors import SpecError
-from workbench.files import PathLike
+from workbench.files import Json, PathLike
 from workbench.graphs.layout import GraphFolder
 from workbench.rules import Rule, Spec, setting
 
@@ -40,7 +40,7 @@ LOSSES = ("softmax", "logistic", "ranking")
 
 
 class _Usual(str):
-    """The model of a spec that names none."""
+    """The model of a spec that names none. It reads as "complex", and `_suited_to` settles what it stands for."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -103,8 +103,14 @@ class Embedding(Spec):
         if self.margin is not None and self.loss != "ranking":
             raise SpecError("margin= belongs to the ranking loss. Add loss='ranking', or leave it out.")
 
-    def _suited_to(self, data: GraphFolder) -> Self:
-        return replace(self, model="dot") if data.is_cells and isinstance(self.model, _Usual) else self
+    def _suited_to(self, data: GraphFolder, init: Any = None) -> Self:
+        if not isinstance(self.model, _Usual):
+            return self
+        is_continued = init is not None and init._manifest["family"] == "embedding"
+        return replace(self, model=init._settings.model if is_continued else "dot" if data.is_cells else "complex")
+
+    def _shown(self) -> Json:
+        return {name: value for name, value in self._given().items() if not isinstance(value, _Usual)}
 
     @classmethod
     def from_pbg(cls, config: Mapping[str, Any] | PathLike) -> Self:

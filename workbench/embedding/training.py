@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from workbench import home
+from workbench.checksums import find_damage
 from workbench.embedding import planning
 from workbench.embedding.folder import TrainingFolder
 from workbench.embedding.model import EmbeddingModel
@@ -33,6 +34,10 @@ def first_request(
 class TrainingRun(ModelRun):
     _changeable = ("epochs", "patience", "lr", "relation_lr")
 
+    def _is_complete(self) -> bool:
+        has_holdout = self._job.request()["params"]["settings"]["holdout"]
+        return super()._is_complete() and not (has_holdout and find_damage(TrainingFolder(self._job.folder).holdout))
+
     def _replan(self, params: Json, changes: Json, resources: Resources) -> Request:
         settings, spec = Settings(**params["settings"]), Embedding(**{**params["spec"], **changes})
         fresh = planning.plan(replace(spec, seed=settings.seed), self._graph)
@@ -62,6 +67,6 @@ def _continuing(spec: Embedding, init: Model) -> Embedding:
     for name in SHARED_WITH_INIT:
         if given.setdefault(name, getattr(old, name)) != getattr(old, name):
             raise SpecError(f"{name}={given[name]!r} differs from init's {getattr(old, name)!r}. Leave it out.")
-    if given["model"] not in (old.model, Embedding().model):
-        raise SpecError(f"model={given['model']!r} differs from init's {old.model!r}. Leave it out.")
-    return Embedding(**{"operator": old.operator, "max_norm": old.max_norm, **given, "model": old.model})
+    if spec.model != old.model:
+        raise SpecError(f"model={spec.model!r} differs from init's {old.model!r}. Leave it out.")
+    return Embedding(**{"operator": old.operator, "max_norm": old.max_norm, **given})

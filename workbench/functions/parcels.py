@@ -24,13 +24,22 @@ import numpy as np
 
 from workbench.arrays import slicing
 from workbench.arrays.loading import LazyArray
+from workbench.checksums import checked, seal
+from workbench.damage import damaged
 from workbench.errors import InputError
-from workbench.files import read_json, stamp_of, write_json
+from workbench.files import is_failed_write, read_json, stamp_of, user_path, write_json
 from workbench.units import MB
 
 AS_FILE_BYTES = MB
 LAZY_BYTES = 32 * MB
 PICKLE = "content.pickle"
+CODE_FILES = (PICKLE, "origin.json")
+PLAIN = {
+    "builtins.complex",
+    "numpy.dtype",
+    "numpy._core.multiarray.scalar",
+    "numpy._core.numeric._frombuffer",
+}
 NATIVE = (ctypes.CDLL, ctypes.c_void_p, ctypes.c_char_p, ctypes._Pointer, ctypes._CFuncPtr)  # type: ignore[attr-defined]
 
 
@@ -81,13 +90,27 @@ class _Unpacker(pickle.Unpickler):
         return self._loaded[name]
 
     def _load(self, form: str, path: Path) -> Any:
-        if form == "lazy":
-            with path.open("rb") as file:
-                np.lib.format.read_magic(file)
-                shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+        if form == "lazy":  # its content is checked when it is first read
+            try:
+                with path.open("rb") as file:
+                    np.lib.format.read_magic(file)
+                    shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+            except (OSError, ValueError):
+                raise damaged(path) from None
             return LazyArray(path, None, shape, dtype, stamp_of(path))
-        array = np.asarray(np.load(path, mmap_mode="c" if self._mapped else None))
+        array = np.asarray(np.load(checked(path), mmap_mode="c" if self._mapped else None))
         return __import__("torch").from_numpy(array) if form == "tensor" else array
+
+
+class NotPlain(Exception):
+    """A parcel holds an object that brings code of its own."""
+
+
+class _PlainUnpacker(_Unpacker):
+    def find_class(self, module: str, name: str) -> Any:
+        if f"{module}.{name}" not in PLAIN:
+            raise NotPlain
+        return super().find_class(module, name)
 
 
 def pack(folder: Path, named: dict[str, Any], *, lazily: bool = False) -> dict[str, list[str]]:
@@ -97,25 +120,28 @@ def pack(folder: Path, named: dict[str, Any], *, lazily: bool = False) -> dict[s
     """
     folder.mkdir(exist_ok=True)
     with (folder / PICKLE).open("wb") as file:
-        packer = _Packer(file, folder, set(_large_arrays(named, set())) if lazily else set())
+        packer = _Packer(file, folder, set(_large_arrays(named)) if lazily else set())
         try:
             packer.dump(named)
-        except (OSError, MemoryError):
-            raise
         except Exception as error:
-            raise InputError(_explain(named, error, "sent back from" if lazily else "sent to")) from None
+            if isinstance(error, MemoryError) or (isinstance(error, OSError) and is_failed_write(error, folder)):
+                raise
+            raise InputError(_explain(named, error, "sent back from" if lazily else "sent to")) from error
     return packer.sources
 
 
-def unpack(folder: Path, *, mapped: bool) -> dict[str, Any]:
-    """A worker maps large arrays, copying on write. The kernel never does: a cut file would kill it."""
-    with (folder / PICKLE).open("rb") as file:
-        return _Unpacker(file, folder, mapped=mapped).load()
+def unpack(folder: Path, *, mapped: bool, plain: bool = False) -> dict[str, Any]:
+    """A worker maps large arrays, copying on write. The kernel never does: a cut file would kill it.
+
+    If `plain`, anything but Python's and NumPy's own values raises NotPlain before any of its code has run.
+    """
+    with checked(folder / PICKLE).open("rb") as file:
+        return (_PlainUnpacker if plain else _Unpacker)(file, folder, mapped=mapped).load()
 
 
-def eager_size(folder: Path) -> int:
-    """About how much memory unpacking takes."""
-    return sum(path.stat().st_size for path in folder.iterdir() if not path.name.startswith("lazy-"))
+def array_bytes(folder: Path) -> int:
+    """The size of the arrays that unpacking reads whole."""
+    return sum(path.stat().st_size for path in folder.glob("*.npy") if not path.name.startswith("lazy-"))
 
 
 def _file_size(value: Any) -> int:
@@ -137,13 +163,14 @@ def _write_npy(path: Path, value: Any) -> None:
             file.write(slicing.raw_bytes(array[index]))
 
 
-def _large_arrays(value: Any, seen: set[int]) -> Iterator[int]:
-    if _file_size(value) >= LAZY_BYTES:
-        yield id(value)
-    elif isinstance(value, dict | list | tuple) and id(value) not in seen:
-        seen.add(id(value))
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _large_arrays(inner, seen)
+def _large_arrays(named: dict[str, Any]) -> Iterator[int]:
+    pending, seen = list[Any]([named]), set()
+    while pending:
+        if _file_size(value := pending.pop()) >= LAZY_BYTES:
+            yield id(value)
+        elif isinstance(value, dict | list | tuple) and id(value) not in seen:
+            seen.add(id(value))
+            pending.extend(value.values() if isinstance(value, dict) else value)
 
 
 class _Nowhere(io.BytesIO):
@@ -160,6 +187,8 @@ def _can_travel(value: object) -> bool:
 
 
 def _explain(named: dict[str, Any], error: Exception, direction: str) -> str:
+    if isinstance(error, RecursionError) or "deep recursion" in str(error):
+        return f"A value is nested too deeply to be {direction} a worker. Flatten it."
     label, culprit = _find_culprit("", named, {id(named)}) or ("The value", named)
     kind = f"{type(culprit).__module__}.{type(culprit).__qualname__}".removeprefix("builtins.")
     if isinstance(culprit, io.IOBase) or kind.startswith("h5py"):
@@ -168,7 +197,9 @@ def _explain(named: dict[str, Any], error: Exception, direction: str) -> str:
         remedy = "Make the lock inside the function"
     else:
         remedy = "Create or open it inside the function, from a path or other plain values"
-    if "back" in direction:
+    if isinstance(error, OSError):
+        remedy = "Mend that, and try again"
+    elif "back" in direction:
         remedy = "Return plain values, or write it to a file and return the path"
     return f"{label} cannot be {direction} a worker: it is a {kind} ({error}). {remedy}."
 
@@ -230,14 +261,17 @@ def python_version() -> str:
 
 def note_origin(folder: Path) -> None:
     """Record which Python made a parcel, and where it finds its modules."""
-    write_json(
-        folder / "origin.json", {"python": python_version(), "path": [str(Path(entry).resolve()) for entry in sys.path]}
-    )
+    write_json(folder / "origin.json", {"python": python_version(), "path": search_path()})
+    seal(folder)
+
+
+def search_path() -> list[str]:
+    return [str(user_path(entry)) for entry in sys.path]
 
 
 def unpack_code(folder: Path) -> dict[str, Any]:
     """In a worker, unpack a parcel whose origin was noted."""
-    origin = read_json(folder / "origin.json")
+    origin = read_json(checked(folder / "origin.json"))
     if origin["python"] != python_version():
         raise InputError(
             f"This model's code was pickled by {origin['python']}, and this is {python_version()}. Use that Python, "

@@ -18,6 +18,8 @@ from typing import Any
 
 from workbench.errors import InputError
 from workbench.files import replacing
+from workbench.functions.frames import Frames
+from workbench.functions.limits import Limits
 from workbench.jobs.context import Context, Diverged
 
 CHECKPOINT_VARIABLE = "WORKBENCH_CHECKPOINT_DIR"  # the worker sets it, and its children inherit it
@@ -27,7 +29,8 @@ def report(**metrics: Any) -> None:
     """Add a row to the run's history and curves. A `loss` that is not finite ends the run as diverged.
 
     `epoch` counts reports unless you give it; give `epochs`, the total, too for a progress bar. After a resume,
-    an `epoch` that was reported before replaces the rows from there on.
+    an `epoch` that was reported before replaces the rows and frames from there on. A run keeps 2,000 names and
+    10,000 characters of each text; what is beyond is left out, with one warning.
     """
     row = {name: _plain(name, value) for name, value in metrics.items()}
     for name in row.keys() & {"epoch", "epochs"}:
@@ -41,21 +44,23 @@ def report(**metrics: Any) -> None:
         raise Diverged(f"the loss became {row['loss']} in epoch {epoch}")
     if not context.has_reported:
         context.emit("rewind", epoch=epoch)
-        context.has_reported = True
-    context.emit("row", row={"epoch": epoch, "seconds": context.seconds(), **row})
+    context.emit("row", row={"epoch": epoch, "seconds": context.seconds(), **_limits(context).row(row)})
+    _frames(context).reported(epoch, is_first=not context.has_reported)
+    context.has_reported = True
     if total:
-        context.advance(epoch, total, "epochs", epoch=epoch, epochs=total)
+        done = context.progress.epochs_done(total)
+        context.advance(done, total, "epochs", epoch=done, epochs=total)
 
 
 def report_vectors(array: Any, labels: Any = None, *, names: Any = None) -> None:
     """Show [points, dim] vectors on the run's map, as a sample if there are many.
 
     `labels` colours them: one for each point, or a dict or DataFrame of such columns. `names` is shown on hover.
+    The frame takes the epoch of the `report` that it stands before or after, in the same turn of your loop.
     """
     import numpy as np
 
     from workbench.arrays.slicing import as_numpy
-    from workbench.maps import snapshots
     from workbench.maps.folder import LIVE_POINTS, MapFolder
 
     array = array if hasattr(array, "shape") and not hasattr(array, "columns") else np.asarray(array)
@@ -71,7 +76,10 @@ def report_vectors(array: Any, labels: Any = None, *, names: Any = None) -> None
     if not (context := Context.of_this_process()):
         return
     sample = np.sort(np.random.default_rng(0).choice(total, min(total, LIVE_POINTS), replace=False))
-    columns = {title: _cells(as_numpy(column)[sample].tolist(), title) for title, column in given.items()}
+    limits = _limits(context)
+    columns = {
+        title: limits.labels(_cells(as_numpy(given[title])[sample].tolist(), title)) for title in limits.columns(given)
+    }
     key, folder = hashlib.sha256(json.dumps(columns).encode()).hexdigest()[:16], MapFolder(context.folder.map)
     if not folder.points_file(key).exists():
         import pyarrow as pa
@@ -80,14 +88,9 @@ def report_vectors(array: Any, labels: Any = None, *, names: Any = None) -> None
         folder.path.mkdir(exist_ok=True)
         with replacing(folder.points_file(key)) as partial:
             pq.write_table(pa.table(columns), partial)
-    step = 1 + max(folder.steps("pca"), default=0)
-    facts = {
-        "epoch": context.progress.last_row.get("epoch", step),
-        "points": key,
-        "total": total,
-        "metric": "euclidean",
-    }
-    snapshots.record(folder, step, as_numpy(array[sample]), facts)
+    _frames(context).add(
+        limits.vectors(as_numpy(array[sample])), {"points": key, "total": total, "metric": "euclidean"}
+    )
 
 
 def checkpoint_dir() -> Path:
@@ -95,6 +98,9 @@ def checkpoint_dir() -> Path:
     folder = Path(os.environ.get(CHECKPOINT_VARIABLE) or _temporary_folder())
     folder.mkdir(exist_ok=True)
     return folder
+
+
+_limits, _frames = cache(Limits), cache(Frames)  # one of each for the worker's context
 
 
 @cache
@@ -105,12 +111,17 @@ def _temporary_folder() -> str:
 
 
 def _plain(name: str, value: Any) -> Any:
-    if type(value) in (float, int, str, bool) or value is None:
-        return value
     if hasattr(value, "item") and math.prod(getattr(value, "shape", ())) == 1:
-        return value.item()
+        value = value.item()
+    if isinstance(value, str | bool) or value is None:
+        return value
+    if isinstance(value, Integral) and abs(int(value)) < 2**64:
+        return int(value)
     if isinstance(value, Real):
-        return int(value) if isinstance(value, Integral) else float(value)
+        try:
+            return float(value)
+        except OverflowError:
+            return -math.inf if value < 0 else math.inf
     raise InputError(
         f"report({name}=...) takes one number, and got {type(value).__name__}. For vectors, use report_vectors."
     )

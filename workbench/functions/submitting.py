@@ -1,19 +1,17 @@
 """`wb.submit`: any function as a run."""
 
 import inspect
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
+from workbench.checksums import check_folder, find_damage
 from workbench.errors import InputError, SpecError, WorkbenchError
-from workbench.files import Json
-from workbench.jobs import queries
+from workbench.files import Json, working_directory
 from workbench.jobs.cluster import Cluster
 from workbench.jobs.job import Request, Standing, new_job
 from workbench.run import Run, checked_name, checked_threads
-from workbench.units import MB, parse_memory, show_bytes
+from workbench.units import MB, parse_memory
 
 USUAL_CLAIM = 256 * MB  # what a function with no cap of its own is expected to need
 
@@ -63,8 +61,8 @@ def start(
             "kwargs": list(kwargs),
             "sources": sources,
             "python": parcels.python_version(),
-            "cwd": str(Path.cwd()),
-            "path": [str(Path(entry).resolve()) for entry in sys.path],
+            "cwd": str(working_directory()),
+            "path": parcels.search_path(),
         }
         job.start(Request(params, cap, thread_count, cap or USUAL_CLAIM), on=cluster)
     return FunctionRun(job.folder.path)
@@ -85,21 +83,26 @@ class FunctionRun(Run):
             raise SpecError(
                 f"{name} cannot change when a function is resumed; only memory, threads and on can. Submit it again."
             )
+        from workbench.functions.parcels import PICKLE
+
         self._check_python("resumed")
+        check_folder(self._job.folder.inputs, [PICKLE])
         return Request(params, memory, threads, memory or USUAL_CLAIM)
 
+    def _is_complete(self) -> bool:
+        from workbench.functions.parcels import PICKLE
+
+        return self._job.folder.result.is_dir() and not find_damage(self._job.folder.result, [PICKLE])
+
     def _result(self, standing: Standing) -> Any:
-        from workbench.functions import parcels
+        from workbench.functions import results
 
         if standing.status == "stopped":
-            raise WorkbenchError("The function was stopped before it returned. Call run.resume() to run it again.")
-        self._check_python("read")
-        if (size := parcels.eager_size(self._job.folder.result)) > queries.room():
             raise WorkbenchError(
-                f"The result would take {show_bytes(size)}, which the kernel cannot safely hold. Free some memory "
-                "and call result() again. Arrays that are returned in plain dicts or lists stay on disk."
+                f"The function was stopped before it returned. Call {self._handle}.resume() to run it again."
             )
-        return parcels.unpack(self._job.folder.result, mapped=False)["the result"]
+        self._check_python("read")
+        return results.take(self._job.folder.result)
 
     def _check_python(self, verb: str) -> None:
         from workbench.functions.parcels import python_version

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 class Graph(Displayable):
     """What the readers of graphs and cells return. Display it to see how it was read."""
 
-    def __init__(self, path: Path) -> None:
-        self._folder = GraphFolder(path)
+    def __init__(self, path: PathLike) -> None:
+        self._folder = GraphFolder(Path(path))
 
     @property
     def num_entities(self) -> int:

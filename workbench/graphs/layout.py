@@ -10,6 +10,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from workbench import home
+from workbench.checksums import checked, find_damage
 from workbench.files import Json, read_manifest
 
 if TYPE_CHECKING:
@@ -20,6 +22,7 @@ SPLITS = ("train", "valid", "test")
 DEFAULT_TYPE = "entity"
 DEFAULT_RELATION = "edge"
 MOST_PARTITIONS = 256
+CSR_PARTS = ("data", "indices", "indptr")
 
 
 @dataclass(frozen=True)
@@ -73,12 +76,29 @@ class GraphFolder:
         self.sample_file = path / "sample.npy"  # the entities on live maps
         self.sample_table = path / "sample.parquet"  # their names and labels
 
+    def __setstate__(self, state: Json) -> None:
+        GraphFolder.__init__(self, home.followed(state["path"]))
+
     def edges_file(self, split: str) -> Path:
         return self.path / f"{split}.h5"
 
     @cached_property
     def manifest(self) -> Json:
-        return read_manifest(self.manifest_file, "graph", FORMAT)
+        manifest = read_manifest(self.manifest_file, FORMAT)
+        checked(self.manifest_file)
+        return manifest
+
+    def find_damage(self) -> Path | None:
+        """The first file that is not whole. The manifest says which there must be, where no checksums do."""
+        if bad := find_damage(self.manifest_file):
+            return bad
+        files = [self.entities_file, self.sample_file, self.sample_table, *map(self.edges_file, self.num_edges)]
+        files += [self.bags_file] * bool(self.num_features) + [self.expression_file] * self.is_cells
+        if "sequences" in self.manifest:
+            files += [self.path / name for name in ("codes.uint8", "targets.npy", "splits.npy")]
+        if features := self.manifest.get("features"):
+            files += [self.features_folder / f"{name}.npy" for name in (CSR_PARTS if features["sparse"] else ["dense"])]
+        return find_damage(self.path, (file.relative_to(self.path).as_posix() for file in files))
 
     @cached_property
     def type_names(self) -> list[str]:

@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from workbench import home
+from workbench.checksums import find_damage, publish_once
 from workbench.errors import InputError, suggest
 from workbench.files import Json, check_disk, partial_name, remove
 from workbench.graphs import sources
 from workbench.graphs.graph import Graph
-from workbench.graphs.layout import DEFAULT_TYPE, MOST_PARTITIONS
+from workbench.graphs.layout import DEFAULT_TYPE, MOST_PARTITIONS, GraphFolder
 from workbench.jobs.errands import errand, finish
 from workbench.jobs.job import Job, Request
 from workbench.units import parse_memory, whole_number
@@ -93,19 +94,24 @@ def read_edges(
 
 
 def import_once(job: Job, area: str, params: Json, files: dict[str, list[Json]], cap: int | None) -> Path:
-    """The folder named after these files' content and `params["options"]`. The job makes it if it is not there."""
+    """The folder named after these files' content and `params["options"]`. The job makes it, or mends it."""
     content = {role: [(source["label"], source["digest"]) for source in group] for role, group in files.items()}
     identity = json.dumps([READER_VERSION, job.manifest["kind"], content, params["options"]])
     target = home.area(area) / hashlib.sha256(identity.encode()).hexdigest()[:20]
-    if not target.is_dir():
-        size = sum(source["size"] for group in files.values() for source in group)
-        check_disk(target.parent, size, "This import", "set WORKBENCH_HOME to a folder on another disk")
-        staged = str(partial_name(target))
-        job.start(Request({**params, "staged": staged, "target": str(target)}, memory=cap, scratch=[staged]))
-        finish(job, "Nothing was imported, and your files are untouched.", takes_memory=True)
-        for source in (source for group in files.values() for source in group if sources.has_changed(source)):
-            remove(target)
-            raise InputError(f"{source['label']} changed while it was being read. Try again once it is complete.")
+    is_new, graph = not target.is_dir(), GraphFolder(target / "graph" if area == "models" else target)
+    if not (is_new or graph.find_damage() or find_damage(target)):
+        return target
+    size = sum(source["size"] for group in files.values() for source in group)
+    check_disk(target.parent, size, "This import", "set WORKBENCH_HOME to a folder on another disk")
+    # A damaged import, which runs may need, is touched only once its successor is known to be good.
+    staged, made = str(partial_name(target)), target if is_new else partial_name(target)
+    job.start(Request({**params, "staged": staged, "target": str(made)}, memory=cap, scratch=[staged]))
+    finish(job, "Nothing was imported, and your files are untouched.", takes_memory=True)
+    for source in (source for group in files.values() for source in group if sources.has_changed(source)):
+        remove(made)
+        raise InputError(f"{source['label']} changed while it was being read. Try again once it is complete.")
+    if not is_new:
+        publish_once(made, target)
     return target
 
 

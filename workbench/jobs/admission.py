@@ -24,6 +24,7 @@ class Ticket:
         self._path = self._folder / f"{time.time_ns()}-{os.getpid()}.json"
         self._queues = queues
         self._content: Json = {"owner": processes.identify(os.getpid()), "claim": claim, "admitted": not queues}
+        self._content["queue"] = str(self._folder.resolve())
         write_json(self._path, self._content)
 
     def try_to_enter(self) -> int | None:
@@ -35,7 +36,7 @@ class Ticket:
 
         with FileLock(self._folder / "lock"):
             others = self._others()
-            if any(not ticket["admitted"] and path < self._path for path, ticket in others.items()):
+            if any(path < self._path and _is_waiting(ticket) for path, ticket in others.items()):
                 return None
             runs = [ticket for ticket in others.values() if ticket["admitted"] and ticket["claim"]]
             memory = limits.memory()
@@ -73,11 +74,18 @@ def _tickets(queue: Path) -> dict[Path, Json]:
     tickets = {}
     for path in queue.glob("[0-9]*.json"):
         ticket = read_json(path)
-        if ticket and processes.find(ticket["owner"]):
+        is_copy = ticket.get("queue", here := str(queue.resolve())) != here
+        if ticket and not is_copy and processes.find(ticket["owner"]):
             tickets[path] = ticket
         else:
             remove(path)
     return tickets
+
+
+def _is_waiting(ticket: Json) -> bool:
+    """One whose supervisor is frozen holds nobody up."""
+    owner = None if ticket["admitted"] else processes.find(ticket["owner"])
+    return bool(owner and not processes.is_frozen(owner))
 
 
 def _use(ticket: Json) -> int:

@@ -25,7 +25,8 @@ def wait_with_bar(job: Job, timeout: float | None = None) -> Standing:
     with progress_bar(job.manifest["name"]) as show:
         for standing in job.watch(timeout):
             progress = job.progress()
-            show(share_done(progress), "waiting for memory" if standing.report.get("waiting") else in_words(progress))
+            hindrance = standing.frozen or ("waiting for memory" if standing.report.get("waiting") else "")
+            show(share_done(progress), hindrance or in_words(progress))
     return standing
 
 

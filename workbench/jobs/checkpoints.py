@@ -1,23 +1,65 @@
-"""Checkpoints: immutable folders behind one atomically replaced pointer.
+"""Checkpoints: immutable, sealed folders behind one atomically replaced pointer.
 
 A kill at any moment leaves the pointer naming whole checkpoints. Only the latest, the best and those that a
-kernel has opened as a model are kept.
+kernel has opened as a model are kept. Nothing is removed because a file could not be read: a lost pointer is worked
+out again from the folders and the history, and a damaged checkpoint is set aside.
 """
 
+import re
+import secrets
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from workbench.files import Json, partial_name, publish, read_json, remove, write_json
+from workbench.checksums import seal
+from workbench.errors import Damaged
+from workbench.files import Json, partial_name, publish, read_record, remove, sync, write_record
+from workbench.jobs.events import Follower, read_history
+from workbench.jobs.folder import JobFolder
+
+
+def is_better(row: Json, best: Json, criterion: str) -> bool:
+    """A row without the figure is the best only for as long as no row has had one. NaN is no figure."""
+    figure, record = (value if (value := r.get(criterion)) == value else None for r in (row, best))
+    return record is None or (figure is not None and figure > record)
 
 
 class Checkpoints:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._pointer = folder / "pointer.json"
+        self.pointer_file = folder / "pointer.json"
 
     def pointer(self) -> Json:
-        """`latest` and `best` epochs and the trainer's `state`; empty before the first commit."""
-        return read_json(self._pointer)
+        """`latest` and `best` epochs and the trainer's `state`; empty before the first commit.
+
+        One that had to be worked out again has `recovered`: "surely", or "by guess" if the history is damaged too.
+        """
+        epochs = self.epochs()
+        with suppress(Damaged):
+            pointer = read_record(self.pointer_file, "latest", "best", "state")
+            if pointer["latest"] in epochs or pointer["latest"] > max(epochs, default=0):
+                return pointer
+        if not epochs:
+            return {}
+        rows = self.rows_until(epochs[-1])
+        state = self.state_after(rows, epochs[-1])
+        best = state["best"]["epoch"] if state["best"]["epoch"] in epochs else epochs[-1]
+        is_sure = len(rows) == epochs[-1] or len(epochs) == 1
+        return {"latest": epochs[-1], "best": best, "state": state, "recovered": "surely" if is_sure else "by guess"}
+
+    def rows_until(self, epoch: int) -> list[Json]:
+        return [row for row in read_history(JobFolder(self.folder.parent)) if row["epoch"] <= epoch]
+
+    def state_after(self, rows: list[Json], latest: int) -> Json:
+        """The trainer's state, had these rows been all."""
+        best, criterion = {"epoch": latest}, Follower(JobFolder(self.folder.parent)).catch_up().criterion
+        for row in rows:
+            best = row if is_better(row, best, criterion) else best
+        return {"best": best, "criterion": criterion}
+
+    def epochs(self) -> list[int]:
+        names = (re.fullmatch(r"epoch-(\d{6,})", path.name) for path in self.folder.glob("epoch-*"))
+        return sorted(int(name[1]) for name in names if name)
 
     def path(self, epoch: int) -> Path:
         return self.folder / f"epoch-{epoch:06d}"
@@ -29,19 +71,30 @@ class Checkpoints:
         return staged
 
     def commit(self, staged: Path, epoch: int, best: int, state: Json) -> None:
-        publish(staged, self.path(epoch))
-        write_json(self._pointer, {"latest": epoch, "best": best, "state": state}, durable=True)
-        self.prune()
+        files = list(staged.iterdir())
+        with ThreadPoolExecutor(1) as beside:  # the hashing costs nothing while the disk is waited for
+            sealing = beside.submit(seal, staged)
+            for file in files:
+                sync(file)
+            sealing.result()
+        publish(staged, self.path(epoch), durable=False)
+        for folder in (self.path(epoch), self.folder):
+            sync(folder)
+        self.point_at({"latest": epoch, "best": best, "state": state})
+
+    def point_at(self, pointer: Json) -> None:
+        """Replace the pointer, and remove the checkpoints that are then out of date."""
+        write_record(self.pointer_file, {key: pointer[key] for key in ("latest", "best", "state")})
+        for epoch in set(self.epochs()) - {pointer["latest"], pointer["best"]}:
+            if not self.path(epoch).with_suffix(".pin").exists():
+                remove(self.path(epoch))
 
     def pin(self, epoch: int) -> None:
         """Keep a checkpoint that a model handle refers to, even if the run is resumed and improves on it."""
         with suppress(OSError):  # a run in a read-only folder cannot be resumed either
             self.path(epoch).with_suffix(".pin").touch()
 
-    def prune(self) -> None:
-        """Remove what is out of date, and what a kill left unfinished."""
-        pointer = self.pointer()
-        wanted = {self.path(pointer[key]) for key in ("latest", "best") if pointer}
-        for path in [*self.folder.glob(".*.partial"), *self.folder.glob("epoch-*")]:
-            if path not in wanted and not path.with_suffix(".pin").exists():
-                remove(path)
+    def set_aside(self, epoch: int) -> None:
+        """Keep what is left of a damaged checkpoint, under a name that nothing reads or removes."""
+        with suppress(FileNotFoundError):
+            self.path(epoch).rename(self.folder / f"damaged-{self.path(epoch).name}-{secrets.token_hex(2)}")

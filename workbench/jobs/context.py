@@ -5,7 +5,7 @@ import threading
 import time
 from typing import ClassVar, Self
 
-from workbench.files import Json, read_json
+from workbench.files import Json
 from workbench.jobs.events import EventWriter
 from workbench.jobs.folder import Attempt
 
@@ -16,11 +16,19 @@ class Diverged(BaseException):
     """Training met a value that is not finite. Like an interrupt, it passes `except Exception`."""
 
 
+class Verdict(Exception):
+    """Work that leads other work fails with its own account: the `cause`, and the `changes` that would help."""
+
+    def __init__(self, message: str, cause: str, changes: Json | None) -> None:
+        super().__init__(message)
+        self.facts = {"cause": cause, "changes": changes}
+
+
 class Context:
     current: ClassVar["Context | None"] = None
 
     def __init__(self, attempt: Attempt) -> None:
-        request = read_json(attempt.request)
+        request = attempt.read_request()
         self.attempt = attempt
         self.folder = attempt.job
         self.params: Json = request["params"]
@@ -32,7 +40,7 @@ class Context:
         self._pid = os.getpid()
         self._last_work = 0.0
         self._first_work: tuple[float, float] | None = None
-        self._clock_start = time.monotonic() - self.progress.last_row.get("seconds", 0)
+        self._clock_start = time.monotonic() - self.progress.seconds
 
     def __enter__(self) -> Self:
         Context.current = self

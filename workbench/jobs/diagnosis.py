@@ -1,15 +1,13 @@
 """From the evidence of a worker's end to a verdict, and from a verdict to a message. No I/O."""
 
-import errno
 import signal
 from dataclasses import dataclass, field
 
 from workbench.errors import Diagnosis
-from workbench.files import Json
-from workbench.units import MB, memory_argument, show_bytes
+from workbench.files import FULL_DISK_ERRORS, Json
+from workbench.units import MB, show_bytes
 
 FULL_DISK_WORDS = ("No space left on device", "Disk quota exceeded", "not enough space on the disk")
-FULL_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT)
 KILL_SIGNALS = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT", "SIGQUIT", "SIGXCPU")
 WINDOWS_FAULTS = {
     0xC0000005: "an access violation",
@@ -43,7 +41,7 @@ def judge(evidence: Evidence) -> Json:
 
 def _cause(evidence: Evidence) -> Json:
     outcome, name = evidence.outcome, _signal_name(evidence.exit_code)
-    if outcome.get("cause") in ("diverged", "out_of_memory"):
+    if "cause" in outcome:
         return {}
     if evidence.shortage and not outcome:
         return {"cause": "out_of_memory", "limit": evidence.shortage}
@@ -51,7 +49,8 @@ def _cause(evidence: Evidence) -> Json:
         return {"cause": "out_of_memory", "limit": "system"}
     if name in KILL_SIGNALS and not outcome:
         return {"cause": "killed", "signal": name}
-    full = next((folder for folder, free in evidence.free_disk.items() if free < MB), None)
+    least = MB // 16 if outcome else MB  # an error of the code's own is not blamed on a disk that has room left
+    full = next((folder for folder, free in evidence.free_disk.items() if free < least), None)
     last_words = outcome.get("traceback", "") if outcome else evidence.log
     if full or outcome.get("errno") in FULL_DISK_ERRORS or any(w in last_words for w in FULL_DISK_WORDS):
         return {"cause": "disk_full", "where": outcome.get("filename") or full}
@@ -91,37 +90,71 @@ class Circumstances:
     peak: int = 0
     cap: int = 0
     resumable: bool = False
+    handle: str = "run"  # Python that gives the run
     takes_memory: bool = True
     lr: float | None = None
+    relation_lr: float | None = None
+    safe_lr: float = 0.1  # at most this is advised after diverging
 
-    def retry(self, argument: str = "") -> str:
+    @property
+    def gentler(self) -> Json:
+        """Lower learning rates, if the work has any. One for relations follows `lr` unless it was set apart."""
+        rates = {"lr": self.lr, "relation_lr": self.relation_lr != self.lr and self.relation_lr}
+        return {name: float(f"{min(rate / 10, self.safe_lr):g}") for name, rate in rates.items() if rate}
+
+    def retry(self, changes: Json | None = None) -> str:
+        arguments = as_arguments(changes or {})
         if self.resumable:
-            return f"call run.resume({argument})"
-        return f"try again with {argument}" if argument else "try again"
+            return f"call {self.handle}.resume({arguments})"
+        return f"try again with {arguments}" if arguments else "try again"
+
+
+def as_arguments(changes: Json) -> str:
+    return ", ".join(f"{name}={value!r}".replace("'", '"') for name, value in changes.items())
+
+
+def changes_for(verdict: Json, around: Circumstances) -> Json | None:
+    """What the next attempt must change, or None if no attempt can help. The message and the button both follow this.
+
+    A worker is ended at its cap, so how much it would have needed is unknown, and the remedy is to lift the cap.
+    """
+    if "changes" in verdict:
+        return verdict["changes"]
+    if verdict.get("cause") == "diverged":
+        return around.gentler or None
+    if verdict.get("limit") == "cap" and around.takes_memory:
+        return {"memory": None}
+    return {"device": "cpu"} if verdict.get("limit") == "device" and around.lr else {}
 
 
 def explain(verdict: Json, around: Circumstances) -> Diagnosis:
     """One message: what happened, what was kept, the line to run next, and then any traceback."""
+    if verdict["cause"] == "damaged":  # its message has the remedy
+        return Diagnosis("damaged", f"{verdict['message']} {around.kept}".strip())
     happened, remedy, detail = _parts(verdict, around)
     message = f"{happened} {around.kept} {remedy}."
     return Diagnosis(verdict["cause"], f"{message}\n\n{detail.strip()}" if detail.strip() else message)
 
 
 def _parts(verdict: Json, around: Circumstances) -> tuple[str, str, str]:
-    subject, retry, trace = around.subject, around.retry(), verdict.get("traceback", "")
+    changes = changes_for(verdict, around)
+    subject, retry, trace = around.subject, around.retry(changes), verdict.get("traceback", "")
     match verdict["cause"]:
+        case _ if "changes" in verdict:  # a leader's account of the work that it led
+            remedy = "Start again with other settings" if changes is None else f"To try again, {retry}"
+            return verdict["message"], remedy, ""
         case "exception":
             first_line = verdict["message"].strip().partition("\n")[0].rstrip(".")
             error = f"{verdict['error']}: {first_line}" if first_line else verdict["error"]
             remedy = f"Mend the cause and start it again or, if the cause lay outside the code, {retry}"
             return f"{subject} raised {error}.", remedy, trace
         case "out_of_memory":
-            return *_memory_parts(verdict, around), trace
+            return *_memory_parts(verdict, around, retry), trace
         case "disk_full":
             where = f" at {verdict['where']}" if verdict["where"] else ""
             return f"{subject} stopped because the disk is full{where}.", f"Free some space, then {retry}", trace
         case "diverged":
-            remedy = f"To go on more gently, {around.retry(f'lr={around.lr / 10:g}')}" if around.lr else ""
+            remedy = f"To go on more gently, {retry}" if changes else ""
             remedy = remedy or "Lower the learning rate or check the inputs, and submit it again"
             return f"{subject} diverged: {verdict['message']}.", remedy, ""
         case "killed":
@@ -130,6 +163,9 @@ def _parts(verdict: Json, around: Circumstances) -> tuple[str, str, str]:
                 f"the worker was within its memory cap ({show_bytes(around.peak)} of {show_bytes(around.cap)})."
             )
             return happened, f"To carry on, {retry}", ""
+        case "lost" if "original" in verdict:
+            happened = f"This is a copy, made while the run in {verdict['original']} was going. No worker serves it."
+            return happened, f"To carry on here too, {retry}", ""
         case "lost":
             happened = (
                 f"{subject} lost its supervisor, and the worker ended with it. Why is unknown: "
@@ -144,21 +180,20 @@ def _parts(verdict: Json, around: Circumstances) -> tuple[str, str, str]:
     return happened, remedy, output
 
 
-def _memory_parts(verdict: Json, around: Circumstances) -> tuple[str, str]:
+def _memory_parts(verdict: Json, around: Circumstances, retry: str) -> tuple[str, str]:
     peak, cap = show_bytes(around.peak), show_bytes(around.cap)
     use = f"It had used {peak}, and its cap is {cap}."
     if verdict.get("limit") == "device":
-        on_cpu = around.retry('device="cpu"') if around.lr else around.retry()
         happened = f"{around.subject} ran out of memory on the GPU, which its cap of {cap} does not cover."
-        return happened, f"Start again with smaller batches or more partitions, or free the GPU, or {on_cpu}"
+        return happened, f"Start again with smaller batches or more partitions, or free the GPU, or {retry}"
     if verdict.get("limit") == "cap":
         happened = f"{around.subject} ran out of memory: it reached {peak}, and its cap is {cap}."
         if around.takes_memory:
-            return happened, f"If the machine has room, {around.retry(memory_argument(2 * around.peak))}"
+            return happened, f"Give it a larger cap or, for all that the machine can spare, {retry}"
     elif verdict.get("limit") == "machine":
         happened = f"{around.subject} was stopped because the machine was about to run out of memory. {use}"
     elif verdict.get("limit") == "system":
         happened = f"{around.subject} was killed by the system, which had run out of memory. {use}"
     else:
         happened = f"{around.subject} asked for more memory than the system would give. {use}"
-    return happened, f"Make the job smaller, or free some memory and {around.retry()}"
+    return happened, f"Make the job smaller, or free some memory and {retry}"

@@ -5,14 +5,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from workbench import home
-from workbench.errors import InputError, RunFailed, SpecError, WorkbenchError
+from workbench.errors import Damaged, InputError, RunFailed, SpecError, WorkbenchError
 from workbench.files import Json, partial_name, remove
 from workbench.jobs import processes
 from workbench.jobs.bars import wait_with_bar
 from workbench.jobs.diagnosis import Circumstances, explain
 from workbench.jobs.job import Job, Request, Standing, new_job
+from workbench.jobs.liveness import original_of
 
-OWN_ERRORS = {error.__name__: error for error in (InputError, SpecError, WorkbenchError)}
+OWN_ERRORS = {error.__name__: error for error in (Damaged, InputError, SpecError, WorkbenchError)}
 
 
 @contextmanager
@@ -53,7 +54,7 @@ def failure(job: Job, standing: Standing, kept: str, *, takes_memory: bool = Fal
     verdict, subject = standing.verdict, job.manifest["name"]
     if standing.status != "failed":
         return WorkbenchError(f"{subject} was stopped. {kept}")
-    if verdict["cause"] == "exception" and verdict["error"] in OWN_ERRORS:
+    if verdict["cause"] in ("exception", "damaged") and verdict.get("error") in OWN_ERRORS:
         return OWN_ERRORS[verdict["error"]](verdict["message"])
     peak, cap = standing.report.get("peak", 0), standing.report.get("cap", 0)
     return RunFailed(explain(verdict, Circumstances(subject, kept, peak, cap, takes_memory=takes_memory)))
@@ -63,14 +64,15 @@ def discard(job: Job) -> None:
     if job.folder.attempts():
         with suppress(WorkbenchError):
             job.stop()
-        for path in job.request().get("scratch", []):
-            remove(Path(path))
+        with suppress(Damaged):  # the unfinished output of a copied job belongs to the original
+            for path in [] if original_of(job.standing().attempt) else job.request()["scratch"]:
+                remove(Path(path))
     remove(job.folder.path)
 
 
 def sweep() -> None:
     """Clear away the errands of kernels that died, with any unfinished output."""
-    for path in home.area("jobs").iterdir():
+    for path in home.temporary_area("jobs").iterdir():
         with suppress(WorkbenchError, OSError):
             job = Job(path)
             creator = job.manifest["creator"]

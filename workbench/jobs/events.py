@@ -1,8 +1,10 @@
 """The event stream: JSON Lines, one file for each attempt, of which readers take whole lines only."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from workbench.files import Json, read_json, write_json
@@ -10,19 +12,21 @@ from workbench.jobs.folder import Attempt, JobFolder
 from workbench.jobs.progress import Progress
 
 BLOCK_BYTES = 2**20
-EVENTS_PER_SUMMARY = 10_000
+BYTES_PER_SUMMARY = 2**19  # of events, and at least four times the size of the summary itself
 
 
 def read_events(path: Path, offset: int = 0) -> Iterator[tuple[list[Json], int]]:
-    """Batches of events from `offset` on, each with the offset that follows it."""
+    """Batches of the events that there are now, from `offset` on, each with the offset that follows it."""
     with suppress(FileNotFoundError), path.open("rb") as file:
+        end, pieces = file.seek(0, os.SEEK_END), list[bytes]()
         file.seek(offset)
-        rest = b""
         # Not `readlines`: it gives a line that is still being written as two.
-        while block := file.read(BLOCK_BYTES):
-            whole, newline, rest = (rest + block).rpartition(b"\n")
-            offset += len(whole) + len(newline)
-            yield _parse(whole.split(b"\n")), offset
+        while file.tell() < end and (block := file.read(BLOCK_BYTES)):
+            whole, newline, rest = block.rpartition(b"\n")
+            if newline:
+                yield _parse(b"".join([*pieces, whole]).split(b"\n")), file.tell() - len(rest)
+                pieces = []
+            pieces.append(rest)
 
 
 def _parse(lines: list[bytes]) -> list[Json]:
@@ -34,26 +38,28 @@ def _parse(lines: list[bytes]) -> list[Json]:
 
 
 class Follower:
-    """Keeps a job's Progress up to date. It starts from the worker's summary, so long runs open quickly."""
+    """Keeps a job's Progress up to date. When far behind it skips to the worker's summary, so it never takes long."""
 
     def __init__(self, folder: JobFolder) -> None:
         self._folder = folder
-        try:
-            summary = read_json(folder.summary)
-            self.progress = Progress(**summary["progress"])
-            self._attempt, self._offset = summary["attempt"], summary["offset"]
-        except (KeyError, TypeError):
-            self.progress, self._attempt, self._offset = Progress(), 1, 0
+        self.progress, self._attempt, self._offset = Progress(), 0, 0
 
     def catch_up(self) -> Progress:
-        while True:
-            is_last = not self._folder.attempt(self._attempt + 1).path.exists()
-            for events, self._offset in read_events(self._folder.attempt(self._attempt).events, self._offset):  # noqa: B020
+        attempts = self._folder.attempts()
+        if attempts and (attempts[-1].number > self._attempt or _size(attempts[-1]) > self._offset + BLOCK_BYTES):
+            self._skip_ahead()
+        for attempt in (attempt for attempt in attempts if attempt.number >= self._attempt):
+            self._attempt, self._offset = attempt.number, self._offset if attempt.number == self._attempt else 0
+            for events, self._offset in read_events(attempt.events, self._offset):  # noqa: B020
                 for event in events:
                     self.progress.apply(event)
-            if is_last:
-                return self.progress
-            self._attempt, self._offset = self._attempt + 1, 0
+        return self.progress
+
+    def _skip_ahead(self) -> None:
+        with suppress(KeyError, TypeError):
+            summary = read_json(self._folder.summary)
+            if (position := (summary["attempt"], summary["offset"])) > (self._attempt, self._offset):
+                self.progress, (self._attempt, self._offset) = Progress(**summary["progress"]), position
 
 
 class EventWriter:
@@ -61,16 +67,35 @@ class EventWriter:
         self._attempt = attempt
         self.progress = Follower(attempt.job).catch_up()
         self._file = attempt.events.open("ab")
-        self._count = 0
+        self._summary_is_due = BYTES_PER_SUMMARY
 
     def write(self, event: Json) -> None:
         self._file.write(json.dumps(event, separators=(",", ":")).encode() + b"\n")
         self._file.flush()
         self.progress.apply(event)
-        self._count += 1
-        if self._count % EVENTS_PER_SUMMARY == 0:
-            position = {"attempt": self._attempt.number, "offset": self._file.tell()}
-            write_json(self._attempt.job.summary, {**position, "progress": vars(self.progress)})
+        if (offset := self._file.tell()) >= self._summary_is_due:
+            summary = self._attempt.job.summary
+            write_json(summary, {"attempt": self._attempt.number, "offset": offset, "progress": vars(self.progress)})
+            self._summary_is_due = offset + max(BYTES_PER_SUMMARY, 4 * summary.stat().st_size)
+
+
+def _size(attempt: Attempt) -> int:
+    try:
+        return attempt.events.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def damaged_events(folder: JobFolder) -> Iterator[Path]:
+    """The files of ended attempts that are shorter than their supervisor saw them, or have been zeroed in part."""
+    for attempt in folder.attempts():
+        if size := read_json(attempt.status).get("event_bytes"):
+            if _size(attempt) < size:
+                yield attempt.events
+                continue
+            with attempt.events.open("rb") as file:
+                if any(b"\0" in block for block in iter(partial(file.read, BLOCK_BYTES), b"")):
+                    yield attempt.events
 
 
 def read_history(folder: JobFolder) -> list[Json]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench.files import Json, read_manifest
+from workbench.files import Json, read_manifest, read_record
 
 FORMAT = 1
 
@@ -49,6 +49,10 @@ class Attempt:
         return self.path / "reserve"
 
     @property
+    def disk_full(self) -> Path:  # supervisor: its log takes this name if the verdict finds no room
+        return self.path / "disk-full"
+
+    @property
     def supervisor_log(self) -> Path:  # supervisor
         return self.path / "supervisor.log"
 
@@ -67,6 +71,9 @@ class Attempt:
     @property
     def outcome(self) -> Path:  # worker: its result or error, written in place into room taken beforehand
         return self.path / "outcome.json"
+
+    def read_request(self) -> Json:
+        return read_record(self.request, "params")
 
 
 @dataclass(frozen=True)
@@ -121,8 +128,14 @@ class JobFolder:
         return Attempt(self.path / "attempts" / f"{number:04d}")
 
     def attempts(self) -> list[Attempt]:
-        found = (Attempt(path) for path in (self.path / "attempts").glob("[0-9]*"))
+        found = (Attempt(path) for path in (self.path / "attempts").glob("*/") if path.name.isdecimal())
         return sorted(found, key=lambda attempt: attempt.number)
 
     def read_manifest(self) -> Json:
-        return read_manifest(self.manifest, "run", FORMAT)
+        return read_manifest(self.manifest, FORMAT, "kind", "name", "created")
+
+    def leftovers(self) -> list[Path]:
+        """What a worker that was killed had not finished writing."""
+        patterns = ("", "checkpoints/", "inputs/")
+        found = [path for pattern in patterns for path in self.path.glob(f"{pattern}.*.partial")]
+        return [*found, *self.map.glob(".[!u]*.partial")]  # the UMAP frames are the projector's

@@ -12,16 +12,17 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import psutil
+
 from workbench import home
 from workbench.errors import WorkbenchError
-from workbench.files import Json, partial_name, read_json, remove, tail, write_json
-from workbench.jobs import detach, limits, processes
+from workbench.files import Json, is_failed_write, partial_name, read_json, remove, spare_of, write_json
+from workbench.jobs import detach, limits, liveness, processes
 from workbench.jobs.cluster import Cluster
 from workbench.jobs.events import Follower
 from workbench.jobs.folder import FORMAT, Attempt, JobFolder
 from workbench.jobs.progress import Progress
 
-SILENCE_SECONDS = 60  # after which a supervisor that cannot be seen from this host counts as lost
 STOP_SECONDS = 20
 
 
@@ -45,6 +46,7 @@ class Standing:
     status: str
     report: Json  # the supervisor's last: cap, memory, peak, worker, started, time
     verdict: Json = field(default_factory=dict)
+    frozen: str = ""  # which of its processes is, in words
 
     @property
     def is_over(self) -> bool:
@@ -52,9 +54,9 @@ class Standing:
 
 
 class Job:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, manifest: Json | None = None) -> None:
         self.folder = JobFolder(path)
-        self.manifest = self.folder.read_manifest()
+        self.manifest = manifest or self.folder.read_manifest()
         self._follower: Follower | None = None
         self._lock = threading.Lock()
 
@@ -84,20 +86,26 @@ class Job:
         else:
             with _writing(self.folder.path):
                 launch(attempt)
+        if self.folder.path.parent.name == "runs":
+            with suppress(OSError):  # last, so that on a nearly full disk they take nobody's room
+                write_json(spare_of(attempt.request), attempt.read_request())
+                for copy in (self.folder.manifest, spare_of(self.folder.manifest)):
+                    if not read_json(copy):
+                        write_json(copy, self.manifest)
         return True
 
     def request(self) -> Json:
-        return read_json(self._newest().request)
+        return self._newest().read_request()
 
     def standing(self) -> Standing:
         attempt = self._newest()
         report = read_json(attempt.status)
-        if "verdict" not in report and not _is_supervised(attempt, report):
+        if "verdict" not in report and not liveness.is_supervised(attempt, report):
             report = read_json(attempt.status)  # it may have ended properly in between
-            report.setdefault("verdict", _verdict_without_supervisor(attempt))
+            report.setdefault("verdict", liveness.verdict_without_supervisor(attempt, report))
         if verdict := report.get("verdict"):
             return Standing(attempt, verdict["status"], report, verdict)
-        return Standing(attempt, report.get("state", "queued"), report)
+        return Standing(attempt, report.get("state", "queued"), report, frozen=liveness.frozen_part(attempt, report))
 
     def progress(self) -> Progress:
         with self._lock:
@@ -128,17 +136,25 @@ class Job:
         if not standing.is_over:
             with _writing(self.folder.path):
                 standing.attempt.stop.touch()
-                if self.request().get("cluster") and claim(standing.attempt):  # no task had got to it
-                    write_json(standing.attempt.status, {"verdict": {"status": "stopped"}})
+                if not standing.report and self.request().get("cluster") and claim(standing.attempt):
+                    write_json(standing.attempt.status, {"verdict": {"status": "stopped"}})  # no task had got to it
+            self.wake()
+
+    def wake(self) -> None:
+        """Let a frozen supervisor go on. It wakes its worker itself."""
+        if supervisor := self._supervisor():
+            processes.wake(supervisor)
 
     def stop(self) -> None:
         self.ask_to_stop()
-        standing = self.wait(STOP_SECONDS)
-        if not standing.is_over:  # the supervisor itself is stuck; the worker ends with it
-            launch = read_json(standing.attempt.launch)
-            if launch and (supervisor := processes.find(launch)):
+        if not self.wait(STOP_SECONDS).is_over:  # the supervisor itself is stuck; the worker ends with it
+            if supervisor := self._supervisor():
                 processes.kill([supervisor])
             self.wait(STOP_SECONDS)
+
+    def _supervisor(self) -> psutil.Process | None:
+        launch = read_json((attempt := self._newest()).launch)
+        return processes.find(launch) if "host" in launch and not liveness.original_of(attempt) else None
 
     def _newest(self) -> Attempt:
         attempts = self.folder.attempts()
@@ -150,16 +166,19 @@ class Job:
 @contextmanager
 def new_job(area: str, kind: str, name: str) -> Iterator[Job]:
     """A job to put inputs into and start. If the block fails, nothing of it remains."""
-    path = home.area(area) / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
+    place = home.area(area) if area == "runs" else home.temporary_area(area)
+    path = place / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
     manifest = {"format": FORMAT, "kind": kind, "name": name, "created": time.time()}
     try:
-        with _writing(path.parent):
+        with _writing(place):
             path.mkdir()
             manifest["creator"] = processes.identify(os.getpid())
             write_json(JobFolder(path).manifest, manifest, durable=area == "runs")
-            yield Job(path)
-    except BaseException:
+        yield Job(path)
+    except BaseException as error:
         remove(path)
+        if isinstance(error, OSError) and is_failed_write(error, path):
+            raise _cannot_write(place, error) from error
         raise
 
 
@@ -174,9 +193,13 @@ def _writing(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise WorkbenchError(
-            f"Cannot write in {folder}: {error.strerror or error}. Make room there, or set WORKBENCH_HOME."
-        ) from error
+        raise _cannot_write(folder, error) from error
+
+
+def _cannot_write(folder: Path, error: OSError) -> WorkbenchError:
+    return WorkbenchError(
+        f"Cannot write in {folder}: {error.strerror or error}. Make room there, or set WORKBENCH_HOME."
+    )
 
 
 def claim(attempt: Attempt) -> bool:
@@ -193,29 +216,4 @@ def launch(attempt: Attempt) -> None:
     done = subprocess.run([*launcher, *supervisor], stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode:
         raise WorkbenchError(f"Could not start a supervisor:\n{done.stderr}")
-    write_json(attempt.launch, processes.identify(int(done.stdout)))
-
-
-def _is_supervised(attempt: Attempt, report: Json) -> bool:
-    launch = read_json(attempt.launch)
-    if launch and processes.is_local(launch):
-        # A worker outlives its supervisor by an instant, and the attempt is over only when both are gone.
-        return any(processes.find(identity) for identity in (launch, report.get("worker")) if identity)
-    request = read_json(attempt.request)
-    if request.get("cluster") and not attempt.claim.exists():
-        return True  # it waits in Dask's queue
-    last_sign = report.get("time") or (
-        attempt.claim.stat().st_mtime if request.get("cluster") else request.get("time", 0)
-    )
-    return time.time() - last_sign < SILENCE_SECONDS
-
-
-def _verdict_without_supervisor(attempt: Attempt) -> Json:
-    if "result" in read_json(attempt.outcome):
-        return {"status": "finished"}
-    if attempt.stop.exists():
-        return {"status": "stopped"}
-    log = ""
-    with suppress(OSError):
-        log = tail(attempt.supervisor_log, 4000)
-    return {"status": "failed", "cause": "lost", "log": log}
+    write_json(attempt.launch, {**processes.identify(int(done.stdout)), "folder": str(attempt.path)})

@@ -40,6 +40,34 @@ def is_running(process: psutil.Process) -> bool:
         return False
 
 
+def is_frozen(process: psutil.Process) -> bool:
+    """Stopped by a signal or by a debugger."""
+    try:
+        return process.status() in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
+    except psutil.Error:
+        return False
+
+
+def wake(process: psutil.Process) -> None:
+    if is_frozen(process):
+        with suppress(psutil.Error):
+            process.resume()
+
+
+class Waker:
+    """Wakes a process that is frozen at two looks in a row. A scheduler that suspends a whole job is not undone."""
+
+    def __init__(self, pid: int) -> None:
+        self._process, self._looks = psutil.Process(pid), 0
+
+    def look(self) -> bool:
+        """Whether the process stays frozen although it was woken."""
+        self._looks = self._looks + 1 if is_frozen(self._process) else 0
+        if self._looks >= 2:
+            wake(self._process)
+        return self._looks > 2
+
+
 def _created(process: psutil.Process) -> float:
     # Linux derives creation times from the boot time, which moves when the clock is set.
     return process.create_time() - (psutil.boot_time() if sys.platform == "linux" else 0)

@@ -7,13 +7,14 @@ state stays small however long the run: curves are thinned as they grow. Unknown
 skipped. No I/O.
 """
 
-import math
 from dataclasses import dataclass, field
+from typing import TypeGuard
 
 from workbench.files import Json
 
-MOST_POINTS = 1200
-THINNED_BINS = 300
+MOST_POINTS = 1200  # of a curve
+POINTS_IN_ALL, FEWEST_POINTS = 60_000, 40  # where there are many curves, each has fewer
+LARGEST_DRAWN = 1e300  # beyond this, the arithmetic of an axis overflows
 
 Curve = list[list[float]]
 
@@ -33,6 +34,17 @@ class Progress:
     panel: Json = field(default_factory=dict)  # what a model family shows in a view of its own
     swap_seconds: float = 0.0
     train_seconds: float = 0.0
+    counts_from_zero: bool = False  # the first epoch was reported as 0
+
+    @property
+    def seconds(self) -> float:
+        """Working time up to the last row. A function may have reported something else under that name."""
+        seconds = self.last_row.get("seconds")
+        return seconds if is_drawable(seconds) else 0
+
+    def epochs_done(self, total: float) -> float:
+        epoch = self.last_row.get("epoch", 0)
+        return epoch + 1 if self.counts_from_zero and isinstance(epoch, int) and epoch < total else epoch
 
     def apply(self, event: Json) -> None:
         match event["kind"]:
@@ -53,6 +65,11 @@ class Progress:
             case "rewind":
                 for curve in self.curves.values():
                     curve[:] = [point for point in curve if point[0] < event["epoch"]]
+                if self.last_row and self.last_row["epoch"] >= event["epoch"]:
+                    ends = {name: curve[-1] for name, curve in self.curves.items() if curve}
+                    epoch = max((end[0] for end in ends.values()), default=0)
+                    values = {name: end[1] for name, end in ends.items() if end[0] == epoch}
+                    self.last_row = {"epoch": epoch, "seconds": self.seconds, **values}
             case "layout":
                 if event["layout"] != self.layout:
                     self.layout, self.buckets = event["layout"], {}
@@ -68,22 +85,31 @@ class Progress:
                 self.train_seconds += event["train"]
 
     def _add(self, row: Json) -> None:
+        if not self.last_row:
+            self.counts_from_zero = row["epoch"] == 0
         self.last_row = row
+        if not is_drawable(row["epoch"]):
+            return
+        most = min(MOST_POINTS, max(FEWEST_POINTS, POINTS_IN_ALL // max(1, len(self.curves))))
         for name, value in row.items():
-            if name not in ("epoch", "seconds") and isinstance(value, int | float) and math.isfinite(value):
+            if name not in ("epoch", "seconds") and is_drawable(value):
                 curve = self.curves.setdefault(name, [])
                 curve.append([row["epoch"], value])
-                if len(curve) > MOST_POINTS:
-                    curve[:] = thin(curve)
+                if len(curve) > most:
+                    curve[:] = thin(curve, most // 4)
 
 
-def thin(curve: Curve) -> Curve:
+def is_drawable(value: object) -> TypeGuard[float]:
+    return isinstance(value, int | float) and abs(value) <= LARGEST_DRAWN
+
+
+def thin(curve: Curve, bins: int) -> Curve:
     """Keep both ends and the lowest and highest point of each stretch, so that spikes stay visible."""
     first, last = min(x for x, _ in curve), max(x for x, _ in curve)
     stretches: dict[int, list[int]] = {}
     for index, (x, _) in enumerate(curve):
         position = (x - first) / (last - first) if last > first else index / len(curve)
-        stretches.setdefault(int(position * THINNED_BINS), []).append(index)
+        stretches.setdefault(int(position * bins), []).append(index)
     kept = {0, len(curve) - 1}
     for indices in stretches.values():
         kept.update(extreme(indices, key=lambda index: curve[index][1]) for extreme in (min, max))

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psutil
 
-from workbench.files import Json, read_json, remove, tail, write_json
+from workbench.files import FULL_DISK_ERRORS, Json, read_json, remove, tail, write_json
 from workbench.home import compiled_code_folder
 from workbench.jobs import limits, processes
 from workbench.jobs.admission import Ticket
@@ -36,7 +36,7 @@ PR_SET_CHILD_SUBREAPER = 36
 class Supervisor:
     def __init__(self, attempt: Attempt) -> None:
         self.attempt = attempt
-        self.request = read_json(attempt.request)
+        self.request = attempt.read_request()
         self.status: Json = {"state": "queued", "memory": 0, "peak": 0}
         self.evidence = Evidence()
         self.tree: set[psutil.Process] = set()
@@ -100,7 +100,7 @@ class Supervisor:
             )
 
     def watch(self, worker: subprocess.Popen[bytes], ticket: Ticket) -> None:
-        next_beat, deadline = 0.0, float("inf")
+        next_beat, deadline, waker = 0.0, float("inf"), processes.Waker(worker.pid)
         while worker.poll() is None and (now := time.monotonic()) < deadline:
             beat_is_due = now >= next_beat
             self.find_tree(thoroughly=beat_is_due)
@@ -109,7 +109,7 @@ class Supervisor:
                 return
             if beat_is_due:
                 next_beat = now + HEARTBEAT_SECONDS
-                self.beat()
+                self.beat(frozen=waker.look())
                 if self.stop_is_wanted() or tail(self.attempt.outcome, RESERVED_BYTES).startswith("{"):
                     deadline = min(deadline, now + GRACE_SECONDS)
             with suppress(subprocess.TimeoutExpired):
@@ -140,7 +140,7 @@ class Supervisor:
 
     def stop_is_wanted(self) -> bool:
         """True after a stop request, or once the job's folder has been taken away."""
-        self.evidence.stop_requested = self.attempt.stop.exists() or not self.attempt.request.exists()
+        self.evidence.stop_requested = self.attempt.stop.exists() or not self.attempt.path.exists()
         return self.evidence.stop_requested
 
     def end_tree(self, worker: subprocess.Popen[bytes]) -> None:
@@ -167,13 +167,18 @@ class Supervisor:
                 self.evidence.free_disk[str(folder)] = shutil.disk_usage(folder).free
         self.evidence.log = tail(self.attempt.log, 4000)
         self.evidence.stack = tail(self.attempt.fault, 20_000)
-        for path in (*scratch, *self.attempt.job.checkpoints.glob(".*.partial"), self.attempt.reserve):
+        for path in (*scratch, *self.attempt.job.leftovers(), self.attempt.reserve):
             remove(path)
         with suppress(OSError):
             os.truncate(self.attempt.outcome, len(self.attempt.outcome.read_bytes().rstrip()))
+        with suppress(OSError):
+            self.status["event_bytes"] = self.attempt.events.stat().st_size
         self.status.update(state="ended", time=time.time(), memory=0, verdict=judge(self.evidence))
-        with suppress(FileNotFoundError):
+        try:
             write_json(self.attempt.status, self.status, durable=self.request["claim"] > 0)
+        except OSError as error:
+            if error.errno in FULL_DISK_ERRORS:
+                self.attempt.supervisor_log.replace(self.attempt.disk_full)  # a rename needs no room at all
 
 
 if __name__ == "__main__":

@@ -41,7 +41,8 @@ class MapFolder:
         return self.path / f"{kind}-{step:08d}.npz"
 
     def steps(self, kind: str) -> list[int]:
-        return sorted(int(path.stem.partition("-")[2]) for path in self.path.glob(f"{kind}-*.npz"))
+        numbers = (path.stem.partition("-")[2] for path in self.path.glob(f"{kind}-*.npz"))
+        return sorted(int(number) for number in numbers if number.isdecimal())
 
     def unprojected(self) -> list[int]:
         return sorted(set(self.steps("pca")) - set(self.steps("umap")))
@@ -51,9 +52,11 @@ class MapFolder:
         try:
             with np.load(io.BytesIO(self.file(kind, step).read_bytes())) as stored:
                 frame = Frame(stored["values"], json.loads(stored["facts"].item()))
-                return frame if len(frame.values) else None
-        except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
+        except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
             return None
+        if kind == "umap" and (flat := self.read("pca", step)):  # its epoch may have been settled since
+            frame.facts["epoch"] = flat.facts["epoch"]
+        return frame if len(frame.values) else None
 
     def write(self, kind: str, step: int, frame: Frame) -> None:
         self.path.mkdir(exist_ok=True)
@@ -61,8 +64,8 @@ class MapFolder:
             np.savez(file, values=frame.values, facts=json.dumps(frame.facts))
 
     def newest(self) -> tuple[str, Frame] | None:
-        """The last step's frame and its kind: UMAP if that has been made, else PCA."""
-        for step in self.steps("pca")[-1:]:
+        """The last whole frame and its kind: UMAP if that has been made, else PCA."""
+        for step in reversed(self.steps("pca")):
             for kind in ("umap", "pca"):
                 if frame := self.read(kind, step):
                     return kind, frame

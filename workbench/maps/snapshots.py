@@ -20,8 +20,25 @@ def record(folder: MapFolder, step: int, vectors: np.ndarray, facts: Json) -> No
     if len(steps) >= MOST_SNAPSHOTS:  # drop the one that is missed least; early steps change more, so count more
         gaps = [(after - last) / np.sqrt(after) for last, after in zip(steps, [*steps[2:], step], strict=False)]
         unwanted.append(steps[1 + int(np.argmin(gaps))])
-    for old in unwanted:
-        for kind in KINDS:
-            remove(folder.file(kind, old))
+    _drop(folder, unwanted)
     folder.write("vectors", step, Frame(vectors.astype(np.float16), facts))
     folder.write("pca", step, Frame(geometry.align(geometry.pca(vectors), before), facts))
+
+
+def rewind(folder: MapFolder, epoch: float, keep: set[int]) -> None:
+    """Drop the frames from this epoch on, except those at the steps in `keep`."""
+    frames = {step: folder.read("pca", step) for step in folder.steps("pca") if step not in keep}
+    _drop(folder, [step for step, frame in frames.items() if frame and (frame.facts["epoch"] or 0) >= epoch])
+
+
+def relabel(folder: MapFolder, steps: list[int], epoch: float | None) -> None:
+    """A frame's epoch is the one in its PCA file."""
+    for step in steps:
+        if (frame := folder.read("pca", step)) and frame.facts["epoch"] != epoch:
+            folder.write("pca", step, Frame(frame.values, {**frame.facts, "epoch": epoch}))
+
+
+def _drop(folder: MapFolder, steps: list[int]) -> None:
+    for step in steps:
+        for kind in KINDS:
+            remove(folder.file(kind, step))

@@ -13,8 +13,9 @@ from types import ModuleType
 
 from filelock import FileLock
 
+from workbench.errors import Damaged
 from workbench.files import Json
-from workbench.jobs.context import Context, Diverged
+from workbench.jobs.context import Context, Diverged, Verdict
 from workbench.jobs.folder import Attempt
 from workbench.worker import tether
 
@@ -33,6 +34,7 @@ KINDS = {
     "project": "workbench.worker.maps.projector",
     "project_model": "workbench.worker.maps.whole_model",
     "queries": "workbench.worker.queries",
+    "rehearse": "workbench.worker.rehearsal",
     "save": "workbench.worker.saves",
     "sweep": "workbench.worker.sweep",
     "train": "workbench.worker.embedding.trainer",
@@ -89,6 +91,10 @@ def describe(error: BaseException) -> Json:
         facts.update(errno=error.errno, filename=error.filename and str(error.filename))
     if isinstance(error, Diverged):
         facts["cause"] = "diverged"
+    elif isinstance(error, Damaged):
+        facts["cause"] = "damaged"
+    elif isinstance(error, Verdict):
+        facts.update(error.facts)
     elif re.search("CUDA.*out of memory|CUBLAS_STATUS_ALLOC_FAILED", str(error)):
         facts.update(cause="out_of_memory", limit="device")
     elif isinstance(error, MemoryError) or "can't allocate memory" in str(error):  # torch's words

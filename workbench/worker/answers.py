@@ -7,29 +7,29 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from workbench.checksums import checked, stamps_in
 from workbench.errors import WorkbenchError
-from workbench.model import MANIFEST
 from workbench.worker.graphs.named import Name, NamedGraph
 from workbench.worker.room import check_room
 from workbench.worker.vectors import StoredVectors, open_vectors, squares
 
 
 def cached_graph(path: str) -> NamedGraph:
-    return _open_graph(path, NamedGraph(Path(path)).manifest_file.stat().st_mtime_ns)
+    return _open_graph(path, checked(NamedGraph(Path(path)).manifest_file).stat().st_mtime_ns)
 
 
 def cached_model(graph: str, model: str) -> StoredVectors:
-    return _open_model(graph, model, (Path(model) / MANIFEST).stat().st_mtime_ns)
+    return _open_model(graph, model, stamps_in(Path(model)))
 
 
-# The time of writing is part of each key, since an export may be removed and written again.
+# The time of writing is part of each key, since an export may be written again, and any file may be damaged.
 @lru_cache(2)
 def _open_graph(path: str, _written: int) -> NamedGraph:
     return NamedGraph(Path(path))
 
 
 @lru_cache(2)
-def _open_model(graph: str, model: str, _written: int) -> StoredVectors:
+def _open_model(graph: str, model: str, _written: object) -> StoredVectors:
     return open_vectors(cached_graph(graph), Path(model))
 
 

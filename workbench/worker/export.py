@@ -13,10 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from workbench.checksums import check_folder, checked, seal, was_stored
+from workbench.damage import damaged
 from workbench.errors import InputError
 from workbench.files import Json, publish
+from workbench.functions import parcels
 from workbench.jobs.context import Context
-from workbench.model import MANIFEST
+from workbench.model import model_files, read_model_manifest
 from workbench.worker.embedding.pbg_checkpoints import write_checkpoint
 from workbench.worker.embedding.stored import StoredModel
 from workbench.worker.graphs import pbg_writing
@@ -24,7 +27,6 @@ from workbench.worker.graphs.named import NamedGraph
 from workbench.worker.vectors import StoredVectors, open_vectors
 
 FLOATS_AT_ONCE = 1_000_000
-MODEL_FILES = (MANIFEST, "vectors.npy", "relations.npy", "globals.npy", "weights.npz")  # not what only resuming needs
 
 
 def work(context: Context) -> Json:
@@ -138,12 +140,21 @@ def write_projector(export: Export, folder: Path) -> None:
 
 
 def write_own(export: Export, folder: Path) -> None:
+    """A copy, which is sealed anew. So what is copied must be known to be whole."""
+    beside, settings = Path(export.context.params["beside"]), read_model_manifest(export.folder)["settings"]
+    if bad := export.graph.find_damage():
+        raise damaged(bad)
+    parts = [*model_files(export.folder), *[beside / "holdout.h5"] * bool(settings.get("holdout"))]
+    if settings.get("model") == "custom":
+        check_folder(beside / "inputs", parcels.CODE_FILES)
+    parts = [checked(path) for path in parts + [beside / "inputs"] * was_stored(beside / "inputs")]
     shutil.copytree(export.graph.path, folder / "graph", copy_function=shutil.copyfile)
-    for path in [*(export.folder / name for name in MODEL_FILES), *map(Path, export.context.params["beside"])]:
+    for path in parts:
         if path.is_dir():
             shutil.copytree(path, folder / path.name, copy_function=shutil.copyfile)
-        elif path.exists():
+        else:
             shutil.copyfile(path, folder / path.name)
+    seal(folder)
 
 
 def write_h5ad(export: Export, path: Path) -> None:

@@ -12,6 +12,7 @@ from typing import Any
 
 import cloudpickle
 
+from workbench.checksums import checked, seal
 from workbench.files import Json, remove, replacing
 from workbench.functions import parcels
 from workbench.functions.reporting import CHECKPOINT_VARIABLE
@@ -28,6 +29,8 @@ def work(context: Context) -> Json:
     for name, lines in params["sources"].items():
         linecache.cache[name] = (sum(map(len, lines)), None, lines, name)
     send_cell_code_by_value()
+    if context.attempt.number == 1:  # here, so that `submit` need not wait for it
+        seal(checked(folder.inputs))
     inputs = parcels.unpack(folder.inputs, mapped=True)
     context.phase("running")
     value = inputs["the function"](
@@ -39,6 +42,7 @@ def work(context: Context) -> Json:
     remove(folder.result)
     with replacing(folder.result, durable=True) as staged:
         parcels.pack(staged, {"the result": value}, lazily=True)
+        seal(staged)
     return {}
 
 

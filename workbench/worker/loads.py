@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 
 from workbench.arrays import slicing
+from workbench.checksums import checked
 from workbench.errors import InputError
 from workbench.files import Json, check_format, stamp_of
 from workbench.worker.saves import DTYPE_MARK, FORMAT, FORMAT_MARK, KEY_MARK, PYTHON_MARK
@@ -58,7 +59,7 @@ def read_slice(path: str, dataset: str | None, stamp: list[int], index: list[Any
         raise InputError(f"{path} has changed since it was loaded. Load it again.")
     axes = [np.array(axis["at"], int) if isinstance(axis, dict) else range(*axis) for axis in index]
     if dataset is None:
-        return {}, slicing.raw_bytes(_read(np.load(path, mmap_mode="r"), axes))
+        return {}, slicing.raw_bytes(_read(np.load(checked(Path(path)), mmap_mode="r"), axes))
     with _hdf5(path) as file:
         source = file[dataset]
         if not source.dtype.hasobject:

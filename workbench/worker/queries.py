@@ -48,7 +48,7 @@ def answer(message: Json) -> tuple[Json, Any]:
     except WorkbenchError as error:
         return {"error": type(error).__name__, "message": str(error)}, b""
     except FileNotFoundError as error:
-        return {"error": "InputError", "message": f"{error.filename} is gone: it was deleted or moved."}, b""
+        return {"error": "InputError", "message": f"{error.filename or error} is gone: it was deleted or moved."}, b""
     except Exception as error:
         return {"error": "WorkbenchError", "message": f"The query raised {error!r}.\n\n{traceback.format_exc()}"}, b""
 

@@ -1,5 +1,6 @@
 """The tables of a checkpoint or an exported model, which are plain .npy files."""
 
+import io
 import math
 import threading
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Self
 import numpy as np
 from numpy.lib import format as npy
 
+from workbench.checksums import WIDER_HEADER, checked
+from workbench.damage import damaged
 from workbench.errors import InputError
 from workbench.units import MB
 
@@ -20,6 +23,7 @@ def write_table(folder: Path, name: str, table: np.ndarray) -> None:
 
 
 def read_table(folder: Path, name: str) -> np.ndarray:
+    checked(folder / f"{name}.npy")
     with RowFile(folder, name) as file:
         return file.read_into(0, np.empty(file.shape, np.float32))
 
@@ -33,9 +37,11 @@ class RowFile:
         try:
             self._file = self.path.open(mode)
             npy.read_magic(self._file)
-            self.shape, _, _ = npy.read_array_header_1_0(self._file)
+            self.shape, is_by_column, dtype = npy.read_array_header_1_0(self._file)
         except (FileNotFoundError, ValueError):
             raise self._damaged() from None
+        if is_by_column or dtype != np.float32:
+            raise InputError(f"{self.path} must hold float32 rows. Save numpy.ascontiguousarray(array, 'float32').")
         self._start, self._row_bytes = self._file.tell(), 4 * math.prod(self.shape[1:])
         self._mapped: np.ndarray | None = None
         if self.path.stat().st_size < self._start + self.shape[0] * self._row_bytes:
@@ -43,8 +49,10 @@ class RowFile:
 
     @classmethod
     def create(cls, folder: Path, name: str, shape: tuple[int, ...]) -> Self:
+        npy.write_array_header_1_0(usual := io.BytesIO(), {"descr": "<f4", "fortran_order": False, "shape": shape})
+        magic, text = usual.getvalue()[:8], usual.getvalue()[10:-1] + b" " * WIDER_HEADER + b"\n"
         with (folder / f"{name}.npy").open("wb") as file:
-            npy.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
+            file.write(magic + len(text).to_bytes(2, "little") + text)
             file.truncate(file.tell() + 4 * math.prod(shape))
         return cls(folder, name, "r+b")
 
@@ -85,4 +93,4 @@ class RowFile:
         return out
 
     def _damaged(self) -> InputError:
-        return InputError(f"{self.path} is missing or cut short. Restore it from a copy, or train again.")
+        return damaged(self.path)

@@ -1,20 +1,23 @@
 """The job that leads a sweep. Its trials are ordinary runs, so one that fails takes nothing else with it."""
 
 import math
+import re
 import statistics
 import time
 
 import workbench as wb
 from workbench.errors import WorkbenchError
-from workbench.files import Json, read_json, write_json
+from workbench.files import Json, write_record
 from workbench.jobs import limits
 from workbench.jobs.cluster import connect
-from workbench.jobs.context import Context
+from workbench.jobs.context import Context, Verdict
 from workbench.run import Run
 from workbench.sweeps import Sweep
+from workbench.trials import Trial, remedy_for
 
 RUNGS = (0.25, 0.5)  # shares of a trial's epochs
 FEWEST_RIVALS = 2
+REFUSALS = {"out_of_memory": " of memory, and ", "disk_full": " of disk, and ", "damaged": " is damaged"}
 
 
 def work(context: Context) -> Json:
@@ -22,9 +25,18 @@ def work(context: Context) -> Json:
     try:
         leader.lead()
     except KeyboardInterrupt:
-        for run in leader.sweep.runs:
+        for run in leader.sweep._reachable_runs():
             run._job.ask_to_stop()
         raise
+    trials = leader.sweep._trials()
+    if all(trial.failure for trial in trials) and (first := trials[0].failure):
+        # A trial's own remedy would resume that trial alone.
+        happened = re.split(r"(?<=\.) (?=[A-Z])", first[1])[0]
+        raise Verdict(
+            f"Every trial failed; the leaderboard has each cause. Trial 1: {happened}", first[0], remedy_for(trials)
+        )
+    if failed := sum(bool(trial.failure) for trial in trials):
+        context.emit("facts", facts={"ending": f"{failed} of {len(trials)} trials failed"})
     return {}
 
 
@@ -40,8 +52,8 @@ def figure_at(run: Run, rung: float) -> float | None:
 class Leader:
     def __init__(self, context: Context) -> None:
         self._context, self._params, self.sweep = context, context.params, Sweep(context.folder.path)
-        self._records = read_json(context.folder.trials)
-        address = read_json(context.attempt.request)["cluster"]
+        self._records = self.sweep._records()
+        address = context.attempt.read_request()["cluster"]
         self._client = address and connect(address)
         path = context.folder.resolve(self._params["graph"])
         self._data = wb.Sequences(path) if self._params["family"] == "SequenceCNN" else wb.Graph(path)
@@ -55,27 +67,16 @@ class Leader:
     def lead(self) -> None:
         self._context.phase("running trials")
         trials, going = self.sweep._trials(), dict[int, Run]()
-        waiting = []
-        for record, run in trials:
-            if run:
-                self._note_figures(record["trial"], run)
-            # Trials that a stop or a lost machine cut short go on. Those that failed by themselves do not.
-            was_cut_short = run and (run.status == "stopped" or (run.diagnosis and run.diagnosis.cause == "lost"))
-            if run and not run._job.standing().is_over:
-                going[record["trial"]] = run
-            elif (was_cut_short and not record.get("is_poor")) or not record.keys() & {"id", "error"}:
-                waiting.append((record, run))
+        waiting = [trial for trial in trials if trial.is_owed]
+        for trial in trials:
+            if trial.run:
+                self._note_figures(trial.number, trial.run)
+                going |= {} if trial.run._job.standing().is_over else {trial.number: trial.run}
         while waiting or going:
             while waiting and len(going) < self._slots():
-                going |= self._start(*waiting.pop(0))
+                going |= self._start(waiting.pop(0))
             time.sleep(0.1)
-            for number, run in list(going.items()):
-                is_over = not run.path.exists() or run._job.standing().is_over
-                if run.path.exists() and self._note_figures(number, run) and self._params["stop_early"] and not is_over:
-                    self._record(number, is_poor=True)
-                    run._job.ask_to_stop()
-                if is_over:
-                    del going[number]
+            going = {number: run for number, run in going.items() if self._watch(number, run)}
             if (done := len(trials) - len(waiting) - len(going)) != self._context.progress.work.get("done"):
                 self._context.advance(done, len(trials), "trials")
 
@@ -85,26 +86,37 @@ class Leader:
         threads = sum(self._client.nthreads().values()) if self._client else limits.cpus()
         return max(min(1, threads), threads // self._params["each"]["threads"])
 
-    def _start(self, record: Json, run: Run | None) -> dict[int, Run]:
-        number, resources = record["trial"], {**self._params["each"], "on": self._client}
+    def _watch(self, number: int, run: Run) -> bool:
+        """Stop a trial that has turned out poor, and say whether it is still going."""
         try:
-            if run:
-                return {number: run.resume(**resources)}
-            spec = getattr(wb, self._params["family"])(**self._settings, **record["choice"])
-            words = ", ".join(
-                f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
-                for name, value in record["choice"].items()
-            )
-            run = wb.train(self._data, spec, name=f"trial {number}: {words}", **resources)
-        except wb.SpecError as error:
-            self._record(number, error=str(error))
-            return {}
-        self._record(number, id=run.id)
-        return {number: run}
+            is_going = not run._job.standing().is_over
+            if self._note_figures(number, run) and self._params["stop_early"] and is_going:
+                self._record(number, {**self._records[str(number)], "is_poor": True})
+                run._job.ask_to_stop()
+        except WorkbenchError:  # it was deleted or damaged meanwhile
+            return False
+        return is_going
 
-    def _record(self, number: int, **facts: object) -> None:
-        self._records.setdefault(str(number), {}).update(facts)
-        write_json(self._context.folder.trials, self._records, durable=True)
+    def _start(self, trial: Trial) -> dict[int, Run]:
+        resources = {**self._params["each"], "on": self._client}
+        try:
+            if trial.run:
+                run: Run = trial.run.resume(**resources)
+            else:
+                spec = getattr(wb, self._params["family"])(**self._settings, **trial.choice)
+                run = wb.train(self._data, spec, name=trial.title, **resources)
+        except WorkbenchError as error:
+            cause = next((cause for cause, words in REFUSALS.items() if words in str(error)), "exception")
+            self._record(
+                trial.number, {"error": str(error), "cause": cause} | ({"id": trial.run.id} if trial.run else {})
+            )
+            return {}
+        self._record(trial.number, {"id": run.id})
+        return {trial.number: run}
+
+    def _record(self, number: int, record: Json) -> None:
+        self._records[str(number)] = record
+        write_record(self._context.folder.trials, self._records)
 
     def _note_figures(self, number: int, run: Run) -> bool:
         """Whether the trial has just reached a rung, below the median of those that were there before it."""

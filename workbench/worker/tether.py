@@ -1,4 +1,4 @@
-"""Make a worker obey stop requests, and never outlive its supervisor."""
+"""Make a worker obey stop requests, and never be without its supervisor."""
 
 import _thread
 import os
@@ -9,6 +9,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+
+import psutil
+
+from workbench.jobs import processes
 
 
 def tie_to_supervisor() -> None:
@@ -24,14 +28,18 @@ def tie_to_supervisor() -> None:
         fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
     threading.Thread(target=_end_on_close, args=(lifeline,), daemon=True).start()
+    threading.Thread(target=_keep_awake, args=(processes.Waker(os.getppid()),), daemon=True).start()
+
+
+def _keep_awake(supervisor: processes.Waker) -> None:
+    """While the supervisor is frozen, nothing holds the memory cap."""
+    while True:
+        time.sleep(0.25)
+        supervisor.look()
 
 
 def _end_on_close(lifeline: int) -> None:
     if sys.platform == "win32":
-        import psutil
-
-        from workbench.jobs import processes
-
         # A blocking read of a pipe would stall DLL loading in other threads, so the parent is watched.
         me = psutil.Process()
         parent = me.parent()

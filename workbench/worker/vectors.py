@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.files import read_json
-from workbench.model import MANIFEST
+from workbench.checksums import checked
+from workbench.model import read_model_manifest
 from workbench.units import MB
 from workbench.worker.graphs.store import StoredGraph
 from workbench.worker.rows import RowFile
@@ -22,6 +22,7 @@ class StoredVectors:
     """A row for each entity of the graph."""
 
     def __init__(self, graph: StoredGraph, folder: Path) -> None:
+        checked(folder / "vectors.npy")
         self.graph, self.folder, self.table = graph, folder, RowFile(folder, "vectors")
         self.dim: int = self.table.shape[1]
         self.metric = "cosine"  # the distance under which neighbours and maps mean what the model does
@@ -43,5 +44,5 @@ def open_vectors(graph: StoredGraph, folder: Path) -> StoredVectors:
     from workbench.worker.cells.scores import StoredCells
     from workbench.worker.embedding.stored import StoredModel
 
-    is_embedding = read_json(folder / MANIFEST).get("family", "embedding") == "embedding"
+    is_embedding = read_model_manifest(folder)["family"] == "embedding"
     return (StoredVectors if not is_embedding else StoredCells if graph.is_cells else StoredModel)(graph, folder)

@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import pyarrow as pa
 
+from workbench.checksums import checked
 from workbench.errors import InputError
 from workbench.worker.answers import cached_graph, cached_model
 from workbench.worker.cells.scores import StoredCells, softmax
@@ -77,7 +78,7 @@ def expression(graph: str, genes: list[str]) -> pa.Table:
     positions, cells = named.column("position").to_numpy(), named.counts[CELL]
     wanted = positions[named.find(genes, GENE)] - cells
     values = np.zeros((len(genes), cells), np.float32)
-    with h5py.File(named.expression_file, "r", locking=False) as file:
+    with h5py.File(checked(named.expression_file), "r", locking=False) as file:
         bounds = file["indptr"][:]
         for start in range(0, bounds[-1], 2**22):
             indices, data = (file[name][start : start + 2**22] for name in ("indices", "data"))

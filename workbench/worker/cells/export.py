@@ -7,6 +7,7 @@ import h5py
 import pandas as pd
 from scipy import sparse
 
+from workbench.checksums import checked
 from workbench.worker.cells.scores import StoredCells
 from workbench.worker.graphs.named import NamedGraph
 
@@ -14,7 +15,7 @@ from workbench.worker.graphs.named import NamedGraph
 def write_anndata(graph: NamedGraph, folder: Path, path: Path) -> None:
     model = StoredCells(graph, folder)
     cells, genes = graph.in_own_order(model.cells), graph.in_own_order(model.genes)
-    with h5py.File(graph.expression_file, "r", locking=False) as file:
+    with h5py.File(checked(graph.expression_file), "r", locking=False) as file:
         values = sparse.csr_matrix(
             tuple(file[name][:] for name in ("data", "indices", "indptr")), (len(cells), len(genes))
         )

@@ -7,7 +7,8 @@ import h5py
 import numpy as np
 import pyarrow as pa
 
-from workbench.files import Json, publish_once
+from workbench.checksums import publish_once
+from workbench.files import Json
 from workbench.graphs.layout import GraphFolder, Partitioning
 from workbench.jobs.context import Context
 from workbench.maps.folder import LIVE_POINTS

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from workbench.checksums import checked
 from workbench.errors import InputError
 from workbench.files import Json
 from workbench.jobs import limits
@@ -39,13 +40,13 @@ def _evaluate(params: Json, threads: int, report: Callable[[float, float], None]
         return given
     if other:
         file = other.graph.edge_file("train" if list(other.graph.num_edges) == ["train"] and split == "test" else split)
-    elif holdout.exists() and split not in graph.num_edges:
+    elif model.settings.holdout and split not in graph.num_edges:
         if split != "valid":
             raise InputError(
                 f'This graph has no {split!r} edges. evaluate("valid") ranks the edges that training held out. '
                 "For a test set, pass a file or a share to wb.read_edges, as in test=0.05."
             )
-        file = EdgeFile(holdout)
+        file = EdgeFile(checked(holdout))
     else:
         file = graph.edge_file(split)
     sums: dict[str, float] = {}

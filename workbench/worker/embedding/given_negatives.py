@@ -3,6 +3,7 @@
 import h5py
 import numpy as np
 
+from workbench.checksums import checked, was_stored
 from workbench.errors import InputError
 from workbench.files import Json
 from workbench.worker import metrics
@@ -17,9 +18,9 @@ PAIRS_AT_ONCE = 20_000
 def evaluate_given(model: StoredModel, split: str) -> Json | None:
     """None if the split has no such negatives."""
     graph = model.graph
-    if not graph.negatives_file.exists():
+    if not was_stored(graph.negatives_file):
         return None
-    with h5py.File(graph.negatives_file, "r", locking=False) as file:
+    with h5py.File(checked(graph.negatives_file), "r", locking=False) as file:
         if split not in file:
             return None
         given, edges = file[split], Edges.join(graph.edge_file(split).blocks())

@@ -8,11 +8,12 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from workbench.checksums import publish_once
 from workbench.embedding import pbg_config, planning
 from workbench.embedding.settings import Settings, for_each, write_settings
 from workbench.embedding.spec import Embedding
 from workbench.errors import InputError
-from workbench.files import Json, publish_once
+from workbench.files import Json
 from workbench.jobs.context import Context
 from workbench.worker.embedding.bags import write_bag_vectors
 from workbench.worker.embedding.starting import neutral_tables

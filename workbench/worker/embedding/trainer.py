@@ -11,6 +11,7 @@ from typing import cast
 
 import numpy as np
 
+from workbench.checksums import find_damage, seal
 from workbench.embedding import planning
 from workbench.embedding.folder import TrainingFolder
 from workbench.embedding.settings import Settings, write_settings
@@ -62,7 +63,8 @@ class Trainer:
 
     def _warm_start(self) -> Path | None:
         init = self.context.params["init"]
-        if init and not self.folder.warm_start.exists():
+        if init and (not self.folder.warm_start.exists() or find_damage(self.folder.warm_start)):
+            remove(self.folder.warm_start)  # it is a copy of what the earlier model has
             self.context.phase("copying the earlier model")
             with replacing(self.folder.warm_start, durable=True) as staged:
                 staged.mkdir()
@@ -70,6 +72,7 @@ class Trainer:
                 self.context.emit(
                     "facts", facts={"init": write_warm_start(staged, self.graph.path, self.settings, {**init, **paths})}
                 )
+                seal(staged)
         return self.folder.warm_start if init else None
 
     def train(self) -> None:
@@ -145,7 +148,7 @@ class Trainer:
         write_settings(staged, self.settings)
         model = cast(StoredModel, open_vectors(self.graph, staged))
         measures = self._validate(model, threads)
-        vectors = model.for_map(np.load(self.graph.sample_file))
+        vectors = model.for_map(self.graph.sample)
         record_sample(self.context, self.graph, self.ledger.epoch + 1, vectors, model.metric)
         model.table.close()
         self.ledger.record({"loss": loss, **measures})

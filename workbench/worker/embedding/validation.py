@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from workbench.checksums import find_damage, seal
 from workbench.embedding.settings import Settings
 from workbench.files import Json, replacing
 from workbench.graphs.layout import Partitioning
@@ -29,9 +30,10 @@ def arrange_edges(
     source = train.blocks
     if settings.holdout:
         splits = hold_out(train.blocks, {"valid": settings.holdout}, graph.num_entities, len(graph.relation_names))
-        if not holdout.exists():
+        if find_damage(holdout):  # or absent; the same edges are chosen each time
             with replacing(holdout, durable=True) as partial:
                 write_edges(partial, splits["valid"], graph.partitioning, False)
+            seal(holdout.parent, [holdout.name])
         valid = EdgeFile(holdout)
         held = valid.read(0, valid.size).hashes()
 

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from workbench import home
-from workbench.files import partial_name, publish_once, remove, stamp_of
+from workbench.checksums import find_damage, publish_once
+from workbench.files import partial_name, stamp_of
 
 if TYPE_CHECKING:
     from workbench.worker.graphs.named import NamedGraph
@@ -22,8 +23,9 @@ ENTRIES_AT_ONCE = 16_000_000
 
 def adjacency_of(graph: "NamedGraph", directed: bool) -> Path:
     """A folder with each node's distinct in-neighbours, itself left out. It is built once, in passes."""
-    target = home.cached("adjacency", graph.path, stamp_of(graph.manifest_file), directed)
-    if target.is_dir():
+    size = 8 * (graph.num_entities + graph.num_edges["train"])
+    target = home.cached("adjacency", graph.path, stamp_of(graph.manifest_file), directed, size=size)
+    if target.is_dir() and not find_damage(target, ("bounds.npy", "neighbors.int32")):
         return target
     (staged := partial_name(target)).mkdir()
     count, mirrors = graph.num_entities, not directed and not graph.manifest.get("symmetric")
@@ -46,7 +48,6 @@ def adjacency_of(graph: "NamedGraph", directed: bool) -> Path:
         file.write(bytes(4))  # an empty file cannot be mapped
     np.save(staged / "bounds.npy", np.cumsum(degrees))
     publish_once(staged, target)
-    remove(staged)
     return target
 
 

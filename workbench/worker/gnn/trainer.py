@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from workbench.checksums import seal
 from workbench.errors import InputError
 from workbench.files import Json, replacing
 from workbench.jobs.context import Context
@@ -41,7 +42,7 @@ class NodeTask(Task):
         self._nodes = {
             "train": self._labels.nodes("train"),
             "valid": valid[:: 1 + len(valid) // MOST_VALIDATED] if settings["fanouts"] else valid,
-            "map": np.load(graph.sample_file),
+            "map": graph.sample,
         }
         self._kept: dict[str, list[Inputs]] = {}
         if context.params["init"] and not (context.folder.inputs / "features").exists():
@@ -79,6 +80,7 @@ class NodeTask(Task):
         blocks = (block for _, block in open_vectors(old, init["model"]).blocks(rows))
         with replacing(self._context.folder.inputs / "features", durable=True) as staged:
             write_features(staged, blocks, np.arange(len(rows)), len(rows), "The embedding")
+            seal(staged)
 
     def _batches(self, role: str, nodes: np.ndarray, *seed: int) -> Iterable[Inputs]:
         batches = self._kept.get(role) or self.classifier.batches(nodes, seed)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import h5py
 import numpy as np
 
-from workbench.errors import InputError
+from workbench.damage import damaged
 from workbench.graphs.layout import FORMAT, Partitioning
 
 BLOCK_EDGES = 1_000_000
@@ -113,8 +113,8 @@ class EdgeFile:
         try:
             self._file = h5py.File(path, "r", locking=False)
             self._offsets = self._file["offsets"][:]
-        except (OSError, KeyError) as error:
-            raise InputError(f"{path} is missing or damaged ({error}). Delete its folder and import again.") from None
+        except (OSError, KeyError):
+            raise damaged(path) from None
         self._datasets = [self._file[name] for name in Edges._fields if name in self._file]
         self.size = int(self._offsets[-1])
         self.counts = np.diff(self._offsets).reshape(round((len(self._offsets) - 1) ** 0.5), -1)

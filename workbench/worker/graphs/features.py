@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
+from workbench.checksums import checked, was_stored
 from workbench.errors import InputError
 from workbench.files import Json
+from workbench.graphs.layout import CSR_PARTS
 from workbench.worker.tables.matrices import sparse_from_blocks
 
 DENSEST_SPARSE = 0.1
-CSR_PARTS = ("data", "indices", "indptr")
 
 
 def row_blocks(array: np.ndarray) -> Iterator[np.ndarray]:
@@ -63,7 +64,7 @@ def write_features(
 
 def open_features(folder: Path, dim: int) -> np.ndarray | sparse.csr_array:
     """Mapped, so that only the rows that are asked for are read."""
-    if (folder / "dense.npy").exists():
-        return np.load(folder / "dense.npy", mmap_mode="r")
-    data, indices, bounds = (np.load(folder / f"{name}.npy", mmap_mode="r") for name in CSR_PARTS)
+    if not any(was_stored(folder / f"{name}.npy") for name in CSR_PARTS):
+        return np.load(checked(folder / "dense.npy"), mmap_mode="r")
+    data, indices, bounds = (np.load(checked(folder / f"{name}.npy"), mmap_mode="r") for name in CSR_PARTS)
     return sparse.csr_array((data, indices, bounds), (len(bounds) - 1, dim))

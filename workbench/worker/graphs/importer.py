@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from workbench.checksums import publish_once
 from workbench.errors import InputError
-from workbench.files import Json, publish_once
+from workbench.files import Json
 from workbench.graphs.layout import GraphFolder, Partitioning
 from workbench.jobs.context import Context
 from workbench.worker.ahead import read_ahead

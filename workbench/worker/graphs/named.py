@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from workbench.checksums import checked
 from workbench.errors import InputError, suggest
 from workbench.worker.graphs.store import StoredGraph
 
@@ -20,7 +21,7 @@ Name = str | list[str]
 
 class NamedGraph(StoredGraph):
     def column(self, name: str) -> pa.ChunkedArray:
-        with pq.ParquetFile(self.entities_file) as file:
+        with pq.ParquetFile(checked(self.entities_file)) as file:
             return file.read([name], use_threads=False)[name]
 
     @cached_property
@@ -115,7 +116,7 @@ class NamedGraph(StoredGraph):
         """Name, type where there are several, degree and labels of the given entities, read group by group."""
         order = np.argsort(entities, kind="stable")
         ascending, parts, start = entities[order], [], 0
-        with pq.ParquetFile(self.entities_file) as file:
+        with pq.ParquetFile(checked(self.entities_file)) as file:
             for batch in file.iter_batches(250_000, use_threads=False):
                 low, high = np.searchsorted(ascending, [start, start + len(batch)])
                 parts.append(batch.take(ascending[low:high] - start))

@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from workbench.checksums import publish_once
 from workbench.errors import InputError
-from workbench.files import Json, publish_once
+from workbench.files import Json
 from workbench.graphs.layout import GraphFolder, Partitioning
 from workbench.worker.graphs.builder import GraphParts, write_graph
 from workbench.worker.graphs.edges import Edges

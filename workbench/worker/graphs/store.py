@@ -6,6 +6,7 @@ from functools import cached_property
 import h5py
 import numpy as np
 
+from workbench.checksums import checked
 from workbench.errors import InputError
 from workbench.graphs.layout import GraphFolder
 from workbench.worker.graphs.edges import EdgeFile, Edges
@@ -18,7 +19,12 @@ class StoredGraph(GraphFolder):
                 f"This graph has no {split!r} edges, only {' and '.join(map(repr, self.num_edges))}. To have some, "
                 "pass a file or a share to wb.read_edges, as in test=0.05."
             )
-        return EdgeFile(self.edges_file(split))
+        return EdgeFile(checked(self.edges_file(split)))
+
+    @cached_property
+    def sample(self) -> np.ndarray:
+        """The entities on live maps."""
+        return np.load(checked(self.sample_file))
 
     def all_edges(self) -> Iterator[Edges]:
         for split in self.num_edges:
@@ -46,7 +52,7 @@ class StoredGraph(GraphFolder):
         """For each featurized type, `offsets` and `members`: entity i has `members[offsets[i] : offsets[i + 1]]`."""
         if not self.num_features:
             return {}
-        with h5py.File(self.bags_file, "r", locking=False) as file:
+        with h5py.File(checked(self.bags_file), "r", locking=False) as file:
             return {
                 int(t): (file[t]["offsets"][:].astype(np.int64), file[t]["members"][:].astype(np.int64)) for t in file
             }
@@ -54,5 +60,5 @@ class StoredGraph(GraphFolder):
     def features(self, type_: int) -> list[str]:
         if not self.feature_span(type_):
             return []
-        with h5py.File(self.bags_file, "r", locking=False) as file:
+        with h5py.File(checked(self.bags_file), "r", locking=False) as file:
             return list(file[f"{type_}/features"].asstr()[:])

@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 
+from workbench.checksums import checked, find_damage
 from workbench.files import replacing
 from workbench.graphs.layout import GraphFolder
 from workbench.jobs.context import Context
@@ -21,9 +22,9 @@ def record_sample(
 ) -> None:
     """`vectors` are those of the graph's sample, and `predicted` is a class for each that can colour the map."""
     folder = MapFolder(context.folder.map)
-    if not folder.points_file("graph").exists():
+    if find_damage(folder.points_file("graph")):
         folder.path.mkdir(exist_ok=True)
         with replacing(folder.points_file("graph")) as partial:
-            shutil.copyfile(graph.sample_table, partial)
+            shutil.copyfile(checked(graph.sample_table), partial)
     facts = {"epoch": epoch, "points": "graph", "total": graph.num_entities, "metric": metric}
     snapshots.record(folder, epoch, vectors, {**facts, "predicted": predicted} if predicted else facts)

@@ -26,7 +26,7 @@ def work(context: Context) -> Json:
     params, rng = context.params, np.random.default_rng(0)
     graph, folder = NamedGraph(Path(params["graph"])), MapFolder(Path(params["map"]))
     model, count = open_vectors(graph, Path(params["model"])), min(params["points"], graph.num_entities)
-    sample = rng.permutation(np.load(graph.sample_file))  # first come those that live maps show
+    sample = rng.permutation(graph.sample)  # first come those that live maps show
     others = rng.permutation(np.delete(np.arange(graph.num_entities), sample)) if count > len(sample) else sample[:0]
     entities = np.sort(np.concatenate([sample, others])[:count])
     chosen = np.sort(rng.choice(count, min(count, LANDMARKS, max(2000, int(MOST_COMPARISONS / count))), replace=False))

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from workbench.checksums import publish_once
 from workbench.errors import WorkbenchError
-from workbench.files import Json, publish_once
+from workbench.files import Json
 from workbench.jobs.context import Context
 from workbench.model import MANIFEST, read_model_manifest
 from workbench.worker.devices import choose_device

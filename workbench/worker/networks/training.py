@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from workbench.errors import InputError
+from workbench.checksums import checked
 from workbench.files import Json
 from workbench.jobs.context import Context, Diverged
 from workbench.model import write_model_manifest
@@ -71,11 +71,8 @@ def weights_of(network: torch.nn.Module) -> Arrays:
 
 
 def read_arrays(path: Path) -> Arrays:
-    try:
-        with np.load(path) as file:
-            return dict(file)
-    except Exception as error:  # zip, zlib and NumPy each have their own
-        raise InputError(f"{path} is missing or damaged ({error}). Restore it from a copy, or train again.") from None
+    with np.load(checked(path)) as file:
+        return dict(file)
 
 
 def load_weights(network: torch.nn.Module, weights: Arrays) -> None:

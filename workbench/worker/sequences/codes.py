@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from workbench.checksums import checked
+from workbench.damage import damaged
 from workbench.errors import InputError
 from workbench.files import Json
 from workbench.graphs.layout import SPLITS
@@ -61,13 +63,14 @@ class StoredSequences(NamedGraph):
 
     @cached_property
     def _packed(self) -> np.ndarray:
-        return np.memmap(
-            self.path / "codes.uint8", np.uint8, "r", shape=(self.num_entities, (self.facts["length"] + 1) // 2)
-        )
+        path, shape = checked(self.path / "codes.uint8"), (self.num_entities, (self.facts["length"] + 1) // 2)
+        if path.stat().st_size < shape[0] * shape[1]:
+            raise damaged(path)
+        return np.memmap(path, np.uint8, "r", shape=shape)
 
     @cached_property
     def targets(self) -> np.ndarray:
-        return np.load(self.path / "targets.npy", mmap_mode="r")
+        return np.load(checked(self.path / "targets.npy"), mmap_mode="r")
 
     def codes(self, rows: np.ndarray) -> np.ndarray:
         packed = np.asarray(self._packed[rows])
@@ -76,4 +79,4 @@ class StoredSequences(NamedGraph):
     def rows(self, split: str) -> np.ndarray:
         if split not in self.facts["splits"]:
             raise InputError(f"There are no {split!r} sequences, only {' and '.join(map(repr, self.facts['splits']))}.")
-        return np.flatnonzero(np.load(self.path / "splits.npy") == SPLITS.index(split))
+        return np.flatnonzero(np.load(checked(self.path / "splits.npy")) == SPLITS.index(split))

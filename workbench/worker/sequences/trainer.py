@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from workbench.files import Json
+from workbench.jobs.checkpoints import Checkpoints
 from workbench.jobs.context import Context
 from workbench.worker import metrics
 from workbench.worker.devices import choose_device
@@ -56,7 +57,7 @@ class SequenceTask(Task):
         self.criterion = f"valid_{self._measure}"
         torch.manual_seed(settings["seed"])
         self.network = Network(settings)
-        if init and not context.folder.checkpoints.joinpath("pointer.json").exists():
+        if init and not Checkpoints(context.folder.checkpoints).pointer():
             earlier = read_arrays(context.folder.resolve(init["model"]) / "weights.npz")
             kept = {
                 name: array for name, array in earlier.items() if name.startswith(("first", "convolutions", "dense"))
@@ -132,7 +133,7 @@ class SequenceTask(Task):
         return {} if np.isnan(mean := metrics.mean_known(self._by_target)) else {self.criterion: mean}
 
     def show(self, epoch: int) -> None:
-        codes = self._data.codes(np.load(self._data.sample_file))
+        codes = self._data.codes(self._data.sample)
         record_sample(self._context, self._data, epoch, self.network.outputs(codes)[0], "cosine")
         matrices, sites = count_sites(self.network, codes[:LIVE_SEQUENCES])
         clearest = np.argsort(-bits(matrices).sum(axis=1) * np.log1p(sites))[:LIVE_LOGOS]

@@ -1,0 +1,149 @@
+"""Tell whether stored files are whole.
+
+A folder that is written once is sealed with `checksums.json`, which has the size and XXH3 hash of each file in it.
+Where that is absent, as in what the first release stored, or is itself unreadable, a file is judged by the marks that
+its format has at the start and the end.
+
+A user may replace a table of an export with `numpy.save`. Our own tables have a wider header than NumPy writes, so one
+that is well formed and shorter by just that much was written on purpose: no damage looks like that.
+"""
+
+import json
+import math
+import os
+import zipfile
+from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path
+from typing import BinaryIO
+
+import xxhash
+
+from workbench.damage import damaged
+from workbench.files import Json, publish, read_json, remove, write_json
+
+CHECKSUMS = "checksums.json"
+BLOCK_BYTES = 2**18  # stays in the processor's cache between reading and hashing
+WIDER_HEADER = 64
+FOLDER = "folder"  # stands for a folder, which has checksums of its own
+
+
+def seal(folder: Path, names: Iterable[str] | None = None) -> None:
+    """Record the files of a folder and of those within it, or only the named ones."""
+    listing: Json = {}
+    for name in _visible(folder) if names is None else names:
+        if is_folder := (folder / name).is_dir():
+            seal(folder / name)
+        listing[name] = FOLDER if is_folder else _fingerprint(folder / name)
+    write_json(folder / CHECKSUMS, listing)
+
+
+def checked(path: Path) -> Path:
+    """The path of a file or folder that is whole. Anything else raises Damaged."""
+    if bad := find_damage(path):
+        raise damaged(bad)
+    return path
+
+
+def check_folder(folder: Path, expected: Iterable[str] = ()) -> None:
+    if bad := find_damage(folder, expected):
+        raise damaged(bad)
+
+
+def find_damage(path: Path, expected: Iterable[str] = ()) -> Path | None:
+    """This file if it is not whole; of a folder, the first such file. `expected` names files that it must have."""
+    if not path.is_dir():
+        return None if _is_whole(path) else path
+    listed = read_json(path / CHECKSUMS)
+    others = (name for name in _visible(path) if not listed or (path / name).is_dir())
+    return next(filter(None, (find_damage(path / name) for name in dict.fromkeys([*expected, *listed, *others]))), None)
+
+
+def was_stored(path: Path) -> bool:
+    """Whether a file that only some folders have is there, or ought to be."""
+    return path.exists() or path.name in read_json(path.parent / CHECKSUMS)
+
+
+def publish_once(staged: Path, target: Path) -> None:
+    """Seal and publish a folder whose name stands for its content. One that is there stays, mended if need be."""
+    seal(staged)
+    try:
+        publish(staged, target)
+    except OSError:
+        if not target.is_dir():
+            raise
+        files = [path.relative_to(staged) for path in staged.rglob("*") if path.is_file()]
+        if find_damage(target, (file.as_posix() for file in files if file.name != CHECKSUMS)):
+            for file in sorted(files, key=lambda file: file.name == CHECKSUMS):
+                (target / file).parent.mkdir(exist_ok=True, parents=True)
+                publish(staged / file, target / file)
+        remove(staged)
+
+
+def stamps_in(folder: Path) -> tuple[object, ...]:
+    """Differs once any file directly in the folder has been changed, replaced or removed."""
+    return tuple((name, _stamp((folder / name).stat())) for name in _visible(folder))
+
+
+def _visible(folder: Path) -> list[str]:
+    return sorted(path.name for path in folder.glob("[!.]*") if path.name != CHECKSUMS)
+
+
+def _stamp(stat: os.stat_result) -> tuple[int, ...]:
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
+def _is_whole(path: Path) -> bool:
+    recorded = read_json(path.parent / CHECKSUMS).get(path.name)
+    try:
+        return _matches(path, _stamp(path.stat()), json.dumps(recorded))
+    except OSError:
+        return False
+
+
+@lru_cache(1024)
+def _matches(path: Path, _stamp: object, recorded: str) -> bool:
+    """Cached, so that a process reads a file for this once, until the file changes."""
+    if entry := json.loads(recorded):
+        is_replaced = path.suffix == ".npy" and entry[0] == path.stat().st_size + WIDER_HEADER
+        if not is_replaced:
+            return _fingerprint(path) == entry
+    with path.open("rb") as file:
+        try:
+            return _has_its_marks(file, path.suffix)
+        except (ValueError, zipfile.BadZipFile):
+            return False
+
+
+def _fingerprint(path: Path) -> list[object]:
+    digest, block, size = xxhash.xxh3_64(), memoryview(bytearray(BLOCK_BYTES)), 0
+    with path.open("rb", buffering=0) as file:
+        while count := file.readinto(block):
+            digest.update(block[:count])
+            size += count
+    return [size, digest.hexdigest()]
+
+
+def _has_its_marks(file: BinaryIO, suffix: str) -> bool:
+    head, size = file.read(48), file.seek(0, os.SEEK_END)
+    file.seek(max(0, size - 4))
+    end = file.read()
+    file.seek(0)
+    match suffix:
+        case ".json":
+            return isinstance(json.load(file), dict)
+        case ".npy":
+            from numpy.lib import format as npy
+
+            read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+            shape, _, dtype = read_header(file)
+            return size >= file.tell() + math.prod(shape) * dtype.itemsize
+        case ".npz":
+            return zipfile.ZipFile(file).testzip() is None
+        case ".parquet":
+            return head[:4] == end == b"PAR1"
+        case ".h5":  # the superblock, of version 0 as h5py writes it, says where the file ends
+            return head.startswith(b"\x89HDF") and (head[8:9] != b"\0" or size >= int.from_bytes(head[40:], "little"))
+        case ".pickle":
+            return head.startswith(b"\x80") and end.endswith(b".")
+    return size > 0

@@ -1,0 +1,38 @@
+"""The error for a stored file that cannot be trusted. Its remedy follows from where the file lies."""
+
+import re
+from pathlib import Path
+
+from workbench.errors import Damaged, handle_of
+
+REMEDY_BY_AREA = {
+    "graphs": "read the data again with the same call, which mends this import for all its runs",
+    "sequences": "read the sequences again with the same call, which mends this import for all its runs",
+    "models": "open the PyTorch-BigGraph checkpoint again, which mends this conversion",
+    "cache": "make the same call again, which computes it anew",
+}
+
+
+def damaged(path: Path, more: str = "", *, resumable: bool = True) -> Damaged:
+    remedy = _remedy(path) if resumable else "start a new run"
+    return Damaged(f"{path} is damaged, missing or cut short. Restore it from a copy, or {remedy}.{more}")
+
+
+def _remedy(path: Path) -> str:
+    for folder in path.parents:
+        if folder.parent.name in REMEDY_BY_AREA and re.fullmatch(r"(\w+-)?[0-9a-f]{20}", folder.name):
+            return REMEDY_BY_AREA[folder.parent.name]
+        if folder.parent.name == "runs" and re.match(r"\d{8}-\d{6}-", folder.name):
+            return _remedy_in_run(folder, path.relative_to(folder).parts)
+    return "export the model again from its run"
+
+
+def _remedy_in_run(run: Path, parts: tuple[str, ...]) -> str:
+    resume = f"call {handle_of(run.name)}.resume()"
+    if parts[0] in ("holdout.h5", "result"):
+        return f"{resume}, which makes it again"
+    if parts[-1] == "status.json":
+        return f"{resume} to carry on"
+    if parts[0] == "checkpoints" and any(other.name != parts[1] for other in run.glob("checkpoints/epoch-*/")):
+        return f"{resume}, which goes on from another checkpoint if that is whole"
+    return "start a new run"

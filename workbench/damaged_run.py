@@ -1,0 +1,40 @@
+"""The handle of a run whose own description cannot be read. It can still be listed, stopped and deleted."""
+
+from pathlib import Path
+from typing import NoReturn
+
+from workbench.errors import Damaged
+from workbench.files import Json, read_json
+from workbench.jobs.job import Job, Standing
+from workbench.run import Run
+
+
+class DamagedRun(Run):
+    _subject = "The run"
+
+    def __init__(self, path: Path, error: Damaged) -> None:
+        self._job = _UnreadableJob(path, error)
+
+    def _kept(self) -> str:
+        return "Nothing in its folder was deleted."
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise Damaged(str(self.diagnosis))
+
+    _is_complete = _next_request = _result = _refuse  # type: ignore[assignment]
+
+
+class _UnreadableJob(Job):
+    def __init__(self, path: Path, error: Damaged) -> None:
+        stand_in = {"kind": "", "name": path.name, "created": path.stat().st_mtime}
+        super().__init__(path, stand_in | read_json(path / "job.json"))
+        self._message = str(error)
+
+    def request(self) -> Json:
+        raise Damaged(self._message)
+
+    def standing(self) -> Standing:
+        if self.folder.attempts() and not (standing := super().standing()).is_over:
+            return standing
+        verdict = {"status": "failed", "cause": "damaged", "message": self._message, "changes": None}
+        return Standing(self.folder.attempt(1), "failed", {}, verdict)

@@ -1,0 +1,74 @@
+"""Bring a function's result into the kernel, once it is known to do no harm there.
+
+Unpickling runs code, and can take a hundred times the size of the file. So all but a small result of plain values is
+first unpickled by a worker, which may crash in the kernel's place, and which measures it.
+"""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from workbench.checksums import checked, stamps_in
+from workbench.errors import Damaged, WorkbenchError
+from workbench.functions import parcels
+from workbench.jobs import errands, queries
+from workbench.jobs.bars import wait_with_bar
+from workbench.jobs.job import Request
+from workbench.units import MB, show_bytes
+
+SMALL_BYTES = MB // 4
+PATIENCE_SECONDS = 120  # and a second for each megabyte
+WORKER_BYTES = 64 * MB
+ADVICE = "Have the function return plain values, or write the object to a file and return the path."
+
+_rehearsed: dict[object, int] = {}
+
+
+def take(folder: Path) -> Any:
+    size, arrays = checked(folder / parcels.PICKLE).stat().st_size, parcels.array_bytes(folder)
+    room = int(2.7 * queries.room())  # nine tenths of what is free, since only the kernel holds a copy
+    _check_room(size + arrays, room)
+    if size < SMALL_BYTES:
+        with suppress(parcels.NotPlain):
+            return parcels.unpack(folder, mapped=False, plain=True)["the result"]
+    _check_room(_rehearse(folder, room - arrays) + arrays, room)
+    return parcels.unpack(folder, mapped=False)["the result"]
+
+
+def _check_room(need: int, room: int, bound: str = "about") -> None:
+    if need > room:
+        raise WorkbenchError(
+            f"The result would take {bound} {show_bytes(need)}, which the kernel cannot safely hold. Free some memory "
+            "and call result() again. Arrays that are returned in plain dicts or lists stay on disk."
+        )
+
+
+def _rehearse(folder: Path, room: int) -> int:
+    """The memory that the result takes, apart from its large arrays."""
+    if (key := (folder, stamps_in(folder))) in _rehearsed:
+        return _rehearsed[key]
+    patience = PATIENCE_SECONDS + (folder / parcels.PICKLE).stat().st_size / MB
+    with errands.errand("rehearse", "Checking the result") as job:
+        params = {"folder": str(folder), "path": [*map(str, sys.path)]}
+        job.start(Request(params, memory=max(room, 0) + WORKER_BYTES))
+        verdict = (standing := wait_with_bar(job, patience)).verdict
+        if standing.status == "finished":
+            return _rehearsed.setdefault(key, job.result()["bytes"])
+    if not verdict:
+        raise WorkbenchError(f"The result was still being unpickled after {patience:.0f} s, so it is left. {ADVICE}")
+    if (
+        verdict.get("error") == "ModuleNotFoundError"
+        and verdict["message"].rstrip("'").rpartition("'")[2] in sys.modules
+    ):
+        return 0  # a module that this kernel has, and that no other process can import
+    if verdict.get("cause") == "damaged":
+        raise Damaged(verdict["message"])
+    if verdict.get("cause") == "out_of_memory":
+        _check_room(max(standing.report["peak"], room + 1), room, "more than")
+    ended = f"ended the process, with {verdict.get('signal') or 'exit code ' + str(verdict.get('exit_code'))}"
+    happened = f"raised {verdict['error']}: {verdict['message'].rstrip('.')}" if "error" in verdict else ended
+    raise WorkbenchError(
+        f"The result in {folder} was tried in a worker first, and unpickling it {happened}. The kernel has not "
+        f"loaded it. {ADVICE}"
+    )

@@ -1,0 +1,60 @@
+"""Find the checkpoint that a run can go on from, when some may be damaged. This only reads."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from workbench.checksums import find_damage
+from workbench.damage import damaged
+from workbench.files import Json, read_json
+from workbench.jobs.checkpoints import Checkpoints
+from workbench.model import MANIFEST, model_files
+
+RESUMING_FILES = {
+    "embedding": ("vector_sums.npy", "relation_sums.npy", "global_sums.npy"),
+    "network": ("latest.npz", "optimizer.npz"),
+}
+
+
+@dataclass(frozen=True)
+class Start:
+    pointer: Json  # empty for a run that has saved nothing
+    damage: dict[int, Path]  # the epochs that are passed over, each with the file at fault
+
+    @property
+    def warning(self) -> str:
+        return (
+            f"{next(iter(self.damage.values()))} is damaged, so the run goes on from epoch {self.pointer['latest']}. "
+            "What is left of that checkpoint stays beside the others, in a folder named damaged-*."
+        )
+
+
+def find_start(checkpoints: Checkpoints) -> Start:
+    """Raises Damaged if there were checkpoints and none is whole: starting afresh would hide that they are lost."""
+    if not (pointer := checkpoints.pointer()):
+        return Start({}, {})
+    damage: dict[int, Path] = {}
+    earlier = [epoch for epoch in reversed(checkpoints.epochs()) if epoch < pointer["latest"]]
+    for latest in (pointer["latest"], *earlier):
+        if not (bad := damage_to_resuming(checkpoints.path(latest))):
+            break
+        damage[latest] = bad
+    else:
+        has_model = not damage_to_model(checkpoints.path(pointer["best"]))
+        more = " No other checkpoint is whole, so nothing was started, and nothing was deleted."
+        raise damaged(damage[pointer["latest"]], more + " result() still gives the model." * has_model, resumable=False)
+    if (best := pointer["best"]) < latest and (bad := damage_to_model(checkpoints.path(best))):
+        damage[best] = bad
+    if best in damage:
+        rows = checkpoints.rows_until(latest)
+        state = checkpoints.state_after(rows[-1:] if best < latest else rows, latest)
+        pointer = {**pointer, "best": latest, "state": state}
+    return Start({**pointer, "latest": latest}, damage)
+
+
+def damage_to_model(checkpoint: Path) -> Path | None:
+    return next(filter(None, map(find_damage, model_files(checkpoint))), None)
+
+
+def damage_to_resuming(checkpoint: Path) -> Path | None:
+    kind = "embedding" if read_json(checkpoint / MANIFEST).get("family") == "embedding" else "network"
+    return damage_to_model(checkpoint) or find_damage(checkpoint, RESUMING_FILES[kind])

@@ -1,0 +1,98 @@
+"""One trial of a sweep as it stands now: its real settings, its figure, and whether it is still owed."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from workbench.errors import Damaged
+from workbench.files import Json
+from workbench.model_run import ModelRun
+
+RESOURCES = ("memory", "device")  # the remedies that resuming a sweep can pass on to its trials
+
+
+def in_words(settings: Json) -> str:
+    return ", ".join(
+        f"{n}={value:.3g}" if isinstance(value, float) else f"{n}={value}" for n, value in settings.items()
+    )
+
+
+@dataclass(frozen=True)
+class Trial:
+    number: int
+    choice: Json  # from the grid
+    record: Json  # the leader's: the run's `id`, `is_poor`, and the `error` and `cause` of a refusal
+    run: ModelRun | None = None
+    damage: str = ""  # why its run cannot be opened
+
+    @cached_property
+    def figure(self) -> dict[str, float]:
+        """The best saved validation figure under its name, or nothing."""
+        if not self.run:
+            return {}
+        state = self.run._checkpoints.pointer().get("state", {})
+        best = state.get("best", {})
+        name = state.get("criterion") or self.run._job.progress().criterion
+        name = name or next((column for column in best if column.startswith("valid_")), "")
+        return {name: best[name]} if name in best and best[name] == best[name] else {}
+
+    @cached_property
+    def changes(self) -> Json:
+        """The settings that were changed when it was resumed."""
+        with suppress(Damaged):
+            if self.run and len(attempts := self.run._job.folder.attempts()) > 1:
+                params = (attempts[index].read_request()["params"] for index in (0, -1))
+                first, last = (own.get("spec", own["settings"]) for own in params)
+                return {name: last[name] for name in self.run._changeable if last[name] != first[name]}
+        return {}
+
+    @property
+    def title(self) -> str:
+        return f"trial {self.number}: {in_words(self.choice | self.changes)}"
+
+    @cached_property
+    def failure(self) -> tuple[str, str] | None:
+        """The cause, and a line on it."""
+        if self.damage:
+            return "damaged", self.damage
+        if self.run and not self.run._job.standing().is_over:
+            return None
+        if "error" in self.record and not (self.run and self.run.status == "finished"):
+            return self.record.get("cause", "exception"), self.record["error"]
+        diagnosis = self.run and self.run.diagnosis
+        return (diagnosis.cause, diagnosis.message.partition("\n")[0]) if diagnosis else None
+
+    @property
+    def is_owed(self) -> bool:
+        """Whether resuming the sweep takes it up. One that diverged would only do so again."""
+        if not self.run:
+            return "id" not in self.record
+        if self.failure:
+            return self.failure[0] != "diverged"
+        return self.run.status == "stopped" and not self.record.get("is_poor")
+
+    def row(self, changed: Iterable[str]) -> Json:
+        """For the leaderboard. `changed` are settings beyond the grid's, which some trial was resumed with."""
+        row = {"trial": self.number, **self.choice}
+        status = "failed" if self.failure else "deleted" if "id" in self.record else "waiting"
+        if self.run:
+            settings, status = self.run._job.request()["params"]["settings"], self.run.status
+            row |= {name: settings[name] for name in changed} | self.figure
+            row["epochs done"] = self.run._job.progress().last_row.get("epoch", 0)
+            status = "stopped early" if self.record.get("is_poor") and status == "stopped" else status
+        return {**row, "status": status, "note": self.failure[1] if self.failure else ""}
+
+
+def remedy_for(trials: list[Trial]) -> Json | None:
+    """The changes with which to resume their sweep, or None if no trial is owed."""
+    if not (owed := [trial for trial in trials if trial.is_owed]):
+        return None
+    changes: Json = {}
+    for trial in owed:
+        if trial.record.get("cause") == "out_of_memory":
+            changes["memory"] = None
+        elif trial.run:
+            own = trial.run._remedy(trial.run._job.standing()) or {}
+            changes |= {name: value for name, value in own.items() if name in RESOURCES}
+    return changes
