@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.parse import urlparse
 
 import nbformat
@@ -29,8 +30,8 @@ CHROMIUM_FLAGS = [
 
 
 @contextmanager
-def running_lab(folder):
-    """Yields a function that opens a notebook with the given cells."""
+def running_lab(folder, **variables):
+    """Yields a function that opens a notebook with the given cells, or a copy of the one at a path."""
     chromium = os.environ.get("WORKBENCH_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
         missing("needs Chromium on PATH, or WORKBENCH_CHROMIUM")
@@ -46,7 +47,7 @@ def running_lab(folder):
         "WORKBENCH_HOME": "home",
     }
     environment, token = (
-        {**os.environ, **{name: str(folder / place) for name, place in places.items()}},
+        {**os.environ, **{name: str(folder / place) for name, place in places.items()}, **variables},
         secrets.token_hex(16),
     )
     options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", f"--IdentityProvider.token={token}"]
@@ -72,9 +73,11 @@ class Notebook:
         name = secrets.token_hex(4)
         self.path, self.outside_requests = folder / f"{name}.ipynb", []
         kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-        nbformat.write(
-            nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)), metadata=kernel), self.path
-        )
+        if isinstance(cells, Path):
+            shutil.copy(cells, self.path)
+        else:
+            made = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)), metadata=kernel)
+            nbformat.write(made, self.path)
         self.page = browser.new_page(viewport={"width": width, "height": 1300})
         self.page.set_default_timeout(180_000)
         self.page.route(lambda url: urlparse(url).hostname != "127.0.0.1" and url.startswith("http"), self._refuse)
@@ -103,6 +106,32 @@ class Notebook:
         )
         return self.output(index)
 
+    def run_all(self):
+        """Without waiting. `wait_for_cells` does that."""
+        self.page.evaluate("window.cell = jupyterapp.commands.execute('notebook:run-all-cells'); 0")
+
+    def wait_for_cells(self):
+        self.page.evaluate("window.cell.then(() => 0)")
+        errors = self.page.locator("[data-mime-type='application/vnd.jupyter.error'], .ansi-red-fg")
+        assert not errors.count(), errors.all_inner_texts()
+
+    def execute(self, code):
+        """In the kernel, from no cell."""
+        kernel = "jupyterapp.shell.currentWidget.sessionContext.session.kernel"
+        self.page.evaluate(f"code => {kernel}.requestExecute({{code}}).done.then(() => 0)", code)
+
+    def saved_html(self, index):
+        self.command("docmanager:save")
+        outputs = [cell for cell in nbformat.read(self.path, 4).cells if cell.cell_type == "code"][index].outputs
+        return "".join(output.get("data", {}).get("text/html", "") for output in outputs)
+
+    def reopen_without_a_kernel(self):
+        self.command("docmanager:save")
+        self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+        self.page.evaluate("jupyterapp.shell.currentWidget.dispose()")
+        preference = {"shouldStart": False, "canStart": False}
+        self.command("docmanager:open", path=self.path.name, kernelPreference=preference)
+
     def run(self, index):
         output = self.start(index)
         self.page.evaluate("window.cell.then(() => 0)")
@@ -126,3 +155,19 @@ class Notebook:
     def close(self):
         self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
         self.page.close()
+
+
+def lasso(view, share=1.0):
+    """Draw around the left `share` of a map, whose lasso is chosen."""
+    canvas, mouse = view.locator(".plot canvas").first, view.page.mouse
+    canvas.evaluate("canvas => canvas.scrollIntoView({block: 'center'})")
+    box = canvas.bounding_box()
+    right, bottom = share * box["width"] - 2, box["height"] - 2
+    corners = [(box["x"] + x, box["y"] + y) for x, y in ((2, 2), (right, 2), (right, bottom), (2, bottom), (2, 2))]
+    mouse.move(*corners[0])
+    mouse.down()
+    for corner in corners[1:]:
+        for _ in range(2):
+            mouse.move(*corner, steps=4)
+            view.page.wait_for_timeout(60)
+    mouse.up()

@@ -1,16 +1,23 @@
 """Every view, as a person meets it."""
 
 import io
+import json
 import re
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
 from conftest import end_jobs
-from lab import running_lab
-from support import FOREVER, HOSTILE, clustered_edges, until
+from lab import lasso, running_lab
+from support import FOREVER, HOSTILE, ROOT, clustered_edges, until
 
 GRAPH = "import time, workbench as wb\ngraph = wb.read_edges('clusters.csv', valid=0.05, partitions=3)\n"
 ENDLESS = GRAPH + f"run = wb.train(graph, wb.Embedding(dim=16, epochs={FOREVER}), name='endless', threads=1)\nrun"
@@ -34,7 +41,7 @@ def lab(tmp_path_factory):
 @pytest.fixture
 def notebook(lab):
     (folder, open_notebook), opened = lab, []
-    yield lambda *cells: opened.append(open_notebook(cells)) or opened[-1]
+    yield lambda *cells: opened.append(open_notebook(cells[0] if isinstance(cells[0], Path) else cells)) or opened[-1]
     try:
         for book in opened:
             assert book.outside_requests == []
@@ -101,7 +108,7 @@ def test_a_crash_is_shown_with_its_log(notebook):
         f"import ctypes, workbench as wb\n"
         f"wb.submit(lambda: (print({HOSTILE!r}), wb.report(**{{{HOSTILE!r}: 1}}), ctypes.string_at(0)))"
     ).run(0)
-    expect(view.get_by_role("alert")).to_contain_text(re.compile("SIGSEGV.*run.resume"))
+    expect(view.get_by_role("alert")).to_contain_text(re.compile(r'SIGSEGV.*wb.attach\("[\w-]+"\).resume\(\)'))
     expect(view.get_by_text(f"{HOSTILE} by epoch")).to_be_visible()
     view.get_by_text("Log", exact=True).click()
     expect(view.locator(".scroll")).to_contain_text(HOSTILE)
@@ -129,24 +136,7 @@ def test_the_map_searches_hovers_clicks_and_lassoes(notebook):
     expect(view).to_contain_text(f"Nearest to {HOSTILE}")
 
     view.locator(".plot button").nth(1).click()
-    box = view.locator(".plot canvas").first.bounding_box()
-    corners = [
-        (box["x"] + across, box["y"] + down)
-        for across, down in (
-            (2, 2),
-            (box["width"] - 2, 2),
-            (box["width"] - 2, box["height"] - 2),
-            (2, box["height"] - 2),
-            (2, 2),
-        )
-    ]
-    mouse.move(*corners[0])
-    mouse.down()
-    for corner in corners[1:]:
-        for _ in range(2):
-            mouse.move(*corner, steps=4)
-            book.page.wait_for_timeout(60)
-    mouse.up()
+    lasso(view)
     expect(view).to_contain_text("40 selected")
     expect(book.run(1)).to_contain_text("40 True")
 
@@ -199,7 +189,9 @@ def test_the_run_browser_compares_and_manages_runs(notebook):
         going.get_by_role("button", name=action).click()
         expect(going.locator(".badge")).to_have_text(status)
     done.get_by_role("button", name="Open").click()
-    expect(view.get_by_text("Overview")).to_be_visible()
+    expect(view.get_by_text("Overview")).to_be_in_viewport()
+    done.get_by_role("button", name="Close").click()
+    expect(view.get_by_text("Overview")).to_have_count(0)
     for action in ("Delete", "Keep", "Delete", "Delete for good"):
         expect(view.locator(".run-row")).to_have_count(2)
         going.get_by_role("button", name=action, exact=True).click()
@@ -207,7 +199,8 @@ def test_the_run_browser_compares_and_manages_runs(notebook):
 
 
 def test_the_launcher_checks_estimates_starts_and_gives_the_python(notebook):
-    view = notebook(GRAPH + "wb.widgets.Launcher({'graph': graph})").run(0)
+    book = notebook(GRAPH + "before = len(wb.runs())\nwb.widgets.Launcher({'graph': graph})", "len(wb.runs()) - before")
+    view = book.run(0)
     for name, value, expected in (
         ("dim", "7", "must be even"),
         ("dim", "8", "about 3"),
@@ -216,5 +209,188 @@ def test_the_launcher_checks_estimates_starts_and_gives_the_python(notebook):
         view.get_by_label(name, exact=True).fill(value)
         view.get_by_label(name, exact=True).press("Enter")
         expect(view).to_contain_text(expected)
-    view.get_by_role("button", name="Start").click()
+    view.get_by_role("button", name="Start").dblclick()
     expect(view.locator(".badge")).to_have_text("finished")
+    expect(book.run(1)).to_have_text(re.compile(r"\b1$"))
+
+    view.get_by_label("dim", exact=True).fill("9")
+    view.get_by_label("dim", exact=True).press("Enter")
+    expect(view).to_contain_text("must be even")
+    view.get_by_label("dim", exact=True).fill("10")
+    view.get_by_role("button", name="Start").click(delay=400, force=True)
+    expect(book.run(1)).to_have_text(re.compile(r"\b2$"))
+
+
+# While a cell awaits, no other can run. So a thread tells what Python sees.
+PROBE = """
+def probe():
+    import json, os, pathlib, time
+    while True:
+        time.sleep(0.1)
+        try:
+            from workbench_widgets.handles import _dashboards
+            view = _dashboards[run]
+            controls = {name: getattr(view._map, f"_{name}").value for name in ("kind", "color", "search", "slider")}
+            seen = {**controls, "tab": view._tabs.selected_index, "measure": view._tabs.children[1]._measure.label}
+            seen |= {"selection": list(run.selection["name"]), "status": run.status, "pid": run.pid}
+            pathlib.Path("seen.new").write_text(json.dumps({**seen, "epochs": len(run.history)}))
+            os.replace("seen.new", "seen.json")
+        except Exception:
+            pass
+import threading
+threading.Thread(target=probe, daemon=True).start()
+"""
+
+
+@contextmanager
+def slowed_to_a_crawl(pid):
+    """So that a run of a few seconds lasts as long as a test needs. Its supervisor keeps waking it."""
+    worker, is_done = psutil.Process(pid), threading.Event()
+
+    def hold():
+        while not is_done.wait(0.002):
+            worker.suspend()
+
+    (holder := threading.Thread(target=hold)).start()
+    try:
+        yield
+    finally:
+        is_done.set()
+        holder.join()
+        worker.resume()
+
+
+def use_each_control_thrice(view, seen):
+    def arrives(**values):
+        until(lambda: values.items() <= seen().items(), timeout=30)
+
+    search, slider = view.get_by_placeholder("Search by name"), view.locator(".noUi-handle")
+    for turn in range(3):
+        view.locator("select").first.select_option(("UMAP", "PCA")[seen()["kind"] == "umap"])
+        arrives(kind=view.locator("select").first.input_value().lower())
+        view.get_by_label("Colour", exact=True).select_option(
+            color := ("degree", "category")[seen()["color"] == "degree"]
+        )
+        arrives(color=color)
+        slider.press("Home" if (end := 60 - seen()["slider"]) == 0 else "End")
+        arrives(slider=end)
+        search.fill(text := ("tree", "fish", "ball")[turn])
+        search.press("Enter")
+        arrives(search=text)
+        until(lambda text=text: (names := seen()["selection"]) and all(text in name for name in names), timeout=30)
+    view.locator(".plot button").nth(1).click()
+    for share in (0.5, 1, 0.55):
+        before = seen()["selection"]
+        lasso(view, share)
+        until(lambda before=before: len(now := seen()["selection"]) > 100 and now != before, timeout=30)
+    view.locator(".plot button").first.click()
+    for spot in dots(view)[:: len(dots(view)) // 3 + 1]:
+        before = seen()["selection"]
+        view.page.mouse.move(*spot, steps=3)
+        view.page.mouse.click(*spot)
+        until(lambda before=before: len(now := seen()["selection"]) == 1 and now != before, timeout=30)
+    for tab, title in ((2, "Log"), (3, "Settings"), (1, "Partitions")):
+        view.get_by_text(title, exact=True).click()
+        arrives(tab=tab)
+    for measure in ("loss", "time", "edges"):
+        view.get_by_label("Colour by").select_option(measure)
+        arrives(measure=measure)
+    view.get_by_text("Overview").click()
+    arrives(tab=0)
+
+
+def test_after_run_all_the_quick_starts_controls_work_during_training_and_after(notebook):
+    book = notebook(ROOT / "notebooks" / "01-quick-start.ipynb")
+    book.execute(PROBE)
+    book.run_all()
+    file, view = book.path.with_name("seen.json"), book.output(1)
+
+    def seen():
+        return json.loads(file.read_text())
+
+    until(lambda: file.exists() and seen()["epochs"] >= 2, timeout=180)
+    with slowed_to_a_crawl(seen()["pid"]):
+        use_each_control_thrice(view, seen)
+        assert seen()["status"] == "running"
+        assert book.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.session.kernel.status") == "busy"
+    book.wait_for_cells()
+    expect(view).to_contain_text(re.compile("PCA of 5,000 .* epoch 1\\."))
+    use_each_control_thrice(view, seen)
+    assert seen()["status"] == "finished"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", ["6.29.5", "7.3.0"])
+def test_under_an_older_ipykernel_controls_act_when_the_cell_ends(version, tmp_path):
+    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", tmp_path / "older"]
+    subprocess.run([*install, f"ipykernel=={version}", "nest-asyncio"], check=True)
+    (tmp_path / "clusters.csv").write_text("\n".join(map(",".join, clustered_edges())))
+    start = "run = wb.train(graph, wb.Embedding(dim=8, epochs=2)).wait()\nview = wb.widgets.PartitionGrid(run)\nview"
+    waiting = "await wb.submit(lambda: [time.sleep(0.1) for _ in iter(lambda: os.path.exists('go'), True)] and None)"
+    with running_lab(tmp_path, PYTHONPATH=str(tmp_path / "older")) as open_notebook:
+        book = open_notebook(
+            [f"import ipykernel, os\n{GRAPH}{start}", waiting, "ipykernel.__version__, view._measure.label"]
+        )
+        try:
+            measure = book.run(0).get_by_label("Colour by")
+            book.start(1)
+            until(lambda: len(list(tmp_path.glob("home/runs/*"))) == 2)
+            for label in ("loss", "validation MRR", "time"):
+                measure.select_option(label)
+            (tmp_path / "go").touch()
+            book.wait_for_cells()
+            expect(book.output(0).locator("svg.grid")).to_contain_text("edges, seconds")
+            for label, word in (("loss", "loss"), ("validation MRR", "valid_mrr"), ("time", "seconds")):
+                measure.select_option(label)
+                expect(book.output(0).locator("svg.grid")).to_contain_text(f"edges, {word}")
+            expect(book.run(2)).to_contain_text(f"('{version}', 'time')")
+            book.close()
+        finally:
+            end_jobs(tmp_path)
+
+
+EVERY_KIND = """
+import numpy as np, pandas as pd
+nodes = pd.DataFrame({"name": [f"n{n}" for n in range(120)], "label": [f"class {n % 49}" for n in range(120)]})
+labelled = wb.read_edges("clusters.csv", nodes=nodes, features=np.eye(120))
+with open("s.fa", "w") as file:
+    file.writelines(f">n{n}\\n{''.join(np.random.choice(list('ACGT'), 21))}\\n" for n in range(120))
+dna = wb.read_sequences("s.fa", targets=nodes.assign(label=nodes.index % 2))
+gnn, cnn = wb.train(labelled, wb.GNN(epochs=2), threads=1), wb.train(dna, wb.SequenceCNN(epochs=1), threads=1)
+sweep = wb.sweep(graph, wb.Embedding(dim=8, epochs=2), {"lr": [0.1, 1e30]}).wait()
+run = sweep.best
+model = run.result()
+"""
+VIEWS = ["graph", "dna", "run", "sweep", "model", "model.map()", "gnn.result()", "cnn.result()", "wb.runs()"]
+VIEWS += [f"wb.widgets.{view}" for view in ("Curves([run, gnn])", "PartitionGrid(run)", "Launcher({'graph': graph})")]
+VIEWS += ["import ipywidgets\nipywidgets.HBox([ipywidgets.Label('mine'), wb.widgets.Curves(run)])"]
+BROKEN_WORDS = """table => [...table.querySelectorAll('td, th')].filter(cell => {
+    const range = document.createRange();
+    range.selectNodeContents(cell);
+    const lines = new Set([...range.getClientRects()].map(box => Math.round(box.top / 8)));
+    return !cell.innerText.trim().includes(' ') && lines.size > 1 && range.getBoundingClientRect().height > 26;
+}).map(cell => cell.innerText)"""
+
+
+def test_every_kind_of_view_leaves_a_picture_and_a_reload_does_not_lose_the_last(notebook):
+    waiting = "wb.report(loss=2)\n    while not os.path.exists('finish'): time.sleep(0.1)\n    wb.report(loss=1)"
+    book = notebook(GRAPH + EVERY_KIND, *VIEWS, f"import os\ndef slow():\n    {waiting}\nwb.submit(slow)")
+    book.run_all()
+    book.wait_for_cells()
+    for name, text in (("sweep", "diverged"), ("gnn.result()", "class 48")):
+        expect(table := book.output(1 + VIEWS.index(name)).locator(".wb table").first).to_contain_text(text)
+        assert table.evaluate(BROKEN_WORDS) == []
+    last = len(VIEWS) + 1
+    until(lambda: "running" in (html := book.saved_html(last)) and "<img" in html)
+    book.reload()
+    expect(book.output(last).locator(".badge")).to_have_text("running")
+    expect(book.page.locator(".wb-still:visible")).to_have_count(0)
+    (book.path.parent / "finish").touch()
+    until(lambda: "finished" in book.saved_html(last))
+
+    book.reopen_without_a_kernel()
+    for index in range(1, last + 1):
+        expect(picture := book.output(index).locator("img").first).to_be_visible(timeout=20_000)
+        assert picture.evaluate("image => image.naturalWidth") > 200
+    expect(book.output(last)).to_contain_text("finished")
+    assert not re.search("model not found|Loading widget", book.page.inner_text("body"))

@@ -88,3 +88,38 @@ def total(method):
 print([wb.submit(total, method).result() for method in ("spawn", "fork")])
 """)
     assert printed == "[285, 285]"
+
+
+def test_a_box_without_a_view_displays_as_it_always_did(kernel):
+    kernel.run("import ipywidgets; wb.widgets.Curves([]); ipywidgets.HBox([ipywidgets.Label('mine')])")
+    shown = [m["content"]["data"] for m in kernel.messages if m["msg_type"] in ("display_data", "execute_result")]
+    assert [sorted(data) for data in shown] == [["application/vnd.jupyter.widget-view+json", "text/plain"]]
+
+
+def test_a_widgets_message_gets_exactly_one_idle_status_during_an_await_and_after(kernel, tmp_path):
+    comm = kernel.run("import ipywidgets, os, time; slider = ipywidgets.IntSlider(); print(slider.model_id)")
+    waiting = "[time.sleep(0.1) for _ in iter(lambda: os.path.exists('go'), True)]"
+    cell, statuses = kernel.client.execute(f"await wb.submit(lambda: {waiting})"), []
+
+    def read_until_idle(wanted):
+        while (wanted, "idle") not in statuses:
+            if (message := kernel.client.get_iopub_msg(timeout=30))["msg_type"] == "status":
+                statuses.append((message["parent_header"].get("msg_id"), message["content"]["execution_state"]))
+
+    def move_slider(value):
+        data = {"method": "update", "state": {"value": value}, "buffer_paths": []}
+        kernel.client.shell_channel.send(
+            message := kernel.client.session.msg("comm_msg", {"comm_id": comm, "data": data})
+        )
+        read_until_idle(message["header"]["msg_id"])
+
+    until(wb.runs)
+    for value in (1, 2, 3):
+        move_slider(value)
+    (tmp_path / "go").touch()
+    read_until_idle(cell)
+    assert statuses[-2:] == [(cell, "busy"), (cell, "idle")]
+    for value in (4, 5):
+        move_slider(value)
+    idle = [parent for parent, state in statuses if state == "idle"]
+    assert len(idle) == len(set(idle)) == 6 and kernel.run("print(slider.value)") == "5"

@@ -1,18 +1,22 @@
 """The views' behaviour that needs no browser."""
 
+import html
 import re
+import threading
 import time
 
 import h5py
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 
 import workbench as wb
 from support import FOREVER, clustered_edges, until
 from workbench.maps import geometry
-from workbench.maps.folder import MapFolder
-from workbench.widgets import Curves, EmbeddingMap, PartitionGrid
+from workbench.maps.folder import Frame, MapFolder
+from workbench.widgets import Curves, Dashboard, EmbeddingMap, Launcher, PartitionGrid, RunBrowser
+from workbench_widgets.map_sources import RunMap
 
 COLD_UMAP_SECONDS = 500
 
@@ -105,3 +109,82 @@ def test_a_flood_of_reports_becomes_a_few_thin_updates(closing):
     until(lambda: mark.x[-1] == reports)
     assert reports > 5000 and len(mark.x) <= 1200 and len(updates) < 40
     assert view.figure().axes[0].lines[0].get_xdata()[-1] == reports
+
+
+def test_a_finished_run_says_that_its_last_frame_is_coming(finished, closing, monkeypatch):
+    monkeypatch.setattr(RunMap, "keep_projecting", lambda source: None)
+    folder = MapFolder(finished.path / "map")
+    folder.write("umap", 2, Frame((flat := folder.read("pca", 2)).values, {**flat.facts, "step": 2}))
+    view = closing(EmbeddingMap(finished))
+    assert re.search("UMAP.*epoch 2.*last frame is on its way", view._caption.value)
+    folder.write("umap", 6, Frame((flat := folder.read("pca", 6)).values, {**flat.facts, "step": 6}))
+    until(lambda: "epoch 6" in view._caption.value and "on its way" not in view._caption.value)
+
+
+def test_a_run_that_is_stopped_within_an_epoch_shows_the_epochs_that_it_finished(closing):
+    ring = np.arange(100_000)
+    graph = wb.read_edges(np.stack([ring % 3000, ring * 7 % 2999], axis=1))
+    run = wb.train(graph, wb.Embedding(dim=200, epochs=50, holdout=0), threads=1)
+    until(lambda: (now := run._job.progress()).last_row and now.work["epoch"] > now.last_row["epoch"])
+    assert f"<b>{len(run.stop().history)} of 50</b>" in closing(Dashboard(run))._status.value
+
+
+def test_the_resume_button_applies_the_remedy(closing):
+    hog = wb.submit(lambda: len(b"x" * 400 * 2**20), memory="100MB").wait()
+    view = closing(Dashboard(hog))
+    view._resume.click()
+    assert hog.result() == 400 * 2**20
+
+
+def test_a_busy_view_holds_up_no_other(closing):
+    def count():
+        for _ in range(3000):
+            wb.report(loss=1.0)
+            time.sleep(0.1)
+
+    slow, other = (closing(Dashboard(wb.submit(count))) for _ in range(2))
+    is_busy, may_go_on = threading.Event(), threading.Event()
+    slow._status.observe(lambda _: (is_busy.set(), may_go_on.wait(60)), "value")
+    try:
+        assert is_busy.wait(60)
+        for _ in range(3):
+            until(lambda shown=other._status.value: other._status.value != shown, timeout=20)
+    finally:
+        may_go_on.set()
+
+
+def start(launcher):
+    launcher._start.click()
+    return launcher.run.stop()
+
+
+def test_the_launcher_starts_on_the_file_as_it_is_now(closing, home, tmp_path):
+    (file := tmp_path / "edges.csv").write_text("a,b\nb,c\n")
+    view = closing(Launcher({"cells": wb.read_cells(pd.DataFrame(np.eye(9) + 1), cells_in="rows")}))
+    assert start(view).settings["model"] == "dot" and "model=&#x27;dot&#x27;" in view._code.value
+    view._data.value, view._path.value = "An edge list file", str(file)
+    file.write_text("a,b\nb,c\nc,d\nd,e\n")
+    assert start(view)._graph.num_entities == 5 and "5 entities" in view._estimate.value
+
+
+@pytest.mark.parametrize("label", ["my graph", "class"])
+def test_the_launchers_python_runs_whatever_a_graph_is_called(graph, closing, label):
+    shown = closing(Launcher({label: graph}))._code.value
+    exec(html.unescape(re.search("<pre.*?>(.*)</pre>", shown, re.DOTALL)[1]), variables := {})
+    assert variables["run"].stop()._graph.path == graph._folder.path
+
+
+def test_the_run_browser_explains_sweeps_keeps_ticks_and_compares_data(graph, closing, home, monkeypatch):
+    monkeypatch.setattr("workbench_widgets.browser.PAGE", 2)
+    other, spec = wb.read_edges(clustered_edges(60), valid=0.05), wb.Embedding(dim=8, epochs=1, seed=0)
+    runs, view = [wb.train(data, spec).stop() for data in (graph, other)], closing(RunBrowser())
+    for run in runs:
+        view._rows[run.id].tick.value = True
+    assert re.search("data.*60 entities.*120 entities", view._differences.value)
+    sweep = wb.sweep(other, spec, {"lr": [0.1, 0.2]}, name="search").wait()
+    view._more.click()
+    assert all(view._rows[run.id].tick.value for run in runs)
+    assert "2 trials, valid_mrr 0." in view._rows[sweep.id]._line.value
+    assert all("in the sweep “search”" in view._rows[trial.id]._line.value for trial in sweep.runs)
+    view._rows[sweep.id]._buttons["Delete"].click()
+    assert "its 2 trials too, with the best model" in view._rows[sweep.id]._question.value

@@ -2,11 +2,17 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import ipywidgets as w
 
 from workbench import registry
+from workbench.errors import WorkbenchError
+from workbench.files import Json
+from workbench.graphs.layout import GraphFolder
 from workbench.run import Run
+from workbench.sweeps import Sweep
+from workbench.units import counted
 from workbench_widgets import markup, summary
 from workbench_widgets.curves import Curves, labels_of
 from workbench_widgets.handles import dashboard_of
@@ -16,15 +22,20 @@ from workbench_widgets.markup import Markup, tag
 PAGE = 15
 
 
-class RunRow(w.HBox):
-    def __init__(self, run: Run, view: View, open_run: Callable[[Run], None]) -> None:
-        self.run, self._is_asking = run, False
+class RunRow(w.VBox):
+    """A run's line, with its dashboard under it while that is open."""
+
+    def __init__(self, run: Run, view: View) -> None:
+        self.run, self.is_open, self.cells = run, False, list[str]()
+        self._is_asking = False
+        self._sweep: Sweep | None = None
         self.tick = w.Checkbox(indent=False, layout={"width": "24px", "flex": "0 0 auto"}, tooltip="Compare")
-        self._line = w.HTML(layout={"flex": "1 1 auto"})
+        self._line, self._question = w.HTML(layout={"flex": "1 1 auto"}), w.HTML()
         actions: dict[str, Callable[[], object]] = {
-            "Open": lambda: open_run(run),
+            "Open": lambda: self._open(True),
+            "Close": lambda: self._open(False),
             "Stop": run._job.ask_to_stop,
-            "Resume": run.resume,
+            "Resume": run._resume_as_advised,
             "Delete": lambda: self._ask(True),
             "Delete for good": run.delete,
             "Keep": lambda: self._ask(False),
@@ -33,26 +44,59 @@ class RunRow(w.HBox):
             label: button(label, view.act(action), "danger" * ("good" in label)) for label, action in actions.items()
         }
         buttons = w.HBox(list(self._buttons.values()), layout={"flex": "0 0 215px", "justify_content": "flex-end"})
-        super().__init__([self.tick, self._line, buttons])
-        self.add_class("run-row")
+        self._opened = w.VBox()
+        line = w.HBox([self.tick, self._line, buttons]).add_class("run-row")
+        super().__init__([line, self._question, self._opened.add_class("opened")])
+
+    def close(self) -> None:
+        if hasattr(self, "_opened"):
+            self._opened.children = []  # a run's dashboard is shared with the cells that display it
+        for child in self.children:
+            close_all(child)
+        super().close()
+
+    def _open(self, is_open: bool) -> None:
+        self.is_open, self._opened.children = is_open, [dashboard_of(self.run)] if is_open else []
+        self.refresh(self._sweep)
 
     def _ask(self, is_asking: bool) -> None:
         self._is_asking = is_asking
-        self.refresh()
+        self.refresh(self._sweep)
 
-    def refresh(self) -> None:
-        run, standing = self.run, self.run._job.standing()
+    def refresh(self, sweep: Sweep | None) -> None:
+        """`sweep` is the one that this run is a trial of."""
+        run, standing, self._sweep = self.run, self.run._job.standing(), sweep
         started = time.strftime("%d %b %H:%M", time.localtime(run._job.manifest["created"]))
-        name = tag("span", tag("b", run.name), markup.faint(f" {started}"), title=f"{run.name} ({run.id})")
-        metric = tag("span", summary.headline_metric(run._job.progress()) or standing.verdict.get("cause", ""))
-        self._line.value = tag("div", name, tag("span", markup.badge(standing.status)), metric, cls="run-line")
-        offered = {
-            "Open",
-            "Delete",
-            {"running": "Stop", "queued": "Stop", "finished": ""}.get(standing.status, "Resume"),
-        }
+        about = f"{started}, in the sweep “{sweep.name}”" if sweep else started
+        try:
+            metric, remedy = _headline(run) or standing.verdict.get("cause", ""), run._remedy(standing)
+        except WorkbenchError:  # its dashboard says which file
+            metric, remedy = "damaged", None
+        name = tag("span", tag("b", run.name), markup.faint(f" {about}"), title=f"{run.name} ({run.id}), {about}")
+        cells = name, tag("span", markup.badge(standing.status)), tag("span", metric, title=metric)
+        self._line.value, self.cells = tag("div", *cells, cls="run-line"), [run.name, started, standing.status, metric]
+        self._question.value = markup.alert(_what_goes(run, sweep), is_note=True) if self._is_asking else ""
+        self._buttons["Resume"].tooltip = summary.resume_label(remedy)
+        offered = {"Close" if self.is_open else "Open", "Delete"}
+        offered |= {"Stop"} if not standing.is_over else {"Resume"} if remedy is not None else set()
         for label, control in self._buttons.items():
             show_if(control, label in ({"Delete for good", "Keep"} if self._is_asking else offered))
+        show_if(self._opened, self.is_open)
+
+
+def _headline(run: Run) -> str:
+    if not isinstance(run, Sweep):
+        return summary.headline_metric(run._job.progress())
+    trials = run._ranked()
+    return ", ".join([counted(len(trials), "trial"), *(f"{n} {value:.3f}" for n, value in trials[0].figure.items())])
+
+
+def _what_goes(run: Run, sweep: Sweep | None) -> str:
+    if isinstance(run, Sweep):
+        trials = counted(len(run._reachable_runs()), "trial")
+        return f"This deletes the sweep, and its {trials} too, with the best model. Exports and imported data stay."
+    loss = f" The sweep “{sweep.name}” loses this trial." if sweep else ""
+    return f"This deletes the run, with its checkpoints and its result.{loss} Exports and imported data stay."
 
 
 class RunBrowser(View):
@@ -61,28 +105,32 @@ class RunBrowser(View):
     def __init__(self) -> None:
         self._rows: dict[str, RunRow] = {}
         self._limit = PAGE
-        self._heading, self._list, self._differences, self._opened = w.HTML(), w.VBox(), w.HTML(), w.VBox()
+        self._heading, self._list, self._differences = w.HTML(), w.VBox(), w.HTML()
         self._more = button("Show older runs", self.act(self._show_more))
         self._curves = Curves([])
-        super().__init__(self._heading, self._list, row(self._more), self._curves, self._differences, self._opened)
+        super().__init__(self._heading, self._list, row(self._more), self._curves, self._differences)
         self.follow()
 
     def close(self) -> None:
-        self._opened.children = []  # a run's dashboard is shared with the cells that display it
+        for line in getattr(self, "_rows", {}).values():
+            line.close()
         super().close()
 
     def refresh(self) -> bool:
         everything = registry.runs()
-        shown = {run.id: run for run in everything[: self._limit]}
+        sweeps = registry.sweeps_by_trial(everything)
+        in_use = {id_ for id_, line in self._rows.items() if line.tick.value or line.is_open}
+        shown = {run.id: run for index, run in enumerate(everything) if index < self._limit or run.id in in_use}
         for run in shown.values():
             if run.id not in self._rows:
-                self._rows[run.id] = RunRow(run, self, self._open)
+                self._rows[run.id] = RunRow(run, self)
                 self._rows[run.id].tick.observe(self.act(self.refresh), "value")
-            self._rows[run.id].refresh()
+            with suppress(WorkbenchError):  # it was deleted just now
+                self._rows[run.id].refresh(sweeps.get(run.id))
         self._list.children = [self._rows[id_] for id_ in shown]
         for id_ in self._rows.keys() - shown.keys():
-            close_all(self._rows.pop(id_))
-        show_if(self._more, len(everything) > self._limit)
+            self._rows.pop(id_).close()
+        show_if(self._more, len(everything) > len(shown))
         hint = (
             "Tick runs to compare them." if everything else "There are none yet. Start one with wb.train or wb.submit."
         )
@@ -97,17 +145,41 @@ class RunBrowser(View):
         self._limit += PAGE
         self.refresh()
 
-    def _open(self, run: Run) -> None:
-        self._opened.children = [dashboard_of(run)]
+    def _inner_views(self) -> list[View]:
+        opened = [dashboard_of(line.run) for line in self._list.children if line.is_open]
+        return [*opened, *[self._curves] * bool(self._curves._runs)]
+
+    def _draw_still(self) -> Markup:
+        from workbench_widgets.table_figures import table_figure
+
+        table = table_figure("Runs", [line.cells for line in self._list.children] or [["There were none yet."]])
+        inner = (view._draw_still() for view in self._inner_views())
+        return markup.join(table.as_html("The list of runs"), *inner, Markup(self._differences.value))
+
+    def _still_state(self) -> tuple[object, bool]:
+        lines, inner = [line.cells for line in self._list.children], self._inner_views()
+        is_going = any(status in ("queued", "running") for _, _, status, _ in lines)
+        return (lines, [view._still_state()[0] for view in inner]), is_going
 
 
 def differences(runs: list[Run]) -> Markup:
-    settings = [{**run.settings, "memory": run._job.request()["memory"]} for run in runs]
-    names = dict.fromkeys(name for own in settings for name in own if name not in ("validation", "ending"))
+    settings = list(map(_comparable, runs))
+    names = dict.fromkeys(name for own in settings for name in own if name not in ("validation", "ending", "warning"))
     rows = [
         [name, *("–" if own.get(name) is None else summary.setting_text(name, own[name]) for own in settings)]
         for name in names
     ]
     differing = [cells for cells in rows if len(set(cells[1:])) > 1]
     listing = markup.table(["", *labels_of(runs)], differing) if differing else markup.faint("None.")
-    return markup.join(tag("h4", "Settings that differ"), listing)
+    return markup.join(tag("h4", "Settings that differ"), tag("div", listing, style="overflow:auto"))
+
+
+def _comparable(run: Run) -> Json:
+    found: Json = {}
+    with suppress(WorkbenchError):  # what is damaged cannot be compared
+        found = {"data": None, **run.settings, "memory": run._resources_given()["memory"]}
+        if reference := run._job.request()["params"].get("graph"):
+            data = GraphFolder(run._job.folder.resolve(reference))
+            found["data"] = key = data.path.name[:6]  # two imports may have one name
+            found["data"] = f"{data.manifest['name']} ({data.num_entities:,} entities, {key})"
+    return found

@@ -1,7 +1,7 @@
 """A chart for every reported metric, of one run or of several overlaid."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import bqplot as bq
@@ -13,12 +13,14 @@ from workbench.jobs.progress import Curve
 from workbench.run import Run
 from workbench_widgets import markup
 from workbench_widgets.colors import CATEGORIES
-from workbench_widgets.live import View, row
+from workbench_widgets.live import View, close_all, row, show_if
+from workbench_widgets.markup import Markup
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from workbench_widgets.figures import Picture
 
 FEW_POINTS = 30  # up to here each point is marked
+CHARTS_AT_ONCE = 24
 
 
 class Chart(w.VBox):
@@ -64,7 +66,7 @@ class Chart(w.VBox):
 def round_ticks(values: np.ndarray, count: int, *, whole: bool) -> np.ndarray:
     """About `count` round numbers within the range of the values."""
     low, high = values.min(), values.max()
-    if not high > low:
+    if not high - low > max(1e-300, 1e-12 * abs(high)):
         return np.array([low])
     unit = 10 ** np.floor(np.log10((high - low) / count))
     step = max(whole, unit * min((1, 2, 5, 10), key=lambda factor: abs(np.log(factor * unit * count / (high - low)))))
@@ -80,33 +82,61 @@ class Curves(View):
             raise InputError("Curves takes a run, or a list of runs.")
         self._charts: dict[str, Chart] = {}
         self._legend, self._box = w.HTML(), row(cls="side-by-side")
-        super().__init__(self._legend, self._box)
+        self._labels: list[str] | None = None
+        self._page = w.Dropdown(description="Metrics", layout={"width": "100%", "max_width": "420px"})
+        super().__init__(self._legend, row(self._page), self._box)
+        self._on_page = self.act(self.refresh)
+        self._page.observe(self._on_page, "value")
         self.follow()
 
-    def figure(self) -> "Figure":
-        """The curves as a matplotlib figure."""
+    def figure(self) -> "Picture":
+        """The curves as a matplotlib figure: up to 48 metrics, from the first that is on display."""
         from workbench_widgets.figures import curves_figure
 
-        return curves_figure([run._job.progress().curves for run in self._runs], labels_of(self._runs))
+        curves = [run._job.progress().curves for run in self._runs]
+        return curves_figure(curves, self._labels or labels_of(self._runs), self._page.value or 0)
 
-    def _overlay(self, runs: list[Run]) -> None:
+    def _draw_still(self) -> Markup:
+        return self.figure().as_html("Curves") if self._charts else markup.text("Nothing was reported yet.")
+
+    def _still_state(self) -> tuple[object, bool]:
+        runs = [run for run in self._runs if run.path.exists()]
+        state = runs, [run._job.progress().last_row for run in runs], list(self._charts)
+        return state, any(not run._job.standing().is_over for run in runs)
+
+    def _overlay(self, runs: Sequence[Run], labels: list[str] | None = None) -> None:
         with self._guard:
-            self._runs = runs
+            self._runs, self._labels = list(runs), labels
             self._refresh_safely()
 
     def refresh(self) -> bool:
         runs = [run for run in self._runs if run.path.exists()]
         curves = [run._job.progress().curves for run in runs]
-        metrics = list(dict.fromkeys(name for own in curves for name in own))
+        metrics = self._turn_page(list(dict.fromkeys(name for own in curves for name in own)))
         for metric in metrics:
             if metric not in self._charts:
                 self._charts[metric] = Chart(metric)
             self._charts[metric].draw([own.get(metric, []) for own in curves])
         self._box.children = [self._charts[metric] for metric in metrics]
-        swatches = (markup.swatch(CATEGORIES[i % len(CATEGORIES)], label) for i, label in enumerate(labels_of(runs)))
+        for metric in self._charts.keys() - metrics:
+            close_all(self._charts.pop(metric))
+        labels = self._labels or labels_of(runs)
+        swatches = (markup.swatch(CATEGORIES[i % len(CATEGORIES)], label) for i, label in enumerate(labels))
         legend = markup.tag("div", *swatches, cls="legend") if len(runs) > 1 else ""
         self._legend.value = legend if metrics else markup.faint("Curves appear with the first report.")
         return any(not run._job.standing().is_over for run in runs)
+
+    def _turn_page(self, metrics: list[str]) -> list[str]:
+        """Those to chart now. Where there are many, a list offers the others."""
+        starts = range(0, len(metrics), CHARTS_AT_ONCE)
+        options = tuple((f"{start + 1} on: {metrics[start][:40]}, …", start) for start in starts)
+        if options != self._page.options:
+            self._page.unobserve(self._on_page, "value")
+            chosen, self._page.options = self._page.value, options
+            self._page.index = starts.index(chosen) if chosen in starts else 0 if options else None
+            self._page.observe(self._on_page, "value")
+        show_if(self._page, len(options) > 1)
+        return metrics[self._page.value or 0 :][:CHARTS_AT_ONCE]
 
 
 def labels_of(runs: list[Run]) -> list[str]:

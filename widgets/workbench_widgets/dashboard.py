@@ -14,6 +14,7 @@ from workbench_widgets.colors import CATEGORIES
 from workbench_widgets.curves import Curves
 from workbench_widgets.live import View, button, row, show_if
 from workbench_widgets.map_view import EmbeddingMap
+from workbench_widgets.markup import Markup
 from workbench_widgets.partitions import PartitionGrid
 
 LOG_BYTES = 16_000
@@ -29,7 +30,7 @@ class Dashboard(View):
         self._heading, self._status, self._diagnosis, self._log, self._settings = (w.HTML() for _ in range(5))
         self._heading.layout.flex = "1 1 auto"
         self._stop = button("Stop", self.act(run._job.ask_to_stop))
-        self._resume = button("Resume", self.act(run.resume), "primary")
+        self._resume = button("Resume", self.act(run._resume_as_advised), "primary")
         self._map = EmbeddingMap(run).add_class("wide")
         self._curves, self._leaderboard = Curves([] if isinstance(run, Sweep) else run), w.HTML()
         pages = {"Overview": w.VBox([self._leaderboard, row(self._map, self._curves, cls="side-by-side")])}
@@ -58,15 +59,28 @@ class Dashboard(View):
         standing, progress = run._job.standing(), run._job.progress()
         self._heading.value = summary.heading(run, standing, progress)
         self._status.value = summary.status_line(standing, progress)
-        self._diagnosis.value = summary.diagnosis_box(run._diagnose(standing))
+        self._diagnosis.value = summary.diagnosis_box(run._diagnose(standing)) + summary.warning_box(progress)
+        remedy = run._remedy(standing)
+        self._resume.description = summary.resume_label(remedy)
+        show_if(self._resume, remedy is not None)
+        show_if(self._stop, not standing.is_over)
+        show_if(self._map, isinstance(run, ModelRun) or run._job.folder.map.exists())
         self._log.value = summary.log_box("".join(tail(a.log, LOG_BYTES) for a in run._job.folder.attempts()[-2:]))
         self._panel.value = sequence_panel.panel(progress.panel)
         if isinstance(run, Sweep):
             self._leaderboard.value = summary.leaderboard(run)
-            leading = [trial for _, trial in run._ranked() if trial][: len(CATEGORIES)]
-            self._curves._overlay([trial for trial in run.runs if trial in leading])
+            leading = {trial.title: trial.run for trial in run._leading(len(CATEGORIES)) if trial.run}
+            self._curves._overlay(list(leading.values()), list(leading))
         self._settings.value = summary.settings_table({"id": run.id, **run.settings})
-        show_if(self._stop, not standing.is_over)
-        show_if(self._resume, standing.status in ("stopped", "failed"))
-        show_if(self._map, isinstance(run, ModelRun) or run._job.folder.map.exists())
         return not standing.is_over
+
+    def _draw_still(self) -> Markup:
+        from workbench_widgets.report import still
+
+        return still(self._run, self._map._color.value)
+
+    def _still_state(self) -> tuple[object, bool]:
+        standing, frames = self._run._job.standing(), self._map._source.folder
+        newest = frames.steps("pca")[-1:], frames.steps("umap")[-1:]
+        progress = self._run._job.progress().last_row, self._leaderboard.value
+        return (standing.attempt, standing.status, progress, newest, self._map._color.value), not standing.is_over

@@ -7,6 +7,7 @@ from workbench.errors import InputError
 from workbench.jobs import queries
 from workbench_widgets import markup
 from workbench_widgets.live import View, row
+from workbench_widgets.markup import Markup
 
 ROWS, MATCHES = 15, 30
 
@@ -29,11 +30,22 @@ class Explorer(View):
             row(self._links, self._neighbors, cls="side-by-side"),
         )
         self._is_adjusting = False
+        self._bars: dict[str, tuple[str, list[tuple[str, float]]]] = {}  # each list's title and scores
         self._search.observe(self.act(self._find), "value")
         for control in (self._entity, self._side):
             control.observe(self.act(self._list_relations), "value")
         self._relation.observe(self.act(self._predict), "value")
         self.act(self._find)()
+
+    def _draw_still(self) -> Markup:
+        from workbench_widgets.table_figures import bars_figure
+
+        question = f"{self._entity.label} {self._side.label} {self._relation.value or 'no relation'}"
+        figure = bars_figure(dict(self._bars[key] for key in sorted(self._bars)))
+        return markup.join(markup.text(f"{self._model!r}\n{question}"), figure.as_html("Links and neighbours"))
+
+    def _still_state(self) -> tuple[object, bool]:
+        return dict(self._bars), False
 
     def _offer(self, control: w.Dropdown, options: list[tuple[str, object]]) -> None:
         self._is_adjusting = True
@@ -64,6 +76,7 @@ class Explorer(View):
             self._relation, [(f"{name} ({count:,} known)", name) for name, count in found.itertuples(index=False)]
         )
         near = self._model.neighbors(self._entity.value, ROWS)
+        self._bars = {"neighbours": ("Nearest neighbours", list(near.itertuples(index=False)))}
         rows = ([name, f"{score:.3f}"] for name, score in near.itertuples(index=False))
         self._neighbors.value = markup.join(
             markup.tag("h4", "Nearest neighbours"), markup.table(["name", "similarity"], rows)
@@ -78,6 +91,8 @@ class Explorer(View):
             self._links.value = markup.faint(f"An entity of this type is never the {given} of an edge.")
             return
         found = self._model.predict(**{given: self._entity.value}, relation=self._relation.value, k=ROWS, known=True)
+        scores = [(f"{name} ✓" if known else name, score) for name, score, known in found.itertuples(index=False)]
+        self._bars["links"] = f"Likeliest {side}s (✓ known)", scores
         rows = (
             [name, f"{score:.2f}", markup.faint("✓ known") if known else markup.tag("b", "new")]
             for name, score, known in found.itertuples(index=False)

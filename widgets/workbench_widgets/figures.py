@@ -1,9 +1,11 @@
 """Curves, the bucket grid and the map as matplotlib figures. They avoid pyplot, so any thread can draw them."""
 
+import base64
 import io
 import time
 import warnings
 from collections.abc import Iterable
+from html import escape
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from workbench.embedding.training import TrainingRun
+from workbench.errors import Damaged
 from workbench.jobs.bars import progress_bar
 from workbench.jobs.progress import Curve
 from workbench.maps.folder import Frame
@@ -23,6 +26,9 @@ from workbench.sweeps import Sweep
 from workbench_widgets.colors import CATEGORIES, RAMP, color_by
 from workbench_widgets.grid import Grid
 from workbench_widgets.map_sources import MapSource, RunMap, caption, color_columns
+from workbench_widgets.markup import Markup
+
+MOST_CHARTS = 48
 
 
 class Picture(Figure):
@@ -36,6 +42,10 @@ class Picture(Figure):
             warnings.simplefilter("ignore")  # about glyphs that the font lacks
             self.savefig(file, format="png", dpi=100)
             return file.getvalue()
+
+    def as_html(self, description: str) -> Markup:
+        source = f"data:image/png;base64,{base64.b64encode(self._repr_png_()).decode()}"
+        return Markup(f'<img src="{source}" alt="{escape(description)}" style="max-width:100%">')
 
 
 def wait_for(source: MapSource) -> None:
@@ -53,8 +63,10 @@ def map_figure(kind: str, frame: Frame, points: pd.DataFrame, column: str | None
     return figure
 
 
-def curves_figure(curves: list[dict[str, Curve]], labels: list[str]) -> Picture:
-    metrics = list(dict.fromkeys(name for own in curves for name in own))
+def curves_figure(
+    curves: list[dict[str, Curve]], labels: list[str], first: int = 0, most: int = MOST_CHARTS
+) -> Picture:
+    metrics = list(dict.fromkeys(name for own in curves for name in own))[first : first + most]
     rows = max(1, -(-len(metrics) // 2))
     figure = Picture(9, 2.6 * rows)
     for index, metric in enumerate(metrics):
@@ -71,20 +83,24 @@ def grid_figure(grid: Grid, measure: str) -> Picture:
     return figure
 
 
-def run_figure(run: Run) -> Picture | None:
+def run_figure(run: Run, color: str | None = None) -> Picture | None:
     """The map beside the first curves and the grid, or None if the run has reported nothing."""
     if isinstance(run, Sweep):
-        trials = [trial for _, trial in run._ranked() if trial][: len(CATEGORIES)]
-        return curves_figure([trial._job.progress().curves for trial in trials], [trial.name for trial in trials])
+        shown = {trial.title: trial.run._job.progress().curves for trial in run._leading(len(CATEGORIES)) if trial.run}
+        return curves_figure(list(shown.values()), list(shown)) if any(shown.values()) else None
     source, curves = RunMap(run), list(run._job.progress().curves.items())
     newest, grid = source.folder.newest(), Grid.of_run(run) if isinstance(run, TrainingRun) else None
-    if not newest:
+    try:
+        points = source.points(newest[1]) if newest else None
+    except Damaged:
+        points = None
+    if not newest or points is None:
         return curves_figure([dict(curves[:8])], []) if curves else None
     figure, has_grid = Picture(10, 5.2), grid is not None and len(grid.counts) > 1
     side = max(1, len(curves[:2]) + has_grid)
     places = figure.add_gridspec(side, 2, width_ratios=(2.1, 1))
-    points = source.points(newest[1])
-    draw_map(figure.add_subplot(places[:, 0]), *newest, points, next(iter(color_columns(points)), None))
+    color = color if color in points else next(iter(color_columns(points)), None)
+    draw_map(figure.add_subplot(places[:, 0]), *newest, points, color)
     for index, (metric, curve) in enumerate(curves[:2]):
         draw_curves(figure.add_subplot(places[index, 1]), metric, [curve])
     if grid and has_grid:
@@ -110,7 +126,7 @@ def draw_curves(axes: Axes, metric: str, curves: list[Curve]) -> None:
     for index, curve in enumerate(curves):
         points = np.array(curve, float).reshape(-1, 2)
         axes.plot(*points.T, color=CATEGORIES[index % len(CATEGORIES)], marker="." if len(points) <= 30 else None)
-    axes.set_title(f"{metric} by epoch", fontsize=10, loc="left", parse_math=False)
+    axes.set_title(f"{metric[:60]} by epoch", fontsize=10, loc="left", parse_math=False)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", alpha=0.3)

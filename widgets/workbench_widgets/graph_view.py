@@ -1,16 +1,20 @@
 """What data shows before training: how it was read and, for a graph, its buckets, degrees and relations."""
 
+from collections.abc import Mapping, Sequence
+
 import ipywidgets as w
 
 from workbench.graphs.graph import Graph, findings
 from workbench.graphs.layout import GraphFolder
 from workbench.sequences.data import Sequences
 from workbench_widgets import markup
-from workbench_widgets.live import View, row
+from workbench_widgets.live import FixedView, View, row
 from workbench_widgets.markup import Markup, tag
 from workbench_widgets.partitions import PartitionGrid
 
 MOST_RELATIONS, MOST_FILES = 12, 12
+
+Bars = Sequence[tuple[str, float]]
 
 
 def graph_view(graph: Graph) -> View:
@@ -25,12 +29,19 @@ def graph_view(graph: Graph) -> View:
     head = markup.join(
         tag("span", folder.manifest["name"], cls="title"), markup.facts({k: f"{v:,}" for k, v in sizes.items()})
     )
-    distributions = row(w.HTML(_degrees(folder)), w.HTML(_relations(folder)), cls="side-by-side")
+    panels = {
+        "Entities by number of training edges": _degrees(folder),
+        "Training edges by relation": _relations(folder),
+    }
+    distributions = row(
+        *(w.HTML(markup.join(tag("h4", title), markup.bars(bars))) for title, bars in panels.items()),
+        cls="side-by-side",
+    )
     tabs = w.Tab(
         [w.HTML(_reading(folder)), distributions, PartitionGrid(graph)],
         titles=["As read", "Distributions", "Partitions"],
     )
-    return View(w.HTML(head), tabs)
+    return FixedView(w.HTML(head), tabs, picture=lambda: _still(graph, panels))
 
 
 def sequences_view(data: Sequences) -> View:
@@ -38,7 +49,14 @@ def sequences_view(data: Sequences) -> View:
     title = tag("span", data._folder.manifest["name"], cls="title")
     targets = tag("p", markup.faint("Targets: "), ", ".join(data.targets)) if data.targets else ""
     facts = markup.facts({name: f"{size:,}" for name, size in sizes.items()})
-    return View(w.HTML(markup.join(title, facts, _reading(data._folder), targets)))
+    content = w.HTML(markup.join(title, facts, _reading(data._folder), targets))
+    return FixedView(content, picture=lambda: _still(data, {"Sequences by split": list(data.num_sequences.items())}))
+
+
+def _still(data: object, panels: Mapping[str, Bars]) -> Markup:
+    from workbench_widgets.table_figures import bars_figure
+
+    return markup.join(markup.text(repr(data)), bars_figure(panels).as_html("; ".join(panels)))
 
 
 def _reading(folder: GraphFolder) -> Markup:
@@ -58,14 +76,13 @@ def _reading(folder: GraphFolder) -> Markup:
     return markup.join(markup.table(["source", "read as", "first row"], rows), more, *notes)
 
 
-def _degrees(folder: GraphFolder) -> Markup:
+def _degrees(folder: GraphFolder) -> Bars:
     counts = enumerate(folder.manifest["degrees"])
-    bins = [(str(k) if k < 2 else f"{2 ** (k - 1):,} to {2**k - 1:,}", count) for k, count in counts if count]
-    return markup.join(tag("h4", "Entities by number of training edges"), markup.bars(bins))
+    return [(str(k) if k < 2 else f"{2 ** (k - 1):,} to {2**k - 1:,}", count) for k, count in counts if count]
 
 
-def _relations(folder: GraphFolder) -> Markup:
+def _relations(folder: GraphFolder) -> Bars:
     counts = sorted(((r["name"], r["edges"]) for r in folder.manifest["relations"]), key=lambda pair: -pair[1])
     if rest := counts[MOST_RELATIONS:]:
         counts[MOST_RELATIONS:] = [(f"{len(rest):,} others", sum(count for _, count in rest))]
-    return markup.join(tag("h4", "Training edges by relation"), markup.bars(counts))
+    return counts

@@ -18,28 +18,14 @@ if TYPE_CHECKING:
     from workbench_widgets.browser import RunBrowser
     from workbench_widgets.dashboard import Dashboard
     from workbench_widgets.map_view import EmbeddingMap
-    from workbench_widgets.stills import Stills
 
 # A run displayed again shows the same widgets, so displaying costs no more threads, processes or memory.
 _dashboards: dict[Run, "Dashboard"] = {}
-_stills: dict[Run, "Stills"] = {}
 _browsers: list["RunBrowser"] = []
 
 
 def show(handle: object) -> None:
-    from IPython.display import display
-
-    bundle = {"text/plain": repr(handle), "application/vnd.jupyter.widget-view+json": _reference(_view_of(handle))}
-    display(bundle, raw=True)
-    if isinstance(handle, Run):
-        from workbench_widgets.stills import Stills
-
-        _stills[handle] = _stills.get(handle) or Stills(handle)
-        _stills[handle].display()
-
-
-def _reference(view: Any) -> dict[str, object]:
-    return view._repr_mimebundle_()["application/vnd.jupyter.widget-view+json"]
+    _view_of(handle)._display(repr(handle))
 
 
 def _view_of(handle: object) -> Any:

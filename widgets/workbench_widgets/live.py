@@ -1,32 +1,44 @@
-"""Keep views up to date from one thread, whose updates reach the browser even while a cell is busy."""
+"""Keep views up to date from threads, whose updates reach the browser even while a cell is busy.
+
+Each view that follows something has a thread of its own, so one that is slow holds up no other.
+"""
 
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import ipywidgets as w
+from IPython import get_ipython
+from IPython.display import display
 
 from workbench.errors import WorkbenchError
-from workbench_widgets import markup
+from workbench.jobs.bars import in_notebook
+from workbench_widgets import idle_status, markup
+from workbench_widgets.markup import Markup
+
+if TYPE_CHECKING:
+    from workbench_widgets.stills import Still
 
 BUSY_SECONDS, IDLE_SECONDS = 0.25, 1.0
-
-_views: dict["View", float] = {}  # when each is next due
-_lock = threading.RLock()
-_thread: threading.Thread | None = None
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 
 class View(w.VBox):
     """A box with the workbench's style. One that calls `follow` has `refresh` called a few times a second."""
 
-    def __init__(self, *children: w.Widget) -> None:
+    def __init__(self, *children: w.Widget, head: w.Widget | None = None) -> None:
+        """`head` stands above any error, so that it does not move when one comes or goes."""
+        if in_notebook():
+            idle_status.publish_during_await()
+            get_ipython().display_formatter.ipython_display_formatter.for_type(w.Box, _display_box)
         self._problem = w.HTML()
         style = w.HTML(f"<style>{markup.CSS}</style>").add_class("wb-style")
-        super().__init__([style, self._problem, *children])
+        super().__init__([style, *filter(None, [head]), self._problem, *children])
         self.add_class("wb")
-        self._guard = threading.RLock()
+        self._guard, self._closed = threading.RLock(), threading.Event()
+        self._thread: threading.Thread | None = None
+        self._still: Still | None = None
         self._was_seen, self._refresh_failed = False, False
         self._view_count = 0  # from now on, the browser counts its views of this widget
 
@@ -38,17 +50,16 @@ class View(w.VBox):
         return False
 
     def follow(self) -> None:
-        global _thread
         self._refresh_safely()
-        with _lock:
-            _views[self] = 0
-            if not (_thread and _thread.is_alive()):
-                _thread = threading.Thread(target=_tick, name="workbench-views", daemon=True)
-                _thread.start()
+        if not self._thread:
+            self._thread = threading.Thread(target=self._keep_up, name="workbench-view", daemon=True)
+            self._thread.start()
 
     def close(self) -> None:
-        with _lock:
-            _views.pop(self, None)
+        if hasattr(self, "_closed"):
+            self._closed.set()
+            if self._still:
+                self._still.close()
         for child in getattr(self, "children", ()):
             close_all(child)
         super().close()
@@ -67,16 +78,43 @@ class View(w.VBox):
                 try:
                     self._problem.value = ""
                     action()
-                except WorkbenchError as error:
-                    self._problem.value = markup.alert(error)
+                except Exception as error:  # the browser would show nothing of it
+                    self._problem.value = markup.alert(error if isinstance(error, WorkbenchError) else repr(error))
+            if self._still and not self._thread:
+                self._still.keep_up()
 
         return handler
+
+    def _display(self, text: str, widget: w.Widget | None = None) -> None:
+        """Show the view, or a widget that holds it, and then the picture that takes its place in a saved notebook."""
+        from workbench_widgets.stills import Still
+
+        display({"text/plain": text, WIDGET_VIEW: (widget or self)._repr_mimebundle_()[WIDGET_VIEW]}, raw=True)
+        self._still = self._still or Still(self._draw_still, self._still_state)
+        self._still.display()
+
+    def _draw_still(self) -> Markup:
+        """What the view shows, as HTML that needs no kernel, script or style sheet."""
+        return Markup()
+
+    def _still_state(self) -> tuple[object, bool]:
+        """Something that differs when the picture would, and whether it is about to differ again and again."""
+        return None, False
+
+    def _keep_up(self) -> None:
+        pause = 0.05
+        while not self._closed.wait(pause):
+            pause = IDLE_SECONDS
+            with suppress(Exception):  # this thread must never print: its output would land in any cell
+                pause = BUSY_SECONDS if self._refresh_safely() and self.is_watched else IDLE_SECONDS
+                if self._still:
+                    self._still.keep_up()
 
     def _refresh_safely(self) -> bool:
         with self._guard:
             try:
                 is_busy = self.refresh()
-            except Exception as error:  # this thread must never print: its output would land in any cell
+            except Exception as error:
                 text = error if isinstance(error, WorkbenchError) else f"This view could not be updated: {error!r}"
                 self._problem.value, self._refresh_failed = markup.alert(text), True
                 return False
@@ -85,22 +123,53 @@ class View(w.VBox):
             return is_busy
 
 
-def _tick() -> None:
-    global _thread
-    while True:
-        with _lock:
-            if not _views:
-                _thread = None
-                return
-            due = [view for view, when in _views.items() if when <= time.monotonic()]
-        for view in due:
-            is_busy = False
-            with suppress(Exception):
-                is_busy = view._refresh_safely() and view.is_watched
-            with _lock:
-                if view in _views:
-                    _views[view] = time.monotonic() + (BUSY_SECONDS if is_busy else IDLE_SECONDS)
-        time.sleep(0.05)
+class FixedView(View):
+    """A view whose picture never changes."""
+
+    def __init__(self, *children: w.Widget, picture: Callable[[], Markup]) -> None:
+        super().__init__(*children)
+        self._draw_still = picture  # type: ignore[method-assign]
+
+
+class _Layout(View):
+    """Never shown itself: it keeps one picture of the views in a box that the user has put together."""
+
+    def __init__(self, box: w.Box) -> None:
+        super().__init__()
+        self._box = box
+        self.follow()
+
+    def refresh(self) -> bool:
+        if not any(view.comm for view in _views_in(self._box)):
+            self.close()
+        return False
+
+    def _draw_still(self) -> Markup:
+        return markup.join(*(view._draw_still() for view in _views_in(self._box)))
+
+    def _still_state(self) -> tuple[object, bool]:
+        states = [view._still_state() for view in _views_in(self._box)]
+        return [state for state, _ in states], any(is_changing for _, is_changing in states)
+
+
+def _views_in(widget: w.Widget) -> list[View]:
+    if isinstance(widget, View):
+        return [widget]
+    return [view for child in getattr(widget, "children", ()) for view in _views_in(child)]
+
+
+def _display_box(box: w.Box) -> None:
+    """How IPython displays a view, or any box. NotImplementedError tells it to do as it otherwise would."""
+    if isinstance(box, View):
+        box._display(repr(box))
+    elif _views_in(box):
+        if not (layout := vars(box).get("_workbench_layout")) or not layout.comm:
+            layout = box._workbench_layout = _Layout(box)
+        layout._display(f"<{type(box).__name__}>", box)
+    elif hasattr(box, "_ipython_display_"):
+        box._ipython_display_()
+    else:
+        raise NotImplementedError
 
 
 def close_all(widget: w.Widget) -> None:

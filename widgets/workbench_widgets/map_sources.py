@@ -4,20 +4,23 @@ import os
 import time
 from abc import ABC, abstractmethod
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from workbench import home
+from workbench.checksums import checked, find_damage
 from workbench.embedding import planning
 from workbench.embedding.training import TrainingRun
 from workbench.errors import InputError, WorkbenchError
-from workbench.files import stamp_of
+from workbench.files import remove, stamp_of
 from workbench.graphs.layout import GraphFolder
 from workbench.jobs import errands, queries
 from workbench.jobs.job import Job, Request, new_job
 from workbench.maps.folder import ENTITY, Frame, MapFolder
 from workbench.model import MANIFEST, Model
+from workbench.model_run import ModelRun
 from workbench.run import Run
 from workbench.units import whole_number
 
@@ -53,6 +56,10 @@ class MapSource(ABC):
     def is_projecting(self) -> bool:
         return self._job is not None
 
+    @property
+    def can_project(self) -> bool:
+        return not self.problem and os.access(self.folder.path, os.W_OK)
+
     def keep_projecting(self) -> None:
         """Call this often while someone watches. A projection that fails is reported, and not tried again."""
         is_needed = not self.problem and self._needs_job()
@@ -69,12 +76,15 @@ class MapSource(ABC):
             errands.discard(job)
 
     def points(self, frame: Frame) -> pd.DataFrame:
-        points = pd.read_parquet(self.folder.points_file(frame.facts["points"]))
+        points = pd.read_parquet(checked(self._points_file(frame)))
         if "predicted" in frame.facts:
             points["predicted"] = frame.facts["predicted"]
         if (origin := self._graph()) and origin[1] > 1:
             points["partition"] = planning.partitioning(*origin).partitions_of(points[ENTITY].to_numpy())
         return points
+
+    def _points_file(self, frame: Frame) -> Path:
+        return self.folder.points_file(frame.facts["points"])
 
     def neighbors(self, points: pd.DataFrame, index: int, step: int) -> tuple[pd.DataFrame, str]:
         """A point's nearest neighbours in the full space, and a phrase on where they were sought."""
@@ -99,13 +109,17 @@ class RunMap(MapSource):
     def is_growing(self) -> bool:
         return self._run.path.exists() and not self._run._job.standing().is_over
 
+    def _points_file(self, frame: Frame) -> Path:
+        own = super()._points_file(frame)  # of a run that trains, it is a copy of the data's
+        return self._run._graph.sample_table if isinstance(self._run, ModelRun) and find_damage(own) else own
+
     def _needs_job(self) -> bool:
         if has_work := bool(self.folder.unprojected()):
             self._last_needed = time.monotonic()
         if has_work or (self._job and self.is_growing() and time.monotonic() < self._last_needed + LINGER_SECONDS):
             with suppress(OSError):
                 self.folder.lease.touch()
-        return has_work and os.access(self.folder.path, os.W_OK)
+        return has_work and self.can_project
 
     def _start_job(self) -> Job:
         with new_job("jobs", "project", "The UMAP projection") as job:
@@ -129,8 +143,12 @@ class ModelMap(MapSource):
         self._own, self._points = model, total if points == "all" else min(total, whole_number("points", points, 1))
         if self._points * 400 > queries.room():
             raise InputError(f"A map of {self._points:,} points would not fit in the kernel. Ask for fewer points=.")
-        written = stamp_of(model._paths["model"] / MANIFEST)
-        super().__init__(MapFolder(home.cached("map", model._vectors_at, written, self._points)))
+        written = stamp_of(checked(model._paths["model"] / MANIFEST))
+        super().__init__(
+            MapFolder(home.cached("map", model._vectors_at, written, self._points, size=100 * self._points))
+        )
+        if self.folder.steps("pca") and find_damage(self.folder.path, [self.folder.points_file("model").name]):
+            remove(self.folder.path)  # it is projected again
         self.folder.path.mkdir(exist_ok=True)
 
     def points(self, frame: Frame) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """The embedding map: PCA at once, UMAP when it is ready, and a slider to replay the epochs."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import ipywidgets as w
@@ -14,6 +15,7 @@ from workbench_widgets import markup
 from workbench_widgets.colors import color_by
 from workbench_widgets.live import View, row, show_if
 from workbench_widgets.map_sources import MapSource, ModelMap, RunMap, caption, color_columns
+from workbench_widgets.markup import Markup
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -85,6 +87,16 @@ class EmbeddingMap(View):
                 raise WorkbenchError(self._source.problem or "There is no map yet. It appears after the first epoch.")
             return figures.map_figure(self._showing[0], self._frame, self._points, self._color.value)
 
+    def _draw_still(self) -> Markup:
+        from workbench_widgets.figures import map_figure
+
+        if not self._frame or not self._showing:
+            return markup.text(self._source.problem or "There was no map yet.")
+        return map_figure(self._showing[0], self._frame, self._points, self._color.value).as_html("The map")
+
+    def _still_state(self) -> tuple[object, bool]:
+        return (self._showing, self._color.value), isinstance(self._source, RunMap) and self._source.is_growing()
+
     def close(self) -> None:
         super().close()
         if hasattr(self, "_source"):
@@ -99,8 +111,10 @@ class EmbeddingMap(View):
 
     def _show_frame(self) -> None:
         folder = self._source.folder
-        umap_steps = folder.steps("umap") if self._kind.value == "umap" else []
-        kind, steps = ("umap", umap_steps) if umap_steps else ("pca", folder.steps("pca"))
+        umap_steps, pca_steps = folder.steps("umap") if self._kind.value == "umap" else [], folder.steps("pca")
+        is_behind = umap_steps[-1:] != pca_steps[-1:]
+        has_umap = umap_steps and not (is_behind and not self._source.can_project)
+        kind, steps = ("umap", umap_steps) if has_umap else ("pca", pca_steps)
         if not steps:
             waiting = "Projecting…" if isinstance(self._source, ModelMap) else "The map appears with the first vectors."
             self._caption.value = markup.faint(self._source.problem or waiting)
@@ -110,17 +124,27 @@ class EmbeddingMap(View):
         show_if(self._slider, len(steps) > 1)
         for candidate in (kind, "pca"):
             file = folder.file(candidate, step)
-            showing = (candidate, step, file.stat().st_mtime_ns if file.exists() else 0)
+            showing = (candidate, step, _written(file) + _written(folder.file("pca", step)))
             if showing == self._showing:
                 break
             if frame := folder.read(candidate, step):
                 self._draw(frame)
                 self._showing = showing
                 break
-        if self._frame and self._showing:
-            is_coming = self._kind.value == "umap" and self._showing[0] == "pca" and folder.unprojected()
-            note = self._source.problem or ("UMAP is on its way." if is_coming else "")
-            self._caption.value = markup.join(caption(self._showing[0], self._frame), ". ", markup.faint(note))
+        else:
+            if file.exists():
+                self._caption.value = markup.faint(
+                    f"{file} is damaged. The other frames and the model are not affected."
+                )
+            return
+        assert self._frame and self._showing
+        note: object = markup.faint(self._source.problem)
+        if self._kind.value == "umap" and self._source.can_project:
+            if self._showing[0] == "pca" and step in folder.unprojected():
+                note = markup.faint("UMAP is on its way.")
+            elif is_behind and self._held_step is None and not self._source.is_growing():
+                note = markup.tag("b", "The last frame is on its way, and the points will move once more.")
+        self._caption.value = markup.join(caption(self._showing[0], self._frame), ". ", note)
 
     def _replay(self) -> None:
         """At its end the slider follows the run. Elsewhere it holds an epoch while frames are added."""
@@ -205,3 +229,10 @@ class EmbeddingMap(View):
             )
         else:
             self._details.value = markup.faint(HINT)
+
+
+def _written(file: Path) -> int:
+    try:
+        return file.stat().st_mtime_ns
+    except FileNotFoundError:
+        return 0

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from pathlib import Path
 
+LONGEST_UNWRAPPED = 30
 CSS = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
 
 
@@ -46,9 +47,19 @@ def facts(values: Mapping[str, object]) -> Markup:
     return tag("div", *(tag("div", tag("small", name), tag("b", value)) for name, value in values.items()), cls="facts")
 
 
+def text(content: object) -> Markup:
+    return tag("pre", content, style="white-space:pre-wrap")
+
+
 def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> Markup:
     head = tag("tr", *(tag("th", title) for title in header)) if header else ""
-    return tag("table", head, *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows))
+    return tag("table", head, *(tag("tr", *map(_cell, row)) for row in rows))
+
+
+def _cell(content: object) -> Markup:
+    """Only long text wraps, so that no number or word is broken to make room for it."""
+    is_long = not isinstance(content, Markup) and len(str(content)) > LONGEST_UNWRAPPED
+    return tag("td", content, cls="long") if is_long or "<div" in str(content) else tag("td", content)
 
 
 def bars(values: Sequence[tuple[str, float]], most: float = 0) -> Markup:
@@ -81,7 +92,9 @@ def ramp(colors: Sequence[str], low: object, high: object) -> Markup:
 def number(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return str(value)
-    return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 1000 else f"{value:.4g}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def short(count: float) -> str:

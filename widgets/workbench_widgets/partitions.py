@@ -11,9 +11,10 @@ from workbench.run import Run
 from workbench_widgets import grid
 from workbench_widgets.grid import MEASURES, Grid
 from workbench_widgets.live import View, row, show_if
+from workbench_widgets.markup import Markup
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from workbench_widgets.figures import Picture
 
 
 class PartitionGrid(View):
@@ -33,11 +34,17 @@ class PartitionGrid(View):
         else:
             self.refresh()
 
-    def figure(self) -> "Figure":
+    def figure(self) -> "Picture":
         """The grid as a matplotlib figure."""
         from workbench_widgets.figures import grid_figure
 
         return grid_figure(self._grid(), self._measure.value)
+
+    def _draw_still(self) -> Markup:
+        return self.figure().as_html("The bucket grid")
+
+    def _still_state(self) -> tuple[object, bool]:
+        return self._picture.value, isinstance(self._source, Run) and not self._source._job.standing().is_over
 
     def _grid(self) -> Grid:
         return Grid.of_graph(self._source._folder) if isinstance(self._source, Graph) else Grid.of_run(self._source)

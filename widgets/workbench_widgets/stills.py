@@ -1,40 +1,70 @@
-"""The picture that a run leaves in a saved notebook, where a widget would show "model not found"."""
+"""The picture that a view leaves in a saved notebook, where a widget would show "model not found".
+
+It is an output of its own, which the view's style hides while the live view is on the page. The kernel can update an
+output only until the page is reloaded, so a widget that is never shown does the same from within the browser.
+"""
 
 import secrets
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 
+import anywidget
+import traitlets
 from IPython.display import display, update_display
 
-from workbench.maps.folder import MapFolder
-from workbench.run import Run
-from workbench_widgets import markup
-from workbench_widgets.live import View
+from workbench_widgets.markup import Markup, tag
+
+CHANGING_SECONDS, EMPTY_SECONDS = 15, 2  # between the pictures of a view that keeps changing; and until it has one
+HIDE_DEAD_WIDGET = Markup(
+    "<style>.jp-OutputArea-child:not(:has(.wb, [data-mime-type])):has(+ .jp-OutputArea-child .wb-still)"
+    " { display: none; }</style>"
+)
+
+_drawing = threading.RLock()  # matplotlib's fonts and parsers are shared
 
 
-class Stills(View):
-    """Never shown itself: it follows the run, and rewrites an output of its own when there is more to see."""
+class _Courier(anywidget.AnyWidget):
+    _esm = Path(__file__).with_name("stills.js").read_text(encoding="utf-8")
+    key = traitlets.Unicode().tag(sync=True)
+    bundle = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, run: Run) -> None:
-        super().__init__()
-        self._run, self._id = run, secrets.token_hex(8)
-        self._drawn: object = None
-        self._bundle = {"text/html": markup.tag("div", cls="wb-still"), "text/plain": ""}
-        self._is_displayed = False
-        self.follow()
+
+class Still:
+    def __init__(self, draw: Callable[[], Markup], state: Callable[[], tuple[object, bool]]) -> None:
+        self._draw, self._state = draw, state
+        self._courier = _Courier(key=secrets.token_hex(8), bundle=_bundle(Markup()))
+        self._metadata = {"workbench_still": self._courier.key}
+        self._drawn: object = self  # the state that the picture shows
+        self._not_before, self._is_displayed = 0.0, False
+        self._lock = threading.RLock()
 
     def display(self) -> None:
-        with self._guard:
-            display(self._bundle, raw=True, display_id=self._id)
+        with self._lock:
+            self.keep_up()
+            display(self._courier.bundle, raw=True, metadata=self._metadata, display_id=self._courier.key)
             self._is_displayed = True
 
-    def refresh(self) -> bool:
-        if not self._run.path.exists():
-            return False
-        standing, frames = self._run._job.standing(), MapFolder(self._run._job.folder.map)
-        state = standing.attempt.number, standing.status, frames.steps("umap")[-1:] == frames.steps("pca")[-1:]
-        if standing.is_over and state != self._drawn:
-            from workbench_widgets.report import still
-
-            self._drawn, self._bundle = state, still(self._run)
+    def keep_up(self) -> None:
+        with self._lock, suppress(Exception):  # the live view says what is wrong, and the last picture stays
+            state, is_changing = self._state()
+            if state == self._drawn or (is_changing and time.monotonic() < self._not_before):
+                return
+            self._not_before = time.monotonic() + EMPTY_SECONDS
+            with _drawing:
+                picture = self._draw()
+            if "<img" in picture:
+                self._not_before = time.monotonic() + CHANGING_SECONDS
+            self._drawn, self._courier.bundle = state, _bundle(picture)
             if self._is_displayed:
-                update_display(self._bundle, raw=True, display_id=self._id)
-        return not standing.is_over
+                update_display(self._courier.bundle, raw=True, metadata=self._metadata, display_id=self._courier.key)
+
+    def close(self) -> None:
+        self._courier.close()
+
+
+def _bundle(picture: Markup) -> dict[str, str]:
+    note = tag("small", "This is a picture of a live view. Run the cell to get its controls.", style="opacity:0.7")
+    return {"text/html": tag("div", HIDE_DEAD_WIDGET, picture, tag("div", note), cls="wb-still"), "text/plain": ""}

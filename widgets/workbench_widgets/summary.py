@@ -5,6 +5,7 @@ import re
 from workbench.errors import Diagnosis
 from workbench.files import Json
 from workbench.jobs.bars import share_done
+from workbench.jobs.diagnosis import as_arguments
 from workbench.jobs.job import Standing
 from workbench.jobs.progress import Progress
 from workbench.run import Run
@@ -18,7 +19,9 @@ TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[^\n\r]*\r(?=[^\n])")
 
 def heading(run: Run, standing: Standing, progress: Progress) -> Markup:
     note = progress.facts.get("ending", "")
-    if standing.report.get("waiting") and not standing.is_over:
+    if standing.frozen:
+        note = f"but {standing.frozen}"
+    elif standing.report.get("waiting") and not standing.is_over:
         note = "waiting until other runs free enough memory"
     elif not standing.is_over:
         note = "stopping" if standing.attempt.stop.exists() else progress.phase or "starting"
@@ -28,16 +31,18 @@ def heading(run: Run, standing: Standing, progress: Progress) -> Markup:
 def status_line(standing: Standing, progress: Progress) -> Markup:
     work, row, report, facts = progress.work, progress.last_row, standing.report, {}
     if "epochs" in work:
-        facts["epoch"] = f"{markup.number(work['epoch'])} of {markup.number(work['epochs'])}"
+        # While a run goes, this is the epoch in training. Once it has ended, only finished ones count.
+        epoch = progress.epochs_done(work["epochs"]) if standing.is_over else work["epoch"]
+        facts["epoch"] = f"{markup.number(epoch)} of {markup.number(work['epochs'])}"
     elif row:
         facts["epoch"] = markup.number(row["epoch"])
     if standing.status == "running" and "seconds_left" in work:
         facts["time left"] = show_seconds(work["seconds_left"])
     elif row:
-        facts["time"] = show_seconds(row["seconds"])
+        facts["time"] = show_seconds(progress.seconds)
     if "rate" in work:
         facts[f"{work['unit']} a second"] = markup.short(work["rate"])
-    facts |= {name: markup.number(row[name]) for name in list(progress.curves)[:2] if name in row}
+    facts |= {name: markup.number(row[name])[:40] for name in list(progress.curves)[:2] if name in row}
     if progress.criterion in progress.best:
         facts[f"best {progress.criterion}"] = (
             f"{progress.best[progress.criterion]:.3f} at epoch {progress.best['epoch']}"
@@ -69,7 +74,7 @@ def leaderboard(sweep: Sweep) -> Markup:
         "note",
     ]
     cells = ([markup.number(row.get(title, "")) for title in titles] for row in rows)
-    return tag("div", markup.table(titles, cells), style="max-height:300px;overflow:auto")
+    return tag("div", markup.table(titles, cells), style="max-height:340px;overflow:auto")
 
 
 def diagnosis_box(diagnosis: Diagnosis | None) -> Markup:
@@ -78,6 +83,16 @@ def diagnosis_box(diagnosis: Diagnosis | None) -> Markup:
     message, _, detail = diagnosis.message.partition("\n\n")
     cause = diagnosis.cause.replace("_", " ").capitalize()
     return markup.alert(tag("b", f"{cause}. "), message, detail and tag("pre", detail))
+
+
+def warning_box(progress: Progress) -> Markup:
+    return markup.alert(progress.facts["warning"], is_note=True) if "warning" in progress.facts else Markup()
+
+
+def resume_label(changes: Json | None) -> str:
+    if changes == {"memory": None}:
+        return "Resume without the cap"
+    return f"Resume with {as_arguments(changes)}" if changes else "Resume"
 
 
 def settings_table(settings: Json) -> Markup:

@@ -1,0 +1,21 @@
+// Writes a view's picture into the outputs that carry its key, so that saving the notebook saves the picture.
+// Only JupyterLab's widget manager leads to the notebook. Elsewhere the kernel's own updates have to do.
+export default {
+  initialize({ model }) {
+    async function write() {
+      const context = model.widget_manager?.context;
+      await context?.ready;
+      const [key, data] = [model.get("key"), model.get("bundle")];
+      for (const { outputs } of context?.model?.cells ?? []) {
+        for (let index = 0; index < (outputs?.length ?? 0); index++) {
+          const output = outputs.get(index);
+          if (output.metadata?.workbench_still === key && output.data["text/html"] !== data["text/html"]) {
+            outputs.set(index, { output_type: "display_data", data, metadata: { workbench_still: key } });
+          }
+        }
+      }
+    }
+    model.on("change:bundle", write);
+    write();
+  },
+};
