@@ -5,11 +5,12 @@ import subprocess
 import threading
 from unittest.mock import Mock
 
+import pandas as pd
 import pytest
 
 from workbench.jobs import detach, limits
 from workbench.jobs.diagnosis import Evidence, judge
-from workbench.jobs.events import EventWriter, Follower, read_history
+from workbench.jobs.events import EventWriter, Follower, history_table, read_history
 from workbench.jobs.folder import JobFolder
 from workbench.jobs.progress import MOST_POINTS
 from workbench.units import GB, MB
@@ -96,6 +97,18 @@ def test_a_reader_loses_nothing_while_lines_arrive_in_pieces(tmp_path):
     while writer.is_alive():
         follower.catch_up()
     assert follower.catch_up().train_seconds == 2000
+
+
+def test_a_history_that_is_built_in_parts_has_the_same_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr("workbench.jobs.events.VALUES_AT_ONCE", 5)
+    (folder := JobFolder(tmp_path)).attempt(1).path.mkdir(parents=True)
+    writer = EventWriter(folder.attempt(1))
+    for first, last, names in ((1, 10, ["loss"]), (5, 12, ["loss", "late"])):
+        writer.write({"kind": "rewind", "epoch": first})
+        for epoch in range(first, last):
+            writer.write({"kind": "row", "row": {"epoch": epoch, **dict.fromkeys(names, first / epoch)}})
+    assert history_table(folder)["epoch"].tolist() == list(range(1, 12))
+    assert history_table(folder).equals(pd.DataFrame(read_history(folder)))
 
 
 def test_a_long_curve_is_thinned_with_its_spikes_and_the_summary_changes_nothing(tmp_path):

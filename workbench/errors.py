@@ -8,6 +8,10 @@ from difflib import get_close_matches
 class WorkbenchError(Exception):
     """Base of every error that the workbench raises on purpose."""
 
+    def __init__(self, *args: object, cause: str = "exception") -> None:
+        super().__init__(*args)
+        self._cause = cause  # as a diagnosis would name it
+
 
 class InputError(WorkbenchError, ValueError):
     """A file, name or argument cannot be used. The message says why, and what to do."""

@@ -194,5 +194,6 @@ def check_disk(folder: Path, need: int, what: str, remedy: str) -> None:
     if need > (free := shutil.disk_usage(folder).free):
         raise InputError(
             f"{what} needs about {show_bytes(need)} of disk, and {folder} has {show_bytes(free)} free. "
-            f"Nothing was started. Free some space, or {remedy}."
+            f"Nothing was started. Free some space, or {remedy}.",
+            cause="disk_full",
         )

@@ -31,7 +31,8 @@ def checked_request(params: Json, resources: Resources, remedy: str) -> Request:
     if (need := params["estimate"]) > (room := resources.room):
         raise SpecError(
             f"This run needs about {show_bytes(need)} of memory, and {show_bytes(room)} is all that it may use. "
-            f"Nothing was started. If the machine has room, pass {memory_argument(need)}; or {remedy}."
+            f"Nothing was started. If the machine has room, pass {memory_argument(need)}; or {remedy}.",
+            cause="out_of_memory",
         )
     return resources.request(params, need, [])
 

@@ -15,7 +15,7 @@ from workbench.files import Json, PathLike, new_file, partial_name, remove, repl
 from workbench.jobs.bars import in_notebook, in_words, wait_with_bar
 from workbench.jobs.cluster import Cluster, reconnected
 from workbench.jobs.diagnosis import Circumstances, changes_for, explain
-from workbench.jobs.events import damaged_events, read_history
+from workbench.jobs.events import damaged_events, history_table
 from workbench.jobs.job import Job, Request, Standing
 from workbench.units import MB, parse_memory, whole_number
 
@@ -63,12 +63,9 @@ class Run(Displayable, ABC):
     @property
     def history(self) -> "pd.DataFrame":
         """A row for each epoch or report."""
-        import pandas as pd
-
         for path in damaged_events(self._job.folder):
             warnings.warn(f"{path} is damaged, so rows may be missing. Restore it from a copy.", stacklevel=2)
-        rows = read_history(self._job.folder)
-        return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["epoch", "seconds", "loss"])
+        return history_table(self._job.folder)
 
     @property
     def peak_memory(self) -> int:

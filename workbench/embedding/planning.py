@@ -152,7 +152,8 @@ def fit(settings: Settings, graph: GraphFolder, cap: int, spec: Embedding) -> Se
     remedy = f"import the graph with partitions={fitting.partitions}" if fitting else "lower dim="
     raise SpecError(
         f"This run needs about {show_bytes(need)} of memory, and {show_bytes(cap)} is all that it may use. "
-        f"Nothing was started. If the machine has room, pass {memory_argument(need)}; or {remedy}."
+        f"Nothing was started. If the machine has room, pass {memory_argument(need)}; or {remedy}.",
+        cause="out_of_memory",
     )
 
 

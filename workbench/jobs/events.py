@@ -6,12 +6,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from workbench.files import Json, read_json, write_json
 from workbench.jobs.folder import Attempt, JobFolder
 from workbench.jobs.progress import Progress
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 BLOCK_BYTES = 2**20
+VALUES_AT_ONCE = 200_000
 BYTES_PER_SUMMARY = 2**19  # of events, and at least four times the size of the summary itself
 
 
@@ -98,14 +103,36 @@ def damaged_events(folder: JobFolder) -> Iterator[Path]:
                     yield attempt.events
 
 
+def history_events(folder: JobFolder) -> Iterator[Json]:
+    for attempt in folder.attempts():
+        for events, _ in read_events(attempt.events):
+            yield from (event for event in events if event["kind"] in ("row", "rewind"))
+
+
 def read_history(folder: JobFolder) -> list[Json]:
     """Every reported row, except those that a resumed attempt went back behind."""
     rows: list[Json] = []
-    for attempt in folder.attempts():
-        for events, _ in read_events(attempt.events):
-            for event in events:
-                if event["kind"] == "row":
-                    rows.append(event["row"])
-                elif event["kind"] == "rewind":
-                    rows = [row for row in rows if row["epoch"] < event["epoch"]]
+    for event in history_events(folder):
+        if event["kind"] == "row":
+            rows.append(event["row"])
+        else:
+            rows = [row for row in rows if row["epoch"] < event["epoch"]]
     return rows
+
+
+def history_table(folder: JobFolder) -> "pd.DataFrame":
+    """The same as a table. It is built in parts, since rows take ten times the memory as dicts."""
+    import pandas as pd
+
+    parts, rows, values = list[pd.DataFrame](), list[Json](), 0
+    for event in history_events(folder):
+        if event["kind"] == "rewind":
+            parts = [part[part["epoch"] < event["epoch"]] for part in parts]
+            rows = [row for row in rows if row["epoch"] < event["epoch"]]
+            continue
+        rows.append(event["row"])
+        if (values := values + len(event["row"])) >= VALUES_AT_ONCE:
+            parts, rows, values = [*parts, pd.DataFrame(rows)], [], 0
+    if not (parts := [part for part in (*parts, pd.DataFrame(rows)) if len(part)]):
+        return pd.DataFrame(columns=["epoch", "seconds", "loss"])
+    return pd.concat(parts, ignore_index=True)

@@ -17,7 +17,6 @@ from workbench.trials import Trial, remedy_for
 
 RUNGS = (0.25, 0.5)  # shares of a trial's epochs
 FEWEST_RIVALS = 2
-REFUSALS = {"out_of_memory": " of memory, and ", "disk_full": " of disk, and ", "damaged": " is damaged"}
 
 
 def work(context: Context) -> Json:
@@ -106,10 +105,8 @@ class Leader:
                 spec = getattr(wb, self._params["family"])(**self._settings, **trial.choice)
                 run = wb.train(self._data, spec, name=trial.title, **resources)
         except WorkbenchError as error:
-            cause = next((cause for cause, words in REFUSALS.items() if words in str(error)), "exception")
-            self._record(
-                trial.number, {"error": str(error), "cause": cause} | ({"id": trial.run.id} if trial.run else {})
-            )
+            earlier = {"id": trial.run.id} if trial.run else {}
+            self._record(trial.number, {**earlier, "error": str(error), "cause": error._cause})
             return {}
         self._record(trial.number, {"id": run.id})
         return {trial.number: run}
