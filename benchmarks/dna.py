@@ -62,7 +62,7 @@ def measure(folder: Path) -> Iterator[Row]:
     fasta, table = generate(folder, 1_000_000, 600)
     importing = seconds(lambda: wb.read_sequences(fasta, targets=table, memory="2GB"))
     run = wb.train(wb.read_sequences(fasta, targets=table), memory="2GB")
-    while run._job.progress().work.get("done", 0) < 3000 and not run.diagnosis:
+    while run.progress.work.get("done", 0) < 3000 and not run.diagnosis:
         time.sleep(0.2)
     figure = f"import {importing:.0f} s; training in {run.stop().peak_memory / MB:,.0f} MB"
     yield (

@@ -106,7 +106,7 @@ def evaluation(graph: wb.Graph, folder: Path) -> Iterator[Row]:
 def responsiveness(graph: wb.Graph) -> Iterator[Row]:
     def first_progress() -> float:
         started, run = time.perf_counter(), wb.train(graph)
-        while not run._job.progress().work:
+        while not run.progress.work:
             time.sleep(0.01)
         taken = time.perf_counter() - started
         run.delete()

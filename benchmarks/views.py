@@ -56,7 +56,7 @@ def measure(folder: Path) -> Iterator[Row]:
     with patch.dict(os.environ, NUMBA_CACHE_DIR=str(folder / "cold")):
         run = wb.train(graph, wb.Embedding(epochs=100, step="torch"))
         view = EmbeddingMap(run)
-        until(lambda: run._job.progress().last_row)
+        until(lambda: run.progress.last_row)
         delay = seconds(lambda: until(lambda: view._frame))
     view.close()
     run.stop()
@@ -65,7 +65,7 @@ def measure(folder: Path) -> Iterator[Row]:
     run, sizes = wb.submit(report_a_million), []
     view = Dashboard(run)
     for reports in (200_000, 1_000_000):
-        until(lambda reports=reports: time.sleep(0.2) or run._job.progress().last_row.get("epoch", 0) >= reports)
+        until(lambda reports=reports: time.sleep(0.2) or run.progress.last_row.get("epoch", 0) >= reports)
         sizes.append(psutil.Process().memory_info().rss / MB)
     view.close()
     yield (

@@ -16,8 +16,8 @@ from IPython.core.interactiveshell import InteractiveShell
 from make_fixtures import forget_the_machine
 
 import workbench as wb
-from workbench.functions.parcels import python_version
 from workbench.jobs import queries
+from workbench.jobs.pickling import python_version
 
 CELLS = [
     """

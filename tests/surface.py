@@ -5,10 +5,10 @@ import inspect
 import json
 
 import workbench as wb
-from workbench import cli, opening
+from workbench import cli
 from workbench.arrays.loading import LazyArray
-from workbench.cells.model import CellModel
 from workbench.errors import Diagnosis
+from workbench.models.family import installed
 
 
 def parameters(function):
@@ -24,7 +24,7 @@ def surface():
     for module in ("datasets", "widgets"):
         names |= {f"{module}.{name}": getattr(getattr(wb, module), name) for name in getattr(wb, module).__all__}
     found = {name: parameters(value) for name, value in names.items()}
-    returned = {kind.__name__: kind for kind in (*opening.FAMILIES.values(), CellModel, LazyArray, Diagnosis)}
+    returned = {kind.__name__: kind for kind in (*(family.model for family in installed()), LazyArray, Diagnosis)}
     for title, kind in (names | returned).items():
         for base in kind.__mro__ if isinstance(kind, type) else ():
             for name in vars(base) if base.__module__.startswith("workbench") else ():

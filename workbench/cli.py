@@ -3,13 +3,16 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from typing import cast
 
 import workbench as wb
 from workbench import doctor
-from workbench.embedding.spec import MAIN_SETTINGS
+from workbench.families.embedding.calls import compile_training
+from workbench.families.embedding.spec import MAIN_SETTINGS
 from workbench.files import new_file
-from workbench.jobs.errands import run_errand
-from workbench.jobs.job import Request
+from workbench.jobs.tasks import run_task
+from workbench.models.calls import compile_umap
+from workbench.models.spec import settings_of
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -45,10 +48,9 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--delimiter")
     train.add_argument("--partitions", type=int)
     for name in MAIN_SETTINGS:
-        rule = wb.Embedding._rules()[name]
-        train.add_argument(
-            f"--{name.replace('_', '-')}", type=rule.kind or str, choices=rule.words or None, help=rule.help
-        )
+        own = settings_of(wb.Embedding)[name]
+        kind, meaning = str if own.words else cast(type, own.kind), own.describe().replace("%", "%%")
+        train.add_argument(f"--{name.replace('_', '-')}", type=kind, choices=own.words or None, help=meaning)
     train.add_argument("--name")
     train.add_argument("--memory", help="a cap, such as 2GB")
     train.add_argument("--threads", type=int)
@@ -121,4 +123,5 @@ def _doctor(options: argparse.Namespace) -> None:
     for name, finding in doctor.examine().items():
         print(f"{name:<20} {finding}", flush=True)
     if options.warm:
-        run_errand("warm", "Compiling", Request({}, threads=1))
+        for call in (compile_training(), compile_umap()):
+            run_task("Compiling", call, threads=1)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from workbench.errors import Damaged, handle_of
 
+DATA_AREAS = ("graphs", "sequences", "datasets")
 REMEDY_BY_AREA = {
-    "graphs": "read the data again with the same call, which mends this import for all its runs",
-    "sequences": "read the sequences again with the same call, which mends this import for all its runs",
-    "models": "open the PyTorch-BigGraph checkpoint again, which mends this conversion",
+    **dict.fromkeys(DATA_AREAS, "read the data again with the same call, which mends this import for all its runs"),
+    "models": "open the other tool's checkpoint again, which mends this conversion",
     "cache": "make the same call again, which computes it anew",
 }
 

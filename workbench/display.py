@@ -1,15 +1,17 @@
 """The one way from the kernel side to the views, which load when something is first displayed."""
 
+import sys
 from importlib import import_module
 from types import ModuleType
 
-from workbench.jobs.bars import in_notebook
+
+def in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return bool(ipython and hasattr(ipython.get_ipython(), "kernel"))
 
 
-def views(module: str = "handles") -> ModuleType:
-    import workbench_widgets
-
-    return import_module(f"{workbench_widgets.__name__}.{module}")
+def views(module: str = "workbench_widgets.handles") -> ModuleType:
+    return import_module(module)
 
 
 class Displayable:

@@ -2,26 +2,20 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from workbench import home
 from workbench.damage import damaged
-from workbench.damaged_run import DamagedRun
 from workbench.display import Displayable
-from workbench.embedding.training import TrainingRun
 from workbench.errors import Damaged, InputError, WorkbenchError, suggest
 from workbench.functions.submitting import FunctionRun
+from workbench.jobs.damaged_run import DamagedRun
 from workbench.jobs.folder import JobFolder
-from workbench.networks import NetworkRun
-from workbench.run import Run
-from workbench.sweeps import Sweep
+from workbench.jobs.run import Run
+from workbench.models.run import ModelRun
+from workbench.models.sweeps import Sweep
 
-KINDS: dict[str, type[Run]] = {
-    "train": TrainingRun,
-    "train_gnn": NetworkRun,
-    "train_cnn": NetworkRun,
-    "function": FunctionRun,
-    "sweep": Sweep,
-}
+KINDS: dict[str, type[Run[Any]]] = {"train": ModelRun, "function": FunctionRun, "sweep": Sweep}
 
 
 class Runs(Displayable, list[Run]):
@@ -46,7 +40,7 @@ def sweeps_by_trial(among: list[Run]) -> dict[str, Sweep]:
 
 
 def open_run(path: Path) -> Run:
-    kind = JobFolder(path).read_manifest()["kind"]
+    kind = JobFolder(path).read_manifest()["kind"].partition("_")[0]  # a family may add its name
     if kind not in KINDS:
         raise InputError(f"{path} holds a run of kind {kind!r}. Upgrade embedding-workbench to open it.")
     return KINDS[kind](path)
@@ -59,7 +53,7 @@ def runs() -> Runs:
         with suppress(InputError, OSError):  # of a later release, which `attach` says; or deleted just now
             if run := _listed(JobFolder(path)):
                 found.append(run)
-    return Runs(sorted(found, key=lambda run: -run._job.manifest["created"]))
+    return Runs(sorted(found, key=lambda run: -run.created))
 
 
 def _listed(folder: JobFolder) -> Run | None:

@@ -1,11 +1,11 @@
 """The views, for composing your own. Runs, graphs and models display the fitting ones by themselves."""
 
+from workbench.families.embedding.views.explorer import Explorer
+from workbench.families.embedding.views.launcher import Launcher
+from workbench.families.embedding.views.partitions import PartitionGrid
 from workbench_widgets.browser import RunBrowser
 from workbench_widgets.curves import Curves
 from workbench_widgets.dashboard import Dashboard
-from workbench_widgets.explorer import Explorer
-from workbench_widgets.launcher import Launcher
 from workbench_widgets.map_view import EmbeddingMap
-from workbench_widgets.partitions import PartitionGrid
 
 __all__ = ["Curves", "Dashboard", "EmbeddingMap", "Explorer", "Launcher", "PartitionGrid", "RunBrowser"]

@@ -19,9 +19,9 @@ from hypothesis import strategies as st
 
 import workbench as wb
 from support import clustered_edges, data
-from workbench.worker.graphs.edge_lists import EdgeListReader
-from workbench.worker.graphs.name_table import NameTable
-from workbench.worker.tables import streams
+from workbench.data.worker.graphs.edge_lists import EdgeListReader
+from workbench.data.worker.graphs.name_table import NameTable
+from workbench.data.worker.tables import streams
 
 ODD = [
     "NA",
@@ -197,8 +197,8 @@ def test_an_import_is_reused_only_for_the_same_content_and_options(home, tmp_pat
         (tmp_path / name).write_text(text)
     graph = wb.read_edges(tmp_path / "*.tsv")
     assert "1 duplicate and 1 self-loop" in repr(graph)
-    assert wb.read_edges([tmp_path / "a.tsv", tmp_path / "b.tsv"])._folder.path == graph._folder.path
-    assert wb.read_edges(tmp_path / "*.tsv", partitions=2)._folder.path != graph._folder.path
+    assert wb.read_edges([tmp_path / "a.tsv", tmp_path / "b.tsv"]).path == graph.path
+    assert wb.read_edges(tmp_path / "*.tsv", partitions=2).path != graph.path
     (tmp_path / "b.tsv").write_text("c\td\n")
     assert wb.read_edges(tmp_path / "*.tsv").num_entities == 4
     with pytest.raises(wb.InputError, match=r"Did you mean 'a\.tsv'"):

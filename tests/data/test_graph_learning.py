@@ -16,9 +16,9 @@ from sklearn.metrics import roc_auc_score
 
 import workbench as wb
 from support import data
-from workbench.worker import metrics
-from workbench.worker.graphs.features import open_features
-from workbench.worker.graphs.named import NamedGraph
+from workbench.data.worker.graphs.features import open_features
+from workbench.data.worker.graphs.named import NamedGraph
+from workbench.models.worker import metrics
 
 EDGES = np.array([[0, 1], [1, 2], [3, 1]])
 FEATURES = np.arange(15, dtype=np.float32).reshape(5, 3) / 2
@@ -26,7 +26,7 @@ FEATURES = np.arange(15, dtype=np.float32).reshape(5, 3) / 2
 
 def nodes_of(graph):
     """Labels and features, by name."""
-    named = NamedGraph(graph._folder.path)
+    named = NamedGraph(graph.path)
     rows = open_features(named.features_folder, named.manifest["features"]["dim"])
     table = named.describe(np.arange(named.num_entities)).to_pandas()
     table["x"] = (rows.toarray() if sparse.issparse(rows) else rows).tolist()

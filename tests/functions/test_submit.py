@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import workbench as wb
-from workbench.maps.folder import MapFolder
+from workbench.models.maps.folder import MapFolder
 
 
 def test_a_loop_reports_and_resumes_from_its_own_checkpoint():

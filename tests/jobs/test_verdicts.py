@@ -70,7 +70,7 @@ def test_a_run_that_is_frozen_whole_says_so_and_its_remedy_wakes_it():
 @pytest.mark.parametrize("skew", [-300, 300])
 def test_a_heartbeat_from_a_host_with_another_clock_counts_while_it_goes_on(skew, monkeypatch):
     run, is_done = sleeping(), threading.Event()
-    attempt = run._job.standing().attempt
+    attempt = run.state.attempt
     psutil.Process(run.pid).parent().kill()
     until(lambda: run.status == "failed")
     write_json(attempt.launch, {**json.loads(attempt.launch.read_text()), "host": "elsewhere"})

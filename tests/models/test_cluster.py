@@ -13,11 +13,11 @@ from scipy import stats
 
 import workbench as wb
 from support import FOREVER, clustered_edges, read_splits, saved_epoch, until
+from workbench.families.embedding.worker.distributed import merge
+from workbench.families.embedding.worker.schedule import rounds_of
 from workbench.jobs import cluster as cluster_module
-from workbench.sweeps import _choices
+from workbench.models.sweeps import _choices
 from workbench.widgets import Dashboard, PartitionGrid
-from workbench.worker.embedding.schedule import rounds_of
-from workbench.worker.embedding.spreading import merge
 
 
 def local_cluster():
@@ -53,7 +53,7 @@ def test_jobs_outlive_their_client_and_stop_resume_and_crash_as_anywhere(client)
     until(lambda: idlers[0].resume().status == "running")
     assert idlers[0].settings["cluster"] == client.scheduler.address and unwanted.pid is None
     pid = idlers[0].pid
-    cluster_module.launch_here(str(idlers[0]._job.standing().attempt.path), True)  # as when Dask retries the task
+    cluster_module.launch_here(str(idlers[0].state.attempt.path), True)  # as when Dask retries the task
     assert [run.stop().status for run in idlers] == ["stopped"] * 2 and idlers[0].pid == pid
 
 

@@ -109,7 +109,7 @@ def test_a_damaged_run_answers_rightly_or_names_the_file(subject, sample, world)
             return
         assert handle.wait().status == "finished", handle.diagnosis
         same(newest_values(handle), resumed)
-        events = handle._job.standing().attempt.events.read_text()
+        events = handle.state.attempt.events.read_text()
         assert '"row":{"epoch":1,' not in events.replace('"best","row"', ""), "it trained from the start"
         kept = checkpoints_of(run).values()
         best = run._checkpoints.path(run._checkpoints.pointer()["best"])
@@ -124,18 +124,18 @@ def test_a_damaged_run_answers_rightly_or_names_the_file(subject, sample, world)
 def test_a_damaged_import_is_named_and_reading_again_mends_it(subject, sample, world):
     run, data = make_run(subject, "finished", world), read_data(subject, world)
     listing = (lambda data: data.table("train")) if subject == "cnn" else wb.Graph.edges
-    answers, rows, files = Answers(run.result(), world), listing(data), model_files_of(data._folder.path)
+    answers, rows, files = Answers(run.result(), world), listing(data), model_files_of(data.path)
 
     def check(case):
         assert wb.runs() == [run]
         answers.check(case, wb.attach("subject").result)
-        same(case.attempt(lambda: listing(type(data)(data._folder.path))), rows)
+        same(case.attempt(lambda: listing(type(data)(data.path))), rows)
         if case.attempt(lambda: run.resume(epochs=4)):
             assert case.file.name == "checksums.json" and run.wait().status == "finished"
         same(listing(read_data(subject, world)), rows)
-        assert model_files_of(data._folder.path) == files
+        assert model_files_of(data.path) == files
 
-    try_each(cases_in(data._folder.path), sample, world, check)
+    try_each(cases_in(data.path), sample, world, check)
 
 
 @subjects(FAMILIES, {"cells": 6})

@@ -228,7 +228,7 @@ def probe():
     while True:
         time.sleep(0.1)
         try:
-            from workbench_widgets.handles import _dashboards
+            from workbench_widgets.dashboard import _dashboards
             view = _dashboards[run]
             controls = {name: getattr(view._map, f"_{name}").value for name in ("kind", "color", "search", "slider")}
             seen = {**controls, "tab": view._tabs.selected_index, "measure": view._tabs.children[1]._measure.label}

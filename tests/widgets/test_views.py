@@ -13,10 +13,10 @@ import pytest
 
 import workbench as wb
 from support import FOREVER, clustered_edges, until
-from workbench.maps import geometry
-from workbench.maps.folder import Frame, MapFolder
+from workbench.models.maps import geometry
+from workbench.models.maps.folder import Frame, MapFolder
+from workbench.models.maps.sources import RunMap
 from workbench.widgets import Curves, Dashboard, EmbeddingMap, Launcher, PartitionGrid, RunBrowser
-from workbench_widgets.map_sources import RunMap
 
 COLD_UMAP_SECONDS = 500
 
@@ -50,7 +50,7 @@ def test_aligned_umap_frames_arrive_while_two_runs_train(closing):
 def test_a_crashed_projection_is_reported_and_does_not_touch_the_run(graph, closing):
     run = wb.train(graph, wb.Embedding(dim=8, epochs=FOREVER), threads=1)
     view = closing(EmbeddingMap(run))
-    worker = until(lambda: view._source._job and view._source._job.standing().report.get("worker"))
+    worker = until(lambda: view._source._job and view._source.state.report.get("worker"))
     psutil.Process(worker["pid"]).kill()
     until(lambda: "The run is not affected" in view._caption.value)
     epoch = view._frame.facts["epoch"]
@@ -125,7 +125,7 @@ def test_a_run_that_is_stopped_within_an_epoch_shows_the_epochs_that_it_finished
     ring = np.arange(100_000)
     graph = wb.read_edges(np.stack([ring % 3000, ring * 7 % 2999], axis=1))
     run = wb.train(graph, wb.Embedding(dim=200, epochs=50, holdout=0), threads=1)
-    until(lambda: (now := run._job.progress()).last_row and now.work["epoch"] > now.last_row["epoch"])
+    until(lambda: (now := run.progress).last_row and now.work["epoch"] > now.last_row["epoch"])
     assert f"<b>{len(run.stop().history)} of 50</b>" in closing(Dashboard(run))._status.value
 
 
@@ -171,7 +171,7 @@ def test_the_launcher_starts_on_the_file_as_it_is_now(closing, home, tmp_path):
 def test_the_launchers_python_runs_whatever_a_graph_is_called(graph, closing, label):
     shown = closing(Launcher({label: graph}))._code.value
     exec(html.unescape(re.search("<pre.*?>(.*)</pre>", shown, re.DOTALL)[1]), variables := {})
-    assert variables["run"].stop()._graph.path == graph._folder.path
+    assert variables["run"].stop()._graph.path == graph.path
 
 
 def test_the_run_browser_explains_sweeps_keeps_ticks_and_compares_data(graph, closing, home, monkeypatch):

@@ -7,15 +7,16 @@ from contextlib import suppress
 import ipywidgets as w
 
 from workbench import registry
+from workbench.data.layout import DataFolder
 from workbench.errors import WorkbenchError
 from workbench.files import Json
-from workbench.graphs.layout import GraphFolder
-from workbench.run import Run
-from workbench.sweeps import Sweep
+from workbench.jobs.run import Run
+from workbench.models.run import FamilyRun
+from workbench.models.sweeps import Sweep
 from workbench.units import counted
 from workbench_widgets import markup, summary
 from workbench_widgets.curves import Curves, labels_of
-from workbench_widgets.handles import dashboard_of
+from workbench_widgets.dashboard import dashboard_of
 from workbench_widgets.live import View, button, close_all, row, show_if
 from workbench_widgets.markup import Markup, tag
 
@@ -34,8 +35,8 @@ class RunRow(w.VBox):
         actions: dict[str, Callable[[], object]] = {
             "Open": lambda: self._open(True),
             "Close": lambda: self._open(False),
-            "Stop": run._job.ask_to_stop,
-            "Resume": run._resume_as_advised,
+            "Stop": lambda: run.stop(wait=False),
+            "Resume": lambda: run.resume(**run.remedy or {}),
             "Delete": lambda: self._ask(True),
             "Delete for good": run.delete,
             "Keep": lambda: self._ask(False),
@@ -65,20 +66,20 @@ class RunRow(w.VBox):
 
     def refresh(self, sweep: Sweep | None) -> None:
         """`sweep` is the one that this run is a trial of."""
-        run, standing, self._sweep = self.run, self.run._job.standing(), sweep
-        started = time.strftime("%d %b %H:%M", time.localtime(run._job.manifest["created"]))
+        run, state, self._sweep = self.run, self.run.state, sweep
+        started = time.strftime("%d %b %H:%M", time.localtime(run.created))
         about = f"{started}, in the sweep “{sweep.name}”" if sweep else started
         try:
-            metric, remedy = _headline(run) or standing.verdict.get("cause", ""), run._remedy(standing)
+            metric, remedy = _headline(run) or state.verdict.get("cause", ""), run.remedy
         except WorkbenchError:  # its dashboard says which file
             metric, remedy = "damaged", None
         name = tag("span", tag("b", run.name), markup.faint(f" {about}"), title=f"{run.name} ({run.id}), {about}")
-        cells = name, tag("span", markup.badge(standing.status)), tag("span", metric, title=metric)
-        self._line.value, self.cells = tag("div", *cells, cls="run-line"), [run.name, started, standing.status, metric]
+        cells = name, tag("span", markup.badge(state.status)), tag("span", metric, title=metric)
+        self._line.value, self.cells = tag("div", *cells, cls="run-line"), [run.name, started, state.status, metric]
         self._question.value = markup.alert(_what_goes(run, sweep), is_note=True) if self._is_asking else ""
         self._buttons["Resume"].tooltip = summary.resume_label(remedy)
         offered = {"Close" if self.is_open else "Open", "Delete"}
-        offered |= {"Stop"} if not standing.is_over else {"Resume"} if remedy is not None else set()
+        offered |= {"Stop"} if not state.is_over else {"Resume"} if remedy is not None else set()
         for label, control in self._buttons.items():
             show_if(control, label in ({"Delete for good", "Keep"} if self._is_asking else offered))
         show_if(self._opened, self.is_open)
@@ -86,14 +87,14 @@ class RunRow(w.VBox):
 
 def _headline(run: Run) -> str:
     if not isinstance(run, Sweep):
-        return summary.headline_metric(run._job.progress())
-    trials = run._ranked()
+        return summary.headline_metric(run.progress)
+    trials = run.trials
     return ", ".join([counted(len(trials), "trial"), *(f"{n} {value:.3f}" for n, value in trials[0].figure.items())])
 
 
 def _what_goes(run: Run, sweep: Sweep | None) -> str:
     if isinstance(run, Sweep):
-        trials = counted(len(run._reachable_runs()), "trial")
+        trials = counted(sum((run.path.parent / id_).exists() for id_ in registry.sweeps_by_trial([run])), "trial")
         return f"This deletes the sweep, and its {trials} too, with the best model. Exports and imported data stay."
     loss = f" The sweep “{sweep.name}” loses this trial." if sweep else ""
     return f"This deletes the run, with its checkpoints and its result.{loss} Exports and imported data stay."
@@ -177,9 +178,8 @@ def differences(runs: list[Run]) -> Markup:
 def _comparable(run: Run) -> Json:
     found: Json = {}
     with suppress(WorkbenchError):  # what is damaged cannot be compared
-        found = {"data": None, **run.settings, "memory": run._resources_given()["memory"]}
-        if reference := run._job.request()["params"].get("graph"):
-            data = GraphFolder(run._job.folder.resolve(reference))
-            found["data"] = key = data.path.name[:6]  # two imports may have one name
-            found["data"] = f"{data.manifest['name']} ({data.num_entities:,} entities, {key})"
+        found = {"data": None, **run.settings, "memory": run.resources["memory"]}
+        if isinstance(run, FamilyRun):
+            found["data"] = key = run.data.path.name[:6]  # two imports may have one name
+            found["data"] = f"{run.data.name} ({DataFolder(run.data.path).num_entities:,} entities, {key})"
     return found

@@ -20,7 +20,6 @@ CATEGORIES = (
     "#a8325e",
     "#8fc7a3",
 )
-BASES = {"A": "#009e73", "C": "#0072b2", "G": "#e69f00", "T": "#d55e00"}
 OTHER = "#999999"
 RAMP = ("#46327e", "#365c8d", "#277f8e", "#1fa187", "#4ac16d", "#a0da39", "#e5d91f")  # viridis, short of both its ends
 LEVELS = 32

@@ -10,7 +10,7 @@ import numpy as np
 
 from workbench.errors import InputError
 from workbench.jobs.progress import Curve
-from workbench.run import Run
+from workbench.jobs.run import Run
 from workbench_widgets import markup
 from workbench_widgets.colors import CATEGORIES
 from workbench_widgets.live import View, close_all, row, show_if
@@ -48,15 +48,13 @@ class Chart(w.VBox):
         self._not_before = time.monotonic() + min(1.5, max(map(len, curves), default=0) / 200)
         self._shown, marks = curves, self.figure.marks
         colors = (CATEGORIES[index % len(CATEGORIES)] for index in range(len(marks), len(curves)))
-        self.figure.marks = [
-            *marks,
-            *(bq.Lines(scales=self._scales, colors=[color], marker_size=16) for color in colors),
-        ]
-        for index, mark in enumerate(self.figure.marks):
+        marks = [*marks, *(bq.Lines(scales=self._scales, colors=[color], marker_size=16) for color in colors)]
+        for index, mark in enumerate(marks):
             points = np.array(curves[index] if index < len(curves) else [], float).reshape(-1, 2)
             with mark.hold_sync():
                 mark.x, mark.y = points.T.copy()
                 mark.marker = "circle" if len(points) <= FEW_POINTS else None
+        self.figure.marks = marks  # last: the browser misses points that arrive while it sets a line up
         if points_shown := [point for curve in curves for point in curve]:
             epochs, values = np.array(points_shown).T
             self._x_axis.tick_values = round_ticks(epochs, 4, whole=bool((epochs % 1 == 0).all()))
@@ -93,7 +91,7 @@ class Curves(View):
         """The curves as a matplotlib figure: up to 48 metrics, from the first that is on display."""
         from workbench_widgets.figures import curves_figure
 
-        curves = [run._job.progress().curves for run in self._runs]
+        curves = [run.progress.curves for run in self._runs]
         return curves_figure(curves, self._labels or labels_of(self._runs), self._page.value or 0)
 
     def _draw_still(self) -> Markup:
@@ -101,8 +99,8 @@ class Curves(View):
 
     def _still_state(self) -> tuple[object, bool]:
         runs = [run for run in self._runs if run.path.exists()]
-        state = runs, [run._job.progress().last_row for run in runs], list(self._charts)
-        return state, any(not run._job.standing().is_over for run in runs)
+        state = runs, [run.progress.last_row for run in runs], list(self._charts)
+        return state, any(not run.state.is_over for run in runs)
 
     def _overlay(self, runs: Sequence[Run], labels: list[str] | None = None) -> None:
         with self._guard:
@@ -111,7 +109,7 @@ class Curves(View):
 
     def refresh(self) -> bool:
         runs = [run for run in self._runs if run.path.exists()]
-        curves = [run._job.progress().curves for run in runs]
+        curves = [run.progress.curves for run in runs]
         metrics = self._turn_page(list(dict.fromkeys(name for own in curves for name in own)))
         for metric in metrics:
             if metric not in self._charts:
@@ -124,7 +122,7 @@ class Curves(View):
         swatches = (markup.swatch(CATEGORIES[i % len(CATEGORIES)], label) for i, label in enumerate(labels))
         legend = markup.tag("div", *swatches, cls="legend") if len(runs) > 1 else ""
         self._legend.value = legend if metrics else markup.faint("Curves appear with the first report.")
-        return any(not run._job.standing().is_over for run in runs)
+        return any(not run.state.is_over for run in runs)
 
     def _turn_page(self, metrics: list[str]) -> list[str]:
         """Those to chart now. Where there are many, a list offers the others."""

@@ -3,19 +3,19 @@
 import ipywidgets as w
 import pandas as pd
 
-from workbench.embedding.training import TrainingRun
-from workbench.errors import InputError
-from workbench.files import tail
-from workbench.model_run import ModelRun
-from workbench.run import Run
-from workbench.sweeps import Sweep
-from workbench_widgets import markup, sequence_panel, summary
+from workbench.errors import InputError, WorkbenchError
+from workbench.jobs.folder import JobFolder
+from workbench.jobs.run import Run
+from workbench.models.run import ModelRun
+from workbench.models.sweeps import Sweep
+from workbench.models.trials import leading
+from workbench_widgets import markup, summary
 from workbench_widgets.colors import CATEGORIES
 from workbench_widgets.curves import Curves
+from workbench_widgets.family_views import contribution
 from workbench_widgets.live import View, button, row, show_if
 from workbench_widgets.map_view import EmbeddingMap
 from workbench_widgets.markup import Markup
-from workbench_widgets.partitions import PartitionGrid
 
 LOG_BYTES = 16_000
 
@@ -29,17 +29,12 @@ class Dashboard(View):
         self._run = run
         self._heading, self._status, self._diagnosis, self._log, self._settings = (w.HTML() for _ in range(5))
         self._heading.layout.flex = "1 1 auto"
-        self._stop = button("Stop", self.act(run._job.ask_to_stop))
-        self._resume = button("Resume", self.act(run._resume_as_advised), "primary")
+        self._stop = button("Stop", self.act(lambda: run.stop(wait=False)))
+        self._resume = button("Resume", self.act(lambda: run.resume(**run.remedy or {})), "primary")
         self._map = EmbeddingMap(run).add_class("wide")
         self._curves, self._leaderboard = Curves([] if isinstance(run, Sweep) else run), w.HTML()
         pages = {"Overview": w.VBox([self._leaderboard, row(self._map, self._curves, cls="side-by-side")])}
-        if isinstance(run, TrainingRun):
-            pages["Partitions"] = PartitionGrid(run)
-        self._panel = w.HTML()
-        if run._job.manifest["kind"] == "train_cnn":
-            pages["Motifs"] = self._panel
-        pages |= {"Log": self._log, "Settings": self._settings}
+        pages |= {**(contribution("run_tabs", run) or {}), "Log": self._log, "Settings": self._settings}
         self._tabs = w.Tab(list(pages.values()), titles=list(pages))
         super().__init__(w.HBox([self._heading, self._stop, self._resume]), self._status, self._diagnosis, self._tabs)
         self.follow()
@@ -56,23 +51,22 @@ class Dashboard(View):
             for part in (self._stop, self._resume, self._status, self._diagnosis, self._tabs):
                 show_if(part, False)
             return False
-        standing, progress = run._job.standing(), run._job.progress()
-        self._heading.value = summary.heading(run, standing, progress)
-        self._status.value = summary.status_line(standing, progress)
-        self._diagnosis.value = summary.diagnosis_box(run._diagnose(standing)) + summary.warning_box(progress)
-        remedy = run._remedy(standing)
+        state, progress = run.state, run.progress
+        self._heading.value = summary.heading(run, state, progress)
+        self._status.value = summary.status_line(state, progress)
+        self._diagnosis.value = summary.diagnosis_box(run.diagnosis) + summary.warning_box(run)
+        remedy = run.remedy
         self._resume.description = summary.resume_label(remedy)
         show_if(self._resume, remedy is not None)
-        show_if(self._stop, not standing.is_over)
-        show_if(self._map, isinstance(run, ModelRun) or run._job.folder.map.exists())
-        self._log.value = summary.log_box("".join(tail(a.log, LOG_BYTES) for a in run._job.folder.attempts()[-2:]))
-        self._panel.value = sequence_panel.panel(progress.panel)
+        show_if(self._stop, not state.is_over)
+        show_if(self._map, isinstance(run, ModelRun) or JobFolder(run.path).map.exists())
+        self._log.value = summary.log_box(run.log(LOG_BYTES)[-2 * LOG_BYTES :])
         if isinstance(run, Sweep):
             self._leaderboard.value = summary.leaderboard(run)
-            leading = {trial.title: trial.run for trial in run._leading(len(CATEGORIES)) if trial.run}
-            self._curves._overlay(list(leading.values()), list(leading))
+            best = leading(run.trials, len(CATEGORIES))
+            self._curves._overlay(list(best.values()), list(best))
         self._settings.value = summary.settings_table({"id": run.id, **run.settings})
-        return not standing.is_over
+        return not state.is_over
 
     def _draw_still(self) -> Markup:
         from workbench_widgets.report import still
@@ -80,7 +74,23 @@ class Dashboard(View):
         return still(self._run, self._map._color.value)
 
     def _still_state(self) -> tuple[object, bool]:
-        standing, frames = self._run._job.standing(), self._map._source.folder
+        state, frames = self._run.state, self._map._source.folder
         newest = frames.steps("pca")[-1:], frames.steps("umap")[-1:]
-        progress = self._run._job.progress().last_row, self._leaderboard.value
-        return (standing.attempt, standing.status, progress, newest, self._map._color.value), not standing.is_over
+        progress = self._run.progress.last_row, self._leaderboard.value
+        return (state.attempt.number, state.status, progress, newest, self._map._color.value), not state.is_over
+
+
+# A run displayed again shows the same widgets, so displaying costs no more threads, processes or memory.
+_dashboards: dict[Run, Dashboard] = {}
+
+
+def dashboard_of(run: Run) -> Dashboard:
+    if run not in _dashboards or not _dashboards[run].comm:
+        _dashboards[run] = Dashboard(run)
+    return _dashboards[run]
+
+
+def selection_of(run: Run) -> pd.DataFrame:
+    if run not in _dashboards:
+        raise WorkbenchError("This run is not on display. Display it, and lasso some points on its map.")
+    return _dashboards[run].selection

@@ -1,4 +1,4 @@
-"""Curves, the bucket grid and the map as matplotlib figures. They avoid pyplot, so any thread can draw them."""
+"""Curves and the map as matplotlib figures. They avoid pyplot, so any thread can draw them."""
 
 import base64
 import io
@@ -12,20 +12,19 @@ import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from workbench.embedding.training import TrainingRun
 from workbench.errors import Damaged
 from workbench.jobs.bars import progress_bar
 from workbench.jobs.progress import Curve
-from workbench.maps.folder import Frame
-from workbench.run import Run
-from workbench.sweeps import Sweep
+from workbench.jobs.run import Run
+from workbench.models.maps.folder import Frame
+from workbench.models.maps.sources import MapSource, RunMap, caption, color_columns
+from workbench.models.sweeps import Sweep
+from workbench.models.trials import leading
 from workbench_widgets.colors import CATEGORIES, RAMP, color_by
-from workbench_widgets.grid import Grid
-from workbench_widgets.map_sources import MapSource, RunMap, caption, color_columns
+from workbench_widgets.family_views import contribution
 from workbench_widgets.markup import Markup
 
 MOST_CHARTS = 48
@@ -77,34 +76,28 @@ def curves_figure(
     return figure
 
 
-def grid_figure(grid: Grid, measure: str) -> Picture:
-    figure = Picture(5, 4.2)
-    draw_grid(figure.add_subplot(), grid, measure)
-    return figure
-
-
 def run_figure(run: Run, color: str | None = None) -> Picture | None:
-    """The map beside the first curves and the grid, or None if the run has reported nothing."""
+    """The map beside the first curves and what its family adds, or None if the run has reported nothing."""
     if isinstance(run, Sweep):
-        shown = {trial.title: trial.run._job.progress().curves for trial in run._leading(len(CATEGORIES)) if trial.run}
+        shown = {title: trial.progress.curves for title, trial in leading(run.trials, len(CATEGORIES)).items()}
         return curves_figure(list(shown.values()), list(shown)) if any(shown.values()) else None
-    source, curves = RunMap(run), list(run._job.progress().curves.items())
-    newest, grid = source.folder.newest(), Grid.of_run(run) if isinstance(run, TrainingRun) else None
+    source, curves = RunMap(run), list(run.progress.curves.items())
+    newest = source.folder.newest()
     try:
         points = source.points(newest[1]) if newest else None
     except Damaged:
         points = None
     if not newest or points is None:
         return curves_figure([dict(curves[:8])], []) if curves else None
-    figure, has_grid = Picture(10, 5.2), grid is not None and len(grid.counts) > 1
-    side = max(1, len(curves[:2]) + has_grid)
+    figure, inset = Picture(10, 5.2), contribution("run_inset", run)
+    side = max(1, len(curves[:2]) + bool(inset))
     places = figure.add_gridspec(side, 2, width_ratios=(2.1, 1))
     color = color if color in points else next(iter(color_columns(points)), None)
     draw_map(figure.add_subplot(places[:, 0]), *newest, points, color)
     for index, (metric, curve) in enumerate(curves[:2]):
         draw_curves(figure.add_subplot(places[index, 1]), metric, [curve])
-    if grid and has_grid:
-        draw_grid(figure.add_subplot(places[side - 1, 1]), grid, "edges")
+    if inset:
+        inset(figure.add_subplot(places[side - 1, 1]))
     return figure
 
 
@@ -130,15 +123,6 @@ def draw_curves(axes: Axes, metric: str, curves: list[Curve]) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", alpha=0.3)
-
-
-def draw_grid(axes: Axes, grid: Grid, measure: str) -> None:
-    image = axes.imshow(grid.values(measure), cmap=LinearSegmentedColormap.from_list("ramp", RAMP))
-    axes.set_title(f"{measure} by bucket", fontsize=10, loc="left")
-    axes.set(xlabel="tail's partition", ylabel="head's partition")
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
-    axes.figure.colorbar(image, ax=axes)
 
 
 def add_legend(axes: Axes | Figure, marks: Iterable[Artist], labels: list[str], **options: Any) -> None:

@@ -12,8 +12,8 @@ import ipywidgets as w
 from IPython import get_ipython
 from IPython.display import display
 
+from workbench.display import in_notebook
 from workbench.errors import WorkbenchError
-from workbench.jobs.bars import in_notebook
 from workbench_widgets import idle_status, markup
 from workbench_widgets.markup import Markup
 

@@ -7,14 +7,15 @@ import ipywidgets as w
 import numpy as np
 import pandas as pd
 
+from workbench.data.layout import ENTITY, LIVE_POINTS
 from workbench.errors import InputError, WorkbenchError
-from workbench.maps.folder import ENTITY, LIVE_POINTS, Frame
-from workbench.model import Model
-from workbench.run import Run
+from workbench.jobs.run import Run
+from workbench.models.maps.folder import Frame
+from workbench.models.maps.sources import MapSource, ModelMap, RunMap, caption, color_columns
+from workbench.models.model import Model
 from workbench_widgets import markup
 from workbench_widgets.colors import color_by
 from workbench_widgets.live import View, row, show_if
-from workbench_widgets.map_sources import MapSource, ModelMap, RunMap, caption, color_columns
 from workbench_widgets.markup import Markup
 
 if TYPE_CHECKING:

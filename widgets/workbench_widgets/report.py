@@ -2,10 +2,11 @@
 
 from html import escape
 
-from workbench.embedding.training import TrainingRun
-from workbench.run import Run
-from workbench.sweeps import Sweep
-from workbench_widgets import figures, grid, markup, sequence_panel, summary
+from workbench.jobs.folder import JobFolder
+from workbench.jobs.run import Run
+from workbench.models.sweeps import Sweep
+from workbench_widgets import figures, markup, summary
+from workbench_widgets.family_views import contribution
 from workbench_widgets.markup import Markup, tag
 
 MOST_ROWS, MOST_COLUMNS, LONGEST_CELL = 200, 100, 300
@@ -18,26 +19,21 @@ def still(run: Run, color: str | None = None) -> Markup:
 
 
 def page(run: Run) -> str:
-    standing, progress, history = run._job.standing(), run._job.progress(), run.history
+    state, progress, history = run.state, run.progress, run.history
     parts = [
-        summary.heading(run, standing, progress),
-        summary.status_line(standing, progress),
+        summary.heading(run, state, progress),
+        summary.status_line(state, progress),
         summary.diagnosis_box(run.diagnosis),
-        summary.warning_box(progress),
+        summary.warning_box(run),
     ]
     if figure := figures.run_figure(run):
         parts.append(figure.as_html("The run's map and curves"))
-    if len(progress.curves) > 2 and run._job.folder.map.exists():
+    if len(progress.curves) > 2 and JobFolder(run.path).map.exists():
         others = dict(list(progress.curves.items())[2:])
         parts.append(figures.curves_figure([others], []).as_html("The other curves"))
-    if isinstance(run, TrainingRun):
-        buckets = grid.Grid.of_run(run)
-        halves = tag("div", grid.picture(buckets, "edges")), tag("div", grid.statistics(buckets))
-        parts += [tag("h4", "Partitions"), tag("div", *halves, cls="side-by-side")]
+    parts.append(contribution("report_section", run) or Markup())
     if isinstance(run, Sweep):
         parts.append(summary.leaderboard(run))
-    if progress.panel:
-        parts.append(sequence_panel.panel(progress.panel))
     shown = history.iloc[-MOST_ROWS:, :MOST_COLUMNS]
     rows = ([markup.number(cell)[:LONGEST_CELL] for cell in cells] for cells in shown.itertuples(index=False))
     parts += [tag("h4", "Settings"), summary.settings_table({"id": run.id, **run.settings})]

@@ -26,7 +26,7 @@ HIDE_DEAD_WIDGET = Markup(
 _drawing = threading.RLock()  # matplotlib's fonts and parsers are shared
 
 
-class _Courier(anywidget.AnyWidget):
+class _Updater(anywidget.AnyWidget):
     _esm = Path(__file__).with_name("stills.js").read_text(encoding="utf-8")
     key = traitlets.Unicode().tag(sync=True)
     bundle = traitlets.Dict().tag(sync=True)
@@ -35,8 +35,8 @@ class _Courier(anywidget.AnyWidget):
 class Still:
     def __init__(self, draw: Callable[[], Markup], state: Callable[[], tuple[object, bool]]) -> None:
         self._draw, self._state = draw, state
-        self._courier = _Courier(key=secrets.token_hex(8), bundle=_bundle(Markup()))
-        self._metadata = {"workbench_still": self._courier.key}
+        self._updater = _Updater(key=secrets.token_hex(8), bundle=_bundle(Markup()))
+        self._metadata = {"workbench_still": self._updater.key}
         self._drawn: object = self  # the state that the picture shows
         self._not_before, self._is_displayed = 0.0, False
         self._lock = threading.RLock()
@@ -44,7 +44,7 @@ class Still:
     def display(self) -> None:
         with self._lock:
             self.keep_up()
-            display(self._courier.bundle, raw=True, metadata=self._metadata, display_id=self._courier.key)
+            display(self._updater.bundle, raw=True, metadata=self._metadata, display_id=self._updater.key)
             self._is_displayed = True
 
     def keep_up(self) -> None:
@@ -57,12 +57,12 @@ class Still:
                 picture = self._draw()
             if "<img" in picture:
                 self._not_before = time.monotonic() + CHANGING_SECONDS
-            self._drawn, self._courier.bundle = state, _bundle(picture)
+            self._drawn, self._updater.bundle = state, _bundle(picture)
             if self._is_displayed:
-                update_display(self._courier.bundle, raw=True, metadata=self._metadata, display_id=self._courier.key)
+                update_display(self._updater.bundle, raw=True, metadata=self._metadata, display_id=self._updater.key)
 
     def close(self) -> None:
-        self._courier.close()
+        self._updater.close()
 
 
 def _bundle(picture: Markup) -> dict[str, str]:

@@ -6,10 +6,11 @@ from workbench.errors import Diagnosis
 from workbench.files import Json
 from workbench.jobs.bars import share_done
 from workbench.jobs.diagnosis import as_arguments
-from workbench.jobs.job import Standing
+from workbench.jobs.job import State
 from workbench.jobs.progress import Progress
-from workbench.run import Run
-from workbench.sweeps import Sweep
+from workbench.jobs.run import Run
+from workbench.models.sweeps import Sweep
+from workbench.models.trials import leaderboard_rows
 from workbench.units import show_bytes, show_seconds
 from workbench_widgets import markup
 from workbench_widgets.markup import Markup, tag
@@ -17,26 +18,26 @@ from workbench_widgets.markup import Markup, tag
 TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[^\n\r]*\r(?=[^\n])")
 
 
-def heading(run: Run, standing: Standing, progress: Progress) -> Markup:
+def heading(run: Run, state: State, progress: Progress) -> Markup:
     note = progress.facts.get("ending", "")
-    if standing.frozen:
-        note = f"but {standing.frozen}"
-    elif standing.report.get("waiting") and not standing.is_over:
+    if state.frozen:
+        note = f"but {state.frozen}"
+    elif state.report.get("waiting") and not state.is_over:
         note = "waiting until other runs free enough memory"
-    elif not standing.is_over:
-        note = "stopping" if standing.attempt.stop.exists() else progress.phase or "starting"
-    return markup.join(tag("span", run.name, cls="title"), markup.badge(standing.status), " ", markup.faint(note))
+    elif not state.is_over:
+        note = "stopping" if state.attempt.stop.exists() else progress.phase or "starting"
+    return markup.join(tag("span", run.name, cls="title"), markup.badge(state.status), " ", markup.faint(note))
 
 
-def status_line(standing: Standing, progress: Progress) -> Markup:
-    work, row, report, facts = progress.work, progress.last_row, standing.report, {}
+def status_line(state: State, progress: Progress) -> Markup:
+    work, row, report, facts = progress.work, progress.last_row, state.report, {}
     if "epochs" in work:
         # While a run goes, this is the epoch in training. Once it has ended, only finished ones count.
-        epoch = progress.epochs_done(work["epochs"]) if standing.is_over else work["epoch"]
+        epoch = progress.epochs_done(work["epochs"]) if state.is_over else work["epoch"]
         facts["epoch"] = f"{markup.number(epoch)} of {markup.number(work['epochs'])}"
     elif row:
         facts["epoch"] = markup.number(row["epoch"])
-    if standing.status == "running" and "seconds_left" in work:
+    if state.status == "running" and "seconds_left" in work:
         facts["time left"] = show_seconds(work["seconds_left"])
     elif row:
         facts["time"] = show_seconds(progress.seconds)
@@ -50,10 +51,10 @@ def status_line(standing: Standing, progress: Progress) -> Markup:
     if work.get("unit") == "trials":
         facts = {"trials done": f"{work['done']} of {work['total']}"}
     elif "cap" in report:
-        name, use = ("peak memory", report["peak"]) if standing.is_over else ("memory", report["memory"])
+        name, use = ("peak memory", report["peak"]) if state.is_over else ("memory", report["memory"])
         facts[name] = f"{show_bytes(use)} of {show_bytes(report['cap'])}"
     return markup.join(
-        markup.meter(1 if standing.status == "finished" else share_done(progress) or 0), markup.facts(facts)
+        markup.meter(1 if state.status == "finished" else share_done(progress) or 0), markup.facts(facts)
     )
 
 
@@ -67,7 +68,7 @@ def headline_metric(progress: Progress) -> str:
 
 
 def leaderboard(sweep: Sweep) -> Markup:
-    rows = sweep._rows()
+    rows = leaderboard_rows(sweep.trials)
     titles = [
         *dict.fromkeys(title for row in rows for title in row if title not in ("status", "note")),
         "status",
@@ -85,8 +86,9 @@ def diagnosis_box(diagnosis: Diagnosis | None) -> Markup:
     return markup.alert(tag("b", f"{cause}. "), message, detail and tag("pre", detail))
 
 
-def warning_box(progress: Progress) -> Markup:
-    return markup.alert(progress.facts["warning"], is_note=True) if "warning" in progress.facts else Markup()
+def warning_box(run: Run) -> Markup:
+    warning = getattr(run, "problem", "") or run.progress.facts.get("warning")
+    return markup.alert(warning, is_note=True) if warning else Markup()
 
 
 def resume_label(changes: Json | None) -> str:

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from workbench.arrays import slicing
+from workbench import slicing
+from workbench.arrays import calls
+from workbench.damage import damaged
 from workbench.errors import InputError
-from workbench.files import Json, PathLike, user_path
+from workbench.files import Json, PathLike, stamp_of, user_path
 from workbench.jobs import queries
 from workbench.units import show_bytes
 
@@ -21,7 +23,7 @@ def load(path: PathLike) -> dict[Any, Any]:
     file = user_path(path)
     if not file.is_file():
         raise InputError(f"There is no file {file}.")
-    answer, _ = queries.ask("list_arrays", path=str(file))
+    answer = queries.ask(calls.list_arrays(file))
     return _rebuild(answer["root"], file, answer["stamp"])
 
 
@@ -36,12 +38,23 @@ def _rebuild(node: Json, file: Path, stamp: list[int]) -> Any:
     return array if array.shape else array[...]
 
 
+def open_npy(path: Path) -> "LazyArray":
+    """Its content is checked when it is first read."""
+    try:
+        with path.open("rb") as file:
+            np.lib.format.read_magic(file)
+            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+    except (OSError, ValueError):
+        raise damaged(path) from None
+    return LazyArray(path, None, shape, dtype, stamp_of(path))
+
+
 class LazyArray(NDArrayOperatorsMixin):
     """An array on disk. Index it as you would in NumPy; `numpy.asarray(array)` reads all of it."""
 
     def __init__(self, path: Path, name: str | None, shape: tuple[int, ...], dtype: np.dtype, stamp: list[int]) -> None:
         self.shape, self.dtype = shape, dtype
-        self._source = {"path": str(path), "dataset": name, "stamp": stamp}
+        self._source: Json = {"path": str(path), "dataset": name, "stamp": stamp}
 
     @property
     def ndim(self) -> int:
@@ -80,13 +93,13 @@ class LazyArray(NDArrayOperatorsMixin):
             raise InputError(
                 f"This slice would take {show_bytes(size)}, which the kernel cannot safely hold. Take a smaller one."
             )
-        box = np.empty(shape, self.dtype)
+        box, source = np.empty(shape, self.dtype), self._source
         for block in slicing.blocks(shape, self.dtype.itemsize):
             cuts = [slice(part, part + 1) if isinstance(part, int) else part for part in block]
             axes = [axis[cut] for axis, cut in zip(wanted, [*cuts, *[slice(None)] * len(shape)], strict=False)]
             index = [[a.start, a.stop, a.step] if isinstance(a, range) else {"at": a.tolist()} for a in axes]
-            answer, payload = queries.ask("read_slice", **self._source, index=index)
-            values = np.array(answer["text"], self.dtype) if "text" in answer else np.frombuffer(payload, self.dtype)
+            found = queries.ask(calls.read_slice(Path(source["path"]), source["dataset"], source["stamp"], index))
+            values = np.array(found, self.dtype) if isinstance(found, list) else np.frombuffer(found, self.dtype)
             box[(*cuts, ...)] = values.reshape([len(axis) for axis in axes])
         return box[within]
 
@@ -118,13 +131,8 @@ def _split_index(key: tuple[Any, ...], shape: tuple[int, ...]) -> tuple[list[ran
             continue
         if isinstance(part, tuple) and part[1] != length:
             raise IndexError(f"a mask of length {part[1]} does not fit an axis of length {length}")
-        chosen = (
-            part[0]
-            if isinstance(part, tuple)
-            else part
-            if isinstance(part, np.ndarray)
-            else np.array(operator.index(part))
-        )
+        chosen = part[0] if isinstance(part, tuple) else part
+        chosen = chosen if isinstance(chosen, np.ndarray) else np.array(operator.index(chosen))
         if chosen.size and (chosen.dtype.kind not in "iu" or chosen.min() < -length or chosen.max() >= length):
             raise IndexError(f"an index is not a whole number within an axis of length {length}")
         distinct, inverse = np.unique(chosen.astype(np.int64) % max(1, length), return_inverse=True)

@@ -12,13 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from workbench.arrays import slicing
+from workbench import slicing
+from workbench.arrays import calls
 from workbench.errors import InputError
 from workbench.files import Json, PathLike, check_disk, new_file, partial_name, remove
 from workbench.jobs.bars import progress_bar
+from workbench.jobs.calls import Output
 from workbench.jobs.channel import Channel, open_channel
-from workbench.jobs.errands import errand, finish
 from workbench.jobs.job import Request
+from workbench.jobs.tasks import finish, task
 from workbench.units import show_bytes
 
 ABANDONED_SECONDS = 3600
@@ -55,17 +57,15 @@ def save(path: PathLike, arrays: Mapping[Any, Any]) -> Path:
     check_disk(
         target.parent, sum(item.size for item in items if item.facts.get("dtype")), "This save", "choose another disk"
     )
-    with errand("save", "The save") as job:
+    with task("The save") as job:
 
         def start(address: Json) -> None:
-            job.start(
-                Request({"address": address, "staged": str(staged), "target": str(target)}, scratch=[str(staged)])
-            )
+            job.start(Request(calls.save(address, Output(staged, target)), scratch=[str(staged)]))
 
         try:
             with (
                 progress_bar(f"Saving {target.name}") as show,
-                closing(open_channel(start, lambda: job.standing().is_over)) as channel,
+                closing(open_channel(start, lambda: job.state().is_over)) as channel,
             ):
                 sent = 0
                 for size in _send(channel, items):

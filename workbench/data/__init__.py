@@ -1,1 +1,1 @@
-"""Graphs as the kernel sees them: readers, the stored layout and the handle."""
+"""What families train on: data sets and graphs, their readers and their stored layout."""

@@ -1,28 +1,22 @@
-"""The public readers. Each works in a worker, and reuses an earlier import of the same content and options."""
+"""`wb.read_edges`: check its arguments, and hand its sources to a worker as files."""
 
 import codecs
-import hashlib
-import json
 import sys
-import warnings
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
-from workbench import home
-from workbench.checksums import find_damage, publish_once
+from workbench.data import calls, sources
+from workbench.data.calls import EdgeOptions
+from workbench.data.graph import Graph
+from workbench.data.graph_learning import read_pyg
+from workbench.data.importing import Import
+from workbench.data.layout import DEFAULT_TYPE, MOST_PARTITIONS
+from workbench.data.sources import checked_types
 from workbench.errors import InputError, suggest
-from workbench.files import Json, check_disk, partial_name, remove
-from workbench.graphs import sources
-from workbench.graphs.graph import Graph
-from workbench.graphs.layout import DEFAULT_TYPE, MOST_PARTITIONS, GraphFolder
-from workbench.jobs.errands import errand, finish
-from workbench.jobs.job import Job, Request
+from workbench.files import Json
+from workbench.jobs.tasks import task
 from workbench.units import parse_memory, whole_number
-
-# Raise this when a reader would make something else of the same input, so that old imports are not reused.
-READER_VERSION = 1
 
 
 def read_edges(
@@ -61,63 +55,27 @@ def read_edges(
     """
     cap = parse_memory(memory)
     if hasattr(train, "edge_index") or hasattr(train, "edge_index_dict"):
-        from workbench.graphs.learning import read_pyg
-
         if any(other is not None for other in (valid, test, columns, types, partitions, nodes, features)):
             raise InputError("A torch_geometric object brings its own nodes, features and splits. Pass it alone.")
         return read_pyg(train, cap)
     given = {"train": train, **{split: part for split, part in (("valid", valid), ("test", test)) if part is not None}}
-    options: Json = {
+    options: EdgeOptions = {
         "columns": _checked_columns(columns),
         "types": checked_types(types),
         "featurized": _checked_featurized(featurized, types),
         "partitions": _checked_partitions(partitions),
         "shares": _take_shares(given),
         "text": _checked_text(header, delimiter, comment, quotes, encoding),
+        "name": "",
     }
     if nodes is None and (networkx := sys.modules.get("networkx")) and isinstance(train, networkx.Graph):
         nodes = train
-    with errand("import", "The import") as job:
-        splits = {split: sources.gather(part, split, job.folder.inputs) for split, part in given.items()}
-        node_files = [sources.gather_one(nodes, "nodes", job.folder.inputs)] if nodes is not None else []
-        matrices = [sources.gather_matrix(features, "features", job.folder.inputs)] if features is not None else []
-        options["name"] = sources.name_of(splits["train"][0])
-        params = {
-            "splits": splits,
-            "nodes": next(iter(node_files), None),
-            "features": next(iter(matrices), None),
-            "options": options,
-        }
-        graph = Graph(import_once(job, "graphs", params, {**splits, "nodes": node_files, "features": matrices}, cap))
-    warn_of_doubts(graph)
-    return graph
-
-
-def import_once(job: Job, area: str, params: Json, files: dict[str, list[Json]], cap: int | None) -> Path:
-    """The folder named after these files' content and `params["options"]`. The job makes it, or mends it."""
-    content = {role: [(source["label"], source["digest"]) for source in group] for role, group in files.items()}
-    identity = json.dumps([READER_VERSION, job.manifest["kind"], content, params["options"]])
-    target = home.area(area) / hashlib.sha256(identity.encode()).hexdigest()[:20]
-    is_new, graph = not target.is_dir(), GraphFolder(target / "graph" if area == "models" else target)
-    if not (is_new or graph.find_damage() or find_damage(target)):
-        return target
-    size = sum(source["size"] for group in files.values() for source in group)
-    check_disk(target.parent, size, "This import", "set WORKBENCH_HOME to a folder on another disk")
-    # A damaged import, which runs may need, is touched only once its successor is known to be good.
-    staged, made = str(partial_name(target)), target if is_new else partial_name(target)
-    job.start(Request({**params, "staged": staged, "target": str(made)}, memory=cap, scratch=[staged]))
-    finish(job, "Nothing was imported, and your files are untouched.", takes_memory=True)
-    for source in (source for group in files.values() for source in group if sources.has_changed(source)):
-        remove(made)
-        raise InputError(f"{source['label']} changed while it was being read. Try again once it is complete.")
-    if not is_new:
-        publish_once(made, target)
-    return target
-
-
-def warn_of_doubts(data: Any) -> None:
-    for doubt in data._folder.manifest["report"]["doubts"]:
-        warnings.warn(doubt, stacklevel=3)
+    with task("The import") as job:
+        files = {split: sources.gather(part, split, job.folder.inputs) for split, part in given.items()}
+        files["nodes"] = [] if nodes is None else [sources.gather_one(nodes, "nodes", job.folder.inputs)]
+        files["features"] = [] if features is None else [sources.gather_matrix(features, "features", job.folder.inputs)]
+        options["name"] = sources.name_of(files["train"][0])
+        return Graph._imported(job, Import("import", calls.import_edges, files, options, cap))
 
 
 def _take_shares(given: Json) -> dict[str, float]:
@@ -135,15 +93,6 @@ def _checked_columns(columns: object) -> object:
     if columns is not None:
         raise InputError(f'columns={columns!r} must be a list such as ["head", "tail", "weight"], or a dict by role.')
     return None
-
-
-def checked_types(types: object) -> Json | None:
-    if types is None:
-        return None
-    pairs = types.values() if isinstance(types, Mapping) else [None]
-    if not isinstance(types, Mapping) or not all(isinstance(p, list | tuple) and len(p) == 2 for p in pairs):
-        raise InputError('types= must give each relation its head and tail types, as in {"buys": ("user", "item")}.')
-    return {str(relation): [str(end) for end in ends] for relation, ends in types.items()} or None
 
 
 def _checked_featurized(featurized: object, types: Mapping[str, tuple[str, str]] | None) -> Json:

@@ -3,17 +3,19 @@
 import gzip
 import re
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from workbench.data import calls, sources
+from workbench.data.calls import DeepGnnOptions, OgbOptions
+from workbench.data.graph import Graph
+from workbench.data.importing import Import
+from workbench.data.layout import SPLITS
 from workbench.errors import InputError
-from workbench.files import Json, PathLike, user_path
-from workbench.graphs import sources
-from workbench.graphs.graph import Graph
-from workbench.graphs.layout import SPLITS
-from workbench.graphs.readers import import_once
-from workbench.jobs.errands import errand
+from workbench.files import PathLike, user_path
 from workbench.jobs.job import Job
+from workbench.jobs.tasks import task
 from workbench.units import parse_memory, whole_number
 
 
@@ -32,21 +34,21 @@ def read_ogb(
     cap, path = parse_memory(memory), user_path(folder)
     if not (path.is_file() or (path / "raw").is_dir()):
         raise InputError(f"{path} is neither a zip file nor a folder with raw/ in it. Give one such as ogbn_arxiv.")
-    with errand("import_ogb", "The import") as job:
+    with task("The import") as job:
         return _import_ogb(job, path, {"name": path.stem, "reverse": reverse, "metric": metric}, cap)
 
 
-def _import_ogb(job: Job, path: Path, options: Json, cap: int | None) -> Graph:
+def _import_ogb(job: Job, path: Path, options: OgbOptions, cap: int | None) -> Graph:
     inside = (file for part in ("raw", "split") for file in sorted((path / part).rglob("*")) if file.is_file())
     files = [sources.describe(f, f.relative_to(path).as_posix()) for f in inside] or [sources.describe(path, path.name)]
-    return Graph(import_once(job, "graphs", {"path": str(path), "options": options}, {"files": files}, cap))
+    return Graph._imported(job, Import("import_ogb", partial(calls.import_ogb, path), {"files": files}, options, cap))
 
 
 def read_pyg(data: Any, cap: int | None) -> Graph:
     """The object is written in OGB's binary layout, and imported from there."""
     import numpy as np
 
-    from workbench.arrays.slicing import as_numpy
+    from workbench.slicing import as_numpy
 
     def member(name: str) -> Any:
         value = getattr(data, name, None)
@@ -57,7 +59,7 @@ def read_pyg(data: Any, cap: int | None) -> Graph:
     if (edges := member("edge_index")) is None:
         raise InputError("The Data object has no edge_index. Give it one of shape [2, edges].")
     arrays = {"node_feat": member("x"), "edge_feat": member("edge_attr"), "edge_reltype": member("edge_type")}
-    with errand("import_ogb", "The import") as job:
+    with task("The import") as job:
         (raw := job.folder.inputs / "data" / "raw").mkdir(parents=True)
         present = {name: array for name, array in arrays.items() if array is not None}
         np.savez(raw / "data.npz", edge_index=edges, num_nodes_list=[data.num_nodes], **present)
@@ -87,12 +89,13 @@ def read_deepgnn(
     edge_features: the number of an edge feature to keep.
     """
     numbers = {"features": features, "label": label, "edge_features": edge_features}
-    options: Json = {name: n if n is None else whole_number(name, n, 0) for name, n in numbers.items()}
+    checked: Any = {name: n if n is None else whole_number(name, n, 0) for name, n in numbers.items()}
     if split is not None and not (isinstance(split, Mapping) and set(split.values()) <= set(SPLITS)):
         raise InputError('split= must give node types their splits, as in {0: "train", 1: "valid", 2: "test"}.')
     cap, place = parse_memory(memory), user_path(path)
     given = [*sorted(place.glob("graph.csv*")), *sorted(place.glob("graph.json*"))][:1] if place.is_dir() else None
-    with errand("import_deepgnn", "The import") as job:
+    with task("The import") as job:
         files = sources.gather(given or path, "path", job.folder.inputs)
-        options |= {"name": sources.name_of(files[0]), "split": {str(key): name for key, name in (split or {}).items()}}
-        return Graph(import_once(job, "graphs", {"files": files, "options": options}, {"files": files}, cap))
+        splits = {str(type_): name for type_, name in (split or {}).items()}
+        options = cast(DeepGnnOptions, {**checked, "name": sources.name_of(files[0]), "split": splits})
+        return Graph._imported(job, Import("import_deepgnn", calls.import_deepgnn, {"files": files}, options, cap))

@@ -1,4 +1,4 @@
-"""The files of an imported graph, and what its manifest says.
+"""The files of imported data, and what its manifest says. Any data has entities, and a graph has edges too.
 
 Entities are numbered type by type, in a shuffled order. A partition is a range of those numbers, so a graph
 can be cut into other partitions without touching its entities or a model's vectors.
@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from workbench import home
-from workbench.checksums import checked, find_damage
+from workbench.checksums import checked
 from workbench.files import Json, read_manifest
 
 if TYPE_CHECKING:
@@ -23,6 +23,9 @@ DEFAULT_TYPE = "entity"
 DEFAULT_RELATION = "edge"
 MOST_PARTITIONS = 256
 CSR_PARTS = ("data", "indices", "indptr")
+LIVE_POINTS = 5000  # the most entities in the sample for live maps
+ENTITY = "__entity"  # a column of that sample, and of any map's points: their numbers
+STORED_WARNINGS = "doubts"  # their key in a manifest's report
 
 
 @dataclass(frozen=True)
@@ -63,24 +66,16 @@ class Partitioning:
         return [sum(sizes[part] for sizes in self.sizes if part < len(sizes)) for part in range(self.count)]
 
 
-class GraphFolder:
+class DataFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.manifest_file = path / "graph.json"
         self.entities_file = path / "entities.parquet"
-        self.bags_file = path / "bags.h5"
-        self.negatives_file = path / "negatives.h5"  # that a link task gives for its splits
-        self.features_folder = path / "features"  # of nodes: `dense.npy`, or the three .npy files of a CSR matrix
-        self.edge_features_file = path / "edge-features.npy"  # a row for each training edge as it was listed
-        self.expression_file = path / "expression.h5"  # of cells
         self.sample_file = path / "sample.npy"  # the entities on live maps
         self.sample_table = path / "sample.parquet"  # their names and labels
 
     def __setstate__(self, state: Json) -> None:
-        GraphFolder.__init__(self, home.followed(state["path"]))
-
-    def edges_file(self, split: str) -> Path:
-        return self.path / f"{split}.h5"
+        type(self).__init__(self, home.followed(state["path"]))
 
     @cached_property
     def manifest(self) -> Json:
@@ -88,34 +83,18 @@ class GraphFolder:
         checked(self.manifest_file)
         return manifest
 
-    def find_damage(self) -> Path | None:
-        """The first file that is not whole. The manifest says which there must be, where no checksums do."""
-        if bad := find_damage(self.manifest_file):
-            return bad
-        files = [self.entities_file, self.sample_file, self.sample_table, *map(self.edges_file, self.num_edges)]
-        files += [self.bags_file] * bool(self.num_features) + [self.expression_file] * self.is_cells
-        if "sequences" in self.manifest:
-            files += [self.path / name for name in ("codes.uint8", "targets.npy", "splits.npy")]
-        if features := self.manifest.get("features"):
-            files += [self.features_folder / f"{name}.npy" for name in (CSR_PARTS if features["sparse"] else ["dense"])]
-        return find_damage(self.path, (file.relative_to(self.path).as_posix() for file in files))
-
     @cached_property
     def type_names(self) -> list[str]:
         return [type_["name"] for type_ in self.manifest["types"]]
 
-    @cached_property
-    def relation_names(self) -> list[str]:
-        return [relation["name"] for relation in self.manifest["relations"]]
-
-    @cached_property
-    def partitioning(self) -> Partitioning:
-        return Partitioning([type_["sizes"] for type_ in self.manifest["types"]])
+    @property
+    def is_typed(self) -> bool:
+        return len(self.type_names) > 1
 
     @cached_property
     def counts(self) -> list[int]:
         """Entities of each type."""
-        return [sum(sizes) for sizes in self.partitioning.sizes]
+        return [sum(type_["sizes"]) for type_ in self.manifest["types"]]
 
     @cached_property
     def starts(self) -> list[int]:
@@ -126,6 +105,36 @@ class GraphFolder:
     def num_entities(self) -> int:
         return self.starts[-1]
 
+    def span(self, type_: int) -> range:
+        return range(self.starts[type_], self.starts[type_ + 1])
+
+
+class GraphFolder(DataFolder):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.bags_file = path / "bags.h5"
+        self.negatives_file = path / "negatives.h5"  # that a link task gives for its splits
+        self.features_folder = path / "features"  # of nodes: `dense.npy`, or the three .npy files of a CSR matrix
+        self.edge_features_file = path / "edge-features.npy"  # a row for each training edge as it was listed
+
+    def edges_file(self, split: str) -> Path:
+        return self.path / f"{split}.h5"
+
+    @cached_property
+    def relation_names(self) -> list[str]:
+        return [relation["name"] for relation in self.manifest["relations"]]
+
+    @cached_property
+    def partitioning(self) -> Partitioning:
+        return Partitioning([type_["sizes"] for type_ in self.manifest["types"]])
+
+    def cut_into(self, partitions: int) -> Partitioning:
+        """The graph's own partitions, or another number of even ones. Featurized types stay whole."""
+        if partitions == self.partitioning.count:
+            return self.partitioning
+        types = zip(self.manifest["types"], Partitioning.even(self.counts, partitions).sizes, strict=True)
+        return Partitioning([[sum(sizes)] if type_.get("features") else sizes for type_, sizes in types])
+
     @property
     def num_features(self) -> int:
         """Of featurized types, whose entities are bags of features."""
@@ -134,12 +143,3 @@ class GraphFolder:
     @property
     def num_edges(self) -> dict[str, int]:
         return {split: facts["edges"] for split, facts in self.manifest["splits"].items()}
-
-    @property
-    def is_cells(self) -> bool:
-        """Whether the types are cells and then genes, and the edges levels of expression."""
-        return "cells" in self.manifest
-
-    @property
-    def is_typed(self) -> bool:
-        return len(self.type_names) > 1

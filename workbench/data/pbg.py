@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from workbench.embedding import pbg_config
-from workbench.errors import InputError
-from workbench.files import Json, PathLike, user_path
-from workbench.graphs import sources
-from workbench.graphs.graph import Graph
-from workbench.graphs.layout import SPLITS
-from workbench.graphs.readers import checked_types, import_once, warn_of_doubts
-from workbench.jobs.errands import errand
+from workbench.data import calls, sources
+from workbench.data.calls import Files, PbgOptions
+from workbench.data.graph import Graph
+from workbench.data.importing import Import
+from workbench.data.layout import SPLITS
+from workbench.data.sources import checked_types
+from workbench.errors import InputError, SpecError
+from workbench.files import Json, PathLike, read_json, user_path
+from workbench.jobs.tasks import task
 from workbench.units import parse_memory
 
 Folders = PathLike | Sequence[PathLike] | None
@@ -42,15 +44,13 @@ def read_pbg(
         raise InputError(f"{base} is not a folder. Give the one that holds entities/ and edges/.")
     if config is None and folder is not None:
         config = next((base / place for place in CONFIG_PLACES if (base / place).is_file()), None)
-    loaded = pbg_config.load(config) if config is not None else {}
+    loaded = load_config(config) if config is not None else {}
     if declared := checked_types(types):
         loaded["relations"] = [{"name": name, "lhs": lhs, "rhs": rhs} for name, (lhs, rhs) in declared.items()]
     given = {split: paths for split, paths in zip(SPLITS, (train, valid, test), strict=True) if paths is not None}
-    params, files = locate(base, loaded, entities=entities, splits=given)
-    with errand("import_pbg", "The import") as job:
-        graph = Graph(import_once(job, "graphs", params, files, cap))
-    warn_of_doubts(graph)
-    return graph
+    folders, files, options = locate(base, loaded, entities=entities, splits=given)
+    with task("The import") as job:
+        return Graph._imported(job, Import("import_pbg", partial(calls.import_pbg, folders), files, options, cap))
 
 
 def locate(
@@ -60,8 +60,8 @@ def locate(
     entities: PathLike | None = None,
     splits: Mapping[str, PathLike | Sequence[PathLike]] | None = None,
     edges_are_optional: bool = False,
-) -> tuple[Json, dict[str, list[Json]]]:
-    """The import job's parameters, and the files that decide its result."""
+) -> tuple[dict[str, list[Path]], Files, PbgOptions]:
+    """The folders of the entities and of each split, the files that decide the import's result, and its options."""
     entity_folder = user_path(entities) if entities else _moved(base, config.get("entity_path", "entities"), "entities")
     entity_files = sorted(p for name in ("entity_*", "dynamic_rel_*") for p in entity_folder.glob(name) if p.is_file())
     if not any(file.name.startswith("entity_count_") for file in entity_files):
@@ -86,9 +86,8 @@ def locate(
             f"Found no training edges: {base / 'edges'} needs edges_*_*.h5 files, or a folder of them with "
             '"train" in its name. Pass train= to say where they are.'
         )
-    schema = {key: config[key] for key in ("entities", "relations", "dynamic_relations") if key in config}
-    params = {"entities": str(entity_folder), "splits": {s: [str(p) for p in paths] for s, paths in folders.items()}}
-    return {**params, "options": {"name": base.name, "schema": schema}}, files
+    schema: Json = {key: config[key] for key in ("entities", "relations", "dynamic_relations") if key in config}
+    return {"entities": [entity_folder], **folders}, files, {"name": base.name, "schema": schema}
 
 
 def _moved(base: Path, stated: str, usual: str) -> Path:
@@ -112,3 +111,15 @@ def _edge_folders(base: Path, config: Json) -> dict[str, list[Path]]:
             if named or path in stated or path.name == "edges":
                 found.setdefault(named[-1] if named else "train", []).append(path)
     return found
+
+
+def load_config(config: Mapping[str, Any] | PathLike) -> Json:
+    if isinstance(config, Mapping):
+        return dict(config)
+    path = user_path(config)
+    if content := read_json(path / "config.json" if path.is_dir() else path):
+        return content
+    raise SpecError(
+        f"{path} is not a PBG config in JSON. A config in Python is never run here: import it yourself, and "
+        "give the dict that get_torchbiggraph_config() returns."
+    )

@@ -4,13 +4,14 @@ import glob
 import hashlib
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench import home
+from workbench.data.layout import SPLITS
 from workbench.errors import InputError, suggest
 from workbench.files import Json, read_json, stamp_of, user_path, write_json
-from workbench.graphs.layout import SPLITS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,7 +46,7 @@ def gather_matrix(given: Any, argument: str, inputs: Path) -> Json:
         return gather_one(given, argument, inputs)
     import numpy as np
 
-    from workbench.arrays.slicing import as_numpy
+    from workbench.slicing import as_numpy
 
     inputs.mkdir(exist_ok=True)
     if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(given):
@@ -177,3 +178,12 @@ def _write_frame(frame: "pd.DataFrame", path: Path) -> None:
         writer.write_table(table)
     assert writer
     writer.close()
+
+
+def checked_types(types: object) -> Json | None:
+    if types is None:
+        return None
+    pairs = types.values() if isinstance(types, Mapping) else [None]
+    if not isinstance(types, Mapping) or not all(isinstance(p, list | tuple) and len(p) == 2 for p in pairs):
+        raise InputError('types= must give each relation its head and tail types, as in {"buys": ("user", "item")}.')
+    return {str(relation): [str(end) for end in ends] for relation, ends in types.items()} or None

@@ -3,17 +3,17 @@
 from pathlib import Path
 from typing import Any
 
-from workbench.cells.reading import read_cells
+from workbench.data.built_in import wordnet
+from workbench.data.edge_lists import read_edges
+from workbench.data.graph import Graph
+from workbench.data.graph_learning import read_deepgnn, read_ogb
 from workbench.datasets import fetching
 from workbench.errors import InputError, suggest
+from workbench.families.cells.data import read_cells
 from workbench.files import remove
-from workbench.graphs.graph import Graph
-from workbench.graphs.learning import read_deepgnn, read_ogb
-from workbench.graphs.readers import read_edges
 
 __all__ = ["cora", "fb15k_237", "ogb", "pbmc3k", "wn18rr", "wordnet"]
 
-_WORDNET = Path(__file__).parent / "WordNet-3.0"
 _ADDRESSES = {
     "fb15k-237": "https://download.microsoft.com/download/8/7/0/8700516A-AB3D-4850-B4BB-805C515AECE1/FB15K-237.2.zip",
     "wn18rr": "https://github.com/TimDettmers/ConvE/raw/master/WN18RR.tar.gz",
@@ -34,15 +34,6 @@ _OGB = {
     "ogbl-ppa": ("linkproppred/ppassoc.zip", 576_289),
     "ogbl-wikikg2": ("linkproppred/wikikg-v2.zip", 2_500_604),
 }
-
-
-def wordnet(*, partitions: int | None = None) -> Graph:
-    """50,000 English nouns in nine categories, linked to their ancestors, parts and members.
-
-    From WordNet 3.0, Princeton University (Miller 1995). Its licence is in this package's `WordNet-3.0` folder.
-    """
-    edges, nodes = _WORDNET / "wordnet.tsv.xz", _WORDNET / "nodes.tsv.xz"
-    return read_edges(edges, valid=0.01, test=0.01, nodes=nodes, partitions=partitions)
 
 
 def fb15k_237(*, partitions: int | None = None) -> Graph:

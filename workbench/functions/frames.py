@@ -27,8 +27,8 @@ class Frames:
         self._last_epoch: float = -1
 
     def add(self, vectors: "np.ndarray", facts: Json) -> None:
-        from workbench.maps import snapshots
-        from workbench.maps.folder import MapFolder
+        from workbench.models.maps import snapshots
+        from workbench.models.maps.folder import MapFolder
 
         folder, last = MapFolder(self._context.folder.map), self._context.progress.last_row.get("epoch")
         step = 1 + max(folder.steps("pca"), default=0)
@@ -48,8 +48,8 @@ class Frames:
         self._report_place, self._claimed, self._ahead = _place(), self._ahead, []
         before, self._last_epoch = self._last_epoch, epoch
         if self._claimed or (is_first and self._context.folder.map.exists()):
-            from workbench.maps import snapshots
-            from workbench.maps.folder import MapFolder
+            from workbench.models.maps import snapshots
+            from workbench.models.maps.folder import MapFolder
 
             folder = MapFolder(self._context.folder.map)
             if is_first:

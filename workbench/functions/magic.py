@@ -17,7 +17,7 @@ def worker(line: str, cell: str) -> None:
     from IPython import get_ipython
     from IPython.display import display
 
-    from workbench.functions.cells import Cell
+    from workbench.functions.notebook_cell import Cell
     from workbench.functions.submitting import start
 
     options, namespace = _parse(line), get_ipython().user_ns
@@ -39,9 +39,9 @@ def _echo_log(run: Any) -> None:
     import codecs
 
     decoder, offset = codecs.getincrementaldecoder("utf-8")("replace"), 0
-    for standing in run._job.watch():
-        if standing.attempt.log.exists() and standing.status != "failed":
-            with standing.attempt.log.open("rb") as log:
+    for state in run._job.watch():
+        if state.attempt.log.exists() and state.status != "failed":
+            with state.attempt.log.open("rb") as log:
                 log.seek(offset)
                 print(decoder.decode(log.read(2**20)), end="", flush=True)
                 offset = log.tell()

@@ -16,6 +16,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
+from workbench.data.layout import LIVE_POINTS
 from workbench.errors import InputError
 from workbench.files import replacing
 from workbench.functions.frames import Frames
@@ -60,8 +61,8 @@ def report_vectors(array: Any, labels: Any = None, *, names: Any = None) -> None
     """
     import numpy as np
 
-    from workbench.arrays.slicing import as_numpy
-    from workbench.maps.folder import LIVE_POINTS, MapFolder
+    from workbench.models.maps.folder import MapFolder
+    from workbench.slicing import as_numpy
 
     array = array if hasattr(array, "shape") and not hasattr(array, "columns") else np.asarray(array)
     if len(array.shape) != 2 or not all(array.shape):

@@ -9,10 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from workbench.arrays.loading import open_npy
 from workbench.checksums import checked, stamps_in
 from workbench.errors import Damaged, WorkbenchError
-from workbench.functions import parcels
-from workbench.jobs import errands, queries
+from workbench.functions import calls
+from workbench.jobs import pickling, queries, tasks
 from workbench.jobs.bars import wait_with_bar
 from workbench.jobs.job import Request
 from workbench.units import MB, show_bytes
@@ -22,18 +23,18 @@ PATIENCE_SECONDS = 120  # and a second for each megabyte
 WORKER_BYTES = 64 * MB
 ADVICE = "Have the function return plain values, or write the object to a file and return the path."
 
-_rehearsed: dict[object, int] = {}
+_measured: dict[object, int] = {}
 
 
 def take(folder: Path) -> Any:
-    size, arrays = checked(folder / parcels.PICKLE).stat().st_size, parcels.array_bytes(folder)
+    size, arrays = checked(folder / pickling.PICKLE).stat().st_size, pickling.array_bytes(folder)
     room = int(2.7 * queries.room())  # nine tenths of what is free, since only the kernel holds a copy
     _check_room(size + arrays, room)
     if size < SMALL_BYTES:
-        with suppress(parcels.NotPlain):
-            return parcels.unpack(folder, mapped=False, plain=True)["the result"]
-    _check_room(_rehearse(folder, room - arrays) + arrays, room)
-    return parcels.unpack(folder, mapped=False)["the result"]
+        with suppress(pickling.NotPlain):
+            return pickling.unpack(folder, mapped=False, lazy=open_npy, plain=True)["the result"]
+    _check_room(_measure(folder, room - arrays) + arrays, room)
+    return pickling.unpack(folder, mapped=False, lazy=open_npy)["the result"]
 
 
 def _check_room(need: int, room: int, bound: str = "about") -> None:
@@ -44,17 +45,16 @@ def _check_room(need: int, room: int, bound: str = "about") -> None:
         )
 
 
-def _rehearse(folder: Path, room: int) -> int:
+def _measure(folder: Path, room: int) -> int:
     """The memory that the result takes, apart from its large arrays."""
-    if (key := (folder, stamps_in(folder))) in _rehearsed:
-        return _rehearsed[key]
-    patience = PATIENCE_SECONDS + (folder / parcels.PICKLE).stat().st_size / MB
-    with errands.errand("rehearse", "Checking the result") as job:
-        params = {"folder": str(folder), "path": [*map(str, sys.path)]}
-        job.start(Request(params, memory=max(room, 0) + WORKER_BYTES))
-        verdict = (standing := wait_with_bar(job, patience)).verdict
-        if standing.status == "finished":
-            return _rehearsed.setdefault(key, job.result()["bytes"])
+    if (key := (folder, stamps_in(folder))) in _measured:
+        return _measured[key]
+    patience = PATIENCE_SECONDS + (folder / pickling.PICKLE).stat().st_size / MB
+    with tasks.task("Checking the result") as job:
+        job.start(Request(calls.measure_result(folder, [*map(str, sys.path)]), memory=max(room, 0) + WORKER_BYTES))
+        verdict = (state := wait_with_bar(job, patience)).verdict
+        if state.status == "finished":
+            return _measured.setdefault(key, job.result())
     if not verdict:
         raise WorkbenchError(f"The result was still being unpickled after {patience:.0f} s, so it is left. {ADVICE}")
     if (
@@ -65,7 +65,7 @@ def _rehearse(folder: Path, room: int) -> int:
     if verdict.get("cause") == "damaged":
         raise Damaged(verdict["message"])
     if verdict.get("cause") == "out_of_memory":
-        _check_room(max(standing.report["peak"], room + 1), room, "more than")
+        _check_room(max(state.report["peak"], room + 1), room, "more than")
     ended = f"ended the process, with {verdict.get('signal') or 'exit code ' + str(verdict.get('exit_code'))}"
     happened = f"raised {verdict['error']}: {verdict['message'].rstrip('.')}" if "error" in verdict else ended
     raise WorkbenchError(

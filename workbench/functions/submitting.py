@@ -8,9 +8,10 @@ from typing import Any
 from workbench.checksums import check_folder, find_damage
 from workbench.errors import InputError, SpecError, WorkbenchError
 from workbench.files import Json, working_directory
+from workbench.functions import calls
 from workbench.jobs.cluster import Cluster
-from workbench.jobs.job import Request, Standing, new_job
-from workbench.run import Run, checked_name, checked_threads
+from workbench.jobs.job import Request, State, new_job
+from workbench.jobs.run import Run, checked_name, checked_threads
 from workbench.units import MB, parse_memory
 
 USUAL_CLAIM = 256 * MB  # what a function with no cap of its own is expected to need
@@ -50,25 +51,25 @@ def start(
     threads: object,
     on: Any = None,
 ) -> Run:
-    from workbench.functions import parcels
+    from workbench.jobs import pickling
 
     cap, thread_count = parse_memory(memory), checked_threads(threads)
     cluster = None if on is None else Cluster(on)
-    with new_job("runs", "function", name) as job:
-        sources = parcels.pack(job.folder.inputs, {"the function": fn, **args, **kwargs})
+    with new_job("function", name) as job:
+        sources = pickling.pack(job.folder.inputs, {"the function": fn, **args, **kwargs})
         params = {
             "args": list(args),
             "kwargs": list(kwargs),
             "sources": sources,
-            "python": parcels.python_version(),
+            "python": pickling.python_version(),
             "cwd": str(working_directory()),
-            "path": parcels.search_path(),
+            "path": pickling.search_path(),
         }
-        job.start(Request(params, cap, thread_count, cap or USUAL_CLAIM), on=cluster)
+        job.start(Request(calls.call_function(), params, cap, thread_count, cap or USUAL_CLAIM), on=cluster)
     return FunctionRun(job.folder.path)
 
 
-class FunctionRun(Run):
+class FunctionRun(Run[Any]):
     _subject = "The function"
 
     def _kept(self) -> str:
@@ -83,21 +84,21 @@ class FunctionRun(Run):
             raise SpecError(
                 f"{name} cannot change when a function is resumed; only memory, threads and on can. Submit it again."
             )
-        from workbench.functions.parcels import PICKLE
+        from workbench.jobs.pickling import PICKLE
 
         self._check_python("resumed")
         check_folder(self._job.folder.inputs, [PICKLE])
-        return Request(params, memory, threads, memory or USUAL_CLAIM)
+        return Request(calls.call_function(), params, memory, threads, memory or USUAL_CLAIM)
 
     def _is_complete(self) -> bool:
-        from workbench.functions.parcels import PICKLE
+        from workbench.jobs.pickling import PICKLE
 
         return self._job.folder.result.is_dir() and not find_damage(self._job.folder.result, [PICKLE])
 
-    def _result(self, standing: Standing) -> Any:
+    def _result(self, state: State) -> Any:
         from workbench.functions import results
 
-        if standing.status == "stopped":
+        if state.status == "stopped":
             raise WorkbenchError(
                 f"The function was stopped before it returned. Call {self._handle}.resume() to run it again."
             )
@@ -105,7 +106,7 @@ class FunctionRun(Run):
         return results.take(self._job.folder.result)
 
     def _check_python(self, verb: str) -> None:
-        from workbench.functions.parcels import python_version
+        from workbench.jobs.pickling import python_version
 
         if (then := self._job.request()["params"]["python"]) != python_version():
             raise WorkbenchError(

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from html import escape
 from typing import Any
 
-from workbench.jobs.job import Job, Standing
+from workbench.display import in_notebook
+from workbench.jobs.job import Job, State
 from workbench.jobs.progress import Progress
 from workbench.units import show_seconds
 
@@ -16,18 +17,13 @@ QUIET_SECONDS = 0.5  # a shorter wait shows nothing
 Show = Callable[[float | None, str], None]
 
 
-def in_notebook() -> bool:
-    ipython = sys.modules.get("IPython")
-    return bool(ipython and hasattr(ipython.get_ipython(), "kernel"))
-
-
-def wait_with_bar(job: Job, timeout: float | None = None) -> Standing:
+def wait_with_bar(job: Job, timeout: float | None = None) -> State:
     with progress_bar(job.manifest["name"]) as show:
-        for standing in job.watch(timeout):
+        for state in job.watch(timeout):
             progress = job.progress()
-            hindrance = standing.frozen or ("waiting for memory" if standing.report.get("waiting") else "")
+            hindrance = state.frozen or ("waiting for memory" if state.report.get("waiting") else "")
             show(share_done(progress), hindrance or in_words(progress))
-    return standing
+    return state
 
 
 def share_done(progress: Progress) -> float | None:

@@ -14,6 +14,7 @@ from workbench.errors import InputError, WorkbenchError
 from workbench.files import Json, read_json, remove
 from workbench.jobs import limits, processes
 from workbench.jobs.folder import Attempt
+from workbench.jobs.launching import claim, launch
 
 CONNECT_SECONDS = 5
 SHARING_SECONDS = 3  # that a network file system may take to show a new file
@@ -102,8 +103,6 @@ def examine_worker(token: str, dask_worker: Any) -> Json:
 
 def launch_here(path: str, holds_slot: bool) -> None:
     """The Dask task. Dask may run it twice, and only the first to claim the attempt starts its supervisor."""
-    from workbench.jobs.job import claim, launch
-
     attempt = Attempt(Path(path))
     if claim(attempt):
         launch(attempt)

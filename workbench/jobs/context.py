@@ -77,3 +77,8 @@ class Context:
                 rate = (done - done_then) / (now - then)
                 more.update(rate=rate, seconds_left=max(0, total - done) / rate)
             self.emit("work", work={"done": done, "total": total, "unit": unit, **more})
+
+
+def this_job() -> Context:
+    assert Context.current, "only a worker has a job"
+    return Context.current

@@ -5,8 +5,8 @@ from typing import NoReturn
 
 from workbench.errors import Damaged
 from workbench.files import Json, read_json
-from workbench.jobs.job import Job, Standing
-from workbench.run import Run
+from workbench.jobs.job import Job, State
+from workbench.jobs.run import Run
 
 
 class DamagedRun(Run):
@@ -33,8 +33,8 @@ class _UnreadableJob(Job):
     def request(self) -> Json:
         raise Damaged(self._message)
 
-    def standing(self) -> Standing:
-        if self.folder.attempts() and not (standing := super().standing()).is_over:
-            return standing
+    def state(self) -> State:
+        if self.folder.attempts() and not (state := super().state()).is_over:
+            return state
         verdict = {"status": "failed", "cause": "damaged", "message": self._message, "changes": None}
-        return Standing(self.folder.attempt(1), "failed", {}, verdict)
+        return State(self.folder.attempt(1), "failed", {}, verdict)

@@ -2,26 +2,28 @@
 
 import os
 import secrets
-import subprocess
-import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 from workbench import home
 from workbench.errors import WorkbenchError
 from workbench.files import Json, is_failed_write, partial_name, read_json, remove, spare_of, write_json
-from workbench.jobs import detach, limits, liveness, processes
+from workbench.jobs import limits, liveness, processes
 from workbench.jobs.cluster import Cluster
 from workbench.jobs.events import Follower
 from workbench.jobs.folder import FORMAT, Attempt, JobFolder
+from workbench.jobs.launching import claim, launch
 from workbench.jobs.progress import Progress
+from workbench.jobs.remote import Call, encode
 
 STOP_SECONDS = 20
 
@@ -30,7 +32,8 @@ STOP_SECONDS = 20
 class Request:
     """What one attempt is to do, and with what."""
 
-    params: Json
+    call: Call[Any]
+    params: Json = field(default_factory=dict)  # of a run: what is stored for its next attempt, and for views
     memory: int | None = None  # the cap; by default what the machine can spare
     threads: int | None = None  # by default the CPU quota
     claim: int = 0  # memory to wait for; a job that claims none never queues
@@ -39,7 +42,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Standing:
+class State:
     """Where a job's newest attempt stands."""
 
     attempt: Attempt
@@ -64,17 +67,17 @@ class Job:
         """Start attempt `number`. If another kernel got there first, do nothing and return False."""
         attempt = self.folder.attempt(number)
         staged = Attempt(partial_name(attempt.path))
-        threads = {
+        more = {
+            "call": encode(request.call),
             "threads": request.threads or (on.threads if on else limits.cpus()),
             "threads_given": request.threads,
             "cluster": on and on.address,
+            "time": time.time(),
         }
         with _writing(self.folder.path):
             try:
                 staged.path.mkdir(parents=True)
-                write_json(
-                    staged.request, {**vars(request), **threads, "time": time.time()}, durable=bool(request.claim)
-                )
+                write_json(staged.request, {**vars(request), **more}, durable=bool(request.claim))
                 staged.path.rename(attempt.path)  # fails if the name is taken, so only one kernel succeeds
             except OSError:
                 remove(staged.path)
@@ -97,47 +100,45 @@ class Job:
     def request(self) -> Json:
         return self._newest().read_request()
 
-    def standing(self) -> Standing:
+    def state(self) -> State:
         attempt = self._newest()
         report = read_json(attempt.status)
         if "verdict" not in report and not liveness.is_supervised(attempt, report):
             report = read_json(attempt.status)  # it may have ended properly in between
             report.setdefault("verdict", liveness.verdict_without_supervisor(attempt, report))
         if verdict := report.get("verdict"):
-            return Standing(attempt, verdict["status"], report, verdict)
-        return Standing(attempt, report.get("state", "queued"), report, frozen=liveness.frozen_part(attempt, report))
+            return State(attempt, verdict["status"], report, verdict)
+        return State(attempt, report.get("state", "queued"), report, frozen=liveness.frozen_part(attempt, report))
 
     def progress(self) -> Progress:
         with self._lock:
             self._follower = self._follower or Follower(self.folder)
             return _copy(self._follower.catch_up())
 
-    def result(self) -> Json:
+    def result(self) -> Any:
         return read_json(self._newest().outcome)["result"]
 
-    def watch(self, timeout: float | None = None) -> Iterator[Standing]:
-        """Yield the standing again and again until the job is over or the time is up."""
+    def watch(self, timeout: float | None = None) -> Iterator[State]:
+        """Yield the state again and again until the job is over or the time is up."""
         started = time.monotonic()
         while True:
-            standing = self.standing()
-            yield standing
+            state = self.state()
+            yield state
             waited = time.monotonic() - started
-            if standing.is_over or (timeout is not None and waited >= timeout):
+            if state.is_over or (timeout is not None and waited >= timeout):
                 return
             time.sleep(min(0.01 + waited / 50, 0.1))
 
-    def wait(self, timeout: float | None = None) -> Standing:
-        for standing in self.watch(timeout):
-            last = standing
-        return last
+    def wait(self, timeout: float | None = None) -> State:
+        return deque(self.watch(timeout), maxlen=1)[0]
 
     def ask_to_stop(self) -> None:
-        standing = self.standing()
-        if not standing.is_over:
+        state = self.state()
+        if not state.is_over:
             with _writing(self.folder.path):
-                standing.attempt.stop.touch()
-                if not standing.report and self.request().get("cluster") and claim(standing.attempt):
-                    write_json(standing.attempt.status, {"verdict": {"status": "stopped"}})  # no task had got to it
+                state.attempt.stop.touch()
+                if not state.report and self.request().get("cluster") and claim(state.attempt):
+                    write_json(state.attempt.status, {"verdict": {"status": "stopped"}})  # no task had got to it
             self.wake()
 
     def wake(self) -> None:
@@ -164,16 +165,16 @@ class Job:
 
 
 @contextmanager
-def new_job(area: str, kind: str, name: str) -> Iterator[Job]:
-    """A job to put inputs into and start. If the block fails, nothing of it remains."""
-    place = home.area(area) if area == "runs" else home.temporary_area(area)
+def new_job(kind: str, name: str, **more: object) -> Iterator[Job]:
+    """A job to put inputs into and start. If the block fails, nothing of it remains. A "task" is not kept."""
+    place = home.temporary_area("jobs") if kind == "task" else home.area("runs")
     path = place / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
-    manifest = {"format": FORMAT, "kind": kind, "name": name, "created": time.time()}
+    manifest = {"format": FORMAT, "kind": kind, "name": name, "created": time.time(), **more}
     try:
         with _writing(place):
             path.mkdir()
             manifest["creator"] = processes.identify(os.getpid())
-            write_json(JobFolder(path).manifest, manifest, durable=area == "runs")
+            write_json(JobFolder(path).manifest, manifest, durable=kind != "task")
         yield Job(path)
     except BaseException as error:
         remove(path)
@@ -200,20 +201,3 @@ def _cannot_write(folder: Path, error: OSError) -> WorkbenchError:
     return WorkbenchError(
         f"Cannot write in {folder}: {error.strerror or error}. Make room there, or set WORKBENCH_HOME."
     )
-
-
-def claim(attempt: Attempt) -> bool:
-    try:
-        attempt.claim.mkdir()  # atomic on network file systems too
-    except (FileExistsError, FileNotFoundError):
-        return False
-    return True
-
-
-def launch(attempt: Attempt) -> None:
-    supervisor = [sys.executable, "-P", "-m", "workbench.jobs.supervisor", str(attempt.path)]
-    launcher = [sys.executable, "-I", "-S", detach.__file__, str(attempt.supervisor_log)]
-    done = subprocess.run([*launcher, *supervisor], stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    if done.returncode:
-        raise WorkbenchError(f"Could not start a supervisor:\n{done.stderr}")
-    write_json(attempt.launch, {**processes.identify(int(done.stdout)), "folder": str(attempt.path)})

@@ -1,46 +1,43 @@
 """Carry a function's inputs to its worker and its result back. This, which also carries a user's
 own network, is the only use of pickle.
 
-A parcel is a folder: one pickle, and a .npy file for each large array, written in blocks.
+A folder holds one pickle, and a .npy file for each large array, written in blocks.
 """
 
-import ctypes
 import io
 import linecache
 import marshal
 import pickle
 import platform
 import sys
-import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
+from importlib import import_module
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, ModuleType
 from typing import IO, Any
 
 import cloudpickle
 import numpy as np
 
-from workbench.arrays import slicing
-from workbench.arrays.loading import LazyArray
+from workbench import slicing
 from workbench.checksums import checked, seal
-from workbench.damage import damaged
 from workbench.errors import InputError
-from workbench.files import is_failed_write, read_json, stamp_of, user_path, write_json
+from workbench.files import is_failed_write, read_json, user_path, write_json
+from workbench.jobs.pickling_errors import NATIVE, explain_failure
+from workbench.old_names import new_name
 from workbench.units import MB
 
 AS_FILE_BYTES = MB
 LAZY_BYTES = 32 * MB
 PICKLE = "content.pickle"
-CODE_FILES = (PICKLE, "origin.json")
 PLAIN = {
     "builtins.complex",
     "numpy.dtype",
     "numpy._core.multiarray.scalar",
     "numpy._core.numeric._frombuffer",
 }
-NATIVE = (ctypes.CDLL, ctypes.c_void_p, ctypes.c_char_p, ctypes._Pointer, ctypes._CFuncPtr)  # type: ignore[attr-defined]
+Lazy = Callable[[Path], Any]  # opens a .npy file without reading it
 
 
 class _Packer(cloudpickle.Pickler):
@@ -77,11 +74,21 @@ class _Packer(cloudpickle.Pickler):
         return self._stored[id(value)][1]
 
 
+class NotPlain(Exception):
+    """A pickle holds an object that brings code of its own."""
+
+
 class _Unpacker(pickle.Unpickler):
-    def __init__(self, file: IO[bytes], folder: Path, *, mapped: bool) -> None:
+    def __init__(self, file: IO[bytes], folder: Path, mapped: bool, lazy: Lazy | None, plain: bool) -> None:
         super().__init__(file)
-        self._folder, self._mapped = folder, mapped
+        self._folder, self._mapped, self._lazy, self._plain = folder, mapped, lazy, plain
         self._loaded: dict[str, Any] = {}
+
+    def find_class(self, module: str, name: str) -> Any:
+        if self._plain and f"{module}.{name}" not in PLAIN:
+            raise NotPlain
+        found = super().find_class(*new_name(module, name))
+        return _import_module if found is cloudpickle.cloudpickle.subimport else found
 
     def persistent_load(self, reference: tuple[str, str]) -> Any:
         form, name = reference
@@ -90,33 +97,26 @@ class _Unpacker(pickle.Unpickler):
         return self._loaded[name]
 
     def _load(self, form: str, path: Path) -> Any:
-        if form == "lazy":  # its content is checked when it is first read
-            try:
-                with path.open("rb") as file:
-                    np.lib.format.read_magic(file)
-                    shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-            except (OSError, ValueError):
-                raise damaged(path) from None
-            return LazyArray(path, None, shape, dtype, stamp_of(path))
+        if form == "lazy" and self._lazy:
+            return self._lazy(path)
         array = np.asarray(np.load(checked(path), mmap_mode="c" if self._mapped else None))
         return __import__("torch").from_numpy(array) if form == "tensor" else array
 
 
-class NotPlain(Exception):
-    """A parcel holds an object that brings code of its own."""
-
-
-class _PlainUnpacker(_Unpacker):
-    def find_class(self, module: str, name: str) -> Any:
-        if f"{module}.{name}" not in PLAIN:
-            raise NotPlain
-        return super().find_class(module, name)
+def _import_module(name: str) -> ModuleType:
+    """cloudpickle names each loaded submodule that a function seems to use, though ours were never public."""
+    try:
+        return import_module(new_name(name, "_")[0])
+    except ModuleNotFoundError as error:
+        if name.startswith("workbench.") and str(error.name).startswith("workbench."):
+            return import_module("workbench")
+        raise
 
 
 def pack(folder: Path, named: dict[str, Any], *, lazily: bool = False) -> dict[str, list[str]]:
-    """Write a parcel, or raise an InputError that names what cannot travel. Returns the cells' source lines.
+    """Write the folder, or raise an InputError that names what cannot travel. Returns the cells' source lines.
 
-    If `lazily`, large arrays that are in no object but lists, tuples and dicts will be unpacked as LazyArrays.
+    If `lazily`, large arrays that are in no object but lists, tuples and dicts are marked to stay on disk.
     """
     folder.mkdir(exist_ok=True)
     with (folder / PICKLE).open("wb") as file:
@@ -126,17 +126,19 @@ def pack(folder: Path, named: dict[str, Any], *, lazily: bool = False) -> dict[s
         except Exception as error:
             if isinstance(error, MemoryError) or (isinstance(error, OSError) and is_failed_write(error, folder)):
                 raise
-            raise InputError(_explain(named, error, "sent back from" if lazily else "sent to")) from error
+            raise InputError(
+                explain_failure(named, error, _can_travel, "sent back from" if lazily else "sent to")
+            ) from error
     return packer.sources
 
 
-def unpack(folder: Path, *, mapped: bool, plain: bool = False) -> dict[str, Any]:
+def unpack(folder: Path, *, mapped: bool, lazy: Lazy | None = None, plain: bool = False) -> dict[str, Any]:
     """A worker maps large arrays, copying on write. The kernel never does: a cut file would kill it.
 
     If `plain`, anything but Python's and NumPy's own values raises NotPlain before any of its code has run.
     """
     with checked(folder / PICKLE).open("rb") as file:
-        return (_PlainUnpacker if plain else _Unpacker)(file, folder, mapped=mapped).load()
+        return _Unpacker(file, folder, mapped, lazy, plain).load()
 
 
 def array_bytes(folder: Path) -> int:
@@ -186,81 +188,13 @@ def _can_travel(value: object) -> bool:
     return True
 
 
-def _explain(named: dict[str, Any], error: Exception, direction: str) -> str:
-    if isinstance(error, RecursionError) or "deep recursion" in str(error):
-        return f"A value is nested too deeply to be {direction} a worker. Flatten it."
-    label, culprit = _find_culprit("", named, {id(named)}) or ("The value", named)
-    kind = f"{type(culprit).__module__}.{type(culprit).__qualname__}".removeprefix("builtins.")
-    if isinstance(culprit, io.IOBase) or kind.startswith("h5py"):
-        remedy = "Pass the file's path, and open it inside the function"
-    elif isinstance(culprit, type(threading.Lock()) | type(threading.RLock())):
-        remedy = "Make the lock inside the function"
-    else:
-        remedy = "Create or open it inside the function, from a path or other plain values"
-    if isinstance(error, OSError):
-        remedy = "Mend that, and try again"
-    elif "back" in direction:
-        remedy = "Return plain values, or write it to a file and return the path"
-    return f"{label} cannot be {direction} a worker: it is a {kind} ({error}). {remedy}."
-
-
-def _find_culprit(label: str, value: object, seen: set[int]) -> tuple[str, object] | None:
-    """The innermost part that cannot travel. Parts that fail only because they lead back here are passed over."""
-    leads_back = False
-    for inner_label, inner in _parts(label, value):
-        if id(inner) in seen:
-            leads_back = True
-        elif not _can_travel(inner):
-            if found := _find_culprit(inner_label, inner, seen | {id(inner)}):
-                return found
-            leads_back = True
-    return None if leads_back or not label else (label, value)
-
-
-def _parts(label: str, value: Any) -> Iterator[tuple[str, object]]:
-    if not label:
-        yield from value.items()
-    elif type(value).__module__.startswith("h5py") or isinstance(value, (*NATIVE, io.IOBase, ModuleType)):
-        return
-    elif isinstance(value, Mapping):
-        yield from ((f"{label}[{key!r}]", inner) for key, inner in value.items())
-    elif isinstance(value, list | tuple | set | frozenset):
-        yield from ((f"{label}[{index}]", inner) for index, inner in enumerate(value))
-    elif isinstance(value, FunctionType):
-        yield from ((f"{name} (used by {value.__name__})", inner) for name, inner in _used_by(value))
-    elif isinstance(value, MethodType):
-        yield from ((f"{label}.__self__", value.__self__), (label, value.__func__))
-    elif isinstance(value, partial):
-        yield from ((f"{label}.{name}", getattr(value, name)) for name in ("func", "args", "keywords"))
-    else:
-        slots = {name: getattr(value, name) for name in getattr(type(value), "__slots__", ()) if hasattr(value, name)}
-        base, _, user = label.partition(" (")
-        for name, inner in {**getattr(value, "__dict__", {}), **slots}.items():
-            if name not in ("__dict__", "__weakref__", "_abc_impl"):
-                yield f"{base}.{name}{' (' * bool(user)}{user}", inner
-        if not isinstance(value, type) and type(value).__module__ == "__main__":
-            yield type(value).__name__, type(value)
-
-
-def _used_by(function: FunctionType) -> Iterator[tuple[str, object]]:
-    codes = [function.__code__]
-    for code in codes:
-        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-        yield from ((name, function.__globals__[name]) for name in code.co_names if name in function.__globals__)
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):
-            yield name, cell.cell_contents
-    positional = function.__code__.co_varnames[: function.__code__.co_argcount]
-    yield from zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False)
-    yield from (function.__kwdefaults__ or {}).items()
-
-
 def python_version() -> str:
     return f"{platform.python_implementation()} {sys.version_info.major}.{sys.version_info.minor}"
 
 
-def note_origin(folder: Path) -> None:
-    """Record which Python made a parcel, and where it finds its modules."""
+def pack_code(folder: Path, named: dict[str, Any]) -> None:
+    """As `pack`, with a record of which Python did it, and where that finds its modules."""
+    pack(folder, named)
     write_json(folder / "origin.json", {"python": python_version(), "path": search_path()})
     seal(folder)
 
@@ -270,7 +204,7 @@ def search_path() -> list[str]:
 
 
 def unpack_code(folder: Path) -> dict[str, Any]:
-    """In a worker, unpack a parcel whose origin was noted."""
+    """In a worker, unpack what `pack_code` wrote."""
     origin = read_json(checked(folder / "origin.json"))
     if origin["python"] != python_version():
         raise InputError(

@@ -4,16 +4,19 @@ import atexit
 import os
 import threading
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 from workbench.errors import WorkbenchError
 from workbench.files import Json
-from workbench.jobs import errands, limits
+from workbench.jobs import calls, limits, tasks
+from workbench.jobs.calls import Matrix
 from workbench.jobs.channel import Channel, open_channel
 from workbench.jobs.job import STOP_SECONDS, Job, Request, new_job
+from workbench.jobs.remote import Call, R, encode
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
 
 class QueryWorker:
@@ -29,15 +32,15 @@ class QueryWorker:
                 with suppress(ConnectionError):
                     return self._exchange(query)
                 self.close()
-            with new_job("jobs", "queries", "The query") as job:
+            with new_job("task", "The query") as job:
                 self.job = job
             try:
                 self._channel = open_channel(
-                    lambda address: job.start(Request({"address": address})), lambda: job.standing().is_over
+                    lambda address: job.start(Request(calls.serve(address))), lambda: job.state().is_over
                 )
                 return self._exchange(query)
             except ConnectionError:
-                error = errands.failure(job, job.wait(STOP_SECONDS), "Nothing was changed.")
+                error = tasks.failure(job, job.wait(STOP_SECONDS), "Nothing was changed.")
                 self.close()
                 raise error from None
 
@@ -55,7 +58,7 @@ class QueryWorker:
         if channel:
             channel.close()
         if job:
-            errands.discard(job)
+            tasks.discard(job)
 
 
 worker = QueryWorker()
@@ -70,23 +73,27 @@ def room() -> int:
     return max(0, memory.available - memory.floor) // 3
 
 
-def ask(name: str, /, **arguments: object) -> tuple[Json, memoryview]:
-    answer, payload = worker.ask({"query": name, "arguments": arguments, "room": room()})
+def ask(call: Call[R]) -> R:
+    answer, payload = worker.ask({"call": encode(call), "room": room()})
     if "error" in answer:
-        raise errands.OWN_ERRORS.get(answer["error"], WorkbenchError)(answer["message"])
-    return answer, payload
+        raise tasks.OWN_ERRORS.get(answer["error"], WorkbenchError)(answer["message"])
+    return _unpack(answer, payload)
 
 
-def ask_table(name: str, /, **arguments: object) -> "pd.DataFrame":
-    import pyarrow as pa
-
-    return pa.ipc.open_stream(ask(name, **arguments)[1]).read_all().to_pandas()
-
-
-def ask_frame(name: str, /, **arguments: object) -> "pd.DataFrame":
-    """For an answer that is a float32 matrix, with its `index` and `columns`."""
-    import numpy as np
+def ask_frame(call: "Call[pa.Table] | Call[Matrix]") -> "pd.DataFrame":
     import pandas as pd
 
-    axes, payload = ask(name, **arguments)
-    return pd.DataFrame(np.frombuffer(payload, np.float32).reshape(len(axes["index"]), len(axes["columns"])), **axes)
+    found = ask(cast(Call[Any], call))
+    return pd.DataFrame(*found) if isinstance(found, Matrix) else found.to_pandas()
+
+
+def _unpack(answer: Json, payload: memoryview) -> Any:
+    if "table" in answer:
+        import pyarrow as pa
+
+        return pa.ipc.open_stream(payload).read_all()
+    if axes := answer.get("matrix"):
+        import numpy as np
+
+        return Matrix(np.frombuffer(payload, np.float32).reshape(*map(len, axes)), *axes)
+    return answer.get("value", payload)

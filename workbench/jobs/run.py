@@ -6,26 +6,26 @@ from collections.abc import Generator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Generic, Self
 
 from workbench import home
-from workbench.display import Displayable, views
-from workbench.errors import Damaged, Diagnosis, RunFailed, SpecError, WorkbenchError, handle_of
+from workbench.display import Displayable, in_notebook, views
+from workbench.errors import Diagnosis, RunFailed, SpecError, WorkbenchError, handle_of
 from workbench.files import Json, PathLike, new_file, partial_name, remove, replacing, tail
-from workbench.jobs.bars import in_notebook, in_words, wait_with_bar
+from workbench.jobs.bars import in_words, wait_with_bar
 from workbench.jobs.cluster import Cluster, reconnected
 from workbench.jobs.diagnosis import Circumstances, changes_for, explain
 from workbench.jobs.events import damaged_events, history_table
-from workbench.jobs.job import Job, Request, Standing
+from workbench.jobs.job import Job, Request, State
+from workbench.jobs.progress import Progress
+from workbench.jobs.remote import R
 from workbench.units import MB, parse_memory, whole_number
 
 if TYPE_CHECKING:
     import pandas as pd
 
-LONGEST_LOG = 4 * MB
 
-
-class Run(Displayable, ABC):
+class Run(Displayable, ABC, Generic[R]):
     """Work in a process of its own, which outlives this kernel. Display it for the live dashboard."""
 
     _subject: str  # what messages call the work
@@ -46,19 +46,24 @@ class Run(Displayable, ABC):
         return self._job.folder.path
 
     @property
+    def created(self) -> float:
+        """When the run was first started, in seconds as `time.time` counts them."""
+        return self._job.manifest["created"]
+
+    @property
     def pid(self) -> int | None:
         """The worker's process id, or None while the run is queued."""
-        return self._job.standing().report.get("worker", {}).get("pid")
+        return self.state.report.get("worker", {}).get("pid")
 
     @property
     def status(self) -> str:
         """`queued`, `running`, `stopped`, `finished` or `failed`."""
-        return self._job.standing().status
+        return self.state.status
 
     @property
     def diagnosis(self) -> Diagnosis | None:
         """Why the run failed, or None if it has not."""
-        return self._diagnose(self._job.standing())
+        return self._diagnose(self.state)
 
     @property
     def history(self) -> "pd.DataFrame":
@@ -70,33 +75,55 @@ class Run(Displayable, ABC):
     @property
     def peak_memory(self) -> int:
         """The most bytes that the worker and its children have held since the run was last started."""
-        return self._job.standing().report.get("peak", 0)
+        return self.state.report.get("peak", 0)
 
     @property
     def settings(self) -> Json:
         """Everything that was given or chosen."""
         request = self._job.request()
-        resources = {"threads": request["threads"], "memory": self._job.standing().report.get("cap", request["memory"])}
+        resources = {"threads": request["threads"], "memory": self.state.report.get("cap", request["memory"])}
         resources |= {"cluster": request["cluster"]} if request["cluster"] else {}
-        return {**request["params"].get("settings", {}), **resources, **self._job.progress().facts}
+        return {**request["params"].get("settings", {}), **resources, **self.progress.facts}
 
     @property
     def selection(self) -> "pd.DataFrame":
         """The points that are lassoed on the map of this run's dashboard."""
-        return views().selection_of(self)
+        return views("workbench_widgets.dashboard").selection_of(self)
 
-    def log(self) -> str:
-        """What the worker printed, up to the last 4 MB of each start."""
-        return "".join(tail(attempt.log, LONGEST_LOG) for attempt in self._job.folder.attempts())
+    @property
+    def state(self) -> State:
+        """What the supervisor last said: `status`, `is_over`, and a `report` with the `memory` in use and its `cap`."""
+        return self._job.state()
+
+    @property
+    def progress(self) -> Progress:
+        """What the worker has said so far, at a bounded cost: `phase`, `work`, `curves`, `last_row` and `best`."""
+        return self._job.progress()
+
+    @property
+    def remedy(self) -> Json | None:
+        """The changes that the diagnosis advises, for `run.resume(**run.remedy)`; None if resuming is of no use."""
+        if not (state := self.state).is_over or state.status == "finished":
+            return {} if state.frozen else None
+        return changes_for(state.verdict, self._circumstances(state))
+
+    @property
+    def resources(self) -> Json:
+        """The `memory` and `threads` that were given, each None if it was not."""
+        request = self._job.request()
+        return {"memory": request["memory"], "threads": request["threads_given"]}
+
+    def log(self, last: int = 4 * MB) -> str:
+        return "".join(tail(attempt.log, last) for attempt in self._job.folder.attempts())
 
     def wait(self, timeout: float | None = None) -> Self:
         """Wait until the run ends or `timeout` seconds pass. Interrupting the wait leaves the run going."""
         wait_with_bar(self._job, timeout)
         return self
 
-    def stop(self) -> Self:
+    def stop(self, *, wait: bool = True) -> Self:
         """End the run, keeping its last checkpoint. A worker that does not listen is killed after 5 seconds."""
-        self._job.stop()
+        (self._job.stop if wait else self._job.ask_to_stop)()
         return self
 
     def resume(self, **changes: Any) -> Self:
@@ -105,42 +132,42 @@ class Run(Displayable, ABC):
         `memory=None` lifts the cap. A run stays on its cluster if that is still there; `on=None` brings it here, and
         `on=client` moves it.
         """
-        standing, before = self._job.standing(), self._job.request()
-        if not standing.is_over:
+        state, before = self.state, self._job.request()
+        if not state.is_over:
             if changes:
-                raise SpecError(f"The run is {standing.status}, so {', '.join(changes)} cannot change. Stop it first.")
+                raise SpecError(f"The run is {state.status}, so {', '.join(changes)} cannot change. Stop it first.")
             self._job.wake()
             return self
-        others, given = dict(changes), self._resources_given()
+        others, given = dict(changes), self.resources
         memory = parse_memory(others.pop("memory", given["memory"]))
         threads = checked_threads(others.pop("threads", given["threads"]))
         client = others.pop("on", None)
-        if standing.status == "finished" and not others and self._is_complete():
+        if state.status == "finished" and not others and self._is_complete():
             return self
         with reconnected(address := None if "on" in changes else before["cluster"]) as earlier:
             if address and not earlier:
                 warnings.warn(f"The cluster at {address} is gone, so the run resumes on this machine.", stacklevel=2)
             on = earlier if client is None else Cluster(client)
             request = self._next_request(before["params"], others, memory, threads, on)
-            has_started = self._job.start(request, standing.attempt.number + 1, on)
+            has_started = self._job.start(request, state.attempt.number + 1, on)
         if not has_started and changes:
             raise WorkbenchError(f"Another kernel has just resumed this run, so {', '.join(changes)} did not change.")
         return self
 
-    def result(self) -> Any:
+    def result(self) -> R:
         """Wait, then give the model or the function's value. A failed run raises RunFailed."""
-        standing = wait_with_bar(self._job)
-        if diagnosis := self._diagnose(standing):
+        state = wait_with_bar(self._job)
+        if diagnosis := self._diagnose(state):
             raise RunFailed(diagnosis)
-        return self._result(standing)
+        return self._result(state)
 
-    def __await__(self) -> Generator[Any, None, Any]:
+    def __await__(self) -> Generator[Any, None, R]:
         """`await run` is `run.result()`, and keeps the dashboard's controls alive meanwhile."""
         import asyncio
 
         if in_notebook():
-            views("idle_status").publish_during_await()
-        while not self._job.standing().is_over:
+            views("workbench_widgets.idle_status").publish_during_await()
+        while not self.state.is_over:
             yield from asyncio.sleep(0.1).__await__()
         return self.result()
 
@@ -148,7 +175,7 @@ class Run(Displayable, ABC):
         """Write a report as one page that needs no other file."""
         target = new_file(path)
         with replacing(target) as partial:
-            partial.write_text(views().report_page(self), encoding="utf-8")
+            partial.write_text(views("workbench_widgets.report").page(self), encoding="utf-8")
         return target
 
     def delete(self) -> None:
@@ -161,12 +188,12 @@ class Run(Displayable, ABC):
     def __repr__(self) -> str:
         if not self.path.exists():
             return f"Run {self.name!r} ({self.id}): deleted"
-        standing = self._job.standing()
-        words = in_words(self._job.progress()) if standing.status == "running" else ""
-        if standing.frozen:
-            words = f"but {standing.frozen}. Call {self._handle}.resume() to wake it, or .stop() to end it"
-        line = f"Run {self.name!r} ({self.id}): {standing.status}{', ' * bool(words)}{words}"
-        return f"{line}\n{diagnosis}" if (diagnosis := self._diagnose(standing)) else line
+        state = self.state
+        words = in_words(self.progress) if state.status == "running" else ""
+        if state.frozen:
+            words = f"but {state.frozen}. Call {self._handle}.resume() to wake it, or .stop() to end it"
+        line = f"Run {self.name!r} ({self.id}): {state.status}{', ' * bool(words)}{words}"
+        return f"{line}\n{diagnosis}" if (diagnosis := self._diagnose(state)) else line
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Run) and other.path == self.path
@@ -177,34 +204,21 @@ class Run(Displayable, ABC):
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return type(self), (self.path,)
 
-    def _diagnose(self, standing: Standing) -> Diagnosis | None:
-        if standing.status != "failed":
+    def _diagnose(self, state: State) -> Diagnosis | None:
+        if state.status != "failed":
             return None
-        return explain(standing.verdict, self._circumstances(standing))
+        return explain(state.verdict, self._circumstances(state))
 
     @property
     def _handle(self) -> str:
         return handle_of(self.id)
 
-    def _circumstances(self, standing: Standing) -> Circumstances:
-        peak, cap = standing.report.get("peak", 0), standing.report.get("cap", 0)
+    def _circumstances(self, state: State) -> Circumstances:
+        peak, cap = state.report.get("peak", 0), state.report.get("cap", 0)
         around = Circumstances(self._subject, self._kept(), peak, cap, resumable=True, handle=self._handle)
-        with suppress(Damaged):  # resuming will say so
-            around = replace(around, takes_memory=bool(self._resources_given()["memory"]), **self._rates())
+        with suppress(WorkbenchError):  # resuming will say so
+            around = replace(around, takes_memory=bool(self.resources["memory"]), **self._rates())
         return around
-
-    def _remedy(self, standing: Standing) -> Json | None:
-        """The changes with which to resume, or None if resuming is of no use."""
-        if not standing.is_over or standing.status == "finished":
-            return {} if standing.frozen else None
-        return changes_for(standing.verdict, self._circumstances(standing))
-
-    def _resume_as_advised(self) -> None:
-        self.resume(**self._remedy(self._job.standing()) or {})
-
-    def _resources_given(self) -> Json:
-        request = self._job.request()
-        return {"memory": request["memory"], "threads": request["threads_given"]}
 
     def _rates(self) -> Json:
         """The learning rates, as `Circumstances` names them."""
@@ -225,7 +239,7 @@ class Run(Displayable, ABC):
         """What to ask of the next attempt. A change that cannot apply raises SpecError."""
 
     @abstractmethod
-    def _result(self, standing: Standing) -> Any:
+    def _result(self, state: State) -> R:
         """Of a run that has finished or was stopped."""
 
 

@@ -1,20 +1,23 @@
 """What every trained model offers. A handle holds paths; workers do the arithmetic."""
 
 import os
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench import home
 from workbench.checksums import checked
+from workbench.data.calls import PlainName
 from workbench.display import Displayable, views
 from workbench.errors import InputError, suggest
-from workbench.files import Json, PathLike, new_file, new_folder, read_json, read_manifest, write_json
-from workbench.graphs.layout import GraphFolder
+from workbench.files import Json, PathLike, new_file, new_folder, read_manifest, write_json
 from workbench.jobs import queries
-from workbench.jobs.errands import write_in_worker
-from workbench.units import whole_number
+from workbench.jobs.tasks import write_in_worker
+from workbench.models import calls
+from workbench.models.calls import ModelFiles
+from workbench.models.family import Family, Format, installed, stored_family
+from workbench.units import counted, whole_number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,20 +25,18 @@ if TYPE_CHECKING:
 FORMAT = 1
 MANIFEST = "model.json"
 Name = str | int | tuple[str, str | int]
-FOLDER_FORMATS = ("workbench", "pbg", "projector")
-FILE_FORMATS = {
-    ".tsv": "tsv",
-    ".parquet": "parquet",
-    ".h5": "hdf5",
-    ".hdf5": "hdf5",
-    ".h5ad": "h5ad",
-    ".txt": "word2vec",
-    ".vec": "word2vec",
+WRITERS = "workbench.models.worker.export:write_"
+VECTOR_FORMATS = {
+    "projector": Format(f"{WRITERS}projector"),
+    "tsv": Format(f"{WRITERS}tsv", (".tsv",)),
+    "parquet": Format(f"{WRITERS}parquet", (".parquet",)),
+    "hdf5": Format(f"{WRITERS}hdf5", (".h5", ".hdf5")),
+    "word2vec": Format(f"{WRITERS}word2vec", (".txt", ".vec")),
 }
 
 
-def write_model_manifest(folder: Path, family: str, settings: Json) -> None:
-    write_json(folder / MANIFEST, {"format": FORMAT, "family": family, "settings": settings})
+def write_model_manifest(folder: Path, family: str, settings: Json, **more: object) -> None:
+    write_json(folder / MANIFEST, {"format": FORMAT, "family": family, "settings": settings, **more})
 
 
 def read_model_manifest(folder: Path) -> Json:
@@ -44,93 +45,109 @@ def read_model_manifest(folder: Path) -> Json:
     return manifest
 
 
-def model_files(folder: Path) -> list[Path]:
-    """Those of a checkpoint's files that the model needs. The others serve resuming alone."""
-    is_embedding = read_json(folder / MANIFEST).get("family") == "embedding"
-    names = ("vectors.npy", "relations.npy", "globals.npy") if is_embedding else ("weights.npz",)
-    return [folder / name for name in (MANIFEST, *names)]
+def family_of(data: Path, manifest: Json) -> Family:
+    return stored_family("model", manifest["family"], data, manifest.get("package"))
 
 
-class Model(Displayable, ABC):
-    """A trained model. Wherever a name goes, `(type, name)` goes too."""
+def model_at(data: Path, folder: Path, root: Path, name: str) -> "Model":
+    return family_of(data, read_model_manifest(folder)).model(data, folder, root, name)
 
+
+class Model(Displayable):
     def __init__(self, graph: Path, folder: Path, beside: Path, name: str) -> None:
-        """`beside` is the run's folder or the export's, which has what all epochs share."""
-        self._graph, self._beside, self._name = GraphFolder(graph), beside, name
-        self._paths, self._manifest = {"graph": graph, "model": folder}, read_model_manifest(folder)
+        self._paths, self._beside, self._name = {"graph": graph, "model": folder}, beside, name
+        self._manifest = read_model_manifest(folder)
+
+    def __getstate__(self) -> Json:
+        return {name: vars(self)[name] for name in ("_paths", "_beside", "_name", "_manifest")}
 
     def __setstate__(self, state: Json) -> None:
-        paths = {role: home.followed(path) for role, path in state["_paths"].items()}
-        vars(self).update(state, _paths=paths, _beside=home.followed(state["_beside"]))
+        self._paths = {role: home.followed(path) for role, path in state["_paths"].items()}
+        self._beside, self._name, self._manifest = home.followed(state["_beside"]), state["_name"], state["_manifest"]
 
-    @abstractmethod
+    @cached_property
+    def family(self) -> Family:
+        """The kind of model that this is."""
+        return family_of(self._paths["graph"], self._manifest)
+
+    @cached_property
+    def data(self) -> Any:
+        """What it was trained on."""
+        return self.family.data(self._paths["graph"])
+
+    @property
+    def settings(self) -> Json:
+        """All that it was trained with."""
+        return dict(self._manifest["settings"])
+
     def evaluate(self, split: str = "test", *, data: Any = None) -> dict[str, float]:
-        """The metrics that apply, on a split of the model's own data or of `data`."""
+        reported = [(*name.partition("_"), value) for name, value in self._manifest.get("metrics", {}).items()]
+        if data is not None:
+            raise InputError(f"A model of the family {self.family.name!r} cannot judge other data. Leave data= out.")
+        if not (found := {name: value for own, _, name, value in reported if own == split and name}):
+            splits = dict.fromkeys(own for own, _, name, _ in reported if name)
+            raise InputError(f"Training reported no figure for the split {split!r}. {suggest(split, splits)}")
+        return found
 
     def vectors(self, names: Iterable[Name] | Name | None = None, *, type: str | None = None) -> "pd.DataFrame":
-        """A row for each name, or for every entity (of one `type`), indexed by name."""
-        frame = queries.ask_table("vectors", **self._vectors_at, names=self._plain_names(names), type_=type)
+        frame = queries.ask_frame(calls.vectors(self._vectors, self._plain_names(names), type))
         frame = frame.set_index(["type", "name"] if "type" in frame else "name")
         return frame.set_axis(range(frame.shape[1]), axis=1)
 
     def neighbors(self, name: Name, k: int = 10, *, type: str | None = None) -> "pd.DataFrame":
-        """The `k` nearest entities of the same type, or of `type`, as `name` and `score`.
-
-        The score is the cosine, or minus the distance for a model that compares by distance.
-        """
-        return queries.ask_table(
-            "neighbors", **self._vectors_at, name=plain_name(name), k=whole_number("k", k, 1), type_=type
-        )
+        return queries.ask_frame(calls.neighbors(self._vectors, plain_name(name), whole_number("k", k, 1), type))
 
     def map(self, points: int | str = 5000) -> Any:
-        """An interactive map of a sample of the entities, or of "all"."""
         return views().model_map(self, points)
 
     def export(self, path: PathLike, *, format: str | None = None) -> Path:
-        """Write the model. With no suffix or `format`, that is a folder that `wb.open_model` opens.
-
-        .tsv, .parquet, .h5 and .txt (word2vec) files hold the vectors. `format="pbg"` writes a folder for
-        PyTorch-BigGraph, and `format="projector"` one for TensorBoard's projector.
-        """
-        suffix = Path(os.fspath(path)).suffix.lower()
-        if format is None and suffix[1:].isalpha() and suffix not in FILE_FORMATS:
+        suffix, offered = Path(os.fspath(path)).suffix.lower(), {**VECTOR_FORMATS, **self.family.exports}
+        formats = {name: own for family in installed() for name, own in family.exports.items()} | offered
+        by_suffix = {ending: name for name, own in formats.items() for ending in own.suffixes}
+        if format is None and suffix[1:].isalpha() and suffix not in by_suffix:
+            usable = (ending for ending, name in by_suffix.items() if name in offered)
             raise InputError(
-                f"Cannot tell what to write as {suffix!r}. Use one of {', '.join(FILE_FORMATS)} for the vectors, "
+                f"Cannot tell what to write as {suffix!r}. Use one of {', '.join(usable)}, "
                 'or no suffix (or format="workbench") for the whole model.'
             )
-        format = format or FILE_FORMATS.get(suffix, "workbench")
-        if format not in (formats := dict.fromkeys([*FOLDER_FORMATS, *FILE_FORMATS.values()])):
-            raise InputError(f"format={format!r} is not known. {suggest(format, formats)}")
-        target = new_folder(path) if format in FOLDER_FORMATS else new_file(path)
-        if format == "pbg" and self._manifest["family"] != "embedding":
-            raise InputError("Only a graph embedding can be written for PyTorch-BigGraph. Export the vectors instead.")
-        if format == "h5ad" and not self._graph.is_cells:
-            raise InputError(
-                "Only a model of cells, from wb.read_cells, can be written as AnnData. Use .h5 or .parquet."
-            )
-        where = self._where if format == "workbench" else self._vectors_at
-        return write_in_worker("export", target, {**where, "beside": str(self._beside), "format": format})
+        if (format := format or by_suffix.get(suffix, "workbench")) == "workbench":
+            parts = [MANIFEST, *self.family.files], self._shared_files(), self.data._files()
+            return write_in_worker("The export", new_folder(path), partial(calls.copy_model, self._files, *parts))
+        if format not in formats:
+            raise InputError(f"format={format!r} is not known. {suggest(format, ['workbench', *formats])}")
+        if format not in offered:
+            raise InputError(formats[format].refusal)
+        target = new_file(path) if formats[format].suffixes else new_folder(path)
+        files = self._vectors if format in VECTOR_FORMATS else self._files
+        return write_in_worker("The export", target, partial(calls.export, formats[format].writer, files))
+
+    def __repr__(self) -> str:
+        return f"Model {self._name!r}: vectors of {counted(self.data._folder.num_entities, 'row')}"
 
     @property
-    def _vectors_at(self) -> Json:
-        """As `_where`, for the folder that has the vectors."""
-        return self._where
-
-    @property
-    def _where(self) -> Json:
+    def _files(self) -> ModelFiles:
         if not self._paths["model"].is_dir():
             raise InputError(f"{self._paths['model']} is gone: the model's run was deleted, or its folder was moved.")
-        return {key: str(path) for key, path in self._paths.items()}
+        return ModelFiles(self._paths["graph"], self._paths["model"], self._beside, self.family.reader)
 
-    def _plain_names(self, names: Any) -> list[str | list[str]] | None:
+    @property
+    def _vectors(self) -> ModelFiles:
+        """As `_files`, for the folder that has the vectors."""
+        return self._files
+
+    def _shared_files(self) -> list[str]:
+        """What it needs of the files that all epochs of a run share."""
+        return []
+
+    def _plain_names(self, names: Any) -> list[PlainName] | None:
         is_one = isinstance(names, str | int) or (isinstance(names, tuple) and self._is_typed_name(names))
         return None if names is None else [plain_name(name) for name in ([names] if is_one else names)]
 
     def _is_typed_name(self, pair: tuple[Any, ...]) -> bool:
-        return len(pair) == 2 and self._graph.is_typed and pair[0] in self._graph.type_names
+        return len(pair) == 2 and self.data._folder.is_typed and pair[0] in self.data._folder.type_names
 
 
-def plain_name(name: object) -> str | list[str]:
+def plain_name(name: object) -> PlainName:
     """Names are text, so the number 7 stands for "7"."""
     if isinstance(name, tuple | list):
         if len(name) != 2:

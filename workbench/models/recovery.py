@@ -5,14 +5,10 @@ from pathlib import Path
 
 from workbench.checksums import find_damage
 from workbench.damage import damaged
-from workbench.files import Json, read_json
-from workbench.jobs.checkpoints import Checkpoints
-from workbench.model import MANIFEST, model_files
-
-RESUMING_FILES = {
-    "embedding": ("vector_sums.npy", "relation_sums.npy", "global_sums.npy"),
-    "network": ("latest.npz", "optimizer.npz"),
-}
+from workbench.files import Json
+from workbench.models.checkpoints import Checkpoints
+from workbench.models.family import Family
+from workbench.models.model import MANIFEST
 
 
 @dataclass(frozen=True)
@@ -28,21 +24,21 @@ class Start:
         )
 
 
-def find_start(checkpoints: Checkpoints) -> Start:
+def find_start(checkpoints: Checkpoints, family: Family) -> Start:
     """Raises Damaged if there were checkpoints and none is whole: starting afresh would hide that they are lost."""
     if not (pointer := checkpoints.pointer()):
         return Start({}, {})
     damage: dict[int, Path] = {}
     earlier = [epoch for epoch in reversed(checkpoints.epochs()) if epoch < pointer["latest"]]
     for latest in (pointer["latest"], *earlier):
-        if not (bad := damage_to_resuming(checkpoints.path(latest))):
+        if not (bad := damage_to_resuming(checkpoints.path(latest), family)):
             break
         damage[latest] = bad
     else:
-        has_model = not damage_to_model(checkpoints.path(pointer["best"]))
+        has_model = not damage_to_model(checkpoints.path(pointer["best"]), family)
         more = " No other checkpoint is whole, so nothing was started, and nothing was deleted."
         raise damaged(damage[pointer["latest"]], more + " result() still gives the model." * has_model, resumable=False)
-    if (best := pointer["best"]) < latest and (bad := damage_to_model(checkpoints.path(best))):
+    if (best := pointer["best"]) < latest and (bad := damage_to_model(checkpoints.path(best), family)):
         damage[best] = bad
     if best in damage:
         rows = checkpoints.rows_until(latest)
@@ -51,10 +47,9 @@ def find_start(checkpoints: Checkpoints) -> Start:
     return Start({**pointer, "latest": latest}, damage)
 
 
-def damage_to_model(checkpoint: Path) -> Path | None:
-    return next(filter(None, map(find_damage, model_files(checkpoint))), None)
+def damage_to_model(checkpoint: Path, family: Family) -> Path | None:
+    return next(filter(None, (find_damage(checkpoint / name) for name in (MANIFEST, *family.files))), None)
 
 
-def damage_to_resuming(checkpoint: Path) -> Path | None:
-    kind = "embedding" if read_json(checkpoint / MANIFEST).get("family") == "embedding" else "network"
-    return damage_to_model(checkpoint) or find_damage(checkpoint, RESUMING_FILES[kind])
+def damage_to_resuming(checkpoint: Path, family: Family) -> Path | None:
+    return damage_to_model(checkpoint, family) or find_damage(checkpoint, family.resuming_files)

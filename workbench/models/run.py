@@ -2,21 +2,29 @@
 
 import re
 import warnings
-from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, cast
 
 from workbench import home
+from workbench.checksums import find_damage
 from workbench.damage import damaged
 from workbench.errors import SpecError, WorkbenchError
 from workbench.files import Json
-from workbench.graphs.layout import GraphFolder
 from workbench.jobs.admission import room_for_a_run
-from workbench.jobs.checkpoints import Checkpoints
-from workbench.jobs.cluster import Cluster
-from workbench.jobs.job import Request, Standing
-from workbench.model import Model
-from workbench.recovery import damage_to_model, find_start
-from workbench.run import Run
+from workbench.jobs.cluster import Cluster, connect
+from workbench.jobs.folder import JobFolder
+from workbench.jobs.job import Request, State
+from workbench.jobs.remote import R
+from workbench.jobs.run import Run
+from workbench.models import calls
+from workbench.models.checkpoints import Checkpoints
+from workbench.models.family import Family, NotInstalled, installed, stored_family
+from workbench.models.model import Model, model_at
+from workbench.models.plans import Plan, check_fits
+from workbench.models.recovery import damage_to_model, find_start
+from workbench.models.spec import settings_of
 
 
 @dataclass(frozen=True)
@@ -36,18 +44,51 @@ class Resources:
         room = self.cluster.memory if self.cluster else room_for_a_run(home.locate())
         return min(self.memory, room) if self.memory else room
 
-    def request(self, params: Json, claim: int, scratch: list[str]) -> Request:
-        return Request({**params, "device": self.device}, self.memory, self.threads, claim, scratch)
+    def request(self, family: Family, job: JobFolder, params: Json) -> Request:
+        """For a run with these parameters, unless it would not fit."""
+        check_fits(cast(Plan, params), self.room)
+        if spread := self.cluster.address if self.cluster and params.get("is_distributed") else None:
+            connect(spread).close()  # as its coordinator will have to
+        call, scratch = calls.train(installed()[family].value), [str(job.path / n) for n in params.get("scratch", ())]
+        params = {**params, "device": self.device, "spread": spread}
+        return Request(call, params, self.memory, self.threads, params["estimate"], scratch, leads=bool(spread))
 
 
-class ModelRun(Run):
-    _subject = "Training"
-    _changeable: tuple[str, ...] = ("epochs", "patience", "lr")
-    _safe_lr = 0.1  # at most this is advised after diverging
+class FamilyRun(Run[R]):
+    """A run that belongs to a model family, which may not be installed."""
+
+    @cached_property
+    def family(self) -> Family:
+        """The kind of model that it trains."""
+        is_sweep, params = self._job.manifest["kind"] == "sweep", self._job.request()["params"]
+        stored = ("sweep", params["family"]) if is_sweep else ("run", self._job.manifest["kind"])
+        return stored_family(*stored, self._data_path, self._job.manifest.get("package"))
 
     @property
-    def _graph(self) -> GraphFolder:
-        return GraphFolder(self._job.folder.resolve(self._job.request()["params"]["graph"]))
+    def data(self) -> Any:
+        """What it trains on."""
+        return self.family.data(self._data_path)
+
+    @property
+    def _data_path(self) -> Path:
+        return self._job.folder.resolve(self._job.request()["params"]["graph"])
+
+    @property
+    def problem(self) -> str:
+        """What to install if its family is missing, and else nothing."""
+        try:
+            _ = self.family
+        except WorkbenchError as error:
+            return str(error) if isinstance(error, NotInstalled) else ""
+        return ""
+
+    def __repr__(self) -> str:
+        first, newline, rest = super().__repr__().partition("\n")
+        return ". ".join(filter(None, (first, self.problem))) + newline + rest
+
+
+class ModelRun(FamilyRun[R]):
+    _subject = "Training"
 
     @property
     def _checkpoints(self) -> Checkpoints:
@@ -59,31 +100,34 @@ class ModelRun(Run):
 
     def _rates(self) -> Json:
         settings = self._job.request()["params"]["settings"]
-        return {"lr": settings["lr"], "relation_lr": settings.get("relation_lr"), "safe_lr": self._safe_lr}
+        return {"lr": settings.get("lr"), "relation_lr": settings.get("relation_lr"), "safe_lr": self.family.safe_lr}
 
     def _is_complete(self) -> bool:
         pointer = self._checkpoints.pointer()
         if not pointer or pointer.get("recovered") == "by guess":
             return False
-        return not damage_to_model(self._checkpoints.path(pointer["best"]))
+        if damage_to_model(self._checkpoints.path(pointer["best"]), self.family):
+            return False
+        return not any(find_damage(self.path / name) for name in self._best_model(pin=False)._shared_files())
 
     def _next_request(
         self, params: Json, changes: Json, memory: int | None, threads: int | None, on: Cluster | None
     ) -> Request:
-        resources, settings = (
-            Resources(memory, threads, changes.pop("device", params["device"]), on),
-            params["settings"],
-        )
+        resources = Resources(memory, threads, changes.pop("device", params["device"]), on)
+        family, settings = self.family, params["settings"]
+        changeable = [name for name in family.changeable if name in settings_of(family.spec)]
         for name, value in changes.items():
-            if name not in self._changeable and (name not in settings or value != settings[name]):
+            if name not in changeable and (name not in settings or value != settings[name]):
                 raise SpecError(
-                    f"{name} cannot change when a run is resumed; only {', '.join(self._changeable)}, memory, "
+                    f"{name} cannot change when a run is resumed; only {', '.join([*changeable, 'memory'])}, "
                     "threads, device and on can. For anything else, start a new run with wb.train."
                 )
-        request = self._replan(params, {name: changes[name] for name in self._changeable if name in changes}, resources)
-        if bad := self._graph.find_damage():
+        changed = {name: changes[name] for name in changeable if name in changes}
+        plan = family.replan(family.spec, params, changed, self.data, resources.room)
+        request = resources.request(family, self._job.folder, {**params, **plan})
+        if bad := self.data._find_damage():
             raise damaged(bad)
-        start = find_start(self._checkpoints)
+        start = find_start(self._checkpoints, family)
         done = start.pointer.get("latest", 0)
         if changes.get("epochs") and changes["epochs"] < done:
             raise SpecError(
@@ -93,15 +137,10 @@ class ModelRun(Run):
             warnings.warn(start.warning, stacklevel=3)
         return request
 
-    @abstractmethod
-    def _replan(self, params: Json, changes: Json, resources: Resources) -> Request: ...
-
-    def _result(self, standing: Standing) -> Model:
-        return self._best_model()
+    def _result(self, state: State) -> R:
+        return cast(R, self._best_model())
 
     def _best_model(self, *, pin: bool = True) -> Model:
-        from workbench.opening import model_at
-
         while best := (pointer := self._checkpoints.pointer()).get("best"):
             if pointer.get("recovered") == "by guess":
                 raise WorkbenchError(
@@ -111,7 +150,7 @@ class ModelRun(Run):
             if pin:
                 self._checkpoints.pin(best)
             if self._checkpoints.pointer()["best"] == best:  # else a live run may have removed it before the pin
-                return model_at(self._graph.path, self._checkpoints.path(best), self.path, self.name)
+                return model_at(self._data_path, self._checkpoints.path(best), self.path, self.name)
         raise WorkbenchError(
             f"The run has no saved epoch, so there is no model. Call {self._handle}.resume() to train."
         )

@@ -1,30 +1,59 @@
-"""What all specs share: frozen settings, each with a rule that is checked in the cell that makes the spec."""
+"""What all specs share: frozen settings, each of which is checked in the cell that makes the spec."""
 
+import inspect
 import math
+import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 from workbench.errors import SpecError, suggest
 from workbench.files import Json
 from workbench.units import whole_number
 
+# The meanings of settings that every family has.
+EPOCHS = "Passes over the data; if given, all are run unless `patience` is too"
+PATIENCE = "Stop after so many epochs without a better validation figure"
+SEED = "Of every random choice. With `threads=1`, a run repeats to the bit"
+
+Trained = TypeVar("Trained")  # the class of a spec's models
+
 
 @dataclass(frozen=True)
-class Rule:
-    """What one setting means and may hold: one of `words`, or a number of `kind` from `least` up."""
+class Setting:
+    """What one setting means, what it may hold, and its default. `Spec.setting` explains the fields."""
 
-    help: str
-    kind: type | None = None
+    meaning: str
+    kind: type | Sequence[str]
+    default: str = ""
     least: float = 0
     above: bool = False
-    words: Sequence[str] = ()
-    by_relation: bool = False  # a dict by relation name is allowed too
-    listed: bool = False  # a list is wanted, though one value stands for a list of one
     below: float = math.inf
+    listed: bool = False
+    by_relation: bool = False
+    or_code: bool = False
+
+    @property
+    def words(self) -> Sequence[str]:
+        return () if isinstance(self.kind, type) else self.kind
+
+    @property
+    def values(self) -> str:
+        """What it may hold, in words."""
+        bound = f"above {self.least:g}" if self.above else f"{self.least:g} or more"
+        bound += f" and below {self.below:g}" * math.isfinite(self.below)
+        kinds: dict[object, str] = {bool: "True or False", str: "Text", int: f"A whole number, {bound}"}
+        one = ", ".join(f'"{word}"' for word in self.words) or kinds.get(self.kind, f"A number, {bound}")
+        more = {"a list": self.listed, "a dict by relation": self.by_relation, "your own code": self.or_code}
+        return "; or ".join([one, *(text for text, applies in more.items() if applies)])
+
+    def describe(self) -> str:
+        return f"{self.meaning}. {self.values}. Default: {self.default}."
 
     def check(self, name: str, value: object) -> object:
+        if self.or_code and callable(value):
+            return value
         if self.by_relation and isinstance(value, Mapping):
             return {str(key): self._check_one(f"{name}[{key!r}]", one) for key, one in value.items()}
         if self.listed:
@@ -56,24 +85,31 @@ class Rule:
         return number
 
 
-def setting(rule: Rule, default: object = None) -> Any:
-    return field(default=default, hash=not rule.by_relation, metadata={"rule": rule})
-
-
 @dataclass(frozen=True, repr=False)
-class Spec:
-    """A setting left as None is chosen from the data."""
+class Spec(Generic[Trained]):
+    def __init_subclass__(cls) -> None:
+        """List the settings in the docstring, ahead of its example."""
+        own = {name: value.metadata for name, value in vars(cls).items() if isinstance(value, Field)}
+        lines = (f"{name}: {facts['setting'].describe()}" for name, facts in own.items() if "setting" in facts)
+        listing = "\n".join(textwrap.fill(line, 116, subsequent_indent="    ") for line in lines)
+        text, prompt, example = inspect.cleandoc(cls.__doc__ or "").partition(">>>")
+        cls.__doc__ = "\n\n".join(filter(None, (text.strip(), listing, prompt + example)))
+
+    @staticmethod
+    def setting(meaning: str, kind: type | Sequence[str], chosen: str = "", default: Any = None, **limits: Any) -> Any:
+        setting = Setting(meaning, kind, chosen or repr(default).replace("'", '"'), **limits)
+        return field(default=default, hash=not setting.by_relation, metadata={"setting": setting})
 
     def __new__(cls, *_: object, **settings: object) -> Self:
         for name in settings.keys() - {own.name for own in fields(cls)}:
-            raise SpecError(f"{cls.__name__} has no setting {name!r}. {suggest(name, cls._rules())}")
+            raise SpecError(f"{cls.__name__} has no setting {name!r}. {suggest(name, settings_of(cls))}")
         return super().__new__(cls)
 
     def __post_init__(self) -> None:
         for own in fields(self):
             value = getattr(self, own.name)
-            if "rule" in own.metadata and (value is not None or own.default is not None):
-                object.__setattr__(self, own.name, own.metadata["rule"].check(own.name, value))
+            if "setting" in own.metadata and (value is not None or own.default is not None):
+                object.__setattr__(self, own.name, own.metadata["setting"].check(own.name, value))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._shown().items())})"
@@ -85,14 +121,21 @@ class Spec:
         """The arguments that would make this spec again."""
         return self._given()
 
-    def _suited_to(self, data: Any, init: Any = None) -> Self:
-        """With the choices made that follow from the kind of data, or from the model to start from."""
-        return self
+    def _check_trial(self, data: Any) -> None:
+        """Raise SpecError if a run of this spec would have no validation figure for a sweep to compare."""
 
     def _title(self) -> str:
         """What a run is named after."""
-        return str(getattr(self, "model", type(self).__name__))
+        model = getattr(self, "model", type(self))
+        return model if isinstance(model, str) else getattr(model, "__name__", "a network")
 
-    @classmethod
-    def _rules(cls) -> dict[str, Rule]:
-        return {own.name: own.metadata["rule"] for own in fields(cls) if "rule" in own.metadata}
+    def _code(self) -> Json:
+        """The settings that are the user's own classes or functions, which travel as a pickle."""
+        return {name: value for name, value in vars(self).items() if callable(value)}
+
+
+def settings_of(spec: type[Spec[Any]]) -> dict[str, Setting]:
+    return {own.name: own.metadata["setting"] for own in fields(spec) if "setting" in own.metadata}
+
+
+setting = Spec.setting

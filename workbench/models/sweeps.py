@@ -8,19 +8,23 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Self
 
-from workbench.embedding import planning
-from workbench.embedding.spec import Embedding
+from workbench.data.dataset import Dataset
 from workbench.errors import Damaged, InputError, SpecError, WorkbenchError
 from workbench.files import Json, read_record, spare_of
 from workbench.jobs.bars import wait_with_bar
 from workbench.jobs.cluster import Cluster, connect
-from workbench.jobs.job import Request, Standing, new_job
-from workbench.model_run import ModelRun, Resources
-from workbench.rules import Spec
-from workbench.run import Run, checked_name, checked_threads
-from workbench.trials import Trial, remedy_for
+from workbench.jobs.job import Request, State
+from workbench.jobs.remote import R
+from workbench.jobs.run import Run, checked_name, checked_threads
+from workbench.models import calls
+from workbench.models.family import Family, family_for
+from workbench.models.plans import random_seed
+from workbench.models.run import FamilyRun, ModelRun, Resources
+from workbench.models.spec import Spec, Trained
+from workbench.models.training import new_run
+from workbench.models.trials import Trial, leaderboard_rows, remedy_for
 from workbench.units import parse_memory, whole_number
 
 if TYPE_CHECKING:
@@ -30,8 +34,8 @@ MOST_TRIALS = 1000
 
 
 def sweep(
-    data: Any,
-    spec: Spec | None,
+    data: Dataset,
+    spec: Spec[Trained] | None,
     grid: Mapping[str, Any],
     *,
     trials: int | None = None,
@@ -41,7 +45,7 @@ def sweep(
     threads: int | None = None,
     device: str = "auto",
     on: Any = None,
-) -> "Sweep":
+) -> "Sweep[Trained]":
     """Train `spec` with each combination of the values in `grid`, and return at once.
 
     grid: lists of values by setting, as in {"dim": [50, 100], "lr": [0.1, 0.3]}.
@@ -50,28 +54,22 @@ def sweep(
     memory, threads, device: for each trial. With one thread, the default, as many run at once as there are.
     on: a dask.distributed.Client, to run the trials on its workers.
     """
-    from workbench.training import checked_spec
-
-    spec = checked_spec(data, spec)._suited_to(data._folder)
-    spec = replace(spec, seed=random.SystemRandom().randrange(10**6)) if spec.seed is None else spec  # type: ignore[attr-defined,call-arg]
-    cluster = None if on is None else Cluster(on)
+    family, cluster = family_for(data, spec), None if on is None else Cluster(on)
+    data, given = family.data(data.path), spec or family.spec()
+    seed = random_seed() if vars(given).get("seed") is None else vars(given)["seed"]
+    given = replace(given, **{"seed": seed} if hasattr(given, "seed") else {})
     resources = Resources(parse_memory(memory), checked_threads(threads) or 1, device, cluster)
-    choices = [_checked(spec, choice, data) for choice in _choices(grid, trials, vars(spec)["seed"])]
-    with new_job(
-        "runs", "sweep", checked_name(name, f"sweep of {spec._title()} on {data._folder.manifest['name']}")
-    ) as job:
-        if has_own_code := callable(own := vars(spec).get("model")):
-            from workbench.functions import parcels
-
-            parcels.pack(job.folder.inputs, {"model": own})
-            parcels.note_origin(job.folder.inputs)
-        settings = {key: value for key, value in spec._given().items() if key not in grid and not callable(value)}
-        params: Json = {
-            "graph": job.folder.refer_to(data._folder.path),
-            "family": type(spec).__name__,
+    choices = [_checked(family, given, choice, data) for choice in _choices(grid, trials, seed)]
+    title = checked_name(name, f"sweep of {family.defaults(given, data, None)._title()} on {data.name}")
+    with new_run(family, "sweep", title, given) as job:
+        settings = {key: value for key, value in given._shown().items() if key not in grid and not callable(value)}
+        params: Json = {"graph": job.folder.refer_to(data.path), "family": family._stored_as.sweep}
+        params |= {
             "settings": settings,
+            "choices": choices,
+            "stop_early": bool(stop_early),
+            "has_own_code": bool(given._code()),
         }
-        params |= {"choices": choices, "stop_early": bool(stop_early), "has_own_code": has_own_code}
         job.start(_request(params, resources), on=cluster)
     return Sweep(job.folder.path)
 
@@ -80,7 +78,7 @@ def _request(params: Json, resources: Resources) -> Request:
     if resources.cluster:
         connect(resources.cluster.address).close()  # as its worker will have to
     each = {"memory": resources.memory, "threads": resources.threads, "device": resources.device}
-    return Request({**params, "each": each}, leads=True)
+    return Request(calls.lead_sweep(), {**params, "each": each}, leads=True)
 
 
 def _choices(grid: object, trials: int | None, seed: int) -> list[Json]:
@@ -111,23 +109,16 @@ def _choices(grid: object, trials: int | None, seed: int) -> list[Json]:
     return choices
 
 
-def _checked(spec: Spec, choice: Json, data: Any) -> Json:
+def _checked(family: Family, spec: Spec[Any], choice: Json, data: Dataset) -> Json:
     """The choice in plain values, once it is known to make a spec whose runs can be compared."""
     trial = replace(spec, **choice)
-    if (
-        isinstance(trial, Embedding)
-        and "valid" not in data.num_edges
-        and not planning.complete(trial, data._folder).holdout
-    ):
-        raise SpecError(
-            "Trials are compared on validation edges, and there are none. Set holdout=, or import with valid=."
-        )
+    family.defaults(trial, data, None)._check_trial(data)
     if any(map(callable, choice.values())):
         raise SpecError("A network of your own can be the model of a sweep's spec, but not a value in its grid.")
     return {name: getattr(trial, name) for name in choice}
 
 
-class Sweep(Run):
+class Sweep(FamilyRun[R]):
     """A run of runs. Stopping, resuming or deleting it does the same to its trials.
 
     Resuming takes up the trials that were stopped, died or were refused, but not those that diverged or were poor.
@@ -136,7 +127,7 @@ class Sweep(Run):
     _subject = "The sweep"
 
     @property
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[Run[R]]:
         """The trials that have started, in that order."""
         return [trial.run for trial in self._trials() if trial.run]
 
@@ -145,29 +136,29 @@ class Sweep(Run):
         """A row for each trial, the best first: its settings, best validation figure, `epochs done` and `status`."""
         import pandas as pd
 
-        return pd.DataFrame(self._rows()).set_index("trial")
+        return pd.DataFrame(leaderboard_rows(self.trials)).set_index("trial")
 
     @property
-    def best(self) -> Run:
+    def best(self) -> Run[R]:
         """The trial with the best validation figure so far."""
-        trials = self._ranked()
+        trials = self.trials
         for trial in (trial for trial in trials if trial.damage):
             warnings.warn(f"Trial {trial.number} is left out. {trial.damage}", stacklevel=2)
         if not (trials[0].run and trials[0].figure):
             raise WorkbenchError("No trial has a validation figure yet. See the leaderboard.")
         return trials[0].run
 
-    def stop(self) -> "Sweep":
-        super().stop()
+    def stop(self, *, wait: bool = True) -> Self:
+        super().stop(wait=wait)
         for run in self._reachable_runs():
-            run.stop()
+            run.stop(wait=wait)
         return self
 
-    def result(self) -> Any:
+    def result(self) -> R:
         """Wait, then give the best trial's model. If no trial got as far as one, this raises RunFailed."""
-        standing = wait_with_bar(self._job)
-        if "changes" in standing.verdict and any(trial.figure for trial in self._trials()):
-            return self._result(standing)
+        state = wait_with_bar(self._job)
+        if "changes" in state.verdict and any(trial.figure for trial in self._trials()):
+            return self._result(state)
         return super().result()
 
     def delete(self) -> None:
@@ -183,7 +174,7 @@ class Sweep(Run):
 
     def _records(self) -> Json:
         file = self._job.folder.trials
-        is_due = self._job.progress().work.get("done") or file.exists() or spare_of(file).exists()
+        is_due = self.progress.work.get("done") or file.exists() or spare_of(file).exists()
         return read_record(file) if is_due else {}
 
     def _trials(self) -> list[Trial]:
@@ -191,46 +182,39 @@ class Sweep(Run):
         return [self._trial(number, choice, records.get(str(number), {})) for number, choice in enumerate(choices, 1)]
 
     def _trial(self, number: int, choice: Json, record: Json) -> Trial:
-        from workbench.registry import open_run
-
         if "id" not in record or not (path := self.path.parent / record["id"]).exists():
             return Trial(number, choice, record)
         try:
-            run = self._opened[path] = self._opened.get(path) or open_run(path)
+            run = self._opened[path] = self._opened.get(path) or ModelRun(path)
             run._job.request()
         except WorkbenchError as error:
             return Trial(number, choice, record, damage=str(error))
-        return Trial(number, choice, record, cast(ModelRun, run))
+        return Trial(number, choice, record, run)
 
     @cached_property
-    def _opened(self) -> dict[Path, Run]:
+    def _opened(self) -> dict[Path, ModelRun[R]]:
         return {}
 
-    def _ranked(self) -> list[Trial]:
+    @property
+    def trials(self) -> list[Trial]:
+        """All, the best first, each with its `number`, `title`, validation `figure` and, once started, its `run`."""
         return sorted(self._trials(), key=lambda trial: -max(trial.figure.values(), default=-math.inf))
-
-    def _leading(self, count: int) -> list[Trial]:
-        """The best trials that have a run, in the order of their numbers."""
-        return sorted([trial for trial in self._ranked() if trial.run][:count], key=lambda trial: trial.number)
-
-    def _rows(self) -> list[Json]:
-        trials = self._ranked()
-        changed = dict.fromkeys(name for trial in trials for name in trial.changes)
-        return [trial.row(changed) for trial in trials]
 
     def _kept(self) -> str:
         return "Its trials are kept."
 
-    def _resources_given(self) -> Json:
+    @property
+    def resources(self) -> Json:
+        """The `memory`, `threads` and `device` of each trial."""
         return self._job.request()["params"]["each"]
 
     def _is_complete(self) -> bool:
         return not any(trial.is_owed for trial in self._trials())
 
-    def _remedy(self, standing: Standing) -> Json | None:
-        if standing.status == "finished":
-            return remedy_for(self._trials())
-        return super()._remedy(standing)
+    @property
+    def remedy(self) -> Json | None:
+        """As for any run. A finished sweep has one while any of its trials can be taken up again."""
+        return remedy_for(self._trials()) if self.status == "finished" else super().remedy
 
     def _next_request(
         self, params: Json, changes: Json, memory: int | None, threads: int | None, on: Cluster | None
@@ -238,8 +222,8 @@ class Sweep(Run):
         resources = Resources(memory, threads or 1, changes.pop("device", params["each"]["device"]), on)
         for name in changes:
             raise SpecError(f"{name} cannot change when a sweep is resumed; only memory, threads, device and on can.")
-        self._records()  # without them, every trial would start afresh
+        _ = self.family, self._records()  # without these, every trial would be refused or start afresh
         return _request(params, resources)
 
-    def _result(self, standing: Standing) -> Any:
-        return cast(ModelRun, self.best)._best_model()
+    def _result(self, state: State) -> R:
+        return self.best._result(state)

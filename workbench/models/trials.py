@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from workbench.errors import Damaged
 from workbench.files import Json
-from workbench.model_run import ModelRun
+from workbench.models.run import ModelRun
 
 RESOURCES = ("memory", "device")  # the remedies that resuming a sweep can pass on to its trials
 
@@ -23,7 +24,7 @@ class Trial:
     number: int
     choice: Json  # from the grid
     record: Json  # the leader's: the run's `id`, `is_poor`, and the `error` and `cause` of a refusal
-    run: ModelRun | None = None
+    run: ModelRun[Any] | None = None
     damage: str = ""  # why its run cannot be opened
 
     @cached_property
@@ -33,7 +34,7 @@ class Trial:
             return {}
         state = self.run._checkpoints.pointer().get("state", {})
         best = state.get("best", {})
-        name = state.get("criterion") or self.run._job.progress().criterion
+        name = state.get("criterion") or self.run.progress.criterion
         name = name or next((column for column in best if column.startswith("valid_")), "")
         return {name: best[name]} if name in best and best[name] == best[name] else {}
 
@@ -44,7 +45,7 @@ class Trial:
             if self.run and len(attempts := self.run._job.folder.attempts()) > 1:
                 params = (attempts[index].read_request()["params"] for index in (0, -1))
                 first, last = (own.get("spec", own["settings"]) for own in params)
-                return {name: last[name] for name in self.run._changeable if last[name] != first[name]}
+                return {name: last[name] for name in first if last[name] != first[name]}
         return {}
 
     @property
@@ -56,7 +57,7 @@ class Trial:
         """The cause, and a line on it."""
         if self.damage:
             return "damaged", self.damage
-        if self.run and not self.run._job.standing().is_over:
+        if self.run and not self.run.state.is_over:
             return None
         if "error" in self.record and not (self.run and self.run.status == "finished"):
             return self.record.get("cause", "exception"), self.record["error"]
@@ -79,9 +80,20 @@ class Trial:
         if self.run:
             settings, status = self.run._job.request()["params"]["settings"], self.run.status
             row |= {name: settings[name] for name in changed} | self.figure
-            row["epochs done"] = self.run._job.progress().last_row.get("epoch", 0)
+            row["epochs done"] = self.run.progress.last_row.get("epoch", 0)
             status = "stopped early" if self.record.get("is_poor") and status == "stopped" else status
         return {**row, "status": status, "note": self.failure[1] if self.failure else ""}
+
+
+def leaderboard_rows(trials: list[Trial]) -> list[Json]:
+    changed = dict.fromkeys(name for trial in trials for name in trial.changes)
+    return [trial.row(changed) for trial in trials]
+
+
+def leading(trials: list[Trial], count: int) -> dict[str, ModelRun[Any]]:
+    """Of ranked trials, the runs of the best by their titles, in the order of their numbers."""
+    best = sorted([trial for trial in trials if trial.run][:count], key=lambda trial: trial.number)
+    return {trial.title: trial.run for trial in best if trial.run}
 
 
 def remedy_for(trials: list[Trial]) -> Json | None:
@@ -93,6 +105,6 @@ def remedy_for(trials: list[Trial]) -> Json | None:
         if trial.record.get("cause") == "out_of_memory":
             changes["memory"] = None
         elif trial.run:
-            own = trial.run._remedy(trial.run._job.standing()) or {}
+            own = trial.run.remedy or {}
             changes |= {name: value for name, value in own.items() if name in RESOURCES}
     return changes

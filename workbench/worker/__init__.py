@@ -1,1 +1,1 @@
-"""Everything that runs in worker processes, and the only place for heavy imports."""
+"""The entry point of a worker process. The work itself is in the `worker` folder of each layer and family."""

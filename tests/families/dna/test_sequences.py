@@ -9,11 +9,11 @@ from memelite.io import read_meme
 
 import workbench as wb
 from support import data
-from workbench.sequences.training import plan
-from workbench.worker.networks.dropout import drop_many
-from workbench.worker.sequences.codes import ONE_HOT
-from workbench.worker.sequences.network import Network
-from workbench.worker.sequences.peaks import merge
+from workbench.families.dna.plan import choose
+from workbench.families.dna.worker.codes import ONE_HOT
+from workbench.families.dna.worker.network import Network
+from workbench.families.dna.worker.peaks import merge
+from workbench.models.worker.networks.dropout import drop_many
 
 MOTIFS = {"first": "GCACGTGC", "second": "TTGACTCA"}
 SITES = range(200, 160_000, 200)  # site n has the first motif if n is even, else the second
@@ -81,7 +81,7 @@ def test_a_model_finds_its_motifs_and_says_which_target_has_one_class(run, peaks
         model.evaluate()["auc"] == pytest.approx(metrics["auc"][["first", "second"]].mean())
         and metrics["auc"].min() > 0.95
     )
-    assert (metrics["note"]["never"], run._job.progress().panel["targets"]["never"]) == ("one class only", None)
+    assert (metrics["note"]["never"], run.progress.panel["targets"]["never"]) == ("one class only", None)
     name, sequence = next(peaks.table().query("first == 1")["sequence"].items())
     np.testing.assert_allclose(model.predict(sequence), model.predict().loc[[name]], atol=1e-5)
     changes, site = model.mutagenesis(name, "first"), sequence.index(MOTIFS["first"])
@@ -172,7 +172,7 @@ def test_the_real_set_is_the_same_as_fasta_and_as_hdf5():
 def test_bassets_params_file_builds_its_network():
     spec = wb.SequenceCNN.from_params(data("basset-reference") / "pretrained_params.txt")
     facts = {"length": 600, "targets": list(range(164)), "binary": True, "splits": {"train": 10}}
-    network = Network({**plan(spec._given(), facts), **facts})
+    network = Network({**choose(spec._given(), facts), **facts})
     assert [tuple(m.weight.shape) for m in network.modules() if isinstance(m, torch.nn.Conv2d | torch.nn.Linear)] == [
         (300, 4, 1, 19), (200, 300, 1, 11), (200, 200, 1, 7), (1000, 2600), (1000, 1000), (164, 1000),
     ]  # fmt: skip

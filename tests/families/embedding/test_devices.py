@@ -6,19 +6,19 @@ import torch
 
 import workbench as wb
 from support import clustered_edges
-from workbench.embedding import planning
+from workbench.data.worker.graphs.store import StoredGraph
+from workbench.data.worker.rows import read_table
+from workbench.families.embedding import defaults
+from workbench.families.embedding.worker.buckets import BucketTrainer
 from workbench.jobs.diagnosis import Circumstances, Evidence, explain, judge
 from workbench.worker.__main__ import describe
-from workbench.worker.embedding.buckets import BucketTrainer
-from workbench.worker.graphs.store import StoredGraph
-from workbench.worker.rows import read_table
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
 def test_partitions_travel_to_and_from_a_separate_memory(tmp_path):
-    graph = StoredGraph(wb.read_edges(clustered_edges(), partitions=5)._folder.path)
-    settings, found = planning.plan(wb.Embedding(dim=8, step="torch", seed=0, edge_chunks=1), graph), []
+    graph = StoredGraph(wb.read_edges(clustered_edges(), partitions=5).path)
+    settings, found = defaults.plan(wb.Embedding(dim=8, step="torch", seed=0, edge_chunks=1), graph), []
     for is_separate in (False, True):
         trainer, rng = (
             BucketTrainer(graph, settings, graph.edge_file("train"), None, "cpu", 1),
@@ -27,11 +27,11 @@ def test_partitions_travel_to_and_from_a_separate_memory(tmp_path):
         if is_separate:  # as a GPU's is
             trainer.step._tables = {name: table.clone() for name, table in trainer.step._tables.items()}
         (folder := tmp_path / str(is_separate)).mkdir()
-        trainer.residents.begin_epoch(folder)
+        trainer.cache.begin_epoch(folder)
         for bucket in np.ndindex(5, 5):
             trainer.hold(bucket)
             trainer.visit(bucket, 0, 1, rng, lambda _: None)
-        trainer.residents.finish_epoch()
+        trainer.cache.finish_epoch()
         found.append([read_table(folder, "vectors"), trainer.small_tables()["relations"]])
     for shared, separate in zip(*found, strict=True):
         np.testing.assert_allclose(separate, shared, atol=1e-3)

@@ -128,7 +128,7 @@ def test_every_export_holds_the_same_vectors(model, tmp_path):
 def test_the_query_worker_returns_after_a_crash_and_leaves_when_idle(model, monkeypatch):
     expected = model.neighbors("n1")
     monkeypatch.setenv("WORKBENCH_QUERY_IDLE", "0.5")
-    psutil.Process(until(lambda: queries.worker.job.standing().report.get("worker"))["pid"]).kill()
+    psutil.Process(until(lambda: queries.worker.job.state().report.get("worker"))["pid"]).kill()
     assert model.neighbors("n1").equals(expected)
     assert queries.worker.job.wait(30).status == "finished"
     monkeypatch.undo()

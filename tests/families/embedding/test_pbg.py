@@ -12,9 +12,9 @@ import pytest
 
 import workbench as wb
 from support import ROOT, data
-from workbench.graphs.pbg_layout import locate
-from workbench.worker.graphs.edges import Edges
-from workbench.worker.graphs.pbg_reading import PbgReader
+from workbench.data.pbg import locate
+from workbench.data.worker.graphs.edges import Edges
+from workbench.data.worker.graphs.pbg_reading import PbgReader
 
 
 def pbg(command, folder, **changes):
@@ -108,7 +108,8 @@ def with_bucket(tmp_path):
             )
         if cut:
             path.write_bytes(path.read_bytes()[:900])
-        return Edges.join(PbgReader(locate(tmp_path, {})[0]).parts().splits["train"]())
+        folders, _, options = locate(tmp_path, {})
+        return Edges.join(PbgReader(folders, options).parts().splits["train"]())
 
     return read
 

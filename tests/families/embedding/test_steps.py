@@ -5,12 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from workbench.embedding.settings import Settings
-from workbench.embedding.spec import COMPARATORS, LOSSES, OPERATORS
-from workbench.worker.embedding.chunks import Chunk, Frequencies, Parameters
-from workbench.worker.embedding.fused.step import FusedStep
-from workbench.worker.embedding.reference import ReferenceStep
-from workbench.worker.embedding.schedule import bucket_order
+from workbench.families.embedding.settings import COMPARATORS, LOSSES, OPERATORS, Settings
+from workbench.families.embedding.worker.chunks import Chunk, Frequencies, Parameters
+from workbench.families.embedding.worker.fused.step import FusedStep
+from workbench.families.embedding.worker.reference import ReferenceStep
+from workbench.families.embedding.worker.schedule import bucket_order
 
 FIXED = {
     "model": "dot",

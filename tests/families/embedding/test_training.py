@@ -7,7 +7,8 @@ import pytest
 
 import workbench as wb
 from support import FOREVER, clustered_edges, in_private_mounts, read_splits, saved_epoch, until
-from workbench.embedding import planning
+from workbench.families.embedding import defaults
+from workbench.families.embedding.settings import Settings
 from workbench.units import GB, MB
 
 CHANCE = np.mean(1 / np.arange(1, 121))
@@ -46,7 +47,7 @@ def test_without_validation_edges_a_stated_holdout_stops_training_early():
     assert len(history) == history["valid_mrr"].idxmax() + 3 < 200
     assert "held out" in run.settings["validation"]
     held = model.evaluate("valid")["count"]
-    assert np.sum(run._job.progress().layout["buckets"]) == len(clustered_edges()) - held
+    assert np.sum(run.progress.layout["buckets"]) == len(clustered_edges()) - held
     with pytest.raises(wb.InputError, match=r'no .test. edges.*evaluate\("valid"\)'):
         model.evaluate()
 
@@ -123,7 +124,7 @@ def test_partitions_follow_the_memory_cap():
     run = wb.train(graph, spec, memory="520MB").wait()
     assert run.status == "finished", run.diagnosis
     assert run.settings["partitions"] > 3
-    assert run.peak_memory < planning.memory_estimate(run.result()._settings, graph._folder) <= 520 * MB
+    assert run.peak_memory < defaults.memory_estimate(Settings(**run.result().settings), graph._folder) <= 520 * MB
     with pytest.raises(wb.SpecError, match=r'needs about.*Nothing was started.*memory="'):
         wb.train(graph, spec, memory="100MB")
     run.delete()

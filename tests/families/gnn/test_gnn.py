@@ -8,9 +8,9 @@ from torch_geometric.nn import GATConv, GCNConv, SAGEConv
 
 import workbench as wb
 from support import FOREVER, clustered_edges, data, saved_epoch, until
-from workbench.worker.gnn.layers import Network, as_inputs
-from workbench.worker.gnn.sampling import adjacency_of, sample
-from workbench.worker.graphs.named import NamedGraph
+from workbench.data.worker.graphs.named import NamedGraph
+from workbench.families.gnn.worker.layers import Network, as_inputs
+from workbench.families.gnn.worker.sampling import adjacency_of, sample
 
 NEAR = [(head, tail) for head, relation, tail in clustered_edges(edges=900) if relation == "near"]
 NUMBERS = np.arange(121)  # the last has no edges
@@ -29,7 +29,7 @@ def labelled():
 
 @pytest.mark.parametrize("kind", ["gat", "sage", "gcn"])
 def test_trimmed_layers_on_sparse_rows_equal_torch_geometric_on_the_whole_graph(labelled, kind):
-    graph, x = NamedGraph(labelled._folder.path), torch.rand(121, 6) * (torch.rand(121, 6) < 0.5)
+    graph, x = NamedGraph(labelled.path), torch.rand(121, 6) * (torch.rand(121, 6) < 0.5)
     edges = next(graph.all_edges())
     pairs = torch.tensor(np.unique(np.hstack([[edges.head, edges.tail], [edges.tail, edges.head]]), axis=1)).long()
     settings = {
@@ -61,7 +61,7 @@ def test_trimmed_layers_on_sparse_rows_equal_torch_geometric_on_the_whole_graph(
 
 
 def test_sampling_takes_distinct_true_neighbours_evenly():
-    star = NamedGraph(wb.read_edges([("hub", f"leaf{n}") for n in range(10)])._folder.path)
+    star = NamedGraph(wb.read_edges([("hub", f"leaf{n}") for n in range(10)]).path)
     drawn = [sample(adjacency_of(star, False), star.find(["hub"]), [3], [seed]).nodes[1:] for seed in range(600)]
     assert all(len(set(nodes)) == 3 for nodes in drawn)
     counts = np.unique(drawn, return_counts=True)[1]

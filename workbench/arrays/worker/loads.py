@@ -1,4 +1,4 @@
-"""Answers to queries about arrays in HDF5 and .npy files. No file stays open between them."""
+"""Queries about arrays in HDF5 and .npy files. No file stays open between them."""
 
 import json
 import math
@@ -10,15 +10,16 @@ from typing import Any
 import h5py
 import numpy as np
 
-from workbench.arrays import slicing
+from workbench import slicing
+from workbench.arrays import calls
+from workbench.arrays.worker.saves import DTYPE_MARK, FORMAT, FORMAT_MARK, KEY_MARK, PYTHON_MARK
 from workbench.checksums import checked
 from workbench.errors import InputError
 from workbench.files import Json, check_format, stamp_of
-from workbench.worker.saves import DTYPE_MARK, FORMAT, FORMAT_MARK, KEY_MARK, PYTHON_MARK
 
 
 @contextmanager
-def _hdf5(path: str) -> Iterator[h5py.File]:
+def _hdf5(path: Path) -> Iterator[h5py.File]:
     try:
         with h5py.File(path, "r", locking=False) as file:
             yield file
@@ -26,11 +27,12 @@ def _hdf5(path: str) -> Iterator[h5py.File]:
         raise InputError(f"{path} is not a whole HDF5 file ({error}). wb.load opens what wb.save wrote.") from None
 
 
-def list_arrays(path: str) -> tuple[Json, bytes]:
-    stamp = stamp_of(Path(path))
+@calls.list_arrays.implementation
+def list_arrays(path: Path) -> Json:
+    stamp = stamp_of(path)
     with _hdf5(path) as file:
-        check_format(file.attrs.get(FORMAT_MARK, 0), FORMAT, Path(path))
-        return {"root": _describe(file, ()), "stamp": stamp}, b""
+        check_format(file.attrs.get(FORMAT_MARK, 0), FORMAT, path)
+        return {"root": _describe(file, ()), "stamp": stamp}
 
 
 def _describe(node: h5py.Group | h5py.Dataset, ancestors: tuple[h5py.Group, ...]) -> Json:
@@ -54,21 +56,22 @@ def _dtype(dataset: h5py.Dataset) -> np.dtype:
     return dataset.dtype if dataset.dtype.fields else np.dtype(dataset.dtype.str)
 
 
-def read_slice(path: str, dataset: str | None, stamp: list[int], index: list[Any]) -> tuple[Json, Any]:
-    if stamp_of(Path(path)) != stamp:
+@calls.read_slice.implementation
+def read_slice(path: Path, dataset: str | None, stamp: list[int], index: list[Any]) -> memoryview | list[str]:
+    if stamp_of(path) != stamp:
         raise InputError(f"{path} has changed since it was loaded. Load it again.")
     axes = [np.array(axis["at"], int) if isinstance(axis, dict) else range(*axis) for axis in index]
     if dataset is None:
-        return {}, slicing.raw_bytes(_read(np.load(checked(Path(path)), mmap_mode="r"), axes))
+        return slicing.raw_bytes(_read(np.load(checked(path), mmap_mode="r"), axes))
     with _hdf5(path) as file:
         source = file[dataset]
         if not source.dtype.hasobject:
-            return {}, slicing.raw_bytes(_read(source, axes))
+            return slicing.raw_bytes(_read(source, axes))
         if not h5py.check_string_dtype(source.dtype):
             raise InputError(
                 f"{dataset} in {path} holds references or ragged rows, which wb.load cannot read. Use h5py."
             )
-        return {"text": _read(source.asstr(errors="replace"), axes).reshape(-1).tolist()}, b""
+        return _read(source.asstr(errors="replace"), axes).reshape(-1).tolist()
 
 
 def _read(source: Any, axes: list[range | np.ndarray]) -> np.ndarray:

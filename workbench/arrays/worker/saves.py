@@ -14,10 +14,12 @@ from urllib.parse import quote
 import h5py
 import numpy as np
 
-from workbench.arrays import slicing
+from workbench import slicing
+from workbench.arrays import calls
 from workbench.files import Json, publish, sync
+from workbench.jobs.calls import Output
 from workbench.jobs.channel import Channel
-from workbench.jobs.context import Context
+from workbench.jobs.context import this_job
 from workbench.units import MB
 
 FORMAT = 1
@@ -25,9 +27,10 @@ FORMAT_MARK, DTYPE_MARK, PYTHON_MARK, KEY_MARK = (f"workbench_{name}" for name i
 SYNC_BYTES = 64 * MB
 
 
-def work(context: Context) -> Json:
-    staged, target = Path(context.params["staged"]), Path(context.params["target"])
-    channel, buffer = Channel.connect(context.params["address"]), bytearray(slicing.BLOCK_BYTES)
+@calls.save.implementation
+def save(address: Json, output: Output) -> None:
+    staged, target = output.staged, output.target
+    channel, buffer = Channel.connect(address), bytearray(slicing.BLOCK_BYTES)
     # Not in a `with`: after a failed write, closing can crash before the error has been reported.
     file = h5py.File(staged, "w-", locking=False, track_order=True)
     if target.exists():
@@ -44,11 +47,10 @@ def work(context: Context) -> Json:
         values = np.array(message["text"], object) if "text" in message else np.frombuffer(payload, dataset.dtype)
         dataset[slicing.index_from_json(message["index"])] = values.reshape(message["shape"])
         flusher.wrote(len(payload))
-    context.phase("flushing to disk")
+    this_job().phase("flushing to disk")
     file.close()
     flusher.finish()
     publish(staged, target)
-    return {}
 
 
 class Flusher:

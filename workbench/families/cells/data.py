@@ -6,25 +6,27 @@ from pathlib import Path
 from typing import Any
 
 from workbench import extras
+from workbench.data import sources
+from workbench.data.graph import Graph
+from workbench.data.importing import Import
 from workbench.errors import InputError
+from workbench.families.cells import calls
+from workbench.families.cells.spec import Preparing
 from workbench.files import Json, user_path
-from workbench.graphs import sources
-from workbench.graphs.graph import Graph
-from workbench.graphs.readers import import_once, warn_of_doubts
-from workbench.jobs.errands import errand
-from workbench.rules import Rule
+from workbench.jobs.tasks import task
+from workbench.models.spec import settings_of
 from workbench.units import parse_memory
 
-RULES = {
-    "cells_in": Rule("", words=("rows", "columns")),
-    "min_genes": Rule("", int, 1),
-    "min_cells": Rule("", int, 1),
-    "max_mito": Rule("", float, below=1),
-    "normalize": Rule("", bool),
-    "variable_genes": Rule("", int, 1),
-    "levels": Rule("", int, 1),
-}
 TENX_FILES = {"barcodes": ("barcodes.tsv",), "features": ("features.tsv", "genes.tsv", "peaks.bed")}
+
+
+class Cells(Graph):
+    """A graph whose types are cells and then genes, and whose relations are levels of expression."""
+
+    _key = "cells"
+
+    def _files(self) -> list[str]:
+        return [*super()._files(), calls.EXPRESSION]
 
 
 def read_cells(
@@ -40,7 +42,7 @@ def read_cells(
     variable_genes: int | None = None,
     levels: int | None = None,
     memory: str | int | None = None,
-) -> Graph:
+) -> Cells:
     """Import a count matrix. Display the graph to see what was kept, and the bin edges.
 
     source: an .h5ad file, a 10x folder or .h5 file, a table (text, Parquet or DataFrame), or an AnnData object.
@@ -54,21 +56,19 @@ def read_cells(
     levels: the number of bins for expression (5).
     """
     given = locals()
-    options = {name: None if given[name] is None else rule.check(name, given[name]) for name, rule in RULES.items()}
-    return import_cells(source, metadata, {**options, "layer": layer}, memory)
+    preparing = Preparing(**{name: given[name] for name in settings_of(Preparing)})
+    return import_cells(source, metadata, {**vars(preparing), "layer": layer}, memory)
 
 
-def import_cells(source: Any, metadata: Any, options: Json, memory: object) -> Graph:
+def import_cells(source: Any, metadata: Any, options: Json, memory: object) -> Cells:
     extras.require("cells", "Reading cells")
     cap = parse_memory(memory)
-    with errand("import_cells", "The import") as job:
+    with task("The import") as job:
         files, name = _locate(source, job.folder.inputs)
         if metadata is not None:
             files["metadata"] = sources.gather_one(metadata, "metadata", job.folder.inputs)
-        params = {"files": files, "options": {**options, "name": name}}
-        graph = Graph(import_once(job, "graphs", params, {role: [file] for role, file in files.items()}, cap))
-    warn_of_doubts(graph)
-    return graph
+        listed = {role: [file] for role, file in files.items()}
+        return Cells._imported(job, Import("import_cells", calls.import_cells, listed, {**options, "name": name}, cap))
 
 
 def _locate(source: Any, inputs: Path) -> tuple[dict[str, Json], str]:

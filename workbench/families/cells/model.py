@@ -3,12 +3,15 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from workbench.cells.reading import RULES, import_cells
 from workbench.display import views
-from workbench.embedding.model import EmbeddingModel
-from workbench.embedding.spec import Embedding
+from workbench.families.cells import calls
+from workbench.families.cells.data import import_cells
+from workbench.families.cells.spec import Preparing
+from workbench.families.embedding.model import EmbeddingModel
+from workbench.families.embedding.spec import Embedding
 from workbench.jobs import queries
-from workbench.run import Run
+from workbench.jobs.run import Run
+from workbench.models.training import train
 from workbench.units import whole_number
 
 if TYPE_CHECKING:
@@ -31,31 +34,25 @@ class CellModel(EmbeddingModel):
         if hasattr(chosen, "columns"):
             chosen = (chosen[chosen["type"] == "cell"] if "type" in chosen else chosen)["name"]
         column, cells = (chosen, None) if isinstance(chosen, str) else (None, _listed(chosen))
-        return queries.ask_table("markers", **self._where, column=column, cells=cells, k=whole_number("k", k, 1))
+        return queries.ask_frame(calls.markers(self._files, column, cells, whole_number("k", k, 1)))
 
     def gene_metrics(self) -> "pd.DataFrame":
         """SIMBA's `max`, `std`, `gini` and `entropy` of each gene. A specific gene is high in all but the last."""
-        return queries.ask_table("gene_metrics", **self._where).set_index("gene")
+        return queries.ask_frame(calls.gene_metrics(self._files)).set_index("gene")
 
     def cell_scores(self, cells: Names = None, genes: Names = None) -> "pd.DataFrame":
         """BiocPBG's scores: for each cell, the softmax over all genes."""
-        return queries.ask_frame("cell_scores", **self._where, cells=_listed(cells), genes=_listed(genes))
+        return queries.ask_frame(calls.cell_scores(self._files, _listed(cells), _listed(genes)))
 
     def barcode(self, genes: Iterable[str] | str, column: str | None = None) -> "Figure":
         """For each gene, its softmax over the cells, from the highest down, coloured by a metadata column."""
-        column = column or next(iter(self._graph.manifest["labels"]), None)
-        shares = {
-            gene: queries.ask_table("barcode", **self._where, gene=gene, column=column) for gene in _listed(genes) or ()
-        }
-        return views("cell_figures").barcode_figure(shares)
+        column = column or next(iter(self.data._folder.manifest["labels"]), None)
+        shares = {gene: queries.ask_frame(calls.barcode(self._files, gene, column)) for gene in _listed(genes) or ()}
+        return views("workbench.families.cells.views").barcode_figure(shares)
 
     def map(self, points: int | str = 5000, *, genes: Names = None) -> Any:
         """Cells and genes on one map. The expression of `genes` can colour it."""
-        values = (
-            queries.ask_table("expression", graph=self._where["graph"], genes=_listed(genes))
-            if genes is not None
-            else None
-        )
+        values = None if genes is None else queries.ask_frame(calls.expression(self.data.path, _listed(genes) or []))
         return views().model_map(self, points, values)
 
     def embed(
@@ -66,30 +63,16 @@ class CellModel(EmbeddingModel):
         layer: str | None = None,
         cells_in: str | None = None,
         **resources: Any,
-    ) -> Run:
+    ) -> "Run[CellModel]":
         """Start a run that places new cells among this model's genes, which stay as they are.
 
         The cells are read as by `wb.read_cells`, with this model's genes and bins. `resources` go to `wb.train`.
         """
-        from workbench.training import train
-
-        fixed = {
-            "genes": list(self.vectors(type="gene").index),
-            "cuts": self._graph.manifest["cells"]["cuts"],
-            "min_cells": 1,
-        }
-        options = {
-            **dict.fromkeys(RULES),
-            **fixed,
-            "layer": layer,
-            "cells_in": cells_in and RULES["cells_in"].check("cells_in", cells_in),
-        }
-        spec = Embedding(
-            self._settings.model, holdout=0, **{name: getattr(self._settings, name) for name in CARRIED_OVER}
-        )
-        return train(
-            import_cells(source, metadata, options, resources.get("memory")), spec, init=self, freeze=True, **resources
-        )
+        fixed = {"genes": list(self.vectors(type="gene").index), "cuts": self.data._facts["cuts"], "layer": layer}
+        options = vars(Preparing(cells_in=cells_in, min_cells=1)) | fixed
+        spec: Any = Embedding(holdout=0, **{name: self.settings[name] for name in CARRIED_OVER})
+        cells = import_cells(source, metadata, options, resources.get("memory"))
+        return train(cells, spec, init=self, freeze=True, **resources)
 
 
 def _listed(names: Names) -> list[str] | None:

@@ -1,7 +1,4 @@
-"""Imported DNA sequences: the reader and the handle.
-
-They are stored as a graph without edges, whose entities are the sequences, with three arrays beside it.
-"""
+"""Imported DNA sequences: the reader and the handle."""
 
 import os
 import re
@@ -11,15 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench import extras
-from workbench.display import Displayable
+from workbench.data import sources
+from workbench.data.dataset import Dataset
+from workbench.data.importing import Import
 from workbench.errors import InputError
+from workbench.families.dna import calls
 from workbench.files import Json, PathLike
-from workbench.graphs import sources
-from workbench.graphs.graph import describe_reading
-from workbench.graphs.layout import GraphFolder
-from workbench.graphs.readers import import_once, warn_of_doubts
 from workbench.jobs import queries
-from workbench.jobs.errands import errand
+from workbench.jobs.tasks import task
 from workbench.units import counted, parse_memory, whole_number
 
 if TYPE_CHECKING:
@@ -28,12 +24,10 @@ if TYPE_CHECKING:
 PEAK_LIST_LINE = re.compile(r"([^\t]+?)\s+(\S+\.(?:bed|narrowPeak|broadPeak)(?:\.gz)?)", re.IGNORECASE)
 
 
-class Sequences(Displayable):
+class Sequences(Dataset):
     """What `wb.read_sequences` returns. Display it to see how it was read."""
 
-    def __init__(self, path: Path) -> None:
-        self._folder = GraphFolder(path)
-        self._facts: Json = self._folder.manifest["sequences"]
+    _area = _key = "sequences"
 
     @property
     def length(self) -> int:
@@ -50,12 +44,15 @@ class Sequences(Displayable):
 
     def table(self, split: str = "test") -> "pd.DataFrame":
         """Each `sequence` as the network sees it, and its targets, indexed by name."""
-        return queries.ask_table("sequence_table", graph=str(self._folder.path), split=split).set_index("name")
+        return queries.ask_frame(calls.table(self.path, split)).set_index("name")
 
-    def __repr__(self) -> str:
+    def _title(self) -> str:
         splits = ", ".join(f"{count:,} {split}" for split, count in self.num_sequences.items())
         sizes = f"{self.length:,} bases, {counted(len(self.targets), 'target')}; {splits}"
-        return "\n".join([f"Sequences {self._folder.manifest['name']!r}: {sizes}", *describe_reading(self._folder)])
+        return f"Sequences {self.name!r}: {sizes}"
+
+    def _files(self) -> list[str]:
+        return [*super()._files(), "codes.uint8", "targets.npy", "splits.npy"]
 
 
 def read_sequences(
@@ -78,8 +75,8 @@ def read_sequences(
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"read_sequences takes the path of an HDF5 or FASTA file, and got {type(source).__name__}.")
     cap = parse_memory(memory)
-    options: Json = {"length": length if length is None else whole_number("length", length, 1), "split": None}
-    with errand("import_sequences", "The import") as job:
+    options = calls.SequenceOptions(length=length if length is None else whole_number("length", length, 1), split=None)
+    with task("The import") as job:
         files = {"source": [sources.gather_one(source, "source", job.folder.inputs)]}
         if peaks := targets if isinstance(targets, Mapping) else _listed_peaks(targets):
             extras.require("dna", "Reading a genome")
@@ -94,9 +91,7 @@ def read_sequences(
         elif split is not None:
             files["split"] = [sources.gather_one(split, "split", job.folder.inputs)]
         options["name"] = sources.name_of(files["source"][0])
-        data = Sequences(import_once(job, "sequences", {"files": files, "options": options}, files, cap))
-    warn_of_doubts(data)
-    return data
+        return Sequences._imported(job, Import("import_sequences", calls.import_sequences, files, options, cap))
 
 
 def _listed_peaks(targets: object) -> dict[str, Path] | None:

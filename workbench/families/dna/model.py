@@ -3,25 +3,30 @@
 import os
 import warnings
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench import extras
 from workbench.display import views
 from workbench.errors import InputError, suggest
-from workbench.files import Json, PathLike, new_file, replacing, user_path
+from workbench.families.dna import calls
+from workbench.families.dna.data import Sequences, read_sequences
+from workbench.files import PathLike, user_path
 from workbench.jobs import queries
-from workbench.networks import NetworkModel
-from workbench.sequences.data import Sequences, read_sequences
+from workbench.models.calls import ModelFiles
+from workbench.models.networks import NetworkModel
 from workbench.units import counted
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+FIGURES = "workbench.families.dna.views.figures"
+
 
 class SequenceModel(NetworkModel):
     """A trained convolutional network on DNA."""
+
+    _infer = calls.infer
 
     def evaluate(self, split: str = "test", *, data: Any = None) -> dict[str, float]:
         """The mean of each of `metrics` over the targets that have it, and the `count` of sequences."""
@@ -31,29 +36,27 @@ class SequenceModel(NetworkModel):
 
     def metrics(self, split: str = "test", *, data: Sequences | None = None) -> "pd.DataFrame":
         """Each target's `auc` and `average_precision`, or Pearson's `r` and `mse`. A `note` explains a gap."""
-        return queries.ask_table("target_metrics", **self._checked_outputs(data, targets=True), split=split).set_index(
-            "target"
-        )
+        outputs = self._checked_outputs(data, targets=True)
+        return queries.ask_frame(calls.target_metrics(outputs, split)).set_index("target")
 
     def curves(self, split: str = "test", *, data: Sequences | None = None) -> "Figure":
         """Each target's ROC curve and its curve of precision against recall."""
-        if self._manifest["settings"]["target_type"] != "binary":
+        if self.settings["target_type"] != "binary":
             raise InputError("These curves need binary targets. For continuous ones, see metrics().")
-        points = queries.ask_table("target_curves", **self._checked_outputs(data, targets=True), split=split)
-        return views("sequence_figures").curves_figure(points)
+        points = queries.ask_frame(calls.target_curves(self._checked_outputs(data, targets=True), split))
+        return views(FIGURES).curves_figure(points)
 
     def predict(self, sequences: Any = None) -> "pd.DataFrame":
         """A column for each target. Give text, a list or dict of texts, a FASTA file or Sequences, or nothing."""
         if isinstance(sequences, os.PathLike) or (isinstance(sequences, str) and not sequences.isalpha()):
             sequences = read_sequences(sequences)
         if sequences is None or isinstance(sequences, Sequences):
-            return queries.ask_frame("stored_predictions", **self._checked_outputs(sequences, targets=False))
+            return queries.ask_frame(calls.predictions(self._checked_outputs(sequences, targets=False)))
         texts = [sequences] if isinstance(sequences, str) else sequences
         named = dict(
             texts.items() if hasattr(texts, "items") else enumerate(texts if isinstance(texts, Iterable) else [texts])
         )
-        frame = queries.ask_frame("predict_sequences", model=self._where["model"], texts=list(map(str, named.values())))
-        return frame.set_axis(list(named))
+        return queries.ask_frame(calls.predict(self._files, list(map(str, named.values())))).set_axis(list(named))
 
     def motifs(self, database: PathLike | None = None) -> "pd.DataFrame":
         """For each first-layer filter its `consensus`, `sites`, `bits`, `influence` and most affected `target`.
@@ -62,34 +65,34 @@ class SequenceModel(NetworkModel):
         """
         if database is not None:
             extras.require("dna", "Matching motifs")
-        path = None if database is None else str(user_path(database))
-        return queries.ask_table("motifs", **self._where, database=path).set_index("filter")
+        path = None if database is None else user_path(database)
+        return queries.ask_frame(calls.motifs(self._files, path)).set_index("filter")
 
     def logos(self, filters: Iterable[int] | int | None = None) -> "Figure":
         """Sequence logos of some filters. By default, the twelve of most influence."""
         extras.require("dna", "Drawing logos")
-        matrices = self._filters()["matrices"]
+        matrices = queries.ask(calls.filters(self._files))
         chosen = (
             self.motifs().index[:12] if filters is None else filters if isinstance(filters, Iterable) else [filters]
         )
         if not (numbers := list(chosen)) or not set(numbers) <= set(range(len(matrices))):
             raise InputError(f"filters= must list numbers from 0 to {len(matrices) - 1}.")
-        return views("sequence_figures").logos_figure({f"filter {number}": matrices[number] for number in numbers})
+        return views(FIGURES).logos_figure({f"filter {number}": matrices[number] for number in numbers})
 
     def mutagenesis(self, sequence: str, target: str | None = None) -> "pd.DataFrame":
         """For each position its `base`, the change that `A`, `C`, `G` or `T` there makes, and the `loss` and `gain`.
 
         Give a sequence, or the name of one of the model's own. The target is by default the highest predicted.
         """
-        targets = self._manifest["settings"]["targets"]
+        targets = self.settings["targets"]
         if target is not None and target not in targets:
             raise InputError(f"There is no target {target!r}. {suggest(target, targets)}")
-        return queries.ask_table("mutagenesis", **self._where, sequence=str(sequence), target=target)
+        return queries.ask_frame(calls.mutagenesis(self._files, str(sequence), target))
 
     def mutagenesis_map(self, sequence: str, target: str | None = None) -> "Figure":
         """`mutagenesis` as a heat map, under a logo whose letters are as tall as their loss."""
         extras.require("dna", "Drawing logos")
-        return views("sequence_figures").mutagenesis_figure(self.mutagenesis(sequence, target))
+        return views(FIGURES).mutagenesis_figure(self.mutagenesis(sequence, target))
 
     def variants(self, vcf: PathLike, genome: PathLike) -> "pd.DataFrame":
         """For each alternative allele and target, `ref_pred`, `alt_pred` and their difference `sad`.
@@ -97,9 +100,7 @@ class SequenceModel(NetworkModel):
         A variant whose `status` is not "ok", as when its reference allele is not the genome's, has no scores.
         """
         extras.require("dna", "Reading a genome")
-        table = queries.ask_table(
-            "variants", model=self._where["model"], vcf=str(user_path(vcf)), genome=str(user_path(genome))
-        )
+        table = queries.ask_frame(calls.variants(self._files, user_path(vcf), user_path(genome)))
         if len(unscored := table[table["status"] != "ok"].drop_duplicates(["chrom", "position", "alt"])):
             first = unscored.iloc[0]
             warnings.warn(
@@ -109,27 +110,16 @@ class SequenceModel(NetworkModel):
             )
         return table
 
-    def export(self, path: PathLike, *, format: str | None = None) -> Path:
-        """As for any model. A .meme file gets the filters' motifs."""
-        if format != "meme" and (format or user_path(path).suffix.lower() != ".meme"):
-            return super().export(path, format=format)
-        with replacing(target := new_file(path)) as partial:
-            partial.write_text(self._filters()["meme"], encoding="utf-8")
-        return target
-
     def __repr__(self) -> str:
-        settings = self._manifest["settings"]
+        settings = self.settings
         return f"Model {self._name!r}: {counted(len(settings['targets']), 'target')} from {settings['length']:,} bases"
 
-    def _filters(self) -> Json:
-        return queries.ask("filters", **self._where)[0]
-
-    def _checked_outputs(self, data: object, *, targets: bool) -> Json:
+    def _checked_outputs(self, data: object, *, targets: bool) -> ModelFiles:
         if data is None:
-            return self._vectors_at
+            return self._vectors
         if not isinstance(data, Sequences):
             raise InputError("data= must be what wb.read_sequences returns.")
-        length, own = (self._manifest["settings"][name] for name in ("length", "targets"))
+        length, own = (self.settings[name] for name in ("length", "targets"))
         if data.length != length:
             raise InputError(
                 f"The model takes {length} bases, and these sequences have {data.length}. To trim or pad them, "
@@ -137,4 +127,4 @@ class SequenceModel(NetworkModel):
             )
         if targets and (lacking := [name for name in own if name not in data.targets]):
             raise InputError(f"The data lacks the model's target {lacking[0]!r}. {suggest(lacking[0], data.targets)}")
-        return self._outputs(data._folder.path)
+        return self._outputs(data)

@@ -1,46 +1,36 @@
-"""Choose what a SequenceCNN's spec leaves open, from the data's sizes alone, and make the run's request."""
+"""Choose what a SequenceCNN's spec leaves open, from the data's sizes alone."""
 
 import math
 
 from workbench.errors import SpecError
+from workbench.families.dna.data import Sequences
+from workbench.families.dna.model import SequenceModel
+from workbench.families.dna.spec import PER_LAYER, SequenceCNN, for_each_layer
 from workbench.files import Json
-from workbench.graphs.layout import GraphFolder
-from workbench.jobs.folder import JobFolder
-from workbench.jobs.job import Request
-from workbench.model import Model
-from workbench.model_run import Resources
-from workbench.networks import checked_request, completed
-from workbench.sequences.model import SequenceModel
-from workbench.sequences.spec import PER_LAYER, SequenceCNN, for_each_layer
+from workbench.models.model import Model
+from workbench.models.plans import Plan, completed, random_seed
 from workbench.units import MB
 
 BASE_MEMORY = 550 * MB
 SHAPE = ("conv_filters", "conv_filter_sizes", "conv_filter_strides", "pool_width", "pool_op", "hidden_units")
 
 
-def first_request(
-    job: JobFolder, data: GraphFolder, spec: SequenceCNN, resources: Resources, init: Model | None, freeze: bool
-) -> Request:
-    facts, given = data.manifest["sequences"], spec._given()
+def make_plan(spec: SequenceCNN, data: Sequences, room: int, init: Model | None) -> Plan:
+    facts, given = data._facts, spec._given()
     if not facts["targets"] or facts["splits"].get("train", 0) < 2:
         raise SpecError(
             "These sequences have no targets, or none for training. Import them with targets= and a train split."
         )
     if init:
         given = _continuing(given, init, facts["length"])
-    settings = {**plan(given, facts), "length": facts["length"]}
+    settings = {**choose(given, facts), "length": facts["length"]}
     if settings["target_type"] == "binary" and not facts["binary"]:
         raise SpecError('target_type="binary" needs targets of 0 and 1, and these have other values. Use "continuous".')
-    params = {
-        "graph": job.refer_to(data.path),
-        "settings": settings,
-        "init": init and {"model": job.refer_to(init._paths["model"]), "freeze": freeze},
-        "estimate": memory_estimate(settings, facts),
-    }
-    return checked_request(params, resources, "lower batch_size= or conv_filters=")
+    estimate = memory_estimate(settings, facts)
+    return {"settings": settings, "estimate": estimate, "remedy": "lower batch_size= or conv_filters="}
 
 
-def plan(given: Json, facts: Json) -> Json:
+def choose(given: Json, facts: Json) -> Json:
     length, count = facts["length"], facts["splits"]["train"]
     listed = [len(given[name]) for name in PER_LAYER["conv_filters"] if len(given.get(name, ())) > 1]
     layers = len(given["conv_filters"]) if "conv_filters" in given else next(iter(listed), 2 if length <= 250 else 3)
@@ -48,6 +38,7 @@ def plan(given: Json, facts: Json) -> Json:
     # The last pooling leaves a few positions, so that the dense layer knows roughly where a motif is.
     pools = [4] * (layers - 1) + [max(1, math.ceil(length / 4 ** (layers - 1) / 3))]
     chosen = {
+        "seed": random_seed(),
         "conv_filters": [2 * width, *[width] * (layers - 1)],
         "conv_filter_sizes": [15, *[5] * (layers - 1)],
         "conv_filter_strides": [1],
@@ -90,7 +81,7 @@ def memory_estimate(settings: Json, facts: Json) -> int:
 def _continuing(given: Json, init: Model, length: int) -> Json:
     if not isinstance(init, SequenceModel):
         raise SpecError("For a SequenceCNN, init= must be an earlier model of sequences.")
-    old = init._manifest["settings"]
+    old = init.settings
     if old["length"] != length:
         raise SpecError(
             f"init= takes {old['length']} bases, and these have {length}. Import them with length={old['length']}."

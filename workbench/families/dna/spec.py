@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 from workbench.errors import SpecError, suggest
+from workbench.families.dna.model import SequenceModel
 from workbench.files import Json, PathLike, user_path
-from workbench.networks import EPOCHS, LR, LR_DECAY, PATIENCE, SEED
-from workbench.rules import Rule, Spec, setting
+from workbench.models.spec import EPOCHS, PATIENCE, SEED, Spec, setting, settings_of
 
 # The setting that counts the layers, and the others that have a value for each.
 PER_LAYER = {
@@ -30,41 +31,39 @@ BASSET_DEFAULTS = {
     "epochs": 1000,
     "patience": 10,
 }
+by_layer = partial(setting, listed=True)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class SequenceCNN(Spec):
-    """Settings for Basset's kind of network. Those left as None are chosen from the data: see `run.settings`.
-
-    A setting that has a value for each layer also takes one value for all.
-    """
-
-    conv_filters: Sequence[int] | None = setting(Rule("Filters in each convolution", int, 1, listed=True))
-    conv_filter_sizes: Sequence[int] | None = setting(Rule("Their widths", int, 1, listed=True))
-    conv_filter_strides: Sequence[int] | None = setting(Rule("Their strides", int, 1, listed=True))
-    pool_width: Sequence[int] | None = setting(Rule("Of the pooling after each", int, 1, listed=True))
-    pool_op: str | None = setting(Rule("The kind of pooling", words=("max", "mean")))
-    conv_dropouts: Sequence[float] | None = setting(Rule("Dropout after each", float, below=1, listed=True))
-    hidden_units: Sequence[int] | None = setting(Rule("Units in each dense layer", int, 1, listed=True))
-    hidden_dropouts: Sequence[float] | None = setting(Rule("Dropout after each", float, below=1, listed=True))
+class SequenceCNN(Spec[SequenceModel]):
+    conv_filters: Sequence[int] | None = by_layer("Filters in each convolution", int, "2w, then w", least=1)
+    conv_filter_sizes: Sequence[int] | None = by_layer("Width of each layer's filters", int, "15, then 5", least=1)
+    conv_filter_strides: Sequence[int] | None = by_layer("Stride of each convolution", int, "1", least=1)
+    pool_width: Sequence[int] | None = by_layer("Of each pooling", int, "4; the last leaves three positions", least=1)
+    pool_op: str | None = setting("The kind of pooling", ("max", "mean"), '"max"')
+    conv_dropouts: Sequence[float] | None = by_layer("Dropout after each convolution", float, "0.1", below=1)
+    hidden_units: Sequence[int] | None = by_layer("Of each dense layer", int, "2w, at least 2 for a target", least=1)
+    hidden_dropouts: Sequence[float] | None = by_layer("Dropout after each dense layer", float, "0.2", below=1)
     target_type: str | None = setting(
-        Rule("The last two use squared error", words=("binary", "positive", "continuous"))
+        'The last two use squared error, and "positive" cuts predictions off at zero',
+        ("binary", "positive", "continuous"),
+        '"binary" for zeros and ones, else "continuous"',
     )
-    reverse_complement: bool | None = setting(Rule("Train on either strand, and predict the mean of both", bool))
-    shift: int | None = setting(Rule("Training sequences move by up to so many bases", int))
-    batch_size: int | None = setting(Rule("Sequences in each update", int, 2))
-    optimizer: str | None = setting(Rule("How weights are updated", words=("adam", "rmsprop")))
-    momentum: float | None = setting(Rule("RMSprop's decay of squared gradients", float, below=1))
-    beta1: float | None = setting(Rule("Adam's decay of gradients", float, below=1))
-    beta2: float | None = setting(Rule("Adam's decay of squared gradients", float, below=1))
-    weight_norm: float | None = setting(Rule("The longest that a unit's weights may be", float, above=True))
-    coef_l1: float | None = setting(Rule("Weight of the L1 penalty", float))
-    coef_l2: float | None = setting(Rule("Weight of the L2 penalty", float))
-    epochs: int | None = setting(EPOCHS)
-    patience: int | None = setting(PATIENCE)
-    lr: float | None = setting(LR)
-    lr_decay: bool | None = setting(LR_DECAY)
-    seed: int | None = setting(SEED)
+    reverse_complement: bool | None = setting("Train on either strand, and predict the mean of both", bool, "True")
+    shift: int | None = setting("Training sequences move by up to so many bases", int, "3")
+    batch_size: int | None = setting("Sequences in each update", int, "128; 32 under 5,000 sequences", least=2)
+    optimizer: str | None = setting("How weights are updated", ("adam", "rmsprop"), '"adam"')
+    momentum: float | None = setting("RMSprop's decay of squared gradients", float, "0.98", below=1)
+    beta1: float | None = setting("Adam's decay of gradients", float, "0.9", below=1)
+    beta2: float | None = setting("Adam's decay of squared gradients", float, "0.999", below=1)
+    weight_norm: float | None = setting("The longest that a unit's weights may be", float, above=True)
+    coef_l1: float | None = setting("Weight of the L1 penalty", float, "0")
+    coef_l2: float | None = setting("Weight of the L2 penalty", float, "0")
+    epochs: int | None = setting(EPOCHS, int, "20", least=1)
+    patience: int | None = setting(PATIENCE, int, "5", least=1)
+    lr: float | None = setting("The learning rate", float, "0.006", above=True)
+    lr_decay: bool | None = setting("The learning rate falls linearly over the epochs", bool, "True")
+    seed: int | None = setting(SEED, int, "random")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -78,7 +77,7 @@ class SequenceCNN(Spec):
     @classmethod
     def from_params(cls, path: PathLike, **changes: object) -> Self:
         """The network of a Basset params file, with Basset's defaults for what it leaves out, and any `changes`."""
-        file, rules, found = user_path(path), cls._rules(), dict[str, list[object]]()
+        file, rules, found = user_path(path), settings_of(cls), dict[str, list[object]]()
         if not file.is_file():
             raise SpecError(f"There is no params file {file}.")
         for number, line in enumerate(file.read_text("utf-8-sig", "replace").splitlines(), 1):

@@ -1,1 +1,29 @@
-"""Graph embeddings as the kernel sees them: defaults, estimates and the model handle."""
+"""Graph embeddings, trained as PyTorch-BigGraph trains them."""
+
+from workbench.data.graph import Graph
+from workbench.families.embedding.model import EmbeddingModel
+from workbench.families.embedding.pbg_config import convert_checkpoint
+from workbench.families.embedding.plan import make_plan, replan, with_model
+from workbench.families.embedding.spec import Embedding
+from workbench.models.family import Family, Format
+
+NOT_PBG = "Only a graph embedding can be written for PyTorch-BigGraph. Export the vectors instead."
+FAMILY = Family(
+    name="embedding",
+    data=Graph,
+    spec=Embedding,
+    model=EmbeddingModel,
+    trainer="workbench.families.embedding.worker.job:train",
+    reader="workbench.families.embedding.worker.stored:StoredModel",
+    views="workbench.families.embedding.views",
+    is_default=True,
+    defaults=with_model,
+    plan=make_plan,
+    replan=replan,
+    changeable=("epochs", "patience", "lr", "relation_lr"),
+    safe_lr=0.1,
+    files=("vectors.npy", "relations.npy", "globals.npy"),
+    resuming_files=("vector_sums.npy", "relation_sums.npy", "global_sums.npy"),
+    exports={"pbg": Format("workbench.families.embedding.worker.pbg_checkpoints:write_checkpoint", refusal=NOT_PBG)},
+    converters={"a PyTorch-BigGraph checkpoint folder, which has checkpoint_version.txt": convert_checkpoint},
+)

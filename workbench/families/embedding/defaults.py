@@ -1,15 +1,15 @@
 """Choose what a spec leaves open, from a graph's sizes alone, and estimate what the run will need."""
 
 import math
-import secrets
 from collections.abc import Mapping
 from dataclasses import replace
 
-from workbench.embedding.settings import Settings
-from workbench.embedding.spec import MODELS, Embedding
+from workbench.data.layout import MOST_PARTITIONS, GraphFolder
 from workbench.errors import SpecError, suggest
-from workbench.graphs.layout import MOST_PARTITIONS, GraphFolder, Partitioning
-from workbench.units import MB, memory_argument, show_bytes
+from workbench.families.embedding.settings import MODELS, Settings
+from workbench.families.embedding.spec import Embedding
+from workbench.models.plans import random_seed
+from workbench.units import MB
 
 FEW_ENTITIES = 1000  # up to here all entities are negatives, since a sample would repeat the answer
 EDGES_IN_A_RUN = 3_300_000  # epochs × edges, within 10 to 100 epochs
@@ -19,13 +19,12 @@ BASE_MEMORY = {"fused": 330 * MB, "torch": 520 * MB}  # interpreter, libraries, 
 BYTES_PER_EDGE = 56  # in memory while its bucket is shuffled and trained
 
 
-def plan(spec: Embedding, graph: GraphFolder, cap: int | None = None) -> Settings:
-    """Complete `spec` for a run. Given a memory cap, take as few partitions as fit it, or refuse."""
+def choose(spec: Embedding, graph: GraphFolder) -> Settings:
+    """Complete `spec` for a run in the graph's own partitions."""
     settings = complete(spec, graph)
     _check(settings, graph)
     settings = replace(settings, step=_choose_step(settings, graph, spec.step))
-    settings = with_partitions(settings, graph, graph.partitioning.count, spec)
-    return settings if cap is None else fit(settings, graph, cap, spec)
+    return with_partitions(settings, graph, graph.partitioning.count, spec)
 
 
 def complete(spec: Embedding, graph: GraphFolder) -> Settings:
@@ -41,8 +40,7 @@ def complete(spec: Embedding, graph: GraphFolder) -> Settings:
     loss = given.get("loss", "ranking" if comparator == "cos" else "softmax")
     is_small = entities <= FEW_ENTITIES
     sampling_is_given = {"batch_negatives", "uniform_negatives"} & given.keys()
-    usual_holdout = 0 if graph.is_cells or edges < 1000 else min(edges // 50, 2000)
-    holdout = 0 if "valid" in graph.num_edges else given.get("holdout", usual_holdout)
+    holdout = spec._holdout(graph)
     can_validate = holdout > 0 or "valid" in graph.num_edges
     epochs = min(max(round(EDGES_IN_A_RUN / edges), 10), 100)
     lr = given.get("lr", 0.1 if comparator == "cos" else 0.5 if is_small else 0.2)
@@ -58,7 +56,7 @@ def complete(spec: Embedding, graph: GraphFolder) -> Settings:
         "uniform_negatives": 100,
         "all_negatives": is_small and not sampling_is_given,
         "regularization": (0.01 if is_small else 0.05) * has_product,
-        "seed": secrets.randbelow(10**6),
+        "seed": random_seed(),
         "operator": operator,
         "comparator": comparator,
         "dynamic": True,
@@ -78,10 +76,6 @@ def complete(spec: Embedding, graph: GraphFolder) -> Settings:
         chosen |= {"lr": 0.3 if has_product else lr, "lr_decay": True}
         chosen |= {"batch_negatives": 200, "uniform_negatives": 1000, "cross_negatives": True}
         chosen |= {"regularization": 0.09 * has_product} if not is_small else {}
-    elif graph.is_cells:
-        chosen |= {"dim": 48, "epochs": min(max(round(4 * EDGES_IN_A_RUN / edges), 5), 50), "patience": None}
-        chosen |= {"lr": 0.3, "lr_decay": True, "regularization": 0.2 * has_product, "all_negatives": False}
-        chosen |= {"batch_negatives": 50, "uniform_negatives": 50}
     chosen["relation_lr"] = given.get("lr", chosen["lr"])
     return Settings(**{**chosen, **given, "holdout": holdout})
 
@@ -114,15 +108,6 @@ def _choose_step(settings: Settings, graph: GraphFolder, wanted: str | None) -> 
     return wanted or ("torch" if reasons else "fused")
 
 
-def partitioning(graph: GraphFolder, partitions: int) -> Partitioning:
-    """The graph's own partitions, or another number of even ones. Featurized types stay whole."""
-    if partitions == graph.partitioning.count:
-        return graph.partitioning
-    even = Partitioning.even(graph.counts, partitions).sizes
-    types = zip(graph.manifest["types"], even, strict=True)
-    return Partitioning([[sum(sizes)] if type_.get("features") else sizes for type_, sizes in types])
-
-
 def with_partitions(settings: Settings, graph: GraphFolder, partitions: int, spec: Embedding) -> Settings:
     """Buckets are visited several times an epoch where swapping is cheap, so that no partition is forgotten."""
     edges = graph.num_edges["train"]
@@ -132,29 +117,18 @@ def with_partitions(settings: Settings, graph: GraphFolder, partitions: int, spe
     return replace(settings, partitions=partitions, edge_chunks=spec.edge_chunks or max(1, chunks))
 
 
-def fit(settings: Settings, graph: GraphFolder, cap: int, spec: Embedding) -> Settings:
-    """These settings if they fit under the cap, else the same with more partitions, else a SpecError."""
-    if (need := memory_estimate(settings, graph)) <= cap:
-        return settings
+def fit(settings: Settings, graph: GraphFolder, cap: int, spec: Embedding) -> tuple[Settings, str]:
+    """These settings in as few partitions as fit the cap. If none may be used, the nearest, and what would help."""
     finer = range(settings.partitions + 1, min(MOST_PARTITIONS, max(graph.counts)) + 1)
-    options = (with_partitions(settings, graph, count, spec) for count in finer)
     # Cutting finer than this saves little beside the worker's fixed needs, and costs much.
-    useful = (s for s in options if graph.num_entities * s.dim * 4 / s.partitions >= 4 * MB)
-    least, fitting = need, None
-    for option in useful:
-        least = min(least, memory_estimate(option, graph))
-        if least <= cap:
-            fitting = option
-            break
-    if fitting and not graph.manifest["partitions_given"]:
-        return fitting
-    need = need if fitting else least
-    remedy = f"import the graph with partitions={fitting.partitions}" if fitting else "lower dim="
-    raise SpecError(
-        f"This run needs about {show_bytes(need)} of memory, and {show_bytes(cap)} is all that it may use. "
-        f"Nothing was started. If the machine has room, pass {memory_argument(need)}; or {remedy}.",
-        cause="out_of_memory",
-    )
+    useful = (n for n in finer if graph.num_entities * settings.dim * 4 / n >= 4 * MB)
+    options = [settings]
+    while memory_estimate(options[-1], graph) > cap:
+        if not (count := next(useful, 0)):
+            return min(options, key=lambda option: memory_estimate(option, graph)), "lower dim="
+        options.append(with_partitions(settings, graph, count, spec))
+    remedy = f"import the graph with partitions={options[-1].partitions}"
+    return settings if graph.manifest["partitions_given"] else options[-1], remedy
 
 
 def _largest_bucket(graph: GraphFolder, partitions: int) -> float:
@@ -164,7 +138,7 @@ def _largest_bucket(graph: GraphFolder, partitions: int) -> float:
 
 
 def resident_rows(graph: GraphFolder, partitions: int) -> int:
-    sizes = partitioning(graph, partitions).sizes
+    sizes = graph.cut_into(partitions).sizes
     return sum(max(parts) * min(len(parts), RESIDENT_PARTITIONS) for parts in sizes) + graph.num_features
 
 

@@ -1,17 +1,16 @@
 """The handle of a trained graph embedding."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from workbench.embedding.settings import Settings
+from workbench.data.edge_lists import read_edges
+from workbench.data.graph import Graph
 from workbench.errors import InputError
-from workbench.graphs.graph import Graph
-from workbench.graphs.readers import read_edges
+from workbench.families.embedding import calls
+from workbench.families.embedding.settings import HOLDOUT
 from workbench.jobs import queries
-from workbench.jobs.errands import run_errand
-from workbench.jobs.job import Request
-from workbench.model import Model, Name, plain_name
+from workbench.jobs.tasks import run_task
+from workbench.models.model import Model, Name, plain_name
 from workbench.units import counted, whole_number
 
 if TYPE_CHECKING:
@@ -24,10 +23,6 @@ QUICK_PRODUCTS = 1e11  # edges × entities × dim: a few seconds, which need no 
 class EmbeddingModel(Model):
     """A trained graph embedding. Wherever a name goes, `(type, name)` goes too."""
 
-    @cached_property
-    def _settings(self) -> Settings:
-        return Settings(**self._manifest["settings"])
-
     def evaluate(self, split: str = "test", *, data: Any = None) -> dict[str, float]:
         """Rank each edge's head and tail among all entities, leaving out other known answers.
 
@@ -35,17 +30,11 @@ class EmbeddingModel(Model):
         entity that had no training edge. `data` is another Graph, or anything that `wb.read_edges` takes; its
         edges that name something unknown to the model cannot be ranked, and are counted as `skipped`.
         """
-        params = {**self._where, "holdout": str(self._beside / "holdout.h5"), "split": split, "data": None}
-        if data is not None:
-            if not isinstance(data, Graph):
-                data, params["split"] = read_edges(data), "train"
-            params["data"] = str(data._folder.path)
-        elif (
-            self._graph.num_edges.get(split, self._settings.holdout) * self._graph.num_entities * self._settings.dim
-            <= QUICK_PRODUCTS
-        ):
-            return queries.ask("evaluate", **params)[0]
-        return run_errand("evaluate", "The evaluation", Request(params))
+        if data is not None and not isinstance(data, Graph):
+            data, split = read_edges(data), "train"
+        call, edges = calls.evaluate(self._files, split, data and data.path), self.data.num_edges
+        products = edges.get(split, self.settings["holdout"]) * self.data.num_entities * self.settings["dim"]
+        return queries.ask(call) if not data and products <= QUICK_PRODUCTS else run_task("The evaluation", call)
 
     def predict(
         self,
@@ -62,30 +51,25 @@ class EmbeddingModel(Model):
         """
         if (head is None) == (tail is None):
             raise InputError("Give head= to predict tails, or tail= to predict heads, and not both.")
-        return queries.ask_table(
-            "predict",
-            **self._where,
-            name=plain_name(tail if head is None else head),
-            relation=None if relation is None else str(relation),
-            side="head" if head is None else "tail",
-            k=whole_number("k", k, 1),
-            known=bool(known),
-        )
+        name, side = (plain_name(tail), "head") if head is None else (plain_name(head), "tail")
+        relation, k = None if relation is None else str(relation), whole_number("k", k, 1)
+        return queries.ask_frame(calls.predict(self._files, name, relation, side, k, bool(known)))
 
     def score(self, triples: Any, *, side: str = "tail") -> "np.ndarray":
         """The score of each (head, relation, tail): the one that ranks tails or, with `side="head"`, heads."""
         if side not in ("head", "tail"):
             raise InputError(f'side={side!r} must be "head" or "tail".')
-        return queries.ask_table("score", **self._where, triples=_triples(triples), side=side)["score"].to_numpy(
-            copy=True
-        )
+        return queries.ask_frame(calls.score(self._files, _triples(triples), side))["score"].to_numpy(copy=True)
 
     def __repr__(self) -> str:
-        entities = counted(self._graph.num_entities, "entity", "entities")
-        return f"Model {self._name!r}: {entities} in {self._settings.dim} dimensions"
+        entities = counted(self.data.num_entities, "entity", "entities")
+        return f"Model {self._name!r}: {entities} in {self.settings['dim']} dimensions"
+
+    def _shared_files(self) -> list[str]:
+        return [HOLDOUT] if self.settings["holdout"] else []
 
 
-def _triples(triples: Any) -> list[list[Any]]:
+def _triples(triples: Any) -> list[calls.Triple]:
     if hasattr(triples, "columns"):
         named = [column for column in ("head", "relation", "tail") if column in triples.columns]
         triples = (triples[named] if {"head", "tail"} <= set(named) else triples).itertuples(index=False)
@@ -95,5 +79,5 @@ def _triples(triples: Any) -> list[list[Any]]:
     for row in triples if isinstance(triples, Iterable) else [triples]:
         if isinstance(row, str) or not hasattr(row, "__len__") or len(row) not in (2, 3):
             raise InputError(f"{row!r} is not a triple. Give a list of (head, relation, tail), or a DataFrame.")
-        rows.append([plain_name(row[0]), str(row[1]) if len(row) == 3 else None, plain_name(row[-1])])
+        rows.append((plain_name(row[0]), str(row[1]) if len(row) == 3 else None, plain_name(row[-1])))
     return rows

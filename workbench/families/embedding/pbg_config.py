@@ -1,12 +1,22 @@
-"""Translate a PyTorch-BigGraph (PBG) config into the arguments of an Embedding."""
+"""Translate a PyTorch-BigGraph (PBG) config into the arguments of an Embedding, and open its checkpoints."""
 
 import warnings
 from collections.abc import Mapping
+from functools import partial
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
-from workbench.errors import SpecError, suggest
-from workbench.files import Json, PathLike, read_json, user_path
+from workbench.data import sources
+from workbench.data.graph import Graph
+from workbench.data.importing import Import
+from workbench.data.pbg import load_config, locate
+from workbench.errors import InputError, SpecError, suggest
+from workbench.families.embedding import calls
+from workbench.files import Json, PathLike
+from workbench.jobs.tasks import task
 
+VERSION_FILE = "checkpoint_version.txt"
 # PBG's key -> our setting, and PBG's default.
 SETTINGS = {
     "dimension": ("dim", None),
@@ -50,20 +60,8 @@ IGNORED = {
 }
 
 
-def load(config: Mapping[str, Any] | PathLike) -> Json:
-    if isinstance(config, Mapping):
-        return dict(config)
-    path = user_path(config)
-    if content := read_json(path / "config.json" if path.is_dir() else path):
-        return content
-    raise SpecError(
-        f"{path} is not a PBG config in JSON. A config in Python is never run here: import it yourself, and "
-        "give the dict that get_torchbiggraph_config() returns."
-    )
-
-
 def translate_for_training(given: Mapping[str, Any] | PathLike) -> Json:
-    config = load(given)
+    config = load_config(given)
     arguments = translate(config)
     ignored = {reason: [key for key in keys.split() if key in config] for reason, keys in IGNORED.items()}
     known = [*SETTINGS, *OTHERWISE_USED, *(key for keys in IGNORED.values() for key in keys.split())]
@@ -103,3 +101,18 @@ def translate(config: Json) -> Json:
 def _plain(value: object) -> object:
     """PBG's enums are written in either case."""
     return value.lower() if isinstance(value, str) else value
+
+
+def convert_checkpoint(folder: Path) -> Path | None:
+    """The export that a PBG checkpoint in this folder becomes, if there is one."""
+    if not (file := next(chain(folder.glob(VERSION_FILE), folder.glob(f"model/{VERSION_FILE}")), None)):
+        return None
+    config, version = load_config(file.parent), file.read_text(errors="replace").strip()
+    if not version.isdigit():
+        raise InputError(f"{file} must hold a number, and it holds {version[:40]!r}.")
+    folders, files, options = locate(file.parent.parent, config, edges_are_optional=True)
+    files["model"] = [sources.describe(part, part.name) for part in sorted(file.parent.glob(f"*.v{version}.h5"))]
+    options["spec"] = translate(config)
+    with task("The import") as job:
+        order = Import("import_pbg", partial(calls.convert, file, folders), files, options)
+        return order.run(job, "models", lambda path: Graph(path / "graph")._find_damage())

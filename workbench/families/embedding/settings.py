@@ -5,10 +5,28 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from workbench.embedding.spec import MODELS
-from workbench.model import read_model_manifest, write_model_manifest
+from workbench.models.model import read_model_manifest, write_model_manifest
 
+# Each model is a relation operator and a comparator, named as PyTorch-BigGraph names them.
+MODELS = {
+    "complex": ("complex_diagonal", "dot"),
+    "distmult": ("diagonal", "dot"),
+    "transe": ("translation", "l2"),
+    "rotate": ("rotation", "l2"),
+    "dot": ("none", "dot"),
+    "cosine": ("none", "cos"),
+}
+OPERATORS = ("none", "diagonal", "translation", "complex_diagonal", "rotation", "linear", "affine")
+COMPLEX_OPERATORS = ("complex_diagonal", "rotation")
+COMPARATORS = ("dot", "cos", "l2", "squared_l2")
+BUCKET_ORDERS = ("affinity", "inside_out", "outside_in", "random")
+LOSSES = ("softmax", "logistic", "ranking")
 GROUP_WITHOUT_BATCH_NEGATIVES = 100
+# The files that a run has beyond those of any job.
+HOLDOUT = "holdout.h5"  # validation edges taken from the training edges
+OWN_EDGES = "train.h5"  # the others, in the run's partitions; it lasts for one attempt
+WARM_START = "warm-start"  # a checkpoint of epoch 0, until there is one of epoch 1
+ROUNDS = "rounds"  # on a cluster, what the tasks of the current epoch have written
 
 T = TypeVar("T")
 

@@ -1,90 +1,78 @@
 """The settings of a graph embedding, as a user gives them."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
-from workbench.embedding import pbg_config
+from workbench.data.graph import Graph
+from workbench.data.layout import GraphFolder
 from workbench.errors import SpecError
-from workbench.files import Json, PathLike
-from workbench.graphs.layout import GraphFolder
-from workbench.rules import Rule, Spec, setting
-
-# Each model is a relation operator and a comparator, named as PyTorch-BigGraph names them.
-MODELS = {
-    "complex": ("complex_diagonal", "dot"),
-    "distmult": ("diagonal", "dot"),
-    "transe": ("translation", "l2"),
-    "rotate": ("rotation", "l2"),
-    "dot": ("none", "dot"),
-    "cosine": ("none", "cos"),
-}
-OPERATORS = ("none", "diagonal", "translation", "complex_diagonal", "rotation", "linear", "affine")
-COMPLEX_OPERATORS = ("complex_diagonal", "rotation")
-COMPARATORS = ("dot", "cos", "l2", "squared_l2")
-BUCKET_ORDERS = ("affinity", "inside_out", "outside_in", "random")
-# Those that the command line and the launcher offer.
-MAIN_SETTINGS = (
-    "model",
-    "dim",
-    "epochs",
-    "lr",
-    "loss",
-    "batch_negatives",
-    "uniform_negatives",
-    "regularization",
-    "patience",
-    "seed",
+from workbench.families.embedding import pbg_config
+from workbench.families.embedding.model import EmbeddingModel
+from workbench.families.embedding.settings import (
+    BUCKET_ORDERS,
+    COMPARATORS,
+    COMPLEX_OPERATORS,
+    LOSSES,
+    MODELS,
+    OPERATORS,
 )
-LOSSES = ("softmax", "logistic", "ranking")
+from workbench.files import Json, PathLike
+from workbench.models.spec import EPOCHS, PATIENCE, SEED, Spec, setting
+
+# Those that the command line and the launcher offer.
+MAIN_SETTINGS = ["model", "dim", "epochs", "lr", "loss", "batch_negatives", "uniform_negatives", "regularization"]
+MAIN_SETTINGS += ["patience", "seed"]
 
 
 class _Usual(str):
-    """The model of a spec that names none. It reads as "complex", and `_suited_to` settles what it stands for."""
+    """The model of a spec that names none. It reads as "complex", and `with_model` settles what it stands for."""
 
 
 @dataclass(frozen=True, repr=False)
-class Embedding(Spec):
-    """Settings for a graph embedding. Those left as None are chosen from the data: see `run.settings`."""
-
-    model: str = setting(Rule("How an edge is scored", words=tuple(MODELS)), _Usual("complex"))
+class Embedding(Spec[EmbeddingModel]):
+    model: str = setting("How an edge is scored", tuple(MODELS), '"complex", or that of `init`', _Usual("complex"))
     _: KW_ONLY
-    preset: str | None = setting(Rule("Other defaults, for accuracy at the cost of time", words=("thorough",)))
-    dim: int | None = setting(Rule("Floats in each vector", int, 1))
-    epochs: int | None = setting(Rule("Passes over the edges; all are run unless patience is given", int, 1))
-    lr: float | None = setting(Rule("Adagrad's learning rate", float, above=True))
-    lr_decay: bool | None = setting(Rule("The learning rates fall linearly over the epochs", bool))
-    loss: str | None = setting(Rule("How an edge is contrasted with its negatives", words=LOSSES))
-    batch_negatives: int | None = setting(Rule("Edges in a group, which are each other's negatives", int))
-    uniform_negatives: int | None = setting(Rule("Random negatives for each group", int))
-    cross_negatives: bool | None = setting(Rule("A group's heads are negatives for its tails too, and back", bool))
-    regularization: float | None = setting(Rule("Weight of the N3 penalty", float))
-    margin: float | None = setting(Rule("Margin of the ranking loss", float))
-    patience: int | None = setting(Rule("Stop after this many epochs without a better validation MRR", int, 1))
-    holdout: int | None = setting(Rule("Training edges set aside when there are no validation edges", int))
-    seed: int | None = setting(Rule("Seed of every random choice", int))
-    step: str | None = setting(Rule("The fast CPU step or its torch reference", words=("fused", "torch")))
-    batch_size: int | None = setting(Rule("Edges in each update of the torch step", int, 1))
-    precision: str | None = setting(Rule("Of the torch step's matrix products", words=("float32", "bfloat16")))
-    operator: str | Mapping[str, str] | None = setting(
-        Rule("Replaces the model's relation operator", words=OPERATORS, by_relation=True)
+    preset: str | None = setting("Other defaults, for accuracy at the cost of time", ("thorough",))
+    dim: int | None = setting("Floats in a vector", int, "200; 100 with no operator or over 100,000 entities", least=1)
+    epochs: int | None = setting(EPOCHS, int, "3.3 million ÷ edges, within 10 to 100", least=1)
+    lr: float | None = setting("Adagrad's learning rate", float, '0.2; 0.5 if small; 0.1 for "cos"', above=True)
+    lr_decay: bool | None = setting("Both learning rates fall linearly over the epochs", bool, "False")
+    loss: str | None = setting("How an edge is set against its negatives", LOSSES, '"softmax"; "ranking" for "cos"')
+    batch_negatives: int | None = setting("Edges in a group, which are each other's negatives", int, "100")
+    uniform_negatives: int | None = setting("Random negatives for each group and side", int, "100")
+    cross_negatives: bool | None = setting("A group's heads are negatives for its tails too, and back", bool, "False")
+    regularization: float | None = setting(
+        "Weight of the N3 penalty", float, '0.05 for "dot" with "softmax", or 0.01 if small; else 0'
     )
-    comparator: str | None = setting(Rule("Replaces the model's comparator", words=COMPARATORS))
-    dynamic: bool | None = setting(Rule("Each relation has an operator for each side, not one for tails", bool))
-    bias: bool | None = setting(Rule("The first coordinate is a bias", bool))
-    global_embedding: bool | None = setting(Rule("A learned vector is added to all entities of a type", bool))
-    max_norm: float | None = setting(Rule("Longer vectors are shrunk to this length", float, above=True))
-    init_scale: float | None = setting(Rule("Standard deviation of the random start", float))
-    relation_lr: float | None = setting(Rule("Learning rate of operators and global embeddings", float))
-    relation_weight: float | Mapping[str, float] | None = setting(
-        Rule("Multiplies the loss of a relation's edges", float, by_relation=True)
+    margin: float | None = setting("Margin of the ranking loss", float, '0.2 for "cos", else 1')
+    patience: int | None = setting(PATIENCE, int, "a quarter of the default epochs, at least 4", least=1)
+    holdout: int | None = setting(
+        "Training edges set aside if there are no validation edges", int, "2%, at most 2,000; none under 1,000 edges"
     )
+    seed: int | None = setting(SEED, int, "random")
+    step: str | None = setting("The fast CPU step or its reference", ("fused", "torch"), '"fused" where that applies')
+    batch_size: int | None = setting(
+        "Edges in each update of the torch step", int, "1,000; on a GPU a fiftieth of the edges, up to 20,000", least=1
+    )
+    precision: str | None = setting("Of the torch step's matrix products", ("float32", "bfloat16"), '"float32"')
+    operator: str | Mapping[str, str] | None = setting("Of a relation", OPERATORS, "the model's", by_relation=True)
+    comparator: str | None = setting("How two vectors give a score", COMPARATORS, "the model's")
+    dynamic: bool | None = setting("Each relation has an operator for each side, not one for tails", bool, "True")
+    bias: bool | None = setting("The first coordinate is a bias", bool, "False")
+    global_embedding: bool | None = setting("A learned vector is added to all entities of a type", bool, "False")
+    max_norm: float | None = setting("Longer vectors are shrunk to this length", float, above=True)
+    init_scale: float | None = setting("Standard deviation of the random start", float, "0.001")
+    relation_lr: float | None = setting("Learning rate of operators and global embeddings", float, "that of `lr`")
+    relation_weight: float | Mapping[str, float] | None = setting("Multiplies the loss", float, "1", by_relation=True)
     all_negatives: bool | Mapping[str, bool] | None = setting(
-        Rule("A relation's edges are contrasted with the whole partition", bool, by_relation=True)
+        "The whole partition serves as negatives", bool, "if small, and no number of them is given", by_relation=True
     )
-    corrupt: str | None = setting(Rule("The end that negatives replace", words=("both", "head", "tail")))
-    edge_chunks: int | None = setting(Rule("Visits to each bucket in an epoch", int, 1))
-    bucket_order: str | None = setting(Rule("The order of those visits", words=BUCKET_ORDERS))
+    corrupt: str | None = setting("The end that negatives replace", ("both", "head", "tail"), '"both"')
+    edge_chunks: int | None = setting(
+        "Visits to each bucket in an epoch", int, "one for 4 million edges; up to 4 where swapping is cheap", least=1
+    )
+    bucket_order: str | None = setting("The order of those visits", BUCKET_ORDERS, '"affinity"')
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -103,11 +91,15 @@ class Embedding(Spec):
         if self.margin is not None and self.loss != "ranking":
             raise SpecError("margin= belongs to the ranking loss. Add loss='ranking', or leave it out.")
 
-    def _suited_to(self, data: GraphFolder, init: Any = None) -> Self:
-        if not isinstance(self.model, _Usual):
-            return self
-        is_continued = init is not None and init._manifest["family"] == "embedding"
-        return replace(self, model=init._settings.model if is_continued else "dot" if data.is_cells else "complex")
+    def _holdout(self, graph: GraphFolder) -> int:
+        usual = 0 if (edges := graph.num_edges["train"]) < 1000 else min(edges // 50, 2000)
+        return 0 if "valid" in graph.num_edges else usual if self.holdout is None else self.holdout
+
+    def _check_trial(self, data: Graph) -> None:
+        if "valid" not in data.num_edges and not self._holdout(data._folder):
+            raise SpecError(
+                "Trials are compared on validation edges, and there are none. Set holdout=, or import with valid=."
+            )
 
     def _shown(self) -> Json:
         return {name: value for name, value in self._given().items() if not isinstance(value, _Usual)}

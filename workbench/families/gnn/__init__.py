@@ -1,1 +1,20 @@
-"""Graph neural networks as the kernel sees them: the spec, its defaults and the model handle."""
+"""Graph neural networks that classify nodes."""
+
+from workbench.data.graph import Graph
+from workbench.families.gnn.model import NodeModel
+from workbench.families.gnn.plan import make_plan
+from workbench.families.gnn.spec import GNN
+from workbench.models.family import Family
+from workbench.models.networks import NETWORK_FILES, NETWORK_RESUMING_FILES
+
+FAMILY = Family(
+    name="gnn",
+    data=Graph,
+    spec=GNN,
+    model=NodeModel,
+    trainer="workbench.families.gnn.worker.trainer:train",
+    views="workbench.families.gnn.views",
+    plan=make_plan,
+    files=NETWORK_FILES,
+    resuming_files=NETWORK_RESUMING_FILES,
+)

@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from workbench.data.graph import Graph
 from workbench.display import views
 from workbench.errors import InputError
-from workbench.graphs.graph import Graph
+from workbench.families.gnn import calls
 from workbench.jobs import queries
-from workbench.model import Name, plain_name
-from workbench.networks import NetworkModel
+from workbench.models.model import Name, plain_name
+from workbench.models.networks import NetworkModel
 from workbench.units import counted
 
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 class NodeModel(NetworkModel):
     """A trained graph neural network."""
 
+    _infer = calls.infer
+
     def evaluate(self, split: str = "test", *, data: Any = None) -> dict[str, float]:
         """`accuracy`, and `auc` for two classes or several labels, over `count` nodes.
 
@@ -25,40 +28,37 @@ class NodeModel(NetworkModel):
         """
         if not isinstance(data, Graph | None):
             raise InputError("data= must be a Graph with the same features and label column.")
-        if data and data._folder.path != self._graph.path and (self._beside / "inputs" / "features").exists():
+        is_own = data is None or data.path == self.data.path
+        if not is_own and (self._beside / "inputs" / "features").exists():
             raise InputError("This model's features are an embedding of its own graph, so it cannot judge another.")
-        return queries.ask(
-            "evaluate_nodes",
-            **self._outputs((data._folder if data else self._graph).path),
-            split=split,
-            is_own=data is None or data._folder.path == self._graph.path,
-        )[0]
+        return queries.ask(calls.evaluate(self._outputs(data or self.data), split, is_own))
 
     def predict(self, names: Iterable[Name] | Name | None = None) -> "pd.DataFrame":
         """For each node its `predicted` class and the `confidence`, its true `label` and its `split`.
 
         With several labels, the probability of each takes the place of the first three.
         """
-        frame = queries.ask_table("predict_nodes", **self._vectors_at, names=self._plain_names(names))
+        frame = queries.ask_frame(calls.predict(self._vectors, self._plain_names(names)))
         return frame.set_index(["type", "name"] if "type" in frame else "name")
 
     def confusion(self, split: str = "test") -> "pd.DataFrame":
         """Counts of nodes, by true class down and predicted class across. With several labels, a row for each."""
-        return queries.ask_frame("confusion", **self._vectors_at, split=split).astype(int)
+        return queries.ask_frame(calls.confusion(self._vectors, split)).astype(int)
 
     def attention(self, name: Name) -> "pd.DataFrame":
         """The `weight` that a node gives itself and each `neighbor` in each `layer` of a GAT, averaged over heads."""
-        if self._manifest["settings"]["model"] != "gat":
+        if self.settings["model"] != "gat":
             raise InputError('Only model="gat" has attention weights.')
-        return queries.ask_table("attention", **self._where, beside=str(self._beside), name=plain_name(name))
+        return queries.ask_frame(calls.attention(self._files, plain_name(name)))
 
     def map(self, points: int | str = 5000) -> Any:
         """The nodes' hidden vectors, coloured by true or predicted class."""
-        return views().model_map(self, points, queries.ask_table("predicted_classes", **self._vectors_at))
+        return views().model_map(self, points, queries.ask_frame(calls.predicted_classes(self._vectors)))
 
     def __repr__(self) -> str:
-        settings = self._manifest["settings"]
-        outputs = counted(
-            len(settings["classes"]), *(("class", "classes") if len(settings["label"]) == 1 else ("label",))
-        )
-        return f"Model {self._name!r}: {outputs} for {counted(self._graph.num_entities, 'node')}"
+        nouns = ("class", "classes") if len(self.settings["label"]) == 1 else ("label", "labels")
+        outputs = counted(len(self.settings["classes"]), *nouns)
+        return f"Model {self._name!r}: {outputs} for {counted(self.data.num_entities, 'node')}"
+
+    def _shared_files(self) -> list[str]:
+        return ["inputs/content.pickle", "inputs/origin.json"] if self.settings["model"] == "custom" else []

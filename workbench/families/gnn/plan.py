@@ -1,64 +1,43 @@
-"""Choose what a GNN's spec leaves open, from the graph's sizes alone, and make the run's request."""
+"""Choose what a GNN's spec leaves open, from the graph's sizes alone."""
 
 import math
 
 from workbench import extras
-from workbench.embedding.model import EmbeddingModel
+from workbench.data.graph import Graph
+from workbench.data.layout import GraphFolder
 from workbench.errors import SpecError, suggest
+from workbench.families.gnn.spec import GNN
 from workbench.files import Json
-from workbench.gnn.spec import GNN
-from workbench.graphs.layout import GraphFolder
-from workbench.jobs.folder import JobFolder
-from workbench.jobs.job import Request
-from workbench.model import Model
-from workbench.model_run import Resources
-from workbench.networks import checked_request, completed
+from workbench.models.model import Model
+from workbench.models.plans import Plan, completed, random_seed
 from workbench.units import MB
 
 BASE_MEMORY, LOADER_MEMORY = 500 * MB, 80 * MB
 MOST_FULL_BATCH_EDGES = 2_000_000  # beyond this, one update an epoch is too slow a way to learn
 
 
-def first_request(
-    job: JobFolder, graph: GraphFolder, spec: GNN, resources: Resources, init: Model | None, freeze: bool
-) -> Request:
+def make_plan(spec: GNN, data: Graph, room: int, init: Model | None) -> Plan:
+    graph = data._folder
     extras.require("gnn", "A graph neural network")
-    if init and not isinstance(init, EmbeddingModel):
+    if init and not ("vectors.npy" in init.family.files and "dim" in init.settings):
         raise SpecError("For a GNN, init= must be a graph embedding, whose vectors become the nodes' features.")
     if not init and "features" not in graph.manifest:
         raise SpecError(
             "The nodes have no features. Pass features= to the reader, or train an embedding of this graph first "
             "and pass it as wb.train(graph, wb.GNN(), init=model)."
         )
-    features = (
-        {"dim": init._settings.dim, "sparse": False} if isinstance(init, EmbeddingModel) else graph.manifest["features"]
-    )
-    settings = plan(spec, graph, features, resources.room)
-    params = {
-        "graph": job.refer_to(graph.path),
-        "settings": settings,
-        "init": init and {key: job.refer_to(path) for key, path in init._paths.items()},
-        "estimate": memory_estimate(settings, graph, features),
-    }
-    request = checked_request(params, resources, "lower batch_size=, fanouts= or hidden=")
-    if callable(spec.model):
-        from workbench.functions import parcels
-
-        parcels.pack(job.inputs, {"model": spec.model})
-        parcels.note_origin(job.inputs)
-    return request
+    features = {"dim": init.settings["dim"], "sparse": False} if init else graph.manifest["features"]
+    settings = choose(spec, graph, features, room)
+    estimate = memory_estimate(settings, graph, features)
+    return {"settings": settings, "estimate": estimate, "remedy": "lower batch_size=, fanouts= or hidden="}
 
 
-def plan(spec: GNN, graph: GraphFolder, features: Json, room: int) -> Json:
-    given, columns = (
-        {**spec._given(), "model": spec.model if isinstance(spec.model, str) else "custom"},
-        graph.manifest["labels"],
-    )
+def choose(spec: GNN, graph: GraphFolder, features: Json, room: int) -> Json:
+    given: Json = {**spec._given(), "model": spec.model if isinstance(spec.model, str) else "custom"}
+    columns = graph.manifest["labels"]
     given.setdefault("label", graph.manifest.get("targets", ["label"]))
-    for argument, name in [
-        *(("label", name) for name in given["label"] or [""]),
-        *[("split", spec.split)] * bool(spec.split),
-    ]:
+    labels = [("label", name) for name in given["label"] or [""]]
+    for argument, name in labels + [("split", spec.split)] * bool(spec.split):
         if name not in columns:
             raise SpecError(
                 f"The nodes have no column {name!r}. Pass a table as nodes=, and name its column with {argument}=. "
@@ -68,6 +47,7 @@ def plan(spec: GNN, graph: GraphFolder, features: Json, room: int) -> Json:
     layers = given.get("layers", len(spec.fanouts or (0, 0)))
     heads = given.get("heads", math.gcd(8, spec.hidden or 8)) if is_gat else None
     chosen = {
+        "seed": random_seed(),
         "split": "split" if "split" in columns else None,
         "layers": layers,
         "hidden": (heads or 8) * (8 if is_small else 16),

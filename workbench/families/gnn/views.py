@@ -1,44 +1,21 @@
-"""What a trained network shows: its figures on the validation data, which leaves the test data unseen."""
+"""What a node classifier shows: its confusion matrix on the validation nodes."""
 
-import ipywidgets as w
+import numpy as np
 import pandas as pd
 
-from workbench.errors import InputError
-from workbench.gnn.model import NodeModel
-from workbench.sequences.model import SequenceModel
+from workbench.families.gnn.model import NodeModel
 from workbench_widgets import markup
-from workbench_widgets.live import FixedView, View
+from workbench_widgets.figures import Picture
+from workbench_widgets.live import View
 from workbench_widgets.markup import Markup, tag
+from workbench_widgets.results import result_view
+from workbench_widgets.table_figures import short_label
 
-MOST_ROWS = 100
-
-
-def result_view(model: NodeModel | SequenceModel) -> View:
-    title = tag("span", repr(model), cls="title")
-    try:
-        figures = {f"valid {name}": markup.number(value) for name, value in model.evaluate("valid").items()}
-    except InputError as error:
-        note = tag("p", markup.faint(error))
-        return FixedView(w.HTML(markup.join(title, note)), picture=lambda: markup.join(markup.text(repr(model)), note))
-    is_matrix = isinstance(model, NodeModel)
-    frame = model.confusion("valid") if isinstance(model, NodeModel) else model.metrics("valid")
-
-    def picture() -> Markup:
-        from workbench_widgets.table_figures import bars_figure, confusion_figure
-
-        measure = "auc" if "auc" in frame else "r"
-        figure = confusion_figure(frame) if is_matrix else bars_figure({f"valid {measure}": [*frame[measure].items()]})
-        line = ", ".join(f"{name} {value}" for name, value in figures.items())
-        return markup.join(markup.text(f"{model!r}\n{line}"), figure.as_html("The figures on the validation data"))
-
-    more = markup.faint(f"The first {MOST_ROWS} of {len(frame):,} rows.") if len(frame) > MOST_ROWS else ""
-    table = (_matrix if is_matrix else _table)(frame.iloc[:MOST_ROWS, :MOST_ROWS])
-    return FixedView(w.HTML(markup.join(title, markup.facts(figures), table, more)), picture=picture)
+MOST_LABELLED = 60
 
 
-def _table(frame: pd.DataFrame) -> Markup:
-    rows = ([name, *map(markup.number, row)] for name, *row in frame.itertuples())
-    return tag("div", markup.table(["target", *frame.columns], rows), style="max-height:640px;overflow:auto")
+def model_view(model: NodeModel) -> View:
+    return result_view(model, model.confusion, _matrix, _figure)
 
 
 def _matrix(counts: pd.DataFrame) -> Markup:
@@ -51,3 +28,22 @@ def _matrix(counts: pd.DataFrame) -> Markup:
     rows = ([name, *(cell(count, sum(row)) for count in row)] for name, *row in counts.itertuples())
     header = ["true ↓, predicted →", *(tag("span", title) for title in counts.columns)]
     return tag("div", markup.table(header, rows), cls="matrix upright" if is_wide else "matrix")
+
+
+def _figure(counts: pd.DataFrame) -> Picture:
+    """Each square is shaded by its share of the row."""
+    (rows, columns), values = counts.shape, counts.to_numpy()
+    figure = Picture(min(11, 3 + 0.45 * columns), min(11, 2 + 0.4 * rows))
+    axes, shares = figure.add_subplot(), values / np.maximum(1, values.sum(axis=1, keepdims=True))
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    axes.set(xlabel="predicted", ylabel="true")
+    if max(rows, columns) <= MOST_LABELLED:
+        size = 9 if max(rows, columns) <= 20 else 6
+        axes.set_xticks(
+            range(columns), [*map(short_label, counts.columns)], rotation=90, fontsize=size, parse_math=False
+        )
+        axes.set_yticks(range(rows), [*map(short_label, counts.index)], fontsize=size, parse_math=False)
+        for row, column in np.argwhere(values):
+            color = "white" if shares[row, column] > 0.6 else "black"
+            axes.text(column, row, markup.short(values[row, column]), ha="center", va="center", c=color, size=size)
+    return figure

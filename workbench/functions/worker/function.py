@@ -13,13 +13,16 @@ from typing import Any
 import cloudpickle
 
 from workbench.checksums import checked, seal
-from workbench.files import Json, remove, replacing
-from workbench.functions import parcels
+from workbench.files import remove, replacing
+from workbench.functions import calls
 from workbench.functions.reporting import CHECKPOINT_VARIABLE
-from workbench.jobs.context import Context
+from workbench.jobs import pickling
+from workbench.jobs.context import this_job
 
 
-def work(context: Context) -> Json:
+@calls.call_function.implementation
+def call_function() -> None:
+    context = this_job()
     params, folder = context.params, context.folder
     with suppress(OSError):  # it may be gone by the time of a resume
         os.chdir(params["cwd"])
@@ -31,7 +34,7 @@ def work(context: Context) -> Json:
     send_cell_code_by_value()
     if context.attempt.number == 1:  # here, so that `submit` need not wait for it
         seal(checked(folder.inputs))
-    inputs = parcels.unpack(folder.inputs, mapped=True)
+    inputs = pickling.unpack(folder.inputs, mapped=True)
     context.phase("running")
     value = inputs["the function"](
         *(inputs[name] for name in params["args"]), **{name: inputs[name] for name in params["kwargs"]}
@@ -41,9 +44,8 @@ def work(context: Context) -> Json:
     context.phase("sending the result")
     remove(folder.result)
     with replacing(folder.result, durable=True) as staged:
-        parcels.pack(staged, {"the result": value}, lazily=True)
+        pickling.pack(staged, {"the result": value}, lazily=True)
         seal(staged)
-    return {}
 
 
 def send_cell_code_by_value() -> None:

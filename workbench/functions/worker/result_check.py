@@ -6,17 +6,17 @@ from pathlib import Path
 
 import psutil
 
-from workbench.files import Json
-from workbench.functions import parcels
-from workbench.jobs import processes
-from workbench.jobs.context import Context
+from workbench.arrays.loading import open_npy
+from workbench.functions import calls
+from workbench.jobs import pickling, processes
 
 
-def work(context: Context) -> Json:
-    sys.path[:] = dict.fromkeys([*context.params["path"], *sys.path])
+@calls.measure_result.implementation
+def measure_result(folder: Path, search_path: list[str]) -> int:
+    sys.path[:] = dict.fromkeys([*search_path, *sys.path])
     before = processes.memory_of([psutil.Process()])
-    result = parcels.unpack(Path(context.params["folder"]), mapped=True)
+    result = pickling.unpack(folder, mapped=True, lazy=open_npy)
     growth = processes.memory_of([psutil.Process()]) - before
     del result
     gc.collect()  # a finaliser can crash too
-    return {"bytes": max(0, growth)}
+    return max(0, growth)

@@ -3,48 +3,45 @@
 import os
 import select
 import traceback
-from importlib import import_module
+from contextlib import suppress
+from contextvars import ContextVar
+from pkgutil import resolve_name
 from typing import Any
 
-from workbench.errors import WorkbenchError
+from workbench.errors import InputError, WorkbenchError
 from workbench.files import Json
+from workbench.jobs import calls
+from workbench.jobs.calls import Matrix
 from workbench.jobs.channel import Channel
-from workbench.jobs.context import Context
-from workbench.worker.room import room
+from workbench.jobs.remote import decode
+from workbench.units import show_bytes
 
 IDLE_SECONDS = float(os.environ.get("WORKBENCH_QUERY_IDLE", 120))
-# Each module's functions give a table, or else a message and its payload.
-QUERIES = {
-    "answers": ("edges", "vectors", "neighbors", "search"),
-    "embedding.answers": ("predict", "relations_at", "score"),
-    "cells.answers": ("barcode", "cell_scores", "expression", "gene_metrics", "markers"),
-    "gnn.answers": ("confusion", "evaluate_nodes", "predict_nodes", "predicted_classes"),
-    "gnn.applying": ("attention",),
-    "sequences.answers": ("sequence_table", "stored_predictions", "target_curves", "target_metrics"),
-    "sequences.applying": ("mutagenesis", "predict_sequences", "variants"),
-    "sequences.motifs": ("filters", "motifs"),
-    "embedding.evaluation": ("evaluate",),
-    "loads": ("list_arrays", "read_slice"),
-}
+room: ContextVar[float] = ContextVar("room", default=float("inf"))
 
 
-def work(context: Context) -> Json:
-    channel = Channel.connect(context.params["address"])
-    try:
+def check_room(size: float, what: str, remedy: str) -> None:
+    """Refuse an answer that would not fit in the kernel that asked for it."""
+    if size > room.get():
+        raise InputError(
+            f"{what} would take {show_bytes(size)}, and the kernel can safely hold {show_bytes(room.get())} more. "
+            f"{remedy}."
+        )
+
+
+@calls.serve.implementation
+def serve(address: Json) -> None:
+    channel = Channel.connect(address)
+    with suppress(ConnectionError):
         while select.select([channel.socket], [], [], IDLE_SECONDS)[0]:
             channel.send(*answer(channel.receive()[0]))
-    except ConnectionError:
-        pass
-    return {}
 
 
 def answer(message: Json) -> tuple[Json, Any]:
-    name, arguments = message["query"], message["arguments"]
     room.set(message["room"])
     try:
-        module = next(module for module, names in QUERIES.items() if name in names)
-        found = getattr(import_module(f"workbench.worker.{module}"), name)(**arguments)
-        return found if isinstance(found, tuple) else ({}, _as_bytes(found))
+        call = decode(message["call"])
+        return _packed(resolve_name(call.function)(*call.args, **call.kwargs))
     except WorkbenchError as error:
         return {"error": type(error).__name__, "message": str(error)}, b""
     except FileNotFoundError as error:
@@ -53,10 +50,13 @@ def answer(message: Json) -> tuple[Json, Any]:
         return {"error": "WorkbenchError", "message": f"The query raised {error!r}.\n\n{traceback.format_exc()}"}, b""
 
 
-def _as_bytes(table: Any) -> Any:
+def _packed(found: Any) -> tuple[Json, Any]:
+    if isinstance(found, Matrix):
+        return {"matrix": [found.rows, found.columns]}, found.values.reshape(-1).data
+    if not hasattr(found, "schema"):
+        return ({}, found) if isinstance(found, memoryview) else ({"value": found}, b"")
     import pyarrow as pa
 
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write_table(table)
-    return sink.getvalue()
+    with pa.ipc.new_stream(sink := pa.BufferOutputStream(), found.schema) as writer:
+        writer.write_table(found)
+    return {"table": True}, sink.getvalue()

@@ -16,9 +16,6 @@ import numpy as np
 
 from workbench.files import Json, replacing
 
-LIVE_POINTS = 5000
-ENTITY = "__entity"  # a column of the points: their numbers in the graph
-
 
 @dataclass(frozen=True)
 class Frame:

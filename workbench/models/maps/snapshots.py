@@ -3,8 +3,8 @@
 import numpy as np
 
 from workbench.files import Json, remove
-from workbench.maps import geometry
-from workbench.maps.folder import Frame, MapFolder
+from workbench.models.maps import geometry
+from workbench.models.maps.folder import Frame, MapFolder
 
 MOST_SNAPSHOTS = 40
 KINDS = ("pca", "umap", "vectors")

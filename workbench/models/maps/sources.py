@@ -5,23 +5,23 @@ import time
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from workbench import home
 from workbench.checksums import checked, find_damage
-from workbench.embedding import planning
-from workbench.embedding.training import TrainingRun
+from workbench.data.layout import ENTITY, DataFolder, GraphFolder
 from workbench.errors import InputError, WorkbenchError
 from workbench.files import remove, stamp_of
-from workbench.graphs.layout import GraphFolder
-from workbench.jobs import errands, queries
+from workbench.jobs import queries, tasks
 from workbench.jobs.job import Job, Request, new_job
-from workbench.maps.folder import ENTITY, Frame, MapFolder
-from workbench.model import MANIFEST, Model
-from workbench.model_run import ModelRun
-from workbench.run import Run
+from workbench.jobs.run import Run
+from workbench.models import calls
+from workbench.models.maps.folder import Frame, MapFolder
+from workbench.models.model import MANIFEST, Model
+from workbench.models.run import ModelRun
 from workbench.units import whole_number
 
 NEIGHBORS = 10
@@ -49,8 +49,8 @@ class MapSource(ABC):
     def _model(self) -> Model | None: ...
 
     @abstractmethod
-    def _graph(self) -> tuple[GraphFolder, int] | None:
-        """The graph that the points are entities of, and the number of partitions."""
+    def _partitions(self) -> tuple[Path, int] | None:
+        """The data that the points are entities of, and the number of partitions that it was trained in."""
 
     @property
     def is_projecting(self) -> bool:
@@ -63,9 +63,9 @@ class MapSource(ABC):
     def keep_projecting(self) -> None:
         """Call this often while someone watches. A projection that fails is reported, and not tried again."""
         is_needed = not self.problem and self._needs_job()
-        if self._job and (standing := self._job.standing()).is_over:
-            if standing.status == "failed":
-                self.problem = str(errands.failure(self._job, standing, "The run is not affected.")).partition("\n")[0]
+        if self._job and (state := self._job.state()).is_over:
+            if state.status == "failed":
+                self.problem = str(tasks.failure(self._job, state, "The run is not affected.")).partition("\n")[0]
             self.release()
         elif not self._job and is_needed and time.monotonic() >= self._not_before:
             self._job = self._start_job()
@@ -73,14 +73,14 @@ class MapSource(ABC):
     def release(self) -> None:
         job, self._job, self._not_before = self._job, None, time.monotonic() + RETRY_SECONDS
         if job:
-            errands.discard(job)
+            tasks.discard(job)
 
     def points(self, frame: Frame) -> pd.DataFrame:
         points = pd.read_parquet(checked(self._points_file(frame)))
         if "predicted" in frame.facts:
             points["predicted"] = frame.facts["predicted"]
-        if (origin := self._graph()) and origin[1] > 1:
-            points["partition"] = planning.partitioning(*origin).partitions_of(points[ENTITY].to_numpy())
+        if (origin := self._partitions()) and origin[1] > 1:
+            points["partition"] = GraphFolder(origin[0]).cut_into(origin[1]).partitions_of(points[ENTITY].to_numpy())
         return points
 
     def _points_file(self, frame: Frame) -> Path:
@@ -90,8 +90,8 @@ class MapSource(ABC):
         """A point's nearest neighbours in the full space, and a phrase on where they were sought."""
         point = points.iloc[index]
         if model := self._model():
-            name = [point["type"], point["name"]] if model._graph.is_typed else point["name"]
-            found = queries.ask_table("neighbors", **model._vectors_at, name=name, k=NEIGHBORS, type_=None)
+            name = (point["type"], point["name"]) if model.data._folder.is_typed else point["name"]
+            found = model.neighbors(name, NEIGHBORS)
             return found, "among all entities, in the full space"
         if not (frame := self.folder.read("vectors", step)):
             raise WorkbenchError("The vectors of this frame are no longer kept. Move the slider, and click again.")
@@ -107,11 +107,15 @@ class RunMap(MapSource):
         self._run, self._last_needed = run, 0.0
 
     def is_growing(self) -> bool:
-        return self._run.path.exists() and not self._run._job.standing().is_over
+        return self._run.path.exists() and not self._run.state.is_over
 
     def _points_file(self, frame: Frame) -> Path:
         own = super()._points_file(frame)  # of a run that trains, it is a copy of the data's
-        return self._run._graph.sample_table if isinstance(self._run, ModelRun) and find_damage(own) else own
+        return (
+            DataFolder(self._run._data_path).sample_table
+            if isinstance(self._run, ModelRun) and find_damage(own)
+            else own
+        )
 
     def _needs_job(self) -> bool:
         if has_work := bool(self.folder.unprojected()):
@@ -122,15 +126,17 @@ class RunMap(MapSource):
         return has_work and self.can_project
 
     def _start_job(self) -> Job:
-        with new_job("jobs", "project", "The UMAP projection") as job:
-            job.start(Request({"map": str(self.folder.path)}, threads=1))
+        with new_job("task", "The UMAP projection") as job:
+            job.start(Request(calls.project_run(self.folder.path), threads=1))
         return job
 
     def _model(self) -> Model | None:
-        return self._run._best_model(pin=False) if isinstance(self._run, TrainingRun) else None
+        has_vectors = isinstance(run := self._run, ModelRun) and "vectors.npy" in run.family.files
+        return cast(ModelRun[Any], run)._best_model(pin=False) if has_vectors else None
 
-    def _graph(self) -> tuple[GraphFolder, int] | None:
-        return (self._run._graph, self._run.settings["partitions"]) if isinstance(self._run, TrainingRun) else None
+    def _partitions(self) -> tuple[Path, int] | None:
+        run = self._run
+        return (run._data_path, run.settings.get("partitions", 1)) if isinstance(run, ModelRun) else None
 
 
 class ModelMap(MapSource):
@@ -139,14 +145,12 @@ class ModelMap(MapSource):
         self._columns = columns
         if isinstance(points, str) and points != "all":
             raise InputError(f'points={points!r} must be a number, or "all".')
-        total = model._graph.num_entities
+        total = model.data._folder.num_entities
         self._own, self._points = model, total if points == "all" else min(total, whole_number("points", points, 1))
         if self._points * 400 > queries.room():
             raise InputError(f"A map of {self._points:,} points would not fit in the kernel. Ask for fewer points=.")
-        written = stamp_of(checked(model._paths["model"] / MANIFEST))
-        super().__init__(
-            MapFolder(home.cached("map", model._vectors_at, written, self._points, size=100 * self._points))
-        )
+        written = stamp_of(checked(model._files.folder / MANIFEST))
+        super().__init__(MapFolder(home.cached("map", model._vectors, written, self._points, size=100 * self._points)))
         if self.folder.steps("pca") and find_damage(self.folder.path, [self.folder.points_file("model").name]):
             remove(self.folder.path)  # it is projected again
         self.folder.path.mkdir(exist_ok=True)
@@ -165,15 +169,15 @@ class ModelMap(MapSource):
         return not self.folder.steps("umap")
 
     def _start_job(self) -> Job:
-        with new_job("jobs", "project_model", "The projection") as job:
-            job.start(Request({**self._own._vectors_at, "map": str(self.folder.path), "points": self._points}))
+        with new_job("task", "The projection") as job:
+            job.start(Request(calls.project_model(self._own._vectors, self.folder.path, self._points)))
         return job
 
     def _model(self) -> Model:
         return self._own
 
-    def _graph(self) -> tuple[GraphFolder, int]:
-        return self._own._graph, self._own._manifest["settings"].get("partitions", 1)
+    def _partitions(self) -> tuple[Path, int]:
+        return self._own.data.path, self._own.settings.get("partitions", 1)
 
 
 def caption(kind: str, frame: Frame) -> str:

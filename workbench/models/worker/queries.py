@@ -1,36 +1,31 @@
-"""Answers to queries about any graph, and about the vectors of any model. Each is a table."""
+"""Queries about the vectors of any model."""
 
 from functools import lru_cache
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from workbench.checksums import checked, stamps_in
+from workbench.checksums import stamps_in
+from workbench.data.calls import PlainName
+from workbench.data.worker.graphs.named import NamedData, open_data
 from workbench.errors import WorkbenchError
-from workbench.worker.graphs.named import Name, NamedGraph
-from workbench.worker.room import check_room
-from workbench.worker.vectors import StoredVectors, open_vectors, squares
+from workbench.jobs.worker.server import check_room
+from workbench.models import calls
+from workbench.models.calls import ModelFiles
+from workbench.models.worker.vectors import StoredVectors, squares
 
 
-def cached_graph(path: str) -> NamedGraph:
-    return _open_graph(path, checked(NamedGraph(Path(path)).manifest_file).stat().st_mtime_ns)
-
-
-def cached_model(graph: str, model: str) -> StoredVectors:
-    return _open_model(graph, model, stamps_in(Path(model)))
-
-
-# The time of writing is part of each key, since an export may be written again, and any file may be damaged.
-@lru_cache(2)
-def _open_graph(path: str, _written: int) -> NamedGraph:
-    return NamedGraph(Path(path))
+def open_vectors(model: ModelFiles) -> tuple[Any, Any]:
+    """Its NamedData and its family's reader. The cache notices any file that is written again, or damaged."""
+    return (data := open_data(model.data)), _open(model.reader, data, model.folder, stamps_in(model.folder))
 
 
 @lru_cache(2)
-def _open_model(graph: str, model: str, _written: object) -> StoredVectors:
-    return open_vectors(cached_graph(graph), Path(model))
+def _open(reader: str, data: NamedData, folder: Path, _written: object) -> StoredVectors:
+    return resolve_name(reader)(data, folder)
 
 
 @lru_cache(2)
@@ -38,26 +33,9 @@ def _squared_lengths(model: StoredVectors) -> np.ndarray:
     return np.concatenate([squares(block) for _, block in model.blocks(range(model.graph.num_entities))])
 
 
-def edges(graph: str, split: str) -> pa.Table:
-    named = cached_graph(graph)
-    file = named.edge_file(split)
-    name_bytes = 2 * named.names.nbytes / len(named.names) + max(map(len, named.relation_names)) / 2
-    check_room(file.size * (name_bytes + 16), "These edges", "Export the graph instead")
-    found = file.read(0, file.size)
-    columns = {
-        "head": named.names.take(found.head),
-        "relation": pa.array(named.relation_names, pa.large_string()).take(found.relation),
-        "tail": named.names.take(found.tail),
-    }
-    if named.manifest["weighted"]:
-        columns["weight"] = found.weight
-    for end in ("head", "tail") if named.is_typed else ():
-        columns[f"{end}_type"] = pa.array(named.type_names).take(named.relation_types[end][found.relation])
-    return pa.table(columns)
-
-
-def vectors(graph: str, model: str, names: list[Name] | None, type_: str | None) -> pa.Table:
-    opened, named = cached_model(graph, model), cached_graph(graph)
+@calls.vectors.implementation
+def vectors(model: ModelFiles, names: list[PlainName] | None, type_: str | None) -> pa.Table:
+    named, opened = open_vectors(model)
     number = -1 if type_ is None else named.type_number(type_)
     if names is None:
         span = range(named.num_entities) if type_ is None else named.span(number)
@@ -69,12 +47,13 @@ def vectors(graph: str, model: str, names: list[Name] | None, type_: str | None)
         values = opened.vectors(entities)
     columns = {"name": named.names.take(entities)}
     if named.is_typed and type_ is None and names is None:
-        columns["type"] = pa.array(named.type_names).take(named.types_of(entities))
+        columns["type"] = named.type_column(entities)
     return pa.table({**columns, **{str(index): column for index, column in enumerate(values.T)}})
 
 
-def neighbors(graph: str, model: str, name: Name, k: int, type_: str | None) -> pa.Table:
-    opened, named = cached_model(graph, model), cached_graph(graph)
+@calls.neighbors.implementation
+def neighbors(model: ModelFiles, name: PlainName, k: int, type_: str | None) -> pa.Table:
+    named, opened = open_vectors(model)
     entity = named.find([name])
     span = named.span(int(named.types_of(entity)[0]) if type_ is None else named.type_number(type_))
     query, lengths = opened.vectors(entity)[0], _squared_lengths(opened)[span.start : span.stop]
@@ -86,19 +65,6 @@ def neighbors(graph: str, model: str, name: Name, k: int, type_: str | None) -> 
     return best(named, span, scores, k, entity)[1]
 
 
-def search(graph: str, text: str, k: int) -> pa.Table:
-    """Entities whose name holds `text`: an exact match, then those that start with it, then by degree."""
-    named = cached_graph(graph)
-    found = np.flatnonzero(pc.match_substring(named.names, text, ignore_case=True).to_numpy(zero_copy_only=False))
-    names = named.names.take(found)
-    closeness = sum(
-        test.to_numpy(zero_copy_only=False).astype(int)
-        for test in (pc.equal(names, text), pc.starts_with(names, text, ignore_case=True))
-    )
-    best = found[np.lexsort((-named.degrees[found], -np.asarray(closeness)))[:k]]
-    return pa.table({"name": named.names.take(best), "type": pa.array(named.type_names).take(named.types_of(best))})
-
-
 def finite(scores: np.ndarray) -> np.ndarray:
     if not np.isfinite(scores).all():
         raise WorkbenchError(
@@ -108,7 +74,7 @@ def finite(scores: np.ndarray) -> np.ndarray:
 
 
 def best(
-    graph: NamedGraph, span: range, scores: np.ndarray, k: int, left_out: np.ndarray
+    graph: NamedData, span: range, scores: np.ndarray, k: int, left_out: np.ndarray
 ) -> tuple[np.ndarray, pa.Table]:
     left_out = np.unique(left_out[(left_out >= span.start) & (left_out < span.stop)]) - span.start
     finite(scores)[left_out] = -np.inf

@@ -4,28 +4,31 @@ import math
 import re
 import statistics
 import time
+from typing import Any
 
-import workbench as wb
 from workbench.errors import WorkbenchError
 from workbench.files import Json, write_record
 from workbench.jobs import limits
 from workbench.jobs.cluster import connect
-from workbench.jobs.context import Context, Verdict
-from workbench.run import Run
-from workbench.sweeps import Sweep
-from workbench.trials import Trial, remedy_for
+from workbench.jobs.context import Context, Verdict, this_job
+from workbench.jobs.run import Run
+from workbench.models import calls
+from workbench.models.sweeps import Sweep
+from workbench.models.training import train
+from workbench.models.trials import Trial, remedy_for
 
 RUNGS = (0.25, 0.5)  # shares of a trial's epochs
 FEWEST_RIVALS = 2
 
 
-def work(context: Context) -> Json:
-    leader = Leader(context)
+@calls.lead_sweep.implementation
+def lead_sweep() -> None:
+    leader = Leader(context := this_job())
     try:
         leader.lead()
     except KeyboardInterrupt:
         for run in leader.sweep._reachable_runs():
-            run._job.ask_to_stop()
+            run.stop(wait=False)
         raise
     trials = leader.sweep._trials()
     if all(trial.failure for trial in trials) and (first := trials[0].failure):
@@ -36,12 +39,11 @@ def work(context: Context) -> Json:
         )
     if failed := sum(bool(trial.failure) for trial in trials):
         context.emit("facts", facts={"ending": f"{failed} of {len(trials)} trials failed"})
-    return {}
 
 
 def figure_at(run: Run, rung: float) -> float | None:
     """The best validation figure within this share of the epochs, once the run has got that far."""
-    progress = run._job.progress()
+    progress = run.progress
     epoch = math.ceil(rung * run._job.request()["params"]["settings"]["epochs"])
     if progress.last_row.get("epoch", 0) < epoch and run.status != "finished":
         return None
@@ -50,17 +52,15 @@ def figure_at(run: Run, rung: float) -> float | None:
 
 class Leader:
     def __init__(self, context: Context) -> None:
-        self._context, self._params, self.sweep = context, context.params, Sweep(context.folder.path)
+        self._context, self._params, self.sweep = context, context.params, Sweep[Any](context.folder.path)
         self._records = self.sweep._records()
         address = context.attempt.read_request()["cluster"]
         self._client = address and connect(address)
-        path = context.folder.resolve(self._params["graph"])
-        self._data = wb.Sequences(path) if self._params["family"] == "SequenceCNN" else wb.Graph(path)
         self._settings = dict(self._params["settings"])
         if self._params["has_own_code"]:
-            from workbench.functions import parcels
+            from workbench.jobs import pickling
 
-            self._settings |= parcels.unpack_code(context.folder.inputs)
+            self._settings |= pickling.unpack_code(context.folder.inputs)
         self._figures: dict[float, dict[int, float]] = {rung: {} for rung in RUNGS}
 
     def lead(self) -> None:
@@ -70,7 +70,7 @@ class Leader:
         for trial in trials:
             if trial.run:
                 self._note_figures(trial.number, trial.run)
-                going |= {} if trial.run._job.standing().is_over else {trial.number: trial.run}
+                going |= {} if trial.run.state.is_over else {trial.number: trial.run}
         while waiting or going:
             while waiting and len(going) < self._slots():
                 going |= self._start(waiting.pop(0))
@@ -88,10 +88,10 @@ class Leader:
     def _watch(self, number: int, run: Run) -> bool:
         """Stop a trial that has turned out poor, and say whether it is still going."""
         try:
-            is_going = not run._job.standing().is_over
+            is_going = not run.state.is_over
             if self._note_figures(number, run) and self._params["stop_early"] and is_going:
                 self._record(number, {**self._records[str(number)], "is_poor": True})
-                run._job.ask_to_stop()
+                run.stop(wait=False)
         except WorkbenchError:  # it was deleted or damaged meanwhile
             return False
         return is_going
@@ -102,8 +102,8 @@ class Leader:
             if trial.run:
                 run: Run = trial.run.resume(**resources)
             else:
-                spec = getattr(wb, self._params["family"])(**self._settings, **trial.choice)
-                run = wb.train(self._data, spec, name=trial.title, **resources)
+                spec = self.sweep.family.spec(**self._settings, **trial.choice)
+                run = train(self.sweep.data, spec, name=trial.title, **resources)
         except WorkbenchError as error:
             earlier = {"id": trial.run.id} if trial.run else {}
             self._record(trial.number, {**earlier, "error": str(error), "cause": error._cause})

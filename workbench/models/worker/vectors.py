@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from workbench.checksums import checked
-from workbench.model import read_model_manifest
+from workbench.data.worker.rows import RowFile
 from workbench.units import MB
-from workbench.worker.graphs.store import StoredGraph
-from workbench.worker.rows import RowFile
 
 BLOCK_BYTES = 16 * MB
 
@@ -19,9 +18,9 @@ def squares(x: np.ndarray) -> np.ndarray:
 
 
 class StoredVectors:
-    """A row for each entity of the graph."""
+    """A row for each entity of the data. A family whose vectors need more than reading names a subclass as `reader`."""
 
-    def __init__(self, graph: StoredGraph, folder: Path) -> None:
+    def __init__(self, graph: Any, folder: Path) -> None:
         checked(folder / "vectors.npy")
         self.graph, self.folder, self.table = graph, folder, RowFile(folder, "vectors")
         self.dim: int = self.table.shape[1]
@@ -38,11 +37,3 @@ class StoredVectors:
         rows = max(1, BLOCK_BYTES // (4 * self.dim))
         for start in range(0, len(entities), rows):
             yield start, (self.for_map if for_map else self.vectors)(entities[start : start + rows])
-
-
-def open_vectors(graph: StoredGraph, folder: Path) -> StoredVectors:
-    from workbench.worker.cells.scores import StoredCells
-    from workbench.worker.embedding.stored import StoredModel
-
-    is_embedding = read_model_manifest(folder)["family"] == "embedding"
-    return (StoredVectors if not is_embedding else StoredCells if graph.is_cells else StoredModel)(graph, folder)

@@ -1,7 +1,8 @@
-"""Write a graph's folder from numbered entities and edges, whatever they were read from."""
+"""Write the folder of imported data from numbered entities and any edges, whatever they were read from."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import h5py
@@ -9,11 +10,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from workbench.checksums import publish_once
+from workbench.data import calls
+from workbench.data.calls import Files
+from workbench.data.layout import (
+    DEFAULT_TYPE,
+    ENTITY,
+    FORMAT,
+    LIVE_POINTS,
+    SPLITS,
+    STORED_WARNINGS,
+    GraphFolder,
+    Partitioning,
+)
+from workbench.data.worker.graphs.edges import EdgeFile, EdgeSource, count_uses, write_edges
+from workbench.data.worker.graphs.named import LABEL_PREFIX, NamedData
 from workbench.files import Json, write_json
-from workbench.graphs.layout import FORMAT, SPLITS, GraphFolder, Partitioning
-from workbench.maps.folder import ENTITY, LIVE_POINTS
-from workbench.worker.graphs.edges import EdgeFile, EdgeSource, count_uses, write_edges
-from workbench.worker.graphs.named import LABEL_PREFIX, NamedGraph
+from workbench.jobs.calls import Output
 
 HASHES_AT_ONCE = 21_000_000
 
@@ -27,39 +40,76 @@ class Bags:
     members: np.ndarray
 
 
-@dataclass
-class GraphParts:
-    """Entities are in their stored order, type by type, and edges refer to them by that order."""
+@dataclass(kw_only=True)
+class DataParts:
+    """Entities are in their stored order, type by type."""
 
     name: str
     names: pa.Array
     positions: np.ndarray  # of each entity in the user's own order
     type_names: list[str]
     partitioning: Partitioning
-    partitions_given: bool
-    relations: list[Json]  # name, and the numbers of the head and tail types
-    splits: dict[str, EdgeSource]
-    weighted: bool
-    report: Json  # files, notes, doubts
+    report: Json  # files, notes, warnings
     labels: dict[str, pa.Array] = field(default_factory=dict)
-    bags: dict[int, Bags] = field(default_factory=dict)
     facts: Json = field(default_factory=dict)  # more for the manifest
     sample: np.ndarray | None = None  # the entities for live maps, if not a fair share of those with edges
 
 
+@dataclass(kw_only=True)
+class GraphParts(DataParts):
+    relations: list[Json]  # name, and the numbers of the head and tail types
+    splits: dict[str, EdgeSource]
+    weighted: bool
+    partitions_given: bool = False
+    bags: dict[int, Bags] = field(default_factory=dict)
+
+
+@calls.import_arrays.implementation
+def import_arrays(files: Files, options: dict[str, str], output: Output) -> None:
+    table, arrays = pq.read_table(files.pop("")[0]["path"]).combine_chunks(), list(files)
+    names, *labels = (column.chunk(0).cast(pa.large_string()) for column in table.columns)
+    parts = DataParts(
+        name=options["name"],
+        names=names,
+        positions=np.arange(len(names)),
+        type_names=[DEFAULT_TYPE],
+        partitioning=Partitioning([[len(names)]]),
+        report={"files": [], "notes": [], "warnings": []},
+        labels=dict(zip(table.column_names[1:], labels, strict=True)),
+        facts={options["key"]: {"arrays": arrays}},
+    )
+    write_data(output.staged, parts)
+    for name in arrays:
+        shutil.copyfile(files[name][0]["path"], output.staged / f"array-{name}.npy")
+    publish_once(output.staged, output.target)
+
+
+def write_data(path: Path, parts: DataParts, degrees: np.ndarray | None = None) -> None:
+    path.mkdir(exist_ok=True)
+    labels = {LABEL_PREFIX + title: column for title, column in parts.labels.items()}
+    columns = {"name": parts.names, **({} if degrees is None else {"degree": degrees}), "position": parts.positions}
+    data, report = NamedData(path), dict(parts.report)
+    pq.write_table(pa.table(columns | labels), data.entities_file, row_group_size=250_000, use_dictionary=list(labels))
+    report[STORED_WARNINGS] = report.pop("warnings")
+    types = [{"name": n, "sizes": sizes} for n, sizes in zip(parts.type_names, parts.partitioning.sizes, strict=True)]
+    manifest = {"format": FORMAT, "name": parts.name, "types": types, "relations": [], "splits": {}, "report": report}
+    write_json(data.manifest_file, {**manifest, "labels": list(parts.labels), **parts.facts})
+    eligible = np.arange(len(parts.names)) if degrees is None else np.flatnonzero(degrees)
+    sample = np.sort(_fair_sample(data, eligible) if parts.sample is None else parts.sample)
+    np.save(data.sample_file, sample)
+    pq.write_table(data.describe(sample).append_column(ENTITY, pa.array(sample)), data.sample_table)
+
+
 def write_graph(path: Path, parts: GraphParts) -> None:
-    folder = GraphFolder(path)
-    files, buckets = {}, {}
+    path.mkdir(parents=True, exist_ok=True)
+    folder, files, buckets = GraphFolder(path), {}, {}
     for split in (split for split in SPLITS if split in parts.splits):
         buckets[split] = write_edges(folder.edges_file(split), parts.splits[split], parts.partitioning, parts.weighted)
         files[split] = EdgeFile(folder.edges_file(split))
     with ThreadPoolExecutor(1) as other_thread:
         repeats = {split: other_thread.submit(_count_repeats, file) for split, file in files.items()}
-        train = files["train"].blocks() if files else ()
+        train = files["train"].blocks()
         degrees, relation_counts = count_uses(train, len(parts.names), len(parts.relations))
-        labels = {LABEL_PREFIX + title: column for title, column in parts.labels.items()}
-        entities = pa.table({"name": parts.names, "degree": degrees, "position": parts.positions, **labels})
-        pq.write_table(entities, folder.entities_file, row_group_size=250_000, use_dictionary=list(labels))
     splits = {}
     for split, file in files.items():
         blocks = () if split == "train" else file.blocks()
@@ -74,31 +124,16 @@ def write_graph(path: Path, parts: GraphParts) -> None:
         with h5py.File(folder.bags_file, "a", locking=False) as stored:
             stored.create_dataset(f"{type_}/features", data=bags.features, dtype=h5py.string_dtype())
             stored[f"{type_}/offsets"], stored[f"{type_}/members"] = bags.offsets, bags.members
-    manifest = {
-        "format": FORMAT,
-        "name": parts.name,
-        "types": types,
-        "relations": [{**r, "edges": int(count)} for r, count in zip(parts.relations, relation_counts, strict=True)],
-        "partitions_given": parts.partitions_given,
-        "weighted": parts.weighted,
-        "splits": splits,
-        "labels": list(parts.labels),
-        # Entry k counts the entities whose degree has k binary digits: 0, 1, 2 to 3, 4 to 7 and so on.
-        "degrees": np.bincount(np.frexp(degrees)[1]).tolist(),
-        "report": parts.report,
-        **parts.facts,
-    }
-    write_json(folder.manifest_file, manifest)
-    graph = NamedGraph(path)
-    sample = np.sort(_fair_sample(graph) if parts.sample is None else parts.sample)
-    np.save(graph.sample_file, sample)
-    pq.write_table(graph.describe(sample).append_column(ENTITY, pa.array(sample)), graph.sample_table)
+    relations = [{**r, "edges": int(count)} for r, count in zip(parts.relations, relation_counts, strict=True)]
+    more = {"types": types, "relations": relations, "splits": splits, "partitions_given": parts.partitions_given}
+    # Entry k counts the entities whose degree has k binary digits: 0, 1, 2 to 3, 4 to 7 and so on.
+    more |= {"weighted": parts.weighted, "degrees": np.bincount(np.frexp(degrees)[1]).tolist()}
+    write_data(path, replace(parts, facts=more | parts.facts), degrees)
 
 
-def _fair_sample(graph: NamedGraph) -> np.ndarray:
+def _fair_sample(graph: NamedData, trained: np.ndarray) -> np.ndarray:
     """A small type gets more than its share, so that it can be seen."""
     rng, chosen = np.random.default_rng(0), []
-    trained = np.flatnonzero(graph.degrees)
     for type_ in range(len(graph.type_names)):
         members = trained[graph.types_of(trained) == type_]
         share = max(len(members) / max(1, len(trained)), 0.2 / len(graph.type_names))

@@ -2,9 +2,9 @@
 
 import re
 
+from workbench.data.worker.tables.dialect import is_number
+from workbench.data.worker.tables.table import Row, Table
 from workbench.errors import InputError, suggest
-from workbench.worker.tables.dialect import is_number
-from workbench.worker.tables.table import Row, Table
 
 ROLES = ("head", "relation", "tail", "weight")
 WORDS = {

@@ -9,16 +9,19 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from workbench.data import calls
+from workbench.data.calls import DeepGnnOptions, Files
+from workbench.data.layout import DEFAULT_TYPE
+from workbench.data.worker.graphs.edges import Edges
+from workbench.data.worker.graphs.features import row_blocks
+from workbench.data.worker.graphs.numbered import NumberedGraph
+from workbench.data.worker.graphs.spill import Spill
+from workbench.data.worker.tables.keyed import file_account
+from workbench.data.worker.tables.streams import TextStream
 from workbench.errors import InputError
 from workbench.files import Json
-from workbench.graphs.layout import DEFAULT_TYPE
-from workbench.jobs.context import Context
-from workbench.worker.graphs.edges import Edges
-from workbench.worker.graphs.features import row_blocks
-from workbench.worker.graphs.numbered import NumberedGraph
-from workbench.worker.graphs.spill import Spill
-from workbench.worker.tables.keyed import file_account
-from workbench.worker.tables.streams import TextStream
+from workbench.jobs.calls import Output
+from workbench.jobs.context import this_job
 
 DTYPES = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)?|double|binary")
 
@@ -132,18 +135,17 @@ class FeatureSpill:
             yield block
 
 
-def work(context: Context) -> Json:
-    options, scratch = context.params["options"], context.folder.inputs
-    scratch.mkdir(exist_ok=True)
+@calls.import_deepgnn.implementation
+def import_deepgnn(files: Files, options: DeepGnnOptions, output: Output) -> None:
+    context, scratch = this_job(), this_job().folder.inputs
     numbers: dict[int, int] = {}  # of each id, in order of first mention
     declared: dict[int, int] = {}  # the type of each node that has a line, by its number
     relations: dict[int, int] = {}
-    labels, edges, files, is_weighted = [], Spill(scratch / "train"), [], False
-    features, edge_features = (
-        FeatureSpill(scratch / name, options[name], name) for name in ("features", "edge_features")
-    )
+    labels, edges, accounts, is_weighted = [], Spill(scratch / "train"), [], False
+    features = FeatureSpill(scratch / "features", options["features"], "features")
+    edge_features = FeatureSpill(scratch / "edge_features", options["edge_features"], "edge_features")
     context.phase("reading")
-    for source in context.params["files"]:
+    for source in files["files"]:
         stream, before, parse = (
             TextStream(Path(source["path"]), source["label"], None, may_be_json=True),
             edges.size,
@@ -170,7 +172,7 @@ def work(context: Context) -> Json:
                         else:
                             declared[head] = item.type
                             features.add(item.features)
-                            labels.append(item.features.get(options["label"]))
+                            labels.append(None if options["label"] is None else item.features.get(options["label"]))
                 except (ValueError, KeyError, IndexError, TypeError) as error:
                     raise InputError(
                         f"{source['label']}, line {place:,} is not a DeepGNN node or edge ({error}): {line[:80]!r}. "
@@ -179,9 +181,9 @@ def work(context: Context) -> Json:
             edges.add(Edges(*np.array(rows).reshape(-1, 4).T))
             context.advance(stream.position, source["size"], "bytes")
         form = f"DeepGNN's {'JSON' if parse is parse_json else 'EdgeList'}"
-        files.append(file_account("train", source["label"], edges.size - before, form, []))
+        accounts.append(file_account("train", source["label"], edges.size - before, form, []))
 
-    graph, nodes = NumberedGraph(context.params, scratch, {DEFAULT_TYPE: len(numbers)}), np.array(list(declared), int)
+    graph, nodes = NumberedGraph(options["name"], output, {DEFAULT_TYPE: len(numbers)}), np.array(list(declared), int)
     graph.spills["train"] = edges
     for type_ in relations:
         graph.relation(str(type_), DEFAULT_TYPE, DEFAULT_TYPE)
@@ -198,8 +200,7 @@ def work(context: Context) -> Json:
         graph.set_features(features.blocks(), nodes, f"Feature {features.number}")
     if edge_features.number is not None:
         graph.set_edge_features(edge_features.blocks(), 1, f"Edge feature {edge_features.number}")
-    graph.publish(files, pa.array(map(str, numbers), pa.string()), is_weighted)
-    return {}
+    graph.publish(accounts, pa.array(map(str, numbers), pa.string()), is_weighted)
 
 
 def _set_labels(graph: NumberedGraph, nodes: np.ndarray, labels: list, number: int) -> None:

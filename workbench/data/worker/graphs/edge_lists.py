@@ -8,23 +8,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from workbench.data.calls import EdgeOptions
+from workbench.data.layout import DEFAULT_RELATION, DEFAULT_TYPE
+from workbench.data.worker.graphs import columns
+from workbench.data.worker.graphs.edges import Edges
+from workbench.data.worker.graphs.spill import Spill, Vocabulary
+from workbench.data.worker.read_ahead import read_ahead
+from workbench.data.worker.tables.numbers import as_numbers
+from workbench.data.worker.tables.opening import open_table
+from workbench.data.worker.tables.table import Block, Table
+from workbench.data.worker.tables.text import TextOptions
 from workbench.errors import InputError, suggest
 from workbench.files import Json
-from workbench.graphs.layout import DEFAULT_RELATION, DEFAULT_TYPE
-from workbench.worker.ahead import read_ahead
-from workbench.worker.graphs import columns
-from workbench.worker.graphs.edges import Edges
-from workbench.worker.graphs.spill import Spill, Vocabulary
-from workbench.worker.tables.numbers import as_numbers
-from workbench.worker.tables.opening import open_table
-from workbench.worker.tables.table import Block, Table
-from workbench.worker.tables.text import TextOptions
 
 TYPE_DIGITS = 4  # in a graph with several types, the vocabulary holds each name behind its type's number
 
 
 class EdgeListReader:
-    def __init__(self, options: Json, scratch: Path) -> None:
+    def __init__(self, options: EdgeOptions, scratch: Path) -> None:
         self.text_options = TextOptions(**options["text"])
         self._columns, self._scratch = options["columns"], scratch
         self._declared: dict[str, list[str]] | None = options["types"]
@@ -34,7 +35,7 @@ class EdgeListReader:
         self.relations: dict[str, Json] = {}
         self.weighted = False
         self.files: list[Json] = []
-        self.doubts: list[str] = []
+        self.warnings: list[str] = []
         self.unsure_first_rows: list[tuple[str, list[str]]] = []  # of files in which no header was recognised
         self._has_relations: tuple[bool, str] | None = None
 
@@ -125,7 +126,7 @@ class EdgeListReader:
                 "notes": notes,
             }
         )
-        self.doubts += table.doubts()
+        self.warnings += table.warnings()
         if roles and not table.header and self.text_options.header is None and split == "train":
             self.unsure_first_rows.append((table.label, [first["head"], first.get("relation", ""), first["tail"]]))
 

@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from workbench.damage import damaged
-from workbench.graphs.layout import FORMAT, Partitioning
+from workbench.data.layout import FORMAT, Partitioning
 
 BLOCK_EDGES = 1_000_000
 STRIPES = 256

@@ -9,16 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from workbench.data.worker.graphs.features import row_blocks
+from workbench.data.worker.tables.dialect import is_number
+from workbench.data.worker.tables.keyed import NAME_TITLES
+from workbench.data.worker.tables.matrices import read_matrix_market
+from workbench.data.worker.tables.numbers import as_numbers
+from workbench.data.worker.tables.opening import open_table
+from workbench.data.worker.tables.table import Row, Table
+from workbench.data.worker.tables.text import TextOptions
 from workbench.errors import InputError
 from workbench.files import Json
-from workbench.worker.graphs.features import row_blocks
-from workbench.worker.tables.dialect import is_number
-from workbench.worker.tables.keyed import NAME_TITLES
-from workbench.worker.tables.matrices import read_matrix_market
-from workbench.worker.tables.numbers import as_numbers
-from workbench.worker.tables.opening import open_table
-from workbench.worker.tables.table import Row, Table
-from workbench.worker.tables.text import TextOptions
 
 
 def read_features(

@@ -9,24 +9,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench.checksums import publish_once
+from workbench.data import calls
+from workbench.data.calls import EdgeOptions, Files
+from workbench.data.layout import SPLITS, GraphFolder, Partitioning
+from workbench.data.worker.graphs.builder import Bags, GraphParts, write_graph
+from workbench.data.worker.graphs.edge_lists import EdgeListReader
+from workbench.data.worker.graphs.edges import Edges, EdgeSource, count_uses
+from workbench.data.worker.graphs.nodes import read_nodes
+from workbench.data.worker.graphs.splitting import split_by_shares
+from workbench.data.worker.read_ahead import read_ahead
 from workbench.errors import InputError
 from workbench.files import Json
-from workbench.graphs.layout import GraphFolder, Partitioning
-from workbench.jobs.context import Context
-from workbench.worker.ahead import read_ahead
-from workbench.worker.graphs.builder import Bags, GraphParts, write_graph
-from workbench.worker.graphs.edge_lists import EdgeListReader
-from workbench.worker.graphs.edges import Edges, EdgeSource, count_uses
-from workbench.worker.graphs.nodes import read_nodes
-from workbench.worker.graphs.splitting import split_by_shares
+from workbench.jobs.calls import Output
+from workbench.jobs.context import this_job
 
 
-def work(context: Context) -> Json:
-    params = context.params
-    options, scratch = params["options"], context.folder.inputs
-    scratch.mkdir(exist_ok=True)
+@calls.import_edges.implementation
+def import_edges(files: Files, options: EdgeOptions, output: Output) -> None:
+    context, scratch = this_job(), this_job().folder.inputs
+    given = {split: files[split] for split in SPLITS if split in files}
     reader = EdgeListReader(options, scratch)
-    sources = [source for split in params["splits"].values() for source in split]
+    sources = [source for split in given.values() for source in split]
     shares_read = dict.fromkeys((source["path"] for source in sources), 0.0)
 
     def advance(source: Json, share: float) -> None:
@@ -35,11 +38,11 @@ def work(context: Context) -> Json:
         context.advance(done, sum(other["size"] for other in sources), "bytes")
 
     context.phase("reading")
-    spills = {split: reader.read(split, split_sources, advance) for split, split_sources in params["splits"].items()}
+    spills = {split: reader.read(split, split_sources, advance) for split, split_sources in given.items()}
     _question_first_rows(reader, spills["train"].blocks)
     labels, listed = {}, None
-    if params["nodes"]:
-        nodes, rows = read_nodes(params["nodes"], reader, scratch)
+    if files["nodes"]:
+        nodes, rows = read_nodes(files["nodes"][0], reader, scratch)
         labels, listed = nodes.labels(rows), np.full(len(nodes.listed), -1)
         listed[rows.drop_null().to_numpy()] = np.flatnonzero(rows.is_valid())
     context.phase("sorting into buckets")
@@ -47,25 +50,23 @@ def work(context: Context) -> Json:
     notes: list[str] = []
     if options["shares"]:
         sizes = len(reader.entities.names), len(reader.relations)
-        held, notes, doubts = split_by_shares(splits["train"], spills["train"].size, options["shares"], *sizes)
+        held, notes, warnings = split_by_shares(splits["train"], spills["train"].size, options["shares"], *sizes)
         splits.update(held)
-        reader.doubts += doubts
-    report = {"files": reader.files, "notes": notes, "doubts": reader.doubts}
-    staged = Path(params["staged"])
-    staged.mkdir()
+        reader.warnings += warnings
+    report = {"files": reader.files, "notes": notes, "warnings": reader.warnings}
+    (staged := output.staged).mkdir()
     parts = _number_entities(reader, options, splits, labels, report)
-    if params["features"]:
+    if files["features"]:
         context.phase("reading features")
-        _add_features(parts, params["features"], listed, staged, scratch)
+        _add_features(parts, files["features"][0], listed, staged, scratch)
     write_graph(staged, parts)
-    publish_once(staged, Path(params["target"]))
-    return {}
+    publish_once(staged, output.target)
 
 
 def _add_features(parts: GraphParts, source: Json, listed: np.ndarray | None, staged: Path, scratch: Path) -> None:
     """`listed` gives each row of the node table its entity, in order of appearance."""
-    from workbench.worker.graphs.feature_files import read_features
-    from workbench.worker.graphs.features import write_features
+    from workbench.data.worker.graphs.feature_files import read_features
+    from workbench.data.worker.graphs.features import write_features
 
     rows, entities = read_features(source, parts.names, scratch)
     if entities is None:
@@ -81,7 +82,7 @@ def _add_features(parts: GraphParts, source: Json, listed: np.ndarray | None, st
 
 
 def _number_entities(
-    reader: EdgeListReader, options: Json, splits: dict[str, EdgeSource], labels: dict[str, pa.Array], report: Json
+    reader: EdgeListReader, options: EdgeOptions, splits: dict[str, EdgeSource], labels: Json, report: Json
 ) -> GraphParts:
     """Put entities in their stored order: by type, and shuffled so that any range is a fair partition."""
     names, types = reader.names_and_types()
@@ -154,7 +155,7 @@ def _question_first_rows(reader: EdgeListReader, train: EdgeSource) -> None:
     for label, (head, relation, tail) in reader.unsure_first_rows:
         if (head, tail) in lonely:
             row = [cell for cell in (head, relation, tail) if cell]
-            doubt = f"{label} starts with {row!r}, which shares no name with any other row, so it may be a header."
+            problem = f"{label} starts with {row!r}, which shares no name with any other row, so it may be a header."
             if len(uses) > 1:
-                raise InputError(f"{doubt} Pass header=True if it is, or header=False if it is an edge.")
-            reader.doubts.append(f"{doubt} It was read as an edge: pass header=True if it is not one.")
+                raise InputError(f"{problem} Pass header=True if it is, or header=False if it is an edge.")
+            reader.warnings.append(f"{problem} It was read as an edge: pass header=True if it is not one.")

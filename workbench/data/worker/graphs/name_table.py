@@ -7,7 +7,7 @@ import numba
 import numpy as np
 import pyarrow as pa
 
-from workbench.worker.prefetching import prefetch
+from workbench.data.worker.prefetching import prefetch
 
 AHEAD = 16  # names between each stage of prefetching and the next
 U = np.uint64

@@ -1,7 +1,9 @@
-"""Find an imported graph's entities by name, and describe them."""
+"""Find the entities of imported data by name, and describe them."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -9,17 +11,16 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from workbench.checksums import checked
+from workbench.data.calls import PlainName
+from workbench.data.layout import DataFolder
+from workbench.data.worker.graphs.store import StoredData, StoredGraph
 from workbench.errors import InputError, suggest
-from workbench.worker.graphs.store import StoredGraph
 
 LABEL_PREFIX = "label:"
 MOST_COMPARED = 60_000  # names that a misspelt one is compared with
 
-# A bare name, or [type, name].
-Name = str | list[str]
 
-
-class NamedGraph(StoredGraph):
+class NamedData(StoredData):
     def column(self, name: str) -> pa.ChunkedArray:
         with pq.ParquetFile(checked(self.entities_file)) as file:
             return file.read([name], use_threads=False)[name]
@@ -32,6 +33,9 @@ class NamedGraph(StoredGraph):
     def degrees(self) -> np.ndarray:
         """How many training edges each entity has."""
         return self.column("degree").to_numpy()
+
+    def type_column(self, entities: np.ndarray) -> pa.Array:
+        return pa.array(self.type_names).take(self.types_of(entities))
 
     def in_own_order(self, span: range) -> np.ndarray:
         """These entities, in the order in which the user's data had them."""
@@ -53,19 +57,6 @@ class NamedGraph(StoredGraph):
             raise InputError(f"There is no entity type {name!r}. {suggest(name, self.type_names)}")
         return self.type_names.index(name)
 
-    def relation_number(self, name: str | None) -> int:
-        if name is None and len(self.relation_names) == 1:
-            return 0
-        if name is None:
-            raise InputError(f"Name the relation: this graph has several. {suggest('', self.relation_names)}")
-        if name not in self._relation_numbers:
-            raise InputError(f"There is no relation {name!r}. {suggest(name, self.relation_names)}")
-        return self._relation_numbers[name]
-
-    @cached_property
-    def _relation_numbers(self) -> dict[str, int]:
-        return {name: number for number, name in enumerate(self.relation_names)}
-
     def look_up(self, names: pa.Array, type_: int) -> np.ndarray:
         """The number of each name within one type, or -1."""
         span = self.span(type_)
@@ -80,7 +71,7 @@ class NamedGraph(StoredGraph):
         found[matches[matches >= 0]] = span.start + np.flatnonzero(matches >= 0)
         return found[wanted.indices.to_numpy()]
 
-    def find(self, names: Sequence[Name], types: np.ndarray | int = -1) -> np.ndarray:
+    def find(self, names: Sequence[PlainName], types: np.ndarray | int = -1) -> np.ndarray:
         """The entity of each name, or an InputError. `types` is what context demands of each; -1 is any."""
         bare = pa.array([name if isinstance(name, str) else name[1] for name in names], pa.large_string())
         said = np.array([-1 if isinstance(name, str) else self.type_number(name[0]) for name in names], int)
@@ -129,5 +120,34 @@ class NamedGraph(StoredGraph):
                 is_taken = label in ("name", "degree", "partition", "x", "y") or (label == "type" and self.is_typed)
                 columns[f"{label} (label)" if is_taken else label] = table[name]
         if self.is_typed:
-            columns["type"] = pa.array(self.type_names).take(self.types_of(entities))
-        return pa.table({**columns, "degree": table["degree"]})
+            columns["type"] = self.type_column(entities)
+        return pa.table(columns | ({"degree": table["degree"]} if "degree" in table.column_names else {}))
+
+
+class NamedGraph(NamedData, StoredGraph):
+    def relation_number(self, name: str | None) -> int:
+        if name is None and len(self.relation_names) == 1:
+            return 0
+        if name is None:
+            raise InputError(f"Name the relation: this graph has several. {suggest('', self.relation_names)}")
+        if name not in self._relation_numbers:
+            raise InputError(f"There is no relation {name!r}. {suggest(name, self.relation_names)}")
+        return self._relation_numbers[name]
+
+    @cached_property
+    def _relation_numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.relation_names)}
+
+
+def open_data(path: Path) -> NamedData:
+    """A NamedGraph if it has edges. The time of writing is part of the key, since an export may be written again."""
+    return _open(path, checked(DataFolder(path).manifest_file).stat().st_mtime_ns)
+
+
+def open_graph(path: Path) -> NamedGraph:
+    return cast(NamedGraph, open_data(path))
+
+
+@lru_cache(2)
+def _open(path: Path, _written: int) -> NamedData:
+    return NamedGraph(path) if DataFolder(path).manifest["splits"] else NamedData(path)

@@ -6,10 +6,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from workbench.data.worker.graphs.edge_lists import TYPE_DIGITS, EdgeListReader
+from workbench.data.worker.tables.keyed import Keyed, read_keyed
 from workbench.files import Json
 from workbench.units import counted
-from workbench.worker.graphs.edge_lists import TYPE_DIGITS, EdgeListReader
-from workbench.worker.tables.keyed import Keyed, read_keyed
 
 
 def read_nodes(source: Json, reader: EdgeListReader, scratch: Path) -> tuple[Keyed, pa.Array]:
@@ -25,7 +25,7 @@ def read_nodes(source: Json, reader: EdgeListReader, scratch: Path) -> tuple[Key
     if (unplaced := len(pc.unique(nodes.listed)) - len(pc.unique(rows.drop_null()))) > 0:
         notes.append(f"left out {counted(unplaced, 'node')} with no edges, whose type is unknown")
     reader.files.append(nodes.account("nodes", notes))
-    reader.doubts += nodes.table.doubts()
+    reader.warnings += nodes.table.warnings()
     return nodes, rows
 
 

@@ -3,29 +3,30 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import accumulate
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
 from workbench.checksums import publish_once
+from workbench.data.layout import GraphFolder, Partitioning
+from workbench.data.worker.graphs.builder import GraphParts, write_graph
+from workbench.data.worker.graphs.edges import Edges
+from workbench.data.worker.graphs.features import row_blocks, write_features
+from workbench.data.worker.graphs.spill import Spill
+from workbench.data.worker.rows import RowFile
 from workbench.errors import InputError
 from workbench.files import Json
-from workbench.graphs.layout import GraphFolder, Partitioning
-from workbench.worker.graphs.builder import GraphParts, write_graph
-from workbench.worker.graphs.edges import Edges
-from workbench.worker.graphs.features import row_blocks, write_features
-from workbench.worker.graphs.spill import Spill
-from workbench.worker.rows import RowFile
+from workbench.jobs.calls import Output
+from workbench.jobs.context import this_job
 
 
 class NumberedGraph:
     """Callers number nodes type by type, in the source's order. `number` is where each is stored."""
 
-    def __init__(self, params: Json, scratch: Path, counts: dict[str, int]) -> None:
-        self._params, self._scratch, self.counts = params, scratch, counts
-        self.folder = GraphFolder(Path(params["staged"]))
+    def __init__(self, name: str, output: Output, counts: dict[str, int]) -> None:
+        self._name, self._output, self.counts = name, output, counts
+        self.folder = GraphFolder(output.staged)
         self.folder.path.mkdir()
         self.starts = dict(zip(counts, accumulate(counts.values(), initial=0), strict=False))
         self.size, rng = sum(counts.values()), np.random.default_rng(0)
@@ -53,7 +54,7 @@ class NumberedGraph:
 
     def add(self, split: str, edges: Edges) -> None:
         if split not in self.spills:
-            self.spills[split] = Spill(self._scratch / split)
+            self.spills[split] = Spill(this_job().folder.inputs / split)
         self.spills[split].add(edges)
 
     def set_features(self, rows: Iterable[np.ndarray] | sparse.sparray, nodes: np.ndarray, label: str) -> None:
@@ -111,18 +112,17 @@ class NumberedGraph:
         for title, column in self.labels.items():
             self.labels[title] = column.take(self._order)
         parts = GraphParts(
-            name=self._params["options"]["name"],
+            name=self._name,
             names=names.cast(pa.large_string()).take(self._order),
             positions=self._order,
             type_names=list(self.counts),
             partitioning=Partitioning([[count] for count in self.counts.values()]),
-            partitions_given=False,
             relations=self.relations,
             splits={split: partial(renumbered, spill) for split, spill in self.spills.items()},
             weighted=weighted,
-            report={"files": files, "notes": self.notes, "doubts": []},
+            report={"files": files, "notes": self.notes, "warnings": []},
             labels=self.labels,
             facts=self.facts,
         )
         write_graph(self.folder.path, parts)
-        publish_once(self.folder.path, Path(self._params["target"]))
+        publish_once(self.folder.path, self._output.target)

@@ -10,14 +10,16 @@ import h5py
 import numpy as np
 import pyarrow as pa
 
+from workbench.data import calls
+from workbench.data.calls import Files, OgbOptions
+from workbench.data.layout import DEFAULT_RELATION, DEFAULT_TYPE, SPLITS
+from workbench.data.worker.graphs.edges import Edges
+from workbench.data.worker.graphs.numbered import NumberedGraph
+from workbench.data.worker.graphs.ogb_files import Array, Place, keys_of, load_split, text_rows
+from workbench.data.worker.tables.keyed import file_account
 from workbench.errors import InputError
-from workbench.files import Json
-from workbench.graphs.layout import DEFAULT_RELATION, DEFAULT_TYPE, SPLITS
-from workbench.jobs.context import Context
-from workbench.worker.graphs.edges import Edges
-from workbench.worker.graphs.numbered import NumberedGraph
-from workbench.worker.graphs.ogb_files import Array, Place, keys_of, load_split, text_rows
-from workbench.worker.tables.keyed import file_account
+from workbench.jobs.calls import Output
+from workbench.jobs.context import this_job
 
 # Whether OGB adds reverse edges, and its metric. Its folders record neither.
 KNOWN = {
@@ -37,10 +39,9 @@ KNOWN = {
 Triplet = tuple[str, str, str]
 
 
-def work(context: Context) -> Json:
-    context.folder.inputs.mkdir(exist_ok=True)
-    OgbReader(context).read()
-    return {}
+@calls.import_ogb.implementation
+def import_ogb(path: Path, files: Files, options: OgbOptions, output: Output) -> None:
+    OgbReader(_root(path), options, output).read()
 
 
 def _root(path: Path) -> Place:
@@ -57,9 +58,8 @@ def _root(path: Path) -> Place:
 
 
 class OgbReader:
-    def __init__(self, context: Context) -> None:
-        self._context, options = context, context.params["options"]
-        root = _root(Path(context.params["path"]))
+    def __init__(self, root: Place, options: OgbOptions, output: Output) -> None:
+        self._context = this_job()
         self._raw, self._name = root / "raw", options["name"]
         schemes: list[Place] = (
             [p for p in (root / "split").iterdir() if p.is_dir()] if (root / "split").exists() else []
@@ -72,7 +72,7 @@ class OgbReader:
         known = next((KNOWN[word] for word in re.split(r"[\W_]", self._name.lower()) if word in KNOWN), None)
         self._reverse = options["reverse"] if options["reverse"] is not None else bool(known and known[0])
         self._metric = options["metric"] or (known and known[1])
-        self._graph = NumberedGraph(context.params, context.folder.inputs, self._count_nodes())
+        self._graph = NumberedGraph(self._name, output, self._count_nodes())
         self._by_reltype: dict[int, int] = {}  # from OGB's relation numbers to ours
         if self._reverse:
             self._graph.notes.append("Each edge is followed by its reverse.")

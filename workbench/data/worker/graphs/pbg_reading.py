@@ -11,14 +11,26 @@ import h5py
 import numpy as np
 import pyarrow as pa
 
+from workbench.checksums import publish_once
+from workbench.data import calls
+from workbench.data.calls import Files, PbgOptions
+from workbench.data.layout import DEFAULT_RELATION, Partitioning
+from workbench.data.worker.graphs.builder import Bags, GraphParts, write_graph
+from workbench.data.worker.graphs.edges import BLOCK_EDGES, Edges
 from workbench.errors import InputError
 from workbench.files import Json
-from workbench.graphs.layout import DEFAULT_RELATION, Partitioning
-from workbench.worker.graphs.builder import Bags, GraphParts
-from workbench.worker.graphs.edges import BLOCK_EDGES, Edges
+from workbench.jobs.calls import Output
+from workbench.jobs.context import this_job
 
 COLUMNS = ("lhs", "rel", "rhs")
 SIDES = {"head": "lhs", "tail": "rhs"}
+
+
+@calls.import_pbg.implementation
+def import_pbg(folders: dict[str, list[Path]], files: Files, options: PbgOptions, output: Output) -> None:
+    this_job().phase("reading buckets")
+    write_graph(output.staged, PbgReader(folders, options).parts())
+    publish_once(output.staged, output.target)
 
 
 @contextmanager
@@ -43,9 +55,9 @@ def dataset(file: h5py.File, name: str, kinds: str = "iuf") -> h5py.Dataset:
 
 
 class PbgReader:
-    def __init__(self, params: Json) -> None:
-        self._params, self._folder = params, Path(params["entities"])
-        self._schema = params["options"]["schema"]
+    def __init__(self, folders: dict[str, list[Path]], options: PbgOptions) -> None:
+        self._splits, self._name, self._schema = dict(folders), options["name"], options["schema"]
+        self._folder = self._splits.pop("entities")[0]
         self.stored_sizes = self._read_counts()  # for a featurized type, these count features
         self.type_names = list(self.stored_sizes)
         self.relations = self._read_relations()
@@ -58,7 +70,7 @@ class PbgReader:
         self.notes: list[str] = []
 
     def parts(self) -> GraphParts:
-        folders = {"train": [], **self._params["splits"]}
+        folders = {"train": [], **self._splits}
         counts = {split: sum(edges.size for edges in self._local_edges(paths)) for split, paths in folders.items()}
         sizes = [[len(self._bags[t])] if t in self._bags else s for t, s in enumerate(self.stored_sizes.values())]
         self._partitioning, names, bags = Partitioning(sizes), [], {}
@@ -81,7 +93,7 @@ class PbgReader:
             if paths
         ]
         return GraphParts(
-            name=self._params["options"]["name"],
+            name=self._name,
             names=pa.concat_arrays(names),
             positions=np.arange(sum(map(len, names))),
             type_names=self.type_names,
@@ -94,7 +106,7 @@ class PbgReader:
                 if counts[split] or split == "train"
             },
             weighted=self._weighted,
-            report={"files": files, "notes": list(dict.fromkeys(self.notes)), "doubts": []},
+            report={"files": files, "notes": list(dict.fromkeys(self.notes)), "warnings": []},
             bags=bags,
         )
 
@@ -171,14 +183,14 @@ class PbgReader:
             for name, r in by_name.items()
         ]
 
-    def _edges(self, folders: list[str]) -> Iterator[Edges]:
+    def _edges(self, folders: list[Path]) -> Iterator[Edges]:
         starts = np.array([self._partitioning.span(type_, 0).start for type_ in range(len(self.type_names))])
         for edges in self._local_edges(folders):
             yield edges._replace(
                 **{end: getattr(edges, end) + starts[self._types[end][edges.relation]] for end in SIDES}
             )
 
-    def _local_edges(self, folders: list[str]) -> Iterator[Edges]:
+    def _local_edges(self, folders: list[Path]) -> Iterator[Edges]:
         """Entities are numbered within their type. A missing bucket is an empty one."""
         partitions = max(map(len, self.stored_sizes.values()))
         for path in (path for folder in folders for path in sorted(Path(folder).glob("edges_*_*.h5"))):

@@ -6,10 +6,21 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from workbench.data import calls
+from workbench.data.worker.graphs.edges import Edges
+from workbench.data.worker.graphs.named import NamedGraph
 from workbench.errors import InputError
 from workbench.files import Json
-from workbench.worker.graphs.edges import Edges
-from workbench.worker.graphs.named import NamedGraph
+from workbench.jobs.calls import Output
+from workbench.jobs.context import this_job
+
+
+@calls.export_graph.implementation
+def export_graph(graph: Path, output: Output) -> None:
+    this_job().phase("writing")
+    config = write_graph(named := NamedGraph(graph), output.staged, dynamic=can_be_dynamic(named))
+    (output.staged / "config.json").write_text(json.dumps(config, indent=2))
+    output.publish()
 
 
 def pbg_parts(graph: NamedGraph) -> list[tuple[str, int, range]]:

@@ -9,8 +9,8 @@ from functools import partial
 
 import numpy as np
 
+from workbench.data.worker.graphs.edges import Edges, EdgeSource
 from workbench.errors import InputError
-from workbench.worker.graphs.edges import Edges, EdgeSource
 
 LOT_BITS = 22
 
@@ -50,9 +50,9 @@ def hold_out(source: EdgeSource, counts: dict[str, int], entities: int, relation
 def split_by_shares(
     source: EdgeSource, size: int, shares: dict[str, float], entities: int, relations: int
 ) -> tuple[dict[str, EdgeSource], list[str], list[str]]:
-    """The splits, a note on what each got, and doubts where that is clearly less than was asked for."""
+    """The splits, a note on what each got, and warnings where that is clearly less than was asked for."""
     counts = {split: max(1, round(share * size)) for split, share in shares.items()}
-    splits, notes, doubts = hold_out(source, counts, entities, relations), [], []
+    splits, notes, warnings = hold_out(source, counts, entities, relations), [], []
     for split, count in counts.items():
         got = sum(edges.size for edges in splits[split]())
         if not got:
@@ -62,7 +62,7 @@ def split_by_shares(
             )
         note = f"Held out {got:,} of the {count:,} edges asked for as {split}"
         if got < 0.98 * count:
-            doubts.append(f"{note}. The others are needed to keep every entity and relation in training.")
+            warnings.append(f"{note}. The others are needed to keep every entity and relation in training.")
         else:
             notes.append(f"Held out {got:,} edges as {split}, keeping every entity and relation in training.")
-    return splits, notes, doubts
+    return splits, notes, warnings

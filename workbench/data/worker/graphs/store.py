@@ -1,4 +1,4 @@
-"""Read an imported graph's edges. Names are in `named`, which training does without."""
+"""Read imported data, and a graph's edges. Names are in `named`, which training does without."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -7,12 +7,22 @@ import h5py
 import numpy as np
 
 from workbench.checksums import checked
+from workbench.data.layout import DataFolder, GraphFolder
+from workbench.data.worker.graphs.edges import EdgeFile, Edges
 from workbench.errors import InputError
-from workbench.graphs.layout import GraphFolder
-from workbench.worker.graphs.edges import EdgeFile, Edges
 
 
-class StoredGraph(GraphFolder):
+class StoredData(DataFolder):
+    def types_of(self, entities: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.starts, entities, side="right") - 1
+
+    @cached_property
+    def sample(self) -> np.ndarray:
+        """The entities on live maps."""
+        return np.load(checked(self.sample_file))
+
+
+class StoredGraph(StoredData, GraphFolder):
     def edge_file(self, split: str) -> EdgeFile:
         if split not in self.num_edges:
             raise InputError(
@@ -20,11 +30,6 @@ class StoredGraph(GraphFolder):
                 "pass a file or a share to wb.read_edges, as in test=0.05."
             )
         return EdgeFile(checked(self.edges_file(split)))
-
-    @cached_property
-    def sample(self) -> np.ndarray:
-        """The entities on live maps."""
-        return np.load(checked(self.sample_file))
 
     def all_edges(self) -> Iterator[Edges]:
         for split in self.num_edges:
@@ -34,12 +39,6 @@ class StoredGraph(GraphFolder):
     def relation_types(self) -> dict[str, np.ndarray]:
         """For "head" and "tail", that end's type in each relation."""
         return {end: np.array([r[end] for r in self.manifest["relations"]], np.int32) for end in ("head", "tail")}
-
-    def span(self, type_: int) -> range:
-        return range(self.starts[type_], self.starts[type_ + 1])
-
-    def types_of(self, entities: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self.starts, entities, side="right") - 1
 
     def feature_span(self, type_: int) -> range:
         """A model's rows for the features of a featurized type. They follow those of all entities."""

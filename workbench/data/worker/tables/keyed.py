@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from workbench.data.worker.tables.dialect import is_number
+from workbench.data.worker.tables.opening import open_table
+from workbench.data.worker.tables.table import Row, Table
+from workbench.data.worker.tables.text import TextOptions
 from workbench.errors import InputError
 from workbench.files import Json
-from workbench.worker.tables.dialect import is_number
-from workbench.worker.tables.opening import open_table
-from workbench.worker.tables.table import Row, Table
-from workbench.worker.tables.text import TextOptions
 
 NAME_TITLES = {"", "id", "name", "node", "entity", "key", "node_id", "nodeid", "barcode", "cell"}
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench.worker.tables.table import Table
+from workbench.data.worker.tables.table import Table
 
 
 def as_numbers(

@@ -3,11 +3,11 @@
 import zipfile
 from pathlib import Path
 
+from workbench.data.worker.tables.streams import TextStream, check_expansion
+from workbench.data.worker.tables.table import HeaderTest, ParquetTable, Table
+from workbench.data.worker.tables.text import TextOptions, TextTable
 from workbench.errors import InputError
 from workbench.files import Json
-from workbench.worker.tables.streams import TextStream, check_expansion
-from workbench.worker.tables.table import HeaderTest, ParquetTable, Table
-from workbench.worker.tables.text import TextOptions, TextTable
 
 
 def open_table(source: Json, options: TextOptions, is_header: HeaderTest, scratch: Path) -> Table:

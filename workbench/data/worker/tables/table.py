@@ -43,7 +43,7 @@ class Table(ABC):
         """What was passed over or assumed while reading."""
         return []
 
-    def doubts(self) -> list[str]:
+    def warnings(self) -> list[str]:
         """Assumptions that the user should hear of even without looking."""
         return []
 

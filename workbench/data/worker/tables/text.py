@@ -14,10 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from workbench.data.worker.tables.dialect import DELIMITERS, PADDING, SPACES, Dialect, detect, is_number
+from workbench.data.worker.tables.streams import TextStream
+from workbench.data.worker.tables.table import SAMPLE_ROWS, Block, HeaderTest, Row, Table
 from workbench.units import counted
-from workbench.worker.tables.dialect import DELIMITERS, PADDING, SPACES, Dialect, detect, is_number
-from workbench.worker.tables.streams import TextStream
-from workbench.worker.tables.table import SAMPLE_ROWS, Block, HeaderTest, Row, Table
 
 MARKERS = ("#", "%")
 MOST_TITLE_LINES = 10
@@ -241,22 +241,22 @@ class TextTable(Table):
         plurals = {"repeat of the header": "repeats of the header"}
         return notes + [f"passed over {counted(n, what, plurals.get(what))}" for what, n in self._passed.items()]
 
-    def doubts(self) -> list[str]:
-        doubts = []
+    def warnings(self) -> list[str]:
+        warnings = []
         if self._stream.guessed_western:
-            doubts.append(
+            warnings.append(
                 f"{self.label} is not UTF-8, and was read as Western European text (cp1252). "
                 "If names look wrong, pass encoding=."
             )
         if self._marked_name:
             place, name = self._marked_name
-            doubts.append(
+            warnings.append(
                 f"{self.label}, line {place:,} reads as a row, so {name[:40]!r} was taken as a name. "
                 f'Pass comment="{name[0]}" if such lines are comments, or comment="" to say that none are.'
             )
         if self._titles and not self.header and not self._numbered:
-            doubts.append(f"{self.label} starts with {self._titles[0][:80]!r}, which was passed over as a title.")
-        return doubts
+            warnings.append(f"{self.label} starts with {self._titles[0][:80]!r}, which was passed over as a title.")
+        return warnings
 
 
 def _unquoted(column: pa.Array) -> pa.Array | None:

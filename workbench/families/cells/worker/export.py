@@ -8,14 +8,15 @@ import pandas as pd
 from scipy import sparse
 
 from workbench.checksums import checked
-from workbench.worker.cells.scores import StoredCells
-from workbench.worker.graphs.named import NamedGraph
+from workbench.families.cells.calls import EXPRESSION
+from workbench.models.calls import ModelFiles
+from workbench.models.worker.queries import open_vectors
 
 
-def write_anndata(graph: NamedGraph, folder: Path, path: Path) -> None:
-    model = StoredCells(graph, folder)
+def write_anndata(files: ModelFiles, path: Path) -> None:
+    graph, model = open_vectors(files)
     cells, genes = graph.in_own_order(model.cells), graph.in_own_order(model.genes)
-    with h5py.File(checked(graph.expression_file), "r", locking=False) as file:
+    with h5py.File(checked(graph.path / EXPRESSION), "r", locking=False) as file:
         values = sparse.csr_matrix(
             tuple(file[name][:] for name in ("data", "indices", "indptr")), (len(cells), len(genes))
         )

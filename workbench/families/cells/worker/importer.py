@@ -8,33 +8,35 @@ import numpy as np
 import pyarrow as pa
 
 from workbench.checksums import publish_once
+from workbench.data.calls import Files
+from workbench.data.layout import LIVE_POINTS, Partitioning
+from workbench.data.worker.graphs.builder import GraphParts, write_graph
+from workbench.data.worker.graphs.edges import BLOCK_EDGES, Edges
+from workbench.data.worker.tables.keyed import file_account, read_keyed
+from workbench.families.cells import calls
+from workbench.families.cells.worker.matrices import Counts, read_counts
+from workbench.families.cells.worker.preparing import Preparation, variability
 from workbench.files import Json
-from workbench.graphs.layout import GraphFolder, Partitioning
-from workbench.jobs.context import Context
-from workbench.maps.folder import LIVE_POINTS
+from workbench.jobs.calls import Output
+from workbench.jobs.context import this_job
 from workbench.units import counted
-from workbench.worker.cells.matrices import Counts, read_counts
-from workbench.worker.cells.preparing import Preparation, variability
-from workbench.worker.graphs.builder import GraphParts, write_graph
-from workbench.worker.graphs.edges import BLOCK_EDGES, Edges
-from workbench.worker.tables.keyed import file_account, read_keyed
 
 HEAVIEST = 5
 
 
-def work(context: Context) -> Json:
-    files, options, scratch = context.params["files"], context.params["options"], context.folder.inputs
-    scratch.mkdir(exist_ok=True)
+@calls.import_cells.implementation
+def import_cells(files: Files, options: Json, output: Output) -> None:
+    context, scratch, given = this_job(), this_job().folder.inputs, {role: group[0] for role, group in files.items()}
     context.phase("reading")
-    counts, label = read_counts(files, options, scratch), files["matrix"]["label"]
+    counts, label = read_counts(given, options, scratch), given["matrix"]["label"]
     first = {"cell": counts.cells[0], "gene": counts.genes[0]} if all(counts.matrix.shape) else {}
     report: Json = {
         "files": [file_account("cells", label, len(counts.cells), counts.form, counts.notes, first)],
-        "doubts": [],
+        "warnings": [],
     }
     context.phase("filtering and binning")
     prepared = Preparation(counts, options, label)
-    labels = _labels(counts, files.get("metadata"), scratch, report)
+    labels = _labels(counts, given.get("metadata"), scratch, report)
 
     context.phase("writing edges")
     rng, (cells, genes) = np.random.default_rng(0), counts.matrix.shape
@@ -57,7 +59,6 @@ def work(context: Context) -> Json:
         positions=order,
         type_names=["cell", "gene"],
         partitioning=Partitioning([[cells], [genes]]),
-        partitions_given=False,
         relations=[{"name": f"level {level + 1}", "head": 0, "tail": 1} for level in range(len(weights))],
         splits={"train": edges},
         weighted=True,
@@ -66,12 +67,10 @@ def work(context: Context) -> Json:
         facts={"cells": {"cuts": prepared.cuts}},
         sample=np.concatenate([np.arange(shown_cells), shown_genes]),
     )
-    (staged := Path(context.params["staged"])).mkdir()
-    write_graph(staged, parts)
-    with h5py.File(GraphFolder(staged).expression_file, "w", locking=False) as file:  # in the user's own order
+    write_graph(output.staged, parts)
+    with h5py.File(output.staged / calls.EXPRESSION, "w", locking=False) as file:
         file["data"], file["indices"], file["indptr"] = matrix.data, matrix.indices, matrix.indptr
-    publish_once(staged, Path(context.params["target"]))
-    return {}
+    publish_once(output.staged, output.target)
 
 
 def _labels(counts: Counts, metadata: Json | None, scratch: Path, report: Json) -> dict[str, pa.Array]:
@@ -84,7 +83,7 @@ def _labels(counts: Counts, metadata: Json | None, scratch: Path, report: Json) 
         report["files"].append(
             table.account("metadata", [f"has no row for {counted(missing, 'cell')}"] * bool(missing))
         )
-        report["doubts"] += table.table.doubts()
+        report["warnings"] += table.table.warnings()
     for title, column in counts.obs.items():
         text = column.astype(object).map(str, na_action="ignore").replace("", None)
         labels.setdefault(str(title), pa.array(text, pa.string(), from_pandas=True))

@@ -12,13 +12,13 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
+from workbench.data.worker.tables.matrices import read_matrix_market, sparse_from_blocks
+from workbench.data.worker.tables.numbers import as_numbers
+from workbench.data.worker.tables.opening import open_table
+from workbench.data.worker.tables.streams import TextStream
+from workbench.data.worker.tables.text import TextOptions
 from workbench.errors import InputError, suggest
 from workbench.files import Json
-from workbench.worker.tables.matrices import read_matrix_market, sparse_from_blocks
-from workbench.worker.tables.numbers import as_numbers
-from workbench.worker.tables.opening import open_table
-from workbench.worker.tables.streams import TextStream
-from workbench.worker.tables.text import TextOptions
 
 BARCODE = re.compile(r"[ACGT]{10,}|^cell[ _.-]?\d", re.IGNORECASE)
 GENE = re.compile(r"^(ENS[A-Z]*G\d{6}|MT-|RP[LS]\d|ACTB$|GAPDH$|gene[ _.-]?\d|chr\w+[:_-]\d)", re.IGNORECASE)

@@ -8,9 +8,9 @@ from anndata.utils import make_index_unique
 from scipy import sparse
 
 from workbench.errors import InputError
+from workbench.families.cells.worker.matrices import Counts
 from workbench.files import Json
 from workbench.units import counted
-from workbench.worker.cells.matrices import Counts
 
 LIBRARY_SIZE = 10_000
 LARGEST_LOGGED = 25  # fractions that never exceed this are logarithms

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.worker.embedding.stored import StoredModel
-from workbench.worker.graphs.store import StoredGraph
+from workbench.data.worker.graphs.store import StoredGraph
+from workbench.families.embedding.worker.stored import StoredModel
 
 SCORES_AT_ONCE = 2_000_000
 PLACING_TEMPERATURE = 0.5
@@ -21,6 +21,8 @@ def softmax(scores: np.ndarray) -> np.ndarray:
 
 
 class StoredCells(StoredModel):
+    local_types = ("cell",)  # a barcode recurs in other samples, on another cell
+
     def __init__(self, graph: StoredGraph, folder: Path) -> None:
         super().__init__(graph, folder)
         self.cells, self.genes = graph.span(0), graph.span(1)

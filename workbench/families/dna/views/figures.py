@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from workbench_widgets.colors import BASES, CATEGORIES
+from workbench.families.dna.views.panel import BASES
+from workbench_widgets.colors import CATEGORIES
 from workbench_widgets.figures import Picture, add_legend
 
 CURVES = {"roc": ("false positive rate", "true positive rate"), "precision": ("recall", "precision")}

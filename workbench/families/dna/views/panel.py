@@ -4,9 +4,9 @@ import math
 
 from workbench.files import Json
 from workbench_widgets import markup
-from workbench_widgets.colors import BASES
 from workbench_widgets.markup import Markup, tag
 
+BASES = {"A": "#009e73", "C": "#0072b2", "G": "#e69f00", "T": "#d55e00"}
 LETTER_WIDTH, LOGO_HEIGHT = 12, 44
 # Outlines in a box of 10 by 10, so that a letter fills its place whatever fonts there are.
 OUTLINES = {

@@ -6,22 +6,27 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from workbench.data.worker.tables.streams import TextStream
 from workbench.errors import InputError
-from workbench.files import Json
-from workbench.worker.room import check_room
-from workbench.worker.sequences.codes import StoredSequences, decode, encode
-from workbench.worker.sequences.fasta import Genome
-from workbench.worker.sequences.network import Network, stored_network
-from workbench.worker.tables.streams import TextStream
+from workbench.families.dna import calls
+from workbench.families.dna.worker.codes import StoredSequences, decode, encode
+from workbench.families.dna.worker.fasta import Genome
+from workbench.families.dna.worker.network import Network, stored_network
+from workbench.jobs.calls import Matrix, Output
+from workbench.jobs.worker.server import check_room
+from workbench.models.calls import ModelFiles
+from workbench.models.worker.devices import choose_device
+from workbench.models.worker.networks.inference import store_outputs
 
 ROWS_AT_ONCE = 1024
 VARIANT_COLUMNS = ("id", "chrom", "position", "ref", "alt", "status")
 
 
-def infer(params: Json, device: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    data, network = StoredSequences(Path(params["graph"])), stored_network(params["model"]).to(device)
-    for start in range(0, data.num_entities, ROWS_AT_ONCE):
-        yield network.outputs(data.codes(np.arange(start, min(start + ROWS_AT_ONCE, data.num_entities))))
+@calls.infer.implementation
+def infer(model: ModelFiles, output: Output) -> None:
+    data, network = StoredSequences(model.data), stored_network(model).to(choose_device("auto"))
+    blocks = np.split(np.arange(data.num_entities), range(ROWS_AT_ONCE, data.num_entities, ROWS_AT_ONCE))
+    store_outputs(model, (network.outputs(data.codes(rows)) for rows in blocks), output)
 
 
 def _checked(network: Network, texts: list[str]) -> np.ndarray:
@@ -33,14 +38,16 @@ def _checked(network: Network, texts: list[str]) -> np.ndarray:
     return encode([text.encode("ascii", "replace") for text in texts], length, [f"{text[:20]}..." for text in texts])
 
 
-def predict_sequences(model: str, texts: list[str]) -> tuple[Json, memoryview]:
+@calls.predict.implementation
+def predict(model: ModelFiles, texts: list[str]) -> Matrix:
     network = stored_network(model)
     predictions = np.ascontiguousarray(network.outputs(_checked(network, texts))[1])
-    return {"index": list(range(len(texts))), "columns": network.settings["targets"]}, predictions.reshape(-1).data
+    return Matrix(predictions, list(range(len(texts))), network.settings["targets"])
 
 
-def mutagenesis(graph: str, model: str, sequence: str, target: str | None) -> pa.Table:
-    network, data = stored_network(model), StoredSequences(Path(graph))
+@calls.mutagenesis.implementation
+def mutagenesis(model: ModelFiles, sequence: str, target: str | None) -> pa.Table:
+    network, data = stored_network(model), StoredSequences(model.data)
     is_text = not sequence.upper().strip("ACGTN") and data.look_up(pa.array([sequence]), 0)[0] < 0
     codes = (
         _checked(network, [sequence])
@@ -73,9 +80,10 @@ def _alleles(vcf: Path) -> Iterator[tuple[str, str, int, str, str]]:
             )
 
 
-def variants(model: str, vcf: str, genome: str) -> pa.Table:
+@calls.variants.implementation
+def variants(model: ModelFiles, vcf: Path, genome: Path) -> pa.Table:
     """Both windows start at the same base, which centres the variant; the right end makes up for an indel."""
-    network, reference, alleles = stored_network(model), Genome(Path(genome)), list(_alleles(Path(vcf)))
+    network, reference, alleles = stored_network(model), Genome(genome), list(_alleles(vcf))
     length, targets, rows = network.settings["length"], network.settings["targets"], []
     if not alleles:
         raise InputError(f"{vcf} lists no variants.")

@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 
 from workbench.errors import InputError
-from workbench.worker.sequences.codes import UNKNOWN
+from workbench.families.dna.worker.codes import UNKNOWN
 
 # Each gives [n, 4, length].
 LAYOUTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {

@@ -8,10 +8,10 @@ import numpy as np
 
 from workbench.checksums import checked
 from workbench.damage import damaged
+from workbench.data.layout import SPLITS
+from workbench.data.worker.graphs.named import NamedData
 from workbench.errors import InputError
 from workbench.files import Json
-from workbench.graphs.layout import SPLITS
-from workbench.worker.graphs.named import NamedGraph
 
 BASES, UNKNOWN, INVALID = "ACGTN", 4, 255
 AMBIGUOUS = "NRYSWKMBDHVX-."
@@ -54,7 +54,7 @@ def pack(codes: np.ndarray) -> np.ndarray:
     return even[:, ::2] | even[:, 1::2] << 4
 
 
-class StoredSequences(NamedGraph):
+class StoredSequences(NamedData):
     """The arrays are mapped, so only the rows that are asked for are read."""
 
     @cached_property

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from workbench import home
+from workbench.data.worker.tables.streams import UNPACKERS, TextStream
 from workbench.errors import InputError
 from workbench.files import replacing, stamp_of
-from workbench.worker.tables.streams import UNPACKERS, TextStream
 
 
 def records(path: Path, label: str) -> Iterator[list[tuple[str, bytes]]]:

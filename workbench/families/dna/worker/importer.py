@@ -9,17 +9,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench.checksums import publish_once
+from workbench.data.calls import Files
+from workbench.data.layout import LIVE_POINTS, SPLITS, Partitioning
+from workbench.data.worker.graphs.builder import DataParts, write_data
+from workbench.data.worker.tables.keyed import file_account
 from workbench.errors import InputError
+from workbench.families.dna import calls
+from workbench.families.dna.worker import basset_files, fasta, peaks
+from workbench.families.dna.worker.codes import UNKNOWN, decode, encode, pack
+from workbench.families.dna.worker.tables import choose_splits, compact, read_activity
 from workbench.files import Json
-from workbench.graphs.layout import SPLITS, Partitioning
-from workbench.jobs.context import Context
-from workbench.maps.folder import LIVE_POINTS
+from workbench.jobs.calls import Output
+from workbench.jobs.context import this_job
 from workbench.units import counted
-from workbench.worker.graphs.builder import GraphParts, write_graph
-from workbench.worker.sequences import basset_files, fasta, peaks
-from workbench.worker.sequences.codes import UNKNOWN, decode, encode, pack
-from workbench.worker.sequences.tables import choose_splits, compact, read_activity
-from workbench.worker.tables.keyed import file_account
 
 PEAK_LENGTH = 600
 MAP_POINTS = LIVE_POINTS // 5  # each frame costs a pass of the network over them
@@ -31,18 +33,18 @@ CHANGES = {
 }
 
 
-def work(context: Context) -> Json:
-    context.folder.inputs.mkdir(exist_ok=True)
-    Importer(context).run()
-    return {}
+@calls.import_sequences.implementation
+def import_sequences(files: Files, options: calls.SequenceOptions, output: Output) -> None:
+    Importer(files, options, output.staged).run()
+    publish_once(output.staged, output.target)
 
 
 class Importer:
-    def __init__(self, context: Context) -> None:
-        self._context, self._files, self._options = context, context.params["files"], context.params["options"]
-        self._source, self._staged = self._files["source"][0], Path(context.params["staged"])
-        self._report: Json = {"files": [], "notes": [], "doubts": []}
-        self._tally, self._length, self._written = Counter[str](), self._options["length"], 0
+    def __init__(self, files: Files, options: calls.SequenceOptions, staged: Path) -> None:
+        self._context, self._files, self._options = this_job(), files, options
+        self._source, self._staged = files["source"][0], staged
+        self._report: Json = {"files": [], "notes": [], "warnings": []}
+        self._tally, self._length, self._written = Counter[str](), options["length"] or 0, 0
         self._names: list[str] = []
         self._target_names: list[str] = []
         self._targets, self._splits = np.zeros((0, 0), np.uint8), np.zeros(0, np.int8)
@@ -65,7 +67,7 @@ class Importer:
         if not self._target_names:
             self._targets, self._splits = np.zeros((len(names), 0), np.uint8), np.full(len(names), 2)
         elif not len(self._splits) or self._options["split"] or "split" in self._files:
-            table = self._files.get("split", [None])[0]
+            table = next(iter(self._files.get("split", [])), None)
             self._splits = choose_splits(
                 names, table, self._options["split"], self._context.folder.inputs, self._report
             )
@@ -74,7 +76,7 @@ class Importer:
             self._report["notes"].append(
                 "There was no validation split, so a tenth of the training sequences became one."
             )
-        self._publish(names)
+        self._write(names)
 
     def _add(self, codes: np.ndarray, total: int) -> None:
         self._codes.write(np.ascontiguousarray(pack(codes)).data)
@@ -113,7 +115,7 @@ class Importer:
                 self._targets, self._splits = np.concatenate(targets), np.concatenate(splits)
                 self._target_names = basset_files.texts(file, "target_labels", self._targets.shape[1], "target ")
                 if "add_labels" in file:
-                    self._report["doubts"].append(f"{label} has extra features (add_labels), which were left out.")
+                    self._report["warnings"].append(f"{label} has extra features (add_labels), which were left out.")
                 return f"Basset's HDF5, {inputs.dtype}, {layout}"
         except OSError as error:
             if error.errno:
@@ -176,13 +178,13 @@ class Importer:
             f"Extended {sum(counts):,} peaks to {length} bases, and merged them into {len(places):,}."
         )
         if strays:
-            self._report["doubts"].append(
+            self._report["warnings"].append(
                 f"Left out {counted(sum(strays.values()), 'peak')} that {genome.label} has no place for, on "
                 f"{list(strays)[:5]}."
             )
         return "a genome's FASTA"
 
-    def _publish(self, names: pa.Array) -> None:
+    def _write(self, names: pa.Array) -> None:
         targets, splits, is_binary = self._targets, self._splits.astype(np.int8), self._targets.dtype == np.uint8
         for title in (title for title, count in Counter(self._target_names).items() if count > 1):
             self._target_names = [f"{t} ({n + 1})" if t == title else t for n, t in enumerate(self._target_names)]
@@ -196,27 +198,16 @@ class Importer:
             )
             labels = {"target": pc.take([*self._target_names, None, "several"], strongest), **labels}
         sizes = {split: count for number, split in enumerate(SPLITS) if (count := int((splits == number).sum()))}
-        parts = GraphParts(
+        facts = {"length": self._length, "targets": self._target_names, "binary": is_binary, "splits": sizes}
+        parts = DataParts(
             name=self._options["name"],
             names=names,
             positions=np.arange(len(names)),
             type_names=["sequence"],
             partitioning=Partitioning([[len(names)]]),
-            partitions_given=False,
-            relations=[],
-            splits={},
-            weighted=False,
             report=self._report,
             labels=labels,
-            facts={
-                "sequences": {
-                    "length": self._length,
-                    "targets": self._target_names,
-                    "binary": is_binary,
-                    "splits": sizes,
-                }
-            },
+            facts={"sequences": facts},
             sample=np.random.default_rng(0).choice(len(names), min(len(names), MAP_POINTS), replace=False),
         )
-        write_graph(self._staged, parts)
-        publish_once(self._staged, Path(self._context.params["target"]))
+        write_data(self._staged, parts, np.zeros(len(names), np.int64))

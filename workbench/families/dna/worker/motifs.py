@@ -9,9 +9,11 @@ import pyarrow as pa
 import torch
 
 from workbench.errors import InputError
+from workbench.families.dna import calls
+from workbench.families.dna.worker.codes import ONE_HOT, UNKNOWN, StoredSequences, decode
+from workbench.families.dna.worker.network import ROWS_AT_ONCE, Network, stored_network
 from workbench.files import Json
-from workbench.worker.sequences.codes import ONE_HOT, UNKNOWN, StoredSequences, decode
-from workbench.worker.sequences.network import ROWS_AT_ONCE, Network, stored_network
+from workbench.models.calls import ModelFiles
 
 MOST_BASES = 1_000_000  # that are scanned for sites
 INFLUENCE_MULTIPLICATIONS = 2e11  # some seconds, which decides how many sequences influence is measured on
@@ -70,8 +72,8 @@ def _influence(network: Network, codes: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(2)
-def _study(graph: str, network: Network) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
-    data = StoredSequences(Path(graph))
+def _study(path: Path, network: Network) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
+    data = StoredSequences(path)
     codes = data.codes(
         np.random.default_rng(0).permutation(data.num_entities)[: max(1, MOST_BASES // data.facts["length"])]
     )
@@ -79,8 +81,13 @@ def _study(graph: str, network: Network) -> tuple[list[np.ndarray], np.ndarray, 
     return list(map(_trimmed, matrices)), sites, _influence(network, codes)
 
 
-def filters(graph: str, model: str) -> tuple[Json, bytes]:
-    matrices, sites, _ = _study(graph, stored_network(model))
+@calls.filters.implementation
+def filters(model: ModelFiles) -> list[list[list[float]]]:
+    return [matrix.tolist() for matrix in _study(model.data, stored_network(model))[0]]
+
+
+def write_meme(model: ModelFiles, path: Path) -> None:
+    matrices, sites, _ = _study(model.data, stored_network(model))
     lines = ["MEME version 4", "", "ALPHABET= ACGT", "", "strands: + -", "", "Background letter frequencies"]
     lines += ["A 0.25 C 0.25 G 0.25 T 0.25", ""]
     for number in np.flatnonzero(sites):
@@ -89,11 +96,12 @@ def filters(graph: str, model: str) -> tuple[Json, bytes]:
             f"letter-probability matrix: alength= 4 w= {len(matrices[number])} nsites= {sites[number]}",
         ]
         lines += [*(" ".join(f"{share:.6f}" for share in row) for row in matrices[number]), ""]
-    return {"matrices": [matrix.tolist() for matrix in matrices], "meme": "\n".join(lines)}, b""
+    path.write_text("\n".join(lines), encoding="utf-8")
 
 
-def motifs(graph: str, model: str, database: str | None) -> pa.Table:
-    matrices, sites, influence = _study(graph, network := stored_network(model))
+@calls.motifs.implementation
+def motifs(model: ModelFiles, database: Path | None) -> pa.Table:
+    matrices, sites, influence = _study(model.data, network := stored_network(model))
     columns = {
         "filter": np.arange(len(sites)),
         "consensus": [decode(np.where(m.max(axis=1) > 0.45, m.argmax(axis=1), UNKNOWN)[None])[0] for m in matrices],
@@ -107,13 +115,13 @@ def motifs(graph: str, model: str, database: str | None) -> pa.Table:
     )
 
 
-def _match(matrices: list[np.ndarray], database: str) -> Json:
+def _match(matrices: list[np.ndarray], database: Path) -> Json:
     from memelite import tomtom
     from memelite.io import read_meme
     from scipy.stats import false_discovery_control
 
     try:
-        known = read_meme(database)
+        known = read_meme(str(database))
     except (ValueError, AttributeError) as error:
         raise InputError(f"{database} is not a motif file in MEME's text format ({error}).") from None
     if not known:

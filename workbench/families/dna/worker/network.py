@@ -13,11 +13,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from workbench.families.dna.worker.codes import COMPLEMENT, ONE_HOT
 from workbench.files import Json, stamp_of
-from workbench.model import MANIFEST, read_model_manifest
-from workbench.worker.networks.dropout import drop_many
-from workbench.worker.networks.training import load_weights, read_arrays
-from workbench.worker.sequences.codes import COMPLEMENT, ONE_HOT
+from workbench.models.calls import ModelFiles
+from workbench.models.model import MANIFEST, read_model_manifest
+from workbench.models.worker.networks.dropout import drop_many
+from workbench.models.worker.networks.training import load_weights, read_arrays
 
 ROWS_AT_ONCE = 128
 
@@ -104,8 +105,8 @@ class Network(nn.Module):
         return hidden, predictions
 
 
-def stored_network(model: str) -> Network:
-    return _load(Path(model), *stamp_of(Path(model) / MANIFEST))
+def stored_network(model: ModelFiles) -> Network:
+    return _load(model.folder, *stamp_of(model.folder / MANIFEST))
 
 
 @lru_cache(2)

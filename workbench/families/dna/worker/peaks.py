@@ -4,10 +4,10 @@ import heapq
 from collections.abc import Iterator
 from pathlib import Path
 
+from workbench.data.worker.tables.streams import TextStream
 from workbench.errors import InputError
+from workbench.families.dna.worker.fasta import Genome
 from workbench.files import Json
-from workbench.worker.sequences.fasta import Genome
-from workbench.worker.tables.streams import TextStream
 
 MOST_OVERLAP = 1 / 3  # of the length: 200 of Basset's 600 bases
 

@@ -6,17 +6,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from workbench.data.layout import SPLITS
+from workbench.data.worker.tables.dialect import is_number
+from workbench.data.worker.tables.keyed import file_account, read_keyed
+from workbench.data.worker.tables.numbers import as_numbers
+from workbench.data.worker.tables.opening import open_table
+from workbench.data.worker.tables.splits import split_numbers
+from workbench.data.worker.tables.table import Row
+from workbench.data.worker.tables.text import TextOptions
 from workbench.errors import InputError
 from workbench.files import Json
-from workbench.graphs.layout import SPLITS
 from workbench.units import counted
-from workbench.worker.tables.dialect import is_number
-from workbench.worker.tables.keyed import file_account, read_keyed
-from workbench.worker.tables.numbers import as_numbers
-from workbench.worker.tables.opening import open_table
-from workbench.worker.tables.splits import split_numbers
-from workbench.worker.tables.table import Row
-from workbench.worker.tables.text import TextOptions
 
 
 def compact(values: np.ndarray, label: str) -> np.ndarray:
@@ -75,7 +75,7 @@ def read_activity(
             "Add the rows, or remove those sequences."
         )
     report["files"].append(file_account("targets", table.label, len(names) + spare, table.reading, table.notes()))
-    report["doubts"] += table.doubts() + [
+    report["warnings"] += table.warnings() + [
         f"Left out {counted(spare, 'row')} of {table.label} with no sequence."
     ] * bool(spare)
     return names, [header[index] or f"target {n}" for n, index in enumerate(used[1:])], compact(values, table.label)
@@ -91,7 +91,7 @@ def choose_splits(names: pa.Array, table: Json | None, rule: Json | None, scratc
             raise InputError(f"{table['label']} has no column that says train, valid or test.")
         report["files"].append(keyed.account("split", []))
         if unplaced := int((splits < 0).sum()):
-            report["doubts"].append(
+            report["warnings"].append(
                 f"{table['label']} gives no split to {counted(unplaced, 'sequence')}, which will not be used."
             )
         return splits.copy()

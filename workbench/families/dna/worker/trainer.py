@@ -9,26 +9,23 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from workbench.families.dna.worker.codes import COMPLEMENT, UNKNOWN, StoredSequences
+from workbench.families.dna.worker.motifs import bits, count_sites
+from workbench.families.dna.worker.network import Network
 from workbench.files import Json
-from workbench.jobs.checkpoints import Checkpoints
-from workbench.jobs.context import Context
-from workbench.worker import metrics
-from workbench.worker.devices import choose_device
-from workbench.worker.maps.live import record_sample
-from workbench.worker.networks.training import Task, load_weights, read_arrays, train, weights_of
-from workbench.worker.sequences.codes import COMPLEMENT, UNKNOWN, StoredSequences
-from workbench.worker.sequences.motifs import bits, count_sites
-from workbench.worker.sequences.network import Network
+from workbench.models.worker import metrics
+from workbench.models.worker.maps.live import record_sample
+from workbench.models.worker.networks.training import Task, load_weights, read_arrays, train_network, weights_of
+from workbench.models.worker.training import Training
 
 MOST_VALIDATED = 20_000
 LIVE_SEQUENCES, LIVE_LOGOS = 500, 12
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
-def work(context: Context) -> Json:
+def train(training: Training) -> None:
     _keep_freed_memory()
-    train(context, SequenceTask(context))
-    return {}
+    train_network(training, SequenceTask(training))
 
 
 def _keep_freed_memory() -> None:
@@ -39,14 +36,13 @@ def _keep_freed_memory() -> None:
 
 
 class SequenceTask(Task):
-    family, unit = "cnn", "sequences"
+    unit = "sequences"
     network: Network
 
-    def __init__(self, context: Context) -> None:
-        context.phase("preparing")
-        self._context, self._data = context, StoredSequences(context.folder.resolve(context.params["graph"]))
-        data, device, init = self._data, choose_device(context.params["device"]), context.params["init"]
-        self.description = settings = {**context.params["settings"], "targets": data.facts["targets"]}
+    def __init__(self, training: Training) -> None:
+        self._context, self._data = training.context, StoredSequences(training.data.path)
+        context, data, device, init = self._context, self._data, training.device, self._context.params["init"]
+        self.description = settings = {**training.settings, "targets": data.facts["targets"]}
         self._rows, valid = (
             data.rows("train"),
             data.rows("valid") if "valid" in data.facts["splits"] else np.zeros(0, int),
@@ -57,8 +53,8 @@ class SequenceTask(Task):
         self.criterion = f"valid_{self._measure}"
         torch.manual_seed(settings["seed"])
         self.network = Network(settings)
-        if init and not Checkpoints(context.folder.checkpoints).pointer():
-            earlier = read_arrays(context.folder.resolve(init["model"]) / "weights.npz")
+        if init and not training.epoch:
+            earlier = read_arrays(training.earlier("model") / "weights.npz")
             kept = {
                 name: array for name, array in earlier.items() if name.startswith(("first", "convolutions", "dense"))
             }

@@ -2,8 +2,11 @@
 
 import ipywidgets as w
 
-from workbench.embedding.model import EmbeddingModel
+from workbench.data.calls import search
+from workbench.data.layout import GraphFolder
 from workbench.errors import InputError
+from workbench.families.embedding.calls import relations_at
+from workbench.families.embedding.model import EmbeddingModel
 from workbench.jobs import queries
 from workbench_widgets import markup
 from workbench_widgets.live import View, row
@@ -56,8 +59,8 @@ class Explorer(View):
             self._is_adjusting = False
 
     def _find(self) -> None:
-        graph = self._model._graph
-        found = queries.ask_table("search", graph=str(graph.path), text=self._search.value, k=MATCHES)
+        graph = GraphFolder(self._model.data.path)
+        found = queries.ask_frame(search(graph.path, self._search.value, MATCHES))
         if found.empty:
             raise InputError(f"No entity has “{self._search.value}” in its name.")
         pairs = zip(found["type"], found["name"], strict=True)
@@ -69,9 +72,7 @@ class Explorer(View):
     def _list_relations(self) -> None:
         if self._is_adjusting or not self._entity.value:
             return
-        found = queries.ask_table(
-            "relations_at", graph=str(self._model._graph.path), name=self._entity.value, side=self._side.value
-        )
+        found = queries.ask_frame(relations_at(self._model.data.path, self._entity.value, self._side.value))
         self._offer(
             self._relation, [(f"{name} ({count:,} known)", name) for name, count in found.itertuples(index=False)]
         )

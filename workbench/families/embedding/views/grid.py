@@ -1,13 +1,13 @@
 """The bucket grid and the partitions' statistics, as HTML. No widgets, so the report can use it."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from workbench.embedding import planning
-from workbench.embedding.training import TrainingRun
+from workbench.data.layout import GraphFolder
 from workbench.files import Json
-from workbench.graphs.layout import GraphFolder
+from workbench.models.run import ModelRun
 from workbench.units import show_bytes
 from workbench_widgets import markup
 from workbench_widgets.colors import CATEGORIES, RAMP, on_ramp
@@ -32,13 +32,13 @@ class Grid:
         return cls(np.array(graph.manifest["splits"]["train"]["buckets"]), graph.partitioning.entities())
 
     @classmethod
-    def of_run(cls, run: TrainingRun) -> "Grid":
-        progress, settings = run._job.progress(), run._job.request()["params"]["settings"]
+    def of_run(cls, run: ModelRun[Any]) -> "Grid":
+        progress, settings = run.progress, run.settings
         if progress.layout:
             counts, entities = np.array(progress.layout["buckets"]), progress.layout["entities"]
         else:
-            entities = planning.partitioning(run._graph, settings["partitions"]).entities()
-            counts = cls.of_graph(run._graph).counts
+            graph = GraphFolder(run.data.path)
+            entities, counts = graph.cut_into(settings["partitions"]).entities(), cls.of_graph(graph).counts
             counts = counts if len(counts) == len(entities) else np.zeros((len(entities),) * 2, int)
         seconds = progress.swap_seconds + progress.train_seconds
         active = progress.active if run.status == "running" else {}

@@ -2,24 +2,28 @@
 
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from keyword import iskeyword
+from typing import cast
 
 import ipywidgets as w
 from IPython import get_ipython
 
-from workbench import datasets, home
-from workbench.embedding import planning
-from workbench.embedding.spec import MAIN_SETTINGS, Embedding
+from workbench import home
+from workbench.data.built_in import wordnet
+from workbench.data.edge_lists import read_edges
+from workbench.data.graph import Graph
 from workbench.errors import InputError, SpecError
-from workbench.graphs.graph import Graph
-from workbench.graphs.readers import read_edges
+from workbench.families.embedding.spec import MAIN_SETTINGS, Embedding
 from workbench.jobs.admission import room_for_a_run
-from workbench.rules import Rule
-from workbench.run import Run
-from workbench.training import train
+from workbench.jobs.run import Run
+from workbench.models.family import family_for
+from workbench.models.plans import check_fits
+from workbench.models.spec import Setting, settings_of
+from workbench.models.training import train
 from workbench.units import counted, show_bytes
 from workbench_widgets import markup
-from workbench_widgets.handles import dashboard_of
+from workbench_widgets.dashboard import dashboard_of
 from workbench_widgets.live import View, button, row, show_if
 from workbench_widgets.markup import Markup
 
@@ -43,8 +47,7 @@ class Launcher(View):
         self._last_start: tuple[str, float] = ("", 0)  # its Python, and when
         self._data = w.Dropdown(options=[*self._graphs, BUILT_IN, FILE], description="data", **_look())
         self._path = w.Text(description="file", placeholder="edges.tsv", continuous_update=False, **_look())
-        rules = Embedding._rules()
-        self._fields = {name: _field(name, rules[name]) for name in MAIN_SETTINGS}
+        self._fields = {name: _field(name, settings_of(Embedding)[name]) for name in MAIN_SETTINGS}
         self._estimate, self._code, self._started = w.HTML(), w.HTML(), w.VBox()
         self._start = button("Start", self.act(self._launch), "primary")
         form = w.VBox([self._data, self._path, *self._fields.values()])
@@ -71,7 +74,7 @@ class Launcher(View):
         if choice in self._graphs:
             return _python_for(choice, self._graphs[choice]), self._graphs[choice]
         if choice == BUILT_IN:
-            return "wb.datasets.wordnet()", datasets.wordnet()
+            return "wb.datasets.wordnet()", wordnet()
         if not path:
             raise InputError("Type the path of an edge list, and press Enter.")
         return f"wb.read_edges({path!r})", read_edges(path)
@@ -80,7 +83,7 @@ class Launcher(View):
         given = {}
         for name, field in self._fields.items():
             if text := (field.value or "").strip():
-                kind = Embedding._rules()[name].kind or str
+                kind = cast(type, str if (own := settings_of(Embedding)[name]).words else own.kind)
                 try:
                     given[name] = kind(text)
                 except ValueError:
@@ -91,14 +94,16 @@ class Launcher(View):
         show_if(self._path, self._data.value == FILE)
         self._estimate.value, self._code.value = "", ""
         (source, graph), room = self._graph(), room_for_a_run(home.locate())
-        settings = planning.plan(spec := self._spec()._suited_to(graph._folder), graph._folder, room)
+        family = family_for(graph, spec := self._spec())
+        check_fits(plan := family.plan(family.defaults(spec, graph, None), graph, room, None), room)
+        spec = replace(spec, model=plan["settings"]["model"])
         for name, field in self._fields.items():
             if isinstance(field, w.Text):
-                field.placeholder = "random" if name == "seed" else str(getattr(settings, name) or "none")
+                field.placeholder = "random" if name == "seed" else str(plan["settings"][name] or "none")
         facts = {
             "data": f"{counted(graph.num_entities, 'entity', 'entities')}, {counted(graph.num_edges['train'], 'edge')}",
-            "memory": f"about {show_bytes(planning.memory_estimate(settings, graph._folder))} of {show_bytes(room)}",
-            "disk": f"about {show_bytes(planning.disk_estimate(settings, graph._folder))}",
+            "memory": f"about {show_bytes(plan['estimate'])} of {show_bytes(room)}",
+            "disk": f"about {show_bytes(plan['disk'])}",
         }
         self._estimate.value = markup.facts(facts)
         reading = "" if source == "graph" else f"graph = {source}\n"
@@ -109,7 +114,7 @@ class Launcher(View):
     def _launch(self) -> None:
         clicked = time.monotonic()
         graph, spec, code = self._preview()
-        python = f"{code} on {graph._folder.path}"
+        python = f"{code} on {graph.path}"
         if python != self._last_start[0] or clicked > self._last_start[1] + DOUBLE_CLICK_SECONDS:
             self.run = train(graph, spec)
             self._started.children = [dashboard_of(self.run)]
@@ -135,15 +140,15 @@ def _python_for(label: str, graph: Graph) -> str:
     variables = shell.user_ns if shell else {label: graph}
     names = (name for name in (label, *variables) if variables.get(name) is graph and isinstance(name, str))
     usable = (name for name in names if name.isidentifier() and not iskeyword(name) and not name.startswith("_"))
-    return next(usable, f"wb.Graph({str(graph._folder.path)!r})")
+    return next(usable, f"wb.Graph({str(graph.path)!r})")
 
 
 def _look() -> dict[str, dict[str, str]]:
     return {"style": {"description_width": "135px"}, "layout": {"width": "330px"}}
 
 
-def _field(name: str, rule: Rule) -> w.Widget:
-    if rule.words:
-        options = [("automatic", ""), *((word, word) for word in rule.words)]
-        return w.Dropdown(options=options, description=name, tooltip=rule.help, **_look())
-    return w.Text(description=name, tooltip=rule.help, continuous_update=False, **_look())
+def _field(name: str, setting: Setting) -> w.Widget:
+    if setting.words:
+        options = [("automatic", ""), *((word, word) for word in setting.words)]
+        return w.Dropdown(options=options, description=name, tooltip=setting.describe(), **_look())
+    return w.Text(description=name, tooltip=setting.describe(), continuous_update=False, **_look())

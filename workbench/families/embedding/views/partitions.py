@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING
 
 import ipywidgets as w
 
-from workbench.embedding.training import TrainingRun
+from workbench.data.graph import Graph
+from workbench.data.layout import GraphFolder
 from workbench.errors import InputError
-from workbench.graphs.graph import Graph
-from workbench.run import Run
-from workbench_widgets import grid
-from workbench_widgets.grid import MEASURES, Grid
+from workbench.families.embedding.views import grid
+from workbench.families.embedding.views.grid import MEASURES, Grid
+from workbench.jobs.run import Run
+from workbench.models.run import ModelRun
 from workbench_widgets.live import View, row, show_if
 from workbench_widgets.markup import Markup
 
@@ -21,7 +22,7 @@ class PartitionGrid(View):
     """Buckets coloured by edges, loss, time or validation MRR, with the active one marked during training."""
 
     def __init__(self, source: Run | Graph) -> None:
-        if not isinstance(source, TrainingRun | Graph):
+        if not (isinstance(source, Graph) or (isinstance(source, ModelRun) and "partitions" in source.settings)):
             raise InputError("PartitionGrid takes a graph, or a run that trains on one.")
         self._source = source
         self._measure = w.Dropdown(options=MEASURES, description="Colour by", layout={"width": "220px"})
@@ -36,7 +37,7 @@ class PartitionGrid(View):
 
     def figure(self) -> "Picture":
         """The grid as a matplotlib figure."""
-        from workbench_widgets.figures import grid_figure
+        from workbench.families.embedding.views.figures import grid_figure
 
         return grid_figure(self._grid(), self._measure.value)
 
@@ -44,10 +45,11 @@ class PartitionGrid(View):
         return self.figure().as_html("The bucket grid")
 
     def _still_state(self) -> tuple[object, bool]:
-        return self._picture.value, isinstance(self._source, Run) and not self._source._job.standing().is_over
+        return self._picture.value, isinstance(self._source, Run) and not self._source.state.is_over
 
     def _grid(self) -> Grid:
-        return Grid.of_graph(self._source._folder) if isinstance(self._source, Graph) else Grid.of_run(self._source)
+        source = self._source
+        return Grid.of_graph(GraphFolder(source.path)) if isinstance(source, Graph) else Grid.of_run(source)
 
     def refresh(self) -> bool:
         source = self._source
@@ -55,4 +57,4 @@ class PartitionGrid(View):
             return False
         shown = self._grid()
         self._picture.value, self._statistics.value = grid.picture(shown, self._measure.value), grid.statistics(shown)
-        return isinstance(source, Run) and not source._job.standing().is_over
+        return isinstance(source, Run) and not source.state.is_over

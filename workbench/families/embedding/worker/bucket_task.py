@@ -17,13 +17,13 @@ def train_buckets(order: Json) -> Json:
     import numpy as np
     from distributed import get_worker
 
-    from workbench.embedding.settings import Settings
+    from workbench.data.worker.graphs.edges import EdgeFile
+    from workbench.data.worker.graphs.store import StoredGraph
+    from workbench.data.worker.rows import write_table
+    from workbench.families.embedding.settings import Settings
+    from workbench.families.embedding.worker.buckets import BucketTrainer
     from workbench.jobs.context import Diverged
-    from workbench.worker.devices import choose_device
-    from workbench.worker.embedding.buckets import BucketTrainer
-    from workbench.worker.graphs.edges import EdgeFile
-    from workbench.worker.graphs.store import StoredGraph
-    from workbench.worker.rows import write_table
+    from workbench.models.worker.devices import choose_device
 
     (folder := Path(order["rounds"]) / secrets.token_hex(8)).mkdir()
     write_json(Path(order["holder"]), {"worker": str(get_worker().name)})
@@ -38,13 +38,13 @@ def train_buckets(order: Json) -> Json:
         graph, settings, EdgeFile(Path(order["edges"])), start, choose_device(order["device"]), order["threads"],
         elsewhere, order["tables"] and Path(order["tables"]),
     )  # fmt: skip
-    trainer.residents.begin_epoch(folder)
+    trainer.cache.begin_epoch(folder)
     try:
         visits = []
         for head, tail in order["buckets"]:
             trainer.hold((head, tail))
             visits.append(trainer.visit((head, tail), order["index"], order["epoch"], rng, lambda _: None).tolist())
-        trainer.residents.flush()
+        trainer.cache.flush()
         for name, table in trainer.small_tables().items():
             write_table(folder, name, table)
     except Diverged as error:

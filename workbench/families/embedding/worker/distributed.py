@@ -13,16 +13,17 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from workbench.data.worker.rows import RowFile, read_table, write_table
 from workbench.errors import WorkbenchError
+from workbench.families.embedding.settings import ROUNDS
+from workbench.families.embedding.worker.bucket_task import train_buckets
+from workbench.families.embedding.worker.partition_cache import TABLES, Part, PartitionCache
+from workbench.families.embedding.worker.schedule import Bucket, rounds_of
+from workbench.families.embedding.worker.starting import starting_tables
+from workbench.families.embedding.worker.trainer import Trainer
 from workbench.files import Json, read_json, remove
 from workbench.jobs.cluster import connect
 from workbench.jobs.context import Diverged
-from workbench.worker.embedding.bucket_task import train_buckets
-from workbench.worker.embedding.residents import TABLES, Part, Residents
-from workbench.worker.embedding.schedule import Bucket, rounds_of
-from workbench.worker.embedding.starting import starting_tables
-from workbench.worker.embedding.trainer import Trainer
-from workbench.worker.rows import RowFile, read_table, write_table
 
 ROWS_AT_ONCE = 20_000
 
@@ -39,15 +40,15 @@ def merge(sums_before: np.ndarray, results: list[tuple[np.ndarray, np.ndarray]])
 
 class Coordinator:
     def __init__(self, trainer: Trainer) -> None:
-        self._trainer, self._context, self._folder = trainer, trainer.context, trainer.folder.rounds
+        self._trainer, self._context, self._folder = trainer, trainer.context, trainer.folder / ROUNDS
         self._client = connect(trainer.context.params["spread"])
-        self._layout = self._residents()  # only asked which partitions a bucket has
+        self._layout = self._partitions()  # only asked which partitions a bucket has
         self._elsewhere: dict[Part, Path] = {}
         self._tables: Path | None = None  # the folder with the newest small tables, if not the last checkpoint
 
-    def _residents(self) -> Residents:
+    def _partitions(self) -> PartitionCache:
         trainer = self._trainer
-        return Residents(trainer.graph, trainer.partitioning, trainer.settings, trainer.start)
+        return PartitionCache(trainer.graph, trainer.partitioning, trainer.settings, trainer.start)
 
     def _is_cut(self, part: Part) -> bool:
         return len(self._trainer.partitioning.sizes[part[0]]) > 1
@@ -55,7 +56,7 @@ class Coordinator:
     def train(self) -> None:
         trainer, settings = self._trainer, self._trainer.settings
         threadpool_limits(1)
-        while not trainer.ledger.is_done:
+        while not trainer.training.is_done:
             trainer.epoch += 1
             self._folder.mkdir(exist_ok=True)
             self._context.phase("training on the cluster")
@@ -66,14 +67,14 @@ class Coordinator:
                 ):
                     self._absorb(tasks, self._run_round(tasks, index, rng))
             self._context.phase("saving and validating")
-            residents, staged = self._residents(), trainer.ledger.checkpoints.stage()
-            residents.elsewhere = self._elsewhere
-            residents.begin_epoch(staged)
-            residents.finish_epoch()
+            cache, staged = self._partitions(), trainer.training.checkpoints.stage()
+            cache.elsewhere = self._elsewhere
+            cache.begin_epoch(staged)
+            cache.finish_epoch()
             for name, table in starting_tables(trainer.graph, settings, self._tables).items():
                 write_table(staged, name, table)
             trainer.conclude(staged, trainer.take_loss(), self._context.threads)
-            trainer.start, self._elsewhere, self._tables = trainer.ledger.checkpoints.path(trainer.epoch), {}, None
+            trainer.start, self._elsewhere, self._tables = trainer.training.checkpoints.path(trainer.epoch), {}, None
             remove(self._folder)
 
     def _run_round(self, tasks: list[list[Bucket]], index: int, rng: np.random.Generator) -> list[Json]:

@@ -1,7 +1,6 @@
 """The evaluation job: filtered ranks of a split, or of another graph's edges, among all entities."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -9,44 +8,36 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from workbench.checksums import checked
+from workbench.data.worker.graphs.edges import EdgeFile, Edges
+from workbench.data.worker.graphs.named import NamedGraph
 from workbench.errors import InputError
-from workbench.files import Json
-from workbench.jobs import limits
-from workbench.jobs.context import Context
-from workbench.worker.embedding.given_negatives import evaluate_given
-from workbench.worker.embedding.ranking import Ranker, metrics
-from workbench.worker.embedding.stored import StoredModel
-from workbench.worker.graphs.edges import EdgeFile, Edges
-from workbench.worker.graphs.named import NamedGraph
+from workbench.families.embedding import calls
+from workbench.families.embedding.settings import HOLDOUT
+from workbench.families.embedding.worker.given_negatives import evaluate_given
+from workbench.families.embedding.worker.ranking import Ranker, metrics
+from workbench.families.embedding.worker.stored import StoredModel
+from workbench.jobs.context import this_job
+from workbench.models.calls import ModelFiles
 
 BYTES_AT_ONCE = 2**27  # for the vectors of the edges being ranked, in their several forms
 
 
-def work(context: Context) -> Json:
+@calls.evaluate.implementation
+def evaluate(model: ModelFiles, split: str, data: Path | None) -> dict[str, float]:
+    context, graph = this_job(), NamedGraph(model.data)
     context.phase("ranking")
-    return _evaluate(context.params, context.threads, partial(context.advance, unit="edges"))
-
-
-def evaluate(**params: object) -> tuple[Json, bytes]:
-    """The same as a query, for an evaluation that is shorter than the start of a job."""
-    return _evaluate(params, limits.cpus(), lambda done, total: None), b""
-
-
-def _evaluate(params: Json, threads: int, report: Callable[[float, float], None]) -> Json:
-    graph = NamedGraph(Path(params["graph"]))
-    model, split, holdout = StoredModel(graph, Path(params["model"])), params["split"], Path(params["holdout"])
-    other = OtherGraph(NamedGraph(Path(params["data"])), graph) if params["data"] else None
-    if not other and (given := evaluate_given(model, split)):
+    stored, other = StoredModel(graph, model.folder), OtherGraph(NamedGraph(data), graph) if data else None
+    if not other and (given := evaluate_given(stored, split)):
         return given
     if other:
         file = other.graph.edge_file("train" if list(other.graph.num_edges) == ["train"] and split == "test" else split)
-    elif model.settings.holdout and split not in graph.num_edges:
+    elif stored.settings.holdout and split not in graph.num_edges:
         if split != "valid":
             raise InputError(
                 f'This graph has no {split!r} edges. evaluate("valid") ranks the edges that training held out. '
                 "For a test set, pass a file or a share to wb.read_edges, as in test=0.05."
             )
-        file = EdgeFile(checked(holdout))
+        file = EdgeFile(checked(model.root / HOLDOUT))
     else:
         file = graph.edge_file(split)
     sums: dict[str, float] = {}
@@ -55,16 +46,16 @@ def _evaluate(params: Json, threads: int, report: Callable[[float, float], None]
     def advance(edges: float) -> None:
         nonlocal done
         done += edges
-        report(done, file.size)
+        context.advance(done, file.size, "edges")
 
-    at_once = max(1000, BYTES_AT_ONCE // (32 * model.settings.dim))
+    at_once = max(1000, BYTES_AT_ONCE // (32 * stored.settings.dim))
     for start in range(0, file.size, at_once):
         edges = file.read(start, min(file.size, start + at_once))
         edges = other.translate(edges) if other else edges
         if edges.size:
             known = chain(graph.all_edges(), other.all_edges() if other else ())
             with threadpool_limits(1):
-                ranks = Ranker(graph, edges, known).ranks(model, threads, advance)
+                ranks = Ranker(graph, edges, known).ranks(stored, context.threads, advance)
             for name, value in metrics(ranks).items():
                 sums[name] = sums.get(name, 0) + value * edges.size
             count += edges.size

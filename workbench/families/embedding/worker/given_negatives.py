@@ -4,13 +4,13 @@ import h5py
 import numpy as np
 
 from workbench.checksums import checked, was_stored
+from workbench.data.worker.graphs.edges import Edges
 from workbench.errors import InputError
+from workbench.families.embedding.worker.ranking import NonFiniteScore
+from workbench.families.embedding.worker.ranking import metrics as rank_metrics
+from workbench.families.embedding.worker.stored import StoredModel
 from workbench.files import Json
-from workbench.worker import metrics
-from workbench.worker.embedding.ranking import NonFiniteScore
-from workbench.worker.embedding.ranking import metrics as rank_metrics
-from workbench.worker.embedding.stored import StoredModel
-from workbench.worker.graphs.edges import Edges
+from workbench.models.worker import metrics
 
 PAIRS_AT_ONCE = 20_000
 

@@ -13,13 +13,13 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.embedding.planning import RESIDENT_PARTITIONS
-from workbench.embedding.settings import Settings
-from workbench.graphs.layout import Partitioning
+from workbench.data.layout import Partitioning
+from workbench.data.worker.graphs.store import StoredGraph
+from workbench.data.worker.rows import RowFile
+from workbench.families.embedding.defaults import RESIDENT_PARTITIONS
+from workbench.families.embedding.settings import Settings
+from workbench.families.embedding.worker.chunks import Pool
 from workbench.jobs.context import Diverged
-from workbench.worker.embedding.chunks import Pool
-from workbench.worker.graphs.store import StoredGraph
-from workbench.worker.rows import RowFile
 
 TABLES = ("vectors", "vector_sums")
 Part = tuple[int, int]  # a type, and one of its partitions
@@ -33,7 +33,7 @@ class Slot:
     ready: Future[None] | None = None
 
 
-class Residents:
+class PartitionCache:
     def __init__(self, graph: StoredGraph, partitioning: Partitioning, settings: Settings, start: Path | None) -> None:
         self._graph, self._partitioning, self._settings = graph, partitioning, settings
         self._slots, rows = [], 0

@@ -9,19 +9,23 @@ import h5py
 import numpy as np
 
 from workbench.checksums import publish_once
-from workbench.embedding import pbg_config, planning
-from workbench.embedding.settings import Settings, for_each, write_settings
-from workbench.embedding.spec import Embedding
+from workbench.data.calls import Files, PbgOptions
+from workbench.data.worker.graphs import builder, pbg_writing
+from workbench.data.worker.graphs.named import NamedGraph
+from workbench.data.worker.graphs.pbg_reading import PbgReader, dataset, pbg_file
+from workbench.data.worker.rows import RowFile, write_table
 from workbench.errors import InputError
+from workbench.families.embedding import calls, defaults, pbg_config
+from workbench.families.embedding.settings import Settings, for_each, write_settings
+from workbench.families.embedding.spec import Embedding
+from workbench.families.embedding.worker.bags import write_bag_vectors
+from workbench.families.embedding.worker.starting import neutral_tables
+from workbench.families.embedding.worker.stored import StoredModel, unit_moduli
 from workbench.files import Json
-from workbench.jobs.context import Context
-from workbench.worker.embedding.bags import write_bag_vectors
-from workbench.worker.embedding.starting import neutral_tables
-from workbench.worker.embedding.stored import StoredModel, unit_moduli
-from workbench.worker.graphs import builder, pbg_writing
-from workbench.worker.graphs.named import NamedGraph
-from workbench.worker.graphs.pbg_reading import PbgReader, dataset, pbg_file
-from workbench.worker.rows import RowFile, write_table
+from workbench.jobs.calls import Output
+from workbench.jobs.context import this_job
+from workbench.models.calls import ModelFiles
+from workbench.models.worker.queries import open_vectors
 
 ROWS_AT_ONCE = 20_000
 PBG_SIDES = ("lhs", "rhs")  # the operator on the left ranks tails
@@ -36,20 +40,14 @@ PARAMETERS = {
 }
 
 
-def work(context: Context) -> Json:
-    """The job that imports a PBG graph and, if a checkpoint is named, its model."""
-    params, staged = context.params, Path(context.params["staged"])
-    folder = staged / "graph" if "checkpoint" in params else staged
-    folder.mkdir(parents=True)
-    context.phase("reading buckets")
-    builder.write_graph(folder, PbgReader(params).parts())
-    if "checkpoint" in params:
-        context.phase("reading the checkpoint")
-        read_checkpoint(
-            NamedGraph(folder), Path(params["checkpoint"]), params["version"], params["options"]["spec"], staged
-        )
-    publish_once(staged, Path(params["target"]))
-    return {}
+@calls.convert.implementation
+def convert(source: Path, folders: dict[str, list[Path]], files: Files, options: PbgOptions, to: Output) -> None:
+    """`source` is the checkpoint's version file."""
+    this_job().phase("reading buckets")
+    builder.write_graph(graph := to.staged / "graph", PbgReader(folders, options).parts())
+    this_job().phase("reading the checkpoint")
+    read_checkpoint(NamedGraph(graph), source.parent, source.read_text().strip(), options["spec"], to.staged)
+    publish_once(to.staged, to.target)
 
 
 def _operator_tables(
@@ -78,7 +76,7 @@ def _read(file: h5py.File, path: str, shape: tuple[int, ...]) -> h5py.Dataset:
 
 
 def read_checkpoint(graph: NamedGraph, checkpoint: Path, version: str, spec: Json, folder: Path) -> None:
-    settings = planning.complete(Embedding(**{**spec, "holdout": 0, "seed": 0}), graph)
+    settings = defaults.complete(Embedding(**{**spec, "holdout": 0, "seed": 0}), graph)
     tables = neutral_tables(graph, settings)
     with pbg_file(checkpoint / f"model.v{version}.h5") as file:
         for path, shape, view in _operator_tables(settings, graph.relation_names, tables["relations"]):
@@ -98,7 +96,8 @@ def read_checkpoint(graph: NamedGraph, checkpoint: Path, version: str, spec: Jso
     write_settings(folder, settings)
 
 
-def write_checkpoint(model: StoredModel, graph: NamedGraph, folder: Path) -> None:
+def write_checkpoint(files: ModelFiles, folder: Path) -> None:
+    graph, model = open_vectors(files)
     settings, relations = _as_pbg_can_hold(model, graph)
     config = _config(settings, graph, pbg_writing.write_graph(graph, folder, dynamic=settings.dynamic))
     (checkpoint := folder / "model").mkdir()

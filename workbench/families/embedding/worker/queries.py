@@ -1,19 +1,22 @@
-"""Answers to queries about links. Each is a table."""
+"""Queries about links."""
 
 from collections.abc import Iterable
-from typing import Any, cast
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from workbench.worker.answers import best, cached_graph, cached_model, finite
-from workbench.worker.embedding.stored import StoredModel
-from workbench.worker.graphs.edges import Edges
-from workbench.worker.graphs.named import Name
+from workbench.data.calls import PlainName
+from workbench.data.worker.graphs.edges import Edges
+from workbench.data.worker.graphs.named import open_graph
+from workbench.families.embedding import calls
+from workbench.models.calls import ModelFiles
+from workbench.models.worker.queries import best, finite, open_vectors
 
 
-def predict(graph: str, model: str, name: Name, relation: str | None, side: str, k: int, known: bool) -> pa.Table:
-    opened, named = cast(StoredModel, cached_model(graph, model)), cached_graph(graph)
+@calls.predict.implementation
+def predict(model: ModelFiles, name: PlainName, relation: str | None, side: str, k: int, known: bool) -> pa.Table:
+    named, opened = open_vectors(model)
     number = named.relation_number(relation)
     given = named.find([name], named.relation_types["head" if side == "tail" else "tail"][number])
     span, query = named.span(named.relation_types[side][number]), opened.as_queries(side, given, np.array([number]))
@@ -26,9 +29,10 @@ def predict(graph: str, model: str, name: Name, relation: str | None, side: str,
     return table.append_column("known", pa.array(np.isin(entities, answers))) if known else table
 
 
-def relations_at(graph: str, name: Name, side: str) -> pa.Table:
+@calls.relations_at.implementation
+def relations_at(graph: Path, name: PlainName, side: str) -> pa.Table:
     """The relations that an entity could be asked about, those in which it has most edges first."""
-    named = cached_graph(graph)
+    named = open_graph(graph)
     entity = named.find([name])
     counts = np.bincount(
         _edges_at(named.all_edges(), side, int(entity[0])).relation, minlength=len(named.relation_names)
@@ -38,13 +42,12 @@ def relations_at(graph: str, name: Name, side: str) -> pa.Table:
     return pa.table({"relation": pa.array(named.relation_names).take(order), "edges": counts[order]})
 
 
-def score(graph: str, model: str, triples: list[list[Any]], side: str) -> pa.Table:
-    opened, named = cast(StoredModel, cached_model(graph, model)), cached_graph(graph)
+@calls.score.implementation
+def score(model: ModelFiles, triples: list[calls.Triple], side: str) -> pa.Table:
+    named, opened = open_vectors(model)
     relations = np.array([named.relation_number(relation) for _, relation, _ in triples], int)
-    heads, tails = (
-        named.find([t[i] for t in triples], named.relation_types[end][relations])
-        for i, end in ((0, "head"), (2, "tail"))
-    )
+    heads = named.find([head for head, _, _ in triples], named.relation_types["head"][relations])
+    tails = named.find([tail for _, _, tail in triples], named.relation_types["tail"][relations])
     found = Edges.unweighted(heads, relations, tails)
     parts = [opened.scores(found.take(slice(start, start + 20_000)), side) for start in range(0, found.size, 20_000)]
     return pa.table({"score": finite(np.concatenate([np.zeros(0), *parts]))})

@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
+from workbench.data.worker.graphs.edges import Edges, groups_of
+from workbench.data.worker.graphs.store import StoredGraph
 from workbench.errors import WorkbenchError
+from workbench.families.embedding.worker.chunks import SIDES
+from workbench.families.embedding.worker.stored import StoredModel
 from workbench.files import Json
-from workbench.worker.embedding.chunks import SIDES
-from workbench.worker.embedding.stored import StoredModel
-from workbench.worker.graphs.edges import Edges, groups_of
-from workbench.worker.graphs.store import StoredGraph
 
 QUERIES_PER_TILE = 256
 CANDIDATES_PER_TILE = 1024  # a tile of scores stays in the processor's cache

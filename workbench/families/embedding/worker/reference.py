@@ -10,9 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from workbench.embedding.settings import Settings, operator_width
-from workbench.embedding.spec import COMPLEX_OPERATORS, OPERATORS
-from workbench.worker.embedding.chunks import SIDES, Chunk, Parameters
+from workbench.families.embedding.settings import COMPLEX_OPERATORS, OPERATORS, Settings, operator_width
+from workbench.families.embedding.worker.chunks import SIDES, Chunk, Parameters
 
 EDGES_PER_UPDATE = {"cpu": 1000, "cuda": 20_000}
 SCORES_PER_UPDATE = {"cpu": 4_000_000, "cuda": 100_000_000}

@@ -1,17 +1,17 @@
 """The values that training starts from: neutral operators and, on a warm start, an earlier model's by name."""
 
+from collections.abc import Container
 from pathlib import Path
 
 import numpy as np
 
-from workbench.embedding.settings import Settings, operator_width
-from workbench.embedding.spec import COMPLEX_OPERATORS
+from workbench.data.worker.graphs.store import StoredGraph
+from workbench.data.worker.rows import RowFile, read_table, write_table
 from workbench.errors import InputError
+from workbench.families.embedding.settings import COMPLEX_OPERATORS, Settings, operator_width
+from workbench.families.embedding.worker.partition_cache import draw_start
+from workbench.families.embedding.worker.stored import StoredModel
 from workbench.files import Json
-from workbench.worker.embedding.residents import draw_start
-from workbench.worker.embedding.stored import StoredModel
-from workbench.worker.graphs.store import StoredGraph
-from workbench.worker.rows import RowFile, read_table, write_table
 
 SMALL_TABLES = ("relations", "relation_sums", "globals", "global_sums")
 FROZEN = 1e36  # an Adagrad sum so large that no update can change a float32
@@ -37,19 +37,19 @@ def starting_tables(graph: StoredGraph, settings: Settings, folder: Path | None)
     return {name: read_table(folder, name) for name in SMALL_TABLES} if folder else neutral_tables(graph, settings)
 
 
-def write_warm_start(folder: Path, graph_path: Path, settings: Settings, init: Json) -> str:
+def write_warm_start(folder: Path, path: Path, settings: Settings, init: Json, local_types: Container[str]) -> str:
     """Write a starting checkpoint in which whatever the earlier model knows by name has its values from there."""
-    from workbench.worker.graphs.named import NamedGraph
+    from workbench.data.worker.graphs.named import NamedGraph
 
-    graph, old_graph = NamedGraph(graph_path), NamedGraph(Path(init["graph"]))
+    graph, old_graph = NamedGraph(path), NamedGraph(Path(init["graph"]))
     old = StoredModel(old_graph, Path(init["model"]))
     # With a sum of zero, Adagrad's first update would move every coordinate by lr and erase what was learnt.
     held = FROZEN if init["freeze"] else 1.0
     tables = neutral_tables(graph, settings)
     origin = np.full(graph.num_entities + graph.num_features, -1)
     for type_, name in enumerate(graph.type_names):
-        if graph.is_cells and name == "cell" and graph.path != old_graph.path:
-            continue  # a barcode recurs in other samples, on another cell
+        if name in local_types and graph.path != old_graph.path:
+            continue
         if name in old_graph.type_names or not (graph.is_typed or old_graph.is_typed):
             old_type = old_graph.type_names.index(name) if old_graph.is_typed else 0
             if features := graph.feature_span(type_):

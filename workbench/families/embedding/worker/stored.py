@@ -4,13 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.embedding.settings import operator_width, read_settings
-from workbench.embedding.spec import COMPLEX_OPERATORS
-from workbench.worker.embedding.chunks import SIDES
-from workbench.worker.graphs.edges import Edges, groups_of
-from workbench.worker.graphs.store import StoredGraph
-from workbench.worker.rows import read_table
-from workbench.worker.vectors import StoredVectors, squares
+from workbench.data.worker.graphs.edges import Edges, groups_of
+from workbench.data.worker.graphs.store import StoredGraph
+from workbench.data.worker.rows import read_table
+from workbench.families.embedding.settings import COMPLEX_OPERATORS, operator_width, read_settings
+from workbench.families.embedding.worker.chunks import SIDES
+from workbench.models.worker.vectors import StoredVectors, squares
 
 TINY = np.float32(1e-12)
 
@@ -37,6 +36,8 @@ def unit_moduli(theta: np.ndarray) -> np.ndarray:
 
 
 class StoredModel(StoredVectors):
+    local_types: tuple[str, ...] = ()  # whose names mean something else in another graph
+
     def __init__(self, graph: StoredGraph, folder: Path) -> None:
         self.settings = read_settings(folder)
         super().__init__(graph, folder)

@@ -7,73 +7,59 @@ checkpoint. So a resumed run does what an undisturbed one would have done, exact
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import cast
 
 import numpy as np
 
 from workbench.checksums import find_damage, seal
-from workbench.embedding import planning
-from workbench.embedding.folder import TrainingFolder
-from workbench.embedding.settings import Settings, write_settings
+from workbench.data.worker.graphs.store import StoredGraph
+from workbench.data.worker.rows import write_table
+from workbench.families.embedding.settings import HOLDOUT, OWN_EDGES, WARM_START, Settings, write_settings
+from workbench.families.embedding.worker.bags import write_bag_vectors
+from workbench.families.embedding.worker.buckets import BucketTrainer
+from workbench.families.embedding.worker.ranking import NonFiniteScore
+from workbench.families.embedding.worker.schedule import Bucket, bucket_order
+from workbench.families.embedding.worker.starting import write_warm_start
+from workbench.families.embedding.worker.stored import StoredModel
+from workbench.families.embedding.worker.validation import QuickValidation, arrange_edges
 from workbench.files import Json, remove, replacing
-from workbench.jobs.context import Context, Diverged
-from workbench.worker.devices import choose_device
-from workbench.worker.embedding.bags import write_bag_vectors
-from workbench.worker.embedding.buckets import BucketTrainer
-from workbench.worker.embedding.ranking import NonFiniteScore
-from workbench.worker.embedding.schedule import Bucket, bucket_order
-from workbench.worker.embedding.starting import write_warm_start
-from workbench.worker.embedding.stored import StoredModel
-from workbench.worker.embedding.validation import QuickValidation, arrange_edges
-from workbench.worker.graphs.store import StoredGraph
-from workbench.worker.ledger import Ledger
-from workbench.worker.maps.live import record_sample
-from workbench.worker.rows import write_table
-from workbench.worker.vectors import open_vectors
-
-
-def work(context: Context) -> Json:
-    if context.params["spread"]:
-        from workbench.worker.embedding.spreading import Coordinator
-
-        Coordinator(Trainer(context)).train()
-    else:
-        Trainer(context).train()
-    return {}
+from workbench.jobs.context import Diverged
+from workbench.models.worker.devices import choose_device
+from workbench.models.worker.maps.live import record_sample
+from workbench.models.worker.training import Training
 
 
 class Trainer:
-    def __init__(self, context: Context) -> None:
-        context.phase("preparing")
-        self.context, self.settings = context, Settings(**context.params["settings"])
-        self.folder = TrainingFolder(context.folder)
-        self.graph = StoredGraph(context.folder.resolve(context.params["graph"]))
-        self.partitioning = planning.partitioning(self.graph, self.settings.partitions)
-        self.ledger = Ledger(context, "valid_mrr")
+    def __init__(self, training: Training) -> None:
+        self.training, self.context, self.settings = training, training.context, Settings(**training.settings)
+        context, self.graph = training.context, StoredGraph(training.data.path)
+        self.folder, self._reader = context.folder.path, cast(type[StoredModel], resolve_name(training.family.reader))
+        self.partitioning = self.graph.cut_into(self.settings.partitions)
+        training.judge_by("valid_mrr")
         self.edges, self.valid = arrange_edges(
-            self.graph, self.settings, self.partitioning, self.folder.own_edges, self.folder.holdout
+            self.graph, self.settings, self.partitioning, self.folder / OWN_EDGES, self.folder / HOLDOUT
         )
         context.emit("layout", layout={"buckets": self.edges.counts.tolist(), "entities": self.partitioning.entities()})
-        self.epoch = self.ledger.epoch  # the one in training
-        self.start = self.ledger.checkpoints.path(self.epoch) if self.epoch else self._warm_start()
+        self.epoch = self.training.epoch  # the one in training
+        self.start = training.last_checkpoint or self._warm_start()
         self.edges_done = self.epoch * self.edges.size
         self.wanted_device = "cpu" if context.params["spec"]["step"] == "fused" else context.params["device"]
         self._validation: QuickValidation | None = None
         self._totals: dict[Bucket, np.ndarray] = {}  # this epoch's loss, edges and seconds
 
     def _warm_start(self) -> Path | None:
-        init = self.context.params["init"]
-        if init and (not self.folder.warm_start.exists() or find_damage(self.folder.warm_start)):
-            remove(self.folder.warm_start)  # it is a copy of what the earlier model has
+        init, folder = self.context.params["init"], self.folder / WARM_START
+        if init and (not folder.exists() or find_damage(folder)):
+            remove(folder)  # it is a copy of what the earlier model has
             self.context.phase("copying the earlier model")
-            with replacing(self.folder.warm_start, durable=True) as staged:
+            with replacing(folder, durable=True) as staged:
                 staged.mkdir()
-                paths = {key: self.context.folder.resolve(init[key]) for key in ("graph", "model")}
-                self.context.emit(
-                    "facts", facts={"init": write_warm_start(staged, self.graph.path, self.settings, {**init, **paths})}
-                )
+                init = init | {part: self.training.earlier(part) for part in ("graph", "model")}
+                done = write_warm_start(staged, self.graph.path, self.settings, init, self._reader.local_types)
+                self.context.emit("facts", facts={"init": done})
                 seal(staged)
-        return self.folder.warm_start if init else None
+        return folder if init else None
 
     def train(self) -> None:
         self.context.phase("loading the training step (the first run on a machine compiles it)")
@@ -82,32 +68,32 @@ class Trainer:
         buckets = BucketTrainer(self.graph, self.settings, self.edges, self.start, device, self.context.threads)
         # With all vectors in memory, an epoch is validated and committed while the next one trains.
         overlaps = self.settings.partitions == 1 and self.context.threads > 1
-        clerk = ThreadPoolExecutor(1)
-        concluding: Future[None] = clerk.submit(lambda: None)
-        while self.epoch < self.settings.epochs and not (concluding.done() and self.ledger.is_done):
+        saver = ThreadPoolExecutor(1)
+        concluding: Future[None] = saver.submit(lambda: None)
+        while self.epoch < self.settings.epochs and not (concluding.done() and self.training.is_done):
             self.epoch += 1
             if not overlaps:
-                buckets.residents.begin_epoch(staged := self.ledger.checkpoints.stage())
+                buckets.cache.begin_epoch(staged := self.training.checkpoints.stage())
             try:
                 self._train_epoch(buckets)
             except Diverged:
                 concluding.result()  # the epoch before is good, and is kept
                 raise
             concluding.result()
-            if self.ledger.is_done:
+            if self.training.is_done:
                 break
             if overlaps:
-                buckets.residents.begin_epoch(staged := self.ledger.checkpoints.stage())
+                buckets.cache.begin_epoch(staged := self.training.checkpoints.stage())
             else:
                 self.context.phase("saving and validating")
-            buckets.residents.finish_epoch()
+            buckets.cache.finish_epoch()
             for name, table in buckets.small_tables().items():
                 write_table(staged, name, table)
             is_beside = overlaps and self.epoch < self.settings.epochs
-            concluding = clerk.submit(self.conclude, staged, self.take_loss(), 1 if is_beside else self.context.threads)
+            concluding = saver.submit(self.conclude, staged, self.take_loss(), 1 if is_beside else self.context.threads)
             if not is_beside:
                 concluding.result()
-            buckets.residents.committed(self.ledger.checkpoints.path(self.epoch))
+            buckets.cache.committed(self.training.checkpoints.path(self.epoch))
         concluding.result()
 
     def _train_epoch(self, buckets: BucketTrainer) -> None:
@@ -118,12 +104,12 @@ class Trainer:
             for index in range(settings.edge_chunks)
             for bucket in bucket_order(settings.bucket_order, self.edges.counts, rng)
         ]
-        started, waited = time.perf_counter(), buckets.residents.seconds_waited
+        started, waited = time.perf_counter(), buckets.cache.seconds_waited
         for position, (bucket, index) in enumerate(visits):
             buckets.hold(bucket, (other for other, _ in visits[position + 1 : position + 4]))
-            self.context.emit("active", held={"{},{}".format(*bucket): ""}, resident=buckets.residents.partitions())
+            self.context.emit("active", held={"{},{}".format(*bucket): ""}, resident=buckets.cache.partitions())
             self.account(bucket, buckets.visit(bucket, index, self.epoch, rng, self.advance))
-        waited = buckets.residents.seconds_waited - waited
+        waited = buckets.cache.seconds_waited - waited
         self.context.emit("time", swap=waited, train=time.perf_counter() - started - waited)
 
     def advance(self, edges: int) -> None:
@@ -146,14 +132,14 @@ class Trainer:
         """Make a checkpoint of an epoch whose tables are written."""
         write_bag_vectors(self.graph, self.settings, staged)
         write_settings(staged, self.settings)
-        model = cast(StoredModel, open_vectors(self.graph, staged))
+        model = self._reader(self.graph, staged)
         measures = self._validate(model, threads)
         vectors = model.for_map(self.graph.sample)
-        record_sample(self.context, self.graph, self.ledger.epoch + 1, vectors, model.metric)
+        record_sample(self.context, self.graph, self.training.epoch + 1, vectors, model.metric)
         model.table.close()
-        self.ledger.record({"loss": loss, **measures})
-        self.ledger.commit(staged)
-        remove(self.folder.warm_start)
+        self.training.record({"loss": loss, **measures})
+        self.training.commit(staged)
+        remove(self.folder / WARM_START)
 
     def _validate(self, model: StoredModel, threads: int) -> Json:
         if not self.valid:
@@ -164,6 +150,6 @@ class Trainer:
         try:
             measures, by_bucket = self._validation.measure(model, threads)
         except NonFiniteScore:
-            raise Diverged(f"some scores became infinite or not a number in epoch {self.ledger.epoch + 1}") from None
+            raise Diverged(f"some scores became infinite or not a number in epoch {self.training.epoch + 1}") from None
         self.context.emit("buckets", buckets=by_bucket)
         return measures

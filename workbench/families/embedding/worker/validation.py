@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from workbench.checksums import find_damage, seal
-from workbench.embedding.settings import Settings
+from workbench.data.layout import Partitioning
+from workbench.data.worker.graphs.edges import EdgeFile, Edges, buckets_of, groups_of, write_edges
+from workbench.data.worker.graphs.splitting import hold_out
+from workbench.data.worker.graphs.store import StoredGraph
+from workbench.families.embedding.settings import Settings
+from workbench.families.embedding.worker.ranking import Ranker, metrics
+from workbench.families.embedding.worker.stored import StoredModel
 from workbench.files import Json, replacing
-from workbench.graphs.layout import Partitioning
-from workbench.worker.embedding.ranking import Ranker, metrics
-from workbench.worker.embedding.stored import StoredModel
-from workbench.worker.graphs.edges import EdgeFile, Edges, buckets_of, groups_of, write_edges
-from workbench.worker.graphs.splitting import hold_out
-from workbench.worker.graphs.store import StoredGraph
 
 MOST_CANDIDATES = 100_000
 SAMPLED_CANDIDATES = 20_000  # where there are more

@@ -8,14 +8,20 @@ import pyarrow as pa
 import torch
 from scipy import sparse
 
+from workbench.data.calls import PlainName
+from workbench.data.worker.graphs.features import open_features
+from workbench.data.worker.graphs.named import NamedGraph
 from workbench.errors import InputError
+from workbench.families.gnn import calls
+from workbench.families.gnn.worker.layers import Inputs, Network, OwnNetwork, as_inputs
+from workbench.families.gnn.worker.sampling import Batch, Loader, adjacency_of, sample
 from workbench.files import Json
-from workbench.model import read_model_manifest
-from workbench.worker.gnn.layers import Inputs, Network, OwnNetwork, as_inputs
-from workbench.worker.gnn.sampling import Batch, Loader, adjacency_of, sample
-from workbench.worker.graphs.features import open_features
-from workbench.worker.graphs.named import Name, NamedGraph
-from workbench.worker.networks.training import load_weights, read_arrays
+from workbench.jobs.calls import Output
+from workbench.models.calls import ModelFiles
+from workbench.models.model import read_model_manifest
+from workbench.models.worker.devices import choose_device
+from workbench.models.worker.networks.inference import store_outputs
+from workbench.models.worker.networks.training import load_weights, read_arrays
 
 SCALING_ROWS = 20_000
 
@@ -47,17 +53,15 @@ class Classifier:
         self._adjacency = adjacency_of(graph, settings["directed"])
         self.loader = Loader(self._adjacency, loaders)
         if settings["model"] == "custom":
-            from workbench.functions import parcels
+            from workbench.jobs import pickling
 
-            built = parcels.unpack_code(inputs)["model"](self.settings["features"], len(settings["classes"]))
+            built = pickling.unpack_code(inputs)["model"](self.settings["features"], len(settings["classes"]))
         self.network = (OwnNetwork(built) if settings["model"] == "custom" else Network(self.settings)).to(device)
 
     @classmethod
-    def stored(cls, graph: str, model: str, beside: str, device: str) -> "Classifier":
-        made = cls(
-            NamedGraph(Path(graph)), read_model_manifest(Path(model))["settings"], Path(beside) / "inputs", device
-        )
-        load_weights(made.network.eval(), read_arrays(Path(model) / "weights.npz"))
+    def stored(cls, model: ModelFiles, device: str) -> "Classifier":
+        made = cls(NamedGraph(model.data), read_model_manifest(model.folder)["settings"], model.root / "inputs", device)
+        load_weights(made.network.eval(), read_arrays(model.folder / "weights.npz"))
         return made
 
     def _scaling(self) -> Json:
@@ -111,13 +115,15 @@ class Classifier:
         return batch.nodes[inputs.hops[-1].edges[0].numpy()], into_node
 
 
-def infer(params: Json, device: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    classifier = Classifier.stored(params["graph"], params["model"], params["beside"], device)
-    return classifier.outputs(classifier.batches(np.arange(classifier.graph.num_entities)))
+@calls.infer.implementation
+def infer(model: ModelFiles, output: Output) -> None:
+    classifier = Classifier.stored(model, choose_device("auto"))
+    store_outputs(model, classifier.outputs(classifier.batches(np.arange(classifier.graph.num_entities))), output)
 
 
-def attention(graph: str, model: str, beside: str, name: Name) -> pa.Table:
-    classifier = Classifier.stored(graph, model, beside, "cpu")
+@calls.attention.implementation
+def attention(model: ModelFiles, name: PlainName) -> pa.Table:
+    classifier = Classifier.stored(model, "cpu")
     neighbors, layers = classifier.attention(classifier.graph.find([name]))
     names = classifier.graph.names.take(neighbors)
     tables = (

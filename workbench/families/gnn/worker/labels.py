@@ -4,12 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from workbench.data.layout import SPLITS
+from workbench.data.worker.graphs.named import NamedGraph
+from workbench.data.worker.tables.splits import split_numbers
 from workbench.errors import InputError
 from workbench.files import Json
-from workbench.graphs.layout import SPLITS
-from workbench.worker import metrics
-from workbench.worker.graphs.named import NamedGraph
-from workbench.worker.tables.splits import split_numbers
+from workbench.models.worker import metrics
 
 TRUTH = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "false": 0, "true": 1}
 MOST_CLASSES = 2000

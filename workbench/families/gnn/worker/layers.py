@@ -13,9 +13,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.nn import GATConv, GCNConv, SAGEConv
 
+from workbench.families.gnn.worker.sampling import Batch
 from workbench.files import Json
-from workbench.worker.gnn.sampling import Batch
-from workbench.worker.networks.dropout import drop
+from workbench.models.worker.networks.dropout import drop
 
 
 class Bags(NamedTuple):

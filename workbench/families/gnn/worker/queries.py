@@ -1,40 +1,42 @@
-"""Answers to queries about a node classifier, from its stored predictions."""
-
-from pathlib import Path
+"""Queries about a node classifier, from its stored predictions."""
 
 import numpy as np
 import pyarrow as pa
 
-from workbench.files import Json
-from workbench.graphs.layout import SPLITS
-from workbench.model import read_model_manifest
-from workbench.worker.answers import cached_graph
-from workbench.worker.gnn.labels import Labels
-from workbench.worker.graphs.named import Name
-from workbench.worker.room import check_room
-from workbench.worker.rows import RowFile
+from workbench.data.calls import PlainName
+from workbench.data.layout import SPLITS
+from workbench.data.worker.graphs.named import open_graph
+from workbench.data.worker.rows import RowFile
+from workbench.families.gnn import calls
+from workbench.families.gnn.worker.labels import Labels
+from workbench.jobs.calls import Matrix
+from workbench.jobs.worker.server import check_room
+from workbench.models.calls import ModelFiles
+from workbench.models.model import read_model_manifest
 
 
-def _open(graph: str, model: str, **changes: object) -> tuple[Labels, RowFile]:
-    settings = {**read_model_manifest(Path(model))["settings"], **changes}
-    return Labels(cached_graph(graph), settings), RowFile(Path(model), "predictions")
+def _open(outputs: ModelFiles, **changes: object) -> tuple[Labels, RowFile]:
+    settings = {**read_model_manifest(outputs.folder)["settings"], **changes}
+    return Labels(open_graph(outputs.data), settings), RowFile(outputs.folder, "predictions")
 
 
-def evaluate_nodes(graph: str, model: str, split: str, is_own: bool) -> tuple[Json, bytes]:
-    column = read_model_manifest(Path(model))["settings"]["split"]
-    has_split = is_own or column in cached_graph(graph).manifest["labels"]
-    labels, predictions = _open(graph, model, split=column if has_split else None)
+@calls.evaluate.implementation
+def evaluate(outputs: ModelFiles, split: str, is_own: bool) -> dict[str, float]:
+    column = read_model_manifest(outputs.folder)["settings"]["split"]
+    has_split = is_own or column in open_graph(outputs.data).manifest["labels"]
+    labels, predictions = _open(outputs, split=column if has_split else None)
     nodes = labels.nodes(split) if has_split else np.flatnonzero(labels.known)
-    return {**labels.measure(nodes, predictions[nodes]), "count": len(nodes)}, b""
+    return {**labels.measure(nodes, predictions[nodes]), "count": len(nodes)}
 
 
-def predict_nodes(graph: str, model: str, names: list[Name] | None) -> pa.Table:
-    named, (labels, predictions) = cached_graph(graph), _open(graph, model)
+@calls.predict.implementation
+def predict(outputs: ModelFiles, names: list[PlainName] | None) -> pa.Table:
+    named, (labels, predictions) = open_graph(outputs.data), _open(outputs)
     nodes = named.in_own_order(range(named.num_entities)) if names is None else named.find(names)
     check_room(len(nodes) * (100 + 4 * len(labels.classes)), "These predictions", "Ask for some by name")
     columns, probabilities = {"name": named.names.take(nodes)}, predictions[nodes]
     if named.is_typed:
-        columns["type"] = pa.array(named.type_names).take(named.types_of(nodes))
+        columns["type"] = named.type_column(nodes)
     if labels.truth.ndim == 1:
         classes = pa.array([*labels.classes, None])
         columns |= {"predicted": classes.take(probabilities.argmax(axis=1)), "confidence": probabilities.max(axis=1)}
@@ -44,17 +46,19 @@ def predict_nodes(graph: str, model: str, names: list[Name] | None) -> pa.Table:
     return pa.table({**columns, "split": pa.array([*SPLITS, None]).take(labels.splits[nodes] % 4)})
 
 
-def predicted_classes(graph: str, model: str) -> pa.Table:
+@calls.predicted_classes.implementation
+def predicted_classes(outputs: ModelFiles) -> pa.Table:
     """A row for each node by its number, and no columns if there are several labels."""
-    labels, predictions = _open(graph, model)
+    labels, predictions = _open(outputs)
     if labels.truth.ndim == 2:
         return pa.table({})
     likeliest = predictions[range(len(labels.truth))].argmax(axis=1)
     return pa.table({"predicted": pa.array(labels.classes).take(likeliest)})
 
 
-def confusion(graph: str, model: str, split: str) -> tuple[Json, memoryview]:
-    labels, predictions = _open(graph, model)
+@calls.confusion.implementation
+def confusion(outputs: ModelFiles, split: str) -> Matrix:
+    labels, predictions = _open(outputs)
     truth, probabilities = labels.truth[nodes := labels.nodes(split)], predictions[nodes]
     if truth.ndim == 1:
         counts, columns = np.zeros((len(labels.classes),) * 2, np.float32), labels.classes
@@ -67,4 +71,4 @@ def confusion(graph: str, model: str, split: str) -> tuple[Json, memoryview]:
             dtype=np.float32,
         )
         columns = list(cases)
-    return {"index": labels.classes, "columns": columns}, counts.reshape(-1).data
+    return Matrix(counts, labels.classes, columns)

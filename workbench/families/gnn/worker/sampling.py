@@ -16,7 +16,7 @@ from workbench.checksums import find_damage, publish_once
 from workbench.files import partial_name, stamp_of
 
 if TYPE_CHECKING:
-    from workbench.worker.graphs.named import NamedGraph
+    from workbench.data.worker.graphs.named import NamedGraph
 
 ENTRIES_AT_ONCE = 16_000_000
 

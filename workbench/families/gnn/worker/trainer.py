@@ -8,36 +8,34 @@ import torch
 from torch.nn import functional
 
 from workbench.checksums import seal
+from workbench.data.worker.graphs.features import write_features
+from workbench.data.worker.graphs.named import NamedGraph
 from workbench.errors import InputError
+from workbench.families.gnn.worker.applying import Classifier
+from workbench.families.gnn.worker.labels import Labels
+from workbench.families.gnn.worker.layers import Inputs
 from workbench.files import Json, replacing
-from workbench.jobs.context import Context
-from workbench.worker.devices import choose_device
-from workbench.worker.gnn.applying import Classifier
-from workbench.worker.gnn.labels import Labels
-from workbench.worker.gnn.layers import Inputs
-from workbench.worker.graphs.features import write_features
-from workbench.worker.graphs.named import NamedGraph
-from workbench.worker.maps.live import record_sample
-from workbench.worker.networks.training import Task, train
-from workbench.worker.vectors import open_vectors
+from workbench.models.model import model_at
+from workbench.models.worker.maps.live import record_sample
+from workbench.models.worker.networks.training import Task, train_network
+from workbench.models.worker.queries import open_vectors
+from workbench.models.worker.training import Training
 
 MOST_VALIDATED = 10_000  # nodes, after each sampled epoch
 
 
-def work(context: Context) -> Json:
-    train(context, task := NodeTask(context))
+def train(training: Training) -> None:
+    train_network(training, task := NodeTask(training))
     task.classifier.loader.close()
-    return {}
 
 
 class NodeTask(Task):
-    family, unit = "gnn", "nodes"
+    unit = "nodes"
 
-    def __init__(self, context: Context) -> None:
-        context.phase("preparing")
-        self._context, settings = context, context.params["settings"]
-        self._graph = graph = NamedGraph(context.folder.resolve(context.params["graph"]))
-        self._labels, self._device = Labels(graph, settings), choose_device(context.params["device"])
+    def __init__(self, training: Training) -> None:
+        context, settings, graph = training.context, training.settings, NamedGraph(training.data.path)
+        self._context, self._graph, self._device = context, graph, training.device
+        self._labels = Labels(graph, settings)
         valid = self._labels.nodes("valid", required=False)
         self._nodes = {
             "train": self._labels.nodes("train"),
@@ -46,7 +44,7 @@ class NodeTask(Task):
         }
         self._kept: dict[str, list[Inputs]] = {}
         if context.params["init"] and not (context.folder.inputs / "features").exists():
-            self._copy_embedding({key: context.folder.resolve(path) for key, path in context.params["init"].items()})
+            self._copy_embedding(training.earlier("graph"), training.earlier("model"))
         torch.manual_seed(settings["seed"])
         described = {**settings, "classes": self._labels.classes}
         self.classifier = Classifier(graph, described, context.folder.inputs, self._device, settings["loaders"])
@@ -66,8 +64,8 @@ class NodeTask(Task):
         )
         context.emit("facts", facts={"device": self._device, "validation": validation})
 
-    def _copy_embedding(self, init: dict[str, Path]) -> None:
-        graph, old = self._graph, NamedGraph(init["graph"])
+    def _copy_embedding(self, data: Path, folder: Path) -> None:
+        graph, (old, stored) = self._graph, open_vectors(model_at(data, folder, folder, "init")._files)
         spans = {old.type_number(name): graph.span(type_) for type_, name in enumerate(graph.type_names)}
         rows = np.concatenate(
             [old.look_up(graph.names[span.start : span.stop], type_) for type_, span in spans.items()]
@@ -77,7 +75,7 @@ class NodeTask(Task):
                 f"The embedding in init= has no vector for {graph.names[node].as_py()!r}. Train it on this graph."
             )
         self._context.folder.inputs.mkdir(exist_ok=True)
-        blocks = (block for _, block in open_vectors(old, init["model"]).blocks(rows))
+        blocks = (block for _, block in stored.blocks(rows))
         with replacing(self._context.folder.inputs / "features", durable=True) as staged:
             write_features(staged, blocks, np.arange(len(rows)), len(rows), "The embedding")
             seal(staged)

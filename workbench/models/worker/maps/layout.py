@@ -5,7 +5,9 @@ import warnings
 
 import numpy as np
 
-from workbench.maps import geometry
+from workbench.jobs.context import this_job
+from workbench.models import calls
+from workbench.models.maps import geometry
 
 NEIGHBORS = 15
 FEWEST_POINTS = NEIGHBORS + 1  # with fewer, a map stays a PCA
@@ -55,3 +57,11 @@ def lay_out(vectors: np.ndarray, start: np.ndarray, *, is_layout: bool) -> np.nd
             **newer,
         ).fit_transform(vectors)
     return geometry.align(np.nan_to_num(layout), start)
+
+
+@calls.compile_umap.implementation
+def compile_umap() -> None:
+    this_job().phase("UMAP, which takes a few minutes, once")
+    for count in (300, 5000):  # it takes another path for few points
+        vectors = np.random.default_rng(0).random((count, 8), np.float32)
+        lay_out(vectors, lay_out(vectors, vectors[:, :2], is_layout=False), is_layout=True)

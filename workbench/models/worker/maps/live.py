@@ -5,16 +5,16 @@ import shutil
 import numpy as np
 
 from workbench.checksums import checked, find_damage
+from workbench.data.layout import DataFolder
 from workbench.files import replacing
-from workbench.graphs.layout import GraphFolder
 from workbench.jobs.context import Context
-from workbench.maps import snapshots
-from workbench.maps.folder import MapFolder
+from workbench.models.maps import snapshots
+from workbench.models.maps.folder import MapFolder
 
 
 def record_sample(
     context: Context,
-    graph: GraphFolder,
+    graph: DataFolder,
     epoch: int,
     vectors: np.ndarray,
     metric: str,

@@ -12,31 +12,27 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock, Timeout
 
-from workbench.files import Json
-from workbench.jobs.context import Context
-from workbench.maps.folder import Frame, MapFolder
-from workbench.worker.maps.layout import can_lay_out, lay_out
+from workbench.jobs.context import this_job
+from workbench.models import calls
+from workbench.models.maps.folder import Frame, MapFolder
+from workbench.models.worker.maps.layout import can_lay_out, lay_out
 
 NICENESS = 11  # beside a run of two threads, about a seventh of one processor
 UNWATCHED_SECONDS = 10
 
 
-def work(context: Context) -> Json:
-    folder = MapFolder(Path(context.params["map"]))
+@calls.project_run.implementation
+def project_run(map_: Path) -> None:
+    folder = MapFolder(map_)
     yield_to_training()
-    try:
-        with FileLock(folder.lock, timeout=0):
-            context.phase("starting UMAP")
-            while _is_watched(folder):
-                if pending := folder.unprojected():
-                    project(folder, pending[-1])
-                else:
-                    time.sleep(0.2)
-    except Timeout:
-        return {"busy": True}  # another kernel's projector has this map
-    except FileNotFoundError:
-        pass  # the run was deleted
-    return {}
+    # It ends quietly if another kernel's projector has this map, or if the run was deleted.
+    with suppress(Timeout, FileNotFoundError), FileLock(folder.lock, timeout=0):
+        this_job().phase("starting UMAP")
+        while _is_watched(folder):
+            if pending := folder.unprojected():
+                project(folder, pending[-1])
+            else:
+                time.sleep(0.2)
 
 
 def yield_to_training() -> None:

@@ -15,11 +15,11 @@ import torch
 
 from workbench.checksums import checked
 from workbench.files import Json
-from workbench.jobs.context import Context, Diverged
-from workbench.model import write_model_manifest
-from workbench.worker.ledger import Ledger
+from workbench.jobs.context import Diverged
+from workbench.models.model import write_model_manifest
+from workbench.models.worker.training import Training
 
-WORK_PER_CHORE = 12
+WORK_PER_PAUSE = 12
 LONGEST_UNSAVED_SECONDS = 3
 
 Arrays = dict[str, np.ndarray]
@@ -28,7 +28,6 @@ Arrays = dict[str, np.ndarray]
 class Task(ABC):
     """A network with its data."""
 
-    family: str
     criterion: str
     unit: str
     size: int  # of an epoch, in those units
@@ -50,7 +49,7 @@ class Task(ABC):
 
 
 class Pace:
-    """A chore, which is due again after many times as long as it took, or after `longest` seconds."""
+    """Work beside training, which is due again after many times as long as it took, or after `longest` seconds."""
 
     def __init__(self, longest: float) -> None:
         self._longest, self._started, self._next = longest, 0.0, 0.0
@@ -63,7 +62,7 @@ class Pace:
         self._started = time.monotonic()
 
     def __exit__(self, *_: object) -> None:
-        self._next = time.monotonic() + min(WORK_PER_CHORE * (time.monotonic() - self._started), self._longest)
+        self._next = time.monotonic() + min(WORK_PER_PAUSE * (time.monotonic() - self._started), self._longest)
 
 
 def weights_of(network: torch.nn.Module) -> Arrays:
@@ -79,38 +78,37 @@ def load_weights(network: torch.nn.Module, weights: Arrays) -> None:
     network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
 
 
-def train(context: Context, task: Task) -> None:
-    settings, ledger, best = context.params["settings"], Ledger(context, task.criterion), {}
-    if ledger.epoch:
-        best = _restore(task, ledger.checkpoints.path(ledger.epoch))
-    done, saving, showing = ledger.epoch * task.size, Pace(LONGEST_UNSAVED_SECONDS), Pace(math.inf)
+def train_network(training: Training, task: Task) -> None:
+    context, settings = training.context, training.settings
+    best = _restore(task, training.last_checkpoint) if training.last_checkpoint else {}
+    done, saving, showing = training.epoch * task.size, Pace(LONGEST_UNSAVED_SECONDS), Pace(math.inf)
 
     def advance(count: int) -> None:
         nonlocal done
         done += count
         context.advance(
-            done, settings["epochs"] * task.size, task.unit, epoch=ledger.epoch + 1, epochs=settings["epochs"]
+            done, settings["epochs"] * task.size, task.unit, epoch=training.epoch + 1, epochs=settings["epochs"]
         )
 
-    context.phase("training")
-    while not ledger.is_done:
-        torch.manual_seed(settings["seed"] * 1_000_003 + ledger.epoch)
+    for epoch in training.epochs(task.criterion):
+        torch.manual_seed(settings["seed"] * 1_000_003 + training.epoch)
         for group in task.optimizer.param_groups:
-            group["lr"] = settings["lr"] * (1 - settings["lr_decay"] * ledger.epoch / settings["epochs"])
+            group["lr"] = settings["lr"] * (1 - settings["lr_decay"] * training.epoch / settings["epochs"])
         task.network.train()
-        if not math.isfinite(loss := task.train_epoch(ledger.epoch + 1, advance)):
-            raise Diverged(f"the loss became {loss} in epoch {ledger.epoch + 1}")
+        if not math.isfinite(loss := task.train_epoch(epoch, advance)):
+            raise Diverged(f"the loss became {loss} in epoch {epoch}")
         task.network.eval()
         with torch.no_grad():
-            if ledger.record({"loss": loss, **task.validate()}):
+            if training.record({"loss": loss, **task.validate()}):
                 best = weights_of(task.network)
-            if ledger.is_done or showing.is_due:
+            if training.is_done or showing.is_due:
                 with showing:
-                    task.show(ledger.epoch)
-        if ledger.is_done or saving.is_due:
+                    task.show(training.epoch)
+        if training.is_done or saving.is_due:
             with saving:
-                _save(task, best, staged := ledger.checkpoints.stage())
-                ledger.commit(staged, holds_best=True)
+                _save(task, best, staged := training.checkpoints.stage())
+                write_model_manifest(staged, training.family._stored_as.model, task.description)
+                training.commit(staged, holds_best=True)
 
 
 def _save(task: Task, best: Arrays, folder: Path) -> None:
@@ -121,7 +119,6 @@ def _save(task: Task, best: Arrays, folder: Path) -> None:
     moments = {f"{number}/{name}": value.cpu().numpy() for number, own in state.items() for name, value in own.items()}
     for name, arrays in (("weights", best), ("latest", latest), ("optimizer", moments)):
         np.savez(folder / name, allow_pickle=False, **arrays)
-    write_model_manifest(folder, task.family, task.description)
 
 
 def _restore(task: Task, folder: Path) -> Arrays:

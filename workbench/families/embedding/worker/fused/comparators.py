@@ -6,8 +6,8 @@ for each row.
 
 import numpy as np
 
-from workbench.embedding.spec import COMPARATORS
-from workbench.worker.embedding.fused.compiling import F, kernel
+from workbench.families.embedding.settings import COMPARATORS
+from workbench.families.embedding.worker.fused.compiling import F, kernel
 
 DOT, COS, L2, SQUARED_L2 = (COMPARATORS.index(name) for name in ("dot", "cos", "l2", "squared_l2"))
 TINY = F(1e-12)

@@ -5,9 +5,9 @@ Edge i's answer is candidate i. Candidate j is one of its negatives if `ids[j]` 
 
 import numpy as np
 
-from workbench.worker.embedding.fused import simd
-from workbench.worker.embedding.fused.compiling import F, kernel
-from workbench.worker.embedding.fused.simd import LANES
+from workbench.families.embedding.worker.fused import simd
+from workbench.families.embedding.worker.fused.compiling import F, kernel
+from workbench.families.embedding.worker.fused.simd import LANES
 
 LOWEST = F(-1e30)
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from workbench.embedding.spec import OPERATORS
-from workbench.worker.embedding.fused.compiling import F, kernel
+from workbench.families.embedding.settings import OPERATORS
+from workbench.families.embedding.worker.fused.compiling import F, kernel
 
 NONE, DIAGONAL, TRANSLATION, COMPLEX, ROTATION = (
     OPERATORS.index(name) for name in ("none", "diagonal", "translation", "complex_diagonal", "rotation")

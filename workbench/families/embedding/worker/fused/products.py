@@ -13,9 +13,9 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from workbench.worker.embedding.fused import tables
-from workbench.worker.embedding.fused.compiling import kernel
-from workbench.worker.embedding.fused.simd import (
+from workbench.families.embedding.worker.fused import tables
+from workbench.families.embedding.worker.fused.compiling import kernel
+from workbench.families.embedding.worker.fused.simd import (
     FAST,
     FLOATS,
     INTS,

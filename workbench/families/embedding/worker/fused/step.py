@@ -6,15 +6,14 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from workbench.embedding.settings import Settings
-from workbench.embedding.spec import COMPARATORS, LOSSES
-from workbench.worker.embedding.chunks import Chunk, Parameters
-from workbench.worker.embedding.fused import comparators, losses, operators, products, tables
-from workbench.worker.embedding.fused.comparators import DOT
-from workbench.worker.embedding.fused.compiling import OPTIONS, F, inlined, sources_digest
-from workbench.worker.embedding.fused.operators import NONE, ROTATION
-from workbench.worker.embedding.fused.simd import LANES
-from workbench.worker.prefetching import prefetch
+from workbench.data.worker.prefetching import prefetch
+from workbench.families.embedding.settings import COMPARATORS, LOSSES, Settings
+from workbench.families.embedding.worker.chunks import Chunk, Parameters
+from workbench.families.embedding.worker.fused import comparators, losses, operators, products, tables
+from workbench.families.embedding.worker.fused.comparators import DOT
+from workbench.families.embedding.worker.fused.compiling import OPTIONS, F, inlined, sources_digest
+from workbench.families.embedding.worker.fused.operators import NONE, ROTATION
+from workbench.families.embedding.worker.fused.simd import LANES
 
 SOFTMAX, LOGISTIC = LOSSES.index("softmax"), LOSSES.index("logistic")
 

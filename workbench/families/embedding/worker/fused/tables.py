@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from workbench.worker.embedding.fused.compiling import F, kernel
-from workbench.worker.prefetching import prefetch
+from workbench.data.worker.prefetching import prefetch
+from workbench.families.embedding.worker.fused.compiling import F, kernel
 
 EPSILON = F(1e-10)
 FLOATS_PER_CACHE_LINE = 16

@@ -1,0 +1,26 @@
+"""What a model family adds to the shared views. Its `views` module may define any of these functions:
+
+model_view(model) -> Widget            what a model displays; by default its map
+data_view(data) -> Widget              what its data displays; by default how that was read
+run_tabs(run) -> dict[str, Widget]     more tabs for the dashboard
+report_section(run) -> Markup          more for the one-page report
+run_inset(run) -> Callable | None      draws on one more of the axes in the run's picture
+"""
+
+from typing import Any
+
+from workbench.data.dataset import Dataset
+from workbench.display import views
+from workbench.errors import WorkbenchError
+from workbench.models.family import family_for
+from workbench.models.sweeps import Sweep
+
+
+def contribution(name: str, subject: object) -> Any:
+    """What that function makes of a run, a model or data. None if there is no such function or family."""
+    try:
+        family = family_for(subject) if isinstance(subject, Dataset) else getattr(subject, "family", None)
+    except WorkbenchError:  # the handle's own text says what is missing
+        return None
+    function = family and family.views and not isinstance(subject, Sweep) and getattr(views(family.views), name, None)
+    return function(subject) if function else None

@@ -1,0 +1,17 @@
+"""The graph that ships with the workbench."""
+
+from pathlib import Path
+
+from workbench.data.edge_lists import read_edges
+from workbench.data.graph import Graph
+
+_WORDNET = Path(__file__).parents[1] / "datasets" / "WordNet-3.0"
+
+
+def wordnet(*, partitions: int | None = None) -> Graph:
+    """50,000 English nouns in nine categories, linked to their ancestors, parts and members.
+
+    From WordNet 3.0, Princeton University (Miller 1995). Its licence is in this package's `WordNet-3.0` folder.
+    """
+    edges, nodes = _WORDNET / "wordnet.tsv.xz", _WORDNET / "nodes.tsv.xz"
+    return read_edges(edges, valid=0.01, test=0.01, nodes=nodes, partitions=partitions)

@@ -1,0 +1,62 @@
+"""What the kernel asks of workers about data. An import's options, in this order, are part of its folder's name."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+
+from workbench.files import Json
+from workbench.jobs.calls import Output
+from workbench.jobs.remote import in_worker
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Files = dict[str, list[Json]]  # by their role, as `sources.describe` gives them
+PlainName = str | list[str]  # a bare name, or [type, name]
+
+
+class EdgeOptions(TypedDict):
+    columns: Any
+    types: Json | None
+    featurized: dict[str, str]
+    partitions: int | None
+    shares: dict[str, float]
+    text: Json
+    name: str
+
+
+class OgbOptions(TypedDict):
+    name: str
+    reverse: bool | None
+    metric: str | None
+
+
+class DeepGnnOptions(TypedDict):
+    features: int | None
+    label: int | None
+    edge_features: int | None
+    name: str
+    split: dict[str, str]
+
+
+class PbgOptions(TypedDict):
+    name: str
+    schema: Json
+    spec: NotRequired[Json]  # of a checkpoint
+
+
+@in_worker("graphs.importer")
+def import_edges(files: Files, options: EdgeOptions, output: Output) -> None: ...
+@in_worker("graphs.ogb")
+def import_ogb(path: Path, files: Files, options: OgbOptions, output: Output) -> None: ...
+@in_worker("graphs.deepgnn")
+def import_deepgnn(files: Files, options: DeepGnnOptions, output: Output) -> None: ...
+@in_worker("graphs.pbg_reading")
+def import_pbg(folders: dict[str, list[Path]], files: Files, options: PbgOptions, output: Output) -> None: ...
+@in_worker("graphs.builder")
+def import_arrays(files: Files, options: dict[str, str], output: Output) -> None: ...
+@in_worker("graphs.pbg_writing")
+def export_graph(graph: Path, output: Output) -> None: ...
+@in_worker("queries")
+def edges(graph: Path, split: str) -> "pa.Table": ...
+@in_worker("queries")
+def search(graph: Path, text: str, k: int) -> "pa.Table": ...

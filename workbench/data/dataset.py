@@ -1,0 +1,98 @@
+"""What a family trains on. A handle holds a path, so it is light and can be sent to a worker."""
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from workbench.checksums import checked, find_damage
+from workbench.data import calls, sources
+from workbench.data.importing import Import
+from workbench.data.layout import STORED_WARNINGS, DataFolder
+from workbench.display import Displayable
+from workbench.errors import InputError, suggest
+from workbench.files import Json, PathLike
+from workbench.jobs.job import Job
+from workbench.jobs.tasks import task
+from workbench.units import counted
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+
+
+class Dataset(Displayable):
+    _area, _key = "datasets", "dataset:Dataset"  # its folder in the home, and its facts' place in the manifest
+
+    def __init_subclass__(cls) -> None:
+        cls._key = vars(cls).get("_key", f"dataset:{cls.__name__}")
+
+    def __init__(self, path: PathLike) -> None:
+        self._folder = DataFolder(Path(path))
+
+    @classmethod
+    def create(cls, name: str, rows: "pd.DataFrame", **arrays: Any) -> Self:
+        from workbench.slicing import as_numpy
+
+        if not hasattr(rows, "columns") or not len(rows) or rows.index.hasnans or not rows.index.map(str).is_unique:
+            raise InputError("rows must be a DataFrame whose index gives each row a name of its own.")
+        for title in (title for title, array in arrays.items() if getattr(array, "shape", ())[:1] != (len(rows),)):
+            raise InputError(f"{title}= must be an array with one row for each of the {len(rows):,} names.")
+        with task("The import") as job:
+            named = rows.set_axis(rows.index.map(str).rename("__name"))
+            files = {"": [sources.gather_one(named, "row names", job.folder.inputs)]}
+            files |= {key: [sources.gather_matrix(as_numpy(a), key, job.folder.inputs)] for key, a in arrays.items()}
+            options = {"name": str(name), "key": cls._key}
+            return cls._imported(job, Import("import_arrays", calls.import_arrays, files, options))
+
+    def array(self, name: str) -> "np.ndarray":
+        import numpy as np
+
+        if name not in (names := self._facts.get("arrays", [])):
+            raise InputError(f"This data has no array {name!r}. {suggest(name, names)}")
+        return np.load(checked(self.path / f"array-{name}.npy"))
+
+    @property
+    def name(self) -> str:
+        """What it is called in messages, and in the names of its runs."""
+        return self._folder.manifest["name"]
+
+    @property
+    def path(self) -> Path:
+        """Its folder, from which its class opens it again."""
+        return self._folder.path
+
+    @property
+    def notes(self) -> list[str]:
+        """What is worth knowing about it before training, in sentences. The reader's warnings come first."""
+        return [*self._folder.manifest["report"][STORED_WARNINGS], *self._folder.manifest["report"]["notes"]]
+
+    def __repr__(self) -> str:
+        read = self._folder.manifest["report"]["files"][:8]
+        files = (f"{file['label']}: {'; '.join([file['form'], *file['notes']])}" for file in read)
+        return "\n  ".join([self._title(), *files, *self.notes])
+
+    def _title(self) -> str:
+        return f"{type(self).__name__} {self.name!r}: {counted(self._folder.num_entities, 'row')}"
+
+    @property
+    def _facts(self) -> Json:
+        return self._folder.manifest.get(self._key, {})
+
+    def _files(self) -> list[str]:
+        """Those that it must have, for where no checksums say so."""
+        return [path.name for path in (self._folder.entities_file, self._folder.sample_file, self._folder.sample_table)]
+
+    def _find_damage(self) -> Path | None:
+        return find_damage(self._folder.manifest_file) or find_damage(self.path, self._files())
+
+    @classmethod
+    def _is_in(cls, path: Path) -> bool:
+        """Whether a folder holds this kind of data."""
+        return bool(cls(path)._facts)
+
+    @classmethod
+    def _imported(cls, job: Job, order: Import[Any]) -> Self:
+        data = cls(order.run(job, cls._area, lambda path: cls(path)._find_damage()))
+        for text in data._folder.manifest["report"][STORED_WARNINGS]:
+            warnings.warn(text, stacklevel=3)
+        return data

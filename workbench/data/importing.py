@@ -1,0 +1,56 @@
+"""What every reader does: have a worker write a folder, or reuse the one made from the same content and options."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from workbench import home
+from workbench.checksums import find_damage, publish_once
+from workbench.data import sources
+from workbench.data.calls import Files
+from workbench.errors import InputError
+from workbench.files import check_disk, partial_name, remove
+from workbench.jobs.calls import Output
+from workbench.jobs.job import Job, Request
+from workbench.jobs.remote import Call
+from workbench.jobs.tasks import finish
+
+# Raise this when a reader would make something else of the same input, so that old imports are not reused.
+READER_VERSION = 1
+
+Options = TypeVar("Options")
+
+
+@dataclass(frozen=True)
+class Import(Generic[Options]):
+    kind: str  # which reader it is, as stored
+    call: Callable[[Files, Options, Output], Call[None]]
+    files: Files
+    options: Options
+    memory: int | None = None
+
+    def run(self, job: Job, area: str, damage_in: Callable[[Path], Path | None]) -> Path:
+        """The folder in this area of the home. The job makes it, or mends it."""
+        content = {role: [(file["label"], file["digest"]) for file in group] for role, group in self.files.items()}
+        identity = json.dumps([READER_VERSION, self.kind, content, self.options])
+        target = home.area(area) / hashlib.sha256(identity.encode()).hexdigest()[:20]
+        if not ((is_new := not target.is_dir()) or damage_in(target) or find_damage(target)):
+            return target
+        files, remedy = list(chain(*self.files.values())), "set WORKBENCH_HOME to a folder on another disk"
+        check_disk(target.parent, sum(file["size"] for file in files), "This import", remedy)
+        # A damaged import, which runs may need, is touched only once its successor is known to be good.
+        output = Output(partial_name(target), target if is_new else partial_name(target))
+        job.folder.inputs.mkdir(exist_ok=True)  # the worker's scratch space
+        call = self.call(self.files, self.options, output)
+        job.start(Request(call, memory=self.memory, scratch=[str(output.staged)]))
+        finish(job, "Nothing was imported, and your files are untouched.", takes_memory=True)
+        for file in filter(sources.has_changed, files):
+            remove(output.target)
+            raise InputError(f"{file['label']} changed while it was being read. Try again once it is complete.")
+        if not is_new:
+            publish_once(output.target, target)
+        return target

@@ -1,0 +1,1 @@
+"""Parse and read data, in workers."""

@@ -1,0 +1,44 @@
+"""What the kernel asks of workers about DNA. `outputs` are those that `infer` has stored."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict
+
+from workbench.data.calls import Files
+from workbench.files import Json
+from workbench.jobs.calls import Matrix, Output
+from workbench.jobs.remote import in_worker
+from workbench.models.calls import ModelFiles
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class SequenceOptions(TypedDict, total=False):
+    length: int | None
+    split: Json | None
+    peaks: list[str]
+    name: str
+
+
+@in_worker("importer")
+def import_sequences(files: Files, options: SequenceOptions, output: Output) -> None: ...
+@in_worker("queries")
+def table(path: Path, split: str) -> "pa.Table": ...
+@in_worker("queries")
+def predictions(outputs: ModelFiles) -> Matrix: ...
+@in_worker("queries")
+def target_metrics(outputs: ModelFiles, split: str) -> "pa.Table": ...
+@in_worker("queries")
+def target_curves(outputs: ModelFiles, split: str) -> "pa.Table": ...
+@in_worker("applying")
+def infer(model: ModelFiles, output: Output) -> None: ...
+@in_worker("applying")
+def predict(model: ModelFiles, texts: list[str]) -> Matrix: ...
+@in_worker("applying")
+def mutagenesis(model: ModelFiles, sequence: str, target: str | None) -> "pa.Table": ...
+@in_worker("applying")
+def variants(model: ModelFiles, vcf: Path, genome: Path) -> "pa.Table": ...
+@in_worker("motifs")
+def filters(model: ModelFiles) -> list[list[list[float]]]: ...
+@in_worker("motifs")
+def motifs(model: ModelFiles, database: Path | None) -> "pa.Table": ...

@@ -1,0 +1,51 @@
+"""What DNA adds to the shared views: see `workbench_widgets.family_views`."""
+
+import ipywidgets as w
+import pandas as pd
+
+from workbench.families.dna.data import Sequences
+from workbench.families.dna.model import SequenceModel
+from workbench.families.dna.views.panel import panel
+from workbench.jobs.run import Run
+from workbench_widgets import markup
+from workbench_widgets.data_view import heading, reading, still
+from workbench_widgets.live import FixedView, View
+from workbench_widgets.markup import Markup, tag
+from workbench_widgets.results import result_view
+from workbench_widgets.table_figures import bars_figure
+
+
+class Motifs(View):
+    def __init__(self, run: Run) -> None:
+        self._run, self._content = run, w.HTML()
+        super().__init__(self._content)
+        self.follow()
+
+    def refresh(self) -> bool:
+        self._content.value = panel(self._run.progress.panel)
+        return False
+
+
+def run_tabs(run: Run) -> dict[str, View]:
+    return {"Motifs": Motifs(run)}
+
+
+def report_section(run: Run) -> Markup | None:
+    return panel(facts) if (facts := run.progress.panel) else None
+
+
+def data_view(data: Sequences) -> View:
+    sizes = {"bases": data.length, "targets": len(data.targets), **data.num_sequences}
+    targets = tag("p", markup.faint("Targets: "), ", ".join(data.targets)) if data.targets else ""
+    content = w.HTML(markup.join(heading(data, sizes), reading(data), targets))
+    return FixedView(content, picture=lambda: still(data, {"Sequences by split": list(data.num_sequences.items())}))
+
+
+def model_view(model: SequenceModel) -> View:
+    measure = "auc" if model.settings["target_type"] == "binary" else "r"
+    return result_view(model, model.metrics, _table, lambda t: bars_figure({f"valid {measure}": [*t[measure].items()]}))
+
+
+def _table(frame: pd.DataFrame) -> Markup:
+    rows = ([name, *map(markup.number, row)] for name, *row in frame.itertuples())
+    return tag("div", markup.table(["target", *frame.columns], rows), style="max-height:640px;overflow:auto")

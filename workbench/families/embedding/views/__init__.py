@@ -1,0 +1,33 @@
+"""What a graph embedding adds to the shared views: see `workbench_widgets.family_views`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from workbench.families.embedding.views import grid
+from workbench.families.embedding.views.explorer import Explorer
+from workbench.families.embedding.views.graph_view import graph_view
+from workbench.families.embedding.views.partitions import PartitionGrid
+from workbench.models.run import ModelRun
+from workbench_widgets import markup
+from workbench_widgets.live import View
+from workbench_widgets.markup import Markup, tag
+
+model_view, data_view = Explorer, graph_view
+
+
+def run_tabs(run: ModelRun[Any]) -> dict[str, View]:
+    return {"Partitions": PartitionGrid(run)}
+
+
+def report_section(run: ModelRun[Any]) -> Markup:
+    buckets = grid.Grid.of_run(run)
+    halves = tag("div", grid.picture(buckets, "edges")), tag("div", grid.statistics(buckets))
+    return markup.join(tag("h4", "Partitions"), tag("div", *halves, cls="side-by-side"))
+
+
+def run_inset(run: ModelRun[Any]) -> Callable[[Any], None] | None:
+    from workbench.families.embedding.views.figures import draw_grid
+
+    buckets = grid.Grid.of_run(run)
+    return partial(draw_grid, grid=buckets, measure="edges") if len(buckets.counts) > 1 else None

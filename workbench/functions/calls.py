@@ -1,0 +1,11 @@
+"""What the kernel asks of workers about a user's function."""
+
+from pathlib import Path
+
+from workbench.jobs.remote import in_worker
+
+
+@in_worker("function")
+def call_function() -> None: ...
+@in_worker("result_check")
+def measure_result(folder: Path, search_path: list[str]) -> int: ...

@@ -1,0 +1,1 @@
+"""Call a user's function, in a worker."""

@@ -1,0 +1,36 @@
+"""The job that answers queries, and the kinds of value that cross to and from any job."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from workbench.files import Json, publish
+from workbench.jobs.remote import in_worker
+
+if TYPE_CHECKING:
+    import numpy as np
+
+
+@dataclass(frozen=True)
+class Output:
+    """A job writes `staged`, and gives it the name `target` once it is whole."""
+
+    staged: Path
+    target: Path
+
+    def publish(self) -> None:
+        if self.staged.is_dir() and self.target.is_dir():
+            self.target.rmdir()  # it is empty
+        publish(self.staged, self.target)
+
+
+class Matrix(NamedTuple):
+    """An answer of float32 values, with the names of its rows and columns."""
+
+    values: "np.ndarray"
+    rows: list[str] | list[int]
+    columns: list[str]
+
+
+@in_worker("server")
+def serve(address: Json) -> None: ...

@@ -1,0 +1,82 @@
+"""Find and name the part of a value that cannot be pickled."""
+
+import ctypes
+import io
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+NATIVE = (ctypes.CDLL, ctypes.c_void_p, ctypes.c_char_p, ctypes._Pointer, ctypes._CFuncPtr)  # type: ignore[attr-defined]
+Test = Callable[[object], bool]
+
+
+def explain_failure(named: dict[str, Any], error: Exception, can_travel: Test, direction: str) -> str:
+    if isinstance(error, RecursionError) or "deep recursion" in str(error):
+        return f"A value is nested too deeply to be {direction} a worker. Flatten it."
+    label, culprit = _find_culprit("", named, {id(named)}, can_travel) or ("The value", named)
+    kind = f"{type(culprit).__module__}.{type(culprit).__qualname__}".removeprefix("builtins.")
+    if isinstance(culprit, io.IOBase) or kind.startswith("h5py"):
+        remedy = "Pass the file's path, and open it inside the function"
+    elif isinstance(culprit, type(threading.Lock()) | type(threading.RLock())):
+        remedy = "Make the lock inside the function"
+    else:
+        remedy = "Create or open it inside the function, from a path or other plain values"
+    if isinstance(error, OSError):
+        remedy = "Mend that, and try again"
+    elif "back" in direction:
+        remedy = "Return plain values, or write it to a file and return the path"
+    return f"{label} cannot be {direction} a worker: it is a {kind} ({error}). {remedy}."
+
+
+def _find_culprit(label: str, value: object, seen: set[int], can_travel: Test) -> tuple[str, object] | None:
+    """The innermost part that cannot travel. Parts that fail only because they lead back here are passed over."""
+    leads_back = False
+    for inner_label, inner in _parts(label, value):
+        if id(inner) in seen:
+            leads_back = True
+        elif not can_travel(inner):
+            if found := _find_culprit(inner_label, inner, seen | {id(inner)}, can_travel):
+                return found
+            leads_back = True
+    return None if leads_back or not label else (label, value)
+
+
+def _parts(label: str, value: Any) -> Iterator[tuple[str, object]]:
+    if not label:
+        yield from value.items()
+    elif type(value).__module__.startswith("h5py") or isinstance(value, (*NATIVE, io.IOBase, ModuleType)):
+        return
+    elif isinstance(value, Mapping):
+        yield from ((f"{label}[{key!r}]", inner) for key, inner in value.items())
+    elif isinstance(value, list | tuple | set | frozenset):
+        yield from ((f"{label}[{index}]", inner) for index, inner in enumerate(value))
+    elif isinstance(value, FunctionType):
+        yield from ((f"{name} (used by {value.__name__})", inner) for name, inner in _used_by(value))
+    elif isinstance(value, MethodType):
+        yield from ((f"{label}.__self__", value.__self__), (label, value.__func__))
+    elif isinstance(value, partial):
+        yield from ((f"{label}.{name}", getattr(value, name)) for name in ("func", "args", "keywords"))
+    else:
+        slots = {name: getattr(value, name) for name in getattr(type(value), "__slots__", ()) if hasattr(value, name)}
+        base, _, user = label.partition(" (")
+        for name, inner in {**getattr(value, "__dict__", {}), **slots}.items():
+            if name not in ("__dict__", "__weakref__", "_abc_impl"):
+                yield f"{base}.{name}{' (' * bool(user)}{user}", inner
+        if not isinstance(value, type) and type(value).__module__ == "__main__":
+            yield type(value).__name__, type(value)
+
+
+def _used_by(function: FunctionType) -> Iterator[tuple[str, object]]:
+    codes = [function.__code__]
+    for code in codes:
+        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+        yield from ((name, function.__globals__[name]) for name in code.co_names if name in function.__globals__)
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):
+            yield name, cell.cell_contents
+    positional = function.__code__.co_varnames[: function.__code__.co_argcount]
+    yield from zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False)
+    yield from (function.__kwdefaults__ or {}).items()

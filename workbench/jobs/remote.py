@@ -1,0 +1,80 @@
+"""Calls across the process boundary. Each is declared once, in a module that both sides import.
+
+    @in_worker("queries")                                     # calls.py: its body is in worker/queries.py beside it
+    def edges(graph: Path, split: str) -> "pa.Table": ...
+
+    @calls.edges.implementation                               # in the worker
+    def edges(graph: Path, split: str) -> pa.Table: ...
+
+    queries.ask(calls.edges(path, "test"))                    # in the kernel; or tasks.run_task, for a job of its own
+
+mypy checks the caller and the body against the declaration. Arguments are JSON values, paths and dataclasses of those.
+"""
+
+import gc
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, Generic, ParamSpec, TypeVar
+
+from workbench.files import Json
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Call(Generic[R]):
+    """A call that is yet to be made. `function` is "module:name"."""
+
+    function: str
+    args: tuple[Any, ...]
+    kwargs: Json
+
+
+class Declaration(Generic[P, R]):
+    def __init__(self, function: str) -> None:
+        self._function = function
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Call[R]:
+        return Call(self._function, args, kwargs)
+
+    def implementation(self, body: Callable[P, R]) -> Callable[P, R]:
+        assert f"{body.__module__}:{body.__name__}" == self._function, f"the declaration names {self._function}"
+        return body
+
+
+def in_worker(module: str) -> Callable[[Callable[P, R]], Declaration[P, R]]:
+    return lambda stub: Declaration(f"{stub.__module__.rpartition('.')[0]}.worker.{module}:{stub.__name__}")
+
+
+def encode(value: Any) -> Any:
+    """As JSON values. Every dict is wrapped, so that a user's keys cannot be taken for our own."""
+    if isinstance(value, Path):
+        return {"path": str(value)}
+    if is_dataclass(value):
+        return {"class": f"{type(value).__module__}:{type(value).__name__}", "fields": encode(vars(value))}
+    if isinstance(value, dict):
+        return {"dict": {key: encode(inner) for key, inner in value.items()}}
+    return list(map(encode, value)) if isinstance(value, list | tuple) else value
+
+
+def decode(value: Any) -> Any:
+    match value:
+        case {"path": path}:
+            return Path(path)
+        case {"class": name, "fields": fields}:
+            return resolve_name(name)(**decode(fields))
+        case {"dict": content}:
+            return {key: decode(inner) for key, inner in content.items()}
+    return list(map(decode, value)) if isinstance(value, list) else value
+
+
+def load(name: str) -> Any:
+    """A worker's function. Libraries make many objects that live for good, which the collector need not go over."""
+    gc.disable()
+    function = resolve_name(name)
+    gc.freeze()
+    gc.enable()
+    return function

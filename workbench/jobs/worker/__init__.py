@@ -1,0 +1,1 @@
+"""What every worker does, whatever its job."""

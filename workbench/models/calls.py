@@ -1,0 +1,40 @@
+"""What the kernel asks of workers about a run or a model of any family."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from workbench.data.calls import PlainName
+from workbench.jobs.calls import Output
+from workbench.jobs.remote import in_worker
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    data: Path
+    folder: Path  # a checkpoint, an export, or a network's outputs
+    root: Path  # the run's folder or the export's, which has what all epochs share
+    reader: str  # the class that reads its vectors
+
+
+@in_worker("training")
+def train(family: str) -> None: ...
+@in_worker("sweep")
+def lead_sweep() -> None: ...
+@in_worker("queries")
+def vectors(model: ModelFiles, names: list[PlainName] | None, type_: str | None) -> "pa.Table": ...
+@in_worker("queries")
+def neighbors(model: ModelFiles, name: PlainName, k: int, type_: str | None) -> "pa.Table": ...
+@in_worker("export")
+def export(writer: str, model: ModelFiles, output: Output) -> None: ...
+@in_worker("export")
+def copy_model(model: ModelFiles, own: list[str], shared: list[str], data: list[str], output: Output) -> None: ...
+@in_worker("maps.projector")
+def project_run(map_: Path) -> None: ...
+@in_worker("maps.whole_model")
+def project_model(model: ModelFiles, map_: Path, points: int) -> None: ...
+@in_worker("maps.layout")
+def compile_umap() -> None: ...

@@ -1,0 +1,54 @@
+"""What a family decides before a run starts. The frame stores a plan as the run's parameters."""
+
+import secrets
+from typing import Any, Required, TypedDict
+
+from workbench.errors import SpecError
+from workbench.files import Json
+from workbench.models.spec import Spec, settings_of
+from workbench.units import MB, memory_argument, show_bytes
+
+USUAL_ESTIMATE, SMALLER = 256 * MB, "start a smaller run"
+
+
+class Plan(TypedDict, total=False):
+    settings: Required[Json]  # with nothing left open
+    estimate: Required[int]  # bytes of memory
+    remedy: str  # that would lower the estimate
+    disk: int
+    spec: Json  # as it was given, if `replan` needs that
+    scratch: list[str]  # files in the run's folder that last for one attempt
+    is_distributed: bool  # on a cluster, it leads tasks on all workers
+
+
+def plan_as_given(spec: Spec[Any], data: object, room: int, init: object) -> Plan:
+    if init:
+        raise SpecError(f"A {type(spec).__name__} cannot start from an earlier model. Leave init= out.")
+    settings = {"epochs": 1} | {name: value for name, value in vars(spec).items() if not callable(value)}
+    seed = {"seed": random_seed()} if settings.get("seed", 0) is None else {}
+    return {"settings": settings | seed, "estimate": USUAL_ESTIMATE}
+
+
+def replan_as_given(spec: type[Spec[Any]], params: Json, changes: Json, data: object, room: int) -> Plan:
+    for name, value in changes.items():
+        changes[name] = None if value is None and name == "patience" else settings_of(spec)[name].check(name, value)
+    return {"settings": completed(params["settings"], changes), "estimate": params["estimate"], "remedy": SMALLER}
+
+
+def completed(chosen: Json, given: Json) -> Json:
+    """Settings with nothing left open. Given epochs are all run, unless patience is given too."""
+    return {**chosen, **({"patience": None} if "epochs" in given and "patience" in chosen else {}), **given}
+
+
+def random_seed() -> int:
+    return secrets.randbelow(10**6)
+
+
+def check_fits(plan: Plan, room: int) -> None:
+    if (need := plan["estimate"]) > room:
+        raise SpecError(
+            f"This run needs about {show_bytes(need)} of memory, and {show_bytes(room)} is all that it may use. "
+            f"Nothing was started. If the machine has room, pass {memory_argument(need)}; or "
+            f"{plan.get('remedy', SMALLER)}.",
+            cause="out_of_memory",
+        )
