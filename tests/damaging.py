@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 import workbench as wb
-from support import FOREVER, clustered_edges, saved_epoch, until
+from subjects import read_data, spec_of
+from support import FOREVER, saved_epoch, until
 
-NUMBERS = np.arange(120)
-NODES = pd.DataFrame({"name": [f"n{n}" for n in NUMBERS], "label": NUMBERS % 2})
 WAYS = {
     "deleted": None,
     "emptied": lambda content: b"",
@@ -28,26 +26,6 @@ def damage(path, way):
     path.unlink()
     if change := WAYS.get(way, way):
         path.write_bytes(change(content))
-
-
-def read_data(family, folder):
-    rng = np.random.default_rng(0)
-    if family == "cells":
-        genes = [f"gene{n}" for n in range(12)]
-        return wb.read_cells(pd.DataFrame(rng.poisson(2, (120, 12)), NODES["name"], genes))
-    if family == "cnn":
-        (folder / "s.fa").write_text("".join(f">n{n}\n{''.join(rng.choice(list('ACGT'), 21))}\n" for n in NUMBERS))
-        return wb.read_sequences(folder / "s.fa", targets=NODES, split={"valid": 0.3, "test": 0.2})
-    if family == "gnn":
-        return wb.read_edges(clustered_edges(edges=400), nodes=NODES, features=rng.random((120, 3)))
-    return wb.read_edges(clustered_edges())  # with no validation edges, so that a run holds some out
-
-
-def spec_of(family, epochs):
-    same = {"epochs": epochs, "seed": 0, "lr_decay": False}
-    if family == "cnn":
-        return wb.SequenceCNN(conv_filters=2, hidden_units=4, **same)
-    return wb.GNN(hidden=4, heads=2, **same) if family == "gnn" else wb.Embedding(dim=4, **same)
 
 
 def newest_values(run):

@@ -1,5 +1,7 @@
 """Helpers that many tests share."""
 
+import doctest
+import inspect
 import os
 import subprocess
 import sys
@@ -107,3 +109,23 @@ class Kernel:
     def close(self):
         self.client.stop_channels()
         self.manager.shutdown_kernel(now=True)
+
+
+def install_example(*pip_options):
+    pip = [sys.executable, "-m", "pip", *pip_options, "--quiet", "--no-index", "--no-build-isolation", "--no-deps"]
+    done = subprocess.run([*pip, ROOT / "examples" / "autoencoder"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def run_examples(*things, **given):
+    """Run the `>>>` examples of their docstrings, one after the other, with the same variables."""
+    import workbench as wb
+
+    names, runner, report = {"wb": wb, "__name__": "__main__", **given}, doctest.DocTestRunner(), []
+    for thing in things:
+        test = doctest.DocTestParser().get_doctest(inspect.getdoc(thing), names, repr(thing), None, 0)
+        runner.run(test, out=report.append, clear_globs=False)
+        names = test.globs
+    if "view" in names:
+        names["view"].close()
+    assert runner.tries and not runner.failures, "".join(report)

@@ -19,13 +19,17 @@ def parameters(function):
     return [[p.name, p.kind.name, None if p.default is p.empty else repr(p.default)] for p in listed]
 
 
-def surface():
+def public_things():
+    """What `wb` offers, and the classes of what it returns."""
     names = {name: getattr(wb, name) for name in wb.__all__}
     for module in ("datasets", "widgets"):
         names |= {f"{module}.{name}": getattr(getattr(wb, module), name) for name in getattr(wb, module).__all__}
-    found = {name: parameters(value) for name, value in names.items()}
-    returned = {kind.__name__: kind for kind in (*(family.model for family in installed()), LazyArray, Diagnosis)}
-    for title, kind in (names | returned).items():
+    return names | {kind.__name__: kind for kind in (*(family.model for family in installed()), LazyArray, Diagnosis)}
+
+
+def surface():
+    found = {name: parameters(value) for name, value in public_things().items() if "." in name or name in wb.__all__}
+    for title, kind in public_things().items():
         for base in kind.__mro__ if isinstance(kind, type) else ():
             for name in vars(base) if base.__module__.startswith("workbench") else ():
                 if not name.startswith("_") and name not in (

@@ -12,7 +12,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import workbench as wb
-from support import data
+from support import data, run_examples
 
 
 @pytest.fixture
@@ -63,6 +63,7 @@ def test_a_set_is_downloaded_once_checked_and_unpacked_safely(served, home):
     )
     (served / "WN18RR.tar.gz").unlink()
     assert wb.datasets.wn18rr().num_entities == 40_943
+    run_examples(wb.datasets.wn18rr)
 
 
 @pytest.mark.slow
@@ -75,3 +76,4 @@ def test_each_other_set_passes_its_check(served):
     shutil.make_archive(served / "data" / "linkproppred" / "ddi", "zip", data("ogb"), "ogbl_ddi")
     found = wb.datasets.fb15k_237(), wb.datasets.cora(), wb.datasets.pbmc3k(), wb.datasets.ogb("ogbl-ddi")
     assert [graph.num_edges["train"] for graph in found] == [272_115, 10_556, 2_282_976, 2 * 1_067_911]
+    run_examples(wb.datasets.fb15k_237, wb.datasets.cora, wb.datasets.pbmc3k, wb.datasets.ogb)

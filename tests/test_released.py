@@ -7,6 +7,7 @@ import pytest
 import workbench as wb
 from support import ROOT
 from surface import surface
+from workbench.jobs import pickling
 
 RELEASED = ROOT / "tests" / "released"
 
@@ -30,3 +31,20 @@ def test_a_released_tutorial_runs_unchanged(path, kernel):
     for cell in path.read_text("utf-8").split("# %%\n")[1:]:
         kernel.run(cell, timeout=500)
     assert {run.status for run in wb.runs()} - {"stopped"} == {"finished"}  # a sweep stops its poor trials
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("pickled-names-*.txt")), ids=lambda path: path.stem)
+def test_every_name_that_a_release_could_pickle_is_found(path, tmp_path):
+    for module, name in map(str.split, path.read_text().splitlines()):
+        reference = b"\x80\x04" + b"".join(b"V%b\n" % part.encode() for part in (module, name)) + b"\x93."
+        (folder := tmp_path / f"{module}.{name}").mkdir()
+        (folder / pickling.PICKLE).write_bytes(reference)
+        found = pickling.unpack(folder, mapped=False)
+        assert found.__qualname__ == ("ModelRun" if name in ("TrainingRun", "NetworkRun") else name)
+
+
+@pytest.mark.parametrize("module", ["model", "run", "training", "graphs.sources", "cells", "registry", "jobs.errands"])
+def test_a_submodule_that_the_release_pickled_beside_a_function_does_no_harm(module, tmp_path):
+    importing = f"ccloudpickle.cloudpickle\nsubimport\n(Vworkbench.{module}\ntR."
+    (tmp_path / pickling.PICKLE).write_bytes(b"\x80\x04" + importing.encode())
+    assert pickling.unpack(tmp_path, mapped=False).__name__.startswith("workbench")

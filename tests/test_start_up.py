@@ -58,7 +58,7 @@ sys.modules["dask_jobqueue"] = types.SimpleNamespace(SLURMCluster=stand_in_for_s
 
 
 def test_every_python_sample_in_the_manual_runs(kernel):
-    pages = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+    pages = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]  # test_plugins.py runs CONTRIBUTING.md's
     samples = [code for page in pages for code in re.findall(r"(?s)```python\n(.*?)```", page.read_text("utf-8"))]
     kernel.run(f"EDGES = {clustered_edges()!r}{SAMPLE_FILES}")
     for code in samples:

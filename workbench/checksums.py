@@ -20,7 +20,7 @@ from typing import BinaryIO
 import xxhash
 
 from workbench.damage import damaged
-from workbench.files import Json, publish, read_json, remove, write_json
+from workbench.files import Json, publish, read_json, remove, with_checksum, write_json
 
 CHECKSUMS = "checksums.json"
 BLOCK_BYTES = 2**18  # stays in the processor's cache between reading and hashing
@@ -35,7 +35,7 @@ def seal(folder: Path, names: Iterable[str] | None = None) -> None:
         if is_folder := (folder / name).is_dir():
             seal(folder / name)
         listing[name] = FOLDER if is_folder else _fingerprint(folder / name)
-    write_json(folder / CHECKSUMS, listing)
+    write_json(folder / CHECKSUMS, with_checksum(listing))
 
 
 def checked(path: Path) -> Path:

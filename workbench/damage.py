@@ -26,7 +26,7 @@ def _remedy(path: Path) -> str:
             return REMEDY_BY_AREA[folder.parent.name]
         if folder.parent.name == "runs" and re.match(r"\d{8}-\d{6}-", folder.name):
             return _remedy_in_run(folder, path.relative_to(folder).parts)
-    return "export the model again from its run"
+    return "export the model again from its run, under a new name"
 
 
 def _remedy_in_run(run: Path, parts: tuple[str, ...]) -> str:

@@ -7,6 +7,7 @@ import secrets
 import shutil
 import sys
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,6 +19,7 @@ from workbench.units import show_bytes
 
 Json = dict[str, Any]
 PathLike = str | os.PathLike[str]
+CHECKSUM_KEY = "/checksum"
 FULL_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT)
 
 
@@ -75,6 +77,11 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
         remove(partial)
 
 
+def with_checksum(content: Json) -> Json:
+    """For a file that is never edited: `read_json` takes it for unreadable once any value in it has changed."""
+    return {**content, CHECKSUM_KEY: zlib.crc32(json.dumps(content).encode())}
+
+
 def write_json(path: Path, content: object, *, durable: bool = False) -> None:
     with replacing(path, durable=durable) as partial:
         partial.write_text(json.dumps(content), encoding="utf-8")
@@ -86,7 +93,10 @@ def read_json(path: Path) -> Json:
         content = json.loads(path.read_bytes())
     except (OSError, ValueError, RecursionError):
         return {}
-    return content if isinstance(content, dict) else {}
+    if not isinstance(content, dict):
+        return {}
+    recorded = content.pop(CHECKSUM_KEY, None)
+    return content if recorded is None or recorded == with_checksum(content)[CHECKSUM_KEY] else {}
 
 
 def spare_of(path: Path) -> Path:
@@ -96,7 +106,7 @@ def spare_of(path: Path) -> Path:
 
 def write_record(path: Path, content: Json) -> None:
     """Write such a file and its spare. The spare needs no sync: a power cut leaves the file itself whole."""
-    write_json(path, content, durable=True)
+    write_json(path, content := with_checksum(content), durable=True)
     write_json(spare_of(path), content)
 
 

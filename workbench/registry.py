@@ -47,7 +47,11 @@ def open_run(path: Path) -> Run:
 
 
 def runs() -> Runs:
-    """Every run in `WORKBENCH_HOME`, newest first. One that is too damaged to open is listed as failed."""
+    """Every run in `WORKBENCH_HOME`, newest first. One that is too damaged to open is listed as failed.
+
+    >>> run in wb.runs()
+    True
+    """
     found = []
     for path in (home.locate() / "runs").glob("[!.]*"):
         with suppress(InputError, OSError):  # of a later release, which `attach` says; or deleted just now
@@ -68,7 +72,13 @@ def _listed(folder: JobFolder) -> Run | None:
 
 
 def attach(id_or_name: str) -> Run:
-    """The run with this id, or the newest with this name."""
+    """Find a run again, from any kernel.
+
+    id_or_name: its id, or a name, which stands for the newest run of that name.
+
+    >>> wb.attach(run.id) == run
+    True
+    """
     wanted, everything = str(id_or_name), runs()
     for run in [*(run for run in everything if run.id == wanted), *everything]:
         if wanted in (run.id, run.name):

@@ -153,7 +153,7 @@ def test_handles_that_resume_at_once_start_one_worker():
     assert (run.stop().path / "user-checkpoints" / "starts").read_text() == "xx"
 
 
-def test_runs_that_do_not_fit_together_queue_and_errands_do_not(home, tmp_path):
+def test_runs_that_do_not_fit_together_queue_and_tasks_do_not(home, tmp_path):
     most = int(0.6 * limits.memory().available)
     first = wb.submit(time.sleep, 300, memory=most)
     until(lambda: first.status == "running")

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from damaging import Snapshot, cases_in, damage, make_run, newest_values, read_data, spec_of
+from damaging import Snapshot, cases_in, damage, make_run, newest_values
+from subjects import read_data, spec_of
 from support import saved_epoch
 
-FAMILIES = ("embedding", "cells", "gnn", "cnn")
+FAMILIES = ("embedding", "cells", "gnn", "dna")
 
 
 def subjects(every, sampled):
@@ -86,7 +87,7 @@ class Answers:
 
 @subjects(
     [f"{family} {state}" for family in FAMILIES for state in ("finished", "stopped")],
-    {"embedding finished": 5, "cells stopped": 3, "cnn stopped": 2},
+    {"embedding finished": 5, "cells stopped": 3, "dna stopped": 2},
 )
 def test_a_damaged_run_answers_rightly_or_names_the_file(subject, sample, world):
     family, state = subject.split()
@@ -123,7 +124,7 @@ def test_a_damaged_run_answers_rightly_or_names_the_file(subject, sample, world)
 @subjects(FAMILIES, {"gnn": 2, "embedding": 3})
 def test_a_damaged_import_is_named_and_reading_again_mends_it(subject, sample, world):
     run, data = make_run(subject, "finished", world), read_data(subject, world)
-    listing = (lambda data: data.table("train")) if subject == "cnn" else wb.Graph.edges
+    listing = (lambda data: data.table("train")) if subject == "dna" else wb.Graph.edges
     answers, rows, files = Answers(run.result(), world), listing(data), model_files_of(data.path)
 
     def check(case):

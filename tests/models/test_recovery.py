@@ -149,3 +149,17 @@ def test_an_epoch_with_no_validation_figure_does_not_replace_the_best(tmp_path):
     figures = run.resume(epochs=14, lr=10).wait().history["valid_r"]
     assert np.isnan(figures.iloc[-1])
     assert run.result().evaluate("valid")["r"] == pytest.approx(figures.max(), abs=1e-4)
+
+
+@pytest.mark.parametrize(("old", "new"), [(b'"best": 2', b'"best": 3'), (b'"valid_mrr": 0.', b'"valid_mrr":-0.')])
+def test_a_pointer_with_one_changed_character_gives_way_to_its_spare(run, old, new):
+    for pin in run.path.glob("checkpoints/*.pin"):
+        pin.unlink()
+    damage(run.path / "checkpoints/pointer.json", lambda content: content.replace(old, new))
+    assert run.resume(epochs=4).wait().result()._files.folder.name == "epoch-000002"
+
+
+def test_a_changed_checksum_is_not_blamed_on_its_file(run):
+    right = run.result().vectors()
+    damage(run.path / "checkpoints/epoch-000002/checksums.json", lambda content: content.replace(b', "', b', "0', 1))
+    assert run.result().vectors().equals(right) and run.resume(epochs=4).wait().status == "finished"

@@ -51,3 +51,11 @@ def test_the_leaderboard_shows_what_a_trial_was_resumed_with(graph):
     view = Dashboard(sweep)
     assert "trial 1: lr=0.3, epochs=3" in view._curves._legend.value
     view.close()
+
+
+def test_a_winner_whose_checkpoints_are_gone_is_not_passed_over_in_silence(graph):
+    sweep = wb.sweep(graph, wb.Embedding(dim=8, epochs=1), {"lr": [0.1, 0.3]}).wait()
+    shutil.rmtree(gone := sweep.best.path / "checkpoints")
+    with pytest.warns(UserWarning, match=f"is left out. {re.escape(str(gone))} is damaged"):
+        sweep.result()
+    assert sweep.leaderboard["status"].tolist() == ["finished", "failed"]

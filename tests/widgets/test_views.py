@@ -17,6 +17,7 @@ from workbench.models.maps import geometry
 from workbench.models.maps.folder import Frame, MapFolder
 from workbench.models.maps.sources import RunMap
 from workbench.widgets import Curves, Dashboard, EmbeddingMap, Launcher, PartitionGrid, RunBrowser
+from workbench_widgets import summary
 
 COLD_UMAP_SECONDS = 500
 
@@ -188,3 +189,8 @@ def test_the_run_browser_explains_sweeps_keeps_ticks_and_compares_data(graph, cl
     assert all("in the sweep “search”" in view._rows[trial.id]._line.value for trial in sweep.runs)
     view._rows[sweep.id]._buttons["Delete"].click()
     assert "its 2 trials too, with the best model" in view._rows[sweep.id]._question.value
+
+
+def test_a_log_shows_the_last_state_of_a_redrawn_line_however_long_its_lines_are():
+    long = "z" * 2_000_000  # an hour's work, if the cost grew with its square
+    assert summary.log_box(f"\x1b[1m10%\r50%\r\x1b[1mdone\r\n{long}").endswith(f">done\r\n{long}</pre></div>")

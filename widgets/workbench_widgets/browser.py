@@ -101,7 +101,10 @@ def _what_goes(run: Run, sweep: Sweep | None) -> str:
 
 
 class RunBrowser(View):
-    """Every run, with its state and best metric. Tick several to overlay their curves and compare settings."""
+    """Every run, with its state and best metric. Tick several to overlay their curves and compare settings.
+
+    >>> view = wb.widgets.RunBrowser()
+    """
 
     def __init__(self) -> None:
         self._rows: dict[str, RunRow] = {}

@@ -72,7 +72,12 @@ def round_ticks(values: np.ndarray, count: int, *, whole: bool) -> np.ndarray:
 
 
 class Curves(View):
-    """The metrics of a run, or of several runs overlaid, as they are reported."""
+    """The metrics of a run, or of several runs overlaid, as they are reported.
+
+    runs: one, or several.
+
+    >>> view = wb.widgets.Curves([run])
+    """
 
     def __init__(self, runs: Run | Iterable[Run]) -> None:
         self._runs = [runs] if isinstance(runs, Run) else list(runs) if isinstance(runs, Iterable) else [runs]
@@ -88,7 +93,10 @@ class Curves(View):
         self.follow()
 
     def figure(self) -> "Picture":
-        """The curves as a matplotlib figure: up to 48 metrics, from the first that is on display."""
+        """The curves as a matplotlib figure: up to 48 metrics, from the first that is on display.
+
+        >>> view.figure().savefig("curves.png")
+        """
         from workbench_widgets.figures import curves_figure
 
         curves = [run.progress.curves for run in self._runs]

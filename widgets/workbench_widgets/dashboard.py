@@ -21,7 +21,12 @@ LOG_BYTES = 16_000
 
 
 class Dashboard(View):
-    """A run's progress, curves, map, partitions, log and settings, with Stop and Resume."""
+    """A run's progress, curves, map, partitions, log and settings, with Stop and Resume.
+
+    run: any run or sweep.
+
+    >>> view = wb.widgets.Dashboard(run)
+    """
 
     def __init__(self, run: Run) -> None:
         if not isinstance(run, Run):

@@ -56,6 +56,10 @@ class View(w.VBox):
             self._thread.start()
 
     def close(self) -> None:
+        """End the view, with its updates. What it shows goes on.
+
+        >>> wb.widgets.Curves(run).close()
+        """
         if hasattr(self, "_closed"):
             self._closed.set()
             if self._still:

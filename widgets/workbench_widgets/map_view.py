@@ -29,7 +29,13 @@ HINT = "Hover for a name, click for neighbours, or lasso points to get them in P
 
 
 class EmbeddingMap(View):
-    """The map of a run as it trains, or of `points` entities of a finished model ("all" for every one)."""
+    """The map of a run as it trains, or of a finished model.
+
+    source: the run or the model.
+    points: how many of a model's entities to show, or "all".
+
+    >>> view = wb.widgets.EmbeddingMap(run)
+    """
 
     def __init__(
         self, source: Run | Model, points: int | str = LIVE_POINTS, *, _columns: pd.DataFrame | None = None
@@ -77,7 +83,10 @@ class EmbeddingMap(View):
             return rows.assign(x=self._frame.values[chosen, 0], y=self._frame.values[chosen, 1])
 
     def figure(self) -> "Figure":
-        """The map as a matplotlib figure. For a finished model, this waits for UMAP."""
+        """The map as a matplotlib figure. For a finished model, this waits for UMAP.
+
+        >>> view.figure().savefig("map.png")
+        """
         from workbench_widgets import figures
 
         with self._guard:

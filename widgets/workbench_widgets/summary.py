@@ -15,7 +15,7 @@ from workbench.units import show_bytes, show_seconds
 from workbench_widgets import markup
 from workbench_widgets.markup import Markup, tag
 
-TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[^\n\r]*\r(?=[^\n])")
+TERMINAL_CODES = re.compile(r"(?<![^\n\r])[^\n\r]*\r(?=[^\n])|\x1b\[[0-9;?]*[A-Za-z]")
 
 
 def heading(run: Run, state: State, progress: Progress) -> Markup:

@@ -19,7 +19,14 @@ from workbench.units import show_bytes
 
 
 def load(path: PathLike) -> dict[Any, Any]:
-    """What `wb.save` wrote, or the content of any HDF5 file. Scalars come as values, and arrays lazily."""
+    """What `wb.save` wrote, or the content of any HDF5 file. Scalars come as values, and arrays lazily.
+
+    path: the file.
+
+    >>> loaded = wb.load(wb.save("state.h5", {"weights": [0.5, 1.5], "step": 3}))
+    >>> loaded["step"], loaded["weights"][1:].tolist()
+    (3, [1.5])
+    """
     file = user_path(path)
     if not file.is_file():
         raise InputError(f"There is no file {file}.")
@@ -58,14 +65,17 @@ class LazyArray(NDArrayOperatorsMixin):
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return math.prod(self.shape)
 
     @property
     def nbytes(self) -> int:
+        """What it would take in memory."""
         return self.size * self.dtype.itemsize
 
     def __len__(self) -> int:

@@ -45,9 +45,13 @@ class Item:
 
 
 def save(path: PathLike, arrays: Mapping[Any, Any]) -> Path:
-    """Write a dict, perhaps nested, of arrays, tensors and scalars as HDF5, using little memory at any size.
+    """Write HDF5, using little memory at any size. The file is replaced only once the new one is whole.
 
-    The file is replaced only once the new one is whole.
+    path: the file.
+    arrays: a dict, perhaps nested, of arrays, tensors, numbers and text.
+
+    >>> wb.save("state.h5", {"weights": [0.5, 1.5], "step": 3}).name
+    'state.h5'
     """
     if not isinstance(arrays, Mapping):
         raise InputError(f'save takes a dict, and got {type(arrays).__name__}. Try wb.save(path, {{"x": value}}).')

@@ -12,6 +12,11 @@ def wordnet(*, partitions: int | None = None) -> Graph:
     """50,000 English nouns in nine categories, linked to their ancestors, parts and members.
 
     From WordNet 3.0, Princeton University (Miller 1995). Its licence is in this package's `WordNet-3.0` folder.
+
+    partitions: as in `read_edges`.
+
+    >>> wb.datasets.wordnet().num_entities > 49_000
+    True
     """
     edges, nodes = _WORDNET / "wordnet.tsv.xz", _WORDNET / "nodes.tsv.xz"
     return read_edges(edges, valid=0.01, test=0.01, nodes=nodes, partitions=partitions)

@@ -21,6 +21,17 @@ if TYPE_CHECKING:
 
 
 class Dataset(Displayable):
+    """Imported data, which a family trains on. A family of your own subclasses it, and its reader calls `create`.
+
+    path: the folder of data that was imported before.
+
+    >>> import numpy as np, pandas as pd
+    >>> class Images(wb.Dataset): ...
+    >>> data = Images.create("digits", pd.DataFrame({"digit": [7, 1]}, index=["a", "b"]), pixels=np.ones((2, 8, 8)))
+    >>> Images(data.path)
+    Images 'digits': 2 rows
+    """
+
     _area, _key = "datasets", "dataset:Dataset"  # its folder in the home, and its facts' place in the manifest
 
     def __init_subclass__(cls) -> None:
@@ -31,6 +42,15 @@ class Dataset(Displayable):
 
     @classmethod
     def create(cls, name: str, rows: "pd.DataFrame", **arrays: Any) -> Self:
+        """Store data in the home, or reuse what was stored from the same content.
+
+        name: what to call it.
+        rows: a DataFrame whose index names the rows. Its columns, if any, colour the map.
+        arrays: any arrays of numbers, each with one row for each name.
+
+        >>> Images.create("one", pd.DataFrame(index=["a"]), pixels=np.zeros((1, 8, 8))).name
+        'one'
+        """
         from workbench.slicing import as_numpy
 
         if not hasattr(rows, "columns") or not len(rows) or rows.index.hasnans or not rows.index.map(str).is_unique:
@@ -45,6 +65,13 @@ class Dataset(Displayable):
             return cls._imported(job, Import("import_arrays", calls.import_arrays, files, options))
 
     def array(self, name: str) -> "np.ndarray":
+        """One of its arrays, read whole.
+
+        name: the keyword that it had in `create`.
+
+        >>> data.array("pixels").shape
+        (2, 8, 8)
+        """
         import numpy as np
 
         if name not in (names := self._facts.get("arrays", [])):

@@ -52,6 +52,10 @@ def read_edges(
         whose first column names the nodes may be in any order.
     header, delimiter, comment, quotes, encoding: how text is written, where that is not to be detected.
     memory: a cap for the import, such as "2GB".
+
+    >>> graph = wb.read_edges([("ann", "knows", "bob"), ("bob", "knows", "eve")])
+    >>> graph.num_entities, graph.num_edges
+    (3, {'train': 2})
     """
     cap = parse_memory(memory)
     if hasattr(train, "edge_index") or hasattr(train, "edge_index_dict"):

@@ -17,7 +17,13 @@ if TYPE_CHECKING:
 
 
 class Graph(Dataset):
-    """What the readers of graphs and cells return. Display it to see how it was read."""
+    """What the readers of graphs and cells return. Display it to see how it was read.
+
+    path: the folder of a graph that was imported before.
+
+    >>> wb.Graph(graph.path).num_entities
+    120
+    """
 
     _area, _key = "graphs", "splits"
 
@@ -26,10 +32,12 @@ class Graph(Dataset):
 
     @property
     def num_entities(self) -> int:
+        """Of all types."""
         return self._folder.num_entities
 
     @property
     def num_relations(self) -> int:
+        """1 for a plain edge list."""
         return len(self._folder.relation_names)
 
     @property
@@ -38,11 +46,23 @@ class Graph(Dataset):
         return self._folder.num_edges
 
     def edges(self, split: str = "train") -> "pd.DataFrame":
-        """`head`, `relation` and `tail` as text, with `weight`, `head_type` and `tail_type` where they apply."""
+        """`head`, `relation` and `tail` as text, with `weight`, `head_type` and `tail_type` where they apply.
+
+        split: "train", "valid" or "test".
+
+        >>> list(graph.edges("test").columns)
+        ['head', 'relation', 'tail']
+        """
         return queries.ask_frame(calls.edges(self.path, split))
 
     def export(self, path: PathLike) -> Path:
-        """Write the graph into a new folder, in PyTorch-BigGraph's layout."""
+        """Write the graph into a new folder, in PyTorch-BigGraph's layout.
+
+        path: the folder, which must be new or empty.
+
+        >>> sorted(part.name for part in graph.export("pbg-layout").iterdir())
+        ['config.json', 'edges', 'entities']
+        """
         return write_in_worker("The export", new_folder(path), partial(calls.export_graph, self.path))
 
     @property

@@ -24,8 +24,16 @@ def read_ogb(
 ) -> Graph:
     """Import a node or link task of the Open Graph Benchmark, from its folder or its zip file.
 
+    folder: one such as ogbn_arxiv, which has raw/ in it, or the zip file of one.
     reverse: whether each edge is followed by its reverse. By default, as OGB has it for a data set of this name.
     metric: "accuracy", "auc", "mrr", or one such as "hits@20". By default likewise.
+    memory: a cap for the import, such as "2GB".
+
+    >>> import numpy as np, pathlib
+    >>> pathlib.Path("triangle/raw").mkdir(parents=True)
+    >>> np.savez("triangle/raw/data.npz", edge_index=[[0, 1, 2], [1, 2, 0]], num_nodes_list=[3])
+    >>> wb.read_ogb("triangle", reverse=True).num_edges
+    {'train': 6}
     """
     if not isinstance(reverse, bool | None):
         raise InputError(f"reverse={reverse!r} must be True or False.")
@@ -84,9 +92,16 @@ def read_deepgnn(
 ) -> Graph:
     """Import a graph in DeepGNN's EdgeList or JSON format: a file, a glob, or the folder that holds it.
 
+    path: that file, glob or folder.
     features, label: the numbers of the node features that hold these.
     split: the split of each node type that has one, as in {0: "train", 1: "valid", 2: "test"}.
     edge_features: the number of an edge feature to keep.
+    memory: a cap for the import, such as "2GB".
+
+    >>> with open("graph.csv", "w") as file:
+    ...     print("0,-1,0,1,float32,2,0.5,1.5", "0,0,1,1", "1,-1,0,1,float32,2,1,0", sep="\\n", file=file)
+    >>> wb.read_deepgnn("graph.csv", features=0).num_entities
+    2
     """
     numbers = {"features": features, "label": label, "edge_features": edge_features}
     checked: Any = {name: n if n is None else whole_number(name, n, 0) for name, n in numbers.items()}

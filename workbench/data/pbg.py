@@ -38,6 +38,10 @@ def read_pbg(
     entities, train, valid, test: those folders, where they lie elsewhere.
     config: PBG's config as a dict or JSON file, for the relations' types. By default `config.json` or
         `model/config.json` in `folder`. Without one, a graph of several types needs `types`, as in read_edges.
+    memory: a cap for the import, such as "2GB".
+
+    >>> wb.read_pbg(graph.export("graph-for-pbg")).num_edges == graph.num_edges
+    True
     """
     cap, base = parse_memory(memory), user_path("." if folder is None else folder)
     if not base.is_dir():

@@ -37,30 +37,59 @@ _OGB = {
 
 
 def fb15k_237(*, partitions: int | None = None) -> Graph:
-    """Facts from Freebase (Toutanova and Chen 2015)."""
+    """Facts from Freebase (Toutanova and Chen 2015).
+
+    partitions: as in `read_edges`.
+
+    >>> wb.datasets.fb15k_237().num_relations
+    237
+    """
     return _triples("fb15k-237", 14_541, {"train": 272_115, "valid": 17_535, "test": 20_466}, partitions)
 
 
 def wn18rr(*, partitions: int | None = None) -> Graph:
-    """Relations between WordNet's senses (Dettmers et al. 2018)."""
+    """Relations between WordNet's senses (Dettmers et al. 2018).
+
+    partitions: as in `read_edges`.
+
+    >>> wb.datasets.wn18rr().num_relations
+    11
+    """
     return _triples("wn18rr", 40_943, {"train": 86_835, "valid": 3034, "test": 3134}, partitions)
 
 
 def cora() -> Graph:
-    """Papers with words, citations and topics (McCallum et al. 2000), as Yang et al. (2016) split them."""
+    """Papers with words, citations and topics (McCallum et al. 2000), as Yang et al. (2016) split them.
+
+    >>> wb.datasets.cora().num_entities
+    2708
+    """
     archive, folder = _fetch("cora", "graph.csv")
     graph = read_deepgnn(folder, features=0, label=1, split={0: "train", 1: "valid", 2: "test"})
     return _checked(graph, archive, 2708, {"train": 10_556}, folder)
 
 
 def pbmc3k(*, metadata: Any = None) -> Graph:
-    """2,700 blood cells of a healthy donor, from 10x Genomics. They come without cell types."""
+    """2,700 blood cells of a healthy donor, from 10x Genomics. They come without cell types.
+
+    metadata: a table whose first column has their barcodes.
+
+    >>> wb.datasets.pbmc3k().num_edges
+    {'train': 2282976}
+    """
     archive, folder = _fetch("pbmc3k", "matrix.mtx", "barcodes.tsv", "genes.tsv")
     return _checked(read_cells(folder, metadata=metadata), archive, 2700 + 13_714, {"train": 2_282_976}, folder)
 
 
 def ogb(name: str, *, memory: str | int | None = None) -> Graph:
-    """A set of the Open Graph Benchmark (Hu et al. 2020), such as "ogbn-arxiv"."""
+    """A set of the Open Graph Benchmark (Hu et al. 2020), such as "ogbn-arxiv".
+
+    name: the set's, with a dash or an underscore.
+    memory: a cap for the import, such as "2GB".
+
+    >>> wb.datasets.ogb("ogbl-ddi").num_entities
+    4267
+    """
     if (name := str(name).replace("_", "-")) not in _OGB:
         raise InputError(
             f"There is no address for {name!r}; wb.read_ogb takes any set's zip file. {suggest(name, _OGB)}"

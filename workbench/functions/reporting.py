@@ -29,9 +29,15 @@ CHECKPOINT_VARIABLE = "WORKBENCH_CHECKPOINT_DIR"  # the worker sets it, and its 
 def report(**metrics: Any) -> None:
     """Add a row to the run's history and curves. A `loss` that is not finite ends the run as diverged.
 
-    `epoch` counts reports unless you give it; give `epochs`, the total, too for a progress bar. After a resume,
-    an `epoch` that was reported before replaces the rows and frames from there on. A run keeps 2,000 names and
-    10,000 characters of each text; what is beyond is left out, with one warning.
+    metrics: numbers or text. `epoch` counts reports unless you give it; give `epochs`, the total, too for a bar.
+        After a resume, an `epoch` that was reported before replaces the rows and frames from there on. A run keeps
+        2,000 names and 10,000 characters of each text; what is beyond is left out, with one warning.
+
+    >>> def fit():
+    ...     for epoch in (1, 2):
+    ...         wb.report(epoch=epoch, epochs=2, loss=1 / epoch)
+    >>> wb.submit(fit).wait().history["loss"].tolist()
+    [1.0, 0.5]
     """
     row = {name: _plain(name, value) for name, value in metrics.items()}
     for name in row.keys() & {"epoch", "epochs"}:
@@ -54,10 +60,16 @@ def report(**metrics: Any) -> None:
 
 
 def report_vectors(array: Any, labels: Any = None, *, names: Any = None) -> None:
-    """Show [points, dim] vectors on the run's map, as a sample if there are many.
+    """Show vectors on the run's map, as a sample if there are many.
 
-    `labels` colours them: one for each point, or a dict or DataFrame of such columns. `names` is shown on hover.
     The frame takes the epoch of the `report` that it stands before or after, in the same turn of your loop.
+
+    array: of shape [points, dim].
+    labels: to colour by: one for each point, or a dict or DataFrame of such columns.
+    names: shown on hover.
+
+    >>> wb.submit(lambda: wb.report_vectors([[0, 1], [1, 0], [1, 1]], ["a", "b", "b"])).wait().status
+    'finished'
     """
     import numpy as np
 
@@ -95,7 +107,12 @@ def report_vectors(array: Any, labels: Any = None, *, names: Any = None) -> None
 
 
 def checkpoint_dir() -> Path:
-    """A folder that is still there when the run is resumed. Outside a worker, it is a temporary one."""
+    """A folder that is still there when the run is resumed. Outside a worker, it is a temporary one.
+
+    >>> state = wb.checkpoint_dir() / "epoch.txt"
+    >>> int(state.read_text()) if state.exists() else 0
+    0
+    """
     folder = Path(os.environ.get(CHECKPOINT_VARIABLE) or _temporary_folder())
     folder.mkdir(exist_ok=True)
     return folder

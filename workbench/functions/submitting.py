@@ -30,8 +30,15 @@ def submit(
     """Call `fn(*args, **kwargs)` in a worker, and return at once. `run.result()` gives its value.
 
     Inside it, `wb.report`, `wb.report_vectors` and `wb.checkpoint_dir` reach the dashboard and the run's folder.
+
+    fn, args, kwargs: they are pickled now, so later changes do not reach the run.
+    name: what to call the run; by default the function's name.
     memory: a cap such as "2GB". The run waits its turn until that much is free.
+    threads: by default as many as the CPU quota allows.
     on: a dask.distributed.Client, to run on one of its workers.
+
+    >>> wb.submit(pow, 2, 10, memory="1GB").result()
+    1024
     """
     if not callable(fn):
         raise InputError(

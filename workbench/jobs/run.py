@@ -26,7 +26,15 @@ if TYPE_CHECKING:
 
 
 class Run(Displayable, ABC, Generic[R]):
-    """Work in a process of its own, which outlives this kernel. Display it for the live dashboard."""
+    """Work in a process of its own, which outlives this kernel. Display it for the live dashboard.
+
+    It comes from `train`, `submit`, `sweep` or `attach`.
+
+    path: the run's folder.
+
+    >>> run.status, run.history["epoch"].tolist()
+    ('finished', [1, 2, 3])
+    """
 
     _subject: str  # what messages call the work
 
@@ -35,14 +43,17 @@ class Run(Displayable, ABC, Generic[R]):
 
     @property
     def id(self) -> str:
+        """Unique in its home, and the name of its folder."""
         return self.path.name
 
     @property
     def name(self) -> str:
+        """As it was given, or made from what the run does."""
         return self._job.manifest["name"]
 
     @property
     def path(self) -> Path:
+        """The folder that holds all of it."""
         return self._job.folder.path
 
     @property
@@ -114,23 +125,47 @@ class Run(Displayable, ABC, Generic[R]):
         return {"memory": request["memory"], "threads": request["threads_given"]}
 
     def log(self, last: int = 4 * MB) -> str:
+        """What the worker printed.
+
+        last: the most bytes to take from the end of each start's output.
+
+        >>> wb.submit(print, "hello").wait().log().strip()
+        'hello'
+        """
         return "".join(tail(attempt.log, last) for attempt in self._job.folder.attempts())
 
     def wait(self, timeout: float | None = None) -> Self:
-        """Wait until the run ends or `timeout` seconds pass. Interrupting the wait leaves the run going."""
+        """Wait until the run ends, and return it. Interrupting the wait leaves the run going.
+
+        timeout: the most seconds to wait.
+
+        >>> run.wait(timeout=60).status
+        'finished'
+        """
         wait_with_bar(self._job, timeout)
         return self
 
     def stop(self, *, wait: bool = True) -> Self:
-        """End the run, keeping its last checkpoint. A worker that does not listen is killed after 5 seconds."""
+        """End the run, keeping its last checkpoint. A worker that does not listen is killed after 5 seconds.
+
+        wait: whether to return only once it has ended.
+
+        >>> import time
+        >>> wb.submit(time.sleep, 600).stop().status
+        'stopped'
+        """
         (self._job.stop if wait else self._job.ask_to_stop)()
         return self
 
     def resume(self, **changes: Any) -> Self:
-        """Carry on from the last checkpoint, perhaps with other `memory`, `threads`, `epochs`, `patience` or `lr`.
+        """Carry on from the last checkpoint, and return the run at once.
 
-        `memory=None` lifts the cap. A run stays on its cluster if that is still there; `on=None` brings it here, and
-        `on=client` moves it.
+        changes: other `memory`, `threads`, `device`, `epochs` (the total), `patience` or `lr`. `memory=None` lifts the
+            cap. A run stays on its cluster if that is still there; `on=None` brings it here, and `on=client` moves it.
+
+        >>> short = wb.train(graph, wb.Embedding(dim=8, epochs=1)).wait()
+        >>> short.resume(epochs=2, lr=0.1).wait().history["epoch"].tolist()
+        [1, 2]
         """
         state, before = self.state, self._job.request()
         if not state.is_over:
@@ -155,7 +190,11 @@ class Run(Displayable, ABC, Generic[R]):
         return self
 
     def result(self) -> R:
-        """Wait, then give the model or the function's value. A failed run raises RunFailed."""
+        """Wait, then give the model or the function's value. A failed run raises RunFailed.
+
+        >>> run.result()
+        Model 'complex on list': 120 entities in 8 dimensions
+        """
         state = wait_with_bar(self._job)
         if diagnosis := self._diagnose(state):
             raise RunFailed(diagnosis)
@@ -172,14 +211,26 @@ class Run(Displayable, ABC, Generic[R]):
         return self.result()
 
     def to_html(self, path: PathLike) -> Path:
-        """Write a report as one page that needs no other file."""
+        """Write a report as one page that needs no other file.
+
+        path: the file to write.
+
+        >>> run.to_html("report.html").name
+        'report.html'
+        """
         target = new_file(path)
         with replacing(target) as partial:
             partial.write_text(views("workbench_widgets.report").page(self), encoding="utf-8")
         return target
 
     def delete(self) -> None:
-        """Stop the run, and remove its folder with its checkpoints. Imported data and exports stay."""
+        """Stop the run, and remove its folder with its checkpoints. Imported data and exports stay.
+
+        >>> doomed = wb.submit(abs, -1)
+        >>> doomed.delete()
+        >>> doomed in wb.runs()
+        False
+        """
         if self.path.exists():
             self.stop()
             doomed = self.path.rename(partial_name(self.path))  # at once, so that no one lists half a run

@@ -34,6 +34,22 @@ class Format:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Family:
+    """A kind of model. A package registers one under the entry point group `workbench.families`.
+
+    name: what its runs and models are stored under, so it must not change.
+    data, spec, model: its subclasses of `Dataset`, `Spec` and `Model`; `wb.Model` itself will do.
+    trainer: "module:function", which is imported in a worker only, and is given a `training`.
+    plan: a function of the spec, the data, the bytes of memory on offer and `init`. It gives a dict of `settings`, with
+        nothing left open, and an `estimate` of the memory needed. By default the spec is taken as it is.
+    files: those of a checkpoint that an export keeps.
+    views: a module that may define `model_view(model)`, `data_view(data)` and `run_tabs(run)`, which give widgets.
+    is_default, defaults, changeable, replan, safe_lr, resuming_files, reader, exports, converters: serve the built-in
+        families, and may change.
+
+    >>> model.family.name, model.family.spec is wb.Embedding
+    ('embedding', True)
+    """
+
     name: str
     data: type[Dataset]
     spec: type[Spec[Any]]

@@ -54,6 +54,16 @@ def model_at(data: Path, folder: Path, root: Path, name: str) -> "Model":
 
 
 class Model(Displayable):
+    """A trained model, from `run.result()` or `open_model`. Wherever a name goes, `(type, name)` goes too.
+
+    A family of your own may use it as it is, or subclass it.
+
+    graph, folder, beside, name: the folders of its data, of its checkpoint and of its run; and what it is called.
+
+    >>> isinstance(run.result(), wb.Model), model.settings["dim"]
+    (True, 8)
+    """
+
     def __init__(self, graph: Path, folder: Path, beside: Path, name: str) -> None:
         self._paths, self._beside, self._name = {"graph": graph, "model": folder}, beside, name
         self._manifest = read_model_manifest(folder)
@@ -81,6 +91,14 @@ class Model(Displayable):
         return dict(self._manifest["settings"])
 
     def evaluate(self, split: str = "test", *, data: Any = None) -> dict[str, float]:
+        """A dict of metrics. Unless a family has its own, those that the kept epoch reported, such as `valid_r2`.
+
+        split: "train", "valid" or "test".
+        data: other data to judge, where the family can.
+
+        >>> "mrr" in model.evaluate("valid")
+        True
+        """
         reported = [(*name.partition("_"), value) for name, value in self._manifest.get("metrics", {}).items()]
         if data is not None:
             raise InputError(f"A model of the family {self.family.name!r} cannot judge other data. Leave data= out.")
@@ -90,17 +108,50 @@ class Model(Displayable):
         return found
 
     def vectors(self, names: Iterable[Name] | Name | None = None, *, type: str | None = None) -> "pd.DataFrame":
+        """A DataFrame of vectors, indexed by name.
+
+        names: one or several; by default all.
+        type: the entity type to take them from.
+
+        >>> model.vectors(["n1", "n2"]).shape
+        (2, 8)
+        """
         frame = queries.ask_frame(calls.vectors(self._vectors, self._plain_names(names), type))
         frame = frame.set_index(["type", "name"] if "type" in frame else "name")
         return frame.set_axis(range(frame.shape[1]), axis=1)
 
     def neighbors(self, name: Name, k: int = 10, *, type: str | None = None) -> "pd.DataFrame":
+        """The nearest entities. The score is the cosine, or minus the distance for a model that compares by distance.
+
+        name: the entity to start from.
+        k: how many.
+        type: the type to look among; by default its own.
+
+        >>> list(model.neighbors("n1", k=3).columns)
+        ['name', 'score']
+        """
         return queries.ask_frame(calls.neighbors(self._vectors, plain_name(name), whole_number("k", k, 1), type))
 
     def map(self, points: int | str = 5000) -> Any:
+        """An interactive map of the entities.
+
+        points: how many to show, or "all".
+
+        >>> view = model.map(points=100)
+        >>> view.close()
+        """
         return views().model_map(self, points)
 
     def export(self, path: PathLike, *, format: str | None = None) -> Path:
+        """Write the model, and return the path.
+
+        path: with no suffix, a folder that `wb.open_model` opens. A .tsv, .parquet, .h5 or .txt (word2vec) file holds the
+            vectors. A model of cells can be written as .h5ad, and the motifs of a DNA model as .meme.
+        format: in place of the suffix. "projector" writes a folder for TensorBoard; "pbg" one for PyTorch-BigGraph.
+
+        >>> model.export("vectors.tsv").name
+        'vectors.tsv'
+        """
         suffix, offered = Path(os.fspath(path)).suffix.lower(), {**VECTOR_FORMATS, **self.family.exports}
         formats = {name: own for family in installed() for name, own in family.exports.items()} | offered
         by_suffix = {ending: name for name, own in formats.items() for ending in own.suffixes}

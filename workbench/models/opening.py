@@ -10,7 +10,13 @@ from workbench.models.run import ModelRun
 
 
 def open_model(path: PathLike) -> Model:
-    """A model from `model.export(folder)`, the best so far of a run's folder, or a PBG checkpoint folder."""
+    """Open a stored model.
+
+    path: a folder from `model.export`, a run's folder (for its best model so far), or a PyTorch-BigGraph checkpoint.
+
+    >>> wb.open_model(model.export("shared-model")).vectors().equals(model.vectors())
+    True
+    """
     folder = user_path(path)
     if (folder / "attempts").is_dir() and JobFolder(folder).read_manifest()["kind"].startswith("train"):
         return ModelRun(folder)._best_model()

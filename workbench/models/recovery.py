@@ -20,7 +20,7 @@ class Start:
     def warning(self) -> str:
         return (
             f"{next(iter(self.damage.values()))} is damaged, so the run goes on from epoch {self.pointer['latest']}. "
-            "What is left of that checkpoint stays beside the others, in a folder named damaged-*."
+            "Anything that is left of that checkpoint stays beside the others, in a folder named damaged-*."
         )
 
 

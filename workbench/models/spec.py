@@ -22,7 +22,7 @@ Trained = TypeVar("Trained")  # the class of a spec's models
 
 @dataclass(frozen=True)
 class Setting:
-    """What one setting means, what it may hold, and its default. `Spec.setting` explains the fields."""
+    """What one setting means, what it may hold, and its default. `Spec.setting` explains most fields."""
 
     meaning: str
     kind: type | Sequence[str]
@@ -31,8 +31,8 @@ class Setting:
     above: bool = False
     below: float = math.inf
     listed: bool = False
-    by_relation: bool = False
-    or_code: bool = False
+    by_relation: bool = False  # a dict by relation name is allowed too
+    or_code: bool = False  # as is a class or function
 
     @property
     def words(self) -> Sequence[str]:
@@ -87,6 +87,19 @@ class Setting:
 
 @dataclass(frozen=True, repr=False)
 class Spec(Generic[Trained]):
+    """The settings of a family: a frozen dataclass whose fields are checked where it is made, and listed by `help`.
+
+    The frame acts on fields named `epochs`, `patience`, `lr` and `seed`. A seed of None is drawn at random.
+
+    >>> from dataclasses import dataclass
+    >>> @dataclass(frozen=True, repr=False)
+    ... class Factors(wb.Spec):
+    ...     dim: int = wb.Spec.setting("Floats in a vector", int, default=8, least=1)
+    >>> Factors(dim=0)
+    Traceback (most recent call last):
+    workbench.errors.SpecError: dim=0 must be a whole number, 1 or more.
+    """
+
     def __init_subclass__(cls) -> None:
         """List the settings in the docstring, ahead of its example."""
         own = {name: value.metadata for name, value in vars(cls).items() if isinstance(value, Field)}
@@ -97,6 +110,17 @@ class Spec(Generic[Trained]):
 
     @staticmethod
     def setting(meaning: str, kind: type | Sequence[str], chosen: str = "", default: Any = None, **limits: Any) -> Any:
+        """A field of a spec, with its meaning, check and default.
+
+        meaning: a sentence, without its full stop.
+        kind: int, float, bool or str; or the words that are allowed.
+        chosen: in words, what the family's plan chooses if the setting is left as None.
+        default: its value otherwise.
+        limits: `least` (0), `above=True` to exclude that, and `below`; `listed=True` for a list of such values.
+
+        >>> wb.Spec.setting("The kind of start", ("random", "svd"), default="svd").default
+        'svd'
+        """
         setting = Setting(meaning, kind, chosen or repr(default).replace("'", '"'), **limits)
         return field(default=default, hash=not setting.by_relation, metadata={"setting": setting})
 

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from workbench.damage import damaged
 from workbench.data.dataset import Dataset
 from workbench.errors import Damaged, InputError, SpecError, WorkbenchError
 from workbench.files import Json, read_record, spare_of
@@ -48,11 +49,15 @@ def sweep(
 ) -> "Sweep[Trained]":
     """Train `spec` with each combination of the values in `grid`, and return at once.
 
+    data, spec, name: as in `train`.
     grid: lists of values by setting, as in {"dim": [50, 100], "lr": [0.1, 0.3]}.
     trials: try only so many combinations, drawn at random. `grid` may then hold scipy.stats distributions too.
     stop_early: stop a trial that is below the median of the others after a quarter or half of its epochs.
     memory, threads, device: for each trial. With one thread, the default, as many run at once as there are.
     on: a dask.distributed.Client, to run the trials on its workers.
+
+    >>> wb.sweep(graph, wb.Embedding(epochs=1), {"dim": [4, 8]}).wait().leaderboard["status"].tolist()
+    ['finished', 'finished']
     """
     family, cluster = family_for(data, spec), None if on is None else Cluster(on)
     data, given = family.data(data.path), spec or family.spec()
@@ -122,6 +127,12 @@ class Sweep(FamilyRun[R]):
     """A run of runs. Stopping, resuming or deleting it does the same to its trials.
 
     Resuming takes up the trials that were stopped, died or were refused, but not those that diverged or were poor.
+
+    path: its folder.
+
+    >>> sweep = wb.sweep(graph, wb.Embedding(dim=8, epochs=1), {"lr": [0.1]}).wait()
+    >>> sweep.best.settings["lr"]
+    0.1
     """
 
     _subject = "The sweep"
@@ -149,19 +160,37 @@ class Sweep(FamilyRun[R]):
         return trials[0].run
 
     def stop(self, *, wait: bool = True) -> Self:
+        """End the sweep and its trials.
+
+        wait: whether to return only once they have ended.
+
+        >>> sweep.stop().status  # it had ended already
+        'finished'
+        """
         super().stop(wait=wait)
         for run in self._reachable_runs():
             run.stop(wait=wait)
         return self
 
     def result(self) -> R:
-        """Wait, then give the best trial's model. If no trial got as far as one, this raises RunFailed."""
+        """Wait, then give the best trial's model. If no trial got as far as one, this raises RunFailed.
+
+        >>> sweep.result().settings["lr"]
+        0.1
+        """
         state = wait_with_bar(self._job)
         if "changes" in state.verdict and any(trial.figure for trial in self._trials()):
             return self._result(state)
         return super().result()
 
     def delete(self) -> None:
+        """Stop and remove the sweep and its trials. Imported data and exports stay.
+
+        >>> doomed = wb.sweep(graph, wb.Embedding(epochs=1), {"dim": [4]})
+        >>> doomed.delete()
+        >>> doomed in wb.runs()
+        False
+        """
         for run in self.stop()._reachable_runs() if self.path.exists() else ():
             run.delete()
         super().delete()
@@ -186,7 +215,8 @@ class Sweep(FamilyRun[R]):
             return Trial(number, choice, record)
         try:
             run = self._opened[path] = self._opened.get(path) or ModelRun(path)
-            run._job.request()
+            if run._job.request() and run.progress.best and not run._checkpoints.pointer():
+                raise damaged(run._checkpoints.folder)
         except WorkbenchError as error:
             return Trial(number, choice, record, damage=str(error))
         return Trial(number, choice, record, run)

@@ -32,6 +32,9 @@ def train(
 ) -> Run[Trained]:
     """Start training in a worker, and return at once.
 
+    data: what a reader such as `read_edges` returned.
+    spec: the settings, such as `Embedding(...)` or `GNN(...)`. By default, the usual model for this data.
+    name: what to call the run.
     memory: a cap such as "2GB"; by default what the machine can spare. A graph is partitioned to fit it.
     threads: by default as many as the CPU quota allows.
     device: "auto" takes a CUDA GPU if there is one; or "cpu", "cuda" or one such as "cuda:1".
@@ -39,6 +42,9 @@ def train(
     init: an earlier model to start from. An embedding takes the vectors and relations of the same name, a GNN
         takes an embedding's vectors as features, and a SequenceCNN takes all layers but the last.
     freeze: leave what comes from `init` unchanged, and train only what is new.
+
+    >>> wb.train(graph, wb.Embedding("distmult", dim=8, epochs=2), name="first").result()
+    Model 'first': 120 entities in 8 dimensions
     """
     family = family_for(data, spec)
     resources = Resources(parse_memory(memory), checked_threads(threads), device, None if on is None else Cluster(on))

@@ -54,6 +54,13 @@ def read_cells(
     normalize: whether to scale cells to 10,000 counts and take log1p. By default, unless that has been done.
     variable_genes: keep this many of the most variable genes. By default all are kept.
     levels: the number of bins for expression (5).
+    memory: a cap for the import, such as "2GB".
+
+    >>> import numpy as np, pandas as pd
+    >>> counts = pd.DataFrame(np.random.default_rng(0).poisson(2, (40, 12)))
+    >>> counts = counts.add_prefix("gene").add_prefix("cell", axis=0)
+    >>> wb.read_cells(counts).num_entities
+    52
     """
     given = locals()
     preparing = Preparing(**{name: given[name] for name in settings_of(Preparing)})

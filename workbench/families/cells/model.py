@@ -23,12 +23,23 @@ CARRIED_OVER = ("epochs", "lr", "lr_decay", "loss", "batch_negatives", "uniform_
 
 
 class CellModel(EmbeddingModel):
-    """An embedding whose types are `cell` and `gene`."""
+    """An embedding whose types are `cell` and `gene`.
+
+    >>> import numpy as np, pandas as pd
+    >>> counts = pd.DataFrame(np.random.default_rng(0).poisson(2, (40, 12)))
+    >>> counts = counts.add_prefix("gene").add_prefix("cell", axis=0)
+    >>> types = pd.DataFrame({"cell": counts.index, "kind": ["B", "T"] * 20})
+    >>> model = wb.train(wb.read_cells(counts, metadata=types), wb.Embedding(dim=4, epochs=2)).result()
+    """
 
     def markers(self, column_or_cells: Any, k: int = 10) -> "pd.DataFrame":
-        """The `k` genes that most set each group apart from the other cells.
+        """The genes that most set each group apart from the other cells.
 
-        Give a column of the metadata, a list of cells, or a map's `selection`.
+        column_or_cells: a column of the metadata, a list of cells, or a map's `selection`.
+        k: how many for each group.
+
+        >>> model.markers("kind", k=1)["group"].tolist()
+        ['B', 'T']
         """
         chosen = column_or_cells
         if hasattr(chosen, "columns"):
@@ -37,21 +48,45 @@ class CellModel(EmbeddingModel):
         return queries.ask_frame(calls.markers(self._files, column, cells, whole_number("k", k, 1)))
 
     def gene_metrics(self) -> "pd.DataFrame":
-        """SIMBA's `max`, `std`, `gini` and `entropy` of each gene. A specific gene is high in all but the last."""
+        """SIMBA's `max`, `std`, `gini` and `entropy` of each gene. A specific gene is high in all but the last.
+
+        >>> list(model.gene_metrics().columns)
+        ['max', 'std', 'gini', 'entropy', 'cells']
+        """
         return queries.ask_frame(calls.gene_metrics(self._files)).set_index("gene")
 
     def cell_scores(self, cells: Names = None, genes: Names = None) -> "pd.DataFrame":
-        """BiocPBG's scores: for each cell, the softmax over all genes."""
+        """BiocPBG's scores: for each cell, the softmax over all genes.
+
+        cells, genes: the rows and columns to keep; by default all.
+
+        >>> model.cell_scores(["cell0", "cell1"]).shape
+        (2, 12)
+        """
         return queries.ask_frame(calls.cell_scores(self._files, _listed(cells), _listed(genes)))
 
     def barcode(self, genes: Iterable[str] | str, column: str | None = None) -> "Figure":
-        """For each gene, its softmax over the cells, from the highest down, coloured by a metadata column."""
+        """A figure of each gene's softmax over the cells, from the highest down.
+
+        genes: one or several.
+        column: of the metadata, to colour by; by default the first.
+
+        >>> len(model.barcode(["gene0", "gene1"], "kind").axes)
+        2
+        """
         column = column or next(iter(self.data._folder.manifest["labels"]), None)
         shares = {gene: queries.ask_frame(calls.barcode(self._files, gene, column)) for gene in _listed(genes) or ()}
         return views("workbench.families.cells.views").barcode_figure(shares)
 
     def map(self, points: int | str = 5000, *, genes: Names = None) -> Any:
-        """Cells and genes on one map. The expression of `genes` can colour it."""
+        """Cells and genes on one map.
+
+        points: how many to show, or "all".
+        genes: those whose expression can colour it.
+
+        >>> view = model.map(genes="gene0")
+        >>> view.close()
+        """
         values = None if genes is None else queries.ask_frame(calls.expression(self.data.path, _listed(genes) or []))
         return views().model_map(self, points, values)
 
@@ -66,7 +101,11 @@ class CellModel(EmbeddingModel):
     ) -> "Run[CellModel]":
         """Start a run that places new cells among this model's genes, which stay as they are.
 
-        The cells are read as by `wb.read_cells`, with this model's genes and bins. `resources` go to `wb.train`.
+        source, metadata, layer, cells_in: as in `wb.read_cells`. The genes and the bins are this model's.
+        resources: go to `wb.train`.
+
+        >>> model.embed(counts[:10]).result().vectors(type="cell").shape
+        (10, 4)
         """
         fixed = {"genes": list(self.vectors(type="gene").index), "cuts": self.data._facts["cuts"], "layer": layer}
         options = vars(Preparing(cells_in=cells_in, min_cells=1)) | fixed

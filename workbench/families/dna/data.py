@@ -25,16 +25,27 @@ PEAK_LIST_LINE = re.compile(r"([^\t]+?)\s+(\S+\.(?:bed|narrowPeak|broadPeak)(?:\
 
 
 class Sequences(Dataset):
-    """What `wb.read_sequences` returns. Display it to see how it was read."""
+    """What `wb.read_sequences` returns. Display it to see how it was read.
+
+    path: the folder of sequences that were imported before.
+
+    >>> with open("two.fa", "w") as file:
+    ...     print(">a", "ACGTACGT", ">b", "GGATCCAT", sep="\\n", file=file)
+    >>> data = wb.read_sequences("two.fa")
+    >>> data.num_sequences
+    {'test': 2}
+    """
 
     _area = _key = "sequences"
 
     @property
     def length(self) -> int:
+        """The number of bases in each."""
         return self._facts["length"]
 
     @property
     def targets(self) -> list[str]:
+        """The names of what is to be predicted."""
         return list(self._facts["targets"])
 
     @property
@@ -43,7 +54,13 @@ class Sequences(Dataset):
         return dict(self._facts["splits"])
 
     def table(self, split: str = "test") -> "pd.DataFrame":
-        """Each `sequence` as the network sees it, and its targets, indexed by name."""
+        """Each `sequence` as the network sees it, and its targets, indexed by name.
+
+        split: "train", "valid" or "test".
+
+        >>> data.table()["sequence"].tolist()
+        ['ACGTACGT', 'GGATCCAT']
+        """
         return queries.ask_frame(calls.table(self.path, split)).set_index("name")
 
     def _title(self) -> str:
@@ -71,6 +88,12 @@ def read_sequences(
     split: a table of names and "train", "valid" or "test"; or shares, as in {"valid": 0.1, "test": 0.1}, which
         is the default; or chromosomes, as in {"valid": ["chr8"], "test": ["chr9", "chr10"]}.
     length: to which all are trimmed or padded about their centre. By default the commonest, or 600 for peaks.
+    memory: a cap for the import, such as "2GB".
+
+    >>> with open("two.fa", "w") as file:
+    ...     print(">a", "ACGTACGT", ">b", "GGATCCAT", sep="\\n", file=file)
+    >>> wb.read_sequences("two.fa").length
+    8
     """
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"read_sequences takes the path of an HDF5 or FASTA file, and got {type(source).__name__}.")

@@ -24,30 +24,66 @@ FIGURES = "workbench.families.dna.views.figures"
 
 
 class SequenceModel(NetworkModel):
-    """A trained convolutional network on DNA."""
+    """A trained convolutional network on DNA.
+
+    >>> import random, pandas as pd
+    >>> texts = {f"s{n}": "".join(random.Random(n).choices("ACGT", k=30)) for n in range(100)}
+    >>> with open("peaks.fa", "w") as file:
+    ...     file.writelines(f">{name}\\n{text}\\n" for name, text in texts.items())
+    >>> targets = pd.DataFrame({"name": list(texts), "bound": ["GAT" in text for text in texts.values()]})
+    >>> data = wb.read_sequences("peaks.fa", targets=targets.astype({"bound": int}))
+    >>> model = wb.train(data, wb.SequenceCNN(conv_filters=4, epochs=1)).result()
+    """
 
     _infer = calls.infer
 
     def evaluate(self, split: str = "test", *, data: Any = None) -> dict[str, float]:
-        """The mean of each of `metrics` over the targets that have it, and the `count` of sequences."""
+        """The mean of each of `metrics` over the targets that have it, and the `count` of sequences.
+
+        split: "train", "valid" or "test".
+        data: other Sequences with the same length and targets.
+
+        >>> list(model.evaluate())
+        ['auc', 'average_precision', 'count']
+        """
         table = self.metrics(split, data=data)
         means = table.drop(columns=["count", "positives", "note"], errors="ignore").mean()
         return {**{name: float(mean) for name, mean in means.items()}, "count": int(table["count"].max())}
 
     def metrics(self, split: str = "test", *, data: Sequences | None = None) -> "pd.DataFrame":
-        """Each target's `auc` and `average_precision`, or Pearson's `r` and `mse`. A `note` explains a gap."""
+        """Each target's `auc` and `average_precision`, or Pearson's `r` and `mse`. A `note` explains a gap.
+
+        split: "train", "valid" or "test".
+        data: other Sequences with the same length and targets.
+
+        >>> list(model.metrics("valid").index)
+        ['bound']
+        """
         outputs = self._checked_outputs(data, targets=True)
         return queries.ask_frame(calls.target_metrics(outputs, split)).set_index("target")
 
     def curves(self, split: str = "test", *, data: Sequences | None = None) -> "Figure":
-        """Each target's ROC curve and its curve of precision against recall."""
+        """Each target's ROC curve and its curve of precision against recall.
+
+        split: "train", "valid" or "test".
+        data: other Sequences with the same length and targets.
+
+        >>> len(model.curves().axes)
+        2
+        """
         if self.settings["target_type"] != "binary":
             raise InputError("These curves need binary targets. For continuous ones, see metrics().")
         points = queries.ask_frame(calls.target_curves(self._checked_outputs(data, targets=True), split))
         return views(FIGURES).curves_figure(points)
 
     def predict(self, sequences: Any = None) -> "pd.DataFrame":
-        """A column for each target. Give text, a list or dict of texts, a FASTA file or Sequences, or nothing."""
+        """A column for each target.
+
+        sequences: text, a list or dict of texts, a FASTA file or Sequences; by default the model's own.
+
+        >>> model.predict("GAT" * 10).shape
+        (1, 1)
+        """
         if isinstance(sequences, os.PathLike) or (isinstance(sequences, str) and not sequences.isalpha()):
             sequences = read_sequences(sequences)
         if sequences is None or isinstance(sequences, Sequences):
@@ -61,7 +97,10 @@ class SequenceModel(NetworkModel):
     def motifs(self, database: PathLike | None = None) -> "pd.DataFrame":
         """For each first-layer filter its `consensus`, `sites`, `bits`, `influence` and most affected `target`.
 
-        With a MEME `database`, also its best `match` there, with Tomtom's `p_value` and `q_value`.
+        database: a MEME file, for each filter's best `match` there, with Tomtom's `p_value` and `q_value`.
+
+        >>> len(model.motifs())
+        4
         """
         if database is not None:
             extras.require("dna", "Matching motifs")
@@ -69,7 +108,13 @@ class SequenceModel(NetworkModel):
         return queries.ask_frame(calls.motifs(self._files, path)).set_index("filter")
 
     def logos(self, filters: Iterable[int] | int | None = None) -> "Figure":
-        """Sequence logos of some filters. By default, the twelve of most influence."""
+        """A figure of sequence logos.
+
+        filters: their numbers; by default the twelve of most influence.
+
+        >>> len(model.logos([0, 1]).axes)
+        2
+        """
         extras.require("dna", "Drawing logos")
         matrices = queries.ask(calls.filters(self._files))
         chosen = (
@@ -82,7 +127,11 @@ class SequenceModel(NetworkModel):
     def mutagenesis(self, sequence: str, target: str | None = None) -> "pd.DataFrame":
         """For each position its `base`, the change that `A`, `C`, `G` or `T` there makes, and the `loss` and `gain`.
 
-        Give a sequence, or the name of one of the model's own. The target is by default the highest predicted.
+        sequence: its text, or the name of one of the model's own.
+        target: by default the one that is predicted highest.
+
+        >>> len(model.mutagenesis("s0"))
+        30
         """
         targets = self.settings["targets"]
         if target is not None and target not in targets:
@@ -90,7 +139,13 @@ class SequenceModel(NetworkModel):
         return queries.ask_frame(calls.mutagenesis(self._files, str(sequence), target))
 
     def mutagenesis_map(self, sequence: str, target: str | None = None) -> "Figure":
-        """`mutagenesis` as a heat map, under a logo whose letters are as tall as their loss."""
+        """`mutagenesis` as a heat map, under a logo whose letters are as tall as their loss.
+
+        sequence: its text, or the name of one of the model's own.
+        target: by default the one that is predicted highest.
+
+        >>> model.mutagenesis_map("s0", "bound").savefig("s0.png")
+        """
         extras.require("dna", "Drawing logos")
         return views(FIGURES).mutagenesis_figure(self.mutagenesis(sequence, target))
 
@@ -98,6 +153,14 @@ class SequenceModel(NetworkModel):
         """For each alternative allele and target, `ref_pred`, `alt_pred` and their difference `sad`.
 
         A variant whose `status` is not "ok", as when its reference allele is not the genome's, has no scores.
+
+        vcf: a file of variants.
+        genome: the FASTA file that their positions refer to.
+
+        >>> with open("one.vcf", "w") as file:
+        ...     print("s0", 15, "rs1", texts["s0"][14], "N", sep="\\t", file=file)
+        >>> model.variants("one.vcf", "peaks.fa")["status"].tolist()
+        ['ok']
         """
         extras.require("dna", "Reading a genome")
         table = queries.ask_frame(calls.variants(self._files, user_path(vcf), user_path(genome)))

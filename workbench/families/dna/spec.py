@@ -36,6 +36,15 @@ by_layer = partial(setting, listed=True)
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class SequenceCNN(Spec[SequenceModel]):
+    """Settings for Basset's kind of network. Those left as None are chosen from the data: see `run.settings`.
+
+    A list has a value for each layer, or one for all. There are two convolutions up to 250 bases, and else three.
+    The width w is 32 under 5,000 training sequences, 64 under 200,000, and else 128.
+
+    >>> wb.SequenceCNN(conv_filters=[64, 32], conv_dropouts=0.2)
+    SequenceCNN(conv_filters=(64, 32), conv_dropouts=(0.2,))
+    """
+
     conv_filters: Sequence[int] | None = by_layer("Filters in each convolution", int, "2w, then w", least=1)
     conv_filter_sizes: Sequence[int] | None = by_layer("Width of each layer's filters", int, "15, then 5", least=1)
     conv_filter_strides: Sequence[int] | None = by_layer("Stride of each convolution", int, "1", least=1)
@@ -76,7 +85,16 @@ class SequenceCNN(Spec[SequenceModel]):
 
     @classmethod
     def from_params(cls, path: PathLike, **changes: object) -> Self:
-        """The network of a Basset params file, with Basset's defaults for what it leaves out, and any `changes`."""
+        """The network of a Basset params file, with Basset's defaults for what it leaves out.
+
+        path: the file.
+        changes: settings that replace the file's.
+
+        >>> with open("params.txt", "w") as file:
+        ...     print("conv_filters 300", "conv_filter_sizes 19", sep="\\n", file=file)
+        >>> wb.SequenceCNN.from_params("params.txt", epochs=5).optimizer
+        'rmsprop'
+        """
         file, rules, found = user_path(path), settings_of(cls), dict[str, list[object]]()
         if not file.is_file():
             raise SpecError(f"There is no params file {file}.")

@@ -21,14 +21,24 @@ QUICK_PRODUCTS = 1e11  # edges × entities × dim: a few seconds, which need no 
 
 
 class EmbeddingModel(Model):
-    """A trained graph embedding. Wherever a name goes, `(type, name)` goes too."""
+    """A trained graph embedding. Wherever a name goes, `(type, name)` goes too.
+
+    >>> run.result()
+    Model 'complex on list': 120 entities in 8 dimensions
+    """
 
     def evaluate(self, split: str = "test", *, data: Any = None) -> dict[str, float]:
         """Rank each edge's head and tail among all entities, leaving out other known answers.
 
         Gives `mrr`, `mean_rank`, `hits@1`, `hits@3` and `hits@10` over `count` edges, of which `unseen` name an
-        entity that had no training edge. `data` is another Graph, or anything that `wb.read_edges` takes; its
-        edges that name something unknown to the model cannot be ranked, and are counted as `skipped`.
+        entity that had no training edge.
+
+        split: "train", "valid" or "test".
+        data: another Graph, or anything that `wb.read_edges` takes. Its edges that name something unknown to the
+            model cannot be ranked, and are counted as `skipped`.
+
+        >>> model.evaluate("test")["count"] == graph.num_edges["test"]
+        True
         """
         if data is not None and not isinstance(data, Graph):
             data, split = read_edges(data), "train"
@@ -45,9 +55,15 @@ class EmbeddingModel(Model):
         k: int = 10,
         known: bool = False,
     ) -> "pd.DataFrame":
-        """The `k` likeliest tails of `head`, or heads of `tail`, as `name` and `score`.
+        """The likeliest tails of a head, or heads of a tail, as `name` and `score`.
 
-        Edges that the graph has, in any split, are left out. With `known=True` they stay, marked in a column.
+        head, tail: give one of them.
+        relation: needed if the graph has several.
+        k: how many.
+        known: keep the edges that the graph has in any split, and mark them in a column. By default they are left out.
+
+        >>> len(model.predict(head="n1", relation="near", k=5))
+        5
         """
         if (head is None) == (tail is None):
             raise InputError("Give head= to predict tails, or tail= to predict heads, and not both.")
@@ -56,7 +72,14 @@ class EmbeddingModel(Model):
         return queries.ask_frame(calls.predict(self._files, name, relation, side, k, bool(known)))
 
     def score(self, triples: Any, *, side: str = "tail") -> "np.ndarray":
-        """The score of each (head, relation, tail): the one that ranks tails or, with `side="head"`, heads."""
+        """An array with the score of each edge.
+
+        triples: (head, relation, tail) tuples, or a DataFrame of them.
+        side: whether it is the score that ranks the "tail" or the "head".
+
+        >>> model.score([("n1", "near", "n5"), ("n1", "next", "n5")]).shape
+        (2,)
+        """
         if side not in ("head", "tail"):
             raise InputError(f'side={side!r} must be "head" or "tail".')
         return queries.ask_frame(calls.score(self._files, _triples(triples), side))["score"].to_numpy(copy=True)

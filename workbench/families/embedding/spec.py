@@ -31,6 +31,14 @@ class _Usual(str):
 
 @dataclass(frozen=True, repr=False)
 class Embedding(Spec[EmbeddingModel]):
+    """Settings for a graph embedding. Those left as None are chosen from the data: see `run.settings`.
+
+    "Small" means at most 1,000 entities. Cells, and the thorough preset, have defaults of their own.
+
+    >>> wb.Embedding("transe", dim=64)
+    Embedding(model='transe', dim=64)
+    """
+
     model: str = setting("How an edge is scored", tuple(MODELS), '"complex", or that of `init`', _Usual("complex"))
     _: KW_ONLY
     preset: str | None = setting("Other defaults, for accuracy at the cost of time", ("thorough",))
@@ -106,5 +114,11 @@ class Embedding(Spec[EmbeddingModel]):
 
     @classmethod
     def from_pbg(cls, config: Mapping[str, Any] | PathLike) -> Self:
-        """The settings of a PyTorch-BigGraph config, given as a dict or a JSON file. Ignored keys are named."""
+        """The settings of a PyTorch-BigGraph config. Keys that are ignored are named in a warning.
+
+        config: a dict, or a JSON file.
+
+        >>> wb.Embedding.from_pbg({"dimension": 50, "relations": [{"name": "all", "operator": "diagonal"}]}).operator
+        'diagonal'
+        """
         return cls(**pbg_config.translate_for_training(config))

@@ -17,14 +17,24 @@ if TYPE_CHECKING:
 
 
 class NodeModel(NetworkModel):
-    """A trained graph neural network."""
+    """A trained graph neural network.
+
+    >>> import numpy as np, pandas as pd
+    >>> nodes = pd.DataFrame({"name": [f"n{n}" for n in range(120)], "label": ["a", "b", "c", "d"] * 30})
+    >>> labelled = wb.read_edges(graph.edges(), nodes=nodes, features=np.eye(120))
+    >>> model = wb.train(labelled, wb.GNN(epochs=3)).result()
+    """
 
     _infer = calls.infer
 
     def evaluate(self, split: str = "test", *, data: Any = None) -> dict[str, float]:
         """`accuracy`, and `auc` for two classes or several labels, over `count` nodes.
 
-        `data` is another Graph with the same features and columns. Without a split column, all its nodes count.
+        split: "train", "valid" or "test".
+        data: another Graph with the same features and columns. Without a split column, all its nodes count.
+
+        >>> model.evaluate("test")["count"]
+        24
         """
         if not isinstance(data, Graph | None):
             raise InputError("data= must be a Graph with the same features and label column.")
@@ -37,22 +47,45 @@ class NodeModel(NetworkModel):
         """For each node its `predicted` class and the `confidence`, its true `label` and its `split`.
 
         With several labels, the probability of each takes the place of the first three.
+
+        names: one or several nodes; by default all.
+
+        >>> list(model.predict("n1").columns)
+        ['predicted', 'confidence', 'label', 'split']
         """
         frame = queries.ask_frame(calls.predict(self._vectors, self._plain_names(names)))
         return frame.set_index(["type", "name"] if "type" in frame else "name")
 
     def confusion(self, split: str = "test") -> "pd.DataFrame":
-        """Counts of nodes, by true class down and predicted class across. With several labels, a row for each."""
+        """Counts of nodes, by true class down and predicted class across. With several labels, a row for each.
+
+        split: "train", "valid" or "test".
+
+        >>> model.confusion("valid").shape
+        (4, 4)
+        """
         return queries.ask_frame(calls.confusion(self._vectors, split)).astype(int)
 
     def attention(self, name: Name) -> "pd.DataFrame":
-        """The `weight` that a node gives itself and each `neighbor` in each `layer` of a GAT, averaged over heads."""
+        """The `weight` that a node gives itself and each `neighbor` in each `layer` of a GAT, averaged over heads.
+
+        name: the node.
+
+        >>> list(model.attention("n1").columns)
+        ['layer', 'neighbor', 'weight']
+        """
         if self.settings["model"] != "gat":
             raise InputError('Only model="gat" has attention weights.')
         return queries.ask_frame(calls.attention(self._files, plain_name(name)))
 
     def map(self, points: int | str = 5000) -> Any:
-        """The nodes' hidden vectors, coloured by true or predicted class."""
+        """The nodes' hidden vectors, coloured by true or predicted class.
+
+        points: how many to show, or "all".
+
+        >>> view = model.map()
+        >>> view.close()
+        """
         return views().model_map(self, points, queries.ask_frame(calls.predicted_classes(self._vectors)))
 
     def __repr__(self) -> str:

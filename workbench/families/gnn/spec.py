@@ -11,6 +11,17 @@ from workbench.models.spec import EPOCHS, PATIENCE, SEED, Spec, setting
 
 @dataclass(frozen=True, repr=False)
 class GNN(Spec[NodeModel]):
+    """Settings for node classification. Those left as None are chosen from the data: see `run.settings`.
+
+    `model` may be your own: a class or function that takes the numbers of features and of outputs, and gives a
+    torch module whose `forward(x, edge_index)` returns logits, or logits and hidden vectors.
+
+    "Small" means at most 50,000 nodes. A run samples unless one full batch fits, with at most 2 million edges.
+
+    >>> wb.GNN("sage", fanouts=[10, 5])
+    GNN(model='sage', fanouts=(10, 5))
+    """
+
     model: str | Callable[[int, int], Any] = setting("The layers", ("gat", "sage", "gcn"), default="gat", or_code=True)
     _: KW_ONLY
     label: str | Sequence[str] | None = setting(

@@ -16,7 +16,12 @@ ROWS, MATCHES = 15, 30
 
 
 class Explorer(View):
-    """Pick an entity and a relation to see the likeliest links, with those that the graph has marked."""
+    """Pick an entity and a relation to see the likeliest links, with those that the graph has marked.
+
+    model: a graph embedding.
+
+    >>> view = wb.widgets.Explorer(model)
+    """
 
     def __init__(self, model: EmbeddingModel) -> None:
         if not isinstance(model, EmbeddingModel):

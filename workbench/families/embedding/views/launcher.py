@@ -34,7 +34,9 @@ DOUBLE_CLICK_SECONDS = 1.5
 class Launcher(View):
     """Choose data and settings, see the estimate, and press Start. `run` is then the run that it started.
 
-    `graphs` offers your own graphs too, by the names of their variables.
+    graphs: your own to offer too, by the names of their variables.
+
+    >>> view = wb.widgets.Launcher({"graph": graph})
     """
 
     def __init__(self, graphs: Mapping[str, Graph] | None = None) -> None:

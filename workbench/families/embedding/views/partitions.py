@@ -19,7 +19,12 @@ if TYPE_CHECKING:
 
 
 class PartitionGrid(View):
-    """Buckets coloured by edges, loss, time or validation MRR, with the active one marked during training."""
+    """Buckets coloured by edges, loss, time or validation MRR, with the active one marked during training.
+
+    source: a graph, or a run that embeds one.
+
+    >>> view = wb.widgets.PartitionGrid(graph)
+    """
 
     def __init__(self, source: Run | Graph) -> None:
         if not (isinstance(source, Graph) or (isinstance(source, ModelRun) and "partitions" in source.settings)):
@@ -36,7 +41,10 @@ class PartitionGrid(View):
             self.refresh()
 
     def figure(self) -> "Picture":
-        """The grid as a matplotlib figure."""
+        """The grid as a matplotlib figure.
+
+        >>> view.figure().savefig("buckets.png")
+        """
         from workbench.families.embedding.views.figures import grid_figure
 
         return grid_figure(self._grid(), self._measure.value)

@@ -1,0 +1,98 @@
+"""Families that come from other packages: installed, broken and missing."""
+
+import json
+import subprocess
+import sys
+import sysconfig
+import venv
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import workbench as wb
+from support import ROOT, install_example
+from workbench.models.family import installed
+from workbench.widgets import Dashboard
+
+RECIPE = """
+import json, pathlib, re, sys
+import workbench as wb
+
+exec(re.search(r"(?s)```python\\n(.*?)```", pathlib.Path(sys.argv[1]).read_text("utf-8"))[1])
+sweep = wb.sweep(table, Autoencoder(epochs=3), {"dim": [1, 8]}, stop_early=False)
+print(json.dumps({"r2": model.evaluate("valid")["r2"], "dim": sweep.result().settings["dim"]}))
+print("torch" in sys.modules)
+"""
+
+
+def test_the_example_installs_into_a_scratch_environment_and_its_runs_are_listed_without_it(home, tmp_path):
+    venv.create(scratch := tmp_path / "scratch")
+    paths = sysconfig.get_paths("venv", {"base": scratch})
+    with open(f"{paths['purelib']}/ours.pth", "w") as file:  # noqa: PTH123
+        print(f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})", file=file)
+    install_example("--python", python := f"{paths['scripts']}/python", "install")
+    done = subprocess.run(
+        [python, "-c", RECIPE, ROOT / "CONTRIBUTING.md"], capture_output=True, text=True, cwd=tmp_path
+    )
+    assert done.returncode == 0, done.stderr
+    found, has_torch = done.stdout.splitlines()[-2:]
+    assert (json.loads(found)["r2"] > 0.5, json.loads(found)["dim"], has_torch) == (True, 8, "False")
+
+    remedy = "'autoencoder' is not installed. Install the package workbench-autoencoder"
+    assert [remedy in line for line in repr(wb.runs()).splitlines()] == [True] * 4
+    run = wb.attach("Autoencoder on digits")
+    assert (run.status, len(run.history)) == ("finished", 30)
+    for call in (run.result, lambda: run.resume(epochs=40), lambda: wb.open_model(tmp_path / "digit-codes")):
+        with pytest.raises(wb.InputError, match=remedy):
+            call()
+    view = Dashboard(run)
+    assert "workbench-autoencoder" in view._diagnosis.value and view._problem.value == ""
+    view.close()
+
+
+def test_the_example_is_short_and_uses_public_names_only():
+    code = "".join(path.read_text() for path in (ROOT / "examples" / "autoencoder").rglob("*.py"))
+    assert len(code.splitlines()) < 150 and "from workbench" not in code and "._" not in code
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("import absent_library", "No module named 'absent_library'"),
+        ("FAMILY = 3", "is not a wb.Family"),
+        ("raise SystemExit", "SystemExit"),
+        ("from workbench.families.gnn import FAMILY", "'gnn' is taken"),
+    ],
+)
+def test_a_broken_plugin_costs_one_warning(code, cause, tmp_path, monkeypatch, finished, request):
+    (tmp_path / "broken.py").write_text(code)
+    (info := tmp_path / "broken-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: broken-package\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[workbench.families]\nbroken = broken:FAMILY\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "broken", raising=False)
+    installed.cache_clear()
+    request.addfinalizer(installed.cache_clear)
+    with pytest.warns(UserWarning, match=f"'broken' cannot be loaded.*{cause}.*uninstall the package broken-p") as seen:
+        assert len(wb.attach(finished.id).result().vectors()) == len(wb.open_model(finished.path).vectors()) == 120
+    assert len(seen) == 1
+    sys.modules.pop("broken", None)
+
+
+def test_data_of_an_outside_family_is_checked_stored_and_reused():
+    class Images(wb.Dataset): ...
+
+    rows, pixels = pd.DataFrame({"digit": [7, 1], "name": ["x", None]}, [10, 11]), np.arange(8).reshape(2, 2, 2)
+    data = Images.create("images", rows, pixels=pixels)
+    np.testing.assert_array_equal(Images(data.path).array("pixels"), pixels)
+    assert Images.create("images", rows, pixels=pixels).path == data.path
+    assert Images.create("images", rows, pixels=pixels + 1).path != data.path
+    for call, message in (
+        (lambda: Images.create("x", rows.set_axis([1, "1"]), pixels=pixels), "a name of its own"),
+        (lambda: Images.create("x", rows, pixels=pixels[:1]), "pixels= must be an array with one row"),
+        (lambda: data.array("pixel"), "Did you mean 'pixels'"),
+        (lambda: wb.train(data), "No installed model family trains on"),
+    ):
+        with pytest.raises(wb.InputError, match=message):
+            call()
