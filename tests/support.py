@@ -80,7 +80,7 @@ def in_private_mounts(mounts, script, **environment):
     mounting = "".join(f"mount -t tmpfs -o size={size} none '{folder}' && " for folder, size in mounts.items())
     command = [*unshare, "sh", "-c", mounting + 'exec "$0" -c "$1"', sys.executable, script]
     done = subprocess.run(
-        command, capture_output=True, text=True, env={**os.environ, "PYTHONPATH": str(ROOT / "tests"), **environment}
+        command, capture_output=True, text=True, env={**os.environ, "PYTHONPATH": f"{ROOT}/tests:{ROOT}", **environment}
     )
     assert done.returncode == 0, done.stderr[-3000:]
     return done.stdout

@@ -11,38 +11,17 @@ Every name has a `help`. Their examples take for granted a small `graph` of the 
 relations "near" and "next", a finished `run` on it, and its `model`.
 """
 
+import re
 import sys
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 # Names load on first use, because every supervisor and worker starts by importing this package.
-# Editors and type checkers read `__init__.pyi`, which a test holds to the same names.
-_NAMES = {
-    "arrays.loading": "load",
-    "arrays.saving": "save",
-    "data.dataset": "Dataset",
-    "data.edge_lists": "read_edges",
-    "data.graph": "Graph",
-    "data.graph_learning": "read_deepgnn read_ogb",
-    "data.pbg": "read_pbg",
-    "errors": "InputError RunFailed SpecError WorkbenchError",
-    "families.cells.data": "read_cells",
-    "families.dna": "SequenceCNN Sequences",
-    "families.dna.data": "read_sequences",
-    "families.embedding": "Embedding",
-    "families.gnn": "GNN",
-    "functions.reporting": "checkpoint_dir report report_vectors",
-    "functions.submitting": "submit",
-    "jobs.run": "Run",
-    "models.family": "Family",
-    "models.model": "Model",
-    "models.opening": "open_model",
-    "models.spec": "Spec",
-    "models.sweeps": "Sweep sweep",
-    "models.training": "train",
-    "registry": "attach runs",
-}
-_MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
+# They are listed once, in the stub that editors and type checkers read.
+_STUB = Path(__file__).with_suffix(".pyi").read_text("utf-8")
+_MODULES = {name: module for module, name in re.findall(r"from (workbench\.\S+) import (\w+) as", _STUB)}
+_MODULES["train"] = "workbench.models.training"  # there it has a signature for each family
 __all__ = sorted([*_MODULES, "datasets"])
 
 
@@ -51,7 +30,7 @@ def __getattr__(name: str) -> Any:
         return import_module(f"workbench.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'workbench' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"workbench.{_MODULES[name]}"), name)
+    globals()[name] = getattr(import_module(_MODULES[name]), name)
     return globals()[name]
 
 

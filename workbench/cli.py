@@ -87,13 +87,10 @@ def _demo(options: argparse.Namespace) -> None:
 
 
 def _train(options: argparse.Namespace) -> None:
-    spec = wb.Embedding(
-        **{name: getattr(options, name) for name in MAIN_SETTINGS if getattr(options, name) is not None}
-    )
-    reading = {
-        name: getattr(options, name)
-        for name in ("valid", "test", "columns", "header", "delimiter", "partitions", "memory")
-    }
+    given = {name: value for name, value in vars(options).items() if value is not None}
+    spec = wb.Embedding(**{name: given[name] for name in MAIN_SETTINGS if name in given})
+    names = ("valid", "test", "columns", "header", "delimiter", "partitions", "memory")
+    reading = {name: given[name] for name in names if name in given}
     graph = wb.read_edges(options.edges, **reading)
     print(repr(graph))
     model = _finish(wb.train(graph, spec, name=options.name, memory=options.memory, threads=options.threads), graph)

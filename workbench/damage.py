@@ -15,9 +15,8 @@ REMEDY_BY_AREA = {
 
 def damaged(path: Path, more: str = "", *, resumable: bool = True) -> Damaged:
     remedy = _remedy(path) if resumable else "start a new run"
-    return Damaged(
-        f"{path} is damaged, missing or cut short. Restore it from a copy, or {remedy}.{more}", cause="damaged"
-    )
+    message = f"{path} is damaged, missing or cut short. Restore it from a copy, or {remedy}.{more}"
+    return Damaged(message, cause="damaged")
 
 
 def _remedy(path: Path) -> str:

@@ -23,10 +23,8 @@ class Runs(Displayable, list[Run]):
 
     def __repr__(self) -> str:
         sweeps = sweeps_by_trial(self)
-        lines = (
-            repr(run).partition("\n")[0] + (f", in the sweep {sweeps[run.id].name!r}" if run.id in sweeps else "")
-            for run in self
-        )
+        notes = {id_: f", in the sweep {sweep.name!r}" for id_, sweep in sweeps.items()}
+        lines = (repr(run).partition("\n")[0] + notes.get(run.id, "") for run in self)
         return "\n".join(lines) or f"No runs in {home.locate()}"
 
 

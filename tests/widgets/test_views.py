@@ -51,7 +51,7 @@ def test_aligned_umap_frames_arrive_while_two_runs_train(closing):
 def test_a_crashed_projection_is_reported_and_does_not_touch_the_run(graph, closing):
     run = wb.train(graph, wb.Embedding(dim=8, epochs=FOREVER), threads=1)
     view = closing(EmbeddingMap(run))
-    worker = until(lambda: view._source._job and view._source.state.report.get("worker"))
+    worker = until(lambda: view._source._job and view._source._job.state().report.get("worker"))
     psutil.Process(worker["pid"]).kill()
     until(lambda: "The run is not affected" in view._caption.value)
     epoch = view._frame.facts["epoch"]
@@ -165,14 +165,14 @@ def test_the_launcher_starts_on_the_file_as_it_is_now(closing, home, tmp_path):
     assert start(view).settings["model"] == "dot" and "model=&#x27;dot&#x27;" in view._code.value
     view._data.value, view._path.value = "An edge list file", str(file)
     file.write_text("a,b\nb,c\nc,d\nd,e\n")
-    assert start(view)._graph.num_entities == 5 and "5 entities" in view._estimate.value
+    assert start(view).data.num_entities == 5 and "5 entities" in view._estimate.value
 
 
 @pytest.mark.parametrize("label", ["my graph", "class"])
 def test_the_launchers_python_runs_whatever_a_graph_is_called(graph, closing, label):
     shown = closing(Launcher({label: graph}))._code.value
     exec(html.unescape(re.search("<pre.*?>(.*)</pre>", shown, re.DOTALL)[1]), variables := {})
-    assert variables["run"].stop()._graph.path == graph.path
+    assert variables["run"].stop().data.path == graph.path
 
 
 def test_the_run_browser_explains_sweeps_keeps_ticks_and_compares_data(graph, closing, home, monkeypatch):

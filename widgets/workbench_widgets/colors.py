@@ -51,9 +51,8 @@ def color_by(column: pd.Series) -> Coloring:
         if (known := np.isfinite(numbers)).sum() == column.count() > 0:
             scaled = np.log1p(numbers) if column.name == "degree" else numbers
             low, high = scaled[known].min(), scaled[known].max()
-            codes = np.where(known, np.nan_to_num(scaled - low) / ((high - low) or 1) * (LEVELS - 1), LEVELS).astype(
-                int
-            )
+            shares = np.nan_to_num(scaled - low) / ((high - low) or 1)
+            codes = np.where(known, shares * (LEVELS - 1), LEVELS).astype(int)
             ends = [markup.number(float(extreme(numbers[known]))) for extreme in (np.min, np.max)]
             return Coloring(codes, [*map(on_ramp, np.linspace(0, 1, LEVELS)), OTHER], ends, is_ramp=True)
     shown = sorted(counts.index[: len(CATEGORIES)])

@@ -6,6 +6,7 @@ import ipywidgets as w
 
 from workbench.data.dataset import Dataset
 from workbench.data.layout import STORED_WARNINGS, DataFolder
+from workbench.files import Json
 from workbench_widgets import markup
 from workbench_widgets.live import FixedView, View
 from workbench_widgets.markup import Markup, tag
@@ -32,14 +33,13 @@ def still(data: object, panels: Mapping[str, Bars]) -> Markup:
 
 def reading(data: Dataset) -> Markup:
     report = DataFolder(data.path).manifest["report"]
-    rows = (
-        [
-            markup.join(file["label"], tag("div", markup.faint(f"{file['split']}, {file['rows']:,} rows"))),
-            "; ".join([file["form"], *file["notes"]]),
-            markup.join(*(tag("div", markup.faint(f"{role}: "), cell) for role, cell in file["first"].items())),
-        ]
-        for file in report["files"][:MOST_FILES]
-    )
+    rows = map(_row, report["files"][:MOST_FILES])
     more = markup.faint(f"and {len(report['files']) - MOST_FILES} more files") if report["files"][MOST_FILES:] else ""
     notes = (markup.alert(n, is_note=True) if n in report[STORED_WARNINGS] else tag("p", n) for n in data.notes)
     return markup.join(markup.table(["source", "read as", "first row"], rows), more, *notes)
+
+
+def _row(file: Json) -> list[object]:
+    source = markup.join(file["label"], tag("div", markup.faint(f"{file['split']}, {file['rows']:,} rows")))
+    first = markup.join(*(tag("div", markup.faint(f"{role}: "), cell) for role, cell in file["first"].items()))
+    return [source, "; ".join([file["form"], *file["notes"]]), first]

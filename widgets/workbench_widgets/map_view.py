@@ -52,18 +52,11 @@ class EmbeddingMap(View):
         self._kind = w.Dropdown(options={"UMAP": "umap", "PCA": "pca"}, layout={"width": "80px"})
         self._color = w.Dropdown(description="Colour", layout={"width": "170px"})
         self._search = w.Text(placeholder="Search by name", continuous_update=False, layout={"width": "160px"})
-        self._slider = w.IntSlider(
-            SLIDER_END, max=SLIDER_END, description="Replay", readout=False, layout={"width": "98%"}
-        )
+        self._slider = w.IntSlider(SLIDER_END, max=SLIDER_END, description="Replay", readout=False)
+        self._slider.layout.width = "98%"
         self._caption, self._legend, self._details, self._holder = w.HTML(), w.HTML(), w.HTML(), w.VBox()
-        self._body = w.VBox(
-            [
-                row(self._kind, self._color, self._search),
-                self._holder.add_class("plot"),
-                self._legend,
-                row(self._slider),
-            ]
-        )
+        controls = row(self._kind, self._color, self._search)
+        self._body = w.VBox([controls, self._holder.add_class("plot"), self._legend, row(self._slider)])
         show_if(self._body, False)
         super().__init__(self._body, self._caption, self._details)
         self._kind.observe(self.act(self._show_frame), "value")
@@ -143,9 +136,8 @@ class EmbeddingMap(View):
                 break
         else:
             if file.exists():
-                self._caption.value = markup.faint(
-                    f"{file} is damaged. The other frames and the model are not affected."
-                )
+                problem = f"{file} is damaged. The other frames and the model are not affected."
+                self._caption.value = markup.faint(problem)
             return
         assert self._frame and self._showing
         note: object = markup.faint(self._source.problem)
@@ -208,14 +200,12 @@ class EmbeddingMap(View):
         text, names = self._search.value, self._points["name"]
         if self._plot:
             exact = np.flatnonzero(names == text)
-            found = (
-                exact if len(exact) or not text else np.flatnonzero(names.str.contains(text, case=False, regex=False))
-            )
+            is_settled = len(exact) or not text
+            found = exact if is_settled else np.flatnonzero(names.str.contains(text, case=False, regex=False))
             self._plot.select(found)
             if text and not len(found):
-                self._details.value = markup.faint(
-                    f"None of the {len(names):,} points on this map has “{text}” in its name."
-                )
+                note = f"None of the {len(names):,} points on this map has “{text}” in its name."
+                self._details.value = markup.faint(note)
 
     def _describe_selection(self) -> None:
         assert self._plot and self._showing
@@ -223,20 +213,15 @@ class EmbeddingMap(View):
         names = self._points["name"].iloc[chosen[:MOST_LISTED]].tolist()
         if len(chosen) == 1:
             found, where = self._source.neighbors(self._points, int(chosen[0]), self._showing[1])
-            listed = (
-                markup.tag("span", name, markup.faint(f" {score:.2f}"))
-                for name, score in zip(found["name"], found["score"], strict=True)
-            )
+            pairs = found.itertuples(index=False)
+            listed = (markup.tag("span", name, markup.faint(f" {score:.2f}")) for name, score in pairs)
             title = markup.join("Nearest to ", markup.tag("b", names[0]), markup.faint(f" {where}"))
             self._details.value = markup.join(title, markup.tag("div", *listed, cls="legend"))
         elif len(chosen):
             more = ", …" if len(chosen) > MOST_LISTED else ""
-            where = markup.faint(
-                " In Python they are the .selection of this map or dashboard; for a displayed run, run.selection."
-            )
-            self._details.value = markup.join(
-                markup.tag("b", f"{len(chosen):,} selected: "), ", ".join(names), more, where
-            )
+            where = " In Python they are the .selection of this map or dashboard; for a displayed run, run.selection."
+            count = markup.tag("b", f"{len(chosen):,} selected: ")
+            self._details.value = markup.join(count, ", ".join(names), more, markup.faint(where))
         else:
             self._details.value = markup.faint(HINT)
 

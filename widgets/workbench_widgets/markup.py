@@ -14,11 +14,8 @@ class Markup(str):
 
 def join(*parts: object) -> Markup:
     # JupyterLab typesets what lies between dollar signs, unless an element separates them.
-    return Markup(
-        "".join(
-            part if isinstance(part, Markup) else escape(str(part)).replace("$", "<span>$</span>") for part in parts
-        )
-    )
+    safe = (part if isinstance(part, Markup) else escape(str(part)).replace("$", "<span>$</span>") for part in parts)
+    return Markup("".join(safe))
 
 
 def tag(name: str, *content: object, **attributes: object) -> Markup:
@@ -64,14 +61,10 @@ def _cell(content: object) -> Markup:
 
 def bars(values: Sequence[tuple[str, float]], most: float = 0) -> Markup:
     most = most or max((value for _, value in values), default=0) or 1
-    rows = (
-        join(
-            tag("span", label, title=label),
-            tag("i", style=f"width:{100 * max(0, value) / most:.1f}%"),
-            faint(number(value)),
-        )
-        for label, value in values
-    )
+    rows = []
+    for label, value in values:
+        bar = tag("i", style=f"width:{100 * max(0, value) / most:.1f}%")
+        rows.append(join(tag("span", label, title=label), bar, faint(number(value))))
     return tag("div", *rows, cls="bars")
 
 
@@ -80,13 +73,8 @@ def swatch(color: str, label: object) -> Markup:
 
 
 def ramp(colors: Sequence[str], low: object, high: object) -> Markup:
-    return tag(
-        "div",
-        low,
-        tag("span", cls="ramp", style=f"background:linear-gradient(90deg,{','.join(colors)})"),
-        high,
-        cls="legend",
-    )
+    gradient = tag("span", cls="ramp", style=f"background:linear-gradient(90deg,{','.join(colors)})")
+    return tag("div", low, gradient, high, cls="legend")
 
 
 def number(value: object) -> str:

@@ -20,9 +20,8 @@ class Plot:
 
     def __init__(self, names: pd.Series) -> None:
         count = len(names)
-        data = pd.DataFrame(
-            {"x": np.zeros(count, np.float32), "y": np.zeros(count, np.float32), "name": names.to_numpy()}
-        )
+        origin = np.zeros(count, np.float32)
+        data = pd.DataFrame({"x": origin, "y": origin, "name": names.to_numpy()})
         data.loc[0, ["x", "y"]] = 1
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -68,9 +67,8 @@ class Plot:
         if self._sends_owed and time.monotonic() >= self._last_sent + pause:
             self._points[0, 3] = 1 - self._points[0, 3]  # an unused channel: equal points would not be sent
             with self.widget.hold_sync():
-                self.widget.color = [
-                    list(to_rgba(color)) for color in (self._palette * 2)[: max(2, len(self._palette))]
-                ]
+                two_or_more = (self._palette * 2)[: max(2, len(self._palette))]
+                self.widget.color = [list(to_rgba(color)) for color in two_or_more]
                 self.widget.transition_points = not is_repeat and count <= MOST_ANIMATED
                 self.widget.points = self._points.copy()
             self._sends_owed, self._last_sent = self._sends_owed - 1, time.monotonic()

@@ -20,12 +20,8 @@ def still(run: Run, color: str | None = None) -> Markup:
 
 def page(run: Run) -> str:
     state, progress, history = run.state, run.progress, run.history
-    parts = [
-        summary.heading(run, state, progress),
-        summary.status_line(state, progress),
-        summary.diagnosis_box(run.diagnosis),
-        summary.warning_box(run),
-    ]
+    parts = [summary.heading(run, state, progress), summary.status_line(state, progress)]
+    parts += [summary.diagnosis_box(run.diagnosis), summary.warning_box(run)]
     if figure := figures.run_figure(run):
         parts.append(figure.as_html("The run's map and curves"))
     if len(progress.curves) > 2 and JobFolder(run.path).map.exists():

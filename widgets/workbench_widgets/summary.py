@@ -45,17 +45,15 @@ def status_line(state: State, progress: Progress) -> Markup:
         facts[f"{work['unit']} a second"] = markup.short(work["rate"])
     facts |= {name: markup.number(row[name])[:40] for name in list(progress.curves)[:2] if name in row}
     if progress.criterion in progress.best:
-        facts[f"best {progress.criterion}"] = (
-            f"{progress.best[progress.criterion]:.3f} at epoch {progress.best['epoch']}"
-        )
+        best = progress.best
+        facts[f"best {progress.criterion}"] = f"{best[progress.criterion]:.3f} at epoch {best['epoch']}"
     if work.get("unit") == "trials":
         facts = {"trials done": f"{work['done']} of {work['total']}"}
     elif "cap" in report:
         name, use = ("peak memory", report["peak"]) if state.is_over else ("memory", report["memory"])
         facts[name] = f"{show_bytes(use)} of {show_bytes(report['cap'])}"
-    return markup.join(
-        markup.meter(1 if state.status == "finished" else share_done(progress) or 0), markup.facts(facts)
-    )
+    share = 1 if state.status == "finished" else share_done(progress) or 0
+    return markup.join(markup.meter(share), markup.facts(facts))
 
 
 def headline_metric(progress: Progress) -> str:
@@ -69,11 +67,7 @@ def headline_metric(progress: Progress) -> str:
 
 def leaderboard(sweep: Sweep) -> Markup:
     rows = leaderboard_rows(sweep.trials)
-    titles = [
-        *dict.fromkeys(title for row in rows for title in row if title not in ("status", "note")),
-        "status",
-        "note",
-    ]
+    titles = sorted(dict.fromkeys(title for row in rows for title in row), key=lambda t: t in ("status", "note"))
     cells = ([markup.number(row.get(title, "")) for title in titles] for row in rows)
     return tag("div", markup.table(titles, cells), style="max-height:340px;overflow:auto")
 

@@ -58,9 +58,8 @@ def save(path: PathLike, arrays: Mapping[Any, Any]) -> Path:
     items, target = list(_items(arrays, [], "arrays", ())), new_file(path)
     total, staged = sum(item.size for item in items), partial_name(target)
     _remove_abandoned(staged)
-    check_disk(
-        target.parent, sum(item.size for item in items if item.facts.get("dtype")), "This save", "choose another disk"
-    )
+    known = sum(item.size for item in items if item.facts.get("dtype"))
+    check_disk(target.parent, known, "This save", "choose another disk")
     with task("The save") as job:
 
         def start(address: Json) -> None:
@@ -132,16 +131,12 @@ def _is_plain_sequence(value: list[Any] | tuple[Any, ...]) -> bool:
     for depth in itertools.count():
         if not (level and all(isinstance(inner, list | tuple) for inner in level)):
             break
-        if (
-            depth == MOST_DIMENSIONS
-            or len({len(inner) for inner in level}) > 1
-            or any(inner is value for outer in level for inner in outer)
-        ):
+        is_ragged = len({len(inner) for inner in level}) > 1
+        if depth == MOST_DIMENSIONS or is_ragged or any(inner is value for outer in level for inner in outer):
             return False
         level = [inner for outer in level for inner in outer]
-    return all(isinstance(x, int | float | complex | np.number | np.bool_) for x in level) or all(
-        isinstance(x, str) for x in level
-    )
+    numbers = int | float | complex | np.number | np.bool_
+    return all(isinstance(x, numbers) for x in level) or all(isinstance(x, str) for x in level)
 
 
 def _array_item(value: Any, keys: list[str | int], label: str) -> Item:

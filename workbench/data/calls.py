@@ -1,14 +1,11 @@
 """What the kernel asks of workers about data. An import's options, in this order, are part of its folder's name."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from workbench.files import Json
-from workbench.jobs.calls import Output
+from workbench.jobs.calls import ArrowTable, Output
 from workbench.jobs.remote import in_worker
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 Files = dict[str, list[Json]]  # by their role, as `sources.describe` gives them
 PlainName = str | list[str]  # a bare name, or [type, name]
@@ -57,6 +54,6 @@ def import_arrays(files: Files, options: dict[str, str], output: Output) -> None
 @in_worker("graphs.pbg_writing")
 def export_graph(graph: Path, output: Output) -> None: ...
 @in_worker("queries")
-def edges(graph: Path, split: str) -> "pa.Table": ...
+def edges(graph: Path, split: str) -> ArrowTable: ...
 @in_worker("queries")
-def search(graph: Path, text: str, k: int) -> "pa.Table": ...
+def search(graph: Path, text: str, k: int) -> ArrowTable: ...

@@ -73,10 +73,8 @@ def locate(
             f"{entity_folder} has no entity_count_*.txt files. It must be PBG's entity_path: pass entities= to "
             "wb.read_pbg, or put that folder beside the checkpoint's, named entities."
         )
-    folders = {
-        split: [user_path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-        for split, paths in (splits or {}).items()
-    }
+    listed = {split: [p] if isinstance(p, str | os.PathLike) else p for split, p in (splits or {}).items()}
+    folders = {split: list(map(user_path, paths)) for split, paths in listed.items()}
     if "train" not in folders:
         folders = {**_edge_folders(base, config), **folders}
     files = {"entities": [sources.describe(file, file.name) for file in entity_files]}

@@ -22,9 +22,8 @@ def download(url: str, name: str) -> Path:
         level = pooch.get_logger().level
         pooch.get_logger().setLevel("WARNING")  # it would ask for a hash, and the content is checked by its counts
         try:
-            pooch.retrieve(
-                url, None, name, path.parent, downloader=pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS)
-            )
+            downloader = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS)
+            pooch.retrieve(url, None, name, path.parent, downloader=downloader)
         except OSError as error:
             raise InputError(
                 f"Could not download {url} ({type(error).__name__}). If this machine is offline, get the file "

@@ -90,9 +90,8 @@ def report_vectors(array: Any, labels: Any = None, *, names: Any = None) -> None
         return
     sample = np.sort(np.random.default_rng(0).choice(total, min(total, LIVE_POINTS), replace=False))
     limits = _limits(context)
-    columns = {
-        title: limits.labels(_cells(as_numpy(given[title])[sample].tolist(), title)) for title in limits.columns(given)
-    }
+    sampled = {title: as_numpy(given[title])[sample].tolist() for title in limits.columns(given)}
+    columns = {title: limits.labels(_cells(values, title)) for title, values in sampled.items()}
     key, folder = hashlib.sha256(json.dumps(columns).encode()).hexdigest()[:16], MapFolder(context.folder.map)
     if not folder.points_file(key).exists():
         import pyarrow as pa
@@ -101,9 +100,8 @@ def report_vectors(array: Any, labels: Any = None, *, names: Any = None) -> None
         folder.path.mkdir(exist_ok=True)
         with replacing(folder.points_file(key)) as partial:
             pq.write_table(pa.table(columns), partial)
-    _frames(context).add(
-        limits.vectors(as_numpy(array[sample])), {"points": key, "total": total, "metric": "euclidean"}
-    )
+    facts = {"points": key, "total": total, "metric": "euclidean"}
+    _frames(context).add(limits.vectors(as_numpy(array[sample])), facts)
 
 
 def checkpoint_dir() -> Path:

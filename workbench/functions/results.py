@@ -57,10 +57,8 @@ def _measure(folder: Path, room: int) -> int:
             return _measured.setdefault(key, job.result())
     if not verdict:
         raise WorkbenchError(f"The result was still being unpickled after {patience:.0f} s, so it is left. {ADVICE}")
-    if (
-        verdict.get("error") == "ModuleNotFoundError"
-        and verdict["message"].rstrip("'").rpartition("'")[2] in sys.modules
-    ):
+    module = verdict.get("message", "").rstrip("'").rpartition("'")[2]
+    if verdict.get("error") == "ModuleNotFoundError" and module in sys.modules:
         return 0  # a module that this kernel has, and that no other process can import
     if verdict.get("cause") == "damaged":
         raise Damaged(verdict["message"])

@@ -64,14 +64,8 @@ def start(
     cluster = None if on is None else Cluster(on)
     with new_job("function", name) as job:
         sources = pickling.pack(job.folder.inputs, {"the function": fn, **args, **kwargs})
-        params = {
-            "args": list(args),
-            "kwargs": list(kwargs),
-            "sources": sources,
-            "python": pickling.python_version(),
-            "cwd": str(working_directory()),
-            "path": pickling.search_path(),
-        }
+        params: Json = {"args": list(args), "kwargs": list(kwargs), "sources": sources}
+        params |= {"python": pickling.python_version(), "cwd": str(working_directory()), "path": pickling.search_path()}
         job.start(Request(calls.call_function(), params, cap, thread_count, cap or USUAL_CLAIM), on=cluster)
     return FunctionRun(job.folder.path)
 
@@ -136,7 +130,6 @@ def _argument_names(fn: Callable[..., Any], args: Sequence[Any], kwargs: Json) -
                 f"The function cannot take these arguments: {error}. Note that name, memory, threads and on go to "
                 "submit."
             ) from None
-        names = [
-            p.name for p in signature.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD and p.name not in kwargs
-        ]
+        positional = (p.name for p in signature.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD)
+        names = [name for name in positional if name not in kwargs]
     return [names[index] if index < len(names) else f"argument {index + 1}" for index in range(len(args))]

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from workbench.files import Json, publish
 from workbench.jobs.remote import in_worker
 
 if TYPE_CHECKING:
     import numpy as np
+    import pyarrow as pa
+
+ArrowTable: TypeAlias = "pa.Table"
 
 
 @dataclass(frozen=True)

@@ -94,11 +94,8 @@ def examine_worker(token: str, dask_worker: Any) -> Json:
     while not (is_seen := Path(token).exists()) and time.monotonic() < deadline:
         time.sleep(0.1)
     memory = min(limits.memory().total, dask_worker.memory_manager.memory_limit or float("inf"))
-    return {
-        "shares": is_seen and os.access(Path(token).parent, os.W_OK),
-        "memory": memory,
-        "threads": dask_worker.state.nthreads,
-    }
+    shares = is_seen and os.access(Path(token).parent, os.W_OK)
+    return {"shares": shares, "memory": memory, "threads": dask_worker.state.nthreads}
 
 
 def launch_here(path: str, holds_slot: bool) -> None:

@@ -67,13 +67,9 @@ class Job:
         """Start attempt `number`. If another kernel got there first, do nothing and return False."""
         attempt = self.folder.attempt(number)
         staged = Attempt(partial_name(attempt.path))
-        more = {
-            "call": encode(request.call),
-            "threads": request.threads or (on.threads if on else limits.cpus()),
-            "threads_given": request.threads,
-            "cluster": on and on.address,
-            "time": time.time(),
-        }
+        threads = request.threads or (on.threads if on else limits.cpus())
+        more: Json = {"call": encode(request.call), "threads": threads, "threads_given": request.threads}
+        more |= {"cluster": on and on.address, "time": time.time()}
         with _writing(self.folder.path):
             try:
                 staged.path.mkdir(parents=True)
@@ -198,6 +194,5 @@ def _writing(folder: Path) -> Iterator[None]:
 
 
 def _cannot_write(folder: Path, error: OSError) -> WorkbenchError:
-    return WorkbenchError(
-        f"Cannot write in {folder}: {error.strerror or error}. Make room there, or set WORKBENCH_HOME."
-    )
+    cause = error.strerror or error
+    return WorkbenchError(f"Cannot write in {folder}: {cause}. Make room there, or set WORKBENCH_HOME.")

@@ -55,11 +55,8 @@ class _Packer(cloudpickle.Pickler):
         return super().reducer_override(value)
 
     def persistent_id(self, value: object) -> tuple[str, str] | None:
-        if isinstance(value, NATIVE) or (
-            isinstance(value, io.IOBase)
-            and not isinstance(value, io.StringIO | io.BytesIO)
-            and value not in (sys.stdout, sys.stderr)
-        ):
+        is_file = isinstance(value, io.IOBase) and not isinstance(value, io.StringIO | io.BytesIO)
+        if isinstance(value, NATIVE) or (is_file and value not in (sys.stdout, sys.stderr)):
             raise TypeError("it is a handle that means nothing in another process")
         if isinstance(value, CodeType) and not Path(value.co_filename).exists():
             self.sources[value.co_filename] = linecache.getlines(value.co_filename)  # a cell's, for tracebacks

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Any, cast
 from workbench.errors import WorkbenchError
 from workbench.files import Json
 from workbench.jobs import calls, limits, tasks
-from workbench.jobs.calls import Matrix
+from workbench.jobs.calls import ArrowTable, Matrix
 from workbench.jobs.channel import Channel, open_channel
 from workbench.jobs.job import STOP_SECONDS, Job, Request, new_job
 from workbench.jobs.remote import Call, R, encode
 
 if TYPE_CHECKING:
     import pandas as pd
-    import pyarrow as pa
 
 
 class QueryWorker:
@@ -80,7 +79,7 @@ def ask(call: Call[R]) -> R:
     return _unpack(answer, payload)
 
 
-def ask_frame(call: "Call[pa.Table] | Call[Matrix]") -> "pd.DataFrame":
+def ask_frame(call: Call[ArrowTable] | Call[Matrix]) -> "pd.DataFrame":
     import pandas as pd
 
     found = ask(cast(Call[Any], call))

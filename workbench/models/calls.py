@@ -2,14 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from workbench.data.calls import PlainName
-from workbench.jobs.calls import Output
+from workbench.jobs.calls import ArrowTable, Output
 from workbench.jobs.remote import in_worker
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 
 @dataclass(frozen=True)
@@ -25,9 +21,9 @@ def train(family: str) -> None: ...
 @in_worker("sweep")
 def lead_sweep() -> None: ...
 @in_worker("queries")
-def vectors(model: ModelFiles, names: list[PlainName] | None, type_: str | None) -> "pa.Table": ...
+def vectors(model: ModelFiles, names: list[PlainName] | None, type_: str | None) -> ArrowTable: ...
 @in_worker("queries")
-def neighbors(model: ModelFiles, name: PlainName, k: int, type_: str | None) -> "pa.Table": ...
+def neighbors(model: ModelFiles, name: PlainName, k: int, type_: str | None) -> ArrowTable: ...
 @in_worker("export")
 def export(writer: str, model: ModelFiles, output: Output) -> None: ...
 @in_worker("export")

@@ -91,7 +91,7 @@ class Model(Displayable):
         return dict(self._manifest["settings"])
 
     def evaluate(self, split: str = "test", *, data: Any = None) -> dict[str, float]:
-        """A dict of metrics. Unless a family has its own, those that the kept epoch reported, such as `valid_r2`.
+        """A dict of metrics. By default, those that the kept epoch reported, such as `valid_r2`.
 
         split: "train", "valid" or "test".
         data: other data to judge, where the family can.
@@ -145,9 +145,9 @@ class Model(Displayable):
     def export(self, path: PathLike, *, format: str | None = None) -> Path:
         """Write the model, and return the path.
 
-        path: with no suffix, a folder that `wb.open_model` opens. A .tsv, .parquet, .h5 or .txt (word2vec) file holds the
+        path: with no suffix, a folder that `wb.open_model` opens. A .tsv, .parquet, .h5 or .txt (word2vec) has the
             vectors. A model of cells can be written as .h5ad, and the motifs of a DNA model as .meme.
-        format: in place of the suffix. "projector" writes a folder for TensorBoard; "pbg" one for PyTorch-BigGraph.
+        format: in place of the suffix. "projector" is a folder for TensorBoard, and "pbg" for PyTorch-BigGraph.
 
         >>> model.export("vectors.tsv").name
         'vectors.tsv'

@@ -25,8 +25,7 @@ def open_model(path: PathLike) -> Model:
     converters = {what: convert for family in installed() for what, convert in family.converters.items()}
     for export in filter(None, (convert(folder) for convert in converters.values())):
         return model_at(export / "graph", export, export, folder.name)
-    problem = (
-        "holds no model" if folder.is_dir() else "is a file, not a folder" if folder.exists() else "does not exist"
-    )
+    absent = "is a file, not a folder" if folder.exists() else "does not exist"
+    problem = "holds no model" if folder.is_dir() else absent
     choices = ", or ".join(["a folder that model.export wrote, a run's folder", *converters])
     raise InputError(f"{folder} {problem}. Give {choices}.")

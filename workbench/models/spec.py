@@ -26,7 +26,7 @@ class Setting:
 
     meaning: str
     kind: type | Sequence[str]
-    default: str = ""
+    chosen: Any = None  # a value or, where that depends on the data, words
     least: float = 0
     above: bool = False
     below: float = math.inf
@@ -37,6 +37,14 @@ class Setting:
     @property
     def words(self) -> Sequence[str]:
         return () if isinstance(self.kind, type) else self.kind
+
+    @property
+    def is_constant(self) -> bool:
+        return not isinstance(self.chosen, str) or self.chosen in self.words
+
+    @property
+    def default(self) -> str:
+        return repr(self.chosen).replace("'", '"') if self.is_constant else self.chosen
 
     @property
     def values(self) -> str:
@@ -109,19 +117,21 @@ class Spec(Generic[Trained]):
         cls.__doc__ = "\n\n".join(filter(None, (text.strip(), listing, prompt + example)))
 
     @staticmethod
-    def setting(meaning: str, kind: type | Sequence[str], chosen: str = "", default: Any = None, **limits: Any) -> Any:
+    def setting(
+        meaning: str, kind: type | Sequence[str], chosen: Any = None, default: Any = None, **limits: Any
+    ) -> Any:
         """A field of a spec, with its meaning, check and default.
 
         meaning: a sentence, without its full stop.
         kind: int, float, bool or str; or the words that are allowed.
-        chosen: in words, what the family's plan chooses if the setting is left as None.
+        chosen: what the family's plan takes if the setting is left as None: a value, or words that explain it.
         default: its value otherwise.
         limits: `least` (0), `above=True` to exclude that, and `below`; `listed=True` for a list of such values.
 
         >>> wb.Spec.setting("The kind of start", ("random", "svd"), default="svd").default
         'svd'
         """
-        setting = Setting(meaning, kind, chosen or repr(default).replace("'", '"'), **limits)
+        setting = Setting(meaning, kind, default if chosen is None else chosen, **limits)
         return field(default=default, hash=not setting.by_relation, metadata={"setting": setting})
 
     def __new__(cls, *_: object, **settings: object) -> Self:
@@ -160,6 +170,10 @@ class Spec(Generic[Trained]):
 
 def settings_of(spec: type[Spec[Any]]) -> dict[str, Setting]:
     return {own.name: own.metadata["setting"] for own in fields(spec) if "setting" in own.metadata}
+
+
+def constant_defaults(spec: type[Spec[Any]]) -> Json:
+    return {name: own.chosen for name, own in settings_of(spec).items() if own.is_constant}
 
 
 setting = Spec.setting

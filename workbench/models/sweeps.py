@@ -69,12 +69,8 @@ def sweep(
     with new_run(family, "sweep", title, given) as job:
         settings = {key: value for key, value in given._shown().items() if key not in grid and not callable(value)}
         params: Json = {"graph": job.folder.refer_to(data.path), "family": family._stored_as.sweep}
-        params |= {
-            "settings": settings,
-            "choices": choices,
-            "stop_early": bool(stop_early),
-            "has_own_code": bool(given._code()),
-        }
+        params |= {"settings": settings, "has_own_code": bool(given._code())}
+        params |= {"choices": choices, "stop_early": bool(stop_early)}
         job.start(_request(params, resources), on=cluster)
     return Sweep(job.folder.path)
 
@@ -103,9 +99,8 @@ def _choices(grid: object, trials: int | None, seed: int) -> list[Json]:
     if trials is None:
         return [dict(zip(lists, values, strict=True)) for values in itertools.product(*lists.values())]
     choices: list[Json] = []
-    for number in (
-        rng.sample(range(combinations), count) if count <= combinations else rng.choices(range(combinations), k=count)
-    ):
+    draw = rng.sample if count <= combinations else rng.choices
+    for number in draw(range(combinations), k=count):
         choices.append(choice := {})
         for name, values in grid.items():
             if name in lists:

@@ -56,9 +56,8 @@ def train(
     with new_run(family, family._stored_as.run, checked_name(name, f"{chosen._title()} on {data.name}"), chosen) as job:
         plan = family.plan(chosen, data, resources.room, init)
         start = init and {"freeze": freeze, **{key: job.folder.refer_to(path) for key, path in init._paths.items()}}
-        request = resources.request(
-            family, job.folder, {"graph": job.folder.refer_to(data.path), "init": start, **plan}
-        )
+        params = {"graph": job.folder.refer_to(data.path), "init": start, **plan}
+        request = resources.request(family, job.folder, params)
         check_disk(home.area("runs"), plan.get("disk", 0), "This run", "train a smaller model")
         job.start(request, on=resources.cluster)
     return ModelRun(job.folder.path)

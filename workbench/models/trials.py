@@ -14,9 +14,7 @@ RESOURCES = ("memory", "device")  # the remedies that resuming a sweep can pass 
 
 
 def in_words(settings: Json) -> str:
-    return ", ".join(
-        f"{n}={value:.3g}" if isinstance(value, float) else f"{n}={value}" for n, value in settings.items()
-    )
+    return ", ".join(f"{n}={v:.3g}" if isinstance(v, float) else f"{n}={v}" for n, v in settings.items())
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 
 def test_partitions_travel_to_and_from_a_separate_memory(tmp_path):
     graph = StoredGraph(wb.read_edges(clustered_edges(), partitions=5).path)
-    settings, found = defaults.plan(wb.Embedding(dim=8, step="torch", seed=0, edge_chunks=1), graph), []
+    settings, found = defaults.choose(wb.Embedding(dim=8, step="torch", seed=0, edge_chunks=1), graph), []
     for is_separate in (False, True):
         trainer, rng = (
             BucketTrainer(graph, settings, graph.edge_file("train"), None, "cpu", 1),

@@ -18,11 +18,8 @@ def edges(graph: Path, split: str) -> pa.Table:
     name_bytes = 2 * named.names.nbytes / len(named.names) + max(map(len, named.relation_names)) / 2
     check_room(file.size * (name_bytes + 16), "These edges", "Export the graph instead")
     found = file.read(0, file.size)
-    columns = {
-        "head": named.names.take(found.head),
-        "relation": pa.array(named.relation_names, pa.large_string()).take(found.relation),
-        "tail": named.names.take(found.tail),
-    }
+    relations = pa.array(named.relation_names, pa.large_string()).take(found.relation)
+    columns = {"head": named.names.take(found.head), "relation": relations, "tail": named.names.take(found.tail)}
     if named.manifest["weighted"]:
         columns["weight"] = found.weight
     for end in ("head", "tail") if named.is_typed else ():
@@ -36,9 +33,7 @@ def search(graph: Path, text: str, k: int) -> pa.Table:
     named = open_graph(graph)
     found = np.flatnonzero(pc.match_substring(named.names, text, ignore_case=True).to_numpy(zero_copy_only=False))
     names = named.names.take(found)
-    closeness = sum(
-        test.to_numpy(zero_copy_only=False).astype(int)
-        for test in (pc.equal(names, text), pc.starts_with(names, text, ignore_case=True))
-    )
+    tests = pc.equal(names, text), pc.starts_with(names, text, ignore_case=True)
+    closeness = sum(test.to_numpy(zero_copy_only=False).astype(int) for test in tests)
     best = found[np.lexsort((-named.degrees[found], -np.asarray(closeness)))[:k]]
     return pa.table({"name": named.names.take(best), "type": named.type_column(best)})

@@ -11,19 +11,11 @@ def barcode_figure(shares: dict[str, pd.DataFrame]) -> Picture:
     """Each table has a gene's `share` of each cell, falling, and perhaps the cells' `label`."""
     figure = Picture(9, 0.8 + 1.7 * len(shares))
     for index, (gene, table) in enumerate(shares.items()):
-        axes, coloring = (
-            figure.add_subplot(len(shares), 1, index + 1),
-            color_by(table["label"]) if "label" in table else None,
-        )
+        axes = figure.add_subplot(len(shares), 1, index + 1)
+        coloring = color_by(table["label"]) if "label" in table else None
         colors = np.array(coloring.palette)[coloring.codes] if coloring else CATEGORIES[0]
-        axes.vlines(
-            np.arange(len(table)),
-            0,
-            table["share"],
-            colors=colors,
-            linewidths=max(0.4, 400 / len(table)),
-            rasterized=True,
-        )
+        width = max(0.4, 400 / len(table))
+        axes.vlines(np.arange(len(table)), 0, table["share"], colors=colors, linewidths=width, rasterized=True)
         axes.set_title(gene, fontsize=10, loc="left", parse_math=False)
         axes.set(ylabel="probability", xlabel="cells, by rank" if index == len(shares) - 1 else "", ylim=0)
         axes.spines[["top", "right"]].set_visible(False)

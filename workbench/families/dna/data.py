@@ -104,9 +104,8 @@ def read_sequences(
         if peaks := targets if isinstance(targets, Mapping) else _listed_peaks(targets):
             extras.require("dna", "Reading a genome")
             options["peaks"] = list(map(str, peaks))
-            files["peaks"] = [
-                sources.gather_one(bed, f"peaks {n}", job.folder.inputs) for n, bed in enumerate(peaks.values())
-            ]
+            beds = enumerate(peaks.values())
+            files["peaks"] = [sources.gather_one(bed, f"peaks {n}", job.folder.inputs) for n, bed in beds]
         elif targets is not None:
             files["targets"] = [sources.gather_one(targets, "targets", job.folder.inputs)]
         if isinstance(split, Mapping):
@@ -119,11 +118,8 @@ def read_sequences(
 
 def _listed_peaks(targets: object) -> dict[str, Path] | None:
     """Basset's list has a label and a BED file on each line. Paths count from the list's folder."""
-    if (
-        not isinstance(targets, str | os.PathLike)
-        or not (path := Path(targets)).is_file()
-        or path.stat().st_size > 2**20
-    ):
+    path = Path(targets) if isinstance(targets, str | os.PathLike) else None
+    if not path or not path.is_file() or path.stat().st_size > 2**20:
         return None
     lines = filter(None, map(str.strip, path.read_text("utf-8-sig", "replace").splitlines()))
     matches = [PEAK_LIST_LINE.fullmatch(line) for line in lines]

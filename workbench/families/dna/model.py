@@ -89,9 +89,8 @@ class SequenceModel(NetworkModel):
         if sequences is None or isinstance(sequences, Sequences):
             return queries.ask_frame(calls.predictions(self._checked_outputs(sequences, targets=False)))
         texts = [sequences] if isinstance(sequences, str) else sequences
-        named = dict(
-            texts.items() if hasattr(texts, "items") else enumerate(texts if isinstance(texts, Iterable) else [texts])
-        )
+        listed = texts if isinstance(texts, Iterable) else [texts]
+        named = dict(texts.items() if hasattr(texts, "items") else enumerate(listed))
         return queries.ask_frame(calls.predict(self._files, list(map(str, named.values())))).set_axis(list(named))
 
     def motifs(self, database: PathLike | None = None) -> "pd.DataFrame":
@@ -117,9 +116,8 @@ class SequenceModel(NetworkModel):
         """
         extras.require("dna", "Drawing logos")
         matrices = queries.ask(calls.filters(self._files))
-        chosen = (
-            self.motifs().index[:12] if filters is None else filters if isinstance(filters, Iterable) else [filters]
-        )
+        wanted = self.motifs().index[:12] if filters is None else filters
+        chosen = wanted if isinstance(wanted, Iterable) else [wanted]
         if not (numbers := list(chosen)) or not set(numbers) <= set(range(len(matrices))):
             raise InputError(f"filters= must list numbers from 0 to {len(matrices) - 1}.")
         return views(FIGURES).logos_figure({f"filter {number}": matrices[number] for number in numbers})

@@ -9,6 +9,7 @@ from workbench.families.dna.spec import PER_LAYER, SequenceCNN, for_each_layer
 from workbench.files import Json
 from workbench.models.model import Model
 from workbench.models.plans import Plan, completed, random_seed
+from workbench.models.spec import constant_defaults
 from workbench.units import MB
 
 BASE_MEMORY = 550 * MB
@@ -37,31 +38,14 @@ def choose(given: Json, facts: Json) -> Json:
     width = 32 if count < 5000 else 64 if count < 200_000 else 128
     # The last pooling leaves a few positions, so that the dense layer knows roughly where a motif is.
     pools = [4] * (layers - 1) + [max(1, math.ceil(length / 4 ** (layers - 1) / 3))]
-    chosen = {
+    chosen = constant_defaults(SequenceCNN) | {
         "seed": random_seed(),
         "conv_filters": [2 * width, *[width] * (layers - 1)],
         "conv_filter_sizes": [15, *[5] * (layers - 1)],
-        "conv_filter_strides": [1],
         "pool_width": pools,
-        "pool_op": "max",
-        "conv_dropouts": [0.1],
         "hidden_units": [max(2 * width, 2 * len(facts["targets"]))],
-        "hidden_dropouts": [0.2],
         "target_type": "binary" if facts["binary"] else "continuous",
-        "reverse_complement": True,
-        "shift": 3,
         "batch_size": 128 if count >= 5000 else 32,
-        "optimizer": "adam",
-        "momentum": 0.98,
-        "beta1": 0.9,
-        "beta2": 0.999,
-        "weight_norm": None,
-        "coef_l1": 0.0,
-        "coef_l2": 0.0,
-        "epochs": 20,
-        "patience": 5,
-        "lr": 0.006,
-        "lr_decay": True,
     }
     return for_each_layer(completed(chosen, given))
 

@@ -9,6 +9,7 @@ from workbench.errors import SpecError, suggest
 from workbench.families.embedding.settings import MODELS, Settings
 from workbench.families.embedding.spec import Embedding
 from workbench.models.plans import random_seed
+from workbench.models.spec import constant_defaults
 from workbench.units import MB
 
 FEW_ENTITIES = 1000  # up to here all entities are negatives, since a sample would repeat the answer
@@ -45,28 +46,18 @@ def complete(spec: Embedding, graph: GraphFolder) -> Settings:
     epochs = min(max(round(EDGES_IN_A_RUN / edges), 10), 100)
     lr = given.get("lr", 0.1 if comparator == "cos" else 0.5 if is_small else 0.2)
     has_product = comparator == "dot" and loss == "softmax"
-    chosen = {
+    chosen = constant_defaults(Embedding) | {
         "dim": 200 if entities <= 100_000 and given.get("operator", operator) != "none" else 100,
         "epochs": epochs,
         "patience": None if "epochs" in given or not can_validate else max(4, epochs // 4),
         "lr": lr,
         "loss": loss,
         "margin": (0.2 if comparator == "cos" else 1.0) if loss == "ranking" else None,
-        "batch_negatives": 100,
-        "uniform_negatives": 100,
         "all_negatives": is_small and not sampling_is_given,
         "regularization": (0.01 if is_small else 0.05) * has_product,
         "seed": random_seed(),
         "operator": operator,
         "comparator": comparator,
-        "dynamic": True,
-        "bias": False,
-        "global_embedding": False,
-        "max_norm": None,
-        "init_scale": 0.001,
-        "relation_weight": 1.0,
-        "corrupt": "both",
-        "bucket_order": "affinity",
         "step": "fused",
         "edge_chunks": 1,
         "partitions": 1,

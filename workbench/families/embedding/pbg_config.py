@@ -75,11 +75,8 @@ def translate_for_training(given: Mapping[str, Any] | PathLike) -> Json:
 
 def translate(config: Json) -> Json:
     relations = config.get("relations")
-    if (
-        not config.get("dimension")
-        or not relations
-        or not all(isinstance(r, Mapping) and "name" in r for r in relations)
-    ):
+    are_named = relations and all(isinstance(r, Mapping) and "name" in r for r in relations)
+    if not (config.get("dimension") and relations and are_named):
         raise SpecError("A PBG config needs `dimension`, and `relations` as a list of dicts that each have a `name`.")
     arguments = {name: _plain(config.get(key, default)) for key, (name, default) in SETTINGS.items()}
     for key, (name, default) in RELATION_SETTINGS.items():

@@ -45,11 +45,11 @@ class Embedding(Spec[EmbeddingModel]):
     dim: int | None = setting("Floats in a vector", int, "200; 100 with no operator or over 100,000 entities", least=1)
     epochs: int | None = setting(EPOCHS, int, "3.3 million ÷ edges, within 10 to 100", least=1)
     lr: float | None = setting("Adagrad's learning rate", float, '0.2; 0.5 if small; 0.1 for "cos"', above=True)
-    lr_decay: bool | None = setting("Both learning rates fall linearly over the epochs", bool, "False")
+    lr_decay: bool | None = setting("Both learning rates fall linearly over the epochs", bool, False)
     loss: str | None = setting("How an edge is set against its negatives", LOSSES, '"softmax"; "ranking" for "cos"')
-    batch_negatives: int | None = setting("Edges in a group, which are each other's negatives", int, "100")
-    uniform_negatives: int | None = setting("Random negatives for each group and side", int, "100")
-    cross_negatives: bool | None = setting("A group's heads are negatives for its tails too, and back", bool, "False")
+    batch_negatives: int | None = setting("Edges in a group, which are each other's negatives", int, 100)
+    uniform_negatives: int | None = setting("Random negatives for each group and side", int, 100)
+    cross_negatives: bool | None = setting("A group's heads are negatives for its tails too, and back", bool, False)
     regularization: float | None = setting(
         "Weight of the N3 penalty", float, '0.05 for "dot" with "softmax", or 0.01 if small; else 0'
     )
@@ -63,24 +63,24 @@ class Embedding(Spec[EmbeddingModel]):
     batch_size: int | None = setting(
         "Edges in each update of the torch step", int, "1,000; on a GPU a fiftieth of the edges, up to 20,000", least=1
     )
-    precision: str | None = setting("Of the torch step's matrix products", ("float32", "bfloat16"), '"float32"')
+    precision: str | None = setting("Of the torch step's matrix products", ("float32", "bfloat16"), "float32")
     operator: str | Mapping[str, str] | None = setting("Of a relation", OPERATORS, "the model's", by_relation=True)
     comparator: str | None = setting("How two vectors give a score", COMPARATORS, "the model's")
-    dynamic: bool | None = setting("Each relation has an operator for each side, not one for tails", bool, "True")
-    bias: bool | None = setting("The first coordinate is a bias", bool, "False")
-    global_embedding: bool | None = setting("A learned vector is added to all entities of a type", bool, "False")
+    dynamic: bool | None = setting("Each relation has an operator for each side, not one for tails", bool, True)
+    bias: bool | None = setting("The first coordinate is a bias", bool, False)
+    global_embedding: bool | None = setting("A learned vector is added to all entities of a type", bool, False)
     max_norm: float | None = setting("Longer vectors are shrunk to this length", float, above=True)
-    init_scale: float | None = setting("Standard deviation of the random start", float, "0.001")
+    init_scale: float | None = setting("Standard deviation of the random start", float, 0.001)
     relation_lr: float | None = setting("Learning rate of operators and global embeddings", float, "that of `lr`")
-    relation_weight: float | Mapping[str, float] | None = setting("Multiplies the loss", float, "1", by_relation=True)
+    relation_weight: float | Mapping[str, float] | None = setting("Multiplies the loss", float, 1.0, by_relation=True)
     all_negatives: bool | Mapping[str, bool] | None = setting(
         "The whole partition serves as negatives", bool, "if small, and no number of them is given", by_relation=True
     )
-    corrupt: str | None = setting("The end that negatives replace", ("both", "head", "tail"), '"both"')
+    corrupt: str | None = setting("The end that negatives replace", ("both", "head", "tail"), "both")
     edge_chunks: int | None = setting(
         "Visits to each bucket in an epoch", int, "one for 4 million edges; up to 4 where swapping is cheap", least=1
     )
-    bucket_order: str | None = setting("The order of those visits", BUCKET_ORDERS, '"affinity"')
+    bucket_order: str | None = setting("The order of those visits", BUCKET_ORDERS, "affinity")
 
     def __post_init__(self) -> None:
         super().__post_init__()

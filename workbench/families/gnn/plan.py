@@ -10,6 +10,7 @@ from workbench.families.gnn.spec import GNN
 from workbench.files import Json
 from workbench.models.model import Model
 from workbench.models.plans import Plan, completed, random_seed
+from workbench.models.spec import constant_defaults
 from workbench.units import MB
 
 BASE_MEMORY, LOADER_MEMORY = 500 * MB, 80 * MB
@@ -46,7 +47,7 @@ def choose(spec: GNN, graph: GraphFolder, features: Json, room: int) -> Json:
     is_small, is_gat = graph.num_entities <= 50_000, spec.model == "gat"
     layers = given.get("layers", len(spec.fanouts or (0, 0)))
     heads = given.get("heads", math.gcd(8, spec.hidden or 8)) if is_gat else None
-    chosen = {
+    chosen = constant_defaults(GNN) | {
         "seed": random_seed(),
         "split": "split" if "split" in columns else None,
         "layers": layers,
@@ -56,17 +57,12 @@ def choose(spec: GNN, graph: GraphFolder, features: Json, room: int) -> Json:
         "weight_decay": 5e-4 * is_small,
         "fanouts": None,
         "batch_size": None,
-        "loaders": 0,
-        "directed": False,
         "epochs": 500,
         "patience": 100,
-        "lr": 0.01,
-        "lr_decay": False,
     }
     whole = completed(chosen, given)
-    may_be_whole = graph.num_edges["train"] <= MOST_FULL_BATCH_EDGES and not (
-        spec.fanouts or spec.batch_size or spec.loaders
-    )
+    is_sampled = spec.fanouts or spec.batch_size or spec.loaders
+    may_be_whole = graph.num_edges["train"] <= MOST_FULL_BATCH_EDGES and not is_sampled
     if may_be_whole and memory_estimate(whole, graph, features) <= room:
         return whole
     sampled = {"fanouts": [10] * layers, "batch_size": 512, **({} if is_small else {"epochs": 20, "patience": 5})}
@@ -82,8 +78,7 @@ def memory_estimate(settings: Json, graph: GraphFolder, features: Json) -> int:
             reached += frontier
         nodes, edges = min(nodes, reached), min(edges, reached)
     is_sparse = features["sparse"] and settings["model"] != "custom"
-    batch = nodes * features["dim"] * (4 if is_sparse else 16) + settings["layers"] * (nodes + edges) * (
-        20 * settings["hidden"] + 60
-    )
+    activations = settings["layers"] * (nodes + edges) * (20 * settings["hidden"] + 60)
+    batch = nodes * features["dim"] * (4 if is_sparse else 16) + activations
     fixed = graph.num_entities * (40 + 12 * len(settings["label"])) + 24 * features["dim"] * settings["hidden"]
     return int(BASE_MEMORY + fixed + batch + settings["loaders"] * LOADER_MEMORY)

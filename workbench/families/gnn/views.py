@@ -39,9 +39,8 @@ def _figure(counts: pd.DataFrame) -> Picture:
     axes.set(xlabel="predicted", ylabel="true")
     if max(rows, columns) <= MOST_LABELLED:
         size = 9 if max(rows, columns) <= 20 else 6
-        axes.set_xticks(
-            range(columns), [*map(short_label, counts.columns)], rotation=90, fontsize=size, parse_math=False
-        )
+        titles = list(map(short_label, counts.columns))
+        axes.set_xticks(range(columns), titles, rotation=90, fontsize=size, parse_math=False)
         axes.set_yticks(range(rows), [*map(short_label, counts.index)], fontsize=size, parse_math=False)
         for row, column in np.argwhere(values):
             color = "white" if shares[row, column] > 0.6 else "black"

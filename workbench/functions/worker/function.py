@@ -36,9 +36,8 @@ def call_function() -> None:
         seal(checked(folder.inputs))
     inputs = pickling.unpack(folder.inputs, mapped=True)
     context.phase("running")
-    value = inputs["the function"](
-        *(inputs[name] for name in params["args"]), **{name: inputs[name] for name in params["kwargs"]}
-    )
+    args, kwargs = [inputs[name] for name in params["args"]], {name: inputs[name] for name in params["kwargs"]}
+    value = inputs["the function"](*args, **kwargs)
     if inspect.iscoroutine(value):
         value = asyncio.run(value)
     context.phase("sending the result")

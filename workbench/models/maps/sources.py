@@ -111,11 +111,9 @@ class RunMap(MapSource):
 
     def _points_file(self, frame: Frame) -> Path:
         own = super()._points_file(frame)  # of a run that trains, it is a copy of the data's
-        return (
-            DataFolder(self._run._data_path).sample_table
-            if isinstance(self._run, ModelRun) and find_damage(own)
-            else own
-        )
+        if isinstance(self._run, ModelRun) and find_damage(own):
+            return DataFolder(self._run._data_path).sample_table
+        return own
 
     def _needs_job(self) -> bool:
         if has_work := bool(self.folder.unprojected()):
@@ -191,10 +189,8 @@ def caption(kind: str, frame: Frame) -> str:
 def color_columns(points: pd.DataFrame) -> list[str]:
     """What a map can be coloured by, the most telling first."""
     columns = [column for column in points.columns if column not in ("name", ENTITY)]
-    return sorted(
-        columns,
-        key=lambda column: (column == "partition", column == "degree", column == "type", _is_unwieldy(points[column])),
-    )
+    last = {"type": 1, "degree": 2, "partition": 3}
+    return sorted(columns, key=lambda column: (last.get(column, 0), _is_unwieldy(points[column])))
 
 
 def _is_unwieldy(column: pd.Series) -> bool:

@@ -127,7 +127,6 @@ def write_projector(model: ModelFiles, folder: Path) -> None:
             rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
             for row in [table.column_names, *rows] if start == 0 else rows:
                 metadata.write("\t".join(re.sub(r"[\t\r\n]", " ", "" if c is None else str(c)) for c in row) + "\n")
-    config = (
-        'embeddings {\n  tensor_name: "embedding"\n  tensor_path: "vectors.tsv"\n  metadata_path: "metadata.tsv"\n}\n'
-    )
+    paths = '  tensor_path: "vectors.tsv"\n  metadata_path: "metadata.tsv"\n'
+    config = f'embeddings {{\n  tensor_name: "embedding"\n{paths}}}\n'
     (folder / "projector_config.pbtxt").write_text(config)

@@ -40,7 +40,7 @@ class Bags:
     members: np.ndarray
 
 
-@dataclass(kw_only=True)
+@dataclass
 class DataParts:
     """Entities are in their stored order, type by type."""
 
@@ -53,6 +53,14 @@ class DataParts:
     labels: dict[str, pa.Array] = field(default_factory=dict)
     facts: Json = field(default_factory=dict)  # more for the manifest
     sample: np.ndarray | None = None  # the entities for live maps, if not a fair share of those with edges
+
+    @staticmethod
+    def in_order(name: str, names: pa.Array, type_: str, report: Json) -> "DataParts":
+        """Of one type, and stored as the user has them."""
+        return DataParts(name, names, np.arange(len(names)), [type_], Partitioning([[len(names)]]), report)
+
+    def types(self) -> list[Json]:
+        return [{"name": n, "sizes": sizes} for n, sizes in zip(self.type_names, self.partitioning.sizes, strict=True)]
 
 
 @dataclass(kw_only=True)
@@ -68,16 +76,9 @@ class GraphParts(DataParts):
 def import_arrays(files: Files, options: dict[str, str], output: Output) -> None:
     table, arrays = pq.read_table(files.pop("")[0]["path"]).combine_chunks(), list(files)
     names, *labels = (column.chunk(0).cast(pa.large_string()) for column in table.columns)
-    parts = DataParts(
-        name=options["name"],
-        names=names,
-        positions=np.arange(len(names)),
-        type_names=[DEFAULT_TYPE],
-        partitioning=Partitioning([[len(names)]]),
-        report={"files": [], "notes": [], "warnings": []},
-        labels=dict(zip(table.column_names[1:], labels, strict=True)),
-        facts={options["key"]: {"arrays": arrays}},
-    )
+    parts = DataParts.in_order(options["name"], names, DEFAULT_TYPE, {"files": [], "notes": [], "warnings": []})
+    parts.labels = dict(zip(table.column_names[1:], labels, strict=True))
+    parts.facts[options["key"]] = {"arrays": arrays}
     write_data(output.staged, parts)
     for name in arrays:
         shutil.copyfile(files[name][0]["path"], output.staged / f"array-{name}.npy")
@@ -91,9 +92,8 @@ def write_data(path: Path, parts: DataParts, degrees: np.ndarray | None = None) 
     data, report = NamedData(path), dict(parts.report)
     pq.write_table(pa.table(columns | labels), data.entities_file, row_group_size=250_000, use_dictionary=list(labels))
     report[STORED_WARNINGS] = report.pop("warnings")
-    types = [{"name": n, "sizes": sizes} for n, sizes in zip(parts.type_names, parts.partitioning.sizes, strict=True)]
-    manifest = {"format": FORMAT, "name": parts.name, "types": types, "relations": [], "splits": {}, "report": report}
-    write_json(data.manifest_file, {**manifest, "labels": list(parts.labels), **parts.facts})
+    manifest = {"format": FORMAT, "name": parts.name, "types": parts.types(), "relations": [], "splits": {}}
+    write_json(data.manifest_file, {**manifest, "report": report, "labels": list(parts.labels), **parts.facts})
     eligible = np.arange(len(parts.names)) if degrees is None else np.flatnonzero(degrees)
     sample = np.sort(_fair_sample(data, eligible) if parts.sample is None else parts.sample)
     np.save(data.sample_file, sample)
@@ -116,9 +116,7 @@ def write_graph(path: Path, parts: GraphParts) -> None:
         unseen = sum(int(np.count_nonzero((degrees[e.head] == 0) | (degrees[e.tail] == 0))) for e in blocks)
         facts = {**repeats[split].result(), "unseen": unseen}
         splits[split] = {"edges": file.size, "buckets": buckets[split].tolist(), **facts}
-    types: list[Json] = [
-        {"name": name, "sizes": sizes} for name, sizes in zip(parts.type_names, parts.partitioning.sizes, strict=True)
-    ]
+    types = parts.types()
     for type_, bags in parts.bags.items():
         types[type_]["features"] = len(bags.features)
         with h5py.File(folder.bags_file, "a", locking=False) as stored:

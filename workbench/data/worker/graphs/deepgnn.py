@@ -58,21 +58,11 @@ def parse_edge_list(line: str) -> Iterator[Item]:
             raise ValueError(f"feature {number} must be a type, a length and that many values")
         if values := fields[start:position]:
             coordinates = np.array(fields[start - skipped : start], int)
-            features[number] = (
-                Sparse(coordinates, np.array(values, float))
-                if is_sparse
-                else values[0]
-                if dtype == "binary"
-                else values
-            )
+            dense = values[0] if dtype == "binary" else values
+            features[number] = Sparse(coordinates, np.array(values, float)) if is_sparse else dense
     is_node = fields[1] == "-1"
-    yield Item(
-        int(fields[0]),
-        None if is_node else int(fields[2]),
-        int(fields[2 if is_node else 1]),
-        float(fields[3]),
-        features,
-    )
+    tail, type_ = (None, fields[2]) if is_node else (int(fields[2]), fields[1])
+    yield Item(int(fields[0]), tail, int(type_), float(fields[3]), features)
 
 
 def parse_json(line: str) -> Iterator[Item]:
@@ -123,10 +113,8 @@ class FeatureSpill:
             raise InputError(
                 f"{self._argument}={self.number} names a feature that is not there. There are {sorted(self._seen)}."
             )
-        entries, done = (
-            np.memmap(self._path, self.ENTRY, "r") if self._path.stat().st_size else np.zeros(0, self.ENTRY),
-            0,
-        )
+        entries = np.memmap(self._path, self.ENTRY, "r") if self._path.stat().st_size else np.zeros(0, self.ENTRY)
+        done = 0
         rows = np.array(entries["row"])
         for zeros in row_blocks(np.broadcast_to(np.float32(0), (self._rows, self._width))):
             block, own = zeros.copy(), entries[slice(*np.searchsorted(rows, [done, done + len(zeros)]))]
@@ -146,11 +134,8 @@ def import_deepgnn(files: Files, options: DeepGnnOptions, output: Output) -> Non
     edge_features = FeatureSpill(scratch / "edge_features", options["edge_features"], "edge_features")
     context.phase("reading")
     for source in files["files"]:
-        stream, before, parse = (
-            TextStream(Path(source["path"]), source["label"], None, may_be_json=True),
-            edges.size,
-            None,
-        )
+        stream = TextStream(Path(source["path"]), source["label"], None, may_be_json=True)
+        before, parse = edges.size, None
         for first, block in stream.blocks():
             rows = []
             for place, line in enumerate(block.decode().split("\n"), first):
@@ -193,9 +178,8 @@ def import_deepgnn(files: Files, options: DeepGnnOptions, output: Output) -> Non
         _set_labels(graph, nodes, labels, options["label"])
     graph.set_label("node type", nodes, pa.array(declared.values(), pa.int64()))
     if options["split"]:
-        graph.set_label(
-            "split", nodes, pa.array([options["split"].get(str(t)) for t in declared.values()], pa.string())
-        )
+        splits = [options["split"].get(str(type_)) for type_ in declared.values()]
+        graph.set_label("split", nodes, pa.array(splits, pa.string()))
     if features.number is not None:
         graph.set_features(features.blocks(), nodes, f"Feature {features.number}")
     if edge_features.number is not None:

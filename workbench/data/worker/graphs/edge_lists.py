@@ -14,6 +14,7 @@ from workbench.data.worker.graphs import columns
 from workbench.data.worker.graphs.edges import Edges
 from workbench.data.worker.graphs.spill import Spill, Vocabulary
 from workbench.data.worker.read_ahead import read_ahead
+from workbench.data.worker.tables.keyed import file_account
 from workbench.data.worker.tables.numbers import as_numbers
 from workbench.data.worker.tables.opening import open_table
 from workbench.data.worker.tables.table import Block, Table
@@ -108,24 +109,12 @@ class EdgeListReader:
 
     def _account(self, split: str, table: Table, roles: dict[str, int], rows: int) -> None:
         titles = table.header or [f"column {index + 1}" for index in range(table.width)]
-        unused = [
-            titles[index]
-            for index in range(table.width)
-            if index not in roles.values() and titles[index] and any(row[index] for row in table.sample)
-        ]
+        others = (index for index in range(table.width) if index not in roles.values())
+        unused = [titles[index] for index in others if titles[index] and any(row[index] for row in table.sample)]
         notes = table.notes() + ([f"left out {', '.join(map(repr, unused))}"] if unused else [])
         first = {role: table.sample[0][index] for role, index in roles.items()}
-        self.files.append(
-            {
-                "split": split,
-                "label": table.label,
-                "rows": rows,
-                "form": table.reading,
-                "columns": {role: titles[index] for role, index in sorted(roles.items(), key=lambda r: r[1])},
-                "first": first,
-                "notes": notes,
-            }
-        )
+        columns = {role: titles[index] for role, index in sorted(roles.items(), key=lambda r: r[1])}
+        self.files.append({**file_account(split, table.label, rows, table.reading, notes, first), "columns": columns})
         self.warnings += table.warnings()
         if roles and not table.header and self.text_options.header is None and split == "train":
             self.unsure_first_rows.append((table.label, [first["head"], first.get("relation", ""), first["tail"]]))

@@ -46,9 +46,8 @@ def write_features(
         entries = sparse.coo_array(rows, dtype=np.float32)
         check(entries.data, entries.shape[0], True)
         kept = entities[entries.row] >= 0
-        matrix = sparse.csr_array(
-            (entries.data[kept], (entities[entries.row[kept]], entries.col[kept])), (count, entries.shape[1])
-        )
+        places = entities[entries.row[kept]], entries.col[kept]
+        matrix = sparse.csr_array((entries.data[kept], places), (count, entries.shape[1]))
         for name in CSR_PARTS:
             np.save(folder / name, getattr(matrix, name))
         return {"dim": matrix.shape[1], "sparse": True}

@@ -76,9 +76,8 @@ def _add_features(parts: GraphParts, source: Json, listed: np.ndarray | None, st
                 "table, or start each row of features with its node's name."
             )
         entities = np.where(listed >= 0, np.argsort(parts.positions)[listed], -1)
-    parts.facts["features"] = write_features(
-        GraphFolder(staged).features_folder, rows, entities, len(parts.names), source["label"]
-    )
+    folder = GraphFolder(staged).features_folder
+    parts.facts["features"] = write_features(folder, rows, entities, len(parts.names), source["label"])
 
 
 def _number_entities(
@@ -101,9 +100,7 @@ def _number_entities(
         bags[type_] = _split_into_bags(names.slice(sum(counts[:type_]), counts[type_]), separator)
 
     def renumbered(source: EdgeSource) -> Iterator[Edges]:
-        return read_ahead(
-            edges._replace(head=number.take(edges.head), tail=number.take(edges.tail)) for edges in source()
-        )
+        return read_ahead(e._replace(head=number.take(e.head), tail=number.take(e.tail)) for e in source())
 
     return GraphParts(
         name=options["name"],

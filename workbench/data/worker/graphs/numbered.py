@@ -66,9 +66,8 @@ class NumberedGraph:
         sums, degrees = np.zeros((0, 0)), np.zeros(self.size)
         for block in blocks:
             if not file:
-                file = RowFile.create(
-                    self.folder.path, self.folder.edge_features_file.stem, (edges.size // stride, block.shape[1])
-                )
+                shape = edges.size // stride, block.shape[1]
+                file = RowFile.create(self.folder.path, self.folder.edge_features_file.stem, shape)
                 sums = np.zeros((block.shape[1], self.size))
             own = edges.read(stride * done, stride * len(block)).take(slice(None, None, stride))
             file.write(done, block)

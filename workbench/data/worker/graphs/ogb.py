@@ -66,9 +66,7 @@ class OgbReader:
         )
         self._scheme = min(schemes, key=str) if schemes else None
         self._is_binary = any((self._raw / name).exists() for name in ("data.npz", "edge_index_dict.npz"))
-        self._is_typed = any(
-            (self._raw / name).exists() for name in ("triplet-type-list.csv.gz", "edge_index_dict.npz")
-        )
+        self._is_typed = any((self._raw / n).exists() for n in ("triplet-type-list.csv.gz", "edge_index_dict.npz"))
         known = next((KNOWN[word] for word in re.split(r"[\W_]", self._name.lower()) if word in KNOWN), None)
         self._reverse = options["reverse"] if options["reverse"] is not None else bool(known and known[0])
         self._metric = options["metric"] or (known and known[1])
@@ -103,22 +101,17 @@ class OgbReader:
     def _count_nodes(self) -> dict[str, int]:
         counts: dict[str, Any]
         if not self._is_typed:
-            array = (
-                self._array("data.npz", key="num_nodes_list")
-                if self._is_binary
-                else self._array("num-node-list.csv.gz")
-            )
+            name, key = ("data.npz", "num_nodes_list") if self._is_binary else ("num-node-list.csv.gz", None)
+            array = self._array(name, key=key)
             counts = {DEFAULT_TYPE: array.whole(np.int64).ravel()}
         elif self._is_binary:
             types = keys_of(self._raw / "num_nodes_dict.npz")
             counts = {name: self._array("num_nodes_dict.npz", key=name).whole(np.int64).ravel() for name in types}
         else:
-            counts = {
-                name: values for name, *values in zip(*text_rows(self._raw / "num-node-dict.csv.gz"), strict=True)
-            }
-        if (graphs := len(next(iter(counts.values())))) != 1 or any(
-            p.name.startswith("graph-label") for p in self._raw.iterdir()
-        ):
+            columns = zip(*text_rows(self._raw / "num-node-dict.csv.gz"), strict=True)
+            counts = {name: values for name, *values in columns}
+        graphs = len(next(iter(counts.values())))
+        if graphs != 1 or any(p.name.startswith("graph-label") for p in self._raw.iterdir()):
             raise InputError(
                 f"{self._name} is for graph classification: it holds {graphs:,} graphs with a label each. The "
                 "workbench takes OGB's node tasks (ogbn) and link tasks (ogbl)."
@@ -162,18 +155,15 @@ class OgbReader:
         names = map(str, range(kinds.max(initial=0) + 1)) if kinds is not None and has_several else [name]
         numbers = np.array([graph.relation(own, head, tail) for own in names])
         if kinds is not None:
-            self._by_reltype |= (
-                dict(enumerate(numbers)) if has_several else dict.fromkeys(kinds[:1].tolist(), numbers[0])
-            )
+            found = enumerate(numbers) if has_several else ((kind, numbers[0]) for kind in kinds[:1].tolist())
+            self._by_reltype.update(found)
         back = graph.relation(f"reverse_{name}", tail, head) if self._reverse and head != tail else None
         for block in array.blocks(np.int64):
             if block.shape[1] != 2 or (kinds is not None and len(kinds) < done + len(block)):
                 raise InputError(f"{array.label} must have two columns, and as many rows as any edge_reltype.")
-            relation = (
-                kinds[done : done + len(block)]
-                if kinds is not None and has_several
-                else np.full(len(block), numbers[0])
-            )
+            relation = np.full(len(block), numbers[0])
+            if kinds is not None and has_several:
+                relation = kinds[done : done + len(block)]
             columns = [
                 graph.nodes(head, block[:, 0], array.label),
                 relation,
@@ -197,9 +187,8 @@ class OgbReader:
                 for array in featured.values():
                     yield from (np.pad(b, ((0, 0), (0, width - b.shape[1]))) for b in array.blocks(np.float32))
 
-            graph.set_features(
-                padded(), np.concatenate([spans[name] for name in featured]), next(iter(featured.values())).label
-            )
+            nodes = np.concatenate([spans[name] for name in featured])
+            graph.set_features(padded(), nodes, next(iter(featured.values())).label)
         for name, nodes in spans.items():
             for title in ("label", "year", "species"):
                 if (array := self._of_nodes(f"node_{title}", name)).exists():
@@ -225,9 +214,8 @@ class OgbReader:
                     self._add_links(split, {key: np.asarray(value) for key, value in given.items()})
                 continue
             for type_ in graph.counts:
-                array = Array(
-                    scheme.joinpath(*[type_] * self._is_typed, f"{split}.csv.gz"), self._context.folder.inputs
-                )
+                place = scheme.joinpath(*[type_] * self._is_typed, f"{split}.csv.gz")
+                array = Array(place, self._context.folder.inputs)
                 ids = given.get(type_) if isinstance(given, dict) else given
                 if ids is not None or array.exists():
                     nodes = graph.nodes(type_, np.ravel(array.whole(np.int64) if ids is None else ids), array.label)
@@ -245,11 +233,9 @@ class OgbReader:
 
         ends = ("head", "tail") if "head" in given else ("source_node", "target_node")
         heads, tails = given["edge"].T if "edge" in given else (given[end] for end in ends)
-        relations = (
-            [self._by_reltype.get(kind, -1) for kind in given["relation"].tolist()]
-            if "relation" in given
-            else [0] * len(heads)
-        )
+        relations = [0] * len(heads)
+        if "relation" in given:
+            relations = [self._by_reltype.get(kind, -1) for kind in given["relation"].tolist()]
         if -1 in relations:
             raise InputError(f"{label} has a relation that no edge_reltype file has. The files do not belong together.")
         graph.add(split, Edges.unweighted(nodes(heads, "head"), np.array(relations), nodes(tails, "tail")))

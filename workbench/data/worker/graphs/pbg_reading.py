@@ -63,9 +63,8 @@ class PbgReader:
         self.relations = self._read_relations()
         self._types = {end: np.array([relation[end] for relation in self.relations]) for end in SIDES}
         entities = self._schema.get("entities", {})
-        self._bags: dict[int, dict[tuple[int, ...], int]] = {
-            number: {} for number, name in enumerate(self.type_names) if entities.get(name, {}).get("featurized")
-        }
+        featurized = (n for n, name in enumerate(self.type_names) if entities.get(name, {}).get("featurized"))
+        self._bags: dict[int, dict[tuple[int, ...], int]] = {number: {} for number in featurized}
         self._weighted = False
         self.notes: list[str] = []
 
@@ -87,11 +86,8 @@ class PbgReader:
         if not counts["train"] and folders["train"]:
             raise InputError(f"The bucket files in {folders['train'][0]} hold no edges.")
         form = {"form": "PyTorch-BigGraph buckets", "columns": {}, "first": {}, "notes": []}
-        files = [
-            {"split": split, "label": ", ".join(Path(path).name for path in paths), "rows": counts[split], **form}
-            for split, paths in folders.items()
-            if paths
-        ]
+        labels = {split: ", ".join(path.name for path in paths) for split, paths in folders.items() if paths}
+        files = [{"split": split, "label": label, "rows": counts[split], **form} for split, label in labels.items()]
         return GraphParts(
             name=self._name,
             names=pa.concat_arrays(names),
@@ -113,10 +109,8 @@ class PbgReader:
     def _read_counts(self) -> dict[str, list[int]]:
         found: dict[str, dict[int, int]] = {name: {} for name in self._schema.get("entities", {})}
         for path in sorted(self._folder.glob("entity_count_*.txt")):
-            match, text = (
-                re.fullmatch(r"entity_count_(.+)_(\d+)\.txt", path.name),
-                path.read_text("utf-8-sig", "replace").strip(),
-            )
+            match = re.fullmatch(r"entity_count_(.+)_(\d+)\.txt", path.name)
+            text = path.read_text("utf-8-sig", "replace").strip()
             if not match or not text.isdigit():
                 raise InputError(f"{path} must be named by a type and a partition, and hold one whole number.")
             if match[1] in found or not self._schema.get("entities"):
@@ -155,11 +149,8 @@ class PbgReader:
     def _read_relations(self) -> list[Json]:
         names, declared = self._read_list("dynamic_rel_names.json"), self._schema.get("relations") or []
         count_file = self._folder / "dynamic_rel_count.txt"
-        if (
-            names is None
-            and count_file.exists()
-            and (count := count_file.read_text(errors="replace").strip()).isdigit()
-        ):
+        count = count_file.read_text(errors="replace").strip() if names is None and count_file.exists() else ""
+        if count.isdigit():
             names = [str(number) for number in range(int(count))]
         if not declared:
             if len(self.type_names) > 1:
@@ -178,17 +169,14 @@ class PbgReader:
                 raise InputError(f"The relation {relation.get('name')!r} must join two of the types {self.type_names}.")
         if not by_name:
             raise InputError(f"{count_file} is missing, and dynamic relations need it.")
-        return [
-            {"name": name, **{end: self.type_names.index(r[side]) for end, side in SIDES.items()}}
-            for name, r in by_name.items()
-        ]
+        ends = ({end: self.type_names.index(r[side]) for end, side in SIDES.items()} for r in by_name.values())
+        return [{"name": name, **own} for name, own in zip(by_name, ends, strict=True)]
 
     def _edges(self, folders: list[Path]) -> Iterator[Edges]:
         starts = np.array([self._partitioning.span(type_, 0).start for type_ in range(len(self.type_names))])
         for edges in self._local_edges(folders):
-            yield edges._replace(
-                **{end: getattr(edges, end) + starts[self._types[end][edges.relation]] for end in SIDES}
-            )
+            ends = {end: getattr(edges, end) + starts[self._types[end][edges.relation]] for end in SIDES}
+            yield edges._replace(**ends)
 
     def _local_edges(self, folders: list[Path]) -> Iterator[Edges]:
         """Entities are numbered within their type. A missing bucket is an empty one."""
@@ -213,12 +201,9 @@ class PbgReader:
             rows = slice(start, min(start + BLOCK_EDGES, shapes["rel"][0]))
             relation = columns["rel"][rows].astype(np.int64)
             _check_range(file, "rel", start, relation, len(self.relations))
-            head, tail = (
-                self._read_end(file, end, part, rows, relation) for end, part in zip(SIDES, bucket, strict=True)
-            )
-            weight = (
-                columns["weight"][rows].astype(np.float32) if "weight" in columns else np.ones(len(head), np.float32)
-            )
+            head = self._read_end(file, "head", bucket[0], rows, relation)
+            tail = self._read_end(file, "tail", bucket[1], rows, relation)
+            weight = (columns["weight"][rows] if "weight" in columns else np.ones(len(head))).astype(np.float32)
             for row in np.flatnonzero(~(np.isfinite(weight) & (weight >= 0)))[:1]:
                 raise InputError(
                     f"{file.filename}, edge {start + row}: the weight {weight[row]} is negative or not finite."

@@ -52,9 +52,7 @@ class StoredGraph(StoredData, GraphFolder):
         if not self.num_features:
             return {}
         with h5py.File(checked(self.bags_file), "r", locking=False) as file:
-            return {
-                int(t): (file[t]["offsets"][:].astype(np.int64), file[t]["members"][:].astype(np.int64)) for t in file
-            }
+            return {int(t): (file[t]["offsets"][:].astype(int), file[t]["members"][:].astype(int)) for t in file}
 
     def features(self, type_: int) -> list[str]:
         if not self.feature_span(type_):

@@ -29,9 +29,7 @@ class Keyed:
         return pc.index_in(names, self.listed.cast(names.type))
 
     def labels(self, rows: pa.Array) -> dict[str, pa.Array]:
-        return {
-            title: pc.if_else(pc.equal(column, ""), None, column).take(rows) for title, column in self.cells.items()
-        }
+        return {title: pc.if_else(pc.equal(own, ""), None, own).take(rows) for title, own in self.cells.items()}
 
     def account(self, role: str, notes: list[str]) -> Json:
         """Its entry in the report on how the data was read."""
@@ -40,15 +38,8 @@ class Keyed:
 
 
 def file_account(role: str, label: str, rows: int, form: str, notes: list[str], first: Json | None = None) -> Json:
-    return {
-        "split": role,
-        "label": label,
-        "rows": rows,
-        "form": form,
-        "notes": notes,
-        "columns": {},
-        "first": first or {},
-    }
+    source = {"split": role, "label": label, "rows": rows}
+    return {**source, "form": form, "notes": notes, "columns": {}, "first": first or {}}
 
 
 def read_keyed(

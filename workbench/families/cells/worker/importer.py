@@ -30,10 +30,8 @@ def import_cells(files: Files, options: Json, output: Output) -> None:
     context.phase("reading")
     counts, label = read_counts(given, options, scratch), given["matrix"]["label"]
     first = {"cell": counts.cells[0], "gene": counts.genes[0]} if all(counts.matrix.shape) else {}
-    report: Json = {
-        "files": [file_account("cells", label, len(counts.cells), counts.form, counts.notes, first)],
-        "warnings": [],
-    }
+    account = file_account("cells", label, len(counts.cells), counts.form, counts.notes, first)
+    report: Json = {"files": [account], "warnings": []}
     context.phase("filtering and binning")
     prepared = Preparation(counts, options, label)
     labels = _labels(counts, given.get("metadata"), scratch, report)
@@ -80,9 +78,8 @@ def _labels(counts: Counts, metadata: Json | None, scratch: Path, report: Json) 
         names = pa.array(counts.cells, pa.large_string())
         table = read_keyed(metadata, names, "the cells", scratch)
         labels, missing = table.labels(rows := table.rows_of(names)), rows.null_count
-        report["files"].append(
-            table.account("metadata", [f"has no row for {counted(missing, 'cell')}"] * bool(missing))
-        )
+        notes = [f"has no row for {counted(missing, 'cell')}"] * bool(missing)
+        report["files"].append(table.account("metadata", notes))
         report["warnings"] += table.table.warnings()
     for title, column in counts.obs.items():
         text = column.astype(object).map(str, na_action="ignore").replace("", None)

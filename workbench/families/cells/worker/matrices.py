@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
+from workbench.data.layout import CSR_PARTS
 from workbench.data.worker.tables.matrices import read_matrix_market, sparse_from_blocks
 from workbench.data.worker.tables.numbers import as_numbers
 from workbench.data.worker.tables.opening import open_table
@@ -81,9 +82,7 @@ def _read_h5ad(file: h5py.File, source: Json, layer: str | None) -> Counts:
 
 def _compressed(group: h5py.Group, kind: type, shape: tuple[int, int]) -> sparse.csr_array:
     index = np.int32 if len(group["data"]) < 2**31 else np.int64
-    parts = (
-        group[name].astype(dtype)[:] for name, dtype in (("data", np.float32), ("indices", index), ("indptr", index))
-    )
+    parts = (group[name].astype(np.float32 if name == "data" else index)[:] for name in CSR_PARTS)
     try:
         matrix = kind(tuple(parts), shape)
         matrix.check_format()
@@ -102,9 +101,7 @@ def _read_tenx(file: h5py.File, source: Json, layer: str | None) -> Counts:
     if (layer or len(groups) > 1) and layer not in groups:
         raise InputError(f"{label} holds the genomes {groups}. Choose one, as in layer={groups[0]!r}.")
     group = file[layer or groups[0]]
-    names = (
-        ("barcodes", "features/name", "features/feature_type") if "features" in group else ("barcodes", "gene_names")
-    )
+    names = ["barcodes", *(["features/name", "features/feature_type"] if "features" in group else ["gene_names"])]
     cells, genes, *kinds = (group[name].asstr("utf-8")[:].tolist() for name in names)
     matrix = _compressed(group, sparse.csr_array, (len(cells), len(genes)))
     return Counts(matrix, cells, genes, "10x HDF5", kinds=next(iter(kinds), None))
@@ -127,9 +124,8 @@ def _read_folder(files: Json) -> Counts:
             f"{files['matrix']['label']} has shape {matrix.shape}, and the files beside it list {len(genes):,} genes "
             f"and {len(cells):,} barcodes. They do not belong together."
         )
-    return Counts(
-        (matrix.T if matrix.shape[0] == len(genes) else matrix).tocsr(), cells, genes, "10x folder", kinds=kinds
-    )
+    by_cell = matrix.T if matrix.shape[0] == len(genes) else matrix
+    return Counts(by_cell.tocsr(), cells, genes, "10x folder", kinds=kinds)
 
 
 def _read_table(source: Json, cells_in: str | None, scratch: Path) -> Counts:

@@ -32,16 +32,12 @@ class Preparation:
         self._filter_cells()
         self._normalize()
         self._filter_genes()
-        self.notes.insert(
-            0, f"Kept {len(counts.cells):,} of {shape[0]:,} cells and {len(counts.genes):,} of {shape[1]:,} genes."
-        )
-        self.cuts: list[float] = (
-            options["cuts"] if "cuts" in options else cut_points(counts.matrix.data, options["levels"] or 5)
-        )
+        kept = f"{len(counts.cells):,} of {shape[0]:,} cells and {len(counts.genes):,} of {shape[1]:,} genes"
+        self.notes.insert(0, f"Kept {kept}.")
+        self.cuts = options["cuts"] if "cuts" in options else cut_points(counts.matrix.data, options["levels"] or 5)
         bounds = ", ".join(f"{bound:.3g}" for bound in (0, *self.cuts, counts.matrix.data.max()))
-        self.notes.append(
-            f"Values above zero are binned into {counted(len(self.cuts) + 1, 'level')} with edges {bounds}."
-        )
+        levels = counted(len(self.cuts) + 1, "level")
+        self.notes.append(f"Values above zero are binned into {levels} with edges {bounds}.")
 
     def _check_values(self) -> None:
         values, elsewhere = self.counts.matrix.data, self.counts.elsewhere
@@ -89,9 +85,8 @@ class Preparation:
             is_mito = np.array([gene.upper().startswith("MT-") for gene in self.counts.genes], np.float32)
             if not is_mito.any():
                 raise InputError(f"max_mito= needs gene names that start with MT-, and {self._label} has none.")
-            self._keep_cells(
-                self.counts.matrix @ is_mito <= most * self.counts.matrix.sum(axis=1), f"over max_mito={most}"
-            )
+            matrix = self.counts.matrix
+            self._keep_cells(matrix @ is_mito <= most * matrix.sum(axis=1), f"over max_mito={most}")
 
     def _normalize(self) -> None:
         matrix, wanted = self.counts.matrix, self._options["normalize"]
@@ -121,10 +116,8 @@ def variability(logged: sparse.csr_array) -> np.ndarray:
     """Seurat's measure: each gene's log dispersion, standardised among the genes of similar mean."""
     sums, squares = np.zeros((2, logged.shape[1]))
     for start in range(0, logged.nnz, 2**22):
-        genes, values = (
-            logged.indices[start : start + 2**22],
-            np.expm1(logged.data[start : start + 2**22].clip(max=40), dtype=float),
-        )
+        genes = logged.indices[start : start + 2**22]
+        values = np.expm1(logged.data[start : start + 2**22].clip(max=40), dtype=float)
         sums, squares = sums + np.bincount(genes, values, len(sums)), squares + np.bincount(genes, values**2, len(sums))
     mean = np.maximum(sums / logged.shape[0], 1e-12)
     dispersion = pd.Series(np.log(np.maximum(squares / logged.shape[0] - mean**2, 1e-12) / mean))

@@ -50,15 +50,12 @@ def logos_figure(matrices: dict[str, list[list[float]]]) -> Picture:
 def mutagenesis_figure(table: pd.DataFrame) -> Picture:
     figure, changes = Picture(min(16, max(8, len(table) / 9)), 3.2), table[list(BASES)].to_numpy().T
     logo, heat = figure.subplots(2, sharex=True, height_ratios=(3, 2))
-    _draw_logo(
-        logo,
-        (table["base"].to_numpy()[:, None] == np.array(list(BASES), object)) * (table[["loss"]].to_numpy(float) + 1e-9),
-    )
+    is_own_base = table["base"].to_numpy()[:, None] == np.array(list(BASES), object)
+    _draw_logo(logo, is_own_base * (table[["loss"]].to_numpy(float) + 1e-9))
     logo.set_title(f"Change in {table['target'][0]} for each substitution", fontsize=10, loc="left", parse_math=False)
     logo.set_ylabel("loss")
     limit = np.abs(changes).max() or 1
-    figure.colorbar(
-        heat.imshow(changes, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto"), ax=[logo, heat], pad=0.01
-    )
+    image = heat.imshow(changes, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto")
+    figure.colorbar(image, ax=[logo, heat], pad=0.01)
     heat.set(yticks=range(4), yticklabels=list(BASES), xlabel="position")
     return figure

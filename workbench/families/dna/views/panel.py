@@ -22,12 +22,9 @@ def panel(facts: Json) -> Markup:
         return markup.faint("Targets and filters appear after the first epoch.")
     known = [(name, value) for name, value in facts["targets"].items() if value is not None]
     undefined = ", ".join(name for name, value in facts["targets"].items() if value is None)
-    targets = tag(
-        "div",
-        tag("h4", f"{facts['measure']} by target"),
-        tag("div", markup.bars(known, most=1), style="max-height:340px;overflow:auto"),
-        undefined and markup.faint(f"One class only: {undefined}"),
-    )
+    bars = tag("div", markup.bars(known, most=1), style="max-height:340px;overflow:auto")
+    note = undefined and markup.faint(f"One class only: {undefined}")
+    targets = tag("div", tag("h4", f"{facts['measure']} by target"), bars, note)
     logos = (tag("div", tag("div", markup.faint(title)), logo(matrix)) for title, matrix in facts["filters"].items())
     filters = tag("div", tag("h4", "The clearest first-layer filters"), tag("div", *logos, cls="legend"), cls="wide")
     return tag("div", targets, filters, cls="side-by-side")
@@ -40,10 +37,7 @@ def logo(matrix: list[list[float]]) -> Markup:
         for share, base in sorted(zip(shares, BASES, strict=True)):
             top -= (height := share * bits / 2 * LOGO_HEIGHT)
             if height > 0.7:
-                place = (
-                    f"translate({position * LETTER_WIDTH} {top:.1f}) scale({LETTER_WIDTH / 11:.2f} {height / 10:.2f})"
-                )
-                letters.append(
-                    tag("path", d=OUTLINES[base], fill=BASES[base], transform=place, **{"fill-rule": "evenodd"})
-                )
+                scale = f"scale({LETTER_WIDTH / 11:.2f} {height / 10:.2f})"
+                look = {"transform": f"translate({position * LETTER_WIDTH} {top:.1f}) {scale}", "fill-rule": "evenodd"}
+                letters.append(tag("path", d=OUTLINES[base], fill=BASES[base], **look))
     return tag("svg", *letters, width=len(matrix) * LETTER_WIDTH, height=LOGO_HEIGHT, role="img", cls="logo")

@@ -49,11 +49,8 @@ def predict(model: ModelFiles, texts: list[str]) -> Matrix:
 def mutagenesis(model: ModelFiles, sequence: str, target: str | None) -> pa.Table:
     network, data = stored_network(model), StoredSequences(model.data)
     is_text = not sequence.upper().strip("ACGTN") and data.look_up(pa.array([sequence]), 0)[0] < 0
-    codes = (
-        _checked(network, [sequence])
-        if is_text or len(sequence) == network.settings["length"]
-        else data.codes(data.find([sequence]))
-    )
+    is_text |= len(sequence) == network.settings["length"]
+    codes = _checked(network, [sequence]) if is_text else data.codes(data.find([sequence]))
     length, targets = codes.shape[1], network.settings["targets"]
     mutants = np.repeat(codes, 4 * length, axis=0)
     mutants[np.arange(4 * length), np.repeat(np.arange(length), 4)] = np.tile(np.arange(4), length)
@@ -75,9 +72,8 @@ def _alleles(vcf: Path) -> Iterator[tuple[str, str, int, str, str]]:
                 raise InputError(
                     f"{vcf.name}, line {place:,} does not start with CHROM, POS, ID, REF and ALT: {line[:80]!r}."
                 )
-            yield from (
-                (fields[2], fields[0], int(fields[1]), fields[3].upper(), alt) for alt in fields[4].upper().split(",")
-            )
+            for alt in fields[4].upper().split(","):
+                yield fields[2], fields[0], int(fields[1]), fields[3].upper(), alt
 
 
 @calls.variants.implementation
@@ -103,9 +99,8 @@ def variants(model: ModelFiles, vcf: Path, genome: Path) -> pa.Table:
                 texts += [window[:length], (window[:left] + alt.encode() + window[left + len(ref) :])[:length]]
             rows.append((id_, chromosome, position, ref, alt, status))
         if texts:
-            scores[scored] = network.outputs(encode(texts, length, [reference.label] * len(texts)))[1].reshape(
-                len(scored), 2, -1
-            )
+            _, predicted = network.outputs(encode(texts, length, [reference.label] * len(texts)))
+            scores[scored] = predicted.reshape(len(scored), 2, -1)
     table = pa.table(dict(zip(VARIANT_COLUMNS, map(list, zip(*rows, strict=True)), strict=True)))
     table = table.take(np.repeat(np.arange(len(rows)), len(targets)))
     before, after = scores[:, 0].ravel(), scores[:, 1].ravel()

@@ -39,9 +39,8 @@ def encode(
         tally["padded"] += spare < 0
         tally["lower"] += not text.isupper()
         tally["unknown"] += UNKNOWN in codes
-        fitted.append(
-            codes[spare // 2 :][:length] if spare >= 0 else (b"\4" * (-spare // 2) + codes).ljust(length, b"\4")
-        )
+        centred = codes[spare // 2 :] if spare >= 0 else b"\4" * (-spare // 2) + codes
+        fitted.append(centred[:length].ljust(length, b"\4"))
     return np.frombuffer(b"".join(fitted), np.uint8).reshape(len(texts), length)
 
 

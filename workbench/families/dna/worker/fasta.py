@@ -64,9 +64,8 @@ class Genome:
 
     def own_name(self, chromosome: str) -> str | None:
         """With or without "chr", as the genome has it."""
-        return next(
-            (n for n in (chromosome, f"chr{chromosome}", chromosome.removeprefix("chr")) if n in self.sizes), None
-        )
+        spellings = chromosome, f"chr{chromosome}", chromosome.removeprefix("chr")
+        return next((name for name in spellings if name in self.sizes), None)
 
     def fetch(self, chromosome: str, start: int, stop: int) -> bytes:
         """Counted from 0. Beyond the chromosome's ends, bases are unknown."""

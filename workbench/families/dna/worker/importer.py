@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from workbench.checksums import publish_once
 from workbench.data.calls import Files
-from workbench.data.layout import LIVE_POINTS, SPLITS, Partitioning
+from workbench.data.layout import LIVE_POINTS, SPLITS
 from workbench.data.worker.graphs.builder import DataParts, write_data
 from workbench.data.worker.tables.keyed import file_account
 from workbench.errors import InputError
@@ -54,28 +54,24 @@ class Importer:
         self._context.phase("reading")
         with (self._staged / "codes.uint8").open("wb") as self._codes:
             is_hdf5 = h5py.is_hdf5(self._source["path"])
-            form = (
-                self._read_hdf5() if is_hdf5 else self._read_peaks() if "peaks" in self._files else self._read_fasta()
-            )
+            read_text = self._read_peaks if "peaks" in self._files else self._read_fasta
+            form = self._read_hdf5() if is_hdf5 else read_text()
         names = pa.array(self._names, pa.large_string())
         notes = [
-            f"{counted(self._tally[key], 'sequence')} {words}" for key, words in CHANGES.items() if self._tally[key]
+            f"{counted(count, 'sequence')} {words}" for key, words in CHANGES.items() if (count := self._tally[key])
         ]
-        self._report["files"].insert(
-            0, file_account("sequences", self._source["label"], len(names), form, notes, {"name": self._names[0]})
-        )
+        account = file_account("sequences", self._source["label"], len(names), form, notes, {"name": self._names[0]})
+        self._report["files"].insert(0, account)
         if not self._target_names:
             self._targets, self._splits = np.zeros((len(names), 0), np.uint8), np.full(len(names), 2)
         elif not len(self._splits) or self._options["split"] or "split" in self._files:
             table = next(iter(self._files.get("split", [])), None)
-            self._splits = choose_splits(
-                names, table, self._options["split"], self._context.folder.inputs, self._report
-            )
+            scratch = self._context.folder.inputs
+            self._splits = choose_splits(names, table, self._options["split"], scratch, self._report)
         if 0 in self._splits and 1 not in self._splits and len(train := np.flatnonzero(self._splits == 0)) >= 20:
             self._splits[np.random.default_rng(0).choice(train, len(train) // 10, replace=False)] = 1
-            self._report["notes"].append(
-                "There was no validation split, so a tenth of the training sequences became one."
-            )
+            note = "There was no validation split, so a tenth of the training sequences became one."
+            self._report["notes"].append(note)
         self._write(names)
 
     def _add(self, codes: np.ndarray, total: int) -> None:
@@ -98,11 +94,8 @@ class Importer:
                 for split in present:
                     inputs, outputs = file[f"{split}_in"], file.get(f"{split}_out")
                     layout = basset_files.layout_of(inputs, label)
-                    if (
-                        outputs is None
-                        or len(outputs) != len(inputs)
-                        or (targets and outputs.size != len(inputs) * targets[0].shape[1])
-                    ):
+                    fits = outputs is not None and len(outputs) == len(inputs)
+                    if not fits or (targets and outputs.size != len(inputs) * targets[0].shape[1]):
                         raise InputError(
                             f"{label} must have a {split}_out with a row of all targets for each row of {split}_in."
                         )
@@ -143,9 +136,8 @@ class Importer:
             )
         if "targets" in self._files:
             scratch = self._context.folder.inputs
-            self._names, self._target_names, self._targets = read_activity(
-                self._files["targets"][0], self._names, scratch, self._report
-            )
+            activity = read_activity(self._files["targets"][0], self._names, scratch, self._report)
+            self._names, self._target_names, self._targets = activity
         for block in filter(None, fasta.records(path, label)):
             headers, texts = zip(*block, strict=True)
             self._add(encode(texts, self._length, headers, self._tally), len(self._names))
@@ -167,21 +159,15 @@ class Importer:
         for first in range(0, len(places), 5000):
             texts = [genome.fetch(name, start, start + length) for name, start in places[first : first + 5000]]
             self._add(encode(texts, length, self._names[first : first + 5000], self._tally), len(places))
-        packed = np.frombuffer(
-            b"".join(bits.to_bytes(len(counts) // 8 + 1, "little") for bits in merged.values()), np.uint8
-        )
+        packed = np.frombuffer(b"".join(b.to_bytes(len(counts) // 8 + 1, "little") for b in merged.values()), np.uint8)
         self._targets = np.unpackbits(packed.reshape(len(places), -1), axis=1, count=len(counts), bitorder="little")
-        self._report["files"] += [
-            file_account("peaks", f["label"], n, "BED", []) for f, n in zip(self._files["peaks"], counts, strict=True)
-        ]
-        self._report["notes"].append(
-            f"Extended {sum(counts):,} peaks to {length} bases, and merged them into {len(places):,}."
-        )
+        for file, count in zip(self._files["peaks"], counts, strict=True):
+            self._report["files"].append(file_account("peaks", file["label"], count, "BED", []))
+        note = f"Extended {sum(counts):,} peaks to {length} bases, and merged them into {len(places):,}."
+        self._report["notes"].append(note)
         if strays:
-            self._report["warnings"].append(
-                f"Left out {counted(sum(strays.values()), 'peak')} that {genome.label} has no place for, on "
-                f"{list(strays)[:5]}."
-            )
+            left_out = f"Left out {counted(sum(strays.values()), 'peak')} that {genome.label} has no place for"
+            self._report["warnings"].append(f"{left_out}, on {list(strays)[:5]}.")
         return "a genome's FASTA"
 
     def _write(self, names: pa.Array) -> None:
@@ -193,21 +179,12 @@ class Importer:
         labels = {"split": pc.take([*SPLITS, None], splits % 4)}
         if self._target_names:
             active = targets.sum(axis=1) if is_binary else np.ones(len(targets))
-            strongest = np.select(
-                [active == 0, active > 1], [targets.shape[1], targets.shape[1] + 1], targets.argmax(axis=1)
-            )
+            none, several = targets.shape[1], targets.shape[1] + 1
+            strongest = np.select([active == 0, active > 1], [none, several], targets.argmax(axis=1))
             labels = {"target": pc.take([*self._target_names, None, "several"], strongest), **labels}
         sizes = {split: count for number, split in enumerate(SPLITS) if (count := int((splits == number).sum()))}
         facts = {"length": self._length, "targets": self._target_names, "binary": is_binary, "splits": sizes}
-        parts = DataParts(
-            name=self._options["name"],
-            names=names,
-            positions=np.arange(len(names)),
-            type_names=["sequence"],
-            partitioning=Partitioning([[len(names)]]),
-            report=self._report,
-            labels=labels,
-            facts={"sequences": facts},
-            sample=np.random.default_rng(0).choice(len(names), min(len(names), MAP_POINTS), replace=False),
-        )
+        parts = DataParts.in_order(self._options["name"], names, "sequence", self._report)
+        parts.labels, parts.facts = labels, {"sequences": facts}
+        parts.sample = np.random.default_rng(0).choice(len(names), min(len(names), MAP_POINTS), replace=False)
         write_data(self._staged, parts, np.zeros(len(names), np.int64))

@@ -38,9 +38,8 @@ def count_sites(network: Network, codes: np.ndarray) -> tuple[np.ndarray, np.nda
         rows, positions, filters = np.nonzero(found > (means + peaks) / 2)
         padded = np.pad(block, ((0, 0), ((size - 1) // 2, size // 2)), constant_values=UNKNOWN)
         windows = padded[rows[:, None], stride * positions[:, None] + np.arange(size)]
-        tally = np.bincount(
-            ((filters[:, None] * size + np.arange(size)) * 5 + windows).ravel(), minlength=counts.size // 4 * 5
-        )
+        cells = (filters[:, None] * size + np.arange(size)) * 5 + windows
+        tally = np.bincount(cells.ravel(), minlength=counts.size // 4 * 5)
         counts += tally.reshape(-1, size, 5) @ ONE_HOT
         sites += np.bincount(filters, minlength=len(sites))
     return counts / counts.sum(axis=2, keepdims=True), sites
@@ -58,9 +57,8 @@ def _trimmed(matrix: np.ndarray) -> np.ndarray:
 @torch.no_grad()
 def _influence(network: Network, codes: np.ndarray) -> np.ndarray:
     """[filters, targets]: the root mean square change in predictions when a filter's output is held at its mean."""
-    count = int(
-        np.clip(INFLUENCE_MULTIPLICATIONS / (network.multiplications * network.first.conv.out_channels), 16, 512)
-    )
+    cost = network.multiplications * network.first.conv.out_channels
+    count = int(np.clip(INFLUENCE_MULTIPLICATIONS / cost, 16, 512))
     pooled = network.first(network.one_hot(codes[:count]))
     usual, changes = network.activate(network.after_first(pooled)[1]), []
     for own in pooled.unbind(dim=1):
@@ -74,9 +72,8 @@ def _influence(network: Network, codes: np.ndarray) -> np.ndarray:
 @lru_cache(2)
 def _study(path: Path, network: Network) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
     data = StoredSequences(path)
-    codes = data.codes(
-        np.random.default_rng(0).permutation(data.num_entities)[: max(1, MOST_BASES // data.facts["length"])]
-    )
+    count = max(1, MOST_BASES // data.facts["length"])
+    codes = data.codes(np.random.default_rng(0).permutation(data.num_entities)[:count])
     matrices, sites = count_sites(network, codes)
     return list(map(_trimmed, matrices)), sites, _influence(network, codes)
 
@@ -91,10 +88,8 @@ def write_meme(model: ModelFiles, path: Path) -> None:
     lines = ["MEME version 4", "", "ALPHABET= ACGT", "", "strands: + -", "", "Background letter frequencies"]
     lines += ["A 0.25 C 0.25 G 0.25 T 0.25", ""]
     for number in np.flatnonzero(sites):
-        lines += [
-            f"MOTIF filter{number}",
-            f"letter-probability matrix: alength= 4 w= {len(matrices[number])} nsites= {sites[number]}",
-        ]
+        lines.append(f"MOTIF filter{number}")
+        lines.append(f"letter-probability matrix: alength= 4 w= {len(matrices[number])} nsites= {sites[number]}")
         lines += [*(" ".join(f"{share:.6f}" for share in row) for row in matrices[number]), ""]
     path.write_text("\n".join(lines), encoding="utf-8")
 
@@ -110,9 +105,8 @@ def motifs(model: ModelFiles, database: Path | None) -> pa.Table:
         "influence": np.linalg.norm(influence, axis=1),
         "target": pa.array(network.settings["targets"]).take(influence.argmax(axis=1)),
     }
-    return pa.table({**columns, **(_match(matrices, database) if database else {})}).sort_by(
-        [("influence", "descending")]
-    )
+    matches = _match(matrices, database) if database else {}
+    return pa.table(columns | matches).sort_by([("influence", "descending")])
 
 
 def _match(matrices: list[np.ndarray], database: Path) -> Json:
@@ -128,8 +122,5 @@ def _match(matrices: list[np.ndarray], database: Path) -> Json:
         raise InputError(f"{database} has no MOTIF entries. Give a database in MEME's text format.")
     p_values = np.clip(tomtom([np.ascontiguousarray(matrix.T) for matrix in matrices], list(known.values()))[0], 0, 1)
     q_values = false_discovery_control(p_values, axis=1)
-    return {
-        "match": pa.array(known.keys()).take(p_values.argmin(axis=1)),
-        "p_value": p_values.min(axis=1),
-        "q_value": q_values.min(axis=1),
-    }
+    best = pa.array(known.keys()).take(p_values.argmin(axis=1))
+    return {"match": best, "p_value": p_values.min(axis=1), "q_value": q_values.min(axis=1)}

@@ -62,9 +62,8 @@ class Network(nn.Module):
         self.first, self.convolutions, self.dense = layers[0], nn.Sequential(*layers[1:]), nn.Sequential()
         inputs *= length
         for units, dropout in zip(settings["hidden_units"], settings["hidden_dropouts"], strict=True):
-            self.dense.extend(
-                [nn.Linear(inputs, units, bias=False), nn.BatchNorm1d(units), nn.ReLU(), nn.Dropout(dropout)]
-            )
+            linear = nn.Linear(inputs, units, bias=False)
+            self.dense.extend([linear, nn.BatchNorm1d(units), nn.ReLU(), nn.Dropout(dropout)])
             inputs = units
         self.last = nn.Linear(inputs, len(settings["targets"]))
         # Continuous targets are learnt in units of their own spread.
@@ -94,13 +93,9 @@ class Network(nn.Module):
         parts = []
         for start in range(0, len(codes), ROWS_AT_ONCE):
             block = codes[start : start + ROWS_AT_ONCE]
-            strands = [
-                self(block),
-                *([self(COMPLEMENT[block[:, ::-1]])] if self.settings["reverse_complement"] else []),
-            ]
-            parts.append(
-                torch.stack([torch.cat([self.activate(out), hidden], dim=1) for hidden, out in strands]).mean(dim=0)
-            )
+            strands = [block, COMPLEMENT[block[:, ::-1]]] if self.settings["reverse_complement"] else [block]
+            found = [torch.cat([self.activate(out), hidden], dim=1) for hidden, out in map(self, strands)]
+            parts.append(torch.stack(found).mean(dim=0))
         predictions, hidden = np.split(torch.cat(parts).cpu().numpy(), [len(self.centre)], axis=1)
         return hidden, predictions
 

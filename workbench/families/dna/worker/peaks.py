@@ -36,15 +36,11 @@ def read_peaks(files: list[Json], genome: Genome) -> tuple[dict[str, list[Peak]]
 def _intervals(source: Json) -> Iterator[tuple[str, int, int]]:
     for first, block in TextStream(Path(source["path"]), source["label"], None).blocks():
         for place, line in enumerate(block.decode().split("\n"), first):
-            if (
-                not (fields := line.split())
-                or fields[0].startswith("#")
-                or fields[0].lower() in ("track", "browser", "chrom")
-            ):
+            fields = line.split()
+            if not fields or fields[0].startswith("#") or fields[0].lower() in ("track", "browser", "chrom"):
                 continue
-            if len(fields) < 3 or not (
-                fields[1].isdigit() and fields[2].isdigit() and int(fields[1]) <= int(fields[2])
-            ):
+            has_numbers = len(fields) >= 3 and fields[1].isdigit() and fields[2].isdigit()
+            if not has_numbers or int(fields[1]) > int(fields[2]):
                 raise InputError(
                     f"{source['label']}, line {place:,} is not a chromosome, a start and an end: {line[:80]!r}. "
                     "Give a BED file."
@@ -64,10 +60,8 @@ def merge(peaks: list[Peak], length: int) -> list[Peak]:
         if not left or not right or right[0] - left[0] != gap:
             continue  # one of them has been merged since
         weights = left[1].bit_count(), right[1].bit_count()
-        kept[i], kept[j] = (
-            (round((left[0] * weights[0] + right[0] * weights[1]) / sum(weights)), left[1] | right[1]),
-            None,
-        )
+        middle = round((left[0] * weights[0] + right[0] * weights[1]) / sum(weights))
+        kept[i], kept[j] = (middle, left[1] | right[1]), None
         after[i] = after[j]
         if after[i] < len(kept):
             before[after[i]] = i

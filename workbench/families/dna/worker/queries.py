@@ -65,10 +65,8 @@ def target_curves(outputs: ModelFiles, split: str) -> pa.Table:
     rows = []
     for name, truth, scores in _by_target(outputs, split):
         if np.ptp(truth):
-            for curve, (x, y) in (
-                ("roc", roc_curve(truth, scores)[:2]),
-                ("precision", precision_recall_curve(truth, scores)[1::-1]),
-            ):
+            curves = {"roc": roc_curve(truth, scores)[:2], "precision": precision_recall_curve(truth, scores)[1::-1]}
+            for curve, (x, y) in curves.items():
                 kept = np.unique(np.linspace(0, len(x) - 1, CURVE_POINTS).astype(int))
                 rows.append({"target": name, "curve": curve, "x": x[kept], "y": y[kept]})
     return pa.Table.from_pylist(rows)

@@ -31,24 +31,18 @@ def read_activity(
 ) -> tuple[list[str], list[str], np.ndarray]:
     """The sequences' names, which are their whole headers or else their first words; the targets' names; the values."""
     words = [next(iter(header.split()), "") for header in headers]
-    rows = {
-        name: row
-        for names in (words if len(set(words)) == len(words) else (), headers)
-        for row, name in enumerate(names)
-    }
+    spellings = (words if len(set(words)) == len(words) else (), headers)
+    rows = {name: row for names in spellings for row, name in enumerate(names)}
 
     def is_header(first: Row, body: list[Row]) -> bool:
         cells = [cell.removeprefix(">") for cell in first if cell]
-        return (
-            not rows.keys() & cells and len(cells) > 0 and (not first[0] or not is_number(cells[-1]) or len(cells) > 1)
-        )
+        has_titles = len(cells) > 0 and (not first[0] or not is_number(cells[-1]) or len(cells) > 1)
+        return has_titles and not rows.keys() & cells
 
     table = open_table(source, TextOptions(), is_header, scratch)
     header = table.header or [""] * table.width
     used = [index for index in range(table.width) if header[index] or any(row[index] for row in table.sample)]
-    if (
-        len(used) > 2 and not header[used[0]] and table.sample[0][used[1]] in rows
-    ):  # after the row numbers of pandas or R
+    if len(used) > 2 and not header[used[0]] and table.sample[0][used[1]] in rows:  # after pandas' or R's row numbers
         used = used[1:]
     if len(used) < 2 or not any(row[used[0]].removeprefix(">") in rows for row in table.sample):
         found = repr(table.sample[0][used[0]]) if table.sample else "no rows"
@@ -75,9 +69,8 @@ def read_activity(
             "Add the rows, or remove those sequences."
         )
     report["files"].append(file_account("targets", table.label, len(names) + spare, table.reading, table.notes()))
-    report["warnings"] += table.warnings() + [
-        f"Left out {counted(spare, 'row')} of {table.label} with no sequence."
-    ] * bool(spare)
+    left_out = f"Left out {counted(spare, 'row')} of {table.label} with no sequence."
+    report["warnings"] += table.warnings() + [left_out] * bool(spare)
     return names, [header[index] or f"target {n}" for n, index in enumerate(used[1:])], compact(values, table.label)
 
 
@@ -91,9 +84,8 @@ def choose_splits(names: pa.Array, table: Json | None, rule: Json | None, scratc
             raise InputError(f"{table['label']} has no column that says train, valid or test.")
         report["files"].append(keyed.account("split", []))
         if unplaced := int((splits < 0).sum()):
-            report["warnings"].append(
-                f"{table['label']} gives no split to {counted(unplaced, 'sequence')}, which will not be used."
-            )
+            unused = counted(unplaced, "sequence")
+            report["warnings"].append(f"{table['label']} gives no split to {unused}, which will not be used.")
         return splits.copy()
     splits = np.zeros(len(names), np.int8)
     if rule and "chromosomes" in rule:
@@ -108,10 +100,8 @@ def choose_splits(names: pa.Array, table: Json | None, rule: Json | None, scratc
                     )
                 splits[is_there] = SPLITS.index(split)
         return splits
-    shares, order = (
-        rule["shares"] if rule else {"valid": 0.1, "test": 0.1},
-        np.random.default_rng(0).permutation(len(names)),
-    )
+    shares = rule["shares"] if rule else {"valid": 0.1, "test": 0.1}
+    order = np.random.default_rng(0).permutation(len(names))
     valid, test = (round(shares.get(split, 0) * len(names)) for split in SPLITS[1:])
     splits[order[:valid]], splits[order[valid : valid + test]] = 1, 2
     report["notes"].append("The split was drawn at random.")

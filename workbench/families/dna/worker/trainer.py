@@ -43,10 +43,8 @@ class SequenceTask(Task):
         self._context, self._data = training.context, StoredSequences(training.data.path)
         context, data, device, init = self._context, self._data, training.device, self._context.params["init"]
         self.description = settings = {**training.settings, "targets": data.facts["targets"]}
-        self._rows, valid = (
-            data.rows("train"),
-            data.rows("valid") if "valid" in data.facts["splits"] else np.zeros(0, int),
-        )
+        self._rows = data.rows("train")
+        valid = data.rows("valid") if "valid" in data.facts["splits"] else np.zeros(0, int)
         self._valid, self.size = valid[:: 1 + len(valid) // MOST_VALIDATED], len(self._rows)
         self._is_binary, self._is_frozen = settings["target_type"] == "binary", bool(init and init["freeze"])
         self._measure, self._by_target = "auc" if self._is_binary else "r", list[float]()
@@ -55,9 +53,7 @@ class SequenceTask(Task):
         self.network = Network(settings)
         if init and not training.epoch:
             earlier = read_arrays(training.earlier("model") / "weights.npz")
-            kept = {
-                name: array for name, array in earlier.items() if name.startswith(("first", "convolutions", "dense"))
-            }
+            kept = {name: own for name, own in earlier.items() if name.startswith(("first", "convolutions", "dense"))}
             load_weights(self.network, {**weights_of(self.network), **kept})
         self._start_at_the_mean()
         self.network.to(device).requires_grad_(not self._is_frozen).last.requires_grad_(True)
@@ -83,9 +79,8 @@ class SequenceTask(Task):
         # Even batches: a last one of a single sequence could not be normalised.
         for rows in np.array_split(rng.permutation(self._rows), max(1, self.size // settings["batch_size"])):
             _, outputs = self.network(self._augmented(self._data.codes(rows), rng))
-            loss = self._loss(
-                outputs, torch.as_tensor(self._data.targets[rows].astype(np.float32), device=outputs.device)
-            )
+            truth = torch.as_tensor(self._data.targets[rows].astype(np.float32), device=outputs.device)
+            loss = self._loss(outputs, truth)
             self.optimizer.zero_grad()
             loss.backward()
             self._update(len(rows))
@@ -123,9 +118,7 @@ class SequenceTask(Task):
             return {}
         _, predictions = self.network.outputs(self._data.codes(self._valid))
         measure = metrics.auc if self._is_binary else metrics.pearson
-        self._by_target = [
-            measure(*pair) for pair in zip(self._data.targets[self._valid].T, predictions.T, strict=True)
-        ]
+        self._by_target = list(map(measure, self._data.targets[self._valid].T, predictions.T))
         return {} if np.isnan(mean := metrics.mean_known(self._by_target)) else {self.criterion: mean}
 
     def show(self, epoch: int) -> None:

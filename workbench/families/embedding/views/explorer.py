@@ -32,11 +32,9 @@ class Explorer(View):
         self._side = w.Dropdown(options={"as head of": "tail", "as tail of": "head"}, layout={"width": "110px"})
         self._relation = w.Dropdown(layout={"width": "240px"})
         self._links, self._neighbors = w.HTML(), w.HTML()
-        super().__init__(
-            w.HTML(markup.tag("span", repr(model), cls="title")),
-            row(self._search, self._entity, self._side, self._relation),
-            row(self._links, self._neighbors, cls="side-by-side"),
-        )
+        controls = row(self._search, self._entity, self._side, self._relation)
+        title = w.HTML(markup.tag("span", repr(model), cls="title"))
+        super().__init__(title, controls, row(self._links, self._neighbors, cls="side-by-side"))
         self._is_adjusting = False
         self._bars: dict[str, tuple[str, list[tuple[str, float]]]] = {}  # each list's title and scores
         self._search.observe(self.act(self._find), "value")
@@ -69,24 +67,18 @@ class Explorer(View):
         if found.empty:
             raise InputError(f"No entity has “{self._search.value}” in its name.")
         pairs = zip(found["type"], found["name"], strict=True)
-        self._offer(
-            self._entity, [(f"{name} ({type_})" if graph.is_typed else name, (type_, name)) for type_, name in pairs]
-        )
+        self._offer(self._entity, [(f"{name} ({t})" if graph.is_typed else name, (t, name)) for t, name in pairs])
         self._list_relations()
 
     def _list_relations(self) -> None:
         if self._is_adjusting or not self._entity.value:
             return
         found = queries.ask_frame(relations_at(self._model.data.path, self._entity.value, self._side.value))
-        self._offer(
-            self._relation, [(f"{name} ({count:,} known)", name) for name, count in found.itertuples(index=False)]
-        )
+        self._offer(self._relation, [(f"{name} ({n:,} known)", name) for name, n in found.itertuples(index=False)])
         near = self._model.neighbors(self._entity.value, ROWS)
         self._bars = {"neighbours": ("Nearest neighbours", list(near.itertuples(index=False)))}
         rows = ([name, f"{score:.3f}"] for name, score in near.itertuples(index=False))
-        self._neighbors.value = markup.join(
-            markup.tag("h4", "Nearest neighbours"), markup.table(["name", "similarity"], rows)
-        )
+        self._neighbors.value = markup.tag("h4", "Nearest neighbours") + markup.table(["name", "similarity"], rows)
         self._predict()
 
     def _predict(self) -> None:
@@ -99,10 +91,6 @@ class Explorer(View):
         found = self._model.predict(**{given: self._entity.value}, relation=self._relation.value, k=ROWS, known=True)
         scores = [(f"{name} ✓" if known else name, score) for name, score, known in found.itertuples(index=False)]
         self._bars["links"] = f"Likeliest {side}s (✓ known)", scores
-        rows = (
-            [name, f"{score:.2f}", markup.faint("✓ known") if known else markup.tag("b", "new")]
-            for name, score, known in found.itertuples(index=False)
-        )
-        self._links.value = markup.join(
-            markup.tag("h4", f"Likeliest {side}s"), markup.table(["name", "score", "link"], rows)
-        )
+        marks = {True: markup.faint("✓ known"), False: markup.tag("b", "new")}
+        rows = ([name, f"{score:.2f}", marks[known]] for name, score, known in found.itertuples(index=False))
+        self._links.value = markup.tag("h4", f"Likeliest {side}s") + markup.table(["name", "score", "link"], rows)

@@ -63,12 +63,8 @@ def picture(grid: Grid, measure: str) -> Markup:
 
     def square(i: int, j: int, **attributes: object) -> Markup:
         gap = min(2, step / 12)
-        place = {
-            "x": MARGIN + j * step + gap / 2,
-            "y": MARGIN + i * step + gap / 2,
-            "width": step - gap,
-            "height": step - gap,
-        }
+        x, y = MARGIN + j * step + gap / 2, MARGIN + i * step + gap / 2
+        place = {"x": x, "y": y, "width": step - gap, "height": step - gap}
         return tag("rect", rx=gap, **{name: f"{value:.1f}" for name, value in place.items()}, **attributes)
 
     shapes = []
@@ -76,11 +72,8 @@ def picture(grid: Grid, measure: str) -> Markup:
         share, is_known = (value - low) / (high - low) if high > low else 0.35, np.isfinite(value)
         cell = square(i, j, fill=on_ramp(share)) if is_known else square(i, j, cls="empty")
         middle = {"x": f"{MARGIN + (j + 0.5) * step:.1f}", "y": f"{MARGIN + (i + 0.5) * step:.1f}"}
-        label = (
-            tag("text", markup.short(value), fill="#000" if share > 0.55 else "#fff", **middle)
-            if is_known and step >= 39
-            else ""
-        )
+        ink = "#000" if share > 0.55 else "#fff"
+        label = tag("text", markup.short(value), fill=ink, **middle) if is_known and step >= 39 else ""
         hover = f"bucket ({i * block}, {j * block}): {grid.counts[i * block, j * block]:,} edges"
         hover += f", {measure} {value:.4g}" if is_known and measure != "edges" else ""
         shapes.append(tag("g", tag("title", hover), cell, label))
@@ -101,9 +94,7 @@ def picture(grid: Grid, measure: str) -> Markup:
     shapes.append(tag("text", "head's partition", transform=f"translate(7 {centre}) rotate(-90)", cls="axis"))
     drawing = tag("svg", *shapes, viewBox=f"0 0 {SIZE + MARGIN + 2} {SIZE + MARGIN + 2}", cls="grid", role="img")
     scale = markup.ramp(RAMP, markup.number(float(low)), markup.number(float(high))) if high > low else ""
-    holders = (
-        markup.swatch(color, f"on worker {worker}" if worker else "in training") for worker, color in colors.items()
-    )
+    holders = (markup.swatch(color, f"on worker {who}" if who else "in training") for who, color in colors.items())
     key = tag("div", *holders, markup.swatch("#e69f00", "in memory"), cls="legend")
     note = markup.faint(f"Each square is the mean of {block} × {block} buckets.") if block > 1 else ""
     return markup.join(drawing, scale, key if grid.active else "", note)
@@ -123,15 +114,7 @@ def statistics(grid: Grid) -> Markup:
     if grid.swap_share is not None:
         facts["time spent swapping"] = f"{grid.swap_share:.1%}"
     header = ["partition", "entities", "edges as head", "edges as tail", *["vectors"] * bool(grid.bytes_per_entity)]
-    rows = (
-        [
-            part,
-            f"{count:,}",
-            f"{grid.counts[part].sum():,}",
-            f"{grid.counts[:, part].sum():,}",
-            show_bytes(count * grid.bytes_per_entity),
-        ]
-        for part, count in enumerate(grid.entities)
-    )
+    sizes = enumerate(zip(grid.entities, grid.counts.sum(axis=1), grid.counts.sum(axis=0), strict=True))
+    rows = ([part, *(f"{n:,}" for n in own), show_bytes(own[0] * grid.bytes_per_entity)] for part, own in sizes)
     listing = markup.table(header, (row[: len(header)] for row in rows))
     return markup.join(markup.facts(facts), tag("div", listing, style="max-height:300px;overflow:auto"))

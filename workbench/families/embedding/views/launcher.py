@@ -40,9 +40,8 @@ class Launcher(View):
     """
 
     def __init__(self, graphs: Mapping[str, Graph] | None = None) -> None:
-        if graphs is not None and not (
-            isinstance(graphs, Mapping) and all(isinstance(g, Graph) for g in graphs.values())
-        ):
+        are_graphs = isinstance(graphs, Mapping) and all(isinstance(graph, Graph) for graph in graphs.values())
+        if graphs is not None and not are_graphs:
             raise InputError('Launcher takes a dict of graphs, as in Launcher({"graph": graph}).')
         self.run: Run | None = None
         self._graphs = dict(graphs or {})
@@ -56,11 +55,8 @@ class Launcher(View):
         hint = markup.faint("Empty fields are chosen from the data.")
         title = w.HTML(markup.join(markup.tag("span", "New run", cls="title"), hint), layout={"flex": "1 1 auto"})
         # Leaving a field checks it. So Start is never disabled and never moves, or the click that leaves would be lost.
-        super().__init__(
-            row(form, w.VBox([self._estimate, self._code]), cls="side-by-side"),
-            self._started,
-            head=w.HBox([title, self._start]),
-        )
+        body = row(form, w.VBox([self._estimate, self._code]), cls="side-by-side")
+        super().__init__(body, self._started, head=w.HBox([title, self._start]))
         for control in (self._data, self._path, *self._fields.values()):
             control.observe(self.act(self._preview), "value")
         self.act(self._preview)()

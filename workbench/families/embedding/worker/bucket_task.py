@@ -27,11 +27,8 @@ def train_buckets(order: Json) -> Json:
 
     (folder := Path(order["rounds"]) / secrets.token_hex(8)).mkdir()
     write_json(Path(order["holder"]), {"worker": str(get_worker().name)})
-    graph, settings, rng = (
-        StoredGraph(Path(order["graph"])),
-        Settings(**order["settings"]),
-        np.random.default_rng(order["seed"]),
-    )
+    graph, settings = StoredGraph(Path(order["graph"])), Settings(**order["settings"])
+    rng = np.random.default_rng(order["seed"])
     start = order["start"] and Path(order["start"])
     elsewhere = {(type_, part): Path(path) for type_, part, path in order["elsewhere"]}
     trainer = BucketTrainer(

@@ -96,22 +96,12 @@ class ChunkMaker:
         self._settings, self._batch_size = settings, batch_size
         names = graph.relation_names
         self._weights = np.array(for_each(settings.relation_weight, names, 1.0), np.float32)
-        facts = zip(
-            graph.manifest["relations"],
-            settings.operators(names),
-            for_each(settings.all_negatives, names, False),
-            strict=True,
-        )
-        kinds = [
-            Kind(
-                r["head"],
-                r["tail"],
-                OPERATORS.index(operator),
-                everyone,
-                -1 if settings.dynamic or operator == "none" else number,
-            )
-            for number, (r, operator, everyone) in enumerate(facts)
-        ]
+        kinds, has_all = [], for_each(settings.all_negatives, names, False)
+        for number, (r, operator) in enumerate(
+            zip(graph.manifest["relations"], settings.operators(names), strict=True)
+        ):
+            own = -1 if settings.dynamic or operator == "none" else number
+            kinds.append(Kind(r["head"], r["tail"], OPERATORS.index(operator), has_all[number], own))
         numbers = {kind: number for number, kind in enumerate(dict.fromkeys(kinds))}
         self._kinds, self._kind_of = list(numbers), np.array([numbers[kind] for kind in kinds])
 

@@ -155,9 +155,8 @@ class Coordinator:
         for start in range(0, len(span) * (len(folders) > 1), ROWS_AT_ONCE):
             rows = span[start : start + ROWS_AT_ONCE]
             before = read(source, TABLES[1], rows) if source else np.zeros(len(rows), np.float32)
-            merged = merge(
-                before, [(read(folder, TABLES[0], rows), read(folder, TABLES[1], rows)) for folder in folders]
-            )
+            results = [(read(folder, TABLES[0], rows), read(folder, TABLES[1], rows)) for folder in folders]
+            merged = merge(before, results)
             for name, values in zip(TABLES, merged, strict=True):
                 with RowFile(folders[0], name, "r+b") as file:
                     file.write(rows.start, values)

@@ -77,9 +77,8 @@ class OtherGraph:
 
     def translate(self, edges: Edges) -> Edges:
         relation = self._relations[edges.relation]
-        head, tail = (
-            self._entities[self._own.relation_types[end][relation], getattr(edges, end)] for end in ("head", "tail")
-        )
+        head = self._entities[self._own.relation_types["head"][relation], edges.head]
+        tail = self._entities[self._own.relation_types["tail"][relation], edges.tail]
         return Edges(head, relation, tail, edges.weight).take((head >= 0) & (relation >= 0) & (tail >= 0))
 
     def all_edges(self) -> Iterator[Edges]:

@@ -119,9 +119,8 @@ def write_checkpoint(files: ModelFiles, folder: Path) -> None:
         file.create_group("model")
         for path, shape, view in _operator_tables(settings, graph.relation_names, relations):
             _, _, index, _, side, name = path.split("/")
-            file.create_dataset(path, data=view.reshape(shape)).attrs["state_dict_key"] = (
-                f"{side}_operators.{index}.{name}"
-            )
+            stored = file.create_dataset(path, data=view.reshape(shape))
+            stored.attrs["state_dict_key"] = f"{side}_operators.{index}.{name}"
         for type_, name in enumerate(graph.type_names if settings.global_embedding else ()):
             stored = file.create_dataset(f"model/entities/{name}/global_embedding", data=model.globals[type_])
             stored.attrs["state_dict_key"] = f"global_embs.emb_{name}"
@@ -152,12 +151,8 @@ def _as_pbg_can_hold(model: StoredModel, graph: NamedGraph) -> tuple[Settings, n
 
 def _config(settings: Settings, graph: NamedGraph, config: Json) -> Json:
     names = graph.relation_names
-    own = zip(
-        settings.operators(names),
-        for_each(settings.relation_weight, names, 1.0),
-        for_each(settings.all_negatives, names, False),
-        strict=True,
-    )
+    weights = for_each(settings.relation_weight, names, 1.0)
+    own = zip(settings.operators(names), weights, for_each(settings.all_negatives, names, False), strict=True)
     for relation, (operator, weight, everyone) in zip(config["relations"], own, strict=False):
         relation.update(operator=operator.replace("rotation", "complex_diagonal"), weight=weight, all_negs=everyone)
     values = {key: getattr(settings, name) for key, (name, _) in pbg_config.SETTINGS.items()}

@@ -20,9 +20,8 @@ def predict(model: ModelFiles, name: PlainName, relation: str | None, side: str,
     number = named.relation_number(relation)
     given = named.find([name], named.relation_types["head" if side == "tail" else "tail"][number])
     span, query = named.span(named.relation_types[side][number]), opened.as_queries(side, given, np.array([number]))
-    scores = np.concatenate(
-        [opened.compare(query, opened.as_candidates(side, b, number))[0] for _, b in opened.blocks(span)]
-    )
+    candidates = (opened.as_candidates(side, block, number) for _, block in opened.blocks(span))
+    scores = np.concatenate([opened.compare(query, block)[0] for block in candidates])
     around = _edges_at(named.all_edges(), side, int(given[0]))
     answers = around.take(around.relation == number).ends(side)[1]
     entities, table = best(named, span, scores, k, answers[:0] if known else answers)
@@ -34,9 +33,8 @@ def relations_at(graph: Path, name: PlainName, side: str) -> pa.Table:
     """The relations that an entity could be asked about, those in which it has most edges first."""
     named = open_graph(graph)
     entity = named.find([name])
-    counts = np.bincount(
-        _edges_at(named.all_edges(), side, int(entity[0])).relation, minlength=len(named.relation_names)
-    )
+    around = _edges_at(named.all_edges(), side, int(entity[0]))
+    counts = np.bincount(around.relation, minlength=len(named.relation_names))
     fitting = np.flatnonzero(named.relation_types["head" if side == "tail" else "tail"] == named.types_of(entity)[0])
     order = fitting[np.argsort(-counts[fitting], kind="stable")]
     return pa.table({"relation": pa.array(named.relation_names).take(order), "edges": counts[order]})

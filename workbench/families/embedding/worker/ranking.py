@@ -26,10 +26,8 @@ CANDIDATES_PER_TILE = 1024  # a tile of scores stays in the processor's cache
 
 class NonFiniteScore(WorkbenchError):
     def __init__(self) -> None:
-        super().__init__(
-            "The model gives a score that is infinite or not a number, so it has no ranks. "
-            "Train it again with a lower lr."
-        )
+        problem = "The model gives a score that is infinite or not a number, so it has no ranks."
+        super().__init__(f"{problem} Train it again with a lower lr.")
 
 
 class Known(NamedTuple):
@@ -149,9 +147,8 @@ class Ranker:
                     raise NonFiniteScore
             return int(tile_bounds[-1] - tile_bounds[0])
 
-        first, last = (
-            (span.start, span.stop) if self._sample is None else np.searchsorted(self._sample, [span.start, span.stop])
-        )
+        ends = span.start, span.stop
+        first, last = ends if self._sample is None else np.searchsorted(self._sample, ends)
         for start, block in model.blocks(self.candidates[first:last]):
             candidates = model.as_candidates(side, block, int(edges.relation[0]))
             tiles = range(0, len(queries), QUERIES_PER_TILE)

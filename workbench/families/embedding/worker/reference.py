@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import softplus
+from torch.nn.functional import embedding_bag, softplus
 
 from workbench.families.embedding.settings import COMPLEX_OPERATORS, OPERATORS, Settings, operator_width
 from workbench.families.embedding.worker.chunks import SIDES, Chunk, Parameters
@@ -60,9 +60,8 @@ def edge_losses(settings: Settings, scores: Tensor, rows: Tensor, offsets: Tenso
     if settings.loss == "softmax":
         logits = scores + offsets[:, None, :]
         positive = logits.diagonal(dim1=1, dim2=2)
-        return (
-            torch.cat([positive[..., None], logits.masked_fill(~is_negative, -torch.inf)], -1).logsumexp(-1) - positive
-        )
+        candidates = torch.cat([positive[..., None], logits.masked_fill(~is_negative, -torch.inf)], -1)
+        return candidates.logsumexp(-1) - positive
     positive = scores.diagonal(dim1=1, dim2=2)
     if settings.loss == "logistic":
         return softplus(-positive) + (softplus(scores) * is_negative).sum(-1) / is_negative.sum(-1).clamp(min=1)
@@ -86,9 +85,8 @@ def batch_loss(settings: Settings, chunk: Chunk, heads: Tensor, tails: Tensor, t
     def n3(query: Tensor, answer: Tensor, theta: Tensor) -> Tensor:
         if operator in ("linear", "affine") or not settings.regularization:
             return heads.new_zeros(())
-        return (
-            cubes(operator, query) + cubes(operator, answer) + (0 if operator == "rotation" else cubes(operator, theta))
-        )
+        of_ends = cubes(operator, query) + cubes(operator, answer)
+        return of_ends + (0 if operator == "rotation" else cubes(operator, theta))
 
     if not settings.dynamic:
         tails = apply_operator(operator, tails, thetas[1])
@@ -132,10 +130,8 @@ class ReferenceStep:
     def __call__(self, chunk: Chunk) -> float:
         count, size = chunk.relations.shape
         at_once = max(1, min(self.batch_size // size, self._most_scores // (size * chunk.tails.shape[1])))
-        parts = (
-            [a[start : start + at_once] if isinstance(a, np.ndarray) else a for a in chunk]
-            for start in range(0, count, at_once)
-        )
+        cuts = (slice(start, start + at_once) for start in range(0, count, at_once))
+        parts = ([a[cut] if isinstance(a, np.ndarray) else a for a in chunk] for cut in cuts)
         return sum(self._update(Chunk._make(part)) for part in parts)
 
     def _update(self, chunk: Chunk) -> float:
@@ -148,14 +144,9 @@ class ReferenceStep:
         vectors = tables["vectors"][rows].requires_grad_()
         globals_ = tables["globals"].clone().requires_grad_(settings.global_embedding)
         looked_up = []
-        for (numbers, type_), (_, starts), own in zip(
-            ends, members, slots.split([len(m[0]) for m in members]), strict=True
-        ):
-            found = (
-                vectors.index_select(0, own)
-                if starts is None
-                else torch.nn.functional.embedding_bag(own, vectors, starts)
-            )
+        rows_of_ends = slots.split([len(m[0]) for m in members])
+        for (numbers, type_), (_, starts), own in zip(ends, members, rows_of_ends, strict=True):
+            found = vectors.index_select(0, own) if starts is None else embedding_bag(own, vectors, starts)
             looked_up.append(found.view(*numbers.shape, -1) + globals_[type_] * settings.global_embedding)
         of_group = chunk.relations if settings.dynamic else chunk.relations[:, :1]
         relations, relation_slots = torch.unique(self._placed(of_group), return_inverse=True)

@@ -28,9 +28,8 @@ def neutral_tables(graph: StoredGraph, settings: Settings) -> dict[str, np.ndarr
         elif operator in ("linear", "affine"):
             relations[:, number, : dim * dim : dim + 1] = 1
     globals_ = np.zeros((len(graph.type_names), dim), np.float32)
-    return dict(
-        zip(SMALL_TABLES, (relations, np.zeros_like(relations), globals_, np.zeros_like(globals_)), strict=True)
-    )
+    tables = relations, np.zeros_like(relations), globals_, np.zeros_like(globals_)
+    return dict(zip(SMALL_TABLES, tables, strict=True))
 
 
 def starting_tables(graph: StoredGraph, settings: Settings, folder: Path | None) -> dict[str, np.ndarray]:
@@ -62,9 +61,8 @@ def write_warm_start(folder: Path, path: Path, settings: Settings, init: Json, l
     if not (origin >= 0).any():
         raise InputError("The graph shares no entity, by type and name, with the model given as init=.")
     old_relations, shared = {name: number for number, name in enumerate(old_graph.relation_names)}, 0
-    for number, (name, operator) in enumerate(
-        zip(graph.relation_names, settings.operators(graph.relation_names), strict=True)
-    ):
+    operators = settings.operators(graph.relation_names)
+    for number, (name, operator) in enumerate(zip(graph.relation_names, operators, strict=True)):
         if name in old_relations and old.operators[old_relations[name]] == operator:
             width, shared = operator_width(operator, settings.dim), shared + 1
             tables["relations"][:, number, :width] = old.relations[:, old_relations[name], :width]

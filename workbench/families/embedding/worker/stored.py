@@ -55,9 +55,8 @@ class StoredModel(StoredVectors):
         return vectors
 
     def theta(self, side: str, relation: int) -> np.ndarray:
-        return self.relations[
-            SIDES.index(side), relation, : operator_width(self.operators[relation], self.settings.dim)
-        ]
+        width = operator_width(self.operators[relation], self.settings.dim)
+        return self.relations[SIDES.index(side), relation, :width]
 
     def moves_candidates(self, side: str) -> bool:
         """A static operator belongs to the tail, whichever side is being ranked."""
@@ -100,9 +99,8 @@ class StoredModel(StoredVectors):
     def scores(self, edges: Edges, side: str) -> np.ndarray:
         given, asked = edges.ends(side)
         queries = self.as_queries(side, given, edges.relation).astype(np.float64)
-        return self.compare(
-            queries, self.as_candidates(side, self.vectors(asked), edges.relation).astype(np.float64), paired=True
-        )
+        answers = self.as_candidates(side, self.vectors(asked), edges.relation).astype(np.float64)
+        return self.compare(queries, answers, paired=True)
 
     def rounding_bound(self, queries: np.ndarray, answers: np.ndarray) -> np.ndarray:
         """How far a float32 score of each pair can lie from its true value, in whatever order it is summed."""

@@ -37,9 +37,8 @@ class Trainer:
         self.folder, self._reader = context.folder.path, cast(type[StoredModel], resolve_name(training.family.reader))
         self.partitioning = self.graph.cut_into(self.settings.partitions)
         training.judge_by("valid_mrr")
-        self.edges, self.valid = arrange_edges(
-            self.graph, self.settings, self.partitioning, self.folder / OWN_EDGES, self.folder / HOLDOUT
-        )
+        files = self.folder / OWN_EDGES, self.folder / HOLDOUT
+        self.edges, self.valid = arrange_edges(self.graph, self.settings, self.partitioning, *files)
         context.emit("layout", layout={"buckets": self.edges.counts.tolist(), "entities": self.partitioning.entities()})
         self.epoch = self.training.epoch  # the one in training
         self.start = training.last_checkpoint or self._warm_start()
@@ -99,11 +98,8 @@ class Trainer:
     def _train_epoch(self, buckets: BucketTrainer) -> None:
         self.context.phase("training")
         settings, rng = self.settings, np.random.default_rng([self.settings.seed, self.epoch])
-        visits = [
-            (bucket, index)
-            for index in range(settings.edge_chunks)
-            for bucket in bucket_order(settings.bucket_order, self.edges.counts, rng)
-        ]
+        orders = (bucket_order(settings.bucket_order, self.edges.counts, rng) for _ in range(settings.edge_chunks))
+        visits = [(bucket, index) for index, order in enumerate(orders) for bucket in order]
         started, waited = time.perf_counter(), buckets.cache.seconds_waited
         for position, (bucket, index) in enumerate(visits):
             buckets.hold(bucket, (other for other, _ in visits[position + 1 : position + 4]))
@@ -119,9 +115,8 @@ class Trainer:
 
     def account(self, bucket: Bucket, visit: np.ndarray) -> None:
         loss, edges, seconds = self._totals[bucket] = self._totals.get(bucket, 0) + visit
-        self.context.emit(
-            "buckets", buckets={"{},{}".format(*bucket): {"loss": loss / max(1, edges), "seconds": seconds}}
-        )
+        statistics = {"loss": loss / max(1, edges), "seconds": seconds}
+        self.context.emit("buckets", buckets={"{},{}".format(*bucket): statistics})
 
     def take_loss(self) -> float:
         """The mean loss of an edge since the last call."""

@@ -60,10 +60,8 @@ class QuickValidation:
         affordable = SHARE_OF_EPOCH * 3 * graph.num_edges["train"] * negatives / candidates
         edges = valid.sample(int(min(max(affordable, FEWEST_EDGES), MOST_EDGES)), rng)
         self._ranker = Ranker(graph, edges, graph.all_edges(), sample)
-        self._buckets = {
-            "{},{}".format(*divmod(bucket, partitioning.count)): members
-            for bucket, members in groups_of(buckets_of(edges, partitioning))
-        }
+        groups = groups_of(buckets_of(edges, partitioning))
+        self._buckets = {"{},{}".format(*divmod(bucket, partitioning.count)): members for bucket, members in groups}
         origin = "edges held out from training" if settings.holdout else "validation edges"
         against = f"all {candidates:,} entities" if sample is None else f"a sample of {candidates:,} entities"
         self.description = f"filtered ranks of {edges.size:,} of the {valid.size:,} {origin}, against {against}"
@@ -72,7 +70,5 @@ class QuickValidation:
         """Columns for the history, and each bucket's MRR."""
         ranks = self._ranker.ranks(model, threads)
         overall = metrics(ranks)
-        by_bucket = {
-            key: {"valid_mrr": float(np.mean(1 / ranks[:, members]))} for key, members in self._buckets.items()
-        }
+        by_bucket = {key: {"valid_mrr": float(np.mean(1 / ranks[:, own]))} for key, own in self._buckets.items()}
         return {f"valid_{name}": overall[name] for name in ("mrr", "hits@1", "hits@10")}, by_bucket

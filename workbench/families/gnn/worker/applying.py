@@ -34,21 +34,15 @@ class Classifier:
         own = inputs / "features"
         if not own.exists() and "features" not in graph.manifest:
             raise InputError("This graph has no node features, and the model needs them.")
-        self._features = (
-            open_features(own, 0)
-            if own.exists()
-            else open_features(graph.features_folder, graph.manifest["features"]["dim"])
-        )
+        folder, dim = (own, 0) if own.exists() else (graph.features_folder, graph.manifest["features"]["dim"])
+        self._features = open_features(folder, dim)
         if self._features.shape != (graph.num_entities, settings.get("features", self._features.shape[1])):
             raise InputError(
                 f"The model takes {settings['features']:,} features of the kind that it was trained on, and this "
                 "graph lacks them."
             )
-        self.settings = {
-            "features": self._features.shape[1],
-            "scaling": settings.get("scaling") or self._scaling(),
-            **settings,
-        }
+        scaling = settings.get("scaling") or self._scaling()
+        self.settings = {"features": self._features.shape[1], "scaling": scaling, **settings}
         self._scale = [np.array(part, np.float32) for part in self.settings["scaling"].values()]
         self._adjacency = adjacency_of(graph, settings["directed"])
         self.loader = Loader(self._adjacency, loaders)
@@ -69,10 +63,8 @@ class Classifier:
         if sparse.issparse(self._features):
             return {}
         rows = np.asarray(self._features[:: max(1, len(self._features) // SCALING_ROWS)], np.float64)
-        return {
-            "mean": rows.mean(axis=0).tolist(),
-            "spread": np.where(rows.std(axis=0) > 0, rows.std(axis=0), 1).tolist(),
-        }
+        spread = rows.std(axis=0)
+        return {"mean": rows.mean(axis=0).tolist(), "spread": np.where(spread > 0, spread, 1).tolist()}
 
     def as_inputs(self, batch: Batch) -> Inputs:
         rows = self._features[batch.nodes]
@@ -87,9 +79,8 @@ class Classifier:
         """Without sampling this is a list of one, which can be kept."""
         settings = self.settings
         if settings["fanouts"]:
-            groups = (
-                nodes[start : start + settings["batch_size"]] for start in range(0, len(nodes), settings["batch_size"])
-            )
+            size = settings["batch_size"]
+            groups = (nodes[start : start + size] for start in range(0, len(nodes), size))
             return map(self.as_inputs, self.loader.batches(groups, settings["fanouts"], seed))
         if settings["model"] != "custom":
             return [self.as_inputs(sample(self._adjacency, nodes, [-1] * settings["layers"], seed))]
@@ -105,9 +96,8 @@ class Classifier:
 
     def attention(self, node: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         """All neighbours and then the node itself, and each layer's weights for them."""
-        batch = sample(
-            self._adjacency, node, [-1, *(self.settings["fanouts"] or [-1] * self.settings["layers"])[1:]], [0]
-        )
+        fanouts = self.settings["fanouts"] or [-1] * self.settings["layers"]
+        batch = sample(self._adjacency, node, [-1, *fanouts[1:]], [0])
         inputs, weights = self.as_inputs(batch), list[torch.Tensor]()
         with torch.no_grad():
             self.network(inputs, weights)
@@ -126,7 +116,5 @@ def attention(model: ModelFiles, name: PlainName) -> pa.Table:
     classifier = Classifier.stored(model, "cpu")
     neighbors, layers = classifier.attention(classifier.graph.find([name]))
     names = classifier.graph.names.take(neighbors)
-    tables = (
-        pa.table({"layer": [n] * len(names), "neighbor": names, "weight": own}) for n, own in enumerate(layers, 1)
-    )
+    tables = (pa.table({"layer": [n] * len(names), "neighbor": names, "weight": w}) for n, w in enumerate(layers, 1))
     return pa.concat_tables(tables).sort_by([("layer", "ascending"), ("weight", "descending")])

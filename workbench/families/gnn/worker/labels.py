@@ -29,15 +29,12 @@ class Labels:
                     f"{MOST_CLASSES:,}."
                 )
             # A class that the model never saw gets a number of its own, which no prediction matches.
-            self.truth = np.array(
-                [*(self.classes.index(v) if v in self.classes else len(self.classes) for v in found), -1]
-            )[self.truth]
+            numbers = [self.classes.index(value) if value in self.classes else len(self.classes) for value in found]
+            self.truth = np.array([*numbers, -1])[self.truth]
             known = self.truth >= 0
         else:
-            self.classes, self.truth = (
-                titles,
-                np.stack([_zeros_and_ones(graph.label(title), title) for title in titles], axis=1),
-            )
+            self.classes = titles
+            self.truth = np.stack([_zeros_and_ones(graph.label(title), title) for title in titles], axis=1)
             known = ~np.isnan(self.truth).all(axis=1)
         if settings["split"]:
             self.splits = split_numbers(graph.label(settings["split"]))

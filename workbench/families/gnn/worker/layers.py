@@ -52,9 +52,8 @@ def as_inputs(batch: Batch, rows: np.ndarray | sparse.csr_array, model: str, dev
             edges = np.concatenate([edges, np.tile(np.arange(targets), (2, 1))], axis=1)
         if model == "gcn":  # a sampled neighbour stands for those that were passed over
             weights = ((batch.degrees[edges] + 1.0) ** -0.5).prod(axis=0)
-            weights[:count] *= (batch.degrees[:targets] / np.bincount(edges[1, :count], minlength=targets).clip(1))[
-                edges[1, :count]
-            ]
+            sampled = np.bincount(edges[1, :count], minlength=targets).clip(1)
+            weights[:count] *= (batch.degrees[:targets] / sampled)[edges[1, :count]]
         hops.append(Hop(placed(edges), None if weights is None else placed(weights.astype(np.float32)), targets))
     if isinstance(rows, np.ndarray):
         return Inputs(placed(rows), hops, batch.node_counts[0])
@@ -70,20 +69,17 @@ class Layer(nn.Module):
         if model == "sage":
             self.conv, self.bias = SAGEConv(1, 1), nn.Parameter(torch.zeros(outputs))
             self.conv.lin_l = self.conv.lin_r = nn.Identity()
+        elif model == "gat":
+            self.conv = GATConv(1, outputs // heads, heads, dropout=dropout, add_self_loops=False)
+            self.conv.lin = nn.Identity()
         else:
-            is_gat = model == "gat"
-            self.conv = (
-                GATConv(1, outputs // heads, heads, dropout=dropout, add_self_loops=False)
-                if is_gat
-                else GCNConv(1, outputs, normalize=False)
-            )
+            self.conv = GCNConv(1, outputs, normalize=False)
             self.conv.lin = nn.Identity()
 
     def project(self, x: Tensor | Bags, dropout: float) -> Tensor:
         if isinstance(x, Bags):
-            return functional.embedding_bag(
-                x.columns, self.weight, x.starts, mode="sum", per_sample_weights=drop(x.values, dropout)
-            )
+            values = drop(x.values, dropout)
+            return functional.embedding_bag(x.columns, self.weight, x.starts, mode="sum", per_sample_weights=values)
         return drop(x, dropout) @ self.weight
 
     def forward(self, projected: Tensor, hop: Hop) -> Tensor:
@@ -100,13 +96,10 @@ class Network(nn.Module):
         super().__init__()
         sizes = [settings["features"], *[settings["hidden"]] * (settings["layers"] - 1), len(settings["classes"])]
         heads = [*[settings["heads"] or 1] * (settings["layers"] - 1), 1]
-        self.dropout, self.activation = (
-            settings["dropout"],
-            functional.elu if settings["model"] == "gat" else functional.relu,
-        )
-        self.layers = nn.ModuleList(
-            Layer(settings["model"], *shape, self.dropout) for shape in zip(sizes, sizes[1:], heads, strict=False)
-        )
+        self.dropout = settings["dropout"]
+        self.activation = functional.elu if settings["model"] == "gat" else functional.relu
+        shapes = zip(sizes, sizes[1:], heads, strict=False)
+        self.layers = nn.ModuleList(Layer(settings["model"], *shape, self.dropout) for shape in shapes)
 
     def forward(self, inputs: Inputs, attention: list[Tensor] | None = None) -> tuple[Tensor, Tensor]:
         """The seeds' logits and last hidden vectors. Each layer's weight for each edge goes into `attention`."""

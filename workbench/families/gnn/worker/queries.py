@@ -65,10 +65,7 @@ def confusion(outputs: ModelFiles, split: str) -> Matrix:
         np.add.at(counts, (truth, probabilities.argmax(axis=1)), 1)
     else:
         cases = {"true positive": (1, 1), "false negative": (1, 0), "false positive": (0, 1), "true negative": (0, 0)}
-        counts = np.stack(
-            [((truth == true) & ((probabilities > 0.5) == said)).sum(axis=0) for true, said in cases.values()],
-            axis=1,
-            dtype=np.float32,
-        )
+        matches = ((truth == true) & ((probabilities > 0.5) == said) for true, said in cases.values())
+        counts = np.stack([match.sum(axis=0) for match in matches], axis=1, dtype=np.float32)
         columns = list(cases)
     return Matrix(counts, labels.classes, columns)

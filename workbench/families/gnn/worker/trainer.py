@@ -37,39 +37,28 @@ class NodeTask(Task):
         self._context, self._graph, self._device = context, graph, training.device
         self._labels = Labels(graph, settings)
         valid = self._labels.nodes("valid", required=False)
-        self._nodes = {
-            "train": self._labels.nodes("train"),
-            "valid": valid[:: 1 + len(valid) // MOST_VALIDATED] if settings["fanouts"] else valid,
-            "map": graph.sample,
-        }
+        checked = valid[:: 1 + len(valid) // MOST_VALIDATED] if settings["fanouts"] else valid
+        self._nodes = {"train": self._labels.nodes("train"), "valid": checked, "map": graph.sample}
         self._kept: dict[str, list[Inputs]] = {}
         if context.params["init"] and not (context.folder.inputs / "features").exists():
             self._copy_embedding(training.earlier("graph"), training.earlier("model"))
         torch.manual_seed(settings["seed"])
         described = {**settings, "classes": self._labels.classes}
         self.classifier = Classifier(graph, described, context.folder.inputs, self._device, settings["loaders"])
-        self.network, self.description, self.size = (
-            self.classifier.network,
-            self.classifier.settings,
-            len(self._nodes["train"]),
-        )
+        self.network, self.description = self.classifier.network, self.classifier.settings
+        self.size = len(self._nodes["train"])
         self.optimizer = torch.optim.Adam(self.network.parameters(), weight_decay=settings["weight_decay"], fused=True)
-        wants_auc = len(settings["label"]) > 1 or (
-            graph.manifest.get("metric") == "auc" and len(self._labels.classes) == 2
-        )
+        is_binary = len(self._labels.classes) == 2
+        wants_auc = len(settings["label"]) > 1 or (graph.manifest.get("metric") == "auc" and is_binary)
         self.criterion = "valid_auc" if wants_auc else "valid_accuracy"
         origin = "the split column" if settings["split"] else "a fixed random split of 60%, 20% and 20%"
-        validation = (
-            f"{len(self._nodes['valid']):,} nodes of {origin}" if len(valid) else "none, so the last epoch is kept"
-        )
+        validation = f"{len(checked):,} nodes of {origin}" if len(valid) else "none, so the last epoch is kept"
         context.emit("facts", facts={"device": self._device, "validation": validation})
 
     def _copy_embedding(self, data: Path, folder: Path) -> None:
         graph, (old, stored) = self._graph, open_vectors(model_at(data, folder, folder, "init")._files)
         spans = {old.type_number(name): graph.span(type_) for type_, name in enumerate(graph.type_names)}
-        rows = np.concatenate(
-            [old.look_up(graph.names[span.start : span.stop], type_) for type_, span in spans.items()]
-        )
+        rows = np.concatenate([old.look_up(graph.names[own.start : own.stop], type_) for type_, own in spans.items()])
         for node in np.flatnonzero(rows < 0)[:1]:
             raise InputError(
                 f"The embedding in init= has no vector for {graph.names[node].as_py()!r}. Train it on this graph."
@@ -91,9 +80,8 @@ class NodeTask(Task):
         if self.description["fanouts"]:
             nodes = np.random.default_rng([seed, epoch]).permutation(nodes)
         for inputs in self._batches("train", nodes, seed, epoch):
-            truth = torch.as_tensor(
-                self._labels.truth[nodes[done : (done := done + inputs.count)]], device=self._device
-            )
+            batch = nodes[done : (done := done + inputs.count)]
+            truth = torch.as_tensor(self._labels.truth[batch], device=self._device)
             logits, _ = self.network(inputs)
             if truth.ndim == 1:
                 loss = functional.cross_entropy(logits, truth)
@@ -107,20 +95,16 @@ class NodeTask(Task):
         return total / len(nodes)
 
     def _outputs(self, role: str) -> list[np.ndarray]:
-        return [
-            np.concatenate(parts)
-            for parts in zip(*self.classifier.outputs(self._batches(role, self._nodes[role], 0)), strict=True)
-        ]
+        outputs = self.classifier.outputs(self._batches(role, self._nodes[role], 0))
+        return [np.concatenate(parts) for parts in zip(*outputs, strict=True)]
 
     def validate(self) -> Json:
-        measures = (
-            self._labels.measure(self._nodes["valid"], self._outputs("valid")[1]) if len(self._nodes["valid"]) else {}
-        )
+        nodes = self._nodes["valid"]
+        measures = self._labels.measure(nodes, self._outputs("valid")[1]) if len(nodes) else {}
         return {f"valid_{name}": value for name, value in measures.items()}
 
     def show(self, epoch: int) -> None:
         hidden, probabilities = self._outputs("map")
-        predicted = (
-            [self._labels.classes[n] for n in probabilities.argmax(axis=1)] if self._labels.truth.ndim == 1 else None
-        )
+        has_classes = self._labels.truth.ndim == 1
+        predicted = [self._labels.classes[n] for n in probabilities.argmax(axis=1)] if has_classes else None
         record_sample(self._context, self._graph, epoch, hidden, "cosine", predicted)

@@ -44,9 +44,8 @@ def project_model(model: ModelFiles, map_: Path, points: int) -> None:
     if not (flat := folder.read("pca", 1)):
         context.phase("projecting")
         mean, axes = geometry.principal_axes(landmarks)
-        coordinates = np.concatenate(
-            [(prepared(block) - mean) @ axes for _, block in stored.blocks(entities, for_map=True)]
-        )
+        blocks = stored.blocks(entities, for_map=True)
+        coordinates = np.concatenate([(prepared(block) - mean) @ axes for _, block in blocks])
         with replacing(folder.points_file("model")) as partial:
             pq.write_table(graph.describe(entities).append_column(ENTITY, pa.array(entities)), partial)
         folder.write("pca", 1, flat := Frame(geometry.align(coordinates), facts))

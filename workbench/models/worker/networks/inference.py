@@ -25,9 +25,7 @@ def store_outputs(model: ModelFiles, outputs: Iterable[tuple[np.ndarray, np.ndar
     with ExitStack() as stack, torch.no_grad():
         for blocks in outputs:
             named = zip(("vectors", "predictions"), blocks, strict=True)
-            files = files or [
-                stack.enter_context(RowFile.create(staged, name, (count, b.shape[1]))) for name, b in named
-            ]
+            files = files or [stack.enter_context(RowFile.create(staged, n, (count, b.shape[1]))) for n, b in named]
             for file, block in zip(files, blocks, strict=True):
                 if not np.isfinite(block).all():
                     raise WorkbenchError(

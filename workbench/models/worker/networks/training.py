@@ -86,9 +86,8 @@ def train_network(training: Training, task: Task) -> None:
     def advance(count: int) -> None:
         nonlocal done
         done += count
-        context.advance(
-            done, settings["epochs"] * task.size, task.unit, epoch=training.epoch + 1, epochs=settings["epochs"]
-        )
+        epochs = settings["epochs"]
+        context.advance(done, epochs * task.size, task.unit, epoch=training.epoch + 1, epochs=epochs)
 
     for epoch in training.epochs(task.criterion):
         torch.manual_seed(settings["seed"] * 1_000_003 + training.epoch)

@@ -45,10 +45,8 @@ def _tile(vectors: int, height: int = TILE_ROWS) -> Any:
             _, down, across, _, _, row, column = arguments
             depth, width = cgutils.unpack_tuple(builder, context.make_array(b)(context, builder, arguments[3]).shape)
             rows = [builder.add(row, INDEX(i)) for i in range(height)]
-            columns, last = (
-                [builder.add(column, INDEX(v * LANES)) for v in range(vectors)],
-                builder.sub(width, INDEX(LANES)),
-            )
+            columns = [builder.add(column, INDEX(v * LANES)) for v in range(vectors)]
+            last = builder.sub(width, INDEX(LANES))
             columns[-1] = builder.select(builder.icmp_signed(">", columns[-1], last), last, columns[-1])
             sums = [[cgutils.alloca_once_value(builder, FLOATS(None)) for _ in columns] for _ in rows]
 
@@ -59,10 +57,8 @@ def _tile(vectors: int, height: int = TILE_ROWS) -> Any:
                     place = builder.add(builder.mul(i, down), builder.mul(k, across))
                     factor = emit_splat(builder, builder.load(builder.gep(left, [place])))
                     for vector, total in zip(loaded, row_sums, strict=True):
-                        builder.store(
-                            builder.fadd(builder.load(total), builder.fmul(factor, vector, flags=FAST), flags=FAST),
-                            total,
-                        )
+                        product = builder.fmul(factor, vector, flags=FAST)
+                        builder.store(builder.fadd(builder.load(total), product, flags=FAST), total)
 
             unrolled = builder.and_(depth, INDEX(-UNROLLED))
             with cgutils.for_range_slice(builder, INDEX(0), unrolled, INDEX(UNROLLED)) as (k, _):
@@ -72,9 +68,8 @@ def _tile(vectors: int, height: int = TILE_ROWS) -> Any:
                 accumulate(k)
             for i, row_sums in zip(rows, sums, strict=True):
                 for place, total in zip(columns, row_sums, strict=True):
-                    emit_store(
-                        builder, builder.gep(result, [builder.add(builder.mul(i, width), place)]), builder.load(total)
-                    )
+                    address = builder.gep(result, [builder.add(builder.mul(i, width), place)])
+                    emit_store(builder, address, builder.load(total))
 
         return numba.void(a, numba.intp, numba.intp, b, out, numba.intp, numba.intp), generate
 

@@ -51,9 +51,8 @@ def emit_splat(builder: Any, scalar: Any, kind: Any = FLOATS) -> Any:
 
 def _emit_call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32"), arguments, fastmath=FAST
-    )
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
+    return builder.call(function, arguments, fastmath=FAST)
 
 
 @intrinsic
@@ -131,9 +130,8 @@ def exp_negative(_: Any, value: Any) -> Any:
             return emit_splat(builder, ir.FloatType()(number))
 
         # Stopping at -40 keeps slow, denormal floats out of the gradients.
-        power = builder.fmul(
-            _emit_call(builder, "maxnum", FLOATS, arguments[0], constant(-40)), constant(1.4426950408889634)
-        )
+        bounded = _emit_call(builder, "maxnum", FLOATS, arguments[0], constant(-40))
+        power = builder.fmul(bounded, constant(1.4426950408889634))
         whole = builder.fptosi(builder.fsub(power, constant(0.5)), INTS)
         fraction, series = builder.fsub(power, builder.sitofp(whole, FLOATS)), constant(EXP2_SERIES[0])
         for coefficient in EXP2_SERIES[1:]:
