@@ -17,7 +17,7 @@ from make_fixtures import forget_the_machine
 
 import workbench as wb
 from workbench.jobs import queries
-from workbench.jobs.pickling import python_version
+from workbench.jobs.processes import python_version
 
 CELLS = [
     """

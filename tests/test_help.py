@@ -25,18 +25,20 @@ THINGS = {
 def members_of(thing):
     """The public methods and properties that a class defines itself."""
     own = vars(thing) if isinstance(thing, type) else {}
-    return {n: getattr(thing, n) for n in own if n[0] != "_" and n != "refresh" and hasattr(own[n], "__get__")}
+    others = {"refresh", *own.get("__dataclass_fields__", ())}
+    return {n: getattr(thing, n) for n in own if n[0] != "_" and n not in others and hasattr(own[n], "__get__")}
 
 
 @pytest.mark.parametrize("title", THINGS)
 def test_a_docstring_names_each_parameter_and_has_an_example(title):
     for name, thing in {title: THINGS[title], **members_of(THINGS[title])}.items():
-        assert thing.__doc__, name
+        assert inspect.getdoc(thing), name
         if callable(thing):
-            text, _, example = inspect.cleandoc(thing.__doc__).partition(">>>")
+            text, _, example = inspect.getdoc(thing).partition(">>>")
             explained = {word for line in re.findall(r"(?m)^([\w, ]+):", text) for word in line.split(", ")}
             is_made_for_the_user = isinstance(thing, type) and thing is not wb.Model and issubclass(thing, wb.Model)
-            assert is_made_for_the_user or inspect.signature(thing).parameters.keys() - {"self"} <= explained, name
+            parameters = {name for name in inspect.signature(thing).parameters if name != "self" and name[0] != "_"}
+            assert is_made_for_the_user or parameters <= explained, name
             assert example, name
 
 
@@ -51,8 +53,7 @@ def given():
 @pytest.mark.parametrize("title", [title for title in THINGS if title not in DOWNLOADED])
 def test_the_examples_run(title, given, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    closing = [THINGS[title].close] if title == "widgets.Curves" else []
-    run_examples(THINGS[title], *members_of(THINGS[title]).values(), *closing, **given)
+    run_examples(THINGS[title], *members_of(THINGS[title]).values(), **given)
 
 
 @pytest.mark.parametrize("spec", [wb.Embedding, wb.GNN, wb.SequenceCNN])

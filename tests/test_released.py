@@ -8,6 +8,7 @@ import workbench as wb
 from support import ROOT
 from surface import surface
 from workbench.jobs import pickling
+from workbench.jobs.folder import PICKLE
 
 RELEASED = ROOT / "tests" / "released"
 
@@ -38,7 +39,7 @@ def test_every_name_that_a_release_could_pickle_is_found(path, tmp_path):
     for module, name in map(str.split, path.read_text().splitlines()):
         reference = b"\x80\x04" + b"".join(b"V%b\n" % part.encode() for part in (module, name)) + b"\x93."
         (folder := tmp_path / f"{module}.{name}").mkdir()
-        (folder / pickling.PICKLE).write_bytes(reference)
+        (folder / PICKLE).write_bytes(reference)
         found = pickling.unpack(folder, mapped=False)
         assert found.__qualname__ == ("ModelRun" if name in ("TrainingRun", "NetworkRun") else name)
 
@@ -46,5 +47,5 @@ def test_every_name_that_a_release_could_pickle_is_found(path, tmp_path):
 @pytest.mark.parametrize("module", ["model", "run", "training", "graphs.sources", "cells", "registry", "jobs.errands"])
 def test_a_submodule_that_the_release_pickled_beside_a_function_does_no_harm(module, tmp_path):
     importing = f"ccloudpickle.cloudpickle\nsubimport\n(Vworkbench.{module}\ntR."
-    (tmp_path / pickling.PICKLE).write_bytes(b"\x80\x04" + importing.encode())
+    (tmp_path / PICKLE).write_bytes(b"\x80\x04" + importing.encode())
     assert pickling.unpack(tmp_path, mapped=False).__name__.startswith("workbench")

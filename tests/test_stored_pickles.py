@@ -8,7 +8,7 @@ import pytest
 
 import workbench as wb
 from support import ROOT
-from workbench.jobs.pickling import python_version
+from workbench.jobs.processes import python_version
 
 
 @pytest.fixture(params=sorted((ROOT / "tests" / "stored").glob("pickles-*.zip")), ids=lambda path: path.stem)

@@ -6,6 +6,8 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
+import psutil
+
 from workbench import extras, home
 from workbench.jobs import admission, limits
 from workbench.units import counted, show_bytes
@@ -17,8 +19,6 @@ PACKAGES = (
 
 
 def examine() -> dict[str, str]:
-    import psutil
-
     memory, place = limits.memory(), home.locate()
     existing = next(folder for folder in (place, *place.parents) if folder.exists())
     limited = " (a container's limit)" if memory.total < psutil.virtual_memory().total else ""

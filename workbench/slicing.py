@@ -2,6 +2,7 @@
 
 import math
 import sys
+from ast import literal_eval
 from collections.abc import Iterator
 from typing import Any
 
@@ -51,8 +52,6 @@ def describe_dtype(dtype: np.dtype) -> str:
 
 
 def parse_dtype(text: str) -> np.dtype:
-    from ast import literal_eval
-
     return np.lib.format.descr_to_dtype(literal_eval(text))
 
 

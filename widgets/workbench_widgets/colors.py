@@ -8,18 +8,8 @@ import pandas as pd
 from workbench_widgets import markup
 
 # Okabe and Ito's palette without its black, then three of Paul Tol's.
-CATEGORIES = (
-    "#0072b2",
-    "#e69f00",
-    "#009e73",
-    "#d55e00",
-    "#cc79a7",
-    "#56b4e9",
-    "#d8c92e",
-    "#7a5fd0",
-    "#a8325e",
-    "#8fc7a3",
-)
+OKABE_ITO = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#d8c92e")
+CATEGORIES = (*OKABE_ITO, "#7a5fd0", "#a8325e", "#8fc7a3")
 OTHER = "#999999"
 RAMP = ("#46327e", "#365c8d", "#277f8e", "#1fa187", "#4ac16d", "#a0da39", "#e5d91f")  # viridis, short of both its ends
 LEVELS = 32

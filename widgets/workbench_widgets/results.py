@@ -1,28 +1,22 @@
 """What a trained network shows: its figures on the validation data, which leaves the test data unseen."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Any
 
 import ipywidgets as w
-import pandas as pd
 
 from workbench.errors import InputError
 from workbench.models.model import Model
 from workbench_widgets import markup
+from workbench_widgets.figures import Picture
 from workbench_widgets.live import FixedView, View
 from workbench_widgets.markup import Markup, tag
-
-if TYPE_CHECKING:
-    from workbench_widgets.figures import Picture
 
 MOST_ROWS = 100
 
 
 def result_view(
-    model: Model,
-    details: Callable[[str], pd.DataFrame],
-    table: Callable[[pd.DataFrame], Markup],
-    figure: Callable[[pd.DataFrame], "Picture"],
+    model: Model, details: Callable[[str], Any], table: Callable[[Any], Markup], figure: Callable[[Any], Picture]
 ) -> View:
     """`details` gives a split's table, which `table` shows live and `figure` draws for the saved notebook."""
     title = tag("span", repr(model), cls="title")

@@ -37,7 +37,8 @@ def read_pbg(
     folder: holds `entities/` and `edges/`, the latter with bucket files or with train, valid and test folders.
     entities, train, valid, test: those folders, where they lie elsewhere.
     config: PBG's config as a dict or JSON file, for the relations' types. By default `config.json` or
-        `model/config.json` in `folder`. Without one, a graph of several types needs `types`, as in read_edges.
+        `model/config.json` in `folder`.
+    types: as in `read_edges`, for a graph of several types that has no config.
     memory: a cap for the import, such as "2GB".
 
     >>> wb.read_pbg(graph.export("graph-for-pbg")).num_edges == graph.num_edges

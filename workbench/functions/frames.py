@@ -6,13 +6,13 @@ code does: a call that stands above the last `report` belongs to the next one.
 
 import sys
 from types import CodeType, FrameType
-from typing import TYPE_CHECKING
+
+import numpy as np
 
 from workbench.files import Json
 from workbench.jobs.context import Context
-
-if TYPE_CHECKING:
-    import numpy as np
+from workbench.models.maps import snapshots
+from workbench.models.maps.folder import MapFolder
 
 Place = list[tuple[CodeType, int]]  # where each call on the stack stands, from the outermost
 
@@ -26,10 +26,7 @@ class Frames:
         self._own_steps: set[int] = set()
         self._last_epoch: float = -1
 
-    def add(self, vectors: "np.ndarray", facts: Json) -> None:
-        from workbench.models.maps import snapshots
-        from workbench.models.maps.folder import MapFolder
-
+    def add(self, vectors: np.ndarray, facts: Json) -> None:
         folder, last = MapFolder(self._context.folder.map), self._context.progress.last_row.get("epoch")
         step = 1 + max(folder.steps("pca"), default=0)
         if self._report_place and not _stands_above(_place(), self._report_place):
@@ -48,9 +45,6 @@ class Frames:
         self._report_place, self._claimed, self._ahead = _place(), self._ahead, []
         before, self._last_epoch = self._last_epoch, epoch
         if self._claimed or (is_first and self._context.folder.map.exists()):
-            from workbench.models.maps import snapshots
-            from workbench.models.maps.folder import MapFolder
-
             folder = MapFolder(self._context.folder.map)
             if is_first:
                 snapshots.rewind(folder, epoch, self._own_steps)

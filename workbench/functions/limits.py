@@ -2,13 +2,12 @@
 
 import warnings
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
 
 from workbench.files import Json
 from workbench.jobs.context import Context
-
-if TYPE_CHECKING:
-    import numpy as np
 
 MOST_NAMES, LONGEST_NAME = 2000, 200
 LONGEST_TEXT, TEXT_IN_ALL = 10_000, 50_000_000  # once that is used up, a text is as short as a name
@@ -43,10 +42,8 @@ class Limits:
     def labels(self, values: list[Any]) -> list[Any]:
         return [self._cut(value, LONGEST_NAME) if isinstance(value, str) else value for value in values]
 
-    def vectors(self, vectors: "np.ndarray") -> "np.ndarray":
+    def vectors(self, vectors: np.ndarray) -> np.ndarray:
         """Wide ones are folded with random signs, which keeps distances to within a few percent."""
-        import numpy as np
-
         if vectors.shape[1] <= MOST_DIMENSIONS:
             return vectors
         folded, rng = np.zeros((len(vectors), MOST_DIMENSIONS), np.float32), np.random.default_rng(0)

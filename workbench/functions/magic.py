@@ -1,5 +1,8 @@
 """The `%%worker` cell magic."""
 
+import argparse
+import codecs
+import shlex
 import sys
 from typing import Any
 
@@ -36,8 +39,6 @@ def worker(line: str, cell: str) -> None:
 
 
 def _echo_log(run: Any) -> None:
-    import codecs
-
     decoder, offset = codecs.getincrementaldecoder("utf-8")("replace"), 0
     for state in run._job.watch():
         if state.attempt.log.exists() and state.status != "failed":
@@ -48,9 +49,6 @@ def _echo_log(run: Any) -> None:
 
 
 def _parse(line: str) -> Any:
-    import argparse
-    import shlex
-
     class Parser(argparse.ArgumentParser):
         def error(self, message: str) -> Any:
             raise InputError(f"{message}. {USAGE}.")

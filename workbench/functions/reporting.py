@@ -16,12 +16,16 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from workbench.data.layout import LIVE_POINTS
 from workbench.errors import InputError
 from workbench.files import replacing
 from workbench.functions.frames import Frames
 from workbench.functions.limits import Limits
 from workbench.jobs.context import Context, Diverged
+from workbench.models.maps.folder import MapFolder
+from workbench.slicing import as_numpy
 
 CHECKPOINT_VARIABLE = "WORKBENCH_CHECKPOINT_DIR"  # the worker sets it, and its children inherit it
 
@@ -71,11 +75,6 @@ def report_vectors(array: Any, labels: Any = None, *, names: Any = None) -> None
     >>> wb.submit(lambda: wb.report_vectors([[0, 1], [1, 0], [1, 1]], ["a", "b", "b"])).wait().status
     'finished'
     """
-    import numpy as np
-
-    from workbench.models.maps.folder import MapFolder
-    from workbench.slicing import as_numpy
-
     array = array if hasattr(array, "shape") and not hasattr(array, "columns") else np.asarray(array)
     if len(array.shape) != 2 or not all(array.shape):
         raise InputError(f"report_vectors takes an array of shape [points, dim], and got {tuple(array.shape)}.")

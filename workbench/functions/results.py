@@ -15,6 +15,7 @@ from workbench.errors import Damaged, WorkbenchError
 from workbench.functions import calls
 from workbench.jobs import pickling, queries, tasks
 from workbench.jobs.bars import wait_with_bar
+from workbench.jobs.folder import PICKLE
 from workbench.jobs.job import Request
 from workbench.units import MB, show_bytes
 
@@ -27,7 +28,7 @@ _measured: dict[object, int] = {}
 
 
 def take(folder: Path) -> Any:
-    size, arrays = checked(folder / pickling.PICKLE).stat().st_size, pickling.array_bytes(folder)
+    size, arrays = checked(folder / PICKLE).stat().st_size, pickling.array_bytes(folder)
     room = int(2.7 * queries.room())  # nine tenths of what is free, since only the kernel holds a copy
     _check_room(size + arrays, room)
     if size < SMALL_BYTES:
@@ -49,7 +50,7 @@ def _measure(folder: Path, room: int) -> int:
     """The memory that the result takes, apart from its large arrays."""
     if (key := (folder, stamps_in(folder))) in _measured:
         return _measured[key]
-    patience = PATIENCE_SECONDS + (folder / pickling.PICKLE).stat().st_size / MB
+    patience = PATIENCE_SECONDS + (folder / PICKLE).stat().st_size / MB
     with tasks.task("Checking the result") as job:
         job.start(Request(calls.measure_result(folder, [*map(str, sys.path)]), memory=max(room, 0) + WORKER_BYTES))
         verdict = (state := wait_with_bar(job, patience)).verdict

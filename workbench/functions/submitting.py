@@ -10,7 +10,9 @@ from workbench.errors import InputError, SpecError, WorkbenchError
 from workbench.files import Json, working_directory
 from workbench.functions import calls
 from workbench.jobs.cluster import Cluster
+from workbench.jobs.folder import PICKLE
 from workbench.jobs.job import Request, State, new_job
+from workbench.jobs.processes import python_version
 from workbench.jobs.run import Run, checked_name, checked_threads
 from workbench.units import MB, parse_memory
 
@@ -65,7 +67,7 @@ def start(
     with new_job("function", name) as job:
         sources = pickling.pack(job.folder.inputs, {"the function": fn, **args, **kwargs})
         params: Json = {"args": list(args), "kwargs": list(kwargs), "sources": sources}
-        params |= {"python": pickling.python_version(), "cwd": str(working_directory()), "path": pickling.search_path()}
+        params |= {"python": python_version(), "cwd": str(working_directory()), "path": pickling.search_path()}
         job.start(Request(calls.call_function(), params, cap, thread_count, cap or USUAL_CLAIM), on=cluster)
     return FunctionRun(job.folder.path)
 
@@ -85,15 +87,11 @@ class FunctionRun(Run[Any]):
             raise SpecError(
                 f"{name} cannot change when a function is resumed; only memory, threads and on can. Submit it again."
             )
-        from workbench.jobs.pickling import PICKLE
-
         self._check_python("resumed")
         check_folder(self._job.folder.inputs, [PICKLE])
         return Request(calls.call_function(), params, memory, threads, memory or USUAL_CLAIM)
 
     def _is_complete(self) -> bool:
-        from workbench.jobs.pickling import PICKLE
-
         return self._job.folder.result.is_dir() and not find_damage(self._job.folder.result, [PICKLE])
 
     def _result(self, state: State) -> Any:
@@ -107,8 +105,6 @@ class FunctionRun(Run[Any]):
         return results.take(self._job.folder.result)
 
     def _check_python(self, verb: str) -> None:
-        from workbench.jobs.pickling import python_version
-
         if (then := self._job.request()["params"]["python"]) != python_version():
             raise WorkbenchError(
                 f"This run was pickled by {then} and cannot be {verb} by {python_version()}. Its history, log and "

@@ -5,6 +5,7 @@ from pathlib import Path
 from workbench.files import Json, read_manifest, read_record
 
 FORMAT = 1
+PICKLE = "content.pickle"  # in `inputs` and in `result`
 
 
 class Attempt:

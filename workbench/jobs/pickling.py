@@ -8,7 +8,6 @@ import io
 import linecache
 import marshal
 import pickle
-import platform
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -24,19 +23,15 @@ from workbench import slicing
 from workbench.checksums import checked, seal
 from workbench.errors import InputError
 from workbench.files import is_failed_write, read_json, user_path, write_json
+from workbench.jobs.folder import PICKLE
 from workbench.jobs.pickling_errors import NATIVE, explain_failure
+from workbench.jobs.processes import python_version
 from workbench.old_names import new_name
 from workbench.units import MB
 
 AS_FILE_BYTES = MB
 LAZY_BYTES = 32 * MB
-PICKLE = "content.pickle"
-PLAIN = {
-    "builtins.complex",
-    "numpy.dtype",
-    "numpy._core.multiarray.scalar",
-    "numpy._core.numeric._frombuffer",
-}
+PLAIN = {"builtins.complex", "numpy.dtype", "numpy._core.multiarray.scalar", "numpy._core.numeric._frombuffer"}
 Lazy = Callable[[Path], Any]  # opens a .npy file without reading it
 
 
@@ -183,10 +178,6 @@ def _can_travel(value: object) -> bool:
     except Exception:
         return False
     return True
-
-
-def python_version() -> str:
-    return f"{platform.python_implementation()} {sys.version_info.major}.{sys.version_info.minor}"
 
 
 def pack_code(folder: Path, named: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """Identify, measure and end processes."""
 
+import platform
 import socket
 import sys
 from collections.abc import Iterable
@@ -108,3 +109,7 @@ def _sum_fields(pid: int, file: str, names: tuple[str, ...]) -> int:
     except OSError:
         return 0
     return 1024 * sum(int(line.split()[1]) for line in lines if line.startswith(names))
+
+
+def python_version() -> str:
+    return f"{platform.python_implementation()} {sys.version_info.major}.{sys.version_info.minor}"

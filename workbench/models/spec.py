@@ -97,7 +97,8 @@ class Setting:
 class Spec(Generic[Trained]):
     """The settings of a family: a frozen dataclass whose fields are checked where it is made, and listed by `help`.
 
-    The frame acts on fields named `epochs`, `patience`, `lr` and `seed`. A seed of None is drawn at random.
+    settings: the subclass's fields. `epochs`, `patience` and `lr` can change on resuming, and a `seed` of None is
+        drawn at random.
 
     >>> from dataclasses import dataclass
     >>> @dataclass(frozen=True, repr=False)

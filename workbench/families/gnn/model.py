@@ -8,6 +8,7 @@ from workbench.display import views
 from workbench.errors import InputError
 from workbench.families.gnn import calls
 from workbench.jobs import queries
+from workbench.jobs.folder import PICKLE
 from workbench.models.model import Name, plain_name
 from workbench.models.networks import NetworkModel
 from workbench.units import counted
@@ -94,4 +95,4 @@ class NodeModel(NetworkModel):
         return f"Model {self._name!r}: {outputs} for {counted(self.data.num_entities, 'node')}"
 
     def _shared_files(self) -> list[str]:
-        return ["inputs/content.pickle", "inputs/origin.json"] if self.settings["model"] == "custom" else []
+        return [f"inputs/{PICKLE}", "inputs/origin.json"] if self.settings["model"] == "custom" else []

@@ -8,7 +8,7 @@ from typing import Any
 
 from workbench.errors import WorkbenchError
 from workbench.files import Json, write_record
-from workbench.jobs import limits
+from workbench.jobs import limits, pickling
 from workbench.jobs.cluster import connect
 from workbench.jobs.context import Context, Verdict, this_job
 from workbench.jobs.run import Run
@@ -58,8 +58,6 @@ class Leader:
         self._client = address and connect(address)
         self._settings = dict(self._params["settings"])
         if self._params["has_own_code"]:
-            from workbench.jobs import pickling
-
             self._settings |= pickling.unpack_code(context.folder.inputs)
         self._figures: dict[float, dict[int, float]] = {rung: {} for rung in RUNGS}
 

@@ -23,17 +23,13 @@ from workbench.jobs.context import this_job
 
 # Whether OGB adds reverse edges, and its metric. Its folders record neither.
 KNOWN = {
+    **dict.fromkeys(("arxiv", "mag", "papers100m"), (False, "accuracy")),
+    **dict.fromkeys(("citation2", "wikikg2", "biokg"), (False, "mrr")),
     "proteins": (True, "auc"),
     "products": (True, "accuracy"),
-    "arxiv": (False, "accuracy"),
-    "mag": (False, "accuracy"),
-    "papers100m": (False, "accuracy"),
     "ppa": (True, "hits@100"),
     "collab": (True, "hits@50"),
     "ddi": (True, "hits@20"),
-    "citation2": (False, "mrr"),
-    "wikikg2": (False, "mrr"),
-    "biokg": (False, "mrr"),
     "vessel": (False, "auc"),
 }
 Triplet = tuple[str, str, str]

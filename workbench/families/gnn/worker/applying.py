@@ -16,6 +16,7 @@ from workbench.families.gnn import calls
 from workbench.families.gnn.worker.layers import Inputs, Network, OwnNetwork, as_inputs
 from workbench.families.gnn.worker.sampling import Batch, Loader, adjacency_of, sample
 from workbench.files import Json
+from workbench.jobs import pickling
 from workbench.jobs.calls import Output
 from workbench.models.calls import ModelFiles
 from workbench.models.model import read_model_manifest
@@ -47,8 +48,6 @@ class Classifier:
         self._adjacency = adjacency_of(graph, settings["directed"])
         self.loader = Loader(self._adjacency, loaders)
         if settings["model"] == "custom":
-            from workbench.jobs import pickling
-
             built = pickling.unpack_code(inputs)["model"](self.settings["features"], len(settings["classes"]))
         self.network = (OwnNetwork(built) if settings["model"] == "custom" else Network(self.settings)).to(device)
 
