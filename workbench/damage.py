@@ -30,7 +30,7 @@ def _remedy(path: Path) -> str:
 
 def _remedy_in_run(run: Path, parts: tuple[str, ...]) -> str:
     resume = f"call {handle_of(run.name)}.resume()"
-    if parts[0] in ("holdout.h5", "result"):
+    if parts[0] == "result" or parts[0].endswith(".h5"):
         return f"{resume}, which makes it again"
     if parts[-1] == "status.json":
         return f"{resume} to carry on"

@@ -16,7 +16,6 @@ from workbench.files import working_directory
 FOLDER_NAME = "workbench-runs"
 IN_A_HOME = re.compile(r"/(((graphs|sequences|datasets|models)/[0-9a-f]{20}|runs/\d{8}-\d{6}-[0-9a-f]{6})(/.*)?)$")
 LEAST_ROOM = 2**19  # for a job's own files
-_USER = "spare" if sys.platform == "win32" else os.getuid()  # on Windows each user has a temporary folder
 
 
 def locate() -> Path:
@@ -45,9 +44,10 @@ def temporary_area(name: str, need: int = 0) -> Path:
     with suppress(InputError):
         if _has_room(folder := area(name), need):
             return folder
+    user = getattr(os, "getuid", str)()  # on Windows each user has a temporary folder already
     for place in (tempfile.gettempdir, lambda: "/dev/shm"):
         with suppress(OSError):
-            (spare := Path(place()) / f"embedding-workbench-{_USER}").mkdir(mode=0o700, exist_ok=True)
+            (spare := Path(place()) / f"embedding-workbench-{user}").mkdir(mode=0o700, exist_ok=True)
             if _is_own_folder(spare) and not spare.is_symlink() and _has_room(spare, need):
                 (spare / name).mkdir(exist_ok=True)
                 return spare / name

@@ -1,10 +1,12 @@
 """Families that come from other packages: installed, broken and missing."""
 
 import json
+import os
 import subprocess
 import sys
 import sysconfig
 import venv
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -24,6 +26,41 @@ sweep = wb.sweep(table, Autoencoder(epochs=3), {"dim": [1, 8]}, stop_early=False
 print(json.dumps({"r2": model.evaluate("valid")["r2"], "dim": sweep.result().settings["dim"]}))
 print("torch" in sys.modules)
 """
+ON_GRAPHS = """
+from dataclasses import dataclass
+import workbench as wb
+
+@dataclass(frozen=True)
+class Degrees(wb.Spec): ...
+
+def train(training):
+    degrees = training.data.edges()["head"].value_counts()
+    for _ in training.epochs():
+        with training.checkpoint([[degrees.get(name, 0), 1] for name in training.names]):
+            pass
+
+FAMILY = wb.Family(
+    name="degrees", data=wb.Graph, spec=Degrees, model=wb.Model, trainer="plugin:train", views="absent_views"
+)
+"""
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Registers a module with the given code as a family, for this process and its workers."""
+    (info := tmp_path / "a_plugin-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: a-plugin\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[workbench.families]\nplugin = plugin:FAMILY\n")
+
+    def write(code):
+        (tmp_path / "plugin.py").write_text(code)
+        monkeypatch.syspath_prepend(tmp_path)
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+        installed.cache_clear()
+
+    yield write
+    sys.modules.pop("plugin", None)
+    installed.cache_clear()
 
 
 def test_the_example_installs_into_a_scratch_environment_and_its_runs_are_listed_without_it(home, tmp_path):
@@ -65,19 +102,21 @@ def test_the_example_is_short_and_uses_public_names_only():
         ("from workbench.families.gnn import FAMILY", "'gnn' is taken"),
     ],
 )
-def test_a_broken_plugin_costs_one_warning(code, cause, tmp_path, monkeypatch, finished, request):
-    (tmp_path / "broken.py").write_text(code)
-    (info := tmp_path / "broken-1.dist-info").mkdir()
-    (info / "METADATA").write_text("Name: broken-package\nVersion: 1\n")
-    (info / "entry_points.txt").write_text("[workbench.families]\nbroken = broken:FAMILY\n")
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.delitem(sys.modules, "broken", raising=False)
-    installed.cache_clear()
-    request.addfinalizer(installed.cache_clear)
-    with pytest.warns(UserWarning, match=f"'broken' cannot be loaded.*{cause}.*uninstall the package broken-p") as seen:
+def test_a_broken_plugin_costs_one_warning(code, cause, finished, install):
+    install(code)
+    with pytest.warns(UserWarning, match=f"'plugin' cannot be loaded.*{cause}.*uninstall the package a-plugin") as seen:
         assert len(wb.attach(finished.id).result().vectors()) == len(wb.open_model(finished.path).vectors()) == 120
     assert len(seen) == 1
-    sys.modules.pop("broken", None)
+
+
+def test_a_family_of_graphs_gets_its_rows_in_order_and_broken_views_cost_a_warning(graph, install):
+    install(ON_GRAPHS)
+    run = wb.train(graph, import_module("plugin").Degrees())
+    degrees = graph.edges()["head"].value_counts()
+    assert run.result().vectors(degrees.index)[0].tolist() == degrees.tolist()
+    assert wb.train(graph).stop().family.name == "embedding"
+    with pytest.warns(UserWarning, match="views of this model family cannot be loaded.*absent_views"):
+        Dashboard(run).close()
 
 
 def test_data_of_an_outside_family_is_checked_stored_and_reused():

@@ -7,6 +7,7 @@ report_section(run) -> Markup          more for the one-page report
 run_inset(run) -> Callable | None      draws on one more of the axes in the run's picture
 """
 
+import warnings
 from typing import Any
 
 from workbench.data.dataset import Dataset
@@ -20,7 +21,12 @@ def contribution(name: str, subject: object) -> Any:
     """What that function makes of a run, a model or data. None if there is no such function or family."""
     try:
         family = family_for(subject) if isinstance(subject, Dataset) else getattr(subject, "family", None)
+        module = family and family.views and not isinstance(subject, Sweep) and views(family.views)
     except WorkbenchError:  # the handle's own text says what is missing
         return None
-    function = family and family.views and not isinstance(subject, Sweep) and getattr(views(family.views), name, None)
-    return function(subject) if function else None
+    except Exception as error:
+        warnings.warn(
+            f"The views of this model family cannot be loaded ({error!r}), so they are left out.", stacklevel=2
+        )
+        return None
+    return getattr(module, name)(subject) if hasattr(module, name) else None

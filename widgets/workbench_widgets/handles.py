@@ -1,4 +1,4 @@
-"""What the kernel side asks of the views: which one a handle displays, and the static forms.
+"""What the kernel side asks of the views: which one a handle displays.
 
 Each view is imported when it is first needed, since the libraries under them take seconds to load.
 """

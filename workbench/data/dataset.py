@@ -53,12 +53,13 @@ class Dataset(Displayable):
         """
         from workbench.slicing import as_numpy
 
-        if not hasattr(rows, "columns") or not len(rows) or rows.index.hasnans or not rows.index.map(str).is_unique:
+        names = rows.index.to_flat_index() if hasattr(rows, "columns") else None
+        if names is None or not len(names) or names.hasnans or not names.map(str).is_unique:
             raise InputError("rows must be a DataFrame whose index gives each row a name of its own.")
         for title in (title for title, array in arrays.items() if getattr(array, "shape", ())[:1] != (len(rows),)):
             raise InputError(f"{title}= must be an array with one row for each of the {len(rows):,} names.")
         with task("The import") as job:
-            named = rows.set_axis(rows.index.map(str).rename("__name"))
+            named = rows.set_axis(names.map(str).rename("__name"))
             files = {"": [sources.gather_one(named, "row names", job.folder.inputs)]}
             files |= {key: [sources.gather_matrix(as_numpy(a), key, job.folder.inputs)] for key, a in arrays.items()}
             options = {"name": str(name), "key": cls._key}

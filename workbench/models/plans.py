@@ -24,7 +24,7 @@ class Plan(TypedDict, total=False):
 def plan_as_given(spec: Spec[Any], data: object, room: int, init: object) -> Plan:
     if init:
         raise SpecError(f"A {type(spec).__name__} cannot start from an earlier model. Leave init= out.")
-    settings = {"epochs": 1} | {name: value for name, value in vars(spec).items() if not callable(value)}
+    settings = {name: value for name, value in vars(spec).items() if not callable(value)}
     seed = {"seed": random_seed()} if settings.get("seed", 0) is None else {}
     return {"settings": settings | seed, "estimate": USUAL_ESTIMATE}
 

@@ -38,7 +38,7 @@ class Resources:
         if not isinstance(self.device, str) or not re.fullmatch(r"auto|cpu|cuda(:\d+)?", self.device):
             raise SpecError(f'device={self.device!r} is not known. Use "auto", "cpu", "cuda" or one such as "cuda:1".')
 
-    @property
+    @cached_property
     def room(self) -> int:
         """The memory to plan for."""
         room = self.cluster.memory if self.cluster else room_for_a_run(home.locate())

@@ -15,7 +15,7 @@ from workbench.units import whole_number
 # The meanings of settings that every family has.
 EPOCHS = "Passes over the data; if given, all are run unless `patience` is too"
 PATIENCE = "Stop after so many epochs without a better validation figure"
-SEED = "Of every random choice. With `threads=1`, a run repeats to the bit"
+SEED = "Seed of every random choice. With `threads=1`, a run repeats to the bit"
 
 Trained = TypeVar("Trained")  # the class of a spec's models
 

@@ -64,7 +64,7 @@ class Embedding(Spec[EmbeddingModel]):
         "Edges in each update of the torch step", int, "1,000; on a GPU a fiftieth of the edges, up to 20,000", least=1
     )
     precision: str | None = setting("Of the torch step's matrix products", ("float32", "bfloat16"), "float32")
-    operator: str | Mapping[str, str] | None = setting("Of a relation", OPERATORS, "the model's", by_relation=True)
+    operator: str | Mapping[str, str] | None = setting("Moves a vector", OPERATORS, "the model's", by_relation=True)
     comparator: str | None = setting("How two vectors give a score", COMPARATORS, "the model's")
     dynamic: bool | None = setting("Each relation has an operator for each side, not one for tails", bool, True)
     bias: bool | None = setting("The first coordinate is a bias", bool, False)

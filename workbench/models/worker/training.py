@@ -32,11 +32,11 @@ def train(family: str) -> None:
 
 
 class Training:
-    """An outside family uses `data`, `settings`, `device`, `last_checkpoint`, `epochs` and `checkpoint`."""
+    """An outside family uses `data`, `names`, `settings`, `device`, `last_checkpoint`, `epochs` and `checkpoint`."""
 
     def __init__(self, context: Context, family: Family) -> None:
         self.context, self.family, self.criterion = context, family, ""
-        self.settings: Json = context.params["settings"]
+        self.settings: Json = {"epochs": 1, **context.params["settings"]}
         self.data = family.data(context.folder.resolve(context.params["graph"]))
         self.checkpoints = Checkpoints(context.folder.checkpoints)
         pointer = self._recover()
@@ -48,6 +48,13 @@ class Training:
     @cached_property
     def device(self) -> str:
         return choose_device(self.context.params["device"])
+
+    @property
+    def names(self) -> list[str]:
+        """In the order that vectors must have. A graph's is not that of its source."""
+        from workbench.data.worker.graphs.named import NamedData
+
+        return NamedData(self.data.path).names.to_pylist()
 
     @property
     def last_checkpoint(self) -> Path | None:
@@ -73,7 +80,7 @@ class Training:
 
     @contextmanager
     def checkpoint(self, vectors: Any, **metrics: float) -> Iterator[Path]:
-        """End an epoch with a vector for each row of the data. Yields a folder for whatever resuming needs."""
+        """End an epoch with a vector for each of `names`. Yields a folder for whatever resuming needs."""
         data, total = StoredData(self.data.path), self.settings["epochs"]
         values, row = as_numpy(vectors), {name: float(value) for name, value in metrics.items()}
         if values.ndim != 2 or len(values) != data.num_entities:
