@@ -87,7 +87,7 @@ class Answers:
 
 @subjects(
     [f"{family} {state}" for family in FAMILIES for state in ("finished", "stopped")],
-    {"embedding finished": 5, "cells stopped": 3, "dna stopped": 2},
+    {"embedding finished": 5, "cells stopped": 3},
 )
 def test_a_damaged_run_answers_rightly_or_names_the_file(subject, sample, world):
     family, state = subject.split()
