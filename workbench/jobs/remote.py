@@ -51,6 +51,8 @@ def in_worker(module: str) -> Callable[[Callable[P, R]], Declaration[P, R]]:
 
 def encode(value: Any) -> Any:
     """As JSON values. Every dict is wrapped, so that a user's keys cannot be taken for our own."""
+    if isinstance(value, str | int):  # first, since there may be millions of names
+        return value
     if isinstance(value, Path):
         return {"path": str(value)}
     if is_dataclass(value):

@@ -1,4 +1,4 @@
-"""The Dask task that trains on some buckets. It runs in a Dask worker, and gets and gives JSON and paths.
+"""The Dask task that trains on some buckets. It runs in a Dask worker, and arrays travel as files.
 
 It writes only into a new folder of its own. So a task that Dask runs twice changes nothing twice: the
 coordinator uses the one folder whose name it is handed.
@@ -6,13 +6,32 @@ coordinator uses the one folder whose name it is handed.
 
 import os
 import secrets
+from dataclasses import dataclass
 from pathlib import Path
 
+from workbench.families.embedding.settings import Settings
 from workbench.files import Json, write_json
 from workbench.home import compiled_code_folder
 
 
-def train_buckets(order: Json) -> Json:
+@dataclass(frozen=True)
+class Round:
+    """What all tasks of a round share. `start`, `elsewhere` and `tables` are as `BucketTrainer` takes them."""
+
+    graph: Path
+    edges: Path
+    folder: Path
+    settings: Settings
+    start: Path | None
+    elsewhere: dict[tuple[int, int], Path]
+    tables: Path | None
+    device: str
+    threads: int
+    epoch: int
+    index: int
+
+
+def train_buckets(round_: Round, buckets: list[tuple[int, int]], holder: Path, seed: int) -> Json:
     os.environ.setdefault("NUMBA_CACHE_DIR", compiled_code_folder())  # before numba is loaded
     import numpy as np
     from distributed import get_worker
@@ -20,27 +39,21 @@ def train_buckets(order: Json) -> Json:
     from workbench.data.worker.graphs.edges import EdgeFile
     from workbench.data.worker.graphs.store import StoredGraph
     from workbench.data.worker.rows import write_table
-    from workbench.families.embedding.settings import Settings
     from workbench.families.embedding.worker.buckets import BucketTrainer
     from workbench.jobs.context import Diverged
     from workbench.models.worker.devices import choose_device
 
-    (folder := Path(order["rounds"]) / secrets.token_hex(8)).mkdir()
-    write_json(Path(order["holder"]), {"worker": str(get_worker().name)})
-    graph, settings = StoredGraph(Path(order["graph"])), Settings(**order["settings"])
-    rng = np.random.default_rng(order["seed"])
-    start = order["start"] and Path(order["start"])
-    elsewhere = {(type_, part): Path(path) for type_, part, path in order["elsewhere"]}
-    trainer = BucketTrainer(
-        graph, settings, EdgeFile(Path(order["edges"])), start, choose_device(order["device"]), order["threads"],
-        elsewhere, order["tables"] and Path(order["tables"]),
-    )  # fmt: skip
+    (folder := round_.folder / secrets.token_hex(8)).mkdir()
+    write_json(holder, {"worker": str(get_worker().name)})
+    graph, edges, rng = StoredGraph(round_.graph), EdgeFile(round_.edges), np.random.default_rng(seed)
+    resources = choose_device(round_.device), round_.threads
+    trainer = BucketTrainer(graph, round_.settings, edges, round_.start, *resources, round_.elsewhere, round_.tables)
     trainer.cache.begin_epoch(folder)
     try:
         visits = []
-        for head, tail in order["buckets"]:
+        for head, tail in buckets:
             trainer.hold((head, tail))
-            visits.append(trainer.visit((head, tail), order["index"], order["epoch"], rng, lambda _: None).tolist())
+            visits.append(trainer.visit((head, tail), round_.index, round_.epoch, rng, lambda _: None).tolist())
         trainer.cache.flush()
         for name, table in trainer.small_tables().items():
             write_table(folder, name, table)

@@ -7,6 +7,7 @@ and unpartitioned types) is merged after it. Validation and checkpoints are thos
 import secrets
 import time
 from concurrent.futures import CancelledError
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from workbench.data.worker.rows import RowFile, read_table, write_table
 from workbench.errors import WorkbenchError
 from workbench.families.embedding.settings import ROUNDS
-from workbench.families.embedding.worker.bucket_task import train_buckets
+from workbench.families.embedding.worker.bucket_task import Round, train_buckets
 from workbench.families.embedding.worker.partition_cache import TABLES, Part, PartitionCache
 from workbench.families.embedding.worker.schedule import Bucket, rounds_of
 from workbench.families.embedding.worker.starting import starting_tables
@@ -79,26 +80,14 @@ class Coordinator:
 
     def _run_round(self, tasks: list[list[Bucket]], index: int, rng: np.random.Generator) -> list[Json]:
         trainer, started = self._trainer, time.perf_counter()
-        common = {
-            "graph": str(trainer.graph.path),
-            "edges": str(trainer.edges.path),
-            "rounds": str(self._folder),
-            "start": trainer.start and str(trainer.start),
-            "tables": self._tables and str(self._tables),
-            "elsewhere": [[*part, str(path)] for part, path in self._elsewhere.items()],
-            "settings": vars(trainer.settings),
-            "device": trainer.wanted_device,
-            "threads": self._context.threads,
-            "epoch": trainer.epoch,
-            "index": index,
-        }
+        data = trainer.graph.path, trainer.edges.path, self._folder, trainer.settings
+        values = trainer.start, dict(self._elsewhere), self._tables
+        round_ = Round(*data, *values, trainer.wanted_device, self._context.threads, trainer.epoch, index)
         holders = [self._folder / f"{secrets.token_hex(8)}.json" for _ in tasks]
-        orders = [
-            {**common, "buckets": [list(b) for b in task], "holder": str(holder), "seed": int(rng.integers(2**62))}
-            for task, holder in zip(tasks, holders, strict=True)
-        ]
+        seeds = [int(rng.integers(2**62)) for _ in tasks]
+        calls = [partial(train_buckets, round_, *own) for own in zip(tasks, holders, seeds, strict=True)]
         try:
-            pending = futures = [self._client.submit(train_buckets, order, pure=False, retries=1) for order in orders]
+            pending = futures = [self._client.submit(call, pure=False, retries=1) for call in calls]
             while pending:
                 time.sleep(min(0.01 + (time.perf_counter() - started) / 100, 0.25))
                 pending = [future for future in futures if not future.done()]
