@@ -28,19 +28,26 @@ print("torch" in sys.modules)
 """
 ON_GRAPHS = """
 from dataclasses import dataclass
+import numpy as np
 import workbench as wb
 
 @dataclass(frozen=True)
-class Degrees(wb.Spec): ...
+class Degrees(wb.Spec):
+    scale: int = wb.Spec.setting("Of the degrees", int, 2)
+    seed: int | None = wb.Spec.setting("Unused", int)
 
 def train(training):
-    degrees = training.data.edges()["head"].value_counts()
-    for _ in training.epochs():
-        with training.checkpoint([[degrees.get(name, 0), 1] for name in training.names]):
-            pass
+    degrees = training.data.edges()["head"].value_counts() * training.settings["scale"]
+    for _ in training.epochs("valid_fit"):
+        with training.checkpoint([[degrees.get(name, 0), 1] for name in training.names], valid_fit=1) as folder:
+            (folder / "own.txt").write_text("kept")
+
+def run_tabs(run):
+    return ["not", "a dict"]
 
 FAMILY = wb.Family(
-    name="degrees", data=wb.Graph, spec=Degrees, model=wb.Model, trainer="plugin:train", views="absent_views"
+    name="degrees", data=wb.Graph, spec=Degrees, model=wb.Model, trainer="plugin:train", views="plugin",
+    files=("own.txt",),
 )
 """
 
@@ -109,14 +116,40 @@ def test_a_broken_plugin_costs_one_warning(code, cause, finished, install):
     assert len(seen) == 1
 
 
-def test_a_family_of_graphs_gets_its_rows_in_order_and_broken_views_cost_a_warning(graph, install):
+def test_a_family_of_graphs_gets_its_rows_in_order_and_keeps_its_own_files(graph, install, tmp_path):
     install(ON_GRAPHS)
     run = wb.train(graph, import_module("plugin").Degrees())
-    degrees = graph.edges()["head"].value_counts()
-    assert run.result().vectors(degrees.index)[0].tolist() == degrees.tolist()
+    model, degrees = wb.open_model(run.result().export(tmp_path / "model")), graph.edges()["head"].value_counts()
+    assert model.vectors(degrees.index)[0].tolist() == (2 * degrees).tolist()
+    assert model.file("own.txt").read_text() == "kept" and isinstance(run.settings["seed"], int)
     assert wb.train(graph).stop().family.name == "embedding"
-    with pytest.warns(UserWarning, match="views of this model family cannot be loaded.*absent_views"):
+    with pytest.warns(UserWarning, match=r"plugin\.run_tabs is left out.*not a mapping"):
         Dashboard(run).close()
+    del sys.modules["plugin"]
+    install("import absent_library")
+    with pytest.warns(UserWarning, match="absent_library"):
+        assert "cannot be loaded. Mend the package a-plugin" in repr(wb.attach(run.id))
+    run.delete()
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        (
+            'epochs("valid_fit")',
+            'epochs("valid_fat")',
+            "'valid_fat' is not among the metrics. Did you mean 'valid_fit'",
+        ),
+        ('training.epochs("valid_fit")', "()", "must end each of training.epochs"),
+        ('folder / "own.txt"', 'folder / "other.txt"', "lists 'own.txt' under files="),
+        ("files=", "plan=lambda *_: ({}, 10**9), files=", "plan of the family 'degrees' must give a dict"),
+        ("files=", 'plan=lambda *_: {"settings": {"n": np.int64(1)}, "estimate": "9TB"}, files=', "needs about 9,216"),
+    ],
+)
+def test_a_newcomers_mistake_in_a_family_is_named(right, wrong, message, graph, install, home):
+    install(ON_GRAPHS.replace(right, wrong))
+    with pytest.raises(wb.WorkbenchError, match=message):
+        wb.train(graph, import_module("plugin").Degrees()).result()
 
 
 def test_data_of_an_outside_family_is_checked_stored_and_reused():

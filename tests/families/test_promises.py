@@ -64,7 +64,7 @@ def test_it_trains_and_reports_each_epoch(trained):
 
 def test_stopping_keeps_a_model(trained):
     assert (trained.stopped.status, trained.stopped.model.family.name) == ("stopped", trained.name)
-    assert all((trained.stopped.model._files.folder / name).is_file() for name in trained.run.family.files)
+    assert all((trained.stopped.model._files.folder / name).is_file() for name in trained.run.family._model_files)
 
 
 def test_a_kill_is_diagnosed_and_loses_no_checkpoint(trained):
@@ -77,7 +77,7 @@ def test_it_resumes_to_the_same_bits(trained):
     runs = trained.run, trained.calm
     pd.testing.assert_frame_equal(*(run.history.drop(columns="seconds") for run in runs), check_exact=True)
     folders = [run.result()._files.folder for run in runs]
-    for name in trained.run.family.files:
+    for name in trained.run.family._model_files:
         stored = [np.load(folder / name) for folder in folders]
         np.testing.assert_equal(*(dict(arrays) if name.endswith(".npz") else arrays for arrays in stored))
 

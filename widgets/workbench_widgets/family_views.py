@@ -8,6 +8,7 @@ run_inset(run) -> Callable | None      draws on one more of the axes in the run'
 """
 
 import warnings
+from contextlib import suppress
 from typing import Any
 
 from workbench.data.dataset import Dataset
@@ -19,14 +20,16 @@ from workbench.models.sweeps import Sweep
 
 def contribution(name: str, subject: object) -> Any:
     """What that function makes of a run, a model or data. None if there is no such function or family."""
-    try:
+    family = None
+    with suppress(WorkbenchError):  # the handle's own text says what is missing
         family = family_for(subject) if isinstance(subject, Dataset) else getattr(subject, "family", None)
-        module = family and family.views and not isinstance(subject, Sweep) and views(family.views)
-    except WorkbenchError:  # the handle's own text says what is missing
+    if not (family and family.views) or isinstance(subject, Sweep):
         return None
+    try:
+        found = getattr(views(family.views), name, lambda _: None)(subject)
+        return {**found} if found and name == "run_tabs" else found
+    except WorkbenchError:
+        raise
     except Exception as error:
-        warnings.warn(
-            f"The views of this model family cannot be loaded ({error!r}), so they are left out.", stacklevel=2
-        )
+        warnings.warn(f"{family.views}.{name} is left out: {error!r}. See views in help(wb.Family).", stacklevel=2)
         return None
-    return getattr(module, name)(subject) if hasattr(module, name) else None

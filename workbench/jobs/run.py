@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 class Run(Displayable, ABC, Generic[R]):
     """Work in a process of its own, which outlives this kernel. Display it for the live dashboard.
 
-    It comes from `train`, `submit`, `sweep` or `attach`.
+    It comes from `train`, `submit`, `sweep` or `attach`. One that trains also has `data` and `family`.
 
     path: the run's folder.
 
@@ -103,12 +103,12 @@ class Run(Displayable, ABC, Generic[R]):
 
     @property
     def state(self) -> State:
-        """What the supervisor last said: `status`, `is_over`, and a `report` with the `memory` in use and its `cap`."""
+        """What the supervisor last said, as `.status`, `.is_over`, and a `.report` with `memory` and its `cap`."""
         return self._job.state()
 
     @property
     def progress(self) -> Progress:
-        """What the worker has said so far, at a bounded cost: `phase`, `work`, `curves`, `last_row` and `best`."""
+        """What the worker has said so far, as `.phase`, `.work`, `.curves`, `.last_row` and `.best`."""
         return self._job.progress()
 
     @property

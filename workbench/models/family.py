@@ -17,6 +17,7 @@ from workbench.models.spec import Spec
 from workbench.old_names import StoredNames
 
 GROUP, OUR_PACKAGE = "workbench.families", "embedding-workbench"
+REGISTERING = f"Your own must be in a package that registers it under the entry point group {GROUP}."
 
 
 class NotInstalled(InputError):
@@ -39,12 +40,14 @@ class Family:
     name: what its runs and models are stored under, so it must not change.
     data, spec, model: its subclasses of `Dataset`, `Spec` and `Model`; `wb.Model` itself will do.
     trainer: "module:function", which is imported in a worker only, and is given a `training`.
-    plan: a function of the spec, the data, the bytes of memory on offer and `init`. It gives a dict of `settings`, with
-        nothing left open, and an `estimate` of the memory needed. By default the spec is taken as it is.
-    files: those of a checkpoint that an export keeps.
-    views: a module that may define `model_view(model)`, `data_view(data)` and `run_tabs(run)`, which give widgets.
-    is_default, defaults, changeable, replan, safe_lr, resuming_files, reader, exports, converters: serve the built-in
-        families, and may change.
+    plan: a function of the spec, the data, the bytes of memory on offer and `init`, which it must refuse if it has no
+        use for it. It gives a dict such as {"settings": {"dim": 8, "epochs": 5}, "estimate": "500MB"}, with nothing
+        left open, and the memory that the run needs. By default the spec is taken as it is.
+    files: that the trainer writes into each checkpoint, to be kept beside the vectors. See `Model.file`.
+    views: the name of a module. It may define `model_view(model)` and `data_view(data)`, which give a widget, and
+        `run_tabs(run)`, which gives a dict of widgets by title.
+    has_vectors, is_default, defaults, changeable, replan, safe_lr, resuming_files, reader, exports, converters: serve
+        the built-in families, and may change.
 
     >>> model.family.name, model.family.spec is wb.Embedding
     ('embedding', True)
@@ -56,9 +59,10 @@ class Family:
     model: type[Any]
     trainer: str
     plan: Callable[[Any, Any, int, Any], Plan] = plan_as_given
-    files: tuple[str, ...] = ("vectors.npy",)
+    files: tuple[str, ...] = ()
     views: str = ""
     # What only the built-in families need so far, and is not public:
+    has_vectors: bool = True  # in its checkpoints; a network's are computed afterwards
     is_default: bool = False  # among the families of its data, for a call without a spec
     defaults: Callable[[Any, Any, Any], Any] = lambda spec, data, init: spec  # that follow from the data or init
     changeable: tuple[str, ...] = ("epochs", "patience", "lr")  # on resuming
@@ -74,6 +78,10 @@ class Family:
             raise SpecError(
                 'A Family needs a Dataset class, a Spec that is a dataclass, and trainer="module:function".'
             )
+
+    @property
+    def _model_files(self) -> list[str]:
+        return ["vectors.npy"] * self.has_vectors + list(self.files)
 
     @property
     def _stored_as(self) -> StoredNames:
@@ -106,13 +114,16 @@ def package_of(entry: EntryPoint) -> str:
 def family_for(data: object, spec: object = None) -> Family:
     """The family that trains this spec on this data or, without a spec, the data's usual one."""
     if not isinstance(data, Dataset):
-        raise InputError(f"train takes imported data, and got {type(data).__name__}. Import it: wb.read_edges(...).")
+        raise InputError(
+            f"train takes imported data, and got {type(data).__name__}. Import it: wb.read_edges(...) or the like."
+        )
     if not (fitting := [family for family in installed() if family.data._is_in(data.path)]):
-        raise InputError(f"No installed model family trains on a {type(data).__name__}. Install the one that reads it.")
+        raise InputError(f"No installed model family trains on a {type(data).__name__}. {REGISTERING}")
     if not (chosen := [family for family in fitting if spec is None or type(spec) is family.spec]):
         names = dict.fromkeys("wb." * (package_of(installed()[f]) == OUR_PACKAGE) + f.spec.__name__ for f in fitting)
         raise SpecError(
             f"spec must be a {' or '.join(f'{name}(...)' for name in names)} for this data, and it is {spec!r}."
+            + f" {REGISTERING}" * (isinstance(spec, Spec) and type(spec) not in (f.spec for f in installed()))
         )
     return _most_specific(chosen)
 
@@ -120,10 +131,12 @@ def family_for(data: object, spec: object = None) -> Family:
 def stored_family(role: str, name: str, data: Path, package: str | None) -> Family:
     """The family that a run, a model or a sweep names. Where two share the name, the data decides."""
     if not (named := [family for family in installed() if getattr(family._stored_as, role) == name]):
-        remedy = f"Install the package {package}" if package not in (None, OUR_PACKAGE) else f"Upgrade {OUR_PACKAGE}"
-        raise NotInstalled(
-            f"The model family {name.removeprefix('train_')!r} is not installed. {remedy}, then restart."
-        )
+        problem = f"is not installed. Install the package {package}"
+        if package in (None, OUR_PACKAGE):
+            problem = f"is not known to this release. Upgrade {OUR_PACKAGE}"
+        elif package in map(package_of, entry_points(group=GROUP)):
+            problem = f"cannot be loaded. Mend the package {package}, as the warning says"
+        raise NotInstalled(f"The model family {name.removeprefix('train_')!r} {problem}, then restart the kernel.")
     return _most_specific([family for family in named if len(named) == 1 or family.data._is_in(data)])
 
 

@@ -162,7 +162,7 @@ class Model(Displayable):
                 'or no suffix (or format="workbench") for the whole model.'
             )
         if (format := format or by_suffix.get(suffix, "workbench")) == "workbench":
-            parts = [MANIFEST, *self.family.files], self._shared_files(), self.data._files()
+            parts = [MANIFEST, *self.family._model_files], self._shared_files(), self.data._files()
             return write_in_worker("The export", new_folder(path), partial(calls.copy_model, self._files, *parts))
         if format not in formats:
             raise InputError(f"format={format!r} is not known. {suggest(format, ['workbench', *formats])}")
@@ -171,6 +171,18 @@ class Model(Displayable):
         target = new_file(path) if formats[format].suffixes else new_folder(path)
         files = self._vectors if format in VECTOR_FORMATS else self._files
         return write_in_worker("The export", target, partial(calls.export, formats[format].writer, files))
+
+    def file(self, name: str) -> Path:
+        """The path of a file of the kept epoch, once it is known to be whole.
+
+        name: one of those that its family lists as `files`.
+
+        >>> model.file("relations.npy").suffix
+        '.npy'
+        """
+        if name not in self.family.files:
+            raise InputError(f"This model keeps no file {name!r}. {suggest(name, self.family.files)}")
+        return checked(self._files.folder / name)
 
     def __repr__(self) -> str:
         return f"Model {self._name!r}: vectors of {counted(self.data._folder.num_entities, 'row')}"

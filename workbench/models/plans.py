@@ -1,19 +1,20 @@
 """What a family decides before a run starts. The frame stores a plan as the run's parameters."""
 
+import json
 import secrets
 from typing import Any, Required, TypedDict
 
 from workbench.errors import SpecError
 from workbench.files import Json
-from workbench.models.spec import Spec, settings_of
-from workbench.units import MB, memory_argument, show_bytes
+from workbench.models.spec import Spec, constant_defaults, settings_of
+from workbench.units import MB, memory_argument, parse_memory, show_bytes
 
 USUAL_ESTIMATE, SMALLER = 256 * MB, "start a smaller run"
 
 
 class Plan(TypedDict, total=False):
     settings: Required[Json]  # with nothing left open
-    estimate: Required[int]  # bytes of memory
+    estimate: int  # bytes of memory
     remedy: str  # that would lower the estimate
     disk: int
     spec: Json  # as it was given, if `replan` needs that
@@ -24,9 +25,22 @@ class Plan(TypedDict, total=False):
 def plan_as_given(spec: Spec[Any], data: object, room: int, init: object) -> Plan:
     if init:
         raise SpecError(f"A {type(spec).__name__} cannot start from an earlier model. Leave init= out.")
-    settings = {name: value for name, value in vars(spec).items() if not callable(value)}
-    seed = {"seed": random_seed()} if settings.get("seed", 0) is None else {}
-    return {"settings": settings | seed, "estimate": USUAL_ESTIMATE}
+    settings = {name: value for name, value in spec._given().items() if not callable(value)}
+    return {"settings": dict.fromkeys(vars(spec)) | constant_defaults(type(spec)) | settings}
+
+
+def checked_plan(plan: Any, family: str) -> Plan:
+    """With a seed and an estimate in bytes, and in JSON's values."""
+    try:
+        plan = json.loads(json.dumps(plan, default=lambda value: value.tolist()))
+        seed = {"seed": random_seed()} if plan["settings"].get("seed", 0) is None else {}
+    except (AttributeError, KeyError, TypeError):
+        wanted = '{"settings": {...}, "estimate": "500MB"}, of numbers, text and lists'
+        raise SpecError(f"The plan of the family {family!r} must give a dict such as {wanted}.") from None
+    return plan | {
+        "settings": plan["settings"] | seed,
+        "estimate": parse_memory(plan.get("estimate") or USUAL_ESTIMATE),
+    }
 
 
 def replan_as_given(spec: type[Spec[Any]], params: Json, changes: Json, data: object, room: int) -> Plan:

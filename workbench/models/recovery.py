@@ -48,7 +48,7 @@ def find_start(checkpoints: Checkpoints, family: Family) -> Start:
 
 
 def damage_to_model(checkpoint: Path, family: Family) -> Path | None:
-    return next(filter(None, (find_damage(checkpoint / name) for name in (MANIFEST, *family.files))), None)
+    return next(filter(None, (find_damage(checkpoint / name) for name in (MANIFEST, *family._model_files))), None)
 
 
 def damage_to_resuming(checkpoint: Path, family: Family) -> Path | None:

@@ -84,7 +84,7 @@ class FamilyRun(Run[R]):
 
     def __repr__(self) -> str:
         first, newline, rest = super().__repr__().partition("\n")
-        return ". ".join(filter(None, (first, self.problem))) + newline + rest
+        return ". ".join(filter(None, (first, self.problem.removesuffix(".")))) + newline + rest
 
 
 class ModelRun(FamilyRun[R]):

@@ -10,9 +10,10 @@ from workbench.errors import SpecError
 from workbench.files import check_disk
 from workbench.jobs.cluster import Cluster
 from workbench.jobs.job import Job, new_job
-from workbench.jobs.run import Run, checked_name, checked_threads
+from workbench.jobs.run import checked_name, checked_threads
 from workbench.models.family import Family, family_for, installed, package_of
 from workbench.models.model import Model
+from workbench.models.plans import checked_plan
 from workbench.models.run import ModelRun, Resources
 from workbench.models.spec import Spec, Trained
 from workbench.units import parse_memory
@@ -29,7 +30,7 @@ def train(
     on: Any = None,
     init: Model | None = None,
     freeze: bool = False,
-) -> Run[Trained]:
+) -> ModelRun[Trained]:
     """Start training in a worker, and return at once.
 
     data: what a reader such as `read_edges` returned.
@@ -54,7 +55,7 @@ def train(
     data = family.data(data.path)
     chosen = family.defaults(spec or family.spec(), data, init)
     with new_run(family, family._stored_as.run, checked_name(name, f"{chosen._title()} on {data.name}"), chosen) as job:
-        plan = family.plan(chosen, data, resources.room, init)
+        plan = checked_plan(family.plan(chosen, data, resources.room, init), family.name)
         start = init and {"freeze": freeze, **{key: job.folder.refer_to(path) for key, path in init._paths.items()}}
         params = {"graph": job.folder.refer_to(data.path), "init": start, **plan}
         request = resources.request(family, job.folder, params)

@@ -17,6 +17,7 @@ FAMILY = Family(
     views="workbench.families.dna.views",
     is_default=True,
     plan=make_plan,
+    has_vectors=False,
     files=NETWORK_FILES,
     resuming_files=NETWORK_RESUMING_FILES,
     exports={"meme": Format("workbench.families.dna.worker.motifs:write_meme", (".meme",), NO_MOTIFS)},

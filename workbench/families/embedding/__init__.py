@@ -22,7 +22,7 @@ FAMILY = Family(
     replan=replan,
     changeable=("epochs", "patience", "lr", "relation_lr"),
     safe_lr=0.1,
-    files=("vectors.npy", "relations.npy", "globals.npy"),
+    files=("relations.npy", "globals.npy"),
     resuming_files=("vector_sums.npy", "relation_sums.npy", "global_sums.npy"),
     exports={"pbg": Format("workbench.families.embedding.worker.pbg_checkpoints:write_checkpoint", refusal=NOT_PBG)},
     converters={"a PyTorch-BigGraph checkpoint folder, which has checkpoint_version.txt": convert_checkpoint},

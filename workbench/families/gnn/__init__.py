@@ -15,6 +15,7 @@ FAMILY = Family(
     trainer="workbench.families.gnn.worker.trainer:train",
     views="workbench.families.gnn.views",
     plan=make_plan,
+    has_vectors=False,
     files=NETWORK_FILES,
     resuming_files=NETWORK_RESUMING_FILES,
 )

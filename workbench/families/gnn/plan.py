@@ -20,7 +20,7 @@ MOST_FULL_BATCH_EDGES = 2_000_000  # beyond this, one update an epoch is too slo
 def make_plan(spec: GNN, data: Graph, room: int, init: Model | None) -> Plan:
     graph = data._folder
     extras.require("gnn", "A graph neural network")
-    if init and not ("vectors.npy" in init.family.files and "dim" in init.settings):
+    if init and not (init.family.has_vectors and "dim" in init.settings):
         raise SpecError("For a GNN, init= must be a graph embedding, whose vectors become the nodes' features.")
     if not init and "features" not in graph.manifest:
         raise SpecError(

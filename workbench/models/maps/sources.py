@@ -129,7 +129,7 @@ class RunMap(MapSource):
         return job
 
     def _model(self) -> Model | None:
-        has_vectors = isinstance(run := self._run, ModelRun) and "vectors.npy" in run.family.files
+        has_vectors = isinstance(run := self._run, ModelRun) and run.family.has_vectors
         return cast(ModelRun[Any], run)._best_model(pin=False) if has_vectors else None
 
     def _partitions(self) -> tuple[Path, int] | None:

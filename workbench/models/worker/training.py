@@ -11,7 +11,7 @@ import numpy as np
 
 from workbench.data.worker.graphs.store import StoredData
 from workbench.data.worker.rows import write_table
-from workbench.errors import InputError, WorkbenchError
+from workbench.errors import InputError, WorkbenchError, suggest
 from workbench.files import Json, remove
 from workbench.jobs.context import Context, Diverged, this_job
 from workbench.jobs.remote import load
@@ -24,11 +24,15 @@ from workbench.models.worker.devices import choose_device
 from workbench.models.worker.maps.live import record_sample
 from workbench.slicing import as_numpy
 
+NO_CHECKPOINT = "The trainer must end each of training.epochs() with a training.checkpoint(vectors)"
+
 
 @calls.train.implementation
 def train(family: str) -> None:
     this_job().phase("preparing")
-    load(resolve_name(family).trainer)(Training(this_job(), resolve_name(family)))
+    load(resolve_name(family).trainer)(training := Training(this_job(), resolve_name(family)))
+    if not training.epoch:
+        raise WorkbenchError(NO_CHECKPOINT)
 
 
 class Training:
@@ -76,7 +80,7 @@ class Training:
         while not self.is_done:
             yield (epoch := self.epoch + 1)
             if self.epoch < epoch:
-                raise WorkbenchError("The trainer must end each epoch with training.checkpoint(vectors, loss=...)")
+                raise WorkbenchError(NO_CHECKPOINT)
 
     @contextmanager
     def checkpoint(self, vectors: Any, **metrics: float) -> Iterator[Path]:
@@ -87,7 +91,15 @@ class Training:
             raise InputError(f"The vectors have shape {values.shape}, and the data has {data.num_entities:,} rows.")
         if not (np.isfinite(row.get("loss", 0)) and np.isfinite(values).all()):
             raise Diverged(f"the loss or some vectors became infinite or not a number in epoch {self.epoch + 1}")
+        if self.criterion and self.criterion not in row:
+            raise InputError(
+                f"The criterion {self.criterion!r} is not among the metrics. {suggest(self.criterion, row)}"
+            )
         yield (staged := self.checkpoints.stage())
+        for name in (name for name in self.family.files if not (staged / name).is_file()):
+            raise InputError(
+                f"The family lists {name!r} under files=, so the trainer must write it into each checkpoint"
+            )
         write_table(staged, "vectors", values)
         package = self.context.folder.read_manifest()["package"]
         write_model_manifest(staged, self.family.name, self.settings, metrics=row, package=package)
