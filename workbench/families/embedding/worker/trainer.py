@@ -144,7 +144,7 @@ class Trainer:
             return {}
         if not self._validation:
             self._validation = QuickValidation(self.graph, self.settings, self.valid, self.partitioning)
-            self.context.emit("facts", facts={"validation": self._validation.description})
+            self.context.emit("facts", facts=self._validation.facts)
         try:
             measures, by_bucket = self._validation.measure(model, threads)
         except NonFiniteScore:

@@ -65,7 +65,8 @@ class QuickValidation:
         self._buckets = {"{},{}".format(*divmod(bucket, partitioning.count)): members for bucket, members in groups}
         origin = "edges held out from training" if settings.holdout else "validation edges"
         against = f"all {candidates:,} entities" if sample is None else f"a sample of {candidates:,} entities"
-        self.description = f"filtered ranks of {edges.size:,} of the {valid.size:,} {origin}, against {against}"
+        description = f"filtered ranks of {edges.size:,} of the {valid.size:,} {origin}, against {against}"
+        self.facts: Json = {"validation": description}
 
     def measure(self, model: StoredModel, threads: int) -> tuple[Json, dict[str, Json]]:
         """Columns for the history, and each bucket's MRR."""
