@@ -1,21 +1,41 @@
 """What the kernel asks of workers about a graph embedding."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from workbench.data.calls import Files, PbgOptions, PlainName
-from workbench.jobs.calls import ArrowTable, Output
+from workbench.files import Json
+from workbench.jobs.calls import ArrowTable, Matrix, Output
 from workbench.jobs.remote import in_worker
 from workbench.models.calls import ModelFiles
 
 Triple = tuple[PlainName, str | None, PlainName]
 
 
+@dataclass(frozen=True)
+class Prediction:
+    """What `predict` asks about each name."""
+
+    side: str
+    relation: str | None
+    k: int
+    exclude: list[str]
+    marks_known: bool = False
+    among: list[PlainName] | None = None
+
+
 @in_worker("evaluation")
 def evaluate(model: ModelFiles, split: str, data: Path | None) -> dict[str, float]: ...
+@in_worker("metrics")
+def metrics(model: ModelFiles, split: str, k: int) -> Json: ...
+@in_worker("predicting")
+def predict(model: ModelFiles, names: list[PlainName], asked: Prediction) -> ArrowTable: ...
 @in_worker("queries")
-def predict(model: ModelFiles, name: PlainName, relation: str | None, side: str, k: int, known: bool) -> ArrowTable: ...
+def score(model: ModelFiles, triples: list[Triple], side: str, allows_unknown: bool) -> ArrowTable: ...
 @in_worker("queries")
-def score(model: ModelFiles, triples: list[Triple], side: str) -> ArrowTable: ...
+def relations(model: ModelFiles, side: str) -> Matrix: ...
+@in_worker("paths")
+def paths(graph: Path, a: PlainName, b: PlainName, k: int) -> ArrowTable: ...
 @in_worker("queries")
 def relations_at(graph: Path, name: PlainName, side: str) -> ArrowTable: ...
 @in_worker("pbg_checkpoints")

@@ -1,13 +1,17 @@
 """The handle of a trained graph embedding."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from workbench.checksums import stamps_in
 from workbench.data.edge_lists import read_edges
 from workbench.data.graph import Graph
-from workbench.errors import InputError
-from workbench.families.embedding import calls
+from workbench.errors import InputError, suggest
+from workbench.families.embedding import arguments, calls
+from workbench.families.embedding.metrics import GROUPINGS, QUICK_WORK, metrics_table, work_of
 from workbench.families.embedding.settings import HOLDOUT
+from workbench.files import Json
 from workbench.jobs import queries
 from workbench.jobs.tasks import run_task
 from workbench.models.model import Model, Name, plain_name
@@ -48,63 +52,138 @@ class EmbeddingModel(Model):
         products = edges.get(split, self.settings["holdout"]) * self.data.num_entities * self.settings["dim"]
         return queries.ask(call) if not data and products <= QUICK_PRODUCTS else run_task("The evaluation", call)
 
+    def metrics(self, split: str = "test", *, by: str | None = None, k: int = 10) -> "pd.DataFrame":
+        """How well it ranks, beside ranking by popularity within the relation, in the rows `both`, `tail` and `head`.
+
+        `mrr` and `hits@k` are means over `count` ranks, one for each edge and side, filtered as in `evaluate`.
+        `recall@k` and `ndcg@k` are means over distinct queries, and judge what `predict` gives when `exclude` lists
+        the earlier splits. `baseline_mrr` and `baseline_recall@k` are what popularity in the training edges gets.
+
+        split: "train", "valid" or "test".
+        by: "relation", or "degree" for that of the entity asked about. The index is then (group, side).
+        k: the length of the list that hits, recall and NDCG judge.
+
+        >>> list(model.metrics(k=20).columns)
+        ['count', 'mrr', 'hits@20', 'recall@20', 'ndcg@20', 'baseline_mrr', 'baseline_recall@20']
+        >>> model.metrics(by="relation").loc["near"].index.tolist()
+        ['both', 'tail', 'head']
+        """
+        if by is not None and (not isinstance(by, str) or by not in GROUPINGS):
+            raise InputError(f"by={by!r:.80} is not a way to group. {suggest(by, GROUPINGS)}")
+        split, k, files = arguments.checked_split(split), whole_number("k", k, 1), self._files
+        if (key := (split, k, stamps_in(files.folder))) not in self._sums:
+            call, is_quick = calls.metrics(files, split, k), work_of(self, split) <= QUICK_WORK
+            self._sums[key] = queries.ask(call) if is_quick else run_task("The evaluation", call)
+        return metrics_table(self._sums[key], by, k)
+
     def predict(
         self,
         *,
-        head: Name | None = None,
+        head: Name | Iterable[Name] | None = None,
         relation: str | None = None,
-        tail: Name | None = None,
+        tail: Name | Iterable[Name] | None = None,
         k: int = 10,
         known: bool = False,
+        exclude: Iterable[str] | str | None = None,
+        among: Iterable[Name] | Name | None = None,
     ) -> "pd.DataFrame":
         """The likeliest tails of a head, or heads of a tail, as `name`, any `display_name`, and `score`.
 
+        By default the edges of all splits are left out, so a test edge is never among the answers. To look for those,
+        pass `exclude=["train", "valid"]`; `metrics` gives the recall of exactly such lists.
         In an undirected graph either end may be given as either, and nothing predicts itself.
 
-        head, tail: give one of them.
+        head, tail: give one of them. A list of names adds the column `query`, with k rows for each. A list of two
+            that starts with a type is one name.
         relation: needed if the graph has several.
         k: how many.
-        known: keep the edges that the graph has in any split, and mark them in a column. By default they are left out.
+        known: keep the edges that the graph has, unless `exclude` names their split, and mark them in a column.
+        exclude: the splits whose edges are left out. By default all, or none with `known=True`.
+        among: the candidates; by default all entities of the type that fits.
 
         >>> len(model.predict(head="n1", relation="near", k=5))
         5
+        >>> model.predict(head=["n1", "n2"], relation="near", k=2, exclude=["train"])["query"].tolist()
+        ['n1', 'n1', 'n2', 'n2']
         """
         if (head is None) == (tail is None):
             raise InputError("Give head= to predict tails, or tail= to predict heads, and not both.")
-        name, side = (plain_name(tail), "head") if head is None else (plain_name(head), "tail")
-        relation, k = None if relation is None else str(relation), whole_number("k", k, 1)
-        return queries.ask_frame(calls.predict(self._files, name, relation, side, k, bool(known)))
+        if isinstance(relation, Iterable) and not isinstance(relation, str):
+            raise InputError("relation= takes one name. Call predict once for each relation.")
+        given, end, side = (tail, "tail", "head") if head is None else (head, "head", "tail")
+        types, by_default = self.data._folder.type_names, [] if known else list(self.data.num_edges)
+        asked = calls.Prediction(
+            side=side,
+            relation=None if relation is None else str(relation),
+            k=whole_number("k", k, 1),
+            exclude=by_default if exclude is None else arguments.excluded_splits(exclude),
+            marks_known=bool(known),
+            among=None if among is None else arguments.listed_names("among", among, types),
+        )
+        found = queries.ask_frame(calls.predict(self._files, arguments.listed_names(end, given, types), asked))
+        return found.drop(columns="query") if arguments.is_one_name(given, types) else found
 
-    def score(self, triples: Any, *, side: str = "tail") -> "np.ndarray":
+    def score(self, triples: Any, *, side: str = "tail", unknown: str = "raise") -> "np.ndarray":
         """An array with the score of each edge. In an undirected graph, its ends may come in either order.
 
         triples: (head, relation, tail) tuples, or a DataFrame of them.
         side: whether it is the score that ranks the "tail" or the "head".
+        unknown: "raise" an error for an entity or a relation that the model lacks, or give its edge "nan".
 
         >>> model.score([("n1", "near", "n5"), ("n1", "next", "n5")]).shape
         (2,)
+        >>> model.score([("n1", "near", "a stranger")], unknown="nan").tolist()
+        [nan]
         """
-        if side not in ("head", "tail"):
-            raise InputError(f'side={side!r} must be "head" or "tail".')
-        return queries.ask_frame(calls.score(self._files, _triples(triples), side))["score"].to_numpy(copy=True)
+        if unknown not in ("raise", "nan"):
+            raise InputError(f'unknown={unknown!r} must be the text "raise" or "nan".')
+        call = calls.score(self._files, arguments.listed_triples(triples), _checked_side(side), unknown == "nan")
+        return queries.ask_frame(call)["score"].to_numpy(copy=True)
+
+    def relations(self, *, side: str = "tail") -> "pd.DataFrame":
+        """The parameters of each relation's operator, indexed by relation.
+
+        A complex operator has its real parts first, and a matrix is laid out by rows. A row that is shorter than the
+        others ends in NaN, and the operator "none" has no parameters.
+
+        side: whether they are those that rank the "tail" or the "head". With `dynamic=False` both are the same.
+
+        >>> model.relations().shape
+        (2, 8)
+        """
+        frame = queries.ask_frame(calls.relations(self._files, _checked_side(side)))
+        return frame.set_axis(range(frame.shape[1]), axis=1).rename_axis("relation").copy()
+
+    def paths(self, a: Name, b: Name, k: int = 5) -> "pd.DataFrame":
+        """Paths of up to four training edges between two entities, as evidence for a link. Edges count either way.
+
+        Gives `length`, the `path` in words, and its `edges` as (head, relation, tail). The shortest come first, and
+        then those through entities with fewer edges. They come from the graph, so they do not explain a score.
+
+        a, b: the two ends.
+        k: the most paths.
+
+        >>> list(model.paths("n1", "n2", k=3).columns)
+        ['length', 'path', 'edges']
+        """
+        found = queries.ask(calls.paths(self.data.path, plain_name(a), plain_name(b), whole_number("k", k, 1)))
+        frame = found.to_pandas()
+        return frame.assign(edges=frame["edges"].map(lambda edges: list(map(tuple, edges))))
 
     def __repr__(self) -> str:
         entities = counted(self.data.num_entities, "entity", "entities")
         return f"Model {self._name!r}: {entities} in {self.settings['dim']} dimensions"
 
+    @cached_property
+    def _sums(self) -> dict[object, Json]:
+        """What `metrics` has worked out, which serves every grouping."""
+        return {}
+
     def _shared_files(self) -> list[str]:
         return [HOLDOUT] if self.settings["holdout"] else []
 
 
-def _triples(triples: Any) -> list[calls.Triple]:
-    if hasattr(triples, "columns"):
-        named = [column for column in ("head", "relation", "tail") if column in triples.columns]
-        triples = (triples[named] if {"head", "tail"} <= set(named) else triples).itertuples(index=False)
-    elif isinstance(triples, tuple | list) and triples and isinstance(triples[0], str):
-        triples = [triples]
-    rows = []
-    for row in triples if isinstance(triples, Iterable) else [triples]:
-        if isinstance(row, str) or not hasattr(row, "__len__") or len(row) not in (2, 3):
-            raise InputError(f"{row!r} is not a triple. Give a list of (head, relation, tail), or a DataFrame.")
-        rows.append((plain_name(row[0]), str(row[1]) if len(row) == 3 else None, plain_name(row[-1])))
-    return rows
+def _checked_side(side: str) -> str:
+    if side not in ("head", "tail"):
+        raise InputError(f'side={side!r} must be "head" or "tail".')
+    return side

@@ -8,15 +8,14 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from workbench.checksums import checked
 from workbench.data.worker.graphs import titles
-from workbench.data.worker.graphs.edges import EdgeFile, Edges
+from workbench.data.worker.graphs.edges import Edges
 from workbench.data.worker.graphs.named import NONE, NamedGraph
 from workbench.errors import InputError
 from workbench.families.embedding import calls
-from workbench.families.embedding.settings import HOLDOUT
 from workbench.families.embedding.worker.given_negatives import evaluate_given
 from workbench.families.embedding.worker.ranking import Ranker, metrics
+from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.stored import StoredModel
 from workbench.jobs.context import this_job
 from workbench.models.calls import ModelFiles
@@ -33,15 +32,8 @@ def evaluate(model: ModelFiles, split: str, data: Path | None) -> dict[str, floa
         return given
     if other:
         file = other.graph.edge_file("train" if list(other.graph.num_edges) == ["train"] and split == "test" else split)
-    elif stored.settings.holdout and split not in graph.num_edges:
-        if split != "valid":
-            raise InputError(
-                f'This graph has no {split!r} edges. evaluate("valid") ranks the edges that training held out. '
-                "For a test set, pass a file or a share to wb.read_edges, as in test=0.05."
-            )
-        file = EdgeFile(checked(model.root / HOLDOUT))
     else:
-        file = graph.edge_file(split)
+        file = Splits.of(stored, model.root).file(split, "evaluate")
     sums: dict[str, float] = {}
     count, unseen, done = 0, 0, 0.0
 
@@ -50,7 +42,7 @@ def evaluate(model: ModelFiles, split: str, data: Path | None) -> dict[str, floa
         done += edges
         context.advance(done, file.size, "edges")
 
-    at_once = max(1000, BYTES_AT_ONCE // (32 * stored.settings.dim))
+    at_once = edges_at_once(stored)
     for start in range(0, file.size, at_once):
         edges = file.read(start, min(file.size, start + at_once))
         edges = other.translate(edges) if other else edges
@@ -66,6 +58,10 @@ def evaluate(model: ModelFiles, split: str, data: Path | None) -> dict[str, floa
         raise InputError(f"None of the {file.size:,} edges can be ranked: each names something that the model lacks.")
     counts = {"count": count, "unseen": unseen, **({"skipped": file.size - count} if other else {})}
     return {**{name: total / count for name, total in sums.items()}, **counts}
+
+
+def edges_at_once(model: StoredModel) -> int:
+    return max(1000, BYTES_AT_ONCE // (32 * model.settings.dim))
 
 
 def _side_titles(graph: NamedGraph) -> list[str]:

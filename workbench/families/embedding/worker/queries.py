@@ -1,4 +1,4 @@
-"""Queries about links."""
+"""Queries about given links, and about relations."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,27 +9,15 @@ import pyarrow as pa
 from workbench.data.calls import PlainName
 from workbench.data.worker.graphs.edges import Edges
 from workbench.data.worker.graphs.named import NONE, NamedGraph, open_graph
+from workbench.errors import InputError
 from workbench.families.embedding import calls
+from workbench.families.embedding.worker.stored import unit_moduli
+from workbench.jobs.calls import Matrix
+from workbench.jobs.worker.server import check_room
 from workbench.models.calls import ModelFiles
-from workbench.models.worker.queries import best, finite, open_vectors
+from workbench.models.worker.queries import finite, open_vectors
 
 OTHER = {"head": "tail", "tail": "head"}
-
-
-@calls.predict.implementation
-def predict(model: ModelFiles, name: PlainName, relation: str | None, side: str, k: int, known: bool) -> pa.Table:
-    named, opened = open_vectors(model)
-    number = named.relation_number(relation)
-    side = OTHER[side] if _are_turned(named, np.array([number]), {OTHER[side]: [name]})[0] else side
-    given = named.find([name], named.relation_types[OTHER[side]][number])
-    span, query = named.span(named.relation_types[side][number]), opened.as_queries(side, given, np.array([number]))
-    candidates = (opened.as_candidates(side, block, number) for _, block in opened.blocks(span))
-    scores = np.concatenate([opened.compare(query, block)[0] for block in candidates])
-    around = _edges_at(named, side, int(given[0]))
-    answers = around.take(around.relation == number).ends(side)[1]
-    itself = given[:0] if named.directed else given
-    entities, table = best(named, span, scores, k, itself if known else np.concatenate([itself, answers]))
-    return table.append_column("known", pa.array(np.isin(entities, answers))) if known else table
 
 
 @calls.relations_at.implementation
@@ -46,25 +34,68 @@ def relations_at(graph: Path, name: PlainName, side: str) -> pa.Table:
     return pa.table({"relation": pa.array(named.relation_names).take(order), "edges": counts[order]})
 
 
-@calls.score.implementation
-def score(model: ModelFiles, triples: list[calls.Triple], side: str) -> pa.Table:
+@calls.relations.implementation
+def relations(model: ModelFiles, side: str) -> Matrix:
     named, opened = open_vectors(model)
-    relations = np.array([named.relation_number(relation) for _, relation, _ in triples], int)
-    ends = {"head": [head for head, _, _ in triples], "tail": [tail for _, _, tail in triples]}
-    are_turned, types = _are_turned(named, relations, ends), named.relation_types
-    heads, tails = (
-        named.find(names, np.where(are_turned, types[OTHER[end]][relations], types[end][relations]))
-        for end, names in ends.items()
-    )
-    found = Edges.unweighted(np.where(are_turned, tails, heads), relations, np.where(are_turned, heads, tails))
-    scores = np.empty(found.size)
-    for own, rows in ((side, np.flatnonzero(~are_turned)), (OTHER[side], np.flatnonzero(are_turned))):
+    names, side = named.relation_names, side if opened.settings.dynamic else "head"
+    width = opened.settings.parameter_width(names)
+    check_room(4 * len(names) * width, "These parameters", 'Map the file model.file("relations.npy") with numpy.load')
+    values = np.full((len(names), width), np.nan, np.float32)
+    for number, operator in enumerate(opened.operators):
+        theta = opened.theta(side, number)
+        values[number, : len(theta)] = unit_moduli(theta) if operator == "rotation" else theta
+    return Matrix(values, names, list(map(str, range(width))))
+
+
+@calls.score.implementation
+def score(model: ModelFiles, triples: list[calls.Triple], side: str, allows_unknown: bool) -> pa.Table:
+    named, opened = open_vectors(model)
+    scores, places = np.full(len(triples), np.nan), np.arange(len(triples))
+    if allows_unknown:
+        places = _known_places(named, triples)
+    try:
+        found, turned = _edges_of(named, [triples[place] for place in places.tolist()])
+    except InputError as error:
+        if str(error).startswith("There is no ") and not allows_unknown:
+            raise InputError(f'{error} To score such edges as NaN, pass unknown="nan".') from None
+        raise
+    for own, rows in ((side, np.flatnonzero(~turned)), (OTHER[side], np.flatnonzero(turned))):
         for part in (rows[start : start + 20_000] for start in range(0, len(rows), 20_000)):
-            scores[part] = opened.scores(found.take(part), own)
-    return pa.table({"score": finite(scores)})
+            scores[places[part]] = finite(opened.scores(found.take(part), own))
+    return pa.table({"score": scores})
 
 
-def _are_turned(graph: NamedGraph, relations: np.ndarray, ends: Mapping[str, list[PlainName]]) -> np.ndarray:
+def _edges_of(graph: NamedGraph, triples: list[calls.Triple]) -> tuple[Edges, np.ndarray]:
+    """Also which of them had their ends exchanged."""
+    numbers, turned, ends = _demands(graph, triples)
+    heads, tails = (graph.find(names, types) for names, types in ends)
+    return Edges.unweighted(np.where(turned, tails, heads), numbers, np.where(turned, heads, tails)), turned
+
+
+def _known_places(graph: NamedGraph, triples: list[calls.Triple]) -> np.ndarray:
+    """Of the triples that name nothing unknown. A name that could mean several entities is not unknown."""
+    relations, types = {None, *graph.relation_names}, set(graph.type_names)
+    places = [
+        place
+        for place, (head, relation, tail) in enumerate(triples)
+        if relation in relations and all(isinstance(name, str) or name[0] in types for name in (head, tail))
+    ]
+    heads, tails = (graph.match(*end) for end in _demands(graph, [triples[place] for place in places])[2])
+    return np.array(places, int)[(heads != NONE) & (tails != NONE)]
+
+
+def _demands(
+    graph: NamedGraph, triples: list[calls.Triple]
+) -> tuple[np.ndarray, np.ndarray, list[tuple[list[PlainName], np.ndarray]]]:
+    """The relations' numbers, which triples are turned, and each end's names with the types that they must have."""
+    numbers = np.array([graph.relation_number(relation) for _, relation, _ in triples], int)
+    ends = {"head": [head for head, _, _ in triples], "tail": [tail for _, _, tail in triples]}
+    turned, types = are_turned(graph, numbers, ends), graph.relation_types
+    demanded = {end: np.where(turned, types[OTHER[end]][numbers], types[end][numbers]) for end in ends}
+    return numbers, turned, [(names, demanded[end]) for end, names in ends.items()]
+
+
+def are_turned(graph: NamedGraph, relations: np.ndarray, ends: Mapping[str, list[PlainName]]) -> np.ndarray:
     """Which questions about an undirected relation between two types fit it only with their ends exchanged."""
     if graph.directed or graph.is_mirrored[relations].all():
         return np.zeros(len(relations), bool)

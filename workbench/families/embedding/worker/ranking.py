@@ -91,6 +91,12 @@ class Ranker:
             bounds = np.searchsorted(key, np.arange(len(distinct) + 1))
             self._known[side] = Known(bounds[:-1], bounds[1:], positions)
 
+    def known_answers(self, side: str) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
+        """The number of each edge's query; and the query and the entity of each candidate that is filtered out."""
+        starts, stops, positions = self._known[side]
+        entities = positions if self._sample is None else self._sample[positions]
+        return self._query_of_edge[side], (np.repeat(np.arange(len(starts)), stops - starts), entities)
+
     def _keys(self, edges: Edges, side: str) -> np.ndarray:
         return edges.ends(side)[0].astype(np.int64) * len(self.graph.relation_names) + edges.relation
 

@@ -12,7 +12,10 @@ from workbench.data.worker.graphs.splitting import hold_out
 from workbench.data.worker.graphs.store import StoredGraph
 from workbench.families.embedding.defaults import trained_edges
 from workbench.families.embedding.settings import Settings
+from workbench.families.embedding.worker.chunks import SIDES
+from workbench.families.embedding.worker.popularity import Popularity
 from workbench.families.embedding.worker.ranking import Ranker, metrics
+from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.stored import StoredModel
 from workbench.files import Json, replacing
 
@@ -66,11 +69,18 @@ class QuickValidation:
         origin = "edges held out from training" if settings.holdout else "validation edges"
         against = f"all {candidates:,} entities" if sample is None else f"a sample of {candidates:,} entities"
         description = f"filtered ranks of {edges.size:,} of the {valid.size:,} {origin}, against {against}"
-        self.facts: Json = {"validation": description}
+        trained = Splits(graph, valid.path if settings.holdout else None).trained
+        ranks = [Popularity(graph, trained, side, sample, edges.ends(side)[1]).ranks(self._ranker) for side in SIDES]
+        baseline = {"method": "popularity", **_columns(np.array(ranks))}
+        self.facts: Json = {"validation": description, "baseline": baseline}
 
     def measure(self, model: StoredModel, threads: int) -> tuple[Json, dict[str, Json]]:
         """Columns for the history, and each bucket's MRR."""
         ranks = self._ranker.ranks(model, threads)
-        overall = metrics(ranks)
         by_bucket = {key: {"valid_mrr": float(np.mean(1 / ranks[:, own]))} for key, own in self._buckets.items()}
-        return {f"valid_{name}": overall[name] for name in ("mrr", "hits@1", "hits@10")}, by_bucket
+        return _columns(ranks), by_bucket
+
+
+def _columns(ranks: np.ndarray) -> Json:
+    overall = metrics(ranks)
+    return {f"valid_{name}": overall[name] for name in ("mrr", "hits@1", "hits@10")}
