@@ -40,6 +40,7 @@ BOUNDS = {
     "models.worker.vectors.BLOCK_BYTES": 7 * 4 * DIM,
     "families.embedding.worker.likeliest.QUERIES_PER_TILE": 3,
     "families.embedding.worker.likeliest.SCORES_PER_TILE": 15,
+    "families.embedding.worker.likeliest.CANDIDATES_PER_PLACE": 1,
     "families.embedding.worker.likeliest.BYTES_AT_ONCE": 6000,
     "families.embedding.worker.popularity.COUNTS_AT_ONCE": 20,
     "families.embedding.worker.metrics.ANSWERS_AT_ONCE": 12,
@@ -158,7 +159,7 @@ def figures_by_brute_force(case, split, k):
         rank, by_popularity = case.ranks(edge, side)
         for item in {"mrr": 1 / rank, f"hits@{k}": rank <= k, "baseline_mrr": 1 / by_popularity}.items():
             yield edge[0 if side == "tail" else 2], edge[1], side, *item
-    for side, given, relation in {(side, g, r) for side in SIDES for g, r, _ in case.asked(edges, side)}:
+    for side, given, relation in {(own, g, r) for own in SIDES for g, r, _ in case.asked(edges, own)}:
         wanted, scores = case.answers(edges, side, given, relation), case.scores(side, given, relation, earlier)
         places = [place for place, n in enumerate(top(scores, k)) if n in wanted]
         ideal = sum(1 / log2(place + 2) for place in range(min(k, len(wanted))))

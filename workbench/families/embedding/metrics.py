@@ -12,14 +12,14 @@ GROUPINGS = ("relation", "degree")
 ROWS = ("both", "tail", "head")
 SUMS = ("count", "mrr", "hits", "baseline_mrr", "queries", "recall", "ndcg", "baseline_recall")
 QUICK_WORK = 5e9  # about a second, which needs no job and no progress bar
-WORK_OF_AN_EDGE = 5000  # reading and counting it, as products that take as long
+WORK_OF_A_SCORE, WORK_OF_AN_EDGE = 100, 5000  # to rank the one and to count the other, as products that take as long
 
 
 def work_of(model: Model, split: str) -> float:
     """Roughly, as edges × entities × dim."""
     edges, settings = model.data.num_edges, model.settings
-    products = edges.get(split, settings["holdout"]) * model.data.num_entities * settings["dim"]
-    return products + WORK_OF_AN_EDGE * sum(edges.values())
+    scores = edges.get(split, settings["holdout"]) * model.data.num_entities
+    return scores * (settings["dim"] + WORK_OF_A_SCORE) + WORK_OF_AN_EDGE * sum(edges.values())
 
 
 def metrics_table(sums: Json, by: str | None, k: int) -> "pd.DataFrame":

@@ -15,6 +15,7 @@ from workbench.families.embedding.worker.stored import StoredModel
 from workbench.models.worker.queries import finite
 
 QUERIES_PER_TILE, SCORES_PER_TILE = 256, 2**20
+CANDIDATES_PER_PLACE = 100
 BYTES_AT_ONCE = 2**28  # for a batch of queries: their vectors, their known answers and their best so far
 
 
@@ -48,8 +49,8 @@ class Queries(NamedTuple):
             edges = block.take(is_given[block.ends(self.side)[0]])
             given, answers = edges.ends(self.side)
             places, are_wanted = locate(wanted, _keys(graph, given, edges.relation))
-            pairs.append(np.unique(places[are_wanted] * graph.num_entities + answers[are_wanted]))
-        return np.unique(np.concatenate(pairs))
+            pairs.append(union(places[are_wanted] * graph.num_entities + answers[are_wanted]))
+        return union(*pairs)
 
     def themselves(self, graph: StoredGraph) -> np.ndarray:
         """The pairs in which an entity of an undirected graph would predict itself."""
@@ -59,6 +60,12 @@ class Queries(NamedTuple):
 
 def _keys(graph: StoredGraph, given: np.ndarray, relation: np.ndarray) -> np.ndarray:
     return given.astype(np.int64) * len(graph.relation_names) + relation
+
+
+def union(*parts: np.ndarray) -> np.ndarray:
+    """Of non-negative numbers. Sorting is several times faster here than the hashing of `np.unique`."""
+    ascending = np.sort(np.concatenate(parts))
+    return ascending[np.diff(ascending, prepend=-1) > 0]
 
 
 def locate(ascending: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -108,7 +115,8 @@ class _Leaders:
     def offer(self, scores: np.ndarray, entities: np.ndarray) -> None:
         are_kept = scores > self._floor[:, None]
         if len(entities) > self._k and np.isneginf(self._floor).any():
-            are_kept &= scores >= np.partition(scores, -self._k, axis=1)[:, -self._k, None]
+            first_ones = scores[:, : CANDIDATES_PER_PLACE * self._k]  # their k-th is a floor, and is quicker to find
+            are_kept &= scores >= np.partition(first_ones, -self._k, axis=1)[:, -self._k, None]
         rows, columns = np.divmod(np.flatnonzero(are_kept), len(entities))
         self._parts.append(Found(rows, entities[columns], scores[rows, columns]))
         self._unsorted += len(rows)
@@ -150,10 +158,10 @@ def _search(
 ) -> list[Found]:
     """For queries whose candidates are the same. Each block of those is read once."""
     side, stride = queries.side, model.graph.num_entities
-    tiles = [members[start : start + QUERIES_PER_TILE] for start in range(0, len(members), QUERIES_PER_TILE)]
+    tiles = np.split(members, cuts := range(QUERIES_PER_TILE, len(members), QUERIES_PER_TILE))
     leaders, width = [_Leaders(len(tile), k) for tile in tiles], max(1, SCORES_PER_TILE // len(tiles[0]))
     with np.errstate(all="ignore"):
-        vectors = [model.as_queries(side, queries.given[tile], queries.relation[tile]) for tile in tiles]
+        vectors = np.split(model.as_queries(side, queries.given[members], queries.relation[members]), cuts)
         for first, block in model.blocks(candidates):
             moved = model.as_candidates(side, block, int(queries.relation[members[0]]))
             for start in range(0, len(block), width):

@@ -13,7 +13,7 @@ from workbench.families.embedding import calls
 from workbench.families.embedding.metrics import SUMS
 from workbench.families.embedding.worker.chunks import SIDES
 from workbench.families.embedding.worker.evaluation import edges_at_once
-from workbench.families.embedding.worker.likeliest import Queries, likeliest, locate, places_in_runs
+from workbench.families.embedding.worker.likeliest import Queries, likeliest, locate, places_in_runs, union
 from workbench.families.embedding.worker.popularity import Popularity
 from workbench.families.embedding.worker.ranking import Ranker
 from workbench.families.embedding.worker.splits import Splits
@@ -88,7 +88,7 @@ class Measuring:
     def _add_lists(self, queries: Queries, answers: np.ndarray) -> None:
         graph, count, stride = self._graph, len(queries.given), self._graph.num_entities
         k = min(self._k, stride)
-        left_out = np.union1d(queries.answers(graph, self._splits.before(self._split)), queries.themselves(graph))
+        left_out = union(queries.answers(graph, self._splits.before(self._split)), queries.themselves(graph))
         found = likeliest(self._model, queries, k, left_out)
         are_right = locate(answers, found.query * stride + found.entity)[1]
         wanted, gains = np.bincount(answers // stride, minlength=count), 1 / np.log2(np.arange(k) + 2)

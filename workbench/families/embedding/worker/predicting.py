@@ -10,7 +10,7 @@ from workbench.data.worker.graphs.edges import groups_of
 from workbench.data.worker.graphs.named import NamedGraph
 from workbench.families.embedding import calls
 from workbench.families.embedding.calls import Prediction
-from workbench.families.embedding.worker.likeliest import Found, Queries, likeliest, locate, spread
+from workbench.families.embedding.worker.likeliest import Found, Queries, likeliest, locate, spread, union
 from workbench.families.embedding.worker.queries import OTHER, are_turned
 from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.stored import StoredModel
@@ -62,7 +62,7 @@ def _answer(
         excluded, known = (
             batch.answers(graph, chain.from_iterable(map(splits.blocks, own))) for own in (asked.exclude, marked)
         )
-        found = likeliest(model, batch, k, np.union1d(excluded, batch.themselves(graph)), among)
+        found = likeliest(model, batch, k, union(excluded, batch.themselves(graph)), among)
         marks.append(locate(known, found.query * graph.num_entities + found.entity)[1])
         parts.append(found._replace(query=first + found.query))
     return Found.join(parts), np.concatenate(marks)
