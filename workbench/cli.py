@@ -187,6 +187,8 @@ def _finish(run: wb.Run, graph: wb.Graph) -> wb.Model:
         print(f"Filtered ranks of the {split} edges:")
         for name, value in model.evaluate(split).items():
             print(f"  {name:<10} {value:,}" if isinstance(value, int) else f"  {name:<10} {value:,.3f}")
+    if advice := run.settings.get("advice"):
+        print(advice)
     return model
 
 

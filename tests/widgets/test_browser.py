@@ -115,7 +115,9 @@ def test_graph_explorer_and_saved_picture_show_names_as_text(notebook):
     explorer.locator("select").nth(1).select_option("as tail of")
     expect(explorer).to_contain_text("Likeliest heads")
     explorer.get_by_label("Hide known links").check()
-    expect(explorer.locator(".wb table").first).not_to_contain_text("✓ known")
+    expect(explorer.locator(".wb .links table")).not_to_contain_text("✓ known")
+    expect(explorer.locator(".wb .paths")).to_contain_text(HOSTILE)
+    expect(explorer.locator(".wb").first).to_contain_text("no validation or test edges")
 
     dashboard = book.run(2)
     expect(dashboard.locator(".title")).to_have_text(HOSTILE)

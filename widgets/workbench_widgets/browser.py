@@ -168,7 +168,8 @@ class RunBrowser(View):
 
 def differences(runs: list[Run]) -> Markup:
     settings = list(map(_comparable, runs))
-    names = dict.fromkeys(name for own in settings for name in own if name not in ("validation", "ending", "warning"))
+    unlisted = ("validation", "ending", "warning", *summary.SHOWN_ELSEWHERE)
+    names = dict.fromkeys(name for own in settings for name in own if name not in unlisted)
     rows = [
         [name, *("–" if own.get(name) is None else summary.setting_text(name, own[name]) for own in settings)]
         for name in names

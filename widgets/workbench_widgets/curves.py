@@ -12,6 +12,7 @@ from workbench.errors import InputError
 from workbench.jobs.progress import Curve
 from workbench.jobs.run import Run
 from workbench_widgets import markup
+from workbench_widgets.baselines import BASELINE_COLOR, Baseline, baselines
 from workbench_widgets.colors import CATEGORIES
 from workbench_widgets.live import View, close_all, row, show_if
 from workbench_widgets.markup import Markup
@@ -39,14 +40,20 @@ class Chart(w.VBox):
         )
         self._shown: list[Curve] = []
         self._not_before = 0.0
-        super().__init__([w.HTML(markup.join(markup.tag("b", metric), markup.faint(" by epoch"))), self.figure])
+        self._lines: list[bq.Lines] = []
+        self._baseline: Baseline | None = None
+        self._level: bq.Lines | None = None  # the baseline's line
+        self._name = markup.join(markup.tag("b", metric), markup.faint(" by epoch"))
+        self._title = w.HTML(self._name)
+        super().__init__([self._title, self.figure])
 
-    def draw(self, curves: list[Curve]) -> None:
+    def draw(self, curves: list[Curve], baseline: Baseline | None = None) -> None:
         """Long curves are redrawn less often: the browser takes longer over them, and they change less."""
-        if curves == self._shown or (len(curves) == len(self._shown) and time.monotonic() < self._not_before):
+        is_early = len(curves) == len(self._shown) and time.monotonic() < self._not_before
+        if baseline == self._baseline and (curves == self._shown or is_early):
             return
         self._not_before = time.monotonic() + min(1.5, max(map(len, curves), default=0) / 200)
-        self._shown, marks = curves, self.figure.marks
+        self._shown, self._baseline, marks = curves, baseline, self._lines
         colors = (CATEGORIES[index % len(CATEGORIES)] for index in range(len(marks), len(curves)))
         marks = [*marks, *(bq.Lines(scales=self._scales, colors=[color], marker_size=16) for color in colors)]
         for index, mark in enumerate(marks):
@@ -54,11 +61,23 @@ class Chart(w.VBox):
             with mark.hold_sync():
                 mark.x, mark.y = points.T.copy()
                 mark.marker = "circle" if len(points) <= FEW_POINTS else None
-        self.figure.marks = marks  # last: the browser misses points that arrive while it sets a line up
+        self._lines = marks
+        legend = markup.faint(f" · dashed: {baseline.method}, {baseline.value:.3f}") if baseline else ""
+        self._title.value = markup.join(self._name, legend)
         if points_shown := [point for curve in curves for point in curve]:
             epochs, values = np.array(points_shown).T
+            if baseline:
+                marks, values = [*marks, self._draw_level(baseline, epochs)], np.append(values, baseline.value)
             self._x_axis.tick_values = round_ticks(epochs, 4, whole=bool((epochs % 1 == 0).all()))
             self._y_axis.tick_values = round_ticks(values, 3, whole=False)
+        self.figure.marks = marks  # last: the browser misses points that arrive while it sets a line up
+
+    def _draw_level(self, baseline: Baseline, epochs: np.ndarray) -> bq.Lines:
+        look = {"colors": [BASELINE_COLOR], "line_style": "dashed", "stroke_width": 1.5}
+        level = self._level = self._level or bq.Lines(scales=self._scales, **look)
+        with level.hold_sync():
+            level.x, level.y = np.array([epochs.min(), epochs.max()]), np.full(2, float(baseline.value))
+        return level
 
 
 def round_ticks(values: np.ndarray, count: int, *, whole: bool) -> np.ndarray:
@@ -99,8 +118,8 @@ class Curves(View):
         """
         from workbench_widgets.figures import curves_figure
 
-        curves = [run.progress.curves for run in self._runs]
-        return curves_figure(curves, self._labels or labels_of(self._runs), self._page.value or 0)
+        reported = [run.progress for run in self._runs]
+        return curves_figure(reported, self._labels or labels_of(self._runs), self._page.value or 0)
 
     def _draw_still(self) -> Markup:
         return self.figure().as_html("Curves") if self._charts else markup.text("Nothing was reported yet.")
@@ -117,12 +136,13 @@ class Curves(View):
 
     def refresh(self) -> bool:
         runs = [run for run in self._runs if run.path.exists()]
-        curves = [run.progress.curves for run in runs]
+        reported = [run.progress for run in runs]
+        curves, levels = [own.curves for own in reported], baselines(reported)
         metrics = self._turn_page(list(dict.fromkeys(name for own in curves for name in own)))
         for metric in metrics:
             if metric not in self._charts:
                 self._charts[metric] = Chart(metric)
-            self._charts[metric].draw([own.get(metric, []) for own in curves])
+            self._charts[metric].draw([own.get(metric, []) for own in curves], levels.get(metric))
         self._box.children = [self._charts[metric] for metric in metrics]
         for metric in self._charts.keys() - metrics:
             close_all(self._charts.pop(metric))

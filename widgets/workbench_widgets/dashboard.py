@@ -38,7 +38,8 @@ class Dashboard(View):
         self._resume = button("Resume", self.act(lambda: run.resume(**run.remedy or {})), "primary")
         self._map = EmbeddingMap(run).add_class("wide")
         self._curves, self._leaderboard = Curves([] if isinstance(run, Sweep) else run), w.HTML()
-        pages = {"Overview": w.VBox([self._leaderboard, row(self._map, self._curves, cls="side-by-side")])}
+        self._reasons, beside = w.HTML(), row(self._map, self._curves, cls="side-by-side")
+        pages = {"Overview": w.VBox([self._leaderboard, beside, self._reasons])}
         pages |= {**(contribution("run_tabs", run) or {}), "Log": self._log, "Settings": self._settings}
         self._tabs = w.Tab(list(pages.values()), titles=list(pages))
         super().__init__(w.HBox([self._heading, self._stop, self._resume]), self._status, self._diagnosis, self._tabs)
@@ -59,7 +60,8 @@ class Dashboard(View):
         state, progress = run.state, run.progress
         self._heading.value = summary.heading(run, state, progress)
         self._status.value = summary.status_line(state, progress)
-        self._diagnosis.value = summary.diagnosis_box(run.diagnosis) + summary.warning_box(run)
+        boxes = summary.diagnosis_box(run.diagnosis), summary.warning_box(run), summary.advice_box(state, progress)
+        self._diagnosis.value = markup.join(*boxes)
         remedy = run.remedy
         self._resume.description = summary.resume_label(remedy)
         show_if(self._resume, remedy is not None)
@@ -70,7 +72,8 @@ class Dashboard(View):
             self._leaderboard.value = summary.leaderboard(run)
             best = leading(run.trials, len(CATEGORIES))
             self._curves._overlay(list(best.values()), list(best))
-        self._settings.value = summary.settings_table({"id": run.id, **run.settings})
+        settings = {"id": run.id, **run.settings}
+        self._settings.value, self._reasons.value = summary.settings_table(settings), summary.reasons_list(settings)
         return not state.is_over
 
     def _draw_still(self) -> Markup:

@@ -16,11 +16,12 @@ from matplotlib.ticker import MaxNLocator
 
 from workbench.errors import Damaged
 from workbench.jobs.bars import progress_bar
-from workbench.jobs.progress import Curve
+from workbench.jobs.progress import Progress
 from workbench.jobs.run import Run
 from workbench.models.maps.sources import MapSource, RunMap, color_columns
 from workbench.models.sweeps import Sweep
 from workbench.models.trials import leading
+from workbench_widgets.baselines import BASELINE_COLOR, baselines
 from workbench_widgets.colors import CATEGORIES
 from workbench_widgets.family_views import contribution
 from workbench_widgets.map_drawing import draw_map
@@ -63,17 +64,15 @@ def map_figure(shown: Shown, column: str | None, scene: Scene, most: int | None 
     return figure
 
 
-def curves_figure(
-    curves: list[dict[str, Curve]], labels: list[str], first: int = 0, most: int = MOST_CHARTS
-) -> Picture:
-    metrics = list(dict.fromkeys(name for own in curves for name in own))[first : first + most]
+def curves_figure(runs: list[Progress], labels: list[str], first: int = 0, most: int = MOST_CHARTS) -> Picture:
+    metrics = list(dict.fromkeys(name for own in runs for name in own.curves))[first : first + most]
     rows = max(1, -(-len(metrics) // 2))
     figure = Picture(9, 2.6 * rows)
     for index, metric in enumerate(metrics):
         axes = figure.add_subplot(rows, 2, index + 1)
-        draw_curves(axes, metric, [own.get(metric, []) for own in curves])
+        draw_curves(axes, metric, runs)
         if index == 0 and len(labels) > 1:
-            add_legend(axes, axes.lines, labels)
+            add_legend(axes, axes.lines[: len(labels)], labels)
     return figure
 
 
@@ -83,31 +82,36 @@ def run_figure(run: Run, color: str | None = None, scene: Scene | None = None) -
     `scene` is that of a live map, whose colours the picture then has.
     """
     if isinstance(run, Sweep):
-        best = {title: trial.progress.curves for title, trial in leading(run.trials, len(CATEGORIES)).items()}
-        return curves_figure(list(best.values()), list(best)) if any(best.values()) else None
-    scene, curves = scene or Scene(), list(run.progress.curves.items())
+        best = {title: trial.progress for title, trial in leading(run.trials, len(CATEGORIES)).items()}
+        return curves_figure(list(best.values()), list(best)) if any(own.curves for own in best.values()) else None
+    scene, progress = scene or Scene(), run.progress
+    curves = list(progress.curves)
     try:
         shown = MapFrames(RunMap(run), Scene()).newest()
     except Damaged:
         shown = None
     if not shown:
-        return curves_figure([dict(curves[:8])], []) if curves else None
+        return curves_figure([progress], [], most=8) if curves else None
     figure, inset = Picture(10, 5.2), contribution("run_inset", run)
     side = max(1, len(curves[:2]) + bool(inset))
     places = figure.add_gridspec(side, 2, width_ratios=(2.1, 1))
     color = color if color in shown.points else next(iter(color_columns(shown.points)), None)
     draw_map(figure.add_subplot(places[:, 0]), shown, color, scene)
-    for index, (metric, curve) in enumerate(curves[:2]):
-        draw_curves(figure.add_subplot(places[index, 1]), metric, [curve])
+    for index, metric in enumerate(curves[:2]):
+        draw_curves(figure.add_subplot(places[index, 1]), metric, [progress])
     if inset:
         inset(figure.add_subplot(places[side - 1, 1]))
     return figure
 
 
-def draw_curves(axes: Axes, metric: str, curves: list[Curve]) -> None:
-    for index, curve in enumerate(curves):
-        points = np.array(curve, float).reshape(-1, 2)
+def draw_curves(axes: Axes, metric: str, runs: list[Progress]) -> None:
+    for index, own in enumerate(runs):
+        points = np.array(own.curves.get(metric, []), float).reshape(-1, 2)
         axes.plot(*points.T, color=CATEGORIES[index % len(CATEGORIES)], marker="." if len(points) <= 30 else None)
+    if baseline := baselines(runs).get(metric):
+        axes.axhline(baseline.value, color=BASELINE_COLOR, linestyle="--", linewidth=1)
+        words = f"- - {baseline.method} {baseline.value:.3f}"
+        axes.set_title(words, fontsize=8, loc="right", color=BASELINE_COLOR, parse_math=False)
     axes.set_title(f"{metric[:60]} by epoch", fontsize=10, loc="left", parse_math=False)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.spines[["top", "right"]].set_visible(False)

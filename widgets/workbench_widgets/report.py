@@ -18,20 +18,21 @@ MOST_ROWS, MOST_COLUMNS, LONGEST_CELL = 200, 100, 300
 def still(run: Run, color: str | None = None, scene: Scene | None = None) -> Markup:
     figure = figures.run_figure(run, color, scene)
     board = summary.leaderboard(run) if isinstance(run, Sweep) else ""
-    return markup.join(markup.text(repr(run)), board, figure.as_html("The run's map and curves") if figure else "")
+    picture = figure.as_html("The run's map and curves") if figure else ""
+    return markup.join(markup.text(repr(run)), board, picture, summary.reasons_list(run.settings))
 
 
 def page(run: Run) -> str:
     state, progress, history = run.state, run.progress, run.history
     parts = [summary.heading(run, state, progress), summary.status_line(state, progress)]
-    parts += [summary.diagnosis_box(run.diagnosis), summary.warning_box(run)]
+    parts += [summary.diagnosis_box(run.diagnosis), summary.warning_box(run), summary.advice_box(state, progress)]
     frames = MapFrames(RunMap(run), scene := Scene())
     with suppress(Damaged):  # the rest of the report is all the more wanted
         frames.update()
     if scene.tracks:
         parts.append(front_end.fragment(scene.for_a_page(None, has_umap=not frames.lags)))
         if progress.curves:
-            parts.append(figures.curves_figure([progress.curves], []).as_html("The run's curves"))
+            parts.append(figures.curves_figure([progress], []).as_html("The run's curves"))
     elif figure := figures.run_figure(run):
         parts.append(figure.as_html("The run's curves"))
     parts.append(contribution("report_section", run) or Markup())
@@ -40,6 +41,7 @@ def page(run: Run) -> str:
     shown = history.iloc[-MOST_ROWS:, :MOST_COLUMNS]
     rows = ([markup.number(cell)[:LONGEST_CELL] for cell in cells] for cells in shown.itertuples(index=False))
     parts += [tag("h4", "Settings"), summary.settings_table({"id": run.id, **run.settings})]
+    parts.append(summary.reasons_list(run.settings))
     parts += [tag("h4", "History" if len(history) <= MOST_ROWS else f"History (the last {MOST_ROWS} rows)")]
     if len(history.columns) > MOST_COLUMNS:
         parts.append(markup.faint(f"The first {MOST_COLUMNS} of {len(history.columns):,} columns."))

@@ -13,9 +13,11 @@ from workbench.models.sweeps import Sweep
 from workbench.models.trials import leaderboard_rows
 from workbench.units import show_bytes, show_seconds
 from workbench_widgets import markup
+from workbench_widgets.baselines import baselines
 from workbench_widgets.markup import Markup, tag
 
 TERMINAL_CODES = re.compile(r"(?<![^\n\r])[^\n\r]*\r(?=[^\n])|\x1b\[[0-9;?]*[A-Za-z]")
+SHOWN_ELSEWHERE = ("advice", "baseline", "reasons")  # of a run's settings
 
 
 def heading(run: Run, state: State, progress: Progress) -> Markup:
@@ -47,6 +49,8 @@ def status_line(state: State, progress: Progress) -> Markup:
     if progress.criterion in progress.best:
         best = progress.best
         facts[f"best {progress.criterion}"] = f"{best[progress.criterion]:.3f} at epoch {best['epoch']}"
+        if baseline := baselines([progress]).get(progress.criterion):
+            facts[f"by {baseline.method}"] = f"{baseline.value:.3f}"
     if work.get("unit") == "trials":
         facts = {"trials done": f"{work['done']} of {work['total']}"}
     elif "cap" in report:
@@ -85,6 +89,26 @@ def warning_box(run: Run) -> Markup:
     return markup.alert(warning, is_note=True) if warning else Markup()
 
 
+def advice_box(state: State, progress: Progress) -> Markup:
+    advice = state.status == "finished" and progress.facts.get("advice")
+    if not advice:
+        return Markup()
+    words, _, call = advice.rpartition(": ")
+    return markup.alert(words, ":", tag("pre", call), is_note=True)
+
+
+def reasons_list(settings: Json) -> Markup:
+    """A line for each default that was chosen for a reason."""
+    reasons = settings.get("reasons")
+    if not reasons or not isinstance(reasons, dict):
+        return Markup()
+    lines = (
+        tag("div", tag("b", f"{name}={settings[name]!r}" if name in settings else name), " ", markup.faint(reason))
+        for name, reason in reasons.items()
+    )
+    return tag("div", tag("h4", "Why these settings"), *lines, cls="reasons")
+
+
 def resume_label(changes: Json | None) -> str:
     if changes == {"memory": None}:
         return "Resume without the cap"
@@ -92,7 +116,8 @@ def resume_label(changes: Json | None) -> str:
 
 
 def settings_table(settings: Json) -> Markup:
-    rows = [(name, setting_text(name, value)) for name, value in settings.items() if value is not None]
+    listed = {name: value for name, value in settings.items() if value is not None and name not in SHOWN_ELSEWHERE}
+    rows = [(name, setting_text(name, value)) for name, value in listed.items()]
     half = (len(rows) + 1) // 2
     return tag("div", *(tag("div", markup.table([], part)) for part in (rows[:half], rows[half:])), cls="side-by-side")
 

@@ -1,13 +1,16 @@
 """The progress bar of a call that waits: a line of HTML in a notebook, and tqdm's bar anywhere else."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from html import escape
 from typing import Any
 
 from workbench.display import in_notebook
+from workbench.errors import WorkbenchError
 from workbench.jobs.job import Job, State
 from workbench.jobs.progress import Progress
 from workbench.units import show_seconds
@@ -15,9 +18,25 @@ from workbench.units import show_seconds
 QUIET_SECONDS = 0.5  # a shorter wait shows nothing
 
 Show = Callable[[float | None, str], None]
+_given_up: ContextVar[threading.Event | None] = ContextVar("given_up", default=None)
+
+
+@contextmanager
+def in_background(given_up: threading.Event) -> Iterator[None]:
+    """For a view's thread, whose output would land in any cell: waits draw no bar, and raise once `given_up` is set."""
+    token = _given_up.set(given_up)
+    try:
+        yield
+    finally:
+        _given_up.reset(token)
 
 
 def wait_with_bar(job: Job, timeout: float | None = None) -> State:
+    if given_up := _given_up.get():
+        for state in job.watch(timeout):  # noqa: B007
+            if given_up.is_set():
+                raise WorkbenchError(f"{job.manifest['name']} is no longer wanted.")
+        return state
     with progress_bar(job.manifest["name"]) as show:
         for state in job.watch(timeout):
             progress = job.progress()

@@ -52,6 +52,7 @@ class Progress:
                 self.phase, self.active = "", {}
                 self.work = {key: value for key, value in self.work.items() if key not in ("rate", "seconds_left")}
                 self.facts.pop("ending", None)
+                self.facts.pop("advice", None)
             case "phase":
                 self.phase = event["text"]
             case "work":

@@ -94,6 +94,10 @@ class ModelRun(FamilyRun[R]):
     def _checkpoints(self) -> Checkpoints:
         return Checkpoints(self._job.folder.checkpoints)
 
+    def __repr__(self) -> str:
+        advice = self.path.exists() and self.status == "finished" and self.progress.facts.get("advice")
+        return super().__repr__() + (f"\n{advice}" if advice else "")
+
     def _kept(self) -> str:
         epoch = self._checkpoints.pointer().get("latest")
         return f"Epoch {epoch} is saved." if epoch else "No epoch was saved yet."

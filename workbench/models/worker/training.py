@@ -11,7 +11,7 @@ import numpy as np
 
 from workbench.data.worker.graphs.store import StoredData
 from workbench.data.worker.rows import write_table
-from workbench.errors import InputError, WorkbenchError, suggest
+from workbench.errors import InputError, WorkbenchError, handle_of, suggest
 from workbench.files import Json, remove
 from workbench.jobs.context import Context, Diverged, this_job
 from workbench.jobs.remote import load
@@ -20,6 +20,7 @@ from workbench.models.checkpoints import Checkpoints, is_better
 from workbench.models.family import Family
 from workbench.models.model import write_model_manifest
 from workbench.models.recovery import find_start
+from workbench.models.rising import advice_on
 from workbench.models.worker.devices import choose_device
 from workbench.models.worker.maps.live import record_sample
 from workbench.slicing import as_numpy
@@ -152,3 +153,7 @@ class Training:
         if self.epoch < self.settings["epochs"] and self.is_out_of_patience:
             ending = f"stopped early: {self.criterion} had not risen for {self.settings['patience']} epochs"
             self.context.emit("facts", facts={"ending": ending})
+        elif self.epoch == self.settings["epochs"] and "epochs" in self.family.changeable:
+            curve = self.context.progress.curves.get(self.criterion, [])
+            if advice := advice_on(curve, self.criterion, handle_of(self.context.folder.path.name)):
+                self.context.emit("facts", facts={"advice": advice})

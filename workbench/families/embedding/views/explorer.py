@@ -1,7 +1,8 @@
-"""Ask a finished model for the links that it predicts."""
+"""Ask a finished model how good it is, which links it predicts, and what speaks for them."""
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import ipywidgets as w
 import pandas as pd
@@ -11,17 +12,19 @@ from workbench.data.layout import GraphFolder
 from workbench.errors import InputError
 from workbench.families.embedding.calls import relations_at
 from workbench.families.embedding.model import EmbeddingModel
+from workbench.families.embedding.views.scores import Scores
 from workbench.jobs import queries
-from workbench_widgets import markup
-from workbench_widgets.live import View, row
+from workbench_widgets import markup, summary
+from workbench_widgets.live import View, row, show_if
 from workbench_widgets.markup import Markup
 from workbench_widgets.names import titles
 
 ROWS, FEWEST_NEW, MATCHES = 15, 5, 30
+MOST_EDGES_UNASKED = 2_000_000  # with more, paths are sought only for a link that the reader picks
 
 
 class Explorer(View):
-    """Pick an entity and a relation to see the likeliest links, with those that the graph has marked.
+    """A model's metrics beside popularity, and the likeliest links of an entity, with paths as evidence.
 
     model: a graph embedding.
 
@@ -41,7 +44,12 @@ class Explorer(View):
         self._hide = w.Checkbox(description="Hide known links", indent=False, layout={"width": "auto"})
         controls = row(self._search, self._entity, self._side, self._relation, self._hide)
         title = w.HTML(markup.tag("span", repr(model), cls="title"))
-        super().__init__(title, controls, row(self._links, self._neighbors, cls="side-by-side"))
+        self._link, self._paths = w.Dropdown(description="Paths to", layout={"width": "370px"}), w.HTML()
+        self._scores, self._reasons = Scores(model, self._redraw_still), summary.reasons_list(model.settings)
+        lists = row(self._links.add_class("links"), self._neighbors, cls="side-by-side")
+        evidence = row(self._link), self._paths.add_class("paths")
+        heading = w.HTML(markup.tag("h4", "Links"))
+        super().__init__(title, self._scores, heading, controls, lists, *evidence, w.HTML(self._reasons))
         self._is_adjusting = False
         self._chosen_relation: str | None = None  # by the reader, and kept for each entity that it fits
         self._bars: dict[str, tuple[str, list[tuple[str, float]]]] = {}  # each list's title and scores
@@ -50,6 +58,7 @@ class Explorer(View):
         self._side.observe(self.act(self._list_relations), "value")
         self._relation.observe(self.act(self._choose_relation), "value")
         self._hide.observe(self.act(self._predict), "value")
+        self._link.observe(self.act(self._show_paths), "value")
         self.act(self._find)()
 
     def _draw_still(self) -> Markup:
@@ -57,10 +66,15 @@ class Explorer(View):
 
         question = f"{self._entity.label} {self._side.label} {self._relation.value or 'no relation'}"
         figure = bars_figure(dict(self._bars[key] for key in sorted(self._bars)))
-        return markup.join(markup.text(f"{self._model!r}\n{question}"), figure.as_html("Links and neighbours"))
+        links = markup.text(question), figure.as_html("Links and neighbours"), Markup(self._paths.value)
+        return markup.join(markup.text(repr(self._model)), self._scores.shown, *links, self._reasons)
+
+    def _redraw_still(self) -> None:
+        if still := getattr(self, "_still", None):
+            still.keep_up()
 
     def _still_state(self) -> tuple[object, bool]:
-        return dict(self._bars), False
+        return (dict(self._bars), self._scores.shown, self._paths.value), False
 
     def _offer(self, control: w.Dropdown, options: Sequence[tuple[str, object]], wanted: object = None) -> None:
         self._is_adjusting = True
@@ -118,6 +132,7 @@ class Explorer(View):
         if self._relation.value is None:
             end = f"the {given}" if self._model.data.directed else "an end"
             self._links.value = markup.faint(f"An entity of this type is never {end} of an edge.")
+            self._offer_links([], None)
             return
         predict = partial(self._model.predict, **{given: self._entity.value}, relation=self._relation.value)
         found = predict(k=ROWS).assign(known=False) if self._hide.value else predict(k=ROWS, known=True)
@@ -128,6 +143,33 @@ class Explorer(View):
         self._bars["links"] = f"{title} (✓ known)", [(name + " ✓" * known, score) for name, score, known in rows]
         marks = [markup.faint("✓ known") if known else markup.tag("b", "new") for known in found["known"]]
         self._links.value = _listing(title, found, score=[f"{score:.2f}" for score in found["score"]], link=marks)
+        names = [(self._type_of_answers(), name) for name in found["name"]]
+        options = [option for option in zip(titles(found), names, strict=True) if option[1] != self._entity.value]
+        new_ones = (name for name, known in zip(names, found["known"], strict=True) if not known)
+        self._offer_links(options, next((name for name in new_ones if name != self._entity.value), None))
+
+    def _type_of_answers(self) -> str:
+        """The relation's type at the end that the entity is not at."""
+        graph = GraphFolder(self._model.data.path)
+        relation = graph.manifest["relations"][graph.relation_names.index(self._relation.value)]
+        head, tail = (graph.type_names[relation[end]] for end in ("head", "tail"))
+        return tail if self._entity.value[0] == head else head
+
+    def _offer_links(self, options: list[tuple[str, Any]], likeliest_new: object) -> None:
+        show_if(self._link, options)
+        if self._model.data.num_edges["train"] > MOST_EDGES_UNASKED:
+            options, likeliest_new = [("choose a link", ()), *options], None
+        self._offer(self._link, options, likeliest_new)
+        self._show_paths()
+
+    def _show_paths(self) -> None:
+        if self._is_adjusting:
+            return
+        self._paths.value = ""
+        if self._link.value:
+            paths = self._model.paths(self._entity.value, self._link.value)["path"]
+            nothing = markup.faint("No path of up to four training edges joins the two.")
+            self._paths.value = markup.join(*(markup.tag("div", path) for path in paths)) or nothing
 
 
 def _listing(title: str, found: pd.DataFrame, **columns: Sequence[object]) -> Markup:
