@@ -19,12 +19,13 @@ import workbench as wb
 
 DATA = Path(os.environ.get("WORKBENCH_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
 ROUNDS = 3
+SEEDS = range(3)
 
 Row = tuple[str, str, str, bool]  # what was measured, the figure, the target, and whether it is met
 
 
 def knowledge_graph(name: str = "fb15k-237") -> wb.Graph:
-    train, valid, test = (DATA / name / f"{split}.tsv.gz" for split in ("train", "valid", "test"))
+    train, valid, test = (next((DATA / name).glob(f"{split}.tsv*")) for split in ("train", "valid", "test"))
     return wb.read_edges(train, valid=valid, test=test)
 
 
@@ -32,6 +33,12 @@ def seconds(action: Callable[[], object]) -> float:
     started = time.perf_counter()
     action()
     return time.perf_counter() - started
+
+
+def trained(graph: wb.Graph, spec: wb.Embedding) -> tuple[Any, float]:
+    """The model, and the seconds from the call to the result, on 2 threads."""
+    started = time.perf_counter()
+    return wb.train(graph, spec, threads=2).result(), time.perf_counter() - started
 
 
 def until(condition: Callable[[], object]) -> None:

@@ -1,5 +1,6 @@
-"""Run benchmarks, and print their rows as Markdown: `python benchmarks/run.py [NAME]...`.
+"""Run benchmarks, and print their rows as Markdown: `python benchmarks/run.py [NAME[:ROW]]...`.
 
+`defaults`, `best` and `walks` can run one row, as in `defaults:wn18rr`.
 Let nothing else run meanwhile. Each works in a temporary folder, and `scale` and `proteins` need 10 GB there.
 """
 
@@ -15,7 +16,10 @@ BENCHMARKS = (
     "training",
     "large_table",
     "checksums",
+    "defaults",
+    "walks",
     "accuracy",
+    "best",
     "scale",
     "cells",
     "gnn",
@@ -29,12 +33,17 @@ BENCHMARKS = (
 )
 
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
+    if unknown := {name.partition(":")[0] for name in sys.argv[1:]} - set(BENCHMARKS):
         sys.exit(f"There is no benchmark {', '.join(unknown)}. Choose from {', '.join(BENCHMARKS)}.")
     print("| measure | figure | target |\n| --- | --- | --- |")
-    for name in sys.argv[1:] or BENCHMARKS:
+    for name, _, row in (argument.partition(":") for argument in sys.argv[1:] or BENCHMARKS):
+        module = import_module(name)
+        rows = getattr(module, "ROWS", None) or {"": module.measure}
+        if row and row not in rows:
+            sys.exit(f"{name} has no row {row}. Its rows: {', '.join(rows) or 'none that run alone'}.")
         with tempfile.TemporaryDirectory() as folder:
             os.environ["WORKBENCH_HOME"] = str(Path(folder) / "home")
-            for what, figure, target, is_met in import_module(name).measure(Path(folder)):
-                print(f"| {what} | {figure} | {target}{'' if is_met else ', **missed**'} |", flush=True)
+            for measure in [rows[row]] if row else rows.values():
+                for what, figure, target, is_met in measure(Path(folder)):
+                    print(f"| {what} | {figure} | {target}{'' if is_met else ', **missed**'} |", flush=True)
             queries.worker.close()

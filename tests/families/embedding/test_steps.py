@@ -33,6 +33,7 @@ options = st.fixed_dictionaries(
         "global_embedding": st.booleans(),
         "regularization": st.sampled_from([0, 0.1]),
         "max_norm": st.sampled_from([None, 0.9]),
+        "self_margin": st.sampled_from([0, 2]),
         "corrupt": st.sampled_from(["both", "head", "tail"]),
     }
 )

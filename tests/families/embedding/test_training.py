@@ -7,7 +7,7 @@ import pytest
 
 import workbench as wb
 from support import FOREVER, clustered_edges, in_private_mounts, read_splits, saved_epoch, until
-from workbench.families.embedding import defaults
+from workbench.families.embedding import sizing
 from workbench.families.embedding.settings import Settings
 from workbench.units import GB, MB
 
@@ -124,7 +124,7 @@ def test_partitions_follow_the_memory_cap():
     run = wb.train(graph, spec, memory="520MB").wait()
     assert run.status == "finished", run.diagnosis
     assert run.settings["partitions"] > 3
-    assert run.peak_memory < defaults.memory_estimate(Settings(**run.result().settings), graph._folder) <= 520 * MB
+    assert run.peak_memory < sizing.memory_estimate(Settings(**run.result().settings), graph._folder) <= 520 * MB
     with pytest.raises(wb.SpecError, match=r'needs about.*Nothing was started.*memory="'):
         wb.train(graph, spec, memory="100MB")
     run.delete()

@@ -92,6 +92,8 @@ def translate(config: Json) -> Json:
     for name, entity in (config.get("entities") or {}).items():
         if entity.get("dimension") not in (None, config["dimension"]):
             raise SpecError(f"entities[{name!r}] has its own dimension. All types share one here: remove that key.")
+    arguments |= {"lr_decay": False, "cross_negatives": False, "weight_power": 1.0}
+    arguments["relation_lr"] = arguments["lr"] if arguments["relation_lr"] is None else arguments["relation_lr"]
     return {**arguments, "model": "dot", "corrupt": sides[0] if len(sides) == 1 else "both"}
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from workbench.data.graph import Graph
 from workbench.data.layout import GraphFolder
 from workbench.errors import SpecError
-from workbench.families.embedding import defaults
+from workbench.families.embedding import defaults, sizing
 from workbench.families.embedding.model import EmbeddingModel
-from workbench.families.embedding.settings import OWN_EDGES, ROUNDS, Settings
+from workbench.families.embedding.settings import OWN_EDGES, ROUNDS, WALKS, Settings
 from workbench.families.embedding.spec import Embedding
 from workbench.files import Json
 from workbench.models.model import Model
@@ -21,6 +21,11 @@ def with_model(spec: Embedding, graph: Graph, init: Model | None, usual: str = "
     if init and not isinstance(init, EmbeddingModel):
         raise SpecError("init= is a network, and an embedding can start from an earlier embedding only.")
     old = init.settings if init else {}
+    if old and spec._shown().get("model", old["model"]) == WALKS:
+        raise SpecError(
+            '"deepwalk" cannot start from an earlier model. Leave init= out; or, to train the earlier run for longer, '
+            "call its resume(epochs=...)."
+        )
     given: Json = {"model": usual} | {name: old[name] for name in (*SHARED_WITH_INIT, "operator", "max_norm") if old}
     for name, value in spec._shown().items():
         if old and name in SHARED_WITH_INIT and value != old[name]:
@@ -37,17 +42,18 @@ def replan(_: object, params: Json, changes: Json, graph: Graph, room: int) -> P
     fresh = defaults.choose(replace(spec, seed=settings.seed, holdout=settings.holdout), graph._folder)
     followers = {"epochs": ("epochs", "patience"), "lr": ("lr", "relation_lr")}
     changed = {key: getattr(fresh, key) for name in changes for key in followers.get(name, (name,))}
-    return _fitted(replace(settings, **changed), spec, graph._folder, room)
+    reasons = {name: reason for name, reason in settings.reasons.items() if name not in changes}
+    return _fitted(replace(settings, **changed, reasons=reasons), spec, graph._folder, room)
 
 
 def _fitted(settings: Settings, spec: Embedding, graph: GraphFolder, room: int) -> Plan:
-    settings, remedy = defaults.fit(settings, graph, room, spec)
+    settings, remedy = sizing.fit(settings, graph, room, spec)
     return Plan(
         settings=vars(settings),
         spec=vars(spec),
-        estimate=defaults.memory_estimate(settings, graph),
+        estimate=sizing.memory_estimate(settings, graph),
         remedy=remedy,
-        disk=defaults.disk_estimate(settings, graph),
+        disk=sizing.disk_estimate(settings, graph),
         scratch=[OWN_EDGES, ROUNDS],
         is_distributed=settings.partitions > 1,
     )

@@ -1,7 +1,7 @@
 """A spec with nothing left open: what a run records, and what a stored model needs to score edges."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,7 +15,9 @@ MODELS = {
     "rotate": ("rotation", "l2"),
     "dot": ("none", "dot"),
     "cosine": ("none", "cos"),
+    "deepwalk": ("none", "dot"),
 }
+WALKS = "deepwalk"  # the model that is trained on random walks, where the others are trained on edges
 OPERATORS = ("none", "diagonal", "translation", "complex_diagonal", "rotation", "linear", "affine")
 COMPLEX_OPERATORS = ("complex_diagonal", "rotation")
 COMPARATORS = ("dot", "cos", "l2", "squared_l2")
@@ -65,6 +67,14 @@ class Settings:
     lr_decay: bool = False
     batch_size: int | None = None  # None leaves it to the device
     precision: str = "float32"
+    weight_power: float = 1.0
+    self_margin: float = 0.0  # added to the product of an entity with itself, where it is its own negative
+    walk_length: int | None = None
+    window: int | None = None
+    p: float | None = None
+    q: float | None = None
+    walks_per_node: int | None = None  # in an epoch
+    reasons: dict[str, str] = field(default_factory=dict)  # for the defaults that depend on the graph
 
     def operators(self, relations: list[str]) -> list[str]:
         return for_each(self.operator, relations, MODELS[self.model][0])

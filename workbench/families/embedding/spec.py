@@ -16,6 +16,7 @@ from workbench.families.embedding.settings import (
     LOSSES,
     MODELS,
     OPERATORS,
+    WALKS,
 )
 from workbench.files import Json, PathLike
 from workbench.models.spec import EPOCHS, PATIENCE, SEED, Spec, setting
@@ -23,6 +24,9 @@ from workbench.models.spec import EPOCHS, PATIENCE, SEED, Spec, setting
 # Those that the command line and the launcher offer.
 MAIN_SETTINGS = ["model", "dim", "epochs", "lr", "loss", "batch_negatives", "uniform_negatives", "regularization"]
 MAIN_SETTINGS += ["patience", "seed"]
+WALKS_ONLY = {"walk_length", "window", "p", "q"}
+WALKS_TOO = {"model", "dim", "epochs", "lr", "lr_decay", "uniform_negatives", "regularization", "patience", "holdout"}
+WALKS_TOO |= {"seed", "init_scale", "relation_weight", "weight_power"}
 
 
 class _Usual(str):
@@ -33,7 +37,8 @@ class _Usual(str):
 class Embedding(Spec[EmbeddingModel]):
     """Settings for a graph embedding. Those left as None are chosen from the data: see `run.settings`.
 
-    "Small" means at most 1,000 entities. Cells, and the thorough preset, have defaults of their own.
+    `run.settings["reasons"]` says why. "Small" means at most 1,000 entities. Cells, the presets and "deepwalk" have
+    defaults of their own.
 
     >>> wb.Embedding("transe", dim=64)
     Embedding(model='transe', dim=64)
@@ -41,20 +46,26 @@ class Embedding(Spec[EmbeddingModel]):
 
     model: str = setting("How an edge is scored", tuple(MODELS), '"complex", or that of `init`', _Usual("complex"))
     _: KW_ONLY
-    preset: str | None = setting("Other defaults, for accuracy at the cost of time", ("thorough",))
+    preset: str | None = setting("Other defaults, for accuracy at the cost of time", ("thorough", "best"))
     dim: int | None = setting("Floats in a vector", int, "200; 100 with no operator or over 100,000 entities", least=1)
-    epochs: int | None = setting(EPOCHS, int, "3.3 million ÷ edges, within 10 to 100", least=1)
-    lr: float | None = setting("Adagrad's learning rate", float, '0.2; 0.5 if small; 0.1 for "cos"', above=True)
-    lr_decay: bool | None = setting("Both learning rates fall linearly over the epochs", bool, False)
+    epochs: int | None = setting(EPOCHS, int, "10 to 100, fewer for more edges", least=1)
+    lr: float | None = setting("Adagrad's learning rate", float, "0.1 to 0.5, by the graph and the model", above=True)
+    lr_decay: bool | None = setting(
+        "Both learning rates fall linearly over the epochs", bool, 'for "dot" with "softmax"'
+    )
     loss: str | None = setting("How an edge is set against its negatives", LOSSES, '"softmax"; "ranking" for "cos"')
     batch_negatives: int | None = setting("Edges in a group, which are each other's negatives", int, 100)
-    uniform_negatives: int | None = setting("Random negatives for each group and side", int, 100)
-    cross_negatives: bool | None = setting("A group's heads are negatives for its tails too, and back", bool, False)
+    uniform_negatives: int | None = setting("Random negatives for each group and side", int, "100; more if dense")
+    cross_negatives: bool | None = setting(
+        "A group's heads are negatives for its tails too, and back", bool, "if an entity could be its own answer"
+    )
     regularization: float | None = setting(
-        "Weight of the N3 penalty", float, '0.05 for "dot" with "softmax", or 0.01 if small; else 0'
+        "Weight of the N3 penalty", float, 'by the graph for "dot" with "softmax"; else 0'
     )
     margin: float | None = setting("Margin of the ranking loss", float, '0.2 for "cos", else 1')
-    patience: int | None = setting(PATIENCE, int, "a quarter of the default epochs, at least 4", least=1)
+    patience: int | None = setting(
+        PATIENCE, int, "none with `lr_decay`; else a quarter of the default epochs, at least 4", least=1
+    )
     holdout: int | None = setting(
         "Training edges set aside if there are no validation edges", int, "2%, at most 2,000; none under 1,000 edges"
     )
@@ -71,7 +82,9 @@ class Embedding(Spec[EmbeddingModel]):
     global_embedding: bool | None = setting("A learned vector is added to all entities of a type", bool, False)
     max_norm: float | None = setting("Longer vectors are shrunk to this length", float, above=True)
     init_scale: float | None = setting("Standard deviation of the random start", float, 0.001)
-    relation_lr: float | None = setting("Learning rate of operators and global embeddings", float, "that of `lr`")
+    relation_lr: float | None = setting(
+        "Learning rate of operators and global embeddings", float, "that of `lr`, or less, by the graph"
+    )
     relation_weight: float | Mapping[str, float] | None = setting("Multiplies the loss", float, 1.0, by_relation=True)
     all_negatives: bool | Mapping[str, bool] | None = setting(
         "The whole partition serves as negatives", bool, "if small, and no number of them is given", by_relation=True
@@ -81,9 +94,23 @@ class Embedding(Spec[EmbeddingModel]):
         "Visits to each bucket in an epoch", int, "one for 4 million edges; up to 4 where swapping is cheap", least=1
     )
     bucket_order: str | None = setting("The order of those visits", BUCKET_ORDERS, "affinity")
+    weight_power: float | None = setting(
+        "An edge counts as its weight to this power; 0 ignores weights",
+        float,
+        "1; less if a few edges outweigh the rest",
+    )
+    walk_length: int | None = setting("Nodes in a random walk", int, '40 for "deepwalk"', least=2)
+    window: int | None = setting(
+        "Nodes up to so many steps apart on a walk are a pair", int, '5 for "deepwalk"', least=1
+    )
+    p: float | None = setting("node2vec's: above 1, a walk seldom steps back", float, '1 for "deepwalk"', above=True)
+    q: float | None = setting(
+        "node2vec's: above 1, a walk stays near; below 1, it moves away", float, '1 for "deepwalk"', above=True
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._check_walks()
         operator = self.operator or MODELS[self.model][0]
         operators = [operator] if isinstance(operator, str) else operator.values()
         if self.dim is not None and self.dim % 2 and set(operators) & set(COMPLEX_OPERATORS):
@@ -99,8 +126,17 @@ class Embedding(Spec[EmbeddingModel]):
         if self.margin is not None and self.loss != "ranking":
             raise SpecError("margin= belongs to the ranking loss. Add loss='ranking', or leave it out.")
 
+    def _check_walks(self) -> None:
+        for name in self._given():
+            if self.model != WALKS and name in WALKS_ONLY:
+                raise SpecError(f'{name}= belongs to random walks. Use wb.Embedding("deepwalk", ...), or leave it out.')
+            if self.model == WALKS and name not in WALKS_ONLY | WALKS_TOO:
+                raise SpecError(f'{name}= does not apply to "deepwalk", which trains on random walks. Leave it out.')
+        if self.model == WALKS and self.uniform_negatives == 0:
+            raise SpecError("uniform_negatives=0 leaves a walk nothing to be contrasted with. Raise it.")
+
     def _holdout(self, graph: GraphFolder) -> int:
-        usual = 0 if (edges := graph.num_edges["train"]) < 1000 else min(edges // 50, 2000)
+        usual = 0 if (edges := graph.num_edges["train"]) < 1000 or self.model == WALKS else min(edges // 50, 2000)
         return 0 if "valid" in graph.num_edges else usual if self.holdout is None else self.holdout
 
     def _check_trial(self, data: Graph) -> None:

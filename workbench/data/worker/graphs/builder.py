@@ -25,6 +25,7 @@ from workbench.data.layout import (
 )
 from workbench.data.worker.graphs.edges import EdgeFile, EdgeSource, count_uses, write_edges
 from workbench.data.worker.graphs.named import LABEL_PREFIX, NamedData
+from workbench.data.worker.graphs.survey import survey
 from workbench.files import Json, write_json
 from workbench.jobs.calls import Output
 
@@ -110,6 +111,7 @@ def write_graph(path: Path, parts: GraphParts) -> None:
         repeats = {split: other_thread.submit(_count_repeats, file) for split, file in files.items()}
         train = files["train"].blocks()
         degrees, relation_counts = count_uses(train, len(parts.names), len(parts.relations))
+        surveyed = survey(files, parts.weighted)
     splits = {}
     for split, file in files.items():
         blocks = () if split == "train" else file.blocks()
@@ -128,7 +130,7 @@ def write_graph(path: Path, parts: GraphParts) -> None:
     relations = [{**r, "edges": int(count)} for r, count in zip(parts.relations, relation_counts, strict=True)]
     more = {"types": types, "relations": relations, "splits": splits, "partitions_given": parts.partitions_given}
     # Entry k counts the entities whose degree has k binary digits: 0, 1, 2 to 3, 4 to 7 and so on.
-    more |= {"weighted": parts.weighted, "degrees": np.bincount(np.frexp(degrees)[1]).tolist()}
+    more |= {"weighted": parts.weighted, "degrees": np.bincount(np.frexp(degrees)[1]).tolist(), "survey": surveyed}
     write_data(path, replace(parts, facts=more | parts.facts), degrees)
 
 

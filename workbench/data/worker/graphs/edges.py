@@ -40,6 +40,10 @@ class Edges(NamedTuple):
         """The end that is given, and the end that is asked for, when ranking `side`."""
         return (self.head, self.tail) if side == "tail" else (self.tail, self.head)
 
+    def tempered(self, power: float) -> np.ndarray:
+        """The weights to this power. An edge that weighs nothing still does."""
+        return self.weight if power == 1 else self.weight**power * (self.weight > 0)
+
     def from_lower_end(self) -> "Edges":
         """So that an edge and its reverse are the same."""
         return self._replace(head=np.minimum(self.head, self.tail), tail=np.maximum(self.head, self.tail))

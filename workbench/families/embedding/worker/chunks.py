@@ -164,7 +164,8 @@ class ChunkMaker:
                 offsets.append(-np.log(expected))
             else:
                 offsets.append(np.zeros(entities.shape, np.float32))
-        relations, weights = own.relation.astype(np.int64), own.weight * self._weights[own.relation]
+        relations = own.relation.astype(np.int64)
+        weights = own.tempered(settings.weight_power) * self._weights[own.relation]
         return Chunk(
             rows[0], rows[1], offsets[0], offsets[1], relations, weights,
             kind.head_type, kind.tail_type, kind.operator, size - from_batch,

@@ -16,8 +16,8 @@ import numpy as np
 from workbench.data.layout import Partitioning
 from workbench.data.worker.graphs.store import StoredGraph
 from workbench.data.worker.rows import RowFile
-from workbench.families.embedding.defaults import RESIDENT_PARTITIONS
 from workbench.families.embedding.settings import Settings
+from workbench.families.embedding.sizing import RESIDENT_PARTITIONS
 from workbench.families.embedding.worker.chunks import Pool
 from workbench.jobs.context import Diverged
 

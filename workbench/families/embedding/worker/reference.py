@@ -99,6 +99,10 @@ def batch_loss(settings: Settings, chunk: Chunk, heads: Tensor, tails: Tensor, t
             queries = apply_operator(operator, queries, thetas[SIDES.index(side)])
             penalty = penalty + n3(queries, candidates[:, :size], thetas[SIDES.index(side)])
         scores = compare(settings.comparator, settings.bias, queries, candidates, getattr(torch, settings.precision))
+        if settings.self_margin and settings.comparator == "dot":
+            given = (chunk.heads if side == "tail" else chunk.tails)[:, :size, None]
+            is_own = (rows[:, None, :] == given) & (rows[:, :size, None] != given)
+            scores = scores + settings.self_margin * placed(is_own)
         losses = edge_losses(settings, scores, placed(rows), placed(offsets), chunk.first_negative)
         loss = loss + (losses * placed(chunk.weights)).sum()
     return loss, settings.regularization * penalty

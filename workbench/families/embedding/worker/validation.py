@@ -10,8 +10,8 @@ from workbench.data.layout import Partitioning
 from workbench.data.worker.graphs.edges import EdgeFile, Edges, buckets_of, groups_of, write_edges
 from workbench.data.worker.graphs.splitting import hold_out
 from workbench.data.worker.graphs.store import StoredGraph
-from workbench.families.embedding.defaults import trained_edges
 from workbench.families.embedding.settings import Settings
+from workbench.families.embedding.traits import trained_edges
 from workbench.families.embedding.worker.chunks import SIDES
 from workbench.families.embedding.worker.popularity import Popularity
 from workbench.families.embedding.worker.ranking import Ranker, metrics

@@ -13,6 +13,15 @@ LOWEST = F(-1e30)
 
 
 @kernel
+def raise_own(scores: np.ndarray, given: np.ndarray, ids: np.ndarray, margin: np.float32) -> None:
+    """Raise the scores of the negatives that are an edge's given end. In a loop, that end is the answer instead."""
+    for i in range(scores.shape[0]):
+        own = np.int32(given[i])
+        for j in range(scores.shape[1]):
+            scores[i, j] += margin if ids[j] == own and j != i else F(0)
+
+
+@kernel
 def softmax(
     scores: np.ndarray,
     gradient: np.ndarray,

@@ -29,6 +29,7 @@ class Options(NamedTuple):
     regularization: np.float32
     margin: np.float32
     max_norm: np.float32  # 0 for none
+    self_margin: np.float32
 
 
 class End(NamedTuple):
@@ -63,6 +64,7 @@ def contrast(
     weights: np.ndarray,
     queries: np.ndarray,
     d_queries: np.ndarray,
+    given: End,
     end: End,
     scratch: Scratch,
 ) -> float:
@@ -81,6 +83,8 @@ def contrast(
         left = comparators.row_measures(options.comparator, queries)
         right = comparators.row_measures(options.comparator, end.vectors)
         comparators.products_to_scores(options.comparator, scores, left, right)
+    elif options.self_margin:
+        losses.raise_own(scores, given.rows, ids, options.self_margin)
     if options.loss == SOFTMAX:
         loss = losses.softmax(scores, gradient, answers, ids, scratch.offsets, weights)
     elif options.loss == LOGISTIC:
@@ -102,7 +106,7 @@ def dynamic_group(
 ) -> float:
     """Each side applies its own operator to the given end of each edge."""
     operator, relations, strength = chunk.operator, chunk.relations[group], options.regularization
-    size, loss = len(relations), 0.0
+    size, weights, loss = len(relations), chunk.weights[group], 0.0
     for side in range(2):
         given, asked = (heads, tails) if side == 0 else (tails, heads)
         if not options.ranks[side]:
@@ -112,7 +116,7 @@ def dynamic_group(
         if operator != NONE:
             tables.gather(parameters.relations[side], relations, scratch.thetas[side])
         operators.forward(operator, given.vectors, scratch.thetas[side], queries)
-        loss += contrast(options, chunk.first_negative, chunk.weights[group], queries, d_queries, asked, scratch)
+        loss += contrast(options, chunk.first_negative, weights, queries, d_queries, given, asked, scratch)
         operators.penalize(operator, strength, size, queries, d_queries)
         operators.penalize(operator, strength, size, asked.vectors, asked.gradient)
     for side in range(2):
@@ -128,7 +132,7 @@ def static_group(
     parameters: Parameters, options: Options, chunk: Chunk, group: int, heads: End, tails: End, scratch: Scratch
 ) -> float:
     """The group's one relation applies its one operator to all tails, negatives included."""
-    operator, size, loss = chunk.operator, chunk.relations.shape[1], 0.0
+    operator, size, weights, loss = chunk.operator, chunk.relations.shape[1], chunk.weights[group], 0.0
     relations = np.full(len(tails.rows), chunk.relations[group, 0])
     thetas, d_thetas = scratch.thetas[1], scratch.d_thetas[1]
     moved = End(tails.rows, tails.offsets, scratch.thetas[0], scratch.d_thetas[0], tails.coming)
@@ -139,7 +143,7 @@ def static_group(
         given, asked = (heads, moved) if side == 0 else (moved, heads)
         if options.ranks[side]:
             queries, d_queries = given.vectors[:size], scratch.d_queries[side]
-            loss += contrast(options, chunk.first_negative, chunk.weights[group], queries, d_queries, asked, scratch)
+            loss += contrast(options, chunk.first_negative, weights, queries, d_queries, given, asked, scratch)
         else:
             asked.gradient.fill(0)
     for side in range(2):
@@ -227,7 +231,7 @@ def compile_step() -> None:
     rows, floats, cube = np.zeros((0, 1), np.int64), np.zeros((0, 1), np.float32), np.zeros((2, 0, 1), np.float32)
     _train_chunk(
         Parameters(floats, floats.ravel(), cube, cube, floats, floats),
-        Options(DOT, SOFTMAX, True, False, (True, True), *np.zeros(5, np.float32)),
+        Options(DOT, SOFTMAX, True, False, (True, True), *np.zeros(6, np.float32)),
         Chunk(rows, rows, floats, floats, rows, floats, 0, 0, NONE, 0),
     )
 
@@ -248,6 +252,7 @@ class FusedStep:
             F(settings.regularization),
             F(settings.margin or 0),
             F(settings.max_norm or 0),
+            F(settings.self_margin),
         )
         compile_step()
 

@@ -1,0 +1,70 @@
+"""The defaults that follow from what a graph is like."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import workbench as wb
+from support import data, read_splits
+from workbench.families.embedding import defaults, rules
+from workbench.families.embedding.traits import Traits
+
+SPARSE = Traits(
+    entities=20_000, linked=20_000, edges=50_000, degree=5, relations=9, has_two_sides=False, rivals_itself=True,
+    loops=0, given_away=0, weights=[1],
+)  # fmt: skip
+
+
+def chosen(given=(), **traits):
+    return rules.apply({"model": "complex", **dict(given)}, replace(SPARSE, **traits))
+
+
+def test_the_penalty_falls_with_the_degree_and_where_edges_give_each_other_away():
+    sparse, dense, leaky = chosen(), chosen(degree=60), chosen(degree=60, given_away=0.8)
+    assert sparse["regularization"] > dense["regularization"] > 5 * leaky["regularization"]
+    assert "60 edges" in dense["reasons"]["regularization"]
+    assert "80%" in leaky["reasons"]["regularization"]
+
+
+def test_what_is_given_stays_and_gets_no_reason():
+    given = {"regularization": 0.5, "lr": 0.01, "cross_negatives": False, "weight_power": 1.0}
+    found = chosen(given, relations=1, weights=[1] * 99 + [900])
+    assert given.items() <= found.items()
+    assert not given.keys() & found["reasons"].keys()
+    assert found["relation_lr"] <= 0.01
+    assert "self_margin" not in found
+
+
+def test_the_presets_keep_the_model_and_widen_it():
+    assert [chosen(given)["dim"] for given in ({}, {"preset": "thorough"}, {"preset": "best"})] == [200, 400, 1000]
+
+
+def test_the_unit_of_the_weights_changes_nothing_but_the_penalty_which_follows_it():
+    plain, scaled = chosen(weights=[1, 3]), chosen(weights=[100, 300])
+    assert scaled["regularization"] == pytest.approx(100 * plain["regularization"])
+    assert scaled["weight_power"] == plain["weight_power"] == 1
+
+
+def test_an_import_notices_counts_and_inverse_relations():
+    rng = np.random.default_rng(0)
+    edges = pd.DataFrame(np.unique(rng.integers(2000, size=(3000, 2)), axis=0), columns=["head", "tail"])
+    edges = edges.assign(relation="has", weight=np.ceil(rng.lognormal(3, 2, len(edges))))
+    inverses = edges[::3].rename(columns={"head": "tail", "tail": "head"}).assign(relation="of")
+    graph = wb.read_edges(pd.concat([edges, inverses]))._folder
+    assert Traits.of(graph).given_away == pytest.approx(0.5, abs=0.02)
+    settings = defaults.choose(wb.Embedding(), graph)
+    assert 0 < settings.weight_power <= 0.25
+    assert "hundredth of the edges" in settings.reasons["weight_power"]
+
+
+@pytest.mark.slow
+def test_play_counts_give_recommendations_as_good_as_eases():
+    graph = wb.read_edges(data("lastfm/train.tsv.gz"), test=data("lastfm/test.tsv.gz"), types=("user", "artist"))
+    assert wb.train(graph, wb.Embedding(seed=0)).result().metrics(k=20).loc["tail", "recall@20"] >= 0.263
+
+
+@pytest.mark.slow
+def test_a_sparse_knowledge_graph_needs_no_settings():
+    assert wb.train(read_splits("wn18rr"), wb.Embedding(seed=0)).result().evaluate()["mrr"] >= 0.44

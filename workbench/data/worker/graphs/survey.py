@@ -1,0 +1,41 @@
+"""What a graph's edges are like, from samples of them. Training chooses its defaults by this."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from workbench.data.worker.graphs.edges import EdgeFile, Edges
+from workbench.files import Json
+
+SAMPLED_EDGES = 200_000
+WEIGHT_GROUPS = 100
+
+
+def survey(files: Mapping[str, EdgeFile], is_weighted: bool) -> Json:
+    """`given_away` is the share of validation edges whose ends another training edge joins, in either direction.
+
+    Without validation edges it is that of the training edges, from which a run holds some out. `weights` are the
+    means of equal groups of the training edges, from the lightest to the heaviest.
+    """
+    stride = 1 + files["train"].size // SAMPLED_EDGES
+    train = _sample(files["train"], stride)
+    if "valid" in files:
+        is_given_away = np.isin(_pairs(_sample(files["valid"], stride)), _pairs(train))
+    else:  # where an edge is held out together with its reverse
+        _, firsts = np.unique(train.from_lower_end().hashes(), return_index=True)
+        _, pairs, counts = np.unique(_pairs(train)[firsts], return_inverse=True, return_counts=True)
+        is_given_away = counts[pairs] > 1
+    found: Json = {"given_away": float(is_given_away.sum() / max(1, len(is_given_away)))}
+    if is_weighted and train.size:
+        groups = np.array_split(np.sort(train.weight), min(train.size, WEIGHT_GROUPS))
+        found["weights"] = [float(group.mean(dtype=np.float64)) for group in groups]
+    return found
+
+
+def _sample(file: EdgeFile, stride: int) -> Edges:
+    """All edges between some pairs of entities, which are numbered at random."""
+    return Edges.join(edges.take((edges.head ^ edges.tail) % stride == 0) for edges in file.blocks())
+
+
+def _pairs(edges: Edges) -> np.ndarray:
+    return edges.from_lower_end()._replace(relation=np.zeros_like(edges.relation)).hashes()

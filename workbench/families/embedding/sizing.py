@@ -1,0 +1,81 @@
+"""Estimate the memory and disk that a run will need, and cut it into as many partitions as fit."""
+
+import math
+from dataclasses import replace
+
+from workbench.data.layout import MOST_PARTITIONS, GraphFolder
+from workbench.families.embedding.settings import WALKS, Settings
+from workbench.families.embedding.spec import Embedding
+from workbench.families.embedding.traits import trained_edges
+from workbench.units import MB
+
+EDGES_AT_ONCE = 4_000_000
+RESIDENT_PARTITIONS = 3  # two in training, and one on its way in or out
+BASE_MEMORY = {"fused": 330 * MB, "torch": 520 * MB}  # interpreter, libraries, compiler and validation
+BYTES_PER_EDGE = 56  # in memory while its bucket is shuffled and trained
+BYTES_PER_WALKED_EDGE = 80  # while the lists of neighbours are built
+WALK_TABLES = 4  # the nodes' own vectors, those as contexts, and two while they are smoothed
+
+
+def with_partitions(settings: Settings, graph: GraphFolder, partitions: int, spec: Embedding) -> Settings:
+    """Buckets are visited several times an epoch where swapping is cheap, so that no partition is forgotten."""
+    edges = trained_edges(graph)
+    chunks = math.ceil(_largest_bucket(graph, partitions) / EDGES_AT_ONCE)
+    if partitions > 1:
+        chunks = max(chunks, min(4, edges // (graph.num_entities * partitions), edges // (2000 * partitions**2)))
+    return replace(settings, partitions=partitions, edge_chunks=spec.edge_chunks or max(1, chunks))
+
+
+def fit(settings: Settings, graph: GraphFolder, cap: int, spec: Embedding) -> tuple[Settings, str]:
+    """These settings in as few partitions as fit the cap. If none may be used, the nearest, and what would help."""
+    if settings.model == WALKS:
+        return settings, 'lower dim=, or use a model that can be partitioned, such as "dot"'
+    finer = range(settings.partitions + 1, min(MOST_PARTITIONS, max(graph.counts)) + 1)
+    # Cutting finer than this saves little beside the worker's fixed needs, and costs much.
+    useful = (n for n in finer if graph.num_entities * settings.dim * 4 / n >= 4 * MB)
+    options = [settings]
+    while memory_estimate(options[-1], graph) > cap:
+        if not (count := next(useful, 0)):
+            return min(options, key=lambda option: memory_estimate(option, graph)), "lower dim="
+        options.append(with_partitions(settings, graph, count, spec))
+    remedy = f"import the graph with partitions={options[-1].partitions}"
+    return settings if graph.manifest["partitions_given"] else options[-1], remedy
+
+
+def _largest_bucket(graph: GraphFolder, partitions: int) -> float:
+    if partitions == graph.partitioning.count:
+        largest = max(map(max, graph.manifest["splits"]["train"]["buckets"]))
+        return largest + min(largest, trained_edges(graph) - graph.num_edges["train"])
+    return trained_edges(graph) / (partitions if graph.is_typed else partitions**2) * 1.2
+
+
+def resident_rows(graph: GraphFolder, partitions: int) -> int:
+    sizes = graph.cut_into(partitions).sizes
+    return sum(max(parts) * min(len(parts), RESIDENT_PARTITIONS) for parts in sizes) + graph.num_features
+
+
+def memory_estimate(settings: Settings, graph: GraphFolder) -> int:
+    if settings.model == WALKS:
+        tables = graph.num_entities * (WALK_TABLES * 4 * settings.dim + 80)
+        return BASE_MEMORY["fused"] + tables + graph.num_edges["train"] * BYTES_PER_WALKED_EDGE
+    rows = resident_rows(graph, settings.partitions)
+    edges = _largest_bucket(graph, settings.partitions) / settings.edge_chunks
+    negatives = rows if settings.all_negatives else settings.candidates
+    working = 64 * negatives * (settings.group_size + 2 * settings.dim)
+    if settings.step == "torch":
+        working = 10 * working + 16_000 * settings.parameter_width(graph.relation_names)
+    tables = rows * (4 * settings.dim + 24) + 2 * _relation_bytes(settings, graph)
+    return int(BASE_MEMORY[settings.step] + tables + edges * BYTES_PER_EDGE + working)
+
+
+def disk_estimate(settings: Settings, graph: GraphFolder) -> int:
+    """The best checkpoint, the latest and the one being written; a copy of the edges; and the map's frames."""
+    checkpoint = (graph.num_entities + graph.num_features) * 4 * (settings.dim + 1)
+    checkpoint *= 3 if settings.model == WALKS else 1
+    checkpoint += 2 * _relation_bytes(settings, graph)
+    frames = min(settings.epochs, 40) * min(graph.num_entities, 5000) * 2 * settings.dim
+    return min(settings.epochs, 3) * checkpoint + 16 * trained_edges(graph) + frames + MB
+
+
+def _relation_bytes(settings: Settings, graph: GraphFolder) -> int:
+    return 8 * len(graph.relation_names) * settings.parameter_width(graph.relation_names)
