@@ -54,7 +54,7 @@ def handle_of(run_id: str) -> str:
 
 def suggest(word: object, choices: Iterable[str]) -> str:
     """A sentence that offers the choices nearest to `word`, or else lists the first few."""
-    choices = list(choices)
+    choices = list(dict.fromkeys(choices))
     if close := get_close_matches(str(word), choices, n=3):
         return f"Did you mean {' or '.join(map(repr, close))}?"
     if len(choices) > 12:

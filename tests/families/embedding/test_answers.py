@@ -89,6 +89,13 @@ def test_unknown_names_can_score_as_nan(model, recommender):
     assert scores[0] == scores[1] and np.isnan(scores[2:]).all()
 
 
+def test_a_table_may_name_its_columns_after_the_types_and_one_that_is_misread_is_warned_of(recommender):
+    table = pd.DataFrame({"item": ["i1", "i2"], "plays": [4, 5], "user": ["u1", "u2"]})
+    assert recommender.score(table).tolist() == recommender.score([("u1", "i1"), ("u2", "i2")]).tolist()
+    with pytest.warns(UserWarning, match="knows none of the 2 edges"):
+        recommender.score(table.set_axis(list("abc"), axis=1), unknown="nan")
+
+
 def test_the_relations_parameters_give_the_scores(model, recommender):
     def as_complex(row):
         real, imaginary = np.split(row.to_numpy(), 2)

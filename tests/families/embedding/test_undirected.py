@@ -1,6 +1,7 @@
 """An undirected graph with display names, after its import."""
 
 import html
+from itertools import product
 
 import h5py
 import numpy as np
@@ -75,8 +76,11 @@ def test_an_edge_is_counted_once(graph, run, model):
     assert model.evaluate()["count"] == len(TEST)
 
 
-@pytest.mark.parametrize("options", [{}, {"dynamic": False}, {"corrupt": "head"}])
-@pytest.mark.parametrize("kind", [*({"model": name} for name in MODELS), {"operator": "linear"}], ids=str)
+KINDS = [*({"model": name} for name in MODELS if name != "deepwalk"), {"operator": "linear"}]
+OPTIONS = [{}, {"dynamic": False}, {"corrupt": "head"}]
+
+
+@pytest.mark.parametrize(("kind", "options"), [*product(KINDS, OPTIONS), ({"model": "deepwalk"}, {})], ids=str)
 def test_an_edge_has_one_score_whatever_the_parameters(graph, tmp_path, kind, options):
     named, rng = NamedGraph(graph.path), np.random.default_rng(0)
     write_settings(tmp_path, settings := defaults.choose(wb.Embedding(dim=4, **kind, **options), named))

@@ -55,7 +55,7 @@ def test_weights_alone_make_communities_and_a_resumed_run_ends_as_an_undisturbed
     with pytest.raises(wb.SpecError, match="cannot start from an earlier model"):
         wb.train(graph, init=model)
     with pytest.raises(wb.SpecError, match="lower dim="):
-        wb.train(graph, wb.Embedding("deepwalk", dim=10**6), memory="1GB")
+        wb.train(graph, wb.Embedding("deepwalk", dim=10**7), memory="1GB")
 
 
 def test_walks_are_validated_like_any_run():
@@ -67,6 +67,7 @@ def test_walks_are_validated_like_any_run():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
+        ({"model": "node2vec"}, '"deepwalk", p='),
         ({"window": 3}, "belongs to random walks"),
         ({"model": "deepwalk", "loss": "softmax"}, "does not apply"),
         ({"model": "deepwalk", "uniform_negatives": 0}, "Raise it"),

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from workbench.data.calls import PlainName
-from workbench.data.layout import SPLITS
+from workbench.data.layout import SPLITS, GraphFolder
 from workbench.errors import InputError, suggest
 from workbench.families.embedding.calls import Triple
 from workbench.models.model import plain_name
@@ -37,8 +37,12 @@ def excluded_splits(exclude: Any) -> list[str]:
         raise InputError(f'exclude= lists splits, as in exclude=["train", "valid"]. {error}') from None
 
 
-def listed_triples(triples: Any) -> list[Triple]:
+def listed_triples(triples: Any, graph: GraphFolder) -> list[Triple]:
+    """Where one relation joins two types, a table's columns may be named after them."""
     if hasattr(triples, "columns"):
+        ends = [graph.type_names[one[end]] for one in graph.manifest["relations"] for end in ("head", "tail")]
+        if len(ends) == len(set(ends) & set(triples.columns)) == 2:
+            triples = triples[ends]
         named = [column for column in ("head", "relation", "tail") if column in triples.columns]
         triples = (triples[named] if {"head", "tail"} <= set(named) else triples).itertuples(index=False)
     elif isinstance(triples, tuple | list) and triples and isinstance(triples[0], str):

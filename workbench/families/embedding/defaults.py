@@ -10,6 +10,7 @@ from workbench.families.embedding.settings import WALKS, Settings
 from workbench.families.embedding.sizing import with_partitions
 from workbench.families.embedding.spec import Embedding
 from workbench.families.embedding.traits import Traits
+from workbench.files import Json
 from workbench.models.plans import random_seed
 from workbench.models.spec import constant_defaults
 
@@ -34,7 +35,11 @@ def complete(spec: Embedding, graph: GraphFolder) -> Settings:
     chosen, holdout = rules.apply(given, Traits.of(graph)), spec._holdout(graph)
     # A falling learning rate gains most in its last epochs, so a pause before them is no reason to stop.
     can_stop = (holdout or "valid" in graph.num_edges) and "epochs" not in given and not chosen["lr_decay"]
-    usual = {"patience": max(4, chosen["epochs"] // 4) if can_stop else None, "seed": random_seed(), "step": "fused"}
+    usual: Json = {
+        "patience": max(4, chosen["epochs"] // 4) if can_stop else None,
+        "seed": random_seed(),
+        "step": "fused",
+    }
     usual |= {"edge_chunks": 1, "partitions": 1}
     return Settings(**constant_defaults(Embedding) | usual | chosen | {"holdout": holdout})
 

@@ -1,5 +1,6 @@
 """The handle of a trained graph embedding."""
 
+import warnings
 from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -126,7 +127,7 @@ class EmbeddingModel(Model):
     def score(self, triples: Any, *, side: str = "tail", unknown: str = "raise") -> "np.ndarray":
         """An array with the score of each edge. In an undirected graph, its ends may come in either order.
 
-        triples: (head, relation, tail) tuples, or a DataFrame of them.
+        triples: (head, relation, tail) tuples, or a DataFrame of them, or of two columns named after the two types.
         side: whether it is the score that ranks the "tail" or the "head".
         unknown: "raise" an error for an entity or a relation that the model lacks, or give its edge "nan".
 
@@ -137,8 +138,15 @@ class EmbeddingModel(Model):
         """
         if unknown not in ("raise", "nan"):
             raise InputError(f'unknown={unknown!r} must be the text "raise" or "nan".')
-        call = calls.score(self._files, arguments.listed_triples(triples), _checked_side(side), unknown == "nan")
-        return queries.ask_frame(call)["score"].to_numpy(copy=True)
+        listed = arguments.listed_triples(triples, self.data._folder)
+        scores = queries.ask_frame(calls.score(self._files, listed, _checked_side(side), unknown == "nan"))["score"]
+        if len(scores) > 1 and scores.isna().all():
+            warnings.warn(
+                f"The model knows none of the {len(scores):,} edges. The first was read as (head, relation, tail) = "
+                f"{listed[0]}: check the order of the columns, and that whole numbers have not become floats.",
+                stacklevel=2,
+            )
+        return scores.to_numpy(copy=True)
 
     def relations(self, *, side: str = "tail") -> "pd.DataFrame":
         """The parameters of each relation's operator, indexed by relation.

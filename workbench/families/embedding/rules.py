@@ -7,9 +7,11 @@ from typing import Any
 from workbench.families.embedding.settings import MODELS, WALKS
 from workbench.families.embedding.traits import Traits
 from workbench.files import Json
+from workbench.units import counted
 
 EDGES_IN_A_RUN = 3_300_000  # epochs × edges, within 10 to 100 epochs
 FEWEST_EDGES_IN_A_RUN = 150_000  # more than 30 epochs only overfit, unless they are very short
+SAMPLING = {"batch_negatives", "uniform_negatives"}
 DENSE_DEGREE = 20  # from here on, there are edges enough for more epochs and negatives to pay
 FEW_LOOPS, SELF_MARGIN = 0.001, 3.0
 MOST_GIVEN_AWAY = 0.6
@@ -25,7 +27,8 @@ def apply(given: Json, graph: Traits) -> Json:
     for rule in (_weights, _walks) if given["model"] == WALKS else (_weights, _any_model, _products, _presets, _scale):
         for name, value, reason in rule(chosen, given, graph):
             if name not in given:
-                chosen[name], reasons[name] = value, reason
+                earlier = reasons.get(name, "") if rule is _scale else ""
+                chosen[name], reasons[name] = value, f"{earlier} {reason}".strip()
     return {**chosen, "reasons": {name: reason for name, reason in reasons.items() if reason}}
 
 
@@ -60,23 +63,23 @@ def _any_model(chosen: Json, given: Json, graph: Traits) -> Choices:
     yield "epochs", _within(EDGES_IN_A_RUN / graph.edges, 10, 100), ""
     yield "lr", 0.1 if is_cosine else 0.5 if graph.is_small else 0.2, ""
     yield "relation_lr", chosen["lr"], ""
-    yield "regularization", 0.01 * _has_product(chosen), ""
+    yield "regularization", (0.01 if graph.is_small else 0.05) * _has_product(chosen), ""
     yield "global_embedding", False, ""
     yield "batch_negatives", 100, ""
     yield "uniform_negatives", 100, ""
     yield "cross_negatives", False, ""
     yield "lr_decay", False, ""
-    has_all = graph.is_small and not {"batch_negatives", "uniform_negatives"} & given.keys()
+    has_all = graph.is_small and not SAMPLING & given.keys()
     yield "all_negatives", has_all, "The graph is small, so every entity serves as a negative." * has_all
 
 
 def _products(chosen: Json, given: Json, graph: Traits) -> Choices:
-    """For a dot product under the softmax, as in the default model."""
-    if not _has_product(chosen):
+    """For a dot product under the softmax, as in the default model. A given rate or sample is taken as it stands."""
+    if not _has_product(chosen) or (chosen["operator"] == "none" and not graph.has_two_sides):
         return
-    yield "lr_decay", True, ""
-    if graph.rivals_itself:
-        yield "cross_negatives", True, "An entity could be taken for its own answer, so it serves as its own negative."
+    yield "lr_decay", "lr" not in given, ""
+    if graph.rivals_itself and not SAMPLING & given.keys():
+        yield "cross_negatives", True, "An entity is a candidate for its own links, so it serves as its own negative."
         if chosen["cross_negatives"] and graph.relations == 1 and graph.loops < FEW_LOOPS:
             yield "self_margin", SELF_MARGIN, "Next to no edge is a loop, so an entity must lose to others by a margin."
     if graph.is_small and graph.relations > 1:
@@ -104,11 +107,12 @@ def _relations(chosen: Json, given: Json, graph: Traits) -> Choices:
     if graph.relations > 1 and graph.degree >= DENSE_DEGREE:
         reason = f"{_degree(graph)}, which is enough for longer training against more negatives to pay."
         yield "lr", 0.5, ""
-        yield "uniform_negatives", 400 if graph.edges < EDGES_IN_A_RUN / 6 else 200, reason
+        if "batch_negatives" not in given:
+            yield "uniform_negatives", 400 if graph.edges < EDGES_IN_A_RUN / 6 else 200, reason
         yield "epochs", _within(1.8 * EDGES_IN_A_RUN / graph.edges, 10, 30), ""
     if graph.relations == 1 or graph.degree >= DENSE_DEGREE:
-        reason = "The operators have many edges to learn from, and moving slowly keeps them from overfitting."
-        yield "relation_lr", min(chosen["lr"], 0.05), reason * (chosen["operator"] != "none")
+        reason = "Many entities share each operator, which overfits less if it moves more slowly than they do."
+        yield "relation_lr", min(chosen["lr"], 0.05), reason
 
 
 def _penalty(graph: Traits, strength: float, most: float) -> tuple[str, float, str]:
@@ -125,7 +129,7 @@ def _presets(chosen: Json, given: Json, graph: Traits) -> Choices:
     if given.get("preset") == "thorough":
         values |= {"dim": 400, "epochs": _within(2 * EDGES_IN_A_RUN / graph.edges, 14, 30)}
         values |= {"batch_negatives": 200, "uniform_negatives": 1000}
-        if graph.relations > 1 and _has_product(chosen):
+        if _has_product(chosen) and (graph.relations > 1 or chosen["operator"] == "none"):
             values |= {
                 "lr": 0.3,
                 "relation_lr": given.get("lr", 0.3),
@@ -140,7 +144,7 @@ def _presets(chosen: Json, given: Json, graph: Traits) -> Choices:
 def _scale(chosen: Json, given: Json, graph: Traits) -> Choices:
     """Adagrad takes no notice of the weights' scale, but the penalty must keep its share of the loss."""
     if chosen["regularization"] and abs((mean := graph.mean_weight(chosen["weight_power"])) - 1) > 0.05:
-        reason = f"It is {chosen['regularization']:g} for this graph, times the mean weight in training, {mean:.3g}."
+        reason = f"It is multiplied by the mean weight in training, {mean:.3g}, to keep its share of the loss."
         yield "regularization", _rounded(chosen["regularization"] * mean), reason
 
 
@@ -150,5 +154,11 @@ def _walks(chosen: Json, given: Json, graph: Traits) -> Choices:
     values |= {"loss": "logistic", "margin": None, "relation_lr": 0.0, "all_negatives": False}
     values |= dict(zip(("operator", "comparator"), MODELS[WALKS], strict=True))
     yield from ((name, value, "") for name, value in values.items())
-    walks = _within(WALKS_IN_AN_EPOCH / graph.linked, 1, 10)
-    yield "walks_per_node", walks, "The graph has few nodes, so several walks start at each in an epoch." * (walks > 1)
+    yield "walks_per_node", (walks := _within(WALKS_IN_AN_EPOCH / graph.linked, 1, 10)), ""
+    yield "epochs", 10, f"The graph has few nodes, so each epoch starts {walks} walks from every one." * (walks > 1)
+    if graph.rivals_itself:
+        reason = "Walks ignore direction, so a node often predicts itself. Import with directed=False to rule that out."
+        yield "operator", "none", reason
+    if alone := graph.entities - graph.linked:
+        reason = f"No walk reaches the {counted(alone, 'node')} without a training edge: every score of theirs is 0."
+        yield "comparator", "dot", reason

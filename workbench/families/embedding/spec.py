@@ -24,6 +24,7 @@ from workbench.models.spec import EPOCHS, PATIENCE, SEED, Spec, setting
 # Those that the command line and the launcher offer.
 MAIN_SETTINGS = ["model", "dim", "epochs", "lr", "loss", "batch_negatives", "uniform_negatives", "regularization"]
 MAIN_SETTINGS += ["patience", "seed"]
+NO_MODELS = {"node2vec": '"deepwalk", p=1, q=0.5', "best": 'preset="best"', "thorough": 'preset="thorough"'}
 WALKS_ONLY = {"walk_length", "window", "p", "q"}
 WALKS_TOO = {"model", "dim", "epochs", "lr", "lr_decay", "uniform_negatives", "regularization", "patience", "holdout"}
 WALKS_TOO |= {"seed", "init_scale", "relation_weight", "weight_power"}
@@ -37,8 +38,8 @@ class _Usual(str):
 class Embedding(Spec[EmbeddingModel]):
     """Settings for a graph embedding. Those left as None are chosen from the data: see `run.settings`.
 
-    `run.settings["reasons"]` says why. "Small" means at most 1,000 entities. Cells, the presets and "deepwalk" have
-    defaults of their own.
+    `run.settings["reasons"]` explains those that depend on the graph.
+    "Small" means at most 1,000 entities. Cells, the presets and "deepwalk" have defaults of their own.
 
     >>> wb.Embedding("transe", dim=64)
     Embedding(model='transe', dim=64)
@@ -51,13 +52,13 @@ class Embedding(Spec[EmbeddingModel]):
     epochs: int | None = setting(EPOCHS, int, "10 to 100, fewer for more edges", least=1)
     lr: float | None = setting("Adagrad's learning rate", float, "0.1 to 0.5, by the graph and the model", above=True)
     lr_decay: bool | None = setting(
-        "Both learning rates fall linearly over the epochs", bool, 'for "dot" with "softmax"'
+        "Both learning rates fall linearly over the epochs", bool, "True for the default model, unless `lr` is given"
     )
     loss: str | None = setting("How an edge is set against its negatives", LOSSES, '"softmax"; "ranking" for "cos"')
     batch_negatives: int | None = setting("Edges in a group, which are each other's negatives", int, 100)
     uniform_negatives: int | None = setting("Random negatives for each group and side", int, "100; more if dense")
     cross_negatives: bool | None = setting(
-        "A group's heads are negatives for its tails too, and back", bool, "if an entity could be its own answer"
+        "A group's heads are negatives for its tails too, and back", bool, "by the graph, unless negatives are given"
     )
     regularization: float | None = setting(
         "Weight of the N3 penalty", float, 'by the graph for "dot" with "softmax"; else 0'
@@ -109,6 +110,8 @@ class Embedding(Spec[EmbeddingModel]):
     )
 
     def __post_init__(self) -> None:
+        if (word := str(self.model).lower()) in NO_MODELS:
+            raise SpecError(f"{self.model!r} is not a model here. Use wb.Embedding({NO_MODELS[word]}).")
         super().__post_init__()
         self._check_walks()
         operator = self.operator or MODELS[self.model][0]

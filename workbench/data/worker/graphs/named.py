@@ -92,7 +92,12 @@ class NamedData(StoredData):
         """As `match`, with an InputError for a name that does not stand for one entity."""
         entities = self.match(names, types)
         for index in np.flatnonzero(entities < 0)[:1].tolist():
-            bare, allowed = self._demands([names[index]], np.broadcast_to(types, len(names))[index])
+            bare, allowed = self._demands([names[index]], needed := np.broadcast_to(types, len(names))[index])
+            if not allowed.any():
+                raise InputError(
+                    f"{tuple(names[index])} does not fit here, where the type is {self.type_names[needed]!r}. "
+                    "Give it as the other end of the edge, or with another relation."
+                )
             raise self._name_error(bare[0].as_py(), allowed[0])
         return entities
 
@@ -126,7 +131,7 @@ class NamedData(StoredData):
             pool = known = pa.concat_arrays([known, self.display_names.drop_null().cast(known.type)]).unique()
         longer = known.filter(pc.starts_with(known, name, ignore_case=True))
         if len(longer):
-            shortest = sorted(longer[:MOST_COMPARED].to_pylist(), key=lambda other: (len(other), other))
+            shortest = sorted(set(longer[:MOST_COMPARED].to_pylist()), key=lambda other: (len(other), other))
             return f"Did you mean {' or '.join(map(repr, shortest[:3]))}?"
         if len(pool) > MOST_COMPARED:
             half = len(name) // 2
