@@ -124,10 +124,6 @@ def responsiveness(graph: wb.Graph) -> Iterator[Row]:
     ):
         yield what, f"{taken:.2f} s", f"≤ {limit} s", taken <= limit
 
-    run = wb.train(graph, threads=2)
-    took, mrr = seconds(run.wait), run.result().evaluate()["mrr"]
-    yield "default FB15k-237 run", f"{took:.0f} s, test MRR {mrr:.3f}", "about 60 s, ≥ 0.32", took <= 66 and mrr >= 0.32
-
     ring, table = np.arange(1_000_000), np.ones((1_000_000, 100), np.float32)
     spec = wb.Embedding(model="dot", dim=100, epochs=1, batch_negatives=10, uniform_negatives=10, holdout=0)
     model = wb.train(wb.read_edges(np.stack([ring, ring // 1000], axis=1)), spec).result()

@@ -92,6 +92,8 @@ def test_unknown_names_can_score_as_nan(model, recommender):
 def test_a_table_may_name_its_columns_after_the_types_and_one_that_is_misread_is_warned_of(recommender):
     table = pd.DataFrame({"item": ["i1", "i2"], "plays": [4, 5], "user": ["u1", "u2"]})
     assert recommender.score(table).tolist() == recommender.score([("u1", "i1"), ("u2", "i2")]).tolist()
+    with pytest.raises(wb.InputError, match="is of type 'user', and here 'item' is needed"):
+        recommender.predict(head="u1", among=[("user", "u2")])
     with pytest.warns(UserWarning, match="knows none of the 2 edges"):
         recommender.score(table.set_axis(list("abc"), axis=1), unknown="nan")
 

@@ -33,7 +33,7 @@ def test_what_is_given_stays_and_gets_no_reason():
     found = chosen(given, relations=1, weights=[1] * 99 + [900])
     assert given.items() <= found.items()
     assert not given.keys() & found["reasons"].keys()
-    assert found["relation_lr"] <= 0.01
+    assert (found["relation_lr"], found["lr_decay"]) == (0.01, False)
     assert "self_margin" not in found
 
 

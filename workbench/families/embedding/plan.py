@@ -42,7 +42,7 @@ def replan(_: object, params: Json, changes: Json, graph: Graph, room: int) -> P
     fresh = defaults.choose(replace(spec, seed=settings.seed, holdout=settings.holdout), graph._folder)
     followers = {"epochs": ("epochs", "patience"), "lr": ("lr", "relation_lr")}
     changed = {key: getattr(fresh, key) for name in changes for key in followers.get(name, (name,))}
-    reasons = {name: reason for name, reason in settings.reasons.items() if name not in changes}
+    reasons = {name: reason for name, reason in settings.reasons.items() if name not in changed}
     return _fitted(replace(settings, **changed, reasons=reasons), spec, graph._folder, room)
 
 

@@ -110,9 +110,9 @@ def _relations(chosen: Json, given: Json, graph: Traits) -> Choices:
         if "batch_negatives" not in given:
             yield "uniform_negatives", 400 if graph.edges < EDGES_IN_A_RUN / 6 else 200, reason
         yield "epochs", _within(1.8 * EDGES_IN_A_RUN / graph.edges, 10, 30), ""
-    if graph.relations == 1 or graph.degree >= DENSE_DEGREE:
+    if "lr" not in given and (graph.relations == 1 or graph.degree >= DENSE_DEGREE):
         reason = "Many entities share each operator, which overfits less if it moves more slowly than they do."
-        yield "relation_lr", min(chosen["lr"], 0.05), reason
+        yield "relation_lr", 0.05, reason
 
 
 def _penalty(graph: Traits, strength: float, most: float) -> tuple[str, float, str]:

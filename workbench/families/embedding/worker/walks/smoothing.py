@@ -9,17 +9,17 @@ from scipy import sparse
 
 from workbench.models.worker.vectors import squares
 
-ROUNDS = 3
+MANY_NEIGHBOURS = (100, 300)  # past each mean number, one round fewer: more would blur the whole graph into one
 SPREAD_KEPT = 0.25  # the power to which the singular values are raised
-LENGTH_POWER = 0.2  # of the degree, so that a product of two vectors knows that hubs gain more links
-SMALLEST_SPREAD = 1e-2  # beside the largest; below it a direction holds rounding errors, or nothing
+LENGTH_POWER = 0.3  # of the degree, so that a product of two vectors knows that hubs gain more links
+SMALLEST_SPREAD = 1e-3  # beside the largest; below it a direction holds rounding errors, or nothing
 
 
 def smoothed(table: np.ndarray, chances: sparse.csr_array, degrees: np.ndarray) -> np.ndarray:
     """Vectors that turn little from one epoch to the next. A node without edges gets zeros."""
     own, contexts = np.split(table, 2)
     vectors, is_linked = own + contexts, (degrees > 0)[:, None]
-    for _ in range(ROUNDS):
+    for _ in range(1 + sum(chances.nnz < many * np.count_nonzero(degrees) for many in MANY_NEIGHBOURS)):
         vectors = chances @ vectors
     vectors -= vectors.mean(axis=0, where=is_linked, dtype=np.float64)
     vectors *= is_linked
