@@ -95,8 +95,8 @@ class NamedData(StoredData):
             bare, allowed = self._demands([names[index]], needed := np.broadcast_to(types, len(names))[index])
             if not allowed.any():
                 raise InputError(
-                    f"{names[index][1]!r} is of type {names[index][0]!r}, and here {self.type_names[needed]!r} is needed. "
-                    "Give it as the other end of the edge, or with another relation."
+                    f"{names[index][1]!r} is of type {names[index][0]!r}, and here {self.type_names[needed]!r} is "
+                    "needed. Give it as the other end of the edge, or with another relation."
                 )
             raise self._name_error(bare[0].as_py(), allowed[0])
         return entities
