@@ -41,7 +41,8 @@ def complete(spec: Embedding, graph: GraphFolder) -> Settings:
         "step": "fused",
     }
     usual |= {"edge_chunks": 1, "partitions": 1}
-    return Settings(**constant_defaults(Embedding) | usual | chosen | {"holdout": holdout})
+    values: Json = {**constant_defaults(Embedding), **usual, **chosen, "holdout": holdout}
+    return Settings(**values)
 
 
 def _check(settings: Settings, graph: GraphFolder) -> None:

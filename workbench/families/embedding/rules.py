@@ -23,7 +23,7 @@ Choices = Iterator[tuple[str, Any, str]]  # a setting, its value, and a reason i
 
 def apply(given: Json, graph: Traits) -> Json:
     """The settings that the rules choose and `given` leaves open, with `reasons`. A later rule overrides."""
-    chosen, reasons = dict(given), {}
+    chosen, reasons = dict(given), dict[str, str]()
     for rule in (_weights, _walks) if given["model"] == WALKS else (_weights, _any_model, _products, _presets, _scale):
         for name, value, reason in rule(chosen, given, graph):
             if name not in given:
