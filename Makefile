@@ -24,6 +24,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 verify: $(WARMED)
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[frameworks]'
 	$(BIN)/pytest -m slow -rP
 
 bench: $(WARMED)

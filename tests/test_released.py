@@ -22,6 +22,8 @@ def test_every_released_call_is_still_accepted_with_the_same_defaults(path):
         now = today[name]
         assert (then is None) == (now is None), name
         if then:
+            required = {parameter[0] for parameter in then if parameter[2] is None}  # these may have gained a default
+            now = [[*parameter[:2], None] if parameter[0] in required else parameter for parameter in now]
             positional = [parameter for parameter in then if "POSITIONAL" in parameter[1]]
             assert now[: len(positional)] == positional, name
             assert [parameter for parameter in then if parameter not in now] == [], name

@@ -4,6 +4,7 @@ from workbench import datasets as datasets
 from workbench import widgets as widgets
 from workbench.arrays.loading import load as load
 from workbench.arrays.saving import save as save
+from workbench.cleaning import clean as clean
 from workbench.data.dataset import Dataset as Dataset
 from workbench.data.edge_lists import read_edges as read_edges
 from workbench.data.graph import Graph as Graph
@@ -37,9 +38,9 @@ from workbench.models.run import ModelRun
 from workbench.models.spec import Spec as Spec
 from workbench.models.spec import Trained
 from workbench.models.sweeps import Sweep as Sweep
-from workbench.models.sweeps import sweep as sweep
 from workbench.registry import attach as attach
 from workbench.registry import runs as runs
+from workbench.sweeping import sweep as sweep
 
 class _Options(TypedDict, total=False):
     name: str | None

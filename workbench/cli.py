@@ -16,6 +16,7 @@ from workbench.data.questions import literal, reworded
 from workbench.families.embedding.calls import compile_training
 from workbench.families.embedding.spec import MAIN_SETTINGS
 from workbench.files import new_file
+from workbench.functions import echo
 from workbench.jobs.tasks import run_task
 from workbench.models.calls import compile_umap
 from workbench.models.spec import settings_of
@@ -28,14 +29,13 @@ TEXT_FLAGS = ("header", "delimiter", "comment", "encoding")
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
-        options.command(options)
+        return options.command(options) or 0
     except wb.WorkbenchError as error:
         print(f"workbench: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("\nInterrupted. A run that has started goes on: see `workbench runs`.", file=sys.stderr)
         return 130
-    return 0
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -82,6 +82,14 @@ def _parser() -> argparse.ArgumentParser:
     map_.add_argument("--encoding")
     map_.add_argument("--memory", help="a cap for the import, such as 2GB")
     map_.set_defaults(command=_map)
+
+    run = commands.add_parser("run", help="run a Python script in a worker, and end with its exit code")
+    run.add_argument("--name")
+    run.add_argument("--memory", help="a cap, such as 2GB")
+    run.add_argument("--threads", type=int)
+    run.add_argument("script", help="the options above go before it")
+    run.add_argument("arguments", nargs=argparse.REMAINDER, help="the script's own")
+    run.set_defaults(command=_run)
 
     runs = commands.add_parser("runs", help="list the runs, or stop or resume one")
     action = runs.add_mutually_exclusive_group()
@@ -190,6 +198,19 @@ def _finish(run: wb.Run, graph: wb.Graph) -> wb.Model:
     if advice := run.settings.get("advice"):
         print(advice)
     return model
+
+
+def _run(options: argparse.Namespace) -> int:
+    run = wb.submit(
+        options.script, *options.arguments, name=options.name, memory=options.memory, threads=options.threads
+    )
+    print(f"Run {run.id}, in {run.path}", file=sys.stderr, flush=True)
+    state = echo.follow(run._job, with_traceback=True)
+    if state.status == "finished":
+        return 0
+    print(f"workbench: {str(run.diagnosis or 'The script was stopped.').splitlines()[0]}", file=sys.stderr)
+    code = state.verdict.get("exit_code") or 1
+    return code if code > 0 else 128 - code  # a signal, as a shell gives it
 
 
 def _runs(options: argparse.Namespace) -> None:

@@ -193,6 +193,16 @@ def stamp_of(path: Path) -> list[int]:
     return [stat.st_ino, stat.st_size, stat.st_mtime_ns]
 
 
+def size_of(path: Path) -> int:
+    """The bytes in a file, or in all the files under a folder."""
+    total = 0
+    inner = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
+    for file in inner if path.is_dir() else [path]:
+        with suppress(OSError):  # a live run replaces its files
+            total += file.lstat().st_size
+    return total
+
+
 def is_failed_write(error: OSError, folder: Path) -> bool:
     """Whether an error comes from writing under `folder`. A write to a full disk names no file."""
     if isinstance(error.filename, str | Path):

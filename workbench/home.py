@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from workbench import leases
 from workbench.errors import InputError
 from workbench.files import working_directory
 
@@ -82,7 +83,8 @@ def compiled_code_folder() -> str:
 def cached(kind: str, *identity: object, size: int = 0) -> Path:
     """A name for something of about `size` bytes, which can be made again from whatever `identity` describes."""
     name = f"{kind}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:20]}"
-    return own if (own := locate() / "cache" / name).exists() else temporary_area("cache", size) / name
+    leases.hold(own := locate() / "cache" / name)
+    return own if own.exists() else temporary_area("cache", size) / name
 
 
 # Both are cached, so that changing the working directory does not hide a kernel's runs from it.

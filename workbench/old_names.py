@@ -36,6 +36,7 @@ MOVED = {
     "run": "jobs.run",
     "sequences": "families.dna",
     "sweeps": "models.sweeps",
+    "sweeps.sweep": "sweeping.sweep",
     "training": "models.training",
 }
 MOVED_VIEWS = {f"workbench_widgets.{name}": "workbench.widgets" for name in ("explorer", "launcher", "partitions")}

@@ -2,24 +2,39 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from workbench import home
 from workbench.damage import damaged
 from workbench.display import Displayable
 from workbench.errors import Damaged, InputError, WorkbenchError, suggest
 from workbench.functions.submitting import FunctionRun
+from workbench.functions.sweeps import FunctionSweep
 from workbench.jobs.damaged_run import DamagedRun
 from workbench.jobs.folder import JobFolder
 from workbench.jobs.run import Run
 from workbench.models.run import ModelRun
 from workbench.models.sweeps import Sweep
 
-KINDS: dict[str, type[Run[Any]]] = {"train": ModelRun, "function": FunctionRun, "sweep": Sweep}
+if TYPE_CHECKING:
+    import pandas as pd
+
+KINDS: dict[str, type[Run[Any]]] = {
+    "train": ModelRun,
+    "function": FunctionRun,
+    "sweep": Sweep,
+    "sweep_function": FunctionSweep,
+}
 
 
 class Runs(Displayable, list[Run]):
     """A list of runs, newest first, that displays as a browser."""
+
+    def table(self) -> "pd.DataFrame":
+        """A row for each run, by its id: name, status, notes and size, then its best metrics and its settings."""
+        from workbench.run_table import table_of
+
+        return table_of(self)
 
     def __repr__(self) -> str:
         sweeps = sweeps_by_trial(self)
@@ -38,7 +53,8 @@ def sweeps_by_trial(among: list[Run]) -> dict[str, Sweep]:
 
 
 def open_run(path: Path) -> Run:
-    kind = JobFolder(path).read_manifest()["kind"].partition("_")[0]  # a family may add its name
+    kind = JobFolder(path).read_manifest()["kind"]
+    kind = kind if kind in KINDS else kind.partition("_")[0]  # a family may add its name
     if kind not in KINDS:
         raise InputError(f"{path} holds a run of kind {kind!r}. Upgrade embedding-workbench to open it.")
     return KINDS[kind](path)
@@ -47,8 +63,10 @@ def open_run(path: Path) -> Run:
 def runs() -> Runs:
     """Every run in `WORKBENCH_HOME`, newest first. One that is too damaged to open is listed as failed.
 
-    >>> run in wb.runs()
-    True
+    Display the list for the run browser, or call its `table()` for a DataFrame with settings and best metrics.
+
+    >>> run in wb.runs(), wb.runs().table().loc[run.id, "status"]
+    (True, 'finished')
     """
     found = []
     for path in (home.locate() / "runs").glob("[!.]*"):

@@ -9,7 +9,7 @@ import ipywidgets as w
 import numpy as np
 
 from workbench.errors import InputError
-from workbench.jobs.progress import Curve
+from workbench.jobs.progress import Curve, axis_in_words
 from workbench.jobs.run import Run
 from workbench_widgets import markup
 from workbench_widgets.baselines import BASELINE_COLOR, Baseline, baselines
@@ -43,14 +43,13 @@ class Chart(w.VBox):
         self._lines: list[bq.Lines] = []
         self._baseline: Baseline | None = None
         self._level: bq.Lines | None = None  # the baseline's line
-        self._name = markup.join(markup.tag("b", metric), markup.faint(" by epoch"))
-        self._title = w.HTML(self._name)
+        self._name, self._title = markup.tag("b", metric), w.HTML()
         super().__init__([self._title, self.figure])
 
-    def draw(self, curves: list[Curve], baseline: Baseline | None = None) -> None:
+    def draw(self, curves: list[Curve], baseline: Baseline | None = None, axis: str = "by epoch") -> None:
         """Long curves are redrawn less often: the browser takes longer over them, and they change less."""
         is_early = len(curves) == len(self._shown) and time.monotonic() < self._not_before
-        if baseline == self._baseline and (curves == self._shown or is_early):
+        if self._title.value and baseline == self._baseline and (curves == self._shown or is_early):
             return
         self._not_before = time.monotonic() + min(1.5, max(map(len, curves), default=0) / 200)
         self._shown, self._baseline, marks = curves, baseline, self._lines
@@ -63,7 +62,7 @@ class Chart(w.VBox):
                 mark.marker = "circle" if len(points) <= FEW_POINTS else None
         self._lines = marks
         legend = markup.faint(f" · dashed: {baseline.method}, {baseline.value:.3f}") if baseline else ""
-        self._title.value = markup.join(self._name, legend)
+        self._title.value = markup.join(self._name, markup.faint(f" {axis}"), legend)
         if points_shown := [point for curve in curves for point in curve]:
             epochs, values = np.array(points_shown).T
             if baseline:
@@ -142,14 +141,15 @@ class Curves(View):
         for metric in metrics:
             if metric not in self._charts:
                 self._charts[metric] = Chart(metric)
-            self._charts[metric].draw([own.get(metric, []) for own in curves], levels.get(metric))
+            lines = [own.get(metric, []) for own in curves]
+            self._charts[metric].draw(lines, levels.get(metric), axis_in_words(metric, reported))
         self._box.children = [self._charts[metric] for metric in metrics]
         for metric in self._charts.keys() - metrics:
             close_all(self._charts.pop(metric))
         labels = self._labels or labels_of(runs)
         swatches = (markup.swatch(CATEGORIES[i % len(CATEGORIES)], label) for i, label in enumerate(labels))
         legend = markup.tag("div", *swatches, cls="legend") if len(runs) > 1 else ""
-        self._legend.value = legend if metrics else markup.faint("Curves appear with the first report.")
+        self._legend.value = legend if metrics else markup.faint("Curves appear once a metric is printed or reported.")
         return any(not run.state.is_over for run in runs)
 
     def _turn_page(self, metrics: list[str]) -> list[str]:

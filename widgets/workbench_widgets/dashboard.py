@@ -9,9 +9,10 @@ from workbench.jobs.run import Run
 from workbench.models.run import ModelRun
 from workbench.models.sweeps import Sweep
 from workbench.models.trials import leading
-from workbench_widgets import markup, summary
+from workbench_widgets import markup, own_code, summary
 from workbench_widgets.colors import CATEGORIES
 from workbench_widgets.curves import Curves
+from workbench_widgets.differences import origin_section
 from workbench_widgets.family_views import contribution
 from workbench_widgets.live import View, button, row, show_if
 from workbench_widgets.map_view import EmbeddingMap
@@ -21,7 +22,7 @@ LOG_BYTES = 16_000
 
 
 class Dashboard(View):
-    """A run's progress, curves, map, partitions, log and settings, with Stop and Resume.
+    """A run's progress, curves, map, figures, partitions, log, settings and code, with Stop and Resume.
 
     run: any run or sweep.
 
@@ -39,8 +40,10 @@ class Dashboard(View):
         self._map = EmbeddingMap(run).add_class("wide")
         self._curves, self._leaderboard = Curves([] if isinstance(run, Sweep) else run), w.HTML()
         self._reasons, beside = w.HTML(), row(self._map, self._curves, cls="side-by-side")
-        pages = {"Overview": w.VBox([self._leaderboard, beside, self._reasons])}
+        self._outputs = own_code.Outputs(self)
+        pages = {"Overview": w.VBox([self._leaderboard, beside, self._outputs, self._reasons])}
         pages |= {**(contribution("run_tabs", run) or {}), "Log": self._log, "Settings": self._settings}
+        pages["Code"] = w.HTML(origin_section(run.origin))
         self._tabs = w.Tab(list(pages.values()), titles=list(pages))
         super().__init__(w.HBox([self._heading, self._stop, self._resume]), self._status, self._diagnosis, self._tabs)
         self.follow()
@@ -61,7 +64,8 @@ class Dashboard(View):
         self._heading.value = summary.heading(run, state, progress)
         self._status.value = summary.status_line(state, progress)
         boxes = summary.diagnosis_box(run.diagnosis), summary.warning_box(run), summary.advice_box(state, progress)
-        self._diagnosis.value = markup.join(*boxes)
+        self._diagnosis.value = markup.join(boxes[0], own_code.post_mortem(state), *boxes[1:])
+        self._outputs.show(own_code.outputs_of(run))
         remedy = run.remedy
         self._resume.description = summary.resume_label(remedy)
         show_if(self._resume, remedy is not None)
@@ -84,7 +88,7 @@ class Dashboard(View):
     def _still_state(self) -> tuple[object, bool]:
         state, frames = self._run.state, self._map._source.folder
         newest = frames.steps("pca")[-1:], frames.steps("umap")[-1:]
-        progress = self._run.progress.last_row, self._leaderboard.value
+        progress = self._run.progress.last_row, self._leaderboard.value, self._run.name
         return (state.attempt.number, state.status, progress, newest, self._map._plot.color), not state.is_over
 
 

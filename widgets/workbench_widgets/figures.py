@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 
 from workbench.errors import Damaged
 from workbench.jobs.bars import progress_bar
-from workbench.jobs.progress import Progress
+from workbench.jobs.progress import Progress, axis_in_words
 from workbench.jobs.run import Run
 from workbench.models.maps.sources import MapSource, RunMap, color_columns
 from workbench.models.sweeps import Sweep
@@ -112,7 +112,7 @@ def draw_curves(axes: Axes, metric: str, runs: list[Progress]) -> None:
         axes.axhline(baseline.value, color=BASELINE_COLOR, linestyle="--", linewidth=1)
         words = f"- - {baseline.method} {baseline.value:.3f}"
         axes.set_title(words, fontsize=8, loc="right", color=BASELINE_COLOR, parse_math=False)
-    axes.set_title(f"{metric[:60]} by epoch", fontsize=10, loc="left", parse_math=False)
+    axes.set_title(f"{metric[:60]} {axis_in_words(metric, runs)}", fontsize=10, loc="left", parse_math=False)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", alpha=0.3)

@@ -6,26 +6,31 @@ from workbench.errors import Damaged
 from workbench.jobs.run import Run
 from workbench.models.maps.sources import RunMap
 from workbench.models.sweeps import Sweep
-from workbench_widgets import figures, front_end, markup, summary
+from workbench_widgets import figures, front_end, markup, own_code, summary
 from workbench_widgets.family_views import contribution
 from workbench_widgets.map_frames import MapFrames
 from workbench_widgets.markup import Markup, tag
 from workbench_widgets.scene import Scene
 
-MOST_ROWS, MOST_COLUMNS, LONGEST_CELL = 200, 100, 300
+MOST_ROWS, MOST_COLUMNS, LONGEST_CELL, MOST_OUTPUTS = 200, 100, 300, 50
 
 
 def still(run: Run, color: str | None = None, scene: Scene | None = None) -> Markup:
     figure = figures.run_figure(run, color, scene)
     board = summary.leaderboard(run) if isinstance(run, Sweep) else ""
     picture = figure.as_html("The run's map and curves") if figure else ""
-    return markup.join(markup.text(repr(run)), board, picture, summary.reasons_list(run.settings))
+    # A cell has its outputs already.
+    outputs = own_code.gallery(own_code.outputs_of(run)[-2:]) if run.origin.get("form") != "cell" else ""
+    parts = own_code.post_mortem(run.state), board, picture, outputs, summary.reasons_list(run.settings)
+    return markup.join(markup.text(repr(run)), *parts)
 
 
 def page(run: Run) -> str:
     state, progress, history = run.state, run.progress, run.history
     parts = [summary.heading(run, state, progress), summary.status_line(state, progress)]
-    parts += [summary.diagnosis_box(run.diagnosis), summary.warning_box(run), summary.advice_box(state, progress)]
+    parts += [markup.text(run.notes)] * bool(run.notes)
+    parts += [summary.diagnosis_box(run.diagnosis), own_code.post_mortem(state)]
+    parts += [summary.warning_box(run), summary.advice_box(state, progress)]
     frames = MapFrames(RunMap(run), scene := Scene())
     with suppress(Damaged):  # the rest of the report is all the more wanted
         frames.update()
@@ -35,6 +40,7 @@ def page(run: Run) -> str:
             parts.append(figures.curves_figure([progress], []).as_html("The run's curves"))
     elif figure := figures.run_figure(run):
         parts.append(figure.as_html("The run's curves"))
+    parts.append(own_code.gallery(own_code.outputs_of(run)[-MOST_OUTPUTS:]))
     parts.append(contribution("report_section", run) or Markup())
     if isinstance(run, Sweep):
         parts.append(summary.leaderboard(run))

@@ -35,10 +35,14 @@ def status_line(state: State, progress: Progress) -> Markup:
     work, row, report, facts = progress.work, progress.last_row, state.report, {}
     if "epochs" in work:
         # While a run goes, this is the epoch in training. Once it has ended, only finished ones count.
-        epoch = progress.epochs_done(work["epochs"]) if state.is_over else work["epoch"]
+        epoch = progress.epochs_done(work["epochs"]) if state.is_over and not progress.is_captured else work["epoch"]
         facts["epoch"] = f"{markup.number(epoch)} of {markup.number(work['epochs'])}"
+    elif work.get("total") and progress.phase == "running":  # a bar of the user's own
+        facts[work["unit"]] = f"{markup.number(work['done'])} of {markup.number(work['total'])}"
     elif row:
-        facts["epoch"] = markup.number(row["epoch"])
+        facts |= {
+            part: markup.number(row[part]) for part in ("epoch", "step")[: 1 + progress.is_captured] if part in row
+        }
     if state.status == "running" and "seconds_left" in work:
         facts["time left"] = show_seconds(work["seconds_left"])
     elif row:
@@ -58,15 +62,6 @@ def status_line(state: State, progress: Progress) -> Markup:
         facts[name] = f"{show_bytes(use)} of {show_bytes(report['cap'])}"
     share = 1 if state.status == "finished" else share_done(progress) or 0
     return markup.join(markup.meter(share), markup.facts(facts))
-
-
-def headline_metric(progress: Progress) -> str:
-    """The best validation figure, else the lowest loss, else the last value of the first metric."""
-    if progress.criterion in progress.best:
-        return f"{progress.criterion} {progress.best[progress.criterion]:.3f}"
-    if progress.curves.get("loss"):
-        return f"loss {markup.number(min(value for _, value in progress.curves['loss']))}"
-    return next((f"{name} {markup.number(curve[-1][1])}" for name, curve in progress.curves.items() if curve), "")
 
 
 def leaderboard(sweep: Sweep) -> Markup:

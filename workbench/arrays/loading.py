@@ -17,6 +17,8 @@ from workbench.files import Json, PathLike, stamp_of, user_path
 from workbench.jobs import queries
 from workbench.units import show_bytes
 
+IN_PLACE = ("sort", "partition", "fill", "put", "resize", "setflags", "setfield", "flat", "data", "ctypes", "base")
+
 
 def load(path: PathLike) -> dict[Any, Any]:
     """What `wb.save` wrote, or the content of any HDF5 file. Scalars come as values, and arrays lazily.
@@ -57,7 +59,7 @@ def open_npy(path: Path) -> "LazyArray":
 
 
 class LazyArray(NDArrayOperatorsMixin):
-    """An array on disk. Index it as you would in NumPy; `numpy.asarray(array)` reads all of it."""
+    """An array on disk. Index it as in NumPy. `numpy.asarray(array)`, and methods such as `mean`, read all of it."""
 
     def __init__(self, path: Path, name: str | None, shape: tuple[int, ...], dtype: np.dtype, stamp: list[int]) -> None:
         self.shape, self.dtype = shape, dtype
@@ -92,6 +94,18 @@ class LazyArray(NDArrayOperatorsMixin):
         if any(isinstance(out, LazyArray) for out in options.get("out", ())):
             raise TypeError("An array on disk is read-only. Take a copy first, with numpy.asarray(array).")
         return getattr(ufunc, method)(*(x[...] if isinstance(x, LazyArray) else x for x in inputs), **options)
+
+    def __getattr__(self, name: str) -> Any:
+        """NumPy's methods, such as `mean`, read all of it."""
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(f"An array on disk has no {name!r}. numpy.asarray(array) reads it whole.")
+        if name in IN_PLACE:
+            raise AttributeError(f"An array on disk is read-only, so it has no {name!r}. Take numpy.asarray(array).")
+        if name == "itemsize":
+            return self.dtype.itemsize
+        if callable(getattr(np.ndarray, name)):
+            return lambda *args, **options: getattr(self[...], name)(*args, **options)
+        return getattr(self[...], name)
 
     def __repr__(self) -> str:
         return f"<array on disk: shape {self.shape}, {self.dtype}, {show_bytes(self.nbytes)}>"

@@ -4,6 +4,7 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from workbench import leases
 from workbench.checksums import checked, find_damage
 from workbench.data import calls, sources
 from workbench.data.importing import Import
@@ -39,6 +40,11 @@ class Dataset(Displayable):
 
     def __init__(self, path: PathLike) -> None:
         self._folder = DataFolder(Path(path))
+        leases.hold(self.path.absolute(), self)
+
+    def __setstate__(self, state: Json) -> None:
+        vars(self).update(state)
+        leases.hold(self.path.absolute(), self)
 
     @classmethod
     def create(cls, name: str, rows: "pd.DataFrame", **arrays: Any) -> Self:

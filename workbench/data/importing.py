@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from workbench import home
+from workbench import home, leases
 from workbench.checksums import find_damage, publish_once
 from workbench.data import sources
 from workbench.data.calls import Files
@@ -38,6 +38,7 @@ class Import(Generic[Options]):
         content = {role: [(file["label"], file["digest"]) for file in group] for role, group in self.files.items()}
         identity = json.dumps([READER_VERSION, self.kind, content, self.options])
         target = home.area(area) / hashlib.sha256(identity.encode()).hexdigest()[:20]
+        leases.hold(target, job)
         if not ((is_new := not target.is_dir()) or damage_in(target) or find_damage(target)):
             return target
         files, remedy = list(chain(*self.files.values())), "set WORKBENCH_HOME to a folder on another disk"

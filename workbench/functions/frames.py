@@ -27,7 +27,8 @@ class Frames:
         self._last_epoch: float = -1
 
     def add(self, vectors: np.ndarray, facts: Json) -> None:
-        folder, last = MapFolder(self._context.folder.map), self._context.progress.last_row.get("epoch")
+        folder, progress = MapFolder(self._context.folder.map), self._context.progress
+        last = None if progress.is_captured else progress.last_row.get("epoch")
         step = 1 + max(folder.steps("pca"), default=0)
         if self._report_place and not _stands_above(_place(), self._report_place):
             epoch = last

@@ -1,12 +1,12 @@
 """The `%%worker` cell magic."""
 
 import argparse
-import codecs
 import shlex
 import sys
+from collections.abc import Iterator
 from typing import Any
 
-from workbench.errors import InputError
+from workbench.errors import InputError, handle_of
 
 USAGE = "Use %%worker [-i NAME]... [-o NAME]... [--memory 2GB] [--threads N] [--name TEXT]"
 
@@ -15,11 +15,12 @@ def worker(line: str, cell: str) -> None:
     """Run this cell in a worker: `%%worker -i x -o y --memory 2GB`.
 
     -i names the variables that go in, and -o those that come out. Each may be repeated, or list several.
-    The kernel's imported modules are available too. Interrupting leaves the run going.
+    What the kernel has imported is available too. Interrupting leaves the run going.
     """
     from IPython import get_ipython
     from IPython.display import display
 
+    from workbench.functions import echo
     from workbench.functions.notebook_cell import Cell
     from workbench.functions.submitting import start
 
@@ -31,21 +32,34 @@ def worker(line: str, cell: str) -> None:
     run = start(Cell(cell, options.outputs, namespace), {}, inputs, options.name, options.memory, options.threads)
     display(run)
     try:
-        _echo_log(run)
-        namespace.update(run.result())
+        echo.follow(run._job, with_traceback=False)
+        returned = run.result()
     except KeyboardInterrupt:
         print(f'The run goes on. For its variables: globals().update(wb.attach("{run.id}").result())', file=sys.stderr)
         raise
+    notes = list(_notes(run, options.outputs, returned, namespace))
+    namespace.update(returned)
+    for note in notes:
+        print(note, file=sys.stderr)
 
 
-def _echo_log(run: Any) -> None:
-    decoder, offset = codecs.getincrementaldecoder("utf-8")("replace"), 0
-    for state in run._job.watch():
-        if state.attempt.log.exists() and state.status != "failed":
-            with state.attempt.log.open("rb") as log:
-                log.seek(offset)
-                print(decoder.decode(log.read(2**20)), end="", flush=True)
-                offset = log.tell()
+def _notes(run: Any, asked: list[str], returned: dict[str, Any], namespace: dict[str, Any]) -> Iterator[str]:
+    """What would otherwise make the next cell go wrong in silence."""
+    from workbench.functions import ties, variables
+
+    if tied := [name for name in returned if name not in asked]:
+        yield f"{', '.join(tied)} came back too, since that holds the same weights as what -o names."
+    optimizer = getattr(sys.modules.get("torch.optim"), "Optimizer", ())
+    replaced = set().union(*(ties.trainable_parts(namespace[name]) for name in returned if name in namespace))
+    for name, value in namespace.items():
+        is_left = isinstance(value, optimizer) and name not in returned and name[0] != "_"
+        if is_left and not replaced.isdisjoint(ties.trainable_parts(value)):
+            yield f"{name} still has the weights from before this cell, so it no longer trains them. Make it again."
+    if kept := [name for names in variables.index_of(run.state.attempt).get("stored", {}).values() for name in names]:
+        yield (
+            f"{', '.join(kept)} stayed in the worker, since -o does not name that. To have it here as the cell left "
+            f"it: globals().update({handle_of(run.id)}.variables())"
+        )
 
 
 def _parse(line: str) -> Any:

@@ -10,7 +10,7 @@ import math
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from numbers import Integral, Real
 from pathlib import Path
@@ -33,6 +33,8 @@ CHECKPOINT_VARIABLE = "WORKBENCH_CHECKPOINT_DIR"  # the worker sets it, and its 
 def report(**metrics: Any) -> None:
     """Add a row to the run's history and curves. A `loss` that is not finite ends the run as diverged.
 
+    A function that calls it gets no curves from what it prints.
+
     metrics: numbers or text. `epoch` counts reports unless you give it; give `epochs`, the total, too for a bar.
         After a resume, an `epoch` that was reported before replaces the rows and frames from there on. A run keeps
         2,000 names and 10,000 characters of each text; what is beyond is left out, with one warning.
@@ -49,15 +51,18 @@ def report(**metrics: Any) -> None:
             raise InputError(f"report({name}={row[name]!r}) must be a finite number.")
     if not (context := Context.of_this_process()):
         return
+    with context.lock:  # from now on, nothing is taken from the output
+        is_first, context.has_reported = not context.has_reported, True
+        if context.progress.is_captured:
+            context.emit("forget")
     total = row.pop("epochs", None)
     epoch = row.pop("epoch", context.progress.last_row.get("epoch", 0) + 1)
     if isinstance(row.get("loss"), float) and not math.isfinite(row["loss"]):
         raise Diverged(f"the loss became {row['loss']} in epoch {epoch}")
-    if not context.has_reported:
+    if is_first:
         context.emit("rewind", epoch=epoch)
     context.emit("row", row={"epoch": epoch, "seconds": context.seconds(), **_limits(context).row(row)})
-    _frames(context).reported(epoch, is_first=not context.has_reported)
-    context.has_reported = True
+    _frames(context).reported(epoch, is_first=is_first)
     if total:
         done = context.progress.epochs_done(total)
         context.advance(done, total, "epochs", epoch=done, epochs=total)
@@ -82,6 +87,7 @@ def report_vectors(array: Any, labels: Any = None, *, names: Any = None) -> None
     has_columns = isinstance(labels, Mapping) or hasattr(labels, "columns")
     given = {str(key): labels[key] for key in labels} if has_columns else {} if labels is None else {"label": labels}
     given = {"name": range(total), **given, **({} if names is None else {"name": names})}
+    given = {title: _as_column(column) for title, column in given.items()}
     for title, column in given.items():
         if len(column) != total:
             raise InputError(f"report_vectors got {total:,} vectors, and {len(column):,} values of {title!r}.")
@@ -140,6 +146,13 @@ def _plain(name: str, value: Any) -> Any:
     raise InputError(
         f"report({name}=...) takes one number, and got {type(value).__name__}. For vectors, use report_vectors."
     )
+
+
+def _as_column(values: Any) -> Any:
+    """A dict's keys, a generator and the like become a list."""
+    if isinstance(values, str | set | frozenset) or not isinstance(values, Iterable):
+        raise InputError(f"report_vectors takes a value for each vector, in order, and got a {type(values).__name__}.")
+    return values if hasattr(values, "shape") or isinstance(values, Sequence) else list(values)
 
 
 def _cells(values: list[Any], title: str) -> list[Any]:

@@ -16,7 +16,7 @@ from workbench.functions import calls
 from workbench.jobs import pickling, queries, tasks
 from workbench.jobs.bars import wait_with_bar
 from workbench.jobs.folder import PICKLE
-from workbench.jobs.job import Request
+from workbench.jobs.job import Request, State
 from workbench.units import MB, show_bytes
 
 SMALL_BYTES = MB // 4
@@ -27,15 +27,42 @@ ADVICE = "Have the function return plain values, or write the object to a file a
 _measured: dict[object, int] = {}
 
 
-def take(folder: Path) -> Any:
+def take(folder: Path) -> dict[str, Any]:
     size, arrays = checked(folder / PICKLE).stat().st_size, pickling.array_bytes(folder)
-    room = int(2.7 * queries.room())  # nine tenths of what is free, since only the kernel holds a copy
-    _check_room(size + arrays, room)
+    _check_room(size + arrays, room := _room())
     if size < SMALL_BYTES:
         with suppress(pickling.NotPlain):
-            return pickling.unpack(folder, mapped=False, lazy=open_npy, plain=True)["the result"]
+            return pickling.unpack(folder, mapped=False, lazy=open_npy, plain=True)
     _check_room(_measure(folder, room - arrays) + arrays, room)
-    return pickling.unpack(folder, mapped=False, lazy=open_npy)["the result"]
+    return pickling.unpack(folder, mapped=False, lazy=open_npy)
+
+
+def measure_together(folders: list[Path]) -> None:
+    """Try several in one worker, which imports their libraries once. If that fails, `take` tries each alone."""
+    with suppress(WorkbenchError):
+        if doubtful := [f for f in folders if (f, stamps_in(f)) not in _measured and not _is_plain(f)]:
+            _try_in_worker(doubtful, _room())
+
+
+def _is_plain(folder: Path) -> bool:
+    with suppress(pickling.NotPlain):
+        is_small = checked(folder / PICKLE).stat().st_size < SMALL_BYTES and not pickling.array_bytes(folder)
+        return is_small and bool(pickling.unpack(folder, mapped=False, lazy=open_npy, plain=True))
+    return False
+
+
+def _room() -> int:
+    return int(2.7 * queries.room())  # nine tenths of what is free, since only the kernel holds a copy
+
+
+def _try_in_worker(folders: list[Path], room: int) -> tuple[State, float]:
+    """How that ended, and how long it was allowed."""
+    patience = PATIENCE_SECONDS + sum((folder / PICKLE).stat().st_size for folder in folders) / MB
+    with tasks.task("Checking the result") as job:
+        job.start(Request(calls.measure_results(folders, [*map(str, sys.path)]), memory=max(room, 0) + WORKER_BYTES))
+        if (state := wait_with_bar(job, patience)).status == "finished":
+            _measured.update({(f, stamps_in(f)): size for f, size in zip(folders, job.result(), strict=True)})
+    return state, patience
 
 
 def _check_room(need: int, room: int, bound: str = "about") -> None:
@@ -50,13 +77,10 @@ def _measure(folder: Path, room: int) -> int:
     """The memory that the result takes, apart from its large arrays."""
     if (key := (folder, stamps_in(folder))) in _measured:
         return _measured[key]
-    patience = PATIENCE_SECONDS + (folder / PICKLE).stat().st_size / MB
-    with tasks.task("Checking the result") as job:
-        job.start(Request(calls.measure_result(folder, [*map(str, sys.path)]), memory=max(room, 0) + WORKER_BYTES))
-        verdict = (state := wait_with_bar(job, patience)).verdict
-        if state.status == "finished":
-            return _measured.setdefault(key, job.result())
-    if not verdict:
+    state, patience = _try_in_worker([folder], room)
+    if state.status == "finished":
+        return _measured.get(key, 0)
+    if not (verdict := state.verdict):
         raise WorkbenchError(f"The result was still being unpickled after {patience:.0f} s, so it is left. {ADVICE}")
     module = verdict.get("message", "").rstrip("'").rpartition("'")[2]
     if verdict.get("error") == "ModuleNotFoundError" and module in sys.modules:

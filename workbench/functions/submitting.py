@@ -1,17 +1,22 @@
 """`wb.submit`: any function as a run."""
 
 import inspect
+import logging
+import os
+import sys
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from workbench.checksums import check_folder, find_damage
 from workbench.errors import InputError, SpecError, WorkbenchError
-from workbench.files import Json, working_directory
-from workbench.functions import calls
+from workbench.files import Json, PathLike, working_directory
+from workbench.functions import calls, variables
+from workbench.jobs.bars import wait_with_bar
 from workbench.jobs.cluster import Cluster
 from workbench.jobs.folder import PICKLE
-from workbench.jobs.job import Request, State, new_job
+from workbench.jobs.job import Job, Request, State, new_job
 from workbench.jobs.processes import python_version
 from workbench.jobs.run import Run, checked_name, checked_threads
 from workbench.units import MB, parse_memory
@@ -20,7 +25,7 @@ USUAL_CLAIM = 256 * MB  # what a function with no cap of its own is expected to 
 
 
 def submit(
-    fn: Callable[..., Any],
+    fn: Callable[..., Any] | PathLike,
     /,
     *args: Any,
     name: str | None = None,
@@ -31,9 +36,11 @@ def submit(
 ) -> Run:
     """Call `fn(*args, **kwargs)` in a worker, and return at once. `run.result()` gives its value.
 
-    Inside it, `wb.report`, `wb.report_vectors` and `wb.checkpoint_dir` reach the dashboard and the run's folder.
+    Metrics that it prints become curves, and its figures are kept. Inside it, `wb.report`, `wb.report_vectors` and
+    `wb.checkpoint_dir` reach the dashboard and the run's folder.
 
-    fn, args, kwargs: they are pickled now, so later changes do not reach the run.
+    fn, args, kwargs: they are pickled now, so later changes do not reach the run. `fn` may be the path of a script,
+        which runs as `__main__` with `args` as its command line.
     name: what to call the run; by default the function's name.
     memory: a cap such as "2GB". The run waits its turn until that much is free.
     threads: by default as many as the CPU quota allows.
@@ -42,11 +49,20 @@ def submit(
     >>> wb.submit(pow, 2, 10, memory="1GB").result()
     1024
     """
+    if isinstance(fn, str | os.PathLike):
+        from workbench.functions.script import Script
+
+        for key, value in kwargs.items():
+            raise InputError(f'A script takes a command line. In place of {key}=, pass "--{key}", {value!r}.')
+        script = Script(fn, args)
+        return start(script, {}, {}, checked_name(name, script.path.name), memory, threads, on)
     if not callable(fn):
         raise InputError(
-            f"submit takes a function, and got {type(fn).__name__}. Write wb.submit(f, x), not wb.submit(f(x))."
+            f"submit takes a function or a script, and got {type(fn).__name__}. Write wb.submit(f, x), not "
+            "wb.submit(f(x))."
         )
-    labels = _argument_names(fn, args, kwargs)
+    labels = argument_names(fn, args, kwargs)
+    _warn_of_taken(fn, labels, {"name": name, "memory": memory, "threads": threads, "on": on})
     title = checked_name(name, getattr(fn, "__name__", type(fn).__name__))
     return start(fn, dict(zip(labels, args, strict=True)), kwargs, title, memory, threads, on)
 
@@ -59,23 +75,60 @@ def start(
     memory: object,
     threads: object,
     on: Any = None,
-) -> Run:
-    from workbench.jobs import pickling
+    known: Json | None = None,
+) -> "FunctionRun":
+    """`known` is the origin of the sweep that this is a trial of."""
+    from workbench.functions import sources
 
     cap, thread_count = parse_memory(memory), checked_threads(threads)
     cluster = None if on is None else Cluster(on)
     with new_job("function", name) as job:
-        sources = pickling.pack(job.folder.inputs, {"the function": fn, **args, **kwargs})
-        params: Json = {"args": list(args), "kwargs": list(kwargs), "sources": sources}
-        params |= {"python": python_version(), "cwd": str(working_directory()), "path": pickling.search_path()}
+        params = pack_inputs(job, {"the function": fn, **args, **kwargs}) | {"args": list(args), "kwargs": list(kwargs)}
+        sources.record(job.folder, fn, {**args, **kwargs}, known)
         job.start(Request(calls.call_function(), params, cap, thread_count, cap or USUAL_CLAIM), on=cluster)
     return FunctionRun(job.folder.path)
 
 
+def pack_inputs(job: Job, named: Json) -> Json:
+    """Returns the parameters with which a worker stands where this process does."""
+    from workbench.jobs import pickling
+
+    sources = pickling.pack(job.folder.inputs, named)
+    place = {"python": python_version(), "cwd": str(working_directory()), "path": pickling.search_path()}
+    return {"sources": sources, "log_levels": _log_levels(), **place}
+
+
+def _log_levels() -> dict[str, int]:
+    """Of the loggers that the user has told to say more than warnings. Libraries set up their own."""
+    loggers = {"": logging.root, **logging.root.manager.loggerDict}
+    levels = {name: own.level for name, own in loggers.items() if isinstance(own, logging.Logger)}
+    own = (name for name in levels if name == "__main__" or name.partition(".")[0] not in {*sys.modules, "IPKernelApp"})
+    return {name: levels[name] for name in own if 0 < levels[name] < logging.WARNING}
+
+
 class FunctionRun(Run[Any]):
-    _subject = "The function"
+    @property
+    def _subject(self) -> str:  # type: ignore[override]
+        return f"The {self.origin.get('form', 'function')}"
+
+    @property
+    def settings(self) -> Json:
+        return {**self.origin.get("arguments", {}), **super().settings}
+
+    def variables(self) -> dict[str, Any]:
+        state = wait_with_bar(self._job)
+        if not variables.index_of(state.attempt):
+            why = f"failed as {state.verdict['cause']!r}" if state.status == "failed" else f"is {state.status}"
+            raise WorkbenchError(f"This run has no variables. They are kept when its code raises, and it {why}.")
+        self._check_python("read")
+        return variables.load(state.attempt)
 
     def _kept(self) -> str:
+        if variables.index_of(self._job.folder.attempts()[-1]).get("stored"):
+            return f"{self._files_kept()} Its variables are in {self._handle}.variables()."
+        return self._files_kept()
+
+    def _files_kept(self) -> str:
         if any(self._job.folder.user_checkpoints.glob("*")):
             return "Its reports, and its files in wb.checkpoint_dir(), are kept."
         return "Its reports are kept. It saved nothing in wb.checkpoint_dir(), so it would start afresh."
@@ -83,7 +136,7 @@ class FunctionRun(Run[Any]):
     def _next_request(
         self, params: Json, changes: Json, memory: int | None, threads: int | None, on: Cluster | None
     ) -> Request:
-        for name in changes:
+        for name in changes.keys() - ({"device"} if changes.get("device") == "auto" else set()):  # a sweep's default
             raise SpecError(
                 f"{name} cannot change when a function is resumed; only memory, threads and on can. Submit it again."
             )
@@ -102,7 +155,7 @@ class FunctionRun(Run[Any]):
                 f"The function was stopped before it returned. Call {self._handle}.resume() to run it again."
             )
         self._check_python("read")
-        return results.take(self._job.folder.result)
+        return results.take(self._job.folder.result)["the result"]
 
     def _check_python(self, verb: str) -> None:
         if (then := self._job.request()["params"]["python"]) != python_version():
@@ -112,7 +165,18 @@ class FunctionRun(Run[Any]):
             )
 
 
-def _argument_names(fn: Callable[..., Any], args: Sequence[Any], kwargs: Json) -> list[str]:
+def _warn_of_taken(fn: Callable[..., Any], bound: list[str], own: Json) -> None:
+    with suppress(ValueError):
+        parameters = inspect.signature(fn).parameters.keys() - getattr(fn, "keywords", {})
+        for key in (key for key, value in own.items() if value is not None and key in parameters and key not in bound):
+            warnings.warn(
+                f"{key}= goes to submit, so the function's own {key} keeps its default. To pass it on, submit "
+                f"functools.partial({getattr(fn, '__name__', 'fn')}, {key}={own[key]!r}).",
+                stacklevel=3,
+            )
+
+
+def argument_names(fn: Callable[..., Any], args: Sequence[Any], kwargs: Json) -> list[str]:
     """What messages call each positional argument. A call that cannot work is refused here."""
     names: list[str] = []
     signature = None

@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from collections.abc import Callable
 from typing import ClassVar, Self
 
 from workbench.files import Json
@@ -14,6 +15,10 @@ WORK_EVENT_SECONDS = 0.1
 
 class Diverged(BaseException):
     """Training met a value that is not finite. Like an interrupt, it passes `except Exception`."""
+
+
+class Exited(BaseException):
+    """A script ended with an exit code other than 0, which is the argument."""
 
 
 class Verdict(Exception):
@@ -36,7 +41,8 @@ class Context:
         self._events = EventWriter(attempt)
         self.progress = self._events.progress
         self.has_reported = False
-        self._lock = threading.RLock()
+        self.post_mortem: Callable[[], None] | None = None  # to call once a failure has been recorded
+        self.lock = threading.RLock()
         self._pid = os.getpid()
         self._last_work = 0.0
         self._first_work: tuple[float, float] | None = None
@@ -60,7 +66,7 @@ class Context:
         return round(time.monotonic() - self._clock_start, 3)
 
     def emit(self, kind: str, **fields: object) -> None:
-        with self._lock:
+        with self.lock:
             self._events.write({"kind": kind, **fields})
 
     def phase(self, text: str) -> None:
@@ -69,7 +75,9 @@ class Context:
 
     def advance(self, done: float, total: float, unit: str, **more: object) -> None:
         """Say how far the work is. Calls that follow each other closely are dropped, except the last."""
-        now = time.monotonic()
+        now, before = time.monotonic(), self.progress.work
+        if before.get("unit") != unit or done < before["done"]:  # other work has begun
+            self._first_work = None
         then, done_then = self._first_work = self._first_work or (now, done)
         if done >= total or now - self._last_work >= WORK_EVENT_SECONDS:
             self._last_work = now

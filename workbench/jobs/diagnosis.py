@@ -34,7 +34,7 @@ def judge(evidence: Evidence) -> Json:
     outcome = evidence.outcome
     if "result" in outcome:
         return {"status": "finished"}
-    if evidence.stop_requested and not evidence.shortage:
+    if evidence.stop_requested and not evidence.shortage and not outcome.get("post_mortem"):
         return {"status": "stopped"}
     return {"status": "failed", **outcome, **_cause(evidence)}
 
@@ -55,7 +55,7 @@ def _cause(evidence: Evidence) -> Json:
     if full or outcome.get("errno") in FULL_DISK_ERRORS or any(w in last_words for w in FULL_DISK_WORDS):
         return {"cause": "disk_full", "where": outcome.get("filename") or full}
     if outcome:
-        return {"cause": "exception"}
+        return {"cause": "exception", **({"log": evidence.log} if "exit_code" in outcome else {})}
     facts = {
         "signal": name,
         "exit_code": evidence.exit_code,
@@ -139,15 +139,18 @@ def explain(verdict: Json, around: Circumstances) -> Diagnosis:
 def _parts(verdict: Json, around: Circumstances) -> tuple[str, str, str]:
     changes = changes_for(verdict, around)
     subject, retry, trace = around.subject, around.retry(changes), verdict.get("traceback", "")
+    mend = f"Mend the cause and start it again or, if the cause lay outside the code, {retry}"
+    output = f"Its last output:\n{verdict['log']}" if verdict.get("log", "").strip() else ""
     match verdict["cause"]:
         case _ if "changes" in verdict:  # a leader's account of the work that it led
             remedy = "Start again with other settings" if changes is None else f"To try again, {retry}"
             return verdict["message"], remedy, ""
+        case "exception" if "log" in verdict:
+            return f"{subject} exited with code {verdict['exit_code']}.", mend, output
         case "exception":
             first_line = verdict["message"].strip().partition("\n")[0].rstrip(".")
             error = f"{verdict['error']}: {first_line}" if first_line else verdict["error"]
-            remedy = f"Mend the cause and start it again or, if the cause lay outside the code, {retry}"
-            return f"{subject} raised {error}.", remedy, trace
+            return f"{subject} raised {error}.", mend, trace
         case "out_of_memory":
             return *_memory_parts(verdict, around, retry), trace
         case "disk_full":
@@ -173,7 +176,6 @@ def _parts(verdict: Json, around: Circumstances) -> tuple[str, str, str]:
             )
             return happened, f"To carry on, {retry}", verdict["log"]
     remedy = f"If it was a one-off, {retry}"
-    output = f"Its last output:\n{verdict['log']}" if verdict["log"].strip() else ""
     if verdict["signal"]:
         return f"{subject} crashed in native code with {verdict['signal']}.", remedy, verdict["stack"] or output
     happened = f"{subject} exited with code {verdict['exit_code']} and reported nothing, so the cause is unknown."

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from workbench.files import Json, read_json, write_json
+from workbench.jobs.captured import CapturedRows
 from workbench.jobs.folder import Attempt, JobFolder
 from workbench.jobs.progress import Progress
 
@@ -103,10 +104,10 @@ def damaged_events(folder: JobFolder) -> Iterator[Path]:
                     yield attempt.events
 
 
-def history_events(folder: JobFolder) -> Iterator[Json]:
+def history_events(folder: JobFolder, kinds: tuple[str, ...] = ("row", "rewind")) -> Iterator[Json]:
     for attempt in folder.attempts():
         for events, _ in read_events(attempt.events):
-            yield from (event for event in events if event["kind"] in ("row", "rewind"))
+            yield from (event for event in events if event["kind"] in kinds)
 
 
 def read_history(folder: JobFolder) -> list[Json]:
@@ -124,15 +125,22 @@ def history_table(folder: JobFolder) -> "pd.DataFrame":
     """The same as a table. It is built in parts, since rows take ten times the memory as dicts."""
     import pandas as pd
 
-    parts, rows, values = list[pd.DataFrame](), list[Json](), 0
-    for event in history_events(folder):
-        if event["kind"] == "rewind":
-            parts = [part[part["epoch"] < event["epoch"]] for part in parts]
-            rows = [row for row in rows if row["epoch"] < event["epoch"]]
-            continue
-        rows.append(event["row"])
-        if (values := values + len(event["row"])) >= VALUES_AT_ONCE:
-            parts, rows, values = [*parts, pd.DataFrame(rows)], [], 0
+    parts, rows, values, captured = list[pd.DataFrame](), list[Json](), 0, CapturedRows()
+    for event in history_events(folder, ("row", "rewind", "captured", "forget")):
+        match event["kind"]:
+            case "rewind":
+                parts = [part[part["epoch"] < event["epoch"]] for part in parts]
+                rows = [row for row in rows if row["epoch"] < event["epoch"]]
+            case "captured":
+                captured.add(event)
+            case "forget":
+                captured = CapturedRows()
+            case "row":
+                rows.append(event["row"])
+                if (values := values + len(event["row"])) >= VALUES_AT_ONCE:
+                    parts, rows, values = [*parts, pd.DataFrame(rows)], [], 0
+    if captured:
+        return captured.table()
     if not (parts := [part for part in (*parts, pd.DataFrame(rows)) if len(part)]):
         return pd.DataFrame(columns=["epoch", "seconds", "loss"])
     return pd.concat(parts, ignore_index=True)

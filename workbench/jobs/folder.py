@@ -22,7 +22,9 @@ class Attempt:
         self.disk_full = path / "disk-full"  # supervisor: its log takes this name if the verdict finds no room
         self.supervisor_log = path / "supervisor.log"  # supervisor
         self.events = path / "events.jsonl"  # worker
-        self.log = path / "worker.log"  # worker: standard output and error
+        self.log = path / "worker.log"  # supervisor: the worker's standard output and error
+        self.displays = path / "displays"  # worker: figures and displayed objects; see workbench.functions.displays
+        self.variables = path / "variables"  # worker: see workbench.functions.variables
         self.fault = path / "fault.log"  # worker: the Python stack at a native crash
         self.outcome = path / "outcome.json"  # worker: its result or error, written into room taken beforehand
 
@@ -42,6 +44,9 @@ class JobFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.manifest = path / "job.json"  # kernel, once
+        self.origin = path / "origin.json"  # kernel, once: see workbench.jobs.origin
+        self.name = path / "name.json"  # any kernel: a name that was set later
+        self.notes = path / "notes.json"  # any kernel
         self.inputs = path / "inputs"  # kernel, before the first attempt
         self.lock = path / "worker.lock"  # held by the worker for as long as it lives
         self.summary = path / "summary.json"  # worker: a cache of the fold over the events
@@ -71,6 +76,6 @@ class JobFolder:
 
     def leftovers(self) -> list[Path]:
         """What a worker that was killed had not finished writing."""
-        patterns = ("", "checkpoints/", "inputs/")
+        patterns = ("", "checkpoints/", "inputs/", "attempts/*/displays/", "attempts/*/variables/")
         found = [path for pattern in patterns for path in self.path.glob(f"{pattern}.*.partial")]
         return [*found, *self.map.glob(".[!u]*.partial")]  # the UMAP frames are the projector's

@@ -181,8 +181,10 @@ def new_job(kind: str, name: str, **more: object) -> Iterator[Job]:
 
 def _copy(progress: Progress) -> Progress:
     """A copy that another thread's reading cannot change. Points are never altered, so they are shared."""
-    curves = {name: list(curve) for name, curve in progress.curves.items()}
-    return replace(deepcopy(replace(progress, curves={})), curves=curves)
+    curves, doubted = (
+        {name: list(curve) for name, curve in own.items()} for own in (progress.curves, progress.doubted)
+    )
+    return replace(deepcopy(replace(progress, curves={}, doubted={})), curves=curves, doubted=doubted)
 
 
 @contextmanager

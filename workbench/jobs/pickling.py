@@ -35,7 +35,7 @@ PLAIN = {"builtins.complex", "numpy.dtype", "numpy._core.multiarray.scalar", "nu
 Lazy = Callable[[Path], Any]  # opens a .npy file without reading it
 
 
-class _Packer(cloudpickle.Pickler):
+class Packer(cloudpickle.Pickler):
     """With no folder, it only finds out whether packing would work."""
 
     def __init__(self, file: IO[bytes], folder: Path | None, lazy: set[int]) -> None:
@@ -55,7 +55,7 @@ class _Packer(cloudpickle.Pickler):
             raise TypeError("it is a handle that means nothing in another process")
         if isinstance(value, CodeType) and not Path(value.co_filename).exists():
             self.sources[value.co_filename] = linecache.getlines(value.co_filename)  # a cell's, for tracebacks
-        if _file_size(value) < AS_FILE_BYTES:
+        if file_size(value) < AS_FILE_BYTES:
             return None
         if id(value) not in self._stored:
             form = "lazy" if id(value) in self._lazy else "tensor" if slicing.is_tensor(value) else "array"
@@ -112,7 +112,7 @@ def pack(folder: Path, named: dict[str, Any], *, lazily: bool = False) -> dict[s
     """
     folder.mkdir(exist_ok=True)
     with (folder / PICKLE).open("wb") as file:
-        packer = _Packer(file, folder, set(_large_arrays(named)) if lazily else set())
+        packer = Packer(file, folder, set(large_arrays(named)) if lazily else set())
         try:
             packer.dump(named)
         except Exception as error:
@@ -138,7 +138,7 @@ def array_bytes(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.glob("*.npy") if not path.name.startswith("lazy-"))
 
 
-def _file_size(value: Any) -> int:
+def file_size(value: Any) -> int:
     """The bytes of an array that a .npy file can stand for, and 0 for anything else."""
     if type(value) in (np.ndarray, np.memmap):
         return 0 if value.dtype.hasobject or value.dtype.kind == "T" else value.nbytes
@@ -157,10 +157,10 @@ def _write_npy(path: Path, value: Any) -> None:
             file.write(slicing.raw_bytes(array[index]))
 
 
-def _large_arrays(named: dict[str, Any]) -> Iterator[int]:
+def large_arrays(named: dict[str, Any]) -> Iterator[int]:
     pending, seen = list[Any]([named]), set()
     while pending:
-        if _file_size(value := pending.pop()) >= LAZY_BYTES:
+        if file_size(value := pending.pop()) >= LAZY_BYTES:
             yield id(value)
         elif isinstance(value, dict | list | tuple) and id(value) not in seen:
             seen.add(id(value))
@@ -174,7 +174,7 @@ class _Nowhere(io.BytesIO):
 
 def _can_travel(value: object) -> bool:
     try:
-        _Packer(_Nowhere(), None, set()).dump(value)
+        Packer(_Nowhere(), None, set()).dump(value)
     except Exception:
         return False
     return True

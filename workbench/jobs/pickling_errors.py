@@ -54,7 +54,7 @@ def _parts(label: str, value: Any) -> Iterator[tuple[str, object]]:
     elif isinstance(value, list | tuple | set | frozenset):
         yield from ((f"{label}[{index}]", inner) for index, inner in enumerate(value))
     elif isinstance(value, FunctionType):
-        yield from ((f"{name} (used by {value.__name__})", inner) for name, inner in _used_by(value))
+        yield from ((f"{name} (used by {value.__name__})", inner) for name, inner in used_by(value))
     elif isinstance(value, MethodType):
         yield from ((f"{label}.__self__", value.__self__), (label, value.__func__))
     elif isinstance(value, partial):
@@ -69,7 +69,7 @@ def _parts(label: str, value: Any) -> Iterator[tuple[str, object]]:
             yield type(value).__name__, type(value)
 
 
-def _used_by(function: FunctionType) -> Iterator[tuple[str, object]]:
+def used_by(function: FunctionType) -> Iterator[tuple[str, object]]:
     codes = [function.__code__]
     for code in codes:
         codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]

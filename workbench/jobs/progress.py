@@ -11,10 +11,13 @@ from dataclasses import dataclass, field
 from typing import TypeGuard
 
 from workbench.files import Json
+from workbench.jobs.captured import PLACES
 
 MOST_POINTS = 1200  # of a curve
 POINTS_IN_ALL, FEWEST_POINTS = 60_000, 40  # where there are many curves, each has fewer
 LARGEST_DRAWN = 1e300  # beyond this, the arithmetic of an axis overflows
+
+IN_ORDER = "in order"  # the axis of a curve whose points have no rising epoch or step
 
 Curve = list[list[float]]
 
@@ -35,6 +38,10 @@ class Progress:
     swap_seconds: float = 0.0
     train_seconds: float = 0.0
     counts_from_zero: bool = False  # the first epoch was reported as 0
+    is_captured: bool = False  # the rows are from a function's output; see workbench.jobs.captured
+    axes: dict[str, str] = field(default_factory=dict)  # of a captured curve: "epoch", "step" or IN_ORDER
+    doubted: dict[str, Curve] = field(default_factory=dict)  # captured points whose name may be no metric
+    returned: dict[str, float] = field(default_factory=dict)  # the numbers in what a function returned
 
     @property
     def seconds(self) -> float:
@@ -49,7 +56,7 @@ class Progress:
     def apply(self, event: Json) -> None:
         match event["kind"]:
             case "start":
-                self.phase, self.active = "", {}
+                self.phase, self.active, self.returned = "", {}, {}
                 self.work = {key: value for key, value in self.work.items() if key not in ("rate", "seconds_left")}
                 self.facts.pop("ending", None)
                 self.facts.pop("advice", None)
@@ -61,6 +68,13 @@ class Progress:
                 self.facts.update(event["facts"])
             case "row":
                 self._add(event["row"])
+            case "captured":
+                self._add_captured(event)
+            case "forget":
+                self.curves, self.axes, self.doubted, self.last_row, self.work = {}, {}, {}, {}, {}
+                self.is_captured = False
+            case "returned":
+                self.returned = event["numbers"]
             case "best":
                 self.best, self.criterion = event["row"], event["criterion"]
             case "rewind":
@@ -91,13 +105,46 @@ class Progress:
         self.last_row = row
         if not is_drawable(row["epoch"]):
             return
-        most = min(MOST_POINTS, max(FEWEST_POINTS, POINTS_IN_ALL // max(1, len(self.curves))))
+        most = self._most_points()
         for name, value in row.items():
             if name not in ("epoch", "seconds") and is_drawable(value):
-                curve = self.curves.setdefault(name, [])
-                curve.append([row["epoch"], value])
-                if len(curve) > most:
-                    curve[:] = thin(curve, most // 4)
+                _extend(self.curves.setdefault(name, []), row["epoch"], value, most)
+
+    def _add_captured(self, event: Json) -> None:
+        row, doubted, most = event["row"], event.get("doubted", ()), self._most_points()
+        self.is_captured = True
+        for name in (name for name in row if name not in PLACES):
+            if name not in doubted and name not in self.curves:
+                self.curves[name] = self.doubted.pop(name, [])
+            curve = self.doubted.setdefault(name, []) if name in doubted else self.curves[name]
+            if is_drawable(row[name]):
+                _extend(curve, self._position(name, curve, event["axis"], event["at"]), row[name], most)
+        if not row.keys() <= {*PLACES, *doubted}:
+            latest = {name: value for name, value in self.last_row.items() if name != "step"}
+            self.last_row = latest | {name: value for name, value in row.items() if name not in doubted}
+
+    def _position(self, name: str, curve: Curve, axis: str, at: float) -> float:
+        """A curve whose points go back, or stay in one place, is drawn in order from then on."""
+        stays = len(curve) > 1 and at == curve[-2][0]
+        if self.axes.setdefault(name, axis) == axis != IN_ORDER and not (curve and (at < curve[-1][0] or stays)):
+            return at
+        if self.axes[name] != IN_ORDER:
+            self.axes[name], curve[:] = IN_ORDER, [[number, value] for number, (_, value) in enumerate(curve, 1)]
+        return curve[-1][0] + 1 if curve else 1
+
+    def _most_points(self) -> int:
+        return min(MOST_POINTS, max(FEWEST_POINTS, POINTS_IN_ALL // max(1, len(self.curves))))
+
+
+def axis_in_words(metric: str, runs: list[Progress]) -> str:
+    axes = dict.fromkeys(own.axes.get(metric, "epoch") for own in runs if metric in own.curves)
+    return " or ".join(axis if axis == IN_ORDER else f"by {axis}" for axis in axes)
+
+
+def _extend(curve: Curve, position: float, value: float, most: int) -> None:
+    curve.append([position, value])
+    if len(curve) > most:
+        curve[:] = thin(curve, most // 4)
 
 
 def is_drawable(value: object) -> TypeGuard[float]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self
 from workbench import home
 from workbench.display import Displayable, in_notebook, views
 from workbench.errors import Diagnosis, RunFailed, SpecError, WorkbenchError, handle_of
-from workbench.files import Json, PathLike, new_file, partial_name, remove, replacing, tail
+from workbench.files import Json, PathLike, new_file, partial_name, read_json, remove, replacing, tail, write_json
 from workbench.jobs.bars import in_words, wait_with_bar
 from workbench.jobs.cluster import Cluster, reconnected
 from workbench.jobs.diagnosis import Circumstances, changes_for, explain
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 class Run(Displayable, ABC, Generic[R]):
     """Work in a process of its own, which outlives this kernel. Display it for the live dashboard.
 
-    It comes from `train`, `submit`, `sweep` or `attach`. One that trains also has `data` and `family`.
+    It comes from `train`, `submit`, `sweep` or `attach`. One that trains also has `family`.
 
     path: the run's folder.
 
@@ -48,8 +48,41 @@ class Run(Displayable, ABC, Generic[R]):
 
     @property
     def name(self) -> str:
-        """As it was given, or made from what the run does."""
-        return self._job.manifest["name"]
+        """As it was given, or made from what the run does. It can be set."""
+        return read_json(self._job.folder.name).get("text") or self._job.manifest["name"]
+
+    @name.setter
+    def name(self, text: str) -> None:
+        self._label(self._job.folder.name, checked_name(text, self._job.manifest["name"]))
+
+    @property
+    def notes(self) -> str:
+        """Your own text about the run, which you can set. It is stored with the run."""
+        return read_json(self._job.folder.notes).get("text", "")
+
+    @notes.setter
+    def notes(self, text: str) -> None:
+        if not isinstance(text, str):
+            raise SpecError(f'notes must be text, and got {type(text).__name__}. To remove them, set "".')
+        self._label(self._job.folder.notes, text)
+
+    @property
+    def spec(self) -> Any:
+        """The settings that training was started with, as they were given. None for your own code."""
+        return None
+
+    @property
+    def data(self) -> Any:
+        """What it trains on. None for your own code."""
+        return None
+
+    @property
+    def origin(self) -> Json:
+        """Its `source`, `arguments`, the versions of the `packages`, the git `commit`, and whether that was `modified`.
+
+        It is empty for a run of the first release.
+        """
+        return read_json(self._job.folder.origin)
 
     @property
     def path(self) -> Path:
@@ -78,7 +111,7 @@ class Run(Displayable, ABC, Generic[R]):
 
     @property
     def history(self) -> "pd.DataFrame":
-        """A row for each epoch or report."""
+        """A row for each epoch or report, or for the metrics that a function printed."""
         for path in damaged_events(self._job.folder):
             warnings.warn(f"{path} is damaged, so rows may be missing. Restore it from a copy.", stacklevel=2)
         return history_table(self._job.folder)
@@ -133,6 +166,19 @@ class Run(Displayable, ABC, Generic[R]):
         'hello'
         """
         return "".join(tail(attempt.log, last) for attempt in self._job.folder.attempts())
+
+    def variables(self) -> dict[str, Any]:
+        """Wait, then give your code's variables as they were when an exception ended it. Large arrays stay on disk.
+
+        A warning names those that could not be stored.
+
+        >>> def fit():
+        ...     losses = [0.9, 0.4]
+        ...     return loses
+        >>> wb.submit(fit).variables()
+        {'losses': [0.9, 0.4]}
+        """
+        raise WorkbenchError("Only a run of your own code has variables. For what training has made, call result().")
 
     def wait(self, timeout: float | None = None) -> Self:
         """Wait until the run ends, and return it. Interrupting the wait leaves the run going.
@@ -254,6 +300,13 @@ class Run(Displayable, ABC, Generic[R]):
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return type(self), (self.path,)
+
+    def _label(self, file: Path, text: str) -> None:
+        try:
+            write_json(file, {"text": text}, durable=True)
+        except OSError as error:
+            cause = error.strerror if self.path.exists() else "the run was deleted"
+            raise WorkbenchError(f"Cannot write in {self.path}: {cause}. Nothing was changed.") from error
 
     def _diagnose(self, state: State) -> Diagnosis | None:
         if state.status != "failed":

@@ -11,6 +11,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -23,9 +24,11 @@ from workbench.jobs import limits, processes
 from workbench.jobs.admission import Ticket
 from workbench.jobs.diagnosis import Evidence, judge
 from workbench.jobs.folder import Attempt
+from workbench.jobs.log import LogWriter
 from workbench.units import GB
 
 GRACE_SECONDS = 5.0  # between a stop request, or the worker's outcome, and the kill
+POST_MORTEM_SECONDS = 300.0  # for a worker that has failed, and still stores its variables
 HEARTBEAT_SECONDS = 0.5
 FASTEST_GROWTH = 8 * GB  # per second: memory is read often enough to catch this in time
 RESERVED_BYTES = 128 * 1024
@@ -66,12 +69,16 @@ class Supervisor:
 
     def work(self, ticket: Ticket) -> None:
         oom_kills = limits.oom_kills()
-        worker = self.start_worker()
+        log, worker = LogWriter(self.attempt.log), self.start_worker()
+        reader = threading.Thread(target=log.drain, args=(worker.stdout,), daemon=True)
         try:
+            reader.start()
             self.beat(state="running", waiting=False, worker=processes.identify(worker.pid), started=time.time())
             self.watch(worker, ticket)
         finally:
             self.end_tree(worker)
+        reader.join(GRACE_SECONDS)
+        self.evidence.log = log.last_words()
         self.evidence.exit_code = worker.returncode
         self.evidence.system_killed = limits.oom_kills() > oom_kills
         self.evidence.outcome = read_json(self.attempt.outcome)
@@ -88,16 +95,14 @@ class Supervisor:
             "PYTHONIOENCODING": "utf-8",
             "MPLBACKEND": "agg",
         }
-        with self.attempt.log.open("ab") as log:
-            # Nothing is written to the pipe: the worker ends when it closes, which is when we die.
-            return subprocess.Popen(
-                [sys.executable, "-P", "-u", "-m", "workbench.worker", str(self.attempt.path)],
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                env=environment,
-                process_group=None if sys.platform == "win32" else 0,
-            )
+        return subprocess.Popen(
+            [sys.executable, "-P", "-u", "-m", "workbench.worker", str(self.attempt.path)],
+            stdin=subprocess.PIPE,  # nothing is written to it: the worker ends when it closes, which is when we die
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=environment,
+            process_group=None if sys.platform == "win32" else 0,
+        )
 
     def watch(self, worker: subprocess.Popen[bytes], ticket: Ticket) -> None:
         next_beat, deadline, waker = 0.0, float("inf"), processes.Waker(worker.pid)
@@ -110,8 +115,10 @@ class Supervisor:
             if beat_is_due:
                 next_beat = now + HEARTBEAT_SECONDS
                 self.beat(frozen=waker.look())
-                if self.stop_is_wanted() or tail(self.attempt.outcome, RESERVED_BYTES).startswith("{"):
+                if self.stop_is_wanted():
                     deadline = min(deadline, now + GRACE_SECONDS)
+                elif outcome := read_json(self.attempt.outcome):
+                    deadline = min(deadline, now + (POST_MORTEM_SECONDS if "post_mortem" in outcome else GRACE_SECONDS))
             with suppress(subprocess.TimeoutExpired):
                 worker.wait(min(max(headroom / FASTEST_GROWTH, 0.005), 0.25))
 
@@ -165,7 +172,6 @@ class Supervisor:
         for folder in (self.attempt.path, *(path.parent for path in scratch)):
             with suppress(OSError):
                 self.evidence.free_disk[str(folder)] = shutil.disk_usage(folder).free
-        self.evidence.log = tail(self.attempt.log, 4000)
         self.evidence.stack = tail(self.attempt.fault, 20_000)
         for path in (*scratch, *self.attempt.job.leftovers(), self.attempt.reserve):
             remove(path)

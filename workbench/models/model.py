@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workbench import home
+from workbench import home, leases
 from workbench.checksums import checked
 from workbench.data.calls import PlainName
 from workbench.display import Displayable, views
@@ -67,6 +67,7 @@ class Model(Displayable):
 
     def __init__(self, graph: Path, folder: Path, beside: Path, name: str) -> None:
         self._paths, self._beside, self._name = {"graph": graph, "model": folder}, beside, name
+        leases.hold(graph, self)
         self._manifest = read_model_manifest(folder)
 
     def __getstate__(self) -> Json:
@@ -75,6 +76,7 @@ class Model(Displayable):
     def __setstate__(self, state: Json) -> None:
         self._paths = {role: home.followed(path) for role, path in state["_paths"].items()}
         self._beside, self._name, self._manifest = home.followed(state["_beside"]), state["_name"], state["_manifest"]
+        leases.hold(self._paths["graph"], self)
 
     @cached_property
     def family(self) -> Family:

@@ -70,6 +70,18 @@ class FamilyRun(Run[R]):
         return self.family.data(self._data_path)
 
     @property
+    def spec(self) -> Any:
+        """The settings that it was started with, as they were given. `settings` has what was chosen too."""
+        params = self._job.folder.attempts()[0].read_request()["params"]
+        given = self.origin.get("arguments", params.get("spec", params["settings"]))  # the first release kept all
+        settings = {name: value for name, value in given.items() if name in settings_of(self.family.spec)}
+        if self._job.folder.inputs.is_dir():
+            from workbench.jobs import pickling
+
+            settings |= pickling.unpack(self._job.folder.inputs, mapped=False)
+        return self.family.spec(**settings)
+
+    @property
     def _data_path(self) -> Path:
         return self._job.folder.resolve(self._job.request()["params"]["graph"])
 

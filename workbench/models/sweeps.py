@@ -1,4 +1,4 @@
-"""`wb.sweep`: a run whose worker starts other runs, one for each choice of settings, and stops the poor ones."""
+"""A sweep: a run whose worker starts other runs, one for each choice of settings, and stops the poor ones."""
 
 import itertools
 import math
@@ -17,16 +17,17 @@ from workbench.files import Json, read_record, spare_of
 from workbench.jobs.bars import wait_with_bar
 from workbench.jobs.cluster import Cluster, connect
 from workbench.jobs.job import Request, State
-from workbench.jobs.remote import R
-from workbench.jobs.run import Run, checked_name, checked_threads
+from workbench.jobs.remote import Call, R
+from workbench.jobs.run import Run, checked_name
 from workbench.models import calls
+from workbench.models.checkpoints import Checkpoints
 from workbench.models.family import Family, family_for
 from workbench.models.plans import random_seed
 from workbench.models.run import FamilyRun, ModelRun, Resources
 from workbench.models.spec import Spec, Trained
 from workbench.models.training import new_run
 from workbench.models.trials import Trial, leaderboard_rows, remedy_for
-from workbench.units import parse_memory, whole_number
+from workbench.units import whole_number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,55 +35,38 @@ if TYPE_CHECKING:
 MOST_TRIALS = 1000
 
 
-def sweep(
+def start_sweep(
     data: Dataset,
     spec: Spec[Trained] | None,
-    grid: Mapping[str, Any],
-    *,
-    trials: int | None = None,
-    stop_early: bool = True,
-    name: str | None = None,
-    memory: str | int | None = None,
-    threads: int | None = None,
-    device: str = "auto",
-    on: Any = None,
+    grid: Any,
+    trials: int | None,
+    stop_early: bool,
+    name: object,
+    resources: Resources,
 ) -> "Sweep[Trained]":
-    """Train `spec` with each combination of the values in `grid`, and return at once.
-
-    data, spec, name: as in `train`.
-    grid: lists of values by setting, as in {"dim": [50, 100], "lr": [0.1, 0.3]}.
-    trials: try only so many combinations, drawn at random. `grid` may then hold scipy.stats distributions too.
-    stop_early: stop a trial that is below the median of the others after a quarter or half of its epochs.
-    memory, threads, device: for each trial. With one thread, the default, as many run at once as there are.
-    on: a dask.distributed.Client, to run the trials on its workers.
-
-    >>> wb.sweep(graph, wb.Embedding(epochs=1), {"dim": [4, 8]}).wait().leaderboard["status"].tolist()
-    ['finished', 'finished']
-    """
-    family, cluster = family_for(data, spec), None if on is None else Cluster(on)
+    family = family_for(data, spec)
     data, given = family.data(data.path), spec or family.spec()
     seed = random_seed() if vars(given).get("seed") is None else vars(given)["seed"]
     given = replace(given, **{"seed": seed} if hasattr(given, "seed") else {})
-    resources = Resources(parse_memory(memory), checked_threads(threads) or 1, device, cluster)
-    choices = [_checked(family, given, choice, data) for choice in _choices(grid, trials, seed)]
+    choices = [_checked(family, given, choice, data) for choice in choices_in(grid, trials, seed)]
     title = checked_name(name, f"sweep of {family.defaults(given, data, None)._title()} on {data.name}")
-    with new_run(family, "sweep", title, given) as job:
+    with new_run(family, "sweep", title, given, spec or family.spec()) as job:
         settings = {key: value for key, value in given._shown().items() if key not in grid and not callable(value)}
         params: Json = {"graph": job.folder.refer_to(data.path), "family": family._stored_as.sweep}
         params |= {"settings": settings, "has_own_code": bool(given._code())}
         params |= {"choices": choices, "stop_early": bool(stop_early)}
-        job.start(_request(params, resources), on=cluster)
+        job.start(request_for(calls.lead_sweep(), params, resources), on=resources.cluster)
     return Sweep(job.folder.path)
 
 
-def _request(params: Json, resources: Resources) -> Request:
+def request_for(call: Call[None], params: Json, resources: Resources) -> Request:
     if resources.cluster:
         connect(resources.cluster.address).close()  # as its worker will have to
     each = {"memory": resources.memory, "threads": resources.threads, "device": resources.device}
-    return Request(calls.lead_sweep(), {**params, "each": each}, leads=True)
+    return Request(call, {**params, "each": each}, leads=True)
 
 
-def _choices(grid: object, trials: int | None, seed: int) -> list[Json]:
+def choices_in(grid: object, trials: int | None, seed: int) -> list[Json]:
     if not isinstance(grid, Mapping) or not grid:
         raise InputError('grid must give settings their values, as in {"dim": [50, 100], "lr": [0.1, 0.3]}.')
     lists, rng = {}, random.Random(seed)
@@ -168,7 +152,7 @@ class Sweep(FamilyRun[R]):
         return self
 
     def result(self) -> R:
-        """Wait, then give the best trial's model. If no trial got as far as one, this raises RunFailed.
+        """Wait, then give the best trial's model or value. If no trial got as far as one, this raises RunFailed.
 
         >>> sweep.result().settings["lr"]
         0.1
@@ -209,21 +193,24 @@ class Sweep(FamilyRun[R]):
         if "id" not in record or not (path := self.path.parent / record["id"]).exists():
             return Trial(number, choice, record)
         try:
-            run = self._opened[path] = self._opened.get(path) or ModelRun(path)
-            if run._job.request() and run.progress.best and not run._checkpoints.pointer():
-                raise damaged(run._checkpoints.folder)
+            return Trial(number, choice, record, self._open_trial(path))
         except WorkbenchError as error:
             return Trial(number, choice, record, damage=str(error))
-        return Trial(number, choice, record, run)
+
+    def _open_trial(self, path: Path) -> Run[R]:
+        run = self._opened[path] = self._opened.get(path) or ModelRun(path)
+        if run._job.request() and run.progress.best and not Checkpoints(run._job.folder.checkpoints).pointer():
+            raise damaged(run._job.folder.checkpoints)
+        return run
 
     @cached_property
-    def _opened(self) -> dict[Path, ModelRun[R]]:
+    def _opened(self) -> dict[Path, Run[R]]:
         return {}
 
     @property
     def trials(self) -> list[Trial]:
         """All, the best first, each with its `number`, `title`, validation `figure` and, once started, its `run`."""
-        return sorted(self._trials(), key=lambda trial: -max(trial.figure.values(), default=-math.inf))
+        return sorted(self._trials(), key=lambda trial: trial.merit, reverse=True)
 
     def _kept(self) -> str:
         return "Its trials are kept."
@@ -248,7 +235,7 @@ class Sweep(FamilyRun[R]):
         for name in changes:
             raise SpecError(f"{name} cannot change when a sweep is resumed; only memory, threads, device and on can.")
         _ = self.family, self._records()  # without these, every trial would be refused or start afresh
-        return _request(params, resources)
+        return request_for(calls.lead_sweep(), params, resources)
 
     def _result(self, state: State) -> R:
         return self.best._result(state)

@@ -8,8 +8,10 @@ from workbench import home
 from workbench.data.dataset import Dataset
 from workbench.errors import SpecError
 from workbench.files import check_disk
+from workbench.jobs import origin
 from workbench.jobs.cluster import Cluster
 from workbench.jobs.job import Job, new_job
+from workbench.jobs.own_code import source_of
 from workbench.jobs.run import checked_name, checked_threads
 from workbench.models.family import Family, family_for, installed, package_of
 from workbench.models.model import Model
@@ -54,7 +56,8 @@ def train(
         raise SpecError(f"{what}: give an earlier model, from run.result() or wb.open_model.")
     data = family.data(data.path)
     chosen = family.defaults(spec or family.spec(), data, init)
-    with new_run(family, family._stored_as.run, checked_name(name, f"{chosen._title()} on {data.name}"), chosen) as job:
+    title = checked_name(name, f"{chosen._title()} on {data.name}")
+    with new_run(family, family._stored_as.run, title, chosen, spec or family.spec()) as job:
         plan = checked_plan(family.plan(chosen, data, resources.room, init), family.name)
         start = init and {"freeze": freeze, **{key: job.folder.refer_to(path) for key, path in init._paths.items()}}
         params = {"graph": job.folder.refer_to(data.path), "init": start, **plan}
@@ -65,11 +68,17 @@ def train(
 
 
 @contextmanager
-def new_run(family: Family, kind: str, name: str, spec: Spec[Any]) -> Iterator[Job]:
+def new_run(family: Family, kind: str, name: str, spec: Spec[Any], given: Spec[Any]) -> Iterator[Job]:
     """A job that knows which package it needs, and has any code of the user's own among its inputs."""
     with new_job(kind, name, package=package_of(installed()[family])) as job:
         if code := spec._code():
             from workbench.jobs.pickling import pack_code
 
             pack_code(job.folder.inputs, code)
+        plain = {key: value for key, value in given._shown().items() if not callable(value)}
+        written = {**{key: repr(value) for key, value in plain.items()}, **dict.fromkeys(code, given._title())}
+        call = "".join(
+            [f"{type(given).__name__}(\n", *(f"    {key}={text},\n" for key, text in written.items()), ")\n"]
+        )
+        origin.record(job.folder, "spec", "\n".join([call, *source_of(*code.values())[0]]), plain)
         yield job

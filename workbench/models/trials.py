@@ -1,5 +1,6 @@
 """One trial of a sweep as it stands now: its real settings, its figure, and whether it is still owed."""
 
+import math
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,7 +9,8 @@ from typing import Any
 
 from workbench.errors import Damaged
 from workbench.files import Json
-from workbench.models.run import ModelRun
+from workbench.jobs.run import Run
+from workbench.models.checkpoints import Checkpoints
 
 RESOURCES = ("memory", "device")  # the remedies that resuming a sweep can pass on to its trials
 
@@ -22,7 +24,7 @@ class Trial:
     number: int
     choice: Json  # from the grid
     record: Json  # the leader's: the run's `id`, `is_poor`, and the `error` and `cause` of a refusal
-    run: ModelRun[Any] | None = None
+    run: Run[Any] | None = None
     damage: str = ""  # why its run cannot be opened
 
     @cached_property
@@ -30,11 +32,16 @@ class Trial:
         """The best saved validation figure under its name, or nothing."""
         if not self.run:
             return {}
-        state = self.run._checkpoints.pointer().get("state", {})
+        state = Checkpoints(self.run._job.folder.checkpoints).pointer().get("state", {})
         best = state.get("best", {})
         name = state.get("criterion") or self.run.progress.criterion
         name = name or next((column for column in best if column.startswith("valid_")), "")
         return {name: best[name]} if name in best and best[name] == best[name] else {}
+
+    @property
+    def merit(self) -> tuple[bool, float]:
+        """The best has the highest."""
+        return bool(self.figure), max(self.figure.values(), default=-math.inf)
 
     @cached_property
     def changes(self) -> Json:
@@ -76,8 +83,8 @@ class Trial:
         row = {"trial": self.number, **self.choice}
         status = "failed" if self.failure else "deleted" if "id" in self.record else "waiting"
         if self.run:
-            settings, status = self.run._job.request()["params"]["settings"], self.run.status
-            row |= {name: settings[name] for name in changed} | self.figure
+            params, status = self.run._job.request()["params"], self.run.status
+            row |= {name: params["settings"][name] for name in changed} | self.figure
             row["epochs done"] = self.run.progress.last_row.get("epoch", 0)
             status = "stopped early" if self.record.get("is_poor") and status == "stopped" else status
         return {**row, "status": status, "note": self.failure[1] if self.failure else ""}
@@ -88,7 +95,7 @@ def leaderboard_rows(trials: list[Trial]) -> list[Json]:
     return [trial.row(changed) for trial in trials]
 
 
-def leading(trials: list[Trial], count: int) -> dict[str, ModelRun[Any]]:
+def leading(trials: list[Trial], count: int) -> dict[str, Run[Any]]:
     """Of ranked trials, the runs of the best by their titles, in the order of their numbers."""
     best = sorted([trial for trial in trials if trial.run][:count], key=lambda trial: trial.number)
     return {trial.title: trial.run for trial in best if trial.run}

@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from workbench.errors import Damaged
 from workbench.files import Json
-from workbench.jobs.context import Context, Diverged, Verdict
+from workbench.jobs.context import Context, Diverged, Exited, Verdict
 from workbench.jobs.folder import Attempt
 from workbench.jobs.remote import decode, load
 from workbench.jobs.worker import watchdog
@@ -23,6 +23,7 @@ MOST_CHARACTERS = 4000  # of a message, and of a traceback; as JSON, both fit th
 def main(attempt: Attempt) -> None:
     watchdog.tie_to_supervisor()
     watchdog.volunteer_for_oom_killer()
+    context = None
     with attempt.outcome.open("r+b", buffering=0) as outcome:
         try:
             faulthandler.enable(os.open(attempt.fault, os.O_WRONLY | os.O_CREAT))
@@ -30,15 +31,19 @@ def main(attempt: Attempt) -> None:
             lock = FileLock(attempt.job.lock)
             lock.acquire()  # until we exit: a predecessor that is still dying has finished writing
             kind = attempt.job.read_manifest()["kind"]
-            with Context(attempt):
+            with Context(attempt) as context:
                 call = decode(attempt.read_request()["call"])
                 result = load(call.function)(*call.args, **call.kwargs)
             outcome.write(json.dumps({"result": result}).encode())
         except BaseException as error:
-            outcome.write(json.dumps(describe(error)).encode())
+            # The failure is on record first, so nothing that goes wrong in a post-mortem can hide it.
+            post_mortem = None if attempt.stop.exists() else context and context.post_mortem
+            outcome.write(json.dumps(describe(error) | ({"post_mortem": True} if post_mortem else {})).encode())
             try:
-                if not isinstance(error, KeyboardInterrupt):
+                if not isinstance(error, KeyboardInterrupt | Exited):
                     traceback.print_exception(error)
+                if post_mortem:
+                    post_mortem()
             finally:
                 os._exit(1)  # HDF5 crashes in its exit handler after a failed write
     if kind != "function":
@@ -47,7 +52,7 @@ def main(attempt: Attempt) -> None:
 
 def describe(error: BaseException) -> Json:
     trace = error.__traceback__
-    while trace and re.match(r"workbench\..*worker", trace.tb_frame.f_globals.get("__package__") or ""):
+    while trace and re.match(r"workbench\.(.*worker|functions)", trace.tb_frame.f_globals.get("__package__") or ""):
         trace = trace.tb_next  # start at the user's code, where there is some
     text = "".join(traceback.format_exception(type(error), error, trace or error.__traceback__))
     if len(text) > MOST_CHARACTERS:
@@ -57,6 +62,8 @@ def describe(error: BaseException) -> Json:
         facts.update(errno=error.errno, filename=error.filename and str(error.filename))
     if isinstance(error, Diverged):
         facts["cause"] = "diverged"
+    elif isinstance(error, Exited):
+        facts["exit_code"] = error.args[0]
     elif isinstance(error, Damaged):
         facts["cause"] = "damaged"
     elif isinstance(error, Verdict):

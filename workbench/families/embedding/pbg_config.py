@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from workbench import leases
 from workbench.data import sources
 from workbench.data.graph import Graph
 from workbench.data.importing import Import
@@ -114,4 +115,6 @@ def convert_checkpoint(folder: Path) -> Path | None:
     options["spec"] = translate(config)
     with task("The import") as job:
         order = Import("import_pbg", partial(calls.convert, file, folders), files, options)
-        return order.run(job, "models", lambda path: Graph(path / "graph")._find_damage())
+        export = order.run(job, "models", lambda path: Graph(path / "graph")._find_damage())
+        leases.hold(export)  # there is no model to hold it yet
+    return export

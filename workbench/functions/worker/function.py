@@ -1,63 +1,92 @@
 """The job that calls a user's function."""
 
-import asyncio
 import inspect
-import linecache
 import os
 import sys
-from contextlib import suppress
-from multiprocessing.reduction import ForkingPickler
-from types import FunctionType
+from collections.abc import Mapping
+from functools import partial
+from itertools import islice
 from typing import Any
 
-import cloudpickle
-
 from workbench.checksums import checked, seal
-from workbench.files import remove, replacing
-from workbench.functions import calls
+from workbench.files import Json, remove, replacing
+from workbench.functions import calls, ties
+from workbench.functions.briefs import is_model
+from workbench.functions.notebook_cell import Cell
 from workbench.functions.reporting import CHECKPOINT_VARIABLE
+from workbench.functions.script import Script
+from workbench.functions.worker import post_mortem, surroundings
+from workbench.functions.worker.curves.recorder import numbers_in
+from workbench.functions.worker.curves.streams import reading_output
 from workbench.jobs import pickling
-from workbench.jobs.context import this_job
+from workbench.jobs.context import Context, Diverged, this_job
+
+MOST_RETURNED = 200  # numbers that tables and sweeps can show
 
 
 @calls.call_function.implementation
 def call_function() -> None:
     context = this_job()
     params, folder = context.params, context.folder
-    with suppress(OSError):  # it may be gone by the time of a resume
-        os.chdir(params["cwd"])
-    sys.path[:] = dict.fromkeys([*params["path"], *sys.path])
-    sys.argv[1:] = []
+    surroundings.enter_kernels_place(params)
+    surroundings.watch_libraries()
     os.environ[CHECKPOINT_VARIABLE] = str(folder.user_checkpoints)
-    for name, lines in params["sources"].items():
-        linecache.cache[name] = (sum(map(len, lines)), None, lines, name)
-    send_cell_code_by_value()
     if context.attempt.number == 1:  # here, so that `submit` need not wait for it
         seal(checked(folder.inputs))
     inputs = pickling.unpack(folder.inputs, mapped=True)
+    fn, kwargs = inputs["the function"], {name: inputs[name] for name in params["kwargs"]}
+    if not isinstance(fn, Script):  # whose children import it again, as they would anywhere
+        surroundings.send_cell_code_by_value()
     context.phase("running")
-    args, kwargs = [inputs[name] for name in params["args"]], {name: inputs[name] for name in params["kwargs"]}
-    value = inputs["the function"](*args, **kwargs)
-    if inspect.iscoroutine(value):
-        value = asyncio.run(value)
+    try:
+        value = _call(fn, [inputs[name] for name in params["args"]], kwargs)
+    except (Exception, Diverged) as error:
+        context.post_mortem = partial(post_mortem.after_failure, context, error)
+        raise
     context.phase("sending the result")
+    if isinstance(fn, Cell):
+        value = _with_what_is_tied(context, value, kwargs)
+    _note_numbers(context, value)
     remove(folder.result)
     with replacing(folder.result, durable=True) as staged:
-        pickling.pack(staged, {"the result": value}, lazily=True)
+        try:
+            pickling.pack(staged, {"the result": value}, lazily=True)
+        except Exception:
+            parts = {str(key): part for key, part in value.items()} if type(value) is dict else {}
+            parts = {f"result[{i}]": part for i, part in enumerate(value)} if type(value) is tuple else parts
+            context.post_mortem = partial(post_mortem.store, context, parts, []) if 0 < len(parts) < 100 else None
+            raise
         seal(staged)
 
 
-def send_cell_code_by_value() -> None:
-    """Let spawned children, such as a DataLoader's, receive classes and functions that no module holds."""
-    ForkingPickler.reducer_override = _reduce_cell_code  # type: ignore[method-assign,assignment]
+def _call(fn: Any, args: list[Any], kwargs: Json) -> Any:
+    with reading_output():
+        try:
+            if inspect.iscoroutine(value := fn(*args, **kwargs)):
+                import asyncio
+
+                value = asyncio.run(value)
+        except Exception:
+            surroundings.show_open_figures()
+            raise
+        surroundings.show_open_figures()
+    return value
 
 
-def _reduce_cell_code(_: ForkingPickler, value: object) -> Any:
-    if isinstance(value, type | FunctionType) and (value.__module__ == "__main__" or "<" in value.__qualname__):
-        return _rebuild, (cloudpickle.dumps(value),)
-    return NotImplemented
+def _with_what_is_tied(context: Context, outputs: Json, inputs: Json) -> Json:
+    """A cell's outputs, and the inputs that share their weights. Models that do not go back stay with the run."""
+    namespace = {name: value for name, value in vars(sys.modules["__main__"]).items() if name[:2] != "__"}
+    for names in ties.groups({name: value for name, value in namespace.items() if name in inputs or name in outputs}):
+        if not outputs.keys().isdisjoint(names):
+            outputs = outputs | {name: namespace[name] for name in names}
+    sent = set().union(*map(ties.trainable_parts, outputs.values()))
+    models = {name: value for name, value in namespace.items() if is_model(value) and id(value) not in sent}
+    if models := {name: model for name, model in models.items() if ties.has_weights(model)}:
+        post_mortem.store(context, models, [])
+    return outputs
 
 
-def _rebuild(pickled: bytes) -> object:
-    send_cell_code_by_value()  # the child may send instances back
-    return cloudpickle.loads(pickled)
+def _note_numbers(context: Context, value: Any) -> None:
+    named = dict(islice(value.items(), MOST_RETURNED)) if isinstance(value, Mapping) else {"result": value}
+    if numbers := numbers_in({name: own for name, own in named.items() if not isinstance(own, str | bytes)}):
+        context.emit("returned", numbers={name[:100]: number for name, number in numbers.items()})

@@ -11,9 +11,13 @@ from workbench.functions import calls
 from workbench.jobs import pickling, processes
 
 
-@calls.measure_result.implementation
-def measure_result(folder: Path, search_path: list[str]) -> int:
+@calls.measure_results.implementation
+def measure_results(folders: list[Path], search_path: list[str]) -> list[int]:
     sys.path[:] = dict.fromkeys([*search_path, *sys.path])
+    return [_measure(folder) for folder in folders]
+
+
+def _measure(folder: Path) -> int:
     before = processes.memory_of([psutil.Process()])
     result = pickling.unpack(folder, mapped=True, lazy=open_npy)
     growth = processes.memory_of([psutil.Process()]) - before

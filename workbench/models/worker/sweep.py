@@ -4,6 +4,7 @@ import math
 import re
 import statistics
 import time
+from abc import ABC, abstractmethod
 from typing import Any
 
 from workbench.errors import WorkbenchError
@@ -23,43 +24,40 @@ FEWEST_RIVALS = 2
 
 @calls.lead_sweep.implementation
 def lead_sweep() -> None:
-    leader = Leader(context := this_job())
-    try:
-        leader.lead()
-    except KeyboardInterrupt:
-        for run in leader.sweep._reachable_runs():
-            run.stop(wait=False)
-        raise
-    trials = leader.sweep._trials()
-    if all(trial.failure for trial in trials) and (first := trials[0].failure):
-        # A trial's own remedy would resume that trial alone.
-        happened = re.split(r"(?<=\.) (?=[A-Z])", first[1])[0]
-        raise Verdict(
-            f"Every trial failed; the leaderboard has each cause. Trial 1: {happened}", first[0], remedy_for(trials)
-        )
-    if failed := sum(bool(trial.failure) for trial in trials):
-        context.emit("facts", facts={"ending": f"{failed} of {len(trials)} trials failed"})
+    SpecLeader(this_job()).lead_to_the_end()
 
 
-def figure_at(run: Run, rung: float) -> float | None:
-    """The best validation figure within this share of the epochs, once the run has got that far."""
-    progress = run.progress
-    epoch = math.ceil(rung * run._job.request()["params"]["settings"]["epochs"])
-    if progress.last_row.get("epoch", 0) < epoch and run.status != "finished":
-        return None
-    return max((value for when, value in progress.curves.get(progress.criterion, ()) if when <= epoch), default=None)
-
-
-class Leader:
-    def __init__(self, context: Context) -> None:
-        self._context, self._params, self.sweep = context, context.params, Sweep[Any](context.folder.path)
+class Leader(ABC):
+    def __init__(self, context: Context, sweep: Sweep[Any]) -> None:
+        self._context, self._params, self.sweep = context, context.params, sweep
         self._records = self.sweep._records()
         address = context.attempt.read_request()["cluster"]
         self._client = address and connect(address)
-        self._settings = dict(self._params["settings"])
-        if self._params["has_own_code"]:
-            self._settings |= pickling.unpack_code(context.folder.inputs)
         self._figures: dict[float, dict[int, float]] = {rung: {} for rung in RUNGS}
+
+    @abstractmethod
+    def _launch(self, trial: Trial) -> Run:
+        """Start a trial for the first time."""
+
+    @abstractmethod
+    def _figure_at(self, run: Run, rung: float) -> float | None:
+        """The best figure within this share of the epochs, once the run has got that far. Higher is better."""
+
+    def lead_to_the_end(self) -> None:
+        try:
+            self.lead()
+        except KeyboardInterrupt:
+            for run in self.sweep._reachable_runs():
+                run.stop(wait=False)
+            raise
+        trials = self.sweep._trials()
+        if all(trial.failure for trial in trials) and (first := trials[0].failure):
+            # A trial's own remedy would resume that trial alone.
+            happened = re.split(r"(?<=\.) (?=[A-Z])", first[1])[0]
+            message = f"Every trial failed; the leaderboard has each cause. Trial 1: {happened}"
+            raise Verdict(message, first[0], remedy_for(trials))
+        if failed := sum(bool(trial.failure) for trial in trials):
+            self._context.emit("facts", facts={"ending": f"{failed} of {len(trials)} trials failed"})
 
     def lead(self) -> None:
         self._context.phase("running trials")
@@ -95,13 +93,8 @@ class Leader:
         return is_going
 
     def _start(self, trial: Trial) -> dict[int, Run]:
-        resources = {**self._params["each"], "on": self._client}
         try:
-            if trial.run:
-                run: Run = trial.run.resume(**resources)
-            else:
-                spec = self.sweep.family.spec(**self._settings, **trial.choice)
-                run = train(self.sweep.data, spec, name=trial.title, **resources)
+            run = trial.run.resume(on=self._client, **self._params["each"]) if trial.run else self._launch(trial)
         except WorkbenchError as error:
             earlier = {"id": trial.run.id} if trial.run else {}
             self._record(trial.number, {**earlier, "error": str(error), "cause": error._cause})
@@ -117,7 +110,27 @@ class Leader:
         """Whether the trial has just reached a rung, below the median of those that were there before it."""
         is_poor = False
         for rung, figures in self._figures.items():
-            if number not in figures and (figure := figure_at(run, rung)) is not None:
+            if number not in figures and (figure := self._figure_at(run, rung)) is not None:
                 is_poor = len(figures) >= FEWEST_RIVALS and figure < statistics.median(figures.values())
                 figures[number] = figure
         return is_poor
+
+
+class SpecLeader(Leader):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, Sweep[Any](context.folder.path))
+        self._settings = dict(self._params["settings"])
+        if self._params["has_own_code"]:
+            self._settings |= pickling.unpack_code(context.folder.inputs)
+
+    def _launch(self, trial: Trial) -> Run:
+        spec = self.sweep.family.spec(**self._settings, **trial.choice)
+        return train(self.sweep.data, spec, name=trial.title, on=self._client, **self._params["each"])
+
+    def _figure_at(self, run: Run, rung: float) -> float | None:
+        progress = run.progress
+        epoch = math.ceil(rung * run._job.request()["params"]["settings"]["epochs"])
+        if progress.last_row.get("epoch", 0) < epoch and run.status != "finished":
+            return None
+        curve = progress.curves.get(progress.criterion, ())
+        return max((value for when, value in curve if when <= epoch), default=None)

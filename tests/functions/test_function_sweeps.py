@@ -1,0 +1,43 @@
+import time
+
+import pytest
+
+import workbench as wb
+from workbench.widgets import Dashboard
+
+
+def test_a_returned_metric_any_values_and_a_trial_that_is_taken_up_again(tmp_path, closing):
+    def fit(name, shape):
+        if name is max and not (tmp_path / "mended").exists():
+            raise OSError("flaky")
+        return {"error": name(shape), "shape": shape}
+
+    sweep = wb.sweep(fit, grid={"name": [max, sum], "shape": [(1, 2)]}, minimize="error").wait()
+    assert sweep.leaderboard[["name", "status"]].to_numpy().tolist() == [["sum", "finished"], ["max", "failed"]]
+    (tmp_path / "mended").touch()
+    assert wb.attach(sweep.id).resume().result() == {"error": 2, "shape": (1, 2)}
+    assert "def fit" in sweep.best.origin["source"] and "error" in closing(Dashboard(sweep))._leaderboard.value
+
+
+def test_a_poor_trial_is_stopped_by_what_it_prints():
+    def fit(level):
+        for epoch in range(8):
+            print(f"epoch {epoch}: Val Acc {level + epoch / 100}")
+            time.sleep(600 if level < 0.5 and epoch == 5 else 0)
+        return level
+
+    sweep = wb.sweep(fit, {"level": [0.8, 0.9, 0.1]}, maximize="Val Acc").wait()
+    assert sweep.leaderboard["status"].tolist() == ["finished", "finished", "stopped early"]
+    assert (sweep.result(), sweep.leaderboard["Val Acc"].iloc[0]) == (0.9, pytest.approx(0.97))
+
+
+def test_mistakes_are_named(graph):
+    with pytest.raises(wb.RunFailed, match="neither reported nor returned 'val_los'; did you mean 'val_loss'"):
+        wb.sweep(lambda x: {"val_loss": x}, grid={"x": [1]}, minimize="val_los").result()
+    for call, message in (
+        (lambda: wb.sweep(lambda x: x, grid={"x": [1]}), "Name one metric"),
+        (lambda: wb.sweep(lambda x: x, grid={"y": [1]}, minimize="loss"), "cannot take these arguments"),
+        (lambda: wb.sweep(graph, grid={"dim": [2]}, minimize="loss"), "are for a function"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            call()

@@ -1,0 +1,81 @@
+"""Read along with what Python code prints. The text itself goes to the log as it would have."""
+
+import re
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+from workbench.functions.worker.curves.lines import read_line
+from workbench.functions.worker.curves.recorder import Recorder, flush, recording
+from workbench.functions.worker.curves.tables import Header
+
+LONGEST_LINE, MOST_SHAPES = 2000, 2000
+ENDING, DIGITS = re.compile(r"(\r*\n|\r)"), re.compile(r"\d+")
+
+_thread = threading.local()
+
+
+class Reader:
+    def __init__(self, stream: TextIO) -> None:
+        self._write, self._pending = stream.write, dict[int, str]()  # each thread's unfinished line
+        self._header: Header | None = None
+        self._dull: set[str] = set()  # the shapes of lines that had nothing, which makes a flood cheap
+
+    def write(self, text: str) -> int:
+        written = self._write(text)
+        if not getattr(_thread, "is_unread", False):
+            if "\n" in text or "\r" in text:
+                _read(self, text)
+            elif len(begun := self._pending.get(thread := threading.get_ident(), "")) <= LONGEST_LINE:
+                self._pending[thread] = begun + text[: LONGEST_LINE + 1]
+        return written
+
+    def read(self, recorder: Recorder, text: str) -> None:
+        *parts, rest = ENDING.split(self._pending.pop(thread := threading.get_ident(), "") + text)
+        if rest:
+            self._pending[thread] = rest[: LONGEST_LINE + 1]
+        for line, ending in zip(parts[::2], parts[1::2], strict=True):
+            if line and len(line) <= LONGEST_LINE and (shape := DIGITS.sub("0", line)) not in self._dull:
+                self._read_line(recorder, line, shape, is_redraw=ending == "\r")
+
+    def _read_line(self, recorder: Recorder, line: str, shape: str, *, is_redraw: bool) -> None:
+        if header := Header.of(line):
+            self._header, self._dull = header, set()
+            return
+        reading = (self._header and self._header.read(line)) or read_line(line)
+        if reading.metrics or reading.epoch is not None or reading.steps or reading.is_keras:
+            recorder.printed(reading, is_redraw=is_redraw)
+        elif len(self._dull) < MOST_SHAPES:
+            self._dull.add(shape)
+
+
+@recording
+def _read(recorder: Recorder, reader: Reader, text: str) -> None:
+    reader.read(recorder, text)
+
+
+@contextmanager
+def reading_output() -> Iterator[None]:
+    """The streams stay the objects that they are, so handlers and bars that hold them are read too."""
+    streams = {stream: Reader(stream) for stream in (sys.stdout, sys.stderr)}
+    for stream, reader in streams.items():
+        stream.write = reader.write  # type: ignore[method-assign,assignment]
+    try:
+        yield
+    finally:
+        for stream, reader in streams.items():
+            del stream.write
+            _read(reader, "\n")
+        flush()
+
+
+@contextmanager
+def unread() -> Iterator[None]:
+    """For what is known in a better way, or is our own."""
+    before, _thread.is_unread = getattr(_thread, "is_unread", False), True
+    try:
+        yield
+    finally:
+        _thread.is_unread = before

@@ -1,0 +1,54 @@
+"""matplotlib's backend in a function's worker: `plt.show()` displays the open figures, and closes them."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from matplotlib import pyplot
+from matplotlib.backend_bases import FigureManagerBase
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+from workbench.functions.worker.displaying import display
+from workbench.jobs.context import Context
+
+_last_shown: list[Figure] = []
+
+
+class FigureManager(FigureManagerBase):
+    def show(self) -> None:
+        if Context.of_this_process():
+            display(self.canvas.figure)
+
+    @classmethod
+    def pyplot_show(cls, *, block: bool | None = None) -> None:
+        """`plt.pause` does not block, and its figure is drawn on further."""
+        if Context.of_this_process() and pyplot.get_fignums():
+            _last_shown[:] = [pyplot.gcf()]
+            display(*map(pyplot.figure, pyplot.get_fignums()))
+            pyplot.figure(_last_shown[0])
+            if block is not False:
+                pyplot.close("all")
+
+
+class FigureCanvas(FigureCanvasAgg):
+    manager_class = FigureManager  # type: ignore[assignment]
+
+
+def show_the_rest() -> None:
+    """The figures that are still open when the code ends."""
+    figures = (figure for figure in map(pyplot.figure, pyplot.get_fignums()) if figure.axes)
+    display(*(figure for figure in figures if not hasattr(figure, "_workbench_shown")))
+
+
+def _also_after_show(savefig: Callable[..., None]) -> Callable[..., None]:
+    """`plt.savefig` straight after `plt.show()` saves that figure, where it would save an empty one."""
+
+    @wraps(savefig)
+    def save(*args: Any, **options: Any) -> None:
+        (_last_shown[0].savefig if _last_shown and not pyplot.get_fignums() else savefig)(*args, **options)
+
+    return save
+
+
+pyplot.savefig = _also_after_show(pyplot.savefig)

@@ -1,0 +1,79 @@
+"""Give the user's code what it had in the notebook or the shell: its folder and modules, logging and displays."""
+
+import linecache
+import logging
+import os
+import sys
+from contextlib import suppress
+from multiprocessing.reduction import ForkingPickler
+from types import FunctionType
+from typing import Any
+
+import cloudpickle
+import wrapt
+
+from workbench.files import Json
+from workbench.functions.worker import displaying
+from workbench.functions.worker.curves import bars, hugging_face
+
+PLOTS = "workbench.functions.worker.plots"
+ON_IMPORT = {
+    "tqdm.std": bars.watch,
+    "tqdm.notebook": bars.draw_as_text,
+    "transformers.trainer": hugging_face.watch,
+    "IPython.core.display_functions": displaying.replace_ipythons,
+}
+
+
+def enter_kernels_place(params: Json) -> None:
+    with suppress(OSError):  # it may be gone by the time of a resume
+        os.chdir(params["cwd"])
+    sys.path[:] = dict.fromkeys([*params["path"], *sys.path])
+    sys.argv[1:] = []
+    for name, lines in params["sources"].items():
+        linecache.cache[name] = (sum(map(len, lines)), None, lines, name)
+    for name, level in params.get("log_levels", {}).items():
+        logging.getLogger(name).setLevel(level)
+    if params.get("log_levels") and logging.lastResort:  # not a handler, which would make `basicConfig` do nothing
+        logging.lastResort.setLevel(logging.DEBUG)
+
+
+def watch_libraries() -> None:
+    """None is imported for it."""
+    os.environ["MPLBACKEND"] = f"module://{PLOTS}"
+    os.environ.setdefault("PLOTLY_RENDERER", "plotly_mimetype")  # it would wait for a browser
+    displaying.install()
+    for module, hook in ON_IMPORT.items():
+        wrapt.register_post_import_hook(_forgiving(hook), module)
+
+
+def _forgiving(hook: Any) -> Any:
+    """If a library has changed, its import still works, and what it prints is still read."""
+
+    def guarded(module: Any) -> None:
+        with suppress(AttributeError):
+            hook(module)
+
+    return guarded
+
+
+def show_open_figures() -> None:
+    if plots := sys.modules.get(PLOTS):
+        with suppress(Exception):  # a figure that nobody asked for is no reason to fail
+            plots.show_the_rest()
+
+
+def send_cell_code_by_value() -> None:
+    """Let spawned children, such as a DataLoader's, receive classes and functions that no module holds."""
+    ForkingPickler.reducer_override = _reduce_cell_code  # type: ignore[method-assign,assignment]
+
+
+def _reduce_cell_code(_: ForkingPickler, value: object) -> Any:
+    if isinstance(value, type | FunctionType) and (value.__module__ == "__main__" or "<" in value.__qualname__):
+        return _rebuild, (cloudpickle.dumps(value),)
+    return NotImplemented
+
+
+def _rebuild(pickled: bytes) -> object:
+    send_cell_code_by_value()  # the child may send instances back
+    return cloudpickle.loads(pickled)

@@ -1,0 +1,45 @@
+"""The job that leads a sweep of a function."""
+
+from workbench.checksums import checked, seal
+from workbench.functions import calls
+from workbench.functions.submitting import start
+from workbench.functions.sweeps import FunctionSweep
+from workbench.functions.worker.surroundings import enter_kernels_place
+from workbench.jobs import pickling
+from workbench.jobs.context import Context, this_job
+from workbench.jobs.progress import IN_ORDER
+from workbench.jobs.run import Run
+from workbench.models.trials import Trial
+from workbench.models.worker.sweep import Leader
+
+
+@calls.lead_sweep.implementation
+def lead_sweep() -> None:
+    FunctionLeader(this_job()).lead_to_the_end()
+
+
+class FunctionLeader(Leader):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, sweep := FunctionSweep(context.folder.path))
+        enter_kernels_place(context.params)
+        if context.attempt.number == 1:
+            seal(checked(context.folder.inputs))
+        self._inputs, self._goal = pickling.unpack(context.folder.inputs, mapped=True), sweep.goal
+        self._length = 0.0  # of the first finished trial's curve, for a function that does not tell its total
+
+    def _launch(self, trial: Trial) -> Run:
+        each, choice = self._params["each"], self._inputs["the grid"][trial.number - 1]
+        resources = each["memory"], each["threads"], self._client
+        return start(self._inputs["the function"], {}, choice, trial.title, *resources, known=self.sweep.origin)
+
+    def _figure_at(self, run: Run, rung: float) -> float | None:
+        progress, is_finished = run.progress, run.status == "finished"
+        if not (curve := self._goal.values(progress)):
+            return None
+        self._length = self._length or curve[-1][0] * is_finished
+        axis = progress.axes.get(self._goal.name_in(progress.axes) or "", "epoch")
+        total = progress.work.get("epochs") if axis not in ("step", IN_ORDER) else None
+        end = max(rung * (total or self._length), curve[0][0])
+        if not is_finished and (not (total or self._length) or curve[-1][0] < end):
+            return None
+        return max(self._goal.sign * value for when, value in curve if when <= end)
