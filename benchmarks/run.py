@@ -27,6 +27,7 @@ BENCHMARKS = (
     "dna",
     "cluster",
     "notebooks",
+    "functions",
     "saving",
     "views",
     "maps",

@@ -21,7 +21,8 @@ def test_a_network_and_its_optimizer_outlive_a_typo(closing):
         net, data, lock = torch.nn.Linear(2, 1), torch.ones(1_000_000, 2), threading.Lock()  # noqa: F841
         optimizer, batch, odd = torch.optim.SGD(net.parameters(), lr=0.1), data[:4], np.array([1, np.nan])  # noqa: F841
         big, batches = np.ones((5000, 1000)), list(data[:40].split(4))  # noqa: F841
-        (loss := net(batch).sum()).backward()
+        loss = net(batch).sum()
+        loss.backward()
         evaluate(net, 0.5)
 
     run = wb.submit(fit, HOSTILE).wait()

@@ -246,3 +246,32 @@ def test_every_kind_of_view_leaves_a_picture_and_a_reload_does_not_lose_the_last
         assert picture.evaluate("image => image.naturalWidth") > 200
     expect(book.output(last)).to_contain_text("finished")
     assert not re.search("model not found|Loading widget", book.page.inner_text("body"))
+
+
+UNEDITED = """%%worker
+import pathlib, time
+import numpy as np, matplotlib.pyplot as plt
+
+weights, losses = np.ones((3, 4), "float32"), []
+for epoch in range(1, 6):
+    losses.append(1 / epoch)
+    print(f"Epoch {epoch}/5 | train loss: {losses[-1]:.3f} | val_acc={1 - 0.5 / epoch:.2f}")
+plt.plot(losses)
+plt.show()
+while not pathlib.Path("fail").exists():
+    time.sleep(0.1)
+np.save("weights.npy", wieghts)"""
+
+
+def test_an_unedited_cell_has_curves_a_figure_and_then_its_variables(notebook):
+    book = notebook("import workbench as wb", UNEDITED, "print(wb.attach('cell').variables()['weights'].sum())")
+    book.run(0)
+    view = book.start(1)
+    expect(view.locator(".bqplot path.line")).to_have_count(2)
+    expect(view.locator(".facts")).to_contain_text("5 of 5")
+    expect(view.locator("[data-mime-type='image/png'] img")).to_be_visible()
+    expect(view.locator(".wb .outputs img")).to_be_visible()
+    expect(view.locator(".badge")).to_have_text("running")
+    (book.path.parent / "fail").touch()
+    expect(view.locator(".wb .post-mortem")).to_contain_text("shape (3, 4), float32, finite")
+    expect(book.run(2)).to_contain_text("12.0")

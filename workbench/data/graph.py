@@ -28,6 +28,7 @@ class Graph(Dataset):
     _area, _key = "graphs", "splits"
 
     def __init__(self, path: PathLike) -> None:
+        super().__init__(path)
         self._folder: GraphFolder = GraphFolder(Path(path))
 
     @property

@@ -119,7 +119,7 @@ def pack(folder: Path, named: dict[str, Any], *, lazily: bool = False) -> dict[s
             if isinstance(error, MemoryError) or (isinstance(error, OSError) and is_failed_write(error, folder)):
                 raise
             raise InputError(
-                explain_failure(named, error, _can_travel, "sent back from" if lazily else "sent to")
+                explain_failure(named, error, can_travel, "sent back from" if lazily else "sent to")
             ) from error
     return packer.sources
 
@@ -172,7 +172,7 @@ class _Nowhere(io.BytesIO):
         return 0
 
 
-def _can_travel(value: object) -> bool:
+def can_travel(value: object) -> bool:
     try:
         Packer(_Nowhere(), None, set()).dump(value)
     except Exception:

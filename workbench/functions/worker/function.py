@@ -82,7 +82,11 @@ def _with_what_is_tied(context: Context, outputs: Json, inputs: Json) -> Json:
     sent = set().union(*map(ties.trainable_parts, outputs.values()))
     models = {name: value for name, value in namespace.items() if is_model(value) and id(value) not in sent}
     if models := {name: model for name, model in models.items() if ties.has_weights(model)}:
-        post_mortem.store(context, models, [])
+        held = set().union(*map(ties.trainable_parts, models.values()))
+        tied = (
+            n for n in inputs.keys() & namespace.keys() - outputs.keys() if held & ties.trainable_parts(namespace[n])
+        )
+        post_mortem.store(context, models | {name: namespace[name] for name in sorted(tied)}, [])
     return outputs
 
 

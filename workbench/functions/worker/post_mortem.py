@@ -65,8 +65,10 @@ def store(context: Context, found: Json, frames: list[Json]) -> None:
         except Exception as error:
             reason = str(error) if isinstance(error, DoesNotFit) else f"it cannot be pickled: {str(error)[:100]}"
             left_out.update(dict.fromkeys(names, reason))
-            if len(names) > 1:  # next, each by itself
-                pending[number + 1 : number + 1] = [[name] for name in names]
+            if len(names) > 1:  # next, without the culprits; if there are none, each by itself
+                good = [name for name in names if pickling.can_travel(found[name])]
+                good = good if len(good) < len(names) else []
+                pending[number + 1 : number + 1] = filter(None, [good, *([n] for n in names if n not in good)])
         else:
             index["stored"][str(number)] = names
             for name in names:
@@ -147,7 +149,7 @@ def _users_frames(error: BaseException) -> list[tuple[FrameType, int]]:
     frames = [
         (frame, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if not str(frame.f_globals.get("__name__")).startswith("workbench.")
+        if not str(frame.f_globals.get("__package__")).startswith("workbench.")
     ]
     own = [(frame, line) for frame, line in frames if not frame.f_code.co_filename.startswith(LIBRARIES)] or frames[:1]
     return own[:OUTER_FRAMES] + own[OUTER_FRAMES:][-INNER_FRAMES:]

@@ -57,7 +57,7 @@ FILLER = _pattern(r"^(?:.*\b(?:the|with|and|an|has|got|using|to|by|done|finished
 NO_METRIC = _pattern(r"""
     (?<![a-z])(?:time|times|elapsed|eta|took|dur|duration|remaining|runtime|speed|throughput|seconds?|secs?|mem|memory
     |version|v_num|seed|pid|port|id|fold|size|shape|epochs?|params|parameters|device|flos|line|python|workers)(?![a-z])
-  | ^(?:total|data|in|at|of|is|to|for|from|on|v|step|batch|iter)$ | /s$
+  | ^(?:total|data|in|at|of|is|to|for|from|on|v|step|batch|iter)$ | /s$ | ^m?s/
 """)
 
 
