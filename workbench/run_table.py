@@ -43,7 +43,8 @@ def table_of(runs: list[Run]) -> "pd.DataFrame":
     facts, metrics, settings = dict[str, Json](), dict[str, Json](), dict[str, Json]()
     for run in runs:
         with suppress(WorkbenchError):  # a damaged run has what can be read, and a deleted one nothing
-            facts[run.id] = row = {"name": run.name, "status": run.status, "notes": run.notes}
+            row: Json = {"name": run.name, "status": run.status, "notes": run.notes}
+            facts[run.id] = row
             row |= {"started": pd.Timestamp.fromtimestamp(round(run.created)), "disk": size_of(run.path)}
             report = run.state.report
             row |= {"seconds": round(report["time"] - report["started"], 1)} if "started" in report else {}

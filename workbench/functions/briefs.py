@@ -35,7 +35,7 @@ def as_setting(value: Any) -> Any:
 
 def as_settings(arguments: Json) -> Json:
     """With the fields of a configuration, such as a dict or a dataclass, under names like `config.lr`."""
-    found = {}
+    found: Json = {}
     for name, value in arguments.items():
         is_record = dataclasses.is_dataclass(value) or type(value).__name__.endswith("Namespace")
         fields = getattr(value, "__dict__", {}) if is_record and not isinstance(value, type) else value

@@ -25,7 +25,7 @@ def groups(variables: Json) -> list[list[str]]:
 
 def trainable_parts(value: object) -> set[int]:
     """The ids of the models and the trainable tensors in it."""
-    held, seen, pending = set(), set(), [value]
+    held, seen, pending = set[int](), set[int](), [value]
     while pending and len(seen) < MOST_OBJECTS:
         if id(part := pending.pop()) in seen or isinstance(part, type | ModuleType | FunctionType | str | int | float):
             continue

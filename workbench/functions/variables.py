@@ -27,7 +27,7 @@ def index_of(attempt: Attempt) -> Json:
 def load(attempt: Attempt) -> dict[str, Any]:
     from workbench.functions import results
 
-    index, found = index_of(attempt), {}
+    index, found = index_of(attempt), dict[str, Any]()
     folders, left_out = {attempt.variables / key: names for key, names in index["stored"].items()}, index["left_out"]
     results.measure_together(list(folders))
     for folder, names in folders.items():

@@ -37,7 +37,7 @@ class DoesNotFit(Exception):
 
 def after_failure(context: Context, error: BaseException) -> None:
     context.phase("storing its variables")
-    frames, found = [], dict[str, Any]()
+    frames, found = list[Json](), dict[str, Any]()
     for frame, line in reversed(_users_frames(error)):  # the innermost has the first claim to a name
         code, own = frame.f_code, _variables_in(frame)
         shown = {name: brief(value) for name, value in own.items()}

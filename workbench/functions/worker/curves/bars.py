@@ -31,7 +31,7 @@ class Notes:
 
 def watch(module: ModuleType) -> None:
     """Given `tqdm.std`."""
-    wrappers = {"__iter__": _iterate, "set_postfix": _set_postfix, "display": _display, "close": _close}
+    wrappers: dict[str, Any] = {"__iter__": _iterate, "set_postfix": _set_postfix, "display": _display, "close": _close}
     for name, wrapper in wrappers.items():
         wrapt.wrap_function_wrapper(module.tqdm, name, wrapper)
     module.tqdm.moveto = lambda bar, _: bar.fp.write("\r")  # a log has no cursor, so nested bars share a line

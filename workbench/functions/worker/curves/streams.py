@@ -61,7 +61,7 @@ def reading_output() -> Iterator[None]:
     """The streams stay the objects that they are, so handlers and bars that hold them are read too."""
     streams = {stream: Reader(stream) for stream in (sys.stdout, sys.stderr)}
     for stream, reader in streams.items():
-        stream.write = reader.write  # type: ignore[method-assign,assignment]
+        stream.write = reader.write  # type: ignore[method-assign]
     try:
         yield
     finally:
