@@ -122,7 +122,7 @@ def _leftovers(place: Path, open_: set[str]) -> Iterator[Path]:
     for path in (place / "runs").glob("[!.]*"):
         with suppress(WorkbenchError, OSError, KeyError):
             creator, names = Job(path).manifest["creator"], {file.name for file in path.iterdir()}
-            is_empty = names <= {"job.json", "inputs", "origin.json"}
+            is_empty = names <= {"job.json", "inputs"}
             if (
                 is_empty
                 and processes.is_local(creator)

@@ -7,33 +7,33 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from workbench.files import Json, write_json
+from workbench.files import Json
 from workbench.functions.briefs import HIDDEN, as_settings
 from workbench.functions.notebook_cell import Cell
 from workbench.functions.script import Script
 from workbench.jobs import origin
-from workbench.jobs.folder import JobFolder
 from workbench.jobs.own_code import MOST_PIECES, source_of
 
 LONGEST_FILE = 2**19
 
 
-def record(job: JobFolder, fn: Any, arguments: Json, known: Json | None = None) -> None:
+def origin_of(fn: Any, arguments: Json, known: Json | None = None) -> Json:
     given = as_settings(arguments)
     if known:
-        write_json(job.origin, known | {"arguments": known["arguments"] | given})
-    elif isinstance(fn, Script):
+        return known | {"arguments": known["arguments"] | given}
+    if isinstance(fn, Script):
         argv = shlex.join(HIDDEN if origin.is_from_environment(word) else word for word in fn.argv)
         pieces = of_script(fn.path, fn.source)
-        origin.record(job, "script", "\n".join(pieces), {"argv": argv, **_flags(fn.argv)}, fn.path.parent)
-    elif isinstance(fn, Cell):
+        return origin.describe("script", "\n".join(pieces), {"argv": argv, **_flags(fn.argv)}, fn.path.parent)
+    if isinstance(fn, Cell):
         pieces, constants = source_of(*arguments.values())
-        origin.record(job, "cell", "\n".join([fn.source[1:].rstrip() + "\n", *pieces]), as_settings(constants) | given)
-    else:
-        pieces, constants = source_of(fn, *arguments.values())
-        origin.record(
-            job, "function", "\n".join(pieces), as_settings(constants) | as_settings(_defaults(fn, arguments)) | given
+        return origin.describe(
+            "cell", "\n".join([fn.source[1:].rstrip() + "\n", *pieces]), as_settings(constants) | given
         )
+    pieces, constants = source_of(fn, *arguments.values())
+    return origin.describe(
+        "function", "\n".join(pieces), as_settings(constants) | as_settings(_defaults(fn, arguments)) | given
+    )
 
 
 def _defaults(fn: Any, arguments: Json) -> Json:

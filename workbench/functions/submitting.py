@@ -84,7 +84,7 @@ def start(
     cluster = None if on is None else Cluster(on)
     with new_job("function", name) as job:
         params = pack_inputs(job, {"the function": fn, **args, **kwargs}) | {"args": list(args), "kwargs": list(kwargs)}
-        sources.record(job.folder, fn, {**args, **kwargs}, known)
+        job.origin = sources.origin_of(fn, {**args, **kwargs}, known)
         job.start(Request(calls.call_function(), params, cap, thread_count, cap or USUAL_CLAIM), on=cluster)
     return FunctionRun(job.folder.path)
 

@@ -43,7 +43,7 @@ def start_sweep(
     title = checked_name(name, f"sweep of {getattr(fn, '__name__', type(fn).__name__)}")
     with new_job("sweep_function", title) as job:
         params = pack_inputs(job, {"the function": fn, "the grid": choices})
-        sources.record(job.folder, fn, {})
+        job.origin = sources.origin_of(fn, {})
         params |= {"choices": [{key: briefs.as_setting(value) for key, value in own.items()} for own in choices]}
         params |= {"settings": dict(given), "stop_early": bool(stop_early)}
         job.start(request_for(calls.lead_sweep(), params, each), on=each.cluster)

@@ -60,6 +60,7 @@ class Job:
     def __init__(self, path: Path, manifest: Json | None = None) -> None:
         self.folder = JobFolder(path)
         self.manifest = manifest or self.folder.read_manifest()
+        self.origin: Json = {}  # of a new run, to be stored when it starts
         self._follower: Follower | None = None
         self._lock = threading.Lock()
 
@@ -91,6 +92,8 @@ class Job:
                 for copy in (self.folder.manifest, spare_of(self.folder.manifest)):
                     if not read_json(copy):
                         write_json(copy, self.manifest)
+                if self.origin:
+                    write_json(self.folder.origin, self.origin)
         return True
 
     def request(self) -> Json:

@@ -1,4 +1,4 @@
-"""Note what a run was started from: its code and arguments, the installed packages and the git commit.
+"""Say what a run was started from: its code and arguments, the installed packages and the git commit.
 
 The environment's variables are never among it, since they hold keys and passwords.
 """
@@ -10,17 +10,15 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from workbench.files import Json, write_json
-from workbench.jobs.folder import JobFolder
+from workbench.files import Json
 
 GIT_SECONDS = 3
 SHORTEST_SECRET = 8
 
 
-def record(job: JobFolder, form: str, source: str, arguments: Json, place: Path | None = None) -> None:
+def describe(form: str, source: str, arguments: Json, place: Path | None = None) -> Json:
     """`form` is "function", "cell", "script" or "spec". `place` is the code's folder, if not the working one."""
-    content = {"form": form, "source": source, "arguments": arguments, "packages": packages(), **commit(place)}
-    write_json(job.origin, content)
+    return {"form": form, "source": source, "arguments": arguments, "packages": packages(), **commit(place)}
 
 
 def packages() -> dict[str, str]:

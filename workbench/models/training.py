@@ -80,5 +80,5 @@ def new_run(family: Family, kind: str, name: str, spec: Spec[Any], given: Spec[A
         call = "".join(
             [f"{type(given).__name__}(\n", *(f"    {key}={text},\n" for key, text in written.items()), ")\n"]
         )
-        origin.record(job.folder, "spec", "\n".join([call, *source_of(*code.values())[0]]), plain)
+        job.origin = origin.describe("spec", "\n".join([call, *source_of(*code.values())[0]]), plain)
         yield job

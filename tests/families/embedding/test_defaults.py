@@ -68,3 +68,11 @@ def test_play_counts_give_recommendations_as_good_as_eases():
 @pytest.mark.slow
 def test_a_sparse_knowledge_graph_needs_no_settings():
     assert wb.train(read_splits("wn18rr"), wb.Embedding(seed=0)).result().evaluate()["mrr"] >= 0.44
+
+
+def test_the_default_rate_does_not_follow_the_epochs_that_are_given(graph):
+    short, long = (defaults.choose(wb.Embedding(epochs=epochs), graph._folder) for epochs in (3, 1000))
+    usual = defaults.choose(wb.Embedding(), graph._folder).epochs
+    assert short.rate_factor(3) == long.rate_factor(3) == 1 - 2 / usual
+    assert [long.rate_factor(epoch) for epoch in (usual + 1, 3 * usual + 1)] == [1, 0.5]
+    assert defaults.choose(wb.Embedding(epochs=4, lr_decay=True), graph._folder).rate_factor(3) == 0.5

@@ -32,7 +32,7 @@ def complete(spec: Embedding, graph: GraphFolder) -> Settings:
             raise SpecError(
                 f"{name}= names {relation!r}, which is no relation. {suggest(relation, graph.relation_names)}"
             )
-    chosen, holdout = rules.apply(given, Traits.of(graph)), spec._holdout(graph)
+    chosen, holdout = rules.apply(given, traits := Traits.of(graph)), spec._holdout(graph)
     # A falling learning rate gains most in its last epochs, so a pause before them is no reason to stop.
     can_stop = (holdout or "valid" in graph.num_edges) and "epochs" not in given and not chosen["lr_decay"]
     usual: Json = {
@@ -41,6 +41,9 @@ def complete(spec: Embedding, graph: GraphFolder) -> Settings:
         "step": "fused",
     }
     usual |= {"edge_chunks": 1, "partitions": 1}
+    if chosen["lr_decay"] and not given.keys() & {"lr_decay", "preset"} and given["model"] != WALKS:
+        # It does not follow `epochs`, so a run that is resumed with more is the very run that had them from the start.
+        usual["decay_epochs"] = rules.apply({n: v for n, v in given.items() if n != "epochs"}, traits)["epochs"]
     values: Json = {**constant_defaults(Embedding), **usual, **chosen, "holdout": holdout}
     return Settings(**values)
 

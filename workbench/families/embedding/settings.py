@@ -65,6 +65,7 @@ class Settings:
     preset: str | None = None
     cross_negatives: bool = False
     lr_decay: bool = False
+    decay_epochs: int | None = None  # over which a default rate falls, whatever `epochs` is or becomes
     batch_size: int | None = None  # None leaves it to the device
     precision: str = "float32"
     weight_power: float = 1.0
@@ -94,7 +95,11 @@ class Settings:
         return self.group_size * (1 + self.cross_negatives) + self.uniform_negatives
 
     def rate_factor(self, epoch: int) -> float:
-        return 1 - (epoch - 1) / self.epochs if self.lr_decay else 1.0
+        """After `decay_epochs` the rate starts anew, and falls again until the epochs so far have doubled."""
+        start, end = 0, self.decay_epochs or self.epochs
+        while self.decay_epochs and epoch > end:
+            start, end = end, 2 * end
+        return 1 - (epoch - 1 - start) / (end - start) if self.lr_decay else 1.0
 
     @property
     def sides(self) -> tuple[str, ...]:

@@ -26,6 +26,7 @@ class Hooks:
     def __init__(self) -> None:
         self.taken: dict[str, object] = {}  # Lightning keeps stale values, and makes a new tensor for a fresh one
         self.epoch: int | None = None
+        self.of_steps: set[str] = set()  # these are made anew after a validation, though they have not changed
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         """In another process, it is a callback that does nothing."""
@@ -72,12 +73,14 @@ def _set_hooked(recorder: Recorder, is_hooked: bool) -> None:
 def _take(recorder: Recorder, hooks: Hooks, trainer: Any) -> None:
     if hooks.epoch is not None:
         recorder.rows.flush()
-        recorder.logged(hooks.fresh(trainer), epoch=hooks.epoch)
+        metrics = {name: value for name, value in hooks.fresh(trainer).items() if name not in hooks.of_steps}
+        recorder.logged(metrics, epoch=hooks.epoch)
 
 
 @recording
 def _take_step(recorder: Recorder, hooks: Hooks, trainer: Any, outputs: Any, batches: int) -> None:
     metrics = hooks.fresh(trainer)
+    hooks.of_steps |= metrics.keys()
     if not any("loss" in name for name in metrics) and isinstance(outputs, dict):
         metrics |= metrics_in({"loss": outputs.get("loss")})
     recorder.logged(metrics, epoch=hooks.epoch, step=trainer.global_step)
