@@ -121,14 +121,8 @@ def _leftovers(place: Path, open_: set[str]) -> Iterator[Path]:
             yield path
     for path in (place / "runs").glob("[!.]*"):
         with suppress(WorkbenchError, OSError, KeyError):
-            creator, names = Job(path).manifest["creator"], {file.name for file in path.iterdir()}
-            is_empty = names <= {"job.json", "inputs"}
-            if (
-                is_empty
-                and processes.is_local(creator)
-                and not processes.find(creator)
-                and not (path / "attempts").exists()
-            ):
+            is_orphan = processes.is_local(creator := Job(path).manifest["creator"]) and not processes.find(creator)
+            if is_orphan and {file.name for file in path.iterdir()} <= {"job.json", "inputs"}:
                 yield path
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from numbers import Number
 from pathlib import PurePath
@@ -20,9 +20,10 @@ LONGEST_TEXT, MOST_ITEMS, MOST_FIELDS = 120, 8, 50
 HIDDEN = "(from the environment)"
 
 
-def brief(value: Any) -> str:
+def brief(value: Any, *, is_thorough: bool = True) -> str:
+    """If thorough, it reads arrays to say whether they are finite."""
     with suppress(Exception):
-        return _brief(value)
+        return _brief(value, _finiteness if is_thorough else lambda _: [])
     return type(value).__name__
 
 
@@ -30,7 +31,11 @@ def as_setting(value: Any) -> Any:
     """A number, a truth value or short text as it is, and anything else in brief."""
     value = value.item() if isinstance(value, np.number | np.bool_) else value
     is_short_text = type(value) is str and len(value) <= LONGEST_TEXT and not is_from_environment(value)
-    return value if value is None or type(value) in (bool, int, float) or is_short_text else brief(value)
+    return (
+        value
+        if value is None or type(value) in (bool, int, float) or is_short_text
+        else brief(value, is_thorough=False)
+    )
 
 
 def as_settings(arguments: Json) -> Json:
@@ -55,7 +60,7 @@ def is_model(value: object) -> bool:
     return is_network(value) or (not isinstance(value, type) and callable(getattr(type(value), "fit", None)))
 
 
-def _brief(value: Any, *, is_inner: bool = False) -> str:
+def _brief(value: Any, finiteness: Callable[[list[Any]], list[str]], *, is_inner: bool = False) -> str:
     kind = type(value).__name__
     if is_from_environment(value):
         return HIDDEN
@@ -68,7 +73,7 @@ def _brief(value: Any, *, is_inner: bool = False) -> str:
     if isinstance(value, type | FunctionType | BuiltinFunctionType):
         return value.__name__
     if type(value) in (list, tuple) and len(value) <= MOST_ITEMS and not is_inner:
-        text = ", ".join(_brief(inner, is_inner=True) for inner in value)
+        text = ", ".join(_brief(inner, finiteness, is_inner=True) for inner in value)
         if len(text) <= LONGEST_TEXT:
             return f"[{text}]" if isinstance(value, list) else f"({text})"
     if isinstance(value, list | tuple | set | Mapping) and _is_library(value):
@@ -77,13 +82,13 @@ def _brief(value: Any, *, is_inner: bool = False) -> str:
         weights = list(value.parameters())
         facts = [counted(sum(own.numel() for own in weights), "parameter")]
         facts += dict.fromkeys(str(fact).removeprefix("torch.") for own in weights for fact in (own.dtype, own.device))
-        return f"{kind}: {', '.join([*facts, *_finiteness(weights)])}"
+        return f"{kind}: {', '.join([*facts, *finiteness(weights)])}"
     if isinstance(value, np.ndarray) or slicing.is_tensor(value):
         facts = [f"shape {tuple(value.shape)}", str(value.dtype).removeprefix("torch.")]
         facts += [str(value.device)] * slicing.is_tensor(value)
         with suppress(Exception):  # as for a sparse tensor, or after an error on the GPU
             facts = [f"{value.item():.6g}", *facts] if not value.shape else facts
-            facts += [] if isinstance(value, np.memmap) else _finiteness([value])
+            facts += [] if isinstance(value, np.memmap) else finiteness([value])
         return f"{kind}: {', '.join(facts)}"
     if _is_library(value) and isinstance(shape := getattr(value, "shape", None), tuple):
         return f"{kind}: shape {shape}"

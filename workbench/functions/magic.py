@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from workbench.errors import InputError, handle_of
+from workbench.errors import InputError, RunFailed, handle_of
 
 USAGE = "Use %%worker [-i NAME]... [-o NAME]... [--memory 2GB] [--threads N] [--name TEXT]"
 
@@ -36,6 +36,9 @@ def worker(line: str, cell: str) -> None:
         returned = run.result()
     except KeyboardInterrupt:
         print(f'The run goes on. For its variables: globals().update(wb.attach("{run.id}").result())', file=sys.stderr)
+        raise
+    except RunFailed as error:  # IPython would list our frames and the whole cell ahead of the user's traceback
+        error._render_traceback_ = lambda text=f"RunFailed: {error}": [text]  # type: ignore[attr-defined]
         raise
     notes = list(_notes(run, options.outputs, returned, namespace))
     namespace.update(returned)

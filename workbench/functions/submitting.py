@@ -125,7 +125,7 @@ class FunctionRun(Run[Any]):
 
     def _kept(self) -> str:
         if variables.index_of(self._job.folder.attempts()[-1]).get("stored"):
-            return f"{self._files_kept()} Its variables are in {self._handle}.variables()."
+            return f"Its variables are in {self._handle}.variables(). {self._files_kept()}"
         return self._files_kept()
 
     def _files_kept(self) -> str:
