@@ -80,6 +80,13 @@ def test_lines_of_one_epoch_make_one_row_and_the_kernels_logging_level_holds(mon
     ]
 
 
+def test_a_heading_gives_its_split_to_the_lines_under_it():
+    text = "".join(f"Epoch {e}\nlr: 0.{e}\nTraining:\n  loss: {e}.5\n-- Val --\n  loss: {e}.75\n" for e in (1, 2))
+    history, _, _ = history_of(print, text + "epoch 3 loss: 0.25")
+    assert history[["training_loss", "val_loss"]].dropna().to_numpy().tolist() == [[1.5, 1.75], [2.5, 2.75]]
+    assert history["loss"].dropna().tolist() == [0.25]
+
+
 def test_keras_gives_a_row_for_each_epoch_and_none_for_an_evaluation():
     def fit():
         for epoch in (1, 2):

@@ -31,12 +31,40 @@ def test_a_poor_trial_is_stopped_by_what_it_prints():
     assert (sweep.result(), sweep.leaderboard["Val Acc"].iloc[0]) == (0.9, pytest.approx(0.97))
 
 
+def test_the_ranking_is_by_what_the_user_means_or_says_that_it_may_not_be():
+    def fit(loss):
+        for epoch, value in enumerate(loss):
+            print(f"Epoch {epoch} Validation Loss: {value}")
+        return sum(loss) / len(loss)
+
+    grid = {"loss": [(0.5, 0.1, float("nan")), (0.6, 0.4, 0.3), (0.9, 0.9, 0.2)]}
+    sweep = wb.sweep(fit, grid, minimize="val_loss", stop_early=False).wait()
+    board = sweep.leaderboard
+    assert board[["val_loss", "epochs done"]].to_numpy().tolist() == [[0.2, 3], [0.3, 3], [0.1, 3]]
+    assert "not a finite number" in board["note"][1]
+    with pytest.warns(UserWarning, match="not the 0.6667 that it returned"):
+        sweep.result()
+    sweep = wb.sweep(fit, {"loss": [(0.75, 0.25)]}, minimize="loss").wait()
+    assert sweep.leaderboard[["loss (setting)", "loss"]].to_numpy().tolist() == [["(0.75, 0.25)", 0.5]]
+    with pytest.warns(UserWarning, match="no curve 'loss'.*'validation_loss'"):
+        sweep.result()
+
+
+def test_a_long_trial_is_not_judged_by_the_length_of_short_ones():
+    def fit(epochs):
+        for epoch in range(1, epochs + 1):
+            print(f"epoch {epoch} loss {1 / epoch + epochs / 1000}")
+            time.sleep(0.1)
+
+    assert wb.sweep(fit, {"epochs": [2, 3, 4, 15]}, minimize="loss").wait().best.settings["epochs"] == 15
+
+
 def test_mistakes_are_named(graph):
     with pytest.raises(wb.RunFailed, match="neither reported nor returned 'val_los'; did you mean 'val_loss'"):
         wb.sweep(lambda x: {"val_loss": x}, grid={"x": [1]}, minimize="val_los").result()
     for call, message in (
         (lambda: wb.sweep(lambda x: x, grid={"x": [1]}), "Name one metric"),
-        (lambda: wb.sweep(lambda x: x, grid={"y": [1]}, minimize="loss"), "cannot take these arguments"),
+        (lambda: wb.sweep(lambda x: x, grid={"y": [1]}, minimize="loss"), "cannot take these arguments.*'y'"),
         (lambda: wb.sweep(graph, grid={"dim": [2]}, minimize="loss"), "are for a function"),
     ):
         with pytest.raises(ValueError, match=message):

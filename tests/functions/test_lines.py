@@ -49,6 +49,12 @@ METRICS = [
     ("Epoch 1 of 20 took 3.2 seconds, loss -0.75", 1, None, {"loss": -0.75}),
     ("Epoch 9 | val acc 0.8 (best 0.9) * saved", 9, None, {"val_acc": 0.8, "val_best": 0.9}),
     ("epoch #12 -> loss (train): 3, mAP@0.5: .41", 12, None, {"loss_train": 3, "map@0.5": 0.41}),
+    ("Epoch 2: loss=0.500 (val: 1.000) acc=0.2 (val: 0.1)", 2, None, {"loss": 0.5, "val_loss": 1, "acc": 0.2, "val_acc": 0.1}),
+    ("Epoch 2 train/val loss: 0.500/1.000 acc 0.25", 2, None, {"train_loss": 0.5, "val_loss": 1, "acc": 0.25}),
+    ("Epoch 2 acc (train/val/test): 90% / 80% / 70%", 2, None, {"train_acc": 90, "val_acc": 80, "test_acc": 70}),
+    ("Epoch 2: 0.500 train loss, 1.000 val loss, 20% accuracy", 2, None, {"train_loss": 0.5, "val_loss": 1, "accuracy": 20}),
+    ("Epoch 2: loss 0.500 (train) 1.000 (val)", 2, None, {"train_loss": 0.5, "val_loss": 1}),
+    ("Accuracy for fold 0: 80 %", None, None, {"accuracy": 80}),
     ("Epoch 3: loss: inf", 3, None, {"loss": math.inf}),
 ]  # fmt: skip
 NO_METRICS = [

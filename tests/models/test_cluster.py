@@ -16,7 +16,7 @@ from support import FOREVER, clustered_edges, read_splits, saved_epoch, until
 from workbench.families.embedding.worker.distributed import merge
 from workbench.families.embedding.worker.schedule import rounds_of
 from workbench.jobs import cluster as cluster_module
-from workbench.models.sweeps import _choices
+from workbench.models.sweeps import choices_in
 from workbench.widgets import Dashboard, PartitionGrid
 
 
@@ -154,7 +154,7 @@ def test_a_sweep_on_a_cluster_stops_and_resumes_with_its_trials(client, graph):
 
 
 def test_random_search_draws_distinct_combinations():
-    drawn = _choices({"a": range(3), "b": range(4)}, 50, 0)
+    drawn = choices_in({"a": range(3), "b": range(4)}, 50, 0)
     assert sorted((choice["a"], choice["b"]) for choice in drawn) == list(np.ndindex(3, 4))
 
 

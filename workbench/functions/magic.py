@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from workbench.errors import InputError, RunFailed, handle_of
+from workbench.files import read_json
 
 USAGE = "Use %%worker [-i NAME]... [-o NAME]... [--memory 2GB] [--threads N] [--name TEXT]"
 
@@ -20,7 +21,7 @@ def worker(line: str, cell: str) -> None:
     from IPython import get_ipython
     from IPython.display import display
 
-    from workbench.functions import echo
+    from workbench.functions import echo, random_states
     from workbench.functions.notebook_cell import Cell
     from workbench.functions.submitting import start
 
@@ -42,6 +43,8 @@ def worker(line: str, cell: str) -> None:
         raise
     notes = list(_notes(run, options.outputs, returned, namespace))
     namespace.update(returned)
+    for module in (drawn := read_json(run.state.attempt.random_states)):
+        random_states.restore(drawn, sys.modules[module])
     for note in notes:
         print(note, file=sys.stderr)
 

@@ -10,6 +10,7 @@ HIGHER = (
 )
 NEITHER = r"elbo|entropy|objective|norm|divergence|residual|recon|fitness"
 SCHEDULED = r"lr|rate|epsilon|eps|temperature"  # these are settings, unless they stand among metrics or change
+SHORT = {"validation": "val", "valid": "val", "training": "train", "testing": "test", "accuracy": "acc", "error": "err"}
 
 
 def _has_word(words: str, name: str) -> bool:
@@ -28,6 +29,11 @@ def is_scheduled(name: str) -> bool:
 def direction(name: str) -> int:
     """1 if higher is better, -1 if lower is, and 0 if the name does not tell."""
     return -1 if _has_word(LOWER, name) else int(_has_word(HIGHER, name))
+
+
+def plainly(name: str) -> str:
+    """The same for "Validation Accuracy", `acc_val` and `val/acc`."""
+    return " ".join(sorted(SHORT.get(word, word) for word in re.findall(r"[^\W_]+", name.lower())))
 
 
 def as_column(text: str) -> str:

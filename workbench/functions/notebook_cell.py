@@ -9,13 +9,19 @@ import symtable
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import import_module
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
-from workbench.errors import InputError
+from workbench.errors import InputError, suggest
+from workbench.functions import random_states
 
 FILE_NAME = "<the cell>"
 NEEDLESS_MAGIC = re.compile(r"(?m)^(%matplotlib\b|%config InlineBackend|%%time\s*$).*")
+SETS_ANY_NAME = re.compile(r"\b(?:globals|locals|vars|exec)\(|import \*|__main__")
+
+
+class Main:
+    """Stands for the module `__main__`, whose namespace cannot be replaced."""
 
 
 class Cell:
@@ -23,6 +29,8 @@ class Cell:
     imported: Mapping[str, str] = {}
     submodules: Iterable[str] = ()
     shows_its_value = False
+    anchor: Any = None
+    random_states: Mapping[str, Any] = {}
 
     def __init__(self, source: str, outputs: list[str], namespace: dict[str, Any]) -> None:
         self.source, self.outputs = "\n" + NEEDLESS_MAGIC.sub("", source), outputs  # line 1 is the magic's own
@@ -36,10 +44,26 @@ class Cell:
             s.get_name() for s in symtable.symtable(self.source, FILE_NAME, "exec").get_symbols() if s.is_local()
         ]
         self.shows_its_value = not self.source.rstrip().endswith(";")
+        self.random_states = random_states.take()
+        # Functions that had the same globals have the same again after one unpickling. So this leads to the globals of
+        # the kernel's functions, and the cell shares its variables with them as it would in the kernel.
+        self.anchor = FunctionType((lambda: None).__code__, namespace)
+        words = re.findall(r"\w+", source)
+        for name in (name for name in outputs if name not in words and name not in namespace):
+            if not SETS_ANY_NAME.search(source):
+                raise InputError(f"-o names {name}, which the cell does not set. {suggest(name, self.assigned)}")
+
+    def enter(self, inputs: dict[str, Any]) -> dict[str, Any]:
+        """The cell's namespace, with its inputs and whatever their functions use."""
+        self.anchor = self.anchor or FunctionType((lambda: None).__code__, {})
+        main: Any = Main()
+        main.__dict__ = self.anchor.__globals__
+        vars(main).update(vars(ModuleType("__main__")), **inputs)
+        sys.modules["__main__"] = main
+        return vars(main)
 
     def __call__(self, /, **inputs: Any) -> dict[str, Any]:
-        main = sys.modules["__main__"] = ModuleType("__main__")
-        namespace = vars(main)
+        namespace = self.enter(inputs)
         for name in self.submodules:
             import_module(name)
         namespace.update({name: import_module(module) for name, module in self.modules.items()})
@@ -63,7 +87,8 @@ class Cell:
             vars(builtins)["display"](value)
         for name in self.outputs:
             if name not in namespace:
-                raise NameError(f"-o names {name}, and the cell did not set it")
+                problem = NameError(f"-o names {name}, and the cell did not set it")
+                exec(compile(f"raise {problem!r}", FILE_NAME, "exec"), namespace)  # so that its variables are kept
         return {name: namespace[name] for name in self.outputs}
 
 

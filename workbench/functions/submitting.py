@@ -3,6 +3,7 @@
 import inspect
 import logging
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -184,12 +185,13 @@ def argument_names(fn: Callable[..., Any], args: Sequence[Any], kwargs: Json) ->
         signature = inspect.signature(fn, follow_wrapped=False)
     if signature:
         try:
+            signature.bind_partial(*args, **kwargs)  # so that a misspelt name is named, and not the one it leaves out
             signature.bind(*args, **kwargs)
         except TypeError as error:
-            raise InputError(
-                f"The function cannot take these arguments: {error}. Note that name, memory, threads and on go to "
-                "submit."
-            ) from None
+            is_ours = re.search("argument: '(name|memory|threads|on)'", str(error))
+            hint = "Note that name, memory, threads and on go to submit. " * bool(is_ours)
+            hint += f"It takes ({', '.join(signature.parameters)})."
+            raise InputError(f"The function cannot take these arguments: {error}. {hint}") from None
         positional = (p.name for p in signature.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD)
         names = [name for name in positional if name not in kwargs]
     return [names[index] if index < len(names) else f"argument {index + 1}" for index in range(len(args))]

@@ -1,6 +1,7 @@
 """A sweep of a user's function: each trial calls it with one choice from the grid."""
 
 import math
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,7 @@ from typing import Any
 from workbench.errors import InputError, SpecError, WorkbenchError, suggest
 from workbench.files import Json
 from workbench.functions import calls
-from workbench.functions.metric_names import as_column
+from workbench.functions.metric_names import as_column, plainly
 from workbench.functions.submitting import FunctionRun, argument_names, pack_inputs
 from workbench.jobs.job import Request, State, new_job
 from workbench.jobs.progress import Progress
@@ -56,8 +57,9 @@ class Goal:
     sign: int  # 1 to maximise, -1 to minimise
 
     def name_in(self, names: Any) -> str | None:
-        """A printed name is in the history in lower case, with underscores."""
-        return next((name for name in (self.metric, as_column(self.metric)) if name in names), None)
+        """A printed name is in the history in lower case, with underscores, and people shorten its words."""
+        alike = (name for name in names if plainly(name) == plainly(self.metric))
+        return next((name for name in (self.metric, as_column(self.metric), *alike) if name in names), None)
 
     def values(self, progress: Progress) -> list[list[float]]:
         """Its curve. One that was printed just once counts too."""
@@ -75,16 +77,46 @@ class FunctionTrial(Trial):
         if not self.run:
             return {}
         progress, goal = self.run.progress, self.goal
-        values = [value for _, value in goal.values(progress)]
-        if goal.metric in progress.returned or (not values and BARE_RESULT in progress.returned):
-            values = [progress.returned[goal.metric if goal.metric in progress.returned else BARE_RESULT]]
+        values, key = [value for _, value in goal.values(progress)], goal.name_in(progress.returned)
+        if key or (not values and BARE_RESULT in progress.returned):
+            values = [progress.returned[key or BARE_RESULT]]
         best = max(filter(math.isfinite, values), key=lambda value: goal.sign * value, default=None)
         return {} if best is None else {goal.metric: best}
+
+    @cached_property
+    def has_diverged(self) -> bool:
+        """It is ranked by a curve whose last value is not finite."""
+        if not self.run or self.goal.name_in(self.run.progress.returned):
+            return False
+        last = self.run.progress.last_row.get(self.goal.name_in(self.run.progress.last_row) or "")
+        return isinstance(last, float) and not math.isfinite(last)
+
+    @cached_property
+    def caveat(self) -> str:
+        if not self.run or self.goal.name_in(self.run.progress.returned):
+            return ""
+        progress, metric = self.run.progress, self.goal.metric
+        if self.has_diverged:
+            return f"Its last {metric} is not a finite number, so it ranks below those that have one."
+        if (bare := progress.returned.get(BARE_RESULT)) is None or not progress.curves | progress.doubted:
+            return ""
+        remedy = f"If that is what you mean, return {{{metric!r}: value}}."
+        if not (values := [value for _, value in self.goal.values(progress)]):
+            hint = suggest(metric, progress.curves | progress.doubted)
+            return f"It has no curve {metric!r}, so the number that it returned ranks it. {remedy} {hint}"
+        if min(values) < bare < max(values) and not any(math.isclose(bare, own, rel_tol=0.01) for own in values):
+            return f"The best of its {metric} values ranks it, and not the {bare:.4g} that it returned. {remedy}"
+        return ""
+
+    def _epochs_done(self, progress: Progress) -> float:
+        starts = (own[0][0] for name, own in progress.curves.items() if own and progress.axes.get(name) == "epoch")
+        epoch = progress.last_row.get("epoch", 0)
+        return epoch + 1 if isinstance(epoch, int) and (progress.counts_from_zero or 0 in starts) else epoch
 
     @property
     def merit(self) -> tuple[bool, float]:
         """One that ended without a result ranks below all others."""
-        has_no_result = bool(self.run and self.run.status in ("failed", "stopped"))
+        has_no_result = bool(self.run and self.run.status in ("failed", "stopped")) or self.has_diverged
         figure = max((self.goal.sign * value for value in self.figure.values()), default=-math.inf)
         return bool(self.figure) and not has_no_result, figure
 
@@ -101,7 +133,8 @@ class FunctionTrial(Trial):
                 return "diverged", f"Its {metric} is not a finite number."
             hint = suggest(metric, names) if names else "Return it in a dict, or call wb.report."
             return "exception", f"It neither reported nor returned {metric!r}; {hint[0].lower()}{hint[1:]}"
-        return super().failure
+        failure = super().failure
+        return failure and (failure[0], failure[1].partition(" Its reports")[0])
 
     @property
     def is_owed(self) -> bool:
@@ -117,6 +150,13 @@ class FunctionSweep(Sweep[Any]):
     def goal(self) -> Goal:
         ((way, metric),) = self._job.request()["params"]["settings"].items()
         return Goal(metric, 1 if way == "maximize" else -1)
+
+    @property
+    def best(self) -> Run[Any]:
+        best, doubts = super().best, (trial for trial in self.trials if trial.caveat)
+        if trial := next((t for t in doubts if t.run is best or not getattr(t, "has_diverged", False)), None):
+            warnings.warn(f"Trial {trial.number}: {trial.caveat}", stacklevel=2)
+        return best
 
     def _open_trial(self, path: Path) -> Run[Any]:
         run = self._opened[path] = self._opened.get(path) or FunctionRun(path)

@@ -38,7 +38,16 @@ def trainable_parts(value: object) -> set[int]:
     return held
 
 
-def has_weights(model: Any) -> bool:
+def models_in(value: Any, depth: int = 2) -> list[Any]:
+    """The value if it has been or can be trained, or else such values in it, if it is a list, a tuple or a dict."""
+    if isinstance(value, list | tuple | dict) and depth and len(value) <= LONGEST_LIST:
+        parts = value.values() if isinstance(value, dict) else value
+        return [model for part in parts for model in models_in(part, depth - 1)]
+    is_weights = slicing.is_tensor(value) and getattr(value, "requires_grad", False) and value.is_leaf
+    return [value] if is_weights or (is_model(value) and _has_weights(value)) else []
+
+
+def _has_weights(model: Any) -> bool:
     """False for a loss or an activation, which has no weights, and for an estimator that is not fitted."""
     if is_network(model):
         return any(weights.requires_grad for weights in model.parameters())

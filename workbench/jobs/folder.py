@@ -25,6 +25,7 @@ class Attempt:
         self.log = path / "worker.log"  # supervisor: the worker's standard output and error
         self.displays = path / "displays"  # worker: figures and displayed objects; see workbench.functions.displays
         self.variables = path / "variables"  # worker: see workbench.functions.variables
+        self.random_states = path / "random.json"  # worker: those that a cell has drawn from
         self.fault = path / "fault.log"  # worker: the Python stack at a native crash
         self.outcome = path / "outcome.json"  # worker: its result or error, written into room taken beforehand
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from workbench.errors import Damaged
 from workbench.files import Json
+from workbench.jobs.progress import Progress
 from workbench.jobs.run import Run
 from workbench.models.checkpoints import Checkpoints
 
@@ -69,6 +70,14 @@ class Trial:
         diagnosis = self.run and self.run.diagnosis
         return (diagnosis.cause, diagnosis.message.partition("\n")[0]) if diagnosis else None
 
+    @cached_property
+    def caveat(self) -> str:
+        """Why its figure may not be the one that the user means."""
+        return ""
+
+    def _epochs_done(self, progress: Progress) -> float:
+        return progress.last_row.get("epoch", 0)
+
     @property
     def is_owed(self) -> bool:
         """Whether resuming the sweep takes it up. One that diverged would only do so again."""
@@ -78,21 +87,24 @@ class Trial:
             return self.failure[0] != "diverged"
         return self.run.status == "stopped" and not self.record.get("is_poor")
 
-    def row(self, changed: Iterable[str]) -> Json:
+    def row(self, changed: Iterable[str], metrics: Iterable[str]) -> Json:
         """For the leaderboard. `changed` are settings beyond the grid's, which some trial was resumed with."""
-        row = {"trial": self.number, **self.choice}
+        row: Json = {"trial": self.number}
+        taken = {"trial", "status", "note", *metrics}
+        row |= {f"{name} (setting)" if name in taken else name: value for name, value in self.choice.items()}
         status = "failed" if self.failure else "deleted" if "id" in self.record else "waiting"
         if self.run:
             params, status = self.run._job.request()["params"], self.run.status
             row |= {name: params["settings"][name] for name in changed} | self.figure
-            row["epochs done"] = self.run.progress.last_row.get("epoch", 0)
+            row["epochs done"] = self._epochs_done(self.run.progress)
             status = "stopped early" if self.record.get("is_poor") and status == "stopped" else status
-        return {**row, "status": status, "note": self.failure[1] if self.failure else ""}
+        return {**row, "status": status, "note": self.failure[1] if self.failure else self.caveat}
 
 
 def leaderboard_rows(trials: list[Trial]) -> list[Json]:
     changed = dict.fromkeys(name for trial in trials for name in trial.changes)
-    return [trial.row(changed) for trial in trials]
+    metrics = {name for trial in trials for name in trial.figure}
+    return [trial.row(changed, metrics) for trial in trials]
 
 
 def leading(trials: list[Trial], count: int) -> dict[str, Run[Any]]:

@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import sys
 from collections.abc import Mapping
 from functools import partial
 from itertools import islice
@@ -10,12 +9,12 @@ from typing import Any
 
 from workbench.checksums import checked, seal
 from workbench.files import Json, remove, replacing
-from workbench.functions import calls, ties
-from workbench.functions.briefs import is_model
+from workbench.functions import calls
 from workbench.functions.notebook_cell import Cell
 from workbench.functions.reporting import CHECKPOINT_VARIABLE
 from workbench.functions.script import Script
 from workbench.functions.worker import post_mortem, surroundings
+from workbench.functions.worker.cell import Visit
 from workbench.functions.worker.curves.recorder import numbers_in
 from workbench.functions.worker.curves.streams import reading_output
 from workbench.jobs import pickling
@@ -37,6 +36,7 @@ def call_function() -> None:
     fn, kwargs = inputs["the function"], {name: inputs[name] for name in params["kwargs"]}
     if not isinstance(fn, Script):  # whose children import it again, as they would anywhere
         surroundings.send_cell_code_by_value()
+    visit = Visit(context, fn, kwargs) if isinstance(fn, Cell) else None
     context.phase("running")
     try:
         value = _call(fn, [inputs[name] for name in params["args"]], kwargs)
@@ -44,8 +44,7 @@ def call_function() -> None:
         context.post_mortem = partial(post_mortem.after_failure, context, error)
         raise
     context.phase("sending the result")
-    if isinstance(fn, Cell):
-        value = _with_what_is_tied(context, value, kwargs)
+    value = visit.end(value) if visit else value
     _note_numbers(context, value)
     remove(folder.result)
     with replacing(folder.result, durable=True) as staged:
@@ -71,23 +70,6 @@ def _call(fn: Any, args: list[Any], kwargs: Json) -> Any:
             raise
         surroundings.show_open_figures()
     return value
-
-
-def _with_what_is_tied(context: Context, outputs: Json, inputs: Json) -> Json:
-    """A cell's outputs, and the inputs that share their weights. Models that do not go back stay with the run."""
-    namespace = {name: value for name, value in vars(sys.modules["__main__"]).items() if name[:2] != "__"}
-    for names in ties.groups({name: value for name, value in namespace.items() if name in inputs or name in outputs}):
-        if not outputs.keys().isdisjoint(names):
-            outputs = outputs | {name: namespace[name] for name in names}
-    sent = set().union(*map(ties.trainable_parts, outputs.values()))
-    models = {name: value for name, value in namespace.items() if is_model(value) and id(value) not in sent}
-    if models := {name: model for name, model in models.items() if ties.has_weights(model)}:
-        held = set().union(*map(ties.trainable_parts, models.values()))
-        tied = (
-            n for n in inputs.keys() & namespace.keys() - outputs.keys() if held & ties.trainable_parts(namespace[n])
-        )
-        post_mortem.store(context, models | {name: namespace[name] for name in sorted(tied)}, [])
-    return outputs
 
 
 def _note_numbers(context: Context, value: Any) -> None:

@@ -4,6 +4,7 @@ import linecache
 import logging
 import os
 import sys
+import warnings
 from contextlib import suppress
 from multiprocessing.reduction import ForkingPickler
 from types import FunctionType
@@ -42,6 +43,7 @@ def watch_libraries() -> None:
     """None is imported for it."""
     os.environ["MPLBACKEND"] = f"module://{PLOTS}"
     os.environ.setdefault("PLOTLY_RENDERER", "plotly_mimetype")  # it would wait for a browser
+    warnings.filterwarnings("ignore", r"Seems like `optimizer.step\(\)` has been overridden")  # by pickling it
     displaying.install()
     for module, hook in ON_IMPORT.items():
         wrapt.register_post_import_hook(_forgiving(hook), module)

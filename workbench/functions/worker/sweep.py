@@ -1,5 +1,7 @@
 """The job that leads a sweep of a function."""
 
+import re
+
 from workbench.checksums import checked, seal
 from workbench.functions import calls
 from workbench.functions.submitting import start
@@ -11,6 +13,8 @@ from workbench.jobs.progress import IN_ORDER
 from workbench.jobs.run import Run
 from workbench.models.trials import Trial
 from workbench.models.worker.sweep import Leader
+
+SETS_THE_LENGTH = re.compile(r"epoch|step|iter|round|episode|estimators|trees|budget")
 
 
 @calls.lead_sweep.implementation
@@ -26,6 +30,7 @@ class FunctionLeader(Leader):
             seal(checked(context.folder.inputs))
         self._inputs, self._goal = pickling.unpack(context.folder.inputs, mapped=True), sweep.goal
         self._length = 0.0  # of the first finished trial's curve, for a function that does not tell its total
+        self._has_one_length = not any(SETS_THE_LENGTH.search(name.lower()) for name in self._inputs["the grid"][0])
 
     def _launch(self, trial: Trial) -> Run:
         each, choice = self._params["each"], self._inputs["the grid"][trial.number - 1]
@@ -36,7 +41,7 @@ class FunctionLeader(Leader):
         progress, is_finished = run.progress, run.status == "finished"
         if not (curve := self._goal.values(progress)):
             return None
-        self._length = self._length or curve[-1][0] * is_finished
+        self._length = self._length or curve[-1][0] * (is_finished and self._has_one_length)
         axis = progress.axes.get(self._goal.name_in(progress.axes) or "", "epoch")
         total = progress.work.get("epochs") if axis not in ("step", IN_ORDER) else None
         end = max(rung * (total or self._length), curve[0][0])

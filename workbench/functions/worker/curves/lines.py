@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass, field
 
 from workbench.functions.metric_names import as_column, is_metric, is_scheduled
+from workbench.functions.worker.curves.phrasings import NUMBER, SPLIT_WORD, straightened
 
 
 def _pattern(text: str) -> re.Pattern[str]:
     return re.compile(text, re.IGNORECASE | re.VERBOSE)
 
 
-NUMBER = r"[-+]?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+\.\d+|\d+\.(?=[)\]])|\.\d+|\d+)(?:e[-+]?\d+)?|nan|inf)"
 COUNT = r"(\d{1,3}(?:,\d{3})+(?!\d)|\d+)"
 TOTAL = rf"(?:\s*(?:/|of|out\ of)\s*{COUNT})?(?!\w|\.\d|[-:]\d\d[-:]\d)\s*[\])]?"
 LEAD = r"(?:\b(?:at|after|in|for|on)\s+)?(?<![\w/@])"  # as in "loss after epoch 3: 0.2"
@@ -49,9 +49,7 @@ PAIR = _pattern(rf"""
     (?<![\w@/^.-])(?P<name>{WORD}(?:\ {WORD}){{0,7}}?)(?P<sign>\s*[:=]\s*|\s+(?:is|was|of|-)\s+|\s+)
     (?P<value>{NUMBER})(?:/(?P<of>\d+))?(?![\w/]|[.-]\d)
 """)
-SPLIT = _pattern(
-    r"(?<![\w/-])(train(?:ing)?|val(?:id(?:at(?:ion|ing))?)?|test(?:ing)?|eval(?:uati(?:on|ng))?|dev)(?![\w/-])"
-)
+SPLIT = _pattern(rf"(?<![\w/-])({SPLIT_WORD})(?![\w/-])")
 HAS_SPLIT = _pattern(r"(?<![a-z])(?:train|val|test|eval|dev)")
 FILLER = _pattern(r"^(?:.*\b(?:the|with|and|an|has|got|using|to|by|done|finished|completed?)\ )")
 NO_METRIC = _pattern(r"""
@@ -76,7 +74,8 @@ class Reading:
         return self.epoch is not None or self.step is not None
 
 
-def read_line(line: str) -> Reading:
+def read_line(line: str, heading: str = "") -> Reading:
+    """`heading` is the split that an earlier line announced. A line with an epoch or a step is not under it."""
     text, reading = COLORS.sub("", line), Reading()
     if NOT_A_REPORT.search(text):
         return reading
@@ -84,11 +83,11 @@ def read_line(line: str) -> Reading:
         reading.step, reading.steps, reading.is_keras = int(bar[1]), int(bar[2]) if bar[2].isdigit() else None, True
         text = text[bar.end() :].lstrip()
     text = WRAPPED.sub(r" \1", re.sub(r"'s\b|[\"']", "", text))
-    text = _take_counters(NOISE.sub("|", LOG_PREFIX.sub("", text)), reading)
+    text = _take_counters(straightened(NOISE.sub("|", LOG_PREFIX.sub("", text))), reading)
     pairs = list(PAIR.finditer(text))
     if ABOUT_THE_PAST.search(text[: pairs[0].start("value")] if pairs else text):
         return Reading()
-    _take_metrics(text, pairs, reading)
+    _take_metrics(text, pairs, reading, "" if reading.is_counted else heading)
     reading.ends_epoch = reading.step is None and bool(reading.metrics or ENDED.search(text))
     return reading
 
@@ -126,8 +125,8 @@ def _whole(text: str | None) -> int | None:
     return None if text is None else int(text.replace(",", ""))
 
 
-def _take_metrics(text: str, pairs: list[re.Match[str]], reading: Reading) -> None:
-    split, position = "", 0
+def _take_metrics(text: str, pairs: list[re.Match[str]], reading: Reading, split: str) -> None:
+    position = 0
     for pair in pairs:
         ahead = text[position : pair.start()] + pair["name"].partition("(")[0]
         split, position = split_in(ahead) or split, pair.end()

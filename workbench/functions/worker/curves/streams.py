@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import TextIO
 
 from workbench.functions.worker.curves.lines import read_line
+from workbench.functions.worker.curves.phrasings import heading_in
 from workbench.functions.worker.curves.recorder import Recorder, flush, recording
 from workbench.functions.worker.curves.tables import Header
 
@@ -21,6 +22,7 @@ class Reader:
     def __init__(self, stream: TextIO) -> None:
         self._write, self._pending = stream.write, dict[int, str]()  # each thread's unfinished line
         self._header: Header | None = None
+        self._split = ""  # of the lines under a heading such as "Validation:"
         self._dull: set[str] = set()  # the shapes of lines that had nothing, which makes a flood cheap
 
     def write(self, text: str) -> int:
@@ -44,7 +46,11 @@ class Reader:
         if header := Header.of(line):
             self._header, self._dull = header, set()
             return
-        reading = (self._header and self._header.read(line)) or read_line(line)
+        if split := heading_in(line):
+            self._split = split
+            return
+        reading = (self._header and self._header.read(line)) or read_line(line, self._split)
+        self._split = "" if reading.is_counted else self._split
         if reading.metrics or reading.epoch is not None or reading.steps or reading.is_keras:
             recorder.printed(reading, is_redraw=is_redraw)
         elif len(self._dull) < MOST_SHAPES:

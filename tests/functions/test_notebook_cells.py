@@ -64,3 +64,36 @@ def test_a_cell_trains_each_time_and_loses_no_model(kernel):
         kernel.run("print(round(start - net.bias.item(), 3), opt.param_groups[0]['params'][1] is net.bias)")
         == "0.3 True"
     )
+
+
+def test_a_cell_shares_its_variables_with_the_functions_that_it_is_given(kernel):
+    kernel.run("""import torch
+net, steps, losses = torch.nn.Linear(2, 1), 0, []
+opt, start = torch.optim.SGD(net.parameters(), lr=0.1), net.bias.item()
+plan = torch.optim.lr_scheduler.StepLR(opt, 100)
+def step():
+    global steps
+    opt.zero_grad(); net(torch.ones(2)).sum().backward(); opt.step()
+    steps += 1; losses.append(0.5)""")
+    said = kernel.run("%%worker -i step plan -o net steps\nstep(); plan.step()")
+    assert "came back too" in said and "losses stayed in the worker" in said and "overridden" not in said
+    assert kernel.run("step(); print(round(start - net.bias.item(), 3), steps, plan.optimizer is opt)") == "0.2 2 True"
+    kernel.run(kernel.run("%%worker -i step\nstep()").partition("it: ")[2])
+    assert kernel.run("print(round(start - net.bias.item(), 3), len(losses))") == "0.3 2"
+
+    said = kernel.run("%%worker\nfolds = [torch.nn.Linear(1, 1) for _ in range(3)]\nloss = torch.nn.MSELoss()")
+    assert said.startswith("folds stayed in the worker")
+    with pytest.raises(AssertionError, match=r"-o names modle.*Did you mean 'model'"):
+        kernel.run("%%worker -o modle\nmodel = 1")
+    with pytest.raises(AssertionError, match="-o names best, and the cell did not set it"):
+        kernel.run("%%worker -o best\nscore = 7\nif score > 9: best = score")
+    assert wb.attach("cell").variables() == {"score": 7}
+
+
+def test_a_seeded_notebook_draws_what_it_would_without_the_worker(kernel):
+    seeding = "import random, numpy as np, torch\nrandom.seed(1); np.random.seed(1); torch.manual_seed(1);"
+    drawing = "print(random.random(), np.random.normal(), torch.rand(1).item())"
+    kernel.run(seeding)
+    expected = [kernel.run(drawing) for _ in range(2)]
+    kernel.run(seeding)
+    assert [kernel.run(f"%%worker\n{drawing}"), kernel.run(drawing)] == expected
