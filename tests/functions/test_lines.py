@@ -1,12 +1,15 @@
 """Lines as training code really prints them, and lines that are no metrics."""
 
 import math
+import random
+import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from workbench.functions.worker.curves.lines import read_line
+from workbench.functions.worker.curves.stencils import Stencils
 from workbench.functions.worker.curves.tables import Header
 
 # The line, its epoch, its step, and its metrics.
@@ -92,6 +95,20 @@ NO_METRICS = [
 def test_a_line_of_metrics(line, epoch, step, metrics):
     reading = read_line(line)
     assert (reading.epoch, reading.step, reading.metrics) == (epoch, step, metrics)
+
+
+def test_a_line_that_is_recalled_is_read_as_it_would_be_in_full():
+    rng, stencils, recalled = random.Random(0), Stencils(), 0
+    for example in [line for line, *_ in METRICS] + ["acc: 0/50", "top-1 acc: 0.5", "epoch 1 f1 0.5 l2 3"]:
+        for turn in range(60):
+            line = (
+                re.sub(r"\d", lambda old: rng.choice([old[0]] * 9 + list("0123456789")), example) if turn else example
+            )
+            if known := stencils.recall(line, ""):
+                assert known == read_line(line), line
+                recalled += 1
+            stencils.learn(line, "", read_line(line))
+    assert recalled > 1500
 
 
 @pytest.mark.parametrize("line", NO_METRICS)

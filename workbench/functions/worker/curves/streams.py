@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from workbench.functions.worker.curves.lines import read_line
+from workbench.functions.worker.curves.lines import Reading, read_line
 from workbench.functions.worker.curves.phrasings import heading_in
 from workbench.functions.worker.curves.recorder import Recorder, flush, recording
+from workbench.functions.worker.curves.stencils import Stencils
 from workbench.functions.worker.curves.tables import Header
 
 LONGEST_LINE, MOST_SHAPES = 2000, 2000
@@ -23,6 +24,7 @@ class Reader:
         self._write, self._pending = stream.write, dict[int, str]()  # each thread's unfinished line
         self._header: Header | None = None
         self._split = ""  # of the lines under a heading such as "Validation:"
+        self._stencils = Stencils()
         self._dull: set[str] = set()  # the shapes of lines that had nothing, which makes a flood cheap
 
     def write(self, text: str) -> int:
@@ -39,22 +41,30 @@ class Reader:
         if rest:
             self._pending[thread] = rest[: LONGEST_LINE + 1]
         for line, ending in zip(parts[::2], parts[1::2], strict=True):
-            if line and len(line) <= LONGEST_LINE and (shape := DIGITS.sub("0", line)) not in self._dull:
-                self._read_line(recorder, line, shape, is_redraw=ending == "\r")
+            if line and len(line) <= LONGEST_LINE:
+                known = None if self._header else self._stencils.recall(line, self._split)
+                if reading := known or self._read_line(line):
+                    self._split = "" if reading.is_counted else self._split
+                    recorder.printed(reading, is_redraw=ending == "\r")
 
-    def _read_line(self, recorder: Recorder, line: str, shape: str, *, is_redraw: bool) -> None:
+    def _read_line(self, line: str) -> Reading | None:
+        if (shape := DIGITS.sub("0", line)) in self._dull:
+            return None
         if header := Header.of(line):
             self._header, self._dull = header, set()
-            return
+            return None
         if split := heading_in(line):
             self._split = split
-            return
-        reading = (self._header and self._header.read(line)) or read_line(line, self._split)
-        self._split = "" if reading.is_counted else self._split
+            return None
+        if self._header and (known := self._header.read(line) or self._stencils.recall(line, self._split)):
+            return known
+        reading = read_line(line, self._split)
         if reading.metrics or reading.epoch is not None or reading.steps or reading.is_keras:
-            recorder.printed(reading, is_redraw=is_redraw)
-        elif len(self._dull) < MOST_SHAPES:
+            self._stencils.learn(line, self._split, reading)
+            return reading
+        if len(self._dull) < MOST_SHAPES:
             self._dull.add(shape)
+        return None
 
 
 @recording
