@@ -87,6 +87,18 @@ def test_a_heading_gives_its_split_to_the_lines_under_it():
     assert history["loss"].dropna().tolist() == [0.25]
 
 
+def test_the_last_of_many_fast_lines_arrive_while_the_code_is_silent():
+    def fit():
+        for step in range(1, 302):
+            time.sleep(0.008)
+            print(f"step {step} loss {1 / step:.5f}")
+        time.sleep(600)
+
+    run = wb.submit(fit)
+    until(lambda: run.progress.last_row.get("step") == 301)
+    assert run.stop().history["step"].tolist() == list(range(1, 302))
+
+
 def test_keras_gives_a_row_for_each_epoch_and_none_for_an_evaluation():
     def fit():
         for epoch in (1, 2):

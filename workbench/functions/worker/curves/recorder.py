@@ -8,6 +8,7 @@ from functools import cache, wraps
 from typing import Any, Concatenate, ParamSpec
 
 from workbench.functions.metric_names import as_column, is_metric
+from workbench.functions.worker.curves.backlog import Backlog
 from workbench.functions.worker.curves.lines import Reading, is_wanted
 from workbench.functions.worker.curves.rows import FREE_LINES, FREE_REDRAWS, Rows
 from workbench.jobs.context import WORK_EVENT_SECONDS, Context
@@ -90,15 +91,27 @@ class Recorder:
         return {part: value for part, value in (("epoch", epoch), ("step", reading.step)) if value is not None}
 
 
+def is_listening() -> bool:
+    """True in a function's worker, until the function calls `wb.report`."""
+    context = Context.of_this_process()
+    return bool(
+        context and not context.has_reported and (context.progress.is_captured or not context.progress.last_row)
+    )
+
+
 def recording(action: Callable[Concatenate[Recorder, P], None]) -> Callable[P, None]:
-    """Do this in a function's worker, until the function calls `wb.report`. It never raises into the user's code."""
+    """Do this only while `is_listening`. It never raises into the user's code."""
 
     @wraps(action)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> None:
         if context := Context.of_this_process():
             with context.lock, suppress(Exception):
-                if not context.has_reported and (context.progress.is_captured or not context.progress.last_row):
-                    action(_recorder(context), *args, **kwargs)
+                if is_listening():
+                    recorder = _recorder(context)
+                    while backlog.items:
+                        with suppress(Exception):
+                            backlog.items.popleft()(recorder)
+                    action(recorder, *args, **kwargs)
 
     return guarded
 
@@ -124,3 +137,4 @@ def metrics_in(values: Mapping[Any, Any]) -> dict[str, float]:
 
 
 _recorder = cache(Recorder)
+backlog = Backlog[Callable[[Recorder], None]](recording(lambda _: None))  # it comes ahead of whatever else is recorded

@@ -1,4 +1,4 @@
-"""A loop prints one line over and over with other digits. Once it has been read, its numbers can be cut out by position."""
+"""A loop prints one line over and over with other digits. Once it is read, its numbers can be cut out by place."""
 
 import re
 from dataclasses import dataclass

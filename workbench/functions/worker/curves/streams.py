@@ -5,11 +5,12 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TextIO
 
 from workbench.functions.worker.curves.lines import Reading, read_line
 from workbench.functions.worker.curves.phrasings import heading_in
-from workbench.functions.worker.curves.recorder import Recorder, flush, recording
+from workbench.functions.worker.curves.recorder import Recorder, backlog, flush, is_listening
 from workbench.functions.worker.curves.stencils import Stencils
 from workbench.functions.worker.curves.tables import Header
 
@@ -30,16 +31,19 @@ class Reader:
     def write(self, text: str) -> int:
         written = self._write(text)
         if not getattr(_thread, "is_unread", False):
-            if "\n" in text or "\r" in text:
-                _read(self, text)
-            elif len(begun := self._pending.get(thread := threading.get_ident(), "")) <= LONGEST_LINE:
-                self._pending[thread] = begun + text[: LONGEST_LINE + 1]
+            self.take(text)
         return written
 
-    def read(self, recorder: Recorder, text: str) -> None:
-        *parts, rest = ENDING.split(self._pending.pop(thread := threading.get_ident(), "") + text)
-        if rest:
+    def take(self, text: str) -> None:
+        begun = self._pending.pop(thread := threading.get_ident(), "")
+        end = max(text.rfind("\n"), text.rfind("\r")) + 1
+        if rest := ("" if end else begun) + text[end : end + LONGEST_LINE + 1]:
             self._pending[thread] = rest[: LONGEST_LINE + 1]
+        if end and is_listening():
+            backlog.add(partial(self._read, begun + text[:end]))
+
+    def _read(self, text: str, recorder: Recorder) -> None:
+        parts = ENDING.split(text)[:-1]
         for line, ending in zip(parts[::2], parts[1::2], strict=True):
             if line and len(line) <= LONGEST_LINE:
                 known = None if self._header else self._stencils.recall(line, self._split)
@@ -67,11 +71,6 @@ class Reader:
         return None
 
 
-@recording
-def _read(recorder: Recorder, reader: Reader, text: str) -> None:
-    reader.read(recorder, text)
-
-
 @contextmanager
 def reading_output() -> Iterator[None]:
     """The streams stay the objects that they are, so handlers and bars that hold them are read too."""
@@ -83,7 +82,7 @@ def reading_output() -> Iterator[None]:
     finally:
         for stream, reader in streams.items():
             del stream.write
-            _read(reader, "\n")
+            reader.take("\n")
         flush()
 
 
