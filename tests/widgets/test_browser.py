@@ -50,7 +50,7 @@ def test_the_dashboard_is_live_through_a_busy_cell_clicks_a_reload_and_a_restart
     view.get_by_label("Colour by").select_option("loss")
     expect(view.locator("svg.grid")).to_contain_text(re.compile(r"edges, loss \d"))
     view.get_by_text("Settings", exact=True).click()
-    expect(view.get_by_text("fused")).to_be_visible()
+    expect(view.get_by_text("fused", exact=True)).to_be_visible()
     view.get_by_text("Overview").click()
 
     book.reload()
@@ -190,12 +190,14 @@ def test_the_launcher_checks_estimates_starts_and_gives_the_python(notebook):
     view.get_by_label("data", exact=True).select_option("An edge list file")
     view.get_by_label("file", exact=True).fill("ratings.dat")
     view.get_by_label("file", exact=True).press("Enter")
-    expect(view.get_by_role("alert")).to_contain_text("ratings.dat has 4 columns")
+    expect(view.get_by_role("alert").filter(has_not_text="Still improving")).to_contain_text(
+        "ratings.dat has 4 columns"
+    )
     expect(view).to_contain_text("Choose how the file is to be read")
     view.get_by_label("dim", exact=True).fill("12")
     offer = view.locator(".offer", has_text='columns=["head", "tail", "weight", None], types=').first
     offer.get_by_role("button").click(delay=400)
-    code = view.locator(".wb pre.code")  # the form's hidden picture has a copy
+    code = view.locator(".wb pre.code", has_text="import workbench")  # the form's hidden picture has a copy
     expect(code).to_contain_text(re.compile(r"'ratings.dat', columns=.*types=.*dim=12", re.DOTALL))
     expect(view).to_contain_text(re.compile(r"7 [\w ]+ → 11 [\w ]+, weighted"))
     expect(view.get_by_role("alert")).to_have_count(0)
