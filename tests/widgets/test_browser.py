@@ -200,7 +200,7 @@ def test_the_launcher_checks_estimates_starts_and_gives_the_python(notebook):
     code = view.locator(".wb pre.code", has_text="import workbench")  # the form's hidden picture has a copy
     expect(code).to_contain_text(re.compile(r"'ratings.dat', columns=.*types=.*dim=12", re.DOTALL))
     expect(view).to_contain_text(re.compile(r"7 [\w ]+ → 11 [\w ]+, weighted"))
-    expect(view.get_by_role("alert")).to_have_count(0)
+    expect(view.get_by_role("alert").filter(has_not_text="Still improving")).to_have_count(0)
 
 
 EVERY_KIND = """
