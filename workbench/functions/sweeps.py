@@ -109,9 +109,7 @@ class FunctionTrial(Trial):
         return ""
 
     def _epochs_done(self, progress: Progress) -> float:
-        starts = (own[0][0] for name, own in progress.curves.items() if own and progress.axes.get(name) == "epoch")
-        epoch = progress.last_row.get("epoch", 0)
-        return epoch + 1 if isinstance(epoch, int) and (progress.counts_from_zero or 0 in starts) else epoch
+        return progress.epochs_done(math.inf)
 
     @property
     def merit(self) -> tuple[bool, float]:

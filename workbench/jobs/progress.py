@@ -37,7 +37,7 @@ class Progress:
     panel: Json = field(default_factory=dict)  # what a model family shows in a view of its own
     swap_seconds: float = 0.0
     train_seconds: float = 0.0
-    counts_from_zero: bool = False  # the first epoch was reported as 0
+    counts_from_zero: bool = False  # the first epoch was reported or printed as 0
     is_captured: bool = False  # the rows are from a function's output; see workbench.jobs.captured
     axes: dict[str, str] = field(default_factory=dict)  # of a captured curve: "epoch", "step" or IN_ORDER
     doubted: dict[str, Curve] = field(default_factory=dict)  # captured points whose name may be no metric
@@ -113,6 +113,7 @@ class Progress:
     def _add_captured(self, event: Json) -> None:
         row, doubted, most = event["row"], event.get("doubted", ()), self._most_points()
         self.is_captured = True
+        self.counts_from_zero |= row.get("epoch") == 0
         for name in (name for name in row if name not in PLACES):
             if name not in doubted and name not in self.curves:
                 self.curves[name] = self.doubted.pop(name, [])

@@ -24,8 +24,8 @@ class Visit:
         drawn = {name: state for name, state in random_states.take().items() if state != self._states.get(name, state)}
         if drawn:
             write_json(self._context.attempt.random_states, drawn)
-        variables = self._variables()
-        for names in ties.groups({name: own for name, own in variables.items() if name in self._inputs | outputs}):
+        variables, named = self._variables(), self._inputs.keys() | outputs.keys()
+        for names in ties.groups({name: own for name, own in variables.items() if name in named}):
             if not outputs.keys().isdisjoint(names):
                 outputs = outputs | {name: variables[name] for name in names}
         sent = set().union(*map(ties.trainable_parts, outputs.values()))

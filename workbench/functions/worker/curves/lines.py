@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from workbench.functions.metric_names import as_column, is_metric, is_scheduled
-from workbench.functions.worker.curves.phrasings import NUMBER, SPLIT_WORD, straightened
+from workbench.functions.worker.curves.phrasings import HAS_SPLIT, NUMBER, SPLIT_WORD, straightened
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -50,7 +50,6 @@ PAIR = _pattern(rf"""
     (?P<value>{NUMBER})(?:/(?P<of>\d+))?(?![\w/]|[.-]\d)
 """)
 SPLIT = _pattern(rf"(?<![\w/-])({SPLIT_WORD})(?![\w/-])")
-HAS_SPLIT = _pattern(r"(?<![a-z])(?:train|val|test|eval|dev)")
 FILLER = _pattern(r"^(?:.*\b(?:the|with|and|an|has|got|using|to|by|done|finished|completed?)\ )")
 NO_METRIC = _pattern(r"""
     (?<![a-z])(?:time|times|elapsed|eta|took|dur|duration|remaining|runtime|speed|throughput|seconds?|secs?|mem|memory

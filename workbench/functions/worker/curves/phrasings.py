@@ -20,7 +20,7 @@ def _pattern(text: str) -> re.Pattern[str]:
     return re.compile(text.format_map(PARTS), re.IGNORECASE)
 
 
-HAS_SPLIT_WORD = _pattern(r"(?<![a-z]){split}")
+HAS_SPLIT = _pattern(r"(?<![a-z]){split}")
 SIDE_BY_SIDE = (
     _pattern(r"{splits}[ _]{name}{is}{values}"),  # train/val loss: 0.5/0.6
     _pattern(r"{name} ?[(\[]?{splits}[)\]]?{is}{values}"),  # loss (train/val): 0.5 / 0.6
@@ -33,7 +33,7 @@ HEADING = _pattern(r"[\s#*=\[-]*({split})(?: (?:set|results|metrics|phase|error)
 
 
 def straightened(text: str) -> str:
-    if HAS_SPLIT_WORD.search(text):
+    if HAS_SPLIT.search(text):
         for pattern in SIDE_BY_SIDE:
             text = pattern.sub(
                 lambda found: _named(found, found["splits"].split("/"), found["values"].split("/")), text
