@@ -6,10 +6,10 @@ WARMED := .venv/.warmed
 
 .PHONY: demo lab test lint verify bench
 
-demo: $(WARMED)
+demo: $(INSTALLED)
 	$(BIN)/workbench demo
 
-lab: $(WARMED)
+lab: $(INSTALLED)
 	$(BIN)/jupyter lab notebooks/01-quick-start.ipynb
 
 test: $(WARMED)
@@ -33,9 +33,8 @@ bench: $(WARMED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e '.[dev]'
-	@# As pip would, but on all processors, and our own code too. Like pip, it passes over files that do not compile.
-	$(BIN)/python -m compileall -qq -j0 -x /tests/ .venv/lib workbench widgets || true
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	$(BIN)/python -m compileall -q -j0 workbench widgets  # as pip does, but not for an editable install
 	touch $@
 
 $(WARMED): $(INSTALLED)

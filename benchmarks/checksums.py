@@ -21,7 +21,7 @@ def measure(folder: Path) -> Iterator[Row]:
     large = wb.read_edges(generate(folder / "edges.tsv", 2_000_000, 3_000_000))
     for title, graph, spec in (
         ("the quick start", wb.datasets.wordnet(), wb.Embedding(model="dot", lr=0.05, epochs=6)),
-        ("FB15k-237", knowledge_graph(), SAME),
+        ("FB15k-237", knowledge_graph(), replace(SAME, epochs=8)),
         ("the 800 MB table", large, replace(SAME, epochs=3)),
     ):
         epoch = epoch_seconds(run := wb.train(graph, spec, threads=2))

@@ -16,4 +16,4 @@ def measure(folder: Path) -> Iterator[Row]:
     theirs, ours = alternately(
         lambda: pbg_epoch_seconds(exported, PBG_SAME), lambda: our_epoch(graph, replace(SAME, epochs=3))
     )
-    yield at_least("an epoch with 2M entities and 3M edges against torchbiggraph 1.0.0", ours, theirs, 5)
+    yield at_least("an epoch with 2M entities and 3M edges against torchbiggraph 1.0.0", ours, theirs, 6)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import shutil
 import statistics
 import subprocess
@@ -27,6 +28,14 @@ Row = tuple[str, str, str, bool]  # what was measured, the figure, the target, a
 def knowledge_graph(name: str = "fb15k-237") -> wb.Graph:
     train, valid, test = (next((DATA / name).glob(f"{split}.tsv*")) for split in ("train", "valid", "test"))
     return wb.read_edges(train, valid=valid, test=test)
+
+
+def processor() -> str:
+    """Its model, and those of its features that the training step uses."""
+    from workbench.jobs.worker.native import processor
+
+    features = [name for name in ("avx2", "avx512f", "avx512bf16", "amx-bf16") if processor.has(name)]
+    return f"{processor.NAME} ({', '.join(features) or platform.machine()})"
 
 
 def seconds(action: Callable[[], object]) -> float:

@@ -40,7 +40,7 @@ def train(config: dict[str, object]) -> dict[str, object]:
     for _, _, stats, _ in train_and_report_stats(ConfigSchema.from_dict(config)):
         ends.append(time.perf_counter() - started)
         losses.append(stats.metrics.get("loss"))  # an empty bucket has none
-    return {"bucket_ends": ends, "losses": losses}
+    return {"bucket_ends": ends, "losses": losses, "seconds": time.perf_counter() - started}
 
 
 def evaluate(config: dict[str, typing.Any]) -> dict[str, object]:

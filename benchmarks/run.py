@@ -1,6 +1,6 @@
 """Run benchmarks, and print their rows as Markdown: `python benchmarks/run.py [NAME[:ROW]]...`.
 
-`defaults`, `best` and `walks` can run one row, as in `defaults:wn18rr`.
+Those that have `ROWS` can run one of them, as in `defaults:wn18rr`.
 Let nothing else run meanwhile. Each works in a temporary folder, and `scale` and `proteins` need 10 GB there.
 """
 
@@ -10,10 +10,13 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-from workbench.jobs import queries
+from measuring import processor
+from workbench.jobs import limits, queries
 
 BENCHMARKS = (
+    "cold",
     "training",
+    "products",
     "large_table",
     "checksums",
     "defaults",
@@ -36,6 +39,7 @@ BENCHMARKS = (
 if __name__ == "__main__":
     if unknown := {name.partition(":")[0] for name in sys.argv[1:]} - set(BENCHMARKS):
         sys.exit(f"There is no benchmark {', '.join(unknown)}. Choose from {', '.join(BENCHMARKS)}.")
+    print(f"On {processor()}, with {limits.cpus()} cores.\n")
     print("| measure | figure | target |\n| --- | --- | --- |")
     for name, _, row in (argument.partition(":") for argument in sys.argv[1:] or BENCHMARKS):
         module = import_module(name)

@@ -1,9 +1,10 @@
 """Training and evaluation against PyPI's torchbiggraph and PyKEEN, and how soon the library answers."""
 
-import statistics
 import time
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,22 +22,14 @@ from measuring import (
     pbg_epoch_seconds,
     python,
     seconds,
+    trained,
 )
+from workbench.jobs.worker.native import processor
 
 COMPLEX = {"relations": [{"name": "all", "lhs": "entity", "rhs": "entity", "operator": "complex_diagonal"}], "lr": 0.1}
 PBG_SAME = {**COMPLEX, "dimension": 100, "num_batch_negs": 50, "num_uniform_negs": 50}
 PBG_TUNED = {**COMPLEX, "dimension": 200, "num_batch_negs": 0, "num_uniform_negs": 200}
-SAME = wb.Embedding(dim=100, batch_negatives=50, uniform_negatives=50, lr=0.1, regularization=0, epochs=8)
-QUICK = replace(SAME, lr=0.4, regularization=0.03, lr_decay=True, seed=0)
-
-
-def measure(folder: Path) -> Iterator[Row]:
-    graph = knowledge_graph()
-    exported = graph.export(folder / "pbg")
-    yield from against_peers(graph, exported)
-    yield from against_the_machine(graph)
-    yield from evaluation(graph, folder)
-    yield from responsiveness(graph)
+SAME = wb.Embedding("complex", dim=100, loss="softmax", batch_negatives=50, uniform_negatives=50)
 
 
 def our_epoch(graph: wb.Graph, spec: wb.Embedding, threads: int = 2) -> float:
@@ -45,41 +38,64 @@ def our_epoch(graph: wb.Graph, spec: wb.Embedding, threads: int = 2) -> float:
     return taken
 
 
-def against_peers(graph: wb.Graph, exported: Path) -> Iterator[Row]:
-    edges = graph.num_edges["train"]
-    theirs, ours, alone, tuned, quick, pykeen = alternately(
+def _exported(graph: wb.Graph, folder: Path) -> Path:
+    return folder / "pbg" if (folder / "pbg").exists() else graph.export(folder / "pbg")
+
+
+def against_pbg(folder: Path) -> Iterator[Row]:
+    exported = _exported(graph := knowledge_graph(), folder)
+    theirs, ours, alone = alternately(
         lambda: pbg_epoch_seconds(exported, PBG_SAME),
         lambda: our_epoch(graph, SAME),
         lambda: our_epoch(graph, replace(SAME, epochs=4), threads=1),
-        lambda: pbg_epoch_seconds(exported, PBG_TUNED),
-        lambda: our_epoch(graph, replace(QUICK, epochs=5)),
-        lambda: edges * float(python(Path(__file__).with_name("pykeen_peer.py"), DATA / "fb15k-237" / "train.tsv.gz")),
     )
-    yield at_least(f"an epoch against torchbiggraph 1.0.0 ({edges / ours:,.0f} edges/s)", ours, theirs, 6)
-    yield at_least("an epoch against PyKEEN", ours, pykeen, 1)
+    what = f"an epoch against torchbiggraph 1.0.0 ({graph.num_edges['train'] / ours:,.0f} edges/s)"
+    yield at_least(what, ours, theirs, 10 if processor.HAS_BFLOAT16 else 7)
     yield at_least("2 threads against 1", ours, alone, 1.8)
-
-    reached, starts = [], []
-    while len(reached) < 2 or reached[-1] > reached[-2] + 0.002:
-        config = {**PBG_TUNED, "num_epochs": len(reached) + 1}
-        starts.append(seconds(lambda config=config: pbg("train", exported, config, afresh=not reached)) - tuned)
-        reached.append(wb.open_model(exported / "model").evaluate("valid")["mrr"])
-    yield "torchbiggraph's start-up and shut-down", f"{statistics.median(starts):.1f} s", "", True
-    mrrs: list[float] = []
-    while not mrrs or mrrs[-1] < max(0.30, *reached):
-        mrrs.append(wb.train(graph, replace(QUICK, epochs=len(mrrs) + 1), threads=2).result().evaluate("valid")["mrr"])
-    to_best, to_30 = (1 + int(np.argmax(np.array(mrrs) >= goal)) for goal in (max(reached), 0.30))
-    yield at_least(
-        f"to tuned torchbiggraph's best validation MRR, {max(reached):.3f}",
-        to_best * quick,
-        (1 + np.argmax(reached)) * tuned,
-        10,
+    if not processor.GAINS_BY_BFLOAT16:
+        yield "bfloat16 against float32", "not run: this processor has no quick bfloat16 products", "", True
+        return
+    exact, ours = alternately(
+        lambda: our_epoch(graph, replace(SAME, precision="float32")), lambda: our_epoch(graph, SAME)
     )
-    yield at_least("to validation MRR 0.30, against two of its epochs", to_30 * quick, 2 * theirs, 1)
+    yield at_least("bfloat16 against float32", ours, exact, 1)
 
 
-def against_the_machine(graph: wb.Graph) -> Iterator[Row]:
-    square = np.random.default_rng(0).random((3000, 3000), np.float32)
+def against_pykeen(_: Path) -> Iterator[Row]:
+    graph, file = knowledge_graph(), DATA / "fb15k-237" / "train.tsv.gz"
+    theirs, ours = alternately(
+        lambda: graph.num_edges["train"] * float(python(Path(__file__).with_name("pykeen_peer.py"), file)),
+        lambda: our_epoch(graph, replace(SAME, epochs=8)),
+    )
+    yield at_least("an epoch against PyKEEN", ours, theirs, 1)
+
+
+def to_equal_quality(folder: Path) -> Iterator[Row]:
+    """By the clock, from the call to the result. Only the peer has tuned settings, and its imports are left out."""
+    exported, reached = _exported(graph := knowledge_graph(), folder), []
+    while len(reached) < 2 or reached[-1] > reached[-2] + 0.002:
+        pbg("train", exported, {**PBG_TUNED, "num_epochs": len(reached) + 1}, afresh=not reached)
+        reached.append(wb.open_model(exported / "model").evaluate("valid")["mrr"])
+    specs = (replace(SAME, epochs=epochs, seed=0) for epochs in range(1, 30))
+    spec = next(spec for spec in specs if trained(graph, spec)[0].evaluate("valid")["mrr"] >= max(reached))
+    config = {**PBG_TUNED, "num_epochs": 1 + int(np.argmax(reached))}
+    theirs, ours = alternately(lambda: pbg("train", exported, config)["seconds"], lambda: trained(graph, spec)[1])
+    epochs = f"{spec.epochs} epochs against {config['num_epochs']}"
+    yield at_least(f"to tuned torchbiggraph's best validation MRR, {max(reached):.3f} ({epochs})", ours, theirs, 10)
+
+
+def partitions(_: Path) -> Iterator[Row]:
+    graphs = [wb.read_edges(next((DATA / "umls").glob("train.tsv*")), partitions=count) for count in (1, 64)]
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        whole, cut = alternately(*(partial(our_epoch, graph, wb.Embedding(epochs=3), 1) for graph in graphs))
+    is_warned = any("partitions=1" in str(warning.message) for warning in caught)
+    figure = f"{cut / whole:.0f}× ({cut:.2g} s against {whole:.2g} s), {'with a' if is_warned else 'with no'} warning"
+    yield "an epoch of UMLS in 64 partitions against one", figure, "< 10×, or a warning", cut < 10 * whole or is_warned
+
+
+def against_the_machine(_: Path) -> Iterator[Row]:
+    graph, square = knowledge_graph(), np.random.default_rng(0).random((3000, 3000), np.float32)
     spec = wb.Embedding(dim=200, batch_negatives=100, uniform_negatives=100, epochs=4)
     with threadpool_limits(2):
         product, epoch = alternately(
@@ -94,8 +110,8 @@ def against_the_machine(graph: wb.Graph) -> Iterator[Row]:
     )
 
 
-def evaluation(graph: wb.Graph, folder: Path) -> Iterator[Row]:
-    model = wb.train(graph, replace(QUICK, epochs=2)).result()
+def evaluation(folder: Path) -> Iterator[Row]:
+    model = wb.train(knowledge_graph(), replace(SAME, epochs=2)).result()
     exported = model.export(folder / "pbg-model", format="pbg")
     theirs, ours = alternately(
         lambda: pbg("evaluate", exported, {"edge_paths": ["edges/test"]})["seconds"], lambda: seconds(model.evaluate)
@@ -103,7 +119,9 @@ def evaluation(graph: wb.Graph, folder: Path) -> Iterator[Row]:
     yield at_least("filtered evaluation against torchbiggraph's", ours, theirs, 8)
 
 
-def responsiveness(graph: wb.Graph) -> Iterator[Row]:
+def responsiveness(_: Path) -> Iterator[Row]:
+    graph = knowledge_graph()
+
     def first_progress() -> float:
         started, run = time.perf_counter(), wb.train(graph)
         while not run.progress.work:
@@ -133,3 +151,14 @@ def responsiveness(graph: wb.Graph) -> Iterator[Row]:
     )
     figure = f"{1000 * asking:.0f} ms; one product takes {1000 * product:.0f} ms"
     yield "`neighbors` among 1M × 100", figure, "≤ 2 products + 50 ms", asking <= 2 * product + 0.05
+
+
+ROWS = {
+    "pbg": against_pbg,
+    "pykeen": against_pykeen,
+    "quality": to_equal_quality,
+    "partitions": partitions,
+    "machine": against_the_machine,
+    "evaluation": evaluation,
+    "responsiveness": responsiveness,
+}

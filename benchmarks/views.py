@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -36,16 +37,20 @@ def measure(folder: Path) -> Iterator[Row]:
 
     graph = knowledge_graph()
 
-    def pace(is_watched: bool) -> float:
-        run = wb.train(graph, wb.Embedding(epochs=15))
+    def pace(epochs: int, is_watched: bool) -> float:
+        run = wb.train(graph, wb.Embedding(epochs=epochs, batch_negatives=100, uniform_negatives=100))
         views = [Dashboard(run)] if is_watched else []
         run._job.wait()
         for view in views:
             view.close()
         return 1 / epoch_seconds(run)
 
-    alone, watched = alternately(lambda: pace(False), lambda: pace(True))
-    yield "throughput under an open dashboard", f"{watched / alone:.0%}", "≥ 85%", watched >= 0.85 * alone
+    rate = pace(3, False)
+    for length in (10, 30):
+        epochs = max(3, round(length * rate))
+        alone, watched = alternately(partial(pace, epochs, False), partial(pace, epochs, True))
+        what = f"throughput under an open dashboard, over {epochs} epochs in {epochs / alone:.0f} s"
+        yield what, f"{watched / alone:.0%}", "≥ 85%", watched >= 0.85 * alone
 
     with patch.dict(os.environ, NUMBA_CACHE_DIR=str(folder / "cold")):
         run = wb.train(graph, wb.Embedding(epochs=100, step="torch"))

@@ -12,12 +12,15 @@ from typing import Any, cast
 
 import workbench as wb
 from workbench import doctor
+from workbench.data.layout import LIVE_POINTS
 from workbench.data.questions import literal, reworded
-from workbench.families.embedding.calls import compile_training
+from workbench.families.embedding.calls import compile_walks
 from workbench.families.embedding.spec import MAIN_SETTINGS
 from workbench.files import new_file
 from workbench.functions import echo
-from workbench.jobs.tasks import run_task
+from workbench.jobs.bars import wait_with_bar
+from workbench.jobs.job import Request
+from workbench.jobs.tasks import run_task, task
 from workbench.models.calls import compile_umap
 from workbench.models.spec import settings_of
 
@@ -158,11 +161,14 @@ def _print_reading(data: wb.Dataset) -> None:
 
 
 def _demo(options: argparse.Namespace) -> None:
-    picture, graph = new_file(options.picture), wb.datasets.wordnet()
-    print(repr(graph).partition("\n")[0])
-    model = _finish(wb.train(graph, wb.Embedding(model="dot", lr=0.05, epochs=options.epochs), name="demo"), graph)
-    for name in ("dog.n.01", "guitar.n.01", "paris.n.01", "coffee.n.01"):
-        print(f"Nearest to {name}: {', '.join(model.neighbors(name, 5)['name'])}")
+    picture = new_file(options.picture)
+    with task("Preparing UMAP") as compiling:  # beside the training, if it has yet to be compiled
+        compiling.start(Request(compile_umap([LIVE_POINTS]), threads=1))
+        print(repr(graph := wb.datasets.wordnet()).partition("\n")[0])
+        model = _finish(wb.train(graph, wb.Embedding(model="dot", lr=0.05, epochs=options.epochs), name="demo"), graph)
+        for name in ("dog.n.01", "guitar.n.01", "paris.n.01", "coffee.n.01"):
+            print(f"Nearest to {name}: {', '.join(model.neighbors(name, 5)['name'])}", flush=True)
+        wait_with_bar(compiling)
     model.map().figure().savefig(picture, dpi=130)
     print(f"The map is in {picture}")
 
@@ -224,5 +230,5 @@ def _doctor(options: argparse.Namespace) -> None:
     for name, finding in doctor.examine().items():
         print(f"{name:<20} {finding}", flush=True)
     if options.warm:
-        for call in (compile_training(), compile_umap()):
+        for call in (compile_walks(), compile_umap([LIVE_POINTS, 300])):  # UMAP takes another path for few points
             run_task("Compiling", call, threads=1)

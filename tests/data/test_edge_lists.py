@@ -241,8 +241,9 @@ def test_a_node_table_that_does_not_fit_is_refused(nodes, message, tmp_path):
         wb.read_edges([("a", "b")], nodes=tmp_path / "nodes.csv")
 
 
-def test_the_compiled_table_numbers_names_in_order_of_first_appearance():
-    names = [f"ü{n}" * (n % 3) for n in np.random.default_rng(0).integers(150_000, size=300_000).tolist()]
+@pytest.mark.parametrize("form", ["ü{}", "{:0>11}", "{:\0<12}", "http://example.org/a/long/way/to/{}/and/on"])
+def test_the_compiled_table_numbers_names_in_order_of_first_appearance(form):
+    names = [form.format(n) * (n % 3) for n in np.random.default_rng(0).integers(150_000, size=300_000).tolist()]
     table, column, expected = NameTable(), pa.array(names), {name: n for n, name in enumerate(dict.fromkeys(names))}
     codes = np.concatenate([table.encode(column[start : start + 70_000]) for start in range(0, len(names), 70_000)])
     assert codes.tolist() == [expected[name] for name in names]

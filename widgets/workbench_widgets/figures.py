@@ -53,8 +53,10 @@ def wait_for(source: MapSource) -> None:
     with progress_bar("Projecting") as show:
         while source.is_growing():
             source.keep_projecting()
-            show(None, "UMAP")
+            progress = source.progress
+            show(progress.compiling.get("share"), progress.compiling_note or progress.phase)
             time.sleep(0.1)
+        show(1.0, "")
     source.release()
 
 

@@ -142,6 +142,8 @@ class EmbeddingMap(View):
                 note = "UMAP is on its way."
             elif self._frames.lags and plot.choices.get("step") is None and not source.is_growing():
                 note = "The last frame is on its way, and the points will move once more."
+            if note and (compiling := source.progress.compiling_note):
+                note = f"{note[:-1]}: {compiling}."
         self._waiting.value, plot.note = "", note
 
     def _answer(self) -> None:

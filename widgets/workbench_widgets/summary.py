@@ -27,7 +27,7 @@ def heading(run: Run, state: State, progress: Progress) -> Markup:
     elif state.report.get("waiting") and not state.is_over:
         note = "waiting until other runs free enough memory"
     elif not state.is_over:
-        note = "stopping" if state.attempt.stop.exists() else progress.phase or "starting"
+        note = "stopping" if state.attempt.stop.exists() else progress.compiling_note or progress.phase or "starting"
     return markup.join(tag("span", run.name, cls="title"), markup.badge(state.status), " ", markup.faint(note))
 
 

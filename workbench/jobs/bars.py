@@ -31,6 +31,10 @@ def in_background(given_up: threading.Event) -> Iterator[None]:
         _given_up.reset(token)
 
 
+def is_in_background() -> bool:
+    return _given_up.get() is not None or threading.current_thread() is not threading.main_thread()
+
+
 def wait_with_bar(job: Job, timeout: float | None = None) -> State:
     if given_up := _given_up.get():
         for state in job.watch(timeout):  # noqa: B007
@@ -41,18 +45,19 @@ def wait_with_bar(job: Job, timeout: float | None = None) -> State:
         for state in job.watch(timeout):
             progress = job.progress()
             hindrance = state.frozen or ("waiting for memory" if state.report.get("waiting") else "")
-            show(share_done(progress), hindrance or in_words(progress))
+            show(1.0 if state.status == "finished" else share_done(progress), hindrance or in_words(progress))
     return state
 
 
 def share_done(progress: Progress) -> float | None:
     work = progress.work
-    return min(1.0, work["done"] / work["total"]) if work.get("total") else None
+    return min(1.0, work["done"] / work["total"]) if work.get("total") else progress.compiling.get("share")
 
 
 def in_words(progress: Progress) -> str:
     work, row = progress.work, progress.last_row
     parts = [f"epoch {work['epoch']} of {work['epochs']}" if "epochs" in work else progress.phase]
+    parts = [progress.compiling_note] if progress.compiling else parts
     parts += [f"{name} {row[name]:.4g}" for name in ("loss", progress.criterion) if isinstance(row.get(name), float)]
     if work.get("seconds_left"):
         parts.append(f"{show_seconds(work['seconds_left'])} left")

@@ -87,6 +87,12 @@ class Context:
             self.emit("work", work={"done": done, "total": total, "unit": unit, **more})
 
 
+def tell_of_compiling(**state: object) -> None:
+    """`what` is being compiled, and the `share` of it that is done; or nothing, once that is over."""
+    if (context := Context.of_this_process()) and state != context.progress.compiling:
+        context.emit("compiling", compiling=state)
+
+
 def this_job() -> Context:
     assert Context.current, "only a worker has a job"
     return Context.current

@@ -26,6 +26,7 @@ Curve = list[list[float]]
 class Progress:
     phase: str = ""  # what the worker is doing, in words
     work: Json = field(default_factory=dict)  # done, total, unit, and maybe rate, epoch, epochs, seconds_left
+    compiling: Json = field(default_factory=dict)  # what, and the share done, while that holds up the work
     facts: Json = field(default_factory=dict)  # what the worker chose or found, shown beside the settings
     curves: dict[str, Curve] = field(default_factory=dict)  # metric -> [epoch, value] pairs
     last_row: Json = field(default_factory=dict)
@@ -49,6 +50,12 @@ class Progress:
         seconds = self.last_row.get("seconds")
         return seconds if is_drawable(seconds) else 0
 
+    @property
+    def compiling_note(self) -> str:
+        if not self.compiling:
+            return ""
+        return f"compiling {self.compiling['what']}, which this machine does once ({self.compiling['share']:.0%})"
+
     def epochs_done(self, total: float) -> float:
         epoch = self.last_row.get("epoch", 0)
         return epoch + 1 if self.counts_from_zero and isinstance(epoch, int) and epoch < total else epoch
@@ -56,12 +63,14 @@ class Progress:
     def apply(self, event: Json) -> None:
         match event["kind"]:
             case "start":
-                self.phase, self.active, self.returned = "", {}, {}
+                self.phase, self.active, self.returned, self.compiling = "", {}, {}, {}
                 self.work = {key: value for key, value in self.work.items() if key not in ("rate", "seconds_left")}
                 self.facts.pop("ending", None)
                 self.facts.pop("advice", None)
             case "phase":
                 self.phase = event["text"]
+            case "compiling":
+                self.compiling = event["compiling"]
             case "work":
                 self.work = event["work"]
             case "facts":

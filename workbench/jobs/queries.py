@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import select
 import threading
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, cast
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 from workbench.errors import WorkbenchError
 from workbench.files import Json
 from workbench.jobs import calls, limits, tasks
+from workbench.jobs.bars import is_in_background, progress_bar
 from workbench.jobs.calls import ArrowTable, Matrix
 from workbench.jobs.channel import Channel, open_channel
 from workbench.jobs.job import STOP_SECONDS, Job, Request, new_job
@@ -47,6 +49,10 @@ class QueryWorker:
         assert self._channel
         try:
             self._channel.send(query)
+            with progress_bar("The query") as show:
+                while not select.select([self._channel.socket], [], [], 0.25)[0]:
+                    if self.job and (progress := self.job.progress()).compiling and not is_in_background():
+                        show(progress.compiling["share"], progress.compiling_note)
             return self._channel.receive()
         except KeyboardInterrupt:  # or the answer would be taken for that of the next query
             self.close()

@@ -20,6 +20,8 @@ class Plan(TypedDict, total=False):
     spec: Json  # as it was given, if `replan` needs that
     scratch: list[str]  # files in the run's folder that last for one attempt
     is_distributed: bool  # on a cluster, it leads tasks on all workers
+    has_room_for_copy: bool  # of its tables, from which a checkpoint is written while training goes on
+    warning: str  # for the user, when the run starts
 
 
 def plan_as_given(spec: Spec[Any], data: object, room: int, init: object) -> Plan:

@@ -1,5 +1,6 @@
 """`wb.train`: hand data and a spec to their model family, and start the run."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -64,6 +65,8 @@ def train(
         request = resources.request(family, job.folder, params)
         check_disk(home.area("runs"), plan.get("disk", 0), "This run", "train a smaller model")
         job.start(request, on=resources.cluster)
+    if plan.get("warning"):
+        warnings.warn(plan["warning"], stacklevel=2)
     return ModelRun(job.folder.path)
 
 

@@ -30,7 +30,7 @@ def test_partitions_travel_to_and_from_a_separate_memory(tmp_path):
         trainer.cache.begin_epoch(folder)
         for bucket in np.ndindex(5, 5):
             trainer.hold(bucket)
-            trainer.visit(bucket, 0, 1, rng, lambda _: None)
+            trainer.visit(trainer.draw(bucket, 0, rng), 1, lambda _: None)
         trainer.cache.finish_epoch()
         found.append([read_table(folder, "vectors"), trainer.small_tables()["relations"]])
     for shared, separate in zip(*found, strict=True):

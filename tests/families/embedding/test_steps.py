@@ -1,5 +1,11 @@
 """The fused step against the torch reference, which defines the mathematics."""
 
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,9 +13,10 @@ from hypothesis import strategies as st
 
 from workbench.families.embedding.settings import COMPARATORS, LOSSES, OPERATORS, Settings
 from workbench.families.embedding.worker.chunks import Chunk, Frequencies, Parameters
-from workbench.families.embedding.worker.fused.step import FusedStep
+from workbench.families.embedding.worker.fused.step import FusedStep, choose_precision
 from workbench.families.embedding.worker.reference import ReferenceStep
 from workbench.families.embedding.worker.schedule import bucket_order
+from workbench.jobs.worker.native import processor
 
 FIXED = {
     "model": "dot",
@@ -23,12 +30,15 @@ FIXED = {
 FIXED |= {"step": "fused", "bias": False, "init_scale": 1, "relation_weight": 1, "all_negatives": False}
 FIXED |= {"edge_chunks": 1, "bucket_order": "random", "partitions": 1, "margin": 0.5}
 
+USUAL = {"operator": "complex_diagonal", "comparator": "dot", "loss": "softmax", "dim": 100, "dynamic": True}
+USUAL |= {"global_embedding": False, "regularization": 0.1, "max_norm": None, "corrupt": "both"}
+
 options = st.fixed_dictionaries(
     {
         "operator": st.sampled_from(OPERATORS[:5]),
         "comparator": st.sampled_from(COMPARATORS),
         "loss": st.sampled_from(LOSSES),
-        "dim": st.sampled_from([4, 16, 22, 100]),
+        "dim": st.sampled_from([4, 16, 22, 100, 270]),
         "dynamic": st.booleans(),
         "global_embedding": st.booleans(),
         "regularization": st.sampled_from([0, 0.1]),
@@ -78,6 +88,10 @@ def changes(options, shape, seed, sums, lr):
 @settings(max_examples=400)
 @given(options, shapes, st.integers(0, 1000))
 def test_the_fused_gradients_are_those_of_autograd(options, shape, seed):
+    check_gradients(options, shape, seed)
+
+
+def check_gradients(options, shape, seed):
     # Under sums this large, an update is minus the gradient itself.
     (loss, fused), (true_loss, reference) = changes(options, shape, seed, sums=1e16, lr=1e8)
     assert loss == pytest.approx(true_loss, rel=2e-4, abs=1e-4)
@@ -91,6 +105,64 @@ def test_both_steps_make_the_same_adagrad_update(options, shape, seed):
     (_, fused), (_, reference) = changes(options, shape, seed, sums=0.5, lr=0.1)
     for ours, true in zip(fused, reference, strict=True):
         np.testing.assert_allclose(ours, true, atol=1e-3 * max(1, np.abs(true).max()))
+
+
+@given(options, st.sampled_from(["softmax", "logistic"]), shapes, st.integers(0, 1000))
+def test_in_bfloat16_the_gradients_are_those_of_autograd_but_for_rounding(options, loss, shape, seed):
+    options = {**options, "comparator": "dot", "loss": loss, "global_embedding": False}  # as where it is chosen
+    (loss, fused), _ = changes({**options, "precision": "bfloat16"}, shape, seed, sums=1e16, lr=1e8)
+    (exact_loss, _), (true_loss, reference) = changes(options, shape, seed, sums=1e16, lr=1e8)
+    assert loss == pytest.approx(true_loss, rel=1e-2, abs=1e-2)
+    assert loss != exact_loss or not loss  # with no negatives, there is nothing to round
+    for ours, true in zip(fused[::2], reference[::2], strict=True):
+        np.testing.assert_allclose(ours, true, atol=1e-2 * max(1, np.abs(true).max()))
+
+
+@pytest.mark.parametrize("gains", [False, True])
+def test_bfloat16_is_chosen_only_where_it_is_quicker_and_keeps_the_digits_that_count(gains, monkeypatch):
+    monkeypatch.setattr(processor, "GAINS_BY_BFLOAT16", gains)
+    usual = Settings(**FIXED, **USUAL, lr=1, relation_lr=1, precision="auto")
+    assert choose_precision(usual) == ("bfloat16" if gains else "float32")
+    for change in ({"precision": "float32"}, {"comparator": "l2"}, {"global_embedding": True}, {"dim": 16}):
+        assert choose_precision(replace(usual, **change)) == "float32"
+
+
+def as_if_on(features, script, tmp_path):
+    environment = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run(
+        [sys.executable, "-c", f"from test_steps import *\n{script}"],
+        env={**os.environ, **environment, "PYTHONPATH": str(Path(__file__).parent)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout
+
+
+@pytest.mark.skipif(not processor.has("avx2"), reason="needs an x86 processor with AVX2")
+@pytest.mark.parametrize("features", ["+avx,+avx2,+fma", ""])
+def test_the_step_is_right_with_narrower_vectors_too(features, tmp_path):
+    script = """
+quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
+quick(given(options, shapes, st.integers(0, 1000))(check_gradients))()"""
+    assert as_if_on(features, f"{script}\nprint(processor.LANES)", tmp_path).strip() == ("8" if features else "4")
+
+
+@pytest.mark.skipif(not processor.has("avx2"), reason="needs an x86 processor")
+def test_a_processor_with_bfloat16_products_gets_their_instruction(tmp_path):
+    script = """
+from workbench.families.embedding.worker.fused import step
+from workbench.jobs.worker.native.compiling import optimised
+
+def show(*arguments):
+    module, machine = optimised(compiled.source(*arguments))
+    print(machine.emit_assembly(module))
+
+compiled, step._train_groups = step._train_groups, show
+tables = [np.zeros((1,) * axes, np.float32) for axes in (2, 1, 3, 3, 2, 2)]
+FusedStep(Settings(**FIXED, **USUAL, lr=1, relation_lr=1, precision="auto"), Parameters(*tables), 1)
+"""
+    assert "vdpbf16ps" in as_if_on("+avx512f,+avx512bf16", script, tmp_path)
 
 
 @pytest.mark.parametrize("pool", [10, 1000])

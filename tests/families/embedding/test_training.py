@@ -1,5 +1,6 @@
 import json
 import shutil
+import warnings
 
 import h5py
 import numpy as np
@@ -9,6 +10,7 @@ import workbench as wb
 from support import FOREVER, clustered_edges, in_private_mounts, read_splits, saved_epoch, until
 from workbench.families.embedding import sizing
 from workbench.families.embedding.settings import Settings
+from workbench.jobs.worker.native import processor
 from workbench.units import GB, MB
 
 CHANCE = np.mean(1 / np.arange(1, 121))
@@ -128,6 +130,41 @@ def test_partitions_follow_the_memory_cap():
     with pytest.raises(wb.SpecError, match=r'needs about.*Nothing was started.*memory="'):
         wb.train(graph, spec, memory="100MB")
     run.delete()
+
+
+def test_a_checkpoint_is_written_from_a_copy_only_where_that_fits_and_holds_its_own_epoch():
+    ring = np.arange(300_000)
+    graph = wb.read_edges(np.stack([ring, np.roll(ring, 1)], axis=1))
+    spec = wb.Embedding("dot", dim=100, epochs=2, batch_negatives=10, uniform_negatives=10, holdout=0, seed=0)
+    sums = []
+    for memory, has_copy in (("600MB", False), ("1GB", True)):
+        run = wb.train(graph, spec, memory=memory, threads=2)
+        run._checkpoints.folder.mkdir(exist_ok=True)
+        run._checkpoints.pin(1)
+        params = run.wait()._job.request()["params"]
+        assert (run.status, run.settings["partitions"], params["has_room_for_copy"]) == ("finished", 1, has_copy)
+        assert run.peak_memory < params["estimate"]
+        sums.append([np.load(run._checkpoints.path(epoch) / "vector_sums.npy").sum(dtype=float) for epoch in (1, 2)])
+        run.delete()
+    assert sums[1] == pytest.approx(sums[0], rel=0.02) and sums[0][1] > 1.3 * sums[0][0]
+
+
+def test_more_partitions_than_pay_get_a_warning_whose_remedy_ends_it():
+    with pytest.warns(UserWarning, match="In 64 partitions.*several times slower.*partitions=1") as caught:
+        run = wb.train(wb.read_edges(clustered_edges(), partitions=64), wb.Embedding(dim=8, epochs=1))
+    assert until(lambda: run.settings.get("warning")) == str(caught[0].message)
+    run.stop()
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        for partitions in (1, 4):
+            wb.train(wb.read_edges(clustered_edges(), partitions=partitions), wb.Embedding(dim=8, epochs=1)).stop()
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_a_given_precision_is_the_one_that_is_used(graph, precision):
+    run = wb.train(graph, wb.Embedding(dim=64, epochs=6, precision=precision, seed=0), device="cpu")
+    assert run.result().evaluate()["mrr"] > 2 * CHANCE
+    assert (run.settings["step"], run.settings["precision"]) == ("fused", precision)
+    assert ("warning" in run.settings) == (precision == "bfloat16" and not processor.GAINS_BY_BFLOAT16)
 
 
 def test_a_checkpoint_held_open_by_another_process_does_not_disturb_training(graph):

@@ -69,7 +69,6 @@ def _choose_step(settings: Settings, graph: GraphFolder, wanted: str | None) -> 
         "a linear or affine operator": {"linear", "affine"} & set(settings.operators(graph.relation_names)),
         "bias=True": settings.bias,
         "batch_size=": settings.batch_size,
-        "bfloat16": settings.precision == "bfloat16",
         "featurized entities": graph.num_features,
     }
     reasons = [reason for reason, applies in beyond_fused.items() if applies]

@@ -48,10 +48,13 @@ def replan(_: object, params: Json, changes: Json, graph: Graph, room: int) -> P
 
 def _fitted(settings: Settings, spec: Embedding, graph: GraphFolder, room: int) -> Plan:
     settings, remedy = sizing.fit(settings, graph, room, spec)
+    estimate, copy = sizing.memory_estimate(settings, graph), sizing.copy_for_checkpoints(settings, graph, room)
     return Plan(
         settings=vars(settings),
         spec=vars(spec),
-        estimate=sizing.memory_estimate(settings, graph),
+        estimate=estimate + copy,
+        has_room_for_copy=bool(copy),
+        warning=sizing.warning_on_partitions(settings, graph, room, spec),
         remedy=remedy,
         disk=sizing.disk_estimate(settings, graph),
         scratch=[OWN_EDGES, ROUNDS],

@@ -7,13 +7,14 @@ from workbench.data.layout import MOST_PARTITIONS, GraphFolder
 from workbench.families.embedding.settings import WALKS, Settings
 from workbench.families.embedding.spec import Embedding
 from workbench.families.embedding.traits import trained_edges
-from workbench.units import MB
+from workbench.units import MB, counted
 
 EDGES_AT_ONCE = 4_000_000
 RESIDENT_PARTITIONS = 3  # two in training, and one on its way in or out
 BASE_MEMORY = {"fused": 330 * MB, "torch": 520 * MB}  # interpreter, libraries, compiler and validation
-BYTES_PER_EDGE = 56  # in memory while its bucket is shuffled and trained
+BYTES_PER_EDGE = 72  # in memory while its bucket is trained, and the next is shuffled
 BYTES_PER_WALKED_EDGE = 80  # while the lists of neighbours are built
+FLOPS_FOR_A_VISIT, FLOPS_FOR_AN_EPOCH = 5e7, 2e9  # arithmetic that takes as long as their fixed costs
 WALK_TABLES = 4  # the nodes' own vectors, those as contexts, and two while they are smoothed
 
 
@@ -40,6 +41,37 @@ def fit(settings: Settings, graph: GraphFolder, cap: int, spec: Embedding) -> tu
         options.append(with_partitions(settings, graph, count, spec))
     remedy = f"import the graph with partitions={options[-1].partitions}"
     return settings if graph.manifest["partitions_given"] else options[-1], remedy
+
+
+def copy_for_checkpoints(settings: Settings, graph: GraphFolder, room: int) -> int:
+    """The memory for a copy of a whole table, if that still leaves a quarter of the room. Else 0."""
+    copy = resident_rows(graph, settings.partitions) * 4 * (settings.dim + 1)
+    is_useful = settings.partitions == 1 and settings.model != WALKS and settings.epochs > 1
+    return copy if is_useful and memory_estimate(settings, graph) + copy <= 0.75 * room else 0
+
+
+def warning_on_partitions(settings: Settings, graph: GraphFolder, room: int, spec: Embedding) -> str:
+    """If visiting the buckets would take most of an epoch, and fewer would do."""
+    count, edges = settings.partitions, trained_edges(graph)
+    if count == 1 or settings.model == WALKS:
+        return ""
+    buckets = count**2
+    if count == graph.partitioning.count:
+        buckets = sum(size > 0 for row in graph.manifest["splits"]["train"]["buckets"] for size in row)
+    arithmetic = 12 * edges * settings.candidates * settings.dim
+    if buckets * settings.edge_chunks * FLOPS_FOR_A_VISIT < 2 * (arithmetic + FLOPS_FOR_AN_EPOCH):
+        return ""
+    fitting = (
+        n for n in range(1, count // 2 + 1) if memory_estimate(with_partitions(settings, graph, n, spec), graph) <= room
+    )
+    if not (fewest := next(fitting, 0)):
+        return ""
+    each = counted(max(1, round(edges / buckets)), "edge")
+    return (
+        f"In {count} partitions, this graph has {buckets:,} buckets with about {each} in each. "
+        "Moving between them makes an epoch several times slower, and the model may learn less. "
+        f"It fits in {fewest}: import it with partitions={fewest}."
+    )
 
 
 def _largest_bucket(graph: GraphFolder, partitions: int) -> float:

@@ -75,7 +75,9 @@ class Embedding(Spec[EmbeddingModel]):
     batch_size: int | None = setting(
         "Edges in each update of the torch step", int, "1,000; on a GPU a fiftieth of the edges, up to 20,000", least=1
     )
-    precision: str | None = setting("Of the torch step's matrix products", ("float32", "bfloat16"), "float32")
+    precision: str | None = setting(
+        'Of the matrix products; "auto" takes bfloat16 where that is quicker', ("auto", "float32", "bfloat16"), "auto"
+    )
     operator: str | Mapping[str, str] | None = setting("Moves a vector", OPERATORS, "the model's", by_relation=True)
     comparator: str | None = setting("How two vectors give a score", COMPARATORS, "the model's")
     dynamic: bool | None = setting("Each relation has an operator for each side, not one for tails", bool, True)

@@ -19,6 +19,7 @@ from workbench.errors import InputError, WorkbenchError, suggest
 from workbench.files import remove
 from workbench.jobs import queries, tasks
 from workbench.jobs.job import Job, Request, new_job
+from workbench.jobs.progress import Progress
 from workbench.jobs.run import Run
 from workbench.models import calls
 from workbench.models.clusters import clusters_file
@@ -65,6 +66,11 @@ class MapSource(ABC):
     @property
     def is_projecting(self) -> bool:
         return self._job is not None
+
+    @property
+    def progress(self) -> Progress:
+        """That of the projection."""
+        return job.progress() if (job := self._job) else Progress()
 
     @property
     def can_project(self) -> bool:

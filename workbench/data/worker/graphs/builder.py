@@ -30,6 +30,7 @@ from workbench.files import Json, write_json
 from workbench.jobs.calls import Output
 
 HASHES_AT_ONCE = 21_000_000
+ODD_FACTOR = np.uint64(0xD1342543DE82EF95)
 
 
 @dataclass
@@ -70,6 +71,7 @@ class GraphParts(DataParts):
     splits: dict[str, EdgeSource]
     weighted: bool
     partitions_given: bool = False
+    sizes: dict[str, int] = field(default_factory=dict)  # of those splits that have been counted
     bags: dict[int, Bags] = field(default_factory=dict)
 
 
@@ -105,8 +107,9 @@ def write_graph(path: Path, parts: GraphParts) -> None:
     path.mkdir(parents=True, exist_ok=True)
     folder, files, buckets = GraphFolder(path), {}, {}
     for split in (split for split in SPLITS if split in parts.splits):
-        buckets[split] = write_edges(folder.edges_file(split), parts.splits[split], parts.partitioning, parts.weighted)
-        files[split] = EdgeFile(folder.edges_file(split))
+        target, size = folder.edges_file(split), parts.sizes.get(split)
+        buckets[split] = write_edges(target, parts.splits[split], parts.partitioning, parts.weighted, size)
+        files[split] = EdgeFile(target)
     with ThreadPoolExecutor(1) as other_thread:
         repeats = {split: other_thread.submit(_count_repeats, file) for split, file in files.items()}
         train = files["train"].blocks()
@@ -152,8 +155,11 @@ def _count_repeats(file: EdgeFile) -> Json:
         for block in file.blocks():
             edges = block.take(block.head % passes == index) if passes > 1 else block
             loops += int(np.count_nonzero(edges.head == edges.tail))
-            parts.append(edges.hashes())
-        hashes = np.concatenate(parts or [np.zeros(0)])
+            parts.append(own := edges.head.astype(np.uint64))
+            for column in (edges.relation, edges.tail):  # they need only differ, so they are not mixed well
+                own *= ODD_FACTOR
+                np.add(own, column, out=own, dtype=np.uint64, casting="unsafe")
+        hashes = np.concatenate(parts or [np.zeros(0, np.uint64)])
         del parts
         hashes.sort()
         duplicates += int(np.count_nonzero(hashes[1:] == hashes[:-1]))

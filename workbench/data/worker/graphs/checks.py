@@ -81,7 +81,8 @@ def _first_row_recurs(train: EdgeSource) -> bool:
     """The usual case, which is quick to see: another edge shares an entity with the very first."""
     first, uses = next(iter(train())).take(slice(1)), 0
     for edges in train():
-        uses += int(np.isin([edges.head, edges.tail], [first.head, first.tail]).sum())
+        for end in (edges.head, edges.tail):
+            uses += int(np.count_nonzero((end == first.head) | (end == first.tail)))
         if uses > 2:
             return True
     return False

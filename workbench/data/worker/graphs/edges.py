@@ -77,11 +77,14 @@ def buckets_of(edges: Edges, partitioning: Partitioning) -> np.ndarray:
     return partitioning.partitions_of(edges.head) * partitioning.count + partitioning.partitions_of(edges.tail)
 
 
-def write_edges(path: Path, source: EdgeSource, partitioning: Partitioning, weighted: bool) -> np.ndarray:
-    """Sort edges into buckets on disk, a block at a time. Returns the [P, P] counts."""
+def write_edges(
+    path: Path, source: EdgeSource, partitioning: Partitioning, weighted: bool, size: int | None = None
+) -> np.ndarray:
+    """Sort edges into buckets on disk, a block at a time. Returns the [P, P] counts. Their `size` can save a pass."""
     buckets = partitioning.count**2
-    counts = np.zeros(buckets, np.int64)
-    for edges in source():
+    is_counted = buckets == 1 and size is not None
+    counts = np.full(buckets, size if is_counted else 0, np.int64)
+    for edges in () if is_counted else source():
         counts += np.bincount(buckets_of(edges, partitioning), minlength=buckets) if buckets > 1 else edges.size
     offsets = np.concatenate([[0], np.cumsum(counts)])
     entity_type = np.int32 if sum(partitioning.entities()) < 2**31 else np.int64

@@ -1,6 +1,7 @@
 """The import job: edge lists in, a graph folder out. The folder takes its name only once it is whole."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -65,7 +66,7 @@ def import_edges(files: Files, options: EdgeOptions, output: Output) -> None:
     report = {"files": reader.files, "notes": schema.notes + notes, "warnings": reader.warnings + warnings}
     (staged := output.staged).mkdir()
     parts = _number_entities(names, types, schema, options, splits, labels, report)
-    parts.weighted = reader.weighted
+    parts.weighted, parts.sizes = reader.weighted, {} if options["shares"] else sizes
     if files["features"]:
         context.phase("reading features")
         _add_features(parts, files["features"][0], reader.text_options.encoding, listed, staged, scratch)
@@ -156,7 +157,9 @@ def _number_entities(
     partitions = options["partitions"] or 1
     if partitions > max(counts):
         raise InputError(f"partitions={partitions} is more than the {max(counts):,} entities to share out. Use fewer.")
-    partitioning, names, bags = Partitioning.even(counts, partitions), names.take(order), {}
+    with ThreadPoolExecutor(this_job().threads) as pool:  # each waits for scattered reads of memory
+        names = pa.concat_arrays(list(pool.map(names.take, np.array_split(order, this_job().threads))))
+    partitioning, bags = Partitioning.even(counts, partitions), {}
     for type_name, separator in options["featurized"].items():
         if type_name not in schema.type_names:
             others = suggest(type_name, schema.type_names)

@@ -12,7 +12,7 @@ from workbench.data.worker.graphs.edges import BLOCK_EDGES, Edges
 if TYPE_CHECKING:
     from workbench.data.worker.graphs.name_table import NameTable
 
-MOST_HASHED_BY_ARROW = 2_000_000
+MOST_HASHED_BY_ARROW = 1_000_000
 COLUMN_TYPES = (np.int32, np.int32, np.int32, np.float32)
 
 

@@ -34,7 +34,7 @@ def survey(files: Mapping[str, EdgeFile], is_weighted: bool) -> Json:
 
 def _sample(file: EdgeFile, stride: int) -> Edges:
     """All edges between some pairs of entities, which are numbered at random."""
-    return Edges.join(edges.take((edges.head ^ edges.tail) % stride == 0) for edges in file.blocks())
+    return Edges.join(edges.take(np.flatnonzero((edges.head ^ edges.tail) % stride == 0)) for edges in file.blocks())
 
 
 def _pairs(edges: Edges) -> np.ndarray:

@@ -113,6 +113,9 @@ def motifs(model: ModelFiles, database: Path | None, encoding: str | None) -> pa
 
 
 def _match(matrices: list[np.ndarray], names: list[str], known: list[np.ndarray]) -> Json:
+    from workbench.jobs.worker.portable_numba import announce
+
+    announce("Tomtom", 4, "memelite")
     from memelite import tomtom
     from scipy.stats import false_discovery_control
 

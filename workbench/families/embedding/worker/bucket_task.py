@@ -4,14 +4,12 @@ It writes only into a new folder of its own. So a task that Dask runs twice chan
 coordinator uses the one folder whose name it is handed.
 """
 
-import os
 import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
 from workbench.families.embedding.settings import Settings
 from workbench.files import Json, write_json
-from workbench.home import compiled_code_folder
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,6 @@ class Round:
 
 
 def train_buckets(round_: Round, buckets: list[tuple[int, int]], holder: Path, seed: int) -> Json:
-    os.environ.setdefault("NUMBA_CACHE_DIR", compiled_code_folder())  # before numba is loaded
     import numpy as np
     from distributed import get_worker
 
@@ -53,7 +50,8 @@ def train_buckets(round_: Round, buckets: list[tuple[int, int]], holder: Path, s
         visits = []
         for head, tail in buckets:
             trainer.hold((head, tail))
-            visits.append(trainer.visit((head, tail), round_.index, round_.epoch, rng, lambda _: None).tolist())
+            visit = trainer.draw((head, tail), round_.index, rng)
+            visits.append(trainer.visit(visit, round_.epoch, lambda _: None).tolist())
         trainer.cache.flush()
         for name, table in trainer.small_tables().items():
             write_table(folder, name, table)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -12,11 +13,17 @@ from threadpoolctl import threadpool_limits
 from workbench.data.worker.graphs.edges import EdgeFile
 from workbench.data.worker.graphs.store import StoredGraph
 from workbench.families.embedding.settings import Settings
-from workbench.families.embedding.worker.chunks import ChunkMaker, Parameters, Pool, Step
+from workbench.families.embedding.worker.chunks import Builder, ChunkMaker, Parameters, Step
 from workbench.families.embedding.worker.partition_cache import Part, PartitionCache
 from workbench.families.embedding.worker.schedule import Bucket
 from workbench.families.embedding.worker.starting import starting_tables
 from workbench.jobs.context import Diverged
+
+
+class Visit(NamedTuple):
+    bucket: Bucket
+    edges: int
+    builders: list[Builder]
 
 
 class BucketTrainer:
@@ -36,7 +43,7 @@ class BucketTrainer:
         self.step = self._make_step(device, threads)
         self.cache.sync = self.step.sync
         self._chunks = ChunkMaker(settings, graph, self.step.batch_size)
-        self._threads = ThreadPoolExecutor(self.step.threads)
+        self.threads = ThreadPoolExecutor(self.step.threads)
 
     def _make_step(self, device: str, threads: int) -> Step:
         parameters = Parameters(self.cache.vectors, self.cache.sums, **self.tables)
@@ -60,24 +67,33 @@ class BucketTrainer:
         parts = self.cache.parts_of(bucket)
         self.cache.hold(parts, next((need for need in map(self.cache.parts_of, coming) if not need <= parts), ()))
 
-    def visit(
-        self, bucket: Bucket, index: int, epoch: int, rng: np.random.Generator, advance: Callable[[int], None]
-    ) -> np.ndarray:
-        """Train on one share of a bucket that is held. Returns its loss, edges and seconds."""
-        started, total = time.perf_counter(), 0.0
+    def draw(self, bucket: Bucket, index: int, rng: np.random.Generator) -> Visit:
+        """Read and shuffle one share of a bucket. It need not be held, so this can go on beside another visit."""
         edges = self._edges.chunk(bucket, index, self._settings.edge_chunks)
+
+        def pools(end: str, type_: int) -> range:
+            return self.cache.span(self.cache.part(type_, bucket[end == "tail"]))
+
+        return Visit(bucket, edges.size, self._chunks.plan(edges, pools, rng) if edges.size else [])
+
+    def visit(self, visit: Visit, epoch: int, advance: Callable[[int], None]) -> np.ndarray:
+        """Train on a share of a bucket that is held. Returns its loss, edges and seconds."""
+        started, total = time.perf_counter(), 0.0
         self.step.scale_rates(self._settings.rate_factor(epoch))
 
-        def pools(end: str, type_: int) -> Pool:
-            return self.cache.pool(self.cache.part(type_, bucket[end == "tail"]))
+        def first_row(end: str, type_: int) -> int:
+            is_bags = bool(self._graph.feature_span(type_))  # the step finds a bag's rows by its number
+            return 0 if is_bags else self.cache.first_row(self.cache.part(type_, visit.bucket[end == "tail"]))
 
-        builders = self._chunks.plan(edges, pools, rng) if edges.size else []
-        for loss, count in self._threads.map(lambda make: (self.step(chunk := make()), chunk.relations.size), builders):
+        def train(build: Builder) -> tuple[float, int]:
+            return self.step(chunk := build(first_row)), chunk.relations.size
+
+        for loss, count in (self.threads.map if len(visit.builders) > 1 else map)(train, visit.builders):
             if not math.isfinite(loss):
                 raise Diverged(f"the loss became {loss} in epoch {epoch}")
             total += loss
             advance(count)
-        return np.array([total, edges.size, time.perf_counter() - started])
+        return np.array([total, visit.edges, time.perf_counter() - started])
 
     def small_tables(self) -> dict[str, np.ndarray]:
         """The relations and global embeddings as they now are, with their sums."""

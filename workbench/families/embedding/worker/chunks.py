@@ -1,7 +1,6 @@
 """What a training step is given: the parameters in memory, and chunks of edges with their negatives."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Protocol
 
@@ -45,6 +44,7 @@ class Chunk(NamedTuple):
 class Step(Protocol):
     threads: int  # how many may call it at once
     batch_size: int  # the fewest edges that a chunk should have
+    facts: dict[str, str]  # for the run's settings
 
     def scale_rates(self, factor: float) -> None: ...
 
@@ -55,12 +55,8 @@ class Step(Protocol):
         """Train on the chunk, and return its summed loss."""
 
 
-@dataclass(frozen=True)
-class Pool:
-    """The entities of one type that a bucket draws on, and where their rows start in memory."""
-
-    span: range
-    first_row: int
+# Builds a chunk, once it is told the row in memory at which the entities of an end and a type start.
+Builder = Callable[[Callable[[str, int], int]], Chunk]
 
 
 class Frequencies:
@@ -76,7 +72,7 @@ class Frequencies:
 
     def __getitem__(self, entities: np.ndarray) -> np.ndarray:
         if self._entities is None:
-            return self._shares[entities]
+            return self._shares.take(entities)
         position = np.searchsorted(self._entities, entities).clip(max=len(self._entities) - 1)
         return self._shares[position] * (self._entities[position] == entities)
 
@@ -105,22 +101,23 @@ class ChunkMaker:
         numbers = {kind: number for number, kind in enumerate(dict.fromkeys(kinds))}
         self._kinds, self._kind_of = list(numbers), np.array([numbers[kind] for kind in kinds])
 
-    def plan(
-        self, edges: Edges, pools: Callable[[str, int], Pool], rng: np.random.Generator
-    ) -> list[Callable[[], Chunk]]:
-        """Shuffle the edges into chunks, which the training threads then build. `pools` takes an end and a type."""
+    def plan(self, edges: Edges, pools: Callable[[str, int], range], rng: np.random.Generator) -> list[Builder]:
+        """Shuffle the edges into chunks, which the training threads then build.
+
+        `pools` gives the entities that negatives are drawn from, for an end and a type.
+        """
         if len(self._kinds) == 1:
             by_kind = [(0, rng.permutation(edges.size))]
         else:
             by_kind = [(kind, rng.permutation(members)) for kind, members in groups_of(self._kind_of[edges.relation])]
-        builders: list[Callable[[], Chunk]] = []
+        builders: list[Builder] = []
         for number, members in by_kind:
             kind, ends = self._kinds[number], {}
             for end, column, type_ in (("head", edges.head, kind.head_type), ("tail", edges.tail, kind.tail_type)):
                 pool = pools(end, type_)
                 own = column if len(by_kind) == 1 else column[members]
-                ends[end] = pool, Frequencies(own - pool.span.start, len(pool.span))
-            for groups in self._cut(members, kind, len(ends["tail"][0].span), len(by_kind) > 1):
+                ends[end] = pool, Frequencies(own - pool.start, len(pool))
+            for groups in self._cut(members, kind, len(ends["tail"][0]), len(by_kind) > 1):
                 builders.append(partial(self._build, edges, groups, kind, ends, int(rng.integers(2**62))))
         return [builders[index] for index in rng.permutation(len(builders))]
 
@@ -136,36 +133,38 @@ class ChunkMaker:
             yield members[None, whole:]
 
     def _build(
-        self, edges: Edges, groups: np.ndarray, kind: Kind, ends: dict[str, tuple[Pool, Frequencies]], seed: int
-    ) -> Chunk:
-        settings, rng, own = self._settings, np.random.default_rng(seed), edges.take(groups)
+        self, edges: Edges, groups: np.ndarray, kind: Kind, ends: dict[str, tuple[range, Frequencies]], seed: int,
+        first_row: Callable[[str, int], int],
+    ) -> Chunk:  # fmt: skip
+        settings, rng = self._settings, np.random.default_rng(seed)
+        own = Edges(*(column.take(groups) for column in edges))
         count, size = groups.shape
         from_batch = 0 if kind.all_negatives or not settings.batch_negatives else size
         # In a symmetric relation the hardest negative is the given end itself, which a sample seldom holds.
-        crosses = settings.cross_negatives and not kind.all_negatives and ends["head"][0].span == ends["tail"][0].span
+        crosses = settings.cross_negatives and not kind.all_negatives and ends["head"][0] == ends["tail"][0]
         rows, offsets = [], []
-        for end, other in (("head", "tail"), ("tail", "head")):
+        for end, other, type_ in (("head", "tail", kind.head_type), ("tail", "head", kind.tail_type)):
             pool, frequencies = ends[end]
             if end not in settings.sides:
                 negatives = np.zeros((count, 0), np.int64)
             elif kind.all_negatives:
-                negatives = np.broadcast_to(np.arange(len(pool.span)), (count, len(pool.span)))
+                negatives = np.broadcast_to(np.arange(len(pool)), (count, len(pool)))
             else:
-                negatives = rng.integers(len(pool.span), size=(count, settings.uniform_negatives))
-            from_edges = [getattr(own, name) - pool.span.start for name in (end, other)[: 1 + crosses]]
+                negatives = rng.integers(len(pool), size=(count, settings.uniform_negatives))
+            from_edges = [getattr(own, name) - pool.start for name in (end, other)[: 1 + crosses]]
             entities = np.concatenate([*from_edges, negatives], axis=1, dtype=np.int64)
-            rows.append(entities + pool.first_row)
+            rows.append(entities + first_row(end, type_))
             if from_batch and settings.loss == "softmax":
                 # A popular entity is a negative more often than others. Without this correction, by the log
                 # of its expected count, the model learns to ignore popularity.
-                expected = from_batch * frequencies[entities] + np.float32(negatives.shape[1] / len(pool.span))
+                expected = from_batch * frequencies[entities] + np.float32(negatives.shape[1] / len(pool))
                 if crosses:
                     expected += size * ends[other][1][entities]
                 offsets.append(-np.log(expected))
             else:
                 offsets.append(np.zeros(entities.shape, np.float32))
         relations = own.relation.astype(np.int64)
-        weights = own.tempered(settings.weight_power) * self._weights[own.relation]
+        weights = own.tempered(settings.weight_power) * self._weights.take(relations)
         return Chunk(
             rows[0], rows[1], offsets[0], offsets[1], relations, weights,
             kind.head_type, kind.tail_type, kind.operator, size - from_batch,

@@ -6,7 +6,7 @@ the last checkpoint, else it is drawn at random.
 """
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,10 +18,10 @@ from workbench.data.worker.graphs.store import StoredGraph
 from workbench.data.worker.rows import RowFile
 from workbench.families.embedding.settings import Settings
 from workbench.families.embedding.sizing import RESIDENT_PARTITIONS
-from workbench.families.embedding.worker.chunks import Pool
 from workbench.jobs.context import Diverged
 
 TABLES = ("vectors", "vector_sums")
+ROWS_AT_ONCE = 50_000
 Part = tuple[int, int]  # a type, and one of its partitions
 
 
@@ -36,6 +36,7 @@ class Slot:
 class PartitionCache:
     def __init__(self, graph: StoredGraph, partitioning: Partitioning, settings: Settings, start: Path | None) -> None:
         self._graph, self._partitioning, self._settings = graph, partitioning, settings
+        self._end_types = [np.unique(graph.relation_types[end]).tolist() for end in ("head", "tail")]
         self._slots, rows = [], 0
         self._parts = [(type_, part) for type_, sizes in enumerate(partitioning.sizes) for part in range(len(sizes))]
         for type_, sizes in enumerate(partitioning.sizes):
@@ -43,6 +44,7 @@ class PartitionCache:
                 self._slots.append(Slot(type_, rows))
                 rows += len(graph.feature_span(type_)) or max(sizes)
         self.vectors, self.sums = np.zeros((rows, settings.dim), np.float32), np.zeros(rows, np.float32)
+        self._copies: list[np.ndarray] = []
         self._source, self._target = start, Path()
         self.elsewhere: dict[Part, Path] = {}  # folders that have newer values of some partitions than `start`
         self._written: set[Part] = set()
@@ -60,8 +62,7 @@ class PartitionCache:
         return type_, partition if len(self._partitioning.sizes[type_]) > 1 else 0
 
     def parts_of(self, bucket: tuple[int, int]) -> set[Part]:
-        ends = zip(("head", "tail"), bucket, strict=True)
-        return {self.part(int(type_), p) for end, p in ends for type_ in np.unique(self._graph.relation_types[end])}
+        return {self.part(type_, p) for types, p in zip(self._end_types, bucket, strict=True) for type_ in types}
 
     def hold(self, parts: set[Part], upcoming: Iterable[Part] = ()) -> None:
         """Wait until `parts` are in memory, and start to fetch as many of `upcoming` as there is room for."""
@@ -75,9 +76,8 @@ class PartitionCache:
         for part in sorted(upcoming):
             self._fetch(part, parts | upcoming)
 
-    def pool(self, part: Part) -> Pool:
-        is_bags = bool(self._graph.feature_span(part[0]))  # the step finds a bag's rows by its number
-        return Pool(self._partitioning.span(*part), 0 if is_bags else self.first_row(part))
+    def span(self, part: Part) -> range:
+        return self._partitioning.span(*part)
 
     def first_row(self, part: Part) -> int:
         return next(slot.first_row for slot in self._slots if slot.part == part)
@@ -92,6 +92,21 @@ class PartitionCache:
             if part not in self._written and all(slot.part != part for slot in self._slots):
                 self.hold({part})
         self.flush()
+
+    def finish_from_copy(self, threads: ThreadPoolExecutor) -> Callable[[], None]:
+        """With one partition: copy the tables, and return what does `finish_epoch` from that while training goes on."""
+        self.hold(set(self._parts))
+        self._copies = self._copies or [np.empty_like(table) for table in (self.vectors, self.sums)]
+        blocks = [slice(start, start + ROWS_AT_ONCE) for start in range(0, len(self.sums), ROWS_AT_ONCE)]
+        for name, copy, table in zip(TABLES, self._copies, (self.vectors, self.sums), strict=True):
+            self.sync(name, slice(None), to_device=False)
+            list(threads.map(np.copyto, (copy[rows] for rows in blocks), (table[rows] for rows in blocks)))
+
+        def write() -> None:
+            for part in self._parts:
+                self._write(part, *self._views(self.first_row(part), part, self._copies))
+
+        return write
 
     def flush(self) -> None:
         """Write the partitions that are in memory."""
@@ -134,6 +149,9 @@ class PartitionCache:
         span, views = self._views(first_row, part)
         for name in TABLES:
             self.sync(name, slice(first_row, first_row + len(span)), to_device=False)
+        self._write(part, span, views)
+
+    def _write(self, part: Part, span: range, views: list[np.ndarray]) -> None:
         # One sum finds any value that is not finite, and needs no second array.
         with np.errstate(all="ignore"):
             if not all(np.isfinite(np.einsum("i->", view.reshape(-1))) for view in (views[0], views[1] / 1e12)):
@@ -143,9 +161,9 @@ class PartitionCache:
                 file.write(span.start, view)
         self._written.add(part)
 
-    def _views(self, first_row: int, part: Part) -> tuple[range, list[np.ndarray]]:
+    def _views(self, first_row: int, part: Part, tables: Sequence[np.ndarray] = ()) -> tuple[range, list[np.ndarray]]:
         span = self._graph.feature_span(part[0]) or self._partitioning.span(*part)
-        return span, [table[first_row : first_row + len(span)] for table in (self.vectors, self.sums)]
+        return span, [table[first_row : first_row + len(span)] for table in tables or (self.vectors, self.sums)]
 
 
 def draw_start(out: np.ndarray, settings: Settings, first: int) -> None:

@@ -9,15 +9,14 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain
-from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from workbench.data.worker.graphs.edges import Edges, groups_of
 from workbench.data.worker.graphs.store import StoredGraph
 from workbench.errors import WorkbenchError
 from workbench.families.embedding.worker.chunks import SIDES
+from workbench.families.embedding.worker.counting import Known, count_better
 from workbench.families.embedding.worker.stored import StoredModel
 from workbench.files import Json
 
@@ -29,44 +28,6 @@ class NonFiniteScore(WorkbenchError):
     def __init__(self) -> None:
         problem = "The model gives a score that is infinite or not a number, so it has no ranks."
         super().__init__(f"{problem} Train it again with a lower lr.")
-
-
-class Known(NamedTuple):
-    """Query i's known answers are `positions[starts[i] : stops[i]]`: sorted places among the candidates."""
-
-    starts: np.ndarray
-    stops: np.ndarray
-    positions: np.ndarray
-
-
-@numba.njit(nogil=True, cache=True)
-def count_better(
-    scores: np.ndarray, first: int, bounds: np.ndarray, low: np.ndarray, high: np.ndarray, known: Known, out: np.ndarray
-) -> int:
-    """Add 2 to an edge's `out` for each unknown candidate above its answer and 1 for each tie. Counts bad scores.
-
-    Row i of `scores` is the query of the edges from `bounds[i]` to `bounds[i + 1]`. It is overwritten.
-    """
-    broken = np.int32(0)
-    for i in range(scores.shape[0]):
-        for j in range(scores.shape[1]):
-            broken = np.int32(broken + np.int32(not abs(scores[i, j]) < np.float32(np.inf)))
-        answers = known.positions[known.starts[i] : known.stops[i]]
-        for position in answers[np.searchsorted(answers, first) :]:
-            if position >= first + scores.shape[1]:
-                break
-            scores[i, position - first] = -np.inf
-        for edge in range(bounds[i], bounds[i + 1]):
-            floor, ceiling, count = low[edge], high[edge], np.int32(0)
-            for j in range(scores.shape[1]):
-                count = np.int32(count + np.int32(scores[i, j] >= floor) + np.int32(scores[i, j] > ceiling))
-            out[edge] += count
-    return int(broken)
-
-
-def compile_ranking() -> None:
-    whole, floats = np.zeros(0, np.int64), np.zeros(0, np.float32)
-    count_better(floats.reshape(0, 1), 0, whole, floats, floats, Known(whole, whole, whole), whole)
 
 
 class Ranker:

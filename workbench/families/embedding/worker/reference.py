@@ -98,7 +98,8 @@ def batch_loss(settings: Settings, chunk: Chunk, heads: Tensor, tails: Tensor, t
         if settings.dynamic:
             queries = apply_operator(operator, queries, thetas[SIDES.index(side)])
             penalty = penalty + n3(queries, candidates[:, :size], thetas[SIDES.index(side)])
-        scores = compare(settings.comparator, settings.bias, queries, candidates, getattr(torch, settings.precision))
+        precision = torch.bfloat16 if settings.precision == "bfloat16" else torch.float32
+        scores = compare(settings.comparator, settings.bias, queries, candidates, precision)
         if settings.self_margin and settings.comparator == "dot":
             given = (chunk.heads if side == "tail" else chunk.tails)[:, :size, None]
             is_own = (rows[:, None, :] == given) & (rows[:, :size, None] != given)
@@ -118,6 +119,7 @@ class ReferenceStep:
         device: str = "cpu", edges: int = 10**9,
     ) -> None:  # fmt: skip
         self._settings, self._bags, self._rate_factor = settings, bags, 1.0
+        self.facts = {"step": "torch", "precision": "float32" if settings.precision == "auto" else settings.precision}
         self._placed, self._most_scores = partial(torch.as_tensor, device=device), SCORES_PER_UPDATE[device[:4]]
         self._host = {name: torch.from_numpy(table) for name, table in parameters._asdict().items()}
         self._tables = {name: self._placed(table) for name, table in self._host.items()}  # on the CPU, the same

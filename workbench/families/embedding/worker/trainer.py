@@ -5,6 +5,7 @@ checkpoint. So a resumed run does what an undisturbed one would have done, exact
 """
 
 import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from pkgutil import resolve_name
@@ -14,10 +15,11 @@ import numpy as np
 
 from workbench.checksums import find_damage, seal
 from workbench.data.worker.graphs.store import StoredGraph
+from workbench.data.worker.read_ahead import read_ahead
 from workbench.data.worker.rows import write_table
 from workbench.families.embedding.settings import HOLDOUT, OWN_EDGES, WARM_START, Settings, write_settings
 from workbench.families.embedding.worker.bags import write_bag_vectors
-from workbench.families.embedding.worker.buckets import BucketTrainer
+from workbench.families.embedding.worker.buckets import BucketTrainer, Visit
 from workbench.families.embedding.worker.ranking import NonFiniteScore
 from workbench.families.embedding.worker.schedule import Bucket, bucket_order
 from workbench.families.embedding.worker.starting import write_warm_start
@@ -40,6 +42,8 @@ class Trainer:
         files = self.folder / OWN_EDGES, self.folder / HOLDOUT
         self.edges, self.valid = arrange_edges(self.graph, self.settings, self.partitioning, *files)
         context.emit("layout", layout={"buckets": self.edges.counts.tolist(), "entities": self.partitioning.entities()})
+        if warning := context.params.get("warning"):
+            context.emit("facts", facts={"warning": context.progress.facts.get("warning") or warning})
         self.epoch = self.training.epoch  # the one in training
         self.start = training.last_checkpoint or self._warm_start()
         self.edges_done = self.epoch * self.edges.size
@@ -64,20 +68,22 @@ class Trainer:
         return folder if init else None
 
     def train(self) -> None:
-        self.context.phase("loading the training step (the first run on a machine compiles it)")
+        self.context.phase("loading the training step")
         device = choose_device(self.wanted_device)
-        self.context.emit("facts", facts={"device": device, "step": self.settings.step if device == "cpu" else "torch"})
         buckets = BucketTrainer(self.graph, self.settings, self.edges, self.start, device, self.context.threads)
+        self.context.emit("facts", facts={"device": device, **buckets.step.facts})
+        threads, cache, saver = self.context.threads, buckets.cache, ThreadPoolExecutor(1)
+        visits = self._draw(buckets, self.epoch + 1)
+        visits = read_ahead(visits) if threads > 1 else visits
         # With all vectors in memory, an epoch is validated and committed while the next one trains.
-        overlaps = self.settings.partitions == 1 and self.context.threads > 1
-        saver = ThreadPoolExecutor(1)
+        overlaps = self.settings.partitions == 1 and threads > 1
         concluding: Future[None] = saver.submit(lambda: None)
         while self.epoch < self.settings.epochs and not (concluding.done() and self.training.is_done):
             self.epoch += 1
             if not overlaps:
-                buckets.cache.begin_epoch(staged := self.training.checkpoints.stage())
+                cache.begin_epoch(staged := self.training.checkpoints.stage())
             try:
-                self._train_epoch(buckets)
+                self._train_epoch(buckets, visits)
             except Diverged:
                 concluding.result()  # the epoch before is good, and is kept
                 raise
@@ -85,29 +91,42 @@ class Trainer:
             if self.training.is_done:
                 break
             if overlaps:
-                buckets.cache.begin_epoch(staged := self.training.checkpoints.stage())
-            else:
+                cache.begin_epoch(staged := self.training.checkpoints.stage())
+            if not (is_beside := overlaps and self.epoch < self.settings.epochs):
                 self.context.phase("saving and validating")
-            buckets.cache.finish_epoch()
+            if is_beside and self.context.params.get("has_room_for_copy"):
+                write_vectors = cache.finish_from_copy(buckets.threads)
+            else:
+                cache.finish_epoch()
+                write_vectors = None
             for name, table in buckets.small_tables().items():
                 write_table(staged, name, table)
-            is_beside = overlaps and self.epoch < self.settings.epochs
-            concluding = saver.submit(self.conclude, staged, self.take_loss(), 1 if is_beside else self.context.threads)
+            loss = self.take_loss()
+            concluding = saver.submit(self.conclude, staged, loss, 1 if is_beside else threads, write_vectors)
             if not is_beside:
                 concluding.result()
-            buckets.cache.committed(self.training.checkpoints.path(self.epoch))
+            cache.committed(self.training.checkpoints.path(self.epoch))
         concluding.result()
 
-    def _train_epoch(self, buckets: BucketTrainer) -> None:
+    def _draw(self, buckets: BucketTrainer, first: int) -> Iterator[tuple[Visit, list[Bucket]]]:
+        """Each visit of the epochs that are left, with the buckets that follow it in its epoch."""
+        settings = self.settings
+        for epoch in range(first, settings.epochs + 1):
+            rng = np.random.default_rng([settings.seed, epoch])
+            orders = (bucket_order(settings.bucket_order, self.edges.counts, rng) for _ in range(settings.edge_chunks))
+            visits = [(bucket, index) for index, order in enumerate(orders) for bucket in order]
+            for position, (bucket, index) in enumerate(visits):
+                yield buckets.draw(bucket, index, rng), [other for other, _ in visits[position + 1 : position + 4]]
+
+    def _train_epoch(self, buckets: BucketTrainer, visits: Iterator[tuple[Visit, list[Bucket]]]) -> None:
         self.context.phase("training")
-        settings, rng = self.settings, np.random.default_rng([self.settings.seed, self.epoch])
-        orders = (bucket_order(settings.bucket_order, self.edges.counts, rng) for _ in range(settings.edge_chunks))
-        visits = [(bucket, index) for index, order in enumerate(orders) for bucket in order]
         started, waited = time.perf_counter(), buckets.cache.seconds_waited
-        for position, (bucket, index) in enumerate(visits):
-            buckets.hold(bucket, (other for other, _ in visits[position + 1 : position + 4]))
-            self.context.emit("active", held={"{},{}".format(*bucket): ""}, resident=buckets.cache.partitions())
-            self.account(bucket, buckets.visit(bucket, index, self.epoch, rng, self.advance))
+        for visit, coming in visits:
+            buckets.hold(visit.bucket, coming)
+            self.context.emit("active", held={"{},{}".format(*visit.bucket): ""}, resident=buckets.cache.partitions())
+            self.account(visit.bucket, buckets.visit(visit, self.epoch, self.advance))
+            if not coming:
+                break
         waited = buckets.cache.seconds_waited - waited
         self.context.emit("time", swap=waited, train=time.perf_counter() - started - waited)
 
@@ -126,8 +145,10 @@ class Trainer:
         totals, self._totals = self._totals, {}
         return float(sum(total[0] for total in totals.values()) / self.edges.size)
 
-    def conclude(self, staged: Path, loss: float, threads: int) -> None:
+    def conclude(self, staged: Path, loss: float, threads: int, write_rest: Callable[[], None] | None = None) -> None:
         """Make a checkpoint of an epoch whose tables are written."""
+        if write_rest:
+            write_rest()
         write_bag_vectors(self.graph, self.settings, staged)
         write_settings(staged, self.settings)
         model = self._reader(self.graph, staged)

@@ -5,13 +5,15 @@ Nearly all the work is matrix products, which makes this several times quicker t
 
 from concurrent.futures import ThreadPoolExecutor
 
-import numba
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from workbench.jobs.worker.portable_numba import announce, numba
 from workbench.models.worker.maps.grouping import k_means
 from workbench.models.worker.maps.layout import nearest
 from workbench.models.worker.vectors import squares
+
+announce("the search for neighbours", 1, __name__)
 
 CELL_SIZE, POINTS_AT_ONCE = 150, 1024
 PRODUCTS_AT_ONCE = 2**18  # so that they stay in the processor's cache

@@ -1,7 +1,6 @@
 """UMAP layouts of modest numbers of points, started from a PCA frame or from the layout before."""
 
 import inspect
-import warnings
 
 import numpy as np
 
@@ -14,6 +13,8 @@ FEWEST_POINTS = NEIGHBORS + 1  # with fewer, a map stays a PCA
 MANY_POINTS = 50_000
 ROWS_AT_ONCE = 500
 DISTANCES_AT_ONCE = 10_000_000
+# Of umap-learn 0.6, and several times quicker. Its default scaling of the start is no better, and slow to compile.
+NEWER_OPTIMISER = {"compatibility_layout": False, "init_rescale": "isotropic"}
 
 
 def nearest(queries: np.ndarray, points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -47,30 +48,42 @@ def lay_out(
     vectors: np.ndarray, start: np.ndarray, *, is_layout: bool, neighbors: tuple[np.ndarray, np.ndarray] | None = None
 ) -> np.ndarray:
     """A layout, aligned with `start`. If that is a layout of nearly these vectors, a few gentle steps suffice."""
-    import umap
+    from workbench.models.worker.maps.umap_loading import load_umap  # a first picture need not wait for numba
 
-    # umap-learn 0.6 has a newer optimiser, whose compiled code is cached and so starts several times sooner.
-    newer = {"compatibility_layout": False} if "compatibility_layout" in inspect.signature(umap.UMAP).parameters else {}
-    neighbors = neighbors or nearest(vectors, vectors, NEIGHBORS)
-    jitter = np.random.default_rng(0).normal(0, 1e-3, start.shape)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # it warns that, given its neighbours, it cannot transform new points
-        layout = umap.UMAP(
-            n_neighbors=NEIGHBORS,
-            min_dist=0.1,
-            repulsion_strength=2.0,  # keeps more true neighbours together than the usual 1
-            init=(4 * start + jitter).astype(np.float32),
-            precomputed_knn=tuple(np.ascontiguousarray(part[:, :NEIGHBORS]) for part in neighbors),
-            n_epochs=60 if is_layout else 200 if len(vectors) <= MANY_POINTS else 150,
-            learning_rate=0.3 if is_layout else 1.0,
-            **newer,
-        ).fit_transform(vectors)
+    umap, rng = load_umap(), np.random.RandomState(0)
+    indices, distances = (
+        np.ascontiguousarray(part[:, :NEIGHBORS]) for part in neighbors or nearest(vectors, vectors, NEIGHBORS)
+    )
+    # The two steps of UMAP.fit. This way the first joins its sets in SciPy, where fit would compile for half a minute.
+    graph = umap.fuzzy_simplicial_set(vectors, NEIGHBORS, rng, "euclidean", knn_indices=indices, knn_dists=distances)[0]
+    a, b = umap.find_ab_params(spread=1.0, min_dist=0.1)
+    is_newer = NEWER_OPTIMISER.keys() <= inspect.signature(umap.simplicial_set_embedding).parameters.keys()
+    layout, _ = umap.simplicial_set_embedding(
+        vectors,
+        graph,
+        n_components=2,
+        initial_alpha=0.3 if is_layout else 1.0,
+        a=a,
+        b=b,
+        gamma=2.0,  # a repulsion that keeps more true neighbours together than the usual 1
+        negative_sample_rate=5,
+        n_epochs=60 if is_layout else 200 if len(vectors) <= MANY_POINTS else 150,
+        init=(4 * start + rng.normal(0, 1e-3, start.shape)).astype(np.float32),
+        random_state=rng,
+        metric="euclidean",
+        metric_kwds={},
+        densmap=False,
+        densmap_kwds={},
+        output_dens=False,
+        parallel=True,
+        **NEWER_OPTIMISER if is_newer else {},
+    )
     return geometry.align(np.nan_to_num(layout), start)
 
 
 @calls.compile_umap.implementation
-def compile_umap() -> None:
-    this_job().phase("UMAP, which takes a few minutes, once")
-    for count in (300, 5000):  # it takes another path for few points
+def compile_umap(counts: list[int]) -> None:
+    this_job().phase("UMAP")
+    for count in counts:
         vectors = np.random.default_rng(0).random((count, 8), np.float32)
-        lay_out(vectors, lay_out(vectors, vectors[:, :2], is_layout=False), is_layout=True)
+        lay_out(vectors, vectors[:, :2], is_layout=True)

@@ -1,7 +1,6 @@
 """The frames of a finished model's map that have all its points, with their clusters, titles and trust."""
 
 import threading
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +20,7 @@ from workbench.models.worker.maps.landmarks import Landmarks, some_of
 from workbench.models.worker.maps.layout import can_lay_out, lay_out
 from workbench.models.worker.maps.projector import yield_to_training
 from workbench.models.worker.maps.trust import Trust
+from workbench.models.worker.maps.umap_loading import load_umap
 from workbench.models.worker.vectors import StoredVectors
 
 MEMBERS_FOR_A_PLACE = 150
@@ -35,7 +35,7 @@ class Stages:
         self._chosen = np.searchsorted(entities, landmarks.entities)
         if not landmarks.is_exact:  # from the neighbours to the layout, a processor would be idle
             _ = landmarks.neighbors
-            threading.Thread(target=import_module, args=["umap"]).start()
+            threading.Thread(target=load_umap).start()
         if find_damage(clusters):
             is_shared = len(entities) == len(stored.clustered) == stored.graph.num_entities
             write_clusters(landmarks if is_shared else landmarks_of(stored), None, clusters)

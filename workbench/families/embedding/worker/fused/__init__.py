@@ -3,5 +3,5 @@
     gather -> operator -> scores -> comparator -> loss -> gradients -> operator -> Adagrad
 
 Gradients are derived by hand and tested against the reference step. Threads share the tables without locks.
-Loops index whole arrays by number, because that is what the compiler turns into vector instructions.
+It is written for `jobs/worker/native`. All arrays but the tables and the chunk are from `buffers`, and so are padded.
 """

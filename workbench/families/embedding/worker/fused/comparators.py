@@ -1,72 +1,70 @@
 """Comparators other than the dot product, as corrections around the same three matrix products.
 
 With P = Q Cᵀ, each has gradients of the form dQ = W C − a∘Q and dC = Wᵀ Q − b∘C, where a and b hold one number
-for each row.
+for each row. `notes` has four rows: a measure of each query and of each candidate, then a and b.
 """
 
-import numpy as np
-
 from workbench.families.embedding.settings import COMPARATORS
-from workbench.families.embedding.worker.fused.compiling import F, kernel
+from workbench.families.embedding.worker.fused.tables import squared_length
+from workbench.jobs.worker.native.arrays import Array
+from workbench.jobs.worker.native.control import cases, kernel, padded_lanes, span
+from workbench.jobs.worker.native.functions import inverse_sqrt, sqrt
+from workbench.jobs.worker.native.values import Value, Variable, across, vector, where
 
 DOT, COS, L2, SQUARED_L2 = (COMPARATORS.index(name) for name in ("dot", "cos", "l2", "squared_l2"))
-TINY = F(1e-12)
+TINY = 1e-12
 
 
 @kernel
-def row_measures(comparator: int, x: np.ndarray) -> np.ndarray:
+def _measure(comparator: Value, x: Array, out: Array) -> None:
     """Each row's squared length or, for the cosine, its inverse length."""
-    measures = np.empty(len(x), np.float32)
-    for i in range(len(x)):
-        total = F(0)
-        for k in range(x.shape[1]):
-            total += x[i, k] * x[i, k]
-        measures[i] = F(1) / np.sqrt(total + TINY) if comparator == COS else total
-    return measures
+    for i in span(x.rows):
+        total = squared_length(x[i])
+        out[i] = where(comparator == COS, inverse_sqrt(total + TINY), total)
 
 
 @kernel
-def products_to_scores(comparator: int, scores: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
-    for i in range(scores.shape[0]):
-        own = left[i]
-        for j in range(scores.shape[1]):
-            squared = own + right[j] - F(2) * scores[i, j]
-            if comparator == COS:
-                scores[i, j] *= own * right[j]
-            elif comparator == L2:
-                scores[i, j] = -np.sqrt(max(squared, TINY))
-            else:
-                scores[i, j] = -squared
+def products_to_scores(chosen: Value, scores: Array, queries: Array, candidates: Array, notes: Array) -> None:
+    left, right = notes[0], notes[1]
+    _measure(chosen, queries, left)
+    _measure(chosen, candidates, right)
+    for comparator in cases(chosen, (COS, L2, SQUARED_L2)):
+        for i in span(scores.rows):
+            own = left[i]
+            for j in padded_lanes(scores.width):
+                if comparator == COS:
+                    scores[i, j] *= own * right[j]
+                else:
+                    squared = own + right[j] - 2.0 * scores[i, j]
+                    scores[i, j] = -sqrt(where(squared < TINY, TINY, squared)) if comparator == L2 else -squared
 
 
 @kernel
-def scores_to_products(
-    comparator: int, scores: np.ndarray, gradient: np.ndarray, left: np.ndarray, right: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Turn the gradient of the scores into W, in place, and return a and b."""
-    a, b = np.empty(len(left), np.float32), np.zeros(len(right), np.float32)
-    for i in range(scores.shape[0]):
-        own, total = left[i], F(0)
-        if comparator == COS:
-            for j in range(scores.shape[1]):
-                pull = gradient[i, j] * scores[i, j]
-                total += pull * own * own
-                b[j] += pull * right[j] * right[j]
-                gradient[i, j] *= own * right[j]
-        else:
-            for j in range(scores.shape[1]):
-                slope = F(-1) / scores[i, j] if scores[i, j] < F(-1.5e-6) else F(0)
-                weight = gradient[i, j] * (slope if comparator == L2 else F(2))
-                total += weight
-                b[j] += weight
-                gradient[i, j] = weight
-        a[i] = total
-    return a, b
+def scores_to_products(chosen: Value, scores: Array, gradient: Array, notes: Array) -> None:
+    """Turn the gradient of the scores into W, in place, and note a and b."""
+    left, right, a, b = (notes[row] for row in range(4))
+    for j in padded_lanes(scores.width):
+        b[j] = 0.0
+    for comparator in cases(chosen, (COS, L2, SQUARED_L2)):
+        for i in span(scores.rows):
+            own, total = left[i], Variable(vector(0.0))
+            for j in padded_lanes(scores.width):
+                score, slope = scores[i, j], gradient[i, j]
+                if comparator == COS:
+                    total += slope * score * own * own
+                    b[j] += slope * score * right[j] * right[j]
+                    gradient[i, j] = slope * own * right[j]
+                else:
+                    weight = slope * (where(score < -1.5e-6, -1.0 / score, 0.0) if comparator == L2 else 2.0)
+                    total += weight
+                    b[j] += weight
+                    gradient[i, j] = weight
+            a[i] = across(total)
 
 
 @kernel
-def subtract_scaled(d_x: np.ndarray, factors: np.ndarray, x: np.ndarray) -> None:
-    for i in range(len(x)):
+def subtract_scaled(d_x: Array, factors: Array, x: Array) -> None:
+    for i in span(x.rows):
         factor = factors[i]
-        for k in range(x.shape[1]):
+        for k in padded_lanes(x.width):
             d_x[i, k] -= factor * x[i, k]

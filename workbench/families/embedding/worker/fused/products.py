@@ -1,183 +1,167 @@
 """The three matrix products of a group.
 
-At these sizes BLAS spends half its time repacking operands that are in cache already. Here a tile of the result
-stays in registers, and is computed straight from the operands. Shapes too small or large for that go to BLAS.
-Ragged edges need no special case: the last tile moves back to overlap its neighbour.
+A tile of the result stays in registers. It is computed from a strip of the right operand that stays in the nearest
+cache, and straight from the left one, which BLAS would spend much of its time repacking at these sizes.
 """
 
-from typing import Any
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
-import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
-from numba.extending import intrinsic
 
-from workbench.families.embedding.worker.fused import tables
-from workbench.families.embedding.worker.fused.compiling import kernel
-from workbench.families.embedding.worker.fused.simd import (
-    FAST,
-    FLOATS,
-    INTS,
-    LANES,
-    emit_address,
-    emit_load,
-    emit_splat,
-    emit_store,
-)
+from workbench.families.embedding.worker.fused import bfloat16, blas
+from workbench.families.embedding.worker.fused.buffers import LINE, padded
+from workbench.families.embedding.worker.fused.tables import Coming
+from workbench.jobs.worker.native.arrays import Array, Lanes
+from workbench.jobs.worker.native.compiling import Traced
+from workbench.jobs.worker.native.control import as_long_as, cases, kernel, padded_lanes, span, when
+from workbench.jobs.worker.native.processor import LANES, REGISTERS
+from workbench.jobs.worker.native.values import Value, Variable, maximum, minimum, shuffled, vector, where
 
-TILE_ROWS = 5
-TILE_VECTORS = 4 if LANES == 16 else 2  # as many as the registers allow
-LARGEST_SIDE = 640
-UNROLLED = 2
-INDEX = ir.IntType(64)
+# A tile's rows, by the vectors in each: sums enough to keep the processor busy, and no more than it has registers for.
+TILE_ROWS = {1: 10, 2: 5, 3: 5, 4: 5} if REGISTERS == 32 else {1: 10, 2: 5, 3: 4}
+STRIP_DEPTH = 112 if LANES == 16 else 256  # a multiple of LINE
+BLOCK_ROWS = 300  # a multiple of each tile's; so much of the left operand stays in the second cache
+NO_LIMIT = 2**62
+# BLAS takes over beyond so many candidates or dimensions. Tiles have not been raced with vectors of four floats.
+LONGEST_SIDE = {16: NO_LIMIT, 8: 640, 4: 0}[LANES]
+IN_PLACE_FLOATS = 25_000  # a larger operand has each strip copied together
 
 
-def _tile(vectors: int, height: int = TILE_ROWS) -> Any:
-    """out[row:, column:] for `height` rows and `vectors` vectors, with A[i, k] at a[i * down + k * across]."""
+class Room(NamedTuple):
+    strip: np.ndarray
+    pairs: np.ndarray  # [2, flat]: both operands, in bfloat16
+    sgemm: int  # its address, if it will be needed
 
-    @intrinsic
-    def tile(_: Any, a: Any, down: Any, across: Any, b: Any, out: Any, row: Any, column: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-            left, right, result = (
-                emit_address(context, builder, signature.args[i], arguments[i], INDEX(0)) for i in (0, 3, 4)
-            )
-            _, down, across, _, _, row, column = arguments
-            depth, width = cgutils.unpack_tuple(builder, context.make_array(b)(context, builder, arguments[3]).shape)
-            rows = [builder.add(row, INDEX(i)) for i in range(height)]
-            columns = [builder.add(column, INDEX(v * LANES)) for v in range(vectors)]
-            last = builder.sub(width, INDEX(LANES))
-            columns[-1] = builder.select(builder.icmp_signed(">", columns[-1], last), last, columns[-1])
-            sums = [[cgutils.alloca_once_value(builder, FLOATS(None)) for _ in columns] for _ in rows]
-
-            def accumulate(k: Any) -> None:
-                line = builder.gep(right, [builder.mul(k, width)])
-                loaded = [emit_load(builder, builder.gep(line, [place])) for place in columns]
-                for i, row_sums in zip(rows, sums, strict=True):
-                    place = builder.add(builder.mul(i, down), builder.mul(k, across))
-                    factor = emit_splat(builder, builder.load(builder.gep(left, [place])))
-                    for vector, total in zip(loaded, row_sums, strict=True):
-                        product = builder.fmul(factor, vector, flags=FAST)
-                        builder.store(builder.fadd(builder.load(total), product, flags=FAST), total)
-
-            unrolled = builder.and_(depth, INDEX(-UNROLLED))
-            with cgutils.for_range_slice(builder, INDEX(0), unrolled, INDEX(UNROLLED)) as (k, _):
-                for more in range(UNROLLED):
-                    accumulate(builder.add(k, INDEX(more)))
-            with cgutils.for_range_slice(builder, unrolled, depth, INDEX(1)) as (k, _):
-                accumulate(k)
-            for i, row_sums in zip(rows, sums, strict=True):
-                for place, total in zip(columns, row_sums, strict=True):
-                    address = builder.gep(result, [builder.add(builder.mul(i, width), place)])
-                    emit_store(builder, address, builder.load(total))
-
-        return numba.void(a, numba.intp, numba.intp, b, out, numba.intp, numba.intp), generate
-
-    return tile
+    @classmethod
+    def for_sizes(cls, queries: int, candidates: int, dim: int, precision: str) -> "Room":
+        sides = sorted(side + 2 * LINE for side in (queries, candidates, dim))
+        words = math.prod(sides[1:]) // 2 if precision == "bfloat16" else 0
+        sgemm = blas.sgemm_address() if max(queries, candidates, dim) > LONGEST_SIDE else 0
+        return cls(padded(STRIP_DEPTH, max(TILE_ROWS) * LANES), padded(2, words), sgemm)
 
 
-_tile_1, _tile_2, _tile_3, _tile_4 = map(_tile, (1, 2, 3, 4))
-_tall_tile = _tile(1, 2 * TILE_ROWS)  # with a single vector, five sums would keep the processor waiting
+class Left(NamedTuple):
+    """A matrix or its transpose: element (i, k) is `flat[i * down + k * across]`."""
+
+    flat: Array
+    down: Value | int
+    across: Value | int
 
 
-@intrinsic
-def _transpose_block(_: Any, source: Any, out: Any, row: Any, column: Any) -> Any:
-    """One square of LANES × LANES, in registers: each round interleaves row i with row i + LANES / 2."""
+def _tile(
+    precision: str, left: Left, strip: Array, out: Array, top: Value, shape: tuple[int, int], adds: Value
+) -> None:
+    """Rows past the last one repeat it."""
+    rows, columns = [minimum(top + i, out.rows - 1) for i in range(shape[0])], range(0, shape[1] * LANES, LANES)
+    sums = [(i, column, Variable(vector(0.0))) for i in range(len(rows)) for column in columns]
+    for i, column, _ in sums:
+        if not column % LINE:
+            out.prefetch((rows[i], column))
+    lines = [left.flat[row * left.down :] for row in rows]
+    for k in span(strip.rows):
+        right, place = {column: strip[k, Lanes(column)] for column in columns}, k * left.across
+        for i, column, total in sums:
+            if not column:
+                factor = vector(lines[i][place])
+            if precision == "bfloat16":
+                total.set(bfloat16.add_products(total, right[column], factor))
+            else:
+                total += factor * right[column]
+    with when(adds):
+        for i, column, total in sums:
+            total += out[rows[i], Lanes(column)]
+    for i, column, total in sums:
+        out[rows[i], Lanes(column)] = total
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        def address(which: int, down: Any, offset: int, across: Any) -> Any:
-            array = context.make_array(signature.args[which])(context, builder, arguments[which])
-            start = builder.mul(builder.add(down, INDEX(offset)), builder.extract_value(array.shape, 1))
-            return builder.gep(array.data, [builder.add(start, across)])
 
-        half, (row, column) = LANES // 2, arguments[2:]
-        lines = [emit_load(builder, address(0, row, i, column)) for i in range(LANES)]
-        masks = [INTS([start + lane // 2 + LANES * (lane % 2) for lane in range(LANES)]) for start in (0, half)]
-        for _ in range(half.bit_length()):
-            lines = [builder.shuffle_vector(lines[i], lines[i + half], mask) for i in range(half) for mask in masks]
-        for i, line in enumerate(lines):
-            emit_store(builder, address(1, column, i, row), line)
+@kernel
+def _tiles(precision: str, left: Left, strip: Array, out: Array, adds: Value, coming: Coming) -> None:
+    for vectors in cases((out.width + LANES - 1) // LANES, TILE_ROWS):
+        height = TILE_ROWS[vectors]
+        for number in span((out.rows + height - 1) // height):
+            coming.fetch(1 + (number & 1))
+            _tile(precision, left, strip, out, number * height, (height, vectors), adds)
 
-    return numba.void(source, out, numba.intp, numba.intp), generate
+
+@kernel
+def _transpose(source: Array, out: Array) -> None:
+    """A square at a time, in registers: each round interleaves row i with row i + LANES / 2."""
+    half = LANES // 2
+    orders = [[start + lane // 2 + LANES * (lane % 2) for lane in range(LANES)] for start in (0, half)]
+    for rows in padded_lanes(source.rows):
+        starts = [source[minimum(source.rows - 1, rows.start + i)] for i in range(LANES)]
+        for columns in padded_lanes(source.width):
+            lines = [start[columns] for start in starts]
+            for _ in range(half.bit_length()):
+                lines = [shuffled(lines[i], lines[i + half], order) for i in range(half) for order in orders]
+            for i, line in enumerate(lines):
+                out[columns.start + i, rows] = line
 
 
 @kernel
 def _multiply(
-    a: np.ndarray,
-    down: int | np.int64,
-    across: int | np.int64,
-    b: np.ndarray,
-    out: np.ndarray,
-    table: np.ndarray,
-    coming: np.ndarray,
+    precision: str, transposes: bool, left: Left, right: Array, out: Array, room: Traced, coming: Coming
 ) -> None:
-    """Pass a stride of one as np.int64(1): for a bare literal, numba would compile all this again.
-
-    Between tiles, the `coming` rows of `table` are fetched from memory, which the arithmetic leaves idle.
-    """
-    rows, column, remaining, fetched = len(out), 0, -(-out.shape[1] // LANES), 0
-    while remaining:
-        vectors = -(-remaining // -(-remaining // TILE_VECTORS))  # even strips: 7 is 4 + 3, and 5 is 3 + 2
-        height = TILE_ROWS * (1 + (vectors == 1 and rows >= 2 * TILE_ROWS))
-        for start in range(0, rows, height):
-            row = min(start, rows - height)
-            if fetched < len(coming):
-                tables.prefetch_row(table, coming[fetched])
-                fetched += 1
-            if height > TILE_ROWS:
-                _tall_tile(a, down, across, b, out, row, column)
-            elif vectors == 4:
-                _tile_4(a, down, across, b, out, row, column)
-            elif vectors == 3:
-                _tile_3(a, down, across, b, out, row, column)
-            elif vectors == 2:
-                _tile_2(a, down, across, b, out, row, column)
+    """out = left · right, or left · rightᵀ."""
+    depth = right.shape[transposes]
+    blocks = _blocks(out.rows, BLOCK_ROWS, math.lcm(*TILE_ROWS.values()))
+    for rows, (first, last) in ((rows, part) for rows in blocks for part in _blocks(depth, STRIP_DEPTH, LINE)):
+        column = Variable(0)
+        for _ in as_long_as(lambda: column < out.width):
+            width = minimum(_even_share(out.width - column, max(TILE_ROWS) * LANES, LANES), out.width - column)
+            columns, strip = slice(column.get(), column + width), room.strip[: last - first, :width]
+            if transposes:
+                _transpose(right[columns, first:last], strip)
             else:
-                _tile_1(a, down, across, b, out, row, column)
-        column, remaining = column + vectors * LANES, remaining - vectors
+                strip = _together(right[first:last, columns], strip, right.rows * right.width > IN_PLACE_FLOATS)
+            part = left._replace(flat=left.flat[rows[0] * left.down + first * left.across :])
+            _tiles(precision, part, strip, out[slice(*rows), columns], first > 0, coming)
+            column += width
 
 
-@kernel
-def _suits_tiles(queries: np.ndarray, candidates: np.ndarray) -> bool:
-    sides = len(candidates), queries.shape[1]
-    return LANES > 4 and len(queries) >= TILE_ROWS and min(sides) >= LANES and max(sides) <= LARGEST_SIDE
+def _blocks(total: Value, most: int, unit: int) -> Iterator[tuple[Value, Value]]:
+    size = _even_share(total, most, unit)
+    return ((start, minimum(start + size, total)) for start in span(total, step=size))
 
 
-@kernel
-def forward(
-    queries: np.ndarray,
-    candidates: np.ndarray,
-    scores: np.ndarray,
-    spare: np.ndarray,
-    table: np.ndarray,
-    coming: np.ndarray,
+def _even_share(total: Value, most: int, unit: int) -> Value:
+    """The size of each of as few parts as will do, in whole units: 7 with at most 4 is 4 + 3, and 5 is 3 + 2."""
+    size = (total + most - 1) // most * unit
+    return (total + size - 1) // size * unit
+
+
+def _together(source: Array, copy: Array, is_wanted: Value) -> Array:
+    for k in span(where(is_wanted, source.rows, 0)):
+        for j in padded_lanes(source.width):
+            copy[k, j] = source[k, j]
+    return copy.or_else(is_wanted, source)
+
+
+def _product(
+    precision: str, left: Array, right: Array, axes: tuple[int, int], out: Array, room: Traced, coming: Coming
 ) -> None:
-    """scores = Q Cᵀ. `spare` is flat, and has room for the candidates."""
-    if not _suits_tiles(queries, candidates):
-        np.dot(queries, candidates.T, scores)
-        return
-    count, dim = candidates.shape
-    transposed = spare[: dim * count].reshape(dim, count)
-    for row in range(0, count, LANES):
-        for column in range(0, dim, LANES):
-            _transpose_block(candidates, transposed, min(row, count - LANES), min(column, dim - LANES))
-    _multiply(queries, dim, np.int64(1), transposed, scores, table, coming[:0])
+    """`axes` are those of the two operands that are summed over."""
+    longest = maximum(maximum(out.rows, out.width), left.shape[axes[0]])
+    with when(is_for_blas := longest > (LONGEST_SIDE if precision == "float32" else NO_LIMIT)):
+        blas.multiply(room.sgemm, left, right, axes, out)
+    with when(~is_for_blas):
+        if precision == "bfloat16":
+            left, right = bfloat16.paired(left, axes[0], room.pairs[0]), bfloat16.paired(right, axes[1], room.pairs[1])
+        steps = (left.strides[0], 1) if axes[0] else (1, left.strides[0])
+        _multiply(precision, bool(axes[1]), Left(left[0], *steps), right, out, room, coming)
 
 
-@kernel
+def forward(precision: str, queries: Array, candidates: Array, scores: Array, room: Traced, coming: Coming) -> None:
+    """scores = Q Cᵀ."""
+    _product(precision, queries, candidates, (1, 1), scores, room, coming)
+
+
 def backward(
-    gradient: np.ndarray,
-    queries: np.ndarray,
-    candidates: np.ndarray,
-    d_queries: np.ndarray,
-    d_candidates: np.ndarray,
-    table: np.ndarray,
-    coming: np.ndarray,
-) -> None:
+    precision: str, gradient: Array, queries: Array, candidates: Array, d_queries: Array, d_candidates: Array,
+    room: Traced, coming: Coming,
+) -> None:  # fmt: skip
     """dQ = G C and dC = Gᵀ Q."""
-    if _suits_tiles(queries, candidates):
-        _multiply(gradient, len(candidates), np.int64(1), candidates, d_queries, table, coming[: len(coming) // 3])
-        _multiply(gradient, np.int64(1), len(candidates), queries, d_candidates, table, coming[len(coming) // 3 :])
-    else:
-        np.dot(gradient, candidates, d_queries)
-        np.dot(gradient.T, queries, d_candidates)
+    _product(precision, gradient, candidates, (1, 0), d_queries, room, coming)
+    _product(precision, gradient, queries, (0, 0), d_candidates, room, coming)

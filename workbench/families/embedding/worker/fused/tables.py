@@ -1,98 +1,127 @@
 """Read rows from the shared tables, and apply Adagrad to them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from workbench.data.worker.prefetching import prefetch
-from workbench.families.embedding.worker.fused.compiling import F, kernel
+from workbench.families.embedding.worker.fused.buffers import LINE, padded
+from workbench.jobs.worker.native.arrays import Array
+from workbench.jobs.worker.native.compiling import Traced
+from workbench.jobs.worker.native.control import as_long_as, kernel, lanes, padded_lanes, span, when
+from workbench.jobs.worker.native.functions import inverse_sqrt, sqrt
+from workbench.jobs.worker.native.values import Value, Variable, across, maximum, minimum, vector
 
-EPSILON = F(1e-10)
-FLOATS_PER_CACHE_LINE = 16
+EPSILON = 1e-10
+SLOTS_PER_ROW = 4
+
+
+class Repeats(NamedTuple):
+    """Room to find the repeated ones among some rows."""
+
+    seen: np.ndarray  # a hash table of positions
+    firsts: np.ndarray
+
+    @classmethod
+    def among(cls, rows: int) -> "Repeats":
+        return cls(padded(LINE + 2 * SLOTS_PER_ROW * rows, dtype=np.int32), padded(rows, dtype=np.int32))
+
+
+def prefetch_row(table: Array, row: Value) -> None:
+    for k in span(table.width + LINE - 1, step=LINE):
+        table.prefetch((row, k))
+
+
+class Coming(NamedTuple):
+    """Rows that are fetched from memory while arithmetic leaves it idle."""
+
+    table: Array
+    rows: Array
+    fetched: Array  # holds how many
+
+    def fetch(self, count: Value) -> None:
+        start = self.fetched[0]
+        self.fetched[0] = stop = minimum(start + count, self.rows.width)
+        for i in span(stop, start=start):
+            prefetch_row(self.table, self.rows[i])
+
+
+def squared_length(row: Array) -> Value:
+    total = Variable(vector(0.0))
+    for k in lanes(row.width):
+        total += row[k] * row[k]
+    return across(total)
 
 
 @kernel
-def prefetch_row(table: np.ndarray, row: int) -> None:
-    for k in range(0, table.shape[1] + FLOATS_PER_CACHE_LINE - 1, FLOATS_PER_CACHE_LINE):
-        prefetch(table, row * table.shape[1] + k)
+def gather(table: Array, rows: Array, out: Array) -> None:
+    for i in span(rows.width):
+        source = table[rows[i]]
+        for k in lanes(out.width):
+            out[i, k.whole] = source[k]
 
 
 @kernel
-def gather(table: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(rows)):
-        if i + 4 < len(rows):
-            prefetch_row(table, rows[i + 4])
-        row = rows[i]
-        for k in range(out.shape[1]):
-            out[i, k] = table[row, k]
+def shrink(table: Array, rows: Array, max_norm: Value) -> None:
+    for i in span(rows.width):
+        row = table[rows[i]]
+        with when((length := sqrt(squared_length(row))) > max_norm):
+            for k in lanes(row.width):
+                row[k] *= max_norm / length
 
 
 @kernel
-def shrink(table: np.ndarray, rows: np.ndarray, max_norm: np.float32) -> None:
-    for row in rows:
-        squared = F(0)
-        for k in range(table.shape[1]):
-            squared += table[row, k] * table[row, k]
-        if squared > max_norm * max_norm:
-            scale = max_norm / np.sqrt(squared)
-            for k in range(table.shape[1]):
-                table[row, k] *= scale
+def clear(out: Array) -> None:
+    for i in span(out.rows):
+        for k in padded_lanes(out.width):
+            out[i, k] = 0.0
 
 
 @kernel
-def add_row(source: np.ndarray, row: int, out: np.ndarray) -> None:
-    for i in range(len(out)):
-        for k in range(out.shape[1]):
-            out[i, k] += source[row, k]
+def add_rows(source: Array, scale: Value | float, out: Array) -> None:
+    for i in span(source.rows):
+        for k in lanes(out.width):
+            out[i, k] += scale * source[i, k]
 
 
-@kernel
-def add_rows(source: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(source)):
-        for k in range(out.shape[1]):
-            out[i, k] += source[i, k]
-
-
-@kernel
-def merge_repeats(rows: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+def _merge_repeats(rows: Array, gradient: Array, repeats: Traced) -> Array:
     """Add the gradients of a repeated row onto its first occurrence. Returns the positions of first occurrences."""
-    mask = 63
-    while mask < 4 * len(rows):
-        mask = 2 * mask + 1
-    seen, firsts, count = np.full(mask + 1, -1, np.int32), np.empty(len(rows), np.int64), 0
-    for i in range(len(rows)):
-        slot = (rows[i] * 2654435761 >> 7) & mask
-        while seen[slot] >= 0 and rows[seen[slot]] != rows[i]:
-            slot = (slot + 1) & mask
-        if seen[slot] < 0:
-            seen[slot], firsts[count] = i, i
-            count += 1
-        else:
-            kept, repeat = gradient[seen[slot]], gradient[i]
-            for k in range(len(kept)):
-                kept[k] += repeat[k]
-    return firsts[:count]
-
-
-@kernel
-def update_by_row(table: np.ndarray, sums: np.ndarray, rows: np.ndarray, gradient: np.ndarray, lr: np.float32) -> None:
-    dim = gradient.shape[1]
-    for i in merge_repeats(rows, gradient):
-        row, squared = rows[i], F(0)
-        for k in range(dim):
-            squared += gradient[i, k] * gradient[i, k]
-        total = sums[row] + squared / F(dim)
-        sums[row] = total
-        rate = lr / (np.sqrt(total) + EPSILON)
-        for k in range(dim):
-            table[row, k] -= rate * gradient[i, k]
-
-
-@kernel
-def update_by_element(
-    table: np.ndarray, sums: np.ndarray, rows: np.ndarray, gradient: np.ndarray, lr: np.float32
-) -> None:
-    for i in merge_repeats(rows, gradient):
+    seen, firsts, slots, count = repeats.seen, repeats.firsts, Variable(LINE), Variable(0)
+    for _ in as_long_as(lambda: slots < SLOTS_PER_ROW * rows.width):
+        slots += slots
+    for k in padded_lanes(slots):
+        seen[k] = -1
+    for i in span(rows.width):
         row = rows[i]
-        for k in range(gradient.shape[1]):
-            total = sums[row, k] + gradient[i, k] * gradient[i, k]
-            sums[row, k] = total
-            table[row, k] -= lr * gradient[i, k] / np.sqrt(total + EPSILON * EPSILON)
+        slot = Variable((row * 2654435761 >> 7) & (slots - 1))
+        for _ in as_long_as(lambda: (seen[slot] >= 0) & (rows[maximum(seen[slot], 0)] != row)):
+            slot.set((slot + 1) & (slots - 1))
+        first = seen[slot]
+        with when(first < 0):
+            seen[slot] = firsts[count] = i
+            count += 1
+        with when(first >= 0):
+            for k in padded_lanes(gradient.width):
+                gradient[first, k] += gradient[i, k]
+    return firsts[: count.get()]
+
+
+@kernel
+def update_by_row(table: Array, sums: Array, rows: Array, gradient: Array, lr: Value, repeats: Traced) -> None:
+    firsts, share = _merge_repeats(rows, gradient, repeats), 1.0 / gradient.width
+    for n in span(firsts.width):
+        row, change = rows[firsts[n]], gradient[firsts[n]]
+        sums[row] = total = sums[row] + squared_length(change) * share
+        rate = lr / (sqrt(total) + EPSILON)
+        for k in lanes(change.width):
+            table[row, k] -= rate * change[k]
+
+
+@kernel
+def update_by_element(table: Array, sums: Array, rows: Array, gradient: Array, lr: Value, repeats: Traced) -> None:
+    firsts = _merge_repeats(rows, gradient, repeats)
+    for n in span(firsts.width):
+        row, change = rows[firsts[n]], gradient[firsts[n]]
+        for k in lanes(change.width):
+            slope = change[k]
+            sums[row, k] = total = sums[row, k] + slope * slope
+            table[row, k] -= lr * slope * inverse_sqrt(total + EPSILON * EPSILON)

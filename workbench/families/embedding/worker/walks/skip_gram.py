@@ -3,90 +3,103 @@
 The table has each node's own vector and then, in its second half, each node's vector as a context.
 """
 
-from collections.abc import Callable
+from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from workbench.families.embedding.worker.fused import losses, products, tables
-from workbench.families.embedding.worker.fused.compiling import OPTIONS, F, inlined, kernel, sources_digest
+from workbench.families.embedding.worker.fused.buffers import padded
+from workbench.jobs.worker.native.arrays import Array
+from workbench.jobs.worker.native.compiling import Compiled, Traced
+from workbench.jobs.worker.native.control import padded_lanes, span
+from workbench.jobs.worker.native.values import Value, Variable, across, maximum, minimum, vector, where
 
 STRETCH = 24  # the most nodes of a walk that are trained at once
+PRECISION = "float32"  # the products are too small to gain by another
 
 
-@kernel
-def _contrast(scores: np.ndarray, gradient: np.ndarray, near: int, first: int, window: int) -> float:
+class Scratch(NamedTuple):
+    rows: np.ndarray
+    vectors: np.ndarray
+    gradient: np.ndarray
+    scores: np.ndarray
+    d_scores: np.ndarray
+    repeats: tables.Repeats
+    room: products.Room
+    fetched: np.ndarray
+
+
+def train_walks(
+    table: np.ndarray, sums: np.ndarray, walks: np.ndarray, negatives: np.ndarray, window: int, lr: float, decay: float
+) -> float:
+    """`negatives` is [walks, stretches, count]. Returns the loss, summed over the nodes of the walks."""
+    most = min(walks.shape[1], STRETCH + 2 * window) + negatives.shape[2]
+    vectors, gradient = padded(2, STRETCH + most, table.shape[1])
+    scores, d_scores = padded(2, STRETCH, most)
+    scratch = Scratch(
+        padded(STRETCH + most, dtype=np.int64),
+        vectors, gradient, scores, d_scores,
+        tables.Repeats.among(STRETCH + most),
+        products.Room.for_sizes(STRETCH, most, table.shape[1], PRECISION),
+        padded(1, dtype=np.int64),
+    )  # fmt: skip
+    return _train(table, sums, walks, negatives, window, float(lr), float(decay), scratch)
+
+
+def _contrast(scores: Array, gradient: Array, near: Value, first: Value, window: Value) -> Value:
     """Row i is the node at column `first + i`. The first `near` columns are the walk's, and the others negatives.
 
     A pair counts by how many of the windows from 1 to `window` hold it, and all of a node's negatives as much as
     its pairs.
     """
-    loss, count, scale = F(0), scores.shape[1], F(1 / (window * (window + 1)))
-    for i in range(len(scores)):
-        pairs = F(0)
-        for j in range(near):
-            gap = abs(j - first - i)
-            gradient[i, j] = -F(max(window + 1 - gap, 0) * (gap > 0)) * scale
-            pairs -= gradient[i, j]
-        for j in range(near, count):
-            gradient[i, j] = pairs / F(count - near)
-    flat, weights = scores.reshape(scores.size), gradient.reshape(scores.size)
-    for k in range(len(flat)):
-        value, slope = losses.softplus_and_slope(flat[k] if weights[k] > 0 else -flat[k])
-        loss += abs(weights[k]) * value
-        weights[k] *= slope
-    return float(loss)
+    loss, count, scale = Variable(vector(0.0)), scores.width, 1.0 / (window * (window + 1))
+    for i in span(scores.rows):
+        pairs = Variable(vector(0.0))
+        for j in padded_lanes(count):
+            gap = abs(j.positions - (first + i))
+            gradient[i, j] = weight = where((gap > 0) & (j.positions < near), maximum(window + 1 - gap, 0), 0) * scale
+            pairs += weight
+        share = across(pairs) / (count - near)
+        for j in padded_lanes(count):
+            sign = where(j.positions < near, -1.0, 1.0)
+            weight = where(j.positions < near, gradient[i, j], where(j.positions < count, share, 0.0))
+            value, slope = losses.softplus_and_slope(sign * scores[i, j])
+            loss += weight * value
+            gradient[i, j] = sign * weight * slope
+    return across(loss)
 
 
-@inlined
-def _train(
-    table: np.ndarray, sums: np.ndarray, walks: np.ndarray, negatives: np.ndarray, window: int, lr: np.float32,
-    decay: np.float32,
-) -> float:  # fmt: skip
-    (length, dim), contexts, drawn = (walks.shape[1], table.shape[1]), len(table) // 2, negatives.shape[2]
-    most, stretches, loss = min(length, STRETCH + 2 * window) + drawn, negatives.shape[1], 0.0
-    rows = np.empty(STRETCH + most, np.int64)
-    vectors, gradient = np.empty((len(rows), dim), np.float32), np.empty((len(rows), dim), np.float32)
-    flat, d_flat = np.empty(STRETCH * most, np.float32), np.empty(STRETCH * most, np.float32)
-    spare = np.empty(most * dim, np.float32)
-    for number in range(len(walks)):
-        for stretch in range(stretches):
+def _train_stretches(
+    table: Array, sums: Array, walks: Array, negatives: Array, window: Value, lr: Value, decay: Value, scratch: Traced
+) -> Value:
+    length, contexts, (_, stretches, drawn) = walks.width, table.rows // 2, negatives.shape
+    rows, vectors, gradient, loss = scratch.rows, scratch.vectors, scratch.gradient, Variable(0.0)
+    for number in span(walks.rows):
+        coming = tables.Coming(table, walks[minimum(number + 1, walks.rows - 1)], scratch.fetched)
+        scratch.fetched[0] = 0
+        for stretch in span(stretches):
             start, stop = length * stretch // stretches, length * (stretch + 1) // stretches
-            low, high = max(0, start - window), min(length, stop + window)
+            low, high = maximum(start - window, 0), minimum(stop + window, length)
             size, near = stop - start, high - low
             end = size + near + drawn
-            for i in range(size):
+            for i in span(size):
                 rows[i] = walks[number, start + i]
-            for j in range(near + drawn):
-                rows[size + j] = contexts + (
-                    walks[number, low + j] if j < near else negatives[number, stretch, j - near]
-                )
+            for j in span(near):
+                rows[size + j] = contexts + walks[number, low + j]
+            for j in span(drawn):
+                rows[size + near + j] = contexts + negatives[number, stretch, j]
+            for i in span(end):
+                tables.prefetch_row(table, rows[i])
             tables.gather(table, rows[:end], vectors)
-            own, others, shape = vectors[:size], vectors[size:end], (size, near + drawn)
-            scores, d_scores = flat[: size * shape[1]].reshape(shape), d_flat[: size * shape[1]].reshape(shape)
-            products.forward(own, others, scores, spare, table, rows[:0])
+            own, others, d_own, d_others = vectors[:size], vectors[size:end], gradient[:size], gradient[size:end]
+            scores, d_scores = scratch.scores[:size, : near + drawn], scratch.d_scores[:size, : near + drawn]
+            products.forward(PRECISION, own, others, scores, scratch.room, coming)
             loss += _contrast(scores, d_scores, near, start - low, window)
-            products.backward(d_scores, own, others, gradient[:size], gradient[size:end], table, rows[:0])
-            for i in range(size):
-                context = size + start - low + i
-                for k in range(dim):
-                    gradient[i, k] += decay * vectors[i, k]
-                for k in range(dim):
-                    gradient[context, k] += decay * vectors[context, k]
-            tables.update_by_row(table, sums, rows[:end], gradient, lr)
+            products.backward(PRECISION, d_scores, own, others, d_own, d_others, scratch.room, coming)
+            tables.add_rows(own, decay, d_own)
+            tables.add_rows(others[start - low : stop - low], decay, d_others[start - low :])
+            tables.update_by_row(table, sums, rows[:end], gradient, lr, scratch.repeats)
     return loss
 
 
-def _entry_point(digest: str) -> Callable[..., float]:
-    @numba.njit(**OPTIONS, cache=True)
-    def train_walks(
-        table: np.ndarray, sums: np.ndarray, walks: np.ndarray, negatives: np.ndarray, window: int, lr: np.float32,
-        decay: np.float32,
-    ) -> float:  # fmt: skip
-        """`negatives` is [walks, stretches, count]. Returns the loss, summed over the nodes of the walks."""
-        return _train(table, sums, walks, negatives, window, lr, decay) if len(digest) else 0.0
-
-    return train_walks
-
-
-train_walks = _entry_point(sources_digest())
+_train = Compiled(_train_stretches, "the training step")

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from workbench.data.worker.graphs.edges import Edges
 from workbench.data.worker.rows import read_table, write_table
 from workbench.errors import InputError
+from workbench.families.embedding import calls
 from workbench.families.embedding.settings import for_each
 from workbench.families.embedding.worker.partition_cache import draw_start
 from workbench.families.embedding.worker.starting import neutral_tables
@@ -27,11 +28,12 @@ STEPS_AT_ONCE = 20_000  # all that a thread holds of the walks
 NEGATIVE_POWER = 0.75  # of a node's degree, as in word2vec
 
 
+@calls.compile_walks.implementation
 def compile_walks() -> None:
     """Compile walking and training, or load them from the cache, by doing both for no node."""
     graph, floats = Neighbours.of(sparse.csr_array((1, 1))), np.zeros((0, 1), np.float32)
     walks = walk(graph, np.zeros(0, np.int64), 1, 1.0, 1.0, 0)
-    train_walks(floats, floats.ravel(), walks, walks[..., None].copy(), 1, np.float32(0), np.float32(0))
+    train_walks(floats, floats.ravel(), walks, walks[..., None].copy(), 1, 0.0, 0.0)
 
 
 class WalkTrainer:
@@ -58,7 +60,7 @@ class WalkTrainer:
     def train(self) -> None:
         trainer, context = self._trainer, self._context
         context.emit("facts", facts={"device": "cpu"})
-        context.phase("loading the training step (the first run on a machine compiles it)")
+        context.phase("loading the training step")
         threadpool_limits(1)
         compile_walks()
         with ThreadPoolExecutor(context.threads) as pool:
@@ -94,12 +96,12 @@ class WalkTrainer:
 
     def _train_on(self, origins: np.ndarray, seed: int, lr: float) -> float:
         settings, rng = self._settings, np.random.default_rng(seed)
-        assert settings.walk_length and settings.p and settings.q
+        assert settings.walk_length and settings.window and settings.p and settings.q
         walks = walk(self._neighbours, origins, settings.walk_length, settings.p, settings.q, seed)
         lots = rng.random((len(walks), math.ceil(settings.walk_length / STRETCH), settings.uniform_negatives))
         negatives = self._linked[np.searchsorted(self._negative_bounds, lots * self._negative_bounds[-1])]
-        rates = np.float32(lr), np.float32(settings.regularization)
-        return train_walks(*self._tables, walks, negatives, settings.window, *rates)
+        table, sums = self._tables
+        return train_walks(table, sums, walks, negatives, settings.window, lr, settings.regularization)
 
     def _conclude(self, loss: float) -> None:
         trainer = self._trainer

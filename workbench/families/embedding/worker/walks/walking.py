@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from scipy import sparse
 
 from workbench.data.worker.graphs.edges import Edges
+from workbench.jobs.worker.portable_numba import announce, numba
+
+announce("the walks", 1, __name__)
 
 TRIES = 16  # of drawing a neighbour and rejecting it, before all neighbours are weighed
 

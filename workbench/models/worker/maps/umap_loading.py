@@ -1,0 +1,63 @@
+"""Import umap-learn so that it compiles only what a layout calls, and keeps that for the next process.
+
+Left alone, it and pynndescent spend minutes at import on functions with declared signatures, most of which we never
+call. And a loop takes several times as long to compile if it is parallel, which pays only in the optimiser's epochs.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+from threading import Lock
+from typing import Any
+
+from workbench.jobs.worker.portable_numba import announce, numba
+
+PACKAGES = ("umap", "pynndescent")
+PIECES = 18  # there are a dozen, of which the last takes as long as six
+
+_njit, _importing = numba.njit, Lock()
+announce("UMAP", PIECES, *PACKAGES)
+
+
+def load_umap() -> Any:
+    """The module `umap.umap_`."""
+    with _importing:
+        return _load()
+
+
+@cache
+def _load() -> Any:
+    numba.njit = _sparing_njit
+    try:
+        from umap import umap_
+    finally:
+        numba.njit = _njit
+    return umap_
+
+
+def _sparing_njit(first: Any = None, **options: Any) -> Any:
+    """As `numba.njit`, whose first argument is a function, or else any signatures."""
+    if hasattr(first, "__code__"):
+        return _dispatcher(None, options, first)
+    return partial(_dispatcher, first, options)
+
+
+def _dispatcher(signatures: Any, options: dict[str, Any], function: Callable[..., Any]) -> Any:
+    if function.__module__.partition(".")[0] not in PACKAGES:
+        return _njit(signatures, **options)(function)
+    is_parallel = options.get("parallel", False) and function.__name__.endswith("_epoch")
+    dispatcher = _njit(**options | {"parallel": is_parallel, "cache": True})(function)
+    if signatures is not None:
+        _compile_when_called(dispatcher, signatures if isinstance(signatures, list) else [signatures])
+    return dispatcher
+
+
+def _compile_when_called(dispatcher: Any, signatures: list[Any]) -> None:
+    """The declared signatures still hold, since some functions count on them to cast their results."""
+
+    def compile_declared(_: object) -> Any:
+        del dispatcher.compile
+        entries = [dispatcher.compile(signature) for signature in signatures]
+        dispatcher.disable_compile()
+        return dispatcher if len(entries) > 1 else entries[0]
+
+    dispatcher.compile = compile_declared
