@@ -44,20 +44,21 @@ def time_import(path: Path) -> float:
     return seconds(lambda: wb.read_edges(path, memory=CAP))
 
 
-def measure(folder: Path) -> Iterator[Row]:
+def against_parsing(folder: Path) -> Iterator[Row]:
+    path = generate(folder / "edges.tsv", 5_000_000, 20_000_000)
+    parsing, importing = alternately(partial(time_parsing, path), partial(time_import, path))
+    figure = f"{importing / parsing:.1f}× ({importing:.0f} s against {parsing:.1f} s)"
+    yield "import of 20M edges against pyarrow's parsing", figure, "≤ 10×", importing <= 10 * parsing
+
+
+def under_the_cap(folder: Path) -> Iterator[Row]:
     totals = []
     for entities in (500_000, 5_000_000):
         path = generate(folder / "edges.tsv", entities, 4 * entities)
-        parsing, importing = alternately(partial(time_parsing, path), partial(time_import, path))
+        (importing,) = alternately(partial(time_import, path))
         graph = wb.read_edges(path, memory=CAP)
         run = wb.train(graph, wb.Embedding(dim=200, epochs=1, batch_negatives=50, uniform_negatives=50), memory=CAP)
         totals.append(importing + seconds(run.result))
-    yield (
-        "import of 20M edges against pyarrow's parsing",
-        f"{importing / parsing:.1f}× ({importing:.0f} s against {parsing:.1f} s)",
-        "≤ 10×",
-        importing <= 10 * parsing,
-    )
     figure = f"{run.peak_memory / MB:,.0f} MB in {run.settings['partitions']} partitions, {totals[1] - importing:.0f} s"
     yield "an epoch with a 4 GB table", figure, "≤ 1.5 GB", run.peak_memory <= CAP
     yield (
@@ -78,3 +79,6 @@ def measure(folder: Path) -> Iterator[Row]:
         "≤ 1.5 GB",
         added[0] <= CAP,
     )
+
+
+ROWS = {"import": against_parsing, "cap": under_the_cap}

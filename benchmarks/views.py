@@ -26,15 +26,7 @@ def report_a_million() -> None:
         wb.report(loss=1 / (1 + step))
 
 
-def measure(folder: Path) -> Iterator[Row]:
-    run, delays = wb.submit(report_the_time), []
-    view = Curves(run)
-    until(lambda: view._charts and view._charts["sent"].figure.marks)
-    view._charts["sent"].figure.marks[0].observe(lambda change: delays.append(time.time() - change["new"][-1]), "y")
-    run.wait()
-    view.close()
-    yield "from an event to its widget, at worst", f"{max(delays):.2f} s", "≤ 0.5 s", max(delays) <= 0.5
-
+def throughput(_: Path) -> Iterator[Row]:
     graph = knowledge_graph()
 
     def pace(epochs: int, is_watched: bool) -> float:
@@ -52,6 +44,17 @@ def measure(folder: Path) -> Iterator[Row]:
         what = f"throughput under an open dashboard, over {epochs} epochs in {epochs / alone:.0f} s"
         yield what, f"{watched / alone:.0%}", "≥ 85%", watched >= 0.85 * alone
 
+
+def delays_and_memory(folder: Path) -> Iterator[Row]:
+    run, delays = wb.submit(report_the_time), []
+    view = Curves(run)
+    until(lambda: view._charts and view._charts["sent"].figure.marks)
+    view._charts["sent"].figure.marks[0].observe(lambda change: delays.append(time.time() - change["new"][-1]), "y")
+    run.wait()
+    view.close()
+    yield "from an event to its widget, at worst", f"{max(delays):.2f} s", "≤ 0.5 s", max(delays) <= 0.5
+
+    graph = knowledge_graph()
     with patch.dict(os.environ, NUMBA_CACHE_DIR=str(folder / "cold")):
         run = wb.train(graph, wb.Embedding(epochs=100, step="torch"))
         view = EmbeddingMap(run)
@@ -75,3 +78,6 @@ def measure(folder: Path) -> Iterator[Row]:
     )
     opening = seconds(lambda: Dashboard(wb.attach(run.id)).close())
     yield "opening a run of a million events", f"{opening:.2f} s", "< 2 s", opening < 2
+
+
+ROWS = {"throughput": throughput, "delays": delays_and_memory}

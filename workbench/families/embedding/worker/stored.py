@@ -22,7 +22,7 @@ REVERSIBLE = {  # under each comparator, the operators that have a `reverse`
 
 
 def apply_operator(operator: str, x: np.ndarray, theta: np.ndarray) -> np.ndarray:
-    """x: [n, dim]; theta: one relation's parameters."""
+    """x: [n, dim]; theta: one relation's parameters or, unless they are a matrix, a row of them for each."""
     dim = x.shape[1]
     if operator == "none":
         return x
@@ -31,7 +31,10 @@ def apply_operator(operator: str, x: np.ndarray, theta: np.ndarray) -> np.ndarra
     if operator == "translation":
         return x + theta
     if operator in COMPLEX_OPERATORS:
-        (real, imag), (cos, sin) = np.hsplit(x, 2), np.split(unit_moduli(theta) if operator == "rotation" else theta, 2)
+        (real, imag), (cos, sin) = (
+            np.hsplit(x, 2),
+            np.hsplit(unit_moduli(theta) if operator == "rotation" else theta, 2),
+        )
         return np.hstack([real * cos - imag * sin, real * sin + imag * cos])
     product = x @ theta[: dim * dim].reshape(dim, dim).T
     return product + theta[dim * dim :] if operator == "affine" else product
@@ -100,6 +103,8 @@ class StoredModel(StoredVectors):
     def _apply(self, side: str, vectors: np.ndarray, relations: np.ndarray | int) -> np.ndarray:
         if not isinstance(relations, np.ndarray):
             return apply_operator(self.operators[relations], vectors, self.theta(side, relations))
+        if len(set(self.operators)) == 1 and (operator := self.operators[0]) not in ("linear", "affine"):
+            return apply_operator(operator, vectors, self.relations[SIDES.index(side), relations])
         out = np.empty_like(vectors)
         for relation, members in groups_of(relations):
             out[members] = self._apply(side, vectors[members], relation)

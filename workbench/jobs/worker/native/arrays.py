@@ -101,9 +101,10 @@ class Array:
         strides = (where(condition, own, theirs) for own, theirs in zip(self.strides, other.strides, strict=True))
         return replace(self, address=address, strides=tuple(strides))
 
-    def prefetch(self, index: Any) -> None:
+    def prefetch(self, index: Any, *, to_write: bool = False) -> None:
         """Start to load this element into the processor's cache. Any index is safe."""
-        intrinsic("prefetch.p0", ir.VoidType(), self._locate(index)[0].address.raw, WORD(0), WORD(2), WORD(1))
+        address = self._locate(index)[0].address.raw
+        intrinsic("prefetch.p0", ir.VoidType(), address, WORD(int(to_write)), WORD(2 + to_write), WORD(1))
 
     @property
     def _is_float(self) -> bool:

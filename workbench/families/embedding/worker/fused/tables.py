@@ -1,5 +1,6 @@
 """Read rows from the shared tables, and apply Adagrad to them."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from workbench.jobs.worker.native.functions import inverse_sqrt, sqrt
 from workbench.jobs.worker.native.values import Value, Variable, across, maximum, minimum, vector
 
 EPSILON = 1e-10
-SLOTS_PER_ROW = 4
+SLOTS_PER_ROW, ROWS_AHEAD = 4, 3
 
 
 class Repeats(NamedTuple):
@@ -26,9 +27,9 @@ class Repeats(NamedTuple):
         return cls(padded(LINE + 2 * SLOTS_PER_ROW * rows, dtype=np.int32), padded(rows, dtype=np.int32))
 
 
-def prefetch_row(table: Array, row: Value) -> None:
+def prefetch_row(table: Array, row: Value, *, to_write: bool = False) -> None:
     for k in span(table.width + LINE - 1, step=LINE):
-        table.prefetch((row, k))
+        table.prefetch((row, k), to_write=to_write)
 
 
 class Coming(NamedTuple):
@@ -105,11 +106,18 @@ def _merge_repeats(rows: Array, gradient: Array, repeats: Traced) -> Array:
     return firsts[: count.get()]
 
 
+def _in_turn(firsts: Array, rows: Array, gradient: Array, *tables: Array) -> Iterator[tuple[Value, Array]]:
+    """Each row with its gradient. Those that follow are claimed meanwhile, since another core may have them."""
+    for n in span(firsts.width):
+        for table in tables:
+            prefetch_row(table, rows[firsts[minimum(n + ROWS_AHEAD, firsts.width - 1)]], to_write=True)
+        yield rows[firsts[n]], gradient[firsts[n]]
+
+
 @kernel
 def update_by_row(table: Array, sums: Array, rows: Array, gradient: Array, lr: Value, repeats: Traced) -> None:
     firsts, share = _merge_repeats(rows, gradient, repeats), 1.0 / gradient.width
-    for n in span(firsts.width):
-        row, change = rows[firsts[n]], gradient[firsts[n]]
+    for row, change in _in_turn(firsts, rows, gradient, table):
         sums[row] = total = sums[row] + squared_length(change) * share
         rate = lr / (sqrt(total) + EPSILON)
         for k in lanes(change.width):
@@ -119,8 +127,7 @@ def update_by_row(table: Array, sums: Array, rows: Array, gradient: Array, lr: V
 @kernel
 def update_by_element(table: Array, sums: Array, rows: Array, gradient: Array, lr: Value, repeats: Traced) -> None:
     firsts = _merge_repeats(rows, gradient, repeats)
-    for n in span(firsts.width):
-        row, change = rows[firsts[n]], gradient[firsts[n]]
+    for row, change in _in_turn(firsts, rows, gradient, table, sums):
         for k in lanes(change.width):
             slope = change[k]
             sums[row, k] = total = sums[row, k] + slope * slope
