@@ -25,6 +25,8 @@ def test_the_command_line_trains_lists_and_reports(home, tmp_path):
     assert len(wb.open_model(tmp_path / "model").vectors()) == 120
     assert re.search("'batch'.*finished", command("runs").stdout)
     assert re.search(r"(?s)Processors.*Memory cap.*torch +2", command("doctor").stdout)
+    slow = command("train", edges, "--dim", 8, "--epochs", 1, "--partitions", 16)
+    assert re.search(r"workbench: In 16 partitions.* --partitions=1\.", slow.stderr), slow.stderr
     refused = command("train", tmp_path / "absent.csv")
     assert (refused.returncode, "There is no file" in refused.stderr, "Traceback" in refused.stderr) == (1, True, False)
 

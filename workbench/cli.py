@@ -188,7 +188,11 @@ def _train(options: argparse.Namespace) -> None:
     with _asking_in_flags():
         graph = wb.read_edges(options.edges, **{n: given[n] for n in READING_FLAGS + TEXT_FLAGS if n in given})
     _print_reading(graph)
-    model = _finish(wb.train(graph, spec, name=options.name, memory=options.memory, threads=options.threads), graph)
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        run = wb.train(graph, spec, name=options.name, memory=options.memory, threads=options.threads)
+    for warning in caught:
+        print(f"workbench: {warning.message}".replace(" partitions=", " --partitions="), file=sys.stderr)
+    model = _finish(run, graph)
     if options.export:
         print(f"Exported to {model.export(options.export)}")
 

@@ -87,9 +87,13 @@ class Context:
             self.emit("work", work={"done": done, "total": total, "unit": unit, **more})
 
 
-def tell_of_compiling(**state: object) -> None:
-    """`what` is being compiled, and the `share` of it that is done; or nothing, once that is over."""
-    if (context := Context.of_this_process()) and state != context.progress.compiling:
+_began_compiling: dict[str, float] = {}
+
+
+def tell_of_compiling(what: str = "", share: float = 0.0) -> None:
+    """With no arguments, that it is over for now."""
+    if (context := Context.of_this_process()) and (what or context.progress.compiling):
+        state = {"what": what, "share": share, "since": _began_compiling.setdefault(what, time.time())} if what else {}
         context.emit("compiling", compiling=state)
 
 

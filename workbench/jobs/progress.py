@@ -7,6 +7,7 @@ state stays small however long the run: curves are thinned as they grow. Unknown
 skipped. No I/O.
 """
 
+import time
 from dataclasses import dataclass, field
 from typing import TypeGuard
 
@@ -26,7 +27,7 @@ Curve = list[list[float]]
 class Progress:
     phase: str = ""  # what the worker is doing, in words
     work: Json = field(default_factory=dict)  # done, total, unit, and maybe rate, epoch, epochs, seconds_left
-    compiling: Json = field(default_factory=dict)  # what, and the share done, while that holds up the work
+    compiling: Json = field(default_factory=dict)  # what, the share done and since when, while it lasts
     facts: Json = field(default_factory=dict)  # what the worker chose or found, shown beside the settings
     curves: dict[str, Curve] = field(default_factory=dict)  # metric -> [epoch, value] pairs
     last_row: Json = field(default_factory=dict)
@@ -54,7 +55,10 @@ class Progress:
     def compiling_note(self) -> str:
         if not self.compiling:
             return ""
-        return f"compiling {self.compiling['what']}, which this machine does once ({self.compiling['share']:.0%})"
+        what, share, since = (self.compiling[key] for key in ("what", "share", "since"))
+        return (
+            f"compiling {what}, which this machine does once ({share:.0%}, {max(0, time.time() - since):.0f} s so far)"
+        )
 
     def epochs_done(self, total: float) -> float:
         epoch = self.last_row.get("epoch", 0)

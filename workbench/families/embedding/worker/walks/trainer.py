@@ -18,7 +18,7 @@ from workbench.families.embedding.settings import for_each
 from workbench.families.embedding.worker.partition_cache import draw_start
 from workbench.families.embedding.worker.starting import neutral_tables
 from workbench.families.embedding.worker.trainer import Trainer
-from workbench.families.embedding.worker.walks.skip_gram import STRETCH, train_walks
+from workbench.families.embedding.worker.walks.skip_gram import PRECISION, STRETCH, train_walks
 from workbench.families.embedding.worker.walks.smoothing import smoothed
 from workbench.families.embedding.worker.walks.walking import Neighbours, step_chances, walk
 from workbench.jobs.context import Diverged
@@ -59,7 +59,7 @@ class WalkTrainer:
 
     def train(self) -> None:
         trainer, context = self._trainer, self._context
-        context.emit("facts", facts={"device": "cpu"})
+        context.emit("facts", facts={"device": "cpu", "precision": PRECISION})
         context.phase("loading the training step")
         threadpool_limits(1)
         compile_walks()
