@@ -25,7 +25,7 @@ OUR_MAP = """
 import numpy as np, workbench as wb
 view = wb.read_vectors("../vectors.npy").map()
 shown = view._final()
-np.save("../ours.npy", shown.rows(np.arange(len(shown))).astype({"name": int}).sort_values("name")[["x", "y"]])
+np.save("../ours.npy", shown.rows(np.arange(len(shown.places))).astype({"name": int}).sort_values("name")[["x", "y"]])
 """
 PLAIN_MAP = """
 import numpy as np, umap

@@ -19,7 +19,7 @@ from workbench.models.worker.maps.landmarks import self_first
 from workbench.models.worker.maps.layout import NEIGHBORS, can_lay_out, lay_out, nearest
 from workbench.models.worker.maps.trust import Trust
 
-NICENESS = 11  # beside a run of two threads, about a seventh of one processor
+NICENESS = 17  # beside a run that uses every processor, it gets little more than their idle moments
 UNWATCHED_SECONDS = 10
 
 
