@@ -6,7 +6,7 @@ from pathlib import Path
 import anndata
 
 import workbench as wb
-from cell_accuracy import neighbour_accuracy
+from cell_accuracy import components, neighbour_accuracy
 from measuring import DATA, Row, alternately, at_least, pbg_epoch_seconds, seconds
 from training import our_epoch
 from workbench.units import GB, MB
@@ -17,9 +17,12 @@ PBMC = DATA / "pbmc3k"
 def measure(folder: Path) -> Iterator[Row]:
     graph = wb.read_cells(PBMC / "pbmc3k_raw.h5ad")
     run = wb.train(graph, wb.Embedding(seed=1), threads=2)
-    took, accuracy = seconds(run.wait), neighbour_accuracy(run.result(), PBMC / "cell_types.tsv")
+    took, labels = seconds(run.wait), PBMC / "cell_types.tsv"
+    accuracy = neighbour_accuracy(run.result().vectors(type="cell"), labels)
     figure = ", ".join(f"{value:.3f} ({part})" for part, value in accuracy.items())
-    yield "cell-type accuracy with defaults", f"{figure}; {took:.0f} s", "≥ 0.87", accuracy["all"] >= 0.87
+    yield "cell-type accuracy with defaults", f"{figure}; {took:.0f} s", "≥ 0.88", accuracy["all"] >= 0.88
+    usual = neighbour_accuracy(components(anndata.read_h5ad(PBMC / "pbmc3k_raw.h5ad")), labels)["all"]
+    yield "that of 50 principal components", f"{usual:.3f}", "below ours", usual < accuracy["all"]
 
     exported, config = (
         graph.export(folder / "pbg"),

@@ -25,6 +25,7 @@ BENCHMARKS = (
     "best",
     "scale",
     "cells",
+    "batches",
     "gnn",
     "proteins",
     "dna",

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from workbench.errors import WorkbenchError
 
 MODULES = {
-    "cells": ("anndata",),
+    "cells": ("anndata", "harmonypy"),
     "gnn": ("torch_geometric",),
     "dna": ("logomaker", "memelite", "pyfaidx"),
     "cluster": ("distributed",),
@@ -16,8 +16,9 @@ def lacking(extra: str) -> list[str]:
     return [module for module in MODULES[extra] if not find_spec(module)]
 
 
-def require(extra: str, purpose: str) -> None:
-    if modules := lacking(extra):
+def require(extra: str, purpose: str, *, but: str = "") -> None:
+    """`but` is a module of the extra that this purpose does without."""
+    if modules := [module for module in lacking(extra) if module != but]:
         raise WorkbenchError(
             f"{purpose} needs {' and '.join(modules)}. In your clone of embedding-workbench, run: "
             f'pip install ".[{extra}]"'

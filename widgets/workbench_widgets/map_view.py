@@ -144,6 +144,9 @@ class EmbeddingMap(View):
                 note = "The last frame is on its way, and the points will move once more."
             if note and (compiling := source.progress.compiling_note):
                 note = f"{note[:-1]}: {compiling}."
+        frame, kept = self._frames.stored(shown), source.kept_epoch
+        if not note and plot.choices.get("step") is None and frame and kept not in (None, frame.facts["epoch"]):
+            note = f"The model is that of epoch {kept}. For its map, call run.result().map()."
         self._waiting.value, plot.note = "", note
 
     def _answer(self) -> None:

@@ -23,7 +23,7 @@ HIDE_DEAD_WIDGET = Markup(
     " { display: none; }</style>"
 )
 
-_drawing = threading.RLock()  # matplotlib's fonts and parsers are shared
+drawing = threading.RLock()  # matplotlib's fonts and parsers are shared
 
 
 class _Updater(anywidget.AnyWidget):
@@ -53,7 +53,7 @@ class Still:
             if state == self._drawn or (is_changing and time.monotonic() < self._not_before):
                 return
             self._not_before = time.monotonic() + EMPTY_SECONDS
-            with _drawing:
+            with drawing:
                 picture = self._draw()
             if "<img" in picture:
                 self._not_before = time.monotonic() + CHANGING_SECONDS

@@ -17,7 +17,7 @@ from workbench_widgets.baselines import baselines
 from workbench_widgets.markup import Markup, tag
 
 TERMINAL_CODES = re.compile(r"(?<![^\n\r])[^\n\r]*\r(?=[^\n])|\x1b\[[0-9;?]*[A-Za-z]")
-SHOWN_ELSEWHERE = ("advice", "baseline", "reasons")  # of a run's settings
+SHOWN_ELSEWHERE = ("advice", "baseline", "lower_baseline", "reasons")  # of a run's settings
 
 
 def heading(run: Run, state: State, progress: Progress) -> Markup:
@@ -49,12 +49,16 @@ def status_line(state: State, progress: Progress) -> Markup:
         facts["time"] = show_seconds(progress.seconds)
     if "rate" in work:
         facts[f"{work['unit']} a second"] = markup.short(work["rate"])
+    if state.is_over and progress.criterion in progress.best and progress.best.get("epoch") != row.get("epoch"):
+        row = progress.best
+        facts["epoch kept"] = markup.number(row["epoch"])
     facts |= {name: markup.number(row[name])[:40] for name in list(progress.curves)[:2] if name in row}
     if progress.criterion in progress.best:
         best = progress.best
         facts[f"best {progress.criterion}"] = f"{best[progress.criterion]:.3f} at epoch {best['epoch']}"
-        if baseline := baselines([progress]).get(progress.criterion):
-            facts[f"by {baseline.method}"] = f"{baseline.value:.3f}"
+        for fact in ("baseline", "lower_baseline"):
+            if baseline := baselines([progress], fact).get(progress.criterion):
+                facts[f"by {baseline.method}"] = f"{baseline.value:.3f}"
     if work.get("unit") == "trials":
         facts = {"trials done": f"{work['done']} of {work['total']}"}
     elif "cap" in report:

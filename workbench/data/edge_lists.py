@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping, Sequence
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 from workbench.data import calls, sources
@@ -50,10 +51,10 @@ def read_edges(
     featurized: types whose names are bags of features, with the separator, as in {"item": " "}.
     partitions: how many parts to cut the entities into. By default each run takes as few as fit its memory.
     nodes: a table whose first column names entities. Its other columns colour the map, and `label` and `split`
-        serve node classification.
+        serve node classification. Results come in its order.
     display_name: a column of `nodes` to show beside each name. It is accepted in place of the name too.
     features: a row of numbers for each row of `nodes`, as .mtx, .npy, a table, an array or a sparse matrix. A table
-        whose first column names the nodes may be in any order.
+        whose first column names the nodes may be in any order. A model's vectors are matched by name.
     format: what a file is, such as "adjlist", "matrix" or "table", where it does not say so itself.
     header, delimiter, comment, quotes, encoding: how text is written, where that is not to be detected.
     memory: a cap for the import, such as "2GB".
@@ -91,9 +92,18 @@ def read_edges(
     with task("The import") as job:
         files = {split: sources.gather(part, split, job.folder.inputs) for split, part in given.items()}
         files["nodes"] = [] if nodes is None else [sources.gather_one(nodes, "nodes", job.folder.inputs)]
-        files["features"] = [] if features is None else [sources.gather_matrix(features, "features", job.folder.inputs)]
+        files["features"] = [] if features is None else [_gather_features(features, job.folder.inputs)]
         options["name"] = sources.name_of(files["train"][0])
         return Graph._imported(job, Import("import", calls.import_edges, files, options, cap))
+
+
+def _gather_features(features: Any, inputs: Path) -> Json:
+    if hasattr(type(features), "resume"):
+        raise InputError("features= takes a model, and this is a run. Pass its result().")
+    if not (hasattr(type(features), "neighbors") and hasattr(type(features), "export")):
+        return sources.gather_matrix(features, "features", inputs)
+    inputs.mkdir(exist_ok=True)
+    return {**sources.describe(features.export(inputs / "features.parquet"), "the features model"), "form": "model"}
 
 
 def _take_shares(given: Json) -> dict[str, float]:

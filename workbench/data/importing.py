@@ -20,7 +20,7 @@ from workbench.jobs.remote import Call
 from workbench.jobs.tasks import finish
 
 # Raise this when a reader would make something else of the same input, so that old imports are not reused.
-READER_VERSION = 3
+READER_VERSION = 4
 
 Options = TypeVar("Options")
 

@@ -207,7 +207,7 @@ class Model(Displayable):
                 'or no suffix (or format="workbench") for the whole model.'
             )
         if (format := format or by_suffix.get(suffix, "workbench")) == "workbench":
-            parts = [MANIFEST, *self.family._model_files], self._shared_files(), self.data._files()
+            parts = [MANIFEST, *self._own_files()], self._shared_files(), self.data._files()
             return write_in_worker("The export", new_folder(path), partial(calls.copy_model, self._files, *parts))
         if format not in formats:
             raise InputError(f"format={format!r} is not known. {suggest(format, ['workbench', *formats])}")
@@ -251,6 +251,10 @@ class Model(Displayable):
     def _sets_apart(self, points: "pd.DataFrame") -> list[str]:
         """What its family can say of some points of a map, beyond what their columns show."""
         return []
+
+    def _own_files(self) -> list[str]:
+        """What it needs of its checkpoint."""
+        return self.family._model_files
 
     def _shared_files(self) -> list[str]:
         """What it needs of the files that all epochs of a run share."""

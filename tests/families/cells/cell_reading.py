@@ -9,7 +9,7 @@ import pandas as pd
 
 from workbench.families.cells.gathering import gather
 from workbench.families.cells.spec import Preparing
-from workbench.families.cells.worker.importer import read_and_prepare
+from workbench.families.cells.worker.loading import read_and_prepare
 
 SYMBOLS = ["ACTB", "CD3E", "MT-CO1", "MAX", "GC", "SET", "SUMO1", "LYZ", "NKG7", "HLA-A", "CST3"]
 IDS = [f"ENSG{number:011}" for number in range(len(SYMBOLS))]
@@ -28,7 +28,7 @@ def read(source, metadata=None, *, layer=None, encoding=None, normalize=False, m
     options = {**vars(Preparing(normalize=normalize, **settings)), "layer": layer, "encoding": encoding, "cuts": []}
     with tempfile.TemporaryDirectory() as scratch:
         files, options = gather(source, metadata, options | dict(more), Path(scratch))
-        prepared, labels, report = read_and_prepare(files, options, Path(scratch), lambda _: None)
+        prepared, labels, report, _ = read_and_prepare(files, options, Path(scratch), lambda _: None)
     counts = prepared.counts
     return Read(
         pd.DataFrame(counts.matrix.toarray(), counts.cells, counts.genes),

@@ -191,7 +191,7 @@ def test_defaults_separate_blood_cells_and_find_their_markers():
     graph = wb.read_cells(folder / "filtered_feature_bc_matrix", metadata=folder / "cell_types.tsv")
     assert graph.edges().equals(wb.read_cells(folder / "pbmc3k_raw.h5ad").edges())
     model = wb.train(graph, wb.Embedding(seed=1)).result()
-    print(accuracy := neighbour_accuracy(model, folder / "cell_types.tsv"))
+    print(accuracy := neighbour_accuracy(model.vectors(type="cell"), folder / "cell_types.tsv"))
     assert accuracy["all"] >= 0.87
     markers = model.markers("cell_type").groupby("group")["gene"].agg(set)
     for kind, known in (("B", {"MS4A1", "CD79A"}), ("NK", {"GNLY", "NKG7"}), ("Platelet", {"PPBP", "PF4"})):

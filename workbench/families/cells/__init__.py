@@ -5,7 +5,7 @@ from dataclasses import replace
 from workbench.families import embedding
 from workbench.families.cells.data import Cells
 from workbench.families.cells.model import CellModel
-from workbench.families.cells.plan import with_defaults
+from workbench.families.cells.plan import make_plan, replan, with_defaults
 from workbench.models.family import Format
 
 NOT_CELLS = "Only a model of cells, from wb.read_cells, can be written as AnnData. Use .h5 or .parquet."
@@ -16,6 +16,10 @@ FAMILY = replace(
     data=Cells,
     model=CellModel,
     reader="workbench.families.cells.worker.scores:StoredCells",
+    trainer="workbench.families.cells.worker.job:train",
+    views="workbench.families.cells.views",
     defaults=with_defaults,
+    plan=make_plan,
+    replan=replan,
     exports={**embedding.FAMILY.exports, "h5ad": ANNDATA},
 )

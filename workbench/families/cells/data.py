@@ -1,13 +1,16 @@
 """`wb.read_cells`: a count matrix becomes a graph of cells and genes."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from workbench import extras
 from workbench.data.graph import Graph
 from workbench.data.importing import Import
+from workbench.errors import InputError
 from workbench.families.cells import calls
 from workbench.families.cells.gathering import gather
 from workbench.families.cells.spec import Preparing
+from workbench.families.embedding.settings import STRATA_FILE
 from workbench.files import Json
 from workbench.jobs.tasks import task
 from workbench.models.spec import settings_of
@@ -20,14 +23,20 @@ class Cells(Graph):
     _key = "cells"
 
     def _files(self) -> list[str]:
-        return [*super()._files(), calls.EXPRESSION]
+        return [*super()._files(), calls.EXPRESSION, *[STRATA_FILE] * self._is_study, *self._facts.get("files", ())]
+
+    @property
+    def _is_study(self) -> bool:
+        """Whether its models are integrated over batches."""
+        return "batches" in self._facts
 
 
 def read_cells(
     source: Any,
     *,
     metadata: Any = None,
-    layer: str | None = None,
+    batch: str | None = None,
+    layer: str | Mapping[Any, str | None] | Sequence[str | None] | None = None,
     cells_in: str | None = None,
     min_genes: int | None = None,
     min_cells: int | None = None,
@@ -41,9 +50,13 @@ def read_cells(
     """Import a count matrix. Display the graph to see what was kept, and the bin edges.
 
     source: an .h5ad, .loom or 10x .h5 file; an .mtx file with its lists of cells and genes, or their folder; a table
-        (text, Parquet or DataFrame); or an AnnData object.
-    metadata: a table in which one column names cells. Its other columns colour the map.
-    layer: a layer of an AnnData or loom file, or "raw"; a genome of a 10x file; or one of a folder's matrices.
+        (text, Parquet or DataFrame); or an AnnData object. A list or dict of those is one study of the genes that
+        they share, with the column `batch`.
+    metadata: a table in which one column names cells. Its other columns colour the map. For a study, it can also be
+        a list or dict with a table for each source.
+    batch: a column of the metadata, such as "donor". The model's cells are integrated over its values.
+    layer: a layer of an AnnData or loom file, or "raw"; a genome of a 10x file; or one of a folder's matrices. For a
+        study, it can also be a list or dict with one for each source.
     cells_in: "rows" or "columns" of a table or matrix, where its names do not show that.
     min_genes, min_cells: keep cells with so many genes (1), and genes in so many cells (3; 1 under 300 cells).
     max_mito: drop cells with a larger share of counts in MT- genes, such as 0.05.
@@ -61,11 +74,17 @@ def read_cells(
     """
     given = locals()
     preparing = Preparing(**{name: given[name] for name in settings_of(Preparing)})
-    return import_cells(source, metadata, {**vars(preparing), "layer": layer, "encoding": encoding}, memory)
+    options = {**vars(preparing), "batch": batch, "layer": layer, "encoding": encoding}
+    return import_cells(source, metadata, options, memory)
 
 
 def import_cells(source: Any, metadata: Any, options: Json, memory: object) -> Cells:
-    extras.require("cells", "Reading cells")
+    extras.require("cells", "Reading cells", but="harmonypy")
+    if not isinstance(options["batch"], str | None):
+        raise InputError(
+            f"batch= takes the title of one column, and got a {type(options['batch']).__name__}. Put the batches "
+            "into one column of metadata= or of the AnnData's obs, and give its title."
+        )
     cap = parse_memory(memory)
     with task("The import") as job:
         files, options = gather(source, metadata, options, job.folder.inputs)

@@ -1,7 +1,9 @@
 """Turn what a user gives as a count matrix into files for the worker. The kernel writes no HDF5."""
 
 import os
+import re
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +12,69 @@ from workbench.errors import InputError, suggest
 from workbench.families.cells import locating
 from workbench.files import Json, user_path
 
+ENDINGS = re.compile(r"(?<=.)(\.(h5ad|h5|loom|mtx|csv|tsv|txt|parquet|gz|bz2|xz|zst|zip))+$")
+
 
 def gather(source: Any, metadata: Any, options: Json, inputs: Path) -> tuple[dict[str, Json], Json]:
     """The files by role, and the options with what the source adds to them."""
-    encoding = sources.checked_encoding(options["encoding"])
+    options = {**options, "encoding": sources.checked_encoding(options["encoding"])}
+    if isinstance(source, Mapping | list | tuple):
+        return _gather_study(source, metadata, options, inputs)
+    if not isinstance(options["layer"], str | None):
+        raise InputError(f"layer={options['layer']!r} must be one name, since there is one source.")
     files, found = _gather_source(source, options["layer"], inputs)
     if metadata is not None:
         files["metadata"] = sources.gather_one(metadata, "metadata", inputs)
-    return files, {**options, **found, "encoding": encoding}
+    return files, options | found
+
+
+def _gather_study(given: Any, metadata: Any, options: Json, inputs: Path) -> tuple[dict[str, Json], Json]:
+    """The roles of each source's files start with its number and a slash."""
+    parts = list(given.values() if isinstance(given, Mapping) else given)
+    keys = list(map(str, given)) if isinstance(given, Mapping) else _keys_for(parts)
+    if not parts or len(set(keys)) < len(keys) or any(isinstance(part, Mapping | list | tuple) for part in parts):
+        raise InputError("A study is a list or dict of paths, AnnData objects or DataFrames, with a key for each.")
+    inputs.mkdir(exist_ok=True)
+    files: dict[str, Json] = {}
+    own_options, has_several = [], isinstance(metadata, Mapping | list | tuple)
+    tables = _for_each(metadata if has_several else None, "metadata", keys)
+    for number, (key, layer) in enumerate(zip(keys, _for_each(options["layer"], "layer", keys), strict=True)):
+        try:
+            own, found = gather(parts[number], tables[number], options | {"layer": layer}, inputs / str(number))
+        except InputError as error:
+            raise in_source(key, error) from None
+        files |= {f"{number}/{role}": file for role, file in own.items()}
+        own_options.append({"key": key, "layer": found["layer"], "elsewhere": found.get("elsewhere")})
+    if metadata is not None and not has_several:
+        files["metadata"] = sources.gather_one(metadata, "metadata", inputs)
+    name = " and ".join(keys) if len(keys) <= 2 and not keys[0].isdigit() else f"{len(keys)} sources"
+    return files, options | {"layer": None, "sources": own_options, "name": name}
+
+
+def in_source(key: str, error: InputError) -> InputError:
+    """A layer for all sources would not do as a remedy."""
+    text = re.sub(r"""layer=('[^']*'|"[^"]*")(?! does)""", lambda found: f"layer={{{key!r}: {found[1]}}}", str(error))
+    return InputError(f"In the source {key!r}: {text}")
+
+
+def _keys_for(parts: list[Any]) -> list[str]:
+    """The names of files or of the nearest folders that differ; else numbers from 0, as anndata gives them."""
+    if all(isinstance(part, str | os.PathLike) for part in parts):
+        for names in zip(*(reversed(user_path(part).parts) for part in parts), strict=False):
+            if len(set(stems := [ENDINGS.sub("", name) for name in names])) == len(parts):
+                return stems
+    return list(map(str, range(len(parts))))
+
+
+def _for_each(given: Any, argument: str, keys: list[str]) -> list[Any]:
+    if isinstance(given, Mapping):
+        by_key = {str(key): value for key, value in given.items()}
+        for key in (key for key in by_key if key not in keys):
+            raise InputError(f"{argument}= has the key {key!r}, and no source has. {suggest(key, keys)}")
+        return list(map(by_key.get, keys))
+    if isinstance(given, list | tuple) and len(given) != len(keys):
+        raise InputError(f"{argument}= lists {len(given)}, for {len(keys)} sources. Give one for each, or None.")
+    return list(given) if isinstance(given, list | tuple) else [given] * len(keys)
 
 
 def check_layer(label: str, layer: str | None, layers: list[str | None]) -> list[str]:

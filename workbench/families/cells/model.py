@@ -1,16 +1,20 @@
 """The handle of an embedding of cells and genes."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from workbench.display import views
+from workbench.errors import InputError, suggest
 from workbench.families.cells import calls
 from workbench.families.cells.data import import_cells
 from workbench.families.cells.spec import Preparing
 from workbench.families.embedding.model import EmbeddingModel
 from workbench.families.embedding.spec import Embedding
+from workbench.files import Json
 from workbench.jobs import queries
 from workbench.jobs.run import Run
+from workbench.models.calls import ModelFiles
 from workbench.models.training import train
 from workbench.units import whole_number
 
@@ -35,17 +39,55 @@ class CellModel(EmbeddingModel):
     def markers(self, column_or_cells: Any, k: int = 10) -> "pd.DataFrame":
         """The genes that most set each group apart from the other cells.
 
-        column_or_cells: a column of the metadata, a list of cells, or a map's `selection`.
+        column_or_cells: a column of the metadata, or a Series of groups by cell, such as `clusters()`. Or one group:
+            a list of cells, a mask, rows of the metadata, or a map's `selection`.
         k: how many for each group.
 
         >>> model.markers("kind", k=1)["group"].tolist()
         ['B', 'T']
         """
-        chosen = column_or_cells
-        if hasattr(chosen, "columns"):
-            chosen = (chosen[chosen["type"] == "cell"] if "type" in chosen else chosen)["name"]
-        column, cells = (chosen, None) if isinstance(chosen, str) else (None, _listed(chosen))
-        return queries.ask_frame(calls.markers(self._files, column, cells, whole_number("k", k, 1)))
+        from workbench.families.cells.matching import CellNames
+
+        groups = column_or_cells if isinstance(column_or_cells, str) else CellNames(self.data).groups(column_or_cells)
+        return queries.ask_frame(calls.markers(self._files, groups, whole_number("k", k, 1)))
+
+    def mixing(self, column: str | None = None) -> "pd.DataFrame":
+        """For each cluster, its `cells`, the `mixing` of the batches, and its `largest_batch` with that one's `share`.
+
+        Mixing is the share of a cell's 15 neighbours that are of another batch, over that share in its whole cluster.
+        So 1 is as good as chance, and 0 is apart. It is NaN for a cluster that is nearly all of one batch.
+
+        column: of the metadata; by default the one that the model is integrated over.
+
+        >>> list(model.mixing("kind").columns)
+        ['cells', 'mixing', 'largest_batch', 'share']
+        """
+        from workbench.families.cells.annotating import clusters_of_cells
+        from workbench.families.cells.matching import as_groups
+
+        if not (column := column or self.data._facts.get("batch")):
+            columns = suggest("", self.data._folder.manifest["labels"])
+            raise InputError(f"The cells were read without batch=, so give the column to judge. {columns}")
+        call = calls.mixing(self._vectors, column, as_groups(clusters_of_cells(self)))
+        return queries.ask_frame(call).set_index("cluster")
+
+    def annotate(self, adata: Any, *, batch: object = None) -> None:
+        """Add the vectors, clusters and map to an AnnData, in place. Cells are matched by name.
+
+        It gets `obsm["X_workbench"]`, `obsm["X_workbench_umap"]`, `obs["workbench_cluster"]` and `varm["workbench"]`.
+        `obs["workbench_kept"]` is False for a cell that the model lacks.
+
+        adata: with all of the model's cells, or some, or more.
+        batch: the one that it holds, where the sources of a study have the same barcodes.
+
+        >>> import anndata
+        >>> model.annotate(adata := anndata.AnnData(counts))
+        >>> adata.obsm["X_workbench"].shape
+        (40, 4)
+        """
+        from workbench.families.cells.annotating import annotate
+
+        annotate(self, adata, batch)
 
     def gene_metrics(self) -> "pd.DataFrame":
         """SIMBA's `max`, `std`, `gini` and `entropy` of each gene. A specific gene is high in all but the last.
@@ -76,7 +118,7 @@ class CellModel(EmbeddingModel):
         """
         column = column or next(iter(self.data._folder.manifest["labels"]), None)
         shares = {gene: queries.ask_frame(calls.barcode(self._files, gene, column)) for gene in _listed(genes) or ()}
-        return views("workbench.families.cells.views").barcode_figure(shares)
+        return views("workbench.families.cells.views.figures").barcode_figure(shares)
 
     def map(self, points: int | str | None = None, *, genes: Names = None, color: Any = None) -> Any:
         """Cells and genes on one map.
@@ -95,25 +137,43 @@ class CellModel(EmbeddingModel):
         source: Any,
         *,
         metadata: Any = None,
-        layer: str | None = None,
+        batch: str | None = None,
+        layer: Any = None,
         cells_in: str | None = None,
         encoding: str | None = None,
         **resources: Any,
     ) -> "Run[CellModel]":
         """Start a run that places new cells among this model's genes, which stay as they are.
 
+        If this model is integrated, the new cells are integrated with its own, which stay as they are too.
+
         source, metadata, layer, cells_in, encoding: as in `wb.read_cells`. The genes, the scale of the values and
             the bins are this model's.
+        batch: the new cells' column of batches. By default this model's if they have it; else they are one batch.
         resources: go to `wb.train`.
 
         >>> model.embed(counts[:10]).result().vectors(type="cell").shape
         (10, 4)
         """
-        fixed = {"genes": list(self.vectors(type="gene").index), "like": str(self.data.path), **self.data._facts}
-        options = vars(Preparing(cells_in=cells_in, min_cells=1)) | fixed | {"layer": layer, "encoding": encoding}
+        facts = self.data._facts
+        fixed: Json = {"genes": list(self.vectors(type="gene").index), "like": str(self.data.path)}
+        fixed |= {name: facts[name] for name in ("cuts", "scaling") if name in facts}
+        if self.data._is_study:
+            fixed["reference"] = {"model": str(self._files.folder), "written": self._written, "batch": facts["batch"]}
+        elif batch is not None:
+            raise InputError("This model is not integrated. Read its cells and the new ones as a list, and train that.")
+        options = vars(Preparing(cells_in=cells_in, min_cells=1)) | fixed
+        options |= {"batch": batch, "layer": layer, "encoding": encoding}
         spec: Any = Embedding(holdout=0, **{name: self.settings[name] for name in CARRIED_OVER})
         cells = import_cells(source, metadata, options, resources.get("memory"))
         return train(cells, spec, init=self, freeze=True, **resources)
+
+    @property
+    def _vectors(self) -> ModelFiles:
+        return replace(self._files, reader=calls.INTEGRATED_READER) if self.data._is_study else self._files
+
+    def _own_files(self) -> list[str]:
+        return super()._own_files() + [calls.INTEGRATED] * self.data._is_study
 
     def _sets_apart(self, points: "pd.DataFrame") -> list[str]:
         if not 0 < (points["type"] == "cell").sum() < self.data._folder.counts[0]:

@@ -1,7 +1,7 @@
 """The handle of a trained model of DNA sequences."""
 
 import json
-import os
+import re
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,7 +11,7 @@ from workbench import extras
 from workbench.data.sources import checked_encoding
 from workbench.display import views
 from workbench.errors import InputError, suggest
-from workbench.families.dna import calls
+from workbench.families.dna import arguments, calls
 from workbench.families.dna.data import Sequences, read_sequences
 from workbench.files import PathLike, user_path
 from workbench.jobs import queries
@@ -24,8 +24,6 @@ from workbench.units import counted
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
-
-FIGURES = "workbench.families.dna.views.figures"
 
 
 class SequenceModel(NetworkModel):
@@ -67,37 +65,62 @@ class SequenceModel(NetworkModel):
         outputs = self._checked_outputs(data, targets=True)
         return queries.ask_frame(calls.target_metrics(outputs, split)).set_index("target")
 
-    def curves(self, split: str = "test", *, data: Sequences | None = None) -> "Figure":
-        """Each target's ROC curve and its curve of precision against recall.
+    def baselines(self, split: str = "test", *, data: Sequences | None = None) -> "pd.DataFrame":
+        """Each target's `auc` beside `gc_auc`, that of the share of G and C alone; or `r` beside `gc_r`.
 
         split: "train", "valid" or "test".
         data: other Sequences with the same length and targets.
+
+        >>> list(model.baselines().columns)
+        ['auc', 'gc_auc']
+        """
+        measure = "auc" if self.settings["target_type"] == "binary" else "r"
+        table = self.metrics(split, data=data)[[measure]]
+        call = calls.gc_metrics(self.data.path, (data or self.data).path, split, measure == "auc")
+        return table.assign(**{f"gc_{measure}": queries.ask_frame(call)["gc"].to_numpy()})
+
+    def curves(
+        self, split: str = "test", *, data: Sequences | None = None, targets: Iterable[str] | str | None = None
+    ) -> "Figure":
+        """Each target's ROC curve and its curve of precision against recall, with the AUCs in the legend.
+
+        Of more than ten targets, a few are in colour and the rest in grey. A notebook shows a list to choose from.
+
+        split: "train", "valid" or "test".
+        data: other Sequences with the same length and targets.
+        targets: those to colour, up to ten; by default some from the best to the worst.
 
         >>> len(model.curves().axes)
         2
         """
         if self.settings["target_type"] != "binary":
             raise InputError("These curves need binary targets. For continuous ones, see metrics().")
+        chosen = None if targets is None else arguments.listed_targets(targets, self.settings["targets"])
         points = queries.ask_frame(calls.target_curves(self._checked_outputs(data, targets=True), split))
-        return views(FIGURES).curves_figure(points)
+        return views("workbench.families.dna.views.curves").curves(points, self.baselines(split, data=data), chosen)
 
     def predict(self, sequences: Any = None, *, encoding: str | None = None) -> "pd.DataFrame":
-        """A column for each target.
+        """A column for each target, and a row for each sequence that is given, in their order.
 
-        sequences: text, a list or dict of texts, a FASTA file or Sequences; by default the model's own.
+        sequences: text or the name of one of the model's own; a list, dict or Series of those; a DataFrame with the
+            column `sequence`; a FASTA file; or Sequences. By default all of the model's own.
         encoding: of that file, as in `read_sequences`.
 
         >>> model.predict("GAT" * 10).shape
         (1, 1)
         """
-        if isinstance(sequences, os.PathLike) or (isinstance(sequences, str) and not sequences.isalpha()):
+        if arguments.is_file(sequences):
             sequences = read_sequences(sequences, encoding=encoding)
         if sequences is None or isinstance(sequences, Sequences):
             return queries.ask_frame(calls.predictions(self._checked_outputs(sequences, targets=False)))
-        texts = [sequences] if isinstance(sequences, str) else sequences
-        listed = texts if isinstance(texts, Iterable) else [texts]
-        named = dict(texts.items() if hasattr(texts, "items") else enumerate(listed))
-        return queries.ask_frame(calls.predict(self._files, list(map(str, named.values())))).set_axis(list(named))
+        texts, index = arguments.listed_sequences(sequences)
+        try:
+            found = queries.ask_frame(calls.predict(self._files, texts))
+        except InputError:
+            if isinstance(sequences, str) and len(sequences) < 250 and re.search(r"[/*]|\.[a-z]+$", sequences):
+                return self.predict(read_sequences(sequences, encoding=encoding))  # a pattern, or a file's wrong name
+            raise
+        return found if index is None else found.set_axis(index)
 
     def motifs(self, database: PathLike | None = None, *, encoding: str | None = None) -> "pd.DataFrame":
         """For each first-layer filter its `consensus`, `sites`, `bits`, `influence` and most affected `target`.
@@ -128,7 +151,9 @@ class SequenceModel(NetworkModel):
         chosen = wanted if isinstance(wanted, Iterable) else [wanted]
         if not (numbers := list(chosen)) or not set(numbers) <= set(range(len(matrices))):
             raise InputError(f"filters= must list numbers from 0 to {len(matrices) - 1}.")
-        return views(FIGURES).logos_figure({f"filter {number}": matrices[number] for number in numbers})
+        return views("workbench.families.dna.views.logos").logos_figure(
+            {f"filter {number}": matrices[number] for number in numbers}
+        )
 
     def mutagenesis(self, sequence: str, target: str | None = None) -> "pd.DataFrame":
         """For each position its `base`, the change that `A`, `C`, `G` or `T` there makes, and the `loss` and `gain`.
@@ -139,21 +164,26 @@ class SequenceModel(NetworkModel):
         >>> len(model.mutagenesis("s0"))
         30
         """
-        targets = self.settings["targets"]
-        if target is not None and target not in targets:
-            raise InputError(f"There is no target {target!r}. {suggest(target, targets)}")
+        if target is not None:
+            arguments.listed_targets([target], self.settings["targets"])
         return queries.ask_frame(calls.mutagenesis(self._files, str(sequence), target))
 
-    def mutagenesis_map(self, sequence: str, target: str | None = None) -> "Figure":
+    def mutagenesis_map(
+        self, sequence: str, target: str | None = None, *, window: tuple[int, int] | None = None
+    ) -> "Figure":
         """`mutagenesis` as a heat map, under a logo whose letters are as tall as their loss.
+
+        Of more than 120 bases it shows a window, under a strip of the whole. A notebook has a slider that moves it.
 
         sequence: its text, or the name of one of the model's own.
         target: by default the one that is predicted highest.
+        window: (start, stop), counted from 0; by default the 80 bases that matter most.
 
         >>> model.mutagenesis_map("s0", "bound").savefig("s0.png")
         """
         extras.require("dna", "Drawing logos")
-        return views(FIGURES).mutagenesis_figure(self.mutagenesis(sequence, target))
+        ends = None if window is None else arguments.checked_window(window, self.settings["length"])
+        return views("workbench.families.dna.views.mutagenesis").mutagenesis(self.mutagenesis(sequence, target), ends)
 
     def variants(self, vcf: PathLike, genome: PathLike, *, encoding: str | None = None) -> "pd.DataFrame":
         """For each alternative allele and target, `ref_pred`, `alt_pred` and their difference `sad`.

@@ -26,6 +26,7 @@ LOSSES = ("softmax", "logistic", "ranking")
 GROUP_WITHOUT_BATCH_NEGATIVES = 100
 # The files that a run has beyond those of any job.
 HOLDOUT = "holdout.h5"  # validation edges taken from the training edges
+STRATA_FILE = "strata.npz"  # in the folder of a graph that has strata
 OWN_EDGES = "train.h5"  # the others, in the run's partitions; it lasts for one attempt
 WARM_START = "warm-start"  # a checkpoint of epoch 0, until there is one of epoch 1
 ROUNDS = "rounds"  # on a cluster, what the tasks of the current epoch have written

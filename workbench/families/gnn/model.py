@@ -44,12 +44,27 @@ class NodeModel(NetworkModel):
             raise InputError("This model's features are an embedding of its own graph, so it cannot judge another.")
         return queries.ask(calls.evaluate(self._outputs(data or self.data), split, is_own))
 
+    def baselines(self, split: str = "test") -> "pd.DataFrame":
+        """The metrics of `evaluate`, beside those of logistic regression on the features and of the majority class.
+
+        Neither of those knows the edges, so the gap is what the graph added.
+
+        split: "train", "valid" or "test".
+
+        >>> model.baselines().index.tolist()
+        ['this model', 'logistic regression on the features', 'the majority class']
+        """
+        import pandas as pd
+
+        rows = {"this model": self.evaluate(split), **queries.ask(calls.baselines(self._files, split))}
+        return pd.DataFrame.from_dict(rows, orient="index").drop(columns="count").rename_axis("method")
+
     def predict(self, names: Iterable[Name] | Name | None = None) -> "pd.DataFrame":
         """For each node its `predicted` class and the `confidence`, its true `label` and its `split`.
 
         With several labels, the probability of each takes the place of the first three. Any `display_name` comes first.
 
-        names: one or several nodes; by default all.
+        names: one or several nodes; by default all, in the order of the node table.
 
         >>> list(model.predict("n1").columns)
         ['predicted', 'confidence', 'label', 'split']

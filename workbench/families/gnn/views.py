@@ -11,11 +11,15 @@ from workbench_widgets.markup import Markup, tag
 from workbench_widgets.results import result_view
 from workbench_widgets.table_figures import short_label
 
-MOST_LABELLED = 60
+MOST_ROWS, MOST_LABELLED = 100, 60
 
 
 def model_view(model: NodeModel) -> View:
-    return result_view(model, model.confusion, _matrix, _figure)
+    def beside(_: pd.DataFrame) -> dict[str, float]:
+        table = model.baselines("valid").iloc[1:]
+        return {f"{name} of {method}": value for name in table for method, value in table[name].items()}
+
+    return result_view(model, model.confusion, beside, _matrix, _figure)
 
 
 def _matrix(counts: pd.DataFrame) -> Markup:
@@ -23,11 +27,13 @@ def _matrix(counts: pd.DataFrame) -> Markup:
         shade = f"background:rgba(0,114,178,{0.6 * count / max(1, total):.2f})" if count else "opacity:0.35"
         return tag("span", markup.number(count), style=f"{shade};padding:0 {padding}px;display:block")
 
+    more = markup.faint(f"The first {MOST_ROWS} of {len(counts):,} rows.") if len(counts) > MOST_ROWS else ""
+    counts = counts.iloc[:MOST_ROWS, :MOST_ROWS]
     is_wide = len(counts.columns) > 12
     padding = 2 if is_wide else 8
     rows = ([name, *(cell(count, sum(row)) for count in row)] for name, *row in counts.itertuples())
     header = ["true ↓, predicted →", *(tag("span", title) for title in counts.columns)]
-    return tag("div", markup.table(header, rows), cls="matrix upright" if is_wide else "matrix")
+    return markup.join(tag("div", markup.table(header, rows), cls="matrix upright" if is_wide else "matrix"), more)
 
 
 def _figure(counts: pd.DataFrame) -> Picture:

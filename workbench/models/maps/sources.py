@@ -108,6 +108,11 @@ class MapSource(ABC):
             points[own_title("trust", points)] = frame.trust
         return points
 
+    @property
+    def kept_epoch(self) -> int | None:
+        """That of the model of a run that is over."""
+        return None
+
     def add_color(self, color: Any) -> str:
         """The title of the column that a user's `color=` names, or has now become."""
         if not isinstance(color, str):
@@ -164,6 +169,11 @@ class RunMap(MapSource):
 
     def is_growing(self) -> bool:
         return self._run.path.exists() and not self._run.state.is_over
+
+    @property
+    def kept_epoch(self) -> int | None:
+        is_over = isinstance(self._run, ModelRun) and self._run.path.exists() and not self.is_growing()
+        return self._run.progress.best.get("epoch") if is_over else None
 
     def _points_file(self, frame: Frame) -> Path:
         own = super()._points_file(frame)  # of a run that trains, it is a copy of the data's
@@ -262,7 +272,8 @@ def caption(kind: str, frame: Frame) -> str:
     text = f"{kind.upper()} of {len(frame.values):,} of {facts['total']:,} points"
     if facts.get("landmarks", len(frame.values)) < len(frame.values):
         text += f" ({facts['landmarks']:,} laid out, the others placed beside their nearest)"
-    return text if facts["epoch"] is None else f"{text}, epoch {facts['epoch']}"
+    kept = ", which was kept" * facts.get("is_kept", False)
+    return text if facts["epoch"] is None else f"{text}, epoch {facts['epoch']}{kept}"
 
 
 def trust_caption(frame: Frame) -> str:
@@ -276,6 +287,8 @@ def color_columns(points: pd.DataFrame) -> list[str]:
     """What a map can be coloured by, the most telling first."""
     last = {"cluster": 1, "type": 3, "degree": 4, "trust": 5, "partition": 6}
     columns = [column for column in points.columns if column not in UNCOLORED]
+    if "degree" in columns and points["degree"].dtype.kind == "i" and not points["degree"].any():
+        columns.remove("degree")  # the first release stored it for sequences too
     return sorted(columns, key=lambda column: last.get(column) or _awkwardness(points[column]))
 
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.data.worker.graphs.store import StoredData
+from workbench.data.graph import Graph
+from workbench.data.worker.graphs.store import StoredData, StoredGraph
 from workbench.data.worker.rows import write_table
 from workbench.errors import InputError, WorkbenchError, handle_of, suggest
 from workbench.files import Json, remove
@@ -22,7 +23,7 @@ from workbench.models.model import write_model_manifest
 from workbench.models.recovery import find_start
 from workbench.models.rising import advice_on
 from workbench.models.worker.devices import choose_device
-from workbench.models.worker.maps.live import record_sample
+from workbench.models.worker.maps.live import Moment, record_sample
 from workbench.slicing import as_numpy
 
 NO_CHECKPOINT = "The trainer must end each of training.epochs() with a training.checkpoint(vectors)"
@@ -34,6 +35,10 @@ def train(family: str) -> None:
     load(resolve_name(family).trainer)(training := Training(this_job(), resolve_name(family)))
     if not training.epoch:
         raise WorkbenchError(NO_CHECKPOINT)
+    if training.family.has_vectors and (moment := training.return_to_the_best):
+        data = StoredGraph(training.data.path) if isinstance(training.data, Graph) else StoredData(training.data.path)
+        model = resolve_name(training.family.reader)(data, training.checkpoints.path(moment.epoch))
+        record_sample(training.context, data, moment, model.for_map(data.sample), model.metric)
 
 
 class Training:
@@ -132,6 +137,11 @@ class Training:
     @property
     def is_done(self) -> bool:
         return self.epoch >= self.settings["epochs"] or self.is_out_of_patience
+
+    @property
+    def return_to_the_best(self) -> Moment | None:
+        """For one more frame of the map, if the last epoch is not the one that is kept."""
+        return Moment(self.epoch + 1, best) if (best := self.best.get("epoch", self.epoch)) < self.epoch else None
 
     def record(self, measures: Json) -> bool:
         """Add the next epoch to the history, and say whether it is the best so far.

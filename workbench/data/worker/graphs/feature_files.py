@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from scipy import sparse
 
+from workbench.data.worker.graphs.builder import DataParts
 from workbench.data.worker.graphs.features import row_blocks
 from workbench.data.worker.tables.dialect import is_number
 from workbench.data.worker.tables.keyed import NAME_TITLES
@@ -19,6 +21,8 @@ from workbench.data.worker.tables.table import Row, Table
 from workbench.data.worker.tables.text import TextOptions
 from workbench.errors import InputError
 from workbench.files import Json
+
+ROWS_AT_ONCE = 10_000
 
 
 def read_features(
@@ -54,6 +58,32 @@ def read_features(
             f"{label} has no row for {len(lacking):,} nodes, such as {names[lacking[0]].as_py()!r}. Add them."
         )
     return rows, places
+
+
+def read_model(source: Json, graph: DataParts) -> tuple[Iterator[np.ndarray], np.ndarray]:
+    """As `read_features`, for a model's Parquet export. Types must match too, if both sides have them."""
+    file = pq.ParquetFile(source["path"])
+    titles, names = file.schema_arrow.names, graph.names.cast(pa.string())
+    ours, theirs = names, file.read(["name"])["name"].combine_chunks().cast(pa.string())
+    if "type" in titles and len(graph.type_names) > 1:
+        types = pa.array(np.repeat(graph.type_names, list(map(sum, graph.partitioning.sizes))), pa.string())
+        own = file.read(["type"])["type"].combine_chunks()
+        ours, theirs = (pc.binary_join_element_wise(*pair, ":") for pair in ((types, names), (own, theirs)))
+    rows = pc.index_in(ours, theirs).fill_null(-1).to_numpy()
+    if len(lacking := np.flatnonzero(rows < 0)):
+        raise InputError(
+            f"The model in features= has no vector for {len(lacking):,} of the {len(rows):,} nodes, such as "
+            f"{ours[lacking[0]].as_py()!r}; its own are named like {theirs[0].as_py()!r}. Give a model that has them "
+            "all, such as one that was trained on these edges with the same nodes=."
+        )
+    places = pc.index_in(theirs, ours).fill_null(-1).to_numpy()
+    if not len(rows) == len(np.unique(rows)) == np.count_nonzero(places >= 0):
+        raise InputError(
+            "Entities of several types share a name, and only one of the graph and the model in features= has types. "
+            "Read both with the same types=."
+        )
+    batches = file.iter_batches(ROWS_AT_ONCE, columns=[title for title in titles if title.isdigit()])
+    return (np.asarray(batch.to_tensor()) for batch in batches), places
 
 
 def _is_header(first: Row, body: list[Row]) -> bool:

@@ -70,6 +70,8 @@ def import_edges(files: Files, options: EdgeOptions, output: Output) -> None:
     if files["features"]:
         context.phase("reading features")
         _add_features(parts, files["features"][0], reader.text_options.encoding, listed, staged, scratch)
+    if listed is not None:
+        parts.positions = _table_first(listed, len(names))[parts.positions]
     parts.facts |= {"directed": directed, "display_name": _display_name(labels, files, options)}
     parts.report["summary"] = summary(parts, sum(sizes.values()), reader.files[0]["columns"])
     write_graph(staged, parts)
@@ -101,6 +103,13 @@ def _read_labels(files: Files, reader: EdgeListReader, scratch: Path) -> tuple[d
     return nodes.labels(rows), listed
 
 
+def _table_first(listed: np.ndarray, count: int) -> np.ndarray:
+    """Each entity's place in results: those of the node table in its order, and then the others as they appeared."""
+    keys, rows = len(listed) + np.arange(count), np.flatnonzero(listed >= 0)
+    keys[listed[rows]] = rows
+    return np.argsort(np.argsort(keys)).astype(np.int32)
+
+
 def _display_name(labels: dict[str, pa.Array], files: Files, options: EdgeOptions) -> str | None:
     """A file that lists its nodes, such as GraphML, often numbers them and puts their names in an attribute."""
     if options["display_name"] is not None:
@@ -124,10 +133,11 @@ def _add_features(
     parts: GraphParts, source: Json, encoding: str | None, listed: np.ndarray | None, staged: Path, scratch: Path
 ) -> None:
     """`listed` gives each row of the node table its entity, in order of appearance."""
-    from workbench.data.worker.graphs.feature_files import read_features
+    from workbench.data.worker.graphs.feature_files import read_features, read_model
     from workbench.data.worker.graphs.features import write_features
 
-    rows, entities = read_features(source, encoding, parts.names, scratch)
+    is_model = source.get("form") == "model"
+    rows, entities = read_model(source, parts) if is_model else read_features(source, encoding, parts.names, scratch)
     if entities is None:
         if listed is None or np.count_nonzero(listed >= 0) < len(parts.names):
             raise InputError(

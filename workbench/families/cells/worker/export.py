@@ -28,4 +28,4 @@ def write_anndata(files: ModelFiles, path: Path) -> None:
     metrics = {name: column[genes - model.genes.start] for name, column in model.gene_metrics.items()}
     var = pd.DataFrame(metrics, pd.Index(graph.names.take(genes).to_pylist(), dtype=object))
     varm = {"workbench": model.vectors(genes), "workbench_placed": model.placed(genes)}
-    anndata.AnnData(values, obs, var, obsm={"X_workbench": model.vectors(cells)}, varm=varm).write_h5ad(path)
+    anndata.AnnData(values, obs, var, obsm={"X_workbench": model.integrated(cells)}, varm=varm).write_h5ad(path)

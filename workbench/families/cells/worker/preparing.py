@@ -1,6 +1,7 @@
 """From counts to levels of expression, as SIMBA prepares them (Chen et al. 2024). The matrix stays sparse."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import h5py
@@ -16,7 +17,7 @@ from workbench.families.cells.worker.counts import Counts
 from workbench.files import Json
 from workbench.units import counted
 
-LIBRARY_SIZE = 10_000
+LIBRARY_SIZE, HEAVIEST = 10_000, 5
 LARGEST_LOGGED = 25  # fractions that never exceed this are logarithms
 PEAK = re.compile(r"\w+[:_-]\d{2,}[_-]\d{2,}")
 
@@ -24,13 +25,14 @@ PEAK = re.compile(r"\w+[:_-]\d{2,}[_-]\d{2,}")
 class Preparation:
     """Works on `counts` in place. `notes` says what was done."""
 
-    def __init__(self, counts: Counts, options: Json, label: str) -> None:
-        self.counts, self._options, self._label = counts, options, label
+    def __init__(self, counts: Counts, options: Json, label: str, origins: Sequence[str] = ()) -> None:
+        """`origins` are columns that tell cells of different sources or batches apart, whose scales may differ."""
+        self.counts, self._options, self._label, self._origins = counts, options, label, list(origins)
         self.notes: list[str] = []
         shape = counts.matrix.shape
         counts.matrix.sum_duplicates()
         counts.matrix.eliminate_zeros()
-        self._check_values()
+        check_values(counts, label)
         counts.cells, counts.genes = self._unique(counts.cells, "barcode"), self._unique(counts.genes, "gene name")
         self._choose_features()
         self._filter_cells()
@@ -43,15 +45,6 @@ class Preparation:
         bounds = ", ".join(f"{bound:.3g}" for bound in (0, *self.cuts, counts.matrix.data.max()))
         levels = counted(len(self.cuts) + 1, "level")
         self.notes.append(f"Values above zero are binned into {levels} with edges {bounds}.")
-
-    def _check_values(self) -> None:
-        values, elsewhere = self.counts.matrix.data, self.counts.elsewhere
-        if not np.isfinite(values).all():
-            raise InputError(f"{self._label} holds values that are missing or infinite. Give counts, with 0 for none.")
-        if values.min(initial=0) < 0:
-            where = " or ".join(f"layer={name!r}" for name in elsewhere)
-            remedy = f"They may be in {where}" if where else "Go back to the matrix from before scaling"
-            raise InputError(f"{self._label} has negative values, so it was scaled and does not hold counts. {remedy}.")
 
     def _unique(self, names: list[str], noun: str) -> list[str]:
         if repeats := len(names) - len(set(names)):
@@ -91,18 +84,38 @@ class Preparation:
             self._keep_cells(matrix @ is_mito <= most * matrix.sum(axis=1), f"over max_mito={most}")
 
     def _choose_scaling(self) -> str:
-        """What new cells must be given too, to lie on the same scale. "logged" is scaled unless it has been."""
+        """What new cells must be given too, to lie on the same scale. "logged" is scaled unless it has been.
+
+        "rescaled" is scaled even so, with the logarithm undone.
+        """
         options, values = self._options, self.counts.matrix.data
         if "like" in options:
             return options.get("scaling") or _stored_scaling(Path(options["like"]))
         if options["normalize"] is None:
-            return "binary" if all(map(PEAK.fullmatch, self.counts.genes)) or (values == 1).all() else "logged"
+            if all(map(PEAK.fullmatch, self.counts.genes)) or (values == 1).all():
+                return "binary"
+            is_logged = self._logged_cells()
+            return "rescaled" if is_logged.any() and ("sources" in options or not is_logged.all()) else "logged"
         if options["normalize"]:
             return "always" if _look_logged(values) else "logged"
         return "logged" if _look_logged(values) else "none"
 
+    def _logged_cells(self) -> np.ndarray:
+        """Each source and batch is judged by itself."""
+        values, starts = self.counts.matrix.data, self.counts.matrix.indptr[:-1]
+        if not self._origins:
+            return np.full(len(starts), _look_logged(values))
+        facts = {"top": np.maximum.reduceat(values, starts), "fraction": np.maximum.reduceat(values % 1, starts)}
+        keys = [self.counts.obs[title].to_numpy(object) for title in self._origins]
+        most = pd.DataFrame(facts).groupby(keys, dropna=False).transform("max")
+        return ((most["top"] < LARGEST_LOGGED) & (most["fraction"] > 0)).to_numpy()
+
     def _normalize(self) -> None:
         matrix = self.counts.matrix
+        is_mixed = self.scaling == "logged" and len(self._origins) and len(set(self._logged_cells())) > 1
+        if (is_rescaled := self.scaling == "rescaled" or is_mixed) and (is_logged := self._logged_cells()).any():
+            np.expm1(matrix.data, out=matrix.data, where=np.repeat(is_logged, np.diff(matrix.indptr)))
+            self.notes.append(f"Undid the logarithm in {counted(int(is_logged.sum()), 'cell')}, to give all one scale.")
         if self.scaling == "binary":
             matrix.data[:] = 1
             self.notes.append("The matrix is of peaks or is binary, so each feature counts as present or absent.")
@@ -112,7 +125,7 @@ class Preparation:
                 self.counts.warnings.append(
                     f"{self._label} looks logged, and the model's cells were not. Give values on the same scale."
                 )
-        elif self.scaling == "logged" and _look_logged(matrix.data):
+        elif self.scaling == "logged" and not is_rescaled and _look_logged(matrix.data):
             remedy = " Pass normalize=True if they are not." * ("like" not in self._options)
             self.notes.append(f"The values were taken as logged already.{remedy}")
         else:
@@ -130,6 +143,15 @@ class Preparation:
             ranks = np.argsort(np.argsort(-variability(counts.matrix), kind="stable"))
             self._keep_genes(ranks < wanted, f"outside the {wanted:,} most variable")
         self._keep_cells(np.diff(counts.matrix.indptr) > 0, "with none of the genes that are kept")
+
+
+def check_values(counts: Counts, label: str) -> None:
+    if not np.isfinite(values := counts.matrix.data).all():
+        raise InputError(f"{label} holds values that are missing or infinite. Give counts, with 0 for none.")
+    if values.min(initial=0) < 0:
+        where = " or ".join(f"layer={name!r}" for name in counts.elsewhere)
+        remedy = f"They may be in {where}" if where else "Go back to the matrix from before scaling"
+        raise InputError(f"{label} has negative values, so it was scaled and does not hold counts. {remedy}.")
 
 
 def _look_logged(values: np.ndarray) -> bool:
@@ -154,6 +176,10 @@ def variability(logged: sparse.csr_array) -> np.ndarray:
     dispersion = pd.Series(np.log(np.maximum(squares / logged.shape[0] - mean**2, 1e-12) / mean))
     peers = dispersion.groupby(pd.cut(np.log1p(mean), 20, labels=False))
     return ((dispersion - peers.transform("mean")) / peers.transform("std")).fillna(1).to_numpy()
+
+
+def level_weights(cuts: list[float]) -> np.ndarray:
+    return np.linspace(1, HEAVIEST, len(cuts) + 1, dtype=np.float32)
 
 
 def cut_points(values: np.ndarray, levels: int) -> list[float]:

@@ -10,6 +10,7 @@ from workbench.checksums import checked
 from workbench.data.worker.graphs.named import NamedGraph, open_graph
 from workbench.errors import InputError
 from workbench.families.cells import calls
+from workbench.families.cells.calls import Groups
 from workbench.families.cells.worker.scores import softmax
 from workbench.jobs.calls import Matrix
 from workbench.jobs.worker.server import check_room
@@ -23,6 +24,12 @@ def _chosen(graph: NamedGraph, names: list[str] | None, type_: int) -> np.ndarra
     return graph.in_own_order(graph.span(type_)) if names is None else graph.find(names, type_)
 
 
+@calls.cell_names.implementation
+def cell_names(graph: Path) -> pa.Table:
+    named = open_graph(graph)
+    return pa.table({"name": named.names.take(_chosen(named, None, CELL))})
+
+
 @calls.gene_metrics.implementation
 def gene_metrics(model: ModelFiles) -> pa.Table:
     named, opened = open_vectors(model)
@@ -32,14 +39,16 @@ def gene_metrics(model: ModelFiles) -> pa.Table:
 
 
 @calls.markers.implementation
-def markers(model: ModelFiles, column: str | None, cells: list[str] | None, k: int) -> pa.Table:
+def markers(model: ModelFiles, given: Groups | str | list[str], k: int) -> pa.Table:
     """A gene's score is its term in the divergence of a group's shares from those of the other cells."""
     named, opened = open_vectors(model)
-    if column is None:
-        groups, titles = np.full(len(opened.cells), -1), ["selection"]
-        groups[_chosen(named, cells, CELL)] = 0
+    groups, titles = np.full(len(opened.cells), -1), ["selection"]
+    if isinstance(given, str):
+        groups, titles = named.classes(given, opened.cells)
+    elif isinstance(given, list):
+        groups[_chosen(named, given, CELL)] = 0
     else:
-        groups, titles = named.classes(column, opened.cells)
+        groups[_chosen(named, None, CELL)], titles = given["codes"], given["titles"]
     means, sizes = opened.mean_shares(groups), np.bincount(groups % (len(titles) + 1), minlength=len(titles) + 1)
     if sizes[:-1].max(initial=0) in (0, len(groups)):
         raise InputError("Markers set some cells against the others, and this choice has all cells or none.")
@@ -59,8 +68,8 @@ def cell_scores(model: ModelFiles, cells: list[str] | None, genes: list[str] | N
     rows, columns = _chosen(named, cells, CELL), _chosen(named, genes, GENE)
     check_room(4 * len(rows) * len(columns), "These scores", "Name some cells= or genes=")
     shares = np.empty((len(rows), len(columns)), np.float32)
-    for part, scores in opened.scores_against(rows, opened.genes):
-        shares[part] = softmax(scores)[:, columns - opened.genes.start]
+    for part, own in opened.shares(rows):
+        shares[part] = own[:, columns - opened.genes.start]
     return Matrix(shares, named.names.take(rows).to_pylist(), named.names.take(columns).to_pylist())
 
 

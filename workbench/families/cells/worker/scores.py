@@ -6,8 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from workbench.checksums import checked
 from workbench.data.worker.graphs.store import StoredGraph
+from workbench.data.worker.rows import RowFile, write_table
+from workbench.families.cells.calls import INTEGRATED, REFERENCE
 from workbench.families.embedding.worker.stored import StoredModel
+from workbench.families.embedding.worker.strata import Strata
 
 SCORES_AT_ONCE = 2_000_000
 PLACING_TEMPERATURE = 0.5
@@ -26,23 +30,67 @@ class StoredCells(StoredModel):
     def __init__(self, graph: StoredGraph, folder: Path) -> None:
         super().__init__(graph, folder)
         self.cells, self.genes = graph.span(0), graph.span(1)
+        self.batches = Strata.of(graph)
+
+    def trained(self, entities: range | np.ndarray) -> np.ndarray:
+        """The vectors that scores are made of, which are not integrated."""
+        return super().vectors(entities)
+
+    @cached_property
+    def cell_vectors(self) -> RowFile:
+        """The integrated ones."""
+        checked(self.folder / INTEGRATED)
+        return RowFile(self.folder, Path(INTEGRATED).stem)
+
+    def integrated(self, entities: range | np.ndarray) -> np.ndarray:
+        if not self.batches:
+            return self.trained(entities)
+        vectors, entities = np.array(self.trained(entities)), np.asarray(entities)
+        if (is_cell := entities < self.genes.start).any():
+            vectors[is_cell] = self.cell_vectors[entities[is_cell]]
+        return vectors
+
+    def reference(self) -> dict[str, np.ndarray]:
+        """The `centre` of the cells' trained vectors. For cells placed by `embed`, their model's, and its `cells`."""
+        if REFERENCE not in self.graph.manifest["cells"].get("files", ()):
+            return {"centre": self.trained(self.cells).mean(axis=0)}
+        with np.load(checked(self.graph.path / REFERENCE)) as file:
+            return dict(file)
+
+    def complete(self, threads: int) -> None:
+        if self.batches:
+            from workbench.families.cells.worker.integration import integrate
+
+            reference, vectors = self.reference(), self.trained(self.cells)
+            if len(reference["centre"]) != self.dim:  # cells for `embed`, trained as a study of their own
+                reference = {"centre": vectors.mean(axis=0)}
+            found = integrate(vectors - reference["centre"], self.batches.of_heads, threads, reference.get("cells"))
+            write_table(self.folder, Path(INTEGRATED).stem, found)
+
+    def shares(self, cells: range | np.ndarray, with_offsets: bool = True) -> Iterator[tuple[slice, np.ndarray]]:
+        """Each cell's softmax over the genes, a few cells at a time. The offsets are those of its batch."""
+        for part, scores in self.scores_against(cells, self.genes):
+            if with_offsets and self.batches and self.settings.loss == "softmax":
+                scores += self.batches.offsets[self.batches.of_heads[np.asarray(cells[part])]]
+            yield part, softmax(scores)
 
     def scores_against(self, these: range | np.ndarray, others: range) -> Iterator[tuple[slice, np.ndarray]]:
         """Rows of `these`, a few at a time, against all `others`."""
-        theirs, rows = self.vectors(others), max(1, SCORES_AT_ONCE // len(others))
+        theirs, rows = self.trained(others), max(1, SCORES_AT_ONCE // len(others))
         for start in range(0, len(these), rows):
-            yield slice(start, start + rows), self.vectors(these[start : start + rows]) @ theirs.T
+            yield slice(start, start + rows), self.trained(these[start : start + rows]) @ theirs.T
 
     def placed(self, genes: range | np.ndarray) -> np.ndarray:
         """SIMBA's co-embedding: a gene lies at the mean of the cells, weighted by a softmax of its scores."""
         anchors, places = self.cells[:MOST_ANCHORS], np.empty((len(genes), self.dim), np.float32)
+        vectors = self.integrated(anchors)
         for part, scores in self.scores_against(genes, anchors):
-            places[part] = softmax(scores / PLACING_TEMPERATURE) @ self.vectors(anchors)
+            places[part] = softmax(scores / PLACING_TEMPERATURE) @ vectors
         return places
 
     def for_map(self, entities: range | np.ndarray) -> np.ndarray:
         entities = np.asarray(entities)
-        vectors, is_gene = np.array(self.vectors(entities)), entities >= self.genes.start
+        vectors, is_gene = np.array(self.integrated(entities)), entities >= self.genes.start
         vectors[is_gene] = self.placed(entities[is_gene])
         return vectors
 
@@ -51,9 +99,9 @@ class StoredCells(StoredModel):
         return self.cells
 
     def markers(self, entities: np.ndarray, groups: np.ndarray, count: int) -> list[list[str]]:
-        """The genes that `model.markers` would rank first."""
+        """The genes that `model.markers` would rank first, leaving out what they owe to their batches."""
         sizes = np.bincount(groups)[:, None]
-        own = self.mean_shares(groups, entities)[:-1]
+        own = self.mean_shares(groups, entities, with_offsets=False)[:-1]
         others = ((sizes * own).sum(axis=0) - sizes * own) / (len(groups) - sizes).clip(1)
         best = np.argsort(-own * np.log(own / np.maximum(others, 1e-12)), axis=1)[:, :count]
         return [self.graph.names.take(self.genes.start + genes).to_pylist() for genes in best]
@@ -73,10 +121,17 @@ class StoredCells(StoredModel):
             )
         return dict(zip(("max", "std", "gini", "entropy"), found, strict=True))
 
-    def mean_shares(self, groups: np.ndarray, cells: np.ndarray | None = None) -> np.ndarray:
+    def mean_shares(self, groups: np.ndarray, cells: np.ndarray | None = None, with_offsets: bool = True) -> np.ndarray:
         """[groups, genes]: the softmax over genes, averaged over each group's cells. Cells of group -1 go last."""
         totals, numbers = np.zeros((groups.max() + 2, len(self.genes))), np.arange(groups.max() + 2)
         groups = groups % len(numbers)
-        for part, scores in self.scores_against(self.cells if cells is None else cells, self.genes):
-            totals += (numbers[:, None] == groups[part]).astype(np.float32) @ softmax(scores)
+        for part, shares in self.shares(self.cells if cells is None else cells, with_offsets):
+            totals += (numbers[:, None] == groups[part]).astype(np.float32) @ shares
         return totals / np.maximum(np.bincount(groups, minlength=len(numbers)), 1)[:, None]
+
+
+class IntegratedCells(StoredCells):
+    """For neighbours, clusters, maps and exports of a study."""
+
+    def vectors(self, entities: range | np.ndarray) -> np.ndarray:
+        return self.integrated(entities)

@@ -8,11 +8,14 @@ from workbench.families.dna.model import SequenceModel
 from workbench.families.dna.views.panel import panel
 from workbench.jobs.run import Run
 from workbench_widgets import markup
+from workbench_widgets.baselines import BASELINE_COLOR
+from workbench_widgets.colors import CATEGORIES
 from workbench_widgets.data_view import heading, reading, still
+from workbench_widgets.figures import Picture
 from workbench_widgets.live import FixedView, View
 from workbench_widgets.markup import Markup, tag
 from workbench_widgets.results import result_view
-from workbench_widgets.table_figures import bars_figure
+from workbench_widgets.table_figures import MOST_BARS, bars_figure
 
 
 class Motifs(View):
@@ -43,9 +46,28 @@ def data_view(data: Sequences) -> View:
 
 def model_view(model: SequenceModel) -> View:
     measure = "auc" if model.settings["target_type"] == "binary" else "r"
-    return result_view(model, model.metrics, _table, lambda t: bars_figure({f"valid {measure}": [*t[measure].items()]}))
+    gc = f"{measure} of GC content"
+
+    def details(split: str) -> pd.DataFrame:
+        table = model.metrics(split)
+        table.insert(1, gc, model.baselines(split)[f"gc_{measure}"])
+        return table.sort_values(measure, ascending=False) if len(table) > MOST_BARS else table
+
+    return result_view(model, details, lambda table: {gc: float(table[gc].mean())}, _table, _figure)
 
 
 def _table(frame: pd.DataFrame) -> Markup:
     rows = ([name, *map(markup.number, row)] for name, *row in frame.itertuples())
     return tag("div", markup.table(["target", *frame.columns], rows), style="max-height:640px;overflow:auto")
+
+
+def _figure(frame: pd.DataFrame) -> Picture:
+    own, gc = frame.columns[:2]
+    if len(frame) <= MOST_BARS:
+        return bars_figure({f"valid {own}": [*frame[own].items()], gc: [*frame[gc].items()]})
+    axes = (figure := Picture(5.5, 4.5)).add_subplot(xlabel=gc, ylabel=f"valid {own}")
+    axes.axline((0.5, 0.5), slope=1, color=BASELINE_COLOR, linestyle="--", linewidth=1)
+    axes.scatter(frame[gc], frame[own], s=14, color=CATEGORIES[0])
+    axes.set_title(f"{len(frame):,} targets; those above the line beat GC content", fontsize=10, loc="left")
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure

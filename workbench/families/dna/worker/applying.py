@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ from workbench.errors import InputError
 from workbench.families.dna import calls
 from workbench.families.dna.worker.codes import StoredSequences, decode, encode
 from workbench.families.dna.worker.genome import Genome
-from workbench.families.dna.worker.network import Network, stored_network
+from workbench.families.dna.worker.network import stored_network
 from workbench.families.dna.worker.vcf import read_vcf
 from workbench.jobs.calls import Matrix, Output
 from workbench.jobs.worker.server import check_room
@@ -29,28 +30,37 @@ def infer(model: ModelFiles, output: Output) -> None:
     store_outputs(model, (network.outputs(data.codes(rows)) for rows in blocks), output)
 
 
-def _checked(network: Network, texts: list[str]) -> np.ndarray:
-    length = network.settings["length"]
-    for text in (text for text in texts or [""] if len(text) != length):
+def _codes_of(model: ModelFiles, length: int, given: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Of sequences, whose blanks and line ends do not count, or of the model's own by name; and which are names."""
+    data, texts = StoredSequences(model.data), ["".join(text.split()) for text in given]
+    rows = data.look_up(pa.array([text.strip() for text in given], pa.string()), 0)
+    is_name = (rows >= 0) & np.array([len(text) != length or not text.isalpha() for text in texts], bool)
+    for place in (place for place, text in enumerate(texts) if len(text) != length and not is_name[place]):
+        if sum(map(texts[place].upper().count, "ACGTUN")) < 0.9 * len(texts[place]):
+            data.find([given[place][:200]])  # says that there is no such name
         raise InputError(
-            f"The model takes {length} bases, and {text[:20]!r}... has {len(text)}. Trim it, or pad it with N."
+            f"The model takes {length} bases, and {texts[place][:20]!r}... has {len(texts[place])}. "
+            "Trim it, or pad it with N."
         )
-    return encode([text.encode("ascii", "replace") for text in texts], length, [f"{text[:20]}..." for text in texts])
+    codes, typed = np.empty((len(texts), length), np.uint8), [texts[place] for place in np.flatnonzero(~is_name)]
+    codes[~is_name] = encode([own.encode("ascii", "replace") for own in typed], length, [f"{t[:20]}..." for t in typed])
+    if is_name.any():
+        codes[is_name] = data.codes(rows[is_name])
+    return codes, is_name
 
 
 @calls.predict.implementation
-def predict(model: ModelFiles, texts: list[str]) -> Matrix:
+def predict(model: ModelFiles, given: list[str]) -> Matrix:
     network = stored_network(model)
-    predictions = np.ascontiguousarray(network.outputs(_checked(network, texts))[1])
-    return Matrix(predictions, list(range(len(texts))), network.settings["targets"])
+    codes, is_name = _codes_of(model, network.settings["length"], given)
+    index: list[Any] = [text.strip() for text in given] if is_name.all() else list(range(len(given)))
+    return Matrix(np.ascontiguousarray(network.outputs(codes)[1]), index, network.settings["targets"])
 
 
 @calls.mutagenesis.implementation
 def mutagenesis(model: ModelFiles, sequence: str, target: str | None) -> pa.Table:
-    network, data = stored_network(model), StoredSequences(model.data)
-    is_text = not sequence.upper().strip("ACGTN") and data.look_up(pa.array([sequence]), 0)[0] < 0
-    is_text |= len(sequence) == network.settings["length"]
-    codes = _checked(network, [sequence]) if is_text else data.codes(data.find([sequence]))
+    network = stored_network(model)
+    codes, _ = _codes_of(model, network.settings["length"], [sequence])
     length, targets = codes.shape[1], network.settings["targets"]
     mutants = np.repeat(codes, 4 * length, axis=0)
     mutants[np.arange(4 * length), np.repeat(np.arange(length), 4)] = np.tile(np.arange(4), length)

@@ -9,6 +9,7 @@ import pyarrow as pa
 from workbench.data.worker.rows import RowFile
 from workbench.families.dna import calls
 from workbench.families.dna.worker.codes import StoredSequences, decode
+from workbench.families.dna.worker.gc_content import measure_gc
 from workbench.files import Json
 from workbench.jobs.calls import Matrix
 from workbench.jobs.worker.server import check_room
@@ -56,6 +57,12 @@ def target_metrics(outputs: ModelFiles, split: str) -> pa.Table:
             found = {"auc": metrics.auc(truth, scores), "average_precision": precision, "positives": int(truth.sum())}
         rows.append({"target": name, **found, "count": len(truth), "note": "" if np.ptp(truth) else "one class only"})
     return pa.Table.from_pylist(rows)
+
+
+@calls.gc_metrics.implementation
+def gc_metrics(trained: Path, data: Path, split: str, is_binary: bool) -> pa.Table:
+    judged = StoredSequences(data)
+    return pa.table({"gc": measure_gc(StoredSequences(trained), judged, judged.rows(split), is_binary)})
 
 
 @calls.target_curves.implementation

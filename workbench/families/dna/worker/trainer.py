@@ -10,11 +10,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from workbench.families.dna.worker.codes import COMPLEMENT, UNKNOWN, StoredSequences
+from workbench.families.dna.worker.gc_content import measure_gc
 from workbench.families.dna.worker.motifs import bits, count_sites
 from workbench.families.dna.worker.network import Network
 from workbench.files import Json
 from workbench.models.worker import metrics
-from workbench.models.worker.maps.live import record_sample
+from workbench.models.worker.maps.live import Moment, record_sample
 from workbench.models.worker.networks.training import Task, load_weights, read_arrays, train_network, weights_of
 from workbench.models.worker.training import Training
 
@@ -65,6 +66,8 @@ class SequenceTask(Task):
             self.optimizer = torch.optim.RMSprop(trained, alpha=settings["momentum"])
         validation = f"{len(self._valid):,} sequences" if len(valid) else "none, so the last epoch is kept"
         context.emit("facts", facts={"device": device, "validation": validation})
+        if len(valid) and not np.isnan(gc := metrics.mean_known(measure_gc(data, data, self._valid, self._is_binary))):
+            context.emit("facts", facts={"baseline": {"method": "GC content", self.criterion: gc}})
 
     def _start_at_the_mean(self) -> None:
         values = torch.from_numpy(self._data.targets[self._rows[:: 1 + self.size // 50_000]].astype(np.float32))
@@ -121,9 +124,9 @@ class SequenceTask(Task):
         self._by_target = list(map(measure, self._data.targets[self._valid].T, predictions.T))
         return {} if np.isnan(mean := metrics.mean_known(self._by_target)) else {self.criterion: mean}
 
-    def show(self, epoch: int) -> None:
+    def show(self, moment: Moment | int) -> None:
         codes = self._data.codes(self._data.sample)
-        record_sample(self._context, self._data, epoch, self.network.outputs(codes)[0], "cosine")
+        record_sample(self._context, self._data, moment, self.network.outputs(codes)[0], "cosine")
         matrices, sites = count_sites(self.network, codes[:LIVE_SEQUENCES])
         clearest = np.argsort(-bits(matrices).sum(axis=1) * np.log1p(sites))[:LIVE_LOGOS]
         by_target = zip(self.description["targets"], self._by_target, strict=False)

@@ -9,6 +9,7 @@ import numpy as np
 from workbench.data.worker.graphs.edges import Edges, groups_of
 from workbench.data.worker.graphs.store import StoredGraph
 from workbench.families.embedding.settings import OPERATORS, Settings, for_each
+from workbench.families.embedding.worker.strata import Strata
 
 SIDES = ("tail", "head")  # the first axis of the relation parameters: the side that they rank
 FLOPS_PER_CHUNK = 6e8  # some milliseconds: long beside Python's overhead, short beside a progress event
@@ -77,6 +78,15 @@ class Frequencies:
         return self._shares[position] * (self._entities[position] == entities)
 
 
+class Pool(NamedTuple):
+    """The entities that are ranked at one end of some edges."""
+
+    span: range
+    frequencies: Frequencies
+    drawn_from: np.ndarray | None = None  # the places of those that may be negatives, if not all
+    offsets: np.ndarray | None = None  # added to their scores in the softmax
+
+
 class Kind(NamedTuple):
     """What the edges of one group must have in common."""
 
@@ -89,7 +99,7 @@ class Kind(NamedTuple):
 
 class ChunkMaker:
     def __init__(self, settings: Settings, graph: StoredGraph, batch_size: int) -> None:
-        self._settings, self._batch_size = settings, batch_size
+        self._settings, self._batch_size, self._strata = settings, batch_size, Strata.of(graph)
         names = graph.relation_names
         self._weights = np.array(for_each(settings.relation_weight, names, 1.0), np.float32)
         kinds, has_all = [], for_each(settings.all_negatives, names, False)
@@ -106,18 +116,25 @@ class ChunkMaker:
 
         `pools` gives the entities that negatives are drawn from, for an end and a type.
         """
-        if len(self._kinds) == 1:
-            by_kind = [(0, rng.permutation(edges.size))]
+        kinds, strata = len(self._kinds), self._strata
+        if kinds == 1 and not strata:
+            parts = [(0, rng.permutation(edges.size))]
         else:
-            by_kind = [(kind, rng.permutation(members)) for kind, members in groups_of(self._kind_of[edges.relation])]
+            keys = self._kind_of[edges.relation]
+            keys = keys + kinds * strata.of_heads[edges.head] if strata else keys
+            parts = [(key, rng.permutation(members)) for key, members in groups_of(keys)]
         builders: list[Builder] = []
-        for number, members in by_kind:
-            kind, ends = self._kinds[number], {}
+        is_mixed = len({key % kinds for key, _ in parts}) > 1
+        for key, members in parts:
+            stratum, kind, ends = key // kinds, self._kinds[key % kinds], {}
             for end, column, type_ in (("head", edges.head, kind.head_type), ("tail", edges.tail, kind.tail_type)):
-                pool = pools(end, type_)
-                own = column if len(by_kind) == 1 else column[members]
-                ends[end] = pool, Frequencies(own - pool.start, len(pool))
-            for groups in self._cut(members, kind, len(ends["tail"][0]), len(by_kind) > 1):
+                span = pools(end, type_)
+                own = column if len(parts) == 1 else column[members]
+                ends[end] = Pool(span, Frequencies(own - span.start, len(span)))
+            if strata:
+                ends["head"] = ends["head"]._replace(drawn_from=strata.members(stratum, ends["head"].span))
+                ends["tail"] = ends["tail"]._replace(offsets=strata.offsets_in(stratum, ends["tail"].span))
+            for groups in self._cut(members, kind, len(ends["tail"].span), is_mixed):
                 builders.append(partial(self._build, edges, groups, kind, ends, int(rng.integers(2**62))))
         return [builders[index] for index in rng.permutation(len(builders))]
 
@@ -133,7 +150,7 @@ class ChunkMaker:
             yield members[None, whole:]
 
     def _build(
-        self, edges: Edges, groups: np.ndarray, kind: Kind, ends: dict[str, tuple[range, Frequencies]], seed: int,
+        self, edges: Edges, groups: np.ndarray, kind: Kind, ends: dict[str, Pool], seed: int,
         first_row: Callable[[str, int], int],
     ) -> Chunk:  # fmt: skip
         settings, rng = self._settings, np.random.default_rng(seed)
@@ -141,28 +158,32 @@ class ChunkMaker:
         count, size = groups.shape
         from_batch = 0 if kind.all_negatives or not settings.batch_negatives else size
         # In a symmetric relation the hardest negative is the given end itself, which a sample seldom holds.
-        crosses = settings.cross_negatives and not kind.all_negatives and ends["head"][0] == ends["tail"][0]
+        crosses = settings.cross_negatives and not kind.all_negatives and ends["head"].span == ends["tail"].span
         rows, offsets = [], []
         for end, other, type_ in (("head", "tail", kind.head_type), ("tail", "head", kind.tail_type)):
-            pool, frequencies = ends[end]
+            pool, frequencies, drawn_from, own_offsets = ends[end]
+            choices = len(pool if drawn_from is None else drawn_from)
             if end not in settings.sides:
                 negatives = np.zeros((count, 0), np.int64)
             elif kind.all_negatives:
-                negatives = np.broadcast_to(np.arange(len(pool)), (count, len(pool)))
+                negatives = np.broadcast_to(np.arange(choices), (count, choices))
             else:
-                negatives = rng.integers(len(pool), size=(count, settings.uniform_negatives))
+                negatives = rng.integers(choices, size=(count, settings.uniform_negatives))
+            negatives = negatives if drawn_from is None else drawn_from[negatives]
             from_edges = [getattr(own, name) - pool.start for name in (end, other)[: 1 + crosses]]
             entities = np.concatenate([*from_edges, negatives], axis=1, dtype=np.int64)
             rows.append(entities + first_row(end, type_))
             if from_batch and settings.loss == "softmax":
                 # A popular entity is a negative more often than others. Without this correction, by the log
                 # of its expected count, the model learns to ignore popularity.
-                expected = from_batch * frequencies[entities] + np.float32(negatives.shape[1] / len(pool))
+                expected = from_batch * frequencies[entities] + np.float32(negatives.shape[1] / choices)
                 if crosses:
-                    expected += size * ends[other][1][entities]
+                    expected += size * ends[other].frequencies[entities]
                 offsets.append(-np.log(expected))
             else:
                 offsets.append(np.zeros(entities.shape, np.float32))
+            if own_offsets is not None:
+                offsets[-1] += own_offsets[entities]
         relations = own.relation.astype(np.int64)
         weights = own.tempered(settings.weight_power) * self._weights.take(relations)
         return Chunk(

@@ -68,6 +68,9 @@ class StoredModel(StoredVectors):
                 if operator in REVERSIBLE[self.settings.comparator]:
                     self._merge_directions(relation, operator, bool(graph.is_mirrored[relation]))
 
+    def complete(self, threads: int) -> None:
+        """Add to a checkpoint whatever a family derives from its tables, before that is sealed."""
+
     def _merge_directions(self, relation: int, operator: str, is_mirrored: bool) -> None:
         """Give an undirected edge one score, from the mean of the operators that training has for its directions."""
         settings, turned = self.settings, partial(reverse, operator, dim=self.settings.dim)

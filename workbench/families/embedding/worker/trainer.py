@@ -152,6 +152,7 @@ class Trainer:
         write_bag_vectors(self.graph, self.settings, staged)
         write_settings(staged, self.settings)
         model = self._reader(self.graph, staged)
+        model.complete(threads)
         measures = self._validate(model, threads)
         vectors = model.for_map(self.graph.sample)
         record_sample(self.context, self.graph, self.training.epoch + 1, vectors, model.metric)

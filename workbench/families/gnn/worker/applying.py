@@ -9,10 +9,10 @@ import torch
 from scipy import sparse
 
 from workbench.data.calls import PlainName
-from workbench.data.worker.graphs.features import open_features
 from workbench.data.worker.graphs.named import NamedGraph
 from workbench.errors import InputError
 from workbench.families.gnn import calls
+from workbench.families.gnn.worker.features import features_of
 from workbench.families.gnn.worker.layers import Inputs, Network, OwnNetwork, as_inputs
 from workbench.families.gnn.worker.sampling import Batch, Loader, adjacency_of, sample
 from workbench.files import Json
@@ -32,11 +32,7 @@ class Classifier:
 
     def __init__(self, graph: NamedGraph, settings: Json, inputs: Path, device: str, loaders: int = 0) -> None:
         self.graph, self._device = graph, device
-        own = inputs / "features"
-        if not own.exists() and "features" not in graph.manifest:
-            raise InputError("This graph has no node features, and the model needs them.")
-        folder, dim = (own, 0) if own.exists() else (graph.features_folder, graph.manifest["features"]["dim"])
-        self._features = open_features(folder, dim)
+        self._features = features_of(graph, inputs)
         if self._features.shape != (graph.num_entities, settings.get("features", self._features.shape[1])):
             raise InputError(
                 f"The model takes {settings['features']:,} features of the kind that it was trained on, and this "

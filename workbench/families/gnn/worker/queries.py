@@ -8,6 +8,7 @@ from workbench.data.layout import SPLITS
 from workbench.data.worker.graphs.named import open_graph
 from workbench.data.worker.rows import RowFile
 from workbench.families.gnn import calls
+from workbench.families.gnn.worker.features import features_of
 from workbench.families.gnn.worker.labels import Labels
 from workbench.jobs.calls import Matrix
 from workbench.jobs.worker.server import check_room
@@ -27,6 +28,14 @@ def evaluate(outputs: ModelFiles, split: str, is_own: bool) -> dict[str, float]:
     labels, predictions = _open(outputs, split=column if has_split else None)
     nodes = labels.nodes(split) if has_split else np.flatnonzero(labels.known)
     return {**labels.measure(nodes, predictions[nodes]), "count": len(nodes)}
+
+
+@calls.baselines.implementation
+def baselines(model: ModelFiles, split: str) -> dict[str, dict[str, float]]:
+    from workbench.families.gnn.worker.baselines import measure_baselines
+
+    labels = Labels(graph := open_graph(model.data), read_model_manifest(model.folder)["settings"])
+    return measure_baselines(labels, features_of(graph, model.root / "inputs"), labels.nodes(split))
 
 
 @calls.predict.implementation

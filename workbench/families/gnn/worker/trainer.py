@@ -12,11 +12,13 @@ from workbench.data.worker.graphs.features import write_features
 from workbench.data.worker.graphs.named import NamedGraph
 from workbench.errors import InputError
 from workbench.families.gnn.worker.applying import Classifier
+from workbench.families.gnn.worker.baselines import measure_baselines
+from workbench.families.gnn.worker.features import features_of
 from workbench.families.gnn.worker.labels import Labels
 from workbench.families.gnn.worker.layers import Inputs
 from workbench.files import Json, replacing
 from workbench.models.model import model_at
-from workbench.models.worker.maps.live import record_sample
+from workbench.models.worker.maps.live import Moment, record_sample
 from workbench.models.worker.networks.training import Task, train_network
 from workbench.models.worker.queries import open_vectors
 from workbench.models.worker.training import Training
@@ -54,6 +56,10 @@ class NodeTask(Task):
         origin = "the split column" if settings["split"] else "a fixed random split of 60%, 20% and 20%"
         validation = f"{len(checked):,} nodes of {origin}" if len(valid) else "none, so the last epoch is kept"
         context.emit("facts", facts={"device": self._device, "validation": validation})
+        if len(valid):
+            found = measure_baselines(self._labels, features_of(graph, context.folder.inputs), checked)
+            for fact, (method, measures) in zip(("baseline", "lower_baseline"), found.items(), strict=True):
+                context.emit("facts", facts={fact: {"method": method, **_as_columns(measures)}})
 
     def _copy_embedding(self, data: Path, folder: Path) -> None:
         graph, (old, stored) = self._graph, open_vectors(model_at(data, folder, folder, "init")._files)
@@ -100,11 +106,14 @@ class NodeTask(Task):
 
     def validate(self) -> Json:
         nodes = self._nodes["valid"]
-        measures = self._labels.measure(nodes, self._outputs("valid")[1]) if len(nodes) else {}
-        return {f"valid_{name}": value for name, value in measures.items()}
+        return _as_columns(self._labels.measure(nodes, self._outputs("valid")[1])) if len(nodes) else {}
 
-    def show(self, epoch: int) -> None:
+    def show(self, moment: Moment | int) -> None:
         hidden, probabilities = self._outputs("map")
         has_classes = self._labels.truth.ndim == 1
         predicted = [self._labels.classes[n] for n in probabilities.argmax(axis=1)] if has_classes else None
-        record_sample(self._context, self._graph, epoch, hidden, "cosine", predicted)
+        record_sample(self._context, self._graph, moment, hidden, "cosine", predicted)
+
+
+def _as_columns(measures: Json) -> Json:
+    return {f"valid_{name}": value for name, value in measures.items()}

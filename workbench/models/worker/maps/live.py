@@ -1,6 +1,7 @@
 """Add a frame to the live map of a run that trains on imported data."""
 
 import shutil
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +13,17 @@ from workbench.models.maps import snapshots
 from workbench.models.maps.folder import MapFolder
 
 
+class Moment(NamedTuple):
+    """A frame's place in the replay, and its epoch. They differ for a last frame that returns to the kept epoch."""
+
+    step: int
+    epoch: int
+
+
 def record_sample(
     context: Context,
     graph: DataFolder,
-    epoch: int,
+    moment: Moment | int,
     vectors: np.ndarray,
     metric: str,
     predicted: list[str] | None = None,
@@ -26,5 +34,6 @@ def record_sample(
         folder.path.mkdir(exist_ok=True)
         with replacing(folder.points_file("graph")) as partial:
             shutil.copyfile(checked(graph.sample_table), partial)
-    facts = {"epoch": epoch, "points": "graph", "total": graph.num_entities, "metric": metric}
-    snapshots.record(folder, epoch, vectors, {**facts, "predicted": predicted} if predicted else facts)
+    step, epoch = moment if isinstance(moment, Moment) else (moment, moment)
+    facts = {"epoch": epoch, "points": "graph", "total": graph.num_entities, "metric": metric, "is_kept": step > epoch}
+    snapshots.record(folder, step, vectors, {**facts, "predicted": predicted} if predicted else facts)

@@ -17,6 +17,7 @@ from workbench.checksums import checked
 from workbench.files import Json
 from workbench.jobs.context import Diverged
 from workbench.models.model import write_model_manifest
+from workbench.models.worker.maps.live import Moment
 from workbench.models.worker.training import Training
 
 WORK_PER_PAUSE = 12
@@ -44,8 +45,8 @@ class Task(ABC):
         """Columns for the history."""
 
     @abstractmethod
-    def show(self, epoch: int) -> None:
-        """Bring the live views up to date."""
+    def show(self, moment: Moment | int) -> None:
+        """Bring the live views up to date with the network, as it was last validated."""
 
 
 class Pace:
@@ -108,6 +109,11 @@ def train_network(training: Training, task: Task) -> None:
                 _save(task, best, staged := training.checkpoints.stage())
                 write_model_manifest(staged, training.family._stored_as.model, task.description)
                 training.commit(staged, holds_best=True)
+    if moment := training.return_to_the_best:
+        load_weights(task.network.eval(), best)
+        with torch.no_grad():
+            task.validate()
+            task.show(moment)
 
 
 def _save(task: Task, best: Arrays, folder: Path) -> None:
