@@ -277,3 +277,25 @@ def test_an_unedited_cell_has_curves_a_figure_and_then_its_variables(notebook):
     (book.path.parent / "fail").touch()
     expect(view.locator(".wb .post-mortem")).to_contain_text("shape (3, 4), float32, finite")
     expect(book.run(2)).to_contain_text("12.0")
+
+
+def test_the_controls_of_dna_figures_draw_them_anew(notebook):
+    book = notebook(
+        """
+import numpy as np, pandas as pd, workbench as wb
+rng, names = np.random.default_rng(0), pd.Index([f"s{n}" for n in range(200)], name="name")
+open("long.fa", "w").write("".join(f">{name}\\n{''.join(rng.choice(list('ACGT'), 200))}\\n" for name in names))
+targets = pd.DataFrame(rng.integers(2, size=(200, 12)), names).add_prefix("type ")
+model = wb.train(wb.read_sequences("long.fa", targets=targets), wb.SequenceCNN(conv_filters=2, epochs=1)).result()
+model.curves()""",
+        "model.mutagenesis_map('s0', window=(0, 40))",
+    )
+    curves = book.run(0).locator(".wb")
+    before = curves.locator("img").get_attribute("src")
+    curves.locator("select").select_option(index=1)
+    expect(curves.locator("img")).not_to_have_attribute("src", before)
+    changes = book.run(1).locator(".wb")
+    before = changes.locator("img").get_attribute("src")
+    changes.locator(".noUi-base").click()
+    expect(changes.locator("img")).not_to_have_attribute("src", before)
+    assert "<img" in book.saved_html(1)
