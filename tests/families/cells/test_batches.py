@@ -121,6 +121,32 @@ def test_annotate_fills_the_whole_or_one_source_and_reports_dropped_cells(model,
         model.annotate(one)
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_annotate_never_gives_a_cell_anothers_results(model, whole):
+    model.annotate(expected := whole.copy())
+    numbered = anndata.concat(sources(), label="batch")
+    with pytest.raises(wb.InputError, match="Leave batch= out"):
+        model.annotate(numbered, batch="stim")
+    with pytest.raises(wb.InputError, match="in the column 'batch'"):
+        model.annotate(anndata.concat(sources()), batch="stim")
+    numbered.obs_names_make_unique()
+    for own in (numbered, anndata.concat(sources(), label="batch", index_unique="_")):
+        model.annotate(own)
+        np.testing.assert_array_equal(own.obsm["X_workbench"], expected.obsm["X_workbench"])
+    twice = batch(0, cells=12)
+    twice.obs_names = ["same", "same", *twice.obs_names[2:]]
+    plain = wb.train(wb.read_cells(twice), wb.Embedding(dim=4, epochs=1)).result()
+    with pytest.raises(wb.InputError, match="cannot be told apart"):
+        plain.annotate(twice[::-1].copy())
+    plain.annotate(twice)
+    np.testing.assert_array_equal(twice.obsm["X_workbench"], plain.vectors(type="cell"))
+
+
+def test_new_cells_with_few_of_the_models_genes_get_a_warning(model):
+    with pytest.warns(UserWarning, match="only 20 of the model's 93 genes"):
+        model.embed(batch(3, cells=20)[:, 50:70].copy(), threads=1).stop()
+
+
 def test_markers_take_masks_groups_rows_and_clusters(model, whole):
     obs = whole.obs.sample(frac=1, random_state=0)
     is_b, in_order = obs["kind"] == "b", whole.obs.drop("cell0-stim")
@@ -156,6 +182,7 @@ def test_logged_and_counted_batches_get_one_scale():
     batches = pd.DataFrame({"cell": joined.index, "run": ["a"] * 12 + ["b"] * 12})
     for found in (read([counts, logged], normalize=None), read(joined, batches, normalize=None, more={"batch": "run"})):
         np.testing.assert_allclose(found.values[:12], found.values[12:], rtol=1e-4)
+    assert "Some batches look logged" in read([counts, logged]).warnings[0]
 
 
 def test_barcode_suffixes_become_a_column_when_there_are_several():
@@ -173,6 +200,7 @@ def test_faults_of_a_study_are_named():
     with pytest.raises(wb.InputError, match=f"missing for 1 cell, such as '{counts.index[-1]}'"):
         by(["a"] * 12 + ["b"] * 11 + [None])
     assert "'c' has 1 cell" in by(["a"] * 12 + ["b"] * 11 + ["c"]).warnings[0]
+    assert "differ only in case" in by(["a", "A"] * 12).warnings[0]
     assert "nothing is integrated" in by(["a"] * 24).warnings[0]
     with pytest.raises(wb.InputError, match="24 values among 24 cells"):
         by(list(map("{}x".format, range(24))))

@@ -1,5 +1,7 @@
 """What the kernel asks of workers about cells."""
 
+import hashlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TypedDict
 
@@ -13,6 +15,10 @@ EXPRESSION = "expression.h5"  # in the data's folder: the prepared matrix, in th
 REFERENCE = "reference.npz"  # there too, for new cells: the integrated vectors of some of the model's own
 INTEGRATED = "integrated.npy"  # in a checkpoint of a study
 INTEGRATED_READER = "workbench.families.cells.worker.scores:IntegratedCells"
+
+
+def digest_of(names: Iterable[str]) -> str:
+    return hashlib.sha256("\n".join(names).encode()).hexdigest()[:16]
 
 
 class Groups(TypedDict):

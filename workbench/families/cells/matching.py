@@ -1,5 +1,6 @@
 """Find a model's cells in what a user gives: an AnnData, a mask, groups, or rows of the metadata."""
 
+import re
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +10,7 @@ import pandas as pd
 
 from workbench.errors import InputError, suggest
 from workbench.families.cells import calls
-from workbench.families.cells.calls import Groups
+from workbench.families.cells.calls import Groups, digest_of
 from workbench.families.cells.data import Cells
 from workbench.jobs import queries
 
@@ -22,44 +23,62 @@ class CellNames:
     def __init__(self, cells: Cells) -> None:
         self.names = pd.Index(queries.ask_frame(calls.cell_names(cells.path))["name"], dtype=object)
         self._facts = cells._facts
-        self.column, self.suffixes = self._facts.get("suffixed_by"), self._facts.get("suffixes", [])
+        self._column = self._facts.get("suffixed_by") or self._facts.get("batch")
+        self._suffixes = self._facts.get("suffixes", [])
 
     def places(self, given: Any, table: pd.DataFrame | None = None, batch: object = None) -> np.ndarray:
         """That of each given name, or -1. `table` or `batch` may say which batch they are from."""
         names = pd.Index(list(map(str, given)), dtype=object)
-        if batch is not None and str(batch) not in (self.suffixes or self._facts.get("batches", [])):
-            known = self.suffixes or self._facts.get("batches", [])
+        batches = self._stated_batches(len(names), table, batch)
+        if names.isin(self.names).any():
+            return self.names.get_indexer(self._told_apart(names))
+        batches = batches or ([self._likeliest_batch(names)] * len(names) if self._suffixes else [])
+        if not batches:
+            return np.full(len(names), -1)
+        pairs = zip(names, batches, strict=True)
+        bare = pd.Index([re.sub(f"[-_.:]{re.escape(own)}$", "", name) for name, own in pairs], dtype=object)
+        endings = pd.Index([f"-{own}" * bool(self._suffixes) for own in batches], dtype=object)
+        places = self.names.get_indexer(self._told_apart(bare + endings))
+        if self._suffixes:  # anndata's obs_names_make_unique numbers the barcodes that clash
+            others = self.names.get_indexer(bare.str.replace(r"-\d+$", "", regex=True) + endings)
+            places = np.where((places < 0) & ~np.isin(others, places), others, places)
+        return places
+
+    def _stated_batches(self, count: int, table: pd.DataFrame | None, batch: object) -> list[str]:
+        known = self._suffixes or self._facts.get("batches", [])
+        if batch is not None and str(batch) not in known:
             raise InputError(f"The model has no batch {batch!r}. {suggest(str(batch), known)}")
-        if self.suffixes and not names.isin(self.names).any():
-            names = names + "-" + self._batches(names, table, batch)
-        if not names.is_unique or self._facts.get("repeats"):
-            names = self._with_numbers(names)
-        return self.names.get_indexer(names)
+        own = list(map(str, table[self._column])) if table is not None and self._column in table else []
+        if set(own).isdisjoint(known):
+            return [] if batch is None else [str(batch)] * count
+        if batch is not None and set(own) != {str(batch)}:
+            raise InputError(f"batch={batch!r} is not what the column {self._column!r} says. Leave batch= out.")
+        return own
 
-    def _batches(self, names: pd.Index, table: pd.DataFrame | None, batch: object) -> Any:
-        if batch is not None:
-            return str(batch)
-        if table is not None and self.column in table and table[self.column].astype(str).isin(self.suffixes).all():
-            return pd.Index(table[self.column].astype(str), dtype=object)
-        found = sorted(((int((names + f"-{key}").isin(self.names).sum()), key) for key in self.suffixes), reverse=True)
-        if found[0][0] and (not names.is_unique or found[1][0] > 0.5 * found[0][0]):
-            example = f"{names[0]}-{found[0][1]}"
+    def _likeliest_batch(self, names: pd.Index) -> str:
+        matches = ((int((names + f"-{key}").isin(self.names).sum()), key) for key in self._suffixes)
+        (most, key), (second, _), *_ = sorted(matches, reverse=True)
+        if most and (not names.is_unique or second > 0.5 * most):
             raise InputError(
-                f"Several batches have these barcodes, so the model's names end in the batch, as in {example!r}. "
-                f"Give such names. For an AnnData, add the column {self.column!r} to its obs, or if it has one batch "
-                f"only, call annotate(adata, batch={found[0][1]!r})."
+                f"Several batches have these barcodes, so the model's names end in the batch, as in "
+                f"'{names[0]}-{key}'. For an AnnData, add the column {self._column!r} to its obs; or, if it has one "
+                f"batch only, call annotate(adata, batch={key!r}). A Series needs such names, which for one batch "
+                f"series.add_suffix('-{key}') gives."
             )
-        return found[0][1]
+        return key
 
-    def _with_numbers(self, names: pd.Index) -> pd.Index:
-        """As the reader tells repeated barcodes apart. Among only some of the cells, that would count differently."""
-        counts = names.to_series().groupby(level=0).cumcount().to_numpy()
-        is_in_doubt = (counts > 0).any() or ((names + "-1").isin(self.names) & ~(names + "-1").isin(names)).any()
-        if is_in_doubt and len(names) != self._facts.get("read", len(names)):
-            raise InputError(
-                "Some cells share a barcode, and these are not all the cells that were read, so they cannot be told "
-                "apart. Give all of them; or call adata.obs_names_make_unique() on the whole, and take these from it."
-            )
+    def _told_apart(self, names: pd.Index) -> pd.Index:
+        """The reader numbers repeated barcodes in their order, so that holds only for the very same list."""
+        counts, numbered = names.to_series().groupby(level=0).cumcount().to_numpy(), names + "-1"
+        repeats = self._facts.get("repeats")
+        is_in_doubt = names[counts > 0].isin(self.names).any()
+        if not is_in_doubt and not (repeats and (numbered.isin(self.names) & ~numbered.isin(names)).any()):
+            return names
+        if repeats != digest_of(names) and "repeats" in self._facts:
+            remedy = "Give all the cells that were read, in their order; or call obs_names_make_unique() on those first"
+            if not repeats:
+                remedy = f"Say whose they are in the column {self._column!r}" if self._suffixes else "Keep one of each"
+            raise InputError(f"Some of these cells share a barcode, and cannot be told apart. {remedy}.")
         return pd.Index([f"{name}-{n}" if n else name for name, n in zip(names, counts, strict=True)], dtype=object)
 
     def groups(self, given: Any) -> Groups | list[str]:

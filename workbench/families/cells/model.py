@@ -67,7 +67,7 @@ class CellModel(EmbeddingModel):
 
         if not (column := column or self.data._facts.get("batch")):
             columns = suggest("", self.data._folder.manifest["labels"])
-            raise InputError(f"The cells were read without batch=, so give the column to judge. {columns}")
+            raise InputError(f"These cells have no column of batches, so give the column to judge. {columns}")
         call = calls.mixing(self._vectors, column, as_groups(clusters_of_cells(self)))
         return queries.ask_frame(call).set_index("cluster")
 

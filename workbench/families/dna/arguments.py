@@ -34,7 +34,9 @@ def listed_sequences(given: Any) -> tuple[list[str], Any]:
 
 def listed_targets(given: Iterable[str] | str, known: list[str]) -> list[str]:
     chosen = list(dict.fromkeys([given] if isinstance(given, str) or not isinstance(given, Iterable) else given))
-    for name in (name for name in chosen or [""] if name not in known):
+    if not chosen:
+        raise InputError("targets= lists nothing. Name some, or leave it out.")
+    for name in (name for name in chosen if name not in known):
         raise InputError(f"There is no target {name!r}. {suggest(name, known)}")
     return chosen
 

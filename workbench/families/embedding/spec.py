@@ -147,7 +147,7 @@ class Embedding(Spec[EmbeddingModel]):
     def _check_trial(self, data: Graph) -> None:
         if "valid" not in data.num_edges and not self._holdout(data._folder):
             raise SpecError(
-                "Trials are compared on validation edges, and there are none. Set holdout=, or import with valid=."
+                "Trials are compared on validation edges, and there are none. Hold some out, as in holdout=1000."
             )
 
     def _shown(self) -> Json:

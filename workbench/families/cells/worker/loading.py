@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from workbench.data.worker.tables.keyed import file_account
 from workbench.errors import InputError
+from workbench.families.cells.calls import digest_of
 from workbench.families.cells.gathering import in_source
 from workbench.families.cells.worker import study
 from workbench.families.cells.worker.counts import Counts, listing
@@ -18,6 +19,8 @@ from workbench.families.cells.worker.preparing import Preparation, check_values
 from workbench.families.cells.worker.reading import read_counts
 from workbench.families.cells.worker.samples import may_be_samples
 from workbench.files import Json
+
+ONE_FOR_EACH = "The sources share barcodes, so metadata= is best a list or dict, with a table for each source."
 
 
 class Loaded(NamedTuple):
@@ -39,14 +42,17 @@ def read_and_prepare(files: Json, options: Json, scratch: Path, phase: Callable[
     column = options.get("batch") or (study.SOURCE_COLUMN if is_joined else options.get("reference", {}).get("batch"))
     if column:  # it decides names and scales, so it is needed before any cell is dropped
         keys = counts.obs[study.SOURCE_COLUMN] if is_joined else None
-        _label(counts, metadata, options, scratch, report)
+        try:
+            _label(counts, metadata, options, scratch, report)
+        except InputError as error:
+            raise InputError(f"{error} {ONE_FOR_EACH}") if facts else error from None
         if keys is not None:
             counts.obs[study.SOURCE_COLUMN] = keys.to_numpy(object)
         if options.get("batch"):
             study.check_column(counts, column)
         metadata, column = None, column if column in counts.obs else None
         facts = facts or (study.keep_barcodes_apart(counts, column) if column else {})
-    facts |= {"read": len(counts.cells), "repeats": len(set(counts.cells)) < len(counts.cells)}
+    facts["repeats"] = digest_of(counts.cells) if len(set(counts.cells)) < len(counts.cells) else None
     phase("filtering and binning")
     origins = dict.fromkeys(filter(None, (study.SOURCE_COLUMN * is_joined, column)))
     prepared = Preparation(counts, options, label, list(origins))

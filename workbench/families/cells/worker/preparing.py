@@ -96,6 +96,8 @@ class Preparation:
                 return "binary"
             is_logged = self._logged_cells()
             return "rescaled" if is_logged.any() and ("sources" in options or not is_logged.all()) else "logged"
+        if not options["normalize"] and self._origins and not self._logged_cells().all():
+            return "none"
         if options["normalize"]:
             return "always" if _look_logged(values) else "logged"
         return "logged" if _look_logged(values) else "none"
@@ -115,12 +117,14 @@ class Preparation:
         is_mixed = self.scaling == "logged" and len(self._origins) and len(set(self._logged_cells())) > 1
         if (is_rescaled := self.scaling == "rescaled" or is_mixed) and (is_logged := self._logged_cells()).any():
             np.expm1(matrix.data, out=matrix.data, where=np.repeat(is_logged, np.diff(matrix.indptr)))
-            self.notes.append(f"Undid the logarithm in {counted(int(is_logged.sum()), 'cell')}, to give all one scale.")
+            self.notes.append(f"Undid the logarithm, as a natural one, in {counted(int(is_logged.sum()), 'cell')}.")
         if self.scaling == "binary":
             matrix.data[:] = 1
             self.notes.append("The matrix is of peaks or is binary, so each feature counts as present or absent.")
         elif self.scaling == "none":
             self.notes.append("The values were left as they are, by normalize=False.")
+            if self._origins and len(set(self._logged_cells())) > 1:
+                self.counts.warnings.append("Some batches look logged, and others not. Leave normalize= out.")
             if "like" in self._options and _look_logged(matrix.data):
                 self.counts.warnings.append(
                     f"{self._label} looks logged, and the model's cells were not. Give values on the same scale."
@@ -137,6 +141,11 @@ class Preparation:
         counts, options = self.counts, self._options
         if "genes" in options:
             self._keep_genes(pd.Index(counts.genes).isin(options["genes"]), "that the model does not have")
+            if len(counts.genes) < len(options["genes"]) / 2:
+                counts.warnings.append(
+                    f"{self._label} has only {len(counts.genes):,} of the model's {len(options['genes']):,} genes, so "
+                    "its cells may be placed poorly. Give all of its counts, with the genes named as the model's are."
+                )
         least = options["min_cells"] or (3 if len(counts.cells) >= 300 else 1)
         self._keep_genes(counts.matrix.count_nonzero(axis=0) >= least, f"seen in fewer than min_cells={least} cells")
         if wanted := options["variable_genes"]:

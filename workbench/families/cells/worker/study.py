@@ -95,6 +95,12 @@ def batches_of(counts: Counts, column: str) -> tuple[np.ndarray, list[str]]:
             f"{MOST_BATCHES}, and most need {FEWEST_CELLS} cells or more. Give as batch= a column that says which "
             "sample, donor or run a cell is from."
         )
+    spellings = pd.Series(titles, [title.strip().lower() for title in titles])
+    if len(alike := spellings[spellings.index.duplicated(keep=False)]):
+        counts.warnings.append(
+            f"The batches {listing(alike.tolist())} differ only in case or blanks, and were kept apart. If they are "
+            f"one, spell them alike in the column {column!r}."
+        )
     if small:
         sizes = ", ".join(f"{title!r} has {counted(size, 'cell')}" for title, size in list(small.items())[:8])
         counts.warnings.append(

@@ -36,6 +36,8 @@ def _codes_of(model: ModelFiles, length: int, given: list[str]) -> tuple[np.ndar
     rows = data.look_up(pa.array([text.strip() for text in given], pa.string()), 0)
     is_name = (rows >= 0) & np.array([len(text) != length or not text.isalpha() for text in texts], bool)
     for place in (place for place, text in enumerate(texts) if len(text) != length and not is_name[place]):
+        if texts[place].startswith(">") or sum(len(line) == length for line in given[place].split()) > 1:
+            raise InputError("This text is FASTA, or has several sequences. Give a list of sequences, or a file.")
         if sum(map(texts[place].upper().count, "ACGTUN")) < 0.9 * len(texts[place]):
             data.find([given[place][:200]])  # says that there is no such name
         raise InputError(
