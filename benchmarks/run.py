@@ -28,6 +28,7 @@ BENCHMARKS = (
     "batches",
     "gnn",
     "proteins",
+    "ogb_links",
     "dna",
     "cluster",
     "notebooks",

@@ -46,10 +46,15 @@ def test_the_built_in_data_is_small_and_carries_its_licence():
 
 SAMPLE_FILES = """
 import gzip, pathlib, sys, types
-import distributed, numpy as np, pandas as pd
+import anndata, distributed, numpy as np, pandas as pd
 
 for split, rows in (("train", EDGES[200:]), ("valid", EDGES[:100]), ("test", EDGES[100:200])):
     pathlib.Path(f"{split}.tsv.gz").write_bytes(gzip.compress("\\n".join(map("\\t".join, rows)).encode()))
+
+counts = pd.DataFrame(np.random.default_rng(0).poisson(2, (60, 20))).add_prefix("gene").add_prefix("cell", axis=0)
+study = anndata.AnnData(counts, pd.DataFrame({"donor": ["a", "b"] * 30}, counts.index))
+for name, part in (("study", study), ("ctrl", study[:30]), ("stim", study[30:])):
+    part.copy().write_h5ad(f"{name}.h5ad")
 
 def stand_in_for_slurm(**_):
     return distributed.LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")

@@ -8,19 +8,21 @@ import shutil
 import sys
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from workbench.damage import damaged
-from workbench.errors import InputError
+from workbench.errors import InputError, WorkbenchError
 from workbench.units import show_bytes
 
 Json = dict[str, Any]
 PathLike = str | os.PathLike[str]
 CHECKSUM_KEY = "/checksum"
 FULL_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT)
+STALE_SECONDS = 10
+T = TypeVar("T")
 
 
 def partial_name(path: Path) -> Path:
@@ -37,11 +39,35 @@ def remove(path: Path) -> None:
             path.unlink()
 
 
+def open_binary(path: Path, flags: int) -> int:
+    """In text mode, Windows cuts a last byte of 0x1A off a file that it opens for writing."""
+    return os.open(path, flags | getattr(os, "O_BINARY", 0))
+
+
+def patiently(read: Callable[[], T]) -> T:
+    """Read again after an error that passes: a stale handle on NFS, or Windows' refusal while a file is replaced."""
+    started, pause = time.monotonic(), 0.002
+    while True:
+        try:
+            return read()
+        except OSError as error:
+            is_stale, waited = error.errno == errno.ESTALE, time.monotonic() - started
+            if is_stale and waited > STALE_SECONDS:
+                raise WorkbenchError(
+                    f"{error.filename or 'A file'} cannot be read: its handle on the network file system stays stale. "
+                    "Mount that again, or work on another host. Runs on other hosts go on."
+                ) from None
+            patience = 1 if sys.platform == "win32" else 0.02
+            if not is_stale and not (isinstance(error, PermissionError) and waited < patience):
+                raise
+        time.sleep(pause := min(2 * pause, 0.2))
+
+
 def sync(path: Path) -> None:
     """Force a file, or a folder's list of names, onto the disk."""
     if sys.platform == "win32" and path.is_dir():
         return
-    descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
+    descriptor = open_binary(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
@@ -90,7 +116,7 @@ def write_json(path: Path, content: object, *, durable: bool = False) -> None:
 def read_json(path: Path) -> Json:
     """The object in a JSON file, or an empty one if there is none. Where that may not be so, use `read_record`."""
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(patiently(path.read_bytes))
     except (OSError, ValueError, RecursionError):
         return {}
     if not isinstance(content, dict):
@@ -134,10 +160,14 @@ def check_format(version: int, newest: int, path: Path) -> None:
 
 def tail(path: Path, size: int) -> str:
     """The last `size` bytes of a text file, or nothing if it is absent."""
-    try:
+
+    def read() -> str:
         with path.open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - size))
             return file.read(size).decode(errors="replace")
+
+    try:
+        return patiently(read)
     except FileNotFoundError:
         return ""
 

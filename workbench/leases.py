@@ -17,6 +17,7 @@ from pathlib import Path
 from workbench.files import remove
 
 LEASED = re.compile(r"(.*)/(graphs|sequences|datasets|models|cache)/((?:[\w-]+-)?[0-9a-f]{20})(?:[./].*)?")
+CLEANING_SECONDS = 120
 
 _holders: Counter[Path] = Counter()
 _owners: "weakref.WeakValueDictionary[int, object]" = weakref.WeakValueDictionary()
@@ -55,10 +56,11 @@ def _release(lease: Path, pid: int) -> None:
 
 @contextmanager
 def locked(home: Path) -> Iterator[None]:
-    from filelock import FileLock
+    from workbench import locking
 
     (home / "leases").mkdir(exist_ok=True)
-    with FileLock(home / "leases" / ".lock"):
+    problem = f"Another process is cleaning {home}, or was frozen while it did. Try again once that has ended."
+    with locking.locked(home / "leases" / ".lock", CLEANING_SECONDS, problem):
         yield
 
 

@@ -116,8 +116,9 @@ def test_a_finished_run_says_that_its_last_frame_is_coming(graph, closing, monke
     folder.write("umap", 2, Frame((flat := folder.read("pca", 2)).values, {**flat.facts, "step": 2}))
     view = closing(EmbeddingMap(finished))
     assert re.search("UMAP.*epoch 2.*last frame is on its way", caption_of(view))
-    folder.write("umap", 6, Frame((flat := folder.read("pca", 6)).values, {**flat.facts, "step": 6}))
-    until(lambda: "epoch 6" in caption_of(view) and "on its way" not in caption_of(view))
+    last, kept = folder.steps("pca")[-1], finished.progress.best["epoch"]
+    folder.write("umap", last, Frame((flat := folder.read("pca", last)).values, {**flat.facts, "step": last}))
+    until(lambda: f"epoch {kept}" in caption_of(view) and "on its way" not in caption_of(view))
 
 
 def test_a_run_that_is_stopped_within_an_epoch_shows_the_epochs_that_it_finished(closing):

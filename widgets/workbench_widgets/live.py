@@ -12,7 +12,7 @@ import ipywidgets as w
 from IPython import get_ipython
 from IPython.display import display
 
-from workbench.display import in_notebook
+from workbench.display import in_notebook, is_static
 from workbench.errors import WorkbenchError
 from workbench_widgets import idle_status, markup
 from workbench_widgets.markup import Markup
@@ -93,7 +93,8 @@ class View(w.VBox):
         """Show the view, or a widget that holds it, and then the picture that takes its place in a saved notebook."""
         from workbench_widgets.stills import Still
 
-        display({"text/plain": text, WIDGET_VIEW: (widget or self)._repr_mimebundle_()[WIDGET_VIEW]}, raw=True)
+        live = {} if is_static() else {WIDGET_VIEW: (widget or self)._repr_mimebundle_()[WIDGET_VIEW]}
+        display({"text/plain": text, **live}, raw=True)
         self._still = self._still or Still(self._draw_still, self._still_state)
         self._still.display()
 

@@ -15,6 +15,7 @@ import anywidget
 import traitlets
 from IPython.display import display, update_display
 
+from workbench.display import is_static
 from workbench_widgets.markup import Markup, tag
 
 CHANGING_SECONDS, EMPTY_SECONDS = 15, 2  # between the pictures of a view that keeps changing; and until it has one
@@ -66,5 +67,6 @@ class Still:
 
 
 def _bundle(picture: Markup) -> dict[str, str]:
-    note = tag("small", "This is a picture of a live view. Run the cell to get its controls.", style="opacity:0.7")
+    words = "Its controls need JupyterLab." if is_static() else "Run the cell to get its controls."
+    note = tag("small", f"This is a picture of a live view. {words}", style="opacity:0.7")
     return {"text/html": tag("div", HIDE_DEAD_WIDGET, picture, tag("div", note), cls="wb-still"), "text/plain": ""}

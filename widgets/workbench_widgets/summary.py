@@ -26,6 +26,8 @@ def heading(run: Run, state: State, progress: Progress) -> Markup:
         note = f"but {state.frozen}"
     elif state.report.get("waiting") and not state.is_over:
         note = "waiting until other runs free enough memory"
+    elif state.waits_for:
+        note = state.waits_for
     elif not state.is_over:
         note = "stopping" if state.attempt.stop.exists() else progress.compiling_note or progress.phase or "starting"
     return markup.join(tag("span", run.name, cls="title"), markup.badge(state.status), " ", markup.faint(note))

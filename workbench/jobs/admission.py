@@ -8,6 +8,7 @@ The ticket of a dead supervisor counts for nothing, so the queue needs no proces
 import os
 import socket
 import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from workbench.files import Json, read_json, remove, write_json
@@ -15,6 +16,7 @@ from workbench.jobs import limits, processes
 from workbench.units import MB
 
 SMALLEST_CAP = 128 * MB
+LOCK_SECONDS = 5
 
 
 class Ticket:
@@ -32,9 +34,11 @@ class Ticket:
         if not self._queues:
             memory = limits.memory()
             return max(memory.available - memory.floor, SMALLEST_CAP)
-        from filelock import FileLock
+        from workbench.locking import Busy, locked
 
-        with FileLock(self._folder / "lock"):
+        with ExitStack() as stack:
+            with suppress(Busy):  # its holder is frozen, and holds nobody up
+                stack.enter_context(locked(self._folder / "lock", LOCK_SECONDS))
             others = self._others()
             if any(path < self._path and _is_waiting(ticket) for path, ticket in others.items()):
                 return None

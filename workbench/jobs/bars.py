@@ -44,7 +44,7 @@ def wait_with_bar(job: Job, timeout: float | None = None) -> State:
     with progress_bar(job.manifest["name"]) as show:
         for state in job.watch(timeout):
             progress = job.progress()
-            hindrance = state.frozen or ("waiting for memory" if state.report.get("waiting") else "")
+            hindrance = state.frozen or state.waits_for
             show(1.0 if state.status == "finished" else share_done(progress), hindrance or in_words(progress))
     return state
 
@@ -58,6 +58,7 @@ def in_words(progress: Progress) -> str:
     work, row = progress.work, progress.last_row
     parts = [f"epoch {work['epoch']} of {work['epochs']}" if "epochs" in work else progress.phase]
     parts = [progress.compiling_note] if progress.compiling else parts
+    parts += [progress.phase] * ("epochs" in work and progress.phase.startswith("waiting"))
     parts += [f"{name} {row[name]:.4g}" for name in ("loss", progress.criterion) if isinstance(row.get(name), float)]
     if work.get("seconds_left"):
         parts.append(f"{show_seconds(work['seconds_left'])} left")

@@ -12,12 +12,15 @@ from typing import Any
 from workbench import extras, home
 from workbench.errors import InputError, WorkbenchError
 from workbench.files import Json, read_json, remove
-from workbench.jobs import limits, processes
+from workbench.jobs import calls, limits, processes
 from workbench.jobs.folder import Attempt
+from workbench.jobs.gpus import has_driver
 from workbench.jobs.launching import claim, launch
+from workbench.jobs.remote import load
 
 CONNECT_SECONDS = 5
 SHARING_SECONDS = 3  # that a network file system may take to show a new file
+MOST_OF_A_WORKER = 0.7  # of its memory limit. By default Dask spills there, pauses at 0.8 and kills at 0.95
 
 
 class Cluster:
@@ -50,12 +53,26 @@ class Cluster:
             )
         self.memory: int = min(facts["memory"] for facts in found.values())
         self.threads: int = min(facts["threads"] for facts in found.values())
+        from workbench.jobs.shares import Shares
 
-    def launch(self, attempt: Attempt, *, holds_slot: bool) -> None:
+        client.register_plugin(Shares())
+
+    def gpus(self) -> list[list[int]]:
+        """The memory of each worker's GPUs."""
+        return list(self.client.run(gpus_of_worker).values())
+
+    def share(self, threads: int, memory: int) -> float:
+        """How much of a worker a task with these needs takes."""
+        return max(threads / self.threads, memory / self.memory)
+
+    def launch(self, attempt: Attempt, share: float | None) -> None:
+        """A leader takes no share."""
         from distributed import fire_and_forget
 
-        key = f"workbench-{attempt.job.path.name}-{attempt.number}"
-        fire_and_forget(self.client.submit(launch_here, str(attempt.path), holds_slot, key=key))
+        from workbench.jobs.shares import needing
+
+        key, needs = f"workbench-{attempt.job.path.name}-{attempt.number}", needing(share) if share else None
+        fire_and_forget(self.client.submit(launch_here, str(attempt.path), bool(share), key=key, resources=needs))
         # Dask sends tasks in the background. Wait for the scheduler to have it, in case this kernel ends now.
         deadline = time.monotonic() + CONNECT_SECONDS
         while not (attempt.claim.exists() or key in self.client.who_has()) and time.monotonic() < deadline:
@@ -93,9 +110,19 @@ def examine_worker(token: str, dask_worker: Any) -> Json:
     deadline = time.monotonic() + SHARING_SECONDS
     while not (is_seen := Path(token).exists()) and time.monotonic() < deadline:
         time.sleep(0.1)
-    memory = min(limits.memory().total, dask_worker.memory_manager.memory_limit or float("inf"))
+    manager = dask_worker.memory_manager
+    thresholds = filter(None, (manager.memory_spill_fraction, manager.memory_pause_fraction, MOST_OF_A_WORKER))
+    memory = min(limits.memory().total, int(manager.memory_limit * min(thresholds)) if manager.memory_limit else 2**62)
     shares = is_seen and os.access(Path(token).parent, os.W_OK)
     return {"shares": shares, "memory": memory, "threads": dask_worker.state.nthreads}
+
+
+async def gpus_of_worker() -> list[int]:
+    import asyncio
+
+    if not has_driver():
+        return []
+    return await asyncio.to_thread(lambda: load(calls.gpu_memories().function)())
 
 
 def launch_here(path: str, holds_slot: bool) -> None:
@@ -104,5 +131,9 @@ def launch_here(path: str, holds_slot: bool) -> None:
     if claim(attempt):
         launch(attempt)
         supervisor = processes.find(read_json(attempt.launch))
-        while holds_slot and supervisor and processes.is_running(supervisor):
+        if not holds_slot:
+            from distributed import secede
+
+            secede()  # it goes on without a slot, since adaptive scaling spares the worker of such a task
+        while supervisor and processes.is_running(supervisor):
             time.sleep(0.2)

@@ -7,6 +7,7 @@ sent to a file. On Windows ipykernel ends all of its descendants, so the chain o
 this launcher's exit. It runs without site-packages: standard library only.
 """
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -25,10 +26,20 @@ def ways_to_detach(platform: str) -> list[dict[str, Any]]:
     return [{"creationflags": flags | CREATE_BREAKAWAY_FROM_JOB}, {"creationflags": flags}]
 
 
+def without_redirector(command: list[str], platform: str) -> tuple[list[str], dict[str, str]]:
+    """The command, with what its environment needs. On Windows a venv's python.exe only starts the real one."""
+    real = getattr(sys, "_base_executable", sys.executable)
+    if platform != "win32" or command[0] != sys.executable or real == sys.executable:
+        return command, {}
+    return [real, *command[1:]], {"__PYVENV_LAUNCHER__": sys.executable}
+
+
 def start(command: list[str], log: Path, platform: str) -> int:
     *preferred, last = ways_to_detach(platform)
+    command, variables = without_redirector(command, platform)
     with log.open("ab") as output:
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        streams["env"] = os.environ | variables
         for options in preferred:
             try:
                 return subprocess.Popen(command, **streams, **options).pid

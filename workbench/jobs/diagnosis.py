@@ -169,6 +169,12 @@ def _parts(verdict: Json, around: Circumstances) -> tuple[str, str, str]:
         case "lost" if "original" in verdict:
             happened = f"This is a copy, made while the run in {verdict['original']} was going. No worker serves it."
             return happened, f"To carry on here too, {retry}", ""
+        case "lost" if "host" in verdict:
+            happened = (
+                f"{subject} was on the host {verdict['host']}, which has given no sign for a minute. That host may be "
+                "down or cut off, or its scheduler may have ended the job."
+            )
+            return happened, f"To carry on, {retry}", verdict["log"]
         case "lost":
             happened = (
                 f"{subject} lost its supervisor, and the worker ended with it. Why is unknown: "

@@ -30,6 +30,11 @@ class Attempt:
         self.outcome = path / "outcome.json"  # worker: its result or error, written into room taken beforehand
 
     @property
+    def unseen(self) -> Path:
+        """Written by a Dask task that cannot reach this folder, and so outside it."""
+        return self.job.path.with_name(f".{self.job.path.name}-{self.number}.unseen")
+
+    @property
     def number(self) -> int:
         return int(self.path.name)
 
@@ -56,6 +61,7 @@ class JobFolder:
         self.result = path / "result"  # worker: what a submitted function returned
         self.trials = path / "trials.json"  # a sweep's worker: the run of each trial
         self.map = path / "map"  # see workbench.models.maps
+        self.watched = self.map / "watched"  # views: the projector works for as long as this is fresh
 
     def refer_to(self, path: Path) -> str:
         """What is in the same home is named relative to it, so that the home can be moved."""

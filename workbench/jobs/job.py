@@ -16,7 +16,7 @@ import psutil
 
 from workbench import home
 from workbench.errors import WorkbenchError
-from workbench.files import Json, is_failed_write, partial_name, read_json, remove, spare_of, write_json
+from workbench.files import Json, is_failed_write, partial_name, patiently, read_json, remove, spare_of, write_json
 from workbench.jobs import limits, liveness, processes
 from workbench.jobs.cluster import Cluster
 from workbench.jobs.events import Follower
@@ -55,6 +55,14 @@ class State:
     def is_over(self) -> bool:
         return bool(self.verdict)
 
+    @property
+    def waits_for(self) -> str:
+        """Why it is queued, in words."""
+        if self.is_over or self.report:
+            return "waiting for memory" * bool(self.report.get("waiting") and not self.is_over)
+        address = read_json(self.attempt.request).get("cluster")
+        return f"waiting for a free Dask worker at {address}" if address and not self.attempt.claim.exists() else ""
+
 
 class Job:
     def __init__(self, path: Path, manifest: Json | None = None) -> None:
@@ -82,7 +90,7 @@ class Job:
                     return False
                 raise
         if on:
-            on.launch(attempt, holds_slot=not request.leads)
+            on.launch(attempt, None if request.leads else on.share(threads, request.memory or request.claim))
         else:
             with _writing(self.folder.path):
                 launch(attempt)
@@ -100,6 +108,9 @@ class Job:
         return self._newest().read_request()
 
     def state(self) -> State:
+        return patiently(self._state)
+
+    def _state(self) -> State:
         attempt = self._newest()
         report = read_json(attempt.status)
         if "verdict" not in report and not liveness.is_supervised(attempt, report):
@@ -112,7 +123,7 @@ class Job:
     def progress(self) -> Progress:
         with self._lock:
             self._follower = self._follower or Follower(self.folder)
-            return _copy(self._follower.catch_up())
+            return _copy(patiently(self._follower.catch_up))
 
     def result(self) -> Any:
         return read_json(self._newest().outcome)["result"]

@@ -1,20 +1,50 @@
 """Start the supervisor of an attempt on this host."""
 
+import errno
 import json
+import socket
 import subprocess
 import sys
+import time
+from contextlib import suppress
 
 from workbench.errors import WorkbenchError
-from workbench.files import replacing
+from workbench.files import replacing, write_json
 from workbench.jobs import detach, processes
 from workbench.jobs.folder import Attempt
 
+CACHED_SECONDS, LISTED_SECONDS = 90, 3  # NFS trusts a failed lookup for up to a minute; a listing is fresh sooner
+
 
 def claim(attempt: Attempt) -> bool:
-    try:
-        attempt.claim.mkdir()  # atomic on network file systems too
-    except (FileExistsError, FileNotFoundError):
-        return False
+    """False if another has claimed it, if it was deleted, or if this host cannot reach it, which is then recorded."""
+    started = time.monotonic()
+    while (waited := time.monotonic() - started) < CACHED_SECONDS:
+        try:
+            attempt.claim.mkdir()  # atomic on network file systems too
+            return True
+        except FileExistsError:
+            return False
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ESTALE):
+                raise
+        if waited > LISTED_SECONDS and not _is_listed(attempt):
+            return False
+        time.sleep(0.2)
+    message = (
+        f"The Dask worker on {socket.gethostname()} could not reach {attempt.path} for {CACHED_SECONDS} s. Check that "
+        "host's mount of the shared file system; on NFS, the option lookupcache=positive helps."
+    )
+    write_json(attempt.unseen, {"message": message})
+    return False
+
+
+def _is_listed(attempt: Attempt) -> bool:
+    """Listing a folder also makes an NFS client forget its failed lookups there."""
+    for path in (attempt.job.path, attempt.path.parent, attempt.path):
+        with suppress(OSError):
+            if path not in path.parent.iterdir():
+                return False
     return True
 
 

@@ -31,7 +31,7 @@ def is_supervised(attempt: Attempt, report: Json) -> bool:
     with suppress(Damaged):
         request = attempt.read_request()
     if request.get("cluster") and not attempt.claim.exists():
-        return True  # it waits in Dask's queue
+        return not attempt.unseen.exists()  # it waits in Dask's queue
     if "time" in report:
         return _is_beating(attempt, report["time"])
     since = attempt.claim.stat().st_mtime if request.get("cluster") else request.get("time", 0)
@@ -86,6 +86,8 @@ def verdict_without_supervisor(attempt: Attempt, report: Json) -> Json:
     outcome = read_json(attempt.outcome)
     if "result" in outcome or "error" in outcome or attempt.stop.exists():
         return judge(Evidence(outcome=outcome, stop_requested=attempt.stop.exists()))
+    if unseen := read_json(attempt.unseen):
+        return judge(Evidence(1, {"error": "WorkbenchError", "message": unseen["message"], "traceback": ""}))
     if original := original_of(attempt):
         return {"status": "failed", "cause": "lost", "original": str(Attempt(original).job.path)}
     if not report and attempt.events.exists() and not attempt.disk_full.exists():
@@ -97,4 +99,6 @@ def verdict_without_supervisor(attempt: Attempt, report: Json) -> Json:
         is_full |= not report and not shutil.disk_usage(attempt.path).free
     if is_full:
         return {"status": "failed", "cause": "disk_full", "where": str(attempt.path)}
-    return {"status": "failed", "cause": "lost", "log": log}
+    launch = read_json(attempt.launch)
+    elsewhere = {"host": launch["host"]} if "host" in launch and not processes.is_local(launch) else {}
+    return {"status": "failed", "cause": "lost", "log": log, **elsewhere}

@@ -1,5 +1,6 @@
 """Identify, measure and end processes."""
 
+import ctypes
 import platform
 import socket
 import sys
@@ -98,9 +99,17 @@ def memory_of(processes: Iterable[psutil.Process], *, exact: bool = False) -> in
             if sys.platform == "linux":
                 held = _sum_fields(process.pid, "smaps_rollup", ("Pss_Anon:", "Pss_Shmem:")) if exact else 0
                 total += held or _sum_fields(process.pid, "status", ("RssAnon:", "RssShmem:"))
+            elif sys.platform == "win32":
+                total += min((sizes := process.memory_info()).rss, sizes.private)  # private pages may be untouched
             else:
-                total += process.memory_info().rss
+                total += (sys.platform == "darwin" and _footprint(process.pid)) or process.memory_info().rss
     return total
+
+
+def _footprint(pid: int) -> int:
+    """What macOS charges a process for: `ri_phys_footprint` of `rusage_info_v0`, the tenth word. 0 if unknown."""
+    words = (ctypes.c_uint64 * 12)()
+    return 0 if ctypes.CDLL(None).proc_pid_rusage(pid, 0, words) else words[9]
 
 
 def _sum_fields(pid: int, file: str, names: tuple[str, ...]) -> int:

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any, Generic, Self
 from workbench import home
 from workbench.display import Displayable, in_notebook, views
 from workbench.errors import Diagnosis, RunFailed, SpecError, WorkbenchError, handle_of
-from workbench.files import Json, PathLike, new_file, partial_name, read_json, remove, replacing, tail, write_json
+from workbench.files import Json, PathLike, new_file, patiently, read_json, remove, replacing, tail, write_json
 from workbench.jobs.bars import in_words, wait_with_bar
 from workbench.jobs.cluster import Cluster, reconnected
+from workbench.jobs.deleting import set_aside
 from workbench.jobs.diagnosis import Circumstances, changes_for, explain
 from workbench.jobs.events import damaged_events, history_table
 from workbench.jobs.job import Job, Request, State
@@ -112,9 +113,9 @@ class Run(Displayable, ABC, Generic[R]):
     @property
     def history(self) -> "pd.DataFrame":
         """A row for each epoch or report, or for the metrics that a function printed."""
-        for path in damaged_events(self._job.folder):
+        for path in patiently(lambda: list(damaged_events(self._job.folder))):
             warnings.warn(f"{path} is damaged, so rows may be missing. Restore it from a copy.", stacklevel=2)
-        return history_table(self._job.folder)
+        return patiently(lambda: history_table(self._job.folder))
 
     @property
     def peak_memory(self) -> int:
@@ -279,14 +280,13 @@ class Run(Displayable, ABC, Generic[R]):
         """
         if self.path.exists():
             self.stop()
-            doomed = self.path.rename(partial_name(self.path))  # at once, so that no one lists half a run
-            remove(doomed)
+            remove(set_aside(self._job.folder))
 
     def __repr__(self) -> str:
         if not self.path.exists():
             return f"Run {self.name!r} ({self.id}): deleted"
         state = self.state
-        words = in_words(self.progress) if state.status == "running" else ""
+        words = in_words(self.progress) if state.status == "running" else state.waits_for
         if state.frozen:
             words = f"but {state.frozen}. Call {self._handle}.resume() to wake it, or .stop() to end it"
         line = f"Run {self.name!r} ({self.id}): {state.status}{', ' * bool(words)}{words}"

@@ -22,6 +22,7 @@ from workbench.files import FULL_DISK_ERRORS, Json, read_json, remove, tail, wri
 from workbench.home import compiled_code_folder
 from workbench.jobs import limits, processes
 from workbench.jobs.admission import Ticket
+from workbench.jobs.detach import without_redirector
 from workbench.jobs.diagnosis import Evidence, judge
 from workbench.jobs.folder import Attempt
 from workbench.jobs.log import LogWriter
@@ -95,12 +96,14 @@ class Supervisor:
             "PYTHONIOENCODING": "utf-8",
             "MPLBACKEND": "agg",
         }
+        command = [sys.executable, "-P", "-u", "-m", "workbench.worker", str(self.attempt.path)]
+        command, variables = without_redirector(command, sys.platform)
         return subprocess.Popen(
-            [sys.executable, "-P", "-u", "-m", "workbench.worker", str(self.attempt.path)],
+            command,
             stdin=subprocess.PIPE,  # nothing is written to it: the worker ends when it closes, which is when we die
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env=environment,
+            env=environment | variables,
             process_group=None if sys.platform == "win32" else 0,
         )
 

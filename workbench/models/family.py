@@ -12,7 +12,7 @@ from workbench import old_names
 from workbench.data.dataset import Dataset
 from workbench.errors import InputError, SpecError, WorkbenchError
 from workbench.files import Json
-from workbench.models.plans import Plan, plan_as_given, replan_as_given
+from workbench.models.plans import Plan, all_on_the_gpu, plan_as_given, replan_as_given
 from workbench.models.spec import Spec
 from workbench.old_names import StoredNames
 
@@ -47,8 +47,8 @@ class Family:
     files: that the trainer writes into each checkpoint, to be kept beside the vectors. See `Model.file`.
     views: the name of a module. It may define `model_view(model)` and `data_view(data)`, which give a widget, and
         `run_tabs(run)`, which gives a dict of widgets by title.
-    has_vectors, is_default, defaults, changeable, replan, safe_lr, resuming_files, reader, exports, converters: serve
-        the built-in families, and may change.
+    has_vectors, is_default, defaults, changeable, replan, for_gpu, safe_lr, resuming_files, reader, exports,
+        converters: serve the built-in families, and may change.
 
     >>> model.family.name, model.family.spec is wb.Embedding
     ('embedding', True)
@@ -68,6 +68,7 @@ class Family:
     defaults: Callable[[Any, Any, Any], Any] = lambda spec, data, init: spec  # that follow from the data or init
     changeable: tuple[str, ...] = ("epochs", "patience", "lr")  # on resuming
     replan: Callable[[Any, Json, Json, Any, int], Plan] = replan_as_given
+    for_gpu: Callable[[Json, Any, int, int], Json] = all_on_the_gpu
     safe_lr: float = 0.01  # at most this is advised after diverging
     resuming_files: tuple[str, ...] = ()  # of a checkpoint, for where no checksums list them
     reader: str = "workbench.models.worker.vectors:StoredVectors"

@@ -15,6 +15,7 @@ USUAL_ESTIMATE, SMALLER = 256 * MB, "start a smaller run"
 class Plan(TypedDict, total=False):
     settings: Required[Json]  # with nothing left open
     estimate: int  # bytes of memory
+    device_estimate: int  # bytes of a GPU's memory; 0 if it does not train there
     remedy: str  # that would lower the estimate
     disk: int
     spec: Json  # as it was given, if `replan` needs that
@@ -51,6 +52,11 @@ def replan_as_given(spec: type[Spec[Any]], params: Json, changes: Json, data: ob
     return {"settings": completed(params["settings"], changes), "estimate": params["estimate"], "remedy": SMALLER}
 
 
+def all_on_the_gpu(params: Json, data: object, room: int, gpu: int) -> Json:
+    """Changes to a plan for a GPU of so many bytes. Knowing no more, all that the host would hold is counted there."""
+    return {"device_estimate": params["estimate"]}
+
+
 def completed(chosen: Json, given: Json) -> Json:
     """Settings with nothing left open. Given epochs are all run, unless patience is given too."""
     return {**chosen, **({"patience": None} if "epochs" in given and "patience" in chosen else {}), **given}
@@ -58,6 +64,15 @@ def completed(chosen: Json, given: Json) -> Json:
 
 def random_seed() -> int:
     return secrets.randbelow(10**6)
+
+
+def check_fits_gpu(plan: Plan, gpu: int) -> None:
+    if (need := plan["device_estimate"]) > gpu:
+        raise SpecError(
+            f"This run needs about {show_bytes(need)} on the GPU, which offers {show_bytes(gpu)}. Nothing was started. "
+            f'Pass device="cpu"; or {plan.get("remedy", SMALLER)}.',
+            cause="out_of_memory",
+        )
 
 
 def check_fits(plan: Plan, room: int) -> None:

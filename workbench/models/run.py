@@ -3,7 +3,7 @@
 import re
 import warnings
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,18 +13,29 @@ from workbench.damage import damaged
 from workbench.errors import SpecError, WorkbenchError
 from workbench.files import Json
 from workbench.jobs.admission import room_for_a_run
+from workbench.jobs.calls import gpu_memories
 from workbench.jobs.cluster import Cluster, connect
 from workbench.jobs.folder import JobFolder
+from workbench.jobs.gpus import has_driver
 from workbench.jobs.job import Request, State
 from workbench.jobs.remote import R
 from workbench.jobs.run import Run
+from workbench.jobs.tasks import run_task
 from workbench.models import calls
 from workbench.models.checkpoints import Checkpoints
 from workbench.models.family import Family, NotInstalled, installed, stored_family
 from workbench.models.model import Model, model_at
-from workbench.models.plans import Plan, check_fits
+from workbench.models.plans import Plan, check_fits, check_fits_gpu
 from workbench.models.recovery import damage_to_model, find_start
 from workbench.models.spec import settings_of
+from workbench.units import GB
+
+GPU_SHARE, GPU_LIBRARIES = 0.85, GB  # of the device's memory; and the host's for its runtime. Neither is measured
+
+
+@cache
+def _gpus_here() -> list[int]:
+    return run_task("The search for GPUs", gpu_memories()) if has_driver() else []
 
 
 @dataclass(frozen=True)
@@ -44,14 +55,31 @@ class Resources:
         room = self.cluster.memory if self.cluster else room_for_a_run(home.locate())
         return min(self.memory, room) if self.memory else room
 
+    @cached_property
+    def gpu(self) -> int:
+        """The memory to plan for on the GPU that a run would get, or 0."""
+        if self.device == "cpu":
+            return 0
+        hosts = self.cluster.gpus() if self.cluster else [_gpus_here()]
+        number = int(self.device.partition(":")[2] or 0)
+        return int(GPU_SHARE * min((own[number] for own in hosts if number < len(own)), default=0))
+
     def request(self, family: Family, job: JobFolder, params: Json) -> Request:
         """For a run with these parameters, unless it would not fit."""
-        check_fits(cast(Plan, params), self.room)
+        params = params | {"device_estimate": 0}
+        if self.gpu:
+            data = family.data(job.resolve(params["graph"]))
+            params |= family.for_gpu(params, data, self.room - GPU_LIBRARIES, self.gpu)
+            check_fits_gpu(cast(Plan, params), self.gpu)
+        need = params["estimate"] + GPU_LIBRARIES * bool(params["device_estimate"])
+        check_fits(cast(Plan, params | {"estimate": need}), self.room)
         if spread := self.cluster.address if self.cluster and params.get("is_distributed") else None:
             connect(spread).close()  # as its coordinator will have to
         call, scratch = calls.train(installed()[family].value), [str(job.path / n) for n in params.get("scratch", ())]
         params = {**params, "device": self.device, "spread": spread}
-        return Request(call, params, self.memory, self.threads, params["estimate"], scratch, leads=bool(spread))
+        if self.cluster:
+            params["share"] = self.cluster.share(self.threads or self.cluster.threads, need)
+        return Request(call, params, self.memory, self.threads, need, scratch, leads=bool(spread))
 
 
 class FamilyRun(Run[R]):

@@ -8,8 +8,7 @@ import sys
 import traceback
 from pathlib import Path
 
-from filelock import FileLock
-
+from workbench import locking
 from workbench.errors import Damaged
 from workbench.files import Json
 from workbench.jobs.context import Context, Diverged, Exited, Verdict
@@ -18,6 +17,12 @@ from workbench.jobs.remote import decode, load
 from workbench.jobs.worker import watchdog
 
 MOST_CHARACTERS = 4000  # of a message, and of a traceback; as JSON, both fit the room kept for the outcome
+TORCH_WORDS = "can't allocate memory|DefaultCPUAllocator: not enough memory"
+LOCK_SECONDS = 45  # for a predecessor that is still dying to finish writing
+STILL_LOCKED = (
+    "An earlier worker of this run still holds its lock. It may be frozen, or on a host that was cut off. End it there "
+    "(its host and process are in the earlier attempt's status.json), and resume."
+)
 
 
 def main(attempt: Attempt) -> None:
@@ -28,8 +33,7 @@ def main(attempt: Attempt) -> None:
         try:
             faulthandler.enable(os.open(attempt.fault, os.O_WRONLY | os.O_CREAT))
             watchdog.interrupt_when(attempt.stop.exists)
-            lock = FileLock(attempt.job.lock)
-            lock.acquire()  # until we exit: a predecessor that is still dying has finished writing
+            _lock = locking.take(attempt.job.lock, LOCK_SECONDS, STILL_LOCKED)  # held until we exit
             kind = attempt.job.read_manifest()["kind"]
             with Context(attempt) as context:
                 call = decode(attempt.read_request()["call"])
@@ -68,9 +72,9 @@ def describe(error: BaseException) -> Json:
         facts["cause"] = "damaged"
     elif isinstance(error, Verdict):
         facts.update(error.facts)
-    elif re.search("CUDA.*out of memory|CUBLAS_STATUS_ALLOC_FAILED", str(error)):
+    elif re.search("(CUDA|HIP).*out of memory|(CU|HIP)BLAS_STATUS_ALLOC_FAILED", str(error)):
         facts.update(cause="out_of_memory", limit="device")
-    elif isinstance(error, MemoryError) or "can't allocate memory" in str(error):  # torch's words
+    elif isinstance(error, MemoryError) or re.search(TORCH_WORDS, str(error)):
         facts["cause"] = "out_of_memory"
     return facts
 

@@ -228,6 +228,16 @@ def test_a_batch_of_one_cell_trains():
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+def test_scanpy_takes_an_annotated_anndata_with_a_dropped_cell(model, whole):
+    scanpy = pytest.importorskip("scanpy")
+    model.annotate(mine := whole.copy())
+    scanpy.pp.neighbors(mine, use_rep="X_workbench")
+    assert mine.obsp["distances"][:, mine.obs_names.get_loc("cell0-stim")].nnz == 0
+    assert scanpy.pl.embedding(mine, "workbench_umap", color="workbench_cluster", show=False).collections
+
+
+@pytest.mark.slow
 def test_kangs_conditions_mix_and_its_b_cells_stay_apart_when_one_lacks_them():
     kang = anndata.read_h5ad(data("kang-ifnb") / "kang.h5ad")
     types, conditions = kang.obs.pop("cell_type"), kang.obs["condition"]

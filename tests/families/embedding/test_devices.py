@@ -1,5 +1,7 @@
 """The GPU path. Its code runs here on the CPU device; the tests that need CUDA skip without it."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -10,7 +12,14 @@ from workbench.data.worker.graphs.store import StoredGraph
 from workbench.data.worker.rows import read_table
 from workbench.families.embedding import defaults
 from workbench.families.embedding.worker.buckets import BucketTrainer
+from workbench.families.embedding.worker.reference import apply_each
+from workbench.jobs import gpus
+from workbench.jobs.calls import gpu_memories
 from workbench.jobs.diagnosis import Circumstances, Evidence, explain, judge
+from workbench.jobs.tasks import run_task
+from workbench.models.model import write_model_manifest
+from workbench.models.worker import devices
+from workbench.units import GB, MB
 from workbench.worker.__main__ import describe
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -62,3 +71,51 @@ def test_torchs_words_for_a_full_gpu_are_diagnosed():
     assert (
         diagnosis.cause == "out_of_memory" and "on the GPU" in diagnosis.message and 'device="cpu"' in diagnosis.message
     )
+
+
+def test_the_plan_counts_the_hosts_and_the_devices_memory_apart(monkeypatch):
+    ring = np.arange(100_000)
+    graph, spec = wb.read_edges(np.stack([ring, ring // 10], axis=1)), wb.Embedding(dim=1000, batch_size=200, epochs=1)
+
+    def planned(gpu, spec=spec, **resources):
+        monkeypatch.setattr("workbench.models.run._gpus_here", lambda: [gpu])
+        return wb.train(graph, spec, **resources).stop()._job.request()
+
+    roomy, small, without = planned(8 * GB), planned(800 * MB), planned(800 * MB, device="cpu")
+    assert roomy["params"]["settings"]["partitions"] == without["params"]["settings"]["partitions"] == 1
+    assert small["params"]["settings"]["partitions"] > 3 and small["params"]["device_estimate"] < 800 * MB
+    assert roomy["claim"] >= without["claim"] + GB and roomy["params"]["device_estimate"] > 380 * MB
+    assert not planned(MB, wb.Embedding(dim=8, step="fused"))["params"]["device_estimate"]
+    with pytest.raises(wb.SpecError, match=r'on the GPU.*device="cpu"'):
+        planned(MB)
+
+
+def test_matrices_are_applied_by_relation_and_within_the_estimate():
+    x, thetas, slots = torch.randn(3, 5, 4), torch.randn(3, 20), torch.randint(2, (3, 5))
+    each = torch.einsum("gbij,gbj->gbi", thetas[slots][..., :16].unflatten(-1, (4, 4)), x) + thetas[slots][..., 16:]
+    torch.testing.assert_close(apply_each("affine", x, thetas, slots), each)
+    graph = wb.read_edges(clustered_edges(1000, 12_000))
+    run = wb.train(graph, wb.Embedding(operator="linear", dim=200, batch_size=10_000, epochs=1), threads=1).wait()
+    assert run.status == "finished" and run.peak_memory < run._job.request()["claim"] < 2 * GB  # a copy each: 3 GB
+
+
+def test_inference_takes_the_device_that_trained_or_else_the_cpu(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    for trained, used in (("cpu", "cpu"), ("cuda:1", "cuda:1"), ("cuda:2", "cpu")):
+        write_model_manifest(tmp_path, "gnn", {}, device=trained)
+        assert devices.device_of(SimpleNamespace(folder=tmp_path)) == used
+
+
+def test_rocm_is_recognised(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(gpus, "DRIVERS", ((), ()))
+    monkeypatch.setattr(gpus, "ROCM_DEVICE", tmp_path / "kfd")
+    assert devices.choose_device("auto") == "cpu"
+    (tmp_path / "kfd").touch()
+    assert devices.choose_device("auto") == "cuda"
+
+
+def test_torch_is_asked_for_the_gpus_in_a_worker():
+    assert len(run_task("The search", gpu_memories())) == torch.cuda.device_count()

@@ -16,7 +16,7 @@ import numpy as np
 
 from workbench import slicing
 from workbench.arrays import calls
-from workbench.files import Json, publish, sync
+from workbench.files import Json, open_binary, publish, sync
 from workbench.jobs.calls import Output
 from workbench.jobs.channel import Channel
 from workbench.jobs.context import this_job
@@ -60,7 +60,7 @@ class Flusher:
         self._path, self._unflushed = path, 0
         self._thread: threading.Thread | None = None
         # An error in writing back is reported once to each descriptor that was open at the time: this one.
-        self._witness = os.open(path, os.O_RDWR)
+        self._witness = open_binary(path, os.O_RDWR)
 
     def wrote(self, size: int) -> None:
         self._unflushed += size

@@ -2,9 +2,10 @@
 
 import io
 import math
+import re
 import threading
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 import numpy as np
 from numpy.lib import format as npy
@@ -35,19 +36,29 @@ def _header(shape: tuple[int, ...]) -> bytes:
     return magic + len(text).to_bytes(2, "little") + text
 
 
+def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool]:
+    """NumPy's own reader compiles the text, which fails now and then in threads before Python 3.11.8."""
+    npy.read_magic(file)
+    text = file.read(int.from_bytes(file.read(2), "little"))
+    if not (shape := re.search(rb"'shape': *\(([\d, ]*)\)", text)) or not text.endswith(b"\n"):
+        raise ValueError
+    is_usual = re.search(rb"'descr': *'<f4'", text) and re.search(rb"'fortran_order': *False", text)
+    return tuple(map(int, re.findall(rb"\d+", shape[1]))), bool(is_usual)
+
+
 class RowFile:
     """A float32 .npy file that is read and written by ranges of rows, so that it may be larger than memory."""
 
     def __init__(self, folder: Path, name: str, mode: str = "rb") -> None:
         self.path = folder / f"{name}.npy"
         self._lock = threading.Lock()
+        self.is_always_mapped = False  # for millions of scattered rows; the system drops mapped pages at need
         try:
             self._file = self.path.open(mode)
-            npy.read_magic(self._file)
-            self.shape, is_by_column, dtype = npy.read_array_header_1_0(self._file)
+            self.shape, is_float32_by_row = _read_header(self._file)
         except (FileNotFoundError, ValueError):
             raise self._damaged() from None
-        if is_by_column or dtype != np.float32:
+        if not is_float32_by_row:
             raise InputError(f"{self.path} must hold float32 rows. Save numpy.ascontiguousarray(array, 'float32').")
         self._start, self._row_bytes = self._file.tell(), 4 * math.prod(self.shape[1:])
         self._mapped: np.ndarray | None = None
@@ -92,7 +103,7 @@ class RowFile:
 
     def __getitem__(self, rows: range | np.ndarray) -> np.ndarray:
         """Rows for reading only."""
-        if self.shape[0] * self._row_bytes <= LARGEST_MAPPED:
+        if self.is_always_mapped or self.shape[0] * self._row_bytes <= LARGEST_MAPPED:
             if self._mapped is None:
                 self._mapped = np.asarray(np.memmap(self._file, np.float32, "r", self._start, self.shape))
             return self._mapped[rows.start : rows.stop] if isinstance(rows, range) else self._mapped[rows]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from workbench.families import embedding
 from workbench.families.cells.data import Cells
 from workbench.families.cells.model import CellModel
-from workbench.families.cells.plan import make_plan, replan, with_defaults
+from workbench.families.cells.plan import for_gpu, make_plan, replan, with_defaults
 from workbench.models.family import Format
 
 NOT_CELLS = "Only a model of cells, from wb.read_cells, can be written as AnnData. Use .h5 or .parquet."
@@ -21,5 +21,6 @@ FAMILY = replace(
     defaults=with_defaults,
     plan=make_plan,
     replan=replan,
+    for_gpu=for_gpu,
     exports={**embedding.FAMILY.exports, "h5ad": ANNDATA},
 )

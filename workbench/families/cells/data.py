@@ -26,6 +26,11 @@ class Cells(Graph):
         return [*super()._files(), calls.EXPRESSION, *[STRATA_FILE] * self._is_study, *self._facts.get("files", ())]
 
     @property
+    def batch(self) -> str | None:
+        """The column that its models are integrated over, if there is one."""
+        return self._facts.get("batch")
+
+    @property
     def _is_study(self) -> bool:
         """Whether its models are integrated over batches."""
         return "batches" in self._facts

@@ -36,6 +36,11 @@ class CellModel(EmbeddingModel):
     >>> model = wb.train(wb.read_cells(counts, metadata=types), wb.Embedding(dim=4, epochs=2)).result()
     """
 
+    @property
+    def advice(self) -> str:
+        """What to do if the cells part by sample, and were read without `batch=`. Otherwise it is empty."""
+        return "" if self.data._is_study else queries.ask(calls.advice_on_samples(self._files))
+
     def markers(self, column_or_cells: Any, k: int = 10) -> "pd.DataFrame":
         """The genes that most set each group apart from the other cells.
 
@@ -65,7 +70,7 @@ class CellModel(EmbeddingModel):
         from workbench.families.cells.annotating import clusters_of_cells
         from workbench.families.cells.matching import as_groups
 
-        if not (column := column or self.data._facts.get("batch")):
+        if not (column := column or self.data.batch):
             columns = suggest("", self.data._folder.manifest["labels"])
             raise InputError(f"These cells have no column of batches, so give the column to judge. {columns}")
         call = calls.mixing(self._vectors, column, as_groups(clusters_of_cells(self)))

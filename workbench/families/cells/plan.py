@@ -40,6 +40,12 @@ def replan(spec: object, params: Json, changes: Json, cells: Cells, room: int) -
     return made | {"estimate": made["estimate"] + more}
 
 
+def for_gpu(params: Json, cells: Cells, room: int, gpu: int) -> Json:
+    more = _for_batches(cells, params["settings"]["dim"])
+    made = plan.for_gpu(params, cells, room - more, gpu)
+    return made and made | {"estimate": made["estimate"] + more}
+
+
 def _for_batches(cells: Cells, dim: int) -> int:
     """The memory for integrating them, which takes all cells at once."""
     if not cells._is_study:

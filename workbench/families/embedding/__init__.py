@@ -3,7 +3,7 @@
 from workbench.data.graph import Graph
 from workbench.families.embedding.model import EmbeddingModel
 from workbench.families.embedding.pbg_config import convert_checkpoint
-from workbench.families.embedding.plan import make_plan, replan, with_model
+from workbench.families.embedding.plan import for_gpu, make_plan, replan, with_model
 from workbench.families.embedding.spec import Embedding
 from workbench.models.family import Family, Format
 
@@ -20,6 +20,7 @@ FAMILY = Family(
     defaults=with_model,
     plan=make_plan,
     replan=replan,
+    for_gpu=for_gpu,
     changeable=("epochs", "patience", "lr", "relation_lr"),
     safe_lr=0.1,
     files=("relations.npy", "globals.npy"),

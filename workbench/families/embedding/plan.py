@@ -46,15 +46,25 @@ def replan(_: object, params: Json, changes: Json, graph: Graph, room: int) -> P
     return _fitted(replace(settings, **changed, reasons=reasons), spec, graph._folder, room)
 
 
-def _fitted(settings: Settings, spec: Embedding, graph: GraphFolder, room: int) -> Plan:
-    settings, remedy = sizing.fit(settings, graph, room, spec)
+def for_gpu(params: Json, graph: Graph, room: int, gpu: int) -> Json:
+    """A GPU takes the torch step, and may call for more partitions. On the processors it can resume with its own."""
+    settings, spec = Settings(**params["settings"]), Embedding(**params["spec"])
+    if spec.step == "fused" or settings.model == WALKS:
+        return {}
+    plan = _fitted(replace(settings, step="torch"), spec, graph._folder, room, gpu)
+    on_device = sizing.device_estimate(Settings(**plan["settings"]), graph._folder)
+    return {**plan, "settings": plan["settings"] | {"step": settings.step}, "device_estimate": on_device}
+
+
+def _fitted(settings: Settings, spec: Embedding, graph: GraphFolder, room: int, gpu: int = 0) -> Plan:
+    settings, remedy = sizing.fit(settings, graph, room, spec, gpu)
     estimate, copy = sizing.memory_estimate(settings, graph), sizing.copy_for_checkpoints(settings, graph, room)
     return Plan(
         settings=vars(settings),
         spec=vars(spec),
         estimate=estimate + copy,
         has_room_for_copy=bool(copy),
-        warning=sizing.warning_on_partitions(settings, graph, room, spec),
+        warning="" if gpu else sizing.warning_on_partitions(settings, graph, room, spec),
         remedy=remedy,
         disk=sizing.disk_estimate(settings, graph),
         scratch=[OWN_EDGES, ROUNDS],

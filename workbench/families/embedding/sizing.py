@@ -10,6 +10,8 @@ from workbench.families.embedding.traits import trained_edges
 from workbench.units import MB, counted
 
 EDGES_AT_ONCE = 4_000_000
+EDGES_PER_UPDATE = {"cpu": 1000, "cuda": 20_000}  # of the torch step
+SCORES_PER_UPDATE = {"cpu": 4_000_000, "cuda": 100_000_000}
 RESIDENT_PARTITIONS = 3  # two in training, and one on its way in or out
 BASE_MEMORY = {"fused": 330 * MB, "torch": 520 * MB}  # interpreter, libraries, compiler and validation
 BYTES_PER_EDGE = 72  # in memory while its bucket is trained, and the next is shuffled
@@ -27,15 +29,15 @@ def with_partitions(settings: Settings, graph: GraphFolder, partitions: int, spe
     return replace(settings, partitions=partitions, edge_chunks=spec.edge_chunks or max(1, chunks))
 
 
-def fit(settings: Settings, graph: GraphFolder, cap: int, spec: Embedding) -> tuple[Settings, str]:
-    """These settings in as few partitions as fit the cap. If none may be used, the nearest, and what would help."""
+def fit(settings: Settings, graph: GraphFolder, cap: int, spec: Embedding, gpu: int = 0) -> tuple[Settings, str]:
+    """These settings in as few partitions as fit the cap and any GPU. Or else the nearest; and what would help."""
     if settings.model == WALKS:
         return settings, 'lower dim=, or use a model that can be partitioned, such as "dot"'
     finer = range(settings.partitions + 1, min(MOST_PARTITIONS, max(graph.counts)) + 1)
     # Cutting finer than this saves little beside the worker's fixed needs, and costs much.
     useful = (n for n in finer if graph.num_entities * settings.dim * 4 / n >= 4 * MB)
     options = [settings]
-    while memory_estimate(options[-1], graph) > cap:
+    while memory_estimate(options[-1], graph) > cap or (gpu and device_estimate(options[-1], graph) > gpu):
         if not (count := next(useful, 0)):
             return min(options, key=lambda option: memory_estimate(option, graph)), "lower dim="
         options.append(with_partitions(settings, graph, count, spec))
@@ -90,14 +92,34 @@ def memory_estimate(settings: Settings, graph: GraphFolder) -> int:
     if settings.model == WALKS:
         tables = graph.num_entities * (WALK_TABLES * 4 * settings.dim + 80)
         return BASE_MEMORY["fused"] + tables + graph.num_edges["train"] * BYTES_PER_WALKED_EDGE
-    rows = resident_rows(graph, settings.partitions)
     edges = _largest_bucket(graph, settings.partitions) / settings.edge_chunks
-    negatives = rows if settings.all_negatives else settings.candidates
-    working = 64 * negatives * (settings.group_size + 2 * settings.dim)
-    if settings.step == "torch":
-        working = 10 * working + 16_000 * settings.parameter_width(graph.relation_names)
-    tables = rows * (4 * settings.dim + 24) + 2 * _relation_bytes(settings, graph)
-    return int(BASE_MEMORY[settings.step] + tables + edges * BYTES_PER_EDGE + working)
+    working = _torch_bytes(settings, graph, "cpu") if settings.step == "torch" else _group_bytes(settings, graph)
+    return int(BASE_MEMORY[settings.step] + _table_bytes(settings, graph) + edges * BYTES_PER_EDGE + working)
+
+
+def device_estimate(settings: Settings, graph: GraphFolder) -> int:
+    """On a GPU, which has its own copy of the partitions that are in memory."""
+    return _table_bytes(settings, graph) + _torch_bytes(settings, graph, "cuda")
+
+
+def _table_bytes(settings: Settings, graph: GraphFolder) -> int:
+    return resident_rows(graph, settings.partitions) * (4 * settings.dim + 24) + 2 * _relation_bytes(settings, graph)
+
+
+def _group_bytes(settings: Settings, graph: GraphFolder) -> int:
+    return 64 * _negatives(settings, graph) * (settings.group_size + 2 * settings.dim)
+
+
+def _negatives(settings: Settings, graph: GraphFolder) -> int:
+    return resident_rows(graph, settings.partitions) if settings.all_negatives else settings.candidates
+
+
+def _torch_bytes(settings: Settings, graph: GraphFolder, device: str) -> int:
+    """For one update: its scores, its vectors and their gradients, and several copies of the relations' parameters."""
+    negatives, wanted = _negatives(settings, graph), settings.batch_size or EDGES_PER_UPDATE[device]
+    edges = min(wanted, SCORES_PER_UPDATE[device] // negatives, trained_edges(graph))
+    each = 32 * negatives + 4 * settings.dim * (24 + 12 * negatives // settings.group_size)
+    return 10 * _group_bytes(settings, graph) + edges * each + 6 * _relation_bytes(settings, graph)
 
 
 def disk_estimate(settings: Settings, graph: GraphFolder) -> int:

@@ -1,13 +1,13 @@
-"""Choose between the processors and a GPU. Where there is no GPU driver, torch is not even loaded to ask."""
-
-import ctypes
-import sys
+"""Choose between the processors and a GPU."""
 
 from workbench.errors import SpecError
+from workbench.jobs.gpus import has_driver
+from workbench.models.calls import ModelFiles
+from workbench.models.model import read_model_manifest
 
 
 def choose_device(wanted: str) -> str:
-    if wanted == "cpu" or (wanted == "auto" and not _has_driver()):
+    if wanted == "cpu" or (wanted == "auto" and not has_driver()):
         return "cpu"
     import torch
 
@@ -18,9 +18,9 @@ def choose_device(wanted: str) -> str:
     return "cpu"
 
 
-def _has_driver() -> bool:
+def device_of(model: ModelFiles) -> str:
+    """The one that trained it, if that is recorded and is here."""
     try:
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return False
-    return True
+        return choose_device(read_model_manifest(model.folder).get("device", "cpu"))
+    except SpecError:
+        return "cpu"

@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,13 @@ from workbench.data.calls import Files, OgbOptions
 from workbench.data.layout import DEFAULT_RELATION, DEFAULT_TYPE, SPLITS
 from workbench.data.worker.graphs.edges import Edges
 from workbench.data.worker.graphs.numbered import NumberedGraph
-from workbench.data.worker.graphs.ogb_files import Array, Place, keys_of, load_split, text_rows
+from workbench.data.worker.graphs.ogb_files import Array, Place, keys_of, text_rows
+from workbench.data.worker.graphs.ogb_splits import load_split
 from workbench.data.worker.tables.keyed import file_account
 from workbench.errors import InputError
+from workbench.jobs import limits
 from workbench.jobs.calls import Output
-from workbench.jobs.context import this_job
+from workbench.jobs.context import Context, this_job
 
 # Whether OGB adds reverse edges, and its metric. Its folders record neither.
 KNOWN = {
@@ -32,12 +35,17 @@ KNOWN = {
     "ddi": (True, "hits@20"),
     "vessel": (False, "auc"),
 }
+IDS_AT_ONCE = 1_000_000
 Triplet = tuple[str, str, str]
 
 
 @calls.import_ogb.implementation
 def import_ogb(path: Path, files: Files, options: OgbOptions, output: Output) -> None:
     OgbReader(_root(path), options, output).read()
+
+
+def _room(context: Context) -> int:
+    return context.attempt.read_request()["memory"] or limits.memory().available
 
 
 def _root(path: Path) -> Place:
@@ -63,7 +71,9 @@ class OgbReader:
         self._scheme = min(schemes, key=str) if schemes else None
         self._is_binary = any((self._raw / name).exists() for name in ("data.npz", "edge_index_dict.npz"))
         self._is_typed = any((self._raw / n).exists() for n in ("triplet-type-list.csv.gz", "edge_index_dict.npz"))
-        known = next((KNOWN[word] for word in re.split(r"[\W_]", self._name.lower()) if word in KNOWN), None)
+        plain = re.sub(r"[-_]v2\b", "2", self._name.lower()).replace("ppassoc", "ppa")  # from the archives' names
+        known = next((KNOWN[word] for word in re.split(r"[\W_]", plain) if word in KNOWN), None)
+        self._is_weighted = False
         self._reverse = options["reverse"] if options["reverse"] is not None else bool(known and known[0])
         self._metric = options["metric"] or (known and known[1])
         self._graph = NumberedGraph(self._name, output, self._count_nodes())
@@ -83,7 +93,8 @@ class OgbReader:
             file = "node-label" if name == "node_label" else name if self._is_typed else "data"
             return self._array(f"{file}.npz", key=type_ if self._is_typed else name)
         folder = ("node-label" if name == "node_label" else "node-feat", type_) if self._is_typed else ()
-        return self._array(*folder, f"{dashed}.csv.gz")
+        array = self._array(*folder, f"{dashed}.csv.gz")  # OGB's loader renames species.csv.gz when it first runs
+        return array if array.exists() or name != "node_species" else self._array(*folder, "species.csv.gz")
 
     def _of_edges(self, name: str, triplet: Triplet) -> Array:
         joined = "___".join(triplet)
@@ -141,7 +152,7 @@ class OgbReader:
         self._context.phase("writing the graph")
         form = f"OGB's {'heterogeneous ' * self._is_typed}{'binary' if self._is_binary else 'CSV'} layout"
         rows = graph.spills["train"].size // (1 + self._reverse) if "train" in graph.spills else 0
-        graph.publish([file_account("train", self._name, rows, form, [])])
+        graph.publish([file_account("train", self._name, rows, form, [])], weighted=self._is_weighted)
 
     def _read_edges(self, triplet: Triplet, name: str) -> None:
         graph, (head, _, tail), done = self._graph, triplet, 0
@@ -154,6 +165,7 @@ class OgbReader:
             found = enumerate(numbers) if has_several else ((kind, numbers[0]) for kind in kinds[:1].tolist())
             self._by_reltype.update(found)
         back = graph.relation(f"reverse_{name}", tail, head) if self._reverse and head != tail else None
+        weights = self._weights(triplet)
         for block in array.blocks(np.int64):
             if block.shape[1] != 2 or (kinds is not None and len(kinds) < done + len(block)):
                 raise InputError(f"{array.label} must have two columns, and as many rows as any edge_reltype.")
@@ -168,9 +180,24 @@ class OgbReader:
             if self._reverse:
                 reverse = columns[2], relation if back is None else np.full(len(block), back), columns[0]
                 columns = [np.stack(pair, axis=1).ravel() for pair in zip(columns, reverse, strict=True)]
-            graph.add("train", Edges.unweighted(*columns))
+            edges = Edges.unweighted(*columns)
+            if weights is not None:
+                if len(own := weights[done : done + len(block)]) < len(block):
+                    raise InputError(f"edge_weight has fewer rows than {array.label}. Download the data set again.")
+                edges = edges._replace(weight=np.repeat(own, 1 + self._reverse))
+            graph.add("train", edges)
             done += len(block)
             self._context.phase(f"reading edges: {done // 10**6} million")
+
+    def _weights(self, triplet: Triplet) -> np.ndarray | None:
+        if self._of_edges("edge_year", triplet).exists():
+            self._graph.notes.append("The edges' years were left out.")
+        if not (array := self._of_edges("edge_weight", triplet)).exists():
+            return None
+        if not ((weights := array.whole(np.float32).ravel()) >= 0).all() or np.isinf(weights).any():
+            raise InputError(f"{array.label} has a weight that is negative, missing or infinite. Download it again.")
+        self._is_weighted = True
+        return weights
 
     def _read_nodes(self) -> None:
         graph = self._graph
@@ -200,11 +227,12 @@ class OgbReader:
         graph, scheme = self._graph, self._scheme
         if not scheme:
             return
-        together = load_split(scheme / "split_dict.pt") if (scheme / "split_dict.pt").exists() else {}
+        load = partial(load_split, scratch=self._context.folder.inputs, room=_room(self._context))
+        together = load(scheme / "split_dict.pt") if (scheme / "split_dict.pt").exists() else {}
         for split in SPLITS:
             given = together.get(split)
             if given is None and split != "train" and (scheme / f"{split}.pt").exists():
-                given = load_split(scheme / f"{split}.pt")
+                given = load(scheme / f"{split}.pt")
             if isinstance(given, dict) and given.keys() & {"edge", "source_node", "head"}:
                 if split != "train":  # those are the graph's own edges
                     self._add_links(split, {key: np.asarray(value) for key, value in given.items()})
@@ -220,10 +248,11 @@ class OgbReader:
     def _add_links(self, split: str, given: dict[str, np.ndarray]) -> None:
         graph, label = self._graph, f"{split}.pt"
 
-        def nodes(ids: np.ndarray, end: str) -> np.ndarray:
-            types, found = given.get(f"{end}_type"), np.empty(ids.shape, np.int32)
+        def nodes(ids: np.ndarray, end: str, part: slice = slice(None)) -> np.ndarray:
+            ids, types = ids[part], given.get(f"{end}_type")
+            found = np.empty(ids.shape, np.int32)
             for name in graph.counts:
-                rows = slice(None) if types is None else types == name
+                rows = slice(None) if types is None else types[part] == name
                 found[rows] = graph.nodes(name, ids[rows], label)
             return found
 
@@ -238,4 +267,8 @@ class OgbReader:
         kinds = {"edge_neg": "pairs", "head_neg": "head", "tail_neg": "tail", "target_node_neg": "tail"}
         with h5py.File(graph.folder.negatives_file, "a", locking=False) as file:
             for key in given.keys() & kinds.keys():
-                file[f"{split}/{kinds[key]}"] = graph.number[nodes(given[key], kinds[key])]
+                ids = given[key]
+                stored = file.create_dataset(f"{split}/{kinds[key]}", ids.shape, np.int32)
+                for start in range(0, len(ids), step := max(1, IDS_AT_ONCE * len(ids) // max(1, ids.size))):
+                    part = slice(start, min(start + step, len(ids)))
+                    stored[part] = graph.number[nodes(ids, kinds[key], part)]

@@ -8,7 +8,6 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -88,20 +87,3 @@ def text_rows(place: Place) -> list[list[str]]:
         return list(csv.reader(gzip.decompress(place.read_bytes()).decode("utf-8-sig").strip().splitlines()))
     except (gzip.BadGzipFile, EOFError, UnicodeError, zlib.error) as error:
         raise InputError(f"{place} is cut short or damaged ({error}). Download the data set again.") from None
-
-
-def load_split(place: Place) -> dict[str, Any]:
-    """A .pt file, of which torch builds tensors, NumPy arrays and plain containers, and nothing else."""
-    import torch
-
-    rebuild = np.zeros(0).__reduce__()[0]
-    allowed: list[Any] = [np.ndarray, np.dtype, rebuild, (rebuild, "numpy.core.multiarray._reconstruct")]
-    allowed += {type(np.dtype(code)) for code in "?bBhHiIlLqQefdU"}
-    try:
-        with place.open("rb") as file, torch.serialization.safe_globals(allowed):
-            return torch.load(file, map_location="cpu", weights_only=True)
-    except Exception as error:  # what a damaged pickle raises has no bounds
-        raise InputError(
-            f"{place} is damaged, or holds more than arrays and so was not loaded ({type(error).__name__}). "
-            "Download it again."
-        ) from None

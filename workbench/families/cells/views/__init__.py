@@ -3,11 +3,9 @@
 import ipywidgets as w
 import pandas as pd
 
-from workbench.families.cells import calls
 from workbench.families.cells.model import CellModel
 from workbench.families.embedding.views import data_view, report_section, run_inset, run_tabs
 from workbench.families.embedding.views.explorer import Explorer
-from workbench.jobs import queries
 from workbench.units import counted
 from workbench_widgets import markup
 from workbench_widgets.markup import Markup, tag
@@ -22,11 +20,10 @@ MEANING = (
 
 class CellExplorer(Explorer):
     def __init__(self, model: CellModel) -> None:
-        if column := model.data._facts.get("batch"):
+        if column := model.data.batch:
             self._batches = _mixing_card(model.mixing(), column)
         else:
-            advice = queries.ask(calls.advice_on_samples(model._files))
-            self._batches = markup.alert(advice, is_note=True) if advice else Markup()
+            self._batches = markup.alert(advice, is_note=True) if (advice := model.advice) else Markup()
         super().__init__(model)
         place = self.children.index(self._scores)  # type: ignore[has-type]
         self.children = (*self.children[:place], w.HTML(self._batches), *self.children[place:])  # type: ignore[has-type]

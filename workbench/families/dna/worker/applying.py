@@ -16,7 +16,7 @@ from workbench.families.dna.worker.vcf import read_vcf
 from workbench.jobs.calls import Matrix, Output
 from workbench.jobs.worker.server import check_room
 from workbench.models.calls import ModelFiles
-from workbench.models.worker.devices import choose_device
+from workbench.models.worker.devices import device_of
 from workbench.models.worker.networks.inference import store_outputs
 
 ROWS_AT_ONCE = 1024
@@ -25,7 +25,7 @@ VARIANT_COLUMNS = ("id", "chrom", "position", "ref", "alt", "status")
 
 @calls.infer.implementation
 def infer(model: ModelFiles, output: Output) -> None:
-    data, network = StoredSequences(model.data), stored_network(model).to(choose_device("auto"))
+    data, network = StoredSequences(model.data), stored_network(model).to(device_of(model))
     blocks = np.split(np.arange(data.num_entities), range(ROWS_AT_ONCE, data.num_entities, ROWS_AT_ONCE))
     store_outputs(model, (network.outputs(data.codes(rows)) for rows in blocks), output)
 

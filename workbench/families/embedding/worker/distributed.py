@@ -25,8 +25,10 @@ from workbench.families.embedding.worker.trainer import Trainer
 from workbench.files import Json, read_json, remove
 from workbench.jobs.cluster import connect
 from workbench.jobs.context import Diverged
+from workbench.jobs.shares import needing
 
-ROWS_AT_ONCE = 20_000
+ROWS_AT_ONCE, QUIET_SECONDS = 20_000, 5
+TRAINING, WAITING = "training on the cluster", "waiting for a free Dask worker"
 
 
 def merge(sums_before: np.ndarray, results: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
@@ -60,7 +62,7 @@ class Coordinator:
         while not trainer.training.is_done:
             trainer.epoch += 1
             self._folder.mkdir(exist_ok=True)
-            self._context.phase("training on the cluster")
+            self._context.phase(TRAINING)
             rng = np.random.default_rng([settings.seed, trainer.epoch])
             for index in range(settings.edge_chunks):
                 for tasks in rounds_of(
@@ -87,11 +89,15 @@ class Coordinator:
         seeds = [int(rng.integers(2**62)) for _ in tasks]
         calls = [partial(train_buckets, round_, *own) for own in zip(tasks, holders, seeds, strict=True)]
         try:
-            pending = futures = [self._client.submit(call, pure=False, retries=1) for call in calls]
+            needs = needing(self._context.params["share"])
+            pending = futures = [self._client.submit(call, pure=False, retries=1, resources=needs) for call in calls]
             while pending:
                 time.sleep(min(0.01 + (time.perf_counter() - started) / 100, 0.25))
                 pending = [future for future in futures if not future.done()]
-                self._show_holders(tasks, holders, futures)
+                is_held = self._show_holders(tasks, holders, futures)
+                is_waiting = pending and not is_held and time.perf_counter() > started + QUIET_SECONDS
+                if (phase := WAITING if is_waiting else TRAINING) != self._context.progress.phase:
+                    self._context.phase(phase)
             results = self._client.gather(futures)
         except (CancelledError, Exception) as error:
             if self._client.status == "running" and not isinstance(error, CancelledError):
@@ -103,7 +109,7 @@ class Coordinator:
         self._context.emit("time", train=busiest, swap=max(0, time.perf_counter() - started - busiest))
         return results
 
-    def _show_holders(self, tasks: list[list[Bucket]], holders: list[Path], futures: list[Any]) -> None:
+    def _show_holders(self, tasks: list[list[Bucket]], holders: list[Path], futures: list[Any]) -> bool:
         held = {
             "{},{}".format(*bucket): worker
             for task, holder, future in zip(tasks, holders, futures, strict=True)
@@ -113,6 +119,7 @@ class Coordinator:
         if held and held != self._context.progress.active.get("held"):
             resident = sorted({int(partition) for key in held for partition in key.split(",")})
             self._context.emit("active", held=held, resident=resident)
+        return bool(held)
 
     def _absorb(self, tasks: list[list[Bucket]], results: list[Json]) -> None:
         """The first task's folder takes the merged values."""

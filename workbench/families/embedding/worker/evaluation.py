@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -28,7 +29,7 @@ def evaluate(model: ModelFiles, split: str, data: Path | None) -> dict[str, floa
     context, graph = this_job(), NamedGraph(model.data)
     context.phase("ranking")
     stored, other = StoredModel(graph, model.folder), OtherGraph(NamedGraph(data), graph) if data else None
-    if not other and (given := evaluate_given(stored, split)):
+    if not other and (given := evaluate_given(stored, split, partial(context.advance, unit="ranks"))):
         return given
     if other:
         file = other.graph.edge_file("train" if list(other.graph.num_edges) == ["train"] and split == "test" else split)

@@ -11,15 +11,15 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag, softplus
 
 from workbench.families.embedding.settings import COMPLEX_OPERATORS, OPERATORS, Settings, operator_width
+from workbench.families.embedding.sizing import EDGES_PER_UPDATE, SCORES_PER_UPDATE
 from workbench.families.embedding.worker.chunks import SIDES, Chunk, Parameters
 
-EDGES_PER_UPDATE = {"cpu": 1000, "cuda": 20_000}
-SCORES_PER_UPDATE = {"cpu": 4_000_000, "cuda": 100_000_000}
+MATRIX_OPERATORS = ("linear", "affine")
 TINY = 1e-12  # keeps square roots differentiable at zero
 
 
 def apply_operator(operator: str, x: Tensor, theta: Tensor) -> Tensor:
-    """x: [..., dim]; theta: [..., width], broadcast against it."""
+    """x: [..., dim]; theta: [..., width], broadcast against it, or one matrix's [width]."""
     dim = x.shape[-1]
     if operator == "none":
         return x
@@ -33,8 +33,18 @@ def apply_operator(operator: str, x: Tensor, theta: Tensor) -> Tensor:
             modulus = (cos**2 + sin**2 + TINY).sqrt()
             cos, sin = cos / modulus, sin / modulus
         return torch.cat([real * cos - imag * sin, real * sin + imag * cos], -1)
-    product = torch.einsum("...ij,...j->...i", theta[..., : dim * dim].unflatten(-1, (dim, dim)), x)
-    return product + theta[..., dim * dim :] if operator == "affine" else product
+    product = x @ theta[: dim * dim].view(dim, dim).T
+    return product + theta[dim * dim :] if operator == "affine" else product
+
+
+def apply_each(operator: str, x: Tensor, thetas: Tensor, slots: Tensor) -> Tensor:
+    """x: [G, N, dim]; thetas: [relations, width]; slots: [G, N or 1]. A matrix is not copied for each of its edges."""
+    if operator not in MATRIX_OPERATORS:
+        return apply_operator(operator, x, thetas[slots])
+    slots = slots.expand(x.shape[:2]).flatten()
+    order, sizes = slots.argsort(stable=True), slots.bincount(minlength=len(thetas)).tolist()
+    parts = zip(x.flatten(0, 1)[order].split(sizes), thetas.unbind(), strict=True)
+    return torch.cat([apply_operator(operator, *part) for part in parts])[order.argsort()].view_as(x)
 
 
 def compare(comparator: str, bias: bool, queries: Tensor, candidates: Tensor, precision: torch.dtype) -> Tensor:
@@ -76,27 +86,29 @@ def cubes(operator: str, x: Tensor) -> Tensor:
     return (x.abs() ** 3).sum()
 
 
-def batch_loss(settings: Settings, chunk: Chunk, heads: Tensor, tails: Tensor, thetas: Tensor) -> tuple[Tensor, Tensor]:
-    """The loss and the penalty. heads, tails: [G, N, dim]; thetas: [2, G, B or 1, width]."""
+def batch_loss(
+    settings: Settings, chunk: Chunk, heads: Tensor, tails: Tensor, thetas: Tensor, slots: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The loss and the penalty. heads, tails: [G, N, dim]; thetas: [2, relations, width]; slots: [G, B or 1]."""
     operator, size = OPERATORS[chunk.operator], chunk.relations.shape[1]
     loss = penalty = heads.new_zeros(())
     placed = partial(torch.as_tensor, device=heads.device)
 
     def n3(query: Tensor, answer: Tensor, theta: Tensor) -> Tensor:
-        if operator in ("linear", "affine") or not settings.regularization:
+        if operator in MATRIX_OPERATORS or not settings.regularization:
             return heads.new_zeros(())
         of_ends = cubes(operator, query) + cubes(operator, answer)
-        return of_ends + (0 if operator == "rotation" else cubes(operator, theta))
+        return of_ends + (0 if operator == "rotation" else cubes(operator, theta[slots]))
 
     if not settings.dynamic:
-        tails = apply_operator(operator, tails, thetas[1])
+        tails = apply_each(operator, tails, thetas[1], slots)
         penalty = n3(heads[:, :size], tails[:, :size], thetas[1])
     for side in settings.sides:
         anchors, candidates = (heads, tails) if side == "tail" else (tails, heads)
         rows, offsets = (chunk.tails, chunk.tail_offsets) if side == "tail" else (chunk.heads, chunk.head_offsets)
         queries = anchors[:, :size]
         if settings.dynamic:
-            queries = apply_operator(operator, queries, thetas[SIDES.index(side)])
+            queries = apply_each(operator, queries, thetas[SIDES.index(side)], slots)
             penalty = penalty + n3(queries, candidates[:, :size], thetas[SIDES.index(side)])
         precision = torch.bfloat16 if settings.precision == "bfloat16" else torch.float32
         scores = compare(settings.comparator, settings.bias, queries, candidates, precision)
@@ -159,7 +171,7 @@ class ReferenceStep:
         width = operator_width(OPERATORS[chunk.operator], settings.dim)
         thetas = tables["relations"][:, relations, :width].requires_grad_()
 
-        loss, penalty = batch_loss(settings, chunk, looked_up[0], looked_up[1], thetas[:, relation_slots])
+        loss, penalty = batch_loss(settings, chunk, looked_up[0], looked_up[1], thetas, relation_slots)
         (loss + penalty).backward()
 
         assert vectors.grad is not None

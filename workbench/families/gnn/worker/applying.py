@@ -20,7 +20,7 @@ from workbench.jobs import pickling
 from workbench.jobs.calls import Output
 from workbench.models.calls import ModelFiles
 from workbench.models.model import read_model_manifest
-from workbench.models.worker.devices import choose_device
+from workbench.models.worker.devices import device_of
 from workbench.models.worker.networks.inference import store_outputs
 from workbench.models.worker.networks.training import load_weights, read_arrays
 
@@ -102,7 +102,7 @@ class Classifier:
 
 @calls.infer.implementation
 def infer(model: ModelFiles, output: Output) -> None:
-    classifier = Classifier.stored(model, choose_device("auto"))
+    classifier = Classifier.stored(model, device_of(model))
     store_outputs(model, classifier.outputs(classifier.batches(np.arange(classifier.graph.num_entities))), output)
 
 

@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from workbench.jobs.context import this_job
+from workbench.locking import Busy, locked
 from workbench.models import calls
 from workbench.models.maps.folder import Frame, MapFolder
 from workbench.models.worker.maps.landmarks import self_first
@@ -28,7 +28,7 @@ def project_run(map_: Path) -> None:
     folder = MapFolder(map_)
     yield_to_training()
     # It ends quietly if another kernel's projector has this map, or if the run was deleted.
-    with suppress(Timeout, FileNotFoundError), FileLock(folder.lock, timeout=0):
+    with suppress(Busy, FileNotFoundError), locked(folder.lock, 0):
         this_job().phase("starting UMAP")
         while _is_watched(folder):
             if pending := folder.unprojected():

@@ -107,7 +107,7 @@ def train_network(training: Training, task: Task) -> None:
         if training.is_done or saving.is_due:
             with saving:
                 _save(task, best, staged := training.checkpoints.stage())
-                write_model_manifest(staged, training.family._stored_as.model, task.description)
+                write_model_manifest(staged, training.family._stored_as.model, task.description, device=training.device)
                 training.commit(staged, holds_best=True)
     if moment := training.return_to_the_best:
         load_weights(task.network.eval(), best)

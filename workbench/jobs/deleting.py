@@ -1,0 +1,27 @@
+"""Take a run's folder away at once, so that no one lists half a run."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from workbench.errors import WorkbenchError
+from workbench.files import partial_name, remove
+from workbench.jobs import queries
+from workbench.jobs.folder import JobFolder
+
+CLOSING_SECONDS = 5
+
+
+def set_aside(job: JobFolder) -> Path:
+    """Windows refuses that while any file in it is open, so our query worker and the map's projector are sent away."""
+    deadline = time.monotonic() + CLOSING_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(PermissionError):
+            return job.path.rename(partial_name(job.path))
+        queries.worker.close()
+        remove(job.watched)
+        time.sleep(0.05)
+    raise WorkbenchError(
+        f"{job.path} cannot be deleted: a file in it is open, or you may not write there. Close its maps and any other "
+        "kernel that uses it, and try again. The run is still whole."
+    )
