@@ -36,7 +36,13 @@ def test_species_and_weights_are_read(tmp_path):
 @pytest.mark.parametrize("options", [{}, {"_use_new_zipfile_serialization": False}, {"pickle_protocol": 4}])
 def test_a_large_split_is_loaded_in_little_memory(tmp_path, options):
     large = np.random.default_rng(0).integers(2_500_000, size=(6000, 500))
-    split = {"tail_neg": large, "head_neg": np.asfortranarray(large[:900]), "head": large[:9, 0], "head_type": ["é"]}
+    split = {
+        "tail_neg": large,
+        "head_neg": np.asfortranarray(large[:900]),
+        "head": large[:9, 0],
+        "head_type": ["é"],
+        "count": np.int64(3),
+    }
     torch.save(split | {"none": np.zeros(0), "types": np.array(["a", None])}, tmp_path / "test.pt", **options)
     tracemalloc.start()
     loaded = load_split(tmp_path / "test.pt", tmp_path, 0)
@@ -46,6 +52,12 @@ def test_a_large_split_is_loaded_in_little_memory(tmp_path, options):
     (tmp_path / "test.pt").write_bytes((tmp_path / "test.pt").read_bytes()[: 5 * MB])
     with pytest.raises(wb.InputError, match="damaged"):
         load_split(tmp_path / "test.pt", tmp_path, GB)
+
+
+@pytest.mark.parametrize(("edges", "words"), [(EDGES.T, r"shape \(2, 3\)"), (EDGES * 0.9, "whole numbers")])
+def test_a_split_that_is_no_list_of_edges_is_named(tmp_path, edges, words):
+    with pytest.raises(wb.InputError, match=rf"'edge' in test\.pt.*{words}"):
+        wb.read_ogb(write(tmp_path / "ddi", PLAIN | {"split/x/test.pt": {"edge": edges}}))
 
 
 def test_tensors_that_cannot_fit_are_refused_with_what_they_need(tmp_path):

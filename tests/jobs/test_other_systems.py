@@ -135,6 +135,7 @@ def test_a_handle_that_stays_stale_is_named(finished, monkeypatch):
 
 def queued_on_a_cluster():
     cluster = types.SimpleNamespace(threads=1, address="tcp://scheduler", share=max, launch=lambda *_: None)
+    cluster.warn_of_excess = cluster.launch
     with new_job("task", "waiting") as job:
         job.start(Request(calls.lead_sweep()), on=cluster)
     return job, job.state().attempt

@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -73,8 +74,9 @@ def cut_off(folder):
     def lose(name):
         shell(f"ip link set outer{name[-1]} down")
         for process in psutil.process_iter():
-            if Path(f"/proc/{process.pid}/ns/net").readlink() == namespaces[name]:
-                process.kill()
+            with suppress(FileNotFoundError):  # it has ended
+                if Path(f"/proc/{process.pid}/ns/net").readlink() == namespaces[name]:
+                    process.kill()
 
     namespaces = {name: Path(f"/proc/{host.pid}/ns/net").readlink() for name, host in hosts.items()}
     run = wb.train(graph, spec, on=client)

@@ -61,3 +61,16 @@ def test_jobs_share_a_worker_by_their_threads_and_memory(client, needs, each):
 def test_a_run_is_planned_below_dasks_thresholds(client, graph):
     with pytest.raises(wb.SpecError, match=r"1\.4 GB is all that it may use"):
         wb.train(graph, wb.Embedding(dim=100_000), on=client)
+
+
+def test_a_stopped_job_leaves_the_workers_queue(client):
+    whole = wb.submit(time.sleep, 600, on=client)
+    until(lambda: whole.status == "running")
+    first = wb.submit(time.sleep, 600, on=client, threads=1, memory="600MB")
+    until(lambda: first.status == "running")
+    with pytest.warns(UserWarning, match="has 4 threads and 2(.0)? GB"):
+        unwanted = [wb.submit(time.sleep, 600, on=client, threads=5) for _ in range(2)]
+    assert [run.stop().status for run in unwanted] == ["stopped"] * 2
+    until(lambda: sum(map(len, client.processing().values())) == 2, 20)
+    for run in (whole, first):
+        run.stop()

@@ -39,7 +39,7 @@ class Dataset(Displayable):
         cls._key = vars(cls).get("_key", f"dataset:{cls.__name__}")
 
     def __init__(self, path: PathLike) -> None:
-        self._folder = DataFolder(Path(path))
+        self._folder = DataFolder(Path(path).absolute())
         leases.hold(self.path.absolute(), self)
 
     def __setstate__(self, state: Json) -> None:

@@ -29,7 +29,7 @@ class Graph(Dataset):
 
     def __init__(self, path: PathLike) -> None:
         super().__init__(path)
-        self._folder: GraphFolder = GraphFolder(Path(path))
+        self._folder: GraphFolder = GraphFolder(self.path)
 
     @property
     def num_entities(self) -> int:

@@ -4,6 +4,7 @@ import os
 import secrets
 import sys
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,6 +18,7 @@ from workbench.jobs.folder import Attempt
 from workbench.jobs.gpus import has_driver
 from workbench.jobs.launching import claim, launch
 from workbench.jobs.remote import load
+from workbench.units import counted, show_bytes
 
 CONNECT_SECONDS = 5
 SHARING_SECONDS = 3  # that a network file system may take to show a new file
@@ -52,6 +54,7 @@ class Cluster:
                 "file system, at one path: set WORKBENCH_HOME to a folder on it, and import the data again."
             )
         self.memory: int = min(facts["memory"] for facts in found.values())
+        self._limit: int = min(facts["limit"] for facts in found.values())
         self.threads: int = min(facts["threads"] for facts in found.values())
         from workbench.jobs.shares import Shares
 
@@ -65,13 +68,21 @@ class Cluster:
         """How much of a worker a task with these needs takes."""
         return max(threads / self.threads, memory / self.memory)
 
+    def warn_of_excess(self, threads: int, memory: int | None) -> None:
+        if threads > self.threads or (memory or 0) > self._limit:
+            warnings.warn(
+                f"The smallest Dask worker has {counted(self.threads, 'thread')} and {show_bytes(self._limit)}, and "
+                "threads= or memory= asks for more. The job gets a worker to itself, but its host may end it.",
+                stacklevel=4,
+            )
+
     def launch(self, attempt: Attempt, share: float | None) -> None:
         """A leader takes no share."""
         from distributed import fire_and_forget
 
         from workbench.jobs.shares import needing
 
-        key, needs = f"workbench-{attempt.job.path.name}-{attempt.number}", needing(share) if share else None
+        key, needs = _key_of(attempt), needing(share) if share else None
         fire_and_forget(self.client.submit(launch_here, str(attempt.path), bool(share), key=key, resources=needs))
         # Dask sends tasks in the background. Wait for the scheduler to have it, in case this kernel ends now.
         deadline = time.monotonic() + CONNECT_SECONDS
@@ -106,6 +117,20 @@ def reconnected(address: str | None) -> Iterator[Cluster | None]:
             client.close()
 
 
+def withdraw(attempt: Attempt, address: str) -> None:
+    """Take the task of a stopped attempt out of its worker's queue, where it would hold up smaller ones."""
+    with suppress(WorkbenchError, OSError), connect(address) as client:
+        client.run_on_scheduler(_release, _key_of(attempt))
+
+
+def _release(key: str, dask_scheduler: Any) -> None:
+    dask_scheduler.client_releases_keys([key], "fire-and-forget")
+
+
+def _key_of(attempt: Attempt) -> str:
+    return f"workbench-{attempt.job.path.name}-{attempt.number}"
+
+
 def examine_worker(token: str, dask_worker: Any) -> Json:
     deadline = time.monotonic() + SHARING_SECONDS
     while not (is_seen := Path(token).exists()) and time.monotonic() < deadline:
@@ -114,7 +139,8 @@ def examine_worker(token: str, dask_worker: Any) -> Json:
     thresholds = filter(None, (manager.memory_spill_fraction, manager.memory_pause_fraction, MOST_OF_A_WORKER))
     memory = min(limits.memory().total, int(manager.memory_limit * min(thresholds)) if manager.memory_limit else 2**62)
     shares = is_seen and os.access(Path(token).parent, os.W_OK)
-    return {"shares": shares, "memory": memory, "threads": dask_worker.state.nthreads}
+    limit = manager.memory_limit or memory
+    return {"shares": shares, "memory": memory, "limit": limit, "threads": dask_worker.state.nthreads}
 
 
 async def gpus_of_worker() -> list[int]:

@@ -18,7 +18,7 @@ from workbench import home
 from workbench.errors import WorkbenchError
 from workbench.files import Json, is_failed_write, partial_name, patiently, read_json, remove, spare_of, write_json
 from workbench.jobs import limits, liveness, processes
-from workbench.jobs.cluster import Cluster
+from workbench.jobs.cluster import Cluster, withdraw
 from workbench.jobs.events import Follower
 from workbench.jobs.folder import FORMAT, Attempt, JobFolder
 from workbench.jobs.launching import claim, launch
@@ -77,6 +77,8 @@ class Job:
         attempt = self.folder.attempt(number)
         staged = Attempt(partial_name(attempt.path))
         threads = request.threads or (on.threads if on else limits.cpus())
+        if on:
+            on.warn_of_excess(threads, request.memory)
         more: Json = {"call": encode(request.call), "threads": threads, "threads_given": request.threads}
         more |= {"cluster": on and on.address, "time": time.time()}
         with _writing(self.folder.path):
@@ -149,6 +151,7 @@ class Job:
                 state.attempt.stop.touch()
                 if not state.report and self.request().get("cluster") and claim(state.attempt):
                     write_json(state.attempt.status, {"verdict": {"status": "stopped"}})  # no task had got to it
+                    withdraw(state.attempt, self.request()["cluster"])
             self.wake()
 
     def wake(self) -> None:

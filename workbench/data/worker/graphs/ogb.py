@@ -256,6 +256,12 @@ class OgbReader:
                 found[rows] = graph.nodes(name, ids[rows], label)
             return found
 
+        for key, ids in given.items():
+            is_numbers = key in ("edge", "head", "tail", "source_node", "target_node") or key.endswith("_neg")
+            if is_numbers and (ids.dtype.kind not in "iuf" or (ids.dtype.kind == "f" and (ids % 1).any())):
+                raise InputError(f"{key!r} in {label} must hold the whole numbers of nodes. Save it again.")
+            if key in ("edge", "edge_neg") and ids.shape[1:] != (2,):
+                raise InputError(f"{key!r} in {label} has shape {ids.shape}. Save it with a row for each edge: (n, 2).")
         ends = ("head", "tail") if "head" in given else ("source_node", "target_node")
         heads, tails = given["edge"].T if "edge" in given else (given[end] for end in ends)
         relations = [0] * len(heads)

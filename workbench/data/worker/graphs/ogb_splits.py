@@ -55,6 +55,7 @@ class _Unpickler(pickle._Unpickler):
         "_reconstruct": _Array,
         "ndarray": _Array,
         "dtype": np.dtype,
+        "scalar": lambda dtype, data: np.frombuffer(data, dtype)[0],
         "encode": _as_bytes,
         "bytes": _as_bytes,
     }
