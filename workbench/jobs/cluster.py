@@ -162,4 +162,4 @@ def launch_here(path: str, holds_slot: bool) -> None:
 
             secede()  # it goes on without a slot, since adaptive scaling spares the worker of such a task
         while supervisor and processes.is_running(supervisor):
-            time.sleep(0.2)
+            time.sleep(0.03)  # so that it has ended when a user who waited for the run closes the cluster

@@ -235,7 +235,7 @@ class OgbReader:
                 given = load(scheme / f"{split}.pt")
             if isinstance(given, dict) and given.keys() & {"edge", "source_node", "head"}:
                 if split != "train":  # those are the graph's own edges
-                    self._add_links(split, {key: np.asarray(value) for key, value in given.items()})
+                    self._add_links(split, {key: np.asarray(given.pop(key)) for key in list(given)})
                 continue
             for type_ in graph.counts:
                 place = scheme.joinpath(*[type_] * self._is_typed, f"{split}.csv.gz")
@@ -273,7 +273,7 @@ class OgbReader:
         kinds = {"edge_neg": "pairs", "head_neg": "head", "tail_neg": "tail", "target_node_neg": "tail"}
         with h5py.File(graph.folder.negatives_file, "a", locking=False) as file:
             for key in given.keys() & kinds.keys():
-                ids = given[key]
+                ids = given.pop(key)  # so that only one mapped array is resident
                 stored = file.create_dataset(f"{split}/{kinds[key]}", ids.shape, np.int32)
                 for start in range(0, len(ids), step := max(1, IDS_AT_ONCE * len(ids) // max(1, ids.size))):
                     part = slice(start, min(start + step, len(ids)))
