@@ -245,7 +245,7 @@ def test_kangs_conditions_mix_and_its_b_cells_stay_apart_when_one_lacks_them():
     print(found := mixing_and_transfer(model.vectors(type="cell"), conditions, types))
     assert found[0] >= 0.8 and found[1] >= 0.92
     assert "ISG15" in model.markers(conditions == "stim")["gene"].tolist()
-    assert "CD79A" in model.markers(types == "B cells")["gene"].tolist()
+    assert {"CD79A_ENSG00000105369", "MS4A1"} <= set(model.markers(types == "B cells")["gene"])
     part = kang[(types != "B cells") | (conditions == "stim")].copy()
     vectors = wb.train(wb.read_cells(part, batch="condition"), wb.Embedding(seed=0)).result().vectors(type="cell")
     assert purity(vectors, types[vectors.index], "B cells") >= 0.9
