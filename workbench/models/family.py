@@ -47,8 +47,9 @@ class Family:
     files: that the trainer writes into each checkpoint, to be kept beside the vectors. See `Model.file`.
     views: the name of a module. It may define `model_view(model)` and `data_view(data)`, which give a widget, and
         `run_tabs(run)`, which gives a dict of widgets by title.
-    has_vectors, is_default, defaults, changeable, replan, for_gpu, safe_lr, resuming_files, reader, exports,
-        converters: serve the built-in families, and may change.
+    has_vectors, is_default, defaults, changeable, replan, for_gpu, safe_lr, resuming_files, reader, exports: serve
+        the built-in families, and may change.
+    converters: likewise.
 
     >>> model.family.name, model.family.spec is wb.Embedding
     ('embedding', True)
