@@ -39,6 +39,6 @@ def table_figure(title: str, rows: Sequence[Sequence[object]]) -> Picture:
     return figure
 
 
-def short_label(value: object) -> str:
+def short_label(value: object, longest: int = LONGEST_LABEL) -> str:
     text = " ".join(str(value).split())
-    return text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…"
+    return text if len(text) <= longest else text[: longest - 1] + "…"

@@ -40,7 +40,7 @@ class Dataset(Displayable):
 
     def __init__(self, path: PathLike) -> None:
         self._folder = DataFolder(Path(path).absolute())
-        leases.hold(self.path.absolute(), self)
+        leases.hold(self.path, self)
 
     def __setstate__(self, state: Json) -> None:
         vars(self).update(state)

@@ -42,8 +42,8 @@ def annotate(model: Model, adata: Any, batch: object) -> None:
         )
 
 
-def clusters_of_cells(model: Model, k: int | None = None) -> pd.Series:
-    return model.clusters(k).iloc[: model.data._folder.counts[0]]
+def clusters_of_cells(model: Model) -> pd.Series:
+    return model.clusters().iloc[: model.data._folder.counts[0]]
 
 
 def _map_of_cells(model: Model) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from workbench.data.layout import GraphFolder
 from workbench.errors import SpecError, suggest
 from workbench.families.embedding import rules
-from workbench.families.embedding.settings import WALKS, Settings
+from workbench.families.embedding.settings import MATRIX_OPERATORS, WALKS, Settings
 from workbench.families.embedding.sizing import with_partitions
 from workbench.families.embedding.spec import Embedding
 from workbench.families.embedding.traits import Traits
@@ -66,7 +66,7 @@ def _check(settings: Settings, graph: GraphFolder) -> None:
 
 def _choose_step(settings: Settings, graph: GraphFolder, wanted: str | None) -> str:
     beyond_fused = {
-        "a linear or affine operator": {"linear", "affine"} & set(settings.operators(graph.relation_names)),
+        "a linear or affine operator": set(MATRIX_OPERATORS) & set(settings.operators(graph.relation_names)),
         "bias=True": settings.bias,
         "batch_size=": settings.batch_size,
         "featurized entities": graph.num_features,

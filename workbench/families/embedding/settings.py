@@ -20,13 +20,14 @@ MODELS = {
 WALKS = "deepwalk"  # the model that is trained on random walks, where the others are trained on edges
 OPERATORS = ("none", "diagonal", "translation", "complex_diagonal", "rotation", "linear", "affine")
 COMPLEX_OPERATORS = ("complex_diagonal", "rotation")
+MATRIX_OPERATORS = ("linear", "affine")
 COMPARATORS = ("dot", "cos", "l2", "squared_l2")
 BUCKET_ORDERS = ("affinity", "inside_out", "outside_in", "random")
 LOSSES = ("softmax", "logistic", "ranking")
 GROUP_WITHOUT_BATCH_NEGATIVES = 100
+STRATA_FILE = "strata.npz"  # in the folder of a graph that has strata
 # The files that a run has beyond those of any job.
 HOLDOUT = "holdout.h5"  # validation edges taken from the training edges
-STRATA_FILE = "strata.npz"  # in the folder of a graph that has strata
 OWN_EDGES = "train.h5"  # the others, in the run's partitions; it lasts for one attempt
 WARM_START = "warm-start"  # a checkpoint of epoch 0, until there is one of epoch 1
 ROUNDS = "rounds"  # on a cluster, what the tasks of the current epoch have written

@@ -29,10 +29,11 @@ def write_batches(folder: Path, prepared: Preparation, facts: Json, order: np.nd
     some = some_of_each(batches, MOST_CELLS // (1 + ("reference" in options)))
     values, sampled, known = counts.matrix[some], batches[some], np.zeros((0, genes))
     if "reference" in options:
-        model = StoredCells(NamedGraph(Path(options["like"])), Path(options["reference"]["model"]))
+        graph = NamedGraph(Path(options["like"]))
+        model = StoredCells(graph, Path(options["reference"]["model"]))
         anchors = model.integrated(model.cells[:REFERENCE_CELLS])
         np.savez(folder / REFERENCE, centre=model.reference()["centre"], cells=anchors)
-        theirs, their_batches, known = _sample_of(model, counts.genes)
+        theirs, their_batches, known = _sample_of(graph, model, counts.genes)
         values, sampled = sparse.vstack([theirs, values], "csr"), np.concatenate([their_batches, len(known) + sampled])
     weights = values.copy()
     weights.data = level_weights(prepared.cuts)[np.searchsorted(prepared.cuts, values.data, side="right")]
@@ -41,10 +42,12 @@ def write_batches(folder: Path, prepared: Preparation, facts: Json, order: np.nd
     return [REFERENCE] * ("reference" in options)
 
 
-def _sample_of(model: StoredCells, genes: list[str]) -> tuple[sparse.csr_array, np.ndarray, np.ndarray]:
+def _sample_of(
+    graph: NamedGraph, model: StoredCells, genes: list[str]
+) -> tuple[sparse.csr_array, np.ndarray, np.ndarray]:
     """For these genes: the values of some of a model's cells, their batches, and the batches' offsets."""
     assert model.batches
-    graph, count = NamedGraph(model.graph.path), len(model.cells)
+    count = len(model.cells)
     positions, wanted = graph.column("position").to_numpy(), graph.find(list(genes), 1)
     some = some_of_each(model.batches.of_heads, MOST_CELLS // 2)
     with h5py.File(checked(graph.path / EXPRESSION), "r", locking=False) as file:

@@ -11,9 +11,7 @@ from workbench.models.worker.training import Training
 def train(training: Training) -> None:
     job.train(training)
     if not Cells(training.data.path)._is_study:
-        graph, folder = (
-            NamedGraph(training.data.path),
-            training.checkpoints.path(training.checkpoints.pointer()["best"]),
-        )
+        graph = NamedGraph(training.data.path)
+        folder = training.checkpoints.path(training.checkpoints.pointer()["best"])
         if advice := advise(graph, StoredCells(graph, folder)):
             training.context.emit("facts", facts={"advice": advice})

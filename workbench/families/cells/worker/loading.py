@@ -96,7 +96,7 @@ def _label(counts: Counts, metadata: Json | None, options: Json, scratch: Path, 
 def _batches(counts: Counts, column: str | None, labels: dict[str, pa.Array], options: Json, notes: list[str]) -> Json:
     if "like" in options and "reference" not in options:
         return {}
-    titles = study.batches_of(counts, column)[1] if column else ["the new cells"]
+    titles = study.batches_of(counts, column) if column else ["the new cells"]
     if len(titles) > 1 or "reference" in options:
         notes.append(f"Models are integrated over {listing(titles)}{f', from the column {column!r}' * bool(column)}.")
         return {"batch": column, "batches": titles}

@@ -15,7 +15,7 @@ MATCHINGS, ROUNDS = 3, 12
 PRIOR = 3  # of each gene, in the weights of edges; it keeps the offsets of rare genes and of small batches near 0
 
 
-def some_of_each(batches: np.ndarray, most: int = MOST_CELLS) -> np.ndarray:
+def some_of_each(batches: np.ndarray, most: int) -> np.ndarray:
     rng, count = np.random.default_rng(0), batches.max() + 1
     return np.concatenate([rng.permutation(np.flatnonzero(batches == n))[: most // count] for n in range(count)])
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import h5py
@@ -94,16 +95,17 @@ class Preparation:
         if options["normalize"] is None:
             if all(map(PEAK.fullmatch, self.counts.genes)) or (values == 1).all():
                 return "binary"
-            is_logged = self._logged_cells()
+            is_logged = self._logged_cells
             return "rescaled" if is_logged.any() and ("sources" in options or not is_logged.all()) else "logged"
-        if not options["normalize"] and self._origins and not self._logged_cells().all():
+        if not options["normalize"] and self._origins and not self._logged_cells.all():
             return "none"
         if options["normalize"]:
             return "always" if _look_logged(values) else "logged"
         return "logged" if _look_logged(values) else "none"
 
+    @cached_property
     def _logged_cells(self) -> np.ndarray:
-        """Each source and batch is judged by itself."""
+        """Of the filtered cells, before scaling. Each source and batch is judged by itself."""
         values, starts = self.counts.matrix.data, self.counts.matrix.indptr[:-1]
         if not self._origins:
             return np.full(len(starts), _look_logged(values))
@@ -114,8 +116,8 @@ class Preparation:
 
     def _normalize(self) -> None:
         matrix = self.counts.matrix
-        is_mixed = self.scaling == "logged" and len(self._origins) and len(set(self._logged_cells())) > 1
-        if (is_rescaled := self.scaling == "rescaled" or is_mixed) and (is_logged := self._logged_cells()).any():
+        is_mixed = self.scaling == "logged" and len(self._origins) and len(set(self._logged_cells)) > 1
+        if (is_rescaled := self.scaling == "rescaled" or is_mixed) and (is_logged := self._logged_cells).any():
             np.expm1(matrix.data, out=matrix.data, where=np.repeat(is_logged, np.diff(matrix.indptr)))
             self.notes.append(f"Undid the logarithm, as a natural one, in {counted(int(is_logged.sum()), 'cell')}.")
         if self.scaling == "binary":
@@ -123,7 +125,7 @@ class Preparation:
             self.notes.append("The matrix is of peaks or is binary, so each feature counts as present or absent.")
         elif self.scaling == "none":
             self.notes.append("The values were left as they are, by normalize=False.")
-            if self._origins and len(set(self._logged_cells())) > 1:
+            if self._origins and len(set(self._logged_cells)) > 1:
                 self.counts.warnings.append("Some batches look logged, and others not. Leave normalize= out.")
             if "like" in self._options and _look_logged(matrix.data):
                 self.counts.warnings.append(

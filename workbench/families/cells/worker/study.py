@@ -80,8 +80,8 @@ def check_column(counts: Counts, column: str) -> None:
         raise InputError(f"batch={column!r} is not a column of the cells' metadata. {remedy}")
 
 
-def batches_of(counts: Counts, column: str) -> tuple[np.ndarray, list[str]]:
-    """Each cell's place among the batches, and their titles."""
+def batches_of(counts: Counts, column: str) -> list[str]:
+    """Their titles, once each cell is known to have one and they are fit to integrate over."""
     codes, titles = pd.factorize(counts.obs[column].to_numpy(object))
     if len(lacking := np.flatnonzero(codes < 0)):
         raise InputError(
@@ -107,4 +107,4 @@ def batches_of(counts: Counts, column: str) -> tuple[np.ndarray, list[str]]:
             f"Some batches are too small to measure their effect, and are hardly corrected: {sizes}. Give those cells "
             f"the value of a like batch in the column {column!r}, or leave them out."
         )
-    return codes, list(titles)
+    return list(titles)

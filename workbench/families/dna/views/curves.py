@@ -10,6 +10,7 @@ from workbench.errors import InputError
 from workbench_widgets.adjustable import AdjustablePicture
 from workbench_widgets.colors import CATEGORIES, OTHER
 from workbench_widgets.figures import add_legend
+from workbench_widgets.table_figures import short_label
 
 CURVES = {"roc": ("false positive rate", "true positive rate"), "precision": ("recall", "precision")}
 UNASKED, LONGEST_NAME = 5, 24
@@ -56,5 +57,4 @@ def _figure(points: pd.DataFrame, aucs: pd.DataFrame, chosen: list[str]) -> Adju
 
 
 def _label(name: str, own: pd.Series) -> str:
-    short = name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 1]}…"
-    return f"{short}: {own['auc']:.3f} ({own['gc_auc']:.2f})"
+    return f"{short_label(name, LONGEST_NAME)}: {own['auc']:.3f} ({own['gc_auc']:.2f})"

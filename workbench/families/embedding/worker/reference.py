@@ -10,11 +10,16 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, softplus
 
-from workbench.families.embedding.settings import COMPLEX_OPERATORS, OPERATORS, Settings, operator_width
+from workbench.families.embedding.settings import (
+    COMPLEX_OPERATORS,
+    MATRIX_OPERATORS,
+    OPERATORS,
+    Settings,
+    operator_width,
+)
 from workbench.families.embedding.sizing import EDGES_PER_UPDATE, SCORES_PER_UPDATE
 from workbench.families.embedding.worker.chunks import SIDES, Chunk, Parameters
 
-MATRIX_OPERATORS = ("linear", "affine")
 TINY = 1e-12  # keeps square roots differentiable at zero
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from workbench.data.worker.graphs.store import StoredGraph
 from workbench.data.worker.rows import RowFile, read_table, write_table
 from workbench.errors import InputError
-from workbench.families.embedding.settings import COMPLEX_OPERATORS, Settings, operator_width
+from workbench.families.embedding.settings import COMPLEX_OPERATORS, MATRIX_OPERATORS, Settings, operator_width
 from workbench.families.embedding.worker.partition_cache import draw_start
 from workbench.families.embedding.worker.stored import StoredModel
 from workbench.files import Json
@@ -25,7 +25,7 @@ def neutral_tables(graph: StoredGraph, settings: Settings) -> dict[str, np.ndarr
     for number, operator in enumerate(settings.operators(names)):
         if operator == "diagonal" or operator in COMPLEX_OPERATORS:
             relations[:, number, : dim if operator == "diagonal" else dim // 2] = 1
-        elif operator in ("linear", "affine"):
+        elif operator in MATRIX_OPERATORS:
             relations[:, number, : dim * dim : dim + 1] = 1
     globals_ = np.zeros((len(graph.type_names), dim), np.float32)
     tables = relations, np.zeros_like(relations), globals_, np.zeros_like(globals_)

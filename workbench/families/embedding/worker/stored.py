@@ -8,7 +8,7 @@ import numpy as np
 from workbench.data.worker.graphs.edges import Edges, groups_of
 from workbench.data.worker.graphs.store import StoredGraph
 from workbench.data.worker.rows import read_table
-from workbench.families.embedding.settings import COMPLEX_OPERATORS, operator_width, read_settings
+from workbench.families.embedding.settings import COMPLEX_OPERATORS, MATRIX_OPERATORS, operator_width, read_settings
 from workbench.families.embedding.worker.chunks import SIDES
 from workbench.models.worker.vectors import StoredVectors, squares
 
@@ -106,7 +106,7 @@ class StoredModel(StoredVectors):
     def _apply(self, side: str, vectors: np.ndarray, relations: np.ndarray | int) -> np.ndarray:
         if not isinstance(relations, np.ndarray):
             return apply_operator(self.operators[relations], vectors, self.theta(side, relations))
-        if len(set(self.operators)) == 1 and (operator := self.operators[0]) not in ("linear", "affine"):
+        if len(set(self.operators)) == 1 and (operator := self.operators[0]) not in MATRIX_OPERATORS:
             return apply_operator(operator, vectors, self.relations[SIDES.index(side), relations])
         out = np.empty_like(vectors)
         for relation, members in groups_of(relations):
