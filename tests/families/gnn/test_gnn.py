@@ -109,8 +109,9 @@ def build(features, classes):
     return Mean(features, classes)
 
 graph = wb.read_edges({NEAR!r}, nodes={NODES[["name", "label"]].to_numpy().tolist()!r})
-embedding = wb.train(graph, wb.Embedding("dot", dim=8, epochs=10, lr=0.1, seed=0)).result()
-print(wb.train(graph, wb.GNN(build, label="1", epochs=40), init=embedding).wait().history["valid_accuracy"].max())
+embedding = wb.train(graph, wb.Embedding("dot", dim=8, epochs=10, lr=0.1, seed=0), threads=1).result()
+run = wb.train(graph, wb.GNN(build, label="1", epochs=100, seed=0), init=embedding, threads=1)
+print(run.wait().history["valid_accuracy"].max())
 """)
     assert float(printed) > 0.85
 
