@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 WARMED := .venv/.warmed
 
-.PHONY: demo lab test lint verify bench
+.PHONY: demo lab test lint verify bench notebooks pictures
 
 demo: $(INSTALLED)
 	$(BIN)/workbench demo
@@ -25,11 +25,17 @@ lint: $(INSTALLED)
 
 verify: $(WARMED)
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[frameworks]'
-	$(BIN)/pytest -m slow -rP
+	$(BIN)/pytest -m slow -rP $(if $(ONLY),-k '$(ONLY)')
 
 bench: $(WARMED)
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[bench]'
 	$(BIN)/python benchmarks/run.py $(ONLY)
+
+notebooks: $(WARMED)
+	$(BIN)/python scripts/build_notebooks.py $(ONLY)
+
+pictures: $(WARMED)
+	$(BIN)/python scripts/draw_pictures.py
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
