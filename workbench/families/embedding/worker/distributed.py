@@ -6,7 +6,7 @@ and unpartitioned types) is merged after it. Validation and checkpoints are thos
 
 import secrets
 import time
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -57,28 +57,46 @@ class Coordinator:
         return len(self._trainer.partitioning.sizes[part[0]]) > 1
 
     def train(self) -> None:
+        """An epoch is validated and committed here while the workers train the next, from the rounds' folders."""
         trainer, settings = self._trainer, self._trainer.settings
         threadpool_limits(1)
-        while not trainer.training.is_done:
-            trainer.epoch += 1
-            self._folder.mkdir(exist_ok=True)
-            self._context.phase(TRAINING)
-            rng = np.random.default_rng([settings.seed, trainer.epoch])
-            for index in range(settings.edge_chunks):
-                for tasks in rounds_of(
-                    trainer.edges.counts, lambda b: set(filter(self._is_cut, self._layout.parts_of(b))), rng
-                ):
-                    self._absorb(tasks, self._run_round(tasks, index, rng))
-            self._context.phase("saving and validating")
-            cache, staged = self._partitions(), trainer.training.checkpoints.stage()
-            cache.elsewhere = self._elsewhere
-            cache.begin_epoch(staged)
-            cache.finish_epoch()
-            for name, table in starting_tables(trainer.graph, settings, self._tables).items():
-                write_table(staged, name, table)
-            trainer.conclude(staged, trainer.take_loss(), self._context.threads)
-            trainer.start, self._elsewhere, self._tables = trainer.training.checkpoints.path(trainer.epoch), {}, None
-            remove(self._folder)
+        self._folder.mkdir(exist_ok=True)
+        with ThreadPoolExecutor(1) as saver:
+            concluding: Future[None] = saver.submit(lambda: None)
+            while trainer.epoch < settings.epochs and not (concluding.done() and trainer.training.is_done):
+                trainer.epoch += 1
+                try:
+                    self._train_epoch()
+                finally:
+                    concluding.result()  # the epoch before is kept, whatever became of this one
+                if trainer.training.is_done:
+                    break
+                self._context.phase("saving and validating")
+                concluding = saver.submit(trainer.conclude, self._gather(), trainer.take_loss(), self._context.threads)
+            concluding.result()
+        remove(self._folder)
+
+    def _train_epoch(self) -> None:
+        trainer, settings = self._trainer, self._trainer.settings
+        self._context.phase(TRAINING)
+        rng = np.random.default_rng([settings.seed, trainer.epoch])
+        for index in range(settings.edge_chunks):
+            for tasks in rounds_of(
+                trainer.edges.counts, lambda b: set(filter(self._is_cut, self._layout.parts_of(b))), rng
+            ):
+                self._absorb(tasks, self._run_round(tasks, index, rng))
+
+    def _gather(self) -> Path:
+        """Stage a checkpoint. Partitions that no bucket touches come from the last one."""
+        trainer = self._trainer
+        trainer.start = trainer.training.last_checkpoint or trainer.start
+        cache, staged = self._partitions(), trainer.training.checkpoints.stage()
+        cache.elsewhere = self._elsewhere
+        cache.begin_epoch(staged)
+        cache.finish_epoch()
+        for name, table in starting_tables(trainer.graph, trainer.settings, self._tables).items():
+            write_table(staged, name, table)
+        return staged
 
     def _run_round(self, tasks: list[list[Bucket]], index: int, rng: np.random.Generator) -> list[Json]:
         trainer, started = self._trainer, time.perf_counter()
