@@ -153,7 +153,7 @@ def test_a_split_file_is_never_fully_unpickled(tmp_path):
 def test_ddi_has_its_published_counts_and_reports_hits():
     graph = wb.read_ogb(data("ogb") / "ogbl_ddi")
     assert (graph.num_entities, graph.num_edges) == (4267, {"train": 2 * 1_067_911, "valid": 133_489, "test": 133_489})
-    spec = wb.Embedding(model="dot", dim=16, epochs=1, batch_negatives=0, uniform_negatives=16)
+    spec = wb.Embedding(model="dot", dim=16, epochs=1, batch_negatives=0, uniform_negatives=16, seed=0)
     found = wb.train(graph, spec).result().evaluate()
     assert 0 <= found["hits@20"] < 1 and found["auc"] > 0.8 and found["count"] == 133_489
     with pytest.raises(wb.InputError, match=r"ogbg_molbace is for graph classification.*1,513"):

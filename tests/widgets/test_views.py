@@ -30,7 +30,7 @@ def caption_of(view):
 
 def test_aligned_umap_frames_arrive_while_two_runs_train(closing):
     graph = wb.read_edges(clustered_edges(400, 8000))
-    runs = [wb.train(graph, wb.Embedding(dim=16, epochs=FOREVER)) for _ in range(2)]
+    runs = [wb.train(graph, wb.Embedding(dim=16, epochs=FOREVER, seed=seed)) for seed in range(2)]
     view, frames = closing(EmbeddingMap(runs[0])), {}
 
     def collect():

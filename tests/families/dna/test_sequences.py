@@ -133,7 +133,8 @@ def test_a_new_last_layer_learns_a_continuous_target(run, peaks, tmp_path):
     table = peaks.table("train")
     (tmp_path / "s.fa").write_text("".join(f">{name}\n{text}\n" for name, text in table["sequence"].items()))
     other = wb.read_sequences(tmp_path / "s.fa", targets=pd.DataFrame({"level": 100 + 50.5 * table["second"]}))
-    model = wb.train(other, wb.SequenceCNN(epochs=4, lr=0.02), init=run.result(), freeze=True, threads=1).result()
+    spec = wb.SequenceCNN(epochs=4, lr=0.02, seed=0)
+    model = wb.train(other, spec, init=run.result(), freeze=True, threads=1).result()
     assert model.evaluate()["r"] > 0.8
     np.testing.assert_allclose(model.vectors(table.index), run.result().vectors(table.index), atol=1e-5)
 
