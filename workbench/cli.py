@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import os
 import shlex
 import sys
 import warnings
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import workbench as wb
-from workbench import doctor
+from workbench import doctor, tutorials
 from workbench.data.layout import LIVE_POINTS
 from workbench.data.questions import literal, reworded
 from workbench.families.embedding.calls import compile_walks
@@ -23,6 +24,7 @@ from workbench.jobs.job import Request
 from workbench.jobs.tasks import run_task, task
 from workbench.models.calls import compile_umap
 from workbench.models.spec import settings_of
+from workbench.units import counted
 
 TAB = r"\t"  # a tab itself would be copied from a terminal as spaces
 READING_FLAGS = ("valid", "test", "columns", "types", "directed", "format", "partitions", "memory")
@@ -99,6 +101,11 @@ def _parser() -> argparse.ArgumentParser:
     action.add_argument("--stop", metavar="RUN")
     action.add_argument("--resume", metavar="RUN")
     runs.set_defaults(command=_runs)
+
+    course = commands.add_parser("tutorials", help="copy the course's notebooks into a folder")
+    course.add_argument("folder", help="it is made if need be, and no file in it is replaced")
+    course.add_argument("--fetch", action="store_true", help="also download their data, so that they need no network")
+    course.set_defaults(command=_tutorials)
 
     check = commands.add_parser("doctor", help="report this machine's limits and the versions in use")
     check.add_argument("--warm", action="store_true", help="also compile what would be compiled on first use")
@@ -228,6 +235,17 @@ def _runs(options: argparse.Namespace) -> None:
         print(repr(wb.attach(options.stop).stop() if options.stop else wb.attach(options.resume).resume()))
     else:
         print(repr(wb.runs()))
+
+
+def _tutorials(options: argparse.Namespace) -> None:
+    folder, copied, differing = tutorials.copy(options.folder)
+    print(f"Copied {counted(len(copied), 'file')} to {folder}", flush=True)
+    if differing:
+        print(f"Kept your own {', '.join(differing)}. For a fresh copy of one, move it away and run this again.")
+    if options.fetch:
+        tutorials.fetch(folder)
+    quote = shlex.quote if os.name == "posix" else '"{}"'.format
+    print(f"To begin: jupyter lab {quote(str(folder))}")
 
 
 def _doctor(options: argparse.Namespace) -> None:

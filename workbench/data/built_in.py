@@ -5,7 +5,7 @@ from pathlib import Path
 from workbench.data.edge_lists import read_edges
 from workbench.data.graph import Graph
 
-_WORDNET = Path(__file__).parents[1] / "datasets" / "WordNet-3.0"
+WORDNET = Path(__file__).parents[1] / "datasets" / "WordNet-3.0"
 
 
 def wordnet(*, partitions: int | None = None) -> Graph:
@@ -18,5 +18,5 @@ def wordnet(*, partitions: int | None = None) -> Graph:
     >>> wb.datasets.wordnet().num_entities > 49_000
     True
     """
-    edges, nodes = _WORDNET / "wordnet.tsv.xz", _WORDNET / "nodes.tsv.xz"
+    edges, nodes = WORDNET / "wordnet.tsv.xz", WORDNET / "nodes.tsv.xz"
     return read_edges(edges, valid=0.01, test=0.01, nodes=nodes, partitions=partitions)

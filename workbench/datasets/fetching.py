@@ -1,12 +1,16 @@
 """Download an archive once, and take the files that are wanted out of it."""
 
+import os
 import shutil
 import tarfile
+import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO
+from urllib.parse import quote
 
 from workbench import home
 from workbench.errors import InputError
@@ -15,17 +19,36 @@ from workbench.files import replacing
 TIMEOUT_SECONDS = 20
 
 
+class Unreachable(InputError):
+    """A file is neither here nor to be downloaded."""
+
+
+@contextmanager
+def unless_unreachable(fallback: bool, stand_in: str) -> Iterator[None]:
+    """With `fallback`, a failed download only ends the block, with a warning that names what comes in its place."""
+    try:
+        yield
+    except Unreachable as error:
+        if not fallback:
+            raise
+        warnings.warn(f"{error} Going on with a smaller set in its place: {stand_in}.", stacklevel=4)
+
+
 def download(url: str, name: str) -> Path:
     if not (path := home.area("downloads") / name).is_file():
         import pooch
 
+        if mirror := os.environ.get("WORKBENCH_MIRROR"):
+            if not mirror.startswith(("http://", "https://")):
+                raise InputError(f"WORKBENCH_MIRROR is {mirror!r}. Set it to an address with http:// or https://.")
+            url = f"{mirror.rstrip('/')}/{quote(name)}"
         level = pooch.get_logger().level
         pooch.get_logger().setLevel("WARNING")  # it would ask for a hash, and the content is checked by its counts
         try:
             downloader = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS)
             pooch.retrieve(url, None, name, path.parent, downloader=downloader)
         except OSError as error:
-            raise InputError(
+            raise Unreachable(
                 f"Could not download {url} ({type(error).__name__}). If this machine is offline, get the file "
                 f"elsewhere and save it as {path}."
             ) from None

@@ -1,0 +1,1 @@
+"""Put the standard sets together, in workers."""

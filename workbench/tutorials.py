@@ -1,0 +1,44 @@
+"""`workbench tutorials`: copy the course, and fetch its data."""
+
+import contextlib
+from pathlib import Path
+
+from workbench import datasets, home
+from workbench.errors import InputError, WorkbenchError
+from workbench.files import PathLike, replacing, user_path
+
+PACKAGE = Path(__file__).parent
+COURSE = PACKAGE / "course" if (PACKAGE / "course").is_dir() else PACKAGE.parent / "notebooks"  # installed, or a clone
+SETS = (datasets.umls, datasets.lastfm, datasets.cora, datasets.pbmc3k, datasets.pbmc_batches, datasets.encode_peaks)
+
+
+def copy(path: PathLike) -> tuple[Path, list[str], list[str]]:
+    """The folder, the files that were copied, and those that are there already with other content."""
+    folder, copied, differing = user_path(path), [], []
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for source in [COURSE / "README.md", *sorted(COURSE.glob("*.ipynb"))]:
+            if not (target := folder / source.name).exists():
+                with replacing(target) as staged:
+                    staged.write_bytes(source.read_bytes())
+                copied.append(source.name)
+            elif target.read_bytes() != source.read_bytes():
+                differing.append(source.name)
+    except OSError as error:
+        raise InputError(f"Cannot copy the course to {folder}: {error.strerror}. Choose another folder.") from None
+    return folder, copied, differing
+
+
+def fetch(folder: Path) -> None:
+    """Into the home that the folder's notebooks will use. A set that fails does not keep the others from coming."""
+    failures = []
+    with contextlib.chdir(folder):
+        for get in SETS:
+            try:
+                get()
+                print(f"{get.__name__} is ready", flush=True)
+            except WorkbenchError as error:
+                failures.append(f"  {get.__name__}: {error}")
+        if failures:
+            raise InputError("\n".join(["Some data is missing. Run this again to fetch the rest.", *failures]))
+        print(f"The data is in {home.area('downloads')}")
