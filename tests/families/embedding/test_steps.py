@@ -91,6 +91,33 @@ def test_the_fused_gradients_are_those_of_autograd(options, shape, seed):
     check_gradients(options, shape, seed)
 
 
+@pytest.mark.parametrize("dynamic", [True, False])
+@pytest.mark.parametrize("operator", ["linear", "affine"])
+def test_a_matrix_operator_is_penalised_as_the_diagonal_one_that_it_equals(operator, dynamic):
+    rng, dim = np.random.default_rng(0), 4
+    vectors, diagonals = rng.standard_normal((9, dim), np.float32), rng.standard_normal((2, 2, dim), np.float32)
+    matrices = np.zeros((2, 2, dim * dim + dim), np.float32)
+    matrices[..., (on_diagonal := slice(0, dim * dim, dim + 1))] = diagonals
+    ends, offsets = rng.integers(9, size=(2, 1, 5)), np.zeros((2, 1, 5), np.float32)
+    relations, weights = np.array([[1, 0, 1] if dynamic else [1, 1, 1]]), np.zeros((1, 3), np.float32)
+
+    def after_a_step(operator, parameters):
+        """The edges weigh nothing, so only the penalty moves anything."""
+        tables = [vectors.copy(), parameters.copy(), np.zeros((1, dim), np.float32)]
+        sums = [np.ones(9, np.float32), *map(np.ones_like, tables[1:])]
+        config = Settings(
+            **FIXED, **USUAL | {"operator": operator, "dim": dim, "dynamic": dynamic}, lr=1, relation_lr=1
+        )
+        step = ReferenceStep(config, Parameters(*(a for pair in zip(tables, sums, strict=True) for a in pair)), {})
+        step(Chunk(*ends, *offsets, relations, weights, 0, 0, OPERATORS.index(operator), 0))
+        return tables
+
+    ours, true = after_a_step(operator, matrices), after_a_step("diagonal", diagonals)
+    assert np.abs(true[0] - vectors).max() > 0.1 and np.abs(true[1] - diagonals).max() > 0.01
+    np.testing.assert_allclose(ours[0], true[0], atol=1e-5)
+    np.testing.assert_allclose(ours[1][..., on_diagonal], true[1], atol=1e-5)
+
+
 def check_gradients(options, shape, seed):
     # Under sums this large, an update is minus the gradient itself.
     (loss, fused), (true_loss, reference) = changes(options, shape, seed, sums=1e16, lr=1e8)

@@ -100,9 +100,11 @@ def batch_loss(
     placed = partial(torch.as_tensor, device=heads.device)
 
     def n3(query: Tensor, answer: Tensor, theta: Tensor) -> Tensor:
-        if operator in MATRIX_OPERATORS or not settings.regularization:
+        if not settings.regularization:
             return heads.new_zeros(())
         of_ends = cubes(operator, query) + cubes(operator, answer)
+        if operator in MATRIX_OPERATORS:  # summed for each relation first, so that no matrix is copied for each edge
+            return of_ends + (theta.abs() ** 3).sum(-1)[slots].sum()
         return of_ends + (0 if operator == "rotation" else cubes(operator, theta[slots]))
 
     if not settings.dynamic:
