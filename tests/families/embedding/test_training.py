@@ -36,6 +36,15 @@ def test_each_model_learns(graph, settings):
     assert run.settings["step"] == ("torch" if "bias" in settings else "fused")
 
 
+def test_a_margin_needs_the_ranking_loss_whether_that_is_given_or_the_default(graph):
+    run = wb.train(graph, wb.Embedding("cosine", margin=0.3, dim=4, epochs=1)).wait()
+    assert (run.status, run.settings["loss"], run.settings["margin"]) == ("finished", "ranking", 0.3)
+    assert wb.Embedding("distmult", comparator="cos", margin=0.3).margin == 0.3
+    for other in ({"loss": "softmax"}, {"comparator": "dot"}):
+        with pytest.raises(wb.SpecError, match="belongs to the ranking loss"):
+            wb.Embedding("cosine", margin=0.3, **other)
+
+
 def test_a_run_records_its_history_and_keeps_the_best_epoch(finished, model):
     assert finished.history["epoch"].tolist() == [1, 2, 3, 4, 5, 6]
     assert model.evaluate("valid")["mrr"] == pytest.approx(finished.history["valid_mrr"].max())

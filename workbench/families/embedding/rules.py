@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from workbench.families.embedding.settings import MODELS, WALKS
+from workbench.families.embedding.settings import MODELS, WALKS, usual_loss
 from workbench.families.embedding.traits import Traits
 from workbench.files import Json
 from workbench.units import counted
@@ -57,7 +57,7 @@ def _any_model(chosen: Json, given: Json, graph: Traits) -> Choices:
     yield "operator", operator, ""
     yield "comparator", comparator, ""
     is_cosine = chosen["comparator"] == "cos"
-    yield "loss", "ranking" if is_cosine else "softmax", ""
+    yield "loss", usual_loss(chosen["comparator"]), ""
     yield "margin", (0.2 if is_cosine else 1.0) if chosen["loss"] == "ranking" else None, ""
     yield "dim", 200 if graph.entities <= 100_000 and chosen["operator"] != "none" else 100, ""
     yield "epochs", _within(EDGES_IN_A_RUN / graph.edges, 10, 100), ""

@@ -123,5 +123,9 @@ def for_each(setting: T | Mapping[str, T], relations: list[str], default: T) -> 
     return [setting] * len(relations)
 
 
+def usual_loss(comparator: str) -> str:
+    return "ranking" if comparator == "cos" else "softmax"
+
+
 def operator_width(operator: str, dim: int) -> int:
     return {"none": 0, "linear": dim * dim, "affine": dim * dim + dim}.get(operator, dim)

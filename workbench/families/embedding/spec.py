@@ -17,6 +17,7 @@ from workbench.families.embedding.settings import (
     MODELS,
     OPERATORS,
     WALKS,
+    usual_loss,
 )
 from workbench.files import Json, PathLike
 from workbench.models.spec import EPOCHS, PATIENCE, SEED, Spec, setting
@@ -128,7 +129,8 @@ class Embedding(Spec[EmbeddingModel]):
                 f"batch_negatives={self.batch_negatives} and uniform_negatives=0 leave an edge nothing to be "
                 "contrasted with. Raise one of them."
             )
-        if self.margin is not None and self.loss != "ranking":
+        loss = self.loss or usual_loss(self.comparator or MODELS[self.model][1])
+        if self.margin is not None and loss != "ranking":
             raise SpecError("margin= belongs to the ranking loss. Add loss='ranking', or leave it out.")
 
     def _check_walks(self) -> None:
