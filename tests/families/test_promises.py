@@ -14,6 +14,7 @@ from subjects import read_data, spec_of
 from support import FOREVER, install_example, saved_epoch, until
 from workbench.models.family import installed
 from workbench.models.spec import settings_of
+from workbench.units import MB
 from workbench.widgets import Dashboard
 
 FAMILIES = ["embedding", "cells", "gnn", "dna", "autoencoder"]
@@ -102,6 +103,25 @@ def test_it_has_a_dashboard_a_report_and_a_map(trained, tmp_path):
         for view in views:
             view.close()
     assert "<img" in trained.calm.to_html(tmp_path / "report.html").read_text("utf-8")
+
+
+def test_it_is_refused_where_its_checkpoints_would_not_fit_on_the_disk(trained, monkeypatch):
+    need, runs = trained.calm._job.request()["params"]["disk"], wb.runs()
+    assert need > MB
+    monkeypatch.setattr("shutil.disk_usage", lambda folder: SimpleNamespace(free=need - 1))
+    with pytest.raises(wb.InputError, match=r"needs about .* of disk.*Nothing was started"):
+        wb.train(trained.data, trained.spec, threads=1)
+    assert wb.runs() == runs
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "wide"), [("gnn", {"hidden": 200, "layers": 3}), ("dna", {"conv_filters": 100, "hidden_units": 200})]
+)
+def test_a_network_asks_for_no_more_disk_than_two_checkpoints_take(name, wide, tmp_path):
+    run = wb.train(read_data(name, tmp_path), replace(spec_of(name, 2), **wide), threads=1)
+    taken = 2 * sum(file.stat().st_size for file in run.result()._files.folder.glob("*.np?"))
+    assert 0.9 * taken < run._job.request()["params"]["disk"] - MB <= taken
 
 
 def test_it_refuses_bad_settings_by_name(trained):

@@ -43,7 +43,8 @@ class Family:
         models are only read.
     plan: a function of the spec, the data, the bytes of memory on offer and `init`, which it must refuse if it has no
         use for it. It gives a dict such as {"settings": {"dim": 8, "epochs": 5}, "estimate": "500MB"}, with nothing
-        left open, and the memory that the run needs. By default the spec is taken as it is.
+        left open, and the memory that the run needs. Its "disk" is the room for the checkpoints, by default that of
+        their vectors of `dim` floats. Without a plan, the spec is taken as it is.
     files: that the trainer writes into each checkpoint, to be kept beside the vectors. See `Model.file`.
     views: the name of a module. It may define `model_view(model)` and `data_view(data)`, which give a widget, and
         `run_tabs(run)`, which gives a dict of widgets by title.

@@ -17,7 +17,7 @@ class Plan(TypedDict, total=False):
     estimate: int  # bytes of memory
     device_estimate: int  # bytes of a GPU's memory; 0 if it does not train there
     remedy: str  # that would lower the estimate
-    disk: int
+    disk: int  # bytes that the run's folder will need
     spec: Json  # as it was given, if `replan` needs that
     scratch: list[str]  # files in the run's folder that last for one attempt
     is_distributed: bool  # on a cluster, it leads tasks on all workers
@@ -32,18 +32,31 @@ def plan_as_given(spec: Spec[Any], data: object, room: int, init: object) -> Pla
     return {"settings": dict.fromkeys(vars(spec)) | constant_defaults(type(spec)) | settings}
 
 
-def checked_plan(plan: Any, family: str) -> Plan:
-    """With a seed and an estimate in bytes, and in JSON's values."""
+def checked_plan(plan: Any, family: str, rows: int) -> Plan:
+    """With a seed and estimates in bytes, and in JSON's values. `rows` is the number of vectors in a checkpoint."""
     try:
         plan = json.loads(json.dumps(plan, default=lambda value: value.tolist()))
         seed = {"seed": random_seed()} if plan["settings"].get("seed", 0) is None else {}
     except (AttributeError, KeyError, TypeError):
         wanted = '{"settings": {...}, "estimate": "500MB"}, of numbers, text and lists'
         raise SpecError(f"The plan of the family {family!r} must give a dict such as {wanted}.") from None
+    disk = plan.get("disk") or _disk_for_vectors(plan["settings"], rows)
     return plan | {
         "settings": plan["settings"] | seed,
         "estimate": parse_memory(plan.get("estimate") or USUAL_ESTIMATE),
+        "disk": parse_memory(disk) if isinstance(disk, str) else disk,
     }
+
+
+def disk_for_network(weights: int, moments: int, epochs: int) -> int:
+    """A checkpoint has the best weights, the latest and the optimizer's moments, and stays until the next is whole."""
+    return min(epochs, 2) * 4 * (2 * weights + moments) + MB
+
+
+def _disk_for_vectors(settings: Json, rows: int) -> int:
+    """The least for a family that does not say: the vectors of one checkpoint, and of the next while it is written."""
+    dim, epochs = (value if isinstance(value := settings.get(name), int) else 1 for name in ("dim", "epochs"))
+    return max(0, min(epochs, 2) * rows * 4 * dim) + MB
 
 
 def replan_as_given(spec: type[Spec[Any]], params: Json, changes: Json, data: object, room: int) -> Plan:

@@ -59,11 +59,12 @@ def train(
     chosen = family.defaults(spec or family.spec(), data, init)
     title = checked_name(name, f"{chosen._title()} on {data.name}")
     with new_run(family, family._stored_as.run, title, chosen, spec or family.spec()) as job:
-        plan = checked_plan(family.plan(chosen, data, resources.room, init), family.name)
+        rows = data._folder.num_entities * family.has_vectors
+        plan = checked_plan(family.plan(chosen, data, resources.room, init), family.name, rows)
         start = init and {"freeze": freeze, **{key: job.folder.refer_to(path) for key, path in init._paths.items()}}
         params = {"graph": job.folder.refer_to(data.path), "init": start, **plan}
         request = resources.request(family, job.folder, params)
-        check_disk(home.area("runs"), plan.get("disk", 0), "This run", "train a smaller model")
+        check_disk(home.area("runs"), plan["disk"], "This run", "train a smaller model")
         job.start(request, on=resources.cluster)
     if plan.get("warning"):
         warnings.warn(plan["warning"], stacklevel=2)

@@ -8,7 +8,7 @@ from workbench.families.dna.model import SequenceModel
 from workbench.families.dna.spec import PER_LAYER, SequenceCNN, for_each_layer
 from workbench.files import Json
 from workbench.models.model import Model
-from workbench.models.plans import Plan, completed, random_seed
+from workbench.models.plans import Plan, completed, disk_for_network, random_seed
 from workbench.models.spec import constant_defaults
 from workbench.units import MB
 
@@ -27,8 +27,14 @@ def make_plan(spec: SequenceCNN, data: Sequences, room: int, init: Model | None)
     settings = {**choose(given, facts), "length": facts["length"]}
     if settings["target_type"] == "binary" and not facts["binary"]:
         raise SpecError('target_type="binary" needs targets of 0 and 1, and these have other values. Use "continuous".')
-    estimate = memory_estimate(settings, facts)
-    return {"settings": settings, "estimate": estimate, "remedy": "lower batch_size= or conv_filters="}
+    weights, _ = _sizes(settings, facts)
+    moments = 0 if init else weights * (2 if settings["optimizer"] == "adam" else 1)  # `init`'s may be frozen
+    return {
+        "settings": settings,
+        "estimate": memory_estimate(settings, facts),
+        "disk": disk_for_network(weights, moments, settings["epochs"]),
+        "remedy": "lower batch_size= or conv_filters=",
+    }
 
 
 def choose(given: Json, facts: Json) -> Json:
@@ -51,6 +57,13 @@ def choose(given: Json, facts: Json) -> Json:
 
 
 def memory_estimate(settings: Json, facts: Json) -> int:
+    weights, activations = _sizes(settings, facts)
+    rows = 200 * sum(facts["splits"].values()) + 16 * facts["splits"].get("valid", 0) * len(facts["targets"])
+    return BASE_MEMORY + 48 * weights + 32 * activations * max(128, settings["batch_size"]) + rows
+
+
+def _sizes(settings: Json, facts: Json) -> tuple[int, int]:
+    """The network's weights, and the activations of its convolutions for one sequence."""
     length, inputs, weights, activations = facts["length"], 4, 0, 0
     for filters, size, stride, pool in zip(*(settings[name] for name in SHAPE[:4]), strict=True):
         weights, length = weights + inputs * filters * size, math.ceil(length / stride)
@@ -58,8 +71,7 @@ def memory_estimate(settings: Json, facts: Json) -> int:
     inputs *= length
     for units in (*settings["hidden_units"], len(facts["targets"])):
         weights, inputs = weights + inputs * units, units
-    rows = 200 * sum(facts["splits"].values()) + 16 * facts["splits"].get("valid", 0) * len(facts["targets"])
-    return BASE_MEMORY + 48 * weights + 32 * activations * max(128, settings["batch_size"]) + rows
+    return weights, activations
 
 
 def _continuing(given: Json, init: Model, length: int) -> Json:

@@ -1,6 +1,7 @@
 """Choose what a GNN's spec leaves open, from the graph's sizes alone."""
 
 import math
+from itertools import pairwise
 
 from workbench import extras
 from workbench.data.graph import Graph
@@ -9,7 +10,7 @@ from workbench.errors import SpecError, suggest
 from workbench.families.gnn.spec import GNN
 from workbench.files import Json
 from workbench.models.model import Model
-from workbench.models.plans import Plan, completed, random_seed
+from workbench.models.plans import Plan, completed, disk_for_network, random_seed
 from workbench.models.spec import constant_defaults
 from workbench.units import MB
 
@@ -29,8 +30,13 @@ def make_plan(spec: GNN, data: Graph, room: int, init: Model | None) -> Plan:
         )
     features = {"dim": init.settings["dim"], "sparse": False} if init else graph.manifest["features"]
     settings = choose(spec, graph, features, room)
-    estimate = memory_estimate(settings, graph, features)
-    return {"settings": settings, "estimate": estimate, "remedy": "lower batch_size=, fanouts= or hidden="}
+    weights, copied = _weights(settings, features["dim"]), bool(init) * graph.num_entities * 4 * features["dim"]
+    return {
+        "settings": settings,
+        "estimate": memory_estimate(settings, graph, features),
+        "disk": disk_for_network(weights, 2 * weights, settings["epochs"]) + copied,
+        "remedy": "lower batch_size=, fanouts= or hidden=",
+    }
 
 
 def choose(spec: GNN, graph: GraphFolder, features: Json, room: int) -> Json:
@@ -82,3 +88,10 @@ def memory_estimate(settings: Json, graph: GraphFolder, features: Json) -> int:
     batch = nodes * features["dim"] * (4 if is_sparse else 16) + activations
     fixed = graph.num_entities * (40 + 12 * len(settings["label"])) + 24 * features["dim"] * settings["hidden"]
     return int(BASE_MEMORY + fixed + batch + settings["loaders"] * LOADER_MEMORY)
+
+
+def _weights(settings: Json, features: int) -> int:
+    """At least: the classes are not counted yet, and a user's own network is not built yet."""
+    sizes = [features, *[settings["hidden"]] * (settings["layers"] - 1), len(settings["label"])]
+    matrices = {"custom": 0, "sage": 2}.get(settings["model"], 1)
+    return matrices * sum(inputs * outputs for inputs, outputs in pairwise(sizes))

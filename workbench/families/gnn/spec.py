@@ -29,8 +29,12 @@ class GNN(Spec[NodeModel]):
     )
     split: str | None = setting("The column that says train, valid or test", str, '"split"; else 60%, 20% and 20%')
     layers: int | None = setting("Rounds of messages", int, 2, least=1)
-    hidden: int | None = setting("Units in each hidden layer, over all heads", int, "64 if small, else 128", least=1)
-    heads: int | None = setting("Attention heads in each hidden layer of a GAT", int, 8, least=1)
+    hidden: int | None = setting(
+        "Units in each hidden layer, over all heads", int, "64 if small, else 128; or 8 or 16 times `heads`", least=1
+    )
+    heads: int | None = setting(
+        "Attention heads in each hidden layer of a GAT", int, "8, or fewer so as to divide `hidden`", least=1
+    )
     dropout: float | None = setting("Of inputs and attention", float, "0.6 if small and sparse, else 0.1", below=1)
     weight_decay: float | None = setting("Weight of the L2 penalty", float, "0.0005 if small, else 0")
     fanouts: Sequence[int] | None = setting(
