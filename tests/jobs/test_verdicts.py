@@ -158,3 +158,15 @@ def test_a_kill_while_the_result_is_written_leaves_nothing_behind():
 def test_the_remedy_for_memory_works_as_printed_however_much_is_needed():
     hog = wb.submit(lambda: len(b"x" * 900 * 2**20), memory="100MB").wait()
     assert eval(re.search(r"call (\S+\.resume\(.*?\))", hog.diagnosis.message)[1], {"wb": wb}).result() == 900 * 2**20
+
+
+def test_a_cap_larger_than_the_machine_is_warned_of_and_the_run_goes_ahead(graph):
+    starts = [
+        lambda: wb.submit(abs, -1, memory="10000GB"),
+        lambda: wb.train(graph, wb.Embedding(dim=4, epochs=1), memory="10000GB"),
+        lambda: wb.sweep(lambda x: x, grid={"x": [1]}, minimize="result", memory="10000GB"),
+    ]
+    for start in starts:
+        with pytest.warns(UserWarning, match="memory= allows .*, and this machine has"):
+            run = start()
+        assert run.wait(60).status == "finished"

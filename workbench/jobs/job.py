@@ -79,6 +79,8 @@ class Job:
         threads = request.threads or (on.threads if on else limits.cpus())
         if on:
             on.warn_of_excess(threads, request.memory)
+        elif request.claim:
+            limits.warn_of_excess(request.memory, stacklevel=3)
         more: Json = {"call": encode(request.call), "threads": threads, "threads_given": request.threads}
         more |= {"cluster": on and on.address, "time": time.time()}
         with _writing(self.folder.path):

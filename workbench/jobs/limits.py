@@ -7,13 +7,14 @@ may be set at any level.
 import math
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
-from workbench.units import GB, MB
+from workbench.units import GB, MB, show_bytes
 
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
@@ -46,6 +47,16 @@ def memory() -> Memory:
             cache = sum(stat.get(f"total_{k}", stat.get(k, 0)) for k in ("inactive_file", "active_file"))
             total, available = min(total, limit), min(available, max(0, limit - used + cache))
     return Memory(total, min(total, available))
+
+
+def warn_of_excess(cap: int | None, stacklevel: int) -> None:
+    """A cap is only a bound, and the work may need far less, so one that the machine cannot honour is no error."""
+    if cap and cap > (total := memory().total):
+        warnings.warn(
+            f"memory= allows {show_bytes(cap)}, and this machine has {show_bytes(total)}. The run goes ahead, and is "
+            "stopped if the machine runs short. If it needs that much, use a larger machine; else lower memory=.",
+            stacklevel=stacklevel + 1,
+        )
 
 
 def cpus() -> int:

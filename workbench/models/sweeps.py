@@ -14,6 +14,7 @@ from workbench.damage import damaged
 from workbench.data.dataset import Dataset
 from workbench.errors import Damaged, InputError, SpecError, WorkbenchError
 from workbench.files import Json, read_record, spare_of
+from workbench.jobs import limits
 from workbench.jobs.bars import wait_with_bar
 from workbench.jobs.cluster import Cluster, connect
 from workbench.jobs.job import Request, State
@@ -62,6 +63,8 @@ def start_sweep(
 def request_for(call: Call[None], params: Json, resources: Resources) -> Request:
     if resources.cluster:
         connect(resources.cluster.address).close()  # as its worker will have to
+    else:
+        limits.warn_of_excess(resources.memory, stacklevel=4)  # what its trials say goes to its log
     each = {"memory": resources.memory, "threads": resources.threads, "device": resources.device}
     return Request(call, {**params, "each": each}, leads=True)
 
