@@ -1,5 +1,6 @@
 """`help()` is the reference: it names every parameter and setting, its examples run, and editors know the types."""
 
+import importlib
 import inspect
 import re
 import subprocess
@@ -11,6 +12,7 @@ import pytest
 import workbench as wb
 from support import ROOT, clustered_edges, run_examples
 from surface import public_things
+from workbench.models.family import installed
 from workbench.models.spec import settings_of
 from workbench.widgets import Launcher
 
@@ -72,6 +74,27 @@ def test_the_launchers_tooltips_and_the_manuals_tables_come_from_the_settings(gr
     view.close()
     done = subprocess.run([sys.executable, ROOT / "scripts" / "write_settings_tables.py", "--check"])
     assert done.returncode == 0, "run scripts/write_settings_tables.py"
+
+
+@pytest.fixture
+def api_tables(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    return importlib.import_module("write_api_tables")
+
+
+def test_the_api_pages_tables_come_from_the_docstrings(api_tables):
+    page = api_tables.PAGE.read_text("utf-8")
+    assert api_tables.with_tables(page) == page, "run .venv/bin/python scripts/write_api_tables.py"
+    assert api_tables.with_tables(page.replace("| Import an edge list.", "| Import.")) == page
+
+
+def test_the_api_page_can_neither_leave_out_a_public_name_nor_list_another(api_tables):
+    page = api_tables.PAGE.read_text("utf-8")
+    with pytest.raises(SystemExit, match=r"exactly one table of api\.md: wb\.load\.$"):
+        api_tables.with_tables(page.replace("wb.save wb.load", "wb.save"))
+    with pytest.raises(SystemExit, match=r"wb\.lode, which does not exist"):
+        api_tables.with_tables(page.replace("wb.load", "wb.lode"))
+    assert {family.model for family in installed()} <= set(api_tables.OWNERS.values())
 
 
 def test_editors_complete_every_public_name():

@@ -40,7 +40,7 @@ class Diagnosis:
 
 
 class RunFailed(WorkbenchError):
-    """A worker ended without a result."""
+    """A worker ended without a result. Its `diagnosis` says why."""
 
     def __init__(self, diagnosis: Diagnosis) -> None:
         super().__init__(diagnosis)

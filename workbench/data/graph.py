@@ -33,12 +33,12 @@ class Graph(Dataset):
 
     @property
     def num_entities(self) -> int:
-        """Of all types."""
+        """The number of entities, of all types."""
         return self._folder.num_entities
 
     @property
     def num_relations(self) -> int:
-        """1 for a plain edge list."""
+        """The number of relations, which is 1 for a plain edge list."""
         return len(self._folder.relation_names)
 
     @property

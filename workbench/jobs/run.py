@@ -107,12 +107,12 @@ class Run(Displayable, ABC, Generic[R]):
 
     @property
     def diagnosis(self) -> Diagnosis | None:
-        """Why the run failed, or None if it has not."""
+        """Why the run failed, as a `cause` and a `message`, or None if it has not."""
         return self._diagnose(self.state)
 
     @property
     def history(self) -> "pd.DataFrame":
-        """A row for each epoch or report, or for the metrics that a function printed."""
+        """A DataFrame of `epoch`, `seconds` and the metrics, by epoch, report or line that a function printed."""
         for path in patiently(lambda: list(damaged_events(self._job.folder))):
             warnings.warn(f"{path} is damaged, so rows may be missing. Restore it from a copy.", stacklevel=2)
         return patiently(lambda: history_table(self._job.folder))
@@ -124,7 +124,7 @@ class Run(Displayable, ABC, Generic[R]):
 
     @property
     def settings(self) -> Json:
-        """Everything that was given or chosen."""
+        """A dict of all that was given or chosen, with any `reasons`, `baseline` and `advice`."""
         request = self._job.request()
         resources = {"threads": request["threads"], "memory": self.state.report.get("cap", request["memory"])}
         resources |= {"cluster": request["cluster"]} if request["cluster"] else {}
@@ -182,7 +182,7 @@ class Run(Displayable, ABC, Generic[R]):
         raise WorkbenchError("Only a run of your own code has variables. For what training has made, call result().")
 
     def wait(self, timeout: float | None = None) -> Self:
-        """Wait until the run ends, and return it. Interrupting the wait leaves the run going.
+        """Wait until the run ends, and return it. A timeout or an interrupt leaves the run going.
 
         timeout: the most seconds to wait.
 
@@ -193,7 +193,7 @@ class Run(Displayable, ABC, Generic[R]):
         return self
 
     def stop(self, *, wait: bool = True) -> Self:
-        """End the run, keeping its last checkpoint. A worker that does not listen is killed after 5 seconds.
+        """End the run, keeping its last checkpoint, and return it. A worker that does not listen is killed after 5 s.
 
         wait: whether to return only once it has ended.
 
@@ -237,7 +237,8 @@ class Run(Displayable, ABC, Generic[R]):
         return self
 
     def result(self) -> R:
-        """Wait, then give the model or the function's value. A failed run raises RunFailed.
+        """Wait, then give the model or the function's value. A failed run raises RunFailed. A stopped training run
+        gives its best model so far.
 
         >>> run.result()
         Model 'complex on list': 120 entities in 8 dimensions

@@ -111,7 +111,9 @@ class Model(Displayable):
         return found
 
     def vectors(self, names: Iterable[Name] | Name | None = None, *, type: str | None = None) -> "pd.DataFrame":
-        """A DataFrame of vectors, indexed by name.
+        """A DataFrame of vectors, indexed by name, in the order of any node table.
+
+        For all of a graph with several types, the index is `(type, name)`.
 
         names: one or several; by default all.
         type: the entity type to take them from.
@@ -124,7 +126,7 @@ class Model(Displayable):
         return frame.set_axis(range(frame.shape[1]), axis=1)
 
     def neighbors(self, name: Name, k: int = 10, *, type: str | None = None) -> "pd.DataFrame":
-        """The nearest entities. The score is the cosine, or minus the distance for a model that compares by distance.
+        """The nearest entities, as `name` and `score`: the cosine, or minus the distance if it compares by distance.
 
         Data that was read with `display_name=` adds a column of that name.
 
@@ -153,7 +155,7 @@ class Model(Displayable):
         return clusters_of(self._vectors, self._written, k)
 
     def map(self, points: int | str | None = None, *, color: Any = None) -> Any:
-        """An interactive map of the entities, with the clusters' titles over them.
+        """An `EmbeddingMap`: the interactive map of the entities, with the clusters' titles over them.
 
         points: how many to show, or "all". By default all, up to a million.
         color: the title of a column, such as "cluster" or "trust"; a Series by name; or a list with a value for each

@@ -10,7 +10,7 @@ from workbench.models.run import ModelRun
 
 
 def open_model(path: PathLike) -> Model:
-    """Open a stored model.
+    """Open a stored model: an export, that of a run (also a failed one), or PyTorch-BigGraph's.
 
     path: a folder from `model.export`, a run's folder (for its best model so far), or a PyTorch-BigGraph checkpoint.
 
