@@ -67,8 +67,8 @@ def unpack(archive: Path, folder_name: str, wanted: Sequence[str]) -> Path:
                     if name in wanted:
                         with (staged / name).open("wb") as file:
                             shutil.copyfileobj(content, file)
-            except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
-                raise InputError(f"{archive} is not a whole archive ({error}). Delete it, and try again.") from None
+            except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError):
+                raise InputError(f"{archive} is not a whole archive. Delete it, and try again.") from None
             for name in (name for name in wanted if not (staged / name).exists()):
                 raise InputError(f"{archive} has no {name}, so it is not the expected file. Delete it, and try again.")
     return folder
