@@ -3,8 +3,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 WARMED := .venv/.warmed
+SPHINX := .venv/.sphinx
 
-.PHONY: demo lab test lint verify bench notebooks pictures
+.PHONY: demo lab test lint verify bench notebooks pictures docs
 
 demo: $(INSTALLED)
 	$(BIN)/workbench demo
@@ -24,7 +25,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 verify: $(WARMED)
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[frameworks]'
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[docs,frameworks]'
 	$(BIN)/pytest -m slow -rP $(if $(ONLY),-k '$(ONLY)')
 
 bench: $(WARMED)
@@ -36,6 +37,12 @@ notebooks: $(WARMED)
 
 pictures: $(WARMED)
 	$(BIN)/python scripts/draw_pictures.py
+	$(BIN)/python scripts/record_dashboard.py
+
+docs: $(SPHINX)
+	rm -rf build/site  # so that no link is checked against a page that has gone
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs/site . build/site
+	@echo "Open build/site/index.html"
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -45,4 +52,8 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 $(WARMED): $(INSTALLED)
 	$(BIN)/workbench doctor --warm
+	touch $@
+
+$(SPHINX): $(INSTALLED)
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[docs]'
 	touch $@

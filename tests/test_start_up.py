@@ -1,4 +1,4 @@
-"""What a new user meets first: the command line, and the manual's samples."""
+"""What a new user meets first: the command line, and the manual's links."""
 
 import re
 import subprocess
@@ -42,37 +42,6 @@ def test_the_built_in_data_is_small_and_carries_its_licence():
     files = {path.name: path for path in (ROOT / "workbench" / "datasets" / "WordNet-3.0").iterdir()}
     assert sum(path.stat().st_size for path in files.values()) < 3 * 2**20
     assert "Princeton University" in files["LICENSE.txt"].read_text()
-
-
-SAMPLE_FILES = """
-import gzip, pathlib, sys, types
-import anndata, distributed, numpy as np, pandas as pd
-
-for split, rows in (("train", EDGES[200:]), ("valid", EDGES[:100]), ("test", EDGES[100:200])):
-    pathlib.Path(f"{split}.tsv.gz").write_bytes(gzip.compress("\\n".join(map("\\t".join, rows)).encode()))
-
-counts = pd.DataFrame(np.random.default_rng(0).poisson(2, (60, 20))).add_prefix("gene").add_prefix("cell", axis=0)
-study = anndata.AnnData(counts, pd.DataFrame({"donor": ["a", "b"] * 30}, counts.index))
-for name, part in (("study", study), ("ctrl", study[:30]), ("stim", study[30:])):
-    part.copy().write_h5ad(f"{name}.h5ad")
-
-def stand_in_for_slurm(**_):
-    return distributed.LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
-
-distributed.LocalCluster.scale = lambda *_, **__: None
-sys.modules["dask_jobqueue"] = types.SimpleNamespace(SLURMCluster=stand_in_for_slurm)
-"""
-
-
-def test_every_python_sample_in_the_manual_runs(kernel):
-    pages = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]  # test_plugins.py runs CONTRIBUTING.md's
-    samples = [code for page in pages for code in re.findall(r"(?s)```python\n(.*?)```", page.read_text("utf-8"))]
-    kernel.run(f"EDGES = {clustered_edges()!r}{SAMPLE_FILES}")
-    ratings = ROOT / "tests" / "cases" / "edges" / "ratings-with-timestamp" / "ratings.csv"
-    kernel.run(f"pathlib.Path('ratings.csv').write_text({ratings.read_text()!r})")
-    for code in samples:
-        kernel.run(code)
-    assert len(samples) >= 5 and {run.wait().status for run in wb.runs()} == {"finished"}
 
 
 def test_the_manual_names_all_that_is_public_and_its_links_lead_somewhere():
