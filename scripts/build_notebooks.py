@@ -34,7 +34,7 @@ views = [view for view in list(_instances.values()) if isinstance(view, View)]
 for shown in _dashboards:
     wait_for(RunMap(shown))
 for view in views:
-    if hasattr(view, "figure"):
+    if view._still and hasattr(view, "figure"):
         view.figure()  # waits for UMAP
 time.sleep(3)
 for still in (view._still for view in views if view._still):

@@ -49,7 +49,7 @@ def test_a_notebook_runs_at_reduced_size_with_no_network(path, tmp_path):
     with archives.no_network() as variables:
         execute(notebook, tmp_path, variables, [ALL_ENDED_WELL])
     said = "".join(output.get("text", "") for output in outputs_of(notebook))
-    assert ("could not be downloaded" in said) == needs_a_download(path)
+    assert ("Going on with a smaller set" in said) == needs_a_download(path)
 
 
 @pytest.mark.slow

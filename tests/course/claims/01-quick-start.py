@@ -4,7 +4,7 @@ from sklearn.neighbors import KNeighborsClassifier
 on_map = run.result().map(5000)
 on_map.figure()
 categories = on_map._plot.shown.points["category"]
-placed = cross_val_score(KNeighborsClassifier(15), on_map._plot.shown.xy, categories).mean()
+placed = cross_val_score(KNeighborsClassifier(15), on_map._plot.shown.places, categories).mean()
 claim("Nouns of one category gather", placed > 0.8, placed)
 kin = graph.edges().query("tail in ['stringed_instrument.n.01', 'guitar.n.01', 'bowed_stringed_instrument.n.01']")
 near = model.neighbors("guitar.n.01", k=6)["name"]
