@@ -19,29 +19,7 @@ from PIL import Image
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import archives
 from course.running import NOTEBOOKS, execute
-
-# Views redraw their pictures from threads, and nbclient hears only what the running cell sends.
-LAST_PICTURES = """
-import time
-from IPython.display import update_display
-from ipywidgets.widgets.widget import _instances
-from workbench.models.maps.sources import RunMap
-from workbench_widgets.dashboard import _dashboards
-from workbench_widgets.figures import wait_for
-from workbench_widgets.live import View
-
-views = [view for view in list(_instances.values()) if isinstance(view, View)]
-for shown in _dashboards:
-    wait_for(RunMap(shown))
-for view in views:
-    if view._still and hasattr(view, "figure"):
-        view.figure()  # waits for UMAP
-time.sleep(3)
-for still in (view._still for view in views if view._still):
-    still._not_before = 0
-    still.keep_up()
-    update_display(still._updater.bundle, raw=True, metadata=still._metadata, display_id=still._updater.key)
-"""
+from support import KERNEL_SIDE
 
 
 def picture(encoded: str) -> NotebookNode:
@@ -56,12 +34,12 @@ def readable(output: NotebookNode) -> Iterator[NotebookNode]:
         yield picture(data["image/png"])
     elif "workbench_still" in output.get("metadata", {}):
         page = BeautifulSoup(data["text/html"], "html.parser")
-        page.find_all("small")[-1].string = "Run the cell to get the live view."
         images = [image.extract()["src"].partition(",")[2] for image in page.find_all("img")]
-        for style in page.find_all("style"):
-            style.decompose()
+        for part in [*page.find_all("style"), page.find_all("small")[-1]]:  # the last says where the controls are
+            part.decompose()
+        if page.get_text(strip=True):
+            yield new_output("display_data", {"text/html": str(page)})
         yield from map(picture, images)
-        yield new_output("display_data", {"text/html": str(page)})
     elif output.output_type != "display_data" or "<table" in data.get("text/html", ""):
         yield output  # what else is displayed is a progress bar, or a view's name
 
@@ -70,7 +48,9 @@ def build(path: Path, folder: Path) -> None:
     notebook = nbformat.read(path, 4)
     archives.fill(folder / "workbench-runs")
     with archives.no_network() as variables:
-        execute(notebook, folder, variables | {"WORKBENCH_STATIC": "1"}, [LAST_PICTURES])
+        execute(
+            notebook, folder, variables | {"WORKBENCH_STATIC": "1"}, [KERNEL_SIDE, "kernel_side.send_last_pictures()"]
+        )
     for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
         cell.outputs = [kept for output in cell.outputs for kept in readable(output)]
     notebook.metadata = {"kernelspec": notebook.metadata.kernelspec, "language_info": {"name": "python"}}

@@ -12,19 +12,21 @@ from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from pages import EXAMPLE, PAGES, examples_in, fresh_kernel, run_example
+from support import KERNEL_SIDE
 
 MOST_BYTES = 100_000
 # In the page's kernel, where `_` is what the example displayed.
 SAVE = """
+{kernel_side}
+
 def _save(shown, path):
     from matplotlib.figure import Figure
 
     import workbench as wb
-    from workbench_widgets.figures import run_figure, wait_for
-    from workbench.models.maps.sources import RunMap
+    from workbench_widgets.figures import run_figure
 
     if isinstance(shown, wb.Run):
-        wait_for(RunMap(shown.wait()))
+        kernel_side.wait_for_umap(shown)
         shown = run_figure(shown)
     (shown if isinstance(shown, Figure) else shown.figure()).savefig(path, dpi=90)
 
@@ -55,7 +57,7 @@ def redraw(page: Path, folder: Path) -> None:
             lines = run_example(example, kernel, folder).replace(f"{folder}{os.sep}", "").splitlines()
             printed[example.code] = "".join(f"{line.rstrip()}\n" for line in lines)
             if example.picture:
-                kernel.run(SAVE.format(path=str(folder / "picture.png")), timeout=400)
+                kernel.run(SAVE.format(kernel_side=KERNEL_SIDE, path=str(folder / "picture.png")), timeout=400)
                 shrink(folder / "picture.png", page.parent / example.picture)
     text = page.read_text("utf-8")
     for found in reversed([found for found in EXAMPLE.finditer(text) if found["printed"] is not None]):

@@ -18,6 +18,7 @@ ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("WORKBENCH_TEST_DATA") or ROOT.parent / "shared" / "data")
 FOREVER = 1_000_000  # epochs
 HOSTILE = '<img src=x onerror="window.hacked=1">'
+KERNEL_SIDE = f"import sys; sys.path.append({str(ROOT / 'tests')!r}); import kernel_side"
 TOPICS = ["birds", "music", "rivers", "tools"]
 
 

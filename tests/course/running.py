@@ -22,7 +22,8 @@ def execute(notebook, folder, variables, more=()):
     """Fills in the outputs, and then runs `more` code, which leaves no cell. The home is made in the folder."""
     home, cells = folder / "workbench-runs", len(notebook.cells)
     notebook.cells += map(nbformat.v4.new_code_cell, more)
-    client = NotebookClient(notebook, timeout=500, record_timing=False, resources={"metadata": {"path": str(folder)}})
+    options = {"timeout": 500, "record_timing": False, "coalesce_streams": True}
+    client = NotebookClient(notebook, resources={"metadata": {"path": str(folder)}}, **options)
     try:
         with patch.dict(os.environ, variables, WORKBENCH_HOME=str(home)):
             client.execute()

@@ -12,7 +12,7 @@ import pytest
 
 import archives
 from course.running import NOTEBOOKS, execute, solutions_in
-from support import ROOT
+from support import KERNEL_SIDE, ROOT
 
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 ALL_ENDED_WELL = """
@@ -57,7 +57,7 @@ def test_a_notebook_runs_at_reduced_size_with_no_network(path, tmp_path):
 @each_notebook
 def test_a_notebooks_claims_are_true(path, seed, tmp_path):
     notebook = edited(path, r"(\bseed=|manual_seed\()0\b", rf"\g<1>{seed}")
-    checks = [CLAIMING, claims_of(path), "assert not false_claims, '\\n'.join(false_claims)", ALL_ENDED_WELL]
+    checks = [KERNEL_SIDE, CLAIMING, claims_of(path), "assert not false_claims, false_claims", ALL_ENDED_WELL]
     archives.write_course_data(tmp_path / "served")
     with archives.mirror(tmp_path / "served") as variables:
         execute(notebook, tmp_path, variables, [*solutions_in(notebook), *checks])

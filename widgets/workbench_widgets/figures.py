@@ -112,8 +112,10 @@ def draw_curves(axes: Axes, metric: str, runs: list[Progress]) -> None:
         axes.plot(*points.T, color=CATEGORIES[index % len(CATEGORIES)], marker="." if len(points) <= 30 else None)
     if baseline := baselines(runs).get(metric):
         axes.axhline(baseline.value, color=BASELINE_COLOR, linestyle="--", linewidth=1)
-        words = f"- - {baseline.method} {baseline.value:.3f}"
-        axes.set_title(words, fontsize=8, loc="right", color=BASELINE_COLOR, parse_math=False)
+        is_high = baseline.value > np.mean(axes.get_ylim())
+        place = {"xycoords": axes.get_yaxis_transform(), "xytext": (0, -10 if is_high else 3), "ha": "right"}
+        style = {"fontsize": 8, "color": BASELINE_COLOR, "textcoords": "offset points", "parse_math": False}
+        axes.annotate(f"{baseline.method} {baseline.value:.3f}", (1, baseline.value), **place, **style)
     axes.set_title(f"{metric[:60]} {axis_in_words(metric, runs)}", fontsize=10, loc="left", parse_math=False)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.spines[["top", "right"]].set_visible(False)

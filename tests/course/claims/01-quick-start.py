@@ -1,10 +1,4 @@
-from sklearn.model_selection import cross_val_score
-from sklearn.neighbors import KNeighborsClassifier
-
-on_map = run.result().map(5000)
-on_map.figure()
-categories = on_map._plot.shown.points["category"]
-placed = cross_val_score(KNeighborsClassifier(15), on_map._plot.shown.places, categories).mean()
+placed = kernel_side.gathering(run, "category")
 claim("Nouns of one category gather", placed > 0.8, placed)
 kin = graph.edges().query("tail in ['stringed_instrument.n.01', 'guitar.n.01', 'bowed_stringed_instrument.n.01']")
 near = model.neighbors("guitar.n.01", k=6)["name"]

@@ -1,10 +1,6 @@
-from sklearn.model_selection import cross_val_score
-from sklearn.neighbors import KNeighborsClassifier
-
 claim("The curves are read from what the loop prints", wb.attach("plain").history["val_accuracy"].count() == 8)
 claim("over 90% of the unseen digits", accuracy > 0.9, accuracy)
-(on_map := wb.widgets.EmbeddingMap(run)).figure()
-placed = cross_val_score(KNeighborsClassifier(), on_map._plot.shown.places, on_map._plot.shown.points["label"]).mean()
+placed = kernel_side.gathering(run, "label")
 claim("digits of one kind lie together", placed > 0.85, placed)
 claim("No finished epoch is repeated", list(broken.history["epoch"]) == list(range(1, 21)))
 narrow, wide = (one.history["valid_accuracy"].iloc[-1] for one in (thin, run))

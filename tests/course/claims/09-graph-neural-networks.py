@@ -1,8 +1,4 @@
-from sklearn.model_selection import cross_val_score
-from sklearn.neighbors import KNeighborsClassifier
-
-(on_map := wb.widgets.EmbeddingMap(run)).figure()
-placed = cross_val_score(KNeighborsClassifier(15), on_map._plot.shown.places, on_map._plot.shown.points["label"]).mean()
+placed = kernel_side.gathering(run, "label")
 claim("papers of one topic gather", placed > 0.7, placed)
 network, regression, _ = scores["accuracy"]
 claim("beats it by over 20 points", network > regression + 0.2, scores)

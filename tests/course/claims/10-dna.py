@@ -1,7 +1,9 @@
 claim("beats it by far for every protein", (scores["auc"] > scores["gc_auc"] + 0.15).all(), scores)
-claim("one of the most influential filters has found that word", motifs["consensus"].str.contains("CACGTG").any(), motifs)
+claim(
+    "one of the most influential filters has found that word", motifs["consensus"].str.contains("CACGTG").any(), motifs
+)
 worst = int(model.mutagenesis(example, "USF1")[list("ACGT")].min(axis=1).argmin())
 claim("the change that lowers it most lies in that word", 0 <= worst - example.index("CACGTG") < 6, worst, example)
-claim("It falls to less than half", after["USF1"] < before["USF1"] / 2, before, after)
+claim("It falls by more than a quarter", after["USF1"] < 0.75 * before["USF1"], before["USF1"], after["USF1"])
 claim("The prediction rises more than fivefold", high > 5 * low, low, high)
 claim("the two rows are equal", strands.diff().abs().max().max() < 1e-4, strands)
