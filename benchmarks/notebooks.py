@@ -20,10 +20,14 @@ from measuring import Row, seconds
 from workbench.jobs import processes
 from workbench.units import GB, MB
 
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+import archives
+
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 
 
 def measure(folder: Path) -> Iterator[Row]:
+    archives.fill(Path(os.environ["WORKBENCH_HOME"]))
     me = psutil.Process()
     cores = me.cpu_affinity()
     me.cpu_affinity(cores[:1])

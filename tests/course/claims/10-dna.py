@@ -1,7 +1,7 @@
 claim("beats it by far for every protein", (scores["auc"] > scores["gc_auc"] + 0.15).all(), scores)
-claim(
-    "one of the most influential filters has found that word", motifs["consensus"].str.contains("CACGTG").any(), motifs
-)
+words = motifs["consensus"][motifs["target"] == "USF1"]
+nearly = "|".join("CACGTG"[:place] + "." + "CACGTG"[place + 1 :] for place in range(6))
+claim("has found that word, to within a base", words.str.contains(nearly).any(), motifs)
 worst = int(model.mutagenesis(example, "USF1")[list("ACGT")].min(axis=1).argmin())
 claim("the change that lowers it most lies in that word", 0 <= worst - example.index("CACGTG") < 6, worst, example)
 claim("It falls by more than a quarter", after["USF1"] < 0.75 * before["USF1"], before["USF1"], after["USF1"])

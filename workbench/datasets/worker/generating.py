@@ -8,9 +8,9 @@ from workbench.jobs.calls import Output
 
 MARKERS = {
     "T": ["CD3D", "CD3E", "IL7R", "LDHB"],
-    "B": ["CD79A", "MS4A1", "CD79B", "CD74"],
-    "NK": ["GNLY", "NKG7", "GZMB", "PRF1"],
-    "Monocyte": ["LYZ", "S100A8", "CST3", "FTL"],
+    "CD19+ B": ["CD79A", "MS4A1", "CD79B", "CD74"],
+    "CD56+ NK": ["GNLY", "NKG7", "GZMB", "PRF1"],
+    "CD14+ Monocyte": ["LYZ", "S100A8", "CST3", "FTL"],
 }
 MOTIFS = {
     "SRF": "CCATATATGG",
