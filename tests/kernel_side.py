@@ -21,11 +21,11 @@ def wait_for_umap(run):
     source.release()
 
 
-def gathering(run_or_model, column, **options):
+def gathering(run_or_model, column):
     """The share of a finished map's points whose neighbours on the screen mostly have their value of a column."""
     if isinstance(run_or_model, wb.Run):
         wait_for_umap(run_or_model)
-    (view := wb.widgets.EmbeddingMap(run_or_model, **options)).figure()
+    (view := wb.widgets.EmbeddingMap(run_or_model)).figure()
     shown = view._plot.shown
     assert shown.caption.startswith("UMAP"), shown.caption
     return cross_val_score(KNeighborsClassifier(15), shown.places, shown.points[column].astype(str)).mean()

@@ -57,7 +57,8 @@ def test_run_all_leaves_no_error_empty_view_or_dead_control(path, tmp_path):
             book.run_all()
             book.wait_for_cells()
             assert book.page.locator(".jp-OutputArea [data-mime-type$='stderr']").all_inner_texts() == []
-            assert (views := book.page.locator(OUTERMOST_VIEWS).all())
+            views = book.page.locator(OUTERMOST_VIEWS).all()
+            assert views
             for number, view in enumerate(views):
                 assert_shows_something(view)
                 view.screenshot(path=tmp_path / f"view-{number}.png")

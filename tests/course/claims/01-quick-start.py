@@ -1,5 +1,5 @@
 placed = kernel_side.gathering(run, "category")
-claim("Nouns of one category gather", placed > 0.8, placed)
+claim("most of those are of one colour", placed > 0.8, placed)
 kin = graph.edges().query("tail in ['stringed_instrument.n.01', 'guitar.n.01', 'bowed_stringed_instrument.n.01']")
 near = model.neighbors("guitar.n.01", k=6)["name"]
 claim("those of other stringed instruments", near.isin([*kin["head"], *kin["tail"]]).all(), near)

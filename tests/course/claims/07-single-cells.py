@@ -2,8 +2,8 @@ kinds = [{"CD3D", "IL7R", "LDHB"}, {"CD79A", "MS4A1"}, {"NKG7", "GNLY"}, {"LYZ",
 lists = [set(rows["gene"]) for _, rows in markers.groupby("group", observed=True)]
 matches = sorted([number for number, kind in enumerate(kinds) if kind & genes] for genes in lists)
 claim("each has the markers of one of these kinds", matches == [[0], [1], [2], [3]], lists)
-apart = kernel_side.gathering(cells_alone, "kind", color=groups.rename("kind"))
-claim("those four lie apart", apart > 0.93, apart)
+apart = kernel_side.gathering(cells_alone, "kind")
+claim("has a region of its own", apart > 0.93, apart)
 joint = kernel_side.gathering(model, "type")
 claim("cells form the islands and tips", joint > 0.93, joint)
 claim("Among the nearest to MS4A1 is CD79A", "CD79A" in set(model.neighbors("MS4A1", k=5, type="gene")["name"]))
