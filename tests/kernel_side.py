@@ -28,7 +28,11 @@ def gathering(run_or_model, column):
     (view := wb.widgets.EmbeddingMap(run_or_model)).figure()
     shown = view._plot.shown
     assert shown.caption.startswith("UMAP"), shown.caption
-    return cross_val_score(KNeighborsClassifier(15), shown.places, shown.points[column].astype(str)).mean()
+    return share_among_like(shown.places, shown.points[column])
+
+
+def share_among_like(places, labels):
+    return cross_val_score(KNeighborsClassifier(15), places, labels.astype(str)).mean()
 
 
 def send_last_pictures():

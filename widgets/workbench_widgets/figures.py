@@ -113,9 +113,17 @@ def draw_curves(axes: Axes, metric: str, runs: list[Progress]) -> None:
     if baseline := baselines(runs).get(metric):
         axes.axhline(baseline.value, color=BASELINE_COLOR, linestyle="--", linewidth=1)
         is_high = baseline.value > np.mean(axes.get_ylim())
-        place = {"xycoords": axes.get_yaxis_transform(), "xytext": (0, -10 if is_high else 3), "ha": "right"}
-        style = {"fontsize": 8, "color": BASELINE_COLOR, "textcoords": "offset points", "parse_math": False}
-        axes.annotate(f"{baseline.method} {baseline.value:.3f}", (1, baseline.value), **place, **style)
+        axes.annotate(
+            f"{baseline.method} {baseline.value:.3f}",
+            (1, baseline.value),
+            (0, -10 if is_high else 3),
+            xycoords=axes.get_yaxis_transform(),
+            textcoords="offset points",
+            ha="right",
+            fontsize=8,
+            color=BASELINE_COLOR,
+            parse_math=False,
+        )
     axes.set_title(f"{metric[:60]} {axis_in_words(metric, runs)}", fontsize=10, loc="left", parse_math=False)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.spines[["top", "right"]].set_visible(False)

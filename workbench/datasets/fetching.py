@@ -48,8 +48,10 @@ def download(url: str, name: str) -> Path:
             downloader = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS)
             pooch.retrieve(url, None, name, path.parent, downloader=downloader)
         except OSError as error:
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            cause = f"the server answered {status}" if status else type(error).__name__
             raise Unreachable(
-                f"Could not download {url} ({type(error).__name__}). If this machine is offline, get the file "
+                f"Could not download {url} ({cause}). If this machine is offline, get the file "
                 f"elsewhere and save it as {path}."
             ) from None
         finally:

@@ -1,8 +1,10 @@
-kinds = [{"CD3D", "IL7R", "LDHB"}, {"CD79A", "MS4A1"}, {"NKG7", "GNLY"}, {"LYZ", "S100A8", "S100A9", "CST3"}]
+known = [{"CD3D", "IL7R", "LDHB"}, {"CD79A", "MS4A1"}, {"NKG7", "GNLY"}, {"LYZ", "S100A8", "S100A9", "CST3"}]
 lists = [set(rows["gene"]) for _, rows in markers.groupby("group", observed=True)]
-matches = sorted([number for number, kind in enumerate(kinds) if kind & genes] for genes in lists)
+matches = sorted([number for number, kind in enumerate(known) if kind & genes] for genes in lists)
 claim("each has the markers of one of these kinds", matches == [[0], [1], [2], [3]], lists)
-apart = kernel_side.gathering(cells_alone, "kind")
+shown = model.map(color=kinds)._final()
+are_cells = shown.points["type"] == "cell"
+apart = kernel_side.share_among_like(shown.places[are_cells], shown.points["kind"][are_cells])
 claim("has a region of its own", apart > 0.93, apart)
 joint = kernel_side.gathering(model, "type")
 claim("cells form the islands and tips", joint > 0.93, joint)

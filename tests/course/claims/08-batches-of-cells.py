@@ -9,4 +9,5 @@ claim("Over 70% are", before > 0.7, before)
 claim("Integration brings that down, but not to a fifth", 0.25 < after < before - 0.15, after)
 called = with_s100a8.loc["Dendritic"]
 claim("most of those express S100A8", called["cells"] > 200 and called["share"] > 0.5, with_s100a8)
+claim("dendritic is the commonest label in `68k`", known.obs["cell_type"].mode()[0] == "Dendritic")
 claim("their voters are much farther away than usual", far > 1.5 * usual, far, usual)

@@ -5,4 +5,4 @@ claim("takes several partitions, and stays under it", fits, capped.settings, cap
 claim("The run finishes all the same", done == 8)
 claim("with the memory that it needs", "MB" in str(refusal), refusal)
 claim("the history has each epoch once", killed and list(orphan.history["epoch"]) == list(range(1, 39)))
-claim("its remedy has a larger `memory`", set(remedy) == {"memory"}, remedy)
+claim("its remedy changes `memory`, to None", remedy == {"memory": None}, remedy)

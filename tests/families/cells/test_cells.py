@@ -134,6 +134,15 @@ def test_clusters_are_titled_by_marker_genes_and_a_gene_is_marked_though_the_sam
     assert [pin["title"] for pin in view._plot.shown.pins] == ["a1", "b1"]
 
 
+def test_a_clusters_title_stands_on_its_cells_though_genes_outnumber_them(closing):
+    counts = tissue(60).to_df()
+    many_genes = pd.concat([counts.add_suffix(f"-{copy}") for copy in range(10)], axis=1)
+    model = wb.train(wb.read_cells(many_genes, cells_in="rows"), wb.Embedding(dim=8, epochs=5, seed=0)).result()
+    shown = closing(model.map())._final()
+    of_cells = {tuple(place) for place in shown.places[shown.points["type"] == "cell"].tolist()}
+    assert shown.titles and {(title["x"], title["y"]) for title in shown.titles} <= of_cells
+
+
 def test_new_cells_are_placed_against_frozen_genes(model):
     new = tissue(61, seed=1)[1:].copy()
     new.obs_names = [f"cell{number}" for number in range(60)]  # old barcodes, on cells of another kind

@@ -73,18 +73,24 @@ class Stages:
     def _write(self, kind: str, places: np.ndarray, more: Json) -> None:
         trust = np.full(len(places), np.nan, np.float32)
         trust[self._chosen], facts = self._trust.of(places[self._chosen])
-        titles = [title for depth, level in enumerate(self._levels) for title in _placed_titles(level, depth, places)]
+        clustered = self._landmarks.stored.clustered
+        is_core = (self._entities >= clustered.start) & (self._entities < clustered.stop)
+        titles = [one for depth, level in enumerate(self._levels) for one in _titles(level, depth, places, is_core)]
         facts |= {"points": "all", "titles": titles, **more}
         self._folder.write(kind, 1, Frame(places, {**self._facts, **facts}, trust))
 
 
-def _placed_titles(level: pa.DictionaryArray, depth: int, places: np.ndarray) -> list[Json]:
-    """Each goes where its cluster is densest, since the mean of a cluster in two pieces lies between them."""
+def _titles(level: pa.DictionaryArray, depth: int, places: np.ndarray, is_core: np.ndarray) -> list[Json]:
+    """Each goes where its cluster is densest, since the mean of a cluster in two pieces lies between them.
+
+    Only the points that formed the cluster count, so the title of some cells is not on the genes that joined them.
+    """
     codes, titles = level.indices.to_numpy(), []
     groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     for text, members in zip(level.dictionary.to_pylist(), groups, strict=False):
         if len(members):
-            some = places[some_of(members, MEMBERS_FOR_A_PLACE)]
+            core = members[is_core[members]]
+            some = places[some_of(core if len(core) else members, MEMBERS_FOR_A_PLACE)]
             x, y = some[np.sort(cdist(some, some), axis=1)[:, : len(some) // 2 + 1].sum(axis=1).argmin()].tolist()
             titles.append({"text": text, "x": x, "y": y, "size": len(members), "level": depth})
     return titles
