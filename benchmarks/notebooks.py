@@ -1,6 +1,7 @@
 """Every notebook at full size within Binder's means: one core, and 2 GB for server, kernel and workers together.
 
-A JupyterLab server idles meanwhile, to be counted. The notebooks run through nbclient, with their views live.
+A JupyterLab server idles meanwhile, to be counted. The notebooks run through nbclient, with their views live,
+and count as done when their last map is drawn.
 """
 
 import os
@@ -22,6 +23,7 @@ from workbench.units import GB, MB
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import archives
+from support import KERNEL_SIDE, end_jobs
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 
@@ -57,8 +59,11 @@ def execute(path: Path, cores: list[int]) -> tuple[float, int]:
 
     (watcher := threading.Thread(target=watch)).start()
     try:
-        client = NotebookClient(nbformat.read(path, 4), timeout=600, resources={"metadata": {"path": str(path.parent)}})
+        notebook = nbformat.read(path, 4)
+        notebook.cells.append(nbformat.v4.new_code_cell(f"{KERNEL_SIDE}; kernel_side.send_last_pictures()"))
+        client = NotebookClient(notebook, timeout=600, resources={"metadata": {"path": str(path.parent)}})
         return seconds(client.execute), peak[0]
     finally:
         is_done.set()
         watcher.join()
+        end_jobs(os.environ["WORKBENCH_HOME"])  # an idle projector would be counted with the next notebook

@@ -4,8 +4,6 @@ import time
 
 from IPython.display import update_display
 from ipywidgets.widgets.widget import _instances
-from sklearn.model_selection import cross_val_score
-from sklearn.neighbors import KNeighborsClassifier
 
 import workbench as wb
 from workbench.models.maps.sources import RunMap
@@ -32,6 +30,9 @@ def gathering(run_or_model, column):
 
 
 def share_among_like(places, labels):
+    from sklearn.model_selection import cross_val_score  # here, as the benchmark weighs this kernel
+    from sklearn.neighbors import KNeighborsClassifier
+
     return cross_val_score(KNeighborsClassifier(15), places, labels.astype(str)).mean()
 
 
