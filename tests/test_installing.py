@@ -33,7 +33,7 @@ def run(tmp_path):
 def test_an_install_runs_the_demo_and_the_course_without_the_clone(source, run, tmp_path):
     clone, programs = tmp_path / "clone", tmp_path / "env" / "bin"
     run(sys.executable, "-m", "venv", programs.parent)
-    wanted = f"embedding-workbench @ git+{clone.as_uri()}"
+    wanted = f"embedding-workbench @ git+file://localhost{clone.as_posix()}"
     if source == "wheel":
         run(programs / "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", tmp_path, clone)
         (wanted,) = tmp_path.glob("*.whl")
