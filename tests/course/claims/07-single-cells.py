@@ -12,6 +12,6 @@ claim("Among the nearest to MS4A1 is CD79A", "CD79A" in set(model.neighbors("MS4
 claim("That of MS4A1 is steep", specificity["gini"]["MS4A1"] > 0.35, specificity)
 claim("That of the gene with the most cells is flat", specificity["gini"][everywhere] < 0.12, specificity)
 claim("GNLY is nearer", gnly > lyz)
-claim("nearly all of its members in one column", (finer.max(axis=1) > 0.8 * finer.sum(axis=1)).all(), finer)
+claim("over nine cells in ten are in the fullest column", finer.max(axis=1).sum() > 0.9 * len(kinds), finer)
 claim("is no marker of any cluster", everywhere not in set(markers["gene"]))
 claim("This gene is in nearly every cell", (cells.edges()["tail"] == everywhere).sum() > 0.98 * 2700)
