@@ -64,7 +64,7 @@ def test_a_notebooks_claims_are_true(path, seed, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("path", filter(needs_a_download, NOTEBOOKS), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", list(filter(needs_a_download, NOTEBOOKS)), ids=lambda path: path.stem)
 def test_a_notebook_and_its_solutions_run_on_the_stand_in(path, tmp_path):
     notebook = nbformat.read(path, 4)
     with archives.no_network() as variables:
