@@ -47,6 +47,9 @@ def test_a_series_colours_by_name_and_what_it_lacks_is_missing(grouped, closing)
     coloring = view._plot.scene.coloring(shown, view._plot.color)
     labels = pd.Series(np.array(coloring.labels)[coloring.codes], shown.points["name"])
     assert labels[["p2", "p9", "p0"]].tolist() == ["early", "late", "missing"]
+    with pytest.warns(UserWarning, match="lacks 1 of the names") as caught:
+        closing(grouped.map(color={"p9": "late", "stranger": "early"}))
+    assert [warning.filename for warning in caught if warning.category is UserWarning] == [__file__]
 
 
 @pytest.mark.parametrize(

@@ -62,6 +62,6 @@ def _rows_by_name(data: DataFolder, index: pd.Index) -> np.ndarray:
     if len(unused):
         example = given[unused[0]].as_py()
         warnings.warn(
-            f"The model lacks {len(unused):,} of the names in color=, such as {example!r}.{in_order}", stacklevel=6
+            f"The model lacks {len(unused):,} of the names in color=, such as {example!r}.{in_order}", stacklevel=7
         )
     return rows
