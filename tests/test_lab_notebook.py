@@ -98,6 +98,7 @@ def test_clean_removes_only_what_nothing_needs(home, kernel, capsys):
     assert not paths[2].exists()
 
 
+@pytest.mark.slow
 def test_clean_takes_nothing_from_a_kernel_that_is_starting_runs(home, kernel, tmp_path):
     script = "import pathlib, workbench as wb\nwhile not pathlib.Path('done').exists():\n    wb.clean()"
     with (tmp_path / "said").open("w") as said:

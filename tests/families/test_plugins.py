@@ -70,6 +70,7 @@ def install(tmp_path, monkeypatch):
     installed.cache_clear()
 
 
+@pytest.mark.slow
 def test_the_example_installs_into_a_scratch_environment_and_its_runs_are_listed_without_it(home, tmp_path):
     venv.create(scratch := tmp_path / "scratch")
     paths = sysconfig.get_paths("venv", {"base": scratch})

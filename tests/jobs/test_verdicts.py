@@ -121,6 +121,7 @@ print(*(run.diagnosis.cause for run in runs), runs[0].resume().result())
     assert output.split() == [*["disk_full"] * 4, "exception", "0"]
 
 
+@pytest.mark.slow
 def test_with_a_full_or_read_only_home_models_and_arrays_still_reach_another_disk(tmp_path):
     script = """
 from damaging import make_run

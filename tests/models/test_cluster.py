@@ -66,6 +66,7 @@ def test_a_home_that_workers_cannot_see_is_refused(client, monkeypatch):
         wb.submit(print, on="tcp://127.0.0.1:1")
 
 
+@pytest.mark.slow
 def test_a_spread_run_survives_a_killed_worker_and_then_the_loss_of_its_scheduler(parted):
     with local_cluster() as cluster, Client(cluster, set_as_default=False) as own:
         run = wb.train(parted, wb.Embedding(dim=16, epochs=FOREVER, seed=0), on=own)
@@ -120,6 +121,7 @@ def test_rounds_visit_each_bucket_once_and_share_no_partition(partitions, seed):
     assert partitions % 2 or len(rounds) == partitions
 
 
+@pytest.mark.slow
 def test_a_sweep_outlives_its_kernel_stops_poor_trials_and_goes_on_after_a_failure(kernel):
     kernel.run(f"""
 graph = wb.read_edges({clustered_edges()!r}, valid=0.05)

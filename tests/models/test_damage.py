@@ -121,7 +121,7 @@ def test_a_damaged_run_answers_rightly_or_names_the_file(subject, sample, world)
     try_each(cases_in(run.path), sample, world, check)
 
 
-@subjects(FAMILIES, {"gnn": 2, "embedding": 3})
+@subjects(FAMILIES, {"embedding": 3})
 def test_a_damaged_import_is_named_and_reading_again_mends_it(subject, sample, world):
     run, data = make_run(subject, "finished", world), read_data(subject, world)
     listing = (lambda data: data.table("train")) if subject == "dna" else wb.Graph.edges

@@ -43,6 +43,7 @@ def test_a_run_outlives_an_interrupt_and_a_restart_of_its_kernel(kernel):
     )
 
 
+@pytest.mark.slow
 def test_displaying_again_and_again_leaks_nothing(kernel):
     kernel.run(f"""
 import threading, time, ipywidgets, psutil

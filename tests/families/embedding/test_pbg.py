@@ -57,6 +57,7 @@ def test_a_typed_graph_and_its_config_come_over_and_train():
     assert (run.status, len(run.history)) == ("finished", 4), run.diagnosis
 
 
+@pytest.mark.slow
 def test_pbg_trains_on_our_graph_and_evaluates_our_model(tmp_path):
     umls = wb.read_pbg(data("pbg-written/dynamic"))
     losses = pbg("train", umls.export(tmp_path / "graph"), num_epochs=2, dimension=16, lr=0.1, eval_fraction=0)[
