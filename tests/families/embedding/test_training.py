@@ -102,7 +102,7 @@ def test_warm_start_by_name_can_freeze_what_is_old(model):
         *clustered_edges(),
         *((f"new{i}", relation, f"n{4 * j}") for i in range(3) for j in range(25) for relation in ("near", "likes")),
     ]
-    grown = wb.train(wb.read_edges(edges), wb.Embedding(epochs=5), init=model, freeze=True).result()
+    grown = wb.train(wb.read_edges(edges), wb.Embedding(epochs=5, seed=0), init=model, freeze=True, threads=1).result()
     old = model.vectors()
     assert grown.vectors(old.index).equals(old)
     assert grown.score([("n1", "next", "n2")]) == model.score([("n1", "next", "n2")])
