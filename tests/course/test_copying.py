@@ -43,8 +43,8 @@ def test_a_failed_download_spares_the_others_and_a_second_try_fetches_the_rest(t
     (served / "cora.zip").rename(tmp_path / "cora.zip")
     with archives.mirror(served) as variables:
         first = tutorials("course", "--fetch", cwd=tmp_path, **variables)
-        assert first.returncode == 1 and "cora.zip (the server answered 404)" in first.stderr
-        assert first.stdout.count("is ready") == 5
+        assert first.returncode == 1 and "cora:" in first.stderr and first.stdout.count("is ready") == 5
+        assert "cora.zip (the server answered 404)" in first.stderr
         (tmp_path / "cora.zip").rename(served / "cora.zip")
         assert tutorials("course", "--fetch", cwd=tmp_path, **variables).returncode == 0
     with archives.no_network() as variables:
