@@ -15,7 +15,6 @@ from pathlib import Path
 
 import nbformat
 import psutil
-from nbclient import NotebookClient
 
 from measuring import Row, seconds
 from workbench.jobs import processes
@@ -23,13 +22,14 @@ from workbench.units import GB, MB
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import archives
-from support import KERNEL_SIDE, end_jobs
+from course import running
+from support import KERNEL_SIDE
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 
 
 def measure(folder: Path) -> Iterator[Row]:
-    archives.fill(Path(os.environ["WORKBENCH_HOME"]))
+    archives.fill(folder / "workbench-runs")
     me = psutil.Process()
     cores = me.cpu_affinity()
     me.cpu_affinity(cores[:1])
@@ -59,11 +59,8 @@ def execute(path: Path, cores: list[int]) -> tuple[float, int]:
 
     (watcher := threading.Thread(target=watch)).start()
     try:
-        notebook = nbformat.read(path, 4)
-        notebook.cells.append(nbformat.v4.new_code_cell(f"{KERNEL_SIDE}; kernel_side.send_last_pictures()"))
-        client = NotebookClient(notebook, timeout=600, resources={"metadata": {"path": str(path.parent)}})
-        return seconds(client.execute), peak[0]
+        notebook, last_maps = nbformat.read(path, 4), [KERNEL_SIDE, "kernel_side.send_last_pictures()"]
+        return seconds(lambda: running.execute(notebook, path.parent, {}, last_maps)), peak[0]
     finally:
         is_done.set()
         watcher.join()
-        end_jobs(os.environ["WORKBENCH_HOME"])  # an idle projector would be counted with the next notebook
