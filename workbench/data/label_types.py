@@ -1,0 +1,124 @@
+"""The types of metadata columns. An import stores each column as text, and its manifest says what type it had.
+
+A DataFrame or a Parquet file declares its types. A text file declares none, so there a column is of numbers only if
+every value is written as a number is: "04751" and "+4930" are text, and so is the rest of their column.
+"""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from workbench.files import Json
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Column = pa.Array | pa.ChunkedArray
+
+ARROW_TYPES = {
+    "boolean": pa.bool_(),
+    "integer": pa.int64(),
+    "float32": pa.float32(),
+    "float": pa.float64(),
+    "datetime": pa.timestamp("ns"),
+    "datetime_utc": pa.timestamp("ns", "UTC"),
+}
+TEXT = "text"
+MISSING = ["NA", "N/A", "NaN", "nan", "NULL", "null", "None"]  # among numbers; in text they are words like any other
+PATTERNS = {
+    "boolean": r"(?i)^(true|false)$",
+    "integer": r"^(0|-?[1-9]\d*)$",
+    # A whole number of over 15 digits is an identifier, which a float would round.
+    "float": r"^-?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+|[iI]nf)$|^-?\d(\.\d+)?[eE][-+]?\d{1,3}$",
+}
+PANDAS_TYPES = {
+    "boolean": "boolean",
+    "integer": "integer",
+    "floating": "float",
+    "mixed-integer-float": "float",
+    "datetime64": "datetime",
+    "datetime": "datetime",
+    "date": "datetime",
+}
+FIRST_VALUES = 100  # most text is known by these
+
+
+def types_of_frame(frame: "pd.DataFrame") -> dict[str, str]:
+    """By column name. A categorical column has the type of its categories."""
+    import pandas as pd
+
+    types = {}
+    for name, column in frame.items():
+        values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+        if values.dtype == "float32":
+            types[str(name)] = "float32"
+        elif isinstance(values.dtype, pd.DatetimeTZDtype):
+            types[str(name)] = "datetime_utc"
+        else:
+            types[str(name)] = PANDAS_TYPES.get(pd.api.types.infer_dtype(values), TEXT)
+    return types
+
+
+def declared_types(sources: Iterable[Json]) -> dict[str, str]:
+    """What these files, as `data.sources` describes them, say of their columns. Later files take precedence."""
+    types: dict[str, str] = {}
+    for source in sources:
+        if "column_types" in source:
+            types |= source["column_types"]
+        else:
+            with suppress(pa.ArrowException, OSError):  # it is no Parquet file
+                types |= {field.name: _name_of(field.type) for field in pq.read_schema(source["path"])}
+    return types
+
+
+def _name_of(type_: pa.DataType) -> str:
+    if pa.types.is_dictionary(type_):
+        return _name_of(type_.value_type)
+    if pa.types.is_integer(type_):
+        return "integer"
+    if pa.types.is_date(type_) or pa.types.is_timestamp(type_):
+        return "datetime_utc" if getattr(type_, "tz", None) else "datetime"
+    if pa.types.is_decimal(type_):
+        return "float"
+    return next((name for name, known in ARROW_TYPES.items() if known == type_), TEXT)
+
+
+def settle_types(labels: Mapping[str, Column], declared: Mapping[str, str]) -> dict[str, str]:
+    """The type of each column, for the manifest."""
+    types = {name: declared.get(name) or infer_type(column) for name, column in labels.items()}
+    return {name: TEXT if _is_text(with_type(labels[name], type_)) else type_ for name, type_ in types.items()}
+
+
+def infer_type(column: Column) -> str:
+    if not _is_text(column):
+        return _name_of(column.type)
+    for name, pattern in PATTERNS.items():
+        if _all_match(column[:FIRST_VALUES], pattern) is not False and _all_match(column, pattern):
+            return name
+    return TEXT
+
+
+def with_type(column: Column, type_: str) -> Column:
+    """A column that this type cannot hold stays text."""
+    if type_ in ARROW_TYPES and _is_text(column):
+        with suppress(pa.ArrowInvalid):
+            return _without_missing(column).cast(ARROW_TYPES[type_])
+    return column
+
+
+def _is_text(column: Column) -> bool:
+    return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+
+
+def _all_match(column: Column, pattern: str) -> bool | None:
+    """None if it has no values."""
+    is_present = pc.invert(pc.is_in(column, pa.array(MISSING, column.type)))
+    return pc.all(pc.match_substring_regex(column, pattern).filter(is_present)).as_py()
+
+
+def _without_missing(column: Column) -> Column:
+    return pc.if_else(pc.is_in(column, pa.array(MISSING, column.type)), None, column)
