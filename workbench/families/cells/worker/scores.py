@@ -36,18 +36,15 @@ class StoredCells(StoredModel):
         """The vectors that scores are made of, which are not integrated."""
         return super().vectors(entities)
 
-    @cached_property
-    def cell_vectors(self) -> RowFile:
-        """The integrated ones."""
-        checked(self.folder / INTEGRATED)
-        return RowFile(self.folder, Path(INTEGRATED).stem)
-
     def integrated(self, entities: range | np.ndarray) -> np.ndarray:
         if not self.batches:
             return self.trained(entities)
         vectors, entities = np.array(self.trained(entities)), np.asarray(entities)
         if (is_cell := entities < self.genes.start).any():
-            vectors[is_cell] = self.cell_vectors[entities[is_cell]]
+            checked(self.folder / INTEGRATED)
+            # Closed at once: training renames this folder, which Windows refuses while a file in it is open.
+            with RowFile(self.folder, Path(INTEGRATED).stem) as file:
+                vectors[is_cell] = file[entities[is_cell]]
         return vectors
 
     def reference(self) -> dict[str, np.ndarray]:
