@@ -72,7 +72,7 @@ def read_model(file: Json) -> Source:
 
 
 def _read_anndata(file: h5py.File, label: str, options: VectorOptions) -> Source:
-    extras.require("cells", "Reading AnnData")
+    extras.require("cells", "Reading AnnData", but="harmonypy")
     from anndata.io import read_elem
 
     obsm = file.get("obsm", {})
