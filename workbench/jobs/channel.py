@@ -29,12 +29,24 @@ class Channel:
         connection.sendall(address["token"].encode())
         return cls(connection)
 
-    def send(self, message: Json, payload: Any = b"") -> None:
-        """`payload` is anything that offers a contiguous buffer."""
-        text, view = json.dumps(message).encode(), memoryview(payload)
-        self.socket.sendall(_SIZES.pack(len(text), view.nbytes) + text)
-        if view.nbytes:
-            self.socket.sendall(view)
+    def send(self, message: Json, *parts: Any) -> None:
+        """Each part is anything that offers a contiguous buffer. They arrive as one payload."""
+        text, views = json.dumps(message).encode(), [memoryview(part) for part in parts]
+        self.socket.sendall(_SIZES.pack(len(text), sum(view.nbytes for view in views)) + text)
+        for view in views:
+            if view.nbytes:
+                self.socket.sendall(view)
+
+    def wait(self, seconds: float) -> bool:
+        """Whether a message, or the channel's end, arrives in time. `select` fails with over 1,024 files open."""
+        self.socket.settimeout(seconds)
+        try:
+            self.socket.recv(1, socket.MSG_PEEK)
+        except (TimeoutError, BlockingIOError):
+            return False
+        finally:
+            self.socket.settimeout(None)
+        return True
 
     def receive(self, reuse: bytearray | None = None) -> tuple[Json, memoryview]:
         """The next message. Its payload lands in `reuse` if it fits there."""

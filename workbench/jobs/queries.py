@@ -2,14 +2,13 @@
 
 import atexit
 import os
-import select
 import threading
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from workbench.errors import WorkbenchError
 from workbench.files import Json
-from workbench.jobs import calls, limits, tasks
+from workbench.jobs import answers, calls, limits, tasks
 from workbench.jobs.bars import is_in_background, progress_bar
 from workbench.jobs.calls import ArrowTable, Matrix
 from workbench.jobs.channel import Channel, open_channel
@@ -50,7 +49,7 @@ class QueryWorker:
         try:
             self._channel.send(query)
             with progress_bar("The query") as show:
-                while not select.select([self._channel.socket], [], [], 0.25)[0]:
+                while not self._channel.wait(0.25):
                     if self.job and (progress := self.job.progress()).compiling and not is_in_background():
                         show(progress.compiling["share"], progress.compiling_note)
             return self._channel.receive()
@@ -73,32 +72,21 @@ if hasattr(os, "register_at_fork"):  # a forked child must not talk on its paren
 
 
 def room() -> int:
-    """The largest answer that the kernel can safely take, since worker and kernel each hold copies for a moment."""
+    """The most that an answer may take in the kernel. The rest is for the worker, which holds copies for a moment."""
     memory = limits.memory()
     return max(0, memory.available - memory.floor) // 3
 
 
 def ask(call: Call[R]) -> R:
-    answer, payload = worker.ask({"call": encode(call), "room": room()})
-    if "error" in answer:
-        raise tasks.OWN_ERRORS.get(answer["error"], WorkbenchError)(answer["message"])
-    return _unpack(answer, payload)
+    return answers.unpack(*_ask(call, None))
 
 
 def ask_frame(call: Call[ArrowTable] | Call[Matrix]) -> "pd.DataFrame":
-    import pandas as pd
-
-    found = ask(cast(Call[Any], call))
-    return pd.DataFrame(*found) if isinstance(found, Matrix) else found.to_pandas()
+    return answers.unpack_frame(*_ask(call, answers.text_storage()))
 
 
-def _unpack(answer: Json, payload: memoryview) -> Any:
-    if "table" in answer:
-        import pyarrow as pa
-
-        return pa.ipc.open_stream(payload).read_all()
-    if axes := answer.get("matrix"):
-        import numpy as np
-
-        return Matrix(np.frombuffer(payload, np.float32).reshape(*map(len, axes)), *axes)
-    return answer.get("value", payload)
+def _ask(call: Call[Any], text_storage: answers.TextStorage | None) -> tuple[Json, memoryview]:
+    answer, payload = worker.ask({"call": encode(call), "room": room(), "text_storage": text_storage})
+    if "error" in answer:
+        raise tasks.OWN_ERRORS.get(answer["error"], WorkbenchError)(answer["message"])
+    return answer, payload

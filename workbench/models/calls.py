@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workbench.data.calls import PlainName
-from workbench.jobs.calls import ArrowTable, Output
+from workbench.jobs.calls import ArrowTable, Matrix, Output
 from workbench.jobs.remote import in_worker
 
 
@@ -21,7 +21,7 @@ def train(family: str) -> None: ...
 @in_worker("sweep")
 def lead_sweep() -> None: ...
 @in_worker("queries")
-def vectors(model: ModelFiles, names: list[PlainName] | None, type_: str | None) -> ArrowTable: ...
+def vectors(model: ModelFiles, names: list[PlainName] | None, type_: str | None) -> Matrix: ...
 @in_worker("queries")
 def neighbors(model: ModelFiles, name: PlainName, k: int, type_: str | None) -> ArrowTable: ...
 @in_worker("export")

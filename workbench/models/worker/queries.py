@@ -11,7 +11,8 @@ import pyarrow as pa
 from workbench.checksums import stamps_in
 from workbench.data.calls import PlainName
 from workbench.data.worker.graphs.named import NamedData, open_data
-from workbench.errors import WorkbenchError
+from workbench.errors import InputError, WorkbenchError
+from workbench.jobs.calls import Matrix
 from workbench.jobs.worker.server import check_room
 from workbench.models import calls
 from workbench.models.calls import ModelFiles
@@ -34,7 +35,7 @@ def _squared_lengths(model: StoredVectors) -> np.ndarray:
 
 
 @calls.vectors.implementation
-def vectors(model: ModelFiles, names: list[PlainName] | None, type_: str | None) -> pa.Table:
+def vectors(model: ModelFiles, names: list[PlainName] | None, type_: str | None) -> Matrix:
     named, opened = open_vectors(model)
     number = -1 if type_ is None else named.type_number(type_)
     if names is None:
@@ -43,12 +44,11 @@ def vectors(model: ModelFiles, names: list[PlainName] | None, type_: str | None)
         entities = named.in_own_order(span)
         values = opened.vectors(span)[entities - span.start]
     else:
+        check_room(len(names) * opened.dim * 4, "These vectors", "Ask for fewer at a time, or use model.export")
         entities = named.find(names, number)
         values = opened.vectors(entities)
-    columns = {"name": named.names.take(entities)}
-    if named.is_typed and type_ is None and names is None:
-        columns["type"] = named.type_column(entities)
-    return pa.table({**columns, **{str(index): column for index, column in enumerate(values.T)}})
+    types = {"type": named.type_column(entities)} if named.is_typed and type_ is None and names is None else {}
+    return Matrix(values, pa.table({**types, "name": named.names.take(entities)}), list(range(opened.dim)))
 
 
 @calls.neighbors.implementation
@@ -58,11 +58,15 @@ def neighbors(model: ModelFiles, name: PlainName, k: int, type_: str | None) -> 
     span = named.span(int(named.types_of(entity)[0]) if type_ is None else named.type_number(type_))
     query, lengths = opened.vectors(entity)[0], _squared_lengths(opened)[span.start : span.stop]
     scores = np.concatenate([block @ query for _, block in opened.blocks(span)])
+    left_out = entity
     if opened.metric == "cosine":
+        if not query.any():
+            raise InputError(f"The vector of {name!r} is all zeros. It has no direction, and so no neighbours.")
         scores /= np.sqrt(lengths + 1e-30) * np.sqrt(query @ query + 1e-30)
+        left_out = np.append(entity, span.start + np.flatnonzero(lengths == 0))
     else:
         scores = -np.sqrt(np.maximum(lengths + query @ query - 2 * scores, 0))
-    return best(named, span, scores, k, entity)[1]
+    return best(named, span, scores, k, left_out)[1]
 
 
 def finite(scores: np.ndarray) -> np.ndarray:
