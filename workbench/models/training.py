@@ -14,6 +14,7 @@ from workbench.jobs.cluster import Cluster
 from workbench.jobs.job import Job, new_job
 from workbench.jobs.own_code import source_of
 from workbench.jobs.run import checked_name, checked_threads
+from workbench.models.borrowing import in_this_home
 from workbench.models.family import Family, family_for, installed, package_of
 from workbench.models.model import Model
 from workbench.models.plans import checked_plan
@@ -58,6 +59,7 @@ def train(
     data = family.data(data.path)
     chosen = family.defaults(spec or family.spec(), data, init)
     title = checked_name(name, f"{chosen._title()} on {data.name}")
+    data = in_this_home(data)
     with new_run(family, family._stored_as.run, title, chosen, spec or family.spec()) as job:
         rows = data._folder.num_entities * family.has_vectors
         plan = checked_plan(family.plan(chosen, data, resources.room, init), family.name, rows)
@@ -79,7 +81,7 @@ def new_run(family: Family, kind: str, name: str, spec: Spec[Any], given: Spec[A
             from workbench.jobs.pickling import pack_code
 
             pack_code(job.folder.inputs, code)
-        plain = {key: value for key, value in given._shown().items() if not callable(value)}
+        plain = {key: value for key, value in given._given().items() if not callable(value)}
         written = {**{key: repr(value) for key, value in plain.items()}, **dict.fromkeys(code, given._title())}
         call = "".join(
             [f"{type(given).__name__}(\n", *(f"    {key}={text},\n" for key, text in written.items()), ")\n"]
