@@ -3,11 +3,13 @@
 import argparse
 import ast
 import os
+import re
 import shlex
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any, cast
 
@@ -17,18 +19,21 @@ from workbench.data.layout import LIVE_POINTS
 from workbench.data.questions import literal, reworded
 from workbench.families.embedding.calls import compile_walks
 from workbench.families.embedding.spec import MAIN_SETTINGS
-from workbench.files import new_file
+from workbench.files import user_path
 from workbench.functions import echo
 from workbench.jobs.bars import wait_with_bar
 from workbench.jobs.job import Request
 from workbench.jobs.tasks import run_task, task
 from workbench.models.calls import compile_umap
+from workbench.models.model import EXPORT
 from workbench.models.spec import settings_of
 from workbench.units import counted
+from workbench.user_files import is_output_of, new_file, writing
 
 TAB = r"\t"  # a tab itself would be copied from a terminal as spaces
 READING_FLAGS = ("valid", "test", "columns", "types", "directed", "format", "partitions", "memory")
 TEXT_FLAGS = ("header", "delimiter", "comment", "encoding")
+EXTENSION = re.compile(r"(?<=.)(\.[a-z][a-z0-9]*)?(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -181,12 +186,23 @@ def _demo(options: argparse.Namespace) -> None:
 
 
 def _map(options: argparse.Namespace) -> None:
-    page = new_file(options.output or f"{Path(options.file).resolve().name.partition('.')[0]}-map.html")
+    source = user_path(options.file)
+    writer = f"map of {source}"
+    page = new_file(options.output or _default_page(source, writer))
     given = {name: getattr(options, name) for name in ("names", "metadata", "key", "encoding", "memory")}
     with _asking_in_flags():
         model = wb.read_vectors(options.file, **given)
     _print_reading(model.data)
-    print(f"The map is in {model.map(options.points, color=options.color).to_html(page)}")
+    with writing(page, writer):
+        model.map(options.points, color=options.color).to_html(page)
+    print(f"The map is in {page}")
+
+
+def _default_page(source: Path, writer: str) -> Path:
+    """NAME-map.html, with a number if something other than this source's own page has that name."""
+    name = source.name if source.is_dir() else EXTENSION.sub("", source.name)
+    pages = (user_path(f"./{name}-map{'' if number == 1 else f'-{number}'}.html") for number in count(1))
+    return next(page for page in pages if not page.exists() or is_output_of(page, writer))
 
 
 def _train(options: argparse.Namespace) -> None:
@@ -195,6 +211,8 @@ def _train(options: argparse.Namespace) -> None:
     with _asking_in_flags():
         graph = wb.read_edges(options.edges, **{n: given[n] for n in READING_FLAGS + TEXT_FLAGS if n in given})
     _print_reading(graph)
+    if options.export and user_path(options.export).is_file():
+        new_file(options.export, writer=EXPORT)  # an input is refused before the training, not after it
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         run = wb.train(graph, spec, name=options.name, memory=options.memory, threads=options.threads)
     for warning in caught:

@@ -5,6 +5,7 @@ import json
 import os
 import secrets
 import shutil
+import stat
 import sys
 import time
 import zlib
@@ -97,10 +98,42 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
     """Yield a name to write to; it becomes `path` if the block ends well, and is removed if not."""
     partial = partial_name(path)
     try:
+        start_private(partial, path)
         yield partial
+        inherit_access(partial, path)
         publish(partial, path, durable=durable)
     finally:
         remove(partial)
+
+
+def start_private(partial: Path, replaced: Path) -> None:
+    """While the successor of a file that not everyone may read is written, only its owner may read it."""
+    with suppress(OSError):
+        if stat.S_ISREG(mode := replaced.stat().st_mode) and not mode & stat.S_IROTH:
+            partial.touch(0o600)
+
+
+def inherit_access(partial: Path, replaced: Path) -> None:
+    """Give a new file or folder the group and the mode of the one that it is to replace, if there is one."""
+    with suppress(OSError):  # there is none, or the file system has no modes
+        old = replaced.stat()
+        mode = stat.S_IMODE(old.st_mode) | stat.S_IRUSR
+        if sys.platform != "win32" and partial.stat().st_gid != old.st_gid:
+            try:
+                os.chown(partial, -1, old.st_gid)
+            except OSError:
+                mode &= ~stat.S_IRWXG  # what one group was allowed must not pass to another
+        partial.chmod(mode)
+
+
+def copy_folder(source: Path, target: Path) -> None:
+    """Copy the content alone. `shutil.copytree` also copies modes, so its copy of a read-only folder is read-only."""
+    target.mkdir(parents=True)
+    for path in source.iterdir():
+        if path.is_dir():
+            copy_folder(path, target / path.name)
+        else:
+            shutil.copyfile(path, target / path.name)
 
 
 def with_checksum(content: Json) -> Json:
@@ -219,8 +252,8 @@ def new_file(path: object) -> Path:
 
 def stamp_of(path: Path) -> list[int]:
     """Differs once a file has been replaced or written to."""
-    stat = path.stat()
-    return [stat.st_ino, stat.st_size, stat.st_mtime_ns]
+    status = path.stat()
+    return [status.st_ino, status.st_size, status.st_mtime_ns]
 
 
 def size_of(path: Path) -> int:

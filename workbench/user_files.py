@@ -38,7 +38,7 @@ def note_input(path: Path) -> Path:
 
 
 def note_import(folder: Path) -> None:
-    """Remember that all inputs of this import were noted."""
+    """Remember that all inputs of this import were noted. Its data is the folder itself, or a folder in it."""
     _set_mark(_key("import", folder))
 
 
@@ -90,7 +90,7 @@ def _is_input(file: Path, writer: str, data: ImportedFrom | None) -> bool:
     is_named_by_data = data is not None and file.name in data.file_names
     if is_output_of(file, writer):
         return was_read and is_named_by_data
-    if data is None or _has_mark(_key("import", data.folder)):
+    if data is None or any(_has_mark(_key("import", folder)) for folder in (data.folder, data.folder.parent)):
         return was_read
     return was_read or is_named_by_data  # of data from another home or an earlier release, only the names are known
 

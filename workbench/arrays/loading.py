@@ -16,6 +16,7 @@ from workbench.errors import InputError
 from workbench.files import Json, PathLike, stamp_of, user_path
 from workbench.jobs import queries
 from workbench.units import show_bytes
+from workbench.user_files import note_input
 
 IN_PLACE = ("sort", "partition", "fill", "put", "resize", "setflags", "setfield", "flat", "data", "ctypes", "base")
 
@@ -33,6 +34,8 @@ def load(path: PathLike) -> dict[Any, Any]:
     if not file.is_file():
         raise InputError(f"There is no file {file}.")
     answer = queries.ask(calls.list_arrays(file))
+    if not answer["is_a_save"]:  # a save is there to be loaded and saved again
+        note_input(file)
     return _rebuild(answer["root"], file, answer["stamp"])
 
 
@@ -113,7 +116,8 @@ class LazyArray(NDArrayOperatorsMixin):
     def __getitem__(self, key: Any) -> Any:
         wanted, within = _split_index(key if isinstance(key, tuple) else (key,), self.shape)
         shape = tuple(map(len, wanted))
-        if (size := math.prod(shape) * self.dtype.itemsize) > 2 * queries.room():
+        size = (math.prod(shape) + _copied_elements(wanted, within)) * self.dtype.itemsize
+        if size > 2 * queries.room():
             raise InputError(
                 f"This slice would take {show_bytes(size)}, which the kernel cannot safely hold. Take a smaller one."
             )
@@ -126,6 +130,17 @@ class LazyArray(NDArrayOperatorsMixin):
             values = np.array(found, self.dtype) if isinstance(found, list) else np.frombuffer(found, self.dtype)
             box[(*cuts, ...)] = values.reshape([len(axis) for axis in axes])
         return box[within]
+
+
+def _copied_elements(wanted: list[range | np.ndarray], within: tuple[Any, ...]) -> int:
+    """An index with lists copies from what was read, and may repeat its rows. Any other gives a view."""
+    if not (lists := [part.shape for part in within if isinstance(part, np.ndarray)]):
+        return 0
+    try:
+        picked = math.prod(np.broadcast_shapes(*lists))
+    except ValueError:
+        raise IndexError(f"index arrays of the shapes {lists} cannot be broadcast together") from None
+    return picked * math.prod(len(axis) for axis in wanted if isinstance(axis, range))
 
 
 def _split_index(key: tuple[Any, ...], shape: tuple[int, ...]) -> tuple[list[range | np.ndarray], tuple[Any, ...]]:

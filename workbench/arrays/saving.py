@@ -15,13 +15,14 @@ import numpy as np
 from workbench import slicing
 from workbench.arrays import calls
 from workbench.errors import InputError
-from workbench.files import Json, PathLike, check_disk, new_file, partial_name, remove
+from workbench.files import Json, PathLike, check_disk, partial_name, remove
 from workbench.jobs.bars import progress_bar
 from workbench.jobs.calls import Output
 from workbench.jobs.channel import Channel, open_channel
 from workbench.jobs.job import Request
 from workbench.jobs.tasks import finish, task
 from workbench.units import show_bytes
+from workbench.user_files import writing
 
 ABANDONED_SECONDS = 3600
 DEEPEST = 250  # of dicts and lists: loading takes a few of Python's 1,000 stack frames for each
@@ -47,7 +48,7 @@ class Item:
 def save(path: PathLike, arrays: Mapping[Any, Any]) -> Path:
     """Write HDF5, using little memory at any size. The file is replaced only once the new one is whole.
 
-    path: the file.
+    path: the file. One that was read as an input is refused, unless `save` wrote it.
     arrays: a dict, perhaps nested, of arrays, tensors, numbers and text.
 
     >>> wb.save("state.h5", {"weights": [0.5, 1.5], "step": 3}).name
@@ -55,7 +56,13 @@ def save(path: PathLike, arrays: Mapping[Any, Any]) -> Path:
     """
     if not isinstance(arrays, Mapping):
         raise InputError(f'save takes a dict, and got {type(arrays).__name__}. Try wb.save(path, {{"x": value}}).')
-    items, target = list(_items(arrays, [], "arrays", ())), new_file(path)
+    items = list(_items(arrays, [], "arrays", ()))
+    with writing(path, "save") as target:
+        _save(items, target)
+    return target
+
+
+def _save(items: list[Item], target: Path) -> None:
     total, staged = sum(item.size for item in items), partial_name(target)
     _remove_abandoned(staged)
     known = sum(item.size for item in items if item.facts.get("dtype"))
@@ -77,7 +84,6 @@ def save(path: PathLike, arrays: Mapping[Any, Any]) -> Path:
         except ConnectionError:
             pass  # the worker's verdict says why
         finish(job, f"{target} is as it was, and your arrays are untouched.")
-    return target
 
 
 def _send(channel: Channel, items: list[Item]) -> Iterator[int]:

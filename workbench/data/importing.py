@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from workbench import home, leases
+from workbench import home, leases, user_files
 from workbench.checksums import find_damage, publish_once
 from workbench.data import sources
 from workbench.data.calls import Files
@@ -20,7 +20,7 @@ from workbench.jobs.remote import Call
 from workbench.jobs.tasks import finish
 
 # Raise this when a reader would make something else of the same input, so that old imports are not reused.
-READER_VERSION = 4
+READER_VERSION = 5
 
 Options = TypeVar("Options")
 
@@ -39,9 +39,14 @@ class Import(Generic[Options]):
         identity = json.dumps([READER_VERSION, self.kind, content, self.options])
         target = home.area(area) / hashlib.sha256(identity.encode()).hexdigest()[:20]
         leases.hold(target, job)
+        files = list(chain(*self.files.values()))
+        for file in files:
+            if "form" not in file:  # else it is our own copy of something in memory
+                user_files.note_input(Path(file["path"]))
+        user_files.note_import(target)
         if not ((is_new := not target.is_dir()) or damage_in(target) or find_damage(target)):
             return target
-        files, remedy = list(chain(*self.files.values())), "set WORKBENCH_HOME to a folder on another disk"
+        remedy = "set WORKBENCH_HOME to a folder on another disk"
         check_disk(target.parent, sum(file["size"] for file in files), "This import", remedy)
         # A damaged import, which runs may need, is touched only once its successor is known to be good.
         output = Output(partial_name(target), target if is_new else partial_name(target))

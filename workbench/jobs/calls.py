@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from workbench.files import Json, publish
+from workbench.files import Json, inherit_access, publish
 from workbench.jobs.remote import in_worker
 
 if TYPE_CHECKING:
@@ -22,17 +22,18 @@ class Output:
     target: Path
 
     def publish(self) -> None:
+        inherit_access(self.staged, self.target)
         if self.staged.is_dir() and self.target.is_dir():
             self.target.rmdir()  # it is empty
         publish(self.staged, self.target)
 
 
 class Matrix(NamedTuple):
-    """An answer of float32 values, with the names of its rows and columns."""
+    """An answer of float32 values, with the names of its rows and columns. A table's columns are index levels."""
 
     values: "np.ndarray"
-    rows: list[str] | list[int]
-    columns: list[str]
+    rows: "list[str] | list[int] | pa.Table"
+    columns: list[str] | list[int]
 
 
 @in_worker("server")

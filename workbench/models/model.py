@@ -1,7 +1,7 @@
 """What every trained model offers. A handle holds paths; workers do the arithmetic."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,19 +11,23 @@ from workbench.checksums import checked
 from workbench.data.calls import PlainName
 from workbench.display import Displayable, views
 from workbench.errors import InputError, suggest
-from workbench.files import Json, PathLike, new_file, new_folder, read_manifest, stamp_of, write_json
+from workbench.files import Json, PathLike, new_folder, read_manifest, stamp_of, write_json
 from workbench.jobs import queries
+from workbench.jobs.calls import Output
+from workbench.jobs.remote import Call
 from workbench.jobs.tasks import write_in_worker
 from workbench.models import calls
 from workbench.models.calls import ModelFiles
 from workbench.models.family import Family, Format, installed, stored_family
 from workbench.units import counted, whole_number
+from workbench.user_files import ImportedFrom, writing
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT = 1
 MANIFEST = "model.json"
+EXPORT = "export"  # as a writer of users' files
 Name = str | int | tuple[str, str | int]
 WRITERS = "workbench.models.worker.export:write_"
 VECTOR_FORMATS = {
@@ -122,8 +126,8 @@ class Model(Displayable):
         (2, 8)
         """
         frame = queries.ask_frame(calls.vectors(self._vectors, self._plain_names(names), type))
-        frame = frame.set_index(["type", "name"] if "type" in frame else "name")
-        return frame.set_axis(range(frame.shape[1]), axis=1)
+        frame.columns = range(frame.shape[1])  # in place, since set_axis would copy the vectors
+        return frame
 
     def neighbors(self, name: Name, k: int = 10, *, type: str | None = None) -> "pd.DataFrame":
         """The nearest entities, as `name` and `score`: the cosine, or minus the distance if it compares by distance.
@@ -190,7 +194,7 @@ class Model(Displayable):
         return views("workbench_widgets.compare_view").Comparison(self, other, k)
 
     def export(self, path: PathLike, *, format: str | None = None) -> Path:
-        """Write the model, and return the path.
+        """Write the model, and return the path. A file that was read as an input is never replaced.
 
         path: with no suffix, a folder that `wb.open_model` opens. A .tsv, .parquet, .h5 or .txt (word2vec) has the
             vectors. A model of cells can be written as .h5ad, and the motifs of a DNA model as .meme.
@@ -209,15 +213,17 @@ class Model(Displayable):
                 'or no suffix (or format="workbench") for the whole model.'
             )
         if (format := format or by_suffix.get(suffix, "workbench")) == "workbench":
-            parts = [MANIFEST, *self._own_files()], self._shared_files(), self.data._files()
-            return write_in_worker("The export", new_folder(path), partial(calls.copy_model, self._files, *parts))
+            return write_in_worker("The export", new_folder(path), self._exporter())
         if format not in formats:
             raise InputError(f"format={format!r} is not known. {suggest(format, ['workbench', *formats])}")
         if format not in offered:
             raise InputError(formats[format].refusal)
-        target = new_file(path) if formats[format].suffixes else new_folder(path)
-        files = self._vectors if format in VECTOR_FORMATS else self._files
-        return write_in_worker("The export", target, partial(calls.export, formats[format].writer, files))
+        if not formats[format].suffixes:
+            return self._write(new_folder(path), format, formats[format].writer)
+        labels = (file["label"] for file in self.data._folder.manifest["report"]["files"])
+        file_names = {label.rpartition(": ")[2] for label in labels}  # in a study, a label starts with its source's key
+        with writing(path, EXPORT, ImportedFrom(self.data.path, file_names)) as target:
+            return self._write(target, format, formats[format].writer)
 
     def file(self, name: str) -> Path:
         """The path of a file of the kept epoch, once it is known to be whole.
@@ -249,6 +255,15 @@ class Model(Displayable):
     def _written(self) -> list[int]:
         """Part of the key of what is cached about it, since an export may be written again."""
         return stamp_of(checked(self._files.folder / MANIFEST))
+
+    def _exporter(self) -> Callable[[Output], Call[None]]:
+        """The call that writes the whole model."""
+        parts = [MANIFEST, *self._own_files()], self._shared_files(), self.data._files()
+        return partial(calls.copy_model, self._files, *parts)
+
+    def _write(self, target: Path, format: str, writer: str) -> Path:
+        files = self._vectors if format in VECTOR_FORMATS else self._files
+        return write_in_worker("The export", target, partial(calls.export, writer, files))
 
     def _sets_apart(self, points: "pd.DataFrame") -> list[str]:
         """What its family can say of some points of a map, beyond what their columns show."""

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any, cast
 
 from workbench import home
-from workbench.checksums import find_damage
+from workbench.checksums import find_damage, was_stored
 from workbench.damage import damaged
 from workbench.errors import SpecError, WorkbenchError
 from workbench.files import Json
 from workbench.jobs.admission import room_for_a_run
 from workbench.jobs.calls import gpu_memories
 from workbench.jobs.cluster import Cluster, connect
-from workbench.jobs.folder import JobFolder
+from workbench.jobs.folder import PICKLE, JobFolder
 from workbench.jobs.gpus import has_driver
 from workbench.jobs.job import Request, State
 from workbench.jobs.remote import R
@@ -66,7 +66,7 @@ class Resources:
 
     def request(self, family: Family, job: JobFolder, params: Json) -> Request:
         """For a run with these parameters, unless it would not fit."""
-        params = params | {"device_estimate": 0}
+        params = params | {"device_estimate": 0, "device": self.device}
         if self.gpu:
             data = family.data(job.resolve(params["graph"]))
             params |= family.for_gpu(params, data, self.room - GPU_LIBRARIES, self.gpu)
@@ -76,7 +76,7 @@ class Resources:
         if spread := self.cluster.address if self.cluster and params.get("is_distributed") else None:
             connect(spread).close()  # as its coordinator will have to
         call, scratch = calls.train(installed()[family].value), [str(job.path / n) for n in params.get("scratch", ())]
-        params = {**params, "device": self.device, "spread": spread}
+        params = {**params, "spread": spread}
         if self.cluster:
             params["share"] = self.cluster.share(self.threads or self.cluster.threads, need)
         return Request(call, params, self.memory, self.threads, need, scratch, leads=bool(spread))
@@ -103,7 +103,7 @@ class FamilyRun(Run[R]):
         params = self._job.folder.attempts()[0].read_request()["params"]
         given = self.origin.get("arguments", params.get("spec", params["settings"]))  # the first release kept all
         settings = {name: value for name, value in given.items() if name in settings_of(self.family.spec)}
-        if self._job.folder.inputs.is_dir():
+        if was_stored(self._job.folder.inputs / PICKLE):
             from workbench.jobs import pickling
 
             settings |= pickling.unpack(self._job.folder.inputs, mapped=False)

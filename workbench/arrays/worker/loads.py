@@ -32,7 +32,7 @@ def list_arrays(path: Path) -> Json:
     stamp = stamp_of(path)
     with _hdf5(path) as file:
         check_format(file.attrs.get(FORMAT_MARK, 0), FORMAT, path)
-        return {"root": _describe(file, ()), "stamp": stamp}
+        return {"root": _describe(file, ()), "stamp": stamp, "is_a_save": FORMAT_MARK in file.attrs}
 
 
 def _describe(node: h5py.Group | h5py.Dataset, ancestors: tuple[h5py.Group, ...]) -> Json:

@@ -5,7 +5,6 @@ What HDF5 has no plain type for is stored as the nearest one and marked, so that
 
 import json
 import os
-import shutil
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +15,7 @@ import numpy as np
 
 from workbench import slicing
 from workbench.arrays import calls
-from workbench.files import Json, open_binary, publish, sync
+from workbench.files import Json, open_binary, start_private, sync
 from workbench.jobs.calls import Output
 from workbench.jobs.channel import Channel
 from workbench.jobs.context import this_job
@@ -29,12 +28,11 @@ SYNC_BYTES = 64 * MB
 
 @calls.save.implementation
 def save(address: Json, output: Output) -> None:
-    staged, target = output.staged, output.target
+    staged = output.staged
+    start_private(staged, output.target)
     channel, buffer = Channel.connect(address), bytearray(slicing.BLOCK_BYTES)
     # Not in a `with`: after a failed write, closing can crash before the error has been reported.
-    file = h5py.File(staged, "w-", locking=False, track_order=True)
-    if target.exists():
-        shutil.copymode(target, staged)
+    file = h5py.File(staged, "w", locking=False, track_order=True)
     file.attrs[FORMAT_MARK] = FORMAT
     groups: dict[str, h5py.Group] = {"[]": file}
     flusher, dataset = Flusher(staged), None
@@ -50,7 +48,7 @@ def save(address: Json, output: Output) -> None:
     this_job().phase("flushing to disk")
     file.close()
     flusher.finish()
-    publish(staged, target)
+    output.publish()
 
 
 class Flusher:

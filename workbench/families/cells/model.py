@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench.display import views
@@ -176,6 +177,15 @@ class CellModel(EmbeddingModel):
     @property
     def _vectors(self) -> ModelFiles:
         return replace(self._files, reader=calls.INTEGRATED_READER) if self.data._is_study else self._files
+
+    def _write(self, target: Path, format: str, writer: str) -> Path:
+        # Cells are often given as an AnnData object, which does not say what file it came from.
+        if target.is_file() and queries.ask(calls.is_users_anndata(target)):
+            raise InputError(
+                f"{target} is an AnnData file that no export wrote, so it may hold the only counts. Nothing was "
+                "written. Choose another name, or add the vectors to your own object with model.annotate(adata)."
+            )
+        return super()._write(target, format, writer)
 
     def _own_files(self) -> list[str]:
         return super()._own_files() + [calls.INTEGRATED] * self.data._is_study

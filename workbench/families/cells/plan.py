@@ -21,7 +21,7 @@ def with_defaults(spec: Embedding, cells: Cells, init: Model | None) -> Embeddin
         raise SpecError('"deepwalk" knows nothing of expression levels, so it does not suit cells. Leave model= out.')
     usual: Json = {"holdout": 0}
     if not spec.preset:
-        has_product = (spec.comparator or MODELS[spec.model][1]) == "dot" and spec.loss in (None, "softmax")
+        has_product = (spec.comparator or MODELS[spec.model or "dot"][1]) == "dot" and spec.loss in (None, "softmax")
         usual |= {"dim": 48, "epochs": min(max(round(EDGES_IN_A_RUN / cells.num_edges["train"]), 5), 50)}
         usual |= {"lr": 0.3, "lr_decay": True, "regularization": 0.2 * has_product, "all_negatives": False}
         usual |= {"batch_negatives": 50, "uniform_negatives": 50}

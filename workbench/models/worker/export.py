@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from workbench.checksums import check_folder, checked, seal, was_stored
 from workbench.data.worker.graphs.named import open_data
 from workbench.errors import InputError
+from workbench.files import copy_folder, start_private
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
 from workbench.models import calls
@@ -27,23 +28,28 @@ FLOATS_AT_ONCE = 1_000_000
 @calls.export.implementation
 def export(writer: str, model: ModelFiles, output: Output) -> None:
     this_job().phase("writing")
+    start_private(output.staged, output.target)
     resolve_name(writer)(model, output.staged)
     output.publish()
 
 
 @calls.copy_model.implementation
 def copy_model(model: ModelFiles, own: list[str], shared: list[str], data: list[str], output: Output) -> None:
+    copy_parts(model, own, shared, data, output.staged)
+    seal(output.staged)
+    output.publish()
+
+
+def copy_parts(model: ModelFiles, own: list[str], shared: list[str], data: list[str], staged: Path) -> None:
     """The copy is sealed anew, so what is copied must be known to be whole. The lists name the files that it needs."""
     check_folder(model.data, data)
     parts = [checked(model.folder / name) for name in own]
     parts += [path for name in shared if (path := checked(model.root / name)).parent == model.root]
-    shutil.copytree(model.data, output.staged / "graph", copy_function=shutil.copyfile)
-    if was_stored(inputs := model.root / "inputs"):
-        shutil.copytree(checked(inputs), output.staged / "inputs", copy_function=shutil.copyfile)
+    copy_folder(model.data, staged / "graph")
+    if was_stored(features := model.root / "inputs" / "features"):
+        copy_folder(checked(features), staged / "inputs" / "features")
     for path in parts:
-        shutil.copyfile(path, output.staged / path.name)
-    seal(output.staged)
-    output.publish()
+        shutil.copyfile(path, staged / path.name)
 
 
 def _blocks(model: ModelFiles) -> Iterator[tuple[dict[str, pa.Array], np.ndarray]]:

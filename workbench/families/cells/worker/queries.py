@@ -24,6 +24,16 @@ def _chosen(graph: NamedGraph, names: list[str] | None, type_: int) -> np.ndarra
     return graph.in_own_order(graph.span(type_)) if names is None else graph.find(names, type_)
 
 
+@calls.is_users_anndata.implementation
+def is_users_anndata(file: Path) -> bool:
+    """Whether a file is AnnData, and lacks the entry that only our export has."""
+    try:
+        with h5py.File(file, "r", locking=False) as content:
+            return "obs" in content and "var" in content and "varm/workbench_placed" not in content
+    except OSError:
+        return False
+
+
 @calls.cell_names.implementation
 def cell_names(graph: Path) -> pa.Table:
     named = open_graph(graph)

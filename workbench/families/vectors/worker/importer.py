@@ -44,7 +44,7 @@ def import_vectors(files: Files, options: VectorOptions, output: Output) -> None
     warnings = [*source.warnings(), *naming.warnings]
     if len(zeros):
         which = f"{len(zeros):,} of the {len(names):,} vectors, such as {names[zeros[0]].as_py()!r}"
-        warnings.append(f"Only zeros are in {which}. They have no direction, so their neighbours mean nothing.")
+        warnings.append(f"Only zeros are in {which}. They have no direction, so `neighbors` leaves them out.")
     account = file_account("vectors", source.label, len(names), source.form, [*source.notes(), *naming.notes])
     parts = DataParts.in_order(
         options["name"], names, DEFAULT_TYPE, {"files": [account], "notes": [], "warnings": warnings}
