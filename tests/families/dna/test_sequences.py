@@ -10,8 +10,8 @@ from memelite.io import read_meme
 import workbench as wb
 from support import ROOT, data
 from workbench.families.dna.plan import choose
-from workbench.families.dna.worker.codes import ONE_HOT
-from workbench.families.dna.worker.network import Network
+from workbench.families.dna.worker.codes import ONE_HOT, encode
+from workbench.families.dna.worker.network import Network, stored_network
 from workbench.families.dna.worker.peaks import merge
 from workbench.models.worker.networks.dropout import drop_many
 
@@ -118,6 +118,41 @@ def test_variants_on_mt_are_scored_on_chrm_and_a_guessed_encoding_is_told(genome
     with pytest.warns(UserWarning, match='encoding="cp1250"'):
         model.variants(*files)
     assert model.variants(*files, encoding="cp1250").loc[0, ["id", "status"]].tolist() == ["Plzeň", "ok"]
+
+
+def test_variants_on_a_contig_named_like_the_column_are_scored(genome, run, tmp_path):
+    text, files = genome[1]["chr1"][:500], (tmp_path / "v.vcf", tmp_path / "coli.fa")
+    files[0].write_text(f"Chromosome\tPosition\tID\tRef\tAlt\nChromosome\t100\tone\t{text[99]}\tN\n")
+    files[1].write_text(f">Chromosome dna:chromosome\n{text}")
+    scores = run.result().variants(*files).query("target == 'first'")
+    assert scores[["chrom", "position", "status"]].to_numpy().tolist() == [["Chromosome", 100, "ok"]]
+
+
+def test_variants_of_another_build_are_refused_though_some_match_by_chance(genome, run, tmp_path):
+    text, other = genome[1]["chr2"], dict(zip("ACGT", "GTAC", strict=True))
+    rows = (f"chr1\t{place + 1}\t.\t{text[place]}\t{other[text[place]]}\n" for place in range(50, 4000, 100))
+    (tmp_path / "v.vcf").write_text("".join(rows))
+    with pytest.raises(wb.InputError, match=r"of the 40 sites.*Give the build"):
+        run.result().variants(tmp_path / "v.vcf", genome[0] / "genome.fa.gz")
+
+
+def test_every_prediction_takes_the_network_from_the_device_that_trained_it(run, monkeypatch):
+    monkeypatch.setattr("workbench.families.dna.worker.network.device_of", lambda model: "meta")
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    assert stored_network(run.result()._files).centre.device.type == "meta"
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+def test_a_model_that_was_trained_on_cuda_predicts_there_as_the_cpu_would(peaks, monkeypatch):
+    model = wb.train(peaks, wb.SequenceCNN(conv_filters=[16, 8], epochs=2, seed=0), device="cuda").result()
+    name, sequence = next(peaks.table()["sequence"].items())
+    assert stored_network(model._files).centre.is_cuda
+    typed, stored, changes = model.predict(sequence), model.predict().loc[[name]], model.mutagenesis(sequence)
+    assert len(model.motifs()) == 16 and len(changes) == 60
+    monkeypatch.setattr("workbench.families.dna.worker.network.device_of", lambda model: "cpu")
+    _, expected = stored_network(model._files).outputs(encode([sequence.encode()], 60, [name]))
+    np.testing.assert_allclose(typed, expected, atol=1e-4)
+    np.testing.assert_allclose(stored, expected, atol=1e-4)
 
 
 @pytest.mark.slow

@@ -90,7 +90,8 @@ def read_sequences(
         a dict from each target's name to its peaks, or Basset's file that lists them. A table of sequences may
         have its own. Without any, all are for testing.
     split: a table of names and "train", "valid" or "test"; or shares, as in {"valid": 0.1, "test": 0.1}, which
-        is the default; or chromosomes, as in {"valid": ["chr8"], "test": ["chr9", "chr10"]}.
+        is the default; or chromosomes, as in {"valid": ["chr8"], "test": ["chr9", "chr10"]}. Copies, on either
+        strand, and windows that overlap are never in two splits.
     length: to which all are trimmed or padded about their centre. By default the commonest, or 600 for peaks.
     encoding: of the text files, such as "cp1250". By default UTF-8, UTF-16 or Western European.
     memory: a cap for the import, such as "2GB".

@@ -188,7 +188,8 @@ class SequenceModel(NetworkModel):
     def variants(self, vcf: PathLike, genome: PathLike, *, encoding: str | None = None) -> "pd.DataFrame":
         """For each alternative allele and target, `ref_pred`, `alt_pred` and their difference `sad`.
 
-        A variant whose `status` is not "ok", as when its reference allele is not the genome's, has no scores.
+        A variant whose `status` is not "ok", as when its reference allele is not the genome's, has no scores. If so
+        many disagree with the genome that it must be another build, that is an error.
 
         vcf: a file of variants.
         genome: the FASTA file that their positions refer to.
@@ -206,7 +207,7 @@ class SequenceModel(NetworkModel):
             first = unscored.iloc[0]
             warnings.warn(
                 f"Could not score {counted(len(unscored), 'variant')}, such as {first['chrom']}:{first['position']} "
-                f"({first['status']}). Check that the genome is the build that the VCF uses.",
+                f"({first['status']}). The column `status` says why for each.",
                 stacklevel=2,
             )
         return table

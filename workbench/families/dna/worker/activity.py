@@ -16,7 +16,7 @@ from workbench.data.worker.tables.table import Table
 from workbench.data.worker.tables.text import TextOptions
 from workbench.errors import InputError
 from workbench.families.dna.worker.columns import CLASS_TITLES, MISSING, Columns, open_titled, truths
-from workbench.families.dna.worker.loci import title_key
+from workbench.families.dna.worker.loci import Region, region_in, region_of, title_key
 from workbench.families.dna.worker.matching import Headers
 from workbench.files import Json
 from workbench.units import counted
@@ -36,6 +36,7 @@ class Activity:
     chromosomes: pa.Array | None = None
     splits: pa.Array | None = None
     names: list[str] = field(default_factory=list)
+    regions: list[Region | None] = field(default_factory=list)  # empty if the table does not say
 
 
 def compact(values: np.ndarray, label: str) -> np.ndarray:
@@ -82,11 +83,13 @@ class TargetReader:
         self._values = np.zeros((len(names), len(columns.numbers)), np.uint8)
         self._origins = np.full(len(names), -1)  # of each sequence, its first row among those that were kept
         self._kept: list[np.ndarray] = []  # for each block, the sequences of its rows, and their lines
+        self._place_columns = columns.place_columns()
         self.rows = 0
 
     def read(self, key: list[int], rows_of: RowFinder) -> Activity:
         columns, table, done = self._columns, self._table, 0
         wanted = [*columns.texts, *(index for index in (columns.chromosome, columns.split) if index is not None)]
+        wanted += self._place_columns
         texts: dict[int, list[pa.Array]] = {index: [] for index in wanted}
         indexes = list(dict.fromkeys([*key, *columns.numbers, *wanted]))
         for block in table.blocks(indexes):
@@ -134,6 +137,9 @@ class TargetReader:
         titles = [columns.header[index] or f"target {n}" for n, index in enumerate(columns.numbers)]
         found = Activity(titles, compact(self._values, label))
         found.chromosomes, found.splits = (None if i is None else own[i] for i in (columns.chromosome, columns.split))
+        if places_listed := [own[index].to_pylist() for index in self._place_columns]:
+            read_region: Callable[..., Region | None] = region_in if len(places_listed) == 1 else region_of
+            found.regions = list(map(read_region, *places_listed))
         classes, unused = [index for index in columns.texts if self._names_classes(index, own[index])], columns.texts
         if classes and not titles:
             chosen, (rows, places) = self._choose(classes), np.concatenate(self._kept, axis=1)

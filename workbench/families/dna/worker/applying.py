@@ -16,16 +16,17 @@ from workbench.families.dna.worker.vcf import read_vcf
 from workbench.jobs.calls import Matrix, Output
 from workbench.jobs.worker.server import check_room
 from workbench.models.calls import ModelFiles
-from workbench.models.worker.devices import device_of
 from workbench.models.worker.networks.inference import store_outputs
 
 ROWS_AT_ONCE = 1024
 VARIANT_COLUMNS = ("id", "chrom", "position", "ref", "alt", "status")
+# Against another build, about half of all variants have neither allele in the genome, and a quarter match by chance.
+MOST_FOREIGN_SHARE, MOST_FOREIGN_COUNT = 0.2, 2
 
 
 @calls.infer.implementation
 def infer(model: ModelFiles, output: Output) -> None:
-    data, network = StoredSequences(model.data), stored_network(model).to(device_of(model))
+    data, network = StoredSequences(model.data), stored_network(model)
     blocks = np.split(np.arange(data.num_entities), range(ROWS_AT_ONCE, data.num_entities, ROWS_AT_ONCE))
     store_outputs(model, (network.outputs(data.codes(rows)) for rows in blocks), output)
 
@@ -83,6 +84,7 @@ def variants(model: ModelFiles, vcf: Path, genome: Path, encoding: str | None) -
     length, targets, rows = network.settings["length"], network.settings["targets"], []
     check_room(len(alleles) * len(targets) * 150, "These scores", "Split the VCF into parts")
     scores = np.full((len(alleles), 2, len(targets)), np.nan, np.float32)
+    has_an_allele: dict[tuple[str, int], bool] = {}  # for each site, whether the genome has any that the file lists
     for start in range(0, len(alleles), ROWS_AT_ONCE):
         scored, texts = [], []
         for number, (id_, chromosome, position, ref, alt) in enumerate(alleles[start : start + ROWS_AT_ONCE], start):
@@ -99,13 +101,29 @@ def variants(model: ModelFiles, vcf: Path, genome: Path, encoding: str | None) -
             else:
                 scored.append(number)
                 texts += [window[:length], (window[:left] + alt.encode() + window[left + len(ref) :])[:length]]
+            if name:
+                fits = window[left:].startswith((ref.encode(), alt.encode(), b"N"))
+                has_an_allele[chromosome, position] = fits or has_an_allele.get((chromosome, position), False)
             rows.append((id_, chromosome, position, ref, alt, status))
         if texts:
             _, predicted = network.outputs(encode(texts, length, [reference.label] * len(texts)))
             scores[scored] = predicted.reshape(len(scored), 2, -1)
+    _check_build(has_an_allele, vcf.name, reference.label)
     table = pa.table(dict(zip(VARIANT_COLUMNS, map(list, zip(*rows, strict=True)), strict=True)))
     table = table.take(np.repeat(np.arange(len(rows)), len(targets)))
     before, after = scores[:, 0].ravel(), scores[:, 1].ravel()
     more = {"target": targets * len(rows), "ref_pred": before, "alt_pred": after, "sad": after - before}
     columns = dict(zip(table.column_names, table.columns, strict=True)) | more
     return pa.table(columns, metadata={calls.WARNINGS: json.dumps(warnings + reference.warnings)})
+
+
+def _check_build(has_an_allele: dict[tuple[str, int], bool], vcf: str, genome: str) -> None:
+    """The variants that match another build by chance would be scored at the wrong place."""
+    foreign = [site for site, fits in has_an_allele.items() if not fits]
+    if len(foreign) > max(MOST_FOREIGN_COUNT, MOST_FOREIGN_SHARE * len(has_an_allele)):
+        chromosome, position = foreign[0]
+        raise InputError(
+            f"At {len(foreign):,} of the {len(has_an_allele):,} sites in {vcf}, such as {chromosome}:{position}, "
+            f"{genome} has none of the listed alleles, so the others may match by chance. Give the build of the genome "
+            "that the variants were called on, with positions that count from 1 and alleles of the forward strand."
+        )

@@ -21,13 +21,18 @@ _KNOWN = {**dict.fromkeys(AMBIGUOUS, UNKNOWN), "A": 0, "C": 1, "G": 2, "T": 3, "
 _CODES = bytes(_KNOWN.get(chr(byte).upper(), INVALID) if byte < 128 else INVALID for byte in range(256))
 
 
+def as_codes(text: bytes) -> bytes:
+    """A code for each letter, which is INVALID for one that is no base."""
+    return text.translate(_CODES)
+
+
 def encode(
     texts: Sequence[bytes], length: int, names: Sequence[object], tally: Counter[str] | None = None
 ) -> np.ndarray:
     """[n, length], each trimmed or padded with unknown bases about its centre. `tally` counts what was changed."""
     tally, fitted = Counter() if tally is None else tally, []
     for text, name in zip(texts, names, strict=True):
-        codes = text.translate(_CODES)
+        codes = as_codes(text)
         if INVALID in codes:
             place = codes.index(INVALID)
             letter = text[place : place + 4].decode(errors="replace")[0]

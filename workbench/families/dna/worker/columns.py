@@ -144,6 +144,15 @@ class Columns:
             else:
                 self.texts.append(index)
 
+    def place_columns(self) -> list[int]:
+        """Those that say where a row lies: a chromosome with a span or with one position, or else a region."""
+        if self.chromosome is not None and self.span:
+            return [self.chromosome, *self.span]
+        points = [i for i in self.used if title_key(self.header[i]) in POINT_TITLES | loci.START_TITLES]
+        if self.chromosome is not None and (points := [index for index in points if index in self.left_out]):
+            return [self.chromosome, points[0], points[0]]
+        return [index for index in self.used if mostly(loci.region_in, self.cells[index])][:1]
+
     def doubts(self) -> list[str]:
         """About columns of numbers that are taken as targets, and may be something else."""
         found, label = [], self.table.label

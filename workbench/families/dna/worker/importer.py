@@ -18,8 +18,10 @@ from workbench.errors import InputError
 from workbench.families.dna import calls
 from workbench.families.dna.worker import basset_files, fasta, peaks, splitting
 from workbench.families.dna.worker.activity import Activity, compact, read_activity
-from workbench.families.dna.worker.codes import UNKNOWN, decode, encode, pack
+from workbench.families.dna.worker.codes import UNKNOWN, as_codes, decode, encode, pack
 from workbench.families.dna.worker.genome import Genome
+from workbench.families.dna.worker.leakage import Relatives, fingerprints
+from workbench.families.dna.worker.loci import region_in
 from workbench.families.dna.worker.sequence_tables import SequenceTable
 from workbench.files import Json
 from workbench.jobs.calls import Output
@@ -55,6 +57,10 @@ class Importer:
         self._notes: list[str] = []  # on the source
         self._target_names: list[str] = []
         self._targets, self._splits = np.zeros((0, 0), np.uint8), np.zeros(0, np.int8)
+        # Block by block: the fingerprints of the sequences as stored, and as they were before any trimming.
+        self._stored_hashes: list[np.ndarray] = []
+        self._whole_hashes: list[np.ndarray] = []
+        self._widths: list[int] = []  # of records, before any trimming or padding
 
     def run(self) -> None:
         self._staged.mkdir()
@@ -70,15 +76,29 @@ class Importer:
         self._report["files"].insert(0, account)
         if not self._target_names:
             self._targets, self._splits = np.zeros((len(names), 0), np.uint8), np.full(len(names), 2)
-        elif not len(self._splits) or self._options["split"] or "split" in self._files:
+        else:
             self._splits = self._choose_splits(names)
-        if 0 in self._splits and 1 not in self._splits and len(train := np.flatnonzero(self._splits == 0)) >= 20:
-            self._splits[np.random.default_rng(0).choice(train, len(train) // 10, replace=False)] = 1
-            note = "There was no validation split, so a tenth of the training sequences became one."
-            self._report["notes"].append(note)
         self._write(names)
 
     def _choose_splits(self, names: pa.Array) -> np.ndarray:
+        relatives, given = self._relatives(), self._given_splits(names)
+        if given is None:
+            shares = (self._options["split"] or {}).get("shares", splitting.SHARES)
+            splits = splitting.at_random(relatives, shares, self._report)
+        else:
+            splits = splitting.as_given(given, relatives, self._report)
+        return splitting.with_validation(splits, relatives, self._report)
+
+    def _relatives(self) -> Relatives:
+        """A sequence lies where its header says, or else where its row of the activity table does."""
+        regions = list(map(region_in, self._headers or self._names))
+        if self._activity and self._activity.regions:
+            regions = [stated or listed for stated, listed in zip(regions, self._activity.regions, strict=True)]
+        hashes = [np.concatenate(blocks) for blocks in (self._stored_hashes, self._whole_hashes) if blocks]
+        return Relatives(hashes, regions, np.array(self._widths or [self._length] * len(regions)))
+
+    def _given_splits(self, names: pa.Array) -> np.ndarray | None:
+        """None if they are to be drawn."""
         rule, report, activity = self._options["split"] or {}, self._report, self._activity
         if "split" in self._files:
             return splitting.from_table(self._files["split"][0], names, self._encoding, self._scratch, report)
@@ -89,10 +109,11 @@ class Importer:
             label = self._files.get("targets", [self._source])[0]["label"]
             report["notes"].append(f"The split is that of {label}.")
             return splitting.from_columns([activity.splits], label, report)
-        return splitting.at_random(len(names), rule.get("shares", splitting.SHARES), report)
+        return self._splits if len(self._splits) and not rule else None
 
     def _add(self, codes: np.ndarray, total: int) -> None:
         self._codes.write(np.ascontiguousarray(pack(codes)).data)
+        self._stored_hashes.append(fingerprints(row.tobytes() for row in codes.astype(np.uint8, copy=False)))
         self._written += len(codes)
         self._context.advance(self._written, total, "sequences")
 
@@ -175,9 +196,13 @@ class Importer:
             self._activity = table.activity(self._names, self._report)
         if found := self._activity:
             self._names, self._target_names, self._targets = found.names, found.titles, found.values
+        is_trimmed = max(lengths) > self._length
         for block in filter(None, records()):
             headers, texts = zip(*block, strict=True)
             self._add(encode(texts, self._length, headers, self._tally), len(self._names))
+            self._widths += map(len, texts)
+            if is_trimmed:
+                self._whole_hashes.append(fingerprints(map(as_codes, texts)))
 
     def _read_peaks(self) -> str:
         genome, length = Genome(Path(self._source["path"]), self._encoding), self._length or PEAK_LENGTH

@@ -49,6 +49,12 @@ def region_in(text: str) -> Region | None:
     return found and Region(chromosome_key(found[1]), position(found[2]) or 0, position(found[3]) or 0)
 
 
+def region_of(chromosome: str, start: str, end: str) -> Region | None:
+    """From three cells of a table."""
+    first, last = position(start), position(end)
+    return None if first is None or last is None else Region(chromosome_key(chromosome), first, last)
+
+
 def title_key(title: str) -> str:
     return re.sub(r"[\W_]", "", title.lower())
 

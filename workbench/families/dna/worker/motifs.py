@@ -67,7 +67,7 @@ def _influence(network: Network, codes: np.ndarray) -> np.ndarray:
         own.fill_(kept.mean())
         changes.append((network.activate(network.after_first(pooled)[1]) - usual).square().mean(dim=0).sqrt())
         own.copy_(kept)
-    return torch.stack(changes).numpy()
+    return torch.stack(changes).cpu().numpy()
 
 
 @lru_cache(2)

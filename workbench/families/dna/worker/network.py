@@ -17,6 +17,7 @@ from workbench.families.dna.worker.codes import COMPLEMENT, ONE_HOT
 from workbench.files import Json, stamp_of
 from workbench.models.calls import ModelFiles
 from workbench.models.model import MANIFEST, read_model_manifest
+from workbench.models.worker.devices import device_of
 from workbench.models.worker.networks.dropout import drop_many
 from workbench.models.worker.networks.training import load_weights, read_arrays
 
@@ -101,10 +102,13 @@ class Network(nn.Module):
 
 
 def stored_network(model: ModelFiles) -> Network:
-    return _load(model.folder, *stamp_of(model.folder / MANIFEST))
+    """On the device that trained it, if that is here."""
+    return _load(model.folder, device_of(model), *stamp_of(model.folder / MANIFEST))
 
 
 @lru_cache(2)
-def _load(folder: Path, *_stamp: int) -> Network:
+def _load(folder: Path, device: str, *_stamp: int) -> Network:
     load_weights(network := Network(read_model_manifest(folder)["settings"]), read_arrays(folder / "weights.npz"))
-    return network.eval()
+    if device != "cpu":
+        torch.backends.cudnn.allow_tf32 = False  # its rounding is as large as the effect of many a mutation
+    return network.to(device).eval()

@@ -1,4 +1,4 @@
-"""Give each sequence its split: 0, 1 or 2, or -1 for one that is left out."""
+"""Give each sequence its split, so that none is a copy of one in another split, or overlaps one."""
 
 from pathlib import Path
 
@@ -10,11 +10,13 @@ from workbench.data.worker.tables.keyed import read_keyed
 from workbench.data.worker.tables.splits import split_numbers
 from workbench.data.worker.tables.text import TextOptions
 from workbench.errors import InputError
+from workbench.families.dna.worker.leakage import LEFT_OUT, TEST, TRAIN, VALID, Relatives
 from workbench.families.dna.worker.loci import chromosome_key, region_in
 from workbench.files import Json
 from workbench.units import counted
 
 SHARES = {"valid": 0.1, "test": 0.1}
+FEWEST_TO_VALIDATE = 20
 
 
 def from_table(source: Json, names: pa.Array, encoding: str | None, scratch: Path, report: Json) -> np.ndarray:
@@ -54,17 +56,95 @@ def by_chromosome(rule: dict[str, list[str]], headers: list[str], listed: pa.Arr
                     "lies. Put a place such as chr1:100-700 in each, or give the table of targets a column chrom."
                 )
             chosen[key] = SPLITS.index(split)
-    if any(regions) and (unplaced := [h for h, r in zip(headers, regions, strict=True) if not r and ":" not in h]):
+    splits = np.array([chosen.get(key, TRAIN) for key in keys], np.int8)
+    unplaced = [row for row, region in enumerate(regions) if not region and ":" not in headers[row]]
+    if any(regions) and (unplaced := [row for row in unplaced if keys[row] not in chosen]):
+        splits[unplaced] = LEFT_OUT  # they may lie on a held-out chromosome
         report["warnings"].append(
-            f"No chromosome is known for {counted(len(unplaced), 'sequence')}, such as {unplaced[0]!r}, which will be "
-            "used for training. To place them, put a place such as chr1:100-700 in their headers."
+            f"Left out {counted(len(unplaced), 'sequence')} whose chromosome is not known, such as "
+            f"{headers[unplaced[0]]!r}. To use them, put a place such as chr1:100-700 in their headers."
         )
-    return np.array([chosen.get(key, 0) for key in keys], np.int8)
-
-
-def at_random(count: int, shares: dict[str, float], report: Json) -> np.ndarray:
-    splits, order = np.zeros(count, np.int8), np.random.default_rng(0).permutation(count)
-    valid, test = (round(shares.get(split, 0) * count) for split in SPLITS[1:])
-    splits[order[:valid]], splits[order[valid : valid + test]] = 1, 2
-    report["notes"].append("The split was drawn at random.")
     return splits
+
+
+def as_given(splits: np.ndarray, relatives: Relatives, report: Json) -> np.ndarray:
+    """The user's split, less the sequences of a later split that an earlier one gives away."""
+    kept = relatives.without_leaks(splits, (TRAIN, VALID, TEST))
+    for split, earlier in ((VALID, "training"), (TEST, "training or validation")):
+        before, after = int((splits == split).sum()), int((kept == split).sum())
+        if before and not after:
+            raise InputError(
+                f"Every {SPLITS[split]!r} sequence is a copy of a {earlier} sequence, on either strand, or overlaps "
+                f"one, so none can judge a model. Pass split={SHARES} for a split without this leakage."
+            )
+        if after < before:
+            report["warnings"].append(
+                f"Left out {before - after:,} of the {before:,} {SPLITS[split]!r} sequences, since each is a copy of a "
+                f"{earlier} sequence, on either strand, or overlaps one."
+            )
+    return kept
+
+
+def at_random(relatives: Relatives, shares: dict[str, float], report: Json) -> np.ndarray:
+    wanted = {split: round(shares.get(SPLITS[split], 0) * relatives.count) for split in (VALID, TEST)}
+    splits = _hold_out(np.full(relatives.count, TRAIN, np.int8), wanted, relatives)
+    for split in (TRAIN, *(split for split, count in wanted.items() if count)):
+        if split not in splits:
+            raise InputError(
+                f"So many of the {counted(relatives.count, 'sequence')} are copies of each other, or overlap, that "
+                f"none is left for {SPLITS[split]!r} in a split without leakage. Add sequences from other places, or "
+                'train on all of them with split={"valid": 0, "test": 0}.'
+            )
+    has_relatives = relatives.groups.max() + 1 < relatives.count
+    together = " Copies, on either strand, and overlapping windows are in one split." * bool(has_relatives)
+    report["notes"].append(f"The split was drawn at random.{together}")
+    _report_cuts(int((splits == LEFT_OUT).sum()), report)
+    return splits
+
+
+def with_validation(splits: np.ndarray, relatives: Relatives, report: Json) -> np.ndarray:
+    """If there is no validation split, a tenth of the training sequences becomes one, where they can spare it."""
+    training = int((splits == TRAIN).sum())
+    if VALID in splits or training < FEWEST_TO_VALIDATE:
+        return splits
+    drawn = _hold_out(splits, {VALID: training // 10}, relatives)
+    if VALID not in drawn or 2 * (drawn == TRAIN).sum() < training:
+        return splits
+    report["notes"].append("There was no validation split, so a tenth of the training sequences became one.")
+    _report_cuts(int((drawn == LEFT_OUT).sum() - (splits == LEFT_OUT).sum()), report)
+    return drawn
+
+
+def _hold_out(splits: np.ndarray, wanted: dict[int, int], relatives: Relatives) -> np.ndarray:
+    """Move about the wanted number of training sequences to each split, in whole groups of relatives.
+
+    Sliding windows chain into groups too large for that. Then a split takes one stretch of a chain, and the training
+    windows that reach into it are left out.
+    """
+    splits, groups = splits.copy(), relatives.groups
+    shuffled = np.random.default_rng(0).permutation(groups.max() + 1)
+    for split, count in wanted.items():
+        sizes = np.bincount(groups[splits == TRAIN], minlength=len(shuffled))
+        splits[(splits == TRAIN) & np.isin(groups, _groups_that_fill(count, shuffled, sizes))] = split
+    for split, count in wanted.items():
+        if (lacking := count - int((splits == split).sum())) > count / 2:
+            windows = relatives.chained[splits[relatives.chained] == TRAIN]
+            splits[windows[:lacking] if split == VALID else windows[-lacking:]] = split
+    return relatives.without_leaks(splits, (TEST, VALID, TRAIN))
+
+
+def _groups_that_fill(count: int, shuffled: np.ndarray, sizes: np.ndarray) -> list[int]:
+    """In this order, each group that leaves the total no further from `count`."""
+    taken = []
+    for group in shuffled[sizes[shuffled] > 0]:
+        if count <= 0:
+            break
+        if sizes[group] <= 2 * count:
+            taken.append(group)
+            count -= sizes[group]
+    return taken
+
+
+def _report_cuts(count: int, report: Json) -> None:
+    if count:
+        report["notes"].append(f"Left out {counted(count, 'sequence')} that would overlap those of another split.")

@@ -10,6 +10,7 @@ from workbench.families.dna.worker.loci import CHROMOSOME_TITLES, position, titl
 from workbench.units import MB
 
 LONGEST_LINE = 64 * MB  # a line has a field for each sample
+MISSING = {"NA", "NaN", "nan"}
 
 
 class Allele(NamedTuple):
@@ -28,7 +29,7 @@ def read_vcf(path: Path, encoding: str | None) -> tuple[list[Allele], dict[str, 
             fields = [field.strip('"') for field in line.split(maxsplit=5)[:5]]
             if contig := re.match(r'"?##contig=<(?=.*\bID=([^,>]+))(?=.*\blength=(\d+))', line):
                 sizes[contig[1]] = int(contig[2])
-            if not fields or fields[0].startswith("#") or title_key(fields[0]) in CHROMOSOME_TITLES:
+            if not fields or fields[0].startswith("#") or _is_header(fields):
                 continue
             if len(fields) < 5 or (base := position(fields[1])) is None:
                 raise InputError(
@@ -39,3 +40,10 @@ def read_vcf(path: Path, encoding: str | None) -> tuple[list[Allele], dict[str, 
     if not alleles:
         raise InputError(f"{path} lists no variants.")
     return alleles, sizes, stream.warnings()
+
+
+def _is_header(fields: list[str]) -> bool:
+    """A contig may be named like the column, as E. coli's Chromosome is. Its rows go on with a position."""
+    if len(fields) < 2 or title_key(fields[0]) not in CHROMOSOME_TITLES:
+        return False
+    return fields[1][:1].isalpha() and fields[1] not in MISSING
