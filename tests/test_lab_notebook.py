@@ -1,6 +1,5 @@
 """What a run records, the table and the browser of runs, and `clean`."""
 
-import functools
 import subprocess
 import sys
 
@@ -41,7 +40,7 @@ def test_runs_are_recorded_listed_filtered_and_compared(home, tmp_path, monkeypa
     first.name, first.notes = "baseline", HOSTILE
     assert wb.attach("baseline").notes == HOSTILE
     table = wb.runs().table()
-    assert table.loc[first.id, ["name", "lr", "val_loss", "acc"]].tolist() == ["baseline", 0.1, 0.2, 0.25]
+    assert table.loc[first.id, ["name", "lr", "val_loss", "acc"]].tolist() == ["baseline", 0.1, 0.2, 0]
     assert table["val_loss"].tolist() == [0.3, 0.2]
 
     view = closing(RunBrowser())
@@ -62,20 +61,44 @@ def test_runs_are_recorded_listed_filtered_and_compared(home, tmp_path, monkeypa
     assert second.notes == "from the browser"
 
 
+def test_an_open_notes_field_keeps_what_python_wrote_meanwhile(home, closing):
+    run = wb.submit(abs, -1).wait()
+    run.notes = "first"
+    view = closing(RunBrowser())
+    view._rows[run.id]._open(True)
+    field = view._rows[run.id]._form.children[1]
+    run.notes += "\nfrom Python"
+    view.refresh()
+    field.value = "first\ntyped"
+    assert run.notes == field.value == "first\nfrom Python\ntyped"
+    field.value = "only this"
+    assert run.notes == "only this"
+
+
 def test_a_training_run_gives_back_its_spec_and_data(finished, graph):
     assert finished.spec == wb.Embedding(dim=16, epochs=6, seed=1) and finished.data.path == graph.path
     row = wb.runs().table().loc[finished.id]
     assert (row["dim"], row["valid_mrr"]) == (16, finished.history["valid_mrr"].max())
 
 
-def test_an_argument_that_submit_takes_is_warned_of():
-    def build(name="plain"):
-        wb.report_vectors(np.eye(2), names={"a": 1, "b": 2}.keys())
-        return name
+def test_the_table_shows_one_epoch_and_a_metric_keeps_its_column_beside_a_graph_run(finished, closing):
+    def train(baseline):
+        for epoch, (loss, val, test) in enumerate([(3, 0.70, 0.71), (2, 0.80, 0.75), (1, 0.74, 0.90)], 1):
+            print(f"epoch {epoch} loss {loss} test_acc {test} val_acc {val}")
 
-    with pytest.warns(UserWarning, match=r"functools.partial\(build, name='resnet'\)"):
-        assert wb.submit(build, name="resnet").result() == "plain"
-    assert wb.submit(functools.partial(build, name="resnet"), name="mine").result() == "resnet"
+    run = wb.submit(train, "none").wait()
+    row = type(wb.runs())([run, finished]).table().loc[run.id]
+    assert row[["loss", "val_acc", "test_acc", "baseline"]].tolist() == [2, 0.8, 0.75, "none"]
+    assert "loss (setting)" in row
+    view = closing(RunBrowser())
+    view._order.value = "test_acc"
+    assert view._rows[run.id].cells[-1] == "test_acc 0.750"
+
+
+def test_a_model_without_validation_shows_its_last_loss(home):
+    spec = wb.Embedding("dot", dim=8, epochs=4, lr=30, holdout=0, seed=0)
+    run = wb.train(wb.read_edges(clustered_edges()), spec).wait()
+    assert wb.runs().table().loc[run.id, "loss"] == run.history["loss"].iloc[-1] > run.history["loss"].min()
 
 
 def test_clean_removes_only_what_nothing_needs(home, kernel, capsys):

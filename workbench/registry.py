@@ -31,7 +31,7 @@ class Runs(Displayable, list[Run]):
     """A list of runs, newest first, that displays as a browser."""
 
     def table(self) -> "pd.DataFrame":
-        """A row for each run, by its id: name, status, notes and size, then its best metrics and its settings."""
+        """A row for each run, by its id: name, status, notes and size, then the metrics of one epoch, and settings."""
         from workbench.run_table import table_of
 
         return table_of(self)
@@ -63,7 +63,7 @@ def open_run(path: Path) -> Run:
 def runs() -> Runs:
     """Every run in `WORKBENCH_HOME`, newest first. One that is too damaged to open is listed as failed.
 
-    Display the list for the run browser, or call its `table()` for a DataFrame with settings and best metrics.
+    Display the list for the run browser, or call its `table()` for a DataFrame with settings and metrics.
 
     >>> run in wb.runs(), wb.runs().table().loc[run.id, "status"]
     (True, 'finished')

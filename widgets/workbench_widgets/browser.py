@@ -27,7 +27,7 @@ SWEEP_SECONDS = 5  # between looks at a sweep that has ended, whose trials may b
 
 
 class RunBrowser(View):
-    """Every run, with its state, best metric, size and notes. Tick several to compare curves, settings and code.
+    """Every run, with its state, main metric, size and notes. Tick several to compare curves, settings and code.
 
     >>> view = wb.widgets.RunBrowser()
     """

@@ -10,9 +10,11 @@ import ipywidgets as w
 from workbench import registry
 from workbench.errors import WorkbenchError
 from workbench.files import size_of
+from workbench.functions.metric_names import validation_direction
+from workbench.jobs.early_stop import status_in_words
 from workbench.jobs.run import Run
 from workbench.models.sweeps import Sweep
-from workbench.run_table import best_metrics
+from workbench.run_table import metrics_of, settings_shown
 from workbench.units import counted, show_bytes
 from workbench_widgets import markup, summary
 from workbench_widgets.dashboard import dashboard_of
@@ -33,7 +35,8 @@ class Facts:
     def of(cls, run: Run) -> "Facts":
         metrics, settings = {}, ""
         with suppress(WorkbenchError):
-            metrics, settings = best_metrics(run), " ".join(f"{n}={value}" for n, value in run.settings.items())
+            metrics = metrics_of(run)
+            settings = " ".join(f"{name}={value}" for name, value in settings_shown(run).items())
         return cls(run.status, size_of(run.path), metrics, settings)
 
 
@@ -61,6 +64,7 @@ class RunRow(w.VBox):
         buttons = w.HBox(list(self._buttons.values()), layout={"flex": "0 0 215px", "justify_content": "flex-end"})
         self._opened, self._view = w.VBox(), view
         self._form: w.Widget | None = None
+        self._notes_seen = ""  # the stored notes that the open field started from
         line = w.HBox([self.tick, self._line, buttons]).add_class("run-row")
         super().__init__([line, self._question, self._opened.add_class("opened")])
 
@@ -84,8 +88,21 @@ class RunRow(w.VBox):
         notes = w.Textarea(self.run.notes, description="Notes", continuous_update=False, rows=2)
         notes.placeholder, notes.layout.flex = "Stored with the run when you leave this field", "1 1 320px"
         name.observe(self._view.act(lambda: setattr(self.run, "name", name.value)), "value")
-        notes.observe(self._view.act(lambda: setattr(self.run, "notes", notes.value)), "value")
+        self._notes_seen = notes.value
+        notes.observe(self._view.act(lambda: self._store_notes(notes)), "value")
         return row(name, notes).add_class("labels")
+
+    def _store_notes(self, field: w.Textarea) -> None:
+        """If the notes were changed elsewhere while the field was open, the typed lines are added to them.
+
+        The field is not refreshed before it is left, since that would wipe out what is being typed.
+        """
+        stored, text = self.run.notes, field.value
+        if stored != self._notes_seen:
+            lines = stored.splitlines()
+            text = "\n".join([*lines, *(line for line in text.splitlines() if line not in lines)])
+        self.run.notes = text
+        self._notes_seen = field.value = text
 
     def _ask(self, is_asking: bool) -> None:
         self._is_asking = is_asking
@@ -102,9 +119,10 @@ class RunRow(w.VBox):
             metric, remedy = "damaged", None
         name = tag("span", tag("b", run.name), markup.faint(f" {about}"), title=f"{run.name} ({run.id}), {about}")
         size, notes = markup.faint(show_bytes(facts.size)), run.notes[:2000]
-        cells = [name, tag("span", markup.badge(state.status)), tag("span", metric, title=metric), size]
+        status = status_in_words(state)
+        cells = [name, tag("span", markup.badge(status)), tag("span", metric, title=metric), size]
         cells += [tag("span", notes, cls="faint notes", title=notes)] if notes else []
-        self._line.value, self.cells = tag("div", *cells, cls="run-line"), [run.name, started, state.status, metric]
+        self._line.value, self.cells = tag("div", *cells, cls="run-line"), [run.name, started, status, metric]
         self._question.value = markup.alert(_what_goes(run, sweep), is_note=True) if self._is_asking else ""
         self._buttons["Resume"].tooltip = summary.resume_label(remedy)
         offered = {"Close" if self.is_open else "Open", "Delete"}
@@ -115,8 +133,8 @@ class RunRow(w.VBox):
 
 
 def _headline(run: Run, metrics: dict[str, float], by: str) -> str:
-    """The best validation figure, else the lowest loss, else the first metric."""
-    held_out = (name for name in metrics if name.startswith(("val", "eval")))
+    """The first validation figure, else the loss, else the first metric."""
+    held_out = (name for name in metrics if validation_direction(name) or name.startswith("valid_"))
     name = next((name for name in (by, *held_out, "loss", *metrics) if name in metrics), None)
     figure = [f"{name} {metrics[name]:{'.3f' if 0.1 <= abs(metrics[name]) < 1 else '.4g'}}"] if name else []
     return ", ".join([counted(len(run.trials), "trial"), *figure] if isinstance(run, Sweep) else figure)

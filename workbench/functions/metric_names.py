@@ -10,6 +10,8 @@ HIGHER = (
 )
 NEITHER = r"elbo|entropy|objective|norm|divergence|residual|recon|fitness"
 SCHEDULED = r"lr|rate|epsilon|eps|temperature"  # these are settings, unless they stand among metrics or change
+VALIDATION, TEST = r"val|valid|validation|validating|eval|evaluation|dev", r"test|testing"
+FOLD_WORDS = ("fold", "cv", "split", "seed", "repeat", "run")  # with a number, they name one of several separate fits
 SHORT = {"validation": "val", "valid": "val", "training": "train", "testing": "test", "accuracy": "acc", "error": "err"}
 
 
@@ -28,7 +30,18 @@ def is_scheduled(name: str) -> bool:
 
 def direction(name: str) -> int:
     """1 if higher is better, -1 if lower is, and 0 if the name does not tell."""
-    return -1 if _has_word(LOWER, name) else int(_has_word(HIGHER, name))
+    sign = -1 if _has_word(LOWER, name) else int(_has_word(HIGHER, name))
+    return -sign if _has_word("neg[_ ](?:mean|root|median|log)", name) else sign  # as in scikit-learn's neg_log_loss
+
+
+def is_of_test_data(name: str) -> bool:
+    return _has_word(TEST, name)
+
+
+@lru_cache(4096)
+def validation_direction(name: str) -> int:
+    """As `direction`, but 0 unless the name is that of a metric on validation data."""
+    return direction(name) if _has_word(VALIDATION, name) and not is_of_test_data(name) else 0
 
 
 def plainly(name: str) -> str:

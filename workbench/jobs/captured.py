@@ -2,7 +2,8 @@
 
 Such an event has a `row`, whose `epoch` and `step` are there only if the output gave them; the `axis` and the position
 `at` which it is drawn; whether it `joins` the row before; and the names that are still `doubted`. A name that stays
-doubted, such as a number that is printed once, is in no curve and no column.
+doubted, such as a number that is printed once, is in no curve and no column. Once the output has gone on to another
+numbered fold, `fold` counts how often it has.
 """
 
 from typing import TYPE_CHECKING

@@ -6,6 +6,7 @@ from collections import Counter
 from itertools import takewhile
 
 from workbench.files import Json
+from workbench.functions.figures import FoldCounter
 from workbench.functions.metric_names import is_metric
 from workbench.jobs.captured import PLACES
 from workbench.jobs.context import Context
@@ -20,6 +21,7 @@ GAP_SECONDS = 0.1  # between further rows
 class Rows:
     def __init__(self, context: Context) -> None:
         self._context = context
+        self.folds = FoldCounter()
         self._sightings: dict[str, tuple[int, float, bool]] = {}  # of a doubted name: count, first value, changed
         self._counts: Counter[str] = Counter()
         self._kept_at: dict[str, float] = {}
@@ -62,7 +64,8 @@ class Rows:
         is_same_place = all(row.get(part) == self._last.get(part) for part in ("epoch", "step"))
         joins = bool(self._last) and is_same_place and self._last.keys().isdisjoint(names)
         self._last, self._kept_at[key] = self._last | row if joins else row, time.monotonic()
-        self._context.emit("captured", row=row, joins=joins, doubted=doubted, **self._position(key, row))
+        fold = {"fold": self.folds.count} if self.folds.count else {}
+        self._context.emit("captured", row=row, joins=joins, doubted=doubted, **self._position(key, row), **fold)
         for name in names:
             if "loss" in name and name not in doubted and not math.isfinite(row[name]) and not self._has_warned:
                 where = "".join(f" {part} {row[part]}," for part in ("epoch", "step") if part in row)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TextIO
 
+from workbench.functions.metric_names import FOLD_WORDS
 from workbench.functions.worker.curves.lines import Reading, read_line
 from workbench.functions.worker.curves.phrasings import heading_in
 from workbench.functions.worker.curves.recorder import Recorder, backlog, flush, is_listening
@@ -16,6 +17,7 @@ from workbench.functions.worker.curves.tables import Header
 
 LONGEST_LINE, MOST_SHAPES = 2000, 2000
 ENDING, DIGITS = re.compile(r"(\r*\n|\r)"), re.compile(r"\d+")
+FOLD = re.compile(rf"\b({'|'.join(FOLD_WORDS)})[\s:=#_\[(]{{0,4}}(\d{{1,20}})(?!\.?\d)")
 
 _thread = threading.local()
 
@@ -46,6 +48,8 @@ class Reader:
         parts = ENDING.split(text)[:-1]
         for line, ending in zip(parts[::2], parts[1::2], strict=True):
             if line and len(line) <= LONGEST_LINE:
+                for word, number in FOLD.findall(line.lower()):
+                    recorder.rows.folds.see(word, int(number))
                 known = None if self._header else self._stencils.recall(line, self._split)
                 if reading := known or self._read_line(line):
                     self._split = "" if reading.is_counted else self._split

@@ -1,0 +1,166 @@
+"""Sum up the history of a user's own code: the figures of one epoch, and each metric's last value.
+
+    events on disk -> HistoryReader -> Figures -> the table of runs, and the ranking of a sweep
+
+Curves are thinned, so they cannot say what one metric was when another was at its best. This reads the rows themselves,
+each only once in a process.
+"""
+
+import math
+import threading
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+from workbench.files import Json, patiently
+from workbench.functions.metric_names import FOLD_WORDS, validation_direction
+from workbench.jobs.captured import PLACES
+from workbench.jobs.events import read_events
+from workbench.jobs.folder import JobFolder
+
+Metrics = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Figures:
+    last_epoch: Metrics
+    best_epochs: dict[str, Metrics]  # for each validation metric, all the figures of the epoch in which it was best
+    last_values: Metrics  # of each name, in whichever epoch
+    after_training: Metrics  # reported just once, after the last validation
+    of_folds: frozenset[str]  # names that have values in several numbered folds
+    restarts: Counter[str]  # how often each name's epochs began again
+
+
+class FoldCounter:
+    """Counts how often the number of a fold has changed. A seed or a fold that is named only once changes nothing."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._numbers: dict[str, float] = {}
+
+    def see(self, word: str, number: float) -> None:
+        self.count += self._numbers.get(word, number) != number
+        self._numbers[word] = number
+
+
+@dataclass
+class Tally:
+    """Takes the rows in order, and gathers them into epochs."""
+
+    epoch: float | None = None
+    current: Metrics = field(default_factory=dict)
+    best_epochs: dict[str, Metrics] = field(default_factory=dict)
+    last_values: Metrics = field(default_factory=dict)
+    after_training: Metrics = field(default_factory=dict)
+    last_validated: float | None = None  # the epoch of the latest row with a validation metric
+    folds: FoldCounter = field(default_factory=FoldCounter)
+    last_places: dict[str, tuple[int, float | None]] = field(default_factory=dict)  # each name's fold and epoch
+    of_folds: set[str] = field(default_factory=set)
+    restarts: Counter[str] = field(default_factory=Counter)
+
+    def add_reported(self, row: Json) -> None:
+        for word in FOLD_WORDS:
+            if isinstance(row.get(word), int):
+                self.folds.see(word, row[word])
+        metrics, epoch = _metrics_in(row), row["epoch"]
+        if any(map(validation_direction, metrics)):
+            self.after_training, self.last_validated = {}, epoch
+        elif epoch != self.last_validated:
+            for name, value in metrics.items():
+                if name in self.last_values:
+                    self.after_training.pop(name, None)
+                else:
+                    self.after_training[name] = value
+        # `report` numbers its calls when it is given no epoch, so another number alone does not start another epoch.
+        self._add(metrics, epoch, self.folds.count, is_new_epoch=epoch != self.epoch and self._repeats(metrics))
+
+    def add_printed(self, row: Json, fold: int) -> None:
+        metrics, epoch = _metrics_in(row), row.get("epoch")
+        are_numbered = epoch is not None and self.epoch is not None
+        self._add(metrics, epoch, fold, is_new_epoch=epoch != self.epoch if are_numbered else self._repeats(metrics))
+
+    def figures(self) -> Figures:
+        return Figures(
+            last_epoch=dict(self.current),
+            best_epochs=self.best_epochs | {name: dict(self.current) for name in self._improved()},
+            last_values=dict(self.last_values),
+            after_training=dict(self.after_training),
+            of_folds=frozenset(self.of_folds),
+            restarts=self.restarts.copy(),
+        )
+
+    def _add(self, metrics: Metrics, epoch: float | None, fold: int, *, is_new_epoch: bool) -> None:
+        if is_new_epoch:
+            self.best_epochs |= dict.fromkeys(self._improved(), self.current)
+            self.current, self.epoch = {}, None
+        self.epoch = self.epoch if epoch is None else epoch
+        self.current |= metrics
+        self.last_values |= metrics
+        for name in metrics:
+            last_fold, last_epoch = self.last_places.get(name, (fold, epoch))
+            self.last_places[name] = fold, epoch
+            if fold != last_fold:
+                self.of_folds.add(name)
+            if epoch is not None and last_epoch is not None and epoch < last_epoch:
+                self.restarts[name] += 1
+
+    def _repeats(self, metrics: Metrics) -> bool:
+        return not self.current.keys().isdisjoint(metrics)
+
+    def _improved(self) -> list[str]:
+        """The validation metrics that are better in the current epoch than in any before."""
+        improved = []
+        for name, value in self.current.items():
+            if (sign := validation_direction(name)) and math.isfinite(value):
+                best = self.best_epochs.get(name)
+                if best is None or sign * value > sign * best[name]:
+                    improved.append(name)
+        return improved
+
+
+def _metrics_in(row: Json) -> Metrics:
+    return {name: float(value) for name, value in row.items() if name not in PLACES and isinstance(value, int | float)}
+
+
+class HistoryReader:
+    """Keeps the tally of one run up to date."""
+
+    def __init__(self, path: Path) -> None:
+        self._folder = JobFolder(path)
+        self._lock = threading.Lock()
+        self._rewinds: dict[int, float] = {}  # by attempt, the epoch from which it replaced the earlier attempts' rows
+        self._tally, self._offsets = Tally(), dict[int, int]()
+
+    def figures(self) -> Figures:
+        with self._lock:
+            while not patiently(self._catch_up):
+                self._tally, self._offsets = Tally(), {}
+            return self._tally.figures()
+
+    def _catch_up(self) -> bool:
+        """False if a resumed attempt has taken back rows that are counted already."""
+        for attempt in self._folder.attempts():
+            number = attempt.number
+            end = min((epoch for later, epoch in self._rewinds.items() if later > number), default=math.inf)
+            for events, offset in read_events(attempt.events, self._offsets.get(number, 0)):
+                for event in events:
+                    match event["kind"]:
+                        case "row" if event["row"]["epoch"] < end:
+                            self._tally.add_reported(event["row"])
+                        case "captured":
+                            self._tally.add_printed(event["row"], event.get("fold", 0))
+                        case "forget":
+                            self._tally = Tally()
+                        case "rewind" if number not in self._rewinds:
+                            self._rewinds[number] = event["epoch"]
+                            return False
+                self._offsets[number] = offset
+        return True
+
+
+_reader = lru_cache(4096)(HistoryReader)
+
+
+def figures_of(run_folder: Path) -> Figures:
+    return _reader(run_folder).figures()

@@ -1,0 +1,18 @@
+"""Tell a trial that its sweep has stopped for lagging behind from a run that somebody stopped."""
+
+from contextlib import suppress
+
+from workbench.files import read_json, write_json
+from workbench.jobs.job import State
+
+
+def mark_as_stopped_early(state: State) -> None:
+    """The mark is in the attempt's stop file, so it ends when the run is resumed."""
+    with suppress(OSError):  # the stop that follows reports a folder that cannot be written
+        write_json(state.attempt.stop, {"early": True})
+
+
+def status_in_words(state: State) -> str:
+    """The status as every view and table shows it."""
+    is_early = state.status == "stopped" and read_json(state.attempt.stop).get("early")
+    return "stopped early" if is_early else state.status
