@@ -1,11 +1,14 @@
 """`wb.sweep`, which searches the settings of a spec or the arguments of a function."""
 
+import inspect
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from workbench.data.dataset import Dataset
 from workbench.errors import InputError, SpecError
+from workbench.files import Json
 from workbench.functions import sweeps as of_functions
 from workbench.jobs.cluster import Cluster
 from workbench.jobs.run import checked_threads
@@ -21,7 +24,7 @@ def sweep(
     grid: Mapping[str, Any] | None = None,
     *,
     trials: int | None = None,
-    stop_early: bool = True,
+    stop_early: bool = False,
     name: str | None = None,
     memory: str | int | None = None,
     threads: int | None = None,
@@ -35,10 +38,13 @@ def sweep(
     data, spec, name: as in `train`. Or a function in place of both, which each trial calls with its choice.
     grid: lists of values by setting or argument, as in {"dim": [50, 100], "lr": [0.1, 0.3]}.
     trials: try only so many combinations, drawn at random. `grid` may then hold scipy.stats distributions too.
-    stop_early: stop a trial that is below the median of the others after a quarter or half of its epochs.
-    memory, threads, device: for each trial. With one thread, the default, as many run at once as there are.
+    stop_early: stop a trial that is below the median of the others after a quarter or half of its epochs. That saves
+        time, and may stop a slow starter that would have won.
+    memory, device: for each trial. A GPU takes one trial of a spec at a time.
+    threads: for each trial, and as many run at once as fit. By default a spec's trials take one. A function's run one
+        after another unless you give this, since they share a working directory and could overwrite each other's files.
     on: a dask.distributed.Client, to run the trials on its workers.
-    minimize, maximize: for a function, the metric that it prints or reports, or a key of the dict that it returns.
+    minimize, maximize: for a function, a key of the dict that it returns, or a metric whose last value counts.
 
     >>> wb.sweep(graph, wb.Embedding(epochs=1), {"dim": [4, 8]}).wait().leaderboard["status"].tolist()
     ['finished', 'finished']
@@ -47,14 +53,32 @@ def sweep(
     """
     if isinstance(data, str | os.PathLike):
         raise InputError("sweep takes data from a reader such as wb.read_edges, or a function, and got a path.")
-    each = Resources(parse_memory(memory), checked_threads(threads) or 1, device, None if on is None else Cluster(on))
+    each = Resources(parse_memory(memory), checked_threads(threads), device, None if on is None else Cluster(on))
     if isinstance(spec, Mapping) and grid is None:
         spec, grid = None, spec
     if not callable(data):
         if minimize or maximize:
             raise SpecError("minimize= and maximize= are for a function. A spec has its own validation figure.")
+        each = replace(each, threads=each.threads or of_specs.usual_threads(each))
         return of_specs.start_sweep(data, spec, grid, trials, stop_early, name, each)
+    goals = {"minimize": minimize, "maximize": maximize}
+    keywords = {"trials": trials, "stop_early": stop_early or None, "name": name, "memory": memory, "threads": threads}
+    _refuse_shared_keywords(data, grid, {**keywords, "on": on, **goals})
     if spec is not None or device != "auto":
         raise SpecError("A function takes no spec or device=. Fix its other arguments with functools.partial.")
-    goals = {"minimize": minimize, "maximize": maximize}
     return of_functions.start_sweep(data, grid, goals, trials, stop_early, name, each)
+
+
+def _refuse_shared_keywords(fn: Callable[..., Any], grid: object, keywords: Json) -> None:
+    """A keyword that the function has too may be meant for it, unless the grid or a partial gives it a value."""
+    try:
+        parameters = inspect.signature(fn).parameters
+    except ValueError:  # some built-in functions have no signature
+        return
+    settled = {*getattr(fn, "keywords", ()), *(grid if isinstance(grid, Mapping) else ())}
+    for key, value in keywords.items():
+        if value is not None and key in parameters and key not in settled:
+            raise InputError(
+                f"{key}= is a keyword of both sweep and the function, so it is unclear which one is meant. Give the "
+                f'function its value in the grid, as in "{key}": [value]. Then {key}= goes to sweep.'
+            )

@@ -125,7 +125,8 @@ def test_rounds_visit_each_bucket_once_and_share_no_partition(partitions, seed):
 def test_a_sweep_outlives_its_kernel_stops_poor_trials_and_goes_on_after_a_failure(kernel):
     kernel.run(f"""
 graph = wb.read_edges({clustered_edges()!r}, valid=0.05)
-sweep = wb.sweep(graph, wb.Embedding(dim=16, epochs=150, seed=0), {{"lr": [0.3, 0.2, 1e30, 1e-9]}}, name="search")
+spec = wb.Embedding(dim=16, epochs=150, seed=0)
+sweep = wb.sweep(graph, spec, {{"lr": [0.3, 0.2, 1e30, 1e-9]}}, stop_early=True, name="search")
 """)
     kernel.restart()
     sweep = wb.attach("search").wait()

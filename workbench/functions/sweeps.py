@@ -1,9 +1,10 @@
 """A sweep of a user's function: each trial calls it with one choice from the grid."""
 
 import math
-import warnings
+import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,11 @@ from typing import Any
 from workbench.errors import InputError, SpecError, WorkbenchError, suggest
 from workbench.files import Json
 from workbench.functions import calls
-from workbench.functions.metric_names import as_column, plainly
+from workbench.functions.figures import Figures, figures_of
+from workbench.functions.metric_names import as_column, is_of_test_data, plainly
 from workbench.functions.submitting import FunctionRun, argument_names, pack_inputs
 from workbench.jobs.job import Request, State, new_job
-from workbench.jobs.progress import Progress
+from workbench.jobs.progress import IN_ORDER, Progress
 from workbench.jobs.run import Run, checked_name
 from workbench.models.plans import random_seed
 from workbench.models.run import Resources
@@ -22,6 +24,7 @@ from workbench.models.sweeps import Sweep, choices_in, request_for
 from workbench.models.trials import Trial
 
 BARE_RESULT = "result"  # the name of a number that is returned by itself
+RESTARTS_OF_FOLDS = 2  # epochs that start again only once are more likely a warm-up and the training proper
 
 
 def start_sweep(
@@ -46,7 +49,7 @@ def start_sweep(
         params = pack_inputs(job, {"the function": fn, "the grid": choices})
         job.origin = sources.origin_of(fn, {})
         params |= {"choices": [{key: briefs.as_setting(value) for key, value in own.items()} for own in choices]}
-        params |= {"settings": dict(given), "stop_early": bool(stop_early)}
+        params |= {"settings": dict(given), "stop_early": bool(stop_early), "side_by_side": each.threads is not None}
         job.start(request_for(calls.lead_sweep(), params, each), on=each.cluster)
     return FunctionSweep(job.folder.path)
 
@@ -55,6 +58,10 @@ def start_sweep(
 class Goal:
     metric: str
     sign: int  # 1 to maximise, -1 to minimise
+
+    @property
+    def remedy(self) -> str:
+        return f"have the function return a dict, as in {{{self.metric!r}: value}}, and sweep again."
 
     def name_in(self, names: Any) -> str | None:
         """A printed name is in the history in lower case, with underscores, and people shorten its words."""
@@ -68,55 +75,84 @@ class Goal:
 
 
 @dataclass(frozen=True)
+class Score:
+    """What a trial is ranked by. It has a value, or a doubt that says why none can be trusted, or neither."""
+
+    value: float | None = None
+    doubt: str = ""
+    equals: str = ""  # a metric on test data that has the value too, if that was returned without a name
+
+
+def score_of(goal: Goal, progress: Progress, figures: Figures) -> Score:
+    """That key of the dict that it returned, else the last value of that curve, else a number returned by itself.
+
+    The last value is that of the model with which the function ends. The values of folds belong to different models.
+    """
+    if key := goal.name_in(progress.returned):
+        return Score(progress.returned[key])
+    name, number = goal.name_in(figures.last_values), progress.returned.get(BARE_RESULT)
+    if name and not _is_of_folds(name, progress, figures):
+        return Score(figures.last_values[name])
+    if name and number is None:
+        return Score(doubt=f"Its values of {name} are of several folds or fits, and none stands for all; {goal.remedy}")
+    if number is not None and not is_of_test_data(goal.metric):
+        for other, value in figures.last_values.items():
+            if is_of_test_data(other) and _rounds_to(number, value, [value]):
+                return Score(number, equals=other)
+    return Score(number)
+
+
+def _is_of_folds(name: str, progress: Progress, figures: Figures) -> bool:
+    """The folds are numbered, or their epochs start again and again, or the function returned the values' mean."""
+    if name in figures.of_folds or figures.restarts[name] >= RESTARTS_OF_FOLDS:
+        return True
+    values = [value for _, value in (progress.doubted | progress.curves).get(name, [])]
+    has_printed_epochs = progress.axes.get(name, IN_ORDER) != IN_ORDER
+    if has_printed_epochs or len(values) < 2 or BARE_RESULT not in progress.returned:
+        return False
+    return _rounds_to(progress.returned[BARE_RESULT], statistics.fmean(values), values)
+
+
+def _rounds_to(number: float, shown: float, printed: list[float]) -> bool:
+    """Whether the two are the same, to as many decimals as were printed, and at least to two."""
+    decimals = [-int(Decimal(repr(value)).as_tuple().exponent) for value in printed if math.isfinite(value)]
+    return math.isclose(number, shown, rel_tol=1e-6, abs_tol=0.5 * 10.0 ** -max([2, *decimals]))
+
+
+@dataclass(frozen=True)
 class FunctionTrial(Trial):
     goal: Goal = Goal("", 1)
 
     @cached_property
-    def figure(self) -> dict[str, float]:
-        """What it returned under the metric's name, else the best that it reported, else a bare number."""
+    def _has_finished(self) -> bool:
+        return bool(self.run and self.run.status == "finished")
+
+    @cached_property
+    def _score(self) -> Score:
         if not self.run:
-            return {}
-        progress, goal = self.run.progress, self.goal
-        values, key = [value for _, value in goal.values(progress)], goal.name_in(progress.returned)
-        if key or (not values and BARE_RESULT in progress.returned):
-            values = [progress.returned[key or BARE_RESULT]]
-        best = max(filter(math.isfinite, values), key=lambda value: goal.sign * value, default=None)
-        return {} if best is None else {goal.metric: best}
+            return Score()
+        has_finished = self._has_finished  # first, or a trial that ends just now would count with an earlier score
+        score = score_of(self.goal, self.run.progress, figures_of(self.run.path))
+        return score if has_finished else Score(score.value)
 
     @cached_property
-    def has_diverged(self) -> bool:
-        """It is ranked by a curve whose last value is not finite."""
-        if not self.run or self.goal.name_in(self.run.progress.returned):
-            return False
-        last = self.run.progress.last_row.get(self.goal.name_in(self.run.progress.last_row) or "")
-        return isinstance(last, float) and not math.isfinite(last)
+    def figure(self) -> dict[str, float]:
+        """Its score under the metric's name, if that is a finite number."""
+        value = self._score.value
+        return {self.goal.metric: value} if value is not None and math.isfinite(value) else {}
 
     @cached_property
-    def caveat(self) -> str:
-        if not self.run or self.goal.name_in(self.run.progress.returned):
-            return ""
-        progress, metric = self.run.progress, self.goal.metric
-        if self.has_diverged:
-            return f"Its last {metric} is not a finite number, so it ranks below those that have one."
-        if (bare := progress.returned.get(BARE_RESULT)) is None or not progress.curves | progress.doubted:
-            return ""
-        remedy = f"If that is what you mean, return {{{metric!r}: value}}."
-        if not (values := [value for _, value in self.goal.values(progress)]):
-            hint = suggest(metric, progress.curves | progress.doubted)
-            return f"It has no curve {metric!r}, so the number that it returned ranks it. {remedy} {hint}"
-        if min(values) < bare < max(values) and not any(math.isclose(bare, own, rel_tol=0.01) for own in values):
-            return f"The best of its {metric} values ranks it, and not the {bare:.4g} that it returned. {remedy}"
-        return ""
+    def doubt(self) -> str:
+        return self._score.doubt
 
     def _epochs_done(self, progress: Progress) -> float:
         return progress.epochs_done(math.inf)
 
     @property
     def merit(self) -> tuple[bool, float]:
-        """One that ended without a result ranks below all others."""
-        has_no_result = bool(self.run and self.run.status in ("failed", "stopped")) or self.has_diverged
+        """One that has no result, or none yet, ranks below all that have."""
         figure = max((self.goal.sign * value for value in self.figure.values()), default=-math.inf)
-        return bool(self.figure) and not has_no_result, figure
+        return self._has_finished and bool(self.figure), figure
 
     @cached_property
     def changes(self) -> Json:
@@ -124,11 +160,13 @@ class FunctionTrial(Trial):
 
     @cached_property
     def failure(self) -> tuple[str, str] | None:
-        if self.run and self.run.status == "finished" and not self.figure:
+        if self.doubt:
+            return "exception", self.doubt
+        if self.run and self._has_finished and not self.figure:
             progress, metric = self.run.progress, self.goal.metric
-            names = [*progress.returned, *progress.curves, *progress.doubted]
-            if self.goal.name_in([*names, *progress.last_row]) or BARE_RESULT in names:
+            if self._score.value is not None:
                 return "diverged", f"Its {metric} is not a finite number."
+            names = [*progress.returned, *progress.curves, *progress.doubted]
             hint = suggest(metric, names) if names else "Return it in a dict, or call wb.report."
             return "exception", f"It neither reported nor returned {metric!r}; {hint[0].lower()}{hint[1:]}"
         failure = super().failure
@@ -136,7 +174,7 @@ class FunctionTrial(Trial):
 
     @property
     def is_owed(self) -> bool:
-        return not (self.run and self.run.status == "finished") and super().is_owed
+        return not self._has_finished and super().is_owed
 
 
 class FunctionSweep(Sweep[Any]):
@@ -151,9 +189,13 @@ class FunctionSweep(Sweep[Any]):
 
     @property
     def best(self) -> Run[Any]:
-        best, doubts = super().best, (trial for trial in self.trials if trial.caveat)
-        if trial := next((t for t in doubts if t.run is best or not getattr(t, "has_diverged", False)), None):
-            warnings.warn(f"Trial {trial.number}: {trial.caveat}", stacklevel=2)
+        best = super().best
+        scores = [trial._score for trial in self._trials() if isinstance(trial, FunctionTrial) and trial._has_finished]
+        if len(scores) > 1 and all(score.equals for score in scores):
+            raise WorkbenchError(
+                f"No trial reported {self.goal.metric!r}, and each returned its {scores[0].equals}, so the winner "
+                f"would be chosen on test data. To rank by a validation figure, {self.goal.remedy}"
+            )
         return best
 
     def _open_trial(self, path: Path) -> Run[Any]:
@@ -169,7 +211,9 @@ class FunctionSweep(Sweep[Any]):
         if changes.pop("device", "auto") != "auto":
             raise SpecError("A function chooses its own device. Resume without device=.")
         request = super()._next_request(params, changes, memory, threads, on)
-        return request_for(calls.lead_sweep(), request.params, Resources(memory, threads or 1, "auto", on))
+        if threads != params["each"]["threads"]:
+            request.params["side_by_side"] = threads is not None
+        return request_for(calls.lead_sweep(), request.params, Resources(memory, threads, "auto", on))
 
     def _result(self, state: State) -> Any:
         if (best := self.best).status != "finished":

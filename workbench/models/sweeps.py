@@ -1,9 +1,8 @@
-"""A sweep: a run whose worker starts other runs, one for each choice of settings, and stops the poor ones."""
+"""A sweep: a run whose worker starts other runs, one for each choice of settings, and ranks them."""
 
 import itertools
 import math
 import random
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from workbench.damage import damaged
 from workbench.data.dataset import Dataset
-from workbench.errors import Damaged, InputError, SpecError, WorkbenchError
+from workbench.errors import Damaged, InputError, SpecError, WorkbenchError, handle_of
 from workbench.files import Json, read_record, spare_of
 from workbench.jobs import limits
 from workbench.jobs.bars import wait_with_bar
@@ -34,6 +33,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_TRIALS = 1000
+DECIDE_THE_VALIDATION = ("holdout", "split", "label")  # settings that say what a run is measured on
 
 
 def start_sweep(
@@ -50,14 +50,20 @@ def start_sweep(
     seed = random_seed() if vars(given).get("seed") is None else vars(given)["seed"]
     given = replace(given, **{"seed": seed} if hasattr(given, "seed") else {})
     choices = [_checked(family, given, choice, data) for choice in choices_in(grid, trials, seed)]
+    _check_same_validation(choices)
     title = checked_name(name, f"sweep of {family.defaults(given, data, None)._title()} on {data.name}")
     with new_run(family, "sweep", title, given, spec or family.spec()) as job:
-        settings = {key: value for key, value in given._shown().items() if key not in grid and not callable(value)}
+        settings = {key: value for key, value in given._given().items() if key not in grid and not callable(value)}
         params: Json = {"graph": job.folder.refer_to(data.path), "family": family._stored_as.sweep}
         params |= {"settings": settings, "has_own_code": bool(given._code())}
         params |= {"choices": choices, "stop_early": bool(stop_early)}
         job.start(request_for(calls.lead_sweep(), params, resources), on=resources.cluster)
     return Sweep(job.folder.path)
+
+
+def usual_threads(resources: Resources) -> int:
+    """For a trial of a spec. Dask knows nothing of GPUs, so where workers have them a trial takes a whole one."""
+    return resources.cluster.threads if resources.cluster and resources.gpu else 1
 
 
 def request_for(call: Call[None], params: Json, resources: Resources) -> Request:
@@ -105,10 +111,19 @@ def _checked(family: Family, spec: Spec[Any], choice: Json, data: Dataset) -> Js
     return {name: getattr(trial, name) for name in choice}
 
 
+def _check_same_validation(choices: list[Json]) -> None:
+    for name in DECIDE_THE_VALIDATION:
+        if any(choice.get(name) != choices[0].get(name) for choice in choices):
+            raise SpecError(
+                f"With {name} in the grid, each trial would be measured on other validation data, so their figures "
+                f"could not be ranked. Give {name}= one value in the spec, and start a sweep or a run for each value."
+            )
+
+
 class Sweep(FamilyRun[R]):
     """A run of runs. Stopping, resuming or deleting it does the same to its trials.
 
-    Resuming takes up the trials that were stopped, died or were refused, but not those that diverged or were poor.
+    Resuming takes up the trials that were stopped, died or were refused, unless they diverged or were stopped early.
 
     path: its folder.
 
@@ -126,17 +141,28 @@ class Sweep(FamilyRun[R]):
 
     @property
     def leaderboard(self) -> "pd.DataFrame":
-        """A row for each trial, the best first: its settings, best validation figure, `epochs done` and `status`."""
+        """A row for each trial, the best first: its settings, its result's figure, `epochs done` and `status`."""
         import pandas as pd
 
         return pd.DataFrame(leaderboard_rows(self.trials)).set_index("trial")
 
     @property
     def best(self) -> Run[R]:
-        """The trial with the best validation figure so far."""
+        """The trial with the best figure so far."""
         trials = self.trials
-        for trial in (trial for trial in trials if trial.damage):
-            warnings.warn(f"Trial {trial.number} is left out. {trial.damage}", stacklevel=2)
+        for trial in trials:
+            if trial.damage:
+                raise Damaged(
+                    f"Trial {trial.number} cannot be ranked, and may be the best. {trial.damage} To choose among the "
+                    f"others, call {handle_of(trial.record['id'])}.delete()."
+                )
+            if trial.doubt:
+                raise WorkbenchError(f"Trial {trial.number} cannot be ranked, and may be the best. {trial.doubt}")
+        if len(metrics := sorted({name for trial in trials for name in trial.figure})) > 1:
+            raise WorkbenchError(
+                f"The trials are measured by {' and '.join(metrics)}, which cannot be ranked against each other. "
+                f"Choose one from {self._handle}.runs, by the leaderboard."
+            )
         if not (trials[0].run and trials[0].figure):
             raise WorkbenchError("No trial has a validation figure yet. See the leaderboard.")
         return trials[0].run
@@ -234,11 +260,11 @@ class Sweep(FamilyRun[R]):
     def _next_request(
         self, params: Json, changes: Json, memory: int | None, threads: int | None, on: Cluster | None
     ) -> Request:
-        resources = Resources(memory, threads or 1, changes.pop("device", params["each"]["device"]), on)
+        resources = Resources(memory, threads, changes.pop("device", params["each"]["device"]), on)
         for name in changes:
             raise SpecError(f"{name} cannot change when a sweep is resumed; only memory, threads, device and on can.")
         _ = self.family, self._records()  # without these, every trial would be refused or start afresh
-        return request_for(calls.lead_sweep(), params, resources)
+        return request_for(calls.lead_sweep(), params, replace(resources, threads=threads or usual_threads(resources)))
 
     def _result(self, state: State) -> R:
         return self.best._result(state)

@@ -9,6 +9,7 @@ from typing import Any
 
 from workbench.errors import Damaged
 from workbench.files import Json
+from workbench.jobs.early_stop import status_in_words
 from workbench.jobs.progress import Progress
 from workbench.jobs.run import Run
 from workbench.models.checkpoints import Checkpoints
@@ -24,7 +25,7 @@ def in_words(settings: Json) -> str:
 class Trial:
     number: int
     choice: Json  # from the grid
-    record: Json  # the leader's: the run's `id`, `is_poor`, and the `error` and `cause` of a refusal
+    record: Json  # the leader's: the run's `id`, its `gpu`, `is_poor`, and the `error` and `cause` of a refusal
     run: Run[Any] | None = None
     damage: str = ""  # why its run cannot be opened
 
@@ -71,8 +72,8 @@ class Trial:
         return (diagnosis.cause, diagnosis.message.partition("\n")[0]) if diagnosis else None
 
     @cached_property
-    def caveat(self) -> str:
-        """Why its figure may not be the one that the user means."""
+    def doubt(self) -> str:
+        """Why it has no figure though it has a result, if that leaves the sweep's winner unknown."""
         return ""
 
     def _epochs_done(self, progress: Progress) -> float:
@@ -94,11 +95,12 @@ class Trial:
         row |= {f"{name} (setting)" if name in taken else name: value for name, value in self.choice.items()}
         status = "failed" if self.failure else "deleted" if "id" in self.record else "waiting"
         if self.run:
-            params, status = self.run._job.request()["params"], self.run.status
+            params, status = self.run._job.request()["params"], status_in_words(self.run.state)
             row |= {name: params["settings"][name] for name in changed} | self.figure
             row["epochs done"] = self._epochs_done(self.run.progress)
-            status = "stopped early" if self.record.get("is_poor") and status == "stopped" else status
-        return {**row, "status": status, "note": self.failure[1] if self.failure else self.caveat}
+            if self.record.get("is_poor") and status == "stopped":  # in a stored sweep, only its record may say so
+                status = "stopped early"
+        return {**row, "status": status, "note": self.failure[1] if self.failure else ""}
 
 
 def leaderboard_rows(trials: list[Trial]) -> list[Json]:

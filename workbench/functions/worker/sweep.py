@@ -4,6 +4,7 @@ import re
 
 from workbench.checksums import checked, seal
 from workbench.functions import calls
+from workbench.functions.figures import figures_of
 from workbench.functions.submitting import start
 from workbench.functions.sweeps import FunctionSweep
 from workbench.functions.worker.surroundings import enter_kernels_place
@@ -12,7 +13,7 @@ from workbench.jobs.context import Context, this_job
 from workbench.jobs.progress import IN_ORDER
 from workbench.jobs.run import Run
 from workbench.models.trials import Trial
-from workbench.models.worker.sweep import Leader
+from workbench.models.worker.sweep import Leader, usable_gpus
 
 SETS_THE_LENGTH = re.compile(r"epoch|step|iter|round|episode|estimators|trees|budget")
 
@@ -31,6 +32,13 @@ class FunctionLeader(Leader):
         self._inputs, self._goal = pickling.unpack(context.folder.inputs, mapped=True), sweep.goal
         self._length = 0.0  # of the first finished trial's curve, for a function that does not tell its total
         self._has_one_length = not any(SETS_THE_LENGTH.search(name.lower()) for name in self._inputs["the grid"][0])
+        self._side_by_side = context.params.get("side_by_side", False)
+        if self._side_by_side and not self._client:
+            self._gpus = usable_gpus("auto")
+
+    def _has_room(self, going: dict[int, Run]) -> bool:
+        """The trials share a working directory, where one could load the weights that another has saved."""
+        return self._side_by_side or not going
 
     def _launch(self, trial: Trial) -> Run:
         each, choice = self._params["each"], self._inputs["the grid"][trial.number - 1]
@@ -39,7 +47,8 @@ class FunctionLeader(Leader):
 
     def _figure_at(self, run: Run, rung: float) -> float | None:
         progress, is_finished = run.progress, run.status == "finished"
-        if not (curve := self._goal.values(progress)):
+        curve = self._goal.values(progress)
+        if not curve or self._goal.name_in(figures_of(run.path).of_folds):
             return None
         self._length = self._length or curve[-1][0] * (is_finished and self._has_one_length)
         axis = progress.axes.get(self._goal.name_in(progress.axes) or "", "epoch")
