@@ -23,11 +23,9 @@ def test_an_undirected_edge_is_kept_once_in_one_split(at_once, monkeypatch):
     assert f"Merged {300 - len(kept)} rows" in repr(graph)
 
 
-def test_what_merging_loses_is_a_warning():
+def test_an_undirected_test_edge_that_train_has_the_other_way_round_is_left_out():
     graph, (leak,) = attempt([("a", "b"), ("b", "c")], test=[("b", "a"), ("a", "c")], directed=False)
-    assert (rows_of(graph, "test"), "Left out 1 edge" in leak) == ([("a", "edge", "c")], True)
-    graph, (weights,) = attempt([("a", "b", 0.5), ("b", "a", 1.5)], directed=False)
-    assert (rows_of(graph), "another weight" in weights) == ([("a", "edge", "b", 0.5)], True)
+    assert (rows_of(graph, "test"), "Left out 1 of the 2 test edges" in leak) == ([("a", "edge", "c")], True)
     assert "each test edge is also" in attempt([("a", "b")], test=[("b", "a")], directed=False)[1][0]
 
 

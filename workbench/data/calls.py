@@ -22,6 +22,7 @@ class EdgeOptions(TypedDict):
     directed: bool | None
     display_name: str | None
     format: str | None
+    keeps_reverses: bool  # the call itself says directed=True, so no reverse in a given split is a leak
 
 
 class OgbOptions(TypedDict):

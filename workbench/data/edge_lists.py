@@ -43,7 +43,8 @@ def read_edges(
 
     train: a file (a table, or a format of graphs such as GraphML; plain or compressed), a glob, a list of files, a
         DataFrame, a list of tuples, a NetworkX graph, a sparse matrix or a torch_geometric Data object.
-    valid, test: the same, or a share of `train` to hold out, such as 0.05.
+    valid, test: the same, or a share of `train` to hold out, such as 0.05. A share takes all edges between two
+        entities or none. Given edges that an earlier split has too are left out.
     columns: the role of each column, as in ["head", "tail", "weight"], or {"head": "from", "tail": "to"}.
     types: the types of all heads and tails, as in ("user", "item"); those of each relation, as in
         {"buys": ("user", "item")}; or the column of `nodes` that gives each entity's type.
@@ -83,6 +84,7 @@ def read_edges(
         "directed": directed,
         "display_name": display_name,
         "format": format,
+        "keeps_reverses": directed is True,
     }
     if (networkx := sys.modules.get("networkx")) and isinstance(train, networkx.Graph):
         nodes = train if nodes is None else nodes

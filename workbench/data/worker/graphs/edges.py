@@ -59,6 +59,14 @@ class Edges(NamedTuple):
             mixed ^= mixed >> np.uint64(31)
         return mixed
 
+    def pair_hashes(self) -> np.ndarray:
+        """The same for all edges between two entities, whatever their relation or direction."""
+        return self.from_lower_end()._replace(relation=np.zeros_like(self.relation)).hashes()
+
+    def without_zero_weights(self) -> "Edges":
+        """A row of weight 0 says that there is no edge."""
+        return self if self.weight.all() else self.take(self.weight > 0)
+
 
 # Something that can be read more than once.
 EdgeSource = Callable[[], Iterable[Edges]]

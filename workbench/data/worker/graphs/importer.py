@@ -14,12 +14,15 @@ from workbench.checksums import publish_once
 from workbench.data import calls
 from workbench.data.calls import EdgeOptions, Files
 from workbench.data.layout import SPLITS, GraphFolder, Partitioning
+from workbench.data.questions import Offer
 from workbench.data.worker.graphs import checks
 from workbench.data.worker.graphs.builder import Bags, GraphParts, write_graph
 from workbench.data.worker.graphs.edge_lists import EdgeListReader
 from workbench.data.worker.graphs.edges import Edges, EdgeSource
+from workbench.data.worker.graphs.leakage import Reverses, drop_leaked_edges, refuse_emptied_splits
+from workbench.data.worker.graphs.listed import ListedSplits
 from workbench.data.worker.graphs.nodes import read_nodes
-from workbench.data.worker.graphs.schema import Schema, typed_by_label
+from workbench.data.worker.graphs.schema import Schema, by_listed_relation, types_from_label, with_types
 from workbench.data.worker.graphs.splitting import split_by_shares
 from workbench.data.worker.graphs.summary import summary
 from workbench.data.worker.graphs.undirected import merge_copies
@@ -28,6 +31,11 @@ from workbench.errors import InputError, suggest
 from workbench.files import Json
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
+
+DIRECTIONS = [
+    Offer("an edge holds both ways, and is counted once", {"directed": False}),
+    Offer("an edge and its reverse are two facts, so these are kept", {"directed": True}),
+]
 
 
 @calls.import_edges.implementation
@@ -49,33 +57,56 @@ def import_edges(files: Files, options: EdgeOptions, output: Output) -> None:
     labels, listed = _read_labels(files, reader, scratch)
     context.phase("sorting into buckets")
     directed = reader.settle_direction() if options["directed"] is None else options["directed"]
-    splits: dict[str, EdgeSource] = {split: spill.blocks for split, spill in spills.items()}
-    notes: list[str] = []
-    if not directed:
-        splits, notes, lost = merge_copies(spills)
-        warnings += lost
     schema, (names, types) = reader.schema, reader.names_and_types()
+    splits = ListedSplits.of(spills)
+    # With columns of types, the two directions of an undirected edge were read as two relations.
+    must_retype = not directed and schema.has_reversed_relations()
+    if must_retype:
+        splits.sources = by_listed_relation(schema, splits.sources)
+    joined_in_training = _clean(splits, reader, options, directed)
     if isinstance(column := options["types"], str):
         label = labels.pop(_title_among(labels, column, "types"))
-        schema, types, splits = typed_by_label(schema, names, label, splits, directed)
-    sizes = {split: spills[split].size if directed else sum(e.size for e in splits[split]()) for split in splits}
+        type_names, types = types_from_label(names, label)
+        schema, splits.sources = with_types(schema, type_names, types, splits.sources, directed)
+    elif must_retype:
+        schema, splits.sources = with_types(schema, schema.type_names, types, splits.sources, directed)
+    edge_count = sum(splits.sizes.values())
     if options["shares"]:
-        counts = len(names), len(schema.relations)
-        held, more, short = split_by_shares(splits["train"], sizes["train"], options["shares"], *counts)
-        splits, notes, warnings = splits | held, notes + more, warnings + short
-    report = {"files": reader.files, "notes": schema.notes + notes, "warnings": reader.warnings + warnings}
+        split_by_shares(splits, options["shares"], len(names), len(schema.relations), reserved=joined_in_training)
+    warnings = reader.warnings + warnings + splits.warnings
+    report = {"files": reader.files, "notes": schema.notes + splits.notes, "warnings": warnings}
     (staged := output.staged).mkdir()
-    parts = _number_entities(names, types, schema, options, splits, labels, report)
-    parts.weighted, parts.sizes = reader.weighted, {} if options["shares"] else sizes
+    parts = _number_entities(names, types, schema, options, splits.sources, labels, report)
+    parts.weighted, parts.sizes = reader.weighted, splits.sizes
     if files["features"]:
         context.phase("reading features")
         _add_features(parts, files["features"][0], reader.text_options.encoding, listed, staged, scratch)
     if listed is not None:
         parts.positions = _table_first(listed, len(names))[parts.positions]
     parts.facts |= {"directed": directed, "display_name": _display_name(labels, files, options)}
-    parts.report["summary"] = summary(parts, sum(sizes.values()), reader.files[0]["columns"])
+    parts.report["summary"] = summary(parts, edge_count, reader.files[0]["columns"])
     write_graph(staged, parts)
     publish_once(staged, output.target)
+
+
+def _clean(splits: ListedSplits, reader: EdgeListReader, options: EdgeOptions, directed: bool) -> EdgeSource:
+    """Leave out non-edges, undirected copies and leaked edges. Returns what `drop_leaked_edges` does."""
+    if reader.weighted:
+        splits.drop_zero_weights()
+    reverses: Reverses
+    if not directed:
+        merge_copies(splits, reader.weighted)
+        reverses = "same"
+    elif options["keeps_reverses"] or len(set(reader.schema.listed_names())) > 1:
+        reverses = "different"
+    else:
+        reverses = "unknown"
+    joined_in_training = drop_leaked_edges(splits, reverses, DIRECTIONS)
+    remedy = "Keep the {split} edges out of the other splits, or pass a share such as {split}=0.1."
+    if reverses != "different":
+        remedy += " If an edge and its reverse are two facts, pass directed=True."
+    refuse_emptied_splits(splits, remedy)
+    return joined_in_training
 
 
 def _is_one_side(files: Files, options: EdgeOptions) -> bool:

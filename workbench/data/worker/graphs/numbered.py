@@ -11,8 +11,9 @@ from scipy import sparse
 from workbench.checksums import publish_once
 from workbench.data.layout import GraphFolder, Partitioning
 from workbench.data.worker.graphs.builder import GraphParts, write_graph
-from workbench.data.worker.graphs.edges import Edges
+from workbench.data.worker.graphs.edges import Edges, EdgeSource
 from workbench.data.worker.graphs.features import row_blocks, write_features
+from workbench.data.worker.graphs.listed import ListedSplits
 from workbench.data.worker.graphs.spill import Spill
 from workbench.data.worker.rows import RowFile
 from workbench.errors import InputError
@@ -106,8 +107,12 @@ class NumberedGraph:
         if names is None:
             names = pa.array(np.concatenate([np.arange(count) for count in self.counts.values()]))
 
-        def renumbered(spill: Spill) -> Iterator[Edges]:
-            return (e._replace(head=self.number[e.head], tail=self.number[e.tail]) for e in spill.blocks())
+        splits = ListedSplits.of(self.spills)
+        if weighted:
+            splits.drop_zero_weights()
+
+        def renumbered(source: EdgeSource) -> Iterator[Edges]:
+            return (e._replace(head=self.number[e.head], tail=self.number[e.tail]) for e in source())
 
         for title, column in self.labels.items():
             self.labels[title] = column.take(self._order)
@@ -118,9 +123,9 @@ class NumberedGraph:
             type_names=list(self.counts),
             partitioning=Partitioning([[count] for count in self.counts.values()]),
             relations=self.relations,
-            splits={split: partial(renumbered, spill) for split, spill in self.spills.items()},
+            splits={split: partial(renumbered, source) for split, source in splits.sources.items()},
             weighted=weighted,
-            report={"files": files, "notes": self.notes, "warnings": self.warnings},
+            report={"files": files, "notes": self.notes + splits.notes, "warnings": self.warnings},
             labels=self.labels,
             facts=self.facts,
         )

@@ -14,9 +14,11 @@ import pyarrow as pa
 from workbench.checksums import publish_once
 from workbench.data import calls
 from workbench.data.calls import Files, PbgOptions
-from workbench.data.layout import DEFAULT_RELATION, Partitioning
+from workbench.data.layout import DEFAULT_RELATION, SPLITS, Partitioning
 from workbench.data.worker.graphs.builder import Bags, GraphParts, write_graph
 from workbench.data.worker.graphs.edges import BLOCK_EDGES, Edges
+from workbench.data.worker.graphs.leakage import drop_leaked_edges, refuse_emptied_splits
+from workbench.data.worker.graphs.listed import ListedSplits
 from workbench.data.worker.tables.streams import TextStream
 from workbench.errors import InputError
 from workbench.files import Json
@@ -30,7 +32,10 @@ SIDES = {"head": "lhs", "tail": "rhs"}
 @calls.import_pbg.implementation
 def import_pbg(folders: dict[str, list[Path]], files: Files, options: PbgOptions, output: Output) -> None:
     this_job().phase("reading buckets")
-    write_graph(output.staged, PbgReader(folders, options).parts())
+    reader = PbgReader(folders, options)
+    parts = reader.parts()
+    refuse_emptied_splits(reader.splits, "Give train= a folder without the {split} edges, or move their folder away.")
+    write_graph(output.staged, parts)
     publish_once(output.staged, output.target)
 
 
@@ -57,8 +62,8 @@ def dataset(file: h5py.File, name: str, kinds: str = "iuf") -> h5py.Dataset:
 
 class PbgReader:
     def __init__(self, folders: dict[str, list[Path]], options: PbgOptions) -> None:
-        self._splits, self._name, self._schema = dict(folders), options["name"], options["schema"]
-        self._folder = self._splits.pop("entities")[0]
+        self._edge_folders, self._name, self._schema = dict(folders), options["name"], options["schema"]
+        self._folder = self._edge_folders.pop("entities")[0]
         self._encoding = options.get("encoding")
         self._warnings: list[str] = []
         self.stored_sizes = self._read_counts()  # for a featurized type, these count features
@@ -72,7 +77,7 @@ class PbgReader:
         self.notes: list[str] = []
 
     def parts(self) -> GraphParts:
-        folders = {"train": [], **self._splits}
+        folders = {"train": [], **self._edge_folders}
         counts = {split: sum(edges.size for edges in self._local_edges(paths)) for split, paths in folders.items()}
         sizes = [[len(self._bags[t])] if t in self._bags else s for t, s in enumerate(self.stored_sizes.values())]
         self._partitioning, names, bags = Partitioning(sizes), [], {}
@@ -91,6 +96,7 @@ class PbgReader:
         form = {"form": "PyTorch-BigGraph buckets", "columns": {}, "first": {}, "notes": []}
         labels = {split: ", ".join(path.name for path in paths) for split, paths in folders.items() if paths}
         files = [{"split": split, "label": label, "rows": counts[split], **form} for split, label in labels.items()]
+        self.splits = splits = self._cleaned_splits(folders, counts)
         return GraphParts(
             name=self._name,
             names=pa.concat_arrays(names),
@@ -99,15 +105,24 @@ class PbgReader:
             partitioning=self._partitioning,
             partitions_given=self._partitioning.count > 1,
             relations=self.relations,
-            splits={
-                split: partial(self._edges, paths)
-                for split, paths in folders.items()
-                if counts[split] or split == "train"
-            },
+            splits={split: edges for split, edges in splits.sources.items() if splits.sizes[split] or split == "train"},
             weighted=self._weighted,
-            report={"files": files, "notes": list(dict.fromkeys(self.notes)), "warnings": self._warnings},
+            report={
+                "files": files,
+                "notes": [*dict.fromkeys(self.notes), *splits.notes],
+                "warnings": self._warnings + splits.warnings,
+            },
             bags=bags,
         )
+
+    def _cleaned_splits(self, folders: dict[str, list[Path]], counts: dict[str, int]) -> ListedSplits:
+        """Without rows of weight 0 and leaked edges. A checkpoint may come with no training edges."""
+        sizes = {split: counts[split] for split in SPLITS if split == "train" or counts.get(split)}
+        splits = ListedSplits({split: partial(self._edges, folders[split]) for split in sizes}, sizes)
+        if self._weighted:
+            splits.drop_zero_weights()
+        drop_leaked_edges(splits, "unknown" if len(self.relations) == 1 else "different")
+        return splits
 
     def _text(self, path: Path, encoding: str | None) -> str:
         stream = TextStream(path, str(path), encoding, may_be_json=True)

@@ -40,6 +40,14 @@ class Schema:
             self.relations[name] = {"name": name, "head": self._type(head), "tail": self._type(tail)}
         return self._numbers[key]
 
+    def listed_names(self) -> list[str]:
+        """What the source calls each relation. One that joins several pairs of types is there once for each."""
+        return [name for name, _, _ in self._numbers]
+
+    def has_reversed_relations(self) -> bool:
+        """Whether the source lists a relation between two types from both of them."""
+        return any(head != tail and (name, tail, head) in self._numbers for name, head, tail in self._numbers)
+
     def _usual_types(self, name: str) -> tuple[str, str]:
         """For a file that gives none, after one that may have."""
         known = self.relations.get(name) or next(iter(self.relations.values()), None)
@@ -57,18 +65,35 @@ def _check_count(types: int) -> None:
         raise InputError(f"The graph has more than {MOST_TYPES:,} types, which is the limit. Give fewer in types=.")
 
 
-def typed_by_label(
-    untyped: Schema, names: pa.Array, label: pa.Array, splits: dict[str, EdgeSource], directed: bool
-) -> tuple[Schema, np.ndarray, dict[str, EdgeSource]]:
-    """The schema, each entity's type, and the edges with the relations' new numbers."""
+def types_from_label(names: pa.Array, label: pa.Array) -> tuple[list[str], np.ndarray]:
+    """The names of the types, and each entity's type."""
     if label.null_count:
         raise InputError(
             f"types= names a column of nodes=, which gives no type to {label.null_count:,} of the entities, such as "
             f"{names.filter(pc.is_null(label))[0].as_py()!r}. Add them."
         )
-    encoded, schema, old_names = label.dictionary_encode(), Schema(), list(untyped.relations)
-    schema.type_names, types = encoded.dictionary.to_pylist(), encoded.indices.to_numpy().astype(np.int16)
-    _check_count(count := len(schema.type_names))
+    encoded = label.dictionary_encode()
+    _check_count(len(encoded.dictionary))
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy().astype(np.int16)
+
+
+def by_listed_relation(schema: Schema, splits: dict[str, EdgeSource]) -> dict[str, EdgeSource]:
+    """The edges with one number for all relations that the source calls by one name. `with_types` parts them again."""
+    first_numbers: dict[str, int] = {}
+    numbers = np.array([first_numbers.setdefault(name, n) for n, name in enumerate(schema.listed_names())], np.int32)
+
+    def renumbered(source: EdgeSource) -> Iterator[Edges]:
+        return (edges._replace(relation=numbers[edges.relation]) for edges in source())
+
+    return {split: partial(renumbered, source) for split, source in splits.items()}
+
+
+def with_types(
+    untyped: Schema, type_names: list[str], types: np.ndarray, splits: dict[str, EdgeSource], directed: bool
+) -> tuple[Schema, dict[str, EdgeSource]]:
+    """The schema for entities of these types, and the edges with the relations' new numbers."""
+    schema, old_names, count = Schema(), untyped.listed_names(), len(type_names)
+    schema.type_names = list(type_names)
     numbers: dict[tuple[int, int, int], tuple[int, bool]] = {}
 
     def number(relation: int, head: int, tail: int) -> tuple[int, bool]:
@@ -90,4 +115,4 @@ def typed_by_label(
     for source in splits.values():
         for _ in retyped(source):  # so that the schema is whole
             pass
-    return schema, types, {split: partial(retyped, source) for split, source in splits.items()}
+    return schema, {split: partial(retyped, source) for split, source in splits.items()}

@@ -14,16 +14,16 @@ WEIGHT_GROUPS = 100
 def survey(files: Mapping[str, EdgeFile], is_weighted: bool) -> Json:
     """`given_away` is the share of validation edges whose ends another training edge joins, in either direction.
 
-    Without validation edges it is that of the training edges, from which a run holds some out. `weights` are the
-    means of equal groups of the training edges, from the lightest to the heaviest.
+    Without validation edges it is that of the training edges, where a copy or a reverse does not count. `weights` are
+    the means of equal groups of the training edges, from the lightest to the heaviest.
     """
     stride = 1 + files["train"].size // SAMPLED_EDGES
     train = _sample(files["train"], stride)
     if "valid" in files:
-        is_given_away = np.isin(_pairs(_sample(files["valid"], stride)), _pairs(train))
-    else:  # where an edge is held out together with its reverse
+        is_given_away = np.isin(_sample(files["valid"], stride).pair_hashes(), train.pair_hashes())
+    else:
         _, firsts = np.unique(train.from_lower_end().hashes(), return_index=True)
-        _, pairs, counts = np.unique(_pairs(train)[firsts], return_inverse=True, return_counts=True)
+        _, pairs, counts = np.unique(train.pair_hashes()[firsts], return_inverse=True, return_counts=True)
         is_given_away = counts[pairs] > 1
     found: Json = {"given_away": float(is_given_away.sum() / max(1, len(is_given_away)))}
     if is_weighted and train.size:
@@ -35,7 +35,3 @@ def survey(files: Mapping[str, EdgeFile], is_weighted: bool) -> Json:
 def _sample(file: EdgeFile, stride: int) -> Edges:
     """All edges between some pairs of entities, which are numbered at random."""
     return Edges.join(edges.take(np.flatnonzero((edges.head ^ edges.tail) % stride == 0)) for edges in file.blocks())
-
-
-def _pairs(edges: Edges) -> np.ndarray:
-    return edges.from_lower_end()._replace(relation=np.zeros_like(edges.relation)).hashes()

@@ -1,64 +1,85 @@
-"""Keep one copy of each undirected edge, in as many passes as keep memory bounded."""
+"""Keep one copy of each undirected edge in a split, in as many passes as keep memory bounded."""
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import accumulate, chain
 
 import numpy as np
 
 from workbench.data.worker.graphs.edges import Edges, EdgeSource
-from workbench.data.worker.graphs.spill import Spill
-from workbench.errors import InputError
+from workbench.data.worker.graphs.listed import ListedSplits
 from workbench.units import counted
 
 EDGES_AT_ONCE = 4_000_000
 
 
-def merge_copies(spills: dict[str, Spill]) -> tuple[dict[str, EdgeSource], list[str], list[str]]:
-    """The splits with the first copy of each edge, a note on the others, and warnings if anything went with them."""
-    starts = [0, *accumulate(spill.size for spill in spills.values())]
-    is_first, leaked, reweighted = np.ones(starts[-1], bool), 0, 0
-    for index in range(passes := 1 + starts[-1] // EDGES_AT_ONCE):
-        places, edges = _sorted_share(spills, index, passes)
-        is_copy = np.zeros(edges.size, bool)
-        is_copy[1:] = np.logical_and.reduce([column[1:] == column[:-1] for column in edges[:3]])
-        copies = np.flatnonzero(is_copy)
-        is_first[places[copies]] = False
-        splits = np.searchsorted(starts, places, side="right")
-        leaked += int(np.count_nonzero(splits[copies] != splits[copies - 1]))
-        reweighted += int(np.count_nonzero(edges.weight[copies] != edges.weight[copies - 1]))
-
-    def kept(spill: Spill, start: int) -> Iterator[Edges]:
-        for edges in spill.blocks():
-            yield edges.take(is_first[start : (start := start + edges.size)])
-
-    for split, start, end in zip(spills, starts, starts[1:], strict=False):
-        if not is_first[start:end].any():
-            raise InputError(
-                f"The graph is undirected, and each {split} edge is also in an earlier split, one way or the other. "
-                f"Pass a share such as {split}=0.1, or directed=True."
-            )
-    merged = starts[-1] - int(np.count_nonzero(is_first))
-    notes = [f"Merged {counted(merged, 'row')} with an earlier copy of the same undirected edge."] * bool(merged)
-    warnings = {
-        f"Left out {counted(leaked, 'edge')} of valid or test that an earlier split has, either way round.": leaked,
-        f"{counted(reweighted, 'row')} gave an undirected edge another weight. The first was kept.": reweighted,
-    }
-    sources = {
-        split: partial(kept, spill, start) for (split, spill), start in zip(spills.items(), starts, strict=False)
-    }
-    return dict(sources), notes, [f"{text} Pass directed=True to keep all." for text, n in warnings.items() if n]
+def merge_copies(splits: ListedSplits, is_weighted: bool) -> None:
+    """The first copy of an edge stays, with the weight of all its copies."""
+    before = sum(splits.sizes.values())
+    for split in splits.sources:
+        _merge_within(splits, split, is_weighted)
+    if merged := before - sum(splits.sizes.values()):
+        note = f"Merged {counted(merged, 'row')} with an earlier copy of the same undirected edge."
+        if is_weighted:
+            note += " Their weights were added up, and a row and its reverse of the same weight counted once."
+        splits.notes.append(note)
 
 
-def _sorted_share(spills: dict[str, Spill], index: int, passes: int) -> tuple[np.ndarray, Edges]:
-    """Some edges with all their copies next to them in order, each from its lower end, and their places."""
-    parts, places, start = [], [], 0
-    for edges in chain.from_iterable(spill.blocks() for spill in spills.values()):
-        edges = edges.from_lower_end()
-        chosen = np.flatnonzero(edges.hashes() % np.uint64(passes) == index)
+def _merge_within(splits: ListedSplits, split: str, is_weighted: bool) -> None:
+    source, size = splits.sources[split], splits.sizes[split]
+    is_first, changed_places, changed_weights = np.zeros(size, bool), [], []
+    passes = 1 + size // EDGES_AT_ONCE
+    for index in range(passes):
+        places, edges = _sorted_share(source, index, passes)
+        starts_group = _differs_from_previous(*edges.from_lower_end()[:3])
+        is_first[places[starts_group]] = True
+        if is_weighted and not starts_group.all():
+            totals = _total_weights(edges, groups=np.cumsum(starts_group) - 1)
+            is_changed = totals != edges.weight[starts_group]
+            changed_places.append(places[starts_group][is_changed])
+            changed_weights.append(totals[is_changed])
+    if changed_places:
+        places, weights = np.concatenate(changed_places), np.concatenate(changed_weights)
+        order = np.argsort(places)
+        splits.sources[split] = partial(_with_weights, source, places[order], weights[order])
+    splits.keep(split, is_first)
+
+
+def _sorted_share(source: EdgeSource, index: int, passes: int) -> tuple[np.ndarray, Edges]:
+    """The places of some edges, and those edges, each followed by all its copies in the order of the source."""
+    parts, places, start = [], [np.zeros(0, np.int64)], 0
+    for edges in source():
+        chosen = np.flatnonzero(edges.pair_hashes() % np.uint64(passes) == index)
         parts.append(edges.take(chosen))
         places.append(start + chosen)
         start += edges.size
     edges = Edges.join(parts)
-    order = np.lexsort((edges.relation, edges.head.astype(np.int64) << 32 | edges.tail))
+    ordered = edges.from_lower_end()
+    order = np.lexsort((ordered.relation, ordered.head.astype(np.int64) << 32 | ordered.tail))
     return np.concatenate(places)[order], edges.take(order)
+
+
+def _differs_from_previous(*columns: np.ndarray) -> np.ndarray:
+    differs = np.ones(len(columns[0]), bool)
+    differs[1:] = np.logical_or.reduce([column[1:] != column[:-1] for column in columns])
+    return differs
+
+
+def _total_weights(edges: Edges, groups: np.ndarray) -> np.ndarray:
+    """The sum for each group of copies. A row and its reverse of the same weight are one edge, listed both ways."""
+    order = np.lexsort((edges.weight, groups))
+    groups, weights, is_reversed = groups[order], edges.weight[order], (edges.head > edges.tail)[order]
+    starts = np.flatnonzero(_differs_from_previous(groups, weights))
+    rows = np.diff(starts, append=len(groups))
+    reversed_rows = np.add.reduceat(is_reversed, starts, dtype=np.int64)
+    parallel_edges = np.maximum(reversed_rows, rows - reversed_rows)
+    return np.bincount(groups[starts], weights[starts] * parallel_edges).astype(np.float32)
+
+
+def _with_weights(source: EdgeSource, places: np.ndarray, weights: np.ndarray) -> Iterator[Edges]:
+    start = 0
+    for edges in source():
+        first, last = np.searchsorted(places, [start, start + edges.size])
+        weight = edges.weight.copy()
+        weight[places[first:last] - start] = weights[first:last]
+        yield edges._replace(weight=weight)
+        start += edges.size

@@ -1,0 +1,59 @@
+"""A graph's splits on their way from the rows that a source lists to the edges that are stored."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from workbench.data.worker.graphs.edges import Edges, EdgeSource
+from workbench.data.worker.graphs.spill import Spill
+from workbench.errors import InputError
+from workbench.units import counted
+
+
+@dataclass
+class ListedSplits:
+    """In the order train, valid, test. Each step that leaves rows out says so in `notes` or `warnings`."""
+
+    sources: dict[str, EdgeSource]
+    sizes: dict[str, int]
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, spills: dict[str, Spill]) -> "ListedSplits":
+        sources: dict[str, EdgeSource] = {split: spill.blocks for split, spill in spills.items()}
+        return cls(sources, {split: spill.size for split, spill in spills.items()})
+
+    def keep(self, split: str, is_kept: np.ndarray) -> None:
+        if not is_kept.all():
+            self.sources[split] = partial(chosen_edges, self.sources[split], is_kept)
+            self.sizes[split] = int(np.count_nonzero(is_kept))
+
+    def drop_zero_weights(self) -> None:
+        """Such a row is no edge, as in a table of links and sampled non-links. Its entities stay in the graph."""
+        for split, source in self.sources.items():
+            zeros = sum(edges.size - int(np.count_nonzero(edges.weight)) for edges in source())
+            if not zeros:
+                continue
+            if zeros == self.sizes[split]:
+                raise InputError(
+                    f"Every {split} row has the weight 0, which means that there is no edge. If they are edges, leave "
+                    "the weights out."
+                )
+            self.sources[split] = partial(_without_zero_weights, source)
+            self.sizes[split] -= zeros
+            self.notes.append(f"Left out {counted(zeros, f'{split} row')} of weight 0, which means no edge.")
+
+
+def chosen_edges(source: EdgeSource, is_chosen: np.ndarray) -> Iterator[Edges]:
+    """`is_chosen` has an entry for each edge of the source."""
+    start = 0
+    for edges in source():
+        yield edges.take(is_chosen[start : start + edges.size])
+        start += edges.size
+
+
+def _without_zero_weights(source: EdgeSource) -> Iterator[Edges]:
+    return map(Edges.without_zero_weights, source())
