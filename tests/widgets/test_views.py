@@ -49,7 +49,7 @@ def test_aligned_umap_frames_arrive_while_two_runs_train(closing):
 def test_a_crashed_projection_is_reported_and_does_not_touch_the_run(graph, closing):
     run = wb.train(graph, wb.Embedding(dim=8, epochs=FOREVER), threads=1)
     view = closing(EmbeddingMap(run))
-    worker = until(lambda: view._source._job and view._source._job.state().report.get("worker"))
+    worker = until(lambda: (job := view._source._projection.job) and job.state().report.get("worker"))
     psutil.Process(worker["pid"]).kill()
     until(lambda: "The run is not affected" in caption_of(view))
     step = view._plot.shown.step

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import time
 import warnings
 from collections.abc import Iterable
 from html import escape
@@ -15,10 +14,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from workbench.errors import Damaged
-from workbench.jobs.bars import progress_bar
 from workbench.jobs.progress import Progress, axis_in_words
 from workbench.jobs.run import Run
-from workbench.models.maps.sources import MapSource, RunMap, color_columns
+from workbench.models.maps.sources import ModelMap, RunMap, color_columns
 from workbench.models.sweeps import Sweep
 from workbench.models.trials import leading
 from workbench_widgets.baselines import BASELINE_COLOR, baselines
@@ -49,15 +47,8 @@ class Picture(Figure):
         return Markup(f'<img src="{source}" alt="{escape(description)}" style="max-width:100%">')
 
 
-def wait_for(source: MapSource) -> None:
-    with progress_bar("Projecting") as show:
-        while source.is_growing():
-            source.keep_projecting()
-            progress = source.progress
-            show(progress.compiling.get("share"), progress.compiling_note or progress.phase)
-            time.sleep(0.1)
-        show(1.0, "")
-    source.release()
+def wait_for(source: ModelMap) -> None:
+    source.wait()
 
 
 def map_figure(shown: Shown, column: str | None, scene: Scene, most: int | None = None) -> Picture:

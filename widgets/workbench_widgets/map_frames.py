@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,18 @@ from workbench_widgets.scene import Scene, Shown
 
 KINDS = ("umap", "pca")
 Stored = tuple[Shown, Frame]
+
+# A view that nobody closes stays in the kernel, so views of one map hold one copy of what they have in common.
+_frames: WeakValueDictionary[tuple[Path, str], Frame] = WeakValueDictionary()
+_scenes: WeakValueDictionary[int, Scene] = WeakValueDictionary()
+
+
+def share_parts(scene: Scene) -> None:
+    """Swap each of its packed parts for an equal one that another scene holds."""
+    others = [other.parts for reference in _scenes.valuerefs() if (other := reference()) and other is not scene]
+    for key, part in scene.parts.items():
+        scene.parts[key] = next((held for parts in others if (held := parts.get(key)) == part), part)
+    _scenes[id(scene)] = scene
 
 
 class MapFrames:
@@ -45,6 +59,7 @@ class MapFrames:
             if shown.key not in self._scene.frames:
                 self._scene.add(shown)
         self._scene.arrange(tracks)
+        share_parts(self._scene)
         for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
             pool.release_unused()  # packing a large table leaves several times its size behind
         return True
@@ -72,7 +87,9 @@ class MapFrames:
 
     def _shown(self, kind: str, step: int, key: str) -> Shown | None:
         if key not in self._read:
-            frame = self._source.folder.read(kind, step)
+            folder = self._source.folder
+            if frame := _frames.get((folder.path, key)) or folder.read(kind, step):
+                _frames[folder.path, key] = frame
             self._read[key] = (self._prepared(kind, step, key, frame), frame) if frame else None
         return found[0] if (found := self._read[key]) else None
 

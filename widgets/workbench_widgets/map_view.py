@@ -1,7 +1,6 @@
 """The embedding map: PCA at once, UMAP when it is ready, and a slider to replay the epochs."""
 
 import time
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,10 +9,11 @@ import ipywidgets as w
 import pandas as pd
 
 from workbench.errors import InputError, WorkbenchError
-from workbench.files import PathLike, new_file, replacing
+from workbench.files import PathLike, replacing
 from workbench.jobs.run import Run
 from workbench.models.maps.sources import MapSource, ModelMap, RunMap
 from workbench.models.model import Model
+from workbench.user_files import new_file
 from workbench_widgets import front_end, markup, selections
 from workbench_widgets.live import View
 from workbench_widgets.map_answers import answer
@@ -98,8 +98,7 @@ class EmbeddingMap(View):
             self._source.release()
 
     def refresh(self) -> bool:
-        if self.is_watched:
-            self._source.keep_projecting()
+        self._source.project_while(self.is_watched)
         self._update()
         plot = self._plot
         if plot.added is not None and plot.picked and (shown := plot.shown) and shown is not plot.picked[0]:
@@ -107,7 +106,7 @@ class EmbeddingMap(View):
             if is_due and shown.table == plot.picked[0].table:
                 plot.picked, plot.request = (shown, plot.picked[1]), {**plot.request, "is_repeat": True}
                 self._answer()
-        return self._source.is_growing() or self._source.is_projecting
+        return self._source.is_busy
 
     def _update(self) -> None:
         if self._frames.update():
@@ -116,15 +115,11 @@ class EmbeddingMap(View):
         self._show_note()
 
     def _final(self) -> Shown:
-        from workbench_widgets.figures import wait_for
-
         if isinstance(self._source, ModelMap):
-            wait_for(self._source)
+            self._source.wait()
         self._update()
         if not (shown := self._plot.shown):
             raise WorkbenchError(self._source.problem or "There is no map yet. It appears after the first epoch.")
-        if self._source.problem and isinstance(self._source, ModelMap):
-            warnings.warn(f"This is only a {shown.caption}. {self._source.problem}", stacklevel=3)
         return shown
 
     def _show_note(self) -> None:

@@ -10,6 +10,7 @@ from workbench.models.maps.words import STOP_WORDS, words_in
 MOST_READ = 5000  # of each side
 MOST_PHRASES = 5
 MOST_WORDS = 5
+MOST_TYPES = 3
 MOST_CLASSES = 50  # with more, numbers are amounts; and text is read as words if it seldom repeats
 LEAST_GAP = 0.15  # between two shares
 LEAST_Z = 3  # standard errors, so that a few points picked at random have nothing said of them
@@ -18,37 +19,54 @@ NAMES = ("name", "display_name")
 Finding = tuple[float, str]  # how strong, from 0 to 1, and the phrase
 
 
-def sets_apart(points: pd.DataFrame, chosen: np.ndarray) -> list[str]:
-    """Short phrases, the strongest first. `chosen` is positions among the points, or a mask."""
-    is_chosen, rng = np.zeros(len(points), bool), np.random.default_rng(0)
+def sets_apart(points: pd.DataFrame, chosen: np.ndarray, *, is_typed: bool = False) -> list[str]:
+    """Short phrases, the strongest first. `chosen` is positions among the points, or a mask.
+
+    If `is_typed`, the column `type` has entity types, and a point is compared only with others of its type.
+    """
+    is_chosen = np.zeros(len(points), bool)
     is_chosen[chosen if len(chosen) else []] = True
-    inside, outside = (rng.permutation(np.flatnonzero(side))[:MOST_READ] for side in (is_chosen, ~is_chosen))
-    if not len(inside) or not len(outside):
-        return []
-    rows, count = points.iloc[np.concatenate([inside, outside])], len(inside)
-    findings: list[Finding] = []
-    texts = []
-    for title, column in rows.drop(columns=[ENTITY, "x", "y", "trust"], errors="ignore").items():
-        distinct = column.nunique()
-        is_class = isinstance(column.dtype, pd.CategoricalDtype) or pd.api.types.is_bool_dtype(column)
-        if title in NAMES:
-            texts.append(column)
-        elif not is_class and (numbers := _amounts(column, distinct)) is not None:
-            findings += _of_amounts(str(title), numbers, count)
-        elif is_class or distinct <= max(MOST_CLASSES, len(column) / 10):
-            findings += _of_classes(str(title), column, count)
-        else:
-            texts.append(column)
-    findings += _of_words(texts, count) if texts else []
+    columns = [name for name in points if name not in (ENTITY, "x", "y", "trust")]
+    if is_typed:
+        findings = _compare(points, ["type"], is_chosen, ~is_chosen)
+        columns.remove("type")
+        for type_, share in points["type"][is_chosen].value_counts(normalize=True).iloc[:MOST_TYPES].items():
+            is_of_type = points["type"].isin([type_]).to_numpy(bool)
+            within = _compare(points, columns, is_of_type & is_chosen, is_of_type & ~is_chosen)
+            findings += [(share * strength, f"{phrase} (within the type {type_})") for strength, phrase in within]
+    else:
+        findings = _compare(points, columns, is_chosen, ~is_chosen)
     findings.sort(key=lambda finding: (finding[1].startswith("cluster is "), -finding[0]))  # a title repeats the rest
     return [phrase for _, phrase in findings[:MOST_PHRASES]]
 
 
-def _amounts(column: pd.Series, distinct: int) -> pd.Series | None:
-    """Labels are stored as text, so text that is all numbers counts too, unless it is a few whole ones."""
-    numbers = pd.to_numeric(column, errors="coerce").astype(float)
-    is_varied = distinct > MOST_CLASSES or column.name == "degree" or pd.api.types.is_float_dtype(column)
-    return numbers if numbers.count() == column.count() and (is_varied or (numbers % 1 > 0).any()) else None
+def _compare(points: pd.DataFrame, columns: list[str], is_inside: np.ndarray, is_outside: np.ndarray) -> list[Finding]:
+    rng = np.random.default_rng(0)
+    inside, outside = (rng.permutation(np.flatnonzero(side))[:MOST_READ] for side in (is_inside, is_outside))
+    if not len(inside) or not len(outside):
+        return []
+    rows, count = np.concatenate([inside, outside]), len(inside)
+    findings: list[Finding] = []
+    texts = []
+    for title in columns:
+        column = points[title].iloc[rows]
+        distinct = column.nunique()
+        if title in NAMES:
+            texts.append(column)
+        elif _is_amount(column, distinct):
+            findings += _of_amounts(str(title), column.astype(float), count)
+        elif isinstance(column.dtype, pd.CategoricalDtype) or distinct <= max(MOST_CLASSES, len(column) / 10):
+            findings += _of_classes(str(title), column, count)
+        else:
+            texts.append(column)
+    return findings + (_of_words(texts, count) if texts else [])
+
+
+def _is_amount(column: pd.Series, distinct: int) -> bool:
+    """A few whole numbers are the names of classes."""
+    if column.dtype.kind not in "iuf":
+        return False
+    return distinct > MOST_CLASSES or column.name == "degree" or bool((column.dropna() % 1 > 0).any())
 
 
 def _of_amounts(title: str, numbers: pd.Series, count: int) -> list[Finding]:

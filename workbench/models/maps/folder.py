@@ -57,12 +57,19 @@ class MapFolder:
     def unprojected(self) -> list[int]:
         return sorted(set(self.steps("pca")) - set(self.steps("umap")))
 
-    def read(self, kind: str, step: int) -> Frame | None:
-        """None if the frame was thinned out since it was listed, is damaged, or is marked as not to be made."""
+    def is_damaged(self, kind: str, step: int) -> bool:
+        return self.file(kind, step).exists() and not self._load(kind, step)
+
+    def _load(self, kind: str, step: int) -> Frame | None:
         try:
             with np.load(io.BytesIO(self.file(kind, step).read_bytes())) as stored:
-                frame = Frame(stored["values"], json.loads(stored["facts"].item()), stored.get("trust"))
+                return Frame(stored["values"], json.loads(stored["facts"].item()), stored.get("trust"))
         except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
+            return None
+
+    def read(self, kind: str, step: int) -> Frame | None:
+        """None if the frame was thinned out since it was listed, is damaged, or is marked as not to be made."""
+        if not (frame := self._load(kind, step)):
             return None
         if kind == "umap" and (flat := self.read("pca", step)):  # its epoch may have been settled since
             frame.facts["epoch"] = flat.facts["epoch"]

@@ -1,11 +1,13 @@
-"""Where a map's frames come from, a run or a finished model, and the job that projects them."""
+"""Where a map's frames come from: a run or a finished model."""
 
 import os
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pandas as pd
@@ -14,11 +16,13 @@ import pyarrow.parquet as pq
 
 from workbench import home
 from workbench.checksums import checked, find_damage
-from workbench.data.layout import ENTITY, LIVE_POINTS, DataFolder, GraphFolder
+from workbench.data.label_types import TEXT
+from workbench.data.layout import ENTITY, DataFolder, GraphFolder
 from workbench.errors import InputError, WorkbenchError, suggest
 from workbench.files import remove
-from workbench.jobs import queries, tasks
-from workbench.jobs.job import Job, Request, new_job
+from workbench.jobs import queries
+from workbench.jobs.bars import progress_bar
+from workbench.jobs.job import Request
 from workbench.jobs.progress import Progress
 from workbench.jobs.run import Run
 from workbench.models import calls
@@ -26,87 +30,128 @@ from workbench.models.clusters import clusters_file
 from workbench.models.maps import contrast, geometry
 from workbench.models.maps.coloring import color_column
 from workbench.models.maps.folder import Frame, MapFolder, own_title
+from workbench.models.maps.points import BYTES_FOR_A_CELL, as_series, bytes_for_a_point, metadata_types, read_points
+from workbench.models.maps.projection import Watcher, projection_of
 from workbench.models.model import Model
 from workbench.models.run import ModelRun
-from workbench.units import whole_number
+from workbench.units import show_bytes, whole_number
 
 NEIGHBORS = 10
 MOST_POINTS = 1_000_000
-BYTES_FOR_A_POINT = 400  # in the kernel
-RETRY_SECONDS = 5
+KINDS = ("pca", "umap")
 UNCOLORED = ("name", "display_name", ENTITY)
 LINGER_SECONDS = 30  # a projector stays this long after its last frame, as starting one takes seconds
+UNWATCHED_SECONDS = (
+    10  # a job outlasts its last view by this, so that reloading a page or rerunning a cell loses no work
+)
+LAYOUT_VERSION = 2  # of a model's map in the cache
+
+_tables: WeakValueDictionary[tuple[object, ...], pd.DataFrame] = WeakValueDictionary()  # which views share
 
 
 class MapSource(ABC):
     def __init__(self, folder: MapFolder, subject: Path, name: str) -> None:
         self.folder, self.name = folder, name
         self.subject = subject  # what a run's map and those of its models have in common
-        self.problem = ""  # why there will be no more UMAP frames
-        self._job: Job | None = None
-        self._not_before = 0.0
+        self._projection, self._watcher = projection_of(folder), Watcher()
+        self._last_watched = 0.0
         self._clusters: Path | None = None
+        self._only: tuple[str, ...] | None = None  # the columns to read, if not all
+        self._stored: pd.DataFrame | None = None  # the table that was read last, which this keeps in `_tables`
 
     @abstractmethod
     def is_growing(self) -> bool: ...
 
     @abstractmethod
-    def _needs_job(self) -> bool: ...
-
-    @abstractmethod
-    def _start_job(self) -> Job: ...
+    def keep_projecting(self) -> None:
+        """Call this often while someone watches. A projection that fails is reported, and not tried again."""
 
     @abstractmethod
     def _model(self) -> Model | None: ...
+
+    @abstractmethod
+    def _settings(self) -> Mapping[str, Any]: ...
 
     @abstractmethod
     def _partitions(self) -> tuple[Path, int] | None:
         """The data that the points are entities of, and the number of partitions that it was trained in."""
 
     @property
+    def _data(self) -> DataFolder | None:
+        """What the points are entities of. A run keeps its map even if that is gone."""
+        with suppress(WorkbenchError, OSError):
+            if (origin := self._partitions()) and (data := DataFolder(origin[0])).manifest:
+                return data
+        return None
+
+    @property
+    def _trained_on(self) -> list[str]:
+        """The columns that a network learns to predict."""
+        labels = self._settings().get("label")
+        return labels if isinstance(labels, list) else []
+
+    @property
     def is_projecting(self) -> bool:
-        return self._job is not None
+        return self.is_busy
+
+    @property
+    def problem(self) -> str:
+        """Why there will be no more UMAP frames."""
+        return self._watcher.problem
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether its view must go on calling `project_while`."""
+        return self._watcher in self._projection.watchers
 
     @property
     def progress(self) -> Progress:
         """That of the projection."""
-        return job.progress() if (job := self._job) else Progress()
+        return self._projection.progress
 
     @property
     def can_project(self) -> bool:
         return not self.problem and os.access(self.folder.path, os.W_OK)
 
-    def keep_projecting(self) -> None:
-        """Call this often while someone watches. A projection that fails is reported, and not tried again."""
-        is_needed = not self.problem and self._needs_job()
-        if self._job and (state := self._job.state()).is_over:
-            if state.status == "failed":
-                self.problem = str(tasks.failure(self._job, state, "The run is not affected.")).partition("\n")[0]
+    def project_while(self, is_watched: bool) -> None:
+        """For a view to call each time that it refreshes."""
+        if is_watched:
+            self._last_watched = time.monotonic()
+            self.keep_projecting()
+        elif time.monotonic() > self._last_watched + UNWATCHED_SECONDS:
             self.release()
-        elif not self._job and is_needed and time.monotonic() >= self._not_before:
-            self._job = self._start_job()
 
     def release(self) -> None:
-        job, self._job, self._not_before = self._job, None, time.monotonic() + RETRY_SECONDS
-        if job:
-            tasks.discard(job)
+        """Stop watching. The job goes on if another view or call needs it."""
+        self._projection.leave(self._watcher)
 
     def table(self, frame: Frame) -> pd.DataFrame:
         """Its points' names and labels, which all frames with the same key of `points` share."""
-        with pq.ParquetFile(checked(self._points_file(frame))) as file:
-            table = file.read(use_threads=False)
-        # As Python's own strings, a million names would take several times the memory.
-        kinds = dict.fromkeys((pa.string(), pa.large_string()), pd.StringDtype("pyarrow"))
-        return self._completed(table.to_pandas(use_threads=False, split_blocks=True, types_mapper=kinds.get))
+        return self._completed(self._stored_table(frame).copy(deep=False))
+
+    def _stored_table(self, frame: Frame) -> pd.DataFrame:
+        file = checked(self._points_file(frame))
+        key = file, file.stat().st_mtime_ns, self._only
+        if (table := _tables.get(key)) is None:
+            table = _tables[key] = read_points(file, self._data, self._only)
+        self._stored = table
+        return table
 
     def points(self, frame: Frame, table: pd.DataFrame | None = None) -> pd.DataFrame:
         """Its table, with the columns that are the frame's own."""
         points = (self.table(frame) if table is None else table).copy(deep=False)
         if "predicted" in frame.facts:
-            points["predicted"] = frame.facts["predicted"]
+            points["predicted"] = self._predicted(frame.facts["predicted"], points)
         if frame.trust is not None:
             points[own_title("trust", points)] = frame.trust
         return points
+
+    def _predicted(self, classes: list[str], points: pd.DataFrame) -> Any:
+        """With the type of the label that was trained on, so that the two columns can be compared."""
+        label = next(iter(self._trained_on), "")
+        if label not in points or points[label].dtype == "string" or not (data := self._data):
+            return classes
+        return as_series(pa.array(classes), metadata_types(data, points.columns).get(label)).array
 
     @property
     def kept_epoch(self) -> int | None:
@@ -121,8 +166,9 @@ class MapSource(ABC):
 
     def sets_apart(self, points: pd.DataFrame, chosen: np.ndarray) -> list[str]:
         """Phrases on what distinguishes the chosen rows from the others."""
-        model = self._model()
-        return [*(model._sets_apart(points.iloc[chosen]) if model else ()), *contrast.sets_apart(points, chosen)]
+        model, data = self._model(), self._data
+        phrases = model._sets_apart(points.filter(["name", "type"]).iloc[chosen]) if model else []
+        return [*phrases, *contrast.sets_apart(points, chosen, is_typed=bool(data and data.is_typed))]
 
     def find(self, text: str, frame: Frame) -> pd.DataFrame:
         """Up to 50 entities with the text in their name or display name that the frame lacks, the closest match first.
@@ -131,15 +177,25 @@ class MapSource(ABC):
         """
         file, found = self._points_file(frame), pd.DataFrame()
         if text.strip() and len(frame.values) < frame.facts["total"] and (model := self._model()):
-            found = queries.ask_frame(calls.find_unmapped(model._vectors, file, text.strip(), self._clusters))
+            hits = queries.ask(calls.find_unmapped(model._vectors, file, text.strip(), self._clusters))
+            found = self._typed_as(self._stored_table(frame), cast(pa.Table, hits), model.data._folder)
         columns = [*pq.read_schema(checked(file)).names, *["predicted"] * ("predicted" in frame.facts)]
         places = np.zeros((0, 2))
         if len(found):
             places = geometry.beside(frame.values[np.stack(found["__rows"])], np.stack(found["__distances"]))
         return self._completed(found.reindex(columns=columns)).assign(x=places[:, 0], y=places[:, 1])
 
+    @staticmethod
+    def _typed_as(table: pd.DataFrame, hits: pa.Table, data: DataFolder) -> pd.DataFrame:
+        types = metadata_types(data, table.columns)
+        types = {name: type_ for name, type_ in types.items() if name in table and table[name].dtype != "string"}
+        return pd.DataFrame({name: as_series(hits[name], types.get(name, TEXT)) for name in hits.column_names})
+
     def _completed(self, points: pd.DataFrame) -> pd.DataFrame:
-        """With the columns that are not stored."""
+        """With the columns that are not stored. What a network was trained on comes first, and so colours the map."""
+        for title in reversed(self._trained_on):
+            if title in points and title not in UNCOLORED:
+                points.insert(1, title, points.pop(title))
         if (origin := self._partitions()) and origin[1] > 1:
             points["partition"] = GraphFolder(origin[0]).cut_into(origin[1]).partitions_of(points[ENTITY].to_numpy())
         return points
@@ -171,6 +227,10 @@ class RunMap(MapSource):
         return self._run.path.exists() and not self._run.state.is_over
 
     @property
+    def is_busy(self) -> bool:
+        return super().is_busy or self.is_growing()
+
+    @property
     def kept_epoch(self) -> int | None:
         is_over = isinstance(self._run, ModelRun) and self._run.path.exists() and not self.is_growing()
         return self._run.progress.best.get("epoch") if is_over else None
@@ -181,18 +241,22 @@ class RunMap(MapSource):
             return DataFolder(self._run._data_path).sample_table
         return own
 
-    def _needs_job(self) -> bool:
-        if has_work := bool(self.folder.unprojected()):
+    def keep_projecting(self) -> None:
+        """The projector yields to training, except for the last frame of a run that is over: someone waits for that."""
+        pending, is_growing = self.folder.unprojected(), self.is_growing()
+        if pending:
             self._last_needed = time.monotonic()
-        if has_work or (self._job and self.is_growing() and time.monotonic() < self._last_needed + LINGER_SECONDS):
+        is_lingering = self._projection.job and is_growing and time.monotonic() < self._last_needed + LINGER_SECONDS
+        if pending or is_lingering:
             with suppress(OSError):
                 self.folder.lease.touch()
-        return has_work and self.can_project
+        is_awaited = bool(pending) and not is_growing and pending[-1:] == self.folder.steps("pca")[-1:]
+        request = Request(calls.project_run(self.folder.path), {"is_awaited": is_awaited}, threads=1)
+        has_work = bool(pending) and self.can_project
+        self._projection.keep(self._watcher, lambda: request if has_work else None, is_awaited=is_awaited)
 
-    def _start_job(self) -> Job:
-        with new_job("task", "The UMAP projection") as job:
-            job.start(Request(calls.project_run(self.folder.path), threads=1))
-        return job
+    def _settings(self) -> Mapping[str, Any]:
+        return self._run.settings if isinstance(self._run, ModelRun) else {}
 
     def _model(self) -> Model | None:
         has_vectors = isinstance(run := self._run, ModelRun) and run.family.has_vectors
@@ -206,27 +270,27 @@ class RunMap(MapSource):
 class ModelMap(MapSource):
     """It has one step, whose frames are replaced as the stages arrive: a sample, then all points, then their UMAP."""
 
-    def __init__(self, model: Model, points: int | str | None, columns: pd.DataFrame | None) -> None:
+    def __init__(
+        self, model: Model, points: int | str | None, columns: pd.DataFrame | None, only: tuple[str, ...] | None = None
+    ) -> None:
         """`columns` are more to colour by, indexed by the entities' numbers. No `points` is all, up to a million."""
         self._own, self._columns = model, {} if columns is None else dict(columns.items())
-        if isinstance(points, str) and points != "all":
-            raise InputError(f'points={points!r} must be a number, or "all".')
-        total = model.data._folder.num_entities
-        wanted = MOST_POINTS if points is None else total if points == "all" else whole_number("points", points, 1)
-        self._points, room = min(total, wanted), queries.room() // BYTES_FOR_A_POINT
-        if self._points > room and points is not None:
-            raise InputError(f"A map of {self._points:,} points would not fit in the kernel. Ask for fewer points=.")
-        if self._points > room:  # the caption says of how many they are a sample
-            self._points = min(total, max(LIVE_POINTS, room // 50_000 * 50_000))
-        identity = model._vectors, model._written, self._points
-        super().__init__(
-            MapFolder(home.cached("model-map", *identity, size=200 * self._points)), model._beside, model._name
-        )
+        each = bytes_for_a_point(model.data._folder, only) + BYTES_FOR_A_CELL * len(self._columns)
+        self._points = _count_points(points, model.data._folder.num_entities, each)
+        identity = model._vectors, model._written, self._points, LAYOUT_VERSION
+        folder = MapFolder(home.cached("model-map", *identity, size=each // 2 * self._points))
+        super().__init__(folder, model._beside, model._name)
         self._clusters: Path = clusters_file(model._vectors, model._written)
-        tables = (self._points_file(frame).name for kind in ("pca", "umap") if (frame := self.folder.read(kind, 1)))
-        if self.folder.steps("pca") and find_damage(self.folder.path, tables):
-            remove(self.folder.path)  # it is projected again
-        self.folder.path.mkdir(exist_ok=True)
+        self._only = only
+        folder.path.mkdir(exist_ok=True)
+        if any(map(self._is_damaged, KINDS)):
+            for kind in KINDS:
+                remove(folder.file(kind, 1))  # it is projected again
+
+    def _is_damaged(self, kind: str) -> bool:
+        if frame := self.folder.read(kind, 1):
+            return bool(find_damage(self._points_file(frame)))
+        return self.folder.is_damaged(kind, 1)
 
     def add_color(self, color: Any) -> str:
         data = self._own.data._folder
@@ -243,28 +307,96 @@ class ModelMap(MapSource):
     def _completed(self, points: pd.DataFrame) -> pd.DataFrame:
         points = super()._completed(points)
         for position, (title, column) in enumerate(self._columns.items()):
-            points = points.drop(columns=title, errors="ignore")
+            if title in points:
+                del points[title]
             if column.dtype.kind in "biu":  # or a point without a value would turn them all into fractions
                 column = column.convert_dtypes()
             points.insert(1 + position, title, column.reindex(points[ENTITY]).array)
         return points
 
     def is_growing(self) -> bool:
-        return not self.problem and self._needs_job()
+        return not self.problem and not self._is_complete()
 
-    def _needs_job(self) -> bool:
-        return not self.folder.steps("umap")
+    def keep_projecting(self) -> None:
+        self._keep(self._watcher)
 
-    def _start_job(self) -> Job:
-        with new_job("task", "The projection") as job:
-            job.start(Request(calls.project_model(self._own._vectors, self.folder.path, self._points, self._clusters)))
-        return job
+    def wait(self) -> None:
+        """Until the map is complete, under a progress bar. An earlier failure is tried again, and a new one raised."""
+        waiter = Watcher()  # not the view's, which goes on watching after an interrupt
+        try:
+            with progress_bar("Projecting") as show:
+                while not self._keep(waiter) and not waiter.problem:
+                    progress = self.progress
+                    show(progress.compiling.get("share"), progress.compiling_note or progress.phase)
+                    time.sleep(0.1)
+                show(1.0, "")
+        finally:
+            self._projection.leave(waiter)
+        self._watcher.problem = waiter.problem
+        if waiter.problem:
+            raise WorkbenchError(
+                f"The map has no UMAP. {waiter.problem} Call this again to retry. "
+                "A map of fewer points, from model.map(points=...), takes less memory."
+            )
+
+    def _keep(self, watcher: Watcher) -> bool:
+        """Say whether the map is complete. Its job has normal priority, since whoever asked for it is waiting."""
+        if is_complete := self._is_complete():
+            self._projection.stop()
+            self._projection.leave(watcher)
+            watcher.problem = ""
+        else:
+            self._projection.keep(watcher, self._request, is_awaited=True)
+        return is_complete
+
+    def _is_complete(self) -> bool:
+        return bool(self.folder.steps("umap"))
+
+    def _request(self) -> Request:
+        self.folder.path.mkdir(exist_ok=True)
+        return Request(calls.project_model(self._own._vectors, self.folder.path, self._points, self._clusters))
+
+    def _settings(self) -> Mapping[str, Any]:
+        return self._own.settings
 
     def _model(self) -> Model:
         return self._own
 
     def _partitions(self) -> tuple[Path, int]:
         return self._own.data.path, self._own.settings.get("partitions", 1)
+
+
+def places_of(model: Model) -> pd.DataFrame:
+    """The name, any type, `x` and `y` of all entities on a model's complete map. No metadata is read."""
+    source = ModelMap(model, "all", None, only=("name", "type", ENTITY))
+    source.wait()
+    if not (newest := source.folder.newest()):
+        raise WorkbenchError(f"The map in {source.folder.path} was removed or damaged. Call this again.")
+    frame = newest[1]
+    names = source.table(frame).filter(["name", "type"]).astype(object)
+    return names.assign(x=frame.values[:, 0], y=frame.values[:, 1])
+
+
+def _count_points(points: int | str | None, total: int, bytes_each: int) -> int:
+    """How many a map gets. If none were asked for, its caption says of how many they are a sample."""
+    if isinstance(points, str) and points != "all":
+        raise InputError(f'points={points!r} must be a number, or "all".')
+    wanted = min(
+        total, MOST_POINTS if points is None else total if points == "all" else whole_number("points", points, 1)
+    )
+    room = queries.room()
+    if wanted * bytes_each <= room:
+        return wanted
+    fitting = room // bytes_each
+    unit = 10 ** (len(str(fitting)) - 1)
+    fitting -= fitting % unit  # a round number, so that a small change in free memory makes no other map
+    if points is None and fitting:
+        return fitting
+    remedy = f"Ask for points={fitting} or fewer." if fitting else "Free some memory first."
+    raise InputError(
+        f"A map of {wanted:,} points would not fit in the kernel: with their metadata they take about "
+        f"{show_bytes(wanted * bytes_each)}, and there is room for {show_bytes(room)}. {remedy}"
+    )
 
 
 def caption(kind: str, frame: Frame) -> str:
@@ -296,7 +428,7 @@ def _awkwardness(column: pd.Series) -> int:
     """Text that seldom repeats, or never varies, makes a map of one colour."""
     some = column.iloc[:: 1 + len(column) // 20_000].dropna()
     shares = some.value_counts(normalize=True)
-    is_number = len(some) and pd.to_numeric(some.iloc[:200].astype(object), errors="coerce").notna().all()
+    is_number = column.dtype.kind in "iuf"
     if len(shares) < 2 or (not is_number and (shares.iloc[:50].sum() < 0.6 or len(shares) > max(12, len(some) / 2))):
         return 7
-    return 2 if column.name == "split" or (len(shares) > 50 and column.dtype.kind != "f") else 0
+    return 2 if column.name == "split" or len(shares) > 50 else 0

@@ -12,9 +12,10 @@ from workbench.files import replacing
 from workbench.jobs.context import this_job
 from workbench.models import calls
 from workbench.models.calls import ModelFiles
-from workbench.models.clusters import LEVEL
+from workbench.models.clusters import LEVEL, read_levels
 from workbench.models.worker.maps.communities import find_levels
 from workbench.models.worker.maps.landmarks import Landmarks, some_of
+from workbench.models.worker.maps.lifetime import end_with_kernel
 from workbench.models.worker.maps.titles import Titler
 from workbench.models.worker.queries import open_vectors
 from workbench.models.worker.vectors import StoredVectors
@@ -24,6 +25,7 @@ MOST_READ = 40_000  # entities whose names and labels are read for the titles
 
 @calls.find_clusters.implementation
 def find_clusters(model: ModelFiles, k: int | None, file: Path) -> None:
+    end_with_kernel()
     write_clusters(landmarks_of(open_vectors(model)[1]), k, file)
 
 
@@ -31,6 +33,13 @@ def landmarks_of(stored: StoredVectors) -> Landmarks:
     landmarks = Landmarks(stored, np.arange(stored.clustered.start, stored.clustered.stop))
     landmarks.served = np.arange(stored.graph.num_entities)
     return landmarks
+
+
+def clusters_on_map(file: Path, stored: StoredVectors, entities: np.ndarray) -> list[pa.DictionaryArray]:
+    """These entities' clusters, at each level. On a map a gene has none, so that a cluster counts its cells."""
+    is_outside = (entities < stored.clustered.start) | (entities >= stored.clustered.stop)
+    members = pa.array(np.arange(len(entities)), mask=is_outside)
+    return [level.take(members) for level in read_levels(file, entities)]
 
 
 def write_clusters(landmarks: Landmarks, k: int | None, file: Path) -> None:

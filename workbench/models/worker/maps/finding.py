@@ -11,8 +11,8 @@ from workbench.checksums import checked, find_damage
 from workbench.data.layout import ENTITY
 from workbench.models import calls
 from workbench.models.calls import ModelFiles
-from workbench.models.clusters import read_levels
 from workbench.models.maps.folder import own_title
+from workbench.models.worker.maps.clusters import clusters_on_map
 from workbench.models.worker.maps.landmarks import FOLLOWED, Landmarks
 from workbench.models.worker.maps.layout import nearest
 from workbench.models.worker.queries import open_vectors
@@ -41,6 +41,8 @@ def find_unmapped(model: ModelFiles, points: Path, text: str, clusters: Path | N
     rows = np.argsort(mapped)[np.searchsorted(np.sort(mapped), landmarks.entities[indices])]
     table = graph.describe(found)
     if clusters and not find_damage(clusters):
-        table = table.append_column(own_title("cluster", table.column_names), read_levels(clusters, found)[0])
+        table = table.append_column(
+            own_title("cluster", table.column_names), clusters_on_map(clusters, stored, found)[0]
+        )
     table = table.append_column(ENTITY, pa.array(found)).append_column("__rows", pa.array(rows.tolist()))
     return table.append_column("__distances", pa.array(distances.tolist()))

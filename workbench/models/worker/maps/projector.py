@@ -1,10 +1,9 @@
-"""The projector job: turn a map's vectors into UMAP frames, at low priority, while someone watches.
+"""The projector job: turn a map's vectors into UMAP frames, while someone watches.
 
-It takes the newest step first. When that is done it works backwards, to fill in the replay.
+It takes the newest step first. When that is done it works backwards, to fill in the replay. It has low priority, except
+for a last frame that someone waits for.
 """
 
-import os
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -17,35 +16,27 @@ from workbench.models import calls
 from workbench.models.maps.folder import Frame, MapFolder
 from workbench.models.worker.maps.landmarks import self_first
 from workbench.models.worker.maps.layout import NEIGHBORS, can_lay_out, lay_out, nearest
+from workbench.models.worker.maps.lifetime import LOCK_SECONDS, end_with_kernel, yield_to_training
 from workbench.models.worker.maps.trust import Trust
 
-NICENESS = 17  # beside a run that uses every processor, it gets little more than their idle moments
 UNWATCHED_SECONDS = 10
 
 
 @calls.project_run.implementation
 def project_run(map_: Path) -> None:
     folder = MapFolder(map_)
-    yield_to_training()
+    end_with_kernel()
     # It ends quietly if another kernel's projector has this map, or if the run was deleted.
-    with suppress(Busy, FileNotFoundError), locked(folder.lock, 0):
+    with suppress(Busy, FileNotFoundError), locked(folder.lock, LOCK_SECONDS):
         this_job().phase("starting UMAP")
+        if this_job().params["is_awaited"] and (pending := folder.unprojected()):
+            project(folder, pending[-1])
+        yield_to_training()
         while _is_watched(folder):
             if pending := folder.unprojected():
                 project(folder, pending[-1])
             else:
                 time.sleep(0.2)
-
-
-def yield_to_training() -> None:
-    if sys.platform == "win32":
-        import psutil
-
-        psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
-        return
-    os.nice(NICENESS)
-    with suppress(OSError):  # Linux shares processors between sessions first, so ours needs a niceness too
-        Path("/proc/self/autogroup").write_text(str(NICENESS))
 
 
 def _is_watched(folder: MapFolder) -> bool:

@@ -12,13 +12,11 @@ from workbench.checksums import find_damage
 from workbench.data.layout import ENTITY, LIVE_POINTS
 from workbench.files import Json, replacing
 from workbench.jobs.context import this_job
-from workbench.models.clusters import read_levels
 from workbench.models.maps import geometry
 from workbench.models.maps.folder import Frame, MapFolder, own_title
-from workbench.models.worker.maps.clusters import landmarks_of, write_clusters
+from workbench.models.worker.maps.clusters import clusters_on_map, landmarks_of, write_clusters
 from workbench.models.worker.maps.landmarks import Landmarks, some_of
 from workbench.models.worker.maps.layout import can_lay_out, lay_out
-from workbench.models.worker.maps.projector import yield_to_training
 from workbench.models.worker.maps.trust import Trust
 from workbench.models.worker.maps.umap_loading import load_umap
 from workbench.models.worker.vectors import StoredVectors
@@ -39,7 +37,7 @@ class Stages:
         if find_damage(clusters):
             is_shared = len(entities) == len(stored.clustered) == stored.graph.num_entities
             write_clusters(landmarks if is_shared else landmarks_of(stored), None, clusters)
-        self._levels = read_levels(clusters, entities)
+        self._levels = clusters_on_map(clusters, stored, entities)
         self._trust = Trust(landmarks.vectors, landmarks.neighbors[0], is_exact=landmarks.is_exact)
         table = stored.graph.describe(entities)
         table = table.append_column(own_title("cluster", table.column_names), self._levels[0])
@@ -60,7 +58,6 @@ class Stages:
         if not can_lay_out(landmarks.vectors):
             self._folder.write("umap", 1, Frame(np.zeros((0, 2), np.float32), {}))  # says that there will be none
             return
-        yield_to_training()
         this_job().phase("starting UMAP")
         layout = lay_out(landmarks.vectors, flat[self._chosen], is_layout=False, neighbors=landmarks.neighbors)
         places = np.empty_like(flat)
@@ -73,24 +70,18 @@ class Stages:
     def _write(self, kind: str, places: np.ndarray, more: Json) -> None:
         trust = np.full(len(places), np.nan, np.float32)
         trust[self._chosen], facts = self._trust.of(places[self._chosen])
-        clustered = self._landmarks.stored.clustered
-        is_core = (self._entities >= clustered.start) & (self._entities < clustered.stop)
-        titles = [one for depth, level in enumerate(self._levels) for one in _titles(level, depth, places, is_core)]
+        titles = [one for depth, level in enumerate(self._levels) for one in _titles(level, depth, places)]
         facts |= {"points": "all", "titles": titles, **more}
         self._folder.write(kind, 1, Frame(places, {**self._facts, **facts}, trust))
 
 
-def _titles(level: pa.DictionaryArray, depth: int, places: np.ndarray, is_core: np.ndarray) -> list[Json]:
-    """Each goes where its cluster is densest, since the mean of a cluster in two pieces lies between them.
-
-    Only the points that formed the cluster count, so the title of some cells is not on the genes that joined them.
-    """
-    codes, titles = level.indices.to_numpy(), []
+def _titles(level: pa.DictionaryArray, depth: int, places: np.ndarray) -> list[Json]:
+    """Each goes where its cluster is densest, since the mean of a cluster in two pieces lies between them."""
+    codes, titles = level.indices.fill_null(len(level.dictionary)).to_numpy(), []
     groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     for text, members in zip(level.dictionary.to_pylist(), groups, strict=False):
         if len(members):
-            core = members[is_core[members]]
-            some = places[some_of(core if len(core) else members, MEMBERS_FOR_A_PLACE)]
+            some = places[some_of(members, MEMBERS_FOR_A_PLACE)]
             x, y = some[np.sort(cdist(some, some), axis=1)[:, : len(some) // 2 + 1].sum(axis=1).argmin()].tolist()
             titles.append({"text": text, "x": x, "y": y, "size": len(members), "level": depth})
     return titles

@@ -5,6 +5,7 @@
 Each stage replaces the frame of its kind.
 """
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +15,27 @@ import pyarrow.parquet as pq
 
 from workbench.data.layout import ENTITY, LIVE_POINTS
 from workbench.files import replacing
+from workbench.locking import Busy, locked
 from workbench.models import calls
 from workbench.models.calls import ModelFiles
 from workbench.models.maps import geometry
 from workbench.models.maps.folder import Frame, MapFolder
 from workbench.models.worker.maps.landmarks import Landmarks, some_of
+from workbench.models.worker.maps.lifetime import LOCK_SECONDS, end_with_kernel
 from workbench.models.worker.queries import open_vectors
 
 
 @calls.project_model.implementation
 def project_model(model: ModelFiles, map_: Path, points: int, clusters: Path) -> None:
-    folder, (graph, stored) = MapFolder(map_), open_vectors(model)
+    folder = MapFolder(map_)
+    end_with_kernel()
+    with suppress(Busy), locked(folder.lock, LOCK_SECONDS):  # or another kernel's job has this map
+        if not folder.steps("umap"):
+            _project(model, folder, points, clusters)
+
+
+def _project(model: ModelFiles, folder: MapFolder, points: int, clusters: Path) -> None:
+    graph, stored = open_vectors(model)
     entities = _chosen(graph, points)
     facts = {"epoch": None, "total": graph.num_entities, "metric": stored.metric}
     if not folder.read("pca", 1):
