@@ -3,13 +3,16 @@ import warnings
 import anndata
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from cell_reading import read, sample
 
 import workbench as wb
 from cell_accuracy import mixing_and_transfer, purity
 from support import data
+from workbench.data.worker.graphs.named import NamedGraph
 from workbench.families.cells.views import model_view
+from workbench.families.cells.worker.scores import StoredCells
 
 SPEC = wb.Embedding(dim=16, epochs=12, seed=0)
 GENES = [f"{'abcd'[g // 10]}{g % 10}" for g in range(40)] + [f"all{g}" for g in range(50)] + ["IFN1", "IFN2", "IFN3"]
@@ -142,9 +145,21 @@ def test_annotate_never_gives_a_cell_anothers_results(model, whole):
     np.testing.assert_array_equal(twice.obsm["X_workbench"], plain.vectors(type="cell"))
 
 
-def test_new_cells_with_few_of_the_models_genes_get_a_warning(model):
-    with pytest.warns(UserWarning, match="only 20 of the model's 93 genes"):
-        model.embed(batch(3, cells=20)[:, 50:70].copy(), threads=1).stop()
+def test_new_cells_with_few_of_the_models_genes_are_refused(model):
+    with pytest.raises(wb.InputError, match="only 20 of the model's 93 genes"):
+        model.embed(batch(3, cells=20)[:, 50:70].copy(), threads=1)
+
+
+def test_logged_cells_are_refused_by_a_model_of_plain_counts():
+    with pytest.raises(wb.InputError, match="looks logged, and the model's cells were not"):
+        read(np.log1p(sample()), more={"like": "a model", "scaling": "none"})
+
+
+def test_integrated_vectors_leave_no_file_open_in_a_checkpoint(model):
+    stored = StoredCells(NamedGraph(model.data.path), model._files.folder)
+    assert np.linalg.norm(stored.for_map(range(5)), axis=1) == pytest.approx(1)
+    stored.table.close()
+    assert not [file for file in psutil.Process().open_files() if file.path.startswith(str(stored.folder))]
 
 
 def test_markers_take_masks_groups_rows_and_clusters(model, whole):
@@ -175,14 +190,31 @@ def test_sources_are_matched_by_gene_and_named_by_their_files(tmp_path):
     assert found.warnings == []
 
 
-def test_logged_and_counted_batches_get_one_scale():
+@pytest.mark.parametrize("log", [np.log, np.log2, np.log10])
+def test_logged_and_counted_batches_get_one_scale(log):
     counts = sample(12)
-    logged = np.log1p(500 * counts.div(counts.sum(axis=1), axis=0))
+    logged = log(1 + 500 * counts.div(counts.sum(axis=1), axis=0))
     joined = pd.concat([counts, logged.add_suffix("x", axis=0)])
     batches = pd.DataFrame({"cell": joined.index, "run": ["a"] * 12 + ["b"] * 12})
     for found in (read([counts, logged], normalize=None), read(joined, batches, normalize=None, more={"batch": "run"})):
         np.testing.assert_allclose(found.values[:12], found.values[12:], rtol=1e-4)
-    assert "Some batches look logged" in read([counts, logged]).warnings[0]
+    with pytest.raises(wb.InputError, match="Some batches look logged"):
+        read([counts, logged])
+
+
+def test_a_logarithm_is_undone_under_size_factors_and_refused_if_its_base_is_unknown():
+    counts, rng = sample(12), np.random.default_rng(0)
+    found = read([counts, np.log2(1 + counts.div(rng.uniform(0.5, 2, 12), axis=0))], normalize=None)
+    np.testing.assert_allclose(found.values[:12], found.values[12:], rtol=1e-4)
+    with pytest.raises(wb.InputError, match="cannot be put on the scale of the others"):
+        read([counts, counts * rng.random(counts.shape)], normalize=None)
+
+
+def test_labels_are_never_taken_from_several_samples_for_cells_of_one():
+    counts = sample(8)
+    names = [f"{'ab'[number % 2]}_{name}" for number, name in enumerate(counts.index)]
+    with pytest.raises(wb.InputError, match="marks of several samples"):
+        read(counts, pd.DataFrame({"cell": names, "kind": list("BT") * 4}))
 
 
 def test_barcode_suffixes_become_a_column_when_there_are_several():
@@ -200,7 +232,8 @@ def test_faults_of_a_study_are_named():
     with pytest.raises(wb.InputError, match=f"missing for 1 cell, such as '{counts.index[-1]}'"):
         by(["a"] * 12 + ["b"] * 11 + [None])
     assert "'c' has 1 cell" in by(["a"] * 12 + ["b"] * 11 + ["c"]).warnings[0]
-    assert "differ only in case" in by(["a", "A"] * 12).warnings[0]
+    with pytest.raises(wb.InputError, match="differ only in case"):
+        by(["a", "A"] * 12)
     assert "nothing is integrated" in by(["a"] * 24).warnings[0]
     with pytest.raises(wb.InputError, match="24 values among 24 cells"):
         by(list(map("{}x".format, range(24))))

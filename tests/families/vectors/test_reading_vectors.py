@@ -11,7 +11,10 @@ import torch
 from scipy import sparse
 
 import workbench as wb
+from workbench import extras
+from workbench.data import sources
 from workbench.data.questions import offers_in
+from workbench.families.vectors.worker.opening import open_source
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -232,3 +235,19 @@ def test_a_title_that_is_also_one_of_the_names_is_still_a_title(text, tmp_path):
     (tmp_path / "words.csv").write_text(text)
     names = wb.read_vectors(np.eye(3), metadata=tmp_path / "words.csv").vectors().index
     assert names.tolist() == [line.partition(",")[0] for line in text.split()[1:]]
+
+
+def test_a_vector_of_zeros_has_no_neighbours_and_is_none():
+    with pytest.warns(UserWarning, match="Only zeros"):
+        model = wb.read_vectors([[1, 0], [-1, 0], [0, 0]], names=["east", "west", "padding"])
+    assert model.neighbors("east")["name"].tolist() == ["west"]
+    with pytest.raises(wb.InputError, match="all zeros"):
+        model.neighbors("padding")
+
+
+def test_vectors_are_read_from_anndata_without_harmonypy(tmp_path, monkeypatch):
+    monkeypatch.setattr(extras, "find_spec", lambda module: module != "harmonypy")
+    anndata.AnnData(obs=pd.DataFrame(index=["a", "b"]), obsm={"X_pca": np.eye(2)}).write_h5ad(tmp_path / "x.h5ad")
+    file = sources.describe(tmp_path / "x.h5ad", "x.h5ad")
+    source = open_source(file, {"name": "x", "names": None, "key": None, "encoding": None}, tmp_path)
+    assert source.form == "obsm['X_pca']"

@@ -82,13 +82,13 @@ def _match_the_rest(
     marks = Counter(mark for *_, mark in pairs)
     if len(marks) > 1:
         mark, times = marks.most_common(1)[0]
-        if times >= ONE_SAMPLE * len(pairs):
-            pairs = [pair for pair in pairs if pair[2] == mark]
-        else:
-            warnings.append(
+        if times < ONE_SAMPLE * len(pairs):
+            raise InputError(
                 f"The names in {label} have the marks of several samples, {listing(['…'.join(m) for m in marks])}, "
-                "which the cells lack. If the matrix is of one sample, keep only that sample's rows."
+                "which the cells lack, so a cell could get another sample's labels. If the matrix is of one sample, "
+                "keep only that sample's rows. Otherwise spell the names as in the cells."
             )
+        pairs = [pair for pair in pairs if pair[2] == mark]
     of_cell, of_row = (Counter(pair[side] for pair in pairs) for side in (0, 1))
     sure = [(cell, row) for cell, row, _ in pairs if of_cell[cell] == of_row[row] == 1]
     if not sure and taken == {None}:

@@ -1,5 +1,6 @@
 """From counts to levels of expression, as SIMBA prepares them (Chen et al. 2024). The matrix stays sparse."""
 
+import math
 import re
 from collections.abc import Sequence
 from functools import cached_property
@@ -15,6 +16,7 @@ from workbench.checksums import checked
 from workbench.errors import InputError
 from workbench.families.cells.calls import EXPRESSION
 from workbench.families.cells.worker.counts import Counts
+from workbench.families.cells.worker.logarithms import base_of
 from workbench.files import Json
 from workbench.units import counted
 
@@ -117,18 +119,20 @@ class Preparation:
     def _normalize(self) -> None:
         matrix = self.counts.matrix
         is_mixed = self.scaling == "logged" and len(self._origins) and len(set(self._logged_cells)) > 1
-        if (is_rescaled := self.scaling == "rescaled" or is_mixed) and (is_logged := self._logged_cells).any():
-            np.expm1(matrix.data, out=matrix.data, where=np.repeat(is_logged, np.diff(matrix.indptr)))
-            self.notes.append(f"Undid the logarithm, as a natural one, in {counted(int(is_logged.sum()), 'cell')}.")
+        if (is_rescaled := self.scaling == "rescaled" or is_mixed) and self._logged_cells.any():
+            self._undo_logarithms()
         if self.scaling == "binary":
             matrix.data[:] = 1
             self.notes.append("The matrix is of peaks or is binary, so each feature counts as present or absent.")
         elif self.scaling == "none":
             self.notes.append("The values were left as they are, by normalize=False.")
             if self._origins and len(set(self._logged_cells)) > 1:
-                self.counts.warnings.append("Some batches look logged, and others not. Leave normalize= out.")
+                raise InputError(
+                    "Some batches look logged, and others not, so normalize=False would leave them on different "
+                    "scales. Leave normalize= out."
+                )
             if "like" in self._options and _look_logged(matrix.data):
-                self.counts.warnings.append(
+                raise InputError(
                     f"{self._label} looks logged, and the model's cells were not. Give values on the same scale."
                 )
         elif self.scaling == "logged" and not is_rescaled and _look_logged(matrix.data):
@@ -139,14 +143,37 @@ class Preparation:
             np.log1p(matrix.data, out=matrix.data)
             self.notes.append(f"Scaled each cell to {LIBRARY_SIZE:,} counts, and took log1p.")
 
+    def _undo_logarithms(self) -> None:
+        """Each source and batch may have a base of its own. If all are logged alike, any base keeps them alike."""
+        matrix, is_logged = self.counts.matrix, self._logged_cells
+        keys = [self.counts.obs[title].to_numpy(object) for title in self._origins] or np.zeros(len(is_logged))
+        group_of = pd.Series(is_logged).groupby(keys, dropna=False).ngroup().to_numpy()
+        groups = [np.flatnonzero(group_of == group) for group in np.unique(group_of[is_logged])]
+        bases = [base_of(matrix, cells) for cells in groups]
+        if None in bases and not (is_logged.all() and set(bases) <= {None, math.e}):
+            raise InputError(
+                f"The batch of the cell {self.counts.cells[groups[bases.index(None)][0]]!r} looks logged, but not as "
+                "log(1 + counts) in base e, 2 or 10, so it cannot be put on the scale of the others. Give whole counts "
+                "for every batch. They may be in a layer, which layer= names."
+            )
+        to_natural = np.ones(len(is_logged), np.float32)
+        for cells, base in zip(groups, bases, strict=True):
+            to_natural[cells] = math.log(base or math.e)
+        if (to_natural != 1).any():
+            matrix.data *= np.repeat(to_natural, np.diff(matrix.indptr))
+        np.expm1(matrix.data, out=matrix.data, where=np.repeat(is_logged, np.diff(matrix.indptr)))
+        named = " or ".join(sorted({"e" if base in (None, math.e) else str(base) for base in bases}))
+        self.notes.append(f"Undid the logarithm, in base {named}, in {counted(int(is_logged.sum()), 'cell')}.")
+
     def _filter_genes(self) -> None:
         counts, options = self.counts, self._options
         if "genes" in options:
             self._keep_genes(pd.Index(counts.genes).isin(options["genes"]), "that the model does not have")
             if len(counts.genes) < len(options["genes"]) / 2:
-                counts.warnings.append(
-                    f"{self._label} has only {len(counts.genes):,} of the model's {len(options['genes']):,} genes, so "
-                    "its cells may be placed poorly. Give all of its counts, with the genes named as the model's are."
+                raise InputError(
+                    f"{self._label} has only {len(counts.genes):,} of the model's {len(options['genes']):,} genes, too "
+                    "few to place its cells. Give all of its counts, with the genes named as the model's are. Or "
+                    "train on the genes that both have, by giving wb.read_cells a list of the two sources."
                 )
         least = options["min_cells"] or (3 if len(counts.cells) >= 300 else 1)
         self._keep_genes(counts.matrix.count_nonzero(axis=0) >= least, f"seen in fewer than min_cells={least} cells")

@@ -97,9 +97,9 @@ def batches_of(counts: Counts, column: str) -> list[str]:
         )
     spellings = pd.Series(titles, [title.strip().lower() for title in titles])
     if len(alike := spellings[spellings.index.duplicated(keep=False)]):
-        counts.warnings.append(
-            f"The batches {listing(alike.tolist())} differ only in case or blanks, and were kept apart. If they are "
-            f"one, spell them alike in the column {column!r}."
+        raise InputError(
+            f"The batches {listing(alike.tolist())} differ only in case or blanks. In the column {column!r}, spell "
+            "them alike if they are one batch, and otherwise give them different names."
         )
     if small:
         sizes = ", ".join(f"{title!r} has {counted(size, 'cell')}" for title, size in list(small.items())[:8])
