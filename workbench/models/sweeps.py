@@ -20,6 +20,7 @@ from workbench.jobs.job import Request, State
 from workbench.jobs.remote import Call, R
 from workbench.jobs.run import Run, checked_name
 from workbench.models import calls
+from workbench.models.borrowing import in_this_home
 from workbench.models.checkpoints import Checkpoints
 from workbench.models.family import Family, family_for
 from workbench.models.plans import random_seed
@@ -52,6 +53,7 @@ def start_sweep(
     choices = [_checked(family, given, choice, data) for choice in choices_in(grid, trials, seed)]
     _check_same_validation(choices)
     title = checked_name(name, f"sweep of {family.defaults(given, data, None)._title()} on {data.name}")
+    data = in_this_home(data)
     with new_run(family, "sweep", title, given, spec or family.spec()) as job:
         settings = {key: value for key, value in given._given().items() if key not in grid and not callable(value)}
         params: Json = {"graph": job.folder.refer_to(data.path), "family": family._stored_as.sweep}
