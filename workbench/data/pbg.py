@@ -16,6 +16,7 @@ from workbench.errors import InputError, SpecError
 from workbench.files import Json, PathLike, read_json, user_path
 from workbench.jobs.tasks import task
 from workbench.units import parse_memory
+from workbench.user_files import note_input
 
 Folders = PathLike | Sequence[PathLike] | None
 CONFIG_PLACES = ("config.json", "model/config.json")
@@ -123,7 +124,7 @@ def load_config(config: Mapping[str, Any] | PathLike) -> Json:
     if isinstance(config, Mapping):
         return dict(config)
     path = user_path(config)
-    if content := read_json(path / "config.json" if path.is_dir() else path):
+    if content := read_json(note_input(path / "config.json" if path.is_dir() else path)):
         return content
     raise SpecError(
         f"{path} is not a PBG config in JSON. A config in Python is never run here: import it yourself, and "

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from workbench.checksums import publish_once
 from workbench.data import calls
 from workbench.data.calls import Files
+from workbench.data.label_types import infer_type, settle_types
 from workbench.data.layout import (
     DEFAULT_TYPE,
     ENTITY,
@@ -53,6 +54,7 @@ class DataParts:
     partitioning: Partitioning
     report: Json  # files, notes, warnings
     labels: dict[str, pa.Array] = field(default_factory=dict)
+    label_types: dict[str, str] = field(default_factory=dict)  # of those labels whose source declares them
     facts: Json = field(default_factory=dict)  # more for the manifest
     sample: np.ndarray | None = None  # the entities for live maps, if not a fair share of those with edges
 
@@ -81,6 +83,7 @@ def import_arrays(files: Files, options: dict[str, str], output: Output) -> None
     names, *labels = (column.chunk(0).cast(pa.large_string()) for column in table.columns)
     parts = DataParts.in_order(options["name"], names, DEFAULT_TYPE, {"files": [], "notes": [], "warnings": []})
     parts.labels = dict(zip(table.column_names[1:], labels, strict=True))
+    parts.label_types = {name: infer_type(table[name]) for name in parts.labels}
     parts.facts[options["key"]] = {"arrays": arrays}
     write_data(output.staged, parts)
     for name in arrays:
@@ -96,6 +99,7 @@ def write_data(path: Path, parts: DataParts, degrees: np.ndarray | None = None) 
     pq.write_table(pa.table(columns | labels), data.entities_file, row_group_size=250_000, use_dictionary=list(labels))
     report[STORED_WARNINGS] = report.pop("warnings")
     manifest = {"format": FORMAT, "name": parts.name, "types": parts.types(), "relations": [], "splits": {}}
+    manifest["label_types"] = settle_types(parts.labels, parts.label_types)
     write_json(data.manifest_file, {**manifest, "report": report, "labels": list(parts.labels), **parts.facts})
     eligible = np.arange(len(parts.names)) if degrees is None else np.flatnonzero(degrees)
     sample = np.sort(_fair_sample(data, eligible) if parts.sample is None else parts.sample)

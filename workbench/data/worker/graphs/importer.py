@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from workbench.checksums import publish_once
 from workbench.data import calls
 from workbench.data.calls import EdgeOptions, Files
+from workbench.data.label_types import declared_types
 from workbench.data.layout import SPLITS, GraphFolder, Partitioning
 from workbench.data.questions import Offer
 from workbench.data.worker.graphs import checks
@@ -78,6 +79,7 @@ def import_edges(files: Files, options: EdgeOptions, output: Output) -> None:
     (staged := output.staged).mkdir()
     parts = _number_entities(names, types, schema, options, splits.sources, labels, report)
     parts.weighted, parts.sizes = reader.weighted, splits.sizes
+    parts.label_types = declared_types(files["nodes"])
     if files["features"]:
         context.phase("reading features")
         _add_features(parts, files["features"][0], reader.text_options.encoding, listed, staged, scratch)

@@ -172,7 +172,7 @@ def _question(
 def _can_be_read(roles: Roles, evidence: Evidence) -> bool:
     if "weight" in roles:
         column = evidence.columns[roles["weight"]]
-        if column.words or not column.numbers or column.numbers[0] < 0 or column.numbers[-1] > LARGEST_WEIGHT:
+        if column.words or not column.numbers or column.numbers[0] < 0 or not 0 < column.numbers[-1] <= LARGEST_WEIGHT:
             return False
     return not any("" in evidence.columns[index].cells for index in roles.values())
 
