@@ -1,6 +1,6 @@
 """The names under which releases stored things. Entries are added, and never removed."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class StoredNames(NamedTuple):
@@ -9,6 +9,13 @@ class StoredNames(NamedTuple):
     run: str
     model: str
     sweep: str
+
+
+class _Usual:
+    """Stood for the model of an `Embedding` that named none. It unpickles as None."""
+
+    def __new__(cls, *_: object) -> Any:
+        return None
 
 
 FAMILIES = {
@@ -22,7 +29,9 @@ MOVED = {
     "cells": "families.cells",
     "cells.reading": "families.cells.data",
     "embedding": "families.embedding",
+    "embedding.spec._Usual": "old_names._Usual",
     "embedding.training.TrainingRun": "models.run.ModelRun",
+    "families.embedding.spec._Usual": "old_names._Usual",
     "functions.cells": "functions.notebook_cell",
     "gnn": "families.gnn",
     "graphs": "data",

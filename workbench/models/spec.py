@@ -147,7 +147,7 @@ class Spec(Generic[Trained]):
                 object.__setattr__(self, own.name, own.metadata["setting"].check(own.name, value))
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._shown().items())})"
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._given().items())})"
 
     def _given(self) -> Json:
         return {name: value for name, value in vars(self).items() if value is not None}

@@ -6,7 +6,7 @@ from dataclasses import replace
 from workbench.data.layout import GraphFolder
 from workbench.errors import SpecError, suggest
 from workbench.families.embedding import rules
-from workbench.families.embedding.settings import MATRIX_OPERATORS, WALKS, Settings
+from workbench.families.embedding.settings import DEFAULT_MODEL, MATRIX_OPERATORS, WALKS, Settings
 from workbench.families.embedding.sizing import with_partitions
 from workbench.families.embedding.spec import Embedding
 from workbench.families.embedding.traits import Traits
@@ -26,7 +26,7 @@ def choose(spec: Embedding, graph: GraphFolder) -> Settings:
 
 
 def complete(spec: Embedding, graph: GraphFolder) -> Settings:
-    given = spec._given()
+    given: Json = {"model": DEFAULT_MODEL} | spec._given()
     for name, value in given.items():
         for relation in value.keys() - set(graph.relation_names) if isinstance(value, Mapping) else ():
             raise SpecError(
@@ -57,8 +57,8 @@ def _check(settings: Settings, graph: GraphFolder) -> None:
         )
     if settings.patience and not settings.holdout and "valid" not in graph.num_edges:
         raise SpecError(
-            "patience= needs validation edges, and this graph has none. Pass valid= to wb.read_edges, "
-            "or set holdout= to a number of edges."
+            "patience= needs validation edges, and there are none. Set some training edges aside with holdout=, "
+            "which takes their number."
         )
     if settings.dim % 2 and {"complex_diagonal", "rotation"} & set(settings.operators(graph.relation_names)):
         raise SpecError(f"dim={settings.dim} must be even for a complex operator. Try dim={settings.dim + 1}.")

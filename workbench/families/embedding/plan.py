@@ -7,7 +7,7 @@ from workbench.data.layout import GraphFolder
 from workbench.errors import SpecError
 from workbench.families.embedding import defaults, sizing
 from workbench.families.embedding.model import EmbeddingModel
-from workbench.families.embedding.settings import OWN_EDGES, ROUNDS, WALKS, Settings
+from workbench.families.embedding.settings import DEFAULT_MODEL, OWN_EDGES, ROUNDS, WALKS, Settings
 from workbench.families.embedding.spec import Embedding
 from workbench.files import Json
 from workbench.models.model import Model
@@ -16,21 +16,21 @@ from workbench.models.plans import Plan
 SHARED_WITH_INIT = ("model", "dim", "comparator", "dynamic", "bias", "global_embedding")
 
 
-def with_model(spec: Embedding, graph: Graph, init: Model | None, usual: str = "complex") -> Embedding:
+def with_model(spec: Embedding, graph: Graph, init: Model | None, usual: str = DEFAULT_MODEL) -> Embedding:
     """The spec with its model named. A warm start takes the shape of `init`."""
     if init and not isinstance(init, EmbeddingModel):
         raise SpecError("init= is a network, and an embedding can start from an earlier embedding only.")
     old = init.settings if init else {}
-    if old and spec._shown().get("model", old["model"]) == WALKS:
+    if old and (spec.model or old["model"]) == WALKS:
         raise SpecError(
             '"deepwalk" cannot start from an earlier model. Leave init= out; or, to train the earlier run for longer, '
             "call its resume(epochs=...)."
         )
     given: Json = {"model": usual} | {name: old[name] for name in (*SHARED_WITH_INIT, "operator", "max_norm") if old}
-    for name, value in spec._shown().items():
+    for name, value in spec._given().items():
         if old and name in SHARED_WITH_INIT and value != old[name]:
             raise SpecError(f"{name}={value!r} differs from init's {old[name]!r}. Leave it out.")
-    return Embedding(**given | spec._shown())
+    return Embedding(**given | spec._given())
 
 
 def make_plan(spec: Embedding, graph: Graph, room: int, init: Model | None) -> Plan:
@@ -40,8 +40,11 @@ def make_plan(spec: Embedding, graph: Graph, room: int, init: Model | None) -> P
 def replan(_: object, params: Json, changes: Json, graph: Graph, room: int) -> Plan:
     settings, spec = Settings(**params["settings"]), Embedding(**{**params["spec"], **changes})
     fresh = defaults.choose(replace(spec, seed=settings.seed, holdout=settings.holdout), graph._folder)
-    followers = {"epochs": ("epochs", "patience"), "lr": ("lr", "relation_lr")}
-    changed = {key: getattr(fresh, key) for name in changes for key in followers.get(name, (name,))}
+    changed = {name: getattr(fresh, name) for name in changes}
+    if "epochs" in changes:
+        changed["patience"] = fresh.patience
+    if "lr" in changes and "relation_lr" not in changes and spec.relation_lr is None:
+        changed["relation_lr"] = settings.relation_lr / settings.lr * fresh.lr
     reasons = {name: reason for name, reason in settings.reasons.items() if name not in changed}
     return _fitted(replace(settings, **changed, reasons=reasons), spec, graph._folder, room)
 

@@ -17,6 +17,7 @@ MODELS = {
     "cosine": ("none", "cos"),
     "deepwalk": ("none", "dot"),
 }
+DEFAULT_MODEL = "complex"
 WALKS = "deepwalk"  # the model that is trained on random walks, where the others are trained on edges
 OPERATORS = ("none", "diagonal", "translation", "complex_diagonal", "rotation", "linear", "affine")
 COMPLEX_OPERATORS = ("complex_diagonal", "rotation")

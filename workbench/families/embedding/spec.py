@@ -13,13 +13,14 @@ from workbench.families.embedding.settings import (
     BUCKET_ORDERS,
     COMPARATORS,
     COMPLEX_OPERATORS,
+    DEFAULT_MODEL,
     LOSSES,
     MODELS,
     OPERATORS,
     WALKS,
     usual_loss,
 )
-from workbench.files import Json, PathLike
+from workbench.files import PathLike
 from workbench.models.spec import EPOCHS, PATIENCE, SEED, Spec, setting
 
 # Those that the command line and the launcher offer.
@@ -29,10 +30,6 @@ NO_MODELS = {"node2vec": '"deepwalk", p=1, q=0.5', "best": 'preset="best"', "tho
 WALKS_ONLY = {"walk_length", "window", "p", "q"}
 WALKS_TOO = {"model", "dim", "epochs", "lr", "lr_decay", "uniform_negatives", "regularization", "patience", "holdout"}
 WALKS_TOO |= {"seed", "init_scale", "relation_weight", "weight_power"}
-
-
-class _Usual(str):
-    """The model of a spec that names none. It reads as "complex", and `with_model` settles what it stands for."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,7 +43,7 @@ class Embedding(Spec[EmbeddingModel]):
     Embedding(model='transe', dim=64)
     """
 
-    model: str = setting("How an edge is scored", tuple(MODELS), '"complex", or that of `init`', _Usual("complex"))
+    model: str | None = setting("How an edge is scored", tuple(MODELS), '"complex"; "dot" for cells; that of `init`')
     _: KW_ONLY
     preset: str | None = setting("Other defaults, for accuracy at the cost of time", ("thorough", "best"))
     dim: int | None = setting("Floats in a vector", int, "200; 100 with no operator or over 100,000 entities", least=1)
@@ -117,7 +114,8 @@ class Embedding(Spec[EmbeddingModel]):
             raise SpecError(f"{self.model!r} is not a model here. Use wb.Embedding({NO_MODELS[word]}).")
         super().__post_init__()
         self._check_walks()
-        operator = self.operator or MODELS[self.model][0]
+        usual_operator, usual_comparator = MODELS[self.model or DEFAULT_MODEL]
+        operator = self.operator or usual_operator
         operators = [operator] if isinstance(operator, str) else operator.values()
         if self.dim is not None and self.dim % 2 and set(operators) & set(COMPLEX_OPERATORS):
             raise SpecError(
@@ -129,7 +127,7 @@ class Embedding(Spec[EmbeddingModel]):
                 f"batch_negatives={self.batch_negatives} and uniform_negatives=0 leave an edge nothing to be "
                 "contrasted with. Raise one of them."
             )
-        loss = self.loss or usual_loss(self.comparator or MODELS[self.model][1])
+        loss = self.loss or usual_loss(self.comparator or usual_comparator)
         if self.margin is not None and loss != "ranking":
             raise SpecError("margin= belongs to the ranking loss. Add loss='ranking', or leave it out.")
 
@@ -151,9 +149,6 @@ class Embedding(Spec[EmbeddingModel]):
             raise SpecError(
                 "Trials are compared on validation edges, and there are none. Hold some out, as in holdout=1000."
             )
-
-    def _shown(self) -> Json:
-        return {name: value for name, value in self._given().items() if not isinstance(value, _Usual)}
 
     @classmethod
     def from_pbg(cls, config: Mapping[str, Any] | PathLike) -> Self:
