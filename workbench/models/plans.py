@@ -22,6 +22,7 @@ class Plan(TypedDict, total=False):
     scratch: list[str]  # files in the run's folder that last for one attempt
     is_distributed: bool  # on a cluster, it leads tasks on all workers
     has_room_for_copy: bool  # of its tables, from which a checkpoint is written while training goes on
+    validation_version: int  # of the way in which validation edges are chosen and ranked; resuming keeps it
     warning: str  # for the user, when the run starts
 
 

@@ -43,6 +43,7 @@ BOUNDS = {
     "families.embedding.worker.likeliest.CANDIDATES_PER_PLACE": 1,
     "families.embedding.worker.likeliest.BYTES_AT_ONCE": 6000,
     "families.embedding.worker.popularity.COUNTS_AT_ONCE": 20,
+    "families.embedding.worker.popularity.CANDIDATES_AT_ONCE": 5,
     "families.embedding.worker.metrics.ANSWERS_AT_ONCE": 12,
     "families.embedding.worker.metrics.edges_at_once": lambda _: 11,
 }
@@ -63,12 +64,16 @@ class Case:
         drawn = [self._edge() for _ in range(rng.integers(45, 100))]
         if not self.directed:
             drawn = list({(r, frozenset((h, t))): (h, r, t) for h, r, t in drawn}.values())
-        self.splits = {"train": drawn[22:], "valid": drawn[14:22], "test": drawn[:14]}
-        self.held = list(dict.fromkeys(self.splits["valid"])) if has_holdout else []
+        lonely = drawn[0][0]  # it gets no training edge, and the first relation gets no loop
+        train = [(h, r, t) for h, r, t in drawn[22:] if lonely not in (h, t) and (r or h != t)]
+        self.splits = {"train": train, "valid": drawn[14:22], "test": drawn[:14]}
+        self.imported = dict(self.splits)
         if has_holdout:
-            self.splits["train"] += self.splits.pop("valid")
-        self.trained = [edge for edge in self.splits["train"] if edge not in self.held]
-        self.degrees = Counter(end for h, _, t in self.splits["train"] for end in (h, t))
+            self.splits["train"] = [edge for edge in train if edge not in self.splits["valid"]]
+            self.imported = {"train": self.splits["train"] + self.splits["valid"], "test": self.splits["test"]}
+        self.held, self.trained = self.splits["valid"] if has_holdout else [], self.splits["train"]
+        self.degrees = Counter(end for h, _, t in self.trained for end in (h, t))
+        self.linked = {end for h, _, t in self.imported["train"] for end in (h, t)}
         self.graph = self._write_graph(folder / "graph", counts)
         self.model = self._write_model(folder, *SHAPES[(seed + seed // 4) % 4], is_dynamic=bool(seed % 3))
         self.stored_splits = Splits.of(self.model, folder)
@@ -88,7 +93,7 @@ class Case:
             {"files": [], "notes": [], "warnings": []},
             facts={"directed": self.directed},
             relations=[{"name": f"r{n}", "head": h, "tail": t} for n, (h, t) in enumerate(self.types)],
-            splits={split: lambda own=own: [as_edges(own)] for split, own in self.splits.items()},
+            splits={split: lambda own=own: [as_edges(own)] for split, own in self.imported.items()},
             weighted=False,
         )
         write_graph(path, parts)
@@ -123,6 +128,17 @@ class Case:
         gone = self.answers(left_out, side, given, relation) | ({given} if self.is_mirrored(relation) else set())
         return {n: s for n, s in zip(span, self.model.scores(as_edges(edges), side), strict=True) if n not in gone}
 
+    def offered(self, side, given, relation, left_out):
+        """The candidates that `predict` may list, with the scores that it lists them by."""
+        scores = self.scores(side, given, relation, left_out)
+        if not any(h == t and r == relation for h, r, t in self.trained):
+            scores.pop(given, None)
+        return scores, {
+            n: score if given in self.linked else self.popularity(side, relation)[n]
+            for n, score in scores.items()
+            if n in self.linked
+        }
+
     def popularity(self, side, relation):
         return Counter(answer for _, r, answer in self.asked(self.trained, side) if r == relation)
 
@@ -153,15 +169,16 @@ def case(request, tmp_path_factory):
 
 def figures_by_brute_force(case, split, k):
     """Rows of (given, relation, side, column, value)."""
-    edges = case.splits.get(split, case.held)
-    earlier = {"train": [], "valid": case.trained, "test": case.splits["train"] + case.splits.get("valid", [])}[split]
+    edges = case.splits[split]
+    earlier = {"train": [], "valid": case.trained, "test": case.trained + case.splits["valid"]}[split]
     for side, edge in product(SIDES, edges):
         rank, by_popularity = case.ranks(edge, side)
         for item in {"mrr": 1 / rank, f"hits@{k}": rank <= k, "baseline_mrr": 1 / by_popularity}.items():
             yield edge[0 if side == "tail" else 2], edge[1], side, *item
     for side, given, relation in {(own, g, r) for own in SIDES for g, r, _ in case.asked(edges, own)}:
-        wanted, scores = case.answers(edges, side, given, relation), case.scores(side, given, relation, earlier)
-        places = [place for place, n in enumerate(top(scores, k)) if n in wanted]
+        wanted = case.answers(edges, side, given, relation)
+        scores, offered = case.offered(side, given, relation, earlier)
+        places = [place for place, n in enumerate(top(offered, k)) if n in wanted]
         ideal = sum(1 / log2(place + 2) for place in range(min(k, len(wanted))))
         counts = case.popularity(side, relation)
         listed = sorted((counts[n] for n in scores), reverse=True)
@@ -196,7 +213,7 @@ def test_metrics(case):
 
 
 def test_the_baseline_of_the_validation_curve(case):
-    edges, graph = case.splits.get("valid", case.held), case.graph
+    edges, graph = case.splits["valid"], case.graph
     file = EdgeFile(case.stored_splits.holdout or graph.edges_file("valid"))
     baseline = QuickValidation(graph, case.model.settings, file, graph.partitioning).facts["baseline"]
     ranks = np.array([case.ranks(edge, side)[1] for side in SIDES for edge in edges])
@@ -217,11 +234,15 @@ def test_predictions(case):
         asked = Prediction(side, f"r{relation}", k, exclude, True, [f"e{n}" for n in among] if has_among else None)
         expected = []
         for entity in given:
-            scores = case.scores(side, entity, relation, [edge for split in exclude for edge in case.splits[split]])
+            left_out = [edge for split in exclude for edge in case.splits[split]]
+            scores = case.offered(side, entity, relation, left_out)[1]
+            mark = (
+                {} if case.linked >= set(given) else {"ranked_by": "model" if entity in case.linked else "popularity"}
+            )
             known = case.answers(everything, side, entity, relation)
             best = top({n: scores[n] for n in among if n in scores}, k)
             expected += [
-                {"query": f"e{entity}", "name": f"e{n}", "score": scores[n], "known": n in known} for n in best
+                {"query": f"e{entity}", "name": f"e{n}", "score": scores[n], "known": n in known, **mark} for n in best
             ]
         assert predictions(case.model, case.stored_splits, [f"e{n}" for n in given], asked).to_pylist() == expected
 
@@ -244,7 +265,7 @@ def test_paths(case):
             growing = [(*route, n) for route in growing if route[-1] != b for n in near[route[-1]] if n not in route]
             routes += [r for r in growing if r[-1] == b and (len(r) < 5 or not {r[1], r[3]} & near[a] & near[b])]
         paths = {(route, edges) for route in routes for edges in product(*(between[s] for s in pairwise(route)))}
-        found = find_paths(case.graph, a, b, k)
+        found = find_paths(case.stored_splits, a, b, k)
         assert set(found) <= paths and len(set(found)) == len(found)
         assert [len(route) for route, _ in found] == sorted(len(route) for route, _ in paths)[:k]
         distinct = list(dict.fromkeys(route for route, _ in found))

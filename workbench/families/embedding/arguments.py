@@ -1,6 +1,6 @@
 """What users give an embedding's queries, as the plain values that cross to a worker."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from workbench.data.calls import PlainName
@@ -8,6 +8,9 @@ from workbench.data.layout import SPLITS, GraphFolder
 from workbench.errors import InputError, suggest
 from workbench.families.embedding.calls import Triple
 from workbench.models.model import plain_name
+from workbench.units import MB
+
+BYTES_AT_ONCE, BYTES_PER_TRIPLE = 16 * MB, 100
 
 
 def is_one_name(names: Any, types: list[str]) -> bool:
@@ -37,8 +40,11 @@ def excluded_splits(exclude: Any) -> list[str]:
         raise InputError(f'exclude= lists splits, as in exclude=["train", "valid"]. {error}') from None
 
 
-def listed_triples(triples: Any, graph: GraphFolder) -> list[Triple]:
-    """Where one relation joins two types, a table's columns may be named after them."""
+def batches_of_triples(triples: Any, graph: GraphFolder) -> Iterator[list[Triple]]:
+    """At least one batch, each small enough to be copied for a worker, however many or long the names are.
+
+    Where one relation joins two types, a table's columns may be named after them.
+    """
     if hasattr(triples, "columns"):
         ends = [graph.type_names[one[end]] for one in graph.manifest["relations"] for end in ("head", "tail")]
         if len(ends) == len(set(ends) & set(triples.columns)) == 2:
@@ -47,9 +53,13 @@ def listed_triples(triples: Any, graph: GraphFolder) -> list[Triple]:
         triples = (triples[named] if {"head", "tail"} <= set(named) else triples).itertuples(index=False)
     elif isinstance(triples, tuple | list) and triples and isinstance(triples[0], str):
         triples = [triples]
-    rows = []
+    batch, size = list[Triple](), 0
     for row in triples if isinstance(triples, Iterable) else [triples]:
         if isinstance(row, str) or not hasattr(row, "__len__") or len(row) not in (2, 3):
             raise InputError(f"{row!r} is not a triple. Give a list of (head, relation, tail), or a DataFrame.")
-        rows.append((plain_name(row[0]), str(row[1]) if len(row) == 3 else None, plain_name(row[-1])))
-    return rows
+        if size > BYTES_AT_ONCE:
+            yield batch
+            batch, size = [], 0
+        batch.append((plain_name(row[0]), str(row[1]) if len(row) == 3 else None, plain_name(row[-1])))
+        size += BYTES_PER_TRIPLE + len(ascii(batch[-1]))
+    yield batch

@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from workbench.checksums import stamps_in
+from workbench.checksums import stamps_in, was_stored
 from workbench.data.edge_lists import read_edges
 from workbench.data.graph import Graph
+from workbench.data.layout import SPLITS
 from workbench.errors import InputError, suggest
 from workbench.families.embedding import arguments, calls
 from workbench.families.embedding.metrics import GROUPINGS, QUICK_WORK, metrics_table, work_of
-from workbench.families.embedding.settings import HOLDOUT
+from workbench.families.embedding.settings import HOLDOUT, INHERITED
 from workbench.files import Json
 from workbench.jobs import queries
 from workbench.jobs.tasks import run_task
@@ -38,7 +39,7 @@ class EmbeddingModel(Model):
         Gives `mrr`, `mean_rank`, `hits@1`, `hits@3` and `hits@10` over `count` edges, of which `unseen` name an
         entity that had no training edge.
 
-        split: "train", "valid" or "test".
+        split: "train", "valid" or "test". Training edges that the run held out are "valid".
         data: another Graph, or anything that `wb.read_edges` takes. Its edges that name something unknown to the
             model cannot be ranked, and are counted as `skipped`.
 
@@ -49,6 +50,7 @@ class EmbeddingModel(Model):
             # With several types, a name may stand for another entity at each end, so an edge must not be turned.
             is_symmetric = not self.data.directed and not self.data._folder.is_typed
             data, split = read_edges(data, directed=False if is_symmetric else None), "train"
+        split = arguments.checked_split(split)
         call, edges = calls.evaluate(self._files, split, data and data.path), self.data.num_edges
         products = edges.get(split, self.settings["holdout"]) * self.data.num_entities * self.settings["dim"]
         return queries.ask(call) if not data and products <= QUICK_PRODUCTS else run_task("The evaluation", call)
@@ -92,7 +94,9 @@ class EmbeddingModel(Model):
 
         By default the edges of all splits are left out, so a test edge is never among the answers. To look for those,
         pass `exclude=["train", "valid"]`; `metrics` gives the recall of exactly such lists.
-        In an undirected graph either end may be given as either, and nothing predicts itself.
+        In an undirected graph either end may be given as either. An entity predicts itself only in a directed relation
+        that has loops in training. One without a training edge is never an answer, and its own answers are the most
+        popular ones: the column `ranked_by` then marks those rows, whose `score` is a number of edges.
 
         head, tail: give one of them. A list of names adds the column `query`, with k rows for each. A list of two
             that starts with a type is one name.
@@ -112,7 +116,7 @@ class EmbeddingModel(Model):
         if isinstance(relation, Iterable) and not isinstance(relation, str):
             raise InputError("relation= takes one name. Call predict once for each relation.")
         given, end, side = (tail, "tail", "head") if head is None else (head, "head", "tail")
-        types, by_default = self.data._folder.type_names, [] if known else list(self.data.num_edges)
+        types, by_default = self.data._folder.type_names, [] if known else list(SPLITS)
         asked = calls.Prediction(
             side=side,
             relation=None if relation is None else str(relation),
@@ -129,7 +133,7 @@ class EmbeddingModel(Model):
 
         triples: (head, relation, tail) tuples, or a DataFrame of them, or of two columns named after the two types.
         side: whether it is the score that ranks the "tail" or the "head".
-        unknown: "raise" an error for an entity or a relation that the model lacks, or give its edge "nan".
+        unknown: "raise" an error for an entity or a relation that the model never trained on, or give its edge "nan".
 
         >>> model.score([("n1", "near", "n5"), ("n1", "next", "n5")]).shape
         (2,)
@@ -138,15 +142,20 @@ class EmbeddingModel(Model):
         """
         if unknown not in ("raise", "nan"):
             raise InputError(f'unknown={unknown!r} must be the text "raise" or "nan".')
-        listed = arguments.listed_triples(triples, self.data._folder)
-        scores = queries.ask_frame(calls.score(self._files, listed, _checked_side(side), unknown == "nan"))["score"]
-        if len(scores) > 1 and scores.isna().all():
+        import numpy as np
+
+        side, parts, first = _checked_side(side), list[np.ndarray](), list[calls.Triple]()
+        for batch in arguments.batches_of_triples(triples, self.data._folder):
+            first = first or batch[:1]
+            parts.append(queries.ask_frame(calls.score(self._files, batch, side, unknown == "nan"))["score"].to_numpy())
+        scores = np.concatenate(parts)
+        if len(scores) > 1 and np.isnan(scores).all():
             warnings.warn(
                 f"The model knows none of the {len(scores):,} edges. The first was read as (head, relation, tail) = "
-                f"{listed[0]}: check the order of the columns, and that whole numbers have not become floats.",
+                f"{first[0]}: check the order of the columns, and that whole numbers have not become floats.",
                 stacklevel=2,
             )
-        return scores.to_numpy(copy=True)
+        return scores
 
     def relations(self, *, side: str = "tail") -> "pd.DataFrame":
         """The parameters of each relation's operator, indexed by relation.
@@ -174,7 +183,7 @@ class EmbeddingModel(Model):
         >>> list(model.paths("n1", "n2", k=3).columns)
         ['length', 'path', 'edges']
         """
-        found = queries.ask(calls.paths(self.data.path, plain_name(a), plain_name(b), whole_number("k", k, 1)))
+        found = queries.ask(calls.paths(self._files, plain_name(a), plain_name(b), whole_number("k", k, 1)))
         frame = found.to_pandas()
         return frame.assign(edges=frame["edges"].map(lambda edges: list(map(tuple, edges))))
 
@@ -186,6 +195,10 @@ class EmbeddingModel(Model):
     def _sums(self) -> dict[object, Json]:
         """What `metrics` has worked out, which serves every grouping."""
         return {}
+
+    def _own_files(self) -> list[str]:
+        files = super()._own_files()
+        return [*files, INHERITED] if was_stored(self._files.folder / INHERITED) else files
 
     def _shared_files(self) -> list[str]:
         return [HOLDOUT] if self.settings["holdout"] else []

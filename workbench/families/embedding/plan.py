@@ -34,7 +34,7 @@ def with_model(spec: Embedding, graph: Graph, init: Model | None, usual: str = D
 
 
 def make_plan(spec: Embedding, graph: Graph, room: int, init: Model | None) -> Plan:
-    return _fitted(defaults.choose(spec, graph._folder), spec, graph._folder, room)
+    return _fitted(defaults.choose(spec, graph._folder), spec, graph._folder, room) | {"validation_version": 2}
 
 
 def replan(_: object, params: Json, changes: Json, graph: Graph, room: int) -> Plan:

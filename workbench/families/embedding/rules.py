@@ -156,9 +156,6 @@ def _walks(chosen: Json, given: Json, graph: Traits) -> Choices:
     yield from ((name, value, "") for name, value in values.items())
     yield "walks_per_node", (walks := _within(WALKS_IN_AN_EPOCH / graph.linked, 1, 10)), ""
     yield "epochs", 10, f"The graph has few nodes, so each epoch starts {walks} walks from every one." * (walks > 1)
-    if graph.rivals_itself:
-        reason = "Walks ignore direction, so a node often predicts itself. Import with directed=False to rule that out."
-        yield "operator", "none", reason
     if alone := graph.entities - graph.linked:
-        reason = f"No walk reaches the {counted(alone, 'node')} without a training edge: every score of theirs is 0."
+        reason = f"No walk reaches the {counted(alone, 'node')} without a training edge: their vectors are zero."
         yield "comparator", "dot", reason

@@ -27,6 +27,7 @@ BUCKET_ORDERS = ("affinity", "inside_out", "outside_in", "random")
 LOSSES = ("softmax", "logistic", "ranking")
 GROUP_WITHOUT_BATCH_NEGATIVES = 100
 STRATA_FILE = "strata.npz"  # in the folder of a graph that has strata
+INHERITED = "inherited.npz"  # in the checkpoints of a warm start
 # The files that a run has beyond those of any job.
 HOLDOUT = "holdout.h5"  # validation edges taken from the training edges
 OWN_EDGES = "train.h5"  # the others, in the run's partitions; it lasts for one attempt

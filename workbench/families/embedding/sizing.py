@@ -6,7 +6,7 @@ from dataclasses import replace
 from workbench.data.layout import MOST_PARTITIONS, GraphFolder
 from workbench.families.embedding.settings import WALKS, Settings
 from workbench.families.embedding.spec import Embedding
-from workbench.families.embedding.traits import trained_edges
+from workbench.families.embedding.traits import FEW_ENTITIES, trained_edges
 from workbench.units import MB, counted
 
 EDGES_AT_ONCE = 4_000_000
@@ -18,6 +18,18 @@ BYTES_PER_EDGE = 72  # in memory while its bucket is trained, and the next is sh
 BYTES_PER_WALKED_EDGE = 80  # while the lists of neighbours are built
 FLOPS_FOR_A_VISIT, FLOPS_FOR_AN_EPOCH = 5e7, 2e9  # arithmetic that takes as long as their fixed costs
 WALK_TABLES = 4  # the nodes' own vectors, those as contexts, and two while they are smoothed
+FEWEST_VALIDATED, MOST_VALIDATED = 500, 5000  # edges that are ranked after each epoch
+MANY_ENTITIES = 100_000  # with more, MRR is low, and twice the fewest edges are needed to estimate it
+VALIDATED_SCORES_PER_EDGE = 100  # of an epoch, which is about a tenth of the epoch's own arithmetic
+BYTES_PER_FILTERED_ANSWER, BYTES_PER_CANDIDATE = 20, 6  # while validation edges are ranked
+
+
+def validated_edges(graph: GraphFolder) -> int:
+    """The size of the validation sample. It depends on no setting, so that all runs on a graph can be compared."""
+    if graph.num_entities <= FEW_ENTITIES:
+        return MOST_VALIDATED
+    fewest = FEWEST_VALIDATED * (2 if graph.num_entities > MANY_ENTITIES else 1)
+    return min(max(VALIDATED_SCORES_PER_EDGE * trained_edges(graph) // graph.num_entities, fewest), MOST_VALIDATED)
 
 
 def with_partitions(settings: Settings, graph: GraphFolder, partitions: int, spec: Embedding) -> Settings:
@@ -89,12 +101,23 @@ def resident_rows(graph: GraphFolder, partitions: int) -> int:
 
 
 def memory_estimate(settings: Settings, graph: GraphFolder) -> int:
+    validation = _validation_bytes(graph) if settings.holdout or "valid" in graph.num_edges else 0
     if settings.model == WALKS:
         tables = graph.num_entities * (WALK_TABLES * 4 * settings.dim + 80)
-        return BASE_MEMORY["fused"] + tables + graph.num_edges["train"] * BYTES_PER_WALKED_EDGE
+        return BASE_MEMORY["fused"] + validation + tables + graph.num_edges["train"] * BYTES_PER_WALKED_EDGE
     edges = _largest_bucket(graph, settings.partitions) / settings.edge_chunks
     working = _torch_bytes(settings, graph, "cpu") if settings.step == "torch" else _group_bytes(settings, graph)
-    return int(BASE_MEMORY[settings.step] + _table_bytes(settings, graph) + edges * BYTES_PER_EDGE + working)
+    fixed = BASE_MEMORY[settings.step] + validation
+    return int(fixed + _table_bytes(settings, graph) + edges * BYTES_PER_EDGE + working)
+
+
+def _validation_bytes(graph: GraphFolder) -> int:
+    """The other edges at the ends of each sampled edge are kept, to be filtered out. Hubs have many."""
+    chance_of_an_edge, answers = validated_edges(graph) / max(1, graph.num_edges["train"]), 0.0
+    for digits, entities in enumerate(graph.manifest["degrees"][1:]):
+        degree = 1.5 * 2**digits
+        answers += entities * degree * min(1, degree * chance_of_an_edge)
+    return int(answers * BYTES_PER_FILTERED_ANSWER) + graph.num_entities * BYTES_PER_CANDIDATE
 
 
 def device_estimate(settings: Settings, graph: GraphFolder) -> int:

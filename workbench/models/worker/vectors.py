@@ -33,6 +33,11 @@ class StoredVectors:
         return self.vectors(entities)
 
     @property
+    def untrained(self) -> np.ndarray:
+        """The sorted entities whose vectors mean nothing, since training had no data about them."""
+        return np.zeros(0, np.int64)
+
+    @property
     def clustered(self) -> range:
         """The entities that form clusters. Any others join that of their nearest."""
         return range(self.graph.num_entities)

@@ -120,10 +120,17 @@ class Explorer(View):
             return
         options = [(f"{name} ({n:,} known)", name) for name, n in self._relations(self._side.value).items()]
         self._offer(self._relation, options, self._chosen_relation)
-        near = self._model.neighbors(self._entity.value, ROWS)
+        self._show_neighbors()
+        self._predict()
+
+    def _show_neighbors(self) -> None:
+        try:
+            near = self._model.neighbors(self._entity.value, ROWS)
+        except InputError as error:  # it has no training edge
+            self._bars, self._neighbors.value = {}, markup.faint(str(error))
+            return
         self._bars = {"neighbours": ("Nearest neighbours", list(zip(titles(near), near["score"], strict=True)))}
         self._neighbors.value = _listing("Nearest neighbours", near, similarity=[f"{s:.3f}" for s in near["score"]])
-        self._predict()
 
     def _predict(self) -> None:
         if self._is_adjusting:
@@ -138,7 +145,8 @@ class Explorer(View):
         found = predict(k=ROWS).assign(known=False) if self._hide.value else predict(k=ROWS, known=True)
         if (~found["known"]).sum() < FEWEST_NEW and len(new := predict(k=FEWEST_NEW).assign(known=False)):
             found = pd.concat([found[found["known"]], new]).sort_values("score", ascending=False, kind="stable")
-        title = f"Likeliest {side if self._model.data.directed else 'link'}s"
+        order = "Most popular" if "ranked_by" in found else "Likeliest"
+        title = f"{order} {side if self._model.data.directed else 'link'}s"
         rows = zip(titles(found), found["score"], found["known"], strict=True)
         self._bars["links"] = f"{title} (✓ known)", [(name + " ✓" * known, score) for name, score, known in rows]
         marks = [markup.faint("✓ known") if known else markup.tag("b", "new") for known in found["known"]]

@@ -20,7 +20,7 @@ from workbench_widgets.markup import Markup, tag
 UNASKED_WORK = 5e11  # up to a minute or so. More is done only at the press of a button
 NOTHING_TO_JUDGE = (
     "This model has no validation or test edges, so nothing says how good its links are. "
-    "Train with wb.Embedding(holdout=...), or pass valid= to wb.read_edges."
+    "Train with wb.Embedding(holdout=...), the number of edges to set aside."
 )
 
 

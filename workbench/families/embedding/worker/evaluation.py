@@ -32,20 +32,22 @@ def evaluate(model: ModelFiles, split: str, data: Path | None) -> dict[str, floa
     if not other and (given := evaluate_given(stored, split, partial(context.advance, unit="ranks"))):
         return given
     if other:
-        file = other.graph.edge_file("train" if list(other.graph.num_edges) == ["train"] and split == "test" else split)
+        splits = Splits(other.graph)
+        split = "train" if splits.names == ["train"] and split == "test" else split
+        other.graph.edge_file(split)  # raises if there is no such split
     else:
-        file = Splits.of(stored, model.root).file(split, "evaluate")
+        splits = Splits.of(stored, model.root)
+        splits.check(split, "evaluate")
+    size = splits.size(split)
     sums: dict[str, float] = {}
     count, unseen, done = 0, 0, 0.0
 
     def advance(edges: float) -> None:
         nonlocal done
         done += edges
-        context.advance(done, file.size, "edges")
+        context.advance(done, size, "edges")
 
-    at_once = edges_at_once(stored)
-    for start in range(0, file.size, at_once):
-        edges = file.read(start, min(file.size, start + at_once))
+    for edges in splits.batches(split, edges_at_once(stored)):
         edges = other.translate(edges) if other else edges
         if edges.size:
             known = chain(graph.all_edges(), other.all_edges() if other else ())
@@ -56,8 +58,8 @@ def evaluate(model: ModelFiles, split: str, data: Path | None) -> dict[str, floa
             count += edges.size
             unseen += int(np.count_nonzero((graph.degrees[edges.head] == 0) | (graph.degrees[edges.tail] == 0)))
     if not count:
-        raise InputError(f"None of the {file.size:,} edges can be ranked: each names something that the model lacks.")
-    counts = {"count": count, "unseen": unseen, **({"skipped": file.size - count} if other else {})}
+        raise InputError(f"None of the {size:,} edges can be ranked: each names something that the model lacks.")
+    counts = {"count": count, "unseen": unseen, **({"skipped": size - count} if other else {})}
     return {**{name: total / count for name, total in sums.items()}, **counts}
 
 

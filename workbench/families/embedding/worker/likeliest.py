@@ -11,6 +11,7 @@ import numpy as np
 from workbench.data.worker.graphs.edges import Edges, groups_of
 from workbench.data.worker.graphs.named import NamedGraph
 from workbench.data.worker.graphs.store import StoredGraph
+from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.stored import StoredModel
 from workbench.models.worker.queries import finite
 
@@ -52,9 +53,12 @@ class Queries(NamedTuple):
             pairs.append(union(places[are_wanted] * graph.num_entities + answers[are_wanted]))
         return union(*pairs)
 
-    def themselves(self, graph: StoredGraph) -> np.ndarray:
-        """The pairs in which an entity of an undirected graph would predict itself."""
-        places = np.flatnonzero(graph.is_mirrored[self.relation])
+    def themselves(self, splits: Splits) -> np.ndarray:
+        """The pairs in which an entity would predict itself, in a relation that is undirected or has no loops."""
+        graph = splits.graph
+        is_within_a_type = graph.relation_types["head"] == graph.relation_types["tail"]
+        is_barred = graph.is_mirrored | (is_within_a_type & ~splits.has_loops)
+        places = np.flatnonzero(is_barred[self.relation])
         return places * graph.num_entities + self.given[places]
 
 
@@ -136,7 +140,10 @@ class _Leaders:
 def likeliest(
     model: StoredModel, queries: Queries, k: int, left_out: np.ndarray, among: np.ndarray | None = None
 ) -> Found:
-    """`left_out` are sorted pairs. `among` are the sorted candidates; by default all of the type that fits."""
+    """`left_out` are sorted pairs. `among` are the sorted candidates; by default all of the type that fits.
+
+    An untrained entity is never an answer, since its score would be arbitrary.
+    """
     graph, side, parts = model.graph, queries.side, []
     types = graph.relation_types[side][queries.relation]
     by_relation = model.moves_candidates(side) and set(model.operators) != {"none"}
@@ -167,12 +174,14 @@ def _search(
             for start in range(0, len(block), width):
                 own = candidates[first + start : first + min(start + width, len(block))]
                 entities = np.arange(own.start, own.stop) if isinstance(own, range) else own
+                untrained = np.flatnonzero(locate(model.untrained, entities)[1])
                 for tile, asking, best in zip(tiles, vectors, leaders, strict=True):
                     scores = finite(model.compare(asking, moved[start : start + width]))
                     bounds = (np.searchsorted(left_out, tile * stride + end) for end in (own[0], own[-1] + 1))
                     rows, pairs = spread(*bounds)
                     columns, are_here = locate(entities, left_out[pairs] % stride)
                     scores[rows[are_here], columns[are_here]] = -np.inf
+                    scores[:, untrained] = -np.inf
                     best.offer(scores, entities)
     settled = (best.settle() for best in leaders)
     return [found._replace(query=tile[found.query]) for tile, found in zip(tiles, settled, strict=True)]

@@ -6,15 +6,15 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from workbench.data.worker.graphs.edges import EdgeFile, Edges
+from workbench.data.worker.graphs.edges import Edges
 from workbench.data.worker.graphs.named import NamedGraph
-from workbench.errors import InputError
 from workbench.families.embedding import calls
 from workbench.families.embedding.metrics import SUMS
 from workbench.families.embedding.worker.chunks import SIDES
 from workbench.families.embedding.worker.evaluation import edges_at_once
-from workbench.families.embedding.worker.likeliest import Queries, likeliest, locate, places_in_runs, union
+from workbench.families.embedding.worker.likeliest import Queries, locate, places_in_runs, union
 from workbench.families.embedding.worker.popularity import Popularity
+from workbench.families.embedding.worker.predicting import top_answers
 from workbench.families.embedding.worker.ranking import Ranker
 from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.stored import StoredModel
@@ -38,30 +38,29 @@ class Measuring:
     def __init__(self, model: StoredModel, splits: Splits, split: str, k: int) -> None:
         self._model, self._splits, self._split, self._k = model, splits, split, k
         self._graph: NamedGraph = model.graph
-        self._file = splits.file(split, "metrics")
-        if not self._file.size:
-            raise InputError(f"There are no {split!r} edges: none could be spared. Give wb.read_edges a file of them.")
+        splits.check(split, "metrics")
+        self._size = splits.size(split)
         self._popularity = {side: Popularity(self._graph, splits.trained, side) for side in SIDES}
         sizes = {"relation": len(self._graph.relation_names), "degree": DEGREE_GROUPS}
         self._sums = {by: np.zeros((size, len(SIDES), len(SUMS))) for by, size in sizes.items()}
 
     def sums(self, threads: int, report: Callable[[float, float], None] = lambda *_: None) -> Json:
         """For "relation" and "degree", each group's title with its `SUMS` for each side."""
-        file, done = self._file, 0.0
+        done = 0.0
 
         def advance(edges: float) -> None:
             nonlocal done
             done += edges
-            report(done, 2 * file.size)
+            report(done, 2 * self._size)
 
-        for start in range(0, file.size, at_once := edges_at_once(self._model)):
-            self._add_ranks(file.read(start, min(file.size, start + at_once)), threads, advance)
+        for edges in self._splits.batches(self._split, edges_at_once(self._model)):
+            self._add_ranks(edges, threads, advance)
         for side in SIDES:
-            for share, part in self._shares(file, side):
+            for share, part in self._shares(side):
                 queries = Queries.distinct(self._graph, side, share.ends(side)[0], share.relation)[0]
                 for _, batch in queries.batches(self._graph, self._k, self._model.dim):
                     self._add_lists(batch, batch.answers(self._graph, [share]))
-                    advance(file.size / 2 * part * len(batch.given) / len(queries.given))
+                    advance(self._size / 2 * part * len(batch.given) / len(queries.given))
         degrees = ["0", "1", *(f"{2 ** (g - 1)}-{2**g - 1}" for g in range(2, DEGREE_GROUPS))]
         titles = {"relation": self._graph.relation_names, "degree": degrees}
         return {
@@ -69,11 +68,11 @@ class Measuring:
             for by, sums in self._sums.items()
         }
 
-    def _shares(self, file: EdgeFile, side: str) -> Iterator[tuple[Edges, float]]:
+    def _shares(self, side: str) -> Iterator[tuple[Edges, float]]:
         """The edges in parts that keep each query's answers together, each with its part of the whole."""
-        count = 1 + file.size // ANSWERS_AT_ONCE
+        count = 1 + self._size // ANSWERS_AT_ONCE
         for index in range(count):
-            blocks = self._graph.both_ways(file.blocks())
+            blocks = self._graph.both_ways(self._splits.blocks(self._split))
             yield Edges.join(edges.take(edges.ends(side)[0] % count == index) for edges in blocks), 1 / count
 
     def _add_ranks(self, edges: Edges, threads: int, advance: Callable[[float], None]) -> None:
@@ -88,14 +87,14 @@ class Measuring:
     def _add_lists(self, queries: Queries, answers: np.ndarray) -> None:
         graph, count, stride = self._graph, len(queries.given), self._graph.num_entities
         k = min(self._k, stride)
-        left_out = union(queries.answers(graph, self._splits.before(self._split)), queries.themselves(graph))
-        found = likeliest(self._model, queries, k, left_out)
+        left_out = union(queries.answers(graph, self._splits.before(self._split)), queries.themselves(self._splits))
+        popularity = self._popularity[queries.side]
+        found = top_answers(self._model, popularity, queries, k, left_out)
         are_right = locate(answers, found.query * stride + found.entity)[1]
         wanted, gains = np.bincount(answers // stride, minlength=count), 1 / np.log2(np.arange(k) + 2)
         gained = np.bincount(found.query, are_right * gains[places_in_runs(found.query)], count)
         # Equally popular candidates come in any order, so an answer counts by its chance of being in the top k.
         reachable = np.divmod(answers[~locate(left_out, answers)[1]], stride)
-        popularity = self._popularity[queries.side]
         above, level = popularity.standing(queries.relation, reachable, np.divmod(left_out, stride))
         values = {
             "queries": np.ones(count),
@@ -106,6 +105,6 @@ class Measuring:
         self._add(queries.side, queries.given, queries.relation, values)
 
     def _add(self, side: str, given: np.ndarray, relations: np.ndarray, values: dict[str, np.ndarray]) -> None:
-        for by, groups in (("relation", relations), ("degree", np.frexp(self._graph.degrees[given])[1])):
+        for by, groups in (("relation", relations), ("degree", np.frexp(self._splits.degrees[given])[1])):
             for name, own in values.items():
                 self._sums[by][:, SIDES.index(side), SUMS.index(name)] += np.bincount(groups, own, len(self._sums[by]))

@@ -7,16 +7,21 @@ those whose inner entities have fewer edges: a path through a hub says little.
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice, pairwise, product, zip_longest
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from workbench.data.calls import PlainName
-from workbench.data.worker.graphs.named import NamedGraph, open_graph
+from workbench.data.worker.graphs.named import NamedGraph
 from workbench.errors import InputError
 from workbench.families.embedding import calls
 from workbench.families.embedding.worker.likeliest import locate
+from workbench.families.embedding.worker.splits import Splits
+from workbench.jobs.worker.server import check_room
+from workbench.models.calls import ModelFiles
+from workbench.models.worker.queries import open_vectors
+
+BYTES_PER_STEP = 400  # of a path in the kernel, apart from the text of its names
 
 Route = tuple[int, ...]
 Edge = tuple[int, int, int]
@@ -24,12 +29,15 @@ Walk = tuple[Route, tuple[Edge, ...]]
 
 
 @calls.paths.implementation
-def paths(graph: Path, a: PlainName, b: PlainName, k: int) -> pa.Table:
-    named = open_graph(graph)
+def paths(model: ModelFiles, a: PlainName, b: PlainName, k: int) -> pa.Table:
+    named, opened = open_vectors(model)
     start, end = named.find([a, b]).tolist()
     if start == end:
         raise InputError(f"Both ends are {named.names[start].as_py()!r}. Give two different entities.")
-    found = find_paths(named, start, end, k)
+    found = find_paths(Splits.of(opened, model.root), start, end, k)
+    steps = [edge for _, edges in found for edge in edges]
+    text = sum(len(named.names[head].as_py()) + len(named.names[tail].as_py()) for head, _, tail in steps)
+    check_room(2 * text + BYTES_PER_STEP * len(steps), "These paths", "Lower k")
 
     def in_names(edge: Edge) -> list[str]:
         return [named.names[edge[0]].as_py(), named.relation_names[edge[1]], named.names[edge[2]].as_py()]
@@ -42,10 +50,10 @@ def paths(graph: Path, a: PlainName, b: PlainName, k: int) -> pa.Table:
     return pa.table(columns)
 
 
-def find_paths(graph: NamedGraph, start: int, end: int, k: int) -> list[Walk]:
+def find_paths(splits: Splits, start: int, end: int, k: int) -> list[Walk]:
     """Of one length, every route has a path before any has a second."""
-    routes = list(islice(_Routes(graph, start, end, k), k))
-    between, found = _edges_along(graph, routes), list[Walk]()
+    routes = list(islice(_Routes(splits, start, end, k), k))
+    between, found = _edges_along(splits, routes), list[Walk]()
     for length in sorted(set(map(len, routes))):
         own = [route for route in routes if len(route) == length]
         choices = (product(*(sorted(between[frozenset(step)]) for step in pairwise(route))) for route in own)
@@ -57,12 +65,12 @@ def find_paths(graph: NamedGraph, start: int, end: int, k: int) -> list[Walk]:
 class _Routes:
     """The best k of each length up to four steps. A length costs its passes only when it is asked for."""
 
-    def __init__(self, graph: NamedGraph, start: int, end: int, k: int) -> None:
-        self._graph, self._ends, self._k = graph, (start, end), k
+    def __init__(self, splits: Splits, start: int, end: int, k: int) -> None:
+        self._splits, self._ends, self._k = splits, (start, end), k
 
     def __iter__(self) -> Iterator[Route]:
         start, end = self._ends
-        near = np.zeros((2, self._graph.num_entities), bool)
+        near = np.zeros((2, self._splits.graph.num_entities), bool)
         for here, there in self._steps():
             near[0, there[here == start]] = near[1, there[here == end]] = True
         if near[0, end]:
@@ -78,7 +86,7 @@ class _Routes:
         yield from self._routes(self._of_four_steps(near & ~near.all(axis=0)))
 
     def _of_four_steps(self, near: np.ndarray) -> np.ndarray:
-        degrees, cheapest = self._graph.degrees, np.full(near.shape, np.inf, np.float32)
+        degrees, cheapest = self._splits.degrees, np.full(near.shape, np.inf, np.float32)
         for here, there in self._steps():
             for is_near, costs in zip(near, cheapest, strict=True):
                 fits = is_near[here] & (here != there)
@@ -103,13 +111,13 @@ class _Routes:
         return inner
 
     def _steps(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for edges in self._graph.edge_file("train").blocks():
+        for edges in self._splits.trained():
             yield edges.head, edges.tail
             yield edges.tail, edges.head
 
     def _best(self, inner: np.ndarray) -> np.ndarray:
         """The k distinct rows of entities whose degrees have the least product."""
-        inner = inner[np.lexsort((*inner.T[::-1], self._graph.degrees[inner].prod(axis=1, dtype=float)))]
+        inner = inner[np.lexsort((*inner.T[::-1], self._splits.degrees[inner].prod(axis=1, dtype=float)))]
         is_new = np.ones(len(inner), bool)
         is_new[1:] = (inner[1:] != inner[:-1]).any(axis=1)
         return inner[is_new][: self._k]
@@ -118,11 +126,11 @@ class _Routes:
         return [(self._ends[0], *row, self._ends[1]) for row in inner.tolist()]
 
 
-def _edges_along(graph: NamedGraph, routes: list[Route]) -> dict[frozenset[int], set[Edge]]:
+def _edges_along(splits: Splits, routes: list[Route]) -> dict[frozenset[int], set[Edge]]:
     between: dict[frozenset[int], set[Edge]] = defaultdict(set)
-    is_on_one = np.zeros(graph.num_entities, bool)
+    is_on_one = np.zeros(splits.graph.num_entities, bool)
     is_on_one[[entity for route in routes for entity in route]] = True
-    for edges in graph.edge_file("train").blocks() if routes else ():
+    for edges in splits.trained() if routes else ():
         own = edges.take(is_on_one[edges.head] & is_on_one[edges.tail])
         for head, relation, tail in zip(*(column.tolist() for column in own[:3]), strict=True):
             between[frozenset((head, tail))].add((head, relation, tail))

@@ -8,6 +8,7 @@ from workbench.families.embedding.worker.likeliest import locate
 from workbench.families.embedding.worker.ranking import Ranker
 
 COUNTS_AT_ONCE = 2_000_000  # of a relation and an entity. Beyond that, relations take turns, with a pass each
+CANDIDATES_AT_ONCE, MOST_PARTS = 500_000, 16  # each part costs a pass over the edges
 OWNER = 2**32  # above any count, so that an owner and a count sort as one number
 
 Pairs = tuple[np.ndarray, np.ndarray]  # queries' places, and entities
@@ -54,9 +55,14 @@ class Popularity:
             standing[:, members] = np.stack([above, at_least]) - gone
         return standing[0], standing[1] - standing[0]
 
-    def ranks(self, ranker: Ranker) -> np.ndarray:
-        """Of its edges, filtered and with ties as the ranker has them."""
-        queries, known = ranker.known_answers(self.side)
+    def counts(self, relation: int, entities: np.ndarray) -> np.ndarray:
+        """How many training edges of the relation have each entity at this side."""
+        self._count(self._turns[relation])
+        return self._of(np.full(len(entities), relation), entities)
+
+    def ranks(self, ranker: Ranker, among: range | None = None) -> np.ndarray:
+        """Of its edges, filtered and with ties as the ranker has them. `among` are the sample's places in it."""
+        queries, known = ranker.known_answers(self.side, among or range(len(ranker.candidates)))
         relations = np.zeros(queries.max() + 1, np.int64)
         relations[queries] = ranker.edges.relation
         above, level = self.standing(relations, (queries, ranker.edges.ends(self.side)[1]), known)
@@ -83,6 +89,19 @@ class Popularity:
             gaps = np.searchsorted(keys, found[~are_old])
             keys, counts = np.insert(keys, gaps, found[~are_old]), np.insert(counts, gaps, more[~are_old])
         self._turn, self._keys, self._counts = turn, keys, counts
+
+
+def ranks_by_popularity(ranker: Ranker, trained: EdgeSource, side: str) -> np.ndarray:
+    """As `Popularity.ranks`, in little memory: the rivals are counted in one part of the candidates at a time."""
+    places, asked = range(len(ranker.candidates)), ranker.edges.ends(side)[1]
+    size = max(CANDIDATES_AT_ONCE, len(places) // MOST_PARTS + 1)
+    ranks = np.ones(ranker.edges.size)
+    for start in places[::size]:
+        part = ranker.candidates[start : start + size]
+        entities = np.arange(part.start, part.stop) if isinstance(part, range) else part
+        popularity = Popularity(ranker.graph, trained, side, entities, asked)
+        ranks += popularity.ranks(ranker, places[start : start + size]) - 1
+    return ranks
 
 
 def _tally(owners: np.ndarray, counts: np.ndarray, asking: np.ndarray, own: np.ndarray) -> np.ndarray:

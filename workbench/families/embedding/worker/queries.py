@@ -11,7 +11,7 @@ from workbench.data.worker.graphs.edges import Edges
 from workbench.data.worker.graphs.named import NONE, NamedGraph, open_graph
 from workbench.errors import InputError
 from workbench.families.embedding import calls
-from workbench.families.embedding.worker.stored import unit_moduli
+from workbench.families.embedding.worker.stored import StoredModel, unit_moduli
 from workbench.jobs.calls import Matrix
 from workbench.jobs.worker.server import check_room
 from workbench.models.calls import ModelFiles
@@ -39,7 +39,8 @@ def relations(model: ModelFiles, side: str) -> Matrix:
     named, opened = open_vectors(model)
     names, side = named.relation_names, side if opened.settings.dynamic else "head"
     width = opened.settings.parameter_width(names)
-    check_room(4 * len(names) * width, "These parameters", 'Map the file model.file("relations.npy") with numpy.load')
+    size = len(names) * width * 8 + sum(map(len, names))  # the kernel copies the floats
+    check_room(size, "These parameters", 'Map the file model.file("relations.npy") with numpy.load')
     values = np.full((len(names), width), np.nan, np.float32)
     for number, operator in enumerate(opened.operators):
         theta = opened.theta(side, number)
@@ -59,10 +60,24 @@ def score(model: ModelFiles, triples: list[calls.Triple], side: str, allows_unkn
         if str(error).startswith("There is no ") and not allows_unknown:
             raise InputError(f'{error} To score such edges as NaN, pass unknown="nan".') from None
         raise
-    for own, rows in ((side, np.flatnonzero(~turned)), (OTHER[side], np.flatnonzero(turned))):
+    is_trained = ~np.isin(found.relation, opened.untrained_relations)
+    is_trained &= ~np.isin(found.head, opened.untrained) & ~np.isin(found.tail, opened.untrained)
+    if not allows_unknown and not is_trained.all():
+        raise _untrained_error(opened, found.take(~is_trained))
+    for own, are_these in ((side, ~turned), (OTHER[side], turned)):
+        rows = np.flatnonzero(are_these & is_trained)
         for part in (rows[start : start + 20_000] for start in range(0, len(rows), 20_000)):
             scores[places[part]] = finite(opened.scores(found.take(part), own))
     return pa.table({"score": scores})
+
+
+def _untrained_error(model: StoredModel, edges: Edges) -> InputError:
+    graph, entities = model.graph, np.intersect1d([edges.head[0], edges.tail[0]], model.untrained)
+    name = graph.names[entities[0]].as_py() if len(entities) else graph.relation_names[edges.relation[0]]
+    return InputError(
+        f"{name!r} has no training edge, so its scores would be arbitrary. "
+        'To score such edges as NaN, pass unknown="nan".'
+    )
 
 
 def _edges_of(graph: NamedGraph, triples: list[calls.Triple]) -> tuple[Edges, np.ndarray]:

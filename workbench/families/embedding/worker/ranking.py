@@ -48,15 +48,24 @@ class Ranker:
         self._known, self._query_of_edge = {}, {}
         for side, (distinct, query_of_edge) in keys.items():
             self._query_of_edge[side] = query_of_edge
-            key, positions = np.divmod(np.unique(np.concatenate(pairs.pop(side))), len(self.candidates))
-            bounds = np.searchsorted(key, np.arange(len(distinct) + 1))
-            self._known[side] = Known(bounds[:-1], bounds[1:], positions)
+            found = np.concatenate(pairs.pop(side))
+            found.sort()  # in place, since the answers of hubs are many
+            is_first = np.ones(len(found), bool)
+            is_first[1:] = found[1:] != found[:-1]
+            found = found[is_first]
+            bounds = np.searchsorted(found, np.arange(len(distinct) + 1) * len(self.candidates))
+            found %= len(self.candidates)
+            self._known[side] = Known(bounds[:-1], bounds[1:], found)
 
-    def known_answers(self, side: str) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
-        """The number of each edge's query; and the query and the entity of each candidate that is filtered out."""
-        starts, stops, positions = self._known[side]
-        entities = positions if self._sample is None else self._sample[positions]
-        return self._query_of_edge[side], (np.repeat(np.arange(len(starts)), stops - starts), entities)
+    def known_answers(self, side: str, among: range) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
+        """The number of each edge's query; and the query and the entity of each candidate that is filtered out.
+
+        `among` are the places of the candidates to look at.
+        """
+        _, stops, positions = self._known[side]
+        rows = np.flatnonzero((positions >= among.start) & (positions < among.stop))
+        entities = positions[rows] if self._sample is None else self._sample[positions[rows]]
+        return self._query_of_edge[side], (np.searchsorted(stops, rows, side="right"), entities)
 
     def _keys(self, edges: Edges, side: str) -> np.ndarray:
         return edges.ends(side)[0].astype(np.int64) * len(self.graph.relation_names) + edges.relation

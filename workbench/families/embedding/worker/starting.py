@@ -1,15 +1,20 @@
 """The values that training starts from: neutral operators and, on a warm start, an earlier model's by name."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container, Iterable
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
+from workbench.checksums import was_stored
+from workbench.data.worker.graphs.edges import Edges
 from workbench.data.worker.graphs.store import StoredGraph
 from workbench.data.worker.rows import RowFile, read_table, write_table
 from workbench.errors import InputError
-from workbench.families.embedding.settings import COMPLEX_OPERATORS, MATRIX_OPERATORS, Settings, operator_width
+from workbench.families.embedding.settings import COMPLEX_OPERATORS, HOLDOUT, MATRIX_OPERATORS, Settings, operator_width
+from workbench.families.embedding.worker.inherited import Inherited
 from workbench.families.embedding.worker.partition_cache import draw_start
+from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.stored import StoredModel
 from workbench.files import Json
 
@@ -36,11 +41,11 @@ def starting_tables(graph: StoredGraph, settings: Settings, folder: Path | None)
     return {name: read_table(folder, name) for name in SMALL_TABLES} if folder else neutral_tables(graph, settings)
 
 
-def write_warm_start(folder: Path, path: Path, settings: Settings, init: Json, local_types: Container[str]) -> str:
+def write_warm_start(folder: Path, splits: Splits, settings: Settings, init: Json, local_types: Container[str]) -> str:
     """Write a starting checkpoint in which whatever the earlier model knows by name has its values from there."""
     from workbench.data.worker.graphs.named import NamedGraph
 
-    graph, old_graph = NamedGraph(path), NamedGraph(Path(init["graph"]))
+    graph, old_graph = NamedGraph(splits.graph.path), NamedGraph(Path(init["graph"]))
     old = StoredModel(old_graph, Path(init["model"]))
     # With a sum of zero, Adagrad's first update would move every coordinate by lr and erase what was learnt.
     held = FROZEN if init["freeze"] else 1.0
@@ -61,6 +66,7 @@ def write_warm_start(folder: Path, path: Path, settings: Settings, init: Json, l
     if not (origin >= 0).any():
         raise InputError("The graph shares no entity, by type and name, with the model given as init=.")
     old_relations, shared = {name: number for number, name in enumerate(old_graph.relation_names)}, 0
+    old_relation = np.array([old_relations.get(name, -1) for name in graph.relation_names])
     operators = settings.operators(graph.relation_names)
     for number, (name, operator) in enumerate(zip(graph.relation_names, operators, strict=True)):
         if name in old_relations and old.operators[old_relations[name]] == operator:
@@ -77,5 +83,41 @@ def write_warm_start(folder: Path, path: Path, settings: Settings, init: Json, l
             draw_start(block, settings, start)
             block[rows_there >= 0] = old.table[rows_there[rows_there >= 0]]
             file.write(start, block)
+    entities = np.flatnonzero((graph.degrees == 0) & (origin[: graph.num_entities] >= 0))
+    entities = entities[~np.isin(origin[entities], old.untrained)]
+    is_unused = np.array([relation["edges"] == 0 for relation in graph.manifest["relations"]])
+    relations = np.flatnonzero(is_unused & (old_relation >= 0) & ~np.isin(old_relation, old.untrained_relations))
+    inherited = Inherited(entities, relations, _edges_trained_before(splits, old, origin, old_relation))
+    inherited.write(folder)
     kept = "frozen" if init["freeze"] else "started"
-    return f"{int((origin >= 0).sum()):,} vectors and {shared:,} relations {kept} at an earlier model's values"
+    done = f"{int((origin >= 0).sum()):,} vectors and {shared:,} relations {kept} at an earlier model's values"
+    if len(inherited.edges):
+        done += f"; {len(inherited.edges):,} validation or test edges count as training edges, since it had seen them"
+    return done
+
+
+def _edges_trained_before(splits: Splits, old: StoredModel, origin: np.ndarray, old_relation: np.ndarray) -> np.ndarray:
+    """The hashes of the validation and test edges that the earlier model would leak.
+
+    It had trained on the edge itself, or on another between the same pair of entities, which this graph's own training
+    edges do not join. `origin` and `old_relation` give each entity's and relation's number there, or -1.
+    """
+    edges = Edges.join(chain(splits.blocks("valid"), splits.blocks("test")))
+    edges = edges.take((origin[edges.head] >= 0) & (origin[edges.tail] >= 0))
+    if not edges.size:
+        return edges.hashes()
+    is_export = was_stored(old.folder / HOLDOUT)
+    old_splits = Splits.of(old, old.folder if is_export else old.folder.parent.parent)
+    translated = Edges(origin[edges.head], old_relation[edges.relation], origin[edges.tail], edges.weight)
+    is_copy = _occur(translated, old.graph.both_ways(old_splits.trained()), Edges.hashes)
+    was_joined = _occur(translated, old_splits.trained(), Edges.pair_hashes)
+    is_joined = _occur(edges, splits.trained(), Edges.pair_hashes)
+    return np.unique(edges.hashes()[is_copy | (was_joined & ~is_joined)])
+
+
+def _occur(edges: Edges, blocks: Iterable[Edges], key: Callable[[Edges], np.ndarray]) -> np.ndarray:
+    """Which of the edges share their key with one in the blocks."""
+    keys, are_found = key(edges), np.zeros(edges.size, bool)
+    for block in blocks:
+        are_found |= np.isin(keys, key(block))
+    return are_found

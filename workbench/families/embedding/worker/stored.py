@@ -1,6 +1,6 @@
 """A model on disk, and its scores in NumPy. Vectors are read as they are needed."""
 
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from workbench.data.worker.graphs.store import StoredGraph
 from workbench.data.worker.rows import read_table
 from workbench.families.embedding.settings import COMPLEX_OPERATORS, MATRIX_OPERATORS, operator_width, read_settings
 from workbench.families.embedding.worker.chunks import SIDES
+from workbench.families.embedding.worker.inherited import Inherited
 from workbench.models.worker.vectors import StoredVectors, squares
 
 TINY = np.float32(1e-12)
@@ -70,6 +71,30 @@ class StoredModel(StoredVectors):
 
     def complete(self, threads: int) -> None:
         """Add to a checkpoint whatever a family derives from its tables, before that is sealed."""
+
+    @cached_property
+    def inherited(self) -> Inherited:
+        return Inherited.read(self.folder)
+
+    @cached_property
+    def untrained(self) -> np.ndarray:
+        """Those without a training edge, unless their vectors come from features or from an earlier model."""
+        graph = self.graph
+        if not graph.num_edges["train"]:  # another tool's checkpoint, which came without its edges
+            return np.zeros(0, np.int64)
+        is_untrained = graph.degrees == 0
+        is_untrained[self.inherited.entities] = False
+        for type_ in range(len(graph.type_names)):
+            if graph.feature_span(type_):
+                is_untrained[graph.starts[type_] : graph.starts[type_ + 1]] = False
+        return np.flatnonzero(is_untrained)
+
+    @cached_property
+    def untrained_relations(self) -> np.ndarray:
+        if not self.graph.num_edges["train"]:
+            return np.zeros(0, np.int64)
+        edges = np.array([relation["edges"] for relation in self.graph.manifest["relations"]])
+        return np.setdiff1d(np.flatnonzero(edges == 0), self.inherited.relations)
 
     def _merge_directions(self, relation: int, operator: str, is_mirrored: bool) -> None:
         """Give an undirected edge one score, from the mean of the operators that training has for its directions."""

@@ -7,6 +7,7 @@ checkpoint. So a resumed run does what an undisturbed one would have done, exact
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import cast
@@ -20,11 +21,13 @@ from workbench.data.worker.rows import write_table
 from workbench.families.embedding.settings import HOLDOUT, OWN_EDGES, WARM_START, Settings, write_settings
 from workbench.families.embedding.worker.bags import write_bag_vectors
 from workbench.families.embedding.worker.buckets import BucketTrainer, Visit
+from workbench.families.embedding.worker.inherited import Inherited
 from workbench.families.embedding.worker.ranking import NonFiniteScore
 from workbench.families.embedding.worker.schedule import Bucket, bucket_order
+from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.starting import write_warm_start
 from workbench.families.embedding.worker.stored import StoredModel
-from workbench.families.embedding.worker.validation import QuickValidation, arrange_edges
+from workbench.families.embedding.worker.validation import QuickValidation, arrange_edges, has_enough_unseen
 from workbench.files import Json, remove, replacing
 from workbench.jobs.context import Diverged
 from workbench.models.worker.devices import choose_device
@@ -39,20 +42,29 @@ class Trainer:
         self.folder, self._reader = context.folder.path, cast(type[StoredModel], resolve_name(training.family.reader))
         self.partitioning = self.graph.cut_into(self.settings.partitions)
         training.judge_by("valid_mrr")
+        self._is_old = "validation_version" not in context.params
         files = self.folder / OWN_EDGES, self.folder / HOLDOUT
-        self.edges, self.valid = arrange_edges(self.graph, self.settings, self.partitioning, *files)
+        self.edges, self.valid = arrange_edges(self.graph, self.settings, self.partitioning, *files, self._is_old)
         context.emit("layout", layout={"buckets": self.edges.counts.tolist(), "entities": self.partitioning.entities()})
         if warning := context.params.get("warning"):
             context.emit("facts", facts={"warning": context.progress.facts.get("warning") or warning})
         self.epoch = self.training.epoch  # the one in training
         self.start = training.last_checkpoint or self._warm_start()
+        self._inherited = Inherited.read(self.start)
+        self._splits = replace(self._own_splits(), inherited=self._inherited.edges)
         self.edges_done = self.epoch * self.edges.size
         held = self.valid.size if self.valid and self.settings.holdout else 0
         # Progress counts an undirected edge once, though it is trained both ways.
         self._listed = self.edges.size if self.graph.directed else self.graph.num_edges["train"] - held
+        if self.valid and not has_enough_unseen(self._splits, self.valid):
+            self.valid = None
+            context.emit("facts", facts={"validation": "none, since the earlier model had trained on those edges"})
         self.wanted_device = "cpu" if context.params["spec"]["step"] == "fused" else context.params["device"]
         self._validation: QuickValidation | None = None
         self._totals: dict[Bucket, np.ndarray] = {}  # this epoch's loss, edges and seconds
+
+    def _own_splits(self) -> Splits:
+        return Splits(self.graph, self.folder / HOLDOUT if self.settings.holdout else None)
 
     def _warm_start(self) -> Path | None:
         init, folder = self.context.params["init"], self.folder / WARM_START
@@ -62,7 +74,7 @@ class Trainer:
             with replacing(folder, durable=True) as staged:
                 staged.mkdir()
                 init = init | {part: self.training.earlier(part) for part in ("graph", "model")}
-                done = write_warm_start(staged, self.graph.path, self.settings, init, self._reader.local_types)
+                done = write_warm_start(staged, self._own_splits(), self.settings, init, self._reader.local_types)
                 self.context.emit("facts", facts={"init": done})
                 seal(staged)
         return folder if init else None
@@ -151,6 +163,7 @@ class Trainer:
             write_rest()
         write_bag_vectors(self.graph, self.settings, staged)
         write_settings(staged, self.settings)
+        self._inherited.write(staged)
         model = self._reader(self.graph, staged)
         model.complete(threads)
         measures = self._validate(model, threads)
@@ -165,7 +178,9 @@ class Trainer:
         if not self.valid:
             return {}
         if not self._validation:
-            self._validation = QuickValidation(self.graph, self.settings, self.valid, self.partitioning)
+            self._validation = QuickValidation(
+                self.graph, self.settings, self.valid, self.partitioning, self._splits, self._is_old
+            )
             self.context.emit("facts", facts=self._validation.facts)
         try:
             measures, by_bucket = self._validation.measure(model, threads)
