@@ -152,10 +152,6 @@ class Spec(Generic[Trained]):
     def _given(self) -> Json:
         return {name: value for name, value in vars(self).items() if value is not None}
 
-    def _shown(self) -> Json:
-        """The arguments that would make this spec again."""
-        return self._given()
-
     def _check_trial(self, data: Any) -> None:
         """Raise SpecError if a run of this spec would have no validation figure for a sweep to compare."""
 
