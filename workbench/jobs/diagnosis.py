@@ -9,6 +9,8 @@ from workbench.units import MB, show_bytes
 
 FULL_DISK_WORDS = ("No space left on device", "Disk quota exceeded", "not enough space on the disk")
 KILL_SIGNALS = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT", "SIGQUIT", "SIGXCPU")
+# What CUDA and ROCm say on a card that is too old or too new for this build of torch.
+NO_KERNEL_WORDS = ("no kernel image is available", "invalid device function", "_STATUS_ARCH_MISMATCH")
 WINDOWS_FAULTS = {
     0xC0000005: "an access violation",
     0xC000001D: "an illegal instruction",
@@ -33,7 +35,7 @@ def judge(evidence: Evidence) -> Json:
     """The status of an ended attempt and, if it failed, the cause with the facts that explain it."""
     outcome = evidence.outcome
     if "result" in outcome:
-        return {"status": "finished"}
+        return {"status": "stopped", "returned": True} if outcome.get("interrupted") else {"status": "finished"}
     if evidence.stop_requested and not evidence.shortage and not outcome.get("post_mortem"):
         return {"status": "stopped"}
     return {"status": "failed", **outcome, **_cause(evidence)}
@@ -92,6 +94,7 @@ class Circumstances:
     resumable: bool = False
     handle: str = "run"  # Python that gives the run
     takes_memory: bool = True
+    takes_device: bool = False
     lr: float | None = None
     relation_lr: float | None = None
     safe_lr: float = 0.1  # at most this is advised after diverging
@@ -124,7 +127,12 @@ def changes_for(verdict: Json, around: Circumstances) -> Json | None:
         return around.gentler or None
     if verdict.get("limit") == "cap" and around.takes_memory:
         return {"memory": None}
-    return {"device": "cpu"} if verdict.get("limit") == "device" and around.lr else {}
+    is_the_gpus_fault = verdict.get("limit") == "device" or _lacks_kernels(verdict)
+    return {"device": "cpu"} if is_the_gpus_fault and (around.takes_device or around.lr) else {}
+
+
+def _lacks_kernels(verdict: Json) -> bool:
+    return verdict.get("cause") == "exception" and any(words in verdict.get("message", "") for words in NO_KERNEL_WORDS)
 
 
 def explain(verdict: Json, around: Circumstances) -> Diagnosis:
@@ -147,6 +155,12 @@ def _parts(verdict: Json, around: Circumstances) -> tuple[str, str, str]:
             return verdict["message"], remedy, ""
         case "exception" if "log" in verdict:
             return f"{subject} exited with code {verdict['exit_code']}.", mend, output
+        case "exception" if _lacks_kernels(verdict):
+            happened = f"{subject} cannot use this GPU, since the installed build of torch has no kernels for it."
+            other_build = "install a build of torch that supports the card"
+            if changes:
+                return happened, f"To use the CPU, {retry}. To use the GPU, {other_build}", trace
+            return happened, f'Start again with device="cpu", or {other_build} and {retry}', trace
         case "exception":
             first_line = verdict["message"].strip().partition("\n")[0].rstrip(".")
             error = f"{verdict['error']}: {first_line}" if first_line else verdict["error"]
@@ -193,7 +207,9 @@ def _memory_parts(verdict: Json, around: Circumstances, retry: str) -> tuple[str
     use = f"It had used {peak}, and its cap is {cap}."
     if verdict.get("limit") == "device":
         happened = f"{around.subject} ran out of memory on the GPU, which its cap of {cap} does not cover."
-        return happened, f"Start again with smaller batches or more partitions, or free the GPU, or {retry}"
+        if around.takes_device or around.lr:
+            return happened, f"Start again with smaller batches or more partitions, or free the GPU, or {retry}"
+        return happened, f"Start again with smaller batches, or free the GPU and {retry}"
     if verdict.get("limit") == "cap":
         happened = f"{around.subject} ran out of memory: it reached {peak}, and its cap is {cap}."
         if around.takes_memory:

@@ -51,20 +51,40 @@ def _end_on_close(lifeline: int) -> None:
         os.killpg(os.getpgrp(), signal.SIGKILL)
 
 
-def interrupt_when(wanted: Callable[[], bool]) -> None:
-    """Raise KeyboardInterrupt in the main thread, once, so that `finally` blocks run before a stop."""
+def interrupt_when(wanted: Callable[[], bool]) -> threading.Event:
+    """Raise KeyboardInterrupt in the main thread, once, so that `finally` blocks run before a stop.
+
+    The event is set from then on. It tells work that caught the interrupt from work that ran to its end.
+    """
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    main_thread = threading.get_ident()
+    main_thread, interrupted = threading.get_ident(), threading.Event()
 
     def watch() -> None:
         while not wanted():
             time.sleep(0.1)
+        interrupted.set()
         if sys.platform == "win32":
             _thread.interrupt_main()
         else:
             signal.pthread_kill(main_thread, signal.SIGINT)
 
     threading.Thread(target=watch, daemon=True).start()
+    return interrupted
+
+
+def disarm_signal_handlers() -> None:
+    """Once the work has ended, keep its handlers from raising in our code, as torch's does when a child dies.
+
+    Those of the signals that ask a process to end stay.
+    """
+    for number in signal.valid_signals() - {signal.SIGINT, signal.SIGTERM}:
+        while callable(handler := signal.getsignal(number)) and handler is not _ignore_signal:
+            with suppress(Exception):  # the old handler runs here once more, if its signal is pending
+                signal.signal(number, _ignore_signal)
+
+
+def _ignore_signal(*_: object) -> None:
+    """Unlike SIG_IGN, this leaves the exit codes of children to be collected."""
 
 
 def volunteer_for_oom_killer() -> None:
