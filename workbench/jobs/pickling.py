@@ -25,6 +25,7 @@ from workbench.errors import InputError
 from workbench.files import is_failed_write, read_json, user_path, write_json
 from workbench.jobs.folder import PICKLE
 from workbench.jobs.pickling_errors import NATIVE, explain_failure
+from workbench.jobs.pickling_guard import MemoryGuard, TooLarge
 from workbench.jobs.processes import python_version
 from workbench.old_names import new_name
 from workbench.units import MB
@@ -38,9 +39,9 @@ Lazy = Callable[[Path], Any]  # opens a .npy file without reading it
 class Packer(cloudpickle.Pickler):
     """With no folder, it only finds out whether packing would work."""
 
-    def __init__(self, file: IO[bytes], folder: Path | None, lazy: set[int]) -> None:
+    def __init__(self, file: IO[bytes], folder: Path | None, lazy: set[int], guard: MemoryGuard | None = None) -> None:
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
-        self._folder, self._lazy = folder, lazy
+        self._folder, self._lazy, self._guard = folder, lazy, guard
         self._stored: dict[int, tuple[object, tuple[str, str]]] = {}
         self.sources: dict[str, list[str]] = {}
 
@@ -56,6 +57,8 @@ class Packer(cloudpickle.Pickler):
         if isinstance(value, CodeType) and not Path(value.co_filename).exists():
             self.sources[value.co_filename] = linecache.getlines(value.co_filename)  # a cell's, for tracebacks
         if file_size(value) < AS_FILE_BYTES:
+            if self._guard:
+                self._guard.admit(value)
             return None
         if id(value) not in self._stored:
             form = "lazy" if id(value) in self._lazy else "tensor" if slicing.is_tensor(value) else "array"
@@ -79,6 +82,8 @@ class _Unpacker(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if self._plain and f"{module}.{name}" not in PLAIN:
             raise NotPlain
+        if (module, name) == ("torch.storage", "_load_from_bytes"):
+            return _load_torch_storage
         found = super().find_class(*new_name(module, name))
         return _import_module if found is cloudpickle.cloudpickle.subimport else found
 
@@ -95,6 +100,21 @@ class _Unpacker(pickle.Unpickler):
         return __import__("torch").from_numpy(array) if form == "tensor" else array
 
 
+def _load_torch_storage(saved: bytes) -> Any:
+    """As torch does for each pickled tensor, except that one from a device which this host lacks stays on the CPU."""
+    torch = import_module("torch")
+
+    def place(storage: Any, location: str) -> Any:
+        device = torch.device(location)
+        if device.type in ("cpu", "meta"):
+            return None  # which leaves it to torch
+        backend = getattr(torch, device.type, None)
+        is_here = backend and (device.index or 0) < backend.device_count() and backend.is_available()
+        return None if is_here else storage
+
+    return torch.load(io.BytesIO(saved), map_location=place, weights_only=False)
+
+
 def _import_module(name: str) -> ModuleType:
     """cloudpickle names each loaded submodule that a function seems to use, though ours were never public."""
     try:
@@ -108,13 +128,21 @@ def _import_module(name: str) -> ModuleType:
 def pack(folder: Path, named: dict[str, Any], *, lazily: bool = False) -> dict[str, list[str]]:
     """Write the folder, or raise an InputError that names what cannot travel. Returns the cells' source lines.
 
-    If `lazily`, large arrays that are in no object but lists, tuples and dicts are marked to stay on disk.
+    If `lazily`, as for a result, large arrays that are in no object but lists, tuples and dicts are marked to stay on
+    disk. Otherwise this is the kernel, which has no memory cap to protect it, so a guard does.
     """
     folder.mkdir(exist_ok=True)
     with (folder / PICKLE).open("wb") as file:
-        packer = Packer(file, folder, set(large_arrays(named)) if lazily else set())
+        packer = (
+            Packer(file, folder, set(large_arrays(named)))
+            if lazily
+            else Packer(file, folder, set(), MemoryGuard(named))
+        )
         try:
             packer.dump(named)
+        except TooLarge as error:
+            packer.clear_memo()  # it holds the copies so far, and the notebook holds this frame
+            raise InputError(str(error), cause="out_of_memory") from None
         except Exception as error:
             if isinstance(error, MemoryError) or (isinstance(error, OSError) and is_failed_write(error, folder)):
                 raise
