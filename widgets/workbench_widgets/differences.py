@@ -7,6 +7,7 @@ from workbench.data.layout import DataFolder
 from workbench.errors import WorkbenchError
 from workbench.files import Json
 from workbench.jobs.run import Run
+from workbench.jobs.secret_names import HIDDEN
 from workbench.run_table import NO_SETTINGS
 from workbench_widgets import markup, summary
 from workbench_widgets.curves import labels_of
@@ -17,12 +18,15 @@ MOST_LINES = 400
 
 def differences(runs: list[Run]) -> Markup:
     labels, origins = labels_of(runs), [run.origin for run in runs]
-    parts = [tag("h4", "Settings that differ"), _table(labels, list(map(_comparable, runs))) or markup.faint("None.")]
+    settings = [_comparable(run) for run in runs]
+    parts = [tag("h4", "Settings that differ"), _table(labels, settings) or markup.faint("None.")]
     if all(origins) and (listing := _table(labels, [_versions(origin) for origin in origins])):
         parts += [tag("h4", "Versions that differ"), listing]
     written = [(label, own["source"]) for label, own in zip(labels, origins, strict=True) if _is_code(own)]
     for label, source in written[:-1]:  # each against the oldest
         parts += [tag("h4", f"Code, from {written[-1][0]} to {label}"), _changes(written[-1][1], source)]
+    if HIDDEN in str(settings) or any(HIDDEN in source for _, source in written):
+        parts.append(tag("p", markup.faint("Keys, tokens, passwords and secrets are hidden, and are not compared.")))
     return markup.join(*parts)
 
 

@@ -6,17 +6,19 @@ from pathlib import Path
 import ipywidgets as w
 
 from workbench.files import Json
-from workbench.functions import displays, variables
+from workbench.functions import briefs, displays, variables
 from workbench.jobs.folder import JobFolder
 from workbench.jobs.job import State
+from workbench.jobs.redaction import Redactor, redactor_for
 from workbench.jobs.run import Run
+from workbench.units import counted
 from workbench_widgets import markup
 from workbench_widgets.live import View, row, show_if
 from workbench_widgets.markup import Markup, tag
 
 PICTURES = ("image/png", "image/jpeg")
 NAME_OF_AN_OBJECT = re.compile(r"<[\w.]+ object( at \w+)?>|")
-LONGEST_TEXT, OUTPUTS_AT_ONCE = 20_000, 6
+LONGEST_TEXT, OUTPUTS_AT_ONCE, VARIABLES_AT_ONCE = 20_000, 6, 12
 
 
 class Outputs(w.VBox):
@@ -66,21 +68,34 @@ def post_mortem(state: State) -> Markup:
     index = variables.index_of(state.attempt) if state.status == "failed" else {}
     if not index.get("frames"):
         return Markup()
-    frames = (_frame(frame, is_open=number < 2) for number, frame in enumerate(reversed(index["frames"])))
-    left_out = index["left_out"] and markup.faint(f"Left out of variables(): {variables.in_words(index['left_out'])}.")
-    return tag("div", *frames, left_out or "", cls="post-mortem")
+    redactor, parts = redactor_for(state.attempt.job), []
+    for number, frame in enumerate(reversed(index["frames"])):
+        parts.append(_frame(frame, redactor, is_open=number < 2))
+        if skipped := frame.get("calls_left_out"):
+            parts.append(tag("div", markup.faint(f"The variables of {counted(skipped, 'more call')} were not kept.")))
+    if index["left_out"]:
+        reasons = redactor.output(variables.in_words(index["left_out"]))
+        parts.append(markup.faint(f"Left out of variables(): {reasons}."))
+    return tag("div", *parts, cls="post-mortem")
 
 
-def _frame(frame: Json, *, is_open: bool) -> Markup:
+def _frame(frame: Json, redactor: Redactor, *, is_open: bool) -> Markup:
     file = "the notebook" if re.search(r"ipykernel_\d+|ipython-input", frame["file"]) else Path(frame["file"]).name
     place = f"line {frame['line']} of {file.strip('<>')}"
     title = f"Variables at {place}" if frame["function"] == "<module>" else f"Variables in {frame['function']}, {place}"
-    rows = [(tag("b", name), _brief(words)) for name, words in frame["variables"].items()]
-    listing = tag("div", markup.table([], rows), cls="listing") if rows else markup.faint("It has none.")
-    heading = tag("summary", f"{title}: ", tag("code", frame["code"][:200]))
+    shown = {name: redactor.values(briefs.without_text(words)) for name, words in frame["variables"].items()}
+    heading = tag("summary", f"{title}: ", tag("code", redactor.source(frame["code"])[:200]))
+    listing = _listing(shown) if shown else markup.faint("It has none.")
     return tag("details", heading, listing, **{"open": ""} if is_open else {})
 
 
-def _brief(words: str) -> object:
-    is_bad = "not finite in" in words or words in ("nan", "inf", "-inf")
-    return tag("span", words, cls="not-finite") if is_bad else words
+def _listing(shown: dict[str, str]) -> Markup:
+    """The first variables and all that are not finite, and then the others, folded."""
+    first, others = list[tuple[Markup, str]](), list[tuple[Markup, str]]()
+    for number, (name, words) in enumerate(shown.items()):
+        if "not finite in" in words or words in ("nan", "inf", "-inf"):
+            first.append((tag("b", name), tag("span", words, cls="not-finite")))
+        else:
+            (first if number < VARIABLES_AT_ONCE else others).append((tag("b", name), words))
+    more = tag("details", tag("summary", counted(len(others), "more variable")), markup.table([], others))
+    return tag("div", markup.table([], first), more if others else "", cls="listing")

@@ -10,19 +10,20 @@ from workbench_widgets import figures, front_end, markup, own_code, summary
 from workbench_widgets.family_views import contribution
 from workbench_widgets.map_frames import MapFrames
 from workbench_widgets.markup import Markup, tag
+from workbench_widgets.private_paths import without_private_paths
 from workbench_widgets.scene import Scene
 
 MOST_ROWS, MOST_COLUMNS, LONGEST_CELL, MOST_OUTPUTS = 200, 100, 300, 50
 
 
-def still(run: Run, color: str | None = None, scene: Scene | None = None) -> Markup:
+def still(run: Run, color: str | None = None, scene: Scene | None = None, *, in_cell: bool = False) -> Markup:
+    """A `%%worker` cell has its outputs and its traceback already, so `in_cell` leaves them out."""
     figure = figures.run_figure(run, color, scene)
     board = summary.leaderboard(run) if isinstance(run, Sweep) else ""
     picture = figure.as_html("The run's map and curves") if figure else ""
-    # A cell has its outputs already.
-    outputs = own_code.gallery(own_code.outputs_of(run)[-2:]) if run.origin.get("form") != "cell" else ""
+    outputs = "" if in_cell else own_code.gallery(own_code.outputs_of(run)[-2:])
     parts = own_code.post_mortem(run.state), board, picture, outputs, summary.reasons_list(run.settings)
-    return markup.join(markup.text(repr(run)), *parts)
+    return markup.join(markup.text(repr(run).partition("\n")[0] if in_cell else repr(run)), *parts)
 
 
 def page(run: Run) -> str:
@@ -45,7 +46,8 @@ def page(run: Run) -> str:
     if isinstance(run, Sweep):
         parts.append(summary.leaderboard(run))
     shown = history.iloc[-MOST_ROWS:, :MOST_COLUMNS]
-    rows = ([markup.number(cell)[:LONGEST_CELL] for cell in cells] for cells in shown.itertuples(index=False))
+    hide = run._redactor.values
+    rows = ([hide(markup.number(cell))[:LONGEST_CELL] for cell in cells] for cells in shown.itertuples(index=False))
     parts += [tag("h4", "Settings"), summary.settings_table({"id": run.id, **run.settings})]
     parts.append(summary.reasons_list(run.settings))
     parts += [tag("h4", "History" if len(history) <= MOST_ROWS else f"History (the last {MOST_ROWS} rows)")]
@@ -53,4 +55,5 @@ def page(run: Run) -> str:
         parts.append(markup.faint(f"The first {MOST_COLUMNS} of {len(history.columns):,} columns."))
     parts += [tag("div", markup.table(list(shown.columns), rows), style="overflow:auto")]
     parts += [tag("h4", "Log"), summary.log_box(run.log()[-100_000:])]
-    return front_end.document(run.name, *parts, style="margin:24px auto;padding:0 16px;max-width:1000px")
+    html = front_end.document(run.name, *parts, style="margin:24px auto;padding:0 16px;max-width:1000px")
+    return without_private_paths(html, run)

@@ -1,8 +1,10 @@
 """A value in a few words. No code of the user's is run for it, not even a `repr`."""
 
+import ast
 import dataclasses
+import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from numbers import Number
 from pathlib import PurePath
@@ -14,28 +16,47 @@ import numpy as np
 from workbench import slicing
 from workbench.files import Json
 from workbench.jobs.origin import is_from_environment
+from workbench.jobs.redaction import Redactor
 from workbench.units import counted
 
 LONGEST_TEXT, MOST_ITEMS, MOST_FIELDS = 120, 8, 50
-HIDDEN = "(from the environment)"
+FROM_THE_ENVIRONMENT = "(from the environment)"
+QUOTED_TEXT = re.compile(r"""(b?(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"))(…?)""")
 
 
-def brief(value: Any, *, is_thorough: bool = True) -> str:
-    """If thorough, it reads arrays to say whether they are finite."""
+def brief(value: Any, *, reads_arrays: bool = True, quotes_text: bool = False) -> str:
+    """Arrays are read to say whether they are finite. Text may be a secret, so by default only its length is given."""
     with suppress(Exception):
-        return _brief(value, _finiteness if is_thorough else lambda _: [])
+        return _brief(value, reads_arrays, quotes_text)
     return type(value).__name__
+
+
+def without_text(words: str) -> str:
+    """Of a stored brief. An earlier release quoted a variable's text there."""
+
+    def length_of(quoted: re.Match[str]) -> str:
+        try:
+            measured = _length_of(ast.literal_eval(quoted[1]))
+        except (SyntaxError, ValueError):  # these are apostrophes in a path
+            return quoted[0]
+        return measured.replace(" of ", " of over ") if quoted[2] else measured
+
+    return QUOTED_TEXT.sub(length_of, words)
 
 
 def as_setting(value: Any) -> Any:
     """A number, a truth value or short text as it is, and anything else in brief."""
-    value = value.item() if isinstance(value, np.number | np.bool_) else value
+    value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
     is_short_text = type(value) is str and len(value) <= LONGEST_TEXT and not is_from_environment(value)
-    return (
-        value
-        if value is None or type(value) in (bool, int, float) or is_short_text
-        else brief(value, is_thorough=False)
-    )
+    if value is None or type(value) in (bool, int, float) or is_short_text:
+        return value
+    return brief(value, reads_arrays=False, quotes_text=True)
+
+
+def variables_as_settings(variables: Json) -> Json:
+    """For a cell's inputs and a function's globals. Of these, only a CONSTANT and a configuration show their text."""
+    texts = {name for name, value in variables.items() if isinstance(value, str | list | tuple) and not name.isupper()}
+    return as_settings(variables) | {name: brief(variables[name], reads_arrays=False) for name in texts}
 
 
 def as_settings(arguments: Json) -> Json:
@@ -60,20 +81,26 @@ def is_model(value: object) -> bool:
     return is_network(value) or (not isinstance(value, type) and callable(getattr(type(value), "fit", None)))
 
 
-def _brief(value: Any, finiteness: Callable[[list[Any]], list[str]], *, is_inner: bool = False) -> str:
+def _brief(value: Any, reads_arrays: bool, quotes_text: bool, *, is_inner: bool = False) -> str:
     kind = type(value).__name__
+    finiteness = _finiteness if reads_arrays else lambda _: []
     if is_from_environment(value):
-        return HIDDEN
+        return FROM_THE_ENVIRONMENT
+    if type(value) in (str, np.str_) and quotes_text:
+        text = Redactor().values(str(value[: 100 * LONGEST_TEXT]))  # before the cut, which could halve a secret
+        return repr(text[:LONGEST_TEXT]) + "…" * (len(text) > LONGEST_TEXT)
+    if type(value) in (str, bytes, bytearray, np.str_, np.bytes_):
+        return _length_of(value)
     if isinstance(value, float | np.floating):
         return f"{value:.6g}"
-    if value is None or (isinstance(value, Number | np.generic | PurePath | range) and _is_library(value)):
+    if value is None or (
+        isinstance(value, Number | np.bool_ | np.datetime64 | PurePath | range) and _is_library(value)
+    ):
         return str(value)[:LONGEST_TEXT]
-    if type(value) in (str, bytes):
-        return repr(value[:LONGEST_TEXT]) + "…" * (len(value) > LONGEST_TEXT)
     if isinstance(value, type | FunctionType | BuiltinFunctionType):
         return value.__name__
     if type(value) in (list, tuple) and len(value) <= MOST_ITEMS and not is_inner:
-        text = ", ".join(_brief(inner, finiteness, is_inner=True) for inner in value)
+        text = ", ".join(_brief(inner, reads_arrays, quotes_text, is_inner=True) for inner in value)
         if len(text) <= LONGEST_TEXT:
             return f"[{text}]" if isinstance(value, list) else f"({text})"
     if isinstance(value, list | tuple | set | Mapping) and _is_library(value):
@@ -95,6 +122,10 @@ def _brief(value: Any, finiteness: Callable[[list[Any]], list[str]], *, is_inner
     if type(value).__module__ == "torch" and kind in ("device", "dtype"):
         return str(value)
     return kind
+
+
+def _length_of(text: str | bytes) -> str:
+    return f"{type(text).__name__} of {counted(len(text), 'character' if isinstance(text, str) else 'byte')}"
 
 
 def _is_library(value: object) -> bool:

@@ -6,11 +6,14 @@ The worker also prints a line where each new output belongs, so that a cell can 
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from workbench.files import Json, read_json, stamp_of
 from workbench.jobs.folder import Attempt
+from workbench.jobs.redaction import Redactor
 
 MARK = re.compile(r"\[output (\d+): [^\n]*\]\n")
+ENCODED = ("image/png", "image/jpeg", "image/gif", "application/pdf")  # in base64
 
 
 def mark(number: int, words: str) -> str:
@@ -32,7 +35,22 @@ class Output:
 
     def read(self) -> Json:
         """Its `data` by media type, and its `metadata`."""
-        return {"data": {"text/plain": f"{self.path} is damaged."}, "metadata": {}} | read_json(self.path)
+        content: Json = {"data": {"text/plain": f"{self.path} is damaged."}, "metadata": {}} | read_json(self.path)
+        return content | {"data": without_secrets(content["data"])}
+
+
+def without_secrets(data: Json) -> Json:
+    """An output by media type, without the environment's secrets."""
+    redactor = Redactor()
+
+    def hide(part: Any) -> Any:
+        if isinstance(part, dict):
+            return {key: hide(inner) for key, inner in part.items()}
+        if isinstance(part, list):
+            return [hide(inner) for inner in part]
+        return redactor.values(part) if isinstance(part, str) else part
+
+    return {kind: part if kind in ENCODED else hide(part) for kind, part in data.items()}
 
 
 def outputs_of(*attempts: Attempt) -> list[Output]:

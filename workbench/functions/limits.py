@@ -8,6 +8,7 @@ import numpy as np
 
 from workbench.files import Json
 from workbench.jobs.context import Context
+from workbench.jobs.redaction import Redactor
 
 MOST_NAMES, LONGEST_NAME = 2000, 200
 LONGEST_TEXT, TEXT_IN_ALL = 10_000, 50_000_000  # once that is used up, a text is as short as a name
@@ -19,6 +20,7 @@ class Limits:
         self._context = context
         self._names = {*context.progress.curves, *context.progress.last_row} - {"epoch", "seconds"}
         self._text_left, self._has_warned = TEXT_IN_ALL, False
+        self._redactor = Redactor()
 
     def row(self, metrics: Json) -> Json:
         row = {}
@@ -53,6 +55,7 @@ class Limits:
         return folded
 
     def _cut(self, text: str, most: int) -> str:
+        text = self._redactor.values(text)
         if len(text) > most:
             self._warn(f"The text {text[:20]!r}… has {len(text):,} characters, and is cut to {most:,}")
             text = text[: most - 1] + "…"

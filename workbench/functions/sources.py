@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from workbench.files import Json
-from workbench.functions.briefs import HIDDEN, as_settings
+from workbench.functions.briefs import FROM_THE_ENVIRONMENT, as_settings, variables_as_settings
 from workbench.functions.notebook_cell import Cell
 from workbench.functions.script import Script
 from workbench.jobs import origin
 from workbench.jobs.own_code import MOST_PIECES, source_of
+from workbench.jobs.redaction import Redactor, secrets_in
 
 LONGEST_FILE = 2**19
 
@@ -20,20 +21,18 @@ LONGEST_FILE = 2**19
 def origin_of(fn: Any, arguments: Json, known: Json | None = None) -> Json:
     given = as_settings(arguments)
     if known:
-        return known | {"arguments": known["arguments"] | given}
+        return known | {"arguments": known["arguments"] | Redactor(secrets_in(arguments)).settings(given)}
     if isinstance(fn, Script):
-        argv = shlex.join(HIDDEN if origin.is_from_environment(word) else word for word in fn.argv)
+        argv = shlex.join(FROM_THE_ENVIRONMENT if origin.is_from_environment(word) else word for word in fn.argv)
         pieces = of_script(fn.path, fn.source)
         return origin.describe("script", "\n".join(pieces), {"argv": argv, **_flags(fn.argv)}, fn.path.parent)
     if isinstance(fn, Cell):
         pieces, constants = source_of(*arguments.values())
-        return origin.describe(
-            "cell", "\n".join([fn.source[1:].rstrip() + "\n", *pieces]), as_settings(constants) | given
-        )
+        source = "\n".join([fn.source[1:].rstrip() + "\n", *pieces])
+        return origin.describe("cell", source, variables_as_settings(constants | arguments))
     pieces, constants = source_of(fn, *arguments.values())
-    return origin.describe(
-        "function", "\n".join(pieces), as_settings(constants) | as_settings(_defaults(fn, arguments)) | given
-    )
+    settings = variables_as_settings(constants) | as_settings(_defaults(fn, arguments)) | given
+    return origin.describe("function", "\n".join(pieces), settings)
 
 
 def _defaults(fn: Any, arguments: Json) -> Json:

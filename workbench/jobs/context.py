@@ -9,6 +9,7 @@ from typing import ClassVar, Self
 from workbench.files import Json
 from workbench.jobs.events import EventWriter
 from workbench.jobs.folder import Attempt
+from workbench.jobs.secret_names import Secret
 
 WORK_EVENT_SECONDS = 0.1
 
@@ -42,6 +43,7 @@ class Context:
         self.progress = self._events.progress
         self.has_reported = False
         self.post_mortem: Callable[[], None] | None = None  # to call once a failure has been recorded
+        self.secrets: list[Secret] = []  # of the user's code, to hide in the account of its failure
         self.lock = threading.RLock()
         self._pid = os.getpid()
         self._last_work = 0.0

@@ -6,9 +6,11 @@ The supervisor writes it, so it has the output of native code and of children to
 import os
 import re
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import IO
 
+from workbench.jobs.redaction import hide_in_stream
 from workbench.units import MB
 
 MOST_BYTES, HEAD_BYTES, TAIL_BYTES = 32 * MB, 4 * MB, 8 * MB
@@ -28,7 +30,7 @@ class LogWriter:
 
     def drain(self, pipe: IO[bytes]) -> None:
         with self._file:
-            while block := os.read(pipe.fileno(), MB):
+            for block in hide_in_stream(iter(partial(os.read, pipe.fileno(), MB), b"")):
                 self._end = (self._end + block)[-4000:]
                 with suppress(OSError):  # on a full disk, the worker must not be left waiting
                     self.write(block)

@@ -1,6 +1,6 @@
 """Say what a run was started from: its code and arguments, the installed packages and the git commit.
 
-The environment's variables are never among it, since they hold keys and passwords.
+The environment's variables are never among it, since they hold keys and passwords, and other secrets are hidden.
 """
 
 import os
@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from workbench.files import Json
+from workbench.jobs.redaction import Redactor, secrets_in_origin
 
 GIT_SECONDS = 3
 SHORTEST_SECRET = 8
@@ -18,7 +19,8 @@ SHORTEST_SECRET = 8
 
 def describe(form: str, source: str, arguments: Json, place: Path | None = None) -> Json:
     """`form` is "function", "cell", "script" or "spec". `place` is the code's folder, if not the working one."""
-    return {"form": form, "source": source, "arguments": arguments, "packages": packages(), **commit(place)}
+    code = {"form": form, "source": source, "arguments": arguments}
+    return Redactor(secrets_in_origin(code)).origin(code) | {"packages": packages(), **commit(place)}
 
 
 def packages() -> dict[str, str]:

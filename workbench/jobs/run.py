@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self
 from workbench import home
 from workbench.display import Displayable, in_notebook, views
 from workbench.errors import Diagnosis, RunFailed, SpecError, WorkbenchError, handle_of
-from workbench.files import Json, PathLike, new_file, patiently, read_json, remove, replacing, tail, write_json
+from workbench.files import Json, PathLike, patiently, read_json, remove, replacing, tail, write_json
 from workbench.jobs.bars import in_words, wait_with_bar
 from workbench.jobs.cluster import Cluster, reconnected
 from workbench.jobs.deleting import set_aside
@@ -19,8 +19,10 @@ from workbench.jobs.diagnosis import Circumstances, changes_for, explain
 from workbench.jobs.events import damaged_events, history_table
 from workbench.jobs.job import Job, Request, State
 from workbench.jobs.progress import Progress
+from workbench.jobs.redaction import Redactor, redactor_for
 from workbench.jobs.remote import R
 from workbench.units import MB, parse_memory, whole_number
+from workbench.user_files import new_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,7 +52,7 @@ class Run(Displayable, ABC, Generic[R]):
     @property
     def name(self) -> str:
         """As it was given, or made from what the run does. It can be set."""
-        return read_json(self._job.folder.name).get("text") or self._job.manifest["name"]
+        return self._redactor.output(read_json(self._job.folder.name).get("text") or self._job.manifest["name"])
 
     @name.setter
     def name(self, text: str) -> None:
@@ -59,7 +61,7 @@ class Run(Displayable, ABC, Generic[R]):
     @property
     def notes(self) -> str:
         """Your own text about the run, which you can set. It is stored with the run."""
-        return read_json(self._job.folder.notes).get("text", "")
+        return Redactor().values(read_json(self._job.folder.notes).get("text", ""))
 
     @notes.setter
     def notes(self, text: str) -> None:
@@ -81,9 +83,9 @@ class Run(Displayable, ABC, Generic[R]):
     def origin(self) -> Json:
         """Its `source`, `arguments`, the versions of the `packages`, the git `commit`, and whether that was `modified`.
 
-        It is empty for a run of the first release.
+        Secrets in it are hidden. It is empty for a run of the first release.
         """
-        return read_json(self._job.folder.origin)
+        return self._redactor.origin(read_json(self._job.folder.origin))
 
     @property
     def path(self) -> Path:
@@ -128,7 +130,7 @@ class Run(Displayable, ABC, Generic[R]):
         request = self._job.request()
         resources = {"threads": request["threads"], "memory": self.state.report.get("cap", request["memory"])}
         resources |= {"cluster": request["cluster"]} if request["cluster"] else {}
-        return {**request["params"].get("settings", {}), **resources, **self.progress.facts}
+        return self._redactor.settings(request["params"].get("settings", {})) | resources | self.progress.facts
 
     @property
     def selection(self) -> "pd.DataFrame":
@@ -166,7 +168,7 @@ class Run(Displayable, ABC, Generic[R]):
         >>> wb.submit(print, "hello").wait().log().strip()
         'hello'
         """
-        return "".join(tail(attempt.log, last) for attempt in self._job.folder.attempts())
+        return self._redactor.output("".join(tail(attempt.log, last) for attempt in self._job.folder.attempts()))
 
     def variables(self) -> dict[str, Any]:
         """Wait, then give your code's variables as they were when an exception ended it. Large arrays stay on disk.
@@ -238,7 +240,7 @@ class Run(Displayable, ABC, Generic[R]):
 
     def result(self) -> R:
         """Wait, then give the model or the function's value. A failed run raises RunFailed. A stopped training run
-        gives its best model so far.
+        gives its best model so far, and a stopped function what it returned, if it caught the interrupt.
 
         >>> run.result()
         Model 'complex on list': 120 entities in 8 dimensions
@@ -304,7 +306,7 @@ class Run(Displayable, ABC, Generic[R]):
 
     def _label(self, file: Path, text: str) -> None:
         try:
-            write_json(file, {"text": text}, durable=True)
+            write_json(file, {"text": Redactor().values(text)}, durable=True)
         except OSError as error:
             cause = error.strerror if self.path.exists() else "the run was deleted"
             raise WorkbenchError(f"Cannot write in {self.path}: {cause}. Nothing was changed.") from error
@@ -312,7 +314,12 @@ class Run(Displayable, ABC, Generic[R]):
     def _diagnose(self, state: State) -> Diagnosis | None:
         if state.status != "failed":
             return None
-        return explain(state.verdict, self._circumstances(state))
+        diagnosis = explain(state.verdict, self._circumstances(state))
+        return replace(diagnosis, message=self._redactor.output(diagnosis.message))
+
+    @property
+    def _redactor(self) -> Redactor:
+        return redactor_for(self._job.folder)
 
     @property
     def _handle(self) -> str:
@@ -323,6 +330,7 @@ class Run(Displayable, ABC, Generic[R]):
         around = Circumstances(self._subject, self._kept(), peak, cap, resumable=True, handle=self._handle)
         with suppress(WorkbenchError):  # resuming will say so
             around = replace(around, takes_memory=bool(self.resources["memory"]), **self._rates())
+            around = replace(around, takes_device="device" in self._job.request()["params"])
         return around
 
     def _rates(self) -> Json:
@@ -355,4 +363,4 @@ def checked_threads(threads: object) -> int | None:
 def checked_name(name: object, default: str) -> str:
     if name is not None and not (isinstance(name, str) and name.strip()):
         raise SpecError(f"name={name!r} must be some text.")
-    return name or default
+    return Redactor().output(name or default)

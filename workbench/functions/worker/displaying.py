@@ -31,6 +31,7 @@ class Outputs:
         self._next = 1
 
     def add(self, data: Json, metadata: Json, display_id: str | None, *, replaces: bool) -> None:
+        data = displays.without_secrets(data)
         content = json.dumps({"data": data, "metadata": metadata}, default=_as_text)
         if len(content) > LARGEST_BYTES:
             data = {"text/plain": f"An output of over {LARGEST_BYTES // MB} MB is left out. Write it to a file."}

@@ -6,6 +6,7 @@ import site
 import sys
 import sysconfig
 import traceback
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import BuiltinFunctionType, FrameType, FunctionType, ModuleType
@@ -24,6 +25,8 @@ from workbench.jobs import pickling, processes
 from workbench.jobs.context import Context
 from workbench.jobs.folder import PICKLE
 from workbench.jobs.origin import is_from_environment
+from workbench.jobs.redaction import Redactor, secrets_in
+from workbench.jobs.secret_names import Secret
 from workbench.units import MB
 
 OUTER_FRAMES, INNER_FRAMES, MOST_VARIABLES = 4, 8, 200  # of a deep stack, and of one frame
@@ -37,22 +40,37 @@ class DoesNotFit(Exception):
 
 def after_failure(context: Context, error: BaseException) -> None:
     context.phase("storing its variables")
-    frames, found = list[Json](), dict[str, Any]()
-    for frame, line in reversed(_users_frames(error)):  # the innermost has the first claim to a name
-        code, own = frame.f_code, _variables_in(frame)
-        shown = {name: brief(value) for name, value in own.items()}
+    frames, found, surplus = list[Json](), dict[str, Any](), list[str]()
+    redactor, stack = Redactor(context.secrets), _users_frames(error)
+    kept_frames = stack[:OUTER_FRAMES] + stack[OUTER_FRAMES:][-INNER_FRAMES:]
+    for frame, line in reversed(kept_frames):  # the innermost has the first claim to a name
+        code, named = frame.f_code, _variables_in(frame)
+        kept = dict(named[:MOST_VARIABLES])
+        surplus += [name for name, _ in named[MOST_VARIABLES:]]
+        shown = {name: redactor.values(brief(value)) for name, value in kept.items()}
         where = {"function": code.co_name, "file": code.co_filename, "line": line}
-        frames.insert(0, {**where, "code": linecache.getline(code.co_filename, line).strip(), "variables": shown})
-        for name, value in own.items():
+        source = redactor.source(linecache.getline(code.co_filename, line).strip())
+        frames.insert(0, {**where, "code": source, "variables": shown})
+        for name, value in kept.items():
             if found.setdefault(name, value) is not value:
                 found.setdefault(f"{code.co_name.replace('<module>', '__main__')}.{name}", value)
-    store(context, found, frames)
+    if len(kept_frames) < len(stack):
+        frames[OUTER_FRAMES]["calls_left_out"] = len(stack) - len(kept_frames)
+    store(context, found, frames, [name for name in surplus if name not in found])
 
 
-def store(context: Context, found: Json, frames: list[Json]) -> None:
+def secrets_at(error: BaseException) -> list[Secret]:
+    """Among the variables of the user's frames. One that is called just `key` is taken for a dict's."""
+    namespaces = {id(names): names for frame, _ in _users_frames(error) for names in (frame.f_locals, frame.f_globals)}
+    return [secret for names in namespaces.values() for secret in secrets_in(names) if secret.name != "key"]
+
+
+def store(context: Context, found: Json, frames: list[Json], surplus: Sequence[str] = ()) -> None:
+    """`surplus` names variables that are left out for their number."""
     (folder := context.attempt.variables).mkdir(exist_ok=True)
     hidden = [name for name, value in found.items() if is_from_environment(value)]
     left_out = dict.fromkeys(found, variables.CUT_SHORT) | dict.fromkeys(hidden, "it comes from the environment")
+    left_out |= dict.fromkeys(surplus, f"a frame keeps {MOST_VARIABLES} variables")
     index: Json = {"frames": frames, "stored": {}, "left_out": left_out}
     write_json(variables.index_file(context.attempt), index)
     _send_own_modules_by_value()
@@ -63,7 +81,8 @@ def store(context: Context, found: Json, frames: list[Json]) -> None:
         try:
             room.pack(folder / str(number), {name: found[name] for name in names})
         except Exception as error:
-            reason = str(error) if isinstance(error, DoesNotFit) else f"it cannot be pickled: {str(error)[:100]}"
+            message = Redactor(context.secrets).output(str(error))
+            reason = message if isinstance(error, DoesNotFit) else f"it cannot be pickled: {message[:100]}"
             left_out.update(dict.fromkeys(names, reason))
             if len(names) > 1:  # next, without the culprits; if there are none, each by itself
                 good = [name for name in names if pickling.can_travel(found[name])]
@@ -141,6 +160,8 @@ class _Packer(pickling.Packer):
                 plain = value.detach().to("cpu", copy=is_view)
                 return sys.modules["torch"].Tensor.requires_grad_, (plain, value.requires_grad and value.is_leaf)
             self._room.check_memory(3 * size)  # torch copies it on the way
+        elif slicing.is_tensor(value) and type(value) is sys.modules["torch"].nn.Parameter and _is_on_a_gpu(value):
+            return type(value), (value.data, value.requires_grad), vars(value) or None  # its data goes the way above
         return super().reducer_override(value)
 
 
@@ -151,15 +172,22 @@ def _users_frames(error: BaseException) -> list[tuple[FrameType, int]]:
         for frame, line in traceback.walk_tb(error.__traceback__)
         if not str(frame.f_globals.get("__package__")).startswith("workbench.")
     ]
-    own = [(frame, line) for frame, line in frames if not frame.f_code.co_filename.startswith(LIBRARIES)] or frames[:1]
-    return own[:OUTER_FRAMES] + own[OUTER_FRAMES:][-INNER_FRAMES:]
+    users = [(frame, line) for frame, line in frames if not frame.f_code.co_filename.startswith(LIBRARIES)]
+    if not users and error.__context__:  # a signal's handler has raised just after the user's code did
+        users = _users_frames(error.__context__)
+    return users or frames[:1]
 
 
-def _variables_in(frame: FrameType) -> Json:
+def _variables_in(frame: FrameType) -> list[tuple[str, Any]]:
+    """Models first."""
     code = (ModuleType, FunctionType, BuiltinFunctionType, type)
     named = ((name, value) for name, value in frame.f_locals.items() if name.isidentifier() and name[:2] != "__")
-    own = [(name, value) for name, value in named if not isinstance(value, code)]
-    return dict(sorted(own, key=lambda pair: not is_model(pair[1]))[:MOST_VARIABLES])
+    values = [(name, value) for name, value in named if not isinstance(value, code)]
+    return sorted(values, key=lambda pair: not is_model(pair[1]))
+
+
+def _is_on_a_gpu(tensor: Any) -> bool:
+    return tensor.device.type not in ("cpu", "meta")
 
 
 def _size(value: Any) -> int:

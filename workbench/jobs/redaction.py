@@ -1,0 +1,211 @@
+"""Keep secrets out of what a run records and shows. `secret_names` says what one is.
+
+Text is hidden when it is recorded, since the environment may differ by the time that it is shown. It is hidden again
+when it is read, since the run may come from a release that recorded it whole. Hiding twice changes nothing.
+"""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from workbench.files import Json, read_json
+from workbench.jobs.folder import JobFolder
+from workbench.jobs.secret_names import HIDDEN, MAY_NAME_A_SECRET, Secret, hide_literals, is_secret_name
+
+SHORTEST, SHORTEST_INSIDE_A_WORD, LONGEST = 4, 8, 10_000  # of a secret that is searched for in other text
+NO_SECRETS = ("true", "false", "none", "null", HIDDEN)
+COLUMN_NAME = re.compile(r"[a-z_/]{,20}")  # what a `sort_key` or a `pad_token` usually holds
+URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/@]+(?=@)")
+URL_PARAMETER = re.compile(r"""[?&](?P<name>[\w.-]+)=(?P<text>[^\s&#"'<>{]+)""")
+FLAG = re.compile(r"""(?<![\w-])--(?P<name>[\w.-]+)[= ](?!--)(?P<text>[^\s"'{\]]+)""")
+ASSIGNMENT = re.compile(r"""(?<![\w.-])(?P<name>[\w.-]+)=(?P<text>[^\s;&"']+)""")
+TRIAL_TITLE = re.compile(r"\btrial \d+: \w+=.*")
+TRIAL_CHOICE = re.compile(r"(?<= )(?P<name>\w+)=(?P<text>.+?)(?=, \w+=|$)")
+# The lines of source that a traceback or a warning quotes.
+QUOTED_SOURCE = re.compile(r'(?m)(?:File ".*", line \d+.*|:\d+: \w*Warning: .*)\n((?:  (?![ |]*File ").*(?:\n|$))+)')
+
+
+class Redactor:
+    """Hides the values of the environment's secret variables, and those of the secrets that it is given."""
+
+    def __init__(self, secrets: Iterable[Secret] = ()) -> None:
+        values = environment_secrets() | {secret.text for secret in secrets if _is_distinctive(secret)}
+        patterns = [_pattern_of(value) for value in sorted(values, key=len, reverse=True)]
+        self._values = re.compile("|".join([re.escape(HIDDEN), *patterns])) if values else None
+
+    def values(self, text: str) -> str:
+        """Wherever they occur."""
+        return self._values.sub(HIDDEN, text) if self._values else text
+
+    def output(self, text: str) -> str:
+        """Of a log or a message. Secrets in addresses, command lines and quoted source are also known by name."""
+        text = URL_PASSWORD.sub(rf"\1{HIDDEN}", self.values(text))
+        if not MAY_NAME_A_SECRET.search(text):
+            return text
+        text = QUOTED_SOURCE.sub(_hide_quoted_source, text)
+        text = TRIAL_TITLE.sub(lambda title: TRIAL_CHOICE.sub(_hide_if_secret, title[0]), text)
+        return FLAG.sub(_hide_if_secret, URL_PARAMETER.sub(_hide_if_secret, text))
+
+    def source(self, source: str) -> str:
+        return self.output(hide_literals(source)[0])
+
+    def settings(self, settings: Mapping[str, Any]) -> Json:
+        """Arguments or settings by name. Numbers stay as they are."""
+        return {name: self._setting(value, _is_secret_path(str(name))) for name, value in settings.items()}
+
+    def _setting(self, value: Any, is_secret: bool) -> Any:
+        if isinstance(value, str | bytes) and is_secret:
+            return HIDDEN if value else value
+        if isinstance(value, str):
+            return ASSIGNMENT.sub(_hide_if_secret, self.source(value))  # it may be the repr of a list
+        if isinstance(value, dict):
+            return {key: self._setting(inner, is_secret or _is_secret_path(str(key))) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [self._setting(inner, is_secret) for inner in value]
+        return value
+
+    def origin(self, origin: Json) -> Json:
+        if not origin:
+            return origin
+        arguments = origin["arguments"]
+        if origin["form"] == "script":
+            arguments = self._command_line(arguments)
+        elif origin["form"] != "spec":  # `run.spec` is made from these, and views show `run.settings`
+            arguments = self.settings(arguments)
+        return origin | {"source": self.source(origin["source"]), "arguments": arguments}
+
+    def _command_line(self, arguments: Json) -> Json:
+        """`argv` is the whole line, and the others are its flags. There, a password of digits reads as a number."""
+        flags = {name: value for name, value in arguments.items() if name != "argv"}
+        flags |= {name: HIDDEN for name, value in flags.items() if is_secret_name(name) and value is not True}
+        words = _words_of(arguments)
+        for position, _, text in _command_line_secrets(words):
+            words[position] = words[position].removesuffix(text) + HIDDEN
+        return {"argv": shlex.join(self._setting(word, False) for word in words), **self.settings(flags)}
+
+
+def redactor_for(folder: JobFolder) -> Redactor:
+    """It also knows the secrets that an earlier release wrote into the run's origin, and so into its name or log."""
+    return Redactor(_recorded_secrets(folder.origin) if folder.origin.exists() else ())
+
+
+@lru_cache(maxsize=4096)
+def _recorded_secrets(origin_file: Path) -> list[Secret]:
+    return secrets_in_origin(read_json(origin_file))  # which is written once
+
+
+def environment_secrets() -> set[str]:
+    values = (os.environ.get(name, "").strip() for name in os.environ if is_secret_name(name))
+    return {value for value in values if len(value) >= SHORTEST and value.lower() not in NO_SECRETS}
+
+
+def secrets_in(named: Mapping[Any, Any], depth: int = 2) -> Iterator[Secret]:
+    """Among variables or arguments, and in their dicts and attributes. No code of the user's is run for it."""
+    for name, value in list(named.items()):
+        if type(value) in (str, bytes):
+            if isinstance(name, str) and _is_secret_path(name):
+                yield Secret(name, value if isinstance(value, str) else value.decode(errors="replace"))
+        elif depth and (fields := _fields_of(value)):
+            yield from secrets_in(fields, depth - 1)
+
+
+def secrets_in_command_line(words: list[str]) -> list[Secret]:
+    return [Secret(name, text) for _, name, text in _command_line_secrets(words)]
+
+
+def secrets_in_origin(origin: Json) -> list[Secret]:
+    if not origin:
+        return []
+    found = [*secrets_in(origin["arguments"]), *hide_literals(origin["source"])[1]]
+    return found + (secrets_in_command_line(_words_of(origin["arguments"])) if origin["form"] == "script" else [])
+
+
+def hide_in_stream(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Without the environment's secrets. The end of a block waits for the next if it could be the start of one."""
+    secrets = [os.fsencode(value) for value in environment_secrets() if len(value) >= SHORTEST_INSIDE_A_WORD]
+    secrets.sort(key=len, reverse=True)
+    held = b""
+    for block in blocks:
+        text = held + block
+        for secret in secrets:
+            text = text.replace(secret, HIDDEN.encode())
+        cut = min((_start_of_part(text, secret) for secret in secrets), default=len(text))
+        held = text[cut:]
+        if cut:
+            yield text[:cut]
+    if held:
+        yield held
+
+
+def _start_of_part(text: bytes, secret: bytes) -> int:
+    """Where the text ends in the beginning of a secret, or else its length."""
+    start = text.find(secret[0], max(0, len(text) - len(secret) + 1))
+    while start >= 0 and not secret.startswith(text[start:]):
+        start = text.find(secret[0], start + 1)
+    return len(text) if start < 0 else start
+
+
+def _fields_of(value: Any) -> Mapping[Any, Any]:
+    """Of a small dict or object. A large dict is data."""
+    with suppress(AttributeError, TypeError):
+        fields = value if issubclass(type(value), dict) else object.__getattribute__(value, "__dict__")
+        if issubclass(type(fields), dict) and dict.__len__(fields) <= 500:
+            return dict(dict.items(fields))
+    return {}
+
+
+def _is_secret_path(name: str) -> bool:
+    """For a name such as `config.api_key`, or `api_key.openai` from a dict of keys."""
+    return any(is_secret_name(part) for part in name.split("."))
+
+
+def _is_distinctive(secret: Secret) -> bool:
+    """Whether other text that equals it is the secret too. With `sort_key="val_loss"`, that word must stay in a log."""
+    if not SHORTEST <= len(secret.text) <= LONGEST or secret.text.lower() in NO_SECRETS:
+        return False
+    if re.search("passw|secret", secret.name, re.IGNORECASE):
+        return True
+    return len(secret.text) >= SHORTEST_INSIDE_A_WORD and not COLUMN_NAME.fullmatch(secret.text)
+
+
+def _pattern_of(value: str) -> str:
+    if len(value) < SHORTEST_INSIDE_A_WORD:
+        return rf"(?<![\w.]){re.escape(value)}(?!\w)"
+    return "|".join(re.escape(form) for form in {value, repr(value)[1:-1]})
+
+
+def _hide_if_secret(match: re.Match[str]) -> str:
+    is_placeholder = match["text"] == match["name"].upper().replace("-", "_")  # as in argparse's "--token TOKEN"
+    if is_placeholder or match["text"].startswith(HIDDEN) or not is_secret_name(match["name"]):
+        return match[0]
+    return match[0].removesuffix(match["text"]) + HIDDEN
+
+
+def _hide_quoted_source(match: re.Match[str]) -> str:
+    return match[0].removesuffix(match[1]) + hide_literals(match[1])[0]
+
+
+def _words_of(arguments: Json) -> list[str]:
+    line = str(arguments.get("argv", ""))
+    try:
+        return shlex.split(line)
+    except ValueError:  # the script has a flag of its own called --argv
+        return line.split()
+
+
+def _command_line_secrets(words: list[str]) -> list[tuple[int, str, str]]:
+    """The position, name and text of each, from `--token X`, `--token=X` and `token=X`."""
+    found = []
+    for position, word in enumerate(words):
+        name, equals, text = word.partition("=")
+        previous = words[position - 1] if position else ""
+        if previous.startswith("-") and "=" not in previous and is_secret_name(previous) and word[:2] != "--":
+            found.append((position, previous.lstrip("-"), word))
+        elif equals and text and is_secret_name(name):
+            found.append((position, name.lstrip("-"), text))
+    return found

@@ -1,0 +1,187 @@
+"""Which names are those of secrets, and which literals in Python source stand under such a name."""
+
+import ast
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+HIDDEN = "(hidden)"
+WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+SECRET_WORD = re.compile(r"(api|access|secret|private)?key|\w*(token|password|passwd|secret)")
+MAY_NAME_A_SECRET = re.compile("key|token|passw|secret", re.IGNORECASE)
+# The first argument of these says where a value comes from, as in getpass("Password: ") and open("key.txt").
+LOOKUPS = ("get", "getenv", "pop", "getpass", "input", "open", "Path")
+# These take a name and then its value, as in os.environ.setdefault("HF_TOKEN", "...").
+NAME_THEN_VALUE = ("get", "getenv", "pop", "setdefault", "putenv", "setenv")
+# For what cannot be parsed, such as a comment: name = "text", name: "text", "name": "text" and x["name"] = "text".
+ASSIGNED_TEXT = re.compile(
+    r"""(?<![\w-])(?P<name>[\w-]+)["']?\]? *(?:(?:: *\w+ *)?=|:) *[bfru]{0,2}(?P<quote>["'])"""
+    r"""(?![\s,)+%.}\]])(?P<text>(?:\\.|(?!(?P=quote))[^\\\n])+)"""
+)
+# A line of a traceback may be a part of a statement, which these complete.
+COMPLETIONS = (("", ""), ("", " pass"), ("f(", "\n)"), ("{", "\n}"), ("", "\n)"), ("f(", ""))
+
+
+class Secret(NamedTuple):
+    name: str
+    text: str
+
+
+@lru_cache(maxsize=4096)
+def is_secret_name(name: str) -> bool:
+    """True for `api_key`, `--hf-token`, `dbPassword` and `PGPASSWORD`, but not for `max_tokens` or `tokenizer`."""
+    words = WORD.findall(name)
+    return bool(words and SECRET_WORD.fullmatch(words[-1].lower()))
+
+
+@lru_cache(maxsize=256)
+def hide_literals(source: str) -> tuple[str, tuple[Secret, ...]]:
+    """The source without the text that it gives to secret names, and that text. It may be a fragment."""
+    if not MAY_NAME_A_SECRET.search(source):
+        return source, ()
+    found: list[Secret] = []
+
+    def hide_assigned(match: re.Match[str]) -> str:
+        if not is_secret_name(match["name"]):
+            return match[0]
+        found.append(Secret(match["name"], match["text"]))
+        return match[0].removesuffix(match["text"]) + HIDDEN
+
+    hidden = ASSIGNED_TEXT.sub(hide_assigned, _hide_in_fragment(source, found))
+    return hidden, tuple(found)
+
+
+def _hide_in_fragment(source: str, found: list[Secret]) -> str:
+    """Parse it whole, or else by its top-level blocks, or else line by line."""
+    code = source.lstrip()
+    indent = source.removesuffix(code)
+    for before, after in COMPLETIONS:
+        if tree := _parse(before + code + after):
+            hidden = _hide_in_tree(before + code + after, tree, found)
+            return indent + hidden.removeprefix(before).removesuffix(after)
+    for parts in (re.split(r"(?<=\n\n)(?=\S)", source), source.splitlines(keepends=True)):
+        if len(parts) > 1:
+            return "".join(_hide_in_fragment(part, found) if MAY_NAME_A_SECRET.search(part) else part for part in parts)
+    return source
+
+
+def _parse(source: str) -> ast.Module | None:
+    """Escapes are blanked out first, since Python warns of invalid ones. Positions stay as they are."""
+    try:
+        return ast.parse(re.sub(r"\\[^'\"\r\n]", lambda escape: "_" + escape[0][1].replace("\\", "_"), source))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def _hide_in_tree(source: str, tree: ast.Module, found: list[Secret]) -> str:
+    encoded = source.encode()  # since columns count bytes
+    line_starts = [0]
+    for line in encoded.splitlines(keepends=True):
+        line_starts.append(line_starts[-1] + len(line))
+    spans = set()
+    for name, value in _named_values(tree):
+        for literal in _literals_in(value) if is_secret_name(name) else ():
+            start = line_starts[literal.lineno - 1] + literal.col_offset
+            end = line_starts[(literal.end_lineno or 1) - 1] + (literal.end_col_offset or 0)
+            spans.add((start, end))
+            found.append(Secret(name, _text_of(literal)))
+    pieces, position = [], 0
+    for start, end in sorted(spans):
+        if start >= position:  # or else it lies inside the last one
+            pieces += [encoded[position:start], f'"{HIDDEN}"'.encode()]
+            position = end
+    return b"".join([*pieces, encoded[position:]]).decode(errors="replace")
+
+
+def _named_values(tree: ast.Module) -> Iterator[tuple[str, ast.AST]]:
+    """Each expression that the code gives to a name, with that name."""
+    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
+    parameters = {
+        function.name: [p.arg for p in (*function.args.posonlyargs, *function.args.args) if p.arg != "self"]
+        for function in functions
+    }
+    for node in ast.walk(tree):
+        match node:
+            case ast.Assign(targets, value):
+                for target in targets:
+                    yield from _assigned(target, value)
+            case ast.AnnAssign() | ast.AugAssign() | ast.NamedExpr() if node.value:
+                yield from _assigned(node.target, node.value)
+            case ast.keyword(str(name), value):
+                yield name, value
+            case ast.Compare(left, [ast.Eq() | ast.NotEq()], [right]) if not isinstance(left, ast.Constant):
+                yield _name_of(left), right
+            case ast.Dict(keys, values):
+                yield from ((_name_of(key), value) for key, value in zip(keys, values, strict=True))
+            case ast.arguments():
+                positional = reversed([*node.posonlyargs, *node.args])
+                defaults = [*zip(positional, reversed(node.defaults), strict=False)]
+                defaults += [(p, value) for p, value in zip(node.kwonlyargs, node.kw_defaults, strict=True) if value]
+                yield from ((parameter.arg, value) for parameter, value in defaults)
+            case ast.List(items) | ast.Tuple(items):
+                yield from _after_flags(items)
+            case ast.Call():
+                yield from _named_in_call(node, parameters)
+
+
+def _named_in_call(call: ast.Call, parameters: dict[str, list[str]]) -> Iterator[tuple[str, ast.AST]]:
+    function = _name_of(call.func)
+    yield from zip(parameters.get(function, ()), call.args, strict=False)
+    yield from _after_flags(call.args)
+    if function in NAME_THEN_VALUE and len(call.args) > 1:
+        yield _text_of(call.args[0]), call.args[1]
+    for keyword in call.keywords:
+        if keyword.arg == "default":  # as in parser.add_argument("--token", default="...")
+            yield from ((_text_of(argument), keyword.value) for argument in call.args)
+
+
+def _after_flags(words: list[ast.expr]) -> Iterator[tuple[str, ast.AST]]:
+    for flag, value in zip(words, words[1:], strict=False):  # noqa: RUF007
+        if _text_of(flag).startswith("--") and "=" not in _text_of(flag) and not _text_of(value).startswith("-"):
+            yield _text_of(flag), value
+
+
+def _assigned(target: ast.expr, value: ast.expr) -> Iterator[tuple[str, ast.AST]]:
+    if not isinstance(target, ast.Tuple | ast.List):
+        yield _name_of(target), value
+    elif isinstance(value, ast.Tuple | ast.List) and len(value.elts) == len(target.elts):
+        for inner_target, inner_value in zip(target.elts, value.elts, strict=True):
+            yield from _assigned(inner_target, inner_value)
+
+
+def _name_of(node: ast.AST | None) -> str:
+    match node:
+        case ast.Name(name) | ast.Attribute(_, name) | ast.Constant(str(name)):
+            return name
+        case ast.Subscript(_, ast.Constant(str(name))):
+            return name
+    return ""
+
+
+def _text_of(node: ast.AST) -> str:
+    match node:
+        case ast.Constant(str(text)):
+            return text
+        case ast.Constant(bytes(data)):
+            return data.decode(errors="replace")
+    return ""
+
+
+def _literals_in(value: ast.AST) -> Iterator[ast.expr]:
+    """The text that may become part of a value."""
+    pending = [value]
+    while pending:
+        match node := pending.pop():
+            case ast.JoinedStr():
+                yield node
+            case ast.Constant() if _text_of(node):
+                yield node
+            case ast.Lambda():
+                pass
+            case ast.Subscript(container, _):
+                pending.append(container)
+            case ast.Call(function, arguments, keywords) if _name_of(function) in LOOKUPS:
+                pending += [function, *arguments[1:], *keywords] if _name_of(function) != "open" else []
+            case _:
+                pending += ast.iter_child_nodes(node)
