@@ -1,5 +1,7 @@
 import ctypes
+import functools
 import json
+import re
 import threading
 from types import SimpleNamespace
 
@@ -9,7 +11,9 @@ import pandas as pd
 import pytest
 
 import workbench as wb
+from workbench.jobs import limits
 from workbench.models.maps.folder import MapFolder
+from workbench.units import MB
 
 
 def test_a_loop_reports_and_resumes_from_its_own_checkpoint():
@@ -67,6 +71,44 @@ def test_what_cannot_be_sent_is_refused_at_once_by_name(home, tmp_path):
                 call()
     assert not list(home.glob("runs/*"))
     assert "the result[1] cannot be sent back" in wb.submit(lambda: (1, threading.Lock())).wait().diagnosis.message
+
+
+def test_a_keyword_that_could_be_the_functions_or_the_runs_is_refused(home):
+    def train(name="resnet18", *, threads=4):
+        wb.report_vectors(np.eye(2), names={"a": 1, "b": 2}.keys())
+        return name, threads
+
+    with pytest.raises(wb.InputError, match=r"partial\(train, threads=1\)"):
+        wb.submit(train, "vgg", name="mine", threads=1)
+    with pytest.raises(wb.InputError, match="Both submit and train take name=") as refusal:
+        wb.submit(train, name="resnet50")
+    assert not wb.runs()
+    remedy = eval(re.search(r"functools\S+ \S+\)", str(refusal.value))[0], {"functools": functools, "train": train})
+    run = wb.submit(remedy, name="mine")
+    assert (run.result(), run.name) == (("resnet50", 4), "mine")
+
+
+def test_arguments_whose_pickling_would_exhaust_the_kernel_are_refused(home, monkeypatch):
+    import torch
+
+    from workbench.jobs import pickling
+
+    class Swells:
+        def __reduce__(self):
+            return bytes, (b"x" * (40 * MB),)
+
+    monkeypatch.setattr(limits, "memory", lambda: limits.Memory(1024 * MB, 124 * MB))  # 54 MB to spare
+    for large in (
+        torch.empty(50 * MB, dtype=torch.bfloat16),
+        torch.empty(25 * MB)[:10],
+        np.ma.masked_array(np.empty(12 * MB)),
+        "é" * (30 * MB),
+        [Swells() for _ in range(5)],
+    ):
+        with pytest.raises(wb.InputError, match=r"Sending data to a worker would take at least \d+ MB"):
+            wb.submit(lambda size, data: 0, 3, {"x": large})
+    assert not list(home.glob("runs/*"))
+    pickling.pack(home / "fits", {"array": np.zeros(8 * MB), "numbers": [0.5] * 100_000})
 
 
 def test_code_pickled_by_another_python_is_not_resumed():

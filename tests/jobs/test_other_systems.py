@@ -97,6 +97,7 @@ def test_a_run_is_deleted_though_open_files_pin_its_folder(graph, monkeypatch):
     [
         ("DefaultCPUAllocator: not enough memory: you tried to allocate 8 bytes.", None),
         ("HIP out of memory.", "device"),
+        ("MPS backend out of memory (MPS allocated: 9.02 GB, max allowed: 9.07 GB).", "device"),
     ],
 )
 def test_other_systems_words_for_a_lack_of_memory_are_known(words, limit):

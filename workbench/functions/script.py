@@ -3,7 +3,6 @@
 import linecache
 import os
 import sys
-import threading
 import tokenize
 from numbers import Real
 from types import ModuleType
@@ -11,13 +10,14 @@ from types import ModuleType
 from workbench.errors import InputError, suggest
 from workbench.files import PathLike, user_path
 from workbench.jobs.context import Exited
+from workbench.user_files import note_input
 
 
 class Script:
     """The file's text is taken now, so it can be edited for the next run at once. Its modules are read when it runs."""
 
     def __init__(self, path: PathLike, argv: tuple[object, ...]) -> None:
-        self.path = user_path(path)
+        self.path = note_input(user_path(path))
         if not self.path.is_file():
             hint = suggest(self.path.name, (own.name for own in self.path.parent.glob("*.py")))
             if " " in str(path).strip():
@@ -48,7 +48,3 @@ class Script:
                 print(ending.code, file=sys.stderr)
             if ending.code not in (0, None):
                 raise Exited(int(ending.code) if isinstance(ending.code, int) else 1) from None
-        for thread in threading.enumerate():  # as Python does, but a pool's idle threads end only when it exits
-            is_of_a_pool = "PoolExecutor" in thread.name or "Executor" in type(thread).__name__
-            if not (thread.daemon or is_of_a_pool or thread is threading.current_thread()):
-                thread.join()

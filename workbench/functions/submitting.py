@@ -5,9 +5,9 @@ import logging
 import os
 import re
 import sys
-import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from workbench.checksums import check_folder, find_damage
@@ -47,6 +47,9 @@ def submit(
     threads: by default as many as the CPU quota allows.
     on: a dask.distributed.Client, to run on one of its workers.
 
+    If `fn` has a parameter called name, memory, threads or on, give it its value by position or with
+    `functools.partial`. Otherwise that keyword is refused, since it could be meant for either.
+
     >>> wb.submit(pow, 2, 10, memory="1GB").result()
     1024
     """
@@ -62,9 +65,9 @@ def submit(
             f"submit takes a function or a script, and got {type(fn).__name__}. Write wb.submit(f, x), not "
             "wb.submit(f(x))."
         )
+    _refuse_ambiguous(fn, args, {"name": name, "memory": memory, "threads": threads, "on": on})
     labels = argument_names(fn, args, kwargs)
-    _warn_of_taken(fn, labels, {"name": name, "memory": memory, "threads": threads, "on": on})
-    title = checked_name(name, getattr(fn, "__name__", type(fn).__name__))
+    title = checked_name(name, _name_of(fn))
     return start(fn, dict(zip(labels, args, strict=True)), kwargs, title, memory, threads, on)
 
 
@@ -151,7 +154,7 @@ class FunctionRun(Run[Any]):
     def _result(self, state: State) -> Any:
         from workbench.functions import results
 
-        if state.status == "stopped":
+        if state.status == "stopped" and not state.verdict.get("returned"):
             raise WorkbenchError(
                 f"The function was stopped before it returned. Call {self._handle}.resume() to run it again."
             )
@@ -166,15 +169,26 @@ class FunctionRun(Run[Any]):
             )
 
 
-def _warn_of_taken(fn: Callable[..., Any], bound: list[str], own: Json) -> None:
-    with suppress(ValueError):
-        parameters = inspect.signature(fn).parameters.keys() - getattr(fn, "keywords", {})
-        for key in (key for key, value in own.items() if value is not None and key in parameters and key not in bound):
-            warnings.warn(
-                f"{key}= goes to submit, so the function's own {key} keeps its default. To pass it on, submit "
-                f"functools.partial({getattr(fn, '__name__', 'fn')}, {key}={own[key]!r}).",
-                stacklevel=3,
-            )
+def _name_of(fn: Callable[..., Any]) -> str:
+    return _name_of(fn.func) if isinstance(fn, partial) else getattr(fn, "__name__", type(fn).__name__)
+
+
+def _refuse_ambiguous(fn: Callable[..., Any], args: Sequence[Any], options: Json) -> None:
+    """One of submit's `options` could be meant for the function, if that has such a parameter with no value yet."""
+    try:
+        signature = inspect.signature(fn)
+        bound = {*signature.bind_partial(*args).arguments, *getattr(fn, "keywords", ())}
+    except (ValueError, TypeError):  # it has no signature, or `argument_names` will refuse the call
+        return
+    by_keyword = [p.name for p in signature.parameters.values() if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+    doubtful = {key: value for key, value in options.items() if value is not None and key in set(by_keyword) - bound}
+    if doubtful:
+        keywords, name = ", ".join(f"{key}={value!r}" for key, value in doubtful.items()), _name_of(fn)
+        raise InputError(
+            f"Both submit and {name} take {' and '.join(f'{key}=' for key in doubtful)}, so nothing was started. To "
+            f"give that to the function, submit functools.partial({name}, {keywords}). Once the function has its "
+            "value that way, the same keyword of submit is the run's."
+        )
 
 
 def argument_names(fn: Callable[..., Any], args: Sequence[Any], kwargs: Json) -> list[str]:
@@ -189,7 +203,7 @@ def argument_names(fn: Callable[..., Any], args: Sequence[Any], kwargs: Json) ->
             signature.bind(*args, **kwargs)
         except TypeError as error:
             is_ours = re.search("argument: '(name|memory|threads|on)'", str(error))
-            hint = "Note that name, memory, threads and on go to submit. " * bool(is_ours)
+            hint = "Note that name, memory, threads and on go to submit; use functools.partial. " * bool(is_ours)
             hint += f"It takes ({', '.join(signature.parameters)})."
             raise InputError(f"The function cannot take these arguments: {error}. {hint}") from None
         positional = (p.name for p in signature.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD)
