@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from workbench.display import views
 from workbench.errors import InputError
 from workbench.families.cells.matching import CellNames
-from workbench.models.maps.sources import ModelMap
+from workbench.models.maps.sources import places_of
 from workbench.models.model import Model
 
 VECTORS, MAP, CLUSTERS, KEPT = "X_workbench", "X_workbench_umap", "workbench_cluster", "workbench_kept"
@@ -47,13 +46,8 @@ def clusters_of_cells(model: Model) -> pd.Series:
 
 
 def _map_of_cells(model: Model) -> pd.DataFrame:
-    views("workbench_widgets.figures").wait_for(source := ModelMap(model, "all", None))
-    if source.problem:
-        warnings.warn(f"The map is only a PCA, if there is any. {source.problem}", stacklevel=4)
-    if not (newest := source.folder.newest()):
-        return pd.DataFrame(columns=["x", "y"], dtype=float)
-    points = source.table(frame := newest[1])
-    return pd.DataFrame(frame.values, points["name"].to_numpy(object))[(points["type"] == "cell").to_numpy(bool)]
+    places = places_of(model)
+    return places[places["type"] == "cell"].set_index("name")[["x", "y"]]
 
 
 def _far_from(vectors: np.ndarray) -> np.ndarray:
