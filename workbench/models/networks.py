@@ -1,33 +1,48 @@
 """The model of a neural network, whose vectors and predictions a worker computes once."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from typing import ClassVar
 
 from workbench import home
-from workbench.checksums import checked, find_damage
+from workbench.checksums import checked, find_damage, was_stored
 from workbench.data.dataset import Dataset
-from workbench.files import stamp_of
+from workbench.files import Json, stamp_of
 from workbench.jobs.calls import Output
-from workbench.jobs.remote import Declaration
+from workbench.jobs.remote import Call
 from workbench.jobs.tasks import write_in_worker
 from workbench.models.calls import ModelFiles
 from workbench.models.model import MANIFEST, Model
 
 NETWORK_FILES, NETWORK_RESUMING_FILES = ("weights.npz",), ("latest.npz", "optimizer.npz")
+OUTPUT_FILES = ("vectors.npy", "predictions.npy")
 
 
 class NetworkModel(Model):
     """Its vectors are the last hidden layer's."""
 
-    _infer: ClassVar[Declaration[[ModelFiles, Output], None]]
+    _is_trusted = True  # to run any code that its maker stored with it. `open_model` leaves that to its caller
+
+    def __getstate__(self) -> Json:
+        return {**super().__getstate__(), "_is_trusted": self._is_trusted}
+
+    def __setstate__(self, state: Json) -> None:
+        super().__setstate__(state)
+        self._is_trusted = state.get("_is_trusted", True)
+
+    def _inference(self, files: ModelFiles) -> Callable[[Output], Call[None]]:
+        """The call that stores its vectors and predictions for the data in `files`."""
+        raise NotImplementedError
 
     def _outputs(self, data: Dataset) -> ModelFiles:
         """Where the network's vectors and predictions for all of some data are."""
         files, written = replace(self._files, data=data.path), stamp_of(checked(self._files.folder / MANIFEST))
+        if data.path == self.data.path and was_stored(files.folder / OUTPUT_FILES[0]):  # an export that holds them
+            for name in OUTPUT_FILES:
+                checked(files.folder / name)
+            return files
         target = home.cached("outputs", files, written, size=data._folder.num_entities * 2048)
-        if not target.is_dir() or find_damage(target, (MANIFEST, "vectors.npy", "predictions.npy")):
-            write_in_worker("The prediction", target, partial(self._infer, files), "Nothing was changed.")
+        if not target.is_dir() or find_damage(target, (MANIFEST, *OUTPUT_FILES)):
+            write_in_worker("The prediction", target, self._inference(files), "Nothing was changed.")
         return replace(files, folder=target)
 
     @property

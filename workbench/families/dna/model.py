@@ -3,7 +3,8 @@
 import json
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from workbench.families.dna import arguments, calls
 from workbench.families.dna.data import Sequences, read_sequences
 from workbench.files import PathLike, user_path
 from workbench.jobs import queries
-from workbench.jobs.calls import ArrowTable
+from workbench.jobs.calls import ArrowTable, Output
 from workbench.jobs.remote import Call
 from workbench.models.calls import ModelFiles
 from workbench.models.networks import NetworkModel
@@ -37,8 +38,6 @@ class SequenceModel(NetworkModel):
     >>> data = wb.read_sequences("peaks.fa", targets=targets.astype({"bound": int}))
     >>> model = wb.train(data, wb.SequenceCNN(conv_filters=4, epochs=1)).result()
     """
-
-    _infer = calls.infer
 
     def evaluate(self, split: str = "test", *, data: Any = None) -> dict[str, float]:
         """The mean of each of `metrics` over the targets that have it, and the `count` of sequences.
@@ -215,6 +214,9 @@ class SequenceModel(NetworkModel):
     def __repr__(self) -> str:
         settings = self.settings
         return f"Model {self._name!r}: {counted(len(settings['targets']), 'target')} from {settings['length']:,} bases"
+
+    def _inference(self, files: ModelFiles) -> Callable[[Output], Call[None]]:
+        return partial(calls.infer, files)
 
     def _checked_outputs(self, data: object, *, targets: bool) -> ModelFiles:
         if data is None:

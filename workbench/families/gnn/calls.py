@@ -1,4 +1,9 @@
-"""What the kernel asks of workers about a node classifier. `outputs` are those that `infer` has stored."""
+"""What the kernel asks of workers about a node classifier. `outputs` are those that `infer` has stored.
+
+`search_path` is where the kernel finds modules, for a network of the user's own. Without one, no stored code is run.
+"""
+
+from pathlib import Path
 
 from workbench.data.calls import PlainName
 from workbench.jobs.calls import ArrowTable, Matrix, Output
@@ -7,7 +12,11 @@ from workbench.models.calls import ModelFiles
 
 
 @in_worker("applying")
-def infer(model: ModelFiles, output: Output) -> None: ...
+def infer(model: ModelFiles, search_path: list[str] | None, output: Output) -> None: ...
+@in_worker("exporting")
+def export_own_network(
+    model: ModelFiles, outputs: Path, data: list[str], search_path: list[str] | None, output: Output
+) -> None: ...
 @in_worker("applying")
 def attention(model: ModelFiles, name: PlainName) -> ArrowTable: ...
 @in_worker("queries")

@@ -1,14 +1,19 @@
 """The handle of a trained node classifier."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from workbench.data.graph import Graph
+from workbench.data.questions import literal
 from workbench.display import views
 from workbench.errors import InputError
 from workbench.families.gnn import calls
 from workbench.jobs import queries
+from workbench.jobs.calls import Output
 from workbench.jobs.folder import PICKLE
+from workbench.jobs.remote import Call
+from workbench.models.calls import ModelFiles
 from workbench.models.model import Name, plain_name
 from workbench.models.networks import NetworkModel
 from workbench.units import counted
@@ -25,8 +30,6 @@ class NodeModel(NetworkModel):
     >>> labelled = wb.read_edges(graph.edges(), nodes=nodes, features=np.eye(120))
     >>> model = wb.train(labelled, wb.GNN(epochs=3)).result()
     """
-
-    _infer = calls.infer
 
     def evaluate(self, split: str = "test", *, data: Any = None) -> dict[str, float]:
         """`accuracy`, and `auc` for two classes or several labels, over `count` nodes.
@@ -109,5 +112,33 @@ class NodeModel(NetworkModel):
         outputs = counted(len(self.settings["classes"]), *nouns)
         return f"Model {self._name!r}: {outputs} for {counted(self.data.num_entities, 'node')}"
 
+    @property
+    def _has_own_code(self) -> bool:
+        return self.settings["model"] == "custom"
+
     def _shared_files(self) -> list[str]:
-        return [f"inputs/{PICKLE}", "inputs/origin.json"] if self.settings["model"] == "custom" else []
+        return [f"inputs/{PICKLE}", "inputs/origin.json"] if self._has_own_code else []
+
+    def _inference(self, files: ModelFiles) -> Callable[[Output], Call[None]]:
+        return partial(calls.infer, files, self._search_path())
+
+    def _exporter(self) -> Callable[[Output], Call[None]]:
+        if not self._has_own_code:
+            return super()._exporter()
+        outputs = self._vectors.folder
+        search_path = None if outputs == self._files.folder else self._search_path()
+        return partial(calls.export_own_network, self._files, outputs, self.data._files(), search_path)
+
+    def _search_path(self) -> list[str] | None:
+        """What lets a worker run the network's own code, if it has any. That takes trust."""
+        if not self._has_own_code:
+            return None
+        if not self._is_trusted:
+            raise InputError(
+                f"This needs the network of {self._name!r}, which is code that its maker wrote and can do anything on "
+                f"this machine. If you trust them, use wb.open_model({literal(str(self._beside))}, trust=True). An "
+                "export of that model gives its vectors and predictions without trust."
+            )
+        from workbench.jobs.pickling import search_path
+
+        return search_path()

@@ -55,7 +55,7 @@ def choose(spec: GNN, graph: GraphFolder, features: Json, room: int) -> Json:
     heads = given.get("heads", math.gcd(8, spec.hidden or 8)) if is_gat else None
     chosen = constant_defaults(GNN) | {
         "seed": random_seed(),
-        "split": "split" if "split" in columns else None,
+        "split": "split" if "split" in columns else None,  # the worker looks for one under another title
         "layers": layers,
         "hidden": (heads or 8) * (8 if is_small else 16),
         "heads": heads,

@@ -27,7 +27,9 @@ class GNN(Spec[NodeModel]):
     label: str | Sequence[str] | None = setting(
         "The column of classes, or several of 0 and 1", str, '"label", or the data set\'s own', listed=True
     )
-    split: str | None = setting("The column that says train, valid or test", str, '"split"; else 60%, 20% and 20%')
+    split: str | None = setting(
+        "The column that says train, valid or test", str, '"split", or the one that says so; else 60%, 20% and 20%'
+    )
     layers: int | None = setting("Rounds of messages", int, 2, least=1)
     hidden: int | None = setting(
         "Units in each hidden layer, over all heads", int, "64 if small, else 128; or 8 or 16 times `heads`", least=1

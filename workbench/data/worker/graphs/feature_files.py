@@ -16,6 +16,7 @@ from workbench.data.worker.tables.keyed import NAME_TITLES
 from workbench.data.worker.tables.matrices import read_matrix_market
 from workbench.data.worker.tables.numbers import as_numbers
 from workbench.data.worker.tables.opening import open_table
+from workbench.data.worker.tables.splits import WORDS
 from workbench.data.worker.tables.streams import first_lines
 from workbench.data.worker.tables.table import Row, Table
 from workbench.data.worker.tables.text import TextOptions
@@ -23,6 +24,7 @@ from workbench.errors import InputError
 from workbench.files import Json
 
 ROWS_AT_ONCE = 10_000
+NO_FEATURES = {"label", "split"}  # the titles of what a GNN predicts, and of its split
 
 
 def read_features(
@@ -47,10 +49,10 @@ def read_features(
     used = [index for index in range(table.width) if any(row[index] for row in table.sample)]
     is_named = not all(is_number(row[used[0]]) for row in table.sample)
     if not is_named and not (table.header and table.header[used[0]].lower() in {*NAME_TITLES, "index"}):
-        return _numbers(table, used), None
+        return _numbers(table, _features_among(table, used)), None
     listed = pa.concat_arrays([block.columns[0] for block in table.blocks(used[:1])]).cast(names.type)
     places = pc.index_in(listed, names).fill_null(-1).to_numpy()
-    rows = _numbers(open_table(source, options, _is_header, scratch), used[1:])
+    rows = _numbers(open_table(source, options, _is_header, scratch), _features_among(table, used[1:]))
     if table.header and not table.header[used[0]] and not is_named:  # the row numbers that pandas or R wrote
         return rows, None
     if len(lacking := np.setdiff1d(np.arange(len(names)), places)):
@@ -90,6 +92,18 @@ def _is_header(first: Row, body: list[Row]) -> bool:
     filled = [cell for cell in first if cell]
     is_counting = len(filled) > 2 and filled == [str(index) for index in range(len(filled))]  # pandas' own names
     return is_counting or first[0].lower() in NAME_TITLES - {""} or not all(map(is_number, filled[1:] or filled))
+
+
+def _features_among(table: Table, columns: list[int]) -> list[int]:
+    """Without the label and the split, which are there when one table serves as `nodes=` too."""
+
+    def is_feature(index: int) -> bool:
+        is_split = all(row[index].lower() in WORDS for row in table.sample if row[index])
+        return not is_split and not (table.header and table.header[index].lower() in NO_FEATURES)
+
+    if not (features := list(filter(is_feature, columns))):
+        raise InputError(f"{table.label} has no features: names, the label and the split are none. Add some columns.")
+    return features
 
 
 def _numbers(table: Table, used: list[int]) -> Iterator[np.ndarray]:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from workbench.data.worker.graphs import titles
 from workbench.data.worker.graphs.edge_lists import TYPE_DIGITS, EdgeListReader
 from workbench.data.worker.tables.keyed import Keyed, read_keyed
-from workbench.errors import suggest
+from workbench.errors import InputError, suggest
 from workbench.files import Json
 from workbench.units import counted
 
@@ -42,11 +42,10 @@ def _for_one_type(reader: EdgeListReader, nodes: Keyed, rows: pa.Array, notes: l
         if len(fitting := exact or [name for name in type_names if titles.are_one_kind(name, title)]) == 1:
             notes.append(f"describes the type {fitting[0]!r}")
             return pc.if_else(reader.names_and_types()[1] == type_names.index(fitting[0]), rows, None)
-    reader.warnings.append(
-        f"Several types share names that {label} lists, and each got those labels. If it describes one type, give its "
-        f"first column that type's name as a title. {suggest('', type_names)} Otherwise add a column 'type'."
+    raise InputError(
+        f"Several types share names that {label} lists, and it does not say which it describes. If that is one type, "
+        f"give its first column that type's name as a title. {suggest('', type_names)} Otherwise add a column 'type'."
     )
-    return rows
 
 
 def _rows_of_entities(reader: EdgeListReader, listed: pa.Array, cells: dict[str, pa.Array]) -> pa.Array:

@@ -12,11 +12,11 @@ from workbench.data.calls import PlainName
 from workbench.data.worker.graphs.named import NamedGraph
 from workbench.errors import InputError
 from workbench.families.gnn import calls
-from workbench.families.gnn.worker.features import features_of
+from workbench.families.gnn.worker.features import Features
 from workbench.families.gnn.worker.layers import Inputs, Network, OwnNetwork, as_inputs
+from workbench.families.gnn.worker.own_code import load_builder
 from workbench.families.gnn.worker.sampling import Batch, Loader, adjacency_of, sample
 from workbench.files import Json
-from workbench.jobs import pickling
 from workbench.jobs.calls import Output
 from workbench.models.calls import ModelFiles
 from workbench.models.model import read_model_manifest
@@ -28,11 +28,22 @@ SCALING_ROWS = 20_000
 
 
 class Classifier:
-    """`inputs` is the run's folder of that name, with any pickled network and any features from an embedding."""
+    """`inputs` is the run's folder of that name, with any pickled network and any features from an embedding.
 
-    def __init__(self, graph: NamedGraph, settings: Json, inputs: Path, device: str, loaders: int = 0) -> None:
+    `search_path` is as for `load_builder`.
+    """
+
+    def __init__(
+        self,
+        graph: NamedGraph,
+        settings: Json,
+        inputs: Path,
+        device: str,
+        search_path: list[str] | None,
+        loaders: int = 0,
+    ) -> None:
         self.graph, self._device = graph, device
-        self._features = features_of(graph, inputs)
+        self._features = Features(graph, inputs, settings.get("label_features", []))
         if self._features.shape != (graph.num_entities, settings.get("features", self._features.shape[1])):
             raise InputError(
                 f"The model takes {settings['features']:,} features of the kind that it was trained on, and this "
@@ -44,20 +55,21 @@ class Classifier:
         self._adjacency = adjacency_of(graph, settings["directed"])
         self.loader = Loader(self._adjacency, loaders)
         if settings["model"] == "custom":
-            built = pickling.unpack_code(inputs)["model"](self.settings["features"], len(settings["classes"]))
+            built = load_builder(inputs, search_path)(self.settings["features"], len(settings["classes"]))
         self.network = (OwnNetwork(built) if settings["model"] == "custom" else Network(self.settings)).to(device)
 
     @classmethod
-    def stored(cls, model: ModelFiles, device: str) -> "Classifier":
-        made = cls(NamedGraph(model.data), read_model_manifest(model.folder)["settings"], model.root / "inputs", device)
+    def stored(cls, model: ModelFiles, device: str, search_path: list[str] | None) -> "Classifier":
+        settings = read_model_manifest(model.folder)["settings"]
+        made = cls(NamedGraph(model.data), settings, model.root / "inputs", device, search_path)
         load_weights(made.network.eval(), read_arrays(model.folder / "weights.npz"))
         return made
 
     def _scaling(self) -> Json:
         """Dense columns are standardised. Sparse rows are scaled to sum to one instead, which keeps their zeros."""
-        if sparse.issparse(self._features):
+        if self._features.is_sparse:
             return {}
-        rows = np.asarray(self._features[:: max(1, len(self._features) // SCALING_ROWS)], np.float64)
+        rows = np.asarray(self._features[:: max(1, self._features.shape[0] // SCALING_ROWS)], np.float64)
         spread = rows.std(axis=0)
         return {"mean": rows.mean(axis=0).tolist(), "spread": np.where(spread > 0, spread, 1).tolist()}
 
@@ -101,14 +113,14 @@ class Classifier:
 
 
 @calls.infer.implementation
-def infer(model: ModelFiles, output: Output) -> None:
-    classifier = Classifier.stored(model, device_of(model))
+def infer(model: ModelFiles, search_path: list[str] | None, output: Output) -> None:
+    classifier = Classifier.stored(model, device_of(model), search_path)
     store_outputs(model, classifier.outputs(classifier.batches(np.arange(classifier.graph.num_entities))), output)
 
 
 @calls.attention.implementation
 def attention(model: ModelFiles, name: PlainName) -> pa.Table:
-    classifier = Classifier.stored(model, "cpu")
+    classifier = Classifier.stored(model, "cpu", None)
     neighbors, layers = classifier.attention(classifier.graph.find([name]))
     names = {"neighbor": classifier.graph.names.take(neighbors), **classifier.graph.displayed(neighbors)}
     tables = (pa.table({"layer": [n] * len(neighbors), **names, "weight": w}) for n, w in enumerate(layers, 1))

@@ -1,12 +1,11 @@
 """What is known of a node's label without the graph. No torch."""
 
 import warnings
-from typing import TypeAlias
 
 import numpy as np
-from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
+from workbench.families.gnn.worker.features import Features, Rows
 from workbench.families.gnn.worker.labels import Labels
 from workbench.files import Json
 
@@ -14,13 +13,11 @@ FEATURES_ALONE, MAJORITY = "logistic regression on the features", "the majority 
 MOST_ROWS, MOST_FLOATS = 10_000, 5_000_000  # of the training nodes that the regression learns from
 ROWS_AT_ONCE = 2000
 
-Features: TypeAlias = np.ndarray | sparse.csr_array
-
 
 def measure_baselines(labels: Labels, features: Features, nodes: np.ndarray) -> dict[str, Json]:
     """The metrics of each method on these nodes. The majority is theirs, since a training split is often balanced."""
     train, classes = labels.nodes("train"), len(labels.classes)
-    most = MOST_ROWS if sparse.issparse(features) else max(1000, min(MOST_ROWS, MOST_FLOATS // features.shape[1]))
+    most = MOST_ROWS if features.is_sparse else max(1000, min(MOST_ROWS, MOST_FLOATS // features.shape[1]))
     some = train[:: -(-len(train) // most)]
     rows, truth, judged = _Scaled(features, some), labels.truth[some], labels.truth[nodes]
     if truth.ndim == 1:
@@ -39,11 +36,11 @@ class _Scaled:
 
     def __init__(self, features: Features, sample: np.ndarray) -> None:
         self._features, rows = features, features[sample]
-        self._mean = 0 if sparse.issparse(rows) else rows.mean(axis=0)
-        spread = abs(rows).max(axis=0).toarray().ravel() if sparse.issparse(rows) else rows.std(axis=0)
+        self._mean = 0 if features.is_sparse else rows.mean(axis=0)
+        spread = rows.std(axis=0) if isinstance(rows, np.ndarray) else abs(rows).max(axis=0).toarray().ravel()
         self._factors = 1 / np.where(spread > 0, spread, 1)
 
-    def __getitem__(self, nodes: np.ndarray) -> Features:
+    def __getitem__(self, nodes: np.ndarray) -> Rows:
         return (self._features[nodes] - self._mean) * self._factors
 
 

@@ -1,6 +1,7 @@
-"""The features that a run's nodes have. No torch."""
+"""The features that a run's nodes have, and those among them that are the label itself. No torch."""
 
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -8,12 +9,63 @@ from scipy import sparse
 from workbench.data.layout import GraphFolder
 from workbench.data.worker.graphs.features import open_features
 from workbench.errors import InputError
+from workbench.families.gnn.worker.labels import Labels
+
+Rows: TypeAlias = np.ndarray | sparse.csr_array
+
+LEAST_EVIDENCE = 3  # nodes; with fewer, a feature may match the label by chance
+FLOATS_AT_ONCE = 2**18
 
 
-def features_of(graph: GraphFolder, inputs: Path) -> np.ndarray | sparse.csr_array:
-    """`inputs` is the run's folder of that name. Any vectors that it has from `init=` take the place of the graph's."""
-    if (own := inputs / "features").exists():
-        return open_features(own, 0)
-    if "features" not in graph.manifest:
-        raise InputError("This graph has no node features, and the model needs them.")
-    return open_features(graph.features_folder, graph.manifest["features"]["dim"])
+class Features:
+    """The nodes' rows, without the columns in `left_out`.
+
+    `inputs` is the run's folder of that name. Any vectors that it has from `init=` take the place of the graph's.
+    """
+
+    def __init__(self, graph: GraphFolder, inputs: Path, left_out: list[int]) -> None:
+        if (embedding := inputs / "features").exists():
+            self._stored = open_features(embedding, 0)
+        elif "features" in graph.manifest:
+            self._stored = open_features(graph.features_folder, graph.manifest["features"]["dim"])
+        else:
+            raise InputError("This graph has no node features, and the model needs them.")
+        count, width = self._stored.shape
+        self._kept = np.setdiff1d(np.arange(width), left_out) if left_out else None
+        self.shape = count, width - len(left_out)
+        self.is_sparse: bool = sparse.issparse(self._stored)
+
+    def __getitem__(self, nodes: np.ndarray | slice) -> Rows:
+        rows = self._stored[nodes]
+        return rows if self._kept is None else rows[:, self._kept]
+
+
+def copies_of_labels(features: Features, labels: Labels) -> list[int]:
+    """The columns that are a label in any coding: each class has one value there, which no other class has."""
+    found: set[int] = set()
+    for truth in np.atleast_2d(labels.truth.T):
+        nodes = np.flatnonzero(truth >= 0)
+        _, classes, sizes = np.unique(truth[nodes], return_inverse=True, return_counts=True)
+        outside_the_commonest, repeats = len(nodes) - sizes.max(initial=0), len(nodes) - len(sizes)
+        if min(outside_the_commonest, repeats) >= LEAST_EVIDENCE:
+            found.update(_columns_that_spell(features, nodes, classes))
+    return sorted(found)
+
+
+def _columns_that_spell(features: Features, nodes: np.ndarray, classes: np.ndarray) -> list[int]:
+    _, firsts = np.unique(classes, return_index=True)
+    examples = features[nodes[firsts]]
+    # All but one class must have a value other than 0, which rules out most sparse columns before they are made dense.
+    columns = np.flatnonzero((examples != 0).sum(axis=0) >= len(firsts) - 1)
+    codes = _dense(examples[:, columns])
+    are_distinct = np.diff(np.sort(codes, axis=0), axis=0).all(axis=0)
+    columns, codes, start = columns[are_distinct], codes[:, are_distinct], 0
+    while len(columns) and start < len(nodes):
+        block = slice(start, start + 1 + FLOATS_AT_ONCE // (len(columns) if features.is_sparse else features.shape[1]))
+        agree = (_dense(features[nodes[block]][:, columns]) == codes[classes[block]]).all(axis=0)
+        columns, codes, start = columns[agree], codes[:, agree], block.stop
+    return columns.tolist()
+
+
+def _dense(rows: Rows) -> np.ndarray:
+    return rows if isinstance(rows, np.ndarray) else rows.toarray()

@@ -8,8 +8,9 @@ from workbench.data.layout import SPLITS
 from workbench.data.worker.graphs.named import open_graph
 from workbench.data.worker.rows import RowFile
 from workbench.families.gnn import calls
-from workbench.families.gnn.worker.features import features_of
+from workbench.families.gnn.worker.features import Features
 from workbench.families.gnn.worker.labels import Labels
+from workbench.families.gnn.worker.split_column import find_split_column
 from workbench.jobs.calls import Matrix
 from workbench.jobs.worker.server import check_room
 from workbench.models.calls import ModelFiles
@@ -23,10 +24,12 @@ def _open(outputs: ModelFiles, **changes: object) -> tuple[Labels, RowFile]:
 
 @calls.evaluate.implementation
 def evaluate(outputs: ModelFiles, split: str, is_own: bool) -> dict[str, float]:
-    column = read_model_manifest(outputs.folder)["settings"]["split"]
-    has_split = is_own or column in open_graph(outputs.data).manifest["labels"]
-    labels, predictions = _open(outputs, split=column if has_split else None)
-    nodes = labels.nodes(split) if has_split else np.flatnonzero(labels.known)
+    settings, graph = read_model_manifest(outputs.folder)["settings"], open_graph(outputs.data)
+    column = settings["split"]
+    if not is_own and column not in graph.manifest["labels"]:
+        column = find_split_column(graph, settings["label"])
+    labels, predictions = _open(outputs, split=column)
+    nodes = labels.nodes(split) if is_own or column else np.flatnonzero(labels.known)
     return {**labels.measure(nodes, predictions[nodes]), "count": len(nodes)}
 
 
@@ -34,8 +37,12 @@ def evaluate(outputs: ModelFiles, split: str, is_own: bool) -> dict[str, float]:
 def baselines(model: ModelFiles, split: str) -> dict[str, dict[str, float]]:
     from workbench.families.gnn.worker.baselines import measure_baselines
 
-    labels = Labels(graph := open_graph(model.data), read_model_manifest(model.folder)["settings"])
-    return measure_baselines(labels, features_of(graph, model.root / "inputs"), labels.nodes(split))
+    settings, graph = read_model_manifest(model.folder)["settings"], open_graph(model.data)
+    labels, features = (
+        Labels(graph, settings),
+        Features(graph, model.root / "inputs", settings.get("label_features", [])),
+    )
+    return measure_baselines(labels, features, labels.nodes(split))
 
 
 @calls.predict.implementation

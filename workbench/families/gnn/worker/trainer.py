@@ -13,17 +13,18 @@ from workbench.data.worker.graphs.named import NamedGraph
 from workbench.errors import InputError
 from workbench.families.gnn.worker.applying import Classifier
 from workbench.families.gnn.worker.baselines import measure_baselines
-from workbench.families.gnn.worker.features import features_of
+from workbench.families.gnn.worker.features import Features, copies_of_labels
 from workbench.families.gnn.worker.labels import Labels
 from workbench.families.gnn.worker.layers import Inputs
+from workbench.families.gnn.worker.split_column import find_split_column
 from workbench.files import Json, replacing
-from workbench.models.model import model_at
+from workbench.models.model import model_at, read_model_manifest
 from workbench.models.worker.maps.live import Moment, record_sample
 from workbench.models.worker.networks.training import Task, train_network
 from workbench.models.worker.queries import open_vectors
 from workbench.models.worker.training import Training
 
-MOST_VALIDATED = 10_000  # nodes, after each sampled epoch
+MOST_VALIDATED = 10_000  # nodes, after each epoch
 
 
 def train(training: Training) -> None:
@@ -35,18 +36,18 @@ class NodeTask(Task):
     unit = "nodes"
 
     def __init__(self, training: Training) -> None:
-        context, settings, graph = training.context, training.settings, NamedGraph(training.data.path)
+        context, graph = training.context, NamedGraph(training.data.path)
         self._context, self._graph, self._device = context, graph, training.device
-        self._labels = Labels(graph, settings)
-        valid = self._labels.nodes("valid", required=False)
-        checked = valid[:: 1 + len(valid) // MOST_VALIDATED] if settings["fanouts"] else valid
-        self._nodes = {"train": self._labels.nodes("train"), "valid": checked, "map": graph.sample}
-        self._kept: dict[str, list[Inputs]] = {}
         if context.params["init"] and not (context.folder.inputs / "features").exists():
             self._copy_embedding(training.earlier("graph"), training.earlier("model"))
+        settings = {**training.settings, **self._read_columns(training)}
+        self._labels = Labels(graph, settings)
+        valid = self._labels.nodes("valid", required=False)
+        checked = valid[:: 1 + len(valid) // MOST_VALIDATED] if settings["thins_validation"] else valid
+        self._nodes = {"train": self._labels.nodes("train"), "valid": checked, "map": graph.sample}
+        self._kept: dict[str, list[Inputs]] = {}
         torch.manual_seed(settings["seed"])
-        described = {**settings, "classes": self._labels.classes}
-        self.classifier = Classifier(graph, described, context.folder.inputs, self._device, settings["loaders"])
+        self.classifier = Classifier(graph, settings, context.folder.inputs, self._device, [], settings["loaders"])
         self.network, self.description = self.classifier.network, self.classifier.settings
         self.size = len(self._nodes["train"])
         self.optimizer = torch.optim.Adam(self.network.parameters(), weight_decay=settings["weight_decay"], fused=True)
@@ -55,11 +56,31 @@ class NodeTask(Task):
         self.criterion = "valid_auc" if wants_auc else "valid_accuracy"
         origin = "the split column" if settings["split"] else "a fixed random split of 60%, 20% and 20%"
         validation = f"{len(checked):,} nodes of {origin}" if len(valid) else "none, so the last epoch is kept"
-        context.emit("facts", facts={"device": self._device, "validation": validation})
+        context.emit("facts", facts={"device": self._device, "validation": validation, "split": settings["split"]})
+        if left_out := settings["label_features"]:
+            numbers = ", ".join(map(str, left_out))
+            warning = f"Left out the features that are the label itself: column {numbers}, counted from 0."
+            context.emit("facts", facts={"warning": warning})
         if len(valid):
-            found = measure_baselines(self._labels, features_of(graph, context.folder.inputs), checked)
+            found = measure_baselines(self._labels, Features(graph, context.folder.inputs, left_out), checked)
             for fact, (method, measures) in zip(("baseline", "lower_baseline"), found.items(), strict=True):
                 context.emit("facts", facts={fact: {"method": method, **_as_columns(measures)}})
+
+    def _read_columns(self, training: Training) -> Json:
+        """The settings that follow from the nodes' values. A resumed run keeps those that it was started with."""
+        settings, graph = training.settings, self._graph
+        if training.last_checkpoint:
+            saved = read_model_manifest(training.last_checkpoint)["settings"]
+            defaults = {"label_features": [], "thins_validation": bool(settings["fanouts"])}
+            return defaults | {name: saved[name] for name in ("split", "classes", *defaults) if name in saved}
+        split = settings["split"] or find_split_column(graph, settings["label"])
+        labels, features = Labels(graph, {**settings, "split": split}), Features(graph, self._context.folder.inputs, [])
+        if len(copies := copies_of_labels(features, labels)) == features.shape[1]:
+            raise InputError(
+                "Every feature is the label itself, so the network would be given the answers. Pass other features=, "
+                "or an embedding of this graph as wb.train(graph, wb.GNN(), init=model)."
+            )
+        return {"split": split, "classes": labels.classes, "label_features": copies, "thins_validation": True}
 
     def _copy_embedding(self, data: Path, folder: Path) -> None:
         graph, (old, stored) = self._graph, open_vectors(model_at(data, folder, folder, "init")._files)

@@ -1,0 +1,61 @@
+"""Export a network of the user's own with its vectors and predictions, so that opening it need not run its code."""
+
+import shutil
+from pathlib import Path, PureWindowsPath
+from types import CodeType, FunctionType
+from typing import Any
+
+from workbench.checksums import checked, seal
+from workbench.families.gnn import calls
+from workbench.families.gnn.worker.own_code import load_builder
+from workbench.files import write_json
+from workbench.jobs.calls import Output
+from workbench.jobs.folder import PICKLE
+from workbench.jobs.pickling import Packer
+from workbench.jobs.processes import python_version
+from workbench.models.calls import ModelFiles
+from workbench.models.model import MANIFEST
+from workbench.models.networks import NETWORK_FILES, OUTPUT_FILES
+from workbench.models.worker.export import copy_parts
+
+
+@calls.export_own_network.implementation
+def export_own_network(
+    model: ModelFiles, outputs: Path, data: list[str], search_path: list[str] | None, output: Output
+) -> None:
+    copy_parts(model, [MANIFEST, *NETWORK_FILES], [], data, output.staged)
+    for name in OUTPUT_FILES:
+        shutil.copyfile(checked(outputs / name), output.staged / name)
+    source, target = checked(model.root / "inputs"), output.staged / "inputs"
+    target.mkdir(exist_ok=True)
+    if outputs == model.folder:  # an export already, whose code is passed on unopened
+        for path in filter(Path.is_file, source.iterdir()):
+            shutil.copyfile(path, target / path.name)
+    else:
+        with (target / PICKLE).open("wb") as file:
+            _PathlessPacker(file, target, set()).dump({"model": load_builder(source, search_path)})
+        write_json(target / "origin.json", {"python": python_version(), "path": []})
+    seal(output.staged)
+    output.publish()
+
+
+class _PathlessPacker(Packer):
+    """Pickles code with the names of its files, and not the folders that they were in."""
+
+    def reducer_override(self, value: object) -> Any:
+        if isinstance(value, CodeType):
+            return super().reducer_override(_without_folders(value))
+        if isinstance(value, FunctionType) and "__spec__" not in value.__globals__:  # unpickled, so no module's own
+            value.__globals__.pop("__path__", None)
+            if file := value.__globals__.get("__file__"):
+                value.__globals__["__file__"] = _file_name(file)
+        return super().reducer_override(value)
+
+
+def _without_folders(code: CodeType) -> CodeType:
+    constants = (_without_folders(value) if isinstance(value, CodeType) else value for value in code.co_consts)
+    return code.replace(co_filename=_file_name(code.co_filename), co_consts=tuple(constants))
+
+
+def _file_name(path: str) -> str:
+    return PureWindowsPath(path).name  # which takes either kind of slash
