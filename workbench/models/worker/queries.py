@@ -55,15 +55,20 @@ def vectors(model: ModelFiles, names: list[PlainName] | None, type_: str | None)
 def neighbors(model: ModelFiles, name: PlainName, k: int, type_: str | None) -> pa.Table:
     named, opened = open_vectors(model)
     entity = named.find([name])
+    if entity[0] in opened.untrained:
+        raise InputError(
+            f"{named.names[entity[0]].as_py()!r} has no training edge, so its vector means nothing and it has no "
+            "neighbours. Train on a graph that has some of its edges."
+        )
     span = named.span(int(named.types_of(entity)[0]) if type_ is None else named.type_number(type_))
     query, lengths = opened.vectors(entity)[0], _squared_lengths(opened)[span.start : span.stop]
     scores = np.concatenate([block @ query for _, block in opened.blocks(span)])
-    left_out = entity
+    left_out = np.append(entity, opened.untrained)
     if opened.metric == "cosine":
         if not query.any():
             raise InputError(f"The vector of {name!r} is all zeros. It has no direction, and so no neighbours.")
         scores /= np.sqrt(lengths + 1e-30) * np.sqrt(query @ query + 1e-30)
-        left_out = np.append(entity, span.start + np.flatnonzero(lengths == 0))
+        left_out = np.append(left_out, span.start + np.flatnonzero(lengths == 0))
     else:
         scores = -np.sqrt(np.maximum(lengths + query @ query - 2 * scores, 0))
     return best(named, span, scores, k, left_out)[1]
