@@ -12,6 +12,7 @@ def wordnet(*, partitions: int | None = None) -> Graph:
     """50,000 English nouns in nine categories, linked to their ancestors, parts and members.
 
     From WordNet 3.0, Princeton University (Miller 1995). Its licence is in this package's `WordNet-3.0` folder.
+    The `has_ancestor` edges follow from chains of `is_a`, so its scores are no benchmark.
 
     partitions: as in `read_edges`.
 

@@ -1,17 +1,19 @@
 """Data that ships with the workbench, and standard sets that are downloaded once into `WORKBENCH_HOME`."""
 
-from collections.abc import Callable
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from workbench import extras, home
 from workbench.data.built_in import wordnet
 from workbench.data.edge_lists import read_edges
 from workbench.data.graph import Graph
 from workbench.data.graph_learning import read_deepgnn, read_ogb
-from workbench.datasets import calls, fetching, stand_ins
+from workbench.datasets import calls, fetching, published, stand_ins
+from workbench.datasets.fetching import Published, WrongFile
 from workbench.errors import InputError, suggest
 from workbench.families.cells.data import read_cells
 from workbench.families.dna.data import Sequences, read_sequences
@@ -22,39 +24,7 @@ from workbench.jobs.tasks import write_in_worker
 
 __all__ = ["cora", "encode_peaks", "fb15k_237", "lastfm", "ogb", "pbmc3k", "pbmc_batches", "umls", "wn18rr", "wordnet"]
 
-_ADDRESSES = {
-    "fb15k-237": "https://download.microsoft.com/download/8/7/0/8700516A-AB3D-4850-B4BB-805C515AECE1/FB15K-237.2.zip",
-    "wn18rr": "https://github.com/TimDettmers/ConvE/raw/master/WN18RR.tar.gz",
-    "cora": "https://github.com/microsoft/DeepGNN/raw/main/src/python/deepgnn/graph_engine/data/cora.zip",
-    "pbmc3k": "https://cf.10xgenomics.com/samples/cell-exp/1.1.0/pbmc3k/pbmc3k_filtered_gene_bc_matrices.tar.gz",
-    "ogb": "https://snap.stanford.edu/ogb/data",
-    "umls": "https://github.com/TimDettmers/ConvE/raw/master/umls.tar.gz",
-    "lastfm": "https://github.com/gusye1234/LightGCN-PyTorch/raw/ef7aae37fc51973feabfc7e534720ea51f9eedf6/data/lastfm",
-    "pbmc68k": "https://github.com/scverse/scanpy/raw/dbefa22e31b38c45e8763fddc424ee15fb05a1f7/src/scanpy/datasets",
-    "encode": "https://github.com/MedChaabane/deepRAM/raw/ba0f7b42126057cdc878d9cc79ede26caf396ed4/datasets/ChIP-seq",
-}
-# Each factor's antibody and laboratory, as its file's name has them.
-_FACTORS = {
-    "SRF": "SRF_HudsonAlpha",
-    "TCF12": "TCF12_HudsonAlpha",
-    "TEAD4": "TEAD4_(SC-101184)_HudsonAlpha",
-    "USF1": "USF-1_HudsonAlpha",
-    "YY1": "YY1_(SC-281)_HudsonAlpha",
-    "ZNF143": "Znf143_(16618-1-AP)_Stanford",
-}
-# Each set's file, and its number of nodes.
-_OGB = {
-    "ogbn-arxiv": ("nodeproppred/arxiv.zip", 169_343),
-    "ogbn-mag": ("nodeproppred/mag.zip", 1_939_743),
-    "ogbn-products": ("nodeproppred/products.zip", 2_449_029),
-    "ogbn-proteins": ("nodeproppred/proteins.zip", 132_534),
-    "ogbl-biokg": ("linkproppred/biokg.zip", 93_773),
-    "ogbl-citation2": ("linkproppred/citation-v2.zip", 2_927_963),
-    "ogbl-collab": ("linkproppred/collab.zip", 235_868),
-    "ogbl-ddi": ("linkproppred/ddi.zip", 4267),
-    "ogbl-ppa": ("linkproppred/ppassoc.zip", 576_289),
-    "ogbl-wikikg2": ("linkproppred/wikikg-v2.zip", 2_500_604),
-}
+_COUNT_FILES = ("matrix.mtx", "barcodes.tsv", "genes.tsv")
 
 
 def fb15k_237(*, partitions: int | None = None) -> Graph:
@@ -103,14 +73,15 @@ def lastfm(*, fallback: bool = False) -> Graph:
     >>> wb.datasets.lastfm().num_edges
     {'train': 42135, 'test': 10533}
     """
-    with fetching.unless_unreachable(fallback, "18 women as users, and the 14 events that they went to as artists"):
-        train, test = (
-            fetching.download(f"{_ADDRESSES['lastfm']}/{name}", f"lastfm-{split}.txt")
-            for split, name in (("train", "data1.txt"), ("test", "test1.txt"))
-        )
-        graph = read_edges(train, test=test, columns=["head", "tail", "weight"], types=("user", "artist"), header=False)
+    with (
+        fetching.unless_unreachable(fallback, "18 women as users, and the 14 events that they went to as artists"),
+        fetching.downloaded(*published.LASTFM) as (train, test),
+    ):
+        options: dict[str, Any] = {"columns": ["head", "tail", "weight"], "header": False}
+        with fetching.blaming_the_files():
+            graph = read_edges(train, test=test, types=("user", "artist"), **options)
         doubtful = test if graph.num_edges["train"] == 42_135 else train
-        return _checked(graph, doubtful, 1880 + 4489, {"train": 42_135, "test": 10_533}, None)
+        return _checked(graph, doubtful, 1880 + 4489, {"train": 42_135, "test": 10_533})
     return stand_ins.social_events()
 
 
@@ -122,10 +93,13 @@ def cora(*, fallback: bool = False) -> Graph:
     >>> wb.datasets.cora().num_entities
     2708
     """
-    with fetching.unless_unreachable(fallback, "the 34 members of a karate club, labelled by the side that they took"):
-        archive, folder = _fetch("cora", "graph.csv")
-        graph = read_deepgnn(folder, features=0, label=1, split={0: "train", 1: "valid", 2: "test"})
-        return _checked(graph, archive, 2708, {"train": 10_556}, folder)
+    with (
+        fetching.unless_unreachable(fallback, "the 34 members of a karate club, labelled by the side that they took"),
+        _unpacked("cora", "graph.csv") as (archive, folder),
+    ):
+        with fetching.blaming_the_files():
+            graph = read_deepgnn(folder, features=0, label=1, split={0: "train", 1: "valid", 2: "test"})
+        return _checked(graph, archive, 2708, {"train": 10_556})
     return stand_ins.karate_club()
 
 
@@ -139,9 +113,11 @@ def pbmc3k(*, metadata: Any = None, fallback: bool = False) -> Graph:
     {'train': 2282976}
     """
     extras.require("cells", "Reading cells", but="harmonypy")
-    with fetching.unless_unreachable(fallback, "600 generated cells of four types"):
-        archive, folder = _fetch("pbmc3k", "matrix.mtx", "barcodes.tsv", "genes.tsv")
-        return _checked(read_cells(folder, metadata=metadata), archive, 2700 + 13_714, {"train": 2_282_976}, folder)
+    with (
+        fetching.unless_unreachable(fallback, "600 generated cells of four types"),
+        _unpacked("pbmc3k", *_COUNT_FILES) as (archive, folder),
+    ):
+        return _checked(read_cells(folder, metadata=metadata), archive, 2700 + 13_714, {"train": 2_282_976})
     return read_cells(_made("generated-cells.h5ad", partial(calls.generate_blood, ["3k"])))
 
 
@@ -158,10 +134,10 @@ def pbmc_batches(*, fallback: bool = False) -> Path:
     """
     extras.require("cells", "Reading cells", but="harmonypy")
     with fetching.unless_unreachable(fallback, "600 generated cells of four types, in two batches"):
-        _, counts = _fetch("pbmc3k", "matrix.mtx", "barcodes.tsv", "genes.tsv")
-        name = "10x_pbmc68k_reduced.h5ad"
-        reduced = fetching.download(f"{_ADDRESSES['pbmc68k']}/{name}", name)
-        return _made("pbmc-batches.h5ad", partial(calls.join_blood, counts, reduced))
+        with _unpacked("pbmc3k", *_COUNT_FILES) as (_, counts):
+            pass  # the archive has been read to its end
+        with fetching.downloaded(published.PBMC_68K) as (reduced,), fetching.blaming_the_files():
+            return _made("pbmc-batches.h5ad", partial(calls.join_blood, counts, reduced))
     return _made("generated-batches.h5ad", partial(calls.generate_blood, ["3k", "68k"]))
 
 
@@ -177,11 +153,10 @@ def encode_peaks(*, fallback: bool = False) -> Sequences:
     ['SRF', 'TCF12', 'TEAD4', 'USF1', 'YY1', 'ZNF143']
     """
     with fetching.unless_unreachable(fallback, "3,000 generated windows, each with one planted motif"):
-        files = {}
-        for factor, assay in _FACTORS.items():
-            url = f"{_ADDRESSES['encode']}/{quote(f'{factor}_H1-hESC_{assay}_AC.seq.gz')}"
-            files[factor] = fetching.download(url, f"encode-{factor}.seq.gz")
-        return read_sequences(_made("encode-peaks.tsv", partial(calls.join_peaks, files)))
+        with fetching.downloaded(*published.ENCODE.values()) as paths, fetching.blaming_the_files():
+            files = dict(zip(published.ENCODE, paths, strict=True))
+            table = _made("encode-peaks.tsv", partial(calls.join_peaks, files))
+        return read_sequences(table)
     return read_sequences(_made("generated-peaks.tsv", calls.generate_peaks))
 
 
@@ -194,17 +169,29 @@ def ogb(name: str, *, memory: str | int | None = None) -> Graph:
     >>> wb.datasets.ogb("ogbl-ddi").num_entities
     4267
     """
-    if (name := str(name).replace("_", "-")) not in _OGB:
+    if (name := str(name).replace("_", "-")) not in published.OGB:
         raise InputError(
-            f"There is no address for {name!r}; wb.read_ogb takes any set's zip file. {suggest(name, _OGB)}"
+            f"There is no address for {name!r}; wb.read_ogb takes any set's zip file. {suggest(name, published.OGB)}"
         )
-    archive = fetching.download(f"{_ADDRESSES['ogb']}/{_OGB[name][0]}", f"{name}.zip")
-    return _checked(read_ogb(archive, memory=memory), archive, _OGB[name][1], {}, None)
+    file, nodes = published.OGB[name]
+    with fetching.downloaded(Published(f"{published.OGB_ADDRESS}/{file}", f"{name}.zip")) as (archive,):
+        if not zipfile.is_zipfile(archive):
+            raise WrongFile(f"{archive} is not a whole archive. Delete it, and try again.")
+        return _checked(read_ogb(archive, memory=memory), archive, nodes, {})
 
 
-def _fetch(name: str, *files: str) -> tuple[Path, Path]:
-    archive = fetching.download(_ADDRESSES[name], _ADDRESSES[name].rpartition("/")[2])
-    return archive, fetching.unpack(archive, name, files)
+@contextmanager
+def _unpacked(name: str, *members: str) -> Iterator[tuple[Path, Path]]:
+    """A set's archive, and the folder with these members of it. The folder goes if the block finds it wrong."""
+    file, downloads = published.ARCHIVES[name], home.area("downloads")
+    archive, folder = downloads / file.name, downloads / name
+    is_needed = archive.is_file() or not folder.is_dir()
+    with fetching.downloaded(file) if is_needed else nullcontext():
+        try:
+            yield archive, fetching.unpack(archive, name, members)
+        except WrongFile:
+            remove(folder)
+            raise
 
 
 def _made(name: str, call: Callable[[Output], Call[None]]) -> Path:
@@ -213,17 +200,16 @@ def _made(name: str, call: Callable[[Output], Call[None]]) -> Path:
 
 
 def _triples(name: str, entities: int, edges: dict[str, int], partitions: int | None) -> Graph:
-    archive, folder = _fetch(name, "train.txt", "valid.txt", "test.txt")
     options: dict[str, Any] = {"columns": ["head", "relation", "tail"], "header": False, "partitions": partitions}
-    graph = read_edges(folder / "train.txt", valid=folder / "valid.txt", test=folder / "test.txt", **options)
-    return _checked(graph, archive, entities, edges, folder)
+    with _unpacked(name, "train.txt", "valid.txt", "test.txt") as (archive, folder):
+        with fetching.blaming_the_files() if partitions is None else nullcontext():
+            graph = read_edges(folder / "train.txt", valid=folder / "valid.txt", test=folder / "test.txt", **options)
+        return _checked(graph, archive, entities, edges)
 
 
-def _checked(graph: Graph, archive: Path, entities: int, edges: dict[str, int], unpacked: Path | None) -> Graph:
+def _checked(graph: Graph, archive: Path, entities: int, edges: dict[str, int]) -> Graph:
     if graph.num_entities != entities or not edges.items() <= graph.num_edges.items():
-        if unpacked:
-            remove(unpacked)
-        raise InputError(
+        raise WrongFile(
             f"{archive} is not the published data set: it has {graph.num_entities:,} entities and the edges "
             f"{graph.num_edges}, and should have {entities:,}{f' and {edges}' * bool(edges)}. Delete it, and try again."
         )

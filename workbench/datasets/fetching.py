@@ -1,4 +1,8 @@
-"""Download an archive once, and take the files that are wanted out of it."""
+"""Download a file once, and take what is wanted out of an archive.
+
+A proxy may answer with a page of its own, and call that success. So a file from its public address must have its
+known hash. Any other download is marked as unread, and is removed if it turns out not to be the data set.
+"""
 
 import os
 import shutil
@@ -9,18 +13,30 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, NamedTuple
 from urllib.parse import quote
 
 from workbench import home
 from workbench.errors import InputError
-from workbench.files import replacing
+from workbench.files import remove, replacing
 
 TIMEOUT_SECONDS = 20
 
 
 class Unreachable(InputError):
     """A file is neither here nor to be downloaded."""
+
+
+class WrongFile(InputError):
+    """A file among the downloads is not what its name says."""
+
+
+class Published(NamedTuple):
+    """A file's public address, its name among the downloads, and its SHA-256 if that is known."""
+
+    url: str
+    name: str
+    sha256: str | None = None
 
 
 @contextmanager
@@ -34,29 +50,76 @@ def unless_unreachable(fallback: bool, stand_in: str) -> Iterator[None]:
         warnings.warn(f"{error} Going on with a smaller set in its place: {stand_in}.", stacklevel=4)
 
 
-def download(url: str, name: str) -> Path:
-    if not (path := home.area("downloads") / name).is_file():
-        import pooch
+@contextmanager
+def downloaded(*files: Published) -> Iterator[list[Path]]:
+    """The files' paths, for a block that reads them. An unread download goes if the block raises `WrongFile`."""
+    paths = [home.area("downloads") / file.name for file in files]
+    try:
+        for file, path in zip(files, paths, strict=True):
+            if not path.is_file():
+                _download(file, path)
+        yield paths
+    except (Unreachable, WrongFile) as error:
+        unread = [path for path in paths if _unread_mark(path).exists()]
+        for path in unread:
+            remove(path)
+            remove(_unread_mark(path))
+        if unread and isinstance(error, WrongFile):
+            raise _not_as_published(unread) from error
+        raise
+    for path in paths:
+        remove(_unread_mark(path))
 
-        if mirror := os.environ.get("WORKBENCH_MIRROR"):
-            if not mirror.startswith(("http://", "https://")):
-                raise InputError(f"WORKBENCH_MIRROR is {mirror!r}. Set it to an address with http:// or https://.")
-            url = f"{mirror.rstrip('/')}/{quote(name)}"
-        level = pooch.get_logger().level
-        pooch.get_logger().setLevel("WARNING")  # it would ask for a hash, and the content is checked by its counts
-        try:
-            downloader = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS)
-            pooch.retrieve(url, None, name, path.parent, downloader=downloader)
-        except OSError as error:
-            status = getattr(getattr(error, "response", None), "status_code", None)
-            cause = f"the server answered {status}" if status else type(error).__name__
-            raise Unreachable(
-                f"Could not download {url} ({cause}). If this machine is offline, get the file "
-                f"elsewhere and save it as {path}."
-            ) from None
-        finally:
-            pooch.get_logger().setLevel(level)
-    return path
+
+@contextmanager
+def blaming_the_files() -> Iterator[None]:
+    """For a reading that takes no argument from the user, so that only the files can be at fault."""
+    try:
+        yield
+    except InputError as error:
+        if error._cause != "exception":  # such as a full disk
+            raise
+        raise WrongFile(*error.args) from None
+
+
+def _download(file: Published, path: Path) -> None:
+    import pooch
+
+    url, sha256 = file.url, file.sha256
+    if mirror := os.environ.get("WORKBENCH_MIRROR"):
+        if not mirror.startswith(("http://", "https://")):
+            raise InputError(f"WORKBENCH_MIRROR is {mirror!r}. Set it to an address with http:// or https://.")
+        url, sha256 = f"{mirror.rstrip('/')}/{quote(file.name)}", None  # it may have packed the same data anew
+    level = pooch.get_logger().level
+    pooch.get_logger().setLevel("WARNING")  # it would ask for a hash where none is known
+    try:
+        downloader = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS)
+        pooch.retrieve(url, sha256, file.name, path.parent, downloader=downloader)
+    except OSError as error:
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        cause = f"the server answered {status}" if status else type(error).__name__
+        raise Unreachable(
+            f"Could not download {url} ({cause}). If this machine is offline, get the file "
+            f"elsewhere and save it as {path}."
+        ) from None
+    except ValueError as error:  # the hash differs
+        raise _not_as_published([path]) from error
+    finally:
+        pooch.get_logger().setLevel(level)
+    if sha256 is None:
+        _unread_mark(path).touch()
+
+
+def _unread_mark(path: Path) -> Path:
+    return path.with_name(f".{path.name}.unread")
+
+
+def _not_as_published(paths: Sequence[Path]) -> InputError:
+    return InputError(
+        f"What was downloaded as {', '.join(path.name for path in paths)} is not the published data set, and was not "
+        "kept. A proxy or a login page may have answered in the server's place. Try again, or get the same elsewhere "
+        f"and save it in {paths[0].parent}."
+    )
 
 
 def unpack(archive: Path, folder_name: str, wanted: Sequence[str]) -> Path:
@@ -70,9 +133,9 @@ def unpack(archive: Path, folder_name: str, wanted: Sequence[str]) -> Path:
                         with (staged / name).open("wb") as file:
                             shutil.copyfileobj(content, file)
             except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError):
-                raise InputError(f"{archive} is not a whole archive. Delete it, and try again.") from None
+                raise WrongFile(f"{archive} is not a whole archive. Delete it, and try again.") from None
             for name in (name for name in wanted if not (staged / name).exists()):
-                raise InputError(f"{archive} has no {name}, so it is not the expected file. Delete it, and try again.")
+                raise WrongFile(f"{archive} has no {name}, so it is not the expected file. Delete it, and try again.")
     return folder
 
 
