@@ -101,6 +101,12 @@ def test_a_keyword_that_the_function_also_has_is_refused_until_it_has_its_own_va
     assert (sweep.name, sweep.result()) == ("search", {"loss": 1, "name": "resnet", "trials": 5})
 
 
+def test_a_secret_in_the_grid_reaches_the_function_and_no_table():
+    sweep = wb.sweep(lambda api_key: {"length": len(api_key)}, {"api_key": ["sk-0123456789"]}, maximize="length")
+    assert sweep.result() == {"length": 13}
+    assert "sk-0123" not in f"{sweep.leaderboard.to_csv()} {sweep.trials} {wb.runs().table().to_csv()}"
+
+
 def test_a_long_trial_is_not_judged_by_the_length_of_short_ones():
     def fit(epochs):
         for epoch in range(1, epochs + 1):

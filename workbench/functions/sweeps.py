@@ -17,6 +17,7 @@ from workbench.functions.metric_names import as_column, is_of_test_data, plainly
 from workbench.functions.submitting import FunctionRun, argument_names, pack_inputs
 from workbench.jobs.job import Request, State, new_job
 from workbench.jobs.progress import IN_ORDER, Progress
+from workbench.jobs.redaction import Redactor
 from workbench.jobs.run import Run, checked_name
 from workbench.models.plans import random_seed
 from workbench.models.run import Resources
@@ -48,7 +49,8 @@ def start_sweep(
     with new_job("sweep_function", title) as job:
         params = pack_inputs(job, {"the function": fn, "the grid": choices})
         job.origin = sources.origin_of(fn, {})
-        params |= {"choices": [{key: briefs.as_setting(value) for key, value in own.items()} for own in choices]}
+        in_brief = ({key: briefs.as_setting(value) for key, value in choice.items()} for choice in choices)
+        params |= {"choices": list(map(Redactor().settings, in_brief))}
         params |= {"settings": dict(given), "stop_early": bool(stop_early), "side_by_side": each.threads is not None}
         job.start(request_for(calls.lead_sweep(), params, each), on=each.cluster)
     return FunctionSweep(job.folder.path)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from workbench.errors import Damaged
 from workbench.files import Json
 from workbench.jobs.early_stop import status_in_words
 from workbench.jobs.progress import Progress
+from workbench.jobs.redaction import Redactor
 from workbench.jobs.run import Run
 from workbench.models.checkpoints import Checkpoints
 
@@ -24,7 +25,7 @@ def in_words(settings: Json) -> str:
 @dataclass(frozen=True)
 class Trial:
     number: int
-    choice: Json  # from the grid
+    choice: Json = field(repr=False)  # from the grid; it may hold a secret
     record: Json  # the leader's: the run's `id`, its `gpu`, `is_poor`, and the `error` and `cause` of a refusal
     run: Run[Any] | None = None
     damage: str = ""  # why its run cannot be opened
@@ -57,7 +58,7 @@ class Trial:
 
     @property
     def title(self) -> str:
-        return f"trial {self.number}: {in_words(self.choice | self.changes)}"
+        return f"trial {self.number}: {in_words(Redactor().settings(self.choice | self.changes))}"
 
     @cached_property
     def failure(self) -> tuple[str, str] | None:
@@ -88,11 +89,12 @@ class Trial:
             return self.failure[0] != "diverged"
         return self.run.status == "stopped" and not self.record.get("is_poor")
 
-    def row(self, changed: Iterable[str], metrics: Iterable[str]) -> Json:
+    def row(self, changed: Iterable[str], metrics: Iterable[str], redactor: Redactor) -> Json:
         """For the leaderboard. `changed` are settings beyond the grid's, which some trial was resumed with."""
         row: Json = {"trial": self.number}
         taken = {"trial", "status", "note", *metrics}
-        row |= {f"{name} (setting)" if name in taken else name: value for name, value in self.choice.items()}
+        choice = redactor.settings(self.choice)
+        row |= {f"{name} (setting)" if name in taken else name: value for name, value in choice.items()}
         status = "failed" if self.failure else "deleted" if "id" in self.record else "waiting"
         if self.run:
             params, status = self.run._job.request()["params"], status_in_words(self.run.state)
@@ -100,13 +102,14 @@ class Trial:
             row["epochs done"] = self._epochs_done(self.run.progress)
             if self.record.get("is_poor") and status == "stopped":  # in a stored sweep, only its record may say so
                 status = "stopped early"
-        return {**row, "status": status, "note": self.failure[1] if self.failure else ""}
+        return {**row, "status": status, "note": redactor.output(self.failure[1]) if self.failure else ""}
 
 
 def leaderboard_rows(trials: list[Trial]) -> list[Json]:
     changed = dict.fromkeys(name for trial in trials for name in trial.changes)
     metrics = {name for trial in trials for name in trial.figure}
-    return [trial.row(changed, metrics) for trial in trials]
+    redactor = Redactor()
+    return [trial.row(changed, metrics, redactor) for trial in trials]
 
 
 def leading(trials: list[Trial], count: int) -> dict[str, Run[Any]]:
