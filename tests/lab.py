@@ -31,6 +31,15 @@ CHROMIUM_FLAGS = [
     "--disable-quic",
     "--enable-unsafe-swiftshader",
 ]
+# anywidget loads a widget's script from a blob, and allows 2 seconds for it.
+STALL_WIDGETS = """{
+    const createObjectURL = URL.createObjectURL;
+    URL.createObjectURL = (blob) => {
+        const end = performance.now() + (blob.type === "text/javascript" && blob.size < 500_000 ? 2100 : 0);
+        while (performance.now() < end);
+        return createObjectURL(blob);
+    };
+}"""
 
 
 @contextmanager
@@ -151,6 +160,19 @@ class Notebook:
         self.command("docmanager:save")
         self.page.reload()
         self._wait_for_kernel()
+
+    def throttle(self, rate):
+        """As on a busy machine, also after a reload. However fast this one is, no widget's script loads in time."""
+        self._devtools = self.page.context.new_cdp_session(self.page)
+        self._devtools.send("Emulation.setCPUThrottlingRate", {"rate": rate})
+        self.page.add_init_script(STALL_WIDGETS)
+        self.page.evaluate(f"() => {STALL_WIDGETS}")
+
+    def use_theme(self, name):
+        """It is "Light" or "Dark", and holds for all notebooks of this lab."""
+        self.command("apputils:change-theme", theme=f"JupyterLab {name}")
+        expect(self.page.locator("body")).to_have_attribute("data-jp-theme-name", f"JupyterLab {name}")
+        expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)
 
     def restart_kernel(self):
         self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")

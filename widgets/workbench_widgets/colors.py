@@ -16,6 +16,7 @@ OTHER = "#999999"
 ABSENT = ("#b4b4b4", "#a39383", "#8394a3")  # for points that have no value
 RAMP = ("#46327e", "#365c8d", "#277f8e", "#1fa187", "#4ac16d", "#a0da39", "#e5d91f")  # viridis, short of both its ends
 LEVELS, MOST_CATEGORIES = 32, 50
+LONGEST_TEXT = 300  # characters of a value that a map holds
 
 
 def on_ramp(share: float) -> str:
@@ -103,7 +104,7 @@ def color_by(column: pd.Series) -> Coloring:
 
 
 def as_numbers(column: pd.Series) -> np.ndarray | None:
-    """The values of a column that belongs on a scale. A few whole numbers are the names of classes."""
+    """The values of a column that belongs on a scale. A few whole numbers are classes, and so is a code: "04751"."""
     if not column.count() or pd.api.types.is_bool_dtype(column):
         return None
     if pd.api.types.is_float_dtype(column):
@@ -121,7 +122,13 @@ def as_numbers(column: pd.Series) -> np.ndarray | None:
 def _parsed(texts: pd.Series) -> np.ndarray:
     """Each distinct text is read once, and they are never all held as Python's strings."""
     codes, distinct = pd.factorize(texts)
-    return np.append(np.fromiter((float(str(text)) for text in distinct), float), np.nan)[codes]
+    return np.append(np.fromiter((_number(str(text)) for text in distinct), float), np.nan)[codes]
+
+
+def _number(text: str) -> float:
+    if text[:1] == "0" and text[1:2].isdigit():
+        raise ValueError(f"{text!r} has a leading zero, so it is a code")
+    return float(text)
 
 
 def _on_scale(numbers: np.ndarray, is_known: np.ndarray, name: object) -> tuple[np.ndarray, tuple[str, str]]:
@@ -138,14 +145,34 @@ def _on_scale(numbers: np.ndarray, is_known: np.ndarray, name: object) -> tuple[
 def _in_categories(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Each row's place among the commonest values, or -1; and those values, in their own order."""
     is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
-    codes, values = (column.cat.codes.to_numpy(), column.cat.categories) if is_categorical else pd.factorize(column)
-    counts = np.bincount(codes[codes >= 0], minlength=len(values))
+    codes = column.cat.codes.to_numpy() if is_categorical else _numbered(column)
+    counts = np.bincount(codes[codes >= 0])
     shown = sorted(code for code in np.argsort(-counts, kind="stable")[:MOST_CATEGORIES] if counts[code])
+    examples = column.iloc[[int(np.argmax(codes == code)) for code in shown]]
+    labels = dict(zip(shown, as_text(examples).tolist(), strict=True))
     if not (is_categorical and column.cat.ordered):
-        shown.sort(key=lambda code: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(values[code])))
-    places = np.full(len(values) + 1, -1, np.int16)
+        shown.sort(key=lambda code: re.sub(r"\d+", lambda digits: digits[0].zfill(20), labels[code]))
+    places = np.full(len(counts) + 1, -1, np.int16)
     places[shown] = range(len(shown))
-    return places[codes], [str(values[code]) for code in shown]
+    return places[codes], [labels[code] for code in shown]
+
+
+def _numbered(column: pd.Series) -> np.ndarray:
+    """A number for each distinct value, and -1 for a missing one. Long texts are hashed, so they are not copied."""
+    sample = column.iloc[:: 1 + len(column) // 1_000].dropna()
+    if sum(len(value) for value in sample if isinstance(value, str)) <= 50 * len(sample):
+        return pd.factorize(column)[0]
+    codes = pd.factorize(np.fromiter(map(hash, column), np.int64, len(column)))[0]
+    return np.where(column.notna(), codes, -1)
+
+
+def as_text(column: pd.Series, longest: int | None = LONGEST_TEXT) -> pd.Series:
+    """The values as a map writes them. One that is cut ends in an ellipsis."""
+    texts = column.astype("string")
+    if longest is None:
+        return texts
+    is_cut = texts.str.len().gt(longest).fillna(False)
+    return texts.mask(is_cut, texts.str[:longest] + "…") if is_cut.any() else texts
 
 
 def _absences(is_known: np.ndarray, types: pd.Series | None) -> dict[str, np.ndarray]:

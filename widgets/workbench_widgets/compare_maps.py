@@ -18,7 +18,7 @@ class MapPair:
     def __init__(self, differences: Differences, link: str) -> None:
         self._differences = differences
         self.sources = [ModelMap(m, None, differences.overlaps(side)) for side, m in enumerate(differences.models)]
-        self.plots = [Plot(Scene("overlap"), link=link, height=HEIGHT) for _ in self.sources]
+        self.plots = [Plot(Scene("overlap", rounded=["overlap"]), link=link, height=HEIGHT) for _ in self.sources]
         self._frames = [MapFrames(source, plot.scene) for source, plot in zip(self.sources, self.plots, strict=True)]
         self._newest: list[Shown | None] = [None, None]
 

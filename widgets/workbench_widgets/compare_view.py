@@ -99,9 +99,15 @@ class Comparison(View):
     def _select_most_moved(self) -> None:
         overlap = self._differences.rows["overlap"]
         count = min(int(np.ceil(MOST_MOVED * len(overlap))), int((overlap < 1).sum()))
-        if shown := self._maps.shown[0]:
-            rows = self._differences.rows_of(0, shown.points[ENTITY].to_numpy())
-            self._maps.plots[0].select(np.flatnonzero((rows >= 0) & (rows < count)))
+        first, second = self._maps.shown
+        if not first:
+            return
+        rows = self._differences.rows_of(0, first.points[ENTITY].to_numpy())
+        is_chosen = (rows >= 0) & (rows < count)
+        self._maps.plots[0].select(np.flatnonzero(is_chosen))
+        if second:
+            rows_of_second = self._differences.rows_of(1, second.points[ENTITY].to_numpy())
+            self._maps.plots[1].select(np.flatnonzero(np.isin(rows_of_second, rows[is_chosen])), is_echo=True)
 
     def _describe(self, side: int) -> None:
         plot, differences = self._maps.plots[side], self._differences

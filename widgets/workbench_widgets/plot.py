@@ -3,13 +3,18 @@
 Plots with the same `link` share their selection and hover, by name.
 
 The browser speaks only in custom messages, which are not held back while a cell awaits.
+
+anywidget gives a widget's script 2 seconds to load, and drops all later updates to a widget that took longer, as one
+does on a busy machine. So the state is on a plain box, which has no such limit, and the anywidget in it never changes.
 """
 
 import secrets
+import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import anywidget
+import ipywidgets as w
 import numpy as np
 import pandas as pd
 import traitlets
@@ -22,41 +27,52 @@ from workbench_widgets.scene import Scene, Shown
 HEIGHT = 520
 SLOTS = [f"part{number}" for number in range(192)]  # a trait for each part, so that only new ones are sent
 
-_Slots: Any = type("_Slots", (anywidget.AnyWidget,), {slot: traitlets.Bytes().tag(sync=True) for slot in SLOTS})
+_Slots: Any = type("_Slots", (w.VBox,), {slot: traitlets.Dict().tag(sync=True) for slot in SLOTS})
+
+
+class _Script(anywidget.AnyWidget):
+    _esm = front_end.script("widget")
+    _css = front_end.STYLE
+    plot_id = traitlets.Unicode().tag(sync=True)
 
 
 class Plot(_Slots):
-    _esm = front_end.script("widget")
-    _css = front_end.STYLE
     library = traitlets.Bytes().tag(sync=True)
     options = traitlets.Dict().tag(sync=True)
     outline = traitlets.Dict().tag(sync=True)
     note = traitlets.Unicode().tag(sync=True)  # follows the caption
     choices = traitlets.Dict().tag(sync=True)  # the reader's track, step and colour, which a reload takes up again
     answer = traitlets.Dict().tag(sync=True)  # what Python adds about a selection; see details.js
-    order = traitlets.Dict().tag(sync=True)  # a selection that Python made
+    selected = traitlets.Dict().tag(sync=True)  # the selection as Python has it, which every view of this plot shows
 
     def __init__(self, scene: Scene, *, link: str = "", height: int = HEIGHT) -> None:
-        super().__init__(library=front_end.library(), options={"link": link, "height": height})
+        super().__init__(library=front_end.library(), options={"link": link, "height": height, "slots": len(SLOTS)})
         self.scene = scene
         self.picked: tuple[Shown, np.ndarray] | None = None  # the frame of the last selection, and its rows
         self.added: pd.DataFrame | None = None  # hits of a search that the frame lacks
         self.request: Json = {}  # its `ticket`, which an answer repeats, and the `search` that made it
         self._slots: dict[str, str] = {}
         self._listeners: list[Callable[[], object]] = []
+        self._sending = threading.Lock()
         self.on_msg(self._receive)
+        self.children = [_Script(plot_id=self.model_id)]
+
+    def close(self) -> None:
+        for script in self.children:
+            script.close()
+        super().close()
 
     def publish(self) -> None:
         """Bring the browser up to date with the scene."""
         parts = self.scene.parts
-        with self.hold_sync():
+        with self._sending, self.hold_sync():
             for key in self._slots.keys() - parts.keys():
-                setattr(self, self._slots.pop(key), b"")
+                setattr(self, self._slots.pop(key), {})
             free = (slot for slot in SLOTS if slot not in self._slots.values())
             for key in parts.keys() - self._slots.keys():
                 self._slots[key] = next(free)
-                setattr(self, self._slots[key], parts[key])
-            self.outline = {**self.scene.outline(), "slots": dict(self._slots)}
+                setattr(self, self._slots[key], {"key": key, "data": parts[key]})
+            self.outline = self.scene.outline()
 
     @property
     def shown(self) -> Shown | None:
@@ -92,21 +108,39 @@ class Plot(_Slots):
     def on_select(self, listener: Callable[[], object]) -> None:
         self._listeners.append(listener)
 
-    def select(self, rows: Iterable[int]) -> None:
+    def select(self, rows: Iterable[int], *, is_echo: bool = False) -> None:
+        """An echo repeats the selection of a linked plot."""
         if shown := self.shown:
-            chosen, ticket = np.unique(np.fromiter(rows, np.uint32)), secrets.token_hex(4)
-            self.order = {"ticket": ticket, "table": shown.table, "rows": chosen.tobytes()}
-            self._pick(shown, chosen, {"ticket": ticket})
+            chosen = np.unique(np.fromiter(rows, np.uint32))
+            self._pick(shown, chosen, {"ticket": secrets.token_hex(4), "is_echo": is_echo})
 
     def _receive(self, _: object, message: Json, buffers: list[memoryview]) -> None:
         if "choices" in message:
             self.choices = message["choices"]
-            return
-        shown = self.scene.frames.get(message["frame"]) or self.shown
-        if shown and shown.table == message["table"]:  # or else the browser repeats it for the new table
-            self._pick(shown, np.frombuffer(buffers[0] if buffers else b"", np.uint32), message)
+        elif "resend" in message:
+            self._resend(message["resend"])
+        elif "carry_to" in message:
+            self._carry_selection(message["carry_to"])
+        elif shown := self.scene.frames.get(message["frame"]) or self.shown:
+            rows = np.frombuffer(buffers[0] if buffers else b"", np.uint32)
+            if shown.table == message["table"] or not len(rows):  # or else the browser repeats it for the new table
+                self._pick(shown, rows, message)
+
+    def _resend(self, keys: list[str]) -> None:
+        """Send again the parts with these keys, and all that is small. A page misses updates while it reloads."""
+        with self._sending:
+            slots = [self._slots[key] for key in keys if key in self._slots]
+            self.send_state(["outline", "note", "answer", "selected", *slots])
+
+    def _carry_selection(self, key: str) -> None:
+        """Select the same entities in the frame `key`, whose points came while no page was open to do so."""
+        shown = self.scene.frames.get(key) or self.shown
+        if shown and self.picked and self.picked[0].table != shown.table:
+            request = {"ticket": secrets.token_hex(4), "is_echo": True, "is_repeat": True}
+            self._pick(shown, shown.matching(*self.picked), request)
 
     def _pick(self, shown: Shown, rows: np.ndarray, request: Json) -> None:
+        self.selected = {**request, "table": shown.table, "rows": rows.astype(np.uint32).tobytes()}
         self.picked, self.added, self.request = (shown, np.sort(rows).astype(int)), None, request
         for listener in self._listeners:
             listener()

@@ -18,11 +18,12 @@ import pandas as pd
 from workbench.data.layout import ENTITY
 from workbench.files import Json
 from workbench.models.maps.sources import color_columns
-from workbench_widgets.colors import Coloring, Palette, as_numbers
+from workbench_widgets.colors import LONGEST_TEXT, Coloring, Palette, as_text
 
 NAMES = ("name", "display_name")
 CHANGING = ("predicted", "trust", "trust (computed)")
-LONGEST_TEXT, ROWS_AT_ONCE = 300, 50_000
+ROWS_AT_ONCE = 5_000
+LARGEST_EXACT_INTEGER = 2**53  # in JavaScript
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +47,20 @@ class Shown:
             rows[title] = rows[title].to_numpy(object, na_value=None)
         return rows.assign(x=self.places[chosen, 0], y=self.places[chosen, 1])
 
+    def matching(self, other: "Shown", rows: np.ndarray) -> np.ndarray:
+        """The rows that stand for the same entities as `rows` of `other`."""
+        keys = [key for key in ("type", "name") if key in self.points and key in other.points]
+        wanted = other.points[keys].iloc[rows]
+        named = np.flatnonzero(self.points["name"].isin(wanted["name"]))
+        found = pd.MultiIndex.from_frame(self.points[keys].iloc[named])
+        return named[found.isin(pd.MultiIndex.from_frame(wanted))]
+
 
 class Scene:
-    def __init__(self, color: str | None = None) -> None:
+    def __init__(self, color: str | None = None, *, rounded: Sequence[str] = ()) -> None:
+        """`rounded` names columns of shares that we computed. The user's own values are never rounded."""
         self.color = color  # until the reader chooses another
+        self._rounded = rounded
         self.frames: dict[str, Shown] = {}
         self.tracks: dict[str, list[Shown]] = {}
         self.parts: dict[str, bytes] = {}
@@ -78,8 +89,8 @@ class Scene:
     def for_a_page(self, color: str | None, *, has_umap: bool) -> "Scene":
         """A page gets no more frames, so it leaves out a UMAP that lags, or that the PCA still stands in for."""
         page, tracks = copy(self), dict(self.tracks)
-        if not has_umap or tracks["UMAP"] == tracks["PCA"]:
-            del tracks["UMAP"]
+        if not has_umap or tracks.get("UMAP") == tracks["PCA"]:
+            tracks.pop("UMAP", None)
         page.color = color
         page.arrange(tracks)
         return page
@@ -114,10 +125,29 @@ class Scene:
             return _object({"name": name}, "text", _texts(column, None))
         coloring = self.coloring(shown, name)
         facts = {**vars(coloring), "name": name, "codes": _array(coloring.codes)}
-        if coloring.is_ramp and (numbers := as_numbers(column)) is not None:
+        if coloring.is_ramp and (numbers := _exact_numbers(column)) is not None:
+            trust = "trust (computed)" if "trust (computed)" in shown.points else "trust"
+            if name in self._rounded or (shown.trust and name == trust):
+                numbers = numbers.round(3)
             return _object(facts, "numbers", [json.dumps(_array(numbers))])
-        is_whole = np.count_nonzero(coloring.codes < coloring.absent) == column.count()
-        return _object(facts, "text", ["null"] if is_whole else _texts(column, LONGEST_TEXT))
+        is_in_legend = not coloring.is_ramp and np.count_nonzero(coloring.codes < coloring.absent) == column.count()
+        return _object(facts, "text", ["null"] if is_in_legend else _texts(column, LONGEST_TEXT))
+
+
+def card_values(points: pd.DataFrame, columns: Sequence[str]) -> list[Json]:
+    """For each of a few points, what its card shows. A column that they lack has no values."""
+    texts = {name: as_text(points[name]) for name in columns if name in points}
+    table = pd.DataFrame(texts, index=points.index, columns=list(columns), dtype="string")
+    return json.loads(table.to_json(orient="records"))
+
+
+def _exact_numbers(column: pd.Series) -> np.ndarray | None:
+    """The column as floats, if it holds numbers and the browser would write each as it is."""
+    if column.dtype.kind == "f" and column.dtype.itemsize in (4, 8):
+        return column.to_numpy(f"f{column.dtype.itemsize}", na_value=np.nan)
+    if column.dtype.kind in "iu" and max(-int(column.min()), int(column.max())) <= LARGEST_EXACT_INTEGER:
+        return column.to_numpy(float, na_value=np.nan)
+    return None
 
 
 # JSON is written piece by piece, since that of a million rows would be several times their size while it is made.
@@ -137,7 +167,7 @@ def _listed(items: Iterable[Iterable[str]]) -> Iterator[str]:
 
 def _texts(column: pd.Series, longest: int | None) -> Iterator[str]:
     blocks = (column.iloc[start : start + ROWS_AT_ONCE] for start in range(0, len(column), ROWS_AT_ONCE))
-    return _listed([block.astype("string").str[:longest].to_json(orient="values")[1:-1]] for block in blocks)
+    return _listed([as_text(block, longest).to_json(orient="values")[1:-1]] for block in blocks)
 
 
 def _array(values: np.ndarray) -> Json:

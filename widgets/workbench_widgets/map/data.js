@@ -1,7 +1,6 @@
 // Unpacks what scene.py packed, and answers questions about the points of a frame.
 const ARRAYS = { uint8: Uint8Array, float32: Float32Array, float64: Float64Array };
 const MOST_RANKED = 20_000;
-const DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
 
 export const gunzip = (bytes) => new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
 
@@ -21,8 +20,15 @@ export async function unpack(bytes) {
   return part;
 }
 
-export const formatted = (value) =>
-  typeof value !== "number" ? value : Number.isInteger(value) ? String(value) : DIGITS.format(value);
+// With the fewest digits that give the same number again, as Python writes it.
+function written(numbers, row) {
+  const value = numbers[row];
+  for (let digits = 1; numbers instanceof Float32Array && digits <= 9; digits++) {
+    const shorter = Number(value.toPrecision(digits));
+    if (Math.fround(shorter) === value) return String(shorter);
+  }
+  return String(value);
+}
 
 export class Points {
   constructor(outline, table, own) {
@@ -53,9 +59,10 @@ export class Points {
     return shown && shown !== name ? `${shown} (${name})` : name;
   }
 
+  // As text, or null if it is missing.
   value(name, row) {
     const { text, numbers, codes, labels, absent } = this.columns.get(name);
-    if (numbers) return Number.isNaN(numbers[row]) ? null : numbers[row];
+    if (numbers) return Number.isNaN(numbers[row]) ? null : written(numbers, row);
     return text ? text[row] : codes[row] < absent ? labels[codes[row]] : null;
   }
 

@@ -1,7 +1,6 @@
 // What stands under the map about a selection: how many, a table, and whatever Python has answered.
 // An answer may have `phrases` on what sets the points apart; `neighbors` of a single one, and `where` they were sought;
 // and `added`, the hits of a search that a sampled map lacks.
-import { formatted } from "./data.js";
 import { counted, make } from "./dom.js";
 
 const MOST_ROWS = 100, MOST_COLUMNS = 8;
@@ -16,7 +15,7 @@ export function details(points, { rows, search, first }, { phrases = [], neighbo
   const listed = [...new Set([...(first ?? []), ...rows.subarray(0, MOST_ROWS)])].slice(0, MOST_ROWS);
   const columns = points.menu.slice(0, MOST_COLUMNS);
   const line = ({ title, values }, events) => {
-    const cells = [title, ...columns.map((name) => formatted(values[name]) ?? "")];
+    const cells = [title, ...columns.map((name) => values[name] ?? "")];
     return make("tr", events, cells.map((text) => make("td", { title: text }, text)));
   };
   const pointing = (row) => ({ onclick: () => on.pick(row), onpointerenter: () => on.hover(row), onpointerleave: () => on.hover() });
@@ -27,6 +26,7 @@ export function details(points, { rows, search, first }, { phrases = [], neighbo
   const notes = [
     added.length && `${counted(added.length)} not in the sample, and added to the map.`,
     rows.length > MOST_ROWS && `The table has the first ${MOST_ROWS}.`,
+    points.menu.length > MOST_COLUMNS && `${MOST_COLUMNS} of ${counted(points.menu.length)} columns are shown.`,
   ];
   const near = neighbors?.map(({ title, score, row }) =>
     make(row === null ? "span.chip" : "button.chip", row === null ? {} : pointing(row), title, make("small", {}, ` ${score.toFixed(2)}`)));

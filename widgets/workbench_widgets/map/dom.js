@@ -22,9 +22,10 @@ export function iconButton(label, path, onclick) {
   return make("button.tool", { title: label, "aria-label": label, onclick }, icon);
 }
 
-export function setOptions(select, names, chosen) {
-  if (JSON.stringify([...select.options].map((option) => option.value)) !== JSON.stringify(names)) {
-    fill(select, names.map((name) => make("option", { value: name }, name)));
+export function setOptions(select, names, chosen, labels = names) {
+  const present = [...select.options].map((option) => [option.value, option.textContent]);
+  if (JSON.stringify(present) !== JSON.stringify(names.map((name, index) => [name, labels[index]]))) {
+    fill(select, names.map((name, index) => make("option", { value: name }, labels[index])));
   }
   if (select.value !== chosen) select.value = chosen;
 }

@@ -25,22 +25,30 @@ const FRAGMENT = `
     gl_FragColor = vec4(dot.rgb, 1) * opacity * clamp(inside, 0.0, 1.0);
   }`;
 
+// A painter that failed, or lost its context, is not given to the next map.
 export function painter(library) {
-  return (globalThis.workbenchPainter ??= (async () => {
-    const address = URL.createObjectURL(new Blob([await gunzip(library).blob()], { type: "text/javascript" }));
-    const createRegl = (await import(address)).require_regl();
-    const canvas = document.createElement("canvas");
-    const regl = createRegl({ canvas, attributes: { antialias: false, depth: false } });
-    const given = (...names) => Object.fromEntries(names.map((name) => [name, regl.prop(name)]));
-    const draw = regl({
-      vert: VERTEX, frag: FRAGMENT, primitive: "points", ...given("count"),
-      attributes: given("before", "after", "paint"),
-      uniforms: given("centre", "scale", "progress", "layer", "size", "opacity"),
-      depth: { enable: false },
-      blend: { enable: true, func: { src: "one", dst: "one minus src alpha" } },
-    });
-    return { canvas, regl, draw };
-  })());
+  if (!globalThis.workbenchPainter) {
+    const forget = () => delete globalThis.workbenchPainter;
+    globalThis.workbenchPainter = newPainter(library);
+    globalThis.workbenchPainter.then(({ regl }) => regl.on("lost", forget), forget);
+  }
+  return globalThis.workbenchPainter;
+}
+
+async function newPainter(library) {
+  const address = URL.createObjectURL(new Blob([await gunzip(library).blob()], { type: "text/javascript" }));
+  const createRegl = (await import(address)).require_regl();
+  const canvas = document.createElement("canvas");
+  const regl = createRegl({ canvas, attributes: { antialias: false, depth: false } });
+  const given = (...names) => Object.fromEntries(names.map((name) => [name, regl.prop(name)]));
+  const draw = regl({
+    vert: VERTEX, frag: FRAGMENT, primitive: "points", ...given("count"),
+    attributes: given("before", "after", "paint"),
+    uniforms: given("centre", "scale", "progress", "layer", "size", "opacity"),
+    depth: { enable: false },
+    blend: { enable: true, func: { src: "one", dst: "one minus src alpha" } },
+  });
+  return { canvas, regl, draw };
 }
 
 export class Dots {
@@ -74,6 +82,7 @@ export class Dots {
   // `unit` is the screen's pixels for a unit of the map, and `zoom` is 1 when all of the map is in view.
   draw(target, { centre, unit, zoom, progress }) {
     const { canvas, regl, draw } = this.painter, { width, height } = target, ratio = devicePixelRatio;
+    if (canvas.getContext("webgl").isContextLost()) return;
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     regl.poll();
     regl.clear({ color: [0, 0, 0, 0] });

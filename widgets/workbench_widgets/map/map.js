@@ -9,15 +9,16 @@ import { Writing } from "./titles.js";
 
 const MOST_MARKED = 20, TYPING_MILLISECONDS = 250, REPLAY_MILLISECONDS = 450;
 const HINT = "Click a point, or Shift and drag to lasso. Scroll to zoom after a click. In the legend, dots hide and names select.";
+export const LOADING = "Loading the map…";
 const openMaps = (globalThis.workbenchMaps ??= new Set());
 
 // A host has the `library`, and `part(key)`. It may have `send(message, buffers)` to reach Python,
-// and `choices`, a `link`, a `height` and `ownsWheel`.
+// and `choices`, a `height`, `ownsWheel`, and a `link` that it shares with hosts of another `id`.
 export async function mount(element, host) {
   try {
     return new MapView(element, host, await painter(host.library));
   } catch (error) {
-    fill(element, make("p", { role: "alert" }, `The map cannot be drawn. It needs WebGL, so see that the browser has that on. (${error})`));
+    fill(element, make("p.wb-map-notice", { role: "alert" }, `The map cannot be drawn. It needs WebGL, so see that the browser has that on. (${error})`));
   }
 }
 
@@ -25,6 +26,7 @@ class MapView {
   constructor(element, host, painter) {
     Object.assign(this, { host, choices: { ...host.choices }, parts: new Map(), answer: {}, note: "" });
     this.selection = { rows: new Uint32Array() };
+    this.tickets = { prefix: `${Math.random().toString(36)} `, count: 0 };
     const pick = (row) => this.select(row === undefined ? [] : [row]);
     this.actions = { pick, hover: (row) => this.hover(row), clear: () => pick() };
     const on = { drawn: () => this.writing.write(), hover: this.actions.hover, click: pick, lasso: (rows) => this.select(rows) };
@@ -32,6 +34,14 @@ class MapView {
     this.writing = new Writing(this.stage);
     this.legend = new Legend({ hide: () => this.paint(), select: (test) => this.select(this.points.where(test)) });
     this.build(element);
+    const lost = "The map cannot be drawn, since the browser has ended its use of WebGL. Display it again, or reload the page.";
+    this.watchers = [
+      painter.regl.on("lost", () => this.notify(lost, "alert")),
+      painter.regl.on("restore", () => {
+        this.notify("");
+        this.stage.redraw();
+      }),
+    ];
     openMaps.add(this);
   }
 
@@ -61,7 +71,18 @@ class MapView {
       make("div.bar", {}, this.search, this.track, this.colorField),
       make("div.scene", {}, this.stage.element, this.legend.element), this.replay, this.caption, this.details);
     if (this.host.height) this.root.style.setProperty("--height", `${this.host.height}px`);
-    fill(element, this.root);
+    this.notice = make("p.wb-map-notice", { hidden: "" });
+    fill(element, this.notice, this.root);
+  }
+
+  notify(text, role = "status") {
+    this.notice.setAttribute("role", role);
+    Object.assign(this.notice, { textContent: text, hidden: !text });
+  }
+
+  // There is a scene, but none of it can be drawn yet.
+  awaitScene() {
+    if (!this.points) this.notify(LOADING);
   }
 
   setScene(scene) {
@@ -80,6 +101,23 @@ class MapView {
   setAnswer(answer) {
     this.answer = answer;
     if (this.points) this.describe();
+  }
+
+  // Python's selection. It repeats each one that was made here, so those that have been replaced since are ignored.
+  setSelection(selection) {
+    const { ticket } = selection, { prefix, count } = this.tickets;
+    const isReplaced = ticket?.startsWith(prefix) && ticket !== prefix + count;
+    this.fromPython = ticket && !isReplaced ? selection : null;
+    if (this.points && this.fromPython?.table === this.points.table) this.adoptSelection();
+  }
+
+  adoptSelection() {
+    const { ticket, rows, search, is_entered: isEntered, is_echo: isEcho, is_repeat: isRepeat } = this.fromPython;
+    this.fromPython = null;
+    if (ticket === this.selection.ticket) return;
+    this.search.value = search ?? "";
+    const first = search ? this.points.search(search).exact : undefined;
+    this.showSelection({ rows, ticket, search, isEntered, first, isEcho: isEcho && !isRepeat, isFromPython: true });
   }
 
   choose(choices) {
@@ -111,30 +149,74 @@ class MapView {
     const { name, frames } = tracks.find(({ name }) => name === this.choices.track) ?? tracks[0];
     const gaps = frames.map((frame) => Math.abs(frame.step - (step ?? frames.at(-1).step)));
     const index = gaps.indexOf(Math.min(...gaps));
-    [this.frames, this.wanted] = [frames, frames[index]];
-    setOptions(this.track, tracks.map(({ name }) => name), name);
+    [this.trackName, this.frames, this.wanted] = [name, frames, frames[index]];
     Object.assign(this.slider, { max: frames.length - 1, value: index });
     [this.track.hidden, this.replay.hidden] = [tracks.length < 2, frames.length < 2];
-    return (this.loading = Promise.allSettled([this.loading]).then(() => this.load(this.wanted)));
+    this.awaitScene();
+    const fail = (error) => {
+      this.parts.clear();
+      this.hasFailed = true;
+      this.notify(`The map could not be drawn. Reload the page, or try one with fewer points. (${error})`, "alert");
+    };
+    return (this.loading = Promise.resolve(this.loading).then(() => this.load(this.wanted)).catch(fail));
   }
 
   async load(frame) {
-    if (frame.key === this.points?.key) return this.paint();
+    if (frame.key !== this.points?.key) await this.replacePoints(frame);
+    if (!openMaps.has(this)) return;
+    this.nameProjection();
+    this.paint();
+  }
+
+  // Where UMAP lacks a frame, its track has that of PCA, which is the last track. The menu names what is drawn.
+  nameProjection() {
+    const { tracks } = this.scene, names = tracks.map(({ name }) => name);
+    const drawn = tracks.findLast(({ frames }) => frames.some(({ key }) => key === this.points.key));
+    if (!drawn) return; // a newer frame is about to replace it
+    const isStandIn = drawn.name !== this.trackName && this.points.key === this.wanted.key;
+    const labels = names.map((name) => (isStandIn && name === this.trackName ? `${name} (not computed)` : name));
+    setOptions(this.track, names, drawn.name, labels);
+  }
+
+  async replacePoints(frame) {
     for (const key of [frame.table, frame.key]) if (!this.parts.has(key)) this.parts.set(key, unpack(this.host.part(key)));
     const [table, own] = await Promise.all([this.parts.get(frame.table), this.parts.get(frame.key)]);
     if (!openMaps.has(this)) return;
     const before = this.points;
     this.stage.show((this.points = new Points(frame, table, own)));
-    this.root.hidden = false;
+    if (!before || this.hasFailed) this.notify("");
+    this.root.hidden = this.hasFailed = false;
     this.setNote(this.note);
     this.hover(before?.table === frame.table ? this.hovered : undefined);
-    const { rows, search, isEntered } = this.selection, isNew = before && before.table !== frame.table;
-    const leader = before?.table !== frame.table && this.linked.find((other) => other.selection.rows.length);
-    if (isNew && search) this.find(isEntered, true);
-    else if (isNew && rows.length && !this.selection.isEcho) this.select(this.points.matching(before, rows), { isEcho: true, isRepeat: true });
-    else if (leader) this.select(this.points.matching(leader.points, leader.selection.rows), { isEcho: true });
-    else this.describe();
-    this.paint();
+    if (!before) this.takeUpSelection();
+    else if (before.table !== frame.table) this.carrySelection(before);
+    this.describe();
+  }
+
+  // The first selection is Python's, unless the reader has meanwhile made one on a linked map.
+  takeUpSelection() {
+    const { fromPython } = this;
+    const leader = this.linked.find(({ selection }) => selection.rows.length && !(fromPython && selection.isFromPython));
+    if (leader) this.echo(leader);
+    else if (fromPython?.table === this.points.table) this.adoptSelection();
+    else if (fromPython?.search) {
+      this.search.value = fromPython.search;
+      this.find(fromPython.is_entered, true);
+    } else if (fromPython?.rows.length) this.host.send({ carry_to: this.points.key }); // only Python has the old points
+  }
+
+  // The points have replaced those of `before`.
+  carrySelection(before) {
+    const { rows, search, isEntered, isEcho } = this.selection;
+    const leader = this.linked.find(({ selection }) => selection.rows.length);
+    if (this.fromPython?.table === this.points.table) this.adoptSelection();
+    else if (search) this.find(isEntered, true);
+    else if (leader && (isEcho || !rows.length)) this.echo(leader);
+    else if (rows.length) this.select(this.points.matching(before, rows), { isEcho: true, isRepeat: true });
+  }
+
+  echo(leader) {
+    this.select(this.points.matching(leader.points, leader.selection.rows), { isEcho: true });
   }
 
   paint() {
@@ -155,7 +237,8 @@ class MapView {
   }
 
   get linked() {
-    return [...openMaps].filter((other) => other !== this && other.points && other.host.link && other.host.link === this.host.link);
+    const { link, id } = this.host;
+    return [...openMaps].filter(({ points, host }) => points && link && host.link === link && host.id !== id);
   }
 
   hover(row, isEcho) {
@@ -174,21 +257,27 @@ class MapView {
     this.select(isEntered && exact.length ? exact : all, { search, isEntered, isRepeat, first: exact });
   }
 
-  // An echo is not passed on to linked maps, and a repeat was made on earlier points. With a `ticket`, it is Python's own.
-  select(chosen, { isEcho, isRepeat, ticket, ...more } = {}) {
+  // An echo is not passed on to linked maps, and a repeat was made on earlier points.
+  select(chosen, { isEcho, isRepeat, ...more } = {}) {
     const rows = Uint32Array.from(chosen), { key, table } = this.points, before = this.selection;
-    this.selection = { rows, isEcho: isEcho && !isRepeat, ticket: ticket ?? Math.random().toString(36), ...more };
     if (!more.search) this.search.value = "";
-    if (!ticket && (rows.length || more.search || before.rows.length || before.search)) {
-      const request = { ticket: this.selection.ticket, search: more.search, is_entered: more.isEntered, is_echo: isEcho };
-      this.host.send?.({ ...request, is_repeat: isRepeat, frame: key, table }, [rows.buffer]);
+    if (rows.length || more.search || before.rows.length || before.search || this.fromPython) {
+      const ticket = this.tickets.prefix + ++this.tickets.count;
+      const request = { ticket, search: more.search, is_entered: more.isEntered, is_echo: isEcho, is_repeat: isRepeat };
+      this.host.send?.({ ...request, frame: key, table }, [rows.buffer]);
+      this.fromPython = null;
+      this.showSelection({ rows, ticket, isEcho: isEcho && !isRepeat, ...more });
     }
+    for (const other of isEcho ? [] : this.linked) other.echo(this);
+  }
+
+  showSelection(selection) {
+    const { rows } = (this.selection = selection);
     if (rows.length === 1 && this.stage.width && !this.stage.sees(this.points.at(rows[0]))) {
       this.stage.look(this.points.at(rows[0]), this.stage.zoom);
     }
     this.describe();
     this.paint();
-    for (const other of isEcho ? [] : this.linked) other.select(other.points.matching(this.points, rows), { isEcho: true });
   }
 
   describe() {
@@ -200,7 +289,7 @@ class MapView {
     const mark = (row) => ({ title: points.title(row), place: points.at(row) });
     const areFew = selection.rows.length <= (selection.search ? 5 : 1) * MOST_MARKED;
     const marks = Array.from((areFew ? selection.rows : selection.first ?? []).slice(0, MOST_MARKED), mark);
-    const isPlaced = answer.frame === points.key || (answer.track === this.track.value && (this.choices.step ?? null) === null);
+    const isPlaced = answer.frame === points.key || (answer.track === this.trackName && (this.choices.step ?? null) === null);
     if (isPlaced) marks.unshift(...(answer.added ?? []).map((hit) => ({ ...hit, place: points.place(hit) })));
     const near = (answer.neighbors ?? []).filter(({ row }) => row !== null && marks.length);
     const pins = points.pins.map((pin) => ({ ...pin, place: points.place(pin) }));
@@ -217,6 +306,7 @@ class MapView {
 
   destroy() {
     openMaps.delete(this);
+    this.watchers.forEach((watcher) => watcher.cancel());
     clearInterval(this.playing);
     clearTimeout(this.typing);
     this.stage.destroy();

@@ -114,6 +114,7 @@ export class Stage {
       const box = this.canvas.getBoundingClientRect();
       if (this.points && this.width) handle(event, [event.clientX - box.x, event.clientY - box.y]);
     }, { passive: false });
+    on("contextrestored", () => this.redraw()); // the browser has emptied the canvas
     on("mousedown", (event) => event.stopPropagation()); // with Shift, the notebook would select cells
     on("pointerdown", (event, spot) => {
       if (event.button) return;

@@ -1,5 +1,4 @@
 // What is written over the points: the clusters' titles, marks on single points, and the card of a hovered one.
-import { formatted } from "./data.js";
 import { fill, make } from "./dom.js";
 
 const MOST_TITLES = 60, MOST_VALUES = 12, GAP = 5;
@@ -66,11 +65,18 @@ export class Writing {
     if (card.hidden) return;
     const values = Object.entries(point.values).filter(([, value]) => value !== null);
     values.sort(([one], [other]) => (other === this.first) - (one === this.first));
-    const listed = values.slice(0, MOST_VALUES).flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, formatted(value))]);
-    fill(card, make("b", {}, point.title), listed.length && make("dl", {}, listed));
+    let count = Math.min(values.length, MOST_VALUES);
+    do this.fillCard(point.title, values, count);
+    while (card.offsetHeight > stage.height - 8 && count-- > 0);
     const [x, y] = stage.toScreen(point.place), { offsetWidth: width, offsetHeight: height } = card;
     moveTo(this.ring, [x, y]);
     const left = x + 14 + width < stage.width ? x + 14 : Math.max(4, x - 14 - width);
     moveTo(card, [left, Math.max(4, Math.min(stage.height - height - 4, y - 14))]);
+  }
+
+  fillCard(title, values, count) {
+    const listed = values.slice(0, count).flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, value)]);
+    const rest = values.length - count;
+    fill(this.card, make("b", {}, title), count && make("dl", {}, listed), rest && make("small", {}, `and ${rest} more`));
   }
 }

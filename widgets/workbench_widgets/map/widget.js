@@ -1,31 +1,66 @@
-// The map's host in a notebook. Its state is in the traits of plot.py.
-import { mount } from "./map.js";
+// The map's host in a notebook. Its state is in the traits of the Plot that holds this widget: plot.py says why.
+import { fill, make } from "./dom.js";
+import { LOADING, mount } from "./map.js";
+
+// The parts that have arrived, by key.
+function partsOf(plot) {
+  const slots = Array.from({ length: plot.get("options").slots }, (_, number) => plot.get(`part${number}`));
+  return new Map(slots.filter((slot) => slot?.key).map(({ key, data }) => [key, data]));
+}
+
+function withRows(selection) {
+  const { buffer = new ArrayBuffer(), byteOffset = 0, byteLength = 0 } = selection.rows ?? {};
+  return { ...selection, rows: new Uint32Array(buffer.slice(byteOffset, byteOffset + byteLength)) };
+}
 
 export default {
   async render({ model, el }) {
+    const plot = await model.widget_manager.get_model(model.get("plot_id"));
+    const send = (message, buffers) => plot.comm_live !== false && plot.send(message, undefined, buffers);
+    // While a page reloads, it misses what the kernel sends.
+    send({ resend: [] });
+    if (plot.get("outline").tracks?.length) fill(el, make("p.wb-map-notice", {}, LOADING));
+    let parts;
     const view = await mount(el, {
-      ...model.get("options"),
-      library: model.get("library"),
-      choices: model.get("choices"),
-      part: (key) => model.get(model.get("outline").slots[key]),
-      send: (message, buffers) => model.send(message, undefined, buffers),
+      ...plot.get("options"),
+      id: model.get("plot_id"),
+      library: plot.get("library"),
+      choices: plot.get("choices"),
+      part: (key) => parts.get(key),
+      send,
     });
     if (!view) return;
-    const obey = async ({ ticket, table, rows }) => {
-      await view.loading;
-      if (!ticket || table !== view.points?.table) return;
-      view.select(new Uint32Array(rows.buffer.slice(rows.byteOffset, rows.byteOffset + rows.byteLength)), { ticket });
+
+    const askedFor = new Set();
+    let [outline, isComplete] = [null, false];
+    const followScene = () => {
+      if (!plot.get("outline").tracks || (plot.get("outline") === outline && isComplete)) return;
+      outline = plot.get("outline");
+      const arrived = partsOf(plot);
+      const keys = outline.tracks.flatMap(({ frames }) => frames.flatMap(({ key, table }) => [key, table]));
+      const missing = [...new Set(keys)].filter((key) => !arrived.has(key));
+      if (missing.some((key) => !askedFor.has(key))) send({ resend: missing });
+      for (const key of missing) askedFor.add(key);
+      isComplete = !missing.length;
+      const hasArrived = ({ key, table }) => arrived.has(key) && arrived.has(table);
+      const tracks = outline.tracks.map((track) => ({ ...track, frames: track.frames.filter(hasArrived) }));
+      if (!tracks.every(({ frames }) => frames.length)) return view.awaitScene();
+      parts = arrived;
+      view.setScene({ ...outline, tracks });
     };
     const followers = {
-      outline: (outline) => outline.tracks && view.setScene(outline),
-      note: (note) => view.setNote(note),
-      answer: (answer) => view.setAnswer(answer),
-      order: obey,
+      "change:note": () => view.setNote(plot.get("note")),
+      "change:answer": () => view.setAnswer(plot.get("answer")),
+      "change:selected": () => view.setSelection(withRows(plot.get("selected"))),
+      change: followScene,
     };
-    for (const [trait, follow] of Object.entries(followers)) {
-      model.on(`change:${trait}`, () => follow(model.get(trait)));
-      follow(model.get(trait));
+    for (const [event, follow] of Object.entries(followers)) {
+      plot.on(event, follow);
+      follow();
     }
-    return () => view.destroy();
+    return () => {
+      for (const [event, follow] of Object.entries(followers)) plot.off(event, follow);
+      view.destroy();
+    };
   },
 };
