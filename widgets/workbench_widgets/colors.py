@@ -16,6 +16,8 @@ OTHER = "#999999"
 ABSENT = ("#b4b4b4", "#a39383", "#8394a3")  # for points that have no value
 RAMP = ("#46327e", "#365c8d", "#277f8e", "#1fa187", "#4ac16d", "#a0da39", "#e5d91f")  # viridis, short of both its ends
 LEVELS, MOST_CATEGORIES = 32, 50
+NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")  # as pandas' infer_dtype names them
+MEASURES = ("degree", "overlap")  # on a scale, whatever their values
 LONGEST_TEXT = 300  # characters of a value that a map holds
 
 
@@ -104,31 +106,19 @@ def color_by(column: pd.Series) -> Coloring:
 
 
 def as_numbers(column: pd.Series) -> np.ndarray | None:
-    """The values of a column that belongs on a scale. A few whole numbers are classes, and so is a code: "04751"."""
-    if not column.count() or pd.api.types.is_bool_dtype(column):
+    """The values of a column that belongs on a scale. Text never does, and a few whole numbers are classes."""
+    is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
+    if (
+        not column.count()
+        or pd.api.types.infer_dtype(column.cat.categories if is_categorical else column) not in NUMBERS
+    ):
         return None
-    if pd.api.types.is_float_dtype(column):
-        return column.to_numpy(np.float32 if column.dtype == np.float32 else float, na_value=np.nan)
-    try:
-        float(str(column.iloc[column.notna().argmax()]))  # most text is known by its first value
-        values = column.to_numpy(float, na_value=np.nan) if column.dtype.kind in "iu" else _parsed(column)
-    except ValueError:
-        return None
-    distinct = np.unique(values[np.isfinite(values)])
-    are_classes = isinstance(column.dtype, pd.CategoricalDtype) or len(distinct) <= MOST_CATEGORIES
-    return None if are_classes and column.name != "degree" and not (distinct % 1).any() else values
-
-
-def _parsed(texts: pd.Series) -> np.ndarray:
-    """Each distinct text is read once, and they are never all held as Python's strings."""
-    codes, distinct = pd.factorize(texts)
-    return np.append(np.fromiter((_number(str(text)) for text in distinct), float), np.nan)[codes]
-
-
-def _number(text: str) -> float:
-    if text[:1] == "0" and text[1:2].isdigit():
-        raise ValueError(f"{text!r} has a leading zero, so it is a code")
-    return float(text)
+    values = (column.astype(object) if is_categorical else column).to_numpy(float, na_value=np.nan)
+    finite = values[np.isfinite(values)]
+    # Integers beside missing values become float64 in pandas. What is float32, like a gene's counts, was measured.
+    if column.name in MEASURES or column.dtype == np.float32 or (finite % 1).any():
+        return values
+    return None if is_categorical or len(np.unique(finite)) <= MOST_CATEGORIES else values
 
 
 def _on_scale(numbers: np.ndarray, is_known: np.ndarray, name: object) -> tuple[np.ndarray, tuple[str, str]]:

@@ -7,7 +7,7 @@ import numpy as np
 from workbench.data.layout import ENTITY
 from workbench.models.comparing import Differences
 from workbench.models.maps.sources import ModelMap
-from workbench_widgets.map_frames import MapFrames
+from workbench_widgets.map_frames import MapFrames, share_parts
 from workbench_widgets.plot import Plot
 from workbench_widgets.scene import Scene, Shown
 
@@ -33,6 +33,7 @@ class MapPair:
             if (newest := frames.newest()) and (changed or newest is not self._newest[side]):
                 self._newest[side] = newest
                 plot.scene.arrange({"": [plot.scene.add(self._turned(newest) if side else newest)]})
+                share_parts(plot.scene)
                 plot.publish()
                 changed = True
 

@@ -56,14 +56,12 @@ class Comparison(View):
 
     def figure(self) -> "Figure":
         """Both maps as a matplotlib figure. This waits for UMAP."""
-        from workbench_widgets.figures import wait_for
-
         with self._guard:
             for source in self._maps.sources:
-                wait_for(source)
+                source.wait()
             self._maps.update()
             if not all(self._maps.shown):
-                raise WorkbenchError(" ".join(source.problem for source in self._maps.sources))
+                raise WorkbenchError("A map was removed or damaged while it was read. Compare the models again.")
             return self._picture()
 
     def close(self) -> None:
@@ -79,8 +77,8 @@ class Comparison(View):
         return f"{both} compared. {facts}. {_sampling(self._differences)}".strip()
 
     def refresh(self) -> bool:
-        for source in self._maps.sources if self.is_watched else ():
-            source.keep_projecting()
+        for source in self._maps.sources:
+            source.project_while(self.is_watched)
         self._maps.update()
         for side, (half, plot) in enumerate(zip(self._halves, self._maps.plots, strict=True)):
             if plot.shown and len(half.children) == 1:
@@ -90,7 +88,7 @@ class Comparison(View):
         for title, note, source in zip(self._differences.titles, self._notes, self._maps.sources, strict=True):
             state = source.problem or "The final map is on its way." * source.is_growing()
             note.value = tag("h4", title, " ", markup.faint(state))
-        return any(source.is_growing() or source.is_projecting for source in self._maps.sources)
+        return any(source.is_busy for source in self._maps.sources)
 
     def _display(self, text: str, widget: w.Widget | None = None) -> None:
         self.follow()

@@ -1,0 +1,79 @@
+"""What the kernel gives the browser to draw."""
+
+import gzip
+import json
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from workbench_widgets.colors import color_by
+from workbench_widgets.plot import Plot
+from workbench_widgets.scene import Scene, Shown, card_values
+
+
+def frame(key, **columns):
+    points = pd.DataFrame(columns)
+    return Shown(key, f"table {key}", points, np.zeros((len(points), 2)))
+
+
+def show(plot, shown):
+    plot.scene.arrange({"PCA": [plot.scene.add(shown)]})
+    plot.publish()
+
+
+@pytest.mark.parametrize(
+    ("values", "is_on_a_scale"),
+    [
+        ([f"{number:05}" for number in range(60)], False),
+        (["0.5", "1.5"], False),
+        ([1.0, 2.0, np.nan], False),
+        (np.float32([1, 2, np.nan]), True),
+        ([True, False], False),
+        (pd.to_datetime(["2020-01-31", None]), False),
+        (pd.Categorical(range(60)), False),
+        (pd.Categorical([0.5, None]), True),
+        (pd.array([*range(60), None], "Int64"), True),
+        ([Decimal("0.10"), None], True),
+        ([0.5, np.inf], True),
+    ],
+)
+def test_only_numbers_go_on_a_scale(values, is_on_a_scale):
+    assert color_by(pd.Series(values)).is_ramp == is_on_a_scale
+
+
+def test_values_that_floats_would_alter_travel_as_text_and_a_cut_text_shows_its_cut():
+    columns = {
+        "account": 2**53 + np.arange(60),
+        "price": [Decimal(f"{number}.10") for number in range(60)],
+        "review": pd.array([f"{number % 55} {'long ' * 80}" for number in range(59)] + [None], "string[pyarrow]"),
+    }
+    shown = (scene := Scene()).add(frame("a", name=list(map(str, range(60))), **columns))
+    packed = {column["name"]: column for column in json.loads(gzip.decompress(scene.parts[shown.table]))["columns"]}
+    cut = f"1 {'long ' * 80}"[:300] + "…"
+    expected = {"account": "9007199254740993", "price": "1.10", "review": cut}
+    assert {name: packed[name]["text"][1] for name in columns} == expected
+    assert packed["review"]["labels"][1] == cut and packed["review"]["labels"][-2:] == ["other", "missing"]
+    assert card_values(shown.points[1:2], [*columns, "absent"]) == [{**expected, "absent": None}]
+
+
+def test_a_page_that_missed_a_part_gets_it_again(closing, monkeypatch):
+    show(plot := closing(Plot(Scene())), frame("a", name=["x"]))
+    sent = []
+    monkeypatch.setattr(plot, "send_state", lambda names: sent.append(plot.get_state(names)))
+    plot._receive(None, {"resend": ["a", "forgotten"]}, [])
+    assert sent[0]["outline"] == plot.scene.outline()
+    assert [value for value in sent[0].values() if "data" in value] == [{"key": "a", "data": plot.scene.parts["a"]}]
+
+
+def test_a_selection_is_carried_to_points_that_came_while_no_page_was_open(closing):
+    show(plot := closing(Plot(Scene())), frame("sample", name=["1", "2"], type=["user", "item"]))
+    plot.select([1])
+    show(plot, frame("all", name=["2", "1", "2"], type=["user", "user", "item"]))
+    plot._receive(None, {"carry_to": "all"}, [])
+    assert (plot.selected["table"], np.frombuffer(plot.selected["rows"], np.uint32).tolist()) == ("table all", [2])
+    assert plot.selection[["name", "type"]].to_numpy().tolist() == [["2", "item"]]
+
+    plot._receive(None, {"ticket": "t", "frame": "sample", "table": "table sample"}, [])
+    assert plot.selection.empty, "it was cleared on a page that still showed the sample"
