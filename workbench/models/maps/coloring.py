@@ -53,15 +53,36 @@ def _rows_by_name(data: DataFolder, index: pd.Index) -> np.ndarray:
         ours.append(_column(data, f"label:{data.display_name}").cast(pa.string()).combine_chunks())
     if len(repeated := np.flatnonzero(pc.index_in(given, given).to_numpy() != np.arange(len(given)))):
         raise InputError(f"color= has the name {index[repeated[0]]!r} twice. Keep one value for each name.")
-    rows = pc.coalesce(*(pc.index_in(own, given) for own in ours)).fill_null(-1).to_numpy()
+    rows = pc.coalesce(*(pc.index_in(known, given) for known in ours)).fill_null(-1).to_numpy()
+    if data.is_typed and index.nlevels == 1:
+        _refuse_names_of_two_types(data, rows, index)
     unused = np.flatnonzero(np.bincount(rows[rows >= 0], minlength=len(index)) == 0)
     in_order = " If it has a value for each row of model.vectors(), in order, pass its .array."
     in_order *= len(index) == len(names)
     if len(unused) == len(index):
         raise InputError(f"The index of color= has none of the model's names, such as {names[0].as_py()!r}.{in_order}")
+    if len(unused) and in_order and index.dtype.kind in "iu" and index.name is None:
+        raise InputError(
+            f"The index of color= may be row numbers: {index[unused[0]]} is not among the model's names.{in_order} "
+            'If the numbers are names, pass its .rename_axis("name").'
+        )
     if len(unused):
         example = given[unused[0]].as_py()
-        warnings.warn(
-            f"The model lacks {len(unused):,} of the names in color=, such as {example!r}.{in_order}", stacklevel=7
-        )
+        warnings.warn(f"The model lacks {len(unused):,} of the names in color=, such as {example!r}.", stacklevel=7)
     return rows
+
+
+def _refuse_names_of_two_types(data: DataFolder, rows: np.ndarray, index: pd.Index) -> None:
+    """User 7 is not item 7. `rows` has each entity's row of the index, or -1."""
+    type_of_row = np.full(len(index), -1)
+    for type_, type_name in enumerate(data.type_names):
+        span = data.span(type_)
+        matched = rows[span.start : span.stop]
+        matched = matched[matched >= 0]
+        for row in matched[type_of_row[matched] >= 0][:1]:
+            other = data.type_names[type_of_row[row]]
+            raise InputError(
+                f"The types {other!r} and {type_name!r} both have the name {str(index[row])!r}, which is in color=. "
+                f"Say which type its values are of, as in color=pd.concat({{{type_name!r}: pd.Series(values)}})."
+            )
+        type_of_row[matched] = type_

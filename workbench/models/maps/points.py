@@ -1,5 +1,6 @@
 """The table of a map's points in the kernel: read with its columns' own types, and counted before it is read."""
 
+from collections import Counter
 from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 
@@ -64,14 +65,17 @@ def bytes_for_a_point(data: DataFolder, only: Container[str] | None = None) -> i
         names = [name for name in sample.schema_arrow.names if only is None or name in only]
         types = metadata_types(data, names)
         texts = [name for name in names if types.get(name) in (TEXT, None)]
-        sampled = dict.fromkeys(texts, 0)
+        sampled: Counter[str] = Counter()
         for batch in sample.iter_batches(ROWS_AT_ONCE // 10, columns=texts, use_threads=False):
-            for name in texts:
-                sampled[name] += batch[name].nbytes
+            sampled.update({name: batch[name].nbytes for name in texts if _may_be_text(batch[name], types.get(name))})
         rows = max(1, sample.metadata.num_rows)
     stored = _stored_bytes(data)
-    text = sum(max(sampled[name] / rows, stored.get(name, 0) / max(1, data.num_entities)) for name in texts)
+    text = sum(max(sampled[name] / rows, stored.get(name, 0) / max(1, data.num_entities)) for name in sampled)
     return BYTES_FOR_A_POINT + BYTES_FOR_A_CELL * len(names) + round(COPIES_OF_TEXT * text)
+
+
+def _may_be_text(values: Column, type_: str | None) -> bool:
+    return (type_ or infer_type(values)) == TEXT
 
 
 def _stored_bytes(data: DataFolder) -> dict[str, int]:

@@ -46,6 +46,8 @@ UNWATCHED_SECONDS = (
 )
 LAYOUT_VERSION = 2  # of a model's map in the cache
 
+Columns = dict[Any, Any]  # a table is made of these anew, which copies none of them
+
 _tables: WeakValueDictionary[tuple[object, ...], pd.DataFrame] = WeakValueDictionary()  # which views share
 
 
@@ -127,7 +129,7 @@ class MapSource(ABC):
 
     def table(self, frame: Frame) -> pd.DataFrame:
         """Its points' names and labels, which all frames with the same key of `points` share."""
-        return self._completed(self._stored_table(frame).copy(deep=False))
+        return self._completed(self._stored_table(frame))
 
     def _stored_table(self, frame: Frame) -> pd.DataFrame:
         file = checked(self._points_file(frame))
@@ -139,12 +141,13 @@ class MapSource(ABC):
 
     def points(self, frame: Frame, table: pd.DataFrame | None = None) -> pd.DataFrame:
         """Its table, with the columns that are the frame's own."""
-        points = (self.table(frame) if table is None else table).copy(deep=False)
+        points = self.table(frame) if table is None else table
+        columns: Columns = dict(points.items())
         if "predicted" in frame.facts:
-            points["predicted"] = self._predicted(frame.facts["predicted"], points)
+            columns["predicted"] = self._predicted(frame.facts["predicted"], points)
         if frame.trust is not None:
-            points[own_title("trust", points)] = frame.trust
-        return points
+            columns[own_title("trust", points)] = frame.trust
+        return pd.DataFrame(columns, copy=False)
 
     def _predicted(self, classes: list[str], points: pd.DataFrame) -> Any:
         """With the type of the label that was trained on, so that the two columns can be compared."""
@@ -193,12 +196,17 @@ class MapSource(ABC):
 
     def _completed(self, points: pd.DataFrame) -> pd.DataFrame:
         """With the columns that are not stored. What a network was trained on comes first, and so colours the map."""
-        for title in reversed(self._trained_on):
-            if title in points and title not in UNCOLORED:
-                points.insert(1, title, points.pop(title))
+        columns: Columns = dict(points.items())
         if (origin := self._partitions()) and origin[1] > 1:
-            points["partition"] = GraphFolder(origin[0]).cut_into(origin[1]).partitions_of(points[ENTITY].to_numpy())
-        return points
+            columns["partition"] = GraphFolder(origin[0]).cut_into(origin[1]).partitions_of(points[ENTITY].to_numpy())
+        labels = {title: columns[title] for title in self._trained_on if title in columns}
+        given = self._given_columns(points)
+        order = ["name", *given, *labels, *columns]
+        columns |= given
+        return pd.DataFrame({title: columns[title] for title in order}, copy=False)
+
+    def _given_columns(self, points: pd.DataFrame) -> Columns:
+        return {}
 
     def _points_file(self, frame: Frame) -> Path:
         return self.folder.points_file(frame.facts["points"])
@@ -304,15 +312,13 @@ class ModelMap(MapSource):
             raise InputError(f"There is no column {color!r} to colour by. {suggest(color, known)}")
         return color
 
-    def _completed(self, points: pd.DataFrame) -> pd.DataFrame:
-        points = super()._completed(points)
-        for position, (title, column) in enumerate(self._columns.items()):
-            if title in points:
-                del points[title]
+    def _given_columns(self, points: pd.DataFrame) -> Columns:
+        columns = {}
+        for title, column in self._columns.items():
             if column.dtype.kind in "biu":  # or a point without a value would turn them all into fractions
                 column = column.convert_dtypes()
-            points.insert(1 + position, title, column.reindex(points[ENTITY]).array)
-        return points
+            columns[title] = column.reindex(points[ENTITY]).array
+        return columns
 
     def is_growing(self) -> bool:
         return not self.problem and not self._is_complete()
