@@ -74,6 +74,7 @@ def test_what_is_no_script_is_refused(script, home):
         (lambda: wb.submit(f"{script} --lr 1"), "each argument by itself"),
         (lambda: wb.submit(script, lr=1), 'pass "--lr", 1'),
         (lambda: wb.submit(script, ["--lr", 1]), "each by itself"),
+        (lambda: wb.submit(script, token="made-up"), r"""pass "--token", '\(hidden\)'"""),
         (lambda: wb.submit(broken), "not valid Python.*line 1"),
     ):
         with pytest.raises(wb.InputError, match=message):

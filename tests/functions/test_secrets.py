@@ -134,8 +134,8 @@ def test_secrets_that_an_earlier_release_stored_show_nowhere(home, tmp_path, mon
     attempt, line = folder / "attempts" / "0001", 'login(token="made-up-1")'
     trace = f'Traceback:\n  File "/srv/someone/fit.py", line 2, in fit\n    {line}\nValueError: made-up-2'
     frame = {"function": "fit", "file": "fit.py", "line": 2, "code": line}
-    frame["variables"] = {"typed": "'made-up-3'", "pair": "[b'made-up-4', 1]"}
-    verdict = {"status": "failed", "cause": "exception", "error": "ValueError", "message": "made-up-2"}
+    frame["variables"] = {"typed": "'made-up-3'", "pair": "[b'made-up-4', 1]", "password": "'made-up-7'"}
+    verdict = {"status": "failed", "cause": "exception", "error": "ValueError", "message": "made-up-2 made-up-7"}
     arguments = {"api_key": "made-up-2", "config.db_password": "made-up-5", "header": "Bearer made-up-0"}
     for file, changes in {
         folder / "name.json": {"text": "trial 1: api_key=made-up-6, lr=0.1"},

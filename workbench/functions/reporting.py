@@ -156,6 +156,9 @@ def _as_column(values: Any) -> Any:
 
 
 def _cells(values: list[Any], title: str) -> list[Any]:
-    if title != "name" and all(isinstance(value, int | float) and not isinstance(value, bool) for value in values):
+    """Numbers and truth values keep their type, and anything else becomes text."""
+    present = [value for value in values if value is not None]
+    kinds = {isinstance(value, bool) for value in present}
+    if title != "name" and len(kinds) == 1 and all(isinstance(value, int | float) for value in present):
         return values
     return [None if value is None else str(value) for value in values]

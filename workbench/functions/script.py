@@ -10,6 +10,7 @@ from types import ModuleType
 from workbench.errors import InputError, suggest
 from workbench.files import PathLike, user_path
 from workbench.jobs.context import Exited
+from workbench.jobs.redaction import Redactor
 from workbench.user_files import note_input
 
 
@@ -22,11 +23,13 @@ class Script:
             hint = suggest(self.path.name, (own.name for own in self.path.parent.glob("*.py")))
             if " " in str(path).strip():
                 hint = 'Give each argument by itself, as in wb.submit("train.py", "--lr", "0.1").'
-            raise InputError(f"There is no script {self.path}. {hint.replace('There are none.', '')}".strip())
+            problem = Redactor().output(f"There is no script {self.path}")
+            raise InputError(f"{problem}. {hint.replace('There are none.', '')}".strip())
         if self.path.suffix == ".ipynb":
             raise InputError(f"{self.path} is a notebook. Put %%worker on top of its training cell, or export a .py.")
         for word in (word for word in argv if not isinstance(word, str | os.PathLike | Real)):
-            raise InputError(f"A script's arguments are text, numbers or paths, each by itself, and one is {word!r}.")
+            shown = Redactor().source(repr(word))
+            raise InputError(f"A script's arguments are text, numbers or paths, each by itself, and one is {shown}.")
         self.argv = [os.fspath(word) if isinstance(word, os.PathLike) else str(word) for word in argv]
         try:
             with tokenize.open(self.path) as file:

@@ -19,6 +19,7 @@ from workbench.jobs.cluster import Cluster
 from workbench.jobs.folder import PICKLE
 from workbench.jobs.job import Job, Request, State, new_job
 from workbench.jobs.processes import python_version
+from workbench.jobs.redaction import Redactor
 from workbench.jobs.run import Run, checked_name, checked_threads
 from workbench.units import MB, parse_memory
 
@@ -56,7 +57,7 @@ def submit(
     if isinstance(fn, str | os.PathLike):
         from workbench.functions.script import Script
 
-        for key, value in kwargs.items():
+        for key, value in Redactor().settings(kwargs).items():
             raise InputError(f'A script takes a command line. In place of {key}=, pass "--{key}", {value!r}.')
         script = Script(fn, args)
         return start(script, {}, {}, checked_name(name, script.path.name), memory, threads, on)

@@ -4,6 +4,7 @@ Text is hidden when it is recorded, since the environment may differ by the time
 when it is read, since the run may come from a release that recorded it whole. Hiding twice changes nothing.
 """
 
+import ast
 import os
 import re
 import shlex
@@ -70,8 +71,8 @@ class Redactor:
         return value
 
     def origin(self, origin: Json) -> Json:
-        if not origin:
-            return origin
+        if not _is_whole(origin):
+            return {}
         arguments = origin["arguments"]
         if origin["form"] == "script":
             arguments = self._command_line(arguments)
@@ -90,13 +91,22 @@ class Redactor:
 
 
 def redactor_for(folder: JobFolder) -> Redactor:
-    """It also knows the secrets that an earlier release wrote into the run's origin, and so into its name or log."""
-    return Redactor(_recorded_secrets(folder.origin) if folder.origin.exists() else ())
+    """It also knows the secrets that an earlier release recorded, which may stand in the run's name or log too."""
+    return Redactor(_recorded_secrets(folder.path) if folder.origin.exists() else ())
 
 
 @lru_cache(maxsize=4096)
-def _recorded_secrets(origin_file: Path) -> list[Secret]:
-    return secrets_in_origin(read_json(origin_file))  # which is written once
+def _recorded_secrets(run_path: Path) -> list[Secret]:
+    """From its origin, and from its post-mortems, which quoted text. This release adds none, so they are cached."""
+    folder = JobFolder(run_path)
+    found = secrets_in_origin(read_json(folder.origin))
+    for attempt in folder.attempts():
+        for frame in read_json(attempt.variables / "index.json").get("frames", ()):
+            for name, words in frame.get("variables", {}).items():
+                if name != "key" and is_secret_name(name) and words.startswith(("'", '"')):
+                    with suppress(SyntaxError, ValueError):
+                        found.append(Secret(name, ast.literal_eval(words.removesuffix("…"))))
+    return found
 
 
 def environment_secrets() -> set[str]:
@@ -119,7 +129,7 @@ def secrets_in_command_line(words: list[str]) -> list[Secret]:
 
 
 def secrets_in_origin(origin: Json) -> list[Secret]:
-    if not origin:
+    if not _is_whole(origin):
         return []
     found = [*secrets_in(origin["arguments"]), *hide_literals(origin["source"])[1]]
     return found + (secrets_in_command_line(_words_of(origin["arguments"])) if origin["form"] == "script" else [])
@@ -148,6 +158,10 @@ def _start_of_part(text: bytes, secret: bytes) -> int:
     while start >= 0 and not secret.startswith(text[start:]):
         start = text.find(secret[0], start + 1)
     return len(text) if start < 0 else start
+
+
+def _is_whole(origin: Json) -> bool:
+    return origin.keys() >= {"form", "source", "arguments"}
 
 
 def _fields_of(value: Any) -> Mapping[Any, Any]:

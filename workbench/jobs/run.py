@@ -16,6 +16,7 @@ from workbench.jobs.bars import in_words, wait_with_bar
 from workbench.jobs.cluster import Cluster, reconnected
 from workbench.jobs.deleting import set_aside
 from workbench.jobs.diagnosis import Circumstances, changes_for, explain
+from workbench.jobs.early_stop import status_in_words
 from workbench.jobs.events import damaged_events, history_table
 from workbench.jobs.job import Job, Request, State
 from workbench.jobs.progress import Progress
@@ -292,7 +293,7 @@ class Run(Displayable, ABC, Generic[R]):
         words = in_words(self.progress) if state.status == "running" else state.waits_for
         if state.frozen:
             words = f"but {state.frozen}. Call {self._handle}.resume() to wake it, or .stop() to end it"
-        line = f"Run {self.name!r} ({self.id}): {state.status}{', ' * bool(words)}{words}"
+        line = f"Run {self.name!r} ({self.id}): {status_in_words(state)}{', ' * bool(words)}{words}"
         return f"{line}\n{diagnosis}" if (diagnosis := self._diagnose(state)) else line
 
     def __eq__(self, other: object) -> bool:
