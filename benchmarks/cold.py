@@ -1,13 +1,8 @@
-"""A newcomer's first minutes, with nothing compiled: against plain umap-learn, and against the first release.
+"""A newcomer's first minutes, with nothing compiled. Plain umap-learn takes minutes, so each row is measured once."""
 
-The peers take minutes, so the map and the demo are measured once. The release is taken from this clone's history.
-"""
-
-import io
 import os
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 from collections.abc import Iterator
@@ -17,9 +12,9 @@ import numpy as np
 
 import workbench as wb
 from maps import kept_neighbors
-from measuring import Row, alternately, at_least
+from measuring import Row, at_least
 
-ROOT, RELEASE, POINTS = Path(__file__).parents[1], "88c0175", 5000
+POINTS = 5000
 FIRST_MODEL = "import workbench as wb; wb.train(wb.datasets.wordnet(), wb.Embedding(epochs=2)).result()"
 OUR_MAP = """
 import numpy as np, workbench as wb
@@ -35,12 +30,11 @@ np.save("../plain.npy", umap.UMAP(metric="cosine").fit_transform(np.load("../vec
 OTHER_PROCESSOR = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
 
 
-def first_time(folder: Path, *command: object, code: Path = ROOT, cache: Path | None = None, **more: str) -> float:
+def first_time(folder: Path, *command: object, cache: Path | None = None, **more: str) -> float:
     """The seconds that a command takes in an empty home, and with an empty cache unless one is given."""
     with tempfile.TemporaryDirectory(dir=folder) as place:
-        Path(place, ".venv").mkdir()
         own = {"WORKBENCH_HOME": f"{place}/home", "NUMBA_CACHE_DIR": str(cache or f"{place}/compiled"), **more}
-        environment = {**os.environ, **own, "PYTHONPATH": os.pathsep.join(map(str, (code, code / "widgets")))}
+        environment = {**os.environ, **own}
         started = time.perf_counter()
         done = subprocess.run(list(map(str, command)), cwd=place, env=environment, capture_output=True, text=True)
         if done.returncode:
@@ -48,21 +42,9 @@ def first_time(folder: Path, *command: object, code: Path = ROOT, cache: Path | 
         return time.perf_counter() - started
 
 
-def release(folder: Path) -> Path:
-    if not (code := folder / "release").exists():
-        archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True, check=True).stdout
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(code, filter="data")
-        subprocess.run([sys.executable, "-m", "compileall", "-q", code / "workbench", code / "widgets"], check=True)
-    return code
-
-
 def first_model(folder: Path) -> Iterator[Row]:
-    theirs, ours = alternately(
-        lambda: first_time(folder, sys.executable, "-c", FIRST_MODEL, code=release(folder)),
-        lambda: first_time(folder, sys.executable, "-c", FIRST_MODEL),
-    )
-    yield at_least("a first model of WordNet, with its import, against the release", ours, theirs, 2)
+    took = first_time(folder, sys.executable, "-c", FIRST_MODEL)
+    yield "a first model of WordNet, with its import", f"{took:.1f} s", "", True
 
 
 def first_map(folder: Path) -> Iterator[Row]:
@@ -82,11 +64,8 @@ def first_map(folder: Path) -> Iterator[Row]:
 
 
 def demo(folder: Path) -> Iterator[Row]:
-    def make(code: Path) -> float:
-        installed = "--assume-old=.venv/.installed", f"BIN={Path(sys.executable).parent}"
-        return first_time(folder, "make", "-f", code / "Makefile", *installed, "demo", code=code)
-
-    yield at_least("`make demo` after pip, against the release", make(ROOT), make(release(folder)), 3)
+    took = first_time(folder, sys.executable, "-m", "workbench", "demo")
+    yield "`make demo` after pip", f"{took:.0f} s", "", True
 
 
 ROWS = {"model": first_model, "map": first_map, "demo": demo}

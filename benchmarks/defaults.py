@@ -1,4 +1,4 @@
-"""Training with no settings, against cheap baselines and against the first release's settings."""
+"""Training with no settings, against cheap baselines."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -15,27 +15,13 @@ from measuring import DATA, SEEDS, Row, knowledge_graph, trained
 MOST_SPREAD = 0.015
 
 
-def first_release(graph: wb.Graph, seed: int) -> wb.Embedding:
-    is_small, epochs = graph.num_entities <= 1000, min(max(round(3_300_000 / graph.num_edges["train"]), 10), 100)
-    sizes = {"lr": 0.5, "regularization": 0.01} if is_small else {"lr": 0.2, "regularization": 0.05}
-    sizes |= {} if is_small else {"uniform_negatives": 100}
-    schedule = {"epochs": epochs, "patience": max(4, epochs // 4), "lr_decay": False, "relation_lr": sizes["lr"]}
-    return wb.Embedding(**sizes, **schedule, cross_negatives=False, seed=seed)
-
-
-def knowledge(name: str, target: float | None, folder: Path) -> Iterator[Row]:
-    """With no target, it is to do no worse than those settings, which are then run with every seed too."""
+def knowledge(name: str, target: float, folder: Path) -> Iterator[Row]:
     graph = knowledge_graph(name)
     models, times = zip(*(trained(graph, wb.Embedding(seed=seed)) for seed in SEEDS), strict=True)
-    olds, old_times = zip(
-        *(trained(graph, first_release(graph, s)) for s in SEEDS[: 1 if target else None]), strict=True
-    )
-    mrrs, old = [model.evaluate()["mrr"] for model in models], fmean(model.evaluate()["mrr"] for model in olds)
-    others = f"popularity {models[0].metrics().baseline_mrr['both']:.3f}, first release {old:.3f}"
-    yield f"{name}, MRR", f"{fmean(mrrs):.4f} ({others})", f"≥ {target or old:.3f}", fmean(mrrs) >= (target or old)
+    mrrs, popularity = [model.evaluate()["mrr"] for model in models], models[0].metrics().baseline_mrr["both"]
+    yield f"{name}, MRR", f"{fmean(mrrs):.4f} (popularity {popularity:.3f})", f"≥ {target:.3f}", fmean(mrrs) >= target
     yield f"{name}, range of the seeds", f"{np.ptp(mrrs):.3f}", f"≤ {MOST_SPREAD}", np.ptp(mrrs) <= MOST_SPREAD
-    took, before = fmean(times), fmean(old_times)
-    yield f"{name}, time", f"{took:.0f} s against {before:.0f} s", "≤ 3×, or 2 min", took <= max(3 * before, 120)
+    yield f"{name}, time", f"{fmean(times):.0f} s", "≤ 2 min", fmean(times) <= 120
 
 
 def lastfm(folder: Path) -> Iterator[Row]:
@@ -83,6 +69,6 @@ def _by_degree(graph: wb.Graph, nodes: pd.DataFrame) -> float:
     return fmean(1 / rank for rank in ranks)
 
 
-TARGETS = {"fb15k-237": 0.345, "wn18rr": 0.44, "umls": None}
+TARGETS = {"fb15k-237": 0.345, "wn18rr": 0.44, "umls": 0.95}
 ROWS = {name: partial(knowledge, name, target) for name, target in TARGETS.items()}
 ROWS |= {"lastfm": lastfm, "hetionet": hetionet}

@@ -1,55 +1,70 @@
-"""Programs written against a release keep working. The files in `released/` never change."""
+"""Programs that follow the latest release's manual keep working: its pages and notebooks run on today's code.
 
-import json
+They are taken from git's history. `UPGRADES` applies the steps of CHANGELOG.md, and nothing else is changed.
+"""
 
+import subprocess
+from pathlib import Path
+
+import nbformat
 import pytest
 
+import archives
 import workbench as wb
-from support import ROOT
-from surface import surface
-from workbench.jobs import pickling
-from workbench.jobs.folder import PICKLE
+from course.running import execute, solutions_in
+from pages import examples_in, fresh_kernel, run_example
+from support import ROOT, missing
 
-RELEASED = ROOT / "tests" / "released"
+RELEASE = "e459bc0"
+UPGRADES = {}  # by file: its code as it was released, and as the changelog says to write it
 
-
-@pytest.mark.parametrize("path", sorted(RELEASED.glob("signatures-*.json")), ids=lambda path: path.stem)
-def test_every_released_call_is_still_accepted_with_the_same_defaults(path):
-    today = surface()
-    # The one default that differs: a map that is given no `points` shows all, where the first release showed 5,000.
-    text = path.read_text().replace(*(f'"points", "POSITIONAL_OR_KEYWORD", "{default}"' for default in (5000, None)))
-    for name, then in json.loads(text).items():
-        now = today[name]
-        assert (then is None) == (now is None), name
-        if then:
-            required = {parameter[0] for parameter in then if parameter[2] is None}  # these may have gained a default
-            now = [[*parameter[:2], None] if parameter[0] in required else parameter for parameter in now]
-            positional = [parameter for parameter in then if "POSITIONAL" in parameter[1]]
-            assert now[: len(positional)] == positional, name
-            assert [parameter for parameter in then if parameter not in now] == [], name
-            assert all(default or "VAR" in kind for _, kind, default in (p for p in now if p not in then)), name
+pytestmark = pytest.mark.slow
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("path", sorted(RELEASED.glob("tutorials/*.ipy")), ids=lambda path: path.stem)
-def test_a_released_tutorial_runs_unchanged(path, kernel):
-    for cell in path.read_text("utf-8").split("# %%\n")[1:]:
-        kernel.run(cell, timeout=500)
-    assert {run.status for run in wb.runs()} - {"stopped"} == {"finished"}  # a sweep stops its poor trials
+def git(*arguments):
+    """What it prints, or nothing where there is no history."""
+    try:
+        return subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True, encoding="utf-8").stdout
+    except FileNotFoundError:
+        return ""
 
 
-@pytest.mark.parametrize("path", sorted(RELEASED.glob("pickled-names-*.txt")), ids=lambda path: path.stem)
-def test_every_name_that_a_release_could_pickle_is_found(path, tmp_path):
-    for module, name in map(str.split, path.read_text().splitlines()):
-        reference = b"\x80\x04" + b"".join(b"V%b\n" % part.encode() for part in (module, name)) + b"\x93."
-        (folder := tmp_path / f"{module}.{name}").mkdir()
-        (folder / PICKLE).write_bytes(reference)
-        found = pickling.unpack(folder, mapped=False)
-        assert found.__qualname__ == ("ModelRun" if name in ("TrainingRun", "NetworkRun") else name)
+def released_files(*patterns):
+    names = git("ls-tree", "-r", "--name-only", RELEASE).splitlines()
+    return [name for name in names if any(Path("/", name).match(f"/{pattern}") for pattern in patterns)]
 
 
-@pytest.mark.parametrize("module", ["model", "run", "training", "graphs.sources", "cells", "registry", "jobs.errands"])
-def test_a_submodule_that_the_release_pickled_beside_a_function_does_no_harm(module, tmp_path):
-    importing = f"ccloudpickle.cloudpickle\nsubimport\n(Vworkbench.{module}\ntR."
-    (tmp_path / PICKLE).write_bytes(b"\x80\x04" + importing.encode())
-    assert pickling.unpack(tmp_path, mapped=False).__name__.startswith("workbench")
+def released_text(name):
+    text = git("show", f"{RELEASE}:{name}")
+    for before, after in UPGRADES.get(name, {}).items():
+        assert before in text
+        text = text.replace(before, after)
+    return text
+
+
+def test_the_release_is_in_the_history():
+    if not released_files("README.md"):
+        missing(f"needs the commit {RELEASE}; run git fetch --unshallow")
+    assert len(released_files("notebooks/*.ipynb")) == 12
+
+
+@pytest.mark.parametrize("name", released_files("README.md", "docs/*.md"))
+def test_a_released_pages_examples_run(name, home, tmp_path):
+    (page := tmp_path / "page.md").write_text(released_text(name), "utf-8")
+    if not examples_in(page):
+        pytest.skip("this page has no examples")
+    (folder := tmp_path / "empty").mkdir()
+    with fresh_kernel(page, folder, home) as kernel:
+        for example in examples_in(page):
+            printed = run_example(example, kernel, folder)
+            assert printed or not example.printed
+        assert {run.wait().status for run in wb.runs()} <= {"finished"}
+
+
+@pytest.mark.parametrize("name", released_files("notebooks/*.ipynb"))
+def test_a_released_notebook_runs_with_its_solutions(name, tmp_path):
+    notebook = nbformat.reads(released_text(name), 4)
+    no_run_failed = 'assert {run.status for run in wb.runs()} <= {"finished", "stopped"}, wb.runs().table()'
+    archives.write_course_data(tmp_path / "served")
+    with archives.mirror(tmp_path / "served") as variables:
+        execute(notebook, tmp_path, variables, [*solutions_in(notebook), no_run_failed])

@@ -8,6 +8,8 @@ import pytest
 
 import workbench as wb
 from support import ROOT
+from workbench.jobs import pickling
+from workbench.jobs.folder import PICKLE
 from workbench.jobs.processes import python_version
 
 
@@ -61,3 +63,22 @@ def test_a_stopped_run_gives_its_model_and_goes_on(expected):
     assert run.status == "stopped"
     np.testing.assert_array_equal(run.result().vectors(), expected["stopped"])
     assert run.resume(epochs=total).wait().history["epoch"].tolist() == list(range(1, total + 1))
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "tests" / "stored").glob("pickled-names-*.txt")), ids=lambda path: path.stem
+)
+def test_every_name_that_a_release_could_pickle_is_found(path, tmp_path):
+    for module, name in map(str.split, path.read_text().splitlines()):
+        reference = b"\x80\x04" + b"".join(b"V%b\n" % part.encode() for part in (module, name)) + b"\x93."
+        (folder := tmp_path / f"{module}.{name}").mkdir()
+        (folder / PICKLE).write_bytes(reference)
+        found = pickling.unpack(folder, mapped=False)
+        assert found.__qualname__ == ("ModelRun" if name in ("TrainingRun", "NetworkRun") else name)
+
+
+@pytest.mark.parametrize("module", ["model", "run", "training", "graphs.sources", "cells", "registry", "jobs.errands"])
+def test_a_submodule_that_the_release_pickled_beside_a_function_does_no_harm(module, tmp_path):
+    importing = f"ccloudpickle.cloudpickle\nsubimport\n(Vworkbench.{module}\ntR."
+    (tmp_path / PICKLE).write_bytes(b"\x80\x04" + importing.encode())
+    assert pickling.unpack(tmp_path, mapped=False).__name__.startswith("workbench")
