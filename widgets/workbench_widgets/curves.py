@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import bqplot as bq
@@ -14,6 +15,7 @@ from workbench.jobs.run import Run
 from workbench_widgets import markup
 from workbench_widgets.baselines import BASELINE_COLOR, Baseline, baselines
 from workbench_widgets.colors import CATEGORIES
+from workbench_widgets.folder_watch import folders_of
 from workbench_widgets.live import View, close_all, row, show_if
 from workbench_widgets.markup import Markup
 
@@ -40,6 +42,7 @@ class Chart(w.VBox):
         )
         self._shown: list[Curve] = []
         self._not_before = 0.0
+        self.is_behind = False  # whether the last call of `draw` was put off
         self._lines: list[bq.Lines] = []
         self._baseline: Baseline | None = None
         self._level: bq.Lines | None = None  # the baseline's line
@@ -50,7 +53,9 @@ class Chart(w.VBox):
         """Long curves are redrawn less often: the browser takes longer over them, and they change less."""
         is_early = len(curves) == len(self._shown) and time.monotonic() < self._not_before
         if self._title.value and baseline == self._baseline and (curves == self._shown or is_early):
+            self.is_behind = curves != self._shown
             return
+        self.is_behind = False
         self._not_before = time.monotonic() + min(1.5, max(map(len, curves), default=0) / 200)
         self._shown, self._baseline, marks = curves, baseline, self._lines
         colors = (CATEGORIES[index % len(CATEGORIES)] for index in range(len(marks), len(curves)))
@@ -130,8 +135,14 @@ class Curves(View):
 
     def _overlay(self, runs: Sequence[Run], labels: list[str] | None = None) -> None:
         with self._guard:
+            are_other_runs = self._runs != list(runs)
             self._runs, self._labels = list(runs), labels
             self._refresh_safely()
+        if are_other_runs:
+            self._wake()
+
+    def _watched_folders(self) -> list[Path]:
+        return folders_of(self._runs)
 
     def refresh(self) -> bool:
         runs = [run for run in self._runs if run.path.exists()]
@@ -150,7 +161,8 @@ class Curves(View):
         swatches = (markup.swatch(CATEGORIES[i % len(CATEGORIES)], label) for i, label in enumerate(labels))
         legend = markup.tag("div", *swatches, cls="legend") if len(runs) > 1 else ""
         self._legend.value = legend if metrics else markup.faint("Curves appear once a metric is printed or reported.")
-        return any(not run.state.is_over for run in runs)
+        is_behind = any(chart.is_behind for chart in self._charts.values())
+        return is_behind or any(not run.state.is_over for run in runs)
 
     def _turn_page(self, metrics: list[str]) -> list[str]:
         """Those to chart now. Where there are many, a list offers the others."""

@@ -1,9 +1,11 @@
 """The view of one run: its status, why it failed, and tabs for everything else."""
 
+from pathlib import Path
+
 import ipywidgets as w
 import pandas as pd
 
-from workbench.errors import InputError
+from workbench.errors import InputError, handle_of
 from workbench.jobs.folder import JobFolder
 from workbench.jobs.run import Run
 from workbench.models.run import ModelRun
@@ -14,6 +16,7 @@ from workbench_widgets.colors import CATEGORIES
 from workbench_widgets.curves import Curves
 from workbench_widgets.differences import origin_section
 from workbench_widgets.family_views import contribution
+from workbench_widgets.folder_watch import folders_of
 from workbench_widgets.live import View, button, row, show_if
 from workbench_widgets.map_view import EmbeddingMap
 from workbench_widgets.markup import Markup
@@ -33,6 +36,7 @@ class Dashboard(View):
         if not isinstance(run, Run):
             raise InputError("Dashboard takes a run, from wb.train, wb.submit or wb.attach.")
         self._run = run
+        self._echoed_attempt: int | None = None  # whose figures and traceback a %%worker cell shows below this view
         self._heading, self._status, self._diagnosis, self._log, self._settings = (w.HTML() for _ in range(5))
         self._heading.layout.flex = "1 1 auto"
         self._stop = button("Stop", self.act(lambda: run.stop(wait=False)))
@@ -63,9 +67,11 @@ class Dashboard(View):
         state, progress = run.state, run.progress
         self._heading.value = summary.heading(run, state, progress)
         self._status.value = summary.status_line(state, progress)
-        boxes = summary.diagnosis_box(run.diagnosis), summary.warning_box(run), summary.advice_box(state, progress)
+        is_echoed = state.attempt.number == self._echoed_attempt
+        diagnosis = None if is_echoed else run.diagnosis
+        boxes = summary.diagnosis_box(diagnosis), summary.warning_box(run), summary.advice_box(state, progress)
         self._diagnosis.value = markup.join(boxes[0], own_code.post_mortem(state), *boxes[1:])
-        self._outputs.show(own_code.outputs_of(run))
+        self._outputs.show([] if is_echoed else own_code.outputs_of(run))
         remedy = run.remedy
         self._resume.description = summary.resume_label(remedy)
         show_if(self._resume, remedy is not None)
@@ -80,15 +86,23 @@ class Dashboard(View):
         self._settings.value, self._reasons.value = summary.settings_table(settings), summary.reasons_list(settings)
         return not state.is_over
 
+    def _watched_folders(self) -> list[Path]:
+        trials = self._run.trials if isinstance(self._run, Sweep) and self._run.path.exists() else []
+        return folders_of([self._run, *(trial.run for trial in trials if trial.run)])
+
+    def _way_back(self) -> str:
+        return f"A run outlives its kernel. For its present state and its controls, display {handle_of(self._run.id)}."
+
     def _draw_still(self) -> Markup:
         from workbench_widgets.report import still
 
-        return still(self._run, self._map._plot.color, self._map._plot.scene)
+        is_echoed = self._run.state.attempt.number == self._echoed_attempt
+        return still(self._run, self._map._plot.color, self._map._plot.scene, in_cell=is_echoed)
 
     def _still_state(self) -> tuple[object, bool]:
         state, frames = self._run.state, self._map._source.folder
         newest = frames.steps("pca")[-1:], frames.steps("umap")[-1:]
-        progress = self._run.progress.last_row, self._leaderboard.value, self._run.name
+        progress = self._run.progress.last_row, self._leaderboard.value, self._run.name, self._echoed_attempt
         return (state.attempt.number, state.status, progress, newest, self._map._plot.color), not state.is_over
 
 

@@ -3,7 +3,8 @@
 Each view is imported when it is first needed, since the libraries under them take seconds to load.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from IPython.display import display
@@ -27,6 +28,23 @@ def show(handle: object) -> None:
         view._display(repr(handle))
     else:
         display(view)
+
+
+@contextmanager
+def shown_above_echo(run: Run) -> Iterator[None]:
+    """Display the dashboard of a `%%worker` cell, without the figures and the traceback that the cell shows itself."""
+    from workbench_widgets.dashboard import Dashboard
+
+    view = Dashboard(run)
+    view._echoed_attempt = 1
+    view.follow()
+    view._display(repr(run).partition("\n")[0])
+    try:
+        yield
+    except KeyboardInterrupt:  # the cell shows no more, and the run goes on
+        view._echoed_attempt = None
+        view.follow()
+        raise
 
 
 def _view_of(handle: object) -> Any:

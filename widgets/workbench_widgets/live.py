@@ -1,12 +1,18 @@
 """Keep views up to date from threads, whose updates reach the browser even while a cell is busy.
 
-Each view that follows something has a thread of its own, so one that is slow holds up no other.
+A view has a thread of its own while what it shows is changing, so one that is slow holds up no other. Then it rests,
+with no thread, until a control is used, a view inside it wakes, or one of its folders changes.
 """
 
 import threading
+import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 import ipywidgets as w
 from IPython import get_ipython
@@ -14,18 +20,27 @@ from IPython.display import display
 
 from workbench.display import in_notebook, is_static
 from workbench.errors import WorkbenchError
-from workbench_widgets import idle_status, markup
+from workbench_widgets import folder_watch, idle_status, markup
 from workbench_widgets.markup import Markup
 
 if TYPE_CHECKING:
     from workbench_widgets.stills import Still
 
-BUSY_SECONDS, IDLE_SECONDS = 0.25, 1.0
+FIRST_SECONDS, UNWATCHED_SECONDS = 0.05, 1.0  # before a thread's first refresh; between those that nobody sees
+RETRY_SECONDS = 60
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+CANNOT_UPDATE = (
+    "This view cannot update by itself, since this kernel sends no messages from threads ({error}). Run "
+    '%pip install "ipykernel>=7.4" and restart the kernel. Until then, display it again to see the present state.'
+)
+
+_threads_lock = threading.RLock()  # for starting and ending the views' threads
 
 
 class View(w.VBox):
     """A box with the workbench's style. One that calls `follow` has `refresh` called a few times a second."""
+
+    _refresh_seconds = 0.25
 
     def __init__(self, *children: w.Widget, head: w.Widget | None = None) -> None:
         """`head` stands above any error, so that it does not move when one comes or goes."""
@@ -39,21 +54,28 @@ class View(w.VBox):
         self._guard, self._closed = threading.RLock(), threading.Event()
         self._thread: threading.Thread | None = None
         self._still: Still | None = None
-        self._was_seen, self._refresh_failed = False, False
+        self._outer_views: WeakSet[View] = WeakSet()  # resting ones, whose pictures show this view
+        self._is_following, self._was_woken = False, False
+        self._was_seen = False
+        self._failing_since: float | None = None
         self._view_count = 0  # from now on, the browser counts its views of this widget
+        self.observe(self._on_view_count, "_view_count")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"
 
     def refresh(self) -> bool:
-        """Show the present state, and say whether it is likely to change soon."""
+        """Show the present state, and say whether it will change by itself. If not, the view rests."""
         return False
 
     def follow(self) -> None:
+        """Refresh now, and from now on whenever there may be something new."""
         self._refresh_safely()
-        if not self._thread:
-            self._thread = threading.Thread(target=self._keep_up, name="workbench-view", daemon=True)
-            self._thread.start()
+        if error := _error_of_sending_from_threads():
+            self._problem.value = markup.alert(CANNOT_UPDATE.format(error=error))
+            return
+        self._is_following = True
+        self._wake()
 
     def close(self) -> None:
         """End the view, with its updates. What it shows goes on.
@@ -62,11 +84,14 @@ class View(w.VBox):
         """
         if hasattr(self, "_closed"):
             self._closed.set()
+            folder_watch.forget(self._wake)
             if self._still:
                 self._still.close()
         for child in getattr(self, "children", ()):
             close_all(child)
         super().close()
+        if hasattr(self, "_outer_views"):
+            self._wake()
 
     @property
     def is_watched(self) -> bool:
@@ -84,8 +109,9 @@ class View(w.VBox):
                     action()
                 except Exception as error:  # the browser would show nothing of it
                     self._problem.value = markup.alert(error if isinstance(error, WorkbenchError) else repr(error))
-            if self._still and not self._thread:
+            if self._still and not self._is_following:
                 self._still.keep_up()
+            self._wake()
 
         return handler
 
@@ -93,10 +119,14 @@ class View(w.VBox):
         """Show the view, or a widget that holds it, and then the picture that takes its place in a saved notebook."""
         from workbench_widgets.stills import Still
 
+        if _error_of_sending_from_threads():
+            for view in _all_views_in(widget or self):
+                view._refresh_safely()
         live = {} if is_static() else {WIDGET_VIEW: (widget or self)._repr_mimebundle_()[WIDGET_VIEW]}
         display({"text/plain": text, **live}, raw=True)
-        self._still = self._still or Still(self._draw_still, self._still_state)
+        self._still = self._still or Still(self._draw_still, self._still_state, self._way_back())
         self._still.display()
+        self._wake()
 
     def _draw_still(self) -> Markup:
         """What the view shows, as HTML that needs no kernel, script or style sheet."""
@@ -106,26 +136,93 @@ class View(w.VBox):
         """Something that differs when the picture would, and whether it is about to differ again and again."""
         return None, False
 
+    def _way_back(self) -> str:
+        """How the reader of its picture gets the live view."""
+        return "Run the cell to get its controls."
+
+    def _watched_folders(self) -> list[Path]:
+        """A change in one of these ends the view's rest."""
+        return []
+
+    def _nested_views(self) -> list["View"]:
+        return _all_views_in(self)[1:]
+
+    def _on_view_count(self, change: Any) -> None:
+        self._was_seen |= bool(change["new"])
+        if change["new"] > change["old"] > 0:  # a page that was reloading may have missed updates
+            for part in _parts_of(self):
+                if isinstance(part, w.HTML | w.Button):
+                    part.send_state()
+                    part.layout.send_state("display")
+        self._wake()
+
+    def _wake(self) -> None:
+        """Give the view a thread if it follows anything, and do so for the views around it."""
+        with _threads_lock:
+            self._was_woken = True
+            if self._is_following and not self._thread and not self._closed.is_set():
+                folder_watch.forget(self._wake)
+                self._thread = threading.Thread(target=self._keep_up, name="workbench-view", daemon=True)
+                self._thread.start()
+            outer_views, self._outer_views = self._outer_views, WeakSet()
+            for view in outer_views:
+                view._wake()
+
     def _keep_up(self) -> None:
-        pause = 0.05
+        """The thread's loop. It ends after two quiet refreshes: the first may have seen the end, and not all before."""
+        pause, was_busy = FIRST_SECONDS, True
         while not self._closed.wait(pause):
-            pause = IDLE_SECONDS
+            self._was_woken = False
+            is_busy, stamps = False, {}
             with suppress(Exception):  # this thread must never print: its output would land in any cell
-                pause = BUSY_SECONDS if self._refresh_safely() and self.is_watched else IDLE_SECONDS
+                stamps = folder_watch.stamps_of(self._watched_folders())
+            with suppress(Exception):
+                is_busy = self._refresh_safely() or any(view._thread for view in self._nested_views())
                 if self._still:
                     self._still.keep_up()
+            if not is_busy and not was_busy and self._rest(stamps):
+                return
+            was_busy = is_busy
+            pause = self._refresh_seconds if self.is_watched else UNWATCHED_SECONDS
+        self._thread = None
+
+    def _rest(self, stamps: folder_watch.Stamps) -> bool:
+        """Give up the thread, unless something has happened since the last refresh began."""
+        with _threads_lock:
+            inner_views = self._nested_views()
+            if self._was_woken or any(view._thread for view in inner_views):
+                return False
+            for view in inner_views:
+                view._outer_views.add(self)
+            folder_watch.watch(stamps, self._wake)
+            self._thread = None
+            return True
 
     def _refresh_safely(self) -> bool:
+        """After an error that may pass, such as a network disk's, it asks for more refreshes for a while."""
         with self._guard:
             try:
                 is_busy = self.refresh()
             except Exception as error:
                 text = error if isinstance(error, WorkbenchError) else f"This view could not be updated: {error!r}"
-                self._problem.value, self._refresh_failed = markup.alert(text), True
-                return False
-            if self._refresh_failed:
-                self._problem.value, self._refresh_failed = "", False
+                self._problem.value = markup.alert(text)
+                self._failing_since = self._failing_since or time.monotonic()
+                return time.monotonic() < self._failing_since + RETRY_SECONDS
+            if self._failing_since:
+                self._problem.value, self._failing_since = "", None
             return is_busy
+
+
+@cache
+def _error_of_sending_from_threads() -> str:
+    """Empty unless the kernel fails to send a widget's message from a thread, as ipykernel 7.0 does."""
+    if not in_notebook():
+        return ""
+    probe = w.Widget()
+    with ThreadPoolExecutor(1) as pool:
+        error = pool.submit(probe.send_state).exception()
+    probe.close()
+    return type(error).__name__ if error else ""
 
 
 class FixedView(View):
@@ -142,7 +239,11 @@ class _Layout(View):
     def __init__(self, box: w.Box) -> None:
         super().__init__()
         self._box = box
+        box.observe(lambda _: self._wake(), "children")
         self.follow()
+
+    def _nested_views(self) -> list[View]:
+        return _all_views_in(self._box)
 
     def refresh(self) -> bool:
         if not any(view.comm for view in _views_in(self._box)):
@@ -158,9 +259,19 @@ class _Layout(View):
 
 
 def _views_in(widget: w.Widget) -> list[View]:
+    """The outermost views in a widget, which may be one itself."""
     if isinstance(widget, View):
         return [widget]
     return [view for child in getattr(widget, "children", ()) for view in _views_in(child)]
+
+
+def _parts_of(widget: w.Widget) -> list[w.Widget]:
+    """A widget and all that are inside it."""
+    return [widget, *(part for child in getattr(widget, "children", ()) for part in _parts_of(child))]
+
+
+def _all_views_in(widget: w.Widget) -> list[View]:
+    return [part for part in _parts_of(widget) if isinstance(part, View)]
 
 
 def _display_box(box: w.Box) -> None:

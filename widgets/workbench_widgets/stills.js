@@ -1,12 +1,14 @@
 // Writes a view's picture into the outputs that carry its key, so that saving the notebook saves the picture.
 // Only JupyterLab's widget manager leads to the notebook. Elsewhere the kernel's own updates have to do.
 export default {
-  initialize({ model }) {
+  async initialize({ model: script }) {
+    if (!script.widget_manager?.context) return;
+    const model = await script.widget_manager.get_model(script.get("state_id"));
     async function write() {
-      const context = model.widget_manager?.context;
-      await context?.ready;
+      const context = model.widget_manager.context;
+      await context.ready;
       const [key, data] = [model.get("key"), model.get("bundle")];
-      for (const { outputs } of context?.model?.cells ?? []) {
+      for (const { outputs } of context.model?.cells ?? []) {
         for (let index = 0; index < (outputs?.length ?? 0); index++) {
           const output = outputs.get(index);
           if (output.metadata?.workbench_still === key && output.data["text/html"] !== data["text/html"]) {
@@ -17,5 +19,6 @@ export default {
     }
     model.on("change:bundle", write);
     write();
+    model.send({});
   },
 };

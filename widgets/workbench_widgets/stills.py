@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import anywidget
+import ipywidgets as w
 import traitlets
 from IPython.display import display, update_display
 
@@ -27,16 +28,33 @@ HIDE_DEAD_WIDGET = Markup(
 drawing = threading.RLock()  # matplotlib's fonts and parsers are shared
 
 
-class _Updater(anywidget.AnyWidget):
+class _Script(anywidget.AnyWidget):
+    """It never changes: anywidget drops all updates to a widget whose script took over 2 seconds to load."""
+
     _esm = Path(__file__).with_name("stills.js").read_text(encoding="utf-8")
+    state_id = traitlets.Unicode().tag(sync=True)
+
+
+class _Updater(w.Widget):
     key = traitlets.Unicode().tag(sync=True)
     bundle = traitlets.Dict().tag(sync=True)
 
+    def __init__(self, **state: object) -> None:
+        super().__init__(**state)
+        self._script = _Script(state_id=self.model_id)
+        self.on_msg(lambda *_: self.send_state())  # the script asks, since a page that is reloading misses updates
+
+    def close(self) -> None:
+        if hasattr(self, "_script"):
+            self._script.layout.close()
+            self._script.close()
+        super().close()
+
 
 class Still:
-    def __init__(self, draw: Callable[[], Markup], state: Callable[[], tuple[object, bool]]) -> None:
-        self._draw, self._state = draw, state
-        self._updater = _Updater(key=secrets.token_hex(8), bundle=_bundle(Markup()))
+    def __init__(self, draw: Callable[[], Markup], state: Callable[[], tuple[object, bool]], way_back: str) -> None:
+        self._draw, self._state, self._way_back = draw, state, way_back
+        self._updater = _Updater(key=secrets.token_hex(8), bundle=_bundle(Markup(), way_back))
         self._metadata = {"workbench_still": self._updater.key}
         self._drawn: object = self  # the state that the picture shows
         self._not_before, self._is_displayed = 0.0, False
@@ -58,7 +76,7 @@ class Still:
                 picture = self._draw()
             if "<img" in picture:
                 self._not_before = time.monotonic() + CHANGING_SECONDS
-            self._drawn, self._updater.bundle = state, _bundle(picture)
+            self._drawn, self._updater.bundle = state, _bundle(picture, self._way_back)
             if self._is_displayed:
                 update_display(self._updater.bundle, raw=True, metadata=self._metadata, display_id=self._updater.key)
 
@@ -66,7 +84,7 @@ class Still:
         self._updater.close()
 
 
-def _bundle(picture: Markup) -> dict[str, str]:
-    words = "Its controls need JupyterLab." if is_static() else "Run the cell to get its controls."
+def _bundle(picture: Markup, way_back: str) -> dict[str, str]:
+    words = "Its controls need JupyterLab." if is_static() else way_back
     note = tag("small", f"This is a picture of a live view. {words}", style="opacity:0.7")
     return {"text/html": tag("div", HIDE_DEAD_WIDGET, picture, tag("div", note), cls="wb-still"), "text/plain": ""}

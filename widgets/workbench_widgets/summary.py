@@ -6,6 +6,7 @@ from workbench.errors import Diagnosis
 from workbench.files import Json
 from workbench.jobs.bars import share_done
 from workbench.jobs.diagnosis import as_arguments
+from workbench.jobs.early_stop import status_in_words
 from workbench.jobs.job import State
 from workbench.jobs.progress import Progress
 from workbench.jobs.run import Run
@@ -30,7 +31,11 @@ def heading(run: Run, state: State, progress: Progress) -> Markup:
         note = state.waits_for
     elif not state.is_over:
         note = "stopping" if state.attempt.stop.exists() else progress.compiling_note or progress.phase or "starting"
-    return markup.join(tag("span", run.name, cls="title"), markup.badge(state.status), " ", markup.faint(note))
+    if note == state.status:  # the phase of users' code is "running"
+        note = ""
+    return markup.join(
+        tag("span", run.name, cls="title"), markup.badge(status_in_words(state)), " ", markup.faint(note)
+    )
 
 
 def status_line(state: State, progress: Progress) -> Markup:
@@ -81,8 +86,8 @@ def diagnosis_box(diagnosis: Diagnosis | None) -> Markup:
     if not diagnosis:
         return Markup()
     message, _, detail = diagnosis.message.partition("\n\n")
-    cause = diagnosis.cause.replace("_", " ").capitalize()
-    return markup.alert(tag("b", f"{cause}. "), message, detail and tag("pre", detail))
+    happened, stop, rest = message.partition(". ")
+    return markup.alert(tag("b", happened + stop), rest, detail and tag("pre", detail))
 
 
 def warning_box(run: Run) -> Markup:

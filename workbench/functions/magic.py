@@ -4,8 +4,10 @@ import argparse
 import shlex
 import sys
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
+from workbench.display import in_notebook, views
 from workbench.errors import InputError, RunFailed, handle_of
 from workbench.files import read_json
 
@@ -19,7 +21,6 @@ def worker(line: str, cell: str) -> None:
     What the kernel has imported is available too. Interrupting leaves the run going.
     """
     from IPython import get_ipython
-    from IPython.display import display
 
     from workbench.functions import echo, random_states
     from workbench.functions.notebook_cell import Cell
@@ -31,9 +32,11 @@ def worker(line: str, cell: str) -> None:
             raise InputError(f"-i names {name}, and there is no such variable. Run the cell that defines it first.")
     inputs = {name: namespace[name] for name in options.inputs}
     run = start(Cell(cell, options.outputs, namespace), {}, inputs, options.name, options.memory, options.threads)
-    display(run)
+    if not in_notebook():
+        print(repr(run))
     try:
-        echo.follow(run._job, with_traceback=False)
+        with views().shown_above_echo(run) if in_notebook() else nullcontext():
+            echo.follow(run._job, with_traceback=False)
         returned = run.result()
     except KeyboardInterrupt:
         print(f'The run goes on. For its variables: globals().update(wb.attach("{run.id}").result())', file=sys.stderr)
@@ -53,6 +56,8 @@ def _notes(run: Any, asked: list[str], returned: dict[str, Any], namespace: dict
     """What would otherwise make the next cell go wrong in silence."""
     from workbench.functions import ties, variables
 
+    if run.status == "stopped":
+        yield "The cell was stopped before its end, and its variables are as they were then."
     if tied := [name for name in returned if name not in asked]:
         yield f"{', '.join(tied)} came back too, since that holds the same weights as what -o names."
     optimizer = getattr(sys.modules.get("torch.optim"), "Optimizer", ())
