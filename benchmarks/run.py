@@ -17,6 +17,7 @@ BENCHMARKS = (
     "cold",
     "training",
     "products",
+    "gpu",
     "large_table",
     "checksums",
     "defaults",

@@ -54,7 +54,8 @@ for name, (data, spec) in runs.items():
         expected["valid"][name] = model.evaluate("valid")
 """,
     """
-metadata = pd.DataFrame({"name": [f"p{n}" for n in numbers], "group": np.array(list("abc"))[numbers % 3], "size": numbers})
+groups = np.array(list("abc"))[numbers % 3]
+metadata = pd.DataFrame({"name": [f"p{n}" for n in numbers], "group": groups, "size": numbers})
 outside = wb.read_vectors(9 * np.eye(5)[numbers % 3] + rng.normal(size=(60, 5)), metadata=metadata)
 view = outside.map()
 view.figure()

@@ -13,6 +13,14 @@ from support import ROOT, end_jobs
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
+SEES_UPDATES = """
+from kernel_messages import assert_a_dashboard_updates
+from jupyter_client.manager import run_kernel
+
+with run_kernel() as client:
+    assert_a_dashboard_updates(client)
+"""
+
 
 @pytest.fixture
 def run(tmp_path):
@@ -51,7 +59,9 @@ def test_an_install_runs_the_demo_and_the_course_without_the_clone(source, run, 
 @pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba")
 def test_binders_files_build_though_a_download_fails_and_the_course_then_needs_no_network(run, tmp_path):
     clone, prefix = tmp_path / "clone", tmp_path / "env"
-    run("micromamba", "create", "--yes", "--quiet", "--prefix", prefix, "--file", clone / "binder" / "environment.yml")
+    into = ["--yes", "--quiet", "--prefix", prefix]
+    run("micromamba", "create", *into, "--channel", "conda-forge", "python=3.11", "ipykernel=7.0.1")  # Binder's base
+    run("micromamba", "env", "update", *into, "--file", clone / "binder" / "environment.yml")
     within = ["micromamba", "run", "--prefix", prefix]
     archives.write_course_data(served := tmp_path / "served")
     (served / "umls.tar.gz").unlink()
@@ -61,3 +71,5 @@ def test_binders_files_build_though_a_download_fails_and_the_course_then_needs_n
         for name in ("01-quick-start", "09-graph-neural-networks"):
             run(*within, "jupyter", "execute", "--inplace", f"notebooks/{name}.ipynb", cwd=clone, **variables)
             assert "Going on with a smaller set" not in (clone / "notebooks" / f"{name}.ipynb").read_text("utf-8")
+    assert run(*within, "python", "-c", "import torch; print(torch.version.cuda)").strip() == "None"
+    run(*within, "python", "-c", SEES_UPDATES, PYTHONPATH=str(ROOT / "tests"))

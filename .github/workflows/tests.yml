@@ -22,7 +22,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 0 # some tests take the first release from the history
+          fetch-depth: 0 # some tests take a release from the history
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"

@@ -39,4 +39,5 @@ class Matrix(NamedTuple):
 @in_worker("server")
 def serve(address: Json) -> None: ...
 @in_worker("gpus")
-def gpu_memories() -> list[int]: ...
+def gpu_memories() -> list[int]:
+    """The free bytes of each GPU, and 0 for one that torch cannot use."""

@@ -16,6 +16,7 @@ from workbench.families.embedding.worker.reference import apply_each
 from workbench.jobs import gpus
 from workbench.jobs.calls import gpu_memories
 from workbench.jobs.diagnosis import Circumstances, Evidence, explain, judge
+from workbench.jobs.remote import load
 from workbench.jobs.tasks import run_task
 from workbench.models.model import write_model_manifest
 from workbench.models.worker import devices
@@ -102,6 +103,7 @@ def test_matrices_are_applied_by_relation_and_within_the_estimate():
 def test_inference_takes_the_device_that_trained_or_else_the_cpu(tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr("workbench.jobs.worker.gpus.can_compute_on", lambda _: True)
     for trained, used in (("cpu", "cpu"), ("cuda:1", "cuda:1"), ("cuda:2", "cpu")):
         write_model_manifest(tmp_path, "gnn", {}, device=trained)
         assert devices.device_of(SimpleNamespace(folder=tmp_path)) == used
@@ -110,11 +112,34 @@ def test_inference_takes_the_device_that_trained_or_else_the_cpu(tmp_path, monke
 def test_rocm_is_recognised(tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr("workbench.jobs.worker.gpus.can_compute_on", lambda _: True)
     monkeypatch.setattr(gpus, "DRIVERS", ((), ()))
     monkeypatch.setattr(gpus, "ROCM_DEVICE", tmp_path / "kfd")
     assert devices.choose_device("auto") == "cpu"
     (tmp_path / "kfd").touch()
     assert devices.choose_device("auto") == "cuda"
+
+
+def test_a_card_that_torch_has_no_kernels_for_is_passed_over_or_refused_by_name(monkeypatch):
+    def fail(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    monkeypatch.setattr(devices, "has_driver", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", fail)
+    assert devices.choose_device("auto") == "cpu"
+    assert load(gpu_memories().function)() == [0]
+    with pytest.raises(wb.SpecError, match=r'no kernels.*device="cpu"'):
+        devices.choose_device("cuda")
+
+
+def test_a_run_plans_for_the_memory_that_is_free_on_a_card(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (2 * GB, 16 * GB))
+    monkeypatch.setattr("workbench.jobs.worker.gpus.can_compute_on", lambda _: True)
+    assert load(gpu_memories().function)() == [2 * GB]
 
 
 def test_torch_is_asked_for_the_gpus_in_a_worker():

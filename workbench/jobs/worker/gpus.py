@@ -5,7 +5,16 @@ import torch
 from workbench.jobs import calls
 
 
+def can_compute_on(device: str) -> bool:
+    """torch also counts cards that it has no kernels for, such as old ones, so this tries a small operation."""
+    try:
+        return bool(torch.ones(2, device=device).sum() == 2)
+    except RuntimeError:
+        return False
+
+
 @calls.gpu_memories.implementation
 def gpu_memories() -> list[int]:
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    return [torch.cuda.get_device_properties(number).total_memory for number in range(count)]
+    devices = [f"cuda:{number}" for number in range(count)]
+    return [torch.cuda.mem_get_info(device)[0] if can_compute_on(device) else 0 for device in devices]

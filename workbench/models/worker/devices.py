@@ -11,11 +11,19 @@ def choose_device(wanted: str) -> str:
         return "cpu"
     import torch
 
-    if torch.cuda.device_count() > int(wanted.partition(":")[2] or 0) and torch.cuda.is_available():
-        return "cuda" if wanted == "auto" else wanted
-    if wanted != "auto":
+    from workbench.jobs.worker import gpus
+
+    is_there = torch.cuda.is_available() and torch.cuda.device_count() > int(wanted.partition(":")[2] or 0)
+    if wanted == "auto":
+        return "cuda" if is_there and gpus.can_compute_on("cuda") else "cpu"
+    if not is_there:
         raise SpecError(f'torch {torch.__version__} finds no device {wanted!r} here. Resume with device="cpu".')
-    return "cpu"
+    if not gpus.can_compute_on(wanted):
+        raise SpecError(
+            f"torch {torch.__version__} cannot compute on {wanted!r}: it has no kernels for that card, or the card is "
+            'full. Resume with device="cpu".'
+        )
+    return wanted
 
 
 def device_of(model: ModelFiles) -> str:
