@@ -35,7 +35,10 @@ class Import(Generic[Options]):
 
     def run(self, job: Job, area: str, damage_in: Callable[[Path], Path | None]) -> Path:
         """The folder in this area of the home. The job makes it, or mends it."""
-        content = {role: [(file["label"], file["digest"]) for file in group] for role, group in self.files.items()}
+        content = {
+            role: [(file["label"], file["digest"], file.get("column_types")) for file in group]
+            for role, group in self.files.items()
+        }
         identity = json.dumps([READER_VERSION, self.kind, content, self.options])
         target = home.area(area) / hashlib.sha256(identity.encode()).hexdigest()[:20]
         leases.hold(target, job)

@@ -31,7 +31,12 @@ def gather(given: Any, argument: str, inputs: Path) -> list[Json]:
     inputs.mkdir(exist_ok=True)
     path = inputs / f"{argument}.parquet"
     _write_frame(frame, path)
-    return [{**describe(path, f"the {argument} {form}"), "form": form}]
+    source = {**describe(path, f"the {argument} {form}"), "form": form}
+    if argument not in SPLITS:  # dates and categories are written as text
+        from workbench.data.label_types import types_of_frame
+
+        source["column_types"] = types_of_frame(frame)
+    return [source]
 
 
 def gather_one(given: Any, argument: str, inputs: Path) -> Json:

@@ -282,3 +282,12 @@ def test_kangs_conditions_mix_and_its_b_cells_stay_apart_when_one_lacks_them():
     part = kang[(types != "B cells") | (conditions == "stim")].copy()
     vectors = wb.train(wb.read_cells(part, batch="condition"), wb.Embedding(seed=0)).result().vectors(type="cell")
     assert purity(vectors, types[vectors.index], "B cells") >= 0.9
+
+
+def test_a_studys_metadata_keeps_the_types_of_its_sources(tmp_path):
+    first, second = batch(0, cells=12), batch(1, cells=12)
+    for source in (first, second):
+        source.obs = source.obs.assign(leiden=pd.Categorical(["0", "1"] * 6), age=range(12))
+    second.write_h5ad(tmp_path / "second.h5ad")
+    types = wb.read_cells([first, tmp_path / "second.h5ad"])._folder.manifest["label_types"]
+    assert types == {"batch": "text", "kind": "text", "leiden": "text", "age": "integer"}

@@ -251,3 +251,9 @@ def test_vectors_are_read_from_anndata_without_harmonypy(tmp_path, monkeypatch):
     file = sources.describe(tmp_path / "x.h5ad", "x.h5ad")
     source = open_source(file, {"name": "x", "names": None, "key": None, "encoding": None}, tmp_path)
     assert source.form == "obsm['X_pca']"
+
+
+def test_metadata_keeps_its_types_and_numbers_as_text_stay_text():
+    for values, type_ in ((pd.Categorical([0, 1]), "integer"), (pd.Categorical(["0", "1"]), "text")):
+        model = wb.read_vectors(np.eye(2), metadata=pd.DataFrame({"name": ["a", "b"], "leiden": values}))
+        assert model.data._folder.manifest["label_types"] == {"leiden": type_}

@@ -113,6 +113,8 @@ def _gather_anndata(data: Any, layer: str | None, inputs: Path) -> tuple[dict[st
     """Only the chosen matrix and the names are copied. A backed matrix stays in its file."""
     import numpy as np
 
+    from workbench.data.label_types import types_of_frame
+
     label = "the AnnData"
     layers = [*[None] * (data.isbacked or data.X is not None), *["raw"] * (data.raw is not None), *data.layers]
     elsewhere = check_layer(label, layer, layers)
@@ -127,6 +129,7 @@ def _gather_anndata(data: Any, layer: str | None, inputs: Path) -> tuple[dict[st
         matrix = sources.gather_matrix(values if hasattr(values, "tocsr") else np.asarray(values), "source", inputs)
     tables = {"obs": data.obs, "var": owner.var.filter(["feature_types"])}
     files = {role: sources.gather_one(_as_text(table), role, inputs) for role, table in tables.items()}
+    files["obs"]["column_types"] = types_of_frame(data.obs)
     return {"matrix": {**matrix, "label": label}, **files}, {"name": "AnnData", "elsewhere": elsewhere}
 
 

@@ -78,6 +78,8 @@ def write_frame(frame: "pd.DataFrame", path: Path, label: str, *, with_index: bo
     import pyarrow as pa
     import pyarrow.parquet as pq
 
+    from workbench.data.label_types import types_of_frame
+
     index = frame.index
     if with_index is None:
         with_index = any(index.names) or not index.equals(pd.RangeIndex(len(frame)))
@@ -95,7 +97,7 @@ def write_frame(frame: "pd.DataFrame", path: Path, label: str, *, with_index: bo
         writer.write_table(table)
     assert writer
     writer.close()
-    return {**sources.describe(path, label), "form": "DataFrame"}
+    return {**sources.describe(path, label), "form": "DataFrame", "column_types": types_of_frame(frame)}
 
 
 def _vector_length(column: Any) -> int:

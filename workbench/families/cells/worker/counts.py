@@ -19,6 +19,7 @@ class Counts:
     elsewhere: list[str] = field(default_factory=list)  # other values for layer=
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    column_types: dict[str, str] = field(default_factory=dict)  # of `obs`, where its source has types
 
     def keep_cells(self, kept: np.ndarray) -> None:
         self.matrix, self.cells = self.matrix[kept], _kept(self.cells, kept)

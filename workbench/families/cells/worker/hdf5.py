@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from workbench.data.label_types import types_of_frame
 from workbench.data.layout import CSR_PARTS
 from workbench.data.questions import Offer, question
 from workbench.data.worker.tables.matrices import sparse_from_blocks
@@ -73,7 +74,8 @@ def from_anndata(
 ) -> Counts:
     kinds = var["feature_types"].tolist() if "feature_types" in var else None
     form = f"AnnData, {f'layer {layer!r}' if layer else 'X'}"
-    return Counts(matrix, list(map(str, obs.index)), list(map(str, var.index)), form, obs, kinds, others)
+    cells, genes = list(map(str, obs.index)), list(map(str, var.index))
+    return Counts(matrix, cells, genes, form, obs, kinds, others, column_types=types_of_frame(obs))
 
 
 def _read_loom(file: h5py.File, label: str, layer: str | None) -> Counts:

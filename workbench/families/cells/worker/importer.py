@@ -56,6 +56,7 @@ def import_cells(files: Files, options: Json, output: Output) -> None:
         weighted=True,
         report=report,
         labels={title: column.take(pa.array(order, mask=order >= cells)) for title, column in labels.items()},
+        label_types=counts.column_types,
         facts={"cells": facts, "has_strata": "batches" in facts},
         sample=np.concatenate([np.arange(shown_cells), shown_genes]),
     )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from workbench.data.label_types import declared_types
 from workbench.data.worker.tables.keyed import read_keyed
 from workbench.data.worker.tables.text import TextOptions
 from workbench.errors import InputError
@@ -43,7 +44,7 @@ class Name(NamedTuple):
 def read_labels(
     counts: Counts, metadata: Json | None, encoding: str | None, scratch: Path, report: Json
 ) -> dict[str, pa.Array]:
-    """The metadata's columns, and then the source's own."""
+    """The metadata's columns, and then the source's own. `counts.column_types` becomes that of them all."""
     labels = {}
     if metadata:
         cells = pa.array(counts.cells, pa.large_string())
@@ -54,6 +55,8 @@ def read_labels(
             notes = _match_the_rest(cells, keyed.listed, rows, metadata["label"], report["warnings"])
         notes += [f"has no row for {counted(rows.count(None), 'cell')}"] * (None in rows)
         labels = keyed.labels(pa.array(rows, pa.int64()))
+        kept_types = {name: type_ for name, type_ in counts.column_types.items() if name not in labels}
+        counts.column_types = kept_types | declared_types([metadata])
         report["files"].append(keyed.account("metadata", notes))
     for title, column in counts.obs.items():
         text = column.astype(object).map(str, na_action="ignore").replace("", None)

@@ -78,4 +78,6 @@ def _read_object(files: Json, options: Json) -> Counts:
         matrix = from_dense(np.load(path, mmap_mode="r"))
     if matrix.shape != (len(obs), len(var)):
         raise InputError("The AnnData's file no longer has the shape of the object. Read it again.")
-    return from_anndata(matrix, obs, var, layer, options["elsewhere"])
+    counts = from_anndata(matrix, obs, var, layer, options["elsewhere"])
+    counts.column_types = dict(files["obs"]["column_types"])
+    return counts

@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 from anndata.utils import make_index_unique
 from scipy import sparse
 
+from workbench.data.label_types import TEXT
 from workbench.errors import InputError, suggest
 from workbench.families.cells.worker.counts import Counts, listing
 from workbench.files import Json
@@ -41,6 +43,7 @@ def join(sources: dict[str, Counts]) -> Counts:
         tables.append(table.rename(columns={SOURCE_COLUMN: f"{SOURCE_COLUMN} (own)"}).assign(**{SOURCE_COLUMN: key}))
     joined.matrix, joined.obs = sparse.vstack([own.matrix for own in sources.values()], "csr"), pd.concat(tables)
     joined.obs = joined.obs[[SOURCE_COLUMN, *joined.obs.columns.drop(SOURCE_COLUMN)]].reset_index(drop=True)
+    joined.column_types = _shared_types(sources.values()) | {SOURCE_COLUMN: TEXT}
     sources.clear()
     sizes = ", ".join(f"{key!r} has {len(own):,}" for key, own in list(genes.items())[:8])
     if len(common) < FEW_IN_COMMON * max(map(len, genes.values())):
@@ -51,6 +54,15 @@ def join(sources: dict[str, Counts]) -> Counts:
     elif len(common) < max(map(len, genes.values())):
         joined.notes.append(f"Took the {len(common):,} genes that all sources have: {sizes}.")
     return joined
+
+
+def _shared_types(sources: Iterable[Counts]) -> dict[str, str]:
+    """Of the columns on whose type all sources that have them agree."""
+    found: dict[str, set[str | None]] = {}
+    for counts in sources:
+        for name in counts.obs:
+            found.setdefault(name, set()).add(counts.column_types.get(name))
+    return {name: type_ for name, types in found.items() if len(types) == 1 and (type_ := types.pop())}
 
 
 def keep_barcodes_apart(counts: Counts, column: str) -> Json:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from workbench import extras
+from workbench.data.label_types import types_of_frame
 from workbench.data.worker.tables.unpacking import check_expansion
 from workbench.errors import InputError
 from workbench.families.vectors.calls import VectorOptions
@@ -68,7 +69,8 @@ def read_model(file: Json) -> Source:
     table = data.describe(order)
     text = {title: table[title].combine_chunks().cast(pa.large_string()) for title in table.column_names}
     blocks = _blocks((len(order), stored.dim), lambda rows: stored.vectors(order[rows]), text)
-    return Source(file["label"], "a model's vectors", blocks, name_column="name")
+    types = data.manifest.get("label_types", {})
+    return Source(file["label"], "a model's vectors", blocks, name_column="name", column_types=types)
 
 
 def _read_anndata(file: h5py.File, label: str, options: VectorOptions) -> Source:
@@ -85,7 +87,8 @@ def _read_anndata(file: h5py.File, label: str, options: VectorOptions) -> Source
     columns = {"": obs.index.to_series(), **dict(obs.items())}
     as_text = {title: column.astype(object).map(str, na_action="ignore") for title, column in columns.items()}
     text = {title: pa.array(column, pa.string(), from_pandas=True) for title, column in as_text.items()}
-    return Source(label, f"obsm[{key!r}]", _blocks(array.shape, array.__getitem__, text), name_column="", has_key=True)
+    blocks = _blocks(array.shape, array.__getitem__, text)
+    return Source(label, f"obsm[{key!r}]", blocks, name_column="", has_key=True, column_types=types_of_frame(obs))
 
 
 def _among(

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from workbench.checksums import publish_once
 from workbench.data.calls import Files
+from workbench.data.label_types import declared_types
 from workbench.data.layout import DEFAULT_TYPE, Partitioning
 from workbench.data.worker.graphs.builder import DataParts, write_data
 from workbench.data.worker.rows import RowFile
@@ -50,6 +51,8 @@ def import_vectors(files: Files, options: VectorOptions, output: Output) -> None
         options["name"], names, DEFAULT_TYPE, {"files": [account], "notes": [], "warnings": warnings}
     )
     parts.labels = {title: pc.if_else(pc.equal(own, ""), None, own) for title, own in naming.labels.items()}
+    tables = (table for role in ("vectors", "rows", "metadata") for table in files.get(role, ()))
+    parts.label_types = source.column_types | declared_types(tables)
     parts.facts = {"vectors": {"dim": dim}} | ({DISPLAY_NAME: DISPLAY_NAME} if DISPLAY_NAME in parts.labels else {})
     if naming.is_typed:
         _sort_by_type(parts, output.staged)

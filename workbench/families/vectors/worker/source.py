@@ -28,3 +28,4 @@ class Source:
     has_key: bool = False  # whether `key=` means something here
     notes: Callable[[], list[str]] = list  # these two are known once the blocks have been read
     warnings: Callable[[], list[str]] = list
+    column_types: dict[str, str] = field(default_factory=dict)  # of the columns of text, where the source has types
