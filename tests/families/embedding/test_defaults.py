@@ -26,6 +26,7 @@ def test_the_penalty_falls_with_the_degree_and_where_edges_give_each_other_away(
     assert sparse["regularization"] > dense["regularization"] > 5 * leaky["regularization"]
     assert "60 edges" in dense["reasons"]["regularization"]
     assert "80%" in leaky["reasons"]["regularization"]
+    assert chosen(degree=60, given_away=0.8, is_split_by_pairs=True) == dense
 
 
 def test_what_is_given_stays_and_gets_no_reason():
@@ -53,7 +54,7 @@ def test_an_import_notices_counts_and_inverse_relations():
     edges = edges.assign(relation="has", weight=np.ceil(rng.lognormal(3, 2, len(edges))))
     inverses = edges[::3].rename(columns={"head": "tail", "tail": "head"}).assign(relation="of")
     graph = wb.read_edges(pd.concat([edges, inverses]))._folder
-    assert Traits.of(graph).given_away == pytest.approx(0.5, abs=0.02)
+    assert Traits.of(graph).given_away == pytest.approx(0.5, abs=0.02) and Traits.of(graph).is_split_by_pairs
     settings = defaults.choose(wb.Embedding(), graph)
     assert 0 < settings.weight_power <= 0.25
     assert "hundredth of the edges" in settings.reasons["weight_power"]

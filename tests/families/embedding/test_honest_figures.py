@@ -195,6 +195,15 @@ def test_resuming_changes_the_operators_learning_rate_in_proportion_unless_it_wa
     assert rates(wb.Embedding(relation_lr=0.2), {"lr": 0.1}) == (0.1, 0.2)
 
 
+def test_a_gpu_is_taken_unasked_only_where_the_fused_step_does_not_apply(family):
+    def is_on_the_gpu(device, **settings):
+        params = plan.make_plan(wb.Embedding("complex", dim=8, **settings), family, 4 * GB, None)
+        return bool(plan.for_gpu(params | {"device": device}, family, 4 * GB, 8 * GB))
+
+    assert not is_on_the_gpu("auto")
+    assert is_on_the_gpu("cuda") and is_on_the_gpu("auto", step="torch") and is_on_the_gpu("auto", operator="linear")
+
+
 def test_a_spec_that_names_no_model_differs_from_one_that_does():
     assert wb.Embedding() != wb.Embedding("complex") and wb.Embedding().model is None
 

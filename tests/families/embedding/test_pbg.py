@@ -48,7 +48,7 @@ def test_a_typed_graph_and_its_config_come_over_and_train():
     folder = data("pbg-written/typed")
     graph, truth = wb.read_pbg(folder), pd.read_csv(folder / "edges.tsv", sep="\t", header=None)
     assert sorted(graph.edges().iloc[:, :4].to_numpy().tolist()) == sorted(
-        [h, r, t, int(w)] for h, r, t, w in truth.to_numpy()
+        [h, r, t, int(w)] for h, r, t, w in truth.to_numpy() if int(w)
     )
     with pytest.warns(UserWarning, match="ignored.*checkpoint_path.*workers"):
         spec = wb.Embedding.from_pbg(folder / "model" / "config.json")

@@ -52,7 +52,7 @@ def replan(_: object, params: Json, changes: Json, graph: Graph, room: int) -> P
 def for_gpu(params: Json, graph: Graph, room: int, gpu: int) -> Json:
     """A GPU takes the torch step, and may call for more partitions. On the processors it can resume with its own."""
     settings, spec = Settings(**params["settings"]), Embedding(**params["spec"])
-    if spec.step == "fused" or settings.model == WALKS:
+    if settings.device_to_ask_for(params["device"], spec.step) == "cpu":
         return {}
     plan = _fitted(replace(settings, step="torch"), spec, graph._folder, room, gpu)
     on_device = sizing.device_estimate(Settings(**plan["settings"]), graph._folder)

@@ -99,7 +99,7 @@ def _two_sides(chosen: Json, given: Json, graph: Traits) -> Choices:
 
 def _relations(chosen: Json, given: Json, graph: Traits) -> Choices:
     yield _penalty(graph, 0.3 if "preset" in given else 0.25, 0.1)
-    if graph.relations > 1 and graph.given_away > MOST_GIVEN_AWAY:
+    if graph.relations > 1 and graph.given_away > MOST_GIVEN_AWAY and not graph.is_split_by_pairs:
         reason = (
             f"For {graph.given_away:.0%} of the edges, another joins the same two entities: that is worth learning."
         )

@@ -98,6 +98,11 @@ class Settings:
         """That each edge is scored against on one side, unless all entities are."""
         return self.group_size * (1 + self.cross_negatives) + self.uniform_negatives
 
+    def device_to_ask_for(self, wanted: str, given_step: str | None) -> str:
+        """The fused step runs on the CPU. Only a GPU that is asked for by name takes the torch step in its place."""
+        keeps_fused = given_step == "fused" or (wanted == "auto" and self.step == "fused")
+        return "cpu" if keeps_fused or self.model == WALKS else wanted
+
     def rate_factor(self, epoch: int) -> float:
         """After `decay_epochs` the rate starts anew, and falls again until the epochs so far have doubled."""
         start, end = 0, self.decay_epochs or self.epochs

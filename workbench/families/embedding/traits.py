@@ -27,6 +27,7 @@ class Traits:
     loops: float  # the share of edges that join an entity to itself
     given_away: float  # the share of held-out edges whose ends a training edge joins
     weights: list[float]  # the means of equal groups of edges, the heaviest last
+    is_split_by_pairs: bool = False  # then `given_away` describes only the training edges
 
     @classmethod
     def of(cls, graph: GraphFolder) -> Self:
@@ -34,6 +35,10 @@ class Traits:
         survey, relations = graph.manifest.get("survey", {}), graph.manifest["relations"]
         linked = max(1, sum(graph.manifest["degrees"][1:]))
         alike = any(relation["head"] == relation["tail"] for relation in relations)
+        # Where every split is one that we make, it keeps pairs of entities together, and so nothing can leak.
+        is_split_by_pairs = "valid" not in graph.num_edges and not any(
+            file.get("split") == "test" for file in graph.manifest["report"]["files"]
+        )
         return cls(
             entities=graph.num_entities,
             linked=linked,
@@ -44,6 +49,7 @@ class Traits:
             rivals_itself=alike and graph.directed and not graph.num_features,
             loops=graph.manifest["splits"]["train"]["self_loops"] / max(1, graph.num_edges["train"]),
             given_away=survey.get("given_away", 0.0),
+            is_split_by_pairs=is_split_by_pairs,
             weights=survey["weights"] if any(survey.get("weights", ())) else [1.0],
         )
 

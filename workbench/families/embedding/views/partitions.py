@@ -1,5 +1,6 @@
 """The view of a graph's or a run's buckets."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import ipywidgets as w
@@ -11,6 +12,7 @@ from workbench.families.embedding.views import grid
 from workbench.families.embedding.views.grid import MEASURES, Grid
 from workbench.jobs.run import Run
 from workbench.models.run import ModelRun
+from workbench_widgets.folder_watch import folders_of
 from workbench_widgets.live import View, row, show_if
 from workbench_widgets.markup import Markup
 
@@ -54,6 +56,9 @@ class PartitionGrid(View):
 
     def _still_state(self) -> tuple[object, bool]:
         return self._picture.value, isinstance(self._source, Run) and not self._source.state.is_over
+
+    def _watched_folders(self) -> list[Path]:
+        return folders_of([self._source] if isinstance(self._source, Run) else [])
 
     def _grid(self) -> Grid:
         source = self._source

@@ -59,7 +59,7 @@ class Trainer:
         if self.valid and not has_enough_unseen(self._splits, self.valid):
             self.valid = None
             context.emit("facts", facts={"validation": "none, since the earlier model had trained on those edges"})
-        self.wanted_device = "cpu" if context.params["spec"]["step"] == "fused" else context.params["device"]
+        self.wanted_device = self.settings.device_to_ask_for(context.params["device"], context.params["spec"]["step"])
         self._validation: QuickValidation | None = None
         self._totals: dict[Bucket, np.ndarray] = {}  # this epoch's loss, edges and seconds
 
