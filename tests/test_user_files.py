@@ -65,6 +65,13 @@ def test_a_later_kernel_and_the_command_line_spare_an_input(folder, words, capsy
     assert REFUSAL in capsys.readouterr().err
 
 
+def test_a_report_never_replaces_its_script(tmp_path):
+    (script := tmp_path / "train.py").write_text("pass\n")
+    with pytest.raises(wb.InputError, match=REFUSAL):
+        wb.submit(script).wait().to_html(script)
+    assert script.read_text() == "pass\n"
+
+
 def test_an_input_stays_known_when_it_is_edited_or_renamed(tmp_path):
     edited, renamed = (user_files.note_input(write_vectors(tmp_path / name)) for name in ("a.txt", "b.txt"))
     edited.write_text("more")

@@ -243,13 +243,6 @@ def new_folder(path: object) -> Path:
     return target
 
 
-def new_file(path: object) -> Path:
-    target = destination(path)
-    if target.exists() and not target.is_file():
-        raise InputError(f"{target} is a folder or a device. Give the name of a file.")
-    return target
-
-
 def stamp_of(path: Path) -> list[int]:
     """Differs once a file has been replaced or written to."""
     status = path.stat()
