@@ -75,6 +75,16 @@ def test_an_open_notes_field_keeps_what_python_wrote_meanwhile(home, closing):
     assert run.notes == "only this"
 
 
+def test_the_browser_rests_and_wakes_for_a_new_run_and_for_a_deleted_trial(home, closing):
+    view = closing(RunBrowser())
+    until(lambda: not view._thread)
+    sweep = wb.sweep(lambda x: {"loss": x}, {"x": [1, 2]}, minimize="loss").wait()
+    until(lambda: not view._thread and sweep.id in view._rows)
+    assert view._rows[sweep.id].cells[2:] == ["finished", "2 trials, loss 1"]
+    sweep.best.delete()
+    until(lambda: view._rows[sweep.id].cells[-1] == "2 trials, loss 2")
+
+
 def test_a_training_run_gives_back_its_spec_and_data(finished, graph):
     assert finished.spec == wb.Embedding(dim=16, epochs=6, seed=1) and finished.data.path == graph.path
     row = wb.runs().table().loc[finished.id]

@@ -3,12 +3,14 @@
 import math
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import ipywidgets as w
 
-from workbench import registry
+from workbench import home, registry
 from workbench.errors import WorkbenchError
 from workbench.functions.metric_names import direction
+from workbench.jobs.job import State
 from workbench.jobs.run import Run
 from workbench.models.sweeps import Sweep
 from workbench.units import counted, show_bytes
@@ -23,7 +25,7 @@ from workbench_widgets.run_row import Facts, RunRow
 PAGE, MOST_METRICS = 15, 30
 STATUSES = ("any", "queued", "running", "stopped", "finished", "failed")
 ORDERS = (("newest", "/new"), ("oldest", "/old"), ("name", "/name"), ("disk use", "/size"))
-SWEEP_SECONDS = 5  # between looks at a sweep that has ended, whose trials may be resumed or deleted
+SWEEP_SECONDS = 5  # between looks at a sweep that has ended, while one of its trials may be running again
 
 
 class RunBrowser(View):
@@ -31,6 +33,8 @@ class RunBrowser(View):
 
     >>> view = wb.widgets.RunBrowser()
     """
+
+    _refresh_seconds = 1.0
 
     def __init__(self) -> None:
         self._rows: dict[str, RunRow] = {}
@@ -83,14 +87,25 @@ class RunBrowser(View):
         self._curves._overlay(ticked)
         show_if(self._curves, ticked)
         self._differences.value = differences(ticked) if len(ticked) > 1 else ""
-        return False
+        return any(run.status in ("queued", "running") for run in facts.values())
+
+    def _watched_folders(self) -> list[Path]:
+        """Also those of runs that are still being created, and so are not listed yet."""
+        runs = home.locate() / "runs"
+        return [runs, *(folder for path in runs.glob("[!.]*") for folder in (path, path / "attempts"))]
 
     def _read_facts(self, runs: list[Run]) -> dict[str, Facts]:
         earlier, self._facts = self._facts, {}
+        states: dict[Run, State] = {}
         for run in runs:
             with suppress(WorkbenchError):  # it was deleted just now
-                state, is_sweep = run.state, isinstance(run, Sweep)
-                stamp = state.attempt.number, state.status, is_sweep and time.monotonic() // SWEEP_SECONDS
+                states[run] = run.state
+        stamps = {run.id: (state.attempt.number, state.status) for run, state in states.items()}
+        is_any_going = not all(state.is_over for state in states.values())
+        sweep_stamp = stamps, is_any_going and time.monotonic() // SWEEP_SECONDS  # any run may be one of its trials
+        for run, state in states.items():
+            with suppress(WorkbenchError):
+                stamp = sweep_stamp if isinstance(run, Sweep) else stamps[run.id]
                 is_fresh = state.is_over and run.id in earlier and earlier[run.id][0] == stamp
                 self._facts[run.id] = earlier[run.id] if is_fresh else (stamp, Facts.of(run))
         return {id_: facts for id_, (_, facts) in self._facts.items()}
