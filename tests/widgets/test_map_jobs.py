@@ -1,5 +1,6 @@
 """A map has one job, which runs only while somebody wants the map."""
 
+import json
 import os
 import sys
 from types import SimpleNamespace
@@ -134,3 +135,30 @@ def test_a_starved_projector_gives_way_to_one_of_normal_priority_once_the_run_is
     stalled.unlink()
     assert stalled_worker().nice() == psutil.Process().nice()
     source.release()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="it counts file descriptors")
+def test_fifty_maps_that_nobody_closed_cost_the_kernel_no_more_than_five(kernel):
+    kernel.run("""
+import gc, json, threading, time
+import numpy as np, pandas as pd, psutil, workbench as wb
+
+texts = [np.random.default_rng(row).bytes(150).hex() for row in range(3000)]
+model = wb.read_vectors(np.ones((3000, 2)), metadata=pd.DataFrame({"text": texts}), names=False)
+model.map().figure()
+
+def census_after(count):
+    for _ in range(count):
+        display(model.map())
+    deadline = time.monotonic() + 60
+    while any(thread.name == "workbench-view" for thread in threading.enumerate()) and time.monotonic() < deadline:
+        time.sleep(0.2)
+    gc.collect()
+    process = psutil.Process()
+    print(json.dumps([process.num_threads(), process.num_fds(), process.memory_info().rss]))
+""")
+    (threads, files, memory), later = (json.loads(kernel.run(f"census_after({count})", 600)) for count in (5, 45))
+    print(threads, files, memory, later)
+    assert later[0] <= threads and later[1] <= files
+    assert later[2] - memory < 45 * 2**20

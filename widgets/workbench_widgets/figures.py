@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 from workbench.errors import Damaged
 from workbench.jobs.progress import Progress, axis_in_words
 from workbench.jobs.run import Run
-from workbench.models.maps.sources import ModelMap, RunMap, color_columns
+from workbench.models.maps.sources import RunMap, color_columns
 from workbench.models.sweeps import Sweep
 from workbench.models.trials import leading
 from workbench_widgets.baselines import BASELINE_COLOR, baselines
@@ -45,10 +45,6 @@ class Picture(Figure):
     def as_html(self, description: str) -> Markup:
         source = f"data:image/png;base64,{base64.b64encode(self._repr_png_()).decode()}"
         return Markup(f'<img src="{source}" alt="{escape(description)}" style="max-width:100%">')
-
-
-def wait_for(source: ModelMap) -> None:
-    source.wait()
 
 
 def map_figure(shown: Shown, column: str | None, scene: Scene, most: int | None = None) -> Picture:

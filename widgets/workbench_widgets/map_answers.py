@@ -6,10 +6,9 @@ import pandas as pd
 from workbench.files import Json
 from workbench.models.maps.folder import Frame
 from workbench.models.maps.sources import MapSource
-from workbench_widgets import markup
 from workbench_widgets.names import titles
 from workbench_widgets.plot import Plot
-from workbench_widgets.scene import Shown
+from workbench_widgets.scene import Shown, card_values
 
 
 def answer(plot: Plot, source: MapSource, frame: Frame | None) -> None:
@@ -42,11 +41,8 @@ def _named(rows: pd.DataFrame, text: str) -> pd.DataFrame:
 
 
 def _records(added: pd.DataFrame, columns: list[str]) -> list[Json]:
-    def values(row: Json) -> Json:
-        return {name: None if pd.isna(row.get(name)) else markup.number(row[name]) for name in columns}
-
-    rows = zip(titles(added), added.to_dict("records"), strict=True)
-    return [{"title": title, "x": row["x"], "y": row["y"], "values": values(row)} for title, row in rows]
+    rows = zip(titles(added), added["x"].tolist(), added["y"].tolist(), card_values(added, columns), strict=True)
+    return [{"title": title, "x": x, "y": y, "values": values} for title, x, y, values in rows]
 
 
 def _rows_of(near: pd.DataFrame, point: pd.Series, shown: Shown) -> list[int | None]:

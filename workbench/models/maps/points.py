@@ -12,7 +12,7 @@ from workbench.checksums import checked
 from workbench.data.label_types import TEXT, Column, infer_type, with_type
 from workbench.data.layout import DataFolder
 
-ROWS_AT_ONCE, BUFFER_BYTES = 2000, 2**20
+ROWS_AT_ONCE, BUFFER_BYTES = 1000, 2**20
 
 # What a map takes in the kernel at its peak: its table, its frames, and the copies that are packed for the browser.
 BYTES_FOR_A_POINT = 400
@@ -43,13 +43,19 @@ def read_points(file: Path, data: DataFolder | None, only: Iterable[str] | None 
             batches = stored.iter_batches(ROWS_AT_ONCE, columns=[name], use_threads=False)
             column = pa.chunked_array([batch[name] for batch in batches], schema.field(name).type)
             columns[name] = as_series(column, types.get(name, TEXT))
+            del column
+    pa.default_memory_pool().release_unused()
     return pd.DataFrame(columns, copy=False)
 
 
 def as_series(column: Column, type_: str | None) -> pd.Series:
     column = with_type(column, type_ or infer_type(column))
+    if pa.types.is_string(column.type):
+        column = column.cast(pa.large_string())
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()  # or Arrow would join the chunks each time that a few rows are taken
     # As Python's own strings, a million names would take several times the memory.
-    dtypes = dict.fromkeys((pa.string(), pa.large_string()), pd.StringDtype("pyarrow"))
+    dtypes = {pa.large_string(): pd.StringDtype("pyarrow")}
     if column.null_count:  # or whole numbers would turn into fractions
         dtypes |= {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
     return column.to_pandas(use_threads=False, types_mapper=dtypes.get)
@@ -66,16 +72,14 @@ def bytes_for_a_point(data: DataFolder, only: Container[str] | None = None) -> i
         types = metadata_types(data, names)
         texts = [name for name in names if types.get(name) in (TEXT, None)]
         sampled: Counter[str] = Counter()
-        for batch in sample.iter_batches(ROWS_AT_ONCE // 10, columns=texts, use_threads=False):
-            sampled.update({name: batch[name].nbytes for name in texts if _may_be_text(batch[name], types.get(name))})
+        for name in texts:
+            for batch in sample.iter_batches(ROWS_AT_ONCE, columns=[name], use_threads=False):
+                if (types.get(name) or infer_type(batch[name])) == TEXT:
+                    sampled[name] += batch.nbytes
         rows = max(1, sample.metadata.num_rows)
     stored = _stored_bytes(data)
     text = sum(max(sampled[name] / rows, stored.get(name, 0) / max(1, data.num_entities)) for name in sampled)
     return BYTES_FOR_A_POINT + BYTES_FOR_A_CELL * len(names) + round(COPIES_OF_TEXT * text)
-
-
-def _may_be_text(values: Column, type_: str | None) -> bool:
-    return (type_ or infer_type(values)) == TEXT
 
 
 def _stored_bytes(data: DataFolder) -> dict[str, int]:

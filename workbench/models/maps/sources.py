@@ -16,7 +16,6 @@ import pyarrow.parquet as pq
 
 from workbench import home
 from workbench.checksums import checked, find_damage
-from workbench.data.label_types import TEXT
 from workbench.data.layout import ENTITY, DataFolder, GraphFolder
 from workbench.errors import InputError, WorkbenchError, suggest
 from workbench.files import remove
@@ -91,10 +90,6 @@ class MapSource(ABC):
         """The columns that a network learns to predict."""
         labels = self._settings().get("label")
         return labels if isinstance(labels, list) else []
-
-    @property
-    def is_projecting(self) -> bool:
-        return self.is_busy
 
     @property
     def problem(self) -> str:
@@ -190,9 +185,9 @@ class MapSource(ABC):
 
     @staticmethod
     def _typed_as(table: pd.DataFrame, hits: pa.Table, data: DataFolder) -> pd.DataFrame:
-        types = metadata_types(data, table.columns)
-        types = {name: type_ for name, type_ in types.items() if name in table and table[name].dtype != "string"}
-        return pd.DataFrame({name: as_series(hits[name], types.get(name, TEXT)) for name in hits.column_names})
+        types, found = metadata_types(data, table.columns), hits.to_pandas()
+        typed = [name for name in types if name in found and name in table and table[name].dtype != "string"]
+        return pd.DataFrame(dict(found.items()) | {name: as_series(hits[name], types[name]) for name in typed})
 
     def _completed(self, points: pd.DataFrame) -> pd.DataFrame:
         """With the columns that are not stored. What a network was trained on comes first, and so colours the map."""
@@ -432,7 +427,7 @@ def color_columns(points: pd.DataFrame) -> list[str]:
 
 def _awkwardness(column: pd.Series) -> int:
     """Text that seldom repeats, or never varies, makes a map of one colour."""
-    some = column.iloc[:: 1 + len(column) // 20_000].dropna()
+    some = column.iloc[:: 1 + len(column) // 5000].dropna()
     shares = some.value_counts(normalize=True)
     is_number = column.dtype.kind in "iuf"
     if len(shares) < 2 or (not is_number and (shares.iloc[:50].sum() < 0.6 or len(shares) > max(12, len(some) / 2))):
