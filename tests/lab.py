@@ -156,9 +156,16 @@ class Notebook:
     def output(self, index):
         return self.page.locator(".jp-CodeCell").nth(index).locator(".jp-OutputArea")
 
-    def reload(self):
+    def reload(self, meanwhile=None):
+        """`meanwhile` is called while the page is closed."""
         self.command("docmanager:save")
-        self.page.reload()
+        if meanwhile:
+            address = self.page.url
+            self.page.goto("about:blank")
+            meanwhile()
+            self.page.goto(address)
+        else:
+            self.page.reload()
         self._wait_for_kernel()
 
     def throttle(self, rate):

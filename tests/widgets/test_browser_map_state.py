@@ -110,8 +110,10 @@ def fit():
     for epoch in (1, 2, 3):
         while not os.path.exists(f"epoch-{epoch}"):
             time.sleep(0.1)
+        os.remove(f"epoch-{epoch}")
         wb.report(loss=1 / epoch)
-        wb.report_vectors(np.random.default_rng(epoch).normal(size=(12, 4)))
+        names = [f"p{number}" for number in range(10 + epoch)][::-1]
+        wb.report_vectors(np.random.default_rng(epoch).normal(size=(len(names), 4)), names=names)
 run = wb.submit(fit)
 """
 
@@ -119,7 +121,7 @@ run = wb.submit(fit)
 def test_with_the_cpu_throttled_a_map_draws_and_follows_its_run_when_displayed_again_and_after_a_reload(notebook):
     def next_epoch_is_drawn(epoch):
         book.path.with_name(f"epoch-{epoch}").touch()
-        expect(view.locator(".caption")).to_contain_text(re.compile(f"PCA of 12 .* epoch {epoch}"))
+        expect(view.locator(".caption")).to_contain_text(re.compile(f"PCA of {10 + epoch} .* epoch {epoch}"))
         until(lambda: len(dots(view)))
 
     book = notebook(REPORTING, "run")
@@ -132,3 +134,38 @@ def test_with_the_cpu_throttled_a_map_draws_and_follows_its_run_when_displayed_a
     book.reload()
     expect(view.locator(".caption")).to_contain_text("epoch 2")
     next_epoch_is_drawn(3)
+    expect(view.locator(".wb-still")).to_contain_text("finished")
+
+
+def test_a_map_catches_up_with_frames_that_it_missed_and_keeps_its_selection_on_new_points(notebook):
+    def next_epoch_is_published(epoch):
+        book.path.with_name(f"epoch-{epoch}").touch()
+        until(book.path.with_name(f"published-{epoch}").exists)
+
+    watching = """
+view = wb.widgets.EmbeddingMap(run)
+plot, publish = view._plot, view._plot.publish
+def publish_and_tell():
+    plot.send_state = lambda names: None  # the page misses the new parts, as it does while it reloads
+    publish()
+    del plot.send_state
+    plot.send_state("outline")
+    open(f"published-{plot.shown and plot.shown.step}", "w").close()
+plot.publish = publish_and_tell
+view"""
+    book = notebook(REPORTING + watching, "list(view.selection['name'])")
+    view = book.run(0)
+    next_epoch_is_published(1)
+    view.get_by_placeholder("Search by name").fill("p3")
+    view.locator(".on-map").click()
+    expect(view).to_contain_text("Nearest to p3")
+    expect(view.locator(".summary b")).to_have_text("1 selected")
+    book.run(1)
+
+    book.reload(meanwhile=lambda: next_epoch_is_published(2))
+    expect(view.locator(".caption")).to_contain_text("epoch 2")
+    expect(view.locator(".on-map td").first).to_have_text("p3")
+    next_epoch_is_published(3)
+    expect(view.locator(".caption")).to_contain_text("epoch 3")
+    expect(view.locator(".on-map td").first).to_have_text("p3")
+    expect(book.run(1)).to_contain_text("['p3']")

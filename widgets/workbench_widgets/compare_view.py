@@ -42,7 +42,7 @@ class Comparison(View):
         super().__init__(w.HTML(_summary(differences)), maps, row(select), self._listing)
         for source, plot in zip(self._maps.sources, self._maps.plots, strict=True):
             selections.expect(source.subject, plot)
-        self.observe(lambda _: None if self._thread else self.follow(), "_view_count")
+        self.observe(lambda _: None if self._is_following else self.follow(), "_view_count")
 
     @property
     def table(self) -> pd.DataFrame:

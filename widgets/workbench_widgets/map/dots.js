@@ -58,6 +58,10 @@ export class Dots {
     this.buffers = { before: buffer(), after: buffer(), paint: buffer() };
   }
 
+  get isLost() {
+    return this.painter.canvas.getContext("webgl").isContextLost();
+  }
+
   place(before, after) {
     this.buffers.before({ data: before, persistent: true });
     this.buffers.after({ data: after, persistent: true });
@@ -82,7 +86,7 @@ export class Dots {
   // `unit` is the screen's pixels for a unit of the map, and `zoom` is 1 when all of the map is in view.
   draw(target, { centre, unit, zoom, progress }) {
     const { canvas, regl, draw } = this.painter, { width, height } = target, ratio = devicePixelRatio;
-    if (canvas.getContext("webgl").isContextLost()) return;
+    if (this.isLost) return;
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     regl.poll();
     regl.clear({ color: [0, 0, 0, 0] });

@@ -10,6 +10,7 @@ import { Writing } from "./titles.js";
 const MOST_MARKED = 20, TYPING_MILLISECONDS = 250, REPLAY_MILLISECONDS = 450;
 const HINT = "Click a point, or Shift and drag to lasso. Scroll to zoom after a click. In the legend, dots hide and names select.";
 export const LOADING = "Loading the map…";
+const LOST = "The map cannot be drawn, since the browser has ended its use of WebGL. Display it again, or reload the page.";
 const openMaps = (globalThis.workbenchMaps ??= new Set());
 
 // A host has the `library`, and `part(key)`. It may have `send(message, buffers)` to reach Python,
@@ -34,14 +35,10 @@ class MapView {
     this.writing = new Writing(this.stage);
     this.legend = new Legend({ hide: () => this.paint(), select: (test) => this.select(this.points.where(test)) });
     this.build(element);
-    const lost = "The map cannot be drawn, since the browser has ended its use of WebGL. Display it again, or reload the page.";
-    this.watchers = [
-      painter.regl.on("lost", () => this.notify(lost, "alert")),
-      painter.regl.on("restore", () => {
-        this.notify("");
-        this.stage.redraw();
-      }),
-    ];
+    this.watchers = ["lost", "restore"].map((event) => painter.regl.on(event, () => {
+      this.showNotice();
+      this.stage.redraw();
+    }));
     openMaps.add(this);
   }
 
@@ -75,14 +72,12 @@ class MapView {
     fill(element, this.notice, this.root);
   }
 
-  notify(text, role = "status") {
-    this.notice.setAttribute("role", role);
-    Object.assign(this.notice, { textContent: text, hidden: !text });
-  }
-
-  // There is a scene, but none of it can be drawn yet.
-  awaitScene() {
-    if (!this.points) this.notify(LOADING);
+  // Says why nothing is drawn, or nothing new.
+  showNotice() {
+    const problem = this.stage.dots.isLost ? LOST : this.failure, text = problem || (this.points ? "" : LOADING);
+    this.notice.setAttribute("role", problem ? "alert" : "status");
+    if (text !== this.notice.textContent) this.notice.textContent = text;
+    this.notice.hidden = !text;
   }
 
   setScene(scene) {
@@ -152,20 +147,22 @@ class MapView {
     [this.trackName, this.frames, this.wanted] = [name, frames, frames[index]];
     Object.assign(this.slider, { max: frames.length - 1, value: index });
     [this.track.hidden, this.replay.hidden] = [tracks.length < 2, frames.length < 2];
-    this.awaitScene();
-    const fail = (error) => {
-      this.parts.clear();
-      this.hasFailed = true;
-      this.notify(`The map could not be drawn. Reload the page, or try one with fewer points. (${error})`, "alert");
-    };
-    return (this.loading = Promise.resolve(this.loading).then(() => this.load(this.wanted)).catch(fail));
+    this.showNotice();
+    return (this.loading = Promise.allSettled([this.loading]).then(() => this.load(this.wanted)));
   }
 
   async load(frame) {
-    if (frame.key !== this.points?.key) await this.replacePoints(frame);
-    if (!openMaps.has(this)) return;
-    this.nameProjection();
-    this.paint();
+    try {
+      if (frame.key !== this.points?.key) await this.replacePoints(frame);
+      if (!openMaps.has(this)) return;
+      this.nameProjection();
+      this.paint();
+      this.failure = "";
+    } catch (error) {
+      this.parts.clear();
+      this.failure = `The map could not be drawn. Reload the page, or make one of fewer points. (${error})`;
+    }
+    this.showNotice();
   }
 
   // Where UMAP lacks a frame, its track has that of PCA, which is the last track. The menu names what is drawn.
@@ -184,8 +181,7 @@ class MapView {
     if (!openMaps.has(this)) return;
     const before = this.points;
     this.stage.show((this.points = new Points(frame, table, own)));
-    if (!before || this.hasFailed) this.notify("");
-    this.root.hidden = this.hasFailed = false;
+    this.root.hidden = false;
     this.setNote(this.note);
     this.hover(before?.table === frame.table ? this.hovered : undefined);
     if (!before) this.takeUpSelection();

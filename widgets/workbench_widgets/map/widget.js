@@ -2,6 +2,21 @@
 import { fill, make } from "./dom.js";
 import { LOADING, mount } from "./map.js";
 
+async function plotOf(model, element) {
+  try {
+    return await model.widget_manager.get_model(model.get("plot_id"));
+  } catch (error) {
+    fill(element, make("p.wb-map-notice", { role: "alert" }, `The map has lost its data. Reload the page. (${error})`));
+  }
+}
+
+// JupyterLab can save the widgets' state in the notebook. It passes that of a box through JSON, which would lose the bytes.
+function keepBytesWhenSaved(plot) {
+  const { serialize } = Object.getPrototypeOf(plot);
+  const hasBytes = ([name]) => /^(library|selected|part\d+)$/.test(name);
+  plot.serialize = (state) => ({ ...serialize.call(plot, { ...state }), ...Object.fromEntries(Object.entries(state).filter(hasBytes)) });
+}
+
 // The parts that have arrived, by key.
 function partsOf(plot) {
   const slots = Array.from({ length: plot.get("options").slots }, (_, number) => plot.get(`part${number}`));
@@ -15,7 +30,9 @@ function withRows(selection) {
 
 export default {
   async render({ model, el }) {
-    const plot = await model.widget_manager.get_model(model.get("plot_id"));
+    const plot = await plotOf(model, el);
+    if (!plot) return;
+    keepBytesWhenSaved(plot);
     const send = (message, buffers) => plot.comm_live !== false && plot.send(message, undefined, buffers);
     // While a page reloads, it misses what the kernel sends.
     send({ resend: [] });
@@ -44,7 +61,7 @@ export default {
       isComplete = !missing.length;
       const hasArrived = ({ key, table }) => arrived.has(key) && arrived.has(table);
       const tracks = outline.tracks.map((track) => ({ ...track, frames: track.frames.filter(hasArrived) }));
-      if (!tracks.every(({ frames }) => frames.length)) return view.awaitScene();
+      if (!tracks.every(({ frames }) => frames.length)) return view.showNotice();
       parts = arrived;
       view.setScene({ ...outline, tracks });
     };
