@@ -56,6 +56,11 @@ def test_the_dashboard_is_live_through_a_busy_cell_clicks_a_reload_and_a_restart
     book.reload()
     expect_live(view)
     book.restart_kernel()
+    expect(view.locator(".wb-still")).to_be_visible()
+    expect(view.locator(".wb-still")).to_contain_text(re.compile(r'display wb\.attach\("[\w-]+"\)'))
+    expect(view.get_by_role("button", name="Stop")).to_be_hidden()
+    expect(view.locator(".jupyter-widgets-disconnected:visible")).to_have_count(0)
+    view.page.screenshot(path="/tmp/restart.png")
     expect_live(book.run(2))
 
 

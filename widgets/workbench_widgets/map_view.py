@@ -15,6 +15,7 @@ from workbench.models.maps.sources import MapSource, ModelMap, RunMap
 from workbench.models.model import Model
 from workbench.user_files import new_file
 from workbench_widgets import front_end, markup, selections
+from workbench_widgets.folder_watch import folders_of
 from workbench_widgets.live import View
 from workbench_widgets.map_answers import answer
 from workbench_widgets.map_frames import MapFrames
@@ -52,6 +53,7 @@ class EmbeddingMap(View):
         first = next(iter(() if _columns is None else _columns), None)
         self._plot = Plot(Scene(first if color is None else self._source.add_color(color)))
         self._frames = MapFrames(self._source, self._plot.scene, _marked)
+        self._runs = [source] if isinstance(source, Run) else []
         self._waiting, self._answered = w.HTML(), 0.0
         super().__init__(self._waiting, self._plot)
         self._plot.on_select(self.act(self._answer))
@@ -107,6 +109,9 @@ class EmbeddingMap(View):
                 plot.picked, plot.request = (shown, plot.picked[1]), {**plot.request, "is_repeat": True}
                 self._answer()
         return self._source.is_busy
+
+    def _watched_folders(self) -> list[Path]:
+        return folders_of(self._runs)
 
     def _update(self) -> None:
         if self._frames.update():

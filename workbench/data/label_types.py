@@ -6,7 +6,7 @@ every value is written as a number is: "04751" and "+4930" are text, and so is t
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,7 +17,7 @@ from workbench.files import Json
 if TYPE_CHECKING:
     import pandas as pd
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 ARROW_TYPES = {
     "boolean": pa.bool_(),

@@ -1,9 +1,10 @@
 """What the runs of all model families share: imported data, checkpoints, resuming and a model as the result."""
 
 import re
+import sys
 import warnings
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
@@ -30,11 +31,11 @@ from workbench.models.recovery import damage_to_model, find_start
 from workbench.models.spec import settings_of
 from workbench.units import GB
 
-GPU_SHARE, GPU_LIBRARIES = 0.85, GB  # of the device's memory; and the host's for its runtime. Neither is measured
+GPU_SHARE, GPU_LIBRARIES = 0.85, GB  # of the device's free memory; and of the host's, for its runtime
 
 
-@cache
 def _gpus_here() -> list[int]:
+    """The free memory of each, which takes a worker some seconds to find out."""
     return run_task("The search for GPUs", gpu_memories()) if has_driver() else []
 
 
@@ -67,10 +68,8 @@ class Resources:
     def request(self, family: Family, job: JobFolder, params: Json) -> Request:
         """For a run with these parameters, unless it would not fit."""
         params = params | {"device_estimate": 0, "device": self.device}
-        if self.gpu:
-            data = family.data(job.resolve(params["graph"]))
-            params |= family.for_gpu(params, data, self.room - GPU_LIBRARIES, self.gpu)
-            check_fits_gpu(cast(Plan, params), self.gpu)
+        if self.device != "cpu" and (self.cluster or has_driver()):
+            params |= self._changes_for_gpu(family, family.data(job.resolve(params["graph"])), params)
         need = params["estimate"] + GPU_LIBRARIES * bool(params["device_estimate"])
         check_fits(cast(Plan, params | {"estimate": need}), self.room)
         if spread := self.cluster.address if self.cluster and params.get("is_distributed") else None:
@@ -80,6 +79,14 @@ class Resources:
         if self.cluster:
             params["share"] = self.cluster.share(self.threads or self.cluster.threads, need)
         return Request(call, params, self.memory, self.threads, need, scratch, leads=bool(spread))
+
+    def _changes_for_gpu(self, family: Family, data: Any, params: Json) -> Json:
+        """None for a run that stays on the CPU however large the GPU is, which so does not wait for the search."""
+        if not family.for_gpu(params, data, sys.maxsize, sys.maxsize) or not self.gpu:
+            return {}
+        changes = family.for_gpu(params, data, self.room - GPU_LIBRARIES, self.gpu)
+        check_fits_gpu(cast(Plan, params | changes), self.gpu)
+        return changes
 
 
 class FamilyRun(Run[R]):

@@ -59,8 +59,9 @@ def test_large_batches_in_bfloat16_learn(graph, device):
 
 
 @needs_cuda
-def test_a_gpu_is_used_unasked_and_its_memory_running_out_is_diagnosed(graph):
-    assert wb.train(graph, wb.Embedding(dim=8, epochs=1)).wait().settings["device"] == "cuda"
+def test_a_gpu_is_used_unasked_for_the_torch_step_and_its_memory_running_out_is_diagnosed(graph):
+    assert wb.train(graph, wb.Embedding(dim=8, epochs=1)).wait().settings["device"] == "cpu"
+    assert wb.train(graph, wb.Embedding(dim=8, epochs=1, step="torch")).wait().settings["device"] == "cuda"
     assert "on the GPU" in wb.submit(lambda: torch.empty(2**42, device="cuda")).wait().diagnosis.message
 
 
@@ -78,15 +79,18 @@ def test_the_plan_counts_the_hosts_and_the_devices_memory_apart(monkeypatch):
     ring = np.arange(100_000)
     graph, spec = wb.read_edges(np.stack([ring, ring // 10], axis=1)), wb.Embedding(dim=1000, batch_size=200, epochs=1)
 
-    def planned(gpu, spec=spec, **resources):
-        monkeypatch.setattr("workbench.models.run._gpus_here", lambda: [gpu])
-        return wb.train(graph, spec, **resources).stop()._job.request()
+    monkeypatch.setattr("workbench.models.run.has_driver", lambda: True)
+
+    def planned(gpu, spec=spec, device="cuda"):
+        monkeypatch.setattr("workbench.models.run._gpus_here", lambda: [gpu] if gpu else pytest.fail("needless search"))
+        return wb.train(graph, spec, device=device).stop()._job.request()
 
     roomy, small, without = planned(8 * GB), planned(800 * MB), planned(800 * MB, device="cpu")
     assert roomy["params"]["settings"]["partitions"] == without["params"]["settings"]["partitions"] == 1
     assert small["params"]["settings"]["partitions"] > 3 and small["params"]["device_estimate"] < 800 * MB
     assert roomy["claim"] >= without["claim"] + GB and roomy["params"]["device_estimate"] > 380 * MB
-    assert not planned(MB, wb.Embedding(dim=8, step="fused"))["params"]["device_estimate"]
+    assert not planned(None, wb.Embedding(dim=8), "auto")["params"]["device_estimate"]
+    assert not planned(None, wb.Embedding(dim=8, step="fused"), "auto")["params"]["device_estimate"]
     with pytest.raises(wb.SpecError, match=r'on the GPU.*device="cpu"'):
         planned(MB)
 

@@ -84,7 +84,8 @@ def bytes_for_a_point(data: DataFolder, only: Container[str] | None = None) -> i
 
 def _stored_bytes(data: DataFolder) -> dict[str, int]:
     """Of each column of all the data's entities, uncompressed."""
-    metadata, sizes = pq.read_metadata(checked(data.entities_file)), {}
+    metadata = pq.read_metadata(checked(data.entities_file))
+    sizes: dict[str, int] = {}
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         for chunk in map(group.column, range(group.num_columns)):
             name = chunk.path_in_schema.removeprefix("label:")

@@ -154,12 +154,6 @@ class SpecLeader(Leader):
             self._settings |= pickling.unpack_code(context.folder.inputs)
         if not self._client:
             self._gpus = usable_gpus(self._params["each"]["device"])
-        self._gpus_differ = len(self._gpus) > 1 and len(set(_gpus_here())) > 1
-
-    def _start(self, trial: Trial, gpu: str | None) -> dict[int, Run]:
-        if self._gpus_differ:
-            _gpus_here.cache_clear()  # so that the trial is planned for the card that it gets
-        return super()._start(trial, gpu)
 
     def _has_room(self, going: dict[int, Run]) -> bool:
         """A run plans for the whole memory of its GPU, so it gets one to itself."""

@@ -1,5 +1,7 @@
 """What DNA adds to the shared views: see `workbench_widgets.family_views`."""
 
+from pathlib import Path
+
 import ipywidgets as w
 import pandas as pd
 
@@ -12,6 +14,7 @@ from workbench_widgets.baselines import BASELINE_COLOR
 from workbench_widgets.colors import CATEGORIES
 from workbench_widgets.data_view import heading, reading, still
 from workbench_widgets.figures import Picture
+from workbench_widgets.folder_watch import folders_of
 from workbench_widgets.live import FixedView, View
 from workbench_widgets.markup import Markup, tag
 from workbench_widgets.results import result_view
@@ -25,8 +28,13 @@ class Motifs(View):
         self.follow()
 
     def refresh(self) -> bool:
+        if not self._run.path.exists():
+            return False
         self._content.value = panel(self._run.progress.panel)
-        return False
+        return not self._run.state.is_over
+
+    def _watched_folders(self) -> list[Path]:
+        return folders_of([self._run])
 
 
 def run_tabs(run: Run) -> dict[str, View]:

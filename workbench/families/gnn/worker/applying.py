@@ -76,7 +76,8 @@ class Classifier:
     def as_inputs(self, batch: Batch) -> Inputs:
         rows = self._features[batch.nodes]
         if self._scale:
-            rows = ((rows.toarray() if sparse.issparse(rows) else np.asarray(rows)) - self._scale[0]) / self._scale[1]
+            dense = rows if isinstance(rows, np.ndarray) else rows.toarray()
+            rows = (dense - self._scale[0]) / self._scale[1]
         else:
             rows = sparse.csr_array(rows)
             rows.data /= np.repeat(np.maximum(abs(rows).sum(axis=1), 1e-12), np.diff(rows.indptr))
