@@ -22,6 +22,7 @@ extensions = ["myst_nb"]
 root_doc = "README"
 include_patterns = [
     "README.md",
+    "CHANGELOG.md",
     "CONTRIBUTING.md",
     "docs/*.md",
     "docs/site/*.md",

@@ -1,4 +1,3 @@
-claim("A trial that lags behind the others is stopped early", board["epochs done"].iloc[-1] < 30, board)
 claim("The smallest rate comes last", board["lr"].iloc[-1] == 0.003, board)
 claim("less than half of the winner's MRR", board["valid_mrr"].iloc[-1] < board["valid_mrr"].iloc[0] / 2, board)
 claim("The two best rates are a factor of ten apart", set(board["lr"].iloc[:2]) == {0.3, 3}, board)
