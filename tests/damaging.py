@@ -3,7 +3,7 @@
 import os
 import shutil
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -43,10 +43,11 @@ def make_run(family, state, folder):
         run = wb.train(data, spec_of(family, FOREVER), name="subject", threads=1)
         until(lambda: saved_epoch(run) >= 2)
         run.stop()
+    elif family == "embedding":  # two epochs that gain and one that does not, so that the best and the latest differ
+        run = wb.train(data, replace(spec_of(family, 2), lr=0.03), name="subject", threads=1).wait()
+        assert run.resume(epochs=3, lr=1e-12).wait().progress.best["epoch"] == 2
     else:
         run = wb.train(data, spec_of(family, 2), name="subject", threads=1).wait()
-        if family == "embedding":  # an epoch that is no better, so that the best and the latest differ
-            run.resume(epochs=3, lr=1e-12).wait()
     for kind in ("pca", "vectors"):  # one frame stands for all
         for frame in sorted(run.path.glob(f"map/{kind}-*"))[:-1]:
             frame.unlink()

@@ -106,8 +106,8 @@ def test_the_table_shows_one_epoch_and_a_metric_keeps_its_column_beside_a_graph_
 
 
 def test_a_model_without_validation_shows_its_last_loss(home):
-    spec = wb.Embedding("dot", dim=8, epochs=4, lr=30, holdout=0, seed=0)
-    run = wb.train(wb.read_edges(clustered_edges()), spec).wait()
+    spec = wb.Embedding("dot", dim=8, epochs=3, holdout=0, seed=0)
+    run = wb.train(wb.read_edges(clustered_edges()), spec).wait().resume(epochs=4, lr=30).wait()
     assert wb.runs().table().loc[run.id, "loss"] == run.history["loss"].iloc[-1] > run.history["loss"].min()
 
 

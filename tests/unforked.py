@@ -17,6 +17,10 @@ def run_workers_here(monkeypatch):
             patch.setattr(Context, "current", SimpleNamespace(folder=job.folder, threads=1, **silent))
             remote.resolve_name(call.function)(*call.args, **call.kwargs)
 
+    def ask(query):
+        reply, *parts = answer(query)
+        return reply, memoryview(bytearray().join(parts))
+
     monkeypatch.setattr(Job, "start", start)
     monkeypatch.setattr(importing, "finish", lambda *_, **__: None)
-    monkeypatch.setattr(queries.worker, "ask", answer)
+    monkeypatch.setattr(queries.worker, "ask", ask)

@@ -41,10 +41,10 @@ def test_a_table_of_one_side_labels_only_that_side(name, header, types):
     assert "has no row for 8 entities" in repr(graph)
 
 
-def test_a_table_that_fits_both_sides_gives_a_warning_whose_remedy_works():
+def test_a_table_that_fits_both_sides_is_an_error_whose_remedy_works():
     rows = [(n, f"Film {n}") for n in range(1, 21)]
     graph, (said,) = attempt(ratings(), nodes=table("x.csv", "id,title", rows))
-    assert graph and "Choose from 'user', 'movie'" in said
+    assert not graph and "Choose from 'user', 'movie'" in said
     assert "has no row for 8 entities" in repr(unasked(ratings(), nodes=table("x.csv", "movie,title", rows)))
 
 

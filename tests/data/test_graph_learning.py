@@ -103,17 +103,17 @@ def test_nodes_without_features_get_the_mean_of_their_edges(tmp_path):
 
 @pytest.mark.parametrize("is_binary", [False, True])
 def test_a_heterogeneous_link_task_is_ranked_against_its_own_negatives(tmp_path, is_binary):
-    key = "drug___treats___disease"
+    key, edges = "drug___treats___disease", np.array([*EDGES, [2, 2], [3, 0]])  # so that each entity is trained
     files = {
         "raw/num-node-dict.csv.gz": [["disease", "drug"], [3, 4]],
         "raw/triplet-type-list.csv.gz": [key.split("___")],
-        f"raw/relations/{key}/edge.csv.gz": EDGES,
-        f"raw/relations/{key}/edge_reltype.csv.gz": [7] * 3,
+        f"raw/relations/{key}/edge.csv.gz": edges,
+        f"raw/relations/{key}/edge_reltype.csv.gz": [7] * 5,
         "raw/node-feat/disease/node-feat.csv.gz": FEATURES[:3],
     }
     if is_binary:
-        arrays = {"num_nodes_dict": {"disease": [3], "drug": [4]}, "edge_index_dict": {key: EDGES.T}}
-        arrays |= {"edge_reltype": {key: [[7]] * 3}, "node_feat": {"disease": FEATURES[:3]}}
+        arrays = {"num_nodes_dict": {"disease": [3], "drug": [4]}, "edge_index_dict": {key: edges.T}}
+        arrays |= {"edge_reltype": {key: [[7]] * 5}, "node_feat": {"disease": FEATURES[:3]}}
         files = {f"raw/{name}.npz": content for name, content in arrays.items()}
     test = {"head": [2], "relation": [7], "tail": [0], "head_neg": [[2, 0]], "tail_neg": [[1, 2]]}
     files["split/random/test.pt"] = {

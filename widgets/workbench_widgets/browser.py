@@ -34,8 +34,6 @@ class RunBrowser(View):
     >>> view = wb.widgets.RunBrowser()
     """
 
-    _refresh_seconds = 1.0
-
     def __init__(self) -> None:
         self._rows: dict[str, RunRow] = {}
         self._limit = PAGE
@@ -47,7 +45,8 @@ class RunBrowser(View):
         self._more = button("Show more runs", self.act(self._show_more))
         self._curves = Curves([])
         controls = row(self._words, self._status, self._order).add_class("labels")
-        super().__init__(self._heading, controls, self._list, row(self._more), self._curves, self._differences)
+        parts = self._heading, controls, self._list, row(self._more), self._curves, self._differences
+        super().__init__(*parts, refresh_seconds=1)
         self._on_choice = self.act(self.refresh)
         for control in controls.children:
             control.observe(self._on_choice, "value")

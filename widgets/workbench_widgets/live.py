@@ -40,9 +40,7 @@ _threads_lock = threading.RLock()  # for starting and ending the views' threads
 class View(w.VBox):
     """A box with the workbench's style. One that calls `follow` has `refresh` called a few times a second."""
 
-    _refresh_seconds = 0.25
-
-    def __init__(self, *children: w.Widget, head: w.Widget | None = None) -> None:
+    def __init__(self, *children: w.Widget, head: w.Widget | None = None, refresh_seconds: float = 0.25) -> None:
         """`head` stands above any error, so that it does not move when one comes or goes."""
         if in_notebook():
             idle_status.publish_during_await()
@@ -53,6 +51,7 @@ class View(w.VBox):
         self.add_class("wb")
         self._guard, self._closed = threading.RLock(), threading.Event()
         self._thread: threading.Thread | None = None
+        self._refresh_seconds = refresh_seconds
         self._still: Still | None = None
         self._outer_views: WeakSet[View] = WeakSet()  # resting ones, whose pictures show this view
         self._is_following, self._was_woken = False, False

@@ -42,7 +42,7 @@ def _private_folders(html: str, run: Run) -> dict[str, str]:
     with suppress(OSError):
         folders[str(Path.cwd())] = "."
     with suppress(WorkbenchError):
-        params = run._job.request()["params"]
+        params = run.state.attempt.read_request()["params"]
         folders |= dict.fromkeys(params.get("path", ()), "…")
         folders[params.get("cwd", "")] = "."
     folders = {folder.rstrip("/\\"): name for folder, name in folders.items() if _is_below_the_root(folder)}

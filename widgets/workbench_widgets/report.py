@@ -3,6 +3,8 @@
 from contextlib import suppress
 
 from workbench.errors import Damaged
+from workbench.jobs.folder import JobFolder
+from workbench.jobs.redaction import redactor_for
 from workbench.jobs.run import Run
 from workbench.models.maps.sources import RunMap
 from workbench.models.sweeps import Sweep
@@ -46,7 +48,7 @@ def page(run: Run) -> str:
     if isinstance(run, Sweep):
         parts.append(summary.leaderboard(run))
     shown = history.iloc[-MOST_ROWS:, :MOST_COLUMNS]
-    hide = run._redactor.values
+    hide = redactor_for(JobFolder(run.path)).values
     rows = ([hide(markup.number(cell))[:LONGEST_CELL] for cell in cells] for cells in shown.itertuples(index=False))
     parts += [tag("h4", "Settings"), summary.settings_table({"id": run.id, **run.settings})]
     parts.append(summary.reasons_list(run.settings))

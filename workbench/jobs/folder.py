@@ -4,7 +4,7 @@ from pathlib import Path
 
 from workbench.files import Json, read_manifest, read_record
 
-FORMAT = 1
+FORMAT = 2
 PICKLE = "content.pickle"  # in `inputs` and in `result`
 
 

@@ -84,7 +84,7 @@ class Run(Displayable, ABC, Generic[R]):
     def origin(self) -> Json:
         """Its `source`, `arguments`, the versions of the `packages`, the git `commit`, and whether that was `modified`.
 
-        Secrets in it are hidden. It is empty for a run of the first release.
+        Secrets in it are hidden. It is empty for a run that has no such record.
         """
         return self._redactor.origin(read_json(self._job.folder.origin))
 

@@ -25,7 +25,7 @@ from workbench.user_files import ImportedFrom, writing
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "model.json"
 EXPORT = "export"  # as a writer of users' files
 Name = str | int | tuple[str, str | int]

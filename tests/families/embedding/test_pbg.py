@@ -149,3 +149,11 @@ def test_missing_and_empty_buckets_and_more_chunks_than_edges_train(tmp_path):
     graph = wb.read_pbg(folder)
     assert graph.num_edges == {"train": 28}
     assert wb.train(graph, wb.Embedding(dim=4, epochs=1, edge_chunks=7)).wait().status == "finished"
+
+
+def test_a_misspelt_key_is_refused_and_those_of_simbas_fork_are_named():
+    config = {"dimension": 8, "entities": {"all": {}}, "relations": [{"name": "r", "lhs": "all", "rhs": "all"}]}
+    with pytest.raises(wb.SpecError, match=r"'num_epoch' is not a key.*Did you mean 'num_epochs'"):
+        wb.Embedding.from_pbg(config | {"num_epoch": 50})
+    with pytest.warns(UserWarning, match="ignored: wd, wd_interval"):
+        assert wb.Embedding.from_pbg(config | {"num_epochs": 50, "wd": 0.1, "wd_interval": 50}).epochs == 50

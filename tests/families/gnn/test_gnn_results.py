@@ -28,7 +28,7 @@ def test_the_last_frame_and_the_figures_are_those_of_the_kept_epoch(run):
     kind, frame = source.folder.newest()
     assert kept["epoch"] < 80 and caption(kind, frame).endswith(f"epoch {kept['epoch']}, which was kept")
     shown = source.points(frame).set_index("name")["predicted"]
-    assert shown.tolist() == run.result().predict(list(shown.index))["predicted"].tolist()
+    assert shown.tolist() == run.result().predict(list(shown.index))["predicted"].astype(int).tolist()
     figures = summary.status_line(run.state, run.progress)
     assert f"<small>valid_accuracy</small><b>{kept['valid_accuracy']:.4g}</b>" in figures
 

@@ -53,6 +53,7 @@ IGNORED = {
     "use validation edges, or holdout=": "eval_fraction eval_num_batch_negs eval_num_uniform_negs",
     "chosen for you": "batch_size max_edges_per_chunk background_io verbose",
     "use wb.train(device=...) and precision=": "num_gpus half_precision",
+    "of SIMBA's fork; use regularization= and patience=": "wd wd_interval early_stopping",
     "use wb.train(on=client)": (
         "num_machines distributed_init_method num_partition_servers "
         "distributed_tree_init_order num_groups_for_partition_server partition_shard_size "
@@ -68,7 +69,7 @@ def translate_for_training(given: Mapping[str, Any] | PathLike) -> Json:
     known = [*SETTINGS, *OTHERWISE_USED, *(key for keys in IGNORED.values() for key in keys.split())]
     for key in config:
         if key not in known:
-            ignored[f"not a key of PBG. {suggest(key, known)}"] = [key]
+            raise SpecError(f"{key!r} is not a key of a PBG config, so correct or remove it. {suggest(key, known)}")
     if listed := [f"{', '.join(keys)} ({reason})" for reason, keys in ignored.items() if keys]:
         warnings.warn(f"These keys of the PBG config are ignored: {'; '.join(listed)}.", stacklevel=3)
     return arguments

@@ -40,9 +40,7 @@ MOST_POINTS = 1_000_000
 KINDS = ("pca", "umap")
 UNCOLORED = ("name", "display_name", ENTITY)
 LINGER_SECONDS = 30  # a projector stays this long after its last frame, as starting one takes seconds
-UNWATCHED_SECONDS = (
-    10  # a job outlasts its last view by this, so that reloading a page or rerunning a cell loses no work
-)
+UNWATCHED_SECONDS = 10  # a job outlasts its last view by this, so that reloading a page loses no work
 LAYOUT_VERSION = 2  # of a model's map in the cache
 
 Columns = dict[Any, Any]  # a table is made of these anew, which copies none of them
