@@ -11,11 +11,10 @@ import tempfile
 from contextlib import chdir
 from pathlib import Path
 
+from anonymous import forget_the_machine
 from IPython.core.interactiveshell import InteractiveShell
 
 import workbench as wb
-from workbench.checksums import CHECKSUMS, seal
-from workbench.files import CHECKSUM_KEY, read_json, with_checksum, write_json
 from workbench.jobs import queries
 from workbench.jobs.processes import python_version
 
@@ -91,41 +90,6 @@ def trial(lr):
 wb.sweep(trial, grid={"lr": [0.4, 0.2, 0.1]}, minimize="val_loss", name="function sweep", stop_early=False).wait()
 """,
 ]
-
-
-def anonymous(value: object) -> object:
-    """JSON without the host's name and its search paths."""
-    if isinstance(value, list):
-        return [anonymous(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    content = {key: anonymous(item) for key, item in value.items()}
-    for key, neutral in {"host": "elsewhere", "cwd": ".", "path": [], "scratch": []}.items():
-        if isinstance(content.get(key), type(neutral)):
-            content[key] = neutral
-    return content
-
-
-def forget_the_machine(root: Path) -> None:
-    """Take out what says where this was run, and seal the folders again."""
-    for path in [*root.rglob("*.json"), *root.rglob("*.log")]:
-        if path.name == CHECKSUMS or not path.stat().st_size:
-            continue
-        text = path.read_text()
-        if path.suffix == ".json":
-            content = anonymous(read_json(path))
-            text = json.dumps(content)
-        for place in (sys.prefix, sys.base_prefix, Path(wb.__file__).parents[1]):
-            text = text.replace(f"{place}/", "")
-        if path.suffix == ".json" and CHECKSUM_KEY in path.read_text():
-            write_json(path, with_checksum(json.loads(text)))
-        else:
-            path.write_text(text)
-    checkout = os.fsencode(Path(wb.__file__).parents[1])
-    for path in root.rglob("*.pickle"):  # a pickle gives each text's length, so that must stay
-        path.write_bytes(path.read_bytes().replace(checkout, b"_" * len(checkout)))
-    for listing in root.rglob(CHECKSUMS):
-        seal(listing.parent, list(read_json(listing)))
 
 
 if __name__ == "__main__":

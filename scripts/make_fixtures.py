@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from anonymous import forget_the_machine
 
 import workbench as wb
 from workbench.jobs import queries
@@ -42,25 +43,12 @@ def make(folder: Path) -> None:
     (folder / "expected.json").write_text(json.dumps(expected))
 
 
-def forget_the_machine(folder: Path) -> None:
-    """Process identities and search paths say where this was run."""
-    for path in folder.glob("home/runs/**/*.json"):
-        content = json.loads(path.read_text())
-        for identity in (content, content.get("creator"), content.get("worker")):
-            if isinstance(identity, dict) and "host" in identity:
-                identity["host"] = "elsewhere"
-        if "path" in content.get("params", {}):
-            content["params"] |= {"path": [], "cwd": "."}
-        content |= {"scratch": []} if "scratch" in content else {}
-        path.write_text(json.dumps(content))
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         os.environ["WORKBENCH_HOME"] = str((root := Path(temporary)) / "home")
         make(root)
         queries.worker.close()
-        for area in ("cache", "jobs", "queue"):
-            shutil.rmtree(root / "home" / area)
+        for area in ("cache", "jobs", "queue", "leases"):
+            shutil.rmtree(root / "home" / area, ignore_errors=True)
         forget_the_machine(root)
         shutil.make_archive(sys.argv[1].removesuffix(".zip"), "zip", root)

@@ -12,8 +12,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from anonymous import forget_the_machine
 from IPython.core.interactiveshell import InteractiveShell
-from make_fixtures import forget_the_machine
 
 import workbench as wb
 from workbench.jobs import queries
@@ -89,15 +89,6 @@ expected["stopped after"] = stopped._checkpoints.pointer()["latest"]
 ]
 
 
-def forget_the_installation(folder: Path) -> None:
-    """Tracebacks and search paths say where the code was."""
-    for path in folder.glob("home/runs/*/inputs/origin.json"):
-        path.write_text(json.dumps({**json.loads(path.read_text()), "path": []}))
-    for path in filter(Path.is_file, folder.glob("home/runs/*/attempts/*/*")):
-        for place in (sys.prefix, sys.base_prefix, Path(wb.__file__).parents[1]):
-            path.write_text(path.read_text().replace(f"{place}/", ""))
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         os.environ["WORKBENCH_HOME"] = str((root := Path(temporary)) / "home")
@@ -108,8 +99,7 @@ if __name__ == "__main__":
                 outcome.raise_error()
         (root / "expected.json").write_text(json.dumps({**shell.user_ns["expected"], "python": python_version()}))
         queries.worker.close()
-        for area in ("cache", "jobs", "queue"):
-            shutil.rmtree(root / "home" / area)
+        for area in ("cache", "jobs", "queue", "leases"):
+            shutil.rmtree(root / "home" / area, ignore_errors=True)
         forget_the_machine(root)
-        forget_the_installation(root)
         shutil.make_archive(sys.argv[1].removesuffix(".zip"), "zip", root)

@@ -60,7 +60,6 @@ def test_the_dashboard_is_live_through_a_busy_cell_clicks_a_reload_and_a_restart
     expect(view.locator(".wb-still")).to_contain_text(re.compile(r'display wb\.attach\("[\w-]+"\)'))
     expect(view.get_by_role("button", name="Stop")).to_be_hidden()
     expect(view.locator(".jupyter-widgets-disconnected:visible")).to_have_count(0)
-    view.page.screenshot(path="/tmp/restart.png")
     expect_live(book.run(2))
 
 
@@ -277,7 +276,7 @@ def test_an_unedited_cell_has_curves_a_figure_and_then_its_variables(notebook):
     expect(view.locator(".bqplot path.line")).to_have_count(2)
     expect(view.locator(".facts")).to_contain_text("5 of 5")
     expect(view.locator("[data-mime-type='image/png'] img")).to_be_visible()
-    expect(view.locator(".wb .outputs img")).to_be_visible()
+    expect(view.locator(".wb .outputs img")).to_have_count(0)  # the cell shows the figure, and once is enough
     expect(view.locator(".badge")).to_have_text("running")
     (book.path.parent / "fail").touch()
     expect(view.locator(".wb .post-mortem")).to_contain_text("shape (3, 4), float32, finite")
