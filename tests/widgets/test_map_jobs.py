@@ -159,6 +159,5 @@ def census_after(count):
     print(json.dumps([process.num_threads(), process.num_fds(), process.memory_info().rss]))
 """)
     (threads, files, memory), later = (json.loads(kernel.run(f"census_after({count})", 600)) for count in (5, 45))
-    print(threads, files, memory, later)
     assert later[0] <= threads and later[1] <= files
     assert later[2] - memory < 45 * 2**20
