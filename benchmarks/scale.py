@@ -72,7 +72,8 @@ def under_the_cap(folder: Path) -> Iterator[Row]:
         sample = [next(file).split() for _ in range(200)]
     model = run.result()
     with added_memory(folder / "home") as added:
-        evaluating, asking = seconds(lambda: model.evaluate(data=sample)), seconds(lambda: model.neighbors("e0"))
+        evaluating = seconds(lambda: model.evaluate("train", data=sample))
+        asking = seconds(lambda: model.neighbors("e0"))
     yield (
         "ranking 200 edges among all, then neighbours",
         f"{added[0] / MB:,.0f} MB; {evaluating:.0f} s and {asking:.0f} s",

@@ -80,9 +80,10 @@ def test_folds_are_ranked_by_the_returned_number_or_the_error_asks_for_a_dict():
     assert sweep.result() == 0.9
 
 
-def test_a_returned_test_figure_does_not_stand_in_for_a_validation_metric():
+@pytest.mark.parametrize("form", [".3f", ".1%"])
+def test_a_returned_test_figure_does_not_stand_in_for_a_validation_metric(form):
     def fit(accuracy):
-        print(f"Test accuracy: {accuracy:.3f}")
+        print(f"Test accuracy: {accuracy:{form}}")
         return accuracy
 
     with pytest.raises(wb.WorkbenchError, match="would be chosen on test data"):

@@ -49,7 +49,8 @@ def all_that_shows(run, folder, closing):
 
 def test_a_name_is_a_secrets_by_its_last_word():
     secret = ["api_key", "--hf-token", "dbPassword", "PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "cfg.secret", "APIKey"]
-    assert all(map(is_secret_name, secret))
+    assert all(map(is_secret_name, [*secret, "DB_PASS", "pwd", "passphrase", "Authorization", "auth", "api_keys"]))
+    assert not any(map(is_secret_name, ["PWD", "OLDPWD", "SSH_AUTH_SOCK", "author", "passes", "bypass"]))
     assert not any(map(is_secret_name, ["max_tokens", "tokenizer", "key_size", "monkey", "token_type", "keys", ""]))
 
 
@@ -67,6 +68,9 @@ def test_a_name_is_a_secrets_by_its_last_word():
         'token = os.getenv("TOKEN", "XXX") or "XXX".strip()',
         'run(["tool", "--token", "XXX", "--api-key=XXX"])',
         'get("https://me:XXX@example.org/?lr=1&token=XXX")',
+        'clone("https://XXX@example.org/me/data")',
+        'get(url, headers={"Authorization": "Bearer XXX"}, auth=("XXX", "XXX"))',
+        'run(["curl", "--header", "Authorization: Bearer XXX"])',
         'x = 1  # api_key = "XXX"',
         '    if password == "XXX":',
         'lambda: login(token="XXX")),',
@@ -75,6 +79,15 @@ def test_a_name_is_a_secrets_by_its_last_word():
 def test_literals_under_a_secrets_name_are_hidden_in_source(source):
     hidden = Redactor().source(source)
     assert "XXX" not in hidden and "(hidden)" in hidden and Redactor().source(hidden) == hidden
+
+
+def test_credentials_in_their_usual_forms_stay_out_of_the_page_and_the_table(home, tmp_path, closing):
+    given = {"headers": {"Authorization": "Bearer made-up-1"}, "auth": ("me", "made-up-2"), "api_keys": ["made-up-3"]}
+    given |= {"odbc": "Server=db;Uid=me;Pwd=made-up-4;", "password": 98127345, "first_pass": 2}
+    run = wb.submit(lambda **given: len(str(given["password"])), **given)
+    assert run.result() == 8 and run.settings["first_pass"] == 2
+    shown = all_that_shows(run, tmp_path, closing)
+    assert "made-up" not in shown and "98127345" not in shown
 
 
 def test_other_source_and_output_stay_as_they_are():

@@ -99,7 +99,8 @@ def score_of(goal: Goal, progress: Progress, figures: Figures) -> Score:
         return Score(doubt=f"Its values of {name} are of several folds or fits, and none stands for all; {goal.remedy}")
     if number is not None and not is_of_test_data(goal.metric):
         for other, value in figures.last_values.items():
-            if is_of_test_data(other) and _rounds_to(number, value, [value]):
+            readings = value, round(value / 100, 10)  # it may have been printed as a percentage
+            if is_of_test_data(other) and any(_rounds_to(number, shown, [shown]) for shown in readings):
                 return Score(number, equals=other)
     return Score(number)
 

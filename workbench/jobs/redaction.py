@@ -16,12 +16,20 @@ from typing import Any
 
 from workbench.files import Json, read_json
 from workbench.jobs.folder import JobFolder
-from workbench.jobs.secret_names import HIDDEN, MAY_NAME_A_SECRET, Secret, hide_literals, is_secret_name
+from workbench.jobs.secret_names import (
+    HIDDEN,
+    MAY_NAME_A_SECRET,
+    Secret,
+    hide_literals,
+    is_password_name,
+    is_secret_name,
+)
 
 SHORTEST, SHORTEST_INSIDE_A_WORD, LONGEST = 4, 8, 10_000  # of a secret that is searched for in other text
 NO_SECRETS = ("true", "false", "none", "null", HIDDEN)
 COLUMN_NAME = re.compile(r"[a-z_/]{,20}")  # what a `sort_key` or a `pad_token` usually holds
-URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/@]+(?=@)")
+URL_PASSWORD = re.compile(r"(://[^\s/:@]*:|https?://(?=[^\s/:@]+@))[^\s/@]+(?=@)")  # a token may stand alone there
+HEADER = re.compile(r"(?i)(\bAuthorization: *(?:Bearer|Basic|token) +)[\w.~+/=-]+")
 URL_PARAMETER = re.compile(r"""[?&](?P<name>[\w.-]+)=(?P<text>[^\s&#"'<>{]+)""")
 FLAG = re.compile(r"""(?<![\w-])--(?P<name>[\w.-]+)[= ](?!--)(?P<text>[^\s"'{\]]+)""")
 ASSIGNMENT = re.compile(r"""(?<![\w.-])(?P<name>[\w.-]+)=(?P<text>[^\s;&"']+)""")
@@ -48,7 +56,7 @@ class Redactor:
         text = URL_PASSWORD.sub(rf"\1{HIDDEN}", self.values(text))
         if not MAY_NAME_A_SECRET.search(text):
             return text
-        text = QUOTED_SOURCE.sub(_hide_quoted_source, text)
+        text = QUOTED_SOURCE.sub(_hide_quoted_source, HEADER.sub(rf"\1{HIDDEN}", text))
         text = TRIAL_TITLE.sub(lambda title: TRIAL_CHOICE.sub(_hide_if_secret, title[0]), text)
         return FLAG.sub(_hide_if_secret, URL_PARAMETER.sub(_hide_if_secret, text))
 
@@ -56,8 +64,10 @@ class Redactor:
         return self.output(hide_literals(source)[0])
 
     def settings(self, settings: Mapping[str, Any]) -> Json:
-        """Arguments or settings by name. Numbers stay as they are."""
-        return {name: self._setting(value, _is_secret_path(str(name))) for name, value in settings.items()}
+        """Arguments or settings by name. Numbers stay as they are, unless they are passwords."""
+        passwords = [name for name, value in settings.items() if _is_pin(value) and is_password_name(str(name))]
+        shown = {name: self._setting(value, _is_secret_path(str(name))) for name, value in settings.items()}
+        return shown | dict.fromkeys(passwords, HIDDEN)
 
     def _setting(self, value: Any, is_secret: bool) -> Any:
         if isinstance(value, str | bytes) and is_secret:
@@ -173,6 +183,11 @@ def _fields_of(value: Any) -> Mapping[Any, Any]:
     return {}
 
 
+def _is_pin(value: Any) -> bool:
+    """Unlike the number of a pass over the data, as in `first_pass=2`."""
+    return type(value) is int and len(str(value)) >= SHORTEST
+
+
 def _is_secret_path(name: str) -> bool:
     """For a name such as `config.api_key`, or `api_key.openai` from a dict of keys."""
     return any(is_secret_name(part) for part in name.split("."))
@@ -182,7 +197,7 @@ def _is_distinctive(secret: Secret) -> bool:
     """Whether other text that equals it is the secret too. With `sort_key="val_loss"`, that word must stay in a log."""
     if not SHORTEST <= len(secret.text) <= LONGEST or secret.text.lower() in NO_SECRETS:
         return False
-    if re.search("passw|secret", secret.name, re.IGNORECASE):
+    if re.search("passw|passphrase|secret", secret.name, re.IGNORECASE):
         return True
     return len(secret.text) >= SHORTEST_INSIDE_A_WORD and not COLUMN_NAME.fullmatch(secret.text)
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 HIDDEN = "(hidden)"
 WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-SECRET_WORD = re.compile(r"(api|access|secret|private)?key|\w*(token|password|passwd|secret)")
-MAY_NAME_A_SECRET = re.compile("key|token|passw|secret", re.IGNORECASE)
+PASSWORD_WORD = re.compile(r"\w*(password|passwd|secret)s?|pass|passphrase|pwd")
+SECRET_WORD = re.compile(r"(api|access|secret|private)?key|\w*token|auth|authorization|credentials?")
+MAY_NAME_A_SECRET = re.compile("key|token|pass|pwd|secret|auth|credential", re.IGNORECASE)
 # The first argument of these says where a value comes from, as in getpass("Password: ") and open("key.txt").
 LOOKUPS = ("get", "getenv", "pop", "getpass", "input", "open", "Path")
 # These take a name and then its value, as in os.environ.setdefault("HF_TOKEN", "...").
@@ -31,8 +32,14 @@ class Secret(NamedTuple):
 @lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
     """True for `api_key`, `--hf-token`, `dbPassword` and `PGPASSWORD`, but not for `max_tokens` or `tokenizer`."""
+    words = [word.lower() for word in WORD.findall(name)]
+    return bool(words and SECRET_WORD.fullmatch(words[-1])) or words[-2:] == ["api", "keys"] or is_password_name(name)
+
+
+def is_password_name(name: str) -> bool:
+    """Unlike a key or a token, this is a secret whatever it holds. A shell's `PWD` is its working directory."""
     words = WORD.findall(name)
-    return bool(words and SECRET_WORD.fullmatch(words[-1].lower()))
+    return bool(words and PASSWORD_WORD.fullmatch(words[-1].lower())) and name != "PWD"
 
 
 @lru_cache(maxsize=256)

@@ -45,6 +45,32 @@ def test_copies_on_either_strand_are_in_one_split(copy, options):
     assert sequences.num_sequences["test"] == 20 and sequences.num_sequences["valid"] in (18, 20)
 
 
+@pytest.mark.parametrize("stride", [7, 20, 60])
+def test_windows_without_coordinates_are_placed_by_their_overlaps(stride):
+    rng = np.random.default_rng(stride)
+    starts = rng.permutation(np.arange(0, 6000, stride))
+    windows = [GENOME[start : start + 100] for start in starts]
+    table = table_of([reverse_complement(text) if rng.random() < 0.5 else text for text in windows])
+    sequences = wb.read_sequences(table)
+    assert overlaps_across(splits_of(sequences, table["name"]), starts, 100) == 0
+    assert sequences.num_sequences["train"] > 0.7 * len(starts)
+    assert sequences.num_sequences["test"] >= 0.08 * len(
+        starts
+    )
+
+
+def test_shifted_copies_of_a_region_are_in_one_split():
+    table = table_of([dna(80, region)[shift : shift + 60] for region in range(60) for shift in range(0, 20, 2)])
+    splits = splits_of(wb.read_sequences(table), table["name"]).reshape(60, 10)
+    assert (splits == splits[:, :1]).all() and (splits == "test").sum() == 60
+
+
+def test_shared_adapters_and_padding_are_no_overlaps():
+    adapter = dna(30, 999)
+    texts = [adapter + dna(40, n) + "N" * 30 for n in range(50)] + ["N" * 30 + dna(70, n) for n in range(50, 100)]
+    assert wb.read_sequences(table_of(texts)).notes[-1] == "The split was drawn at random."
+
+
 @pytest.mark.parametrize("told_by", ["header", "span", "position", "region"])
 def test_sliding_windows_are_cut_into_stretches_that_do_not_overlap(told_by):
     starts = np.arange(0, 6000, 20)

@@ -72,3 +72,14 @@ def test_a_window_moves_along_a_long_mutagenesis(run):
     assert np.ptp(model.mutagenesis_map("s0").axes[1].get_xlim()) == 80 and figure.control().max == 160
     with pytest.raises(wb.InputError, match="between 0 and 200"):
         model.mutagenesis_map("s0", window=(150, 250))
+
+
+def test_other_sequences_that_the_model_has_trained_on_do_not_judge_it(run):
+    model = run.result()
+    seen, unseen = (model.data.table(split).reset_index() for split in ("train", "test"))
+    mixed = pd.concat([unseen, seen[:20]]).assign(split="test")
+    mixed = wb.read_sequences(pd.concat([mixed, seen[20:30].assign(split="train")]))
+    assert model.evaluate(data=mixed) == pytest.approx(model.evaluate(), abs=1e-3)
+    assert model.baselines(data=mixed)["gc_auc"].tolist() == pytest.approx(model.baselines()["gc_auc"].tolist())
+    with pytest.raises(wb.InputError, match="has trained on every 'test' sequence"):
+        model.evaluate(data=wb.read_sequences(seen))

@@ -109,8 +109,19 @@ def test_neither_a_known_edges_reverse_nor_the_given_end_is_a_rival(model):
 def test_other_edges_are_ranked_by_the_titles_of_their_ends():
     joins = pd.DataFrame([(h[1:], t[1:]) for h, _, t in JOINS], columns=["userId", "movieId"])
     model = wb.train(wb.read_edges(joins[6:]), wb.Embedding(dim=4, epochs=1), threads=1).result()
-    straight = model.evaluate(data=joins[::5])
-    assert straight["count"] > 5 and model.evaluate(data=joins[::5][["movieId", "userId"]]) == straight
+    straight = model.evaluate("train", data=joins[::5])
+    assert straight["count"] > 5 and model.evaluate("train", data=joins[::5][["movieId", "userId"]]) == straight
+
+
+def test_other_edges_that_the_model_has_trained_on_do_not_judge_it():
+    ring, new = [(f"n{n}", f"n{(n + 1) % 40}") for n in range(40)], [("n0", "n9"), ("n5", "n20")]
+    model = wb.train(wb.read_edges(ring, directed=False), wb.Embedding(dim=4, epochs=1), threads=1).result()
+    mixed = model.evaluate(data=[*new, *ring[:3], *(edge[::-1] for edge in ring[3:7])])
+    assert mixed == pytest.approx({**model.evaluate(data=new), "skipped": 7})
+    for seen in (ring[:5], wb.read_edges(ring, directed=False, test=0.1)):
+        with pytest.raises(wb.InputError, match=r'has trained on all of these edges.*split="train"'):
+            model.evaluate(data=seen)
+    assert model.evaluate(split="train", data=ring[:5])["count"] == 5
 
 
 def test_either_end_may_be_given_as_either_and_nothing_predicts_itself(model):

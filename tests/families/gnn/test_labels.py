@@ -52,6 +52,13 @@ def test_one_table_as_nodes_and_features_gives_away_neither_label_nor_split(run)
     assert model.baselines()["accuracy"].max() < 0.6
 
 
+@pytest.mark.parametrize("as_matrix", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("kept", "left_out"), [([0, 1, 2, 3], [4, 5, 6, 7]), ([1, 2, 3], [4, 5, 6]), ([2], [])])
+def test_a_one_hot_label_is_no_feature_but_the_mark_of_one_class_is(read, tmp_path, as_matrix, kept, left_out):
+    graph = read(as_matrix(np.hstack([NOISE, np.eye(4)[NUMBERS % 4][:, kept]])), label=NUMBERS % 4)
+    assert copies_of_labels(Features(graph, tmp_path, []), labels_of(graph)) == left_out
+
+
 def test_a_split_column_is_followed_whatever_its_title(run):
     assert run.result().predict()["split"].tolist() == [split.replace("val", "valid") for split in SPLIT]
     assert run.settings["split"] == "Split"

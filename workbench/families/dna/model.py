@@ -43,7 +43,8 @@ class SequenceModel(NetworkModel):
         """The mean of each of `metrics` over the targets that have it, and the `count` of sequences.
 
         split: "train", "valid" or "test".
-        data: other Sequences with the same length and targets.
+        data: other Sequences with the same length and targets. Copies of the model's training sequences are left
+            out, unless `split` is "train".
 
         >>> list(model.evaluate())
         ['auc', 'average_precision', 'count']
@@ -62,7 +63,7 @@ class SequenceModel(NetworkModel):
         ['bound']
         """
         outputs = self._checked_outputs(data, targets=True)
-        return queries.ask_frame(calls.target_metrics(outputs, split)).set_index("target")
+        return queries.ask_frame(calls.target_metrics(self.data.path, outputs, split)).set_index("target")
 
     def baselines(self, split: str = "test", *, data: Sequences | None = None) -> "pd.DataFrame":
         """Each target's `auc` beside `gc_auc`, that of the share of G and C alone; or `r` beside `gc_r`.
@@ -95,7 +96,8 @@ class SequenceModel(NetworkModel):
         if self.settings["target_type"] != "binary":
             raise InputError("These curves need binary targets. For continuous ones, see metrics().")
         chosen = None if targets is None else arguments.listed_targets(targets, self.settings["targets"])
-        points = queries.ask_frame(calls.target_curves(self._checked_outputs(data, targets=True), split))
+        outputs = self._checked_outputs(data, targets=True)
+        points = queries.ask_frame(calls.target_curves(self.data.path, outputs, split))
         return views("workbench.families.dna.views.curves").curves(points, self.baselines(split, data=data), chosen)
 
     def predict(self, sequences: Any = None, *, encoding: str | None = None) -> "pd.DataFrame":

@@ -54,7 +54,7 @@ def batches_of_triples(triples: Any, graph: GraphFolder) -> Iterator[list[Triple
     elif isinstance(triples, tuple | list) and triples and isinstance(triples[0], str):
         triples = [triples]
     batch, size = list[Triple](), 0
-    for row in triples if isinstance(triples, Iterable) else [triples]:
+    for row in triples if isinstance(triples, Iterable) and not isinstance(triples, str) else [triples]:
         if isinstance(row, str) or not hasattr(row, "__len__") or len(row) not in (2, 3):
             raise InputError(f"{row!r} is not a triple. Give a list of (head, relation, tail), or a DataFrame.")
         if size > BYTES_AT_ONCE:

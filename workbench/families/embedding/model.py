@@ -41,7 +41,7 @@ class EmbeddingModel(Model):
 
         split: "train", "valid" or "test". Training edges that the run held out are "valid".
         data: another Graph, or anything that `wb.read_edges` takes. Its edges that name something unknown to the
-            model cannot be ranked, and are counted as `skipped`.
+            model are counted as `skipped`. So are those that it has trained on, unless `split` is "train".
 
         >>> model.evaluate("test")["count"] == graph.num_edges["test"]
         True
@@ -49,7 +49,7 @@ class EmbeddingModel(Model):
         if data is not None and not isinstance(data, Graph):
             # With several types, a name may stand for another entity at each end, so an edge must not be turned.
             is_symmetric = not self.data.directed and not self.data._folder.is_typed
-            data, split = read_edges(data, directed=False if is_symmetric else None), "train"
+            data = read_edges(data, directed=False if is_symmetric else None)
         split = arguments.checked_split(split)
         call, edges = calls.evaluate(self._files, split, data and data.path), self.data.num_edges
         products = edges.get(split, self.settings["holdout"]) * self.data.num_entities * self.settings["dim"]

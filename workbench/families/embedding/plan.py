@@ -19,7 +19,7 @@ SHARED_WITH_INIT = ("model", "dim", "comparator", "dynamic", "bias", "global_emb
 def with_model(spec: Embedding, graph: Graph, init: Model | None, usual: str = DEFAULT_MODEL) -> Embedding:
     """The spec with its model named. A warm start takes the shape of `init`."""
     if init and not isinstance(init, EmbeddingModel):
-        raise SpecError("init= is a network, and an embedding can start from an earlier embedding only.")
+        raise SpecError("An embedding can start only from an earlier embedding of a graph, and init= is not one.")
     old = init.settings if init else {}
     if old and (spec.model or old["model"]) == WALKS:
         raise SpecError(

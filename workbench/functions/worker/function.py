@@ -64,6 +64,7 @@ def call_function() -> None:
         seal(staged)
     context.phase("waiting for its child processes and exit handlers")
     atexit._run_exitfuncs()  # multiprocessing's joins the children that are no daemons
+    context.phase("ending")
 
 
 def _call(context: Context, fn: Any, args: list[Any], kwargs: Json) -> Any:

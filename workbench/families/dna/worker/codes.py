@@ -56,6 +56,10 @@ def pack(codes: np.ndarray) -> np.ndarray:
     return even[:, ::2] | even[:, 1::2] << 4
 
 
+def unpack(packed: np.ndarray, length: int) -> np.ndarray:
+    return np.stack([packed & 15, packed >> 4], axis=2).reshape(len(packed), -1)[:, :length]
+
+
 class StoredSequences(NamedData):
     """The arrays are mapped, so only the rows that are asked for are read."""
 
@@ -75,8 +79,7 @@ class StoredSequences(NamedData):
         return np.load(checked(self.path / "targets.npy"), mmap_mode="r")
 
     def codes(self, rows: np.ndarray) -> np.ndarray:
-        packed = np.asarray(self._packed[rows])
-        return np.stack([packed & 15, packed >> 4], axis=2).reshape(len(rows), -1)[:, : self.facts["length"]]
+        return unpack(np.asarray(self._packed[rows]), self.facts["length"])
 
     def rows(self, split: str) -> np.ndarray:
         if split not in self.facts["splits"]:

@@ -18,7 +18,8 @@ from workbench.errors import InputError
 from workbench.families.dna import calls
 from workbench.families.dna.worker import basset_files, fasta, peaks, splitting
 from workbench.families.dna.worker.activity import Activity, compact, read_activity
-from workbench.families.dna.worker.codes import UNKNOWN, as_codes, decode, encode, pack
+from workbench.families.dna.worker.assembly import assembled_regions
+from workbench.families.dna.worker.codes import UNKNOWN, as_codes, decode, encode, pack, unpack
 from workbench.families.dna.worker.genome import Genome
 from workbench.families.dna.worker.leakage import Relatives, fingerprints
 from workbench.families.dna.worker.loci import region_in
@@ -90,12 +91,19 @@ class Importer:
         return splitting.with_validation(splits, relatives, self._report)
 
     def _relatives(self) -> Relatives:
-        """A sequence lies where its header says, or else where its row of the activity table does."""
+        """A sequence lies where its header says, or its row of the activity table, or else its overlaps with others."""
         regions = list(map(region_in, self._headers or self._names))
         if self._activity and self._activity.regions:
             regions = [stated or listed for stated, listed in zip(regions, self._activity.regions, strict=True)]
+        unplaced = np.flatnonzero([region is None for region in regions])
+        for row, region in assembled_regions(unplaced, self._length, self._written_codes).items():
+            regions[row] = region
         hashes = [np.concatenate(blocks) for blocks in (self._stored_hashes, self._whole_hashes) if blocks]
         return Relatives(hashes, regions, np.array(self._widths or [self._length] * len(regions)))
+
+    def _written_codes(self, rows: np.ndarray) -> np.ndarray:
+        packed = np.memmap(self._staged / "codes.uint8", np.uint8, "r").reshape(self._written, -1)
+        return unpack(np.asarray(packed[rows]), self._length)
 
     def _given_splits(self, names: pa.Array) -> np.ndarray | None:
         """None if they are to be drawn."""

@@ -7,9 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from workbench.data.worker.rows import RowFile
+from workbench.errors import InputError
 from workbench.families.dna import calls
 from workbench.families.dna.worker.codes import StoredSequences, decode
 from workbench.families.dna.worker.gc_content import measure_gc
+from workbench.families.dna.worker.leakage import fingerprints
 from workbench.files import Json
 from workbench.jobs.calls import Matrix
 from workbench.jobs.worker.server import check_room
@@ -18,6 +20,7 @@ from workbench.models.model import read_model_manifest
 from workbench.models.worker import metrics
 
 CURVE_POINTS = 200
+ROWS_AT_ONCE = 1000
 
 
 @calls.table.implementation
@@ -38,19 +41,40 @@ def predictions(outputs: ModelFiles) -> Matrix:
     return Matrix(values, data.names.to_pylist(), targets)
 
 
-def _by_target(outputs: ModelFiles, split: str) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+def _rows_to_judge(trained: Path, data: StoredSequences, split: str) -> np.ndarray:
+    """Other data's validation and test sequences count only if the model has not trained on them."""
+    rows = data.rows(split)
+    if split == "train" or data.path == trained:
+        return rows
+    own = StoredSequences(trained)
+    rows = rows[~np.isin(_fingerprints_of(data, rows), _fingerprints_of(own, own.rows("train")))]
+    if not len(rows):
+        raise InputError(
+            f"The model has trained on every {split!r} sequence of this data, so they cannot judge it. Pass other "
+            "sequences, or leave data= out to use its own test split."
+        )
+    return rows
+
+
+def _fingerprints_of(data: StoredSequences, rows: np.ndarray) -> np.ndarray:
+    blocks = (rows[start : start + ROWS_AT_ONCE] for start in range(0, len(rows), ROWS_AT_ONCE))
+    return fingerprints(codes.tobytes() for block in blocks for codes in data.codes(block))
+
+
+def _by_target(trained: Path, outputs: ModelFiles, split: str) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     data = StoredSequences(outputs.data)
-    truth, predicted = data.targets[rows := data.rows(split)], RowFile(outputs.folder, "predictions")[rows]
+    rows = _rows_to_judge(trained, data, split)
+    truth, predicted = data.targets[rows], RowFile(outputs.folder, "predictions")[rows]
     for name, scores in zip(read_model_manifest(outputs.folder)["settings"]["targets"], predicted.T, strict=True):
         yield name, truth[:, data.facts["targets"].index(name)].astype(np.float32), scores
 
 
 @calls.target_metrics.implementation
-def target_metrics(outputs: ModelFiles, split: str) -> pa.Table:
+def target_metrics(trained: Path, outputs: ModelFiles, split: str) -> pa.Table:
     from sklearn.metrics import average_precision_score
 
     rows, is_binary = [], read_model_manifest(outputs.folder)["settings"]["target_type"] == "binary"
-    for name, truth, scores in _by_target(outputs, split):
+    for name, truth, scores in _by_target(trained, outputs, split):
         found: Json = {"r": metrics.pearson(truth, scores), "mse": float(np.mean((truth - scores) ** 2))}
         if is_binary:
             precision = average_precision_score(truth, scores) if np.ptp(truth) else np.nan
@@ -62,15 +86,16 @@ def target_metrics(outputs: ModelFiles, split: str) -> pa.Table:
 @calls.gc_metrics.implementation
 def gc_metrics(trained: Path, data: Path, split: str, is_binary: bool) -> pa.Table:
     judged = StoredSequences(data)
-    return pa.table({"gc": measure_gc(StoredSequences(trained), judged, judged.rows(split), is_binary)})
+    rows = _rows_to_judge(trained, judged, split)
+    return pa.table({"gc": measure_gc(StoredSequences(trained), judged, rows, is_binary)})
 
 
 @calls.target_curves.implementation
-def target_curves(outputs: ModelFiles, split: str) -> pa.Table:
+def target_curves(trained: Path, outputs: ModelFiles, split: str) -> pa.Table:
     from sklearn.metrics import precision_recall_curve, roc_curve
 
     rows = []
-    for name, truth, scores in _by_target(outputs, split):
+    for name, truth, scores in _by_target(trained, outputs, split):
         if np.ptp(truth):
             curves = {"roc": roc_curve(truth, scores)[:2], "precision": precision_recall_curve(truth, scores)[1::-1]}
             for curve, (x, y) in curves.items():

@@ -31,16 +31,17 @@ def evaluate(model: ModelFiles, split: str, data: Path | None) -> dict[str, floa
     stored, other = StoredModel(graph, model.folder), OtherGraph(NamedGraph(data), graph) if data else None
     if not other and (given := evaluate_given(stored, split, partial(context.advance, unit="ranks"))):
         return given
+    splits = own_splits = Splits.of(stored, model.root)
+    must_be_new = bool(other) and split != "train"
     if other:
         splits = Splits(other.graph)
-        split = "train" if splits.names == ["train"] and split == "test" else split
+        split = "train" if splits.names == ["train"] else split
         other.graph.edge_file(split)  # raises if there is no such split
     else:
-        splits = Splits.of(stored, model.root)
         splits.check(split, "evaluate")
     size = splits.size(split)
     sums: dict[str, float] = {}
-    count, unseen, done = 0, 0, 0.0
+    count, unseen, trained, done = 0, 0, 0, 0.0
 
     def advance(edges: float) -> None:
         nonlocal done
@@ -49,6 +50,9 @@ def evaluate(model: ModelFiles, split: str, data: Path | None) -> dict[str, floa
 
     for edges in splits.batches(split, edges_at_once(stored)):
         edges = other.translate(edges) if other else edges
+        if must_be_new:
+            were_trained = own_splits.were_trained(edges)
+            edges, trained = edges.take(~were_trained), trained + int(were_trained.sum())
         if edges.size:
             known = chain(graph.all_edges(), other.all_edges() if other else ())
             with threadpool_limits(1):
@@ -57,6 +61,11 @@ def evaluate(model: ModelFiles, split: str, data: Path | None) -> dict[str, floa
                 sums[name] = sums.get(name, 0) + value * edges.size
             count += edges.size
             unseen += int(np.count_nonzero((graph.degrees[edges.head] == 0) | (graph.degrees[edges.tail] == 0)))
+    if trained and not count:
+        raise InputError(
+            "The model has trained on all of these edges that it can rank, so they cannot judge it. Hold edges out "
+            'before training, as with wb.read_edges(..., test=0.1). To see how well it fits these, pass split="train".'
+        )
     if not count:
         raise InputError(f"None of the {size:,} edges can be ranked: each names something that the model lacks.")
     counts = {"count": count, "unseen": unseen, **({"skipped": size - count} if other else {})}

@@ -4,7 +4,7 @@ Training edges that the run held out are "valid". After a warm start, validation
 had trained on are "train".
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -94,6 +94,10 @@ class Splits:
     def before(self, split: str) -> Iterator[Edges]:
         return self.together(SPLITS[: SPLITS.index(split)])
 
+    def were_trained(self, edges: Edges) -> np.ndarray:
+        """Which of these the model has learnt from, in an undirected graph either way round."""
+        return occur(edges, self.graph.both_ways(self.trained()), Edges.hashes)
+
     def are_inherited(self, edges: Edges) -> np.ndarray:
         return np.isin(edges.hashes(), self.inherited) if len(self.inherited) else np.zeros(edges.size, bool)
 
@@ -124,3 +128,11 @@ class Splits:
             yield from self.graph.edge_file(split).blocks()
         elif split == "valid" and self.holdout:
             yield from EdgeFile(checked(self.holdout)).blocks()
+
+
+def occur(edges: Edges, blocks: Iterable[Edges], key: Callable[[Edges], np.ndarray]) -> np.ndarray:
+    """Which of the edges share their key with one in the blocks."""
+    keys, are_found = key(edges), np.zeros(edges.size, bool)
+    for block in blocks:
+        are_found |= np.isin(keys, key(block))
+    return are_found

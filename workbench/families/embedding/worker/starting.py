@@ -1,6 +1,6 @@
 """The values that training starts from: neutral operators and, on a warm start, an earlier model's by name."""
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Container
 from itertools import chain
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from workbench.errors import InputError
 from workbench.families.embedding.settings import COMPLEX_OPERATORS, HOLDOUT, MATRIX_OPERATORS, Settings, operator_width
 from workbench.families.embedding.worker.inherited import Inherited
 from workbench.families.embedding.worker.partition_cache import draw_start
-from workbench.families.embedding.worker.splits import Splits
+from workbench.families.embedding.worker.splits import Splits, occur
 from workbench.families.embedding.worker.stored import StoredModel
 from workbench.files import Json
 
@@ -109,15 +109,7 @@ def _edges_trained_before(splits: Splits, old: StoredModel, origin: np.ndarray, 
     is_export = was_stored(old.folder / HOLDOUT)
     old_splits = Splits.of(old, old.folder if is_export else old.folder.parent.parent)
     translated = Edges(origin[edges.head], old_relation[edges.relation], origin[edges.tail], edges.weight)
-    is_copy = _occur(translated, old.graph.both_ways(old_splits.trained()), Edges.hashes)
-    was_joined = _occur(translated, old_splits.trained(), Edges.pair_hashes)
-    is_joined = _occur(edges, splits.trained(), Edges.pair_hashes)
+    is_copy = old_splits.were_trained(translated)
+    was_joined = occur(translated, old_splits.trained(), Edges.pair_hashes)
+    is_joined = occur(edges, splits.trained(), Edges.pair_hashes)
     return np.unique(edges.hashes()[is_copy | (was_joined & ~is_joined)])
-
-
-def _occur(edges: Edges, blocks: Iterable[Edges], key: Callable[[Edges], np.ndarray]) -> np.ndarray:
-    """Which of the edges share their key with one in the blocks."""
-    keys, are_found = key(edges), np.zeros(edges.size, bool)
-    for block in blocks:
-        are_found |= np.isin(keys, key(block))
-    return are_found

@@ -41,14 +41,14 @@ class Features:
 
 
 def copies_of_labels(features: Features, labels: Labels) -> list[int]:
-    """The columns that are a label in any coding: each class has one value there, which no other class has."""
+    """The columns that are a label in any coding: one with a value for each class, or one-hot columns."""
     found: set[int] = set()
     for truth in np.atleast_2d(labels.truth.T):
         nodes = np.flatnonzero(truth >= 0)
         _, classes, sizes = np.unique(truth[nodes], return_inverse=True, return_counts=True)
         outside_the_commonest, repeats = len(nodes) - sizes.max(initial=0), len(nodes) - len(sizes)
         if min(outside_the_commonest, repeats) >= LEAST_EVIDENCE:
-            found.update(_columns_that_spell(features, nodes, classes))
+            found.update(_columns_that_spell(features, nodes, classes), _one_hot_columns(features, nodes, classes))
     return sorted(found)
 
 
@@ -59,12 +59,29 @@ def _columns_that_spell(features: Features, nodes: np.ndarray, classes: np.ndarr
     columns = np.flatnonzero((examples != 0).sum(axis=0) >= len(firsts) - 1)
     codes = _dense(examples[:, columns])
     are_distinct = np.diff(np.sort(codes, axis=0), axis=0).all(axis=0)
-    columns, codes, start = columns[are_distinct], codes[:, are_distinct], 0
+    return _constant_in_each_class(features, nodes, classes, columns[are_distinct], codes[:, are_distinct]).tolist()
+
+
+def _one_hot_columns(features: Features, nodes: np.ndarray, classes: np.ndarray) -> list[int]:
+    """Each is 0 outside one class. They must cover all classes but one, since a true feature may mark one class."""
+    _, firsts = np.unique(classes, return_index=True)
+    examples = features[nodes[firsts]]
+    columns = np.flatnonzero((examples != 0).sum(axis=0) == 1)
+    columns = _constant_in_each_class(features, nodes, classes, columns, _dense(examples[:, columns]))
+    marked_classes = np.count_nonzero(_dense(examples[:, columns]).any(axis=1))
+    return columns.tolist() if marked_classes >= len(firsts) - 1 else []
+
+
+def _constant_in_each_class(
+    features: Features, nodes: np.ndarray, classes: np.ndarray, columns: np.ndarray, codes: np.ndarray
+) -> np.ndarray:
+    """Those of the columns in which every node has its class's value, as `codes` gives it by class and column."""
+    start = 0
     while len(columns) and start < len(nodes):
         block = slice(start, start + 1 + FLOATS_AT_ONCE // (len(columns) if features.is_sparse else features.shape[1]))
         agree = (_dense(features[nodes[block]][:, columns]) == codes[classes[block]]).all(axis=0)
         columns, codes, start = columns[agree], codes[:, agree], block.stop
-    return columns.tolist()
+    return columns
 
 
 def _dense(rows: Rows) -> np.ndarray:
