@@ -57,7 +57,7 @@ def test_the_dashboard_is_live_through_a_busy_cell_clicks_a_reload_and_a_restart
     expect_live(view)
     book.restart_kernel()
     expect(view.locator(".wb-still")).to_be_visible()
-    expect(view.locator(".wb-still")).to_contain_text(re.compile(r'display wb\.attach\("[\w-]+"\)'))
+    expect(view.locator(".wb-still")).to_contain_text(re.compile(r'import workbench as wb; wb\.attach\("[\w-]+"\)'))
     expect(view.get_by_role("button", name="Stop")).to_be_hidden()
     expect(view.locator(".jupyter-widgets-disconnected:visible")).to_have_count(0)
     expect_live(book.run(2))
@@ -165,6 +165,20 @@ def test_the_run_browser_compares_and_manages_runs(notebook):
         expect(view.locator(".run-row")).to_have_count(2)
         going.get_by_role("button", name=action, exact=True).click()
     expect(view.locator(".run-row")).to_have_count(1)
+
+
+def test_typing_a_note_goes_on_while_a_new_run_appears(notebook):
+    start = "[run.delete() for run in wb.runs()]\nwb.submit(print, name='older').wait()\nwb.runs()"
+    book = notebook("import workbench as wb\n" + start)
+    view = book.run(0)
+    view.get_by_role("button", name="Open").click()
+    book.page.evaluate("""jupyterapp.shell.currentWidget.sessionContext.session.kernel.requestExecute(
+        {code: "import threading; threading.Timer(3, lambda: wb.submit(print, name='newer')).start()"}).done""")
+    view.get_by_label("Notes").press_sequentially("before ")
+    expect(view.locator(".run-row")).to_have_count(2)
+    book.page.keyboard.type("after")
+    book.page.keyboard.press("Tab")
+    expect(view.locator(".run-row .notes")).to_have_text("before after")
 
 
 def test_the_launcher_checks_estimates_starts_and_gives_the_python(notebook):

@@ -24,6 +24,7 @@ METADATA = pd.DataFrame(
         "votes": pd.array([None, *range(11)], "Int64"),
         "is_open": [True, False] * 6,
         "day": pd.date_range("2021-03-04", periods=COUNT),
+        "midnight": pd.date_range("2021-03-25", periods=COUNT, tz="Europe/Paris"),
         "zip": ["04751", *["10001"] * 11],
         "room": ["1", "2", "3"] * 4,
         "essay": ["word " * 400] * COUNT,

@@ -47,7 +47,7 @@ class RunBrowser(View):
         controls = row(self._words, self._status, self._order).add_class("labels")
         parts = self._heading, controls, self._list, row(self._more), self._curves, self._differences
         super().__init__(*parts, refresh_seconds=1)
-        self._on_choice = self.act(self.refresh)
+        self._on_choice = self.act(lambda: self.refresh(is_asked_for=True))
         for control in controls.children:
             control.observe(self._on_choice, "value")
         self.follow()
@@ -57,7 +57,8 @@ class RunBrowser(View):
             line.close()
         super().close()
 
-    def refresh(self) -> bool:
+    def refresh(self, is_asked_for: bool = False) -> bool:
+        """While a run is open, no row moves unless that is asked for: a row that moves loses the keyboard."""
         everything = registry.runs()
         sweeps = registry.sweeps_by_trial(everything)
         in_use = {id_ for id_, line in self._rows.items() if line.tick.value or line.is_open}
@@ -67,6 +68,8 @@ class RunBrowser(View):
         matching = {run.id for run in known if self._matches(run, facts[run.id])}
         listed = self._sorted([run for run in known if run.id in matching | in_use], facts)
         shown = {run.id: run for index, run in enumerate(listed) if index < self._limit or run.id in in_use}
+        if not is_asked_for and any(line.is_open for line in self._rows.values()):
+            shown = {line.run.id: line.run for line in self._list.children if line.run.id in facts} | shown
         for run in shown.values():
             if run.id not in self._rows:
                 self._rows[run.id] = RunRow(run, self, facts[run.id])
@@ -139,7 +142,7 @@ class RunBrowser(View):
 
     def _show_more(self) -> None:
         self._limit += PAGE
-        self.refresh()
+        self.refresh(is_asked_for=True)
 
     def _inner_views(self) -> list[View]:
         opened = [dashboard_of(line.run) for line in self._list.children if line.is_open]

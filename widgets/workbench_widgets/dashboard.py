@@ -91,7 +91,10 @@ class Dashboard(View):
         return folders_of([self._run, *(trial.run for trial in trials if trial.run)])
 
     def _way_back(self) -> str:
-        return f"A run outlives its kernel. For its present state and its controls, display {handle_of(self._run.id)}."
+        handle = handle_of(self._run.id)
+        return (
+            f"A run outlives its kernel. For its present state and its controls, run: import workbench as wb; {handle}"
+        )
 
     def _draw_still(self) -> Markup:
         from workbench_widgets.report import still

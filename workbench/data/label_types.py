@@ -25,8 +25,8 @@ ARROW_TYPES = {
     "float32": pa.float32(),
     "float": pa.float64(),
     "datetime": pa.timestamp("ns"),
-    "datetime_utc": pa.timestamp("ns", "UTC"),
 }
+ZONED = "datetime in "  # and then the time zone
 TEXT = "text"
 MISSING = ["NA", "N/A", "NaN", "nan", "NULL", "null", "None"]  # among numbers; in text they are words like any other
 PATTERNS = {
@@ -57,7 +57,7 @@ def types_of_frame(frame: "pd.DataFrame") -> dict[str, str]:
         if values.dtype == "float32":
             types[str(name)] = "float32"
         elif isinstance(values.dtype, pd.DatetimeTZDtype):
-            types[str(name)] = "datetime_utc"
+            types[str(name)] = _name_of(pa.array(values[:0]).type)
         else:
             types[str(name)] = PANDAS_TYPES.get(pd.api.types.infer_dtype(values), TEXT)
     return types
@@ -81,7 +81,7 @@ def _name_of(type_: pa.DataType) -> str:
     if pa.types.is_integer(type_):
         return "integer"
     if pa.types.is_date(type_) or pa.types.is_timestamp(type_):
-        return "datetime_utc" if getattr(type_, "tz", None) else "datetime"
+        return ZONED + type_.tz if getattr(type_, "tz", None) else "datetime"
     if pa.types.is_decimal(type_):
         return "float"
     return next((name for name, known in ARROW_TYPES.items() if known == type_), TEXT)
@@ -104,9 +104,10 @@ def infer_type(column: Column) -> str:
 
 def with_type(column: Column, type_: str) -> Column:
     """A column that this type cannot hold stays text."""
-    if type_ in ARROW_TYPES and _is_text(column):
+    wanted = pa.timestamp("ns", type_.removeprefix(ZONED)) if type_.startswith(ZONED) else ARROW_TYPES.get(type_)
+    if wanted and _is_text(column):
         with suppress(pa.ArrowInvalid):
-            return _without_missing(column).cast(ARROW_TYPES[type_])
+            return _without_missing(column).cast(wanted)
     return column
 
 

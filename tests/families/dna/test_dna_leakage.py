@@ -54,9 +54,7 @@ def test_windows_without_coordinates_are_placed_by_their_overlaps(stride):
     sequences = wb.read_sequences(table)
     assert overlaps_across(splits_of(sequences, table["name"]), starts, 100) == 0
     assert sequences.num_sequences["train"] > 0.7 * len(starts)
-    assert sequences.num_sequences["test"] >= 0.08 * len(
-        starts
-    )
+    assert sequences.num_sequences["test"] >= 0.08 * len(starts)
 
 
 def test_shifted_copies_of_a_region_are_in_one_split():

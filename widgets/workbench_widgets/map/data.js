@@ -67,7 +67,8 @@ export class Points {
   }
 
   record(row) {
-    return { title: this.title(row), values: Object.fromEntries(this.menu.map((name) => [name, this.value(name, row)])) };
+    const names = [...this.columns.keys()].filter((name) => this.menu.includes(name)); // in the table's own order
+    return { title: this.title(row), values: Object.fromEntries(names.map((name) => [name, this.value(name, row)])) };
   }
 
   where(test) {
