@@ -8,6 +8,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,6 +27,8 @@ HIDE_DEAD_WIDGET = Markup(
 )
 
 drawing = threading.RLock()  # matplotlib's fonts and parsers are shared
+# matplotlib keeps its font files open once for each thread that has drawn, so all pictures are drawn by one.
+_painter = ThreadPoolExecutor(1, "workbench-pictures")
 
 
 class _Script(anywidget.AnyWidget):
@@ -73,7 +76,7 @@ class Still:
                 return
             self._not_before = time.monotonic() + EMPTY_SECONDS
             with drawing:
-                picture = self._draw()
+                picture = _painter.submit(self._draw).result()
             if "<img" in picture:
                 self._not_before = time.monotonic() + CHANGING_SECONDS
             self._drawn, self._updater.bundle = state, _bundle(picture, self._way_back)
