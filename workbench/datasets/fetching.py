@@ -64,7 +64,7 @@ def downloaded(*files: Published) -> Iterator[list[Path]]:
         for path in unread:
             remove(path)
             remove(_unread_mark(path))
-        if unread and isinstance(error, WrongFile):
+        if unread == paths and isinstance(error, WrongFile):  # or else a file that was here before may be at fault
             raise _not_as_published(unread) from error
         raise
     for path in paths:
