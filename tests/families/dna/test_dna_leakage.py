@@ -63,6 +63,14 @@ def test_shifted_copies_of_a_region_are_in_one_split():
     assert (splits == splits[:, :1]).all() and (splits == "test").sum() == 60
 
 
+def test_a_given_split_loses_windows_without_coordinates_that_overlap_by_over_half():
+    starts = [*range(0, 3000, 300), 20, 330, 670, 970]
+    table = table_of([GENOME[start : start + 100] for start in starts], split=["train"] * 10 + ["test"] * 4)
+    with pytest.warns(UserWarning, match="Left out 2 of the 4 'test' sequences"):
+        sequences = wb.read_sequences(table)
+    assert sorted(sequences.table("test").index) == ["s12", "s13"]
+
+
 def test_shared_adapters_and_padding_are_no_overlaps():
     adapter = dna(30, 999)
     texts = [adapter + dna(40, n) + "N" * 30 for n in range(50)] + ["N" * 30 + dna(70, n) for n in range(50, 100)]

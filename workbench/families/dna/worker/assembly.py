@@ -30,10 +30,10 @@ class Overlap(NamedTuple):
     shift: int
 
 
-def assembled_regions(rows: np.ndarray, length: int, read: Reader) -> dict[int, Region]:
-    """Where each of these rows lies on its contig. One that overlaps no other is left out."""
+def assembled_regions(rows: np.ndarray, length: int, read: Reader, least: int) -> dict[int, Region]:
+    """Where each of these rows lies on its contig. One that overlaps no other by `least` bases is left out."""
     steps = defaultdict(list)  # from a row: to which, how far along its own strand, and whether the strands agree
-    for first, first_strand, second, second_strand, shift in _overlaps(rows, length, read):
+    for first, first_strand, second, second_strand, shift in _overlaps(rows, length, read, max(least, SEED)):
         steps[first].append((second, first_strand * shift, first_strand * second_strand))
         steps[second].append((first, -second_strand * shift, first_strand * second_strand))
     regions: dict[int, Region] = {}
@@ -47,14 +47,14 @@ def assembled_regions(rows: np.ndarray, length: int, read: Reader) -> dict[int, 
     return regions
 
 
-def _overlaps(rows: np.ndarray, length: int, read: Reader) -> Iterator[Overlap]:
+def _overlaps(rows: np.ndarray, length: int, read: Reader, least: int) -> Iterator[Overlap]:
     """For each strand of each row, the nearest sequence that continues it."""
-    if length <= SEED or len(rows) < 2:
+    if length <= least or len(rows) < 2:
         return
     starts = _Starts(rows, length, read)
     for block, strand, codes in _both_strands(rows, length, read):
         is_open, seeds = np.ones(len(block), bool), _seeds_of(codes)
-        for shift, bases in enumerate(np.ascontiguousarray(codes[:, SEED:].T & 3), 1):
+        for shift, bases in enumerate(np.ascontiguousarray(codes[:, SEED : SEED + length - least].T & 3), 1):
             seeds = (seeds << 2 | bases) & (4**SEED - 1)
             found, others, strands = starts.find(seeds, is_open)
             if not len(found):

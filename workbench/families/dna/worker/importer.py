@@ -82,7 +82,9 @@ class Importer:
         self._write(names)
 
     def _choose_splits(self, names: pa.Array) -> np.ndarray:
-        relatives, given = self._relatives(), self._given_splits(names)
+        given = self._given_splits(names)
+        # A published split allows short overlaps, and is kept as far as that can be defended.
+        relatives = self._relatives(least_overlap=0 if given is None else self._length // 2 + 1)
         if given is None:
             shares = (self._options["split"] or {}).get("shares", splitting.SHARES)
             splits = splitting.at_random(relatives, shares, self._report)
@@ -90,13 +92,13 @@ class Importer:
             splits = splitting.as_given(given, relatives, self._report)
         return splitting.with_validation(splits, relatives, self._report)
 
-    def _relatives(self) -> Relatives:
+    def _relatives(self, least_overlap: int) -> Relatives:
         """A sequence lies where its header says, or its row of the activity table, or else its overlaps with others."""
         regions = list(map(region_in, self._headers or self._names))
         if self._activity and self._activity.regions:
             regions = [stated or listed for stated, listed in zip(regions, self._activity.regions, strict=True)]
         unplaced = np.flatnonzero([region is None for region in regions])
-        for row, region in assembled_regions(unplaced, self._length, self._written_codes).items():
+        for row, region in assembled_regions(unplaced, self._length, self._written_codes, least_overlap).items():
             regions[row] = region
         hashes = [np.concatenate(blocks) for blocks in (self._stored_hashes, self._whole_hashes) if blocks]
         return Relatives(hashes, regions, np.array(self._widths or [self._length] * len(regions)))
