@@ -218,7 +218,8 @@ def test_the_real_set_is_the_same_as_fasta_and_as_hdf5():
     folder = data("encode-h1-tf")
     text = wb.read_sequences(folder / "tf.fa.gz", targets=folder / "tf_act.txt.gz", split=folder / "tf_split.tsv.gz")
     binary = wb.read_sequences(folder / "tf.h5")
-    assert text.num_sequences == binary.num_sequences == {"train": 21_320, "valid": 2712, "test": 2590}
+    # Of its 2,590 test windows, two overlap earlier ones on the other strand, by 57 and 52 of their 101 bases.
+    assert text.num_sequences == binary.num_sequences == {"train": 21_320, "valid": 2712, "test": 2588}
     for split in text.num_sequences:
         assert sorted(text.table(split).itertuples(index=False)) == sorted(binary.table(split).itertuples(index=False))
 
