@@ -6,6 +6,7 @@ from hypothesis import settings
 import workbench as wb
 from support import Kernel, clustered_edges, end_jobs
 from workbench.jobs import queries
+from workbench.jobs.processes import python_version
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -67,3 +68,10 @@ def closing():
     yield lambda view: views.append(view) or view
     for view in views:
         view.close()
+
+
+@pytest.fixture
+def same_python(expected):
+    """For a module whose fixture `expected` describes a stored archive."""
+    if expected["python"] != python_version():
+        pytest.skip(f"these pickles are bound to {expected['python']}, and this is {python_version()}")

@@ -8,7 +8,6 @@ import pytest
 
 import workbench as wb
 from support import ROOT
-from workbench.jobs.processes import python_version
 from workbench_widgets.own_code import outputs_of
 
 EMBEDDINGS = ["undirected", "deepwalk", "held out", "batches"]
@@ -18,12 +17,6 @@ EMBEDDINGS = ["undirected", "deepwalk", "held out", "batches"]
 def expected(request, home):
     shutil.unpack_archive(request.param, home.parent)
     return json.loads((home.parent / "expected.json").read_text())
-
-
-@pytest.fixture
-def same_python(expected):
-    if expected["python"] != python_version():
-        pytest.skip(f"these pickles are bound to {expected['python']}, and this is {python_version()}")
 
 
 @pytest.mark.parametrize("name", EMBEDDINGS)

@@ -10,19 +10,12 @@ import workbench as wb
 from support import ROOT
 from workbench.jobs import pickling
 from workbench.jobs.folder import PICKLE
-from workbench.jobs.processes import python_version
 
 
 @pytest.fixture(params=sorted((ROOT / "tests" / "stored").glob("pickles-*.zip")), ids=lambda path: path.stem)
 def expected(request, home):
     shutil.unpack_archive(request.param, home.parent)
     return json.loads((home.parent / "expected.json").read_text())
-
-
-@pytest.fixture
-def same_python(expected):
-    if expected["python"] != python_version():
-        pytest.skip(f"these pickles are bound to {expected['python']}, and this is {python_version()}")
 
 
 def test_a_failed_function_resumes_from_its_own_checkpoint(same_python):
