@@ -129,3 +129,13 @@ def test_mistakes_are_named(graph):
     ):
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_a_leaderboard_tells_a_setting_from_the_metric_of_its_name():
+    def fit(loss):
+        for epoch, value in enumerate(loss):
+            print(f"Epoch {epoch} Validation Loss: {value}")
+        return sum(loss) / len(loss)
+
+    sweep = wb.sweep(fit, {"loss": [(0.75, 0.25)]}, minimize="loss").wait()
+    assert sweep.leaderboard[["loss (setting)", "loss"]].to_numpy().tolist() == [["(0.75, 0.25)", 0.5]]
