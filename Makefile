@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 WARMED := .venv/.warmed
 SPHINX := .venv/.sphinx
 
-.PHONY: demo lab test lint verify bench notebooks pictures docs
+.PHONY: demo lab test test-all lint verify bench notebooks pictures docs
 
 demo: $(INSTALLED)
 	$(BIN)/workbench demo
@@ -14,8 +14,11 @@ lab: $(INSTALLED)
 	$(BIN)/jupyter lab notebooks/01-quick-start.ipynb
 
 test: $(WARMED)
-	$(BIN)/pytest -n 2 --dist loadfile --ignore-glob '*/test_browser*.py'
-	$(BIN)/pytest tests/widgets/test_browser*.py  # alone, since a browser without a GPU needs the processors
+	$(BIN)/pytest -n 2 --dist loadfile -m quick
+
+test-all: $(WARMED)
+	$(BIN)/pytest -n 2 --dist loadfile -m 'not (quick or slow or browser)'
+	$(BIN)/pytest -m 'browser and not slow'  # alone, since a browser without a GPU needs both cores
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

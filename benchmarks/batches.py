@@ -15,7 +15,7 @@ from scipy import sparse
 import workbench as wb
 from cell_accuracy import mixing_and_transfer, purity, with_harmony
 from measuring import DATA, SEEDS, Row, added_memory, seconds
-from workbench import home
+from workbench.store import home
 from workbench.units import GB, MB
 
 LEVEL = 0.01  # the most by which a label transfer that is level with Harmony's lies below it

@@ -9,7 +9,7 @@ from sklearn.decomposition import PCA
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 
-from workbench.families.cells.worker.preparing import variability
+from workbench.families.cells.worker.preprocessing import variability
 
 
 def neighbour_accuracy(vectors: pd.DataFrame, labels: Path) -> dict[str, float]:

@@ -13,8 +13,8 @@ import workbench as wb
 from measuring import Row, epoch_seconds, knowledge_graph, seconds
 from scale import generate
 from training import SAME
-from workbench.checksums import seal
-from workbench.files import spare_of, write_json
+from workbench.store.checksums import seal
+from workbench.store.files import spare_of, write_json
 
 
 def measure(folder: Path) -> Iterator[Row]:

@@ -32,7 +32,7 @@ def knowledge_graph(name: str = "fb15k-237") -> wb.Graph:
 
 def processor() -> str:
     """Its model, and those of its features that the training step uses."""
-    from workbench.jobs.worker.native import processor
+    from workbench.jit import processor
 
     features = [name for name in ("avx2", "avx512f", "avx512bf16", "amx-bf16") if processor.has(name)]
     return f"{processor.NAME} ({', '.join(features) or platform.machine()})"

@@ -9,7 +9,7 @@ import torch
 
 import workbench as wb
 from measuring import Row, added_memory, seconds
-from workbench import home
+from workbench.store import home
 from workbench.units import MB
 
 ENTITIES, RELATIONS, TRAINED, TESTED, NEGATIVES = 2_500_604, 535, 500_000, 59_854, 500

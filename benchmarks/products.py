@@ -11,14 +11,14 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from measuring import Row, seconds
-from workbench.families.embedding.worker.fused import products
-from workbench.families.embedding.worker.fused.buffers import padded
-from workbench.families.embedding.worker.fused.tables import Coming
-from workbench.jobs.worker.native import processor
-from workbench.jobs.worker.native.arrays import Array
-from workbench.jobs.worker.native.compiling import Compiled, Traced
-from workbench.jobs.worker.native.control import span
-from workbench.jobs.worker.native.values import Value
+from workbench.families.embedding.worker.train.fused import matmul
+from workbench.families.embedding.worker.train.fused.buffers import padded
+from workbench.families.embedding.worker.train.fused.tables import Coming
+from workbench.jit import processor
+from workbench.jit.arrays import Array
+from workbench.jit.compiling import Compiled, Traced
+from workbench.jit.control import span
+from workbench.jit.values import Value
 
 # Edges in a group, candidates and dimension.
 SIZES = {
@@ -35,8 +35,8 @@ def _repeat(precision: str, times: Value, arrays: tuple[Array, ...], room: Trace
     queries, candidates, scores, d_queries, d_candidates = arrays
     coming = Coming(queries, nothing[:0], nothing)
     for _ in span(times):
-        products.forward(precision, queries, candidates, scores, room, coming)
-        products.backward(precision, scores, queries, candidates, d_queries, d_candidates, room, coming)
+        matmul.forward(precision, queries, candidates, scores, room, coming)
+        matmul.backward(precision, scores, queries, candidates, d_queries, d_candidates, room, coming)
 
 
 repeat = Compiled(_repeat, "the products")
@@ -46,7 +46,7 @@ def runners(precision: str, size: int, count: int, dim: int, times: int) -> dict
     arrays = tuple(padded(*shape) for shape in ((size, dim), (count, dim), (size, count), (size, dim), (count, dim)))
     for array in arrays[:2]:
         array[:] = np.random.default_rng(0).standard_normal(array.shape)
-    room, kind = products.Room.for_sizes(size, count, dim, precision), getattr(torch, precision)
+    room, kind = matmul.Room.for_sizes(size, count, dim, precision), getattr(torch, precision)
     q, c, s, dq, dc = map(np.ascontiguousarray, arrays)
 
     def with_blas() -> None:

@@ -24,7 +24,7 @@ from measuring import (
     seconds,
     trained,
 )
-from workbench.jobs.worker.native import processor
+from workbench.jit import processor
 
 COMPLEX = {"relations": [{"name": "all", "lhs": "entity", "rhs": "entity", "operator": "complex_diagonal"}], "lr": 0.1}
 PBG_SAME = {**COMPLEX, "dimension": 100, "num_batch_negs": 50, "num_uniform_negs": 50}

@@ -14,7 +14,7 @@ import pandas as pd
 import baselines
 import workbench as wb
 from measuring import DATA, SEEDS, Row, at_least, seconds, trained
-from workbench.data.worker.graphs.store import StoredGraph
+from workbench.graphs.worker.store import StoredGraph
 
 NEAR_NETMF = 0.012
 

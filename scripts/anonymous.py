@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 import workbench as wb
-from workbench.checksums import CHECKSUMS, seal
-from workbench.files import CHECKSUM_KEY, read_json, with_checksum, write_json
+from workbench.store.checksums import CHECKSUMS, seal
+from workbench.store.files import CHECKSUM_KEY, read_json, with_checksum, write_json
 
 
 def anonymous(value: object) -> object:

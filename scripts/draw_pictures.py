@@ -23,7 +23,7 @@ def _save(shown, path):
     from matplotlib.figure import Figure
 
     import workbench as wb
-    from workbench_widgets.figures import run_figure
+    from workbench_widgets.runs.figures import run_figure
 
     if isinstance(shown, wb.Run):
         kernel_side.wait_for_umap(shown)

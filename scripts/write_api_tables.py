@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import workbench as wb
-from workbench import cli
+from workbench.cli import commands as cli
 from workbench.families.cells.data import Cells
 from workbench.families.cells.model import CellModel
 from workbench.families.dna.model import SequenceModel
@@ -20,8 +20,8 @@ from workbench.families.embedding.model import EmbeddingModel
 from workbench.families.gnn.model import NodeModel
 from workbench.families.vectors.model import VectorModel
 from workbench.models.run import FamilyRun
-from workbench.registry import Runs
-from workbench_widgets.compare_view import Comparison
+from workbench.runs.registry import Runs
+from workbench_widgets.map.comparison_view import Comparison
 
 PAGE = Path(__file__).parent.parent / "docs" / "api.md"
 TABLE = re.compile(r"(?m)^<!-- (.+) -->\n(?:\n(?:\|.*\n)+)?")

@@ -7,11 +7,15 @@ import workbench as wb
 from support import Kernel, clustered_edges, end_jobs
 from workbench.jobs import queries
 from workbench.jobs.processes import python_version
+from workbench.jobs.supervisor import worker_defaults
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
 # Tests start many short processes, in each of which OpenBLAS's idle threads would spin for 0.1 s.
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+# Jobs that run in this process get what a supervisor gives its worker.
+for name, value in worker_defaults().items():
+    os.environ.setdefault(name, value)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -6,9 +6,9 @@ from IPython.display import update_display
 from ipywidgets.widgets.widget import _instances
 
 import workbench as wb
-from workbench.models.maps.sources import RunMap
-from workbench_widgets.dashboard import _dashboards
-from workbench_widgets.live import View
+from workbench.maps.sources import RunMap
+from workbench_widgets.core.live_view import View
+from workbench_widgets.runs.dashboard import _dashboards
 
 
 def wait_for_umap(run):

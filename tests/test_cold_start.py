@@ -10,8 +10,8 @@ import pytest
 
 import workbench as wb
 from support import blobs, clustered_edges, until
-from workbench.home import compiled_code_folder
 from workbench.jobs.events import history_events
+from workbench.store.home import compiled_code_folder
 from workbench.widgets import EmbeddingMap
 
 COUNTING = """
@@ -19,8 +19,8 @@ import json, sys
 import numpy as np
 from numba.core import event
 
-from workbench.models.worker.maps.layout import lay_out
-from workbench.models.worker.maps.umap_loading import load_umap
+from workbench.maps.worker.layout import lay_out
+from workbench.maps.worker.umap_loading import load_umap
 
 def compiled(action):
     with event.install_recorder("numba:compile") as recorder:
@@ -81,8 +81,8 @@ print(json.dumps([at_import, min(tau_rand_int(state) for _ in range(50))]))
 
 def test_a_layout_keeps_neighbours_and_its_code_serves_the_next_process_on_another_processor():
     script = """
-from workbench.models.maps.geometry import align, pca
-from workbench.models.worker.maps.layout import nearest
+from workbench.models.frames.geometry import align, pca
+from workbench.maps.worker.layout import nearest
 
 rng, found = np.random.default_rng(0), []
 points = np.sin(rng.random((5000, 2)) @ rng.normal(0, 6, (2, 30))).astype(np.float32)  # a crumpled sheet
@@ -106,10 +106,10 @@ def test_a_map_says_that_umap_is_being_compiled(home, tmp_path, monkeypatch, clo
 @pytest.mark.slow
 def test_the_first_map_of_many_points_compiles_no_more_pieces_than_its_progress_counts(tmp_path):
     script = """
-from workbench.jobs.worker import portable_numba
+from workbench.jit import progress
 
 shares = []
-portable_numba.tell_of_compiling = lambda share=None, **_: shares.append(share)
+progress.listeners.append(lambda what, share: shares.append(share))
 points = np.random.default_rng(0).random((5000, 8), np.float32)
 lay_out(points, points[:, :2], is_layout=False)
 print(json.dumps([share for share in shares if share]))

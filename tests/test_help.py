@@ -106,7 +106,7 @@ def test_editors_complete_every_public_name():
 def test_a_type_checker_knows_each_familys_model_and_both_ends_of_a_call(tmp_path):
     (program := tmp_path / "program.py").write_text(
         f"""import workbench as wb
-from workbench.data import calls
+from workbench.graphs import calls
 from workbench.jobs import queries
 {"; ".join(f"wb.{name}" for name in dir(wb))}
 graph = wb.read_edges("edges.tsv")

@@ -6,7 +6,7 @@ import re
 from support import ROOT
 
 PACKAGE = ROOT / "workbench"
-DOORS = {"__init__.py", "cli.py", "old_names.py", "widgets.py", "datasets/__init__.py"}
+DOORS = {"__init__.py", "cli/commands.py", "store/old_names.py", "widgets.py", "datasets/__init__.py"}
 VIEWS = [*ROOT.glob("widgets/**/*.py"), *PACKAGE.glob("families/*/views.py"), *PACKAGE.glob("families/*/views/*.py")]
 
 
@@ -37,6 +37,8 @@ def test_views_use_no_private_member_of_a_run_a_model_or_data():
 def test_each_declared_call_has_its_body_where_it_says():
     declared = [(path, node) for path in PACKAGE.rglob("calls.py") for node in nodes_of(path, ast.FunctionDef)]
     for path, stub in (pair for pair in declared if pair[1].decorator_list):
-        module = path.parent / "worker" / f"{stub.decorator_list[0].args[0].value.replace('.', '/')}.py"
+        declaration = stub.decorator_list[0]
+        package = ROOT / declaration.keywords[0].value.value.replace(".", "/") if declaration.keywords else path.parent
+        module = package / "worker" / f"{declaration.args[0].value.replace('.', '/')}.py"
         assert f"@calls.{stub.name}.implementation\ndef {stub.name}(" in module.read_text("utf-8")
     assert len(declared) > 40

@@ -8,7 +8,7 @@ import pytest
 
 import workbench as wb
 from support import ROOT
-from workbench_widgets.own_code import outputs_of
+from workbench_widgets.runs.user_code import outputs_of
 
 EMBEDDINGS = ["undirected", "deepwalk", "held out", "batches"]
 

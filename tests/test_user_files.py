@@ -14,8 +14,9 @@ import pytest
 
 import workbench as wb
 from support import clustered_edges
-from workbench import cli, user_files
-from workbench.files import replacing
+from workbench.cli import commands
+from workbench.store import user_files
+from workbench.store.files import replacing
 
 REFUSAL = "was read as an input"
 
@@ -61,7 +62,7 @@ def test_a_later_kernel_and_the_command_line_spare_an_input(folder, words, capsy
     source = str(folder / "words.txt")
     code = f"import workbench as wb\ntry: wb.save({source!r}, {{}})\nexcept wb.InputError as error: print(error)"
     assert REFUSAL in in_python(code)
-    assert cli.main(["map", source, "-o", source]) == 1
+    assert commands.main(["map", source, "-o", source]) == 1
     assert REFUSAL in capsys.readouterr().err
 
 
@@ -128,7 +129,7 @@ def test_each_file_gets_a_page_of_its_own_from_the_map_command(tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     pages = []
     for name in ("glove.6B.50d.txt", "glove.6B.100d.txt.gz", "other/glove.6B.50d.txt", "glove.6B.50d.txt"):
-        with user_files.writing(cli._default_page(tmp_path / name, name), name) as page:
+        with user_files.writing(commands._default_page(tmp_path / name, name), name) as page:
             page.write_text(name)
         pages.append(page.name)
     assert pages == [f"glove.6B.{end}.html" for end in ("50d-map", "100d-map", "50d-map-2", "50d-map")]

@@ -24,6 +24,10 @@ _MODULES = {name: module for module, name in re.findall(r"from (workbench\.\S+) 
 _MODULES["train"] = "workbench.models.training"  # there it has a signature for each family
 __all__ = sorted([*_MODULES, "datasets"])
 
+# `wb.runs` is a function. The first import of the package with that name would hide it, so that happens here.
+import_module("workbench.runs")
+del globals()["runs"]
+
 
 def __getattr__(name: str) -> Any:
     if name in ("datasets", "widgets"):

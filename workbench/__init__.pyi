@@ -4,13 +4,7 @@ from workbench import datasets as datasets
 from workbench import widgets as widgets
 from workbench.arrays.loading import load as load
 from workbench.arrays.saving import save as save
-from workbench.cleaning import clean as clean
 from workbench.data.dataset import Dataset as Dataset
-from workbench.data.edge_lists import read_edges as read_edges
-from workbench.data.graph import Graph as Graph
-from workbench.data.graph_learning import read_deepgnn as read_deepgnn
-from workbench.data.graph_learning import read_ogb as read_ogb
-from workbench.data.pbg import read_pbg as read_pbg
 from workbench.errors import InputError as InputError
 from workbench.errors import RunFailed as RunFailed
 from workbench.errors import SpecError as SpecError
@@ -25,22 +19,28 @@ from workbench.families.dna.spec import SequenceCNN as SequenceCNN
 from workbench.families.embedding.model import EmbeddingModel
 from workbench.families.embedding.spec import Embedding as Embedding
 from workbench.families.gnn.spec import GNN as GNN
-from workbench.families.vectors.reading import read_vectors as read_vectors
+from workbench.families.vectors.reader import read_vectors as read_vectors
 from workbench.functions.reporting import checkpoint_dir as checkpoint_dir
 from workbench.functions.reporting import report as report
 from workbench.functions.reporting import report_vectors as report_vectors
 from workbench.functions.submitting import submit as submit
+from workbench.graphs.edge_lists import read_edges as read_edges
+from workbench.graphs.graph import Graph as Graph
+from workbench.graphs.graph_learning import read_deepgnn as read_deepgnn
+from workbench.graphs.graph_learning import read_ogb as read_ogb
+from workbench.graphs.pbg import read_pbg as read_pbg
 from workbench.jobs.run import Run as Run
 from workbench.models.family import Family as Family
+from workbench.models.loader import open_model as open_model
 from workbench.models.model import Model as Model
-from workbench.models.opening import open_model as open_model
 from workbench.models.run import ModelRun
 from workbench.models.spec import Spec as Spec
 from workbench.models.spec import Trained
-from workbench.models.sweeps import Sweep as Sweep
-from workbench.registry import attach as attach
-from workbench.registry import runs as runs
-from workbench.sweeping import sweep as sweep
+from workbench.runs.cleaning import clean as clean
+from workbench.runs.registry import attach as attach
+from workbench.runs.registry import runs as runs
+from workbench.runs.sweeps.start import sweep as sweep
+from workbench.runs.sweeps.sweep import Sweep as Sweep
 
 class _Options(TypedDict, total=False):
     name: str | None

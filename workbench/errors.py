@@ -18,7 +18,7 @@ class InputError(WorkbenchError, ValueError):
 
 
 class Damaged(InputError):
-    """A stored file is not as it was written. `workbench.damage` words the message."""
+    """A stored file is not as it was written. `workbench.store.damage` words the message."""
 
 
 class SpecError(WorkbenchError, ValueError):

@@ -1,10 +1,7 @@
 import pytest
 
-from unforked import run_workers_here
-
 
 @pytest.fixture
 def here(monkeypatch, tmp_path):
-    """Imports run in this process, in an empty folder."""
-    run_workers_here(monkeypatch)
+    """Work in an empty folder."""
     monkeypatch.chdir(tmp_path)

@@ -3,7 +3,7 @@
 import warnings
 
 import workbench as wb
-from workbench.data.questions import offers_in
+from workbench.io.questions import offers_in
 
 
 def attempt(*args, **options):

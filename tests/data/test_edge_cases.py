@@ -5,7 +5,7 @@ import pytest
 from edge_reading import answers, attempt, rows_of, sizes, unasked
 
 from support import ROOT, data
-from workbench.data.questions import offers_in
+from workbench.io.questions import offers_in
 
 pytestmark = pytest.mark.usefixtures("here")
 CASES = ROOT / "tests" / "cases" / "edges"

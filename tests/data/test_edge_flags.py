@@ -8,7 +8,7 @@ from edge_reading import answers, attempt
 from test_edge_formats import QUESTIONS, written
 
 import workbench as wb
-from workbench import cli
+from workbench.cli import commands
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -29,17 +29,17 @@ def trained(monkeypatch):
 @pytest.mark.parametrize("kind", QUESTIONS)
 def test_each_offered_flag_gives_the_graph_that_the_argument_gives(kind, trained, capsys):
     path = str(written(QUESTIONS[kind][0]))
-    cli.main(["train", path])
+    commands.main(["train", path])
     offered = re.findall(r"(?m)^ +(--.*?)  # ", "".join(capsys.readouterr()))
     trained.clear()
     for flags in offered:
-        cli.main(["train", path, *shlex.split(flags)])
+        commands.main(["train", path, *shlex.split(flags)])
     assert offered and trained == [graph.path for graph in answers(attempt([path])[1], [path])]
 
 
 def test_a_tab_is_offered_in_a_form_that_can_be_copied(trained, capsys):
     path = str(written("a\tb\nb\tc\n"))
-    cli.main(["train", path, "--delimiter=;"])
+    commands.main(["train", path, "--delimiter=;"])
     assert r"--delimiter='\t'  # " in capsys.readouterr().err
-    cli.main(["train", path, r"--delimiter=\t"])
+    commands.main(["train", path, r"--delimiter=\t"])
     assert [wb.Graph(path).num_entities for path in trained] == [3]

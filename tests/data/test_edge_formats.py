@@ -13,7 +13,7 @@ import scipy.sparse
 from edge_reading import answers, attempt, rows_of, sizes, unasked
 
 import workbench as wb
-from workbench.data.worker.graphs.formats import networks
+from workbench.graphs.worker.readers.formats import networks
 
 pytestmark = pytest.mark.usefixtures("here")
 

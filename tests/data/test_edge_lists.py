@@ -19,9 +19,9 @@ from hypothesis import strategies as st
 
 import workbench as wb
 from support import clustered_edges, data
-from workbench.data.worker.graphs.edge_lists import EdgeListReader
-from workbench.data.worker.graphs.name_table import NameTable
-from workbench.data.worker.tables import streams
+from workbench.graphs.worker.name_table import NameTable
+from workbench.graphs.worker.readers.edge_lists import EdgeListReader
+from workbench.io.worker import streams
 
 ODD = [
     "NA",

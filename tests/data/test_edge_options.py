@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from edge_reading import attempt, rows_of, sizes, unasked
 
-from workbench.data.worker.graphs import undirected
+from workbench.graphs.worker import undirected
 
 pytestmark = pytest.mark.usefixtures("here")
 NODES = pd.DataFrame({"id": list("abxy"), "kind": ["user", "user", "item", "item"], "name": list("ABXY")})

@@ -16,8 +16,8 @@ from sklearn.metrics import roc_auc_score
 
 import workbench as wb
 from support import data
-from workbench.data.worker.graphs.features import open_features
-from workbench.data.worker.graphs.named import NamedGraph
+from workbench.graphs.worker.named import NamedGraph
+from workbench.graphs.worker.readers.features import open_features
 from workbench.models.worker import metrics
 
 EDGES = np.array([[0, 1], [1, 2], [3, 1]])

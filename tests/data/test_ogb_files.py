@@ -9,8 +9,8 @@ import torch
 from test_graph_learning import EDGES, write
 
 import workbench as wb
-from workbench.data.worker.graphs.named import NamedGraph
-from workbench.data.worker.graphs.ogb_splits import load_split
+from workbench.graphs.worker.named import NamedGraph
+from workbench.graphs.worker.readers.ogb_splits import load_split
 from workbench.units import GB, MB
 
 PLAIN = {"raw/edge.csv.gz": EDGES, "raw/num-node-list.csv.gz": [5]}

@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from unforked import run_workers_here
-from workbench.data.questions import offers_in
-from workbench.data.worker.graphs import deepgnn_lines
-from workbench.data.worker.graphs.features import open_features
-from workbench.data.worker.graphs.named import NamedGraph
+from workbench.graphs.worker.named import NamedGraph
+from workbench.graphs.worker.readers import deepgnn_lines
+from workbench.graphs.worker.readers.features import open_features
+from workbench.io.questions import offers_in
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -20,12 +19,11 @@ GRAPH = [["7", "3", "9", 0.5]], {"7": ("Plzeň", [1, 2]), "9": ("b", [3, 4])}
 
 
 @pytest.fixture
-def read(tmp_path, monkeypatch):
+def read(tmp_path):
     def read(lines, saved_as="utf-8", **options):
         (tmp_path / "graph.txt").write_text("\n".join(lines), saved_as)
         return wb.read_deepgnn(tmp_path / "graph.txt", **options)
 
-    run_workers_here(monkeypatch)
     return read
 
 

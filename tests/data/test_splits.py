@@ -12,7 +12,7 @@ from edge_reading import answers, attempt, rows_of, unasked
 
 import workbench as wb
 from support import data, read_splits
-from workbench.data.worker.graphs import leakage, spill, undirected
+from workbench.graphs.worker import leakage, spill, undirected
 from workbench.jobs import tasks
 
 pytestmark = pytest.mark.usefixtures("here")

@@ -5,13 +5,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from workbench.functions.figures import figures_of
-from workbench.functions.sweeps import Goal, score_of
+from workbench.functions.final_metrics import figures_of
 from workbench.functions.worker.curves.recorder import Recorder
 from workbench.functions.worker.curves.streams import Reader
 from workbench.jobs.folder import JobFolder
 from workbench.jobs.progress import Progress
-from workbench.run_table import metrics_of, settings_shown
+from workbench.runs.sweeps.function_sweep import Goal, score_of
+from workbench.runs.table import metrics_of, settings_shown
 
 
 class Recording:

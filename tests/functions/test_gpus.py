@@ -8,7 +8,7 @@ import pytest
 
 import workbench as wb
 from workbench.jobs.diagnosis import Circumstances, Evidence, changes_for, explain, judge
-from workbench.worker.__main__ import describe
+from workbench.jobs.worker.errors import describe
 
 FETCH = """
 import sys, torch, workbench as wb

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from workbench.functions.worker.curves.line_templates import Stencils
 from workbench.functions.worker.curves.lines import read_line
-from workbench.functions.worker.curves.stencils import Stencils
 from workbench.functions.worker.curves.tables import Header
 
 # The line, its epoch, its step, and its metrics.

@@ -5,7 +5,7 @@ import pytest
 
 import workbench as wb
 from workbench.jobs import limits
-from workbench.models.maps.folder import MapFolder
+from workbench.models.frames.folder import MapFolder
 from workbench.units import MB
 from workbench.widgets import Dashboard
 

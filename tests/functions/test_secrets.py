@@ -13,11 +13,11 @@ import pytest
 
 import workbench as wb
 from support import clustered_edges
-from workbench.files import read_json, write_json
 from workbench.jobs.redaction import Redactor, hide_in_stream
 from workbench.jobs.secret_names import is_secret_name
+from workbench.store.files import read_json, write_json
 from workbench.widgets import Dashboard, RunBrowser
-from workbench_widgets.differences import differences
+from workbench_widgets.runs.differences import differences
 
 SCRIPT = """import argparse, os, warnings
 def connect(host, password):

@@ -9,7 +9,7 @@ import pytest
 import workbench as wb
 from support import HOSTILE
 from workbench.widgets import Dashboard
-from workbench_widgets import own_code
+from workbench_widgets.runs import user_code
 
 
 def test_a_network_and_its_optimizer_outlive_a_typo(closing):
@@ -82,7 +82,7 @@ def test_the_environment_is_stored_nowhere(monkeypatch, home):
 def test_a_long_list_of_variables_says_how_it_goes_on(tmp_path):
     (script := tmp_path / "many.py").write_text("".join(f"x{n} = {n}\n" for n in range(203)) + "1 / 0")
     run = wb.submit(script).wait()
-    first, _, folded = own_code.post_mortem(run.state).partition("<summary>188 more variables</summary>")
+    first, _, folded = user_code.post_mortem(run.state).partition("<summary>188 more variables</summary>")
     assert first.count("<tr>") == 12 and folded.count("<tr>") == 188
     with pytest.warns(UserWarning, match=r"x200, x201, x202 \(a frame keeps 200 variables\)"):
         assert len(run.variables()) == 200

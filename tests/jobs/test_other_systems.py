@@ -12,13 +12,13 @@ import psutil
 import pytest
 
 import workbench as wb
-from workbench import files, locking
+from workbench.arrays.worker.rows import RowFile
 from workbench.arrays.worker.saves import Flusher
-from workbench.data.worker.rows import RowFile
 from workbench.jobs import detach, launching, processes, queries
 from workbench.jobs.job import Request, new_job
+from workbench.jobs.worker.errors import describe
 from workbench.models import calls
-from workbench.worker.__main__ import describe
+from workbench.store import files, locking
 
 O_BINARY = 1 << 30
 NO_FLOCK = """

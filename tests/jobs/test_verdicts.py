@@ -15,7 +15,7 @@ import pytest
 
 import workbench as wb
 from support import in_private_mounts, until
-from workbench.files import write_json
+from workbench.store.files import write_json
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 

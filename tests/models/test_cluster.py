@@ -13,10 +13,10 @@ from scipy import stats
 
 import workbench as wb
 from support import FOREVER, clustered_edges, read_splits, saved_epoch, until
-from workbench.families.embedding.worker.distributed import merge
-from workbench.families.embedding.worker.schedule import rounds_of
+from workbench.families.embedding.worker.train.distributed import merge
+from workbench.families.embedding.worker.train.schedule import rounds_of
 from workbench.jobs import cluster as cluster_module
-from workbench.models.sweeps import choices_in
+from workbench.runs.sweeps.sweep import choices_in
 from workbench.widgets import Dashboard, PartitionGrid
 
 

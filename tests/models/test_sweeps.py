@@ -13,8 +13,8 @@ import pytest
 
 import workbench as wb
 from support import until
-from workbench.models.trials import Trial
-from workbench.models.worker import sweep as leading
+from workbench.runs.sweeps.trials import Trial
+from workbench.runs.sweeps.worker import leader as leading
 from workbench.widgets import Dashboard
 
 

@@ -21,7 +21,7 @@ def probe():
     while True:
         time.sleep(0.1)
         try:
-            from workbench_widgets.dashboard import _dashboards
+            from workbench_widgets.runs.dashboard import _dashboards
             view = _dashboards[run]
             controls = {**view._map._plot.choices, "search": view._map._plot.request.get("search")}
             seen = {**controls, "tab": view._tabs.selected_index, "measure": view._tabs.children[1]._measure.label}

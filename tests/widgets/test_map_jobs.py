@@ -11,11 +11,11 @@ import pytest
 
 import workbench as wb
 from support import until
-from workbench import locking
 from workbench.jobs import processes
 from workbench.jobs.job import Job
-from workbench.models.maps import projection, sources
-from workbench.models.maps.sources import ModelMap, RunMap
+from workbench.maps import projection, sources
+from workbench.maps.sources import ModelMap, RunMap
+from workbench.store import locking
 
 # A job that waits until it is stopped, in place of UMAP's minutes of work.
 STALLING = """
@@ -89,7 +89,7 @@ def test_no_job_starts_while_that_of_another_kernel_has_the_map(home, unmapped):
 
 def test_a_maps_job_ends_with_a_killed_kernel(home, unmapped, stalled):
     program = (
-        "import sys, numpy as np, workbench as wb; from workbench.models.maps.sources import ModelMap;"
+        "import sys, numpy as np, workbench as wb; from workbench.maps.sources import ModelMap;"
         "source = ModelMap(wb.read_vectors(np.random.default_rng(0).random((40, 4))), None, None);"
         "source.keep_projecting(); print(flush=True); sys.stdin.read()"
     )

@@ -11,9 +11,9 @@ import workbench as wb
 from support import until
 from workbench.data.label_types import infer_type
 from workbench.jobs import queries
-from workbench.models.maps.coloring import color_column
-from workbench.models.maps.contrast import sets_apart
-from workbench.models.maps.sources import ModelMap
+from workbench.maps.coloring import color_column
+from workbench.maps.contrast import sets_apart
+from workbench.maps.sources import ModelMap
 
 COUNT = 12  # too few for UMAP
 METADATA = pd.DataFrame(

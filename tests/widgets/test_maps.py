@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 import workbench as wb
 from support import blobs, until
 from workbench.widgets import Dashboard, Explorer
-from workbench_widgets.colors import Palette
+from workbench_widgets.core.colors import Palette
 
 
 @pytest.fixture(scope="module")

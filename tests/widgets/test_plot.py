@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from workbench_widgets.colors import color_by
-from workbench_widgets.plot import Plot
-from workbench_widgets.scene import Scene, Shown, card_values
+from workbench_widgets.core.colors import color_by
+from workbench_widgets.map.scene import Scene, Shown, card_values
+from workbench_widgets.map.widget import Plot
 
 
 def frame(key, **columns):

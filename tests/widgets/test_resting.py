@@ -9,7 +9,7 @@ import pytest
 import workbench as wb
 from kernel_messages import SLOW_RUN, assert_a_dashboard_updates, wait_for_html
 from support import Kernel, until
-from workbench_widgets.live import _all_views_in
+from workbench_widgets.core.live_view import _all_views_in
 
 CENSUS = """
 import gc, threading, time, psutil

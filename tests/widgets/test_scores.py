@@ -8,14 +8,14 @@ import pytest
 
 import workbench as wb
 from support import HOSTILE, until
-from workbench import home
 from workbench.families.embedding.views import scores
-from workbench.families.embedding.views.verdicts import COLUMNS, scorecard
+from workbench.families.embedding.views.baseline_comparison import COLUMNS, scorecard
 from workbench.jobs.progress import Progress
-from workbench.models.rising import advice_on
+from workbench.models.convergence import advice_on
+from workbench.store import home
 from workbench.widgets import Curves, Dashboard, Explorer
-from workbench_widgets import report
-from workbench_widgets.baselines import baselines
+from workbench_widgets.runs import report
+from workbench_widgets.runs.baselines import baselines
 
 
 def words(markup):
@@ -30,7 +30,7 @@ def metrics(rows, names):
 
 @pytest.fixture
 def no_umap(monkeypatch):
-    monkeypatch.setattr("workbench.models.maps.sources.RunMap.keep_projecting", lambda source: None)
+    monkeypatch.setattr("workbench.maps.sources.RunMap.keep_projecting", lambda source: None)
 
 
 def test_the_scorecard_names_the_sides_and_relations_where_popularity_does_as_well():

@@ -15,11 +15,11 @@ import pytest
 import workbench as wb
 from support import FOREVER, HOSTILE, ROOT, clustered_edges, until
 from workbench.families.embedding.views.graph_view import graph_view
-from workbench.models.maps import geometry
-from workbench.models.maps.folder import Frame, MapFolder
-from workbench.models.maps.sources import RunMap
+from workbench.maps.sources import RunMap
+from workbench.models.frames import geometry
+from workbench.models.frames.folder import Frame, MapFolder
 from workbench.widgets import Curves, Dashboard, EmbeddingMap, Launcher, PartitionGrid, RunBrowser
-from workbench_widgets import summary
+from workbench_widgets.runs import summary
 
 COLD_UMAP_SECONDS = 500
 
@@ -232,7 +232,7 @@ def test_the_launchers_python_runs_whatever_a_graph_is_called(graph, closing, la
 
 
 def test_the_run_browser_explains_sweeps_keeps_ticks_and_compares_data(graph, closing, home, monkeypatch):
-    monkeypatch.setattr("workbench_widgets.browser.PAGE", 2)
+    monkeypatch.setattr("workbench_widgets.runs.run_list.PAGE", 2)
     other, spec = wb.read_edges(clustered_edges(60), valid=0.05), wb.Embedding(dim=8, epochs=1, seed=0)
     runs, view = [wb.train(data, spec).stop() for data in (graph, other)], closing(RunBrowser())
     for run in runs:

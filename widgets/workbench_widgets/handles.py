@@ -12,13 +12,13 @@ from IPython.display import display
 from workbench.data.dataset import Dataset
 from workbench.jobs.run import Run
 from workbench.models.model import Model
-from workbench_widgets.data_view import data_view
-from workbench_widgets.family_views import contribution
-from workbench_widgets.live import View
+from workbench_widgets.core.family_views import contribution
+from workbench_widgets.core.live_view import View
+from workbench_widgets.data.view import data_view
 
 if TYPE_CHECKING:
-    from workbench_widgets.browser import RunBrowser
-    from workbench_widgets.map_view import EmbeddingMap
+    from workbench_widgets.map.view import EmbeddingMap
+    from workbench_widgets.runs.run_list import RunBrowser
 
 _browsers: list["RunBrowser"] = []
 
@@ -33,7 +33,7 @@ def show(handle: object) -> None:
 @contextmanager
 def shown_above_echo(run: Run) -> Iterator[None]:
     """Display the dashboard of a `%%worker` cell, without the figures and the traceback that the cell shows itself."""
-    from workbench_widgets.dashboard import Dashboard
+    from workbench_widgets.runs.dashboard import Dashboard
 
     view = Dashboard(run)
     view._echoed_attempt = 1
@@ -52,8 +52,8 @@ def _view_of(handle: object) -> Any:
         return contribution("data_view", handle) or data_view(handle)
     if isinstance(handle, Model):
         return contribution("model_view", handle) or handle.map()
-    from workbench_widgets.browser import RunBrowser
-    from workbench_widgets.dashboard import dashboard_of
+    from workbench_widgets.runs.dashboard import dashboard_of
+    from workbench_widgets.runs.run_list import RunBrowser
 
     if isinstance(handle, Run):
         return dashboard_of(handle)
@@ -64,6 +64,6 @@ def _view_of(handle: object) -> Any:
 def model_map(
     model: Model, points: int | str | None, color: Any, columns: Any = None, marked: Sequence[tuple[str, str]] = ()
 ) -> "EmbeddingMap":
-    from workbench_widgets.map_view import EmbeddingMap
+    from workbench_widgets.map.view import EmbeddingMap
 
     return EmbeddingMap(model, points, color=color, _columns=columns, _marked=marked)

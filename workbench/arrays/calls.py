@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from workbench.files import Json
 from workbench.jobs.calls import Output
 from workbench.jobs.remote import in_worker
+from workbench.store.files import Json
 
 
 @in_worker("saves")

@@ -11,12 +11,12 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from workbench import slicing
 from workbench.arrays import calls
-from workbench.damage import damaged
 from workbench.errors import InputError
-from workbench.files import Json, PathLike, stamp_of, user_path
 from workbench.jobs import queries
+from workbench.store.damage import damaged
+from workbench.store.files import Json, PathLike, stamp_of, user_path
+from workbench.store.user_files import note_input
 from workbench.units import show_bytes
-from workbench.user_files import note_input
 
 IN_PLACE = ("sort", "partition", "fill", "put", "resize", "setflags", "setfield", "flat", "data", "ctypes", "base")
 

@@ -15,14 +15,14 @@ import numpy as np
 from workbench import slicing
 from workbench.arrays import calls
 from workbench.errors import InputError
-from workbench.files import Json, PathLike, check_disk, partial_name, remove
 from workbench.jobs.bars import progress_bar
 from workbench.jobs.calls import Output
 from workbench.jobs.channel import Channel, open_channel
 from workbench.jobs.job import Request
 from workbench.jobs.tasks import finish, task
+from workbench.store.files import Json, PathLike, check_disk, partial_name, remove
+from workbench.store.user_files import writing
 from workbench.units import show_bytes
-from workbench.user_files import writing
 
 ABANDONED_SECONDS = 3600
 DEEPEST = 250  # of dicts and lists: loading takes a few of Python's 1,000 stack frames for each
@@ -70,7 +70,7 @@ def _save(items: list[Item], target: Path) -> None:
     with task("The save") as job:
 
         def start(address: Json) -> None:
-            job.start(Request(calls.save(address, Output(staged, target)), scratch=[str(staged)]))
+            job.start(Request(calls.save(address, Output(staged, target)), scratch=[str(staged)], needs_process=True))
 
         try:
             with (

@@ -14,21 +14,21 @@ from pathlib import Path
 from typing import Any, cast
 
 import workbench as wb
-from workbench import doctor, tutorials
+from workbench.cli import doctor, tutorials
 from workbench.data.layout import LIVE_POINTS
-from workbench.data.questions import literal, reworded
 from workbench.families.embedding.calls import compile_walks
 from workbench.families.embedding.spec import MAIN_SETTINGS
-from workbench.files import user_path
 from workbench.functions import echo
+from workbench.io.questions import literal, reworded
 from workbench.jobs.bars import wait_with_bar
 from workbench.jobs.job import Request
 from workbench.jobs.tasks import run_task, task
-from workbench.models.calls import compile_umap
+from workbench.maps.calls import compile_umap
 from workbench.models.model import EXPORT
 from workbench.models.spec import settings_of
+from workbench.store.files import user_path
+from workbench.store.user_files import is_output_of, new_file, writing
 from workbench.units import counted
-from workbench.user_files import is_output_of, new_file, writing
 
 TAB = r"\t"  # a tab itself would be copied from a terminal as spaces
 READING_FLAGS = ("valid", "test", "columns", "types", "directed", "format", "partitions", "memory")

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import psutil
 
-from workbench import extras, home
+from workbench import extras
 from workbench.jobs import admission, limits
+from workbench.store import home
 from workbench.units import counted, show_bytes
 
 PACKAGES = (

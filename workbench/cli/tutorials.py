@@ -3,11 +3,12 @@
 import contextlib
 from pathlib import Path
 
-from workbench import datasets, home
+from workbench import datasets
 from workbench.errors import InputError, WorkbenchError
-from workbench.files import PathLike, replacing, user_path
+from workbench.store import home
+from workbench.store.files import PathLike, replacing, user_path
 
-PACKAGE = Path(__file__).parent
+PACKAGE = Path(__file__).parents[1]
 COURSE = PACKAGE / "course" if (PACKAGE / "course").is_dir() else PACKAGE.parent / "notebooks"  # installed, or a clone
 SETS = (datasets.umls, datasets.lastfm, datasets.cora, datasets.pbmc3k, datasets.pbmc_batches, datasets.encode_peaks)
 

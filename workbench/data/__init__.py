@@ -1,1 +1,1 @@
-"""What families train on: data sets and graphs, their readers and their stored layout."""
+"""What any family trains on: `Dataset`, its files, and how a reader imports it."""

@@ -1,65 +1,12 @@
-"""What the kernel asks of workers about data. An import's options, in this order, are part of its folder's name."""
+"""What the kernel asks of workers about data of any kind."""
 
-from pathlib import Path
-from typing import Any, NotRequired, TypedDict
-
-from workbench.files import Json
-from workbench.jobs.calls import ArrowTable, Output
+from workbench.jobs.calls import Output
 from workbench.jobs.remote import in_worker
+from workbench.store.files import Json
 
 Files = dict[str, list[Json]]  # by their role, as `sources.describe` gives them
 PlainName = str | list[str]  # a bare name, or [type, name]
 
 
-class EdgeOptions(TypedDict):
-    columns: Any
-    types: Json | list[str] | str | None  # by relation, one pair for all, or a column of the nodes
-    featurized: dict[str, str]
-    partitions: int | None
-    shares: dict[str, float]
-    text: Json
-    name: str
-    directed: bool | None
-    display_name: str | None
-    format: str | None
-    keeps_reverses: bool  # the call itself says directed=True, so no reverse in a given split is a leak
-
-
-class OgbOptions(TypedDict):
-    name: str
-    reverse: bool | None
-    metric: str | None
-
-
-class DeepGnnOptions(TypedDict):
-    features: int | None
-    label: int | None
-    edge_features: int | None
-    name: str
-    split: dict[str, str]
-    encoding: str | None
-
-
-class PbgOptions(TypedDict):
-    name: str
-    schema: Json
-    encoding: NotRequired[str | None]  # of its names
-    spec: NotRequired[Json]  # of a checkpoint
-
-
-@in_worker("graphs.importer")
-def import_edges(files: Files, options: EdgeOptions, output: Output) -> None: ...
-@in_worker("graphs.ogb")
-def import_ogb(path: Path, files: Files, options: OgbOptions, output: Output) -> None: ...
-@in_worker("graphs.deepgnn")
-def import_deepgnn(files: Files, options: DeepGnnOptions, output: Output) -> None: ...
-@in_worker("graphs.pbg_reading")
-def import_pbg(folders: dict[str, list[Path]], files: Files, options: PbgOptions, output: Output) -> None: ...
-@in_worker("graphs.builder")
+@in_worker("writer")
 def import_arrays(files: Files, options: dict[str, str], output: Output) -> None: ...
-@in_worker("graphs.pbg_writing")
-def export_graph(graph: Path, output: Output) -> None: ...
-@in_worker("queries")
-def edges(graph: Path, split: str) -> ArrowTable: ...
-@in_worker("queries")
-def search(graph: Path, text: str, k: int) -> ArrowTable: ...

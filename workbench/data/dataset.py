@@ -4,16 +4,16 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from workbench import leases
-from workbench.checksums import checked, find_damage
 from workbench.data import calls, sources
 from workbench.data.importing import Import
 from workbench.data.layout import STORED_WARNINGS, DataFolder
 from workbench.display import Displayable
 from workbench.errors import InputError, suggest
-from workbench.files import Json, PathLike
 from workbench.jobs.job import Job
 from workbench.jobs.tasks import task
+from workbench.store import leases
+from workbench.store.checksums import checked, find_damage
+from workbench.store.files import Json, PathLike
 from workbench.units import counted
 
 if TYPE_CHECKING:

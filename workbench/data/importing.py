@@ -8,16 +8,16 @@ from itertools import chain
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from workbench import home, leases, user_files
-from workbench.checksums import find_damage, publish_once
 from workbench.data import sources
 from workbench.data.calls import Files
 from workbench.errors import InputError
-from workbench.files import check_disk, partial_name, remove
 from workbench.jobs.calls import Output
 from workbench.jobs.job import Job, Request
 from workbench.jobs.remote import Call
 from workbench.jobs.tasks import finish
+from workbench.store import home, leases, user_files
+from workbench.store.checksums import find_damage, publish_once
+from workbench.store.files import check_disk, partial_name, remove
 
 # Raise this when a reader would make something else of the same input, so that old imports are not reused.
 READER_VERSION = 5

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from workbench.files import Json
+from workbench.store.files import Json
 
 if TYPE_CHECKING:
     import pandas as pd

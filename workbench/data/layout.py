@@ -1,4 +1,4 @@
-"""The files of imported data, and what its manifest says. Any data has entities, and a graph has edges too.
+"""The files of imported data, and what its manifest says. Any data has entities; `workbench.graphs` adds edges.
 
 Entities are numbered type by type, in a shuffled order. A partition is a range of those numbers, so a graph
 can be cut into other partitions without touching its entities or a model's vectors.
@@ -10,9 +10,9 @@ from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from workbench import home
-from workbench.checksums import checked
-from workbench.files import Json, read_manifest
+from workbench.store import home
+from workbench.store.checksums import checked
+from workbench.store.files import Json, read_manifest
 
 if TYPE_CHECKING:
     import numpy as np
@@ -20,10 +20,6 @@ if TYPE_CHECKING:
 FORMAT = 1
 SPLITS = ("train", "valid", "test")
 DEFAULT_TYPE = "entity"
-DEFAULT_RELATION = "edge"
-MATRIX_SIDES = ("row", "column")  # the types in a matrix that is not square
-MOST_PARTITIONS = 256
-CSR_PARTS = ("data", "indices", "indptr")
 LIVE_POINTS = 5000  # the most entities in the sample for live maps
 ENTITY = "__entity"  # a column of that sample, and of any map's points: their numbers
 STORED_WARNINGS = "doubts"  # their key in a manifest's report
@@ -113,44 +109,3 @@ class DataFolder:
 
     def span(self, type_: int) -> range:
         return range(self.starts[type_], self.starts[type_ + 1])
-
-
-class GraphFolder(DataFolder):
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self.bags_file = path / "bags.h5"
-        self.negatives_file = path / "negatives.h5"  # that a link task gives for its splits
-        self.features_folder = path / "features"  # of nodes: `dense.npy`, or the three .npy files of a CSR matrix
-        self.edge_features_file = path / "edge-features.npy"  # a row for each training edge as it was listed
-
-    def edges_file(self, split: str) -> Path:
-        return self.path / f"{split}.h5"
-
-    @property
-    def directed(self) -> bool:
-        """An undirected edge is stored once, in either direction."""
-        return self.manifest.get("directed", True)
-
-    @cached_property
-    def relation_names(self) -> list[str]:
-        return [relation["name"] for relation in self.manifest["relations"]]
-
-    @cached_property
-    def partitioning(self) -> Partitioning:
-        return Partitioning([type_["sizes"] for type_ in self.manifest["types"]])
-
-    def cut_into(self, partitions: int) -> Partitioning:
-        """The graph's own partitions, or another number of even ones. Featurized types stay whole."""
-        if partitions == self.partitioning.count:
-            return self.partitioning
-        types = zip(self.manifest["types"], Partitioning.even(self.counts, partitions).sizes, strict=True)
-        return Partitioning([[sum(sizes)] if type_.get("features") else sizes for type_, sizes in types])
-
-    @property
-    def num_features(self) -> int:
-        """Of featurized types, whose entities are bags of features."""
-        return sum(type_.get("features", 0) for type_ in self.manifest["types"])
-
-    @property
-    def num_edges(self) -> dict[str, int]:
-        return {split: facts["edges"] for split, facts in self.manifest["splits"].items()}

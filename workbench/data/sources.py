@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workbench import home
 from workbench.data.layout import SPLITS
 from workbench.errors import InputError, suggest
-from workbench.files import Json, read_json, stamp_of, user_path, write_json
+from workbench.store import home
+from workbench.store.files import Json, read_json, stamp_of, user_path, write_json
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,20 +7,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from workbench import extras, home
-from workbench.data.built_in import wordnet
-from workbench.data.edge_lists import read_edges
-from workbench.data.graph import Graph
-from workbench.data.graph_learning import read_deepgnn, read_ogb
+from workbench import extras
 from workbench.datasets import calls, fetching, published, stand_ins
 from workbench.datasets.fetching import Published, WrongFile
 from workbench.errors import InputError, suggest
 from workbench.families.cells.data import read_cells
 from workbench.families.dna.data import Sequences, read_sequences
-from workbench.files import remove
+from workbench.graphs.built_in import wordnet
+from workbench.graphs.edge_lists import read_edges
+from workbench.graphs.graph import Graph
+from workbench.graphs.graph_learning import read_deepgnn, read_ogb
 from workbench.jobs.calls import Output
 from workbench.jobs.remote import Call
 from workbench.jobs.tasks import write_in_worker
+from workbench.store import home
+from workbench.store.files import remove
 
 __all__ = ["cora", "encode_peaks", "fb15k_237", "lastfm", "ogb", "pbmc3k", "pbmc_batches", "umls", "wn18rr", "wordnet"]
 

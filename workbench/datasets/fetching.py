@@ -16,9 +16,9 @@ from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 from urllib.parse import quote
 
-from workbench import home
 from workbench.errors import InputError
-from workbench.files import remove, replacing
+from workbench.store import home
+from workbench.store.files import remove, replacing
 
 TIMEOUT_SECONDS = 20
 

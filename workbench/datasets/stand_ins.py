@@ -1,8 +1,8 @@
 """Small real graphs that ship with the workbench or NetworkX, for when a standard set cannot be downloaded."""
 
-from workbench.data.built_in import WORDNET
-from workbench.data.edge_lists import read_edges
-from workbench.data.graph import Graph
+from workbench.graphs.built_in import WORDNET
+from workbench.graphs.edge_lists import read_edges
+from workbench.graphs.graph import Graph
 
 
 def body_parts(partitions: int | None) -> Graph:

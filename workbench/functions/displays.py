@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from workbench.files import Json, read_json, stamp_of
 from workbench.jobs.folder import Attempt
 from workbench.jobs.redaction import Redactor
+from workbench.store.files import Json, read_json, stamp_of
 
 MARK = re.compile(r"\[output (\d+): [^\n]*\]\n")
 ENCODED = ("image/png", "image/jpeg", "image/gif", "application/pdf")  # in base64

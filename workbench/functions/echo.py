@@ -5,11 +5,11 @@ import sys
 from typing import Any
 
 from workbench.display import in_notebook
-from workbench.files import read_json, tail
 from workbench.functions import displays
 from workbench.jobs.folder import Attempt
 from workbench.jobs.job import Job, State
 from workbench.jobs.log import HEAD_BYTES
+from workbench.store.files import read_json, tail
 from workbench.units import MB
 
 TRACEBACK = b"Traceback (most recent call last):"

@@ -13,11 +13,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from workbench.files import Json, patiently
 from workbench.functions.metric_names import FOLD_WORDS, validation_direction
 from workbench.jobs.captured import PLACES
 from workbench.jobs.events import read_events
 from workbench.jobs.folder import JobFolder
+from workbench.store.files import Json, patiently
 
 Metrics = dict[str, float]
 

@@ -9,10 +9,10 @@ from types import CodeType, FrameType
 
 import numpy as np
 
-from workbench.files import Json
 from workbench.jobs.context import Context
-from workbench.models.maps import snapshots
-from workbench.models.maps.folder import MapFolder
+from workbench.models.frames import recording
+from workbench.models.frames.folder import MapFolder
+from workbench.store.files import Json
 
 Place = list[tuple[CodeType, int]]  # where each call on the stack stands, from the outermost
 
@@ -33,13 +33,13 @@ class Frames:
         if self._report_place and not _stands_above(_place(), self._report_place):
             epoch = last
             if self._claimed and min(self._claimed) == min(self._own_steps):  # they were drawn before the loop
-                snapshots.relabel(folder, self._claimed, last - 1 if last and last >= 1 else None)
+                recording.relabel(folder, self._claimed, last - 1 if last and last >= 1 else None)
             self._claimed = []
         else:
             epoch = step if last is None else last + 1 + len(self._ahead)
             self._ahead.append(step)
         self._own_steps.add(step)
-        snapshots.record(folder, step, vectors, {**facts, "epoch": epoch})
+        recording.record(folder, step, vectors, {**facts, "epoch": epoch})
 
     def reported(self, epoch: float, *, is_first: bool) -> None:
         """After a resume, the first report takes back the frames from its epoch on, as it does the rows."""
@@ -48,12 +48,12 @@ class Frames:
         if self._claimed or (is_first and self._context.folder.map.exists()):
             folder = MapFolder(self._context.folder.map)
             if is_first:
-                snapshots.rewind(folder, epoch, self._own_steps)
+                recording.rewind(folder, epoch, self._own_steps)
             if (first := epoch - len(self._claimed) + 1) > before:
                 for position, step in enumerate(self._claimed):
-                    snapshots.relabel(folder, [step], first + position)
+                    recording.relabel(folder, [step], first + position)
             elif not is_first or len(self._claimed) == 1:  # several frames to an epoch
-                snapshots.relabel(folder, self._claimed, epoch)
+                recording.relabel(folder, self._claimed, epoch)
 
 
 def _place() -> Place:

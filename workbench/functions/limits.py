@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from workbench.files import Json
 from workbench.jobs.context import Context
 from workbench.jobs.redaction import Redactor
+from workbench.store.files import Json
 
 MOST_NAMES, LONGEST_NAME = 2000, 200
 LONGEST_TEXT, TEXT_IN_ALL = 10_000, 50_000_000  # once that is used up, a text is as short as a name

@@ -9,7 +9,7 @@ from typing import Any
 
 from workbench.display import in_notebook, views
 from workbench.errors import InputError, RunFailed, handle_of
-from workbench.files import read_json
+from workbench.store.files import read_json
 
 USAGE = "Use %%worker [-i NAME]... [-o NAME]... [--memory 2GB] [--threads N] [--name TEXT]"
 
@@ -54,17 +54,19 @@ def worker(line: str, cell: str) -> None:
 
 def _notes(run: Any, asked: list[str], returned: dict[str, Any], namespace: dict[str, Any]) -> Iterator[str]:
     """What would otherwise make the next cell go wrong in silence."""
-    from workbench.functions import ties, variables
+    from workbench.functions import shared_parameters, variables
 
     if run.status == "stopped":
         yield "The cell was stopped before its end, and its variables are as they were then."
     if tied := [name for name in returned if name not in asked]:
         yield f"{', '.join(tied)} came back too, since that holds the same weights as what -o names."
     optimizer = getattr(sys.modules.get("torch.optim"), "Optimizer", ())
-    replaced = set().union(*(ties.trainable_parts(namespace[name]) for name in returned if name in namespace))
+    replaced = set().union(
+        *(shared_parameters.trainable_parts(namespace[name]) for name in returned if name in namespace)
+    )
     for name, value in namespace.items():
         is_left = isinstance(value, optimizer) and name not in returned and name[0] != "_"
-        if is_left and not replaced.isdisjoint(ties.trainable_parts(value)):
+        if is_left and not replaced.isdisjoint(shared_parameters.trainable_parts(value)):
             yield f"{name} still has the weights from before this cell, so it no longer trains them. Make it again."
     if kept := [name for names in variables.index_of(run.state.attempt).get("stored", {}).values() for name in names]:
         yield (

@@ -4,7 +4,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from workbench.files import Json
+from workbench.store.files import Json
 
 
 def take() -> Json:

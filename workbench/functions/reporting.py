@@ -20,12 +20,12 @@ import numpy as np
 
 from workbench.data.layout import LIVE_POINTS
 from workbench.errors import InputError
-from workbench.files import replacing
 from workbench.functions.frames import Frames
 from workbench.functions.limits import Limits
 from workbench.jobs.context import Context, Diverged
-from workbench.models.maps.folder import MapFolder
+from workbench.models.frames.folder import MapFolder
 from workbench.slicing import as_numpy
+from workbench.store.files import replacing
 
 CHECKPOINT_VARIABLE = "WORKBENCH_CHECKPOINT_DIR"  # the worker sets it, and its children inherit it
 

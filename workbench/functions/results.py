@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from workbench.arrays.loading import open_npy
-from workbench.checksums import checked, stamps_in
 from workbench.errors import Damaged, WorkbenchError
 from workbench.functions import calls
 from workbench.jobs import pickling, queries, tasks
 from workbench.jobs.bars import wait_with_bar
 from workbench.jobs.folder import PICKLE
 from workbench.jobs.job import Request, State
+from workbench.store.checksums import checked, stamps_in
 from workbench.units import MB, show_bytes
 
 SMALL_BYTES = MB // 4
@@ -59,7 +59,13 @@ def _try_in_worker(folders: list[Path], room: int) -> tuple[State, float]:
     """How that ended, and how long it was allowed."""
     patience = PATIENCE_SECONDS + sum((folder / PICKLE).stat().st_size for folder in folders) / MB
     with tasks.task("Checking the result") as job:
-        job.start(Request(calls.measure_results(folders, [*map(str, sys.path)]), memory=max(room, 0) + WORKER_BYTES))
+        job.start(
+            Request(
+                calls.measure_results(folders, [*map(str, sys.path)]),
+                memory=max(room, 0) + WORKER_BYTES,
+                needs_process=True,
+            )
+        )
         if (state := wait_with_bar(job, patience)).status == "finished":
             _measured.update({(f, stamps_in(f)): size for f, size in zip(folders, job.result(), strict=True)})
     return state, patience

@@ -8,10 +8,10 @@ from numbers import Real
 from types import ModuleType
 
 from workbench.errors import InputError, suggest
-from workbench.files import PathLike, user_path
 from workbench.jobs.context import Exited
 from workbench.jobs.redaction import Redactor
-from workbench.user_files import note_input
+from workbench.store.files import PathLike, user_path
+from workbench.store.user_files import note_input
 
 
 class Script:

@@ -5,8 +5,8 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from workbench import slicing
-from workbench.files import Json
-from workbench.functions.briefs import is_model, is_network
+from workbench.functions.summaries import is_model, is_network
+from workbench.store.files import Json
 
 MOST_OBJECTS, LONGEST_LIST = 50_000, 5000  # to look at in one variable; longer lists are data
 

@@ -7,13 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from workbench.files import Json
-from workbench.functions.briefs import FROM_THE_ENVIRONMENT, as_settings, variables_as_settings
 from workbench.functions.notebook_cell import Cell
 from workbench.functions.script import Script
+from workbench.functions.summaries import FROM_THE_ENVIRONMENT, as_settings, variables_as_settings
 from workbench.jobs import origin
 from workbench.jobs.own_code import MOST_PIECES, source_of
 from workbench.jobs.redaction import Redactor, secrets_in
+from workbench.store.files import Json
 
 LONGEST_FILE = 2**19
 

@@ -10,9 +10,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from workbench.checksums import check_folder, find_damage
 from workbench.errors import InputError, SpecError, WorkbenchError
-from workbench.files import Json, PathLike, working_directory
 from workbench.functions import calls, variables
 from workbench.jobs.bars import wait_with_bar
 from workbench.jobs.cluster import Cluster
@@ -21,6 +19,8 @@ from workbench.jobs.job import Job, Request, State, new_job
 from workbench.jobs.processes import python_version
 from workbench.jobs.redaction import Redactor
 from workbench.jobs.run import Run, checked_name, checked_threads
+from workbench.store.checksums import check_folder, find_damage
+from workbench.store.files import Json, PathLike, working_directory
 from workbench.units import MB, parse_memory
 
 USUAL_CLAIM = 256 * MB  # what a function with no cap of its own is expected to need
@@ -90,7 +90,10 @@ def start(
     with new_job("function", name) as job:
         params = pack_inputs(job, {"the function": fn, **args, **kwargs}) | {"args": list(args), "kwargs": list(kwargs)}
         job.origin = sources.origin_of(fn, {**args, **kwargs}, known)
-        job.start(Request(calls.call_function(), params, cap, thread_count, cap or USUAL_CLAIM), on=cluster)
+        job.start(
+            Request(calls.call_function(), params, cap, thread_count, cap or USUAL_CLAIM, needs_process=True),
+            on=cluster,
+        )
     return FunctionRun(job.folder.path)
 
 
@@ -147,7 +150,7 @@ class FunctionRun(Run[Any]):
             )
         self._check_python("resumed")
         check_folder(self._job.folder.inputs, [PICKLE])
-        return Request(calls.call_function(), params, memory, threads, memory or USUAL_CLAIM)
+        return Request(calls.call_function(), params, memory, threads, memory or USUAL_CLAIM, needs_process=True)
 
     def _is_complete(self) -> bool:
         return self._job.folder.result.is_dir() and not find_damage(self._job.folder.result, [PICKLE])

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from workbench import slicing
-from workbench.files import Json
 from workbench.jobs.origin import is_from_environment
 from workbench.jobs.redaction import Redactor
+from workbench.store.files import Json
 from workbench.units import counted
 
 LONGEST_TEXT, MOST_ITEMS, MOST_FIELDS = 120, 8, 50

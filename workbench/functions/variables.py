@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from workbench.errors import WorkbenchError
-from workbench.files import Json, read_json
 from workbench.jobs.folder import Attempt
+from workbench.store.files import Json, read_json
 
 CUT_SHORT = "the worker ended before it was stored"
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from workbench.data.edge_lists import read_edges
-from workbench.data.graph import Graph
+from workbench.graphs.edge_lists import read_edges
+from workbench.graphs.graph import Graph
 
 WORDNET = Path(__file__).parents[1] / "datasets" / "WordNet-3.0"
 

@@ -6,15 +6,16 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from workbench.data import calls, sources
-from workbench.data.calls import EdgeOptions
-from workbench.data.graph import Graph
-from workbench.data.graph_learning import read_pyg
+from workbench.data import sources
 from workbench.data.importing import Import
-from workbench.data.layout import MATRIX_SIDES, MOST_PARTITIONS
 from workbench.errors import InputError
-from workbench.files import Json
+from workbench.graphs import calls
+from workbench.graphs.calls import EdgeOptions
+from workbench.graphs.graph import Graph
+from workbench.graphs.graph_learning import read_pyg
+from workbench.graphs.layout import MATRIX_SIDES, MOST_PARTITIONS
 from workbench.jobs.tasks import task
+from workbench.store.files import Json
 from workbench.units import parse_memory, whole_number
 
 

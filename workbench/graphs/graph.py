@@ -4,12 +4,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from workbench.data import calls
 from workbench.data.dataset import Dataset
-from workbench.data.layout import CSR_PARTS, GraphFolder
-from workbench.files import PathLike, new_folder
+from workbench.graphs import calls
+from workbench.graphs.layout import CSR_PARTS, GraphFolder
 from workbench.jobs import queries
 from workbench.jobs.tasks import write_in_worker
+from workbench.store.files import PathLike, new_folder
 from workbench.units import counted
 
 if TYPE_CHECKING:

@@ -7,15 +7,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from workbench.data import calls, sources
-from workbench.data.calls import DeepGnnOptions, OgbOptions
-from workbench.data.graph import Graph
+from workbench.data import sources
 from workbench.data.importing import Import
 from workbench.data.layout import SPLITS
 from workbench.errors import InputError
-from workbench.files import PathLike, user_path
+from workbench.graphs import calls
+from workbench.graphs.calls import DeepGnnOptions, OgbOptions
+from workbench.graphs.graph import Graph
 from workbench.jobs.job import Job
 from workbench.jobs.tasks import task
+from workbench.store.files import PathLike, user_path
 from workbench.units import parse_memory, whole_number
 
 

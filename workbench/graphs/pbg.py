@@ -6,17 +6,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from workbench.data import calls, sources
-from workbench.data.calls import Files, PbgOptions
-from workbench.data.graph import Graph
+from workbench.data import sources
+from workbench.data.calls import Files
 from workbench.data.importing import Import
 from workbench.data.layout import SPLITS
 from workbench.data.sources import checked_types
 from workbench.errors import InputError, SpecError
-from workbench.files import Json, PathLike, read_json, user_path
+from workbench.graphs import calls
+from workbench.graphs.calls import PbgOptions
+from workbench.graphs.graph import Graph
 from workbench.jobs.tasks import task
+from workbench.store.files import Json, PathLike, read_json, user_path
+from workbench.store.user_files import note_input
 from workbench.units import parse_memory
-from workbench.user_files import note_input
 
 Folders = PathLike | Sequence[PathLike] | None
 CONFIG_PLACES = ("config.json", "model/config.json")

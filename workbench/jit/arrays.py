@@ -5,8 +5,8 @@ from typing import Any
 
 from llvmlite import ir
 
-from workbench.jobs.worker.native.processor import LANES
-from workbench.jobs.worker.native.values import (
+from workbench.jit.processor import LANES
+from workbench.jit.values import (
     FLOAT,
     INT,
     WORD,

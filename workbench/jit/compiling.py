@@ -16,13 +16,13 @@ import numpy as np
 from llvmlite import binding, ir
 
 import workbench
-from workbench.files import replacing
-from workbench.home import compiled_code_folder
-from workbench.jobs.context import tell_of_compiling
-from workbench.jobs.worker.native import processor
-from workbench.jobs.worker.native.arrays import Array
-from workbench.jobs.worker.native.control import define
-from workbench.jobs.worker.native.values import FLOAT, INT, POINTER, WORD, Value, current, from_bits
+from workbench.jit import processor
+from workbench.jit.arrays import Array
+from workbench.jit.control import define
+from workbench.jit.progress import report_compiling
+from workbench.jit.values import FLOAT, INT, POINTER, WORD, Value, current, from_bits
+from workbench.store.files import replacing
+from workbench.store.home import compiled_code_folder
 
 ELEMENTS = {"float32": FLOAT, "uint8": ir.IntType(8), "int32": WORD, "int64": INT}
 ENTRY, DIGEST_BYTES = "entry", 32
@@ -71,11 +71,11 @@ class Compiled:
             stored = path.read_bytes()
             if hashlib.sha256(stored[DIGEST_BYTES:]).digest() == stored[:DIGEST_BYTES]:
                 return stored[DIGEST_BYTES:]
-        tell_of_compiling(what=self._title, share=0.0)
+        report_compiling(what=self._title, share=0.0)
         module, machine = optimised(self.source(*arguments))
-        tell_of_compiling(what=self._title, share=0.5)
+        report_compiling(what=self._title, share=0.5)
         code: bytes = machine.emit_object(module)
-        tell_of_compiling()
+        report_compiling()
         with suppress(OSError):  # then the next process compiles it again
             folder.mkdir(parents=True, exist_ok=True)
             with replacing(path) as partial:

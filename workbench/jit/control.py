@@ -8,9 +8,9 @@ from typing import Any, TypeVar, cast
 
 from llvmlite import ir
 
-from workbench.jobs.worker.native.arrays import Array, Lanes
-from workbench.jobs.worker.native.processor import LANES
-from workbench.jobs.worker.native.values import FLOAT, WORD, Number, Value, Variable, as_raw, converted, current
+from workbench.jit.arrays import Array, Lanes
+from workbench.jit.processor import LANES
+from workbench.jit.values import FLOAT, WORD, Number, Value, Variable, as_raw, converted, current
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

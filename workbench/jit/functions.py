@@ -1,7 +1,7 @@
 """Roots, powers and logarithms, of a float or a vector of them. Each is within a few millionths."""
 
-from workbench.jobs.worker.native.processor import LANES
-from workbench.jobs.worker.native.values import (
+from workbench.jit.processor import LANES
+from workbench.jit.values import (
     FLOAT,
     INT,
     WORDS,

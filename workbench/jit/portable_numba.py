@@ -10,7 +10,7 @@ from typing import Any
 import numba
 from numba.core import event
 
-from workbench.jobs.context import tell_of_compiling
+from workbench.jit.progress import report_compiling
 
 __all__ = ["announce", "numba"]
 
@@ -36,12 +36,12 @@ class _Reporter(event.Listener):
         if self._depth == 1 and (known := _titles.get(module) or _titles.get(module.partition(".")[0])):
             title, pieces = known
             self._done[title] += 1
-            tell_of_compiling(what=title, share=min(self._done[title], pieces) / (pieces + 1))
+            report_compiling(what=title, share=min(self._done[title], pieces) / (pieces + 1))
 
     def on_end(self, _: object) -> None:
         self._depth -= 1
         if not self._depth:
-            tell_of_compiling()
+            report_compiling()
 
 
 event.register("numba:compile", _Reporter())

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeAlias
 
 from llvmlite import ir
 
-from workbench.jobs.worker.native.processor import LANES
+from workbench.jit.processor import LANES
 
 FLOAT, INT, WORD, TRUTH, POINTER = ir.FloatType(), ir.IntType(64), ir.IntType(32), ir.IntType(1), ir.PointerType()
 FLOATS, WORDS, TRUTHS = (ir.VectorType(kind, LANES) for kind in (FLOAT, WORD, TRUTH))

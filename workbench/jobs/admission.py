@@ -11,8 +11,8 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from workbench.files import Json, read_json, remove, write_json
 from workbench.jobs import limits, processes
+from workbench.store.files import Json, read_json, remove, write_json
 from workbench.units import MB
 
 SMALLEST_CAP = 128 * MB
@@ -34,7 +34,7 @@ class Ticket:
         if not self._queues:
             memory = limits.memory()
             return max(memory.available - memory.floor, SMALLEST_CAP)
-        from workbench.locking import Busy, locked
+        from workbench.store.locking import Busy, locked
 
         with ExitStack() as stack:
             with suppress(Busy):  # its holder is frozen, and holds nobody up

@@ -7,8 +7,8 @@ where it arrives, with no copy. Where pandas keeps text as Python objects, each 
 import sys
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from workbench.files import Json
 from workbench.jobs.calls import Matrix
+from workbench.store.files import Json
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from workbench.files import Json, inherit_access, publish
 from workbench.jobs.remote import in_worker
+from workbench.store.files import Json, inherit_access, publish
 
 if TYPE_CHECKING:
     import numpy as np

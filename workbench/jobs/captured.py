@@ -8,7 +8,7 @@ numbered fold, `fold` counts how often it has.
 
 from typing import TYPE_CHECKING
 
-from workbench.files import Json
+from workbench.store.files import Json
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Self
 
-from workbench.files import Json
+from workbench.store.files import Json
 
 _SIZES = struct.Struct("<QQ")
 

@@ -10,14 +10,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from workbench import extras, home
+from workbench import extras
 from workbench.errors import InputError, WorkbenchError
-from workbench.files import Json, read_json, remove
 from workbench.jobs import calls, limits, processes
 from workbench.jobs.folder import Attempt
 from workbench.jobs.gpus import has_driver
 from workbench.jobs.launching import claim, launch
 from workbench.jobs.remote import load
+from workbench.store import home
+from workbench.store.files import Json, read_json, remove
 from workbench.units import counted, show_bytes
 
 CONNECT_SECONDS = 5

@@ -6,10 +6,11 @@ import time
 from collections.abc import Callable
 from typing import ClassVar, Self
 
-from workbench.files import Json
+from workbench.jit import progress as jit_progress
 from workbench.jobs.events import EventWriter
 from workbench.jobs.folder import Attempt
 from workbench.jobs.secret_names import Secret
+from workbench.store.files import Json
 
 WORK_EVENT_SECONDS = 0.1
 
@@ -46,17 +47,25 @@ class Context:
         self.secrets: list[Secret] = []  # of the user's code, to hide in the account of its failure
         self.lock = threading.RLock()
         self._pid = os.getpid()
+        self._outer: Context | None = None  # a job that runs in its caller's process may be started by another
+        self._compiling_since: dict[str, float] = {}
         self._last_work = 0.0
         self._first_work: tuple[float, float] | None = None
         self._clock_start = time.monotonic() - self.progress.seconds
 
     def __enter__(self) -> Self:
-        Context.current = self
+        self._outer, Context.current = Context.current, self
+        jit_progress.listeners.append(self._report_compiling)
         self.emit("start")
         return self
 
     def __exit__(self, *_: object) -> None:
-        Context.current = None
+        jit_progress.listeners.remove(self._report_compiling)
+        Context.current = self._outer
+
+    def close(self) -> None:
+        """Close the events' file. A worker leaves that to its exit, since a user's threads may still report."""
+        self._events.close()
 
     @classmethod
     def of_this_process(cls) -> "Context | None":
@@ -88,15 +97,14 @@ class Context:
                 more.update(rate=rate, seconds_left=max(0, total - done) / rate)
             self.emit("work", work={"done": done, "total": total, "unit": unit, **more})
 
-
-_began_compiling: dict[str, float] = {}
-
-
-def tell_of_compiling(what: str = "", share: float = 0.0) -> None:
-    """With no arguments, that it is over for now."""
-    if (context := Context.of_this_process()) and (what or context.progress.compiling):
-        state = {"what": what, "share": share, "since": _began_compiling.setdefault(what, time.time())} if what else {}
-        context.emit("compiling", compiling=state)
+    def _report_compiling(self, what: str, share: float) -> None:
+        if Context.of_this_process() is not self:
+            return
+        if what:
+            since = self._compiling_since.setdefault(what, time.time())
+            self.emit("compiling", compiling={"what": what, "share": share, "since": since})
+        elif self.progress.compiling:
+            self.emit("compiling", compiling={})
 
 
 def this_job() -> Context:

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from workbench.errors import Damaged
-from workbench.files import Json, read_json
 from workbench.jobs.job import Job, State
 from workbench.jobs.run import Run
+from workbench.store.files import Json, read_json
 
 
 class DamagedRun(Run):

@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from workbench.errors import WorkbenchError
-from workbench.files import partial_name, remove
 from workbench.jobs import queries
 from workbench.jobs.folder import JobFolder
+from workbench.store.files import partial_name, remove
 
 CLOSING_SECONDS = 5
 

@@ -4,7 +4,7 @@ import signal
 from dataclasses import dataclass, field
 
 from workbench.errors import Diagnosis
-from workbench.files import FULL_DISK_ERRORS, Json
+from workbench.store.files import FULL_DISK_ERRORS, Json
 from workbench.units import MB, show_bytes
 
 FULL_DISK_WORDS = ("No space left on device", "Disk quota exceeded", "not enough space on the disk")

@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
-from workbench.files import read_json, write_json
 from workbench.jobs.job import State
+from workbench.store.files import read_json, write_json
 
 
 def mark_as_stopped_early(state: State) -> None:

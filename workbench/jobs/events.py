@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from workbench.files import Json, read_json, write_json
 from workbench.jobs.captured import CapturedRows
 from workbench.jobs.folder import Attempt, JobFolder
 from workbench.jobs.progress import Progress
+from workbench.store.files import Json, read_json, write_json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,6 +74,9 @@ class EventWriter:
         self.progress = Follower(attempt.job).catch_up()
         self._file = attempt.events.open("ab")
         self._summary_is_due = BYTES_PER_SUMMARY
+
+    def close(self) -> None:
+        self._file.close()
 
     def write(self, event: Json) -> None:
         self._file.write(json.dumps(event, separators=(",", ":")).encode() + b"\n")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from workbench.files import Json, read_manifest, read_record
+from workbench.store.files import Json, read_manifest, read_record
 
 FORMAT = 2
 PICKLE = "content.pickle"  # in `inputs` and in `result`
@@ -60,7 +60,7 @@ class JobFolder:
         self.user_checkpoints = path / "user-checkpoints"  # a submitted function
         self.result = path / "result"  # worker: what a submitted function returned
         self.trials = path / "trials.json"  # a sweep's worker: the run of each trial
-        self.map = path / "map"  # see workbench.models.maps
+        self.map = path / "map"  # see workbench.maps
         self.watched = self.map / "watched"  # views: the projector works for as long as this is fresh
 
     def refer_to(self, path: Path) -> str:

@@ -14,16 +14,25 @@ from typing import Any
 
 import psutil
 
-from workbench import home
 from workbench.errors import WorkbenchError
-from workbench.files import Json, is_failed_write, partial_name, patiently, read_json, remove, spare_of, write_json
-from workbench.jobs import limits, liveness, processes
+from workbench.jobs import executors, limits, liveness, processes
 from workbench.jobs.cluster import Cluster, withdraw
 from workbench.jobs.events import Follower
 from workbench.jobs.folder import FORMAT, Attempt, JobFolder
 from workbench.jobs.launching import claim, launch
 from workbench.jobs.progress import Progress
 from workbench.jobs.remote import Call, encode
+from workbench.store import home
+from workbench.store.files import (
+    Json,
+    is_failed_write,
+    partial_name,
+    patiently,
+    read_json,
+    remove,
+    spare_of,
+    write_json,
+)
 
 STOP_SECONDS = 20
 
@@ -39,6 +48,7 @@ class Request:
     claim: int = 0  # memory to wait for; a job that claims none never queues
     scratch: list[str] = field(default_factory=list)  # unfinished output, removed however the job ends
     leads: bool = False  # the work is done by other jobs or tasks, which are not its children and need its slot
+    needs_process: bool = False  # it runs beside its caller, or runs a user's code, so never in the caller's process
 
 
 @dataclass(frozen=True)
@@ -95,6 +105,8 @@ class Job:
                 raise
         if on:
             on.launch(attempt, None if request.leads else on.share(threads, request.memory or request.claim))
+        elif executor := executors.chosen():
+            executor.launch(attempt)
         else:
             with _writing(self.folder.path):
                 launch(attempt)

@@ -9,9 +9,9 @@ import time
 from contextlib import suppress
 
 from workbench.errors import WorkbenchError
-from workbench.files import replacing, write_json
 from workbench.jobs import detach, processes
 from workbench.jobs.folder import Attempt
+from workbench.store.files import replacing, write_json
 
 CACHED_SECONDS, LISTED_SECONDS = 90, 3  # NFS trusts a failed lookup for up to a minute; a listing is fresh sooner
 

@@ -5,12 +5,12 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from workbench.damage import damaged
 from workbench.errors import Damaged
-from workbench.files import Json, read_json, tail
 from workbench.jobs import processes
 from workbench.jobs.diagnosis import Evidence, judge
 from workbench.jobs.folder import Attempt
+from workbench.store.damage import damaged
+from workbench.store.files import Json, read_json, tail
 
 SILENCE_SECONDS = 60  # after which a supervisor that cannot be seen from this host counts as lost
 FROZEN_SECONDS = 10  # after which one that can be seen counts as frozen

@@ -10,8 +10,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from workbench.files import Json
 from workbench.jobs.redaction import Redactor, secrets_in_origin
+from workbench.store.files import Json
 
 GIT_SECONDS = 3
 SHORTEST_SECRET = 8

@@ -8,8 +8,8 @@ from functools import partial
 from types import FunctionType, MethodType
 from typing import Any
 
-from workbench.files import Json
 from workbench.jobs.pickling_errors import used_by
+from workbench.store.files import Json
 
 MOST_PIECES = 50
 

@@ -20,14 +20,14 @@ import cloudpickle
 import numpy as np
 
 from workbench import slicing
-from workbench.checksums import checked, seal
 from workbench.errors import InputError
-from workbench.files import is_failed_write, read_json, user_path, write_json
 from workbench.jobs.folder import PICKLE
 from workbench.jobs.pickling_errors import NATIVE, explain_failure
 from workbench.jobs.pickling_guard import MemoryGuard, TooLarge
 from workbench.jobs.processes import python_version
-from workbench.old_names import new_name
+from workbench.store.checksums import checked, seal
+from workbench.store.files import is_failed_write, read_json, user_path, write_json
+from workbench.store.old_names import new_name
 from workbench.units import MB
 
 AS_FILE_BYTES = MB

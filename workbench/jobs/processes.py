@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from workbench.files import Json
+from workbench.store.files import Json
 
 
 def identify(pid: int) -> Json:

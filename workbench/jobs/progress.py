@@ -11,8 +11,8 @@ import time
 from dataclasses import dataclass, field
 from typing import TypeGuard
 
-from workbench.files import Json
 from workbench.jobs.captured import PLACES
+from workbench.store.files import Json
 
 MOST_POINTS = 1200  # of a curve
 POINTS_IN_ALL, FEWEST_POINTS = 60_000, 40  # where there are many curves, each has fewer

@@ -7,13 +7,13 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from workbench.errors import WorkbenchError
-from workbench.files import Json
-from workbench.jobs import answers, calls, limits, tasks
+from workbench.jobs import answers, calls, executors, limits, tasks
 from workbench.jobs.bars import is_in_background, progress_bar
 from workbench.jobs.calls import ArrowTable, Matrix
 from workbench.jobs.channel import Channel, open_channel
 from workbench.jobs.job import STOP_SECONDS, Job, Request, new_job
 from workbench.jobs.remote import Call, R, encode
+from workbench.store.files import Json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +36,8 @@ class QueryWorker:
                 self.job = job
             try:
                 self._channel = open_channel(
-                    lambda address: job.start(Request(calls.serve(address))), lambda: job.state().is_over
+                    lambda address: job.start(Request(calls.serve(address), needs_process=True)),
+                    lambda: job.state().is_over,
                 )
                 return self._exchange(query)
             except ConnectionError:
@@ -86,7 +87,8 @@ def ask_frame(call: Call[ArrowTable] | Call[Matrix]) -> "pd.DataFrame":
 
 
 def _ask(call: Call[Any], text_storage: answers.TextStorage | None) -> tuple[Json, memoryview]:
-    answer, payload = worker.ask({"call": encode(call), "room": room(), "text_storage": text_storage})
+    server = executors.chosen() or worker
+    answer, payload = server.ask({"call": encode(call), "room": room(), "text_storage": text_storage})
     if "error" in answer:
         raise tasks.OWN_ERRORS.get(answer["error"], WorkbenchError)(answer["message"])
     return answer, payload

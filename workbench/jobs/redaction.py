@@ -14,7 +14,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from workbench.files import Json, read_json
 from workbench.jobs.folder import JobFolder
 from workbench.jobs.secret_names import (
     HIDDEN,
@@ -24,6 +23,7 @@ from workbench.jobs.secret_names import (
     is_password_name,
     is_secret_name,
 )
+from workbench.store.files import Json, read_json
 
 SHORTEST, SHORTEST_INSIDE_A_WORD, LONGEST = 4, 8, 10_000  # of a secret that is searched for in other text
 NO_SECRETS = ("true", "false", "none", "null", HIDDEN)

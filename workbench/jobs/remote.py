@@ -18,7 +18,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Generic, ParamSpec, TypeVar
 
-from workbench.files import Json
+from workbench.store.files import Json
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -45,8 +45,14 @@ class Declaration(Generic[P, R]):
         return body
 
 
-def in_worker(module: str) -> Callable[[Callable[P, R]], Declaration[P, R]]:
-    return lambda stub: Declaration(f"{stub.__module__.rpartition('.')[0]}.worker.{module}:{stub.__name__}")
+def in_worker(module: str, package: str = "") -> Callable[[Callable[P, R]], Declaration[P, R]]:
+    """Declare a call whose body is in `worker/<module>.py` of `package`, by default the one that declares it."""
+
+    def declare(stub: Callable[P, R]) -> Declaration[P, R]:
+        owner = package or stub.__module__.rpartition(".")[0]
+        return Declaration(f"{owner}.worker.{module}:{stub.__name__}")
+
+    return declare
 
 
 def encode(value: Any) -> Any:

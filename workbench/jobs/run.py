@@ -8,10 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Self
 
-from workbench import home
 from workbench.display import Displayable, in_notebook, views
 from workbench.errors import Diagnosis, RunFailed, SpecError, WorkbenchError, handle_of
-from workbench.files import Json, PathLike, patiently, read_json, remove, replacing, tail, write_json
 from workbench.jobs.bars import in_words, wait_with_bar
 from workbench.jobs.cluster import Cluster, reconnected
 from workbench.jobs.deleting import set_aside
@@ -22,8 +20,10 @@ from workbench.jobs.job import Job, Request, State
 from workbench.jobs.progress import Progress
 from workbench.jobs.redaction import Redactor, redactor_for
 from workbench.jobs.remote import R
+from workbench.store import home
+from workbench.store.files import Json, PathLike, patiently, read_json, remove, replacing, tail, write_json
+from workbench.store.user_files import new_file
 from workbench.units import MB, parse_memory, whole_number
-from workbench.user_files import new_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -136,7 +136,7 @@ class Run(Displayable, ABC, Generic[R]):
     @property
     def selection(self) -> "pd.DataFrame":
         """The points that were last selected on any map of this run, or of its model."""
-        return views("workbench_widgets.selections").latest(self.path, "run")
+        return views("workbench_widgets.map.selections").latest(self.path, "run")
 
     @property
     def state(self) -> State:
@@ -256,7 +256,7 @@ class Run(Displayable, ABC, Generic[R]):
         import asyncio
 
         if in_notebook():
-            views("workbench_widgets.idle_status").publish_during_await()
+            views("workbench_widgets.core.idle_status").publish_during_await()
         while not self.state.is_over:
             yield from asyncio.sleep(0.1).__await__()
         return self.result()
@@ -271,7 +271,7 @@ class Run(Displayable, ABC, Generic[R]):
         """
         target = new_file(path)
         with replacing(target) as partial:
-            partial.write_text(views("workbench_widgets.report").page(self), encoding="utf-8")
+            partial.write_text(views("workbench_widgets.runs.report").page(self), encoding="utf-8")
         return target
 
     def delete(self) -> None:

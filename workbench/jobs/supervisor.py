@@ -18,14 +18,14 @@ from pathlib import Path
 
 import psutil
 
-from workbench.files import FULL_DISK_ERRORS, Json, read_json, remove, tail, write_json
-from workbench.home import compiled_code_folder
 from workbench.jobs import limits, processes
 from workbench.jobs.admission import Ticket
 from workbench.jobs.detach import without_redirector
 from workbench.jobs.diagnosis import Evidence, judge
 from workbench.jobs.folder import Attempt
 from workbench.jobs.log import LogWriter
+from workbench.store.files import FULL_DISK_ERRORS, Json, read_json, remove, tail, write_json
+from workbench.store.home import compiled_code_folder
 from workbench.units import GB
 
 GRACE_SECONDS = 5.0  # between a stop request, or the worker's outcome, and the kill
@@ -41,6 +41,14 @@ THREAD_VARIABLES = (
     "VECLIB_MAXIMUM_THREADS",
 )
 PR_SET_CHILD_SUBREAPER = 36
+
+
+def worker_defaults() -> dict[str, str]:
+    """Environment variables that a worker gets unless the user has set them."""
+    return {
+        "NUMBA_CACHE_DIR": compiled_code_folder(),
+        "GOMP_SPINCOUNT": "5000",  # by default torch's idle threads spin so long that a busy machine crawls
+    }
 
 
 class Supervisor:
@@ -94,8 +102,7 @@ class Supervisor:
         if sys.platform == "linux" and not self.request["leads"]:  # its orphans become ours: none escapes the cap
             ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         environment = {
-            "NUMBA_CACHE_DIR": compiled_code_folder(),
-            "GOMP_SPINCOUNT": "5000",  # by default torch's idle threads spin so long that a busy machine crawls
+            **worker_defaults(),
             **os.environ,
             **dict.fromkeys(THREAD_VARIABLES, str(self.request["threads"])),
             "WORKBENCH_HOME": str(self.attempt.job.path.parent.parent),

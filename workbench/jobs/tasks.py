@@ -5,9 +5,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from workbench import home
 from workbench.errors import Damaged, InputError, RunFailed, SpecError, WorkbenchError
-from workbench.files import partial_name, remove
 from workbench.jobs import processes
 from workbench.jobs.bars import wait_with_bar
 from workbench.jobs.calls import Output
@@ -15,6 +13,8 @@ from workbench.jobs.diagnosis import Circumstances, explain
 from workbench.jobs.job import Job, Request, State, new_job
 from workbench.jobs.liveness import original_of
 from workbench.jobs.remote import Call, R
+from workbench.store import home
+from workbench.store.files import partial_name, remove
 
 OWN_ERRORS = {error.__name__: error for error in (Damaged, InputError, SpecError, WorkbenchError)}
 

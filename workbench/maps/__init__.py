@@ -1,1 +1,1 @@
-"""The frames of an embedding map, as workers write them and views read them."""
+"""Embedding maps: their layouts, clusters, selections and comparisons."""

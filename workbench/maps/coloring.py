@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from workbench.checksums import checked
 from workbench.data.layout import ENTITY, DataFolder
 from workbench.errors import InputError
+from workbench.store.checksums import checked
 
 RESERVED = ("name", "display_name", "type", "x", "y", ENTITY)
 

@@ -12,14 +12,14 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from workbench import home
-from workbench.checksums import checked, find_damage
 from workbench.errors import InputError
-from workbench.files import read_json
 from workbench.jobs.tasks import write_in_worker
-from workbench.models import calls
-from workbench.models.maps import geometry
+from workbench.maps import calls
+from workbench.models.frames import geometry
 from workbench.models.model import Model
+from workbench.store import home
+from workbench.store.checksums import checked, find_damage
+from workbench.store.files import read_json
 from workbench.units import whole_number
 
 FACTS, TABLE, NEIGHBORS = "facts.json", "table.parquet", ("neighbors-0.npy", "neighbors-1.npy")

@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 
 from workbench.data.layout import ENTITY
-from workbench.models.maps.words import STOP_WORDS, words_in
+from workbench.maps.words import STOP_WORDS, words_in
 
 MOST_READ = 5000  # of each side
 MOST_PHRASES = 5

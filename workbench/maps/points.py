@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from workbench.checksums import checked
 from workbench.data.label_types import TEXT, Column, infer_type, with_type
 from workbench.data.layout import DataFolder
+from workbench.store.checksums import checked
 
 ROWS_AT_ONCE, BUFFER_BYTES = 1000, 2**20
 

@@ -13,12 +13,12 @@ from weakref import WeakSet, WeakValueDictionary
 
 import psutil
 
-from workbench import locking
 from workbench.errors import WorkbenchError
 from workbench.jobs import processes, tasks
 from workbench.jobs.job import Job, Request, State, new_job
 from workbench.jobs.progress import Progress
-from workbench.models.maps.folder import MapFolder
+from workbench.models.frames.folder import MapFolder
+from workbench.store import locking
 
 RETRY_SECONDS = 2  # after a job that left work undone, or while another kernel's has the map
 STARVED_SECONDS, STARVED_SHARE = 3, 0.5  # a worker is starved if it gets under this share of a processor for so long

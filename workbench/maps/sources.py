@@ -14,25 +14,26 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from workbench import home
-from workbench.checksums import checked, find_damage
-from workbench.data.layout import ENTITY, DataFolder, GraphFolder
+from workbench.data.layout import ENTITY, DataFolder
 from workbench.errors import InputError, WorkbenchError, suggest
-from workbench.files import remove
+from workbench.graphs.layout import GraphFolder
 from workbench.jobs import queries
 from workbench.jobs.bars import progress_bar
 from workbench.jobs.job import Request
 from workbench.jobs.progress import Progress
 from workbench.jobs.run import Run
-from workbench.models import calls
+from workbench.maps import calls, contrast
+from workbench.maps.coloring import color_column
+from workbench.maps.points import BYTES_FOR_A_CELL, as_series, bytes_for_a_point, metadata_types, read_points
+from workbench.maps.projection import Watcher, projection_of
 from workbench.models.clusters import clusters_file
-from workbench.models.maps import contrast, geometry
-from workbench.models.maps.coloring import color_column
-from workbench.models.maps.folder import Frame, MapFolder, own_title
-from workbench.models.maps.points import BYTES_FOR_A_CELL, as_series, bytes_for_a_point, metadata_types, read_points
-from workbench.models.maps.projection import Watcher, projection_of
+from workbench.models.frames import geometry
+from workbench.models.frames.folder import Frame, MapFolder, own_title
 from workbench.models.model import Model
 from workbench.models.run import ModelRun
+from workbench.store import home
+from workbench.store.checksums import checked, find_damage
+from workbench.store.files import remove
 from workbench.units import show_bytes, whole_number
 
 NEIGHBORS = 10
@@ -252,7 +253,9 @@ class RunMap(MapSource):
             with suppress(OSError):
                 self.folder.lease.touch()
         is_awaited = bool(pending) and not is_growing and pending[-1:] == self.folder.steps("pca")[-1:]
-        request = Request(calls.project_run(self.folder.path), {"is_awaited": is_awaited}, threads=1)
+        request = Request(
+            calls.project_run(self.folder.path), {"is_awaited": is_awaited}, threads=1, needs_process=True
+        )
         has_work = bool(pending) and self.can_project
         self._projection.keep(self._watcher, lambda: request if has_work else None, is_awaited=is_awaited)
 
@@ -353,7 +356,9 @@ class ModelMap(MapSource):
 
     def _request(self) -> Request:
         self.folder.path.mkdir(exist_ok=True)
-        return Request(calls.project_model(self._own._vectors, self.folder.path, self._points, self._clusters))
+        return Request(
+            calls.project_model(self._own._vectors, self.folder.path, self._points, self._clusters), needs_process=True
+        )
 
     def _settings(self) -> Mapping[str, Any]:
         return self._own.settings

@@ -11,11 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from workbench.checksums import seal
 from workbench.errors import Damaged
-from workbench.files import Json, partial_name, publish, read_record, remove, sync, write_record
 from workbench.jobs.events import Follower, read_history
 from workbench.jobs.folder import JobFolder
+from workbench.store.checksums import seal
+from workbench.store.files import Json, partial_name, publish, read_record, remove, sync, write_record
 
 
 def is_better(row: Json, best: Json, criterion: str) -> bool:

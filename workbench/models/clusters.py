@@ -10,13 +10,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from workbench import home
-from workbench.checksums import find_damage
 from workbench.data.layout import ENTITY
 from workbench.errors import InputError
 from workbench.jobs import tasks
 from workbench.models import calls
 from workbench.models.calls import ModelFiles
+from workbench.store import home
+from workbench.store.checksums import find_damage
 from workbench.units import whole_number
 
 LEVEL = "level "

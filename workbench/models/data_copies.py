@@ -4,11 +4,11 @@ import hashlib
 from pathlib import Path
 from typing import TypeVar
 
-from workbench import home, leases
-from workbench.checksums import CHECKSUMS, find_damage, publish_once, stamps_in
-from workbench.damage import damaged
 from workbench.data.dataset import Dataset
-from workbench.files import check_disk, copy_folder, partial_name, read_json, remove, size_of
+from workbench.store import home, leases
+from workbench.store.checksums import CHECKSUMS, find_damage, publish_once, stamps_in
+from workbench.store.damage import damaged
+from workbench.store.files import check_disk, copy_folder, partial_name, read_json, remove, size_of
 
 Data = TypeVar("Data", bound=Dataset)
 

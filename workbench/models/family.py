@@ -8,13 +8,13 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
 
-from workbench import old_names
 from workbench.data.dataset import Dataset
 from workbench.errors import InputError, SpecError, WorkbenchError
-from workbench.files import Json
 from workbench.models.plans import Plan, all_on_the_gpu, plan_as_given, replan_as_given
 from workbench.models.spec import Spec
-from workbench.old_names import StoredNames
+from workbench.store import old_names
+from workbench.store.files import Json
+from workbench.store.old_names import StoredNames
 
 GROUP, OUR_PACKAGE = "workbench.families", "embedding-workbench"
 REGISTERING = f"Your own must be in a package that registers it under the entry point group {GROUP}."

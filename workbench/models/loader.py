@@ -4,12 +4,12 @@ from pathlib import Path
 
 from workbench.data.layout import DataFolder
 from workbench.errors import InputError
-from workbench.files import PathLike, user_path
 from workbench.jobs.folder import JobFolder
 from workbench.models.family import installed
 from workbench.models.model import MANIFEST, Model, model_at
 from workbench.models.networks import NetworkModel
 from workbench.models.run import ModelRun
+from workbench.store.files import PathLike, user_path
 
 
 def open_model(path: PathLike, *, trust: bool = False) -> Model:

@@ -6,12 +6,9 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workbench import home, leases
-from workbench.checksums import checked
 from workbench.data.calls import PlainName
 from workbench.display import Displayable, views
 from workbench.errors import InputError, suggest
-from workbench.files import Json, PathLike, new_folder, read_manifest, stamp_of, write_json
 from workbench.jobs import queries
 from workbench.jobs.calls import Output
 from workbench.jobs.remote import Call
@@ -19,8 +16,11 @@ from workbench.jobs.tasks import write_in_worker
 from workbench.models import calls
 from workbench.models.calls import ModelFiles
 from workbench.models.family import Family, Format, installed, stored_family
+from workbench.store import home, leases
+from workbench.store.checksums import checked
+from workbench.store.files import Json, PathLike, new_folder, read_manifest, stamp_of, write_json
+from workbench.store.user_files import ImportedFrom, writing
 from workbench.units import counted, whole_number
-from workbench.user_files import ImportedFrom, writing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -173,7 +173,7 @@ class Model(Displayable):
     @property
     def selection(self) -> "pd.DataFrame":
         """The points that were last selected on any map of this model, or on its run's dashboard."""
-        return views("workbench_widgets.selections").latest(self._beside, "model")
+        return views("workbench_widgets.map.selections").latest(self._beside, "model")
 
     def compare(self, other: "Model", k: int = 15) -> Any:
         """Two linked maps of this model and another, and the `table` of what moved, with the most moved first.
@@ -191,7 +191,7 @@ class Model(Displayable):
         if not isinstance(other, Model):
             remedy = "its result()" if hasattr(other, "result") else "wb.read_vectors(...) of it"
             raise InputError(f"compare takes a model, and got a {type(other).__name__}. Pass {remedy}.")
-        return views("workbench_widgets.compare_view").Comparison(self, other, k)
+        return views("workbench_widgets.map.comparison_view").Comparison(self, other, k)
 
     def export(self, path: PathLike, *, format: str | None = None) -> Path:
         """Write the model, and return the path. A file that was read as an input is never replaced.

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from workbench import home
-from workbench.checksums import checked, find_damage, was_stored
 from workbench.data.dataset import Dataset
-from workbench.files import Json, stamp_of
 from workbench.jobs.calls import Output
 from workbench.jobs.remote import Call
 from workbench.jobs.tasks import write_in_worker
 from workbench.models.calls import ModelFiles
 from workbench.models.model import MANIFEST, Model
+from workbench.store import home
+from workbench.store.checksums import checked, find_damage, was_stored
+from workbench.store.files import Json, stamp_of
 
 NETWORK_FILES, NETWORK_RESUMING_FILES = ("weights.npz",), ("latest.npz", "optimizer.npz")
 OUTPUT_FILES = ("vectors.npy", "predictions.npy")

@@ -5,8 +5,8 @@ import secrets
 from typing import Any, Required, TypedDict
 
 from workbench.errors import SpecError
-from workbench.files import Json
 from workbench.models.spec import Spec, constant_defaults, settings_of
+from workbench.store.files import Json
 from workbench.units import MB, memory_argument, parse_memory, show_bytes
 
 USUAL_ESTIMATE, SMALLER = 256 * MB, "start a smaller run"

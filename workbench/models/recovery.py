@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench.checksums import find_damage
-from workbench.damage import damaged
-from workbench.files import Json
 from workbench.models.checkpoints import Checkpoints
 from workbench.models.family import Family
 from workbench.models.model import MANIFEST
+from workbench.store.checksums import find_damage
+from workbench.store.damage import damaged
+from workbench.store.files import Json
 
 
 @dataclass(frozen=True)

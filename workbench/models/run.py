@@ -8,11 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
-from workbench import home
-from workbench.checksums import find_damage, was_stored
-from workbench.damage import damaged
 from workbench.errors import SpecError, WorkbenchError
-from workbench.files import Json
 from workbench.jobs.admission import room_for_a_run
 from workbench.jobs.calls import gpu_memories
 from workbench.jobs.cluster import Cluster, connect
@@ -29,6 +25,10 @@ from workbench.models.model import Model, model_at
 from workbench.models.plans import Plan, check_fits, check_fits_gpu
 from workbench.models.recovery import damage_to_model, find_start
 from workbench.models.spec import settings_of
+from workbench.store import home
+from workbench.store.checksums import find_damage, was_stored
+from workbench.store.damage import damaged
+from workbench.store.files import Json
 from workbench.units import GB
 
 GPU_SHARE, GPU_LIBRARIES = 0.85, GB  # of the device's free memory; and of the host's, for its runtime

@@ -9,7 +9,7 @@ from numbers import Real
 from typing import Any, Generic, Self, TypeVar
 
 from workbench.errors import SpecError, suggest
-from workbench.files import Json
+from workbench.store.files import Json
 from workbench.units import whole_number
 
 # The meanings of settings that every family has.

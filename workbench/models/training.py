@@ -5,21 +5,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from workbench import home
 from workbench.data.dataset import Dataset
 from workbench.errors import SpecError
-from workbench.files import check_disk
 from workbench.jobs import origin
 from workbench.jobs.cluster import Cluster
 from workbench.jobs.job import Job, new_job
 from workbench.jobs.own_code import source_of
 from workbench.jobs.run import checked_name, checked_threads
-from workbench.models.borrowing import in_this_home
+from workbench.models.data_copies import in_this_home
 from workbench.models.family import Family, family_for, installed, package_of
 from workbench.models.model import Model
 from workbench.models.plans import checked_plan
 from workbench.models.run import ModelRun, Resources
 from workbench.models.spec import Spec, Trained
+from workbench.store import home
+from workbench.store.files import check_disk
 from workbench.units import parse_memory
 
 

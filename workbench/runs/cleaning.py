@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from workbench import home, leases
 from workbench.errors import Damaged, WorkbenchError
-from workbench.files import partial_name, read_json, remove, size_of
 from workbench.jobs import processes, tasks
 from workbench.jobs.folder import PICKLE, JobFolder
 from workbench.jobs.job import Job
+from workbench.store import home, leases
+from workbench.store.files import partial_name, read_json, remove, size_of
 from workbench.units import MB, counted, show_bytes
 
 IMPORTS = ("graphs", "sequences", "datasets", "models")

@@ -4,17 +4,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workbench import home
-from workbench.damage import damaged
 from workbench.display import Displayable
 from workbench.errors import Damaged, InputError, WorkbenchError, suggest
 from workbench.functions.submitting import FunctionRun
-from workbench.functions.sweeps import FunctionSweep
 from workbench.jobs.damaged_run import DamagedRun
 from workbench.jobs.folder import JobFolder
 from workbench.jobs.run import Run
 from workbench.models.run import ModelRun
-from workbench.models.sweeps import Sweep
+from workbench.runs.sweeps.function_sweep import FunctionSweep
+from workbench.runs.sweeps.sweep import Sweep
+from workbench.store import home
+from workbench.store.damage import damaged
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +32,7 @@ class Runs(Displayable, list[Run]):
 
     def table(self) -> "pd.DataFrame":
         """A row for each run, by its id: name, status, notes and size, then the metrics of one epoch, and settings."""
-        from workbench.run_table import table_of
+        from workbench.runs.table import table_of
 
         return table_of(self)
 

@@ -5,14 +5,14 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from workbench.errors import WorkbenchError
-from workbench.files import Json, size_of
-from workbench.functions.figures import Metrics, figures_of
+from workbench.functions.final_metrics import Metrics, figures_of
 from workbench.functions.metric_names import is_metric, plainly
 from workbench.jobs.captured import PLACES
 from workbench.jobs.early_stop import status_in_words
 from workbench.jobs.run import Run
 from workbench.models.run import ModelRun
-from workbench.models.sweeps import Sweep
+from workbench.runs.sweeps.sweep import Sweep
+from workbench.store.files import Json, size_of
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -19,8 +19,8 @@ from typing import BinaryIO
 
 import xxhash
 
-from workbench.damage import damaged
-from workbench.files import Json, publish, read_json, remove, with_checksum, write_json
+from workbench.store.damage import damaged
+from workbench.store.files import Json, publish, read_json, remove, with_checksum, write_json
 
 CHECKSUMS = "checksums.json"
 BLOCK_BYTES = 2**18  # stays in the processor's cache between reading and hashing

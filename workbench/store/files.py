@@ -14,8 +14,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from workbench.damage import damaged
 from workbench.errors import InputError, WorkbenchError
+from workbench.store.damage import damaged
 from workbench.units import show_bytes
 
 Json = dict[str, Any]

@@ -10,9 +10,9 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from workbench import leases
 from workbench.errors import InputError
-from workbench.files import working_directory
+from workbench.store import leases
+from workbench.store.files import working_directory
 
 FOLDER_NAME = "workbench-runs"
 IN_A_HOME = re.compile(

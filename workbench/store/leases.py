@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from workbench.files import remove
+from workbench.store.files import remove
 
 LEASED = re.compile(r"(.*)/(graphs|sequences|datasets|models|cache)/((?:[\w-]+-)?[0-9a-f]{20})(?:[./].*)?")
 CLEANING_SECONDS = 120
@@ -56,7 +56,7 @@ def _release(lease: Path, pid: int) -> None:
 
 @contextmanager
 def locked(home: Path) -> Iterator[None]:
-    from workbench import locking
+    from workbench.store import locking
 
     (home / "leases").mkdir(exist_ok=True)
     problem = f"Another process is cleaning {home}, or was frozen while it did. Try again once that has ended."

@@ -24,31 +24,47 @@ FAMILIES = {
     "gnn": StoredNames("train_gnn", "gnn", "GNN"),
     "dna": StoredNames("train_cnn", "cnn", "SequenceCNN"),
 }
-# For pickles: where each module, or single name, under `workbench` is now. The longest match counts.
+# For pickles: where each module, or single name, under `workbench` is now. The longest match counts. A name is looked
+# up once, so every target is today's place, and no key may be the name of something else today.
 MOVED = {
     "cells": "families.cells",
     "cells.reading": "families.cells.data",
+    "cleaning": "runs.cleaning",
+    "data.edge_lists": "graphs.edge_lists",
+    "data.graph": "graphs.graph",
+    "data.graph_learning": "graphs.graph_learning",
+    "data.layout.GraphFolder": "graphs.layout.GraphFolder",
+    "data.pbg": "graphs.pbg",
     "embedding": "families.embedding",
-    "embedding.spec._Usual": "old_names._Usual",
+    "embedding.spec._Usual": "store.old_names._Usual",
     "embedding.training.TrainingRun": "models.run.ModelRun",
-    "families.embedding.spec._Usual": "old_names._Usual",
+    "families.embedding.spec._Usual": "store.old_names._Usual",
+    "families.vectors.reading": "families.vectors.reader",
     "functions.cells": "functions.notebook_cell",
+    "functions.sweeps": "runs.sweeps.function_sweep",
     "gnn": "families.gnn",
-    "graphs": "data",
-    "graphs.learning": "data.graph_learning",
-    "graphs.pbg_layout": "data.pbg",
-    "graphs.readers": "data.edge_lists",
+    "graphs.layout.Partitioning": "data.layout.Partitioning",
+    "graphs.learning": "graphs.graph_learning",
+    "graphs.pbg_layout": "graphs.pbg",
+    "graphs.readers": "graphs.edge_lists",
     "model": "models.model",
+    "models.opening": "models.loader",
+    "models.sweeps": "runs.sweeps.sweep",
     "networks.NetworkRun": "models.run.ModelRun",
-    "opening": "models.opening",
+    "opening": "models.loader",
+    "registry": "runs.registry",
     "rules": "models.spec",
     "run": "jobs.run",
     "sequences": "families.dna",
-    "sweeps": "models.sweeps",
-    "sweeps.sweep": "sweeping.sweep",
+    "sweeping": "runs.sweeps.start",
+    "sweeps": "runs.sweeps.sweep",
+    "sweeps.sweep": "runs.sweeps.start.sweep",
     "training": "models.training",
 }
-MOVED_VIEWS = {f"workbench_widgets.{name}": "workbench.widgets" for name in ("explorer", "launcher", "partitions")}
+MOVED_VIEWS = {
+    f"workbench_widgets.{name}": "workbench.widgets"
+    for name in ("browser", "curves", "dashboard", "explorer", "launcher", "map_view", "partitions")
+}
 
 
 def new_name(module: str, name: str) -> tuple[str, str]:

@@ -11,10 +11,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench import home
-from workbench.checksums import CHECKSUMS
 from workbench.errors import InputError
-from workbench.files import destination, read_json, remove, stamp_of, write_json
+from workbench.store import home
+from workbench.store.checksums import CHECKSUMS
+from workbench.store.files import destination, read_json, remove, stamp_of, write_json
 
 AREA = "sources"
 

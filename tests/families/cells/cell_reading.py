@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from workbench.families.cells.gathering import gather
+from workbench.families.cells.inputs import gather
 from workbench.families.cells.spec import Preparing
 from workbench.families.cells.worker.loading import read_and_prepare
 

@@ -10,9 +10,9 @@ from cell_reading import read, sample
 import workbench as wb
 from cell_accuracy import mixing_and_transfer, purity
 from support import data
-from workbench.data.worker.graphs.named import NamedGraph
 from workbench.families.cells.views import model_view
 from workbench.families.cells.worker.scores import StoredCells
+from workbench.graphs.worker.named import NamedGraph
 
 SPEC = wb.Embedding(dim=16, epochs=12, seed=0)
 GENES = [f"{'abcd'[g // 10]}{g % 10}" for g in range(40)] + [f"all{g}" for g in range(50)] + ["IFN1", "IFN2", "IFN3"]

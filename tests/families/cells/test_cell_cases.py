@@ -5,7 +5,7 @@ from cell_reading import read
 
 import workbench as wb
 from support import ROOT
-from workbench.data.questions import offers_in
+from workbench.io.questions import offers_in
 
 CASES = ROOT / "tests" / "cases" / "cells"
 # The source, the metadata, the number of edges, the columns of labels, and what the report says.

@@ -12,7 +12,7 @@ from cell_reading import IDS, SYMBOLS, assert_reads_as, read, sample
 from scipy import sparse
 
 import workbench as wb
-from workbench.data.questions import offers_in
+from workbench.io.questions import offers_in
 
 COUNTS = sample()
 BANNER = "%%MatrixMarket matrix coordinate integer general"

@@ -9,8 +9,8 @@ import pytest
 from cell_reading import IDS, SYMBOLS, assert_reads_as, read, sample
 
 import workbench as wb
-from workbench.data.questions import offers_in
-from workbench.families.cells.worker.tables import LONGEST_LINE
+from workbench.families.cells.worker.readers.tables import LONGEST_LINE
+from workbench.io.questions import offers_in
 
 COUNTS = sample()
 PLATE = COUNTS.set_axis([f"P1_{'ABC'[n % 3]}{n:02}" for n in range(len(COUNTS))])

@@ -6,13 +6,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from unforked import run_workers_here
-
 
 @pytest.fixture(autouse=True)
 def here(monkeypatch, tmp_path):
-    """Files are written to a folder of the test's own, and read in its process."""
-    run_workers_here(monkeypatch)
+    """Files are written to a folder of the test's own."""
     monkeypatch.chdir(tmp_path)
 
 

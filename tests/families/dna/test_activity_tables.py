@@ -8,8 +8,8 @@ import pytest
 from dna_files import dna, fasta, here, lines, whole, write  # noqa: F401
 
 import workbench as wb
-from workbench.data.questions import offers_in
-from workbench.families.dna.worker import activity
+from workbench.families.dna.worker.readers import activity
+from workbench.io.questions import offers_in
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

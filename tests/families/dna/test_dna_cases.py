@@ -8,8 +8,8 @@ from memelite.io import read_meme
 
 import workbench as wb
 from support import ROOT
-from workbench.data.questions import offers_in
-from workbench.families.dna.worker.motif_files import read_motifs
+from workbench.families.dna.worker.readers.motif_files import read_motifs
+from workbench.io.questions import offers_in
 
 CASES = ROOT / "tests" / "cases" / "dna"
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

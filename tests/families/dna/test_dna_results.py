@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 
 import workbench as wb
 from workbench.families.dna.views import model_view
-from workbench_widgets.adjustable import Adjusting
+from workbench_widgets.core.adjustable import Adjusting
 
 LENGTH, TARGETS = 200, [f"cell type {number}" for number in range(14)]
 

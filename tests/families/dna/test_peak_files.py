@@ -8,13 +8,13 @@ import pytest
 from dna_files import dna, fasta, here, lines, whole, write  # noqa: F401
 
 import workbench as wb
-from workbench.data.questions import offers_in
-from workbench.data.worker.tables import streams
-from workbench.families.dna.worker import fasta as fasta_files
-from workbench.families.dna.worker import genome as genomes
-from workbench.families.dna.worker.bed import PeakFile
-from workbench.families.dna.worker.genome import Genome
-from workbench.families.dna.worker.vcf import read_vcf
+from workbench.families.dna.worker.readers import fasta as fasta_files
+from workbench.families.dna.worker.readers import genome as genomes
+from workbench.families.dna.worker.readers.bed import PeakFile
+from workbench.families.dna.worker.readers.genome import Genome
+from workbench.families.dna.worker.readers.vcf import read_vcf
+from workbench.io.questions import offers_in
+from workbench.io.worker import streams
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

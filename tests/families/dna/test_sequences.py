@@ -12,7 +12,7 @@ from support import ROOT, data
 from workbench.families.dna.plan import choose
 from workbench.families.dna.worker.codes import ONE_HOT, encode
 from workbench.families.dna.worker.network import Network, stored_network
-from workbench.families.dna.worker.peaks import merge
+from workbench.families.dna.worker.readers.peaks import merge
 from workbench.models.worker.networks.dropout import drop_many
 
 MOTIFS = {"first": "GCACGTGC", "second": "TTGACTCA"}

@@ -15,23 +15,23 @@ import pyarrow as pa
 import pytest
 
 import workbench as wb
+from workbench.arrays.worker.rows import write_table
 from workbench.data.layout import Partitioning
-from workbench.data.worker.graphs.builder import GraphParts, write_graph
-from workbench.data.worker.graphs.edges import EdgeFile, Edges, write_edges
-from workbench.data.worker.graphs.named import NamedGraph
-from workbench.data.worker.rows import write_table
 from workbench.families.embedding import defaults
 from workbench.families.embedding.calls import Prediction
 from workbench.families.embedding.metrics import metrics_table
 from workbench.families.embedding.settings import HOLDOUT, write_settings
-from workbench.families.embedding.worker.metrics import Measuring
-from workbench.families.embedding.worker.paths import find_paths
-from workbench.families.embedding.worker.popularity import Popularity
-from workbench.families.embedding.worker.predicting import predictions
-from workbench.families.embedding.worker.ranking import Ranker
+from workbench.families.embedding.worker.evaluate.metrics import Measuring
+from workbench.families.embedding.worker.evaluate.paths import find_paths
+from workbench.families.embedding.worker.evaluate.popularity import Popularity
+from workbench.families.embedding.worker.evaluate.predictions import predictions
+from workbench.families.embedding.worker.evaluate.ranking import Ranker
 from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.stored import StoredModel
-from workbench.families.embedding.worker.validation import QuickValidation
+from workbench.families.embedding.worker.train.validation import QuickValidation
+from workbench.graphs.worker.builder import GraphParts, write_graph
+from workbench.graphs.worker.edges import EdgeFile, Edges, write_edges
+from workbench.graphs.worker.named import NamedGraph
 
 SIDES, DIM = ("tail", "head"), 4
 SHAPES = [("none", "dot"), ("complex_diagonal", "dot"), ("diagonal", "dot"), ("translation", "squared_l2")]

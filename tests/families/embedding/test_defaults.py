@@ -9,7 +9,7 @@ import pytest
 import workbench as wb
 from support import data, read_splits
 from workbench.families.embedding import defaults, rules
-from workbench.families.embedding.traits import Traits
+from workbench.families.embedding.graph_statistics import Traits
 
 SPARSE = Traits(
     entities=20_000, linked=20_000, edges=50_000, degree=5, relations=9, has_two_sides=False, rivals_itself=True,

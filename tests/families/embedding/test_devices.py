@@ -8,20 +8,20 @@ import torch
 
 import workbench as wb
 from support import clustered_edges
-from workbench.data.worker.graphs.store import StoredGraph
-from workbench.data.worker.rows import read_table
+from workbench.arrays.worker.rows import read_table
 from workbench.families.embedding import defaults
-from workbench.families.embedding.worker.buckets import BucketTrainer
-from workbench.families.embedding.worker.reference import apply_each
+from workbench.families.embedding.worker.train.buckets import BucketTrainer
+from workbench.families.embedding.worker.train.reference import apply_each
+from workbench.graphs.worker.store import StoredGraph
 from workbench.jobs import gpus
 from workbench.jobs.calls import gpu_memories
 from workbench.jobs.diagnosis import Circumstances, Evidence, explain, judge
 from workbench.jobs.remote import load
 from workbench.jobs.tasks import run_task
+from workbench.jobs.worker.errors import describe
 from workbench.models.model import write_model_manifest
 from workbench.models.worker import devices
 from workbench.units import GB, MB
-from workbench.worker.__main__ import describe
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 

@@ -9,14 +9,14 @@ import pytest
 
 import workbench as wb
 from support import clustered_edges
-from workbench.data.worker.graphs.edges import EdgeFile, Edges
-from workbench.data.worker.graphs.named import NamedGraph
-from workbench.data.worker.rows import write_table
+from workbench.arrays.worker.rows import write_table
 from workbench.families.embedding import defaults, plan
 from workbench.families.embedding.settings import write_settings
-from workbench.families.embedding.worker.starting import neutral_tables
 from workbench.families.embedding.worker.stored import StoredModel
-from workbench.families.embedding.worker.validation import QuickValidation, arrange_edges
+from workbench.families.embedding.worker.train.initialization import neutral_tables
+from workbench.families.embedding.worker.train.validation import QuickValidation, arrange_edges
+from workbench.graphs.worker.edges import EdgeFile, Edges
+from workbench.graphs.worker.named import NamedGraph
 from workbench.jobs import queries
 from workbench.units import GB
 

@@ -12,9 +12,9 @@ import pytest
 
 import workbench as wb
 from support import ROOT, data
-from workbench.data.pbg import locate
-from workbench.data.worker.graphs.edges import Edges
-from workbench.data.worker.graphs.pbg_reading import PbgReader
+from workbench.graphs.pbg import locate
+from workbench.graphs.worker.edges import Edges
+from workbench.graphs.worker.readers.pbg_reading import PbgReader
 
 
 def pbg(command, folder, **changes):

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 
 from workbench.families.embedding.settings import COMPARATORS, LOSSES, OPERATORS, Settings
 from workbench.families.embedding.worker.chunks import Chunk, Frequencies, Parameters
-from workbench.families.embedding.worker.fused.step import FusedStep, choose_precision
-from workbench.families.embedding.worker.reference import ReferenceStep
-from workbench.families.embedding.worker.schedule import bucket_order
-from workbench.jobs.worker.native import processor
+from workbench.families.embedding.worker.train.fused.step import FusedStep, choose_precision
+from workbench.families.embedding.worker.train.reference import ReferenceStep
+from workbench.families.embedding.worker.train.schedule import bucket_order
+from workbench.jit import processor
 
 FIXED = {
     "model": "dot",
@@ -178,8 +178,8 @@ quick(given(options, shapes, st.integers(0, 1000))(check_gradients))()"""
 @pytest.mark.skipif(not processor.has("avx2"), reason="needs an x86 processor")
 def test_a_processor_with_bfloat16_products_gets_their_instruction(tmp_path):
     script = """
-from workbench.families.embedding.worker.fused import step
-from workbench.jobs.worker.native.compiling import optimised
+from workbench.families.embedding.worker.train.fused import step
+from workbench.jit.compiling import optimised
 
 def show(*arguments):
     module, machine = optimised(compiled.source(*arguments))

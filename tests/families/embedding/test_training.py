@@ -10,7 +10,7 @@ import workbench as wb
 from support import FOREVER, clustered_edges, in_private_mounts, read_splits, saved_epoch, until
 from workbench.families.embedding import sizing
 from workbench.families.embedding.settings import Settings
-from workbench.jobs.worker.native import processor
+from workbench.jit import processor
 from workbench.units import GB, MB
 
 CHANCE = np.mean(1 / np.arange(1, 121))

@@ -10,17 +10,17 @@ import pytest
 
 import workbench as wb
 from support import HOSTILE, data
-from workbench.data.worker.graphs import pbg_writing
-from workbench.data.worker.graphs.edges import Edges
-from workbench.data.worker.graphs.named import NamedGraph
-from workbench.data.worker.rows import write_table
+from workbench.arrays.worker.rows import write_table
 from workbench.families.embedding import defaults
 from workbench.families.embedding.settings import MODELS, write_settings
-from workbench.families.embedding.worker.ranking import Ranker, metrics
-from workbench.families.embedding.worker.starting import neutral_tables
+from workbench.families.embedding.worker.evaluate.ranking import Ranker, metrics
 from workbench.families.embedding.worker.stored import StoredModel
-from workbench.families.embedding.worker.validation import arrange_edges
+from workbench.families.embedding.worker.train.initialization import neutral_tables
+from workbench.families.embedding.worker.train.validation import arrange_edges
 from workbench.families.gnn.worker.sampling import adjacency_of, sample
+from workbench.graphs.worker import pbg_writing
+from workbench.graphs.worker.edges import Edges
+from workbench.graphs.worker.named import NamedGraph
 from workbench.widgets import EmbeddingMap, Explorer
 
 PEOPLE, CLUBS = [f"p{n}" for n in range(24)], [f"c{n}" for n in range(6)]
@@ -196,7 +196,7 @@ def test_a_display_name_that_settles_nothing_says_what_would(graph, name, messag
 
 
 def test_views_show_display_names_as_text_and_the_explorer_finds_them(run, model, monkeypatch):
-    monkeypatch.setattr("workbench.models.maps.sources.RunMap.keep_projecting", lambda source: None)
+    monkeypatch.setattr("workbench.maps.sources.RunMap.keep_projecting", lambda source: None)
     explorer, map_ = Explorer(model), EmbeddingMap(run)
     try:
         explorer._search.value = "Ann"

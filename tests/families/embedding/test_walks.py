@@ -3,9 +3,9 @@ import pytest
 
 import workbench as wb
 from support import clustered_edges, saved_epoch, until
-from workbench.data.worker.graphs.edges import Edges
-from workbench.families.embedding.worker.walks.skip_gram import STRETCH, train_walks
-from workbench.families.embedding.worker.walks.walking import Neighbours, step_chances, walk
+from workbench.families.embedding.worker.train.walks.skip_gram import STRETCH, train_walks
+from workbench.families.embedding.worker.train.walks.walking import Neighbours, step_chances, walk
+from workbench.graphs.worker.edges import Edges
 
 
 @pytest.mark.parametrize(("p", "q"), [(1.0, 1.0), (0.25, 4.0), (4.0, 0.5), (0.001, 1.0), (1000.0, 1000.0)])

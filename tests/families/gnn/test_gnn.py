@@ -8,9 +8,9 @@ from torch_geometric.nn import GATConv, GCNConv, SAGEConv
 
 import workbench as wb
 from support import FOREVER, clustered_edges, data, saved_epoch, until
-from workbench.data.worker.graphs.named import NamedGraph
 from workbench.families.gnn.worker.layers import Network, as_inputs
 from workbench.families.gnn.worker.sampling import adjacency_of, sample
+from workbench.graphs.worker.named import NamedGraph
 
 NEAR = [(head, tail) for head, relation, tail in clustered_edges(edges=900) if relation == "near"]
 NUMBERS = np.arange(121)  # the last has no edges

@@ -7,8 +7,8 @@ from sklearn.preprocessing import StandardScaler
 import workbench as wb
 from support import clustered_edges
 from workbench.families.gnn.views import model_view
-from workbench.models.maps.sources import RunMap, caption
-from workbench_widgets import summary
+from workbench.maps.sources import RunMap, caption
+from workbench_widgets.runs import summary
 
 NEAR = [(head, tail) for head, relation, tail in clustered_edges(edges=900) if relation == "near"]
 NUMBERS = np.random.default_rng(0).permutation(120)

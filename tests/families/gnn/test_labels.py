@@ -6,12 +6,11 @@ import pytest
 from scipy import sparse
 
 import workbench as wb
-from unforked import run_workers_here
-from workbench.data.worker.graphs.named import NamedGraph
 from workbench.families.gnn.worker.features import Features, copies_of_labels
 from workbench.families.gnn.worker.labels import Labels
 from workbench.families.gnn.worker.split_column import find_split_column
-from workbench.models.maps.sources import RunMap, color_columns
+from workbench.graphs.worker.named import NamedGraph
+from workbench.maps.sources import RunMap, color_columns
 
 NUMBERS = np.arange(60)
 NAMES = [f"n{number}" for number in NUMBERS]
@@ -22,9 +21,7 @@ SPLIT = np.repeat(["train", "val", "test"], [20, 10, 30])
 
 
 @pytest.fixture
-def read(monkeypatch):
-    run_workers_here(monkeypatch)
-
+def read():
     def read(features=None, **columns):
         return NamedGraph(wb.read_edges(RING, nodes=pd.DataFrame({"id": NAMES, **columns}), features=features).path)
 
@@ -140,8 +137,7 @@ def test_a_stored_model_keeps_the_classes_that_it_was_trained_with(read):
     assert np.bincount(labels.truth).tolist() == [30, 30]
 
 
-def test_a_node_table_that_fits_several_types_must_say_which(monkeypatch):
-    run_workers_here(monkeypatch)
+def test_a_node_table_that_fits_several_types_must_say_which():
     edges, nodes = [("1", "2"), ("2", "1")], pd.DataFrame({"id": ["1", "2"], "label": ["a", "b"]})
     with pytest.raises(wb.InputError, match="give its first column that type's name"):
         wb.read_edges(edges, types=("user", "item"), nodes=nodes)

@@ -13,8 +13,8 @@ from scipy import sparse
 import workbench as wb
 from workbench import extras
 from workbench.data import sources
-from workbench.data.questions import offers_in
-from workbench.families.vectors.worker.opening import open_source
+from workbench.families.vectors.worker.file_kinds import open_source
+from workbench.io.questions import offers_in
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

@@ -6,10 +6,10 @@ from typing import Any
 import ipywidgets as w
 
 from workbench.display import in_notebook
-from workbench_widgets.figures import Picture
-from workbench_widgets.live import View, row
-from workbench_widgets.markup import Markup
-from workbench_widgets.stills import drawing
+from workbench_widgets.core.figures import Picture
+from workbench_widgets.core.live_view import View, row
+from workbench_widgets.core.markup import Markup
+from workbench_widgets.core.snapshots import drawing
 
 
 class AdjustablePicture(Picture):

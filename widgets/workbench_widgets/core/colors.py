@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from workbench_widgets import markup
+from workbench_widgets.core import markup
 
 # Okabe and Ito's palette without its black, then three of Paul Tol's.
 OKABE_ITO = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#d8c92e")

@@ -15,7 +15,7 @@ from workbench.data.dataset import Dataset
 from workbench.display import views
 from workbench.errors import WorkbenchError
 from workbench.models.family import family_for
-from workbench.models.sweeps import Sweep
+from workbench.runs.sweeps.sweep import Sweep
 
 
 def contribution(name: str, subject: object) -> Any:

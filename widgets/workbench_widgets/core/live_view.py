@@ -20,11 +20,11 @@ from IPython.display import display
 
 from workbench.display import in_notebook, is_static
 from workbench.errors import WorkbenchError
-from workbench_widgets import folder_watch, idle_status, markup
-from workbench_widgets.markup import Markup
+from workbench_widgets.core import folder_watch, idle_status, markup
+from workbench_widgets.core.markup import Markup
 
 if TYPE_CHECKING:
-    from workbench_widgets.stills import Still
+    from workbench_widgets.core.snapshots import Still
 
 FIRST_SECONDS, UNWATCHED_SECONDS = 0.05, 1.0  # before a thread's first refresh; between those that nobody sees
 RETRY_SECONDS = 60
@@ -116,7 +116,7 @@ class View(w.VBox):
 
     def _display(self, text: str, widget: w.Widget | None = None) -> None:
         """Show the view, or a widget that holds it, and then the picture that takes its place in a saved notebook."""
-        from workbench_widgets.stills import Still
+        from workbench_widgets.core.snapshots import Still
 
         if _error_of_sending_from_threads():
             for view in _all_views_in(widget or self):

@@ -7,10 +7,10 @@ import ipywidgets as w
 
 from workbench.errors import InputError
 from workbench.models.model import Model
-from workbench_widgets import markup
-from workbench_widgets.figures import Picture
-from workbench_widgets.live import FixedView, View
-from workbench_widgets.markup import Markup, tag
+from workbench_widgets.core import markup
+from workbench_widgets.core.figures import Picture
+from workbench_widgets.core.live_view import FixedView, View
+from workbench_widgets.core.markup import Markup, tag
 
 
 def result_view(

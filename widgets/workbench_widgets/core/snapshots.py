@@ -18,7 +18,7 @@ import traitlets
 from IPython.display import display, update_display
 
 from workbench.display import is_static
-from workbench_widgets.markup import Markup, tag
+from workbench_widgets.core.markup import Markup, tag
 
 CHANGING_SECONDS, EMPTY_SECONDS = 15, 2  # between the pictures of a view that keeps changing; and until it has one
 HIDE_DEAD_WIDGET = Markup(
@@ -34,7 +34,7 @@ _painter = ThreadPoolExecutor(1, "workbench-pictures")
 class _Script(anywidget.AnyWidget):
     """It never changes: anywidget drops all updates to a widget whose script took over 2 seconds to load."""
 
-    _esm = Path(__file__).with_name("stills.js").read_text(encoding="utf-8")
+    _esm = Path(__file__).with_name("snapshots.js").read_text(encoding="utf-8")
     state_id = traitlets.Unicode().tag(sync=True)
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from workbench_widgets import markup
-from workbench_widgets.colors import CATEGORIES
-from workbench_widgets.figures import Picture
+from workbench_widgets.core import markup
+from workbench_widgets.core.colors import CATEGORIES
+from workbench_widgets.core.figures import Picture
 
 LONGEST_LABEL, MOST_BARS = 40, 40
 

@@ -6,10 +6,10 @@ import ipywidgets as w
 
 from workbench.data.dataset import Dataset
 from workbench.data.layout import STORED_WARNINGS, DataFolder
-from workbench.files import Json
-from workbench_widgets import markup
-from workbench_widgets.live import FixedView, View
-from workbench_widgets.markup import Markup, tag
+from workbench.store.files import Json
+from workbench_widgets.core import markup
+from workbench_widgets.core.live_view import FixedView, View
+from workbench_widgets.core.markup import Markup, tag
 
 MOST_FILES, LONGEST_CELL = 12, 120
 
@@ -46,7 +46,7 @@ def warnings_of(data: Dataset) -> list[str]:
 
 
 def still(data: object, panels: Mapping[str, Bars], *more: Markup) -> Markup:
-    from workbench_widgets.table_figures import bars_figure
+    from workbench_widgets.core.table_figures import bars_figure
 
     return markup.join(markup.text(repr(data)), *more, bars_figure(panels).as_html("; ".join(panels)))
 

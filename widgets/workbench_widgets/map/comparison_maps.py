@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from workbench.data.layout import ENTITY
-from workbench.models.comparing import Differences
-from workbench.models.maps.sources import ModelMap
-from workbench_widgets.map_frames import MapFrames, share_parts
-from workbench_widgets.plot import Plot
-from workbench_widgets.scene import Scene, Shown
+from workbench.maps.comparison import Differences
+from workbench.maps.sources import ModelMap
+from workbench_widgets.map.frames import MapFrames, share_parts
+from workbench_widgets.map.scene import Scene, Shown
+from workbench_widgets.map.widget import Plot
 
 HEIGHT = 440
 

@@ -11,18 +11,19 @@ import pandas as pd
 
 from workbench.data.layout import ENTITY
 from workbench.errors import WorkbenchError
-from workbench.models.comparing import Differences
+from workbench.maps.comparison import Differences
 from workbench.models.model import Model
-from workbench_widgets import markup, selections
-from workbench_widgets.compare_maps import MapPair
-from workbench_widgets.live import View, button, row
-from workbench_widgets.markup import Markup, tag
-from workbench_widgets.names import titles
+from workbench_widgets.core import markup
+from workbench_widgets.core.live_view import View, button, row
+from workbench_widgets.core.markup import Markup, tag
+from workbench_widgets.core.names import titles
+from workbench_widgets.map import selections
+from workbench_widgets.map.comparison_maps import MapPair
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from workbench_widgets.figures import Picture
+    from workbench_widgets.core.figures import Picture
 
 MOST_LISTED, MOST_MOVED = 12, 0.05
 
@@ -126,8 +127,8 @@ class Comparison(View):
         self._listing.value = markup.join(*parts) if len(rows) else _most_moved(differences)
 
     def _picture(self) -> "Picture":
-        from workbench_widgets.figures import Picture
-        from workbench_widgets.map_drawing import MOST_IN_A_STILL, draw_map
+        from workbench_widgets.core.figures import Picture
+        from workbench_widgets.map.drawing import MOST_IN_A_STILL, draw_map
 
         figure = Picture(12, 5.5)
         for axes, title, plot in zip(figure.subplots(1, 2), self._differences.titles, self._maps.plots, strict=True):

@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.patheffects import withStroke
 
-from workbench_widgets.colors import CATEGORIES, LEVELS, Coloring
-from workbench_widgets.scene import Scene, Shown
+from workbench_widgets.core.colors import CATEGORIES, LEVELS, Coloring
+from workbench_widgets.core.figures import Picture
+from workbench_widgets.map.scene import Scene, Shown
 
 MOST_IN_A_STILL = 50_000
 LONGEST_LABEL, LEGEND_ROWS = 32, 26
@@ -71,3 +72,9 @@ def _add_legend(axes: Axes, coloring: Coloring, title: str) -> None:
     )
     for text in (*legend.get_texts(), legend.get_title()):
         text.set_parse_math(False)
+
+
+def map_figure(shown: Shown, column: str | None, scene: Scene, most: int | None = None) -> Picture:
+    figure = Picture(9.5, 6.5)
+    draw_map(figure.add_subplot(), shown, column, scene, most)
+    return figure

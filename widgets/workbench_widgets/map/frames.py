@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from workbench.files import Json
-from workbench.models.maps.folder import Frame
-from workbench.models.maps.sources import MapSource, caption, trust_caption
-from workbench_widgets.scene import Scene, Shown
+from workbench.maps.sources import MapSource, caption, trust_caption
+from workbench.models.frames.folder import Frame
+from workbench.store.files import Json
+from workbench_widgets.map.scene import Scene, Shown
 
 KINDS = ("umap", "pca")
 Stored = tuple[Shown, Frame]

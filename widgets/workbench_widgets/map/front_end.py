@@ -9,10 +9,10 @@ from html import escape
 from importlib.metadata import distribution
 from pathlib import Path
 
-from workbench_widgets.markup import CSS, Markup, tag
-from workbench_widgets.scene import Scene
+from workbench_widgets.core.markup import CSS, Markup, tag
+from workbench_widgets.map.scene import Scene
 
-FOLDER = Path(__file__).with_name("map")
+FOLDER = Path(__file__).parent
 MODULES = ("dom", "data", "dots", "stage", "titles", "legend", "details", "map")
 STYLE = (FOLDER / "map.css").read_text(encoding="utf-8")
 # The page may run its own scripts, of which regl writes some, and can load nothing.

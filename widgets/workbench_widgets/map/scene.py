@@ -16,9 +16,9 @@ import numpy as np
 import pandas as pd
 
 from workbench.data.layout import ENTITY
-from workbench.files import Json
-from workbench.models.maps.sources import color_columns
-from workbench_widgets.colors import LONGEST_TEXT, Coloring, Palette, as_text
+from workbench.maps.sources import color_columns
+from workbench.store.files import Json
+from workbench_widgets.core.colors import LONGEST_TEXT, Coloring, Palette, as_text
 
 NAMES = ("name", "display_name")
 CHANGING = ("predicted", "trust", "trust (computed)")

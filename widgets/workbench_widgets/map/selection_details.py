@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from workbench.files import Json
-from workbench.models.maps.folder import Frame
-from workbench.models.maps.sources import MapSource
-from workbench_widgets.names import titles
-from workbench_widgets.plot import Plot
-from workbench_widgets.scene import Shown, card_values
+from workbench.maps.sources import MapSource
+from workbench.models.frames.folder import Frame
+from workbench.store.files import Json
+from workbench_widgets.core.names import titles
+from workbench_widgets.map.scene import Shown, card_values
+from workbench_widgets.map.widget import Plot
 
 
 def answer(plot: Plot, source: MapSource, frame: Frame | None) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 from workbench.errors import WorkbenchError
 
 if TYPE_CHECKING:
-    from workbench_widgets.plot import Plot
+    from workbench_widgets.map.widget import Plot
 
 _latest: dict[Path, "Plot"] = {}
 _empty: dict[Path, pd.DataFrame] = {}  # of each subject that has a map

@@ -9,19 +9,20 @@ import ipywidgets as w
 import pandas as pd
 
 from workbench.errors import InputError, WorkbenchError
-from workbench.files import PathLike, replacing
 from workbench.jobs.run import Run
-from workbench.models.maps.sources import MapSource, ModelMap, RunMap
+from workbench.maps.sources import MapSource, ModelMap, RunMap
 from workbench.models.model import Model
-from workbench.user_files import new_file
-from workbench_widgets import front_end, markup, selections
-from workbench_widgets.folder_watch import folders_of
-from workbench_widgets.live import View
-from workbench_widgets.map_answers import answer
-from workbench_widgets.map_frames import MapFrames
-from workbench_widgets.markup import Markup
-from workbench_widgets.plot import Plot
-from workbench_widgets.scene import Scene, Shown
+from workbench.store.files import PathLike, replacing
+from workbench.store.user_files import new_file
+from workbench_widgets.core import markup
+from workbench_widgets.core.folder_watch import folders_of
+from workbench_widgets.core.live_view import View
+from workbench_widgets.core.markup import Markup
+from workbench_widgets.map import front_end, selections
+from workbench_widgets.map.frames import MapFrames
+from workbench_widgets.map.scene import Scene, Shown
+from workbench_widgets.map.selection_details import answer
+from workbench_widgets.map.widget import Plot
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -72,7 +73,7 @@ class EmbeddingMap(View):
 
         >>> view.figure().savefig("map.png")
         """
-        from workbench_widgets.figures import map_figure
+        from workbench_widgets.map.drawing import map_figure
 
         with self._guard:
             return map_figure(self._final(), self._plot.color, self._plot.scene)
@@ -158,8 +159,7 @@ class EmbeddingMap(View):
             selections.note(self._source.subject, self._plot)
 
     def _draw_still(self) -> Markup:
-        from workbench_widgets.figures import map_figure
-        from workbench_widgets.map_drawing import MOST_IN_A_STILL
+        from workbench_widgets.map.drawing import MOST_IN_A_STILL, map_figure
 
         if not (shown := self._plot.shown):
             return markup.text(self._source.problem or "There was no map yet.")

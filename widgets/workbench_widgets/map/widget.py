@@ -20,9 +20,9 @@ import pandas as pd
 import traitlets
 
 from workbench.data.layout import ENTITY
-from workbench.files import Json
-from workbench_widgets import front_end
-from workbench_widgets.scene import Scene, Shown
+from workbench.store.files import Json
+from workbench_widgets.map import front_end
+from workbench_widgets.map.scene import Scene, Shown
 
 HEIGHT = 520
 SLOTS = [f"part{number}" for number in range(192)]  # a trait for each part, so that only new ones are sent

@@ -12,15 +12,15 @@ import numpy as np
 from workbench.errors import InputError
 from workbench.jobs.progress import Curve, axis_in_words
 from workbench.jobs.run import Run
-from workbench_widgets import markup
-from workbench_widgets.baselines import BASELINE_COLOR, Baseline, baselines
-from workbench_widgets.colors import CATEGORIES
-from workbench_widgets.folder_watch import folders_of
-from workbench_widgets.live import View, close_all, row, show_if
-from workbench_widgets.markup import Markup
+from workbench_widgets.core import markup
+from workbench_widgets.core.colors import CATEGORIES
+from workbench_widgets.core.folder_watch import folders_of
+from workbench_widgets.core.live_view import View, close_all, row, show_if
+from workbench_widgets.core.markup import Markup
+from workbench_widgets.runs.baselines import BASELINE_COLOR, Baseline, baselines
 
 if TYPE_CHECKING:
-    from workbench_widgets.figures import Picture
+    from workbench_widgets.core.figures import Picture
 
 FEW_POINTS = 30  # up to here each point is marked
 CHARTS_AT_ONCE = 24
@@ -120,7 +120,7 @@ class Curves(View):
 
         >>> view.figure().savefig("curves.png")
         """
-        from workbench_widgets.figures import curves_figure
+        from workbench_widgets.runs.figures import curves_figure
 
         reported = [run.progress for run in self._runs]
         return curves_figure(reported, self._labels or labels_of(self._runs), self._page.value or 0)

@@ -9,17 +9,18 @@ from workbench.errors import InputError, handle_of
 from workbench.jobs.folder import JobFolder
 from workbench.jobs.run import Run
 from workbench.models.run import ModelRun
-from workbench.models.sweeps import Sweep
-from workbench.models.trials import leading
-from workbench_widgets import markup, own_code, summary
-from workbench_widgets.colors import CATEGORIES
-from workbench_widgets.curves import Curves
-from workbench_widgets.differences import origin_section
-from workbench_widgets.family_views import contribution
-from workbench_widgets.folder_watch import folders_of
-from workbench_widgets.live import View, button, row, show_if
-from workbench_widgets.map_view import EmbeddingMap
-from workbench_widgets.markup import Markup
+from workbench.runs.sweeps.sweep import Sweep
+from workbench.runs.sweeps.trials import leading
+from workbench_widgets.core import markup
+from workbench_widgets.core.colors import CATEGORIES
+from workbench_widgets.core.family_views import contribution
+from workbench_widgets.core.folder_watch import folders_of
+from workbench_widgets.core.live_view import View, button, row, show_if
+from workbench_widgets.core.markup import Markup
+from workbench_widgets.map.view import EmbeddingMap
+from workbench_widgets.runs import summary, user_code
+from workbench_widgets.runs.curves import Curves
+from workbench_widgets.runs.differences import origin_section
 
 LOG_BYTES = 16_000
 
@@ -44,7 +45,7 @@ class Dashboard(View):
         self._map = EmbeddingMap(run).add_class("wide")
         self._curves, self._leaderboard = Curves([] if isinstance(run, Sweep) else run), w.HTML()
         self._reasons, beside = w.HTML(), row(self._map, self._curves, cls="side-by-side")
-        self._outputs = own_code.Outputs(self)
+        self._outputs = user_code.Outputs(self)
         pages = {"Overview": w.VBox([self._leaderboard, beside, self._outputs, self._reasons])}
         pages |= {**(contribution("run_tabs", run) or {}), "Log": self._log, "Settings": self._settings}
         pages["Code"] = w.HTML(origin_section(run.origin))
@@ -70,8 +71,8 @@ class Dashboard(View):
         is_echoed = state.attempt.number == self._echoed_attempt
         diagnosis = None if is_echoed else run.diagnosis
         boxes = summary.diagnosis_box(diagnosis), summary.warning_box(run), summary.advice_box(state, progress)
-        self._diagnosis.value = markup.join(boxes[0], own_code.post_mortem(state), *boxes[1:])
-        self._outputs.show([] if is_echoed else own_code.outputs_of(run))
+        self._diagnosis.value = markup.join(boxes[0], user_code.post_mortem(state), *boxes[1:])
+        self._outputs.show([] if is_echoed else user_code.outputs_of(run))
         remedy = run.remedy
         self._resume.description = summary.resume_label(remedy)
         show_if(self._resume, remedy is not None)
@@ -97,7 +98,7 @@ class Dashboard(View):
         )
 
     def _draw_still(self) -> Markup:
-        from workbench_widgets.report import still
+        from workbench_widgets.runs.report import still
 
         is_echoed = self._run.state.attempt.number == self._echoed_attempt
         return still(self._run, self._map._plot.color, self._map._plot.scene, in_cell=is_echoed)

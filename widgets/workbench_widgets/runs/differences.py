@@ -5,13 +5,14 @@ from contextlib import suppress
 
 from workbench.data.layout import DataFolder
 from workbench.errors import WorkbenchError
-from workbench.files import Json
 from workbench.jobs.run import Run
 from workbench.jobs.secret_names import HIDDEN
-from workbench.run_table import NO_SETTINGS
-from workbench_widgets import markup, summary
-from workbench_widgets.curves import labels_of
-from workbench_widgets.markup import Markup, tag
+from workbench.runs.table import NO_SETTINGS
+from workbench.store.files import Json
+from workbench_widgets.core import markup
+from workbench_widgets.core.markup import Markup, tag
+from workbench_widgets.runs import summary
+from workbench_widgets.runs.curves import labels_of
 
 MOST_LINES = 400
 

@@ -6,14 +6,16 @@ from workbench.errors import Damaged
 from workbench.jobs.folder import JobFolder
 from workbench.jobs.redaction import redactor_for
 from workbench.jobs.run import Run
-from workbench.models.maps.sources import RunMap
-from workbench.models.sweeps import Sweep
-from workbench_widgets import figures, front_end, markup, own_code, summary
-from workbench_widgets.family_views import contribution
-from workbench_widgets.map_frames import MapFrames
-from workbench_widgets.markup import Markup, tag
-from workbench_widgets.private_paths import without_private_paths
-from workbench_widgets.scene import Scene
+from workbench.maps.sources import RunMap
+from workbench.runs.sweeps.sweep import Sweep
+from workbench_widgets.core import markup
+from workbench_widgets.core.family_views import contribution
+from workbench_widgets.core.markup import Markup, tag
+from workbench_widgets.core.private_paths import without_private_paths
+from workbench_widgets.map import front_end
+from workbench_widgets.map.frames import MapFrames
+from workbench_widgets.map.scene import Scene
+from workbench_widgets.runs import figures, summary, user_code
 
 MOST_ROWS, MOST_COLUMNS, LONGEST_CELL, MOST_OUTPUTS = 200, 100, 300, 50
 
@@ -23,8 +25,8 @@ def still(run: Run, color: str | None = None, scene: Scene | None = None, *, in_
     figure = figures.run_figure(run, color, scene)
     board = summary.leaderboard(run) if isinstance(run, Sweep) else ""
     picture = figure.as_html("The run's map and curves") if figure else ""
-    outputs = "" if in_cell else own_code.gallery(own_code.outputs_of(run)[-2:])
-    parts = own_code.post_mortem(run.state), board, picture, outputs, summary.reasons_list(run.settings)
+    outputs = "" if in_cell else user_code.gallery(user_code.outputs_of(run)[-2:])
+    parts = user_code.post_mortem(run.state), board, picture, outputs, summary.reasons_list(run.settings)
     return markup.join(markup.text(repr(run).partition("\n")[0] if in_cell else repr(run)), *parts)
 
 
@@ -32,7 +34,7 @@ def page(run: Run) -> str:
     state, progress, history = run.state, run.progress, run.history
     parts = [summary.heading(run, state, progress), summary.status_line(state, progress)]
     parts += [markup.text(run.notes)] * bool(run.notes)
-    parts += [summary.diagnosis_box(run.diagnosis), own_code.post_mortem(state)]
+    parts += [summary.diagnosis_box(run.diagnosis), user_code.post_mortem(state)]
     parts += [summary.warning_box(run), summary.advice_box(state, progress)]
     frames = MapFrames(RunMap(run), scene := Scene())
     with suppress(Damaged):  # the rest of the report is all the more wanted
@@ -43,7 +45,7 @@ def page(run: Run) -> str:
             parts.append(figures.curves_figure([progress], []).as_html("The run's curves"))
     elif figure := figures.run_figure(run):
         parts.append(figure.as_html("The run's curves"))
-    parts.append(own_code.gallery(own_code.outputs_of(run)[-MOST_OUTPUTS:]))
+    parts.append(user_code.gallery(user_code.outputs_of(run)[-MOST_OUTPUTS:]))
     parts.append(contribution("report_section", run) or Markup())
     if isinstance(run, Sweep):
         parts.append(summary.leaderboard(run))

@@ -7,20 +7,21 @@ from pathlib import Path
 
 import ipywidgets as w
 
-from workbench import home, registry
 from workbench.errors import WorkbenchError
 from workbench.functions.metric_names import direction
 from workbench.jobs.job import State
 from workbench.jobs.run import Run
-from workbench.models.sweeps import Sweep
+from workbench.runs import registry
+from workbench.runs.sweeps.sweep import Sweep
+from workbench.store import home
 from workbench.units import counted, show_bytes
-from workbench_widgets import markup
-from workbench_widgets.curves import Curves
-from workbench_widgets.dashboard import dashboard_of
-from workbench_widgets.differences import differences
-from workbench_widgets.live import View, button, row, show_if
-from workbench_widgets.markup import Markup, tag
-from workbench_widgets.run_row import Facts, RunRow
+from workbench_widgets.core import markup
+from workbench_widgets.core.live_view import View, button, row, show_if
+from workbench_widgets.core.markup import Markup, tag
+from workbench_widgets.runs.curves import Curves
+from workbench_widgets.runs.dashboard import dashboard_of
+from workbench_widgets.runs.differences import differences
+from workbench_widgets.runs.run_row import Facts, RunRow
 
 PAGE, MOST_METRICS = 15, 30
 STATUSES = ("any", "queued", "running", "stopped", "finished", "failed")
@@ -149,7 +150,7 @@ class RunBrowser(View):
         return [*opened, *[self._curves] * bool(self._curves._runs)]
 
     def _draw_still(self) -> Markup:
-        from workbench_widgets.table_figures import table_figure
+        from workbench_widgets.core.table_figures import table_figure
 
         table = table_figure("Runs", [line.cells for line in self._list.children] or [["There were none yet."]])
         inner = (view._draw_still() for view in self._inner_views())

@@ -7,19 +7,20 @@ from dataclasses import dataclass
 
 import ipywidgets as w
 
-from workbench import registry
 from workbench.errors import WorkbenchError
-from workbench.files import size_of
 from workbench.functions.metric_names import validation_direction
 from workbench.jobs.early_stop import status_in_words
 from workbench.jobs.run import Run
-from workbench.models.sweeps import Sweep
-from workbench.run_table import metrics_of, settings_shown
+from workbench.runs import registry
+from workbench.runs.sweeps.sweep import Sweep
+from workbench.runs.table import metrics_of, settings_shown
+from workbench.store.files import size_of
 from workbench.units import counted, show_bytes
-from workbench_widgets import markup, summary
-from workbench_widgets.dashboard import dashboard_of
-from workbench_widgets.live import View, button, close_all, row, show_if
-from workbench_widgets.markup import tag
+from workbench_widgets.core import markup
+from workbench_widgets.core.live_view import View, button, close_all, row, show_if
+from workbench_widgets.core.markup import tag
+from workbench_widgets.runs import summary
+from workbench_widgets.runs.dashboard import dashboard_of
 
 
 @dataclass(frozen=True)

@@ -3,19 +3,19 @@
 import re
 
 from workbench.errors import Diagnosis
-from workbench.files import Json
 from workbench.jobs.bars import share_done
 from workbench.jobs.diagnosis import as_arguments
 from workbench.jobs.early_stop import status_in_words
 from workbench.jobs.job import State
 from workbench.jobs.progress import Progress
 from workbench.jobs.run import Run
-from workbench.models.sweeps import Sweep
-from workbench.models.trials import leaderboard_rows
+from workbench.runs.sweeps.sweep import Sweep
+from workbench.runs.sweeps.trials import leaderboard_rows
+from workbench.store.files import Json
 from workbench.units import show_bytes, show_seconds
-from workbench_widgets import markup
-from workbench_widgets.baselines import baselines
-from workbench_widgets.markup import Markup, tag
+from workbench_widgets.core import markup
+from workbench_widgets.core.markup import Markup, tag
+from workbench_widgets.runs.baselines import baselines
 
 TERMINAL_CODES = re.compile(r"(?<![^\n\r])[^\n\r]*\r(?=[^\n])|\x1b\[[0-9;?]*[A-Za-z]")
 SHOWN_ELSEWHERE = ("advice", "baseline", "lower_baseline", "reasons")  # of a run's settings

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import ipywidgets as w
 
-from workbench.files import Json
-from workbench.functions import briefs, displays, variables
+from workbench.functions import displays, summaries, variables
 from workbench.jobs.folder import JobFolder
 from workbench.jobs.job import State
 from workbench.jobs.redaction import Redactor, redactor_for
 from workbench.jobs.run import Run
+from workbench.store.files import Json
 from workbench.units import counted
-from workbench_widgets import markup
-from workbench_widgets.live import View, row, show_if
-from workbench_widgets.markup import Markup, tag
+from workbench_widgets.core import markup
+from workbench_widgets.core.live_view import View, row, show_if
+from workbench_widgets.core.markup import Markup, tag
 
 PICTURES = ("image/png", "image/jpeg")
 NAME_OF_AN_OBJECT = re.compile(r"<[\w.]+ object( at \w+)?>|")
@@ -83,7 +83,7 @@ def _frame(frame: Json, redactor: Redactor, *, is_open: bool) -> Markup:
     file = "the notebook" if re.search(r"ipykernel_\d+|ipython-input", frame["file"]) else Path(frame["file"]).name
     place = f"line {frame['line']} of {file.strip('<>')}"
     title = f"Variables at {place}" if frame["function"] == "<module>" else f"Variables in {frame['function']}, {place}"
-    shown = {name: redactor.values(briefs.without_text(words)) for name, words in frame["variables"].items()}
+    shown = {name: redactor.values(summaries.without_text(words)) for name, words in frame["variables"].items()}
     heading = tag("summary", f"{title}: ", tag("code", redactor.source(frame["code"])[:200]))
     listing = _listing(shown) if shown else markup.faint("It has none.")
     return tag("details", heading, listing, **{"open": ""} if is_open else {})

@@ -13,9 +13,9 @@ import numpy as np
 from workbench import slicing
 from workbench.arrays import calls
 from workbench.arrays.worker.saves import DTYPE_MARK, FORMAT, FORMAT_MARK, KEY_MARK, PYTHON_MARK
-from workbench.checksums import checked
 from workbench.errors import InputError
-from workbench.files import Json, check_format, stamp_of
+from workbench.store.checksums import checked
+from workbench.store.files import Json, check_format, stamp_of
 
 
 @contextmanager

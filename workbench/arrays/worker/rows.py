@@ -10,9 +10,9 @@ from typing import IO, Self
 import numpy as np
 from numpy.lib import format as npy
 
-from workbench.checksums import WIDER_HEADER, checked
-from workbench.damage import damaged
 from workbench.errors import InputError
+from workbench.store.checksums import WIDER_HEADER, checked
+from workbench.store.damage import damaged
 from workbench.units import MB
 
 LARGEST_MAPPED = 512 * MB

@@ -15,10 +15,10 @@ import numpy as np
 
 from workbench import slicing
 from workbench.arrays import calls
-from workbench.files import Json, open_binary, start_private, sync
 from workbench.jobs.calls import Output
 from workbench.jobs.channel import Channel
 from workbench.jobs.context import this_job
+from workbench.store.files import Json, open_binary, start_private, sync
 from workbench.units import MB
 
 FORMAT = 1

@@ -1,1 +1,1 @@
-"""Parse and read data, in workers."""
+"""Write and read the entities of imported data, in workers."""

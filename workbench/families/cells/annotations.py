@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from workbench.errors import InputError
-from workbench.families.cells.matching import CellNames
-from workbench.models.maps.sources import places_of
+from workbench.families.cells.cell_selection import CellNames
+from workbench.maps.sources import places_of
 from workbench.models.model import Model
 
 VECTORS, MAP, CLUSTERS, KEPT = "X_workbench", "X_workbench_umap", "workbench_cluster", "workbench_kept"

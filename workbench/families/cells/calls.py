@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TypedDict
 
 from workbench.data.calls import Files
-from workbench.files import Json
 from workbench.jobs.calls import ArrowTable, Matrix, Output
 from workbench.jobs.remote import in_worker
 from workbench.models.calls import ModelFiles
+from workbench.store.files import Json
 
 EXPRESSION = "expression.h5"  # in the data's folder: the prepared matrix, in the user's own order
 REFERENCE = "reference.npz"  # there too, for new cells: the integrated vectors of some of the model's own

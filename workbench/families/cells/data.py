@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from workbench import extras
-from workbench.data.graph import Graph
 from workbench.data.importing import Import
 from workbench.errors import InputError
 from workbench.families.cells import calls
-from workbench.families.cells.gathering import gather
+from workbench.families.cells.inputs import gather
 from workbench.families.cells.spec import Preparing
 from workbench.families.embedding.settings import STRATA_FILE
-from workbench.files import Json
+from workbench.graphs.graph import Graph
 from workbench.jobs.tasks import task
 from workbench.models.spec import settings_of
+from workbench.store.files import Json
 from workbench.units import parse_memory
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from workbench.data import sources
 from workbench.errors import InputError, suggest
-from workbench.families.cells import locating
-from workbench.files import Json, user_path
+from workbench.families.cells import matrix_files
+from workbench.store.files import Json, user_path
 
 ENDINGS = re.compile(r"(?<=.)(\.(h5ad|h5|loom|mtx|csv|tsv|txt|parquet|gz|bz2|xz|zst|zip))+$")
 
@@ -91,8 +91,8 @@ def _gather_source(source: Any, layer: str | None, inputs: Path) -> tuple[dict[s
         return _gather_anndata(source, layer, inputs)
     if isinstance(source, str | os.PathLike):
         if (path := user_path(source)).is_dir():
-            return _gather_matrix(*locating.matrix_in(path, layer))
-        if locating.is_matrix(path):
+            return _gather_matrix(*matrix_files.matrix_in(path, layer))
+        if matrix_files.is_matrix(path):
             return _gather_matrix(path, layer)
     elif not hasattr(source, "columns"):
         raise InputError(f"read_cells takes a path, an AnnData or a DataFrame, and got {type(source).__name__}.")
@@ -104,7 +104,10 @@ def _gather_source(source: Any, layer: str | None, inputs: Path) -> tuple[dict[s
 
 
 def _gather_matrix(matrix: Path, layer: str | None) -> tuple[dict[str, Json], Json]:
-    paths, folder = {"matrix": matrix, **locating.lists_of(matrix), **locating.symbols_of(matrix)}, matrix.parent
+    paths, folder = (
+        {"matrix": matrix, **matrix_files.lists_of(matrix), **matrix_files.symbols_of(matrix)},
+        matrix.parent,
+    )
     name = folder.parent.name if "_bc_matri" in folder.name else folder.name
     return {role: sources.describe(path, path.name) for role, path in paths.items()}, {"name": name, "layer": layer}
 

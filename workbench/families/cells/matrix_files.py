@@ -5,8 +5,8 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from workbench.data.questions import Offer, question
 from workbench.errors import InputError
+from workbench.io.questions import Offer, question
 
 DEEPEST, MOST_OFFERS = 3, 8
 # What a list is called. Where a folder has several, an earlier word goes first.

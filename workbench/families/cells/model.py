@@ -12,11 +12,11 @@ from workbench.families.cells.data import import_cells
 from workbench.families.cells.spec import Preparing
 from workbench.families.embedding.model import EmbeddingModel
 from workbench.families.embedding.spec import Embedding
-from workbench.files import Json
 from workbench.jobs import queries
 from workbench.jobs.run import Run
 from workbench.models.calls import ModelFiles
 from workbench.models.training import train
+from workbench.store.files import Json
 from workbench.units import whole_number
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class CellModel(EmbeddingModel):
         >>> model.markers("kind", k=1)["group"].tolist()
         ['B', 'T']
         """
-        from workbench.families.cells.matching import CellNames
+        from workbench.families.cells.cell_selection import CellNames
 
         groups = column_or_cells if isinstance(column_or_cells, str) else CellNames(self.data).groups(column_or_cells)
         return queries.ask_frame(calls.markers(self._files, groups, whole_number("k", k, 1)))
@@ -68,8 +68,8 @@ class CellModel(EmbeddingModel):
         >>> list(model.mixing("kind").columns)
         ['cells', 'mixing', 'largest_batch', 'share']
         """
-        from workbench.families.cells.annotating import clusters_of_cells
-        from workbench.families.cells.matching import as_groups
+        from workbench.families.cells.annotations import clusters_of_cells
+        from workbench.families.cells.cell_selection import as_groups
 
         if not (column := column or self.data.batch):
             columns = suggest("", self.data._folder.manifest["labels"])
@@ -91,7 +91,7 @@ class CellModel(EmbeddingModel):
         >>> adata.obsm["X_workbench"].shape
         (40, 4)
         """
-        from workbench.families.cells.annotating import annotate
+        from workbench.families.cells.annotations import annotate
 
         annotate(self, adata, batch)
 

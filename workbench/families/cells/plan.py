@@ -6,9 +6,9 @@ from workbench.families.cells.data import Cells
 from workbench.families.embedding import defaults, plan
 from workbench.families.embedding.settings import MODELS, WALKS
 from workbench.families.embedding.spec import Embedding
-from workbench.files import Json
 from workbench.models.model import Model
 from workbench.models.plans import Plan
+from workbench.store.files import Json
 from workbench.units import MB
 
 EDGES_IN_A_RUN = 13_200_000  # epochs × edges, within 5 to 50 epochs

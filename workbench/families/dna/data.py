@@ -12,12 +12,12 @@ from workbench import extras
 from workbench.data import sources
 from workbench.data.dataset import Dataset
 from workbench.data.importing import Import
-from workbench.data.questions import Offer, question
 from workbench.errors import InputError
 from workbench.families.dna import calls
-from workbench.files import Json, PathLike, user_path
+from workbench.io.questions import Offer, question
 from workbench.jobs import queries
 from workbench.jobs.tasks import task
+from workbench.store.files import Json, PathLike, user_path
 from workbench.units import MB, counted, parse_memory, whole_number
 
 if TYPE_CHECKING:

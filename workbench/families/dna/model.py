@@ -14,12 +14,12 @@ from workbench.display import views
 from workbench.errors import InputError, suggest
 from workbench.families.dna import arguments, calls
 from workbench.families.dna.data import Sequences, read_sequences
-from workbench.files import PathLike, user_path
 from workbench.jobs import queries
 from workbench.jobs.calls import ArrowTable, Output
 from workbench.jobs.remote import Call
 from workbench.models.calls import ModelFiles
 from workbench.models.networks import NetworkModel
+from workbench.store.files import PathLike, user_path
 from workbench.units import counted
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from workbench.errors import SpecError
 from workbench.families.dna.data import Sequences
 from workbench.families.dna.model import SequenceModel
 from workbench.families.dna.spec import PER_LAYER, SequenceCNN, for_each_layer
-from workbench.files import Json
 from workbench.models.model import Model
 from workbench.models.plans import Plan, completed, disk_for_network, random_seed
 from workbench.models.spec import constant_defaults
+from workbench.store.files import Json
 from workbench.units import MB
 
 BASE_MEMORY = 550 * MB

@@ -8,8 +8,8 @@ from typing import Self
 from workbench.data.sources import checked_encoding
 from workbench.errors import SpecError, suggest
 from workbench.families.dna.model import SequenceModel
-from workbench.files import Json, PathLike, user_path
 from workbench.models.spec import EPOCHS, PATIENCE, SEED, Spec, setting, settings_of
+from workbench.store.files import Json, PathLike, user_path
 
 # The setting that counts the layers, and the others that have a value for each.
 PER_LAYER = {

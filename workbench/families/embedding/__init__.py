@@ -1,10 +1,10 @@
 """Graph embeddings, trained as PyTorch-BigGraph trains them."""
 
-from workbench.data.graph import Graph
 from workbench.families.embedding.model import EmbeddingModel
 from workbench.families.embedding.pbg_config import convert_checkpoint
 from workbench.families.embedding.plan import for_gpu, make_plan, replan, with_model
 from workbench.families.embedding.spec import Embedding
+from workbench.graphs.graph import Graph
 from workbench.models.family import Family, Format
 
 NOT_PBG = "Only a graph embedding can be written for PyTorch-BigGraph. Export the vectors instead."
@@ -13,7 +13,7 @@ FAMILY = Family(
     data=Graph,
     spec=Embedding,
     model=EmbeddingModel,
-    trainer="workbench.families.embedding.worker.job:train",
+    trainer="workbench.families.embedding.worker.train.job:train",
     reader="workbench.families.embedding.worker.stored:StoredModel",
     views="workbench.families.embedding.views",
     is_default=True,

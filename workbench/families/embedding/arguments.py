@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from workbench.data.calls import PlainName
-from workbench.data.layout import SPLITS, GraphFolder
+from workbench.data.layout import SPLITS
 from workbench.errors import InputError, suggest
 from workbench.families.embedding.calls import Triple
+from workbench.graphs.layout import GraphFolder
 from workbench.models.model import plain_name
 from workbench.units import MB
 

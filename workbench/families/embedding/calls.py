@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench.data.calls import Files, PbgOptions, PlainName
-from workbench.files import Json
+from workbench.data.calls import Files, PlainName
+from workbench.graphs.calls import PbgOptions
 from workbench.jobs.calls import ArrowTable, Matrix, Output
 from workbench.jobs.remote import in_worker
 from workbench.models.calls import ModelFiles
+from workbench.store.files import Json
 
 Triple = tuple[PlainName, str | None, PlainName]
 
@@ -24,21 +25,21 @@ class Prediction:
     among: list[PlainName] | None = None
 
 
-@in_worker("evaluation")
+@in_worker("evaluate.evaluation")
 def evaluate(model: ModelFiles, split: str, data: Path | None) -> dict[str, float]: ...
-@in_worker("metrics")
+@in_worker("evaluate.metrics")
 def metrics(model: ModelFiles, split: str, k: int) -> Json: ...
-@in_worker("predicting")
+@in_worker("evaluate.predictions")
 def predict(model: ModelFiles, names: list[PlainName], asked: Prediction) -> ArrowTable: ...
-@in_worker("queries")
+@in_worker("evaluate.queries")
 def score(model: ModelFiles, triples: list[Triple], side: str, allows_unknown: bool) -> ArrowTable: ...
-@in_worker("queries")
+@in_worker("evaluate.queries")
 def relations(model: ModelFiles, side: str) -> Matrix: ...
-@in_worker("paths")
+@in_worker("evaluate.paths")
 def paths(model: ModelFiles, a: PlainName, b: PlainName, k: int) -> ArrowTable: ...
-@in_worker("queries")
+@in_worker("evaluate.queries")
 def relations_at(graph: Path, name: PlainName, side: str) -> ArrowTable: ...
 @in_worker("pbg_checkpoints")
 def convert(source: Path, folders: dict[str, list[Path]], files: Files, options: PbgOptions, to: Output) -> None: ...
-@in_worker("walks.trainer")
+@in_worker("train.walks.trainer")
 def compile_walks() -> None: ...

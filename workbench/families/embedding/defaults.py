@@ -3,16 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from workbench.data.layout import GraphFolder
 from workbench.errors import SpecError, suggest
 from workbench.families.embedding import rules
+from workbench.families.embedding.graph_statistics import Traits
 from workbench.families.embedding.settings import DEFAULT_MODEL, MATRIX_OPERATORS, WALKS, Settings
 from workbench.families.embedding.sizing import with_partitions
 from workbench.families.embedding.spec import Embedding
-from workbench.families.embedding.traits import Traits
-from workbench.files import Json
+from workbench.graphs.layout import GraphFolder
 from workbench.models.plans import random_seed
 from workbench.models.spec import constant_defaults
+from workbench.store.files import Json
 
 
 def choose(spec: Embedding, graph: GraphFolder) -> Settings:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Self
 
-from workbench.data.layout import GraphFolder
+from workbench.graphs.layout import GraphFolder
 
 FEW_ENTITIES = 1000  # up to here all entities are negatives, since a sample would repeat the answer
 

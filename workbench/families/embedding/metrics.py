@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from workbench.files import Json
 from workbench.models.model import Model
+from workbench.store.files import Json
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,18 +5,18 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from workbench.checksums import stamps_in, was_stored
-from workbench.data.edge_lists import read_edges
-from workbench.data.graph import Graph
 from workbench.data.layout import SPLITS
 from workbench.errors import InputError, suggest
 from workbench.families.embedding import arguments, calls
 from workbench.families.embedding.metrics import GROUPINGS, QUICK_WORK, metrics_table, work_of
 from workbench.families.embedding.settings import HOLDOUT, INHERITED
-from workbench.files import Json
+from workbench.graphs.edge_lists import read_edges
+from workbench.graphs.graph import Graph
 from workbench.jobs import queries
 from workbench.jobs.tasks import run_task
 from workbench.models.model import Model, Name, plain_name
+from workbench.store.checksums import stamps_in, was_stored
+from workbench.store.files import Json
 from workbench.units import counted, whole_number
 
 if TYPE_CHECKING:

@@ -7,15 +7,15 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from workbench import leases
 from workbench.data import sources
-from workbench.data.graph import Graph
 from workbench.data.importing import Import
-from workbench.data.pbg import load_config, locate
 from workbench.errors import InputError, SpecError, suggest
 from workbench.families.embedding import calls
-from workbench.files import Json, PathLike
+from workbench.graphs.graph import Graph
+from workbench.graphs.pbg import load_config, locate
 from workbench.jobs.tasks import task
+from workbench.store import leases
+from workbench.store.files import Json, PathLike
 
 VERSION_FILE = "checkpoint_version.txt"
 # PBG's key -> our setting, and PBG's default.

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from workbench.data.graph import Graph
-from workbench.data.layout import GraphFolder
 from workbench.errors import SpecError
 from workbench.families.embedding import defaults, sizing
 from workbench.families.embedding.model import EmbeddingModel
 from workbench.families.embedding.settings import DEFAULT_MODEL, OWN_EDGES, ROUNDS, WALKS, Settings
 from workbench.families.embedding.spec import Embedding
-from workbench.files import Json
+from workbench.graphs.graph import Graph
+from workbench.graphs.layout import GraphFolder
 from workbench.models.model import Model
 from workbench.models.plans import Plan
+from workbench.store.files import Json
 
 SHARED_WITH_INIT = ("model", "dim", "comparator", "dynamic", "bias", "global_embedding")
 

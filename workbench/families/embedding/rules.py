@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from workbench.families.embedding.graph_statistics import Traits
 from workbench.families.embedding.settings import MODELS, WALKS, usual_loss
-from workbench.families.embedding.traits import Traits
-from workbench.files import Json
+from workbench.store.files import Json
 from workbench.units import counted
 
 EDGES_IN_A_RUN = 3_300_000  # epochs × edges, within 10 to 100 epochs

@@ -3,10 +3,10 @@
 import math
 from dataclasses import replace
 
-from workbench.data.layout import MOST_PARTITIONS, GraphFolder
+from workbench.families.embedding.graph_statistics import FEW_ENTITIES, trained_edges
 from workbench.families.embedding.settings import WALKS, Settings
 from workbench.families.embedding.spec import Embedding
-from workbench.families.embedding.traits import FEW_ENTITIES, trained_edges
+from workbench.graphs.layout import MOST_PARTITIONS, GraphFolder
 from workbench.units import MB, counted
 
 EDGES_AT_ONCE = 4_000_000

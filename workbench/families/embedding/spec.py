@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
-from workbench.data.graph import Graph
-from workbench.data.layout import GraphFolder
 from workbench.errors import SpecError
 from workbench.families.embedding import pbg_config
 from workbench.families.embedding.model import EmbeddingModel
@@ -20,8 +18,10 @@ from workbench.families.embedding.settings import (
     WALKS,
     usual_loss,
 )
-from workbench.files import PathLike
+from workbench.graphs.graph import Graph
+from workbench.graphs.layout import GraphFolder
 from workbench.models.spec import EPOCHS, PATIENCE, SEED, Spec, setting
+from workbench.store.files import PathLike
 
 # Those that the command line and the launcher offer.
 MAIN_SETTINGS = ["model", "dim", "epochs", "lr", "loss", "batch_negatives", "uniform_negatives", "regularization"]

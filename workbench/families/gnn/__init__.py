@@ -1,9 +1,9 @@
 """Graph neural networks that classify nodes."""
 
-from workbench.data.graph import Graph
 from workbench.families.gnn.model import NodeModel
 from workbench.families.gnn.plan import make_plan
 from workbench.families.gnn.spec import GNN
+from workbench.graphs.graph import Graph
 from workbench.models.family import Family
 from workbench.models.networks import NETWORK_FILES, NETWORK_RESUMING_FILES
 

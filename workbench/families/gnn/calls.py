@@ -11,13 +11,13 @@ from workbench.jobs.remote import in_worker
 from workbench.models.calls import ModelFiles
 
 
-@in_worker("applying")
+@in_worker("inference")
 def infer(model: ModelFiles, search_path: list[str] | None, output: Output) -> None: ...
-@in_worker("exporting")
+@in_worker("export")
 def export_own_network(
     model: ModelFiles, outputs: Path, data: list[str], search_path: list[str] | None, output: Output
 ) -> None: ...
-@in_worker("applying")
+@in_worker("inference")
 def attention(model: ModelFiles, name: PlainName) -> ArrowTable: ...
 @in_worker("queries")
 def evaluate(outputs: ModelFiles, split: str, is_own: bool) -> dict[str, float]: ...

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from workbench.data.graph import Graph
-from workbench.data.questions import literal
 from workbench.display import views
 from workbench.errors import InputError
 from workbench.families.gnn import calls
+from workbench.graphs.graph import Graph
+from workbench.io.questions import literal
 from workbench.jobs import queries
 from workbench.jobs.calls import Output
 from workbench.jobs.folder import PICKLE

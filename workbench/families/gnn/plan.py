@@ -4,14 +4,14 @@ import math
 from itertools import pairwise
 
 from workbench import extras
-from workbench.data.graph import Graph
-from workbench.data.layout import GraphFolder
 from workbench.errors import SpecError, suggest
 from workbench.families.gnn.spec import GNN
-from workbench.files import Json
+from workbench.graphs.graph import Graph
+from workbench.graphs.layout import GraphFolder
 from workbench.models.model import Model
 from workbench.models.plans import Plan, completed, disk_for_network, random_seed
 from workbench.models.spec import constant_defaults
+from workbench.store.files import Json
 from workbench.units import MB
 
 BASE_MEMORY, LOADER_MEMORY = 500 * MB, 80 * MB

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from workbench.families.gnn.model import NodeModel
-from workbench_widgets import markup
-from workbench_widgets.figures import Picture
-from workbench_widgets.live import View
-from workbench_widgets.markup import Markup, tag
-from workbench_widgets.results import result_view
-from workbench_widgets.table_figures import short_label
+from workbench_widgets.core import markup
+from workbench_widgets.core.figures import Picture
+from workbench_widgets.core.live_view import View
+from workbench_widgets.core.markup import Markup, tag
+from workbench_widgets.core.network_results import result_view
+from workbench_widgets.core.table_figures import short_label
 
 MOST_ROWS, MOST_LABELLED = 100, 60
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from workbench.data.questions import Offer, question
 from workbench.errors import InputError
+from workbench.io.questions import Offer, question
 
 
 def choose_key(label: str, key: object, shapes: Mapping[str, tuple[int, ...]]) -> str:

@@ -8,16 +8,16 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from workbench.checksums import checked
 from workbench.data import sources
 from workbench.data.calls import Files
 from workbench.errors import InputError
-from workbench.families.vectors import staging
+from workbench.families.vectors import temporary_files
+from workbench.families.vectors.array_choice import choose_key
 from workbench.families.vectors.calls import VectorOptions
-from workbench.families.vectors.choosing import choose_key
-from workbench.files import Json, user_path
+from workbench.models.loader import open_model
 from workbench.models.model import MANIFEST, Model
-from workbench.models.opening import open_model
+from workbench.store.checksums import checked
+from workbench.store.files import Json, user_path
 
 
 def gather(
@@ -36,7 +36,7 @@ def gather(
             raise InputError(f"names= cannot be a {type(names).__name__}. Give a list, in the order of the rows.")
         if not isinstance(names, Iterable) or getattr(names, "ndim", 1) != 1:
             raise InputError("names= must be a list with a name for each row, a file of them, or a column's title.")
-        files["names"] = staging.write_names(names, inputs / "names.parquet")
+        files["names"] = temporary_files.write_names(names, inputs / "names.parquet")
     if metadata is not None:
         files["metadata"] = _gather_metadata(metadata, inputs)
     options = VectorOptions(name=name, names=column, key=key, encoding=encoding)
@@ -60,12 +60,12 @@ def _gather_source(source: Any, key: Any, inputs: Path) -> dict[str, Json]:
         return _gather_model(source)
     if (anndata := sys.modules.get("anndata")) and isinstance(source, anndata.AnnData):
         key = choose_key("The AnnData's obsm", key, {name: array.shape for name, array in source.obsm.items()})
-        vectors = staging.write_array(source.obsm[key], inputs, f"obsm[{key!r}]")
-        rows = staging.write_frame(source.obs, inputs / "obs.parquet", "obs", with_index=True)
+        vectors = temporary_files.write_array(source.obsm[key], inputs, f"obsm[{key!r}]")
+        rows = temporary_files.write_frame(source.obs, inputs / "obs.parquet", "obs", with_index=True)
         return {"vectors": {**vectors, "name": key, "has_key": True}, "rows": rows}
     if (pandas := sys.modules.get("pandas")) and isinstance(source, pandas.DataFrame | pandas.Series):
         frame = source.to_frame("vector") if source.ndim == 1 else source
-        return {"vectors": staging.write_frame(frame, inputs / "vectors.parquet", "the DataFrame")}
+        return {"vectors": temporary_files.write_frame(frame, inputs / "vectors.parquet", "the DataFrame")}
     if hasattr(words := getattr(source, "wv", source), "index_to_key"):  # gensim's model, or its vectors
         return _with_names(words.vectors, words.index_to_key, "KeyedVectors", inputs)
     if isinstance(source, Mapping):
@@ -76,12 +76,12 @@ def _gather_source(source: Any, key: Any, inputs: Path) -> dict[str, Json]:
                     "Give that entry alone, with names= if you have them."
                 )
         return _with_names(list(source.values()), source, "dict", inputs)
-    return {"vectors": staging.write_array(source, inputs, "the array")}
+    return {"vectors": temporary_files.write_array(source, inputs, "the array")}
 
 
 def _with_names(vectors: Any, names: Iterable[Any], form: str, inputs: Path) -> dict[str, Json]:
-    file = staging.write_array(vectors, inputs, f"the {form}")
-    return {"vectors": {**file, "form": form}, "rows": staging.write_names(names, inputs / "rows.parquet")}
+    file = temporary_files.write_array(vectors, inputs, f"the {form}")
+    return {"vectors": {**file, "form": form}, "rows": temporary_files.write_names(names, inputs / "rows.parquet")}
 
 
 def _gather_projector(folder: Path) -> dict[str, Json]:
@@ -119,4 +119,4 @@ def _gather_metadata(metadata: Any, inputs: Path) -> Json:
     # Numbers that are left over from filtering name the rows only if the first column cannot.
     is_left_over = metadata.index.dtype.kind in "iu" and metadata.index.name is None
     with_index = False if is_left_over and metadata.iloc[:, 0].astype(str).is_unique else None
-    return staging.write_frame(metadata, inputs / "metadata.parquet", "the metadata", with_index=with_index)
+    return temporary_files.write_frame(metadata, inputs / "metadata.parquet", "the metadata", with_index=with_index)

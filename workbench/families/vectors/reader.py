@@ -3,13 +3,13 @@
 import warnings
 from typing import Any
 
-from workbench.checksums import find_damage
 from workbench.data.importing import Import
 from workbench.families.vectors import calls
-from workbench.families.vectors.gathering import gather
+from workbench.families.vectors.inputs import gather
 from workbench.families.vectors.model import VectorModel, VectorRows
 from workbench.jobs.tasks import task
 from workbench.models.model import MANIFEST
+from workbench.store.checksums import find_damage
 from workbench.units import parse_memory
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.data import sources
 from workbench.errors import InputError
-from workbench.files import Json, check_disk
+from workbench.store.files import Json, check_disk
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,8 +4,8 @@ import ipywidgets as w
 
 from workbench.data.layout import DataFolder
 from workbench.families.vectors.model import VectorModel, VectorRows
-from workbench_widgets import markup
-from workbench_widgets.map_view import EmbeddingMap
+from workbench_widgets.core import markup
+from workbench_widgets.map.view import EmbeddingMap
 
 
 def model_view(model: VectorModel) -> EmbeddingMap:

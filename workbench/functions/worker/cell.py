@@ -5,11 +5,11 @@ from typing import Any
 
 import wrapt
 
-from workbench.files import Json, write_json
-from workbench.functions import random_states, ties
+from workbench.functions import random_states, shared_parameters
 from workbench.functions.notebook_cell import Cell
 from workbench.functions.worker import post_mortem
 from workbench.jobs.context import Context
+from workbench.store.files import Json, write_json
 
 
 class Visit:
@@ -25,19 +25,23 @@ class Visit:
         if drawn:
             write_json(self._context.attempt.random_states, drawn)
         variables, named = self._variables(), self._inputs.keys() | outputs.keys()
-        for names in ties.groups({name: own for name, own in variables.items() if name in named}):
+        for names in shared_parameters.groups({name: own for name, own in variables.items() if name in named}):
             if not outputs.keys().isdisjoint(names):
                 outputs = outputs | {name: variables[name] for name in names}
-        sent = set().union(*map(ties.trainable_parts, outputs.values()))
+        sent = set().union(*map(shared_parameters.trainable_parts, outputs.values()))
         self._keep({name: value for name, value in variables.items() if name not in outputs}, sent)
         return outputs
 
     def _keep(self, left: Json, sent: set[int]) -> None:
         """Models that do not go back stay with the run, with the inputs that are tied to them or were added to."""
-        kept = {name: own for name, own in left.items() if not sent.issuperset(map(id, ties.models_in(own)))}
-        held = set().union(*map(ties.trainable_parts, kept.values()))
+        kept = {
+            name: own for name, own in left.items() if not sent.issuperset(map(id, shared_parameters.models_in(own)))
+        }
+        held = set().union(*map(shared_parameters.trainable_parts, kept.values()))
         for name in sorted(self._inputs.keys() & left.keys()):
-            if _lengths(left[name]) != self._inputs[name] or (held and held & ties.trainable_parts(left[name])):
+            if _lengths(left[name]) != self._inputs[name] or (
+                held and held & shared_parameters.trainable_parts(left[name])
+            ):
                 kept[name] = left[name]
         if kept:
             post_mortem.store(self._context, kept, [])
@@ -48,5 +52,9 @@ class Visit:
 
 def _lengths(value: Any) -> list[int]:
     """Of a list or a dict, and of the lists in a dict, which is how loops keep their histories."""
-    parts = [value, *value.values()] if isinstance(value, dict) and len(value) <= ties.LONGEST_LIST else [value]
+    parts = (
+        [value, *value.values()]
+        if isinstance(value, dict) and len(value) <= shared_parameters.LONGEST_LIST
+        else [value]
+    )
     return [len(part) for part in parts if isinstance(part, list | dict | set)]

@@ -9,10 +9,10 @@ from functools import cache
 from types import ModuleType
 from typing import Any
 
-from workbench.files import Json, replacing
 from workbench.functions import displays
 from workbench.functions.worker.curves.streams import unread
 from workbench.jobs.context import Context
+from workbench.store.files import Json, replacing
 from workbench.units import MB
 
 MOST_OUTPUTS, LARGEST_BYTES, BYTES_IN_ALL = 300, 16 * MB, 100 * MB

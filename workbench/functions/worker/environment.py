@@ -13,9 +13,9 @@ from typing import Any
 import cloudpickle
 import wrapt
 
-from workbench.files import Json
 from workbench.functions.worker import displaying
 from workbench.functions.worker.curves import bars, hugging_face
+from workbench.store.files import Json
 
 PLOTS = "workbench.functions.worker.plots"
 ON_IMPORT = {

@@ -9,13 +9,11 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from workbench.checksums import checked, seal
-from workbench.files import Json, remove, replacing
 from workbench.functions import calls
 from workbench.functions.notebook_cell import Cell
 from workbench.functions.reporting import CHECKPOINT_VARIABLE
 from workbench.functions.script import Script
-from workbench.functions.worker import post_mortem, surroundings
+from workbench.functions.worker import environment, post_mortem
 from workbench.functions.worker.cell import Visit
 from workbench.functions.worker.curves.recorder import numbers_in
 from workbench.functions.worker.curves.streams import reading_output
@@ -23,6 +21,8 @@ from workbench.jobs import pickling
 from workbench.jobs.context import Context, Diverged, this_job
 from workbench.jobs.redaction import secrets_in, secrets_in_command_line
 from workbench.jobs.worker import watchdog
+from workbench.store.checksums import checked, seal
+from workbench.store.files import Json, remove, replacing
 
 MOST_RETURNED = 200  # numbers that tables and sweeps can show
 
@@ -31,15 +31,15 @@ MOST_RETURNED = 200  # numbers that tables and sweeps can show
 def call_function() -> None:
     context = this_job()
     params, folder = context.params, context.folder
-    surroundings.enter_kernels_place(params)
-    surroundings.watch_libraries()
+    environment.enter_kernels_place(params)
+    environment.watch_libraries()
     os.environ[CHECKPOINT_VARIABLE] = str(folder.user_checkpoints)
     if context.attempt.number == 1:  # here, so that `submit` need not wait for it
         seal(checked(folder.inputs))
     inputs = pickling.unpack(folder.inputs, mapped=True)
     fn, kwargs = inputs["the function"], {name: inputs[name] for name in params["kwargs"]}
     if not isinstance(fn, Script):  # whose children import it again, as they would anywhere
-        surroundings.send_cell_code_by_value()
+        environment.send_cell_code_by_value()
     visit = Visit(context, fn, kwargs) if isinstance(fn, Cell) else None
     context.secrets += secrets_in_command_line(fn.argv) if isinstance(fn, Script) else secrets_in(inputs)
     context.phase("running")
@@ -72,9 +72,9 @@ def _call(context: Context, fn: Any, args: list[Any], kwargs: Json) -> Any:
         try:
             value = _run_to_its_end(context, fn, args, kwargs)
         except Exception:
-            surroundings.show_open_figures()
+            environment.show_open_figures()
             raise
-        surroundings.show_open_figures()
+        environment.show_open_figures()
     return value
 
 

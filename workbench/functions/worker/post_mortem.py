@@ -17,16 +17,16 @@ import numpy as np
 import psutil
 
 from workbench import slicing
-from workbench.checksums import seal
-from workbench.files import Json, read_json, replacing, write_json
-from workbench.functions import ties, variables
-from workbench.functions.briefs import brief, is_model
+from workbench.functions import shared_parameters, variables
+from workbench.functions.summaries import brief, is_model
 from workbench.jobs import pickling, processes
 from workbench.jobs.context import Context
 from workbench.jobs.folder import PICKLE
 from workbench.jobs.origin import is_from_environment
 from workbench.jobs.redaction import Redactor, secrets_in
 from workbench.jobs.secret_names import Secret
+from workbench.store.checksums import seal
+from workbench.store.files import Json, read_json, replacing, write_json
 from workbench.units import MB
 
 OUTER_FRAMES, INNER_FRAMES, MOST_VARIABLES = 4, 8, 200  # of a deep stack, and of one frame
@@ -75,7 +75,7 @@ def store(context: Context, found: Json, frames: list[Json], surplus: Sequence[s
     write_json(variables.index_file(context.attempt), index)
     _send_own_modules_by_value()
     room = Room(context)
-    pending = ties.groups({name: value for name, value in found.items() if name not in hidden})
+    pending = shared_parameters.groups({name: value for name, value in found.items() if name not in hidden})
     pending.sort(key=lambda names: (not any(is_model(found[name]) for name in names), _size(found[names[0]])))
     for number, names in enumerate(pending):
         try:

@@ -1,1 +1,1 @@
-"""Import graphs into the store, and read them back."""
+"""Import, store and query graphs, in workers."""

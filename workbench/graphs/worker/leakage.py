@@ -12,10 +12,10 @@ from typing import Literal
 
 import numpy as np
 
-from workbench.data.questions import Offer, question
-from workbench.data.worker.graphs.edges import Edges, EdgeSource
-from workbench.data.worker.graphs.listed import ListedSplits, chosen_edges
 from workbench.errors import InputError
+from workbench.graphs.worker.edges import Edges, EdgeSource
+from workbench.graphs.worker.listed import ListedSplits, chosen_edges
+from workbench.io.questions import Offer, question
 
 EDGES_AT_ONCE = 2_000_000
 SLOTS_PER_EDGE = 16  # in the table that rules out most edges before any search

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from workbench.jobs.worker.native.arrays import Array
-from workbench.jobs.worker.native.compiling import Compiled, Traced
-from workbench.jobs.worker.native.control import as_long_as, span, when
-from workbench.jobs.worker.native.values import INT, Value, Variable, maximum, minimum, where
+from workbench.jit.arrays import Array
+from workbench.jit.compiling import Compiled, Traced
+from workbench.jit.control import as_long_as, span, when
+from workbench.jit.values import INT, Value, Variable, maximum, minimum, where
 
 WORD_BYTES, SHORT = 8, 11
 SPARE_BYTES = 2 * WORD_BYTES  # text is read and written a word at a time, and so past its end

@@ -6,13 +6,13 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from workbench.data import calls
-from workbench.data.worker.graphs.edges import EdgeFile, Edges, write_edges
-from workbench.data.worker.graphs.named import NamedGraph
 from workbench.errors import InputError
-from workbench.files import Json
+from workbench.graphs import calls
+from workbench.graphs.worker.edges import EdgeFile, Edges, write_edges
+from workbench.graphs.worker.named import NamedGraph
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
+from workbench.store.files import Json
 
 
 @calls.export_graph.implementation

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench.data import calls
-from workbench.data.worker.graphs.named import open_graph
+from workbench.graphs import calls
+from workbench.graphs.worker.named import open_graph
 from workbench.jobs.worker.server import check_room
 
 

@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench.data.layout import DEFAULT_RELATION, DEFAULT_TYPE
-from workbench.data.worker.graphs.edges import Edges, EdgeSource
+from workbench.data.layout import DEFAULT_TYPE
 from workbench.errors import InputError, suggest
-from workbench.files import Json
+from workbench.graphs.layout import DEFAULT_RELATION
+from workbench.graphs.worker.edges import Edges, EdgeSource
+from workbench.store.files import Json
 
 MOST_TYPES = 1000
 

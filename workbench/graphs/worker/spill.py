@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from workbench.data.worker.graphs.edges import BLOCK_EDGES, Edges
+from workbench.graphs.worker.edges import BLOCK_EDGES, Edges
 
 if TYPE_CHECKING:
-    from workbench.data.worker.graphs.name_table import NameTable
+    from workbench.graphs.worker.name_table import NameTable
 
 MOST_HASHED_BY_ARROW = 1_000_000
 COLUMN_TYPES = (np.int32, np.int32, np.int32, np.float32)
@@ -34,7 +34,7 @@ class Vocabulary:
     def encode(self, names: pa.Array) -> np.ndarray:
         self._hashed += len(self._names) + len(names)
         if not self._table and self._hashed > MOST_HASHED_BY_ARROW:
-            from workbench.data.worker.graphs.name_table import NameTable
+            from workbench.graphs.worker.name_table import NameTable
 
             self._table = NameTable()
             self._table.encode(self._names)

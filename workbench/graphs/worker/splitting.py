@@ -10,9 +10,9 @@ from functools import partial
 
 import numpy as np
 
-from workbench.data.worker.graphs.edges import Edges, EdgeSource
-from workbench.data.worker.graphs.listed import ListedSplits
 from workbench.errors import InputError
+from workbench.graphs.worker.edges import Edges, EdgeSource
+from workbench.graphs.worker.listed import ListedSplits
 from workbench.units import counted
 
 LOT_BITS = 22

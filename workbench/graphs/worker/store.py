@@ -1,4 +1,4 @@
-"""Read imported data, and a graph's edges. Names are in `named`, which training does without."""
+"""Read a graph's edges. Names are in `named`, which training does without."""
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -6,20 +6,11 @@ from functools import cached_property
 import h5py
 import numpy as np
 
-from workbench.checksums import checked
-from workbench.data.layout import DataFolder, GraphFolder
-from workbench.data.worker.graphs.edges import EdgeFile, Edges
+from workbench.data.worker.store import StoredData
 from workbench.errors import InputError
-
-
-class StoredData(DataFolder):
-    def types_of(self, entities: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self.starts, entities, side="right") - 1
-
-    @cached_property
-    def sample(self) -> np.ndarray:
-        """The entities on live maps."""
-        return np.load(checked(self.sample_file))
+from workbench.graphs.layout import GraphFolder
+from workbench.graphs.worker.edges import EdgeFile, Edges
+from workbench.store.checksums import checked
 
 
 class StoredGraph(StoredData, GraphFolder):

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from workbench.data.worker.graphs.edges import EdgeFile, Edges
-from workbench.files import Json
+from workbench.graphs.worker.edges import EdgeFile, Edges
+from workbench.store.files import Json
 
 SAMPLED_EDGES = 200_000
 WEIGHT_GROUPS = 100

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from workbench.data.worker.graphs.edges import Edges, EdgeSource
-from workbench.data.worker.graphs.listed import ListedSplits
+from workbench.graphs.worker.edges import Edges, EdgeSource
+from workbench.graphs.worker.listed import ListedSplits
 from workbench.units import counted
 
 EDGES_AT_ONCE = 4_000_000

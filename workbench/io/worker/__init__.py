@@ -1,1 +1,1 @@
-"""Read tables of text as people save them."""
+"""Read tables as people save them, in workers."""

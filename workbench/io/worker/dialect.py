@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-from workbench.data.questions import Offer, question
 from workbench.errors import InputError
+from workbench.io.questions import Offer, question
 
 SPACES = " "
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", SPACES: "spaces", "::": "double colons"}

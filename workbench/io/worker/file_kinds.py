@@ -3,12 +3,12 @@
 import zipfile
 from pathlib import Path
 
-from workbench.data.worker.tables.streams import TextStream
-from workbench.data.worker.tables.table import HeaderTest, ParquetTable, Table
-from workbench.data.worker.tables.text import TextOptions, TextTable
-from workbench.data.worker.tables.unpacking import ZIP, check_expansion
 from workbench.errors import InputError
-from workbench.files import Json
+from workbench.io.worker.decompression import ZIP, check_expansion
+from workbench.io.worker.streams import TextStream
+from workbench.io.worker.table import HeaderTest, ParquetTable, Table
+from workbench.io.worker.text import TextOptions, TextTable
+from workbench.store.files import Json
 
 
 def open_table(source: Json, options: TextOptions, is_header: HeaderTest, scratch: Path) -> Table:

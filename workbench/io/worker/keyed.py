@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench.data.worker.tables.dialect import is_number
-from workbench.data.worker.tables.opening import open_table
-from workbench.data.worker.tables.table import Row, Table
-from workbench.data.worker.tables.text import TextOptions
 from workbench.errors import InputError
-from workbench.files import Json
+from workbench.io.worker.dialect import is_number
+from workbench.io.worker.file_kinds import open_table
+from workbench.io.worker.table import Row, Table
+from workbench.io.worker.text import TextOptions
+from workbench.store.files import Json
 
 NAME_TITLES = {"", "id", "name", "node", "entity", "key", "node_id", "nodeid", "barcode", "cell"}
 

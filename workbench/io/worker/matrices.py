@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from scipy import io, sparse
 
-from workbench.data.worker.tables.streams import PiecesAsFile, TextStream, count_lines
-from workbench.data.worker.tables.unpacking import FREE_EXPANSION, MOST_EXPANSION
 from workbench.errors import InputError
-from workbench.files import Json
+from workbench.io.worker.decompression import FREE_EXPANSION, MOST_EXPANSION
+from workbench.io.worker.streams import PiecesAsFile, TextStream, count_lines
+from workbench.store.files import Json
 
 BANNER = b"%%MatrixMarket"
 ENTRIES_SEEN = 1000  # to tell the line of sizes from an entry

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench.data.worker.tables.table import Table
+from workbench.io.worker.table import Table
 
 
 def as_numbers(

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.data.questions import Offer, question
-from workbench.data.worker.tables.unpacking import is_packed, unpacked
 from workbench.errors import InputError
+from workbench.io.questions import Offer, question
+from workbench.io.worker.decompression import is_packed, unpacked
 from workbench.units import MB, show_bytes
 
 __all__ = ["BLOCK_BYTES", "LONGEST_LINE", "PiecesAsFile", "TextStream", "count_lines", "first_lines", "is_packed"]

@@ -14,11 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from workbench.data.questions import Offer, question
-from workbench.data.worker.tables.dialect import PADDING, SPACES, Dialect, detect, is_number
-from workbench.data.worker.tables.streams import LONGEST_LINE, TextStream
-from workbench.data.worker.tables.table import SAMPLE_ROWS, Block, HeaderTest, Row, Table
 from workbench.errors import InputError
+from workbench.io.questions import Offer, question
+from workbench.io.worker.dialect import PADDING, SPACES, Dialect, detect, is_number
+from workbench.io.worker.streams import LONGEST_LINE, TextStream
+from workbench.io.worker.table import SAMPLE_ROWS, Block, HeaderTest, Row, Table
 from workbench.units import counted
 
 MARKERS = ("#", "%")

@@ -8,10 +8,10 @@ from pkgutil import resolve_name
 from typing import Any
 
 from workbench.errors import InputError, WorkbenchError
-from workbench.files import Json
 from workbench.jobs import answers, calls
 from workbench.jobs.channel import Channel
 from workbench.jobs.remote import decode
+from workbench.store.files import Json
 from workbench.units import MB, show_bytes
 
 IDLE_SECONDS = float(os.environ.get("WORKBENCH_QUERY_IDLE", 120))

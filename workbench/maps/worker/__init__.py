@@ -1,1 +1,1 @@
-"""Project vectors onto a plane."""
+"""Lay out, cluster and compare vectors, in workers."""

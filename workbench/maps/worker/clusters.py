@@ -8,17 +8,17 @@ import pyarrow.parquet as pq
 
 from workbench.data.layout import ENTITY
 from workbench.errors import InputError
-from workbench.files import replacing
 from workbench.jobs.context import this_job
+from workbench.maps.worker.communities import find_levels
+from workbench.maps.worker.landmarks import Landmarks, some_of
+from workbench.maps.worker.lifetime import end_with_kernel
+from workbench.maps.worker.titles import Titler
 from workbench.models import calls
 from workbench.models.calls import ModelFiles
 from workbench.models.clusters import LEVEL, read_levels
-from workbench.models.worker.maps.communities import find_levels
-from workbench.models.worker.maps.landmarks import Landmarks, some_of
-from workbench.models.worker.maps.lifetime import end_with_kernel
-from workbench.models.worker.maps.titles import Titler
 from workbench.models.worker.queries import open_vectors
 from workbench.models.worker.vectors import StoredVectors
+from workbench.store.files import replacing
 
 MOST_READ = 40_000  # entities whose names and labels are read for the titles
 

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from workbench.errors import InputError
-from workbench.models.worker.maps.grouping import k_means, means, membership, renumbered
-from workbench.models.worker.maps.layout import nearest
+from workbench.maps.worker.groups import k_means, means, membership, renumbered
+from workbench.maps.worker.layout import nearest
 from workbench.models.worker.vectors import squares
 
 LEAVES = 600

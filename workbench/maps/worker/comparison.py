@@ -14,20 +14,20 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from threadpoolctl import threadpool_limits
 
-from workbench.checksums import publish_once
-from workbench.data.worker.graphs.named import NamedData
+from workbench.data.worker.named import NamedData
 from workbench.errors import InputError
-from workbench.files import write_json
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
-from workbench.models import calls
+from workbench.maps import calls
+from workbench.maps.comparison import ENTITIES, FACTS, NEIGHBORS, TABLE
+from workbench.maps.worker.landmarks import some_of
+from workbench.maps.worker.neighbor_index import exactly_nearest
 from workbench.models.calls import ModelFiles
-from workbench.models.comparing import ENTITIES, FACTS, NEIGHBORS, TABLE
-from workbench.models.maps import geometry
-from workbench.models.worker.maps.index import exactly_nearest
-from workbench.models.worker.maps.landmarks import some_of
+from workbench.models.frames import geometry
 from workbench.models.worker.queries import open_vectors
 from workbench.models.worker.vectors import squares
+from workbench.store.checksums import publish_once
+from workbench.store.files import write_json
 
 MOST_PAIRS, FEWEST_CANDIDATES, MOST_FLOATS = 10**10, 10_000, 80_000_000
 FLOATS_AT_ONCE = 4_000_000

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from workbench.models.worker.maps.layout import nearest
+from workbench.maps.worker.layout import nearest
 
 ROUNDS = 4
 POINTS_FOR_A_CENTRE = 30

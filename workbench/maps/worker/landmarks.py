@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from workbench.jobs.context import this_job
-from workbench.models.maps import geometry
-from workbench.models.worker.maps.layout import NEIGHBORS, nearest
+from workbench.maps.worker.layout import NEIGHBORS, nearest
+from workbench.models.frames import geometry
 from workbench.models.worker.vectors import StoredVectors
 from workbench.units import MB
 
 if TYPE_CHECKING:
-    from workbench.models.worker.maps.index import CellIndex
+    from workbench.maps.worker.neighbor_index import CellIndex
 
 MOST_LANDMARKS = 200_000
 MOST_BYTES = 300 * MB
@@ -83,7 +83,7 @@ class Landmarks:
 
     @cached_property
     def _index(self) -> "CellIndex":
-        from workbench.models.worker.maps.index import CellIndex
+        from workbench.maps.worker.neighbor_index import CellIndex
 
         return CellIndex(self.vectors, this_job().threads)
 

@@ -5,8 +5,8 @@ import inspect
 import numpy as np
 
 from workbench.jobs.context import this_job
-from workbench.models import calls
-from workbench.models.maps import geometry
+from workbench.maps import calls
+from workbench.models.frames import geometry
 
 NEIGHBORS = 15
 FEWEST_POINTS = NEIGHBORS + 1  # with fewer, a map stays a PCA
@@ -48,7 +48,7 @@ def lay_out(
     vectors: np.ndarray, start: np.ndarray, *, is_layout: bool, neighbors: tuple[np.ndarray, np.ndarray] | None = None
 ) -> np.ndarray:
     """A layout, aligned with `start`. If that is a layout of nearly these vectors, a few gentle steps suffice."""
-    from workbench.models.worker.maps.umap_loading import load_umap  # a first picture need not wait for numba
+    from workbench.maps.worker.umap_loading import load_umap  # a first picture need not wait for numba
 
     umap, rng = load_umap(), np.random.RandomState(0)
     indices, distances = (

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from workbench.jobs.worker.portable_numba import announce, numba
-from workbench.models.worker.maps.grouping import k_means
-from workbench.models.worker.maps.layout import nearest
+from workbench.jit.portable_numba import announce, numba
+from workbench.maps.worker.groups import k_means
+from workbench.maps.worker.layout import nearest
 from workbench.models.worker.vectors import squares
 
 announce("the search for neighbours", 1, __name__)

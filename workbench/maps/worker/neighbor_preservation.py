@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from workbench.files import Json
 from workbench.jobs.context import this_job
-from workbench.models.worker.maps.landmarks import self_first, some_of
+from workbench.maps.worker.landmarks import self_first, some_of
+from workbench.store.files import Json
 
 CHECKED = 1000
 
@@ -36,7 +36,7 @@ class Trust:
 
     @cached_property
     def _exact(self) -> np.ndarray:
-        from workbench.models.worker.maps.index import exactly_nearest  # small maps need not wait for numba
+        from workbench.maps.worker.neighbor_index import exactly_nearest  # small maps need not wait for numba
 
         rows = some_of(np.arange(len(self._vectors)), CHECKED)
         return self_first(exactly_nearest(self._vectors[rows], self._vectors, self._count + 1), rows)

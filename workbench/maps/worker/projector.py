@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from workbench.jobs.context import this_job
-from workbench.locking import Busy, locked
-from workbench.models import calls
-from workbench.models.maps.folder import Frame, MapFolder
-from workbench.models.worker.maps.landmarks import self_first
-from workbench.models.worker.maps.layout import NEIGHBORS, can_lay_out, lay_out, nearest
-from workbench.models.worker.maps.lifetime import LOCK_SECONDS, end_with_kernel, yield_to_training
-from workbench.models.worker.maps.trust import Trust
+from workbench.maps import calls
+from workbench.maps.worker.landmarks import self_first
+from workbench.maps.worker.layout import NEIGHBORS, can_lay_out, lay_out, nearest
+from workbench.maps.worker.lifetime import LOCK_SECONDS, end_with_kernel, yield_to_training
+from workbench.maps.worker.neighbor_preservation import Trust
+from workbench.models.frames.folder import Frame, MapFolder
+from workbench.store.locking import Busy, locked
 
 UNWATCHED_SECONDS = 10
 

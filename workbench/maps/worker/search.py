@@ -7,15 +7,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from workbench.checksums import checked, find_damage
 from workbench.data.layout import ENTITY
-from workbench.models import calls
+from workbench.maps import calls
+from workbench.maps.worker.clusters import clusters_on_map
+from workbench.maps.worker.landmarks import FOLLOWED, Landmarks
+from workbench.maps.worker.layout import nearest
 from workbench.models.calls import ModelFiles
-from workbench.models.maps.folder import own_title
-from workbench.models.worker.maps.clusters import clusters_on_map
-from workbench.models.worker.maps.landmarks import FOLLOWED, Landmarks
-from workbench.models.worker.maps.layout import nearest
+from workbench.models.frames.folder import own_title
 from workbench.models.worker.queries import open_vectors
+from workbench.store.checksums import checked, find_damage
 
 MOST_FOUND = 50
 

@@ -8,18 +8,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.spatial.distance import cdist
 
-from workbench.checksums import find_damage
 from workbench.data.layout import ENTITY, LIVE_POINTS
-from workbench.files import Json, replacing
 from workbench.jobs.context import this_job
-from workbench.models.maps import geometry
-from workbench.models.maps.folder import Frame, MapFolder, own_title
-from workbench.models.worker.maps.clusters import clusters_on_map, landmarks_of, write_clusters
-from workbench.models.worker.maps.landmarks import Landmarks, some_of
-from workbench.models.worker.maps.layout import can_lay_out, lay_out
-from workbench.models.worker.maps.trust import Trust
-from workbench.models.worker.maps.umap_loading import load_umap
+from workbench.maps.worker.clusters import clusters_on_map, landmarks_of, write_clusters
+from workbench.maps.worker.landmarks import Landmarks, some_of
+from workbench.maps.worker.layout import can_lay_out, lay_out
+from workbench.maps.worker.neighbor_preservation import Trust
+from workbench.maps.worker.umap_loading import load_umap
+from workbench.models.frames import geometry
+from workbench.models.frames.folder import Frame, MapFolder, own_title
 from workbench.models.worker.vectors import StoredVectors
+from workbench.store.checksums import find_damage
+from workbench.store.files import Json, replacing
 
 MEMBERS_FOR_A_PLACE = 150
 

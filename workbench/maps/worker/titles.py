@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from workbench.models.maps.words import STOP_WORDS, is_number, words_in
-from workbench.models.worker.maps.grouping import means, membership
+from workbench.maps.words import STOP_WORDS, is_number, words_in
+from workbench.maps.worker.groups import means, membership
 from workbench.models.worker.vectors import StoredVectors, squares
 
 TERMS = 3

@@ -9,7 +9,7 @@ from functools import cache, partial
 from threading import Lock
 from typing import Any
 
-from workbench.jobs.worker.portable_numba import announce, numba
+from workbench.jit.portable_numba import announce, numba
 
 PACKAGES = ("umap", "pynndescent")
 PIECES = 18  # there are a dozen, of which the last takes as long as six

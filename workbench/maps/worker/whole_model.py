@@ -14,15 +14,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from workbench.data.layout import ENTITY, LIVE_POINTS
-from workbench.files import replacing
-from workbench.locking import Busy, locked
-from workbench.models import calls
+from workbench.maps import calls
+from workbench.maps.worker.landmarks import Landmarks, some_of
+from workbench.maps.worker.lifetime import LOCK_SECONDS, end_with_kernel
 from workbench.models.calls import ModelFiles
-from workbench.models.maps import geometry
-from workbench.models.maps.folder import Frame, MapFolder
-from workbench.models.worker.maps.landmarks import Landmarks, some_of
-from workbench.models.worker.maps.lifetime import LOCK_SECONDS, end_with_kernel
+from workbench.models.frames import geometry
+from workbench.models.frames.folder import Frame, MapFolder
 from workbench.models.worker.queries import open_vectors
+from workbench.store.files import replacing
+from workbench.store.locking import Busy, locked
 
 
 @calls.project_model.implementation
@@ -43,7 +43,7 @@ def _project(model: ModelFiles, folder: MapFolder, points: int, clusters: Path) 
         with replacing(folder.points_file("sample")) as partial:
             pq.write_table(graph.describe(sample.entities).append_column(ENTITY, pa.array(sample.entities)), partial)
         folder.write("pca", 1, Frame(geometry.align(geometry.pca(sample.vectors)), {**facts, "points": "sample"}))
-    from workbench.models.worker.maps.stages import Stages  # its libraries would delay the first picture
+    from workbench.maps.worker.stages import Stages  # its libraries would delay the first picture
 
     stages = Stages(stored, entities, clusters, folder, facts)
     stages.lay_out(stages.flatten())

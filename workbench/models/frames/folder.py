@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.files import Json, replacing
+from workbench.store.files import Json, replacing
 
 
 @dataclass(frozen=True)

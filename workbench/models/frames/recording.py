@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from workbench.files import Json, remove
-from workbench.models.maps import geometry
-from workbench.models.maps.folder import Frame, MapFolder
+from workbench.models.frames import geometry
+from workbench.models.frames.folder import Frame, MapFolder
+from workbench.store.files import Json, remove
 
 MOST_SNAPSHOTS = 40
 KINDS = ("pca", "umap", "vectors")

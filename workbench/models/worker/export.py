@@ -12,15 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from workbench.checksums import check_folder, checked, seal, was_stored
-from workbench.data.worker.graphs.named import open_data
 from workbench.errors import InputError
-from workbench.files import copy_folder, start_private
+from workbench.graphs.worker.named import open_data
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
 from workbench.models import calls
 from workbench.models.calls import ModelFiles
 from workbench.models.worker.queries import open_vectors
+from workbench.store.checksums import check_folder, checked, seal, was_stored
+from workbench.store.files import copy_folder, start_private
 
 FLOATS_AT_ONCE = 1_000_000
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.checksums import checked, find_damage
 from workbench.data.layout import DataFolder
-from workbench.files import replacing
 from workbench.jobs.context import Context
-from workbench.models.maps import snapshots
-from workbench.models.maps.folder import MapFolder
+from workbench.models.frames import recording
+from workbench.models.frames.folder import MapFolder
+from workbench.store.checksums import checked, find_damage
+from workbench.store.files import replacing
 
 
 class Moment(NamedTuple):
@@ -36,4 +36,4 @@ def record_sample(
             shutil.copyfile(checked(graph.sample_table), partial)
     step, epoch = moment if isinstance(moment, Moment) else (moment, moment)
     facts = {"epoch": epoch, "points": "graph", "total": graph.num_entities, "metric": metric, "is_kept": step > epoch}
-    snapshots.record(folder, step, vectors, {**facts, "predicted": predicted} if predicted else facts)
+    recording.record(folder, step, vectors, {**facts, "predicted": predicted} if predicted else facts)

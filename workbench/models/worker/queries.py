@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from workbench.checksums import stamps_in
 from workbench.data.calls import PlainName
-from workbench.data.worker.graphs.named import NamedData, open_data
+from workbench.data.worker.named import NamedData
 from workbench.errors import InputError, WorkbenchError
+from workbench.graphs.worker.named import open_data
 from workbench.jobs.calls import Matrix
 from workbench.jobs.worker.server import check_room
 from workbench.models import calls
 from workbench.models.calls import ModelFiles
 from workbench.models.worker.vectors import StoredVectors, squares
+from workbench.store.checksums import stamps_in
 
 
 def open_vectors(model: ModelFiles) -> tuple[Any, Any]:

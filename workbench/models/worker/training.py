@@ -9,22 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from workbench.data.graph import Graph
-from workbench.data.worker.graphs.store import StoredData, StoredGraph
-from workbench.data.worker.rows import write_table
+from workbench.arrays.worker.rows import write_table
+from workbench.data.worker.store import StoredData
 from workbench.errors import InputError, WorkbenchError, handle_of, suggest
-from workbench.files import Json, remove
+from workbench.graphs.graph import Graph
+from workbench.graphs.worker.store import StoredGraph
 from workbench.jobs.context import Context, Diverged, this_job
 from workbench.jobs.remote import load
 from workbench.models import calls
 from workbench.models.checkpoints import Checkpoints, is_better
+from workbench.models.convergence import advice_on
 from workbench.models.family import Family
 from workbench.models.model import write_model_manifest
 from workbench.models.recovery import find_start
-from workbench.models.rising import advice_on
 from workbench.models.worker.devices import choose_device
-from workbench.models.worker.maps.live import Moment, record_sample
+from workbench.models.worker.live_map import Moment, record_sample
 from workbench.slicing import as_numpy
+from workbench.store.files import Json, remove
 
 NO_CHECKPOINT = "The trainer must end each of training.epochs() with a training.checkpoint(vectors)"
 
@@ -62,7 +63,7 @@ class Training:
     @property
     def names(self) -> list[str]:
         """In the order that vectors must have. A graph's is not that of its source."""
-        from workbench.data.worker.graphs.named import NamedData
+        from workbench.data.worker.named import NamedData
 
         return NamedData(self.data.path).names.to_pylist()
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.checksums import checked
-from workbench.data.worker.rows import RowFile
+from workbench.arrays.worker.rows import RowFile
+from workbench.store.checksums import checked
 from workbench.units import MB
 
 BLOCK_BYTES = 16 * MB

@@ -10,9 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.errors import InputError, SpecError, WorkbenchError, suggest
-from workbench.files import Json
-from workbench.functions import calls
-from workbench.functions.figures import Figures, figures_of
+from workbench.functions.final_metrics import Figures, figures_of
 from workbench.functions.metric_names import as_column, is_of_test_data, plainly
 from workbench.functions.submitting import FunctionRun, argument_names, pack_inputs
 from workbench.jobs.job import Request, State, new_job
@@ -21,8 +19,10 @@ from workbench.jobs.redaction import Redactor
 from workbench.jobs.run import Run, checked_name
 from workbench.models.plans import random_seed
 from workbench.models.run import Resources
-from workbench.models.sweeps import Sweep, choices_in, request_for
-from workbench.models.trials import Trial
+from workbench.runs.sweeps import calls
+from workbench.runs.sweeps.sweep import Sweep, choices_in, request_for
+from workbench.runs.sweeps.trials import Trial
+from workbench.store.files import Json
 
 BARE_RESULT = "result"  # the name of a number that is returned by itself
 RESTARTS_OF_FOLDS = 2  # epochs that start again only once are more likely a warm-up and the training proper
@@ -38,7 +38,7 @@ def start_sweep(
     each: Resources,
 ) -> "FunctionSweep":
     """`goals` has `minimize` and `maximize`."""
-    from workbench.functions import briefs, sources
+    from workbench.functions import sources, summaries
 
     given = [(way, metric) for way, metric in goals.items() if metric is not None]
     if len(given) != 1 or not isinstance(given[0][1], str):
@@ -49,10 +49,10 @@ def start_sweep(
     with new_job("sweep_function", title) as job:
         params = pack_inputs(job, {"the function": fn, "the grid": choices})
         job.origin = sources.origin_of(fn, {})
-        in_brief = ({key: briefs.as_setting(value) for key, value in choice.items()} for choice in choices)
+        in_brief = ({key: summaries.as_setting(value) for key, value in choice.items()} for choice in choices)
         params |= {"choices": list(map(Redactor().settings, in_brief))}
         params |= {"settings": dict(given), "stop_early": bool(stop_early), "side_by_side": each.threads is not None}
-        job.start(request_for(calls.lead_sweep(), params, each), on=each.cluster)
+        job.start(request_for(calls.lead_function_sweep(), params, each), on=each.cluster)
     return FunctionSweep(job.folder.path)
 
 
@@ -216,7 +216,7 @@ class FunctionSweep(Sweep[Any]):
         request = super()._next_request(params, changes, memory, threads, on)
         if threads != params["each"]["threads"]:
             request.params["side_by_side"] = threads is not None
-        return request_for(calls.lead_sweep(), request.params, Resources(memory, threads, "auto", on))
+        return request_for(calls.lead_function_sweep(), request.params, Resources(memory, threads, "auto", on))
 
     def _result(self, state: State) -> Any:
         if (best := self.best).status != "finished":

@@ -8,13 +8,13 @@ from typing import Any
 
 from workbench.data.dataset import Dataset
 from workbench.errors import InputError, SpecError
-from workbench.files import Json
-from workbench.functions import sweeps as of_functions
 from workbench.jobs.cluster import Cluster
 from workbench.jobs.run import checked_threads
-from workbench.models import sweeps as of_specs
 from workbench.models.run import Resources
 from workbench.models.spec import Spec, Trained
+from workbench.runs.sweeps import function_sweep as of_functions
+from workbench.runs.sweeps import sweep as of_specs
+from workbench.store.files import Json
 from workbench.units import parse_memory
 
 

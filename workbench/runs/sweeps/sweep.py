@@ -9,25 +9,25 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from workbench.damage import damaged
 from workbench.data.dataset import Dataset
 from workbench.errors import Damaged, InputError, SpecError, WorkbenchError, handle_of
-from workbench.files import Json, read_record, spare_of
 from workbench.jobs import limits
 from workbench.jobs.bars import wait_with_bar
 from workbench.jobs.cluster import Cluster, connect
 from workbench.jobs.job import Request, State
 from workbench.jobs.remote import Call, R
 from workbench.jobs.run import Run, checked_name
-from workbench.models import calls
-from workbench.models.borrowing import in_this_home
 from workbench.models.checkpoints import Checkpoints
+from workbench.models.data_copies import in_this_home
 from workbench.models.family import Family, family_for
 from workbench.models.plans import random_seed
 from workbench.models.run import FamilyRun, ModelRun, Resources
 from workbench.models.spec import Spec, Trained
 from workbench.models.training import new_run
-from workbench.models.trials import Trial, leaderboard_rows, remedy_for
+from workbench.runs.sweeps import calls
+from workbench.runs.sweeps.trials import Trial, leaderboard_rows, remedy_for
+from workbench.store.damage import damaged
+from workbench.store.files import Json, read_record, spare_of
 from workbench.units import whole_number
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def request_for(call: Call[None], params: Json, resources: Resources) -> Request
     else:
         limits.warn_of_excess(resources.memory, stacklevel=4)  # what its trials say goes to its log
     each = {"memory": resources.memory, "threads": resources.threads, "device": resources.device}
-    return Request(call, {**params, "each": each}, leads=True)
+    return Request(call, {**params, "each": each}, leads=True, needs_process=True)
 
 
 def choices_in(grid: object, trials: int | None, seed: int) -> list[Json]:

@@ -8,12 +8,12 @@ from functools import cached_property
 from typing import Any
 
 from workbench.errors import Damaged
-from workbench.files import Json
 from workbench.jobs.early_stop import status_in_words
 from workbench.jobs.progress import Progress
 from workbench.jobs.redaction import Redactor
 from workbench.jobs.run import Run
 from workbench.models.checkpoints import Checkpoints
+from workbench.store.files import Json
 
 RESOURCES = ("memory", "device")  # the remedies that resuming a sweep can pass on to its trials
 

@@ -7,8 +7,8 @@ from workbench.families.cells.model import CellModel
 from workbench.families.embedding.views import data_view, report_section, run_inset, run_tabs
 from workbench.families.embedding.views.explorer import Explorer
 from workbench.units import counted
-from workbench_widgets import markup
-from workbench_widgets.markup import Markup, tag
+from workbench_widgets.core import markup
+from workbench_widgets.core.markup import Markup, tag
 
 __all__ = ["data_view", "model_view", "report_section", "run_inset", "run_tabs"]
 

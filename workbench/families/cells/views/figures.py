@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from workbench_widgets.colors import CATEGORIES, color_by
-from workbench_widgets.figures import Picture, add_legend
+from workbench_widgets.core.colors import CATEGORIES, color_by
+from workbench_widgets.core.figures import Picture, add_legend
 
 
 def barcode_figure(shares: dict[str, pd.DataFrame]) -> Picture:

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from workbench.checksums import checked
-from workbench.data.worker.graphs.named import NamedGraph
 from workbench.families.cells.calls import EXPRESSION, REFERENCE
 from workbench.families.cells.worker.offsets import MOST_CELLS, find_offsets, some_of_each
-from workbench.families.cells.worker.preparing import Preparation, level_weights
+from workbench.families.cells.worker.preprocessing import Preparation, level_weights
 from workbench.families.cells.worker.scores import StoredCells
 from workbench.families.embedding.settings import STRATA_FILE
-from workbench.files import Json
+from workbench.graphs.worker.named import NamedGraph
+from workbench.store.checksums import checked
+from workbench.store.files import Json
 
 REFERENCE_CELLS = 20_000
 

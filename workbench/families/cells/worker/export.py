@@ -7,11 +7,11 @@ import h5py
 import pandas as pd
 from scipy import sparse
 
-from workbench.checksums import checked
-from workbench.data.layout import CSR_PARTS
 from workbench.families.cells.calls import EXPRESSION
+from workbench.graphs.layout import CSR_PARTS
 from workbench.models.calls import ModelFiles
 from workbench.models.worker.queries import open_vectors
+from workbench.store.checksums import checked
 
 
 def write_anndata(files: ModelFiles, path: Path) -> None:

@@ -6,17 +6,17 @@ import h5py
 import numpy as np
 import pyarrow as pa
 
-from workbench.checksums import publish_once
 from workbench.data.calls import Files
 from workbench.data.layout import LIVE_POINTS, Partitioning
-from workbench.data.worker.graphs.builder import GraphParts, write_graph
-from workbench.data.worker.graphs.edges import BLOCK_EDGES, Edges
 from workbench.families.cells import calls
 from workbench.families.cells.worker.loading import read_and_prepare
-from workbench.families.cells.worker.preparing import level_weights, variability
-from workbench.files import Json
+from workbench.families.cells.worker.preprocessing import level_weights, variability
+from workbench.graphs.worker.builder import GraphParts, write_graph
+from workbench.graphs.worker.edges import BLOCK_EDGES, Edges
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
+from workbench.store.checksums import publish_once
+from workbench.store.files import Json
 
 
 @calls.import_cells.implementation

@@ -11,7 +11,7 @@ from harmonypy import run_harmony
 from scipy.cluster.vq import kmeans2
 
 from workbench.families.cells.worker.mixing import foreign_shares, unit
-from workbench.models.worker.maps.layout import nearest
+from workbench.maps.worker.layout import nearest
 
 ENOUGH_MIXING, MOST_ROUNDS = 0.87, 6
 COARSE_CLUSTERS, MOST_CLUSTERED, MOST_JUDGED = (6, 8, 10), 5000, 1500

@@ -1,10 +1,10 @@
 """The job that trains cells: that of any embedding, and then a look at whether they part by sample."""
 
-from workbench.data.worker.graphs.named import NamedGraph
 from workbench.families.cells.data import Cells
 from workbench.families.cells.worker.mixing import advise
 from workbench.families.cells.worker.scores import StoredCells
-from workbench.families.embedding.worker import job
+from workbench.families.embedding.worker.train import job
+from workbench.graphs.worker.named import NamedGraph
 from workbench.models.worker.training import Training
 
 

@@ -8,17 +8,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench.data.worker.tables.keyed import file_account
 from workbench.errors import InputError
 from workbench.families.cells.calls import digest_of
-from workbench.families.cells.gathering import in_source
-from workbench.families.cells.worker import study
+from workbench.families.cells.inputs import in_source
 from workbench.families.cells.worker.counts import Counts, listing
-from workbench.families.cells.worker.metadata import read_labels
-from workbench.families.cells.worker.preparing import Preparation, check_values
-from workbench.families.cells.worker.reading import read_counts
+from workbench.families.cells.worker.preprocessing import Preparation, check_values
+from workbench.families.cells.worker.readers import study
+from workbench.families.cells.worker.readers.file_kinds import read_counts
+from workbench.families.cells.worker.readers.metadata import read_labels
 from workbench.families.cells.worker.samples import may_be_samples
-from workbench.files import Json
+from workbench.io.worker.keyed import file_account
+from workbench.store.files import Json
 
 ONE_FOR_EACH = "The sources share barcodes, so metadata= is best a list or dict, with a table for each source."
 

@@ -9,9 +9,9 @@ from workbench.errors import InputError
 from workbench.families.cells import calls
 from workbench.families.cells.calls import Groups
 from workbench.families.cells.worker.samples import may_be_samples
+from workbench.maps.worker.landmarks import self_first
+from workbench.maps.worker.layout import nearest
 from workbench.models.calls import ModelFiles
-from workbench.models.worker.maps.landmarks import self_first
-from workbench.models.worker.maps.layout import nearest
 from workbench.models.worker.queries import open_vectors
 
 NEIGHBORS, JUDGED_IN_A_CLUSTER = 15, 300

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.decomposition import PCA
 
-from workbench.families.cells.worker.preparing import variability
+from workbench.families.cells.worker.preprocessing import variability
 
 MOST_CELLS, GENES, COMPONENTS, NEIGHBORS = 12_000, 2000, 30, 15
 MATCHINGS, ROUNDS = 3, 12

@@ -12,12 +12,12 @@ import pandas as pd
 from anndata.utils import make_index_unique
 from scipy import sparse
 
-from workbench.checksums import checked
 from workbench.errors import InputError
 from workbench.families.cells.calls import EXPRESSION
 from workbench.families.cells.worker.counts import Counts
-from workbench.families.cells.worker.logarithms import base_of
-from workbench.files import Json
+from workbench.families.cells.worker.readers.logarithms import base_of
+from workbench.store.checksums import checked
+from workbench.store.files import Json
 from workbench.units import counted
 
 LIBRARY_SIZE, HEAVIEST = 10_000, 5

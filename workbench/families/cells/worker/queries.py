@@ -6,16 +6,16 @@ import h5py
 import numpy as np
 import pyarrow as pa
 
-from workbench.checksums import checked
-from workbench.data.worker.graphs.named import NamedGraph, open_graph
 from workbench.errors import InputError
 from workbench.families.cells import calls
 from workbench.families.cells.calls import Groups
 from workbench.families.cells.worker.scores import softmax
+from workbench.graphs.worker.named import NamedGraph, open_graph
 from workbench.jobs.calls import Matrix
 from workbench.jobs.worker.server import check_room
 from workbench.models.calls import ModelFiles
 from workbench.models.worker.queries import open_vectors
+from workbench.store.checksums import checked
 
 CELL, GENE = 0, 1
 

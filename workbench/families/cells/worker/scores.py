@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.checksums import checked
-from workbench.data.worker.graphs.store import StoredGraph
-from workbench.data.worker.rows import RowFile, write_table
+from workbench.arrays.worker.rows import RowFile, write_table
 from workbench.families.cells.calls import INTEGRATED, REFERENCE
 from workbench.families.embedding.worker.stored import StoredModel
 from workbench.families.embedding.worker.strata import Strata
+from workbench.graphs.worker.store import StoredGraph
+from workbench.store.checksums import checked
 
 SCORES_AT_ONCE = 2_000_000
 PLACING_TEMPERATURE = 0.5

@@ -1,4 +1,4 @@
-"""What DNA adds to the shared views: see `workbench_widgets.family_views`."""
+"""What DNA adds to the shared views: see `workbench_widgets.core.family_views`."""
 
 from pathlib import Path
 
@@ -9,16 +9,16 @@ from workbench.families.dna.data import Sequences
 from workbench.families.dna.model import SequenceModel
 from workbench.families.dna.views.panel import panel
 from workbench.jobs.run import Run
-from workbench_widgets import markup
-from workbench_widgets.baselines import BASELINE_COLOR
-from workbench_widgets.colors import CATEGORIES
-from workbench_widgets.data_view import heading, reading, still
-from workbench_widgets.figures import Picture
-from workbench_widgets.folder_watch import folders_of
-from workbench_widgets.live import FixedView, View
-from workbench_widgets.markup import Markup, tag
-from workbench_widgets.results import result_view
-from workbench_widgets.table_figures import MOST_BARS, bars_figure
+from workbench_widgets.core import markup
+from workbench_widgets.core.colors import CATEGORIES
+from workbench_widgets.core.figures import Picture
+from workbench_widgets.core.folder_watch import folders_of
+from workbench_widgets.core.live_view import FixedView, View
+from workbench_widgets.core.markup import Markup, tag
+from workbench_widgets.core.network_results import result_view
+from workbench_widgets.core.table_figures import MOST_BARS, bars_figure
+from workbench_widgets.data.view import heading, reading, still
+from workbench_widgets.runs.baselines import BASELINE_COLOR
 
 
 class Motifs(View):

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from workbench.errors import InputError
-from workbench_widgets.adjustable import AdjustablePicture
-from workbench_widgets.colors import CATEGORIES, OTHER
-from workbench_widgets.figures import add_legend
-from workbench_widgets.table_figures import short_label
+from workbench_widgets.core.adjustable import AdjustablePicture
+from workbench_widgets.core.colors import CATEGORIES, OTHER
+from workbench_widgets.core.figures import add_legend
+from workbench_widgets.core.table_figures import short_label
 
 CURVES = {"roc": ("false positive rate", "true positive rate"), "precision": ("recall", "precision")}
 UNASKED, LONGEST_NAME = 5, 24

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from workbench.families.dna.views.panel import BASES
-from workbench_widgets.figures import Picture
+from workbench_widgets.core.figures import Picture
 
 
 def draw_logo(axes: Axes, heights: np.ndarray, first: int = 0) -> None:

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 
 from workbench.families.dna.views.logos import draw_logo
 from workbench.families.dna.views.panel import BASES
-from workbench_widgets.adjustable import AdjustablePicture
-from workbench_widgets.colors import CATEGORIES
+from workbench_widgets.core.adjustable import AdjustablePicture
+from workbench_widgets.core.colors import CATEGORIES
 
 LONGEST_WHOLE, WINDOW = 120, 80  # bases
 

@@ -2,9 +2,9 @@
 
 import math
 
-from workbench.files import Json
-from workbench_widgets import markup
-from workbench_widgets.markup import Markup, tag
+from workbench.store.files import Json
+from workbench_widgets.core import markup
+from workbench_widgets.core.markup import Markup, tag
 
 BASES = {"A": "#009e73", "C": "#0072b2", "G": "#e69f00", "T": "#d55e00"}
 LETTER_WIDTH, LOGO_HEIGHT = 12, 44

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.families.dna.worker.codes import COMPLEMENT, UNKNOWN
-from workbench.families.dna.worker.loci import Region
+from workbench.families.dna.worker.readers.loci import Region
 
 SEED = 24  # bases; a million unrelated sequences share about one such end by chance
 BASES_AT_ONCE = 2**24

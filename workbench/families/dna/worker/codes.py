@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from workbench.checksums import checked
-from workbench.damage import damaged
 from workbench.data.layout import SPLITS
-from workbench.data.worker.graphs.named import NamedData
+from workbench.data.worker.named import NamedData
 from workbench.errors import InputError
-from workbench.files import Json
+from workbench.store.checksums import checked
+from workbench.store.damage import damaged
+from workbench.store.files import Json
 
 BASES, UNKNOWN, INVALID = "ACGTN", 4, 255
 AMBIGUOUS = "NRYSWKMBDHVX-."

@@ -9,24 +9,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench.checksums import publish_once
 from workbench.data.calls import Files
 from workbench.data.layout import LIVE_POINTS, SPLITS
-from workbench.data.worker.graphs.builder import DataParts, write_data
-from workbench.data.worker.tables.keyed import file_account
+from workbench.data.worker.writer import DataParts, write_data
 from workbench.errors import InputError
 from workbench.families.dna import calls
-from workbench.families.dna.worker import basset_files, fasta, peaks, splitting
-from workbench.families.dna.worker.activity import Activity, compact, read_activity
+from workbench.families.dna.worker import splitting
 from workbench.families.dna.worker.assembly import assembled_regions
 from workbench.families.dna.worker.codes import UNKNOWN, as_codes, decode, encode, pack, unpack
-from workbench.families.dna.worker.genome import Genome
 from workbench.families.dna.worker.leakage import Relatives, fingerprints
-from workbench.families.dna.worker.loci import region_in
-from workbench.families.dna.worker.sequence_tables import SequenceTable
-from workbench.files import Json
+from workbench.families.dna.worker.readers import basset_files, fasta, peaks
+from workbench.families.dna.worker.readers.activity import Activity, compact, read_activity
+from workbench.families.dna.worker.readers.genome import Genome
+from workbench.families.dna.worker.readers.loci import region_in
+from workbench.families.dna.worker.readers.sequence_tables import SequenceTable
+from workbench.io.worker.keyed import file_account
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
+from workbench.store.checksums import publish_once
+from workbench.store.files import Json
 from workbench.units import counted
 
 PEAK_LENGTH = 600

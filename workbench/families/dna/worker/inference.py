@@ -10,9 +10,9 @@ import pyarrow as pa
 from workbench.errors import InputError
 from workbench.families.dna import calls
 from workbench.families.dna.worker.codes import StoredSequences, decode, encode
-from workbench.families.dna.worker.genome import Genome
 from workbench.families.dna.worker.network import stored_network
-from workbench.families.dna.worker.vcf import read_vcf
+from workbench.families.dna.worker.readers.genome import Genome
+from workbench.families.dna.worker.readers.vcf import read_vcf
 from workbench.jobs.calls import Matrix, Output
 from workbench.jobs.worker.server import check_room
 from workbench.models.calls import ModelFiles

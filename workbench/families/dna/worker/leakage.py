@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from workbench.families.dna.worker.codes import COMPLEMENT, UNKNOWN
-from workbench.families.dna.worker.loci import Region
+from workbench.families.dna.worker.readers.loci import Region
 
 TRAIN, VALID, TEST, LEFT_OUT = 0, 1, 2, -1
 _COMPLEMENTS = COMPLEMENT.tobytes().ljust(256, b"\0")

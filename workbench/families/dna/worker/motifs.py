@@ -11,10 +11,10 @@ import torch
 
 from workbench.families.dna import calls
 from workbench.families.dna.worker.codes import ONE_HOT, UNKNOWN, StoredSequences, decode
-from workbench.families.dna.worker.motif_files import read_motifs
 from workbench.families.dna.worker.network import ROWS_AT_ONCE, Network, stored_network
-from workbench.files import Json
+from workbench.families.dna.worker.readers.motif_files import read_motifs
 from workbench.models.calls import ModelFiles
+from workbench.store.files import Json
 
 MOST_BASES = 1_000_000  # that are scanned for sites
 INFLUENCE_MULTIPLICATIONS = 2e11  # some seconds, which decides how many sequences influence is measured on
@@ -113,7 +113,7 @@ def motifs(model: ModelFiles, database: Path | None, encoding: str | None) -> pa
 
 
 def _match(matrices: list[np.ndarray], names: list[str], known: list[np.ndarray]) -> Json:
-    from workbench.jobs.worker.portable_numba import announce
+    from workbench.jit.portable_numba import announce
 
     announce("Tomtom", 4, "memelite")
     from memelite import tomtom

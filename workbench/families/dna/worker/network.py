@@ -14,12 +14,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from workbench.families.dna.worker.codes import COMPLEMENT, ONE_HOT
-from workbench.files import Json, stamp_of
 from workbench.models.calls import ModelFiles
 from workbench.models.model import MANIFEST, read_model_manifest
 from workbench.models.worker.devices import device_of
 from workbench.models.worker.networks.dropout import drop_many
 from workbench.models.worker.networks.training import load_weights, read_arrays
+from workbench.store.files import Json, stamp_of
 
 ROWS_AT_ONCE = 128
 

@@ -6,18 +6,18 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from workbench.data.worker.rows import RowFile
+from workbench.arrays.worker.rows import RowFile
 from workbench.errors import InputError
 from workbench.families.dna import calls
 from workbench.families.dna.worker.codes import StoredSequences, decode
 from workbench.families.dna.worker.gc_content import measure_gc
 from workbench.families.dna.worker.leakage import fingerprints
-from workbench.files import Json
 from workbench.jobs.calls import Matrix
 from workbench.jobs.worker.server import check_room
 from workbench.models.calls import ModelFiles
 from workbench.models.model import read_model_manifest
 from workbench.models.worker import metrics
+from workbench.store.files import Json
 
 CURVE_POINTS = 200
 ROWS_AT_ONCE = 1000

@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 
 from workbench.data.layout import SPLITS
-from workbench.data.worker.tables.keyed import read_keyed
-from workbench.data.worker.tables.splits import split_numbers
-from workbench.data.worker.tables.text import TextOptions
 from workbench.errors import InputError
 from workbench.families.dna.worker.leakage import LEFT_OUT, TEST, TRAIN, VALID, Relatives
-from workbench.families.dna.worker.loci import chromosome_key, region_in
-from workbench.files import Json
+from workbench.families.dna.worker.readers.loci import chromosome_key, region_in
+from workbench.io.worker.keyed import read_keyed
+from workbench.io.worker.splits import split_numbers
+from workbench.io.worker.text import TextOptions
+from workbench.store.files import Json
 from workbench.units import counted
 
 SHARES = {"valid": 0.1, "test": 0.1}

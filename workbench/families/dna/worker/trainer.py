@@ -13,11 +13,11 @@ from workbench.families.dna.worker.codes import COMPLEMENT, UNKNOWN, StoredSeque
 from workbench.families.dna.worker.gc_content import measure_gc
 from workbench.families.dna.worker.motifs import bits, count_sites
 from workbench.families.dna.worker.network import Network
-from workbench.files import Json
 from workbench.models.worker import metrics
-from workbench.models.worker.maps.live import Moment, record_sample
+from workbench.models.worker.live_map import Moment, record_sample
 from workbench.models.worker.networks.training import Task, load_weights, read_arrays, train_network, weights_of
 from workbench.models.worker.training import Training
+from workbench.store.files import Json
 
 MOST_VALIDATED = 20_000
 LIVE_SEQUENCES, LIVE_LOGOS = 500, 12

@@ -1,4 +1,4 @@
-"""What a graph embedding adds to the shared views: see `workbench_widgets.family_views`."""
+"""What a graph embedding adds to the shared views: see `workbench_widgets.core.family_views`."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,9 +9,9 @@ from workbench.families.embedding.views.explorer import Explorer
 from workbench.families.embedding.views.graph_view import graph_view
 from workbench.families.embedding.views.partitions import PartitionGrid
 from workbench.models.run import ModelRun
-from workbench_widgets import markup
-from workbench_widgets.live import View
-from workbench_widgets.markup import Markup, tag
+from workbench_widgets.core import markup
+from workbench_widgets.core.live_view import View
+from workbench_widgets.core.markup import Markup, tag
 
 model_view, data_view = Explorer, graph_view
 

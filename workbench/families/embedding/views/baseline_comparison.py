@@ -3,8 +3,8 @@
 import pandas as pd
 
 from workbench.units import counted
-from workbench_widgets import markup
-from workbench_widgets.markup import Markup, tag
+from workbench_widgets.core import markup
+from workbench_widgets.core.markup import Markup, tag
 
 K = 10
 MOST_NAMED, MOST_ROWS = 5, 100

@@ -7,17 +7,18 @@ from typing import Any
 import ipywidgets as w
 import pandas as pd
 
-from workbench.data.calls import search
-from workbench.data.layout import GraphFolder
 from workbench.errors import InputError
 from workbench.families.embedding.calls import relations_at
 from workbench.families.embedding.model import EmbeddingModel
 from workbench.families.embedding.views.scores import Scores
+from workbench.graphs.calls import search
+from workbench.graphs.layout import GraphFolder
 from workbench.jobs import queries
-from workbench_widgets import markup, summary
-from workbench_widgets.live import View, row, show_if
-from workbench_widgets.markup import Markup
-from workbench_widgets.names import titles
+from workbench_widgets.core import markup
+from workbench_widgets.core.live_view import View, row, show_if
+from workbench_widgets.core.markup import Markup
+from workbench_widgets.core.names import titles
+from workbench_widgets.runs import summary
 
 ROWS, FEWEST_NEW, MATCHES = 15, 5, 30
 MOST_EDGES_UNASKED = 2_000_000  # with more, paths are sought only for a link that the reader picks
@@ -62,7 +63,7 @@ class Explorer(View):
         self.act(self._find)()
 
     def _draw_still(self) -> Markup:
-        from workbench_widgets.table_figures import bars_figure
+        from workbench_widgets.core.table_figures import bars_figure
 
         question = f"{self._entity.label} {self._side.label} {self._relation.value or 'no relation'}"
         figure = bars_figure(dict(self._bars[key] for key in sorted(self._bars)))

@@ -5,8 +5,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 
 from workbench.families.embedding.views.grid import Grid
-from workbench_widgets.colors import RAMP
-from workbench_widgets.figures import Picture
+from workbench_widgets.core.colors import RAMP
+from workbench_widgets.core.figures import Picture
 
 
 def grid_figure(grid: Grid, measure: str) -> Picture:

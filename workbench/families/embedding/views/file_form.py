@@ -9,13 +9,13 @@ from typing import Any
 
 import ipywidgets as w
 
-from workbench.data.edge_lists import read_edges
-from workbench.data.graph import Graph
-from workbench.data.questions import Offer, as_python, offers_in, question
 from workbench.errors import InputError, suggest
-from workbench_widgets import markup
-from workbench_widgets.data_view import warnings_of
-from workbench_widgets.live import button, close_all
+from workbench.graphs.edge_lists import read_edges
+from workbench.graphs.graph import Graph
+from workbench.io.questions import Offer, as_python, offers_in, question
+from workbench_widgets.core import markup
+from workbench_widgets.core.live_view import button, close_all
+from workbench_widgets.data.view import warnings_of
 
 EXAMPLE = 'header=True, delimiter=";"'
 

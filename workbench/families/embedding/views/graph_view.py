@@ -2,13 +2,13 @@
 
 import ipywidgets as w
 
-from workbench.data.graph import Graph
-from workbench.data.layout import GraphFolder
 from workbench.families.embedding.views.partitions import PartitionGrid
-from workbench_widgets import markup
-from workbench_widgets.data_view import Bars, first_rows, introduction, reading, still
-from workbench_widgets.live import FixedView, View, row
-from workbench_widgets.markup import tag
+from workbench.graphs.graph import Graph
+from workbench.graphs.layout import GraphFolder
+from workbench_widgets.core import markup
+from workbench_widgets.core.live_view import FixedView, View, row
+from workbench_widgets.core.markup import tag
+from workbench_widgets.data.view import Bars, first_rows, introduction, reading, still
 
 MOST_RELATIONS = 12
 

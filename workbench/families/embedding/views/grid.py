@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from workbench.data.layout import GraphFolder
-from workbench.files import Json
+from workbench.graphs.layout import GraphFolder
 from workbench.models.run import ModelRun
+from workbench.store.files import Json
 from workbench.units import show_bytes
-from workbench_widgets import markup
-from workbench_widgets.colors import CATEGORIES, RAMP, on_ramp
-from workbench_widgets.markup import Markup, tag
+from workbench_widgets.core import markup
+from workbench_widgets.core.colors import CATEGORIES, RAMP, on_ramp
+from workbench_widgets.core.markup import Markup, tag
 
 MEASURES = {"edges": "edges", "loss": "loss", "time": "seconds", "validation MRR": "valid_mrr"}
 SIZE, MARGIN = 320, 40

@@ -9,24 +9,24 @@ from typing import cast
 import ipywidgets as w
 from IPython import get_ipython
 
-from workbench import home
-from workbench.data.built_in import wordnet
-from workbench.data.graph import Graph
 from workbench.errors import InputError, SpecError
 from workbench.families.embedding.spec import MAIN_SETTINGS, Embedding
 from workbench.families.embedding.views.file_form import FileForm, Unanswered
+from workbench.graphs.built_in import wordnet
+from workbench.graphs.graph import Graph
 from workbench.jobs.admission import room_for_a_run
 from workbench.jobs.run import Run
 from workbench.models.family import family_for
 from workbench.models.plans import check_fits
 from workbench.models.spec import Setting, settings_of
 from workbench.models.training import train
+from workbench.store import home
 from workbench.units import counted, show_bytes
-from workbench_widgets import markup
-from workbench_widgets.dashboard import dashboard_of
-from workbench_widgets.data_view import introduction, warnings_of
-from workbench_widgets.live import View, button, row, show_if
-from workbench_widgets.markup import Markup
+from workbench_widgets.core import markup
+from workbench_widgets.core.live_view import View, button, row, show_if
+from workbench_widgets.core.markup import Markup
+from workbench_widgets.data.view import introduction, warnings_of
+from workbench_widgets.runs.dashboard import dashboard_of
 
 BUILT_IN, FILE = "WordNet nouns (built in)", "An edge list file"
 DOUBLE_CLICK_SECONDS = 1.5
@@ -146,7 +146,7 @@ class Launcher(View):
             self.follow()
 
     def _draw_still(self) -> Markup:
-        from workbench_widgets.table_figures import table_figure
+        from workbench_widgets.core.table_figures import table_figure
 
         rows = [["data", self._file.path.value if self._data.value == FILE else self._data.value]]
         rows += [[name, field.value or "automatic"] for name, field in self._fields.items()]

@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING
 
 import ipywidgets as w
 
-from workbench.data.graph import Graph
-from workbench.data.layout import GraphFolder
 from workbench.errors import InputError
 from workbench.families.embedding.views import grid
 from workbench.families.embedding.views.grid import MEASURES, Grid
+from workbench.graphs.graph import Graph
+from workbench.graphs.layout import GraphFolder
 from workbench.jobs.run import Run
 from workbench.models.run import ModelRun
-from workbench_widgets.folder_watch import folders_of
-from workbench_widgets.live import View, row, show_if
-from workbench_widgets.markup import Markup
+from workbench_widgets.core.folder_watch import folders_of
+from workbench_widgets.core.live_view import View, row, show_if
+from workbench_widgets.core.markup import Markup
 
 if TYPE_CHECKING:
-    from workbench_widgets.figures import Picture
+    from workbench_widgets.core.figures import Picture
 
 
 class PartitionGrid(View):

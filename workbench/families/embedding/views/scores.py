@@ -7,15 +7,15 @@ from contextlib import suppress
 
 import ipywidgets as w
 
-from workbench.data.layout import GraphFolder
 from workbench.errors import WorkbenchError
 from workbench.families.embedding.metrics import QUICK_WORK, work_of
 from workbench.families.embedding.model import EmbeddingModel
-from workbench.families.embedding.views.verdicts import K, scorecard
+from workbench.families.embedding.views.baseline_comparison import K, scorecard
+from workbench.graphs.layout import GraphFolder
 from workbench.jobs.bars import in_background
-from workbench_widgets import markup
-from workbench_widgets.live import button, row, show_if
-from workbench_widgets.markup import Markup, tag
+from workbench_widgets.core import markup
+from workbench_widgets.core.live_view import button, row, show_if
+from workbench_widgets.core.markup import Markup, tag
 
 UNASKED_WORK = 5e11  # up to a minute or so. More is done only at the press of a button
 NOTHING_TO_JUDGE = (

@@ -6,10 +6,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from workbench.data.worker.graphs.edges import Edges, groups_of
-from workbench.data.worker.graphs.store import StoredGraph
 from workbench.families.embedding.settings import OPERATORS, Settings, for_each
 from workbench.families.embedding.worker.strata import Strata
+from workbench.graphs.worker.edges import Edges, groups_of
+from workbench.graphs.worker.store import StoredGraph
 
 SIDES = ("tail", "head")  # the first axis of the relation parameters: the side that they rank
 FLOPS_PER_CHUNK = 6e8  # some milliseconds: long beside Python's overhead, short beside a progress event

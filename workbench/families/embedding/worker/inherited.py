@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.checksums import checked, was_stored
 from workbench.families.embedding.settings import INHERITED
+from workbench.store.checksums import checked, was_stored
 
 
 class Inherited(NamedTuple):

@@ -8,24 +8,25 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from workbench.checksums import publish_once
-from workbench.data.calls import Files, PbgOptions
-from workbench.data.worker.graphs import builder, pbg_writing
-from workbench.data.worker.graphs.named import NamedGraph
-from workbench.data.worker.graphs.pbg_reading import PbgReader, dataset, pbg_file
-from workbench.data.worker.rows import RowFile, write_table
+from workbench.arrays.worker.rows import RowFile, write_table
+from workbench.data.calls import Files
 from workbench.errors import InputError
 from workbench.families.embedding import calls, defaults, pbg_config
 from workbench.families.embedding.settings import Settings, for_each, write_settings
 from workbench.families.embedding.spec import Embedding
-from workbench.families.embedding.worker.bags import write_bag_vectors
-from workbench.families.embedding.worker.starting import neutral_tables
 from workbench.families.embedding.worker.stored import StoredModel, unit_moduli
-from workbench.files import Json
+from workbench.families.embedding.worker.train.bags import write_bag_vectors
+from workbench.families.embedding.worker.train.initialization import neutral_tables
+from workbench.graphs.calls import PbgOptions
+from workbench.graphs.worker import builder, pbg_writing
+from workbench.graphs.worker.named import NamedGraph
+from workbench.graphs.worker.readers.pbg_reading import PbgReader, dataset, pbg_file
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
 from workbench.models.calls import ModelFiles
 from workbench.models.worker.queries import open_vectors
+from workbench.store.checksums import publish_once
+from workbench.store.files import Json
 
 ROWS_AT_ONCE = 20_000
 PBG_SIDES = ("lhs", "rhs")  # the operator on the left ranks tails

@@ -13,16 +13,16 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from workbench.checksums import checked
 from workbench.data.layout import SPLITS
-from workbench.data.worker.graphs.edges import EdgeFile, Edges
-from workbench.data.worker.graphs.store import StoredGraph
 from workbench.errors import InputError
 from workbench.families.embedding.settings import HOLDOUT
 from workbench.families.embedding.worker.stored import StoredModel
+from workbench.graphs.worker.edges import EdgeFile, Edges
+from workbench.graphs.worker.store import StoredGraph
+from workbench.store.checksums import checked
 
 if TYPE_CHECKING:  # training does without the names' libraries
-    from workbench.data.worker.graphs.named import NamedGraph
+    from workbench.graphs.worker.named import NamedGraph
 
 
 @dataclass(frozen=True)

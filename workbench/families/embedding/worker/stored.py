@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.data.worker.graphs.edges import Edges, groups_of
-from workbench.data.worker.graphs.store import StoredGraph
-from workbench.data.worker.rows import read_table
+from workbench.arrays.worker.rows import read_table
 from workbench.families.embedding.settings import COMPLEX_OPERATORS, MATRIX_OPERATORS, operator_width, read_settings
 from workbench.families.embedding.worker.chunks import SIDES
 from workbench.families.embedding.worker.inherited import Inherited
+from workbench.graphs.worker.edges import Edges, groups_of
+from workbench.graphs.worker.store import StoredGraph
 from workbench.models.worker.vectors import StoredVectors, squares
 
 TINY = np.float32(1e-12)

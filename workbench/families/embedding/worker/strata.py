@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.checksums import checked
 from workbench.data.layout import DataFolder
 from workbench.families.embedding.settings import STRATA_FILE
+from workbench.store.checksums import checked
 
 
 class Strata(NamedTuple):

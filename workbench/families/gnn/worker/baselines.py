@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 from workbench.families.gnn.worker.features import Features, Rows
 from workbench.families.gnn.worker.labels import Labels
-from workbench.files import Json
+from workbench.store.files import Json
 
 FEATURES_ALONE, MAJORITY = "logistic regression on the features", "the majority class"
 MOST_ROWS, MOST_FLOATS = 10_000, 5_000_000  # of the training nodes that the regression learns from

@@ -5,10 +5,8 @@ from pathlib import Path, PureWindowsPath
 from types import CodeType, FunctionType
 from typing import Any
 
-from workbench.checksums import checked, seal
 from workbench.families.gnn import calls
 from workbench.families.gnn.worker.own_code import load_builder
-from workbench.files import write_json
 from workbench.jobs.calls import Output
 from workbench.jobs.folder import PICKLE
 from workbench.jobs.pickling import Packer
@@ -17,6 +15,8 @@ from workbench.models.calls import ModelFiles
 from workbench.models.model import MANIFEST
 from workbench.models.networks import NETWORK_FILES, OUTPUT_FILES
 from workbench.models.worker.export import copy_parts
+from workbench.store.checksums import checked, seal
+from workbench.store.files import write_json
 
 
 @calls.export_own_network.implementation

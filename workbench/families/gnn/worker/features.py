@@ -6,10 +6,10 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from workbench.data.layout import GraphFolder
-from workbench.data.worker.graphs.features import open_features
 from workbench.errors import InputError
 from workbench.families.gnn.worker.labels import Labels
+from workbench.graphs.layout import GraphFolder
+from workbench.graphs.worker.readers.features import open_features
 
 Rows: TypeAlias = np.ndarray | sparse.csr_array
 

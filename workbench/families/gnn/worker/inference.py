@@ -9,20 +9,20 @@ import torch
 from scipy import sparse
 
 from workbench.data.calls import PlainName
-from workbench.data.worker.graphs.named import NamedGraph
 from workbench.errors import InputError
 from workbench.families.gnn import calls
 from workbench.families.gnn.worker.features import Features
 from workbench.families.gnn.worker.layers import Inputs, Network, OwnNetwork, as_inputs
 from workbench.families.gnn.worker.own_code import load_builder
 from workbench.families.gnn.worker.sampling import Batch, Loader, adjacency_of, sample
-from workbench.files import Json
+from workbench.graphs.worker.named import NamedGraph
 from workbench.jobs.calls import Output
 from workbench.models.calls import ModelFiles
 from workbench.models.model import read_model_manifest
 from workbench.models.worker.devices import device_of
 from workbench.models.worker.networks.inference import store_outputs
 from workbench.models.worker.networks.training import load_weights, read_arrays
+from workbench.store.files import Json
 
 SCALING_ROWS = 20_000
 

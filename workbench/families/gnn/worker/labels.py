@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench.data.layout import SPLITS
-from workbench.data.worker.graphs.named import NamedGraph
-from workbench.data.worker.tables.splits import split_numbers
 from workbench.errors import InputError
-from workbench.files import Json
+from workbench.graphs.worker.named import NamedGraph
+from workbench.io.worker.splits import split_numbers
 from workbench.models.worker import metrics
+from workbench.store.files import Json
 
 TRUTH = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "false": 0, "true": 1}
 MOST_CLASSES = 2000

@@ -14,8 +14,8 @@ from torch.nn import functional
 from torch_geometric.nn import GATConv, GCNConv, SAGEConv
 
 from workbench.families.gnn.worker.sampling import Batch
-from workbench.files import Json
 from workbench.models.worker.networks.dropout import drop
+from workbench.store.files import Json
 
 
 class Bags(NamedTuple):

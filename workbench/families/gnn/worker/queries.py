@@ -3,14 +3,14 @@
 import numpy as np
 import pyarrow as pa
 
+from workbench.arrays.worker.rows import RowFile
 from workbench.data.calls import PlainName
 from workbench.data.layout import SPLITS
-from workbench.data.worker.graphs.named import open_graph
-from workbench.data.worker.rows import RowFile
 from workbench.families.gnn import calls
 from workbench.families.gnn.worker.features import Features
 from workbench.families.gnn.worker.labels import Labels
 from workbench.families.gnn.worker.split_column import find_split_column
+from workbench.graphs.worker.named import open_graph
 from workbench.jobs.calls import Matrix
 from workbench.jobs.worker.server import check_room
 from workbench.models.calls import ModelFiles

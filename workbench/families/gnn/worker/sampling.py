@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from workbench import home
-from workbench.checksums import find_damage, publish_once
-from workbench.files import partial_name, stamp_of
+from workbench.store import home
+from workbench.store.checksums import find_damage, publish_once
+from workbench.store.files import partial_name, stamp_of
 
 if TYPE_CHECKING:
-    from workbench.data.worker.graphs.named import NamedGraph
+    from workbench.graphs.worker.named import NamedGraph
 
 ENTRIES_AT_ONCE = 16_000_000
 

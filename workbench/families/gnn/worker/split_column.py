@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import pyarrow.compute as pc
 
-from workbench.data.worker.graphs.named import NamedGraph
-from workbench.data.worker.tables.splits import WORDS, split_numbers
 from workbench.errors import InputError
+from workbench.graphs.worker.named import NamedGraph
+from workbench.io.worker.splits import WORDS, split_numbers
 
 MASK_WORDS = {"mask", "is", "in", "set"}  # beside a split's name, as in train_mask and isTest
 MASK_VALUES = {"0", "1", "0.0", "1.0", "true", "false"}

@@ -7,22 +7,22 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from workbench.checksums import seal
-from workbench.data.worker.graphs.features import write_features
-from workbench.data.worker.graphs.named import NamedGraph
 from workbench.errors import InputError
-from workbench.families.gnn.worker.applying import Classifier
 from workbench.families.gnn.worker.baselines import measure_baselines
 from workbench.families.gnn.worker.features import Features, copies_of_labels
+from workbench.families.gnn.worker.inference import Classifier
 from workbench.families.gnn.worker.labels import Labels
 from workbench.families.gnn.worker.layers import Inputs
 from workbench.families.gnn.worker.split_column import find_split_column
-from workbench.files import Json, replacing
+from workbench.graphs.worker.named import NamedGraph
+from workbench.graphs.worker.readers.features import write_features
 from workbench.models.model import model_at, read_model_manifest
-from workbench.models.worker.maps.live import Moment, record_sample
+from workbench.models.worker.live_map import Moment, record_sample
 from workbench.models.worker.networks.training import Task, train_network
 from workbench.models.worker.queries import open_vectors
 from workbench.models.worker.training import Training
+from workbench.store.checksums import seal
+from workbench.store.files import Json, replacing
 
 MOST_VALIDATED = 10_000  # nodes, after each epoch
 

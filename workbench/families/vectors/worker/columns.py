@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from workbench.data.questions import Offer, question
 from workbench.errors import InputError, suggest
 from workbench.families.vectors.calls import Column, VectorOptions
 from workbench.families.vectors.worker.lists import printed_length
+from workbench.io.questions import Offer, question
 
 NUMBER = r"[-+]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf|infinity))"
 MISSING = {"", "NA", "N/A", "#N/A", "null", "NULL", "None"}

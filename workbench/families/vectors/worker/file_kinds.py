@@ -4,12 +4,12 @@ import zipfile
 from contextlib import suppress
 from pathlib import Path
 
-from workbench.data.worker.tables.unpacking import ZIP, is_packed, unpacked
 from workbench.errors import InputError
 from workbench.families.vectors.calls import VectorOptions
 from workbench.families.vectors.worker import arrays, tables, words
 from workbench.families.vectors.worker.source import Source
-from workbench.files import Json
+from workbench.io.worker.decompression import ZIP, is_packed, unpacked
+from workbench.store.files import Json
 
 NPY, HDF5, PARQUET = b"\x93NUMPY", b"\x89HDF", b"PAR1\x15"
 LOOK_BYTES = 2**18

@@ -6,23 +6,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench.checksums import publish_once
+from workbench.arrays.worker.rows import RowFile
 from workbench.data.calls import Files
 from workbench.data.label_types import declared_types
 from workbench.data.layout import DEFAULT_TYPE, Partitioning
-from workbench.data.worker.graphs.builder import DataParts, write_data
-from workbench.data.worker.rows import RowFile
-from workbench.data.worker.tables.keyed import file_account
+from workbench.data.worker.writer import DataParts, write_data
 from workbench.errors import InputError
 from workbench.families.vectors import calls
 from workbench.families.vectors.calls import VectorOptions
-from workbench.families.vectors.staging import NUMBERS_AT_ONCE
-from workbench.families.vectors.worker.naming import Naming
-from workbench.families.vectors.worker.opening import open_source
+from workbench.families.vectors.temporary_files import NUMBERS_AT_ONCE
+from workbench.families.vectors.worker.file_kinds import open_source
+from workbench.families.vectors.worker.row_names import Naming
 from workbench.families.vectors.worker.source import Rows, Source
+from workbench.io.worker.keyed import file_account
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
 from workbench.models.model import write_model_manifest
+from workbench.store.checksums import publish_once
 from workbench.units import counted
 
 LARGEST = 1e15  # beyond this, a vector's squared length may not fit in a float32

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench.data.worker.tables.table import as_text
 from workbench.errors import InputError
+from workbench.io.worker.table import as_text
 from workbench.units import counted
 
 _PRINTED = re.compile(r"(?s)\[.*\]|\{.*\}|(array|tensor)?\(.*\)")

@@ -9,16 +9,16 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from workbench.data.calls import Files
-from workbench.data.questions import Offer, question
-from workbench.data.worker.tables.keyed import read_keyed
-from workbench.data.worker.tables.opening import open_table
-from workbench.data.worker.tables.streams import TextStream
-from workbench.data.worker.tables.text import TextOptions
 from workbench.errors import InputError, suggest
 from workbench.families.vectors.calls import VectorOptions
 from workbench.families.vectors.worker.columns import MISSING, NAME_TITLES, REAL, WHOLE, is_numeric, kind_of
 from workbench.families.vectors.worker.source import Source
-from workbench.files import Json
+from workbench.io.questions import Offer, question
+from workbench.io.worker.file_kinds import open_table
+from workbench.io.worker.keyed import read_keyed
+from workbench.io.worker.streams import TextStream
+from workbench.io.worker.text import TextOptions
+from workbench.store.files import Json
 from workbench.units import counted
 
 Text = dict[str, pa.Array]

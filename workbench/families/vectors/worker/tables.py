@@ -8,17 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from workbench.data.worker.tables.numbers import as_numbers
-from workbench.data.worker.tables.opening import open_table
-from workbench.data.worker.tables.table import PANDAS_INDEX, Table, as_text
-from workbench.data.worker.tables.text import TextOptions
 from workbench.errors import InputError
 from workbench.families.vectors.calls import VectorOptions
-from workbench.families.vectors.staging import INDEX_LEVELS, NUMBERS_AT_ONCE
+from workbench.families.vectors.temporary_files import INDEX_LEVELS, NUMBERS_AT_ONCE
 from workbench.families.vectors.worker.columns import LIST, REAL, TEXT, WHOLE, Columns, is_header, kind_of
 from workbench.families.vectors.worker.lists import common_length, printed_length, split_printed
 from workbench.families.vectors.worker.source import Rows, Source
-from workbench.files import Json
+from workbench.io.worker.file_kinds import open_table
+from workbench.io.worker.numbers import as_numbers
+from workbench.io.worker.table import PANDAS_INDEX, Table, as_text
+from workbench.io.worker.text import TextOptions
+from workbench.store.files import Json
 
 ROWS_SEEN = 200
 

@@ -14,12 +14,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench.data.questions import Offer, question
-from workbench.data.worker.tables.streams import BLOCK_BYTES, TextStream
-from workbench.data.worker.tables.unpacking import unpacked
 from workbench.errors import InputError
 from workbench.families.vectors.worker.columns import NUMBER, is_header, is_numeric
 from workbench.families.vectors.worker.source import Rows, Source
+from workbench.io.questions import Offer, question
+from workbench.io.worker.decompression import unpacked
+from workbench.io.worker.streams import BLOCK_BYTES, TextStream
 from workbench.units import counted
 
 SIZES = re.compile(rb"[ \t]*(\d{1,12})[ \t]+([1-9]\d{0,8})[ \t]*\r?\n")

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from workbench.functions.worker.curves.lines import Reading, read_line
-from workbench.functions.worker.curves.phrasings import NUMBER
+from workbench.functions.worker.curves.log_patterns import NUMBER
 
 MOST_STENCILS = 2000
 COUNTERS = ("epoch", "epochs", "step", "steps")

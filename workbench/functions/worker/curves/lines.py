@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from workbench.functions.metric_names import as_column, is_metric, is_scheduled
-from workbench.functions.worker.curves.phrasings import HAS_SPLIT, NUMBER, SPLIT_WORD, straightened
+from workbench.functions.worker.curves.log_patterns import HAS_SPLIT, NUMBER, SPLIT_WORD, straightened
 
 
 def _pattern(text: str) -> re.Pattern[str]:

@@ -5,13 +5,13 @@ import time
 from collections import Counter
 from itertools import takewhile
 
-from workbench.files import Json
-from workbench.functions.figures import FoldCounter
+from workbench.functions.final_metrics import FoldCounter
 from workbench.functions.metric_names import is_metric
 from workbench.jobs.captured import PLACES
 from workbench.jobs.context import Context
 from workbench.jobs.events import history_events
 from workbench.jobs.progress import IN_ORDER
+from workbench.store.files import Json
 
 MOST_CURVES, MOST_DOUBTED, LONGEST_NAME = 200, 100, 100
 FREE_LINES, FREE_REDRAWS = 20_000, 2000  # rows of one metric that are kept however fast they come

@@ -9,10 +9,10 @@ from functools import partial
 from typing import TextIO
 
 from workbench.functions.metric_names import FOLD_WORDS
+from workbench.functions.worker.curves.line_templates import Stencils
 from workbench.functions.worker.curves.lines import Reading, read_line
-from workbench.functions.worker.curves.phrasings import heading_in
+from workbench.functions.worker.curves.log_patterns import heading_in
 from workbench.functions.worker.curves.recorder import Recorder, backlog, flush, is_listening
-from workbench.functions.worker.curves.stencils import Stencils
 from workbench.functions.worker.curves.tables import Header
 
 LONGEST_LINE, MOST_SHAPES = 2000, 2000

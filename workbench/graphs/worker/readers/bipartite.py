@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.data.layout import DEFAULT_TYPE
-from workbench.data.questions import Offer
-from workbench.data.worker.graphs import titles
-from workbench.data.worker.graphs.evidence import ENOUGH_ROWS, Column
+from workbench.graphs.worker.readers import column_names
+from workbench.graphs.worker.readers.evidence import ENOUGH_ROWS, Column
+from workbench.io.questions import Offer
 
 ID_NUMBER = re.compile(r"[-+]?[0-9]+(\.0+)?")  # pandas writes 7.0 once a column has had a gap
 TELLING = 4  # so many events, expected by chance, are all absent about once in fifty times
@@ -50,7 +50,7 @@ class Ends(NamedTuple):
     def seem_apart(self, head_title: str, tail_title: str) -> bool:
         if not len(self.shared):
             return False
-        if titles.are_two_kinds(head_title, tail_title):
+        if column_names.are_two_kinds(head_title, tail_title):
             return True
         if self.signs.sum() < ENOUGH_ROWS or self._obey_a_rule():
             return False
@@ -72,9 +72,11 @@ class Ends(NamedTuple):
 
 def nouns_of(head_title: str, tail_title: str) -> tuple[str, str] | None:
     """What the titles call the two ends, if they call them different things."""
-    nouns = titles.noun_of(head_title), titles.noun_of(tail_title)
-    are_roles = {"head", "tail"} <= titles.named_roles([head_title, tail_title]).keys()
-    is_pair = are_roles or titles.are_twins(head_title, tail_title) or titles.are_peers(head_title, tail_title)
+    nouns = column_names.noun_of(head_title), column_names.noun_of(tail_title)
+    are_roles = {"head", "tail"} <= column_names.named_roles([head_title, tail_title]).keys()
+    is_pair = (
+        are_roles or column_names.are_twins(head_title, tail_title) or column_names.are_peers(head_title, tail_title)
+    )
     return nouns if all(nouns) and nouns[0] != nouns[1] and not is_pair else None
 
 
@@ -86,4 +88,4 @@ def offers(ends: Ends, head_title: str, tail_title: str) -> list[Offer]:
     same = f"{number} is the same thing at either end"
     if ends.seem_apart(head_title, tail_title):
         return [apart, Offer(same, {"types": (DEFAULT_TYPE, DEFAULT_TYPE)})]
-    return [Offer(same, {}), *[apart] * (not titles.are_twins(head_title, tail_title))]
+    return [Offer(same, {}), *[apart] * (not column_names.are_twins(head_title, tail_title))]

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import combinations, pairwise, permutations
 
-from workbench.data.worker.tables.dialect import is_number
-from workbench.data.worker.tables.table import Row, Table
+from workbench.io.worker.dialect import is_number
+from workbench.io.worker.table import Row, Table
 
 WORDS = {
     "head": "head source src from subject subj lhs left start origin",

@@ -1,10 +1,10 @@
 """The roles of an edge list's columns as the user chose them, or as their titles and order usually have them."""
 
-from workbench.data.worker.graphs.evidence import Roles
-from workbench.data.worker.graphs.titles import named_roles, titles_of
-from workbench.data.worker.tables.dialect import is_number
-from workbench.data.worker.tables.table import Table
 from workbench.errors import InputError, suggest
+from workbench.graphs.worker.readers.column_names import named_roles, titles_of
+from workbench.graphs.worker.readers.evidence import Roles
+from workbench.io.worker.dialect import is_number
+from workbench.io.worker.table import Table
 
 ROLES = ("head", "relation", "tail", "weight")
 

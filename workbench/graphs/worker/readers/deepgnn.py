@@ -9,20 +9,28 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from workbench.data import calls
-from workbench.data.calls import DeepGnnOptions, Files
+from workbench.data.calls import Files
 from workbench.data.layout import DEFAULT_TYPE
-from workbench.data.worker.graphs.deepgnn_lines import EdgeListParser, Features, Item, JsonParser, Sparse, line_blocks
-from workbench.data.worker.graphs.edges import Edges
-from workbench.data.worker.graphs.features import row_blocks
-from workbench.data.worker.graphs.numbered import NumberedGraph
-from workbench.data.worker.graphs.spill import Spill
-from workbench.data.worker.tables.keyed import file_account
-from workbench.data.worker.tables.streams import TextStream
 from workbench.errors import InputError
-from workbench.files import Json
+from workbench.graphs import calls
+from workbench.graphs.calls import DeepGnnOptions
+from workbench.graphs.worker.edges import Edges
+from workbench.graphs.worker.readers.deepgnn_lines import (
+    EdgeListParser,
+    Features,
+    Item,
+    JsonParser,
+    Sparse,
+    line_blocks,
+)
+from workbench.graphs.worker.readers.features import row_blocks
+from workbench.graphs.worker.readers.numbered import NumberedGraph
+from workbench.graphs.worker.spill import Spill
+from workbench.io.worker.keyed import file_account
+from workbench.io.worker.streams import TextStream
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
+from workbench.store.files import Json
 from workbench.units import counted
 
 TIMES = "ignored the times, so each node and edge counts, with the latest value of each feature"

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.data.worker.tables.streams import TextStream
 from workbench.errors import InputError
-from workbench.files import Json
+from workbench.io.worker.streams import TextStream
+from workbench.store.files import Json
 from workbench.units import MB, show_bytes
 
 DTYPES = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)?|double|binary")

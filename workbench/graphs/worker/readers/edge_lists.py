@@ -7,21 +7,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench.data.calls import EdgeOptions
-from workbench.data.questions import Offer, question
-from workbench.data.worker.graphs.columns import ROLES, as_choice
-from workbench.data.worker.graphs.edges import Edges
-from workbench.data.worker.graphs.formats import open_edges
-from workbench.data.worker.graphs.formats.reading import UNDIRECTED, EdgeRows, Reading, Source
-from workbench.data.worker.graphs.schema import Schema
-from workbench.data.worker.graphs.spill import Spill, Vocabulary
-from workbench.data.worker.read_ahead import read_ahead
-from workbench.data.worker.tables.keyed import file_account
-from workbench.data.worker.tables.numbers import as_numbers
-from workbench.data.worker.tables.table import Block
-from workbench.data.worker.tables.text import TextOptions
 from workbench.errors import InputError
-from workbench.files import Json
+from workbench.graphs.calls import EdgeOptions
+from workbench.graphs.worker.edges import Edges
+from workbench.graphs.worker.readers.columns import ROLES, as_choice
+from workbench.graphs.worker.readers.formats import open_edges
+from workbench.graphs.worker.readers.formats.reading import UNDIRECTED, EdgeRows, Reading, Source
+from workbench.graphs.worker.schema import Schema
+from workbench.graphs.worker.spill import Spill, Vocabulary
+from workbench.io.questions import Offer, question
+from workbench.io.worker.keyed import file_account
+from workbench.io.worker.numbers import as_numbers
+from workbench.io.worker.read_ahead import read_ahead
+from workbench.io.worker.table import Block
+from workbench.io.worker.text import TextOptions
+from workbench.store.files import Json
 
 TYPE_DIGITS = 4  # where names count within a type, the vocabulary holds each behind its type's number
 FIRST_ROWS = 5

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, combinations, pairwise, product, takewhile
 
-from workbench.data.worker.graphs import titles
-from workbench.data.worker.tables.dialect import is_number
-from workbench.data.worker.tables.table import Row, Table
+from workbench.graphs.worker.readers import column_names
+from workbench.io.worker.dialect import is_number
+from workbench.io.worker.table import Row, Table
 
 Roles = dict[str, int]  # the column of each role
 
@@ -47,9 +47,9 @@ class Column:
 
     @cached_property
     def is_time(self) -> bool:
-        if titles.is_time(self.title) or all(map(titles.DATE.fullmatch, self.values)):
+        if column_names.is_time(self.title) or all(map(column_names.DATE.fullmatch, self.values)):
             return True
-        if all(map(titles.DATE_IN_DIGITS.fullmatch, self.values)):
+        if all(map(column_names.DATE_IN_DIGITS.fullmatch, self.values)):
             return True
         (low, high), numbers = _UNIX_SECONDS, self.numbers or [0]
         return any(low * unit < numbers[0] and numbers[-1] < high * unit for unit in (1, 1e3, 1e6, 1e9))
@@ -111,8 +111,10 @@ class Column:
         return 4 if shared > 0.1 else 2 * (bool(self.prefix) and self.prefix == other.prefix)
 
     def could_share_names(self, other: "Column") -> bool:
-        are_names = all(len(c.values) > 10 and not c.is_time and not titles.is_measure(c.title) for c in (self, other))
-        are_ids = titles.names_things(self.title) or not self.numbers
+        are_names = all(
+            len(c.values) > 10 and not c.is_time and not column_names.is_measure(c.title) for c in (self, other)
+        )
+        are_ids = column_names.names_things(self.title) or not self.numbers
         return are_names and are_ids and self.likeness(other) > 0
 
     @cached_property
@@ -132,13 +134,13 @@ def _starts_with_strangers(rows: list[Row]) -> bool:
 
 class Evidence:
     def __init__(self, table: Table, may_have_header: bool) -> None:
-        rows, self.titles = table.spread(), titles.titles_of(table)
+        rows, self.titles = table.spread(), column_names.titles_of(table)
         self.doubts_header = may_have_header and not table.header and _starts_with_strangers(rows)
         rows = rows[self.doubts_header :]
-        self.rows, self.named = len(rows), titles.named_roles(table.header or [])
+        self.rows, self.named = len(rows), column_names.named_roles(table.header or [])
         untitled = {i for i, title in enumerate(table.header or []) if not title or title.startswith("Unnamed: ")}
         self.used = [i for i in range(table.width) if i not in untitled and any(row[i] for row in rows)]
-        kept = {*self.used[: titles.MOST_COLUMNS], *self.named.values()}.intersection(self.used)
+        kept = {*self.used[: column_names.MOST_COLUMNS], *self.named.values()}.intersection(self.used)
         self.columns = {i: Column(i, self.titles[i], [row[i] for row in rows]) for i in sorted(kept)}
 
     def ranked(self) -> list[tuple[float, Roles]]:
@@ -166,7 +168,7 @@ class Evidence:
         return {first.index, second.index} == {self.named.get("head"), self.named.get("tail")}
 
     def _are_titled(self, first: Column, second: Column) -> bool:
-        return self._are_named(first, second) or titles.are_twins(first.title, second.title)
+        return self._are_named(first, second) or column_names.are_twins(first.title, second.title)
 
     @cached_property
     def _has_titled_ends(self) -> bool:
@@ -181,14 +183,14 @@ class Evidence:
         if is_titled and self._has_titled_ends:
             points += 20  # more than the variety of a row's id or a free text can make up
         for column in (first, second):
-            is_things = titles.names_things(column.title)
+            is_things = column_names.names_things(column.title)
             is_vouched = is_titled or is_things or (likeness > 0 and not column.counts_rows)
             variety = 1.5 * math.log2(len(column.values))
             if column.numbers and not is_vouched and (self.used.index(column.index) > 1 or not column.is_whole):
                 variety = min(variety, 3) - (1 if column.is_whole else 3)  # a quantity has many values too
             if column.counts_rows and len(self.used) > 2 + is_things and not is_titled:
                 variety = min(variety, 3)
-            points += variety + 2 * is_things - 6 * titles.is_measure(column.title) - 6 * column.is_patchy
+            points += variety + 2 * is_things - 6 * column_names.is_measure(column.title) - 6 * column.is_patchy
             points -= 8 * (column.is_time and not is_vouched) + (column.variety > 0 and len(column.values) < 5)
             points -= 30 * (column.index in (self.named.get("relation"), self.named.get("weight")))
         return points
@@ -203,7 +205,9 @@ class Evidence:
         """One column of words or of numbers with no plain purpose may well have a role. More are likelier notes."""
         known = {first.index, second.index, *self.named.values()}
         others = (column for index, column in self.columns.items() if index not in known)
-        kinds = [bool(c.numbers) for c in others if not (c.is_time or c.counts_rows or titles.is_measure(c.title))]
+        kinds = [
+            bool(c.numbers) for c in others if not (c.is_time or c.counts_rows or column_names.is_measure(c.title))
+        ]
         return len(kinds) == len(set(kinds))
 
     def _as_relation(self, column: Column, first: Column, second: Column) -> float:
@@ -214,8 +218,8 @@ class Evidence:
             return 8
         if column.is_patchy or column.is_time or column.counts_rows or (column.numbers and not column.is_whole):
             return NEVER
-        is_entity = column.is_alias(first) or column.is_alias(second) or titles.names_things(column.title)
-        if column.index == self.named.get("weight") or titles.is_measure(column.title) or column.is_filler:
+        is_entity = column.is_alias(first) or column.is_alias(second) or column_names.names_things(column.title)
+        if column.index == self.named.get("weight") or column_names.is_measure(column.title) or column.is_filler:
             return 2.5 if column.is_filler and is_between else -3
         if column.is_constant and not is_between and (column.numbers or len(self.used) > 3):
             return -1
@@ -238,14 +242,14 @@ class Evidence:
             return 8
         if not column.numbers or column.is_patchy or column.counts_rows or column.index == self.named.get("relation"):
             return NEVER
-        is_entity = titles.names_things(column.title) or column.is_alias(first) or column.is_alias(second)
-        if is_entity or (column.is_time and not titles.is_measure(column.title)):
+        is_entity = column_names.names_things(column.title) or column.is_alias(first) or column.is_alias(second)
+        if is_entity or (column.is_time and not column_names.is_measure(column.title)):
             return -4
         if self._are_titled(first, second):
-            return 1 if titles.is_measure(column.title) or self._has_one_spare(first, second) else -3
-        if column.only_rises and not titles.is_measure(column.title) and column.numbers[-1] > 1:
+            return 1 if column_names.is_measure(column.title) or self._has_one_spare(first, second) else -3
+        if column.only_rises and not column_names.is_measure(column.title) and column.numbers[-1] > 1:
             return -0.5
-        if titles.is_measure(column.title) or not column.is_whole:
+        if column_names.is_measure(column.title) or not column.is_whole:
             return 4
         if column.holds_years or (column.is_constant and column.numbers != [1]):
             return -0.5

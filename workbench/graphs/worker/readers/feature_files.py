@@ -9,19 +9,19 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from scipy import sparse
 
-from workbench.data.worker.graphs.builder import DataParts
-from workbench.data.worker.graphs.features import row_blocks
-from workbench.data.worker.tables.dialect import is_number
-from workbench.data.worker.tables.keyed import NAME_TITLES
-from workbench.data.worker.tables.matrices import read_matrix_market
-from workbench.data.worker.tables.numbers import as_numbers
-from workbench.data.worker.tables.opening import open_table
-from workbench.data.worker.tables.splits import WORDS
-from workbench.data.worker.tables.streams import first_lines
-from workbench.data.worker.tables.table import Row, Table
-from workbench.data.worker.tables.text import TextOptions
+from workbench.data.worker.writer import DataParts
 from workbench.errors import InputError
-from workbench.files import Json
+from workbench.graphs.worker.readers.features import row_blocks
+from workbench.io.worker.dialect import is_number
+from workbench.io.worker.file_kinds import open_table
+from workbench.io.worker.keyed import NAME_TITLES
+from workbench.io.worker.matrices import read_matrix_market
+from workbench.io.worker.numbers import as_numbers
+from workbench.io.worker.splits import WORDS
+from workbench.io.worker.streams import first_lines
+from workbench.io.worker.table import Row, Table
+from workbench.io.worker.text import TextOptions
+from workbench.store.files import Json
 
 ROWS_AT_ONCE = 10_000
 NO_FEATURES = {"label", "split"}  # the titles of what a GNN predicts, and of its split

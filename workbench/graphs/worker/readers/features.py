@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from workbench.checksums import checked, was_stored
-from workbench.data.layout import CSR_PARTS
-from workbench.data.worker.tables.matrices import sparse_from_blocks
 from workbench.errors import InputError
-from workbench.files import Json
+from workbench.graphs.layout import CSR_PARTS
+from workbench.io.worker.matrices import sparse_from_blocks
+from workbench.store.checksums import checked, was_stored
+from workbench.store.files import Json
 
 DENSEST_SPARSE = 0.1
 

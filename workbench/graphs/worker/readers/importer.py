@@ -10,28 +10,30 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench.checksums import publish_once
-from workbench.data import calls
-from workbench.data.calls import EdgeOptions, Files
+from workbench.data.calls import Files
 from workbench.data.label_types import declared_types
-from workbench.data.layout import SPLITS, GraphFolder, Partitioning
-from workbench.data.questions import Offer
-from workbench.data.worker.graphs import checks
-from workbench.data.worker.graphs.builder import Bags, GraphParts, write_graph
-from workbench.data.worker.graphs.edge_lists import EdgeListReader
-from workbench.data.worker.graphs.edges import Edges, EdgeSource
-from workbench.data.worker.graphs.leakage import Reverses, drop_leaked_edges, refuse_emptied_splits
-from workbench.data.worker.graphs.listed import ListedSplits
-from workbench.data.worker.graphs.nodes import read_nodes
-from workbench.data.worker.graphs.schema import Schema, by_listed_relation, types_from_label, with_types
-from workbench.data.worker.graphs.splitting import split_by_shares
-from workbench.data.worker.graphs.summary import summary
-from workbench.data.worker.graphs.undirected import merge_copies
-from workbench.data.worker.read_ahead import read_ahead
+from workbench.data.layout import SPLITS, Partitioning
 from workbench.errors import InputError, suggest
-from workbench.files import Json
+from workbench.graphs import calls
+from workbench.graphs.calls import EdgeOptions
+from workbench.graphs.layout import GraphFolder
+from workbench.graphs.worker.builder import Bags, GraphParts, write_graph
+from workbench.graphs.worker.edges import Edges, EdgeSource
+from workbench.graphs.worker.leakage import Reverses, drop_leaked_edges, refuse_emptied_splits
+from workbench.graphs.worker.listed import ListedSplits
+from workbench.graphs.worker.readers import checks
+from workbench.graphs.worker.readers.edge_lists import EdgeListReader
+from workbench.graphs.worker.readers.nodes import read_nodes
+from workbench.graphs.worker.readers.summary import summary
+from workbench.graphs.worker.schema import Schema, by_listed_relation, types_from_label, with_types
+from workbench.graphs.worker.splitting import split_by_shares
+from workbench.graphs.worker.undirected import merge_copies
+from workbench.io.questions import Offer
+from workbench.io.worker.read_ahead import read_ahead
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
+from workbench.store.checksums import publish_once
+from workbench.store.files import Json
 
 DIRECTIONS = [
     Offer("an edge holds both ways, and is counted once", {"directed": False}),
@@ -166,8 +168,8 @@ def _add_features(
     parts: GraphParts, source: Json, encoding: str | None, listed: np.ndarray | None, staged: Path, scratch: Path
 ) -> None:
     """`listed` gives each row of the node table its entity, in order of appearance."""
-    from workbench.data.worker.graphs.feature_files import read_features, read_model
-    from workbench.data.worker.graphs.features import write_features
+    from workbench.graphs.worker.readers.feature_files import read_features, read_model
+    from workbench.graphs.worker.readers.features import write_features
 
     is_model = source.get("form") == "model"
     rows, entities = read_model(source, parts) if is_model else read_features(source, encoding, parts.names, scratch)

@@ -6,11 +6,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench.data.worker.graphs import titles
-from workbench.data.worker.graphs.edge_lists import TYPE_DIGITS, EdgeListReader
-from workbench.data.worker.tables.keyed import Keyed, read_keyed
 from workbench.errors import InputError, suggest
-from workbench.files import Json
+from workbench.graphs.worker.readers import column_names
+from workbench.graphs.worker.readers.edge_lists import TYPE_DIGITS, EdgeListReader
+from workbench.io.worker.keyed import Keyed, read_keyed
+from workbench.store.files import Json
 from workbench.units import counted
 
 
@@ -38,8 +38,8 @@ def _for_one_type(reader: EdgeListReader, nodes: Keyed, rows: pa.Array, notes: l
     """Some rows fit entities of several types. The title of the names, or of the file, may say which is meant."""
     type_names, label = reader.schema.type_names, nodes.table.label
     for title in (nodes.title, label.partition(".")[0]):
-        exact = [name for name in type_names if name.lower() in (title.lower(), titles.noun_of(title))]
-        if len(fitting := exact or [name for name in type_names if titles.are_one_kind(name, title)]) == 1:
+        exact = [name for name in type_names if name.lower() in (title.lower(), column_names.noun_of(title))]
+        if len(fitting := exact or [name for name in type_names if column_names.are_one_kind(name, title)]) == 1:
             notes.append(f"describes the type {fitting[0]!r}")
             return pc.if_else(reader.names_and_types()[1] == type_names.index(fitting[0]), rows, None)
     raise InputError(

@@ -8,18 +8,19 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from workbench.checksums import publish_once
-from workbench.data.layout import GraphFolder, Partitioning
-from workbench.data.worker.graphs.builder import GraphParts, write_graph
-from workbench.data.worker.graphs.edges import Edges, EdgeSource
-from workbench.data.worker.graphs.features import row_blocks, write_features
-from workbench.data.worker.graphs.listed import ListedSplits
-from workbench.data.worker.graphs.spill import Spill
-from workbench.data.worker.rows import RowFile
+from workbench.arrays.worker.rows import RowFile
+from workbench.data.layout import Partitioning
 from workbench.errors import InputError
-from workbench.files import Json
+from workbench.graphs.layout import GraphFolder
+from workbench.graphs.worker.builder import GraphParts, write_graph
+from workbench.graphs.worker.edges import Edges, EdgeSource
+from workbench.graphs.worker.listed import ListedSplits
+from workbench.graphs.worker.readers.features import row_blocks, write_features
+from workbench.graphs.worker.spill import Spill
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
+from workbench.store.checksums import publish_once
+from workbench.store.files import Json
 
 
 class NumberedGraph:

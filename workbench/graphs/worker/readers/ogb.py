@@ -11,15 +11,17 @@ import h5py
 import numpy as np
 import pyarrow as pa
 
-from workbench.data import calls
-from workbench.data.calls import Files, OgbOptions
-from workbench.data.layout import DEFAULT_RELATION, DEFAULT_TYPE, SPLITS
-from workbench.data.worker.graphs.edges import Edges
-from workbench.data.worker.graphs.numbered import NumberedGraph
-from workbench.data.worker.graphs.ogb_files import Array, Place, keys_of, text_rows
-from workbench.data.worker.graphs.ogb_splits import load_split
-from workbench.data.worker.tables.keyed import file_account
+from workbench.data.calls import Files
+from workbench.data.layout import DEFAULT_TYPE, SPLITS
 from workbench.errors import InputError
+from workbench.graphs import calls
+from workbench.graphs.calls import OgbOptions
+from workbench.graphs.layout import DEFAULT_RELATION
+from workbench.graphs.worker.edges import Edges
+from workbench.graphs.worker.readers.numbered import NumberedGraph
+from workbench.graphs.worker.readers.ogb_files import Array, Place, keys_of, text_rows
+from workbench.graphs.worker.readers.ogb_splits import load_split
+from workbench.io.worker.keyed import file_account
 from workbench.jobs import limits
 from workbench.jobs.calls import Output
 from workbench.jobs.context import Context, this_job

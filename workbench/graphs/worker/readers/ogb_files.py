@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from workbench.data.worker.graphs.features import row_blocks
-from workbench.data.worker.read_ahead import read_ahead
-from workbench.data.worker.tables.streams import BLOCK_BYTES
 from workbench.errors import InputError
+from workbench.graphs.worker.readers.features import row_blocks
+from workbench.io.worker.read_ahead import read_ahead
+from workbench.io.worker.streams import BLOCK_BYTES
 
 Place = Path | zipfile.Path
 

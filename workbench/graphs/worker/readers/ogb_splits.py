@@ -16,8 +16,8 @@ from typing import IO, Any, ClassVar
 
 import numpy as np
 
-from workbench.data.worker.graphs.ogb_files import Place
 from workbench.errors import InputError
+from workbench.graphs.worker.readers.ogb_files import Place
 from workbench.units import MB, memory_argument, show_bytes
 
 PIECE, TORCH_MEMORY = MB, 250 * MB

@@ -11,19 +11,21 @@ import h5py
 import numpy as np
 import pyarrow as pa
 
-from workbench.checksums import publish_once
-from workbench.data import calls
-from workbench.data.calls import Files, PbgOptions
-from workbench.data.layout import DEFAULT_RELATION, SPLITS, Partitioning
-from workbench.data.worker.graphs.builder import Bags, GraphParts, write_graph
-from workbench.data.worker.graphs.edges import BLOCK_EDGES, Edges
-from workbench.data.worker.graphs.leakage import drop_leaked_edges, refuse_emptied_splits
-from workbench.data.worker.graphs.listed import ListedSplits
-from workbench.data.worker.tables.streams import TextStream
+from workbench.data.calls import Files
+from workbench.data.layout import SPLITS, Partitioning
 from workbench.errors import InputError
-from workbench.files import Json
+from workbench.graphs import calls
+from workbench.graphs.calls import PbgOptions
+from workbench.graphs.layout import DEFAULT_RELATION
+from workbench.graphs.worker.builder import Bags, GraphParts, write_graph
+from workbench.graphs.worker.edges import BLOCK_EDGES, Edges
+from workbench.graphs.worker.leakage import drop_leaked_edges, refuse_emptied_splits
+from workbench.graphs.worker.listed import ListedSplits
+from workbench.io.worker.streams import TextStream
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
+from workbench.store.checksums import publish_once
+from workbench.store.files import Json
 
 COLUMNS = ("lhs", "rel", "rhs")
 SIDES = {"head": "lhs", "tail": "rhs"}

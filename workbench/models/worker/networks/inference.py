@@ -7,14 +7,14 @@ from contextlib import ExitStack
 import numpy as np
 import torch
 
-from workbench.checksums import publish_once
+from workbench.arrays.worker.rows import RowFile
 from workbench.data.layout import DataFolder
-from workbench.data.worker.rows import RowFile
 from workbench.errors import WorkbenchError
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
 from workbench.models.calls import ModelFiles
 from workbench.models.model import MANIFEST
+from workbench.store.checksums import publish_once
 
 
 def store_outputs(model: ModelFiles, outputs: Iterable[tuple[np.ndarray, np.ndarray]], output: Output) -> None:

@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from workbench.checksums import checked
-from workbench.files import Json
 from workbench.jobs.context import Diverged
 from workbench.models.model import write_model_manifest
-from workbench.models.worker.maps.live import Moment
+from workbench.models.worker.live_map import Moment
 from workbench.models.worker.training import Training
+from workbench.store.checksums import checked
+from workbench.store.files import Json
 
 WORK_PER_PAUSE = 12
 LONGEST_UNSAVED_SECONDS = 3

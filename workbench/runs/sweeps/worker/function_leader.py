@@ -2,24 +2,24 @@
 
 import re
 
-from workbench.checksums import checked, seal
-from workbench.functions import calls
-from workbench.functions.figures import figures_of
+from workbench.functions.final_metrics import figures_of
 from workbench.functions.submitting import start
-from workbench.functions.sweeps import FunctionSweep
-from workbench.functions.worker.surroundings import enter_kernels_place
+from workbench.functions.worker.environment import enter_kernels_place
 from workbench.jobs import pickling
 from workbench.jobs.context import Context, this_job
 from workbench.jobs.progress import IN_ORDER
 from workbench.jobs.run import Run
-from workbench.models.trials import Trial
-from workbench.models.worker.sweep import Leader, usable_gpus
+from workbench.runs.sweeps import calls
+from workbench.runs.sweeps.function_sweep import FunctionSweep
+from workbench.runs.sweeps.trials import Trial
+from workbench.runs.sweeps.worker.leader import Leader, usable_gpus
+from workbench.store.checksums import checked, seal
 
 SETS_THE_LENGTH = re.compile(r"epoch|step|iter|round|episode|estimators|trees|budget")
 
 
-@calls.lead_sweep.implementation
-def lead_sweep() -> None:
+@calls.lead_function_sweep.implementation
+def lead_function_sweep() -> None:
     FunctionLeader(this_job()).lead_to_the_end()
 
 

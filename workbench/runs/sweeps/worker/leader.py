@@ -10,17 +10,17 @@ from collections import Counter
 from typing import Any
 
 from workbench.errors import WorkbenchError
-from workbench.files import Json, write_record
 from workbench.jobs import limits, pickling
 from workbench.jobs.cluster import connect
 from workbench.jobs.context import Context, Verdict, this_job
 from workbench.jobs.early_stop import mark_as_stopped_early
 from workbench.jobs.run import Run
-from workbench.models import calls
 from workbench.models.run import _gpus_here
-from workbench.models.sweeps import Sweep
 from workbench.models.training import train
-from workbench.models.trials import Trial, remedy_for
+from workbench.runs.sweeps import calls
+from workbench.runs.sweeps.sweep import Sweep
+from workbench.runs.sweeps.trials import Trial, remedy_for
+from workbench.store.files import Json, write_record
 
 RUNGS = (0.25, 0.5)  # shares of a trial's epochs
 FEWEST_RIVALS = 2

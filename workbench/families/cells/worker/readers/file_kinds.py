@@ -8,16 +8,16 @@ import numpy as np
 import pyarrow.parquet as pq
 from scipy import sparse
 
-from workbench.data.worker.tables.matrices import BANNER
-from workbench.data.worker.tables.streams import BLOCK_BYTES
-from workbench.data.worker.tables.unpacking import is_packed, unpacked
 from workbench.errors import InputError
 from workbench.families.cells.worker.counts import Counts
-from workbench.families.cells.worker.folders import read_folder
-from workbench.families.cells.worker.hdf5 import from_anndata, from_dense, read_hdf5
-from workbench.families.cells.worker.strays import leave_out_counters
-from workbench.families.cells.worker.tables import read_table
-from workbench.files import Json
+from workbench.families.cells.worker.readers.folders import read_folder
+from workbench.families.cells.worker.readers.hdf5 import from_anndata, from_dense, read_hdf5
+from workbench.families.cells.worker.readers.summary_rows import leave_out_counters
+from workbench.families.cells.worker.readers.tables import read_table
+from workbench.io.worker.decompression import is_packed, unpacked
+from workbench.io.worker.matrices import BANNER
+from workbench.io.worker.streams import BLOCK_BYTES
+from workbench.store.files import Json
 
 HDF5 = b"\x89HDF"
 R_OBJECTS = (b"X\n\0\0\0", b"RDX2\n", b"RDX3\n")

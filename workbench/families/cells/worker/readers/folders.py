@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from workbench.data.questions import question
-from workbench.data.worker.tables.matrices import MatrixMarket
-from workbench.data.worker.tables.streams import BLOCK_BYTES
-from workbench.data.worker.tables.unpacking import unpacked
 from workbench.errors import InputError
 from workbench.families.cells.worker.counts import Counts
-from workbench.families.cells.worker.lists import NameList
-from workbench.families.cells.worker.names import WAYS_ROUND
-from workbench.files import Json
+from workbench.families.cells.worker.readers.lists import NameList
+from workbench.families.cells.worker.readers.names import WAYS_ROUND
+from workbench.io.questions import question
+from workbench.io.worker.decompression import unpacked
+from workbench.io.worker.matrices import MatrixMarket
+from workbench.io.worker.streams import BLOCK_BYTES
+from workbench.store.files import Json
 
 # The names of the lists of cells that go with a matrix of cells by genes, and of genes by cells.
 BY_CELL = re.compile(r"cells_x_|\.barcodes\.txt|cell_metadata|quants_mat|_samples\.tsv")

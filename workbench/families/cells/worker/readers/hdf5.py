@@ -14,13 +14,13 @@ import pandas as pd
 from scipy import sparse
 
 from workbench.data.label_types import types_of_frame
-from workbench.data.layout import CSR_PARTS
-from workbench.data.questions import Offer, question
-from workbench.data.worker.tables.matrices import sparse_from_blocks
 from workbench.errors import InputError
-from workbench.families.cells.gathering import check_layer
+from workbench.families.cells.inputs import check_layer
 from workbench.families.cells.worker.counts import Counts
-from workbench.families.cells.worker.names import NAMES, SYMBOLS, cell_names, gene_names
+from workbench.families.cells.worker.readers.names import NAMES, SYMBOLS, cell_names, gene_names
+from workbench.graphs.layout import CSR_PARTS
+from workbench.io.questions import Offer, question
+from workbench.io.worker.matrices import sparse_from_blocks
 
 LOOM_CELLS = ("CellID", "obs_names", "cell_names", "_index")
 LOOM_GENES = ("Gene", "var_names", "gene_names", "_index")

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from itertools import product
 
-from workbench.data.worker.tables.dialect import is_number
-from workbench.data.worker.tables.keyed import shape_of
-from workbench.data.worker.tables.table import Row, Table
 from workbench.errors import InputError
-from workbench.families.cells.worker import names
+from workbench.families.cells.worker.readers import names
+from workbench.io.worker.dialect import is_number
+from workbench.io.worker.keyed import shape_of
+from workbench.io.worker.table import Row, Table
 
 ROWS_SEEN = 200
 WIDEST_LONG = 12  # columns in a table with a row for each count

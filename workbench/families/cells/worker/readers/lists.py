@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from workbench.data.worker.tables.dialect import is_number
-from workbench.data.worker.tables.streams import TextStream
 from workbench.errors import InputError
-from workbench.families.cells.worker import names
-from workbench.files import Json
+from workbench.families.cells.worker.readers import names
+from workbench.io.worker.dialect import is_number
+from workbench.io.worker.streams import TextStream
+from workbench.store.files import Json
 from workbench.units import counted
 
 EXPRESSION = "Gene Expression"

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench.data.label_types import declared_types
-from workbench.data.worker.tables.keyed import read_keyed
-from workbench.data.worker.tables.text import TextOptions
 from workbench.errors import InputError
 from workbench.families.cells.worker.counts import Counts, listing
-from workbench.files import Json
+from workbench.io.worker.keyed import read_keyed
+from workbench.io.worker.text import TextOptions
+from workbench.store.files import Json
 from workbench.units import counted
 
 BARCODE = "[ACGT]{8,}"

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from workbench.data.questions import Offer
-from workbench.data.worker.tables.dialect import is_number
-from workbench.data.worker.tables.keyed import shape_of
+from workbench.io.questions import Offer
+from workbench.io.worker.dialect import is_number
+from workbench.io.worker.keyed import shape_of
 
 CELL = re.compile(r"[ACGT]{10,}|^cell[ _.-]?\d|\.bam$|^(GSM|[SED]RR)\d{5}", re.IGNORECASE)
 GENE_ID = re.compile(r"ENS[A-Z]*[GT]\d{6}|FBgn\d|WBGene\d|AT[1-5CM]G\d{5}|[NX][MR]_\d{6}")

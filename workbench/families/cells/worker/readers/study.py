@@ -12,7 +12,7 @@ from scipy import sparse
 from workbench.data.label_types import TEXT
 from workbench.errors import InputError, suggest
 from workbench.families.cells.worker.counts import Counts, listing
-from workbench.files import Json
+from workbench.store.files import Json
 from workbench.units import counted
 
 SOURCE_COLUMN, SUFFIX_COLUMN = "batch", "barcode suffix"

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from workbench.families.cells.worker.counts import Counts, listing
-from workbench.families.cells.worker.names import CELL, COUNTER, GENE, is_odd
+from workbench.families.cells.worker.readers.names import CELL, COUNTER, GENE, is_odd
 from workbench.units import counted
 
 FEWEST_OTHERS = 5  # below this, values agree by chance

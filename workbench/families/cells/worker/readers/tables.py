@@ -11,19 +11,19 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from workbench.data.questions import Offer, question
-from workbench.data.worker.tables.dialect import is_number
-from workbench.data.worker.tables.matrices import sparse_from_blocks
-from workbench.data.worker.tables.numbers import as_numbers
-from workbench.data.worker.tables.opening import open_table
-from workbench.data.worker.tables.table import Block, Row, Table
-from workbench.data.worker.tables.text import TextOptions
 from workbench.errors import InputError
-from workbench.families.cells.worker import names
 from workbench.families.cells.worker.counts import Counts, listing
-from workbench.families.cells.worker.layout import Layout, are_words
-from workbench.families.cells.worker.strays import leave_out_counters, leave_out_strays
-from workbench.files import Json
+from workbench.families.cells.worker.readers import names
+from workbench.families.cells.worker.readers.layout import Layout, are_words
+from workbench.families.cells.worker.readers.summary_rows import leave_out_counters, leave_out_strays
+from workbench.io.questions import Offer, question
+from workbench.io.worker.dialect import is_number
+from workbench.io.worker.file_kinds import open_table
+from workbench.io.worker.matrices import sparse_from_blocks
+from workbench.io.worker.numbers import as_numbers
+from workbench.io.worker.table import Block, Row, Table
+from workbench.io.worker.text import TextOptions
+from workbench.store.files import Json
 from workbench.units import MB
 
 LONGEST_LINE = 16 * MB  # a header of 850,000 barcodes

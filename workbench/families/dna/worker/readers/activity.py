@@ -10,15 +10,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench.data.worker.tables.keyed import file_account
-from workbench.data.worker.tables.numbers import as_numbers
-from workbench.data.worker.tables.table import Table
-from workbench.data.worker.tables.text import TextOptions
 from workbench.errors import InputError
-from workbench.families.dna.worker.columns import CLASS_TITLES, MISSING, Columns, open_titled, truths
-from workbench.families.dna.worker.loci import Region, region_in, region_of, title_key
-from workbench.families.dna.worker.matching import Headers
-from workbench.files import Json
+from workbench.families.dna.worker.readers.columns import CLASS_TITLES, MISSING, Columns, open_titled, truths
+from workbench.families.dna.worker.readers.loci import Region, region_in, region_of, title_key
+from workbench.families.dna.worker.readers.matching import Headers
+from workbench.io.worker.keyed import file_account
+from workbench.io.worker.numbers import as_numbers
+from workbench.io.worker.table import Table
+from workbench.io.worker.text import TextOptions
+from workbench.store.files import Json
 from workbench.units import counted
 
 MOST_CLASSES = 1000

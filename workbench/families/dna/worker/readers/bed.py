@@ -16,14 +16,14 @@ from typing import NamedTuple
 
 import pyarrow.compute as pc
 
-from workbench.data.worker.tables.opening import open_table
-from workbench.data.worker.tables.streams import TextStream
-from workbench.data.worker.tables.table import Row, Table
-from workbench.data.worker.tables.text import TextOptions
 from workbench.errors import InputError
-from workbench.families.dna.worker import loci
-from workbench.families.dna.worker.loci import position, titled
-from workbench.files import Json
+from workbench.families.dna.worker.readers import loci
+from workbench.families.dna.worker.readers.loci import position, titled
+from workbench.io.worker.file_kinds import open_table
+from workbench.io.worker.streams import TextStream
+from workbench.io.worker.table import Row, Table
+from workbench.io.worker.text import TextOptions
+from workbench.store.files import Json
 
 SAMPLE_LINES, MOST_TITLE_LINES, MOST_LEADING_COLUMNS = 300, 10, 6
 STRANDS = {"+", "-", ".", "*"}

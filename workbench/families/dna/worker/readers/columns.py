@@ -10,16 +10,16 @@ from statistics import median
 
 import pyarrow as pa
 
-from workbench.data.worker.tables.dialect import Dialect
-from workbench.data.worker.tables.opening import open_table
-from workbench.data.worker.tables.splits import WORDS
-from workbench.data.worker.tables.streams import TextStream
-from workbench.data.worker.tables.table import Row, Table
-from workbench.data.worker.tables.text import TextOptions
 from workbench.errors import InputError
-from workbench.families.dna.worker import loci
-from workbench.families.dna.worker.loci import position, title_key
-from workbench.files import Json
+from workbench.families.dna.worker.readers import loci
+from workbench.families.dna.worker.readers.loci import position, title_key
+from workbench.io.worker.dialect import Dialect
+from workbench.io.worker.file_kinds import open_table
+from workbench.io.worker.splits import WORDS
+from workbench.io.worker.streams import TextStream
+from workbench.io.worker.table import Row, Table
+from workbench.io.worker.text import TextOptions
+from workbench.store.files import Json
 
 NAME_TITLES = {"name", "names", "id", "seqid", "sequenceid", "peak", "peakid", "peakname", "gene", "geneid", "header"}
 ROW_TITLES = {"index", "idx", "row", "unnamed0", "id"}

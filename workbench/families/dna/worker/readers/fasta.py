@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from workbench.data.worker.tables.streams import LONGEST_LINE, TextStream
 from workbench.errors import InputError
-from workbench.files import Json
+from workbench.io.worker.streams import LONGEST_LINE, TextStream
+from workbench.store.files import Json
 from workbench.units import show_bytes
 
 LONGEST_SEQUENCE = 2**25

@@ -5,12 +5,12 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from workbench import home
-from workbench.data.worker.tables.streams import TextStream
 from workbench.errors import InputError
-from workbench.families.dna.worker import fasta
-from workbench.families.dna.worker.loci import MITOCHONDRION, chromosome_key
-from workbench.files import read_json, replacing, stamp_of, write_json
+from workbench.families.dna.worker.readers import fasta
+from workbench.families.dna.worker.readers.loci import MITOCHONDRION, chromosome_key
+from workbench.io.worker.streams import TextStream
+from workbench.store import home
+from workbench.store.files import read_json, replacing, stamp_of, write_json
 
 # UCSC's hg19 is GRCh37, except that its chrM is an older sequence than GRCh37's MT.
 HG19_CHRM, GRCH37_CHR1 = 16_571, 249_250_621

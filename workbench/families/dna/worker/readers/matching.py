@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from workbench.errors import InputError
-from workbench.families.dna.worker import loci
-from workbench.families.dna.worker.columns import Columns
-from workbench.families.dna.worker.loci import Region, position
+from workbench.families.dna.worker.readers import loci
+from workbench.families.dna.worker.readers.columns import Columns
+from workbench.families.dna.worker.readers.loci import Region, position
 
 # From some cells of a row to its sequence's number and name.
 Finder = Callable[[Sequence[str]], tuple[int | None, str]]

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.data.worker.tables.streams import TextStream
 from workbench.errors import InputError
+from workbench.io.worker.streams import TextStream
 from workbench.units import counted
 
 NUMBER = r"(?:[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan)"

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from workbench.data.worker.tables.streams import TextStream
 from workbench.families.dna import calls
-from workbench.files import Json
+from workbench.io.worker.streams import TextStream
+from workbench.store.files import Json
 
 PATH = rf"\.(?:{calls.LISTED_SUFFIXES})(?:\.(?:gz|bz2|xz|zst))?"
 LINE = re.compile(rf'(?i)(?:"?([^\t"]+?)"?(?:\s*[\t,;]\s*|\s+))??"?([^\t",;]+{PATH})"?[\s,;]*')

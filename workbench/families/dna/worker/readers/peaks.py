@@ -7,16 +7,16 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from workbench.data.questions import Offer, question
-from workbench.data.worker.tables.keyed import file_account
-from workbench.data.worker.tables.streams import TextStream
 from workbench.errors import InputError
 from workbench.families.dna.calls import PEAK_SUFFIXES
-from workbench.families.dna.worker import fasta
-from workbench.families.dna.worker.bed import PeakFile
-from workbench.families.dna.worker.genome import Genome
-from workbench.families.dna.worker.loci import chromosome_key
-from workbench.files import Json
+from workbench.families.dna.worker.readers import fasta
+from workbench.families.dna.worker.readers.bed import PeakFile
+from workbench.families.dna.worker.readers.genome import Genome
+from workbench.families.dna.worker.readers.loci import chromosome_key
+from workbench.io.questions import Offer, question
+from workbench.io.worker.keyed import file_account
+from workbench.io.worker.streams import TextStream
+from workbench.store.files import Json
 from workbench.units import counted
 
 MOST_OVERLAP = 1 / 3  # of the length: 200 of Basset's 600 bases

@@ -8,11 +8,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from workbench.data.worker.tables.table import Table
-from workbench.data.worker.tables.text import TextOptions
 from workbench.errors import InputError
-from workbench.families.dna.worker.activity import Activity, TargetReader
-from workbench.families.dna.worker.columns import (
+from workbench.families.dna.worker.readers.activity import Activity, TargetReader
+from workbench.families.dna.worker.readers.columns import (
     CLASS_TITLES,
     NAME_TITLES,
     SEQUENCE_TITLES,
@@ -22,9 +20,11 @@ from workbench.families.dna.worker.columns import (
     mostly,
     open_titled,
 )
-from workbench.families.dna.worker.fasta import LONGEST_SEQUENCE, Record
-from workbench.families.dna.worker.loci import title_key
-from workbench.files import Json
+from workbench.families.dna.worker.readers.fasta import LONGEST_SEQUENCE, Record
+from workbench.families.dna.worker.readers.loci import title_key
+from workbench.io.worker.table import Table
+from workbench.io.worker.text import TextOptions
+from workbench.store.files import Json
 
 
 class SequenceTable:

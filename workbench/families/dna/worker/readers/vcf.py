@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from workbench.data.worker.tables.streams import TextStream
 from workbench.errors import InputError
-from workbench.families.dna.worker.loci import CHROMOSOME_TITLES, position, title_key
+from workbench.families.dna.worker.readers.loci import CHROMOSOME_TITLES, position, title_key
+from workbench.io.worker.streams import TextStream
 from workbench.units import MB
 
 LONGEST_LINE = 64 * MB  # a line has a field for each sample

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.jobs.worker.native.arrays import Array
-from workbench.jobs.worker.native.compiling import Compiled, Traced
-from workbench.jobs.worker.native.control import as_long_as, lanes, span, when
-from workbench.jobs.worker.native.values import Value, Variable, across, vector, where
+from workbench.jit.arrays import Array
+from workbench.jit.compiling import Compiled, Traced
+from workbench.jit.control import as_long_as, lanes, span, when
+from workbench.jit.values import Value, Variable, across, vector, where
 
 
 class Known(NamedTuple):

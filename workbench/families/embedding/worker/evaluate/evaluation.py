@@ -9,15 +9,16 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from workbench.data.worker.graphs import titles
-from workbench.data.worker.graphs.edges import Edges
-from workbench.data.worker.graphs.named import NONE, NamedGraph
+from workbench.data.worker.named import NONE
 from workbench.errors import InputError
 from workbench.families.embedding import calls
-from workbench.families.embedding.worker.given_negatives import evaluate_given
-from workbench.families.embedding.worker.ranking import Ranker, metrics
+from workbench.families.embedding.worker.evaluate.given_negatives import evaluate_given
+from workbench.families.embedding.worker.evaluate.ranking import Ranker, metrics
 from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.stored import StoredModel
+from workbench.graphs.worker.edges import Edges
+from workbench.graphs.worker.named import NamedGraph
+from workbench.graphs.worker.readers import column_names
 from workbench.jobs.context import this_job
 from workbench.models.calls import ModelFiles
 
@@ -93,7 +94,7 @@ class OtherGraph:
         self.graph, self._own = graph, own
         numbers = {name: number for number, name in enumerate(own.relation_names)}
         self._relations = np.array([numbers.get(name, -1) for name in graph.relation_names])
-        self._is_turned = titles.are_turned(_side_titles(graph), _side_titles(own)) and own.is_typed
+        self._is_turned = column_names.are_turned(_side_titles(graph), _side_titles(own)) and own.is_typed
         self._entities = np.stack([own.look_up(graph.names, type_) for type_ in range(len(own.type_names))])
         for type_, found in enumerate(self._entities if own.display_name is not None else ()):
             found[:] = np.where(found == NONE, own.look_up_displayed(graph.names, type_), found)

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 import h5py
 import numpy as np
 
-from workbench.checksums import checked, was_stored
-from workbench.data.worker.graphs.edges import Edges
 from workbench.errors import InputError
-from workbench.families.embedding.worker.ranking import NonFiniteScore
-from workbench.families.embedding.worker.ranking import metrics as rank_metrics
+from workbench.families.embedding.worker.evaluate.ranking import NonFiniteScore
+from workbench.families.embedding.worker.evaluate.ranking import metrics as rank_metrics
 from workbench.families.embedding.worker.stored import StoredModel
-from workbench.files import Json
+from workbench.graphs.worker.edges import Edges
 from workbench.models.worker import metrics
+from workbench.store.checksums import checked, was_stored
+from workbench.store.files import Json
 
 PAIRS_AT_ONCE = 20_000
 

@@ -6,21 +6,21 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from workbench.data.worker.graphs.edges import Edges
-from workbench.data.worker.graphs.named import NamedGraph
 from workbench.families.embedding import calls
 from workbench.families.embedding.metrics import SUMS
 from workbench.families.embedding.worker.chunks import SIDES
-from workbench.families.embedding.worker.evaluation import edges_at_once
-from workbench.families.embedding.worker.likeliest import Queries, locate, places_in_runs, union
-from workbench.families.embedding.worker.popularity import Popularity
-from workbench.families.embedding.worker.predicting import top_answers
-from workbench.families.embedding.worker.ranking import Ranker
+from workbench.families.embedding.worker.evaluate.evaluation import edges_at_once
+from workbench.families.embedding.worker.evaluate.popularity import Popularity
+from workbench.families.embedding.worker.evaluate.predictions import top_answers
+from workbench.families.embedding.worker.evaluate.ranking import Ranker
+from workbench.families.embedding.worker.evaluate.top_k import Queries, locate, places_in_runs, union
 from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.stored import StoredModel
-from workbench.files import Json
+from workbench.graphs.worker.edges import Edges
+from workbench.graphs.worker.named import NamedGraph
 from workbench.jobs.context import this_job
 from workbench.models.calls import ModelFiles
+from workbench.store.files import Json
 
 ANSWERS_AT_ONCE = 1_000_000
 DEGREE_GROUPS = 64  # group g has the degrees with g binary digits: 0, 1, 2 to 3, 4 to 7 and so on

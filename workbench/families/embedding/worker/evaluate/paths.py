@@ -12,11 +12,11 @@ import numpy as np
 import pyarrow as pa
 
 from workbench.data.calls import PlainName
-from workbench.data.worker.graphs.named import NamedGraph
 from workbench.errors import InputError
 from workbench.families.embedding import calls
-from workbench.families.embedding.worker.likeliest import locate
+from workbench.families.embedding.worker.evaluate.top_k import locate
 from workbench.families.embedding.worker.splits import Splits
+from workbench.graphs.worker.named import NamedGraph
 from workbench.jobs.worker.server import check_room
 from workbench.models.calls import ModelFiles
 from workbench.models.worker.queries import open_vectors

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from workbench.data.worker.graphs.edges import EdgeSource, groups_of
-from workbench.data.worker.graphs.store import StoredGraph
-from workbench.families.embedding.worker.likeliest import locate
-from workbench.families.embedding.worker.ranking import Ranker
+from workbench.families.embedding.worker.evaluate.ranking import Ranker
+from workbench.families.embedding.worker.evaluate.top_k import locate
+from workbench.graphs.worker.edges import EdgeSource, groups_of
+from workbench.graphs.worker.store import StoredGraph
 
 COUNTS_AT_ONCE = 2_000_000  # of a relation and an entity. Beyond that, relations take turns, with a pass each
 CANDIDATES_AT_ONCE, MOST_PARTS = 500_000, 16  # each part costs a pass over the edges

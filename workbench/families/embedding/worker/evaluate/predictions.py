@@ -5,16 +5,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench.data.calls import PlainName
-from workbench.data.worker.graphs.edges import groups_of
-from workbench.data.worker.graphs.named import NamedGraph
 from workbench.errors import InputError
 from workbench.families.embedding import calls
 from workbench.families.embedding.calls import Prediction
-from workbench.families.embedding.worker.likeliest import Found, Queries, likeliest, locate, spread, union
-from workbench.families.embedding.worker.popularity import Popularity
-from workbench.families.embedding.worker.queries import OTHER, are_turned
+from workbench.families.embedding.worker.evaluate.popularity import Popularity
+from workbench.families.embedding.worker.evaluate.queries import OTHER, are_turned
+from workbench.families.embedding.worker.evaluate.top_k import Found, Queries, likeliest, locate, spread, union
 from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.stored import StoredModel
+from workbench.graphs.worker.edges import groups_of
+from workbench.graphs.worker.named import NamedGraph
 from workbench.jobs.worker.server import check_room
 from workbench.models.calls import ModelFiles
 from workbench.models.worker.queries import open_vectors

@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from workbench.data.calls import PlainName
-from workbench.data.worker.graphs.edges import Edges
-from workbench.data.worker.graphs.named import NONE, NamedGraph, open_graph
+from workbench.data.worker.named import NONE
 from workbench.errors import InputError
 from workbench.families.embedding import calls
 from workbench.families.embedding.worker.stored import StoredModel, unit_moduli
+from workbench.graphs.worker.edges import Edges
+from workbench.graphs.worker.named import NamedGraph, open_graph
 from workbench.jobs.calls import Matrix
 from workbench.jobs.worker.server import check_room
 from workbench.models.calls import ModelFiles

@@ -12,13 +12,13 @@ from itertools import chain
 
 import numpy as np
 
-from workbench.data.worker.graphs.edges import Edges, groups_of
-from workbench.data.worker.graphs.store import StoredGraph
 from workbench.errors import WorkbenchError
 from workbench.families.embedding.worker.chunks import SIDES
-from workbench.families.embedding.worker.counting import Known, count_better
+from workbench.families.embedding.worker.evaluate.counting import Known, count_better
 from workbench.families.embedding.worker.stored import StoredModel
-from workbench.files import Json
+from workbench.graphs.worker.edges import Edges, groups_of
+from workbench.graphs.worker.store import StoredGraph
+from workbench.store.files import Json
 
 QUERIES_PER_TILE = 256
 CANDIDATES_PER_TILE = 1024  # a tile of scores stays in the processor's cache

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.data.worker.graphs.edges import Edges, groups_of
-from workbench.data.worker.graphs.named import NamedGraph
-from workbench.data.worker.graphs.store import StoredGraph
 from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.stored import StoredModel
+from workbench.graphs.worker.edges import Edges, groups_of
+from workbench.graphs.worker.named import NamedGraph
+from workbench.graphs.worker.store import StoredGraph
 from workbench.models.worker.queries import finite
 
 QUERIES_PER_TILE, SCORES_PER_TILE = 256, 2**20

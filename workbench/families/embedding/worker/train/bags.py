@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.data.worker.graphs.store import StoredGraph
-from workbench.data.worker.rows import RowFile
+from workbench.arrays.worker.rows import RowFile
 from workbench.families.embedding.settings import Settings
+from workbench.graphs.worker.store import StoredGraph
 
 BAGS_AT_ONCE = 5000
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workbench.families.embedding.settings import Settings
-from workbench.files import Json, write_json
+from workbench.store.files import Json, write_json
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,10 @@ def train_buckets(round_: Round, buckets: list[tuple[int, int]], holder: Path, s
     import numpy as np
     from distributed import get_worker
 
-    from workbench.data.worker.graphs.edges import EdgeFile
-    from workbench.data.worker.graphs.store import StoredGraph
-    from workbench.data.worker.rows import write_table
-    from workbench.families.embedding.worker.buckets import BucketTrainer
+    from workbench.arrays.worker.rows import write_table
+    from workbench.families.embedding.worker.train.buckets import BucketTrainer
+    from workbench.graphs.worker.edges import EdgeFile
+    from workbench.graphs.worker.store import StoredGraph
     from workbench.jobs.context import Diverged
     from workbench.models.worker.devices import choose_device
 

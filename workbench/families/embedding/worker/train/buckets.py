@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from workbench.data.worker.graphs.edges import EdgeFile
-from workbench.data.worker.graphs.store import StoredGraph
 from workbench.families.embedding.settings import Settings
 from workbench.families.embedding.worker.chunks import Builder, ChunkMaker, Parameters, Step
-from workbench.families.embedding.worker.partition_cache import Part, PartitionCache
-from workbench.families.embedding.worker.schedule import Bucket
-from workbench.families.embedding.worker.starting import starting_tables
+from workbench.families.embedding.worker.train.initialization import starting_tables
+from workbench.families.embedding.worker.train.partition_cache import Part, PartitionCache
+from workbench.families.embedding.worker.train.schedule import Bucket
+from workbench.graphs.worker.edges import EdgeFile
+from workbench.graphs.worker.store import StoredGraph
 from workbench.jobs.context import Diverged
 
 
@@ -48,12 +48,12 @@ class BucketTrainer:
     def _make_step(self, device: str, threads: int) -> Step:
         parameters = Parameters(self.cache.vectors, self.cache.sums, **self.tables)
         if self._settings.step == "fused" and device == "cpu":
-            from workbench.families.embedding.worker.fused.step import FusedStep
+            from workbench.families.embedding.worker.train.fused.step import FusedStep
 
             step = FusedStep(self._settings, parameters, threads)
             threadpool_limits(1)  # each training thread makes its own BLAS calls
             return step
-        from workbench.families.embedding.worker.reference import ReferenceStep
+        from workbench.families.embedding.worker.train.reference import ReferenceStep
 
         bags = {}
         for type_, (offsets, members) in self._graph.bags.items():

@@ -14,18 +14,18 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from workbench.data.worker.rows import RowFile, read_table, write_table
+from workbench.arrays.worker.rows import RowFile, read_table, write_table
 from workbench.errors import WorkbenchError
 from workbench.families.embedding.settings import ROUNDS
-from workbench.families.embedding.worker.bucket_task import Round, train_buckets
-from workbench.families.embedding.worker.partition_cache import TABLES, Part, PartitionCache
-from workbench.families.embedding.worker.schedule import Bucket, rounds_of
-from workbench.families.embedding.worker.starting import starting_tables
-from workbench.families.embedding.worker.trainer import Trainer
-from workbench.files import Json, read_json, remove
+from workbench.families.embedding.worker.train.bucket_task import Round, train_buckets
+from workbench.families.embedding.worker.train.initialization import starting_tables
+from workbench.families.embedding.worker.train.partition_cache import TABLES, Part, PartitionCache
+from workbench.families.embedding.worker.train.schedule import Bucket, rounds_of
+from workbench.families.embedding.worker.train.trainer import Trainer
 from workbench.jobs.cluster import connect
 from workbench.jobs.context import Diverged
 from workbench.jobs.shares import needing
+from workbench.store.files import Json, read_json, remove
 
 ROWS_AT_ONCE, QUIET_SECONDS = 20_000, 5
 TRAINING, WAITING = "training on the cluster", "waiting for a free Dask worker"

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.checksums import was_stored
-from workbench.data.worker.graphs.edges import Edges
-from workbench.data.worker.graphs.store import StoredGraph
-from workbench.data.worker.rows import RowFile, read_table, write_table
+from workbench.arrays.worker.rows import RowFile, read_table, write_table
 from workbench.errors import InputError
 from workbench.families.embedding.settings import COMPLEX_OPERATORS, HOLDOUT, MATRIX_OPERATORS, Settings, operator_width
 from workbench.families.embedding.worker.inherited import Inherited
-from workbench.families.embedding.worker.partition_cache import draw_start
 from workbench.families.embedding.worker.splits import Splits, occur
 from workbench.families.embedding.worker.stored import StoredModel
-from workbench.files import Json
+from workbench.families.embedding.worker.train.partition_cache import draw_start
+from workbench.graphs.worker.edges import Edges
+from workbench.graphs.worker.store import StoredGraph
+from workbench.store.checksums import was_stored
+from workbench.store.files import Json
 
 SMALL_TABLES = ("relations", "relation_sums", "globals", "global_sums")
 FROZEN = 1e36  # an Adagrad sum so large that no update can change a float32
@@ -43,7 +43,7 @@ def starting_tables(graph: StoredGraph, settings: Settings, folder: Path | None)
 
 def write_warm_start(folder: Path, splits: Splits, settings: Settings, init: Json, local_types: Container[str]) -> str:
     """Write a starting checkpoint in which whatever the earlier model knows by name has its values from there."""
-    from workbench.data.worker.graphs.named import NamedGraph
+    from workbench.graphs.worker.named import NamedGraph
 
     graph, old_graph = NamedGraph(splits.graph.path), NamedGraph(Path(init["graph"]))
     old = StoredModel(old_graph, Path(init["model"]))

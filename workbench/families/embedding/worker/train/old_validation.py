@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from workbench.data.worker.graphs.edges import Edges, EdgeSource
-from workbench.data.worker.graphs.store import StoredGraph
+from workbench.families.embedding.graph_statistics import trained_edges
 from workbench.families.embedding.settings import Settings
-from workbench.families.embedding.traits import trained_edges
+from workbench.graphs.worker.edges import Edges, EdgeSource
+from workbench.graphs.worker.store import StoredGraph
 
 LOTS = 2**22
 

@@ -13,11 +13,11 @@ from pathlib import Path
 
 import numpy as np
 
+from workbench.arrays.worker.rows import RowFile
 from workbench.data.layout import Partitioning
-from workbench.data.worker.graphs.store import StoredGraph
-from workbench.data.worker.rows import RowFile
 from workbench.families.embedding.settings import Settings
 from workbench.families.embedding.sizing import RESIDENT_PARTITIONS
+from workbench.graphs.worker.store import StoredGraph
 from workbench.jobs.context import Diverged
 
 TABLES = ("vectors", "vector_sums")

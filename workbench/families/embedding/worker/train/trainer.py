@@ -14,25 +14,25 @@ from typing import cast
 
 import numpy as np
 
-from workbench.checksums import find_damage, seal
-from workbench.data.worker.graphs.store import StoredGraph
-from workbench.data.worker.read_ahead import read_ahead
-from workbench.data.worker.rows import write_table
+from workbench.arrays.worker.rows import write_table
 from workbench.families.embedding.settings import HOLDOUT, OWN_EDGES, WARM_START, Settings, write_settings
-from workbench.families.embedding.worker.bags import write_bag_vectors
-from workbench.families.embedding.worker.buckets import BucketTrainer, Visit
+from workbench.families.embedding.worker.evaluate.ranking import NonFiniteScore
 from workbench.families.embedding.worker.inherited import Inherited
-from workbench.families.embedding.worker.ranking import NonFiniteScore
-from workbench.families.embedding.worker.schedule import Bucket, bucket_order
 from workbench.families.embedding.worker.splits import Splits
-from workbench.families.embedding.worker.starting import write_warm_start
 from workbench.families.embedding.worker.stored import StoredModel
-from workbench.families.embedding.worker.validation import QuickValidation, arrange_edges, has_enough_unseen
-from workbench.files import Json, remove, replacing
+from workbench.families.embedding.worker.train.bags import write_bag_vectors
+from workbench.families.embedding.worker.train.buckets import BucketTrainer, Visit
+from workbench.families.embedding.worker.train.initialization import write_warm_start
+from workbench.families.embedding.worker.train.schedule import Bucket, bucket_order
+from workbench.families.embedding.worker.train.validation import QuickValidation, arrange_edges, has_enough_unseen
+from workbench.graphs.worker.store import StoredGraph
+from workbench.io.worker.read_ahead import read_ahead
 from workbench.jobs.context import Diverged
 from workbench.models.worker.devices import choose_device
-from workbench.models.worker.maps.live import record_sample
+from workbench.models.worker.live_map import record_sample
 from workbench.models.worker.training import Training
+from workbench.store.checksums import find_damage, seal
+from workbench.store.files import Json, remove, replacing
 
 
 class Trainer:

@@ -4,20 +4,20 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.checksums import find_damage, seal
 from workbench.data.layout import Partitioning
-from workbench.data.worker.graphs.edges import EdgeFile, buckets_of, groups_of, write_edges
-from workbench.data.worker.graphs.splitting import hold_out
-from workbench.data.worker.graphs.store import StoredGraph
 from workbench.families.embedding.settings import Settings
 from workbench.families.embedding.sizing import validated_edges
-from workbench.families.embedding.worker import old_validation
 from workbench.families.embedding.worker.chunks import SIDES
-from workbench.families.embedding.worker.popularity import ranks_by_popularity
-from workbench.families.embedding.worker.ranking import Ranker, metrics
+from workbench.families.embedding.worker.evaluate.popularity import ranks_by_popularity
+from workbench.families.embedding.worker.evaluate.ranking import Ranker, metrics
 from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.stored import StoredModel
-from workbench.files import Json, replacing
+from workbench.families.embedding.worker.train import old_validation
+from workbench.graphs.worker.edges import EdgeFile, buckets_of, groups_of, write_edges
+from workbench.graphs.worker.splitting import hold_out
+from workbench.graphs.worker.store import StoredGraph
+from workbench.store.checksums import find_damage, seal
+from workbench.store.files import Json, replacing
 
 FEWEST_TO_CHOOSE_BY = 20  # edges, where a warm start leaves only some of them
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from workbench.data.worker.graphs.formats import lists, matrices, networks, pajek, plain, rdf, tables
-from workbench.data.worker.graphs.formats.reading import Reading, Source
 from workbench.errors import InputError, suggest
+from workbench.graphs.worker.readers.formats import lists, matrices, networks, pajek, plain, rdf, tables
+from workbench.graphs.worker.readers.formats.reading import Reading, Source
 
 
 class Format(NamedTuple):

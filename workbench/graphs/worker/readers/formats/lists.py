@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from workbench.data.worker.graphs.formats.reading import UNDIRECTED, EdgeRows, Reading, Source, numbered_lines
-from workbench.data.worker.graphs.titles import named_roles
-from workbench.data.worker.tables.dialect import SPACES, Dialect
-from workbench.data.worker.tables.streams import TextStream
-from workbench.data.worker.tables.table import Row
-from workbench.data.worker.tables.text import TextOptions
 from workbench.errors import InputError
+from workbench.graphs.worker.readers.column_names import named_roles
+from workbench.graphs.worker.readers.formats.reading import UNDIRECTED, EdgeRows, Reading, Source, numbered_lines
+from workbench.io.worker.dialect import SPACES, Dialect
+from workbench.io.worker.streams import TextStream
+from workbench.io.worker.table import Row
+from workbench.io.worker.text import TextOptions
 
 
 def dialect_of(lines: list[str], options: TextOptions) -> Dialect:

@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench.data.layout import MATRIX_SIDES
-from workbench.data.worker.graphs import titles
-from workbench.data.worker.graphs.evidence import Column
-from workbench.data.worker.graphs.formats.reading import EdgeRows, Reading, Source, numbered_lines
-from workbench.data.worker.tables.dialect import is_number
-from workbench.data.worker.tables.streams import BLOCK_BYTES
-from workbench.data.worker.tables.table import SAMPLE_ROWS, Table
 from workbench.errors import InputError
+from workbench.graphs.layout import MATRIX_SIDES
+from workbench.graphs.worker.readers import column_names
+from workbench.graphs.worker.readers.evidence import Column
+from workbench.graphs.worker.readers.formats.reading import EdgeRows, Reading, Source, numbered_lines
+from workbench.io.worker.dialect import is_number
+from workbench.io.worker.streams import BLOCK_BYTES
+from workbench.io.worker.table import SAMPLE_ROWS, Table
 
 _GAPS = re.compile(r'[\s",;]+')
 
@@ -67,7 +67,7 @@ def _dense_entries(
 
 def is_adjacency_matrix(source: Source) -> bool:
     table = source.table
-    return bool(table.header) and titles.heads_a_matrix(table.header or [], table.sample)
+    return bool(table.header) and column_names.heads_a_matrix(table.header or [], table.sample)
 
 
 def could_be_matrix(table: Table) -> bool:

@@ -8,12 +8,12 @@ from itertools import islice
 from typing import Any
 
 from workbench.data import sources
-from workbench.data.worker.graphs.formats.lists import dialect_of
-from workbench.data.worker.graphs.formats.reading import EdgeRows, Reading, Source, numbered_lines
-from workbench.data.worker.graphs.titles import named_roles
-from workbench.data.worker.tables.streams import TextStream
-from workbench.data.worker.tables.table import SAMPLE_ROWS
 from workbench.errors import InputError
+from workbench.graphs.worker.readers.column_names import named_roles
+from workbench.graphs.worker.readers.formats.lists import dialect_of
+from workbench.graphs.worker.readers.formats.reading import EdgeRows, Reading, Source, numbered_lines
+from workbench.io.worker.streams import TextStream
+from workbench.io.worker.table import SAMPLE_ROWS
 from workbench.units import MB, show_bytes
 
 MOST_BYTES = 32 * MB  # NetworkX holds such a file whole, in about twenty times its size

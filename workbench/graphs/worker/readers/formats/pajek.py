@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from workbench.data.worker.graphs.formats.reading import UNDIRECTED, EdgeRows, Reading, Source, numbered_lines
-from workbench.data.worker.tables.dialect import SPACES, Dialect, is_number
-from workbench.data.worker.tables.streams import TextStream
 from workbench.errors import InputError
+from workbench.graphs.worker.readers.formats.reading import UNDIRECTED, EdgeRows, Reading, Source, numbered_lines
+from workbench.io.worker.dialect import SPACES, Dialect, is_number
+from workbench.io.worker.streams import TextStream
 
 _WORDS = Dialect(SPACES)
 

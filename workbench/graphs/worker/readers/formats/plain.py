@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from workbench.data.questions import Offer, question
-from workbench.data.worker.graphs import sides, titles
-from workbench.data.worker.graphs.columns import as_choice, chosen_roles, usual_roles
-from workbench.data.worker.graphs.evidence import ENOUGH_ROWS, NEVER, Evidence, Roles
-from workbench.data.worker.graphs.formats import lists
-from workbench.data.worker.graphs.formats.matrices import could_be_matrix
-from workbench.data.worker.graphs.formats.reading import Reading, Source
-from workbench.data.worker.tables.dialect import detect
-from workbench.data.worker.tables.table import Row, Table
 from workbench.errors import InputError
+from workbench.graphs.worker.readers import bipartite, column_names
+from workbench.graphs.worker.readers.columns import as_choice, chosen_roles, usual_roles
+from workbench.graphs.worker.readers.evidence import ENOUGH_ROWS, NEVER, Evidence, Roles
+from workbench.graphs.worker.readers.formats import lists
+from workbench.graphs.worker.readers.formats.matrices import could_be_matrix
+from workbench.graphs.worker.readers.formats.reading import Reading, Source
+from workbench.io.questions import Offer, question
+from workbench.io.worker.dialect import detect
+from workbench.io.worker.table import Row, Table
 
 CLEAR_LEAD = 2  # in points
 LEAD_OVER_USUAL = 3  # that a reading needs, to be taken in place of the usual one
@@ -48,13 +48,21 @@ def read_plain(source: Source) -> Reading:
     evidence = Evidence(table, may_have_header=source.options.header is None)
     reading = Reading(table, {}, is_guess=True)
     reading.roles = _weigh(source, evidence, reading) if source.columns is None else chosen_roles(table, source.columns)
-    if source.columns is None and source.earlier and titles.are_turned(reading.end_titles, source.earlier.end_titles):
+    if (
+        source.columns is None
+        and source.earlier
+        and column_names.are_turned(reading.end_titles, source.earlier.end_titles)
+    ):
         reading.roles |= {"head": reading.roles["tail"], "tail": reading.roles["head"]}
     if source.lines and re.match(r"#\s*undirected graph", source.lines[0], re.IGNORECASE):  # as SNAP's files say
         reading.directed = False
     if not source.has_types and not source.earlier:
         _tell_sides_apart(reading, evidence)
-    elif source.earlier and "head_type" in source.earlier.roles and (typed := titles.type_columns(table.header or [])):
+    elif (
+        source.earlier
+        and "head_type" in source.earlier.roles
+        and (typed := column_names.type_columns(table.header or []))
+    ):
         reading.roles |= dict(zip(("head_type", "tail_type"), sorted(typed, reverse=_is_turned(reading)), strict=True))
     return reading
 
@@ -83,7 +91,7 @@ def _weigh(source: Source, evidence: Evidence, reading: Reading) -> Roles:
         return usual
     if lead >= CLEAR_LEAD and _is_explained(best, evidence) and not _may_be_matrix(evidence, table):
         ends = _ends(best, evidence)
-        is_settled = source.has_types or titles.are_two_kinds(*_titles(best, evidence))
+        is_settled = source.has_types or column_names.are_two_kinds(*_titles(best, evidence))
         if is_settled or not (ends and ends.seem_apart(*_titles(best, evidence))):
             return best
         problem = f"In {table.label}, the heads and the tails may be numbered apart. Say whether they are with types=."
@@ -92,7 +100,7 @@ def _weigh(source: Source, evidence: Evidence, reading: Reading) -> Roles:
 
 
 def _may_be_matrix(evidence: Evidence, table: Table) -> bool:
-    is_titled = {"head", "tail"} <= evidence.named.keys() or any(map(titles.names_things, evidence.titles[1:2]))
+    is_titled = {"head", "tail"} <= evidence.named.keys() or any(map(column_names.names_things, evidence.titles[1:2]))
     return not is_titled and could_be_matrix(table)
 
 
@@ -117,10 +125,14 @@ def _titles(roles: Roles, evidence: Evidence) -> tuple[str, str]:
     return evidence.titles[roles["head"]], evidence.titles[roles["tail"]]
 
 
-def _ends(roles: Roles, evidence: Evidence) -> sides.Ends | None:
+def _ends(roles: Roles, evidence: Evidence) -> bipartite.Ends | None:
     """If the ends are numbers, some of which are at both."""
     head, tail = (evidence.columns.get(roles[end]) for end in ("head", "tail"))
-    ends = sides.Ends.of_columns(head, tail) if head and tail and not titles.type_columns(evidence.titles) else None
+    ends = (
+        bipartite.Ends.of_columns(head, tail)
+        if head and tail and not column_names.type_columns(evidence.titles)
+        else None
+    )
     are_rated = roles.get("weight") in evidence.columns and evidence.is_dated_rating(evidence.columns[roles["weight"]])
     return ends._replace(are_rated=are_rated) if ends and len(ends.shared) else None
 
@@ -182,7 +194,7 @@ def _offers(source: Source, evidence: Evidence, roles: Roles, is_best: bool) -> 
     if source.has_types or not (ends := _ends(roles, evidence)):
         yield Offer(meaning, arguments)
         return
-    for answer in sides.offers(ends, *_titles(roles, evidence))[: 1 + is_best]:
+    for answer in bipartite.offers(ends, *_titles(roles, evidence))[: 1 + is_best]:
         yield Offer(f"{meaning}; {answer.meaning}", arguments | answer.arguments)
 
 
@@ -216,9 +228,9 @@ def _is_turned(reading: Reading) -> bool:
 
 def _tell_sides_apart(reading: Reading, evidence: Evidence) -> None:
     """Where the table itself shows that one name stands for two things."""
-    roles, typed = reading.roles, titles.type_columns(reading.table.header or [])
-    if _ends(roles, evidence) and titles.are_two_kinds(*_titles(roles, evidence)):
-        reading.sides = sides.nouns_of(*_titles(roles, evidence))
+    roles, typed = reading.roles, column_names.type_columns(reading.table.header or [])
+    if _ends(roles, evidence) and column_names.are_two_kinds(*_titles(roles, evidence)):
+        reading.sides = bipartite.nouns_of(*_titles(roles, evidence))
     elif typed and set(typed).isdisjoint(roles.values()):
         types = dict(zip(("head_type", "tail_type"), sorted(typed, reverse=_is_turned(reading)), strict=True))
         columns = map(evidence.columns.get, (roles["head"], roles["tail"], *types.values()))

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from workbench.data.worker.graphs.formats.reading import EdgeRows, Reading, Source
-from workbench.data.worker.tables.streams import PiecesAsFile, TextStream
 from workbench.errors import InputError
+from workbench.graphs.worker.readers.formats.reading import EdgeRows, Reading, Source
+from workbench.io.worker.streams import PiecesAsFile, TextStream
 
 
 def is_ntriples(source: Source) -> bool:

@@ -10,14 +10,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from workbench.data.worker.graphs import titles
-from workbench.data.worker.graphs.columns import Choice, chosen_roles
-from workbench.data.worker.graphs.evidence import Roles
-from workbench.data.worker.tables.opening import open_table
-from workbench.data.worker.tables.streams import TextStream, first_lines
-from workbench.data.worker.tables.table import SAMPLE_ROWS, Block, Row, Table
-from workbench.data.worker.tables.text import MARKERS, TextOptions
-from workbench.files import Json
+from workbench.graphs.worker.readers import column_names
+from workbench.graphs.worker.readers.columns import Choice, chosen_roles
+from workbench.graphs.worker.readers.evidence import Roles
+from workbench.io.worker.file_kinds import open_table
+from workbench.io.worker.streams import TextStream, first_lines
+from workbench.io.worker.table import SAMPLE_ROWS, Block, Row, Table
+from workbench.io.worker.text import MARKERS, TextOptions
+from workbench.store.files import Json
 
 ROWS_AT_ONCE = 100_000
 UNDIRECTED = "undirected"  # in a column with the role "direction"
@@ -37,7 +37,7 @@ class Reading:
 
     @property
     def end_titles(self) -> list[str]:
-        return [titles.titles_of(self.table)[self.roles[end]] for end in ("head", "tail")]
+        return [column_names.titles_of(self.table)[self.roles[end]] for end in ("head", "tail")]
 
 
 @dataclass
@@ -82,7 +82,9 @@ class Source:
         chosen = list(self.columns.values() if isinstance(self.columns, dict) else self.columns or ())
 
         def is_header(first: Row, body: list[Row]) -> bool:
-            return bool(self.earlier and first == self.earlier.table.header) or titles.is_header(first, body, chosen)
+            return bool(self.earlier and first == self.earlier.table.header) or column_names.is_header(
+                first, body, chosen
+            )
 
         return open_table(self.file, replace(self.options, **options), is_header, self.scratch)
 

@@ -2,12 +2,12 @@
 
 import re
 
-from workbench.data.worker.graphs.evidence import Column
-from workbench.data.worker.graphs.formats.reading import UNDIRECTED, Reading, Source
-from workbench.data.worker.graphs.titles import named_roles
-from workbench.data.worker.tables.dialect import SPACES
-from workbench.data.worker.tables.table import Row, Table
 from workbench.errors import InputError
+from workbench.graphs.worker.readers.column_names import named_roles
+from workbench.graphs.worker.readers.evidence import Column
+from workbench.graphs.worker.readers.formats.reading import UNDIRECTED, Reading, Source
+from workbench.io.worker.dialect import SPACES
+from workbench.io.worker.table import Row, Table
 
 _KONECT = re.compile(r'"?%[\s",;]*(sym|asym|bip)[\s",;]+\w*(weighted|signed|positive|dynamic)', re.IGNORECASE)
 _NEO4J_END = re.compile(r"[^:]*:(START|END)_ID(?:\((.*?)\))?(\{.*\})?", re.IGNORECASE)

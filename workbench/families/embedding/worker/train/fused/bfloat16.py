@@ -3,10 +3,10 @@
 Along the axis that is summed over, element k shares a word with the one half of that axis further on.
 """
 
-from workbench.jobs.worker.native.arrays import Array, Lanes
-from workbench.jobs.worker.native.control import kernel, padded_lanes, span
-from workbench.jobs.worker.native.processor import HAS_BFLOAT16
-from workbench.jobs.worker.native.values import (
+from workbench.jit.arrays import Array, Lanes
+from workbench.jit.control import kernel, padded_lanes, span
+from workbench.jit.processor import HAS_BFLOAT16
+from workbench.jit.values import (
     FLOATS,
     Value,
     bits_of,

@@ -5,9 +5,9 @@ from functools import cache
 
 from threadpoolctl import threadpool_limits
 
-from workbench.jobs.worker.native.arrays import Array
-from workbench.jobs.worker.native.control import call_by_reference
-from workbench.jobs.worker.native.values import Value
+from workbench.jit.arrays import Array
+from workbench.jit.control import call_by_reference
+from workbench.jit.values import Value
 
 
 @cache

@@ -5,11 +5,11 @@ for each row. `notes` has four rows: a measure of each query and of each candida
 """
 
 from workbench.families.embedding.settings import COMPARATORS
-from workbench.families.embedding.worker.fused.tables import squared_length
-from workbench.jobs.worker.native.arrays import Array
-from workbench.jobs.worker.native.control import cases, kernel, padded_lanes, span
-from workbench.jobs.worker.native.functions import inverse_sqrt, sqrt
-from workbench.jobs.worker.native.values import Value, Variable, across, vector, where
+from workbench.families.embedding.worker.train.fused.tables import squared_length
+from workbench.jit.arrays import Array
+from workbench.jit.control import cases, kernel, padded_lanes, span
+from workbench.jit.functions import inverse_sqrt, sqrt
+from workbench.jit.values import Value, Variable, across, vector, where
 
 DOT, COS, L2, SQUARED_L2 = (COMPARATORS.index(name) for name in ("dot", "cos", "l2", "squared_l2"))
 TINY = 1e-12

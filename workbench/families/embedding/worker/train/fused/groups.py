@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from workbench.families.embedding.settings import LOSSES
-from workbench.families.embedding.worker.fused import comparators, losses, operators, products, tables
-from workbench.families.embedding.worker.fused.comparators import DOT
-from workbench.families.embedding.worker.fused.operators import NONE, ROTATION
-from workbench.jobs.worker.native.arrays import Array
-from workbench.jobs.worker.native.compiling import Traced
-from workbench.jobs.worker.native.control import kernel, lanes, span, when
-from workbench.jobs.worker.native.values import Value, Variable, minimum, where
+from workbench.families.embedding.worker.train.fused import comparators, losses, matmul, operators, tables
+from workbench.families.embedding.worker.train.fused.comparators import DOT
+from workbench.families.embedding.worker.train.fused.operators import NONE, ROTATION
+from workbench.jit.arrays import Array
+from workbench.jit.compiling import Traced
+from workbench.jit.control import kernel, lanes, span, when
+from workbench.jit.values import Value, Variable, minimum, where
 
 SOFTMAX, LOGISTIC, RANKING = (LOSSES.index(name) for name in ("softmax", "logistic", "ranking"))
 
@@ -84,7 +84,7 @@ def _contrast(
         scratch.offsets[j.whole] = end.offsets[j]
     coming = tables.Coming(scratch.table, end.coming, scratch.fetched)
     scratch.fetched[0] = 0
-    products.forward(precision, queries, end.vectors, scores, scratch.room, coming)
+    matmul.forward(precision, queries, end.vectors, scores, scratch.room, coming)
     with when(options.comparator != DOT):
         comparators.products_to_scores(options.comparator, scores, queries, end.vectors, notes)
     with when((options.comparator == DOT) & (options.self_margin != 0.0)):
@@ -97,7 +97,7 @@ def _contrast(
         loss.set(losses.ranking(scores, gradient, end.rows, ids, options.margin, weights))
     with when(options.comparator != DOT):
         comparators.scores_to_products(options.comparator, scores, gradient, notes)
-    products.backward(precision, gradient, queries, end.vectors, d_queries, end.gradient, scratch.room, coming)
+    matmul.backward(precision, gradient, queries, end.vectors, d_queries, end.gradient, scratch.room, coming)
     with when(options.comparator != DOT):
         comparators.subtract_scaled(d_queries, notes[2], queries)
         comparators.subtract_scaled(end.gradient, notes[3], end.vectors)

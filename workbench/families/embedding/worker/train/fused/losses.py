@@ -4,10 +4,10 @@ Edge i's answer is candidate i. Candidate j is one of its negatives if `ids[j]` 
 which it is in the padding too.
 """
 
-from workbench.jobs.worker.native.arrays import Array, Lanes
-from workbench.jobs.worker.native.control import kernel, padded_lanes, span
-from workbench.jobs.worker.native.functions import exp_negative, log, log1p_unit
-from workbench.jobs.worker.native.values import Value, Variable, across, maximum, vector, where
+from workbench.jit.arrays import Array, Lanes
+from workbench.jit.control import kernel, padded_lanes, span
+from workbench.jit.functions import exp_negative, log, log1p_unit
+from workbench.jit.values import Value, Variable, across, maximum, vector, where
 
 LOWEST = -1e30
 

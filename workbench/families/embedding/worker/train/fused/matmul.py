@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.families.embedding.worker.fused import bfloat16, blas
-from workbench.families.embedding.worker.fused.buffers import LINE, padded
-from workbench.families.embedding.worker.fused.tables import Coming
-from workbench.jobs.worker.native.arrays import Array, Lanes
-from workbench.jobs.worker.native.compiling import Traced
-from workbench.jobs.worker.native.control import as_long_as, cases, kernel, padded_lanes, span, when
-from workbench.jobs.worker.native.processor import LANES, REGISTERS
-from workbench.jobs.worker.native.values import Value, Variable, maximum, minimum, shuffled, vector, where
+from workbench.families.embedding.worker.train.fused import bfloat16, blas
+from workbench.families.embedding.worker.train.fused.buffers import LINE, padded
+from workbench.families.embedding.worker.train.fused.tables import Coming
+from workbench.jit.arrays import Array, Lanes
+from workbench.jit.compiling import Traced
+from workbench.jit.control import as_long_as, cases, kernel, padded_lanes, span, when
+from workbench.jit.processor import LANES, REGISTERS
+from workbench.jit.values import Value, Variable, maximum, minimum, shuffled, vector, where
 
 # A tile's rows, by the vectors in each: sums enough to keep the processor busy, and no more than it has registers for.
 TILE_ROWS = {1: 10, 2: 5, 3: 5, 4: 5} if REGISTERS == 32 else {1: 10, 2: 5, 3: 4}

@@ -6,10 +6,10 @@ A number is a tuple of its parts. Complex ones have their real parts in the firs
 from collections.abc import Iterator
 
 from workbench.families.embedding.settings import OPERATORS
-from workbench.jobs.worker.native.arrays import Array, Lanes
-from workbench.jobs.worker.native.control import cases, kernel, lanes, padded_lanes, span, when
-from workbench.jobs.worker.native.functions import inverse_sqrt
-from workbench.jobs.worker.native.values import Value
+from workbench.jit.arrays import Array, Lanes
+from workbench.jit.control import cases, kernel, lanes, padded_lanes, span, when
+from workbench.jit.functions import inverse_sqrt
+from workbench.jit.values import Value
 
 KNOWN = NONE, DIAGONAL, TRANSLATION, COMPLEX, ROTATION = tuple(
     OPERATORS.index(name) for name in ("none", "diagonal", "translation", "complex_diagonal", "rotation")

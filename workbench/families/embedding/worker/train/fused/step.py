@@ -7,12 +7,12 @@ import numpy as np
 
 from workbench.families.embedding.settings import COMPARATORS, LOSSES, Settings
 from workbench.families.embedding.worker.chunks import Chunk, Parameters
-from workbench.families.embedding.worker.fused.buffers import padded
-from workbench.families.embedding.worker.fused.groups import train_groups
-from workbench.families.embedding.worker.fused.products import Room
-from workbench.families.embedding.worker.fused.tables import Repeats
-from workbench.jobs.worker.native import processor
-from workbench.jobs.worker.native.compiling import Compiled, Prepared
+from workbench.families.embedding.worker.train.fused.buffers import padded
+from workbench.families.embedding.worker.train.fused.groups import train_groups
+from workbench.families.embedding.worker.train.fused.matmul import Room
+from workbench.families.embedding.worker.train.fused.tables import Repeats
+from workbench.jit import processor
+from workbench.jit.compiling import Compiled, Prepared
 
 NARROWEST_IN_BFLOAT16 = 64  # with shorter vectors, converting the operands costs what it gains
 

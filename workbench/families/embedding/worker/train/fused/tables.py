@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.families.embedding.worker.fused.buffers import LINE, padded
-from workbench.jobs.worker.native.arrays import Array
-from workbench.jobs.worker.native.compiling import Traced
-from workbench.jobs.worker.native.control import as_long_as, kernel, lanes, padded_lanes, span, when
-from workbench.jobs.worker.native.functions import inverse_sqrt, sqrt
-from workbench.jobs.worker.native.values import Value, Variable, across, maximum, minimum, vector
+from workbench.families.embedding.worker.train.fused.buffers import LINE, padded
+from workbench.jit.arrays import Array
+from workbench.jit.compiling import Traced
+from workbench.jit.control import as_long_as, kernel, lanes, padded_lanes, span, when
+from workbench.jit.functions import inverse_sqrt, sqrt
+from workbench.jit.values import Value, Variable, across, maximum, minimum, vector
 
 EPSILON = 1e-10
 SLOTS_PER_ROW, ROWS_AHEAD = 4, 3

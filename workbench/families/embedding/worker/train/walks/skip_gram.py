@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.families.embedding.worker.fused import losses, products, tables
-from workbench.families.embedding.worker.fused.buffers import padded
-from workbench.jobs.worker.native.arrays import Array
-from workbench.jobs.worker.native.compiling import Compiled, Traced
-from workbench.jobs.worker.native.control import padded_lanes, span
-from workbench.jobs.worker.native.values import Value, Variable, across, maximum, minimum, vector, where
+from workbench.families.embedding.worker.train.fused import losses, matmul, tables
+from workbench.families.embedding.worker.train.fused.buffers import padded
+from workbench.jit.arrays import Array
+from workbench.jit.compiling import Compiled, Traced
+from workbench.jit.control import padded_lanes, span
+from workbench.jit.values import Value, Variable, across, maximum, minimum, vector, where
 
 STRETCH = 24  # the most nodes of a walk that are trained at once
 PRECISION = "float32"  # the products are too small to gain by another
@@ -25,7 +25,7 @@ class Scratch(NamedTuple):
     scores: np.ndarray
     d_scores: np.ndarray
     repeats: tables.Repeats
-    room: products.Room
+    room: matmul.Room
     fetched: np.ndarray
 
 
@@ -40,7 +40,7 @@ def train_walks(
         padded(STRETCH + most, dtype=np.int64),
         vectors, gradient, scores, d_scores,
         tables.Repeats.among(STRETCH + most),
-        products.Room.for_sizes(STRETCH, most, table.shape[1], PRECISION),
+        matmul.Room.for_sizes(STRETCH, most, table.shape[1], PRECISION),
         padded(1, dtype=np.int64),
     )  # fmt: skip
     return _train(table, sums, walks, negatives, window, float(lr), float(decay), scratch)
@@ -93,9 +93,9 @@ def _train_stretches(
             tables.gather(table, rows[:end], vectors)
             own, others, d_own, d_others = vectors[:size], vectors[size:end], gradient[:size], gradient[size:end]
             scores, d_scores = scratch.scores[:size, : near + drawn], scratch.d_scores[:size, : near + drawn]
-            products.forward(PRECISION, own, others, scores, scratch.room, coming)
+            matmul.forward(PRECISION, own, others, scores, scratch.room, coming)
             loss += _contrast(scores, d_scores, near, start - low, window)
-            products.backward(PRECISION, d_scores, own, others, d_own, d_others, scratch.room, coming)
+            matmul.backward(PRECISION, d_scores, own, others, d_own, d_others, scratch.room, coming)
             tables.add_rows(own, decay, d_own)
             tables.add_rows(others[start - low : stop - low], decay, d_others[start - low :])
             tables.update_by_row(table, sums, rows[:end], gradient, lr, scratch.repeats)

@@ -10,17 +10,17 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from workbench.data.worker.graphs.edges import Edges
-from workbench.data.worker.rows import read_table, write_table
+from workbench.arrays.worker.rows import read_table, write_table
 from workbench.errors import InputError
 from workbench.families.embedding import calls
 from workbench.families.embedding.settings import for_each
-from workbench.families.embedding.worker.partition_cache import draw_start
-from workbench.families.embedding.worker.starting import neutral_tables
-from workbench.families.embedding.worker.trainer import Trainer
-from workbench.families.embedding.worker.walks.skip_gram import PRECISION, STRETCH, train_walks
-from workbench.families.embedding.worker.walks.smoothing import smoothed
-from workbench.families.embedding.worker.walks.walking import Neighbours, step_chances, walk
+from workbench.families.embedding.worker.train.initialization import neutral_tables
+from workbench.families.embedding.worker.train.partition_cache import draw_start
+from workbench.families.embedding.worker.train.trainer import Trainer
+from workbench.families.embedding.worker.train.walks.skip_gram import PRECISION, STRETCH, train_walks
+from workbench.families.embedding.worker.train.walks.smoothing import smoothed
+from workbench.families.embedding.worker.train.walks.walking import Neighbours, step_chances, walk
+from workbench.graphs.worker.edges import Edges
 from workbench.jobs.context import Diverged
 
 TABLES = ("skip_gram", "vector_sums")

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from workbench.data.worker.graphs.edges import Edges
-from workbench.jobs.worker.portable_numba import announce, numba
+from workbench.graphs.worker.edges import Edges
+from workbench.jit.portable_numba import announce, numba
 
 announce("the walks", 1, __name__)
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import h5py
 import numpy as np
 
-from workbench.damage import damaged
 from workbench.data.layout import FORMAT, Partitioning
+from workbench.store.damage import damaged
 
 BLOCK_EDGES = 1_000_000
 STRIPES = 256

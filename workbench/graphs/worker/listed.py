@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from workbench.data.worker.graphs.edges import Edges, EdgeSource
-from workbench.data.worker.graphs.spill import Spill
 from workbench.errors import InputError
+from workbench.graphs.worker.edges import Edges, EdgeSource
+from workbench.graphs.worker.spill import Spill
 from workbench.units import counted
 
 

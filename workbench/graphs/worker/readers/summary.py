@@ -6,8 +6,8 @@ from itertools import chain
 import numpy as np
 
 from workbench.data.layout import DEFAULT_TYPE
-from workbench.data.worker.graphs.builder import GraphParts
-from workbench.data.worker.graphs.sides import nouns_of
+from workbench.graphs.worker.builder import GraphParts
+from workbench.graphs.worker.readers.bipartite import nouns_of
 from workbench.units import counted
 
 MOST_TYPES_NAMED = 4

@@ -7,15 +7,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench.data.questions import Offer, offers_in, question
-from workbench.data.worker.graphs import sides
-from workbench.data.worker.graphs.edge_lists import EdgeListReader
-from workbench.data.worker.graphs.edges import EdgeSource, count_uses
-from workbench.data.worker.graphs.evidence import ENOUGH_ROWS
-from workbench.data.worker.graphs.formats.plain import first_rows
-from workbench.data.worker.graphs.formats.reading import Reading
-from workbench.data.worker.graphs.titles import type_columns
 from workbench.errors import InputError
+from workbench.graphs.worker.edges import EdgeSource, count_uses
+from workbench.graphs.worker.readers import bipartite
+from workbench.graphs.worker.readers.column_names import type_columns
+from workbench.graphs.worker.readers.edge_lists import EdgeListReader
+from workbench.graphs.worker.readers.evidence import ENOUGH_ROWS
+from workbench.graphs.worker.readers.formats.plain import first_rows
+from workbench.graphs.worker.readers.formats.reading import Reading
+from workbench.io.questions import Offer, offers_in, question
 from workbench.units import counted
 
 _IF_HEADER = [Offer("the first row is no edge", {"header": True}), Offer("it is an edge", {"header": False})]
@@ -111,18 +111,18 @@ def question_sides(reader: EdgeListReader, train: EdgeSource) -> list[str]:
     if type_columns(table.header or []) or not _are_numbers(name.as_py() for name in others):
         return []
     titles = reading.end_titles
-    found = sides.Ends.of(names.cast(pa.float64()).to_numpy(), ((edges.head, edges.tail) for edges in train()))
+    found = bipartite.Ends.of(names.cast(pa.float64()).to_numpy(), ((edges.head, edges.tail) for edges in train()))
     if not found.seem_apart(*titles):
         return []
     problem = (
         f"In {table.label}, the heads and the tails share {counted(len(found.shared), 'number')}, each of which was "
         "read as one entity. If each side has its own numbers, say so with types=."
     )
-    return [question(problem, first_rows(table), sides.offers(found, *titles))]
+    return [question(problem, first_rows(table), bipartite.offers(found, *titles))]
 
 
 def _are_numbers(cells: Iterable[str]) -> bool:
-    return all(map(sides.ID_NUMBER.fullmatch, cells))
+    return all(map(bipartite.ID_NUMBER.fullmatch, cells))
 
 
 def look_alikes(names: pa.Array, what: str) -> list[str]:

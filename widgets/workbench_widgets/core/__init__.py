@@ -1,0 +1,1 @@
+"""What all views are built from: live updates, HTML, colours and static pictures."""

@@ -1,0 +1,1 @@
+"""The embedding map and the comparison of two maps, with their JavaScript."""

@@ -1,0 +1,1 @@
+"""Parse the formats that count matrices come in."""

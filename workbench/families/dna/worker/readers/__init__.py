@@ -1,0 +1,1 @@
+"""Parse the formats that sequences, peaks, targets, variants and motifs come in."""

@@ -1,0 +1,1 @@
+"""Rank, score and predict edges with a stored embedding."""

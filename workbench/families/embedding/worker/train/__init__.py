@@ -1,0 +1,1 @@
+"""Train an embedding: its epochs, its buckets and the training step."""

@@ -1,0 +1,1 @@
+"""Graphs: the `Graph` handle, its readers, and the files of its edges."""

@@ -1,0 +1,52 @@
+"""The files that a graph has beside its entities, and what its manifest says of its edges."""
+
+from functools import cached_property
+from pathlib import Path
+
+from workbench.data.layout import DataFolder, Partitioning
+
+DEFAULT_RELATION = "edge"
+MATRIX_SIDES = ("row", "column")  # the types in a matrix that is not square
+MOST_PARTITIONS = 256
+CSR_PARTS = ("data", "indices", "indptr")
+
+
+class GraphFolder(DataFolder):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.bags_file = path / "bags.h5"
+        self.negatives_file = path / "negatives.h5"  # that a link task gives for its splits
+        self.features_folder = path / "features"  # of nodes: `dense.npy`, or the three .npy files of a CSR matrix
+        self.edge_features_file = path / "edge-features.npy"  # a row for each training edge as it was listed
+
+    def edges_file(self, split: str) -> Path:
+        return self.path / f"{split}.h5"
+
+    @property
+    def directed(self) -> bool:
+        """An undirected edge is stored once, in either direction."""
+        return self.manifest.get("directed", True)
+
+    @cached_property
+    def relation_names(self) -> list[str]:
+        return [relation["name"] for relation in self.manifest["relations"]]
+
+    @cached_property
+    def partitioning(self) -> Partitioning:
+        return Partitioning([type_["sizes"] for type_ in self.manifest["types"]])
+
+    def cut_into(self, partitions: int) -> Partitioning:
+        """The graph's own partitions, or another number of even ones. Featurized types stay whole."""
+        if partitions == self.partitioning.count:
+            return self.partitioning
+        types = zip(self.manifest["types"], Partitioning.even(self.counts, partitions).sizes, strict=True)
+        return Partitioning([[sum(sizes)] if type_.get("features") else sizes for type_, sizes in types])
+
+    @property
+    def num_features(self) -> int:
+        """Of featurized types, whose entities are bags of features."""
+        return sum(type_.get("features", 0) for type_ in self.manifest["types"])
+
+    @property
+    def num_edges(self) -> dict[str, int]:
+        return {split: facts["edges"] for split, facts in self.manifest["splits"].items()}

@@ -1,0 +1,1 @@
+"""Parse the formats that graphs come in."""

@@ -1,0 +1,1 @@
+"""From a source to a table: what kind of file it is, its text, its header and its values."""

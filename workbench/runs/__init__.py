@@ -1,0 +1,1 @@
+"""Find, list, sweep and clean runs. The attribute `workbench.runs` is the function, so import with `from`."""
