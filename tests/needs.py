@@ -64,8 +64,7 @@ def no_python_processes():
     start = subprocess.Popen.__init__
 
     def start_unless_python(self, args, *more, **options):
-        program = Path(args[0] if isinstance(args, list | tuple) else args)
-        if program.parent == Path(sys.executable).parent:
+        if str(Path(sys.executable).parent) in str(args):
             self._child_created = False  # Popen's finalizer reads this
             _refused.append(args)
             pytest.fail(REFUSAL)

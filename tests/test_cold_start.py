@@ -14,6 +14,8 @@ from workbench.jobs.events import history_events
 from workbench.store.home import compiled_code_folder
 from workbench.widgets import EmbeddingMap
 
+pytestmark = pytest.mark.cold
+
 COUNTING = """
 import json, sys
 import numpy as np

@@ -52,6 +52,7 @@ def given():
     return {"graph": graph, "run": run, "model": run.result()}
 
 
+@pytest.mark.process
 @pytest.mark.parametrize("title", [title for title in THINGS if title not in DOWNLOADED])
 def test_the_examples_run(title, given, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -68,6 +69,7 @@ def test_each_setting_has_a_line_with_its_meaning_and_default(spec):
         assert f"\n{name}: " in spec.__doc__
 
 
+@pytest.mark.process
 def test_the_launchers_tooltips_and_the_manuals_tables_come_from_the_settings(graph):
     view = Launcher({"graph": graph})
     assert view._fields["lr"].tooltip == settings_of(wb.Embedding)["lr"].describe()
@@ -97,12 +99,14 @@ def test_the_api_page_can_neither_leave_out_a_public_name_nor_list_another(api_t
     assert {family.model for family in installed()} <= set(api_tables.OWNERS.values())
 
 
+@pytest.mark.process
 def test_editors_complete_every_public_name():
     project = jedi.Project(ROOT, added_sys_path=[str(ROOT / "widgets")])
     offered = jedi.Script("import workbench as wb\nwb.", project=project).complete()
     assert set(dir(wb)) <= {completion.name for completion in offered}
 
 
+@pytest.mark.process
 def test_a_type_checker_knows_each_familys_model_and_both_ends_of_a_call(tmp_path):
     (program := tmp_path / "program.py").write_text(
         f"""import workbench as wb

@@ -26,6 +26,7 @@ def fit_again(lr, epochs=2):
     return {"val_loss": helper(lr)}
 
 
+@pytest.mark.process
 def test_runs_are_recorded_listed_filtered_and_compared(home, tmp_path, monkeypatch, closing):
     monkeypatch.chdir(tmp_path)
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.org"]
@@ -61,6 +62,7 @@ def test_runs_are_recorded_listed_filtered_and_compared(home, tmp_path, monkeypa
     assert second.notes == "from the browser"
 
 
+@pytest.mark.process
 def test_an_open_notes_field_keeps_what_python_wrote_meanwhile(home, closing):
     run = wb.submit(abs, -1).wait()
     run.notes = "first"
@@ -75,6 +77,7 @@ def test_an_open_notes_field_keeps_what_python_wrote_meanwhile(home, closing):
     assert run.notes == "only this"
 
 
+@pytest.mark.process
 def test_the_browser_rests_and_wakes_for_a_new_run_and_for_a_deleted_trial(home, closing):
     view = closing(RunBrowser())
     until(lambda: not view._thread)
@@ -91,6 +94,7 @@ def test_a_training_run_gives_back_its_spec_and_data(finished, graph):
     assert (row["dim"], row["valid_mrr"]) == (16, finished.history["valid_mrr"].max())
 
 
+@pytest.mark.process
 def test_the_table_shows_one_epoch_and_a_metric_keeps_its_column_beside_a_graph_run(finished, closing):
     def train(baseline):
         for epoch, (loss, val, test) in enumerate([(3, 0.70, 0.71), (2, 0.80, 0.75), (1, 0.74, 0.90)], 1):

@@ -17,6 +17,7 @@ def words_in(text):
     return re.findall(r"\b[^\W\d]+\b", re.sub(r"\d{8}-\d{6}-\w+", "", text))
 
 
+@pytest.mark.course
 @pytest.mark.parametrize(
     "page",
     [

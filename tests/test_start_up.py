@@ -16,6 +16,7 @@ def command(*arguments, cwd=None):
     )
 
 
+@pytest.mark.process
 def test_the_command_line_trains_lists_and_reports(home, tmp_path):
     (edges := tmp_path / "edges.csv").write_text("\n".join(map(",".join, clustered_edges())))
     trained = command(

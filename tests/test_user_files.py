@@ -58,6 +58,7 @@ def test_no_writer_replaces_a_source_or_a_side_table(name, folder, words, finish
     assert (folder / name).read_bytes() == before
 
 
+@pytest.mark.process
 def test_a_later_kernel_and_the_command_line_spare_an_input(folder, words, capsys):
     source = str(folder / "words.txt")
     code = f"import workbench as wb\ntry: wb.save({source!r}, {{}})\nexcept wb.InputError as error: print(error)"
@@ -66,6 +67,7 @@ def test_a_later_kernel_and_the_command_line_spare_an_input(folder, words, capsy
     assert REFUSAL in capsys.readouterr().err
 
 
+@pytest.mark.process
 def test_a_report_never_replaces_its_script(tmp_path):
     (script := tmp_path / "train.py").write_text("pass\n")
     with pytest.raises(wb.InputError, match=REFUSAL):
@@ -144,6 +146,7 @@ def test_a_replaced_file_is_never_more_open_than_it_was(mode, tmp_path):
     assert (path.read_text(), stat.S_IMODE(path.stat().st_mode)) == ("new", mode)
 
 
+@pytest.mark.process
 def test_exports_and_saves_keep_the_mode_of_what_they_replace(words, tmp_path):
     for name, write in (("private.h5", words.export), ("save.h5", lambda path: wb.save(path, {"x": 1}))):
         (tmp_path / name).touch(0o640)
@@ -152,6 +155,7 @@ def test_exports_and_saves_keep_the_mode_of_what_they_replace(words, tmp_path):
     assert stat.S_IMODE(words.export(tmp_path / "folder").stat().st_mode) == 0o700
 
 
+@pytest.mark.process
 def test_a_model_in_a_read_only_home_can_be_exported(home, tmp_path):
     stored = wb.read_vectors(np.eye(3)).data.path.parent
     # Without these capabilities, modes bind root as they bind any user.

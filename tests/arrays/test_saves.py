@@ -9,6 +9,8 @@ from hypothesis.extra import numpy as hnp
 import workbench as wb
 from support import processes_in
 
+pytestmark = pytest.mark.process
+
 CUBE = np.arange(210).reshape(5, 6, 7)
 ARRAYS = {
     "bool": np.array([[True, False]]),
@@ -28,6 +30,7 @@ ARRAYS = {
 }
 
 
+@pytest.mark.spine
 def test_everything_comes_back_equal(tmp_path):
     scalars = {"int": 3, "float": 0.5, "flag": True, "text": "hé", "raw": b"\0a", "none": None, 7: {}, "pair": (1, "a")}
     tensors = {"grad": torch.ones(2, 3, requires_grad=True).T, "half": torch.full((2,), 1.5, dtype=torch.bfloat16)}

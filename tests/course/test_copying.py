@@ -10,6 +10,8 @@ import archives
 from course.running import NOTEBOOKS
 from support import end_jobs
 
+pytestmark = pytest.mark.process
+
 
 def tutorials(*arguments, cwd, **variables):
     environment = {name: value for name, value in os.environ.items() if name != "WORKBENCH_HOME"} | variables

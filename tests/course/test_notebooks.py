@@ -43,6 +43,7 @@ def outputs_of(notebook):
     return [output for cell in notebook.cells for output in cell.get("outputs", ())]
 
 
+@pytest.mark.course
 @each_notebook
 def test_a_notebook_runs_at_reduced_size_with_no_network(path, tmp_path):
     notebook = edited(path, r"\bepochs=(?!1\b)\d+", "epochs=2")

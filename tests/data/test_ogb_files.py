@@ -60,6 +60,7 @@ def test_a_split_that_is_no_list_of_edges_is_named(tmp_path, edges, words):
         wb.read_ogb(write(tmp_path / "ddi", PLAIN | {"split/x/test.pt": {"edge": edges}}))
 
 
+@pytest.mark.process
 def test_tensors_that_cannot_fit_are_refused_with_what_they_need(tmp_path):
     folder = write(tmp_path / "ddi", PLAIN | {"split/x/test.pt": {"edge": torch.tensor([[0, 2]])}})
     with pytest.raises(wb.InputError, match=r"test\.pt needs about 250 MB.*memory="):

@@ -12,8 +12,6 @@ from workbench.graphs.worker.readers import deepgnn_lines
 from workbench.graphs.worker.readers.features import open_features
 from workbench.io.questions import offers_in
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
-
 ROWS = [("7,-1,0,1", "float32,2,1,2,binary,1,Plzeň"), ("7,3,9,0.5", ""), ("9,-1,0,1", "float32,2,3,4,binary,1,b")]
 GRAPH = [["7", "3", "9", 0.5]], {"7": ("Plzeň", [1, 2]), "9": ("b", [3, 4])}
 

@@ -117,6 +117,7 @@ def test_a_broken_plugin_costs_one_warning(code, cause, finished, install):
     assert len(seen) == 1
 
 
+@pytest.mark.process
 def test_a_family_of_graphs_gets_its_rows_in_order_and_keeps_its_own_files(graph, install, tmp_path):
     install(ON_GRAPHS)
     run = wb.train(graph, import_module("plugin").Degrees())

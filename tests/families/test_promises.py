@@ -17,6 +17,8 @@ from workbench.models.spec import settings_of
 from workbench.units import MB
 from workbench.widgets import Dashboard
 
+pytestmark = pytest.mark.process
+
 FAMILIES = ["embedding", "cells", "gnn", "dna", "autoencoder"]
 
 

@@ -18,6 +18,7 @@ def history_of(fn, *args):
     return run.history.drop(columns="seconds"), value, run
 
 
+@pytest.mark.process
 def test_plain_torch_with_prints_and_with_tqdm():
     def fit():
         import torch
@@ -50,6 +51,7 @@ def test_plain_torch_with_prints_and_with_tqdm():
     assert "%|" not in run.log() and len(run.log().splitlines()) == 5
 
 
+@pytest.mark.process
 def test_scikit_learn_with_verbose():
     def fit(kind):
         from sklearn import datasets, ensemble, neural_network
@@ -65,6 +67,7 @@ def test_scikit_learn_with_verbose():
         assert run.history["step"].tolist() == [1, 2, 3, 4, 5]
 
 
+@pytest.mark.process
 def test_lines_of_one_epoch_make_one_row_and_the_kernels_logging_level_holds(monkeypatch):
     monkeypatch.setattr(logging.getLogger("my_training"), "level", logging.INFO)
 
@@ -80,6 +83,7 @@ def test_lines_of_one_epoch_make_one_row_and_the_kernels_logging_level_holds(mon
     ]
 
 
+@pytest.mark.process
 def test_a_heading_gives_its_split_to_the_lines_under_it():
     text = "".join(f"Epoch {e}\nlr: 0.{e}\nTraining:\n  loss: {e}.5\n-- Val --\n  loss: {e}.75\n" for e in (1, 2))
     history, _, _ = history_of(print, text + "epoch 3 loss: 0.25")
@@ -87,6 +91,7 @@ def test_a_heading_gives_its_split_to_the_lines_under_it():
     assert history["loss"].dropna().tolist() == [0.25]
 
 
+@pytest.mark.process
 def test_the_last_of_many_fast_lines_arrive_while_the_code_is_silent():
     def fit():
         for step in range(1, 302):
@@ -99,6 +104,7 @@ def test_the_last_of_many_fast_lines_arrive_while_the_code_is_silent():
     assert run.stop().history["step"].tolist() == list(range(1, 302))
 
 
+@pytest.mark.process
 def test_keras_gives_a_row_for_each_epoch_and_none_for_an_evaluation():
     def fit():
         for epoch in (1, 2):
@@ -113,12 +119,14 @@ def test_keras_gives_a_row_for_each_epoch_and_none_for_an_evaluation():
     assert "ETA" not in run.log() and "\b" not in run.log()
 
 
+@pytest.mark.process
 def test_a_printed_nan_is_shown_and_ends_nothing():
     history, value, run = history_of(lambda: print("epoch 1 loss: 0.5\nepoch 2 loss: nan\nepoch 3 loss: 0.25") or 7)
     np.testing.assert_array_equal(history["loss"], [0.5, np.nan, 0.25])
     assert value == 7 and "epoch 2, loss became nan" in run.progress.facts["warning"]
 
 
+@pytest.mark.process
 def test_a_function_that_reports_keeps_that_history_alone():
     def fit():
         for epoch in (5, 6):
@@ -130,6 +138,7 @@ def test_a_function_that_reports_keeps_that_history_alone():
     assert run.progress.curves == {"loss": [[1, 1 / 5], [2, 1 / 6]]}
 
 
+@pytest.mark.process
 @pytest.mark.parametrize("again_from", [1, 3])
 def test_a_resumed_function_replaces_the_rows_that_it_prints_again(again_from):
     def fit():
@@ -144,6 +153,7 @@ def test_a_resumed_function_replaces_the_rows_that_it_prints_again(again_from):
     assert run.history[["epoch", "loss"]].to_numpy().tolist() == run.progress.curves["loss"] == expected
 
 
+@pytest.mark.process
 def test_nested_notebook_bars_give_progress_rows_and_one_line_each():
     def fit():
         from tqdm.notebook import tqdm, trange
@@ -161,6 +171,7 @@ def test_nested_notebook_bars_give_progress_rows_and_one_line_each():
     assert len(run.log().splitlines()) == 1 and run.progress.work["unit"] == "epochs"
 
 
+@pytest.mark.process
 def test_a_flood_costs_bounded_disk_and_keeps_both_ends():
     def flood():
         import os

@@ -12,6 +12,8 @@ import workbench as wb
 from support import until
 from workbench.jobs.supervisor import GRACE_SECONDS
 
+pytestmark = pytest.mark.process
+
 SAVING = f"""
 import atexit, concurrent.futures, multiprocessing, pathlib, sys, time
 def save():

@@ -8,6 +8,8 @@ import workbench as wb
 from workbench.jobs import limits
 from workbench.widgets import Dashboard, RunBrowser
 
+pytestmark = pytest.mark.process
+
 
 def test_a_returned_metric_any_values_and_a_trial_that_is_taken_up_again(tmp_path, closing):
     def fit(name, shape):

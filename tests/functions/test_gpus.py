@@ -20,6 +20,7 @@ for found in (result, variables):
 """
 
 
+@pytest.mark.process
 def test_a_result_that_was_saved_on_a_gpu_comes_to_the_cpu_of_a_host_without_it():
     def fit():
         import torch
@@ -33,6 +34,7 @@ def test_a_result_that_was_saved_on_a_gpu_comes_to_the_cpu_of_a_host_without_it(
     assert result["x"].tolist() == [0, 1, 2] and result["net"](result["x"]).is_cpu
 
 
+@pytest.mark.process
 def test_cuda_results_and_variables_are_fetched_with_and_without_the_gpu():
     import torch
 
@@ -71,5 +73,6 @@ def test_a_card_without_kernels_is_diagnosed_and_the_remedy_is_the_cpu():
     assert changes_for(verdict, function) == {}
 
 
+@pytest.mark.process
 def test_threads_bind_apples_accelerate_too():
     assert wb.submit(os.getenv, "VECLIB_MAXIMUM_THREADS", threads=3).result() == "3"

@@ -9,6 +9,8 @@ from workbench.models.frames.folder import MapFolder
 from workbench.units import MB
 from workbench.widgets import Dashboard
 
+pytestmark = pytest.mark.process
+
 
 def test_a_result_that_would_kill_the_kernel_is_refused(kernel):
     printed = kernel.run("""

@@ -46,6 +46,7 @@ def script(tmp_path):
     return path
 
 
+@pytest.mark.process
 def test_a_script_runs_as_it_was_when_it_was_submitted(script):
     good, typo = wb.submit(script, "--lr", 0.5), wb.submit(str(script), "--lr=2", "--name", "typo")
     script.write_text("raise SystemExit(9)")
@@ -55,6 +56,7 @@ def test_a_script_runs_as_it_was_when_it_was_submitted(script):
     assert typo.variables()["settings"].lr == 2 and "The script raised NameError" in typo.diagnosis.message
 
 
+@pytest.mark.process
 def test_the_command_passes_on_the_output_and_the_exit_code(script, home):
     command = [sys.executable, "-m", "workbench", "run", "--name", "mine", script, "--lr", "1", "--name", "3"]
     done = subprocess.run(command, capture_output=True, text=True)
@@ -62,6 +64,7 @@ def test_the_command_passes_on_the_output_and_the_exit_code(script, home):
     assert "The script exited with code 3" in done.stderr and wb.attach("mine").status == "failed"
 
 
+@pytest.mark.process
 def test_a_dataloader_with_workers(script):
     script.write_text(LOADING)
     assert wb.submit(script).wait().diagnosis is None

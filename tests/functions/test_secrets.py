@@ -81,6 +81,7 @@ def test_literals_under_a_secrets_name_are_hidden_in_source(source):
     assert "XXX" not in hidden and "(hidden)" in hidden and Redactor().source(hidden) == hidden
 
 
+@pytest.mark.process
 def test_credentials_in_their_usual_forms_stay_out_of_the_page_and_the_table(home, tmp_path, closing):
     given = {"headers": {"Authorization": "Bearer made-up-1"}, "auth": ("me", "made-up-2"), "api_keys": ["made-up-3"]}
     given |= {"odbc": "Server=db;Uid=me;Pwd=made-up-4;", "password": 98127345, "first_pass": 2}
@@ -106,6 +107,7 @@ def test_a_secret_that_is_written_in_pieces_stays_out_of_the_log(monkeypatch):
     assert b"".join(hide_in_stream([b"a ma", b"de-", b"up-0 and made", b"-it made"])) == b"a (hidden) and made-it made"
 
 
+@pytest.mark.process
 def test_a_functions_secrets_show_nowhere(home, tmp_path, closing):
     (file := tmp_path / "db.txt").write_text("made-up-1")
     typed = "made-up-2"
@@ -125,6 +127,7 @@ def test_a_functions_secrets_show_nowhere(home, tmp_path, closing):
     assert run.variables()["api_key"] == "made-up-3"
 
 
+@pytest.mark.process
 def test_a_scripts_secrets_and_folders_show_nowhere(home, tmp_path, monkeypatch, closing):
     monkeypatch.chdir(tmp_path)
     (script := tmp_path / "train.py").write_text(SCRIPT)
@@ -141,6 +144,7 @@ def test_a_scripts_secrets_and_folders_show_nowhere(home, tmp_path, monkeypatch,
     assert [folder for folder in (tmp_path, *sys.path) if os.path.isabs(folder) and str(folder) in page] == []  # noqa: PTH117
 
 
+@pytest.mark.process
 def test_secrets_that_an_earlier_release_stored_show_nowhere(home, tmp_path, monkeypatch, closing):
     first = wb.submit(lambda: 1 / 0).wait()
     shutil.move(first.path, folder := first.path.with_name("earlier"))
@@ -164,6 +168,7 @@ def test_secrets_that_an_earlier_release_stored_show_nowhere(home, tmp_path, mon
     assert run.name == "trial 1: api_key=(hidden), lr=0.1" and "/srv/" not in (tmp_path / "page.html").read_text()
 
 
+@pytest.mark.process
 def test_a_sweeps_secrets_show_nowhere(home, tmp_path, closing):
     grid = {"api_key": ["made-up-1"], "lr": [0.5]}
     sweep = wb.sweep(lambda api_key, lr: {"loss": lr * len(api_key)}, grid=grid, minimize="loss").wait()
@@ -171,6 +176,7 @@ def test_a_sweeps_secrets_show_nowhere(home, tmp_path, closing):
     assert "made-up" not in all_that_shows(sweep, tmp_path, closing) + sweep.leaderboard.to_csv()
 
 
+@pytest.mark.process
 def test_listing_and_displaying_runs_unpickles_nothing(home, tmp_path, closing):
     marker = tmp_path / "unpickled"
 

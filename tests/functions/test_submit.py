@@ -16,6 +16,7 @@ from workbench.models.frames.folder import MapFolder
 from workbench.units import MB
 
 
+@pytest.mark.process
 def test_a_loop_reports_and_resumes_from_its_own_checkpoint():
     def loop(epochs, *, scale):
         state = wb.checkpoint_dir() / "epoch"
@@ -39,6 +40,7 @@ def test_a_loop_reports_and_resumes_from_its_own_checkpoint():
     assert MapFolder(run.path / "map").newest()[1].facts["epoch"] == 4
 
 
+@pytest.mark.process
 def test_large_arrays_travel_as_files_and_come_back_lazily():
     def double(x):
         x *= 2
@@ -53,6 +55,7 @@ def test_large_arrays_travel_as_files_and_come_back_lazily():
     np.testing.assert_array_equal(result["frame"], 2 * array)
 
 
+@pytest.mark.process
 def test_what_cannot_be_sent_is_refused_at_once_by_name(home, tmp_path):
     lock, sampler = (
         threading.Lock(),
@@ -73,6 +76,7 @@ def test_what_cannot_be_sent_is_refused_at_once_by_name(home, tmp_path):
     assert "the result[1] cannot be sent back" in wb.submit(lambda: (1, threading.Lock())).wait().diagnosis.message
 
 
+@pytest.mark.process
 def test_a_keyword_that_could_be_the_functions_or_the_runs_is_refused(home):
     def train(name="resnet18", *, threads=4):
         wb.report_vectors(np.eye(2), names={"a": 1, "b": 2}.keys())
@@ -111,6 +115,7 @@ def test_arguments_whose_pickling_would_exhaust_the_kernel_are_refused(home, mon
     pickling.pack(home / "fits", {"array": np.zeros(8 * MB), "numbers": [0.5] * 100_000})
 
 
+@pytest.mark.process
 def test_code_pickled_by_another_python_is_not_resumed():
     run = wb.submit(lambda: 1 / 0).wait()
     request = run.path / "attempts" / "0001" / "request.json"

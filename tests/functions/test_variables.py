@@ -11,6 +11,8 @@ from support import HOSTILE
 from workbench.widgets import Dashboard
 from workbench_widgets.runs import user_code
 
+pytestmark = pytest.mark.process
+
 
 def test_a_network_and_its_optimizer_outlive_a_typo(closing):
     def evaluate(net, loss):

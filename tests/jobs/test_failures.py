@@ -11,6 +11,8 @@ import workbench as wb
 from support import FOREVER, clustered_edges, in_private_mounts, processes_in, saved_epoch, until
 from workbench.jobs import limits
 
+pytestmark = pytest.mark.process
+
 PRELUDE = """
 import ctypes, os, signal, subprocess, sys, time
 def job():
@@ -53,6 +55,7 @@ def is_gone(pid):
         return True
 
 
+@pytest.mark.spine
 def test_each_death_is_diagnosed_and_spares_the_kernel(kernel, home):
     kernel.run("precious = list(range(1000))")
     for name, (code, cause, words) in DEATHS.items():

@@ -17,7 +17,7 @@ from workbench.arrays.worker.saves import Flusher
 from workbench.jobs import detach, launching, processes, queries
 from workbench.jobs.job import Request, new_job
 from workbench.jobs.worker.errors import describe
-from workbench.models import calls
+from workbench.runs.sweeps import calls
 from workbench.store import files, locking
 
 O_BINARY = 1 << 30
@@ -59,6 +59,7 @@ def test_text_mode_cuts_no_last_byte(tmp_path, monkeypatch):
     assert path.read_bytes() == b"data\x1a"
 
 
+@pytest.mark.process
 def test_a_windows_venvs_redirector_is_passed_by(tmp_path, monkeypatch):
     started = []
     monkeypatch.setattr(sys, "_base_executable", "real.exe")
@@ -71,6 +72,7 @@ def test_a_windows_venvs_redirector_is_passed_by(tmp_path, monkeypatch):
     assert [env.get("__PYVENV_LAUNCHER__") for _, env in started] == [sys.executable, None]
 
 
+@pytest.mark.process
 def test_a_run_is_deleted_though_open_files_pin_its_folder(graph, monkeypatch):
     def as_on_windows(path, target):
         holders = [psutil.Process(), *filter(None, [worker and processes.find(worker)])]
@@ -170,6 +172,7 @@ def test_runs_start_and_resume_without_flock(graph, home, tmp_path, monkeypatch,
     assert len(run.resume(epochs=2).wait(60).history) == 2 and run.status == "finished"
 
 
+@pytest.mark.process
 def test_the_wait_for_a_lock_has_a_limit(tmp_path):
     script = "import sys, filelock; lock = filelock.FileLock(sys.argv[1]); lock.acquire(); print(flush=True); input()"
     with subprocess.Popen([sys.executable, "-c", script, tmp_path / "lock"], stdin=-1, stdout=-1) as holder:

@@ -73,6 +73,7 @@ def test_vectors_whose_names_would_not_fit_are_refused(monkeypatch):
     assert model.vectors([]).shape == (0, 2)
 
 
+@pytest.mark.process
 def test_a_slice_that_repeats_rows_is_counted_as_it_comes_out(tmp_path, monkeypatch):
     array = wb.load(wb.save(tmp_path / "x.h5", {"x": np.ones((2, 1000))}))["x"]
     monkeypatch.setattr(queries, "room", lambda: 2**20)
@@ -80,6 +81,7 @@ def test_a_slice_that_repeats_rows_is_counted_as_it_comes_out(tmp_path, monkeypa
         array[[0] * 1000]
 
 
+@pytest.mark.process
 def test_queries_work_with_over_1024_files_open(model):
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(limits[0], 2048), limits[1]))

@@ -17,6 +17,8 @@ import workbench as wb
 from support import in_private_mounts, until
 from workbench.store.files import write_json
 
+pytestmark = pytest.mark.process
+
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
 

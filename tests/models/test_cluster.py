@@ -19,6 +19,8 @@ from workbench.jobs import cluster as cluster_module
 from workbench.runs.sweeps.sweep import choices_in
 from workbench.widgets import Dashboard, PartitionGrid
 
+pytestmark = pytest.mark.dask
+
 
 def local_cluster():
     return LocalCluster(

@@ -9,6 +9,8 @@ import workbench as wb
 from support import FOREVER, clustered_edges, saved_epoch, until
 from workbench.units import GB
 
+pytestmark = pytest.mark.dask
+
 
 @pytest.fixture(scope="module")
 def client():

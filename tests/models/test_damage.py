@@ -85,6 +85,7 @@ class Answers:
         return vectors is not None and metrics == self._metrics and bool(export)
 
 
+@pytest.mark.process
 @subjects(
     [f"{family} {state}" for family in FAMILIES for state in ("finished", "stopped")],
     {"embedding finished": 5, "cells stopped": 3},
@@ -146,6 +147,7 @@ def test_a_damaged_export_answers_rightly_or_names_the_file(subject, sample, wor
     try_each(cases_in(export), sample, world, lambda case: answers.check(case, lambda: wb.open_model(export)))
 
 
+@pytest.mark.process
 @subjects(["sweep"], {"sweep": 4})
 def test_a_damaged_sweep_keeps_its_trials_and_its_winner(subject, sample, world):
     sweep = wb.sweep(read_data("embedding", world), spec_of("embedding", 2), {"lr": [1e-6, 0.3]}, name=subject).wait()
@@ -164,6 +166,7 @@ def test_a_damaged_sweep_keeps_its_trials_and_its_winner(subject, sample, world)
     try_each(cases_in(sweep.path, sweep.best.path), sample, world, check)
 
 
+@pytest.mark.process
 @subjects(["function"], {"function": 4})
 def test_a_damaged_result_is_named_and_resuming_makes_it_again(subject, sample, world):
     run = wb.submit(lambda x: {"eager": x + 1, "lazy": np.arange(5_000_000)}, np.arange(200_000), name=subject).wait()

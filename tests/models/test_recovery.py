@@ -74,6 +74,7 @@ def test_with_no_whole_checkpoint_resuming_is_refused_and_nothing_is_deleted(run
     assert sorted(run.path.rglob("*")) == before and len(run.result().vectors()) == 120
 
 
+@pytest.mark.process
 def test_copies_and_ruins_among_the_runs_hide_no_other_and_are_not_removed(run, home):
     shutil.copytree(run.path / "attempts/0001", run.path / "attempts/0001.bak")
     backup = shutil.copytree(run.path / "checkpoints/epoch-000002", run.path / "checkpoints/epoch-000002.bak")

@@ -17,6 +17,8 @@ from workbench.runs.sweeps.trials import Trial
 from workbench.runs.sweeps.worker import leader as leading
 from workbench.widgets import Dashboard
 
+pytestmark = pytest.mark.process
+
 
 def test_resuming_takes_up_a_killed_trial(graph):
     sweep = wb.sweep(graph, wb.Embedding(dim=8, epochs=3), {"lr": [0.1, 0.3]})

@@ -90,6 +90,7 @@ def use_what_needs_no_kernel(view):
     expect(view.locator(".cluster-title.finer")).to_have_count(0)
 
 
+@pytest.mark.browser
 def test_each_control_works_under_a_blocked_kernel_and_on_the_page_and_python_adds_its_answers(book):
     view, compared = book.output(0), book.output(2)
     expect(compared.get_by_text("Only in v", exact=True)).to_be_visible()

@@ -25,6 +25,7 @@ wb.load(wb.save("a.h5", {{"x": [1, 2]}}))["x"][:]
     assert kernel.run("import sys; print({'torch', 'h5py', 'numba', 'umap'} & sys.modules.keys())") == "set()"
 
 
+@pytest.mark.spine
 def test_a_run_outlives_an_interrupt_and_a_restart_of_its_kernel(kernel):
     kernel.run(
         f"run = wb.train(wb.read_edges({clustered_edges()!r}), wb.Embedding(dim=8, epochs=400), name='long', threads=1)"

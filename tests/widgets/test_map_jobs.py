@@ -17,6 +17,8 @@ from workbench.maps import projection, sources
 from workbench.maps.sources import ModelMap, RunMap
 from workbench.store import locking
 
+pytestmark = pytest.mark.process
+
 # A job that waits until it is stopped, in place of UMAP's minutes of work.
 STALLING = """
 import sys, time

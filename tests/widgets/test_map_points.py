@@ -39,6 +39,7 @@ def described():
     return wb.read_vectors(vectors, names=METADATA.index, metadata=METADATA)
 
 
+@pytest.mark.process
 def test_a_selection_has_the_types_and_values_of_the_metadata(described, closing):
     view = closing(described.map())
     view.figure()
@@ -47,6 +48,7 @@ def test_a_selection_has_the_types_and_values_of_the_metadata(described, closing
     pd.testing.assert_frame_equal(selection.loc[METADATA.index, METADATA.columns], METADATA)
 
 
+@pytest.mark.process
 def test_hits_beyond_a_sample_have_those_types_too(described):
     (source := ModelMap(described, 5, None)).wait()
     frame = source.folder.newest()[1]
@@ -97,6 +99,7 @@ def test_the_guard_counts_metadata_and_names_a_number_of_points_that_fits(descri
     assert ModelMap(described, fitting, None)._points == ModelMap(described, None, None)._points == fitting
 
 
+@pytest.mark.process
 def test_views_of_one_map_hold_one_copy_of_it(described, closing):
     (first := closing(described.map())).figure()
     second = closing(described.map(color="citations"))
@@ -106,6 +109,7 @@ def test_views_of_one_map_hold_one_copy_of_it(described, closing):
     assert all(part is second._plot.scene.parts[key] for key, part in first._plot.scene.parts.items())
 
 
+@pytest.mark.process
 def test_a_damaged_frame_of_a_model_is_made_again(described):
     (source := ModelMap(described, 5, None)).wait()
     source.folder.file("umap", 1).write_bytes(b"cut short")
@@ -128,6 +132,7 @@ def test_a_colour_by_names_that_two_types_share_must_say_which():
     assert color_column(model.data._folder, pd.concat({"item": genres})).tolist() == ["drama", "comedy"]
 
 
+@pytest.mark.process
 def test_a_wide_table_is_mapped_without_a_warning(closing):
     table = pd.DataFrame(np.random.default_rng(0).random((COUNT, 120)), METADATA.index).add_prefix("score ")
     view = closing(wb.read_vectors(np.eye(COUNT), names=table.index, metadata=table).map())

@@ -28,6 +28,7 @@ def search(view, text):
     return view.selection
 
 
+@pytest.mark.process
 def test_the_trust_is_the_share_of_true_neighbours_that_stay_neighbours(grouped, closing):
     view = closing(grouped.map(color="trust"))
     view.figure()
@@ -41,6 +42,7 @@ def test_the_trust_is_the_share_of_true_neighbours_that_stay_neighbours(grouped,
     assert rows["cluster"].tolist() == grouped.clusters()[rows["name"]].tolist()
 
 
+@pytest.mark.process
 def test_a_series_colours_by_name_and_what_it_lacks_is_missing(grouped, closing):
     view = closing(grouped.map(color=pd.Series({"p9": "late", "p2": "early"}, name="when")))
     shown = until(lambda: view._plot.shown)
@@ -73,6 +75,7 @@ def test_fifty_classes_have_a_colour_each_which_they_keep_from_column_to_column(
     assert palette.color_by(pd.Series([0] * 99 + [4.443046569824219], name="gene")).ends == ("0", "4.443")
 
 
+@pytest.mark.process
 def test_a_search_adds_what_a_sample_lacks_beside_its_like(grouped, closing):
     view = closing(grouped.map(60))
     view.figure()
@@ -83,6 +86,7 @@ def test_a_search_adds_what_a_sample_lacks_beside_its_like(grouped, closing):
     assert mapped["topic"][cdist(found[["x", "y"]], mapped[["x", "y"]]).argmin()] == found["topic"][0]
 
 
+@pytest.mark.process
 def test_the_selection_of_a_run_and_its_model_is_the_latest_on_any_of_their_maps(finished, model, closing):
     views = closing(Dashboard(finished))._map, closing(model.map(50))
     for count, view in enumerate([*views, *views], 2):
@@ -106,6 +110,7 @@ def test_the_explorer_shows_new_links_keeps_its_relation_and_opens_on_a_side_tha
     assert view._links.value.count("<b>new") == 8 and "✓ known" not in view._links.value
 
 
+@pytest.mark.process
 def test_the_command_writes_a_page_and_asks_in_flags(tmp_path):
     def run(*flags):
         command = [sys.executable, "-m", "workbench", "map", "v.npz", *flags]
@@ -118,12 +123,14 @@ def test_the_command_writes_a_page_and_asks_in_flags(tmp_path):
     assert "PCA of 9 of 9 points" in (tmp_path / "v-map.html").read_text("utf-8")
 
 
+@pytest.mark.process
 def test_a_runs_map_says_how_far_to_trust_it(finished, closing):
     view = closing(Dashboard(finished))._map
     shown = until(lambda: (shown := view._plot.shown) and shown.caption.startswith("UMAP") and shown)
     assert shown.trust.startswith(f"{shown.points['trust'].mean():.0%} of a point's 15")
 
 
+@pytest.mark.process
 def test_a_comparison_whose_figure_was_taken_first_still_shows_its_maps(grouped, closing):
     view = closing(grouped.compare(grouped))
     view.figure()

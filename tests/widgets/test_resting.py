@@ -11,6 +11,8 @@ from kernel_messages import SLOW_RUN, assert_a_dashboard_updates, wait_for_html
 from support import Kernel, until
 from workbench_widgets.core.live_view import _all_views_in
 
+pytestmark = pytest.mark.process
+
 CENSUS = """
 import gc, threading, time, psutil
 

@@ -61,6 +61,7 @@ def test_a_model_shows_its_metrics_and_paths_to_the_link_that_is_picked(model, c
     assert view._paths.value and not view._problem.value
 
 
+@pytest.mark.process
 def test_the_metrics_of_a_big_graph_are_not_waited_for_and_end_with_the_view(finished, closing, monkeypatch):
     for module in ("model", "views.scores"):
         monkeypatch.setattr(f"workbench.families.embedding.{module}.QUICK_WORK", 0)
@@ -100,6 +101,7 @@ def test_only_a_real_rise_counts(values, is_rising):
     assert bool(advice_on(list(enumerate(values, 1)), "valid_mrr", "run")) == is_rising
 
 
+@pytest.mark.process
 def test_a_run_that_ends_while_improving_gives_the_call_that_continues_it(graph, closing, no_umap):
     run = wb.train(graph, wb.Embedding(dim=16, epochs=2, lr=0.03, lr_decay=False, seed=1), threads=1).wait()
     call = repr(run).rpartition("To go on: ")[2]

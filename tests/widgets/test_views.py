@@ -28,6 +28,7 @@ def caption_of(view):
     return f"{view._plot.shown.caption}. {view._plot.note}" if view._plot.shown else ""
 
 
+@pytest.mark.process
 def test_aligned_umap_frames_arrive_while_two_runs_train(closing):
     graph = wb.read_edges(clustered_edges(400, 8000))
     runs = [wb.train(graph, wb.Embedding(dim=16, epochs=FOREVER, seed=seed)) for seed in range(2)]
@@ -46,6 +47,7 @@ def test_aligned_umap_frames_arrive_while_two_runs_train(closing):
     assert np.mean((after - before) ** 2) < 0.3
 
 
+@pytest.mark.process
 def test_a_crashed_projection_is_reported_and_does_not_touch_the_run(graph, closing):
     run = wb.train(graph, wb.Embedding(dim=8, epochs=FOREVER), threads=1)
     view = closing(EmbeddingMap(run))
@@ -57,6 +59,7 @@ def test_a_crashed_projection_is_reported_and_does_not_touch_the_run(graph, clos
     assert run.status == "running"
 
 
+@pytest.mark.process
 def test_few_or_identical_points_are_mapped(closing):
     def show_all():
         for vectors in (*(np.eye(count, 3) for count in range(1, 6)), np.ones((50, 1)), np.full((50, 4), np.nan)):
@@ -72,6 +75,7 @@ def test_few_or_identical_points_are_mapped(closing):
     assert view._problem.value == ""
 
 
+@pytest.mark.process
 def test_a_finished_model_maps_all_its_points(model, closing):
     view = closing(model.map("all"))
     assert view.figure().axes[0].get_title() == "UMAP of 120 of 120 points"
@@ -93,6 +97,7 @@ def test_the_grid_shows_the_stored_buckets(graph, finished, closing):
         assert view.figure().axes[0].images[0].get_array().tolist() == stored.tolist()
 
 
+@pytest.mark.process
 def test_a_flood_of_reports_becomes_a_few_thin_updates(closing):
     def flood():
         end = time.monotonic() + 3
@@ -109,6 +114,7 @@ def test_a_flood_of_reports_becomes_a_few_thin_updates(closing):
     assert view.figure().axes[0].lines[0].get_xdata()[-1] == reports
 
 
+@pytest.mark.process
 def test_a_finished_run_says_that_its_last_frame_is_coming(graph, closing, monkeypatch):
     finished = wb.train(graph, wb.Embedding(dim=16, epochs=6, seed=1)).wait()  # its own, since its frames are replaced
     monkeypatch.setattr(RunMap, "keep_projecting", lambda source: None)
@@ -121,6 +127,7 @@ def test_a_finished_run_says_that_its_last_frame_is_coming(graph, closing, monke
     until(lambda: f"epoch {kept}" in caption_of(view) and "on its way" not in caption_of(view))
 
 
+@pytest.mark.process
 def test_a_run_that_is_stopped_within_an_epoch_shows_the_epochs_that_it_finished(closing):
     ring = np.arange(100_000)
     graph = wb.read_edges(np.stack([ring % 3000, ring * 7 % 2999], axis=1))
@@ -129,6 +136,7 @@ def test_a_run_that_is_stopped_within_an_epoch_shows_the_epochs_that_it_finished
     assert f"<b>{len(run.stop().history)} of 50</b>" in closing(Dashboard(run))._status.value
 
 
+@pytest.mark.process
 def test_the_resume_button_applies_the_remedy(closing):
     hog = wb.submit(lambda: len(b"x" * 400 * 2**20), memory="100MB").wait()
     view = closing(Dashboard(hog))
@@ -136,6 +144,7 @@ def test_the_resume_button_applies_the_remedy(closing):
     assert hog.result() == 400 * 2**20
 
 
+@pytest.mark.process
 def test_a_busy_view_holds_up_no_other(closing):
     def count():
         for _ in range(3000):
@@ -165,6 +174,7 @@ def start(launcher):
     return launcher.run.stop()
 
 
+@pytest.mark.process
 def test_the_launcher_starts_on_the_file_as_it_is_now(closing, home, tmp_path):
     (file := tmp_path / "edges.csv").write_text("a,b\nb,c\n")
     view = closing(Launcher({"cells": wb.read_cells(pd.DataFrame(np.eye(9) + 1), cells_in="rows")}))
@@ -184,6 +194,7 @@ def choose(launcher, python):
     next(button for button, meaning in offers if html.escape(python) in meaning.value).click()
 
 
+@pytest.mark.process
 def test_the_launcher_takes_an_answer_for_one_file_and_gives_its_python(closing, graph, tmp_path, recwarn):
     (file := tmp_path / "towns.csv").write_bytes("Łódź,Kraków\nKraków,Poznań\nPoznań,Łódź\n".encode("cp1250"))
     view = closing(Launcher({"graph": graph}))
@@ -226,11 +237,13 @@ def test_the_launcher_explains_options_that_it_cannot_use(closing, graph, typed,
     assert message in html.unescape(view._problem.value) and view._code.value == ""
 
 
+@pytest.mark.process
 @pytest.mark.parametrize("label", ["my graph", "class"])
 def test_the_launchers_python_runs_whatever_a_graph_is_called(graph, closing, label):
     assert run_code_of(closing(Launcher({label: graph}))).data.path == graph.path
 
 
+@pytest.mark.process
 def test_the_run_browser_explains_sweeps_keeps_ticks_and_compares_data(graph, closing, home, monkeypatch):
     monkeypatch.setattr("workbench_widgets.runs.run_list.PAGE", 2)
     other, spec = wb.read_edges(clustered_edges(60), valid=0.05), wb.Embedding(dim=8, epochs=1, seed=0)

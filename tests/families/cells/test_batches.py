@@ -99,6 +99,7 @@ def test_new_cells_join_the_integrated_ones(model, whole):
     assert mixing > 0.7 and transfer > 0.97
 
 
+@pytest.mark.process
 def test_annotate_fills_the_whole_or_one_source_and_reports_dropped_cells(model, whole):
     vectors, mine = model.vectors(type="cell"), whole[::-1].copy()
     mine.layers["own"] = mine.X
@@ -124,6 +125,7 @@ def test_annotate_fills_the_whole_or_one_source_and_reports_dropped_cells(model,
         model.annotate(one)
 
 
+@pytest.mark.process
 @pytest.mark.filterwarnings("ignore")
 def test_annotate_never_gives_a_cell_anothers_results(model, whole):
     model.annotate(expected := whole.copy())
@@ -155,6 +157,7 @@ def test_logged_cells_are_refused_by_a_model_of_plain_counts():
         read(np.log1p(sample()), more={"like": "a model", "scaling": "none"})
 
 
+@pytest.mark.process
 def test_integrated_vectors_leave_no_file_open_in_a_checkpoint(model):
     stored = StoredCells(NamedGraph(model.data.path), model._files.folder)
     assert np.linalg.norm(stored.for_map(range(5)), axis=1) == pytest.approx(1)

@@ -106,6 +106,7 @@ def test_markers_metrics_and_scores_follow_their_definitions(model):
         model.markers("kinds")
 
 
+@pytest.mark.process
 def test_the_anndata_export_has_the_vectors_and_the_expression_colours_the_map(model, tmp_path):
     stored = anndata.read_h5ad(model.export(tmp_path / "cells.h5ad"))
     np.testing.assert_array_equal(stored.obsm["X_workbench"], model.vectors(type="cell"))
@@ -125,6 +126,7 @@ def test_the_anndata_export_has_the_vectors_and_the_expression_colours_the_map(m
         view.close()
 
 
+@pytest.mark.process
 def test_clusters_are_titled_by_marker_genes_and_a_gene_is_marked_though_the_sample_lacks_it(model, closing):
     titles = model.clusters(3)[tissue().obs_names]
     for title, kind in zip(titles, tissue().obs["kind"], strict=True):
@@ -134,6 +136,7 @@ def test_clusters_are_titled_by_marker_genes_and_a_gene_is_marked_though_the_sam
     assert [pin["title"] for pin in view._plot.shown.pins] == ["a1", "b1"]
 
 
+@pytest.mark.process
 def test_a_clusters_title_stands_on_its_cells_though_genes_outnumber_them(closing):
     counts = tissue(60).to_df()
     many_genes = pd.concat([counts.add_suffix(f"-{copy}") for copy in range(10)], axis=1)
@@ -167,6 +170,7 @@ def test_new_cells_are_scaled_as_the_models_were(form, normalize, tmp_path):
         assert new.values.equals(trained.values)
 
 
+@pytest.mark.process
 def test_embed_keeps_normalize_false():
     graph = wb.read_cells(counts := sample(), normalize=False)
     model = wb.train(graph, wb.Embedding(dim=4, epochs=1), threads=1).result()

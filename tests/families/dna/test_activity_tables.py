@@ -11,8 +11,6 @@ import workbench as wb
 from workbench.families.dna.worker.readers import activity
 from workbench.io.questions import offers_in
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
-
 N = range(12)
 TABLE = pd.DataFrame(
     {

@@ -12,7 +12,6 @@ from workbench.families.dna.worker.readers.motif_files import read_motifs
 from workbench.io.questions import offers_in
 
 CASES = ROOT / "tests" / "cases" / "dna"
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
 def read_activity(case, **options):

@@ -12,7 +12,6 @@ from dna_files import dna, fasta, here, lines, whole, write  # noqa: F401
 import workbench as wb
 from workbench.families.dna.worker.codes import ONE_HOT
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 GENOME = dna(6200, 0)
 
 

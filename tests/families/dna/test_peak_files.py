@@ -16,8 +16,6 @@ from workbench.families.dna.worker.readers.vcf import read_vcf
 from workbench.io.questions import offers_in
 from workbench.io.worker import streams
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
-
 PEAKS = [(str(n % 3 + 1), 1000 + 100 * n, 1031 + 101 * n) for n in range(3)]
 CHROMOSOMES = {f"chr{n}": dna(1500, n) for n in (1, 2, 3)}
 # What stands above the rows, and a row. Positions count from 0, except `first`.

@@ -36,16 +36,16 @@ from workbench.graphs.worker.named import NamedGraph
 SIDES, DIM = ("tail", "head"), 4
 SHAPES = [("none", "dot"), ("complex_diagonal", "dot"), ("diagonal", "dot"), ("translation", "squared_l2")]
 BOUNDS = {
-    "data.worker.graphs.edges.BLOCK_EDGES": 25,
+    "graphs.worker.edges.BLOCK_EDGES": 25,
     "models.worker.vectors.BLOCK_BYTES": 7 * 4 * DIM,
-    "families.embedding.worker.likeliest.QUERIES_PER_TILE": 3,
-    "families.embedding.worker.likeliest.SCORES_PER_TILE": 15,
-    "families.embedding.worker.likeliest.CANDIDATES_PER_PLACE": 1,
-    "families.embedding.worker.likeliest.BYTES_AT_ONCE": 6000,
-    "families.embedding.worker.popularity.COUNTS_AT_ONCE": 20,
-    "families.embedding.worker.popularity.CANDIDATES_AT_ONCE": 5,
-    "families.embedding.worker.metrics.ANSWERS_AT_ONCE": 12,
-    "families.embedding.worker.metrics.edges_at_once": lambda _: 11,
+    "families.embedding.worker.evaluate.top_k.QUERIES_PER_TILE": 3,
+    "families.embedding.worker.evaluate.top_k.SCORES_PER_TILE": 15,
+    "families.embedding.worker.evaluate.top_k.CANDIDATES_PER_PLACE": 1,
+    "families.embedding.worker.evaluate.top_k.BYTES_AT_ONCE": 6000,
+    "families.embedding.worker.evaluate.popularity.COUNTS_AT_ONCE": 20,
+    "families.embedding.worker.evaluate.popularity.CANDIDATES_AT_ONCE": 5,
+    "families.embedding.worker.evaluate.metrics.ANSWERS_AT_ONCE": 12,
+    "families.embedding.worker.evaluate.metrics.edges_at_once": lambda _: 11,
 }
 
 

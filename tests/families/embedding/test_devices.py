@@ -75,6 +75,7 @@ def test_torchs_words_for_a_full_gpu_are_diagnosed():
     )
 
 
+@pytest.mark.process
 def test_the_plan_counts_the_hosts_and_the_devices_memory_apart(monkeypatch):
     ring = np.arange(100_000)
     graph, spec = wb.read_edges(np.stack([ring, ring // 10], axis=1)), wb.Embedding(dim=1000, batch_size=200, epochs=1)

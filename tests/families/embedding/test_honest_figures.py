@@ -144,6 +144,7 @@ def test_the_guard_of_predict_counts_the_text_of_names(model, monkeypatch):
     assert len(model.predict(head=NAMES, relation="child_of", k=10))
 
 
+@pytest.mark.process
 def test_score_sends_the_worker_a_bounded_batch_at_a_time(model, monkeypatch):
     expected, sizes, ask = model.score(FAMILY), [], queries.worker.ask
     monkeypatch.setattr("workbench.families.embedding.arguments.BYTES_AT_ONCE", 50_000)

@@ -125,6 +125,7 @@ def test_every_export_holds_the_same_vectors(model, tmp_path):
     assert not list(tmp_path.glob(".*"))
 
 
+@pytest.mark.process
 def test_the_query_worker_returns_after_a_crash_and_leaves_when_idle(model, monkeypatch):
     expected = model.neighbors("n1")
     monkeypatch.setenv("WORKBENCH_QUERY_IDLE", "0.5")

@@ -70,6 +70,7 @@ def test_pbg_trains_on_our_graph_and_evaluates_our_model(tmp_path):
     assert theirs["mrr"] == pytest.approx(model.evaluate()["mrr"], abs=0.002)
 
 
+@pytest.mark.process
 def test_partitioned_featurized_and_weighted_graphs_survive_pbgs_layout(tmp_path):
     rows = [(f"u{u}", "buys", f"red,f{u % 5}", u / 4) for u in range(12)] + [("u1", "knows", "u2", 1)]
     graph = wb.read_edges(

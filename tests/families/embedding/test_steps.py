@@ -166,6 +166,7 @@ def as_if_on(features, script, tmp_path):
     return done.stdout
 
 
+@pytest.mark.process
 @pytest.mark.skipif(not processor.has("avx2"), reason="needs an x86 processor with AVX2")
 @pytest.mark.parametrize("features", ["+avx,+avx2,+fma", ""])
 def test_the_step_is_right_with_narrower_vectors_too(features, tmp_path):
@@ -175,6 +176,7 @@ quick(given(options, shapes, st.integers(0, 1000))(check_gradients))()"""
     assert as_if_on(features, f"{script}\nprint(processor.LANES)", tmp_path).strip() == ("8" if features else "4")
 
 
+@pytest.mark.process
 @pytest.mark.skipif(not processor.has("avx2"), reason="needs an x86 processor")
 def test_a_processor_with_bfloat16_products_gets_their_instruction(tmp_path):
     script = """

@@ -68,6 +68,7 @@ def test_one_edge_is_enough_to_train():
     assert model.neighbors("a")["name"].tolist() == ["b"]
 
 
+@pytest.mark.process
 def test_stop_keeps_a_model_and_resume_carries_on_with_changes(graph):
     run = wb.train(graph, wb.Embedding(dim=8, epochs=FOREVER))
     until(lambda: saved_epoch(run) >= 2)
@@ -128,6 +129,7 @@ def test_typed_weighted_and_featurized_graphs_train():
     )
 
 
+@pytest.mark.process
 def test_partitions_follow_the_memory_cap():
     ring = np.arange(400_000)
     graph = wb.read_edges(np.stack([ring, np.roll(ring, 1)], axis=1))
@@ -141,6 +143,7 @@ def test_partitions_follow_the_memory_cap():
     run.delete()
 
 
+@pytest.mark.process
 def test_a_checkpoint_is_written_from_a_copy_only_where_that_fits_and_holds_its_own_epoch():
     ring = np.arange(300_000)
     graph = wb.read_edges(np.stack([ring, np.roll(ring, 1)], axis=1))
@@ -158,6 +161,7 @@ def test_a_checkpoint_is_written_from_a_copy_only_where_that_fits_and_holds_its_
     assert sums[1] == pytest.approx(sums[0], rel=0.02) and sums[0][1] > 1.3 * sums[0][0]
 
 
+@pytest.mark.process
 def test_more_partitions_than_pay_get_a_warning_whose_remedy_ends_it():
     with pytest.warns(UserWarning, match="In 64 partitions.*several times slower.*partitions=1") as caught:
         run = wb.train(wb.read_edges(clustered_edges(), partitions=64), wb.Embedding(dim=8, epochs=1))
@@ -176,6 +180,7 @@ def test_a_given_precision_is_the_one_that_is_used(graph, precision):
     assert ("warning" in run.settings) == (precision == "bfloat16" and not processor.GAINS_BY_BFLOAT16)
 
 
+@pytest.mark.process
 def test_a_checkpoint_held_open_by_another_process_does_not_disturb_training(graph):
     run = wb.train(graph, wb.Embedding(dim=8, epochs=2)).wait()
     held = [np.load(path, mmap_mode="r") for path in run.path.glob("checkpoints/epoch-*/vectors.npy")]
@@ -185,6 +190,7 @@ def test_a_checkpoint_held_open_by_another_process_does_not_disturb_training(gra
     assert held and all(np.array_equal(*pair) for pair in zip(held, copies, strict=True))
 
 
+@pytest.mark.process
 def test_training_needs_no_room_in_dev_shm(home):
     script = """
 import numpy as np, workbench as wb
@@ -251,6 +257,7 @@ def test_defaults_reach_the_target_on_fb15k_237_in_one_partition_and_in_four():
     assert parted["mrr"] >= whole["mrr"] - 0.02
 
 
+@pytest.mark.process
 def test_a_model_that_is_named_must_be_that_of_init_and_one_that_is_not_follows_it(graph):
     earlier = wb.train(graph, wb.Embedding("transe", dim=8, epochs=1)).result()
     with pytest.raises(wb.SpecError, match="model='complex' differs from init's 'transe'"):

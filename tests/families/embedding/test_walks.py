@@ -40,6 +40,7 @@ def test_the_step_has_the_loss_and_gradient_of_skip_gram(length, window, dim):
     np.testing.assert_allclose(start - moved, table.grad, atol=1e-4)
 
 
+@pytest.mark.process
 def test_weights_alone_make_communities_and_a_resumed_run_ends_as_an_undisturbed_one():
     edges = [(f"n{a}", f"n{b}", 20.0 if a % 3 == b % 3 else 1.0) for a in range(30) for b in range(a)]
     graph = wb.read_edges(edges, directed=False, partitions=2)

@@ -88,6 +88,7 @@ def test_a_gat_classifies_explains_resumes_and_exports(labelled, tmp_path):
     assert wb.open_model(exported).predict().equals(predictions)
 
 
+@pytest.mark.process
 def test_sampling_runs_in_spawned_loaders_for_several_labels(labelled):
     spec = wb.GNN("sage", label=["odd", "high"], fanouts=[4, 4], batch_size=16, loaders=2, epochs=FOREVER, seed=0)
     run = wb.train(labelled, spec, threads=1)

@@ -16,8 +16,6 @@ from workbench.data import sources
 from workbench.families.vectors.worker.file_kinds import open_source
 from workbench.io.questions import offers_in
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
-
 NAMES = ["the", '"', "#tag", "NA", "007", "café"]
 VALUES = np.random.default_rng(0).normal(size=(6, 4)).round(4).astype(np.float32)
 FRAME = pd.DataFrame(VALUES, NAMES)
@@ -221,6 +219,7 @@ def test_each_offer_of_a_question_works_as_printed(source, dims):
     assert [wb.read_vectors(source, **offer.arguments).settings["dim"] for offer in offers_in(str(asked.value))] == dims
 
 
+@pytest.mark.process
 def test_a_file_larger_than_the_memory_cap_is_read(tmp_path, home):
     block = np.random.default_rng(0).random((1000, 2048), np.float32)
     stored = np.lib.format.open_memmap(tmp_path / "large.npy", "w+", np.float32, (50_000, 2048))

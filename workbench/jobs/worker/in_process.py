@@ -11,13 +11,14 @@ import time
 from contextlib import closing, redirect_stderr, redirect_stdout
 from pathlib import Path
 from pkgutil import resolve_name
+from tempfile import TemporaryDirectory
 
 from threadpoolctl import threadpool_limits
 
 from workbench.jobs import launching, limits, processes
 from workbench.jobs.context import Context, Diverged
 from workbench.jobs.diagnosis import Evidence, judge
-from workbench.jobs.folder import Attempt
+from workbench.jobs.folder import Attempt, JobFolder
 from workbench.jobs.remote import decode
 from workbench.jobs.worker import server
 from workbench.jobs.worker.errors import describe
@@ -47,9 +48,17 @@ class InProcess:
             write_json(attempt.status, status | {"verdict": verdict})
 
     def ask(self, query: Json) -> tuple[Json, memoryview]:
-        with self._lock:
-            reply, *parts = server.answer(json.loads(json.dumps(query)))
-        return json.loads(json.dumps(reply)), memoryview(bytearray().join(parts))
+        with self._lock, TemporaryDirectory() as folder:
+            attempt = JobFolder(Path(folder)).attempt(1)  # a query, too, runs within a job
+            attempt.path.mkdir(parents=True)
+            write_json(attempt.request, {"params": {}, "threads": limits.cpus()})
+            with closing(Context(attempt)) as context, context:
+                reply, *parts = server.answer(_through_json(query))
+        return _through_json(reply), memoryview(bytearray().join(parts))
+
+
+def _through_json(message: Json) -> Json:
+    return json.loads(json.dumps(message))
 
 
 def _outcome_of(attempt: Attempt, request: Json) -> Json:
