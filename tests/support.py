@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import os
+import re
 import subprocess
 import sys
 import time
@@ -19,6 +20,7 @@ DATA = Path(os.environ.get("WORKBENCH_TEST_DATA") or ROOT.parent / "shared" / "d
 FOREVER = 1_000_000  # epochs
 HOSTILE = '<img src=x onerror="window.hacked=1">'
 KERNEL_SIDE = f"import sys; sys.path.append({str(ROOT / 'tests')!r}); import kernel_side"
+STARTS_A_RUN = re.compile(r"\bwb\.(train|submit|sweep)\(|%%worker")
 TOPICS = ["birds", "music", "rivers", "tools"]
 
 

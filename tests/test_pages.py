@@ -6,15 +6,24 @@ import pytest
 
 import workbench as wb
 from pages import DOWNLOAD, PAGES, examples_in, fresh_kernel, run_example
-from support import ROOT
+from support import ROOT, STARTS_A_RUN
 
 QUICK = {"architecture", "choosing", "data", "failures", "your-code"}  # the others are left to `make verify`
 NEED_NO_EXAMPLE = {"README", "api", "installation", "performance"}
+LISTS_TOP_K = re.compile(r"\.(neighbors|predict|paths|markers|top_\w+)\(")
 
 
 def words_in(text):
     """Without the numbers, which differ a little between processors."""
     return re.findall(r"\b[^\W\d]+\b", re.sub(r"\d{8}-\d{6}-\w+", "", text))
+
+
+def assert_same_words(printed, example):
+    """Line by line. In a model's top k, close scores may change places, so only the header of those is compared."""
+    found, shown = ([words_in(line) for line in text.splitlines()] for text in (printed, example.printed))
+    assert len(found) == len(shown) > 0, printed
+    compared = 1 if LISTS_TOP_K.search(example.code) else len(shown)
+    assert found[:compared] == shown[:compared], printed
 
 
 @pytest.mark.course
@@ -32,9 +41,9 @@ def test_a_pages_examples_run_and_print_what_it_shows(page, home, tmp_path):
         for example in examples_in(page):
             printed = run_example(example, kernel, folder)
             if example.printed is not None:
-                assert len(printed.splitlines()) == len(example.printed.splitlines()) > 0, printed
-                assert words_in(printed.splitlines()[0]) == words_in(example.printed.splitlines()[0]), printed
-        assert {run.wait().status for run in wb.runs()} <= {"finished"}
+                assert_same_words(printed, example)
+        starts_runs = any(STARTS_A_RUN.search(example.code) for example in examples_in(page))
+        assert {run.wait().status for run in wb.runs()} == ({"finished"} if starts_runs else set())
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page.stem not in NEED_NO_EXAMPLE], ids=lambda p: p.stem)

@@ -12,7 +12,7 @@ import pytest
 
 import archives
 from course.running import NOTEBOOKS, execute, solutions_in
-from support import KERNEL_SIDE, ROOT
+from support import KERNEL_SIDE, ROOT, STARTS_A_RUN
 
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 ALL_ENDED_WELL = """
@@ -25,6 +25,16 @@ def claim(words, holds, *figures):
     if not holds:
         false_claims.append(f"{words}: {figures}")
 """
+
+
+def check_of_runs(path):
+    """A cell that checks that the notebook's runs ended well and, if it starts any, that one finished."""
+    starts_runs = bool(STARTS_A_RUN.search(" ".join(code_of(path))))
+    return f"{ALL_ENDED_WELL}assert any(run.status == 'finished' for run in wb.runs()) is {starts_runs}"
+
+
+def code_of(path):
+    return [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
 
 
 def claims_of(path):
@@ -48,7 +58,7 @@ def outputs_of(notebook):
 def test_a_notebook_runs_at_reduced_size_with_no_network(path, tmp_path):
     notebook = edited(path, r"\bepochs=(?!1\b)\d+", "epochs=2")
     with archives.no_network() as variables:
-        execute(notebook, tmp_path, variables, [ALL_ENDED_WELL])
+        execute(notebook, tmp_path, variables, [check_of_runs(path)])
     said = "".join(output.get("text", "") for output in outputs_of(notebook))
     assert ("Going on with a smaller set" in said) == needs_a_download(path)
 
@@ -58,7 +68,7 @@ def test_a_notebook_runs_at_reduced_size_with_no_network(path, tmp_path):
 @each_notebook
 def test_a_notebooks_claims_are_true(path, seed, tmp_path):
     notebook = edited(path, r"(\bseed=|manual_seed\()0\b", rf"\g<1>{seed}")
-    checks = [KERNEL_SIDE, CLAIMING, claims_of(path), "assert not false_claims, false_claims", ALL_ENDED_WELL]
+    checks = [KERNEL_SIDE, CLAIMING, claims_of(path), "assert not false_claims, false_claims", check_of_runs(path)]
     archives.write_course_data(tmp_path / "served")
     with archives.mirror(tmp_path / "served") as variables:
         execute(notebook, tmp_path, variables, [*solutions_in(notebook), *checks])
@@ -69,7 +79,7 @@ def test_a_notebooks_claims_are_true(path, seed, tmp_path):
 def test_a_notebook_and_its_solutions_run_on_the_stand_in(path, tmp_path):
     notebook = nbformat.read(path, 4)
     with archives.no_network() as variables:
-        execute(notebook, tmp_path, variables, [*solutions_in(notebook), ALL_ENDED_WELL])
+        execute(notebook, tmp_path, variables, [*solutions_in(notebook), check_of_runs(path)])
 
 
 @each_notebook

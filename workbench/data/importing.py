@@ -34,7 +34,7 @@ class Import(Generic[Options]):
     memory: int | None = None
 
     def run(self, job: Job, area: str, damage_in: Callable[[Path], Path | None]) -> Path:
-        """The folder in this area of the home. The job makes it, or mends it."""
+        """Return the import's folder in this area of the home. If it is missing or damaged, the job writes it."""
         content = {
             role: [(file["label"], file["digest"], file.get("column_types")) for file in group]
             for role, group in self.files.items()
@@ -47,7 +47,8 @@ class Import(Generic[Options]):
             if "form" not in file:  # else it is our own copy of something in memory
                 user_files.note_input(Path(file["path"]))
         user_files.note_import(target)
-        if not ((is_new := not target.is_dir()) or damage_in(target) or find_damage(target)):
+        is_new = not target.is_dir()
+        if not is_new and not damage_in(target) and not find_damage(target):
             return target
         remedy = "set WORKBENCH_HOME to a folder on another disk"
         check_disk(target.parent, sum(file["size"] for file in files), "This import", remedy)
@@ -57,9 +58,9 @@ class Import(Generic[Options]):
         call = self.call(self.files, self.options, output)
         job.start(Request(call, memory=self.memory, scratch=[str(output.staged)]))
         finish(job, "Nothing was imported, and your files are untouched.", takes_memory=True)
-        for file in filter(sources.has_changed, files):
+        if changed := [file["label"] for file in files if sources.has_changed(file)]:
             remove(output.target)
-            raise InputError(f"{file['label']} changed while it was being read. Try again once it is complete.")
+            raise InputError(f"{changed[0]} changed while it was being read. Try again once it is complete.")
         if not is_new:
             publish_once(output.target, target)
         return target

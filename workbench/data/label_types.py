@@ -44,11 +44,11 @@ PANDAS_TYPES = {
     "datetime": "datetime",
     "date": "datetime",
 }
-FIRST_VALUES = 100  # most text is known by these
+FIRST_VALUES = 100  # usually enough to tell that a column is text
 
 
 def types_of_frame(frame: "pd.DataFrame") -> dict[str, str]:
-    """By column name. A categorical column has the type of its categories."""
+    """Return the type of each column, by its name. A categorical column has the type of its categories."""
     import pandas as pd
 
     types = {}
@@ -64,7 +64,7 @@ def types_of_frame(frame: "pd.DataFrame") -> dict[str, str]:
 
 
 def declared_types(sources: Iterable[Json]) -> dict[str, str]:
-    """What these files, as `data.sources` describes them, say of their columns. Later files take precedence."""
+    """Return the column types that these files (see `data.sources`) declare. Later files take precedence."""
     types: dict[str, str] = {}
     for source in sources:
         if "column_types" in source:
@@ -88,7 +88,7 @@ def _name_of(type_: pa.DataType) -> str:
 
 
 def settle_types(labels: Mapping[str, Column], declared: Mapping[str, str]) -> dict[str, str]:
-    """The type of each column, for the manifest."""
+    """Return the type of each column, for the manifest: the declared or inferred one if its values fit, else text."""
     types = {name: declared.get(name) or infer_type(column) for name, column in labels.items()}
     return {name: TEXT if _is_text(with_type(labels[name], type_)) else type_ for name, type_ in types.items()}
 
@@ -103,7 +103,7 @@ def infer_type(column: Column) -> str:
 
 
 def with_type(column: Column, type_: str) -> Column:
-    """A column that this type cannot hold stays text."""
+    """Cast a column of text to this type. If a value does not fit, the column stays text."""
     wanted = pa.timestamp("ns", type_.removeprefix(ZONED)) if type_.startswith(ZONED) else ARROW_TYPES.get(type_)
     if wanted and _is_text(column):
         with suppress(pa.ArrowInvalid):
@@ -116,7 +116,7 @@ def _is_text(column: Column) -> bool:
 
 
 def _all_match(column: Column, pattern: str) -> bool | None:
-    """None if it has no values."""
+    """Whether all values that are present match the pattern, or None if there are no values."""
     is_present = pc.invert(pc.is_in(column, pa.array(MISSING, column.type)))
     return pc.all(pc.match_substring_regex(column, pattern).filter(is_present)).as_py()
 

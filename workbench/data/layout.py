@@ -21,8 +21,8 @@ FORMAT = 1
 SPLITS = ("train", "valid", "test")
 DEFAULT_TYPE = "entity"
 LIVE_POINTS = 5000  # the most entities in the sample for live maps
-ENTITY = "__entity"  # a column of that sample, and of any map's points: their numbers
-STORED_WARNINGS = "doubts"  # their key in a manifest's report
+ENTITY = "__entity"  # the column of entity numbers, in that sample and in any map's points
+STORED_WARNINGS = "doubts"  # the key of a reader's warnings in a manifest's report
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,13 @@ class Partitioning:
 
     @classmethod
     def even(cls, counts: list[int], partitions: int) -> "Partitioning":
-        """Cut every type that is larger than one partition of the largest."""
+        """Split into equal partitions every type that is larger than one partition of the largest type."""
         sizes = []
         for count in counts:
-            parts = partitions if count * partitions > max(counts) and count >= partitions else 1
-            sizes.append([count // parts + (part < count % parts) for part in range(parts)])
+            is_split = count * partitions > max(counts) and count >= partitions
+            parts = partitions if is_split else 1
+            size, remainder = divmod(count, parts)
+            sizes.append([size + 1] * remainder + [size] * (parts - remainder))
         return cls(sizes)
 
     @property
@@ -45,7 +47,7 @@ class Partitioning:
         return max(map(len, self.sizes))
 
     def span(self, type_: int, partition: int) -> range:
-        """The entities of a type that a bucket of this partition needs."""
+        """Return the entities of a type in this partition. A type that is not split is in every partition."""
         sizes = self.sizes[type_]
         partition = partition if len(sizes) > 1 else 0
         start = sum(map(sum, self.sizes[:type_])) + sum(sizes[:partition])
@@ -59,7 +61,7 @@ class Partitioning:
         return numbers[np.searchsorted(ends, entities, side="right")]
 
     def entities(self) -> list[int]:
-        """How many each partition holds."""
+        """Return the number of entities in each partition."""
         return [sum(sizes[part] for sizes in self.sizes if part < len(sizes)) for part in range(self.count)]
 
 
@@ -90,12 +92,12 @@ class DataFolder:
 
     @property
     def display_name(self) -> str | None:
-        """The title of the label that is shown beside names."""
-        return self.manifest.get("display_name")
+        """The name of the metadata column that is shown beside entities' names."""
+        return self.manifest["display_name"]
 
     @cached_property
     def counts(self) -> list[int]:
-        """Entities of each type."""
+        """The number of entities of each type."""
         return [sum(type_["sizes"]) for type_ in self.manifest["types"]]
 
     @cached_property

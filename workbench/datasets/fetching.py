@@ -52,7 +52,7 @@ def unless_unreachable(fallback: bool, stand_in: str) -> Iterator[None]:
 
 @contextmanager
 def downloaded(*files: Published) -> Iterator[list[Path]]:
-    """The files' paths, for a block that reads them. An unread download goes if the block raises `WrongFile`."""
+    """Download the files and yield their paths. If the block raises `WrongFile`, new unverified ones are deleted."""
     paths = [home.area("downloads") / file.name for file in files]
     try:
         for file, path in zip(files, paths, strict=True):
@@ -73,7 +73,7 @@ def downloaded(*files: Published) -> Iterator[list[Path]]:
 
 @contextmanager
 def blaming_the_files() -> Iterator[None]:
-    """For a reading that takes no argument from the user, so that only the files can be at fault."""
+    """Turn an InputError into WrongFile, around a reader that gets no arguments from the user."""
     try:
         yield
     except InputError as error:
@@ -123,8 +123,9 @@ def _not_as_published(paths: Sequence[Path]) -> InputError:
 
 
 def unpack(archive: Path, folder_name: str, wanted: Sequence[str]) -> Path:
-    """A folder with the members of these names. No path in the archive is used, so none can lead elsewhere."""
-    if not (folder := archive.with_name(folder_name)).is_dir():
+    """Extract the files with these names into a folder. The archive's paths are ignored, so none leads elsewhere."""
+    folder = archive.with_name(folder_name)
+    if not folder.is_dir():
         with replacing(folder) as staged:
             staged.mkdir()
             try:
@@ -134,15 +135,22 @@ def unpack(archive: Path, folder_name: str, wanted: Sequence[str]) -> Path:
                             shutil.copyfileobj(content, file)
             except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError):
                 raise WrongFile(f"{archive} is not a whole archive. Delete it, and try again.") from None
-            for name in (name for name in wanted if not (staged / name).exists()):
-                raise WrongFile(f"{archive} has no {name}, so it is not the expected file. Delete it, and try again.")
+            if missing := [name for name in wanted if not (staged / name).exists()]:
+                raise WrongFile(
+                    f"{archive} has no {missing[0]}, so it is not the expected file. Delete it, and try again."
+                )
     return folder
 
 
 def _members(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
     if zipfile.is_zipfile(archive):
         with zipfile.ZipFile(archive) as zipped:
-            yield from ((PurePosixPath(m.filename).name, zipped.open(m)) for m in zipped.infolist() if not m.is_dir())
+            for entry in zipped.infolist():
+                if not entry.is_dir():
+                    yield PurePosixPath(entry.filename).name, zipped.open(entry)
     else:
         with tarfile.open(archive) as tar:
-            yield from ((PurePosixPath(m.name).name, file) for m in tar if m.isfile() and (file := tar.extractfile(m)))
+            for member in tar:
+                content = tar.extractfile(member) if member.isfile() else None
+                if content:
+                    yield PurePosixPath(member.name).name, content

@@ -24,8 +24,8 @@ class GraphFolder(DataFolder):
 
     @property
     def directed(self) -> bool:
-        """An undirected edge is stored once, in either direction."""
-        return self.manifest.get("directed", True)
+        """If False, each edge is stored once, in either direction."""
+        return self.manifest["directed"]
 
     @cached_property
     def relation_names(self) -> list[str]:
@@ -36,7 +36,7 @@ class GraphFolder(DataFolder):
         return Partitioning([type_["sizes"] for type_ in self.manifest["types"]])
 
     def cut_into(self, partitions: int) -> Partitioning:
-        """The graph's own partitions, or another number of even ones. Featurized types stay whole."""
+        """Return the graph's own partitions, or another number of even ones. Featurized types are never split."""
         if partitions == self.partitioning.count:
             return self.partitioning
         types = zip(self.manifest["types"], Partitioning.even(self.counts, partitions).sizes, strict=True)
@@ -44,9 +44,9 @@ class GraphFolder(DataFolder):
 
     @property
     def num_features(self) -> int:
-        """Of featurized types, whose entities are bags of features."""
+        """The number of features in all featurized types, whose entities are bags of features."""
         return sum(type_.get("features", 0) for type_ in self.manifest["types"])
 
     @property
     def num_edges(self) -> dict[str, int]:
-        return {split: facts["edges"] for split, facts in self.manifest["splits"].items()}
+        return {split: summary["edges"] for split, summary in self.manifest["splits"].items()}

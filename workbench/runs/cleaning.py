@@ -11,12 +11,12 @@ from workbench.errors import Damaged, WorkbenchError
 from workbench.jobs import processes, tasks
 from workbench.jobs.folder import PICKLE, JobFolder
 from workbench.jobs.job import Job
-from workbench.store import home, leases
+from workbench.store import areas, home, leases
 from workbench.store.files import partial_name, read_json, remove, size_of
 from workbench.units import MB, counted, show_bytes
 
-IMPORTS = ("graphs", "sequences", "datasets", "models")
-KEY = re.compile(r"[0-9a-f]{20}")
+KEY = re.compile(areas.KEY_PATTERN)
+# The files of a run in which the key of an import may occur.
 MENTIONING = (
     "attempts/*/request*.json",
     "origin.json",
@@ -36,109 +36,137 @@ def clean(*, dry_run: bool = False) -> None:
     >>> wb.clean(dry_run=True)  # doctest: +ELLIPSIS
     In ...
     """
-    place = home.locate()
-    if not place.is_dir():
-        print(f"In {place} there is nothing to remove.")
+    root = home.locate()
+    if not root.is_dir():
+        print(f"In {root} there is nothing to remove.")
         return
     gc.collect()  # a handle that was deleted may linger in a cycle
     if not dry_run:
         tasks.remove_orphans()
-    mentions = Mentions(place)
-    mentions.search()  # the long search, which holds up no other kernel
+    mentions = Mentions(root)
+    mentions.search()  # the long search, before the lock is taken, so that it holds up no other kernel
+    renamed = []
     try:
-        with leases.locked(place):
-            doomed, spared = _survey(place, mentions)
-            sizes = {path: size_of(path) for path in doomed}
-            print(_account(place, sizes, spared, dry_run), flush=True)
-            # They get other names at once, so that nothing opens half of one.
-            moved = [] if dry_run else [path.rename(partial_name(path)) for path in doomed if path.exists()]
+        with leases.locked(root):
+            removable, notes = _find_removable(root, mentions)
+            sizes = {path: size_of(path) for path in removable}
+            print(_summary(root, sizes, notes, dry_run), flush=True)
+            if not dry_run:  # renaming is atomic, so nothing can open a folder that is half removed
+                renamed = [path.rename(partial_name(path)) for path in removable if path.exists()]
     except OSError as error:
-        raise WorkbenchError(f"Cannot clean {place}: {error.strerror}. Check that you may write there.") from error
-    for path in moved:
+        raise WorkbenchError(f"Cannot clean {root}: {error.strerror}. Check that you may write there.") from error
+    for path in renamed:
         remove(path)
 
 
 class Mentions:
-    """The imports whose keys occur in what runs have stored, such as a handle among a function's arguments."""
+    """Finds the imports whose keys occur in no run's files, not even in a handle among a function's arguments."""
 
-    def __init__(self, place: Path) -> None:
-        self._place, self._searched = place, set[tuple[Path, int]]()
-        self.unmentioned = [p for area in IMPORTS for p in sorted((place / area).glob("*")) if KEY.fullmatch(p.name)]
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._searched: set[tuple[Path, int]] = set()  # files, with the size that they had
+        self.unmentioned = [
+            path for area in areas.REBUILDABLE for path in sorted((root / area).glob("*")) if KEY.fullmatch(path.name)
+        ]
 
     def search(self) -> None:
-        """Through the files that are new since the last search."""
-        for file in (file for run in (self._place / "runs").glob("[!.]*") for file in _mentioning(run)):
-            with suppress(FileNotFoundError), file.open("rb") as content:  # its run may be deleted meanwhile
-                if (state := (file, os.fstat(content.fileno()).st_size)) not in self._searched:
-                    self._searched.add(state)
-                    block = b""
-                    while self.unmentioned and (more := content.read(8 * MB)):
-                        block = block[-20:] + more
-                        self.unmentioned = [path for path in self.unmentioned if path.name.encode() not in block]
+        """Search the files that are new since the last search, and drop what they mention from `unmentioned`."""
+        for run in _run_folders(self._root):
+            for file in _files_to_search(run):
+                with suppress(FileNotFoundError):  # its run may be deleted meanwhile
+                    self._search_file(file)
+
+    def _search_file(self, file: Path) -> None:
+        with file.open("rb") as content:
+            version = (file, os.fstat(content.fileno()).st_size)
+            if version in self._searched:
+                return
+            self._searched.add(version)
+            overlap = b""  # a key may lie across two blocks
+            while self.unmentioned:
+                block = content.read(8 * MB)
+                if not block:
+                    return
+                text = overlap + block
+                self.unmentioned = [path for path in self.unmentioned if path.name.encode() not in text]
+                overlap = text[-20:]
 
 
-def _mentioning(run: Path) -> list[Path]:
+def _run_folders(root: Path) -> Iterator[Path]:
+    return (root / areas.RUNS).glob("[!.]*")
+
+
+def _files_to_search(run: Path) -> list[Path]:
     with suppress(FileNotFoundError):
         return [file for pattern in MENTIONING for file in run.glob(pattern)]
     return []
 
 
-def _survey(place: Path, mentions: Mentions) -> tuple[list[Path], list[str]]:
-    """What can go, and why other things stay. Leases are read first: a run is on disk before its data is let go."""
-    held = leases.held(place)
-    if not leases.has_handles():  # what this kernel's caches were for is closed
+def _find_removable(root: Path, mentions: Mentions) -> tuple[list[Path], list[str]]:
+    """Return what can be removed, and notes on why other things stay."""
+    held = leases.held(root)  # before the search, since a run is on disk before the lease on its data is released
+    if not leases.has_handles():  # this kernel has closed everything that its caches were for
         held.pop(leases.process_name(os.getpid()), None)
-    open_ = set[str]().union(*held.values())
+    leased = set[str]().union(*held.values())
     mentions.search()
-    unused, spared = mentions.unmentioned, []
-    if unused and (unknown := next(_unreadable_runs(place), None)):
-        unused, spared = [], [f"All imports stay, since the run {unknown} is damaged and may need any of them."]
-    doomed = [path for path in (*unused, *sorted((place / "cache").glob("[!.]*"))) if _lease_of(path) not in open_]
-    if kept := [_title(path) for path in unused if path not in doomed]:
-        spared.append(f"No run needs {', '.join(kept)}. That stays while a kernel or a job has it open.")
-    return [*doomed, *_leftovers(place, open_)], spared
+    unused = mentions.unmentioned
+    notes = []
+    damaged_run = next(_unreadable_runs(root), None) if unused else None
+    if damaged_run:
+        unused = []
+        notes.append(f"All imports stay, since the run {damaged_run} is damaged and may need any of them.")
+    caches = sorted((root / areas.CACHE).glob("[!.]*"))
+    removable = [path for path in (*unused, *caches) if _lease_of(path) not in leased]
+    if kept := [_describe(path) for path in unused if path not in removable]:
+        notes.append(f"No run needs {', '.join(kept)}. That stays while a kernel or a job has it open.")
+    return [*removable, *_leftovers(root, leased)], notes
 
 
 def _lease_of(path: Path) -> str:
     return f"{path.parent.name}/{path.name.lstrip('.').partition('.')[0]}"
 
 
-def _unreadable_runs(place: Path) -> Iterator[str]:
-    for path in (place / "runs").glob("[!.]*"):
+def _unreadable_runs(root: Path) -> Iterator[str]:
+    for path in _run_folders(root):
         try:
-            for attempt in JobFolder(path).attempts()[-1:]:
-                attempt.read_request()
+            if attempts := JobFolder(path).attempts():
+                attempts[-1].read_request()
         except Damaged:
             if path.exists():
                 yield path.name
 
 
-def _leftovers(place: Path, open_: set[str]) -> Iterator[Path]:
-    """What was half written or half removed, and runs whose kernel died before it could start them."""
-    requests = "".join(str(read_json(file)) for file in (place / "jobs").glob("*/attempts/*/request.json"))
-    for path in (path for area in (*IMPORTS, "vectors", "cache", "runs") for path in (place / area).glob(".*.partial")):
-        if _lease_of(path) not in open_ and path.name not in requests:
-            yield path
-    for path in (place / "runs").glob("[!.]*"):
+def _leftovers(root: Path, leased: set[str]) -> Iterator[Path]:
+    """Yield what was half written or half removed, and runs whose kernel died before it could start them."""
+    requests = "".join(str(read_json(file)) for file in (root / "jobs").glob("*/attempts/*/request.json"))
+    for area in (*areas.REBUILDABLE, areas.VECTORS, areas.CACHE, areas.RUNS):
+        for path in (root / area).glob(".*.partial"):
+            if _lease_of(path) not in leased and path.name not in requests:
+                yield path
+    for path in _run_folders(root):
         with suppress(WorkbenchError, OSError, KeyError):
-            is_orphan = processes.is_local(creator := Job(path).manifest["creator"]) and not processes.find(creator)
+            creator = Job(path).manifest["creator"]
+            is_orphan = processes.is_local(creator) and not processes.find(creator)
             if is_orphan and {file.name for file in path.iterdir()} <= {"job.json", "inputs"}:
                 yield path
 
 
-def _title(path: Path) -> str:
+def _describe(path: Path) -> str:
     manifest = read_json(path / "graph.json") or read_json(path / "graph" / "graph.json")
-    return (
-        f"{'the converted model' if path.parent.name == 'models' else 'the import'} {manifest.get('name', path.name)!r}"
-    )
+    kind = "the converted model" if path.parent.name == areas.CONVERTED_MODELS else "the import"
+    return f"{kind} {manifest.get('name', path.name)!r}"
 
 
-def _account(place: Path, sizes: dict[Path, int], spared: list[str], dry_run: bool) -> str:
-    imports = [path for path in sizes if path.parent.name in IMPORTS and KEY.fullmatch(path.name)]
-    caches = [path for path in sizes if path.parent.name == "cache" and not path.name.startswith(".")]
-    lines = {f"{_title(path)} in {path.parent.name}/{path.name}": sizes[path] for path in imports}
-    for noun, paths in (("cache", caches), ("leftover", sizes.keys() - {*imports, *caches})):
-        lines |= {counted(len(paths), noun): sum(sizes[path] for path in paths)} if paths else {}
-    total = f"{show_bytes(sum(sizes.values()))} {'would go' if dry_run else 'go'}:"
-    listed = (f"  {words}, {show_bytes(size)}" for words, size in lines.items())
-    return "\n".join([f"In {place}{f', {total}' if sizes else ' there is nothing to remove.'}", *listed, *spared])
+def _summary(root: Path, sizes: dict[Path, int], notes: list[str], dry_run: bool) -> str:
+    if not sizes:
+        return "\n".join([f"In {root} there is nothing to remove.", *notes])
+    imports = [path for path in sizes if path.parent.name in areas.REBUILDABLE and KEY.fullmatch(path.name)]
+    caches = [path for path in sizes if path.parent.name == areas.CACHE and not path.name.startswith(".")]
+    leftovers = [path for path in sizes if path not in imports and path not in caches]
+    lines = [f"In {root}, {show_bytes(sum(sizes.values()))} {'would go' if dry_run else 'go'}:"]
+    for path in imports:
+        lines.append(f"  {_describe(path)} in {path.parent.name}/{path.name}, {show_bytes(sizes[path])}")
+    for noun, paths in (("cache", caches), ("leftover", leftovers)):
+        if paths:
+            lines.append(f"  {counted(len(paths), noun)}, {show_bytes(sum(sizes[path] for path in paths))}")
+    return "\n".join([*lines, *notes])

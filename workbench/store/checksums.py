@@ -1,8 +1,8 @@
-"""Tell whether stored files are whole.
+"""Tell whether stored files are intact.
 
 A folder that is written once is sealed with `checksums.json`, which has the size and XXH3 hash of each file in it.
-Where that is absent, as in what the first release stored, or is itself unreadable, a file is judged by the marks that
-its format has at the start and the end.
+Where that is absent, as in what the first release stored, or is itself unreadable, a file is checked by the magic
+bytes and sizes that its format has at the start and the end.
 
 A user may replace a table of an export with `numpy.save`. Our own tables have a wider header than NumPy writes, so one
 that is well formed and shorter by just that much was written on purpose: no damage looks like that.
@@ -23,23 +23,27 @@ from workbench.store.damage import damaged
 from workbench.store.files import Json, publish, read_json, remove, with_checksum, write_json
 
 CHECKSUMS = "checksums.json"
-BLOCK_BYTES = 2**18  # stays in the processor's cache between reading and hashing
+BLOCK_BYTES = 2**18  # stays in the CPU's cache between reading and hashing
 WIDER_HEADER = 64
 FOLDER = "folder"  # stands for a folder, which has checksums of its own
 
 
 def seal(folder: Path, names: Iterable[str] | None = None) -> None:
-    """Record the files of a folder and of those within it, or only the named ones."""
+    """Write the checksums of a folder's files, or only of the named ones. Subfolders get their own."""
     listing: Json = {}
-    for name in _visible(folder) if names is None else names:
-        if is_folder := (folder / name).is_dir():
+    if names is None:
+        names = _visible(folder)
+    for name in names:
+        if (folder / name).is_dir():
             seal(folder / name)
-        listing[name] = FOLDER if is_folder else _fingerprint(folder / name)
+            listing[name] = FOLDER
+        else:
+            listing[name] = _fingerprint(folder / name)
     write_json(folder / CHECKSUMS, with_checksum(listing))
 
 
 def checked(path: Path) -> Path:
-    """The path of a file or folder that is whole. Anything else raises Damaged."""
+    """Return the path if the file or folder is intact, and raise Damaged if not."""
     if bad := find_damage(path):
         raise damaged(bad)
     return path
@@ -51,21 +55,24 @@ def check_folder(folder: Path, expected: Iterable[str] = ()) -> None:
 
 
 def find_damage(path: Path, expected: Iterable[str] = ()) -> Path | None:
-    """This file if it is not whole; of a folder, the first such file. `expected` names files that it must have."""
+    """Return the first damaged or missing file at or under `path`, or None. `expected` names files it must have."""
     if not path.is_dir():
-        return None if _is_whole(path) else path
+        return None if _is_intact(path) else path
     listed = read_json(path / CHECKSUMS)
-    others = (name for name in _visible(path) if not listed or (path / name).is_dir())
-    return next(filter(None, (find_damage(path / name) for name in dict.fromkeys([*expected, *listed, *others]))), None)
+    unlisted = [name for name in _visible(path) if not listed or (path / name).is_dir()]
+    for name in dict.fromkeys([*expected, *listed, *unlisted]):
+        if bad := find_damage(path / name):
+            return bad
+    return None
 
 
 def was_stored(path: Path) -> bool:
-    """Whether a file that only some folders have is there, or ought to be."""
+    """Whether an optional file exists, or is listed in its folder's checksums and so ought to."""
     return path.exists() or path.name in read_json(path.parent / CHECKSUMS)
 
 
 def publish_once(staged: Path, target: Path) -> None:
-    """Seal and publish a folder whose name stands for its content. One that is there stays, mended if need be."""
+    """Seal and publish a folder that is named by a hash of its content. If it exists already, only repair it."""
     seal(staged)
     try:
         publish(staged, target)
@@ -81,7 +88,7 @@ def publish_once(staged: Path, target: Path) -> None:
 
 
 def stamps_in(folder: Path) -> tuple[object, ...]:
-    """Differs once any file directly in the folder has been changed, replaced or removed."""
+    """Return a value that changes when any file directly in the folder is changed, replaced or removed."""
     return tuple((name, _stamp((folder / name).stat())) for name in _visible(folder))
 
 
@@ -93,7 +100,7 @@ def _stamp(stat: os.stat_result) -> tuple[int, ...]:
     return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
-def _is_whole(path: Path) -> bool:
+def _is_intact(path: Path) -> bool:
     recorded = read_json(path.parent / CHECKSUMS).get(path.name)
     try:
         return _matches(path, _stamp(path.stat()), json.dumps(recorded))
@@ -103,20 +110,22 @@ def _is_whole(path: Path) -> bool:
 
 @lru_cache(1024)
 def _matches(path: Path, _stamp: object, recorded: str) -> bool:
-    """Cached, so that a process reads a file for this once, until the file changes."""
+    """Compare a file with its recorded size and hash. `_stamp` keys the cache, so an unchanged file is read once."""
     if entry := json.loads(recorded):
         is_replaced = path.suffix == ".npy" and entry[0] == path.stat().st_size + WIDER_HEADER
         if not is_replaced:
             return _fingerprint(path) == entry
     with path.open("rb") as file:
         try:
-            return _has_its_marks(file, path.suffix)
+            return _looks_complete(file, path.suffix)
         except (ValueError, zipfile.BadZipFile):
             return False
 
 
 def _fingerprint(path: Path) -> list[object]:
-    digest, block, size = xxhash.xxh3_64(), memoryview(bytearray(BLOCK_BYTES)), 0
+    digest = xxhash.xxh3_64()
+    block = memoryview(bytearray(BLOCK_BYTES))
+    size = 0
     with path.open("rb", buffering=0) as file:
         while count := file.readinto(block):
             digest.update(block[:count])
@@ -124,8 +133,10 @@ def _fingerprint(path: Path) -> list[object]:
     return [size, digest.hexdigest()]
 
 
-def _has_its_marks(file: BinaryIO, suffix: str) -> bool:
-    head, size = file.read(48), file.seek(0, os.SEEK_END)
+def _looks_complete(file: BinaryIO, suffix: str) -> bool:
+    """Check what the file's format allows without a checksum: its magic bytes, and that it is not truncated."""
+    head = file.read(48)
+    size = file.seek(0, os.SEEK_END)
     file.seek(max(0, size - 4))
     end = file.read()
     file.seek(0)

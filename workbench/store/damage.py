@@ -4,16 +4,18 @@ import re
 from pathlib import Path
 
 from workbench.errors import Damaged, handle_of
+from workbench.store import areas
 
-DATA_AREAS = ("graphs", "sequences", "datasets", "vectors")
+READ_AGAIN = "read the data again with the same call, which repairs this import for all its runs"
 REMEDY_BY_AREA = {
-    **dict.fromkeys(DATA_AREAS, "read the data again with the same call, which mends this import for all its runs"),
-    "models": "open the other tool's checkpoint again, which mends this conversion",
-    "cache": "make the same call again, which computes it anew",
+    **dict.fromkeys([*areas.IMPORTS, areas.VECTORS], READ_AGAIN),
+    areas.CONVERTED_MODELS: "open the other tool's checkpoint again, which repairs this conversion",
+    areas.CACHE: "make the same call again, which computes it anew",
 }
 
 
 def damaged(path: Path, more: str = "", *, resumable: bool = True) -> Damaged:
+    """Return the error to raise for this file. `more` is appended to its message."""
     remedy = _remedy(path) if resumable else "start a new run"
     message = f"{path} is damaged, missing or cut short. Restore it from a copy, or {remedy}.{more}"
     return Damaged(message, cause="damaged")
@@ -21,9 +23,9 @@ def damaged(path: Path, more: str = "", *, resumable: bool = True) -> Damaged:
 
 def _remedy(path: Path) -> str:
     for folder in path.parents:
-        if folder.parent.name in REMEDY_BY_AREA and re.fullmatch(r"(\w+-)?[0-9a-f]{20}", folder.name):
+        if folder.parent.name in REMEDY_BY_AREA and re.fullmatch(rf"(\w+-)?{areas.KEY_PATTERN}", folder.name):
             return REMEDY_BY_AREA[folder.parent.name]
-        if folder.parent.name == "runs" and re.match(r"\d{8}-\d{6}-", folder.name):
+        if folder.parent.name == areas.RUNS and re.match(r"\d{8}-\d{6}-", folder.name):
             return _remedy_in_run(folder, path.relative_to(folder).parts)
     return "export the model again from its run, under a new name"
 

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 
 from workbench.errors import InputError, WorkbenchError
 from workbench.store.damage import damaged
+from workbench.store.upgrades import upgrade
 from workbench.units import show_bytes
 
 Json = dict[str, Any]
@@ -27,7 +28,7 @@ T = TypeVar("T")
 
 
 def partial_name(path: Path) -> Path:
-    """A fresh hidden name beside `path`, for content that is not yet whole."""
+    """Return a new hidden name beside `path`, for content that is still being written."""
     return path.with_name(f".{path.name[:60]}.{secrets.token_hex(4)}.partial")
 
 
@@ -41,18 +42,20 @@ def remove(path: Path) -> None:
 
 
 def open_binary(path: Path, flags: int) -> int:
-    """In text mode, Windows cuts a last byte of 0x1A off a file that it opens for writing."""
+    """Call `os.open` in binary mode. In text mode, Windows drops a last byte of 0x1A when it opens for writing."""
     return os.open(path, flags | getattr(os, "O_BINARY", 0))
 
 
 def patiently(read: Callable[[], T]) -> T:
-    """Read again after an error that passes: a stale handle on NFS, or Windows' refusal while a file is replaced."""
-    started, pause = time.monotonic(), 0.002
+    """Call `read`, and retry after a transient error: a stale NFS handle, or Windows' refusal during a replace."""
+    started = time.monotonic()
+    pause = 0.002
     while True:
         try:
             return read()
         except OSError as error:
-            is_stale, waited = error.errno == errno.ESTALE, time.monotonic() - started
+            is_stale = error.errno == errno.ESTALE
+            waited = time.monotonic() - started
             if is_stale and waited > STALE_SECONDS:
                 raise WorkbenchError(
                     f"{error.filename or 'A file'} cannot be read: its handle on the network file system stays stale. "
@@ -61,7 +64,8 @@ def patiently(read: Callable[[], T]) -> T:
             patience = 1 if sys.platform == "win32" else 0.02
             if not is_stale and not (isinstance(error, PermissionError) and waited < patience):
                 raise
-        time.sleep(pause := min(2 * pause, 0.2))
+        pause = min(2 * pause, 0.2)
+        time.sleep(pause)
 
 
 def sync(path: Path) -> None:
@@ -78,7 +82,8 @@ def sync(path: Path) -> None:
 def publish(partial: Path, path: Path, *, durable: bool = True) -> None:
     """Give a finished file or folder its real name. If `durable`, it also survives a power cut."""
     if durable:
-        for part in [*partial.rglob("*"), partial] if partial.is_dir() else [partial]:
+        contents = partial.rglob("*") if partial.is_dir() else []
+        for part in [*contents, partial]:
             sync(part)
     # Windows refuses to replace a file for as long as a reader has it open.
     for tries_left in reversed(range(50 if sys.platform == "win32" else 1)):
@@ -107,9 +112,10 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
 
 
 def start_private(partial: Path, replaced: Path) -> None:
-    """While the successor of a file that not everyone may read is written, only its owner may read it."""
+    """If the file to be replaced is not readable by everyone, create the new one as readable by its owner only."""
     with suppress(OSError):
-        if stat.S_ISREG(mode := replaced.stat().st_mode) and not mode & stat.S_IROTH:
+        mode = replaced.stat().st_mode
+        if stat.S_ISREG(mode) and not mode & stat.S_IROTH:
             partial.touch(0o600)
 
 
@@ -137,7 +143,7 @@ def copy_folder(source: Path, target: Path) -> None:
 
 
 def with_checksum(content: Json) -> Json:
-    """For a file that is never edited: `read_json` takes it for unreadable once any value in it has changed."""
+    """Add a checksum to the content, so that `read_json` treats the file as unreadable if any value changes."""
     return {**content, CHECKSUM_KEY: zlib.crc32(json.dumps(content).encode())}
 
 
@@ -147,7 +153,7 @@ def write_json(path: Path, content: object, *, durable: bool = False) -> None:
 
 
 def read_json(path: Path) -> Json:
-    """The object in a JSON file, or an empty one if there is none. Where that may not be so, use `read_record`."""
+    """Return the object in a JSON file, or {} if it is missing or unreadable. `read_record` raises in that case."""
     try:
         content = json.loads(patiently(path.read_bytes))
     except (OSError, ValueError, RecursionError):
@@ -159,28 +165,30 @@ def read_json(path: Path) -> Json:
 
 
 def spare_of(path: Path) -> Path:
-    """The name of the second copy of a small file that a run cannot do without."""
+    """Return the name of the backup copy of a small file that a run cannot do without."""
     return path.with_suffix(".spare.json")
 
 
 def write_record(path: Path, content: Json) -> None:
-    """Write such a file and its spare. The spare needs no sync: a power cut leaves the file itself whole."""
-    write_json(path, content := with_checksum(content), durable=True)
+    """Write a JSON file and its backup copy. The copy needs no sync, since the file itself survives a power cut."""
+    content = with_checksum(content)
+    write_json(path, content, durable=True)
     write_json(spare_of(path), content)
 
 
 def read_record(path: Path, *keys: str) -> Json:
-    """The object in a JSON file or else in its spare, which must have these keys."""
+    """Return the object in a JSON file, or else in its backup copy. Raise Damaged if neither has these keys."""
     for copy in (path, spare_of(path)):
-        if (content := read_json(copy)) and content.keys() >= set(keys):
+        content = read_json(copy)
+        if content and content.keys() >= set(keys):
             return content
     raise damaged(path)
 
 
 def read_manifest(path: Path, newest: int, *keys: str) -> Json:
-    """The JSON file that describes a stored thing, once its format version is known to be readable."""
+    """Read the JSON file that describes a run, data or a model, in today's format. Refuse one later than `newest`."""
     check_format(read_record(path, "format")["format"], newest, path.parent)
-    return read_record(path, "format", *keys)
+    return upgrade(path.name, read_record(path, "format", *keys))
 
 
 def check_format(version: int, newest: int, path: Path) -> None:
@@ -192,7 +200,7 @@ def check_format(version: int, newest: int, path: Path) -> None:
 
 
 def tail(path: Path, size: int) -> str:
-    """The last `size` bytes of a text file, or nothing if it is absent."""
+    """Return the last `size` bytes of a text file, or "" if it is missing."""
 
     def read() -> str:
         with path.open("rb") as file:
@@ -206,7 +214,7 @@ def tail(path: Path, size: int) -> str:
 
 
 def user_path(path: object) -> Path:
-    """The absolute form of a path that a user gave."""
+    """Return the absolute form of a path that a user gave."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"Expected a path, and got {type(path).__name__}.")
     given = Path(path).expanduser()
@@ -224,7 +232,7 @@ def working_directory() -> Path:
 
 
 def destination(path: object) -> Path:
-    """The absolute form of a path that a user wants written, with its folder made."""
+    """Return the absolute form of a path that a user wants written, and create its parent folder."""
     target = user_path(path)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -236,7 +244,7 @@ def destination(path: object) -> Path:
 
 
 def new_folder(path: object) -> Path:
-    """A destination for a folder. One that has anything in it is never replaced."""
+    """Like `destination`, for a folder. Raise if it exists and is not empty."""
     target = destination(path)
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{target} exists already. Remove it, or choose another name.")
@@ -244,16 +252,18 @@ def new_folder(path: object) -> Path:
 
 
 def stamp_of(path: Path) -> list[int]:
-    """Differs once a file has been replaced or written to."""
+    """Return a value that changes when the file is replaced or written to."""
     status = path.stat()
     return [status.st_ino, status.st_size, status.st_mtime_ns]
 
 
 def size_of(path: Path) -> int:
-    """The bytes in a file, or in all the files under a folder."""
+    """Return the bytes in a file, or in all the files under a folder."""
     total = 0
-    inner = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
-    for file in inner if path.is_dir() else [path]:
+    files = [path]
+    if path.is_dir():
+        files = [Path(folder, name) for folder, _, names in os.walk(path) for name in names]
+    for file in files:
         with suppress(OSError):  # a live run replaces its files
             total += file.lstat().st_size
     return total

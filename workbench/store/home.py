@@ -11,24 +11,23 @@ from functools import cache
 from pathlib import Path
 
 from workbench.errors import InputError
-from workbench.store import leases
+from workbench.store import areas, leases
 from workbench.store.files import working_directory
 
 FOLDER_NAME = "workbench-runs"
-IN_A_HOME = re.compile(
-    r"/(((graphs|sequences|datasets|vectors|models)/[0-9a-f]{20}|runs/\d{8}-\d{6}-[0-9a-f]{6})(/.*)?)$"
-)
+_KEYED_AREA = "|".join([*areas.REBUILDABLE, areas.VECTORS])
+IN_A_HOME = re.compile(rf"/((({_KEYED_AREA})/{areas.KEY_PATTERN}|{areas.RUNS}/{areas.RUN_ID_PATTERN})(/.*)?)$")
 LEAST_ROOM = 2**19  # for a job's own files
 
 
 def locate() -> Path:
-    """`WORKBENCH_HOME`, or else the user's nearest `workbench-runs`. It need not exist yet."""
+    """Return `WORKBENCH_HOME`, or else the user's nearest `workbench-runs`. It need not exist yet."""
     chosen = os.environ.get("WORKBENCH_HOME")
     return _resolved(chosen) if chosen else _nearest()
 
 
 def area(name: str) -> Path:
-    """One of the home's subfolders, made if need be."""
+    """Return one of the home's subfolders, and create it if needed."""
     home = locate()
     try:
         if not home.is_dir():
@@ -43,22 +42,27 @@ def area(name: str) -> Path:
 
 
 def temporary_area(name: str, need: int = 0) -> Path:
-    """A folder for what is not kept: in the home or, while that is full or read-only, among the temporary files."""
+    """Return a folder for temporary files with room for `need` bytes.
+
+    It is in the home or, while that is full or read-only, in the system's temporary folder or in shared memory.
+    """
     with suppress(InputError):
-        if _has_room(folder := area(name), need):
+        folder = area(name)
+        if _has_room(folder, need):
             return folder
-    user = getattr(os, "getuid", str)()  # on Windows each user has a temporary folder already
-    for place in (tempfile.gettempdir, lambda: "/dev/shm"):
+    user = "" if sys.platform == "win32" else os.getuid()  # on Windows each user has a temporary folder already
+    for find_parent in (tempfile.gettempdir, lambda: "/dev/shm"):
         with suppress(OSError):
-            (spare := Path(place()) / f"embedding-workbench-{user}").mkdir(mode=0o700, exist_ok=True)
-            if _is_own_folder(spare) and not spare.is_symlink() and _has_room(spare, need):
-                (spare / name).mkdir(exist_ok=True)
-                return spare / name
+            fallback = Path(find_parent()) / f"embedding-workbench-{user}"
+            fallback.mkdir(mode=0o700, exist_ok=True)
+            if _is_own_folder(fallback) and not fallback.is_symlink() and _has_room(fallback, need):
+                (fallback / name).mkdir(exist_ok=True)
+                return fallback / name
     return area(name)
 
 
 def _has_room(folder: Path, need: int) -> bool:
-    """Only a write finds out about quotas, permissions and read-only mounts alike."""
+    """Try a small write, since nothing else detects quotas, permissions and read-only mounts alike."""
     try:
         with tempfile.TemporaryFile(dir=folder, prefix=".") as probe:
             probe.write(bytes(LEAST_ROOM))
@@ -68,10 +72,14 @@ def _has_room(folder: Path, need: int) -> bool:
 
 
 def followed(path: Path) -> Path:
-    """Where an import, a run or a part of one is now, if the home that it was pickled in has been moved."""
-    if not path.exists() and (inner := IN_A_HOME.search(path.as_posix())) and (moved := locate() / inner[1]).exists():
-        return moved
-    return path
+    """Return where an import, a run or a part of one is now, if the home that it was pickled in has been moved."""
+    if path.exists():
+        return path
+    match = IN_A_HOME.search(path.as_posix())
+    if not match:
+        return path
+    moved = locate() / match[1]
+    return moved if moved.exists() else path
 
 
 def compiled_code_folder() -> str:
@@ -81,10 +89,11 @@ def compiled_code_folder() -> str:
 
 
 def cached(kind: str, *identity: object, size: int = 0) -> Path:
-    """A name for something of about `size` bytes, which can be made again from whatever `identity` describes."""
+    """Return the path in the cache for a result of about `size` bytes. `identity` says what it is computed from."""
     name = f"{kind}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:20]}"
-    leases.hold(own := locate() / "cache" / name)
-    return own if own.exists() else temporary_area("cache", size) / name
+    path = locate() / areas.CACHE / name
+    leases.hold(path)
+    return path if path.exists() else temporary_area(areas.CACHE, size) / name
 
 
 # Both are cached, so that changing the working directory does not hide a kernel's runs from it.

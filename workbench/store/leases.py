@@ -1,7 +1,7 @@
 """Let `wb.clean` know which imports and caches a process has open, in any kernel.
 
-A lease is an empty file, `leases/PROCESS/AREA~NAME`. Taking one and cleaning exclude each other, so what is still there
-once its lease is taken stays. Those of a process that has ended count for nothing.
+A lease is an empty file, `leases/PROCESS/AREA~NAME`. Taking one and cleaning share a lock, so a folder that still
+exists once its lease is taken will stay. The leases of a process that has ended are ignored.
 """
 
 import os
@@ -14,9 +14,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from workbench.store import areas
 from workbench.store.files import remove
 
-LEASED = re.compile(r"(.*)/(graphs|sequences|datasets|models|cache)/((?:[\w-]+-)?[0-9a-f]{20})(?:[./].*)?")
+_LEASED_AREA = "|".join([*areas.REBUILDABLE, areas.CACHE])
+LEASED = re.compile(rf"(?P<home>.*)/(?P<area>{_LEASED_AREA})/(?P<name>(?:[\w-]+-)?{areas.KEY_PATTERN})(?:[./].*)?")
 CLEANING_SECONDS = 120
 
 _holders: Counter[Path] = Counter()
@@ -25,16 +27,18 @@ _guard = threading.RLock()
 
 
 def hold(path: Path, owner: object = None) -> None:
-    """For as long as `owner` lives, or else this process. A path outside those areas needs none."""
+    """Protect a path from cleaning for as long as `owner` lives or, without an owner, for as long as this process."""
     if owner is not None:
         _owners[id(owner)] = owner
-    if not (inner := LEASED.fullmatch(path.as_posix())):
+    match = LEASED.fullmatch(path.as_posix())
+    if not match:  # cleaning never removes it
         return
-    lease = Path(inner[1]) / "leases" / process_name(os.getpid()) / f"{inner[2]}~{inner[3]}"
+    home = Path(match["home"])
+    lease = home / "leases" / process_name(os.getpid()) / f"{match['area']}~{match['name']}"
     with _guard:
         _holders[lease] += 1
-    if not lease.exists() and Path(inner[1]).is_dir():
-        with suppress(OSError), locked(Path(inner[1])):  # a home that cannot be written cannot be cleaned either
+    if not lease.exists() and home.is_dir():
+        with suppress(OSError), locked(home):  # a home that cannot be written cannot be cleaned either
             lease.parent.mkdir(exist_ok=True)
             lease.touch()
     if owner is not None:
@@ -65,23 +69,23 @@ def locked(home: Path) -> Iterator[None]:
 
 
 def held(home: Path) -> dict[str, set[str]]:
-    """Names like "graphs/KEY", by the process that holds them. Another host's processes are taken to live."""
-    found = {}
+    """Return each process's leases, as names like "graphs/KEY". Processes on other hosts are assumed to be alive."""
+    by_process = {}
     for folder in (home / "leases").glob("*@*/"):
         pid, _, host = folder.name.partition("@")
-        if host == socket.gethostname() and pid.isdecimal() and not _lives(int(pid)):
+        if host == socket.gethostname() and pid.isdecimal() and not _is_alive(int(pid)):
             remove(folder)
         else:
-            found[folder.name] = {lease.name.replace("~", "/") for lease in folder.glob("*")}
-    return found
+            by_process[folder.name] = {lease.name.replace("~", "/") for lease in folder.glob("*")}
+    return by_process
 
 
 def process_name(pid: int) -> str:
-    """A pid that is reused only spares what could have gone."""
+    """Name a process by its pid and host. If the pid is reused, cleaning only keeps more than it had to."""
     return f"{pid}@{socket.gethostname()}"
 
 
-def _lives(pid: int) -> bool:
+def _is_alive(pid: int) -> bool:
     import psutil
 
     try:

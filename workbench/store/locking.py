@@ -18,11 +18,15 @@ class Busy(WorkbenchError):
 
 
 def take(path: Path, seconds: float, problem: str = "") -> FileLock | None:
-    """It is held until it is released, or is no longer referred to. `problem` is the message of Busy."""
+    """Lock a file until the lock is released or garbage-collected. Return None where files cannot be locked.
+
+    After `seconds` of waiting, raise Busy with the message `problem`.
+    """
     if not _can_lock(path):  # filelock would fall back on a marker, which a process that dies leaves for ever
         return None
+    lock = FileLock(path)
     try:
-        (lock := FileLock(path)).acquire(seconds)
+        lock.acquire(seconds)
     except Timeout:
         raise Busy(problem) from None
     return lock

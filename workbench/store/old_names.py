@@ -68,10 +68,13 @@ MOVED_VIEWS = {
 
 
 def new_name(module: str, name: str) -> tuple[str, str]:
-    """The module and the qualified name of what a pickle refers to."""
+    """Return today's module and qualified name for those that a pickle refers to."""
     parts = f"{module}.{name}".split(".")
-    for end in range(len(parts), 1, -1) if parts[0] == "workbench" else ():
+    if parts[0] != "workbench":
+        return MOVED_VIEWS.get(module, module), name
+    for end in range(len(parts), 1, -1):  # the longest prefix first
         if moved := MOVED.get(".".join(parts[1:end])):
-            new, depth = ["workbench", *moved.split("."), *parts[end:]], 1 + name.count(".")
-            return ".".join(new[:-depth]), ".".join(new[-depth:])
-    return MOVED_VIEWS.get(module, module), name
+            new_parts = ["workbench", *moved.split("."), *parts[end:]]
+            name_length = len(name.split("."))
+            return ".".join(new_parts[:-name_length]), ".".join(new_parts[-name_length:])
+    return module, name

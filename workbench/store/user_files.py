@@ -43,7 +43,7 @@ def note_import(folder: Path) -> None:
 
 
 def new_file(path: object, *, writer: str = "", data: ImportedFrom | None = None) -> Path:
-    """The absolute form of a file's path that a user wants written. It is refused if an input is there.
+    """Return the absolute path of a file that a user wants written. Raise if that would replace an input.
 
     writer: as given to `note_output`. A writer may replace its own output even after that was read, so that a notebook
         which exports a file and reads it back can run twice.
@@ -54,7 +54,8 @@ def new_file(path: object, *, writer: str = "", data: ImportedFrom | None = None
         raise InputError(f"{target} is a folder or a device. Give the name of a file.")
     if not target.exists():
         return target
-    if target.name in (sealed := read_json(target.with_name(CHECKSUMS))) or (sealed and target.name == CHECKSUMS):
+    sealed = read_json(target.with_name(CHECKSUMS))
+    if target.name in sealed or (sealed and target.name == CHECKSUMS):
         raise InputError(f"{target} is part of stored data or of a model. Nothing was written. Choose another name.")
     if _is_input(target, writer, data):
         raise InputError(
@@ -74,7 +75,8 @@ def writing(path: object, writer: str, data: ImportedFrom | None = None) -> Iter
 
 def note_output(path: Path, writer: str) -> None:
     """Remember what has just written this file. Whatever was read from its path before is no longer there."""
-    _marks_of_this_process.discard(mark := _key("path", path))
+    mark = _key("path", path)
+    _marks_of_this_process.discard(mark)
     with suppress(OSError, InputError):
         remove(home.area(AREA) / mark)
         write_json(home.area(AREA) / _key("output", path), {"writer": writer, "stamp": stamp_of(path)})

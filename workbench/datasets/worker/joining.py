@@ -37,17 +37,22 @@ def join_blood(counts: Path, reduced: Path, output: Output) -> None:
 
 @calls.join_peaks.implementation
 def join_peaks(files: dict[str, Path], output: Output) -> None:
-    """Windows that overlap become one, so that no stretch of DNA is both trained and tested on."""
+    """Write a table of each factor's strongest peaks.
+
+    Windows that overlap become one, so that no stretch of DNA is both trained and tested on.
+    """
     import pandas as pd
 
     rows: list[dict[str, object]] = []
-    owners: dict[str, int] = {}
+    row_of_kmer: dict[str, int] = {}
     for factor, path in files.items():
         for rank, window in enumerate(_strongest(path), 1):
-            words = [window[start : start + SHARED_BASES] for start in range(len(window) - SHARED_BASES + 1)]
-            if (row := next((owners[word] for word in words if word in owners), len(rows))) == len(rows):
+            kmers = [window[start : start + SHARED_BASES] for start in range(len(window) - SHARED_BASES + 1)]
+            row = next((row_of_kmer[kmer] for kmer in kmers if kmer in row_of_kmer), None)
+            if row is None:
+                row = len(rows)
                 rows.append({"name": f"{factor} peak {rank}", "sequence": window, **dict.fromkeys(files, 0)})
-                owners.update(dict.fromkeys(words, row))
+                row_of_kmer.update(dict.fromkeys(kmers, row))
             rows[row][factor] = 1
     pd.DataFrame(rows).to_csv(output.staged, sep="\t", index=False)
     output.publish()
