@@ -85,9 +85,9 @@ def check(seed):
     return False
 
 
-@pytest.mark.parametrize("tables", [40, pytest.param(1500, marks=pytest.mark.slow)])
-def test_a_table_is_read_rightly_or_the_right_reading_is_offered(tables):
-    assert sum(map(check, range(tables))) > tables / 2
+@pytest.mark.parametrize(("tables", "without_a_question"), [(40, 30), pytest.param(1500, 751, marks=pytest.mark.slow)])
+def test_a_table_is_read_rightly_or_the_right_reading_is_offered(tables, without_a_question):
+    assert sum(map(check, range(tables))) >= without_a_question
 
 
 def test_a_small_split_follows_the_reading_of_the_first_file():
