@@ -1,12 +1,17 @@
-"""Stand-ins for NumPy arrays whose last axis is contiguous. No index is checked, and none counts from the end."""
+"""Stand-ins for NumPy arrays whose last axis is contiguous.
+
+Compiled code checks no index, and none counts from the end. What can be seen to be wrong while tracing is an error.
+"""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NoReturn
 
 from llvmlite import ir
 
 from workbench.jit.processor import LANES
+from workbench.jit.tracing import current
 from workbench.jit.values import (
+    BYTE,
     FLOAT,
     INT,
     WORD,
@@ -15,8 +20,9 @@ from workbench.jit.values import (
     Value,
     as_raw,
     converted,
-    current,
+    frozen,
     intrinsic,
+    type_of,
     where,
 )
 
@@ -32,18 +38,19 @@ class Lanes:
         return replace(self, start=self.start + offset)
 
     @property
-    def whole(self) -> "Lanes":
+    def unmasked(self) -> "Lanes":
         return Lanes(self.start)
 
     @property
     def positions(self) -> Value:
+        """A vector with the index of each element."""
         return Value(WORDS(list(range(LANES)))) + self.start
 
 
 @dataclass(frozen=True)
 class Array:
     address: Value
-    element: Any
+    element: Any  # an LLVM type
     shape: tuple[Value, ...]
     strides: tuple[Value, ...]  # in elements, of all axes but the last
 
@@ -56,76 +63,113 @@ class Array:
         return self.shape[-1]
 
     def __getitem__(self, index: Any) -> Any:
-        """A number, a vector if the last index is `Lanes`, or else a part of the array."""
-        part, lanes = self._locate(index)
-        if part.shape:
-            return part
-        builder, address = current.get(), part.address.raw
-        if not lanes:
-            return Value(
-                converted(Value(builder.load(address, align=1, typ=self.element)), FLOAT if self._is_float else INT)
-            )
-        kind = ir.VectorType(self.element, LANES)
+        """Return a number, a vector if the last index is `Lanes`, or else a view of a part of the array.
+
+        A vector of integers has 32 bits in each lane, even if the array has 64.
+        """
+        view, lanes = self._locate(index)
+        if view.shape:
+            return view
+        builder, address = current.get(), view.address.raw
+        is_float = self.element == FLOAT
+        if lanes is None:
+            loaded = Value(builder.load(address, align=1, typ=self.element))
+            return loaded if is_float else Value(converted(loaded, INT))
+        vector_type = ir.VectorType(self.element, LANES)
         if lanes.mask is None:
-            loaded = builder.load(address, align=4, typ=kind)
+            loaded = Value(builder.load(address, align=self._alignment, typ=vector_type))
         else:
-            loaded = intrinsic(
-                f"masked.load.{self._vector_name}.p0", kind, address, WORD(4), lanes.mask.raw, kind(None)
-            )
-        return Value(loaded if self._is_float else converted(Value(loaded), WORDS))
+            arguments = address, WORD(self._alignment), lanes.mask.raw, vector_type(None)
+            loaded = Value(intrinsic(f"masked.load.{self._vector_name}.p0", vector_type, *arguments))
+        return loaded if is_float else Value(converted(loaded, WORDS))
 
     def __setitem__(self, index: Any, value: Number) -> None:
-        part, lanes = self._locate(index)
-        raw = converted(value, ir.VectorType(self.element, LANES) if lanes else self.element)
-        if lanes and lanes.mask is not None:
-            intrinsic(
-                f"masked.store.{self._vector_name}.p0", ir.VoidType(), raw, part.address.raw, WORD(4), lanes.mask.raw
-            )
+        view, lanes = self._locate(index)
+        if view.shape:
+            raise IndexError("Compiled code writes one element or one vector at a time. Loop over the other axes.")
+        raw = converted(value, self.element if lanes is None else ir.VectorType(self.element, LANES))
+        if lanes is None or lanes.mask is None:
+            current.get().store(raw, view.address.raw, align=1)
         else:
-            current.get().store(raw, part.address.raw, align=1)
+            arguments = raw, view.address.raw, WORD(self._alignment), lanes.mask.raw
+            intrinsic(f"masked.store.{self._vector_name}.p0", ir.VoidType(), *arguments)
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError("An array's length is not known until the code runs. Loop over it with `span`.")
 
     def as_matrix(self, rows: Value, width: Value) -> "Array":
-        """The start of a flat array, as rows that are padded to whole vectors."""
-        return replace(self, shape=(rows, width), strides=((width + LANES - 1) & -LANES,))
+        """View the start of a flat array as rows that are padded to full vectors."""
+        padded_width = (width + LANES - 1) & -LANES
+        return replace(self, shape=(rows, width), strides=(padded_width,))
 
     def viewed_as(self, element: Any) -> "Array":
+        """View the same memory as elements of another type. The shape is not adjusted."""
         return replace(self, element=element)
 
     def repeated(self, rows: Value) -> "Array":
-        """A matrix in which every row is this one."""
+        """View one row as a matrix in which every row is this one."""
         return replace(self, shape=(rows, self.width), strides=(Value(INT(0)),))
 
     def or_else(self, condition: Value, other: "Array") -> "Array":
-        """This array if the condition holds, else another of its shape."""
+        """Return this array if the condition holds, or else another one of the same shape and type."""
+        if other.element != self.element:
+            raise TypeError(f"The arrays must have one type, not {self.element} and {other.element}.")
         address = Value(current.get().select(condition.raw, self.address.raw, other.address.raw))
-        strides = (where(condition, own, theirs) for own, theirs in zip(self.strides, other.strides, strict=True))
+        strides = [where(condition, *pair) for pair in zip(self.strides, other.strides, strict=True)]
         return replace(self, address=address, strides=tuple(strides))
 
     def prefetch(self, index: Any, *, to_write: bool = False) -> None:
-        """Start to load this element into the processor's cache. Any index is safe."""
-        address = self._locate(index)[0].address.raw
-        intrinsic("prefetch.p0", ir.VoidType(), address, WORD(int(to_write)), WORD(2 + to_write), WORD(1))
+        """Start to load this element into the CPU's cache. An index out of bounds does no harm."""
+        view, _ = self._locate(index)
+        locality = 3 if to_write else 2  # the nearest cache, or the second
+        is_data = 1  # and not instructions
+        intrinsic("prefetch.p0", ir.VoidType(), view.address.raw, WORD(int(to_write)), WORD(locality), WORD(is_data))
 
     @property
-    def _is_float(self) -> bool:
-        return bool(self.element == FLOAT)
+    def _alignment(self) -> int:
+        return 1 if self.element == BYTE else 4
 
     @property
     def _vector_name(self) -> str:
         return f"v{LANES}{self.element.intrinsic_name}"
 
     def _locate(self, index: Any) -> tuple["Array", Lanes | None]:
-        places = list(index) if isinstance(index, tuple) else [index]
-        places += [slice(None)] * (len(self.shape) - len(places))
+        """Return the view that the index selects, which has no axes if it is an element, and the Lanes, if any."""
+        indices = self._index_of_each_axis(index)
         address, shape, strides = self.address.raw, [], []
-        for place, size, stride in zip(places, self.shape, (*self.strides, None), strict=True):
-            start = place.start if isinstance(place, slice | Lanes) else place
+        for axis_index, size, stride in zip(indices, self.shape, (*self.strides, None), strict=True):
+            start = axis_index.start if isinstance(axis_index, slice | Lanes) else axis_index
             if start is not None:
+                _check_position(start)
                 offset = as_raw(start if stride is None else stride * start)
                 address = current.get().gep(address, [offset], source_etype=self.element)
-            if isinstance(place, slice):
-                stop = size if place.stop is None else Value(as_raw(place.stop))
+            if isinstance(axis_index, slice):
+                stop = size if axis_index.stop is None else frozen(_check_position(axis_index.stop))
                 shape.append(stop if start is None else stop - start)
-                strides += [] if stride is None else [stride]
-        part = Array(Value(address), self.element, tuple(shape), tuple(strides))
-        return part, places[-1] if isinstance(places[-1], Lanes) else None
+                if stride is not None:
+                    strides.append(stride)
+        view = Array(Value(address), self.element, tuple(shape), tuple(strides))
+        return view, indices[-1] if isinstance(indices[-1], Lanes) else None
+
+    def _index_of_each_axis(self, index: Any) -> list[Any]:
+        indices = list(index) if isinstance(index, tuple) else [index]
+        if len(indices) > len(self.shape):
+            raise IndexError(f"There are {len(indices)} indices for an array with {len(self.shape)} axes.")
+        while len(indices) < len(self.shape):
+            indices.append(slice(None))
+        slices = [axis_index for axis_index in indices if isinstance(axis_index, slice)]
+        if any(axis_slice.step is not None for axis_slice in slices):
+            raise IndexError("Slices in compiled code have no step.")
+        if slices and not isinstance(indices[-1], slice):
+            raise IndexError("A view must keep the last axis, which is the contiguous one.")
+        if any(isinstance(axis_index, Lanes) for axis_index in indices[:-1]):
+            raise IndexError("Only the last axis can be indexed by Lanes.")
+        return indices
+
+
+def _check_position(position: Number) -> Number:
+    if type_of(position) not in (INT, WORD):
+        raise IndexError(f"An index must be one integer, not of type {type_of(position)}.")
+    if not isinstance(position, Value) and position < 0:
+        raise IndexError(f"Indices in compiled code do not count from the end, so {position} is out of bounds.")
+    return position

@@ -1,7 +1,15 @@
-"""Loops, branches and calls that happen when the compiled code runs. Never leave a body by `break` or `return`."""
+"""Loops, branches and calls that happen when the compiled code runs.
 
+    for i in span(n):         # a loop
+        with when(x[i] < 0):  # a branch
+            x[i] = 0
+
+Each body is traced once, to its end. Leaving one by `break` or `return` raises a TracingError.
+"""
+
+import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -10,113 +18,161 @@ from llvmlite import ir
 
 from workbench.jit.arrays import Array, Lanes
 from workbench.jit.processor import LANES
-from workbench.jit.values import FLOAT, WORD, Number, Value, Variable, as_raw, converted, current
+from workbench.jit.tracing import EARLY_EXIT, Builder, TracingError, current, refuse_early_exit
+from workbench.jit.values import BOOL, FLOAT, WORD, Number, Value, Variable, as_raw, converted, frozen, type_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def when(condition: Value) -> AbstractContextManager[object]:
-    return cast(AbstractContextManager[object], current.get().if_then(condition.raw))
+def when(condition: Value) -> AbstractContextManager[None]:
+    """Run the body of the `with` statement only if the condition holds."""
+    refuse_early_exit(sys._getframe(1))
+    return _branch(condition)
+
+
+@contextmanager
+def _branch(condition: Value) -> Iterator[None]:
+    builder = current.get()
+    with builder.if_then(_as_condition(condition)):
+        scope = builder.open_scope()
+        yield
+        builder.close_scope(scope)
+
+
+def _as_condition(condition: Value) -> Any:
+    if type_of(condition) != BOOL:
+        raise TypeError(f"A condition must be one bool, such as `x != 0`, not of type {type_of(condition)}.")
+    return as_raw(condition)
 
 
 def cases(value: Value, possible: Iterable[int]) -> Iterator[int]:
-    """A branch for each possible value, within which Python knows it."""
+    """Make a branch for each possible value, within which Python knows it. Any other value takes no branch."""
+    value = frozen(value)
     for case in possible:
-        with when(value == case):
+        with _branch(value == case):
             yield case
 
 
 def as_long_as(condition: Callable[[], Value]) -> Iterator[None]:
+    """Make a while loop, which is written `for _ in as_long_as(lambda: low < high)`."""
     builder = current.get()
     test, body, after = (builder.append_basic_block() for _ in range(3))
     builder.branch(test)
     builder.position_at_end(test)
-    builder.cbranch(condition().raw, body, after)
+    builder.cbranch(_as_condition(condition()), body, after)
     builder.position_at_end(body)
+    scope = builder.open_scope()
     yield
+    builder.close_scope(scope)
     builder.branch(test)
     builder.position_at_end(after)
 
 
 def span(stop: Number, *, start: Number = 0, step: Number = 1) -> Iterator[Value]:
+    """Loop over `range(start, stop, step)`. The step must be positive."""
+    if not isinstance(step, Value) and step <= 0:
+        raise ValueError(f"A span counts upwards, so its step cannot be {step}.")
+    last, stride = frozen(stop), frozen(step)
     counter = Variable(start)
-    for _ in as_long_as(lambda: counter < stop):
+    for _ in as_long_as(lambda: counter < last):
         yield counter.get()
-        counter += step
+        counter.set(counter + stride)
 
 
 def lanes(count: Value) -> Iterator[Lanes]:
-    """Exactly `count` elements, a vector at a time."""
-    whole = count & -LANES
-    yield from map(Lanes, span(whole, step=LANES))
-    with when(whole < count):
-        yield Lanes(whole, Lanes(whole).positions < count)
+    """Loop over exactly `count` elements, a vector at a time. The body is traced again for the last, masked vector."""
+    count = frozen(count)
+    in_full_vectors = count & -LANES
+    yield from map(Lanes, span(in_full_vectors, step=LANES))
+    with _branch(in_full_vectors < count):
+        yield Lanes(in_full_vectors, mask=Lanes(in_full_vectors).positions < count)
 
 
 def padded_lanes(count: Value) -> Iterator[Lanes]:
-    """Whole vectors, for rows that have room to spare after their `count` elements."""
+    """Loop over full vectors, for rows that have room to spare after their `count` elements."""
     return map(Lanes, span(count, step=LANES))
 
 
 def call_by_reference(address: Value, *arguments: Array | Value | float) -> None:
-    """Call a function of Fortran's kind, which takes the address of everything, and whose integers have 32 bits."""
+    """Call a Fortran function, which takes the address of each argument, and whose integers have 32 bits."""
     builder = current.get()
-
-    def place_of(number: Number) -> Any:
-        return Variable(number if as_raw(number).type == FLOAT else Value(converted(number, WORD))).place
-
-    places = [item.address.raw if isinstance(item, Array) else place_of(item) for item in arguments]
-    kind = ir.FunctionType(ir.VoidType(), [place.type for place in places])
-    builder.call(builder.inttoptr(address.raw, kind.as_pointer()), places)
-
-
-def substituted(argument: Any, change: Callable[[Value], Value]) -> Any:
-    """The same structure of tuples, arrays and numbers, with each number changed. Text and bools stay as they are."""
-    if isinstance(argument, str | bool):
-        return argument
-    if isinstance(argument, Array):
-        address, shape, strides = substituted((argument.address, argument.shape, argument.strides), change)
-        return replace(argument, address=address, shape=shape, strides=strides)
-    if isinstance(argument, tuple):
-        return getattr(argument, "_make", tuple)(substituted(item, change) for item in argument)
-    return change(Value(as_raw(argument)))
+    pointers = []
+    for argument in arguments:
+        if isinstance(argument, Array):
+            pointers.append(argument.address.raw)
+        elif type_of(argument) == FLOAT:
+            pointers.append(Variable(argument).address)
+        else:
+            pointers.append(Variable(Value(converted(argument, WORD))).address)
+    function_type = ir.FunctionType(ir.VoidType(), [pointer.type for pointer in pointers])
+    builder.call(builder.inttoptr(address.raw, function_type.as_pointer()), pointers)
 
 
 def kernel(function: Function) -> Function:
-    """Compile this once, and call it. Any other function is compiled again wherever it is used.
+    """Compile the function once and call it, where any other function is traced again wherever it is used.
 
-    Its arguments must be of the same kinds in every call, and it returns a float or nothing. Text and bools are
-    known while it compiles, so it is compiled for each choice of them.
+    It returns a float or nothing. It is compiled for each signature: the types of its arguments, and the values of
+    those that are str or bool.
     """
 
     @wraps(function)
     def call(*arguments: Any) -> Value:
-        builder, flat = current.get(), list[Any]()
-
-        def note(value: Value) -> Value:
-            flat.append(value.raw)
-            return value
-
-        substituted(arguments, note)
-        name = ".".join(
-            [function.__module__, function.__name__, *(str(a) for a in arguments if isinstance(a, str | bool))]
-        )
-        if not (compiled := builder.module.globals.get(name)):
-            compiled = ir.Function(builder.module, ir.FunctionType(FLOAT, [raw.type for raw in flat]), name)
-            compiled.linkage, own = "internal", iter(compiled.args)
+        builder = current.get()
+        raw_arguments: list[Any] = []
+        signature = _flatten(arguments, raw_arguments)
+        kernels = builder.module.kernels
+        if (function, signature) not in kernels:
+            function_type = ir.FunctionType(FLOAT, [raw.type for raw in raw_arguments])
+            compiled = ir.Function(builder.module, function_type, f"{function.__name__}.{len(kernels)}")
+            compiled.linkage = "internal"
             compiled.attributes.add("noinline")
-            define(compiled, lambda: function(*substituted(arguments, lambda _: Value(next(own)))))
-        return Value(builder.call(compiled, flat))
+            kernels[function, signature] = compiled
+            define(compiled, lambda: function(*_rebuild(arguments, iter(compiled.args))))
+        return Value(builder.call(kernels[function, signature], raw_arguments))
 
     return cast(Function, call)
 
 
+def _flatten(argument: Any, raw_arguments: list[Any]) -> object:
+    """Append each number and address in a kernel's argument to the list, and return the argument's signature."""
+    if isinstance(argument, str | bool):
+        return argument
+    if isinstance(argument, Array):
+        return str(argument.element), _flatten((argument.address, argument.shape, argument.strides), raw_arguments)
+    if isinstance(argument, tuple):
+        return type(argument), *(_flatten(item, raw_arguments) for item in argument)
+    raw_arguments.append(as_raw(argument))
+    return Value, str(type_of(argument))
+
+
+def _rebuild(argument: Any, parameters: Iterator[Any]) -> Any:
+    """Return the argument as the kernel sees it: with the kernel's parameters in place of what `_flatten` took."""
+    if isinstance(argument, str | bool):
+        return argument
+    if isinstance(argument, Array):
+        address, shape, strides = _rebuild((argument.address, argument.shape, argument.strides), parameters)
+        return replace(argument, address=address, shape=shape, strides=strides)
+    if isinstance(argument, tuple):
+        return same_kind_of_tuple(argument, [_rebuild(item, parameters) for item in argument])
+    return Value(next(parameters))
+
+
+def same_kind_of_tuple(original: tuple[Any, ...], items: list[Any]) -> tuple[Any, ...]:
+    """Return the items as a tuple, which is a named one if the original is."""
+    return getattr(original, "_make", tuple)(items)
+
+
 def define(function: Any, body: Callable[[], Value | None]) -> None:
-    """Record `body` as that of an LLVM function."""
+    """Trace `body` as that of an LLVM function."""
     function.attributes.add("nounwind")
-    outer = current.set(builder := ir.IRBuilder(function.append_basic_block()))
+    builder = Builder(function)
+    token = current.set(builder)
     try:
         result = body()
-        builder.ret(FLOAT(0) if result is None else result.raw)
+        if len(builder.open_scopes) > 1:
+            raise TracingError(EARLY_EXIT)
+        if result is not None and type_of(result) != FLOAT:
+            raise TypeError(f"Compiled code returns a float or nothing, not a value of type {type_of(result)}.")
+        builder.ret(FLOAT(0) if result is None else as_raw(result))
     finally:
-        current.reset(outer)
+        current.reset(token)

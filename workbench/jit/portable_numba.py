@@ -1,4 +1,4 @@
-"""Take numba from here: the job then says when it is compiling, and what it compiles runs on any processor of its kind.
+"""Import numba from here: the job then reports when it compiles, and the code runs on any CPU of its architecture.
 
 That lets an image, or a home folder that several machines share, compile once. It costs a few percent, since none of
 this code has wide vectors. The training step does, and has a compiler of its own.
@@ -14,33 +14,40 @@ from workbench.jit.progress import report_compiling
 
 __all__ = ["announce", "numba"]
 
-numba.config.CPU_NAME, numba.config.CPU_FEATURES = "generic", ""
+numba.config.CPU_NAME = "generic"
+numba.config.CPU_FEATURES = ""
 
-_titles: dict[str, tuple[str, int]] = {}
+_announced: dict[str, tuple[str, int]] = {}
 
 
 def announce(title: str, pieces: int, *modules: str) -> None:
-    """What to call the code in these modules or packages, and about how many of its functions Python calls."""
-    _titles.update(dict.fromkeys(modules, (title, pieces)))
+    """Report progress under this title whenever numba compiles code of these modules or packages.
+
+    `pieces` is about how many of their functions Python calls.
+    """
+    _announced.update(dict.fromkeys(modules, (title, pieces)))
 
 
 class _Reporter(event.Listener):
-    """numba compiles one function at a time, with those that it calls, and only what is not in its cache."""
+    """Reports the functions that Python calls. numba compiles their callees meanwhile, and skips what it has cached."""
 
     def __init__(self) -> None:
-        self._depth, self._done = 0, Counter[str]()
+        self._depth = 0
+        self._started: Counter[str] = Counter()
 
-    def on_start(self, started: Any) -> None:
+    def on_start(self, compilation: Any) -> None:
         self._depth += 1
-        module = started.data["dispatcher"].py_func.__module__
-        if self._depth == 1 and (known := _titles.get(module) or _titles.get(module.partition(".")[0])):
-            title, pieces = known
-            self._done[title] += 1
-            report_compiling(what=title, share=min(self._done[title], pieces) / (pieces + 1))
+        module = compilation.data["dispatcher"].py_func.__module__
+        package = module.partition(".")[0]
+        announcement = _announced.get(module) or _announced.get(package)
+        if self._depth == 1 and announcement:
+            title, pieces = announcement
+            self._started[title] += 1
+            report_compiling(what=title, share=min(self._started[title], pieces) / (pieces + 1))
 
     def on_end(self, _: object) -> None:
         self._depth -= 1
-        if not self._depth:
+        if self._depth == 0:
             report_compiling()
 
 

@@ -1,4 +1,4 @@
-"""The processor that code is compiled for. numba's variables for naming another one hold here too."""
+"""The CPU that code is compiled for. numba's environment variables for naming another one hold here too."""
 
 import os
 from contextlib import suppress
@@ -6,24 +6,30 @@ from contextlib import suppress
 from llvmlite import binding
 
 
-def _identify() -> tuple[str, str]:
-    name, features = os.environ.get("NUMBA_CPU_NAME"), os.environ.get("NUMBA_CPU_FEATURES")
+def _name_and_features() -> tuple[str, str]:
+    features = os.environ.get("NUMBA_CPU_FEATURES")
     if features is not None:
-        return name or "generic", features
+        return os.environ.get("NUMBA_CPU_NAME") or "generic", features
     with suppress(RuntimeError):  # on some systems LLVM cannot tell
         return binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
     return "generic", ""
 
 
-NAME, FEATURES = _identify()
+NAME, FEATURES = _name_and_features()
 
 
 def has(feature: str) -> bool:
     return f"+{feature}" in FEATURES.split(",")
 
 
-LANES = 16 if has("avx512f") else 8 if has("avx") else 4  # floats in a vector
+def _floats_in_a_vector() -> int:
+    if has("avx512f"):
+        return 16
+    return 8 if has("avx") else 4
+
+
+LANES = _floats_in_a_vector()
 REGISTERS = 32 if has("avx512f") or binding.get_process_triple().startswith(("aarch64", "arm64")) else 16
 HAS_BFLOAT16 = has("avx512bf16")
-# Intel's processors with AMX have the instruction too, but it is slower there than float32.
+# Intel's CPUs with AMX have the instruction too, but it is slower there than float32.
 GAINS_BY_BFLOAT16 = HAS_BFLOAT16 and not has("amx-bf16")

@@ -1,61 +1,137 @@
-"""Stand-ins for numbers: a float32, an int64 or a truth value, or a vector of them, in which integers have 32 bits.
+"""Stand-ins for numbers: a float32, an int64 or a bool, or a vector of them, in which integers have 32 bits.
 
-Where two kinds meet, an integer becomes a float and a single number fills a vector.
+Operators mean what they do in Python, except that integers wrap around, and that nothing checks for a division by zero
+or a shift by more bits than there are. Where two types meet, a bool becomes an integer, an integer becomes a float, and
+a scalar fills a vector.
 """
 
 from collections.abc import Callable
-from contextvars import ContextVar
-from typing import Any, Self, TypeAlias
+from numbers import Integral
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 
 from workbench.jit.processor import LANES
+from workbench.jit.tracing import TracingError, current
 
-FLOAT, INT, WORD, TRUTH, POINTER = ir.FloatType(), ir.IntType(64), ir.IntType(32), ir.IntType(1), ir.PointerType()
-FLOATS, WORDS, TRUTHS = (ir.VectorType(kind, LANES) for kind in (FLOAT, WORD, TRUTH))
-RELAXED = ("contract", "nsz", "arcp", "afn")  # NaN and infinity keep their meaning, so that divergence shows
+FLOAT = ir.FloatType()
+INT = ir.IntType(64)
+WORD = ir.IntType(32)
+BYTE = ir.IntType(8)  # unsigned, and only in arrays
+BOOL = ir.IntType(1)
+POINTER = ir.PointerType()
+FLOATS = ir.VectorType(FLOAT, LANES)
+WORDS = ir.VectorType(WORD, LANES)
+BOOLS = ir.VectorType(BOOL, LANES)
+FAST_MATH = ("contract", "nsz", "arcp", "afn")  # NaN and infinity keep their meaning, so that divergence shows
 
-current: ContextVar[ir.IRBuilder] = ContextVar("builder")
 Number: TypeAlias = "Value | float"
+Operator: TypeAlias = Callable[[Any, Any], "Value"]
 
 
-def _arithmetic(on_floats: str | None, on_integers: str, *, is_reflected: bool = False) -> Callable[..., "Value"]:
-    def operate(self: "Value", other: Number) -> "Value":
-        left, right = alike(other, self) if is_reflected else alike(self, other)
-        if on_floats and left.type in (FLOAT, FLOATS):
-            return Value(getattr(current.get(), on_floats)(left, right, flags=RELAXED))
-        return Value(getattr(current.get(), on_integers)(left, right))
+def _arithmetic(float_instruction: str, integer_instruction: str) -> Operator:
+    def operate(left: Number, right: Number) -> "Value":
+        operands = promoted(left, right)
+        if _element_type(operands[0].type) == FLOAT:
+            return Value(getattr(current.get(), float_instruction)(*operands, flags=FAST_MATH))
+        return Value(getattr(current.get(), integer_instruction)(*operands))
+
+    return operate
+
+
+def _on_integers(instruction: str, *, keep_bools: bool = False) -> Operator:
+    def operate(left: Number, right: Number) -> "Value":
+        operands = promoted(left, right, keep_bools=keep_bools)
+        if _element_type(operands[0].type) == FLOAT:
+            raise TypeError("Bitwise operators and floor division take integers, not floats.")
+        return Value(getattr(current.get(), instruction)(*operands))
 
     return operate
 
 
 def _comparison(symbol: str) -> Callable[..., Any]:
-    def compare(self: "Value", other: Number) -> "Value":
-        (left, right), builder = alike(self, other), current.get()
-        return Value(
-            (builder.fcmp_ordered if left.type in (FLOAT, FLOATS) else builder.icmp_signed)(symbol, left, right)
-        )
+    def compare(left: Number, right: Number) -> "Value":
+        builder = current.get()
+        operands = promoted(left, right)
+        if _element_type(operands[0].type) != FLOAT:
+            return Value(builder.icmp_signed(symbol, *operands))
+        if symbol == "!=":  # the one comparison that is true of NaN
+            return Value(builder.fcmp_unordered(symbol, *operands))
+        return Value(builder.fcmp_ordered(symbol, *operands))
 
     return compare
 
 
+def _divide(left: Number, right: Number) -> "Value":
+    is_vector = _is_vector(type_of(left)) or _is_vector(type_of(right))
+    result_type = FLOATS if is_vector else FLOAT
+    return Value(current.get().fdiv(converted(left, result_type), converted(right, result_type), flags=FAST_MATH))
+
+
+def _floor_divide(left: Number, right: Number) -> "Value":
+    """Round the quotient down, where the CPU rounds it towards zero."""
+    quotient = _on_integers("sdiv")(left, right)
+    remainder = left - quotient * right
+    has_wrong_sign = (remainder ^ right) < 0
+    return quotient - ((remainder != 0) & has_wrong_sign)
+
+
+def _reflected(operator: Operator) -> Operator:
+    return lambda self, other: operator(other, self)
+
+
+def _in_place(operator: Operator) -> Operator:
+    return lambda self, other: self._assign(operator(self, other))
+
+
 class Value:
+    """A number that is known only when the compiled code runs. It never changes."""
+
     def __init__(self, raw: Any) -> None:
         self._raw = raw
+        self._scope = current.get().open_scopes[-1]
+        self.type = raw.type
 
     @property
     def raw(self) -> Any:
+        """The value as llvmlite has it."""
+        self._check_scope()
         return self._raw
 
     __add__ = __radd__ = _arithmetic("fadd", "add")
     __mul__ = __rmul__ = _arithmetic("fmul", "mul")
-    __sub__, __rsub__ = _arithmetic("fsub", "sub"), _arithmetic("fsub", "sub", is_reflected=True)
-    __truediv__, __rtruediv__ = _arithmetic("fdiv", "fdiv"), _arithmetic("fdiv", "fdiv", is_reflected=True)
-    __floordiv__ = _arithmetic(None, "udiv")  # of numbers that are not negative
-    __and__, __or__, __xor__ = (_arithmetic(None, name) for name in ("and_", "or_", "xor"))
-    __lshift__, __rshift__ = _arithmetic(None, "shl"), _arithmetic(None, "lshr")
-    __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
-    __eq__, __ne__ = _comparison("=="), _comparison("!=")
+    __sub__ = _arithmetic("fsub", "sub")
+    __truediv__ = _divide
+    __floordiv__ = _floor_divide
+    __and__ = __rand__ = _on_integers("and_", keep_bools=True)
+    __or__ = __ror__ = _on_integers("or_", keep_bools=True)
+    __xor__ = __rxor__ = _on_integers("xor", keep_bools=True)
+    __lshift__ = _on_integers("shl")
+    __rshift__ = _on_integers("ashr")
+
+    __rsub__ = _reflected(__sub__)
+    __rtruediv__ = _reflected(__truediv__)
+    __rfloordiv__ = _reflected(__floordiv__)
+    __rlshift__ = _reflected(__lshift__)
+    __rrshift__ = _reflected(__rshift__)
+
+    __iadd__ = _in_place(__add__)
+    __imul__ = _in_place(__mul__)
+    __isub__ = _in_place(__sub__)
+    __itruediv__ = _in_place(__truediv__)
+    __ifloordiv__ = _in_place(__floordiv__)
+    __iand__ = _in_place(__and__)
+    __ior__ = _in_place(__or__)
+    __ixor__ = _in_place(__xor__)
+    __ilshift__ = _in_place(__lshift__)
+    __irshift__ = _in_place(__rshift__)
+
+    __lt__ = _comparison("<")
+    __le__ = _comparison("<=")
+    __gt__ = _comparison(">")
+    __ge__ = _comparison(">=")
+    __eq__ = _comparison("==")
+    __ne__ = _comparison("!=")
 
     def __neg__(self) -> "Value":
         return 0 - self
@@ -69,115 +145,212 @@ class Value:
     def __bool__(self) -> bool:
         raise TypeError("This value is not known until the code runs. Branch on it with `when`.")
 
+    def _assign(self, result: "Value") -> "Value":
+        """Finish an operator such as `+=`. Python only rebinds the name, which no loop or branch would see."""
+        if self._scope is not current.get().open_scopes[-1]:
+            raise TracingError("A loop or a branch cannot change a value from outside it. Make that a Variable.")
+        return result
+
+    def _check_scope(self) -> None:
+        if self._scope not in current.get().open_scopes:
+            raise TracingError(
+                "This value is used outside the loop, branch or function that computed it. "
+                "Keep it in a Variable that is made beforehand, or pass it to the kernel as an argument."
+            )
+
 
 class Variable(Value):
-    """A value that a loop or a branch can change. It keeps the kind that it starts with."""
+    """A value that a loop or a branch can change, by `set` or by an operator such as `+=`. Its type is fixed."""
 
     def __init__(self, start: Number) -> None:
-        builder, raw = current.get(), as_raw(start)
-        with builder.goto_entry_block():
+        super().__init__(as_raw(start))
+        builder = current.get()
+        with builder.goto_entry_block():  # only there does LLVM turn it into a register
             builder.position_at_start(builder.block)
-            self._kind, self.place = raw.type, builder.alloca(raw.type)
-        builder.store(raw, self.place)
+            self.address = builder.alloca(self.type)
+        builder.store(self._raw, self.address)
 
     @property
     def raw(self) -> Any:
-        return current.get().load(self.place, typ=self._kind)
+        self._check_scope()
+        return current.get().load(self.address, typ=self.type)
 
     def get(self) -> Value:
-        """What it holds now, whatever it is set to later."""
+        """Return what it holds now, whatever it is set to later."""
         return Value(self.raw)
 
     def set(self, value: Number) -> None:
-        current.get().store(converted(value, self._kind), self.place)
+        self._check_scope()
+        widening = [BOOL, BYTE, WORD, INT, FLOAT]
+        held, given = _element_type(self.type), _element_type(type_of(value))
+        if (held, given) != (WORD, INT) and widening.index(given) > widening.index(held):
+            raise TypeError(f"A Variable that started as {self.type} cannot hold a value of type {type_of(value)}.")
+        current.get().store(converted(value, self.type), self.address)
 
-    def __iadd__(self, other: Number) -> Self:  # type: ignore[misc]
-        self.set(self + other)
+    def _assign(self, result: Value) -> Value:
+        self.set(result)
         return self
 
 
+def _is_vector(llvm_type: Any) -> bool:
+    return isinstance(llvm_type, ir.VectorType)
+
+
+def _element_type(llvm_type: Any) -> Any:
+    return llvm_type.element if _is_vector(llvm_type) else llvm_type
+
+
+def type_of(value: Number) -> Any:
+    """Return the LLVM type of a stand-in, or the one that a Python or NumPy number gets."""
+    if isinstance(value, Value):
+        return value.type
+    if isinstance(value, bool):
+        return BOOL
+    return INT if isinstance(value, Integral) else FLOAT
+
+
 def as_raw(value: Number) -> Any:
-    return value.raw if isinstance(value, Value) else FLOAT(value) if isinstance(value, float) else INT(int(value))
+    """Return a stand-in or a Python number as llvmlite has it."""
+    return value.raw if isinstance(value, Value) else _constant(value, type_of(value))
 
 
-def converted(value: Number, kind: Any) -> Any:
-    """Floats become integers by dropping their fraction."""
-    builder, element = current.get(), getattr(kind, "element", kind)
-    if not isinstance(value, Value):
-        return kind([element(value)] * LANES if kind != element else value)
-    raw = value.raw
-    own = getattr(raw.type, "element", raw.type)
-    if own != element:
-        if FLOAT in (own, element):
-            change = builder.fptosi if own == FLOAT else builder.uitofp if own == TRUTH else builder.sitofp
-        else:
-            change = builder.trunc if own.width > element.width else builder.zext if own == TRUTH else builder.sext
-        raw = change(raw, element if raw.type == own else kind)
-    if raw.type == kind:
-        return raw
-    first = builder.insert_element(kind(None), raw, WORD(0))
-    return builder.shuffle_vector(first, first, WORDS([0] * LANES))
+def frozen(value: Number) -> Value:
+    """Return a number as a Value that cannot change, even if it is a Variable."""
+    return Value(as_raw(value))
 
 
-def alike(*values: Number) -> list[Any]:
-    values = tuple(Value(value.raw) if isinstance(value, Value) else value for value in values)
-    kinds = [as_raw(value).type for value in values]
-    is_vector, elements = any(hasattr(k, "element") for k in kinds), [getattr(k, "element", k) for k in kinds]
-    if FLOAT in elements:
-        kind = FLOATS if is_vector else FLOAT
-    elif all(element == TRUTH for element in elements):
-        kind = TRUTHS if is_vector else TRUTH
+def _constant(number: float, scalar_type: Any) -> Any:
+    if scalar_type == FLOAT:
+        return FLOAT(float(number))
+    if scalar_type in (BOOL, BYTE):
+        allowed = range(2**scalar_type.width)
     else:
-        kind = WORDS if is_vector else INT
-    return [converted(value, kind) for value in values]
+        allowed = range(-(2 ** (scalar_type.width - 1)), 2 ** (scalar_type.width - 1))
+    if int(number) not in allowed:
+        raise OverflowError(f"{number} does not fit in an integer of {scalar_type.width} bits.")
+    return scalar_type(int(number))
 
 
-def intrinsic(name: str, result: Any, *arguments: Any) -> Any:
+def converted(value: Number, target: Any) -> Any:
+    """Return the value as llvmlite has it, in the target type. Floats become integers by dropping their fraction."""
+    element = _element_type(target)
+    if not isinstance(value, Value):
+        constant = _constant(value, element)
+        return target([constant] * LANES) if _is_vector(target) else constant
+    if _is_vector(value.type):
+        if not _is_vector(target):
+            raise TypeError("A vector cannot become one number. Reduce it with `across`, or index with Lanes.")
+        return _cast(value.raw, target)
+    scalar = _cast(value.raw, element)
+    if not _is_vector(target):
+        return scalar
+    builder = current.get()
+    in_first_lane = builder.insert_element(target(None), scalar, WORD(0))
+    return builder.shuffle_vector(in_first_lane, in_first_lane, WORDS([0] * LANES))
+
+
+def _cast(raw: Any, target: Any) -> Any:
+    """Change the type of a scalar, or of each element of a vector."""
+    builder = current.get()
+    old, new = _element_type(raw.type), _element_type(target)
+    is_unsigned = old in (BOOL, BYTE)
+    if old == new:
+        return raw
+    if old == FLOAT:
+        return builder.fptoui(raw, target) if new == BYTE else builder.fptosi(raw, target)
+    if new == FLOAT:
+        return builder.uitofp(raw, target) if is_unsigned else builder.sitofp(raw, target)
+    if new.width < old.width:
+        return builder.trunc(raw, target)
+    return builder.zext(raw, target) if is_unsigned else builder.sext(raw, target)
+
+
+def promoted(*values: Number, keep_bools: bool = False) -> list[Any]:
+    """Return the values as llvmlite has them, converted to their common type."""
+    types = [type_of(value) for value in values]
+    is_vector = any(map(_is_vector, types))
+    elements = [_element_type(llvm_type) for llvm_type in types]
+    if FLOAT in elements:
+        common = FLOATS if is_vector else FLOAT
+    elif keep_bools and all(element == BOOL for element in elements):
+        common = BOOLS if is_vector else BOOL
+    else:
+        common = WORDS if is_vector else INT
+    return [converted(value, common) for value in values]
+
+
+def divide_unsigned(dividend: Number, divisor: Number) -> Value:
+    """Return `dividend // divisor` for integers that are not negative, in fewer instructions."""
+    return _on_integers("udiv")(dividend, divisor)
+
+
+def divide_rounding_up(dividend: Value, divisor: Number) -> Value:
+    """Return how many parts of size `divisor` it takes to hold `dividend`. Neither may be negative."""
+    return divide_unsigned(dividend + divisor - 1, divisor)
+
+
+def shift_right_unsigned(bits: Value, count: Number) -> Value:
+    """Shift zeros in from the left, where `>>` would copy the sign."""
+    return _on_integers("lshr")(bits, count)
+
+
+def intrinsic(name: str, result_type: Any, *arguments: Any) -> Any:
     """Call one of LLVM's own functions."""
     builder = current.get()
-    kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    function = builder.module.globals.get(f"llvm.{name}") or ir.Function(builder.module, kind, f"llvm.{name}")
-    return builder.call(function, arguments, fastmath=RELAXED if result in (FLOAT, FLOATS) else ())
+    function = builder.module.globals.get(f"llvm.{name}")
+    if function is None:
+        function_type = ir.FunctionType(result_type, [argument.type for argument in arguments])
+        function = ir.Function(builder.module, function_type, f"llvm.{name}")
+    return builder.call(function, arguments, fastmath=FAST_MATH if result_type in (FLOAT, FLOATS) else ())
 
 
 def vector(value: Number) -> Value:
-    """The number in every lane."""
-    return Value(converted(value, FLOATS if as_raw(value).type == FLOAT else WORDS))
+    """Return a vector with the number in every lane."""
+    is_float = _element_type(type_of(value)) == FLOAT
+    return Value(converted(value, FLOATS if is_float else WORDS))
 
 
 def where(condition: Value, value: Number, otherwise: Number) -> Value:
-    test, (left, right) = condition.raw, alike(value, otherwise)
-    if test.type == TRUTHS and not hasattr(left.type, "element"):
-        left, right = vector(Value(left)).raw, vector(Value(right)).raw
-    return Value(current.get().select(test, left, right))
+    """Choose between two values, lane by lane if the condition is a vector. Both are always computed."""
+    test = condition.raw
+    choices = promoted(value, otherwise, keep_bools=True)
+    if _is_vector(test.type) and not _is_vector(choices[0].type):
+        element = WORD if choices[0].type == INT else choices[0].type
+        choices = [converted(Value(choice), ir.VectorType(element, LANES)) for choice in choices]
+    return Value(current.get().select(test, *choices))
 
 
 def maximum(left: Value, right: Number) -> Value:
-    """`right`, if either is not a number."""
+    """Return the larger one, or `right` if either is NaN."""
     return where(left > right, left, right)
 
 
 def minimum(left: Value, right: Number) -> Value:
+    """Return the smaller one, or `right` if either is NaN."""
     return where(left < right, left, right)
 
 
 def shuffled(left: Value, right: Value, lanes: list[int]) -> Value:
-    """These lanes of the two vectors, laid end to end."""
+    """Return these lanes of the two vectors, which are numbered as if they were laid end to end."""
     return Value(current.get().shuffle_vector(left.raw, right.raw, WORDS(lanes)))
 
 
 def across(values: Value, combine: Callable[[Value, Value], Value] = Value.__add__) -> Value:
-    """One number from all lanes: by default their sum."""
+    """Reduce a vector to one number: by default, the sum of its lanes."""
     for power in range(1, LANES.bit_length()):
-        values = combine(values, shuffled(values, values, [lane ^ (LANES >> power) for lane in range(LANES)]))
-    return Value(*alike(Value(current.get().extract_element(values.raw, WORD(0)))))
+        partners = [lane ^ (LANES >> power) for lane in range(LANES)]
+        values = combine(values, shuffled(values, values, partners))
+    first_lane = Value(current.get().extract_element(values.raw, WORD(0)))
+    return Value(*promoted(first_lane, keep_bools=True))
 
 
 def bits_of(floats: Value) -> Value:
-    raw = floats.raw
-    return Value(current.get().bitcast(raw, WORDS if raw.type == FLOATS else WORD))
+    """Reinterpret float32 as int32."""
+    return Value(current.get().bitcast(floats.raw, WORDS if _is_vector(floats.type) else WORD))
 
 
 def from_bits(bits: Value) -> Value:
-    is_vector = bits.raw.type == WORDS
-    return Value(current.get().bitcast(converted(bits, WORDS if is_vector else WORD), FLOATS if is_vector else FLOAT))
+    """Reinterpret the lowest 32 bits of integers as float32."""
+    if _is_vector(bits.type):
+        return Value(current.get().bitcast(converted(bits, WORDS), FLOATS))
+    return Value(current.get().bitcast(converted(bits, WORD), FLOAT))

@@ -1,7 +1,13 @@
 """A compiled hash table that numbers millions of names, and grows without reading them again.
 
-A slot is two words. A short name is in them itself, so that finding it takes one read of far-off memory. A longer one
-has its hash there, and is then compared in full. The low half of the second word is the name's number plus one.
+A slot is two 64-bit words, and both are 0 if it is empty:
+
+                  first word         second word, from its highest byte down
+    short name    its bytes 0 to 7   its length (1 byte), its bytes 8 to 10 (3), its number plus one (4)
+    long name     its hash           LONG (1 byte), zeros (3), its number plus one (4)
+
+So finding a short name takes one cache miss. A long one whose hash matches is then compared in full. A name's key is
+its slot without the number.
 """
 
 from typing import NamedTuple
@@ -12,50 +18,70 @@ import pyarrow as pa
 from workbench.jit.arrays import Array
 from workbench.jit.compiling import Compiled, Traced
 from workbench.jit.control import as_long_as, span, when
-from workbench.jit.values import INT, Value, Variable, maximum, minimum, where
+from workbench.jit.values import INT, Value, Variable, maximum, minimum, shift_right_unsigned, where
 
-WORD_BYTES, SHORT = 8, 11
+WORD_BYTES = 8
 SPARE_BYTES = 2 * WORD_BYTES  # text is read and written a word at a time, and so past its end
-LONG = SHORT + 1  # in place of a longer name's length
-NUMBER = 2**32 - 1
-MIXER = 0x3F58476D1CE4E5B9
+SHORT = 11  # the most bytes in a short name
+LONG = SHORT + 1  # stands in place of a longer name's length
+LENGTH_SHIFT = 56
+NUMBER_MASK = 2**32 - 1
+HASH_MULTIPLIER = 0x3F58476D1CE4E5B9
+SLOTS_PER_NAME = 1.4  # at least
 AHEAD = 8  # names between each stage of prefetching and the next
 
 
 class Text(NamedTuple):
+    """Names as Arrow stores them: name i is `data[offsets[i] : offsets[i + 1]]`, in UTF-8."""
+
     offsets: np.ndarray
-    letters: np.ndarray
+    data: np.ndarray
 
 
 class NameTable:
     def __init__(self) -> None:
-        self._slots, self._count = np.zeros((2**16, 2), np.int64), np.zeros(1, np.int64)
+        self._slots = np.zeros((2**16, 2), np.int64)
+        self._count = np.zeros(1, np.int64)  # an array, so that compiled code can change it
         self._known = Text(np.zeros(1, np.int64), np.zeros(0, np.uint8))
 
     @property
     def names(self) -> pa.Array:
-        count, (offsets, letters) = int(self._count[0]), self._known
-        return pa.LargeStringArray.from_buffers(count, pa.py_buffer(offsets[: count + 1]), pa.py_buffer(letters))
+        """All names so far, in the order of their numbers."""
+        count = int(self._count[0])
+        offsets, data = self._known
+        return pa.LargeStringArray.from_buffers(count, pa.py_buffer(offsets[: count + 1]), pa.py_buffer(data))
 
     def encode(self, names: pa.Array) -> np.ndarray:
-        """Each name's number, in order of first appearance."""
-        names, count = names.cast(pa.large_string()), int(self._count[0])
-        _, offset_buffer, text_buffer = names.buffers()
-        offsets = np.frombuffer(offset_buffer, np.int64)[names.offset :][: len(names) + 1]
-        letters = np.pad(np.frombuffer(text_buffer, np.uint8)[offsets[0] : offsets[-1]], (0, SPARE_BYTES))
-        if len(self._slots) < (wanted := 1.4 * (count + len(names))):
-            old, self._slots = self._slots, np.zeros((2 ** int(wanted).bit_length(), 2), np.int64)
-            _move(old, self._slots)
-        self._known = Text(
-            _with_room(self._known.offsets, count + len(names) + 1),
-            _with_room(self._known.letters, int(self._known.offsets[count]) + len(letters)),
-        )
-        codes, keys = np.empty(len(names), np.int32), np.zeros((len(names) + 3 * AHEAD, 3), np.int64)
-        _encode(Text(offsets - offsets[0], letters), codes, keys, self._slots, self._known, self._count)
-        return codes
+        """Return each name's number. Names are numbered in order of first appearance."""
+        text = _as_text(names)
+        self._reserve(len(names), len(text.data))
+        numbers = np.empty(len(names), np.int32)
+        keys = np.zeros((len(names) + 3 * AHEAD, 3), np.int64)
+        _encode(text, numbers, keys, self._slots, self._known, self._count)
+        return numbers
+
+    def _reserve(self, new_names: int, new_bytes: int) -> None:
+        count = int(self._count[0])
+        slots_needed = SLOTS_PER_NAME * (count + new_names)
+        if len(self._slots) < slots_needed:
+            old_slots = self._slots
+            self._slots = np.zeros((2 ** int(slots_needed).bit_length(), 2), np.int64)
+            _move(old_slots, self._slots)
+        offsets, data = self._known
+        self._known = Text(_grown(offsets, count + new_names + 1), _grown(data, int(offsets[count]) + new_bytes))
 
 
-def _with_room(array: np.ndarray, size: int) -> np.ndarray:
+def _as_text(names: pa.Array) -> Text:
+    """Copy the names' bytes, with SPARE_BYTES after them."""
+    names = names.cast(pa.large_string())
+    _, offset_buffer, data_buffer = names.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int64)[names.offset :][: len(names) + 1]
+    data = np.frombuffer(data_buffer, np.uint8)[offsets[0] : offsets[-1]]
+    return Text(offsets - offsets[0], np.pad(data, (0, SPARE_BYTES)))
+
+
+def _grown(array: np.ndarray, size: int) -> np.ndarray:
+    """Return the array if it has `size` elements, or else a copy with room for twice that."""
     if size <= len(array):
         return array
     larger = np.empty(2 * size, array.dtype)  # pages that are never written take no memory
@@ -63,86 +89,108 @@ def _with_room(array: np.ndarray, size: int) -> np.ndarray:
     return larger
 
 
-def _mixed(word: Value) -> Value:
-    word = (word ^ word >> 32) * MIXER
-    return (word ^ word >> 29) * MIXER
+# What follows is traced and compiled.
 
 
-def _home(first: Value, second: Value, slots: Array) -> Value:
-    """From the hash's upper bits, so that slots keep their order when the table grows."""
-    return (_mixed(first + (second >> 32) * MIXER) >> 32) * slots.rows >> 32
+def _upper_half(word: Value) -> Value:
+    return shift_right_unsigned(word, 32)
 
 
-def _word(letters: Array, start: Value, stop: Value) -> Value:
-    """Eight bytes, of which those from `stop` on are zero."""
+def _hash(word: Value) -> Value:
+    word = (word ^ _upper_half(word)) * HASH_MULTIPLIER
+    return (word ^ shift_right_unsigned(word, 29)) * HASH_MULTIPLIER
+
+
+def _first_slot(first: Value, second: Value, slots: Array) -> Value:
+    """Return where the search for a key starts. The hash's upper bits decide, so slots keep their order as it grows."""
+    hashed = _hash(first + _upper_half(second) * HASH_MULTIPLIER)
+    return _upper_half(_upper_half(hashed) * slots.rows)
+
+
+def _word(data: Array, start: Value, stop: Value) -> Value:
+    """Read eight bytes from `start`, with zeros for those from `stop` on."""
     count = maximum(stop - start, 0)
-    word: Value = letters[start:].viewed_as(INT)[0]
-    return where(count < WORD_BYTES, word & (Value(INT(1)) << 8 * minimum(count, WORD_BYTES - 1)) - 1, word)
+    word: Value = data[start:].viewed_as(INT)[0]
+    is_partial = count < WORD_BYTES
+    mask = (1 << (8 * minimum(count, WORD_BYTES - 1))) - 1
+    return where(is_partial, word & mask, word)
 
 
 def _key(text: Traced, i: Value) -> tuple[Value, Value]:
+    """Return the two words of name i's key."""
     start, stop = text.offsets[i], text.offsets[i + 1]
-    first, second = Variable(_word(text.letters, start, stop)), Variable(LONG << 56)
+    first = Variable(_word(text.data, start, stop))
+    second = Variable(LONG << LENGTH_SHIFT)
     with when(stop - start <= SHORT):
-        second.set((stop - start) << 56 | _word(text.letters, start + WORD_BYTES, stop) << 32)
+        second.set(((stop - start) << LENGTH_SHIFT) | (_word(text.data, start + WORD_BYTES, stop) << 32))
     with when(stop - start > SHORT):
-        for place in span(stop, start=start + WORD_BYTES, step=WORD_BYTES):
-            first.set(_mixed(first) + _word(text.letters, place, stop))
+        for position in span(stop, start=start + WORD_BYTES, step=WORD_BYTES):
+            first.set(_hash(first) + _word(text.data, position, stop))
     return first.get(), second.get()
 
 
 def _is_same(text: Traced, i: Value, known: Traced, number: Value) -> Value:
-    start, theirs = text.offsets[i], known.offsets[number]
+    """Compare name i of the text with the known name of this number."""
+    start, known_start = text.offsets[i], known.offsets[number]
     length = text.offsets[i + 1] - start
-    is_same = Variable(known.offsets[number + 1] - theirs == length)
+    is_same = Variable(known.offsets[number + 1] - known_start == length)
     for k in span(where(is_same, length, 0), step=WORD_BYTES):
-        own = _word(text.letters, start + k, start + length)
-        is_same.set(is_same & (own == _word(known.letters, theirs + k, theirs + length)))
+        word = _word(text.data, start + k, start + length)
+        is_same &= word == _word(known.data, known_start + k, known_start + length)
     return is_same
 
 
 def _append(text: Traced, i: Value, known: Traced, number: Value) -> None:
+    """Copy name i of the text to the end of the known names, of which there are `number`."""
     start, end = text.offsets[i], known.offsets[number]
     length = text.offsets[i + 1] - start
     for k in span(length, step=WORD_BYTES):
-        known.letters[end + k :].viewed_as(INT)[0] = text.letters[start + k :].viewed_as(INT)[0]
+        known.data[end + k :].viewed_as(INT)[0] = text.data[start + k :].viewed_as(INT)[0]
     known.offsets[number + 1] = end + length
 
 
-def _number_names(text: Traced, codes: Array, keys: Array, slots: Array, known: Traced, count: Array) -> None:
-    def likely_number(i: Value) -> Value:
-        return maximum((slots[keys[i, 2], 1] & NUMBER) - 1, 0)
+def _number_names(text: Traced, numbers: Array, keys: Array, slots: Array, known: Traced, count: Array) -> None:
+    """Write each name's number, adding new names to the table. A row of `keys` is for a key and its first slot."""
 
-    for i in span(codes.width):
-        keys[i, 0], keys[i, 1] = first, second = _key(text, i)
-        keys[i, 2] = _home(first, second, slots)
-    for i in span(codes.width):
-        first, second, place, number = keys[i, 0], keys[i, 1], Variable(keys[i, 2]), Variable(-1)
+    def likely_number(i: Value) -> Value:
+        return maximum((slots[keys[i, 2], 1] & NUMBER_MASK) - 1, 0)
+
+    for i in span(numbers.width):
+        first, second = _key(text, i)
+        keys[i, 0], keys[i, 1] = first, second
+        keys[i, 2] = _first_slot(first, second, slots)
+    for i in span(numbers.width):
+        first, second = keys[i, 0], keys[i, 1]
+        position = Variable(keys[i, 2])
+        number = Variable(-1)
         slots.prefetch((keys[i + 3 * AHEAD, 2], 0))
-        with when(is_long := second == LONG << 56):  # its slot leads to an offset, and that to its text
+        is_long = second == (LONG << LENGTH_SHIFT)
+        with when(is_long):  # its slot leads to an offset, and that to its text
             known.offsets.prefetch(likely_number(i + 2 * AHEAD))
-            known.letters.prefetch(known.offsets[likely_number(i + AHEAD)])
+            known.data.prefetch(known.offsets[likely_number(i + AHEAD)])
         for _ in as_long_as(lambda: number < 0):
-            slot = slots[place]
+            slot = slots[position]
             with when(slot[1] == 0):
                 _append(text, i, known, count[0])
                 count[0] += 1
                 slot[0], slot[1] = first, second | count[0]
-            with when((slot[0] == first) & (slot[1] >> 32 == second >> 32)):
-                number.set((slot[1] & NUMBER) - 1)
+            with when((slot[0] == first) & (_upper_half(slot[1]) == _upper_half(second))):
+                number.set((slot[1] & NUMBER_MASK) - 1)
                 with when(is_long):
                     number.set(where(_is_same(text, i, known, number), number, -1))
-            place.set((place + 1) & (slots.rows - 1))
-        codes[i] = number
+            position.set((position + 1) & (slots.rows - 1))
+        numbers[i] = number
 
 
 def _move_slots(old: Array, slots: Array) -> None:
+    """Insert the filled slots of the old table into a larger one."""
     for i in span(old.rows):
         with when(old[i, 1] != 0):
-            place = Variable(_home(old[i, 0], old[i, 1], slots))
-            for _ in as_long_as(lambda: slots[place, 1] != 0):
-                place.set((place + 1) & (slots.rows - 1))
-            slots[place, 0], slots[place, 1] = old[i, 0], old[i, 1]
+            position = Variable(_first_slot(old[i, 0], old[i, 1], slots))
+            for _ in as_long_as(lambda: slots[position, 1] != 0):
+                position.set((position + 1) & (slots.rows - 1))
+            slots[position, 0], slots[position, 1] = old[i, 0], old[i, 1]
 
 
-_encode, _move = (Compiled(function, "the numbering of names") for function in (_number_names, _move_slots))
+_encode = Compiled(_number_names, "the numbering of names")
+_move = Compiled(_move_slots, "the numbering of names")

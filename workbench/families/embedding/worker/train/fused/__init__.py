@@ -2,6 +2,9 @@
 
     gather -> operator -> scores -> comparator -> loss -> gradients -> operator -> Adagrad
 
-Gradients are derived by hand and tested against the reference step. Threads share the tables without locks.
-It is written for `jobs/worker/native`. All arrays but the tables and the chunk are from `buffers`, and so are padded.
+Gradients are derived by hand and tested against the reference step. `d_x` is the gradient of the loss with respect to
+`x`, and `theta` is a relation's parameters. Threads share the tables without locks.
+
+It is compiled by `workbench.jit`. Start at `step`, and then `groups`. All arrays but the tables and the chunk come from
+`buffers.padded`, so their rows can be read and written in full vectors.
 """

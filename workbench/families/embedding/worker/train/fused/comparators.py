@@ -1,11 +1,11 @@
-"""Comparators other than the dot product, as corrections around the same three matrix products.
+"""Comparators other than the dot product, as corrections around the same three matrix multiplications.
 
-With P = Q Cᵀ, each has gradients of the form dQ = W C − a∘Q and dC = Wᵀ Q − b∘C, where a and b hold one number
-for each row. `notes` has four rows: a measure of each query and of each candidate, then a and b.
+Q holds the queries and C the candidates. Each comparator's scores follow from the dot products Q Cᵀ and the norms of
+the rows. Its gradients have the form dQ = W C − a∘Q and dC = Wᵀ Q − b∘C, where a and b hold one factor for each row.
 """
 
 from workbench.families.embedding.settings import COMPARATORS
-from workbench.families.embedding.worker.train.fused.tables import squared_length
+from workbench.families.embedding.worker.train.fused.tables import squared_norm
 from workbench.jit.arrays import Array
 from workbench.jit.control import cases, kernel, padded_lanes, span
 from workbench.jit.functions import inverse_sqrt, sqrt
@@ -13,57 +13,65 @@ from workbench.jit.values import Value, Variable, across, vector, where
 
 DOT, COS, L2, SQUARED_L2 = (COMPARATORS.index(name) for name in ("dot", "cos", "l2", "squared_l2"))
 TINY = 1e-12
+SHORTEST_DISTANCE = 1.5e-6  # a little above sqrt(TINY), where the distance is clamped and so has no gradient
+# The rows of the array `terms`.
+QUERY_NORMS, CANDIDATE_NORMS, QUERY_FACTORS, CANDIDATE_FACTORS = range(4)
 
 
 @kernel
-def _measure(comparator: Value, x: Array, out: Array) -> None:
-    """Each row's squared length or, for the cosine, its inverse length."""
+def _norms(comparator: Value, x: Array, out: Array) -> None:
+    """Write each row's squared norm or, for the cosine, its inverse norm."""
     for i in span(x.rows):
-        total = squared_length(x[i])
-        out[i] = where(comparator == COS, inverse_sqrt(total + TINY), total)
+        squared = squared_norm(x[i])
+        out[i] = where(comparator == COS, inverse_sqrt(squared + TINY), squared)
 
 
 @kernel
-def products_to_scores(chosen: Value, scores: Array, queries: Array, candidates: Array, notes: Array) -> None:
-    left, right = notes[0], notes[1]
-    _measure(chosen, queries, left)
-    _measure(chosen, candidates, right)
+def forward(chosen: Value, scores: Array, queries: Array, candidates: Array, terms: Array) -> None:
+    """Turn dot products into the chosen comparator's scores, in place, and keep the norms in `terms`."""
+    query_norms, candidate_norms = terms[QUERY_NORMS], terms[CANDIDATE_NORMS]
+    _norms(chosen, queries, query_norms)
+    _norms(chosen, candidates, candidate_norms)
     for comparator in cases(chosen, (COS, L2, SQUARED_L2)):
         for i in span(scores.rows):
-            own = left[i]
+            query_norm = query_norms[i]
             for j in padded_lanes(scores.width):
                 if comparator == COS:
-                    scores[i, j] *= own * right[j]
+                    scores[i, j] *= query_norm * candidate_norms[j]
                 else:
-                    squared = own + right[j] - 2.0 * scores[i, j]
+                    squared = query_norm + candidate_norms[j] - 2.0 * scores[i, j]
                     scores[i, j] = -sqrt(where(squared < TINY, TINY, squared)) if comparator == L2 else -squared
 
 
 @kernel
-def scores_to_products(chosen: Value, scores: Array, gradient: Array, notes: Array) -> None:
-    """Turn the gradient of the scores into W, in place, and note a and b."""
-    left, right, a, b = (notes[row] for row in range(4))
+def backward(chosen: Value, scores: Array, d_scores: Array, terms: Array) -> None:
+    """Turn the gradient of the scores into W, in place, and write the factors a and b to `terms`."""
+    query_norms, candidate_norms = terms[QUERY_NORMS], terms[CANDIDATE_NORMS]
+    query_factors, candidate_factors = terms[QUERY_FACTORS], terms[CANDIDATE_FACTORS]
     for j in padded_lanes(scores.width):
-        b[j] = 0.0
+        candidate_factors[j] = 0.0
     for comparator in cases(chosen, (COS, L2, SQUARED_L2)):
         for i in span(scores.rows):
-            own, total = left[i], Variable(vector(0.0))
+            query_norm = query_norms[i]
+            query_factor = Variable(vector(0.0))
             for j in padded_lanes(scores.width):
-                score, slope = scores[i, j], gradient[i, j]
+                score, d_score = scores[i, j], d_scores[i, j]
                 if comparator == COS:
-                    total += slope * score * own * own
-                    b[j] += slope * score * right[j] * right[j]
-                    gradient[i, j] = slope * own * right[j]
+                    query_factor += d_score * score * query_norm * query_norm
+                    candidate_factors[j] += d_score * score * candidate_norms[j] * candidate_norms[j]
+                    d_scores[i, j] = d_score * query_norm * candidate_norms[j]
                 else:
-                    weight = slope * (where(score < -1.5e-6, -1.0 / score, 0.0) if comparator == L2 else 2.0)
-                    total += weight
-                    b[j] += weight
-                    gradient[i, j] = weight
-            a[i] = across(total)
+                    slope = where(score < -SHORTEST_DISTANCE, -1.0 / score, 0.0) if comparator == L2 else 2.0
+                    weight = d_score * slope
+                    query_factor += weight
+                    candidate_factors[j] += weight
+                    d_scores[i, j] = weight
+            query_factors[i] = across(query_factor)
 
 
 @kernel
 def subtract_scaled(d_x: Array, factors: Array, x: Array) -> None:
+    """Subtract each row of `x`, times its factor, from that of `d_x`."""
     for i in span(x.rows):
         factor = factors[i]
         for k in padded_lanes(x.width):

@@ -1,7 +1,7 @@
-"""Each loss takes [B, N] scores, writes their gradient, and returns the weighted sum over the edges.
+"""Each loss takes [edges, candidates] scores, writes their gradient, and returns the weighted sum over the edges.
 
-Edge i's answer is candidate i. Candidate j is one of its negatives if `ids[j]` is another entity's, and not -1,
-which it is in the padding too.
+Edge i's answer is candidate i, which is the entity `answers[i]`. `ids[j]` is candidate j's entity, or -1 if it may not
+be a negative, as in the padding. An edge's negatives are the candidates whose id is neither -1 nor its answer.
 """
 
 from workbench.jit.arrays import Array, Lanes
@@ -9,7 +9,7 @@ from workbench.jit.control import kernel, padded_lanes, span
 from workbench.jit.functions import exp_negative, log, log1p_unit
 from workbench.jit.values import Value, Variable, across, maximum, vector, where
 
-LOWEST = -1e30
+MASKED = -1e30  # the logit of a candidate that is not a negative
 
 
 def _is_negative(ids: Array, j: Lanes, answer: Value) -> Value:
@@ -22,67 +22,87 @@ def _scale(row: Array, factor: Value) -> None:
 
 
 @kernel
-def raise_own(scores: Array, given: Array, ids: Array, margin: Value) -> None:
-    """Raise the scores of the negatives that are an edge's given end. In a loop, that end is the answer instead."""
+def add_self_margin(scores: Array, given: Array, ids: Array, margin: Value) -> None:
+    """Raise the score of each negative that is the edge's given entity. In a self-loop, that is the answer instead."""
     for i in span(scores.rows):
-        own = given[i]
+        entity = given[i]
         for j in padded_lanes(scores.width):
-            scores[i, j] += where((ids[j] == own) & (j.positions != i), margin, 0.0)
+            scores[i, j] += where((ids[j] == entity) & (j.positions != i), margin, 0.0)
 
 
 @kernel
-def softmax(scores: Array, gradient: Array, answers: Array, ids: Array, offsets: Array, weights: Array) -> Value:
+def softmax(scores: Array, d_scores: Array, answers: Array, ids: Array, offsets: Array, weights: Array) -> Value:
+    """Cross-entropy of the answer among its negatives. `offsets` are added to the candidates' logits."""
     loss = Variable(0.0)
     for i in span(scores.rows):
-        answer, positive, shares = answers[i], scores[i, i] + offsets[i], gradient[i]
-        tops, sums = Variable(vector(positive)), Variable(vector(0.0))
+        answer = answers[i]
+        positive = scores[i, i] + offsets[i]
+        row = d_scores[i]  # holds the logits, then their exponentials, and at last the gradient
+        maxima = Variable(vector(positive))
+        sums = Variable(vector(0.0))
         for j in padded_lanes(scores.width):
-            shares[j] = logits = where(_is_negative(ids, j, answer), scores[i, j] + offsets[j], LOWEST)
-            tops.set(maximum(tops, logits))
-        top = across(tops, maximum)
+            logits = where(_is_negative(ids, j, answer), scores[i, j] + offsets[j], MASKED)
+            row[j] = logits
+            maxima.set(maximum(maxima, logits))
+        largest = across(maxima, maximum)
         for j in padded_lanes(scores.width):
-            shares[j] = share = where(shares[j] > LOWEST, exp_negative(shares[j] - top), 0.0)
-            sums += share
-        others = across(sums)
-        total = others + exp_negative(positive - top)
-        _scale(shares, scale := weights[i] / total)
-        shares[i] = -others * scale
-        loss += weights[i] * (log(total) + (top - positive))
+            exponentials = where(row[j] > MASKED, exp_negative(row[j] - largest), 0.0)
+            row[j] = exponentials
+            sums += exponentials
+        of_negatives = across(sums)
+        total = of_negatives + exp_negative(positive - largest)
+        scale = weights[i] / total
+        _scale(row, scale)
+        row[i] = -of_negatives * scale
+        loss += weights[i] * (log(total) + (largest - positive))
     return loss
 
 
 def softplus_and_slope(x: Value) -> tuple[Value, Value]:
+    """Return log(1 + exp(x)) and its derivative, the sigmoid, without overflow."""
     small = exp_negative(-abs(x))
-    return where(x < 0.0, 0.0, x) + log1p_unit(small), where(x >= 0.0, 1.0, small) / (1.0 + small)
+    softplus = where(x < 0.0, 0.0, x) + log1p_unit(small)
+    sigmoid = where(x >= 0.0, 1.0, small) / (1.0 + small)
+    return softplus, sigmoid
 
 
 @kernel
-def logistic(scores: Array, gradient: Array, answers: Array, ids: Array, weights: Array) -> Value:
+def logistic(scores: Array, d_scores: Array, answers: Array, ids: Array, weights: Array) -> Value:
+    """Binary cross-entropy of the answer, plus the mean of that of its negatives."""
     loss = Variable(0.0)
     for i in span(scores.rows):
-        answer, negatives, total = answers[i], Variable(vector(0.0)), Variable(vector(0.0))
+        answer = answers[i]
+        counts = Variable(vector(0.0))
+        totals = Variable(vector(0.0))
         for j in padded_lanes(scores.width):
-            counts, (value, slope) = _is_negative(ids, j, answer), softplus_and_slope(scores[i, j])
-            negatives += where(counts, 1.0, 0.0)
-            total += where(counts, value, 0.0)
-            gradient[i, j] = where(counts, slope, 0.0)
-        _scale(gradient[i], scale := weights[i] / maximum(across(negatives), 1.0))
+            is_negative = _is_negative(ids, j, answer)
+            value, slope = softplus_and_slope(scores[i, j])
+            counts += where(is_negative, 1.0, 0.0)
+            totals += where(is_negative, value, 0.0)
+            d_scores[i, j] = where(is_negative, slope, 0.0)
+        row = d_scores[i]
+        scale = weights[i] / maximum(across(counts), 1.0)
+        _scale(row, scale)
         value, slope = softplus_and_slope(-scores[i, i])
-        gradient[i, i] = -weights[i] * slope
-        loss += weights[i] * value + scale * across(total)
+        d_scores[i, i] = -weights[i] * slope
+        loss += weights[i] * value + scale * across(totals)
     return loss
 
 
 @kernel
-def ranking(scores: Array, gradient: Array, answers: Array, ids: Array, margin: Value, weights: Array) -> Value:
+def ranking(scores: Array, d_scores: Array, answers: Array, ids: Array, margin: Value, weights: Array) -> Value:
+    """The hinge loss: by how much each negative scores above the answer's score less the margin."""
     loss = Variable(0.0)
     for i in span(scores.rows):
-        answer, weight, bar = answers[i], weights[i], scores[i, i] - margin
-        pulls, total = Variable(vector(0.0)), Variable(vector(0.0))
+        answer, weight = answers[i], weights[i]
+        threshold = scores[i, i] - margin
+        slope_sums = Variable(vector(0.0))
+        totals = Variable(vector(0.0))
         for j in padded_lanes(scores.width):
-            gradient[i, j] = pull = where(_is_negative(ids, j, answer) & (scores[i, j] > bar), weight, 0.0)
-            pulls += pull
-            total += pull * (scores[i, j] - bar)
-        gradient[i, i] = -across(pulls)
-        loss += across(total)
+            slope = where(_is_negative(ids, j, answer) & (scores[i, j] > threshold), weight, 0.0)
+            d_scores[i, j] = slope
+            slope_sums += slope
+            totals += slope * (scores[i, j] - threshold)
+        d_scores[i, i] = -across(slope_sums)
+        loss += across(totals)
     return loss

@@ -1,7 +1,8 @@
-"""The three matrix products of a group.
+"""The three matrix multiplications of a group: one for the scores, and two for the gradients.
 
-A tile of the result stays in registers. It is computed from a strip of the right operand that stays in the nearest
-cache, and straight from the left one, which BLAS would spend much of its time repacking at these sizes.
+A tile of the result stays in registers. It is computed from a strip of the right operand that stays in the L1 cache,
+and straight from the left one, which BLAS would spend much of its time repacking at these sizes. The depth of a
+multiplication is the length of the axis that is summed over.
 """
 
 import math
@@ -11,157 +12,196 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.families.embedding.worker.train.fused import bfloat16, blas
-from workbench.families.embedding.worker.train.fused.buffers import LINE, padded
-from workbench.families.embedding.worker.train.fused.tables import Coming
+from workbench.families.embedding.worker.train.fused.buffers import CACHE_LINE, padded
+from workbench.families.embedding.worker.train.fused.tables import Prefetcher
 from workbench.jit.arrays import Array, Lanes
 from workbench.jit.compiling import Traced
 from workbench.jit.control import as_long_as, cases, kernel, padded_lanes, span, when
 from workbench.jit.processor import LANES, REGISTERS
-from workbench.jit.values import Value, Variable, maximum, minimum, shuffled, vector, where
+from workbench.jit.values import Value, Variable, divide_rounding_up, maximum, minimum, shuffled, vector, where
 
-# A tile's rows, by the vectors in each: sums enough to keep the processor busy, and no more than it has registers for.
+# A tile's rows, by its width in vectors: enough sums to keep the CPU busy, and no more than it has registers for.
 TILE_ROWS = {1: 10, 2: 5, 3: 5, 4: 5} if REGISTERS == 32 else {1: 10, 2: 5, 3: 4}
-STRIP_DEPTH = 112 if LANES == 16 else 256  # a multiple of LINE
-BLOCK_ROWS = 300  # a multiple of each tile's; so much of the left operand stays in the second cache
+STRIP_WIDTH = max(TILE_ROWS) * LANES
+STRIP_DEPTH = 112 if LANES == 16 else 256  # a multiple of CACHE_LINE
+BLOCK_ROWS = 300  # a multiple of each tile's; so much of the left operand stays in the L2 cache
 NO_LIMIT = 2**62
-# BLAS takes over beyond so many candidates or dimensions. Tiles have not been raced with vectors of four floats.
+# BLAS takes over beyond so many candidates or dimensions. Tiles have not been timed with vectors of four floats.
 LONGEST_SIDE = {16: NO_LIMIT, 8: 640, 4: 0}[LANES]
-IN_PLACE_FLOATS = 25_000  # a larger operand has each strip copied together
+LARGEST_READ_IN_PLACE = 25_000  # in floats; a larger right operand has each strip copied to a contiguous buffer
 
 
-class Room(NamedTuple):
+class Workspace(NamedTuple):
+    """What one thread needs for its multiplications."""
+
     strip: np.ndarray
-    pairs: np.ndarray  # [2, flat]: both operands, in bfloat16
-    sgemm: int  # its address, if it will be needed
+    packed: np.ndarray  # [2, flat]: both operands, in bfloat16
+    sgemm: int  # the address of BLAS's function, or 0 if it will not be needed
 
     @classmethod
-    def for_sizes(cls, queries: int, candidates: int, dim: int, precision: str) -> "Room":
-        sides = sorted(side + 2 * LINE for side in (queries, candidates, dim))
-        words = math.prod(sides[1:]) // 2 if precision == "bfloat16" else 0
+    def for_sizes(cls, queries: int, candidates: int, dim: int, precision: str) -> "Workspace":
+        sides = sorted(side + 2 * CACHE_LINE for side in (queries, candidates, dim))
+        largest_operand = sides[1] * sides[2]
+        words = largest_operand // 2 if precision == "bfloat16" else 0
         sgemm = blas.sgemm_address() if max(queries, candidates, dim) > LONGEST_SIDE else 0
-        return cls(padded(STRIP_DEPTH, max(TILE_ROWS) * LANES), padded(2, words), sgemm)
+        return cls(padded(STRIP_DEPTH, STRIP_WIDTH), padded(2, words), sgemm)
 
 
-class Left(NamedTuple):
-    """A matrix or its transpose: element (i, k) is `flat[i * down + k * across]`."""
+class Strided(NamedTuple):
+    """A matrix or its transpose: element (i, k) is `flat[i * row_stride + k * column_stride]`."""
 
     flat: Array
-    down: Value | int
-    across: Value | int
+    row_stride: Value | int
+    column_stride: Value | int
 
 
-def _tile(
-    precision: str, left: Left, strip: Array, out: Array, top: Value, shape: tuple[int, int], adds: Value
+def forward(
+    precision: str, queries: Array, candidates: Array, scores: Array, workspace: Traced, prefetcher: Prefetcher
 ) -> None:
-    """Rows past the last one repeat it."""
-    rows, columns = [minimum(top + i, out.rows - 1) for i in range(shape[0])], range(0, shape[1] * LANES, LANES)
-    sums = [(i, column, Variable(vector(0.0))) for i in range(len(rows)) for column in columns]
-    for i, column, _ in sums:
-        if not column % LINE:
-            out.prefetch((rows[i], column))
-    lines = [left.flat[row * left.down :] for row in rows]
-    for k in span(strip.rows):
-        right, place = {column: strip[k, Lanes(column)] for column in columns}, k * left.across
-        for i, column, total in sums:
-            if not column:
-                factor = vector(lines[i][place])
-            if precision == "bfloat16":
-                total.set(bfloat16.add_products(total, right[column], factor))
-            else:
-                total += factor * right[column]
-    with when(adds):
-        for i, column, total in sums:
-            total += out[rows[i], Lanes(column)]
-    for i, column, total in sums:
-        out[rows[i], Lanes(column)] = total
+    """Write scores = Q Cᵀ."""
+    _multiply(precision, queries, candidates, (1, 1), scores, workspace, prefetcher)
+
+
+def backward(
+    precision: str,
+    d_scores: Array,
+    queries: Array,
+    candidates: Array,
+    d_queries: Array,
+    d_candidates: Array,
+    workspace: Traced,
+    prefetcher: Prefetcher,
+) -> None:
+    """Write dQ = G C and dC = Gᵀ Q, where G is the gradient of the scores."""
+    _multiply(precision, d_scores, candidates, (1, 0), d_queries, workspace, prefetcher)
+    _multiply(precision, d_scores, queries, (0, 0), d_candidates, workspace, prefetcher)
+
+
+def _multiply(
+    precision: str,
+    left: Array,
+    right: Array,
+    axes: tuple[int, int],
+    out: Array,
+    workspace: Traced,
+    prefetcher: Prefetcher,
+) -> None:
+    """Multiply two matrices, summing over these axes of them, by BLAS or by tiles."""
+    left_axis, right_axis = axes
+    longest = maximum(maximum(out.rows, out.width), left.shape[left_axis])
+    is_for_blas = longest > (LONGEST_SIDE if precision == "float32" else NO_LIMIT)
+    with when(is_for_blas):
+        blas.multiply(workspace.sgemm, left, right, axes, out)
+    with when(~is_for_blas):
+        if precision == "bfloat16":
+            left = bfloat16.packed(left, left_axis, workspace.packed[0])
+            right = bfloat16.packed(right, right_axis, workspace.packed[1])
+        strides = (left.strides[0], 1) if left_axis == 1 else (1, left.strides[0])
+        _multiply_by_strips(precision, right_axis == 1, Strided(left[0], *strides), right, out, workspace, prefetcher)
 
 
 @kernel
-def _tiles(precision: str, left: Left, strip: Array, out: Array, adds: Value, coming: Coming) -> None:
-    for vectors in cases((out.width + LANES - 1) // LANES, TILE_ROWS):
-        height = TILE_ROWS[vectors]
-        for number in span((out.rows + height - 1) // height):
-            coming.fetch(1 + (number & 1))
-            _tile(precision, left, strip, out, number * height, (height, vectors), adds)
+def _multiply_by_strips(
+    precision: str,
+    transpose_right: bool,
+    left: Strided,
+    right: Array,
+    out: Array,
+    workspace: Traced,
+    prefetcher: Prefetcher,
+) -> None:
+    """Write out = left · right, or left · rightᵀ."""
+    depth = right.width if transpose_right else right.rows
+    for top, bottom in _blocks(out.rows, BLOCK_ROWS, math.lcm(*TILE_ROWS.values())):
+        for first, last in _blocks(depth, STRIP_DEPTH, CACHE_LINE):
+            column = Variable(0)
+            for _ in as_long_as(lambda: column < out.width):
+                width = minimum(_even_size(out.width - column, STRIP_WIDTH, LANES), out.width - column)
+                columns = slice(column.get(), column + width)
+                strip = workspace.strip[: last - first, :width]
+                if transpose_right:
+                    _transpose(right[columns, first:last], strip)
+                else:
+                    source = right[first:last, columns]
+                    strip = _copied_if(right.rows * right.width > LARGEST_READ_IN_PLACE, source, strip)
+                block = left._replace(flat=left.flat[top * left.row_stride + first * left.column_stride :])
+                _multiply_strip(precision, block, strip, out[top:bottom, columns], first > 0, prefetcher)
+                column += width
+
+
+def _blocks(total: Value, largest: int, unit: int) -> Iterator[tuple[Value, Value]]:
+    """Loop over the start and stop of each of some blocks of about equal size."""
+    size = _even_size(total, largest, unit)
+    for start in span(total, step=size):
+        yield start, minimum(start + size, total)
+
+
+def _even_size(total: Value, largest: int, unit: int) -> Value:
+    """Return the size, in whole units, of each of as few parts as will do: at most 4 makes 7 = 4 + 3, 5 = 3 + 2."""
+    parts = divide_rounding_up(total, largest)
+    return divide_rounding_up(total, parts * unit) * unit
+
+
+def _copied_if(condition: Value, source: Array, buffer: Array) -> Array:
+    """Return a copy of the source in the buffer if the condition holds, or else the source itself."""
+    for k in span(where(condition, source.rows, 0)):
+        for j in padded_lanes(source.width):
+            buffer[k, j] = source[k, j]
+    return buffer.or_else(condition, source)
 
 
 @kernel
 def _transpose(source: Array, out: Array) -> None:
-    """A square at a time, in registers: each round interleaves row i with row i + LANES / 2."""
+    """Transpose a square at a time, in registers: each round interleaves row i with row i + LANES / 2."""
     half = LANES // 2
-    orders = [[start + lane // 2 + LANES * (lane % 2) for lane in range(LANES)] for start in (0, half)]
+    interleavings = [[start + lane // 2 + LANES * (lane % 2) for lane in range(LANES)] for start in (0, half)]
     for rows in padded_lanes(source.rows):
-        starts = [source[minimum(source.rows - 1, rows.start + i)] for i in range(LANES)]
+        source_rows = [source[minimum(source.rows - 1, rows.start + i)] for i in range(LANES)]
         for columns in padded_lanes(source.width):
-            lines = [start[columns] for start in starts]
+            square = [row[columns] for row in source_rows]
             for _ in range(half.bit_length()):
-                lines = [shuffled(lines[i], lines[i + half], order) for i in range(half) for order in orders]
-            for i, line in enumerate(lines):
-                out[columns.start + i, rows] = line
+                square = [shuffled(square[i], square[i + half], order) for i in range(half) for order in interleavings]
+            for i, row in enumerate(square):
+                out[columns.start + i, rows] = row
 
 
 @kernel
-def _multiply(
-    precision: str, transposes: bool, left: Left, right: Array, out: Array, room: Traced, coming: Coming
+def _multiply_strip(
+    precision: str, left: Strided, strip: Array, out: Array, accumulate: Value, prefetcher: Prefetcher
 ) -> None:
-    """out = left · right, or left · rightᵀ."""
-    depth = right.shape[transposes]
-    blocks = _blocks(out.rows, BLOCK_ROWS, math.lcm(*TILE_ROWS.values()))
-    for rows, (first, last) in ((rows, part) for rows in blocks for part in _blocks(depth, STRIP_DEPTH, LINE)):
-        column = Variable(0)
-        for _ in as_long_as(lambda: column < out.width):
-            width = minimum(_even_share(out.width - column, max(TILE_ROWS) * LANES, LANES), out.width - column)
-            columns, strip = slice(column.get(), column + width), room.strip[: last - first, :width]
-            if transposes:
-                _transpose(right[columns, first:last], strip)
-            else:
-                strip = _together(right[first:last, columns], strip, right.rows * right.width > IN_PLACE_FLOATS)
-            part = left._replace(flat=left.flat[rows[0] * left.down + first * left.across :])
-            _tiles(precision, part, strip, out[slice(*rows), columns], first > 0, coming)
-            column += width
+    """Write left · strip to `out`, or add it, a tile at a time."""
+    for vectors in cases(divide_rounding_up(out.width, LANES), TILE_ROWS):
+        height = TILE_ROWS[vectors]
+        for number in span(divide_rounding_up(out.rows, height)):
+            prefetcher.fetch(1 + (number & 1))  # three rows for every two tiles
+            _multiply_tile(precision, left, strip, out, number * height, (height, vectors), accumulate)
 
 
-def _blocks(total: Value, most: int, unit: int) -> Iterator[tuple[Value, Value]]:
-    size = _even_share(total, most, unit)
-    return ((start, minimum(start + size, total)) for start in span(total, step=size))
-
-
-def _even_share(total: Value, most: int, unit: int) -> Value:
-    """The size of each of as few parts as will do, in whole units: 7 with at most 4 is 4 + 3, and 5 is 3 + 2."""
-    size = (total + most - 1) // most * unit
-    return (total + size - 1) // size * unit
-
-
-def _together(source: Array, copy: Array, is_wanted: Value) -> Array:
-    for k in span(where(is_wanted, source.rows, 0)):
-        for j in padded_lanes(source.width):
-            copy[k, j] = source[k, j]
-    return copy.or_else(is_wanted, source)
-
-
-def _product(
-    precision: str, left: Array, right: Array, axes: tuple[int, int], out: Array, room: Traced, coming: Coming
+def _multiply_tile(
+    precision: str, left: Strided, strip: Array, out: Array, top: Value, shape: tuple[int, int], accumulate: Value
 ) -> None:
-    """`axes` are those of the two operands that are summed over."""
-    longest = maximum(maximum(out.rows, out.width), left.shape[axes[0]])
-    with when(is_for_blas := longest > (LONGEST_SIDE if precision == "float32" else NO_LIMIT)):
-        blas.multiply(room.sgemm, left, right, axes, out)
-    with when(~is_for_blas):
-        if precision == "bfloat16":
-            left, right = bfloat16.paired(left, axes[0], room.pairs[0]), bfloat16.paired(right, axes[1], room.pairs[1])
-        steps = (left.strides[0], 1) if axes[0] else (1, left.strides[0])
-        _multiply(precision, bool(axes[1]), Left(left[0], *steps), right, out, room, coming)
-
-
-def forward(precision: str, queries: Array, candidates: Array, scores: Array, room: Traced, coming: Coming) -> None:
-    """scores = Q Cᵀ."""
-    _product(precision, queries, candidates, (1, 1), scores, room, coming)
-
-
-def backward(
-    precision: str, gradient: Array, queries: Array, candidates: Array, d_queries: Array, d_candidates: Array,
-    room: Traced, coming: Coming,
-) -> None:  # fmt: skip
-    """dQ = G C and dC = Gᵀ Q."""
-    _product(precision, gradient, candidates, (1, 0), d_queries, room, coming)
-    _product(precision, gradient, queries, (0, 0), d_candidates, room, coming)
+    """Compute the tile that starts at row `top`, whose shape is in rows and vectors. Rows past the last repeat it."""
+    height, vectors = shape
+    rows = [minimum(top + i, out.rows - 1) for i in range(height)]
+    columns = range(0, vectors * LANES, LANES)
+    sums = {(i, column): Variable(vector(0.0)) for i in range(height) for column in columns}
+    for i, column in sums:
+        if column % CACHE_LINE == 0:
+            out.prefetch((rows[i], column))
+    left_rows = [left.flat[row * left.row_stride :] for row in rows]
+    for k in span(strip.rows):
+        right = {column: strip[k, Lanes(column)] for column in columns}
+        position = k * left.column_stride
+        for i in range(height):
+            factor = vector(left_rows[i][position])
+            for column in columns:
+                total = sums[i, column]
+                if precision == "bfloat16":
+                    total.set(bfloat16.multiply_add(total, right[column], factor))
+                else:
+                    total += factor * right[column]
+    with when(accumulate):
+        for (i, column), total in sums.items():
+            total += out[rows[i], Lanes(column)]
+    for (i, column), total in sums.items():
+        out[rows[i], Lanes(column)] = total

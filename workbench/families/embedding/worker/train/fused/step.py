@@ -1,4 +1,4 @@
-"""The step as the trainer sees it: its options, each thread's working memory, and the call."""
+"""The fused step as the trainer sees it: its options, each thread's working memory, and the call."""
 
 import threading
 from typing import NamedTuple
@@ -9,24 +9,25 @@ from workbench.families.embedding.settings import COMPARATORS, LOSSES, Settings
 from workbench.families.embedding.worker.chunks import Chunk, Parameters
 from workbench.families.embedding.worker.train.fused.buffers import padded
 from workbench.families.embedding.worker.train.fused.groups import train_groups
-from workbench.families.embedding.worker.train.fused.matmul import Room
+from workbench.families.embedding.worker.train.fused.matmul import Workspace
 from workbench.families.embedding.worker.train.fused.tables import Repeats
 from workbench.jit import processor
-from workbench.jit.compiling import Compiled, Prepared
+from workbench.jit.arguments import Prepared
+from workbench.jit.compiling import Compiled
 
-NARROWEST_IN_BFLOAT16 = 64  # with shorter vectors, converting the operands costs what it gains
+FEWEST_DIMENSIONS_FOR_BFLOAT16 = 64  # with fewer, converting the operands costs what it gains
 
 _train_groups = Compiled(train_groups, "the training step")
 
 
 class Options(NamedTuple):
-    """The switches are numbers, so that all of their choices share one compiled step."""
+    """The settings, for compiled code. Switches are ints and not bools, so that one compiled step serves them all."""
 
-    comparator: int
-    loss: int
+    comparator: int  # an index into COMPARATORS
+    loss: int  # an index into LOSSES
     dynamic: int
     global_embedding: int
-    ranks: tuple[int, int]  # tails, heads
+    ranks_side: tuple[int, int]  # whether tails are ranked, and whether heads are
     lr: float
     relation_lr: float
     regularization: float
@@ -34,99 +35,125 @@ class Options(NamedTuple):
     max_norm: float  # 0 for none
     self_margin: float
 
+    @classmethod
+    def of(cls, settings: Settings) -> "Options":
+        return cls(
+            comparator=COMPARATORS.index(settings.comparator),
+            loss=LOSSES.index(settings.loss),
+            dynamic=int(settings.dynamic),
+            global_embedding=int(settings.global_embedding),
+            ranks_side=(int("tail" in settings.sides), int("head" in settings.sides)),
+            lr=float(settings.lr),
+            relation_lr=float(settings.relation_lr),
+            regularization=float(settings.regularization),
+            margin=float(settings.margin or 0),
+            max_norm=float(settings.max_norm or 0),
+            self_margin=float(settings.self_margin),
+        )
+
 
 class Scratch(NamedTuple):
-    """One thread's buffers. A first axis of 2 is the side."""
+    """One thread's buffers. A first axis of 2 is the side that is ranked."""
 
     rows: np.ndarray  # a group's heads, then its tails
-    vectors: np.ndarray
+    vectors: np.ndarray  # of those rows
     gradient: np.ndarray
-    queries: np.ndarray  # [2, B, dim]
+    queries: np.ndarray  # [2, edges, dim]
     d_queries: np.ndarray
-    thetas: np.ndarray  # [2, B, dim], or as many rows as tails if static
+    thetas: np.ndarray  # [2, edges, dim], or as many rows as there are tails if the operators are static
     d_thetas: np.ndarray
-    numbers: np.ndarray  # of relations or types
+    table_rows: np.ndarray  # the relations or entity types that are being updated
     scores: np.ndarray  # flat
     d_scores: np.ndarray
-    ids: np.ndarray
-    offsets: np.ndarray
-    notes: np.ndarray  # the comparators'
+    ids: np.ndarray  # of the candidates, for the losses
+    offsets: np.ndarray  # of the candidates' logits
+    comparator_terms: np.ndarray
     repeats: Repeats
-    room: Room
-    table: np.ndarray  # of the vectors
-    fetched: np.ndarray
+    workspace: Workspace
+    table: np.ndarray  # all vectors, to prefetch from
+    fetched: np.ndarray  # holds how many of the next group's rows have been prefetched
 
     @classmethod
-    def of(cls, size: int, most: int, is_dynamic: bool, table: np.ndarray, precision: str) -> "Scratch":
-        """For groups of up to `size` edges, with up to `most` rows at each end."""
-        dim, scores = table.shape[1], size * padded(1, most).strides[0] // 4
-        operands = max(2, size if is_dynamic else most)
+    def of(cls, edges: int, candidates: int, is_dynamic: bool, table: np.ndarray, precision: str) -> "Scratch":
+        """Allocate buffers for groups of up to so many edges, with up to so many heads and as many tails."""
+        dim = table.shape[1]
+        scores = edges * padded(1, candidates).strides[0] // 4
+        thetas = max(2, edges if is_dynamic else candidates)
         return cls(
-            rows=padded(2 * most, dtype=np.int64),
-            vectors=padded(2 * most, dim),
-            gradient=padded(2 * most, dim),
-            queries=padded(2, size, dim),
-            d_queries=padded(2, size, dim),
-            thetas=padded(2, operands, dim),
-            d_thetas=padded(2, operands, dim),
-            numbers=padded(max(2, most), dtype=np.int64),
+            rows=padded(2 * candidates, dtype=np.int64),
+            vectors=padded(2 * candidates, dim),
+            gradient=padded(2 * candidates, dim),
+            queries=padded(2, edges, dim),
+            d_queries=padded(2, edges, dim),
+            thetas=padded(2, thetas, dim),
+            d_thetas=padded(2, thetas, dim),
+            table_rows=padded(max(2, candidates), dtype=np.int64),
             scores=padded(scores),
             d_scores=padded(scores),
-            ids=padded(most, dtype=np.int32),
-            offsets=padded(most),
-            notes=padded(4, most),
-            repeats=Repeats.among(2 * most),
-            room=Room.for_sizes(size, most, dim, precision),
+            ids=padded(candidates, dtype=np.int32),
+            offsets=padded(candidates),
+            comparator_terms=padded(4, candidates),
+            repeats=Repeats.among(2 * candidates),
+            workspace=Workspace.for_sizes(edges, candidates, dim, precision),
             table=table,
             fetched=padded(1, dtype=np.int64),
         )
 
 
 def choose_precision(settings: Settings) -> str:
-    """Distances, and vectors with a large part in common, are differences of products, which need all their digits."""
+    """Resolve `precision="auto"` to bfloat16 where that is quicker and precise enough, or else to float32.
+
+    Distances, and vectors that share a global embedding, are differences of dot products, which need all their digits.
+    """
     if settings.precision != "auto":
         return settings.precision
-    is_suited = settings.comparator == "dot" and not settings.global_embedding and settings.dim >= NARROWEST_IN_BFLOAT16
-    return "bfloat16" if is_suited and processor.GAINS_BY_BFLOAT16 else "float32"
+    needs_all_digits = settings.comparator != "dot" or settings.global_embedding
+    is_quicker = processor.GAINS_BY_BFLOAT16 and settings.dim >= FEWEST_DIMENSIONS_FOR_BFLOAT16
+    return "bfloat16" if is_quicker and not needs_all_digits else "float32"
 
 
 class FusedStep:
+    """Trains on chunks in compiled code, from several threads at once. It follows the protocol `chunks.Step`."""
+
     batch_size = 1
 
     def __init__(self, settings: Settings, parameters: Parameters, threads: int) -> None:
-        self.threads, self._settings, self._parameters = threads, settings, Prepared(parameters)
-        self.precision, self._own = choose_precision(settings), threading.local()
+        self.threads = threads
+        self.precision = choose_precision(settings)
         self.facts = {"step": "fused", "precision": self.precision}
         if self.precision == "bfloat16" and not processor.GAINS_BY_BFLOAT16:
-            self.facts["warning"] = "This processor multiplies more slowly in bfloat16. Leave precision= out."
-        numbers = settings.regularization, settings.margin or 0, settings.max_norm or 0, settings.self_margin
-        self._options = Options(
-            COMPARATORS.index(settings.comparator),
-            LOSSES.index(settings.loss),
-            int(settings.dynamic),
-            int(settings.global_embedding),
-            (int("tail" in settings.sides), int("head" in settings.sides)),
-            *map(float, (settings.lr, settings.relation_lr, *numbers)),
-        )
-        rows, floats = np.zeros((0, 1), np.int64), np.zeros((0, 1), np.float32)
-        self(Chunk(rows, rows, floats, floats, rows, floats, 0, 0, 0, 0))  # compiles the step, or loads it
+            self.facts["warning"] = "This CPU multiplies more slowly in bfloat16. Leave precision= out."
+        self._settings = settings
+        self._options = Options.of(settings)
+        self._parameters = Prepared(parameters)
+        self._per_thread = threading.local()
+        self(_empty_chunk())  # compiles the step, or loads it
 
     def scale_rates(self, factor: float) -> None:
-        lr, relation_lr = float(factor * self._settings.lr), float(factor * self._settings.relation_lr)
+        lr = float(factor * self._settings.lr)
+        relation_lr = float(factor * self._settings.relation_lr)
         self._options = self._options._replace(lr=lr, relation_lr=relation_lr)
 
     def sync(self, table: str, rows: slice, *, to_device: bool) -> None:
-        """It works on the Parameters themselves."""
+        """Do nothing, since this step works on the Parameters themselves."""
 
     def __call__(self, chunk: Chunk) -> float:
-        own, before = self._own, getattr(self._own, "sizes", (0, 0))
-        size, most = (
-            max(before[0], chunk.relations.shape[1]),
-            max(before[1], chunk.heads.shape[1], chunk.tails.shape[1]),
-        )
-        if (size, most) != before:
-            own.scratch = None  # so that two are never in memory
+        return _train_groups(self.precision, self._parameters, self._options, chunk, self._scratch_for(chunk))
+
+    def _scratch_for(self, chunk: Chunk) -> Prepared:
+        """Return this thread's buffers, after making them larger if the chunk needs that."""
+        thread = self._per_thread
+        sizes = getattr(thread, "sizes", (0, 0))
+        edges = max(sizes[0], chunk.relations.shape[1])
+        candidates = max(sizes[1], chunk.heads.shape[1], chunk.tails.shape[1])
+        if (edges, candidates) != sizes:
+            thread.scratch = None  # so that two are never in memory
             table = self._parameters.argument.vectors
-            own.scratch = Prepared(Scratch.of(size, most, self._settings.dynamic, table, self.precision))
-            own.sizes = size, most
-        return _train_groups(self.precision, self._parameters, self._options, chunk, own.scratch)
+            thread.scratch = Prepared(Scratch.of(edges, candidates, self._settings.dynamic, table, self.precision))
+            thread.sizes = edges, candidates
+        return thread.scratch
+
+
+def _empty_chunk() -> Chunk:
+    integers, floats = np.zeros((0, 1), np.int64), np.zeros((0, 1), np.float32)
+    return Chunk(integers, integers, floats, floats, integers, floats, 0, 0, 0, 0)

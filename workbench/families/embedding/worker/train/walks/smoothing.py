@@ -9,28 +9,42 @@ from scipy import sparse
 
 from workbench.models.worker.vectors import squares
 
-MANY_NEIGHBOURS = (100, 300)  # past each mean number, one round fewer: more would blur the whole graph into one
+HIGH_MEAN_DEGREES = (100, 300)  # past each, one round of averaging fewer: more would blur the whole graph into one
 SPREAD_KEPT = 0.25  # the power to which the singular values are raised
-LENGTH_POWER = 0.3  # of the degree, so that a product of two vectors knows that hubs gain more links
-SMALLEST_SPREAD = 1e-3  # beside the largest; below it a direction holds rounding errors, or nothing
+NORM_POWER = 0.3  # a vector's norm is this power of its degree, so that dot products know that hubs gain more links
+SMALLEST_SPREAD = 1e-3  # relative to the largest; below it a direction holds rounding errors, or nothing
 
 
 def smoothed(table: np.ndarray, chances: sparse.csr_array, degrees: np.ndarray) -> np.ndarray:
-    """Vectors that turn little from one epoch to the next. A node without edges gets zeros."""
-    own, contexts = np.split(table, 2)
-    vectors, is_linked = own + contexts, (degrees > 0)[:, None]
-    for _ in range(1 + sum(chances.nnz < many * np.count_nonzero(degrees) for many in MANY_NEIGHBOURS)):
+    """Return the nodes' vectors, which turn little from one epoch to the next. A node without edges gets zeros.
+
+    `table` holds the centre vectors and then the context vectors. `chances` is the walk's transition matrix.
+    """
+    centres, contexts = np.split(table, 2)
+    vectors = centres + contexts
+    for _ in range(_rounds_of_averaging(chances, degrees)):
         vectors = chances @ vectors
+    is_linked = (degrees > 0)[:, None]
     vectors -= vectors.mean(axis=0, where=is_linked, dtype=np.float64)
     vectors *= is_linked
-    _to_unit_length(vectors)
-    variances, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
-    spreads = np.sqrt(np.maximum(variances / max(variances[-1], 1e-30), SMALLEST_SPREAD**2))
-    vectors = vectors @ ((axes * spreads ** (SPREAD_KEPT - 1)) @ axes.T).astype(np.float32)
-    _to_unit_length(vectors)
-    vectors *= (degrees / degrees.mean())[:, None] ** LENGTH_POWER
+    _normalize(vectors)
+    vectors = vectors @ _partial_whitening(vectors)
+    _normalize(vectors)
+    vectors *= (degrees / degrees.mean())[:, None] ** NORM_POWER
     return vectors
 
 
-def _to_unit_length(vectors: np.ndarray) -> None:
+def _rounds_of_averaging(chances: sparse.csr_array, degrees: np.ndarray) -> int:
+    linked_nodes = np.count_nonzero(degrees)
+    return 1 + sum(chances.nnz < mean_degree * linked_nodes for mean_degree in HIGH_MEAN_DEGREES)
+
+
+def _partial_whitening(vectors: np.ndarray) -> np.ndarray:
+    """Return the matrix that raises the vectors' singular values to the power SPREAD_KEPT, without rotating them."""
+    variances, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
+    spreads = np.sqrt(np.maximum(variances / max(variances[-1], 1e-30), SMALLEST_SPREAD**2))
+    return ((axes * spreads ** (SPREAD_KEPT - 1)) @ axes.T).astype(np.float32)
+
+
+def _normalize(vectors: np.ndarray) -> None:
     vectors /= np.sqrt(squares(vectors) + np.float32(1e-30))[:, None]

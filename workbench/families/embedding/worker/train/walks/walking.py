@@ -11,77 +11,84 @@ from workbench.jit.portable_numba import announce, numba
 
 announce("the walks", 1, __name__)
 
-TRIES = 16  # of drawing a neighbour and rejecting it, before all neighbours are weighed
+TRIES = 16  # of rejection sampling, before all neighbours are weighed
 
 
 class Neighbours(NamedTuple):
-    """Those of node i are `nodes[starts[i] : starts[i + 1]]`, sorted. `bounds` is the running sum of their chances."""
+    """Node i's neighbours are `nodes[starts[i] : starts[i + 1]]`, sorted."""
 
     starts: np.ndarray
     nodes: np.ndarray
-    bounds: np.ndarray
+    bounds: np.ndarray  # the running sum of the probabilities of stepping to each of `nodes`, from 0
 
     @classmethod
     def of(cls, chances: sparse.csr_array) -> "Neighbours":
-        starts, nodes = chances.indptr.astype(np.int64), chances.indices.astype(np.int32, copy=False)
+        starts = chances.indptr.astype(np.int64)
+        nodes = chances.indices.astype(np.int32, copy=False)
         return cls(starts, nodes, np.cumsum(np.concatenate([np.zeros(1), chances.data])))
 
 
 def step_chances(blocks: Iterable[Edges], nodes: int) -> tuple[sparse.csr_array, np.ndarray]:
-    """The chance of a step from each node to each other, and the weight of each node's edges."""
+    """Return the transition matrix of an unbiased walk, and each node's weighted degree."""
     edges = Edges.join(blocks)
     weights = sparse.csr_array((edges.weight, (edges.head, edges.tail)), shape=(nodes, nodes))
     del edges
     weights = (weights + weights.T).tocsr()
     weights.eliminate_zeros()
     weights.sort_indices()
-    totals = weights.sum(axis=1, dtype=np.float64)
-    weights.data /= np.repeat(totals, np.diff(weights.indptr))
-    return weights, totals
+    degrees = weights.sum(axis=1, dtype=np.float64)
+    weights.data /= np.repeat(degrees, np.diff(weights.indptr))
+    return weights, degrees
 
 
 @numba.njit(nogil=True, cache=True)
-def _place(values: np.ndarray, first: int, last: int, value: float) -> int:
-    """The last position from `first` and before `last` that holds no more than `value`, or else `first`."""
-    while last - first > 1:
-        middle = (first + last) // 2
-        first, last = (middle, last) if values[middle] <= value else (first, middle)
-    return first
+def _search(ascending: np.ndarray, start: int, stop: int, value: float) -> int:
+    """Return the last position in `range(start, stop)` that holds no more than `value`, or else `start`."""
+    while stop - start > 1:
+        middle = (start + stop) // 2
+        start, stop = (middle, stop) if ascending[middle] <= value else (start, middle)
+    return start
 
 
 @numba.njit(nogil=True, cache=True)
-def _bias(graph: Neighbours, before: int, after: int, p: float, q: float) -> float:
-    if after == before:
+def _bias(graph: Neighbours, previous: int, candidate: int, p: float, q: float) -> float:
+    """Return node2vec's factor: 1 / p to go back, 1 to go to a neighbour of the previous node, and else 1 / q."""
+    if candidate == previous:
         return 1 / p
-    nearest = graph.nodes[_place(graph.nodes, graph.starts[before], graph.starts[before + 1], after)]
-    return 1.0 if nearest == after else 1 / q
+    position = _search(graph.nodes, graph.starts[previous], graph.starts[previous + 1], candidate)
+    return 1.0 if graph.nodes[position] == candidate else 1 / q
 
 
 @numba.njit(nogil=True, cache=True)
-def _step(graph: Neighbours, before: int, node: int, p: float, q: float) -> int:
-    first, last = graph.starts[node], graph.starts[node + 1]
-    low, width = graph.bounds[first], graph.bounds[last] - graph.bounds[first]
+def _step(graph: Neighbours, previous: int, node: int, p: float, q: float) -> int:
+    """Draw the node that follows `node`. `previous` is -1 at the start of a walk."""
+    start, stop = graph.starts[node], graph.starts[node + 1]
+    low = graph.bounds[start]
+    width = graph.bounds[stop] - low
     for _ in range(TRIES):
-        after = graph.nodes[_place(graph.bounds, first, last, low + np.random.random() * width)]
-        if before < 0 or p == q == 1 or np.random.random() * max(1 / p, 1, 1 / q) < _bias(graph, before, after, p, q):
-            return after
-    total = 0.0
-    for place in range(first, last):
-        weight = (graph.bounds[place + 1] - graph.bounds[place]) * _bias(graph, before, graph.nodes[place], p, q)
+        chosen = graph.nodes[_search(graph.bounds, start, stop, low + np.random.random() * width)]
+        if previous < 0 or p == q == 1:
+            return chosen
+        if np.random.random() * max(1 / p, 1, 1 / q) < _bias(graph, previous, chosen, p, q):
+            return chosen
+    total = 0.0  # reservoir sampling
+    for position in range(start, stop):
+        probability = graph.bounds[position + 1] - graph.bounds[position]
+        weight = probability * _bias(graph, previous, graph.nodes[position], p, q)
         total += weight
         if np.random.random() * total < weight:
-            after = graph.nodes[place]
-    return after
+            chosen = graph.nodes[position]
+    return chosen
 
 
 @numba.njit(nogil=True, cache=True)
 def walk(graph: Neighbours, origins: np.ndarray, length: int, p: float, q: float, seed: int) -> np.ndarray:
-    """A walk from each origin, which must have an edge."""
+    """Return a walk from each origin, which must have an edge."""
     np.random.seed(seed)  # of this thread alone
     walks = np.empty((len(origins), length), np.int64)
     for i in range(len(origins)):
-        before, node = -1, origins[i]
+        previous, node = -1, origins[i]
         for position in range(length):
             walks[i, position] = node
-            before, node = node, _step(graph, before, node, p, q)
+            previous, node = node, _step(graph, previous, node, p, q)
     return walks
