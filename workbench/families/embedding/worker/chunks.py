@@ -1,4 +1,8 @@
-"""What a training step is given: the parameters in memory, and chunks of edges with their negatives."""
+"""What a training step is given: the parameters in memory, and chunks of edges with their negatives.
+
+A group is some edges that share their negatives, and a chunk is the groups of one call of the step. An edge has two
+ends, "head" and "tail".
+"""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,26 +15,27 @@ from workbench.families.embedding.worker.strata import Strata
 from workbench.graphs.worker.edges import Edges, groups_of
 from workbench.graphs.worker.store import StoredGraph
 
-SIDES = ("tail", "head")  # the first axis of the relation parameters: the side that they rank
+SIDES = ("tail", "head")  # the first axis of the relation parameters: the end that they rank
 FLOPS_PER_CHUNK = 6e8  # some milliseconds: long beside Python's overhead, short beside a progress event
-MIXED_CHUNK_EDGES = 2000  # where edges of several kinds must take turns
+MOST_CHUNK_EDGES = 20_000
+MOST_MIXED_CHUNK_EDGES = 2000  # where edges of several kinds must take turns
 
 
 class Parameters(NamedTuple):
     """Each table has its Adagrad sums: one for each row of `vectors`, and one for each element of the others."""
 
-    vectors: np.ndarray  # [resident rows, dim]
+    vectors: np.ndarray  # [rows in memory, dim]
     vector_sums: np.ndarray
     relations: np.ndarray  # [2, relations, width]
     relation_sums: np.ndarray
-    globals: np.ndarray  # [types, dim]
+    globals: np.ndarray  # [entity types, dim]
     global_sums: np.ndarray
 
 
 class Chunk(NamedTuple):
-    """G groups of B edges. A group's rows are its B own ends, then the negatives that it shares."""
+    """G groups of B edges. A group's heads are those of its B edges and then U negatives, and likewise its tails."""
 
-    heads: np.ndarray  # [G, B + U] resident rows; for a featurized type, numbers of bags
+    heads: np.ndarray  # [G, B + U] rows of `Parameters.vectors`; for a featurized type, numbers of bags
     tails: np.ndarray  # [G, B + V]
     head_offsets: np.ndarray  # [G, B + U], added to the softmax's logits
     tail_offsets: np.ndarray
@@ -39,15 +44,18 @@ class Chunk(NamedTuple):
     head_type: int
     tail_type: int
     operator: int  # an index into OPERATORS
-    first_negative: int  # 0 if the group's own ends are negatives too, else B
+    first_negative: int  # 0 if the ends of the group's edges are negatives for each other, else B
 
 
 class Step(Protocol):
+    """Updates the Parameters from chunks. There is a fused step, and a reference step in torch."""
+
     threads: int  # how many may call it at once
     batch_size: int  # the fewest edges that a chunk should have
-    facts: dict[str, str]  # for the run's settings
+    facts: dict[str, str]  # what the run's settings should say about the step
 
-    def scale_rates(self, factor: float) -> None: ...
+    def scale_rates(self, factor: float) -> None:
+        """Set the learning rates to those of the settings, times this factor."""
 
     def sync(self, table: str, rows: slice, *, to_device: bool) -> None:
         """Copy rows of one of the Parameters to or from wherever the step keeps its own."""
@@ -56,12 +64,12 @@ class Step(Protocol):
         """Train on the chunk, and return its summed loss."""
 
 
-# Builds a chunk, once it is told the row in memory at which the entities of an end and a type start.
+# Builds a chunk. Its argument takes an end and an entity type, and gives the row in memory where those entities start.
 Builder = Callable[[Callable[[str, int], int]], Chunk]
 
 
 class Frequencies:
-    """The share of some edges in which each entity of a pool occurs."""
+    """The share of some edges in which each entity of a pool occurs. It is sparse if there are few edges."""
 
     def __init__(self, ends: np.ndarray, pool_size: int) -> None:
         self._entities = None
@@ -74,17 +82,22 @@ class Frequencies:
     def __getitem__(self, entities: np.ndarray) -> np.ndarray:
         if self._entities is None:
             return self._shares.take(entities)
-        position = np.searchsorted(self._entities, entities).clip(max=len(self._entities) - 1)
-        return self._shares[position] * (self._entities[position] == entities)
+        positions = np.searchsorted(self._entities, entities).clip(max=len(self._entities) - 1)
+        occurs = self._entities[positions] == entities
+        return self._shares[positions] * occurs
 
 
 class Pool(NamedTuple):
-    """The entities that are ranked at one end of some edges."""
+    """The entities that are ranked at one end of some edges. The arrays go by position within `span`."""
 
     span: range
     frequencies: Frequencies
-    drawn_from: np.ndarray | None = None  # the places of those that may be negatives, if not all
+    eligible: np.ndarray | None = None  # the positions of those that may be negatives, if not all
     offsets: np.ndarray | None = None  # added to their scores in the softmax
+
+    @property
+    def num_eligible(self) -> int:
+        return len(self.span if self.eligible is None else self.eligible)
 
 
 class Kind(NamedTuple):
@@ -97,96 +110,159 @@ class Kind(NamedTuple):
     relation: int  # -1 unless the operator is static, and so applies to the negatives too
 
 
+def _kind_of_each_relation(settings: Settings, graph: StoredGraph) -> list[Kind]:
+    names = graph.relation_names
+    all_negatives = for_each(settings.all_negatives, names, False)
+    operators = settings.operators(names)
+    kinds = []
+    for number, (relation, operator) in enumerate(zip(graph.manifest["relations"], operators, strict=True)):
+        is_static = not settings.dynamic and operator != "none"
+        kind = Kind(
+            head_type=relation["head"],
+            tail_type=relation["tail"],
+            operator=OPERATORS.index(operator),
+            all_negatives=all_negatives[number],
+            relation=number if is_static else -1,
+        )
+        kinds.append(kind)
+    return kinds
+
+
 class ChunkMaker:
+    """Shuffles edges into chunks, and draws their negatives."""
+
     def __init__(self, settings: Settings, graph: StoredGraph, batch_size: int) -> None:
-        self._settings, self._batch_size, self._strata = settings, batch_size, Strata.of(graph)
-        names = graph.relation_names
-        self._weights = np.array(for_each(settings.relation_weight, names, 1.0), np.float32)
-        kinds, has_all = [], for_each(settings.all_negatives, names, False)
-        for number, (r, operator) in enumerate(
-            zip(graph.manifest["relations"], settings.operators(names), strict=True)
-        ):
-            own = -1 if settings.dynamic or operator == "none" else number
-            kinds.append(Kind(r["head"], r["tail"], OPERATORS.index(operator), has_all[number], own))
-        numbers = {kind: number for number, kind in enumerate(dict.fromkeys(kinds))}
-        self._kinds, self._kind_of = list(numbers), np.array([numbers[kind] for kind in kinds])
+        self._settings = settings
+        self._batch_size = batch_size
+        self._strata = Strata.of(graph)
+        self._relation_weights = np.array(for_each(settings.relation_weight, graph.relation_names, 1.0), np.float32)
+        kinds = _kind_of_each_relation(settings, graph)
+        self._kinds = list(dict.fromkeys(kinds))
+        numbers = {kind: number for number, kind in enumerate(self._kinds)}
+        self._kind_of_relation = np.array([numbers[kind] for kind in kinds])
 
     def plan(self, edges: Edges, pools: Callable[[str, int], range], rng: np.random.Generator) -> list[Builder]:
         """Shuffle the edges into chunks, which the training threads then build.
 
         `pools` gives the entities that negatives are drawn from, for an end and a type.
         """
-        kinds, strata = len(self._kinds), self._strata
-        if kinds == 1 and not strata:
-            parts = [(0, rng.permutation(edges.size))]
-        else:
-            keys = self._kind_of[edges.relation]
-            keys = keys + kinds * strata.of_heads[edges.head] if strata else keys
-            parts = [(key, rng.permutation(members)) for key, members in groups_of(keys)]
+        parts = self._shuffled_parts(edges, rng)
+        is_mixed = len({kind for kind, _, _ in parts}) > 1
         builders: list[Builder] = []
-        is_mixed = len({key % kinds for key, _ in parts}) > 1
-        for key, members in parts:
-            stratum, kind, ends = key // kinds, self._kinds[key % kinds], {}
+        for kind, stratum, members in parts:
+            ends = {}
             for end, column, type_ in (("head", edges.head, kind.head_type), ("tail", edges.tail, kind.tail_type)):
-                span = pools(end, type_)
-                own = column if len(parts) == 1 else column[members]
-                ends[end] = Pool(span, Frequencies(own - span.start, len(span)))
-            if strata:
-                ends["head"] = ends["head"]._replace(drawn_from=strata.members(stratum, ends["head"].span))
-                ends["tail"] = ends["tail"]._replace(offsets=strata.offsets_in(stratum, ends["tail"].span))
+                entities = column if len(parts) == 1 else column[members]
+                ends[end] = self._pool(end, pools(end, type_), entities, stratum)
             for groups in self._cut(members, kind, len(ends["tail"].span), is_mixed):
-                builders.append(partial(self._build, edges, groups, kind, ends, int(rng.integers(2**62))))
+                seed = int(rng.integers(2**62))
+                builders.append(partial(self._build, edges, groups, kind, ends, seed))
         return [builders[index] for index in rng.permutation(len(builders))]
 
+    def _shuffled_parts(self, edges: Edges, rng: np.random.Generator) -> list[tuple[Kind, int, np.ndarray]]:
+        """Split the edges by kind and stratum. Return each part's kind, its stratum, and its edges in random order."""
+        num_kinds = len(self._kinds)
+        if num_kinds == 1 and not self._strata:
+            return [(self._kinds[0], 0, rng.permutation(edges.size))]
+        keys = self._kind_of_relation[edges.relation]
+        if self._strata:
+            keys = keys + num_kinds * self._strata.of_heads[edges.head]
+        parts = []
+        for key, members in groups_of(keys):
+            stratum, kind_number = divmod(key, num_kinds)
+            parts.append((self._kinds[kind_number], stratum, rng.permutation(members)))
+        return parts
+
+    def _pool(self, end: str, span: range, entities: np.ndarray, stratum: int) -> Pool:
+        """Describe the pool for edges that have these entities at this end."""
+        frequencies = Frequencies(entities - span.start, len(span))
+        if not self._strata:
+            return Pool(span, frequencies)
+        if end == "head":
+            return Pool(span, frequencies, eligible=self._strata.members(stratum, span))
+        return Pool(span, frequencies, offsets=self._strata.offsets_in(stratum, span))
+
     def _cut(self, members: np.ndarray, kind: Kind, pool_size: int, is_mixed: bool) -> Iterator[np.ndarray]:
-        """[G, B] arrays of edges. Those left over make one smaller group."""
+        """Yield a [G, B] array of edges for each chunk. Those left over make one smaller group."""
         size = self._settings.group_size
         candidates = size + pool_size if kind.all_negatives else self._settings.candidates
-        edges = min(FLOPS_PER_CHUNK / (12 * candidates * self._settings.dim), MIXED_CHUNK_EDGES if is_mixed else 20_000)
-        whole = len(members) - len(members) % size
-        groups, per_chunk = members[:whole].reshape(-1, size), max(1, int(max(edges, self._batch_size) / size))
-        yield from (groups[start : start + per_chunk] for start in range(0, len(groups), per_chunk))
-        if whole < len(members):
-            yield members[None, whole:]
+        flops_per_edge = 12 * candidates * self._settings.dim
+        most_edges = MOST_MIXED_CHUNK_EDGES if is_mixed else MOST_CHUNK_EDGES
+        edges_per_chunk = max(min(FLOPS_PER_CHUNK / flops_per_edge, most_edges), self._batch_size)
+        groups_per_chunk = max(1, int(edges_per_chunk / size))
+        in_full_groups = len(members) - len(members) % size
+        groups = members[:in_full_groups].reshape(-1, size)
+        for start in range(0, len(groups), groups_per_chunk):
+            yield groups[start : start + groups_per_chunk]
+        if in_full_groups < len(members):
+            yield members[None, in_full_groups:]
 
     def _build(
-        self, edges: Edges, groups: np.ndarray, kind: Kind, ends: dict[str, Pool], seed: int,
+        self,
+        edges: Edges,
+        groups: np.ndarray,
+        kind: Kind,
+        pools: dict[str, Pool],
+        seed: int,
         first_row: Callable[[str, int], int],
-    ) -> Chunk:  # fmt: skip
-        settings, rng = self._settings, np.random.default_rng(seed)
-        own = Edges(*(column.take(groups) for column in edges))
-        count, size = groups.shape
-        from_batch = 0 if kind.all_negatives or not settings.batch_negatives else size
-        # In a symmetric relation the hardest negative is the given end itself, which a sample seldom holds.
-        crosses = settings.cross_negatives and not kind.all_negatives and ends["head"].span == ends["tail"].span
-        rows, offsets = [], []
-        for end, other, type_ in (("head", "tail", kind.head_type), ("tail", "head", kind.tail_type)):
-            pool, frequencies, drawn_from, own_offsets = ends[end]
-            choices = len(pool if drawn_from is None else drawn_from)
-            if end not in settings.sides:
-                negatives = np.zeros((count, 0), np.int64)
-            elif kind.all_negatives:
-                negatives = np.broadcast_to(np.arange(choices), (count, choices))
-            else:
-                negatives = rng.integers(choices, size=(count, settings.uniform_negatives))
-            negatives = negatives if drawn_from is None else drawn_from[negatives]
-            from_edges = [getattr(own, name) - pool.start for name in (end, other)[: 1 + crosses]]
-            entities = np.concatenate([*from_edges, negatives], axis=1, dtype=np.int64)
-            rows.append(entities + first_row(end, type_))
-            if from_batch and settings.loss == "softmax":
-                # A popular entity is a negative more often than others. Without this correction, by the log
-                # of its expected count, the model learns to ignore popularity.
-                expected = from_batch * frequencies[entities] + np.float32(negatives.shape[1] / choices)
-                if crosses:
-                    expected += size * ends[other].frequencies[entities]
-                offsets.append(-np.log(expected))
-            else:
-                offsets.append(np.zeros(entities.shape, np.float32))
-            if own_offsets is not None:
-                offsets[-1] += own_offsets[entities]
-        relations = own.relation.astype(np.int64)
-        weights = own.tempered(settings.weight_power) * self._weights.take(relations)
+    ) -> Chunk:
+        rng = np.random.default_rng(seed)
+        grouped = Edges(*(column.take(groups) for column in edges))
+        heads, head_offsets = self._candidates("head", grouped, kind, pools, rng)
+        tails, tail_offsets = self._candidates("tail", grouped, kind, pools, rng)
+        relations = grouped.relation.astype(np.int64)
         return Chunk(
-            rows[0], rows[1], offsets[0], offsets[1], relations, weights,
-            kind.head_type, kind.tail_type, kind.operator, size - from_batch,
-        )  # fmt: skip
+            heads=heads + first_row("head", kind.head_type),
+            tails=tails + first_row("tail", kind.tail_type),
+            head_offsets=head_offsets,
+            tail_offsets=tail_offsets,
+            relations=relations,
+            weights=grouped.tempered(self._settings.weight_power) * self._relation_weights.take(relations),
+            head_type=kind.head_type,
+            tail_type=kind.tail_type,
+            operator=kind.operator,
+            first_negative=0 if self._has_batch_negatives(kind) else groups.shape[1],
+        )
+
+    def _has_batch_negatives(self, kind: Kind) -> bool:
+        return bool(self._settings.batch_negatives) and not kind.all_negatives
+
+    def _candidates(
+        self, end: str, grouped: Edges, kind: Kind, pools: dict[str, Pool], rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return each group's entities at one end, as positions in the pool, and the offsets of their logits."""
+        settings, pool = self._settings, pools[end]
+        other_end = "tail" if end == "head" else "head"
+        num_groups, size = grouped.head.shape
+        # In a symmetric relation the hardest negative is the given entity itself, which a sample seldom holds.
+        uses_other_end = settings.cross_negatives and not kind.all_negatives and pool.span == pools[other_end].span
+        from_edges = [getattr(grouped, end) - pool.span.start]
+        if uses_other_end:
+            from_edges.append(getattr(grouped, other_end) - pool.span.start)
+        negatives = self._draw_negatives(end, num_groups, kind, pool, rng)
+        entities = np.concatenate([*from_edges, negatives], axis=1, dtype=np.int64)
+
+        if self._has_batch_negatives(kind) and settings.loss == "softmax":
+            # A popular entity is a negative more often than others. Without this correction, by the log
+            # of its expected count, the model learns to ignore popularity.
+            expected = size * pool.frequencies[entities] + np.float32(negatives.shape[1] / pool.num_eligible)
+            if uses_other_end:
+                expected += size * pools[other_end].frequencies[entities]
+            offsets = -np.log(expected)
+        else:
+            offsets = np.zeros(entities.shape, np.float32)
+        if pool.offsets is not None:
+            offsets += pool.offsets[entities]
+        return entities, offsets
+
+    def _draw_negatives(
+        self, end: str, num_groups: int, kind: Kind, pool: Pool, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Return each group's negatives beyond those from its own edges, as positions in the pool."""
+        if end not in self._settings.sides:
+            negatives = np.zeros((num_groups, 0), np.int64)
+        elif kind.all_negatives:
+            negatives = np.broadcast_to(np.arange(pool.num_eligible), (num_groups, pool.num_eligible))
+        else:
+            negatives = rng.integers(pool.num_eligible, size=(num_groups, self._settings.uniform_negatives))
+        return negatives if pool.eligible is None else pool.eligible[negatives]

@@ -14,21 +14,24 @@ from workbench.store.checksums import checked
 
 
 class Strata(NamedTuple):
-    """The heads are the first type, and the tails the second."""
+    """The strata of a bipartite graph, whose entities are numbered with all heads before all tails."""
 
-    of_heads: np.ndarray
+    of_heads: np.ndarray  # each head's stratum
     offsets: np.ndarray  # [strata, tails]
 
     @classmethod
     def of(cls, graph: DataFolder) -> "Strata | None":
+        """Read the graph's strata, or return None if it has none."""
         if not graph.manifest.get("has_strata"):
             return None
         with np.load(checked(graph.path / STRATA_FILE)) as file:
             return cls(**file)
 
-    def members(self, stratum: int, pool: range) -> np.ndarray:
-        """Their places in the pool."""
-        return np.flatnonzero(self.of_heads[pool.start : pool.stop] == stratum)
+    def members(self, stratum: int, heads: range) -> np.ndarray:
+        """Return the positions, within this range of heads, of those that are in the stratum."""
+        return np.flatnonzero(self.of_heads[heads.start : heads.stop] == stratum)
 
-    def offsets_in(self, stratum: int, pool: range) -> np.ndarray:
-        return self.offsets[stratum, pool.start - len(self.of_heads) : pool.stop - len(self.of_heads)]
+    def offsets_in(self, stratum: int, tails: range) -> np.ndarray:
+        """Return the stratum's offsets for this range of tails."""
+        first_tail = len(self.of_heads)
+        return self.offsets[stratum, tails.start - first_tail : tails.stop - first_tail]

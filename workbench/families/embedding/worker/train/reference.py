@@ -1,9 +1,11 @@
 """The reference step: the mathematics of training, in torch, with gradients by autograd.
 
-It covers every option, and is also the step that runs on a GPU.
+It covers every option, and is also the step that runs on a GPU. In shapes, a chunk has G groups of B edges, and a group
+has N candidates. `theta` is the parameters of a relation's operator.
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,10 +23,11 @@ from workbench.families.embedding.sizing import EDGES_PER_UPDATE, SCORES_PER_UPD
 from workbench.families.embedding.worker.chunks import SIDES, Chunk, Parameters
 
 TINY = 1e-12  # keeps square roots differentiable at zero
+EPSILON = 1e-10  # Adagrad's
 
 
 def apply_operator(operator: str, x: Tensor, theta: Tensor) -> Tensor:
-    """x: [..., dim]; theta: [..., width], broadcast against it, or one matrix's [width]."""
+    """Transform [..., dim] vectors. `theta` is [..., width] and is broadcast against them, or one matrix's [width]."""
     dim = x.shape[-1]
     if operator == "none":
         return x
@@ -33,7 +36,8 @@ def apply_operator(operator: str, x: Tensor, theta: Tensor) -> Tensor:
     if operator == "translation":
         return x + theta
     if operator in COMPLEX_OPERATORS:
-        (real, imag), (cos, sin) = x.chunk(2, -1), theta.chunk(2, -1)
+        real, imag = x.chunk(2, -1)
+        cos, sin = theta.chunk(2, -1)
         if operator == "rotation":
             modulus = (cos**2 + sin**2 + TINY).sqrt()
             cos, sin = cos / modulus, sin / modulus
@@ -42,33 +46,37 @@ def apply_operator(operator: str, x: Tensor, theta: Tensor) -> Tensor:
     return product + theta[dim * dim :] if operator == "affine" else product
 
 
-def apply_each(operator: str, x: Tensor, thetas: Tensor, slots: Tensor) -> Tensor:
-    """x: [G, N, dim]; thetas: [relations, width]; slots: [G, N or 1]. A matrix is not copied for each of its edges."""
+def apply_each(operator: str, x: Tensor, thetas: Tensor, relations: Tensor) -> Tensor:
+    """Transform each of [G, N, dim] vectors by its own relation. `relations` is [G, N or 1] rows of `thetas`."""
     if operator not in MATRIX_OPERATORS:
-        return apply_operator(operator, x, thetas[slots])
-    slots = slots.expand(x.shape[:2]).flatten()
-    order, sizes = slots.argsort(stable=True), slots.bincount(minlength=len(thetas)).tolist()
-    parts = zip(x.flatten(0, 1)[order].split(sizes), thetas.unbind(), strict=True)
-    return torch.cat([apply_operator(operator, *part) for part in parts])[order.argsort()].view_as(x)
+        return apply_operator(operator, x, thetas[relations])
+    # The vectors are sorted by relation, so that a matrix is not copied for each of its edges.
+    relations = relations.expand(x.shape[:2]).flatten()
+    order = relations.argsort(stable=True)
+    sizes = relations.bincount(minlength=len(thetas)).tolist()
+    by_relation = zip(x.flatten(0, 1)[order].split(sizes), thetas.unbind(), strict=True)
+    transformed = torch.cat([apply_operator(operator, vectors, theta) for vectors, theta in by_relation])
+    return transformed[order.argsort()].view_as(x)
 
 
 def compare(comparator: str, bias: bool, queries: Tensor, candidates: Tensor, precision: torch.dtype) -> Tensor:
-    """[G, B, dim] against [G, N, dim] gives [G, B, N] scores."""
+    """Return the [G, B, N] scores of [G, B, dim] queries against [G, N, dim] candidates."""
     if bias:
         scores = compare(comparator, False, queries[..., 1:], candidates[..., 1:], precision)
         return scores + queries[..., :1] + candidates[..., :1].mT
     products = (queries.to(precision) @ candidates.to(precision).mT).float()
     if comparator == "dot":
         return products
-    left, right = (queries**2).sum(-1, keepdim=True), (candidates**2).sum(-1, keepdim=True).mT
+    query_squares = (queries**2).sum(-1, keepdim=True)
+    candidate_squares = (candidates**2).sum(-1, keepdim=True).mT
     if comparator == "cos":
-        return products * (left + TINY).rsqrt() * (right + TINY).rsqrt()
-    squared = left + right - 2 * products
+        return products * (query_squares + TINY).rsqrt() * (candidate_squares + TINY).rsqrt()
+    squared = query_squares + candidate_squares - 2 * products
     return -squared if comparator == "squared_l2" else -squared.clamp(min=TINY).sqrt()
 
 
 def edge_losses(settings: Settings, scores: Tensor, rows: Tensor, offsets: Tensor, first_negative: int) -> Tensor:
-    """[G, B] losses. Edge i's answer is candidate i, and no copy of that answer counts as a negative."""
+    """Return the [G, B] losses. Edge i's answer is candidate i, and no copy of that answer counts as a negative."""
     size = scores.shape[1]
     is_negative = rows[:, None, :] != rows[:, :size, None]
     is_negative[..., :first_negative] = False
@@ -83,123 +91,167 @@ def edge_losses(settings: Settings, scores: Tensor, rows: Tensor, offsets: Tenso
     return ((scores - positive[..., None] + (settings.margin or 0)).relu() * is_negative).sum(-1)
 
 
-def cubes(operator: str, x: Tensor) -> Tensor:
-    """The N3 penalty: the sum of cubed magnitudes, which are moduli under a complex operator."""
+def sum_of_cubes(operator: str, x: Tensor) -> Tensor:
+    """Return the sum of cubed magnitudes, which are moduli under a complex operator."""
     if operator in COMPLEX_OPERATORS:
         real, imag = x.chunk(2, -1)
         return ((real**2 + imag**2) ** 1.5).sum()
     return (x.abs() ** 3).sum()
 
 
+def n3_penalty(operator: str, queries: Tensor, answers: Tensor, thetas: Tensor, relations: Tensor) -> Tensor:
+    """Return the N3 penalty on some edges' vectors and on their relations' parameters."""
+    on_vectors = sum_of_cubes(operator, queries) + sum_of_cubes(operator, answers)
+    if operator == "rotation":  # the modulus of its parameters has no effect
+        return on_vectors
+    if operator in MATRIX_OPERATORS:  # summed for each relation first, so that no matrix is copied for each edge
+        return on_vectors + (thetas.abs() ** 3).sum(-1)[relations].sum()
+    return on_vectors + sum_of_cubes(operator, thetas[relations])
+
+
 def batch_loss(
-    settings: Settings, chunk: Chunk, heads: Tensor, tails: Tensor, thetas: Tensor, slots: Tensor
+    settings: Settings, chunk: Chunk, heads: Tensor, tails: Tensor, thetas: Tensor, relations: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """The loss and the penalty. heads, tails: [G, N, dim]; thetas: [2, relations, width]; slots: [G, B or 1]."""
+    """Return the loss and the penalty.
+
+    `heads` and `tails` are [G, N, dim], `thetas` is [2, relations, width], and `relations` is [G, B or 1] of its rows.
+    """
     operator, size = OPERATORS[chunk.operator], chunk.relations.shape[1]
+    precision = torch.bfloat16 if settings.precision == "bfloat16" else torch.float32
+    on_device = partial(torch.as_tensor, device=heads.device)
     loss = penalty = heads.new_zeros(())
-    placed = partial(torch.as_tensor, device=heads.device)
-
-    def n3(query: Tensor, answer: Tensor, theta: Tensor) -> Tensor:
-        if not settings.regularization:
-            return heads.new_zeros(())
-        of_ends = cubes(operator, query) + cubes(operator, answer)
-        if operator in MATRIX_OPERATORS:  # summed for each relation first, so that no matrix is copied for each edge
-            return of_ends + (theta.abs() ** 3).sum(-1)[slots].sum()
-        return of_ends + (0 if operator == "rotation" else cubes(operator, theta[slots]))
-
     if not settings.dynamic:
-        tails = apply_each(operator, tails, thetas[1], slots)
-        penalty = n3(heads[:, :size], tails[:, :size], thetas[1])
+        tails = apply_each(operator, tails, thetas[1], relations)
+        if settings.regularization:
+            penalty = n3_penalty(operator, heads[:, :size], tails[:, :size], thetas[1], relations)
     for side in settings.sides:
-        anchors, candidates = (heads, tails) if side == "tail" else (tails, heads)
-        rows, offsets = (chunk.tails, chunk.tail_offsets) if side == "tail" else (chunk.heads, chunk.head_offsets)
-        queries = anchors[:, :size]
+        if side == "tail":
+            given, candidates = heads, tails
+            given_rows, rows, offsets = chunk.heads, chunk.tails, chunk.tail_offsets
+        else:
+            given, candidates = tails, heads
+            given_rows, rows, offsets = chunk.tails, chunk.heads, chunk.head_offsets
+        queries = given[:, :size]
         if settings.dynamic:
-            queries = apply_each(operator, queries, thetas[SIDES.index(side)], slots)
-            penalty = penalty + n3(queries, candidates[:, :size], thetas[SIDES.index(side)])
-        precision = torch.bfloat16 if settings.precision == "bfloat16" else torch.float32
+            index = SIDES.index(side)
+            queries = apply_each(operator, queries, thetas[index], relations)
+            if settings.regularization:
+                penalty = penalty + n3_penalty(operator, queries, candidates[:, :size], thetas[index], relations)
         scores = compare(settings.comparator, settings.bias, queries, candidates, precision)
         if settings.self_margin and settings.comparator == "dot":
-            given = (chunk.heads if side == "tail" else chunk.tails)[:, :size, None]
-            is_own = (rows[:, None, :] == given) & (rows[:, :size, None] != given)
-            scores = scores + settings.self_margin * placed(is_own)
-        losses = edge_losses(settings, scores, placed(rows), placed(offsets), chunk.first_negative)
-        loss = loss + (losses * placed(chunk.weights)).sum()
+            is_given = rows[:, None, :] == given_rows[:, :size, None]
+            is_self_loop = rows[:, :size, None] == given_rows[:, :size, None]
+            scores = scores + settings.self_margin * on_device(is_given & ~is_self_loop)
+        losses = edge_losses(settings, scores, on_device(rows), on_device(offsets), chunk.first_negative)
+        loss = loss + (losses * on_device(chunk.weights)).sum()
     return loss, settings.regularization * penalty
 
 
 class ReferenceStep:
-    """Keeps the parameters on `device`. `bags` gives each featurized type's offsets and resident feature rows."""
+    """Trains on chunks with torch, and keeps the parameters on `device`. It follows the protocol `chunks.Step`.
+
+    For each featurized type, `bags` gives the offsets of its bags, and their features' rows in memory. `edges` is the
+    number in an epoch.
+    """
 
     threads = 1  # torch has its own
 
     def __init__(
-        self, settings: Settings, parameters: Parameters, bags: dict[int, tuple[np.ndarray, np.ndarray]],
-        device: str = "cpu", edges: int = 10**9,
-    ) -> None:  # fmt: skip
-        self._settings, self._bags, self._rate_factor = settings, bags, 1.0
+        self,
+        settings: Settings,
+        parameters: Parameters,
+        bags: dict[int, tuple[np.ndarray, np.ndarray]],
+        device: str = "cpu",
+        edges: int = 10**9,
+    ) -> None:
+        device_type = device[:4]  # "cuda" for "cuda:1"
         self.facts = {"step": "torch", "precision": "float32" if settings.precision == "auto" else settings.precision}
-        self._placed, self._most_scores = partial(torch.as_tensor, device=device), SCORES_PER_UPDATE[device[:4]]
-        self._host = {name: torch.from_numpy(table) for name, table in parameters._asdict().items()}
-        self._tables = {name: self._placed(table) for name, table in self._host.items()}  # on the CPU, the same
         # An epoch of fewer than fifty updates learns too little.
-        self.batch_size = settings.batch_size or min(EDGES_PER_UPDATE[device[:4]], max(1000, edges // 50))
+        self.batch_size = settings.batch_size or min(EDGES_PER_UPDATE[device_type], max(1000, edges // 50))
+        self._settings = settings
+        self._bags = bags
+        self._lr_factor = 1.0
+        self._most_scores = SCORES_PER_UPDATE[device_type]
+        self._on_device = partial(torch.as_tensor, device=device)
+        self._host = {name: torch.from_numpy(table) for name, table in parameters._asdict().items()}
+        self._tables = {name: self._on_device(table) for name, table in self._host.items()}  # on the CPU, the same
 
     def scale_rates(self, factor: float) -> None:
-        self._rate_factor = factor
+        self._lr_factor = factor
 
     def sync(self, table: str, rows: slice, *, to_device: bool) -> None:
         target, source = (self._tables, self._host) if to_device else (self._host, self._tables)
         target[table][rows].copy_(source[table][rows])
 
     def __call__(self, chunk: Chunk) -> float:
-        count, size = chunk.relations.shape
-        at_once = max(1, min(self.batch_size // size, self._most_scores // (size * chunk.tails.shape[1])))
-        cuts = (slice(start, start + at_once) for start in range(0, count, at_once))
-        parts = ([a[cut] if isinstance(a, np.ndarray) else a for a in chunk] for cut in cuts)
-        return sum(self._update(Chunk._make(part)) for part in parts)
+        num_groups, size = chunk.relations.shape
+        scores_per_group = size * chunk.tails.shape[1]
+        groups_per_update = max(1, min(self.batch_size // size, self._most_scores // scores_per_group))
+        losses = []
+        for start in range(0, num_groups, groups_per_update):
+            groups = slice(start, start + groups_per_update)
+            batch = Chunk._make(field[groups] if isinstance(field, np.ndarray) else field for field in chunk)
+            losses.append(self._update(batch))
+        return sum(losses)
 
     def _update(self, chunk: Chunk) -> float:
+        """Make one Adagrad update from all groups of the chunk, and return their loss."""
         settings, tables = self._settings, self._tables
-        ends = ((chunk.heads, chunk.head_type), (chunk.tails, chunk.tail_type))
-        members = [self._members(numbers.ravel(), type_) for numbers, type_ in ends]
-        rows, slots = torch.unique(torch.cat([member_rows for member_rows, _ in members]), return_inverse=True)
+        head_rows, head_bag_starts = self._rows_of(chunk.heads.ravel(), chunk.head_type)
+        tail_rows, tail_bag_starts = self._rows_of(chunk.tails.ravel(), chunk.tail_type)
+        rows, positions = torch.unique(torch.cat([head_rows, tail_rows]), return_inverse=True)
+        head_positions, tail_positions = positions.split([len(head_rows), len(tail_rows)])
         if settings.max_norm:
             tables["vectors"][rows] = tables["vectors"][rows].renorm(2, 0, settings.max_norm)
         vectors = tables["vectors"][rows].requires_grad_()
         globals_ = tables["globals"].clone().requires_grad_(settings.global_embedding)
-        looked_up = []
-        rows_of_ends = slots.split([len(m[0]) for m in members])
-        for (numbers, type_), (_, starts), own in zip(ends, members, rows_of_ends, strict=True):
-            found = vectors.index_select(0, own) if starts is None else embedding_bag(own, vectors, starts)
-            looked_up.append(found.view(*numbers.shape, -1) + globals_[type_] * settings.global_embedding)
-        of_group = chunk.relations if settings.dynamic else chunk.relations[:, :1]
-        relations, relation_slots = torch.unique(self._placed(of_group), return_inverse=True)
+
+        def look_up(shape: tuple[int, ...], type_: int, positions: Tensor, bag_starts: Tensor | None) -> Tensor:
+            if bag_starts is None:
+                flat = vectors.index_select(0, positions)
+            else:
+                flat = embedding_bag(positions, vectors, bag_starts)
+            by_group = flat.view(*shape, -1)
+            return by_group + globals_[type_] if settings.global_embedding else by_group
+
+        heads = look_up(chunk.heads.shape, chunk.head_type, head_positions, head_bag_starts)
+        tails = look_up(chunk.tails.shape, chunk.tail_type, tail_positions, tail_bag_starts)
+        edge_relations = chunk.relations if settings.dynamic else chunk.relations[:, :1]  # else a group has just one
+        relations, relation_positions = torch.unique(self._on_device(edge_relations), return_inverse=True)
         width = operator_width(OPERATORS[chunk.operator], settings.dim)
         thetas = tables["relations"][:, relations, :width].requires_grad_()
 
-        loss, penalty = batch_loss(settings, chunk, looked_up[0], looked_up[1], thetas, relation_slots)
+        loss, penalty = batch_loss(settings, chunk, heads, tails, thetas, relation_positions)
         (loss + penalty).backward()
 
         assert vectors.grad is not None
-        lr, relation_lr = self._rate_factor * settings.lr, self._rate_factor * settings.relation_lr
-        tables["vector_sums"][rows] += (vectors.grad**2).mean(1)
-        tables["vectors"][rows] -= lr * vectors.grad / (tables["vector_sums"][rows, None].sqrt() + 1e-10)
-        for name, where, gradient in (
-            ("relation", (slice(None), relations, slice(width)), thetas.grad),
-            ("global", slice(None), globals_.grad),
-        ):
-            if gradient is not None:
-                tables[f"{name}_sums"][where] += gradient**2
-                tables[f"{name}s"][where] -= relation_lr * gradient / (tables[f"{name}_sums"][where].sqrt() + 1e-10)
+        self._update_by_row(rows, vectors.grad)
+        self._update_by_element("relations", "relation_sums", (slice(None), relations, slice(width)), thetas.grad)
+        self._update_by_element("globals", "global_sums", slice(None), globals_.grad)
         return loss.item()
 
-    def _members(self, numbers: np.ndarray, type_: int) -> tuple[Tensor, Tensor | None]:
-        """The rows behind these entities and, if they are bags, where each bag starts among them."""
+    def _update_by_row(self, rows: Tensor, gradient: Tensor) -> None:
+        """Apply Adagrad to the entities' vectors, with one sum of squares for each row."""
+        vectors, sums = self._tables["vectors"], self._tables["vector_sums"]
+        lr = self._lr_factor * self._settings.lr
+        sums[rows] += (gradient**2).mean(1)
+        vectors[rows] -= lr * gradient / (sums[rows, None].sqrt() + EPSILON)
+
+    def _update_by_element(self, table_name: str, sums_name: str, index: Any, gradient: Tensor | None) -> None:
+        """Apply Adagrad with a sum of squares for each element, unless the table had no part in the loss."""
+        if gradient is None:
+            return
+        table, sums = self._tables[table_name], self._tables[sums_name]
+        lr = self._lr_factor * self._settings.relation_lr
+        sums[index] += gradient**2
+        table[index] -= lr * gradient / (sums[index].sqrt() + EPSILON)
+
+    def _rows_of(self, entities: np.ndarray, type_: int) -> tuple[Tensor, Tensor | None]:
+        """Return the rows behind these entities and, if they are bags, where each bag starts among those rows."""
         if type_ not in self._bags:
-            return self._placed(numbers), None
-        offsets, rows = self._bags[type_]
-        lengths = offsets[numbers + 1] - offsets[numbers]
+            return self._on_device(entities), None
+        offsets, feature_rows = self._bags[type_]
+        lengths = offsets[entities + 1] - offsets[entities]
         starts = np.cumsum(lengths) - lengths
-        positions = np.repeat(offsets[numbers] - starts, lengths) + np.arange(lengths.sum())
-        return self._placed(rows[positions]), self._placed(starts)
+        positions = np.repeat(offsets[entities] - starts, lengths) + np.arange(lengths.sum())
+        return self._on_device(feature_rows[positions]), self._on_device(starts)

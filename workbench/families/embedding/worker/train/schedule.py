@@ -1,6 +1,7 @@
-"""The order in which an epoch visits the buckets."""
+"""The order in which an epoch visits the buckets. Bucket (i, j) has the edges from partition i to partition j."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,56 +9,86 @@ Bucket = tuple[int, int]
 
 
 def bucket_order(order: str, counts: np.ndarray, rng: np.random.Generator) -> list[Bucket]:
-    """Every bucket that has edges, once. Except in the random order, (i, j) and (j, i) are adjacent."""
+    """List every bucket that has edges, once. Except in the random order, (i, j) and (j, i) are adjacent."""
     buckets = [(int(i), int(j)) for i, j in rng.permutation(np.argwhere(counts > 0))]
     if order == "random":
         return buckets
-    pairs: dict[Bucket, list[Bucket]] = {}
+    buckets_of_pair: dict[Bucket, list[Bucket]] = {}
     for bucket in buckets:
-        pairs.setdefault((min(bucket), max(bucket)), []).append(bucket)
-    path = _walk(list(pairs)) if order == "affinity" else sorted(pairs, key=min, reverse=order == "inside_out")
-    return [bucket for pair in path for bucket in pairs[pair]]
+        buckets_of_pair.setdefault((min(bucket), max(bucket)), []).append(bucket)
+    if order == "affinity":
+        pairs = _affinity_order(list(buckets_of_pair))
+    else:
+        pairs = sorted(buckets_of_pair, key=min, reverse=order == "inside_out")
+    return [bucket for pair in pairs for bucket in buckets_of_pair[pair]]
 
 
-def _walk(pairs: list[Bucket]) -> list[Bucket]:
-    """Go on to a pair that needs no new partition, else to one that needs one, else to any."""
-    left, path = dict.fromkeys(pairs), pairs[:0]
-    touching: dict[int, dict[Bucket, None]] = {}
+def _affinity_order(pairs: list[Bucket]) -> list[Bucket]:
+    """Order pairs of partitions to swap few: next is a pair that needs no new partition, else one, else any pair."""
+    remaining = dict.fromkeys(pairs)  # these dicts are sets that keep their order
+    remaining_with: dict[int, dict[Bucket, None]] = {}
     for pair in pairs:
         for partition in pair:
-            touching.setdefault(partition, {})[pair] = None
-    while left:
-        here = path[-1] if path else ()
-        free = [(p, p) for p in here if (p, p) in left]
-        near = [next(iter(touching[p])) for p in sorted(here, key=lambda p: -len(touching[p])) if touching[p]]
-        pair = (free or near or [next(iter(left))])[0]
+            remaining_with.setdefault(partition, {})[pair] = None
+
+    def choose_next(in_memory: tuple[int, ...]) -> Bucket:
+        for partition in in_memory:
+            if (partition, partition) in remaining:
+                return partition, partition
+        for partition in sorted(in_memory, key=lambda partition: -len(remaining_with[partition])):
+            if remaining_with[partition]:
+                return next(iter(remaining_with[partition]))
+        return next(iter(remaining))
+
+    path: list[Bucket] = []
+    while remaining:
+        pair = choose_next(path[-1] if path else ())
         path.append(pair)
-        del left[pair]
+        del remaining[pair]
         for partition in set(pair):
-            del touching[partition][pair]
+            del remaining_with[partition][pair]
     return path
 
 
+class _Round(NamedTuple):
+    locked: set
+    tasks: list[list[Bucket]]
+
+
 def rounds_of(counts: np.ndarray, locks: Callable[[Bucket], set], rng: np.random.Generator) -> list[list[list[Bucket]]]:
-    """Rounds of tasks that lock nothing in common. A task is a bucket and its mirror image, if that locks the same.
+    """Arrange the buckets in rounds of tasks that lock nothing in common, and so can run on a cluster at once.
 
-    Pairs are taken in the order of a round-robin tournament, so that a full grid keeps every partition busy.
+    A task is a bucket and its mirror image, if that locks the same. Pairs of partitions are taken in the order of a
+    round-robin tournament, so that a full grid keeps every partition busy.
     """
-    size = len(counts) + len(counts) % 2 - 1
-    seat, turn = rng.permutation(len(counts)), rng.permutation(size + 1)
-
-    def meeting(bucket: Bucket) -> int:
-        low, high = sorted(seat[list(bucket)])
-        return turn[size if low == high else (2 * low if high == size else low + high) % size]
-
+    tournament_round = _random_tournament(len(counts), rng)
     tasks: dict[object, list[Bucket]] = {}
-    for bucket in sorted(bucket_order("random", counts, rng), key=meeting):
+    for bucket in sorted(bucket_order("random", counts, rng), key=tournament_round):
         tasks.setdefault((frozenset(bucket), frozenset(locks(bucket))), []).append(bucket)
-    rounds: list[tuple[set, list[list[Bucket]]]] = []
+    rounds: list[_Round] = []
     for task in tasks.values():
-        needs = locks(task[0])
-        if not (fitting := next((own for own in rounds if own[0].isdisjoint(needs)), None)):
-            rounds.append(fitting := (set(), []))
-        fitting[0].update(needs)
-        fitting[1].append(task)
-    return [own for _, own in rounds]
+        needed = locks(task[0])
+        first_free = next((round_ for round_ in rounds if round_.locked.isdisjoint(needed)), None)
+        if first_free is None:
+            first_free = _Round(set(), [])
+            rounds.append(first_free)
+        first_free.locked.update(needed)
+        first_free.tasks.append(task)
+    return [round_.tasks for round_ in rounds]
+
+
+def _random_tournament(partitions: int, rng: np.random.Generator) -> Callable[[Bucket], int]:
+    """Return a function that gives the round in which a bucket's two partitions meet, by the circle method."""
+    circle = partitions + partitions % 2 - 1  # an odd number of seats; a partition beyond them is in the centre
+    seats = rng.permutation(partitions)
+    order_of_rounds = rng.permutation(circle + 1)
+
+    def round_of(bucket: Bucket) -> int:
+        low, high = sorted(seats[list(bucket)])
+        if low == high:  # one more round has each partition meet itself
+            return order_of_rounds[circle]
+        if high == circle:
+            return order_of_rounds[2 * low % circle]
+        return order_of_rounds[(low + high) % circle]
+
+    return round_of
