@@ -1,4 +1,4 @@
-"""A machine on which nothing has been compiled, or on which it was compiled for another processor."""
+"""A machine on which nothing has been compiled, or on which it was compiled for another CPU."""
 
 import json
 import os
@@ -45,19 +45,23 @@ def was_compiled(run):
 
 
 def test_a_cold_run_says_what_it_compiles_and_equals_a_warm_one_to_the_bit(graph, tmp_path, monkeypatch):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(cache := tmp_path / "compiled"))
+    cache = tmp_path / "compiled"
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(cache))
 
     def train():
         return wb.train(graph, wb.Embedding(dim=70, epochs=2, seed=3), threads=1, device="cpu").wait()
 
-    cold, warm = train(), train()
+    cold = train()
+    files = set(cache.iterdir())
+    warm = train()
+    assert set(cache.iterdir()) == files  # a new fingerprint would have added one
     for file in cache.iterdir():
         file.write_bytes(file.read_bytes()[:-100] + bytes(100))
-    mended = train()
+    repaired = train()
     both = {"the training step", "the ranking"}
-    assert [was_compiled(run) for run in (cold, warm, mended)] == [both, set(), both]
+    assert [was_compiled(run) for run in (cold, warm, repaired)] == [both, set(), both]
     assert cold.result().vectors().equals(warm.result().vectors())
-    assert cold.result().vectors().equals(mended.result().vectors())
+    assert cold.result().vectors().equals(repaired.result().vectors())
     assert cold.peak_memory < cold._job.request()["params"]["estimate"]
     assert not cold.progress.compiling
 
@@ -81,15 +85,15 @@ print(json.dumps([at_import, min(tau_rand_int(state) for _ in range(50))]))
     assert lowest < 0  # only its signature makes this an int32
 
 
-def test_a_layout_keeps_neighbours_and_its_code_serves_the_next_process_on_another_processor():
+def test_a_layout_keeps_neighbours_and_its_code_serves_the_next_process_on_another_cpu():
     script = """
 from workbench.models.frames.geometry import align, pca
 from workbench.maps.worker.layout import nearest
 
-rng, found = np.random.default_rng(0), []
+rng, layouts = np.random.default_rng(0), []
 points = np.sin(rng.random((5000, 2)) @ rng.normal(0, 6, (2, 30))).astype(np.float32)  # a crumpled sheet
-names = compiled(lambda: found.append(lay_out(points, align(pca(points)), is_layout=False)))
-pairs = zip(nearest(points, points, 16)[0].tolist(), nearest(found[0], found[0], 16)[0].tolist())
+names = compiled(lambda: layouts.append(lay_out(points, align(pca(points)), is_layout=False)))
+pairs = zip(nearest(points, points, 16)[0].tolist(), nearest(layouts[0], layouts[0], 16)[0].tolist())
 print(json.dumps([names, np.mean([len(set(true) & set(shown)) / 16 for true, shown in pairs])]))
 """
     cache = {"NUMBA_CACHE_DIR": os.environ.get("NUMBA_CACHE_DIR") or compiled_code_folder()}

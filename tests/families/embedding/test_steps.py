@@ -50,9 +50,11 @@ options = st.fixed_dictionaries(
 shapes = st.tuples(st.sampled_from([1, 5, 23]), st.sampled_from([0, 3, 16, 70, 700]), st.booleans())
 
 
-def changes(options, shape, seed, sums, lr):
-    """What each step makes of one group, from the same start: its loss, and the change in each table."""
-    rng, dim, (size, uniform, from_batch) = np.random.default_rng(seed), options["dim"], shape
+def run_both_steps(options, shape, seed, sums, lr):
+    """Train one group with the fused step and with the reference. Return each one's loss and changes to the tables."""
+    rng = np.random.default_rng(seed)
+    dim = options["dim"]
+    size, uniform, from_batch = shape
 
     def normal(*shape):
         return (rng.standard_normal(shape) / np.sqrt(dim)).astype(np.float32)
@@ -64,7 +66,8 @@ def changes(options, shape, seed, sums, lr):
     if options["comparator"] != "l2":  # whose gradient is undefined where a head meets itself
         tails[0, ::3] = heads[0, ::3]
     relations = rng.integers(3, size=(1, size)) if options["dynamic"] else np.full((1, size), 2)
-    offsets, weights = [normal(1, size + uniform) for _ in "ht"], rng.random((1, size), np.float32) * 2
+    offsets = [normal(1, size + uniform) for _ in ("head", "tail")]
+    weights = rng.random((1, size), np.float32) * 2
     chunk = Chunk(
         heads,
         tails,
@@ -76,7 +79,8 @@ def changes(options, shape, seed, sums, lr):
         OPERATORS.index(options["operator"]),
         0 if from_batch else size,
     )
-    config, results = Settings(**FIXED, **options, lr=lr, relation_lr=lr), []
+    config = Settings(**FIXED, **options, lr=lr, relation_lr=lr)
+    results = []
     for make in (lambda p: FusedStep(config, p, 1), lambda p: ReferenceStep(config, p, {})):
         parameters = Parameters(*(array.copy() for array in start))
         results.append(
@@ -97,7 +101,8 @@ def test_a_matrix_operator_is_penalised_as_the_diagonal_one_that_it_equals(opera
     rng, dim = np.random.default_rng(0), 4
     vectors, diagonals = rng.standard_normal((9, dim), np.float32), rng.standard_normal((2, 2, dim), np.float32)
     matrices = np.zeros((2, 2, dim * dim + dim), np.float32)
-    matrices[..., (on_diagonal := slice(0, dim * dim, dim + 1))] = diagonals
+    on_diagonal = slice(0, dim * dim, dim + 1)
+    matrices[..., on_diagonal] = diagonals
     ends, offsets = rng.integers(9, size=(2, 1, 5)), np.zeros((2, 1, 5), np.float32)
     relations, weights = np.array([[1, 0, 1] if dynamic else [1, 1, 1]]), np.zeros((1, 3), np.float32)
 
@@ -120,7 +125,7 @@ def test_a_matrix_operator_is_penalised_as_the_diagonal_one_that_it_equals(opera
 
 def check_gradients(options, shape, seed):
     # Under sums this large, an update is minus the gradient itself.
-    (loss, fused), (true_loss, reference) = changes(options, shape, seed, sums=1e16, lr=1e8)
+    (loss, fused), (true_loss, reference) = run_both_steps(options, shape, seed, sums=1e16, lr=1e8)
     assert loss == pytest.approx(true_loss, rel=2e-4, abs=1e-4)
     for ours, true in zip(fused[::2], reference[::2], strict=True):
         np.testing.assert_allclose(ours, true, atol=3e-4 * max(1, np.abs(true).max()))
@@ -129,7 +134,7 @@ def check_gradients(options, shape, seed):
 # Adagrad magnifies the rounding left where hundreds of terms cancel, so the largest groups are left to the test above.
 @given(options, shapes.filter(lambda shape: shape[1] < 100), st.integers(0, 1000))
 def test_both_steps_make_the_same_adagrad_update(options, shape, seed):
-    (_, fused), (_, reference) = changes(options, shape, seed, sums=0.5, lr=0.1)
+    (_, fused), (_, reference) = run_both_steps(options, shape, seed, sums=0.5, lr=0.1)
     for ours, true in zip(fused, reference, strict=True):
         np.testing.assert_allclose(ours, true, atol=1e-3 * max(1, np.abs(true).max()))
 
@@ -137,8 +142,8 @@ def test_both_steps_make_the_same_adagrad_update(options, shape, seed):
 @given(options, st.sampled_from(["softmax", "logistic"]), shapes, st.integers(0, 1000))
 def test_in_bfloat16_the_gradients_are_those_of_autograd_but_for_rounding(options, loss, shape, seed):
     options = {**options, "comparator": "dot", "loss": loss, "global_embedding": False}  # as where it is chosen
-    (loss, fused), _ = changes({**options, "precision": "bfloat16"}, shape, seed, sums=1e16, lr=1e8)
-    (exact_loss, _), (true_loss, reference) = changes(options, shape, seed, sums=1e16, lr=1e8)
+    (loss, fused), _ = run_both_steps({**options, "precision": "bfloat16"}, shape, seed, sums=1e16, lr=1e8)
+    (exact_loss, _), (true_loss, reference) = run_both_steps(options, shape, seed, sums=1e16, lr=1e8)
     assert loss == pytest.approx(true_loss, rel=1e-2, abs=1e-2)
     assert loss != exact_loss or not loss  # with no negatives, there is nothing to round
     for ours, true in zip(fused[::2], reference[::2], strict=True):
@@ -154,7 +159,7 @@ def test_bfloat16_is_chosen_only_where_it_is_quicker_and_keeps_the_digits_that_c
         assert choose_precision(replace(usual, **change)) == "float32"
 
 
-def as_if_on(features, script, tmp_path):
+def run_as_if_cpu_had(features, script, tmp_path):
     environment = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}
     done = subprocess.run(
         [sys.executable, "-c", f"from test_steps import *\n{script}"],
@@ -167,31 +172,33 @@ def as_if_on(features, script, tmp_path):
 
 
 @pytest.mark.process
-@pytest.mark.skipif(not processor.has("avx2"), reason="needs an x86 processor with AVX2")
+@pytest.mark.skipif(not processor.has("avx2"), reason="needs an x86 CPU with AVX2")
 @pytest.mark.parametrize("features", ["+avx,+avx2,+fma", ""])
 def test_the_step_is_right_with_narrower_vectors_too(features, tmp_path):
     script = """
 quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 quick(given(options, shapes, st.integers(0, 1000))(check_gradients))()"""
-    assert as_if_on(features, f"{script}\nprint(processor.LANES)", tmp_path).strip() == ("8" if features else "4")
+    assert run_as_if_cpu_had(features, f"{script}\nprint(processor.LANES)", tmp_path).strip() == (
+        "8" if features else "4"
+    )
 
 
 @pytest.mark.process
-@pytest.mark.skipif(not processor.has("avx2"), reason="needs an x86 processor")
-def test_a_processor_with_bfloat16_products_gets_their_instruction(tmp_path):
+@pytest.mark.skipif(not processor.has("avx2"), reason="needs an x86 CPU")
+def test_a_cpu_that_multiplies_in_bfloat16_gets_that_instruction(tmp_path):
     script = """
 from workbench.families.embedding.worker.train.fused import step
-from workbench.jit.compiling import optimised
+from workbench.jit import llvm
 
 def show(*arguments):
-    module, machine = optimised(compiled.source(*arguments))
-    print(machine.emit_assembly(module))
+    module = llvm.optimise(compiled.source(*arguments))
+    print(llvm.target_machine().emit_assembly(module))
 
 compiled, step._train_groups = step._train_groups, show
 tables = [np.zeros((1,) * axes, np.float32) for axes in (2, 1, 3, 3, 2, 2)]
 FusedStep(Settings(**FIXED, **USUAL, lr=1, relation_lr=1, precision="auto"), Parameters(*tables), 1)
 """
-    assert "vdpbf16ps" in as_if_on("+avx512f,+avx512bf16", script, tmp_path)
+    assert "vdpbf16ps" in run_as_if_cpu_had("+avx512f,+avx512bf16", script, tmp_path)
 
 
 @pytest.mark.parametrize("pool", [10, 1000])
@@ -206,4 +213,5 @@ def test_every_order_visits_each_filled_bucket_once(order, partitions, seed):
     visited = bucket_order(order, counts, rng)
     assert sorted(visited) == [tuple(bucket) for bucket in np.argwhere(counts)]
     if "side" in order:
-        assert (layers := list(map(min, visited))) == sorted(layers, reverse=order == "inside_out")
+        layers = [min(bucket) for bucket in visited]
+        assert layers == sorted(layers, reverse=order == "inside_out")
