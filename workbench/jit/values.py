@@ -80,7 +80,7 @@ def _reflected(operator: Operator) -> Operator:
     return lambda self, other: operator(other, self)
 
 
-def _in_place(operator: Operator) -> Operator:
+def _in_place(operator: Operator) -> Callable[[Any, Any], Any]:
     return lambda self, other: self._assign(operator(self, other))
 
 

@@ -136,7 +136,7 @@ def _write_vectors(folder: Path, settings: Settings, old: StoredModel, old_rows:
 
 
 def _inherited(
-    graph: StoredGraph, splits: Splits, old: StoredModel, old_rows: np.ndarray, old_relations: np.ndarray
+    graph: "NamedGraph", splits: Splits, old: StoredModel, old_rows: np.ndarray, old_relations: np.ndarray
 ) -> Inherited:
     """Find the entities and relations that only the old model has trained, and the held-out edges that it leaks."""
     entities = np.flatnonzero((graph.degrees == 0) & (old_rows[: graph.num_entities] >= 0))
