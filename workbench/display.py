@@ -1,4 +1,4 @@
-"""The one way from the kernel side to the views, which load when something is first displayed."""
+"""The kernel side's only way to the views, which are imported when something is first displayed."""
 
 import os
 import sys
@@ -12,8 +12,9 @@ def in_notebook() -> bool:
 
 
 def is_static() -> bool:
-    """Whether views show only their pictures. Colab would leave the curves and the map blank."""
-    return os.environ.get("WORKBENCH_STATIC", "1" * ("google.colab" in sys.modules)) == "1"
+    """Return whether views show only snapshots. That is the default on Colab, where curves and maps would be blank."""
+    default = "1" if "google.colab" in sys.modules else ""
+    return os.environ.get("WORKBENCH_STATIC", default) == "1"
 
 
 def views(module: str = "workbench_widgets.handles") -> ModuleType:
@@ -21,6 +22,8 @@ def views(module: str = "workbench_widgets.handles") -> ModuleType:
 
 
 class Displayable:
+    """A handle that shows its view in a notebook, and its repr anywhere else."""
+
     def _ipython_display_(self) -> None:
         if in_notebook():
             views().show(self)

@@ -18,7 +18,7 @@ class InputError(WorkbenchError, ValueError):
 
 
 class Damaged(InputError):
-    """A stored file is not as it was written. `workbench.store.damage` words the message."""
+    """A stored file is not as it was written. `workbench.store.damage` composes the message."""
 
 
 class SpecError(WorkbenchError, ValueError):
@@ -48,12 +48,12 @@ class RunFailed(WorkbenchError):
 
 
 def handle_of(run_id: str) -> str:
-    """Python that gives a run, whatever its variable is called. Remedies start with it, so that they can be pasted."""
+    """Return Python code that gives the run. Remedies start with it, so they work whatever its variable is called."""
     return f'wb.attach("{run_id}")'
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:
-    """A sentence that offers the choices nearest to `word`, or else lists the first few."""
+    """Return a sentence that offers the choices nearest to `word`, or else lists the first few."""
     choices = list(dict.fromkeys(choices))
     if close := get_close_matches(str(word), choices, n=3):
         return f"Did you mean {' or '.join(map(repr, close))}?"

@@ -16,24 +16,31 @@ Index = tuple[int | slice, ...]
 
 
 def blocks(shape: tuple[int, ...], itemsize: int) -> Iterator[Index]:
-    """Indices that cover the array in C order. A row that is too large is cut up in its turn."""
-    if math.prod(shape) * itemsize <= BLOCK_BYTES or not shape:
-        if math.prod(shape):
-            yield ()
-    elif (row := math.prod(shape[1:]) * itemsize) <= BLOCK_BYTES or len(shape) == 1:
-        step = max(1, BLOCK_BYTES // row)
-        yield from ((slice(start, min(start + step, shape[0])),) for start in range(0, shape[0], step))
+    """Yield indices of blocks of at most BLOCK_BYTES that cover the array in C order. A larger row is split too."""
+    size = math.prod(shape)
+    if size == 0:
+        return
+    if size * itemsize <= BLOCK_BYTES or not shape:
+        yield ()
+        return
+    row_bytes = math.prod(shape[1:]) * itemsize
+    if row_bytes <= BLOCK_BYTES or len(shape) == 1:
+        step = max(1, BLOCK_BYTES // row_bytes)
+        for start in range(0, shape[0], step):
+            yield (slice(start, min(start + step, shape[0])),)
     else:
-        yield from ((index, *inner) for index in range(shape[0]) for inner in blocks(shape[1:], itemsize))
+        for row in range(shape[0]):
+            for inner in blocks(shape[1:], itemsize):
+                yield (row, *inner)
 
 
 def is_tensor(value: object) -> bool:
-    """Whoever holds a tensor has imported torch, so this never needs to."""
+    """Return whether this is a torch tensor, without importing torch: whoever has a tensor has imported it."""
     return "torch" in sys.modules and isinstance(value, getattr(sys.modules["torch"], "Tensor", ()))
 
 
 def as_numpy(value: Any) -> np.ndarray:
-    """Floats that NumPy lacks, such as bfloat16, become float32, which holds them exactly."""
+    """Convert to a NumPy array. Float types that NumPy lacks, such as bfloat16, become float32, which is exact."""
     if not is_tensor(value):
         return np.asarray(value)
     tensor = value.detach().cpu().resolve_conj().resolve_neg()

@@ -12,7 +12,7 @@ _UNITS = {"": 1, "k": 2**10, "m": MB, "g": GB, "t": 2**40}
 
 
 def parse_memory(memory: object) -> int | None:
-    """Bytes from text such as "2GB" or from a number. Units are binary: 1 GB is 1024 MB."""
+    """Return the bytes in text such as "2GB", or in a number. Units are binary: 1 GB is 1024 MB."""
     if memory is None:
         return None
     size = math.nan
@@ -29,7 +29,7 @@ def parse_memory(memory: object) -> int | None:
 
 
 def whole_number(name: str, value: object, least: int) -> int:
-    """`value` as an int, or a SpecError that names the argument."""
+    """Return `value` as an int, or raise a SpecError that names the argument."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise SpecError(f"{name}={value!r} must be a whole number, {least} or more.")
     return int(value)
@@ -38,13 +38,17 @@ def whole_number(name: str, value: object, least: int) -> int:
 def show_bytes(size: float) -> str:
     if size >= GB:
         return f"{size / GB:,.1f} GB"
+    if size >= 10 * MB:
+        return f"{size / MB:.0f} MB"
     if size >= MB:
-        return f"{size / MB:.0f} MB" if size >= 10 * MB else f"{size / MB:.1f} MB"
-    return f"{size / 1024:.0f} KB" if size >= 1024 else f"{size:.0f} bytes"
+        return f"{size / MB:.1f} MB"
+    if size >= 1024:
+        return f"{size / 1024:.0f} KB"
+    return f"{size:.0f} bytes"
 
 
 def memory_argument(size: float) -> str:
-    """A round `memory=` argument of at least `size` bytes."""
+    """Return a round `memory=` argument of at least `size` bytes."""
     if size <= 900 * MB:
         return f'memory="{math.ceil(size / (100 * MB)) * 100}MB"'
     return f'memory="{math.ceil(2 * size / GB) / 2:g}GB"'
@@ -60,4 +64,7 @@ def show_seconds(seconds: float) -> str:
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+    """Return a count with its noun, such as "1 thread" or "1,200 edges"."""
+    if count != 1:
+        noun = plural or noun + "s"
+    return f"{count:,} {noun}"

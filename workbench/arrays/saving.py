@@ -24,8 +24,8 @@ from workbench.store.files import Json, PathLike, check_disk, partial_name, remo
 from workbench.store.user_files import writing
 from workbench.units import show_bytes
 
-ABANDONED_SECONDS = 3600
-DEEPEST = 250  # of dicts and lists: loading takes a few of Python's 1,000 stack frames for each
+ABANDONED_SECONDS = 3600  # an unfinished file of this age belongs to no running save
+DEEPEST = 250  # levels of dicts and lists: loading takes a few of Python's 1,000 stack frames for each
 MOST_DIMENSIONS = 32  # of an HDF5 array
 PYTHON_SCALARS = (bool, int, float, complex, str, bytes)
 TEXT_ITEM_BYTES = 256  # a guess, for cutting arrays of Python strings into blocks
@@ -33,20 +33,20 @@ TEXT_ITEM_BYTES = 256  # a guess, for cutting arrays of Python strings into bloc
 
 @dataclass(frozen=True)
 class Item:
-    """One group or array. `facts` is what the worker is told of it."""
+    """One group or array of the file."""
 
-    facts: Json
-    label: str = ""
-    array: Any = None
+    description: Json  # what the worker is told of it. For text, its "dtype" is None
+    label: str = ""  # its name in messages, such as arrays['a'][0]
+    array: Any = None  # None for a group
     itemsize: int = 0
 
     @property
     def size(self) -> int:
-        return math.prod(self.facts.get("shape", [0])) * self.itemsize
+        return math.prod(self.description.get("shape", [0])) * self.itemsize
 
 
 def save(path: PathLike, arrays: Mapping[Any, Any]) -> Path:
-    """Write HDF5, using little memory at any size. The file is replaced only once the new one is whole.
+    """Write HDF5, using little memory at any size. The file is replaced only once the new one is complete.
 
     path: the file. One that was read as an input is refused, unless `save` wrote it.
     arrays: a dict, perhaps nested, of arrays, tensors, numbers and text.
@@ -63,10 +63,12 @@ def save(path: PathLike, arrays: Mapping[Any, Any]) -> Path:
 
 
 def _save(items: list[Item], target: Path) -> None:
-    total, staged = sum(item.size for item in items), partial_name(target)
+    total = sum(item.size for item in items)
+    staged = partial_name(target)
     _remove_abandoned(staged)
-    known = sum(item.size for item in items if item.facts.get("dtype"))
-    check_disk(target.parent, known, "This save", "choose another disk")
+    # The size of text is only a guess, so it must not be a reason to refuse.
+    size_without_text = sum(item.size for item in items if item.description.get("dtype"))
+    check_disk(target.parent, size_without_text, "This save", "choose another disk")
     with task("The save") as job:
 
         def start(address: Json) -> None:
@@ -87,12 +89,15 @@ def _save(items: list[Item], target: Path) -> None:
 
 
 def _send(channel: Channel, items: list[Item]) -> Iterator[int]:
+    """Stream the items to the worker, and yield the size of each block once it is sent."""
     for item in items:
-        channel.send({"item": item.facts})
-        for index in slicing.blocks(tuple(item.facts["shape"]), item.itemsize) if item.array is not None else ():
+        channel.send({"item": item.description})
+        if item.array is None:
+            continue
+        for index in slicing.blocks(tuple(item.description["shape"]), item.itemsize):
             block = slicing.as_numpy(item.array[index] if index else item.array)
             message = {"index": slicing.index_to_json(index), "shape": block.shape}
-            if item.facts["dtype"] is None:
+            if item.description["dtype"] is None:
                 channel.send({**message, "text": _texts(block, item.label)})
             else:
                 channel.send(message, slicing.raw_bytes(block))
@@ -101,6 +106,7 @@ def _send(channel: Channel, items: list[Item]) -> Iterator[int]:
 
 
 def _texts(block: np.ndarray, label: str) -> list[str]:
+    """Return a block's strings as a flat list. Refuse other objects, and text that HDF5 cannot hold."""
     texts = block.reshape(-1).tolist()
     for text in texts:
         if not isinstance(text, str):
@@ -113,26 +119,33 @@ def _texts(block: np.ndarray, label: str) -> list[str]:
 
 
 def _items(value: Any, keys: list[str | int], label: str, ancestors: tuple[int, ...]) -> Iterator[Item]:
+    """Yield an Item for this value and for everything in it. `keys` is its path in the file."""
     if id(value) in ancestors:
         raise InputError(f"{label} contains itself, so it cannot be saved.")
     if len(keys) > DEEPEST:
         raise InputError(f"{label[:60]}… is nested more than {DEEPEST} deep, so it cannot be saved. Flatten it.")
     if isinstance(value, Mapping) or (isinstance(value, list | tuple) and not _is_plain_sequence(value)):
-        kind = "dict" if isinstance(value, Mapping) else "list" if isinstance(value, list) else "tuple"
-        yield Item({"keys": keys, "group": kind})
-        for key, inner in value.items() if isinstance(value, Mapping) else enumerate(value):
+        yield Item({"keys": keys, "group": _kind_of_group(value)})
+        members = value.items() if isinstance(value, Mapping) else enumerate(value)
+        for key, inner in members:
             if isinstance(key, bool) or not isinstance(key, str | int | np.integer):
                 raise InputError(f"{label} has the key {key!r}. Keys must be text or whole numbers.")
-            plain = str(key) if isinstance(key, str) else int(key)
-            yield from _items(inner, [*keys, plain], f"{label}[{plain!r}]", (*ancestors, id(value)))
+            plain_key = str(key) if isinstance(key, str) else int(key)
+            yield from _items(inner, [*keys, plain_key], f"{label}[{plain_key!r}]", (*ancestors, id(value)))
     elif value is None:
         yield Item({"keys": keys, "group": "none"})
     else:
         yield _array_item(value, keys, label)
 
 
+def _kind_of_group(container: object) -> str:
+    if isinstance(container, Mapping):
+        return "dict"
+    return "list" if isinstance(container, list) else "tuple"
+
+
 def _is_plain_sequence(value: list[Any] | tuple[Any, ...]) -> bool:
-    """Whether it is a rectangle of numbers, or of text, and so an array."""
+    """Return whether nested lists are rectangular, and all numbers or all text, and so are saved as one array."""
     level: list[Any] = [value]
     for depth in itertools.count():
         if not (level and all(isinstance(inner, list | tuple) for inner in level)):
@@ -146,7 +159,21 @@ def _is_plain_sequence(value: list[Any] | tuple[Any, ...]) -> bool:
 
 
 def _array_item(value: Any, keys: list[str | int], label: str) -> Item:
-    python = next((kind.__name__ for kind in PYTHON_SCALARS if type(value) is kind), None)
+    python_type = type(value).__name__ if type(value) in PYTHON_SCALARS else None  # so that `load` restores it
+    array = _as_array(value, label)
+    dtype = slicing.as_numpy(array.new_empty(0)).dtype if slicing.is_tensor(array) else np.dtype(array.dtype)
+    description = {"keys": keys, "shape": list(array.shape), "python": python_type}
+    if dtype.kind in "UTO":
+        text_dtype = dtype.str if dtype.kind == "U" else "O"
+        itemsize = max(dtype.itemsize, TEXT_ITEM_BYTES)
+        return Item({**description, "dtype": None, "text": text_dtype}, label, array, itemsize)
+    if dtype.hasobject:
+        raise InputError(f"{label} has fields of Python objects. Save its fields as separate arrays.")
+    return Item({**description, "dtype": slicing.describe_dtype(dtype)}, label, array, dtype.itemsize)
+
+
+def _as_array(value: Any, label: str) -> Any:
+    """Return the value as something with a shape and a dtype. Tensors and arrays on disk are left as they are."""
     if isinstance(value, bytes):
         value = np.frombuffer(value, np.uint8)
     elif isinstance(value, str):
@@ -166,18 +193,12 @@ def _array_item(value: Any, keys: list[str | int], label: str) -> Item:
         raise InputError(
             f"{label} is a {type(value).__name__}. Only arrays, tensors, numbers, text and dicts of them can be saved."
         )
-    dtype = slicing.as_numpy(value.new_empty(0)).dtype if slicing.is_tensor(value) else np.dtype(value.dtype)
-    facts = {"keys": keys, "shape": list(value.shape), "python": python}
-    if dtype.kind in "UTO":
-        original = dtype.str if dtype.kind == "U" else "O"
-        return Item({**facts, "dtype": None, "text": original}, label, value, max(dtype.itemsize, TEXT_ITEM_BYTES))
-    if dtype.hasobject:
-        raise InputError(f"{label} has fields of Python objects. Save its fields as separate arrays.")
-    return Item({**facts, "dtype": slicing.describe_dtype(dtype)}, label, value, dtype.itemsize)
+    return value
 
 
 def _remove_abandoned(staged: Path) -> None:
-    """Only a power cut, or the like, leaves an unfinished file of an earlier save to this name."""
-    for old in staged.parent.glob(glob.escape(staged.name.rsplit(".", 2)[0]) + ".????????.partial"):
+    """Remove old, unfinished files of earlier saves to this name. Only a power cut, or the like, leaves one."""
+    stem = staged.name.rsplit(".", 2)[0]  # without the random part and ".partial"
+    for old in staged.parent.glob(glob.escape(stem) + ".????????.partial"):
         if time.time() - old.stat().st_mtime > ABANDONED_SECONDS:
             remove(old)

@@ -1,8 +1,8 @@
 """Decide when a job may start, and with how much memory.
 
-Each supervisor keeps a ticket in a folder of its host. Runs start in order of arrival, as soon as their
-claim fits beside the claims of those at work. Other jobs (imports, maps, queries, saves) start at once.
-The ticket of a dead supervisor counts for nothing, so the queue needs no process of its own.
+Each supervisor keeps a ticket file in its host's queue folder. A run's ticket claims some memory. Runs start in order
+of arrival, as soon as their claim fits beside the claims of those that are running. Other jobs (imports, maps, queries,
+saves) start at once. The ticket of a dead supervisor is ignored, so the queue needs no process of its own.
 """
 
 import os
@@ -20,8 +20,10 @@ LOCK_SECONDS = 5
 
 
 class Ticket:
+    """One supervisor's place in the queue. `claim` is in bytes. Unless it `queues`, it is admitted at once."""
+
     def __init__(self, home: Path, claim: int, *, queues: bool) -> None:
-        self._folder = _queue(home)
+        self._folder = _queue_folder(home)
         self._folder.mkdir(parents=True, exist_ok=True)
         self._path = self._folder / f"{time.time_ns()}-{os.getpid()}.json"
         self._queues = queues
@@ -30,55 +32,61 @@ class Ticket:
         write_json(self._path, self._content)
 
     def try_to_enter(self) -> int | None:
-        """The memory that this job may use, or None if it must wait."""
+        """Admit the job if its turn has come, and return the memory it may use. Return None if it must wait."""
         if not self._queues:
             memory = limits.memory()
             return max(memory.available - memory.floor, SMALLEST_CAP)
         from workbench.store.locking import Busy, locked
 
         with ExitStack() as stack:
-            with suppress(Busy):  # its holder is frozen, and holds nobody up
+            with suppress(Busy):  # the lock's holder is frozen, and must not block the queue
                 stack.enter_context(locked(self._folder / "lock", LOCK_SECONDS))
-            others = self._others()
+            others = self._other_tickets()
             if any(path < self._path and _is_waiting(ticket) for path, ticket in others.items()):
                 return None
             runs = [ticket for ticket in others.values() if ticket["admitted"] and ticket["claim"]]
             memory = limits.memory()
-            spare = memory.available - memory.kept_back - sum(max(0, t["claim"] - _use(t)) for t in runs)
+            claimed_but_unused = sum(max(0, ticket["claim"] - _memory_used(ticket)) for ticket in runs)
+            spare = memory.available - memory.kept_back - claimed_but_unused
             if runs and self._content["claim"] > spare:
                 return None
             self._content["admitted"] = True
             write_json(self._path, self._content)
-        # A run that is alone may eat into the room kept back, since waiting would free nothing.
+        # A run that is alone may use the memory that is kept back, since waiting would free nothing.
         return max(spare, min(self._content["claim"], memory.available - memory.floor), SMALLEST_CAP)
 
     def is_largest(self, use: int) -> bool:
-        """Whether this job holds more memory than any other, and so is the one to stop in a shortage."""
-        return all(use >= _use(ticket) for ticket in self._others().values())
+        """Return whether no other job holds more than `use` bytes. The largest job is stopped in a shortage."""
+        return all(use >= _memory_used(ticket) for ticket in self._other_tickets().values())
 
     def leave(self) -> None:
         remove(self._path)
 
-    def _others(self) -> dict[Path, Json]:
-        return {path: ticket for path, ticket in _tickets(self._folder).items() if path != self._path}
+    def _other_tickets(self) -> dict[Path, Json]:
+        return {path: ticket for path, ticket in _live_tickets(self._folder).items() if path != self._path}
 
 
 def room_for_a_run(home: Path) -> int:
-    """The memory that a run could have once the runs ahead of it are done."""
+    """Return the memory that a run could have once the runs ahead of it are done."""
     memory = limits.memory()
-    free = memory.available + sum(_use(ticket) for ticket in _tickets(_queue(home)).values() if ticket["claim"])
+    used_by_runs = sum(
+        _memory_used(ticket) for ticket in _live_tickets(_queue_folder(home)).values() if ticket["claim"]
+    )
+    free = memory.available + used_by_runs
     return max(free - memory.kept_back, min(free - memory.floor, 4 * SMALLEST_CAP), 0)
 
 
-def _queue(home: Path) -> Path:
+def _queue_folder(home: Path) -> Path:
     return home / "queue" / socket.gethostname()
 
 
-def _tickets(queue: Path) -> dict[Path, Json]:
+def _live_tickets(queue: Path) -> dict[Path, Json]:
+    """Read the queue's tickets, and remove those whose supervisor is dead or that came with a copied home."""
     tickets = {}
     for path in queue.glob("[0-9]*.json"):
         ticket = read_json(path)
-        is_copy = ticket.get("queue", here := str(queue.resolve())) != here
+        this_queue = str(queue.resolve())
+        is_copy = ticket.get("queue", this_queue) != this_queue
         if ticket and not is_copy and processes.find(ticket["owner"]):
             tickets[path] = ticket
         else:
@@ -87,11 +95,13 @@ def _tickets(queue: Path) -> dict[Path, Json]:
 
 
 def _is_waiting(ticket: Json) -> bool:
-    """One whose supervisor is frozen holds nobody up."""
-    owner = None if ticket["admitted"] else processes.find(ticket["owner"])
-    return bool(owner and not processes.is_frozen(owner))
+    """Return whether later runs must wait behind this one. They need not if its supervisor is frozen."""
+    if ticket["admitted"]:
+        return False
+    supervisor = processes.find(ticket["owner"])
+    return supervisor is not None and not processes.is_frozen(supervisor)
 
 
-def _use(ticket: Json) -> int:
+def _memory_used(ticket: Json) -> int:
     supervisor = processes.find(ticket["owner"])
     return processes.memory_of(processes.descendants(supervisor)) if supervisor else 0

@@ -17,49 +17,66 @@ from workbench.units import show_seconds
 
 QUIET_SECONDS = 0.5  # a shorter wait shows nothing
 
-Show = Callable[[float | None, str], None]
-_given_up: ContextVar[threading.Event | None] = ContextVar("given_up", default=None)
+Show = Callable[[float | None, str], None]  # takes the fraction done, if it is known, and a description
+_cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
 
 
 @contextmanager
-def in_background(given_up: threading.Event) -> Iterator[None]:
-    """For a view's thread, whose output would land in any cell: waits draw no bar, and raise once `given_up` is set."""
-    token = _given_up.set(given_up)
+def in_background(cancelled: threading.Event) -> Iterator[None]:
+    """Within this block, a wait draws no bar, and raises once `cancelled` is set.
+
+    This is for a view's thread, whose output would land in whichever cell is running.
+    """
+    token = _cancelled.set(cancelled)
     try:
         yield
     finally:
-        _given_up.reset(token)
+        _cancelled.reset(token)
 
 
 def is_in_background() -> bool:
-    return _given_up.get() is not None or threading.current_thread() is not threading.main_thread()
+    return _cancelled.get() is not None or threading.current_thread() is not threading.main_thread()
 
 
 def wait_with_bar(job: Job, timeout: float | None = None) -> State:
-    if given_up := _given_up.get():
+    """Wait until the job is over or the time is up, and return its last state."""
+    if cancelled := _cancelled.get():
         for state in job.watch(timeout):  # noqa: B007
-            if given_up.is_set():
+            if cancelled.is_set():
                 raise WorkbenchError(f"{job.manifest['name']} is no longer wanted.")
         return state
     with progress_bar(job.manifest["name"]) as show:
         for state in job.watch(timeout):
             progress = job.progress()
-            hindrance = state.frozen or state.waits_for
-            show(1.0 if state.status == "finished" else share_done(progress), hindrance or in_words(progress))
+            reason_for_delay = state.frozen or state.waits_for
+            fraction = 1.0 if state.status == "finished" else share_done(progress)
+            show(fraction, reason_for_delay or in_words(progress))
     return state
 
 
 def share_done(progress: Progress) -> float | None:
+    """Return the fraction of the work that is done, or else of the compilation, or None if neither is known."""
     work = progress.work
-    return min(1.0, work["done"] / work["total"]) if work.get("total") else progress.compiling.get("share")
+    if work.get("total"):
+        return min(1.0, work["done"] / work["total"])
+    return progress.compiling.get("share")
 
 
 def in_words(progress: Progress) -> str:
-    work, row = progress.work, progress.last_row
-    parts = [f"epoch {work['epoch']} of {work['epochs']}" if "epochs" in work else progress.phase]
-    parts = [progress.compiling_note] if progress.compiling else parts
-    parts += [progress.phase] * ("epochs" in work and progress.phase.startswith("waiting"))
-    parts += [f"{name} {row[name]:.4g}" for name in ("loss", progress.criterion) if isinstance(row.get(name), float)]
+    """Describe the progress in a line, such as "epoch 3 of 10, loss 0.25, 40 s left"."""
+    work = progress.work
+    if progress.compiling:
+        parts = [progress.compiling_note]
+    elif "epochs" in work:
+        parts = [f"epoch {work['epoch']} of {work['epochs']}"]
+    else:
+        parts = [progress.phase]
+    if "epochs" in work and progress.phase.startswith("waiting"):
+        parts.append(progress.phase)
+    for metric in ("loss", progress.criterion):
+        value = progress.last_row.get(metric)
+        if isinstance(value, float):
+            parts.append(f"{metric} {value:.4g}")
     if work.get("seconds_left"):
         parts.append(f"{show_seconds(work['seconds_left'])} left")
     return ", ".join(filter(None, parts))
@@ -67,24 +84,27 @@ def in_words(progress: Progress) -> str:
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Show]:
-    """Yields a function to call as often as one likes, with the share done and some words."""
-    is_live = in_notebook() or bool(sys.stderr and sys.stderr.isatty())
+    """Yield a function that updates the bar. It may be called at any rate, since the redrawing is throttled."""
+    is_interactive = in_notebook() or bool(sys.stderr and sys.stderr.isatty())
+    seconds_between_draws = 0.2 if is_interactive else 5
+    next_draw = time.monotonic() + QUIET_SECONDS
     bar: _NotebookBar | _TerminalBar | None = None
-    due, last = time.monotonic() + QUIET_SECONDS, None
+    latest: tuple[float | None, str] | None = None
 
-    def show(share: float | None, words: str) -> None:
-        nonlocal bar, due, last
-        last = share, words
-        if time.monotonic() >= due:
-            due = time.monotonic() + (0.2 if is_live else 5)
-            bar = bar or (_NotebookBar if in_notebook() else _TerminalBar)(title)
-            bar.show(share, words)
+    def show(fraction: float | None, description: str) -> None:
+        nonlocal bar, next_draw, latest
+        latest = fraction, description
+        if time.monotonic() >= next_draw:
+            next_draw = time.monotonic() + seconds_between_draws
+            if bar is None:
+                bar = _NotebookBar(title) if in_notebook() else _TerminalBar(title)
+            bar.show(fraction, description)
 
     try:
         yield show
     finally:
-        if bar and last:
-            bar.show(*last)
+        if bar and latest:
+            bar.show(*latest)
             bar.close()
 
 
@@ -95,10 +115,11 @@ class _NotebookBar:
         self._title = title
         self._handle = display({"text/plain": ""}, raw=True, display_id=True)
 
-    def show(self, share: float | None, words: str) -> None:
-        value = "" if share is None else f' value="{share:.3f}"'
-        html = f'<div class="tex2jax_ignore">{escape(self._title)} <progress{value}></progress> {escape(words)}</div>'
-        self._handle.update({"text/html": html, "text/plain": f"{self._title}: {words}"}, raw=True)
+    def show(self, fraction: float | None, description: str) -> None:
+        value = "" if fraction is None else f' value="{fraction:.3f}"'
+        content = f"{escape(self._title)} <progress{value}></progress> {escape(description)}"
+        html = f'<div class="tex2jax_ignore">{content}</div>'
+        self._handle.update({"text/html": html, "text/plain": f"{self._title}: {description}"}, raw=True)
 
     def close(self) -> None:
         self._handle.update({"text/plain": ""}, raw=True)
@@ -111,9 +132,9 @@ class _TerminalBar:
         printable = "".join(character if character.isprintable() else "?" for character in title)
         self._bar: Any = tqdm(total=1.0, desc=printable, bar_format="{desc}: {percentage:3.0f}%|{bar:24}|{postfix}")
 
-    def show(self, share: float | None, words: str) -> None:
-        self._bar.n = share or 0
-        self._bar.set_postfix_str(words)
+    def show(self, fraction: float | None, description: str) -> None:
+        self._bar.n = fraction or 0
+        self._bar.set_postfix_str(description)
 
     def close(self) -> None:
         self._bar.close()

@@ -1,4 +1,4 @@
-"""The job that answers queries, and the kinds of value that cross to and from any job."""
+"""Declare the worker calls of `jobs` itself (see `remote.py`), and the types that any call may take or return."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ ArrowTable: TypeAlias = "pa.Table"
 
 @dataclass(frozen=True)
 class Output:
-    """A job writes `staged`, and gives it the name `target` once it is whole."""
+    """A job's output file or folder. The job writes `staged`, and renames it to `target` once it is complete."""
 
     staged: Path
     target: Path
@@ -29,7 +29,7 @@ class Output:
 
 
 class Matrix(NamedTuple):
-    """An answer of float32 values, with the names of its rows and columns. A table's columns are index levels."""
+    """An answer of float32 values, with row and column names. If `rows` is a table, its columns are index levels."""
 
     values: "np.ndarray"
     rows: "list[str] | list[int] | pa.Table"
@@ -37,7 +37,10 @@ class Matrix(NamedTuple):
 
 
 @in_worker("server")
-def serve(address: Json) -> None: ...
+def serve(address: Json) -> None:
+    """Connect to the kernel at this address, and answer its queries."""
+
+
 @in_worker("gpus")
 def gpu_memories() -> list[int]:
-    """The free bytes of each GPU, and 0 for one that torch cannot use."""
+    """Return the free bytes of each GPU, with 0 for one that torch cannot use."""

@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from workbench.store.files import Json
 
-_SIZES = struct.Struct("<QQ")
+_SIZES = struct.Struct("<QQ")  # a message's header: the bytes of its JSON, and of its payload
 
 
 class Channel:
@@ -25,20 +25,25 @@ class Channel:
 
     @classmethod
     def connect(cls, address: Json) -> Self:
+        """In a worker, connect to the kernel that is waiting in `open_channel`."""
         connection = socket.create_connection(("127.0.0.1", address["port"]))
         connection.sendall(address["token"].encode())
         return cls(connection)
 
     def send(self, message: Json, *parts: Any) -> None:
-        """Each part is anything that offers a contiguous buffer. They arrive as one payload."""
-        text, views = json.dumps(message).encode(), [memoryview(part) for part in parts]
+        """Send a message. Each part is a contiguous buffer, and together they arrive as one payload."""
+        text = json.dumps(message).encode()
+        views = [memoryview(part) for part in parts]
         self.socket.sendall(_SIZES.pack(len(text), sum(view.nbytes for view in views)) + text)
         for view in views:
             if view.nbytes:
                 self.socket.sendall(view)
 
     def wait(self, seconds: float) -> bool:
-        """Whether a message, or the channel's end, arrives in time. `select` fails with over 1,024 files open."""
+        """Return whether a message arrives, or the channel closes, within this time.
+
+        This peeks at the socket, since `select` fails with over 1,024 files open.
+        """
         self.socket.settimeout(seconds)
         try:
             self.socket.recv(1, socket.MSG_PEEK)
@@ -49,11 +54,12 @@ class Channel:
         return True
 
     def receive(self, reuse: bytearray | None = None) -> tuple[Json, memoryview]:
-        """The next message. Its payload lands in `reuse` if it fits there."""
-        text_size, size = _SIZES.unpack(self._fill(memoryview(bytearray(_SIZES.size))))
+        """Return the next message and its payload. The payload is read into `reuse` if it fits there."""
+        header = self._fill(memoryview(bytearray(_SIZES.size)))
+        text_size, payload_size = _SIZES.unpack(header)
         message = json.loads(bytes(self._fill(memoryview(bytearray(text_size)))))
-        buffer = reuse if reuse is not None and len(reuse) >= size else bytearray(size)
-        return message, self._fill(memoryview(buffer)[:size])
+        buffer = reuse if reuse is not None and len(reuse) >= payload_size else bytearray(payload_size)
+        return message, self._fill(memoryview(buffer)[:payload_size])
 
     def close(self) -> None:
         self.socket.close()
@@ -69,7 +75,7 @@ class Channel:
 
 
 def open_channel(start: Callable[[Json], object], gave_up: Callable[[], bool]) -> Channel:
-    """Call `start` with an address for the worker, and wait for it to connect."""
+    """Call `start` with an address for the worker, and wait until it connects or `gave_up` returns True."""
     token = secrets.token_hex(16)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.settimeout(0.1)

@@ -22,51 +22,34 @@ from workbench.store.files import Json, read_json, remove
 from workbench.units import counted, show_bytes
 
 CONNECT_SECONDS = 5
-SHARING_SECONDS = 3  # that a network file system may take to show a new file
-MOST_OF_A_WORKER = 0.7  # of its memory limit. By default Dask spills there, pauses at 0.8 and kills at 0.95
+SHARING_SECONDS = 3  # how long a network file system may take to show a new file
+# The most of a worker's memory limit that we use. By default Dask spills there, pauses at 0.8 and kills at 0.95.
+MAX_MEMORY_FRACTION = 0.7
 
 
 class Cluster:
+    """A Dask client whose workers were checked to be able to run our jobs. Its sizes are the smallest worker's."""
+
     def __init__(self, client: Any) -> None:
-        """Checks that the workers can do our jobs."""
-        distributed = sys.modules.get("distributed")
-        if not distributed or not isinstance(client, distributed.Client) or client.asynchronous:
-            raise InputError(f"on= takes a synchronous dask.distributed.Client, and got {type(client).__name__}.")
-        if client.status != "running":
-            raise InputError("The Dask client in on= is closed. Connect a new one.")
-        self.client, self.address = client, client.scheduler.address
+        _check_client(client)
+        self.client = client
+        self.address = client.scheduler.address
         if self.address.startswith("inproc"):
             raise InputError("This cluster's workers are threads of the kernel. Make one with processes=True.")
-        token = home.area("jobs").parent / f".sharing-{secrets.token_hex(8)}"
-        token.touch()
-        try:
-            found = client.run(examine_worker, str(token))
-        except ImportError as error:
-            raise InputError(
-                f"The Dask workers lack the workbench ({error}). Install it in their environment."
-            ) from None
-        finally:
-            remove(token)
-        if not found:
-            raise InputError("The Dask cluster has no workers yet. Scale it up, and call client.wait_for_workers(1).")
-        for address in (address for address, facts in found.items() if not facts["shares"]):
-            raise InputError(
-                f"The Dask worker {address} cannot see or write {token.parent}. Runs and data must be on a shared "
-                "file system, at one path: set WORKBENCH_HOME to a folder on it, and import the data again."
-            )
-        self.memory: int = min(facts["memory"] for facts in found.values())
-        self._limit: int = min(facts["limit"] for facts in found.values())
-        self.threads: int = min(facts["threads"] for facts in found.values())
+        workers = _examine_workers(client)
+        self.memory: int = min(worker["memory"] for worker in workers)
+        self._limit: int = min(worker["limit"] for worker in workers)
+        self.threads: int = min(worker["threads"] for worker in workers)
         from workbench.jobs.shares import Shares
 
         client.register_plugin(Shares())
 
     def gpus(self) -> list[list[int]]:
-        """The memory of each worker's GPUs."""
+        """Return, for each worker, the free bytes of each of its GPUs."""
         return list(self.client.run(gpus_of_worker).values())
 
     def share(self, threads: int, memory: int) -> float:
-        """How much of a worker a task with these needs takes."""
+        """Return the fraction of a worker that a task with these needs takes."""
         return max(threads / self.threads, memory / self.memory)
 
     def warn_of_excess(self, threads: int, memory: int | None) -> None:
@@ -78,20 +61,54 @@ class Cluster:
             )
 
     def launch(self, attempt: Attempt, share: float | None) -> None:
-        """A leader takes no share."""
+        """Submit the task that launches this attempt, reserving a `share` of a worker.
+
+        `share` is None for a job that only leads other jobs or tasks.
+        """
         from distributed import fire_and_forget
 
         from workbench.jobs.shares import needing
 
-        key, needs = _key_of(attempt), needing(share) if share else None
-        fire_and_forget(self.client.submit(launch_here, str(attempt.path), bool(share), key=key, resources=needs))
+        key = _key_of(attempt)
+        resources = needing(share) if share else None
+        fire_and_forget(self.client.submit(launch_here, str(attempt.path), bool(share), key=key, resources=resources))
         # Dask sends tasks in the background. Wait for the scheduler to have it, in case this kernel ends now.
         deadline = time.monotonic() + CONNECT_SECONDS
         while not (attempt.claim.exists() or key in self.client.who_has()) and time.monotonic() < deadline:
             time.sleep(0.02)
 
 
+def _check_client(client: Any) -> None:
+    distributed = sys.modules.get("distributed")
+    if not distributed or not isinstance(client, distributed.Client) or client.asynchronous:
+        raise InputError(f"on= takes a synchronous dask.distributed.Client, and got {type(client).__name__}.")
+    if client.status != "running":
+        raise InputError("The Dask client in on= is closed. Connect a new one.")
+
+
+def _examine_workers(client: Any) -> list[Json]:
+    """Return each worker's resources. Raise unless there are workers, and all have the workbench and share the home."""
+    token = home.area("jobs").parent / f".sharing-{secrets.token_hex(8)}"
+    token.touch()
+    try:
+        workers = client.run(examine_worker, str(token))
+    except ImportError as error:
+        raise InputError(f"The Dask workers lack the workbench ({error}). Install it in their environment.") from None
+    finally:
+        remove(token)
+    if not workers:
+        raise InputError("The Dask cluster has no workers yet. Scale it up, and call client.wait_for_workers(1).")
+    for address, worker in workers.items():
+        if not worker["shares"]:
+            raise InputError(
+                f"The Dask worker {address} cannot see or write {token.parent}. Runs and data must be on a shared "
+                "file system, at one path: set WORKBENCH_HOME to a folder on it, and import the data again."
+            )
+    return list(workers.values())
+
+
 def connect(address: str) -> Any:
+    """Return a new Dask client of the scheduler at this address."""
     extras.require("cluster", "A run on a cluster")
     from distributed import Client
 
@@ -106,11 +123,12 @@ def connect(address: str) -> Any:
 
 @contextmanager
 def reconnected(address: str | None) -> Iterator[Cluster | None]:
-    """The cluster of an earlier attempt, or None if there was none or it can no longer do our jobs."""
+    """Yield the cluster of an earlier attempt, or None if there was none or it can no longer run our jobs."""
     client = cluster = None
-    with suppress(WorkbenchError):
-        client = address and connect(address)
-        cluster = Cluster(client) if client else None
+    if address:
+        with suppress(WorkbenchError):
+            client = connect(address)
+            cluster = Cluster(client)
     try:
         yield cluster
     finally:
@@ -133,15 +151,20 @@ def _key_of(attempt: Attempt) -> str:
 
 
 def examine_worker(token: str, dask_worker: Any) -> Json:
+    """On a Dask worker, report its resources, and whether it `shares` the folder of the kernel's `token` file."""
     deadline = time.monotonic() + SHARING_SECONDS
-    while not (is_seen := Path(token).exists()) and time.monotonic() < deadline:
+    is_visible = Path(token).exists()
+    while not is_visible and time.monotonic() < deadline:
         time.sleep(0.1)
+        is_visible = Path(token).exists()
     manager = dask_worker.memory_manager
-    thresholds = filter(None, (manager.memory_spill_fraction, manager.memory_pause_fraction, MOST_OF_A_WORKER))
-    memory = min(limits.memory().total, int(manager.memory_limit * min(thresholds)) if manager.memory_limit else 2**62)
-    shares = is_seen and os.access(Path(token).parent, os.W_OK)
+    memory = limits.memory().total
+    if manager.memory_limit:
+        thresholds = filter(None, (manager.memory_spill_fraction, manager.memory_pause_fraction, MAX_MEMORY_FRACTION))
+        memory = min(memory, int(manager.memory_limit * min(thresholds)))
+    shares_home = is_visible and os.access(Path(token).parent, os.W_OK)
     limit = manager.memory_limit or memory
-    return {"shares": shares, "memory": memory, "limit": limit, "threads": dask_worker.state.nthreads}
+    return {"shares": shares_home, "memory": memory, "limit": limit, "threads": dask_worker.state.nthreads}
 
 
 async def gpus_of_worker() -> list[int]:
@@ -153,7 +176,10 @@ async def gpus_of_worker() -> list[int]:
 
 
 def launch_here(path: str, holds_slot: bool) -> None:
-    """The Dask task. Dask may run it twice, and only the first to claim the attempt starts its supervisor."""
+    """On a Dask worker, start the attempt's supervisor and wait for it to end.
+
+    Dask may run this task twice, and only the first to claim the attempt starts a supervisor.
+    """
     attempt = Attempt(Path(path))
     if claim(attempt):
         launch(attempt)
@@ -161,6 +187,6 @@ def launch_here(path: str, holds_slot: bool) -> None:
         if not holds_slot:
             from distributed import secede
 
-            secede()  # it goes on without a slot, since adaptive scaling spares the worker of such a task
+            secede()  # frees the slot. The task goes on, so that adaptive scaling does not retire its worker
         while supervisor and processes.is_running(supervisor):
             time.sleep(0.03)  # so that it has ended when a user who waited for the run closes the cluster

@@ -1,4 +1,4 @@
-"""What running work knows of its job, and how it reports. Only a worker has a Context."""
+"""The worker's side of a job: its parameters and folder, and the methods that report its progress as events."""
 
 import os
 import threading
@@ -12,7 +12,7 @@ from workbench.jobs.folder import Attempt
 from workbench.jobs.secret_names import Secret
 from workbench.store.files import Json
 
-WORK_EVENT_SECONDS = 0.1
+WORK_EVENT_SECONDS = 0.1  # the shortest time between two `work` events
 
 
 class Diverged(BaseException):
@@ -24,7 +24,7 @@ class Exited(BaseException):
 
 
 class Verdict(Exception):
-    """Work that leads other work fails with its own account: the `cause`, and the `changes` that would help."""
+    """The failure of a job that leads other jobs, such as a sweep. It names its `cause`, and `changes` that help."""
 
     def __init__(self, message: str, cause: str, changes: Json | None) -> None:
         super().__init__(message)
@@ -32,6 +32,8 @@ class Verdict(Exception):
 
 
 class Context:
+    """The job that is running in this process. Within its `with` block, `this_job()` returns it."""
+
     current: ClassVar["Context | None"] = None
 
     def __init__(self, attempt: Attempt) -> None:
@@ -44,17 +46,18 @@ class Context:
         self.progress = self._events.progress
         self.has_reported = False
         self.post_mortem: Callable[[], None] | None = None  # to call once a failure has been recorded
-        self.secrets: list[Secret] = []  # of the user's code, to hide in the account of its failure
+        self.secrets: list[Secret] = []  # found in the user's code, to be hidden in the report of its failure
         self.lock = threading.RLock()
         self._pid = os.getpid()
         self._outer: Context | None = None  # a job that runs in its caller's process may be started by another
         self._compiling_since: dict[str, float] = {}
-        self._last_work = 0.0
-        self._first_work: tuple[float, float] | None = None
+        self._last_work_event = 0.0  # its time
+        self._work_start: tuple[float, float] | None = None  # the time and `done` from which throughput is measured
         self._clock_start = time.monotonic() - self.progress.seconds
 
     def __enter__(self) -> Self:
-        self._outer, Context.current = Context.current, self
+        self._outer = Context.current
+        Context.current = self
         jit_progress.listeners.append(self._report_compiling)
         self.emit("start")
         return self
@@ -69,11 +72,14 @@ class Context:
 
     @classmethod
     def of_this_process(cls) -> "Context | None":
-        """None outside a worker, and in a child that a worker forked: the events have one writer."""
+        """Return the current context, or None outside a worker.
+
+        A child that a worker forked also gets None, so that the events have only one writer.
+        """
         return cls.current if cls.current and cls.current._pid == os.getpid() else None
 
     def seconds(self) -> float:
-        """Working time so far, counted on from the last row of earlier attempts."""
+        """Return the working time so far, counted on from the last row of earlier attempts."""
         return round(time.monotonic() - self._clock_start, 3)
 
     def emit(self, kind: str, **fields: object) -> None:
@@ -81,23 +87,27 @@ class Context:
             self._events.write({"kind": kind, **fields})
 
     def phase(self, text: str) -> None:
+        """Report what the job is doing now, in a few words."""
         if text != self.progress.phase:
             self.emit("phase", text=text)
 
-    def advance(self, done: float, total: float, unit: str, **more: object) -> None:
-        """Say how far the work is. Calls that follow each other closely are dropped, except the last."""
-        now, before = time.monotonic(), self.progress.work
-        if before.get("unit") != unit or done < before["done"]:  # other work has begun
-            self._first_work = None
-        then, done_then = self._first_work = self._first_work or (now, done)
-        if done >= total or now - self._last_work >= WORK_EVENT_SECONDS:
-            self._last_work = now
-            if done > done_then and now > then:
-                rate = (done - done_then) / (now - then)
-                more.update(rate=rate, seconds_left=max(0, total - done) / rate)
-            self.emit("work", work={"done": done, "total": total, "unit": unit, **more})
+    def advance(self, done: float, total: float, unit: str, **details: object) -> None:
+        """Report how far the work is. Calls that follow each other closely are dropped, except the last."""
+        now = time.monotonic()
+        previous = self.progress.work
+        is_other_work = previous.get("unit") != unit or done < previous["done"]
+        if is_other_work or self._work_start is None:
+            self._work_start = now, done
+        started, done_at_start = self._work_start
+        if done >= total or now - self._last_work_event >= WORK_EVENT_SECONDS:
+            self._last_work_event = now
+            if done > done_at_start and now > started:
+                throughput = (done - done_at_start) / (now - started)
+                details.update(rate=throughput, seconds_left=max(0, total - done) / throughput)
+            self.emit("work", work={"done": done, "total": total, "unit": unit, **details})
 
     def _report_compiling(self, what: str, share: float) -> None:
+        """Turn the compiler's progress into events. An empty `what` means that it has finished."""
         if Context.of_this_process() is not self:
             return
         if what:

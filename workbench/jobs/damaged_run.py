@@ -1,4 +1,4 @@
-"""The handle of a run whose own description cannot be read. It can still be listed, stopped and deleted."""
+"""The handle of a run whose manifest or request cannot be read. It can still be listed, stopped and deleted."""
 
 from pathlib import Path
 from typing import NoReturn
@@ -25,16 +25,20 @@ class DamagedRun(Run):
 
 
 class _UnreadableJob(Job):
+    """A job with a placeholder manifest. Unless it is still running, it reads as failed with the cause "damaged"."""
+
     def __init__(self, path: Path, error: Damaged) -> None:
-        stand_in = {"kind": "", "name": path.name, "created": path.stat().st_mtime}
-        super().__init__(path, stand_in | read_json(path / "job.json"))
+        placeholder = {"kind": "", "name": path.name, "created": path.stat().st_mtime}
+        super().__init__(path, placeholder | read_json(path / "job.json"))
         self._message = str(error)
 
     def request(self) -> Json:
         raise Damaged(self._message)
 
     def state(self) -> State:
-        if self.folder.attempts() and not (state := super().state()).is_over:
-            return state
+        if self.folder.attempts():
+            state = super().state()
+            if not state.is_over:
+                return state
         verdict = {"status": "failed", "cause": "damaged", "message": self._message, "changes": None}
         return State(self.folder.attempt(1), "failed", {}, verdict)

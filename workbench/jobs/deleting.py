@@ -1,4 +1,4 @@
-"""Take a run's folder away at once, so that no one lists half a run."""
+"""Rename a run's folder before it is deleted, so that nobody lists a half-deleted run."""
 
 import time
 from contextlib import suppress
@@ -13,7 +13,11 @@ CLOSING_SECONDS = 5
 
 
 def set_aside(job: JobFolder) -> Path:
-    """Windows refuses that while any file in it is open, so our query worker and the map's projector are sent away."""
+    """Give the job's folder a hidden name, and return its new path.
+
+    Windows refuses that while any file in it is open. So between tries, this closes our query worker, and removes the
+    file that keeps the map's projector job alive.
+    """
     deadline = time.monotonic() + CLOSING_SECONDS
     while time.monotonic() < deadline:
         with suppress(PermissionError):
@@ -23,5 +27,5 @@ def set_aside(job: JobFolder) -> Path:
         time.sleep(0.05)
     raise WorkbenchError(
         f"{job.path} cannot be deleted: a file in it is open, or you may not write there. Close its maps and any other "
-        "kernel that uses it, and try again. The run is still whole."
+        "kernel that uses it, and try again. The run is still intact."
     )

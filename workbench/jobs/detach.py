@@ -19,7 +19,7 @@ CREATE_NO_WINDOW = 0x08000000
 
 
 def ways_to_detach(platform: str) -> list[dict[str, Any]]:
-    """Arguments for Popen, best first. A Windows job object may forbid breaking away from it."""
+    """Return sets of arguments for Popen, best first. A Windows job object may forbid breaking away from it."""
     if platform != "win32":
         return [{"start_new_session": True}]
     flags = CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW
@@ -27,7 +27,10 @@ def ways_to_detach(platform: str) -> list[dict[str, Any]]:
 
 
 def without_redirector(command: list[str], platform: str) -> tuple[list[str], dict[str, str]]:
-    """The command, with what its environment needs. On Windows a venv's python.exe only starts the real one."""
+    """Return the command to run, and the environment variables that it needs.
+
+    On Windows a venv's python.exe only starts the real one as a child, so the real one is named directly.
+    """
     real = getattr(sys, "_base_executable", sys.executable)
     if platform != "win32" or command[0] != sys.executable or real == sys.executable:
         return command, {}
@@ -35,6 +38,7 @@ def without_redirector(command: list[str], platform: str) -> tuple[list[str], di
 
 
 def start(command: list[str], log: Path, platform: str) -> int:
+    """Start the command detached, with its output appended to `log`, and return its pid."""
     *preferred, last = ways_to_detach(platform)
     command, variables = without_redirector(command, platform)
     with log.open("ab") as output:

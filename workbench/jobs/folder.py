@@ -1,4 +1,4 @@
-"""The name of every file of a job. Each has one writer, given in its comment."""
+"""Name every file of a job. Each file has one writer, which its comment gives first."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ PICKLE = "content.pickle"  # in `inputs` and in `result`
 
 
 class Attempt:
-    """One start of a job. Resuming makes the next."""
+    """The files of one start of a job. Resuming the job makes the next attempt."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -18,20 +18,20 @@ class Attempt:
         self.launch = path / "launch.json"  # kernel or claiming task: which process the supervisor is
         self.stop = path / "stop"  # any kernel: its presence asks for a stop
         self.status = path / "status.json"  # supervisor: heartbeat, memory and, in the end, the verdict
-        self.reserve = path / "reserve"  # supervisor: given up to make room for the verdict on a full disk
+        self.reserve = path / "reserve"  # supervisor: deleted to make room for the verdict on a full disk
         self.disk_full = path / "disk-full"  # supervisor: its log takes this name if the verdict finds no room
         self.supervisor_log = path / "supervisor.log"  # supervisor
         self.events = path / "events.jsonl"  # worker
         self.log = path / "worker.log"  # supervisor: the worker's standard output and error
         self.displays = path / "displays"  # worker: figures and displayed objects; see workbench.functions.displays
         self.variables = path / "variables"  # worker: see workbench.functions.variables
-        self.random_states = path / "random.json"  # worker: those that a cell has drawn from
+        self.random_states = path / "random.json"  # worker: the random generators that a cell has drawn from
         self.fault = path / "fault.log"  # worker: the Python stack at a native crash
-        self.outcome = path / "outcome.json"  # worker: its result or error, written into room taken beforehand
+        self.outcome = path / "outcome.json"  # worker: its result or error, written into preallocated space
 
     @property
     def unseen(self) -> Path:
-        """Written by a Dask task that cannot reach this folder, and so outside it."""
+        """The file in which a Dask task says that it cannot reach this folder. It lies outside the job's folder."""
         return self.job.path.with_name(f".{self.job.path.name}-{self.number}.unseen")
 
     @property
@@ -47,6 +47,8 @@ class Attempt:
 
 
 class JobFolder:
+    """The files that all attempts of a job share."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.manifest = path / "job.json"  # kernel, once
@@ -55,34 +57,37 @@ class JobFolder:
         self.notes = path / "notes.json"  # any kernel
         self.inputs = path / "inputs"  # kernel, before the first attempt
         self.lock = path / "worker.lock"  # held by the worker for as long as it lives
-        self.summary = path / "summary.json"  # worker: a cache of the fold over the events
+        self.summary = path / "summary.json"  # worker: the progress so far, so that readers need not replay all events
         self.checkpoints = path / "checkpoints"  # worker
         self.user_checkpoints = path / "user-checkpoints"  # a submitted function
         self.result = path / "result"  # worker: what a submitted function returned
         self.trials = path / "trials.json"  # a sweep's worker: the run of each trial
         self.map = path / "map"  # see workbench.maps
-        self.watched = self.map / "watched"  # views: the projector works for as long as this is fresh
+        self.watched = self.map / "watched"  # views: they touch it to keep the map's projector job running
 
     def refer_to(self, path: Path) -> str:
-        """What is in the same home is named relative to it, so that the home can be moved."""
+        """Return a reference to store for a path. Within the home it is relative, so that the home can be moved."""
         home = self.path.parent.parent
         return path.relative_to(home).as_posix() if path.is_relative_to(home) else str(path)
 
     def resolve(self, reference: str) -> Path:
+        """Return the path for a reference that `refer_to` made."""
         return self.path.parent.parent / reference
 
     def attempt(self, number: int) -> Attempt:
         return Attempt(self.path / "attempts" / f"{number:04d}")
 
     def attempts(self) -> list[Attempt]:
-        found = (Attempt(path) for path in (self.path / "attempts").glob("*/") if path.name.isdecimal())
-        return sorted(found, key=lambda attempt: attempt.number)
+        """Return the attempts, oldest first."""
+        attempts = (Attempt(path) for path in (self.path / "attempts").glob("*/") if path.name.isdecimal())
+        return sorted(attempts, key=lambda attempt: attempt.number)
 
     def read_manifest(self) -> Json:
         return read_manifest(self.manifest, FORMAT, "kind", "name", "created")
 
     def leftovers(self) -> list[Path]:
-        """What a worker that was killed had not finished writing."""
-        patterns = ("", "checkpoints/", "inputs/", "attempts/*/displays/", "attempts/*/variables/")
-        found = [path for pattern in patterns for path in self.path.glob(f"{pattern}.*.partial")]
-        return [*found, *self.map.glob(".[!u]*.partial")]  # the UMAP frames are the projector's
+        """Return the files and folders that a killed worker had not finished writing."""
+        folders = ("", "checkpoints/", "inputs/", "attempts/*/displays/", "attempts/*/variables/")
+        unfinished = [path for folder in folders for path in self.path.glob(f"{folder}.*.partial")]
+        unfinished += self.map.glob(".[!u]*.partial")  # not the UMAP frames, which the map's projector job writes
+        return unfinished

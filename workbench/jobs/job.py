@@ -39,10 +39,10 @@ STOP_SECONDS = 20
 
 @dataclass(frozen=True)
 class Request:
-    """What one attempt is to do, and with what."""
+    """The call that one attempt is to make, and the resources that it gets."""
 
     call: Call[Any]
-    params: Json = field(default_factory=dict)  # of a run: what is stored for its next attempt, and for views
+    params: Json = field(default_factory=dict)  # what a run stores for its next attempt, and for views
     memory: int | None = None  # the cap; by default what the machine can spare
     threads: int | None = None  # by default the CPU quota
     claim: int = 0  # memory to wait for; a job that claims none never queues
@@ -57,9 +57,9 @@ class State:
 
     attempt: Attempt
     status: str
-    report: Json  # the supervisor's last: cap, memory, peak, worker, started, time
-    verdict: Json = field(default_factory=dict)
-    frozen: str = ""  # which of its processes is, in words
+    report: Json  # the supervisor's latest status.json: cap, memory, peak, worker, started, time
+    verdict: Json = field(default_factory=dict)  # how it ended; empty until it has
+    frozen: str = ""  # if one of its processes is frozen, words that say which
 
     @property
     def is_over(self) -> bool:
@@ -67,58 +67,81 @@ class State:
 
     @property
     def waits_for(self) -> str:
-        """Why it is queued, in words."""
-        if self.is_over or self.report:
-            return "waiting for memory" * bool(self.report.get("waiting") and not self.is_over)
+        """Say why the job is queued, or return "" if it is not."""
+        if self.is_over:
+            return ""
+        if self.report:
+            return "waiting for memory" if self.report.get("waiting") else ""
         address = read_json(self.attempt.request).get("cluster")
-        return f"waiting for a free Dask worker at {address}" if address and not self.attempt.claim.exists() else ""
+        if address and not self.attempt.claim.exists():
+            return f"waiting for a free Dask worker at {address}"
+        return ""
 
 
 class Job:
+    """A handle on a job's folder. Any number of handles, in any kernels, may observe the same job."""
+
     def __init__(self, path: Path, manifest: Json | None = None) -> None:
         self.folder = JobFolder(path)
         self.manifest = manifest or self.folder.read_manifest()
-        self.origin: Json = {}  # of a new run, to be stored when it starts
+        self.origin: Json = {}  # what a new run was started from (see origin.py), stored when it starts
         self._follower: Follower | None = None
         self._lock = threading.Lock()
 
     def start(self, request: Request, number: int = 1, on: Cluster | None = None) -> bool:
         """Start attempt `number`. If another kernel got there first, do nothing and return False."""
         attempt = self.folder.attempt(number)
-        staged = Attempt(partial_name(attempt.path))
         threads = request.threads or (on.threads if on else limits.cpus())
         if on:
             on.warn_of_excess(threads, request.memory)
         elif request.claim:
             limits.warn_of_excess(request.memory, stacklevel=3)
-        more: Json = {"call": encode(request.call), "threads": threads, "threads_given": request.threads}
-        more |= {"cluster": on and on.address, "time": time.time()}
-        with _writing(self.folder.path):
-            try:
-                staged.path.mkdir(parents=True)
-                write_json(staged.request, {**vars(request), **more}, durable=bool(request.claim))
-                staged.path.rename(attempt.path)  # fails if the name is taken, so only one kernel succeeds
-            except OSError:
-                remove(staged.path)
-                if attempt.path.exists():
-                    return False
-                raise
+        stored_request = {
+            **vars(request),
+            "call": encode(request.call),
+            "threads": threads,
+            "threads_given": request.threads,
+            "cluster": on.address if on else None,
+            "time": time.time(),
+        }
+        if not self._create_attempt(attempt, stored_request, durable=bool(request.claim)):
+            return False
         if on:
-            on.launch(attempt, None if request.leads else on.share(threads, request.memory or request.claim))
+            share = None if request.leads else on.share(threads, request.memory or request.claim)
+            on.launch(attempt, share)
         elif executor := executors.chosen():
             executor.launch(attempt)
         else:
             with _writing(self.folder.path):
                 launch(attempt)
         if self.folder.path.parent.name == "runs":
-            with suppress(OSError):  # last, so that on a nearly full disk they take nobody's room
-                write_json(spare_of(attempt.request), attempt.read_request())
-                for copy in (self.folder.manifest, spare_of(self.folder.manifest)):
-                    if not read_json(copy):
-                        write_json(copy, self.manifest)
-                if self.origin:
-                    write_json(self.folder.origin, self.origin)
+            with suppress(OSError):  # last, so that on a nearly full disk they take no space that the job needs
+                self._write_spares_and_origin(attempt)
         return True
+
+    def _create_attempt(self, attempt: Attempt, stored_request: Json, *, durable: bool) -> bool:
+        """Create the attempt's folder, with its request, atomically. Return False if it exists already."""
+        staged = Attempt(partial_name(attempt.path))
+        with _writing(self.folder.path):
+            try:
+                staged.path.mkdir(parents=True)
+                write_json(staged.request, stored_request, durable=durable)
+                staged.path.rename(attempt.path)  # fails if the name is taken, so only one kernel succeeds
+            except OSError:
+                remove(staged.path)
+                if attempt.path.exists():
+                    return False
+                raise
+        return True
+
+    def _write_spares_and_origin(self, attempt: Attempt) -> None:
+        """Write the origin, and second copies of the request and manifest, which stand in for damaged ones."""
+        write_json(spare_of(attempt.request), attempt.read_request())
+        for copy in (self.folder.manifest, spare_of(self.folder.manifest)):
+            if not read_json(copy):
+                write_json(copy, self.manifest)
+        if self.origin:
+            write_json(self.folder.origin, self.origin)
 
     def request(self) -> Json:
         return self._newest().read_request()
@@ -138,7 +161,8 @@ class Job:
 
     def progress(self) -> Progress:
         with self._lock:
-            self._follower = self._follower or Follower(self.folder)
+            if self._follower is None:
+                self._follower = Follower(self.folder)
             return _copy(patiently(self._follower.catch_up))
 
     def result(self) -> Any:
@@ -156,9 +180,11 @@ class Job:
             time.sleep(min(0.01 + waited / 50, 0.1))
 
     def wait(self, timeout: float | None = None) -> State:
+        """Wait until the job is over or the time is up, and return its last state."""
         return deque(self.watch(timeout), maxlen=1)[0]
 
     def ask_to_stop(self) -> None:
+        """Ask the job to stop, without waiting for that."""
         state = self.state()
         if not state.is_over:
             with _writing(self.folder.path):
@@ -169,11 +195,12 @@ class Job:
             self.wake()
 
     def wake(self) -> None:
-        """Let a frozen supervisor go on. It wakes its worker itself."""
+        """Resume a frozen supervisor. It resumes its worker itself."""
         if supervisor := self._supervisor():
             processes.wake(supervisor)
 
     def stop(self) -> None:
+        """Ask the job to stop, and wait until it has."""
         self.ask_to_stop()
         if not self.wait(STOP_SECONDS).is_over:  # the supervisor itself is stuck; the worker ends with it
             if supervisor := self._supervisor():
@@ -181,8 +208,12 @@ class Job:
             self.wait(STOP_SECONDS)
 
     def _supervisor(self) -> psutil.Process | None:
-        launch = read_json((attempt := self._newest()).launch)
-        return processes.find(launch) if "host" in launch and not liveness.original_of(attempt) else None
+        """Return the supervisor if it is alive on this host. A copy of a job's folder has none."""
+        attempt = self._newest()
+        identity = read_json(attempt.launch)
+        if "host" not in identity or liveness.original_of(attempt):
+            return None
+        return processes.find(identity)
 
     def _newest(self) -> Attempt:
         attempts = self.folder.attempts()
@@ -192,13 +223,16 @@ class Job:
 
 
 @contextmanager
-def new_job(kind: str, name: str, **more: object) -> Iterator[Job]:
-    """A job to put inputs into and start. If the block fails, nothing of it remains. A "task" is not kept."""
-    place = home.temporary_area("jobs") if kind == "task" else home.area("runs")
-    path = place / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
-    manifest = {"format": FORMAT, "kind": kind, "name": name, "created": time.time(), **more}
+def new_job(kind: str, name: str, **manifest_fields: object) -> Iterator[Job]:
+    """Yield a new job, to put inputs into and start. If the block fails, nothing of the job remains.
+
+    A job of the kind "task" gets a temporary folder. Any other is a run, and is kept.
+    """
+    area = home.temporary_area("jobs") if kind == "task" else home.area("runs")
+    path = area / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
+    manifest = {"format": FORMAT, "kind": kind, "name": name, "created": time.time(), **manifest_fields}
     try:
-        with _writing(place):
+        with _writing(area):
             path.mkdir()
             manifest["creator"] = processes.identify(os.getpid())
             write_json(JobFolder(path).manifest, manifest, durable=kind != "task")
@@ -206,20 +240,21 @@ def new_job(kind: str, name: str, **more: object) -> Iterator[Job]:
     except BaseException as error:
         remove(path)
         if isinstance(error, OSError) and is_failed_write(error, path):
-            raise _cannot_write(place, error) from error
+            raise _cannot_write(area, error) from error
         raise
 
 
 def _copy(progress: Progress) -> Progress:
-    """A copy that another thread's reading cannot change. Points are never altered, so they are shared."""
-    curves, doubted = (
-        {name: list(curve) for name, curve in own.items()} for own in (progress.curves, progress.doubted)
-    )
-    return replace(deepcopy(replace(progress, curves={}, doubted={})), curves=curves, doubted=doubted)
+    """Return a copy that another thread's reading cannot change. Points are never altered, so they are shared."""
+    curves = {name: list(points) for name, points in progress.curves.items()}
+    doubted = {name: list(points) for name, points in progress.doubted.items()}
+    without_curves = deepcopy(replace(progress, curves={}, doubted={}))
+    return replace(without_curves, curves=curves, doubted=doubted)
 
 
 @contextmanager
 def _writing(folder: Path) -> Iterator[None]:
+    """Turn an OSError into an error that names the folder and a remedy."""
     try:
         yield
     except OSError as error:

@@ -13,13 +13,21 @@ from workbench.jobs import detach, processes
 from workbench.jobs.folder import Attempt
 from workbench.store.files import replacing, write_json
 
-CACHED_SECONDS, LISTED_SECONDS = 90, 3  # NFS trusts a failed lookup for up to a minute; a listing is fresh sooner
+CACHED_SECONDS = 90  # how long to retry a folder that is not found: NFS caches a failed lookup for up to a minute
+LISTED_SECONDS = 3  # a listing is fresh sooner, so after this, a folder that is not listed counts as deleted
 
 
 def claim(attempt: Attempt) -> bool:
-    """False if another has claimed it, if it was deleted, or if this host cannot reach it, which is then recorded."""
+    """Take the sole right to launch an attempt on a cluster, and return whether that worked.
+
+    It fails if another process has claimed the attempt, if the attempt was deleted, or if this host cannot reach it.
+    That last case is recorded in `attempt.unseen`.
+    """
     started = time.monotonic()
-    while (waited := time.monotonic() - started) < CACHED_SECONDS:
+    while True:
+        waited = time.monotonic() - started
+        if waited >= CACHED_SECONDS:
+            break
         try:
             attempt.claim.mkdir()  # atomic on network file systems too
             return True
@@ -40,7 +48,7 @@ def claim(attempt: Attempt) -> bool:
 
 
 def _is_listed(attempt: Attempt) -> bool:
-    """Listing a folder also makes an NFS client forget its failed lookups there."""
+    """Return whether listings show the attempt. Listing also makes an NFS client forget its failed lookups."""
     for path in (attempt.job.path, attempt.path.parent, attempt.path):
         with suppress(OSError):
             if path not in path.parent.iterdir():
@@ -49,12 +57,14 @@ def _is_listed(attempt: Attempt) -> bool:
 
 
 def launch(attempt: Attempt) -> None:
+    """Start a detached supervisor, and record which process it is in `attempt.launch`."""
     supervisor = [sys.executable, "-P", "-m", "workbench.jobs.supervisor", str(attempt.path)]
     launcher = [sys.executable, "-I", "-S", detach.__file__, str(attempt.supervisor_log)]
     with replacing(attempt.launch) as partial, partial.open("wb", buffering=0) as record:
-        record.write(b"{")  # takes its room now, since on a nearly full disk the supervisor would take the last
+        record.write(b"{")  # takes its disk block now, since on a nearly full disk the supervisor would take the last
         done = subprocess.run([*launcher, *supervisor], stdin=subprocess.DEVNULL, capture_output=True, text=True)
         if done.returncode:
             raise WorkbenchError(f"Could not start a supervisor:\n{done.stderr}")
         record.seek(0)
-        record.write(json.dumps({**processes.identify(int(done.stdout)), "folder": str(attempt.path)}).encode())
+        identity = processes.identify(int(done.stdout))
+        record.write(json.dumps({**identity, "folder": str(attempt.path)}).encode())

@@ -1,4 +1,4 @@
-"""What this machine, or the container on it, allows: memory and processors.
+"""Find out how much memory and how many CPUs this machine, or the container on it, allows.
 
 Control groups of both versions are read, from the process's own group up to the root, since a limit
 may be set at any level.
@@ -27,31 +27,36 @@ class Memory:
 
     @property
     def floor(self) -> int:
-        """With less than this available, a job is stopped before the system picks a victim of its own."""
+        """The available memory below which we stop a job, before the system's OOM killer picks a process itself."""
         return min(max(self.total // 25, 64 * MB), 512 * MB)
 
     @property
     def kept_back(self) -> int:
-        """What runs may not claim: the floor, and room for the kernel, maps, queries and saves."""
+        """The memory that runs may not claim: the floor, and room for the kernel, maps, queries and saves."""
         return self.floor + min(self.total // 6, 2 * GB)
 
 
 def memory() -> Memory:
+    """Return the total and available bytes, under the tightest limit. Cached file pages count as available."""
     host = psutil.virtual_memory()
     total, available = host.total, host.available
     for group in _groups("memory"):
-        limit = _number(group / "memory.max") or _number(group / "memory.limit_in_bytes")
+        limit = _read_number(group / "memory.max") or _read_number(group / "memory.limit_in_bytes")
         if limit and limit < host.total:
-            used = _number(group / "memory.current") or _number(group / "memory.usage_in_bytes") or 0
-            stat = _table(group / "memory.stat")
-            cache = sum(stat.get(f"total_{k}", stat.get(k, 0)) for k in ("inactive_file", "active_file"))
-            total, available = min(total, limit), min(available, max(0, limit - used + cache))
+            used = _read_number(group / "memory.current") or _read_number(group / "memory.usage_in_bytes") or 0
+            stat = _read_counts(group / "memory.stat")
+            cache = sum(stat.get(f"total_{key}", stat.get(key, 0)) for key in ("inactive_file", "active_file"))
+            total = min(total, limit)
+            available = min(available, max(0, limit - used + cache))
     return Memory(total, min(total, available))
 
 
 def warn_of_excess(cap: int | None, stacklevel: int) -> None:
-    """A cap is only a bound, and the work may need far less, so one that the machine cannot honour is no error."""
-    if cap and cap > (total := memory().total):
+    """Warn of a cap above the machine's memory. It is no error: a cap is a bound, and the job may need far less."""
+    if not cap:
+        return
+    total = memory().total
+    if cap > total:
         warnings.warn(
             f"memory= allows {show_bytes(cap)}, and this machine has {show_bytes(total)}. The run goes ahead, and is "
             "stopped if the machine runs short. If it needs that much, use a larger machine; else lower memory=.",
@@ -60,29 +65,31 @@ def warn_of_excess(cap: int | None, stacklevel: int) -> None:
 
 
 def cpus() -> int:
-    """How many threads can run at once, given the affinity mask and any CPU quota."""
+    """Return how many threads can run at once, given the affinity mask and any CPU quota."""
     count = os.cpu_count() or 1
     if sys.platform == "linux":
         count = len(os.sched_getaffinity(0))
     for group in _groups("cpu"):
-        quota = _number(group / "cpu.max") or _number(group / "cpu.cfs_quota_us")
-        period = _number(group / "cpu.max", 1) or _number(group / "cpu.cfs_period_us")
+        quota = _read_number(group / "cpu.max") or _read_number(group / "cpu.cfs_quota_us")
+        period = _read_number(group / "cpu.max", 1) or _read_number(group / "cpu.cfs_period_us")
         if quota and period:
             count = min(count, math.floor(quota / period + 0.5))
     return max(1, count)
 
 
 def oom_kills() -> int:
-    """How many processes the system has killed for lack of memory, in the nearest group that counts them."""
+    """Return how many processes the system has killed for lack of memory, in the nearest group that counts them."""
     counters = [group / name for group in _groups("memory") for name in ("memory.events", "memory.oom_control")]
     for counter in [*counters, Path("/proc/vmstat")]:
-        if (count := _table(counter).get("oom_kill")) is not None:
-            return count
+        counts = _read_counts(counter)
+        if "oom_kill" in counts:
+            return counts["oom_kill"]
     return 0
 
 
 def _groups(controller: str) -> Iterator[Path]:
-    for line in _text(MEMBERSHIP).splitlines():
+    """Yield the folder of this process's control group, and those of its ancestors. Version 2 names no controllers."""
+    for line in _read_text(MEMBERSHIP).splitlines():
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
             mount = CGROUP_ROOT / controller if controllers else CGROUP_ROOT
@@ -90,19 +97,20 @@ def _groups(controller: str) -> Iterator[Path]:
             yield from (mount / level for level in (inner, *inner.parents))
 
 
-def _text(path: Path) -> str:
+def _read_text(path: Path) -> str:
     try:
         return path.read_text()
     except OSError:
         return ""
 
 
-def _number(path: Path, position: int = 0) -> int | None:
-    """A whole number in a control file. "max" and -1 both mean that there is no limit."""
-    words = _text(path).split()
+def _read_number(path: Path, position: int = 0) -> int | None:
+    """Read an integer from a control file. Return None if there is no limit, which is written as "max" or -1."""
+    words = _read_text(path).split()
     return int(words[position]) if position < len(words) and words[position].isdigit() else None
 
 
-def _table(path: Path) -> dict[str, int]:
-    pairs = (line.split() for line in _text(path).splitlines())
+def _read_counts(path: Path) -> dict[str, int]:
+    """Read a control file whose lines each have a name and a count."""
+    pairs = (line.split() for line in _read_text(path).splitlines())
     return {pair[0]: int(pair[1]) for pair in pairs if len(pair) == 2 and pair[1].isdigit()}

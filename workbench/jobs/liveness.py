@@ -1,9 +1,14 @@
-"""Whether an attempt that has no verdict is still going and, if not, how it ended."""
+"""Decide whether an attempt that has no verdict is still running and, if not, how it ended.
+
+A supervisor on this host is looked up by its pid. One on another host is known only by its heartbeat: the `time` that
+it keeps rewriting in status.json. Throughout, `report` is the content of that file.
+"""
 
 import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from workbench.errors import Damaged
 from workbench.jobs import processes
@@ -12,15 +17,23 @@ from workbench.jobs.folder import Attempt
 from workbench.store.damage import damaged
 from workbench.store.files import Json, read_json, tail
 
-SILENCE_SECONDS = 60  # after which a supervisor that cannot be seen from this host counts as lost
-FROZEN_SECONDS = 10  # after which one that can be seen counts as frozen
-LISTENING_SECONDS = 3  # for a heartbeat whose time stamps may come from a wrong clock
-GREATEST_SKEW = 2 * 86_400
+SILENCE_SECONDS = 60  # with no heartbeat for this long, a supervisor on another host counts as lost
+FROZEN_SECONDS = 10  # with none for this long, a supervisor on this host counts as frozen
+LISTENING_SECONDS = 3  # how long to wait for the next heartbeat, if the last may have been stamped by a wrong clock
+GREATEST_SKEW = 2 * 86_400  # the most seconds by which the clocks of two hosts are assumed to differ
 
-_heard: dict[Path, tuple[object, float, float]] = {}  # by attempt: the last beat, when it came, and the last look
+
+class _Heartbeat(NamedTuple):
+    stamp: float | None  # by the supervisor's clock
+    changed_at: float  # by this host's monotonic clock, like `checked_at`
+    checked_at: float
+
+
+_last_heartbeats: dict[Path, _Heartbeat] = {}  # by attempt
 
 
 def is_supervised(attempt: Attempt, report: Json) -> bool:
+    """Return whether the attempt has a live supervisor, or may still get one."""
     launch = read_json(attempt.launch)
     if original_of(attempt):
         return False
@@ -41,48 +54,61 @@ def is_supervised(attempt: Attempt, report: Json) -> bool:
 
 
 def original_of(attempt: Attempt) -> Path | None:
-    """If this attempt is a copy, the folder that its supervisor was started for."""
+    """If this attempt's folder is a copy, return the folder that its supervisor was started for."""
     with suppress(KeyError, OSError):
-        if not (served := Path(read_json(attempt.launch)["folder"])).samefile(attempt.path):
-            return served
+        supervised_folder = Path(read_json(attempt.launch)["folder"])
+        if not supervised_folder.samefile(attempt.path):
+            return supervised_folder
     return None
 
 
-def _is_beating(attempt: Attempt, beat: float) -> bool:
-    """Hosts' clocks differ, so what counts is whether the heartbeat changes, timed by this host's own."""
+def _is_beating(attempt: Attempt, stamp: float) -> bool:
+    """Return whether the heartbeat has changed lately. Hosts' clocks differ, so this host's own clock times that."""
     now = time.monotonic()
-    last, came, looked = _heard.get(attempt.path, (None, 0, 0))
-    if beat != last:
-        came = now if last and now - looked < SILENCE_SECONDS else now - _first_guess_of_age(attempt, beat)
-    _heard[attempt.path] = beat, came, now
-    return now - came < SILENCE_SECONDS
+    last = _last_heartbeats.get(attempt.path, _Heartbeat(None, 0, 0))
+    if stamp == last.stamp:
+        changed_at = last.changed_at
+    elif last.stamp and now - last.checked_at < SILENCE_SECONDS:
+        changed_at = now
+    else:
+        changed_at = now - _first_guess_of_age(attempt, stamp)
+    _last_heartbeats[attempt.path] = _Heartbeat(stamp, changed_at, now)
+    return now - changed_at < SILENCE_SECONDS
 
 
-def _first_guess_of_age(attempt: Attempt, beat: float) -> float:
-    """By the supervisor's clock or the file system's. If both call it old, listen for a moment before believing so."""
-    age = abs(time.time() - beat)
+def _first_guess_of_age(attempt: Attempt, stamp: float) -> float:
+    """Estimate a heartbeat's age in seconds, by the supervisor's clock or the file system's.
+
+    If both call it old, wait a moment for another heartbeat before believing them.
+    """
+    age = abs(time.time() - stamp)
     with suppress(OSError):
         age = min(age, abs(time.time() - attempt.status.stat().st_mtime))
     deadline = time.monotonic() + LISTENING_SECONDS
     while SILENCE_SECONDS / 2 <= age < GREATEST_SKEW and time.monotonic() < deadline:
         time.sleep(0.1)
-        if read_json(attempt.status).get("time", beat) != beat:
+        if read_json(attempt.status).get("time", stamp) != stamp:
             return 0
     return age
 
 
 def frozen_part(attempt: Attempt, report: Json) -> str:
-    """Of an attempt that is going, which of its processes is frozen, in words."""
+    """Say which process of a running attempt is frozen, or return "" if none is."""
     launch = read_json(attempt.launch)
-    if "host" in launch and (supervisor := processes.find(launch)):
+    supervisor = processes.find(launch) if "host" in launch else None
+    if supervisor:
         if processes.is_frozen(supervisor):
             return f"its supervisor (process {supervisor.pid}) is frozen, so its memory cap does not hold"
-        if (silence := time.time() - report.get("time", time.time())) > FROZEN_SECONDS:
+        silence = time.time() - report.get("time", time.time())
+        if silence > FROZEN_SECONDS:
             return f"its supervisor (process {supervisor.pid}) is frozen or cannot write: no sign for {silence:.0f} s"
-    return f"its worker (process {report['worker']['pid']}) is frozen" if report.get("frozen") else ""
+    if report.get("frozen"):
+        return f"its worker (process {report['worker']['pid']}) is frozen"
+    return ""
 
 
 def verdict_without_supervisor(attempt: Attempt, report: Json) -> Json:
+    """Work out from the attempt's files how it ended, since its supervisor left no verdict."""
     outcome = read_json(attempt.outcome)
     if "result" in outcome or "error" in outcome or attempt.stop.exists():
         return judge(Evidence(outcome=outcome, stop_requested=attempt.stop.exists()))
@@ -93,12 +119,16 @@ def verdict_without_supervisor(attempt: Attempt, report: Json) -> Json:
     if not report and attempt.events.exists() and not attempt.disk_full.exists():
         error = damaged(attempt.status, " How the work ended is unknown.")
         return {"status": "failed", "cause": "damaged", "message": str(error)}
-    log, is_full = "", attempt.disk_full.exists()
+    log = ""
+    is_full = attempt.disk_full.exists()
     with suppress(OSError):
         log = tail(attempt.supervisor_log, 4000)
-        is_full |= not report and not shutil.disk_usage(attempt.path).free
+        if not report and shutil.disk_usage(attempt.path).free == 0:
+            is_full = True
     if is_full:
         return {"status": "failed", "cause": "disk_full", "where": str(attempt.path)}
     launch = read_json(attempt.launch)
-    elsewhere = {"host": launch["host"]} if "host" in launch and not processes.is_local(launch) else {}
-    return {"status": "failed", "cause": "lost", "log": log, **elsewhere}
+    verdict = {"status": "failed", "cause": "lost", "log": log}
+    if "host" in launch and not processes.is_local(launch):
+        verdict["host"] = launch["host"]
+    return verdict

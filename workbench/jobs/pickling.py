@@ -1,7 +1,7 @@
-"""Carry a function's inputs to its worker and its result back. This, which also carries a user's
-own network, is the only use of pickle.
+"""Pickle a function's inputs for its worker, and its result for the kernel.
 
-A folder holds one pickle, and a .npy file for each large array, written in blocks.
+This module, which also carries a user's own network, is the only user of pickle. A packed folder holds one pickle, and
+a .npy file for each large array, written in blocks.
 """
 
 import io
@@ -30,20 +30,26 @@ from workbench.store.files import is_failed_write, read_json, user_path, write_j
 from workbench.store.old_names import new_name
 from workbench.units import MB
 
-AS_FILE_BYTES = MB
-LAZY_BYTES = 32 * MB
+AS_FILE_BYTES = MB  # an array of this size gets a .npy file of its own
+LAZY_BYTES = 32 * MB  # in a result, one of this size stays on disk until it is sliced
+# What may be unpickled when no user's code must run.
 PLAIN = {"builtins.complex", "numpy.dtype", "numpy._core.multiarray.scalar", "numpy._core.numeric._frombuffer"}
 Lazy = Callable[[Path], Any]  # opens a .npy file without reading it
 
 
 class Packer(cloudpickle.Pickler):
-    """With no folder, it only finds out whether packing would work."""
+    """A pickler that writes large arrays to .npy files in `folder`. With no folder, it only tests pickling.
+
+    `lazy` holds the ids of the arrays that are to stay on disk when they are unpacked.
+    """
 
     def __init__(self, file: IO[bytes], folder: Path | None, lazy: set[int], guard: MemoryGuard | None = None) -> None:
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
-        self._folder, self._lazy, self._guard = folder, lazy, guard
-        self._stored: dict[int, tuple[object, tuple[str, str]]] = {}
-        self.sources: dict[str, list[str]] = {}
+        self._folder = folder
+        self._lazy = lazy
+        self._guard = guard
+        self._stored: dict[int, tuple[object, tuple[str, str]]] = {}  # by id: the array, and its persistent id
+        self.sources: dict[str, list[str]] = {}  # the lines of each notebook cell whose code was pickled
 
     def reducer_override(self, value: object) -> Any:
         if isinstance(value, CodeType):  # cloudpickle would drop the file name, and tracebacks their lines
@@ -51,6 +57,7 @@ class Packer(cloudpickle.Pickler):
         return super().reducer_override(value)
 
     def persistent_id(self, value: object) -> tuple[str, str] | None:
+        """Pickle calls this for every object. Return (form, file name) for a large array, and None otherwise."""
         is_file = isinstance(value, io.IOBase) and not isinstance(value, io.StringIO | io.BytesIO)
         if isinstance(value, NATIVE) or (is_file and value not in (sys.stdout, sys.stderr)):
             raise TypeError("it is a handle that means nothing in another process")
@@ -61,12 +68,17 @@ class Packer(cloudpickle.Pickler):
                 self._guard.admit(value)
             return None
         if id(value) not in self._stored:
-            form = "lazy" if id(value) in self._lazy else "tensor" if slicing.is_tensor(value) else "array"
+            form = self._form_of(value)
             name = f"{form}-{len(self._stored)}.npy"
             self._stored[id(value)] = value, (form, name)  # the value is kept so that its id is not reused
             if self._folder:
                 _write_npy(self._folder / name, value)
         return self._stored[id(value)][1]
+
+    def _form_of(self, array: object) -> str:
+        if id(array) in self._lazy:
+            return "lazy"
+        return "tensor" if slicing.is_tensor(array) else "array"
 
 
 class NotPlain(Exception):
@@ -76,7 +88,10 @@ class NotPlain(Exception):
 class _Unpacker(pickle.Unpickler):
     def __init__(self, file: IO[bytes], folder: Path, mapped: bool, lazy: Lazy | None, plain: bool) -> None:
         super().__init__(file)
-        self._folder, self._mapped, self._lazy, self._plain = folder, mapped, lazy, plain
+        self._folder = folder
+        self._mapped = mapped
+        self._lazy = lazy
+        self._plain = plain
         self._loaded: dict[str, Any] = {}
 
     def find_class(self, module: str, name: str) -> Any:
@@ -84,8 +99,8 @@ class _Unpacker(pickle.Unpickler):
             raise NotPlain
         if (module, name) == ("torch.storage", "_load_from_bytes"):
             return _load_torch_storage
-        found = super().find_class(*new_name(module, name))
-        return _import_module if found is cloudpickle.cloudpickle.subimport else found
+        resolved = super().find_class(*new_name(module, name))
+        return _import_module if resolved is cloudpickle.cloudpickle.subimport else resolved
 
     def persistent_load(self, reference: tuple[str, str]) -> Any:
         form, name = reference
@@ -101,22 +116,26 @@ class _Unpacker(pickle.Unpickler):
 
 
 def _load_torch_storage(saved: bytes) -> Any:
-    """As torch does for each pickled tensor, except that one from a device which this host lacks stays on the CPU."""
+    """Load a tensor's storage as torch does, except that one from a device this host lacks stays on the CPU."""
     torch = import_module("torch")
 
-    def place(storage: Any, location: str) -> Any:
+    def map_location(storage: Any, location: str) -> Any:
         device = torch.device(location)
         if device.type in ("cpu", "meta"):
             return None  # which leaves it to torch
         backend = getattr(torch, device.type, None)
-        is_here = backend and (device.index or 0) < backend.device_count() and backend.is_available()
-        return None if is_here else storage
+        if backend and (device.index or 0) < backend.device_count() and backend.is_available():
+            return None
+        return storage
 
-    return torch.load(io.BytesIO(saved), map_location=place, weights_only=False)
+    return torch.load(io.BytesIO(saved), map_location=map_location, weights_only=False)
 
 
 def _import_module(name: str) -> ModuleType:
-    """cloudpickle names each loaded submodule that a function seems to use, though ours were never public."""
+    """Import a module that a pickle names, even if it is one of ours that has moved or gone.
+
+    cloudpickle names each loaded submodule that a function seems to use, though ours were never public.
+    """
     try:
         return import_module(new_name(name, "_")[0])
     except ModuleNotFoundError as error:
@@ -126,18 +145,19 @@ def _import_module(name: str) -> ModuleType:
 
 
 def pack(folder: Path, named: dict[str, Any], *, lazily: bool = False) -> dict[str, list[str]]:
-    """Write the folder, or raise an InputError that names what cannot travel. Returns the cells' source lines.
+    """Pickle `named` into the folder, and return the source lines of the notebook cells that its code came from.
 
-    If `lazily`, as for a result, large arrays that are in no object but lists, tuples and dicts are marked to stay on
-    disk. Otherwise this is the kernel, which has no memory cap to protect it, so a guard does.
+    A value that cannot be pickled raises an InputError that names it.
+
+    If `lazily`, as for a result, large arrays that are nested only in lists, tuples and dicts are marked to stay on
+    disk. Otherwise the caller is the kernel, which has no memory cap to protect it, so a MemoryGuard does.
     """
     folder.mkdir(exist_ok=True)
     with (folder / PICKLE).open("wb") as file:
-        packer = (
-            Packer(file, folder, set(large_arrays(named)))
-            if lazily
-            else Packer(file, folder, set(), MemoryGuard(named))
-        )
+        if lazily:
+            packer = Packer(file, folder, lazy=set(large_arrays(named)))
+        else:
+            packer = Packer(file, folder, lazy=set(), guard=MemoryGuard(named))
         try:
             packer.dump(named)
         except TooLarge as error:
@@ -146,15 +166,16 @@ def pack(folder: Path, named: dict[str, Any], *, lazily: bool = False) -> dict[s
         except Exception as error:
             if isinstance(error, MemoryError) or (isinstance(error, OSError) and is_failed_write(error, folder)):
                 raise
-            raise InputError(
-                explain_failure(named, error, can_travel, "sent back from" if lazily else "sent to")
-            ) from error
+            direction = "sent back from" if lazily else "sent to"
+            raise InputError(explain_failure(named, error, can_travel, direction)) from error
     return packer.sources
 
 
 def unpack(folder: Path, *, mapped: bool, lazy: Lazy | None = None, plain: bool = False) -> dict[str, Any]:
-    """A worker maps large arrays, copying on write. The kernel never does: a cut file would kill it.
+    """Load what `pack` wrote.
 
+    If `mapped`, large arrays are memory-mapped, copy-on-write. A worker asks for that. The kernel never does, since a
+    truncated file would kill it. `lazy` opens the arrays that were marked to stay on disk.
     If `plain`, anything but Python's and NumPy's own values raises NotPlain before any of its code has run.
     """
     with checked(folder / PICKLE).open("rb") as file:
@@ -162,12 +183,12 @@ def unpack(folder: Path, *, mapped: bool, lazy: Lazy | None = None, plain: bool 
 
 
 def array_bytes(folder: Path) -> int:
-    """The size of the arrays that unpacking reads whole."""
+    """Return the size of the arrays that unpacking reads into memory."""
     return sum(path.stat().st_size for path in folder.glob("*.npy") if not path.name.startswith("lazy-"))
 
 
 def file_size(value: Any) -> int:
-    """The bytes of an array that a .npy file can stand for, and 0 for anything else."""
+    """Return the size of an array or tensor that can be stored as a .npy file, and 0 for anything else."""
     if type(value) in (np.ndarray, np.memmap):
         return 0 if value.dtype.hasobject or value.dtype.kind == "T" else value.nbytes
     if slicing.is_tensor(value) and type(value) is sys.modules["torch"].Tensor and not value.requires_grad:
@@ -186,30 +207,34 @@ def _write_npy(path: Path, value: Any) -> None:
 
 
 def large_arrays(named: dict[str, Any]) -> Iterator[int]:
-    pending, seen = list[Any]([named]), set()
+    """Yield the id of each array of at least LAZY_BYTES that is nested only in dicts, lists and tuples."""
+    pending: list[Any] = [named]
+    seen = set()
     while pending:
-        if file_size(value := pending.pop()) >= LAZY_BYTES:
+        value = pending.pop()
+        if file_size(value) >= LAZY_BYTES:
             yield id(value)
         elif isinstance(value, dict | list | tuple) and id(value) not in seen:
             seen.add(id(value))
             pending.extend(value.values() if isinstance(value, dict) else value)
 
 
-class _Nowhere(io.BytesIO):
+class _NullFile(io.BytesIO):
     def write(self, data: Any) -> int:
         return 0
 
 
 def can_travel(value: object) -> bool:
+    """Return whether the value can be pickled for another process."""
     try:
-        Packer(_Nowhere(), None, set()).dump(value)
+        Packer(_NullFile(), None, set()).dump(value)
     except Exception:
         return False
     return True
 
 
 def pack_code(folder: Path, named: dict[str, Any]) -> None:
-    """As `pack`, with a record of which Python did it, and where that finds its modules."""
+    """Pack the values, and record this Python's version and `sys.path`, which unpickling code depends on."""
     pack(folder, named)
     write_json(folder / "origin.json", {"python": python_version(), "path": search_path()})
     seal(folder)

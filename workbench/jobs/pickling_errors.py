@@ -1,4 +1,7 @@
-"""Find and name the part of a value that cannot be pickled."""
+"""Find and name the part of a value that cannot be pickled.
+
+A label is the path to such a part, as a user would write it: `config['log'].file (used by train)`.
+"""
 
 import ctypes
 import io
@@ -10,41 +13,46 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 NATIVE = (ctypes.CDLL, ctypes.c_void_p, ctypes.c_char_p, ctypes._Pointer, ctypes._CFuncPtr)  # type: ignore[attr-defined]
-Test = Callable[[object], bool]
+CanPickle = Callable[[object], bool]
 
 
-def explain_failure(named: dict[str, Any], error: Exception, can_travel: Test, direction: str) -> str:
+def explain_failure(named: dict[str, Any], error: Exception, can_pickle: CanPickle, direction: str) -> str:
+    """Return the message for an error in pickling `named`. `direction` is "sent to" or "sent back from"."""
     if isinstance(error, RecursionError) or "deep recursion" in str(error):
         return f"A value is nested too deeply to be {direction} a worker. Flatten it."
-    label, culprit = _find_culprit("", named, {id(named)}, can_travel) or ("The value", named)
-    kind = f"{type(culprit).__module__}.{type(culprit).__qualname__}".removeprefix("builtins.")
-    if isinstance(culprit, io.IOBase) or kind.startswith("h5py"):
+    label, culprit = _find_culprit("", named, {id(named)}, can_pickle) or ("The value", named)
+    type_name = f"{type(culprit).__module__}.{type(culprit).__qualname__}".removeprefix("builtins.")
+    if isinstance(error, OSError):
+        remedy = "Fix that, and try again"
+    elif "back" in direction:
+        remedy = "Return plain values, or write it to a file and return the path"
+    elif isinstance(culprit, io.IOBase) or type_name.startswith("h5py"):
         remedy = "Pass the file's path, and open it inside the function"
     elif isinstance(culprit, type(threading.Lock()) | type(threading.RLock())):
         remedy = "Make the lock inside the function"
     else:
         remedy = "Create or open it inside the function, from a path or other plain values"
-    if isinstance(error, OSError):
-        remedy = "Mend that, and try again"
-    elif "back" in direction:
-        remedy = "Return plain values, or write it to a file and return the path"
-    return f"{label} cannot be {direction} a worker: it is a {kind} ({error}). {remedy}."
+    return f"{label} cannot be {direction} a worker: it is a {type_name} ({error}). {remedy}."
 
 
-def _find_culprit(label: str, value: object, seen: set[int], can_travel: Test) -> tuple[str, object] | None:
-    """The innermost part that cannot travel. Parts that fail only because they lead back here are passed over."""
+def _find_culprit(label: str, value: object, seen: set[int], can_pickle: CanPickle) -> tuple[str, object] | None:
+    """Return the innermost part that cannot be pickled, with its label.
+
+    Parts that fail only because they refer back to an enclosing value, whose ids are in `seen`, are skipped.
+    """
     leads_back = False
     for inner_label, inner in _parts(label, value):
         if id(inner) in seen:
             leads_back = True
-        elif not can_travel(inner):
-            if found := _find_culprit(inner_label, inner, seen | {id(inner)}, can_travel):
-                return found
+        elif not can_pickle(inner):
+            if culprit := _find_culprit(inner_label, inner, seen | {id(inner)}, can_pickle):
+                return culprit
             leads_back = True
     return None if leads_back or not label else (label, value)
 
 
 def _parts(label: str, value: Any) -> Iterator[tuple[str, object]]:
+    """Yield each value that pickling this one would include, with its label. An empty label marks the outer dict."""
     if not label:
         yield from value.items()
     elif type(value).__module__.startswith("h5py") or isinstance(value, (*NATIVE, io.IOBase, ModuleType)):
@@ -60,22 +68,29 @@ def _parts(label: str, value: Any) -> Iterator[tuple[str, object]]:
     elif isinstance(value, partial):
         yield from ((f"{label}.{name}", getattr(value, name)) for name in ("func", "args", "keywords"))
     else:
-        slots = {name: getattr(value, name) for name in getattr(type(value), "__slots__", ()) if hasattr(value, name)}
-        base, _, user = label.partition(" (")
-        for name, inner in {**getattr(value, "__dict__", {}), **slots}.items():
-            if name not in ("__dict__", "__weakref__", "_abc_impl"):
-                yield f"{base}.{name}{' (' * bool(user)}{user}", inner
-        if not isinstance(value, type) and type(value).__module__ == "__main__":
-            yield type(value).__name__, type(value)
+        yield from _attributes(label, value)
+
+
+def _attributes(label: str, value: object) -> Iterator[tuple[str, object]]:
+    """Yield an object's attributes, and its class if the user defined that in the notebook."""
+    slots = {name: getattr(value, name) for name in getattr(type(value), "__slots__", ()) if hasattr(value, name)}
+    path, _, note = label.partition(" (")
+    suffix = f" ({note}" if note else ""  # such as " (used by train)", which stays at the end
+    for name, inner in {**getattr(value, "__dict__", {}), **slots}.items():
+        if name not in ("__dict__", "__weakref__", "_abc_impl"):
+            yield f"{path}.{name}{suffix}", inner
+    if not isinstance(value, type) and type(value).__module__ == "__main__":
+        yield type(value).__name__, type(value)
 
 
 def used_by(function: FunctionType) -> Iterator[tuple[str, object]]:
+    """Yield the name and value of each global, closure variable and default argument that a function uses."""
     codes = [function.__code__]
-    for code in codes:
+    for code in codes:  # the list grows with the code of nested functions
         codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
         yield from ((name, function.__globals__[name]) for name in code.co_names if name in function.__globals__)
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):
+        with suppress(ValueError):  # the cell is empty
             yield name, cell.cell_contents
     positional = function.__code__.co_varnames[: function.__code__.co_argcount]
     yield from zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False)

@@ -13,8 +13,8 @@ import psutil
 from workbench.jobs import processes, queries
 from workbench.units import MB, show_bytes
 
-BYTES_BETWEEN_LOOKS = 4 * MB
-TABLE_BYTES = 48  # for each object so far, when the table is next enlarged
+BYTES_BETWEEN_CHECKS = 4 * MB  # memory is measured whenever about this much more has been pickled
+TABLE_BYTES = 48  # what the table needs for each object so far, when it is next enlarged
 OBJECT_BYTES = 256  # a generous guess, which only sets how often memory is measured
 STORAGES = ("TypedStorage", "UntypedStorage")
 
@@ -26,12 +26,13 @@ class TooLarge(Exception):
 class MemoryGuard:
     def __init__(self, named: dict[str, Any]) -> None:
         self._labels = {id(value): label for label, value in named.items()}
-        self._label = "The input"
+        self._label = "The input"  # the name of the value that is being pickled
         self._room = int(2.7 * queries.room())  # nine tenths of what is free, since only the kernel makes copies
         self._process = psutil.Process()
-        self._start = processes.memory_of([self._process])
-        self._objects = self._bytes_since_look = 0
-        self._large = set[int]()
+        self._memory_at_start = processes.memory_of([self._process])
+        self._object_count = 0
+        self._bytes_since_check = 0
+        self._large_seen: set[int] = set()
 
     def admit(self, value: Any) -> None:
         """Call this before each object is pickled. It raises TooLarge if there may be no room for that."""
@@ -39,18 +40,21 @@ class MemoryGuard:
             return
         self._label = self._labels.pop(id(value), self._label)
         copied = _bytes_copied(value)
-        if copied >= BYTES_BETWEEN_LOOKS:
-            copied *= id(value) not in self._large  # an object is pickled once, however often it is referred to
-            self._large.add(id(value))
-        self._objects += 1
-        self._bytes_since_look += OBJECT_BYTES + copied + (len(value) if type(value) is bytes else 0)
-        if self._bytes_since_look >= BYTES_BETWEEN_LOOKS:
-            self._bytes_since_look = 0
-            self._look(copied)
+        if copied >= BYTES_BETWEEN_CHECKS:
+            if id(value) in self._large_seen:
+                copied = 0  # an object is pickled once, however often it is referred to
+            self._large_seen.add(id(value))
+        self._object_count += 1
+        self._bytes_since_check += OBJECT_BYTES + copied
+        if type(value) is bytes:
+            self._bytes_since_check += len(value)
+        if self._bytes_since_check >= BYTES_BETWEEN_CHECKS:
+            self._bytes_since_check = 0
+            self._check_memory(copied)
 
-    def _look(self, copied: int) -> None:
-        growth = max(0, processes.memory_of([self._process]) - self._start)
-        need = growth + copied + min(TABLE_BYTES * self._objects, 2 * growth)
+    def _check_memory(self, copied: int) -> None:
+        growth = max(0, processes.memory_of([self._process]) - self._memory_at_start)
+        need = growth + copied + min(TABLE_BYTES * self._object_count, 2 * growth)
         if need > self._room:
             raise TooLarge(
                 f"Sending {self._label} to a worker would take at least {show_bytes(need)} more of the kernel's "
@@ -60,7 +64,7 @@ class MemoryGuard:
 
 
 def _bytes_copied(value: Any) -> int:
-    """What pickling this object allocates at one stroke, apart from the objects in it."""
+    """Estimate what pickling this object allocates at once, apart from the objects in it."""
     if isinstance(value, str):
         return 0 if value.isascii() else 4 * len(value)
     if isinstance(value, np.ndarray):

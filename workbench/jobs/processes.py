@@ -14,7 +14,7 @@ from workbench.store.files import Json
 
 
 def identify(pid: int) -> Json:
-    """Host, pid and creation time: together they name one process, even after the pid is reused."""
+    """Return the host, pid and creation time. Together they name one process, even after the pid is reused."""
     created = None
     with suppress(psutil.Error):
         created = _created(psutil.Process(pid))
@@ -26,7 +26,7 @@ def is_local(identity: Json) -> bool:
 
 
 def find(identity: Json) -> psutil.Process | None:
-    """The process, if it lives on this host."""
+    """Return the process that `identify` described, if it is alive on this host."""
     if is_local(identity) and identity["created"] is not None:
         with suppress(psutil.Error):
             process = psutil.Process(identity["pid"])
@@ -43,7 +43,7 @@ def is_running(process: psutil.Process) -> bool:
 
 
 def is_frozen(process: psutil.Process) -> bool:
-    """Stopped by a signal or by a debugger."""
+    """Return whether the process was stopped by a signal or by a debugger."""
     try:
         return process.status() in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
     except psutil.Error:
@@ -57,17 +57,21 @@ def wake(process: psutil.Process) -> None:
 
 
 class Waker:
-    """Wakes a process that is frozen at two looks in a row. A scheduler that suspends a whole job is not undone."""
+    """Resumes a process that is frozen at two checks in a row.
+
+    A scheduler that suspends a whole job suspends the waker too, and so is not undone.
+    """
 
     def __init__(self, pid: int) -> None:
-        self._process, self._looks = psutil.Process(pid), 0
+        self._process = psutil.Process(pid)
+        self._times_frozen = 0
 
-    def look(self) -> bool:
-        """Whether the process stays frozen although it was woken."""
-        self._looks = self._looks + 1 if is_frozen(self._process) else 0
-        if self._looks >= 2:
+    def check(self) -> bool:
+        """Resume the process if that is due, and return whether it stays frozen although it was resumed before."""
+        self._times_frozen = self._times_frozen + 1 if is_frozen(self._process) else 0
+        if self._times_frozen >= 2:
             wake(self._process)
-        return self._looks > 2
+        return self._times_frozen > 2
 
 
 def _created(process: psutil.Process) -> float:
@@ -89,30 +93,37 @@ def kill(processes: Iterable[psutil.Process]) -> None:
 
 
 def memory_of(processes: Iterable[psutil.Process], *, exact: bool = False) -> int:
-    """Bytes held by the processes, apart from pages of files, which the system can drop at will.
+    """Return the bytes that the processes hold, apart from pages of files, which the system can drop at will.
 
     The quick sum counts a page once for each process that shares it; the `exact` one is slower.
     """
     total = 0
     for process in processes:
         with suppress(OSError, psutil.Error):
-            if sys.platform == "linux":
-                held = _sum_fields(process.pid, "smaps_rollup", ("Pss_Anon:", "Pss_Shmem:")) if exact else 0
-                total += held or _sum_fields(process.pid, "status", ("RssAnon:", "RssShmem:"))
-            elif sys.platform == "win32":
-                total += min((sizes := process.memory_info()).rss, sizes.private)  # private pages may be untouched
-            else:
-                total += (sys.platform == "darwin" and _footprint(process.pid)) or process.memory_info().rss
+            total += _memory_of_one(process, exact)
     return total
 
 
+def _memory_of_one(process: psutil.Process, exact: bool) -> int:
+    if sys.platform == "linux":
+        proportional = _sum_fields(process.pid, "smaps_rollup", ("Pss_Anon:", "Pss_Shmem:")) if exact else 0
+        return proportional or _sum_fields(process.pid, "status", ("RssAnon:", "RssShmem:"))
+    if sys.platform == "win32":
+        sizes = process.memory_info()
+        return min(sizes.rss, sizes.private)  # private pages may be untouched
+    footprint = _footprint(process.pid) if sys.platform == "darwin" else 0
+    return footprint or process.memory_info().rss
+
+
 def _footprint(pid: int) -> int:
-    """What macOS charges a process for: `ri_phys_footprint` of `rusage_info_v0`, the tenth word. 0 if unknown."""
-    words = (ctypes.c_uint64 * 12)()
-    return 0 if ctypes.CDLL(None).proc_pid_rusage(pid, 0, words) else words[9]
+    """Return the memory that macOS charges a process for, or 0 if that is unknown."""
+    rusage_info_v0 = (ctypes.c_uint64 * 12)()
+    failed = ctypes.CDLL(None).proc_pid_rusage(pid, 0, rusage_info_v0)
+    return 0 if failed else rusage_info_v0[9]  # ri_phys_footprint
 
 
 def _sum_fields(pid: int, file: str, names: tuple[str, ...]) -> int:
+    """Add up these fields of a file in /proc, and return bytes. Return 0 if it cannot be read."""
     try:
         lines = Path(f"/proc/{pid}/{file}").read_text(errors="replace").splitlines()
     except OSError:

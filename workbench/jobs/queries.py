@@ -1,4 +1,4 @@
-"""Ask the kernel's one warm query worker, which starts on demand, exits when idle and returns after a crash."""
+"""Send queries to the kernel's one query worker, which starts on demand, exits when idle and restarts after a crash."""
 
 import atexit
 import os
@@ -26,6 +26,7 @@ class QueryWorker:
         self._lock = threading.RLock()
 
     def ask(self, query: Json) -> tuple[Json, memoryview]:
+        """Send an encoded query, starting the worker if need be, and return its reply and payload."""
         with self._lock:
             # A worker that was already up may have left or died since. Queries change nothing, so ask again.
             if self._channel:
@@ -51,15 +52,18 @@ class QueryWorker:
             self._channel.send(query)
             with progress_bar("The query") as show:
                 while not self._channel.wait(0.25):
-                    if self.job and (progress := self.job.progress()).compiling and not is_in_background():
-                        show(progress.compiling["share"], progress.compiling_note)
+                    if self.job:
+                        progress = self.job.progress()
+                        if progress.compiling and not is_in_background():
+                            show(progress.compiling["share"], progress.compiling_note)
             return self._channel.receive()
-        except KeyboardInterrupt:  # or the answer would be taken for that of the next query
+        except KeyboardInterrupt:  # close, or the late answer would be mistaken for that of the next query
             self.close()
             raise
 
     def close(self) -> None:
-        channel, job, self._channel, self.job = self._channel, self.job, None, None
+        channel, job = self._channel, self.job
+        self._channel = self.job = None
         if channel:
             channel.close()
         if job:
@@ -73,16 +77,21 @@ if hasattr(os, "register_at_fork"):  # a forked child must not talk on its paren
 
 
 def room() -> int:
-    """The most that an answer may take in the kernel. The rest is for the worker, which holds copies for a moment."""
+    """Return the most bytes that an answer may take in the kernel.
+
+    That is a third of what is free. The rest is for the worker, which holds copies for a moment.
+    """
     memory = limits.memory()
     return max(0, memory.available - memory.floor) // 3
 
 
 def ask(call: Call[R]) -> R:
+    """Make the call in the query worker, and return its result."""
     return answers.unpack(*_ask(call, None))
 
 
 def ask_frame(call: Call[ArrowTable] | Call[Matrix]) -> "pd.DataFrame":
+    """Make a call that returns a table or a Matrix, and return that as a DataFrame."""
     return answers.unpack_frame(*_ask(call, answers.text_storage()))
 
 

@@ -1,7 +1,7 @@
-"""Keep secrets out of what a run records and shows. `secret_names` says what one is.
+"""Keep secrets out of what a run records and shows. `secret_names.py` says which names mark a secret.
 
 Text is hidden when it is recorded, since the environment may differ by the time that it is shown. It is hidden again
-when it is read, since the run may come from a release that recorded it whole. Hiding twice changes nothing.
+when it is read, since the run may come from a release that did not hide it. Hiding twice changes nothing.
 """
 
 import ast
@@ -25,7 +25,10 @@ from workbench.jobs.secret_names import (
 )
 from workbench.store.files import Json, read_json
 
-SHORTEST, SHORTEST_INSIDE_A_WORD, LONGEST = 4, 8, 10_000  # of a secret that is searched for in other text
+# The lengths of the secrets that are searched for in other text.
+SHORTEST = 4
+SHORTEST_INSIDE_A_WORD = 8  # a shorter one is hidden only where it stands alone
+LONGEST = 10_000
 NO_SECRETS = ("true", "false", "none", "null", HIDDEN)
 COLUMN_NAME = re.compile(r"[a-z_/]{,20}")  # what a `sort_key` or a `pad_token` usually holds
 URL_PASSWORD = re.compile(r"(://[^\s/:@]*:|https?://(?=[^\s/:@]+@))[^\s/@]+(?=@)")  # a token may stand alone there
@@ -45,26 +48,31 @@ class Redactor:
     def __init__(self, secrets: Iterable[Secret] = ()) -> None:
         values = environment_secrets() | {secret.text for secret in secrets if _is_distinctive(secret)}
         patterns = [_pattern_of(value) for value in sorted(values, key=len, reverse=True)]
+        # HIDDEN is matched first, so that no secret is found inside it.
         self._values = re.compile("|".join([re.escape(HIDDEN), *patterns])) if values else None
 
     def values(self, text: str) -> str:
-        """Wherever they occur."""
+        """Hide the known secret values wherever they occur."""
         return self._values.sub(HIDDEN, text) if self._values else text
 
     def output(self, text: str) -> str:
-        """Of a log or a message. Secrets in addresses, command lines and quoted source are also known by name."""
+        """Hide secrets in a log or a message. In URLs, command lines and quoted source, names mark them too."""
         text = URL_PASSWORD.sub(rf"\1{HIDDEN}", self.values(text))
         if not MAY_NAME_A_SECRET.search(text):
             return text
-        text = QUOTED_SOURCE.sub(_hide_quoted_source, HEADER.sub(rf"\1{HIDDEN}", text))
+        text = HEADER.sub(rf"\1{HIDDEN}", text)
+        text = QUOTED_SOURCE.sub(_hide_quoted_source, text)
         text = TRIAL_TITLE.sub(lambda title: TRIAL_CHOICE.sub(_hide_if_secret, title[0]), text)
-        return FLAG.sub(_hide_if_secret, URL_PARAMETER.sub(_hide_if_secret, text))
+        text = URL_PARAMETER.sub(_hide_if_secret, text)
+        return FLAG.sub(_hide_if_secret, text)
 
     def source(self, source: str) -> str:
-        return self.output(hide_literals(source)[0])
+        """Hide secrets in Python source."""
+        without_literals, _ = hide_literals(source)
+        return self.output(without_literals)
 
     def settings(self, settings: Mapping[str, Any]) -> Json:
-        """Arguments or settings by name. Numbers stay as they are, unless they are passwords."""
+        """Hide secrets among arguments or settings. Numbers stay as they are, unless they are passwords."""
         passwords = [name for name, value in settings.items() if _is_pin(value) and is_password_name(str(name))]
         shown = {name: self._setting(value, _is_secret_path(str(name))) for name, value in settings.items()}
         return shown | dict.fromkeys(passwords, HIDDEN)
@@ -81,7 +89,8 @@ class Redactor:
         return value
 
     def origin(self, origin: Json) -> Json:
-        if not _is_whole(origin):
+        """Hide secrets in a run's origin: its source and arguments. A malformed origin gives an empty dict."""
+        if not _is_well_formed(origin):
             return {}
         arguments = origin["arguments"]
         if origin["form"] == "script":
@@ -91,32 +100,38 @@ class Redactor:
         return origin | {"source": self.source(origin["source"]), "arguments": arguments}
 
     def _command_line(self, arguments: Json) -> Json:
-        """`argv` is the whole line, and the others are its flags. There, a password of digits reads as a number."""
+        """Hide secrets in a script's arguments: `argv` is the whole line, and the other keys are its flags.
+
+        Among the flags, a password of digits has been parsed as a number, so every value of a secret's name is hidden.
+        """
         flags = {name: value for name, value in arguments.items() if name != "argv"}
         flags |= {name: HIDDEN for name, value in flags.items() if is_secret_name(name) and value is not True}
-        words = _words_of(arguments)
+        words = _argv_of(arguments)
         for position, _, text in _command_line_secrets(words):
             words[position] = words[position].removesuffix(text) + HIDDEN
         return {"argv": shlex.join(self._setting(word, False) for word in words), **self.settings(flags)}
 
 
 def redactor_for(folder: JobFolder) -> Redactor:
-    """It also knows the secrets that an earlier release recorded, which may stand in the run's name or log too."""
+    """Return a Redactor that also knows the secrets an earlier release recorded. A name or log may hold them too."""
     return Redactor(_recorded_secrets(folder.path) if folder.origin.exists() else ())
 
 
 @lru_cache(maxsize=4096)
 def _recorded_secrets(run_path: Path) -> list[Secret]:
-    """From its origin, and from its post-mortems, which quoted text. This release adds none, so they are cached."""
+    """Return the secrets in a run's origin and post-mortems, where earlier releases stored strings in full.
+
+    This release records none, so the result can be cached.
+    """
     folder = JobFolder(run_path)
-    found = secrets_in_origin(read_json(folder.origin))
+    secrets = secrets_in_origin(read_json(folder.origin))
     for attempt in folder.attempts():
         for frame in read_json(attempt.variables / "index.json").get("frames", ()):
-            for name, words in frame.get("variables", {}).items():
-                if name != "key" and is_secret_name(name) and words.startswith(("'", '"')):
+            for name, value_repr in frame.get("variables", {}).items():
+                if name != "key" and is_secret_name(name) and value_repr.startswith(("'", '"')):
                     with suppress(SyntaxError, ValueError):
-                        found.append(Secret(name, ast.literal_eval(words.removesuffix("…"))))
-    return found
+                        secrets.append(Secret(name, ast.literal_eval(value_repr.removesuffix("…"))))
+    return secrets
 
 
 def environment_secrets() -> set[str]:
@@ -125,13 +140,15 @@ def environment_secrets() -> set[str]:
 
 
 def secrets_in(named: Mapping[Any, Any], depth: int = 2) -> Iterator[Secret]:
-    """Among variables or arguments, and in their dicts and attributes. No code of the user's is run for it."""
+    """Yield the secrets among variables or arguments, and in their dicts and attributes. No user's code is run."""
     for name, value in list(named.items()):
         if type(value) in (str, bytes):
             if isinstance(name, str) and _is_secret_path(name):
                 yield Secret(name, value if isinstance(value, str) else value.decode(errors="replace"))
-        elif depth and (fields := _fields_of(value)):
-            yield from secrets_in(fields, depth - 1)
+        elif depth:
+            fields = _fields_of(value)
+            if fields:
+                yield from secrets_in(fields, depth - 1)
 
 
 def secrets_in_command_line(words: list[str]) -> list[Secret]:
@@ -139,14 +156,21 @@ def secrets_in_command_line(words: list[str]) -> list[Secret]:
 
 
 def secrets_in_origin(origin: Json) -> list[Secret]:
-    if not _is_whole(origin):
+    if not _is_well_formed(origin):
         return []
-    found = [*secrets_in(origin["arguments"]), *hide_literals(origin["source"])[1]]
-    return found + (secrets_in_command_line(_words_of(origin["arguments"])) if origin["form"] == "script" else [])
+    secrets = list(secrets_in(origin["arguments"]))
+    _, in_source = hide_literals(origin["source"])
+    secrets += in_source
+    if origin["form"] == "script":
+        secrets += secrets_in_command_line(_argv_of(origin["arguments"]))
+    return secrets
 
 
 def hide_in_stream(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Without the environment's secrets. The end of a block waits for the next if it could be the start of one."""
+    """Yield the blocks with the environment's secrets hidden.
+
+    If the end of a block could be the start of a secret, it is held back until the next block arrives.
+    """
     secrets = [os.fsencode(value) for value in environment_secrets() if len(value) >= SHORTEST_INSIDE_A_WORD]
     secrets.sort(key=len, reverse=True)
     held = b""
@@ -154,7 +178,7 @@ def hide_in_stream(blocks: Iterable[bytes]) -> Iterator[bytes]:
         text = held + block
         for secret in secrets:
             text = text.replace(secret, HIDDEN.encode())
-        cut = min((_start_of_part(text, secret) for secret in secrets), default=len(text))
+        cut = min((_start_of_partial_secret(text, secret) for secret in secrets), default=len(text))
         held = text[cut:]
         if cut:
             yield text[:cut]
@@ -162,20 +186,20 @@ def hide_in_stream(blocks: Iterable[bytes]) -> Iterator[bytes]:
         yield held
 
 
-def _start_of_part(text: bytes, secret: bytes) -> int:
-    """Where the text ends in the beginning of a secret, or else its length."""
+def _start_of_partial_secret(text: bytes, secret: bytes) -> int:
+    """Return the position from which the rest of the text is a prefix of the secret, or else the text's length."""
     start = text.find(secret[0], max(0, len(text) - len(secret) + 1))
     while start >= 0 and not secret.startswith(text[start:]):
         start = text.find(secret[0], start + 1)
     return len(text) if start < 0 else start
 
 
-def _is_whole(origin: Json) -> bool:
+def _is_well_formed(origin: Json) -> bool:
     return origin.keys() >= {"form", "source", "arguments"}
 
 
 def _fields_of(value: Any) -> Mapping[Any, Any]:
-    """Of a small dict or object. A large dict is data."""
+    """Return the items of a small dict, or the attributes of an object. A large dict is data, and gives none."""
     with suppress(AttributeError, TypeError):
         fields = value if issubclass(type(value), dict) else object.__getattribute__(value, "__dict__")
         if issubclass(type(fields), dict) and dict.__len__(fields) <= 500:
@@ -184,17 +208,17 @@ def _fields_of(value: Any) -> Mapping[Any, Any]:
 
 
 def _is_pin(value: Any) -> bool:
-    """Unlike the number of a pass over the data, as in `first_pass=2`."""
+    """Return whether a value is an integer long enough to be a password, unlike that in `first_pass=2`."""
     return type(value) is int and len(str(value)) >= SHORTEST
 
 
 def _is_secret_path(name: str) -> bool:
-    """For a name such as `config.api_key`, or `api_key.openai` from a dict of keys."""
+    """Return whether any part of a dotted name marks a secret, as in `config.api_key` or `api_key.openai`."""
     return any(is_secret_name(part) for part in name.split("."))
 
 
 def _is_distinctive(secret: Secret) -> bool:
-    """Whether other text that equals it is the secret too. With `sort_key="val_loss"`, that word must stay in a log."""
+    """Return whether to hide this text everywhere. With `sort_key="val_loss"`, that word must stay in a log."""
     if not SHORTEST <= len(secret.text) <= LONGEST or secret.text.lower() in NO_SECRETS:
         return False
     if re.search("passw|passphrase|secret", secret.name, re.IGNORECASE):
@@ -203,6 +227,7 @@ def _is_distinctive(secret: Secret) -> bool:
 
 
 def _pattern_of(value: str) -> str:
+    """Return a regular expression for a secret: a short one as a whole word, and a long one also as repr escapes it."""
     if len(value) < SHORTEST_INSIDE_A_WORD:
         return rf"(?<![\w.]){re.escape(value)}(?!\w)"
     return "|".join(re.escape(form) for form in {value, repr(value)[1:-1]})
@@ -219,7 +244,8 @@ def _hide_quoted_source(match: re.Match[str]) -> str:
     return match[0].removesuffix(match[1]) + hide_literals(match[1])[0]
 
 
-def _words_of(arguments: Json) -> list[str]:
+def _argv_of(arguments: Json) -> list[str]:
+    """Split a script's command line into words."""
     line = str(arguments.get("argv", ""))
     try:
         return shlex.split(line)
@@ -228,13 +254,14 @@ def _words_of(arguments: Json) -> list[str]:
 
 
 def _command_line_secrets(words: list[str]) -> list[tuple[int, str, str]]:
-    """The position, name and text of each, from `--token X`, `--token=X` and `token=X`."""
-    found = []
+    """Return the position, name and text of each secret, from `--token X`, `--token=X` and `token=X`."""
+    secrets = []
     for position, word in enumerate(words):
         name, equals, text = word.partition("=")
         previous = words[position - 1] if position else ""
-        if previous.startswith("-") and "=" not in previous and is_secret_name(previous) and word[:2] != "--":
-            found.append((position, previous.lstrip("-"), word))
+        follows_secret_flag = previous.startswith("-") and "=" not in previous and is_secret_name(previous)
+        if follows_secret_flag and not word.startswith("--"):
+            secrets.append((position, previous.lstrip("-"), word))
         elif equals and text and is_secret_name(name):
-            found.append((position, name.lstrip("-"), text))
-    return found
+            secrets.append((position, name.lstrip("-"), text))
+    return secrets

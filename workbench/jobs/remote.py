@@ -34,6 +34,8 @@ class Call(Generic[R]):
 
 
 class Declaration(Generic[P, R]):
+    """A worker's function as the kernel sees it. Calling it makes a Call, and runs nothing."""
+
     def __init__(self, function: str) -> None:
         self._function = function
 
@@ -41,6 +43,7 @@ class Declaration(Generic[P, R]):
         return Call(self._function, args, kwargs)
 
     def implementation(self, body: Callable[P, R]) -> Callable[P, R]:
+        """Mark the worker's function that this declares, so that mypy compares their signatures."""
         assert f"{body.__module__}:{body.__name__}" == self._function, f"the declaration names {self._function}"
         return body
 
@@ -56,7 +59,7 @@ def in_worker(module: str, package: str = "") -> Callable[[Callable[P, R]], Decl
 
 
 def encode(value: Any) -> Any:
-    """As JSON values. Every dict is wrapped, so that a user's keys cannot be taken for our own."""
+    """Convert to JSON values. Every dict is wrapped, so that a user's keys cannot be mistaken for our own."""
     if isinstance(value, str | int):  # first, since there may be millions of names
         return value
     if isinstance(value, Path):
@@ -69,6 +72,7 @@ def encode(value: Any) -> Any:
 
 
 def decode(value: Any) -> Any:
+    """Reverse `encode`. Tuples come back as lists."""
     match value:
         case {"path": path}:
             return Path(path)
@@ -80,7 +84,10 @@ def decode(value: Any) -> Any:
 
 
 def load(name: str) -> Any:
-    """A worker's function. Libraries make many objects that live for good, which the collector need not go over."""
+    """Import a worker's function, given as "module:name".
+
+    Libraries make many objects that live forever, so the garbage collector is paused, and then told to skip those.
+    """
     gc.disable()
     function = resolve_name(name)
     gc.freeze()

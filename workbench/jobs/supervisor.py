@@ -32,7 +32,7 @@ GRACE_SECONDS = 5.0  # between a stop request, or the worker's outcome, and the 
 POST_MORTEM_SECONDS = 300.0  # for a worker that has failed, and still stores its variables
 HEARTBEAT_SECONDS = 0.5
 FASTEST_GROWTH = 8 * GB  # per second: memory is read often enough to catch this in time
-RESERVED_BYTES = 128 * 1024
+RESERVED_BYTES = 128 * 1024  # of disk, taken at the start for the outcome, and again for the verdict
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -44,7 +44,7 @@ PR_SET_CHILD_SUBREAPER = 36
 
 
 def worker_defaults() -> dict[str, str]:
-    """Environment variables that a worker gets unless the user has set them."""
+    """Return the environment variables that a worker gets unless the user has set them."""
     return {
         "NUMBA_CACHE_DIR": compiled_code_folder(),
         "GOMP_SPINCOUNT": "5000",  # by default torch's idle threads spin so long that a busy machine crawls
@@ -57,7 +57,7 @@ class Supervisor:
         self.request = attempt.read_request()
         self.status: Json = {"state": "queued", "memory": 0, "peak": 0}
         self.evidence = Evidence()
-        self.tree: set[psutil.Process] = set()
+        self.tree: set[psutil.Process] = set()  # the worker and its descendants
 
     def run(self) -> None:
         try:
@@ -69,22 +69,27 @@ class Supervisor:
         self.conclude()
 
     def supervise(self) -> None:
+        """Wait in the queue, and then run the worker."""
         home = self.attempt.job.path.parent.parent
         ticket = Ticket(home, self.request["claim"], queues=self.request["claim"] > 0)
         try:
-            while (spare := ticket.try_to_enter()) is None:
+            spare = ticket.try_to_enter()
+            while spare is None:
                 self.beat(waiting=True)
                 if self.stop_is_wanted():
                     return
                 time.sleep(0.2)
+                spare = ticket.try_to_enter()
             self.status["cap"] = self.request["memory"] or spare
             self.work(ticket)
         finally:
             ticket.leave()
 
     def work(self, ticket: Ticket) -> None:
+        """Start the worker, watch it to its end, and collect the evidence of how it ended."""
         oom_kills = limits.oom_kills()
-        log, worker = LogWriter(self.attempt.log), self.start_worker()
+        log = LogWriter(self.attempt.log)
+        worker = self.start_worker()
         reader = threading.Thread(target=log.drain, args=(worker.stdout,), daemon=True)
         try:
             reader.start()
@@ -121,8 +126,14 @@ class Supervisor:
         )
 
     def watch(self, worker: subprocess.Popen[bytes], ticket: Ticket) -> None:
-        next_beat, deadline, waker = 0.0, float("inf"), processes.Waker(worker.pid)
-        while worker.poll() is None and (now := time.monotonic()) < deadline:
+        """Return when the worker has exited or must be killed: it is short of memory, or its grace period is over."""
+        next_beat = 0.0
+        deadline = float("inf")
+        waker = processes.Waker(worker.pid)
+        while worker.poll() is None:
+            now = time.monotonic()
+            if now >= deadline:
+                return
             beat_is_due = now >= next_beat
             self.find_tree(thoroughly=beat_is_due)
             headroom = self.measure(ticket, exact=beat_is_due)
@@ -130,16 +141,21 @@ class Supervisor:
                 return
             if beat_is_due:
                 next_beat = now + HEARTBEAT_SECONDS
-                self.beat(frozen=waker.look())
+                self.beat(frozen=waker.check())
                 if self.stop_is_wanted():
                     deadline = min(deadline, now + GRACE_SECONDS)
                 elif outcome := read_json(self.attempt.outcome):
-                    deadline = min(deadline, now + (POST_MORTEM_SECONDS if "post_mortem" in outcome else GRACE_SECONDS))
+                    grace = POST_MORTEM_SECONDS if "post_mortem" in outcome else GRACE_SECONDS
+                    deadline = min(deadline, now + grace)
             with suppress(subprocess.TimeoutExpired):
                 worker.wait(min(max(headroom / FASTEST_GROWTH, 0.005), 0.25))
 
     def find_tree(self, *, thoroughly: bool) -> None:
-        """Searching all processes is slow on a busy host, so between heartbeats it is done only near the cap."""
+        """Update the set of processes that are measured, and killed in the end.
+
+        Searching all processes is slow on a busy host, so between heartbeats it is done only near the cap. A job that
+        leads other jobs has only its worker in the set.
+        """
         if self.request["leads"]:
             self.tree = self.tree or set(psutil.Process().children())
         elif thoroughly or self.status["cap"] - self.status["memory"] < FASTEST_GROWTH * HEARTBEAT_SECONDS / 4:
@@ -147,30 +163,34 @@ class Supervisor:
             self.tree = known | set(processes.descendants(psutil.Process()))
 
     def measure(self, ticket: Ticket, *, exact: bool) -> int:
-        """Record the tree's memory, note a shortage, and return how far off one is."""
-        cap, machine = self.status["cap"], limits.memory()
-        use = processes.memory_of(self.tree)
-        shares_pages = len(self.tree) > 1
-        if shares_pages and (exact or use > cap):
-            use, shares_pages = processes.memory_of(self.tree, exact=True), False
-        if use and not shares_pages:
-            self.status.update(memory=use, peak=max(use, self.status["peak"]))
-        if use > cap:
+        """Record the tree's memory, note any shortage, and return how many bytes are left before one."""
+        cap = self.status["cap"]
+        machine = limits.memory()
+        used = processes.memory_of(self.tree)
+        may_overcount = len(self.tree) > 1  # the quick sum counts a shared page once for each process
+        if may_overcount and (exact or used > cap):
+            used = processes.memory_of(self.tree, exact=True)
+            may_overcount = False
+        if used and not may_overcount:
+            self.status.update(memory=used, peak=max(used, self.status["peak"]))
+        if used > cap:
             self.evidence.shortage = "cap"
-        elif machine.available < machine.floor and ticket.is_largest(use):
+        elif machine.available < machine.floor and ticket.is_largest(used):
             self.evidence.shortage = "machine"
-        return min(cap - use, machine.available - machine.floor)
+        return min(cap - used, machine.available - machine.floor)
 
     def stop_is_wanted(self) -> bool:
-        """True after a stop request, or once the job's folder has been taken away."""
+        """Note and return whether a stop was requested, or the job's folder has been removed."""
         self.evidence.stop_requested = self.attempt.stop.exists() or not self.attempt.path.exists()
         return self.evidence.stop_requested
 
     def end_tree(self, worker: subprocess.Popen[bytes]) -> None:
+        """Kill the worker and its descendants, searching again for any that were started meanwhile."""
         worker.kill()
         for _ in range(200):
             self.find_tree(thoroughly=True)
-            if not (alive := list(filter(processes.is_running, self.tree))):
+            alive = [process for process in self.tree if processes.is_running(process)]
+            if not alive:
                 break
             processes.kill(alive)
             time.sleep(0.01)
@@ -178,12 +198,14 @@ class Supervisor:
         psutil.wait_procs(self.tree, timeout=0)
 
     def beat(self, **changes: object) -> None:
+        """Write a heartbeat: the status with these changes, and the current time."""
         self.status.update(changes, time=time.time())
         with suppress(OSError):  # a full disk must not end the watch
             write_json(self.attempt.status, self.status)
 
     def conclude(self) -> None:
-        self.stop_is_wanted()
+        """Collect the last evidence, remove unfinished output, and write the verdict."""
+        self.stop_is_wanted()  # which updates the evidence
         scratch = [Path(path) for path in self.request["scratch"]]
         for folder in (self.attempt.path, *(path.parent for path in scratch)):
             with suppress(OSError):
@@ -191,7 +213,7 @@ class Supervisor:
         self.evidence.stack = tail(self.attempt.fault, 20_000)
         for path in (*scratch, *self.attempt.job.leftovers(), self.attempt.reserve):
             remove(path)
-        with suppress(OSError):
+        with suppress(OSError):  # give back the space that was reserved for the outcome
             os.truncate(self.attempt.outcome, len(self.attempt.outcome.read_bytes().rstrip()))
         with suppress(OSError):
             self.status["event_bytes"] = self.attempt.events.stat().st_size

@@ -1,4 +1,4 @@
-"""Jobs that a call waits for, such as an import or a save. They never queue, and leave no folder behind."""
+"""Run tasks: jobs that a call waits for, such as an import or a save. They never queue, and leave no folder behind."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,12 +16,13 @@ from workbench.jobs.remote import Call, R
 from workbench.store import home
 from workbench.store.files import partial_name, remove
 
+# When a worker raises one of these, the kernel raises it again, with the same message.
 OWN_ERRORS = {error.__name__: error for error in (Damaged, InputError, SpecError, WorkbenchError)}
 
 
 @contextmanager
 def task(title: str) -> Iterator[Job]:
-    """A job that is stopped and removed when the block ends, by an interrupt too."""
+    """Yield a new job that is stopped and removed when the block ends, even by an interrupt."""
     remove_orphans()
     with new_job("task", title) as job:
         pass
@@ -32,20 +33,27 @@ def task(title: str) -> Iterator[Job]:
 
 
 def run_task(title: str, call: Call[R], threads: int | None = None) -> R:
+    """Make the call in a worker of its own, and return its result."""
     with task(title) as job:
         job.start(Request(call, threads=threads))
         return finish(job, "Nothing was changed.")
 
 
 def write_in_worker(title: str, target: Path, call: Callable[[Output], Call[None]], kept: str = "") -> Path:
+    """Have a worker write `target`. `call` makes the call from the Output. `kept` is as for `finish`."""
     with task(title) as job:
-        job.start(Request(call(output := Output(partial_name(target), target)), scratch=[str(output.staged)]))
+        output = Output(partial_name(target), target)
+        job.start(Request(call(output), scratch=[str(output.staged)]))
         finish(job, kept or f"Nothing was written to {target}.")
     return target
 
 
 def finish(job: Job, kept: str, *, takes_memory: bool = False) -> Any:
-    """Wait under a progress bar. Return the worker's result, or raise its error."""
+    """Wait under a progress bar. Return the worker's result, or raise its error.
+
+    `kept` is a sentence for that error, which says what survives. `takes_memory` says whether the user's call has a
+    `memory=` argument, which the error may then suggest.
+    """
     state = wait_with_bar(job)
     if state.status != "finished":
         raise failure(job, state, kept, takes_memory=takes_memory)
@@ -53,27 +61,32 @@ def finish(job: Job, kept: str, *, takes_memory: bool = False) -> Any:
 
 
 def failure(job: Job, state: State, kept: str, *, takes_memory: bool = False) -> WorkbenchError:
-    verdict, subject = state.verdict, job.manifest["name"]
+    """Return the error to raise for a job that did not finish."""
+    verdict = state.verdict
+    subject = job.manifest["name"]
     if state.status != "failed":
         return WorkbenchError(f"{subject} was stopped. {kept}")
     if verdict["cause"] in ("exception", "damaged") and verdict.get("error") in OWN_ERRORS:
         return OWN_ERRORS[verdict["error"]](verdict["message"])
-    peak, cap = state.report.get("peak", 0), state.report.get("cap", 0)
+    peak = state.report.get("peak", 0)
+    cap = state.report.get("cap", 0)
     return RunFailed(explain(verdict, Circumstances(subject, kept, peak, cap, takes_memory=takes_memory)))
 
 
 def discard(job: Job) -> None:
+    """Stop the job, and remove its folder and its unfinished output."""
     if job.folder.attempts():
         with suppress(WorkbenchError):
             job.stop()
-        with suppress(Damaged):  # the unfinished output of a copied job belongs to the original
-            for path in [] if original_of(job.state().attempt) else job.request()["scratch"]:
-                remove(Path(path))
+        with suppress(Damaged):
+            if not original_of(job.state().attempt):  # the unfinished output of a copied job belongs to the original
+                for path in job.request()["scratch"]:
+                    remove(Path(path))
     remove(job.folder.path)
 
 
 def remove_orphans() -> None:
-    """Clear away the tasks of kernels that died, with any unfinished output."""
+    """Remove the tasks of kernels that died, with any unfinished output."""
     for path in home.temporary_area("jobs").iterdir():
         with suppress(WorkbenchError, OSError):
             job = Job(path)

@@ -1,4 +1,4 @@
-"""A worker's life: `python -m workbench.worker ATTEMPT` does one job and records its outcome."""
+"""The worker process: `python -m workbench.worker ATTEMPT` runs one job and records its outcome."""
 
 import faulthandler
 import json
@@ -15,7 +15,7 @@ from workbench.jobs.worker import watchdog
 from workbench.jobs.worker.errors import describe
 from workbench.store import locking
 
-LOCK_SECONDS = 45  # for a predecessor that is still dying to finish writing
+LOCK_SECONDS = 45  # how long to wait for an earlier worker that is dying, and may still be writing
 STILL_LOCKED = (
     "An earlier worker of this run still holds its lock. It may be frozen, or on a host that was cut off. End it there "
     "(its host and process are in the earlier attempt's status.json), and resume."
@@ -40,9 +40,13 @@ def main(attempt: Attempt) -> None:
             watchdog.disarm_signal_handlers()
             redactor = Redactor(context.secrets if context else ())
             # The failure is on record first, so nothing that goes wrong in a post-mortem can hide it.
-            post_mortem = None if attempt.stop.exists() else context and context.post_mortem
-            facts = describe(error, redactor) | ({"post_mortem": True} if post_mortem else {})
-            outcome.write(json.dumps(facts).encode())
+            post_mortem = None
+            if not attempt.stop.exists() and context:
+                post_mortem = context.post_mortem
+            failure = describe(error, redactor)
+            if post_mortem:
+                failure["post_mortem"] = True
+            outcome.write(json.dumps(failure).encode())
             try:
                 if not isinstance(error, KeyboardInterrupt | Exited):
                     print(redactor.output("".join(traceback.format_exception(error))), end="", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Queries about arrays in HDF5 and .npy files. No file stays open between them."""
+"""Answer queries about arrays in HDF5 and .npy files. No file stays open between queries."""
 
 import json
 import math
@@ -17,6 +17,8 @@ from workbench.errors import InputError
 from workbench.store.checksums import checked
 from workbench.store.files import Json, check_format, stamp_of
 
+LONGEST_LIST = 1000  # the most positions that are passed to HDF5 as a list
+
 
 @contextmanager
 def _hdf5(path: Path) -> Iterator[h5py.File]:
@@ -24,7 +26,8 @@ def _hdf5(path: Path) -> Iterator[h5py.File]:
         with h5py.File(path, "r", locking=False) as file:
             yield file
     except (OSError, KeyError) as error:
-        raise InputError(f"{path} is not a whole HDF5 file ({error}). wb.load opens what wb.save wrote.") from None
+        problem = f"{path} is not an HDF5 file, or is truncated ({error})."
+        raise InputError(f"{problem} wb.load opens what wb.save wrote.") from None
 
 
 @calls.list_arrays.implementation
@@ -36,21 +39,28 @@ def list_arrays(path: Path) -> Json:
 
 
 def _describe(node: h5py.Group | h5py.Dataset, ancestors: tuple[h5py.Group, ...]) -> Json:
-    python = node.attrs.get(PYTHON_MARK)
+    """Describe a dataset, or a group with its members. External links, and links to an ancestor, are left out."""
+    python_type = node.attrs.get(PYTHON_MARK)
     if isinstance(node, h5py.Dataset):
         if node.shape is None:
             return {"group": "none", "members": []}
-        return {"name": node.name, "shape": node.shape, "dtype": slicing.describe_dtype(_dtype(node)), "python": python}
+        return {
+            "name": node.name,
+            "shape": node.shape,
+            "dtype": slicing.describe_dtype(_dtype(node)),
+            "python": python_type,
+        }
     members = []
     for name in node:
         child = None if isinstance(node.get(name, getlink=True), h5py.ExternalLink) else node.get(name)
         if isinstance(child, h5py.Group | h5py.Dataset) and child not in (*ancestors, node):
             key = json.loads(child.attrs[KEY_MARK]) if KEY_MARK in child.attrs else name
             members.append((key, _describe(child, (*ancestors, node))))
-    return {"group": python or "dict", "members": members}
+    return {"group": python_type or "dict", "members": members}
 
 
 def _dtype(dataset: h5py.Dataset) -> np.dtype:
+    """Return the NumPy type that the dataset was saved from."""
     if mark := dataset.attrs.get(DTYPE_MARK):
         return np.dtype(bool) if mark == "bool" else slicing.parse_dtype(mark)
     return dataset.dtype if dataset.dtype.fields else np.dtype(dataset.dtype.str)
@@ -75,16 +85,25 @@ def read_slice(path: Path, dataset: str | None, stamp: list[int], index: list[An
 
 
 def _read(source: Any, axes: list[range | np.ndarray]) -> np.ndarray:
-    """Every combination of the positions along each axis. HDF5 takes a list along one axis only."""
+    """Read every combination of the ascending positions along each axis.
+
+    HDF5 takes a list of positions along one axis only, and is slow with a long one.
+    """
     listed = [number for number, axis in enumerate(axes) if isinstance(axis, np.ndarray)]
-    if len(listed) > 1 or (listed and len(axes[listed[0]]) > 1000):  # a long list is slow in HDF5
-        first, axis = listed[0], axes[listed[0]]
-        inner = math.prod(len(other) for other in axes) // len(axis)
-        stretch = max(1, slicing.BLOCK_BYTES // (8 * inner))
-        parts = []
-        for run in np.split(axis, np.flatnonzero(np.diff(np.asarray(axis) // stretch)) + 1):
-            covering = [*axes[:first], range(run[0], run[-1] + 1), *axes[first + 1 :]]
-            parts.append(_read(source, covering).take(run - run[0], first))
-        return np.concatenate(parts, first, dtype=parts[0].dtype)
-    index = tuple(slice(a.start, a.stop, a.step) if isinstance(a, range) else a for a in axes)
+    if len(listed) > 1 or (listed and len(axes[listed[0]]) > LONGEST_LIST):
+        return _read_by_ranges(source, axes, listed[0])
+    index = tuple(slice(axis.start, axis.stop, axis.step) if isinstance(axis, range) else axis for axis in axes)
     return np.asarray(source[(*index, ...)])
+
+
+def _read_by_ranges(source: Any, axes: list[range | np.ndarray], axis_number: int) -> np.ndarray:
+    """Along one axis, read ranges of bounded size that cover the listed positions, and pick those from them."""
+    positions = axes[axis_number]
+    elements_per_position = math.prod(len(axis) for axis in axes) // len(positions)
+    range_length = max(1, slicing.BLOCK_BYTES // (8 * elements_per_position))
+    group_starts = np.flatnonzero(np.diff(np.asarray(positions) // range_length)) + 1
+    parts = []
+    for group in np.split(positions, group_starts):
+        covering = [*axes[:axis_number], range(group[0], group[-1] + 1), *axes[axis_number + 1 :]]
+        parts.append(_read(source, covering).take(group - group[0], axis_number))
+    return np.concatenate(parts, axis_number, dtype=parts[0].dtype)

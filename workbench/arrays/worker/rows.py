@@ -1,4 +1,4 @@
-"""The tables of a checkpoint or an exported model, which are plain .npy files."""
+"""Read and write the float32 tables of a checkpoint or an exported model, which are plain .npy files."""
 
 import io
 import math
@@ -15,7 +15,7 @@ from workbench.store.checksums import WIDER_HEADER, checked
 from workbench.store.damage import damaged
 from workbench.units import MB
 
-LARGEST_MAPPED = 512 * MB
+LARGEST_MAPPED = 512 * MB  # a larger file is read, not memory-mapped, when it is indexed
 
 
 def write_table(folder: Path, name: str, table: np.ndarray) -> None:
@@ -30,20 +30,30 @@ def read_table(folder: Path, name: str) -> np.ndarray:
 
 
 def _header(shape: tuple[int, ...]) -> bytes:
-    """NumPy pads it so that its length does not depend on the number of rows."""
-    npy.write_array_header_1_0(usual := io.BytesIO(), {"descr": "<f4", "fortran_order": False, "shape": shape})
-    magic, text = usual.getvalue()[:8], usual.getvalue()[10:-1] + b" " * WIDER_HEADER + b"\n"
-    return magic + len(text).to_bytes(2, "little") + text
+    """Return a .npy header. NumPy pads it so that its length does not depend on the number of rows.
+
+    It has WIDER_HEADER more spaces than NumPy's, so that a file that a user has saved over ours is known by its size.
+    """
+    buffer = io.BytesIO()
+    npy.write_array_header_1_0(buffer, {"descr": "<f4", "fortran_order": False, "shape": shape})
+    numpy_header = buffer.getvalue()  # 8 bytes of magic, 2 of length, and text that ends in a newline
+    text = numpy_header[10:-1] + b" " * WIDER_HEADER + b"\n"
+    return numpy_header[:8] + len(text).to_bytes(2, "little") + text
 
 
 def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool]:
-    """NumPy's own reader compiles the text, which fails now and then in threads before Python 3.11.8."""
+    """Return the shape, and whether the file holds float32 in C order.
+
+    NumPy's own reader compiles the text, which fails now and then in threads before Python 3.11.8.
+    """
     npy.read_magic(file)
     text = file.read(int.from_bytes(file.read(2), "little"))
-    if not (shape := re.search(rb"'shape': *\(([\d, ]*)\)", text)) or not text.endswith(b"\n"):
+    shape = re.search(rb"'shape': *\(([\d, ]*)\)", text)
+    if not shape or not text.endswith(b"\n"):
         raise ValueError
-    is_usual = re.search(rb"'descr': *'<f4'", text) and re.search(rb"'fortran_order': *False", text)
-    return tuple(map(int, re.findall(rb"\d+", shape[1]))), bool(is_usual)
+    is_float32 = bool(re.search(rb"'descr': *'<f4'", text))
+    is_c_order = bool(re.search(rb"'fortran_order': *False", text))
+    return tuple(map(int, re.findall(rb"\d+", shape[1]))), is_float32 and is_c_order
 
 
 class RowFile:
@@ -60,7 +70,8 @@ class RowFile:
             raise self._damaged() from None
         if not is_float32_by_row:
             raise InputError(f"{self.path} must hold float32 rows. Save numpy.ascontiguousarray(array, 'float32').")
-        self._start, self._row_bytes = self._file.tell(), 4 * math.prod(self.shape[1:])
+        self._start = self._file.tell()  # the offset of the first row
+        self._row_bytes = 4 * math.prod(self.shape[1:])
         self._mapped: np.ndarray | None = None
         if self.path.stat().st_size < self._start + self.shape[0] * self._row_bytes:
             raise self._damaged()
@@ -89,12 +100,13 @@ class RowFile:
             self._file.flush()
 
     def declare_rows(self, count: int) -> None:
-        """For a file that was written without knowing how many rows would come."""
+        """Set the number of rows in the header, for a file that was written without knowing it."""
         self.shape = (count, *self.shape[1:])
         self._file.seek(0)
         self._file.write(_header(self.shape))
 
     def read_into(self, row: int, out: np.ndarray) -> np.ndarray:
+        """Fill `out` with the rows from `row` on, and return it."""
         with self._lock:
             self._file.seek(self._start + row * self._row_bytes)
             if self._file.readinto(out.reshape(-1).data) != out.nbytes:  # type: ignore[attr-defined]
@@ -102,7 +114,7 @@ class RowFile:
         return out
 
     def __getitem__(self, rows: range | np.ndarray) -> np.ndarray:
-        """Rows for reading only."""
+        """Return these rows. The result may be a read-only view of the file."""
         if self.is_always_mapped or self.shape[0] * self._row_bytes <= LARGEST_MAPPED:
             if self._mapped is None:
                 self._mapped = np.asarray(np.memmap(self._file, np.float32, "r", self._start, self.shape))

@@ -8,35 +8,47 @@ from workbench.jobs.context import Diverged, Exited, Verdict
 from workbench.jobs.redaction import Redactor
 from workbench.store.files import Json
 
-MOST_CHARACTERS = 4000  # of a message, and of a traceback; as JSON, both fit the room kept for the outcome
+MOST_CHARACTERS = 4000  # of a message, and of a traceback; as JSON, both fit the space reserved for the outcome
+# What torch says when it runs out of memory, on the CPU and on a GPU.
 TORCH_WORDS = "can't allocate memory|DefaultCPUAllocator: not enough memory"
 GPU_WORDS = "(CUDA|HIP|MPS backend).*out of memory|(CU|HIP)BLAS_STATUS_ALLOC_FAILED"
 
 
 def describe(error: BaseException, redactor: Redactor | None = None) -> Json:
-    redactor, trace = redactor or Redactor(), error.__traceback__
-    while trace and re.match(r"workbench\.(.*worker|functions)", trace.tb_frame.f_globals.get("__package__") or ""):
-        trace = trace.tb_next  # start at the user's code, where there is some
-    text = redactor.output("".join(traceback.format_exception(type(error), error, trace or error.__traceback__)))
-    if len(text) > MOST_CHARACTERS:
-        text = f"{text[: MOST_CHARACTERS // 2]}\n[...]\n{text[-MOST_CHARACTERS // 2 :]}"
+    """Return the error's type, message and traceback, with secrets hidden, and its cause if that is known."""
+    redactor = redactor or Redactor()
+    traceback_text = _shorten(redactor.output(_format_from_user_code(error)))
     message = redactor.output(_message_of(error))
-    facts: Json = {"error": type(error).__name__, "message": message[:MOST_CHARACTERS], "traceback": text}
+    outcome: Json = {"error": type(error).__name__, "message": message[:MOST_CHARACTERS], "traceback": traceback_text}
     if isinstance(error, OSError):
-        facts.update(errno=error.errno, filename=error.filename and str(error.filename))
+        outcome.update(errno=error.errno, filename=str(error.filename) if error.filename else error.filename)
     if isinstance(error, Diverged):
-        facts["cause"] = "diverged"
+        outcome["cause"] = "diverged"
     elif isinstance(error, Exited):
-        facts["exit_code"] = error.args[0]
+        outcome["exit_code"] = error.args[0]
     elif isinstance(error, Damaged):
-        facts["cause"] = "damaged"
+        outcome["cause"] = "damaged"
     elif isinstance(error, Verdict):
-        facts.update(error.facts)
+        outcome.update(error.facts)
     elif re.search(GPU_WORDS, message):
-        facts.update(cause="out_of_memory", limit="device")
+        outcome.update(cause="out_of_memory", limit="device")
     elif isinstance(error, MemoryError) or re.search(TORCH_WORDS, message):
-        facts["cause"] = "out_of_memory"
-    return facts
+        outcome["cause"] = "out_of_memory"
+    return outcome
+
+
+def _format_from_user_code(error: BaseException) -> str:
+    """Format the traceback, starting at the user's code if there is some."""
+    trace = error.__traceback__
+    while trace and re.match(r"workbench\.(.*worker|functions)", trace.tb_frame.f_globals.get("__package__") or ""):
+        trace = trace.tb_next
+    return "".join(traceback.format_exception(type(error), error, trace or error.__traceback__))
+
+
+def _shorten(text: str) -> str:
+    if len(text) <= MOST_CHARACTERS:
+        return text
+    return f"{text[: MOST_CHARACTERS // 2]}\n[...]\n{text[-MOST_CHARACTERS // 2 :]}"
 
 
 def _message_of(error: BaseException) -> str:

@@ -6,7 +6,7 @@ from workbench.jobs import calls
 
 
 def can_compute_on(device: str) -> bool:
-    """torch also counts cards that it has no kernels for, such as old ones, so this tries a small operation."""
+    """Try a small operation on the device, since torch also counts GPUs that it has no kernels for."""
     try:
         return bool(torch.ones(2, device=device).sum() == 2)
     except RuntimeError:

@@ -1,4 +1,4 @@
-"""The query job: answer one kernel's questions until it goes away or falls silent."""
+"""The query job: answer one kernel's queries until it disconnects, or has asked nothing for a while."""
 
 import os
 import traceback
@@ -16,7 +16,7 @@ from workbench.units import MB, show_bytes
 
 IDLE_SECONDS = float(os.environ.get("WORKBENCH_QUERY_IDLE", 120))
 ALWAYS_SENT = MB  # so that a kernel that is short of memory still gets its metrics and neighbours
-room: ContextVar[float] = ContextVar("room", default=float("inf"))
+room: ContextVar[float] = ContextVar("room", default=float("inf"))  # the bytes that the asking kernel can hold
 
 
 def check_room(size: float, what: str, remedy: str) -> None:
@@ -36,11 +36,12 @@ def serve(address: Json) -> None:
     channel = Channel.connect(address)
     with suppress(ConnectionError):
         while channel.wait(IDLE_SECONDS):
-            channel.send(*answer(channel.receive()[0]))
+            query, _ = channel.receive()
+            channel.send(*answer(query))
 
 
 def answer(message: Json) -> tuple[Json, *tuple[Any, ...]]:
-    """The reply, and then the parts of its payload."""
+    """Make the call in a query. Return the reply, followed by the parts of its payload."""
     room.set(message["room"])
     try:
         call = decode(message["call"])

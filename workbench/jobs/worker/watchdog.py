@@ -1,4 +1,4 @@
-"""Make a worker obey stop requests, and never be without its supervisor."""
+"""Make a worker obey stop requests, and end when its supervisor does."""
 
 import _thread
 import os
@@ -32,10 +32,10 @@ def tie_to_supervisor() -> None:
 
 
 def _keep_awake(supervisor: processes.Waker) -> None:
-    """While the supervisor is frozen, nothing holds the memory cap."""
+    """Resume the supervisor whenever it is frozen, since nothing enforces the memory cap meanwhile."""
     while True:
         time.sleep(0.25)
-        supervisor.look()
+        supervisor.check()
 
 
 def _end_on_close(lifeline: int) -> None:
@@ -54,10 +54,11 @@ def _end_on_close(lifeline: int) -> None:
 def interrupt_when(wanted: Callable[[], bool]) -> threading.Event:
     """Raise KeyboardInterrupt in the main thread, once, so that `finally` blocks run before a stop.
 
-    The event is set from then on. It tells work that caught the interrupt from work that ran to its end.
+    The returned event is set from then on. It distinguishes work that caught the interrupt from work that completed.
     """
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    main_thread, interrupted = threading.get_ident(), threading.Event()
+    main_thread = threading.get_ident()
+    interrupted = threading.Event()
 
     def watch() -> None:
         while not wanted():
@@ -75,16 +76,21 @@ def interrupt_when(wanted: Callable[[], bool]) -> threading.Event:
 def disarm_signal_handlers() -> None:
     """Once the work has ended, keep its handlers from raising in our code, as torch's does when a child dies.
 
-    Those of the signals that ask a process to end stay.
+    The handlers of SIGINT and SIGTERM stay.
     """
     for number in signal.valid_signals() - {signal.SIGINT, signal.SIGTERM}:
-        while callable(handler := signal.getsignal(number)) and handler is not _ignore_signal:
+        while _has_foreign_handler(number):
             with suppress(Exception):  # the old handler runs here once more, if its signal is pending
                 signal.signal(number, _ignore_signal)
 
 
+def _has_foreign_handler(number: int) -> bool:
+    handler = signal.getsignal(number)
+    return callable(handler) and handler is not _ignore_signal
+
+
 def _ignore_signal(*_: object) -> None:
-    """Unlike SIG_IGN, this leaves the exit codes of children to be collected."""
+    """Do nothing. Unlike SIG_IGN, this leaves the exit codes of children to be collected."""
 
 
 def volunteer_for_oom_killer() -> None:
