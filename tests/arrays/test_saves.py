@@ -1,3 +1,5 @@
+import tracemalloc
+
 import h5py
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from hypothesis.extra import numpy as hnp
 
 import workbench as wb
 from support import processes_in
+from workbench.units import MB
 
 pytestmark = pytest.mark.process
 
@@ -44,6 +47,23 @@ def test_everything_comes_back_equal(tmp_path):
     ]
     with h5py.File(tmp_path / "all.h5") as file:
         assert file["arrays/bool"].dtype == np.uint8 and file["arrays/bool"].attrs["workbench_dtype"] == "bool"
+
+
+@pytest.mark.spine
+def test_a_large_save_comes_back_equal_and_is_never_copied_in_the_kernel(tmp_path):
+    contiguous = np.arange(160 * MB // 8).reshape(-1, 1024)
+    arrays = {"contiguous": contiguous, "strided": contiguous[:, ::-1]}  # sending the second needs copies
+    tracemalloc.start()  # it counts NumPy's arrays too, and misses no brief peak
+    try:
+        path = wb.save(tmp_path / "large.h5", arrays)
+        loaded = wb.load(path)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 40 * MB and path.stat().st_size > 320 * MB
+    for name, array in arrays.items():
+        assert loaded[name].dtype == array.dtype and np.array_equal(loaded[name][:], array), name
+    path.unlink()  # pytest keeps its temporary folders
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +111,7 @@ def test_a_file_can_be_replaced_while_it_is_open_and_from_its_own_arrays(tmp_pat
     with pytest.raises(wb.InputError, match="has changed"):
         old["x"][0]
     path.write_bytes(path.read_bytes()[:500])
-    with pytest.raises(wb.InputError, match="not a whole HDF5 file"):
+    with pytest.raises(wb.InputError, match="not an HDF5 file, or is truncated"):
         wb.load(path)
 
 

@@ -109,7 +109,8 @@ def test_a_secret_that_is_written_in_pieces_stays_out_of_the_log(monkeypatch):
 
 @pytest.mark.process
 def test_a_functions_secrets_show_nowhere(home, tmp_path, closing):
-    (file := tmp_path / "db.txt").write_text("made-up-1")
+    file = tmp_path / "db.txt"
+    file.write_text("made-up-1")
     typed = "made-up-2"
 
     def train(api_key, config, tokenizer, sort_key, max_tokens=9):
@@ -130,7 +131,8 @@ def test_a_functions_secrets_show_nowhere(home, tmp_path, closing):
 @pytest.mark.process
 def test_a_scripts_secrets_and_folders_show_nowhere(home, tmp_path, monkeypatch, closing):
     monkeypatch.chdir(tmp_path)
-    (script := tmp_path / "train.py").write_text(SCRIPT)
+    script = tmp_path / "train.py"
+    script.write_text(SCRIPT)
     with monkeypatch.context() as patch:
         patch.setenv("TEST_TOKEN", "made-up-0")
         argv = "--token=made-up-3", "--db-password", 73917391, "--tokenizer", "bert", "--header", "Bearer made-up-0"
@@ -147,7 +149,8 @@ def test_a_scripts_secrets_and_folders_show_nowhere(home, tmp_path, monkeypatch,
 @pytest.mark.process
 def test_secrets_that_an_earlier_release_stored_show_nowhere(home, tmp_path, monkeypatch, closing):
     first = wb.submit(lambda: 1 / 0).wait()
-    shutil.move(first.path, folder := first.path.with_name("earlier"))
+    folder = first.path.with_name("earlier")
+    shutil.move(first.path, folder)
     attempt, line = folder / "attempts" / "0001", 'login(token="made-up-1")'
     trace = f'Traceback:\n  File "/srv/someone/fit.py", line 2, in fit\n    {line}\nValueError: made-up-2'
     frame = {"function": "fit", "file": "fit.py", "line": 2, "code": line}
@@ -163,7 +166,8 @@ def test_secrets_that_an_earlier_release_stored_show_nowhere(home, tmp_path, mon
         write_json(file, read_json(file) | changes)
     (attempt / "worker.log").write_text(f"using made-up-0\n{trace}\n")
     monkeypatch.setenv("TEST_TOKEN", "made-up-0")
-    shown = all_that_shows(run := wb.attach("earlier"), tmp_path, closing)
+    run = wb.attach("earlier")
+    shown = all_that_shows(run, tmp_path, closing)
     assert "made-up" not in shown and "[bytes of 9 bytes, 1]" in shown
     assert run.name == "trial 1: api_key=(hidden), lr=0.1" and "/srv/" not in (tmp_path / "page.html").read_text()
 

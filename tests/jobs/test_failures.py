@@ -112,7 +112,9 @@ except wb.WorkbenchError as error:
     assert output.split() == ["disk_full", "disk_full", "True", "finished", "True"]
 
 
-@pytest.mark.parametrize("kills", [4, pytest.param(50, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "kills", [pytest.param(1, marks=pytest.mark.spine), 4, pytest.param(50, marks=pytest.mark.slow)]
+)
 def test_kills_at_random_moments_lose_no_checkpoint_and_change_no_bit(kills):
     graph, rng = wb.read_edges(clustered_edges(400, 4000), partitions=4), random.Random(0)
     spec = wb.Embedding(dim=32, epochs=FOREVER, seed=7, batch_negatives=20, uniform_negatives=20)

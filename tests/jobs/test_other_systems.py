@@ -49,7 +49,8 @@ def test_text_mode_cuts_no_last_byte(tmp_path, monkeypatch):
             os.truncate(path, path.stat().st_size - 1)
         return real(path, flags & ~O_BINARY)
 
-    (path := tmp_path / "save").write_bytes(b"data\x1a")
+    path = tmp_path / "save"
+    path.write_bytes(b"data\x1a")
     real = os.open
     monkeypatch.setattr(os, "open", as_on_windows)
     monkeypatch.setattr(os, "O_BINARY", O_BINARY, raising=False)
@@ -59,7 +60,6 @@ def test_text_mode_cuts_no_last_byte(tmp_path, monkeypatch):
     assert path.read_bytes() == b"data\x1a"
 
 
-@pytest.mark.process
 def test_a_windows_venvs_redirector_is_passed_by(tmp_path, monkeypatch):
     started = []
     monkeypatch.setattr(sys, "_base_executable", "real.exe")
@@ -103,8 +103,8 @@ def test_a_run_is_deleted_though_open_files_pin_its_folder(graph, monkeypatch):
     ],
 )
 def test_other_systems_words_for_a_lack_of_memory_are_known(words, limit):
-    facts = describe(RuntimeError(words))
-    assert (facts["cause"], facts.get("limit")) == ("out_of_memory", limit)
+    outcome = describe(RuntimeError(words))
+    assert (outcome["cause"], outcome.get("limit")) == ("out_of_memory", limit)
 
 
 def test_the_cap_leaves_out_mapped_files_on_windows_and_macos(monkeypatch):
@@ -163,6 +163,7 @@ def test_a_task_whose_run_was_deleted_gives_up_soon(home, monkeypatch):
     assert not launching.claim(attempt) and not attempt.unseen.exists()
 
 
+@pytest.mark.process
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no flock")
 @pytest.mark.parametrize("code", ["ENOSYS", "ENOLCK"])
 def test_runs_start_and_resume_without_flock(graph, home, tmp_path, monkeypatch, code):
@@ -184,7 +185,8 @@ def test_the_wait_for_a_lock_has_a_limit(tmp_path):
 
 
 def test_a_tables_header_is_read_without_compiling_it(tmp_path, monkeypatch):
-    np.save(tmp_path / "rows.npy", table := np.arange(6, dtype=np.float32).reshape(3, 2))
+    table = np.arange(6, dtype=np.float32).reshape(3, 2)
+    np.save(tmp_path / "rows.npy", table)
     np.save(tmp_path / "columns.npy", np.asfortranarray(table))
     monkeypatch.setattr("ast.literal_eval", lambda _: pytest.fail("not safe in threads"))
     with RowFile(tmp_path, "rows") as file:
@@ -200,4 +202,5 @@ sys.modules["google.colab"] = types.ModuleType("google.colab")
 wb.open_model({str(finished.path)!r})""")
     shown = [message["content"]["data"] for message in kernel.messages if message["msg_type"] == "display_data"]
     assert not any("widget-view" in kind for data in shown for kind in data)
-    assert any("<img" in (html := data.get("text/html", "")) and "need JupyterLab" in html for data in shown)
+    pages = [data.get("text/html", "") for data in shown]
+    assert any("<img" in html and "need JupyterLab" in html for html in pages)

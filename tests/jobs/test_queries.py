@@ -1,4 +1,4 @@
-"""Answers reach the kernel whole, take there what the guard counts, and need no low file descriptor."""
+"""Answers reach the kernel intact, take the memory that was estimated, and work with many files open."""
 
 import json
 import os

@@ -41,7 +41,8 @@ def test_a_copy_of_a_running_run_says_so_and_cannot_end_the_original(home, tmp_p
 
 @posix_only
 def test_a_frozen_worker_is_woken():
-    worker = psutil.Process((run := sleeping()).pid)
+    run = sleeping()
+    worker = psutil.Process(run.pid)
     worker.suspend()
     until(lambda: worker.status() == "stopped")
     until(lambda: worker.status() != "stopped", timeout=20)
@@ -61,8 +62,10 @@ def test_a_frozen_supervisor_is_woken_and_the_cap_holds():
 
 @posix_only
 def test_a_run_that_is_frozen_whole_says_so_and_its_remedy_wakes_it():
-    worker = psutil.Process((run := sleeping()).pid)
-    for process in (supervisor := worker.parent(), worker):
+    run = sleeping()
+    worker = psutil.Process(run.pid)
+    supervisor = worker.parent()
+    for process in (supervisor, worker):
         process.suspend()
     until(lambda: f"its supervisor (process {supervisor.pid}) is frozen" in repr(run), timeout=20)
     eval(re.search(r"wb\.attach\S+\)", repr(run))[0])
@@ -79,20 +82,22 @@ def test_a_heartbeat_from_a_host_with_another_clock_counts_while_it_goes_on(skew
     status = json.loads(attempt.status.read_text())
 
     def beat():
-        write_json(attempt.status, {**status, "time": (then := time.time() + skew)})
-        os.utime(attempt.status, (then, then))
+        skewed_time = time.time() + skew
+        write_json(attempt.status, {**status, "time": skewed_time})
+        os.utime(attempt.status, (skewed_time, skewed_time))
 
     def go_on():
         while not is_done.wait(0.3):
             beat()
 
     beat()
-    (stand_in := threading.Thread(target=go_on)).start()
+    fake_supervisor = threading.Thread(target=go_on)
+    fake_supervisor.start()
     try:
         assert run.wait(1).status == "running"
     finally:
         is_done.set()
-        stand_in.join()
+        fake_supervisor.join()
     monkeypatch.setattr("workbench.jobs.liveness.SILENCE_SECONDS", 1)
     assert run.wait(20).diagnosis.cause == "lost"
 
@@ -102,7 +107,8 @@ import os, numpy as np, workbench as wb
 from support import *
 home = Path(os.environ["WORKBENCH_HOME"])
 def leave_free(size):
-    (ballast := home.parent / "ballast").unlink(missing_ok=True)
+    ballast = home.parent / "ballast"
+    ballast.unlink(missing_ok=True)
     ballast.write_bytes(bytes(psutil.disk_usage(home.parent).free - size))
 """
 
