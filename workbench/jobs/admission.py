@@ -69,9 +69,8 @@ class Ticket:
 def room_for_a_run(home: Path) -> int:
     """Return the memory that a run could have once the runs ahead of it are done."""
     memory = limits.memory()
-    used_by_runs = sum(
-        _memory_used(ticket) for ticket in _live_tickets(_queue_folder(home)).values() if ticket["claim"]
-    )
+    tickets = _live_tickets(_queue_folder(home))
+    used_by_runs = sum(_memory_used(ticket) for ticket in tickets.values() if ticket["claim"])
     free = memory.available + used_by_runs
     return max(free - memory.kept_back, min(free - memory.floor, 4 * SMALLEST_CAP), 0)
 
