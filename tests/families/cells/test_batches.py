@@ -245,7 +245,7 @@ def test_faults_of_a_study_are_named():
     with pytest.raises(wb.InputError, match=r"only 0 genes in common.*'Actb'.*'ACTB'"):
         read([counts, counts.rename(columns=str.capitalize)], cells_in="rows")
     assert "few genes in common: 4" in read([counts, counts.iloc[:, :4]]).warnings[0]
-    with pytest.raises(wb.InputError, match="title of one column"):
+    with pytest.raises(wb.InputError, match="name of one column"):
         wb.read_cells(counts, batch=["donor", "run"])
 
 

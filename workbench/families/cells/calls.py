@@ -1,4 +1,7 @@
-"""What the kernel asks of workers about cells."""
+"""The calls that the kernel makes to workers about cells, and the names that both sides use.
+
+Each call's body is in the module of `worker/` that its decorator names.
+"""
 
 import hashlib
 from collections.abc import Iterable
@@ -11,19 +14,23 @@ from workbench.jobs.remote import in_worker
 from workbench.models.calls import ModelFiles
 from workbench.store.files import Json
 
-EXPRESSION = "expression.h5"  # in the data's folder: the prepared matrix, in the user's own order
-REFERENCE = "reference.npz"  # there too, for new cells: the integrated vectors of some of the model's own
-INTEGRATED = "integrated.npy"  # in a checkpoint of a study
+EXPRESSION = "expression.h5"  # in the data's folder: the prepared matrix, in the order of the user's data
+REFERENCE = "reference.npz"  # in the folder of cells for `embed`: integrated vectors from the model that they join
+INTEGRATED = "integrated.npy"  # in a study's checkpoint: the cells' vectors with batch effects removed
 INTEGRATED_READER = "workbench.families.cells.worker.scores:IntegratedCells"
+SELECTION = "selection"  # the name of the one group that a mask or a list of cells makes
 
 
 def digest_of(names: Iterable[str]) -> str:
+    """Return a short hash of these names in this order."""
     return hashlib.sha256("\n".join(names).encode()).hexdigest()[:16]
 
 
 class Groups(TypedDict):
-    titles: list[str]
-    codes: list[int]  # for each cell in the user's order, its place among the titles, or -1
+    """An assignment of cells to named groups."""
+
+    names: list[str]
+    codes: list[int]  # for each cell in the user's order, the index of its group in `names`, or -1
 
 
 @in_worker("importer")
@@ -31,7 +38,7 @@ def import_cells(files: Files, options: Json, output: Output) -> None: ...
 @in_worker("queries")
 def is_users_anndata(file: Path) -> bool: ...
 @in_worker("queries")
-def cell_names(graph: Path) -> ArrowTable: ...
+def cell_names(data: Path) -> ArrowTable: ...
 @in_worker("queries")
 def markers(model: ModelFiles, given: Groups | str | list[str], k: int) -> ArrowTable: ...
 @in_worker("mixing")
@@ -45,4 +52,4 @@ def cell_scores(model: ModelFiles, cells: list[str] | None, genes: list[str] | N
 @in_worker("queries")
 def barcode(model: ModelFiles, gene: str, column: str | None) -> ArrowTable: ...
 @in_worker("queries")
-def expression(graph: Path, genes: list[str]) -> ArrowTable: ...
+def expression(data: Path, genes: list[str]) -> ArrowTable: ...

@@ -23,7 +23,11 @@ class Cells(Graph):
     _key = "cells"
 
     def _files(self) -> list[str]:
-        return [*super()._files(), calls.EXPRESSION, *[STRATA_FILE] * self._is_study, *self._facts.get("files", ())]
+        files = [*super()._files(), calls.EXPRESSION]
+        if self._is_study:
+            files.append(STRATA_FILE)
+        files.extend(self._facts.get("files", ()))
+        return files
 
     @property
     def batch(self) -> str | None:
@@ -77,21 +81,22 @@ def read_cells(
     >>> wb.read_cells(counts).num_entities
     52
     """
-    given = locals()
-    preparing = Preparing(**{name: given[name] for name in settings_of(Preparing)})
+    arguments = locals()
+    preparing = Preparing(**{name: arguments[name] for name in settings_of(Preparing)})
     options = {**vars(preparing), "batch": batch, "layer": layer, "encoding": encoding}
     return import_cells(source, metadata, options, memory)
 
 
 def import_cells(source: Any, metadata: Any, options: Json, memory: object) -> Cells:
+    """Run the import in a worker, for `read_cells` or for a model's `embed`."""
     extras.require("cells", "Reading cells", but="harmonypy")
     if not isinstance(options["batch"], str | None):
         raise InputError(
-            f"batch= takes the title of one column, and got a {type(options['batch']).__name__}. Put the batches "
-            "into one column of metadata= or of the AnnData's obs, and give its title."
+            f"batch= takes the name of one column, and got a {type(options['batch']).__name__}. Put the batches "
+            "into one column of metadata= or of the AnnData's obs, and give its name."
         )
-    cap = parse_memory(memory)
+    memory_cap = parse_memory(memory)
     with task("The import") as job:
         files, options = gather(source, metadata, options, job.folder.inputs)
-        listed = {role: [file] for role, file in files.items()}
-        return Cells._imported(job, Import("import_cells", calls.import_cells, listed, options, cap))
+        files_by_role = {role: [file] for role, file in files.items()}
+        return Cells._imported(job, Import("import_cells", calls.import_cells, files_by_role, options, memory_cap))

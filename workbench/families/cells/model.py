@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Names = Iterable[str] | str | None
-CARRIED_OVER = ("epochs", "lr", "lr_decay", "loss", "batch_negatives", "uniform_negatives", "regularization", "seed")
+# The settings that `embed` takes from the model to which it adds cells.
+INHERITED = ("epochs", "lr", "lr_decay", "loss", "batch_negatives", "uniform_negatives", "regularization", "seed")
 
 
 class CellModel(EmbeddingModel):
@@ -39,8 +40,10 @@ class CellModel(EmbeddingModel):
 
     @property
     def advice(self) -> str:
-        """What to do if the cells part by sample, and were read without `batch=`. Otherwise it is empty."""
-        return "" if self.data._is_study else queries.ask(calls.advice_on_samples(self._files))
+        """What to do if the cells cluster by sample, and were read without `batch=`. Otherwise it is empty."""
+        if self.data._is_study:
+            return ""
+        return queries.ask(calls.advice_on_samples(self._files))
 
     def markers(self, column_or_cells: Any, k: int = 10) -> "pd.DataFrame":
         """The genes that most set each group apart from the other cells.
@@ -71,9 +74,10 @@ class CellModel(EmbeddingModel):
         from workbench.families.cells.annotations import clusters_of_cells
         from workbench.families.cells.cell_selection import as_groups
 
-        if not (column := column or self.data.batch):
+        column = column or self.data.batch
+        if not column:
             columns = suggest("", self.data._folder.manifest["labels"])
-            raise InputError(f"These cells have no column of batches, so give the column to judge. {columns}")
+            raise InputError(f"These cells have no column of batches, so give the name of a column. {columns}")
         call = calls.mixing(self._vectors, column, as_groups(clusters_of_cells(self)))
         return queries.ask_frame(call).set_index("cluster")
 
@@ -87,7 +91,8 @@ class CellModel(EmbeddingModel):
         batch: the one that it holds, where the sources of a study have the same barcodes.
 
         >>> import anndata
-        >>> model.annotate(adata := anndata.AnnData(counts))
+        >>> adata = anndata.AnnData(counts)
+        >>> model.annotate(adata)
         >>> adata.obsm["X_workbench"].shape
         (40, 4)
         """
@@ -111,7 +116,7 @@ class CellModel(EmbeddingModel):
         >>> model.cell_scores(["cell0", "cell1"]).shape
         (2, 12)
         """
-        return queries.ask_frame(calls.cell_scores(self._files, _listed(cells), _listed(genes)))
+        return queries.ask_frame(calls.cell_scores(self._files, _as_list(cells), _as_list(genes)))
 
     def barcode(self, genes: Iterable[str] | str, column: str | None = None) -> "Figure":
         """A figure of each gene's softmax over the cells, from the highest down.
@@ -123,7 +128,7 @@ class CellModel(EmbeddingModel):
         2
         """
         column = column or next(iter(self.data._folder.manifest["labels"]), None)
-        shares = {gene: queries.ask_frame(calls.barcode(self._files, gene, column)) for gene in _listed(genes) or ()}
+        shares = {gene: queries.ask_frame(calls.barcode(self._files, gene, column)) for gene in _as_list(genes) or ()}
         return views("workbench.families.cells.views.figures").barcode_figure(shares)
 
     def map(self, points: int | str | None = None, *, genes: Names = None, color: Any = None) -> Any:
@@ -135,8 +140,9 @@ class CellModel(EmbeddingModel):
         >>> view = model.map(genes="gene0")
         >>> view.close()
         """
-        values = queries.ask_frame(calls.expression(self.data.path, marked)) if (marked := _listed(genes)) else None
-        return views().model_map(self, points, color, values, [("gene", gene) for gene in marked or ()])
+        marked = _as_list(genes) or []
+        expression = queries.ask_frame(calls.expression(self.data.path, marked)) if marked else None
+        return views().model_map(self, points, color, expression, [("gene", gene) for gene in marked])
 
     def embed(
         self,
@@ -161,22 +167,33 @@ class CellModel(EmbeddingModel):
         >>> model.embed(counts[:10]).result().vectors(type="cell").shape
         (10, 4)
         """
-        facts = self.data._facts
-        fixed: Json = {"genes": list(self.vectors(type="gene").index), "like": str(self.data.path)}
-        fixed |= {name: facts[name] for name in ("cuts", "scaling") if name in facts}
-        if self.data._is_study:
-            fixed["reference"] = {"model": str(self._files.folder), "written": self._written, "batch": facts["batch"]}
-        elif batch is not None:
+        from_model = self._options_for_new_cells()
+        if batch is not None and not self.data._is_study:
             raise InputError("This model is not integrated. Read its cells and the new ones as a list, and train that.")
-        options = vars(Preparing(cells_in=cells_in, min_cells=1)) | fixed
-        options |= {"batch": batch, "layer": layer, "encoding": encoding}
-        spec: Any = Embedding(holdout=0, **{name: self.settings[name] for name in CARRIED_OVER})
+        preparing = Preparing(cells_in=cells_in, min_cells=1)
+        options = {**vars(preparing), **from_model, "batch": batch, "layer": layer, "encoding": encoding}
+        spec: Any = Embedding(holdout=0, **{name: self.settings[name] for name in INHERITED})
         cells = import_cells(source, metadata, options, resources.get("memory"))
         return train(cells, spec, init=self, freeze=True, **resources)
 
+    def _options_for_new_cells(self) -> Json:
+        """Return the import options that give new cells this model's genes, scale and bins."""
+        imported = self.data._facts
+        options: Json = {"genes": list(self.vectors(type="gene").index), "like": str(self.data.path)}
+        for name in ("cuts", "scaling"):
+            if name in imported:
+                options[name] = imported[name]
+        if self.data._is_study:
+            folder = str(self._files.folder)
+            options["reference"] = {"model": folder, "written": self._written, "batch": imported["batch"]}
+        return options
+
     @property
     def _vectors(self) -> ModelFiles:
-        return replace(self._files, reader=calls.INTEGRATED_READER) if self.data._is_study else self._files
+        """The files from which vectors are read. Those of a study come with a reader that gives integrated ones."""
+        if self.data._is_study:
+            return replace(self._files, reader=calls.INTEGRATED_READER)
+        return self._files
 
     def _write(self, target: Path, format: str, writer: str) -> Path:
         # Cells are often given as an AnnData object, which does not say what file it came from.
@@ -188,13 +205,22 @@ class CellModel(EmbeddingModel):
         return super()._write(target, format, writer)
 
     def _own_files(self) -> list[str]:
-        return super()._own_files() + [calls.INTEGRATED] * self.data._is_study
+        files = super()._own_files()
+        return [*files, calls.INTEGRATED] if self.data._is_study else files
 
     def _sets_apart(self, points: "pd.DataFrame") -> list[str]:
-        if not 0 < (points["type"] == "cell").sum() < self.data._folder.counts[0]:
+        """Describe the cells that are selected on a map by their marker genes, unless they are all or none."""
+        num_selected = (points["type"] == "cell").sum()
+        num_cells = self.data._folder.counts[0]
+        if not 0 < num_selected < num_cells:
             return []
         return [f"marker genes: {', '.join(self.markers(points, 5)['gene'])}"]
 
 
-def _listed(names: Names) -> list[str] | None:
-    return None if names is None else [names] if isinstance(names, str) else list(dict.fromkeys(map(str, names)))
+def _as_list(names: Names) -> list[str] | None:
+    """Return one name or several as a list without repeats. None stays None."""
+    if names is None:
+        return None
+    if isinstance(names, str):
+        return [names]
+    return list(dict.fromkeys(map(str, names)))

@@ -1,6 +1,11 @@
-"""Store a study's batches with their offsets and, for new cells, what they need of the model that they join."""
+"""Write the files that training needs to integrate the batches of a study.
+
+These are each cell's batch and each batch's offset for each gene. New cells that `embed` places among those of a
+trained model, the reference, also get some of that model's integrated vectors to move towards.
+"""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import h5py
 import numpy as np
@@ -8,52 +13,89 @@ import pandas as pd
 from scipy import sparse
 
 from workbench.families.cells.calls import EXPRESSION, REFERENCE
-from workbench.families.cells.worker.offsets import MOST_CELLS, find_offsets, some_of_each
+from workbench.families.cells.worker.offsets import MAX_CELLS, find_offsets, sample_each_batch
 from workbench.families.cells.worker.preprocessing import Preparation, level_weights
-from workbench.families.cells.worker.scores import StoredCells
+from workbench.families.cells.worker.scores import GENE, StoredCells
 from workbench.families.embedding.settings import STRATA_FILE
 from workbench.graphs.worker.named import NamedGraph
 from workbench.store.checksums import checked
 from workbench.store.files import Json
 
-REFERENCE_CELLS = 20_000
+MAX_REFERENCE_CELLS = 20_000
+
+
+class CellSample(NamedTuple):
+    """The cells from which offsets are estimated."""
+
+    values: sparse.csr_array  # [cells, genes]
+    batches: np.ndarray
+    known_offsets: np.ndarray  # [batches, genes], for the first batches, which are the reference's
 
 
 def write_batches(folder: Path, prepared: Preparation, facts: Json, order: np.ndarray, options: Json) -> list[str]:
-    """`order` lists the cells and then the genes as they are stored. Returns the files beyond that of the strata."""
-    counts, (cells, genes) = prepared.counts, prepared.counts.matrix.shape
-    batches = np.zeros(cells, np.int32)
+    """Write the strata file, and return the names of any other files that were written.
+
+    facts: what the manifest will say of the cells, with the `batch` column and the names of its `batches`.
+    order: the cells and then the genes, in the order in which they are stored.
+    """
+    counts = prepared.counts
+    num_cells, num_genes = counts.matrix.shape
+    batches = np.zeros(num_cells, np.int32)
     if len(facts["batches"]) > 1:
         batches[:] = pd.Index(facts["batches"]).get_indexer(counts.obs[facts["batch"]])
     folder.mkdir(exist_ok=True)
-    some = some_of_each(batches, MOST_CELLS // (1 + ("reference" in options)))
-    values, sampled, known = counts.matrix[some], batches[some], np.zeros((0, genes))
-    if "reference" in options:
+
+    has_reference = "reference" in options
+    rows = sample_each_batch(batches, MAX_CELLS // 2 if has_reference else MAX_CELLS)
+    sample = CellSample(counts.matrix[rows], batches[rows], np.zeros((0, num_genes)))
+    if has_reference:
         graph = NamedGraph(Path(options["like"]))
         model = StoredCells(graph, Path(options["reference"]["model"]))
-        anchors = model.integrated(model.cells[:REFERENCE_CELLS])
+        anchors = model.integrated(model.cells[:MAX_REFERENCE_CELLS])
         np.savez(folder / REFERENCE, centre=model.reference()["centre"], cells=anchors)
-        theirs, their_batches, known = _sample_of(graph, model, counts.genes)
-        values, sampled = sparse.vstack([theirs, values], "csr"), np.concatenate([their_batches, len(known) + sampled])
-    weights = values.copy()
-    weights.data = level_weights(prepared.cuts)[np.searchsorted(prepared.cuts, values.data, side="right")]
-    offsets = find_offsets(values, weights, sampled, known)[len(known) :]
-    np.savez(folder / STRATA_FILE, of_heads=batches[order[:cells]], offsets=offsets[:, order[cells:] - cells])
-    return [REFERENCE] * ("reference" in options)
+        sample = _join(_sample_reference(graph, model, counts.genes), sample)
+
+    edge_weights = sample.values.copy()
+    levels = np.searchsorted(prepared.cuts, sample.values.data, side="right")
+    edge_weights.data = level_weights(prepared.cuts)[levels]
+    offsets = find_offsets(sample.values, edge_weights, sample.batches, sample.known_offsets)
+    new_offsets = offsets[len(sample.known_offsets) :]
+
+    cell_order = order[:num_cells]
+    gene_order = order[num_cells:] - num_cells
+    np.savez(folder / STRATA_FILE, of_heads=batches[cell_order], offsets=new_offsets[:, gene_order])
+    return [REFERENCE] if has_reference else []
 
 
-def _sample_of(
-    graph: NamedGraph, model: StoredCells, genes: list[str]
-) -> tuple[sparse.csr_array, np.ndarray, np.ndarray]:
-    """For these genes: the values of some of a model's cells, their batches, and the batches' offsets."""
+def _join(reference: CellSample, new: CellSample) -> CellSample:
+    """Stack the two samples, and number the new batches after the reference's."""
+    values = sparse.vstack([reference.values, new.values], "csr")
+    batches = np.concatenate([reference.batches, len(reference.known_offsets) + new.batches])
+    return CellSample(values, batches, reference.known_offsets)
+
+
+def _sample_reference(graph: NamedGraph, model: StoredCells, genes: list[str]) -> CellSample:
+    """Sample a trained model's cells from each of its batches, with a column for each of these genes."""
     assert model.batches
-    count = len(model.cells)
-    positions, wanted = graph.column("position").to_numpy(), graph.find(list(genes), 1)
-    some = some_of_each(model.batches.of_heads, MOST_CELLS // 2)
-    with h5py.File(checked(graph.path / EXPRESSION), "r", locking=False) as file:
-        bounds, stored = file["indptr"][:], (file["data"], file["indices"])
-        rows = [slice(bounds[row], bounds[row + 1]) for row in positions[some]]
-        data, indices = (np.concatenate([part[row] for row in rows]) for part in stored)
-    ends = np.cumsum([0, *(row.stop - row.start for row in rows)])
-    values = sparse.csr_array((data, indices, ends), (len(some), len(model.genes)))[:, positions[wanted] - count]
-    return values, model.batches.of_heads[some], model.batches.offsets[:, wanted - count]
+    num_cells = len(model.cells)
+    positions = graph.column("position").to_numpy()  # of each entity in the user's order, which the matrix keeps
+    gene_entities = graph.find(list(genes), GENE)
+    cells = sample_each_batch(model.batches.of_heads, MAX_CELLS // 2)
+    values = _read_expression_rows(graph.path, positions[cells], len(model.genes))
+    return CellSample(
+        values=values[:, positions[gene_entities] - num_cells],
+        batches=model.batches.of_heads[cells],
+        known_offsets=model.batches.offsets[:, gene_entities - num_cells],
+    )
+
+
+def _read_expression_rows(folder: Path, rows: np.ndarray, num_genes: int) -> sparse.csr_array:
+    """Read some rows of a stored CSR matrix, without loading the rest."""
+    with h5py.File(checked(folder / EXPRESSION), "r", locking=False) as file:
+        stored_indptr = file["indptr"][:]
+        stored_data, stored_indices = file["data"], file["indices"]
+        spans = [slice(stored_indptr[row], stored_indptr[row + 1]) for row in rows]
+        data = np.concatenate([stored_data[span] for span in spans])
+        indices = np.concatenate([stored_indices[span] for span in spans])
+    indptr = np.cumsum([0, *(span.stop - span.start for span in spans)])
+    return sparse.csr_array((data, indices, indptr), (len(rows), num_genes))

@@ -7,33 +7,44 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+MAX_LISTED = 8
+
 
 @dataclass
 class Counts:
+    """What every reader of cells returns: the matrix, its names and metadata, and what to tell the user."""
+
     matrix: sparse.csr_array  # [cells, genes]
     cells: list[str]
     genes: list[str]
-    form: str
-    obs: pd.DataFrame = field(default_factory=pd.DataFrame)
+    form: str  # the format that it was read from, in words
+    obs: pd.DataFrame = field(default_factory=pd.DataFrame)  # a row for each cell, or no rows
     kinds: list[str] | None = None  # 10x's type of each feature
-    elsewhere: list[str] = field(default_factory=list)  # other values for layer=
+    elsewhere: list[str] = field(default_factory=list)  # the source's other matrices, as layer= names them
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     column_types: dict[str, str] = field(default_factory=dict)  # of `obs`, where its source has types
 
     def keep_cells(self, kept: np.ndarray) -> None:
-        self.matrix, self.cells = self.matrix[kept], _kept(self.cells, kept)
-        self.obs = self.obs[kept] if len(self.obs) else self.obs
+        self.matrix = self.matrix[kept]
+        self.cells = _select(self.cells, kept)
+        if len(self.obs):
+            self.obs = self.obs[kept]
 
     def keep_genes(self, kept: np.ndarray) -> None:
-        self.matrix, self.genes = self.matrix[:, kept], _kept(self.genes, kept)
-        self.kinds = self.kinds and _kept(self.kinds, kept)
+        self.matrix = self.matrix[:, kept]
+        self.genes = _select(self.genes, kept)
+        if self.kinds:
+            self.kinds = _select(self.kinds, kept)
 
 
 def listing(names: Sequence[str]) -> str:
-    """For notes."""
-    return ", ".join(map(repr, names[:8])) + f" and {len(names) - 8:,} more" * (len(names) > 8)
+    """Quote the first few names for a message, and count the rest."""
+    text = ", ".join(map(repr, names[:MAX_LISTED]))
+    if len(names) > MAX_LISTED:
+        text += f" and {len(names) - MAX_LISTED:,} more"
+    return text
 
 
-def _kept(names: list[str], kept: np.ndarray) -> list[str]:
+def _select(names: list[str], kept: np.ndarray) -> list[str]:
     return np.array(names, object)[kept].tolist()

@@ -13,19 +13,32 @@ from workbench.models.calls import ModelFiles
 from workbench.models.worker.queries import open_vectors
 from workbench.store.checksums import checked
 
+MAX_NUMBERED_CATEGORIES = 50  # a column with this few distinct numbers holds clusters, not a measurement
+
 
 def write_anndata(files: ModelFiles, path: Path) -> None:
+    """Write the prepared matrix, the metadata, the gene metrics and the vectors, in the order of the user's data."""
     graph, model = open_vectors(files)
-    cells, genes = graph.in_own_order(model.cells), graph.in_own_order(model.genes)
+    cells = graph.in_own_order(model.cells)
+    genes = graph.in_own_order(model.genes)
     with h5py.File(checked(graph.path / EXPRESSION), "r", locking=False) as file:
         values = sparse.csr_matrix(tuple(file[name][:] for name in CSR_PARTS), (len(cells), len(genes)))
+
     obs = pd.DataFrame(index=pd.Index(graph.names.take(cells).to_pylist(), dtype=object))
-    for title in graph.manifest["labels"]:
-        text = pd.Series(graph.label(title).take(cells).to_pylist(), obs.index, object)
-        numbers = pd.to_numeric(text, errors="coerce")
-        is_measure = numbers.count() == text.count() and text.nunique() > 50  # else clusters, which may be numbered
-        obs[title.replace("/", "_")] = numbers if is_measure else pd.Categorical(text)
-    metrics = {name: column[genes - model.genes.start] for name, column in model.gene_metrics.items()}
+    for column in graph.manifest["labels"]:
+        text = pd.Series(graph.label(column).take(cells).to_pylist(), obs.index, object)
+        obs[column.replace("/", "_")] = _as_numbers_or_categories(text)
+
+    metrics = {name: by_gene[genes - model.genes.start] for name, by_gene in model.gene_metrics.items()}
     var = pd.DataFrame(metrics, pd.Index(graph.names.take(genes).to_pylist(), dtype=object))
     varm = {"workbench": model.vectors(genes), "workbench_placed": model.placed(genes)}
-    anndata.AnnData(values, obs, var, obsm={"X_workbench": model.integrated(cells)}, varm=varm).write_h5ad(path)
+    obsm = {"X_workbench": model.integrated(cells)}
+    anndata.AnnData(values, obs, var, obsm=obsm, varm=varm).write_h5ad(path)
+
+
+def _as_numbers_or_categories(text: pd.Series) -> pd.Series | pd.Categorical:
+    numbers = pd.to_numeric(text, errors="coerce")
+    all_are_numbers = numbers.count() == text.count()
+    if all_are_numbers and text.nunique() > MAX_NUMBERED_CATEGORIES:
+        return numbers
+    return pd.Categorical(text)

@@ -1,7 +1,7 @@
-"""Take out of the cells' vectors what the offsets left of their batches, with Harmony (Korsunsky et al. 2019).
+"""Remove the batch effects that remain in the cells' trained vectors, with Harmony (Korsunsky et al. 2019).
 
-Each round of it mixes the batches more, and blurs like cell types more. So it gets as few rounds as will do, and no
-penalty on clusters of one batch, which would force a type that only one batch has onto another.
+Each round of Harmony mixes the batches more, but also blurs similar cell types more. So it gets as few rounds as will
+do, and no diversity penalty (theta), which would force a cell type that only one batch has onto another type.
 """
 
 import warnings
@@ -10,43 +10,89 @@ import numpy as np
 from harmonypy import run_harmony
 from scipy.cluster.vq import kmeans2
 
-from workbench.families.cells.worker.mixing import foreign_shares, unit
+from workbench.families.cells.worker.mixing import other_batch_shares, unit_vectors
 from workbench.maps.worker.layout import nearest
 
-ENOUGH_MIXING, MOST_ROUNDS = 0.87, 6
-COARSE_CLUSTERS, MOST_CLUSTERED, MOST_JUDGED = (6, 8, 10), 5000, 1500
-CELLS_IN_A_CLUSTER, MOST_CLUSTERS = 30, 100  # Harmony's own
-ANCHORS = 15
+MAX_ROUNDS = 6
+ENOUGH_MIXING = 0.87  # 1 is as well mixed as by chance
+NUM_ANCHORS = 15  # the nearest reference cells, whose movement is taken back from each new cell
+
+# Harmony's own rule for its number of clusters.
+CELLS_PER_CLUSTER = 30
+MAX_CLUSTERS = 100
+
+# For measuring the mixing after each round.
+COARSE_CLUSTER_COUNTS = (6, 8, 10)
+MAX_CLUSTERED_CELLS = 5000
+MAX_MEASURED_CELLS = 1500
 
 
 def integrate(vectors: np.ndarray, batches: np.ndarray, threads: int, reference: np.ndarray | None) -> np.ndarray:
-    """Vectors of length one, from centred ones. Any `reference` is integrated already, and they move to it."""
-    fixed = np.zeros((0, vectors.shape[1]), np.float32) if reference is None else reference
-    points, batches = np.vstack([fixed, unit(vectors)]), np.concatenate([np.full(len(fixed), -1), batches])
-    clusters = min(MOST_CLUSTERS, max(2, round(len(points) / CELLS_IN_A_CLUSTER)))
-    for number in range(MOST_ROUNDS if len(points) > 2 * ANCHORS else 0):
-        options = {"theta": 0, "max_iter_harmony": 1, "nclust": clusters, "random_state": number, "ncores": threads}
-        moved = np.asarray(run_harmony(points.T, {"batch": batches}, "batch", verbose=False, **options).Z_corr, "f4")
+    """Return integrated vectors of length one, from centred ones.
+
+    reference: vectors that are integrated already. They stay where they are, and the others move towards them.
+    """
+    if reference is None:
+        reference = np.zeros((0, vectors.shape[1]), np.float32)
+    points = np.vstack([reference, unit_vectors(vectors)])
+    batches = np.concatenate([np.full(len(reference), -1), batches])
+    if len(points) <= 2 * NUM_ANCHORS:
+        return points[len(reference) :]
+
+    for round_number in range(MAX_ROUNDS):
+        moved = _harmony_round(points, batches, round_number, threads)
         if not np.isfinite(moved).all():  # as when all cells are alike
             break
-        if count := len(fixed):
-            anchors = nearest(moved[count:], moved[:count], min(ANCHORS, count))[0]
-            moved[count:] += sum((fixed - moved[:count])[column] for column in anchors.T) / anchors.shape[1]
-            moved[:count] = fixed
-        if _mixing(points := unit(moved), batches, len(fixed)) >= ENOUGH_MIXING:
+        if len(reference):
+            _restore_reference(moved, reference)
+        points = unit_vectors(moved)
+        if _measure_mixing(points, batches, len(reference)) >= ENOUGH_MIXING:
             break
-    return points[len(fixed) :]
+    return points[len(reference) :]
 
 
-def _mixing(points: np.ndarray, batches: np.ndarray, first: int) -> float:
-    """Of the cells from `first` on, against chance within coarse clusters, which stand in for the cell types."""
-    judged = np.arange(first, len(points))[:: 1 + (len(points) - first) // MOST_JUDGED]
-    codes, expected = batches - batches.min(), []
-    for count in COARSE_CLUSTERS:
-        with warnings.catch_warnings(action="ignore"):  # of empty clusters
-            centres = kmeans2(points[:: 1 + len(points) // MOST_CLUSTERED], count, minit="++", rng=0)[0]
+def _harmony_round(points: np.ndarray, batches: np.ndarray, seed: int, threads: int) -> np.ndarray:
+    num_clusters = min(MAX_CLUSTERS, max(2, round(len(points) / CELLS_PER_CLUSTER)))
+    harmony = run_harmony(
+        points.T,
+        {"batch": batches},
+        "batch",
+        theta=0,
+        max_iter_harmony=1,
+        nclust=num_clusters,
+        random_state=seed,
+        ncores=threads,
+        verbose=False,
+    )
+    return np.asarray(harmony.Z_corr, np.float32)
+
+
+def _restore_reference(moved: np.ndarray, reference: np.ndarray) -> None:
+    """Put the first rows of `moved` back to `reference`, and shift each other row as its nearest among them shift."""
+    count = len(reference)
+    anchors = nearest(moved[count:], moved[:count], min(NUM_ANCHORS, count))[0]
+    way_back = reference - moved[:count]
+    moved[count:] += sum(way_back[column] for column in anchors.T) / anchors.shape[1]
+    moved[:count] = reference
+
+
+def _measure_mixing(points: np.ndarray, batches: np.ndarray, first: int) -> float:
+    """Return the share of neighbours from other batches, over what chance gives, for the cells from `first` on.
+
+    Chance is taken within coarse clusters, which stand in for the cell types.
+    """
+    step = 1 + (len(points) - first) // MAX_MEASURED_CELLS
+    measured = np.arange(first, len(points))[::step]
+    clustered = points[:: 1 + len(points) // MAX_CLUSTERED_CELLS]
+    batch_codes = batches - batches.min()
+    by_chance = []
+    for num_clusters in COARSE_CLUSTER_COUNTS:
+        with warnings.catch_warnings(action="ignore"):  # it warns of empty clusters
+            centres, _ = kmeans2(clustered, num_clusters, minit="++", rng=0)
         clusters = nearest(points, centres, 1)[0][:, 0]
-        sizes = np.zeros((count, codes.max() + 1))
-        np.add.at(sizes, (clusters, codes), 1)
-        expected.append(np.mean(1 - (sizes[clusters, codes] / sizes.sum(axis=1)[clusters])[judged]))
-    return float(foreign_shares(points, batches, judged).mean() / max(np.mean(expected), 1e-9))
+        sizes = np.zeros((num_clusters, batch_codes.max() + 1))
+        np.add.at(sizes, (clusters, batch_codes), 1)
+        same_batch_shares = sizes[clusters, batch_codes] / sizes.sum(axis=1)[clusters]
+        by_chance.append(np.mean(1 - same_batch_shares[measured]))
+    observed = other_batch_shares(points, batches, measured).mean()
+    return float(observed / max(np.mean(by_chance), 1e-9))

@@ -1,4 +1,4 @@
-"""How well the cells of different batches mix among each other's neighbours."""
+"""Measure how well the cells of different batches mix among each other's nearest neighbours."""
 
 from typing import Any
 
@@ -14,68 +14,103 @@ from workbench.maps.worker.layout import nearest
 from workbench.models.calls import ModelFiles
 from workbench.models.worker.queries import open_vectors
 
-NEIGHBORS, JUDGED_IN_A_CLUSTER = 15, 300
-MOST_COMPARED, MOST_JUDGED = 20_000, 1000  # in looking for samples that part
-ALONE = 0.1  # a cluster is of one batch if the others have under this much of their usual share
-APART = 0.5
+NUM_NEIGHBORS = 15
+MAX_MEASURED_PER_CLUSTER = 300
+MIN_OTHER_BATCHES = 0.1  # a cluster is of one batch if the others have under this much of their overall share
+
+# For the advice on cells that cluster by sample.
+MAX_COMPARED_CELLS = 20_000
+MAX_MEASURED_CELLS = 1000
+POOR_MIXING = 0.5  # 1 is as well mixed as by chance
 
 
-def unit(vectors: np.ndarray) -> np.ndarray:
+def unit_vectors(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
 
-def _neighbors(points: np.ndarray, judged: np.ndarray) -> np.ndarray:
-    return self_first(nearest(points[judged], points, min(NEIGHBORS + 1, len(points)))[0], judged)[:, 1:]
+def _neighbors(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Return the nearest points to each of these cells, without the cell itself."""
+    with_itself = nearest(points[cells], points, min(NUM_NEIGHBORS + 1, len(points)))[0]
+    return self_first(with_itself, cells)[:, 1:]
 
 
-def foreign_shares(points: np.ndarray, batches: np.ndarray, judged: np.ndarray) -> np.ndarray:
-    """Of each judged cell's neighbours, the share that is of another batch."""
-    return (batches[_neighbors(points, judged)] != batches[judged, None]).mean(axis=1)
+def other_batch_shares(points: np.ndarray, batches: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Return, for each of these cells, the share of its neighbours that is of another batch."""
+    return (batches[_neighbors(points, cells)] != batches[cells, None]).mean(axis=1)
 
 
 @calls.mixing.implementation
 def mixing(model: ModelFiles, column: str, clusters: Groups) -> pa.Table:
-    named, opened = open_vectors(model)
-    batches, titles = named.classes(column, opened.cells)
-    if not titles:
+    """Return a row for each cluster, with its mixing and its largest batch. Cells without a batch do not count."""
+    graph, stored = open_vectors(model)
+    batches, batch_names = graph.classes(column, stored.cells)
+    if not batch_names:
         raise InputError(f"No cell has a value in the column {column!r}. Give another.")
-    groups = np.empty(len(batches), int)
-    groups[named.in_own_order(opened.cells)] = clusters["codes"]
-    points = unit(opened.vectors(opened.cells))[is_known := batches >= 0]
-    groups, batches, rows = groups[is_known], batches[is_known], []
-    for number in np.unique(groups):
-        members = np.flatnonzero(groups == number)
-        shares = np.bincount(batches[members]) / len(members)
-        judged, largest, found = members[:JUDGED_IN_A_CLUSTER], shares.argmax(), np.nan
-        if 1 - shares[largest] > ALONE * np.mean(batches != largest):
-            found = foreign_shares(points, batches, judged).mean() / max(np.mean(1 - shares[batches[judged]]), 1e-9)
-        row = {"cluster": clusters["titles"][number], "cells": len(members), "mixing": float(found)}
-        rows.append(row | {"largest_batch": titles[largest], "share": float(shares[largest])})
+    cluster_codes = np.empty(len(batches), int)
+    cluster_codes[graph.in_own_order(stored.cells)] = clusters["codes"]
+
+    has_batch = batches >= 0
+    points = unit_vectors(stored.vectors(stored.cells))[has_batch]
+    cluster_codes = cluster_codes[has_batch]
+    batches = batches[has_batch]
+
+    rows = []
+    for cluster in np.unique(cluster_codes):
+        members = np.flatnonzero(cluster_codes == cluster)
+        batch_shares = np.bincount(batches[members]) / len(members)
+        largest = batch_shares.argmax()
+        rows.append(
+            {
+                "cluster": clusters["names"][cluster],
+                "cells": len(members),
+                "mixing": _mixing_in_cluster(points, batches, members, batch_shares),
+                "largest_batch": batch_names[largest],
+                "share": float(batch_shares[largest]),
+            }
+        )
     return pa.Table.from_pylist(rows)
+
+
+def _mixing_in_cluster(points: np.ndarray, batches: np.ndarray, members: np.ndarray, batch_shares: np.ndarray) -> float:
+    """Return the share of neighbours from other batches, over what chance gives. NaN if it has only one batch."""
+    largest = batch_shares.argmax()
+    if 1 - batch_shares[largest] <= MIN_OTHER_BATCHES * np.mean(batches != largest):
+        return float("nan")
+    measured = members[:MAX_MEASURED_PER_CLUSTER]
+    observed = other_batch_shares(points, batches, measured).mean()
+    by_chance = np.mean(1 - batch_shares[batches[measured]])
+    return float(observed / max(by_chance, 1e-9))
 
 
 @calls.advice_on_samples.implementation
 def advice_on_samples(model: ModelFiles) -> str:
-    named, opened = open_vectors(model)
-    return advise(named, opened)
+    graph, stored = open_vectors(model)
+    return advise(graph, stored)
 
 
-def advise(named: Any, opened: Any) -> str:
-    """What to say if the cells part by a column that seems to name their samples."""
-    cells, neighbors, parting = opened.cells[:MOST_COMPARED], None, {}
-    for title in (title for title in named.manifest["labels"] if may_be_samples(title, 2, len(cells))):
-        codes, values = named.classes(title, cells)
-        if may_be_samples(title, len(values), len(cells)):
-            judged = np.arange(min(MOST_JUDGED, len(cells)))
-            neighbors = _neighbors(unit(opened.vectors(cells)), judged) if neighbors is None else neighbors
-            chance = 1 - np.sum((np.bincount(codes + 1) / len(codes)) ** 2)
-            parting[title] = np.mean(codes[neighbors] != codes[judged, None]), chance
-    apart = sorted((found / chance, title) for title, (found, chance) in parting.items() if found < APART * chance)
-    if not apart:
+def advise(graph: Any, stored: Any) -> str:
+    """Advise integration if the cells cluster by a column that seems to name their samples. Otherwise return ""."""
+    cells = stored.cells[:MAX_COMPARED_CELLS]
+    measured = np.arange(min(MAX_MEASURED_CELLS, len(cells)))
+    neighbors = None  # found only if some column needs them
+    poorly_mixed = []
+    for column in graph.manifest["labels"]:
+        if not may_be_samples(column, 2, len(cells)):  # go by the name first, to save reading the column
+            continue
+        codes, values = graph.classes(column, cells)
+        if not may_be_samples(column, len(values), len(cells)):
+            continue
+        if neighbors is None:
+            neighbors = _neighbors(unit_vectors(stored.vectors(cells)), measured)
+        observed = np.mean(codes[neighbors] != codes[measured, None])
+        by_chance = 1 - np.sum((np.bincount(codes + 1) / len(codes)) ** 2)
+        if observed < POOR_MIXING * by_chance:
+            poorly_mixed.append((observed / by_chance, column, observed, by_chance))
+    if not poorly_mixed:
         return ""
-    (found, chance), title = parting[apart[0][1]], apart[0][1]
+    _, column, observed, by_chance = min(poorly_mixed)
     return (
-        f"The cells part by {title!r}: {found:.0%} of a cell's neighbours have another value, where chance gives "
-        f"{chance:.0%}. So clusters may be samples rather than cell types. To integrate them, pass batch={title!r} to "
-        "wb.read_cells, and train again."
+        f"The cells part by {column!r}: {observed:.0%} of a cell's neighbours have another value, where chance gives "
+        f"{by_chance:.0%}. So clusters may be samples rather than cell types. To integrate them, pass batch={column!r} "
+        "to wb.read_cells, and train again."
     )

@@ -1,4 +1,4 @@
-"""How much more of each gene each batch finds, as the logarithm of a ratio.
+"""Estimate each batch's offset for each gene: the log ratio by which it detects more of the gene than others do.
 
 Whole batches also differ by the cell types that they hold. So the ratio is taken between mutual nearest neighbours
 (Haghverdi et al. 2018), and a type that only one batch has does not count.
@@ -10,70 +10,108 @@ from sklearn.decomposition import PCA
 
 from workbench.families.cells.worker.preprocessing import variability
 
-MOST_CELLS, GENES, COMPONENTS, NEIGHBORS = 12_000, 2000, 30, 15
-MATCHINGS, ROUNDS = 3, 12
-PRIOR = 3  # of each gene, in the weights of edges; it keeps the offsets of rare genes and of small batches near 0
+MAX_CELLS = 12_000
+NUM_VARIABLE_GENES = 2000
+NUM_COMPONENTS = 30
+NUM_NEIGHBORS = 15
+MATCHING_ROUNDS = 3
+FITTING_ROUNDS = 12
+SIMILARITIES_AT_ONCE = 5_000_000
+PSEUDOCOUNT = 3  # for each gene, in edge weight; it keeps the offsets of rare genes and of small batches near 0
 
 
-def some_of_each(batches: np.ndarray, most: int) -> np.ndarray:
-    rng, count = np.random.default_rng(0), batches.max() + 1
-    return np.concatenate([rng.permutation(np.flatnonzero(batches == n))[: most // count] for n in range(count)])
+def sample_each_batch(batches: np.ndarray, max_cells: int) -> np.ndarray:
+    """Return the indices of a random sample of cells, in which each batch has the same quota."""
+    rng = np.random.default_rng(0)
+    num_batches = batches.max() + 1
+    quota = max_cells // num_batches
+    return np.concatenate([rng.permutation(np.flatnonzero(batches == batch))[:quota] for batch in range(num_batches)])
 
 
 def find_offsets(
     values: sparse.csr_array, weights: sparse.csr_array, batches: np.ndarray, known: np.ndarray
 ) -> np.ndarray:
-    """[batches, genes], from some cells' logged values and their edges' weights. `known` is of the first batches."""
-    pairs, count = _mutual_neighbors(_components(values), batches), batches.max() + 1
-    members = sparse.csr_array((np.ones(len(batches)), (batches, np.arange(len(batches)))))
-    usual = (weights.sum(axis=0) + 1e-3) / weights.sum()
-    own = _log_shares(members * pairs.sum(axis=1), weights, usual)
-    partners, of_entries = members @ pairs, np.repeat(batches, np.diff(weights.indptr))
-    offsets = np.vstack([known, np.zeros((count - len(known), len(usual)))])
-    for _ in range(ROUNDS):
+    """Return [batches, genes] offsets, such that corrected cells have the gene shares of their mutual neighbours.
+
+    values, weights: [cells, genes], the logged expression of some cells, and the weights of their edges.
+    known: the offsets of the first batches, which stay fixed. If there are none, the offsets average 0 over the cells.
+    """
+    pairs = _mutual_neighbors(_principal_components(values), batches)
+    num_batches = batches.max() + 1
+    membership = sparse.csr_array((np.ones(len(batches)), (batches, np.arange(len(batches)))))  # [batches, cells]
+    overall_shares = (weights.sum(axis=0) + 1e-3) / weights.sum()
+
+    # [batches, cells]: how often each cell is in a pair as one of the batch, and as the partner of one.
+    as_member = membership * pairs.sum(axis=1)
+    as_partner = membership @ pairs
+    member_shares = _log_gene_shares(as_member, weights, overall_shares)
+    batch_of_entry = np.repeat(batches, np.diff(weights.indptr))
+
+    offsets = np.vstack([known, np.zeros((num_batches - len(known), len(overall_shares)))])
+    for _ in range(FITTING_ROUNDS):
         corrected = weights.copy()
-        corrected.data = weights.data * np.exp(-offsets[of_entries, weights.indices])
-        offsets = (offsets + own - _log_shares(partners, corrected, usual)) / 2
-        offsets[: len(known)] = known
-        offsets -= 0 if len(known) else np.average(offsets, axis=0, weights=members.sum(axis=1))
+        corrected.data = weights.data * np.exp(-offsets[batch_of_entry, weights.indices])
+        partner_shares = _log_gene_shares(as_partner, corrected, overall_shares)
+        offsets = (offsets + member_shares - partner_shares) / 2  # halfway to the new estimate
+        if len(known):
+            offsets[: len(known)] = known
+        else:
+            offsets -= np.average(offsets, axis=0, weights=membership.sum(axis=1))
     return offsets.astype(np.float32)
 
 
-def _log_shares(uses: sparse.csr_array, weights: sparse.csr_array, usual: np.ndarray) -> np.ndarray:
-    """Of each gene, among the cells that each row uses. A cell that is used often is no more evidence for that."""
-    worth = uses.sum(axis=1) / (uses * uses).sum(axis=1).clip(1)
-    sums = (uses @ weights).toarray() * worth[:, None]
-    return np.log((sums + PRIOR) / (sums.sum(axis=1, keepdims=True) + PRIOR / usual))
+def _log_gene_shares(uses: sparse.csr_array, weights: sparse.csr_array, overall_shares: np.ndarray) -> np.ndarray:
+    """Return [batches, genes]: the log of each gene's share of the weight, with each cell counted `uses` times."""
+    # A cell that is used often is no more evidence for that, so the sums are scaled to the effective number of cells.
+    scale = uses.sum(axis=1) / (uses * uses).sum(axis=1).clip(1)
+    sums = (uses @ weights).toarray() * scale[:, None]
+    return np.log((sums + PSEUDOCOUNT) / (sums.sum(axis=1, keepdims=True) + PSEUDOCOUNT / overall_shares))
 
 
-def _components(values: sparse.csr_array) -> np.ndarray:
-    dense = values[:, np.argsort(-variability(values))[:GENES]].toarray()
+def _principal_components(values: sparse.csr_array) -> np.ndarray:
+    """Run PCA on the most variable genes, standardised and clipped."""
+    variable_genes = np.argsort(-variability(values))[:NUM_VARIABLE_GENES]
+    dense = values[:, variable_genes].toarray()
     dense -= dense.mean(axis=0)
     dense /= dense.std(axis=0) + 1e-9
     with np.errstate(all="ignore"):
-        return PCA(min(COMPONENTS, *dense.shape), random_state=0).fit_transform(dense.clip(max=10, out=dense))
+        dense.clip(max=10, out=dense)
+        return PCA(min(NUM_COMPONENTS, *dense.shape), random_state=0).fit_transform(dense)
 
 
 def _mutual_neighbors(points: np.ndarray, batches: np.ndarray) -> sparse.csr_array:
-    """[cells, cells]. After each matching the batches are shifted onto each other, which improves the next."""
+    """Return a symmetric [cells, cells] matrix, with a 1 for each pair of mutual nearest neighbours in two batches.
+
+    After each matching the batches are shifted onto each other, which improves the next.
+    """
     one_hot = sparse.csr_array((np.ones(len(batches)), (np.arange(len(batches)), batches)))
-    for _ in range(MATCHINGS):
+    for _ in range(MATCHING_ROUNDS):
         centred = points - points.mean(axis=0)
-        near = _nearest_in_other_batches(centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-9), batches)
-        pairs = near * near.T
+        directions = centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-9)
+        neighbors = _nearest_in_other_batches(directions, batches)
+        pairs = neighbors * neighbors.T
+
+        # Solve for the shift of each batch that minimises the squared distances within the pairs.
         laplacian = sparse.diags_array(pairs.sum(axis=1)) - pairs
-        shifts = np.linalg.lstsq((one_hot.T @ laplacian @ one_hot).toarray(), one_hot.T @ (laplacian @ points), 1e-9)[0]
+        batch_laplacian = (one_hot.T @ laplacian @ one_hot).toarray()
+        shifts = np.linalg.lstsq(batch_laplacian, one_hot.T @ (laplacian @ points), rcond=1e-9)[0]
         points = points - shifts[batches].astype(np.float32)
     return pairs
 
 
-def _nearest_in_other_batches(units: np.ndarray, batches: np.ndarray) -> sparse.csr_array:
-    rows, columns = [], []
+def _nearest_in_other_batches(directions: np.ndarray, batches: np.ndarray) -> sparse.csr_array:
+    """Return [cells, cells], in which a cell's row marks its nearest neighbours, by cosine, in each other batch."""
+    rows = []
+    columns = []
     for batch in range(batches.max() + 1):
-        own, others = np.flatnonzero(batches == batch), np.flatnonzero(batches != batch)
-        count = min(NEIGHBORS, max(1, len(own) // 10))
-        for part in np.array_split(others, 1 + len(others) * len(own) // 5_000_000):
-            rows.append(np.repeat(part, count))
-            columns.append(own[np.argpartition(units[part] @ -units[own].T, count - 1, axis=1)[:, :count]].ravel())
-    places = np.concatenate(rows, dtype=np.int32), np.concatenate(columns, dtype=np.int32)
-    return sparse.csr_array((np.ones(len(places[0]), np.float32), places), (len(units), len(units)))
+        members = np.flatnonzero(batches == batch)
+        outsiders = np.flatnonzero(batches != batch)
+        k = min(NUM_NEIGHBORS, max(1, len(members) // 10))
+        for block in np.array_split(outsiders, 1 + len(outsiders) * len(members) // SIMILARITIES_AT_ONCE):
+            top_k = np.argpartition(directions[block] @ -directions[members].T, k - 1, axis=1)[:, :k]
+            rows.append(np.repeat(block, k))
+            columns.append(members[top_k].ravel())
+    all_rows = np.concatenate(rows, dtype=np.int32)
+    all_columns = np.concatenate(columns, dtype=np.int32)
+    ones = np.ones(len(all_rows), np.float32)
+    return sparse.csr_array((ones, (all_rows, all_columns)), (len(directions), len(directions)))

@@ -1,4 +1,15 @@
-"""From counts to levels of expression, as SIMBA prepares them (Chen et al. 2024). The matrix stays sparse."""
+"""Turn counts into levels of expression, as SIMBA prepares them (Chen et al. 2024). The matrix stays sparse.
+
+    make names unique -> filter cells -> normalise -> filter genes -> bin the values into levels
+
+How the values were normalised is stored as the data's "scaling", so that new cells can be put on the same scale:
+
+    binary      every value above zero becomes 1
+    none        the values are left as they are
+    logged      cells are scaled to one library size and logged, unless they look logged already
+    rescaled    the same, but cells that look logged have the logarithm undone, and are then scaled with the rest
+    always      cells are scaled and logged, however they look
+"""
 
 import math
 import re
@@ -20,175 +31,236 @@ from workbench.store.checksums import checked
 from workbench.store.files import Json
 from workbench.units import counted
 
-LIBRARY_SIZE, HEAVIEST = 10_000, 5
-LARGEST_LOGGED = 25  # fractions that never exceed this are logarithms
-PEAK = re.compile(r"\w+[:_-]\d{2,}[_-]\d{2,}")
+LIBRARY_SIZE = 10_000
+DEFAULT_LEVELS = 5
+TOP_LEVEL_WEIGHT = 5
+LARGEST_LOGGED = 25  # fractional values that never reach this are taken for logarithms
+VALUES_AT_ONCE = 2**22
+PEAK_NAME = re.compile(r"\w+[:_-]\d{2,}[_-]\d{2,}")  # as in chr1:100-700
 
 
 class Preparation:
-    """Works on `counts` in place. `notes` says what was done."""
+    """Filters and normalises `counts` in place, as it is constructed.
+
+    label: what messages call the source.
+    origins: the columns of `counts.obs` that tell sources or batches apart, whose scales may differ.
+
+    Afterwards `scaling` says how it was normalised, `cuts` are the values between levels, and `notes` tell the user.
+    """
 
     def __init__(self, counts: Counts, options: Json, label: str, origins: Sequence[str] = ()) -> None:
-        """`origins` are columns that tell cells of different sources or batches apart, whose scales may differ."""
-        self.counts, self._options, self._label, self._origins = counts, options, label, list(origins)
+        self.counts = counts
+        self._options = options
+        self._label = label
+        self._origins = list(origins)
+        self._is_for_trained_model = "like" in options  # the path of that model's data
         self.notes: list[str] = []
-        shape = counts.matrix.shape
+
+        cells_read, genes_read = counts.matrix.shape
         counts.matrix.sum_duplicates()
         counts.matrix.eliminate_zeros()
         check_values(counts, label)
-        counts.cells, counts.genes = self._unique(counts.cells, "barcode"), self._unique(counts.genes, "gene name")
-        self._choose_features()
+        counts.cells = self._make_unique(counts.cells, "barcode")
+        counts.genes = self._make_unique(counts.genes, "gene name")
+        self._drop_other_feature_types()
         self._filter_cells()
         self.scaling = self._choose_scaling()
         self._normalize()
         self._filter_genes()
-        kept = f"{len(counts.cells):,} of {shape[0]:,} cells and {len(counts.genes):,} of {shape[1]:,} genes"
+        kept = f"{len(counts.cells):,} of {cells_read:,} cells and {len(counts.genes):,} of {genes_read:,} genes"
         self.notes.insert(0, f"Kept {kept}.")
-        self.cuts = options["cuts"] if "cuts" in options else cut_points(counts.matrix.data, options["levels"] or 5)
-        bounds = ", ".join(f"{bound:.3g}" for bound in (0, *self.cuts, counts.matrix.data.max()))
-        levels = counted(len(self.cuts) + 1, "level")
-        self.notes.append(f"Values above zero are binned into {levels} with edges {bounds}.")
+        self.cuts = self._choose_cuts()
 
-    def _unique(self, names: list[str], noun: str) -> list[str]:
-        if repeats := len(names) - len(set(names)):
+    def _make_unique(self, names: list[str], noun: str) -> list[str]:
+        repeats = len(names) - len(set(names))
+        if repeats:
             self.notes.append(f"Gave {counted(repeats, f'repeated {noun}')} a suffix, as in NAME-1.")
         return make_index_unique(pd.Index(names, dtype=object)).tolist()
 
-    def _keep_cells(self, kept: np.ndarray, reason: str) -> None:
-        if self._drops(kept, "cell", reason):
-            self.counts.keep_cells(kept)
+    def _keep_cells(self, is_kept: np.ndarray, reason: str) -> None:
+        self._report_dropped(is_kept, "cell", reason)
+        if not is_kept.all():
+            self.counts.keep_cells(is_kept)
 
-    def _keep_genes(self, kept: np.ndarray, reason: str) -> None:
-        if self._drops(kept, "gene", reason):
-            self.counts.keep_genes(kept)
+    def _keep_genes(self, is_kept: np.ndarray, reason: str) -> None:
+        self._report_dropped(is_kept, "gene", reason)
+        if not is_kept.all():
+            self.counts.keep_genes(is_kept)
 
-    def _drops(self, kept: np.ndarray, noun: str, reason: str) -> bool:
-        if not kept.any():
+    def _report_dropped(self, is_kept: np.ndarray, noun: str, reason: str) -> None:
+        if not is_kept.any():
             raise InputError(
                 f"No {noun} of {self._label} is left after dropping those {reason}. Check the data and the filters."
             )
-        if not kept.all():
-            self.notes.append(f"Dropped {counted(int((~kept).sum()), noun)} {reason}.")
-        return not kept.all()
+        if not is_kept.all():
+            self.notes.append(f"Dropped {counted(int((~is_kept).sum()), noun)} {reason}.")
 
-    def _choose_features(self) -> None:
-        kinds = np.array(self.counts.kinds or [])
-        if "Gene Expression" in kinds:
-            self._keep_genes(kinds == "Gene Expression", "whose feature type is not Gene Expression")
+    def _drop_other_feature_types(self) -> None:
+        feature_types = np.array(self.counts.kinds or [])
+        if "Gene Expression" in feature_types:
+            self._keep_genes(feature_types == "Gene Expression", "whose feature type is not Gene Expression")
 
     def _filter_cells(self) -> None:
-        least = self._options["min_genes"] or 1
-        self._keep_cells(np.diff(self.counts.matrix.indptr) >= least, f"with fewer than min_genes={least} genes")
-        if (most := self._options["max_mito"]) is not None:
+        min_genes = self._options["min_genes"] or 1
+        self._keep_cells(self._genes_per_cell() >= min_genes, f"with fewer than min_genes={min_genes} genes")
+        max_mito = self._options["max_mito"]
+        if max_mito is not None:
             is_mito = np.array([gene.upper().startswith("MT-") for gene in self.counts.genes], np.float32)
             if not is_mito.any():
                 raise InputError(f"max_mito= needs gene names that start with MT-, and {self._label} has none.")
             matrix = self.counts.matrix
-            self._keep_cells(matrix @ is_mito <= most * matrix.sum(axis=1), f"over max_mito={most}")
+            self._keep_cells(matrix @ is_mito <= max_mito * matrix.sum(axis=1), f"over max_mito={max_mito}")
+
+    def _genes_per_cell(self) -> np.ndarray:
+        return np.diff(self.counts.matrix.indptr)
+
+    def _for_each_value(self, by_cell: np.ndarray) -> np.ndarray:
+        """Repeat each cell's entry once for each of its stored values, to line up with `matrix.data`."""
+        return np.repeat(by_cell, self._genes_per_cell())
 
     def _choose_scaling(self) -> str:
-        """What new cells must be given too, to lie on the same scale. "logged" is scaled unless it has been.
-
-        "rescaled" is scaled even so, with the logarithm undone.
-        """
-        options, values = self._options, self.counts.matrix.data
-        if "like" in options:
-            return options.get("scaling") or _stored_scaling(Path(options["like"]))
+        """Return one of the five scalings that this module's docstring lists."""
+        options = self._options
+        values = self.counts.matrix.data
+        if self._is_for_trained_model:
+            return options.get("scaling") or _infer_stored_scaling(Path(options["like"]))
         if options["normalize"] is None:
-            if all(map(PEAK.fullmatch, self.counts.genes)) or (values == 1).all():
+            if all(map(PEAK_NAME.fullmatch, self.counts.genes)) or (values == 1).all():
                 return "binary"
-            is_logged = self._logged_cells
-            return "rescaled" if is_logged.any() and ("sources" in options or not is_logged.all()) else "logged"
-        if not options["normalize"] and self._origins and not self._logged_cells.all():
-            return "none"
+            may_differ_in_scale = "sources" in options or not self._is_cell_logged.all()
+            return "rescaled" if self._is_cell_logged.any() and may_differ_in_scale else "logged"
         if options["normalize"]:
             return "always" if _look_logged(values) else "logged"
+        if self._origins and not self._is_cell_logged.all():
+            return "none"
         return "logged" if _look_logged(values) else "none"
 
     @cached_property
-    def _logged_cells(self) -> np.ndarray:
-        """Of the filtered cells, before scaling. Each source and batch is judged by itself."""
-        values, starts = self.counts.matrix.data, self.counts.matrix.indptr[:-1]
+    def _is_cell_logged(self) -> np.ndarray:
+        """A mask of the filtered cells that looked logged before scaling. A source or batch is judged as one."""
+        values = self.counts.matrix.data
+        starts = self.counts.matrix.indptr[:-1]
         if not self._origins:
             return np.full(len(starts), _look_logged(values))
-        facts = {"top": np.maximum.reduceat(values, starts), "fraction": np.maximum.reduceat(values % 1, starts)}
-        keys = [self.counts.obs[title].to_numpy(object) for title in self._origins]
-        most = pd.DataFrame(facts).groupby(keys, dropna=False).transform("max")
-        return ((most["top"] < LARGEST_LOGGED) & (most["fraction"] > 0)).to_numpy()
+        cell_maxima = pd.DataFrame(
+            {"value": np.maximum.reduceat(values, starts), "fraction": np.maximum.reduceat(values % 1, starts)}
+        )
+        origin_maxima = cell_maxima.groupby(self._origin_columns(), dropna=False).transform("max")
+        return ((origin_maxima["value"] < LARGEST_LOGGED) & (origin_maxima["fraction"] > 0)).to_numpy()
+
+    def _origin_columns(self) -> list[np.ndarray]:
+        return [self.counts.obs[column].to_numpy(object) for column in self._origins]
+
+    def _is_partly_logged(self) -> bool:
+        """Return whether some sources or batches look logged, and others do not."""
+        return bool(self._origins) and len(set(self._is_cell_logged)) > 1
 
     def _normalize(self) -> None:
         matrix = self.counts.matrix
-        is_mixed = self.scaling == "logged" and len(self._origins) and len(set(self._logged_cells)) > 1
-        if (is_rescaled := self.scaling == "rescaled" or is_mixed) and self._logged_cells.any():
+        must_rescale = self.scaling == "rescaled" or (self.scaling == "logged" and self._is_partly_logged())
+        if must_rescale and self._is_cell_logged.any():
             self._undo_logarithms()
         if self.scaling == "binary":
             matrix.data[:] = 1
             self.notes.append("The matrix is of peaks or is binary, so each feature counts as present or absent.")
         elif self.scaling == "none":
             self.notes.append("The values were left as they are, by normalize=False.")
-            if self._origins and len(set(self._logged_cells)) > 1:
-                raise InputError(
-                    "Some batches look logged, and others not, so normalize=False would leave them on different "
-                    "scales. Leave normalize= out."
-                )
-            if "like" in self._options and _look_logged(matrix.data):
-                raise InputError(
-                    f"{self._label} looks logged, and the model's cells were not. Give values on the same scale."
-                )
-        elif self.scaling == "logged" and not is_rescaled and _look_logged(matrix.data):
-            remedy = " Pass normalize=True if they are not." * ("like" not in self._options)
-            self.notes.append(f"The values were taken as logged already.{remedy}")
+            self._check_scales_agree()
+        elif self.scaling == "logged" and not must_rescale and _look_logged(matrix.data):
+            note = "The values were taken as logged already."
+            if not self._is_for_trained_model:
+                note += " Pass normalize=True if they are not."
+            self.notes.append(note)
         else:
-            matrix.data *= np.repeat(LIBRARY_SIZE / matrix.sum(axis=1), np.diff(matrix.indptr))
+            matrix.data *= self._for_each_value(LIBRARY_SIZE / matrix.sum(axis=1))
             np.log1p(matrix.data, out=matrix.data)
             self.notes.append(f"Scaled each cell to {LIBRARY_SIZE:,} counts, and took log1p.")
 
-    def _undo_logarithms(self) -> None:
-        """Each source and batch may have a base of its own. If all are logged alike, any base keeps them alike."""
-        matrix, is_logged = self.counts.matrix, self._logged_cells
-        keys = [self.counts.obs[title].to_numpy(object) for title in self._origins] or np.zeros(len(is_logged))
-        group_of = pd.Series(is_logged).groupby(keys, dropna=False).ngroup().to_numpy()
-        groups = [np.flatnonzero(group_of == group) for group in np.unique(group_of[is_logged])]
-        bases = [base_of(matrix, cells) for cells in groups]
-        if None in bases and not (is_logged.all() and set(bases) <= {None, math.e}):
+    def _check_scales_agree(self) -> None:
+        """Refuse to leave values as they are if that would mix logged ones with others."""
+        if self._is_partly_logged():
             raise InputError(
-                f"The batch of the cell {self.counts.cells[groups[bases.index(None)][0]]!r} looks logged, but not as "
-                "log(1 + counts) in base e, 2 or 10, so it cannot be put on the scale of the others. Give whole counts "
-                "for every batch. They may be in a layer, which layer= names."
+                "Some batches look logged, and others not, so normalize=False would leave them on different "
+                "scales. Leave normalize= out."
             )
-        to_natural = np.ones(len(is_logged), np.float32)
+        if self._is_for_trained_model and _look_logged(self.counts.matrix.data):
+            raise InputError(
+                f"{self._label} looks logged, and the model's cells were not. Give values on the same scale."
+            )
+
+    def _undo_logarithms(self) -> None:
+        """Take the logged cells back to counts. Each source and batch may have used a different base."""
+        matrix = self.counts.matrix
+        is_logged = self._is_cell_logged
+        groups = self._logged_cells_by_origin()
+        bases = [base_of(matrix, cells) for cells in groups]  # None where it cannot be told
+        # If all cells are logged alike, undoing that in any base keeps them alike.
+        may_be_logged_alike = is_logged.all() and set(bases) <= {None, math.e}
+        if None in bases and not may_be_logged_alike:
+            example = self.counts.cells[groups[bases.index(None)][0]]
+            raise InputError(
+                f"The batch of the cell {example!r} looks logged, but not as log(1 + counts) in base e, 2 or 10, so it "
+                "cannot be put on the scale of the others. Give whole counts for every batch. They may be in a layer, "
+                "which layer= names."
+            )
+
+        to_natural_log = np.ones(len(is_logged), np.float32)
         for cells, base in zip(groups, bases, strict=True):
-            to_natural[cells] = math.log(base or math.e)
-        if (to_natural != 1).any():
-            matrix.data *= np.repeat(to_natural, np.diff(matrix.indptr))
-        np.expm1(matrix.data, out=matrix.data, where=np.repeat(is_logged, np.diff(matrix.indptr)))
-        named = " or ".join(sorted({"e" if base in (None, math.e) else str(base) for base in bases}))
-        self.notes.append(f"Undid the logarithm, in base {named}, in {counted(int(is_logged.sum()), 'cell')}.")
+            to_natural_log[cells] = math.log(base or math.e)
+        if (to_natural_log != 1).any():
+            matrix.data *= self._for_each_value(to_natural_log)
+        np.expm1(matrix.data, out=matrix.data, where=self._for_each_value(is_logged))
+
+        base_names = " or ".join(sorted({"e" if base in (None, math.e) else str(base) for base in bases}))
+        self.notes.append(f"Undid the logarithm, in base {base_names}, in {counted(int(is_logged.sum()), 'cell')}.")
+
+    def _logged_cells_by_origin(self) -> list[np.ndarray]:
+        """Return the indices of the cells of each source and batch that looks logged."""
+        is_logged = self._is_cell_logged
+        keys = self._origin_columns() if self._origins else np.zeros(len(is_logged))
+        origins = pd.Series(is_logged).groupby(keys, dropna=False).ngroup().to_numpy()
+        return [np.flatnonzero(origins == origin) for origin in np.unique(origins[is_logged])]
 
     def _filter_genes(self) -> None:
-        counts, options = self.counts, self._options
-        if "genes" in options:
-            self._keep_genes(pd.Index(counts.genes).isin(options["genes"]), "that the model does not have")
-            if len(counts.genes) < len(options["genes"]) / 2:
-                raise InputError(
-                    f"{self._label} has only {len(counts.genes):,} of the model's {len(options['genes']):,} genes, too "
-                    "few to place its cells. Give all of its counts, with the genes named as the model's are. Or "
-                    "train on the genes that both have, by giving wb.read_cells a list of the two sources."
-                )
-        least = options["min_cells"] or (3 if len(counts.cells) >= 300 else 1)
-        self._keep_genes(counts.matrix.count_nonzero(axis=0) >= least, f"seen in fewer than min_cells={least} cells")
-        if wanted := options["variable_genes"]:
+        counts = self.counts
+        if "genes" in self._options:
+            self._keep_genes_of_model(self._options["genes"])
+        min_cells = self._options["min_cells"] or (3 if len(counts.cells) >= 300 else 1)
+        cells_per_gene = counts.matrix.count_nonzero(axis=0)
+        self._keep_genes(cells_per_gene >= min_cells, f"seen in fewer than min_cells={min_cells} cells")
+        if num_variable := self._options["variable_genes"]:
             ranks = np.argsort(np.argsort(-variability(counts.matrix), kind="stable"))
-            self._keep_genes(ranks < wanted, f"outside the {wanted:,} most variable")
-        self._keep_cells(np.diff(counts.matrix.indptr) > 0, "with none of the genes that are kept")
+            self._keep_genes(ranks < num_variable, f"outside the {num_variable:,} most variable")
+        self._keep_cells(self._genes_per_cell() > 0, "with none of the genes that are kept")
+
+    def _keep_genes_of_model(self, model_genes: list[str]) -> None:
+        self._keep_genes(pd.Index(self.counts.genes).isin(model_genes), "that the model does not have")
+        if len(self.counts.genes) < len(model_genes) / 2:
+            raise InputError(
+                f"{self._label} has only {len(self.counts.genes):,} of the model's {len(model_genes):,} genes, too "
+                "few to place its cells. Give all of its counts, with the genes named as the model's are. Or "
+                "train on the genes that both have, by giving wb.read_cells a list of the two sources."
+            )
+
+    def _choose_cuts(self) -> list[float]:
+        values = self.counts.matrix.data
+        if "cuts" in self._options:  # a trained model's
+            cuts = self._options["cuts"]
+        else:
+            cuts = cut_points(values, self._options["levels"] or DEFAULT_LEVELS)
+        edges = ", ".join(f"{edge:.3g}" for edge in (0, *cuts, values.max()))
+        self.notes.append(f"Values above zero are binned into {counted(len(cuts) + 1, 'level')} with edges {edges}.")
+        return cuts
 
 
 def check_values(counts: Counts, label: str) -> None:
-    if not np.isfinite(values := counts.matrix.data).all():
+    """Refuse a matrix with missing, infinite or negative values."""
+    values = counts.matrix.data
+    if not np.isfinite(values).all():
         raise InputError(f"{label} holds values that are missing or infinite. Give counts, with 0 for none.")
     if values.min(initial=0) < 0:
-        where = " or ".join(f"layer={name!r}" for name in counts.elsewhere)
-        remedy = f"They may be in {where}" if where else "Go back to the matrix from before scaling"
+        layers = " or ".join(f"layer={name!r}" for name in counts.elsewhere)
+        remedy = f"They may be in {layers}" if layers else "Go back to the matrix from before scaling"
         raise InputError(f"{label} has negative values, so it was scaled and does not hold counts. {remedy}.")
 
 
@@ -196,37 +268,45 @@ def _look_logged(values: np.ndarray) -> bool:
     return bool(values.max() < LARGEST_LOGGED and (values % 1).any())
 
 
-def _stored_scaling(folder: Path) -> str:
-    """Of data that does not record it."""
+def _infer_stored_scaling(folder: Path) -> str:
+    """Tell the scaling of imported data from its first values, for data whose manifest does not record it."""
     with h5py.File(checked(folder / EXPRESSION), "r", locking=False) as file:
-        values = file["data"][: 2**22]
-    return "binary" if (values == 1).all() else "logged" if _look_logged(values) else "none"
+        values = file["data"][:VALUES_AT_ONCE]
+    if (values == 1).all():
+        return "binary"
+    return "logged" if _look_logged(values) else "none"
 
 
 def variability(logged: sparse.csr_array) -> np.ndarray:
-    """Seurat's measure: each gene's log dispersion, standardised among the genes of similar mean."""
-    sums, squares = np.zeros((2, logged.shape[1]))
-    for start in range(0, logged.nnz, 2**22):
-        genes = logged.indices[start : start + 2**22]
-        values = np.expm1(logged.data[start : start + 2**22].clip(max=40), dtype=float)
-        sums, squares = sums + np.bincount(genes, values, len(sums)), squares + np.bincount(genes, values**2, len(sums))
-    mean = np.maximum(sums / logged.shape[0], 1e-12)
-    dispersion = pd.Series(np.log(np.maximum(squares / logged.shape[0] - mean**2, 1e-12) / mean))
-    peers = dispersion.groupby(pd.cut(np.log1p(mean), 20, labels=False))
-    return ((dispersion - peers.transform("mean")) / peers.transform("std")).fillna(1).to_numpy()
+    """Return Seurat's measure for each gene: its log dispersion, standardised among the genes of similar mean."""
+    num_cells, num_genes = logged.shape
+    sums = np.zeros(num_genes)
+    sums_of_squares = np.zeros(num_genes)
+    for start in range(0, logged.nnz, VALUES_AT_ONCE):
+        genes = logged.indices[start : start + VALUES_AT_ONCE]
+        values = np.expm1(logged.data[start : start + VALUES_AT_ONCE].clip(max=40), dtype=float)
+        sums += np.bincount(genes, values, num_genes)
+        sums_of_squares += np.bincount(genes, values**2, num_genes)
+    mean = np.maximum(sums / num_cells, 1e-12)
+    variance = np.maximum(sums_of_squares / num_cells - mean**2, 1e-12)
+    dispersion = pd.Series(np.log(variance / mean))
+    bins = dispersion.groupby(pd.cut(np.log1p(mean), 20, labels=False))
+    return ((dispersion - bins.transform("mean")) / bins.transform("std")).fillna(1).to_numpy()
 
 
 def level_weights(cuts: list[float]) -> np.ndarray:
-    return np.linspace(1, HEAVIEST, len(cuts) + 1, dtype=np.float32)
+    """Return the weight of an edge at each level of expression."""
+    return np.linspace(1, TOP_LEVEL_WEIGHT, len(cuts) + 1, dtype=np.float32)
 
 
 def cut_points(values: np.ndarray, levels: int) -> list[float]:
-    """Midway between the centres that k-means finds in a histogram of the values."""
+    """Return the values between levels: midway between the centres that k-means finds in a histogram of `values`."""
     heights, edges = np.histogram(values, 100)
-    centres = ((edges[:-1] + edges[1:]) / 2)[heights > 0]
+    is_occupied = heights > 0
+    centres = ((edges[:-1] + edges[1:]) / 2)[is_occupied]
     if len(centres) > levels:
         from sklearn.cluster import KMeans
 
-        fitted = KMeans(levels, n_init=10, random_state=2021).fit(centres[:, None], sample_weight=heights[heights > 0])
-        centres = np.sort(fitted.cluster_centers_[:, 0])
+        kmeans = KMeans(levels, n_init=10, random_state=2021).fit(centres[:, None], sample_weight=heights[is_occupied])
+        centres = np.sort(kmeans.cluster_centers_[:, 0])
     return ((centres[:-1] + centres[1:]) / 2).tolist()

@@ -1,15 +1,23 @@
-"""Which columns of the metadata may say what sample a cell is from. Cell types part too, so only a title can tell."""
+"""Guess which columns of the metadata say what sample a cell is from.
+
+Cells cluster by cell type as well as by sample, so only a column's name can tell the two apart.
+"""
 
 import re
 
-WORDS = (
+SAMPLE_WORDS = (
     "batch|sample|donor|patient|subject|individual|participant|mouse|animal|condition|treatment|stim|stimulation|"
     "library|lane|run|replicate|rep|chemistry|tech|technology|protocol|platform|assay|kit|dataset|study|experiment|"
     "lab|site|plate|pool|channel|timepoint|orig ident|barcode suffix"
 )
-TITLE = re.compile(rf"(^| )({WORDS})(e?s| ?id| ?name|\d+)?( |$)")
+SAMPLE_COLUMN = re.compile(rf"(^| )({SAMPLE_WORDS})(e?s| ?id| ?name|\d+)?( |$)")
+MAX_SAMPLES = 500
+MIN_CELLS_PER_SAMPLE = 20  # on average
 
 
-def may_be_samples(title: str, values: int, cells: int) -> bool:
-    words = " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", title))).lower()
-    return 1 < values <= min(500, cells / 20) and bool(TITLE.search(words))
+def may_be_samples(column: str, num_values: int, num_cells: int) -> bool:
+    """Return whether a column's name, and its number of distinct values, are like those of a column of samples."""
+    camel_case_split = re.sub("(?<=[a-z])(?=[A-Z])", " ", column)
+    words = " ".join(re.findall(r"[^\W_]+", camel_case_split)).lower()
+    has_plausible_count = 1 < num_values <= min(MAX_SAMPLES, num_cells / MIN_CELLS_PER_SAMPLE)
+    return has_plausible_count and bool(SAMPLE_COLUMN.search(words))

@@ -1,4 +1,8 @@
-"""What an embedding says of cells and genes, computed in blocks. A score s is a cell's vector times a gene's."""
+"""Read a trained model of cells and genes, and compute in blocks what follows from its vectors.
+
+A score is the dot product of a cell's vector and a gene's. A cell's "shares" are the softmax of its scores over all
+genes: the share of its expression that the model expects of each.
+"""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -13,34 +17,42 @@ from workbench.families.embedding.worker.strata import Strata
 from workbench.graphs.worker.store import StoredGraph
 from workbench.store.checksums import checked
 
+CELL, GENE = 0, 1  # the numbers of the entity types
 SCORES_AT_ONCE = 2_000_000
 PLACING_TEMPERATURE = 0.5
-MOST_ANCHORS = 10_000  # cells that genes are placed among
-TOP_CELLS = 50
+MAX_ANCHORS = 10_000  # cells that genes are placed among
+TOP_CELLS = 50  # that a gene's `max` is averaged over
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
+    """Take the softmax of each row. No share is 0, so its logarithm is finite."""
     shares = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -60))
     return shares / shares.sum(axis=1, keepdims=True)
 
 
 class StoredCells(StoredModel):
+    """A checkpoint's vectors. `cells` and `genes` are ranges of entities, and `batches` is None outside a study."""
+
     local_types = ("cell",)  # a barcode recurs in other samples, on another cell
 
     def __init__(self, graph: StoredGraph, folder: Path) -> None:
         super().__init__(graph, folder)
-        self.cells, self.genes = graph.span(0), graph.span(1)
+        self.cells = graph.span(CELL)
+        self.genes = graph.span(GENE)
         self.batches = Strata.of(graph)
 
     def trained(self, entities: range | np.ndarray) -> np.ndarray:
-        """The vectors that scores are made of, which are not integrated."""
+        """Return the vectors as training left them, before integration. Scores are made of these."""
         return super().vectors(entities)
 
     def integrated(self, entities: range | np.ndarray) -> np.ndarray:
+        """Return the vectors with the cells' batch effects removed. Those of genes are the trained ones."""
         if not self.batches:
             return self.trained(entities)
-        vectors, entities = np.array(self.trained(entities)), np.asarray(entities)
-        if (is_cell := entities < self.genes.start).any():
+        vectors = np.array(self.trained(entities))
+        entities = np.asarray(entities)
+        is_cell = entities < self.genes.start
+        if is_cell.any():
             checked(self.folder / INTEGRATED)
             # Closed at once: training renames this folder, which Windows refuses while a file in it is open.
             with RowFile(self.folder, Path(INTEGRATED).stem) as file:
@@ -48,46 +60,57 @@ class StoredCells(StoredModel):
         return vectors
 
     def reference(self) -> dict[str, np.ndarray]:
-        """The `centre` of the cells' trained vectors. For cells placed by `embed`, their model's, and its `cells`."""
+        """Return what integration starts from: the `centre`, which is the mean of the cells' trained vectors.
+
+        Cells that `embed` placed have the `centre` of the model that they joined, and some of its integrated `cells`.
+        """
         if REFERENCE not in self.graph.manifest["cells"].get("files", ()):
             return {"centre": self.trained(self.cells).mean(axis=0)}
         with np.load(checked(self.graph.path / REFERENCE)) as file:
             return dict(file)
 
     def complete(self, threads: int) -> None:
-        if self.batches:
-            from workbench.families.cells.worker.integration import integrate
+        """Integrate the batches of a study, and add the result to the checkpoint."""
+        if not self.batches:
+            return
+        from workbench.families.cells.worker.integration import integrate
 
-            reference, vectors = self.reference(), self.trained(self.cells)
-            if len(reference["centre"]) != self.dim:  # cells for `embed`, trained as a study of their own
-                reference = {"centre": vectors.mean(axis=0)}
-            found = integrate(vectors - reference["centre"], self.batches.of_heads, threads, reference.get("cells"))
-            write_table(self.folder, Path(INTEGRATED).stem, found)
+        reference = self.reference()
+        vectors = self.trained(self.cells)
+        if len(reference["centre"]) != self.dim:  # cells that were read for `embed`, but trained as a separate study
+            reference = {"centre": vectors.mean(axis=0)}
+        integrated = integrate(vectors - reference["centre"], self.batches.of_heads, threads, reference.get("cells"))
+        write_table(self.folder, Path(INTEGRATED).stem, integrated)
 
     def shares(self, cells: range | np.ndarray, with_offsets: bool = True) -> Iterator[tuple[slice, np.ndarray]]:
-        """Each cell's softmax over the genes, a few cells at a time. The offsets are those of its batch."""
-        for part, scores in self.scores_against(cells, self.genes):
+        """Yield slices of `cells`, each with its softmax over the genes. The offsets are those of a cell's batch."""
+        for rows, scores in self.scores_against(cells, self.genes):
             if with_offsets and self.batches and self.settings.loss == "softmax":
-                scores += self.batches.offsets[self.batches.of_heads[np.asarray(cells[part])]]
-            yield part, softmax(scores)
+                batches = self.batches.of_heads[np.asarray(cells[rows])]
+                scores += self.batches.offsets[batches]
+            yield rows, softmax(scores)
 
-    def scores_against(self, these: range | np.ndarray, others: range) -> Iterator[tuple[slice, np.ndarray]]:
-        """Rows of `these`, a few at a time, against all `others`."""
-        theirs, rows = self.trained(others), max(1, SCORES_AT_ONCE // len(others))
-        for start in range(0, len(these), rows):
-            yield slice(start, start + rows), self.trained(these[start : start + rows]) @ theirs.T
+    def scores_against(self, entities: range | np.ndarray, others: range) -> Iterator[tuple[slice, np.ndarray]]:
+        """Yield slices of `entities`, each with its scores against all `others`."""
+        other_vectors = self.trained(others)
+        step = max(1, SCORES_AT_ONCE // len(others))
+        for start in range(0, len(entities), step):
+            rows = slice(start, start + step)
+            yield rows, self.trained(entities[rows]) @ other_vectors.T
 
     def placed(self, genes: range | np.ndarray) -> np.ndarray:
-        """SIMBA's co-embedding: a gene lies at the mean of the cells, weighted by a softmax of its scores."""
-        anchors, places = self.cells[:MOST_ANCHORS], np.empty((len(genes), self.dim), np.float32)
-        vectors = self.integrated(anchors)
-        for part, scores in self.scores_against(genes, anchors):
-            places[part] = softmax(scores / PLACING_TEMPERATURE) @ vectors
-        return places
+        """Co-embed genes as SIMBA does: each lies at the mean of the cells, weighted by a softmax of its scores."""
+        anchors = self.cells[:MAX_ANCHORS]
+        anchor_vectors = self.integrated(anchors)
+        gene_vectors = np.empty((len(genes), self.dim), np.float32)
+        for rows, scores in self.scores_against(genes, anchors):
+            gene_vectors[rows] = softmax(scores / PLACING_TEMPERATURE) @ anchor_vectors
+        return gene_vectors
 
     def for_map(self, entities: range | np.ndarray) -> np.ndarray:
         entities = np.asarray(entities)
-        vectors, is_gene = np.array(self.integrated(entities)), entities >= self.genes.start
+        vectors = np.array(self.integrated(entities))
+        is_gene = entities >= self.genes.start
         vectors[is_gene] = self.placed(entities[is_gene])
         return vectors
 
@@ -96,39 +119,49 @@ class StoredCells(StoredModel):
         return self.cells
 
     def markers(self, entities: np.ndarray, groups: np.ndarray, count: int) -> list[list[str]]:
-        """The genes that `model.markers` would rank first, leaving out what they owe to their batches."""
+        """Return the names of each group's top marker genes, as `model.markers` ranks them but without offsets."""
         sizes = np.bincount(groups)[:, None]
-        own = self.mean_shares(groups, entities, with_offsets=False)[:-1]
-        others = ((sizes * own).sum(axis=0) - sizes * own) / (len(groups) - sizes).clip(1)
-        best = np.argsort(-own * np.log(own / np.maximum(others, 1e-12)), axis=1)[:, :count]
-        return [self.graph.names.take(self.genes.start + genes).to_pylist() for genes in best]
+        inside = self.mean_shares(groups, entities, with_offsets=False)[:-1]
+        totals = sizes * inside
+        outside = (totals.sum(axis=0) - totals) / (len(groups) - sizes).clip(1)
+        scores = inside * np.log(inside / np.maximum(outside, 1e-12))
+        top_k = np.argsort(-scores, axis=1)[:, :count]
+        return [self.graph.names.take(self.genes.start + genes).to_pylist() for genes in top_k]
 
     @cached_property
     def gene_metrics(self) -> dict[str, np.ndarray]:
-        """SIMBA's measures of how specific each gene is to some cells."""
-        count, found = len(self.cells), np.empty((4, len(self.genes)))
-        for part, scores in self.scores_against(self.genes, self.cells):
+        """SIMBA's metrics of how specific each gene is to some cells, from its softmax over the cells."""
+        num_cells = len(self.cells)
+        metrics = {name: np.empty(len(self.genes)) for name in ("max", "std", "gini", "entropy")}
+        for rows, scores in self.scores_against(self.genes, self.cells):
             shares = np.sort(softmax(scores), axis=1)
-            logs, rising = np.log(shares), shares + 1e-7
-            found[:, part] = (
-                np.maximum(logs[:, -TOP_CELLS:] + np.log(count), 0).mean(axis=1),
-                scores.std(axis=1, ddof=int(count > 1)),
-                rising @ (2 * np.arange(1, count + 1) - count - 1) / (count * rising.sum(axis=1)),
-                -(shares * logs).sum(axis=1),
-            )
-        return dict(zip(("max", "std", "gini", "entropy"), found, strict=True))
+            log_shares = np.log(shares)
+            metrics["max"][rows] = np.maximum(log_shares[:, -TOP_CELLS:] + np.log(num_cells), 0).mean(axis=1)
+            metrics["std"][rows] = scores.std(axis=1, ddof=1 if num_cells > 1 else 0)
+            metrics["gini"][rows] = _gini(shares + 1e-7)
+            metrics["entropy"][rows] = -(shares * log_shares).sum(axis=1)
+        return metrics
 
     def mean_shares(self, groups: np.ndarray, cells: np.ndarray | None = None, with_offsets: bool = True) -> np.ndarray:
-        """[groups, genes]: the softmax over genes, averaged over each group's cells. Cells of group -1 go last."""
-        totals, numbers = np.zeros((groups.max() + 2, len(self.genes))), np.arange(groups.max() + 2)
-        groups = groups % len(numbers)
-        for part, shares in self.shares(self.cells if cells is None else cells, with_offsets):
-            totals += (numbers[:, None] == groups[part]).astype(np.float32) @ shares
-        return totals / np.maximum(np.bincount(groups, minlength=len(numbers)), 1)[:, None]
+        """Return [groups + 1, genes]: the mean shares of each group's cells. The last row is for those of group -1."""
+        num_rows = groups.max() + 2
+        groups = groups % num_rows
+        totals = np.zeros((num_rows, len(self.genes)))
+        for rows, shares in self.shares(self.cells if cells is None else cells, with_offsets):
+            membership = np.arange(num_rows)[:, None] == groups[rows]
+            totals += membership.astype(np.float32) @ shares
+        sizes = np.bincount(groups, minlength=num_rows)
+        return totals / np.maximum(sizes, 1)[:, None]
 
 
 class IntegratedCells(StoredCells):
-    """For neighbours, clusters, maps and exports of a study."""
+    """A reader whose `vectors` are the integrated ones, for the neighbours, clusters, maps and exports of a study."""
 
     def vectors(self, entities: range | np.ndarray) -> np.ndarray:
         return self.integrated(entities)
+
+
+def _gini(ascending: np.ndarray) -> np.ndarray:
+    """Return the Gini coefficient of each sorted row."""
+    count = ascending.shape[1]
+    return ascending @ (2 * np.arange(1, count + 1) - count - 1) / (count * ascending.sum(axis=1))
