@@ -1,4 +1,4 @@
-"""What a user gives to a model of DNA as sequences and targets."""
+"""Check and normalise the sequences, targets and windows that a user passes to a model of DNA."""
 
 import os
 from collections.abc import Iterable
@@ -8,42 +8,57 @@ from workbench.errors import InputError, suggest
 
 
 def is_file(given: object) -> bool:
-    return isinstance(given, os.PathLike) or (isinstance(given, str) and os.path.isfile(os.path.expanduser(given)))  # noqa: PTH111, PTH113
+    """Return whether this is a path object, or a string that names an existing file."""
+    if isinstance(given, os.PathLike):
+        return True
+    return isinstance(given, str) and os.path.isfile(os.path.expanduser(given))  # noqa: PTH111, PTH113
 
 
 def listed_sequences(given: Any) -> tuple[list[str], Any]:
-    """Each text or name, and the index of their rows if they have one. It may repeat a name."""
+    """Return each sequence or name as a string, and the index that they came with, or None. An index may repeat."""
     import pandas as pd
 
     if isinstance(given, pd.DataFrame):
-        if not (titles := [title for title in given if str(title).lower() in ("sequence", "seq")]):
+        columns = [column for column in given if str(column).lower() in ("sequence", "seq")]
+        if not columns:
             raise InputError("This DataFrame has no column 'sequence'. Pass the one column that has the sequences.")
-        given = given[titles[0]]
-    index = given.index if isinstance(given, pd.Series) else list(given.keys()) if hasattr(given, "items") else None
-    if hasattr(given, "items"):
-        given = [text for _, text in given.items()]
-    texts = [given] if isinstance(given, str | bytes) or not isinstance(given, Iterable) else list(given)
+        given = given[columns[0]]
+
+    index = None
+    if hasattr(given, "items"):  # a Series or a dict
+        index = given.index if isinstance(given, pd.Series) else list(given.keys())
+        texts = [text for _, text in given.items()]
+    elif isinstance(given, str | bytes) or not isinstance(given, Iterable):
+        texts = [given]
+    else:
+        texts = list(given)
+
     if not texts:
         raise InputError("There are no sequences to predict. Give at least one.")
-    for place, text in enumerate(texts):
+    for position, text in enumerate(texts):
         if text is None or text is pd.NA or isinstance(text, float):
-            row = place if index is None else index[place]
+            row = position if index is None else index[position]
             raise InputError(f"The sequence in row {row!r} is missing. Fill it in, or drop the row.")
     return [text.decode(errors="replace") if isinstance(text, bytes) else str(text) for text in texts], index
 
 
 def listed_targets(given: Iterable[str] | str, known: list[str]) -> list[str]:
-    chosen = list(dict.fromkeys([given] if isinstance(given, str) or not isinstance(given, Iterable) else given))
+    """Return one target or several as a list without repeats. All must be among `known`."""
+    is_single = isinstance(given, str) or not isinstance(given, Iterable)
+    chosen: list[Any] = [given] if is_single else list(dict.fromkeys(given))
     if not chosen:
         raise InputError("targets= lists nothing. Name some, or leave it out.")
-    for name in (name for name in chosen if name not in known):
-        raise InputError(f"There is no target {name!r}. {suggest(name, known)}")
+    unknown = [name for name in chosen if name not in known]
+    if unknown:
+        raise InputError(f"There is no target {unknown[0]!r}. {suggest(unknown[0], known)}")
     return chosen
 
 
 def checked_window(window: Any, length: int) -> tuple[int, int]:
-    ends = (window.start, window.stop) if isinstance(window, range | slice) else window
-    is_pair = isinstance(ends, tuple | list) and len(ends) == 2 and all(hasattr(end, "__index__") for end in ends)
-    if not is_pair or not 0 <= ends[0] < ends[1] <= length:
+    """Return the start and stop of a pair, range or slice that lies within a sequence of this length."""
+    bounds = (window.start, window.stop) if isinstance(window, range | slice) else window
+    is_pair = isinstance(bounds, tuple | list) and len(bounds) == 2
+    is_pair_of_integers = is_pair and all(hasattr(bound, "__index__") for bound in bounds)
+    if not is_pair_of_integers or not 0 <= bounds[0] < bounds[1] <= length:
         raise InputError(f"window={window!r} must be (start, stop), between 0 and {length}, with start before stop.")
-    return int(ends[0]), int(ends[1])
+    return int(bounds[0]), int(bounds[1])

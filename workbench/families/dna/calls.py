@@ -1,4 +1,8 @@
-"""What the kernel asks of workers about DNA. `outputs` are those that `infer` has stored."""
+"""The calls that the kernel makes to workers about DNA, and the names that both sides use.
+
+Each call's body is in the module of `worker/` that its decorator names. `outputs` are the vectors and predictions that
+`infer` has stored for some data, and `training_data` is the data that the model was trained on.
+"""
 
 from pathlib import Path
 from typing import TypedDict
@@ -10,8 +14,8 @@ from workbench.models.calls import ModelFiles
 from workbench.store.files import Json
 
 PEAK_SUFFIXES = "bed[3-6]?|narrowPeak|broadPeak|gappedPeak|peaks?"
-LISTED_SUFFIXES = f"{PEAK_SUFFIXES}|xls|gff3?|txt|tsv|csv"  # of the files in a list of them
-WARNINGS = b"warnings"  # where a table that was made from a file has those of its reader, as JSON
+LISTED_SUFFIXES = f"{PEAK_SUFFIXES}|xls|gff3?|txt|tsv|csv"  # of the files that a list of peak files may name
+WARNINGS = b"warnings"  # the key in a table's metadata for the warnings from reading a user's files, as JSON
 
 
 class SequenceOptions(TypedDict, total=False):
@@ -31,18 +35,18 @@ def table(path: Path, split: str) -> ArrowTable: ...
 @in_worker("queries")
 def predictions(outputs: ModelFiles) -> Matrix: ...
 @in_worker("queries")
-def target_metrics(trained: Path, outputs: ModelFiles, split: str) -> ArrowTable: ...
+def target_metrics(training_data: Path, outputs: ModelFiles, split: str) -> ArrowTable: ...
 @in_worker("queries")
-def gc_metrics(trained: Path, data: Path, split: str, is_binary: bool) -> ArrowTable: ...
+def gc_metrics(training_data: Path, data: Path, split: str, is_binary: bool) -> ArrowTable: ...
 @in_worker("queries")
-def target_curves(trained: Path, outputs: ModelFiles, split: str) -> ArrowTable: ...
+def target_curves(training_data: Path, outputs: ModelFiles, split: str) -> ArrowTable: ...
 @in_worker("inference")
 def infer(model: ModelFiles, output: Output) -> None: ...
 @in_worker("inference")
 def predict(model: ModelFiles, given: list[str]) -> Matrix: ...
 @in_worker("inference")
 def mutagenesis(model: ModelFiles, sequence: str, target: str | None) -> ArrowTable: ...
-@in_worker("inference")
+@in_worker("variants")
 def variants(model: ModelFiles, vcf: Path, genome: Path, encoding: str | None) -> ArrowTable: ...
 @in_worker("motifs")
 def filters(model: ModelFiles) -> list[list[list[float]]]: ...

@@ -1,4 +1,4 @@
-"""Imported DNA sequences: the reader and the handle."""
+"""`wb.read_sequences`, which imports DNA sequences in a worker, and the handle that it returns."""
 
 import os
 import re
@@ -23,7 +23,7 @@ from workbench.units import MB, counted, parse_memory, whole_number
 if TYPE_CHECKING:
     import pandas as pd
 
-NAMES_PEAKS = re.compile(rf"\.({calls.LISTED_SUFFIXES})\b".encode(), re.IGNORECASE)
+PEAK_FILE_SUFFIX = re.compile(rf"\.({calls.LISTED_SUFFIXES})\b".encode(), re.IGNORECASE)
 
 
 class Sequences(Dataset):
@@ -42,7 +42,7 @@ class Sequences(Dataset):
 
     @property
     def length(self) -> int:
-        """The number of bases in each."""
+        """The number of bases in each sequence."""
         return self._facts["length"]
 
     @property
@@ -52,7 +52,7 @@ class Sequences(Dataset):
 
     @property
     def num_sequences(self) -> dict[str, int]:
-        """The number in each split that has any."""
+        """The number of sequences in each split that has any."""
         return dict(self._facts["splits"])
 
     def table(self, split: str = "test") -> "pd.DataFrame":
@@ -105,57 +105,75 @@ def read_sequences(
         raise InputError(
             f"read_sequences takes the path of an HDF5 or FASTA file, or a table, and got {type(source).__name__}."
         )
-    cap, encoding = parse_memory(memory), sources.checked_encoding(encoding)
-    options = calls.SequenceOptions(length=length if length is None else whole_number("length", length, 1), split=None)
-    options["encoding"] = encoding
+    memory_cap = parse_memory(memory)
+    encoding = sources.checked_encoding(encoding)
+    if length is not None:
+        length = whole_number("length", length, 1)
+    options = calls.SequenceOptions(length=length, split=None, encoding=encoding)
     with task("The import") as job:
-        files = {"source": [sources.gather_one(source, "source", job.folder.inputs)]}
-        if peaks := list(targets.items()) if isinstance(targets, Mapping) else _listed_peaks(targets, encoding):
+        inputs = job.folder.inputs
+        files = {"source": [sources.gather_one(source, "source", inputs)]}
+        peaks = list(targets.items()) if isinstance(targets, Mapping) else _listed_peaks(targets, encoding)
+        if peaks:
             extras.require("dna", "Reading a genome")
             options["peaks"] = [str(name) for name, _ in peaks]
-            beds = enumerate(bed for _, bed in peaks)
-            files["peaks"] = [sources.gather_one(bed, f"peaks {n}", job.folder.inputs) for n, bed in beds]
+            files["peaks"] = [sources.gather_one(bed, f"peaks {n}", inputs) for n, (_, bed) in enumerate(peaks)]
         elif targets is not None:
-            files["targets"] = [_one_table(targets, job.folder.inputs)]
+            files["targets"] = [_table_of_targets(targets, inputs)]
         if isinstance(split, Mapping):
             options["split"] = _checked_split(split)
         elif split is not None:
-            files["split"] = [sources.gather_one(split, "split", job.folder.inputs)]
+            files["split"] = [sources.gather_one(split, "split", inputs)]
         options["name"] = sources.name_of(files["source"][0])
-        return Sequences._imported(job, Import("import_sequences", calls.import_sequences, files, options, cap))
+        return Sequences._imported(job, Import("import_sequences", calls.import_sequences, files, options, memory_cap))
 
 
 def _listed_peaks(targets: object, encoding: str | None) -> list[tuple[str, Any]]:
-    """The labels and paths in Basset's list. A worker is asked only about a small file that names such a path."""
-    path = user_path(targets) if isinstance(targets, str | os.PathLike) else None
-    if not (path and path.is_file() and path.stat().st_size <= MB):
+    """Return the names and paths in Basset's list of peak files, or nothing if `targets` is no such list.
+
+    A worker is asked only about a small file that mentions the suffix of a peak file.
+    """
+    if not isinstance(targets, str | os.PathLike):
         return []
-    if not NAMES_PEAKS.search(path.read_bytes().replace(b"\0", b"")):
+    path = user_path(targets)
+    if not path.is_file() or path.stat().st_size > MB:
         return []
-    found = queries.ask(calls.listed_peaks(path, encoding))
-    for text in found["warnings"] if found["peaks"] else []:
-        warnings.warn(text, stacklevel=3)
-    return found["peaks"]
+    if not PEAK_FILE_SUFFIX.search(path.read_bytes().replace(b"\0", b"")):  # UTF-16 has zeros between its letters
+        return []
+    listed = queries.ask(calls.listed_peaks(path, encoding))
+    if listed["peaks"]:
+        for text in listed["warnings"]:
+            warnings.warn(text, stacklevel=3)
+    return listed["peaks"]
 
 
-def _one_table(targets: Any, inputs: Path) -> Json:
-    first, *others = files = sources.gather(targets, "targets", inputs)
-    if others:
-        stems = [file["label"].partition(".")[0] for file in files]
+def _table_of_targets(targets: Any, inputs: Path) -> Json:
+    """Describe the one file of targets for the worker. If a pattern matches several, offer to read them as peaks."""
+    files = sources.gather(targets, "targets", inputs)
+    if len(files) > 1:
         paths = [file["path"] for file in files]
-        named = dict(zip(stems if len(set(stems)) == len(stems) else paths, paths, strict=True))
+        stems = [file["label"].partition(".")[0] for file in files]
+        names = stems if len(set(stems)) == len(stems) else paths
+        offer = Offer("a target for each file of peaks", {"targets": dict(zip(names, paths, strict=True))})
         problem = f"targets= takes one table, and {len(files)} files match. Files of peaks need a name each."
-        raise InputError(question(problem, [], [Offer("a target for each file of peaks", {"targets": named})]))
-    return {**first, "as_given": str(targets) if isinstance(targets, str | os.PathLike) else first["path"]}
+        raise InputError(question(problem, [], [offer]))
+    (file,) = files
+    as_given = str(targets) if isinstance(targets, str | os.PathLike) else file["path"]
+    return {**file, "as_given": as_given}
 
 
 def _checked_split(split: Mapping[str, Any]) -> Json:
+    """Return the import's option for a split that is given by shares or by chromosomes."""
     values = list(split.values())
     if split.keys() <= {"valid", "test"}:
         if all(isinstance(share, Real) and float(share) >= 0 for share in values) and sum(values) < 1:
             return {"shares": {name: float(share) for name, share in split.items()}}
-        if all(isinstance(names, str | list | tuple) for names in values):
-            return {"chromosomes": {n: [v] if isinstance(v, str) else list(map(str, v)) for n, v in split.items()}}
+        if all(isinstance(chromosomes, str | list | tuple) for chromosomes in values):
+            return {"chromosomes": {name: _as_list(chromosomes) for name, chromosomes in split.items()}}
     raise InputError(
         f'split={split!r} must give "valid" and "test" shares that add up to less than 1, or lists of chromosomes.'
     )
+
+
+def _as_list(chromosomes: Any) -> list[str]:
+    return [chromosomes] if isinstance(chromosomes, str) else list(map(str, chromosomes))

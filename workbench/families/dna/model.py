@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+DEFAULT_NUM_LOGOS = 12
+
 
 class SequenceModel(NetworkModel):
     """A trained convolutional network on DNA.
@@ -62,7 +64,7 @@ class SequenceModel(NetworkModel):
         >>> list(model.metrics("valid").index)
         ['bound']
         """
-        outputs = self._checked_outputs(data, targets=True)
+        outputs = self._checked_outputs(data, needs_targets=True)
         return queries.ask_frame(calls.target_metrics(self.data.path, outputs, split)).set_index("target")
 
     def baselines(self, split: str = "test", *, data: Sequences | None = None) -> "pd.DataFrame":
@@ -74,10 +76,10 @@ class SequenceModel(NetworkModel):
         >>> list(model.baselines().columns)
         ['auc', 'gc_auc']
         """
-        measure = "auc" if self.settings["target_type"] == "binary" else "r"
-        table = self.metrics(split, data=data)[[measure]]
-        call = calls.gc_metrics(self.data.path, (data or self.data).path, split, measure == "auc")
-        return table.assign(**{f"gc_{measure}": queries.ask_frame(call)["gc"].to_numpy()})
+        metric = "auc" if self.settings["target_type"] == "binary" else "r"
+        table = self.metrics(split, data=data)[[metric]]
+        call = calls.gc_metrics(self.data.path, (data or self.data).path, split, metric == "auc")
+        return table.assign(**{f"gc_{metric}": queries.ask_frame(call)["gc"].to_numpy()})
 
     def curves(
         self, split: str = "test", *, data: Sequences | None = None, targets: Iterable[str] | str | None = None
@@ -96,7 +98,7 @@ class SequenceModel(NetworkModel):
         if self.settings["target_type"] != "binary":
             raise InputError("These curves need binary targets. For continuous ones, see metrics().")
         chosen = None if targets is None else arguments.listed_targets(targets, self.settings["targets"])
-        outputs = self._checked_outputs(data, targets=True)
+        outputs = self._checked_outputs(data, needs_targets=True)
         points = queries.ask_frame(calls.target_curves(self.data.path, outputs, split))
         return views("workbench.families.dna.views.curves").curves(points, self.baselines(split, data=data), chosen)
 
@@ -113,15 +115,15 @@ class SequenceModel(NetworkModel):
         if arguments.is_file(sequences):
             sequences = read_sequences(sequences, encoding=encoding)
         if sequences is None or isinstance(sequences, Sequences):
-            return queries.ask_frame(calls.predictions(self._checked_outputs(sequences, targets=False)))
+            return queries.ask_frame(calls.predictions(self._checked_outputs(sequences, needs_targets=False)))
         texts, index = arguments.listed_sequences(sequences)
         try:
-            found = queries.ask_frame(calls.predict(self._files, texts))
+            predictions = queries.ask_frame(calls.predict(self._files, texts))
         except InputError:
-            if isinstance(sequences, str) and len(sequences) < 250 and re.search(r"[/*]|\.[a-z]+$", sequences):
-                return self.predict(read_sequences(sequences, encoding=encoding))  # a pattern, or a file's wrong name
+            if _looks_like_path(sequences):  # the reader expands a pattern, or says that there is no such file
+                return self.predict(read_sequences(sequences, encoding=encoding))
             raise
-        return found if index is None else found.set_axis(index)
+        return predictions if index is None else predictions.set_axis(index)
 
     def motifs(self, database: PathLike | None = None, *, encoding: str | None = None) -> "pd.DataFrame":
         """For each first-layer filter its `consensus`, `sites`, `bits`, `influence` and most affected `target`.
@@ -133,10 +135,11 @@ class SequenceModel(NetworkModel):
         >>> len(model.motifs())
         4
         """
+        path = None
         if database is not None:
             extras.require("dna", "Matching motifs")
-        path = None if database is None else _file(database, "database")
-        return _ask_of_files(calls.motifs(self._files, path, checked_encoding(encoding))).set_index("filter")
+            path = _existing_file(database, "database")
+        return _ask_and_warn(calls.motifs(self._files, path, checked_encoding(encoding))).set_index("filter")
 
     def logos(self, filters: Iterable[int] | int | None = None) -> "Figure":
         """A figure of sequence logos.
@@ -148,13 +151,13 @@ class SequenceModel(NetworkModel):
         """
         extras.require("dna", "Drawing logos")
         matrices = queries.ask(calls.filters(self._files))
-        wanted = self.motifs().index[:12] if filters is None else filters
-        chosen = wanted if isinstance(wanted, Iterable) else [wanted]
-        if not (numbers := list(chosen)) or not set(numbers) <= set(range(len(matrices))):
+        if filters is None:
+            filters = self.motifs().index[:DEFAULT_NUM_LOGOS]
+        numbers = list(filters) if isinstance(filters, Iterable) else [filters]
+        if not numbers or not set(numbers) <= set(range(len(matrices))):
             raise InputError(f"filters= must list numbers from 0 to {len(matrices) - 1}.")
-        return views("workbench.families.dna.views.logos").logos_figure(
-            {f"filter {number}": matrices[number] for number in numbers}
-        )
+        by_label = {f"filter {number}": matrices[number] for number in numbers}
+        return views("workbench.families.dna.views.logos").logos_figure(by_label)
 
     def mutagenesis(self, sequence: str, target: str | None = None) -> "pd.DataFrame":
         """For each position its `base`, the change that `A`, `C`, `G` or `T` there makes, and the `loss` and `gain`.
@@ -183,8 +186,9 @@ class SequenceModel(NetworkModel):
         >>> model.mutagenesis_map("s0", "bound").savefig("s0.png")
         """
         extras.require("dna", "Drawing logos")
-        ends = None if window is None else arguments.checked_window(window, self.settings["length"])
-        return views("workbench.families.dna.views.mutagenesis").mutagenesis(self.mutagenesis(sequence, target), ends)
+        if window is not None:
+            window = arguments.checked_window(window, self.settings["length"])
+        return views("workbench.families.dna.views.mutagenesis").mutagenesis(self.mutagenesis(sequence, target), window)
 
     def variants(self, vcf: PathLike, genome: PathLike, *, encoding: str | None = None) -> "pd.DataFrame":
         """For each alternative allele and target, `ref_pred`, `alt_pred` and their difference `sad`.
@@ -202,9 +206,11 @@ class SequenceModel(NetworkModel):
         ['ok']
         """
         extras.require("dna", "Reading a genome")
-        paths = _file(vcf, "vcf"), _file(genome, "genome")
-        table = _ask_of_files(calls.variants(self._files, *paths, checked_encoding(encoding)))
-        if len(unscored := table[table["status"] != "ok"].drop_duplicates(["chrom", "position", "alt"])):
+        vcf_path = _existing_file(vcf, "vcf")
+        genome_path = _existing_file(genome, "genome")
+        table = _ask_and_warn(calls.variants(self._files, vcf_path, genome_path, checked_encoding(encoding)))
+        unscored = table[table["status"] != "ok"].drop_duplicates(["chrom", "position", "alt"])
+        if len(unscored):
             first = unscored.iloc[0]
             warnings.warn(
                 f"Could not score {counted(len(unscored), 'variant')}, such as {first['chrom']}:{first['position']} "
@@ -220,29 +226,40 @@ class SequenceModel(NetworkModel):
     def _inference(self, files: ModelFiles) -> Callable[[Output], Call[None]]:
         return partial(calls.infer, files)
 
-    def _checked_outputs(self, data: object, *, targets: bool) -> ModelFiles:
+    def _checked_outputs(self, data: object, *, needs_targets: bool) -> ModelFiles:
+        """Return the stored predictions for the model's data, or for other data once it is known to fit the model."""
         if data is None:
             return self._vectors
         if not isinstance(data, Sequences):
             raise InputError("data= must be what wb.read_sequences returns.")
-        length, own = (self.settings[name] for name in ("length", "targets"))
+        length = self.settings["length"]
         if data.length != length:
             raise InputError(
                 f"The model takes {length} bases, and these sequences have {data.length}. To trim or pad them, "
                 f"pass wb.read_sequences(path, length={length})."
             )
-        if targets and (lacking := [name for name in own if name not in data.targets]):
-            raise InputError(f"The data lacks the model's target {lacking[0]!r}. {suggest(lacking[0], data.targets)}")
+        if needs_targets:
+            missing = [name for name in self.settings["targets"] if name not in data.targets]
+            if missing:
+                hint = suggest(missing[0], data.targets)
+                raise InputError(f"The data lacks the model's target {missing[0]!r}. {hint}")
         return self._outputs(data)
 
 
-def _file(given: PathLike, argument: str) -> Path:
-    if not (path := user_path(given)).is_file():
+def _looks_like_path(given: object) -> bool:
+    """Return whether this is a short string with a slash, a wildcard or a file's suffix."""
+    return isinstance(given, str) and len(given) < 250 and bool(re.search(r"[/*]|\.[a-z]+$", given))
+
+
+def _existing_file(given: PathLike, argument: str) -> Path:
+    path = user_path(given)
+    if not path.is_file():
         raise InputError(f"{argument}= takes one file, and {path} is {'a folder' if path.is_dir() else 'not one'}.")
     return path
 
 
-def _ask_of_files(call: Call[ArrowTable]) -> "pd.DataFrame":
+def _ask_and_warn(call: Call[ArrowTable]) -> "pd.DataFrame":
+    """Run a query that reads a user's files, and repeat its readers' warnings in this process."""
     table = queries.ask(call)
     for text in json.loads(table.schema.metadata[calls.WARNINGS]):
         warnings.warn(text, stacklevel=3)

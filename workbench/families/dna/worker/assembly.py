@@ -1,7 +1,10 @@
-"""Place windows that come without coordinates, by how they overlap.
+"""Give coordinates to windows that come without any, by assembling them where they overlap.
 
-Two sequences overlap if the end of one is exactly the start of the other, on either strand, over `SEED` bases or more.
-Those that are joined in this way form a contig, which serves as their chromosome.
+Two sequences overlap if the end of one is exactly the start of the other, on either strand, over `SEED_LENGTH` bases
+or more. Those that are joined in this way form a contig, which serves as their chromosome.
+
+Overlaps are found by seed and extend: every sequence is indexed by its first bases, its seed. A window of that length
+slides along each sequence, and where it equals a seed the rest of the two sequences is compared.
 """
 
 from collections import defaultdict
@@ -10,14 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.families.dna.worker.codes import COMPLEMENT, UNKNOWN
+from workbench.families.dna.worker.codes import UNKNOWN, reverse_complement
 from workbench.families.dna.worker.readers.loci import Region
 
-SEED = 24  # bases; a million unrelated sequences share about one such end by chance
+SEED_LENGTH = 24  # a million unrelated sequences share about one end of so many bases by chance
 BASES_AT_ONCE = 2**24
-MOST_SLOTS = 2**26  # of the table that rules out most seeds before any search
+MAX_FILTER_SLOTS = 2**26  # of the table that rules out most seeds before any search
 
-Reader = Callable[[np.ndarray], np.ndarray]  # from rows to their codes, [rows, length]
+Reader = Callable[[np.ndarray], np.ndarray]  # takes row numbers, and returns their bases as [rows, length] codes
 
 
 class Overlap(NamedTuple):
@@ -30,75 +33,91 @@ class Overlap(NamedTuple):
     shift: int
 
 
-def assembled_regions(rows: np.ndarray, length: int, read: Reader, least: int) -> dict[int, Region]:
-    """Where each of these rows lies on its contig. One that overlaps no other by `least` bases is left out."""
-    steps = defaultdict(list)  # from a row: to which, how far along its own strand, and whether the strands agree
-    for first, first_strand, second, second_strand, shift in _overlaps(rows, length, read, max(least, SEED)):
-        steps[first].append((second, first_strand * shift, first_strand * second_strand))
-        steps[second].append((first, -second_strand * shift, first_strand * second_strand))
+def assembled_regions(rows: np.ndarray, length: int, read: Reader, min_overlap: int) -> dict[int, Region]:
+    """Return where each of these rows lies on its contig. One that overlaps no other by `min_overlap` is left out."""
+    # For each row: a row that overlaps it, how far along its own strand that lies, and 1 if their strands agree.
+    links = defaultdict(list)
+    overlaps = _overlaps(rows, length, read, max(min_overlap, SEED_LENGTH))
+    for first, first_strand, second, second_strand, shift in overlaps:
+        relative_strand = first_strand * second_strand
+        links[first].append((second, first_strand * shift, relative_strand))
+        links[second].append((first, -second_strand * shift, relative_strand))
+
+    # Walk each contig depth first, from a root that is put at position 0.
     regions: dict[int, Region] = {}
-    for root in steps:
+    for root in links:
         pending = [(root, 0, 1)]
         while pending:
             row, start, strand = pending.pop()
-            if row not in regions:
-                regions[row] = Region(f"contig of row {root}", start, start + length)
-                pending += [(other, start + strand * far, strand * agree) for other, far, agree in steps[row]]
+            if row in regions:
+                continue
+            regions[row] = Region(f"contig of row {root}", start, start + length)
+            for other, distance, relative_strand in links[row]:
+                pending.append((other, start + strand * distance, strand * relative_strand))
     return regions
 
 
-def _overlaps(rows: np.ndarray, length: int, read: Reader, least: int) -> Iterator[Overlap]:
-    """For each strand of each row, the nearest sequence that continues it."""
-    if length <= least or len(rows) < 2:
+def _overlaps(rows: np.ndarray, length: int, read: Reader, min_overlap: int) -> Iterator[Overlap]:
+    """Yield, for each strand of each row, the nearest sequence that continues it."""
+    if length <= min_overlap or len(rows) < 2:
         return
-    starts = _Starts(rows, length, read)
+    index = _SeedIndex(rows, length, read)
+    max_shift = length - min_overlap
     for block, strand, codes in _both_strands(rows, length, read):
-        is_open, seeds = np.ones(len(block), bool), _seeds_of(codes)
-        for shift, bases in enumerate(np.ascontiguousarray(codes[:, SEED : SEED + length - least].T & 3), 1):
-            seeds = (seeds << 2 | bases) & (4**SEED - 1)
-            found, others, strands = starts.find(seeds, is_open)
-            if not len(found):
+        is_unmatched = np.ones(len(block), bool)
+        seeds = _seeds_of(codes)
+        entering_bases = np.ascontiguousarray(codes[:, SEED_LENGTH : SEED_LENGTH + max_shift].T & 3)
+        for shift, bases in enumerate(entering_bases, 1):
+            seeds = (seeds << 2 | bases) & (4**SEED_LENGTH - 1)  # slide the window by one base
+            hits, other_rows, other_strands = index.find(seeds, is_unmatched)
+            if not len(hits):
                 continue
-            continuing = read(others)
-            continuing = np.where(strands[:, None] == 1, continuing, _reverse_complement(continuing))
-            agree = (codes[found, shift:] == continuing[:, :-shift]).all(axis=1) & (others != block[found])
-            is_open[found[agree]] = False
-            for row, other, other_strand in np.stack([block[found], others, strands], axis=1)[agree].tolist():
+            other_codes = read(other_rows)
+            other_codes = np.where(other_strands[:, None] == 1, other_codes, reverse_complement(other_codes))
+            bases_agree = (codes[hits, shift:] == other_codes[:, :-shift]).all(axis=1)
+            is_overlap = bases_agree & (other_rows != block[hits])
+            is_unmatched[hits[is_overlap]] = False
+            matches = np.stack([block[hits], other_rows, other_strands], axis=1)[is_overlap]
+            for row, other, other_strand in matches.tolist():
                 yield Overlap(row, strand, other, other_strand, shift)
 
 
-class _Starts:
-    """Looks up sequences by their first `SEED` bases, on either strand."""
+class _SeedIndex:
+    """Looks up sequences by their first `SEED_LENGTH` bases, on either strand."""
 
     def __init__(self, rows: np.ndarray, length: int, read: Reader) -> None:
         parts = []
         for block, strand, codes in _both_strands(rows, length, read):
-            is_known = (codes[:, :SEED] != UNKNOWN).all(axis=1)
-            parts.append(np.stack([_seeds_of(codes), block, np.full(len(block), strand)])[:, is_known])
+            is_known = (codes[:, :SEED_LENGTH] != UNKNOWN).all(axis=1)
+            entries = np.stack([_seeds_of(codes), block, np.full(len(block), strand)])
+            parts.append(entries[:, is_known])
         table = np.concatenate(parts, axis=1)
         self._seeds, self._rows, self._strands = table[:, np.argsort(table[0], kind="stable")]
-        self._mask = min(MOST_SLOTS, 64 << len(rows).bit_length()) - 1
-        self._is_slot_used = np.zeros(self._mask + 1, bool)
-        self._is_slot_used[self._seeds & self._mask] = True
+
+        # A filter on the seeds' low bits, which is much quicker than the binary search.
+        num_slots = min(MAX_FILTER_SLOTS, 64 << len(rows).bit_length())
+        self._slot_mask = num_slots - 1
+        self._is_slot_used = np.zeros(num_slots, bool)
+        self._is_slot_used[self._seeds & self._slot_mask] = True
 
     def find(self, seeds: np.ndarray, is_wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The positions of the wanted seeds that start a sequence, with its row and strand."""
-        found = np.flatnonzero(self._is_slot_used[seeds & self._mask] & is_wanted)
-        places = np.searchsorted(self._seeds, seeds[found]).clip(max=len(self._seeds) - 1)
-        is_start = self._seeds[places] == seeds[found]
-        return found[is_start], self._rows[places[is_start]], self._strands[places[is_start]]
+        """Return the indices of the wanted seeds that start a sequence, and that sequence's row and strand."""
+        candidates = np.flatnonzero(self._is_slot_used[seeds & self._slot_mask] & is_wanted)
+        entries = np.searchsorted(self._seeds, seeds[candidates]).clip(max=len(self._seeds) - 1)
+        is_hit = self._seeds[entries] == seeds[candidates]
+        return candidates[is_hit], self._rows[entries[is_hit]], self._strands[entries[is_hit]]
 
 
 def _both_strands(rows: np.ndarray, length: int, read: Reader) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
-    for block in np.array_split(rows, 1 + min(len(rows) - 1, len(rows) * length // BASES_AT_ONCE)):
-        yield block, 1, (codes := read(block))
-        yield block, -1, _reverse_complement(codes)
-
-
-def _reverse_complement(codes: np.ndarray) -> np.ndarray:
-    return COMPLEMENT[codes[:, ::-1]]
+    """Yield blocks of rows with a strand and their codes on it: each block as stored, and then reversed."""
+    num_blocks = min(len(rows), 1 + len(rows) * length // BASES_AT_ONCE)
+    for block in np.array_split(rows, num_blocks):
+        codes = read(block)
+        yield block, 1, codes
+        yield block, -1, reverse_complement(codes)
 
 
 def _seeds_of(codes: np.ndarray) -> np.ndarray:
-    """The first `SEED` bases of each row, as a number."""
-    return (codes[:, :SEED] & 3).astype(np.int64) @ 4 ** np.arange(SEED, dtype=np.int64)[::-1]
+    """Return the first `SEED_LENGTH` bases of each row as one number, with two bits for each."""
+    place_values = 4 ** np.arange(SEED_LENGTH, dtype=np.int64)[::-1]
+    return (codes[:, :SEED_LENGTH] & 3).astype(np.int64) @ place_values

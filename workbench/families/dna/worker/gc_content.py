@@ -1,25 +1,43 @@
-"""What a sequence's share of G and C alone says of its targets. Peaks often differ from the rest in just that."""
+"""A baseline that predicts targets from GC content alone. Peaks often differ from other sequences in just that."""
+
+import math
 
 import numpy as np
 
-from workbench.families.dna.worker.codes import UNKNOWN, StoredSequences
+from workbench.families.dna.worker.codes import BASES, UNKNOWN, StoredSequences
 from workbench.models.worker import metrics
 
-MOST_TRAINED, ROWS_AT_ONCE = 20_000, 5000
+MAX_TRAINING_ROWS = 20_000
+ROWS_AT_ONCE = 5000
 
 
-def gc_shares(data: StoredSequences, rows: np.ndarray) -> np.ndarray:
-    """Among the bases that are known."""
-    blocks = (data.codes(rows[start : start + ROWS_AT_ONCE]) for start in range(0, len(rows), ROWS_AT_ONCE))
-    return np.concatenate([((c == 1) | (c == 2)).sum(axis=1) / (c != UNKNOWN).sum(axis=1).clip(1) for c in blocks])
+def gc_content(data: StoredSequences, rows: np.ndarray) -> np.ndarray:
+    """Return the share of G and C among each row's known bases."""
+    shares = []
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        codes = data.codes(rows[start : start + ROWS_AT_ONCE])
+        is_gc = (codes == BASES.index("C")) | (codes == BASES.index("G"))
+        shares.append(is_gc.sum(axis=1) / (codes != UNKNOWN).sum(axis=1).clip(1))
+    return np.concatenate(shares)
 
 
-def measure_gc(trained: StoredSequences, data: StoredSequences, rows: np.ndarray, is_binary: bool) -> list[float]:
-    """The AUC or r on these rows, for each target of `trained`. Its training split says which way GC points."""
-    train, shares = trained.rows("train"), gc_shares(data, rows)
-    train = train[:: -(-len(train) // MOST_TRAINED)]
-    known = gc_shares(trained, train)
-    signs = np.where((known - known.mean()) @ trained.targets[train].astype(np.float32) < 0, -1, 1)
-    truth, measure = data.targets[rows], metrics.auc if is_binary else metrics.pearson
-    columns = (truth[:, data.facts["targets"].index(name)].astype(np.float32) for name in trained.facts["targets"])
-    return [measure(column, sign * shares) for column, sign in zip(columns, signs, strict=True)]
+def measure_gc(training_data: StoredSequences, data: StoredSequences, rows: np.ndarray, is_binary: bool) -> list[float]:
+    """Return the AUC or Pearson's r of GC content on these rows of `data`, for each target of `training_data`."""
+    signs = _signs_of_correlation(training_data)
+    shares = gc_content(data, rows)
+    truth = data.targets[rows]
+    metric = metrics.auc if is_binary else metrics.pearson
+    by_target = []
+    for name, sign in zip(training_data.facts["targets"], signs, strict=True):
+        column = truth[:, data.facts["targets"].index(name)].astype(np.float32)
+        by_target.append(metric(column, sign * shares))
+    return by_target
+
+
+def _signs_of_correlation(data: StoredSequences) -> np.ndarray:
+    """Return -1 for each target that falls as GC content rises in the training split, and 1 for each other."""
+    rows = data.rows("train")
+    rows = rows[:: math.ceil(len(rows) / MAX_TRAINING_ROWS)]
+    shares = gc_content(data, rows)
+    covariances = (shares - shares.mean()) @ data.targets[rows].astype(np.float32)
+    return np.where(covariances < 0, -1, 1)

@@ -1,125 +1,185 @@
-"""Read a network's first filters as motifs, as Basset does."""
+"""Interpret the filters of a network's first layer as motifs, as Basset does.
+
+A filter's sites are the windows of sequence that activate it strongly. Its motif is the position probability matrix of
+those sites: [width, 4] shares of A, C, G and T.
+"""
 
 import json
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import torch
 
 from workbench.families.dna import calls
-from workbench.families.dna.worker.codes import ONE_HOT, UNKNOWN, StoredSequences, decode
+from workbench.families.dna.worker.codes import BASES, ONE_HOT, UNKNOWN, StoredSequences, decode
 from workbench.families.dna.worker.network import ROWS_AT_ONCE, Network, stored_network
 from workbench.families.dna.worker.readers.motif_files import read_motifs
 from workbench.models.calls import ModelFiles
 from workbench.store.files import Json
 
-MOST_BASES = 1_000_000  # that are scanned for sites
-INFLUENCE_MULTIPLICATIONS = 2e11  # some seconds, which decides how many sequences influence is measured on
-LEAST_BITS = 0.2  # of the ends that are kept
+MAX_SCANNED_BASES = 1_000_000
+INFLUENCE_MULTIPLICATIONS = 2e11  # some seconds of work, which decides how many sequences influence is measured on
+MIN_BITS = 0.2  # positions at a motif's ends with less information are trimmed
+CONSENSUS_SHARE = 0.45  # a consensus has N where no base has more than this share
+MEME_HEADER = """MEME version 4
+
+ALPHABET= ACGT
+
+strands: + -
+
+Background letter frequencies
+A 0.25 C 0.25 G 0.25 T 0.25
+"""
+
+
+class FilterMotifs(NamedTuple):
+    """What is known of each filter."""
+
+    matrices: list[np.ndarray]  # trimmed
+    num_sites: np.ndarray
+    influence: np.ndarray  # [filters, targets]
 
 
 def _activations(network: Network, codes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Blocks of sequences, each with its [n, positions, filters] activations."""
+    """Yield blocks of sequences, each with its [n, positions, filters] activations in the first layer."""
     for start in range(0, len(codes), ROWS_AT_ONCE):
+        block = codes[start : start + ROWS_AT_ONCE]
         with torch.no_grad():
-            scanned = network.first.scan(network.one_hot(block := codes[start : start + ROWS_AT_ONCE]))
+            scanned = network.first.scan(network.one_hot(block))
         yield block, scanned.relu()[:, :, 0].permute(0, 2, 1).cpu().numpy()
 
 
+def _site_thresholds(network: Network, codes: np.ndarray) -> np.ndarray:
+    """Return for each filter the activation that is halfway from its mean to its maximum."""
+    block_sums = []
+    block_maxima = []
+    for _, activations in _activations(network, codes):
+        block_sums.append(activations.mean(axis=1).sum(axis=0))
+        block_maxima.append(activations.max(axis=(0, 1)))
+    means = np.sum(block_sums, axis=0) / len(codes)
+    return (means + np.max(block_maxima, axis=0)) / 2
+
+
 def count_sites(network: Network, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """[filters, width, 4] shares of bases in the windows above halfway from mean to peak, and their number."""
-    summaries = [(found.mean(axis=1).sum(axis=0), found.max(axis=(0, 1))) for _, found in _activations(network, codes)]
-    means, peaks = np.sum([s[0] for s in summaries], axis=0) / len(codes), np.max([s[1] for s in summaries], axis=0)
-    size, stride = network.first.size, network.first.conv.stride[1]
-    counts, sites = np.ones((len(means), size, 4)), np.zeros(len(means), int)
-    for block, found in _activations(network, codes):
-        rows, positions, filters = np.nonzero(found > (means + peaks) / 2)
-        padded = np.pad(block, ((0, 0), ((size - 1) // 2, size // 2)), constant_values=UNKNOWN)
-        windows = padded[rows[:, None], stride * positions[:, None] + np.arange(size)]
-        cells = (filters[:, None] * size + np.arange(size)) * 5 + windows
-        tally = np.bincount(cells.ravel(), minlength=counts.size // 4 * 5)
-        counts += tally.reshape(-1, size, 5) @ ONE_HOT
-        sites += np.bincount(filters, minlength=len(sites))
-    return counts / counts.sum(axis=2, keepdims=True), sites
+    """Return the filters' [filters, width, 4] probability matrices in these sequences, and their numbers of sites."""
+    thresholds = _site_thresholds(network, codes)
+    num_filters = len(thresholds)
+    width = network.first.size
+    stride = network.first.conv.stride[1]
+    counts = np.ones((num_filters, width, 4))  # a pseudocount for each base
+    num_sites = np.zeros(num_filters, int)
+    for block, activations in _activations(network, codes):
+        rows, positions, filters = np.nonzero(activations > thresholds)
+        padded = np.pad(block, ((0, 0), ((width - 1) // 2, width // 2)), constant_values=UNKNOWN)
+        sites = padded[rows[:, None], stride * positions[:, None] + np.arange(width)]
+        # Count by filter, position in the site, and code. An unknown base then adds a quarter to each of the four.
+        flat_indices = (filters[:, None] * width + np.arange(width)) * len(BASES) + sites
+        code_counts = np.bincount(flat_indices.ravel(), minlength=num_filters * width * len(BASES))
+        counts += code_counts.reshape(num_filters, width, len(BASES)) @ ONE_HOT
+        num_sites += np.bincount(filters, minlength=num_filters)
+    return counts / counts.sum(axis=2, keepdims=True), num_sites
 
 
 def bits(matrices: np.ndarray) -> np.ndarray:
+    """Return the information content of each position of one probability matrix or several, from 0 to 2."""
     return 2 + (matrices * np.log2(matrices)).sum(axis=-1)
 
 
 def _trimmed(matrix: np.ndarray) -> np.ndarray:
-    telling = np.flatnonzero(bits(matrix) >= LEAST_BITS)
-    return matrix[telling[0] : telling[-1] + 1] if len(telling) else matrix
+    informative = np.flatnonzero(bits(matrix) >= MIN_BITS)
+    return matrix[informative[0] : informative[-1] + 1] if len(informative) else matrix
+
+
+def _consensus(matrix: np.ndarray) -> str:
+    codes = np.where(matrix.max(axis=1) > CONSENSUS_SHARE, matrix.argmax(axis=1), UNKNOWN)
+    return decode(codes[None])[0]
 
 
 @torch.no_grad()
 def _influence(network: Network, codes: np.ndarray) -> np.ndarray:
-    """[filters, targets]: the root mean square change in predictions when a filter's output is held at its mean."""
-    cost = network.multiplications * network.first.conv.out_channels
-    count = int(np.clip(INFLUENCE_MULTIPLICATIONS / cost, 16, 512))
-    pooled = network.first(network.one_hot(codes[:count]))
-    usual, changes = network.activate(network.after_first(pooled)[1]), []
-    for own in pooled.unbind(dim=1):
-        kept = own.clone()
-        own.fill_(kept.mean())
-        changes.append((network.activate(network.after_first(pooled)[1]) - usual).square().mean(dim=0).sqrt())
-        own.copy_(kept)
+    """Return [filters, targets]: the root mean square change in predictions when a filter is held at its mean."""
+    cost_per_sequence = network.multiplications * network.first.conv.out_channels
+    num_sequences = int(np.clip(INFLUENCE_MULTIPLICATIONS / cost_per_sequence, 16, 512))
+    pooled = network.first(network.one_hot(codes[:num_sequences]))
+
+    def predict() -> torch.Tensor:
+        _, outputs = network.after_first(pooled)
+        return network.activate(outputs)
+
+    unchanged = predict()
+    changes = []
+    for channel in pooled.unbind(dim=1):  # these are views, so writing to one changes `pooled`
+        original = channel.clone()
+        channel.fill_(original.mean())
+        changes.append((predict() - unchanged).square().mean(dim=0).sqrt())
+        channel.copy_(original)
     return torch.stack(changes).cpu().numpy()
 
 
 @lru_cache(2)
-def _study(path: Path, network: Network) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
-    data = StoredSequences(path)
-    count = max(1, MOST_BASES // data.facts["length"])
+def _analyse_filters(data_path: Path, network: Network) -> FilterMotifs:
+    """Find the motifs and influence of the filters, on a fixed random sample of the data."""
+    data = StoredSequences(data_path)
+    count = max(1, MAX_SCANNED_BASES // data.facts["length"])
     codes = data.codes(np.random.default_rng(0).permutation(data.num_entities)[:count])
-    matrices, sites = count_sites(network, codes)
-    return list(map(_trimmed, matrices)), sites, _influence(network, codes)
+    matrices, num_sites = count_sites(network, codes)
+    return FilterMotifs(list(map(_trimmed, matrices)), num_sites, _influence(network, codes))
 
 
 @calls.filters.implementation
 def filters(model: ModelFiles) -> list[list[list[float]]]:
-    return [matrix.tolist() for matrix in _study(model.data, stored_network(model))[0]]
+    """Return each filter's probability matrix."""
+    return [matrix.tolist() for matrix in _analyse_filters(model.data, stored_network(model)).matrices]
 
 
 def write_meme(model: ModelFiles, path: Path) -> None:
-    matrices, sites, _ = _study(model.data, stored_network(model))
-    lines = ["MEME version 4", "", "ALPHABET= ACGT", "", "strands: + -", "", "Background letter frequencies"]
-    lines += ["A 0.25 C 0.25 G 0.25 T 0.25", ""]
-    for number in np.flatnonzero(sites):
+    """Write the motifs of the filters that have any sites, in MEME's text format."""
+    matrices, num_sites, _ = _analyse_filters(model.data, stored_network(model))
+    lines = [MEME_HEADER]
+    for number in np.flatnonzero(num_sites):
+        matrix = matrices[number]
         lines.append(f"MOTIF filter{number}")
-        lines.append(f"letter-probability matrix: alength= 4 w= {len(matrices[number])} nsites= {sites[number]}")
-        lines += [*(" ".join(f"{share:.6f}" for share in row) for row in matrices[number]), ""]
+        lines.append(f"letter-probability matrix: alength= 4 w= {len(matrix)} nsites= {num_sites[number]}")
+        for position in matrix:
+            lines.append(" ".join(f"{share:.6f}" for share in position))
+        lines.append("")
     path.write_text("\n".join(lines), encoding="utf-8")
 
 
 @calls.motifs.implementation
 def motifs(model: ModelFiles, database: Path | None, encoding: str | None) -> pa.Table:
-    names, known, warnings = read_motifs(database, encoding) if database else ([], [], [])
-    matrices, sites, influence = _study(model.data, network := stored_network(model))
+    """Return a row for each filter, the most influential first, with its best match in any database of motifs."""
+    known_names, known_matrices, warnings = read_motifs(database, encoding) if database else ([], [], [])
+    network = stored_network(model)
+    matrices, num_sites, influence = _analyse_filters(model.data, network)
     columns = {
-        "filter": np.arange(len(sites)),
-        "consensus": [decode(np.where(m.max(axis=1) > 0.45, m.argmax(axis=1), UNKNOWN)[None])[0] for m in matrices],
-        "sites": sites,
+        "filter": np.arange(len(matrices)),
+        "consensus": [_consensus(matrix) for matrix in matrices],
+        "sites": num_sites,
         "bits": [bits(matrix).sum() for matrix in matrices],
         "influence": np.linalg.norm(influence, axis=1),
         "target": pa.array(network.settings["targets"]).take(influence.argmax(axis=1)),
     }
-    matches = _match(matrices, names, known) if known else {}
-    table = pa.table(columns | matches, metadata={calls.WARNINGS: json.dumps(warnings)})
+    if known_matrices:
+        columns |= _best_matches(matrices, known_names, known_matrices)
+    table = pa.table(columns, metadata={calls.WARNINGS: json.dumps(warnings)})
     return table.sort_by([("influence", "descending")])
 
 
-def _match(matrices: list[np.ndarray], names: list[str], known: list[np.ndarray]) -> Json:
+def _best_matches(matrices: list[np.ndarray], known_names: list[str], known_matrices: list[np.ndarray]) -> Json:
+    """Return the columns that give the closest known motif to each matrix, by Tomtom."""
     from workbench.jit.portable_numba import announce
 
     announce("Tomtom", 4, "memelite")
     from memelite import tomtom
     from scipy.stats import false_discovery_control
 
-    p_values = np.clip(tomtom([np.ascontiguousarray(matrix.T) for matrix in matrices], known)[0], 0, 1)
+    queries = [np.ascontiguousarray(matrix.T) for matrix in matrices]
+    p_values = np.clip(tomtom(queries, known_matrices)[0], 0, 1)
     q_values = false_discovery_control(p_values, axis=1)
-    best = pa.array(names).take(p_values.argmin(axis=1))
+    best = pa.array(known_names).take(p_values.argmin(axis=1))
     return {"match": best, "p_value": p_values.min(axis=1), "q_value": q_values.min(axis=1)}

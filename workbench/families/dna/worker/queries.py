@@ -1,4 +1,4 @@
-"""Queries about sequences and about a network's stored predictions for them. No torch."""
+"""Queries about sequences and about a network's stored predictions for them. They do not import torch."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -25,35 +25,38 @@ ROWS_AT_ONCE = 1000
 
 @calls.table.implementation
 def table(path: Path, split: str) -> pa.Table:
+    """Return the name, text and targets of each sequence in a split."""
     data = StoredSequences(path)
-    rows, width = data.rows(split), data.facts["length"] + 4 * len(data.facts["targets"]) + 100
-    check_room(len(rows) * width, "These sequences", "Ask for a smaller split")
-    titles = [f"{title} (target)" if title in ("name", "sequence") else title for title in data.facts["targets"]]
-    targets = dict(zip(titles, data.targets[rows].T, strict=True))
+    rows = data.rows(split)
+    bytes_per_row = data.facts["length"] + 4 * len(data.facts["targets"]) + 100
+    check_room(len(rows) * bytes_per_row, "These sequences", "Ask for a smaller split")
+    column_names = [f"{name} (target)" if name in ("name", "sequence") else name for name in data.facts["targets"]]
+    targets = dict(zip(column_names, data.targets[rows].T, strict=True))
     return pa.table({"name": data.names.take(rows), "sequence": decode(data.codes(rows)), **targets})
 
 
 @calls.predictions.implementation
 def predictions(outputs: ModelFiles) -> Matrix:
-    data, targets = StoredSequences(outputs.data), read_model_manifest(outputs.folder)["settings"]["targets"]
+    data = StoredSequences(outputs.data)
+    targets = read_model_manifest(outputs.folder)["settings"]["targets"]
     check_room(data.num_entities * (4 * len(targets) + 100), "These predictions", "Predict fewer sequences at a time")
     values = np.array(RowFile(outputs.folder, "predictions")[range(data.num_entities)])
     return Matrix(values, data.names.to_pylist(), targets)
 
 
-def _rows_to_judge(trained: Path, data: StoredSequences, split: str) -> np.ndarray:
-    """Other data's validation and test sequences count only if the model has not trained on them."""
+def _rows_to_evaluate(training_data: Path, data: StoredSequences, split: str) -> np.ndarray:
+    """Return the rows of a split. Other data's validation and test rows count only if they were not trained on."""
     rows = data.rows(split)
-    if split == "train" or data.path == trained:
+    if split == "train" or data.path == training_data:
         return rows
-    own = StoredSequences(trained)
-    rows = rows[~np.isin(_fingerprints_of(data, rows), _fingerprints_of(own, own.rows("train")))]
-    if not len(rows):
+    trained_on = StoredSequences(training_data)
+    is_seen = np.isin(_fingerprints_of(data, rows), _fingerprints_of(trained_on, trained_on.rows("train")))
+    if is_seen.all():
         raise InputError(
-            f"The model has trained on every {split!r} sequence of this data, so they cannot judge it. Pass other "
-            "sequences, or leave data= out to use its own test split."
+            f"The model has trained on every {split!r} sequence of this data, so it cannot be evaluated on them. Pass "
+            "other sequences, or leave data= out to use its own test split."
         )
-    return rows
+    return rows[~is_seen]
 
 
 def _fingerprints_of(data: StoredSequences, rows: np.ndarray) -> np.ndarray:
@@ -61,44 +64,60 @@ def _fingerprints_of(data: StoredSequences, rows: np.ndarray) -> np.ndarray:
     return fingerprints(codes.tobytes() for block in blocks for codes in data.codes(block))
 
 
-def _by_target(trained: Path, outputs: ModelFiles, split: str) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+def _by_target(training_data: Path, outputs: ModelFiles, split: str) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Yield the name, the true values and the predictions of each of the model's targets."""
     data = StoredSequences(outputs.data)
-    rows = _rows_to_judge(trained, data, split)
-    truth, predicted = data.targets[rows], RowFile(outputs.folder, "predictions")[rows]
-    for name, scores in zip(read_model_manifest(outputs.folder)["settings"]["targets"], predicted.T, strict=True):
+    rows = _rows_to_evaluate(training_data, data, split)
+    truth = data.targets[rows]
+    predicted = RowFile(outputs.folder, "predictions")[rows]
+    targets = read_model_manifest(outputs.folder)["settings"]["targets"]
+    for name, scores in zip(targets, predicted.T, strict=True):
         yield name, truth[:, data.facts["targets"].index(name)].astype(np.float32), scores
 
 
 @calls.target_metrics.implementation
-def target_metrics(trained: Path, outputs: ModelFiles, split: str) -> pa.Table:
+def target_metrics(training_data: Path, outputs: ModelFiles, split: str) -> pa.Table:
+    """Return a row of metrics for each target."""
     from sklearn.metrics import average_precision_score
 
-    rows, is_binary = [], read_model_manifest(outputs.folder)["settings"]["target_type"] == "binary"
-    for name, truth, scores in _by_target(trained, outputs, split):
-        found: Json = {"r": metrics.pearson(truth, scores), "mse": float(np.mean((truth - scores) ** 2))}
+    is_binary = read_model_manifest(outputs.folder)["settings"]["target_type"] == "binary"
+    rows = []
+    for name, truth, scores in _by_target(training_data, outputs, split):
+        truth_varies = bool(np.ptp(truth))
+        row: Json = {"target": name}
         if is_binary:
-            precision = average_precision_score(truth, scores) if np.ptp(truth) else np.nan
-            found = {"auc": metrics.auc(truth, scores), "average_precision": precision, "positives": int(truth.sum())}
-        rows.append({"target": name, **found, "count": len(truth), "note": "" if np.ptp(truth) else "one class only"})
+            row["auc"] = metrics.auc(truth, scores)
+            row["average_precision"] = average_precision_score(truth, scores) if truth_varies else np.nan
+            row["positives"] = int(truth.sum())
+        else:
+            row["r"] = metrics.pearson(truth, scores)
+            row["mse"] = float(np.mean((truth - scores) ** 2))
+        row["count"] = len(truth)
+        row["note"] = "" if truth_varies else "one class only"
+        rows.append(row)
     return pa.Table.from_pylist(rows)
 
 
 @calls.gc_metrics.implementation
-def gc_metrics(trained: Path, data: Path, split: str, is_binary: bool) -> pa.Table:
-    judged = StoredSequences(data)
-    rows = _rows_to_judge(trained, judged, split)
-    return pa.table({"gc": measure_gc(StoredSequences(trained), judged, rows, is_binary)})
+def gc_metrics(training_data: Path, data: Path, split: str, is_binary: bool) -> pa.Table:
+    """Return, for each target, the AUC or Pearson's r that GC content alone reaches."""
+    evaluated = StoredSequences(data)
+    rows = _rows_to_evaluate(training_data, evaluated, split)
+    return pa.table({"gc": measure_gc(StoredSequences(training_data), evaluated, rows, is_binary)})
 
 
 @calls.target_curves.implementation
-def target_curves(trained: Path, outputs: ModelFiles, split: str) -> pa.Table:
+def target_curves(training_data: Path, outputs: ModelFiles, split: str) -> pa.Table:
+    """Return the ROC and precision-recall curves of each target that has both classes, thinned for drawing."""
     from sklearn.metrics import precision_recall_curve, roc_curve
 
     rows = []
-    for name, truth, scores in _by_target(trained, outputs, split):
-        if np.ptp(truth):
-            curves = {"roc": roc_curve(truth, scores)[:2], "precision": precision_recall_curve(truth, scores)[1::-1]}
-            for curve, (x, y) in curves.items():
-                kept = np.unique(np.linspace(0, len(x) - 1, CURVE_POINTS).astype(int))
-                rows.append({"target": name, "curve": curve, "x": x[kept], "y": y[kept]})
+    for name, truth, scores in _by_target(training_data, outputs, split):
+        if not np.ptp(truth):
+            continue
+        false_positive_rate, true_positive_rate, _ = roc_curve(truth, scores)
+        precision, recall, _ = precision_recall_curve(truth, scores)
+        for curve, x, y in (("roc", false_positive_rate, true_positive_rate), ("precision", recall, precision)):
+            kept = np.unique(np.linspace(0, len(x) - 1, CURVE_POINTS).astype(int))
+            rows.append({"target": name, "curve": curve, "x": x[kept], "y": y[kept]})
     return pa.Table.from_pylist(rows)
