@@ -1,6 +1,8 @@
-"""What the kernel asks of workers about a node classifier. `outputs` are those that `infer` has stored.
+"""The calls that the kernel makes to workers about a node classifier.
 
-`search_path` is where the kernel finds modules, for a network of the user's own. Without one, no stored code is run.
+Each call's body is in the module of `worker/` that its decorator names. `outputs` are the vectors and predictions that
+`infer` has stored for some graph. `search_path` is where the kernel finds modules, which a network that the user wrote
+may need. If it is None, no stored code is run.
 """
 
 from pathlib import Path
@@ -14,13 +16,13 @@ from workbench.models.calls import ModelFiles
 @in_worker("inference")
 def infer(model: ModelFiles, search_path: list[str] | None, output: Output) -> None: ...
 @in_worker("export")
-def export_own_network(
-    model: ModelFiles, outputs: Path, data: list[str], search_path: list[str] | None, output: Output
+def export_custom_network(
+    model: ModelFiles, outputs: Path, data_files: list[str], search_path: list[str] | None, output: Output
 ) -> None: ...
 @in_worker("inference")
 def attention(model: ModelFiles, name: PlainName) -> ArrowTable: ...
 @in_worker("queries")
-def evaluate(outputs: ModelFiles, split: str, is_own: bool) -> dict[str, float]: ...
+def evaluate(outputs: ModelFiles, split: str, is_training_graph: bool) -> dict[str, float]: ...
 @in_worker("queries")
 def baselines(model: ModelFiles, split: str) -> dict[str, dict[str, float]]: ...
 @in_worker("queries")

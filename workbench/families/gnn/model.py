@@ -42,10 +42,13 @@ class NodeModel(NetworkModel):
         """
         if not isinstance(data, Graph | None):
             raise InputError("data= must be a Graph with the same features and label column.")
-        is_own = data is None or data.path == self.data.path
-        if not is_own and (self._beside / "inputs" / "features").exists():
-            raise InputError("This model's features are an embedding of its own graph, so it cannot judge another.")
-        return queries.ask(calls.evaluate(self._outputs(data or self.data), split, is_own))
+        is_training_graph = data is None or data.path == self.data.path
+        features_are_embedding = (self._beside / "inputs" / "features").exists()
+        if features_are_embedding and not is_training_graph:
+            raise InputError(
+                "This model's features are an embedding of its own graph, so it cannot be evaluated on another."
+            )
+        return queries.ask(calls.evaluate(self._outputs(data or self.data), split, is_training_graph))
 
     def baselines(self, split: str = "test") -> "pd.DataFrame":
         """The metrics of `evaluate`, beside those of logistic regression on the features and of the majority class.
@@ -105,7 +108,8 @@ class NodeModel(NetworkModel):
         >>> view = model.map()
         >>> view.close()
         """
-        return views().model_map(self, points, color, queries.ask_frame(calls.predicted_classes(self._vectors)))
+        predicted = queries.ask_frame(calls.predicted_classes(self._vectors))
+        return views().model_map(self, points, color, predicted)
 
     def __repr__(self) -> str:
         nouns = ("class", "classes") if len(self.settings["label"]) == 1 else ("label", "labels")
@@ -126,11 +130,12 @@ class NodeModel(NetworkModel):
         if not self._has_own_code:
             return super()._exporter()
         outputs = self._vectors.folder
-        search_path = None if outputs == self._files.folder else self._search_path()
-        return partial(calls.export_own_network, self._files, outputs, self.data._files(), search_path)
+        is_export = outputs == self._files.folder  # its code is then copied without being run, which needs no trust
+        search_path = None if is_export else self._search_path()
+        return partial(calls.export_custom_network, self._files, outputs, self.data._files(), search_path)
 
     def _search_path(self) -> list[str] | None:
-        """What lets a worker run the network's own code, if it has any. That takes trust."""
+        """Return the module search path with which a worker may run a custom network. The model must be trusted."""
         if not self._has_own_code:
             return None
         if not self._is_trusted:

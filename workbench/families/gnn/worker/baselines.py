@@ -1,5 +1,6 @@
-"""What is known of a node's label without the graph. No torch."""
+"""Baselines that predict a node's label without the graph: logistic regression, and the majority class."""
 
+import math
 import warnings
 
 import numpy as np
@@ -9,49 +10,79 @@ from workbench.families.gnn.worker.features import Features, Rows
 from workbench.families.gnn.worker.labels import Labels
 from workbench.store.files import Json
 
-FEATURES_ALONE, MAJORITY = "logistic regression on the features", "the majority class"
-MOST_ROWS, MOST_FLOATS = 10_000, 5_000_000  # of the training nodes that the regression learns from
+REGRESSION = "logistic regression on the features"
+MAJORITY = "the majority class"
 ROWS_AT_ONCE = 2000
+
+# Limits on the sample of training nodes that the regression learns from. Those on values are for dense features.
+MAX_TRAINING_ROWS = 10_000
+MIN_TRAINING_ROWS = 1000
+MAX_TRAINING_VALUES = 5_000_000
 
 
 def measure_baselines(labels: Labels, features: Features, nodes: np.ndarray) -> dict[str, Json]:
-    """The metrics of each method on these nodes. The majority is theirs, since a training split is often balanced."""
-    train, classes = labels.nodes("train"), len(labels.classes)
-    most = MOST_ROWS if features.is_sparse else max(1000, min(MOST_ROWS, MOST_FLOATS // features.shape[1]))
-    some = train[:: -(-len(train) // most)]
-    rows, truth, judged = _Scaled(features, some), labels.truth[some], labels.truth[nodes]
+    """Return the metrics of each baseline on these nodes.
+
+    The majority class is that of these nodes, and not of the training split, which is often balanced.
+    """
+    train = _sample_training_nodes(labels, features)
+    scaled = _ScaledFeatures(features, train)
+    train_truth = labels.truth[train]
+    truth = labels.truth[nodes]
     if truth.ndim == 1:
-        usual = np.bincount(judged, minlength=classes) / len(nodes)
-        learnt = _regression(rows, some, truth, classes, nodes)
+        num_classes = len(labels.classes)
+        frequencies = np.bincount(truth, minlength=num_classes) / len(nodes)
+        predicted = _regression(scaled, train, train_truth, num_classes, nodes)
     else:
-        usual = np.nansum(judged, axis=0) / np.isfinite(judged).sum(axis=0).clip(1)
-        columns = ((some[known := ~np.isnan(own)], own[known].astype(int)) for own in truth.T)
-        learnt = np.stack([_regression(rows, *column, 2, nodes)[:, 1] for column in columns], axis=1)
-    constant = np.broadcast_to(usual, learnt.shape)
-    return {FEATURES_ALONE: labels.measure(nodes, learnt), MAJORITY: labels.measure(nodes, constant)}
+        frequencies = np.nansum(truth, axis=0) / np.isfinite(truth).sum(axis=0).clip(1)
+        by_label = []
+        for column in train_truth.T:
+            is_known = ~np.isnan(column)
+            probabilities = _regression(scaled, train[is_known], column[is_known].astype(int), 2, nodes)
+            by_label.append(probabilities[:, 1])
+        predicted = np.stack(by_label, axis=1)
+    constant = np.broadcast_to(frequencies, predicted.shape)
+    return {REGRESSION: labels.measure(nodes, predicted), MAJORITY: labels.measure(nodes, constant)}
 
 
-class _Scaled:
-    """Dense columns are standardised, and sparse ones are divided by their largest value."""
+def _sample_training_nodes(labels: Labels, features: Features) -> np.ndarray:
+    train = labels.nodes("train")
+    max_rows = MAX_TRAINING_ROWS
+    if not features.is_sparse:
+        max_rows = max(MIN_TRAINING_ROWS, min(max_rows, MAX_TRAINING_VALUES // features.shape[1]))
+    return train[:: math.ceil(len(train) / max_rows)]
+
+
+class _ScaledFeatures:
+    """Features in which dense columns are standardised, and sparse ones are divided by their largest value."""
 
     def __init__(self, features: Features, sample: np.ndarray) -> None:
-        self._features, rows = features, features[sample]
-        self._mean = 0 if features.is_sparse else rows.mean(axis=0)
-        spread = rows.std(axis=0) if isinstance(rows, np.ndarray) else abs(rows).max(axis=0).toarray().ravel()
-        self._factors = 1 / np.where(spread > 0, spread, 1)
+        self._features = features
+        rows = features[sample]
+        if isinstance(rows, np.ndarray):
+            self._mean = rows.mean(axis=0)
+            scale = rows.std(axis=0)
+        else:
+            self._mean = 0
+            scale = abs(rows).max(axis=0).toarray().ravel()
+        self._factors = 1 / np.where(scale > 0, scale, 1)
 
     def __getitem__(self, nodes: np.ndarray) -> Rows:
         return (self._features[nodes] - self._mean) * self._factors
 
 
-def _regression(rows: _Scaled, train: np.ndarray, truth: np.ndarray, classes: int, nodes: np.ndarray) -> np.ndarray:
-    """[nodes, classes] probabilities."""
-    found = np.zeros((len(nodes), classes), np.float32)
-    if len(seen := np.unique(truth)) < 2:
-        found[:, seen] = 1
-        return found
+def _regression(
+    features: _ScaledFeatures, train: np.ndarray, train_truth: np.ndarray, num_classes: int, nodes: np.ndarray
+) -> np.ndarray:
+    """Fit logistic regression on the nodes in `train`, and return [nodes, classes] probabilities for `nodes`."""
+    probabilities = np.zeros((len(nodes), num_classes), np.float32)
+    seen_classes = np.unique(train_truth)
+    if len(seen_classes) < 2:
+        probabilities[:, seen_classes] = 1
+        return probabilities
     with warnings.catch_warnings(action="ignore"):  # it may stop short of converging
-        fitted = LogisticRegression().fit(rows[train], truth)
+        regression = LogisticRegression().fit(features[train], train_truth)
     for start in range(0, len(nodes), ROWS_AT_ONCE):
-        found[start : start + ROWS_AT_ONCE, seen] = fitted.predict_proba(rows[nodes[start : start + ROWS_AT_ONCE]])
-    return found
+        rows = slice(start, start + ROWS_AT_ONCE)
+        probabilities[rows, seen_classes] = regression.predict_proba(features[nodes[rows]])
+    return probabilities

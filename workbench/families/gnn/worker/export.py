@@ -1,4 +1,4 @@
-"""Export a network of the user's own with its vectors and predictions, so that opening it need not run its code."""
+"""Export a network that the user wrote, with its vectors and predictions, so that opening it need not run its code."""
 
 import shutil
 from pathlib import Path, PureWindowsPath
@@ -19,16 +19,17 @@ from workbench.store.checksums import checked, seal
 from workbench.store.files import write_json
 
 
-@calls.export_own_network.implementation
-def export_own_network(
-    model: ModelFiles, outputs: Path, data: list[str], search_path: list[str] | None, output: Output
+@calls.export_custom_network.implementation
+def export_custom_network(
+    model: ModelFiles, outputs: Path, data_files: list[str], search_path: list[str] | None, output: Output
 ) -> None:
-    copy_parts(model, [MANIFEST, *NETWORK_FILES], [], data, output.staged)
+    copy_parts(model, [MANIFEST, *NETWORK_FILES], [], data_files, output.staged)
     for name in OUTPUT_FILES:
         shutil.copyfile(checked(outputs / name), output.staged / name)
-    source, target = checked(model.root / "inputs"), output.staged / "inputs"
+    source = checked(model.root / "inputs")
+    target = output.staged / "inputs"
     target.mkdir(exist_ok=True)
-    if outputs == model.folder:  # an export already, whose code is passed on unopened
+    if outputs == model.folder:  # it is an export already, so its code is copied without being unpickled
         for path in filter(Path.is_file, source.iterdir()):
             shutil.copyfile(path, target / path.name)
     else:
@@ -45,7 +46,8 @@ class _PathlessPacker(Packer):
     def reducer_override(self, value: object) -> Any:
         if isinstance(value, CodeType):
             return super().reducer_override(_without_folders(value))
-        if isinstance(value, FunctionType) and "__spec__" not in value.__globals__:  # unpickled, so no module's own
+        # Without __spec__, a function's globals were made by unpickling, so editing them changes no real module.
+        if isinstance(value, FunctionType) and "__spec__" not in value.__globals__:
             value.__globals__.pop("__path__", None)
             if file := value.__globals__.get("__file__"):
                 value.__globals__["__file__"] = _file_name(file)
@@ -58,4 +60,4 @@ def _without_folders(code: CodeType) -> CodeType:
 
 
 def _file_name(path: str) -> str:
-    return PureWindowsPath(path).name  # which takes either kind of slash
+    return PureWindowsPath(path).name  # a Windows path takes either kind of slash

@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.nn import GATConv, GCNConv, SAGEConv
 
+from workbench.families.gnn.worker.features import Rows, to_dense
 from workbench.families.gnn.worker.sampling import Batch
 from workbench.models.worker.networks.dropout import drop
 from workbench.store.files import Json
 
 
-class Bags(NamedTuple):
-    """Sparse rows."""
+class SparseRows(NamedTuple):
+    """A CSR matrix, in the form that `embedding_bag` takes."""
 
     columns: Tensor
     starts: Tensor
@@ -27,48 +27,73 @@ class Bags(NamedTuple):
 
 
 class Hop(NamedTuple):
-    edges: Tensor
-    weights: Tensor | None
-    targets: int
+    """The edges along which one layer passes messages."""
+
+    edges: Tensor  # [2, edges] sources and targets, as indices among the batch's nodes
+    weights: Tensor | None  # of the edges, for GCN
+    num_targets: int  # the layer computes so many of the batch's first nodes
 
 
 class Inputs(NamedTuple):
-    x: Tensor | Bags
+    """A batch as tensors."""
+
+    x: Tensor | SparseRows  # the features of its nodes
     hops: list[Hop]  # one for each layer, the outermost first
-    count: int  # type: ignore[assignment]  # of seeds
+    count: int  # type: ignore[assignment]  # of the seeds: the first nodes, whose outputs are wanted
 
 
-def as_inputs(batch: Batch, rows: np.ndarray | sparse.csr_array, model: str, device: str) -> Inputs:
-    def placed(array: np.ndarray) -> Tensor:
+def as_inputs(batch: Batch, rows: Rows, model: str, device: str) -> Inputs:
+    """Put a sampled batch and its nodes' features on the device, in the form that this kind of model takes."""
+
+    def tensor(array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=device)
 
+    num_seeds = batch.node_counts[0]
     if model == "custom":
-        dense = rows.toarray() if sparse.issparse(rows) else rows  # type: ignore[union-attr]
-        return Inputs(placed(dense), [Hop(placed(batch.edges), None, len(batch.nodes))], batch.node_counts[0])
+        return Inputs(tensor(to_dense(rows)), [Hop(tensor(batch.edges), None, len(batch.nodes))], num_seeds)
+
     hops = []
-    for targets, count in reversed(list(zip(batch.node_counts, batch.edge_counts, strict=False))):
-        edges, weights = batch.edges[:, :count], None
+    for depth in reversed(range(len(batch.edge_counts))):
+        num_targets = batch.node_counts[depth]
+        num_edges = batch.edge_counts[depth]
+        edges = batch.edges[:, :num_edges]
         if model != "sage":
-            edges = np.concatenate([edges, np.tile(np.arange(targets), (2, 1))], axis=1)
-        if model == "gcn":  # a sampled neighbour stands for those that were passed over
-            weights = ((batch.degrees[edges] + 1.0) ** -0.5).prod(axis=0)
-            sampled = np.bincount(edges[1, :count], minlength=targets).clip(1)
-            weights[:count] *= (batch.degrees[:targets] / sampled)[edges[1, :count]]
-        hops.append(Hop(placed(edges), None if weights is None else placed(weights.astype(np.float32)), targets))
+            self_loops = np.tile(np.arange(num_targets), (2, 1))
+            edges = np.concatenate([edges, self_loops], axis=1)
+        weights = tensor(_gcn_weights(edges, batch.degrees, num_targets)) if model == "gcn" else None
+        hops.append(Hop(tensor(edges), weights, num_targets))
+
     if isinstance(rows, np.ndarray):
-        return Inputs(placed(rows), hops, batch.node_counts[0])
-    bags = Bags(placed(rows.indices.astype(np.int64)), placed(rows.indptr[:-1].astype(np.int64)), placed(rows.data))
-    return Inputs(bags, hops, batch.node_counts[0])
+        return Inputs(tensor(rows), hops, num_seeds)
+    columns = tensor(rows.indices.astype(np.int64))
+    starts = tensor(rows.indptr[:-1].astype(np.int64))
+    return Inputs(SparseRows(columns, starts, tensor(rows.data)), hops, num_seeds)
+
+
+def _gcn_weights(edges: np.ndarray, degrees: np.ndarray, num_targets: int) -> np.ndarray:
+    """Return GCN's symmetric normalisation, by degrees in the whole graph. The targets' self-loops come last."""
+    weights = ((degrees[edges] + 1.0) ** -0.5).prod(axis=0)
+    # A sampled neighbour also stands for those that were passed over.
+    num_sampled_edges = edges.shape[1] - num_targets
+    targets = edges[1, :num_sampled_edges]
+    sampled_degrees = np.bincount(targets, minlength=num_targets).clip(1)
+    weights[:num_sampled_edges] *= (degrees[:num_targets] / sampled_degrees)[targets]
+    return weights.astype(np.float32)
 
 
 class Layer(nn.Module):
+    """A linear map, `project`, and then torch_geometric's message passing with its own linear maps removed."""
+
     def __init__(self, model: str, inputs: int, outputs: int, heads: int, dropout: float) -> None:
         super().__init__()
         self.model = model
-        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(inputs, outputs * (1 + (model == "sage")))))
+        # GraphSAGE has one map for the neighbours and another for the node itself, which lie side by side.
+        width = 2 * outputs if model == "sage" else outputs
+        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(inputs, width)))
         if model == "sage":
-            self.conv, self.bias = SAGEConv(1, 1), nn.Parameter(torch.zeros(outputs))
+            self.conv = SAGEConv(1, 1)
             self.conv.lin_l = self.conv.lin_r = nn.Identity()
+            self.bias = nn.Parameter(torch.zeros(outputs))
         elif model == "gat":
             self.conv = GATConv(1, outputs // heads, heads, dropout=dropout, add_self_loops=False)
             self.conv.lin = nn.Identity()
@@ -76,54 +101,68 @@ class Layer(nn.Module):
             self.conv = GCNConv(1, outputs, normalize=False)
             self.conv.lin = nn.Identity()
 
-    def project(self, x: Tensor | Bags, dropout: float) -> Tensor:
-        if isinstance(x, Bags):
+    def project(self, x: Tensor | SparseRows, dropout: float) -> Tensor:
+        if isinstance(x, SparseRows):
             values = drop(x.values, dropout)
             return functional.embedding_bag(x.columns, self.weight, x.starts, mode="sum", per_sample_weights=values)
         return drop(x, dropout) @ self.weight
 
     def forward(self, projected: Tensor, hop: Hop) -> Tensor:
         if self.model == "gcn":
-            return self.conv(projected, hop.edges, hop.weights)[: hop.targets]
+            return self.conv(projected, hop.edges, hop.weights)[: hop.num_targets]
         if self.model == "gat":
-            return self.conv((projected, projected[: hop.targets]), hop.edges)
-        theirs, own = projected.chunk(2, dim=1)
-        return self.conv((theirs, own[: hop.targets]), hop.edges) + self.bias
+            return self.conv((projected, projected[: hop.num_targets]), hop.edges)
+        as_neighbor, as_self = projected.chunk(2, dim=1)
+        return self.conv((as_neighbor, as_self[: hop.num_targets]), hop.edges) + self.bias
+
+    def attention(self, projected: Tensor, hop: Hop) -> Tensor:
+        """Return a GAT layer's weight for each edge, averaged over its heads."""
+        _, (_, weights) = self.conv(projected, hop.edges, return_attention_weights=True)
+        return weights.mean(dim=1)
 
 
 class Network(nn.Module):
+    """A stack of layers of one kind. The last has one head, and an output for each class."""
+
     def __init__(self, settings: Json) -> None:
         super().__init__()
-        sizes = [settings["features"], *[settings["hidden"]] * (settings["layers"] - 1), len(settings["classes"])]
-        heads = [*[settings["heads"] or 1] * (settings["layers"] - 1), 1]
+        model = settings["model"]
         self.dropout = settings["dropout"]
-        self.activation = functional.elu if settings["model"] == "gat" else functional.relu
-        shapes = zip(sizes, sizes[1:], heads, strict=False)
-        self.layers = nn.ModuleList(Layer(settings["model"], *shape, self.dropout) for shape in shapes)
+        self.activation = functional.elu if model == "gat" else functional.relu
+        self.layers = nn.ModuleList()
+        inputs = settings["features"]
+        for _ in range(settings["layers"] - 1):
+            self.layers.append(Layer(model, inputs, settings["hidden"], settings["heads"] or 1, self.dropout))
+            inputs = settings["hidden"]
+        self.layers.append(Layer(model, inputs, len(settings["classes"]), 1, self.dropout))
 
     def forward(self, inputs: Inputs, attention: list[Tensor] | None = None) -> tuple[Tensor, Tensor]:
-        """The seeds' logits and last hidden vectors. Each layer's weight for each edge goes into `attention`."""
-        x, hidden = inputs.x, None
+        """Return the seeds' logits and last hidden vectors. Each layer's edge weights are appended to `attention`."""
+        dropout = self.dropout if self.training else 0.0
+        x = inputs.x
+        hidden = None
         for number, (layer, hop) in enumerate(zip(self.layers, inputs.hops, strict=True)):
             assert isinstance(layer, Layer)
-            projected = layer.project(x, self.dropout * self.training)
+            projected = layer.project(x, dropout)
             if attention is not None:
-                attention.append(layer.conv(projected, hop.edges, return_attention_weights=True)[1][1].mean(dim=1))
+                attention.append(layer.attention(projected, hop))
             x = layer(projected, hop)
             if number < len(self.layers) - 1:
                 x = hidden = self.activation(x)
         assert isinstance(x, Tensor)
-        return x, (x if hidden is None else hidden)[: inputs.count]
+        if hidden is None:  # a network of one layer has only its logits
+            hidden = x
+        return x, hidden[: inputs.count]
 
 
-class OwnNetwork(nn.Module):
-    """A user's module, which sees a batch as a graph of its own."""
+class CustomNetwork(nn.Module):
+    """Wraps a user's module, which sees a batch as a whole graph, and returns logits or logits and hidden vectors."""
 
     def __init__(self, module: nn.Module) -> None:
         super().__init__()
         self.module = module
 
     def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
-        found = self.module(inputs.x, inputs.hops[0].edges)
-        logits, hidden = found if isinstance(found, tuple) else (found, found)
+        outputs = self.module(inputs.x, inputs.hops[0].edges)
+        logits, hidden = outputs if isinstance(outputs, tuple) else (outputs, outputs)
         return logits[: inputs.count], hidden[: inputs.count]

@@ -10,7 +10,11 @@ from workbench.jobs import pickling
 
 
 def load_builder(inputs: Path, search_path: list[str] | None) -> Callable[[int, int], Any]:
-    """`search_path` adds the places where the caller finds modules. It is None if the code is not trusted."""
+    """Return what builds the network from its numbers of features and classes.
+
+    inputs: the run's folder of that name, which has the pickle.
+    search_path: where the kernel finds modules, which is added to `sys.path`. It is None if the code is not trusted.
+    """
     if search_path is None:
         raise InputError("This model has code of its own. To run that, open it with wb.open_model(path, trust=True).")
     sys.path[:] = dict.fromkeys([*sys.path, *search_path])

@@ -1,5 +1,7 @@
 """Queries about a node classifier, from its stored predictions."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
@@ -16,20 +18,25 @@ from workbench.jobs.worker.server import check_room
 from workbench.models.calls import ModelFiles
 from workbench.models.model import read_model_manifest
 
+# For the confusion matrix of several labels: the true value and the predicted one.
+OUTCOMES = {"true positive": (1, 1), "false negative": (1, 0), "false positive": (0, 1), "true negative": (0, 0)}
 
-def _open(outputs: ModelFiles, **changes: object) -> tuple[Labels, RowFile]:
-    settings = {**read_model_manifest(outputs.folder)["settings"], **changes}
+
+def _labels_and_predictions(outputs: ModelFiles, **changed_settings: object) -> tuple[Labels, RowFile]:
+    settings = {**read_model_manifest(outputs.folder)["settings"], **changed_settings}
     return Labels(open_graph(outputs.data), settings), RowFile(outputs.folder, "predictions")
 
 
 @calls.evaluate.implementation
-def evaluate(outputs: ModelFiles, split: str, is_own: bool) -> dict[str, float]:
-    settings, graph = read_model_manifest(outputs.folder)["settings"], open_graph(outputs.data)
-    column = settings["split"]
-    if not is_own and column not in graph.manifest["labels"]:
-        column = find_split_column(graph, settings["label"])
-    labels, predictions = _open(outputs, split=column)
-    nodes = labels.nodes(split) if is_own or column else np.flatnonzero(labels.known)
+def evaluate(outputs: ModelFiles, split: str, is_training_graph: bool) -> dict[str, float]:
+    """Return the metrics on a split. Another graph without a split column is evaluated on all its labelled nodes."""
+    settings = read_model_manifest(outputs.folder)["settings"]
+    graph = open_graph(outputs.data)
+    split_column = settings["split"]
+    if not is_training_graph and split_column not in graph.manifest["labels"]:
+        split_column = find_split_column(graph, settings["label"])
+    labels, predictions = _labels_and_predictions(outputs, split=split_column)
+    nodes = labels.nodes(split) if is_training_graph or split_column else np.flatnonzero(labels.known)
     return {**labels.measure(nodes, predictions[nodes]), "count": len(nodes)}
 
 
@@ -37,51 +44,62 @@ def evaluate(outputs: ModelFiles, split: str, is_own: bool) -> dict[str, float]:
 def baselines(model: ModelFiles, split: str) -> dict[str, dict[str, float]]:
     from workbench.families.gnn.worker.baselines import measure_baselines
 
-    settings, graph = read_model_manifest(model.folder)["settings"], open_graph(model.data)
-    labels, features = (
-        Labels(graph, settings),
-        Features(graph, model.root / "inputs", settings.get("label_features", [])),
-    )
+    settings = read_model_manifest(model.folder)["settings"]
+    graph = open_graph(model.data)
+    labels = Labels(graph, settings)
+    features = Features(graph, model.root / "inputs", settings.get("label_features", []))
     return measure_baselines(labels, features, labels.nodes(split))
 
 
 @calls.predict.implementation
 def predict(outputs: ModelFiles, names: list[PlainName] | None) -> pa.Table:
-    named, (labels, predictions) = open_graph(outputs.data), _open(outputs)
-    nodes = named.in_own_order(range(named.num_entities)) if names is None else named.find(names)
+    """Return a row for each named node, or for every node in the order of the user's table."""
+    graph = open_graph(outputs.data)
+    labels, predictions = _labels_and_predictions(outputs)
+    nodes = graph.in_own_order(range(graph.num_entities)) if names is None else graph.find(names)
     check_room(len(nodes) * (100 + 4 * len(labels.classes)), "These predictions", "Ask for some by name")
-    columns, probabilities = {"name": named.names.take(nodes), **named.displayed(nodes)}, predictions[nodes]
-    if named.is_typed:
-        columns["type"] = named.type_column(nodes)
+    columns = {"name": graph.names.take(nodes), **graph.displayed(nodes)}
+    probabilities = predictions[nodes]
+    if graph.is_typed:
+        columns["type"] = graph.type_column(nodes)
     if labels.truth.ndim == 1:
-        classes = pa.array([*labels.classes, None])
-        columns |= {"predicted": classes.take(probabilities.argmax(axis=1)), "confidence": probabilities.max(axis=1)}
-        columns["label"] = classes.take(labels.truth[nodes] % len(classes))
+        columns["predicted"] = _names_of(probabilities.argmax(axis=1), labels.classes)
+        columns["confidence"] = probabilities.max(axis=1)
+        columns["label"] = _names_of(labels.truth[nodes], labels.classes)
     else:
         columns |= dict(zip(labels.classes, probabilities.T, strict=True))
-    return pa.table({**columns, "split": pa.array([*SPLITS, None]).take(labels.splits[nodes] % 4)})
+    columns["split"] = _names_of(labels.splits[nodes], SPLITS)
+    return pa.table(columns)
+
+
+def _names_of(numbers: np.ndarray, names: Sequence[str]) -> pa.Array:
+    """Return the name of each number, or null for -1 and for `len(names)`."""
+    names_then_null = pa.array([*names, None])
+    return names_then_null.take(numbers % len(names_then_null))
 
 
 @calls.predicted_classes.implementation
 def predicted_classes(outputs: ModelFiles) -> pa.Table:
-    """A row for each node by its number, and no columns if there are several labels."""
-    labels, predictions = _open(outputs)
+    """Return each node's predicted class, in stored order. With several labels, the table has no columns."""
+    labels, predictions = _labels_and_predictions(outputs)
     if labels.truth.ndim == 2:
         return pa.table({})
-    likeliest = predictions[range(len(labels.truth))].argmax(axis=1)
-    return pa.table({"predicted": pa.array(labels.classes).take(likeliest)})
+    predicted = predictions[range(len(labels.truth))].argmax(axis=1)
+    return pa.table({"predicted": _names_of(predicted, labels.classes)})
 
 
 @calls.confusion.implementation
 def confusion(outputs: ModelFiles, split: str) -> Matrix:
-    labels, predictions = _open(outputs)
-    truth, probabilities = labels.truth[nodes := labels.nodes(split)], predictions[nodes]
+    labels, predictions = _labels_and_predictions(outputs)
+    nodes = labels.nodes(split)
+    truth = labels.truth[nodes]
+    probabilities = predictions[nodes]
     if truth.ndim == 1:
-        counts, columns = np.zeros((len(labels.classes),) * 2, np.float32), labels.classes
+        num_classes = len(labels.classes)
+        counts = np.zeros((num_classes, num_classes), np.float32)
         np.add.at(counts, (truth, probabilities.argmax(axis=1)), 1)
-    else:
-        cases = {"true positive": (1, 1), "false negative": (1, 0), "false positive": (0, 1), "true negative": (0, 0)}
-        matches = ((truth == true) & ((probabilities > 0.5) == said) for true, said in cases.values())
-        counts = np.stack([match.sum(axis=0) for match in matches], axis=1, dtype=np.float32)
-        columns = list(cases)
-    return Matrix(counts, labels.classes, columns)
+        return Matrix(counts, labels.classes, labels.classes)
+
+    predicted = probabilities > 0.5
+    by_outcome = [((truth == true) & (predicted == guess)).sum(axis=0) for true, guess in OUTCOMES.values()]
+    return Matrix(np.stack(by_outcome, axis=1, dtype=np.float32), labels.classes, list(OUTCOMES))

@@ -1,4 +1,4 @@
-"""Find the column of a node table that gives the split, whatever its title. No torch."""
+"""Find the column of a node table that gives the split, whatever its name. This does not import torch."""
 
 import re
 from collections.abc import Sequence
@@ -14,39 +14,55 @@ MASK_VALUES = {"0", "1", "0.0", "1.0", "true", "false"}
 
 
 def find_split_column(graph: NamedGraph, labels: Sequence[str]) -> str | None:
-    """None if the nodes come with no split. One that is there and cannot be followed is an error."""
-    titles = [title for title in graph.manifest["labels"] if title not in labels]
-    if "split" in titles:
+    """Return the split column's name, or None if there is none. A split that cannot be followed is an error.
+
+    labels: the columns that are to be predicted, which are never the split.
+    """
+    columns = [column for column in graph.manifest["labels"] if column not in labels]
+    if "split" in columns:
         return "split"
-    found = [title for title in titles if _names_splits(graph, title)]
-    found = found or [title for title in titles if "split" in _words(title)]
-    if len(found) > 1:
+    candidates = [column for column in columns if _holds_split_names(graph, column)]
+    if not candidates:
+        candidates = [column for column in columns if "split" in _words(column)]
+    if len(candidates) > 1:
         raise InputError(
-            f"The nodes have a split in each of the columns {' and '.join(map(repr, found))}. Choose one, as in "
-            f"wb.GNN(split={found[0]!r})."
+            f"The nodes have a split in each of the columns {' and '.join(map(repr, candidates))}. Choose one, as in "
+            f"wb.GNN(split={candidates[0]!r})."
         )
-    if not found and (masks := [title for title in titles if _is_mask(graph, title)]):
+    if candidates:
+        return candidates[0]
+    masks = [column for column in columns if _is_mask(graph, column)]
+    if masks:
         raise InputError(
             f"The nodes' split is given as masks, in {' and '.join(map(repr, masks))}. Add a column 'split' to nodes= "
             'that says "train", "valid" or "test". For a random split, remove the masks.'
         )
-    return found[0] if found else None
+    return None
 
 
-def _words(title: str) -> set[str]:
-    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", title)}
+def _words(column: str) -> set[str]:
+    """Return the words of a name in snake case or camel case, in lower case."""
+    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", column)}
 
 
-def _names_splits(graph: NamedGraph, title: str) -> bool:
-    """It names two splits or nothing else, so "train" and "bus" make no split, and neither do "test" and "control"."""
-    values = pc.unique(graph.label(title)).drop_null()
+def _holds_split_names(graph: NamedGraph, column: str) -> bool:
+    """Return whether a column's values name two splits, or nothing but splits.
+
+    So "train" and "bus" make no split, and neither do "test" and "control".
+    """
+    values = pc.unique(graph.label(column)).drop_null()
     splits = split_numbers(values)
-    is_free_text = len(values) > len(WORDS)
-    return len(values) > 0 and not is_free_text and (len(set(splits[splits >= 0])) > 1 or bool((splits >= 0).all()))
+    is_free_text = len(values) > len(WORDS)  # more distinct values than there are words for splits
+    if len(values) == 0 or is_free_text:
+        return False
+    is_split = splits >= 0
+    return len(set(splits[is_split])) > 1 or bool(is_split.all())
 
 
-def _is_mask(graph: NamedGraph, title: str) -> bool:
-    words = _words(title) - MASK_WORDS
+def _is_mask(graph: NamedGraph, column: str) -> bool:
+    """Return whether a column is named for one split, and holds only true and false."""
+    words = _words(column) - MASK_WORDS
     if len(words) != 1 or not words <= WORDS.keys():
         return False
-    return {str(value).lower() for value in pc.unique(graph.label(title)).drop_null().to_pylist()} <= MASK_VALUES
+    values = pc.unique(graph.label(column)).drop_null().to_pylist()
+    return {str(value).lower() for value in values} <= MASK_VALUES
