@@ -1,4 +1,4 @@
-"""The handles of vectors that were made elsewhere, and of their names."""
+"""The handles that `wb.read_vectors` returns: a model of vectors that were made elsewhere, and its data."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from workbench.units import counted
 class VectorRows(Dataset):
     """The names and metadata of vectors, and how they were read."""
 
-    _area, _key = "vectors", "vectors"
+    _area = _key = "vectors"
 
 
 class VectorModel(Model):

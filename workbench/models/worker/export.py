@@ -1,8 +1,8 @@
-"""The export job. Vectors go out block by block, and the target appears only once it is whole."""
+"""The jobs that export a model. Vectors are written block by block, and the target appears only once it is complete."""
 
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from workbench.data.worker.named import NamedData
 from workbench.errors import InputError
 from workbench.graphs.worker.named import open_data
 from workbench.jobs.calls import Output
@@ -22,11 +23,19 @@ from workbench.models.worker.queries import open_vectors
 from workbench.store.checksums import check_folder, checked, seal, was_stored
 from workbench.store.files import copy_folder, start_private
 
-FLOATS_AT_ONCE = 1_000_000
+VALUES_AT_ONCE = 1_000_000
+METADATA_ROWS_AT_ONCE = 250_000
+PROJECTOR_CONFIG = """embeddings {
+  tensor_name: "embedding"
+  tensor_path: "vectors.tsv"
+  metadata_path: "metadata.tsv"
+}
+"""
 
 
 @calls.export.implementation
 def export(writer: str, model: ModelFiles, output: Output) -> None:
+    """Write a model in one format. `writer` names the function that does it, as "module:function"."""
     this_job().phase("writing")
     start_private(output.staged, output.target)
     resolve_name(writer)(model, output.staged)
@@ -35,104 +44,140 @@ def export(writer: str, model: ModelFiles, output: Output) -> None:
 
 @calls.copy_model.implementation
 def copy_model(model: ModelFiles, own: list[str], shared: list[str], data: list[str], output: Output) -> None:
+    """Copy a model with its data into a folder that `wb.open_model` can open."""
     copy_parts(model, own, shared, data, output.staged)
     seal(output.staged)
     output.publish()
 
 
-def copy_parts(model: ModelFiles, own: list[str], shared: list[str], data: list[str], staged: Path) -> None:
-    """The copy is sealed anew, so what is copied must be known to be whole. The lists name the files that it needs."""
-    check_folder(model.data, data)
-    parts = [checked(model.folder / name) for name in own]
-    parts += [path for name in shared if (path := checked(model.root / name)).parent == model.root]
+def copy_parts(
+    model: ModelFiles, checkpoint_files: list[str], run_files: list[str], data_files: list[str], staged: Path
+) -> None:
+    """Copy a model's files and its data into `staged`. The lists name the files that it needs from each folder.
+
+    The copy gets new checksums, so each file is first checked against its old one.
+    """
+    check_folder(model.data, data_files)
+    paths = [checked(model.folder / name) for name in checkpoint_files]
+    for name in run_files:
+        path = checked(model.root / name)
+        if path.parent == model.root:  # a file in a subfolder is only checked here
+            paths.append(path)
     copy_folder(model.data, staged / "graph")
-    if was_stored(features := model.root / "inputs" / "features"):
+    features = model.root / "inputs" / "features"
+    if was_stored(features):
         copy_folder(checked(features), staged / "inputs" / "features")
-    for path in parts:
+    for path in paths:
         shutil.copyfile(path, staged / path.name)
 
 
 def _blocks(model: ModelFiles) -> Iterator[tuple[dict[str, pa.Array], np.ndarray]]:
-    """Names, with types where there are several, and their vectors."""
+    """Yield blocks of vectors, each with its key columns: `name`, and `type` if there are several types."""
     data, stored = open_vectors(model)
-    for start in range(0, data.num_entities, rows := max(1, FLOATS_AT_ONCE // stored.dim)):
-        span = range(start, min(data.num_entities, start + rows))
-        types = {"type": data.type_column(np.asarray(span))} if data.is_typed else {}
-        yield {"name": data.names[span.start : span.stop], **types}, stored.vectors(span)
+    step = max(1, VALUES_AT_ONCE // stored.dim)
+    for start in range(0, data.num_entities, step):
+        span = range(start, min(data.num_entities, start + step))
+        keys = {"name": data.names[span.start : span.stop]}
+        if data.is_typed:
+            keys["type"] = data.type_column(np.asarray(span))
+        yield keys, stored.vectors(span)
         this_job().advance(span.stop, data.num_entities, "entities")
 
 
-def _lines(vectors: np.ndarray, separator: str) -> list[str]:
-    """Each number in the fewest digits that read back as the same float32."""
-    text = pa.array(vectors.reshape(-1)).cast(pa.string())
-    rows = pa.ListArray.from_arrays(np.arange(0, vectors.size + 1, vectors.shape[1], dtype=np.int32), text)
-    return pc.binary_join(rows, separator).to_pylist()
+def _as_text(vectors: np.ndarray, separator: str) -> list[str]:
+    """Return each vector as text, with each number in the fewest digits that read back as the same float32."""
+    numbers = pa.array(vectors.reshape(-1)).cast(pa.string())
+    row_bounds = np.arange(0, vectors.size + 1, vectors.shape[1], dtype=np.int32)
+    return pc.binary_join(pa.ListArray.from_arrays(row_bounds, numbers), separator).to_pylist()
+
+
+def _text_rows(model: ModelFiles, separator: str) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Yield each entity's keys, which are its name and perhaps its type, and its vector as text."""
+    for keys, vectors in _blocks(model):
+        key_rows = zip(*(column.to_pylist() for column in keys.values()), strict=True)
+        yield from zip(key_rows, _as_text(vectors, separator), strict=True)
 
 
 def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"' if re.search(r'[\t\r\n"]', name) else name
+    """Quote a TSV field if it needs that."""
+    if not re.search(r'[\t\r\n"]', name):
+        return name
+    return '"' + name.replace('"', '""') + '"'
 
 
 def write_tsv(model: ModelFiles, path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="\n") as file:
-        for keys, vectors in _blocks(model):
-            for *cells, numbers in zip(*(key.to_pylist() for key in keys.values()), _lines(vectors, "\t"), strict=True):
-                file.write("\t".join([*map(_quoted, cells), numbers]) + "\n")
+        for keys, numbers in _text_rows(model, "\t"):
+            file.write("\t".join([*map(_quoted, keys), numbers]) + "\n")
 
 
 def write_word2vec(model: ModelFiles, path: Path) -> None:
-    """The format ends a word at its first space, so spaces in names become underscores."""
+    """Write word2vec's text format. It ends a word at its first space, so spaces in names become underscores."""
     data, stored = open_vectors(model)
-    names = data.names
-    words = pc.replace_substring_regex(names, r"\s", "_")
+    _check_words_stay_distinct(data)
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.write(f"{len(data.names)} {stored.dim}\n")
+        for keys, numbers in _text_rows(model, " "):
+            type_and_name = ":".join(reversed(keys))
+            word = re.sub(r"[\t\n\f\r ]", "_", type_and_name)
+            file.write(f"{word} {numbers}\n")
+
+
+def _check_words_stay_distinct(data: NamedData) -> None:
+    words = pc.replace_substring_regex(data.names, r"\s", "_")
+    if words.equals(data.names):
+        return
     for type_ in range(len(data.type_names)):
-        own = words.slice(data.starts[type_], data.counts[type_])
-        if not words.equals(names) and pc.count_distinct(own).as_py() < len(own):
+        words_of_type = words.slice(data.starts[type_], data.counts[type_])
+        if pc.count_distinct(words_of_type).as_py() < len(words_of_type):
             raise InputError(
                 "Some names differ only by spaces and underscores, which word2vec text cannot tell apart. Use .tsv."
             )
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.write(f"{len(names)} {stored.dim}\n")
-        for keys, vectors in _blocks(model):
-            for *cells, numbers in zip(*(key.to_pylist() for key in keys.values()), _lines(vectors, " "), strict=True):
-                word = re.sub(r"[\t\n\f\r ]", "_", ":".join(reversed(cells)))
-                file.write(f"{word} {numbers}\n")
 
 
 def write_parquet(model: ModelFiles, path: Path) -> None:
-    writer = None
+    writer = None  # made from the first block's schema
     for keys, vectors in _blocks(model):
-        table = pa.table({**keys, **{str(index): column for index, column in enumerate(vectors.T)}})
-        writer = writer or pq.ParquetWriter(path, table.schema, use_dictionary=False)
+        dimensions = {str(index): column for index, column in enumerate(vectors.T)}
+        table = pa.table({**keys, **dimensions})
+        if writer is None:
+            writer = pq.ParquetWriter(path, table.schema, use_dictionary=False)
         writer.write_table(table)
     assert writer
     writer.close()
 
 
 def write_hdf5(model: ModelFiles, path: Path) -> None:
-    count, start = open_data(model.data).num_entities, 0
+    """Write the datasets `vectors` and `names`, and `types` if there are several."""
+    count = open_data(model.data).num_entities
+    start = 0
     with h5py.File(path, "w", locking=False) as file:
         for keys, vectors in _blocks(model):
-            rows = slice(start, start := start + len(vectors))
+            rows = slice(start, start + len(vectors))
             file.require_dataset("vectors", (count, vectors.shape[1]), np.float32)[rows] = vectors
-            for name, key in keys.items():
-                file.require_dataset(f"{name}s", (count,), h5py.string_dtype())[rows] = key.to_pylist()
+            for name, column in keys.items():
+                file.require_dataset(f"{name}s", (count,), h5py.string_dtype())[rows] = column.to_pylist()
+            start = rows.stop
 
 
 def write_projector(model: ModelFiles, folder: Path) -> None:
+    """Write a folder for TensorBoard's Embedding Projector."""
     data = open_data(model.data)
     folder.mkdir()
-    with (
-        (folder / "vectors.tsv").open("w", encoding="utf-8", newline="\n") as numbers,
-        (folder / "metadata.tsv").open("w", encoding="utf-8", newline="\n") as metadata,
-    ):
+    with (folder / "vectors.tsv").open("w", encoding="utf-8", newline="\n") as file:
         for _, vectors in _blocks(model):
-            numbers.writelines(f"{line}\n" for line in _lines(vectors, "\t"))
-        for start in range(0, data.num_entities, 250_000):
-            table = data.describe(np.arange(start, min(data.num_entities, start + 250_000)))
+            file.writelines(f"{line}\n" for line in _as_text(vectors, "\t"))
+    with (folder / "metadata.tsv").open("w", encoding="utf-8", newline="\n") as file:
+        for start in range(0, data.num_entities, METADATA_ROWS_AT_ONCE):
+            table = data.describe(np.arange(start, min(data.num_entities, start + METADATA_ROWS_AT_ONCE)))
+            if start == 0:
+                file.write(_metadata_line(table.column_names))
             rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
-            for row in [table.column_names, *rows] if start == 0 else rows:
-                metadata.write("\t".join(re.sub(r"[\t\r\n]", " ", "" if c is None else str(c)) for c in row) + "\n")
-    paths = '  tensor_path: "vectors.tsv"\n  metadata_path: "metadata.tsv"\n'
-    config = f'embeddings {{\n  tensor_name: "embedding"\n{paths}}}\n'
-    (folder / "projector_config.pbtxt").write_text(config)
+            file.writelines(map(_metadata_line, rows))
+    (folder / "projector_config.pbtxt").write_text(PROJECTOR_CONFIG)
+
+
+def _metadata_line(values: Iterable[object]) -> str:
+    """Join values with tabs. The Projector knows no quotes, so tabs and line ends within a value become spaces."""
+    texts = ("" if value is None else str(value) for value in values)
+    return "\t".join(re.sub(r"[\t\r\n]", " ", text) for text in texts) + "\n"

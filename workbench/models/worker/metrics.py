@@ -1,37 +1,46 @@
-"""Metrics of classification and of ranking against given negatives, with OGB's rules for ties and gaps."""
+"""Metrics of classification and of ranking against given negatives, with OGB's rules for ties and missing labels."""
 
 import numpy as np
 
 
 def auc(truth: np.ndarray, scores: np.ndarray) -> float:
-    """The area under the ROC curve, in which ties count half. NaN if `truth`, less its NaNs, has one class."""
-    negatives, positives = np.sort(scores[truth == 0]), scores[truth == 1]
+    """Return the area under the ROC curve, in which ties count half. NaN if `truth`, less its NaNs, has one class."""
+    negatives = np.sort(scores[truth == 0])
+    positives = scores[truth == 1]
     if not len(negatives) or not len(positives):
         return float("nan")
-    below = sum(np.searchsorted(negatives, positives, side).mean() for side in ("left", "right"))
-    return float(below / 2 / len(negatives))
+    mean_below = np.searchsorted(negatives, positives, "left").mean()
+    mean_below_or_tied = np.searchsorted(negatives, positives, "right").mean()
+    return float((mean_below + mean_below_or_tied) / 2 / len(negatives))
 
 
 def mean_known(values: list[float]) -> float:
-    """The mean over the targets for which a metric is defined."""
+    """Return the mean over the targets for which a metric is not NaN."""
     known = [value for value in values if not np.isnan(value)]
     return float(np.mean(known)) if known else float("nan")
 
 
 def mean_auc(truth: np.ndarray, scores: np.ndarray) -> float:
+    """Return the mean AUC of the columns of [rows, labels] arrays."""
     return mean_known([auc(*columns) for columns in zip(truth.T, scores.T, strict=True)])
 
 
 def hits(positives: np.ndarray, negatives: np.ndarray, k: int) -> float:
-    """The share of positives strictly above the k-th best of the shared negatives."""
-    return float(np.mean(positives > np.sort(negatives)[-k])) if len(negatives) >= k else 1.0
+    """Return the share of positives that score strictly above the k-th best of the shared negatives."""
+    if len(negatives) < k:
+        return 1.0
+    return float(np.mean(positives > np.sort(negatives)[-k]))
 
 
 def ranks_among(positives: np.ndarray, negatives: np.ndarray) -> np.ndarray:
-    """The rank of each positive among its own row of negatives. Ties count half."""
-    return 1 + ((negatives > positives[:, None]).sum(axis=1) + (negatives >= positives[:, None]).sum(axis=1)) / 2
+    """Return the rank of each positive among its own row of negatives. Ties count half."""
+    above = (negatives > positives[:, None]).sum(axis=1)
+    above_or_tied = (negatives >= positives[:, None]).sum(axis=1)
+    return 1 + (above + above_or_tied) / 2
 
 
 def pearson(truth: np.ndarray, scores: np.ndarray) -> float:
-    """NaN if either never varies."""
-    return float(np.corrcoef(truth, scores)[0, 1]) if np.ptp(truth) and np.ptp(scores) else float("nan")
+    """Return Pearson's correlation, or NaN if either array is constant."""
+    if not np.ptp(truth) or not np.ptp(scores):
+        return float("nan")
+    return float(np.corrcoef(truth, scores)[0, 1])

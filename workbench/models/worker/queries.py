@@ -19,63 +19,75 @@ from workbench.models.calls import ModelFiles
 from workbench.models.worker.vectors import StoredVectors, squares
 from workbench.store.checksums import stamps_in
 
+ANY_TYPE = -1  # in place of a type's number
+
 
 def open_vectors(model: ModelFiles) -> tuple[Any, Any]:
-    """Its NamedData and its family's reader. The cache notices any file that is written again, or damaged."""
-    return (data := open_data(model.data)), _open(model.reader, data, model.folder, stamps_in(model.folder))
+    """Return a model's NamedData and its family's reader of vectors. Both are cached."""
+    data = open_data(model.data)
+    return data, _open_reader(model.reader, data, model.folder, stamps_in(model.folder))
 
 
 @lru_cache(2)
-def _open(reader: str, data: NamedData, folder: Path, _written: object) -> StoredVectors:
+def _open_reader(reader: str, data: NamedData, folder: Path, _stamps: object) -> StoredVectors:
+    """The files' stamps are part of the cache's key, so a file that is written again, or damaged, is noticed."""
     return resolve_name(reader)(data, folder)
 
 
 @lru_cache(2)
-def _squared_lengths(model: StoredVectors) -> np.ndarray:
-    return np.concatenate([squares(block) for _, block in model.blocks(range(model.graph.num_entities))])
+def _squared_lengths(stored: StoredVectors) -> np.ndarray:
+    return np.concatenate([squares(block) for _, block in stored.blocks(range(stored.graph.num_entities))])
 
 
 @calls.vectors.implementation
 def vectors(model: ModelFiles, names: list[PlainName] | None, type_: str | None) -> Matrix:
-    named, opened = open_vectors(model)
-    number = -1 if type_ is None else named.type_number(type_)
+    """Return the vectors of the named entities; or else all, or all of one type, in the order of the user's data."""
+    data, stored = open_vectors(model)
+    type_number = ANY_TYPE if type_ is None else data.type_number(type_)
     if names is None:
-        span = range(named.num_entities) if type_ is None else named.span(number)
-        check_room(len(span) * opened.dim * 4, "These vectors", "Ask for some by name, or use model.export")
-        entities = named.in_own_order(span)
-        values = opened.vectors(span)[entities - span.start]
+        span = range(data.num_entities) if type_ is None else data.span(type_number)
+        check_room(len(span) * stored.dim * 4, "These vectors", "Ask for some by name, or use model.export")
+        entities = data.in_own_order(span)
+        values = stored.vectors(span)[entities - span.start]
     else:
-        check_room(len(names) * opened.dim * 4, "These vectors", "Ask for fewer at a time, or use model.export")
-        entities = named.find(names, number)
-        values = opened.vectors(entities)
-    types = {"type": named.type_column(entities)} if named.is_typed and type_ is None and names is None else {}
-    return Matrix(values, pa.table({**types, "name": named.names.take(entities)}), list(range(opened.dim)))
+        check_room(len(names) * stored.dim * 4, "These vectors", "Ask for fewer at a time, or use model.export")
+        entities = data.find(names, type_number)
+        values = stored.vectors(entities)
+    index = {}
+    if data.is_typed and type_ is None and names is None:
+        index["type"] = data.type_column(entities)
+    index["name"] = data.names.take(entities)
+    return Matrix(values, pa.table(index), list(range(stored.dim)))
 
 
 @calls.neighbors.implementation
 def neighbors(model: ModelFiles, name: PlainName, k: int, type_: str | None) -> pa.Table:
-    named, opened = open_vectors(model)
-    entity = named.find([name])
-    if entity[0] in opened.untrained:
+    """Return an entity's k nearest of one type, by default its own. A score is a cosine, or minus a distance."""
+    data, stored = open_vectors(model)
+    entity = data.find([name])
+    if entity[0] in stored.untrained:
         raise InputError(
-            f"{named.names[entity[0]].as_py()!r} has no training edge, so its vector means nothing and it has no "
+            f"{data.names[entity[0]].as_py()!r} has no training edge, so its vector means nothing and it has no "
             "neighbours. Train on a graph that has some of its edges."
         )
-    span = named.span(int(named.types_of(entity)[0]) if type_ is None else named.type_number(type_))
-    query, lengths = opened.vectors(entity)[0], _squared_lengths(opened)[span.start : span.stop]
-    scores = np.concatenate([block @ query for _, block in opened.blocks(span)])
-    left_out = np.append(entity, opened.untrained)
-    if opened.metric == "cosine":
+    type_number = int(data.types_of(entity)[0]) if type_ is None else data.type_number(type_)
+    candidates = data.span(type_number)
+    query = stored.vectors(entity)[0]
+    squared_lengths = _squared_lengths(stored)[candidates.start : candidates.stop]
+    scores = np.concatenate([block @ query for _, block in stored.blocks(candidates)])
+    left_out = np.append(entity, stored.untrained)
+    if stored.metric == "cosine":
         if not query.any():
             raise InputError(f"The vector of {name!r} is all zeros. It has no direction, and so no neighbours.")
-        scores /= np.sqrt(lengths + 1e-30) * np.sqrt(query @ query + 1e-30)
-        left_out = np.append(left_out, span.start + np.flatnonzero(lengths == 0))
+        scores /= np.sqrt(squared_lengths + 1e-30) * np.sqrt(query @ query + 1e-30)
+        left_out = np.append(left_out, candidates.start + np.flatnonzero(squared_lengths == 0))
     else:
-        scores = -np.sqrt(np.maximum(lengths + query @ query - 2 * scores, 0))
-    return best(named, span, scores, k, left_out)[1]
+        scores = -np.sqrt(np.maximum(squared_lengths + query @ query - 2 * scores, 0))
+    return _top_k(data, candidates, finite(scores), k, left_out)
 
 
 def finite(scores: np.ndarray) -> np.ndarray:
+    """Return the scores, after checking that none is infinite or NaN."""
     if not np.isfinite(scores).all():
         raise WorkbenchError(
             "The model gives a score that is infinite or not a number. Train it again with a lower lr."
@@ -83,13 +95,13 @@ def finite(scores: np.ndarray) -> np.ndarray:
     return scores
 
 
-def best(
-    graph: NamedData, span: range, scores: np.ndarray, k: int, left_out: np.ndarray
-) -> tuple[np.ndarray, pa.Table]:
-    left_out = np.unique(left_out[(left_out >= span.start) & (left_out < span.stop)]) - span.start
-    finite(scores)[left_out] = -np.inf
-    k = min(k, len(scores) - len(left_out))
+def _top_k(data: NamedData, candidates: range, scores: np.ndarray, k: int, left_out: np.ndarray) -> pa.Table:
+    """Return a table of the k best candidates that are not left out. `scores` is overwritten."""
+    is_candidate = (left_out >= candidates.start) & (left_out < candidates.stop)
+    excluded = np.unique(left_out[is_candidate]) - candidates.start
+    scores[excluded] = -np.inf
+    k = min(k, len(scores) - len(excluded))
     top = np.argpartition(scores, -k)[-k:] if k else np.zeros(0, int)
-    top = top[np.lexsort((top, -scores[top]))]
-    entities = span.start + top
-    return entities, pa.table({"name": graph.names.take(entities), **graph.displayed(entities), "score": scores[top]})
+    top = top[np.lexsort((top, -scores[top]))]  # by falling score, and ties by number
+    entities = candidates.start + top
+    return pa.table({"name": data.names.take(entities), **data.displayed(entities), "score": scores[top]})

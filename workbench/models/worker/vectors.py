@@ -1,4 +1,4 @@
-"""The vectors of a stored model of any family, read as they are needed."""
+"""Read the vectors of a stored model of any family, as they are needed."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,15 +14,21 @@ BLOCK_BYTES = 16 * MB
 
 
 def squares(x: np.ndarray) -> np.ndarray:
+    """Return the squared length of each row."""
     return np.einsum("ij,ij->i", x, x)
 
 
 class StoredVectors:
-    """A row for each entity of the data. A family whose vectors need more than reading names a subclass as `reader`."""
+    """Reads a model's table of vectors, which has a row for each entity of its data, `graph`.
+
+    A family whose vectors need more than reading names a subclass as its `reader`.
+    """
 
     def __init__(self, graph: Any, folder: Path) -> None:
         checked(folder / "vectors.npy")
-        self.graph, self.folder, self.table = graph, folder, RowFile(folder, "vectors")
+        self.graph = graph
+        self.folder = folder
+        self.table = RowFile(folder, "vectors")
         self.dim: int = self.table.shape[1]
         self.metric = "cosine"  # the distance under which neighbours and maps mean what the model does
 
@@ -30,6 +36,7 @@ class StoredVectors:
         return self.table[entities]
 
     def for_map(self, entities: range | np.ndarray) -> np.ndarray:
+        """Return the vectors that a map lays out, which a family may derive from the stored ones."""
         return self.vectors(entities)
 
     @property
@@ -39,15 +46,16 @@ class StoredVectors:
 
     @property
     def clustered(self) -> range:
-        """The entities that form clusters. Any others join that of their nearest."""
+        """The entities that form clusters. Any other joins the cluster of its nearest among them."""
         return range(self.graph.num_entities)
 
     def markers(self, entities: np.ndarray, groups: np.ndarray, count: int) -> list[list[str]] | None:
-        """For each group of these entities, the terms for its title, where a family knows better ones than words."""
+        """Return `count` terms to label each group of these entities with, or None if the family has no such terms."""
         return None
 
     def blocks(self, entities: range | np.ndarray, *, for_map: bool = False) -> Iterator[tuple[int, np.ndarray]]:
-        """Their vectors, a bounded number at a time, each block with its position among them."""
-        rows = max(1, BLOCK_BYTES // (4 * self.dim))
-        for start in range(0, len(entities), rows):
-            yield start, (self.for_map if for_map else self.vectors)(entities[start : start + rows])
+        """Yield these entities' vectors in blocks of bounded size, each with the index of its first entity."""
+        read = self.for_map if for_map else self.vectors
+        step = max(1, BLOCK_BYTES // (4 * self.dim))
+        for start in range(0, len(entities), step):
+            yield start, read(entities[start : start + step])
