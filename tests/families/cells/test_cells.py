@@ -170,11 +170,10 @@ def test_new_cells_are_scaled_as_the_models_were(form, normalize, tmp_path):
         assert new.values.equals(trained.values)
 
 
-@pytest.mark.process
 def test_embed_keeps_normalize_false():
     graph = wb.read_cells(counts := sample(), normalize=False)
     model = wb.train(graph, wb.Embedding(dim=4, epochs=1), threads=1).result()
-    assert edge_set(model.embed(counts, threads=1).stop().data) == edge_set(graph)
+    assert edge_set(model.embed(counts, threads=1).wait().data) == edge_set(graph)
 
 
 def test_the_10x_and_old_anndata_files_read_or_say_why_not(tmp_path):

@@ -216,9 +216,13 @@ def test_fasta_follows_its_stated_rules_and_wrong_files_are_named(tmp_path):
 
 def test_the_real_set_is_the_same_as_fasta_and_as_hdf5():
     folder = data("encode-h1-tf")
-    text = wb.read_sequences(folder / "tf.fa.gz", targets=folder / "tf_act.txt.gz", split=folder / "tf_split.tsv.gz")
-    binary = wb.read_sequences(folder / "tf.h5")
+    tables = {"targets": folder / "tf_act.txt.gz", "split": folder / "tf_split.tsv.gz"}
     # Of its 2,590 test windows, two overlap earlier ones on the other strand, by 57 and 52 of their 101 bases.
+    left_out = "Left out 2 of the 2,590 'test' sequences"
+    with pytest.warns(UserWarning, match=left_out):
+        text = wb.read_sequences(folder / "tf.fa.gz", **tables)
+    with pytest.warns(UserWarning, match=left_out):
+        binary = wb.read_sequences(folder / "tf.h5")
     assert text.num_sequences == binary.num_sequences == {"train": 21_320, "valid": 2712, "test": 2588}
     for split in text.num_sequences:
         assert sorted(text.table(split).itertuples(index=False)) == sorted(binary.table(split).itertuples(index=False))
