@@ -13,7 +13,7 @@ import workbench as wb
 from support import until
 from workbench.jobs import processes
 from workbench.jobs.job import Job
-from workbench.maps import projection, sources
+from workbench.maps import map_source, projection
 from workbench.maps.sources import ModelMap, RunMap
 from workbench.store import locking
 
@@ -26,7 +26,7 @@ if "workbench.worker" in sys.orig_argv:
     from importlib.abc import MetaPathFinder
     class Stall(MetaPathFinder):
         def find_spec(self, name, *_):
-            while name.endswith(".maps.umap_loading"):
+            while name.endswith(".maps.worker.umap_loading"):
                 open({mark!r}, "a").close()
                 time.sleep(0.1)
     sys.meta_path.insert(0, Stall())
@@ -59,7 +59,7 @@ def worker_of(job):
 def test_views_of_a_map_share_one_job_at_normal_priority_until_the_last_is_gone(
     home, unmapped, stalled, closing, monkeypatch
 ):
-    monkeypatch.setattr(sources, "UNWATCHED_SECONDS", 0)
+    monkeypatch.setattr(map_source, "UNWATCHED_SECONDS", 0)
     *views, last = (closing(unmapped.map()) for _ in range(4))
     (job,) = projections(home)
     worker = worker_of(job)

@@ -13,6 +13,7 @@ from workbench.data.label_types import infer_type
 from workbench.jobs import queries
 from workbench.maps.coloring import color_column
 from workbench.maps.contrast import sets_apart
+from workbench.maps.lookups import find_unmapped
 from workbench.maps.sources import ModelMap
 
 COUNT = 12  # too few for UMAP
@@ -52,7 +53,7 @@ def test_a_selection_has_the_types_and_values_of_the_metadata(described, closing
 def test_hits_beyond_a_sample_have_those_types_too(described):
     (source := ModelMap(described, 5, None)).wait()
     frame = source.folder.newest()[1]
-    found = source.find("p", frame).set_index("name")
+    found = find_unmapped(source, "p", frame).set_index("name")
     assert len(found) == COUNT - 5
     for column in ("citations", "is_open", "day", "zip", "room"):
         assert found[column].tolist() == METADATA[column][found.index].tolist()

@@ -8,9 +8,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from workbench.maps.shown import Shown
 from workbench_widgets.core.colors import color_by
-from workbench_widgets.map.scene import Scene, Shown, card_values
+from workbench_widgets.map.scene import Scene, card_values
 from workbench_widgets.map.widget import Plot
+
+
+class Source:
+    """Stands in for a map's source, which owns the selection."""
+
+    selection = None
+
+    def select(self, selection, *, is_repeat=False):
+        self.selection = selection
 
 
 def frame(key, **columns):
@@ -59,7 +69,8 @@ def test_values_that_floats_would_alter_travel_as_text_and_a_cut_text_shows_its_
 
 
 def test_a_page_that_missed_a_part_gets_it_again(closing, monkeypatch):
-    show(plot := closing(Plot(Scene())), frame("a", name=["x"]))
+    plot = closing(Plot(Scene(), Source()))
+    show(plot, frame("a", name=["x"]))
     sent = []
     monkeypatch.setattr(plot, "send_state", lambda names: sent.append(plot.get_state(names)))
     plot._receive(None, {"resend": ["a", "forgotten"]}, [])
@@ -68,12 +79,14 @@ def test_a_page_that_missed_a_part_gets_it_again(closing, monkeypatch):
 
 
 def test_a_selection_is_carried_to_points_that_came_while_no_page_was_open(closing):
-    show(plot := closing(Plot(Scene())), frame("sample", name=["1", "2"], type=["user", "item"]))
+    source = Source()
+    plot = closing(Plot(Scene(), source))
+    show(plot, frame("sample", name=["1", "2"], type=["user", "item"]))
     plot.select([1])
     show(plot, frame("all", name=["2", "1", "2"], type=["user", "user", "item"]))
     plot._receive(None, {"carry_to": "all"}, [])
     assert (plot.selected["table"], np.frombuffer(plot.selected["rows"], np.uint32).tolist()) == ("table all", [2])
-    assert plot.selection[["name", "type"]].to_numpy().tolist() == [["2", "item"]]
+    assert source.selection.to_frame()[["name", "type"]].to_numpy().tolist() == [["2", "item"]]
 
     plot._receive(None, {"ticket": "t", "frame": "sample", "table": "table sample"}, [])
-    assert plot.selection.empty, "it was cleared on a page that still showed the sample"
+    assert source.selection.to_frame().empty, "it was cleared on a page that still showed the sample"

@@ -1,6 +1,7 @@
 """What a family trains on. A handle holds a path, so it is light and can be sent to a worker."""
 
 import warnings
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
+ComputedColumn = Callable[["np.ndarray"], "np.ndarray"]  # from entity numbers to their values
+
 
 class Dataset(Displayable):
     """Imported data, which a family trains on. A family of your own subclasses it, and its reader calls `create`.
@@ -33,7 +36,10 @@ class Dataset(Displayable):
     Images 'digits': 2 rows
     """
 
-    _area, _key = "datasets", "dataset:Dataset"  # its folder in the home, and its facts' place in the manifest
+    _area = "datasets"  # the folder of the home that holds this kind of data
+    _key = "dataset:Dataset"  # the key in the manifest of what only this kind of data records
+    # Stored columns that its maps leave out. The first release stored a degree of 0 even for data without edges.
+    _unmapped_columns: tuple[str, ...] = ("degree",)
 
     def __init_subclass__(cls) -> None:
         cls._key = vars(cls).get("_key", f"dataset:{cls.__name__}")
@@ -62,17 +68,19 @@ class Dataset(Displayable):
         names = rows.index.to_flat_index() if hasattr(rows, "columns") else None
         if names is None or not len(names) or names.hasnans or not names.map(str).is_unique:
             raise InputError("rows must be a DataFrame whose index gives each row a name of its own.")
-        for title in (title for title, array in arrays.items() if getattr(array, "shape", ())[:1] != (len(rows),)):
-            raise InputError(f"{title}= must be an array with one row for each of the {len(rows):,} names.")
+        for key, array in arrays.items():
+            if getattr(array, "shape", ())[:1] != (len(rows),):
+                raise InputError(f"{key}= must be an array with one row for each of the {len(rows):,} names.")
         with task("The import") as job:
             named = rows.set_axis(names.map(str).rename("__name"))
             files = {"": [sources.gather_one(named, "row names", job.folder.inputs)]}
-            files |= {key: [sources.gather_matrix(as_numpy(a), key, job.folder.inputs)] for key, a in arrays.items()}
+            for key, array in arrays.items():
+                files[key] = [sources.gather_matrix(as_numpy(array), key, job.folder.inputs)]
             options = {"name": str(name), "key": cls._key}
             return cls._imported(job, Import("import_arrays", calls.import_arrays, files, options))
 
     def array(self, name: str) -> "np.ndarray":
-        """One of its arrays, read whole.
+        """Read one of its arrays into memory.
 
         name: the keyword that it had in `create`.
 
@@ -81,7 +89,8 @@ class Dataset(Displayable):
         """
         import numpy as np
 
-        if name not in (names := self._facts.get("arrays", [])):
+        names = self._facts.get("arrays", [])
+        if name not in names:
             raise InputError(f"This data has no array {name!r}. {suggest(name, names)}")
         return np.load(checked(self.path / f"array-{name}.npy"))
 
@@ -102,10 +111,15 @@ class Dataset(Displayable):
 
     def __repr__(self) -> str:
         report = self._folder.manifest["report"]
-        files = (f"{file['label']}: {'; '.join([file['form'], *file['notes']])}" for file in report["files"][:8])
-        return "\n  ".join([self._title(), *filter(None, [report.get("summary")]), *files, *self.notes])
+        lines = [self._title()]
+        if report.get("summary"):
+            lines.append(report["summary"])
+        for file in report["files"][:8]:
+            lines.append(f"{file['label']}: {'; '.join([file['form'], *file['notes']])}")
+        return "\n  ".join([*lines, *self.notes])
 
     def _title(self) -> str:
+        """Return the first line of its repr."""
         return f"{type(self).__name__} {self.name!r}: {counted(self._folder.num_entities, 'row')}"
 
     @property
@@ -114,10 +128,11 @@ class Dataset(Displayable):
 
     @property
     def _facts(self) -> Json:
+        """The part of the manifest that only this kind of data has. It is empty if the folder holds another kind."""
         return self._folder.manifest.get(self._key, {})
 
     def _files(self) -> list[str]:
-        """Those that it must have, for where no checksums say so."""
+        """List the files that its folder must have, for folders in which no checksums list them."""
         return [path.name for path in (self._folder.entities_file, self._folder.sample_file, self._folder.sample_table)]
 
     def _find_damage(self) -> Path | None:
@@ -125,11 +140,17 @@ class Dataset(Displayable):
 
     @classmethod
     def _is_in(cls, path: Path) -> bool:
-        """Whether a folder holds this kind of data."""
+        """Return whether a folder holds this kind of data."""
         return bool(cls(path)._facts)
 
     @classmethod
+    def _computed_map_columns(cls, path: Path, settings: Mapping[str, Any]) -> dict[str, ComputedColumn]:
+        """Return, by name, the columns that a map adds for the data in `path` when it is trained with `settings`."""
+        return {}
+
+    @classmethod
     def _imported(cls, job: Job, order: Import[Any]) -> Self:
+        """Run an import, raise its warnings in the user's cell, and return the handle of its data."""
         data = cls(order.run(job, cls._area, lambda path: cls(path)._find_damage()))
         for text in data._warnings:
             warnings.warn(text, stacklevel=3)

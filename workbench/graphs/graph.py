@@ -1,19 +1,22 @@
 """The handle of an imported graph."""
 
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from workbench.data.dataset import Dataset
+from workbench.data.dataset import ComputedColumn, Dataset
 from workbench.graphs import calls
 from workbench.graphs.layout import CSR_PARTS, GraphFolder
 from workbench.jobs import queries
 from workbench.jobs.tasks import write_in_worker
-from workbench.store.files import PathLike, new_folder
+from workbench.store.files import Json, PathLike, new_folder
 from workbench.units import counted
 
 if TYPE_CHECKING:
     import pandas as pd
+
+MOST_NAMED_RELATIONS = 5
 
 
 class Graph(Dataset):
@@ -25,7 +28,9 @@ class Graph(Dataset):
     120
     """
 
-    _area, _key = "graphs", "splits"
+    _area = "graphs"
+    _key = "splits"
+    _unmapped_columns = ()  # its entities do have a degree
 
     def __init__(self, path: PathLike) -> None:
         super().__init__(path)
@@ -52,7 +57,7 @@ class Graph(Dataset):
         return self._folder.directed
 
     def edges(self, split: str = "train") -> "pd.DataFrame":
-        """`head`, `relation` and `tail` as text, with `weight`, `head_type` and `tail_type` where they apply.
+        """Return `head`, `relation` and `tail` as text, with `weight`, `head_type` and `tail_type` where they apply.
 
         split: "train", "valid" or "test".
 
@@ -74,27 +79,26 @@ class Graph(Dataset):
     @property
     def notes(self) -> list[str]:
         """What is worth knowing about a graph before training on it, in sentences."""
-        found, folder = super().notes, self._folder
-        if features := folder.manifest.get("features"):
-            origin = ", the mean of those of its edges" * features.get("from_edges", False)
+        notes = super().notes
+        manifest = self._folder.manifest
+        if features := manifest.get("features"):
+            origin = ", the mean of those of its edges" if features.get("from_edges", False) else ""
             kind = "sparse features" if features["sparse"] else "features"
-            found.append(f"Each node has {features['dim']:,} {kind}{origin}.")
-        for split, facts in folder.manifest["splits"].items():
-            repeats = {"duplicate": facts["duplicates"], "self-loop": facts["self_loops"]}
-            if kept := [counted(count, noun) for noun, count in repeats.items() if count]:
-                found.append(f"The {split} edges include {' and '.join(kept)}, kept as listed.")
-            if facts["unseen"]:
-                found.append(f"Of the {split} edges, {facts['unseen']:,} name an entity that has no training edge.")
-            if relations := facts.get("unseen_relations"):
-                names = ", ".join(map(repr, list(relations)[:5])) + " and others" * (len(relations) > 5)
-                found.append(
-                    f"Of the {facts['edges']:,} {split} edges, {sum(relations.values()):,} have a relation that has no "
-                    f"training edge: {names}."
-                )
-        return found
+            notes.append(f"Each node has {features['dim']:,} {kind}{origin}.")
+        for split, counts in manifest["splits"].items():
+            notes += _notes_on_split(split, counts)
+        return notes
+
+    @classmethod
+    def _computed_map_columns(cls, path: Path, settings: Mapping[str, Any]) -> dict[str, ComputedColumn]:
+        """A graph that is trained in several partitions can be coloured by each entity's partition."""
+        partitions = settings.get("partitions", 1)
+        if partitions > 1:
+            return {"partition": GraphFolder(path).cut_into(partitions).partitions_of}
+        return {}
 
     def _summary(self) -> str:
-        """One sentence on what was read."""
+        """Return one sentence on what was read."""
         return self._folder.manifest["report"].get("summary") or self._title()
 
     def _title(self) -> str:
@@ -104,7 +108,29 @@ class Graph(Dataset):
 
     def _files(self) -> list[str]:
         folder = self._folder
-        files = [*map(folder.edges_file, self.num_edges), *[folder.bags_file] * bool(folder.num_features)]
+        files = [folder.edges_file(split) for split in self.num_edges]
+        if folder.num_features:
+            files.append(folder.bags_file)
         if features := folder.manifest.get("features"):
-            files += [folder.features_folder / f"{n}.npy" for n in (CSR_PARTS if features["sparse"] else ["dense"])]
+            parts = CSR_PARTS if features["sparse"] else ["dense"]
+            files += [folder.features_folder / f"{part}.npy" for part in parts]
         return [*super()._files(), *(file.relative_to(self.path).as_posix() for file in files)]
+
+
+def _notes_on_split(split: str, counts: Json) -> list[str]:
+    """Describe a split's duplicates and self-loops, and its edges whose entity or relation is never trained on."""
+    notes = []
+    repeats = {"duplicate": counts["duplicates"], "self-loop": counts["self_loops"]}
+    if kept := [counted(count, noun) for noun, count in repeats.items() if count]:
+        notes.append(f"The {split} edges include {' and '.join(kept)}, kept as listed.")
+    if counts["unseen"]:
+        notes.append(f"Of the {split} edges, {counts['unseen']:,} name an entity that has no training edge.")
+    if relations := counts.get("unseen_relations"):
+        names = ", ".join(map(repr, list(relations)[:MOST_NAMED_RELATIONS]))
+        if len(relations) > MOST_NAMED_RELATIONS:
+            names += " and others"
+        notes.append(
+            f"Of the {counts['edges']:,} {split} edges, {sum(relations.values()):,} have a relation that has no "
+            f"training edge: {names}."
+        )
+    return notes

@@ -1,4 +1,4 @@
-"""The handle of a run. It knows only the run's folder, so any kernel's handle tells the same story."""
+"""The handle of a run. It holds only the run's folder, so handles in different kernels always agree."""
 
 import warnings
 from abc import ABC, abstractmethod
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self
 
 from workbench.display import Displayable, in_notebook, views
 from workbench.errors import Diagnosis, RunFailed, SpecError, WorkbenchError, handle_of
+from workbench.jobs import latest_selection
 from workbench.jobs.bars import in_words, wait_with_bar
 from workbench.jobs.cluster import Cluster, reconnected
 from workbench.jobs.deleting import set_aside
@@ -47,17 +48,17 @@ class Run(Displayable, ABC, Generic[R]):
 
     @property
     def id(self) -> str:
-        """Unique in its home, and the name of its folder."""
+        """The name of the run's folder, which is unique in its home."""
         return self.path.name
 
     @property
     def name(self) -> str:
-        """As it was given, or made from what the run does. It can be set."""
+        """The name that it was given, or one made from what the run does. It can be set."""
         return self._redactor.output(read_json(self._job.folder.name).get("text") or self._job.manifest["name"])
 
     @name.setter
     def name(self, text: str) -> None:
-        self._label(self._job.folder.name, checked_name(text, self._job.manifest["name"]))
+        self._write_text(self._job.folder.name, checked_name(text, self._job.manifest["name"]))
 
     @property
     def notes(self) -> str:
@@ -68,7 +69,7 @@ class Run(Displayable, ABC, Generic[R]):
     def notes(self, text: str) -> None:
         if not isinstance(text, str):
             raise SpecError(f'notes must be text, and got {type(text).__name__}. To remove them, set "".')
-        self._label(self._job.folder.notes, text)
+        self._write_text(self._job.folder.notes, text)
 
     @property
     def spec(self) -> Any:
@@ -90,7 +91,7 @@ class Run(Displayable, ABC, Generic[R]):
 
     @property
     def path(self) -> Path:
-        """The folder that holds all of it."""
+        """The folder that holds all the run's files."""
         return self._job.folder.path
 
     @property
@@ -115,7 +116,7 @@ class Run(Displayable, ABC, Generic[R]):
 
     @property
     def history(self) -> "pd.DataFrame":
-        """A DataFrame of `epoch`, `seconds` and the metrics, by epoch, report or line that a function printed."""
+        """A DataFrame of `epoch`, `seconds` and the metrics, with a row for each epoch, report or printed line."""
         for path in patiently(lambda: list(damaged_events(self._job.folder))):
             warnings.warn(f"{path} is damaged, so rows may be missing. Restore it from a copy.", stacklevel=2)
         return patiently(lambda: history_table(self._job.folder))
@@ -127,31 +128,36 @@ class Run(Displayable, ABC, Generic[R]):
 
     @property
     def settings(self) -> Json:
-        """A dict of all that was given or chosen, with any `reasons`, `baseline` and `advice`."""
+        """A dict of all settings, given or chosen, with any `reasons`, `baseline` and `advice`."""
         request = self._job.request()
         resources = {"threads": request["threads"], "memory": self.state.report.get("cap", request["memory"])}
-        resources |= {"cluster": request["cluster"]} if request["cluster"] else {}
+        if request["cluster"]:
+            resources["cluster"] = request["cluster"]
         return self._redactor.settings(request["params"].get("settings", {})) | resources | self.progress.facts
 
     @property
     def selection(self) -> "pd.DataFrame":
         """The points that were last selected on any map of this run, or of its model."""
-        return views("workbench_widgets.map.selections").latest(self.path, "run")
+        points = latest_selection.read(self.path)
+        if points is None:
+            raise WorkbenchError("This run is not on display. Display it, and lasso some points on its map.")
+        return points
 
     @property
     def state(self) -> State:
-        """What the supervisor last said, as `.status`, `.is_over`, and a `.report` with `memory` and its `cap`."""
+        """The supervisor's last report, as `.status`, `.is_over`, and a `.report` with `memory` and its `cap`."""
         return self._job.state()
 
     @property
     def progress(self) -> Progress:
-        """What the worker has said so far, as `.phase`, `.work`, `.curves`, `.last_row` and `.best`."""
+        """What the worker has reported so far, as `.phase`, `.work`, `.curves`, `.last_row` and `.best`."""
         return self._job.progress()
 
     @property
     def remedy(self) -> Json | None:
         """The changes that the diagnosis advises, for `run.resume(**run.remedy)`; None if resuming is of no use."""
-        if not (state := self.state).is_over or state.status == "finished":
+        state = self.state
+        if not state.is_over or state.status == "finished":
             return {} if state.frozen else None
         return changes_for(state.verdict, self._circumstances(state))
 
@@ -162,7 +168,7 @@ class Run(Displayable, ABC, Generic[R]):
         return {"memory": request["memory"], "threads": request["threads_given"]}
 
     def log(self, last: int = 4 * MB) -> str:
-        """What the worker printed.
+        """Return what the worker printed.
 
         last: the most bytes to take from the end of each start's output.
 
@@ -172,7 +178,7 @@ class Run(Displayable, ABC, Generic[R]):
         return self._redactor.output("".join(tail(attempt.log, last) for attempt in self._job.folder.attempts()))
 
     def variables(self) -> dict[str, Any]:
-        """Wait, then give your code's variables as they were when an exception ended it. Large arrays stay on disk.
+        """Wait, then return your code's variables as they were when an exception ended it. Large arrays stay on disk.
 
         A warning names those that could not be stored.
 
@@ -204,7 +210,10 @@ class Run(Displayable, ABC, Generic[R]):
         >>> wb.submit(time.sleep, 600).stop().status
         'stopped'
         """
-        (self._job.stop if wait else self._job.ask_to_stop)()
+        if wait:
+            self._job.stop()
+        else:
+            self._job.ask_to_stop()
         return self
 
     def resume(self, **changes: Any) -> Self:
@@ -217,30 +226,33 @@ class Run(Displayable, ABC, Generic[R]):
         >>> short.resume(epochs=2, lr=0.1).wait().history["epoch"].tolist()
         [1, 2]
         """
-        state, before = self.state, self._job.request()
+        state = self.state
+        previous = self._job.request()
         if not state.is_over:
             if changes:
                 raise SpecError(f"The run is {state.status}, so {', '.join(changes)} cannot change. Stop it first.")
             self._job.wake()
             return self
-        others, given = dict(changes), self.resources
-        memory = parse_memory(others.pop("memory", given["memory"]))
-        threads = checked_threads(others.pop("threads", given["threads"]))
-        client = others.pop("on", None)
-        if state.status == "finished" and not others and self._is_complete():
+        new_settings = dict(changes)
+        given = self.resources
+        memory = parse_memory(new_settings.pop("memory", given["memory"]))
+        threads = checked_threads(new_settings.pop("threads", given["threads"]))
+        client = new_settings.pop("on", None)
+        if state.status == "finished" and not new_settings and self._is_complete():
             return self
-        with reconnected(address := None if "on" in changes else before["cluster"]) as earlier:
-            if address and not earlier:
+        address = None if "on" in changes else previous["cluster"]
+        with reconnected(address) as previous_cluster:
+            if address and not previous_cluster:
                 warnings.warn(f"The cluster at {address} is gone, so the run resumes on this machine.", stacklevel=2)
-            on = earlier if client is None else Cluster(client)
-            request = self._next_request(before["params"], others, memory, threads, on)
-            has_started = self._job.start(request, state.attempt.number + 1, on)
+            cluster = previous_cluster if client is None else Cluster(client)
+            request = self._next_request(previous["params"], new_settings, memory, threads, cluster)
+            has_started = self._job.start(request, state.attempt.number + 1, cluster)
         if not has_started and changes:
             raise WorkbenchError(f"Another kernel has just resumed this run, so {', '.join(changes)} did not change.")
         return self
 
     def result(self) -> R:
-        """Wait, then give the model or the function's value. A failed run raises RunFailed. A stopped training run
+        """Wait, then return the model or the function's value. A failed run raises RunFailed. A stopped training run
         gives its best model so far, and a stopped function what it returned, if it caught the interrupt.
 
         >>> run.result()
@@ -290,11 +302,15 @@ class Run(Displayable, ABC, Generic[R]):
         if not self.path.exists():
             return f"Run {self.name!r} ({self.id}): deleted"
         state = self.state
-        words = in_words(self.progress) if state.status == "running" else state.waits_for
+        detail = in_words(self.progress) if state.status == "running" else state.waits_for
         if state.frozen:
-            words = f"but {state.frozen}. Call {self._handle}.resume() to wake it, or .stop() to end it"
-        line = f"Run {self.name!r} ({self.id}): {status_in_words(state)}{', ' * bool(words)}{words}"
-        return f"{line}\n{diagnosis}" if (diagnosis := self._diagnose(state)) else line
+            detail = f"but {state.frozen}. Call {self._handle}.resume() to wake it, or .stop() to end it"
+        text = f"Run {self.name!r} ({self.id}): {status_in_words(state)}"
+        if detail:
+            text += f", {detail}"
+        if diagnosis := self._diagnose(state):
+            text += f"\n{diagnosis}"
+        return text
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Run) and other.path == self.path
@@ -305,7 +321,8 @@ class Run(Displayable, ABC, Generic[R]):
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return type(self), (self.path,)
 
-    def _label(self, file: Path, text: str) -> None:
+    def _write_text(self, file: Path, text: str) -> None:
+        """Store the run's name or notes, with any secrets hidden."""
         try:
             write_json(file, {"text": Redactor().values(text)}, durable=True)
         except OSError as error:
@@ -324,37 +341,39 @@ class Run(Displayable, ABC, Generic[R]):
 
     @property
     def _handle(self) -> str:
+        """The code by which messages tell the user to reach this run."""
         return handle_of(self.id)
 
     def _circumstances(self, state: State) -> Circumstances:
+        """Collect what a diagnosis needs to know about this run in order to advise a remedy."""
         peak, cap = state.report.get("peak", 0), state.report.get("cap", 0)
-        around = Circumstances(self._subject, self._kept(), peak, cap, resumable=True, handle=self._handle)
-        with suppress(WorkbenchError):  # resuming will say so
-            around = replace(around, takes_memory=bool(self.resources["memory"]), **self._rates())
-            around = replace(around, takes_device="device" in self._job.request()["params"])
-        return around
+        circumstances = Circumstances(self._subject, self._kept(), peak, cap, resumable=True, handle=self._handle)
+        with suppress(WorkbenchError):  # if the request cannot be read, `resume` will report that
+            circumstances = replace(circumstances, takes_memory=bool(self.resources["memory"]), **self._rates())
+            circumstances = replace(circumstances, takes_device="device" in self._job.request()["params"])
+        return circumstances
 
     def _rates(self) -> Json:
-        """The learning rates, as `Circumstances` names them."""
+        """Return the learning rates, under the names that `Circumstances` has for them."""
         return {}
 
     @abstractmethod
     def _is_complete(self) -> bool:
-        """Whether a run that has finished leaves nothing for a resume to do or to mend."""
+        """Return whether a run that has finished leaves nothing for `resume` to do or to repair."""
 
     @abstractmethod
     def _kept(self) -> str:
-        """A sentence on what a resumed run would start from."""
+        """Return a sentence on what a resumed run would start from."""
 
     @abstractmethod
     def _next_request(
         self, params: Json, changes: Json, memory: int | None, threads: int | None, on: Cluster | None
     ) -> Request:
-        """What to ask of the next attempt. A change that cannot apply raises SpecError."""
+        """Build the request of the next attempt. A change that cannot apply raises SpecError."""
 
     @abstractmethod
     def _result(self, state: State) -> R:
-        """Of a run that has finished or was stopped."""
+        """Return the result of a run that has finished or was stopped."""
 
 
 def checked_threads(threads: object) -> int | None:

@@ -1,11 +1,15 @@
 """What moved between two models' vectors, as the kernel asks for it. A worker measures it once, into the cache.
 
-facts.json          the counts
+facts.json          k, the overlap by chance, the number of candidates, and how many names only one model has
 table.parquet       a row for each name that both have: its overlap, its nearest in each model, and its entity in each
 neighbors-0.npy     for each of those rows, the rows of its k nearest in the first model, or -1
 neighbors-1.npy     the same in the second
+
+A name's overlap is the share of its k nearest neighbours that are the same in both models. The table is sorted by it.
+Side 0 is the first model, and side 1 the second.
 """
 
+import os
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -22,14 +26,16 @@ from workbench.store.checksums import checked, find_damage
 from workbench.store.files import read_json
 from workbench.units import whole_number
 
-FACTS, TABLE, NEIGHBORS = "facts.json", "table.parquet", ("neighbors-0.npy", "neighbors-1.npy")
-ENTITIES = ("__first", "__second")
+SUMMARY = "facts.json"
+TABLE = "table.parquet"
+NEIGHBORS = ("neighbors-0.npy", "neighbors-1.npy")
+ENTITIES = ("__first", "__second")  # the table's columns with each side's entity numbers
 MOST_NEIGHBORS = 200
 
 
 @dataclass(frozen=True)
 class Changes:
-    """Rows of the table, nearest first."""
+    """How one name's neighbours differ between the models. Each list has rows of the table, nearest first."""
 
     kept: list[int]
     lost: list[int]
@@ -38,21 +44,23 @@ class Changes:
 
 class Differences:
     def __init__(self, first: Model, second: Model, k: int) -> None:
-        if (k := whole_number("k", k, 1)) > MOST_NEIGHBORS:
+        k = whole_number("k", k, 1)
+        if k > MOST_NEIGHBORS:
             raise InputError(f"k={k} is more neighbours than are compared. Pass k={MOST_NEIGHBORS} or less.")
         self.models = first, second
-        alike = first._name == second._name
-        self.titles = tuple(f"{m._name} ({n})" if alike else m._name for n, m in enumerate(self.models, 1))
+        self.names = first._name, second._name
+        if first._name == second._name:
+            self.names = f"{first._name} (1)", f"{second._name} (2)"
         files = first._vectors, second._vectors
         size = first.data._folder.num_entities * (100 + 8 * k)
         self._folder = home.cached("comparison", files, first._written, second._written, k, size=size)
-        if find_damage(self._folder, [FACTS, TABLE, *NEIGHBORS]):
+        if find_damage(self._folder, [SUMMARY, TABLE, *NEIGHBORS]):
             write_in_worker("The comparison", self._folder, partial(calls.compare, *files, k), "Nothing was changed.")
-        facts = read_json(checked(self._folder / FACTS))
-        self.k: int = facts["k"]
-        self.chance: float = facts["chance"]  # the mean overlap of unrelated vectors
-        self.candidates: int = facts["candidates"]  # how many of the shared names may be neighbours
-        self.only: list[int] = facts["only"]
+        summary = read_json(checked(self._folder / SUMMARY))
+        self.k: int = summary["k"]
+        self.chance: float = summary["chance"]  # the mean overlap of unrelated vectors
+        self.candidates: int = summary["candidates"]  # how many of the shared names may be neighbours
+        self.unshared: list[int] = summary["only"]  # for each side, how many names the other lacks
         self.rows = pd.read_parquet(self._folder / TABLE)
 
     @cached_property
@@ -61,26 +69,35 @@ class Differences:
         return rows.set_index("name" if rows["name"].is_unique else ["type", "name"])
 
     def overlaps(self, side: int) -> pd.DataFrame:
-        """As a column for a map of that model."""
+        """Return the overlaps by entity number of one side, to colour that model's map."""
         return self.rows.set_index(ENTITIES[side])[["overlap"]]
 
     def rows_of(self, side: int, entities: np.ndarray) -> np.ndarray:
-        """The row of each of that model's entities, or -1."""
+        """Return the table's row for each of these entities of one side, or -1 if the other side lacks it."""
         return pd.Index(self.rows[ENTITIES[side]]).get_indexer(entities)
 
     def changes(self, row: int) -> Changes:
         before, after = (self._neighbors(name, row) for name in NEIGHBORS)
-        gained = [other for other in after if other not in before]
-        return Changes([n for n in before if n in after], [n for n in before if n not in after], gained)
+        return Changes(
+            kept=[neighbor for neighbor in before if neighbor in after],
+            lost=[neighbor for neighbor in before if neighbor not in after],
+            gained=[neighbor for neighbor in after if neighbor not in before],
+        )
 
-    def turned(self, entities: tuple[np.ndarray, np.ndarray], places: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-        """The 2 × 2 matrix that turns or mirrors the second model's map to lie as the first one does."""
-        rows = [self.rows_of(side, own) for side, own in enumerate(entities)]
-        shared, *positions = np.intersect1d(rows[0], rows[1], return_indices=True)
-        first, second = (own[at[shared >= 0]] for own, at in zip(places, positions, strict=True))
-        return geometry.rotation(second - second.mean(axis=0), first) if len(first) > 2 else np.eye(2, dtype=np.float32)
+    def rotation(self, entities: tuple[np.ndarray, np.ndarray], places: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        """Return the 2 × 2 matrix that rotates or mirrors the second model's map to line up with the first."""
+        rows = self.rows_of(0, entities[0]), self.rows_of(1, entities[1])
+        shared, in_first, in_second = np.intersect1d(*rows, return_indices=True)
+        first = places[0][in_first[shared >= 0]]
+        second = places[1][in_second[shared >= 0]]
+        if len(first) <= 2:
+            return np.eye(2, dtype=np.float32)
+        return geometry.rotation(second - second.mean(axis=0), first)
 
-    def _neighbors(self, name: str, row: int) -> list[int]:
-        with checked(self._folder / name).open("rb") as file:
-            file.seek(4 * self.k * (row - len(self.rows)), 2)
-            return [other for other in np.frombuffer(file.read(4 * self.k), np.int32).tolist() if other >= 0]
+    def _neighbors(self, file_name: str, row: int) -> list[int]:
+        """Read one row of a neighbours file. It is sought from the end, so the .npy header need not be parsed."""
+        row_bytes = 4 * self.k
+        with checked(self._folder / file_name).open("rb") as file:
+            file.seek(row_bytes * (row - len(self.rows)), os.SEEK_END)
+            neighbors = np.frombuffer(file.read(row_bytes), np.int32).tolist()
+        return [neighbor for neighbor in neighbors if neighbor >= 0]

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.data.calls import PlainName
 from workbench.display import Displayable, views
-from workbench.errors import InputError, suggest
-from workbench.jobs import queries
+from workbench.errors import InputError, WorkbenchError, suggest
+from workbench.jobs import latest_selection, queries
 from workbench.jobs.calls import Output
 from workbench.jobs.remote import Call
 from workbench.jobs.tasks import write_in_worker
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 FORMAT = 2
 MANIFEST = "model.json"
-EXPORT = "export"  # as a writer of users' files
+EXPORT = "export"  # the name under which exports are recorded as the writer of a user's file
 Name = str | int | tuple[str, str | int]
 WRITERS = "workbench.models.worker.export:write_"
 VECTOR_FORMATS = {
@@ -39,8 +39,8 @@ VECTOR_FORMATS = {
 }
 
 
-def write_model_manifest(folder: Path, family: str, settings: Json, **more: object) -> None:
-    write_json(folder / MANIFEST, {"format": FORMAT, "family": family, "settings": settings, **more})
+def write_model_manifest(folder: Path, family: str, settings: Json, **entries: object) -> None:
+    write_json(folder / MANIFEST, {"format": FORMAT, "family": family, "settings": settings, **entries})
 
 
 def read_model_manifest(folder: Path) -> Json:
@@ -54,6 +54,7 @@ def family_of(data: Path, manifest: Json) -> Family:
 
 
 def model_at(data: Path, folder: Path, root: Path, name: str) -> "Model":
+    """Open the model in `folder` with its family's class. `root` is the folder of its run, or of its export."""
     return family_of(data, read_model_manifest(folder)).model(data, folder, root, name)
 
 
@@ -70,7 +71,9 @@ class Model(Displayable):
     """
 
     def __init__(self, graph: Path, folder: Path, beside: Path, name: str) -> None:
-        self._paths, self._beside, self._name = {"graph": graph, "model": folder}, beside, name
+        self._paths = {"graph": graph, "model": folder}
+        self._beside = beside  # the folder of its run or export, which has the files that all epochs share
+        self._name = name
         leases.hold(graph, self)
         self._manifest = read_model_manifest(folder)
 
@@ -79,7 +82,9 @@ class Model(Displayable):
 
     def __setstate__(self, state: Json) -> None:
         self._paths = {role: home.followed(path) for role, path in state["_paths"].items()}
-        self._beside, self._name, self._manifest = home.followed(state["_beside"]), state["_name"], state["_manifest"]
+        self._beside = home.followed(state["_beside"])
+        self._name = state["_name"]
+        self._manifest = state["_manifest"]
         leases.hold(self._paths["graph"], self)
 
     @cached_property
@@ -94,28 +99,33 @@ class Model(Displayable):
 
     @property
     def settings(self) -> Json:
-        """All that it was trained with."""
+        """All the settings that it was trained with."""
         return dict(self._manifest["settings"])
 
     def evaluate(self, split: str = "test", *, data: Any = None) -> dict[str, float]:
-        """A dict of metrics. By default, those that the kept epoch reported, such as `valid_r2`.
+        """Return a dict of metrics. By default, those that the kept epoch reported, such as `valid_r2`.
 
         split: "train", "valid" or "test".
-        data: other data to judge, where the family can.
+        data: other data to evaluate on, if the family supports that.
 
         >>> "mrr" in model.evaluate("valid")
         True
         """
-        reported = [(*name.partition("_"), value) for name, value in self._manifest.get("metrics", {}).items()]
         if data is not None:
-            raise InputError(f"A model of the family {self.family.name!r} cannot judge other data. Leave data= out.")
-        if not (found := {name: value for own, _, name, value in reported if own == split and name}):
-            splits = dict.fromkeys(own for own, _, name, _ in reported if name)
-            raise InputError(f"Training reported no figure for the split {split!r}. {suggest(split, splits)}")
-        return found
+            raise InputError(
+                f"A model of the family {self.family.name!r} cannot be evaluated on other data. Leave data= out."
+            )
+        by_split: dict[str, dict[str, float]] = {}
+        for key, value in self._manifest.get("metrics", {}).items():
+            prefix, _, metric = key.partition("_")
+            if metric:
+                by_split.setdefault(prefix, {})[metric] = value
+        if not isinstance(split, str) or split not in by_split:
+            raise InputError(f"Training reported no metric for the split {split!r}. {suggest(split, by_split)}")
+        return by_split[split]
 
     def vectors(self, names: Iterable[Name] | Name | None = None, *, type: str | None = None) -> "pd.DataFrame":
-        """A DataFrame of vectors, indexed by name, in the order of any node table.
+        """Return a DataFrame of vectors, indexed by name, in the order of any node table.
 
         For all of a graph with several types, the index is `(type, name)`.
 
@@ -130,7 +140,7 @@ class Model(Displayable):
         return frame
 
     def neighbors(self, name: Name, k: int = 10, *, type: str | None = None) -> "pd.DataFrame":
-        """The nearest entities, as `name` and `score`: the cosine, or minus the distance if it compares by distance.
+        """Return the nearest entities, as `name` and `score`: the cosine, or minus the distance if the model uses that.
 
         Data that was read with `display_name=` adds a column of that name.
 
@@ -144,7 +154,7 @@ class Model(Displayable):
         return queries.ask_frame(calls.neighbors(self._vectors, plain_name(name), whole_number("k", k, 1), type))
 
     def clusters(self, k: int | None = None) -> "pd.Series":
-        """Each entity's cluster, found from the vectors alone: a categorical Series by name, whose values are titles.
+        """Cluster the vectors, and return each entity's cluster: a categorical Series by name, whose values are titles.
 
         A title is a label that explains the cluster, else the words that set its names or texts apart, else its most
         central members; for cells, it has marker genes. If types share a name, the index is `(type, name)`.
@@ -159,10 +169,10 @@ class Model(Displayable):
         return clusters_of(self._vectors, self._written, k)
 
     def map(self, points: int | str | None = None, *, color: Any = None) -> Any:
-        """An `EmbeddingMap`: the interactive map of the entities, with the clusters' titles over them.
+        """Return an `EmbeddingMap`: the interactive map of the entities, with the clusters' titles over them.
 
         points: how many to show, or "all". By default all, up to a million.
-        color: the title of a column, such as "cluster" or "trust"; a Series by name; or a list with a value for each
+        color: the name of a column, such as "cluster" or "trust"; a Series by name; or a list with a value for each
             row of `vectors()`.
 
         >>> view = model.map(color="degree")
@@ -173,10 +183,13 @@ class Model(Displayable):
     @property
     def selection(self) -> "pd.DataFrame":
         """The points that were last selected on any map of this model, or on its run's dashboard."""
-        return views("workbench_widgets.map.selections").latest(self._beside, "model")
+        points = latest_selection.read(self._beside)
+        if points is None:
+            raise WorkbenchError("This model is not on display. Display model.map(), and lasso some points on its map.")
+        return points
 
     def compare(self, other: "Model", k: int = 15) -> Any:
-        """Two linked maps of this model and another, and the `table` of what moved, with the most moved first.
+        """Return linked maps of this model and another, with the `table` of what moved, the most moved first.
 
         Names are matched, and dimensions may differ. The table is indexed by name. Its `overlap` is the share of a
         name's nearest neighbours that are the same in both, and `nearest` and `nearest_in_other` are the very nearest.
@@ -203,30 +216,21 @@ class Model(Displayable):
         >>> model.export("vectors.tsv").name
         'vectors.tsv'
         """
-        suffix, offered = Path(os.fspath(path)).suffix.lower(), {**VECTOR_FORMATS, **self.family.exports}
-        formats = {name: own for family in installed() for name, own in family.exports.items()} | offered
-        by_suffix = {ending: name for name, own in formats.items() for ending in own.suffixes}
-        if format is None and suffix[1:].isalpha() and suffix not in by_suffix:
-            usable = (ending for ending, name in by_suffix.items() if name in offered)
-            raise InputError(
-                f"Cannot tell what to write as {suffix!r}. Use one of {', '.join(usable)}, "
-                'or no suffix (or format="workbench") for the whole model.'
-            )
-        if (format := format or by_suffix.get(suffix, "workbench")) == "workbench":
+        offered = {**VECTOR_FORMATS, **self.family.exports}
+        format = _choose_format(path, format, offered)
+        if format == "workbench":
             return write_in_worker("The export", new_folder(path), self._exporter())
-        if format not in formats:
-            raise InputError(f"format={format!r} is not known. {suggest(format, ['workbench', *formats])}")
-        if format not in offered:
-            raise InputError(formats[format].refusal)
-        if not formats[format].suffixes:
-            return self._write(new_folder(path), format, formats[format].writer)
+        writer = offered[format].writer
+        is_folder = not offered[format].suffixes
+        if is_folder:
+            return self._write(new_folder(path), format, writer)
         labels = (file["label"] for file in self.data._folder.manifest["report"]["files"])
         file_names = {label.rpartition(": ")[2] for label in labels}  # in a study, a label starts with its source's key
         with writing(path, EXPORT, ImportedFrom(self.data.path, file_names)) as target:
-            return self._write(target, format, formats[format].writer)
+            return self._write(target, format, writer)
 
     def file(self, name: str) -> Path:
-        """The path of a file of the kept epoch, once it is known to be whole.
+        """Return the path of a file of the kept epoch, after checking that it is not damaged.
 
         name: one of those that its family lists as `files`.
 
@@ -248,45 +252,75 @@ class Model(Displayable):
 
     @property
     def _vectors(self) -> ModelFiles:
-        """As `_files`, for the folder that has the vectors."""
+        """The files that hold the vectors. A family overrides this if its checkpoints do not."""
         return self._files
 
     @property
     def _written(self) -> list[int]:
-        """Part of the key of what is cached about it, since an export may be written again."""
+        """A stamp of the manifest for cache keys, since an export may be written again at the same path."""
         return stamp_of(checked(self._files.folder / MANIFEST))
 
     def _exporter(self) -> Callable[[Output], Call[None]]:
-        """The call that writes the whole model."""
-        parts = [MANIFEST, *self._own_files()], self._shared_files(), self.data._files()
-        return partial(calls.copy_model, self._files, *parts)
+        """Return the worker's call that writes the whole model, given where to write it."""
+        checkpoint_files = [MANIFEST, *self._own_files()]
+        shared_files = self._shared_files()
+        data_files = self.data._files()
+        return partial(calls.copy_model, self._files, checkpoint_files, shared_files, data_files)
 
     def _write(self, target: Path, format: str, writer: str) -> Path:
         files = self._vectors if format in VECTOR_FORMATS else self._files
         return write_in_worker("The export", target, partial(calls.export, writer, files))
 
     def _sets_apart(self, points: "pd.DataFrame") -> list[str]:
-        """What its family can say of some points of a map, beyond what their columns show."""
+        """Return phrases on what sets these points of a map apart, beyond what their columns show."""
         return []
 
     def _own_files(self) -> list[str]:
-        """What it needs of its checkpoint."""
+        """List the files of its checkpoint that the model needs."""
         return self.family._model_files
 
     def _shared_files(self) -> list[str]:
-        """What it needs of the files that all epochs of a run share."""
+        """List the files that the model needs among those that all epochs of a run share."""
         return []
 
     def _plain_names(self, names: Any) -> list[PlainName] | None:
-        is_one = isinstance(names, str | int) or (isinstance(names, tuple) and self._is_typed_name(names))
-        return None if names is None else [plain_name(name) for name in ([names] if is_one else names)]
+        """Turn one name or several into a list that can be sent to a worker. None stands for all."""
+        if names is None:
+            return None
+        if isinstance(names, str | int) or (isinstance(names, tuple) and self._is_typed_name(names)):
+            return [plain_name(names)]
+        return [plain_name(name) for name in names]
 
     def _is_typed_name(self, pair: tuple[Any, ...]) -> bool:
         return len(pair) == 2 and self.data._folder.is_typed and pair[0] in self.data._folder.type_names
 
 
+def _choose_format(path: PathLike, format: str | None, offered: dict[str, Format]) -> str:
+    """Return "workbench" or one of the `offered` formats, going by the path's suffix if no format is given."""
+    suffix = Path(os.fspath(path)).suffix.lower()
+    known: dict[str, Format] = {}  # other families' formats too, so that asking for one gets its refusal
+    for family in installed():
+        known |= family.exports
+    known |= offered
+    by_suffix = {ending: name for name, entry in known.items() for ending in entry.suffixes}
+    if format is None and suffix[1:].isalpha() and suffix not in by_suffix:
+        usable = (ending for ending, name in by_suffix.items() if name in offered)
+        raise InputError(
+            f"Cannot tell what to write as {suffix!r}. Use one of {', '.join(usable)}, "
+            'or no suffix (or format="workbench") for the whole model.'
+        )
+    format = format or by_suffix.get(suffix, "workbench")
+    if format == "workbench":
+        return format
+    if format not in known:
+        raise InputError(f"format={format!r} is not known. {suggest(format, ['workbench', *known])}")
+    if format not in offered:
+        raise InputError(known[format].refusal)
+    return format
+
+
 def plain_name(name: object) -> PlainName:
-    """Names are text, so the number 7 stands for "7"."""
+    """Return a name as text, or as [type, name]. So the number 7 stands for "7"."""
     if getattr(name, "ndim", 0) or (isinstance(name, tuple | list) and len(name) != 2):
         raise InputError(f"{name!r:.80} is not a name. Give a name, or (type, name).")
     if isinstance(name, tuple | list):

@@ -1,4 +1,4 @@
-"""The two maps of a comparison. Each is its model's own, and the second is turned to lie as the first does."""
+"""The two maps of a comparison. Each is its model's usual map, and the second is rotated to line up with the first."""
 
 from dataclasses import replace
 
@@ -6,19 +6,26 @@ import numpy as np
 
 from workbench.data.layout import ENTITY
 from workbench.maps.comparison import Differences
-from workbench.maps.sources import ModelMap
+from workbench.maps.model_map import ModelMap
+from workbench.maps.shown import Shown
 from workbench_widgets.map.frames import MapFrames, share_parts
-from workbench_widgets.map.scene import Scene, Shown
+from workbench_widgets.map.scene import Scene
 from workbench_widgets.map.widget import Plot
 
 HEIGHT = 440
 
 
 class MapPair:
+    """Its lists have an item for each side: 0 is the first model, and 1 the second."""
+
     def __init__(self, differences: Differences, link: str) -> None:
         self._differences = differences
-        self.sources = [ModelMap(m, None, differences.overlaps(side)) for side, m in enumerate(differences.models)]
-        self.plots = [Plot(Scene("overlap", rounded=["overlap"]), link=link, height=HEIGHT) for _ in self.sources]
+        self.sources = [
+            ModelMap(model, None, differences.overlaps(side)) for side, model in enumerate(differences.models)
+        ]
+        self.plots = [
+            Plot(Scene("overlap", rounded=["overlap"]), source, link=link, height=HEIGHT) for source in self.sources
+        ]
         self._frames = [MapFrames(source, plot.scene) for source, plot in zip(self.sources, self.plots, strict=True)]
         self._newest: list[Shown | None] = [None, None]
 
@@ -27,28 +34,32 @@ class MapPair:
         return [plot.shown for plot in self.plots]
 
     def update(self) -> None:
-        """Show the newest frames. The second is turned to lie as the first, so it follows that too."""
-        changed = False
+        """Show the newest frames. The second map is also redrawn when the first changes, to stay lined up with it."""
+        has_changed = False
         for side, (frames, plot) in enumerate(zip(self._frames, self.plots, strict=True)):
-            if (newest := frames.newest()) and (changed or newest is not self._newest[side]):
+            newest = frames.newest()
+            if newest and (has_changed or newest is not self._newest[side]):
                 self._newest[side] = newest
-                plot.scene.arrange({"": [plot.scene.add(self._turned(newest) if side else newest)]})
+                shown = newest if side == 0 else self._aligned_with_first(newest)
+                plot.scene.add(shown)
+                plot.scene.arrange({"": [shown]})
                 share_parts(plot.scene)
                 plot.publish()
-                changed = True
+                has_changed = True
 
     def close(self) -> None:
         for source, plot in zip(self.sources, self.plots, strict=True):
             source.release()
             plot.close()
 
-    def _turned(self, second: Shown) -> Shown:
-        if not (first := self._newest[0]):
+    def _aligned_with_first(self, second: Shown) -> Shown:
+        first = self._newest[0]
+        if first is None:
             return second
         entities = first.points[ENTITY].to_numpy(), second.points[ENTITY].to_numpy()
-        turn = self._differences.turned(entities, (first.places, second.places))
-        titles = [
-            title | dict(zip("xy", (np.array([title["x"], title["y"]]) @ turn).tolist(), strict=True))
-            for title in second.titles
-        ]
-        return replace(second, key=f"{second.key} beside {first.key}", places=second.places @ turn, titles=titles)
+        rotation = self._differences.rotation(entities, (first.places, second.places))
+        titles = []
+        for title in second.titles:
+            x, y = (np.array([title["x"], title["y"]]) @ rotation).tolist()
+            titles.append({**title, "x": x, "y": y})
+        return replace(second, key=f"{second.key} beside {first.key}", places=second.places @ rotation, titles=titles)

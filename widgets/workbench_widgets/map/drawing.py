@@ -1,5 +1,6 @@
-"""A map on matplotlib's axes, with the colours, titles and marks that it has on the screen."""
+"""Draw a map with matplotlib, with the colours, titles and marks that it has on the screen."""
 
+import math
 import textwrap
 
 import numpy as np
@@ -7,17 +8,19 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.patheffects import withStroke
 
+from workbench.maps.shown import Shown
 from workbench_widgets.core.colors import CATEGORIES, LEVELS, Coloring
 from workbench_widgets.core.figures import Picture
-from workbench_widgets.map.scene import Scene, Shown
+from workbench_widgets.map.scene import Scene
 
-MOST_IN_A_STILL = 50_000
-LONGEST_LABEL, LEGEND_ROWS = 32, 26
+MOST_IN_A_SNAPSHOT = 50_000  # points in the picture that a saved notebook keeps
+LONGEST_LABEL = 32
+LEGEND_ROWS = 26
 LETTERS_ACROSS, LINES_DOWN = 80, 36  # about what a map has room for
 
 
 def draw_map(axes: Axes, shown: Shown, column: str | None, scene: Scene, most: int | None = None) -> None:
-    """With `most`, a sample of so many points is drawn."""
+    """Draw a frame, coloured by a column. With `most`, only a sample of that many points is drawn."""
     rows = np.random.default_rng(0).permutation(len(shown.points))[:most]
     colors = to_rgba_array(CATEGORIES[0])
     if column:
@@ -38,18 +41,21 @@ def draw_map(axes: Axes, shown: Shown, column: str | None, scene: Scene, most: i
 
 
 def _write_titles(axes: Axes, shown: Shown) -> None:
-    """Marks come first, and then the larger clusters. One that would cover another is left out."""
-    tops = sorted((title for title in shown.titles if not title["level"]), key=lambda title: -title["size"])
-    letter = np.ptp(shown.places, axis=0).max() / np.array([LETTERS_ACROSS, LINES_DOWN])
-    taken: list[tuple[np.ndarray, np.ndarray]] = []
-    for item in (*shown.pins, *tops):
-        lines, place = textwrap.wrap(item.get("text") or item["title"], 20) or [""], np.array([item["x"], item["y"]])
-        half = letter * [max(map(len, lines)) + 1, len(lines) + 0.3] / 2
-        if is_pin := "title" in item:
+    """Label the pins, and then the clusters from the largest down. A title that would cover another is left out."""
+    top_level = sorted((title for title in shown.titles if not title["level"]), key=lambda title: -title["size"])
+    letter_size = np.ptp(shown.places, axis=0).max() / np.array([LETTERS_ACROSS, LINES_DOWN])
+    boxes: list[tuple[np.ndarray, np.ndarray]] = []  # the centre and the half size of each label so far
+    for item in (*shown.pins, *top_level):
+        lines = textwrap.wrap(item.get("text") or item["title"], 20) or [""]
+        place = np.array([item["x"], item["y"]])
+        half_size = letter_size * [max(map(len, lines)) + 1, len(lines) + 0.3] / 2
+        is_pin = "title" in item
+        if is_pin:
             axes.scatter(place[0], place[1], s=45, facecolors="none", edgecolors="black")
-            place[1] += 1.5 * half[1]
-        if is_pin or all((np.abs(place - other) > half + theirs).any() for other, theirs in taken):
-            taken.append((place, half))
+            place[1] += 1.5 * half_size[1]
+        is_clear = all((np.abs(place - centre) > half_size + half).any() for centre, half in boxes)
+        if is_pin or is_clear:
+            boxes.append((place, half_size))
             halo = [withStroke(linewidth=2.5, foreground="white", alpha=0.85)]
             text = "\n".join(lines)
             axes.text(place[0], place[1], text, ha="center", va="center", size=8, path_effects=halo, parse_math=False)
@@ -57,8 +63,9 @@ def _write_titles(axes: Axes, shown: Shown) -> None:
 
 def _add_legend(axes: Axes, coloring: Coloring, title: str) -> None:
     colors, labels = coloring.palette, coloring.labels
-    if coloring.ends:
-        colors, labels = [colors[0], *colors[LEVELS - 1 :]], [*coloring.ends, *labels]
+    if coloring.ends:  # a scale is shown by its lowest and its highest colour
+        colors = [colors[0], *colors[LEVELS - 1 :]]
+        labels = [*coloring.ends, *labels]
     marks = [axes.scatter([], [], s=30, c=color) for color in colors]
     legend = axes.legend(
         marks,
@@ -68,7 +75,7 @@ def _add_legend(axes: Axes, coloring: Coloring, title: str) -> None:
         bbox_to_anchor=(1, 0.5),
         frameon=False,
         fontsize=9 if len(labels) <= 15 else 7,
-        ncols=-(-len(labels) // LEGEND_ROWS),
+        ncols=math.ceil(len(labels) / LEGEND_ROWS),
     )
     for text in (*legend.get_texts(), legend.get_title()):
         text.set_parse_math(False)

@@ -3,61 +3,66 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from workbench.maps.sources import MapSource, caption, trust_caption
+from workbench.maps.captions import caption, trust_caption
+from workbench.maps.lookups import find_unmapped
+from workbench.maps.map_source import MapSource
+from workbench.maps.shown import Shown
 from workbench.models.frames.folder import Frame
 from workbench.store.files import Json
-from workbench_widgets.map.scene import Scene, Shown
+from workbench_widgets.map.scene import Scene
 
-KINDS = ("umap", "pca")
-Stored = tuple[Shown, Frame]
+KINDS = ("umap", "pca")  # the better first
 
 # A view that nobody closes stays in the kernel, so views of one map hold one copy of what they have in common.
-_frames: WeakValueDictionary[tuple[Path, str], Frame] = WeakValueDictionary()
+_shared_frames: WeakValueDictionary[tuple[Path, str], Frame] = WeakValueDictionary()
 _scenes: WeakValueDictionary[int, Scene] = WeakValueDictionary()
 
 
+class _Loaded(NamedTuple):
+    shown: Shown
+    frame: Frame
+
+
 def share_parts(scene: Scene) -> None:
-    """Swap each of its packed parts for an equal one that another scene holds."""
-    others = [other.parts for reference in _scenes.valuerefs() if (other := reference()) and other is not scene]
+    """Replace each packed part of a scene by an equal one that another scene holds, to save memory."""
+    scenes = [reference() for reference in _scenes.valuerefs()]  # a copy, since other views' threads add theirs
+    others = [other.parts for other in scenes if other is not None and other is not scene]
     for key, part in scene.parts.items():
-        scene.parts[key] = next((held for parts in others if (held := parts.get(key)) == part), part)
+        for parts in others:
+            held = parts.get(key)
+            if held is not None and held == part:
+                scene.parts[key] = held
+                break
     _scenes[id(scene)] = scene
 
 
 class MapFrames:
     def __init__(self, source: MapSource, scene: Scene, marked: Sequence[tuple[str, str]] = ()) -> None:
         """`marked` has the type and the name of points that are always to be marked."""
-        self._source, self._scene, self._marked = source, scene, marked
-        self._read: dict[str, Stored | None] = {}
+        self._source = source
+        self._scene = scene
+        self._marked = marked
+        self._loaded: dict[str, _Loaded | None] = {}  # by key; None for a frame that could not be read
         self._tables: dict[str, pd.DataFrame] = {}
         self.damaged = ""  # the newest frame's file, if that cannot be read
         self.lags = False  # whether UMAP has frames, but not the last
 
     def update(self) -> bool:
-        """Say whether the scene has changed."""
-        folder = self._source.folder
-        keys = {kind: {step: self._key(kind, step) for step in folder.steps(kind)} for kind in KINDS}
-        flat = {step: shown for step, key in keys["pca"].items() if (shown := self._shown("pca", step, key))}
-        laid = {step: self._shown("umap", step, key) for step, key in keys["umap"].items() if step in flat}
-        last = max(keys["pca"], default=0)
-        self.damaged = str(file) if last not in flat and (file := folder.file("pca", last)).exists() else ""
-        self.lags = bool(laid) and max(laid) < max(flat)
-        # Where there is no UMAP, or none yet, the PCA stands in.
-        is_stuck = self.lags and not self._source.can_project
-        umap = [shown or flat[step] for step, shown in laid.items()] if laid and not is_stuck else [*flat.values()]
-        tracks = {"UMAP": umap, "PCA": [*flat.values()]}
-        self._forget_all_but({key for own in keys.values() for key in own.values()})
+        """Read any new frames into the scene, and return whether it has changed."""
+        tracks = self._read_tracks()
         if {name: frames for name, frames in tracks.items() if frames} == self._scene.tracks:
             return False
-        for shown in (shown for frames in tracks.values() for shown in frames):
-            if shown.key not in self._scene.frames:
-                self._scene.add(shown)
+        for frames in tracks.values():
+            for shown in frames:
+                if shown.key not in self._scene.frames:
+                    self._scene.add(shown)
         self._scene.arrange(tracks)
         share_parts(self._scene)
         for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
@@ -65,41 +70,74 @@ class MapFrames:
         return True
 
     def newest(self) -> Shown | None:
-        """The last whole frame, in UMAP if that has been made. It does not enter the scene."""
+        """Return the last readable frame, in UMAP if that has been made. It does not enter the scene."""
         for step in reversed(self._source.folder.steps("pca")):
             for kind in KINDS:
-                if shown := self._shown(kind, step, key := self._key(kind, step)):
+                key = self._key(kind, step)
+                if shown := self._load(kind, step, key):
                     self._forget_all_but({key})
                     return shown
         return None
 
     def stored(self, shown: Shown) -> Frame | None:
-        """None once a later frame has taken its place."""
-        return found[1] if (found := self._read.get(shown.key)) else None
+        """Return the stored frame behind one that is shown, or None once a later frame has taken its place."""
+        loaded = self._loaded.get(shown.key)
+        return loaded.frame if loaded else None
+
+    def _read_tracks(self) -> dict[str, list[Shown]]:
+        """Return the frames of the UMAP and PCA tracks, and set `damaged` and `lags`."""
+        folder = self._source.folder
+        umap_keys = {step: self._key("umap", step) for step in folder.steps("umap")}
+        pca_keys = {step: self._key("pca", step) for step in folder.steps("pca")}
+        pca: dict[int, Shown] = {}
+        for step, key in pca_keys.items():
+            if shown := self._load("pca", step, key):
+                pca[step] = shown
+        umap = {step: self._load("umap", step, key) for step, key in umap_keys.items() if step in pca}
+
+        last_step = max(pca_keys, default=0)
+        last_file = folder.file("pca", last_step)
+        self.damaged = str(last_file) if last_step not in pca and last_file.exists() else ""
+        self.lags = bool(umap) and max(umap) < max(pca)
+
+        # Where there is no UMAP, or none yet, the PCA stands in.
+        is_stuck = self.lags and not self._source.can_project
+        if umap and not is_stuck:
+            umap_track = [shown or pca[step] for step, shown in umap.items()]
+        else:
+            umap_track = list(pca.values())
+        self._forget_all_but({*umap_keys.values(), *pca_keys.values()})
+        return {"UMAP": umap_track, "PCA": list(pca.values())}
 
     def _key(self, kind: str, step: int) -> str:
-        """A UMAP frame takes its epoch from the PCA's file."""
+        """Return a key that changes when the frame is written again. A UMAP frame's epoch is in the PCA's file."""
         written = 0
-        for own in {kind, "pca"}:
+        for file_kind in {kind, "pca"}:
             with suppress(FileNotFoundError):
-                written += self._source.folder.file(own, step).stat().st_mtime_ns
+                written += self._source.folder.file(file_kind, step).stat().st_mtime_ns
         return f"{kind} {step} {written}"
 
-    def _shown(self, kind: str, step: int, key: str) -> Shown | None:
-        if key not in self._read:
+    def _load(self, kind: str, step: int, key: str) -> Shown | None:
+        """Return a frame, which is read only the first time, or None if it cannot be read."""
+        if key not in self._loaded:
             folder = self._source.folder
-            if frame := _frames.get((folder.path, key)) or folder.read(kind, step):
-                _frames[folder.path, key] = frame
-            self._read[key] = (self._prepared(kind, step, key, frame), frame) if frame else None
-        return found[0] if (found := self._read[key]) else None
+            frame = _shared_frames.get((folder.path, key)) or folder.read(kind, step)
+            if frame is None:
+                self._loaded[key] = None
+            else:
+                _shared_frames[folder.path, key] = frame
+                self._loaded[key] = _Loaded(self._prepare(kind, step, key, frame), frame)
+        loaded = self._loaded[key]
+        return loaded.shown if loaded else None
 
-    def _prepared(self, kind: str, step: int, key: str, frame: Frame) -> Shown:
-        if (table := f"table {frame.facts['points']}") not in self._tables:
-            self._tables[table] = self._source.table(frame)
-        points = self._source.points(frame, self._tables[table])
+    def _prepare(self, kind: str, step: int, key: str, frame: Frame) -> Shown:
+        table_key = f"table {frame.facts['points']}"
+        if table_key not in self._tables:
+            self._tables[table_key] = self._source.table(frame)
+        points = self._source.points(frame, self._tables[table_key])
         return Shown(
             key,
-            table,
+            table_key,
             points,
             frame.values,
             caption(kind, frame),
@@ -111,15 +149,19 @@ class MapFrames:
         )
 
     def _pins(self, type_: str, name: str, points: pd.DataFrame, frame: Frame) -> list[Json]:
+        """Locate the entities of this type and name. One that the frame lacks is placed as a search hit is."""
+
         def rows_in(table: pd.DataFrame) -> np.ndarray:
             is_named = table.filter(["name", "display_name"]).isin([name]).any(axis=1)
             return np.flatnonzero(is_named & table["type"].isin([type_]))
 
-        if not len(places := frame.values[rows_in(points)]):
-            found = self._source.find(name, frame)
-            places = found[["x", "y"]].to_numpy()[rows_in(found)]
+        places = frame.values[rows_in(points)]
+        if not len(places):
+            hits = find_unmapped(self._source, name, frame)
+            places = hits[["x", "y"]].to_numpy()[rows_in(hits)]
         return [{"title": name, "x": x, "y": y} for x, y in places.tolist()]
 
     def _forget_all_but(self, keys: set[str]) -> None:
-        self._read = {key: found for key, found in self._read.items() if key in keys}
-        self._tables = {found[0].table: self._tables[found[0].table] for found in self._read.values() if found}
+        self._loaded = {key: loaded for key, loaded in self._loaded.items() if key in keys}
+        in_use = [loaded.shown.table for loaded in self._loaded.values() if loaded]
+        self._tables = {key: self._tables[key] for key in in_use}

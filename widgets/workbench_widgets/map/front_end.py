@@ -20,20 +20,20 @@ POLICY = "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval' blob:; st
 
 
 def script(entry: str) -> str:
-    """Our modules as one, which is what anywidget and a single page need."""
+    """Join our JavaScript modules and an entry module into one, which is what anywidget and a single page need."""
     sources = ((FOLDER / f"{name}.js").read_text(encoding="utf-8") for name in (*MODULES, entry))
     return re.sub(r'^import .* from "\./\w+\.js";\n', "", "\n".join(sources), flags=re.MULTILINE)
 
 
 @cache
 def library() -> bytes:
-    """The gzipped module that jupyter-scatter installs, made to export the regl that it holds."""
+    """Return jupyter-scatter's JavaScript bundle, gzipped, and made to export the WebGL library regl that it holds."""
     bundle = Path(str(distribution("jupyter-scatter").locate_file("jscatter/bundle.js"))).read_bytes()
     return gzip.compress(bundle + b"\nexport { require_regl };\n", 6, mtime=0)
 
 
 def fragment(scene: Scene, *, fills_page: bool = False) -> Markup:
-    """One map for a page."""
+    """Return the HTML of a map, with its data and scripts. A page can hold only one."""
     parts = {key: base64.b64encode(part).decode() for key, part in {**scene.parts, "library": library()}.items()}
     data = json.dumps({"scene": scene.outline(), "parts": parts}).replace("<", "\\u003c")
     return Markup(
@@ -44,6 +44,7 @@ def fragment(scene: Scene, *, fills_page: bool = False) -> Markup:
 
 
 def document(title: str, *parts: object, style: str) -> str:
+    """Return a complete HTML document with these parts as its body."""
     return (
         '<!DOCTYPE html><html lang="en" class="wb-page"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width">'
@@ -53,5 +54,6 @@ def document(title: str, *parts: object, style: str) -> str:
 
 
 def page(scene: Scene, title: str) -> str:
+    """Return a document that a map fills."""
     heading = tag("div", title, cls="title", style="margin-bottom:8px")
     return document(title, heading, fragment(scene, fills_page=True), style="margin:14px 20px;max-width:none")

@@ -3,52 +3,67 @@
 import numpy as np
 import pandas as pd
 
-from workbench.maps.sources import MapSource
+from workbench.maps import lookups
+from workbench.maps.map_source import MapSource
+from workbench.maps.selection import Selection
+from workbench.maps.shown import Shown
 from workbench.models.frames.folder import Frame
 from workbench.store.files import Json
 from workbench_widgets.core.names import titles
-from workbench_widgets.map.scene import Shown, card_values
+from workbench_widgets.map.scene import card_values
 from workbench_widgets.map.widget import Plot
 
 
-def answer(plot: Plot, source: MapSource, frame: Frame | None) -> None:
-    """`frame` is that of the plot's selection, if it is still kept."""
-    assert plot.picked
-    (shown, rows), request = plot.picked, plot.request
-    said: Json = {"ticket": request["ticket"], "frame": shown.key, "track": plot.choices.get("track", "UMAP")}
+def send_details(plot: Plot, source: MapSource, selection: Selection, frame: Frame | None) -> None:
+    """Complete a selection with any hits beyond the sample, and send its details to the browser.
+
+    `frame` is the stored frame in which the selection was made, or None if that has been replaced.
+    """
+    shown, rows, request = selection.shown, selection.rows, plot.request
+    search = request.get("search")
+    answer: Json = {"ticket": request["ticket"], "frame": shown.key, "track": plot.choices.get("track", "UMAP")}
     added = shown.points.iloc[:0]
-    if frame and (text := request.get("search")):
-        added = source.find(text, frame)
-        if request.get("is_entered") and len(exact := _named(added, text)):
-            rows, added, said["is_exact"] = rows[:0], exact, True
-        elif request.get("is_entered") and len(_named(shown.points.iloc[rows], text)):
-            added = added.iloc[:0]
-        said["added"] = _records(added, plot.scene.menu(shown))
-    plot.picked, plot.added = (shown, rows), added if len(added) else None
-    plot.answer = said  # so that the hits show even if the rest fails
+    if frame and search:
+        added = lookups.find_unmapped(source, search, frame)
+        if request.get("is_entered"):  # Enter narrows the hits to an exact match, in the sample or beyond it
+            exact = _named_exactly(added, search)
+            if len(exact):
+                rows = rows[:0]
+                added = exact
+                answer["is_exact"] = True
+            elif len(_named_exactly(shown.points.iloc[rows], search)):
+                added = added.iloc[:0]
+        answer["added"] = _hit_records(added, plot.scene.menu(shown))
+    source.select(Selection(shown, rows, added if len(added) else None), is_repeat=bool(request.get("is_repeat")))
+    plot.answer = answer  # so that the hits show even if the rest fails
     if len(rows) + len(added) == 1:
         points, row = (added, 0) if len(added) else (shown.points, int(rows[0]))
-        near, where = source.neighbors(points, row, shown.step)
-        listed = zip(titles(near), near["score"].tolist(), _rows_of(near, points.iloc[row], shown), strict=True)
-        neighbors = [{"title": title, "score": score, "row": own} for title, score, own in listed]
-        plot.answer = {**said, "neighbors": neighbors, "where": where}
-    elif len(rows) > 1 and not request.get("search"):
-        plot.answer = {**said, "phrases": source.sets_apart(shown.points, rows)}
+        neighbors, where = lookups.neighbors_of(source, points, row, shown.step)
+        plot.answer = {**answer, "neighbors": _neighbor_records(neighbors, points.iloc[row], shown), "where": where}
+    elif len(rows) > 1 and not search:
+        plot.answer = {**answer, "phrases": lookups.what_sets_apart(source, shown.points, rows)}
 
 
-def _named(rows: pd.DataFrame, text: str) -> pd.DataFrame:
-    return rows[rows.filter(["name", "display_name"]).isin([text]).any(axis=1)]
+def _named_exactly(points: pd.DataFrame, text: str) -> pd.DataFrame:
+    """Return the points whose name or display name is the text."""
+    return points[points.filter(["name", "display_name"]).isin([text]).any(axis=1)]
 
 
-def _records(added: pd.DataFrame, columns: list[str]) -> list[Json]:
-    rows = zip(titles(added), added["x"].tolist(), added["y"].tolist(), card_values(added, columns), strict=True)
-    return [{"title": title, "x": x, "y": y, "values": values} for title, x, y, values in rows]
+def _hit_records(hits: pd.DataFrame, columns: list[str]) -> list[Json]:
+    fields = zip(titles(hits), hits["x"].tolist(), hits["y"].tolist(), card_values(hits, columns), strict=True)
+    return [{"title": title, "x": x, "y": y, "values": values} for title, x, y, values in fields]
 
 
-def _rows_of(near: pd.DataFrame, point: pd.Series, shown: Shown) -> list[int | None]:
-    """Where a point's neighbours are on the map. Those of a typed entity have its type."""
-    fits = shown.points["name"].isin(near["name"]).to_numpy(bool)
-    if "type" in point and not shown.points["name"][fits].is_unique:
-        fits = fits & shown.points["type"].isin([point["type"]]).to_numpy(bool)
-    rows = dict(zip(shown.points["name"][fits], np.flatnonzero(fits).tolist(), strict=True))
-    return [rows.get(name) for name in near["name"]]
+def _neighbor_records(neighbors: pd.DataFrame, point: pd.Series, shown: Shown) -> list[Json]:
+    fields = zip(titles(neighbors), neighbors["score"].tolist(), _rows_on_map(neighbors, point, shown), strict=True)
+    return [{"title": title, "score": score, "row": row} for title, score, row in fields]
+
+
+def _rows_on_map(neighbors: pd.DataFrame, point: pd.Series, shown: Shown) -> list[int | None]:
+    """Return the row of each of a point's neighbours, or None if it is not on the map. They have the point's type."""
+    names = shown.points["name"]
+    is_neighbor = names.isin(neighbors["name"]).to_numpy(bool)
+    if "type" in point and not names[is_neighbor].is_unique:
+        is_neighbor = is_neighbor & shown.points["type"].isin([point["type"]]).to_numpy(bool)
+    row_of_name = dict(zip(names[is_neighbor], np.flatnonzero(is_neighbor).tolist(), strict=True))
+    return [row_of_name.get(name) for name in neighbors["name"]]

@@ -19,7 +19,7 @@ from workbench.errors import InputError
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
 from workbench.maps import calls
-from workbench.maps.comparison import ENTITIES, FACTS, NEIGHBORS, TABLE
+from workbench.maps.comparison import ENTITIES, NEIGHBORS, SUMMARY, TABLE
 from workbench.maps.worker.landmarks import some_of
 from workbench.maps.worker.neighbor_index import exactly_nearest
 from workbench.models.calls import ModelFiles
@@ -70,7 +70,7 @@ def compare(first: ModelFiles, second: ModelFiles, k: int, output: Output) -> No
         np.save(output.staged / NEIGHBORS[side], new_rows[found[side, order]])
     pq.write_table(pa.table(columns | dict(zip(ENTITIES, entities, strict=True))).take(order), output.staged / TABLE)
     facts = {"k": k, "chance": float(np.nanmean(chances)), "candidates": candidates}
-    write_json(output.staged / FACTS, {**facts, "only": [data.num_entities - count for data in datas]})
+    write_json(output.staged / SUMMARY, {**facts, "only": [data.num_entities - count for data in datas]})
     publish_once(output.staged, output.target)
 
 

@@ -13,7 +13,7 @@ from workbench.maps.worker.clusters import clusters_on_map
 from workbench.maps.worker.landmarks import FOLLOWED, Landmarks
 from workbench.maps.worker.layout import nearest
 from workbench.models.calls import ModelFiles
-from workbench.models.frames.folder import own_title
+from workbench.models.frames.folder import unused_name
 from workbench.models.worker.queries import open_vectors
 from workbench.store.checksums import checked, find_damage
 
@@ -42,7 +42,7 @@ def find_unmapped(model: ModelFiles, points: Path, text: str, clusters: Path | N
     table = graph.describe(found)
     if clusters and not find_damage(clusters):
         table = table.append_column(
-            own_title("cluster", table.column_names), clusters_on_map(clusters, stored, found)[0]
+            unused_name("cluster", table.column_names), clusters_on_map(clusters, stored, found)[0]
         )
     table = table.append_column(ENTITY, pa.array(found)).append_column("__rows", pa.array(rows.tolist()))
     return table.append_column("__distances", pa.array(distances.tolist()))

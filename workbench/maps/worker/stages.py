@@ -16,7 +16,7 @@ from workbench.maps.worker.layout import can_lay_out, lay_out
 from workbench.maps.worker.neighbor_preservation import Trust
 from workbench.maps.worker.umap_loading import load_umap
 from workbench.models.frames import geometry
-from workbench.models.frames.folder import Frame, MapFolder, own_title
+from workbench.models.frames.folder import Frame, MapFolder, unused_name
 from workbench.models.worker.vectors import StoredVectors
 from workbench.store.checksums import find_damage
 from workbench.store.files import Json, replacing
@@ -40,7 +40,7 @@ class Stages:
         self._levels = clusters_on_map(clusters, stored, entities)
         self._trust = Trust(landmarks.vectors, landmarks.neighbors[0], is_exact=landmarks.is_exact)
         table = stored.graph.describe(entities)
-        table = table.append_column(own_title("cluster", table.column_names), self._levels[0])
+        table = table.append_column(unused_name("cluster", table.column_names), self._levels[0])
         with replacing(folder.points_file("all")) as partial:
             pq.write_table(table.append_column(ENTITY, pa.array(entities)), partial)
 

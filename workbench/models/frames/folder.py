@@ -31,7 +31,7 @@ class Frame:
     trust: np.ndarray | None = None
 
 
-def own_title(title: str, columns: Container[str]) -> str:
+def unused_name(title: str, columns: Container[str]) -> str:
     """The title of a column that a map adds. One of the user's that has it keeps it."""
     while title in columns:
         title += " (computed)"
