@@ -1,4 +1,4 @@
-"""For a kernel that runs a notebook or a page, to settle what it shows before that is saved or checked."""
+"""Helpers that run inside the kernel of a notebook or a page, to let its views finish before it is saved or checked."""
 
 import time
 
@@ -20,24 +20,26 @@ def wait_for_umap(run):
 
 
 def gathering(run_or_model, column):
-    """The share of a finished map's points whose neighbours on the screen mostly have their value of a column."""
+    """Return the share of a finished map's points whose value of a column is that of most neighbours on the screen."""
     if isinstance(run_or_model, wb.Run):
         wait_for_umap(run_or_model)
-    (view := wb.widgets.EmbeddingMap(run_or_model)).figure()
+    view = wb.widgets.EmbeddingMap(run_or_model)
+    view.figure()  # that of a model waits for UMAP
     shown = view._plot.shown
     assert shown.caption.startswith("UMAP"), shown.caption
     return share_among_like(shown.places, shown.points[column])
 
 
 def share_among_like(places, labels):
-    from sklearn.model_selection import cross_val_score  # here, as the benchmark weighs this kernel
+    """Return the cross-validated accuracy of predicting each point's label from its 15 nearest on the map."""
+    from sklearn.model_selection import cross_val_score  # imported late: a benchmark measures this kernel's memory
     from sklearn.neighbors import KNeighborsClassifier
 
     return cross_val_score(KNeighborsClassifier(15), places, labels.astype(str)).mean()
 
 
 def send_last_pictures():
-    """Views redraw their pictures from threads, and nbclient hears only what the running cell sends."""
+    """Send each view's snapshot from this cell. Views do so from threads, and nbclient hears only the running cell."""
     views = [view for view in list(_instances.values()) if isinstance(view, View) and view._still]
     for run in _dashboards:
         wait_for_umap(run)
@@ -45,6 +47,8 @@ def send_last_pictures():
         if hasattr(view, "figure"):
             view.figure()  # that of a model waits for UMAP
         view._refresh_safely()
-        (still := view._still)._not_before = 0
-        still.keep_up()
-        update_display(still._updater.bundle, raw=True, metadata=still._metadata, display_id=still._updater.key)
+        snapshot = view._still
+        snapshot._not_before = 0
+        snapshot.keep_up()
+        updater = snapshot._updater
+        update_display(updater.bundle, raw=True, metadata=snapshot._metadata, display_id=updater.key)

@@ -87,6 +87,14 @@ def test_points_are_set_apart_from_others_of_their_type():
     }
 
 
+@pytest.mark.parametrize(("data_class", "has_degree"), [(wb.Dataset, False), (wb.Graph, True)])
+def test_a_stored_degree_is_mapped_only_for_a_graph(described, monkeypatch, data_class, has_degree):
+    """The first release stored a degree of 0 for sequences."""
+    source = ModelMap(described, None, None)
+    monkeypatch.setattr(source, "_data_class", lambda: data_class)
+    assert ("degree" in source.complete(pd.DataFrame({"name": ["a"], "degree": [0]}))) == has_degree
+
+
 def test_text_that_looks_like_numbers_has_no_median():
     points = pd.DataFrame({"zip": [f"{number:05d}" for number in range(200)]})
     assert sets_apart(points, np.arange(50)) == []

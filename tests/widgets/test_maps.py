@@ -96,6 +96,28 @@ def test_the_selection_of_a_run_and_its_model_is_the_latest_on_any_of_their_maps
             assert len(selection) == count and selection.equals(view.selection)
 
 
+@pytest.mark.process
+def test_clearing_or_repeating_an_older_selection_leaves_the_latest_alone(closing):
+    model = wb.read_vectors(np.random.default_rng(5).random((9, 3)))
+    with pytest.raises(wb.WorkbenchError, match="not on display"):
+        _ = model.selection
+    older, newer = closing(model.map()), closing(model.map())
+    older.figure()
+    newer.figure()
+    assert model.selection.empty and "cluster" in model.selection
+
+    older._plot.select([0])
+    first = older._source.selection
+    newer._plot.select([1, 2])
+    older._source.select(first, is_repeat=True)
+    older._plot.select([])
+    assert len(model.selection) == 2 and older.selection.empty
+    assert first.rows.tolist() == [0], "a selection is replaced, and never changed"
+
+    newer._plot.select([])
+    assert model.selection.empty
+
+
 def test_the_explorer_shows_new_links_keeps_its_relation_and_opens_on_a_side_that_has_some(closing):
     rows = [
         (f"u{u}", r, f"i{i}") for u in range(30) for i in range(30) for r in ("has", "likes") if (u + i) % 4 or not i

@@ -21,11 +21,13 @@ from workbench.models.frames.folder import MapFolder
 from workbench.store import locking
 
 RETRY_SECONDS = 2  # after a job that left work undone, or while another kernel's has the map
-STARVED_SECONDS, STARVED_SHARE = 3, 0.5  # a worker is starved if it gets under this share of a processor for so long
+# A worker is starved if it gets under this share of one CPU for this long.
+STARVED_SHARE = 0.5
+STARVED_SECONDS = 3
 
 
 class Watcher:
-    """A view, or a call that waits."""
+    """Stands for a view that shows the map, or for a call that waits for it."""
 
     problem = ""  # why the job failed while it watched
 
@@ -36,8 +38,8 @@ class Projection:
         self.watchers: WeakSet[Watcher] = WeakSet()
         self._folder = folder
         self._lock = threading.RLock()
-        self._not_before = 0.0
-        self._last_reading: tuple[float, float] | None = None  # the time, and the worker's processor seconds by then
+        self._not_before = 0.0  # the earliest time to start another job
+        self._last_reading: tuple[float, float] | None = None  # the time, and the worker's CPU seconds by then
 
     @property
     def progress(self) -> Progress:
@@ -45,8 +47,9 @@ class Projection:
             return self.job.progress() if self.job else Progress()
 
     def keep(self, watcher: Watcher, next_request: Callable[[], Request | None], *, is_awaited: bool) -> None:
-        """Call this often. `next_request` gives the job to start, or None if there is no work.
+        """Check the job, or start one. Call this often. `next_request` returns the job, or None if there is no work.
 
+        `is_awaited` says that someone waits for the result, so the job should not stay at low priority.
         A failure goes to all who watch at the time. They leave, and only a new watcher tries again.
         """
         with self._lock:
@@ -57,7 +60,8 @@ class Projection:
                 self._check(self.job, is_awaited=is_awaited)
             if self.job or watcher.problem:
                 return
-            if not (request := next_request()):
+            request = next_request()
+            if not request:
                 self.watchers.discard(watcher)
             elif time.monotonic() >= self._not_before:
                 self._start(request)
@@ -70,7 +74,9 @@ class Projection:
 
     def stop(self) -> None:
         with self._lock:
-            job, self.job, self._last_reading = self.job, None, None
+            job = self.job
+            self.job = None
+            self._last_reading = None
             if job:
                 tasks.discard(job)
 
@@ -84,6 +90,7 @@ class Projection:
         self.job = job
 
     def _is_locked(self) -> bool:
+        """Return whether a job of another kernel holds this map's lock."""
         try:
             with suppress(OSError), locking.locked(self._folder.lock, 0):
                 pass
@@ -92,6 +99,7 @@ class Projection:
         return False
 
     def _check(self, job: Job, *, is_awaited: bool) -> None:
+        """Drop the job if it is over, has failed, or is starved while someone waits."""
         try:
             state = job.state()
         except WorkbenchError:  # its folder was deleted
@@ -112,12 +120,15 @@ class Projection:
             self.stop()  # only root can raise a process's priority again, so a new one takes over
 
     def _is_starved(self, state: State) -> bool:
-        """Whether the worker has lowered its priority, and other work keeps it from the processors."""
+        """Return whether the worker has lowered its priority, and other work keeps it from the CPU."""
         worker = processes.find(state.report["worker"]) if "worker" in state.report else None
         with suppress(psutil.Error):
             if worker and worker.nice() != psutil.Process().nice():
-                now, used = time.monotonic(), sum(worker.cpu_times()[:2])
-                then, used_then = self._last_reading = self._last_reading or (now, used)
+                now = time.monotonic()
+                used = sum(worker.cpu_times()[:2])  # user and system
+                if self._last_reading is None:
+                    self._last_reading = now, used
+                then, used_then = self._last_reading
                 if now - then >= STARVED_SECONDS:
                     self._last_reading = now, used
                     return used - used_then < STARVED_SHARE * (now - then)
@@ -129,5 +140,6 @@ _registering = threading.Lock()
 
 
 def projection_of(folder: MapFolder) -> Projection:
+    """Return this kernel's one `Projection` of a map."""
     with _registering:
         return _projections.setdefault(folder.path, Projection(folder))

@@ -1,4 +1,4 @@
-"""The words in names and texts, for titles and for saying what sets some points apart."""
+"""Split names and texts into words, for the titles of clusters and for saying what sets some points apart."""
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,7 @@ STOP_WORDS = _ENGLISH.split()
 
 
 def words_in(texts: pa.Array) -> tuple[np.ndarray, pa.Array]:
-    """The row of each word, and the words, in lower case. Codes that have digits in them are no words."""
+    """Return the row of each word, and the words in lower case. Tokens with digits in them are left out."""
     texts = pc.utf8_lower(pc.utf8_slice_codeunits(texts.cast(pa.large_string()), 0, LONGEST_READ))
     parts = pc.utf8_split_whitespace(pc.replace_substring_regex(texts, r"[^\pL\pM\pN ]+", " "))
     words = pc.list_flatten(parts)

@@ -10,6 +10,7 @@ export function fromBase64(text) {
   return bytes;
 }
 
+// Decode one part of a scene: gzipped JSON, in which arrays of numbers are in base64.
 export async function unpack(bytes) {
   const part = await gunzip(bytes).json();
   for (const holder of [part, ...part.columns]) {
@@ -20,7 +21,7 @@ export async function unpack(bytes) {
   return part;
 }
 
-// With the fewest digits that give the same number again, as Python writes it.
+// Write a number with the fewest digits that give the same number again, as Python writes it.
 function written(numbers, row) {
   const value = numbers[row];
   for (let digits = 1; numbers instanceof Float32Array && digits <= 9; digits++) {
@@ -31,14 +32,16 @@ function written(numbers, row) {
 }
 
 export class Points {
-  constructor(outline, table, own) {
-    Object.assign(this, outline, { shared: table, titles: own.titles, menu: own.menu });
-    this.columns = new Map([...table.columns, ...own.columns].map((column) => [column.name, column]));
+  // `outline` describes the frame. `table` is the part that frames of these points share, and `frame` is its own part.
+  constructor(outline, table, frame) {
+    Object.assign(this, outline, { shared: table, titles: frame.titles, menu: frame.menu });
+    this.columns = new Map([...table.columns, ...frame.columns].map((column) => [column.name, column]));
     this.names = this.columns.get("name").text;
     this.displayNames = this.columns.get("display_name")?.text;
     this.count = this.names.length;
+    // Coordinates are stored as x, y, x, y, …, so `index & 1` is the axis.
     const low = [Infinity, Infinity], high = [-Infinity, -Infinity];
-    own.places.forEach((value, index) => {
+    frame.places.forEach((value, index) => {
       if (value < low[index & 1]) low[index & 1] = value;
       if (value > high[index & 1]) high[index & 1] = value;
     });
@@ -46,7 +49,7 @@ export class Points {
     const scaled = (value, axis) => (value - (low[axis] + high[axis]) / 2) / half;
     // All that is drawn lies within [-1, 1].
     this.place = ({ x, y }) => [scaled(x, 0), scaled(y, 1)];
-    this.places = own.places.map((value, index) => scaled(value, index & 1));
+    this.places = frame.places.map((value, index) => scaled(value, index & 1));
     this.extent = high.map((value, axis) => Math.max(scaled(value, axis), 0.2));
   }
 
@@ -59,26 +62,28 @@ export class Points {
     return shown && shown !== name ? `${shown} (${name})` : name;
   }
 
-  // As text, or null if it is missing.
+  // Return a point's value in a column as text, or null if it is missing.
   value(name, row) {
     const { text, numbers, codes, labels, absent } = this.columns.get(name);
     if (numbers) return Number.isNaN(numbers[row]) ? null : written(numbers, row);
     return text ? text[row] : codes[row] < absent ? labels[codes[row]] : null;
   }
 
+  // Return what a point's hover card shows.
   record(row) {
     const names = [...this.columns.keys()].filter((name) => this.menu.includes(name)); // in the table's own order
     return { title: this.title(row), values: Object.fromEntries(names.map((name) => [name, this.value(name, row)])) };
   }
 
+  // Return the rows that pass a test.
   where(test) {
     const rows = new Uint32Array(this.count);
-    let found = 0;
-    for (let row = 0; row < this.count; row++) if (test(row)) rows[found++] = row;
-    return rows.slice(0, found);
+    let size = 0;
+    for (let row = 0; row < this.count; row++) if (test(row)) rows[size++] = row;
+    return rows.slice(0, size);
   }
 
-  // The rows with the text in either name, the closest matches first; and those that it names exactly.
+  // Return `all` rows with the text in their name or display name, best match first, and those that are `exact`.
   search(text) {
     const titles = (this.shared.lowered ??= this.names.map((_, row) => this.title(row).toLowerCase()));
     const part = text.toLowerCase(), all = this.where((row) => titles[row].includes(part));
@@ -88,7 +93,7 @@ export class Points {
     return { all, exact: named.length ? named : all.filter((row) => this.displayNames?.[row] === text) };
   }
 
-  // The rows that stand for the same entities as `rows` of `other`.
+  // Return the rows that hold the same entities as `rows` of `other`.
   matching(other, rows) {
     const isTyped = this.columns.has("type") && other.columns.has("type");
     const key = (points, row) => (isTyped ? `${points.value("type", row)}\n${points.names[row]}` : points.names[row]);

@@ -1,10 +1,11 @@
-// What stands under the map about a selection: how many, a table, and whatever Python has answered.
+// The panel under the map that describes a selection: a count, a table, and whatever Python has answered.
 // An answer may have `phrases` on what sets the points apart; `neighbors` of a single one, and `where` they were sought;
 // and `added`, the hits of a search that a sampled map lacks.
 import { counted, make } from "./dom.js";
 
 const MOST_ROWS = 100, MOST_COLUMNS = 8;
 
+// Return the panel's elements. The rows in `first` are exact matches of the search, which are listed before all others.
 // `on` has pick(row), hover(row) and clear().
 export function details(points, { rows, search, first }, { phrases = [], neighbors, where, added = [] }, on) {
   const total = rows.length + added.length;
@@ -19,10 +20,10 @@ export function details(points, { rows, search, first }, { phrases = [], neighbo
     return make("tr", events, cells.map((text) => make("td", { title: text }, text)));
   };
   const pointing = (row) => ({ onclick: () => on.pick(row), onpointerenter: () => on.hover(row), onpointerleave: () => on.hover() });
-  const own = listed.map((row) => line(points.record(row), { ...pointing(row), class: "on-map" }));
+  const onMap = listed.map((row) => line(points.record(row), { ...pointing(row), class: "on-map" }));
   const table = make("table", {},
     make("tr", {}, ["name", ...columns].map((name) => make("th", {}, name))),
-    own.splice(0, first?.length ?? 0), added.map((hit) => line(hit, {})), own);
+    onMap.splice(0, first?.length ?? 0), added.map((hit) => line(hit, {})), onMap);
   const notes = [
     added.length && `${counted(added.length)} not in the sample, and added to the map.`,
     rows.length > MOST_ROWS && `The table has the first ${MOST_ROWS}.`,

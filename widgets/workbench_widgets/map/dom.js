@@ -1,6 +1,7 @@
 // Elements are made here, and text only ever becomes a text node, so no name can be taken for markup.
 const SHAPES = new Set(["svg", "path", "circle", "line", "polygon"]);
 
+// Make an element. `description` is a tag with any classes, such as "div.legend". Attributes named on… are listeners.
 export function make(description, attributes = {}, ...children) {
   const [tag, ...classes] = description.split(".");
   const element = SHAPES.has(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
@@ -12,6 +13,7 @@ export function make(description, attributes = {}, ...children) {
   return fill(element, ...children);
 }
 
+// Replace an element's children. Falsy ones are left out, so `condition && child` may be passed.
 export function fill(element, ...children) {
   element.replaceChildren(...children.flat().filter((child) => child));
   return element;
@@ -22,6 +24,7 @@ export function iconButton(label, path, onclick) {
   return make("button.tool", { title: label, "aria-label": label, onclick }, icon);
 }
 
+// Set a menu's options and its value, leaving alone what has not changed.
 export function setOptions(select, names, chosen, labels = names) {
   const present = [...select.options].map((option) => [option.value, option.textContent]);
   if (JSON.stringify(present) !== JSON.stringify(names.map((name, index) => [name, labels[index]]))) {

@@ -1,7 +1,7 @@
 // Draws the points with regl. All maps on a page share one WebGL context, since a browser allows only a few.
 import { gunzip } from "./data.js";
 
-// A point's layer travels in the place of its alpha. Higher ones are drawn later.
+// A point's layer is sent to the shader in its colour's alpha channel. Higher ones are drawn later.
 export const LAYERS = { hidden: 0, dimmed: 1, behind: 2, plain: 3, chosen: 4 };
 const VERTEX = `
   precision highp float;
@@ -25,6 +25,7 @@ const FRAGMENT = `
     gl_FragColor = vec4(dot.rgb, 1) * opacity * clamp(inside, 0.0, 1.0);
   }`;
 
+// Return a promise of the page's painter: the shared canvas, with its regl and its draw command.
 // A painter that failed, or lost its context, is not given to the next map.
 export function painter(library) {
   if (!globalThis.workbenchPainter) {
@@ -62,6 +63,7 @@ export class Dots {
     return this.painter.canvas.getContext("webgl").isContextLost();
   }
 
+  // Set the coordinates that the points glide from, and to.
   place(before, after) {
     this.buffers.before({ data: before, persistent: true });
     this.buffers.after({ data: after, persistent: true });
@@ -90,10 +92,12 @@ export class Dots {
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     regl.poll();
     regl.clear({ color: [0, 0, 0, 0] });
+    // The diameter in pixels that there is room for, if so many points are drawn.
     const room = (count) => (0.5 * (unit / zoom) * zoom ** 0.75) / count ** 0.4;
     const size = Math.min(10, Math.max(1.3, room(this.count)));
     const opacity = Math.min(0.88, 0.35 + 0.16 * room(this.count));
     const chosen = Math.min(11, Math.max(size, Math.min(size + 4, 0.4 * room(this.counts[LAYERS.chosen] || 1))));
+    // The size and the opacity of each layer. Hidden points are not drawn.
     const looks = [null, [size, 0.16 * opacity], [0.85 * size, 0.55 * opacity], [size, opacity], [chosen, 0.95]];
     const scale = [(2 * unit * ratio) / width, (2 * unit * ratio) / height];
     looks.forEach((look, layer) => {

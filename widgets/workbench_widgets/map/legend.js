@@ -7,13 +7,13 @@ export class Legend {
     Object.assign(this, { on, hidden: new Map(), element: make("div.legend") });
   }
 
-  // For each of the column's codes, whether it is hidden.
+  // Show a column's legend, and return whether each of its colour codes is hidden.
   show(column) {
     this.element.hidden = !column;
     if (!column) return [];
     if (!this.hidden.has(column.name)) this.hidden.set(column.name, new Set());
     const { palette, labels, codes, ends } = column, hidden = this.hidden.get(column.name);
-    const steps = palette.length - labels.length;
+    const steps = palette.length - labels.length; // colours of a scale, which come before those with labels
     if (column !== this.column) {
       const counts = palette.map(() => 0);
       for (const code of codes) counts[code]++;

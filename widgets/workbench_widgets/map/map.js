@@ -1,4 +1,7 @@
 // The map: its controls and their state. It is the same in a notebook and on a page; only the host differs.
+//
+// A scene has tracks (UMAP, PCA), each a list of frames. A frame's `table` is the key of its set of points.
+// Each selection has a ticket, by which Python's answer to it is recognised.
 import { Points, unpack } from "./data.js";
 import { details } from "./details.js";
 import { fill, iconButton, make, setOptions } from "./dom.js";
@@ -72,7 +75,7 @@ class MapView {
     fill(element, this.notice, this.root);
   }
 
-  // Says why nothing is drawn, or nothing new.
+  // Say why nothing is drawn, or nothing new.
   showNotice() {
     const problem = this.stage.dots.isLost ? LOST : this.failure, text = problem || (this.points ? "" : LOADING);
     this.notice.setAttribute("role", problem ? "alert" : "status");
@@ -98,7 +101,7 @@ class MapView {
     if (this.points) this.describe();
   }
 
-  // Python's selection. It repeats each one that was made here, so those that have been replaced since are ignored.
+  // Take Python's selection. Python sends back each one made here, so those that have been replaced since are ignored.
   setSelection(selection) {
     const { ticket } = selection, { prefix, count } = this.tickets;
     const isReplaced = ticket?.startsWith(prefix) && ticket !== prefix + count;
@@ -177,10 +180,10 @@ class MapView {
 
   async replacePoints(frame) {
     for (const key of [frame.table, frame.key]) if (!this.parts.has(key)) this.parts.set(key, unpack(this.host.part(key)));
-    const [table, own] = await Promise.all([this.parts.get(frame.table), this.parts.get(frame.key)]);
+    const [table, framePart] = await Promise.all([this.parts.get(frame.table), this.parts.get(frame.key)]);
     if (!openMaps.has(this)) return;
     const before = this.points;
-    this.stage.show((this.points = new Points(frame, table, own)));
+    this.stage.show((this.points = new Points(frame, table, framePart)));
     this.root.hidden = false;
     this.setNote(this.note);
     this.hover(before?.table === frame.table ? this.hovered : undefined);
@@ -189,7 +192,7 @@ class MapView {
     this.describe();
   }
 
-  // The first selection is Python's, unless the reader has meanwhile made one on a linked map.
+  // Set the first selection. It is Python's, unless the user has meanwhile made one on a linked map.
   takeUpSelection() {
     const { fromPython } = this;
     const leader = this.linked.find(({ selection }) => selection.rows.length && !(fromPython && selection.isFromPython));
@@ -201,7 +204,7 @@ class MapView {
     } else if (fromPython?.rows.length) this.host.send({ carry_to: this.points.key }); // only Python has the old points
   }
 
-  // The points have replaced those of `before`.
+  // Select the same entities again, now that the points have replaced those of `before`.
   carrySelection(before) {
     const { rows, search, isEntered, isEcho } = this.selection;
     const leader = this.linked.find(({ selection }) => selection.rows.length);
@@ -211,10 +214,12 @@ class MapView {
     else if (rows.length) this.select(this.points.matching(before, rows), { isEcho: true, isRepeat: true });
   }
 
+  // Copy the selection of a linked map.
   echo(leader) {
     this.select(this.points.matching(leader.points, leader.selection.rows), { isEcho: true });
   }
 
+  // Give each point its colour and its layer.
   paint() {
     const { points, selection: { rows } } = this;
     const name = [this.choices.color, this.scene.color, ...points.menu].find((name) => points.menu.includes(name));
@@ -222,12 +227,12 @@ class MapView {
     this.colorField.hidden = !points.menu.length;
     const column = points.columns.get(name), hidden = this.legend.show(column), isChosen = new Uint8Array(points.count);
     for (const row of rows) isChosen[row] = 1;
-    const dims = rows.length > 1 || (rows.length && this.selection.search);
+    const dimsOthers = rows.length > 1 || (rows.length && this.selection.search);
     this.stage.dots.paint(points.count, column, (row) => {
       const code = column?.codes[row];
       if (hidden[code]) return LAYERS.hidden;
       if (isChosen[row]) return LAYERS.chosen;
-      return dims ? LAYERS.dimmed : column && code >= column.absent ? LAYERS.behind : LAYERS.plain;
+      return dimsOthers ? LAYERS.dimmed : column && code >= column.absent ? LAYERS.behind : LAYERS.plain;
     });
     this.stage.redraw();
   }
@@ -253,16 +258,17 @@ class MapView {
     this.select(isEntered && exact.length ? exact : all, { search, isEntered, isRepeat, first: exact });
   }
 
-  // An echo is not passed on to linked maps, and a repeat was made on earlier points.
-  select(chosen, { isEcho, isRepeat, ...more } = {}) {
+  // Select rows, and tell Python and linked maps. An echo is a copy, so it is not passed on to linked maps.
+  // A repeat carries over a selection that was made on earlier points.
+  select(chosen, { isEcho, isRepeat, ...searching } = {}) {
     const rows = Uint32Array.from(chosen), { key, table } = this.points, before = this.selection;
-    if (!more.search) this.search.value = "";
-    if (rows.length || more.search || before.rows.length || before.search || this.fromPython) {
+    if (!searching.search) this.search.value = "";
+    if (rows.length || searching.search || before.rows.length || before.search || this.fromPython) {
       const ticket = this.tickets.prefix + ++this.tickets.count;
-      const request = { ticket, search: more.search, is_entered: more.isEntered, is_echo: isEcho, is_repeat: isRepeat };
+      const request = { ticket, search: searching.search, is_entered: searching.isEntered, is_echo: isEcho, is_repeat: isRepeat };
       this.host.send?.({ ...request, frame: key, table }, [rows.buffer]);
       this.fromPython = null;
-      this.showSelection({ rows, ticket, isEcho: isEcho && !isRepeat, ...more });
+      this.showSelection({ rows, ticket, isEcho: isEcho && !isRepeat, ...searching });
     }
     for (const other of isEcho ? [] : this.linked) other.echo(this);
   }
@@ -276,6 +282,7 @@ class MapView {
     this.paint();
   }
 
+  // Update the marks on the map and the panel under it, from the selection and Python's answer to it.
   describe() {
     const { points, selection } = this, answer = this.answer.ticket === selection.ticket ? this.answer : {};
     if (answer.is_exact && selection.rows.length) {
@@ -290,13 +297,14 @@ class MapView {
     const near = (answer.neighbors ?? []).filter(({ row }) => row !== null && marks.length);
     const pins = points.pins.map((pin) => ({ ...pin, place: points.place(pin) }));
     this.writing.marks = [...marks, ...near.map(({ row }) => ({ ...mark(row), from: marks[0].place })), ...pins];
-    const told = JSON.stringify([selection.ticket, points.table, { ...answer, frame: 0, added: answer.added?.length }]);
-    if (told !== this.told || this.details.matches(":not(:hover)")) {
-      const scroll = told === this.told ? this.details.querySelector(".rows")?.scrollTop : 0;
+    // While the pointer is over the panel, it is rebuilt only if its content has changed.
+    const signature = JSON.stringify([selection.ticket, points.table, { ...answer, frame: 0, added: answer.added?.length }]);
+    if (signature !== this.told || this.details.matches(":not(:hover)")) {
+      const scroll = signature === this.told ? this.details.querySelector(".rows")?.scrollTop : 0;
       fill(this.details, details(points, selection, answer, this.actions) || make("p.faint.hint", {}, HINT));
       this.details.querySelector(".rows")?.scrollTo(0, scroll);
     }
-    this.told = told;
+    this.told = signature;
     this.stage.redraw();
   }
 

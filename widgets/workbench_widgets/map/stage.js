@@ -38,10 +38,12 @@ export class Stage {
     [this.points, this.movedAt] = [points, glides ? performance.now() : -Infinity];
   }
 
+  // How far the points have glided to their new coordinates, from 0 to 1.
   get progress() {
     return 1 - (1 - Math.min(1, (performance.now() - this.movedAt) / MOVE_MILLISECONDS)) ** 3;
   }
 
+  // Pixels for one unit of the map.
   get unit() {
     const [x, y] = this.points.extent;
     return this.zoom * Math.max(1, Math.min((this.width / 2 - 2 * MARGIN) / x, (this.height / 2 - MARGIN) / y));
@@ -85,6 +87,7 @@ export class Stage {
     });
   }
 
+  // Return the row of the visible point nearest to a spot on the screen, if one is within reach.
   nearest(spot) {
     const [x, y] = this.toMap(spot), { places, count } = this.points;
     let best, least = (REACH / this.unit) ** 2;
@@ -95,6 +98,7 @@ export class Stage {
     return best;
   }
 
+  // Return the rows inside a lasso's loop.
   // The loop is filled on a canvas, so the cost for a point does not grow with the loop's length.
   within(loop) {
     const { width, height, unit, centre } = this, { places } = this.points;

@@ -16,6 +16,7 @@ export class Writing {
   // A mark has a `place` and a `title`. It may have a line `from` another place, or be an added point with `values`.
   write() {
     const { stage } = this, taken = [[0, 0, 44, stage.tools.offsetHeight + 12]];
+    // Return a label at a spot, or nothing if it would cover a box that is `taken`. The first box is the toolbar.
     const put = (kind, text, [x, y], isBeside) => {
       const element = make(`div.${kind}`, {}, text), [width, height] = this.measure(element);
       const left = Math.max(2, Math.min(stage.width - width - 2, isBeside ? x + 10 : x - width / 2)), top = y - height / 2;
@@ -27,6 +28,7 @@ export class Writing {
     };
     const seen = this.marks.filter(({ place }) => stage.sees(place));
     const written = seen.flatMap((mark) => [this.ringOf(mark), put("name", mark.title, stage.toScreen(mark.place), true)]);
+    // Each doubling of the zoom reveals one finer level of titles.
     const deepest = Math.log2(Math.max(1, stage.zoom)) + 0.1;
     const titles = this.showsTitles ? stage.points.titles.filter(({ level }) => level <= deepest) : [];
     for (const title of titles.sort((one, other) => one.level - other.level || other.size - one.size)) {
@@ -58,6 +60,7 @@ export class Writing {
     return ring;
   }
 
+  // Show a point's card, with as many values as fit, or hide the card if there is no point.
   hover(point) {
     const { stage, card } = this;
     this.hovered = point;

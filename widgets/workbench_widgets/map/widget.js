@@ -1,4 +1,4 @@
-// The map's host in a notebook. Its state is in the traits of the Plot that holds this widget: plot.py says why.
+// The map's host in a notebook. Its state is in the traits of the Plot that holds this widget: widget.py says why.
 import { fill, make } from "./dom.js";
 import { LOADING, mount } from "./map.js";
 
@@ -17,12 +17,13 @@ function keepBytesWhenSaved(plot) {
   plot.serialize = (state) => ({ ...serialize.call(plot, { ...state }), ...Object.fromEntries(Object.entries(state).filter(hasBytes)) });
 }
 
-// The parts that have arrived, by key.
+// Return the parts of the scene that have arrived, by key.
 function partsOf(plot) {
   const slots = Array.from({ length: plot.get("options").slots }, (_, number) => plot.get(`part${number}`));
   return new Map(slots.filter((slot) => slot?.key).map(({ key, data }) => [key, data]));
 }
 
+// Turn the bytes of a selection's rows into an array.
 function withRows(selection) {
   const { buffer = new ArrayBuffer(), byteOffset = 0, byteLength = 0 } = selection.rows ?? {};
   return { ...selection, rows: new Uint32Array(buffer.slice(byteOffset, byteOffset + byteLength)) };
@@ -50,6 +51,7 @@ export default {
 
     const askedFor = new Set();
     let [outline, isComplete] = [null, false];
+    // Show the frames whose parts have arrived, and ask once for those that are missing.
     const followScene = () => {
       if (!plot.get("outline").tracks || (plot.get("outline") === outline && isComplete)) return;
       outline = plot.get("outline");

@@ -1,4 +1,7 @@
-"""Cluster a model's entities in the full space, and keep the result, so that maps and `model.clusters()` agree."""
+"""Cluster a model's entities in the full space, and keep the result, so that maps and `model.clusters()` agree.
+
+Only the landmarks are clustered, which are as many entities as fit in memory. Each other joins its nearest landmark.
+"""
 
 from pathlib import Path
 
@@ -10,7 +13,7 @@ from workbench.data.layout import ENTITY
 from workbench.errors import InputError
 from workbench.jobs.context import this_job
 from workbench.maps.worker.communities import find_levels
-from workbench.maps.worker.landmarks import Landmarks, some_of
+from workbench.maps.worker.landmarks import Landmarks, fixed_sample
 from workbench.maps.worker.lifetime import end_with_kernel
 from workbench.maps.worker.titles import Titler
 from workbench.models import calls
@@ -30,39 +33,47 @@ def find_clusters(model: ModelFiles, k: int | None, file: Path) -> None:
 
 
 def landmarks_of(stored: StoredVectors) -> Landmarks:
+    """Choose landmarks among the entities that form clusters. All others follow them, as genes follow cells."""
     landmarks = Landmarks(stored, np.arange(stored.clustered.start, stored.clustered.stop))
     landmarks.served = np.arange(stored.graph.num_entities)
     return landmarks
 
 
 def clusters_on_map(file: Path, stored: StoredVectors, entities: np.ndarray) -> list[pa.DictionaryArray]:
-    """These entities' clusters, at each level. On a map a gene has none, so that a cluster counts its cells."""
+    """Return these entities' clusters, at each level. On a map a gene has none, so that a cluster counts its cells."""
     is_outside = (entities < stored.clustered.start) | (entities >= stored.clustered.stop)
     members = pa.array(np.arange(len(entities)), mask=is_outside)
     return [level.take(members) for level in read_levels(file, entities)]
 
 
 def write_clusters(landmarks: Landmarks, k: int | None, file: Path) -> None:
-    graph, count = landmarks.stored.graph, len(landmarks.entities)
-    if (k or 0) > count:
+    """Write a row for each entity, in the user's order, with the title of its cluster at each level."""
+    graph = landmarks.stored.graph
+    count = len(landmarks.entities)
+    if k and k > count:
         raise InputError(f"k={k} is more clusters than there are points to form them. Pass k={count} or less.")
     neighbors = landmarks.neighbors[0]
     this_job().phase("clustering")
     levels = find_levels(landmarks.vectors, neighbors, k)
-    # Each cluster has a member among those read, however small it is.
-    firsts = [np.unique(level, return_index=True)[1] for level in levels]
-    read = np.unique(np.concatenate([some_of(np.arange(count), MOST_READ), *firsts]))
-    titler = Titler(landmarks.stored, landmarks.entities[read], landmarks.vectors[read])
-    followed = np.empty(graph.num_entities, int)
-    others, indices, _ = landmarks.followers
-    followed[landmarks.entities], followed[others] = np.arange(count), indices[:, 0]
+
+    # Titles are made from a sample, in which each cluster has a member, however small it is.
+    first_members = [np.unique(level, return_index=True)[1] for level in levels]
+    sample = np.unique(np.concatenate([fixed_sample(np.arange(count), MOST_READ), *first_members]))
+    titler = Titler(landmarks.stored, landmarks.entities[sample], landmarks.vectors[sample])
+
+    landmark_of = np.empty(graph.num_entities, int)
+    others, nearest_landmarks, _ = landmarks.followers
+    landmark_of[landmarks.entities] = np.arange(count)
+    landmark_of[others] = nearest_landmarks[:, 0]
+
     order = np.concatenate([graph.in_own_order(graph.span(type_)) for type_ in range(len(graph.type_names))])
     columns = {ENTITY: order, "name": graph.names.take(order)}
     if graph.is_typed:
         columns["type"] = graph.type_column(order).dictionary_encode()
     taken: set[str] = set()
     for depth, level in enumerate(levels):
-        taken.update(titles := titler.titles(level[read], taken))
-        columns[f"{LEVEL}{depth}"] = pa.DictionaryArray.from_arrays(level[followed[order]].astype(np.int16), titles)
+        titles = titler.titles(level[sample], taken)
+        taken.update(titles)
+        columns[f"{LEVEL}{depth}"] = pa.DictionaryArray.from_arrays(level[landmark_of[order]].astype(np.int16), titles)
     with replacing(file) as partial:
         pq.write_table(pa.table(columns), partial, row_group_size=len(order))

@@ -1,4 +1,7 @@
-"""As many of a model's entities as fit in memory, with their neighbours. All the others follow their nearest ones."""
+"""Landmarks: as many of a model's entities as fit in memory, with their neighbours among each other.
+
+Only landmarks are clustered and laid out. The other entities are followers, which go with their nearest landmarks.
+"""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -18,31 +21,35 @@ if TYPE_CHECKING:
 MOST_LANDMARKS = 200_000
 MOST_BYTES = 300 * MB
 MOST_EXACT = 12_000  # among more, neighbours come from an index
-PROBES, PROBES_TO_FOLLOW = 16, 4
-FOLLOWED = 3
+PROBES = 16  # cells of that index in which a landmark's neighbours are sought
+PROBES_TO_FOLLOW = 4  # and those of a follower
+FOLLOWED = 3  # landmarks that a follower is placed among
 
 
-def some_of(entities: np.ndarray, count: int) -> np.ndarray:
-    """The same random few each time, in order."""
+def fixed_sample(entities: np.ndarray, count: int) -> np.ndarray:
+    """Return up to `count` of the entities, in their order. The sample is random, and the same each time."""
     return entities[np.sort(np.random.default_rng(0).permutation(len(entities))[:count])]
 
 
 class Landmarks:
     def __init__(self, stored: StoredVectors, among: np.ndarray, most: int = MOST_LANDMARKS) -> None:
-        """`among` are entities, ascending."""
-        self.stored, self.entities = stored, some_of(among, min(most, max(2000, MOST_BYTES // (4 * stored.dim))))
+        """Choose up to `most` landmarks `among` these entities, which are in ascending order."""
+        self.stored = stored
+        fitting = max(2000, MOST_BYTES // (4 * stored.dim))
+        self.entities = fixed_sample(among, min(most, fitting))
         self.served = among  # the entities that are landmarks or follow them
-        sample = np.nan_to_num(stored.for_map(some_of(self.entities, 2000)), posinf=0, neginf=0)
+        sample = np.nan_to_num(stored.for_map(fixed_sample(self.entities, 2000)), posinf=0, neginf=0)
         self._scale = np.abs(sample).max() or np.float32(1)
         self._centre = np.median(sample / self._scale, axis=0)  # far from zero, float32 would lose the distances
 
     def prepared(self, vectors: np.ndarray) -> np.ndarray:
-        """In a form whose Euclidean distances follow the model's metric."""
+        """Transform vectors so that their Euclidean distances follow the model's metric."""
         if self.stored.metric == "cosine":
             return geometry.prepare(vectors, "cosine")
         return np.nan_to_num(vectors / self._scale - self._centre).clip(-1e12, 1e12)
 
     def blocks(self, entities: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        """Yield the prepared vectors of these entities in blocks, each after its positions among them."""
         for start, block in self.stored.blocks(entities, for_map=True):
             yield slice(start, start + len(block)), self.prepared(block)
 
@@ -59,14 +66,14 @@ class Landmarks:
 
     @cached_property
     def neighbors(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each landmark, itself and then its nearest others; and their distances."""
+        """Two arrays with a row for each landmark: its own index and then those of its nearest, and their distances."""
         this_job().phase("finding neighbours")
         indices, distances = self._nearest(self.vectors, NEIGHBORS + 1, PROBES)
         return self_first(indices, np.arange(len(indices))), distances
 
     @cached_property
     def followers(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The positions among `served` of those that are no landmarks; their nearest landmarks; how far."""
+        """The followers' positions in `served`, the indices of their nearest landmarks, and the distances to those."""
         entities = self.served
         others = np.flatnonzero(~np.isin(entities, self.entities))
         shape = len(others), min(FOLLOWED, len(self.entities))
@@ -88,9 +95,12 @@ class Landmarks:
         return CellIndex(self.vectors, this_job().threads)
 
 
-def self_first(indices: np.ndarray, own: np.ndarray) -> np.ndarray:
-    """Among equal points, a search may list a point's twin before the point, or in place of it."""
-    order = np.argsort(indices != own[:, None], axis=1, kind="stable")
+def self_first(indices: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Make each of `points` the first in its own row of neighbours.
+
+    Among equal points, a search may list a point's duplicate before the point, or in place of it.
+    """
+    order = np.argsort(indices != points[:, None], axis=1, kind="stable")
     indices = np.take_along_axis(indices, order, 1)
-    indices[:, 0] = own
+    indices[:, 0] = points
     return indices

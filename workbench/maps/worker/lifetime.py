@@ -12,7 +12,7 @@ import psutil
 from workbench.jobs import processes
 from workbench.jobs.context import this_job
 
-NICENESS = 17  # beside a run that uses every processor, it gets little more than their idle moments
+NICENESS = 17  # beside a run that uses every CPU, it gets little more than their idle moments
 LOCK_SECONDS = 2  # a kernel takes a map's lock for a moment, to see whether it is free
 
 
@@ -31,7 +31,7 @@ def end_with_kernel() -> None:
 
 
 def yield_to_training() -> None:
-    """For good: only root can raise a process's priority again."""
+    """Lower this process's priority. That is permanent: only root can raise it again."""
     if sys.platform == "win32":
         psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
         return
@@ -40,5 +40,5 @@ def yield_to_training() -> None:
         for thread in psutil.Process().threads():  # each has a niceness of its own
             with suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, thread.id, niceness)
-        with suppress(OSError):  # processors are shared between sessions first, so ours needs a niceness too
+        with suppress(OSError):  # Linux divides CPU time between sessions first, so ours needs a niceness too
             Path("/proc/self/autogroup").write_text(str(NICENESS))

@@ -1,6 +1,9 @@
-"""Near neighbours among many points: they are cut into cells by k-means, and a query looks in the nearest few.
+"""Approximate neighbours among many points: k-means cuts them into cells, and a query looks in the nearest few.
 
-Nearly all the work is matrix products, which makes this several times quicker than nearest-neighbour descent.
+Nearly all the work is matrix multiplication, which makes this several times quicker than nearest-neighbour descent.
+
+Points are ranked by a cost, |point|² / 2 − query · point. That is half the squared distance, less a constant of the
+query, so it gives the same order as the distance.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -9,95 +12,102 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from workbench.jit.portable_numba import announce, numba
-from workbench.maps.worker.groups import k_means
+from workbench.maps.worker.groups import k_means, members_by_group
 from workbench.maps.worker.layout import nearest
 from workbench.models.worker.vectors import squares
 
 announce("the search for neighbours", 1, __name__)
 
-CELL_SIZE, POINTS_AT_ONCE = 150, 1024
-PRODUCTS_AT_ONCE = 2**18  # so that they stay in the processor's cache
+CELL_SIZE = 150
+POINTS_AT_ONCE = 1024
+DOT_PRODUCTS_AT_ONCE = 2**18  # so that they stay in the CPU's cache
 
 
 class CellIndex:
     def __init__(self, points: np.ndarray, threads: int) -> None:
-        self._points, self._threads, self._halves = points, threads, squares(points) / 2
+        self._points = points
+        self._threads = threads
+        self._half_squares = squares(points) / 2
         self._centres, cells = k_means(points, max(1, len(points) // CELL_SIZE))
-        self._members = _positions(cells, len(self._centres))
+        self._members = members_by_group(cells, len(self._centres))
 
     def nearest(self, queries: np.ndarray, count: int, probes: int) -> tuple[np.ndarray, np.ndarray]:
-        """As `layout.nearest`, among the points of each query's `probes` nearest cells."""
+        """Return each query's `count` nearest points and their distances, looking in its `probes` nearest cells."""
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(self._threads) as pool:
             parts = pool.map(lambda part: self._search(part, count, probes), np.array_split(queries, self._threads))
-            indices, gaps = map(np.concatenate, zip(*parts, strict=True))
-        distances = np.sqrt(np.maximum(2 * gaps + squares(queries)[:, None], 0))
-        if len(short := np.flatnonzero(indices[:, -1] < 0)):  # their cells had too few points
-            indices[short], distances[short] = nearest(queries[short], self._points, count)
+            indices, costs = map(np.concatenate, zip(*parts, strict=True))
+        distances = np.sqrt(np.maximum(2 * costs + squares(queries)[:, None], 0))
+        unfilled = np.flatnonzero(indices[:, -1] < 0)  # queries whose cells had too few points
+        if len(unfilled):
+            indices[unfilled], distances[unfilled] = nearest(queries[unfilled], self._points, count)
         return indices, distances
 
     def _search(self, queries: np.ndarray, count: int, probes: int) -> tuple[np.ndarray, np.ndarray]:
-        cells = exactly_nearest(queries, centres := self._centres, min(probes, len(centres)))
-        indices, gaps = _nothing_yet(len(queries), count)
-        for some in (cells[:, :1], cells[:, 1:]):  # after its own cell, a query turns most candidates down at once
-            for members, asking in zip(self._members, _positions(some.ravel(), len(centres)), strict=True):
-                if len(members) and len(asking):
-                    rows = asking // some.shape[1]
-                    _compare(queries, rows, self._points[members], self._halves[members], members, indices, gaps)
-        return indices, gaps
+        num_cells = len(self._centres)
+        cells = exactly_nearest(queries, self._centres, min(probes, num_cells))
+        indices, costs = _empty_top_k(len(queries), count)
+        # A query's own cell goes first, since after that it rejects most candidates at once.
+        for probed in (cells[:, :1], cells[:, 1:]):
+            for members, visits in zip(self._members, members_by_group(probed.ravel(), num_cells), strict=True):
+                if len(members) and len(visits):
+                    rows = visits // probed.shape[1]
+                    _offer(queries, rows, self._points[members], self._half_squares[members], members, indices, costs)
+        return indices, costs
 
 
 def exactly_nearest(queries: np.ndarray, points: np.ndarray, count: int) -> np.ndarray:
-    """The rows of each query's nearest points, nearest first."""
-    indices, gaps = _nothing_yet(len(queries), count)
+    """Return the rows of each query's `count` nearest points, nearest first."""
+    indices, costs = _empty_top_k(len(queries), count)
     for start in range(0, len(points), POINTS_AT_ONCE):
-        some = points[start : start + POINTS_AT_ONCE]
-        _compare(queries, np.arange(len(queries)), some, squares(some) / 2, start + np.arange(len(some)), indices, gaps)
+        block = points[start : start + POINTS_AT_ONCE]
+        block_indices = start + np.arange(len(block))
+        _offer(queries, np.arange(len(queries)), block, squares(block) / 2, block_indices, indices, costs)
     return indices
 
 
-def _positions(groups: np.ndarray, count: int) -> list[np.ndarray]:
-    return np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups, minlength=count))[:-1])
-
-
-def _nothing_yet(rows: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _empty_top_k(rows: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `indices` and `costs` of queries that have no neighbours yet."""
     return np.full((rows, count), -1, np.int32), np.full((rows, count), np.inf, np.float32)
 
 
-def _compare(
+def _offer(
     queries: np.ndarray,
     rows: np.ndarray,
     points: np.ndarray,
-    halves: np.ndarray,
-    numbers: np.ndarray,
+    half_squares: np.ndarray,
+    point_indices: np.ndarray,
     indices: np.ndarray,
-    gaps: np.ndarray,
+    costs: np.ndarray,
 ) -> None:
-    step = max(16, PRODUCTS_AT_ONCE // max(points.shape))
+    """Offer points as neighbours to these rows of the queries, and update their `indices` and `costs` in place."""
+    step = max(16, DOT_PRODUCTS_AT_ONCE // max(points.shape))
     for start in range(0, len(rows), step):
-        some = rows[start : start + step]
-        _keep_nearest(queries[some] @ points.T, halves, some, numbers, indices, gaps)
+        block = rows[start : start + step]
+        _keep_nearest(queries[block] @ points.T, half_squares, block, point_indices, indices, costs)
 
 
 @numba.njit(cache=True, nogil=True)
 def _keep_nearest(
-    products: np.ndarray,
-    halves: np.ndarray,
+    dot_products: np.ndarray,
+    half_squares: np.ndarray,
     rows: np.ndarray,
-    numbers: np.ndarray,
+    point_indices: np.ndarray,
     indices: np.ndarray,
-    gaps: np.ndarray,
+    costs: np.ndarray,
 ) -> None:
-    """Insert candidates into each row's sorted list. A gap is half the squared distance, less a constant of the row."""
-    last = gaps.shape[1] - 1
+    """Insert each point that beats a row's worst neighbour into that row's sorted top-k."""
+    last = costs.shape[1] - 1
     for position in range(len(rows)):
         row = rows[position]
-        worst = gaps[row, last]
-        for column in range(len(numbers)):
-            gap = halves[column] - products[position, column]
-            if gap < worst:
+        worst = costs[row, last]
+        for column in range(len(point_indices)):
+            cost = half_squares[column] - dot_products[position, column]
+            if cost < worst:
                 place = last
-                while place > 0 and gaps[row, place - 1] > gap:
-                    gaps[row, place], indices[row, place] = gaps[row, place - 1], indices[row, place - 1]
+                while place > 0 and costs[row, place - 1] > cost:
+                    costs[row, place] = costs[row, place - 1]
+                    indices[row, place] = indices[row, place - 1]
                     place -= 1
-                gaps[row, place], indices[row, place] = gap, numbers[column]
-                worst = gaps[row, last]
+                costs[row, place] = cost
+                indices[row, place] = point_indices[column]
+                worst = costs[row, last]

@@ -40,21 +40,35 @@ def project_run(map_: Path) -> None:
 
 
 def _is_watched(folder: MapFolder) -> bool:
+    """Return whether a view has touched the map's lease file recently."""
     return time.time() - folder.lease.stat().st_mtime < UNWATCHED_SECONDS
 
 
 def project(folder: MapFolder, step: int) -> None:
-    vectors, flat = folder.read("vectors", step), folder.read("pca", step)
-    if not vectors or not flat or not can_lay_out(values := vectors.values.astype(np.float32)):
-        folder.write("umap", step, Frame(np.zeros((0, 2), np.float32), {}))  # says that there will be none
+    """Write the UMAP frame of one step, or mark that it will have none."""
+    recorded, pca = folder.read("vectors", step), folder.read("pca", step)
+    if recorded is None or pca is None:
+        folder.skip_umap(step)
         return
-    by_distance = sorted(folder.steps("umap"), key=lambda other: abs(other - step))
-    frames = (folder.read("umap", other) for other in by_distance)
-    beside = next((frame for frame in frames if frame and frame.facts.get("points") == flat.facts["points"]), None)
+    vectors = recorded.values.astype(np.float32)
+    if not can_lay_out(vectors):
+        folder.skip_umap(step)
+        return
+    closest = _closest_layout(folder, step, pca.facts["points"])
+    start = pca if closest is None else closest
     # A layout of far earlier vectors would hold this one in a poor arrangement, so it is given longer.
-    is_near = beside is not None and beside.facts["step"] >= 0.75 * step
-    indices, distances = nearest(values, values, NEIGHBORS + 1)
-    indices = self_first(indices, np.arange(len(values)))
-    layout = lay_out(values, (beside or flat).values, is_layout=is_near, neighbors=(indices, distances))
-    trust, facts = Trust(values, indices, is_exact=True).of(layout)
-    folder.write("umap", step, Frame(layout, {**flat.facts, **facts, "step": step}, trust))
+    is_near = closest is not None and closest.facts["step"] >= 0.75 * step
+    indices, distances = nearest(vectors, vectors, NEIGHBORS + 1)
+    indices = self_first(indices, np.arange(len(vectors)))
+    layout = lay_out(vectors, start.values, is_layout=is_near, neighbors=(indices, distances))
+    trust, trust_summary = Trust(vectors, indices, is_exact=True).measure(layout)
+    folder.write("umap", step, Frame(layout, {**pca.facts, **trust_summary, "step": step}, trust))
+
+
+def _closest_layout(folder: MapFolder, step: int, points_key: str) -> Frame | None:
+    """Return the UMAP frame of the same points whose step is closest to this one, if there is any."""
+    for other in sorted(folder.steps("umap"), key=lambda other: abs(other - step)):
+        frame = folder.read("umap", other)
+        if frame and frame.facts.get("points") == points_key:
+            return frame
+    return None

@@ -1,4 +1,7 @@
-"""The frames of a finished model's map that have all its points, with their clusters, titles and trust."""
+"""Write the frames of a finished model's map that have all its points, with their clusters, titles and trust.
+
+UMAP lays out only the landmarks, which are as many points as fit in memory. The others are placed beside their nearest.
+"""
 
 import threading
 from pathlib import Path
@@ -11,7 +14,8 @@ from scipy.spatial.distance import cdist
 from workbench.data.layout import ENTITY, LIVE_POINTS
 from workbench.jobs.context import this_job
 from workbench.maps.worker.clusters import clusters_on_map, landmarks_of, write_clusters
-from workbench.maps.worker.landmarks import Landmarks, some_of
+from workbench.maps.worker.groups import members_by_group
+from workbench.maps.worker.landmarks import Landmarks, fixed_sample
 from workbench.maps.worker.layout import can_lay_out, lay_out
 from workbench.maps.worker.neighbor_preservation import Trust
 from workbench.maps.worker.umap_loading import load_umap
@@ -21,22 +25,27 @@ from workbench.models.worker.vectors import StoredVectors
 from workbench.store.checksums import find_damage
 from workbench.store.files import Json, replacing
 
-MEMBERS_FOR_A_PLACE = 150
+MEMBERS_TO_PLACE_A_TITLE = 150
 
 
 class Stages:
     def __init__(
-        self, stored: StoredVectors, entities: np.ndarray, clusters: Path, folder: MapFolder, facts: Json
+        self, stored: StoredVectors, entities: np.ndarray, clusters: Path, folder: MapFolder, metadata: Json
     ) -> None:
-        self._entities, self._folder, self._facts = entities, folder, facts
-        self._landmarks = landmarks = Landmarks(stored, entities)
-        self._chosen = np.searchsorted(entities, landmarks.entities)
-        if not landmarks.is_exact:  # from the neighbours to the layout, a processor would be idle
+        """Find the neighbours and the clusters, and write the table of points. `metadata` goes into each frame."""
+        landmarks = Landmarks(stored, entities)
+        self._entities = entities
+        self._folder = folder
+        self._metadata = metadata
+        self._landmarks = landmarks
+        self._landmark_rows = np.searchsorted(entities, landmarks.entities)
+        if not landmarks.is_exact:
+            # The search uses every CPU. After it one would be idle until the layout, so that one loads UMAP.
             _ = landmarks.neighbors
             threading.Thread(target=load_umap).start()
-        if find_damage(clusters):
-            is_shared = len(entities) == len(stored.clustered) == stored.graph.num_entities
-            write_clusters(landmarks if is_shared else landmarks_of(stored), None, clusters)
+        if find_damage(clusters):  # a missing file counts as damaged
+            has_same_landmarks = len(entities) == len(stored.clustered) == stored.graph.num_entities
+            write_clusters(landmarks if has_same_landmarks else landmarks_of(stored), None, clusters)
         self._levels = clusters_on_map(clusters, stored, entities)
         self._trust = Trust(landmarks.vectors, landmarks.neighbors[0], is_exact=landmarks.is_exact)
         table = stored.graph.describe(entities)
@@ -44,44 +53,54 @@ class Stages:
         with replacing(folder.points_file("all")) as partial:
             pq.write_table(table.append_column(ENTITY, pa.array(entities)), partial)
 
-    def flatten(self) -> np.ndarray:
-        """Write the PCA, along the axes of the first picture."""
+    def write_pca(self) -> np.ndarray:
+        """Write the PCA of all points, along the axes of the sample that was shown first, and return it."""
         this_job().phase("projecting")
         landmarks = self._landmarks
         mean, axes = geometry.principal_axes(Landmarks(landmarks.stored, self._entities, LIVE_POINTS).vectors)
         places = np.concatenate([block @ axes for _, block in landmarks.blocks(self._entities)]) - mean @ axes
-        self._write("pca", places := geometry.align(places), {})
+        places = geometry.align(places)
+        self._write("pca", places, {})
         return places
 
-    def lay_out(self, flat: np.ndarray) -> None:
+    def write_umap(self, pca: np.ndarray) -> None:
+        """Write the UMAP, which starts from the PCA."""
         landmarks = self._landmarks
         if not can_lay_out(landmarks.vectors):
-            self._folder.write("umap", 1, Frame(np.zeros((0, 2), np.float32), {}))  # says that there will be none
+            self._folder.skip_umap(1)
             return
         this_job().phase("starting UMAP")
-        layout = lay_out(landmarks.vectors, flat[self._chosen], is_layout=False, neighbors=landmarks.neighbors)
-        places = np.empty_like(flat)
-        places[self._chosen] = layout
+        layout = lay_out(landmarks.vectors, pca[self._landmark_rows], is_layout=False, neighbors=landmarks.neighbors)
+        places = np.empty_like(pca)
+        places[self._landmark_rows] = layout
         others, indices, distances = landmarks.followers
         jitter = np.random.default_rng(0).standard_normal((len(others), 2), np.float32)
         places[others] = geometry.beside(layout[indices], distances) + 0.003 * jitter
         self._write("umap", places, {"landmarks": len(layout)})
 
-    def _write(self, kind: str, places: np.ndarray, more: Json) -> None:
-        trust = np.full(len(places), np.nan, np.float32)
-        trust[self._chosen], facts = self._trust.of(places[self._chosen])
-        titles = [one for depth, level in enumerate(self._levels) for one in _titles(level, depth, places)]
-        facts |= {"points": "all", "titles": titles, **more}
-        self._folder.write(kind, 1, Frame(places, {**self._facts, **facts}, trust))
+    def _write(self, kind: str, places: np.ndarray, extra_metadata: Json) -> None:
+        trust = np.full(len(places), np.nan, np.float32)  # it is measured for landmarks only
+        trust[self._landmark_rows], trust_summary = self._trust.measure(places[self._landmark_rows])
+        titles = []
+        for depth, level in enumerate(self._levels):
+            titles += _place_titles(level, depth, places)
+        metadata = {**self._metadata, **trust_summary, "points": "all", "titles": titles, **extra_metadata}
+        self._folder.write(kind, 1, Frame(places, metadata, trust))
 
 
-def _titles(level: pa.DictionaryArray, depth: int, places: np.ndarray) -> list[Json]:
-    """Each goes where its cluster is densest, since the mean of a cluster in two pieces lies between them."""
-    codes, titles = level.indices.fill_null(len(level.dictionary)).to_numpy(), []
-    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    for text, members in zip(level.dictionary.to_pylist(), groups, strict=False):
+def _place_titles(level: pa.DictionaryArray, depth: int, places: np.ndarray) -> list[Json]:
+    """Put each title where its cluster is densest, since the mean of a cluster in two pieces lies between them."""
+    texts = level.dictionary.to_pylist()
+    codes = level.indices.fill_null(len(texts)).to_numpy()  # points in no cluster form a last group, with no title
+    titles = []
+    for text, members in zip(texts, members_by_group(codes, len(texts)), strict=False):
         if len(members):
-            some = places[some_of(members, MEMBERS_FOR_A_PLACE)]
-            x, y = some[np.sort(cdist(some, some), axis=1)[:, : len(some) // 2 + 1].sum(axis=1).argmin()].tolist()
+            x, y = _densest(places[fixed_sample(members, MEMBERS_TO_PLACE_A_TITLE)]).tolist()
             titles.append({"text": text, "x": x, "y": y, "size": len(members), "level": depth})
     return titles
+
+
+def _densest(places: np.ndarray) -> np.ndarray:
+    """Return the point whose distances to the nearer half of the points have the smallest sum."""
+    to_nearer_half = np.sort(cdist(places, places), axis=1)[:, : len(places) // 2 + 1]
+    return places[to_nearer_half.sum(axis=1).argmin()]

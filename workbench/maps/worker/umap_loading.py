@@ -12,14 +12,15 @@ from typing import Any
 from workbench.jit.portable_numba import announce, numba
 
 PACKAGES = ("umap", "pynndescent")
-PIECES = 18  # there are a dozen, of which the last takes as long as six
+PIECES = 18  # for the progress bar: a dozen functions are compiled, of which the last takes as long as six
 
-_njit, _importing = numba.njit, Lock()
+_njit = numba.njit
+_importing = Lock()
 announce("UMAP", PIECES, *PACKAGES)
 
 
 def load_umap() -> Any:
-    """The module `umap.umap_`."""
+    """Import and return the module `umap.umap_`. Any thread may call this."""
     with _importing:
         return _load()
 
@@ -35,13 +36,14 @@ def _load() -> Any:
 
 
 def _sparing_njit(first: Any = None, **options: Any) -> Any:
-    """As `numba.njit`, whose first argument is a function, or else any signatures."""
+    """Stand in for `numba.njit` during the import. Its first argument is a function, or else any signatures."""
     if hasattr(first, "__code__"):
         return _dispatcher(None, options, first)
     return partial(_dispatcher, first, options)
 
 
 def _dispatcher(signatures: Any, options: dict[str, Any], function: Callable[..., Any]) -> Any:
+    """Make one of UMAP's functions compile lazily, into the cache, and in parallel only if it runs an epoch."""
     if function.__module__.partition(".")[0] not in PACKAGES:
         return _njit(signatures, **options)(function)
     is_parallel = options.get("parallel", False) and function.__name__.endswith("_epoch")
@@ -52,7 +54,7 @@ def _dispatcher(signatures: Any, options: dict[str, Any], function: Callable[...
 
 
 def _compile_when_called(dispatcher: Any, signatures: list[Any]) -> None:
-    """The declared signatures still hold, since some functions count on them to cast their results."""
+    """Compile the declared signatures at the first call. Some functions count on them to cast their results."""
 
     def compile_declared(_: object) -> Any:
         del dispatcher.compile

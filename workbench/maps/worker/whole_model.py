@@ -2,20 +2,20 @@
 
     a PCA of a sample -> neighbours, clusters -> a PCA of all -> UMAP of the landmarks, the others beside their nearest
 
-Each stage replaces the frame of its kind.
+The landmarks are as many of the entities as fit in memory. Each stage replaces the frame of its kind.
 """
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from workbench.data.layout import ENTITY, LIVE_POINTS
+from workbench.data.worker.named import NamedData
 from workbench.maps import calls
-from workbench.maps.worker.landmarks import Landmarks, some_of
+from workbench.maps.worker.landmarks import Landmarks, fixed_sample
 from workbench.maps.worker.lifetime import LOCK_SECONDS, end_with_kernel
 from workbench.models.calls import ModelFiles
 from workbench.models.frames import geometry
@@ -36,22 +36,23 @@ def project_model(model: ModelFiles, map_: Path, points: int, clusters: Path) ->
 
 def _project(model: ModelFiles, folder: MapFolder, points: int, clusters: Path) -> None:
     graph, stored = open_vectors(model)
-    entities = _chosen(graph, points)
-    facts = {"epoch": None, "total": graph.num_entities, "metric": stored.metric}
+    entities = _choose_entities(graph, points)
+    metadata = {"epoch": None, "total": graph.num_entities, "metric": stored.metric}
     if not folder.read("pca", 1):
         sample = Landmarks(stored, entities, LIVE_POINTS)
         with replacing(folder.points_file("sample")) as partial:
             pq.write_table(graph.describe(sample.entities).append_column(ENTITY, pa.array(sample.entities)), partial)
-        folder.write("pca", 1, Frame(geometry.align(geometry.pca(sample.vectors)), {**facts, "points": "sample"}))
+        folder.write("pca", 1, Frame(geometry.align(geometry.pca(sample.vectors)), {**metadata, "points": "sample"}))
     from workbench.maps.worker.stages import Stages  # its libraries would delay the first picture
 
-    stages = Stages(stored, entities, clusters, folder, facts)
-    stages.lay_out(stages.flatten())
+    stages = Stages(stored, entities, clusters, folder, metadata)
+    pca = stages.write_pca()
+    stages.write_umap(pca)
 
 
-def _chosen(graph: Any, count: int) -> np.ndarray:
-    """First come the entities that live maps show."""
+def _choose_entities(graph: NamedData, count: int) -> np.ndarray:
+    """Return `count` entities in ascending order, preferring those that the live map of a run shows."""
     if count <= len(graph.sample):
-        return some_of(graph.sample, count)
+        return fixed_sample(graph.sample, count)
     others = np.delete(np.arange(graph.num_entities), graph.sample)
-    return np.sort(np.concatenate([graph.sample, some_of(others, count - len(graph.sample))]))
+    return np.sort(np.concatenate([graph.sample, fixed_sample(others, count - len(graph.sample))]))

@@ -20,22 +20,26 @@ from workbench.store.files import Json, replacing
 
 @dataclass(frozen=True)
 class Frame:
-    """`facts` holds `epoch`, the `points` key, the `total` of which they are a sample, and the `metric`.
+    """The content of one .npz file. Its metadata, `facts`, has these keys:
 
-    A finished model's later frames add `titles`, and `trust`: the mean share of so many `neighbors` that is kept, among
-    the `measured` points. They also have each point's own share, as `trust`.
+    epoch, metric     when the vectors were recorded, and how they are compared
+    points, total     the KEY of its table of points, and the number of entities of which they are a sample
+    titles            of its clusters, in a finished model's later frames
+    trust             if it was measured: the mean share of a point's true neighbours that stay its neighbours here
+    neighbors         how many neighbours that counts
+    measured          among how many points
     """
 
-    values: np.ndarray
+    values: np.ndarray  # a row for each point: its coordinates, or its vector
     facts: Json
-    trust: np.ndarray | None = None
+    trust: np.ndarray | None = None  # each point's own share
 
 
-def unused_name(title: str, columns: Container[str]) -> str:
-    """The title of a column that a map adds. One of the user's that has it keeps it."""
-    while title in columns:
-        title += " (computed)"
-    return title
+def unused_name(name: str, columns: Container[str]) -> str:
+    """Return the name for a column that a map adds. It gets a suffix if one of the user's columns has that name."""
+    while name in columns:
+        name += " (computed)"
+    return name
 
 
 class MapFolder:
@@ -55,6 +59,7 @@ class MapFolder:
         return sorted(int(number) for number in numbers if number.isdecimal())
 
     def unprojected(self) -> list[int]:
+        """List the steps that have a PCA frame and still need their UMAP."""
         return sorted(set(self.steps("pca")) - set(self.steps("umap")))
 
     def is_damaged(self, kind: str, step: int) -> bool:
@@ -68,21 +73,28 @@ class MapFolder:
             return None
 
     def read(self, kind: str, step: int) -> Frame | None:
-        """None if the frame was thinned out since it was listed, is damaged, or is marked as not to be made."""
-        if not (frame := self._load(kind, step)):
+        """Return a frame, or None if it was removed since it was listed, is damaged, or is marked as skipped."""
+        frame = self._load(kind, step)
+        if frame is None:
             return None
-        if kind == "umap" and (flat := self.read("pca", step)):  # its epoch may have been settled since
-            frame.facts["epoch"] = flat.facts["epoch"]
+        if kind == "umap":
+            pca = self.read("pca", step)
+            if pca is not None:  # its epoch may have been corrected since the UMAP was made
+                frame.facts["epoch"] = pca.facts["epoch"]
         return frame if len(frame.values) else None
 
     def write(self, kind: str, step: int, frame: Frame) -> None:
         self.path.mkdir(exist_ok=True)
         with replacing(self.file(kind, step)) as partial, partial.open("wb") as file:
-            more: Json = {} if frame.trust is None else {"trust": frame.trust}
-            np.savez(file, values=frame.values, facts=json.dumps(frame.facts), **more)
+            optional: Json = {} if frame.trust is None else {"trust": frame.trust}
+            np.savez(file, values=frame.values, facts=json.dumps(frame.facts), **optional)
+
+    def skip_umap(self, step: int) -> None:
+        """Mark, with a frame of no points, that this step will have no UMAP."""
+        self.write("umap", step, Frame(np.zeros((0, 2), np.float32), {}))
 
     def newest(self) -> tuple[str, Frame] | None:
-        """The last whole frame and its kind: UMAP if that has been made, else PCA."""
+        """Return the last readable frame, with its kind: UMAP if that has been made, else PCA."""
         for step in reversed(self.steps("pca")):
             for kind in ("umap", "pca"):
                 if frame := self.read(kind, step):

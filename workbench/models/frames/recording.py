@@ -6,23 +6,22 @@ from workbench.models.frames import geometry
 from workbench.models.frames.folder import Frame, MapFolder
 from workbench.store.files import Json, remove
 
-MOST_SNAPSHOTS = 40
+MOST_SNAPSHOTS = 40  # steps that a replay keeps
 KINDS = ("pca", "umap", "vectors")
 
 
 def record(folder: MapFolder, step: int, vectors: np.ndarray, facts: Json) -> None:
-    """Add step `step`. Any later ones belong to an attempt that is being done again, and go."""
+    """Add a step to the map. Any later steps are removed: they belong to an attempt that is being done again."""
     steps = [old for old in folder.steps("pca") if old < step]
     previous = folder.read("pca", steps[-1]) if steps else None
-    before = previous.values if previous and previous.facts["points"] == facts["points"] else None
+    align_with = previous.values if previous and previous.facts["points"] == facts["points"] else None
     vectors = geometry.prepare(vectors, facts["metric"])
     unwanted = [old for old in folder.steps("pca") if old >= step]
-    if len(steps) >= MOST_SNAPSHOTS:  # drop the one that is missed least; early steps change more, so count more
-        gaps = [(after - last) / np.sqrt(after) for last, after in zip(steps, [*steps[2:], step], strict=False)]
-        unwanted.append(steps[1 + int(np.argmin(gaps))])
+    if len(steps) >= MOST_SNAPSHOTS:
+        unwanted.append(_least_missed([*steps, step]))
     _drop(folder, unwanted)
     folder.write("vectors", step, Frame(vectors.astype(np.float16), facts))
-    folder.write("pca", step, Frame(geometry.align(geometry.pca(vectors), before), facts))
+    folder.write("pca", step, Frame(geometry.align(geometry.pca(vectors), align_with), facts))
 
 
 def rewind(folder: MapFolder, epoch: float, keep: set[int]) -> None:
@@ -32,10 +31,17 @@ def rewind(folder: MapFolder, epoch: float, keep: set[int]) -> None:
 
 
 def relabel(folder: MapFolder, steps: list[int], epoch: float | None) -> None:
-    """A frame's epoch is the one in its PCA file."""
+    """Set the epoch of these steps. Only their PCA files are written, since UMAP frames take it from there."""
     for step in steps:
-        if (frame := folder.read("pca", step)) and frame.facts["epoch"] != epoch:
+        frame = folder.read("pca", step)
+        if frame and frame.facts["epoch"] != epoch:
             folder.write("pca", step, Frame(frame.values, {**frame.facts, "epoch": epoch}))
+
+
+def _least_missed(steps: list[int]) -> int:
+    """Return the inner step whose removal leaves the smallest gap. Early gaps count more: more changes then."""
+    gaps = [(after - before) / np.sqrt(after) for before, after in zip(steps, steps[2:], strict=False)]
+    return steps[1 + int(np.argmin(gaps))]
 
 
 def _drop(folder: MapFolder, steps: list[int]) -> None:

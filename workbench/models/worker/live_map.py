@@ -28,7 +28,10 @@ def record_sample(
     metric: str,
     predicted: list[str] | None = None,
 ) -> None:
-    """`vectors` are those of the graph's sample, and `predicted` is a class for each that can colour the map."""
+    """Record the vectors of the data's sample as a frame. `predicted` is a class for each, which can colour the map.
+
+    A number as the `moment` is both the step and the epoch.
+    """
     folder = MapFolder(context.folder.map)
     if find_damage(folder.points_file("graph")):
         folder.path.mkdir(exist_ok=True)
@@ -36,4 +39,6 @@ def record_sample(
             shutil.copyfile(checked(graph.sample_table), partial)
     step, epoch = moment if isinstance(moment, Moment) else (moment, moment)
     facts = {"epoch": epoch, "points": "graph", "total": graph.num_entities, "metric": metric, "is_kept": step > epoch}
-    recording.record(folder, step, vectors, {**facts, "predicted": predicted} if predicted else facts)
+    if predicted:
+        facts["predicted"] = predicted
+    recording.record(folder, step, vectors, facts)
