@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from map_pictures import assert_shows_a_map
 from workbench.maps.shown import Shown
 from workbench_widgets.core.colors import color_by
+from workbench_widgets.map.drawing import map_figure
 from workbench_widgets.map.scene import Scene, card_values
 from workbench_widgets.map.widget import Plot
 
@@ -66,6 +68,21 @@ def test_values_that_floats_would_alter_travel_as_text_and_a_cut_text_shows_its_
     assert {name: packed[name]["text"][1] for name in columns} == expected
     assert packed["review"]["labels"][1] == cut and packed["review"]["labels"][-2:] == ["other", "missing"]
     assert card_values(shown.points[1:2], [*columns, "absent"]) == [{**expected, "absent": None}]
+
+
+def test_a_saved_figure_shows_its_points_in_their_colours(tmp_path):
+    rng = np.random.default_rng(0)
+    classes = rng.integers(26, size=20_000)
+    places = rng.normal(size=(26, 2))[classes] + rng.normal(0, 0.15, (len(classes), 2))
+    points = pd.DataFrame({"name": np.arange(len(classes)).astype(str), "class": classes.astype(str)})
+    figure = map_figure(Shown("a", "table", points, places), "class", Scene())
+    figure.savefig(tmp_path / "map.png")
+    assert_shows_a_map(tmp_path / "map.png")
+
+    figure.axes[0].collections[0].remove()  # the points, and not the legend
+    figure.savefig(tmp_path / "empty.png")
+    with pytest.raises(AssertionError, match="hardly any points"):
+        assert_shows_a_map(tmp_path / "empty.png")
 
 
 def test_a_page_that_missed_a_part_gets_it_again(closing, monkeypatch):

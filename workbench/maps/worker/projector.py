@@ -29,7 +29,8 @@ def project_run(map_: Path) -> None:
     # It ends quietly if another kernel's projector has this map, or if the run was deleted.
     with suppress(Busy, FileNotFoundError), locked(folder.lock, LOCK_SECONDS):
         this_job().phase("starting UMAP")
-        if this_job().params["is_awaited"] and (pending := folder.unprojected()):
+        pending = folder.unprojected()
+        if pending and this_job().params["is_awaited"]:
             project(folder, pending[-1])
         yield_to_training()
         while _is_watched(folder):
