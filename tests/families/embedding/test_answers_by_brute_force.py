@@ -21,7 +21,7 @@ from workbench.families.embedding import defaults
 from workbench.families.embedding.calls import Prediction
 from workbench.families.embedding.metrics import metrics_table
 from workbench.families.embedding.settings import HOLDOUT, write_settings
-from workbench.families.embedding.worker.evaluate.metrics import Measuring
+from workbench.families.embedding.worker.evaluate.metrics import MetricSums
 from workbench.families.embedding.worker.evaluate.paths import find_paths
 from workbench.families.embedding.worker.evaluate.popularity import Popularity
 from workbench.families.embedding.worker.evaluate.predictions import predictions
@@ -40,7 +40,7 @@ BOUNDS = {
     "models.worker.vectors.BLOCK_BYTES": 7 * 4 * DIM,
     "families.embedding.worker.evaluate.top_k.QUERIES_PER_TILE": 3,
     "families.embedding.worker.evaluate.top_k.SCORES_PER_TILE": 15,
-    "families.embedding.worker.evaluate.top_k.CANDIDATES_PER_PLACE": 1,
+    "families.embedding.worker.evaluate.top_k.FIRST_CANDIDATES_PER_ANSWER": 1,
     "families.embedding.worker.evaluate.top_k.BYTES_AT_ONCE": 6000,
     "families.embedding.worker.evaluate.popularity.COUNTS_AT_ONCE": 20,
     "families.embedding.worker.evaluate.popularity.CANDIDATES_AT_ONCE": 5,
@@ -198,7 +198,7 @@ def degree_group(degree):
 
 def test_metrics(case):
     for split, k in (("test", 3), ("valid", int(case.rng.choice([1, 5, 40]))), ("train", 2))[: 2 + case.directed]:
-        sums = Measuring(case.model, case.stored_splits, split, k).sums(1)
+        sums = MetricSums(case.model, case.stored_splits, split, k).compute(1)
         expected = {by: defaultdict(list) for by in (None, "relation", "degree")}
         for given, relation, side, column, value in figures_by_brute_force(case, split, k):
             for row in ("both", side):

@@ -13,7 +13,7 @@ from support import HOSTILE, data
 from workbench.arrays.worker.rows import write_table
 from workbench.families.embedding import defaults
 from workbench.families.embedding.settings import MODELS, write_settings
-from workbench.families.embedding.worker.evaluate.ranking import Ranker, metrics
+from workbench.families.embedding.worker.evaluate.ranking import Ranker, rank_metrics
 from workbench.families.embedding.worker.stored import StoredModel
 from workbench.families.embedding.worker.train.initialization import neutral_tables
 from workbench.families.embedding.worker.train.validation import arrange_edges
@@ -226,6 +226,8 @@ def test_training_both_ways_ranks_an_undirected_graph_better(name):
         judge = NamedGraph(graph.path)
         judge.manifest["directed"] = False
         ranker = Ranker(judge, Edges.join(judge.both_ways(judge.edge_file("valid").blocks())), judge.all_edges())
-        figures[directed] = metrics(ranker.ranks(StoredModel(NamedGraph(graph.path), model._files.folder), 1))["mrr"]
+        figures[directed] = rank_metrics(ranker.ranks(StoredModel(NamedGraph(graph.path), model._files.folder), 1))[
+            "mrr"
+        ]
     print(f"validation MRR {figures[False]:.3f}, against {figures[True]:.3f} if read as directed")
     assert figures[False] > 1.2 * figures[True]

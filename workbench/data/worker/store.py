@@ -1,4 +1,4 @@
-"""Read imported data. Names are in `named`, which training does without."""
+"""Read imported data. Its names are read by NamedData, whose libraries training does without."""
 
 from functools import cached_property
 
@@ -10,9 +10,10 @@ from workbench.store.checksums import checked
 
 class StoredData(DataFolder):
     def types_of(self, entities: np.ndarray) -> np.ndarray:
+        """Return the number of each entity's type. Entities are numbered type by type."""
         return np.searchsorted(self.starts, entities, side="right") - 1
 
     @cached_property
     def sample(self) -> np.ndarray:
-        """The entities on live maps."""
+        """The sample of entities that the map shows during training."""
         return np.load(checked(self.sample_file))

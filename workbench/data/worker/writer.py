@@ -20,63 +20,97 @@ from workbench.store.files import Json, write_json
 
 @dataclass
 class DataParts:
-    """Entities are in their stored order, type by type."""
+    """Everything that a reader hands over for data to be written. Entities are in their stored order, type by type."""
 
     name: str
-    names: pa.Array
-    positions: np.ndarray  # of each entity in the user's own order
+    names: pa.Array  # of the entities
+    positions: np.ndarray  # of each entity in the order of the user's data
     type_names: list[str]
     partitioning: Partitioning
-    report: Json  # files, notes, warnings
+    report: Json  # the import's "files", "notes" and "warnings"
     labels: dict[str, pa.Array] = field(default_factory=dict)
-    label_types: dict[str, str] = field(default_factory=dict)  # of those labels whose source declares them
-    facts: Json = field(default_factory=dict)  # more for the manifest
-    sample: np.ndarray | None = None  # the entities for live maps, if not a fair share of those with edges
+    label_types: dict[str, str] = field(default_factory=dict)  # of those labels whose source declares a type
+    facts: Json = field(default_factory=dict)  # entries for the manifest, which override the usual ones
+    sample: np.ndarray | None = None  # the entities that the map shows in training; by default, some that have edges
 
     @staticmethod
     def in_order(name: str, names: pa.Array, type_: str, report: Json) -> "DataParts":
-        """Of one type, and stored as the user has them."""
+        """Make the parts for entities of one type, which are stored in the order of the user's data."""
         return DataParts(name, names, np.arange(len(names)), [type_], Partitioning([[len(names)]]), report)
 
     def types(self) -> list[Json]:
-        return [{"name": n, "sizes": sizes} for n, sizes in zip(self.type_names, self.partitioning.sizes, strict=True)]
+        """Return the manifest's entry for each type: its name, and the sizes of its partitions."""
+        types = zip(self.type_names, self.partitioning.sizes, strict=True)
+        return [{"name": name, "sizes": sizes} for name, sizes in types]
 
 
 @calls.import_arrays.implementation
 def import_arrays(files: Files, options: dict[str, str], output: Output) -> None:
-    table, arrays = pq.read_table(files.pop("")[0]["path"]).combine_chunks(), list(files)
+    """Import a table of entities and some arrays.
+
+    The file under the key "" is the table, in Parquet, with the names first. Each other key names an array's .npy file.
+    """
+    table = pq.read_table(files.pop("")[0]["path"]).combine_chunks()
+    array_names = list(files)
     names, *labels = (column.chunk(0).cast(pa.large_string()) for column in table.columns)
     parts = DataParts.in_order(options["name"], names, DEFAULT_TYPE, {"files": [], "notes": [], "warnings": []})
     parts.labels = dict(zip(table.column_names[1:], labels, strict=True))
     parts.label_types = {name: infer_type(table[name]) for name in parts.labels}
-    parts.facts[options["key"]] = {"arrays": arrays}
+    parts.facts[options["key"]] = {"arrays": array_names}
     write_data(output.staged, parts)
-    for name in arrays:
+    for name in array_names:
         shutil.copyfile(files[name][0]["path"], output.staged / f"array-{name}.npy")
     publish_once(output.staged, output.target)
 
 
 def write_data(path: Path, parts: DataParts, degrees: np.ndarray | None = None) -> None:
+    """Write the table of entities, the manifest and the map's sample. Only a graph has `degrees`."""
     path.mkdir(exist_ok=True)
-    labels = {LABEL_PREFIX + title: column for title, column in parts.labels.items()}
-    columns = {"name": parts.names, **({} if degrees is None else {"degree": degrees}), "position": parts.positions}
-    data, report = NamedData(path), dict(parts.report)
-    pq.write_table(pa.table(columns | labels), data.entities_file, row_group_size=250_000, use_dictionary=list(labels))
-    report[STORED_WARNINGS] = report.pop("warnings")
-    manifest = {"format": FORMAT, "name": parts.name, "types": parts.types(), "relations": [], "splits": {}}
-    manifest["label_types"] = settle_types(parts.labels, parts.label_types)
-    write_json(data.manifest_file, {**manifest, "report": report, "labels": list(parts.labels), **parts.facts})
-    eligible = np.arange(len(parts.names)) if degrees is None else np.flatnonzero(degrees)
-    sample = np.sort(_fair_sample(data, eligible) if parts.sample is None else parts.sample)
+    data = NamedData(path)
+    _write_entities(data.entities_file, parts, degrees)
+    write_json(data.manifest_file, _manifest(parts))
+
+    if parts.sample is None:
+        eligible = np.arange(len(parts.names)) if degrees is None else np.flatnonzero(degrees)
+        sample = np.sort(_sample_by_type(data, eligible))
+    else:
+        sample = np.sort(parts.sample)
     np.save(data.sample_file, sample)
     pq.write_table(data.describe(sample).append_column(ENTITY, pa.array(sample)), data.sample_table)
 
 
-def _fair_sample(graph: NamedData, trained: np.ndarray) -> np.ndarray:
-    """A small type gets more than its share, so that it can be seen."""
-    rng, chosen = np.random.default_rng(0), []
-    for type_ in range(len(graph.type_names)):
-        members = trained[graph.types_of(trained) == type_]
-        share = max(len(members) / max(1, len(trained)), 0.2 / len(graph.type_names))
+def _write_entities(path: Path, parts: DataParts, degrees: np.ndarray | None) -> None:
+    columns = {"name": parts.names}
+    if degrees is not None:
+        columns["degree"] = degrees
+    columns["position"] = parts.positions
+    labels = {LABEL_PREFIX + name: column for name, column in parts.labels.items()}
+    pq.write_table(pa.table(columns | labels), path, row_group_size=250_000, use_dictionary=list(labels))
+
+
+def _manifest(parts: DataParts) -> Json:
+    report = dict(parts.report)
+    report[STORED_WARNINGS] = report.pop("warnings")
+    return {
+        "format": FORMAT,
+        "name": parts.name,
+        "types": parts.types(),
+        "relations": [],
+        "splits": {},
+        "label_types": settle_types(parts.labels, parts.label_types),
+        "report": report,
+        "labels": list(parts.labels),
+        **parts.facts,
+    }
+
+
+def _sample_by_type(data: NamedData, eligible: np.ndarray) -> np.ndarray:
+    """Draw up to LIVE_POINTS of the eligible entities. A small type gets more than its share, so that it is seen."""
+    rng = np.random.default_rng(0)
+    least_share = 0.2 / len(data.type_names)
+    chosen = []
+    for type_ in range(len(data.type_names)):
+        members = eligible[data.types_of(eligible) == type_]
+        share = max(len(members) / max(1, len(eligible)), least_share)
         chosen.append(rng.choice(members, min(len(members), round(LIVE_POINTS * share)), replace=False))
     return rng.permutation(np.concatenate(chosen))[:LIVE_POINTS]

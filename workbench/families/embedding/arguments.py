@@ -1,4 +1,4 @@
-"""What users give an embedding's queries, as the plain values that cross to a worker."""
+"""Check the arguments of an embedding's queries, and turn them into plain values that can be sent to a worker."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -11,20 +11,35 @@ from workbench.graphs.layout import GraphFolder
 from workbench.models.model import plain_name
 from workbench.units import MB
 
-BYTES_AT_ONCE, BYTES_PER_TRIPLE = 16 * MB, 100
+BYTES_AT_ONCE = 16 * MB
+BYTES_PER_TRIPLE = 100  # apart from the text of its names
 
 
 def is_one_name(names: Any, types: list[str]) -> bool:
-    """A tuple of two is `(type, name)`, and so is a list of two that starts with a type."""
+    """Return whether this is one name and not a collection of names.
+
+    A tuple of two is one `(type, name)`, and so is a list of two that starts with one of the `types`.
+    """
     if isinstance(names, tuple | list) and len(names) == 2 and isinstance(names[0], str):
         return isinstance(names, tuple) or names[0] in types
-    return isinstance(names, str | bytes) or not isinstance(names, Iterable) or getattr(names, "ndim", 1) == 0
+    if isinstance(names, str | bytes) or not isinstance(names, Iterable):
+        return True
+    return getattr(names, "ndim", 1) == 0  # a scalar in an array
 
 
-def listed_names(argument: str, names: Any, types: list[str]) -> list[PlainName]:
+def as_name_list(argument: str, names: Any, types: list[str]) -> list[PlainName]:
+    """Turn one name, or a collection of names, into a list. `argument` is what an error calls them."""
     if hasattr(names, "columns"):
         raise InputError(f'{argument}= takes names, and got a table. Pass one of its columns, as in table["name"].')
-    return [plain_name(name) for name in ([names] if is_one_name(names, types) else names)]
+    if is_one_name(names, types):
+        return [plain_name(names)]
+    return [plain_name(name) for name in names]
+
+
+def checked_side(side: str) -> str:
+    if side not in ("head", "tail"):
+        raise InputError(f'side={side!r} must be "head" or "tail".')
+    return side
 
 
 def checked_split(split: object) -> str:
@@ -34,33 +49,59 @@ def checked_split(split: object) -> str:
 
 
 def excluded_splits(exclude: Any) -> list[str]:
-    listed = exclude if isinstance(exclude, Iterable) and not isinstance(exclude, str) else [exclude]
+    """Turn the argument `exclude=`, one split or several, into a list without repeats."""
+    splits = exclude if _is_collection(exclude) else [exclude]
     try:
-        return list(dict.fromkeys(map(checked_split, listed)))
+        return list(dict.fromkeys(map(checked_split, splits)))
     except InputError as error:
         raise InputError(f'exclude= lists splits, as in exclude=["train", "valid"]. {error}') from None
 
 
 def batches_of_triples(triples: Any, graph: GraphFolder) -> Iterator[list[Triple]]:
-    """At least one batch, each small enough to be copied for a worker, however many or long the names are.
+    """Yield batches that are small enough to be copied to a worker, however many or long the names are.
 
-    Where one relation joins two types, a table's columns may be named after them.
+    There is always at least one batch, which may be empty. A row of two names gets None as its relation.
     """
-    if hasattr(triples, "columns"):
-        ends = [graph.type_names[one[end]] for one in graph.manifest["relations"] for end in ("head", "tail")]
-        if len(ends) == len(set(ends) & set(triples.columns)) == 2:
-            triples = triples[ends]
-        named = [column for column in ("head", "relation", "tail") if column in triples.columns]
-        triples = (triples[named] if {"head", "tail"} <= set(named) else triples).itertuples(index=False)
-    elif isinstance(triples, tuple | list) and triples and isinstance(triples[0], str):
-        triples = [triples]
-    batch, size = list[Triple](), 0
-    for row in triples if isinstance(triples, Iterable) and not isinstance(triples, str) else [triples]:
+    batch: list[Triple] = []
+    batch_bytes = 0
+    for row in _rows_of(triples, graph):
         if isinstance(row, str) or not hasattr(row, "__len__") or len(row) not in (2, 3):
             raise InputError(f"{row!r} is not a triple. Give a list of (head, relation, tail), or a DataFrame.")
-        if size > BYTES_AT_ONCE:
+        if batch_bytes > BYTES_AT_ONCE:
             yield batch
-            batch, size = [], 0
-        batch.append((plain_name(row[0]), str(row[1]) if len(row) == 3 else None, plain_name(row[-1])))
-        size += BYTES_PER_TRIPLE + len(ascii(batch[-1]))
+            batch = []
+            batch_bytes = 0
+        triple = (plain_name(row[0]), str(row[1]) if len(row) == 3 else None, plain_name(row[-1]))
+        batch.append(triple)
+        batch_bytes += BYTES_PER_TRIPLE + len(ascii(triple))
     yield batch
+
+
+def _rows_of(triples: Any, graph: GraphFolder) -> Iterable[Any]:
+    """Return the rows of a DataFrame or of a collection. Anything else is taken as a single row."""
+    if hasattr(triples, "columns"):
+        return _edge_columns(triples, graph).itertuples(index=False)
+    is_one_triple = isinstance(triples, tuple | list) and len(triples) > 0 and isinstance(triples[0], str)
+    if is_one_triple or not _is_collection(triples):
+        return [triples]
+    return triples
+
+
+def _edge_columns(frame: Any, graph: GraphFolder) -> Any:
+    """Pick a DataFrame's columns of heads, any relations, and tails by their names. Failing that, keep all.
+
+    In a graph whose only relation joins two types, the columns may be named after those types.
+    """
+    relations = graph.manifest["relations"]
+    if len(relations) == 1:
+        head_type = graph.type_names[relations[0]["head"]]
+        tail_type = graph.type_names[relations[0]["tail"]]
+        if head_type != tail_type and {head_type, tail_type} <= set(frame.columns):
+            frame = frame[[head_type, tail_type]]
+    if "head" in frame.columns and "tail" in frame.columns:
+        return frame[[column for column in ("head", "relation", "tail") if column in frame.columns]]
+    return frame
+
+
+def _is_collection(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)

@@ -1,4 +1,4 @@
-"""What the kernel asks of workers about a graph embedding."""
+"""Declare the calls that the kernel makes to workers about a graph embedding. `in_worker` names where each body is."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,14 +15,14 @@ Triple = tuple[PlainName, str | None, PlainName]
 
 @dataclass(frozen=True)
 class Prediction:
-    """What `predict` asks about each name."""
+    """The options of `model.predict`, which apply to each name that it is given."""
 
-    side: str
+    side: str  # what is predicted: "head" or "tail"
     relation: str | None
     k: int
-    exclude: list[str]
-    marks_known: bool = False
-    among: list[PlainName] | None = None
+    exclude: list[str]  # the splits whose edges are left out of the answers
+    marks_known: bool = False  # whether to add a column that marks the edges of the other splits
+    among: list[PlainName] | None = None  # the candidates, if not all entities
 
 
 @in_worker("evaluate.evaluation")
@@ -30,7 +30,7 @@ def evaluate(model: ModelFiles, split: str, data: Path | None) -> dict[str, floa
 @in_worker("evaluate.metrics")
 def metrics(model: ModelFiles, split: str, k: int) -> Json: ...
 @in_worker("evaluate.predictions")
-def predict(model: ModelFiles, names: list[PlainName], asked: Prediction) -> ArrowTable: ...
+def predict(model: ModelFiles, names: list[PlainName], request: Prediction) -> ArrowTable: ...
 @in_worker("evaluate.queries")
 def score(model: ModelFiles, triples: list[Triple], side: str, allows_unknown: bool) -> ArrowTable: ...
 @in_worker("evaluate.queries")

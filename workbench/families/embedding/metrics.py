@@ -1,4 +1,4 @@
-"""The table of `model.metrics`, from a worker's sums; and how much work those are."""
+"""Make the table of `model.metrics` from the sums that a worker returns, and estimate the work of computing those."""
 
 from typing import TYPE_CHECKING
 
@@ -10,26 +10,43 @@ if TYPE_CHECKING:
 
 GROUPINGS = ("relation", "degree")
 ROWS = ("both", "tail", "head")
+# What a worker adds up for each group and side: four sums over edges, and then four over distinct queries.
 SUMS = ("count", "mrr", "hits", "baseline_mrr", "queries", "recall", "ndcg", "baseline_recall")
+
+# Work is counted in the multiply-adds of a matrix multiplication that would take as long.
 QUICK_WORK = 5e9  # about a second, which needs no job and no progress bar
-WORK_OF_A_SCORE, WORK_OF_AN_EDGE = 100, 5000  # to rank the one and to count the other, as products that take as long
+WORK_TO_RANK_A_SCORE = 100
+WORK_TO_COUNT_AN_EDGE = 5000
+
+
+def count_scores(model: Model, split: str) -> int:
+    """Return the number of scores that ranking one side of a split takes: its edges × all entities."""
+    num_edges = model.data.num_edges.get(split, model.settings["holdout"])
+    return num_edges * model.data.num_entities
 
 
 def work_of(model: Model, split: str) -> float:
-    """Roughly, as edges × entities × dim."""
-    edges, settings = model.data.num_edges, model.settings
-    scores = edges.get(split, settings["holdout"]) * model.data.num_entities
-    return scores * (settings["dim"] + WORK_OF_A_SCORE) + WORK_OF_AN_EDGE * sum(edges.values())
+    """Estimate the work of `model.metrics(split)`, which is roughly edges × entities × dim."""
+    scoring = count_scores(model, split) * (model.settings["dim"] + WORK_TO_RANK_A_SCORE)
+    counting = WORK_TO_COUNT_AN_EDGE * sum(model.data.num_edges.values())
+    return scoring + counting
 
 
 def metrics_table(sums: Json, by: str | None, k: int) -> "pd.DataFrame":
+    """Turn sums into means. For each of the GROUPINGS, `sums` lists [a group's name, its [sides, SUMS] sums]."""
     import numpy as np
     import pandas as pd
 
-    titles, of_groups = zip(*sums[by or "relation"], strict=True)
-    sides = np.array(of_groups) if by else np.sum(of_groups, axis=0, keepdims=True)
-    rows = np.concatenate([sides.sum(axis=1, keepdims=True), sides], axis=1).reshape(-1, len(SUMS))
-    index = pd.MultiIndex.from_product([titles, ROWS], names=[by, "side"]) if by else pd.Index(ROWS, name="side")
+    if by:
+        group_names, group_sums = zip(*sums[by], strict=True)
+        by_side = np.array(group_sums)
+        index = pd.MultiIndex.from_product([group_names, ROWS], names=[by, "side"])
+    else:
+        _, group_sums = zip(*sums["relation"], strict=True)
+        by_side = np.sum(group_sums, axis=0, keepdims=True)  # one group of all relations
+        index = pd.Index(ROWS, name="side")
+    both_sides = by_side.sum(axis=1, keepdims=True)
+    rows = np.concatenate([both_sides, by_side], axis=1).reshape(-1, len(SUMS))
     total = pd.DataFrame(rows, index, list(SUMS))
     columns = {
         "count": total["count"].astype(int),

@@ -1,4 +1,4 @@
-"""The handle of a trained graph embedding."""
+"""The handle of a trained graph embedding. It checks arguments, and leaves the computing to workers."""
 
 import warnings
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from workbench.data.layout import SPLITS
 from workbench.errors import InputError, suggest
 from workbench.families.embedding import arguments, calls
-from workbench.families.embedding.metrics import GROUPINGS, QUICK_WORK, metrics_table, work_of
+from workbench.families.embedding.metrics import GROUPINGS, QUICK_WORK, count_scores, metrics_table, work_of
 from workbench.families.embedding.settings import HOLDOUT, INHERITED
 from workbench.graphs.edge_lists import read_edges
 from workbench.graphs.graph import Graph
@@ -23,11 +23,11 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
-QUICK_PRODUCTS = 1e11  # edges × entities × dim: a few seconds, which need no job and no progress bar
+QUICK_MULTIPLICATIONS = 1e11  # edges × entities × dim: a few seconds, which need no job and no progress bar
 
 
 class EmbeddingModel(Model):
-    """A trained graph embedding. Wherever a name goes, `(type, name)` or a unique display name goes too.
+    """A trained graph embedding. Wherever it takes a name, it also takes `(type, name)` or a unique display name.
 
     >>> run.result()
     Model 'complex on list': 120 entities in 8 dimensions
@@ -47,23 +47,26 @@ class EmbeddingModel(Model):
         True
         """
         if data is not None and not isinstance(data, Graph):
-            # With several types, a name may stand for another entity at each end, so an edge must not be turned.
+            # With several types, one name may stand for different entities as a head and as a tail.
+            # So the edges of such a graph must keep their direction, even if it is undirected.
             is_symmetric = not self.data.directed and not self.data._folder.is_typed
             data = read_edges(data, directed=False if is_symmetric else None)
         split = arguments.checked_split(split)
-        call, edges = calls.evaluate(self._files, split, data and data.path), self.data.num_edges
-        products = edges.get(split, self.settings["holdout"]) * self.data.num_entities * self.settings["dim"]
-        return queries.ask(call) if not data and products <= QUICK_PRODUCTS else run_task("The evaluation", call)
+        call = calls.evaluate(self._files, split, None if data is None else data.path)
+        if data is None and count_scores(self, split) * self.settings["dim"] <= QUICK_MULTIPLICATIONS:
+            return queries.ask(call)
+        return run_task("The evaluation", call)
 
     def metrics(self, split: str = "test", *, by: str | None = None, k: int = 10) -> "pd.DataFrame":
-        """How well it ranks, beside ranking by popularity within the relation, in the rows `both`, `tail` and `head`.
+        """Tabulate the model's ranking metrics beside a popularity baseline, in the rows `both`, `tail` and `head`.
 
         `mrr` and `hits@k` are means over `count` ranks, one for each edge and side, filtered as in `evaluate`.
         `recall@k` and `ndcg@k` are means over distinct queries, and judge what `predict` gives when `exclude` lists
-        the earlier splits. `baseline_mrr` and `baseline_recall@k` are what popularity in the training edges gets.
+        the earlier splits. `baseline_mrr` and `baseline_recall@k` come from ranking the candidates by how many
+        training edges they have in the relation.
 
         split: "train", "valid" or "test".
-        by: "relation", or "degree" for that of the entity asked about. The index is then (group, side).
+        by: group by "relation", or by the "degree" of the entity asked about. The index is then (group, side).
         k: the length of the list that hits, recall and NDCG judge.
 
         >>> list(model.metrics(k=20).columns)
@@ -73,9 +76,13 @@ class EmbeddingModel(Model):
         """
         if by is not None and (not isinstance(by, str) or by not in GROUPINGS):
             raise InputError(f"by={by!r:.80} is not a way to group. {suggest(by, GROUPINGS)}")
-        split, k, files = arguments.checked_split(split), whole_number("k", k, 1), self._files
-        if (key := (split, k, stamps_in(files.folder))) not in self._sums:
-            call, is_quick = calls.metrics(files, split, k), work_of(self, split) <= QUICK_WORK
+        split = arguments.checked_split(split)
+        k = whole_number("k", k, 1)
+        files = self._files
+        key = (split, k, stamps_in(files.folder))
+        if key not in self._sums:
+            call = calls.metrics(files, split, k)
+            is_quick = work_of(self, split) <= QUICK_WORK
             self._sums[key] = queries.ask(call) if is_quick else run_task("The evaluation", call)
         return metrics_table(self._sums[key], by, k)
 
@@ -90,18 +97,19 @@ class EmbeddingModel(Model):
         exclude: Iterable[str] | str | None = None,
         among: Iterable[Name] | Name | None = None,
     ) -> "pd.DataFrame":
-        """The likeliest tails of a head, or heads of a tail, as `name`, any `display_name`, and `score`.
+        """Return the top-k tails of a head, or heads of a tail, as `name`, any `display_name`, and `score`.
 
         By default the edges of all splits are left out, so a test edge is never among the answers. To look for those,
         pass `exclude=["train", "valid"]`; `metrics` gives the recall of exactly such lists.
-        In an undirected graph either end may be given as either. An entity predicts itself only in a directed relation
-        that has loops in training. One without a training edge is never an answer, and its own answers are the most
-        popular ones: the column `ranked_by` then marks those rows, whose `score` is a number of edges.
+        In an undirected graph any entity may be given as the head or as the tail. An entity predicts itself only in a
+        directed relation that has self-loops in training. One without a training edge is never an answer, and its own
+        answers are the most popular ones: the column `ranked_by` then marks those rows, whose `score` is a number of
+        edges.
 
         head, tail: give one of them. A list of names adds the column `query`, with k rows for each. A list of two
             that starts with a type is one name.
         relation: needed if the graph has several.
-        k: how many.
+        k: the number of answers for each name.
         known: keep the edges that the graph has, unless `exclude` names their split, and mark them in a column.
         exclude: the splits whose edges are left out. By default all, or none with `known=True`.
         among: the candidates; by default all entities of the type that fits.
@@ -115,21 +123,25 @@ class EmbeddingModel(Model):
             raise InputError("Give head= to predict tails, or tail= to predict heads, and not both.")
         if isinstance(relation, Iterable) and not isinstance(relation, str):
             raise InputError("relation= takes one name. Call predict once for each relation.")
-        given, end, side = (tail, "tail", "head") if head is None else (head, "head", "tail")
-        types, by_default = self.data._folder.type_names, [] if known else list(SPLITS)
-        asked = calls.Prediction(
-            side=side,
+        given = tail if head is None else head
+        given_side = "tail" if head is None else "head"
+        if exclude is None:
+            exclude = [] if known else SPLITS
+        types = self.data._folder.type_names
+        request = calls.Prediction(
+            side="head" if head is None else "tail",
             relation=None if relation is None else str(relation),
             k=whole_number("k", k, 1),
-            exclude=by_default if exclude is None else arguments.excluded_splits(exclude),
+            exclude=arguments.excluded_splits(exclude),
             marks_known=bool(known),
-            among=None if among is None else arguments.listed_names("among", among, types),
+            among=None if among is None else arguments.as_name_list("among", among, types),
         )
-        found = queries.ask_frame(calls.predict(self._files, arguments.listed_names(end, given, types), asked))
-        return found.drop(columns="query") if arguments.is_one_name(given, types) else found
+        names = arguments.as_name_list(given_side, given, types)
+        answers = queries.ask_frame(calls.predict(self._files, names, request))
+        return answers.drop(columns="query") if arguments.is_one_name(given, types) else answers
 
     def score(self, triples: Any, *, side: str = "tail", unknown: str = "raise") -> "np.ndarray":
-        """An array with the score of each edge. In an undirected graph, its ends may come in either order.
+        """Return an array with each edge's score. In an undirected graph, head and tail may come in either order.
 
         triples: (head, relation, tail) tuples, or a DataFrame of them, or of two columns named after the two types.
         side: whether it is the score that ranks the "tail" or the "head".
@@ -144,21 +156,25 @@ class EmbeddingModel(Model):
             raise InputError(f'unknown={unknown!r} must be the text "raise" or "nan".')
         import numpy as np
 
-        side, parts, first = _checked_side(side), list[np.ndarray](), list[calls.Triple]()
+        side = arguments.checked_side(side)
+        first_triple = None
+        batch_scores = []
         for batch in arguments.batches_of_triples(triples, self.data._folder):
-            first = first or batch[:1]
-            parts.append(queries.ask_frame(calls.score(self._files, batch, side, unknown == "nan"))["score"].to_numpy())
-        scores = np.concatenate(parts)
+            if first_triple is None and batch:
+                first_triple = batch[0]
+            frame = queries.ask_frame(calls.score(self._files, batch, side, unknown == "nan"))
+            batch_scores.append(frame["score"].to_numpy())
+        scores = np.concatenate(batch_scores)
         if len(scores) > 1 and np.isnan(scores).all():
             warnings.warn(
                 f"The model knows none of the {len(scores):,} edges. The first was read as (head, relation, tail) = "
-                f"{first[0]}: check the order of the columns, and that whole numbers have not become floats.",
+                f"{first_triple}: check the order of the columns, and that whole numbers have not become floats.",
                 stacklevel=2,
             )
         return scores
 
     def relations(self, *, side: str = "tail") -> "pd.DataFrame":
-        """The parameters of each relation's operator, indexed by relation.
+        """Return the parameters of each relation's operator, indexed by relation.
 
         A complex operator has its real parts first, and a matrix is laid out by rows. A row that is shorter than the
         others ends in NaN, and the operator "none" has no parameters.
@@ -168,23 +184,23 @@ class EmbeddingModel(Model):
         >>> model.relations().shape
         (2, 8)
         """
-        frame = queries.ask_frame(calls.relations(self._files, _checked_side(side)))
+        frame = queries.ask_frame(calls.relations(self._files, arguments.checked_side(side)))
         return frame.set_axis(range(frame.shape[1]), axis=1).rename_axis("relation").copy()
 
     def paths(self, a: Name, b: Name, k: int = 5) -> "pd.DataFrame":
-        """Paths of up to four training edges between two entities, as evidence for a link. Edges count either way.
+        """Find paths of up to four training edges, in either direction, between two entities, as evidence for a link.
 
         Gives `length`, the `path` in words, and its `edges` as (head, relation, tail). The shortest come first, and
         then those through entities with fewer edges. They come from the graph, so they do not explain a score.
 
-        a, b: the two ends.
-        k: the most paths.
+        a, b: the two entities.
+        k: the most paths to return.
 
         >>> list(model.paths("n1", "n2", k=3).columns)
         ['length', 'path', 'edges']
         """
-        found = queries.ask(calls.paths(self._files, plain_name(a), plain_name(b), whole_number("k", k, 1)))
-        frame = found.to_pandas()
+        table = queries.ask(calls.paths(self._files, plain_name(a), plain_name(b), whole_number("k", k, 1)))
+        frame = table.to_pandas()
         return frame.assign(edges=frame["edges"].map(lambda edges: list(map(tuple, edges))))
 
     def __repr__(self) -> str:
@@ -193,7 +209,7 @@ class EmbeddingModel(Model):
 
     @cached_property
     def _sums(self) -> dict[object, Json]:
-        """What `metrics` has worked out, which serves every grouping."""
+        """A cache of the sums that workers have computed for `metrics`. One entry serves every grouping."""
         return {}
 
     def _own_files(self) -> list[str]:
@@ -202,9 +218,3 @@ class EmbeddingModel(Model):
 
     def _shared_files(self) -> list[str]:
         return [HOLDOUT] if self.settings["holdout"] else []
-
-
-def _checked_side(side: str) -> str:
-    if side not in ("head", "tail"):
-        raise InputError(f'side={side!r} must be "head" or "tail".')
-    return side

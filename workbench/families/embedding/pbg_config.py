@@ -18,7 +18,7 @@ from workbench.store import leases
 from workbench.store.files import Json, PathLike
 
 VERSION_FILE = "checkpoint_version.txt"
-# PBG's key -> our setting, and PBG's default.
+# For each key of PBG's config, our setting and PBG's default.
 SETTINGS = {
     "dimension": ("dim", None),
     "num_epochs": ("epochs", 1),
@@ -38,13 +38,15 @@ SETTINGS = {
     "num_edge_chunks": ("edge_chunks", None),
     "bucket_order": ("bucket_order", "inside_out"),
 }
+# The same for the keys that each of its relations has.
 RELATION_SETTINGS = {
     "operator": ("operator", "none"),
     "weight": ("relation_weight", 1.0),
     "all_negs": ("all_negatives", False),
 }
-OTHERWISE_USED = ("entities", "relations", "disable_lhs_negs", "disable_rhs_negs", "regularizer")
-# Keys that have no setting here, by what takes their place.
+# Keys that are read, but have no single setting of ours.
+OTHER_USED_KEYS = ("entities", "relations", "disable_lhs_negs", "disable_rhs_negs", "regularizer")
+# Keys that are ignored, with spaces between them, under the reason that the user is given.
 IGNORED = {
     "wb.read_pbg reads the data": "entity_path edge_paths",
     "runs keep their own checkpoints": "checkpoint_path checkpoint_preservation_interval",
@@ -63,59 +65,101 @@ IGNORED = {
 
 
 def translate_for_training(given: Mapping[str, Any] | PathLike) -> Json:
+    """Load and translate a config. Refuse keys that PBG does not have, and warn of those that are ignored here."""
     config = load_config(given)
     arguments = translate(config)
-    ignored = {reason: [key for key in keys.split() if key in config] for reason, keys in IGNORED.items()}
-    known = [*SETTINGS, *OTHERWISE_USED, *(key for keys in IGNORED.values() for key in keys.split())]
+
+    known_keys = [*SETTINGS, *OTHER_USED_KEYS]
+    for keys in IGNORED.values():
+        known_keys += keys.split()
     for key in config:
-        if key not in known:
-            raise SpecError(f"{key!r} is not a key of a PBG config, so correct or remove it. {suggest(key, known)}")
-    if listed := [f"{', '.join(keys)} ({reason})" for reason, keys in ignored.items() if keys]:
-        warnings.warn(f"These keys of the PBG config are ignored: {'; '.join(listed)}.", stacklevel=3)
+        if key not in known_keys:
+            hint = suggest(key, known_keys)
+            raise SpecError(f"{key!r} is not a key of a PBG config, so correct or remove it. {hint}")
+
+    ignored = []
+    for reason, keys in IGNORED.items():
+        present = [key for key in keys.split() if key in config]
+        if present:
+            ignored.append(f"{', '.join(present)} ({reason})")
+    if ignored:
+        warnings.warn(f"These keys of the PBG config are ignored: {'; '.join(ignored)}.", stacklevel=3)
     return arguments
 
 
 def translate(config: Json) -> Json:
-    relations = config.get("relations")
-    are_named = relations and all(isinstance(r, Mapping) and "name" in r for r in relations)
-    if not (config.get("dimension") and relations and are_named):
-        raise SpecError("A PBG config needs `dimension`, and `relations` as a list of dicts that each have a `name`.")
-    arguments = {name: _plain(config.get(key, default)) for key, (name, default) in SETTINGS.items()}
-    for key, (name, default) in RELATION_SETTINGS.items():
-        values = {relation["name"]: _plain(relation.get(key, default)) for relation in relations}
-        arguments[name] = values if len(set(values.values())) > 1 else values[relations[0]["name"]]
+    """Return the arguments of an Embedding that trains and scores as PBG does with this config."""
+    _require_dimension_and_relations(config)
+    arguments = {name: _lower_if_text(config.get(key, default)) for key, (name, default) in SETTINGS.items()}
+    arguments |= _relation_arguments(config["relations"])
     if arguments["loss"] != "ranking":
         del arguments["margin"]
-    sides = [end for end, key in (("head", "disable_lhs_negs"), ("tail", "disable_rhs_negs")) if not config.get(key)]
-    if not sides:
+    if arguments["relation_lr"] is None:
+        arguments["relation_lr"] = arguments["lr"]
+    corrupt = _corrupted_side(config)
+    _refuse_unsupported(config)
+    # Turn off what an Embedding does and PBG does not.
+    arguments |= {"lr_decay": False, "cross_negatives": False, "weight_power": 1.0}
+    return {**arguments, "model": "dot", "corrupt": corrupt}
+
+
+def _require_dimension_and_relations(config: Json) -> None:
+    relations = config.get("relations") or []
+    all_have_names = all(isinstance(relation, Mapping) and "name" in relation for relation in relations)
+    if not (config.get("dimension") and relations and all_have_names):
+        raise SpecError("A PBG config needs `dimension`, and `relations` as a list of dicts that each have a `name`.")
+
+
+def _relation_arguments(relations: list[Json]) -> Json:
+    """Translate the RELATION_SETTINGS. Each becomes one value if all relations agree, or else a dict by relation."""
+    arguments = {}
+    for key, (name, default) in RELATION_SETTINGS.items():
+        values = {relation["name"]: _lower_if_text(relation.get(key, default)) for relation in relations}
+        all_agree = len(set(values.values())) == 1
+        arguments[name] = values[relations[0]["name"]] if all_agree else values
+    return arguments
+
+
+def _corrupted_side(config: Json) -> str:
+    """Return the side of an edge that is replaced to make negatives: "head", "tail" or "both"."""
+    if config.get("disable_lhs_negs") and config.get("disable_rhs_negs"):
         raise SpecError("disable_lhs_negs and disable_rhs_negs leave no negatives. Set one of them to False.")
+    if config.get("disable_lhs_negs"):
+        return "tail"
+    if config.get("disable_rhs_negs"):
+        return "head"
+    return "both"
+
+
+def _refuse_unsupported(config: Json) -> None:
     if config.get("regularizer", "N3") != "N3":
         raise SpecError(f"regularizer={config['regularizer']!r} is not known. PBG and the workbench have N3 alone.")
     for name, entity in (config.get("entities") or {}).items():
         if entity.get("dimension") not in (None, config["dimension"]):
             raise SpecError(f"entities[{name!r}] has its own dimension. All types share one here: remove that key.")
-    arguments |= {"lr_decay": False, "cross_negatives": False, "weight_power": 1.0}
-    arguments["relation_lr"] = arguments["lr"] if arguments["relation_lr"] is None else arguments["relation_lr"]
-    return {**arguments, "model": "dot", "corrupt": sides[0] if len(sides) == 1 else "both"}
 
 
-def _plain(value: object) -> object:
-    """PBG's enums are written in either case."""
+def _lower_if_text(value: object) -> object:
+    """Put text in lower case, since PBG's enums may be written in either case."""
     return value.lower() if isinstance(value, str) else value
 
 
 def convert_checkpoint(folder: Path) -> Path | None:
-    """The export that a PBG checkpoint in this folder becomes, if there is one."""
-    if not (file := next(chain(folder.glob(VERSION_FILE), folder.glob(f"model/{VERSION_FILE}")), None)):
+    """Convert a PBG checkpoint into an exported model, and return its path. Return None if the folder has none."""
+    version_file = next(chain(folder.glob(VERSION_FILE), folder.glob(f"model/{VERSION_FILE}")), None)
+    if version_file is None:
         return None
-    config, version = load_config(file.parent), file.read_text(errors="replace").strip()
+    checkpoint = version_file.parent
+    config = load_config(checkpoint)
+    version = version_file.read_text(errors="replace").strip()
     if not version.isdigit():
-        raise InputError(f"{file} must hold a number, and it holds {version[:40]!r}.")
-    folders, files, options = locate(file.parent.parent, config, edges_are_optional=True)
-    files["model"] = [sources.describe(part, part.name) for part in sorted(file.parent.glob(f"*.v{version}.h5"))]
+        raise InputError(f"{version_file} must hold a number, and it holds {version[:40]!r}.")
+
+    folders, files, options = locate(checkpoint.parent, config, edges_are_optional=True)
+    files["model"] = [sources.describe(part, part.name) for part in sorted(checkpoint.glob(f"*.v{version}.h5"))]
     options["spec"] = translate(config)
     with task("The import") as job:
-        order = Import("import_pbg", partial(calls.convert, file, folders), files, options)
-        export = order.run(job, "models", lambda path: Graph(path / "graph")._find_damage())
-        leases.hold(export)  # there is no model to hold it yet
+        conversion = Import("import_pbg", partial(calls.convert, version_file, folders), files, options)
+        export = conversion.run(job, "models", lambda path: Graph(path / "graph")._find_damage())
+        leases.hold(export)  # protects it from cleaning, since there is no model to hold it yet
     return export

@@ -10,17 +10,20 @@ import numpy as np
 from workbench.data.layout import SPLITS
 from workbench.data.worker.writer import DataParts, write_data
 from workbench.graphs.layout import GraphFolder
-from workbench.graphs.worker.edges import EdgeFile, EdgeSource, count_uses, write_edges
+from workbench.graphs.worker.edges import EdgeFile, Edges, EdgeSource, count_uses, write_edges
 from workbench.graphs.worker.survey import survey
 from workbench.store.files import Json
 
 HASHES_AT_ONCE = 21_000_000
-ODD_FACTOR = np.uint64(0xD1342543DE82EF95)
+HASH_MULTIPLIER = np.uint64(0xD1342543DE82EF95)  # odd, so that multiplying by it loses no bits
 
 
 @dataclass
 class Bags:
-    """The features of one featurized type: entity i has `members[offsets[i] : offsets[i + 1]]`."""
+    """The features of one featurized type, whose entities are bags of features.
+
+    Entity i has those at the indices `members[offsets[i] : offsets[i + 1]]`.
+    """
 
     features: list[str]
     offsets: np.ndarray
@@ -29,62 +32,100 @@ class Bags:
 
 @dataclass(kw_only=True)
 class GraphParts(DataParts):
-    relations: list[Json]  # name, and the numbers of the head and tail types
+    """Everything that a reader hands over for a graph to be written: the entities of DataParts, and the edges."""
+
+    relations: list[Json]  # each has a "name", and the numbers of its "head" and "tail" types
     splits: dict[str, EdgeSource]
     weighted: bool
     partitions_given: bool = False
-    sizes: dict[str, int] = field(default_factory=dict)  # of those splits that have been counted
-    bags: dict[int, Bags] = field(default_factory=dict)
+    sizes: dict[str, int] = field(default_factory=dict)  # the number of edges, for the splits that have been counted
+    bags: dict[int, Bags] = field(default_factory=dict)  # by the number of the type
 
 
 def write_graph(path: Path, parts: GraphParts) -> None:
+    """Write the edges, any bags of features, the entities, and a manifest with statistics of the edges."""
     path.mkdir(parents=True, exist_ok=True)
-    folder, files, buckets = GraphFolder(path), {}, {}
-    for split in (split for split in SPLITS if split in parts.splits):
-        target, size = folder.edges_file(split), parts.sizes.get(split)
-        buckets[split] = write_edges(target, parts.splits[split], parts.partitioning, parts.weighted, size)
-        files[split] = EdgeFile(target)
+    folder = GraphFolder(path)
+    files = {}
+    for split in SPLITS:
+        if split in parts.splits:
+            edges_path = folder.edges_file(split)
+            write_edges(edges_path, parts.splits[split], parts.partitioning, parts.weighted, parts.sizes.get(split))
+            files[split] = EdgeFile(edges_path)
+
     with ThreadPoolExecutor(1) as other_thread:
-        repeats = {split: other_thread.submit(_count_repeats, file) for split, file in files.items()}
-        train = files["train"].blocks()
-        degrees, relation_counts = count_uses(train, len(parts.names), len(parts.relations))
+        repeats = {split: other_thread.submit(_count_duplicates_and_loops, file) for split, file in files.items()}
+        degrees, relation_counts = count_uses(files["train"].blocks(), len(parts.names), len(parts.relations))
         surveyed = survey(files, parts.weighted)
+
     splits = {}
     for split, file in files.items():
-        blocks = () if split == "train" else file.blocks()
-        unseen = sum(int(np.count_nonzero((degrees[e.head] == 0) | (degrees[e.tail] == 0))) for e in blocks)
-        facts = {**repeats[split].result(), "unseen": unseen}
-        if split != "train" and not relation_counts.all():
-            uses = count_uses(file.blocks(), len(parts.names), len(parts.relations))[1] * (relation_counts == 0)
-            facts["unseen_relations"] = {parts.relations[n]["name"]: int(uses[n]) for n in np.flatnonzero(uses)}
-        splits[split] = {"edges": file.size, "buckets": buckets[split].tolist(), **facts}
+        splits[split] = {"edges": file.size, "buckets": file.counts.tolist(), **repeats[split].result(), "unseen": 0}
+        if split != "train":
+            splits[split] |= _count_unseen(file, parts, degrees, relation_counts)
+
     types = parts.types()
     for type_, bags in parts.bags.items():
         types[type_]["features"] = len(bags.features)
-        with h5py.File(folder.bags_file, "a", locking=False) as stored:
-            stored.create_dataset(f"{type_}/features", data=bags.features, dtype=h5py.string_dtype())
-            stored[f"{type_}/offsets"], stored[f"{type_}/members"] = bags.offsets, bags.members
-    relations = [{**r, "edges": int(count)} for r, count in zip(parts.relations, relation_counts, strict=True)]
-    more = {"types": types, "relations": relations, "splits": splits, "partitions_given": parts.partitions_given}
-    # Entry k counts the entities whose degree has k binary digits: 0, 1, 2 to 3, 4 to 7 and so on.
-    more |= {"weighted": parts.weighted, "degrees": np.bincount(np.frexp(degrees)[1]).tolist(), "survey": surveyed}
-    write_data(path, replace(parts, facts=more | parts.facts), degrees)
+        _write_bags(folder.bags_file, type_, bags)
+
+    relations = zip(parts.relations, relation_counts, strict=True)
+    _, binary_digits = np.frexp(degrees)
+    manifest_entries = {
+        "types": types,
+        "relations": [{**relation, "edges": int(count)} for relation, count in relations],
+        "splits": splits,
+        "partitions_given": parts.partitions_given,
+        "weighted": parts.weighted,
+        # Entry k counts the entities whose degree has k binary digits: 0, 1, 2 to 3, 4 to 7 and so on.
+        "degrees": np.bincount(binary_digits).tolist(),
+        "survey": surveyed,
+    }
+    write_data(path, replace(parts, facts=manifest_entries | parts.facts), degrees)
 
 
-def _count_repeats(file: EdgeFile) -> Json:
-    """Self-loops, and rows that repeat an earlier triple, in as many passes as keep memory bounded."""
-    passes, duplicates, loops = 1 + file.size // HASHES_AT_ONCE, 0, 0
+def _write_bags(path: Path, type_: int, bags: Bags) -> None:
+    with h5py.File(path, "a", locking=False) as file:
+        file.create_dataset(f"{type_}/features", data=bags.features, dtype=h5py.string_dtype())
+        file[f"{type_}/offsets"] = bags.offsets
+        file[f"{type_}/members"] = bags.members
+
+
+def _count_unseen(file: EdgeFile, parts: GraphParts, degrees: np.ndarray, relation_counts: np.ndarray) -> Json:
+    """Count the edges that have an entity without training edges, and those of each relation that has none."""
+    unseen = 0
+    for edges in file.blocks():
+        unseen += int(np.count_nonzero((degrees[edges.head] == 0) | (degrees[edges.tail] == 0)))
+    if relation_counts.all():
+        return {"unseen": unseen}
+    _, counts_in_split = count_uses(file.blocks(), len(parts.names), len(parts.relations))
+    unseen_relations = np.flatnonzero((counts_in_split > 0) & (relation_counts == 0))
+    by_name = {parts.relations[relation]["name"]: int(counts_in_split[relation]) for relation in unseen_relations}
+    return {"unseen": unseen, "unseen_relations": by_name}
+
+
+def _count_duplicates_and_loops(file: EdgeFile) -> Json:
+    """Count the rows that repeat an earlier triple, and the self-loops, in as many passes as keep memory bounded."""
+    passes = 1 + file.size // HASHES_AT_ONCE
+    duplicates = 0
+    self_loops = 0
     for index in range(passes):
-        parts = []
+        block_hashes = [np.zeros(0, np.uint64)]
         for block in file.blocks():
             edges = block.take(block.head % passes == index) if passes > 1 else block
-            loops += int(np.count_nonzero(edges.head == edges.tail))
-            parts.append(own := edges.head.astype(np.uint64))
-            for column in (edges.relation, edges.tail):  # they need only differ, so they are not mixed well
-                own *= ODD_FACTOR
-                np.add(own, column, out=own, dtype=np.uint64, casting="unsafe")
-        hashes = np.concatenate(parts or [np.zeros(0, np.uint64)])
-        del parts
+            self_loops += int(np.count_nonzero(edges.head == edges.tail))
+            block_hashes.append(_quick_hashes(edges))
+        hashes = np.concatenate(block_hashes)
+        del block_hashes  # to free their memory
         hashes.sort()
         duplicates += int(np.count_nonzero(hashes[1:] == hashes[:-1]))
-    return {"duplicates": duplicates, "self_loops": loops}
+    return {"duplicates": duplicates, "self_loops": self_loops}
+
+
+def _quick_hashes(edges: Edges) -> np.ndarray:
+    """Hash each triple. The hashes need only differ, so no time is spent on mixing their bits well."""
+    hashes = edges.head.astype(np.uint64)
+    for column in (edges.relation, edges.tail):
+        hashes *= HASH_MULTIPLIER
+        np.add(hashes, column, out=hashes, dtype=np.uint64, casting="unsafe")
+    return hashes

@@ -1,4 +1,8 @@
-"""Edges as arrays, and their file: one HDF5 file for each split, sorted by bucket."""
+"""Edges as arrays, and the HDF5 file that stores one split's edges, sorted by bucket.
+
+Entities are divided into P partitions. Bucket (i, j), numbered i * P + j, has the edges whose head is in partition i
+and whose tail is in partition j. The file has a dataset for each column, and `offsets`, where each bucket starts.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -11,10 +15,12 @@ from workbench.data.layout import FORMAT, Partitioning
 from workbench.store.damage import damaged
 
 BLOCK_EDGES = 1_000_000
-STRIPES = 256
+STRIPES_PER_CHUNK = 256
 
 
 class Edges(NamedTuple):
+    """Four columns of one length. Entities and relations are given by their numbers."""
+
     head: np.ndarray
     relation: np.ndarray
     tail: np.ndarray
@@ -26,32 +32,47 @@ class Edges(NamedTuple):
 
     @classmethod
     def join(cls, parts: Iterable["Edges"]) -> "Edges":
-        parts = list(parts) or [cls.unweighted(*np.zeros((3, 0), np.int32))]
-        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+        """Concatenate blocks of edges. A single block is returned without a copy."""
+        parts = list(parts)
+        if not parts:
+            return cls.unweighted(*np.zeros((3, 0), np.int32))
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     @property
     def size(self) -> int:
         return len(self.head)
 
-    def take(self, which: np.ndarray | slice) -> "Edges":
-        return Edges(*(column[which] for column in self))
+    def take(self, rows: np.ndarray | slice) -> "Edges":
+        """Select edges by indices, a mask or a slice."""
+        return Edges(*(column[rows] for column in self))
+
+    def batches(self, size: int) -> Iterator["Edges"]:
+        for start in range(0, self.size, size):
+            yield self.take(slice(start, start + size))
 
     def ends(self, side: str) -> tuple[np.ndarray, np.ndarray]:
-        """The end that is given, and the end that is asked for, when ranking `side`."""
+        """Return the given entities and the answers, when ranking `side`. For "tail", that is (heads, tails)."""
         return (self.head, self.tail) if side == "tail" else (self.tail, self.head)
 
     def tempered(self, power: float) -> np.ndarray:
-        """The weights to this power. An edge that weighs nothing still does."""
-        return self.weight if power == 1 else self.weight**power * (self.weight > 0)
+        """Return the weights raised to a power. A weight of 0 stays 0, even with the power 0."""
+        if power == 1:
+            return self.weight
+        return self.weight**power * (self.weight > 0)
 
-    def from_lower_end(self) -> "Edges":
-        """So that an edge and its reverse are the same."""
+    def reversed(self) -> "Edges":
+        return self._replace(head=self.tail, tail=self.head)
+
+    def lower_entity_first(self) -> "Edges":
+        """Make each edge's lower-numbered entity its head, so that an edge and its reverse become the same."""
         return self._replace(head=np.minimum(self.head, self.tail), tail=np.maximum(self.head, self.tail))
 
     def hashes(self) -> np.ndarray:
-        """64 well-mixed bits for each triple."""
+        """Return a well-mixed 64-bit hash of each (head, relation, tail), by SplitMix64's mixing function."""
         mixed = np.zeros(self.size, np.uint64)
-        for column in self[:3]:
+        for column in (self.head, self.relation, self.tail):
             mixed += column.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
             for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
                 mixed ^= mixed >> np.uint64(shift)
@@ -60,54 +81,70 @@ class Edges(NamedTuple):
         return mixed
 
     def pair_hashes(self) -> np.ndarray:
-        """The same for all edges between two entities, whatever their relation or direction."""
-        return self.from_lower_end()._replace(relation=np.zeros_like(self.relation)).hashes()
+        """Return a hash that is the same for all edges between two entities, whatever their relation or direction."""
+        return self.lower_entity_first()._replace(relation=np.zeros_like(self.relation)).hashes()
 
     def without_zero_weights(self) -> "Edges":
-        """A row of weight 0 says that there is no edge."""
+        """Drop the rows of weight 0, which say that there is no edge."""
         return self if self.weight.all() else self.take(self.weight > 0)
 
 
-# Something that can be read more than once.
+# Edges that can be read more than once: each call starts a new pass over their blocks.
 EdgeSource = Callable[[], Iterable[Edges]]
 
 
 def count_uses(blocks: Iterable[Edges], entities: int, relations: int) -> tuple[np.ndarray, np.ndarray]:
-    """How many edges each entity and each relation has."""
-    degrees, uses = np.zeros(entities, np.int64), np.zeros(relations, np.int64)
+    """Count the edges of each entity and of each relation. `entities` and `relations` are how many there are."""
+    degrees = np.zeros(entities, np.int64)
+    relation_counts = np.zeros(relations, np.int64)
     for edges in blocks:
-        for counts, index in ((degrees, edges.head), (degrees, edges.tail), (uses, edges.relation)):
-            np.add.at(counts, index, 1)
-    return degrees, uses
+        np.add.at(degrees, edges.head, 1)
+        np.add.at(degrees, edges.tail, 1)
+        np.add.at(relation_counts, edges.relation, 1)
+    return degrees, relation_counts
 
 
 def buckets_of(edges: Edges, partitioning: Partitioning) -> np.ndarray:
+    """Return the number of each edge's bucket."""
     return partitioning.partitions_of(edges.head) * partitioning.count + partitioning.partitions_of(edges.tail)
 
 
 def write_edges(
     path: Path, source: EdgeSource, partitioning: Partitioning, weighted: bool, size: int | None = None
-) -> np.ndarray:
-    """Sort edges into buckets on disk, a block at a time. Returns the [P, P] counts. Their `size` can save a pass."""
-    buckets = partitioning.count**2
-    is_counted = buckets == 1 and size is not None
-    counts = np.full(buckets, size if is_counted else 0, np.int64)
-    for edges in () if is_counted else source():
-        counts += np.bincount(buckets_of(edges, partitioning), minlength=buckets) if buckets > 1 else edges.size
+) -> None:
+    """Sort edges into buckets in a file, a block at a time.
+
+    size: the number of edges, if it is known. With one partition it saves a pass.
+    """
+    counts = _count_buckets(source, partitioning, size)
     offsets = np.concatenate([[0], np.cumsum(counts)])
-    entity_type = np.int32 if sum(partitioning.entities()) < 2**31 else np.int64
-    types = {"head": entity_type, "relation": np.int32, "tail": entity_type, "weight": np.float32}
+    entity_dtype = np.int32 if sum(partitioning.entities()) < 2**31 else np.int64
+    dtypes: dict[str, type] = {"head": entity_dtype, "relation": np.int32, "tail": entity_dtype}
+    if weighted:
+        dtypes["weight"] = np.float32
     with h5py.File(path, "w", locking=False) as file:
         file.attrs["format"] = FORMAT
         file["offsets"] = offsets
-        datasets = [file.create_dataset(name, (offsets[-1],), types[name]) for name in Edges._fields[: 3 + weighted]]
-        filled = offsets[:-1].copy()
+        datasets = {name: file.create_dataset(name, (offsets[-1],), dtype) for name, dtype in dtypes.items()}
+        next_rows = offsets[:-1].copy()  # of each bucket
         for edges in source():
             for bucket, part in _by_bucket(edges, partitioning):
-                for dataset, column in zip(datasets, part, strict=False):
-                    dataset[filled[bucket] : filled[bucket] + part.size] = column
-                filled[bucket] += part.size
-    return counts.reshape(partitioning.count, -1)
+                rows = slice(next_rows[bucket], next_rows[bucket] + part.size)
+                for name, dataset in datasets.items():
+                    dataset[rows] = getattr(part, name)
+                next_rows[bucket] += part.size
+
+
+def _count_buckets(source: EdgeSource, partitioning: Partitioning, size: int | None) -> np.ndarray:
+    num_buckets = partitioning.count**2
+    if num_buckets == 1:
+        if size is None:
+            size = sum(edges.size for edges in source())
+        return np.array([size], np.int64)
+    counts = np.zeros(num_buckets, np.int64)
+    for edges in source():
+        counts += np.bincount(buckets_of(edges, partitioning), minlength=num_buckets)
+    return counts
 
 
 def _by_bucket(edges: Edges, partitioning: Partitioning) -> Iterator[tuple[int, Edges]]:
@@ -119,14 +156,18 @@ def _by_bucket(edges: Edges, partitioning: Partitioning) -> Iterator[tuple[int, 
 
 
 def groups_of(keys: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Each distinct non-negative key, with the positions at which it occurs, in their order."""
-    if len(keys):
-        order = np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")  # a radix sort if narrow
-        for members in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
-            yield int(keys[members[0]]), members
+    """Yield each distinct key, from the lowest, with the ascending indices at which it occurs. None may be negative."""
+    if not len(keys):
+        return
+    # NumPy sorts narrow integers by radix, which is quicker.
+    order = np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")
+    for members in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+        yield int(keys[members[0]]), members
 
 
 class EdgeFile:
+    """An open file of edges. `size` is their number, and `counts` has the [P, P] sizes of the buckets."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
@@ -136,34 +177,44 @@ class EdgeFile:
             raise damaged(path) from None
         self._datasets = [self._file[name] for name in Edges._fields if name in self._file]
         self.size = int(self._offsets[-1])
-        self.counts = np.diff(self._offsets).reshape(round((len(self._offsets) - 1) ** 0.5), -1)
+        num_partitions = round((len(self._offsets) - 1) ** 0.5)
+        self.counts = np.diff(self._offsets).reshape(num_partitions, -1)
 
     def read(self, start: int, stop: int) -> Edges:
         columns = [dataset[start:stop] for dataset in self._datasets]
-        return Edges(*columns) if len(columns) == 4 else Edges.unweighted(*columns)
+        has_weights = len(columns) == len(Edges._fields)
+        return Edges(*columns) if has_weights else Edges.unweighted(*columns)
 
     def blocks(self, bucket: tuple[int, int] | None = None) -> Iterator[Edges]:
+        """Yield the edges of one bucket, or of all, at most BLOCK_EDGES at a time."""
         first, last = self._bounds(bucket) if bucket else (0, self.size)
         for start in range(first, last, BLOCK_EDGES):
             yield self.read(start, min(last, start + BLOCK_EDGES))
 
     def sample(self, count: int, rng: np.random.Generator) -> Edges:
-        """Up to `count` edges, in random order."""
+        """Draw up to `count` edges without replacement, in random order."""
         chosen = np.sort(rng.choice(self.size, min(count, self.size), replace=False))
-        parts = (
-            edges.take(chosen[(chosen >= start) & (chosen < start + edges.size)] - start)
-            for start, edges in zip(range(0, self.size, BLOCK_EDGES), self.blocks(), strict=True)
-        )
+        parts = []
+        start = 0
+        for edges in self.blocks():
+            is_in_block = (chosen >= start) & (chosen < start + edges.size)
+            parts.append(edges.take(chosen[is_in_block] - start))
+            start += edges.size
         return Edges.join(parts).take(rng.permutation(len(chosen)))
 
     def chunk(self, bucket: tuple[int, int], index: int, chunks: int) -> Edges:
-        """One of a bucket's `chunks` shares, drawn from its whole length, since files are often sorted."""
+        """Read one of a bucket's `chunks` shares. Each is drawn from its whole length, since files are often sorted.
+
+        A small bucket is dealt out edge by edge, and a large one in stripes of consecutive edges.
+        """
         first, last = self._bounds(bucket)
         if chunks == 1 or last - first <= BLOCK_EDGES:
             return self.read(first, last).take(slice(index, None, chunks))
-        cuts = np.linspace(first, last, STRIPES * chunks + 1).astype(np.int64)
-        return Edges.join(self.read(cuts[k], cuts[k + 1]) for k in range(index, STRIPES * chunks, chunks))
+        num_stripes = STRIPES_PER_CHUNK * chunks
+        cuts = np.linspace(first, last, num_stripes + 1).astype(np.int64)
+        return Edges.join(self.read(cuts[stripe], cuts[stripe + 1]) for stripe in range(index, num_stripes, chunks))
 
     def _bounds(self, bucket: tuple[int, int]) -> tuple[int, int]:
+        """Return the rows at which a bucket starts and stops."""
         number = bucket[0] * len(self.counts) + bucket[1]
         return int(self._offsets[number]), int(self._offsets[number + 1])

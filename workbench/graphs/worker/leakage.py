@@ -1,14 +1,14 @@
-"""Leave out of given validation and test edges those that an earlier split gives away.
+"""Drop from the user's validation and test edges those that an earlier split leaks.
 
-An exact copy always goes. So does a reverse, if the graph is undirected, or has one relation and lists nearly every
-edge both ways. Other edges between entities that training joins stay, since published splits have them, and are
-counted. Edges are compared by 64-bit hashes, a bounded number at a time.
+An exact copy of an earlier edge is always dropped. So is a reverse, if the graph is undirected, or has one relation and
+lists nearly every edge both ways. Other edges between two entities that a training edge joins are kept, since published
+splits have them, and are counted. Edges are compared by 64-bit hashes, a bounded number at a time.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -18,46 +18,57 @@ from workbench.graphs.worker.listed import ListedSplits, chosen_edges
 from workbench.io.questions import Offer, question
 
 EDGES_AT_ONCE = 2_000_000
-SLOTS_PER_EDGE = 16  # in the table that rules out most edges before any search
+SLOTS_PER_EDGE = 16  # in the hash table that rules out most edges before any search
 SAMPLED_EDGES = 200_000
 NEARLY_ALL = 0.8  # a graph listed both ways keeps this share of reverses when a fifth of its rows is not passed
 
-# What the reverse of an edge is: that same edge, another edge, or what the way of listing suggests.
+# Whether an edge and its reverse are the same edge. If that is unknown, it is judged by how the edges are listed.
 Reverses = Literal["same", "different", "unknown"]
 
 
+class _Overlap(NamedTuple):
+    """What an earlier split has of each edge of a later one."""
+
+    has_copy: np.ndarray
+    has_pair: np.ndarray  # any edge between the same two entities, whatever its relation or direction
+
+
 def drop_leaked_edges(splits: ListedSplits, reverses: Reverses, offers: Sequence[Offer] = ()) -> EdgeSource:
-    """Returns the given edges that remain although training joins their entities. A split may be left empty.
+    """Drop leaked edges from the splits, which may leave one empty, and say so in their warnings.
+
+    Return the validation and test edges that were kept although a training edge joins their entities.
 
     reverses: "unknown" is for a graph of one relation only.
-    offers: the reader's arguments that settle the direction.
+    offers: the reader's arguments that settle whether the graph is directed. They are offered if that was guessed.
     """
-    listed, names = dict(splits.sources), list(splits.sources)
-    is_both_ways = reverses == "unknown" and len(names) > 1 and _is_listed_both_ways(splits)
+    original = dict(splits.sources)
+    names = list(original)
+    is_undirected = reverses == "same"
+    reverses_leak = reverses == "unknown" and len(names) > 1 and _is_listed_both_ways(splits)
     joined_in_training: list[EdgeSource] = []
     for position, split in enumerate(names[1:], 1):
-        size, earlier_splits = splits.sizes[split], names[:position]
-        found = {name: _compare(listed[split], listed[name], reverses == "same") for name in earlier_splits}
-        is_copy = np.logical_or.reduce([is_copy for is_copy, _ in found.values()])
-        is_joined = np.logical_or.reduce([is_joined for _, is_joined in found.values()])
-        is_leaked = is_joined if is_both_ways else is_copy
+        original_size = splits.sizes[split]
+        overlaps = {name: _find_overlap(original[split], original[name], is_undirected) for name in names[:position]}
+        has_copy = np.logical_or.reduce([overlap.has_copy for overlap in overlaps.values()])
+        has_pair = np.logical_or.reduce([overlap.has_pair for overlap in overlaps.values()])
+        is_leaked = has_pair if reverses_leak else has_copy
         splits.keep(split, ~is_leaked)
 
-        earlier = " or ".join(earlier_splits)
-        if copies := np.count_nonzero(is_copy):
-            either_way = ", one way round or the other" if reverses == "same" else ""
+        earlier = " or ".join(overlaps)
+        if num_copies := np.count_nonzero(has_copy):
+            either_way = ", one way round or the other" if is_undirected else ""
             splits.warnings.append(
-                f"Left out {copies:,} of the {size:,} {split} edges: {earlier} has them{either_way}."
+                f"Left out {num_copies:,} of the {original_size:,} {split} edges: {earlier} has them{either_way}."
             )
-        if reversed_copies := np.count_nonzero(is_leaked & ~is_copy):
+        if num_reverses := np.count_nonzero(is_leaked & ~has_copy):
             problem = (
-                f"Left out {reversed_copies:,} of the {size:,} {split} edges: {earlier} has their reverses, and the "
-                "graph lists nearly every edge both ways."
+                f"Left out {num_reverses:,} of the {original_size:,} {split} edges: {earlier} has their reverses, and "
+                "the graph lists nearly every edge both ways."
             )
             splits.warnings.append(question(problem, [], offers))
-        is_trained_pair = found["train"][1] & ~is_leaked
-        if count := np.count_nonzero(is_trained_pair):
-            joined_in_training.append(partial(chosen_edges, listed[split], is_trained_pair))
+        is_joined_and_kept = overlaps["train"].has_pair & ~is_leaked
+        if count := np.count_nonzero(is_joined_and_kept):
+            joined_in_training.append(partial(chosen_edges, original[split], is_joined_and_kept))
             splits.notes.append(
                 f"Of the {split} edges, {count:,} ({count / splits.sizes[split]:.0%}) are between entities that a "
                 "training edge joins, by another relation or the other way round. They were kept as given."
@@ -66,7 +77,7 @@ def drop_leaked_edges(splits: ListedSplits, reverses: Reverses, offers: Sequence
 
 
 def refuse_emptied_splits(splits: ListedSplits, remedy: str) -> None:
-    """`remedy` may name the split as {split}."""
+    """Raise InputError if dropping leaked edges has emptied a split. `remedy` may name that split as {split}."""
     for split, size in splits.sizes.items():
         if not size:
             raise InputError(
@@ -76,60 +87,73 @@ def refuse_emptied_splits(splits: ListedSplits, remedy: str) -> None:
 
 
 def _is_listed_both_ways(splits: ListedSplits) -> bool:
-    """Judged on all edges between a sample of the pairs of entities, whatever their split."""
+    """Return whether nearly every edge has its reverse in some split, judging by a sample of the pairs of entities."""
     stride = np.uint64(1 + sum(splits.sizes.values()) // SAMPLED_EDGES)
-    blocks = chain.from_iterable(source() for source in splits.sources.values())
-    sample = Edges.join(e.take((e.pair_hashes() % stride == 0) & (e.head != e.tail)) for e in blocks)
-    heads, tails = sample.head.astype(np.int64), sample.tail.astype(np.int64)
-    forward, backward = np.unique(heads << 32 | tails), tails << 32 | heads
-    return bool(sample.size and np.isin(forward, backward).mean() >= NEARLY_ALL)
+    parts = []
+    for source in splits.sources.values():
+        for edges in source():
+            parts.append(edges.take((edges.pair_hashes() % stride == 0) & (edges.head != edges.tail)))
+    sample = Edges.join(parts)
+    if not sample.size:
+        return False
+    heads = sample.head.astype(np.int64)
+    tails = sample.tail.astype(np.int64)
+    forward = np.unique(heads << 32 | tails)
+    backward = tails << 32 | heads
+    return bool(np.isin(forward, backward).mean() >= NEARLY_ALL)
 
 
-def _compare(later: EdgeSource, earlier: EdgeSource, is_undirected: bool) -> tuple[np.ndarray, np.ndarray]:
-    """For each later edge, whether an earlier edge is a copy of it, and whether any joins its two entities."""
+def _find_overlap(later: EdgeSource, earlier: EdgeSource, is_undirected: bool) -> _Overlap:
+    """Compare two splits, with one pass over the earlier for each chunk of the later."""
 
     def triple_hashes(edges: Edges) -> np.ndarray:
-        return (edges.from_lower_end() if is_undirected else edges).hashes()
+        return (edges.lower_entity_first() if is_undirected else edges).hashes()
 
-    is_copy, is_joined = [], []
-    for chunk in _chunks(later()):
-        pair_hashes, slots = chunk.pair_hashes(), np.uint64(SLOTS_PER_EDGE * chunk.size)
-        is_slot_used = np.zeros(slots, bool)
-        is_slot_used[pair_hashes % slots] = True
-        triples, pairs = _Checklist(triple_hashes(chunk)), _Checklist(pair_hashes)
+    has_copy = []
+    has_pair = []
+    for chunk in _large_chunks(later()):
+        pair_hashes = chunk.pair_hashes()
+        num_slots = np.uint64(SLOTS_PER_EDGE * chunk.size)
+        is_slot_used = np.zeros(num_slots, bool)
+        is_slot_used[pair_hashes % num_slots] = True
+        triples = _HashSearch(triple_hashes(chunk))
+        pairs = _HashSearch(pair_hashes)
         for edges in earlier():
-            hashes = edges.pair_hashes()
-            candidates = np.flatnonzero(is_slot_used[hashes % slots])
-            pairs.tick(hashes[candidates])
-            triples.tick(triple_hashes(edges.take(candidates)))
-        is_copy.append(triples.ticked())
-        is_joined.append(pairs.ticked())
-    return np.concatenate(is_copy), np.concatenate(is_joined)
+            earlier_pair_hashes = edges.pair_hashes()
+            candidates = np.flatnonzero(is_slot_used[earlier_pair_hashes % num_slots])
+            pairs.look_in(earlier_pair_hashes[candidates])
+            triples.look_in(triple_hashes(edges.take(candidates)))
+        has_copy.append(triples.were_seen())
+        has_pair.append(pairs.were_seen())
+    return _Overlap(np.concatenate(has_copy), np.concatenate(has_pair))
 
 
-def _chunks(blocks: Iterable[Edges]) -> Iterator[Edges]:
-    """Blocks joined until they have `EDGES_AT_ONCE` edges. None is empty."""
-    waiting, size = [], 0
+def _large_chunks(blocks: Iterable[Edges]) -> Iterator[Edges]:
+    """Join blocks until they have EDGES_AT_ONCE edges. The last chunk may be smaller, but none is empty."""
+    waiting = []
+    size = 0
     for edges in blocks:
         waiting.append(edges)
         size += edges.size
         if size >= EDGES_AT_ONCE:
             yield Edges.join(waiting)
-            waiting, size = [], 0
+            waiting = []
+            size = 0
     if size:
         yield Edges.join(waiting)
 
 
-class _Checklist:
-    """Which of some hashes occur among others, which come a block at a time."""
+class _HashSearch:
+    """Finds which of the wanted hashes occur among others, which come a block at a time."""
 
-    def __init__(self, hashes: np.ndarray) -> None:
-        self._sorted, self._places = np.unique(hashes, return_inverse=True)
-        self._is_ticked = np.zeros(len(self._sorted), bool)
+    def __init__(self, wanted: np.ndarray) -> None:
+        self._distinct, self._index_of_wanted = np.unique(wanted, return_inverse=True)
+        self._was_seen = np.zeros(len(self._distinct), bool)
 
-    def tick(self, hashes: np.ndarray) -> None:
-        places = np.searchsorted(self._sorted, hashes).clip(max=len(self._sorted) - 1)
-        self._is_ticked[places[self._sorted[places] == hashes]] = True
+    def look_in(self, hashes: np.ndarray) -> None:
+        indices = np.searchsorted(self._distinct, hashes).clip(max=len(self._distinct) - 1)
+        self._was_seen[indices[self._distinct[indices] == hashes]] = True
 
-    def ticked(self) -> np.ndarray:
-        return self._is_ticked[self._places]
+    def were_seen(self) -> np.ndarray:
+        """Return, for each wanted hash in its original order, whether any block had it."""
+        return self._was_seen[self._index_of_wanted]

@@ -1,4 +1,4 @@
-"""A graph's splits on their way from the rows that a source lists to the edges that are stored."""
+"""The splits of a graph that is being imported, which each step of the import filters before they are stored."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,7 +14,10 @@ from workbench.units import counted
 
 @dataclass
 class ListedSplits:
-    """In the order train, valid, test. Each step that leaves rows out says so in `notes` or `warnings`."""
+    """The edges and the size of each split, in the order train, valid, test.
+
+    Each step that leaves rows out says so in `notes` or `warnings`, which the user is shown.
+    """
 
     sources: dict[str, EdgeSource]
     sizes: dict[str, int]
@@ -27,12 +30,16 @@ class ListedSplits:
         return cls(sources, {split: spill.size for split, spill in spills.items()})
 
     def keep(self, split: str, is_kept: np.ndarray) -> None:
+        """Keep only some edges of a split. `is_kept` has an entry for each."""
         if not is_kept.all():
             self.sources[split] = partial(chosen_edges, self.sources[split], is_kept)
             self.sizes[split] = int(np.count_nonzero(is_kept))
 
     def drop_zero_weights(self) -> None:
-        """Such a row is no edge, as in a table of links and sampled non-links. Its entities stay in the graph."""
+        """Drop the rows of weight 0, which are not edges, as in a table of links and sampled non-links.
+
+        Their entities stay in the graph.
+        """
         for split, source in self.sources.items():
             zeros = sum(edges.size - int(np.count_nonzero(edges.weight)) for edges in source())
             if not zeros:
@@ -48,7 +55,7 @@ class ListedSplits:
 
 
 def chosen_edges(source: EdgeSource, is_chosen: np.ndarray) -> Iterator[Edges]:
-    """`is_chosen` has an entry for each edge of the source."""
+    """Yield the chosen edges of a source, block by block. `is_chosen` has an entry for each of its edges."""
     start = 0
     for edges in source():
         yield edges.take(is_chosen[start : start + edges.size])

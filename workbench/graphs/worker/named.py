@@ -1,4 +1,4 @@
-"""Find a graph's relations by name, and keep the data that was last opened."""
+"""Open a stored graph together with the names of its entities and relations, and cache those last opened."""
 
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -12,7 +12,10 @@ from workbench.store.checksums import checked
 
 
 class NamedGraph(NamedData, StoredGraph):
+    """A stored graph whose entities and relations can be looked up by name."""
+
     def relation_number(self, name: str | None) -> int:
+        """Return the number of a relation. The name may be None if the graph has only one."""
         if name is None and len(self.relation_names) == 1:
             return 0
         if name is None:
@@ -27,8 +30,11 @@ class NamedGraph(NamedData, StoredGraph):
 
 
 def open_data(path: Path) -> NamedData:
-    """A NamedGraph if it has edges. The time of writing is part of the key, since an export may be written again."""
-    return _open(path, checked(DataFolder(path).manifest_file).stat().st_mtime_ns)
+    """Open imported data, as a NamedGraph if it has edges.
+
+    The manifest's modification time is part of the cache's key, since an export may be written again.
+    """
+    return _open_cached(path, checked(DataFolder(path).manifest_file).stat().st_mtime_ns)
 
 
 def open_graph(path: Path) -> NamedGraph:
@@ -36,5 +42,5 @@ def open_graph(path: Path) -> NamedGraph:
 
 
 @lru_cache(2)
-def _open(path: Path, _written: int) -> NamedData:
+def _open_cached(path: Path, _modified_ns: int) -> NamedData:
     return NamedGraph(path) if DataFolder(path).manifest["splits"] else NamedData(path)

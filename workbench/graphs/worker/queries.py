@@ -1,4 +1,4 @@
-"""Queries about any graph."""
+"""Answer the kernel's queries about a graph: list its edges, and search its entities by name."""
 
 from pathlib import Path
 
@@ -7,45 +7,62 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench.graphs import calls
-from workbench.graphs.worker.named import open_graph
+from workbench.graphs.worker.named import NamedGraph, open_graph
 from workbench.jobs.worker.server import check_room
 
 
 @calls.edges.implementation
 def edges(graph: Path, split: str) -> pa.Table:
+    """Return a split's edges by name, with their weights, types and display names if the graph has those."""
     named = open_graph(graph)
     file = named.edge_file(split)
-    text_bytes = named.names.nbytes + (0 if named.display_names is None else named.display_names.nbytes)
-    name_bytes = 2 * text_bytes / len(named.names) + max(map(len, named.relation_names)) / 2
-    check_room(file.size * (name_bytes + 16), "These edges", "Export the graph instead")
-    found = file.read(0, file.size)
-    relations = pa.array(named.relation_names, pa.large_string()).take(found.relation)
-    columns = {"head": named.names.take(found.head), "relation": relations, "tail": named.names.take(found.tail)}
+    check_room(file.size * _bytes_per_edge(named), "These edges", "Export the graph instead")
+    numbered = file.read(0, file.size)
+    columns = {
+        "head": named.names.take(numbered.head),
+        "relation": pa.array(named.relation_names, pa.large_string()).take(numbered.relation),
+        "tail": named.names.take(numbered.tail),
+    }
     if named.manifest["weighted"]:
-        columns["weight"] = found.weight
-    for end in ("head", "tail") if named.is_typed else ():
-        columns[f"{end}_type"] = pa.array(named.type_names).take(named.relation_types[end][found.relation])
-    for end in ("head", "tail"):
-        columns |= named.displayed(getattr(found, end), f"{end}_display_name")
+        columns["weight"] = numbered.weight
+    if named.is_typed:
+        for side in ("head", "tail"):
+            columns[f"{side}_type"] = pa.array(named.type_names).take(named.relation_types[side][numbered.relation])
+    columns |= named.displayed(numbered.head, "head_display_name")
+    columns |= named.displayed(numbered.tail, "tail_display_name")
     return pa.table(columns)
+
+
+def _bytes_per_edge(graph: NamedGraph) -> float:
+    """Estimate the size of a row in the table of edges."""
+    text_bytes = graph.names.nbytes
+    if graph.display_names is not None:
+        text_bytes += graph.display_names.nbytes
+    name_bytes = 2 * text_bytes / len(graph.names) + max(map(len, graph.relation_names)) / 2
+    return name_bytes + 16
 
 
 @calls.search.implementation
 def search(graph: Path, text: str, k: int) -> pa.Table:
-    """Entities with `text` in a name or display name: an exact match, then those that start with it, then by degree."""
+    """Find up to k entities that have `text` in their name or display name.
+
+    An exact match comes first, then names that start with the text, then the rest. Ties go to the higher degree.
+    """
     named = open_graph(graph)
-    closeness = _closeness(named.names, text)
+    quality = _match_quality(named.names, text)
     if named.display_names is not None:
-        closeness = np.maximum(closeness, _closeness(named.display_names, text))
-    found = np.flatnonzero(closeness)
-    best = found[np.lexsort((-named.degrees[found], -closeness[found]))[:k]]
+        quality = np.maximum(quality, _match_quality(named.display_names, text))
+    matches = np.flatnonzero(quality)
+    best = matches[np.lexsort((-named.degrees[matches], -quality[matches]))[:k]]
     return pa.table({"name": named.names.take(best), **named.displayed(best), "type": named.type_column(best)})
 
 
-def _closeness(names: pa.Array, text: str) -> np.ndarray:
-    """1 for a name that holds the text, 2 for one that starts with it, and 3 for one that equals it."""
-    holds = pc.match_substring(names, text, ignore_case=True).fill_null(False)
-    closeness, found = holds.to_numpy(zero_copy_only=False).astype(np.int8), names.filter(holds)
-    for test in (pc.starts_with(found, text, ignore_case=True), pc.equal(found, text)):
-        closeness[closeness > 0] += test.to_numpy(zero_copy_only=False)
-    return closeness
+def _match_quality(names: pa.Array, text: str) -> np.ndarray:
+    """Return 3 for a name that equals the text, 2 if it starts with it, 1 if it contains it, and otherwise 0."""
+    contains = pc.match_substring(names, text, ignore_case=True).fill_null(False)
+    quality = contains.to_numpy(zero_copy_only=False).astype(np.int8)
+    matches = names.filter(contains)
+    is_match = quality > 0
+    quality[is_match] += pc.starts_with(matches, text, ignore_case=True).to_numpy(zero_copy_only=False)
+    quality[is_match] += pc.equal(matches, text).to_numpy(zero_copy_only=False)
+    return quality

@@ -1,4 +1,8 @@
-"""The types and relations of a graph that is being read. Each relation has one type of head and one type of tail."""
+"""Number the entity types and the relations of a graph that is being read.
+
+Each stored relation has one type of head and one type of tail. A relation that the source lists between several pairs
+of types is stored as one relation for each pair.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -17,74 +21,101 @@ MOST_TYPES = 1000
 
 
 class Schema:
+    """The types and relations that have been met so far, numbered in that order.
+
+    declared: the user's `types=`, which gives each relation's [head type, tail type].
+    """
+
     def __init__(self, declared: dict[str, list[str]] | None = None) -> None:
         self._declared = declared or {}
-        self.type_names = list(dict.fromkeys(type_ for ends in self._declared.values() for type_ in ends))
-        self.relations: dict[str, Json] = {}
+        self.type_names = list(dict.fromkeys(type_ for types in self._declared.values() for type_ in types))
+        self.relations: dict[str, Json] = {}  # by stored name: that "name", and the "head" and "tail" types' numbers
         self.notes: list[str] = []
-        self._numbers: dict[tuple[str, str, str], int] = {}
+        self._numbers: dict[tuple[str, str, str], int] = {}  # by (name in the source, head type, tail type)
 
     def relation(self, name: str, types: tuple[str, ...] | None, label: str) -> int:
-        """Its number. One that joins several pairs of types becomes a relation for each pair."""
-        name = name or (next(iter(self._declared)) if len(self._declared) == 1 else DEFAULT_RELATION)
+        """Return the number of a relation, and add it if it is new.
+
+        name: what the source calls it, or "" if the source names no relations.
+        types: its head and tail types, if the source gives them.
+        label: what an error calls the source.
+        """
+        if not name:
+            name = next(iter(self._declared)) if len(self._declared) == 1 else DEFAULT_RELATION
         if self._declared and name not in self._declared:
             raise InputError(
                 f"{label} has the relation {name!r}, which types= does not list. "
                 f"Add it with its head and tail types. {suggest(name, self._declared)}"
             )
-        head, tail = self._declared.get(name) or types or self._usual_types(name)
-        if (key := (name, head, tail)) not in self._numbers:
-            if name in self.relations:
-                name = f"{name} ({head} → {tail})"
-                self.notes.append(f"A relation joins one pair of types, so some edges of {key[0]!r} became {name!r}.")
-            self._numbers[key] = len(self.relations)
-            self.relations[name] = {"name": name, "head": self._type(head), "tail": self._type(tail)}
-        return self._numbers[key]
+        head, tail = self._declared.get(name) or types or self._default_types(name)
+        if (name, head, tail) not in self._numbers:
+            self._add_relation(name, head, tail)
+        return self._numbers[name, head, tail]
 
     def listed_names(self) -> list[str]:
-        """What the source calls each relation. One that joins several pairs of types is there once for each."""
+        """Return what the source calls each stored relation. A name repeats if it joins several pairs of types."""
         return [name for name, _, _ in self._numbers]
 
     def has_reversed_relations(self) -> bool:
-        """Whether the source lists a relation between two types from both of them."""
+        """Return whether the source lists a relation between two types in both directions."""
         return any(head != tail and (name, tail, head) in self._numbers for name, head, tail in self._numbers)
 
-    def _usual_types(self, name: str) -> tuple[str, str]:
-        """For a file that gives none, after one that may have."""
-        known = self.relations.get(name) or next(iter(self.relations.values()), None)
-        return (self.type_names[known["head"]], self.type_names[known["tail"]]) if known else (DEFAULT_TYPE,) * 2
+    def _add_relation(self, name: str, head: str, tail: str) -> None:
+        stored_name = name
+        if name in self.relations:
+            stored_name = f"{name} ({head} → {tail})"
+            self.notes.append(f"A relation joins one pair of types, so some edges of {name!r} became {stored_name!r}.")
+        self._numbers[name, head, tail] = len(self.relations)
+        head_number = self._type_number(head)
+        tail_number = self._type_number(tail)
+        self.relations[stored_name] = {"name": stored_name, "head": head_number, "tail": tail_number}
 
-    def _type(self, name: str) -> int:
+    def _default_types(self, name: str) -> tuple[str, str]:
+        """Choose types for a relation in a file that gives none, though an earlier file may have given some.
+
+        They are those that the relation already has, or else those of the first relation.
+        """
+        if not self.relations:
+            return DEFAULT_TYPE, DEFAULT_TYPE
+        first_relation = next(iter(self.relations.values()))
+        known = self.relations.get(name, first_relation)
+        return self.type_names[known["head"]], self.type_names[known["tail"]]
+
+    def _type_number(self, name: str) -> int:
+        """Return the number of a type, and add it if it is new."""
         if name not in self.type_names:
-            _check_count(len(self.type_names) + 1)
+            _check_type_count(len(self.type_names) + 1)
             self.type_names.append(name)
         return self.type_names.index(name)
 
 
-def _check_count(types: int) -> None:
-    if types > MOST_TYPES:
+def _check_type_count(count: int) -> None:
+    if count > MOST_TYPES:
         raise InputError(f"The graph has more than {MOST_TYPES:,} types, which is the limit. Give fewer in types=.")
 
 
 def types_from_label(names: pa.Array, label: pa.Array) -> tuple[list[str], np.ndarray]:
-    """The names of the types, and each entity's type."""
+    """Take the entities' types from a column of their table. Return the types' names, and each entity's type."""
     if label.null_count:
         raise InputError(
             f"types= names a column of nodes=, which gives no type to {label.null_count:,} of the entities, such as "
             f"{names.filter(pc.is_null(label))[0].as_py()!r}. Add them."
         )
     encoded = label.dictionary_encode()
-    _check_count(len(encoded.dictionary))
+    _check_type_count(len(encoded.dictionary))
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy().astype(np.int16)
 
 
 def by_listed_relation(schema: Schema, splits: dict[str, EdgeSource]) -> dict[str, EdgeSource]:
-    """The edges with one number for all relations that the source calls by one name. `with_types` parts them again."""
-    first_numbers: dict[str, int] = {}
-    numbers = np.array([first_numbers.setdefault(name, n) for n, name in enumerate(schema.listed_names())], np.int32)
+    """Give one number to all relations that the source calls by one name. `with_types` separates them again."""
+    listed_names = schema.listed_names()
+    first_number_of_name: dict[str, int] = {}
+    for number, name in enumerate(listed_names):
+        first_number_of_name.setdefault(name, number)
+    new_numbers = np.array([first_number_of_name[name] for name in listed_names], np.int32)
 
     def renumbered(source: EdgeSource) -> Iterator[Edges]:
-        return (edges._replace(relation=numbers[edges.relation]) for edges in source())
+        return (edges._replace(relation=new_numbers[edges.relation]) for edges in source())
 
     return {split: partial(renumbered, source) for split, source in splits.items()}
 
@@ -92,28 +123,39 @@ def by_listed_relation(schema: Schema, splits: dict[str, EdgeSource]) -> dict[st
 def with_types(
     untyped: Schema, type_names: list[str], types: np.ndarray, splits: dict[str, EdgeSource], directed: bool
 ) -> tuple[Schema, dict[str, EdgeSource]]:
-    """The schema for entities of these types, and the edges with the relations' new numbers."""
-    schema, old_names, count = Schema(), untyped.listed_names(), len(type_names)
-    schema.type_names = list(type_names)
-    numbers: dict[tuple[int, int, int], tuple[int, bool]] = {}
+    """Separate the relations by the types of the entities that they join. Return the new schema and splits.
 
-    def number(relation: int, head: int, tail: int) -> tuple[int, bool]:
-        """And whether the edge must be turned round."""
-        if not directed and (relation, head, tail) not in numbers and (relation, tail, head) in numbers:
-            return numbers[relation, tail, head][0], True
-        ends = schema.type_names[head], schema.type_names[tail]
-        return numbers.setdefault((relation, head, tail), (schema.relation(old_names[relation], ends, ""), False))
+    types: each entity's type, as an index into `type_names`.
+    """
+    schema = Schema()
+    schema.type_names = list(type_names)
+    listed_names = untyped.listed_names()
+    num_types = len(type_names)
+    new_numbers: dict[tuple[int, int, int], int] = {}  # by (old relation, head type, tail type)
+
+    def new_relation(key: int) -> tuple[int, bool]:
+        """Return the new relation for an encoded (old relation, head type, tail type), and whether to reverse it."""
+        relation_and_head, tail = divmod(key, num_types)
+        relation, head = divmod(relation_and_head, num_types)
+        if (relation, head, tail) not in new_numbers:
+            if not directed and (relation, tail, head) in new_numbers:
+                return new_numbers[relation, tail, head], True
+            head_and_tail = schema.type_names[head], schema.type_names[tail]
+            new_numbers[relation, head, tail] = schema.relation(listed_names[relation], head_and_tail, "")
+        return new_numbers[relation, head, tail], False
 
     def retyped(source: EdgeSource) -> Iterator[Edges]:
         for edges in source():
-            keys = (edges.relation.astype(np.int64) * count + types[edges.head]) * count + types[edges.tail]
-            kinds = pa.array(keys).dictionary_encode()
-            found = [number(k // count**2, k // count % count, k % count) for k in kinds.dictionary.to_pylist()]
-            relation, is_turned = np.array(found, np.int32).reshape(-1, 2)[kinds.indices.to_numpy()].T
-            head, tail = np.where(is_turned, edges.tail, edges.head), np.where(is_turned, edges.head, edges.tail)
+            keys = (edges.relation.astype(np.int64) * num_types + types[edges.head]) * num_types + types[edges.tail]
+            encoded = pa.array(keys).dictionary_encode()  # which keeps the order of first appearance
+            by_distinct_key = np.array([new_relation(key) for key in encoded.dictionary.to_pylist()], np.int32)
+            relation, is_reversed = by_distinct_key.reshape(-1, 2)[encoded.indices.to_numpy()].T
+            head = np.where(is_reversed, edges.tail, edges.head)
+            tail = np.where(is_reversed, edges.head, edges.tail)
             yield Edges(head, relation, tail, edges.weight)
 
+    # Read all edges once now, so that the schema has every relation when it is returned.
     for source in splits.values():
-        for _ in retyped(source):  # so that the schema is whole
+        for _ in retyped(source):
             pass
     return schema, {split: partial(retyped, source) for split, source in splits.items()}

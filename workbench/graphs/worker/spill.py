@@ -1,4 +1,4 @@
-"""Edges on their way into the store: names turned into numbers, and numbers kept on disk."""
+"""Hold a graph while it is being read: number its entities' names, and spill its numbered edges to disk."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,41 +13,46 @@ if TYPE_CHECKING:
     from workbench.graphs.worker.name_table import NameTable
 
 MOST_HASHED_BY_ARROW = 1_000_000
-COLUMN_TYPES = (np.int32, np.int32, np.int32, np.float32)
+COLUMN_TYPES = (np.int32, np.int32, np.int32, np.float32)  # head, relation, tail, weight
+BYTES_PER_VALUE = 4  # in each of those
 
 
 class Vocabulary:
     """Numbers names in order of first appearance.
 
     Arrow hashes all known names again for each batch. Once that has cost as much as loading compiled code
-    would, a table of our own takes over.
+    would, a hash table of our own takes over.
     """
 
     def __init__(self) -> None:
-        self._names, self._hashed = pa.array([], pa.large_string()), 0
+        self._names = pa.array([], pa.large_string())
+        self._num_hashed = 0
         self._table: NameTable | None = None
 
     @property
     def names(self) -> pa.Array:
+        """The distinct names so far, in the order of their numbers."""
         return self._table.names if self._table else self._names
 
     def encode(self, names: pa.Array) -> np.ndarray:
-        self._hashed += len(self._names) + len(names)
-        if not self._table and self._hashed > MOST_HASHED_BY_ARROW:
+        """Return the number of each name. A new name gets the next number."""
+        self._num_hashed += len(self._names) + len(names)
+        if not self._table and self._num_hashed > MOST_HASHED_BY_ARROW:
             from workbench.graphs.worker.name_table import NameTable
 
             self._table = NameTable()
             self._table.encode(self._names)
         if self._table:
             return self._table.encode(names)
-        known, encoded = len(self._names), pa.concat_arrays([self._names, names.cast(pa.large_string())])
-        encoded = encoded.dictionary_encode()
+        # The known names go first, so that they keep their numbers.
+        num_known = len(self._names)
+        encoded = pa.concat_arrays([self._names, names.cast(pa.large_string())]).dictionary_encode()
         self._names = encoded.dictionary
-        return encoded.indices.to_numpy()[known:]
+        return encoded.indices.to_numpy()[num_known:]
 
 
 class Spill:
-    """Numbered edges on disk, in the order in which they came."""
+    """Numbered edges on disk, in the order in which they were added, with a raw file for each column."""
 
     def __init__(self, path: Path) -> None:
         self._paths = [path.with_suffix(f".{column}") for column in Edges._fields]
@@ -62,8 +67,10 @@ class Spill:
         self.size += edges.size
 
     def read(self, start: int, count: int) -> Edges:
+        """Read `count` edges from row `start` on, or as many as there are."""
+        offset = BYTES_PER_VALUE * min(start, self.size)
         columns = zip(self._paths, COLUMN_TYPES, strict=True)
-        return Edges(*(np.fromfile(path, dtype, count, offset=4 * min(start, self.size)) for path, dtype in columns))
+        return Edges(*(np.fromfile(path, dtype, count, offset=offset) for path, dtype in columns))
 
     def blocks(self) -> Iterator[Edges]:
         return (self.read(start, BLOCK_EDGES) for start in range(0, self.size, BLOCK_EDGES))

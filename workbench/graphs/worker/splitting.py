@@ -1,8 +1,9 @@
 """Hold out shares of one edge list for validation and test, leaving every entity and relation in training.
 
 All edges between one pair of entities go to one split, whatever their relation or direction: a copy, a reverse or
-an inverse relation in training would leak the answer. So each pair draws a lot. The pair with the highest lot at
-each entity and relation stays in training; of the others, the lowest lots are held out.
+an inverse relation in training would leak the answer. So each pair gets a pseudo-random priority from its hash. The
+pair with the highest priority at each entity and relation stays in training. The other pairs are spare, and those of
+them with the lowest priorities are held out.
 """
 
 from collections.abc import Iterator
@@ -15,82 +16,107 @@ from workbench.graphs.worker.edges import Edges, EdgeSource
 from workbench.graphs.worker.listed import ListedSplits
 from workbench.units import counted
 
-LOT_BITS = 22
-LOTS = 2**LOT_BITS
+PRIORITY_BITS = 22
+NUM_PRIORITIES = 2**PRIORITY_BITS
 LARGEST_FACTOR = 2  # by which the size of a split may differ from what was asked for
 RULE = "Every entity and relation keeps a training edge, and all edges between two entities go to one split."
 
 
-def lots_of(edges: Edges) -> np.ndarray:
-    return (edges.pair_hashes() >> np.uint64(64 - LOT_BITS)).astype(np.int32)
+def _no_edges() -> list[Edges]:
+    return []
+
+
+def _priorities(edges: Edges) -> np.ndarray:
+    return (edges.pair_hashes() >> np.uint64(64 - PRIORITY_BITS)).astype(np.int32)
 
 
 def hold_out(
-    source: EdgeSource, counts: dict[str, int], entities: int, relations: int, reserved: EdgeSource = tuple
+    source: EdgeSource, counts: dict[str, int], num_entities: int, num_relations: int, reserved: EdgeSource = _no_edges
 ) -> dict[str, EdgeSource]:
-    """The training edges that remain, and as near to `counts` edges for each other split as whole pairs allow.
+    """Divide edges into the splits of `counts`, each as near to its count as whole pairs allow, and "train".
 
-    The pairs of the `reserved` edges stay in training. Rows of weight 0 are no edges, and are in no split.
+    The pairs of the `reserved` edges stay in training. Rows of weight 0 are not edges, and are in no split.
     """
-    top_of_entity, top_of_relation = np.zeros(entities, np.int32), np.zeros(relations, np.int32)
-    for edges in map(Edges.without_zero_weights, source()):
-        lots = lots_of(edges)
-        np.maximum.at(top_of_entity, edges.head, lots)
-        np.maximum.at(top_of_entity, edges.tail, lots)
-        np.maximum.at(top_of_relation, edges.relation, lots)
 
-    def is_spare(edges: Edges, lots: np.ndarray) -> np.ndarray:
-        return lots < np.minimum(top_of_entity[edges.head], top_of_entity[edges.tail])
-
-    spare_edges = np.zeros(LOTS, np.int64)  # of each lot
-    for edges in map(Edges.without_zero_weights, source()):
-        lots = lots_of(edges)
-        np.add.at(spare_edges, lots[is_spare(edges, lots)], 1)
-    spare_edges[top_of_relation] = 0
-    for edges in reserved():
-        spare_edges[lots_of(edges)] = 0
-    split_of_lot, train = _deal_lots(spare_edges, list(counts.values())), len(counts)
-
-    def part(split: int) -> Iterator[Edges]:
+    def blocks_with_priorities() -> Iterator[tuple[Edges, np.ndarray]]:
         for edges in map(Edges.without_zero_weights, source()):
-            lots = lots_of(edges)
-            yield edges.take(np.where(is_spare(edges, lots), split_of_lot[lots], train) == split)
+            yield edges, _priorities(edges)
 
-    return {name: partial(part, split) for split, name in enumerate([*counts, "train"])}
+    highest_of_entity = np.zeros(num_entities, np.int32)
+    highest_of_relation = np.zeros(num_relations, np.int32)
+    for edges, priorities in blocks_with_priorities():
+        np.maximum.at(highest_of_entity, edges.head, priorities)
+        np.maximum.at(highest_of_entity, edges.tail, priorities)
+        np.maximum.at(highest_of_relation, edges.relation, priorities)
+
+    def entities_can_spare(edges: Edges, priorities: np.ndarray) -> np.ndarray:
+        return priorities < np.minimum(highest_of_entity[edges.head], highest_of_entity[edges.tail])
+
+    spare_counts = np.zeros(NUM_PRIORITIES, np.int64)  # how many edges of each priority can be held out
+    for edges, priorities in blocks_with_priorities():
+        np.add.at(spare_counts, priorities[entities_can_spare(edges, priorities)], 1)
+    spare_counts[highest_of_relation] = 0
+    for edges in reserved():
+        spare_counts[_priorities(edges)] = 0
+
+    split_names = [*counts, "train"]
+    train = len(counts)  # its index in those
+    split_of_priority = _assign_priorities(spare_counts, list(counts.values()))
+
+    def edges_of(split: int) -> Iterator[Edges]:
+        for edges, priorities in blocks_with_priorities():
+            split_of_edge = np.where(entities_can_spare(edges, priorities), split_of_priority[priorities], train)
+            yield edges.take(split_of_edge == split)
+
+    return {name: partial(edges_of, split) for split, name in enumerate(split_names)}
 
 
-def _deal_lots(spare_edges: np.ndarray, counts: list[int]) -> np.ndarray:
-    """For each lot, its split's place in `counts`, or `len(counts)` for training. A shortage is borne in proportion."""
-    split_of_lot = np.full(LOTS, len(counts), np.int8)
-    wanted = np.cumsum(counts)
-    wanted = np.ceil(wanted * min(1, spare_edges.sum() / max(1, wanted[-1])))
-    free = np.flatnonzero(spare_edges)
-    for split, count in enumerate(np.diff(wanted, prepend=0)):
-        is_chosen = _fill(spare_edges[free], int(count))
-        split_of_lot[free[is_chosen]] = split
-        free = free[~is_chosen]
-    return split_of_lot
+def _assign_priorities(spare_counts: np.ndarray, counts: list[int]) -> np.ndarray:
+    """Return the split of each priority, as an index into `counts`, or `len(counts)` for training.
+
+    If too few edges are spare, all the splits shrink in proportion.
+    """
+    split_of_priority = np.full(NUM_PRIORITIES, len(counts), np.int8)
+    running_totals = np.cumsum(counts)
+    available_share = min(1, spare_counts.sum() / max(1, running_totals[-1]))
+    targets = np.diff(np.ceil(running_totals * available_share), prepend=0)
+    unassigned = np.flatnonzero(spare_counts)
+    for split, target in enumerate(targets):
+        is_chosen = _choose_groups(spare_counts[unassigned], int(target))
+        split_of_priority[unassigned[is_chosen]] = split
+        unassigned = unassigned[~is_chosen]
+    return split_of_priority
 
 
-def _fill(sizes: np.ndarray, count: int) -> np.ndarray:
-    """Choose the first lots that come to about `count` edges, passing over any that is too large for what is left."""
-    is_chosen, missing = np.zeros(len(sizes), bool), count
-    while len(fitting := np.flatnonzero(~is_chosen & (sizes <= missing))):
+def _choose_groups(sizes: np.ndarray, target: int) -> np.ndarray:
+    """Choose the first groups whose sizes add up to about `target`, skipping any that is too large for what is left."""
+    is_chosen = np.zeros(len(sizes), bool)
+    missing = target
+    while True:
+        fitting = np.flatnonzero(~is_chosen & (sizes <= missing))
+        if not len(fitting):
+            break
         taken = fitting[np.cumsum(sizes[fitting]) <= missing]
         is_chosen[taken] = True
         missing -= int(sizes[taken].sum())
-    others = np.flatnonzero(~is_chosen)
-    if missing and len(others):
-        smallest = others[sizes[others].argmin()]
-        is_nearer = sizes[smallest] <= 2 * missing
-        is_chosen[smallest] = is_nearer or not is_chosen.any()
+
+    # Overshoot with the smallest group that is left, if that comes as near to the target, or if none was chosen.
+    remaining = np.flatnonzero(~is_chosen)
+    if missing and len(remaining):
+        smallest = remaining[sizes[remaining].argmin()]
+        if sizes[smallest] <= 2 * missing or not is_chosen.any():
+            is_chosen[smallest] = True
     return is_chosen
 
 
 def split_by_shares(
-    splits: ListedSplits, shares: dict[str, float], entities: int, relations: int, reserved: EdgeSource = tuple
+    splits: ListedSplits, shares: dict[str, float], entities: int, relations: int, reserved: EdgeSource = _no_edges
 ) -> None:
-    """Move these shares of the training edges into splits of their own, and say what each got."""
+    """Move these shares of the training edges into splits of their own, and note how many edges each got.
+
+    entities, relations: how many the graph has.
+    reserved: edges whose pairs of entities must stay in training.
+    """
     total = splits.sizes["train"]
     counts = {split: max(1, round(share * total)) for split, share in shares.items()}
     splits.sources |= hold_out(splits.sources["train"], counts, entities, relations, reserved)
@@ -105,8 +131,10 @@ def split_by_shares(
 
 
 def _refuse_sizes_far_off(sizes: dict[str, int], counts: dict[str, int], shares: dict[str, float], total: int) -> None:
-    for split in (split for split, size in sizes.items() if not size):
-        raise InputError(f"No edge can be held out for {split}={shares[split]}. {RULE} Leave {split}= out.")
+    """Raise InputError if the size that a split got is 0, or is far from the count that its share asked for."""
+    for split, size in sizes.items():
+        if size == 0:
+            raise InputError(f"No edge can be held out for {split}={shares[split]}. {RULE} Leave {split}= out.")
     for split, count in counts.items():
         if not count / LARGEST_FACTOR <= sizes[split] <= count * LARGEST_FACTOR:
             nearest = ", ".join(f"{name}={_as_share(size, total)}" for name, size in sizes.items())
@@ -117,6 +145,6 @@ def _refuse_sizes_far_off(sizes: dict[str, int], counts: dict[str, int], shares:
 
 
 def _as_share(size: int, total: int) -> float:
-    """The shortest decimal that asks for exactly `size` edges."""
+    """Return the share with the fewest decimals that asks for exactly `size` edges of `total`."""
     shares = (round(size / total, digits) for digits in range(1, 16))
     return next(share for share in shares if round(share * total) == size)

@@ -1,4 +1,4 @@
-"""Read a graph's edges. Names are in `named`, which training does without."""
+"""Read a stored graph's edges and features. Its names are read by NamedGraph, whose libraries training does without."""
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -15,6 +15,7 @@ from workbench.store.checksums import checked
 
 class StoredGraph(StoredData, GraphFolder):
     def edge_file(self, split: str) -> EdgeFile:
+        """Open a split's edges, or raise InputError if the graph has no such split."""
         if split not in self.num_edges:
             raise InputError(
                 f"This graph has no {split!r} edges, only {' and '.join(map(repr, self.num_edges))}. To have some, "
@@ -23,32 +24,41 @@ class StoredGraph(StoredData, GraphFolder):
         return EdgeFile(checked(self.edges_file(split)))
 
     def all_edges(self) -> Iterator[Edges]:
+        """Yield the edges of every split, in blocks."""
         for split in self.num_edges:
             yield from self.edge_file(split).blocks()
 
     @cached_property
     def relation_types(self) -> dict[str, np.ndarray]:
-        """For "head" and "tail", that end's type in each relation."""
-        return {end: np.array([r[end] for r in self.manifest["relations"]], np.int32) for end in ("head", "tail")}
+        """For "head" and "tail", an array of the entity type that each relation has on that side."""
+        relations = self.manifest["relations"]
+        return {side: np.array([relation[side] for relation in relations], np.int32) for side in ("head", "tail")}
 
     @cached_property
     def is_mirrored(self) -> np.ndarray:
-        """For each relation, whether an edge stands for its reverse too. That between two types is no edge of it."""
-        return (self.relation_types["head"] == self.relation_types["tail"]) & (not self.directed)
+        """For each relation, whether an edge also stands for its reverse.
+
+        That is so in an undirected graph, except in a bipartite relation: there the reverse would have the wrong types.
+        """
+        is_within_one_type = self.relation_types["head"] == self.relation_types["tail"]
+        return np.zeros_like(is_within_one_type) if self.directed else is_within_one_type
 
     def both_ways(self, blocks: Iterable[Edges]) -> Iterator[Edges]:
-        """Each block and then, if the graph is undirected, the reverses that its edges stand for."""
+        """Yield each block and then, if the graph is undirected, the reverses that its edges stand for."""
         for edges in blocks:
             yield edges
             if not self.directed:
-                own = edges.take(self.is_mirrored[edges.relation] & (edges.head != edges.tail))
-                yield own._replace(head=own.tail, tail=own.head)
+                has_reverse = self.is_mirrored[edges.relation] & (edges.head != edges.tail)
+                yield edges.take(has_reverse).reversed()
 
     def feature_span(self, type_: int) -> range:
-        """A model's rows for the features of a featurized type. They follow those of all entities."""
-        features = [facts.get("features", 0) for facts in self.manifest["types"]]
-        start = self.num_entities + sum(features[:type_])
-        return range(start, start + features[type_])
+        """Return the rows that a model has for a type's features, which follow the rows of all entities.
+
+        The range is empty unless the type is featurized, which means that its entities are bags of features.
+        """
+        feature_counts = [entry.get("features", 0) for entry in self.manifest["types"]]
+        start = self.num_entities + sum(feature_counts[:type_])
+        return range(start, start + feature_counts[type_])
 
     @cached_property
     def bags(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
@@ -56,9 +66,13 @@ class StoredGraph(StoredData, GraphFolder):
         if not self.num_features:
             return {}
         with h5py.File(checked(self.bags_file), "r", locking=False) as file:
-            return {int(t): (file[t]["offsets"][:].astype(int), file[t]["members"][:].astype(int)) for t in file}
+            return {
+                int(type_): (group["offsets"][:].astype(int), group["members"][:].astype(int))
+                for type_, group in file.items()
+            }
 
     def features(self, type_: int) -> list[str]:
+        """Return the names of a type's features, or an empty list if it is not featurized."""
         if not self.feature_span(type_):
             return []
         with h5py.File(checked(self.bags_file), "r", locking=False) as file:

@@ -1,7 +1,7 @@
-"""A graph's splits as one model knows them, which can differ from those of the import.
+"""A graph's splits as one model sees them, which can differ from how the graph was imported.
 
-Training edges that the run held out are "valid". After a warm start, validation and test edges that the earlier model
-had trained on are "train".
+Training edges that the run held out count as "valid". After a warm start, validation and test edges that the earlier
+model had trained on count as "train". Those are called inherited.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -21,19 +21,21 @@ from workbench.graphs.worker.edges import EdgeFile, Edges
 from workbench.graphs.worker.store import StoredGraph
 from workbench.store.checksums import checked
 
-if TYPE_CHECKING:  # training does without the names' libraries
+if TYPE_CHECKING:  # it imports pyarrow, which training does not need
     from workbench.graphs.worker.named import NamedGraph
 
 
 @dataclass(frozen=True)
 class Splits:
     graph: StoredGraph
-    holdout: Path | None = None
-    inherited: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))  # see `Inherited.edges`
+    holdout: Path | None = None  # the file of the training edges that the run held out
+    inherited: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))  # hashes of the inherited edges
 
     @classmethod
     def of(cls, model: StoredModel, root: Path) -> "Splits":
-        return cls(model.graph, root / HOLDOUT if model.settings.holdout else None, model.inherited.edges)
+        """Return a stored model's splits. `root` is the folder of its run or export."""
+        holdout = root / HOLDOUT if model.settings.holdout else None
+        return cls(model.graph, holdout, model.inherited.edges)
 
     @property
     def names(self) -> list[str]:
@@ -42,8 +44,8 @@ class Splits:
     def size(self, split: str) -> int:
         return sum(edges.size for edges in self.blocks(split))
 
-    def check(self, split: str, method: str) -> None:
-        """Raise InputError unless the split has edges to rank. `method` is the one that the error advises."""
+    def require_edges(self, split: str, method: str) -> None:
+        """Raise InputError unless the split has edges to rank. The message advises on how to call `method`."""
         if any(edges.size for edges in self.blocks(split)):
             return
         if split not in self.names:
@@ -65,41 +67,48 @@ class Splits:
         return remedy
 
     def blocks(self, split: str) -> Iterator[Edges]:
-        """Nothing, for a split that there is not."""
+        """Yield a split's edges in blocks, which may be empty. A split that does not exist yields nothing."""
         if split == "train":
             yield from self.trained()
         else:
-            for edges in self._stored(split):
+            for edges in self._stored_blocks(split):
                 yield edges.take((edges.weight > 0) & ~self.are_inherited(edges))
 
     def batches(self, split: str, size: int) -> Iterator[Edges]:
-        """As `blocks`, each with at least one edge and at most `size`."""
+        """Yield a split's edges in batches of at least one edge and at most `size`."""
         for edges in self.blocks(split):
-            for start in range(0, edges.size, size):
-                yield edges.take(slice(start, start + size))
+            yield from edges.batches(size)
 
     def trained(self) -> Iterator[Edges]:
-        """The edges that the model has learnt from."""
-        for edges in self._stored("train"):
-            yield edges.take(~np.isin(edges.hashes(), self._held_out.hashes())) if self.holdout else edges
-        for split in SPLITS[1:] if len(self.inherited) else ():
-            for edges in self._stored(split):
-                yield edges.take(self.are_inherited(edges))
+        """Yield the edges that the model has learnt from, in blocks."""
+        for edges in self._stored_blocks("train"):
+            if self.holdout:
+                yield edges.take(~np.isin(edges.hashes(), self._held_out.hashes()))
+            else:
+                yield edges
+        if len(self.inherited):
+            for split in ("valid", "test"):
+                for edges in self._stored_blocks(split):
+                    yield edges.take(self.are_inherited(edges))
 
-    def together(self, splits: Collection[str]) -> Iterator[Edges]:
-        if set(self.names) <= set(splits):  # quicker, since nothing has to be told apart
+    def blocks_of_all(self, splits: Collection[str]) -> Iterator[Edges]:
+        """Yield the edges of several splits, in no particular order."""
+        if set(self.names) <= set(splits):  # quicker, since the splits need not be told apart
             return self.graph.all_edges()
         return chain.from_iterable(map(self.blocks, splits))
 
-    def before(self, split: str) -> Iterator[Edges]:
-        return self.together(SPLITS[: SPLITS.index(split)])
+    def blocks_before(self, split: str) -> Iterator[Edges]:
+        """Yield the edges of the splits that come before this one in the order train, valid, test."""
+        return self.blocks_of_all(SPLITS[: SPLITS.index(split)])
 
     def were_trained(self, edges: Edges) -> np.ndarray:
-        """Which of these the model has learnt from, in an undirected graph either way round."""
+        """Return which of these edges the model has learnt from. In an undirected graph, either direction counts."""
         return occur(edges, self.graph.both_ways(self.trained()), Edges.hashes)
 
     def are_inherited(self, edges: Edges) -> np.ndarray:
-        return np.isin(edges.hashes(), self.inherited) if len(self.inherited) else np.zeros(edges.size, bool)
+        if not len(self.inherited):
+            return np.zeros(edges.size, bool)
+        return np.isin(edges.hashes(), self.inherited)
 
     @cached_property
     def degrees(self) -> np.ndarray:
@@ -121,9 +130,10 @@ class Splits:
 
     @cached_property
     def _held_out(self) -> Edges:
-        return Edges.join(self._stored("valid"))
+        return Edges.join(self._stored_blocks("valid"))
 
-    def _stored(self, split: str) -> Iterator[Edges]:
+    def _stored_blocks(self, split: str) -> Iterator[Edges]:
+        """Yield the edges in a split's file, before any are moved to another split."""
         if split in self.graph.num_edges:
             yield from self.graph.edge_file(split).blocks()
         elif split == "valid" and self.holdout:
@@ -131,8 +141,9 @@ class Splits:
 
 
 def occur(edges: Edges, blocks: Iterable[Edges], key: Callable[[Edges], np.ndarray]) -> np.ndarray:
-    """Which of the edges share their key with one in the blocks."""
-    keys, are_found = key(edges), np.zeros(edges.size, bool)
+    """Return which of the edges occur in the blocks, where two edges count as the same if their `key` is."""
+    keys = key(edges)
+    occurs = np.zeros(edges.size, bool)
     for block in blocks:
-        are_found |= np.isin(keys, key(block))
-    return are_found
+        occurs |= np.isin(keys, key(block))
+    return occurs

@@ -1,4 +1,4 @@
-"""The evaluation job: filtered ranks of a split, or of another graph's edges, among all entities."""
+"""The job of `model.evaluate`: filtered ranks, among all entities, of a split or of another graph's edges."""
 
 import re
 from collections.abc import Iterator
@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from workbench.data.worker.named import NONE
+from workbench.data.worker.named import NO_ENTITY
 from workbench.errors import InputError
 from workbench.families.embedding import calls
-from workbench.families.embedding.worker.evaluate.given_negatives import evaluate_given
-from workbench.families.embedding.worker.evaluate.ranking import Ranker, metrics
+from workbench.families.embedding.worker.evaluate.given_negatives import evaluate_with_given_negatives
+from workbench.families.embedding.worker.evaluate.ranking import Ranker, rank_metrics
 from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.stored import StoredModel
 from workbench.graphs.worker.edges import Edges
@@ -23,91 +23,156 @@ from workbench.jobs.context import this_job
 from workbench.models.calls import ModelFiles
 
 BYTES_AT_ONCE = 2**27  # for the vectors of the edges being ranked, in their several forms
+GENERIC_COLUMN_NAME = r"head|tail|\d+|column \d+"  # says nothing of what the entities are
 
 
 @calls.evaluate.implementation
 def evaluate(model: ModelFiles, split: str, data: Path | None) -> dict[str, float]:
-    context, graph = this_job(), NamedGraph(model.data)
+    """Evaluate on a split of the model's own graph or, if `data` is given, of the graph in that folder."""
+    context = this_job()
+    graph = NamedGraph(model.data)
     context.phase("ranking")
-    stored, other = StoredModel(graph, model.folder), OtherGraph(NamedGraph(data), graph) if data else None
-    if not other and (given := evaluate_given(stored, split, partial(context.advance, unit="ranks"))):
-        return given
-    splits = own_splits = Splits.of(stored, model.root)
-    must_be_new = bool(other) and split != "train"
-    if other:
-        splits = Splits(other.graph)
-        split = "train" if splits.names == ["train"] else split
-        other.graph.edge_file(split)  # raises if there is no such split
-    else:
-        splits.check(split, "evaluate")
-    size = splits.size(split)
-    sums: dict[str, float] = {}
-    count, unseen, trained, done = 0, 0, 0, 0.0
+    stored = StoredModel(graph, model.folder)
+    if data:
+        other = OtherGraph(NamedGraph(data), graph)
+        return _evaluate_other_graph(stored, Splits.of(stored, model.root), other, split)
+    if result := evaluate_with_given_negatives(stored, split, partial(context.advance, unit="ranks")):
+        return result
+    return _evaluate_split(stored, Splits.of(stored, model.root), split)
 
-    def advance(edges: float) -> None:
-        nonlocal done
-        done += edges
-        context.advance(done, size, "edges")
 
-    for edges in splits.batches(split, edges_at_once(stored)):
-        edges = other.translate(edges) if other else edges
-        if must_be_new:
-            were_trained = own_splits.were_trained(edges)
-            edges, trained = edges.take(~were_trained), trained + int(were_trained.sum())
+def _evaluate_split(model: StoredModel, splits: Splits, split: str) -> dict[str, float]:
+    splits.require_edges(split, "evaluate")
+    totals = _RankTotals(model, splits.size(split))
+    for edges in splits.batches(split, edges_at_once(model)):
+        totals.add(edges, known=model.graph.all_edges())
+    return totals.metrics()
+
+
+def _evaluate_other_graph(
+    model: StoredModel, model_splits: Splits, other: "OtherGraph", split: str
+) -> dict[str, float]:
+    skips_trained_edges = split != "train"
+    other_splits = Splits(other.graph)
+    if other_splits.names == ["train"]:  # a plain list of edges, which is ranked whole
+        split = "train"
+    other.graph.edge_file(split)  # raises if there is no such split
+
+    num_edges = other_splits.size(split)
+    totals = _RankTotals(model, num_edges)
+    num_trained = 0
+    for batch in other_splits.batches(split, edges_at_once(model)):
+        edges = other.translate(batch)
+        if skips_trained_edges:
+            was_trained = model_splits.were_trained(edges)
+            num_trained += int(was_trained.sum())
+            edges = edges.take(~was_trained)
         if edges.size:
-            known = chain(graph.all_edges(), other.all_edges() if other else ())
-            with threadpool_limits(1):
-                ranks = Ranker(graph, edges, known).ranks(stored, context.threads, advance)
-            for name, value in metrics(ranks).items():
-                sums[name] = sums.get(name, 0) + value * edges.size
-            count += edges.size
-            unseen += int(np.count_nonzero((graph.degrees[edges.head] == 0) | (graph.degrees[edges.tail] == 0)))
-    if trained and not count:
+            totals.add(edges, known=chain(model.graph.all_edges(), other.all_edges()))
+
+    if num_trained and not totals.num_ranked:
         raise InputError(
             "The model has trained on all of these edges that it can rank, so they cannot judge it. Hold edges out "
             'before training, as with wb.read_edges(..., test=0.1). To see how well it fits these, pass split="train".'
         )
-    if not count:
-        raise InputError(f"None of the {size:,} edges can be ranked: each names something that the model lacks.")
-    counts = {"count": count, "unseen": unseen, **({"skipped": size - count} if other else {})}
-    return {**{name: total / count for name, total in sums.items()}, **counts}
+    return {**totals.metrics(), "skipped": num_edges - totals.num_ranked}
 
 
 def edges_at_once(model: StoredModel) -> int:
+    """Return how many edges can be ranked together in `BYTES_AT_ONCE`."""
     return max(1000, BYTES_AT_ONCE // (32 * model.settings.dim))
 
 
-def _side_titles(graph: NamedGraph) -> list[str]:
-    """What its first file's header calls the heads and the tails, or else their types if all relations agree."""
-    for file in graph.manifest["report"]["files"][:1]:
-        found = [file.get("columns", {}).get(end, end) for end in ("head", "tail")]
-        if not any(re.fullmatch(r"head|tail|\d+|column \d+", title) for title in found):
-            return found
-    types = [np.unique(graph.relation_types[end]) for end in ("head", "tail")]
-    return [graph.type_names[own[0]] if len(own) == 1 else "" for own in types]
+class _RankTotals:
+    """Ranks batches of edges, adds up their metrics, and reports progress towards `num_edges` to the job."""
+
+    def __init__(self, model: StoredModel, num_edges: int) -> None:
+        self.num_ranked = 0
+        self._model = model
+        self._context = this_job()
+        self._num_edges = num_edges
+        self._num_unseen = 0  # edges with an entity that has no training edge
+        self._progress = 0.0
+        self._sums: dict[str, float] = {}
+
+    def add(self, edges: Edges, known: Iterator[Edges]) -> None:
+        """Rank a batch of edges, filtering out the answers that the `known` edges give."""
+        graph = self._model.graph
+        with threadpool_limits(1):
+            ranks = Ranker(graph, edges, known).ranks(self._model, self._context.threads, self._advance)
+        for name, mean in rank_metrics(ranks).items():
+            self._sums[name] = self._sums.get(name, 0) + mean * edges.size
+        self.num_ranked += edges.size
+        self._num_unseen += int(np.count_nonzero((graph.degrees[edges.head] == 0) | (graph.degrees[edges.tail] == 0)))
+
+    def metrics(self) -> dict[str, float]:
+        if not self.num_ranked:
+            raise InputError(
+                f"None of the {self._num_edges:,} edges can be ranked: each names something that the model lacks."
+            )
+        means = {name: total / self.num_ranked for name, total in self._sums.items()}
+        return {**means, "count": self.num_ranked, "unseen": self._num_unseen}
+
+    def _advance(self, edges: float) -> None:
+        self._progress += edges
+        self._context.advance(self._progress, self._num_edges, "edges")
 
 
 class OtherGraph:
-    """Another graph's edges in the numbers of the model's own. A name is sought in the type that its relation needs."""
+    """Translates another graph's edges, by name, into the entity and relation numbers of the model's graph.
 
-    def __init__(self, graph: NamedGraph, own: NamedGraph) -> None:
-        self.graph, self._own = graph, own
-        numbers = {name: number for number, name in enumerate(own.relation_names)}
-        self._relations = np.array([numbers.get(name, -1) for name in graph.relation_names])
-        self._is_turned = column_names.are_turned(_side_titles(graph), _side_titles(own)) and own.is_typed
-        self._entities = np.stack([own.look_up(graph.names, type_) for type_ in range(len(own.type_names))])
-        for type_, found in enumerate(self._entities if own.display_name is not None else ()):
-            found[:] = np.where(found == NONE, own.look_up_displayed(graph.names, type_), found)
+    Each name is looked up in the entity type that its relation needs.
+    """
+
+    def __init__(self, graph: NamedGraph, model_graph: NamedGraph) -> None:
+        self.graph = graph
+        self._model_graph = model_graph
+        relation_numbers = {name: number for number, name in enumerate(model_graph.relation_names)}
+        self._relations = np.array([relation_numbers.get(name, -1) for name in graph.relation_names])
+        columns_are_swapped = column_names.are_turned(_head_and_tail_names(graph), _head_and_tail_names(model_graph))
+        self._is_swapped = columns_are_swapped and model_graph.is_typed
+        # [the model's types, the other graph's entities]: the model's entity of that name, or a negative number.
+        self._entities = np.stack([self._look_up(type_) for type_ in range(len(model_graph.type_names))])
+
+    def _look_up(self, type_: int) -> np.ndarray:
+        """Find the other graph's entities in one of the model's types, by name or else by display name."""
+        by_name = self._model_graph.look_up(self.graph.names, type_)
+        if self._model_graph.display_name is None:
+            return by_name
+        return np.where(by_name == NO_ENTITY, self._model_graph.look_up_displayed(self.graph.names, type_), by_name)
 
     def translate(self, edges: Edges) -> Edges:
-        if self._is_turned:
-            edges = edges._replace(head=edges.tail, tail=edges.head)
+        """Renumber edges, and drop those that name something that the model lacks."""
+        if self._is_swapped:
+            edges = edges.reversed()
         relation = self._relations[edges.relation]
-        types = np.stack([self._own.relation_types[end][relation] for end in ("head", "tail")])
-        head, tail = ends = self._entities[types, [edges.head, edges.tail]]
-        if not (self._own.directed and self.graph.directed):  # an edge between two types may come from either
-            head, tail = np.where((ends >= 0).all(axis=0), ends, self._entities[types, [edges.tail, edges.head]])
+        head_types = self._model_graph.relation_types["head"][relation]
+        tail_types = self._model_graph.relation_types["tail"][relation]
+        head = self._entities[head_types, edges.head]
+        tail = self._entities[tail_types, edges.tail]
+        if not (self._model_graph.directed and self.graph.directed):
+            # An undirected edge between two types may be listed from either of them.
+            fits_as_listed = (head >= 0) & (tail >= 0)
+            head = np.where(fits_as_listed, head, self._entities[head_types, edges.tail])
+            tail = np.where(fits_as_listed, tail, self._entities[tail_types, edges.head])
         return Edges(head, relation, tail, edges.weight).take((head >= 0) & (relation >= 0) & (tail >= 0))
 
     def all_edges(self) -> Iterator[Edges]:
         return map(self.translate, self.graph.both_ways(self.graph.all_edges()))
+
+
+def _head_and_tail_names(graph: NamedGraph) -> list[str]:
+    """Return what a graph calls its heads and its tails, such as ["user", "item"].
+
+    Those are the column names in its first file. Failing that, each is the type that all relations have there, or "".
+    """
+    files = graph.manifest["report"]["files"]
+    if files:
+        names = [files[0].get("columns", {}).get(side, side) for side in ("head", "tail")]
+        if not any(re.fullmatch(GENERIC_COLUMN_NAME, name) for name in names):
+            return names
+    type_names = []
+    for side in ("head", "tail"):
+        types = np.unique(graph.relation_types[side])
+        type_names.append(graph.type_names[types[0]] if len(types) == 1 else "")
+    return type_names

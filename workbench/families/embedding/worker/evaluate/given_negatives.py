@@ -1,4 +1,8 @@
-"""Evaluate an embedding against the negatives that a link task comes with."""
+"""Evaluate an embedding against the negatives that a link prediction task comes with, as OGB's do.
+
+The graph's negatives file has a group for each such split. That holds either "pairs", a list of non-edges that all
+edges share, or a "head" or "tail" dataset, or both, with a row of wrong answers for each edge.
+"""
 
 from collections.abc import Callable, Iterator
 
@@ -6,8 +10,7 @@ import h5py
 import numpy as np
 
 from workbench.errors import InputError
-from workbench.families.embedding.worker.evaluate.ranking import NonFiniteScore
-from workbench.families.embedding.worker.evaluate.ranking import metrics as rank_metrics
+from workbench.families.embedding.worker.evaluate.ranking import NonFiniteScore, rank_metrics
 from workbench.families.embedding.worker.stored import StoredModel
 from workbench.graphs.worker.edges import Edges
 from workbench.models.worker import metrics
@@ -17,8 +20,11 @@ from workbench.store.files import Json
 PAIRS_AT_ONCE = 20_000
 
 
-def evaluate_given(model: StoredModel, split: str, advance: Callable[[int, int], None]) -> Json | None:
-    """None if the split has no such negatives. `advance` hears how many ranks are done, of how many."""
+def evaluate_with_given_negatives(model: StoredModel, split: str, advance: Callable[[int, int], None]) -> Json | None:
+    """Return the task's metrics, or None if the split has no given negatives.
+
+    advance: called with the number of ranks that are done, and their total.
+    """
     graph = model.graph
     if not was_stored(graph.negatives_file):
         return None
@@ -26,52 +32,83 @@ def evaluate_given(model: StoredModel, split: str, advance: Callable[[int, int],
         if split not in file:
             return None
         model.table.is_always_mapped = True
-        given, edges = file[split], Edges.join(graph.edge_file(split).blocks())
-        metric = graph.manifest["metric"] or ("hits@20" if "pairs" in given else "mrr")
-        if "pairs" not in given:
-            parts, done = [], 0
-            for side in given:
-                for part in _ranks(model, edges, side, given[side]):
-                    parts.append(part)
-                    advance(done := done + len(part), edges.size * len(given))
-            ranks = np.concatenate(parts)
-            asked = {metric: float(np.mean(ranks <= int(metric[5:])))} if metric.startswith("hits@") else {}
-            return {**rank_metrics(ranks), **asked, "count": edges.size}
-        heads, tails = given["pairs"][:].T
-    # A pair has no direction to be asked from, so it gets the sum of its two scores.
-    others = Edges.unweighted(heads, np.zeros(len(heads), int), tails)
-    positives, negatives = (_scores(model, e, "tail") + _scores(model, e, "head") for e in (edges, others))
+        negatives = file[split]
+        edges = Edges.join(graph.edge_file(split).blocks())
+        if "pairs" not in negatives:
+            return _evaluate_with_edge_negatives(model, edges, negatives, graph.manifest["metric"] or "mrr", advance)
+        heads, tails = negatives["pairs"][:].T
+    non_edges = Edges.unweighted(heads, np.zeros(len(heads), int), tails)
+    return _evaluate_with_shared_negatives(model, edges, non_edges, graph.manifest["metric"] or "hits@20")
+
+
+def _evaluate_with_edge_negatives(
+    model: StoredModel, edges: Edges, negatives: h5py.Group, metric: str, advance: Callable[[int, int], None]
+) -> Json:
+    """Rank each edge among its own negatives, on each side that has some."""
+    batches = []
+    done = 0
+    for side in negatives:
+        for batch in _ranks_in_batches(model, edges, side, negatives[side]):
+            batches.append(batch)
+            done += len(batch)
+            advance(done, edges.size * len(negatives))
+    ranks = np.concatenate(batches)
+    result = rank_metrics(ranks)
+    if metric.startswith("hits@"):
+        result[metric] = float(np.mean(ranks <= _k_of(metric)))
+    result["count"] = edges.size
+    return result
+
+
+def _evaluate_with_shared_negatives(model: StoredModel, edges: Edges, non_edges: Edges, metric: str) -> Json:
+    # A pair has no side to be asked for, so it gets the sum of its two scores.
+    positives = _scores(model, edges, "tail") + _scores(model, edges, "head")
+    negatives = _scores(model, non_edges, "tail") + _scores(model, non_edges, "head")
     if metric in ("mrr", "accuracy"):
         raise InputError(
             f'These negatives are shared by all edges, so there is no {metric}. Import with metric="hits@20".'
         )
-    found = {metric: metrics.hits(positives, negatives, int(metric[5:]))} if metric != "auc" else {}
+    result: Json = {}
+    if metric != "auc":
+        result[metric] = metrics.hits(positives, negatives, _k_of(metric))
     truth = np.repeat([1, 0], [len(positives), len(negatives)])
-    return {**found, "auc": metrics.auc(truth, np.concatenate([positives, negatives])), "count": edges.size}
+    result["auc"] = metrics.auc(truth, np.concatenate([positives, negatives]))
+    result["count"] = edges.size
+    return result
+
+
+def _k_of(metric: str) -> int:
+    """Return the 20 of "hits@20"."""
+    return int(metric[len("hits@") :])
 
 
 def _scores(model: StoredModel, edges: Edges, side: str) -> np.ndarray:
-    parts = (edges.take(slice(start, start + PAIRS_AT_ONCE)) for start in range(0, edges.size, PAIRS_AT_ONCE))
-    scores = np.concatenate([model.scores(part, side) for part in parts])
+    scores = np.concatenate([model.scores(batch, side) for batch in edges.batches(PAIRS_AT_ONCE)])
     if not np.isfinite(scores).all():
         raise NonFiniteScore
     return scores
 
 
-def _ranks(model: StoredModel, edges: Edges, side: str, negatives: h5py.Dataset) -> Iterator[np.ndarray]:
-    """The answer is scored as one more candidate, so that a copy of it ties exactly."""
-    width = 1 + negatives.shape[1]
-    for start in range(0, edges.size, rows := max(1, PAIRS_AT_ONCE // width)):
-        own = edges.take(slice(start, start + rows))
-        given, asked = own.ends(side)
-        entities = np.column_stack([asked, negatives[start : start + rows]]).ravel()
-        queries = model.as_queries(side, given, own.relation)
-        candidates = model.as_candidates(side, model.vectors(entities), np.repeat(own.relation, width))
+def _ranks_in_batches(model: StoredModel, edges: Edges, side: str, negatives: h5py.Dataset) -> Iterator[np.ndarray]:
+    """Yield the rank of each edge's true answer among its row of negatives.
+
+    The answer is scored as one more candidate, so that a copy of it among the negatives ties exactly.
+    """
+    candidates_per_edge = 1 + negatives.shape[1]
+    batch_size = max(1, PAIRS_AT_ONCE // candidates_per_edge)
+    for start in range(0, edges.size, batch_size):
+        rows = slice(start, start + batch_size)
+        batch = edges.take(rows)
+        given, answers = batch.ends(side)
+        entities = np.column_stack([answers, negatives[rows]]).ravel()
+        queries = model.as_queries(side, given, batch.relation)
+        candidates = model.as_candidates(side, model.vectors(entities), np.repeat(batch.relation, candidates_per_edge))
         if model.settings.comparator == "dot" and not model.settings.bias:
-            scores = np.einsum("ijk,ik->ij", candidates.reshape(own.size, width, -1), queries)
+            scores = np.einsum("ijk,ik->ij", candidates.reshape(batch.size, candidates_per_edge, -1), queries)
         else:
-            pairs = np.repeat(queries.astype(np.float64), width, axis=0), candidates.astype(np.float64)
-            scores = model.compare(*pairs, paired=True).reshape(-1, width)
+            repeated_queries = np.repeat(queries.astype(np.float64), candidates_per_edge, axis=0)
+            scores = model.compare(repeated_queries, candidates.astype(np.float64), paired=True)
+            scores = scores.reshape(-1, candidates_per_edge)
         if not np.isfinite(scores).all():
             raise NonFiniteScore
         yield metrics.ranks_among(scores[:, 0], scores[:, 1:])

@@ -1,4 +1,7 @@
-"""The sums behind `model.metrics`: of each edge's ranks and each query's top k, for the model and for popularity."""
+"""Add up the sums from which `model.metrics` makes its table, for the model and for the popularity baseline.
+
+MRR and hits@k are summed over edges. Recall@k and NDCG@k are summed over distinct queries, such as (head, relation, ?).
+"""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -13,7 +16,8 @@ from workbench.families.embedding.worker.evaluate.evaluation import edges_at_onc
 from workbench.families.embedding.worker.evaluate.popularity import Popularity
 from workbench.families.embedding.worker.evaluate.predictions import top_answers
 from workbench.families.embedding.worker.evaluate.ranking import Ranker
-from workbench.families.embedding.worker.evaluate.top_k import Queries, locate, places_in_runs, union
+from workbench.families.embedding.worker.evaluate.sorted_arrays import count_earlier_equals, is_in_sorted, sorted_union
+from workbench.families.embedding.worker.evaluate.top_k import Queries
 from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.stored import StoredModel
 from workbench.graphs.worker.edges import Edges
@@ -28,83 +32,124 @@ DEGREE_GROUPS = 64  # group g has the degrees with g binary digits: 0, 1, 2 to 3
 
 @calls.metrics.implementation
 def metrics(model: ModelFiles, split: str, k: int) -> Json:
-    context, stored = this_job(), StoredModel(NamedGraph(model.data), model.folder)
+    context = this_job()
+    stored = StoredModel(NamedGraph(model.data), model.folder)
     context.phase("ranking")
-    measuring = Measuring(stored, Splits.of(stored, model.root), split, k)
-    return measuring.sums(context.threads, partial(context.advance, unit="ranks"))
+    sums = MetricSums(stored, Splits.of(stored, model.root), split, k)
+    return sums.compute(context.threads, partial(context.advance, unit="ranks"))
 
 
-class Measuring:
+class MetricSums:
+    """The `SUMS` of one split for each side, grouped both by relation and by the degree of the given entity."""
+
     def __init__(self, model: StoredModel, splits: Splits, split: str, k: int) -> None:
-        self._model, self._splits, self._split, self._k = model, splits, split, k
+        splits.require_edges(split, "metrics")
+        self._model = model
         self._graph: NamedGraph = model.graph
-        splits.check(split, "metrics")
-        self._size = splits.size(split)
+        self._splits = splits
+        self._split = split
+        self._k = k
+        self._num_edges = splits.size(split)
         self._popularity = {side: Popularity(self._graph, splits.trained, side) for side in SIDES}
-        sizes = {"relation": len(self._graph.relation_names), "degree": DEGREE_GROUPS}
-        self._sums = {by: np.zeros((size, len(SIDES), len(SUMS))) for by, size in sizes.items()}
+        self._sums = {
+            "relation": np.zeros((len(self._graph.relation_names), len(SIDES), len(SUMS))),
+            "degree": np.zeros((DEGREE_GROUPS, len(SIDES), len(SUMS))),
+        }
 
-    def sums(self, threads: int, report: Callable[[float, float], None] = lambda *_: None) -> Json:
-        """For "relation" and "degree", each group's title with its `SUMS` for each side."""
+    def compute(self, threads: int, report: Callable[[float, float], None] = lambda *_: None) -> Json:
+        """Return, for "relation" and "degree", a list of [a group's name, its [sides, SUMS] sums].
+
+        report: called with the work done and the total. Ranking the edges is one half, and the top-k lists the other.
+        """
         done = 0.0
 
         def advance(edges: float) -> None:
             nonlocal done
             done += edges
-            report(done, 2 * self._size)
+            report(done, 2 * self._num_edges)
 
         for edges in self._splits.batches(self._split, edges_at_once(self._model)):
-            self._add_ranks(edges, threads, advance)
+            self._add_rank_metrics(edges, threads, advance)
         for side in SIDES:
-            for share, part in self._shares(side):
-                queries = Queries.distinct(self._graph, side, share.ends(side)[0], share.relation)[0]
+            for edges, share in self._parts_by_given_entity(side):
+                given, _ = edges.ends(side)
+                queries, _ = Queries.distinct(self._graph, side, given, edges.relation)
                 for _, batch in queries.batches(self._graph, self._k, self._model.dim):
-                    self._add_lists(batch, batch.answers(self._graph, [share]))
-                    advance(self._size / 2 * part * len(batch.given) / len(queries.given))
-        degrees = ["0", "1", *(f"{2 ** (g - 1)}-{2**g - 1}" for g in range(2, DEGREE_GROUPS))]
-        titles = {"relation": self._graph.relation_names, "degree": degrees}
+                    self._add_top_k_metrics(batch, batch.answer_keys(self._graph, [edges]))
+                    advance(self._num_edges / 2 * share * len(batch.given) / len(queries.given))
+
+        degree_ranges = [f"{2 ** (digits - 1)}-{2**digits - 1}" for digits in range(2, DEGREE_GROUPS)]
         return {
-            by: [[title, own.tolist()] for title, own in zip(titles[by], sums, strict=True) if own.any()]
-            for by, sums in self._sums.items()
+            "relation": _non_empty_groups(self._graph.relation_names, self._sums["relation"]),
+            "degree": _non_empty_groups(["0", "1", *degree_ranges], self._sums["degree"]),
         }
 
-    def _shares(self, side: str) -> Iterator[tuple[Edges, float]]:
-        """The edges in parts that keep each query's answers together, each with its part of the whole."""
-        count = 1 + self._size // ANSWERS_AT_ONCE
-        for index in range(count):
+    def _parts_by_given_entity(self, side: str) -> Iterator[tuple[Edges, float]]:
+        """Yield the split in parts that keep each query's answers together, each with its rough share of the whole."""
+        num_parts = 1 + self._num_edges // ANSWERS_AT_ONCE
+        for part in range(num_parts):
             blocks = self._graph.both_ways(self._splits.blocks(self._split))
-            yield Edges.join(edges.take(edges.ends(side)[0] % count == index) for edges in blocks), 1 / count
+            yield Edges.join(edges.take(edges.ends(side)[0] % num_parts == part) for edges in blocks), 1 / num_parts
 
-    def _add_ranks(self, edges: Edges, threads: int, advance: Callable[[float], None]) -> None:
+    def _add_rank_metrics(self, edges: Edges, threads: int, advance: Callable[[float], None]) -> None:
         ranker = Ranker(self._graph, edges, self._graph.all_edges())
         with threadpool_limits(1):
-            both = ranker.ranks(self._model, threads, advance)
-        for side, ranks in zip(SIDES, both, strict=True):
-            values = {"count": np.ones(edges.size), "mrr": 1 / ranks, "hits": ranks <= self._k}
-            values["baseline_mrr"] = 1 / self._popularity[side].ranks(ranker)
-            self._add(side, edges.ends(side)[0], edges.relation, values)
+            ranks_by_side = ranker.ranks(self._model, threads, advance)
+        for side, ranks in zip(SIDES, ranks_by_side, strict=True):
+            values = {
+                "count": np.ones(edges.size),
+                "mrr": 1 / ranks,
+                "hits": ranks <= self._k,
+                "baseline_mrr": 1 / self._popularity[side].ranks(ranker),
+            }
+            given, _ = edges.ends(side)
+            self._add(side, given, edges.relation, values)
 
-    def _add_lists(self, queries: Queries, answers: np.ndarray) -> None:
-        graph, count, stride = self._graph, len(queries.given), self._graph.num_entities
-        k = min(self._k, stride)
-        left_out = union(queries.answers(graph, self._splits.before(self._split)), queries.themselves(self._splits))
-        popularity = self._popularity[queries.side]
-        found = top_answers(self._model, popularity, queries, k, left_out)
-        are_right = locate(answers, found.query * stride + found.entity)[1]
-        wanted, gains = np.bincount(answers // stride, minlength=count), 1 / np.log2(np.arange(k) + 2)
-        gained = np.bincount(found.query, are_right * gains[places_in_runs(found.query)], count)
-        # Equally popular candidates come in any order, so an answer counts by its chance of being in the top k.
-        reachable = np.divmod(answers[~locate(left_out, answers)[1]], stride)
-        above, level = popularity.standing(queries.relation, reachable, np.divmod(left_out, stride))
+    def _add_top_k_metrics(self, queries: Queries, true_keys: np.ndarray) -> None:
+        """Judge each query's top k against its true answers, which are keys `query's index * num_entities + entity`."""
+        num_entities = self._graph.num_entities
+        num_queries = len(queries.given)
+        k = min(self._k, num_entities)
+        earlier_keys = queries.answer_keys(self._graph, self._splits.blocks_before(self._split))
+        excluded = sorted_union(earlier_keys, queries.self_loop_keys(self._splits))
+        num_true = np.bincount(true_keys // num_entities, minlength=num_queries)
+
+        top = top_answers(self._model, self._popularity[queries.side], queries, k, excluded)
+        is_hit = is_in_sorted(true_keys, top.pair_keys(num_entities))
+        discounts = 1 / np.log2(np.arange(k) + 2)
+        dcg = np.bincount(top.query, is_hit * discounts[count_earlier_equals(top.query)], num_queries)
+        ideal_dcg = np.cumsum(discounts)[np.minimum(num_true, k) - 1]
         values = {
-            "queries": np.ones(count),
-            "recall": np.bincount(found.query, are_right, count) / wanted,
-            "ndcg": gained / np.cumsum(gains)[np.minimum(wanted, k) - 1],
-            "baseline_recall": np.bincount(reachable[0], ((k - above) / level).clip(0, 1), count) / wanted,
+            "queries": np.ones(num_queries),
+            "recall": np.bincount(top.query, is_hit, num_queries) / num_true,
+            "ndcg": dcg / ideal_dcg,
+            "baseline_recall": self._expected_baseline_hits(queries, true_keys, excluded, k) / num_true,
         }
         self._add(queries.side, queries.given, queries.relation, values)
 
+    def _expected_baseline_hits(
+        self, queries: Queries, true_keys: np.ndarray, excluded: np.ndarray, k: int
+    ) -> np.ndarray:
+        """Return how many of each query's true answers are among the k most popular candidates.
+
+        Equally popular candidates come in any order, so an answer counts by its chance of being in the top k.
+        """
+        num_entities = self._graph.num_entities
+        query_of_answer, answers = np.divmod(true_keys[~is_in_sorted(excluded, true_keys)], num_entities)
+        above, tied = self._popularity[queries.side].count_rivals(
+            queries.relation, (query_of_answer, answers), np.divmod(excluded, num_entities)
+        )
+        chances = ((k - above) / tied).clip(0, 1)
+        return np.bincount(query_of_answer, chances, len(queries.given))
+
     def _add(self, side: str, given: np.ndarray, relations: np.ndarray, values: dict[str, np.ndarray]) -> None:
-        for by, groups in (("relation", relations), ("degree", np.frexp(self._splits.degrees[given])[1])):
-            for name, own in values.items():
-                self._sums[by][:, SIDES.index(side), SUMS.index(name)] += np.bincount(groups, own, len(self._sums[by]))
+        """Add the values of some edges or queries to the sums of their groups."""
+        _, degree_groups = np.frexp(self._splits.degrees[given])  # the exponent is the number of binary digits
+        for grouping, groups in (("relation", relations), ("degree", degree_groups)):
+            sums = self._sums[grouping]
+            for name, column in values.items():
+                sums[:, SIDES.index(side), SUMS.index(name)] += np.bincount(groups, column, len(sums))
+
+
+def _non_empty_groups(names: list[str], sums: np.ndarray) -> list[list[object]]:
+    return [[name, group.tolist()] for name, group in zip(names, sums, strict=True) if group.any()]

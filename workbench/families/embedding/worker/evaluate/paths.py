@@ -1,12 +1,13 @@
-"""Short paths between two entities, from a few passes over the training edges, in either direction.
+"""Find short paths between two entities, in a few passes over the training edges, which count in either direction.
 
-A route is a sequence of entities, and a path is a route with an edge for each step. Shorter ones come first, and then
-those whose inner entities have fewer edges: a path through a hub says little.
+A route is a sequence of entities, and a path is a route with an edge for each step. Shorter routes come first, and then
+the cheaper ones. The cost of a route is the product of its inner entities' degrees: a path through a hub says little.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice, pairwise, product, zip_longest
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ import pyarrow as pa
 from workbench.data.calls import PlainName
 from workbench.errors import InputError
 from workbench.families.embedding import calls
-from workbench.families.embedding.worker.evaluate.top_k import locate
+from workbench.families.embedding.worker.evaluate.sorted_arrays import is_in_sorted
 from workbench.families.embedding.worker.splits import Splits
 from workbench.graphs.worker.named import NamedGraph
 from workbench.jobs.worker.server import check_room
@@ -22,133 +23,199 @@ from workbench.models.calls import ModelFiles
 from workbench.models.worker.queries import open_vectors
 
 BYTES_PER_STEP = 400  # of a path in the kernel, apart from the text of its names
+START = 0  # the rows of an array that says something of each end of the route
+END = 1
 
 Route = tuple[int, ...]
-Edge = tuple[int, int, int]
-Walk = tuple[Route, tuple[Edge, ...]]
+Edge = tuple[int, int, int]  # head, relation, tail
+EdgesBetween = dict[frozenset[int], set[Edge]]  # for each pair of entities
+
+
+class GraphPath(NamedTuple):
+    route: Route
+    edges: tuple[Edge, ...]
 
 
 @calls.paths.implementation
 def paths(model: ModelFiles, a: PlainName, b: PlainName, k: int) -> pa.Table:
-    named, opened = open_vectors(model)
-    start, end = named.find([a, b]).tolist()
+    graph, stored = open_vectors(model)
+    start, end = graph.find([a, b]).tolist()
     if start == end:
-        raise InputError(f"Both ends are {named.names[start].as_py()!r}. Give two different entities.")
-    found = find_paths(Splits.of(opened, model.root), start, end, k)
-    steps = [edge for _, edges in found for edge in edges]
-    text = sum(len(named.names[head].as_py()) + len(named.names[tail].as_py()) for head, _, tail in steps)
-    check_room(2 * text + BYTES_PER_STEP * len(steps), "These paths", "Lower k")
+        raise InputError(f"Both ends are {graph.names[start].as_py()!r}. Give two different entities.")
+    best_paths = find_paths(Splits.of(stored, model.root), start, end, k)
 
-    def in_names(edge: Edge) -> list[str]:
-        return [named.names[edge[0]].as_py(), named.relation_names[edge[1]], named.names[edge[2]].as_py()]
-
+    steps = [edge for path in best_paths for edge in path.edges]
+    text_length = sum(len(graph.names[head].as_py()) + len(graph.names[tail].as_py()) for head, _, tail in steps)
+    check_room(2 * text_length + BYTES_PER_STEP * len(steps), "These paths", "Lower k")
     columns = {
-        "length": pa.array([len(edges) for _, edges in found], pa.int64()),
-        "path": pa.array([_in_words(named, *walk) for walk in found], pa.string()),
-        "edges": pa.array([list(map(in_names, edges)) for _, edges in found], pa.list_(pa.list_(pa.string()))),
+        "length": pa.array([len(path.edges) for path in best_paths], pa.int64()),
+        "path": pa.array([_path_as_text(graph, path) for path in best_paths], pa.string()),
+        "edges": pa.array([_named_edges(graph, path) for path in best_paths], pa.list_(pa.list_(pa.string()))),
     }
     return pa.table(columns)
 
 
-def find_paths(splits: Splits, start: int, end: int, k: int) -> list[Walk]:
-    """Of one length, every route has a path before any has a second."""
-    routes = list(islice(_Routes(splits, start, end, k), k))
-    between, found = _edges_along(splits, routes), list[Walk]()
+def find_paths(splits: Splits, start: int, end: int, k: int) -> list[GraphPath]:
+    """Return the best k paths. Among routes of one length, every route gets a path before any gets a second."""
+    routes = list(islice(_RouteSearch(splits, start, end, k).routes(), k))
+    edges_between = _edges_along(splits, routes)
+    best_paths: list[GraphPath] = []
     for length in sorted(set(map(len, routes))):
-        own = [route for route in routes if len(route) == length]
-        choices = (product(*(sorted(between[frozenset(step)]) for step in pairwise(route))) for route in own)
-        walks = ((route, edges) for turn in zip_longest(*choices) for route, edges in zip(own, turn, strict=True))
-        found += islice((walk for walk in walks if walk[1]), k - len(found))
-    return found
+        routes_of_length = [route for route in routes if len(route) == length]
+        best_paths += islice(_paths_round_robin(routes_of_length, edges_between), k - len(best_paths))
+    return best_paths
 
 
-class _Routes:
-    """The best k of each length up to four steps. A length costs its passes only when it is asked for."""
+def _paths_round_robin(routes: list[Route], edges_between: EdgesBetween) -> Iterator[GraphPath]:
+    """Yield the first path of every route, then the second of every route that has one, and so on."""
+    edge_sequences = []
+    for route in routes:
+        choices_by_step = [sorted(edges_between[frozenset(step)]) for step in pairwise(route)]
+        edge_sequences.append(product(*choices_by_step))
+    for one_round in zip_longest(*edge_sequences):
+        for route, edges in zip(routes, one_round, strict=True):
+            if edges:
+                yield GraphPath(route, edges)
+
+
+def _edges_along(splits: Splits, routes: list[Route]) -> EdgesBetween:
+    """Collect the training edges between any two entities that are on these routes."""
+    edges_between: EdgesBetween = defaultdict(set)
+    if not routes:
+        return edges_between
+    is_on_a_route = np.zeros(splits.graph.num_entities, bool)
+    is_on_a_route[[entity for route in routes for entity in route]] = True
+    for block in splits.trained():
+        edges = block.take(is_on_a_route[block.head] & is_on_a_route[block.tail])
+        for head, relation, tail in zip(edges.head.tolist(), edges.relation.tolist(), edges.tail.tolist(), strict=True):
+            edges_between[frozenset((head, tail))].add((head, relation, tail))
+    return edges_between
+
+
+class _RouteSearch:
+    """Finds the cheapest k routes of each length, up to four steps.
+
+    Routes of one length are held as an array with a row of inner entities for each. `is_neighbor` is a [2, entities]
+    array, which says whether an entity is one step from the START, and from the END.
+    """
 
     def __init__(self, splits: Splits, start: int, end: int, k: int) -> None:
-        self._splits, self._ends, self._k = splits, (start, end), k
+        self._splits = splits
+        self._start = start
+        self._end = end
+        self._k = k
 
-    def __iter__(self) -> Iterator[Route]:
-        start, end = self._ends
-        near = np.zeros((2, self._splits.graph.num_entities), bool)
-        for here, there in self._steps():
-            near[0, there[here == start]] = near[1, there[here == end]] = True
-        if near[0, end]:
-            yield start, end
-        near[:, [start, end]] = False
-        yield from self._routes(self._best(np.flatnonzero(near.all(axis=0))[:, None]))
-        inner = np.zeros((0, 2), np.int64)
-        for here, there in self._steps():
-            fits = near[0, here] & near[1, there] & (here != there)
-            inner = self._best(np.concatenate([inner, np.column_stack([here[fits], there[fits]])]))
-        yield from self._routes(inner)
-        # Four steps through a neighbour of both ends would only be a detour of a route of two.
-        yield from self._routes(self._of_four_steps(near & ~near.all(axis=0)))
+    def routes(self) -> Iterator[Route]:
+        """Yield routes from the shortest. A length costs its passes over the edges only once it is reached."""
+        is_neighbor = np.zeros((2, self._splits.graph.num_entities), bool)
+        for sources, targets in self._steps():
+            is_neighbor[START, targets[sources == self._start]] = True
+            is_neighbor[END, targets[sources == self._end]] = True
+        if is_neighbor[START, self._end]:
+            yield self._start, self._end
 
-    def _of_four_steps(self, near: np.ndarray) -> np.ndarray:
-        degrees, cheapest = self._splits.degrees, np.full(near.shape, np.inf, np.float32)
-        for here, there in self._steps():
-            for is_near, costs in zip(near, cheapest, strict=True):
-                fits = is_near[here] & (here != there)
-                np.minimum.at(costs, there[fits], degrees[here[fits]].astype(np.float32))
-        cheapest[:, self._ends] = np.inf
-        middles = np.flatnonzero(np.isfinite(cheapest).all(axis=0))
-        totals = cheapest[:, middles].prod(axis=0, dtype=float) * degrees[middles]
-        middles = np.sort(middles[np.argsort(totals, kind="stable")[: self._k]])
-        halves: dict[tuple[int, int], np.ndarray] = defaultdict(lambda: np.zeros((0, 1), np.int64))
-        for here, there in self._steps() if len(middles) else ():
-            fits = locate(middles, there)[1] & (here != there)
-            here, there = here[fits], there[fits]
-            for side, middle in product(range(2), np.unique(there).tolist()):
-                more = here[near[side, here] & (there == middle), None]
-                halves[side, middle] = self._best(np.concatenate([halves[side, middle], more]))
-        inner = np.zeros((0, 3), np.int64)
+        is_neighbor[:, [self._start, self._end]] = False
+        is_common_neighbor = is_neighbor.all(axis=0)
+        yield from self._with_ends(self._cheapest(np.flatnonzero(is_common_neighbor)[:, None]))
+        yield from self._with_ends(self._three_step_routes(is_neighbor))
+        # Four steps through a common neighbor would only be a detour of a two-step route.
+        yield from self._with_ends(self._four_step_routes(is_neighbor & ~is_common_neighbor))
+
+    def _three_step_routes(self, is_neighbor: np.ndarray) -> np.ndarray:
+        best = np.zeros((0, 2), np.int64)
+        for sources, targets in self._steps():
+            is_bridge = is_neighbor[START, sources] & is_neighbor[END, targets] & (sources != targets)
+            bridges = np.column_stack([sources[is_bridge], targets[is_bridge]])
+            best = self._cheapest(np.concatenate([best, bridges]))
+        return best
+
+    def _four_step_routes(self, is_neighbor: np.ndarray) -> np.ndarray:
+        """Choose the middle entities, then their links to each end, and combine those."""
+        best = np.zeros((0, 3), np.int64)
+        middles = self._cheapest_middles(is_neighbor)
+        if not len(middles):
+            return best
+        links = self._cheapest_links(is_neighbor, middles)
         for middle in middles.tolist():
-            firsts, lasts = halves[0, middle][:, 0], halves[1, middle][:, 0]
-            # The i-th first with the j-th last has i × j routes at least as good, so few need trying.
-            rows = [(x, middle, y) for i, x in enumerate(firsts, 1) for y in lasts[: self._k // i]]
-            inner = self._best(np.concatenate([inner, np.array(rows, np.int64).reshape(-1, 3)]))
-        return inner
+            firsts = links[START, middle][:, 0]
+            lasts = links[END, middle][:, 0]
+            # The i-th first with the j-th last has i × j routes at least as cheap, so only i × j <= k need trying.
+            rows = [(first, middle, last) for i, first in enumerate(firsts, 1) for last in lasts[: self._k // i]]
+            best = self._cheapest(np.concatenate([best, np.array(rows, np.int64).reshape(-1, 3)]))
+        return best
+
+    def _cheapest_middles(self, is_neighbor: np.ndarray) -> np.ndarray:
+        """Return, sorted, the k entities whose cheapest four-step route with them in the middle costs least."""
+        degrees = self._splits.degrees
+        # For each end and entity, the lowest degree of a neighbor of that end that is next to the entity.
+        link_costs = np.full(is_neighbor.shape, np.inf, np.float32)
+        for sources, targets in self._steps():
+            for end in (START, END):
+                is_link = is_neighbor[end, sources] & (sources != targets)
+                np.minimum.at(link_costs[end], targets[is_link], degrees[sources[is_link]].astype(np.float32))
+        link_costs[:, [self._start, self._end]] = np.inf
+        middles = np.flatnonzero(np.isfinite(link_costs).all(axis=0))
+        route_costs = link_costs[:, middles].prod(axis=0, dtype=float) * degrees[middles]
+        return np.sort(middles[np.argsort(route_costs, kind="stable")[: self._k]])
+
+    def _cheapest_links(self, is_neighbor: np.ndarray, middles: np.ndarray) -> dict[tuple[int, int], np.ndarray]:
+        """Return, for each (START or END, middle), a column of the k cheapest entities that are next to both."""
+        links: dict[tuple[int, int], np.ndarray] = defaultdict(lambda: np.zeros((0, 1), np.int64))
+        for sources, targets in self._steps():
+            reaches_a_middle = is_in_sorted(middles, targets) & (sources != targets)
+            sources = sources[reaches_a_middle]
+            targets = targets[reaches_a_middle]
+            for end, middle in product((START, END), np.unique(targets).tolist()):
+                new_links = sources[is_neighbor[end, sources] & (targets == middle), None]
+                links[end, middle] = self._cheapest(np.concatenate([links[end, middle], new_links]))
+        return links
 
     def _steps(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield blocks of training edges as (sources, targets), once in each direction."""
         for edges in self._splits.trained():
             yield edges.head, edges.tail
             yield edges.tail, edges.head
 
-    def _best(self, inner: np.ndarray) -> np.ndarray:
-        """The k distinct rows of entities whose degrees have the least product."""
-        inner = inner[np.lexsort((*inner.T[::-1], self._splits.degrees[inner].prod(axis=1, dtype=float)))]
-        is_new = np.ones(len(inner), bool)
-        is_new[1:] = (inner[1:] != inner[:-1]).any(axis=1)
-        return inner[is_new][: self._k]
+    def _cheapest(self, rows: np.ndarray) -> np.ndarray:
+        """Return the k distinct rows of entities whose degrees have the least product. Ties go by entity number."""
+        costs = self._splits.degrees[rows].prod(axis=1, dtype=float)
+        rows = rows[np.lexsort((*rows.T[::-1], costs))]  # the last key sorts first
+        is_new = np.ones(len(rows), bool)
+        is_new[1:] = (rows[1:] != rows[:-1]).any(axis=1)
+        return rows[is_new][: self._k]
 
-    def _routes(self, inner: np.ndarray) -> list[Route]:
-        return [(self._ends[0], *row, self._ends[1]) for row in inner.tolist()]
-
-
-def _edges_along(splits: Splits, routes: list[Route]) -> dict[frozenset[int], set[Edge]]:
-    between: dict[frozenset[int], set[Edge]] = defaultdict(set)
-    is_on_one = np.zeros(splits.graph.num_entities, bool)
-    is_on_one[[entity for route in routes for entity in route]] = True
-    for edges in splits.trained() if routes else ():
-        own = edges.take(is_on_one[edges.head] & is_on_one[edges.tail])
-        for head, relation, tail in zip(*(column.tolist() for column in own[:3]), strict=True):
-            between[frozenset((head, tail))].add((head, relation, tail))
-    return between
+    def _with_ends(self, inner_entities: np.ndarray) -> list[Route]:
+        return [(self._start, *row, self._end) for row in inner_entities.tolist()]
 
 
-def _in_words(graph: NamedGraph, route: Route, edges: tuple[Edge, ...]) -> str:
-    """As in "a —likes→ b ←made— c", with display names where there are any."""
+def _named_edges(graph: NamedGraph, path: GraphPath) -> list[list[str]]:
+    return [
+        [graph.names[head].as_py(), graph.relation_names[relation], graph.names[tail].as_py()]
+        for head, relation, tail in path.edges
+    ]
 
-    def title(entity: int) -> str:
-        shown = None if graph.display_names is None else graph.display_names[entity].as_py()
-        return shown or graph.names[entity].as_py()
 
-    words = [title(route[0])]
-    for entity, (_, relation, tail) in zip(route[1:], edges, strict=True):
-        before, after = "——" if not graph.directed else "—→" if tail == entity else "←—"
-        if len(graph.relation_names) > 1:
-            words += [before + graph.relation_names[relation] + after, title(entity)]
-        else:
-            words += [before if after == "—" else after, title(entity)]
+def _path_as_text(graph: NamedGraph, path: GraphPath) -> str:
+    """Write a path as in "a —likes→ b ←made— c", with display names where there are any."""
+    words = [_shown_name(graph, path.route[0])]
+    for entity, (_, relation, tail) in zip(path.route[1:], path.edges, strict=True):
+        words.append(_arrow(graph, relation, is_forward=tail == entity))
+        words.append(_shown_name(graph, entity))
     return " ".join(words)
+
+
+def _shown_name(graph: NamedGraph, entity: int) -> str:
+    display_name = None if graph.display_names is None else graph.display_names[entity].as_py()
+    return display_name or graph.names[entity].as_py()
+
+
+def _arrow(graph: NamedGraph, relation: int, is_forward: bool) -> str:
+    """Draw one step. The relation is named only if the graph has several."""
+    name = graph.relation_names[relation]
+    if not graph.directed:
+        plain, named = "—", f"—{name}—"
+    elif is_forward:
+        plain, named = "→", f"—{name}→"
+    else:
+        plain, named = "←", f"←{name}—"
+    return named if len(graph.relation_names) > 1 else plain

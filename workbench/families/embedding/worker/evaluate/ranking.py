@@ -1,8 +1,9 @@
-"""Filtered ranking: where each edge's true head and tail stand among the entities of their type.
+"""Filtered ranking: the rank of each edge's true head and tail among all entities of their type.
 
-Other known answers are left out, and an answer gets the mean rank of those that tie with it. Scores closer
-than float32 can tell apart count as ties. Memory is bounded by the number of edges ranked at once.
-In an undirected graph an edge is known both ways, and the given end is no rival of the answer.
+An edge makes two queries, (head, relation, ?) and (?, relation, tail). Other known answers to a query are filtered
+out, and the true answer gets the mean rank of those that tie with it. Scores closer than float32 can tell apart count
+as ties. Memory is bounded by the number of edges ranked at once.
+In an undirected graph an edge is known both ways, and the given entity is filtered out too.
 """
 
 from collections.abc import Callable, Iterable
@@ -21,7 +22,7 @@ from workbench.graphs.worker.store import StoredGraph
 from workbench.store.files import Json
 
 QUERIES_PER_TILE = 256
-CANDIDATES_PER_TILE = 1024  # a tile of scores stays in the processor's cache
+CANDIDATES_PER_TILE = 1024  # so that a tile of scores stays in the CPU's cache
 
 
 class NonFiniteScore(WorkbenchError):
@@ -31,70 +32,95 @@ class NonFiniteScore(WorkbenchError):
 
 
 class Ranker:
-    """Ranks the same edges under any model of a graph, against all entities or a sorted sample of them."""
+    """Ranks the same edges under any model of a graph, against all entities or a sorted `sample` of them.
+
+    The `known` edges give the answers to filter out. They are read once, when the Ranker is made.
+    """
 
     def __init__(
         self, graph: StoredGraph, edges: Edges, known: Iterable[Edges], sample: np.ndarray | None = None
     ) -> None:
-        self.graph, self.edges, self._sample = graph, edges, sample
+        self.graph = graph
+        self.edges = edges
         self.candidates: range | np.ndarray = range(graph.num_entities) if sample is None else sample
-        keys = {side: np.unique(self._keys(edges, side), return_inverse=True) for side in SIDES}
-        pairs: dict[str, list[np.ndarray]] = {side: [] for side in SIDES}
+        self._sample = sample
+
+        query_keys = {}
+        self._query_of_edge = {}
+        for side in SIDES:
+            query_keys[side], self._query_of_edge[side] = np.unique(self._query_keys(edges, side), return_inverse=True)
+
+        # Treating these self-loops as known is what filters out the given entity of an undirected edge.
         mirrored = edges.take(graph.is_mirrored[edges.relation])
-        loops = mirrored._replace(tail=mirrored.head), mirrored._replace(head=mirrored.tail)
-        for block in graph.both_ways(chain([edges], loops, known)):
+        self_loops = [mirrored._replace(tail=mirrored.head), mirrored._replace(head=mirrored.tail)]
+        pair_keys: dict[str, list[np.ndarray]] = {side: [] for side in SIDES}
+        for block in graph.both_ways(chain([edges], self_loops, known)):
             for side in SIDES:
-                pairs[side].append(self._pairs(block, side, keys[side][0]))
-        self._known, self._query_of_edge = {}, {}
-        for side, (distinct, query_of_edge) in keys.items():
-            self._query_of_edge[side] = query_of_edge
-            found = np.concatenate(pairs.pop(side))
-            found.sort()  # in place, since the answers of hubs are many
-            is_first = np.ones(len(found), bool)
-            is_first[1:] = found[1:] != found[:-1]
-            found = found[is_first]
-            bounds = np.searchsorted(found, np.arange(len(distinct) + 1) * len(self.candidates))
-            found %= len(self.candidates)
-            self._known[side] = Known(bounds[:-1], bounds[1:], found)
+                pair_keys[side].append(self._pair_keys(block, side, query_keys[side]))
 
-    def known_answers(self, side: str, among: range) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
-        """The number of each edge's query; and the query and the entity of each candidate that is filtered out.
-
-        `among` are the places of the candidates to look at.
-        """
-        _, stops, positions = self._known[side]
-        rows = np.flatnonzero((positions >= among.start) & (positions < among.stop))
-        entities = positions[rows] if self._sample is None else self._sample[positions[rows]]
-        return self._query_of_edge[side], (np.searchsorted(stops, rows, side="right"), entities)
-
-    def _keys(self, edges: Edges, side: str) -> np.ndarray:
-        return edges.ends(side)[0].astype(np.int64) * len(self.graph.relation_names) + edges.relation
-
-    def _pairs(self, edges: Edges, side: str, wanted: np.ndarray) -> np.ndarray:
-        """(query, candidate) pairs, each as one number, of those edges that answer a wanted query."""
-        edges = edges.take(np.isin(edges.ends(side)[0], wanted // len(self.graph.relation_names), kind="table"))
-        keys, answers = self._keys(edges, side), edges.ends(side)[1]
-        index = np.searchsorted(wanted, keys).clip(max=len(wanted) - 1)
-        matches = wanted[index] == keys
-        if self._sample is not None:
-            positions = np.searchsorted(self._sample, answers).clip(max=len(self._sample) - 1)
-            matches, answers = matches & (self._sample[positions] == answers), positions
-        return index[matches] * len(self.candidates) + answers[matches]
+        self._known = {}
+        for side in SIDES:
+            self._known[side] = self._group_by_query(np.concatenate(pair_keys.pop(side)), len(query_keys[side]))
 
     def ranks(self, model: StoredModel, threads: int, advance: Callable[[float], None] = lambda _: None) -> np.ndarray:
-        """[2, edges]: the ranks of the tails, then of the heads. `advance` hears of each share that is done."""
+        """Return a [2, edges] array with the ranks of the tails and then of the heads.
+
+        advance: called after each step with the progress that it made, counted in edges.
+        """
         ranks = np.empty((2, self.edges.size))
         with ThreadPoolExecutor(threads) as pool, np.errstate(all="ignore"):
             for row, side in enumerate(SIDES):
                 types = self.graph.relation_types[side][self.edges.relation]
+                # Edges share their candidates' vectors by type, unless each relation transforms those vectors.
                 by_relation = model.moves_candidates(side) and set(model.operators) != {"none"}
                 for _, members in groups_of(self.edges.relation if by_relation else types):
                     span = self.graph.span(types[members[0]])
                     by_query = members[np.argsort(self._query_of_edge[side][members])]
-                    ranks[row, by_query] = self._rank(model, side, by_query, span, pool, advance)
+                    ranks[row, by_query] = self._rank_group(model, side, by_query, span, pool, advance)
         return ranks
 
-    def _rank(
+    def known_answers(self, side: str, among: range) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
+        """Return the index of each edge's query, and the (queries, entities) of the answers that are filtered out.
+
+        among: the part of `self.candidates` to look at, as a range of indices.
+        """
+        known = self._known[side]
+        rows = np.flatnonzero((known.positions >= among.start) & (known.positions < among.stop))
+        queries = np.searchsorted(known.stops, rows, side="right")
+        entities = known.positions[rows] if self._sample is None else self._sample[known.positions[rows]]
+        return self._query_of_edge[side], (queries, entities)
+
+    def _query_keys(self, edges: Edges, side: str) -> np.ndarray:
+        """Encode each edge's query as one integer."""
+        given, _ = edges.ends(side)
+        return given.astype(np.int64) * len(self.graph.relation_names) + edges.relation
+
+    def _pair_keys(self, edges: Edges, side: str, query_keys: np.ndarray) -> np.ndarray:
+        """Encode each edge that answers one of the queries as `query's index * candidates + candidate's index`."""
+        given, _ = edges.ends(side)
+        edges = edges.take(np.isin(given, query_keys // len(self.graph.relation_names), kind="table"))
+        keys = self._query_keys(edges, side)
+        queries = np.searchsorted(query_keys, keys).clip(max=len(query_keys) - 1)
+        is_match = query_keys[queries] == keys
+        _, answers = edges.ends(side)
+        if self._sample is None:
+            candidates = answers
+        else:
+            candidates = np.searchsorted(self._sample, answers).clip(max=len(self._sample) - 1)
+            is_match &= self._sample[candidates] == answers
+        return queries[is_match] * len(self.candidates) + candidates[is_match]
+
+    def _group_by_query(self, pair_keys: np.ndarray, num_queries: int) -> Known:
+        """Turn pair keys into a sorted list of distinct known answers for each query."""
+        pair_keys.sort()  # in place, since hubs have very many answers
+        is_first = np.ones(len(pair_keys), bool)
+        is_first[1:] = pair_keys[1:] != pair_keys[:-1]
+        pair_keys = pair_keys[is_first]
+        bounds = np.searchsorted(pair_keys, np.arange(num_queries + 1) * len(self.candidates))
+        pair_keys %= len(self.candidates)  # which leaves the candidates' indices
+        return Known(bounds[:-1], bounds[1:], pair_keys)
+
+    def _rank_group(
         self,
         model: StoredModel,
         side: str,
@@ -103,39 +129,63 @@ class Ranker:
         pool: ThreadPoolExecutor,
         advance: Callable[[float], None],
     ) -> np.ndarray:
-        """`members` are sorted by their query, which is scored once for all the edges that ask it."""
-        edges, known = self.edges.take(members), self._known[side]
-        given, asked = edges.ends(side)
-        queries = model.as_queries(side, given, edges.relation)
-        answers = model.as_candidates(side, model.vectors(asked), edges.relation)
-        exact = queries.astype(np.float64), answers.astype(np.float64)
-        own, slack = model.compare(*exact, paired=True), model.rounding_bound(*exact)
-        low, high = (own - slack).astype(np.float32), (own + slack).astype(np.float32)
-        if not np.isfinite(low).all() or not np.isfinite(high).all():
-            raise NonFiniteScore
-        distinct, firsts = np.unique(self._query_of_edge[side][members], return_index=True)
-        queries, bounds, halves = queries[firsts], np.append(firsts, edges.size), np.zeros(edges.size, np.int64)
+        """Rank the edges at the indices `members` among the candidates in `span`.
 
-        def count(candidates: np.ndarray, first: int, start: int) -> int:
-            part, tile_bounds = slice(start, start + QUERIES_PER_TILE), bounds[start : start + QUERIES_PER_TILE + 1]
-            tile_known = Known(known.starts[distinct[part]], known.stops[distinct[part]], known.positions)
-            for tile in range(0, len(candidates), CANDIDATES_PER_TILE):
+        The members are sorted by their query, which is scored once for all the edges that ask it.
+        """
+        edges = self.edges.take(members)
+        given, answers = edges.ends(side)
+        query_vectors = model.as_queries(side, given, edges.relation)
+        answer_vectors = model.as_candidates(side, model.vectors(answers), edges.relation)
+        tie_low, tie_high = _tie_intervals(model, query_vectors, answer_vectors)
+
+        queries, first_edges = np.unique(self._query_of_edge[side][members], return_index=True)
+        query_vectors = query_vectors[first_edges]
+        edge_bounds = np.append(first_edges, edges.size)  # query i is asked by the edges from bound i to bound i + 1
+        known = self._known[side]
+        half_ranks = np.zeros(edges.size, np.int64)  # 2 for each candidate above the answer, and 1 for each tie
+
+        def count_tile(candidate_vectors: np.ndarray, first_candidate: int, first_query: int) -> int:
+            """Add a block of candidates to `half_ranks` for one tile of queries. Return how many edges ask those."""
+            tile = slice(first_query, first_query + QUERIES_PER_TILE)
+            tile_bounds = edge_bounds[first_query : first_query + QUERIES_PER_TILE + 1]
+            tile_known = Known(known.starts[queries[tile]], known.stops[queries[tile]], known.positions)
+            for start in range(0, len(candidate_vectors), CANDIDATES_PER_TILE):
                 with np.errstate(all="ignore"):
-                    scores = model.compare(queries[part], candidates[tile : tile + CANDIDATES_PER_TILE])
-                if count_better(scores, first + tile, tile_bounds, low, high, tile_known, halves):
+                    scores = model.compare(query_vectors[tile], candidate_vectors[start : start + CANDIDATES_PER_TILE])
+                has_non_finite = count_better(
+                    scores, first_candidate + start, tile_bounds, tie_low, tie_high, tile_known, half_ranks
+                )
+                if has_non_finite:
                     raise NonFiniteScore
             return int(tile_bounds[-1] - tile_bounds[0])
 
-        ends = span.start, span.stop
-        first, last = ends if self._sample is None else np.searchsorted(self._sample, ends)
-        for start, block in model.blocks(self.candidates[first:last]):
-            candidates = model.as_candidates(side, block, int(edges.relation[0]))
-            tiles = range(0, len(queries), QUERIES_PER_TILE)
-            for ranked in pool.map(partial(count, candidates, int(first + start)), tiles):
-                advance(ranked / 2 * len(block) / (last - first))
-        return 1 + halves / 2
+        if self._sample is None:
+            first, last = span.start, span.stop
+        else:
+            first, last = np.searchsorted(self._sample, (span.start, span.stop))
+        tile_starts = range(0, len(query_vectors), QUERIES_PER_TILE)
+        for block_start, block in model.blocks(self.candidates[first:last]):
+            candidate_vectors = model.as_candidates(side, block, int(edges.relation[0]))
+            for num_edges in pool.map(partial(count_tile, candidate_vectors, int(first + block_start)), tile_starts):
+                advance(num_edges / 2 * len(block) / (last - first))  # one of two sides, and a share of the candidates
+        return 1 + half_ranks / 2
 
 
-def metrics(ranks: np.ndarray) -> Json:
+def _tie_intervals(model: StoredModel, queries: np.ndarray, answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the lowest and the highest float32 score that ties with each true answer's, given rounding error."""
+    queries = queries.astype(np.float64)
+    answers = answers.astype(np.float64)
+    exact_scores = model.compare(queries, answers, paired=True)
+    tolerance = model.rounding_bound(queries, answers)
+    low = (exact_scores - tolerance).astype(np.float32)
+    high = (exact_scores + tolerance).astype(np.float32)
+    if not np.isfinite(low).all() or not np.isfinite(high).all():
+        raise NonFiniteScore
+    return low, high
+
+
+def rank_metrics(ranks: np.ndarray) -> Json:
+    """Summarize ranks as MRR, mean rank and hits@k."""
     hits = {f"hits@{k}": float(np.mean(ranks <= k)) for k in (1, 3, 10)}
     return {"mrr": float(np.mean(1 / ranks)), "mean_rank": float(np.mean(ranks)), **hits}

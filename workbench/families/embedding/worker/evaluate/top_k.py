@@ -1,6 +1,7 @@
-"""The k likeliest answers to many queries, from tiles of scores.
+"""Find the top-k answers to many queries at once, from one tile of scores at a time.
 
-An answer to a query is written as one number, a pair: the query's place × the graph's entities + the entity.
+A query gives an entity and a relation, and asks for the other entity of an edge: its "head" or "tail" side.
+A set of (query, entity) pairs is a sorted array of pair keys, `query's index * graph.num_entities + entity`.
 """
 
 from collections.abc import Iterable, Iterator
@@ -8,6 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from workbench.families.embedding.worker.evaluate.sorted_arrays import (
+    as_array,
+    count_earlier_equals,
+    expand_ranges,
+    find_in_sorted,
+    is_in_sorted,
+    sorted_union,
+)
 from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.stored import StoredModel
 from workbench.graphs.worker.edges import Edges, groups_of
@@ -15,13 +24,14 @@ from workbench.graphs.worker.named import NamedGraph
 from workbench.graphs.worker.store import StoredGraph
 from workbench.models.worker.queries import finite
 
-QUERIES_PER_TILE, SCORES_PER_TILE = 256, 2**20
-CANDIDATES_PER_PLACE = 100
-BYTES_AT_ONCE = 2**28  # for a batch of queries: their vectors, their known answers and their best so far
+QUERIES_PER_TILE = 256
+SCORES_PER_TILE = 2**20
+FIRST_CANDIDATES_PER_ANSWER = 100  # k times this many candidates set the first threshold for the top k
+BYTES_AT_ONCE = 2**28  # for a batch of queries: their vectors, their known answers and their best answers so far
 
 
 class Queries(NamedTuple):
-    """Distinct queries for one side, sorted by the given entity and then the relation."""
+    """Distinct queries for one side, sorted by the given entity and then by the relation."""
 
     side: str
     given: np.ndarray
@@ -31,157 +41,176 @@ class Queries(NamedTuple):
     def distinct(
         cls, graph: StoredGraph, side: str, given: np.ndarray, relation: np.ndarray
     ) -> tuple["Queries", np.ndarray]:
-        """Also the place among them of each that was asked."""
-        keys, places = np.unique(_keys(graph, given, relation), return_inverse=True)
-        return cls(side, *np.divmod(keys, len(graph.relation_names))), places
+        """Return the distinct queries among these, and the index that each original query has among them."""
+        keys, indices = np.unique(_query_keys(graph, given, relation), return_inverse=True)
+        distinct_given, distinct_relation = np.divmod(keys, len(graph.relation_names))
+        return cls(side, distinct_given, distinct_relation), indices
 
     def batches(self, graph: NamedGraph, k: int, dim: int) -> Iterator[tuple[int, "Queries"]]:
-        """As many at a time as fit in memory, each batch with the place of its first."""
-        sizes = 48 * graph.degrees[self.given].astype(np.int64) + 64 * min(k, graph.num_entities) + 12 * dim
-        for _, members in groups_of(np.cumsum(sizes) // BYTES_AT_ONCE):
+        """Yield batches of queries that fit in memory, each as (the index of its first query, the batch)."""
+        known_answer_bytes = 48 * graph.degrees[self.given].astype(np.int64)
+        top_k_bytes = 64 * min(k, graph.num_entities)
+        vector_bytes = 12 * dim
+        query_bytes = known_answer_bytes + top_k_bytes + vector_bytes
+        for _, members in groups_of(np.cumsum(query_bytes) // BYTES_AT_ONCE):
             yield int(members[0]), Queries(self.side, self.given[members], self.relation[members])
 
-    def answers(self, graph: StoredGraph, blocks: Iterable[Edges]) -> np.ndarray:
-        """The sorted pairs that these edges give, from one pass over them."""
-        wanted, pairs = _keys(graph, self.given, self.relation), [np.zeros(0, np.int64)]
+    def answer_keys(self, graph: StoredGraph, blocks: Iterable[Edges]) -> np.ndarray:
+        """Return the pair keys of the answers that these edges give to the queries. The edges are read once."""
+        query_keys = _query_keys(graph, self.given, self.relation)
         is_given = np.zeros(graph.num_entities, bool)
         is_given[self.given] = True
+        pair_keys = [np.zeros(0, np.int64)]
         for block in graph.both_ways(blocks):
-            edges = block.take(is_given[block.ends(self.side)[0]])
+            given, _ = block.ends(self.side)
+            edges = block.take(is_given[given])
             given, answers = edges.ends(self.side)
-            places, are_wanted = locate(wanted, _keys(graph, given, edges.relation))
-            pairs.append(union(places[are_wanted] * graph.num_entities + answers[are_wanted]))
-        return union(*pairs)
+            queries, is_match = find_in_sorted(query_keys, _query_keys(graph, given, edges.relation))
+            pair_keys.append(sorted_union(queries[is_match] * graph.num_entities + answers[is_match]))
+        return sorted_union(*pair_keys)
 
-    def themselves(self, splits: Splits) -> np.ndarray:
-        """The pairs in which an entity would predict itself, in a relation that is undirected or has no loops."""
+    def self_loop_keys(self, splits: Splits) -> np.ndarray:
+        """Return the pair keys of the self-loops that must not be predicted.
+
+        Those are in relations that are undirected, or that have no self-loop in training.
+        """
         graph = splits.graph
-        is_within_a_type = graph.relation_types["head"] == graph.relation_types["tail"]
-        is_barred = graph.is_mirrored | (is_within_a_type & ~splits.has_loops)
-        places = np.flatnonzero(is_barred[self.relation])
-        return places * graph.num_entities + self.given[places]
+        is_within_one_type = graph.relation_types["head"] == graph.relation_types["tail"]
+        forbids_loops = graph.is_mirrored | (is_within_one_type & ~splits.has_loops)
+        queries = np.flatnonzero(forbids_loops[self.relation])
+        return queries * graph.num_entities + self.given[queries]
 
 
-def _keys(graph: StoredGraph, given: np.ndarray, relation: np.ndarray) -> np.ndarray:
+def _query_keys(graph: StoredGraph, given: np.ndarray, relation: np.ndarray) -> np.ndarray:
+    """Encode each query as one integer."""
     return given.astype(np.int64) * len(graph.relation_names) + relation
 
 
-def union(*parts: np.ndarray) -> np.ndarray:
-    """Of non-negative numbers. Sorting is several times faster here than the hashing of `np.unique`."""
-    ascending = np.sort(np.concatenate(parts))
-    return ascending[np.diff(ascending, prepend=-1) > 0]
+class Answers(NamedTuple):
+    """A table of answers, with a row for each.
 
-
-def locate(ascending: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each value is in a sorted array, and whether it is there at all."""
-    if not len(ascending):
-        return np.zeros(len(values), np.int64), np.zeros(len(values), bool)
-    places = np.searchsorted(ascending, values).clip(max=len(ascending) - 1)
-    return places, ascending[places] == values
-
-
-def spread(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """All numbers of some ranges: the range that each is in, and the number."""
-    lengths = stops - starts
-    owners = np.repeat(np.arange(len(starts)), lengths)
-    return owners, np.arange(len(owners)) + (stops - np.cumsum(lengths))[owners]
-
-
-def places_in_runs(ascending: np.ndarray) -> np.ndarray:
-    """How many equal values come before each."""
-    return np.arange(len(ascending)) - np.searchsorted(ascending, ascending)
-
-
-class Found(NamedTuple):
-    """Answers, by query and then from the likeliest. Of two that tie, the entity with the lower number is first."""
+    The searches return them sorted by query and then by falling score. In a tie, the lower entity number comes first.
+    """
 
     query: np.ndarray
     entity: np.ndarray
     score: np.ndarray
 
     @classmethod
-    def join(cls, parts: Iterable["Found"]) -> "Found":
-        nothing = cls(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.float32))
-        return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
+    def join(cls, parts: Iterable["Answers"]) -> "Answers":
+        empty = cls(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.float32))
+        return cls(*map(np.concatenate, zip(empty, *parts, strict=True)))
 
-    def take(self, which: np.ndarray) -> "Found":
-        return Found(*(column[which] for column in self))
+    def take(self, rows: np.ndarray) -> "Answers":
+        return Answers(*(column[rows] for column in self))
 
+    def sorted_by_query(self) -> "Answers":
+        """Sort the rows by query, keeping the order of each query's answers."""
+        return self.take(np.argsort(self.query, kind="stable"))
 
-class _Leaders:
-    """The best k so far for each query of a tile. Only scores above the k-th are looked at again."""
-
-    def __init__(self, queries: int, k: int) -> None:
-        self._k, self._floor = k, np.full(queries, -np.inf, np.float32)
-        self._parts: list[Found] = []
-        self._unsorted = 0
-
-    def offer(self, scores: np.ndarray, entities: np.ndarray) -> None:
-        are_kept = scores > self._floor[:, None]
-        if len(entities) > self._k and np.isneginf(self._floor).any():
-            first_ones = scores[:, : CANDIDATES_PER_PLACE * self._k]  # their k-th is a floor, and is quicker to find
-            are_kept &= scores >= np.partition(first_ones, -self._k, axis=1)[:, -self._k, None]
-        rows, columns = np.divmod(np.flatnonzero(are_kept), len(entities))
-        self._parts.append(Found(rows, entities[columns], scores[rows, columns]))
-        self._unsorted += len(rows)
-        if self._unsorted >= self._k * len(self._floor):
-            self.settle()
-
-    def settle(self) -> Found:
-        found = Found.join(self._parts)
-        found = found.take(np.lexsort((-found.score, found.query)))
-        places = places_in_runs(found.query)
-        last = found.take(places == self._k - 1)
-        self._floor[last.query] = last.score
-        self._parts, self._unsorted = [found.take(places < self._k)], 0
-        return self._parts[0]
+    def pair_keys(self, num_entities: int) -> np.ndarray:
+        return self.query * num_entities + self.entity
 
 
-def likeliest(
-    model: StoredModel, queries: Queries, k: int, left_out: np.ndarray, among: np.ndarray | None = None
-) -> Found:
-    """`left_out` are sorted pairs. `among` are the sorted candidates; by default all of the type that fits.
+class _RunningTopK:
+    """The best k answers so far for each query of a tile. Only scores above a query's k-th best are collected."""
 
-    An untrained entity is never an answer, since its score would be arbitrary.
+    def __init__(self, num_queries: int, k: int) -> None:
+        self._k = k
+        self._thresholds = np.full(num_queries, -np.inf, np.float32)  # each query's k-th best score
+        self._collected: list[Answers] = []
+        self._num_unsorted = 0
+
+    def add(self, scores: np.ndarray, entities: np.ndarray) -> None:
+        """Take in the [queries, entities] scores of some more candidates."""
+        is_kept = scores > self._thresholds[:, None]
+        if len(entities) > self._k and np.isneginf(self._thresholds).any():
+            # The k-th best of the first few candidates is a valid threshold, and is quicker to find than that of all.
+            first_scores = scores[:, : FIRST_CANDIDATES_PER_ANSWER * self._k]
+            is_kept &= scores >= np.partition(first_scores, -self._k, axis=1)[:, -self._k, None]
+        rows, columns = np.divmod(np.flatnonzero(is_kept), len(entities))
+        self._collected.append(Answers(rows, entities[columns], scores[rows, columns]))
+        self._num_unsorted += len(rows)
+        if self._num_unsorted >= self._k * len(self._thresholds):
+            self.prune()
+
+    def prune(self) -> Answers:
+        """Drop all but the best k answers of each query, raise the thresholds, and return what remains."""
+        answers = Answers.join(self._collected)
+        answers = answers.take(np.lexsort((-answers.score, answers.query)))
+        positions = count_earlier_equals(answers.query)
+        kth_best = answers.take(positions == self._k - 1)
+        self._thresholds[kth_best.query] = kth_best.score
+        best = answers.take(positions < self._k)
+        self._collected = [best]
+        self._num_unsorted = 0
+        return best
+
+
+def top_k_by_score(
+    model: StoredModel, queries: Queries, k: int, excluded: np.ndarray, among: np.ndarray | None = None
+) -> Answers:
+    """Return each query's k best-scoring answers. An untrained entity is never one, since its score is arbitrary.
+
+    excluded: the pair keys of answers to leave out.
+    among: the sorted candidates; by default all entities of the type that the relation has on this side.
     """
-    graph, side, parts = model.graph, queries.side, []
-    types = graph.relation_types[side][queries.relation]
-    by_relation = model.moves_candidates(side) and set(model.operators) != {"none"}
+    graph = model.graph
+    types = graph.relation_types[queries.side][queries.relation]
+    # Queries share their candidates' vectors if they ask for one type, unless each relation transforms those vectors.
+    by_relation = model.moves_candidates(queries.side) and set(model.operators) != {"none"}
+    parts = []
     for _, members in groups_of(queries.relation if by_relation else types):
         candidates = graph.span(types[members[0]]) if among is None else among
         if len(candidates):
-            parts += _search(model, queries, members, candidates, min(k, len(candidates)), left_out)
-    found = Found.join(parts)
-    return found.take(np.argsort(found.query, kind="stable"))
+            parts += _search_candidates(model, queries, members, candidates, min(k, len(candidates)), excluded)
+    return Answers.join(parts).sorted_by_query()
 
 
-def _search(
+def _search_candidates(
     model: StoredModel,
     queries: Queries,
     members: np.ndarray,
     candidates: range | np.ndarray,
     k: int,
-    left_out: np.ndarray,
-) -> list[Found]:
-    """For queries whose candidates are the same. Each block of those is read once."""
-    side, stride = queries.side, model.graph.num_entities
-    tiles = np.split(members, cuts := range(QUERIES_PER_TILE, len(members), QUERIES_PER_TILE))
-    leaders, width = [_Leaders(len(tile), k) for tile in tiles], max(1, SCORES_PER_TILE // len(tiles[0]))
+    excluded: np.ndarray,
+) -> list[Answers]:
+    """Find the top k for the queries at the indices `members`, which share candidates. Those are read only once."""
+    side = queries.side
+    relation = int(queries.relation[members[0]])
+    cuts = range(QUERIES_PER_TILE, len(members), QUERIES_PER_TILE)
+    tiles = np.split(members, cuts)
+    tile_width = max(1, SCORES_PER_TILE // len(tiles[0]))
+    top_ks = [_RunningTopK(len(tile), k) for tile in tiles]
+
     with np.errstate(all="ignore"):
-        vectors = np.split(model.as_queries(side, queries.given[members], queries.relation[members]), cuts)
-        for first, block in model.blocks(candidates):
-            moved = model.as_candidates(side, block, int(queries.relation[members[0]]))
-            for start in range(0, len(block), width):
-                own = candidates[first + start : first + min(start + width, len(block))]
-                entities = np.arange(own.start, own.stop) if isinstance(own, range) else own
-                untrained = np.flatnonzero(locate(model.untrained, entities)[1])
-                for tile, asking, best in zip(tiles, vectors, leaders, strict=True):
-                    scores = finite(model.compare(asking, moved[start : start + width]))
-                    bounds = (np.searchsorted(left_out, tile * stride + end) for end in (own[0], own[-1] + 1))
-                    rows, pairs = spread(*bounds)
-                    columns, are_here = locate(entities, left_out[pairs] % stride)
-                    scores[rows[are_here], columns[are_here]] = -np.inf
-                    scores[:, untrained] = -np.inf
-                    best.offer(scores, entities)
-    settled = (best.settle() for best in leaders)
-    return [found._replace(query=tile[found.query]) for tile, found in zip(tiles, settled, strict=True)]
+        tile_vectors = np.split(model.as_queries(side, queries.given[members], queries.relation[members]), cuts)
+        for block_start, block in model.blocks(candidates):
+            candidate_vectors = model.as_candidates(side, block, relation)
+            for start in range(0, len(block), tile_width):
+                stop = min(start + tile_width, len(block))
+                entities = as_array(candidates[block_start + start : block_start + stop])
+                untrained_columns = np.flatnonzero(is_in_sorted(model.untrained, entities))
+                for tile, query_vectors, top_k in zip(tiles, tile_vectors, top_ks, strict=True):
+                    scores = finite(model.compare(query_vectors, candidate_vectors[start:stop]))
+                    rows, columns = _excluded_cells(excluded, tile, entities, model.graph.num_entities)
+                    scores[rows, columns] = -np.inf
+                    scores[:, untrained_columns] = -np.inf
+                    top_k.add(scores, entities)
+
+    parts = []
+    for tile, top_k in zip(tiles, top_ks, strict=True):
+        answers = top_k.prune()
+        parts.append(answers._replace(query=tile[answers.query]))
+    return parts
+
+
+def _excluded_cells(
+    excluded: np.ndarray, queries: np.ndarray, entities: np.ndarray, num_entities: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows and columns that the `excluded` pair keys have in a [queries, entities] tile of scores."""
+    starts = np.searchsorted(excluded, queries * num_entities + entities[0])
+    stops = np.searchsorted(excluded, queries * num_entities + entities[-1] + 1)
+    rows, key_indices = expand_ranges(starts, stops)
+    columns, is_in_tile = find_in_sorted(entities, excluded[key_indices] % num_entities)
+    return rows[is_in_tile], columns[is_in_tile]
