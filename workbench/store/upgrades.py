@@ -10,7 +10,7 @@ Manifest = dict[str, Any]
 
 
 def _upgrade_data(manifest: Manifest) -> Manifest:
-    defaults = {"directed": True, "display_name": None, "label_types": {}, "survey": {}, "has_strata": False}
+    defaults: Manifest = {"directed": True, "display_name": None, "label_types": {}, "survey": {}, "has_strata": False}
     report = {"summary": "", **manifest.get("report", {})}
     return {**defaults, **manifest, "report": report}
 
