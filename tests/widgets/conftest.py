@@ -8,15 +8,24 @@ from support import clustered_edges, end_jobs
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    with running_lab(folder := tmp_path_factory.mktemp("lab")) as open_notebook:
+    folder = tmp_path_factory.mktemp("lab")
+    with running_lab(folder) as open_notebook:
         (folder / "clusters.csv").write_text("\n".join(map(",".join, clustered_edges())))
         yield folder, open_notebook
 
 
 @pytest.fixture
 def notebook(lab):
-    (folder, open_notebook), opened = lab, []
-    yield lambda *cells: opened.append(open_notebook(cells[0] if isinstance(cells[0], Path) else cells)) or opened[-1]
+    """Open notebooks, from a path or from cells. Afterwards, check for outside requests and injected HTML."""
+    folder, open_notebook = lab
+    opened = []
+
+    def open_and_remember(*cells):
+        book = open_notebook(cells[0] if isinstance(cells[0], Path) else cells)
+        opened.append(book)
+        return book
+
+    yield open_and_remember
     try:
         for book in opened:
             assert book.outside_requests == []

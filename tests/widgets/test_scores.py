@@ -23,7 +23,7 @@ def words(markup):
 
 
 def metrics(rows, names):
-    """From each row's MRR, where popularity gets 0.2 in everything."""
+    """Return a table of metrics with the given MRR in each row, in which popularity gets 0.2 in everything."""
     table = pd.DataFrame(0.3, pd.Index(list(rows)).set_names(names), list(COLUMNS)).assign(count=40)
     return table.assign(mrr=list(rows.values()), **{"baseline_mrr": 0.2, "baseline_recall@10": 0.2})
 
@@ -37,7 +37,8 @@ def test_the_scorecard_names_the_sides_and_relations_where_popularity_does_as_we
     good, weak = {"both": 0.5, "tail": 0.5, "head": 0.5}, {"both": 0.3, "tail": 0.1, "head": 0.5}
 
     def card(overall, relation, has_sides=True):
-        rows = {(name, side): v for name, own in (("fine", good), (HOSTILE, relation)) for side, v in own.items()}
+        rows = {("fine", side): mrr for side, mrr in good.items()}
+        rows |= {(HOSTILE, side): mrr for side, mrr in relation.items()}
         return scorecard(metrics(overall, "side"), metrics(rows, ["relation", "side"]), has_sides)
 
     assert "No better" not in card(good, good) and "overall, on each side, in each relation" in card(good, good)
@@ -51,9 +52,9 @@ def test_the_scorecard_names_the_sides_and_relations_where_popularity_does_as_we
 
 def test_a_model_shows_its_metrics_and_paths_to_the_link_that_is_picked(model, closing):
     view = closing(Explorer(model))
-    figures = model.metrics("valid").loc["both"]
+    row = model.metrics("valid").loc["both"]
     for shown in (view._scores.shown, view._draw_still()):
-        assert f"both{figures['count']:.0f}{figures['mrr']:.3f}{figures['baseline_mrr']:.3f}" in words(shown)
+        assert f"both{row['count']:.0f}{row['mrr']:.3f}{row['baseline_mrr']:.3f}" in words(shown)
     question = {"head" if view._side.value == "tail" else "tail": view._entity.value, "relation": view._relation.value}
     assert view._link.label == model.predict(**question, k=1)["name"][0]
     view._link.index = (view._link.index + 1) % len(view._link.options)
@@ -71,7 +72,7 @@ def test_the_metrics_of_a_big_graph_are_not_waited_for_and_end_with_the_view(fin
     given_up.close()
     given_up._worker.join()
     assert set(home.temporary_area("jobs").iterdir()) <= jobs and "in the background" in given_up.shown
-    monkeypatch.setattr(scores, "UNASKED_WORK", 0)
+    monkeypatch.setattr(scores, "MAX_AUTOMATIC_WORK", 0)
     huge = closing(scores.Scores(finished.result(), lambda: None))
     assert "may take minutes" in huge.shown and not huge._worker
     huge._start.click()
@@ -113,8 +114,8 @@ def test_a_run_that_ends_while_improving_gives_the_call_that_continues_it(graph,
 def test_reasons_are_shown_as_text(finished, model, closing, no_umap, monkeypatch):
     for handle in (finished, model):
         settings = handle.settings | {"reasons": {"dim": f"Because {HOSTILE}."}}
-        monkeypatch.setattr(type(handle), "settings", property(lambda _, own=settings: own))
+        monkeypatch.setattr(type(handle), "settings", property(lambda _, settings=settings: settings))
     dashboard = closing(Dashboard(finished))
-    for shown in (dashboard._reasons.value, report.still(finished), closing(Explorer(model)).children[-1].value):
+    for shown in (dashboard._reasons.value, report.run_snapshot(finished), closing(Explorer(model)).children[-1].value):
         assert f"dim=16 Because {HOSTILE}." in words(shown) and HOSTILE not in shown
     assert "Because" not in dashboard._settings.value

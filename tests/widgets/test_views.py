@@ -245,19 +245,19 @@ def test_the_launchers_python_runs_whatever_a_graph_is_called(graph, closing, la
 
 @pytest.mark.process
 def test_the_run_browser_explains_sweeps_keeps_ticks_and_compares_data(graph, closing, home, monkeypatch):
-    monkeypatch.setattr("workbench_widgets.runs.run_list.PAGE", 2)
+    monkeypatch.setattr("workbench_widgets.runs.run_list.PAGE_SIZE", 2)
     other, spec = wb.read_edges(clustered_edges(60), valid=0.05), wb.Embedding(dim=8, epochs=1, seed=0)
     runs, view = [wb.train(data, spec).stop() for data in (graph, other)], closing(RunBrowser())
     for run in runs:
         view._rows[run.id].tick.value = True
     assert re.search("data.*60 entities.*120 entities", view._differences.value)
     sweep = wb.sweep(other, spec, {"lr": [0.1, 0.2]}, name="search").wait()
-    view._more.click()
+    view._show_more_button.click()
     assert all(view._rows[run.id].tick.value for run in runs)
     assert "2 trials, valid_mrr 0." in view._rows[sweep.id]._line.value
     assert all("in the sweep “search”" in view._rows[trial.id]._line.value for trial in sweep.runs)
     view._rows[sweep.id]._buttons["Delete"].click()
-    assert "its 2 trials too, with the best model" in view._rows[sweep.id]._question.value
+    assert "its 2 trials too, with the best model" in view._rows[sweep.id]._delete_warning.value
 
 
 def test_a_log_shows_the_last_state_of_a_redrawn_line_however_long_its_lines_are():

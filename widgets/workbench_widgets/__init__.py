@@ -1,1 +1,1 @@
-"""The views of the workbench, one in each module. Users reach them as `workbench.widgets`."""
+"""The notebook views of the workbench. Users reach them as `workbench.widgets`."""

@@ -1,4 +1,4 @@
-"""What the kernel side asks of the views: which one a handle displays.
+"""Choose and display the view of a handle: data, a model, a run or the list of runs.
 
 Each view is imported when it is first needed, since the libraries under them take seconds to load.
 """
@@ -20,11 +20,12 @@ if TYPE_CHECKING:
     from workbench_widgets.map.view import EmbeddingMap
     from workbench_widgets.runs.run_list import RunBrowser
 
-_browsers: list["RunBrowser"] = []
+_browser: "RunBrowser | None" = None  # every display of the list of runs shares this one, until it is closed
 
 
 def show(handle: object) -> None:
-    if isinstance(view := _view_of(handle), View):
+    view = _view_of(handle)
+    if isinstance(view, View):
         view._display(repr(handle))
     else:
         display(view)
@@ -48,6 +49,7 @@ def shown_above_echo(run: Run) -> Iterator[None]:
 
 
 def _view_of(handle: object) -> Any:
+    global _browser
     if isinstance(handle, Dataset):
         return contribution("data_view", handle) or data_view(handle)
     if isinstance(handle, Model):
@@ -57,13 +59,15 @@ def _view_of(handle: object) -> Any:
 
     if isinstance(handle, Run):
         return dashboard_of(handle)
-    _browsers[:] = [browser for browser in _browsers if browser.comm] or [RunBrowser()]
-    return _browsers[0]
+    if _browser is None or not _browser.comm:
+        _browser = RunBrowser()
+    return _browser
 
 
 def model_map(
     model: Model, points: int | str | None, color: Any, columns: Any = None, marked: Sequence[tuple[str, str]] = ()
 ) -> "EmbeddingMap":
+    """Return the view that `model.map()` gives. A family may add `columns` of its own to colour the points by."""
     from workbench_widgets.map.view import EmbeddingMap
 
     return EmbeddingMap(model, points, color=color, _columns=columns, _marked=marked)

@@ -1,1 +1,1 @@
-"""What all views are built from: live updates, HTML, colours and static pictures."""
+"""What all views are built from: live updates, HTML, colours and static snapshots."""

@@ -2,9 +2,9 @@
 
 model_view(model) -> Widget            what a model displays; by default its map
 data_view(data) -> Widget              what its data displays; by default how that was read
-run_tabs(run) -> dict[str, Widget]     more tabs for the dashboard
-report_section(run) -> Markup          more for the one-page report
-run_inset(run) -> Callable | None      draws on one more of the axes in the run's picture
+run_tabs(run) -> dict[str, Widget]     extra tabs for the dashboard
+report_section(run) -> Markup          an extra section for the one-page report
+run_inset(run) -> Callable | None      draws on an extra Axes in the run's figure
 """
 
 import warnings
@@ -19,15 +19,23 @@ from workbench.runs.sweeps.sweep import Sweep
 
 
 def contribution(name: str, subject: object) -> Any:
-    """What that function makes of a run, a model or data. None if there is no such function or family."""
+    """Call the function `name` of the subject's family on the subject, which is a run, a model or data.
+
+    Return None if there is no such family or function. If the function has a bug, warn and return None.
+    """
     family = None
-    with suppress(WorkbenchError):  # the handle's own text says what is missing
+    with suppress(WorkbenchError):  # the handle's repr says what is missing
         family = family_for(subject) if isinstance(subject, Dataset) else getattr(subject, "family", None)
     if not (family and family.views) or isinstance(subject, Sweep):
         return None
     try:
-        found = getattr(views(family.views), name, lambda _: None)(subject)
-        return {**found} if found and name == "run_tabs" else found
+        module = views(family.views)
+        if not hasattr(module, name):
+            return None
+        result = getattr(module, name)(subject)
+        if result and name == "run_tabs":
+            return {**result}  # anything but a mapping fails here, and gets the warning
+        return result
     except WorkbenchError:
         raise
     except Exception as error:

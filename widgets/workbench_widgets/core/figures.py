@@ -27,11 +27,14 @@ class Picture(Figure):
             return file.getvalue()
 
     def as_html(self, description: str) -> Markup:
+        """Return an <img> element that embeds the figure as a PNG, with `description` as its alt text."""
         source = f"data:image/png;base64,{base64.b64encode(self._repr_png_()).decode()}"
         return Markup(f'<img src="{source}" alt="{escape(description)}" style="max-width:100%">')
 
 
 def add_legend(axes: Axes | Figure, marks: Iterable[Artist], labels: list[str], **options: Any) -> None:
-    legend = axes.legend(marks, [" " + label[:40] for label in labels], frameon=False, fontsize=9, **options)
+    """Add a legend that shows users' labels as they are, without reading dollar signs as mathematics."""
+    padded_labels = [" " + label[:40] for label in labels]  # matplotlib leaves out a label that starts with "_"
+    legend = axes.legend(marks, padded_labels, frameon=False, fontsize=9, **options)
     for text in (*legend.get_texts(), legend.get_title()):
         text.set_parse_math(False)

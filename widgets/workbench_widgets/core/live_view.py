@@ -1,7 +1,9 @@
-"""Keep views up to date from threads, whose updates reach the browser even while a cell is busy.
+"""The base class of all views. It updates them from threads, whose messages reach the browser while a cell is busy.
 
 A view has a thread of its own while what it shows is changing, so one that is slow holds up no other. Then it rests,
 with no thread, until a control is used, a view inside it wakes, or one of its folders changes.
+
+A displayed view is followed by its snapshot: static HTML that takes the view's place in a saved notebook.
 """
 
 import threading
@@ -24,11 +26,12 @@ from workbench_widgets.core import folder_watch, idle_status, markup
 from workbench_widgets.core.markup import Markup
 
 if TYPE_CHECKING:
-    from workbench_widgets.core.snapshots import Still
+    from workbench_widgets.core.snapshots import Snapshot
 
-FIRST_SECONDS, UNWATCHED_SECONDS = 0.05, 1.0  # before a thread's first refresh; between those that nobody sees
-RETRY_SECONDS = 60
-WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+FIRST_REFRESH_SECONDS = 0.05  # before a thread's first refresh
+UNWATCHED_SECONDS = 1.0  # between the refreshes of a view that no browser shows
+RETRY_SECONDS = 60  # for how long a refresh that fails is tried again
+WIDGET_MIME_TYPE = "application/vnd.jupyter.widget-view+json"
 CANNOT_UPDATE = (
     "This view cannot update by itself, since this kernel sends no messages from threads ({error}). Run "
     '%pip install "ipykernel>=7.4" and restart the kernel. Until then, display it again to see the present state.'
@@ -41,21 +44,24 @@ class View(w.VBox):
     """A box with the workbench's style. One that calls `follow` has `refresh` called a few times a second."""
 
     def __init__(self, *children: w.Widget, head: w.Widget | None = None, refresh_seconds: float = 0.25) -> None:
-        """`head` stands above any error, so that it does not move when one comes or goes."""
+        """`head` goes above any error message, so that it does not move when one comes or goes."""
         if in_notebook():
             idle_status.publish_during_await()
             get_ipython().display_formatter.ipython_display_formatter.for_type(w.Box, _display_box)
-        self._problem = w.HTML()
+        self._problem = w.HTML()  # the error message, if any
         style = w.HTML(f"<style>{markup.CSS}</style>").add_class("wb-style")
-        super().__init__([style, *filter(None, [head]), self._problem, *children])
+        top = [style, head] if head else [style]
+        super().__init__([*top, self._problem, *children])
         self.add_class("wb")
-        self._guard, self._closed = threading.RLock(), threading.Event()
+        self._guard = threading.RLock()  # held during a refresh, and while a control is handled
+        self._closed = threading.Event()
         self._thread: threading.Thread | None = None
         self._refresh_seconds = refresh_seconds
-        self._still: Still | None = None
-        self._outer_views: WeakSet[View] = WeakSet()  # resting ones, whose pictures show this view
-        self._is_following, self._was_woken = False, False
-        self._was_seen = False
+        self._still: Snapshot | None = None
+        self._outer_views: WeakSet[View] = WeakSet()  # resting views whose snapshots include this one
+        self._is_following = False
+        self._was_woken = False  # since the last refresh began
+        self._was_seen = False  # in a browser
         self._failing_since: float | None = None
         self._view_count = 0  # from now on, the browser counts its views of this widget
         self.observe(self._on_view_count, "_view_count")
@@ -70,17 +76,18 @@ class View(w.VBox):
     def follow(self) -> None:
         """Refresh now, and from now on whenever there may be something new."""
         self._refresh_safely()
-        if error := _error_of_sending_from_threads():
+        if error := _thread_messaging_error():
             self._problem.value = markup.alert(CANNOT_UPDATE.format(error=error))
             return
         self._is_following = True
         self._wake()
 
     def close(self) -> None:
-        """End the view, with its updates. What it shows goes on.
+        """Close the view and stop its updates. A run that it shows goes on.
 
         >>> wb.widgets.Curves(run).close()
         """
+        # ipywidgets also closes a widget whose constructor raised, and which therefore lacks these attributes.
         if hasattr(self, "_closed"):
             self._closed.set()
             folder_watch.forget(self._wake)
@@ -95,11 +102,13 @@ class View(w.VBox):
     @property
     def is_watched(self) -> bool:
         """False once a browser has shown this view and then removed it."""
-        self._was_seen |= bool(self._view_count)
-        return bool(self._view_count) or not self._was_seen
+        if self._view_count:
+            self._was_seen = True
+            return True
+        return not self._was_seen
 
     def act(self, action: Callable[[], object]) -> Callable[..., None]:
-        """A handler for a click or a change. What goes wrong is shown in the view."""
+        """Wrap an action as the handler of a click or a change. An error that it raises is shown in the view."""
 
         def handler(*_: Any) -> None:
             with self._guard:
@@ -115,106 +124,122 @@ class View(w.VBox):
         return handler
 
     def _display(self, text: str, widget: w.Widget | None = None) -> None:
-        """Show the view, or a widget that holds it, and then the picture that takes its place in a saved notebook."""
-        from workbench_widgets.core.snapshots import Still
+        """Display the view, or a widget that contains it, and then its snapshot. `text` is the plain-text form."""
+        from workbench_widgets.core.snapshots import Snapshot
 
-        if _error_of_sending_from_threads():
-            for view in _all_views_in(widget or self):
+        widget = widget or self
+        if _thread_messaging_error():
+            for view in _all_views_in(widget):
                 view._refresh_safely()
-        live = {} if is_static() else {WIDGET_VIEW: (widget or self)._repr_mimebundle_()[WIDGET_VIEW]}
-        display({"text/plain": text, **live}, raw=True)
-        self._still = self._still or Still(self._draw_still, self._still_state, self._way_back())
+        bundle = {"text/plain": text}
+        if not is_static():
+            bundle[WIDGET_MIME_TYPE] = widget._repr_mimebundle_()[WIDGET_MIME_TYPE]
+        display(bundle, raw=True)
+        if not self._still:
+            self._still = Snapshot(self._draw_still, self._still_state, self._snapshot_hint())
         self._still.display()
         self._wake()
 
     def _draw_still(self) -> Markup:
-        """What the view shows, as HTML that needs no kernel, script or style sheet."""
+        """Return the snapshot: what the view shows, as HTML that needs no kernel, script or style sheet."""
         return Markup()
 
     def _still_state(self) -> tuple[object, bool]:
-        """Something that differs when the picture would, and whether it is about to differ again and again."""
+        """Return a value that changes whenever the snapshot would, and whether more changes are expected soon."""
         return None, False
 
-    def _way_back(self) -> str:
-        """How the reader of its picture gets the live view."""
+    def _snapshot_hint(self) -> str:
+        """Return the sentence under the snapshot that says how to get the live view."""
         return "Run the cell to get its controls."
 
     def _watched_folders(self) -> list[Path]:
-        """A change in one of these ends the view's rest."""
+        """Return the folders in which a change wakes the view."""
         return []
 
     def _nested_views(self) -> list["View"]:
         return _all_views_in(self)[1:]
 
     def _on_view_count(self, change: Any) -> None:
-        self._was_seen |= bool(change["new"])
+        if change["new"]:
+            self._was_seen = True
         if change["new"] > change["old"] > 0:  # a page that was reloading may have missed updates
-            for part in _parts_of(self):
-                if isinstance(part, w.HTML | w.Button):
-                    part.send_state()
-                    part.layout.send_state("display")
+            for widget in _widget_tree(self):
+                if isinstance(widget, w.HTML | w.Button):
+                    widget.send_state()
+                    widget.layout.send_state("display")
         self._wake()
 
     def _wake(self) -> None:
-        """Give the view a thread if it follows anything, and do so for the views around it."""
+        """Start the view's thread if it follows anything, and wake the views that contain it."""
         with _threads_lock:
             self._was_woken = True
             if self._is_following and not self._thread and not self._closed.is_set():
                 folder_watch.forget(self._wake)
-                self._thread = threading.Thread(target=self._keep_up, name="workbench-view", daemon=True)
+                self._thread = threading.Thread(target=self._refresh_loop, name="workbench-view", daemon=True)
                 self._thread.start()
-            outer_views, self._outer_views = self._outer_views, WeakSet()
+            outer_views = self._outer_views
+            self._outer_views = WeakSet()
             for view in outer_views:
                 view._wake()
 
-    def _keep_up(self) -> None:
-        """The thread's loop. It ends after two quiet refreshes: the first may have seen the end, and not all before."""
-        pause, was_busy = FIRST_SECONDS, True
+    def _refresh_loop(self) -> None:
+        """Refresh until the view is closed, or until two refreshes in a row expect no more changes.
+
+        One is not enough: it may have seen the end of a run, and not everything that came before.
+        """
+        pause = FIRST_REFRESH_SECONDS
+        was_busy = True
         while not self._closed.wait(pause):
             self._was_woken = False
-            is_busy, stamps = False, {}
+            is_busy = False
+            mtimes: folder_watch.Mtimes = {}
             with suppress(Exception):  # this thread must never print: its output would land in any cell
-                stamps = folder_watch.stamps_of(self._watched_folders())
+                mtimes = folder_watch.mtimes_of(self._watched_folders())
             with suppress(Exception):
                 is_busy = self._refresh_safely() or any(view._thread for view in self._nested_views())
                 if self._still:
                     self._still.keep_up()
-            if not is_busy and not was_busy and self._rest(stamps):
+            if not is_busy and not was_busy and self._try_to_rest(mtimes):
                 return
             was_busy = is_busy
             pause = self._refresh_seconds if self.is_watched else UNWATCHED_SECONDS
         self._thread = None
 
-    def _rest(self, stamps: folder_watch.Stamps) -> bool:
-        """Give up the thread, unless something has happened since the last refresh began."""
+    def _try_to_rest(self, mtimes: folder_watch.Mtimes) -> bool:
+        """Give up the thread and return True, unless something has happened since the last refresh began."""
         with _threads_lock:
-            inner_views = self._nested_views()
-            if self._was_woken or any(view._thread for view in inner_views):
+            nested_views = self._nested_views()
+            if self._was_woken or any(view._thread for view in nested_views):
                 return False
-            for view in inner_views:
+            for view in nested_views:
                 view._outer_views.add(self)
-            folder_watch.watch(stamps, self._wake)
+            folder_watch.watch(mtimes, self._wake)
             self._thread = None
             return True
 
     def _refresh_safely(self) -> bool:
-        """After an error that may pass, such as a network disk's, it asks for more refreshes for a while."""
+        """Refresh, show any error in the view, and return whether to refresh again.
+
+        An error may be temporary, such as a network disk's, so the answer stays yes for a while after the first.
+        """
         with self._guard:
             try:
                 is_busy = self.refresh()
             except Exception as error:
                 text = error if isinstance(error, WorkbenchError) else f"This view could not be updated: {error!r}"
                 self._problem.value = markup.alert(text)
-                self._failing_since = self._failing_since or time.monotonic()
+                if not self._failing_since:
+                    self._failing_since = time.monotonic()
                 return time.monotonic() < self._failing_since + RETRY_SECONDS
             if self._failing_since:
-                self._problem.value, self._failing_since = "", None
+                self._problem.value = ""
+                self._failing_since = None
             return is_busy
 
 
 @cache
-def _error_of_sending_from_threads() -> str:
-    """Empty unless the kernel fails to send a widget's message from a thread, as ipykernel 7.0 does."""
+def _thread_messaging_error() -> str:
+    """Return the name of the error that sending a widget's message from a thread raises, as in ipykernel 7.0, or ""."""
     if not in_notebook():
         return ""
     probe = w.Widget()
@@ -225,15 +250,15 @@ def _error_of_sending_from_threads() -> str:
 
 
 class FixedView(View):
-    """A view whose picture never changes."""
+    """A view whose snapshot never changes. The function `snapshot` draws it, when it is first needed."""
 
-    def __init__(self, *children: w.Widget, picture: Callable[[], Markup]) -> None:
+    def __init__(self, *children: w.Widget, snapshot: Callable[[], Markup]) -> None:
         super().__init__(*children)
-        self._draw_still = picture  # type: ignore[method-assign]
+        self._draw_still = snapshot  # type: ignore[method-assign]
 
 
-class _Layout(View):
-    """Never shown itself: it keeps one picture of the views in a box that the user has put together."""
+class _UserBoxView(View):
+    """Keeps one snapshot of all the views in a box that the user has put together. It is never shown itself."""
 
     def __init__(self, box: w.Box) -> None:
         super().__init__()
@@ -245,64 +270,72 @@ class _Layout(View):
         return _all_views_in(self._box)
 
     def refresh(self) -> bool:
-        if not any(view.comm for view in _views_in(self._box)):
+        if not any(view.comm for view in _outermost_views_in(self._box)):  # a closed widget has no comm
             self.close()
         return False
 
     def _draw_still(self) -> Markup:
-        return markup.join(*(view._draw_still() for view in _views_in(self._box)))
+        return markup.join(*(view._draw_still() for view in _outermost_views_in(self._box)))
 
     def _still_state(self) -> tuple[object, bool]:
-        states = [view._still_state() for view in _views_in(self._box)]
+        states = [view._still_state() for view in _outermost_views_in(self._box)]
         return [state for state, _ in states], any(is_changing for _, is_changing in states)
 
 
-def _views_in(widget: w.Widget) -> list[View]:
-    """The outermost views in a widget, which may be one itself."""
+def _outermost_views_in(widget: w.Widget) -> list[View]:
+    """Return the widget itself if it is a view, or else the views in it that no other view contains."""
     if isinstance(widget, View):
         return [widget]
-    return [view for child in getattr(widget, "children", ()) for view in _views_in(child)]
+    return [view for child in getattr(widget, "children", ()) for view in _outermost_views_in(child)]
 
 
-def _parts_of(widget: w.Widget) -> list[w.Widget]:
-    """A widget and all that are inside it."""
-    return [widget, *(part for child in getattr(widget, "children", ()) for part in _parts_of(child))]
+def _widget_tree(widget: w.Widget) -> list[w.Widget]:
+    """Return the widget and all its descendants."""
+    widgets = [widget]
+    for child in getattr(widget, "children", ()):
+        widgets += _widget_tree(child)
+    return widgets
 
 
 def _all_views_in(widget: w.Widget) -> list[View]:
-    return [part for part in _parts_of(widget) if isinstance(part, View)]
+    return [member for member in _widget_tree(widget) if isinstance(member, View)]
 
 
 def _display_box(box: w.Box) -> None:
-    """How IPython displays a view, or any box. NotImplementedError tells it to do as it otherwise would."""
+    """Display a view, or a box that contains views, with a snapshot. IPython calls this for every box."""
     if isinstance(box, View):
         box._display(repr(box))
-    elif _views_in(box):
-        if not (layout := vars(box).get("_workbench_layout")) or not layout.comm:
-            layout = box._workbench_layout = _Layout(box)
-        layout._display(f"<{type(box).__name__}>", box)
+    elif _outermost_views_in(box):
+        box_view = vars(box).get("_workbench_box_view")
+        if not box_view or not box_view.comm:
+            box_view = _UserBoxView(box)
+            box._workbench_box_view = box_view
+        box_view._display(f"<{type(box).__name__}>", box)
     elif hasattr(box, "_ipython_display_"):
         box._ipython_display_()
     else:
-        raise NotImplementedError
+        raise NotImplementedError  # IPython then displays it in the usual way
 
 
 def close_all(widget: w.Widget) -> None:
-    if not isinstance(widget, View):
+    """Close a widget and its descendants."""
+    if not isinstance(widget, View):  # a view closes its children itself
         for child in getattr(widget, "children", ()):
             close_all(child)
     widget.close()
 
 
 def row(*children: w.Widget, cls: str = "controls") -> w.HBox:
+    """Return a horizontal box with the CSS class `cls`."""
     return w.HBox(children).add_class(cls)
 
 
 def button(label: str, handler: Callable[..., None], style: str = "") -> w.Button:
-    made = w.Button(description=label, button_style=style, layout={"width": "auto", "flex": "0 0 auto"})
-    made.on_click(handler)
-    return made
+    widget = w.Button(description=label, button_style=style, layout={"width": "auto", "flex": "0 0 auto"})
+    widget.on_click(handler)
+    return widget
 
 
-def show_if(widget: w.Widget, shown: object) -> None:
-    widget.layout.display = None if shown else "none"
+def show_if(widget: w.Widget, condition: object) -> None:
+    """Show the widget if the condition is true, and hide it otherwise."""
+    widget.layout.display = None if condition else "none"

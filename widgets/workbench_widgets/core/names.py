@@ -1,11 +1,14 @@
-"""What a view calls the entities in a table."""
+"""The labels by which views show entities."""
 
 import pandas as pd
 
 
 def titles(rows: pd.DataFrame) -> list[str]:
-    """Each row's name, after its display name if it has one."""
+    """Return a label for each row: "display name (name)", or just the name if it has no other display name."""
     if "display_name" not in rows:
         return rows["name"].tolist()
-    pairs = zip(rows["name"], rows["display_name"].astype("string").fillna(""), strict=True)
-    return [name if shown in ("", name) else f"{shown} ({name})" for name, shown in pairs]
+    display_names = rows["display_name"].astype("string").fillna("")
+    return [
+        name if display_name in ("", name) else f"{display_name} ({name})"
+        for name, display_name in zip(rows["name"], display_names, strict=True)
+    ]

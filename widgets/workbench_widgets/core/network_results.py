@@ -1,4 +1,4 @@
-"""What a trained network shows: its figures on the validation data, which leaves the test data unseen."""
+"""The view of a trained neural network. It shows validation metrics only, which leaves the test data unseen."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,27 +15,30 @@ from workbench_widgets.core.markup import Markup, tag
 
 def result_view(
     model: Model,
-    details: Callable[[str], Any],
-    beside: Callable[[Any], dict[str, float]],
-    table: Callable[[Any], Markup],
-    figure: Callable[[Any], Picture],
+    details_of_split: Callable[[str], Any],
+    baseline_metrics: Callable[[Any], dict[str, float]],
+    as_table: Callable[[Any], Markup],
+    as_figure: Callable[[Any], Picture],
 ) -> View:
-    """`details` gives a split's table. `table` shows that live, and `figure` draws it for the saved notebook.
+    """Return a view of the model's metrics and those of its baselines, above a table of details.
 
-    `beside` gives the figures of trivial methods, which follow the model's own.
+    `details_of_split` returns a DataFrame, such as a confusion matrix, and the other functions are called with that.
+    `as_table` shows it in the live view, and `as_figure` draws it for the saved notebook.
     """
     title = tag("span", repr(model), cls="title")
     try:
-        figures = {f"valid {name}": markup.number(value) for name, value in model.evaluate("valid").items()}
+        metrics = {f"valid {name}": markup.number(value) for name, value in model.evaluate("valid").items()}
     except InputError as error:
         note = tag("p", markup.faint(error))
-        return FixedView(w.HTML(markup.join(title, note)), picture=lambda: markup.join(markup.text(repr(model)), note))
-    count, frame = figures.pop("valid count"), details("valid")
-    figures |= {name: markup.number(value) for name, value in beside(frame).items()} | {"valid count": count}
-    line = ", ".join(f"{name} {value}" for name, value in figures.items())
+        return FixedView(w.HTML(markup.join(title, note)), snapshot=lambda: markup.join(markup.text(repr(model)), note))
+    count = metrics.pop("valid count")
+    details = details_of_split("valid")
+    metrics |= {name: markup.number(value) for name, value in baseline_metrics(details).items()}
+    metrics["valid count"] = count  # it comes last
+    metrics_line = ", ".join(f"{name} {value}" for name, value in metrics.items())
 
-    def picture() -> Markup:
-        drawn = figure(frame).as_html("The figures on the validation data")
-        return markup.join(markup.text(f"{model!r}\n{line}"), drawn)
+    def snapshot() -> Markup:
+        image = as_figure(details).as_html("The figures on the validation data")
+        return markup.join(markup.text(f"{model!r}\n{metrics_line}"), image)
 
-    return FixedView(w.HTML(markup.join(title, markup.facts(figures), table(frame))), picture=picture)
+    return FixedView(w.HTML(markup.join(title, markup.facts(metrics), as_table(details))), snapshot=snapshot)

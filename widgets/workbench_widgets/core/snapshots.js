@@ -1,4 +1,4 @@
-// Writes a view's picture into the outputs that carry its key, so that saving the notebook saves the picture.
+// Writes a view's snapshot into the outputs that carry its key, so that saving the notebook saves the snapshot.
 // Only JupyterLab's widget manager leads to the notebook. Elsewhere the kernel's own updates have to do.
 export default {
   async initialize({ model: script }) {
@@ -7,7 +7,8 @@ export default {
     async function write() {
       const context = model.widget_manager.context;
       await context.ready;
-      const [key, data] = [model.get("key"), model.get("bundle")];
+      const key = model.get("key");
+      const data = model.get("bundle");
       for (const { outputs } of context.model?.cells ?? []) {
         for (let index = 0; index < (outputs?.length ?? 0); index++) {
           const output = outputs.get(index);
@@ -19,6 +20,6 @@ export default {
     }
     model.on("change:bundle", write);
     write();
-    model.send({});
+    model.send({}); // asks the kernel for the present snapshot, since a page that is reloading misses updates
   },
 };

@@ -1,4 +1,4 @@
-"""The picture that a view leaves in a saved notebook, where a widget would show "model not found".
+"""The snapshot that a view leaves in a saved notebook, where a widget would show "model not found".
 
 It is an output of its own, which the view's style hides while the live view is on the page. The kernel can update an
 output only until the page is reloaded, so a widget that is never shown does the same from within the browser.
@@ -20,25 +20,31 @@ from IPython.display import display, update_display
 from workbench.display import is_static
 from workbench_widgets.core.markup import Markup, tag
 
-CHANGING_SECONDS, EMPTY_SECONDS = 15, 2  # between the pictures of a view that keeps changing; and until it has one
+REDRAW_SECONDS = 15  # between the snapshots of a view that keeps changing
+REDRAW_EMPTY_SECONDS = 2  # the same, while its snapshot has no image yet
 HIDE_DEAD_WIDGET = Markup(
     "<style>.jp-OutputArea-child:not(:has(.wb, [data-mime-type])):has(+ .jp-OutputArea-child .wb-still)"
     " { display: none; }</style>"
 )
 
-drawing = threading.RLock()  # matplotlib's fonts and parsers are shared
+drawing_lock = threading.RLock()  # matplotlib's fonts and parsers are shared
 # matplotlib keeps its font files open once for each thread that has drawn, so all pictures are drawn by one.
-_painter = ThreadPoolExecutor(1, "workbench-pictures")
+_drawing_thread = ThreadPoolExecutor(1, "workbench-pictures")
 
 
 class _Script(anywidget.AnyWidget):
-    """It never changes: anywidget drops all updates to a widget whose script took over 2 seconds to load."""
+    """Loads snapshots.js, which copies the snapshot from the `_Updater` with the id `state_id` into the notebook.
+
+    Its own state never changes: anywidget drops all updates to a widget whose script took over 2 seconds to load.
+    """
 
     _esm = Path(__file__).with_name("snapshots.js").read_text(encoding="utf-8")
     state_id = traitlets.Unicode().tag(sync=True)
 
 
 class _Updater(w.Widget):
+    """Carries a snapshot to the browser: its MIME bundle, and the key of the outputs that show it."""
+
     key = traitlets.Unicode().tag(sync=True)
     bundle = traitlets.Dict().tag(sync=True)
 
@@ -54,13 +60,22 @@ class _Updater(w.Widget):
         super().close()
 
 
-class Still:
-    def __init__(self, draw: Callable[[], Markup], state: Callable[[], tuple[object, bool]], way_back: str) -> None:
-        self._draw, self._state, self._way_back = draw, state, way_back
-        self._updater = _Updater(key=secrets.token_hex(8), bundle=_bundle(Markup(), way_back))
+class Snapshot:
+    """A view's snapshot, which is redrawn when the view's state changes.
+
+    `draw` returns its HTML. `state` returns a value that changes whenever that would, and whether more changes are
+    expected soon. `hint` tells the reader how to get the live view.
+    """
+
+    def __init__(self, draw: Callable[[], Markup], state: Callable[[], tuple[object, bool]], hint: str) -> None:
+        self._draw = draw
+        self._state = state
+        self._hint = hint
+        self._updater = _Updater(key=secrets.token_hex(8), bundle=_mime_bundle(Markup(), hint))
         self._metadata = {"workbench_still": self._updater.key}
-        self._drawn: object = self  # the state that the picture shows
-        self._not_before, self._is_displayed = 0.0, False
+        self._drawn_state = object()  # equal to no state, until the first is drawn
+        self._not_before = 0.0  # the earliest time at which to redraw a view that keeps changing
+        self._is_displayed = False
         self._lock = threading.RLock()
 
     def display(self) -> None:
@@ -70,16 +85,19 @@ class Still:
             self._is_displayed = True
 
     def keep_up(self) -> None:
-        with self._lock, suppress(Exception):  # the live view says what is wrong, and the last picture stays
+        """Redraw the snapshot if the state has changed, but only every few seconds while it keeps changing."""
+        with self._lock, suppress(Exception):  # the live view says what is wrong, and the last snapshot stays
             state, is_changing = self._state()
-            if state == self._drawn or (is_changing and time.monotonic() < self._not_before):
+            if state == self._drawn_state or (is_changing and time.monotonic() < self._not_before):
                 return
-            self._not_before = time.monotonic() + EMPTY_SECONDS
-            with drawing:
-                picture = _painter.submit(self._draw).result()
-            if "<img" in picture:
-                self._not_before = time.monotonic() + CHANGING_SECONDS
-            self._drawn, self._updater.bundle = state, _bundle(picture, self._way_back)
+            self._not_before = time.monotonic() + REDRAW_EMPTY_SECONDS
+            with drawing_lock:
+                html = _drawing_thread.submit(self._draw).result()
+            if "<img" in html:
+                self._not_before = time.monotonic() + REDRAW_SECONDS
+            bundle = _mime_bundle(html, self._hint)
+            self._drawn_state = state
+            self._updater.bundle = bundle
             if self._is_displayed:
                 update_display(self._updater.bundle, raw=True, metadata=self._metadata, display_id=self._updater.key)
 
@@ -87,7 +105,8 @@ class Still:
         self._updater.close()
 
 
-def _bundle(picture: Markup, way_back: str) -> dict[str, str]:
-    words = "Its controls need JupyterLab." if is_static() else way_back
-    note = tag("small", f"This is a picture of a live view. {words}", style="opacity:0.7")
-    return {"text/html": tag("div", HIDE_DEAD_WIDGET, picture, tag("div", note), cls="wb-still"), "text/plain": ""}
+def _mime_bundle(html: Markup, hint: str) -> dict[str, str]:
+    if is_static():
+        hint = "Its controls need JupyterLab."
+    note = tag("small", f"This is a picture of a live view. {hint}", style="opacity:0.7")
+    return {"text/html": tag("div", HIDE_DEAD_WIDGET, html, tag("div", note), cls="wb-still"), "text/plain": ""}

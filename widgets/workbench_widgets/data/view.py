@@ -1,4 +1,7 @@
-"""What any data shows before training: its sizes, and how it was read."""
+"""The default view of imported data, and the parts from which families build theirs.
+
+They show the import report in the data's manifest: which files were read, how, and with what warnings.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -11,32 +14,37 @@ from workbench_widgets.core import markup
 from workbench_widgets.core.live_view import FixedView, View
 from workbench_widgets.core.markup import Markup, tag
 
-MOST_FILES, LONGEST_CELL = 12, 120
+MAX_FILES = 12
+MAX_CELL_LENGTH = 120
 
-Bars = Sequence[tuple[str, float]]
+Bars = Sequence[tuple[str, float]]  # the label and value of each bar
 
 
 def data_view(data: Dataset) -> View:
     sizes = {"rows": DataFolder(data.path).num_entities}
-    return FixedView(w.HTML(heading(data, sizes)), picture=lambda: still(data, {data.name: list(sizes.items())}))
+    panels = {data.name: list(sizes.items())}
+    return FixedView(w.HTML(heading(data, sizes)), snapshot=lambda: data_snapshot(data, panels))
 
 
 def heading(data: Dataset, sizes: Mapping[str, int]) -> Markup:
-    return markup.join(tag("span", data.name, cls="title"), markup.facts({k: f"{v:,}" for k, v in sizes.items()}))
+    formatted_sizes = {name: f"{size:,}" for name, size in sizes.items()}
+    return markup.join(tag("span", data.name, cls="title"), markup.facts(formatted_sizes))
 
 
 def introduction(data: Dataset) -> Markup:
-    """One sentence on how it was read, and then its first rows under their roles."""
+    """Return one sentence on how the data was read, and then its first rows."""
     sentence = DataFolder(data.path).manifest["report"].get("summary") or repr(data).partition("\n")[0]
     return markup.join(tag("div", sentence, cls="title"), first_rows(data))
 
 
 def first_rows(data: Dataset) -> Markup:
-    """Of the first file that has any."""
+    """Return a table of the first rows of the first file that has any, with a column for each role, such as "head"."""
     for file in DataFolder(data.path).manifest["report"]["files"]:
-        if (rows := _rows_of(file))[0]:
-            cells = ([_cut(str(row.get(role, ""))) for role in rows[0]] for row in rows)
-            header = [_with_title(role, file.get("columns", {}).get(role, role)) for role in rows[0]]
+        rows = _sample_rows(file)
+        roles = rows[0]
+        if roles:
+            header = [_column_heading(role, file.get("columns", {}).get(role, role)) for role in roles]
+            cells = ([_truncate(str(row.get(role, ""))) for role in roles] for row in rows)
             return tag("div", markup.table(header, cells), cls="first-rows")
     return Markup()
 
@@ -45,34 +53,43 @@ def warnings_of(data: Dataset) -> list[str]:
     return DataFolder(data.path).manifest["report"][STORED_WARNINGS]
 
 
-def still(data: object, panels: Mapping[str, Bars], *more: Markup) -> Markup:
+def data_snapshot(data: object, panels: Mapping[str, Bars], *extra_parts: Markup) -> Markup:
+    """Return what a saved notebook shows of data: its repr, any extra parts, and a bar chart for each panel."""
     from workbench_widgets.core.table_figures import bars_figure
 
-    return markup.join(markup.text(repr(data)), *more, bars_figure(panels).as_html("; ".join(panels)))
+    return markup.join(markup.text(repr(data)), *extra_parts, bars_figure(panels).as_html("; ".join(panels)))
 
 
-def reading(data: Dataset) -> Markup:
+def import_report(data: Dataset) -> Markup:
+    """Return a table that says how each file was read, and then the import's notes and warnings."""
     report = DataFolder(data.path).manifest["report"]
-    rows = map(_row, report["files"][:MOST_FILES])
-    more = markup.faint(f"and {len(report['files']) - MOST_FILES} more files") if report["files"][MOST_FILES:] else ""
-    notes = (markup.message(n, is_note=True) if n in report[STORED_WARNINGS] else tag("p", n) for n in data.notes)
-    return markup.join(markup.table(["source", "read as", "first row"], rows), more, *notes)
+    files = report["files"]
+    parts = [markup.table(["source", "read as", "first row"], map(_file_row, files[:MAX_FILES]))]
+    if len(files) > MAX_FILES:
+        parts.append(markup.faint(f"and {len(files) - MAX_FILES} more files"))
+    for note in data.notes:
+        is_warning = note in report[STORED_WARNINGS]
+        parts.append(markup.message(note, is_note=True) if is_warning else tag("p", note))
+    return markup.join(*parts)
 
 
-def _rows_of(file: Json) -> list[Json]:
-    """Each gives the text of each role. Some readers, and earlier releases, store just one."""
+def _sample_rows(file: Json) -> list[Json]:
+    """Return a file's first rows, as dicts from role to text. Some readers, and earlier releases, store just one."""
     return file.get("first_rows") or [file.get("first", {})]
 
 
-def _with_title(role: str, title: str) -> Markup:
-    return markup.join(tag("b", role), "" if title in ("", role) else f" ({_cut(title)})")
+def _column_heading(role: str, column_name: str) -> Markup:
+    if column_name in ("", role):
+        return tag("b", role)
+    return markup.join(tag("b", role), f" ({_truncate(column_name)})")
 
 
-def _cut(cell: str) -> str:
-    return cell if len(cell) <= LONGEST_CELL else f"{cell[: LONGEST_CELL - 1]}…"
+def _truncate(cell: str) -> str:
+    return cell if len(cell) <= MAX_CELL_LENGTH else f"{cell[: MAX_CELL_LENGTH - 1]}…"
 
 
-def _row(file: Json) -> list[object]:
+def _file_row(file: Json) -> list[object]:
     source = markup.join(file["label"], tag("div", markup.faint(f"{file['split']}, {file['rows']:,} rows")))
-    first = markup.join(*(tag("div", markup.faint(f"{role}: "), cell) for role, cell in _rows_of(file)[0].items()))
-    return [source, "; ".join([file["form"], *file["notes"]]), first]
+    read_as = "; ".join([file["form"], *file["notes"]])
+    first_row = [tag("div", markup.faint(f"{role}: "), cell) for role, cell in _sample_rows(file)[0].items()]
+    return [source, read_as, markup.join(*first_row)]

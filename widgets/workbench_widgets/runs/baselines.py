@@ -1,4 +1,4 @@
-"""What a trivial method gets, as a run's worker has stated it."""
+"""The baselines that a run's worker reports: the metrics of a trivial method, such as ranking by popularity."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -13,9 +13,15 @@ class Baseline(NamedTuple):
     value: float
 
 
-def baselines(runs: Iterable[Progress], fact: str = "baseline") -> dict[str, Baseline]:
-    """By metric. Runs on other data have other baselines, so overlaid runs get one only if all agree on it."""
-    stated = [own.facts.get(fact) for own in runs if own.curves]
-    if not stated or not isinstance(first := stated[0], dict) or any(own != first for own in stated):
+def baselines(runs: Iterable[Progress], key: str = "baseline") -> dict[str, Baseline]:
+    """Return each metric's baseline, which the worker reports under `key`.
+
+    Runs on different data have different baselines, so overlaid runs get one only if they all agree on it.
+    """
+    reported = [progress.facts.get(key) for progress in runs if progress.curves]
+    if not reported:
+        return {}
+    first = reported[0]
+    if not isinstance(first, dict) or any(other != first for other in reported):
         return {}
     return {metric: Baseline(first["method"], value) for metric, value in first.items() if is_drawable(value)}

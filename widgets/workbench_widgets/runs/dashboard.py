@@ -37,18 +37,29 @@ class Dashboard(View):
         if not isinstance(run, Run):
             raise InputError("Dashboard takes a run, from wb.train, wb.submit or wb.attach.")
         self._run = run
-        self._echoed_attempt: int | None = None  # whose figures and traceback a %%worker cell shows below this view
-        self._heading, self._status, self._diagnosis, self._log, self._settings = (w.HTML() for _ in range(5))
-        self._heading.layout.flex = "1 1 auto"
+        # The attempt whose figures and traceback a %%worker cell shows below this view, which then leaves them out.
+        self._echoed_attempt: int | None = None
+        self._heading = w.HTML(layout={"flex": "1 1 auto"})
         self._stop = button("Stop", self.act(lambda: run.stop(wait=False)))
-        self._resume = button("Resume", self.act(lambda: run.resume(**run.remedy or {})), "primary")
+        self._resume = button("Resume", self.act(lambda: run.resume(**(run.remedy or {}))), "primary")
+        self._status = w.HTML()
+        self._diagnosis = w.HTML()
+
+        self._leaderboard = w.HTML()
         self._map = EmbeddingMap(run).add_class("wide")
-        self._curves, self._leaderboard = Curves([] if isinstance(run, Sweep) else run), w.HTML()
-        self._reasons, beside = w.HTML(), row(self._map, self._curves, cls="side-by-side")
+        self._curves = Curves([] if isinstance(run, Sweep) else run)  # for a sweep, `refresh` adds the best trials
         self._outputs = user_code.Outputs(self)
-        pages = {"Overview": w.VBox([self._leaderboard, beside, self._outputs, self._reasons])}
-        pages |= {**(contribution("run_tabs", run) or {}), "Log": self._log, "Settings": self._settings}
-        pages["Code"] = w.HTML(origin_section(run.origin))
+        self._reasons = w.HTML()
+        self._log = w.HTML()
+        self._settings = w.HTML()
+        map_and_curves = row(self._map, self._curves, cls="side-by-side")
+        pages = {
+            "Overview": w.VBox([self._leaderboard, map_and_curves, self._outputs, self._reasons]),
+            **(contribution("run_tabs", run) or {}),
+            "Log": self._log,
+            "Settings": self._settings,
+            "Code": w.HTML(origin_section(run.origin)),
+        }
         self._tabs = w.Tab(list(pages.values()), titles=list(pages))
         super().__init__(w.HBox([self._heading, self._stop, self._resume]), self._status, self._diagnosis, self._tabs)
         self.follow()
@@ -61,53 +72,72 @@ class Dashboard(View):
     def refresh(self) -> bool:
         run = self._run
         if not run.path.exists():
-            self._heading.value = markup.join(markup.tag("span", run.name, cls="title"), markup.badge("deleted"))
-            for part in (self._stop, self._resume, self._status, self._diagnosis, self._tabs):
-                show_if(part, False)
+            self._show_deleted()
             return False
         state, progress = run.state, run.progress
         self._heading.value = summary.heading(run, state, progress)
         self._status.value = summary.status_line(state, progress)
         is_echoed = state.attempt.number == self._echoed_attempt
-        diagnosis = None if is_echoed else run.diagnosis
-        boxes = summary.diagnosis_box(diagnosis), summary.warning_box(run), summary.advice_box(state, progress)
-        self._diagnosis.value = markup.join(boxes[0], user_code.post_mortem(state), *boxes[1:])
+        self._diagnosis.value = markup.join(
+            summary.diagnosis_box(None if is_echoed else run.diagnosis),
+            user_code.post_mortem(state),
+            summary.warning_box(run),
+            summary.advice_box(state, progress),
+        )
         self._outputs.show([] if is_echoed else user_code.outputs_of(run))
+
         remedy = run.remedy
         self._resume.description = summary.resume_label(remedy)
         show_if(self._resume, remedy is not None)
         show_if(self._stop, not state.is_over)
         show_if(self._map, isinstance(run, ModelRun) or JobFolder(run.path).map.exists())
+
         self._log.value = summary.log_box(run.log(LOG_BYTES)[-2 * LOG_BYTES :])
         if isinstance(run, Sweep):
             self._leaderboard.value = summary.leaderboard(run)
-            best = leading(run.trials, len(CATEGORIES))
-            self._curves._overlay(list(best.values()), list(best))
+            best_trials = leading(run.trials, len(CATEGORIES))
+            self._curves._overlay(list(best_trials.values()), labels=list(best_trials))
         settings = {"id": run.id, **run.settings}
-        self._settings.value, self._reasons.value = summary.settings_table(settings), summary.reasons_list(settings)
+        self._settings.value = summary.settings_table(settings)
+        self._reasons.value = summary.reasons_list(settings)
         return not state.is_over
+
+    def _show_deleted(self) -> None:
+        self._heading.value = markup.join(markup.tag("span", self._run.name, cls="title"), markup.badge("deleted"))
+        for widget in (self._stop, self._resume, self._status, self._diagnosis, self._tabs):
+            show_if(widget, False)
 
     def _watched_folders(self) -> list[Path]:
         trials = self._run.trials if isinstance(self._run, Sweep) and self._run.path.exists() else []
         return folders_of([self._run, *(trial.run for trial in trials if trial.run)])
 
-    def _way_back(self) -> str:
+    def _snapshot_hint(self) -> str:
         handle = handle_of(self._run.id)
         return (
             f"A run outlives its kernel. For its present state and its controls, run: import workbench as wb; {handle}"
         )
 
     def _draw_still(self) -> Markup:
-        from workbench_widgets.runs.report import still
+        from workbench_widgets.runs.report import run_snapshot
 
         is_echoed = self._run.state.attempt.number == self._echoed_attempt
-        return still(self._run, self._map._plot.color, self._map._plot.scene, in_cell=is_echoed)
+        return run_snapshot(self._run, self._map._plot.color, self._map._plot.scene, in_cell=is_echoed)
 
     def _still_state(self) -> tuple[object, bool]:
-        state, frames = self._run.state, self._map._source.folder
-        newest = frames.steps("pca")[-1:], frames.steps("umap")[-1:]
-        progress = self._run.progress.last_row, self._leaderboard.value, self._run.name, self._echoed_attempt
-        return (state.attempt.number, state.status, progress, newest, self._map._plot.color), not state.is_over
+        state = self._run.state
+        frames = self._map._source.folder
+        shown = (
+            state.attempt.number,
+            state.status,
+            self._run.progress.last_row,
+            self._leaderboard.value,
+            self._run.name,
+            self._echoed_attempt,
+            frames.steps("pca")[-1:],
+            frames.steps("umap")[-1:],
+            self._map._plot.color,
+        )
+        return shown, not state.is_over
 
 
 # A run displayed again shows the same widgets, so displaying costs no more threads, processes or memory.
@@ -115,6 +145,7 @@ _dashboards: dict[Run, Dashboard] = {}
 
 
 def dashboard_of(run: Run) -> Dashboard:
+    """Return the run's shared dashboard, and create it if there is none or it was closed."""
     if run not in _dashboards or not _dashboards[run].comm:
         _dashboards[run] = Dashboard(run)
     return _dashboards[run]

@@ -1,9 +1,12 @@
-"""A run without widgets: the picture that stays in a saved notebook, and the one-page report."""
+"""A run as static HTML: the snapshot that stays in a saved notebook, and the one-page report."""
 
 from contextlib import suppress
 
+import pandas as pd
+
 from workbench.errors import Damaged
 from workbench.jobs.folder import JobFolder
+from workbench.jobs.progress import Progress
 from workbench.jobs.redaction import redactor_for
 from workbench.jobs.run import Run
 from workbench.maps.sources import RunMap
@@ -17,47 +20,77 @@ from workbench_widgets.map.frames import MapFrames
 from workbench_widgets.map.scene import Scene
 from workbench_widgets.runs import figures, summary, user_code
 
-MOST_ROWS, MOST_COLUMNS, LONGEST_CELL, MOST_OUTPUTS = 200, 100, 300, 50
+MAX_HISTORY_ROWS = 200
+MAX_HISTORY_COLUMNS = 100
+MAX_CELL_LENGTH = 300
+MAX_OUTPUTS = 50
+MAX_LOG_LENGTH = 100_000
 
 
-def still(run: Run, color: str | None = None, scene: Scene | None = None, *, in_cell: bool = False) -> Markup:
-    """A `%%worker` cell has its outputs and its traceback already, so `in_cell` leaves them out."""
+def run_snapshot(run: Run, color: str | None = None, scene: Scene | None = None, *, in_cell: bool = False) -> Markup:
+    """Return the snapshot of a run's dashboard.
+
+    A `%%worker` cell shows the run's outputs and traceback itself, so `in_cell` leaves them out.
+    """
     figure = figures.run_figure(run, color, scene)
-    board = summary.leaderboard(run) if isinstance(run, Sweep) else ""
-    picture = figure.as_html("The run's map and curves") if figure else ""
+    leaderboard = summary.leaderboard(run) if isinstance(run, Sweep) else ""
+    image = figure.as_html("The run's map and curves") if figure else ""
     outputs = "" if in_cell else user_code.gallery(user_code.outputs_of(run)[-2:])
-    parts = user_code.post_mortem(run.state), board, picture, outputs, summary.reasons_list(run.settings)
-    return markup.join(markup.text(repr(run).partition("\n")[0] if in_cell else repr(run)), *parts)
+    post_mortem = user_code.post_mortem(run.state)
+    reasons = summary.reasons_list(run.settings)
+    description = repr(run).partition("\n")[0] if in_cell else repr(run)
+    return markup.join(markup.text(description), post_mortem, leaderboard, image, outputs, reasons)
 
 
 def page(run: Run) -> str:
+    """Return the HTML document that `run.to_html` writes."""
     state, progress, history = run.state, run.progress, run.history
-    parts = [summary.heading(run, state, progress), summary.status_line(state, progress)]
-    parts += [markup.text(run.notes)] * bool(run.notes)
-    parts += [summary.diagnosis_box(run.diagnosis), user_code.post_mortem(state)]
-    parts += [summary.warning_box(run), summary.advice_box(state, progress)]
-    frames = MapFrames(RunMap(run), scene := Scene())
+    sections = [
+        summary.heading(run, state, progress),
+        summary.status_line(state, progress),
+        markup.text(run.notes) if run.notes else Markup(),
+        summary.diagnosis_box(run.diagnosis),
+        user_code.post_mortem(state),
+        summary.warning_box(run),
+        summary.advice_box(state, progress),
+        *_map_and_curves(run, progress),
+        user_code.gallery(user_code.outputs_of(run)[-MAX_OUTPUTS:]),
+        contribution("report_section", run) or Markup(),
+        summary.leaderboard(run) if isinstance(run, Sweep) else Markup(),
+        tag("h4", "Settings"),
+        summary.settings_table({"id": run.id, **run.settings}),
+        summary.reasons_list(run.settings),
+        _history_section(run, history),
+        tag("h4", "Log"),
+        summary.log_box(run.log()[-MAX_LOG_LENGTH:]),
+    ]
+    html = front_end.document(run.name, *sections, style="margin:24px auto;padding:0 16px;max-width:1000px")
+    return without_private_paths(html, run)
+
+
+def _map_and_curves(run: Run, progress: Progress) -> list[Markup]:
+    """Return the run's interactive map, if it has one, and an image of its curves."""
+    scene = Scene()
+    frames = MapFrames(RunMap(run), scene)
     with suppress(Damaged):  # the rest of the report is all the more wanted
         frames.update()
-    if scene.tracks:
-        parts.append(front_end.fragment(scene.for_a_page(None, has_umap=not frames.lags)))
-        if progress.curves:
-            parts.append(figures.curves_figure([progress], []).as_html("The run's curves"))
-    elif figure := figures.run_figure(run):
-        parts.append(figure.as_html("The run's curves"))
-    parts.append(user_code.gallery(user_code.outputs_of(run)[-MOST_OUTPUTS:]))
-    parts.append(contribution("report_section", run) or Markup())
-    if isinstance(run, Sweep):
-        parts.append(summary.leaderboard(run))
-    shown = history.iloc[-MOST_ROWS:, :MOST_COLUMNS]
-    hide = redactor_for(JobFolder(run.path)).values
-    rows = ([hide(markup.number(cell))[:LONGEST_CELL] for cell in cells] for cells in shown.itertuples(index=False))
-    parts += [tag("h4", "Settings"), summary.settings_table({"id": run.id, **run.settings})]
-    parts.append(summary.reasons_list(run.settings))
-    parts += [tag("h4", "History" if len(history) <= MOST_ROWS else f"History (the last {MOST_ROWS} rows)")]
-    if len(history.columns) > MOST_COLUMNS:
-        parts.append(markup.faint(f"The first {MOST_COLUMNS} of {len(history.columns):,} columns."))
-    parts += [tag("div", markup.table(list(shown.columns), rows), style="overflow:auto")]
-    parts += [tag("h4", "Log"), summary.log_box(run.log()[-100_000:])]
-    html = front_end.document(run.name, *parts, style="margin:24px auto;padding:0 16px;max-width:1000px")
-    return without_private_paths(html, run)
+    if not scene.tracks:
+        figure = figures.run_figure(run)
+        return [figure.as_html("The run's curves")] if figure else []
+    parts = [front_end.fragment(scene.for_a_page(None, has_umap=not frames.lags))]
+    if progress.curves:
+        parts.append(figures.curves_figure([progress], []).as_html("The run's curves"))
+    return parts
+
+
+def _history_section(run: Run, history: pd.DataFrame) -> Markup:
+    """Return the last rows of the history as a table, with any secrets in it hidden."""
+    title = "History" if len(history) <= MAX_HISTORY_ROWS else f"History (the last {MAX_HISTORY_ROWS} rows)"
+    parts = [tag("h4", title)]
+    if len(history.columns) > MAX_HISTORY_COLUMNS:
+        parts.append(markup.faint(f"The first {MAX_HISTORY_COLUMNS} of {len(history.columns):,} columns."))
+    shown = history.iloc[-MAX_HISTORY_ROWS:, :MAX_HISTORY_COLUMNS]
+    redact = redactor_for(JobFolder(run.path)).values
+    rows = ([redact(markup.number(cell))[:MAX_CELL_LENGTH] for cell in row] for row in shown.itertuples(index=False))
+    parts.append(tag("div", markup.table(list(shown.columns), rows), style="overflow:auto"))
+    return markup.join(*parts)

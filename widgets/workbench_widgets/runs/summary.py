@@ -17,20 +17,14 @@ from workbench_widgets.core import markup
 from workbench_widgets.core.markup import Markup, tag
 from workbench_widgets.runs.baselines import baselines
 
+# Text that a carriage return overwrites, as a progress bar's does, and ANSI escape sequences.
 TERMINAL_CODES = re.compile(r"(?<![^\n\r])[^\n\r]*\r(?=[^\n])|\x1b\[[0-9;?]*[A-Za-z]")
-SHOWN_ELSEWHERE = ("advice", "baseline", "lower_baseline", "reasons")  # of a run's settings
+SHOWN_ELSEWHERE = ("advice", "baseline", "lower_baseline", "reasons")  # so the table of settings omits them
 
 
 def heading(run: Run, state: State, progress: Progress) -> Markup:
-    note = progress.facts.get("ending", "")
-    if state.frozen:
-        note = f"but {state.frozen}"
-    elif state.report.get("waiting") and not state.is_over:
-        note = "waiting until other runs free enough memory"
-    elif state.waits_for:
-        note = state.waits_for
-    elif not state.is_over:
-        note = "stopping" if state.attempt.stop.exists() else progress.compiling_note or progress.phase or "starting"
+    """Return the run's name, its status, and what it is doing or why it ended."""
+    note = _activity(state, progress)
     if note == state.status:  # the phase of users' code is "running"
         note = ""
     return markup.join(
@@ -38,56 +32,101 @@ def heading(run: Run, state: State, progress: Progress) -> Markup:
     )
 
 
+def _activity(state: State, progress: Progress) -> str:
+    if state.frozen:
+        return f"but {state.frozen}"
+    if state.report.get("waiting") and not state.is_over:
+        return "waiting until other runs free enough memory"
+    if state.waits_for:
+        return state.waits_for
+    if state.is_over:
+        return progress.facts.get("ending", "")
+    if state.attempt.stop.exists():
+        return "stopping"
+    return progress.compiling_note or progress.phase or "starting"
+
+
 def status_line(state: State, progress: Progress) -> Markup:
-    work, row, report, facts = progress.work, progress.last_row, state.report, {}
+    """Return a progress bar, above the run's position, time, main metrics and memory use."""
+    work = progress.work
+    items = _position(state, progress) | _timing(state, progress) | _main_metrics(state, progress)
+    if work.get("unit") == "trials":
+        items = {"trials done": f"{work['done']} of {work['total']}"}
+    else:
+        items |= _memory_use(state)
+    share = 1 if state.status == "finished" else (share_done(progress) or 0)
+    return markup.join(markup.meter(share), markup.facts(items))
+
+
+def _position(state: State, progress: Progress) -> dict[str, str]:
+    """Return how far the run has got: in epochs, in the units of the user's progress bar, or by its last row."""
+    work = progress.work
     if "epochs" in work:
         # While a run goes, this is the epoch in training. Once it has ended, only finished ones count.
         epoch = progress.epochs_done(work["epochs"]) if state.is_over and not progress.is_captured else work["epoch"]
-        facts["epoch"] = f"{markup.number(epoch)} of {markup.number(work['epochs'])}"
-    elif work.get("total") and progress.phase == "running":  # a bar of the user's own
-        facts[work["unit"]] = f"{markup.number(work['done'])} of {markup.number(work['total'])}"
-    elif row:
-        facts |= {
-            part: markup.number(row[part]) for part in ("epoch", "step")[: 1 + progress.is_captured] if part in row
-        }
+        return {"epoch": f"{markup.number(epoch)} of {markup.number(work['epochs'])}"}
+    if work.get("total") and progress.phase == "running":  # a progress bar in the user's code
+        return {work["unit"]: f"{markup.number(work['done'])} of {markup.number(work['total'])}"}
+    counters = ("epoch", "step") if progress.is_captured else ("epoch",)
+    return {name: markup.number(progress.last_row[name]) for name in counters if name in progress.last_row}
+
+
+def _timing(state: State, progress: Progress) -> dict[str, str]:
+    work = progress.work
+    items = {}
     if state.status == "running" and "seconds_left" in work:
-        facts["time left"] = show_seconds(work["seconds_left"])
-    elif row:
-        facts["time"] = show_seconds(progress.seconds)
+        items["time left"] = show_seconds(work["seconds_left"])
+    elif progress.last_row:
+        items["time"] = show_seconds(progress.seconds)
     if "rate" in work:
-        facts[f"{work['unit']} a second"] = markup.short(work["rate"])
-    if state.is_over and progress.criterion in progress.best and progress.best.get("epoch") != row.get("epoch"):
-        row = progress.best
-        facts["epoch kept"] = markup.number(row["epoch"])
-    facts |= {name: markup.number(row[name])[:40] for name in list(progress.curves)[:2] if name in row}
-    if progress.criterion in progress.best:
-        best = progress.best
-        facts[f"best {progress.criterion}"] = f"{best[progress.criterion]:.3f} at epoch {best['epoch']}"
-        for fact in ("baseline", "lower_baseline"):
-            if baseline := baselines([progress], fact).get(progress.criterion):
-                facts[f"by {baseline.method}"] = f"{baseline.value:.3f}"
-    if work.get("unit") == "trials":
-        facts = {"trials done": f"{work['done']} of {work['total']}"}
-    elif "cap" in report:
-        name, use = ("peak memory", report["peak"]) if state.is_over else ("memory", report["memory"])
-        facts[name] = f"{show_bytes(use)} of {show_bytes(report['cap'])}"
-    share = 1 if state.status == "finished" else share_done(progress) or 0
-    return markup.join(markup.meter(share), markup.facts(facts))
+        items[f"{work['unit']} a second"] = markup.short(work["rate"])
+    return items
+
+
+def _main_metrics(state: State, progress: Progress) -> dict[str, str]:
+    """Return the first two metrics, and the best value of the one that chooses the checkpoint, with its baselines."""
+    best, criterion = progress.best, progress.criterion
+    row = progress.last_row
+    items = {}
+    if state.is_over and criterion in best and best.get("epoch") != row.get("epoch"):
+        row = best  # the model is that of the best epoch, not of the last
+        items["epoch kept"] = markup.number(row["epoch"])
+    for name in list(progress.curves)[:2]:
+        if name in row:
+            items[name] = markup.number(row[name])[:40]
+    if criterion in best:
+        items[f"best {criterion}"] = f"{best[criterion]:.3f} at epoch {best['epoch']}"
+        for key in ("baseline", "lower_baseline"):
+            if baseline := baselines([progress], key).get(criterion):
+                items[f"by {baseline.method}"] = f"{baseline.value:.3f}"
+    return items
+
+
+def _memory_use(state: State) -> dict[str, str]:
+    report = state.report
+    if "cap" not in report:
+        return {}
+    if state.is_over:
+        return {"peak memory": f"{show_bytes(report['peak'])} of {show_bytes(report['cap'])}"}
+    return {"memory": f"{show_bytes(report['memory'])} of {show_bytes(report['cap'])}"}
 
 
 def leaderboard(sweep: Sweep) -> Markup:
+    """Return a table of a sweep's trials, with their status and note in the last columns."""
     rows = leaderboard_rows(sweep.trials)
-    titles = sorted(dict.fromkeys(title for row in rows for title in row), key=lambda t: t in ("status", "note"))
-    cells = ([markup.number(row.get(title, "")) for title in titles] for row in rows)
-    return tag("div", markup.table(titles, cells), style="max-height:340px;overflow:auto")
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    columns.sort(key=lambda column: column in ("status", "note"))
+    cells = ([markup.number(row.get(column, "")) for column in columns] for row in rows)
+    return tag("div", markup.table(columns, cells), style="max-height:340px;overflow:auto")
 
 
 def diagnosis_box(diagnosis: Diagnosis | None) -> Markup:
+    """Return why a run failed, with the first sentence in bold and any detail, such as a traceback, below it."""
     if not diagnosis:
         return Markup()
     message, _, detail = diagnosis.message.partition("\n\n")
-    happened, stop, rest = message.partition(". ")
-    return markup.alert(tag("b", happened + stop), rest, detail and tag("pre", detail))
+    first_sentence, full_stop, rest = message.partition(". ")
+    return markup.alert(tag("b", first_sentence + full_stop), rest, tag("pre", detail) if detail else "")
 
 
 def warning_box(run: Run) -> Markup:
@@ -96,36 +135,41 @@ def warning_box(run: Run) -> Markup:
 
 
 def advice_box(state: State, progress: Progress) -> Markup:
-    advice = state.status == "finished" and progress.facts.get("advice")
-    if not advice:
+    """Return a finished run's advice, such as to train for longer, with the Python call on a line of its own."""
+    advice = progress.facts.get("advice")
+    if state.status != "finished" or not advice:
         return Markup()
-    words, _, call = advice.rpartition(": ")
-    return markup.alert(words, ":", tag("pre", call), is_note=True)
+    explanation, _, call = advice.rpartition(": ")
+    return markup.alert(explanation, ":", tag("pre", call), is_note=True)
 
 
 def reasons_list(settings: Json) -> Markup:
-    """A line for each default that was chosen for a reason."""
+    """Return a line for each default that was chosen for a reason, with that reason."""
     reasons = settings.get("reasons")
     if not reasons or not isinstance(reasons, dict):
         return Markup()
-    lines = (
-        tag("div", tag("b", f"{name}={settings[name]!r}" if name in settings else name), " ", markup.faint(reason))
-        for name, reason in reasons.items()
-    )
+    lines = []
+    for name, reason in reasons.items():
+        setting = f"{name}={settings[name]!r}" if name in settings else name
+        lines.append(tag("div", tag("b", setting), " ", markup.faint(reason)))
     return tag("div", tag("h4", "Why these settings"), *lines, cls="reasons")
 
 
 def resume_label(changes: Json | None) -> str:
+    """Return the text of a Resume button that applies these changes to the run's settings."""
     if changes == {"memory": None}:
         return "Resume without the cap"
     return f"Resume with {as_arguments(changes)}" if changes else "Resume"
 
 
 def settings_table(settings: Json) -> Markup:
+    """Return the settings that have a value, in two tables side by side."""
     listed = {name: value for name, value in settings.items() if value is not None and name not in SHOWN_ELSEWHERE}
     rows = [(name, setting_text(name, value)) for name, value in listed.items()]
     half = (len(rows) + 1) // 2
-    return tag("div", *(tag("div", markup.table([], part)) for part in (rows[:half], rows[half:])), cls="side-by-side")
+    left = tag("div", markup.table([], rows[:half]))
+    right = tag("div", markup.table([], rows[half:]))
+    return tag("div", left, right, cls="side-by-side")
 
 
 def setting_text(name: str, value: object) -> str:
@@ -133,6 +177,7 @@ def setting_text(name: str, value: object) -> str:
 
 
 def log_box(log: str) -> Markup:
+    """Return the log as a terminal would leave it, in a box that scrolls."""
     if not log.strip():
         return markup.faint("The worker has printed nothing.")
     return tag("div", tag("pre", TERMINAL_CODES.sub("", log)), cls="scroll")

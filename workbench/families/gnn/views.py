@@ -11,44 +11,55 @@ from workbench_widgets.core.markup import Markup, tag
 from workbench_widgets.core.network_results import result_view
 from workbench_widgets.core.table_figures import short_label
 
-MOST_ROWS, MOST_LABELLED = 100, 60
+MAX_TABLE_CLASSES = 100
+MAX_LABELLED_CLASSES = 60  # with more, the figure has no class names and no counts
 
 
 def model_view(model: NodeModel) -> View:
-    def beside(_: pd.DataFrame) -> dict[str, float]:
-        table = model.baselines("valid").iloc[1:]
-        return {f"{name} of {method}": value for name in table for method, value in table[name].items()}
+    def baseline_metrics(_confusion: pd.DataFrame) -> dict[str, float]:
+        table = model.baselines("valid").iloc[1:]  # the first row is the model itself
+        return {f"{metric} of {method}": value for metric in table for method, value in table[metric].items()}
 
-    return result_view(model, model.confusion, beside, _matrix, _figure)
+    return result_view(model, model.confusion, baseline_metrics, _confusion_table, _confusion_figure)
 
 
-def _matrix(counts: pd.DataFrame) -> Markup:
-    def cell(count: int, total: int) -> Markup:
-        shade = f"background:rgba(0,114,178,{0.6 * count / max(1, total):.2f})" if count else "opacity:0.35"
-        return tag("span", markup.number(count), style=f"{shade};padding:0 {padding}px;display:block")
-
-    more = markup.faint(f"The first {MOST_ROWS} of {len(counts):,} rows.") if len(counts) > MOST_ROWS else ""
-    counts = counts.iloc[:MOST_ROWS, :MOST_ROWS]
-    is_wide = len(counts.columns) > 12
+def _confusion_table(confusion: pd.DataFrame) -> Markup:
+    shown = confusion.iloc[:MAX_TABLE_CLASSES, :MAX_TABLE_CLASSES]
+    is_wide = len(shown.columns) > 12
     padding = 2 if is_wide else 8
-    rows = ([name, *(cell(count, sum(row)) for count in row)] for name, *row in counts.itertuples())
-    header = ["true ↓, predicted →", *(tag("span", title) for title in counts.columns)]
-    return markup.join(tag("div", markup.table(header, rows), cls="matrix upright" if is_wide else "matrix"), more)
+    header = ["true ↓, predicted →", *(tag("span", name) for name in shown.columns)]
+    rows = []
+    for true_class, *counts in shown.itertuples():
+        row_total = sum(counts)
+        rows.append([true_class, *(_shaded_cell(count, row_total, padding) for count in counts)])
+    table = tag("div", markup.table(header, rows), cls="matrix upright" if is_wide else "matrix")
+    if len(confusion) > MAX_TABLE_CLASSES:
+        return markup.join(table, markup.faint(f"The first {MAX_TABLE_CLASSES} of {len(confusion):,} rows."))
+    return table
 
 
-def _figure(counts: pd.DataFrame) -> Picture:
-    """Each square is shaded by its share of the row."""
-    (rows, columns), values = counts.shape, counts.to_numpy()
-    figure = Picture(min(11, 3 + 0.45 * columns), min(11, 2 + 0.4 * rows))
-    axes, shares = figure.add_subplot(), values / np.maximum(1, values.sum(axis=1, keepdims=True))
+def _shaded_cell(count: int, row_total: int, padding: int) -> Markup:
+    shade = f"background:rgba(0,114,178,{0.6 * count / max(1, row_total):.2f})" if count else "opacity:0.35"
+    return tag("span", markup.number(count), style=f"{shade};padding:0 {padding}px;display:block")
+
+
+def _confusion_figure(confusion: pd.DataFrame) -> Picture:
+    """Draw the matrix as a heat map, with each square shaded by its share of the row."""
+    num_rows, num_columns = confusion.shape
+    counts = confusion.to_numpy()
+    shares = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
+    figure = Picture(min(11, 3 + 0.45 * num_columns), min(11, 2 + 0.4 * num_rows))
+    axes = figure.add_subplot()
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     axes.set(xlabel="predicted", ylabel="true")
-    if max(rows, columns) <= MOST_LABELLED:
-        size = 9 if max(rows, columns) <= 20 else 6
-        titles = list(map(short_label, counts.columns))
-        axes.set_xticks(range(columns), titles, rotation=90, fontsize=size, parse_math=False)
-        axes.set_yticks(range(rows), [*map(short_label, counts.index)], fontsize=size, parse_math=False)
-        for row, column in np.argwhere(values):
+    num_classes = max(num_rows, num_columns)
+    if num_classes <= MAX_LABELLED_CLASSES:
+        size = 9 if num_classes <= 20 else 6
+        predicted_labels = [short_label(name) for name in confusion.columns]
+        true_labels = [short_label(name) for name in confusion.index]
+        axes.set_xticks(range(num_columns), predicted_labels, rotation=90, fontsize=size, parse_math=False)
+        axes.set_yticks(range(num_rows), true_labels, fontsize=size, parse_math=False)
+        for row, column in np.argwhere(counts):
             color = "white" if shares[row, column] > 0.6 else "black"
-            axes.text(column, row, markup.short(values[row, column]), ha="center", va="center", c=color, size=size)
+            axes.text(column, row, markup.short(counts[row, column]), ha="center", va="center", c=color, size=size)
     return figure

@@ -1,4 +1,4 @@
-"""What vectors that were made elsewhere show: how they were read, over their map."""
+"""The view of imported vectors: a line on how they were read, above their map."""
 
 import ipywidgets as w
 
@@ -9,13 +9,16 @@ from workbench_widgets.map.view import EmbeddingMap
 
 
 def model_view(model: VectorModel) -> EmbeddingMap:
-    heading = markup.join(markup.tag("div", repr(model), cls="title"), markup.tag("p", _reading(model.data)))
+    heading = markup.join(markup.tag("div", repr(model), cls="title"), markup.tag("p", _source_line(model.data)))
     view = model.map()
     view.children = [w.HTML(heading), *view.children]
     return view
 
 
-def _reading(data: VectorRows) -> markup.Markup:
+def _source_line(data: VectorRows) -> markup.Markup:
+    """Return a sentence with the source's name, its format and the reader's notes."""
     file = DataFolder(data.path).manifest["report"]["files"][0]
-    how = "; ".join([file["form"]] * (file["form"].split()[-1] != file["label"].split()[-1]) + file["notes"])
-    return markup.faint(f"Read from {file['label']}{': ' * bool(how)}{how}.")
+    label, file_format = file["label"], file["form"]
+    label_names_the_format = file_format.split()[-1] == label.split()[-1]
+    details = "; ".join(file["notes"] if label_names_the_format else [file_format, *file["notes"]])
+    return markup.faint(f"Read from {label}: {details}." if details else f"Read from {label}.")

@@ -1,4 +1,4 @@
-"""Figures of a model of cells."""
+"""The barcode plot of a cell model: each gene's softmax over the cells, from the highest down."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,11 @@ from workbench_widgets.core.figures import Picture, add_legend
 
 
 def barcode_figure(shares: dict[str, pd.DataFrame]) -> Picture:
-    """Each table has a gene's `share` of each cell, falling, and perhaps the cells' `label`."""
+    """Draw a panel for each gene, with a vertical line for each cell.
+
+    A gene's table has a row for each cell, in descending order of `share`, which is the line's height. If it has a
+    `label` column, that gives the line's colour.
+    """
     figure = Picture(9, 0.8 + 1.7 * len(shares))
     for index, (gene, table) in enumerate(shares.items()):
         axes = figure.add_subplot(len(shares), 1, index + 1)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from workbench.families.dna.data import Sequences
 from workbench.families.dna.model import SequenceModel
-from workbench.families.dna.views.panel import panel
+from workbench.families.dna.views.panel import motifs_panel
 from workbench.jobs.run import Run
 from workbench_widgets.core import markup
 from workbench_widgets.core.colors import CATEGORIES
@@ -16,21 +16,24 @@ from workbench_widgets.core.folder_watch import folders_of
 from workbench_widgets.core.live_view import FixedView, View
 from workbench_widgets.core.markup import Markup, tag
 from workbench_widgets.core.network_results import result_view
-from workbench_widgets.core.table_figures import MOST_BARS, bars_figure
-from workbench_widgets.data.view import heading, reading, still
+from workbench_widgets.core.table_figures import MAX_BARS, bars_figure
+from workbench_widgets.data.view import data_snapshot, heading, import_report
 from workbench_widgets.runs.baselines import BASELINE_COLOR
 
 
 class Motifs(View):
+    """The dashboard's tab with each target's validation metric and the first layer's filters."""
+
     def __init__(self, run: Run) -> None:
-        self._run, self._content = run, w.HTML()
+        self._run = run
+        self._content = w.HTML()
         super().__init__(self._content)
         self.follow()
 
     def refresh(self) -> bool:
         if not self._run.path.exists():
             return False
-        self._content.value = panel(self._run.progress.panel)
+        self._content.value = motifs_panel(self._run.progress.panel)
         return not self._run.state.is_over
 
     def _watched_folders(self) -> list[Path]:
@@ -42,40 +45,48 @@ def run_tabs(run: Run) -> dict[str, View]:
 
 
 def report_section(run: Run) -> Markup | None:
-    return panel(facts) if (facts := run.progress.panel) else None
+    reported = run.progress.panel
+    return motifs_panel(reported) if reported else None
 
 
 def data_view(data: Sequences) -> View:
     sizes = {"bases": data.length, "targets": len(data.targets), **data.num_sequences}
     targets = tag("p", markup.faint("Targets: "), ", ".join(data.targets)) if data.targets else ""
-    content = w.HTML(markup.join(heading(data, sizes), reading(data), targets))
-    return FixedView(content, picture=lambda: still(data, {"Sequences by split": list(data.num_sequences.items())}))
+    content = w.HTML(markup.join(heading(data, sizes), import_report(data), targets))
+    panels = {"Sequences by split": list(data.num_sequences.items())}
+    return FixedView(content, snapshot=lambda: data_snapshot(data, panels))
 
 
 def model_view(model: SequenceModel) -> View:
-    measure = "auc" if model.settings["target_type"] == "binary" else "r"
-    gc = f"{measure} of GC content"
+    """Show the metrics of each target, beside a baseline that predicts from GC content alone."""
+    metric = "auc" if model.settings["target_type"] == "binary" else "r"
+    baseline_column = f"{metric} of GC content"
 
-    def details(split: str) -> pd.DataFrame:
+    def metrics_by_target(split: str) -> pd.DataFrame:
         table = model.metrics(split)
-        table.insert(1, gc, model.baselines(split)[f"gc_{measure}"])
-        return table.sort_values(measure, ascending=False) if len(table) > MOST_BARS else table
+        table.insert(1, baseline_column, model.baselines(split)[f"gc_{metric}"])
+        return table.sort_values(metric, ascending=False) if len(table) > MAX_BARS else table
 
-    return result_view(model, details, lambda table: {gc: float(table[gc].mean())}, _table, _figure)
+    def mean_baseline(table: pd.DataFrame) -> dict[str, float]:
+        return {baseline_column: float(table[baseline_column].mean())}
 
-
-def _table(frame: pd.DataFrame) -> Markup:
-    rows = ([name, *map(markup.number, row)] for name, *row in frame.itertuples())
-    return tag("div", markup.table(["target", *frame.columns], rows), style="max-height:640px;overflow:auto")
+    return result_view(model, metrics_by_target, mean_baseline, _targets_table, _targets_figure)
 
 
-def _figure(frame: pd.DataFrame) -> Picture:
-    own, gc = frame.columns[:2]
-    if len(frame) <= MOST_BARS:
-        return bars_figure({f"valid {own}": [*frame[own].items()], gc: [*frame[gc].items()]})
-    axes = (figure := Picture(5.5, 4.5)).add_subplot(xlabel=gc, ylabel=f"valid {own}")
+def _targets_table(table: pd.DataFrame) -> Markup:
+    rows = ([target, *map(markup.number, values)] for target, *values in table.itertuples())
+    return tag("div", markup.table(["target", *table.columns], rows), style="max-height:640px;overflow:auto")
+
+
+def _targets_figure(table: pd.DataFrame) -> Picture:
+    """Draw the model's metric and the baseline's for each target: as bars or, for many targets, as a scatter plot."""
+    metric, baseline = table.columns[:2]
+    if len(table) <= MAX_BARS:
+        return bars_figure({f"valid {metric}": list(table[metric].items()), baseline: list(table[baseline].items())})
+    figure = Picture(5.5, 4.5)
+    axes = figure.add_subplot(xlabel=baseline, ylabel=f"valid {metric}")
     axes.axline((0.5, 0.5), slope=1, color=BASELINE_COLOR, linestyle="--", linewidth=1)
-    axes.scatter(frame[gc], frame[own], s=14, color=CATEGORIES[0])
-    axes.set_title(f"{len(frame):,} targets; those above the line beat GC content", fontsize=10, loc="left")
+    axes.scatter(table[baseline], table[metric], s=14, color=CATEGORIES[0])
+    axes.set_title(f"{len(table):,} targets; those above the line beat GC content", fontsize=10, loc="left")
     axes.spines[["top", "right"]].set_visible(False)
     return figure

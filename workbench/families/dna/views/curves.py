@@ -12,23 +12,39 @@ from workbench_widgets.core.colors import CATEGORIES, OTHER
 from workbench_widgets.core.figures import add_legend
 from workbench_widgets.core.table_figures import short_label
 
-CURVES = {"roc": ("false positive rate", "true positive rate"), "precision": ("recall", "precision")}
-UNASKED, LONGEST_NAME = 5, 24
+AXIS_LABELS = {"roc": ("false positive rate", "true positive rate"), "precision": ("recall", "precision")}
+DEFAULT_HIGHLIGHTS = 5  # targets that get a colour, when there are more targets than colours
+MAX_NAME_LENGTH = 24
 
 
 def curves(points: pd.DataFrame, aucs: pd.DataFrame, chosen: list[str] | None) -> AdjustablePicture:
-    """`aucs` is what `baselines` gives. Targets of one class have no curve."""
-    for name in (name for name in chosen or () if np.isnan(aucs["auc"][name])):
-        raise InputError(f"The target {name!r} has one class only in this split, so it has no curve. Leave it out.")
-    ranked = aucs.dropna(subset="auc").sort_values("auc", ascending=False)
+    """Draw the curves of all targets, with the chosen ones in colour. Targets of one class have no curve.
+
+    `points` has a row for each curve of each target, with its `x` and `y`. `aucs` is what `model.baselines` returns.
+    """
+    for name in chosen or ():
+        if np.isnan(aucs["auc"][name]):
+            raise InputError(f"The target {name!r} has one class only in this split, so it has no curve. Leave it out.")
+    with_curves = aucs.dropna(subset="auc")
+    ranked = with_curves.sort_values("auc", ascending=False)
+    has_too_few_colors = len(ranked) > len(CATEGORIES)
     if chosen is None:
-        spread = np.linspace(0, len(ranked) - 1, UNASKED).round().astype(int)
-        chosen = list(aucs.dropna(subset="auc").index if len(ranked) <= len(CATEGORIES) else ranked.index[spread])
+        if has_too_few_colors:
+            from_best_to_worst = np.linspace(0, len(ranked) - 1, DEFAULT_HIGHLIGHTS).round().astype(int)
+            chosen = list(ranked.index[from_best_to_worst])
+        else:
+            chosen = list(with_curves.index)
     figure = _figure(points, ranked, chosen)
-    if len(ranked) > len(CATEGORIES):
-        options = [(f"{auc:.3f}  {name}", name) for name, auc in ranked["auc"].items()]
-        look = {"description": "Targets, by AUC", "tooltip": "Hold Ctrl or Cmd to choose several", "rows": 6}
-        figure.control = partial(w.SelectMultiple, options=options, value=chosen, layout={"width": "420px"}, **look)
+    if has_too_few_colors:
+        figure.control = partial(
+            w.SelectMultiple,
+            options=[(f"{auc:.3f}  {name}", name) for name, auc in ranked["auc"].items()],
+            value=chosen,
+            description="Targets, by AUC",
+            tooltip="Hold Ctrl or Cmd to choose several",
+            rows=6,
+            layout={"width": "420px"},
+        )
         figure.redraw = lambda names: _figure(points, ranked, list(names))
     return figure
 
@@ -36,25 +52,31 @@ def curves(points: pd.DataFrame, aucs: pd.DataFrame, chosen: list[str] | None) -
 def _figure(points: pd.DataFrame, aucs: pd.DataFrame, chosen: list[str]) -> AdjustablePicture:
     if len(chosen) > len(CATEGORIES):
         raise InputError(f"{len(chosen)} targets are more than there are colours. Choose up to {len(CATEGORIES)}.")
-    figure, colors = AdjustablePicture(10, 3.8), dict(zip(chosen, CATEGORIES, strict=False))
+    figure = AdjustablePicture(10, 3.8)
     figure.set_label("ROC and precision-recall curves")
-    marks, other = {}, None
-    for index, (curve, (across, up)) in enumerate(CURVES.items(), 1):
-        axes = figure.add_subplot(1, 2, index, xlabel=across, ylabel=up, xlim=(0, 1), ylim=(0, 1.02))
-        for line in points[points["curve"] == curve].itertuples() if len(aucs) else ():
-            if line.target in colors:
-                (marks[line.target],) = axes.plot(line.x, line.y, color=colors[line.target])
-            else:
-                (other,) = axes.plot(line.x, line.y, color=OTHER, alpha=0.3, linewidth=0.6, zorder=1)
+    colors = dict(zip(chosen, CATEGORIES, strict=False))
+    colored_lines = {}
+    grey_line = None  # any one of them, for the legend
+    for index, (kind, (x_label, y_label)) in enumerate(AXIS_LABELS.items(), 1):
+        axes = figure.add_subplot(1, 2, index, xlabel=x_label, ylabel=y_label, xlim=(0, 1), ylim=(0, 1.02))
         axes.spines[["top", "right"]].set_visible(False)
-    entries = [(marks[name], _label(name, aucs.loc[name])) for name in chosen]
-    if other:
-        entries.append((other, _label(f"{len(aucs) - len(chosen)} more, on average", aucs.drop(index=chosen).mean())))
-    if entries:
-        lines, labels = zip(*entries, strict=True)
-        add_legend(figure, lines, list(labels), loc="outside right center", title="AUC (that of GC content)")
+        if not len(aucs):  # no target has a curve
+            continue
+        for curve in points[points["curve"] == kind].itertuples():
+            if curve.target in colors:
+                colored_lines[curve.target] = axes.plot(curve.x, curve.y, color=colors[curve.target])[0]
+            else:
+                grey_line = axes.plot(curve.x, curve.y, color=OTHER, alpha=0.3, linewidth=0.6, zorder=1)[0]
+
+    lines = [colored_lines[name] for name in chosen]
+    labels = [_legend_label(name, aucs.loc[name]) for name in chosen]
+    if grey_line:
+        lines.append(grey_line)
+        labels.append(_legend_label(f"{len(aucs) - len(chosen)} more, on average", aucs.drop(index=chosen).mean()))
+    if lines:
+        add_legend(figure, lines, labels, loc="outside right center", title="AUC (that of GC content)")
     return figure
 
 
-def _label(name: str, own: pd.Series) -> str:
-    return f"{short_label(name, LONGEST_NAME)}: {own['auc']:.3f} ({own['gc_auc']:.2f})"
+def _legend_label(name: str, aucs: pd.Series) -> str:
+    return f"{short_label(name, MAX_NAME_LENGTH)}: {aucs['auc']:.3f} ({aucs['gc_auc']:.2f})"

@@ -1,4 +1,4 @@
-"""What a run on DNA adds to its dashboard and report: a figure for each target, and filters as logos. No widgets."""
+"""What a run on DNA adds to its dashboard and report, as plain HTML: each target's metric, and filters as logos."""
 
 import math
 
@@ -6,9 +6,10 @@ from workbench.store.files import Json
 from workbench_widgets.core import markup
 from workbench_widgets.core.markup import Markup, tag
 
-BASES = {"A": "#009e73", "C": "#0072b2", "G": "#e69f00", "T": "#d55e00"}
-LETTER_WIDTH, LOGO_HEIGHT = 12, 44
-# Outlines in a box of 10 by 10, so that a letter fills its place whatever fonts there are.
+BASE_COLORS = {"A": "#009e73", "C": "#0072b2", "G": "#e69f00", "T": "#d55e00"}
+LETTER_WIDTH = 12  # pixels
+LOGO_HEIGHT = 44
+# SVG paths in a box of 10 by 10, so that a letter fills its place whatever fonts there are.
 OUTLINES = {
     "A": "M0 10L4 0H6L10 10H8L7 7.4H3L2 10ZM3.6 5.8H6.4L5 2Z",
     "C": "M9.9 2.6C7.6-1.9 0-.3 0 5S7.6 11.9 9.9 7.4L8.1 6.7C6.6 9.6 2.1 8.6 2.1 5S6.6 .4 8.1 3.3Z",
@@ -17,27 +18,39 @@ OUTLINES = {
 }
 
 
-def panel(facts: Json) -> Markup:
-    if not facts:
+def motifs_panel(reported: Json) -> Markup:
+    """Return a bar for each target, beside the logos of the filters.
+
+    `reported` is from the worker: the name of the `measure`, its value for the `targets`, and the `filters`' matrices.
+    """
+    if not reported:
         return markup.faint("Targets and filters appear after the first epoch.")
-    known = [(name, value) for name, value in facts["targets"].items() if value is not None]
-    undefined = ", ".join(name for name, value in facts["targets"].items() if value is None)
-    bars = tag("div", markup.bars(known, most=1), style="max-height:340px;overflow:auto")
-    note = undefined and markup.faint(f"One class only: {undefined}")
-    targets = tag("div", tag("h4", f"{facts['measure']} by target"), bars, note)
-    logos = (tag("div", tag("div", markup.faint(title)), logo(matrix)) for title, matrix in facts["filters"].items())
+    scored = [(name, value) for name, value in reported["targets"].items() if value is not None]
+    unscored = ", ".join(name for name, value in reported["targets"].items() if value is None)
+    bars = tag("div", markup.bars(scored, maximum=1), style="max-height:340px;overflow:auto")
+    note = markup.faint(f"One class only: {unscored}") if unscored else ""
+    targets = tag("div", tag("h4", f"{reported['measure']} by target"), bars, note)
+    logos = [
+        tag("div", tag("div", markup.faint(title)), svg_logo(matrix)) for title, matrix in reported["filters"].items()
+    ]
     filters = tag("div", tag("h4", "The clearest first-layer filters"), tag("div", *logos, cls="legend"), cls="wide")
     return tag("div", targets, filters, cls="side-by-side")
 
 
-def logo(matrix: list[list[float]]) -> Markup:
+def svg_logo(matrix: list[list[float]]) -> Markup:
+    """Return the sequence logo of a position probability matrix, with the most probable base on top."""
     letters = []
-    for position, shares in enumerate(matrix):
-        bits, top = 2 + sum(share * math.log2(share) for share in shares if share), float(LOGO_HEIGHT)
-        for share, base in sorted(zip(shares, BASES, strict=True)):
-            top -= (height := share * bits / 2 * LOGO_HEIGHT)
+    for position, probabilities in enumerate(matrix):
+        bits = 2 + sum(p * math.log2(p) for p in probabilities if p)  # information content
+        top = float(LOGO_HEIGHT)
+        for probability, base in sorted(zip(probabilities, BASE_COLORS, strict=True)):
+            height = probability * bits / 2 * LOGO_HEIGHT
+            top -= height
             if height > 0.7:
-                scale = f"scale({LETTER_WIDTH / 11:.2f} {height / 10:.2f})"
-                look = {"transform": f"translate({position * LETTER_WIDTH} {top:.1f}) {scale}", "fill-rule": "evenodd"}
-                letters.append(tag("path", d=OUTLINES[base], fill=BASES[base], **look))
+                letters.append(_svg_letter(base, position * LETTER_WIDTH, top, height))
     return tag("svg", *letters, width=len(matrix) * LETTER_WIDTH, height=LOGO_HEIGHT, role="img", cls="logo")
+
+
+def _svg_letter(base: str, left: int, top: float, height: float) -> Markup:
+    transform = f"translate({left} {top:.1f}) scale({LETTER_WIDTH / 11:.2f} {height / 10:.2f})"
+    return tag("path", d=OUTLINES[base], fill=BASE_COLORS[base], transform=transform, **{"fill-rule": "evenodd"})

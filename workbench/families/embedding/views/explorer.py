@@ -1,4 +1,8 @@
-"""Ask a finished model how good it is, which links it predicts, and what speaks for them."""
+"""The view of a trained graph embedding: its metrics, the links that it predicts, and the paths that support them.
+
+Each control fills the next: search -> entity -> side -> relation -> predicted links -> paths to one of them.
+An entity is a pair of its type and name. The side is the one that is predicted: "tail" if the entity is the head.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -20,12 +24,14 @@ from workbench_widgets.core.markup import Markup
 from workbench_widgets.core.names import titles
 from workbench_widgets.runs import summary
 
-ROWS, FEWEST_NEW, MATCHES = 15, 5, 30
-MOST_EDGES_UNASKED = 2_000_000  # with more, paths are sought only for a link that the reader picks
+TOP_K = 15  # rows in the tables of links and neighbours
+MIN_NEW_LINKS = 5  # shown even if known links outrank them
+MAX_SEARCH_RESULTS = 30
+MAX_EDGES_FOR_AUTOMATIC_PATHS = 2_000_000  # with more, paths are sought only for a link that the user picks
 
 
 class Explorer(View):
-    """A model's metrics beside popularity, and the likeliest links of an entity, with paths as evidence.
+    """A model's metrics beside popularity, and the top predicted links of an entity, with paths as evidence.
 
     model: a graph embedding.
 
@@ -36,152 +42,213 @@ class Explorer(View):
         if not isinstance(model, EmbeddingModel):
             raise InputError("Explorer takes a graph embedding, from run.result() or wb.open_model.")
         self._model = model
+        self._is_setting_options = False  # while true, a change of a dropdown is not the user's, and is ignored
+        self._chosen_relation: str | None = None  # by the user, and kept for each entity that it fits
+        self._bars: dict[str, tuple[str, list[tuple[str, float]]]] = {}  # each table's title and scores, for snapshots
+
         self._search = w.Text(placeholder="Search by name", continuous_update=False, layout={"width": "170px"})
         self._entity = w.Dropdown(layout={"width": "300px"})
         sides = {"as head of": "tail", "as tail of": "head"} if model.data.directed else {"linked by": "tail"}
         self._side = w.Dropdown(options=sides, layout={"width": "110px"})
         self._relation = w.Dropdown(layout={"width": "240px"})
-        self._links, self._neighbors = w.HTML(), w.HTML()
         self._hide = w.Checkbox(description="Hide known links", indent=False, layout={"width": "auto"})
-        controls = row(self._search, self._entity, self._side, self._relation, self._hide)
+        self._links = w.HTML().add_class("links")
+        self._neighbors = w.HTML()
+        self._link = w.Dropdown(description="Paths to", layout={"width": "370px"})
+        self._paths = w.HTML().add_class("paths")
         title = w.HTML(markup.tag("span", repr(model), cls="title"))
-        self._link, self._paths = w.Dropdown(description="Paths to", layout={"width": "370px"}), w.HTML()
-        self._scores, self._reasons = Scores(model, self._redraw_still), summary.reasons_list(model.settings)
-        lists = row(self._links.add_class("links"), self._neighbors, cls="side-by-side")
-        evidence = row(self._link), self._paths.add_class("paths")
-        heading = w.HTML(markup.tag("h4", "Links"))
-        super().__init__(title, self._scores, heading, controls, lists, *evidence, w.HTML(self._reasons))
-        self._is_adjusting = False
-        self._chosen_relation: str | None = None  # by the reader, and kept for each entity that it fits
-        self._bars: dict[str, tuple[str, list[tuple[str, float]]]] = {}  # each list's title and scores
-        self._search.observe(self.act(self._find), "value")
+        self._scores = Scores(model, self._update_snapshot)
+        self._reasons = summary.reasons_list(model.settings)
+        super().__init__(
+            title,
+            self._scores,
+            w.HTML(markup.tag("h4", "Links")),
+            row(self._search, self._entity, self._side, self._relation, self._hide),
+            row(self._links, self._neighbors, cls="side-by-side"),
+            row(self._link),
+            self._paths,
+            w.HTML(self._reasons),
+        )
+
+        self._search.observe(self.act(self._find_entities), "value")
         self._entity.observe(self.act(self._show_entity), "value")
         self._side.observe(self.act(self._list_relations), "value")
         self._relation.observe(self.act(self._choose_relation), "value")
-        self._hide.observe(self.act(self._predict), "value")
+        self._hide.observe(self.act(self._show_links), "value")
         self._link.observe(self.act(self._show_paths), "value")
-        self.act(self._find)()
+        self.act(self._find_entities)()
 
     def _draw_still(self) -> Markup:
         from workbench_widgets.core.table_figures import bars_figure
 
-        question = f"{self._entity.label} {self._side.label} {self._relation.value or 'no relation'}"
+        query = f"{self._entity.label} {self._side.label} {self._relation.value or 'no relation'}"
         figure = bars_figure(dict(self._bars[key] for key in sorted(self._bars)))
-        links = markup.text(question), figure.as_html("Links and neighbours"), Markup(self._paths.value)
-        return markup.join(markup.text(repr(self._model)), self._scores.shown, *links, self._reasons)
+        image = figure.as_html("Links and neighbours")
+        return markup.join(
+            markup.text(repr(self._model)),
+            self._scores.shown,
+            markup.text(query),
+            image,
+            Markup(self._paths.value),
+            self._reasons,
+        )
 
-    def _redraw_still(self) -> None:
-        if still := getattr(self, "_still", None):
-            still.keep_up()
+    def _update_snapshot(self) -> None:
+        if snapshot := getattr(self, "_still", None):  # the metrics may arrive before the constructor has finished
+            snapshot.keep_up()
 
     def _still_state(self) -> tuple[object, bool]:
         return (dict(self._bars), self._scores.shown, self._paths.value), False
 
-    def _offer(self, control: w.Dropdown, options: Sequence[tuple[str, object]], wanted: object = None) -> None:
-        self._is_adjusting = True
+    def _set_options(self, dropdown: w.Dropdown, options: Sequence[tuple[str, object]], wanted: object = None) -> None:
+        """Fill a dropdown, and select the value `wanted` if it is among the options, or else the first."""
+        self._is_setting_options = True
         try:
-            control.options, values = options, [value for _, value in options]
-            control.index = values.index(wanted) if wanted in values else 0 if options else None
+            dropdown.options = options
+            values = [value for _, value in options]
+            if wanted in values:
+                dropdown.index = values.index(wanted)
+            else:
+                dropdown.index = 0 if options else None
         finally:
-            self._is_adjusting = False
+            self._is_setting_options = False
 
-    def _find(self) -> None:
+    def _find_entities(self) -> None:
         graph = GraphFolder(self._model.data.path)
-        found = queries.ask_frame(search(graph.path, self._search.value, MATCHES))
-        if found.empty:
+        matches = queries.ask_frame(search(graph.path, self._search.value, MAX_SEARCH_RESULTS))
+        if matches.empty:
             raise InputError(f"No entity has “{self._search.value}” in its name.")
-        rows = zip(titles(found), found["type"], found["name"], strict=True)
-        self._offer(self._entity, [(f"{title} ({t})" if graph.is_typed else title, (t, n)) for title, t, n in rows])
+        options = []
+        for label, entity_type, name in zip(titles(matches), matches["type"], matches["name"], strict=True):
+            options.append((f"{label} ({entity_type})" if graph.is_typed else label, (entity_type, name)))
+        self._set_options(self._entity, options)
         self._show_entity()
 
     def _show_entity(self) -> None:
-        """It turns to the other side if only that has something to show."""
-        if self._is_adjusting or not self._entity.value:
+        """Show the chosen entity, and switch to the other side if only that has something to show."""
+        if self._is_setting_options or not self._entity.value:
             return
 
-        def promise(side: str) -> tuple[bool, ...]:
-            found = self._relations(side)
-            return self._chosen_relation in found, any(found.values()), bool(found), side == self._side.value
+        def preference(side: str) -> tuple[bool, ...]:
+            link_counts = self._known_links_by_relation(side)
+            has_chosen_relation = self._chosen_relation in link_counts
+            has_known_links = any(link_counts.values())
+            return has_chosen_relation, has_known_links, bool(link_counts), side == self._side.value
 
         sides = dict(self._side.options)
-        self._offer(self._side, list(sides.items()), max(sides.values(), key=promise))
+        self._set_options(self._side, list(sides.items()), max(sides.values(), key=preference))
         self._list_relations()
 
-    def _relations(self, side: str) -> dict[str, int]:
-        found = queries.ask_frame(relations_at(self._model.data.path, self._entity.value, side))
-        return dict(found.itertuples(index=False))
+    def _known_links_by_relation(self, side: str) -> dict[str, int]:
+        """Return the entity's number of known links in each relation that its type can have on this side."""
+        counts = queries.ask_frame(relations_at(self._model.data.path, self._entity.value, side))
+        return dict(counts.itertuples(index=False))
 
     def _choose_relation(self) -> None:
-        if not self._is_adjusting:
+        if not self._is_setting_options:
             self._chosen_relation = self._relation.value
-            self._predict()
+            self._show_links()
 
     def _list_relations(self) -> None:
-        if self._is_adjusting or not self._entity.value:
+        if self._is_setting_options or not self._entity.value:
             return
-        options = [(f"{name} ({n:,} known)", name) for name, n in self._relations(self._side.value).items()]
-        self._offer(self._relation, options, self._chosen_relation)
+        link_counts = self._known_links_by_relation(self._side.value)
+        options = [(f"{name} ({count:,} known)", name) for name, count in link_counts.items()]
+        self._set_options(self._relation, options, self._chosen_relation)
         self._show_neighbors()
-        self._predict()
+        self._show_links()
 
     def _show_neighbors(self) -> None:
         try:
-            near = self._model.neighbors(self._entity.value, ROWS)
+            neighbors = self._model.neighbors(self._entity.value, TOP_K)
         except InputError as error:  # it has no training edge
-            self._bars, self._neighbors.value = {}, markup.faint(str(error))
+            self._bars = {}
+            self._neighbors.value = markup.faint(str(error))
             return
-        self._bars = {"neighbours": ("Nearest neighbours", list(zip(titles(near), near["score"], strict=True)))}
-        self._neighbors.value = _listing("Nearest neighbours", near, similarity=[f"{s:.3f}" for s in near["score"]])
+        title = "Nearest neighbours"
+        self._bars = {"neighbours": (title, list(zip(titles(neighbors), neighbors["score"], strict=True)))}
+        similarities = [f"{score:.3f}" for score in neighbors["score"]]
+        self._neighbors.value = _entity_table(title, neighbors, similarity=similarities)
 
-    def _predict(self) -> None:
-        if self._is_adjusting:
+    def _show_links(self) -> None:
+        if self._is_setting_options:
             return
-        side, given = self._side.value, "head" if self._side.value == "tail" else "tail"
+        predicted_side = self._side.value
+        entity_side = "head" if predicted_side == "tail" else "tail"
+        is_directed = self._model.data.directed
         if self._relation.value is None:
-            end = f"the {given}" if self._model.data.directed else "an end"
-            self._links.value = markup.faint(f"An entity of this type is never {end} of an edge.")
-            self._offer_links([], None)
+            role = f"the {entity_side}" if is_directed else "an end"
+            self._links.value = markup.faint(f"An entity of this type is never {role} of an edge.")
+            self._set_path_targets([], None)
             return
-        predict = partial(self._model.predict, **{given: self._entity.value}, relation=self._relation.value)
-        found = predict(k=ROWS).assign(known=False) if self._hide.value else predict(k=ROWS, known=True)
-        if (~found["known"]).sum() < FEWEST_NEW and len(new := predict(k=FEWEST_NEW).assign(known=False)):
-            found = pd.concat([found[found["known"]], new]).sort_values("score", ascending=False, kind="stable")
-        order = "Most popular" if "ranked_by" in found else "Likeliest"
-        title = f"{order} {side if self._model.data.directed else 'link'}s"
-        rows = zip(titles(found), found["score"], found["known"], strict=True)
-        self._bars["links"] = f"{title} (✓ known)", [(name + " ✓" * known, score) for name, score, known in rows]
-        marks = [markup.faint("✓ known") if known else markup.tag("b", "new") for known in found["known"]]
-        self._links.value = _listing(title, found, score=[f"{score:.2f}" for score in found["score"]], link=marks)
-        names = [(self._type_of_answers(), name) for name in found["name"]]
-        options = [option for option in zip(titles(found), names, strict=True) if option[1] != self._entity.value]
-        new_ones = (name for name, known in zip(names, found["known"], strict=True) if not known)
-        self._offer_links(options, next((name for name in new_ones if name != self._entity.value), None))
 
-    def _type_of_answers(self) -> str:
-        """The relation's type at the end that the entity is not at."""
+        links = self._predict_links(entity_side)
+        order = "Most popular" if "ranked_by" in links else "Likeliest"
+        title = f"{order} {predicted_side}s" if is_directed else f"{order} links"
+        rows = zip(titles(links), links["score"], links["known"], strict=True)
+        bars = [(f"{label} ✓" if is_known else label, score) for label, score, is_known in rows]
+        self._bars["links"] = (f"{title} (✓ known)", bars)
+        scores = [f"{score:.2f}" for score in links["score"]]
+        marks = [markup.faint("✓ known") if is_known else markup.tag("b", "new") for is_known in links["known"]]
+        self._links.value = _entity_table(title, links, score=scores, link=marks)
+        self._offer_paths(links)
+
+    def _predict_links(self, entity_side: str) -> pd.DataFrame:
+        """Return the top-k links with a column `known`. If few of them are new, the best new ones are added."""
+        predict = partial(self._model.predict, **{entity_side: self._entity.value}, relation=self._relation.value)
+        links = predict(k=TOP_K).assign(known=False) if self._hide.value else predict(k=TOP_K, known=True)
+        if (~links["known"]).sum() < MIN_NEW_LINKS:
+            new_links = predict(k=MIN_NEW_LINKS).assign(known=False)
+            if len(new_links):
+                known_links = links[links["known"]]
+                links = pd.concat([known_links, new_links]).sort_values("score", ascending=False, kind="stable")
+        return links
+
+    def _offer_paths(self, links: pd.DataFrame) -> None:
+        """Offer paths to each predicted entity but the chosen one itself, starting with the best new link."""
+        options = []
+        best_new = None
+        for label, name, is_known in zip(titles(links), links["name"], links["known"], strict=True):
+            entity = (self._predicted_type(), name)
+            if entity != self._entity.value:
+                options.append((label, entity))
+                if best_new is None and not is_known:
+                    best_new = entity
+        self._set_path_targets(options, best_new)
+
+    def _predicted_type(self) -> str:
+        """Return the relation's tail type if the chosen entity has its head type, and else its head type."""
         graph = GraphFolder(self._model.data.path)
         relation = graph.manifest["relations"][graph.relation_names.index(self._relation.value)]
-        head, tail = (graph.type_names[relation[end]] for end in ("head", "tail"))
-        return tail if self._entity.value[0] == head else head
+        head_type = graph.type_names[relation["head"]]
+        tail_type = graph.type_names[relation["tail"]]
+        return tail_type if self._entity.value[0] == head_type else head_type
 
-    def _offer_links(self, options: list[tuple[str, Any]], likeliest_new: object) -> None:
+    def _set_path_targets(self, options: list[tuple[str, Any]], selected: object) -> None:
         show_if(self._link, options)
-        if self._model.data.num_edges["train"] > MOST_EDGES_UNASKED:
-            options, likeliest_new = [("choose a link", ()), *options], None
-        self._offer(self._link, options, likeliest_new)
+        if self._model.data.num_edges["train"] > MAX_EDGES_FOR_AUTOMATIC_PATHS:
+            options = [("choose a link", ()), *options]
+            selected = None
+        self._set_options(self._link, options, selected)
         self._show_paths()
 
     def _show_paths(self) -> None:
-        if self._is_adjusting:
+        if self._is_setting_options:
             return
         self._paths.value = ""
-        if self._link.value:
-            paths = self._model.paths(self._entity.value, self._link.value)["path"]
-            nothing = markup.faint("No path of up to four training edges joins the two.")
-            self._paths.value = markup.join(*(markup.tag("div", path) for path in paths)) or nothing
+        if not self._link.value:
+            return
+        paths = self._model.paths(self._entity.value, self._link.value)["path"]
+        if len(paths):
+            self._paths.value = markup.join(*(markup.tag("div", path) for path in paths))
+        else:
+            self._paths.value = markup.faint("No path of up to four training edges joins the two.")
 
 
-def _listing(title: str, found: pd.DataFrame, **columns: Sequence[object]) -> Markup:
-    shown = {"display name": found["display_name"].fillna("")} if "display_name" in found else {}
-    shown |= {"name": found["name"], **columns}
-    return markup.join(markup.tag("h4", title), markup.table(list(shown), zip(*shown.values(), strict=True)))
+def _entity_table(title: str, entities: pd.DataFrame, **extra_columns: Sequence[object]) -> Markup:
+    """Return a heading, and a table of the entities' display names if they have any, names and extra columns."""
+    columns = {}
+    if "display_name" in entities:
+        columns["display name"] = entities["display_name"].fillna("")
+    columns |= {"name": entities["name"], **extra_columns}
+    return markup.join(markup.tag("h4", title), markup.table(list(columns), zip(*columns.values(), strict=True)))

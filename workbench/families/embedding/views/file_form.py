@@ -1,4 +1,8 @@
-"""The launcher's fields for an edge list file, and the reader's questions with a button for each answer."""
+"""The launcher's fields for an edge list file.
+
+Where a file is ambiguous, `read_edges` asks a question, as an error or a warning, and offers sets of arguments as
+answers. The form shows each question with a button for each answer.
+"""
 
 import ast
 import inspect
@@ -25,25 +29,35 @@ class Unanswered(Exception):
 
 
 class FileForm:
-    """Every answer goes into the field `options`, where it can be seen, changed and taken back."""
+    """The widgets `path`, `options` and `questions`. Every answer goes into `options`, where the user can edit it.
 
-    def __init__(self, on_change: Callable[..., None], look: Callable[[], dict[str, Any]]) -> None:
-        self.path = w.Text(description="file", placeholder="edges.tsv", continuous_update=False, **look())
-        hint = f"Arguments of wb.read_edges, such as {EXAMPLE}"
-        self.options = w.Text(description="read with", tooltip=hint, continuous_update=False, **look())
-        self.options.placeholder = "as detected"
+    `on_change` is called when a field changes. `field_style` returns the style and layout of a field, as arguments.
+    """
+
+    def __init__(self, on_change: Callable[..., None], field_style: Callable[[], dict[str, Any]]) -> None:
+        self.path = w.Text(description="file", placeholder="edges.tsv", continuous_update=False, **field_style())
+        self.options = w.Text(
+            description="read with",
+            placeholder="as detected",
+            tooltip=f"Arguments of wb.read_edges, such as {EXAMPLE}",
+            continuous_update=False,
+            **field_style(),
+        )
         self.questions = w.VBox()
-        self._on_change, self._shown = on_change, (list[str](), False)
-        self.path.observe(self._change_file, "value")
+        self._on_change = on_change
+        self._shown: tuple[list[str], bool] = ([], False)  # the questions, and whether they are only warnings
+        self.path.observe(self._on_path_change, "value")
         self.options.observe(on_change, "value")
 
     def read(self) -> tuple[str, Graph]:
-        """The Python that reads the file, and its graph. It is read as it is now, which is quick if unchanged."""
-        questions, graph = [], None
+        """Read the file as it is now, which is quick if it is unchanged. Return the Python call and the graph."""
+        questions = []
+        graph = None
         try:
-            if not (path := self.path.value.strip()):
+            path = self.path.value.strip()
+            if not path:
                 raise InputError("Type the path of an edge list, and press Enter.")
-            options = _parse(self.options.value)
+            options = _parse_options(self.options.value)
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # the form shows them
                 graph = read_edges(path, **options)
             questions = warnings_of(graph)
@@ -53,40 +67,43 @@ class FileForm:
             questions = [str(error)]
             raise Unanswered from None
         finally:
-            self._show(questions, is_warning=graph is not None)
-        return f"wb.read_edges({path!r}{', ' * bool(options)}{as_python(options)})", graph
+            self._show_questions(questions, is_warning=graph is not None)
+        arguments = f"{path!r}, {as_python(options)}" if options else repr(path)
+        return f"wb.read_edges({arguments})", graph
 
-    def _change_file(self, change: Any) -> None:
-        """What was said of one file does not hold for the next."""
+    def _on_path_change(self, change: Any) -> None:
+        """Clear the options, since the answers for one file do not hold for the next."""
         if change.old.strip() and self.options.value:
-            self.options.value = ""
+            self.options.value = ""  # this calls `on_change` too
         else:
             self._on_change()
 
-    def _show(self, questions: list[str], is_warning: bool) -> None:
+    def _show_questions(self, questions: list[str], is_warning: bool) -> None:
         # Leaving any field reads the file. If that replaced the buttons, the click that leaves would be lost.
-        if (questions, is_warning) != self._shown:
-            old, self._shown = self.questions.children, (questions, is_warning)
-            self.questions.children = [self._ask(text, is_warning) for text in questions]
-            for box in old:
-                close_all(box)
+        if (questions, is_warning) == self._shown:
+            return
+        self._shown = (questions, is_warning)
+        old_boxes = self.questions.children
+        self.questions.children = [self._question_box(text, is_warning) for text in questions]
+        for box in old_boxes:
+            close_all(box)
 
-    def _ask(self, text: str, is_warning: bool) -> w.VBox:
+    def _question_box(self, text: str, is_warning: bool) -> w.VBox:
         offers = offers_in(text)
-        lines_to_paste = question("", [], offers)
-        problem = w.HTML(markup.message(text.replace(lines_to_paste, ""), is_note=is_warning))
-        return w.VBox([problem, *map(self._offer, offers)])
+        offers_as_text = question("", [], offers)  # buttons take the place of this part of the message
+        problem = w.HTML(markup.message(text.replace(offers_as_text, ""), is_note=is_warning))
+        return w.VBox([problem, *map(self._offer_row, offers)])
 
-    def _offer(self, offer: Offer) -> w.HBox:
+    def _offer_row(self, offer: Offer) -> w.HBox:
         meaning = markup.join(offer.meaning, markup.tag("pre", as_python(offer.arguments)))
         return w.HBox([button("Choose", partial(self._choose, offer)), w.HTML(meaning)]).add_class("offer")
 
     def _choose(self, offer: Offer, _button: w.Button) -> None:
-        self.options.value = as_python(_parse(self.options.value) | offer.arguments)
+        self.options.value = as_python(_parse_options(self.options.value) | offer.arguments)
 
 
-def _parse(text: str) -> dict[str, Any]:
-    """Keyword arguments whose values are literals. Nothing is run."""
+def _parse_options(text: str) -> dict[str, Any]:
+    """Parse keyword arguments of `read_edges` whose values are literals. Nothing in the text is run."""
     try:
         match ast.parse(f"f({text}\n)", mode="eval").body:
             case ast.Call(ast.Name(), [], keywords) if all(keyword.arg for keyword in keywords):
@@ -95,7 +112,8 @@ def _parse(text: str) -> dict[str, Any]:
                 raise ValueError(text)
     except (SyntaxError, TypeError, ValueError):
         raise InputError(f"“read with” takes arguments with plain values, such as {EXAMPLE}.") from None
-    _, *known = inspect.signature(read_edges).parameters
-    for name in (name for name in options if name not in known):
-        raise InputError(f"{name}= is no option of wb.read_edges. {suggest(name, known)}")
+    _path, *known_options = inspect.signature(read_edges).parameters
+    for name in options:
+        if name not in known_options:
+            raise InputError(f"{name}= is no option of wb.read_edges. {suggest(name, known_options)}")
     return options

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from keyword import iskeyword
-from typing import cast
+from typing import Any, cast
 
 import ipywidgets as w
 from IPython import get_ipython
@@ -21,6 +21,7 @@ from workbench.models.plans import check_fits
 from workbench.models.spec import Setting, settings_of
 from workbench.models.training import train
 from workbench.store import home
+from workbench.store.files import Json
 from workbench.units import counted, show_bytes
 from workbench_widgets.core import markup
 from workbench_widgets.core.live_view import View, button, row, show_if
@@ -28,7 +29,10 @@ from workbench_widgets.core.markup import Markup
 from workbench_widgets.data.view import introduction, warnings_of
 from workbench_widgets.runs.dashboard import dashboard_of
 
-BUILT_IN, FILE = "WordNet nouns (built in)", "An edge list file"
+# What the dropdown of data offers besides the user's graphs.
+BUILT_IN = "WordNet nouns (built in)"
+FILE = "An edge list file"
+
 DOUBLE_CLICK_SECONDS = 1.5
 USUAL_HINT = markup.faint("Empty fields are chosen from the data.")
 
@@ -49,16 +53,22 @@ class Launcher(View):
             raise InputError('Launcher takes a dict of graphs, as in Launcher({"graph": graph}).')
         self.run: Run | None = None
         self._graphs = dict(graphs or {})
-        self._last_start: tuple[str, float] = ("", 0)  # its Python, and when
-        self._data = w.Dropdown(options=[*self._graphs, BUILT_IN, FILE], description="data", **_look())
-        self._file = FileForm(preview := self._handler(self._preview), _look)
-        self._fields = {name: _field(name, settings_of(Embedding)[name]) for name in MAIN_SETTINGS}
-        self._reading, self._estimate, self._code, self._started = w.HTML(), w.HTML(), w.HTML(), w.VBox()
-        self._start = button("Start", self._handler(self._launch), "primary")
-        form = w.VBox([self._data, self._file.path, self._file.options, *self._fields.values()])
-        outcome = w.VBox([self._reading, self._file.questions, self._estimate, self._code]).add_class("wide")
+        self._last_start_key = ""  # identifies the settings and data that were last started
+        self._last_start_time = 0.0
+        preview = self._handler(self._preview)
+
         self._title = w.HTML(layout={"flex": "1 1 auto"})
         # Leaving a field checks it. So Start is never disabled and never moves, or the click that leaves would be lost.
+        self._start = button("Start", self._handler(self._launch), "primary")
+        self._data = w.Dropdown(options=[*self._graphs, BUILT_IN, FILE], description="data", **_field_style())
+        self._file = FileForm(preview, _field_style)
+        self._fields = {name: _field(name, settings_of(Embedding)[name]) for name in MAIN_SETTINGS}
+        self._reading = w.HTML()  # how the data was read
+        self._estimate = w.HTML()
+        self._code = w.HTML()
+        self._started = w.VBox()  # the dashboard of the run, once there is one
+        form = w.VBox([self._data, self._file.path, self._file.options, *self._fields.values()])
+        outcome = w.VBox([self._reading, self._file.questions, self._estimate, self._code]).add_class("wide")
         body = row(form, outcome, cls="side-by-side")
         super().__init__(body, self._started, head=w.HBox([self._title, self._start]))
         for control in (self._data, *self._fields.values()):
@@ -71,7 +81,10 @@ class Launcher(View):
         super().close()
 
     def _handler(self, action: Callable[[], object]) -> Callable[..., None]:
-        """As `act`. An open question is named beside Start, since an error would move its buttons under a click."""
+        """Wrap an action as `act` does, but mention an unanswered question beside Start, and not as an error.
+
+        An error message would move the question's buttons while the user is clicking one.
+        """
 
         def attempt() -> None:
             hint = USUAL_HINT
@@ -84,96 +97,129 @@ class Launcher(View):
 
         return self.act(attempt)
 
-    def _graph(self) -> tuple[str, Graph]:
-        """The chosen graph, and the Python that gives it."""
+    def _chosen_graph(self) -> tuple[str, Graph]:
+        """Return a Python expression for the chosen graph, and the graph."""
         choice = self._data.value
-        for part in (self._file.path, self._file.options, self._file.questions):
-            show_if(part, choice == FILE)
+        for widget in (self._file.path, self._file.options, self._file.questions):
+            show_if(widget, choice == FILE)
         if choice in self._graphs:
-            return _python_for(choice, self._graphs[choice]), self._graphs[choice]
-        return ("wb.datasets.wordnet()", wordnet()) if choice == BUILT_IN else self._file.read()
+            graph = self._graphs[choice]
+            return _expression_for(choice, graph), graph
+        if choice == BUILT_IN:
+            return "wb.datasets.wordnet()", wordnet()
+        return self._file.read()
 
-    def _read(self) -> tuple[str, Graph]:
-        """As `_graph`, and it shows how the graph was read."""
-        shown = Markup()
+    def _read_and_show_graph(self) -> tuple[str, Graph]:
+        """Return what `_chosen_graph` does, and show how the graph was read, or nothing if that fails."""
+        html = Markup()
         try:
-            source, graph = self._graph()
-            warnings = () if self._data.value == FILE else warnings_of(graph)  # a file's come with buttons
-            shown = markup.join(introduction(graph), *(markup.message(text, is_note=True) for text in warnings))
+            expression, graph = self._chosen_graph()
+            warnings = [] if self._data.value == FILE else warnings_of(graph)  # the file form shows a file's warnings
+            html = markup.join(introduction(graph), *(markup.message(text, is_note=True) for text in warnings))
         finally:
-            self._reading.value = shown
-        return source, graph
+            self._reading.value = html
+        return expression, graph
 
-    def _spec(self) -> Embedding:
+    def _spec_from_fields(self) -> Embedding:
         given = {}
         for name, field in self._fields.items():
             if text := (field.value or "").strip():
-                kind = cast(type, str if (own := settings_of(Embedding)[name]).words else own.kind)
-                try:
-                    given[name] = kind(text)
-                except ValueError:
-                    raise SpecError(f"{name} must be a {'whole ' * (kind is int)}number, and it is {text!r}.") from None
+                given[name] = _parse_setting(name, text)
         return Embedding(**given)
 
     def _preview(self) -> tuple[Graph, Embedding, str]:
-        self._estimate.value, self._code.value = "", ""
-        (source, graph), room = self._read(), room_for_a_run(home.locate())
-        family = family_for(graph, spec := self._spec())
-        check_fits(plan := family.plan(family.defaults(spec, graph, None), graph, room, None), room)
+        """Check the form, and show the estimate and the equivalent Python. Return the graph, spec and Python."""
+        self._estimate.value = ""
+        self._code.value = ""
+        expression, graph = self._read_and_show_graph()
+        available_memory = room_for_a_run(home.locate())
+        spec = self._spec_from_fields()
+        family = family_for(graph, spec)
+        plan = family.plan(family.defaults(spec, graph, None), graph, available_memory, None)
+        check_fits(plan, available_memory)
         spec = replace(spec, model=plan["settings"]["model"])
-        for name, field in self._fields.items():
-            if isinstance(field, w.Text):
-                field.placeholder = "random" if name == "seed" else str(plan["settings"][name] or "none")
-        facts = {
-            "data": f"{counted(graph.num_entities, 'entity', 'entities')}, {counted(graph.num_edges['train'], 'edge')}",
-            "memory": f"about {show_bytes(plan['estimate'])} of {show_bytes(room)}",
-            "disk": f"about {show_bytes(plan['disk'])}",
-        }
-        self._estimate.value = markup.facts(facts)
-        reading = "" if source == "graph" else f"graph = {source}\n"
-        code = f"import workbench as wb\n\n{reading}run = wb.train(graph, wb.{spec!r})\nrun"
+        self._show_plan(plan, graph, available_memory)
+
+        assignment = "" if expression == "graph" else f"graph = {expression}\n"
+        code = f"import workbench as wb\n\n{assignment}run = wb.train(graph, wb.{spec!r})\nrun"
         self._code.value = markup.join(markup.tag("h4", "The same in Python"), markup.tag("pre", code, cls="code"))
         return graph, spec, code
 
+    def _show_plan(self, plan: Json, graph: Graph, available_memory: int) -> None:
+        """Show the planned settings as the placeholders of empty fields, and the memory and disk that they need."""
+        for name, field in self._fields.items():
+            if isinstance(field, w.Text):
+                field.placeholder = "random" if name == "seed" else str(plan["settings"][name] or "none")
+        estimate = {
+            "data": f"{counted(graph.num_entities, 'entity', 'entities')}, {counted(graph.num_edges['train'], 'edge')}",
+            "memory": f"about {show_bytes(plan['estimate'])} of {show_bytes(available_memory)}",
+            "disk": f"about {show_bytes(plan['disk'])}",
+        }
+        self._estimate.value = markup.facts(estimate)
+
     def _launch(self) -> None:
-        clicked = time.monotonic()
+        clicked_at = time.monotonic()
         graph, spec, code = self._preview()
-        python = f"{code} on {graph.path}"
-        if python != self._last_start[0] or clicked > self._last_start[1] + DOUBLE_CLICK_SECONDS:
-            self.run = train(graph, spec)
-            self._started.children = [dashboard_of(self.run)]
-            self._last_start = python, time.monotonic()
-            self.follow()
+        key = f"{code} on {graph.path}"
+        is_double_click = key == self._last_start_key and clicked_at <= self._last_start_time + DOUBLE_CLICK_SECONDS
+        if is_double_click:
+            return
+        self.run = train(graph, spec)
+        self._started.children = [dashboard_of(self.run)]
+        self._last_start_key = key
+        self._last_start_time = time.monotonic()
+        self.follow()
 
     def _draw_still(self) -> Markup:
         from workbench_widgets.core.table_figures import table_figure
 
         rows = [["data", self._file.path.value if self._data.value == FILE else self._data.value]]
         rows += [[name, field.value or "automatic"] for name, field in self._fields.items()]
-        started = (view._draw_still() for view in self._started.children)
         form = table_figure("New run", rows).as_html("The form")
-        return markup.join(form, Markup(self._reading.value), Markup(self._code.value), *started)
+        dashboards = [dashboard._draw_still() for dashboard in self._started.children]
+        return markup.join(form, Markup(self._reading.value), Markup(self._code.value), *dashboards)
 
     def _still_state(self) -> tuple[object, bool]:
-        state, is_changing = self._started.children[0]._still_state() if self._started.children else (None, False)
-        return (self._reading.value, self._code.value, state), is_changing
+        run_state, is_changing = None, False
+        if self._started.children:
+            run_state, is_changing = self._started.children[0]._still_state()
+        return (self._reading.value, self._code.value, run_state), is_changing
 
 
-def _python_for(label: str, graph: Graph) -> str:
-    """A variable that holds the graph or, failing that, a call that opens it."""
+def _parse_setting(name: str, text: str) -> Any:
+    """Convert the text of a field to the type of its setting."""
+    setting = settings_of(Embedding)[name]
+    if setting.words:
+        return text
+    number_type = cast(type, setting.kind)
+    try:
+        return number_type(text)
+    except ValueError:
+        expected = "a whole number" if number_type is int else "a number"
+        raise SpecError(f"{name} must be {expected}, and it is {text!r}.") from None
+
+
+def _expression_for(label: str, graph: Graph) -> str:
+    """Return the name of a variable that holds the graph, preferably `label`, or else a call that opens it."""
     shell = get_ipython()
     variables = shell.user_ns if shell else {label: graph}
-    names = (name for name in (label, *variables) if variables.get(name) is graph and isinstance(name, str))
-    usable = (name for name in names if name.isidentifier() and not iskeyword(name) and not name.startswith("_"))
-    return next(usable, f"wb.Graph({str(graph.path)!r})")
+    for name in (label, *variables):
+        if variables.get(name) is graph and _is_public_identifier(name):
+            return name
+    return f"wb.Graph({str(graph.path)!r})"
 
 
-def _look() -> dict[str, dict[str, str]]:
+def _is_public_identifier(name: object) -> bool:
+    return isinstance(name, str) and name.isidentifier() and not iskeyword(name) and not name.startswith("_")
+
+
+def _field_style() -> dict[str, dict[str, str]]:
     return {"style": {"description_width": "135px"}, "layout": {"width": "330px"}}
 
 
 def _field(name: str, setting: Setting) -> w.Widget:
+    """Return a dropdown for a setting that is one of a few words, and a text field for any other."""
     if setting.words:
         options = [("automatic", ""), *((word, word) for word in setting.words)]
-        return w.Dropdown(options=options, description=name, tooltip=setting.describe(), **_look())
-    return w.Text(description=name, tooltip=setting.describe(), continuous_update=False, **_look())
+        return w.Dropdown(options=options, description=name, tooltip=setting.describe(), **_field_style())
+    return w.Text(description=name, tooltip=setting.describe(), continuous_update=False, **_field_style())
