@@ -20,17 +20,19 @@ PACKAGES = (
 
 
 def examine() -> dict[str, str]:
-    memory, place = limits.memory(), home.locate()
-    existing = next(folder for folder in (place, *place.parents) if folder.exists())
-    limited = " (a container's limit)" if memory.total < psutil.virtual_memory().total else ""
+    """Return the lines of the report, as a text for each label."""
+    memory = limits.memory()
+    home_folder = home.locate()
+    nearest_existing = next(folder for folder in (home_folder, *home_folder.parents) if folder.exists())
+    limit_note = " (a container's limit)" if memory.total < psutil.virtual_memory().total else ""
     findings = {
         "System": f"{platform.system()} {platform.release()}, {platform.machine()}",
         "Python": f"{platform.python_version()} at {sys.executable}",
         "Processors": f"{counted(limits.cpus(), 'thread')} for a run, of {psutil.cpu_count()} on the machine",
-        "Memory": f"{show_bytes(memory.available)} available of {show_bytes(memory.total)}{limited}",
-        "Memory cap": f"{show_bytes(admission.room_for_a_run(place))} for a run that is alone",
-        "Home": str(place),
-        "Disk": f"{show_bytes(shutil.disk_usage(existing).free)} free there",
+        "Memory": f"{show_bytes(memory.available)} available of {show_bytes(memory.total)}{limit_note}",
+        "Memory cap": f"{show_bytes(admission.room_for_a_run(home_folder))} for a run that is alone",
+        "Home": str(home_folder),
+        "Disk": f"{show_bytes(shutil.disk_usage(nearest_existing).free)} free there",
     }
     if Path("/dev/shm").is_dir():
         findings["/dev/shm"] = f"{show_bytes(shutil.disk_usage('/dev/shm').free)} free; built-in jobs use none"

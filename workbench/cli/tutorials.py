@@ -10,16 +10,29 @@ from workbench.store.files import PathLike, replacing, user_path
 
 PACKAGE = Path(__file__).parents[1]
 COURSE = PACKAGE / "course" if (PACKAGE / "course").is_dir() else PACKAGE.parent / "notebooks"  # installed, or a clone
-SETS = (datasets.umls, datasets.lastfm, datasets.cora, datasets.pbmc3k, datasets.pbmc_batches, datasets.encode_peaks)
+DATASETS = (
+    datasets.umls,
+    datasets.lastfm,
+    datasets.cora,
+    datasets.pbmc3k,
+    datasets.pbmc_batches,
+    datasets.encode_peaks,
+)
 
 
 def copy(path: PathLike) -> tuple[Path, list[str], list[str]]:
-    """The folder, the files that were copied, and those that are there already with other content."""
-    folder, copied, differing = user_path(path), [], []
+    """Copy the course into a folder, without replacing any file.
+
+    Return the folder, the names of the copied files, and those of the files that were there with other content.
+    """
+    folder = user_path(path)
+    copied = []
+    differing = []
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for source in [COURSE / "README.md", *sorted(COURSE.glob("*.ipynb"))]:
-            if not (target := folder / source.name).exists():
+            target = folder / source.name
+            if not target.exists():
                 with replacing(target) as staged:
                     staged.write_bytes(source.read_bytes())
                 copied.append(source.name)
@@ -31,15 +44,15 @@ def copy(path: PathLike) -> tuple[Path, list[str], list[str]]:
 
 
 def fetch(folder: Path) -> None:
-    """Into the home that the folder's notebooks will use. A set that fails does not keep the others from coming."""
+    """Download the course's data into the home that the folder's notebooks will use. One failure stops no other."""
     failures = []
     with contextlib.chdir(folder):
-        for get in SETS:
+        for load in DATASETS:
             try:
-                get()
-                print(f"{get.__name__} is ready", flush=True)
+                load()
+                print(f"{load.__name__} is ready", flush=True)
             except WorkbenchError as error:
-                failures.append(f"  {get.__name__}: {error}")
+                failures.append(f"  {load.__name__}: {error}")
         if failures:
             raise InputError("\n".join(["Some data is missing. Run this again to fetch the rest.", *failures]))
         print(f"The data is in {home.area('downloads')}")
