@@ -17,11 +17,10 @@ from workbench.graphs.graph import Graph
 from workbench.jobs.admission import room_for_a_run
 from workbench.jobs.run import Run
 from workbench.models.family import family_for
-from workbench.models.plans import check_fits
+from workbench.models.plans import Plan, check_fits
 from workbench.models.spec import Setting, settings_of
 from workbench.models.training import train
 from workbench.store import home
-from workbench.store.files import Json
 from workbench.units import counted, show_bytes
 from workbench_widgets.core import markup
 from workbench_widgets.core.live_view import View, button, row, show_if
@@ -145,7 +144,7 @@ class Launcher(View):
         self._code.value = markup.join(markup.tag("h4", "The same in Python"), markup.tag("pre", code, cls="code"))
         return graph, spec, code
 
-    def _show_plan(self, plan: Json, graph: Graph, available_memory: int) -> None:
+    def _show_plan(self, plan: Plan, graph: Graph, available_memory: int) -> None:
         """Show the planned settings as the placeholders of empty fields, and the memory and disk that they need."""
         for name, field in self._fields.items():
             if isinstance(field, w.Text):
