@@ -85,7 +85,7 @@ class EmbeddingMap(View):
         from workbench_widgets.map.drawing import map_figure
 
         with self._guard:
-            return map_figure(self._wait_for_frame(), self._plot.color, self._plot.scene)
+            return map_figure(self._final(), self._plot.color, self._plot.scene)
 
     def to_html(self, path: PathLike) -> Path:
         """Write the map as one interactive page that needs no kernel and no network, and return the path.
@@ -99,7 +99,7 @@ class EmbeddingMap(View):
         """
         target = new_file(path)
         with self._guard, replacing(target) as partial:
-            self._wait_for_frame()
+            self._final()
             scene = self._plot.scene.for_a_page(self._plot.color, has_umap=not self._frames.lags)
             partial.write_text(front_end.page(scene, self._source.name), encoding="utf-8")
         return target
@@ -135,7 +135,7 @@ class EmbeddingMap(View):
             self._source.select(replace(selection, shown=shown), is_repeat=True)
             self._send_details()
 
-    def _wait_for_frame(self) -> Shown:
+    def _final(self) -> Shown:
         """Return the frame to export: a model's complete map, or what a run has so far."""
         if isinstance(self._source, ModelMap):
             self._source.wait()
