@@ -82,6 +82,11 @@ def test_a_lazy_array_is_indexed_as_numpy_does_it(cube, index):
     np.testing.assert_array_equal(cube[index], CUBE[index], strict=True)
 
 
+@pytest.mark.parametrize("index", [np.s_[:, (0, 2)], np.s_[(1, 4), :], np.s_[..., (1, 1, 0)], np.s_[0, (0, 5)]])
+def test_a_tuple_on_one_axis_is_a_list_of_positions(cube, index):
+    np.testing.assert_array_equal(cube[index], CUBE[index], strict=True)
+
+
 @pytest.mark.parametrize("victim", ["interrupt", "workbench.worker", "workbench.jobs.supervisor"])
 def test_an_interrupted_save_leaves_the_old_file_and_no_litter(victim, home, tmp_path):
     class Treacherous:

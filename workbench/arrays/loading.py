@@ -197,7 +197,7 @@ def _expand_masks(key: tuple[Any, ...]) -> list[Any]:
     """Convert sequences to arrays, and replace a boolean mask by (true positions, length) for each of its axes."""
     parts: list[Any] = []
     for part in key:
-        if isinstance(part, list | range | LazyArray) or slicing.is_tensor(part):
+        if isinstance(part, list | tuple | range | LazyArray) or slicing.is_tensor(part):
             part = np.asarray(part)
         if isinstance(part, np.ndarray) and part.dtype == bool:
             parts += zip(part.nonzero(), part.shape, strict=True)

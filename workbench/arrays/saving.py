@@ -5,7 +5,7 @@ import itertools
 import math
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -200,5 +200,6 @@ def _remove_abandoned(staged: Path) -> None:
     """Remove old, unfinished files of earlier saves to this name. Only a power cut, or the like, leaves one."""
     stem = staged.name.rsplit(".", 2)[0]  # without the random part and ".partial"
     for old in staged.parent.glob(glob.escape(stem) + ".????????.partial"):
-        if time.time() - old.stat().st_mtime > ABANDONED_SECONDS:
-            remove(old)
+        with suppress(FileNotFoundError):  # another save may just have finished it
+            if time.time() - old.stat().st_mtime > ABANDONED_SECONDS:
+                remove(old)

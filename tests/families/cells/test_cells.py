@@ -106,6 +106,14 @@ def test_markers_metrics_and_scores_follow_their_definitions(model):
         model.markers("kinds")
 
 
+def test_the_anndata_export_keeps_columns_whose_names_differ_only_by_a_slash(tmp_path):
+    counts = tissue().to_df()
+    metadata = pd.DataFrame({"cell": counts.index, "a/b": "slash", "a_b": "underscore"})
+    model = wb.train(wb.read_cells(counts, metadata=metadata), wb.Embedding(dim=4, epochs=1)).result()
+    stored = anndata.read_h5ad(model.export(tmp_path / "cells.h5ad"))
+    assert stored.obs.iloc[0].to_dict() == {"a_b_": "slash", "a_b": "underscore"}
+
+
 @pytest.mark.process
 def test_the_anndata_export_has_the_vectors_and_the_expression_colours_the_map(model, tmp_path):
     stored = anndata.read_h5ad(model.export(tmp_path / "cells.h5ad"))

@@ -75,3 +75,11 @@ def test_a_typed_model_gives_each_type_its_own_features():
     np.testing.assert_array_equal(stored, np.load(model._files.folder / "vectors.npy"))
     with pytest.raises(wb.InputError, match="same types="):
         wb.read_edges(edges, features=model)
+
+
+def test_a_label_with_the_name_of_a_column_of_the_predictions_replaces_nothing():
+    nodes = pd.DataFrame({"id": NODES["name"], "name": NUMBERS % 2, "high": NUMBERS // 60, "split": NODES["split"]})
+    graph = wb.read_edges(NEAR, nodes=nodes, features=FEATURES)
+    predicted = wb.train(graph, wb.GNN(label=["name", "high"], epochs=1)).result().predict()
+    assert set(predicted.reset_index()["name"]) == set(NODES["name"])
+    assert predicted["name (label)"].between(0, 1).all()

@@ -27,13 +27,23 @@ def write_anndata(files: ModelFiles, path: Path) -> None:
     obs = pd.DataFrame(index=pd.Index(graph.names.take(cells).to_pylist(), dtype=object))
     for column in graph.manifest["labels"]:
         text = pd.Series(graph.label(column).take(cells).to_pylist(), obs.index, object)
-        obs[column.replace("/", "_")] = _as_numbers_or_categories(text)
+        obs[_hdf5_name(column, taken={*graph.manifest["labels"], *obs.columns})] = _as_numbers_or_categories(text)
 
     metrics = {name: by_gene[genes - model.genes.start] for name, by_gene in model.gene_metrics.items()}
     var = pd.DataFrame(metrics, pd.Index(graph.names.take(genes).to_pylist(), dtype=object))
     varm = {"workbench": model.vectors(genes), "workbench_placed": model.placed(genes)}
     obsm = {"X_workbench": model.integrated(cells)}
     anndata.AnnData(values, obs, var, obsm=obsm, varm=varm).write_h5ad(path)
+
+
+def _hdf5_name(column: str, taken: set[str]) -> str:
+    """Replace the slashes in a column name, which HDF5 forbids, without taking another column's name."""
+    if "/" not in column:
+        return column
+    name = column.replace("/", "_")
+    while name in taken:
+        name += "_"
+    return name
 
 
 def _as_numbers_or_categories(text: pd.Series) -> pd.Series | pd.Categorical:

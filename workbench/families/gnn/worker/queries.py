@@ -67,7 +67,9 @@ def predict(outputs: ModelFiles, names: list[PlainName] | None) -> pa.Table:
         columns["confidence"] = probabilities.max(axis=1)
         columns["label"] = _names_of(labels.truth[nodes], labels.classes)
     else:
-        columns |= dict(zip(labels.classes, probabilities.T, strict=True))
+        taken = {*columns, "split"}
+        for label, column in zip(labels.classes, probabilities.T, strict=True):
+            columns[f"{label} (label)" if label in taken else label] = column
     columns["split"] = _names_of(labels.splits[nodes], SPLITS)
     return pa.table(columns)
 
