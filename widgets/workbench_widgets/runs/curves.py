@@ -33,9 +33,7 @@ class Chart(w.VBox):
         self._scales = {"x": bq.LinearScale(), "y": bq.LinearScale()}
         style = {"grid_color": "#88888830", "color": "#888888"}
         self._x_axis = bq.Axis(scale=self._scales["x"], tick_format=",~g", grid_lines="none", **style)
-        self._y_axis = bq.Axis(
-            scale=self._scales["y"], orientation="vertical", tick_format=".4~g", grid_lines="solid", **style
-        )
+        self._y_axis = bq.Axis(scale=self._scales["y"], side="left", tick_format=".4~g", grid_lines="solid", **style)
         self.figure = bq.Figure(
             axes=[self._x_axis, self._y_axis],
             fig_margin={"top": 6, "bottom": 22, "left": 50, "right": 14},
