@@ -1,13 +1,13 @@
-"""Which figures stand for a run of a user's code, and which one ranks it in a sweep."""
+"""Which metrics stand for a run of a user's code, and which one ranks it in a sweep."""
 
 import json
 from types import SimpleNamespace
 
 import pytest
 
-from workbench.functions.final_metrics import figures_of
+from workbench.functions.final_metrics import final_metrics_of
 from workbench.functions.worker.curves.recorder import Recorder
-from workbench.functions.worker.curves.streams import Reader
+from workbench.functions.worker.curves.streams import StreamParser
 from workbench.jobs.folder import JobFolder
 from workbench.jobs.progress import Progress
 from workbench.runs.sweeps.function_sweep import Goal, score_of
@@ -35,7 +35,7 @@ class Recording:
     def take(self, output, returned):
         """`output` is printed text, with ; for a line's end, or reported rows."""
         if isinstance(output, str):
-            Reader(SimpleNamespace(write=len))._read(output.replace("; ", "\n") + "\n", Recorder(self))
+            StreamParser(SimpleNamespace(write=len))._parse_lines(output.replace("; ", "\n") + "\n", Recorder(self))
         else:
             for number, row in enumerate(output, 1):
                 self.emit("row", row={"epoch": number, **row})
@@ -67,7 +67,7 @@ THREE = "epoch 1 val_acc .7 test_acc .71; epoch 2 val_acc .8 test_acc .75; epoch
     ],
     ids=range(12),
 )  # fmt: skip
-def test_a_runs_figures_are_of_the_best_epoch_by_validation_or_else_the_last(tmp_path, output, returned, expected):
+def test_a_runs_metrics_are_of_the_best_epoch_by_validation_or_else_the_last(tmp_path, output, returned, expected):
     assert metrics_of(Recording(tmp_path).take(output, returned)) == expected
 
 
@@ -107,5 +107,5 @@ def test_a_trial_is_ranked_by_a_key_or_a_last_value_or_a_number_and_never_by_one
     tmp_path, output, returned, expected
 ):
     run = Recording(tmp_path).take(output, returned)
-    score = score_of(Goal("acc", 1), run.progress, figures_of(run.path))
+    score = score_of(Goal("acc", 1), run.progress, final_metrics_of(run.path))
     assert score.value == expected and ("return a dict" in score.doubt) == (expected is None)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from workbench.functions.worker.curves.line_templates import Stencils
+from workbench.functions.worker.curves.line_templates import LineTemplates
 from workbench.functions.worker.curves.lines import read_line
 from workbench.functions.worker.curves.tables import Header
 
@@ -98,16 +98,16 @@ def test_a_line_of_metrics(line, epoch, step, metrics):
 
 
 def test_a_line_that_is_recalled_is_read_as_it_would_be_in_full():
-    rng, stencils, recalled = random.Random(0), Stencils(), 0
+    rng, templates, recalled = random.Random(0), LineTemplates(), 0
     for example in [line for line, *_ in METRICS] + ["acc: 0/50", "top-1 acc: 0.5", "epoch 1 f1 0.5 l2 3"]:
         for turn in range(60):
             line = (
                 re.sub(r"\d", lambda old: rng.choice([old[0]] * 9 + list("0123456789")), example) if turn else example
             )
-            if known := stencils.recall(line, ""):
+            if known := templates.recall(line, ""):
                 assert known == read_line(line), line
                 recalled += 1
-            stencils.learn(line, "", read_line(line))
+            templates.learn(line, "", read_line(line))
     assert recalled > 1500
 
 
@@ -126,9 +126,9 @@ def test_a_line_that_has_none(line):
     ],
 )  # fmt: skip
 def test_a_table(header, line, place, metrics):
-    reading = Header.of(header).read(line)
+    reading = Header.parse(header).read(line)
     assert ((reading.epoch, reading.step), reading.metrics) == (place, metrics)
-    assert Header.of(header).read("Done after 3 epochs, at last") is None
+    assert Header.parse(header).read("Done after 3 epochs, at last") is None
 
 
 @given(st.floats(allow_nan=False), st.sampled_from(["{!r}", "{:.4f}", "{:.3e}", "{:,.2f}"]), st.sampled_from("=: "))

@@ -1,4 +1,4 @@
-"""What the kernel asks of workers about a user's function."""
+"""Declare the jobs that the kernel starts for a user's function. Each is implemented in the named file of worker/."""
 
 from pathlib import Path
 

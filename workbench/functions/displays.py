@@ -1,6 +1,6 @@
-"""What a function has displayed: a file for each output, in the form that Jupyter gives to one.
+"""Read what a function has displayed. Each output, such as a plot, is a JSON file in Jupyter's format.
 
-The worker also prints a line where each new output belongs, so that a cell can keep the order of text and figures.
+The worker also prints a marker line where each new output belongs, so that a cell can keep text and plots in order.
 """
 
 import re
@@ -12,12 +12,12 @@ from workbench.jobs.folder import Attempt
 from workbench.jobs.redaction import Redactor
 from workbench.store.files import Json, read_json, stamp_of
 
-MARK = re.compile(r"\[output (\d+): [^\n]*\]\n")
-ENCODED = ("image/png", "image/jpeg", "image/gif", "application/pdf")  # in base64
+MARKER = re.compile(r"\[output (\d+): [^\n]*\]\n")
+BASE64_TYPES = ("image/png", "image/jpeg", "image/gif", "application/pdf")
 
 
-def mark(number: int, words: str) -> str:
-    return f"[output {number}: {words}]\n"
+def marker(number: int, caption: str) -> str:
+    return f"[output {number}: {caption}]\n"
 
 
 def file_of(attempt: Attempt, number: int) -> Path:
@@ -27,30 +27,31 @@ def file_of(attempt: Attempt, number: int) -> Path:
 @dataclass(frozen=True)
 class Output:
     path: Path
-    stamp: tuple[int, ...]  # differs once another has taken its place
+    stamp: tuple[int, ...]  # changes when the file is replaced with another output
 
     @property
     def number(self) -> int:
         return int(self.path.stem)
 
     def read(self) -> Json:
-        """Its `data` by media type, and its `metadata`."""
-        content: Json = {"data": {"text/plain": f"{self.path} is damaged."}, "metadata": {}} | read_json(self.path)
+        """Return the output's `data`, by media type, and its `metadata`."""
+        fallback: Json = {"data": {"text/plain": f"{self.path} is damaged."}, "metadata": {}}
+        content = fallback | read_json(self.path)
         return content | {"data": without_secrets(content["data"])}
 
 
 def without_secrets(data: Json) -> Json:
-    """An output by media type, without the environment's secrets."""
+    """Redact the environment's secrets in an output's data, which is keyed by media type."""
     redactor = Redactor()
 
-    def hide(part: Any) -> Any:
+    def redact(part: Any) -> Any:
         if isinstance(part, dict):
-            return {key: hide(inner) for key, inner in part.items()}
+            return {key: redact(inner) for key, inner in part.items()}
         if isinstance(part, list):
-            return [hide(inner) for inner in part]
+            return [redact(inner) for inner in part]
         return redactor.values(part) if isinstance(part, str) else part
 
-    return {kind: part if kind in ENCODED else hide(part) for kind, part in data.items()}
+    return {media_type: part if media_type in BASE64_TYPES else redact(part) for media_type, part in data.items()}
 
 
 def outputs_of(*attempts: Attempt) -> list[Output]:

@@ -1,4 +1,4 @@
-"""Pass on what a worker prints and displays as it comes, to a cell or to a terminal."""
+"""Pass on what a worker prints and displays as it comes, to a notebook cell or to a terminal."""
 
 import codecs
 import sys
@@ -13,74 +13,96 @@ from workbench.store.files import read_json, tail
 from workbench.units import MB
 
 TRACEBACK = b"Traceback (most recent call last):"
-IN_A_CELL, LAST_BYTES = MB, 2000
+MOST_BYTES_IN_A_CELL = MB
+TAIL_BYTES = 2000  # shown at the end, if the log was too long to show in full
 
 
 def follow(job: Job, *, with_traceback: bool) -> State:
-    """Until the job is over."""
+    """Echo the job's output until the job is over, and return its final state."""
     echo = None
     for state in job.watch():
-        echo = echo or Echo(state.attempt, with_traceback)
+        if echo is None:
+            echo = Echo(state.attempt, with_traceback)
         echo.catch_up(is_over=state.is_over)
     return state
 
 
 class Echo:
+    """Remembers how much of an attempt's log, and which of its rich outputs, have been shown."""
+
     def __init__(self, attempt: Attempt, with_traceback: bool) -> None:
-        self._attempt, self._with_traceback = attempt, with_traceback
-        self._most = IN_A_CELL if in_notebook() else HEAD_BYTES  # beyond its head, a log may be cut
-        self._offset, self._open_line = 0, ""  # where the unfinished line starts, and what is shown of it
-        self._shown: dict[int, tuple[displays.Output, Any]] = {}
-        self._is_cut = False
+        self._attempt = attempt
+        self._with_traceback = with_traceback
+        self._most_bytes = MOST_BYTES_IN_A_CELL if in_notebook() else HEAD_BYTES  # beyond its head, a log may be cut
+        self._offset = 0  # where the unfinished line starts in the log
+        self._unfinished_line = ""  # as far as it has been shown
+        self._shown: dict[int, tuple[displays.Output, Any]] = {}  # by number, each with IPython's display handle
+        self._is_truncated = False
 
     def catch_up(self, *, is_over: bool) -> None:
-        if not self._is_cut and self._attempt.log.exists():
-            self._print_more()
-        if is_over and self._is_cut:
-            end = tail(self._attempt.log, LAST_BYTES).partition("\n")[2]
-            print(end if self._with_traceback else end.partition(TRACEBACK.decode())[0], end="")
-        elif is_over and self._open_line:
+        """Show whatever is new since the last call."""
+        if not self._is_truncated and self._attempt.log.exists():
+            self._print_new_text()
+        if is_over and self._is_truncated:
+            self._print_tail()
+        elif is_over and self._unfinished_line:
             print()
-        for output in displays.outputs_of(self._attempt) if in_notebook() else ():
-            if output.number in self._shown or self._is_cut or is_over:
-                self._show(output)
+        if in_notebook():
+            for output in displays.outputs_of(self._attempt):
+                # Any other output waits for its marker in the log.
+                if output.number in self._shown or self._is_truncated or is_over:
+                    self._show(output)
 
-    def _print_more(self) -> None:
+    def _print_new_text(self) -> None:
         with self._attempt.log.open("rb") as log:
             log.seek(self._offset)
-            new = log.read(self._most - self._offset)
-        self._is_cut = self._offset + len(new) >= self._most
+            new_bytes = log.read(self._most_bytes - self._offset)
+        self._is_truncated = self._offset + len(new_bytes) >= self._most_bytes
         if not self._with_traceback and "error" in read_json(self._attempt.outcome):
-            new = new.partition(TRACEBACK)[0]  # the cell raises it
-        text = codecs.getincrementaldecoder("utf-8")("replace").decode(new)
+            new_bytes = new_bytes.partition(TRACEBACK)[0]  # the cell raises it
+        text = codecs.getincrementaldecoder("utf-8")("replace").decode(new_bytes)
         if not text:
             return
-        self._offset += new.rfind(b"\n") + 1
-        before, self._open_line = self._open_line, text.rpartition("\n")[2]
-        if not text.startswith(before):  # the line was redrawn
-            first, newline, rest = text.partition("\n")
-            text, before = f"\r{first.ljust(len(before))}{newline}{rest}", ""
-        self._print(text[len(before) :])
-        if self._is_cut:
+        self._offset += new_bytes.rfind(b"\n") + 1
+        already_shown = self._unfinished_line
+        self._unfinished_line = text.rpartition("\n")[2]
+        if text.startswith(already_shown):
+            self._print(text[len(already_shown) :])
+        else:  # the line was redrawn
+            first_line, newline, rest = text.partition("\n")
+            self._print(f"\r{first_line.ljust(len(already_shown))}{newline}{rest}")
+        if self._is_truncated:
             print("\n[No more of the output is shown here until it ends. run.log() has the latest.]", flush=True)
 
+    def _print_tail(self) -> None:
+        text = tail(self._attempt.log, TAIL_BYTES).partition("\n")[2]
+        if not self._with_traceback:
+            text = text.partition(TRACEBACK.decode())[0]
+        print(text, end="")
+
     def _print(self, text: str) -> None:
+        """Print the text. In a notebook, each marker line is replaced with the output that it stands for."""
         start = 0
-        for mark in displays.MARK.finditer(text) if in_notebook() else ():
-            for output in (own for own in displays.outputs_of(self._attempt) if own.number == int(mark[1])):
-                print(text[start : mark.start()], end="", flush=True)
-                start = mark.end()
-                self._show(output)
+        if in_notebook():
+            for marker in displays.MARKER.finditer(text):
+                for output in displays.outputs_of(self._attempt):
+                    if output.number == int(marker[1]):
+                        print(text[start : marker.start()], end="", flush=True)
+                        start = marker.end()
+                        self._show(output)
         sys.stdout.write(text[start:])
         sys.stdout.flush()
 
     def _show(self, output: displays.Output) -> None:
+        """Display an output, or update it in place if it has changed."""
         from IPython.display import display
 
-        before, handle = self._shown.get(output.number, (None, None))
-        if output != before:
-            content = output.read()
-            if handle:
-                handle.update(content["data"], raw=True, metadata=content["metadata"])
-            handle = handle or display(content["data"], raw=True, metadata=content["metadata"], display_id=True)
-            self._shown[output.number] = output, handle
+        previous, handle = self._shown.get(output.number, (None, None))
+        if output == previous:
+            return
+        content = output.read()
+        if handle:
+            handle.update(content["data"], raw=True, metadata=content["metadata"])
+        else:
+            handle = display(content["data"], raw=True, metadata=content["metadata"], display_id=True)
+        self._shown[output.number] = output, handle

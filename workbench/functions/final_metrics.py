@@ -1,6 +1,6 @@
-"""Sum up the history of a user's own code: the figures of one epoch, and each metric's last value.
+"""Sum up the history of a user's own code: the metrics of its best and last epochs, and each metric's last value.
 
-    events on disk -> HistoryReader -> Figures -> the table of runs, and the ranking of a sweep
+    events on disk -> HistoryReader -> Tally -> FinalMetrics -> the table of runs, and the ranking of a sweep
 
 Curves are thinned, so they cannot say what one metric was when another was at its best. This reads the rows themselves,
 each only once in a process.
@@ -23,12 +23,12 @@ Metrics = dict[str, float]
 
 
 @dataclass(frozen=True)
-class Figures:
+class FinalMetrics:
     last_epoch: Metrics
-    best_epochs: dict[str, Metrics]  # for each validation metric, all the figures of the epoch in which it was best
+    best_epochs: dict[str, Metrics]  # for each validation metric, all the metrics of the epoch in which it was best
     last_values: Metrics  # of each name, in whichever epoch
     after_training: Metrics  # reported just once, after the last validation
-    of_folds: frozenset[str]  # names that have values in several numbered folds
+    in_several_folds: frozenset[str]  # names that have values in several numbered folds
     restarts: Counter[str]  # how often each name's epochs began again
 
 
@@ -37,82 +37,100 @@ class FoldCounter:
 
     def __init__(self) -> None:
         self.count = 0
-        self._numbers: dict[str, float] = {}
+        self._last_numbers: dict[str, float] = {}
 
     def see(self, word: str, number: float) -> None:
-        self.count += self._numbers.get(word, number) != number
-        self._numbers[word] = number
+        """Take note of a mention such as "fold 2" or "seed 0"."""
+        if self._last_numbers.get(word, number) != number:
+            self.count += 1
+        self._last_numbers[word] = number
 
 
 @dataclass
 class Tally:
-    """Takes the rows in order, and gathers them into epochs."""
+    """Takes a run's rows in order, gathers them into epochs, and keeps what FinalMetrics needs."""
 
     epoch: float | None = None
-    current: Metrics = field(default_factory=dict)
+    current: Metrics = field(default_factory=dict)  # the metrics of that epoch so far
     best_epochs: dict[str, Metrics] = field(default_factory=dict)
     last_values: Metrics = field(default_factory=dict)
     after_training: Metrics = field(default_factory=dict)
-    last_validated: float | None = None  # the epoch of the latest row with a validation metric
+    last_validated_epoch: float | None = None  # that of the latest row with a validation metric
     folds: FoldCounter = field(default_factory=FoldCounter)
-    last_places: dict[str, tuple[int, float | None]] = field(default_factory=dict)  # each name's fold and epoch
-    of_folds: set[str] = field(default_factory=set)
+    last_seen_at: dict[str, tuple[int, float | None]] = field(default_factory=dict)  # each name's fold and epoch
+    in_several_folds: set[str] = field(default_factory=set)
     restarts: Counter[str] = field(default_factory=Counter)
 
     def add_reported(self, row: Json) -> None:
+        """Add a row from `wb.report`."""
         for word in FOLD_WORDS:
             if isinstance(row.get(word), int):
                 self.folds.see(word, row[word])
-        metrics, epoch = _metrics_in(row), row["epoch"]
+        metrics = _metrics_in(row)
+        epoch = row["epoch"]
+        self._update_after_training(metrics, epoch)
+        # `report` numbers its calls when it is given no epoch, so another number alone does not start another epoch.
+        is_new_epoch = epoch != self.epoch and self._repeats_a_name(metrics)
+        self._add(metrics, epoch, self.folds.count, is_new_epoch=is_new_epoch)
+
+    def add_printed(self, row: Json, fold: int) -> None:
+        """Add a row that was captured from the run's output."""
+        metrics = _metrics_in(row)
+        epoch = row.get("epoch")
+        if epoch is not None and self.epoch is not None:
+            is_new_epoch = epoch != self.epoch
+        else:
+            is_new_epoch = self._repeats_a_name(metrics)
+        self._add(metrics, epoch, fold, is_new_epoch=is_new_epoch)
+
+    def final_metrics(self) -> FinalMetrics:
+        """Return a snapshot, as if the run ended here."""
+        return FinalMetrics(
+            last_epoch=dict(self.current),
+            best_epochs=self.best_epochs | {name: dict(self.current) for name in self._improved()},
+            last_values=dict(self.last_values),
+            after_training=dict(self.after_training),
+            in_several_folds=frozenset(self.in_several_folds),
+            restarts=self.restarts.copy(),
+        )
+
+    def _update_after_training(self, metrics: Metrics, epoch: float) -> None:
         if any(map(validation_direction, metrics)):
-            self.after_training, self.last_validated = {}, epoch
-        elif epoch != self.last_validated:
+            self.after_training = {}
+            self.last_validated_epoch = epoch
+        elif epoch != self.last_validated_epoch:
             for name, value in metrics.items():
                 if name in self.last_values:
                     self.after_training.pop(name, None)
                 else:
                     self.after_training[name] = value
-        # `report` numbers its calls when it is given no epoch, so another number alone does not start another epoch.
-        self._add(metrics, epoch, self.folds.count, is_new_epoch=epoch != self.epoch and self._repeats(metrics))
-
-    def add_printed(self, row: Json, fold: int) -> None:
-        metrics, epoch = _metrics_in(row), row.get("epoch")
-        are_numbered = epoch is not None and self.epoch is not None
-        self._add(metrics, epoch, fold, is_new_epoch=epoch != self.epoch if are_numbered else self._repeats(metrics))
-
-    def figures(self) -> Figures:
-        return Figures(
-            last_epoch=dict(self.current),
-            best_epochs=self.best_epochs | {name: dict(self.current) for name in self._improved()},
-            last_values=dict(self.last_values),
-            after_training=dict(self.after_training),
-            of_folds=frozenset(self.of_folds),
-            restarts=self.restarts.copy(),
-        )
 
     def _add(self, metrics: Metrics, epoch: float | None, fold: int, *, is_new_epoch: bool) -> None:
         if is_new_epoch:
             self.best_epochs |= dict.fromkeys(self._improved(), self.current)
-            self.current, self.epoch = {}, None
-        self.epoch = self.epoch if epoch is None else epoch
+            self.current = {}
+            self.epoch = None
+        if epoch is not None:
+            self.epoch = epoch
         self.current |= metrics
         self.last_values |= metrics
         for name in metrics:
-            last_fold, last_epoch = self.last_places.get(name, (fold, epoch))
-            self.last_places[name] = fold, epoch
+            last_fold, last_epoch = self.last_seen_at.get(name, (fold, epoch))
+            self.last_seen_at[name] = fold, epoch
             if fold != last_fold:
-                self.of_folds.add(name)
+                self.in_several_folds.add(name)
             if epoch is not None and last_epoch is not None and epoch < last_epoch:
                 self.restarts[name] += 1
 
-    def _repeats(self, metrics: Metrics) -> bool:
+    def _repeats_a_name(self, metrics: Metrics) -> bool:
         return not self.current.keys().isdisjoint(metrics)
 
     def _improved(self) -> list[str]:
-        """The validation metrics that are better in the current epoch than in any before."""
+        """Return the validation metrics that are better in the current epoch than in any before."""
         improved = []
         for name, value in self.current.items():
-            if (sign := validation_direction(name)) and math.isfinite(value):
+            sign = validation_direction(name)
+            if sign and math.isfinite(value):
                 best = self.best_epochs.get(name)
                 if best is None or sign * value > sign * best[name]:
                     improved.append(name)
@@ -124,29 +142,32 @@ def _metrics_in(row: Json) -> Metrics:
 
 
 class HistoryReader:
-    """Keeps the tally of one run up to date."""
+    """Keeps the tally of one run up to date, by reading only its new events."""
 
     def __init__(self, path: Path) -> None:
         self._folder = JobFolder(path)
         self._lock = threading.Lock()
         self._rewinds: dict[int, float] = {}  # by attempt, the epoch from which it replaced the earlier attempts' rows
-        self._tally, self._offsets = Tally(), dict[int, int]()
+        self._tally = Tally()
+        self._offsets: dict[int, int] = {}  # by attempt, how far its events have been read
 
-    def figures(self) -> Figures:
+    def final_metrics(self) -> FinalMetrics:
         with self._lock:
             while not patiently(self._catch_up):
-                self._tally, self._offsets = Tally(), {}
-            return self._tally.figures()
+                self._tally = Tally()
+                self._offsets = {}
+            return self._tally.final_metrics()
 
     def _catch_up(self) -> bool:
-        """False if a resumed attempt has taken back rows that are counted already."""
+        """Read the new events. Return False if a resumed attempt has replaced rows that are counted already."""
         for attempt in self._folder.attempts():
             number = attempt.number
-            end = min((epoch for later, epoch in self._rewinds.items() if later > number), default=math.inf)
+            later_rewinds = [epoch for other, epoch in self._rewinds.items() if other > number]
+            replaced_from = min(later_rewinds, default=math.inf)
             for events, offset in read_events(attempt.events, self._offsets.get(number, 0)):
                 for event in events:
                     match event["kind"]:
-                        case "row" if event["row"]["epoch"] < end:
+                        case "row" if event["row"]["epoch"] < replaced_from:
                             self._tally.add_reported(event["row"])
                         case "captured":
                             self._tally.add_printed(event["row"], event.get("fold", 0))
@@ -159,8 +180,8 @@ class HistoryReader:
         return True
 
 
-_reader = lru_cache(4096)(HistoryReader)
+_reader_of = lru_cache(4096)(HistoryReader)
 
 
-def figures_of(run_folder: Path) -> Figures:
-    return _reader(run_folder).figures()
+def final_metrics_of(run_folder: Path) -> FinalMetrics:
+    return _reader_of(run_folder).final_metrics()

@@ -26,7 +26,8 @@ def worker(line: str, cell: str) -> None:
     from workbench.functions.notebook_cell import Cell
     from workbench.functions.submitting import start
 
-    options, namespace = _parse(line), get_ipython().user_ns
+    options = _parse_options(line)
+    namespace = get_ipython().user_ns
     for name in options.inputs:
         if name not in namespace:
             raise InputError(f"-i names {name}, and there is no such variable. Run the cell that defines it first.")
@@ -44,53 +45,67 @@ def worker(line: str, cell: str) -> None:
     except RunFailed as error:  # IPython would list our frames and the whole cell ahead of the user's traceback
         error._render_traceback_ = lambda text=f"RunFailed: {error}": [text]  # type: ignore[attr-defined]
         raise
-    notes = list(_notes(run, options.outputs, returned, namespace))
+    warnings = list(_warnings(run, options.outputs, returned, namespace))
     namespace.update(returned)
-    for module in (drawn := read_json(run.state.attempt.random_states)):
-        random_states.restore(drawn, sys.modules[module])
-    for note in notes:
-        print(note, file=sys.stderr)
+    changed_states = read_json(run.state.attempt.random_states)
+    for module in changed_states:
+        random_states.restore(changed_states, sys.modules[module])
+    for warning in warnings:
+        print(warning, file=sys.stderr)
 
 
-def _notes(run: Any, asked: list[str], returned: dict[str, Any], namespace: dict[str, Any]) -> Iterator[str]:
-    """What would otherwise make the next cell go wrong in silence."""
-    from workbench.functions import shared_parameters, variables
+def _warnings(run: Any, asked_for: list[str], returned: dict[str, Any], namespace: dict[str, Any]) -> Iterator[str]:
+    """Yield a warning for each thing that could otherwise make the next cell go wrong in silence."""
+    from workbench.functions import variables
 
     if run.status == "stopped":
         yield "The cell was stopped before its end, and its variables are as they were then."
-    if tied := [name for name in returned if name not in asked]:
-        yield f"{', '.join(tied)} came back too, since that holds the same weights as what -o names."
-    optimizer = getattr(sys.modules.get("torch.optim"), "Optimizer", ())
-    replaced = set().union(
-        *(shared_parameters.trainable_parts(namespace[name]) for name in returned if name in namespace)
-    )
-    for name, value in namespace.items():
-        is_left = isinstance(value, optimizer) and name not in returned and name[0] != "_"
-        if is_left and not replaced.isdisjoint(shared_parameters.trainable_parts(value)):
-            yield f"{name} still has the weights from before this cell, so it no longer trains them. Make it again."
-    if kept := [name for names in variables.index_of(run.state.attempt).get("stored", {}).values() for name in names]:
+    if not_asked_for := [name for name in returned if name not in asked_for]:
+        yield f"{', '.join(not_asked_for)} came back too, since that holds the same weights as what -o names."
+    for name in _stale_optimizers(returned, namespace):
+        yield f"{name} still has the weights from before this cell, so it no longer trains them. Make it again."
+    stored_groups = variables.index_of(run.state.attempt).get("stored", {}).values()
+    if stored := [name for names in stored_groups for name in names]:
         yield (
-            f"{', '.join(kept)} stayed in the worker, since -o does not name that. To have it here as the cell left "
+            f"{', '.join(stored)} stayed in the worker, since -o does not name that. To have it here as the cell left "
             f"it: globals().update({handle_of(run.id)}.variables())"
         )
 
 
-def _parse(line: str) -> Any:
-    class Parser(argparse.ArgumentParser):
-        def error(self, message: str) -> Any:
-            raise InputError(f"{message}. {USAGE}.")
+def _stale_optimizers(returned: dict[str, Any], namespace: dict[str, Any]) -> Iterator[str]:
+    """Yield the names of the kernel's optimizers whose parameters the returned variables are about to replace."""
+    from workbench.functions.shared_parameters import trainable_ids, trainable_ids_of_all
 
-    parser = Parser(add_help=False)
-    for flag, long_flag, name in (("-i", "--input", "inputs"), ("-o", "--output", "outputs")):
-        parser.add_argument(flag, long_flag, dest=name, nargs="+", action="extend", default=[])
+    optimizer_class = getattr(sys.modules.get("torch.optim"), "Optimizer", ())  # without torch, nothing matches
+    replaced_ids = trainable_ids_of_all(namespace[name] for name in returned if name in namespace)
+    for name, value in namespace.items():
+        is_kept_optimizer = isinstance(value, optimizer_class) and name not in returned and not name.startswith("_")
+        if is_kept_optimizer and not replaced_ids.isdisjoint(trainable_ids(value)):
+            yield name
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> Any:
+        raise InputError(f"{message}. {USAGE}.")
+
+
+def _parse_options(line: str) -> argparse.Namespace:
+    parser = _Parser(add_help=False)
+    parser.add_argument("-i", "--input", dest="inputs", nargs="+", action="extend", default=[])
+    parser.add_argument("-o", "--output", dest="outputs", nargs="+", action="extend", default=[])
     parser.add_argument("--memory", type=lambda text: int(text) if text.isdigit() else text)
     parser.add_argument("--threads", type=int)
     parser.add_argument("--name", default="cell")
     options = parser.parse_args(shlex.split(line, comments=True))
-    for role in ("inputs", "outputs"):
-        names = [name for group in getattr(options, role) for name in group.split(",") if name]
-        for name in names:
-            if not name.isidentifier():
-                parser.error(f"{name!r} is not the name of a variable")
-        setattr(options, role, names)
+    options.inputs = _variable_names(options.inputs, parser)
+    options.outputs = _variable_names(options.outputs, parser)
     return options
+
+
+def _variable_names(words: list[str], parser: _Parser) -> list[str]:
+    """Split words such as "x,y" into names, and check each."""
+    names = [name for word in words for name in word.split(",") if name]
+    for name in names:
+        if not name.isidentifier():
+            parser.error(f"{name!r} is not the name of a variable")
+    return names

@@ -1,37 +1,57 @@
-"""What a metric's name says about it: whether it is one at all, and which way is better."""
+"""Tell from a name whether it is a metric, whether higher or lower is better, and which data it is measured on."""
 
 import re
 from functools import lru_cache
 
-LOWER = r"\w*loss\w*|err|error|[rn]?mse|mae|mape|ppl|perplexity|nll|kld?|cost|inertia|wer|cer|fid|bpc|violation|l[12]"
-HIGHER = (
+# Each of these is a regular expression for one word of a name.
+LOWER_IS_BETTER = (
+    r"\w*loss\w*|err|error|[rn]?mse|mae|mape|ppl|perplexity|nll|kld?|cost|inertia|wer|cer|fid|bpc|violation|l[12]"
+)
+HIGHER_IS_BETTER = (
     r"acc|accuracy|\w*auc|auroc|auprc|f1|prec|precision|recall|r2|r²|mrr|hits?|ndcg|m?ap|m?iou|dice|bleu|rouge\w*|psnr"
     r"|ssim|rewards?|return|score|top|corr|correlation|pearson|spearman|ari|nmi|mcc|likelihood|sensitivity|specificity"
 )
-NEITHER = r"elbo|entropy|objective|norm|divergence|residual|recon|fitness"
+NO_DIRECTION = r"elbo|entropy|objective|norm|divergence|residual|recon|fitness"
 SCHEDULED = r"lr|rate|epsilon|eps|temperature"  # these are settings, unless they stand among metrics or change
-VALIDATION, TEST = r"val|valid|validation|validating|eval|evaluation|dev", r"test|testing"
+VALIDATION = r"val|valid|validation|validating|eval|evaluation|dev"
+TEST = r"test|testing"
+
 FOLD_WORDS = ("fold", "cv", "split", "seed", "repeat", "run")  # with a number, they name one of several separate fits
-SHORT = {"validation": "val", "valid": "val", "training": "train", "testing": "test", "accuracy": "acc", "error": "err"}
+ABBREVIATIONS = {
+    "validation": "val",
+    "valid": "val",
+    "training": "train",
+    "testing": "test",
+    "accuracy": "acc",
+    "error": "err",
+}
 
 
 def _has_word(words: str, name: str) -> bool:
+    """Return whether one of the words, perhaps with digits after it, is in the name. Underscores separate words."""
     return bool(re.search(rf"(?<![^\W_])(?:{words})\d*(?![^\W_])", name.lower()))
 
 
 @lru_cache(4096)
 def is_metric(name: str) -> bool:
-    return _has_word(f"{LOWER}|{HIGHER}|{NEITHER}", name)
+    return _has_word(f"{LOWER_IS_BETTER}|{HIGHER_IS_BETTER}|{NO_DIRECTION}", name)
 
 
 def is_scheduled(name: str) -> bool:
+    """Return whether the name is that of a setting that may follow a schedule, such as the learning rate."""
     return _has_word(SCHEDULED, name)
 
 
 def direction(name: str) -> int:
-    """1 if higher is better, -1 if lower is, and 0 if the name does not tell."""
-    sign = -1 if _has_word(LOWER, name) else int(_has_word(HIGHER, name))
-    return -sign if _has_word("neg[_ ](?:mean|root|median|log)", name) else sign  # as in scikit-learn's neg_log_loss
+    """Return 1 if higher is better, -1 if lower is, and 0 if the name does not tell."""
+    if _has_word(LOWER_IS_BETTER, name):
+        sign = -1
+    elif _has_word(HIGHER_IS_BETTER, name):
+        sign = 1
+    else:
+        return 0
+    is_negated = _has_word("neg[_ ](?:mean|root|median|log)", name)  # as in scikit-learn's neg_log_loss
+    return -sign if is_negated else sign
 
 
 def is_of_test_data(name: str) -> bool:
@@ -40,15 +60,15 @@ def is_of_test_data(name: str) -> bool:
 
 @lru_cache(4096)
 def validation_direction(name: str) -> int:
-    """As `direction`, but 0 unless the name is that of a metric on validation data."""
+    """Return the `direction` of a metric on validation data, and 0 for any other name."""
     return direction(name) if _has_word(VALIDATION, name) and not is_of_test_data(name) else 0
 
 
-def plainly(name: str) -> str:
-    """The same for "Validation Accuracy", `acc_val` and `val/acc`."""
-    return " ".join(sorted(SHORT.get(word, word) for word in re.findall(r"[^\W_]+", name.lower())))
+def normalized(name: str) -> str:
+    """Return a key to compare names by, which is the same for "Validation Accuracy", `acc_val` and `val/acc`."""
+    return " ".join(sorted(ABBREVIATIONS.get(word, word) for word in re.findall(r"[^\W_]+", name.lower())))
 
 
 def as_column(text: str) -> str:
-    """A printed name as the history has it: "Train Loss" becomes `train_loss`."""
+    """Turn a printed name into a column name of the history: "Train Loss" becomes `train_loss`."""
     return "_".join(re.findall(r"[\w@/.-]+", text.lower().replace("^", ""))).strip("-./")

@@ -20,12 +20,12 @@ import numpy as np
 
 from workbench.data.layout import LIVE_POINTS
 from workbench.errors import InputError
-from workbench.functions.frames import Frames
+from workbench.functions.frames import FrameRecorder
 from workbench.functions.limits import Limits
 from workbench.jobs.context import Context, Diverged
 from workbench.models.frames.folder import MapFolder
 from workbench.slicing import as_numpy
-from workbench.store.files import replacing
+from workbench.store.files import Json, replacing
 
 CHECKPOINT_VARIABLE = "WORKBENCH_CHECKPOINT_DIR"  # the worker sets it, and its children inherit it
 
@@ -45,27 +45,29 @@ def report(**metrics: Any) -> None:
     >>> wb.submit(fit).wait().history["loss"].tolist()
     [1.0, 0.5]
     """
-    row = {name: _plain(name, value) for name, value in metrics.items()}
+    row = {name: _as_scalar(name, value) for name, value in metrics.items()}
     for name in row.keys() & {"epoch", "epochs"}:
         if not isinstance(row[name], int | float) or not math.isfinite(row[name]):
             raise InputError(f"report({name}={row[name]!r}) must be a finite number.")
-    if not (context := Context.of_this_process()):
+    context = Context.of_this_process()
+    if not context:
         return
-    with context.lock:  # from now on, nothing is taken from the output
-        is_first, context.has_reported = not context.has_reported, True
+    with context.lock:  # from now on, no metrics are captured from the output
+        is_first = not context.has_reported
+        context.has_reported = True
         if context.progress.is_captured:
             context.emit("forget")
-    total = row.pop("epochs", None)
+    epochs = row.pop("epochs", None)
     epoch = row.pop("epoch", context.progress.last_row.get("epoch", 0) + 1)
     if isinstance(row.get("loss"), float) and not math.isfinite(row["loss"]):
         raise Diverged(f"the loss became {row['loss']} in epoch {epoch}")
     if is_first:
         context.emit("rewind", epoch=epoch)
     context.emit("row", row={"epoch": epoch, "seconds": context.seconds(), **_limits(context).row(row)})
-    _frames(context).reported(epoch, is_first=is_first)
-    if total:
-        done = context.progress.epochs_done(total)
-        context.advance(done, total, "epochs", epoch=done, epochs=total)
+    _frames(context).on_report(epoch, is_first=is_first)
+    if epochs:
+        done = context.progress.epochs_done(epochs)
+        context.advance(done, epochs, "epochs", epoch=done, epochs=epochs)
 
 
 def report_vectors(array: Any, labels: Any = None, *, names: Any = None) -> None:
@@ -80,33 +82,23 @@ def report_vectors(array: Any, labels: Any = None, *, names: Any = None) -> None
     >>> wb.submit(lambda: wb.report_vectors([[0, 1], [1, 0], [1, 1]], ["a", "b", "b"])).wait().status
     'finished'
     """
-    array = array if hasattr(array, "shape") and not hasattr(array, "columns") else np.asarray(array)
+    if not hasattr(array, "shape") or hasattr(array, "columns"):  # a list or a DataFrame
+        array = np.asarray(array)
     if len(array.shape) != 2 or not all(array.shape):
         raise InputError(f"report_vectors takes an array of shape [points, dim], and got {tuple(array.shape)}.")
     total = array.shape[0]
-    has_columns = isinstance(labels, Mapping) or hasattr(labels, "columns")
-    given = {str(key): labels[key] for key in labels} if has_columns else {} if labels is None else {"label": labels}
-    given = {"name": range(total), **given, **({} if names is None else {"name": names})}
-    given = {title: _as_column(column) for title, column in given.items()}
-    for title, column in given.items():
-        if len(column) != total:
-            raise InputError(f"report_vectors got {total:,} vectors, and {len(column):,} values of {title!r}.")
-    if not (context := Context.of_this_process()):
+    columns = _label_columns(labels, names, total)
+    context = Context.of_this_process()
+    if not context:
         return
+
     sample = np.sort(np.random.default_rng(0).choice(total, min(total, LIVE_POINTS), replace=False))
     limits = _limits(context)
-    sampled = {title: as_numpy(given[title])[sample].tolist() for title in limits.columns(given)}
-    columns = {title: limits.labels(_cells(values, title)) for title, values in sampled.items()}
-    key, folder = hashlib.sha256(json.dumps(columns).encode()).hexdigest()[:16], MapFolder(context.folder.map)
-    if not folder.points_file(key).exists():
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        folder.path.mkdir(exist_ok=True)
-        with replacing(folder.points_file(key)) as partial:
-            pq.write_table(pa.table(columns), partial)
-    facts = {"points": key, "total": total, "metric": "euclidean"}
-    _frames(context).add(limits.vectors(as_numpy(array[sample])), facts)
+    sampled = {name: as_numpy(columns[name])[sample].tolist() for name in limits.columns(columns)}
+    points = {name: limits.labels(_as_one_type(values, name)) for name, values in sampled.items()}
+    key = _write_points(MapFolder(context.folder.map), points)
+    vectors = limits.vectors(as_numpy(array[sample]))
+    _frames(context).add(vectors, {"points": key, "total": total, "metric": "euclidean"})
 
 
 def checkpoint_dir() -> Path:
@@ -121,7 +113,9 @@ def checkpoint_dir() -> Path:
     return folder
 
 
-_limits, _frames = cache(Limits), cache(Frames)  # one of each for the worker's context
+# There is one of each for the worker's context.
+_limits = cache(Limits)
+_frames = cache(FrameRecorder)
 
 
 @cache
@@ -131,7 +125,8 @@ def _temporary_folder() -> str:
     return folder
 
 
-def _plain(name: str, value: Any) -> Any:
+def _as_scalar(name: str, value: Any) -> Any:
+    """Convert a reported value, such as a tensor of one element, to a value that JSON can hold."""
     if hasattr(value, "item") and math.prod(getattr(value, "shape", ())) == 1:
         value = value.item()
     if isinstance(value, str | bool) or value is None:
@@ -148,17 +143,48 @@ def _plain(name: str, value: Any) -> Any:
     )
 
 
+def _label_columns(labels: Any, names: Any, total: int) -> dict[str, Any]:
+    """Return the columns that describe the points, starting with "name", and check that each has `total` values."""
+    columns: dict[str, Any] = {"name": range(total)}
+    if isinstance(labels, Mapping) or hasattr(labels, "columns"):
+        columns |= {str(key): labels[key] for key in labels}
+    elif labels is not None:
+        columns["label"] = labels
+    if names is not None:
+        columns["name"] = names
+
+    columns = {name: _as_column(values) for name, values in columns.items()}
+    for name, column in columns.items():
+        if len(column) != total:
+            raise InputError(f"report_vectors got {total:,} vectors, and {len(column):,} values of {name!r}.")
+    return columns
+
+
 def _as_column(values: Any) -> Any:
-    """A dict's keys, a generator and the like become a list."""
+    """Return the values as something that has a length. A dict's keys, a generator and the like become a list."""
     if isinstance(values, str | set | frozenset) or not isinstance(values, Iterable):
         raise InputError(f"report_vectors takes a value for each vector, in order, and got a {type(values).__name__}.")
     return values if hasattr(values, "shape") or isinstance(values, Sequence) else list(values)
 
 
-def _cells(values: list[Any], title: str) -> list[Any]:
-    """Numbers and truth values keep their type, and anything else becomes text."""
+def _as_one_type(values: list[Any], column_name: str) -> list[Any]:
+    """Keep a column of only numbers, or of only booleans, as it is. Convert any other, and the names, to text."""
     present = [value for value in values if value is not None]
-    kinds = {isinstance(value, bool) for value in present}
-    if title != "name" and len(kinds) == 1 and all(isinstance(value, int | float) for value in present):
+    is_numeric = all(isinstance(value, int | float) for value in present)
+    is_all_or_no_booleans = len({isinstance(value, bool) for value in present}) == 1
+    if column_name != "name" and is_numeric and is_all_or_no_booleans:
         return values
     return [None if value is None else str(value) for value in values]
+
+
+def _write_points(folder: MapFolder, columns: Json) -> str:
+    """Store the table of points under a hash of its content, so that frames can share it, and return the hash."""
+    key = hashlib.sha256(json.dumps(columns).encode()).hexdigest()[:16]
+    if not folder.points_file(key).exists():
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        folder.path.mkdir(exist_ok=True)
+        with replacing(folder.points_file(key)) as partial:
+            pq.write_table(pa.table(columns), partial)
+    return key

@@ -1,4 +1,4 @@
-"""The origin of a function's run: its arguments in brief, and its text with that of the user's code that it calls."""
+"""Describe where a function's run came from: its arguments, and its source with that of the user's code it calls."""
 
 import ast
 import inspect
@@ -15,59 +15,76 @@ from workbench.jobs.own_code import MOST_PIECES, source_of
 from workbench.jobs.redaction import Redactor, secrets_in
 from workbench.store.files import Json
 
-LONGEST_FILE = 2**19
+LARGEST_MODULE_BYTES = 2**19
 
 
-def origin_of(fn: Any, arguments: Json, known: Json | None = None) -> Json:
+def origin_of(fn: Any, arguments: Json, sweep_origin: Json | None = None) -> Json:
+    """Return the `origin` of a run of a function, a Script or a Cell. A trial reuses that of its sweep."""
     given = as_settings(arguments)
-    if known:
-        return known | {"arguments": known["arguments"] | Redactor(secrets_in(arguments)).settings(given)}
+    if sweep_origin:
+        redacted = Redactor(secrets_in(arguments)).settings(given)
+        return sweep_origin | {"arguments": sweep_origin["arguments"] | redacted}
     if isinstance(fn, Script):
         argv = shlex.join(FROM_THE_ENVIRONMENT if origin.is_from_environment(word) else word for word in fn.argv)
-        pieces = of_script(fn.path, fn.source)
-        return origin.describe("script", "\n".join(pieces), {"argv": argv, **_flags(fn.argv)}, fn.path.parent)
+        source = "\n".join(_script_sources(fn.path, fn.source))
+        return origin.describe("script", source, {"argv": argv, **_flags_as_settings(fn.argv)}, fn.path.parent)
     if isinstance(fn, Cell):
-        pieces, constants = source_of(*arguments.values())
-        source = "\n".join([fn.source[1:].rstrip() + "\n", *pieces])
-        return origin.describe("cell", source, variables_as_settings(constants | arguments))
-    pieces, constants = source_of(fn, *arguments.values())
+        sources, constants = source_of(*arguments.values())
+        cell_source = fn.source[1:].rstrip() + "\n"  # without the empty line that stands for the magic's
+        return origin.describe("cell", "\n".join([cell_source, *sources]), variables_as_settings(constants | arguments))
+    sources, constants = source_of(fn, *arguments.values())
     settings = variables_as_settings(constants) | as_settings(_defaults(fn, arguments)) | given
-    return origin.describe("function", "\n".join(pieces), settings)
+    return origin.describe("function", "\n".join(sources), settings)
 
 
 def _defaults(fn: Any, arguments: Json) -> Json:
+    """Return the default values of the parameters that have no argument."""
     with suppress(ValueError, TypeError):
-        parameters = inspect.signature(fn).parameters.values()
-        return {p.name: p.default for p in parameters if p.default is not p.empty and p.name not in arguments}
+        return {
+            parameter.name: parameter.default
+            for parameter in inspect.signature(fn).parameters.values()
+            if parameter.default is not parameter.empty and parameter.name not in arguments
+        }
     return {}
 
 
-def _flags(argv: list[str]) -> Json:
-    """`--lr 0.1` and `--lr=0.1` as settings, so that runs can be sorted by them."""
-    words = [part for word in argv for part in (word.split("=", 1) if word.startswith("--") else [word])]
-    found: Json = {}
-    for flag, value in zip(words, [*words[1:], "--"], strict=False):
-        if flag.startswith("--") and flag[2:]:
-            found[name := flag[2:].replace("-", "_")] = value.startswith("--") or value
-            with suppress(ValueError):
-                found[name] = int(value) if value.isdecimal() else float(value)
-    return as_settings(found)
+def _flags_as_settings(argv: list[str]) -> Json:
+    """Turn `--lr 0.1` and `--lr=0.1` into settings, so that runs can be sorted by them. A bare flag becomes True."""
+    words: list[str] = []
+    for word in argv:
+        words += word.split("=", 1) if word.startswith("--") else [word]
+    flags: Json = {}
+    for word, next_word in zip(words, [*words[1:], "--"], strict=False):
+        if word.startswith("--") and word != "--":
+            name = word[2:].replace("-", "_")
+            flags[name] = True if next_word.startswith("--") else _parse_value(next_word)
+    return as_settings(flags)
 
 
-def of_script(path: Path, source: str) -> list[str]:
-    """The script, and the modules beside it that it imports."""
-    pieces = [(path, source)]
-    for _, text in pieces:
+def _parse_value(text: str) -> int | float | str:
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        return text
+
+
+def _script_sources(path: Path, source: str) -> list[str]:
+    """Return the source of a script, and of the modules beside it that it imports, directly or not."""
+    files = [(path, source)]
+    for _, text in files:  # the list grows as it is read
         with suppress(SyntaxError, ValueError, OSError):
-            for name in _imports(text):
+            for name in _imported_names(text):
                 file = path.parent / f"{name.replace('.', '/')}.py"
-                is_new = len(pieces) < MOST_PIECES and file not in dict(pieces)
-                if is_new and file.is_file() and file.stat().st_size <= LONGEST_FILE:
-                    pieces.append((file, file.read_text("utf-8", "replace")))
-    return [source, *(f"# {file.relative_to(path.parent).as_posix()}\n{text}" for file, text in pieces[1:])]
+                if len(files) >= MOST_PIECES or file in dict(files):
+                    continue
+                if file.is_file() and file.stat().st_size <= LARGEST_MODULE_BYTES:
+                    files.append((file, file.read_text("utf-8", "replace")))
+    modules = [f"# {file.relative_to(path.parent).as_posix()}\n{text}" for file, text in files[1:]]
+    return [source, *modules]
 
 
-def _imports(source: str) -> list[str]:
+def _imported_names(source: str) -> list[str]:
+    """Return every dotted name in the import statements that could be a module."""
     names = []
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):

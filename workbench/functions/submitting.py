@@ -1,4 +1,4 @@
-"""`wb.submit`: any function as a run."""
+"""`wb.submit`, which starts any function or script as a run, and the handle of such a run."""
 
 import inspect
 import logging
@@ -23,7 +23,7 @@ from workbench.store.checksums import check_folder, find_damage
 from workbench.store.files import Json, PathLike, working_directory
 from workbench.units import MB, parse_memory
 
-USUAL_CLAIM = 256 * MB  # what a function with no cap of its own is expected to need
+DEFAULT_MEMORY_CLAIM = 256 * MB  # what a function with no cap of its own is expected to need
 
 
 def submit(
@@ -57,7 +57,8 @@ def submit(
     if isinstance(fn, str | os.PathLike):
         from workbench.functions.script import Script
 
-        for key, value in Redactor().settings(kwargs).items():
+        if kwargs:
+            key, value = next(iter(Redactor().settings(kwargs).items()))
             raise InputError(f'A script takes a command line. In place of {key}=, pass "--{key}", {value!r}.')
         script = Script(fn, args)
         return start(script, {}, {}, checked_name(name, script.path.name), memory, threads, on)
@@ -67,9 +68,8 @@ def submit(
             "wb.submit(f(x))."
         )
     _refuse_ambiguous(fn, args, {"name": name, "memory": memory, "threads": threads, "on": on})
-    labels = argument_names(fn, args, kwargs)
-    title = checked_name(name, _name_of(fn))
-    return start(fn, dict(zip(labels, args, strict=True)), kwargs, title, memory, threads, on)
+    named_args = dict(zip(argument_names(fn, args, kwargs), args, strict=True))
+    return start(fn, named_args, kwargs, checked_name(name, _name_of(fn)), memory, threads, on)
 
 
 def start(
@@ -80,40 +80,58 @@ def start(
     memory: object,
     threads: object,
     on: Any = None,
-    known: Json | None = None,
+    sweep_origin: Json | None = None,
 ) -> "FunctionRun":
-    """`known` is the origin of the sweep that this is a trial of."""
+    """Pickle the call into a new run's folder, and start the run.
+
+    args: the positional arguments, each under the name that messages give it.
+    sweep_origin: the `origin` of the sweep, if this is one of its trials.
+    """
     from workbench.functions import sources
 
-    cap, thread_count = parse_memory(memory), checked_threads(threads)
+    memory_cap = parse_memory(memory)
+    thread_count = checked_threads(threads)
     cluster = None if on is None else Cluster(on)
     with new_job("function", name) as job:
-        params = pack_inputs(job, {"the function": fn, **args, **kwargs}) | {"args": list(args), "kwargs": list(kwargs)}
-        job.origin = sources.origin_of(fn, {**args, **kwargs}, known)
-        job.start(
-            Request(calls.call_function(), params, cap, thread_count, cap or USUAL_CLAIM, needs_process=True),
-            on=cluster,
-        )
+        params = pack_inputs(job, {"the function": fn, **args, **kwargs})
+        params |= {"args": list(args), "kwargs": list(kwargs)}
+        job.origin = sources.origin_of(fn, {**args, **kwargs}, sweep_origin)
+        job.start(_request(params, memory_cap, thread_count), on=cluster)
     return FunctionRun(job.folder.path)
 
 
-def pack_inputs(job: Job, named: Json) -> Json:
-    """Returns the parameters with which a worker stands where this process does."""
+def _request(params: Json, memory_cap: int | None, threads: int | None) -> Request:
+    claim = memory_cap or DEFAULT_MEMORY_CLAIM
+    return Request(calls.call_function(), params, memory_cap, threads, claim, needs_process=True)
+
+
+def pack_inputs(job: Job, inputs: Json) -> Json:
+    """Pickle the inputs into the job's folder. Return the parameters that let a worker copy this process's setup."""
     from workbench.jobs import pickling
 
-    sources = pickling.pack(job.folder.inputs, named)
-    place = {"python": python_version(), "cwd": str(working_directory()), "path": pickling.search_path()}
-    return {"sources": sources, "log_levels": _log_levels(), **place}
+    sources = pickling.pack(job.folder.inputs, inputs)
+    return {
+        "sources": sources,
+        "log_levels": _log_levels(),
+        "python": python_version(),
+        "cwd": str(working_directory()),
+        "path": pickling.search_path(),
+    }
 
 
 def _log_levels() -> dict[str, int]:
-    """Of the loggers that the user has told to say more than warnings. Libraries set up their own."""
+    """Return the levels of the user's loggers that are set to say more than warnings. Libraries set up their own."""
+    libraries = {*sys.modules, "IPKernelApp"}
     loggers = {"": logging.root, **logging.root.manager.loggerDict}
-    levels = {name: own.level for name, own in loggers.items() if isinstance(own, logging.Logger)}
-    own = (name for name in levels if name == "__main__" or name.partition(".")[0] not in {*sys.modules, "IPKernelApp"})
-    return {name: levels[name] for name in own if 0 < levels[name] < logging.WARNING}
+    levels = {}
+    for name, logger in loggers.items():
+        is_users = name == "__main__" or name.partition(".")[0] not in libraries
+        if is_users and isinstance(logger, logging.Logger) and 0 < logger.level < logging.WARNING:
+            levels[name] = logger.level
+    return levels
 
 
+# The handle of a run of a function, a script or a cell. `help` shows the docstrings that it inherits.
 class FunctionRun(Run[Any]):
     @property
     def _subject(self) -> str:  # type: ignore[override]
@@ -144,13 +162,16 @@ class FunctionRun(Run[Any]):
     def _next_request(
         self, params: Json, changes: Json, memory: int | None, threads: int | None, on: Cluster | None
     ) -> Request:
-        for name in changes.keys() - ({"device"} if changes.get("device") == "auto" else set()):  # a sweep's default
-            raise SpecError(
-                f"{name} cannot change when a function is resumed; only memory, threads and on can. Submit it again."
-            )
+        for name, value in changes.items():
+            is_sweeps_default = name == "device" and value == "auto"
+            if not is_sweeps_default:
+                raise SpecError(
+                    f"{name} cannot change when a function is resumed; only memory, threads and on can. Submit it "
+                    "again."
+                )
         self._check_python("resumed")
         check_folder(self._job.folder.inputs, [PICKLE])
-        return Request(calls.call_function(), params, memory, threads, memory or USUAL_CLAIM, needs_process=True)
+        return _request(params, memory, threads)
 
     def _is_complete(self) -> bool:
         return self._job.folder.result.is_dir() and not find_damage(self._job.folder.result, [PICKLE])
@@ -163,13 +184,14 @@ class FunctionRun(Run[Any]):
                 f"The function was stopped before it returned. Call {self._handle}.resume() to run it again."
             )
         self._check_python("read")
-        return results.take(self._job.folder.result)["the result"]
+        return results.load(self._job.folder.result)["the result"]
 
     def _check_python(self, verb: str) -> None:
-        if (then := self._job.request()["params"]["python"]) != python_version():
+        pickled_by = self._job.request()["params"]["python"]
+        if pickled_by != python_version():
             raise WorkbenchError(
-                f"This run was pickled by {then} and cannot be {verb} by {python_version()}. Its history, log and "
-                "checkpoint files still open here. Use that Python, or submit the function again."
+                f"This run was pickled by {pickled_by} and cannot be {verb} by {python_version()}. Its history, log "
+                "and checkpoint files still open here. Use that Python, or submit the function again."
             )
 
 
@@ -178,38 +200,50 @@ def _name_of(fn: Callable[..., Any]) -> str:
 
 
 def _refuse_ambiguous(fn: Callable[..., Any], args: Sequence[Any], options: Json) -> None:
-    """One of submit's `options` could be meant for the function, if that has such a parameter with no value yet."""
+    """Refuse any of submit's `options` that is also a parameter of the function, and has no value there yet."""
     try:
         signature = inspect.signature(fn)
         bound = {*signature.bind_partial(*args).arguments, *getattr(fn, "keywords", ())}
     except (ValueError, TypeError):  # it has no signature, or `argument_names` will refuse the call
         return
-    by_keyword = [p.name for p in signature.parameters.values() if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
-    doubtful = {key: value for key, value in options.items() if value is not None and key in set(by_keyword) - bound}
-    if doubtful:
-        keywords, name = ", ".join(f"{key}={value!r}" for key, value in doubtful.items()), _name_of(fn)
+    unbound = {
+        name
+        for name, parameter in signature.parameters.items()
+        if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY) and name not in bound
+    }
+    ambiguous = {key: value for key, value in options.items() if value is not None and key in unbound}
+    if ambiguous:
+        name = _name_of(fn)
+        keys = " and ".join(f"{key}=" for key in ambiguous)
+        keywords = ", ".join(f"{key}={value!r}" for key, value in ambiguous.items())
         raise InputError(
-            f"Both submit and {name} take {' and '.join(f'{key}=' for key in doubtful)}, so nothing was started. To "
-            f"give that to the function, submit functools.partial({name}, {keywords}). Once the function has its "
-            "value that way, the same keyword of submit is the run's."
+            f"Both submit and {name} take {keys}, so nothing was started. To give that to the function, submit "
+            f"functools.partial({name}, {keywords}). Once the function has its value that way, the same keyword of "
+            "submit is the run's."
         )
 
 
 def argument_names(fn: Callable[..., Any], args: Sequence[Any], kwargs: Json) -> list[str]:
-    """What messages call each positional argument. A call that cannot work is refused here."""
+    """Return a name for each positional argument, to use in messages. Raise InputError if the call cannot work."""
     names: list[str] = []
     signature = None
     with suppress(ValueError):  # some built-in functions have none
         signature = inspect.signature(fn, follow_wrapped=False)
     if signature:
-        try:
-            signature.bind_partial(*args, **kwargs)  # so that a misspelt name is named, and not the one it leaves out
-            signature.bind(*args, **kwargs)
-        except TypeError as error:
-            is_ours = re.search("argument: '(name|memory|threads|on)'", str(error))
-            hint = "Note that name, memory, threads and on go to submit; use functools.partial. " * bool(is_ours)
-            hint += f"It takes ({', '.join(signature.parameters)})."
-            raise InputError(f"The function cannot take these arguments: {error}. {hint}") from None
-        positional = (p.name for p in signature.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD)
-        names = [name for name in positional if name not in kwargs]
+        _check_call(signature, args, kwargs)
+        for name, parameter in signature.parameters.items():
+            is_positional = parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD)
+            if is_positional and name not in kwargs:
+                names.append(name)
     return [names[index] if index < len(names) else f"argument {index + 1}" for index in range(len(args))]
+
+
+def _check_call(signature: inspect.Signature, args: Sequence[Any], kwargs: Json) -> None:
+    try:
+        signature.bind_partial(*args, **kwargs)  # so that a misspelt name is named, and not the one it leaves out
+        signature.bind(*args, **kwargs)
+    except TypeError as error:
+        hint = f"It takes ({', '.join(signature.parameters)})."
+        if re.search("argument: '(name|memory|threads|on)'", str(error)):
+            hint = f"Note that name, memory, threads and on go to submit; use functools.partial. {hint}"
+        raise InputError(f"The function cannot take these arguments: {error}. {hint}") from None

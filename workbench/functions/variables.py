@@ -1,7 +1,11 @@
-"""The variables that a worker has left: after an exception, or the models that a cell did not send back.
+"""Load the variables that a worker has stored: those at an exception, or the models that a cell did not send back.
 
-An attempt's `variables/` has `index.json`, with the `frames` in brief, the names that each folder has `stored`, and the
-reason for each that is `left_out`. The folders have the form of a result. The index is rewritten after each.
+An attempt's `variables/` has a folder for each group of variables, in the same format as a result. Its `index.json` is
+rewritten after each folder, and has these keys:
+
+    frames      a summary of each stack frame at the exception
+    stored      the names of the variables in each folder
+    left_out    the reason for each variable that is not stored
 """
 
 import warnings
@@ -12,34 +16,39 @@ from workbench.errors import WorkbenchError
 from workbench.jobs.folder import Attempt
 from workbench.store.files import Json, read_json
 
-CUT_SHORT = "the worker ended before it was stored"
-
 
 def index_file(attempt: Attempt) -> Path:
     return attempt.variables / "index.json"
 
 
 def index_of(attempt: Attempt) -> Json:
-    """Empty if there are no variables."""
+    """Return the index, which is empty if there are no variables."""
     return read_json(index_file(attempt))
 
 
 def load(attempt: Attempt) -> dict[str, Any]:
+    """Return the variables that can be loaded, and warn about the others."""
     from workbench.functions import results
 
-    index, found = index_of(attempt), dict[str, Any]()
-    folders, left_out = {attempt.variables / key: names for key, names in index["stored"].items()}, index["left_out"]
-    results.measure_together(list(folders))
-    for folder, names in folders.items():
+    index = index_of(attempt)
+    names_by_folder = {attempt.variables / key: names for key, names in index["stored"].items()}
+    left_out = index["left_out"]
+    results.measure_together(list(names_by_folder))
+    loaded: dict[str, Any] = {}
+    for folder, names in names_by_folder.items():
         try:
-            found |= results.take(folder)
+            loaded |= results.load(folder)
         except WorkbenchError as error:
-            left_out |= dict.fromkeys(names, str(error).removesuffix(results.ADVICE).strip(" ."))
+            reason = str(error).removesuffix(results.ADVICE).strip(" .")
+            left_out |= dict.fromkeys(names, reason)
     if left_out:
         warnings.warn(f"Left out: {in_words(left_out)}.", stacklevel=3)
-    return dict(sorted(found.items()))
+    return dict(sorted(loaded.items()))
 
 
 def in_words(left_out: dict[str, str]) -> str:
-    by_reason = {reason: [name for name, own in left_out.items() if own == reason] for reason in left_out.values()}
-    return "; ".join(f"{', '.join(names)} ({reason})" for reason, names in by_reason.items())
+    """List the variables that were left out by reason, as in "a, b (one reason); c (another)"."""
+    names_by_reason: dict[str, list[str]] = {}
+    for name, reason in left_out.items():
+        names_by_reason.setdefault(reason, []).append(name)
+    return "; ".join(f"{', '.join(names)} ({reason})" for reason, names in names_by_reason.items())

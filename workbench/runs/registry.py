@@ -1,5 +1,6 @@
-"""Find the runs of this home again, from any kernel."""
+"""List the runs in `WORKBENCH_HOME`, and find one again by its id or name, from any kernel."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -38,23 +39,30 @@ class Runs(Displayable, list[Run]):
 
     def __repr__(self) -> str:
         sweeps = sweeps_by_trial(self)
-        notes = {id_: f", in the sweep {sweep.name!r}" for id_, sweep in sweeps.items()}
-        lines = (repr(run).partition("\n")[0] + notes.get(run.id, "") for run in self)
+        lines = []
+        for run in self:
+            line = repr(run).partition("\n")[0]
+            if run.id in sweeps:
+                line += f", in the sweep {sweeps[run.id].name!r}"
+            lines.append(line)
         return "\n".join(lines) or f"No runs in {home.locate()}"
 
 
 def sweeps_by_trial(among: list[Run]) -> dict[str, Sweep]:
-    """The sweep that each trial belongs to, by the trial's id."""
-    found: dict[str, Sweep] = {}
-    for sweep in (run for run in among if isinstance(run, Sweep)):
-        with suppress(WorkbenchError):
-            found |= {record["id"]: sweep for record in sweep._records().values() if "id" in record}
-    return found
+    """Return the sweep that each trial belongs to, by the id of the trial's run."""
+    sweeps: dict[str, Sweep] = {}
+    for run in among:
+        if isinstance(run, Sweep):
+            with suppress(WorkbenchError):
+                sweeps |= {record["id"]: run for record in run._records().values() if "id" in record}
+    return sweeps
 
 
 def open_run(path: Path) -> Run:
+    """Return a handle of the right class for the run in this folder."""
     kind = JobFolder(path).read_manifest()["kind"]
-    kind = kind if kind in KINDS else kind.partition("_")[0]  # a family may add its name
+    if kind not in KINDS:
+        kind = kind.partition("_")[0]  # a family may add its name, as in "train_gnn"
     if kind not in KINDS:
         raise InputError(f"{path} holds a run of kind {kind!r}. Upgrade embedding-workbench to open it.")
     return KINDS[kind](path)
@@ -68,16 +76,20 @@ def runs() -> Runs:
     >>> run in wb.runs(), wb.runs().table().loc[run.id, "status"]
     (True, 'finished')
     """
-    found = []
-    for path in (home.locate() / "runs").glob("[!.]*"):
-        with suppress(InputError, OSError):  # of a later release, which `attach` says; or deleted just now
-            if run := _listed(JobFolder(path)):
-                found.append(run)
-    return Runs(sorted(found, key=lambda run: -run.created))
+    listed = []
+    for path in _run_folders():
+        with suppress(InputError, OSError):  # it is of a later release, which `attach` says, or was deleted just now
+            if run := _open_for_listing(JobFolder(path)):
+                listed.append(run)
+    return Runs(sorted(listed, key=lambda run: -run.created))
 
 
-def _listed(folder: JobFolder) -> Run | None:
-    """None for a run that is still being created, and for what is no run at all."""
+def _run_folders() -> Iterator[Path]:
+    return (home.locate() / "runs").glob("[!.]*")
+
+
+def _open_for_listing(folder: JobFolder) -> Run | None:
+    """Open a run, even a damaged one. Return None for one that is still being created, and for what is no run."""
     if not folder.attempts():
         has_work = any(path.exists() for path in (folder.checkpoints, folder.result, folder.trials, folder.lock))
         return DamagedRun(folder.path, damaged(folder.attempt(1).request)) if has_work else None
@@ -95,13 +107,21 @@ def attach(id_or_name: str) -> Run:
     >>> wb.attach(run.id) == run
     True
     """
-    wanted, everything = str(id_or_name), runs()
-    for run in [*(run for run in everything if run.id == wanted), *everything]:
-        if wanted in (run.id, run.name):
+    wanted = str(id_or_name)
+    all_runs = runs()
+    for run in all_runs:
+        if run.id == wanted:
             return run
-    for path in (home.locate() / "runs").glob("[!.]*"):
+    for run in all_runs:
+        if run.name == wanted:
+            return run
+    for path in _run_folders():
         if path.name == wanted:
-            return open_run(path)
-    known = dict.fromkeys([*(run.name for run in everything), *(run.id for run in everything)])
-    nameless = (f" It may be this one: {run.diagnosis}" for run in everything if isinstance(run, DamagedRun))
-    raise InputError(f"There is no run {wanted!r} in {home.locate()}. {suggest(wanted, known)}{next(nameless, '')}")
+            return open_run(path)  # it is not listed, and this raises the reason
+
+    known = dict.fromkeys([*(run.name for run in all_runs), *(run.id for run in all_runs)])
+    message = f"There is no run {wanted!r} in {home.locate()}. {suggest(wanted, known)}"
+    damaged_runs = [run for run in all_runs if isinstance(run, DamagedRun)]  # these have lost their names
+    if damaged_runs:
+        message += f" It may be this one: {damaged_runs[0].diagnosis}"
+    raise InputError(message)

@@ -1,12 +1,12 @@
-"""Runs as rows, each with its settings and the metrics of one epoch."""
+"""Build the table of runs: a row for each, with its settings and the metrics of one epoch."""
 
 import math
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from workbench.errors import WorkbenchError
-from workbench.functions.final_metrics import Metrics, figures_of
-from workbench.functions.metric_names import is_metric, plainly
+from workbench.functions.final_metrics import Metrics, final_metrics_of
+from workbench.functions.metric_names import is_metric, normalized
 from workbench.jobs.captured import PLACES
 from workbench.jobs.early_stop import status_in_words
 from workbench.jobs.run import Run
@@ -18,51 +18,58 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FIRST_COLUMNS = ("name", "status", "started", "seconds", "disk", "notes", "commit")
+# A worker adds these to a run's settings, but they are what it measured or advised.
 NO_SETTINGS = ("validation", "ending", "warning", "advice", "baseline", "lower_baseline", "reasons")
 MOST_METRICS = 50  # of one run
-ROUNDING = 0.01  # by which a printed figure may differ from the same one returned
+ROUNDING = 0.01  # by which a printed value may differ from the same one returned
 
 
 def metrics_of(run: Run) -> Metrics:
-    """The figures that stand for a run. They are all of one epoch, and test data has no say in which."""
+    """Return the metrics that stand for a run. They are all of one epoch, and test data has no say in which."""
     if isinstance(run, Sweep):
         return run.trials[0].figure
-    metrics = _of_kept_model(run) if isinstance(run, ModelRun) else _of_own_code(run)
+    metrics = _metrics_of_best_checkpoint(run) if isinstance(run, ModelRun) else _metrics_of_users_code(run)
     return dict(list(metrics.items())[:MOST_METRICS])
 
 
-def _of_kept_model(run: ModelRun) -> Metrics:
+def _metrics_of_best_checkpoint(run: ModelRun) -> Metrics:
     state = run._checkpoints.pointer().get("state", {})
     row = {state.get("criterion", ""): None, **state.get("best", {})}  # the criterion comes first
     return {name: value for name, value in row.items() if name not in PLACES and isinstance(value, float)}
 
 
-def _of_own_code(run: Run) -> Metrics:
-    """What it returned, with the epoch that is best by its first validation metric, or else with the last."""
-    progress, figures = run.progress, figures_of(run.path)
-    names = [name for name in progress.curves if name not in figures.of_folds]
-    best_epochs = [figures.best_epochs[name] for name in names if name in figures.best_epochs]
-    # If it returned one of its curves' metrics, that tells which epoch's model it kept.
-    epoch = min([*best_epochs, figures.last_epoch], key=lambda epoch: _mismatch(epoch, progress.returned))
-    if _mismatch(epoch, progress.returned) > ROUNDING:
+def _metrics_of_users_code(run: Run) -> Metrics:
+    """Return the numbers that it returned, and the metrics of one epoch.
+
+    That is the best epoch by its first validation metric, or else the last. But if it returned one of its curves'
+    metrics, that tells which epoch's model it kept.
+    """
+    progress = run.progress
+    returned = progress.returned
+    final = final_metrics_of(run.path)
+    names = [name for name in progress.curves if name not in final.in_several_folds]
+    best_epochs = [final.best_epochs[name] for name in names if name in final.best_epochs]
+    epoch = min([*best_epochs, final.last_epoch], key=lambda candidate: _mismatch(candidate, returned))
+    if _mismatch(epoch, returned) > ROUNDING:
         epoch = {}
-    shown = epoch | figures.after_training
-    return progress.returned | {name: shown[name] for name in names if name in shown and name not in progress.returned}
+    shown = epoch | final.after_training
+    return returned | {name: shown[name] for name in names if name in shown and name not in returned}
 
 
 def _mismatch(epoch: Metrics, returned: Metrics) -> float:
-    """The largest difference in a metric that both have, which is relative for values above 1."""
-    by_plain_name = {plainly(name): value for name, value in epoch.items()}
+    """Return the largest difference in a metric that both have. For values above 1 it is relative."""
+    printed_values = {normalized(name): value for name, value in epoch.items()}
     differences = [0.0]
     for name, value in returned.items():
-        if (printed := by_plain_name.get(plainly(name))) is not None and is_metric(name):
+        printed = printed_values.get(normalized(name))
+        if printed is not None and is_metric(name):
             difference = abs(printed - value) / max(1.0, abs(value))
             differences.append(math.inf if math.isnan(difference) else difference)
     return max(differences)
 
 
 def settings_shown(run: Run) -> Json:
-    """Its settings, without what the worker found or advised. A function's argument of such a name is a setting."""
+    """Return a run's settings, without what the worker added. A function's argument of such a name is a setting."""
     arguments = run.origin.get("arguments", {})
     return {name: value for name, value in run.settings.items() if name not in NO_SETTINGS or name in arguments}
 
@@ -70,34 +77,47 @@ def settings_shown(run: Run) -> Json:
 def table_of(runs: list[Run]) -> "pd.DataFrame":
     import pandas as pd
 
-    facts, metrics, settings = dict[str, Json](), dict[str, Json](), dict[str, Json]()
+    # Each of these is by the run's id.
+    rows: dict[str, Json] = {}
+    metrics: dict[str, Json] = {}
+    settings: dict[str, Json] = {}
     for run in runs:
-        with suppress(WorkbenchError):  # a damaged run has what can be read, and a deleted one nothing
+        # A damaged run keeps what was read before the error, and a deleted one gets no row.
+        with suppress(WorkbenchError):
             row: Json = {"name": run.name, "status": status_in_words(run.state), "notes": run.notes}
-            facts[run.id] = row
+            rows[run.id] = row
             row |= {"started": pd.Timestamp.fromtimestamp(round(run.created)), "disk": size_of(run.path)}
             report = run.state.report
-            row |= {"seconds": round(report["time"] - report["started"], 1)} if "started" in report else {}
-            row["seconds"], row["commit"] = max(row.get("seconds", 0), run.progress.seconds), run.origin.get("commit")
+            if "started" in report:
+                row["seconds"] = round(report["time"] - report["started"], 1)
+            row |= {"seconds": max(row.get("seconds", 0), run.progress.seconds), "commit": run.origin.get("commit")}
             metrics[run.id] = metrics_of(run)
             settings[run.id] = {**settings_shown(run), "memory": run.resources["memory"]}
-            settings[run.id] = ({"data": run.data.name} if run.data else {}) | settings[run.id]
-    metric_titles, setting_titles = _column_titles(list(metrics.values()), list(settings.values()))
-    for id_, row in facts.items():
-        row |= {metric_titles[name]: value for name, value in metrics.get(id_, {}).items()}
-        row |= {setting_titles[name]: value for name, value in settings.get(id_, {}).items() if name in setting_titles}
-    columns = [*FIRST_COLUMNS, *metric_titles.values(), *setting_titles.values()]
-    return pd.DataFrame(list(facts.values()), pd.Index(list(facts), name="id"), columns)
+            if run.data:
+                settings[run.id] = {"data": run.data.name} | settings[run.id]
+
+    metric_columns, setting_columns = _column_names(list(metrics.values()), list(settings.values()))
+    for run_id, row in rows.items():
+        for name, value in metrics.get(run_id, {}).items():
+            row[metric_columns[name]] = value
+        for name, value in settings.get(run_id, {}).items():
+            if name in setting_columns:
+                row[setting_columns[name]] = value
+    columns = [*FIRST_COLUMNS, *metric_columns.values(), *setting_columns.values()]
+    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="id"), columns)
 
 
-def _column_titles(metrics: list[Json], settings: list[Json]) -> tuple[dict[str, str], dict[str, str]]:
-    """Where a metric and a setting share a name, one like `loss` stays the metric's and one like `lr` the setting's."""
-    metric_titles = {name: name for row in metrics for name in row}
-    setting_titles = {name: name for row in settings for name, value in row.items() if value is not None}
-    for name in metric_titles:
-        if name in FIRST_COLUMNS or (name in setting_titles and not is_metric(name)):
-            metric_titles[name] = f"{name} (metric)"
-    for name in setting_titles:
-        if name in FIRST_COLUMNS or metric_titles.get(name) == name:
-            setting_titles[name] = f"{name} (setting)"
-    return metric_titles, setting_titles
+def _column_names(metrics: list[Json], settings: list[Json]) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the column name of each metric, and of each setting that has a value in some run.
+
+    Where a metric and a setting share a name, one like `loss` stays the metric's, and one like `lr` the setting's.
+    """
+    metric_columns = {name: name for row in metrics for name in row}
+    setting_columns = {name: name for row in settings for name, value in row.items() if value is not None}
+    for name in metric_columns:
+        if name in FIRST_COLUMNS or (name in setting_columns and not is_metric(name)):
+            metric_columns[name] = f"{name} (metric)"
+    for name in setting_columns:
+        if name in FIRST_COLUMNS or metric_columns.get(name) == name:
+            setting_columns[name] = f"{name} (setting)"
+    return metric_columns, setting_columns

@@ -1,60 +1,73 @@
-"""Around a notebook cell: what it starts from, what goes back to the kernel, and what stays with the run."""
+"""Set up a notebook cell in a worker, and decide afterwards which variables go to the kernel and which are stored."""
 
 from functools import partial
 from typing import Any
 
 import wrapt
 
-from workbench.functions import random_states, shared_parameters
+from workbench.functions import random_states
 from workbench.functions.notebook_cell import Cell
+from workbench.functions.shared_parameters import (
+    LONGEST_LIST,
+    group_names,
+    models_in,
+    trainable_ids,
+    trainable_ids_of_all,
+)
 from workbench.functions.worker import post_mortem
 from workbench.jobs.context import Context
 from workbench.store.files import Json, write_json
 
 
-class Visit:
-    def __init__(self, context: Context, cell: Cell, inputs: Json) -> None:
-        self._context, self._namespace, self._states = context, cell.enter(inputs), dict(cell.random_states)
-        self._inputs = {name: _lengths(value) for name, value in self._variables().items()}
-        for module in self._states:
-            wrapt.register_post_import_hook(partial(random_states.restore, self._states), module)
+class CellSession:
+    """Make one before the cell is called, and call `finish` with what the cell returned."""
 
-    def end(self, outputs: Json) -> Json:
-        """The outputs, and the inputs that share their weights."""
-        drawn = {name: state for name, state in random_states.take().items() if state != self._states.get(name, state)}
-        if drawn:
-            write_json(self._context.attempt.random_states, drawn)
-        variables, named = self._variables(), self._inputs.keys() | outputs.keys()
-        for names in shared_parameters.groups({name: own for name, own in variables.items() if name in named}):
+    def __init__(self, context: Context, cell: Cell, inputs: Json) -> None:
+        self._context = context
+        self._namespace = cell.enter(inputs)
+        self._initial_random_states = dict(cell.random_states)
+        self._input_lengths = {name: _lengths(value) for name, value in self._variables().items()}
+        for module in self._initial_random_states:
+            wrapt.register_post_import_hook(partial(random_states.restore, self._initial_random_states), module)
+
+    def finish(self, outputs: Json) -> Json:
+        """Return what goes to the kernel: the outputs, and the inputs that share parameters with them."""
+        self._save_changed_random_states()
+        variables = self._variables()
+        candidates = self._input_lengths.keys() | outputs.keys()
+        for names in group_names({name: value for name, value in variables.items() if name in candidates}):
             if not outputs.keys().isdisjoint(names):
                 outputs = outputs | {name: variables[name] for name in names}
-        sent = set().union(*map(shared_parameters.trainable_parts, outputs.values()))
-        self._keep({name: value for name, value in variables.items() if name not in outputs}, sent)
+        unsent = {name: value for name, value in variables.items() if name not in outputs}
+        self._store_models(unsent, trainable_ids_of_all(outputs.values()))
         return outputs
 
-    def _keep(self, left: Json, sent: set[int]) -> None:
-        """Models that do not go back stay with the run, with the inputs that are tied to them or were added to."""
-        kept = {
-            name: own for name, own in left.items() if not sent.issuperset(map(id, shared_parameters.models_in(own)))
-        }
-        held = set().union(*map(shared_parameters.trainable_parts, kept.values()))
-        for name in sorted(self._inputs.keys() & left.keys()):
-            if _lengths(left[name]) != self._inputs[name] or (
-                held and held & shared_parameters.trainable_parts(left[name])
-            ):
-                kept[name] = left[name]
-        if kept:
-            post_mortem.store(self._context, kept, [])
+    def _save_changed_random_states(self) -> None:
+        initial = self._initial_random_states
+        current = random_states.capture()
+        changed = {module: state for module, state in current.items() if module in initial and state != initial[module]}
+        if changed:
+            write_json(self._context.attempt.random_states, changed)
+
+    def _store_models(self, unsent: Json, sent_ids: set[int]) -> None:
+        """Store the models that do not go back, and the inputs that share their parameters or changed in length."""
+        stored = {name: value for name, value in unsent.items() if not sent_ids.issuperset(map(id, models_in(value)))}
+        stored_ids = trainable_ids_of_all(stored.values())
+        for name in sorted(self._input_lengths.keys() & unsent.keys()):
+            value = unsent[name]
+            has_changed = _lengths(value) != self._input_lengths[name]
+            if has_changed or (stored_ids and not stored_ids.isdisjoint(trainable_ids(value))):
+                stored[name] = value
+        if stored:
+            post_mortem.store(self._context, stored, [])
 
     def _variables(self) -> Json:
         return {name: value for name, value in self._namespace.items() if name[:2] != "__"}
 
 
 def _lengths(value: Any) -> list[int]:
-    """Of a list or a dict, and of the lists in a dict, which is how loops keep their histories."""
-    parts = (
-        [value, *value.values()]
-        if isinstance(value, dict) and len(value) <= shared_parameters.LONGEST_LIST
-        else [value]
-    )
+    """Return the length of a collection, and of each collection in a dict, which is how loops keep their histories."""
+    parts = [value]
+    if isinstance(value, dict) and len(value) <= LONGEST_LIST:
+        parts += value.values()
     return [len(part) for part in parts if isinstance(part, list | dict | set)]

@@ -1,4 +1,4 @@
-"""`display` and `clear_output` for a worker, which store what a notebook would show."""
+"""Replace IPython's `display` and `clear_output` in a worker with versions that store what a notebook would show."""
 
 import base64
 import builtins
@@ -10,59 +10,82 @@ from types import ModuleType
 from typing import Any
 
 from workbench.functions import displays
-from workbench.functions.worker.curves.streams import unread
+from workbench.functions.worker.curves.streams import parsing_paused
 from workbench.jobs.context import Context
 from workbench.store.files import Json, replacing
 from workbench.units import MB
 
-MOST_OUTPUTS, LARGEST_BYTES, BYTES_IN_ALL = 300, 16 * MB, 100 * MB
+MOST_OUTPUTS = 300
+LARGEST_BYTES = 16 * MB  # of one output
+BYTES_IN_ALL = 100 * MB
+LONGEST_CAPTION = 200
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 
-class Outputs:
+class OutputWriter:
+    """Writes each output to a numbered file, counting from 1."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._sizes: list[int] = []
-        self._next = 1  # after a clearing, outputs take the places of those before
-        self._by_id: dict[str, int] = {}
+        self._sizes: list[int] = []  # of each file
+        self._next_number = 1
+        self._numbers_by_id: dict[str, int] = {}
         self._has_warned = False
 
     def clear(self) -> None:
-        self._next = 1
+        """Let the next outputs overwrite those so far."""
+        self._next_number = 1
 
-    def add(self, data: Json, metadata: Json, display_id: str | None, *, replaces: bool) -> None:
+    def add(self, data: Json, metadata: Json, display_id: str | None, *, is_update: bool) -> None:
+        """Store an output, whose `data` is keyed by media type. An update overwrites the output with the same id."""
         data = displays.without_secrets(data)
         content = json.dumps({"data": data, "metadata": metadata}, default=_as_text)
         if len(content) > LARGEST_BYTES:
             data = {"text/plain": f"An output of over {LARGEST_BYTES // MB} MB is left out. Write it to a file."}
             content = json.dumps({"data": data})
         with self._context.lock:
-            number = (replaces and self._by_id.get(display_id or "")) or self._take_number()
-            if display_id and len(self._by_id) < MOST_OUTPUTS:
-                self._by_id[display_id] = number
+            if is_update and display_id is not None and display_id in self._numbers_by_id:
+                number = self._numbers_by_id[display_id]
+            else:
+                number = self._take_number()
+            if display_id and len(self._numbers_by_id) < MOST_OUTPUTS:
+                self._numbers_by_id[display_id] = number
             self._context.attempt.displays.mkdir(exist_ok=True)
             with replacing(displays.file_of(self._context.attempt, number)) as partial:
                 partial.write_text(content, encoding="utf-8")
             is_new = number > len(self._sizes)
-            self._sizes[number - 1 : number] = [len(content)]
+            if is_new:
+                self._sizes.append(len(content))
+            else:
+                self._sizes[number - 1] = len(content)
         if is_new:
-            words = " ".join(str(data.get("text/plain", "")).split())
-            with unread():
-                print(end=displays.mark(number, words if len(words) <= 200 else f"{words[:200]}…"), file=sys.__stdout__)
+            _print_marker(number, data)
 
     def _take_number(self) -> int:
-        if self._next <= MOST_OUTPUTS and sum(self._sizes[: self._next - 1]) < BYTES_IN_ALL:
-            self._next += 1
+        """Return the next number, or the last one again once the limits are reached."""
+        if self._next_number <= MOST_OUTPUTS and sum(self._sizes[: self._next_number - 1]) < BYTES_IN_ALL:
+            self._next_number += 1
         elif not self._has_warned:
-            self._has_warned, limits = True, f"{MOST_OUTPUTS} outputs, of {BYTES_IN_ALL // MB} MB in all"
+            self._has_warned = True
+            limits = f"{MOST_OUTPUTS} outputs, of {BYTES_IN_ALL // MB} MB in all"
             text = f"A run keeps {limits}, so each new one now replaces the last. Write others to files."
             self._context.emit("facts", facts={"warning": text})
-        return self._next - 1
+        return self._next_number - 1
+
+
+def _print_marker(number: int, data: Json) -> None:
+    """Print the line that stands for an output in the log."""
+    caption = " ".join(str(data.get("text/plain", "")).split())
+    if len(caption) > LONGEST_CAPTION:
+        caption = f"{caption[:LONGEST_CAPTION]}…"
+    with parsing_paused():
+        print(end=displays.marker(number, caption), file=sys.__stdout__)
 
 
 def display(*things: Any, raw: bool = False, metadata: Any = None, display_id: Any = None, **options: Any) -> Any:
-    """As IPython's. In a child of the worker, it prints."""
-    context, handle = Context.of_this_process(), None
+    """Store each thing as an output, with the arguments of IPython's `display`. In a child of the worker, print it."""
+    context = Context.of_this_process()
+    handle = None
     if display_id:
         from IPython.display import DisplayHandle
 
@@ -73,30 +96,38 @@ def display(*things: Any, raw: bool = False, metadata: Any = None, display_id: A
         if not context:
             print(thing)
             continue
-        data, own = (thing, {}) if raw else _format(thing)
-        if data := {kind: value for kind, value in data.items() if kind != WIDGET_VIEW}:
-            key, replaces = handle and handle.display_id, bool(options.get("update"))
-            _outputs(context).add(data, {**own, **(metadata or {})}, key, replaces=replaces)
+        data, its_metadata = (thing, {}) if raw else _format(thing)
+        data = {media_type: value for media_type, value in data.items() if media_type != WIDGET_VIEW}
+        if data:
+            _writer_of(context).add(
+                data,
+                {**its_metadata, **(metadata or {})},
+                handle.display_id if handle else None,
+                is_update=bool(options.get("update")),
+            )
     return handle
 
 
 def clear_output(wait: bool = False) -> None:
     if context := Context.of_this_process():
-        _outputs(context).clear()
+        _writer_of(context).clear()
 
 
 def install() -> None:
+    """Make `display` a built-in name, as it is in a notebook."""
     vars(builtins)["display"] = display
 
 
-def replace_ipythons(module: ModuleType) -> None:
-    """Given `IPython.core.display_functions`, before anything has taken these names from it."""
+def patch_ipython(module: ModuleType) -> None:
+    """Put our functions into `IPython.core.display_functions`, before anything has imported them from there."""
     vars(module).update(display=display, clear_output=clear_output)
 
 
 def _format(thing: object) -> tuple[Json, Json]:
+    """Return the thing's data, by media type, and its metadata."""
     if "matplotlib.figure" in sys.modules and isinstance(thing, sys.modules["matplotlib.figure"].Figure):
-        thing.savefig(file := io.BytesIO(), format="png", bbox_inches="tight")
+        file = io.BytesIO()
+        thing.savefig(file, format="png", bbox_inches="tight")
         vars(thing)["_workbench_shown"] = True
         return {"image/png": file.getvalue(), "text/plain": repr(thing)}, {}
     return _formatter().format(thing)
@@ -113,4 +144,4 @@ def _as_text(value: object) -> str:
     return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
 
-_outputs = cache(Outputs)
+_writer_of = cache(OutputWriter)  # one for each context

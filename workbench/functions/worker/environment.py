@@ -17,16 +17,17 @@ from workbench.functions.worker import displaying
 from workbench.functions.worker.curves import bars, hugging_face
 from workbench.store.files import Json
 
-PLOTS = "workbench.functions.worker.plots"
-ON_IMPORT = {
+PLOTS_BACKEND = "workbench.functions.worker.plots"
+IMPORT_HOOKS = {
     "tqdm.std": bars.watch,
     "tqdm.notebook": bars.draw_as_text,
     "transformers.trainer": hugging_face.watch,
-    "IPython.core.display_functions": displaying.replace_ipythons,
+    "IPython.core.display_functions": displaying.patch_ipython,
 }
 
 
-def enter_kernels_place(params: Json) -> None:
+def copy_kernels_setup(params: Json) -> None:
+    """Take on the kernel's working directory, import path, cell sources (for tracebacks) and log levels."""
     with suppress(OSError):  # it may be gone by the time of a resume
         os.chdir(params["cwd"])
     sys.path[:] = dict.fromkeys([*params["path"], *sys.path])
@@ -40,17 +41,17 @@ def enter_kernels_place(params: Json) -> None:
 
 
 def watch_libraries() -> None:
-    """None is imported for it."""
-    os.environ["MPLBACKEND"] = f"module://{PLOTS}"
+    """Arrange to capture the libraries' plots, displays and progress. None of them is imported for this."""
+    os.environ["MPLBACKEND"] = f"module://{PLOTS_BACKEND}"
     os.environ.setdefault("PLOTLY_RENDERER", "plotly_mimetype")  # it would wait for a browser
     warnings.filterwarnings("ignore", r"Seems like `optimizer.step\(\)` has been overridden")  # by pickling it
     displaying.install()
-    for module, hook in ON_IMPORT.items():
-        wrapt.register_post_import_hook(_forgiving(hook), module)
+    for module, hook in IMPORT_HOOKS.items():
+        wrapt.register_post_import_hook(_ignoring_missing_attributes(hook), module)
 
 
-def _forgiving(hook: Any) -> Any:
-    """If a library has changed, its import still works, and what it prints is still read."""
+def _ignoring_missing_attributes(hook: Any) -> Any:
+    """Wrap a hook, so that a library that has changed can still be imported. What it prints is still parsed."""
 
     def guarded(module: Any) -> None:
         with suppress(AttributeError):
@@ -60,9 +61,9 @@ def _forgiving(hook: Any) -> Any:
 
 
 def show_open_figures() -> None:
-    if plots := sys.modules.get(PLOTS):
+    if plots := sys.modules.get(PLOTS_BACKEND):
         with suppress(Exception):  # a figure that nobody asked for is no reason to fail
-            plots.show_the_rest()
+            plots.show_remaining_figures()
 
 
 def send_cell_code_by_value() -> None:

@@ -14,9 +14,9 @@ from workbench.functions.notebook_cell import Cell
 from workbench.functions.reporting import CHECKPOINT_VARIABLE
 from workbench.functions.script import Script
 from workbench.functions.worker import environment, post_mortem
-from workbench.functions.worker.cell import Visit
+from workbench.functions.worker.cell import CellSession
 from workbench.functions.worker.curves.recorder import numbers_in
-from workbench.functions.worker.curves.streams import reading_output
+from workbench.functions.worker.curves.streams import parsing_output
 from workbench.jobs import pickling
 from workbench.jobs.context import Context, Diverged, this_job
 from workbench.jobs.redaction import secrets_in, secrets_in_command_line
@@ -25,50 +25,54 @@ from workbench.store.checksums import checked, seal
 from workbench.store.files import Json, remove, replacing
 
 MOST_RETURNED = 200  # numbers that tables and sweeps can show
+MOST_RESULT_PARTS = 99  # that are stored one by one, if the result as a whole cannot be
 
 
 @calls.call_function.implementation
 def call_function() -> None:
     context = this_job()
-    params, folder = context.params, context.folder
-    environment.enter_kernels_place(params)
-    environment.watch_libraries()
-    os.environ[CHECKPOINT_VARIABLE] = str(folder.user_checkpoints)
-    if context.attempt.number == 1:  # here, so that `submit` need not wait for it
-        seal(checked(folder.inputs))
-    inputs = pickling.unpack(folder.inputs, mapped=True)
-    fn, kwargs = inputs["the function"], {name: inputs[name] for name in params["kwargs"]}
-    if not isinstance(fn, Script):  # whose children import it again, as they would anywhere
+    params = context.params
+    inputs = _load_inputs(context)
+    fn = inputs["the function"]
+    args = [inputs[name] for name in params["args"]]
+    kwargs = {name: inputs[name] for name in params["kwargs"]}
+    if not isinstance(fn, Script):  # a script's children import it again, as they would anywhere
         environment.send_cell_code_by_value()
-    visit = Visit(context, fn, kwargs) if isinstance(fn, Cell) else None
+    cell_session = CellSession(context, fn, kwargs) if isinstance(fn, Cell) else None
     context.secrets += secrets_in_command_line(fn.argv) if isinstance(fn, Script) else secrets_in(inputs)
+
     context.phase("running")
     try:
-        value = _call(context, fn, [inputs[name] for name in params["args"]], kwargs)
+        value = _call_capturing_output(context, fn, args, kwargs)
     except (Exception, Diverged) as error:
         context.post_mortem = partial(post_mortem.after_failure, context, error)
         context.secrets += post_mortem.secrets_at(error)
         raise
+
     context.phase("sending the result")
-    value = visit.end(value) if visit else value
-    _note_numbers(context, value)
-    remove(folder.result)
-    with replacing(folder.result, durable=True) as staged:
-        try:
-            pickling.pack(staged, {"the result": value}, lazily=True)
-        except Exception:
-            parts = {str(key): part for key, part in value.items()} if type(value) is dict else {}
-            parts = {f"result[{i}]": part for i, part in enumerate(value)} if type(value) is tuple else parts
-            context.post_mortem = partial(post_mortem.store, context, parts, []) if 0 < len(parts) < 100 else None
-            raise
-        seal(staged)
+    if cell_session:
+        value = cell_session.finish(value)
+    _emit_returned_numbers(context, value)
+    _write_result(context, value)
+
     context.phase("waiting for its child processes and exit handlers")
     atexit._run_exitfuncs()  # multiprocessing's joins the children that are no daemons
     context.phase("ending")
 
 
-def _call(context: Context, fn: Any, args: list[Any], kwargs: Json) -> Any:
-    with reading_output():
+def _load_inputs(context: Context) -> Json:
+    """Set this process up like the kernel, and then unpickle the function and its arguments."""
+    folder = context.folder
+    environment.copy_kernels_setup(context.params)
+    environment.watch_libraries()
+    os.environ[CHECKPOINT_VARIABLE] = str(folder.user_checkpoints)
+    if context.attempt.number == 1:  # the checksums are written here, so that `submit` need not wait for them
+        seal(checked(folder.inputs))
+    return pickling.unpack(folder.inputs, mapped=True)
+
+
+def _call_capturing_output(context: Context, fn: Any, args: list[Any], kwargs: Json) -> Any:
+    with parsing_output():
         try:
             value = _run_to_its_end(context, fn, args, kwargs)
         except Exception:
@@ -80,7 +84,8 @@ def _call(context: Context, fn: Any, args: list[Any], kwargs: Json) -> Any:
 
 def _run_to_its_end(context: Context, fn: Any, args: list[Any], kwargs: Json) -> Any:
     try:
-        if inspect.iscoroutine(value := fn(*args, **kwargs)):
+        value = fn(*args, **kwargs)
+        if inspect.iscoroutine(value):
             import asyncio
 
             value = asyncio.run(value)
@@ -91,7 +96,7 @@ def _run_to_its_end(context: Context, fn: Any, args: list[Any], kwargs: Json) ->
 
 
 def _wait_for_threads(context: Context) -> None:
-    """As Python does before it exits: executors finish their tasks, and threads that are no daemons are joined."""
+    """Wait as Python does before it exits: executors finish their tasks, and threads that are no daemons are joined."""
     others = [thread for thread in threading.enumerate() if not thread.daemon and thread != threading.main_thread()]
     try:
         if others:
@@ -102,7 +107,31 @@ def _wait_for_threads(context: Context) -> None:
             raise
 
 
-def _note_numbers(context: Context, value: Any) -> None:
-    named = dict(islice(value.items(), MOST_RETURNED)) if isinstance(value, Mapping) else {"result": value}
-    if numbers := numbers_in({name: own for name, own in named.items() if not isinstance(own, str | bytes)}):
+def _emit_returned_numbers(context: Context, value: Any) -> None:
+    """Put the numbers in the result into an event, so that tables and sweeps need not unpickle it."""
+    parts = dict(islice(value.items(), MOST_RETURNED)) if isinstance(value, Mapping) else {"result": value}
+    numbers = numbers_in({name: part for name, part in parts.items() if not isinstance(part, str | bytes)})
+    if numbers:
         context.emit("returned", numbers={name[:100]: number for name, number in numbers.items()})
+
+
+def _write_result(context: Context, value: Any) -> None:
+    """Pickle the result. If that fails, the run fails, and the parts that can be pickled are kept as its variables."""
+    remove(context.folder.result)
+    with replacing(context.folder.result, durable=True) as staged:
+        try:
+            pickling.pack(staged, {"the result": value}, lazily=True)
+        except Exception:
+            parts = _parts_of(value)
+            if 0 < len(parts) <= MOST_RESULT_PARTS:
+                context.post_mortem = partial(post_mortem.store, context, parts, [])
+            raise
+        seal(staged)
+
+
+def _parts_of(value: Any) -> Json:
+    if type(value) is dict:
+        return {str(key): part for key, part in value.items()}
+    if type(value) is tuple:
+        return {f"result[{index}]": part for index, part in enumerate(value)}
+    return {}

@@ -1,4 +1,4 @@
-"""matplotlib's backend in a function's worker: `plt.show()` displays the open figures, and closes them."""
+"""The matplotlib backend of a function's worker: `plt.show()` displays the open figures, and closes them."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from workbench.functions.worker.displaying import display
 from workbench.jobs.context import Context
 
-_last_shown: list[Figure] = []
+_last_shown: list[Figure] = []  # the figure that was current at the last `plt.show()`, if any
 
 
 class FigureManager(FigureManagerBase):
@@ -22,7 +22,7 @@ class FigureManager(FigureManagerBase):
 
     @classmethod
     def pyplot_show(cls, *, block: bool | None = None) -> None:
-        """`plt.pause` does not block, and its figure is drawn on further."""
+        """Display the open figures. `plt.pause` does not block, and keeps them open so that more can be drawn."""
         if Context.of_this_process() and pyplot.get_fignums():
             _last_shown[:] = [pyplot.gcf()]
             display(*map(pyplot.figure, pyplot.get_fignums()))
@@ -35,18 +35,21 @@ class FigureCanvas(FigureCanvasAgg):
     manager_class = FigureManager
 
 
-def show_the_rest() -> None:
-    """The figures that are still open when the code ends."""
+def show_remaining_figures() -> None:
+    """Display the figures that are still open when the code ends, unless they are empty or were displayed."""
     figures = (figure for figure in map(pyplot.figure, pyplot.get_fignums()) if figure.axes)
     display(*(figure for figure in figures if not hasattr(figure, "_workbench_shown")))
 
 
 def _also_after_show(savefig: Callable[..., None]) -> Callable[..., None]:
-    """`plt.savefig` straight after `plt.show()` saves that figure, where it would save an empty one."""
+    """Wrap `plt.savefig`, so that straight after `plt.show()` it saves that figure and not an empty one."""
 
     @wraps(savefig)
     def save(*args: Any, **options: Any) -> None:
-        (_last_shown[0].savefig if _last_shown and not pyplot.get_fignums() else savefig)(*args, **options)
+        if _last_shown and not pyplot.get_fignums():
+            _last_shown[0].savefig(*args, **options)
+        else:
+            savefig(*args, **options)
 
     return save
 

@@ -18,7 +18,7 @@ import psutil
 
 from workbench import slicing
 from workbench.functions import shared_parameters, variables
-from workbench.functions.summaries import brief, is_model
+from workbench.functions.summaries import is_model, summarize
 from workbench.jobs import pickling, processes
 from workbench.jobs.context import Context
 from workbench.jobs.folder import PICKLE
@@ -29,65 +29,95 @@ from workbench.store.checksums import seal
 from workbench.store.files import Json, read_json, replacing, write_json
 from workbench.units import MB
 
-OUTER_FRAMES, INNER_FRAMES, MOST_VARIABLES = 4, 8, 200  # of a deep stack, and of one frame
-SPARE_MEMORY, SHARE_OF_DISK = 48 * MB, 0.5
-LIBRARIES = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"), "<frozen")
+# Of a deep stack, only so many frames at each end are kept.
+OUTER_FRAMES = 4
+INNER_FRAMES = 8
+MOST_VARIABLES = 200  # of one frame
+SPARE_MEMORY = 48 * MB
+SHARE_OF_DISK = 0.5
+LIBRARY_PATHS = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"), "<frozen")
 
 
 class DoesNotFit(Exception):
-    pass
+    """A variable is not stored. The message gives the reason."""
 
 
 def after_failure(context: Context, error: BaseException) -> None:
+    """Summarize the user's frames in the error's traceback, and store their variables."""
     context.phase("storing its variables")
-    frames, found, surplus = list[Json](), dict[str, Any](), list[str]()
-    redactor, stack = Redactor(context.secrets), _users_frames(error)
+    redactor = Redactor(context.secrets)
+    stack = _users_frames(error)
     kept_frames = stack[:OUTER_FRAMES] + stack[OUTER_FRAMES:][-INNER_FRAMES:]
+
+    summaries: list[Json] = []
+    values: Json = {}
+    surplus: list[str] = []
     for frame, line in reversed(kept_frames):  # the innermost has the first claim to a name
-        code, named = frame.f_code, _variables_in(frame)
-        kept = dict(named[:MOST_VARIABLES])
-        surplus += [name for name, _ in named[MOST_VARIABLES:]]
-        shown = {name: redactor.values(brief(value)) for name, value in kept.items()}
-        where = {"function": code.co_name, "file": code.co_filename, "line": line}
-        source = redactor.source(linecache.getline(code.co_filename, line).strip())
-        frames.insert(0, {**where, "code": source, "variables": shown})
+        frame_variables = _variables_in(frame)
+        kept = dict(frame_variables[:MOST_VARIABLES])
+        surplus += [name for name, _ in frame_variables[MOST_VARIABLES:]]
+        summaries.insert(0, _summarize_frame(frame, line, kept, redactor))
         for name, value in kept.items():
-            if found.setdefault(name, value) is not value:
-                found.setdefault(f"{code.co_name.replace('<module>', '__main__')}.{name}", value)
+            if name not in values:
+                values[name] = value
+            elif values[name] is not value:
+                function = frame.f_code.co_name.replace("<module>", "__main__")
+                values.setdefault(f"{function}.{name}", value)
     if len(kept_frames) < len(stack):
-        frames[OUTER_FRAMES]["calls_left_out"] = len(stack) - len(kept_frames)
-    store(context, found, frames, [name for name in surplus if name not in found])
+        summaries[OUTER_FRAMES]["calls_left_out"] = len(stack) - len(kept_frames)
+    store(context, values, summaries, [name for name in surplus if name not in values])
+
+
+def _summarize_frame(frame: FrameType, line: int, values: Json, redactor: Redactor) -> Json:
+    code = frame.f_code
+    return {
+        "function": code.co_name,
+        "file": code.co_filename,
+        "line": line,
+        "code": redactor.source(linecache.getline(code.co_filename, line).strip()),
+        "variables": {name: redactor.values(summarize(value)) for name, value in values.items()},
+    }
 
 
 def secrets_at(error: BaseException) -> list[Secret]:
-    """Among the variables of the user's frames. One that is called just `key` is taken for a dict's."""
-    namespaces = {id(names): names for frame, _ in _users_frames(error) for names in (frame.f_locals, frame.f_globals)}
-    return [secret for names in namespaces.values() for secret in secrets_in(names) if secret.name != "key"]
+    """Return the secrets among the variables of the user's frames. One called just `key` is taken for a dict's key."""
+    namespaces = {}  # by id, since frames share their globals
+    for frame, _ in _users_frames(error):
+        for namespace in (frame.f_locals, frame.f_globals):
+            namespaces[id(namespace)] = namespace
+    return [secret for namespace in namespaces.values() for secret in secrets_in(namespace) if secret.name != "key"]
 
 
-def store(context: Context, found: Json, frames: list[Json], surplus: Sequence[str] = ()) -> None:
-    """`surplus` names variables that are left out for their number."""
-    (folder := context.attempt.variables).mkdir(exist_ok=True)
-    hidden = [name for name, value in found.items() if is_from_environment(value)]
-    left_out = dict.fromkeys(found, variables.CUT_SHORT) | dict.fromkeys(hidden, "it comes from the environment")
+def store(context: Context, values: Json, frames: list[Json], surplus: Sequence[str] = ()) -> None:
+    """Pickle variables into the attempt's `variables/`: models first, and then the smallest first.
+
+    The index is rewritten after each group of them, so it is true even if the worker is killed on the way.
+
+    frames: the summaries of the stack frames, for the index.
+    surplus: the names of variables that are left out because their frame has too many.
+    """
+    folder = context.attempt.variables
+    folder.mkdir(exist_ok=True)
+    from_environment = [name for name, value in values.items() if is_from_environment(value)]
+    left_out = dict.fromkeys(values, "the worker ended before it was stored")
+    left_out |= dict.fromkeys(from_environment, "it comes from the environment")
     left_out |= dict.fromkeys(surplus, f"a frame keeps {MOST_VARIABLES} variables")
     index: Json = {"frames": frames, "stored": {}, "left_out": left_out}
     write_json(variables.index_file(context.attempt), index)
-    _send_own_modules_by_value()
-    room = Room(context)
-    pending = shared_parameters.groups({name: value for name, value in found.items() if name not in hidden})
-    pending.sort(key=lambda names: (not any(is_model(found[name]) for name in names), _size(found[names[0]])))
-    for number, names in enumerate(pending):
+
+    _pickle_local_modules_by_value()
+    budget = Budget(context)
+    groups = shared_parameters.group_names({name: values[name] for name in values if name not in from_environment})
+    groups.sort(key=lambda names: (not any(is_model(values[name]) for name in names), _size(values[names[0]])))
+    for number, names in enumerate(groups):  # the list may grow as it is read
         try:
-            room.pack(folder / str(number), {name: found[name] for name in names})
+            budget.pack(folder / str(number), {name: values[name] for name in names})
         except Exception as error:
             message = Redactor(context.secrets).output(str(error))
             reason = message if isinstance(error, DoesNotFit) else f"it cannot be pickled: {message[:100]}"
             left_out.update(dict.fromkeys(names, reason))
-            if len(names) > 1:  # next, without the culprits; if there are none, each by itself
-                good = [name for name in names if pickling.can_travel(found[name])]
-                good = good if len(good) < len(names) else []
-                pending[number + 1 : number + 1] = filter(None, [good, *([n] for n in names if n not in good)])
+            if len(names) > 1:
+                groups[number + 1 : number + 1] = _split_group(names, values)  # these are tried next
         else:
             index["stored"][str(number)] = names
             for name in names:
@@ -95,95 +125,119 @@ def store(context: Context, found: Json, frames: list[Json], surplus: Sequence[s
         write_json(variables.index_file(context.attempt), index)
 
 
-class Room:
-    """What the variables may still take."""
+def _split_group(names: list[str], values: Json) -> list[list[str]]:
+    """Split a group that could not be stored: set apart each variable that cannot be pickled, or else every one."""
+    picklable = [name for name in names if pickling.can_travel(values[name])]
+    if 0 < len(picklable) < len(names):
+        return [picklable, *([name] for name in names if name not in picklable)]
+    return [[name] for name in names]
+
+
+class Budget:
+    """The memory and disk space that storing variables may still take."""
 
     def __init__(self, context: Context) -> None:
-        self._cap = read_json(context.attempt.status).get("cap") or sys.maxsize
-        self._disk = shutil.disk_usage(context.attempt.path).free * SHARE_OF_DISK
-        self._me = psutil.Process()
+        self._memory_cap = read_json(context.attempt.status).get("cap") or sys.maxsize
+        self._disk_left = shutil.disk_usage(context.attempt.path).free * SHARE_OF_DISK
+        self._process = psutil.Process()
 
-    def pack(self, folder: Path, named: Json) -> None:
-        before = self._disk
+    def pack(self, folder: Path, values: Json) -> None:
+        """Pickle the values into a new folder. If that fails, nothing is left, and no disk space is counted."""
+        disk_before = self._disk_left
         try:
             with replacing(folder) as staged:
                 staged.mkdir()
                 with (staged / PICKLE).open("wb") as file:
-                    _Packer(_Counted(file, self), staged, named, self).dump(named)  # type: ignore[arg-type]
+                    budgeted_file: Any = _BudgetedFile(file, self)
+                    _BudgetedPacker(budgeted_file, staged, values, self).dump(values)
                 seal(staged)
         except BaseException:
-            self._disk = before
+            self._disk_left = disk_before
             raise
 
     def take_disk(self, size: int) -> None:
-        self._disk -= size
-        if self._disk < 0:
+        self._disk_left -= size
+        if self._disk_left < 0:
             raise DoesNotFit("it would take over half of the free disk")
 
-    def check_memory(self, more: int = 0) -> None:
-        if processes.memory_of([self._me]) + more > self._cap - SPARE_MEMORY:
+    def check_memory(self, extra_bytes: int = 0) -> None:
+        if processes.memory_of([self._process]) + extra_bytes > self._memory_cap - SPARE_MEMORY:
             raise DoesNotFit("storing it would pass the memory cap")
 
 
-class _Counted:
-    def __init__(self, file: IO[bytes], room: Room) -> None:
-        self._file, self._room = file, room
+class _BudgetedFile:
+    """Checks the budget before each write."""
+
+    def __init__(self, file: IO[bytes], budget: Budget) -> None:
+        self._file = file
+        self._budget = budget
 
     def write(self, data: Any) -> int:
-        self._room.take_disk(size := memoryview(data).nbytes)
+        size = memoryview(data).nbytes
+        self._budget.take_disk(size)
         if size > 2**15:  # one of pickle's full frames, so the object is large
-            self._room.check_memory()
+            self._budget.check_memory()
         return self._file.write(data)
 
 
-class _Packer(pickling.Packer):
-    def __init__(self, file: IO[bytes], folder: Path, named: Json, room: Room) -> None:
-        super().__init__(file, folder, set(pickling.large_arrays(named)))
-        self._room = room
+class _BudgetedPacker(pickling.Packer):
+    """A pickler that checks the budget before it stores a large array or copies a tensor."""
+
+    def __init__(self, file: IO[bytes], folder: Path, values: Json, budget: Budget) -> None:
+        super().__init__(file, folder, set(pickling.large_arrays(values)))
+        self._budget = budget
 
     def persistent_id(self, value: object) -> tuple[str, str] | None:
         if isinstance(value, np.memmap):
             raise DoesNotFit("it is mapped from a file, which you can open again")
         if not isinstance(value, str) and is_from_environment(value):
             raise DoesNotFit("it holds the environment")
-        if (size := pickling.file_size(value)) >= pickling.AS_FILE_BYTES and id(value) not in self._stored:
-            self._room.take_disk(size)
+        size = pickling.file_size(value)
+        if size >= pickling.AS_FILE_BYTES and id(value) not in self._stored:
+            self._budget.take_disk(size)
         return super().persistent_id(value)
 
     def reducer_override(self, value: Any) -> Any:
-        """A tensor comes back on the CPU, without its graph, and without the rest of what it is a view of."""
-        if slicing.is_tensor(value) and type(value) is sys.modules["torch"].Tensor and not value.is_sparse:
+        """Pickle a tensor so that it comes back on the CPU, without its graph or the rest of what it is a view of."""
+        if not slicing.is_tensor(value):
+            return super().reducer_override(value)
+        torch = sys.modules["torch"]
+        if type(value) is torch.Tensor and not value.is_sparse:
             size = value.numel() * value.element_size()
             is_view = value.untyped_storage().nbytes() > size
-            if is_view or value.device.type != "cpu" or value.requires_grad:
-                self._room.check_memory(size * (is_view or value.device.type != "cpu"))
-                plain = value.detach().to("cpu", copy=is_view)
-                return sys.modules["torch"].Tensor.requires_grad_, (plain, value.requires_grad and value.is_leaf)
-            self._room.check_memory(3 * size)  # torch copies it on the way
-        elif slicing.is_tensor(value) and type(value) is sys.modules["torch"].nn.Parameter and _is_on_a_gpu(value):
-            return type(value), (value.data, value.requires_grad), vars(value) or None  # its data goes the way above
+            needs_copy = is_view or value.device.type != "cpu"
+            if needs_copy or value.requires_grad:
+                self._budget.check_memory(size if needs_copy else 0)
+                detached = value.detach().to("cpu", copy=is_view)
+                return torch.Tensor.requires_grad_, (detached, value.requires_grad and value.is_leaf)
+            self._budget.check_memory(3 * size)  # torch copies it on the way
+        elif type(value) is torch.nn.Parameter and _is_on_a_gpu(value):
+            return type(value), (value.data, value.requires_grad), vars(value) or None  # its data is handled above
         return super().reducer_override(value)
 
 
 def _users_frames(error: BaseException) -> list[tuple[FrameType, int]]:
-    """Those outside libraries, or else the first that is not ours."""
+    """Return the traceback's frames outside libraries, or else the first that is not ours, with their line numbers."""
     frames = [
         (frame, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
         if not str(frame.f_globals.get("__package__")).startswith("workbench.")
     ]
-    users = [(frame, line) for frame, line in frames if not frame.f_code.co_filename.startswith(LIBRARIES)]
-    if not users and error.__context__:  # a signal's handler has raised just after the user's code did
-        users = _users_frames(error.__context__)
-    return users or frames[:1]
+    users_frames = [(frame, line) for frame, line in frames if not frame.f_code.co_filename.startswith(LIBRARY_PATHS)]
+    if not users_frames and error.__context__:  # a signal's handler has raised just after the user's code did
+        users_frames = _users_frames(error.__context__)
+    return users_frames or frames[:1]
 
 
 def _variables_in(frame: FrameType) -> list[tuple[str, Any]]:
-    """Models first."""
-    code = (ModuleType, FunctionType, BuiltinFunctionType, type)
-    named = ((name, value) for name, value in frame.f_locals.items() if name.isidentifier() and name[:2] != "__")
-    values = [(name, value) for name, value in named if not isinstance(value, code)]
-    return sorted(values, key=lambda pair: not is_model(pair[1]))
+    """Return the names and values of a frame's variables, models first, and without modules, functions or classes."""
+    code_types = (ModuleType, FunctionType, BuiltinFunctionType, type)
+    pairs = [
+        (name, value)
+        for name, value in frame.f_locals.items()
+        if name.isidentifier() and not name.startswith("__") and not isinstance(value, code_types)
+    ]
+    return sorted(pairs, key=lambda pair: not is_model(pair[1]))
 
 
 def _is_on_a_gpu(tensor: Any) -> bool:
@@ -196,12 +250,14 @@ def _size(value: Any) -> int:
     return 0
 
 
-def _send_own_modules_by_value() -> None:
-    """The kernel cannot import the modules that lie beside a script."""
-    if script := getattr(sys.modules["__main__"], "__workbench_script__", None):
-        for name, module in list(sys.modules.items()):
-            file = str(vars(module).get("__file__")) if isinstance(module, ModuleType) else ""
-            beside = script.parent / name.partition(".")[0]
-            if beside.name != "workbench" and (Path(file).is_relative_to(beside) or file == f"{beside}.py"):
-                with suppress(ValueError):
-                    cloudpickle.register_pickle_by_value(module)
+def _pickle_local_modules_by_value() -> None:
+    """Have pickles include the code of the modules that lie beside a script, since the kernel cannot import them."""
+    script = getattr(sys.modules["__main__"], "__workbench_script__", None)
+    if not script:
+        return
+    for name, module in list(sys.modules.items()):
+        file = str(vars(module).get("__file__")) if isinstance(module, ModuleType) else ""
+        package = script.parent / name.partition(".")[0]  # where it is, if it lies beside the script
+        if package.name != "workbench" and (Path(file).is_relative_to(package) or file == f"{package}.py"):
+            with suppress(ValueError):
+                cloudpickle.register_pickle_by_value(module)

@@ -18,6 +18,7 @@ def measure_results(folders: list[Path], search_path: list[str]) -> list[int]:
 
 
 def _measure(folder: Path) -> int:
+    """Return the bytes by which this process grows when it unpickles the result."""
     before = processes.memory_of([psutil.Process()])
     result = pickling.unpack(folder, mapped=True, lazy=open_npy)
     growth = processes.memory_of([psutil.Process()]) - before

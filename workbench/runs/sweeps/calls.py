@@ -1,4 +1,4 @@
-"""The jobs that lead sweeps, as the kernel starts them."""
+"""Declare the jobs that lead sweeps, for the kernel to start. Each is implemented in the named file of worker/."""
 
 from workbench.jobs.remote import in_worker
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from workbench.errors import InputError, SpecError, WorkbenchError, suggest
-from workbench.functions.final_metrics import Figures, figures_of
-from workbench.functions.metric_names import as_column, is_of_test_data, plainly
+from workbench.functions.final_metrics import FinalMetrics, final_metrics_of
+from workbench.functions.metric_names import as_column, is_of_test_data, normalized
 from workbench.functions.submitting import FunctionRun, argument_names, pack_inputs
 from workbench.jobs.job import Request, State, new_job
 from workbench.jobs.progress import IN_ORDER, Progress
@@ -35,29 +35,42 @@ def start_sweep(
     trials: int | None,
     stop_early: bool,
     name: object,
-    each: Resources,
+    per_trial: Resources,
 ) -> "FunctionSweep":
-    """`goals` has `minimize` and `maximize`."""
-    from workbench.functions import sources, summaries
+    """Start the sweep. `goals` has the arguments `minimize` and `maximize`, of which exactly one must be given."""
+    from workbench.functions import sources
 
-    given = [(way, metric) for way, metric in goals.items() if metric is not None]
-    if len(given) != 1 or not isinstance(given[0][1], str):
+    goal = {direction: metric for direction, metric in goals.items() if metric is not None}
+    if len(goal) != 1 or not all(isinstance(metric, str) for metric in goal.values()):
         raise InputError('Name one metric that the function reports or returns: minimize="loss" or maximize="acc".')
     choices = choices_in(grid, trials, random_seed())
-    argument_names(fn, (), choices[0])
-    title = checked_name(name, f"sweep of {getattr(fn, '__name__', type(fn).__name__)}")
-    with new_job("sweep_function", title) as job:
+    argument_names(fn, (), choices[0])  # raises if the function cannot take these arguments
+    run_name = checked_name(name, f"sweep of {getattr(fn, '__name__', type(fn).__name__)}")
+    with new_job("sweep_function", run_name) as job:
         params = pack_inputs(job, {"the function": fn, "the grid": choices})
         job.origin = sources.origin_of(fn, {})
-        in_brief = ({key: summaries.as_setting(value) for key, value in choice.items()} for choice in choices)
-        params |= {"choices": list(map(Redactor().settings, in_brief))}
-        params |= {"settings": dict(given), "stop_early": bool(stop_early), "side_by_side": each.threads is not None}
-        job.start(request_for(calls.lead_function_sweep(), params, each), on=each.cluster)
+        params |= {
+            "choices": _summarize_choices(choices),
+            "settings": goal,
+            "stop_early": bool(stop_early),
+            "side_by_side": per_trial.threads is not None,
+        }
+        job.start(request_for(calls.lead_function_sweep(), params, per_trial), on=per_trial.cluster)
     return FunctionSweep(job.folder.path)
+
+
+def _summarize_choices(choices: list[Json]) -> list[Json]:
+    """Return the choices as the leaderboard shows them. The trials get the real values, which are pickled."""
+    from workbench.functions.summaries import as_setting
+
+    redactor = Redactor()
+    return [redactor.settings({name: as_setting(value) for name, value in choice.items()}) for choice in choices]
 
 
 @dataclass(frozen=True)
 class Goal:
+    """The metric that a sweep optimises."""
+
     metric: str
     sign: int  # 1 to maximise, -1 to minimise
 
@@ -66,14 +79,24 @@ class Goal:
         return f"have the function return a dict, as in {{{self.metric!r}: value}}, and sweep again."
 
     def name_in(self, names: Any) -> str | None:
-        """A printed name is in the history in lower case, with underscores, and people shorten its words."""
-        alike = (name for name in names if plainly(name) == plainly(self.metric))
-        return next((name for name in (self.metric, as_column(self.metric), *alike) if name in names), None)
+        """Return the name under which the metric is among `names`, or None.
 
-    def values(self, progress: Progress) -> list[list[float]]:
-        """Its curve. One that was printed just once counts too."""
-        curves = progress.doubted | progress.curves
+        A printed name is in the history in lower case, with underscores, and people shorten its words.
+        """
+        for name in (self.metric, as_column(self.metric)):
+            if name in names:
+                return name
+        return next((name for name in names if normalized(name) == normalized(self.metric)), None)
+
+    def curve(self, progress: Progress) -> list[list[float]]:
+        """Return the metric's [position, value] pairs. One that was printed just once counts too."""
+        curves = _all_curves(progress)
         return curves.get(self.name_in(curves) or "", [])
+
+
+def _all_curves(progress: Progress) -> dict[str, list[list[float]]]:
+    """Return a run's curves, with those of the names that were not printed often enough to be drawn."""
+    return progress.doubted | progress.curves
 
 
 @dataclass(frozen=True)
@@ -85,31 +108,38 @@ class Score:
     equals: str = ""  # a metric on test data that has the value too, if that was returned without a name
 
 
-def score_of(goal: Goal, progress: Progress, figures: Figures) -> Score:
-    """That key of the dict that it returned, else the last value of that curve, else a number returned by itself.
+def score_of(goal: Goal, progress: Progress, final: FinalMetrics) -> Score:
+    """Score a trial by that key of the dict it returned, else by that curve's last value, else by a returned number.
 
     The last value is that of the model with which the function ends. The values of folds belong to different models.
     """
     if key := goal.name_in(progress.returned):
         return Score(progress.returned[key])
-    name, number = goal.name_in(figures.last_values), progress.returned.get(BARE_RESULT)
-    if name and not _is_of_folds(name, progress, figures):
-        return Score(figures.last_values[name])
+    name = goal.name_in(final.last_values)
+    number = progress.returned.get(BARE_RESULT)
+    if name and not _spans_several_folds(name, progress, final):
+        return Score(final.last_values[name])
     if name and number is None:
         return Score(doubt=f"Its values of {name} are of several folds or fits, and none stands for all; {goal.remedy}")
     if number is not None and not is_of_test_data(goal.metric):
-        for other, value in figures.last_values.items():
-            readings = value, round(value / 100, 10)  # it may have been printed as a percentage
-            if is_of_test_data(other) and any(_rounds_to(number, shown, [shown]) for shown in readings):
-                return Score(number, equals=other)
+        return Score(number, equals=_test_metric_equal_to(number, final))
     return Score(number)
 
 
-def _is_of_folds(name: str, progress: Progress, figures: Figures) -> bool:
-    """The folds are numbered, or their epochs start again and again, or the function returned the values' mean."""
-    if name in figures.of_folds or figures.restarts[name] >= RESTARTS_OF_FOLDS:
+def _test_metric_equal_to(number: float, final: FinalMetrics) -> str:
+    """Return the name of a metric on test data whose last value is this number, or "" if there is none."""
+    for name, value in final.last_values.items():
+        readings = value, round(value / 100, 10)  # it may have been printed as a percentage
+        if is_of_test_data(name) and any(_rounds_to(number, shown, [shown]) for shown in readings):
+            return name
+    return ""
+
+
+def _spans_several_folds(name: str, progress: Progress, final: FinalMetrics) -> bool:
+    """Return True if folds are numbered, or epochs start again and again, or the function returned the values' mean."""
+    if name in final.in_several_folds or final.restarts[name] >= RESTARTS_OF_FOLDS:
         return True
-    values = [value for _, value in (progress.doubted | progress.curves).get(name, [])]
+    values = [value for _, value in _all_curves(progress).get(name, [])]
     has_printed_epochs = progress.axes.get(name, IN_ORDER) != IN_ORDER
     if has_printed_epochs or len(values) < 2 or BARE_RESULT not in progress.returned:
         return False
@@ -117,13 +147,15 @@ def _is_of_folds(name: str, progress: Progress, figures: Figures) -> bool:
 
 
 def _rounds_to(number: float, shown: float, printed: list[float]) -> bool:
-    """Whether the two are the same, to as many decimals as were printed, and at least to two."""
+    """Return whether the two are the same, to as many decimals as were printed, and at least to two."""
     decimals = [-int(Decimal(repr(value)).as_tuple().exponent) for value in printed if math.isfinite(value)]
     return math.isclose(number, shown, rel_tol=1e-6, abs_tol=0.5 * 10.0 ** -max([2, *decimals]))
 
 
 @dataclass(frozen=True)
 class FunctionTrial(Trial):
+    """A trial that is ranked by the sweep's goal, since a function has no checkpoints with a validation metric."""
+
     goal: Goal = Goal("", 1)
 
     @cached_property
@@ -135,7 +167,7 @@ class FunctionTrial(Trial):
         if not self.run:
             return Score()
         has_finished = self._has_finished  # first, or a trial that ends just now would count with an earlier score
-        score = score_of(self.goal, self.run.progress, figures_of(self.run.path))
+        score = score_of(self.goal, self.run.progress, final_metrics_of(self.run.path))
         return score if has_finished else Score(score.value)
 
     @cached_property
@@ -152,10 +184,10 @@ class FunctionTrial(Trial):
         return progress.epochs_done(math.inf)
 
     @property
-    def merit(self) -> tuple[bool, float]:
-        """One that has no result, or none yet, ranks below all that have."""
-        figure = max((self.goal.sign * value for value in self.figure.values()), default=-math.inf)
-        return self._has_finished and bool(self.figure), figure
+    def sort_key(self) -> tuple[bool, float]:
+        """The best trial has the highest. One that has no result, or none yet, ranks below all that have."""
+        signed_score = max((self.goal.sign * value for value in self.figure.values()), default=-math.inf)
+        return self._has_finished and bool(self.figure), signed_score
 
     @cached_property
     def changes(self) -> Json:
@@ -166,18 +198,22 @@ class FunctionTrial(Trial):
         if self.doubt:
             return "exception", self.doubt
         if self.run and self._has_finished and not self.figure:
-            progress, metric = self.run.progress, self.goal.metric
+            progress = self.run.progress
+            metric = self.goal.metric
             if self._score.value is not None:
                 return "diverged", f"Its {metric} is not a finite number."
             names = [*progress.returned, *progress.curves, *progress.doubted]
             hint = suggest(metric, names) if names else "Return it in a dict, or call wb.report."
             return "exception", f"It neither reported nor returned {metric!r}; {hint[0].lower()}{hint[1:]}"
         failure = super().failure
-        return failure and (failure[0], failure[1].partition(" Its reports")[0])
+        if failure is None:
+            return None
+        cause, message = failure
+        return cause, message.partition(" Its reports")[0]  # the rest says what the run has kept
 
     @property
-    def is_owed(self) -> bool:
-        return not self._has_finished and super().is_owed
+    def needs_running(self) -> bool:
+        return not self._has_finished and super().needs_running
 
 
 class FunctionSweep(Sweep[Any]):
@@ -187,8 +223,8 @@ class FunctionSweep(Sweep[Any]):
 
     @property
     def goal(self) -> Goal:
-        ((way, metric),) = self._job.request()["params"]["settings"].items()
-        return Goal(metric, 1 if way == "maximize" else -1)
+        [(direction, metric)] = self._job.request()["params"]["settings"].items()
+        return Goal(metric, 1 if direction == "maximize" else -1)
 
     @property
     def best(self) -> Run[Any]:
@@ -197,18 +233,23 @@ class FunctionSweep(Sweep[Any]):
         if len(scores) > 1 and all(score.equals for score in scores):
             raise WorkbenchError(
                 f"No trial reported {self.goal.metric!r}, and each returned its {scores[0].equals}, so the winner "
-                f"would be chosen on test data. To rank by a validation figure, {self.goal.remedy}"
+                f"would be chosen on test data. To rank by a validation metric, {self.goal.remedy}"
             )
         return best
 
     def _open_trial(self, path: Path) -> Run[Any]:
-        run = self._opened[path] = self._opened.get(path) or FunctionRun(path)
+        if path not in self._opened:
+            self._opened[path] = FunctionRun(path)
+        run = self._opened[path]
         run._job.request()  # raises if it is damaged
         return run
 
     def _trials(self) -> list[Trial]:
         goal = self.goal
-        return [FunctionTrial(t.number, t.choice, t.record, t.run, t.damage, goal) for t in super()._trials()]
+        return [
+            FunctionTrial(trial.number, trial.choice, trial.record, trial.run, trial.damage, goal)
+            for trial in super()._trials()
+        ]
 
     def _next_request(self, params: Json, changes: Json, memory: int | None, threads: int | None, on: Any) -> Request:
         if changes.pop("device", "auto") != "auto":
@@ -219,6 +260,7 @@ class FunctionSweep(Sweep[Any]):
         return request_for(calls.lead_function_sweep(), request.params, Resources(memory, threads, "auto", on))
 
     def _result(self, state: State) -> Any:
-        if (best := self.best).status != "finished":
+        best = self.best
+        if best.status != "finished":
             raise WorkbenchError(f"No trial has returned yet. Call {self._handle}.resume(), or see the leaderboard.")
         return best.result()

@@ -12,8 +12,8 @@ from workbench.jobs.cluster import Cluster
 from workbench.jobs.run import checked_threads
 from workbench.models.run import Resources
 from workbench.models.spec import Spec, Trained
-from workbench.runs.sweeps import function_sweep as of_functions
-from workbench.runs.sweeps import sweep as of_specs
+from workbench.runs.sweeps import function_sweep
+from workbench.runs.sweeps import sweep as spec_sweep
 from workbench.store.files import Json
 from workbench.units import parse_memory
 
@@ -32,7 +32,7 @@ def sweep(
     on: Any = None,
     minimize: str | None = None,
     maximize: str | None = None,
-) -> "of_specs.Sweep[Trained]":
+) -> "spec_sweep.Sweep[Trained]":
     """Train `spec`, or call a function, with each combination of the values in `grid`, and return at once.
 
     data, spec, name: as in `train`. Or a function in place of both, which each trial calls with its choice.
@@ -53,31 +53,35 @@ def sweep(
     """
     if isinstance(data, str | os.PathLike):
         raise InputError("sweep takes data from a reader such as wb.read_edges, or a function, and got a path.")
-    each = Resources(parse_memory(memory), checked_threads(threads), device, None if on is None else Cluster(on))
-    if isinstance(spec, Mapping) and grid is None:
-        spec, grid = None, spec
+    per_trial = Resources(parse_memory(memory), checked_threads(threads), device, None if on is None else Cluster(on))
+    if isinstance(spec, Mapping) and grid is None:  # as in sweep(fn, grid)
+        grid = spec
+        spec = None
     if not callable(data):
         if minimize or maximize:
-            raise SpecError("minimize= and maximize= are for a function. A spec has its own validation figure.")
-        each = replace(each, threads=each.threads or of_specs.usual_threads(each))
-        return of_specs.start_sweep(data, spec, grid, trials, stop_early, name, each)
+            raise SpecError("minimize= and maximize= are for a function. A spec has its own validation metric.")
+        per_trial = replace(per_trial, threads=per_trial.threads or spec_sweep.default_threads(per_trial))
+        return spec_sweep.start_sweep(data, spec, grid, trials, stop_early, name, per_trial)
+
     goals = {"minimize": minimize, "maximize": maximize}
     keywords = {"trials": trials, "stop_early": stop_early or None, "name": name, "memory": memory, "threads": threads}
     _refuse_shared_keywords(data, grid, {**keywords, "on": on, **goals})
     if spec is not None or device != "auto":
         raise SpecError("A function takes no spec or device=. Fix its other arguments with functools.partial.")
-    return of_functions.start_sweep(data, grid, goals, trials, stop_early, name, each)
+    return function_sweep.start_sweep(data, grid, goals, trials, stop_early, name, per_trial)
 
 
 def _refuse_shared_keywords(fn: Callable[..., Any], grid: object, keywords: Json) -> None:
-    """A keyword that the function has too may be meant for it, unless the grid or a partial gives it a value."""
+    """Refuse any of sweep's keywords that the function has too, unless the grid or a partial gives it a value."""
     try:
         parameters = inspect.signature(fn).parameters
     except ValueError:  # some built-in functions have no signature
         return
-    settled = {*getattr(fn, "keywords", ()), *(grid if isinstance(grid, Mapping) else ())}
+    bound = set(getattr(fn, "keywords", ()))
+    if isinstance(grid, Mapping):
+        bound.update(grid)
     for key, value in keywords.items():
-        if value is not None and key in parameters and key not in settled:
+        if value is not None and key in parameters and key not in bound:
             raise InputError(
                 f"{key}= is a keyword of both sweep and the function, so it is unclear which one is meant. Give the "
                 f'function its value in the grid, as in "{key}": [value]. Then {key}= goes to sweep.'

@@ -1,4 +1,7 @@
-"""A sweep: a run whose worker starts other runs, one for each choice of settings, and ranks them."""
+"""Start a sweep of a spec, and define the handle of any sweep.
+
+A sweep is a run whose worker, the leader, starts other runs: one trial for each choice of settings from the grid.
+"""
 
 import itertools
 import math
@@ -34,7 +37,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_TRIALS = 1000
-DECIDE_THE_VALIDATION = ("holdout", "split", "label")  # settings that say what a run is measured on
+VALIDATION_SETTINGS = ("holdout", "split", "label")  # settings that say what a run is measured on
 
 
 def start_sweep(
@@ -47,65 +50,96 @@ def start_sweep(
     resources: Resources,
 ) -> "Sweep[Trained]":
     family = family_for(data, spec)
-    data, given = family.data(data.path), spec or family.spec()
-    seed = random_seed() if vars(given).get("seed") is None else vars(given)["seed"]
-    given = replace(given, **{"seed": seed} if hasattr(given, "seed") else {})
-    choices = [_checked(family, given, choice, data) for choice in choices_in(grid, trials, seed)]
+    data = family.data(data.path)
+    seeded_spec, seed = _with_seed(spec or family.spec())
+    choices = [_checked_choice(family, seeded_spec, choice, data) for choice in choices_in(grid, trials, seed)]
     _check_same_validation(choices)
-    title = checked_name(name, f"sweep of {family.defaults(given, data, None)._title()} on {data.name}")
+    run_name = checked_name(name, f"sweep of {family.defaults(seeded_spec, data, None)._title()} on {data.name}")
     data = in_this_home(data)
-    with new_run(family, "sweep", title, given, spec or family.spec()) as job:
-        settings = {key: value for key, value in given._given().items() if key not in grid and not callable(value)}
-        params: Json = {"graph": job.folder.refer_to(data.path), "family": family._stored_as.sweep}
-        params |= {"settings": settings, "has_own_code": bool(given._code())}
-        params |= {"choices": choices, "stop_early": bool(stop_early)}
+    with new_run(family, "sweep", run_name, seeded_spec, spec or family.spec()) as job:
+        given = seeded_spec._given()
+        params: Json = {
+            "graph": job.folder.refer_to(data.path),
+            "family": family._stored_as.sweep,
+            "settings": {key: value for key, value in given.items() if key not in grid and not callable(value)},
+            "has_own_code": bool(seeded_spec._code()),
+            "choices": choices,
+            "stop_early": bool(stop_early),
+        }
         job.start(request_for(calls.lead_sweep(), params, resources), on=resources.cluster)
     return Sweep(job.folder.path)
 
 
-def usual_threads(resources: Resources) -> int:
-    """For a trial of a spec. Dask knows nothing of GPUs, so where workers have them a trial takes a whole one."""
+def _with_seed(spec: Spec[Trained]) -> tuple[Spec[Trained], int]:
+    """Return the spec with a seed, and that seed, which all trials share. It is drawn now if the spec gives none."""
+    seed = vars(spec).get("seed")
+    if seed is None:
+        seed = random_seed()
+    changes = {"seed": seed} if hasattr(spec, "seed") else {}
+    return replace(spec, **changes), seed
+
+
+def default_threads(resources: Resources) -> int:
+    """Return a trial's threads. Dask knows nothing of GPUs, so where workers have them a trial takes a whole worker."""
     return resources.cluster.threads if resources.cluster and resources.gpu else 1
 
 
 def request_for(call: Call[None], params: Json, resources: Resources) -> Request:
+    """Return the request for a sweep's leader. `resources` are those of each trial."""
     if resources.cluster:
-        connect(resources.cluster.address).close()  # as its worker will have to
+        connect(resources.cluster.address).close()  # to fail now if the leader could not connect
     else:
-        limits.warn_of_excess(resources.memory, stacklevel=4)  # what its trials say goes to its log
+        limits.warn_of_excess(resources.memory, stacklevel=4)  # the trials' own warnings reach only the sweep's log
     each = {"memory": resources.memory, "threads": resources.threads, "device": resources.device}
     return Request(call, {**params, "each": each}, leads=True, needs_process=True)
 
 
 def choices_in(grid: object, trials: int | None, seed: int) -> list[Json]:
+    """Return the settings of each trial: every combination in the grid, or `trials` of them drawn at random."""
     if not isinstance(grid, Mapping) or not grid:
         raise InputError('grid must give settings their values, as in {"dim": [50, 100], "lr": [0.1, 0.3]}.')
-    lists, rng = {}, random.Random(seed)
+    lists = {}
     for name, values in grid.items():
-        if not (trials and hasattr(values, "rvs")):
-            lists[name] = list(values) if isinstance(values, Iterable) and not isinstance(values, str | Mapping) else []
-            if not lists[name]:
-                raise InputError(f"grid[{name!r}] must be a list of values. A distribution needs trials= too.")
+        is_distribution = hasattr(values, "rvs")
+        if not (trials and is_distribution):
+            lists[name] = _as_list(name, values)
+
     combinations = math.prod(map(len, lists.values()))
     count = combinations if trials is None else whole_number("trials", trials, 1)
-    count = min(count, combinations) if len(lists) == len(grid) else count
+    has_distributions = len(lists) < len(grid)
+    if not has_distributions:
+        count = min(count, combinations)
     if count > MOST_TRIALS:
         raise InputError(f"That is {count:,} trials, and the limit is {MOST_TRIALS:,}. Pass a smaller trials=.")
     if trials is None:
         return [dict(zip(lists, values, strict=True)) for values in itertools.product(*lists.values())]
-    choices: list[Json] = []
+
+    rng = random.Random(seed)
     draw = rng.sample if count <= combinations else rng.choices
-    for number in draw(range(combinations), k=count):
-        choices.append(choice := {})
-        for name, values in grid.items():
-            if name in lists:
-                number, place = divmod(number, len(lists[name]))
-            choice[name] = lists[name][place] if name in lists else values.rvs(random_state=rng.randrange(2**32))
-    return choices
+    return [_choice_at(index, grid, lists, rng) for index in draw(range(combinations), k=count)]
 
 
-def _checked(family: Family, spec: Spec[Any], choice: Json, data: Dataset) -> Json:
-    """The choice in plain values, once it is known to make a spec whose runs can be compared."""
+def _as_list(name: str, values: object) -> list[Any]:
+    items = list(values) if isinstance(values, Iterable) and not isinstance(values, str | Mapping) else []
+    if not items:
+        raise InputError(f"grid[{name!r}] must be a list of values. A distribution needs trials= too.")
+    return items
+
+
+def _choice_at(index: int, grid: Mapping[str, Any], lists: dict[str, list[Any]], rng: random.Random) -> Json:
+    """Return the combination of the lists' values that has this index, with a draw from each distribution."""
+    choice = {}
+    for name, values in grid.items():
+        if name in lists:
+            index, position = divmod(index, len(lists[name]))
+            choice[name] = lists[name][position]
+        else:
+            choice[name] = values.rvs(random_state=rng.randrange(2**32))
+    return choice
+
+
+def _checked_choice(family: Family, spec: Spec[Any], choice: Json, data: Dataset) -> Json:
+    """Check that the choice makes a spec whose runs can be compared, and return it in plain values."""
     trial = replace(spec, **choice)
     family.defaults(trial, data, None)._check_trial(data)
     if any(map(callable, choice.values())):
@@ -114,10 +148,10 @@ def _checked(family: Family, spec: Spec[Any], choice: Json, data: Dataset) -> Js
 
 
 def _check_same_validation(choices: list[Json]) -> None:
-    for name in DECIDE_THE_VALIDATION:
+    for name in VALIDATION_SETTINGS:
         if any(choice.get(name) != choices[0].get(name) for choice in choices):
             raise SpecError(
-                f"With {name} in the grid, each trial would be measured on other validation data, so their figures "
+                f"With {name} in the grid, each trial would be measured on other validation data, so their metrics "
                 f"could not be ranked. Give {name}= one value in the spec, and start a sweep or a run for each value."
             )
 
@@ -143,14 +177,14 @@ class Sweep(FamilyRun[R]):
 
     @property
     def leaderboard(self) -> "pd.DataFrame":
-        """A row for each trial, the best first: its settings, its result's figure, `epochs done` and `status`."""
+        """A row for each trial, the best first: its settings, its result's metric, `epochs done` and `status`."""
         import pandas as pd
 
         return pd.DataFrame(leaderboard_rows(self.trials)).set_index("trial")
 
     @property
     def best(self) -> Run[R]:
-        """The trial with the best figure so far."""
+        """The trial with the best metric so far."""
         trials = self.trials
         for trial in trials:
             if trial.damage:
@@ -160,13 +194,14 @@ class Sweep(FamilyRun[R]):
                 )
             if trial.doubt:
                 raise WorkbenchError(f"Trial {trial.number} cannot be ranked, and may be the best. {trial.doubt}")
-        if len(metrics := sorted({name for trial in trials for name in trial.figure})) > 1:
+        metrics = sorted({name for trial in trials for name in trial.figure})
+        if len(metrics) > 1:
             raise WorkbenchError(
                 f"The trials are measured by {' and '.join(metrics)}, which cannot be ranked against each other. "
                 f"Choose one from {self._handle}.runs, by the leaderboard."
             )
         if not (trials[0].run and trials[0].figure):
-            raise WorkbenchError("No trial has a validation figure yet. See the leaderboard.")
+            raise WorkbenchError("No trial has a validation metric yet. See the leaderboard.")
         return trials[0].run
 
     def stop(self, *, wait: bool = True) -> Self:
@@ -189,7 +224,8 @@ class Sweep(FamilyRun[R]):
         0.1
         """
         state = wait_with_bar(self._job)
-        if "changes" in state.verdict and any(trial.figure for trial in self._trials()):
+        have_all_trials_failed = "changes" in state.verdict  # only the leader's own verdict has this key
+        if have_all_trials_failed and any(trial.figure for trial in self._trials()):
             return self._result(state)
         return super().result()
 
@@ -201,27 +237,36 @@ class Sweep(FamilyRun[R]):
         >>> doomed in wb.runs()
         False
         """
-        for run in self.stop()._reachable_runs() if self.path.exists() else ():
-            run.delete()
+        if self.path.exists():
+            self.stop()
+            for run in self._reachable_runs():
+                run.delete()
         super().delete()
 
     def _reachable_runs(self) -> list[Run]:
+        """Return the trials' runs, or none if the sweep's own files are damaged."""
         try:
             return self.runs
         except Damaged:
             return []
 
     def _records(self) -> Json:
+        """Return the leader's record of each trial that it has tried to start, by the trial's number as text."""
         file = self._job.folder.trials
-        is_due = self.progress.work.get("done") or file.exists() or spare_of(file).exists()
-        return read_record(file) if is_due else {}
+        should_exist = self.progress.work.get("done") or file.exists() or spare_of(file).exists()
+        return read_record(file) if should_exist else {}
 
     def _trials(self) -> list[Trial]:
-        records, choices = self._records(), self._job.request()["params"]["choices"]
+        """Return all trials, in the order of their numbers."""
+        records = self._records()
+        choices = self._job.request()["params"]["choices"]
         return [self._trial(number, choice, records.get(str(number), {})) for number, choice in enumerate(choices, 1)]
 
     def _trial(self, number: int, choice: Json, record: Json) -> Trial:
-        if "id" not in record or not (path := self.path.parent / record["id"]).exists():
+        if "id" not in record:  # it has not started
+            return Trial(number, choice, record)
+        path = self.path.parent / record["id"]
+        if not path.exists():  # it was deleted
             return Trial(number, choice, record)
         try:
             return Trial(number, choice, record, self._open_trial(path))
@@ -229,19 +274,23 @@ class Sweep(FamilyRun[R]):
             return Trial(number, choice, record, damage=str(error))
 
     def _open_trial(self, path: Path) -> Run[R]:
-        run = self._opened[path] = self._opened.get(path) or ModelRun(path)
+        """Return the trial's run, or raise if its request is damaged or its checkpoints are lost."""
+        if path not in self._opened:
+            self._opened[path] = ModelRun(path)
+        run = self._opened[path]
         if run._job.request() and run.progress.best and not Checkpoints(run._job.folder.checkpoints).pointer():
             raise damaged(run._job.folder.checkpoints)
         return run
 
     @cached_property
     def _opened(self) -> dict[Path, Run[R]]:
+        """A cache of the trials' handles, by folder."""
         return {}
 
     @property
     def trials(self) -> list[Trial]:
         """All, the best first, each with its `number`, `title`, validation `figure` and, once started, its `run`."""
-        return sorted(self._trials(), key=lambda trial: trial.merit, reverse=True)
+        return sorted(self._trials(), key=lambda trial: trial.sort_key, reverse=True)
 
     def _kept(self) -> str:
         return "Its trials are kept."
@@ -252,7 +301,7 @@ class Sweep(FamilyRun[R]):
         return self._job.request()["params"]["each"]
 
     def _is_complete(self) -> bool:
-        return not any(trial.is_owed for trial in self._trials())
+        return not any(trial.needs_running for trial in self._trials())
 
     @property
     def remedy(self) -> Json | None:
@@ -263,10 +312,14 @@ class Sweep(FamilyRun[R]):
         self, params: Json, changes: Json, memory: int | None, threads: int | None, on: Cluster | None
     ) -> Request:
         resources = Resources(memory, threads, changes.pop("device", params["each"]["device"]), on)
-        for name in changes:
+        if changes:
+            name = next(iter(changes))
             raise SpecError(f"{name} cannot change when a sweep is resumed; only memory, threads, device and on can.")
-        _ = self.family, self._records()  # without these, every trial would be refused or start afresh
-        return request_for(calls.lead_sweep(), params, replace(resources, threads=threads or usual_threads(resources)))
+        # Raise now if either of these cannot be read, since every trial would be refused or start afresh.
+        _ = self.family
+        self._records()
+        resources = replace(resources, threads=threads or default_threads(resources))
+        return request_for(calls.lead_sweep(), params, resources)
 
     def _result(self, state: State) -> R:
         return self.best._result(state)

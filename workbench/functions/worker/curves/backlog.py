@@ -1,4 +1,4 @@
-"""Put off small pieces of work while they come fast. Several in a row cost half as much, since the caches are warm."""
+"""Batch small pieces of work while they come fast. Several in a row cost half as much, since CPU caches are warm."""
 
 import threading
 import time
@@ -7,31 +7,42 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
-BUSY_RATE, BATCH, LONGEST_WAIT = 40, 16, 0.25  # items a second; items; seconds
+BUSY_ITEMS_PER_SECOND = 40
+BATCH_SIZE = 16
+LONGEST_WAIT_SECONDS = 0.25
 
 
 class Backlog(Generic[T]):
-    def __init__(self, work_off: Callable[[], None]) -> None:
-        """`work_off` takes the `items`, and may be called from any thread."""
-        self.items, self._work_off = deque[T](), work_off
-        self._second, self._count, self._is_busy = 0, 0, False
-        self._is_watched, self._worked_at = False, 0.0
+    """A queue that is drained after each item, or in batches if many items came in the last second."""
+
+    def __init__(self, drain: Callable[[], None]) -> None:
+        """`drain` must remove and process the `items`. It may be called from any thread."""
+        self.items: deque[T] = deque()
+        self._drain = drain
+        self._second = 0
+        self._items_this_second = 0
+        self._is_busy = False
+        self._has_timer = False
+        self._drained_at = 0.0
 
     def add(self, item: T) -> None:
         self.items.append(item)
-        if (second := int(now := time.monotonic())) != self._second:
-            self._is_busy = second == self._second + 1 and self._count >= BUSY_RATE
-            self._second, self._count = second, 0
-        self._count += 1
-        if not self._is_busy or len(self.items) >= BATCH:
-            self._worked_at = now
-            self._work_off()
-        elif not self._is_watched:
-            self._is_watched = True
-            threading.Thread(target=self._watch, daemon=True).start()
+        now = time.monotonic()
+        second = int(now)
+        if second != self._second:
+            self._is_busy = second == self._second + 1 and self._items_this_second >= BUSY_ITEMS_PER_SECOND
+            self._second = second
+            self._items_this_second = 0
+        self._items_this_second += 1
+        if not self._is_busy or len(self.items) >= BATCH_SIZE:
+            self._drained_at = now
+            self._drain()
+        elif not self._has_timer:
+            self._has_timer = True
+            threading.Thread(target=self._drain_when_overdue, daemon=True).start()
 
-    def _watch(self) -> None:
+    def _drain_when_overdue(self) -> None:
         while True:
-            time.sleep(LONGEST_WAIT)
-            if self.items and time.monotonic() > self._worked_at + LONGEST_WAIT:
-                self._work_off()
+            time.sleep(LONGEST_WAIT_SECONDS)
+            if self.items and time.monotonic() > self._drained_at + LONGEST_WAIT_SECONDS:
+                self._drain()

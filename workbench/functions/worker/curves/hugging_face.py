@@ -1,46 +1,43 @@
-"""A callback for each of Hugging Face's Trainers in a worker."""
+"""Record the metrics and progress of each Hugging Face Trainer in a worker, through a callback."""
 
 from types import ModuleType
 from typing import Any
 
-from workbench.functions.worker.curves.recorder import Recorder, metrics_in, recording
+from workbench.functions.worker.curves.recorder import Recorder, metrics_in, set_hooked, with_recorder
 
 
 def watch(module: ModuleType) -> None:
-    """Given `transformers.trainer`."""
+    """Add our callback to the default ones. `module` is `transformers.trainer`."""
     module.DEFAULT_CALLBACKS.append(type("WorkbenchCurves", (Hooks, module.TrainerCallback), {}))
 
 
 class Hooks:
+    """The methods of the callback. `watch` combines them with the library's base class, once that is imported."""
+
     def __reduce__(self) -> tuple[type, tuple[()]]:
-        """In another process, it is a callback that does nothing."""
+        """Pickle as the library's base class, so that in another process the callback does nothing."""
         return type(self).__bases__[1], ()
 
     def on_train_begin(self, *_: object, **__: object) -> None:
-        _set_hooked(True)
+        set_hooked(True)
 
     def on_train_end(self, *_: object, **__: object) -> None:
-        _set_hooked(False)
+        set_hooked(False)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: object) -> None:
-        _advance(state)
+        _record_progress(state)
 
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: object) -> None:
-        _take(state, logs or {})
+        _record_logs(state, logs or {})
 
 
-@recording
-def _set_hooked(recorder: Recorder, is_hooked: bool) -> None:
-    recorder.is_hooked = is_hooked
-
-
-@recording
-def _advance(recorder: Recorder, state: Any) -> None:
+@with_recorder
+def _record_progress(recorder: Recorder, state: Any) -> None:
     recorder.advance(state.global_step, state.max_steps, "steps")
 
 
-@recording
-def _take(recorder: Recorder, state: Any, logs: dict[str, Any]) -> None:
+@with_recorder
+def _record_logs(recorder: Recorder, state: Any, logs: dict[str, Any]) -> None:
     metrics = {name: value for name, value in metrics_in(logs).items() if not name.endswith("_per_second")}
     is_summary = "train_runtime" in logs
-    recorder.logged(metrics, is_sure=not is_summary, epoch=state.epoch, step=state.global_step)
+    recorder.add_logged(metrics, is_sure=not is_summary, epoch=state.epoch, step=state.global_step)

@@ -1,4 +1,8 @@
-"""A loop prints one line over and over with other digits. Once it is read, its numbers can be cut out by place."""
+"""Parse repeated lines quickly.
+
+A loop prints one line over and over with other digits. Once such a line has been parsed in full, a template remembers
+where its numbers stand, and later lines of the same shape are read by slicing.
+"""
 
 import re
 from dataclasses import dataclass
@@ -6,70 +10,81 @@ from dataclasses import dataclass
 from workbench.functions.worker.curves.lines import Reading, read_line
 from workbench.functions.worker.curves.log_patterns import NUMBER
 
-MOST_STENCILS = 2000
+MOST_TEMPLATES = 2000
 COUNTERS = ("epoch", "epochs", "step", "steps")
-ZEROED, SHIFTED = (str.maketrans("0123456789", digits) for digits in ("0000000000", "3456789012"))
-TOKEN = re.compile(NUMBER, re.IGNORECASE)
+ZERO_DIGITS = str.maketrans("0123456789", "0000000000")
+CHANGE_DIGITS = str.maketrans("0123456789", "3456789012")
+ANY_NUMBER = re.compile(NUMBER, re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Stencil:
-    first: Reading
+class LineTemplate:
+    example: Reading  # of the line that it was learnt from
     metrics: dict[str, slice]
     counters: dict[str, slice]
-    in_names: list[tuple[int, str]]  # digits such as those of "hits@10", with where they start
+    digits_in_names: list[tuple[int, str]]  # such as the 10 of "hits@10", each after its start in the line
 
     def read(self, line: str) -> Reading | None:
-        for start, digits in self.in_names:
+        """Slice the numbers out of the line, or return None if the digits in its names differ."""
+        for start, digits in self.digits_in_names:
             if not line.startswith(digits, start):
                 return None
-        metrics = {name: float(line[part].replace(",", "")) for name, part in self.metrics.items()}
-        reading = Reading(metrics, ends_epoch=self.first.ends_epoch, is_keras=self.first.is_keras)
-        for name, part in self.counters.items():
-            setattr(reading, name, (float if "." in line[part] else int)(line[part].replace(",", "")))
+        metrics = {name: float(line[span].replace(",", "")) for name, span in self.metrics.items()}
+        reading = Reading(metrics, ends_epoch=self.example.ends_epoch, is_keras=self.example.is_keras)
+        for name, span in self.counters.items():
+            text = line[span].replace(",", "")
+            setattr(reading, name, float(text) if "." in text else int(text))
         return reading
 
 
-class Stencils:
+class LineTemplates:
+    """The templates learnt so far, by shape: a line with its digits zeroed, and the heading that it is under."""
+
     def __init__(self) -> None:
-        self._known: dict[tuple[str, str], Stencil | None] = {}  # None for a line that must be read each time
+        self._by_shape: dict[tuple[str, str], LineTemplate | None] = {}  # None if it must always be parsed in full
 
     def recall(self, line: str, heading: str) -> Reading | None:
-        stencil = self._known.get((line.translate(ZEROED), heading))
-        return stencil.read(line) if stencil else None
+        """Read the line with its template, or return None if it has none."""
+        template = self._by_shape.get((line.translate(ZERO_DIGITS), heading))
+        return template.read(line) if template else None
 
     def learn(self, line: str, heading: str, reading: Reading) -> None:
-        """Nothing is learnt from a line on which two numbers are equal, since either could be meant."""
-        if (shape := (line.translate(ZEROED), heading)) in self._known or len(self._known) >= MOST_STENCILS:
+        """Make a template from a line and its full parse."""
+        shape = (line.translate(ZERO_DIGITS), heading)
+        if shape in self._by_shape or len(self._by_shape) >= MOST_TEMPLATES:
             return
-        tokens = [(slice(*found.span()), float(found[0].replace(",", ""))) for found in TOKEN.finditer(line)]
-        counters = {name: value for name in COUNTERS if (value := getattr(reading, name)) is not None}
-        parts = [
-            [part for part, own in tokens if own == value] for value in (*reading.metrics.values(), *counters.values())
-        ]
-        if not all(parts):
-            self._known[shape] = None
-        elif all(len(own) == 1 for own in parts):
-            places, count = [own[0] for own in parts], len(reading.metrics)
-            stencil = Stencil(
-                reading,
-                dict(zip(reading.metrics, places[:count], strict=True)),
-                dict(zip(counters, places[count:], strict=True)),
-                [(part.start, line[part]) for part, _ in tokens if part not in places and _is_in_name(line, part)],
-            )
-            self._known[shape] = stencil if _holds(stencil, line, heading) else None
+        numbers = [(slice(*match.span()), float(match[0].replace(",", ""))) for match in ANY_NUMBER.finditer(line)]
+        counters = {name: getattr(reading, name) for name in COUNTERS if getattr(reading, name) is not None}
+        values = [*reading.metrics.values(), *counters.values()]
+        candidates = [[span for span, number in numbers if number == value] for value in values]
+        if not all(candidates):  # a value does not stand in the line as it is, like that of "45/50"
+            self._by_shape[shape] = None
+            return
+        if any(len(spans) > 1 for spans in candidates):  # either of two equal numbers could be meant
+            return
+
+        used = [spans[0] for spans in candidates]
+        metric_count = len(reading.metrics)
+        unused = [span for span, _ in numbers if span not in used]
+        template = LineTemplate(
+            example=reading,
+            metrics=dict(zip(reading.metrics, used[:metric_count], strict=True)),
+            counters=dict(zip(counters, used[metric_count:], strict=True)),
+            digits_in_names=[(span.start, line[span]) for span in unused if _is_in_name(line, span)],
+        )
+        self._by_shape[shape] = template if _agrees_with_full_parse(template, line, heading) else None
 
 
-def _is_in_name(line: str, part: slice) -> bool:
-    return bool(re.search(r"(?:[^\W\d]|[@^])[-/]?$", line[: part.start]))
+def _is_in_name(line: str, span: slice) -> bool:
+    return bool(re.search(r"(?:[^\W\d]|[@^])[-/]?$", line[: span.start]))
 
 
-def _holds(stencil: Stencil, line: str, heading: str) -> bool:
-    """Whether it agrees with a full reading when every other digit is changed."""
-    probe = line.translate(SHIFTED)
-    for start, digits in stencil.in_names:
+def _agrees_with_full_parse(template: LineTemplate, line: str, heading: str) -> bool:
+    """Test the template on a copy of the line in which all digits outside of names are changed."""
+    probe = line.translate(CHANGE_DIGITS)
+    for start, digits in template.digits_in_names:
         probe = probe[:start] + digits + probe[start + len(digits) :]
     try:
-        return stencil.read(probe) == read_line(probe, heading)
+        return template.read(probe) == read_line(probe, heading)
     except ValueError:
         return False

@@ -1,4 +1,7 @@
-"""Follow a function's loop from what its lines, bars and hooks say: which epoch it is in, and how far it has come."""
+"""Follow a training loop through its printed lines, progress bars and framework hooks.
+
+The recorder works out which epoch each metric belongs to, and how far training has come.
+"""
 
 import math
 import time
@@ -9,132 +12,176 @@ from typing import Any, Concatenate, ParamSpec
 
 from workbench.functions.metric_names import as_column, is_metric
 from workbench.functions.worker.curves.backlog import Backlog
-from workbench.functions.worker.curves.lines import Reading, is_wanted
-from workbench.functions.worker.curves.rows import FREE_LINES, FREE_REDRAWS, Rows
+from workbench.functions.worker.curves.lines import Reading, could_be_metric
+from workbench.functions.worker.curves.rows import Rows
 from workbench.jobs.context import WORK_EVENT_SECONDS, Context
 
 P = ParamSpec("P")
 
+# So many rows of one metric are kept however fast they come.
+UNTHROTTLED_LINES = 20_000
+UNTHROTTLED_REDRAWS = 2000
+MOST_EARLY_NAMES = 1000
+
 
 class Recorder:
     def __init__(self, context: Context) -> None:
-        self._context, self.rows = context, Rows(context)
+        self._context = context
+        self.rows = Rows(context)
         self.is_hooked = False  # a framework is training, and its bars only repeat what its hook gives
-        self.has_bar = False  # one that tells the progress
+        self.has_bar = False  # a progress bar is open, and the run's progress comes from it
         self._hooked_names: set[str] = set()
         self._epoch: float | None = None
         self._first_epoch: float | None = None
         self._epochs: int | None = None
-        self._is_open = False  # the epoch was announced, and has not been summed up
-        self._leading: set[str] = set()  # names that are printed ahead of the line that names their epoch
-        self._work_at = 0.0
+        self._is_in_epoch = False  # the epoch was announced, and has not been summed up
+        self._early_names: set[str] = set()  # these are printed before the line that names their epoch
+        self._advanced_at = 0.0
 
-    def printed(self, reading: Reading, *, is_redraw: bool) -> None:
+    def add_printed(self, reading: Reading, *, is_redraw: bool) -> None:
+        """Record a printed line. A redraw is one that ends in a carriage return."""
         metrics = {name: value for name, value in reading.metrics.items() if name not in self._hooked_names}
         if reading.is_keras:
-            if not self._is_open:  # an evaluation or a prediction, which is part of no epoch
+            if not self._is_in_epoch:  # an evaluation or a prediction, which is part of no epoch
                 return
             if is_redraw:
                 metrics = {}
             else:
                 reading = Reading(metrics, self._epoch, ends_epoch=True)
         if not self.is_hooked:
-            self._follow(reading)
-            if not self._epochs and not self.has_bar and reading.step is not None and reading.steps and metrics:
+            self._follow_epochs(reading)
+            has_other_progress = self._epochs or self.has_bar
+            if not has_other_progress and reading.step is not None and reading.steps and metrics:
                 self.advance(reading.step, reading.steps, "steps")
         is_in_first_epoch = self._epoch is not None and self._epoch == self._first_epoch
-        is_sure = (reading.is_counted or is_in_first_epoch) and any(map(is_metric, metrics))
-        free = FREE_REDRAWS if is_redraw else FREE_LINES
-        self.rows.add(metrics, self._place(reading, metrics), is_sure=is_sure, free=free)
+        is_sure = (reading.has_counter or is_in_first_epoch) and any(map(is_metric, metrics))
+        throttle_after = UNTHROTTLED_REDRAWS if is_redraw else UNTHROTTLED_LINES
+        self.rows.add(metrics, self._counters(reading, metrics), is_sure=is_sure, throttle_after=throttle_after)
 
-    def drawn(self, reading: Reading) -> None:
-        """What a bar shows."""
-        self._follow(reading)
-        self.rows.add(reading.metrics, self._place(reading, reading.metrics), is_sure=True, free=FREE_REDRAWS)
+    def add_from_bar(self, reading: Reading) -> None:
+        """Record what a progress bar shows."""
+        self._follow_epochs(reading)
+        counters = self._counters(reading, reading.metrics)
+        self.rows.add(reading.metrics, counters, is_sure=True, throttle_after=UNTHROTTLED_REDRAWS)
 
-    def logged(self, metrics: dict[str, float], *, is_sure: bool = True, **place: float | None) -> None:
-        """What a framework's hook gives."""
+    def add_logged(self, metrics: dict[str, float], *, is_sure: bool = True, **counters: float | None) -> None:
+        """Record what a framework's hook gives. From now on, these names are ignored in printed lines."""
         self._hooked_names |= set(map(as_column, metrics))
-        known = {part: value for part, value in place.items() if value is not None}
-        self.rows.add(metrics, known, is_sure=is_sure, free=FREE_REDRAWS)
+        known_counters = {name: value for name, value in counters.items() if value is not None}
+        self.rows.add(metrics, known_counters, is_sure=is_sure, throttle_after=UNTHROTTLED_REDRAWS)
 
     def advance_bar(self, done: float, total: float, unit: str) -> None:
+        """Report a bar's progress as the run's, unless the number of epochs is known."""
         if not self._epochs:
             self.advance(done, total, unit)
 
-    def advance(self, done: float, total: float, unit: str, **more: object) -> None:
-        if (now := time.monotonic()) >= self._work_at + WORK_EVENT_SECONDS or (
-            done >= total and self._context.progress.work.get("done") != done
-        ):
-            self._work_at = now
-            self._context.advance(min(done, total), total, unit, **more)
+    def advance(self, done: float, total: float, unit: str, **details: object) -> None:
+        """Report the run's progress. Calls that follow each other closely are dropped, except at the end."""
+        now = time.monotonic()
+        is_due = now >= self._advanced_at + WORK_EVENT_SECONDS
+        has_just_finished = done >= total and self._context.progress.work.get("done") != done
+        if is_due or has_just_finished:
+            self._advanced_at = now
+            self._context.advance(min(done, total), total, unit, **details)
 
-    def _follow(self, reading: Reading) -> None:
+    def _follow_epochs(self, reading: Reading) -> None:
+        """Update the current epoch, and report progress in epochs if their total is known."""
         if reading.epoch is not None:
-            self._first_epoch = reading.epoch if self._first_epoch is None else self._first_epoch
-            self._epoch, self._epochs = reading.epoch, reading.epochs or self._epochs
-            self._is_open = not reading.ends_epoch
-        if self._epochs and self._epoch is not None and (reading.epoch is not None or self._is_open):
-            number = min(self._epoch + (self._first_epoch == 0), self._epochs)
-            share = min(1, reading.step / reading.steps) if reading.step and reading.steps else 0
-            done = number - 1 + (share if self._is_open else 1)
-            work = self._context.progress.work
-            if work.get("epoch") != number or done > work["done"]:  # a validation's bar starts from 0 again
-                self.advance(done, self._epochs, "epochs", epoch=number, epochs=self._epochs)
+            if self._first_epoch is None:
+                self._first_epoch = reading.epoch
+            self._epoch = reading.epoch
+            self._epochs = reading.epochs or self._epochs
+            self._is_in_epoch = not reading.ends_epoch
+        elif not self._is_in_epoch:
+            return
+        if not self._epochs or self._epoch is None:
+            return
 
-    def _place(self, reading: Reading, metrics: dict[str, float]) -> dict[str, float]:
+        counted_from_one = self._epoch + 1 if self._first_epoch == 0 else self._epoch
+        epoch = min(counted_from_one, self._epochs)
+        share_of_steps = min(1, reading.step / reading.steps) if reading.step and reading.steps else 0
+        done = epoch - 1 + (share_of_steps if self._is_in_epoch else 1)
+        work = self._context.progress.work
+        if work.get("epoch") != epoch or done > work["done"]:  # a validation's bar starts from 0 again
+            self.advance(done, self._epochs, "epochs", epoch=epoch, epochs=self._epochs)
+
+    def _counters(self, reading: Reading, metrics: dict[str, float]) -> dict[str, float]:
+        """Return the epoch and step of a row. A line that names no epoch may belong to the current one."""
         epoch = reading.epoch
-        if epoch is None and self._epoch is None and len(self._leading) < 1000:
-            self._leading |= metrics.keys()
-        elif epoch is None and (self._is_open or (reading.step is None and self._leading.isdisjoint(metrics))):
-            epoch = self._epoch
-        return {part: value for part, value in (("epoch", epoch), ("step", reading.step)) if value is not None}
+        if epoch is None:
+            if self._epoch is None and len(self._early_names) < MOST_EARLY_NAMES:
+                self._early_names |= metrics.keys()
+            elif self._is_in_epoch or (reading.step is None and self._early_names.isdisjoint(metrics)):
+                epoch = self._epoch
+        counters = {}
+        if epoch is not None:
+            counters["epoch"] = epoch
+        if reading.step is not None:
+            counters["step"] = reading.step
+        return counters
 
 
 def is_listening() -> bool:
-    """True in a function's worker, until the function calls `wb.report`."""
+    """Return True in a function's worker, until the function calls `wb.report`."""
     context = Context.of_this_process()
-    return bool(
-        context and not context.has_reported and (context.progress.is_captured or not context.progress.last_row)
-    )
+    if not context or context.has_reported:
+        return False
+    return bool(context.progress.is_captured or not context.progress.last_row)  # an earlier attempt may have reported
 
 
-def recording(action: Callable[Concatenate[Recorder, P], None]) -> Callable[P, None]:
-    """Do this only while `is_listening`. It never raises into the user's code."""
+def with_recorder(action: Callable[Concatenate[Recorder, P], None]) -> Callable[P, None]:
+    """Decorate a function so that it gets the worker's recorder as its first argument.
+
+    It then runs only while `is_listening`, after the lines in the backlog, and never raises into the user's code.
+    """
 
     @wraps(action)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> None:
         if context := Context.of_this_process():
             with context.lock, suppress(Exception):
                 if is_listening():
-                    recorder = _recorder(context)
+                    recorder = _recorder_of(context)
                     while backlog.items:
                         with suppress(Exception):
-                            backlog.items.popleft()(recorder)
+                            parse_lines = backlog.items.popleft()
+                            parse_lines(recorder)
                     action(recorder, *args, **kwargs)
 
     return guarded
 
 
-@recording
+@with_recorder
 def flush(recorder: Recorder) -> None:
+    """Write the rows that were held back because they came too fast."""
     recorder.rows.flush()
 
 
+@with_recorder
+def set_hooked(recorder: Recorder, is_hooked: bool) -> None:
+    """Say whether a framework whose hook we have is training now."""
+    recorder.is_hooked = is_hooked
+
+
+@with_recorder
+def _drain_backlog(recorder: Recorder) -> None:
+    """Do nothing more than the decorator does, which is to parse the lines in the backlog."""
+
+
 def numbers_in(values: Mapping[Any, Any]) -> dict[str, float]:
-    """Those of the values that are one number, or the text of one."""
-    found = {}
+    """Return, as floats, the values that are a single number or the text of one."""
+    numbers = {}
     for name, value in values.items():
         with suppress(TypeError, ValueError, RuntimeError):
             if not isinstance(value, bool) and math.prod(getattr(value, "shape", ())) == 1:
                 number = value.item() if hasattr(value, "item") else value
-                found[str(name)] = float(number.removesuffix("%") if isinstance(number, str) else number)
-    return found
+                numbers[str(name)] = float(number.removesuffix("%") if isinstance(number, str) else number)
+    return numbers
 
 
 def metrics_in(values: Mapping[Any, Any]) -> dict[str, float]:
-    return {name: value for name, value in numbers_in(values).items() if is_wanted(name.lower())}
+    """Return the numbers among the values, without times, sizes and the like."""
+    return {name: value for name, value in numbers_in(values).items() if could_be_metric(name.lower())}
 
 
-_recorder = cache(Recorder)
-backlog = Backlog[Callable[[Recorder], None]](recording(lambda _: None))  # it comes ahead of whatever else is recorded
+_recorder_of = cache(Recorder)  # one for each context
+backlog = Backlog[Callable[[Recorder], None]](_drain_backlog)  # printed text that waits to be parsed

@@ -1,4 +1,8 @@
-"""Turn readings into the run's rows: which names are curves, where each point is drawn, and how many are kept."""
+"""Turn captured metrics into a run's rows: which names are curves, where each point is drawn, and how many are kept.
+
+Not every printed number is a metric. So a new name is "doubted", and drawn in no curve, until it has come again.
+Rows that start with the same metric form a series, which has its own rate limit and its own count of steps.
+"""
 
 import math
 import time
@@ -13,42 +17,58 @@ from workbench.jobs.events import history_events
 from workbench.jobs.progress import IN_ORDER
 from workbench.store.files import Json
 
-MOST_CURVES, MOST_DOUBTED, LONGEST_NAME = 200, 100, 100
-FREE_LINES, FREE_REDRAWS = 20_000, 2000  # rows of one metric that are kept however fast they come
-GAP_SECONDS = 0.1  # between further rows
+MOST_CURVES = 200
+MOST_DOUBTED = 100
+LONGEST_NAME = 100
+GAP_SECONDS = 0.1  # between the rows of a series, once it is throttled
 
 
 class Rows:
+    """Writes each row as a `captured` event."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self.folds = FoldCounter()
-        self._sightings: dict[str, tuple[int, float, bool]] = {}  # of a doubted name: count, first value, changed
-        self._counts: Counter[str] = Counter()
-        self._kept_at: dict[str, float] = {}
-        self._held: dict[str, tuple[Json, bool]] = {}  # the latest row that came too soon
-        self._steps: dict[str, tuple[int, int, float | None]] = {}  # those of earlier passes, the last, its epoch
-        self._last: Json = {}
+        # For each name that was doubted: how often it came, its first value, and whether that has changed.
+        self._sightings: dict[str, tuple[int, float, bool]] = {}
+        self._last_row: Json = {}
         self._has_warned = False
 
-    def add(self, metrics: dict[str, float], place: Json, *, is_sure: bool, free: int) -> None:
-        """`place` has the `epoch` and the `step`, where they are known. If `is_sure`, every name is a curve."""
-        if not (metrics := {name: value for name, value in metrics.items() if self._has_room(name, is_sure)}):
+        # By series:
+        self._row_counts: Counter[str] = Counter()
+        self._emitted_at: dict[str, float] = {}
+        self._held_back: dict[str, tuple[Json, bool]] = {}  # the latest row that came too soon, and its `is_sure`
+        self._steps: dict[str, tuple[int, int, float | None]] = {}  # steps of earlier epochs, the last step, its epoch
+
+    def add(self, metrics: dict[str, float], counters: Json, *, is_sure: bool, throttle_after: int) -> None:
+        """Add a row.
+
+        counters: the `epoch` and the `step`, where they are known.
+        is_sure: whether every name is a curve at once.
+        throttle_after: how many rows of the series are kept however fast they come.
+        """
+        metrics = {name: value for name, value in metrics.items() if self._accepts(name, is_sure)}
+        if not metrics:
             return
-        key, row = next(iter(metrics)), {**place, "seconds": self._context.seconds(), **metrics}
-        self._counts[key] += 1
-        if self._counts[key] > free and time.monotonic() < self._kept_at.get(key, 0) + GAP_SECONDS:
-            self._held[key] = row, is_sure
+        series = next(iter(metrics))
+        row = {**counters, "seconds": self._context.seconds(), **metrics}
+        self._row_counts[series] += 1
+        is_throttled = self._row_counts[series] > throttle_after
+        if is_throttled and time.monotonic() < self._emitted_at.get(series, 0) + GAP_SECONDS:
+            self._held_back[series] = row, is_sure
         else:
-            self._held.pop(key, None)
-            self._emit(key, row, is_sure)
+            self._held_back.pop(series, None)
+            self._emit(series, row, is_sure)
 
     def flush(self) -> None:
-        """The last value of a metric is always kept."""
-        held, self._held = self._held, {}
-        for key, (row, is_sure) in held.items():
-            self._emit(key, row, is_sure)
+        """Write the rows that were held back, so that the last value of a metric is always kept."""
+        held_back = self._held_back
+        self._held_back = {}
+        for series, (row, is_sure) in held_back.items():
+            self._emit(series, row, is_sure)
 
-    def _has_room(self, name: str, is_sure: bool) -> bool:
+    def _accepts(self, name: str, is_sure: bool) -> bool:
+        """Accept a known name always, and a new one while the run has room for it."""
         curves = self._context.progress.curves
         if name in curves or name in self._sightings:
             return True
@@ -56,55 +76,84 @@ class Rows:
         is_full = len(curves) >= MOST_CURVES or len(self._sightings) >= most_doubted
         return not is_full and len(name) <= LONGEST_NAME and name not in PLACES
 
-    def _emit(self, key: str, row: Json, is_sure: bool) -> None:
-        if not self._last and self._context.progress.is_captured:
-            self._go_back_to(row)
+    def _emit(self, series: str, row: Json, is_sure: bool) -> None:
+        is_first_after_resume = not self._last_row and self._context.progress.is_captured
+        if is_first_after_resume:
+            self._rewind_to(row)
         names = [name for name in row if name not in PLACES]
-        doubted = [name for name in names if not is_sure and self._is_doubted(name, row[name])]
-        is_same_place = all(row.get(part) == self._last.get(part) for part in ("epoch", "step"))
-        joins = bool(self._last) and is_same_place and self._last.keys().isdisjoint(names)
-        self._last, self._kept_at[key] = self._last | row if joins else row, time.monotonic()
-        fold = {"fold": self.folds.count} if self.folds.count else {}
-        self._context.emit("captured", row=row, joins=joins, doubted=doubted, **self._position(key, row), **fold)
-        for name in names:
-            if "loss" in name and name not in doubted and not math.isfinite(row[name]) and not self._has_warned:
-                where = "".join(f" {part} {row[part]}," for part in ("epoch", "step") if part in row)
-                self._has_warned, text = True, f"{f'At{where} ' * bool(where)}{name} became {row[name]}."
-                self._context.emit("facts", facts={"warning": f"{text} That does not stop the run."})
+        doubted = [name for name in names if not is_sure and self._is_still_doubted(name, row[name])]
 
-    def _is_doubted(self, name: str, value: float) -> bool:
-        """A name becomes a curve by coming again, and sooner if it sounds like a metric and its value changes."""
+        # Other metrics at the same epoch and step belong in the same row of the history.
+        has_same_counters = all(row.get(counter) == self._last_row.get(counter) for counter in ("epoch", "step"))
+        joins = bool(self._last_row) and has_same_counters and self._last_row.keys().isdisjoint(names)
+        self._last_row = self._last_row | row if joins else row
+        self._emitted_at[series] = time.monotonic()
+
+        fold = {"fold": self.folds.count} if self.folds.count else {}
+        self._context.emit("captured", row=row, joins=joins, doubted=doubted, **self._position(series, row), **fold)
+        for name in names:
+            if "loss" in name and name not in doubted and not math.isfinite(row[name]):
+                self._warn_of_divergence(name, row)
+
+    def _warn_of_divergence(self, name: str, row: Json) -> None:
+        if self._has_warned:
+            return
+        self._has_warned = True
+        text = f"{name} became {row[name]}. That does not stop the run."
+        counters = [f"{counter} {row[counter]}" for counter in ("epoch", "step") if counter in row]
+        if counters:
+            text = f"At {', '.join(counters)}, {text}"
+        self._context.emit("facts", facts={"warning": text})
+
+    def _is_still_doubted(self, name: str, value: float) -> bool:
+        """Count this sighting of a name, and return False if the name is a curve now.
+
+        It must have come three times, and its value must have changed. If it sounds like a metric, either is enough.
+        """
         if name in self._context.progress.curves:
             return False
-        count, first, has_changed = self._sightings.get(name, (0, value, False))
-        self._sightings[name] = count, _, has_changed = count + 1, first, has_changed or value != first
-        return not ((count >= 3 or has_changed) if is_metric(name) else (count >= 3 and has_changed))
+        count, first_value, has_changed = self._sightings.get(name, (0, value, False))
+        count += 1
+        has_changed = has_changed or value != first_value
+        self._sightings[name] = count, first_value, has_changed
+        if is_metric(name):
+            return count < 3 and not has_changed
+        return count < 3 or not has_changed
 
-    def _position(self, key: str, row: Json) -> Json:
-        """Steps that start again in each epoch are counted on."""
-        if (step := row.get("step")) is None:
+    def _position(self, series: str, row: Json) -> Json:
+        """Return the row's x axis and its place on it. Steps that start again in each epoch are added up."""
+        step = row.get("step")
+        if step is None:
             return {"axis": "epoch", "at": row["epoch"]} if "epoch" in row else {"axis": IN_ORDER, "at": 0}
-        earlier, last, epoch = self._steps.get(key, (0, -1, None))
-        if step < last or (step == last and row.get("epoch") != epoch):
-            earlier += last + (not step)
-        self._steps[key] = earlier, step, row.get("epoch")
-        return {"axis": "step", "at": earlier + step}
+        earlier_steps, last_step, last_epoch = self._steps.get(series, (0, -1, None))
+        has_restarted = step < last_step or (step == last_step and row.get("epoch") != last_epoch)
+        if has_restarted:
+            earlier_steps += last_step
+            if step == 0:  # the steps count from 0, so the epoch had one more
+                earlier_steps += 1
+        self._steps[series] = earlier_steps, step, row.get("epoch")
+        return {"axis": "step", "at": earlier_steps + step}
 
-    def _go_back_to(self, row: Json) -> None:
-        """A resumed function keeps the rows from before the place at which it takes up again."""
+    def _rewind_to(self, row: Json) -> None:
+        """Of the earlier attempts' rows, keep only those before `row`, which is where the function has resumed."""
         earlier: list[Json] = []
         for event in history_events(self._context.folder, ("captured", "forget")):
             if event["kind"] == "forget":
                 earlier = []
             else:
                 earlier.append(event)
-        part = "epoch" if "epoch" in row else "step"
-        kept = list(takewhile(lambda event: part in row and event["row"].get(part, -1) < row[part], earlier))
-        while kept and part not in kept[-1]["row"]:
+
+        counter = "epoch" if "epoch" in row else "step"
+        kept: list[Json] = []
+        if counter in row:
+            kept = list(takewhile(lambda event: event["row"].get(counter, -1) < row[counter], earlier))
+        while kept and counter not in kept[-1]["row"]:
             kept.pop()
+
         self._context.emit("forget")
         for event in kept:
             self._context.emit(**event)
-            if "step" in (old := event["row"]):
-                key = next(name for name in old if name not in PLACES)
-                self._steps[key] = event["at"] - old["step"], old["step"], old.get("epoch")
+            old_row = event["row"]
+            if "step" in old_row:
+                series = next(name for name in old_row if name not in PLACES)
+                self._steps[series] = event["at"] - old_row["step"], old_row["step"], old_row.get("epoch")

@@ -1,4 +1,4 @@
-"""Read along with what Python code prints. The text itself goes to the log as it would have."""
+"""Look for metrics in what Python code prints. The text itself goes to the log unchanged."""
 
 import re
 import sys
@@ -9,92 +9,118 @@ from functools import partial
 from typing import TextIO
 
 from workbench.functions.metric_names import FOLD_WORDS
-from workbench.functions.worker.curves.line_templates import Stencils
+from workbench.functions.worker.curves.line_templates import LineTemplates
 from workbench.functions.worker.curves.lines import Reading, read_line
-from workbench.functions.worker.curves.log_patterns import heading_in
+from workbench.functions.worker.curves.log_patterns import split_of_heading
 from workbench.functions.worker.curves.recorder import Recorder, backlog, flush, is_listening
 from workbench.functions.worker.curves.tables import Header
 
-LONGEST_LINE, MOST_SHAPES = 2000, 2000
-ENDING, DIGITS = re.compile(r"(\r*\n|\r)"), re.compile(r"\d+")
+LONGEST_LINE = 2000  # longer lines are not parsed
+MOST_SHAPES = 2000
+LINE_ENDING = re.compile(r"(\r*\n|\r)")
+DIGITS = re.compile(r"\d+")
 FOLD = re.compile(rf"\b({'|'.join(FOLD_WORDS)})[\s:=#_\[(]{{0,4}}(\d{{1,20}})(?!\.?\d)")
 
 _thread = threading.local()
 
 
-class Reader:
+class StreamParser:
+    """Splits what is written to one stream into lines, and passes their metrics to the recorder."""
+
     def __init__(self, stream: TextIO) -> None:
-        self._write, self._pending = stream.write, dict[int, str]()  # each thread's unfinished line
-        self._header: Header | None = None
+        self._write = stream.write
+        self._unfinished_lines: dict[int, str] = {}  # by thread
+        self._header: Header | None = None  # of the last table that was printed
         self._split = ""  # of the lines under a heading such as "Validation:"
-        self._stencils = Stencils()
-        self._dull: set[str] = set()  # the shapes of lines that had nothing, which makes a flood cheap
+        self._templates = LineTemplates()
+        # A line's shape is its text with 0 for each number. Skipping these shapes makes a flood of output cheap.
+        self._shapes_without_metrics: set[str] = set()
 
     def write(self, text: str) -> int:
+        """Write to the stream, and parse the text too. This replaces the stream's own `write`."""
         written = self._write(text)
-        if not getattr(_thread, "is_unread", False):
-            self.take(text)
+        if not getattr(_thread, "is_parsing_paused", False):
+            self.feed(text)
         return written
 
-    def take(self, text: str) -> None:
-        begun = self._pending.pop(thread := threading.get_ident(), "")
-        end = max(text.rfind("\n"), text.rfind("\r")) + 1
-        if rest := ("" if end else begun) + text[end : end + LONGEST_LINE + 1]:
-            self._pending[thread] = rest[: LONGEST_LINE + 1]
+    def feed(self, text: str) -> None:
+        """Queue the complete lines for parsing, and keep the rest until its line ends."""
+        thread = threading.get_ident()
+        line_start = self._unfinished_lines.pop(thread, "")
+        end = max(text.rfind("\n"), text.rfind("\r")) + 1  # 0 if the text ends no line
+        unfinished = text[end : end + LONGEST_LINE + 1]
+        if not end:
+            unfinished = line_start + unfinished
+        if unfinished:
+            self._unfinished_lines[thread] = unfinished[: LONGEST_LINE + 1]
         if end and is_listening():
-            backlog.add(partial(self._read, begun + text[:end]))
+            backlog.add(partial(self._parse_lines, line_start + text[:end]))
 
-    def _read(self, text: str, recorder: Recorder) -> None:
-        parts = ENDING.split(text)[:-1]
+    def _parse_lines(self, text: str, recorder: Recorder) -> None:
+        parts = LINE_ENDING.split(text)[:-1]
         for line, ending in zip(parts[::2], parts[1::2], strict=True):
-            if line and len(line) <= LONGEST_LINE:
-                for word, number in FOLD.findall(line.lower()):
-                    recorder.rows.folds.see(word, int(number))
-                known = None if self._header else self._stencils.recall(line, self._split)
-                if reading := known or self._read_line(line):
-                    self._split = "" if reading.is_counted else self._split
-                    recorder.printed(reading, is_redraw=ending == "\r")
+            if not line or len(line) > LONGEST_LINE:
+                continue
+            for word, number in FOLD.findall(line.lower()):
+                recorder.rows.folds.see(word, int(number))
+            reading = None if self._header else self._templates.recall(line, self._split)
+            if reading is None:
+                reading = self._parse_line(line)
+            if reading is None:
+                continue
+            if reading.has_counter:
+                self._split = ""
+            recorder.add_printed(reading, is_redraw=ending == "\r")
 
-    def _read_line(self, line: str) -> Reading | None:
-        if (shape := DIGITS.sub("0", line)) in self._dull:
+    def _parse_line(self, line: str) -> Reading | None:
+        """Return what the line reports, or None. A table's header or a heading is kept for the lines that follow."""
+        shape = DIGITS.sub("0", line)
+        if shape in self._shapes_without_metrics:
             return None
-        if header := Header.of(line):
-            self._header, self._dull = header, set()
+        if header := Header.parse(line):
+            self._header = header
+            self._shapes_without_metrics = set()
             return None
-        if split := heading_in(line):
+        if split := split_of_heading(line):
             self._split = split
             return None
-        if self._header and (known := self._header.read(line) or self._stencils.recall(line, self._split)):
-            return known
+        if self._header:
+            known = self._header.read(line) or self._templates.recall(line, self._split)
+            if known:
+                return known
         reading = read_line(line, self._split)
         if reading.metrics or reading.epoch is not None or reading.steps or reading.is_keras:
-            self._stencils.learn(line, self._split, reading)
+            self._templates.learn(line, self._split, reading)
             return reading
-        if len(self._dull) < MOST_SHAPES:
-            self._dull.add(shape)
+        if len(self._shapes_without_metrics) < MOST_SHAPES:
+            self._shapes_without_metrics.add(shape)
         return None
 
 
 @contextmanager
-def reading_output() -> Iterator[None]:
-    """The streams stay the objects that they are, so handlers and bars that hold them are read too."""
-    streams = {stream: Reader(stream) for stream in (sys.stdout, sys.stderr)}
-    for stream, reader in streams.items():
-        stream.write = reader.write  # type: ignore[method-assign]
+def parsing_output() -> Iterator[None]:
+    """Parse stdout and stderr in this block.
+
+    Only their `write` is replaced, so logging handlers and progress bars that already hold the streams are parsed too.
+    """
+    parsers = {stream: StreamParser(stream) for stream in (sys.stdout, sys.stderr)}
+    for stream, parser in parsers.items():
+        stream.write = parser.write  # type: ignore[method-assign]
     try:
         yield
     finally:
-        for stream, reader in streams.items():
+        for stream, parser in parsers.items():
             del stream.write
-            reader.take("\n")
+            parser.feed("\n")
         flush()
 
 
 @contextmanager
-def unread() -> Iterator[None]:
-    """For what is known in a better way, or is our own."""
-    before, _thread.is_unread = getattr(_thread, "is_unread", False), True
+def parsing_paused() -> Iterator[None]:
+    """Do not parse what this thread prints in the block: it is our own text, or its values come from a hook."""
+    was_paused = getattr(_thread, "is_parsing_paused", False)
+    _thread.is_parsing_paused = True
     try:
         yield
     finally:
-        _thread.is_unread = before
+        _thread.is_parsing_paused = was_paused

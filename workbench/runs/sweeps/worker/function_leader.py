@@ -2,9 +2,9 @@
 
 import re
 
-from workbench.functions.final_metrics import figures_of
+from workbench.functions.final_metrics import final_metrics_of
 from workbench.functions.submitting import start
-from workbench.functions.worker.environment import enter_kernels_place
+from workbench.functions.worker.environment import copy_kernels_setup
 from workbench.jobs import pickling
 from workbench.jobs.context import Context, this_job
 from workbench.jobs.progress import IN_ORDER
@@ -15,6 +15,7 @@ from workbench.runs.sweeps.trials import Trial
 from workbench.runs.sweeps.worker.leader import Leader, usable_gpus
 from workbench.store.checksums import checked, seal
 
+# If such an argument is in the grid, the trials may train for different lengths.
 SETS_THE_LENGTH = re.compile(r"epoch|step|iter|round|episode|estimators|trees|budget")
 
 
@@ -25,35 +26,53 @@ def lead_function_sweep() -> None:
 
 class FunctionLeader(Leader):
     def __init__(self, context: Context) -> None:
-        super().__init__(context, sweep := FunctionSweep(context.folder.path))
-        enter_kernels_place(context.params)
+        sweep = FunctionSweep(context.folder.path)
+        super().__init__(context, sweep)
+        copy_kernels_setup(context.params)
         if context.attempt.number == 1:
             seal(checked(context.folder.inputs))
-        self._inputs, self._goal = pickling.unpack(context.folder.inputs, mapped=True), sweep.goal
-        self._length = 0.0  # of the first finished trial's curve, for a function that does not tell its total
-        self._has_one_length = not any(SETS_THE_LENGTH.search(name.lower()) for name in self._inputs["the grid"][0])
+        inputs = pickling.unpack(context.folder.inputs, mapped=True)
+        self._function = inputs["the function"]
+        self._choices = inputs["the grid"]
+        self._goal = sweep.goal
+        self._typical_length = 0.0  # of the first finished trial's curve, for a function that does not tell its total
+        self._have_same_length = not any(SETS_THE_LENGTH.search(name.lower()) for name in self._choices[0])
         self._side_by_side = context.params.get("side_by_side", False)
         if self._side_by_side and not self._client:
             self._gpus = usable_gpus("auto")
 
-    def _has_room(self, going: dict[int, Run]) -> bool:
-        """The trials share a working directory, where one could load the weights that another has saved."""
-        return self._side_by_side or not going
+    def _can_start_another(self, running: dict[int, Run]) -> bool:
+        """Run one at a time by default: trials share a working directory, where one could load another's weights."""
+        return self._side_by_side or not running
 
     def _launch(self, trial: Trial) -> Run:
-        each, choice = self._params["each"], self._inputs["the grid"][trial.number - 1]
-        resources = each["memory"], each["threads"], self._client
-        return start(self._inputs["the function"], {}, choice, trial.title, *resources, known=self.sweep.origin)
+        per_trial = self._params["each"]
+        return start(
+            self._function,
+            args={},
+            kwargs=self._choices[trial.number - 1],
+            name=trial.title,
+            memory=per_trial["memory"],
+            threads=per_trial["threads"],
+            on=self._client,
+            sweep_origin=self.sweep.origin,
+        )
 
-    def _figure_at(self, run: Run, rung: float) -> float | None:
-        progress, is_finished = run.progress, run.status == "finished"
-        curve = self._goal.values(progress)
-        if not curve or self._goal.name_in(figures_of(run.path).of_folds):
+    def _score_at(self, run: Run, rung: float) -> float | None:
+        progress = run.progress
+        is_finished = run.status == "finished"
+        curve = self._goal.curve(progress)
+        if not curve or self._goal.name_in(final_metrics_of(run.path).in_several_folds):
             return None
-        self._length = self._length or curve[-1][0] * (is_finished and self._has_one_length)
+        first_position = curve[0][0]
+        last_position = curve[-1][0]
+        if not self._typical_length and is_finished and self._have_same_length:
+            self._typical_length = last_position
+
         axis = progress.axes.get(self._goal.name_in(progress.axes) or "", "epoch")
-        total = progress.work.get("epochs") if axis not in ("step", IN_ORDER) else None
-        end = max(rung * (total or self._length), curve[0][0])
-        if not is_finished and (not (total or self._length) or curve[-1][0] < end):
+        total_epochs = None if axis in ("step", IN_ORDER) else progress.work.get("epochs")
+        length = total_epochs or self._typical_length
+        rung_position = max(rung * length, first_position)
+        if not is_finished and (not length or last_position < rung_position):
             return None
-        return max(self._goal.sign * value for when, value in curve if when <= end)
+        return max(self._goal.sign * value for position, value in curve if position <= rung_position)

@@ -1,4 +1,7 @@
-"""The job that leads a sweep. Its trials are ordinary runs, so one that fails takes nothing else with it."""
+"""The job that leads a sweep: it starts the trials, watches them, and stops poor ones early if that is asked for.
+
+The trials are ordinary runs, so one that fails takes nothing else with it.
+"""
 
 import math
 import os
@@ -22,8 +25,8 @@ from workbench.runs.sweeps.sweep import Sweep
 from workbench.runs.sweeps.trials import Trial, remedy_for
 from workbench.store.files import Json, write_record
 
-RUNGS = (0.25, 0.5)  # shares of a trial's epochs
-FEWEST_RIVALS = 2
+RUNGS = (0.25, 0.5)  # the shares of its epochs after which a trial is compared with the others
+FEWEST_RIVALS = 2  # that must have reached a rung before a trial is stopped there
 VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
 
 
@@ -33,20 +36,26 @@ def lead_sweep() -> None:
 
 
 def usable_gpus(device: str) -> list[str]:
-    """The GPUs of this host that trials may take, by the names that CUDA_VISIBLE_DEVICES takes."""
+    """Return the GPUs of this host that trials may use, by the names that CUDA_VISIBLE_DEVICES takes."""
     count = 0 if device == "cpu" else len(_gpus_here())
-    names = os.environ[VISIBLE_GPUS].split(",")[:count] if VISIBLE_GPUS in os.environ else list(map(str, range(count)))
-    number = device.partition(":")[2]
-    return names[int(number) : int(number) + 1] if number else names
+    names = [str(index) for index in range(count)]
+    if VISIBLE_GPUS in os.environ:
+        names = os.environ[VISIBLE_GPUS].split(",")[:count]
+    chosen = device.partition(":")[2]  # as in "cuda:1"
+    return names[int(chosen) : int(chosen) + 1] if chosen else names
 
 
 class Leader(ABC):
+    """What sweeps of specs and of functions share. `running` always holds the unfinished runs, by trial number."""
+
     def __init__(self, context: Context, sweep: Sweep[Any]) -> None:
-        self._context, self._params, self.sweep = context, context.params, sweep
-        self._records = self.sweep._records()
+        self._context = context
+        self._params = context.params  # its "each" has the memory, threads and device of each trial
+        self.sweep = sweep
+        self._records = sweep._records()
         address = context.attempt.read_request()["cluster"]
-        self._client = address and connect(address)
-        self._figures: dict[float, dict[int, float]] = {rung: {} for rung in RUNGS}
+        self._client = connect(address) if address else None
+        self._scores: dict[float, dict[int, float]] = {rung: {} for rung in RUNGS}  # by rung and trial number
         self._gpus: list[str] = []  # those that are shared out among the trials
 
     @abstractmethod
@@ -54,17 +63,18 @@ class Leader(ABC):
         """Start a trial for the first time."""
 
     @abstractmethod
-    def _figure_at(self, run: Run, rung: float) -> float | None:
-        """The best figure within this share of the epochs, once the run has got that far. Higher is better."""
+    def _score_at(self, run: Run, rung: float) -> float | None:
+        """Return the best score within this share of the epochs, or None before then. Higher is better."""
 
     @abstractmethod
-    def _has_room(self, going: dict[int, Run]) -> bool:
-        """Whether another trial may start beside these, given that there are threads for it."""
+    def _can_start_another(self, running: dict[int, Run]) -> bool:
+        """Return whether another trial may start beside these, given that there are threads for it."""
 
     def _uses_gpu(self, run: Run) -> bool:
         return True
 
     def lead_to_the_end(self) -> None:
+        """Run the trials, and stop them if the sweep is stopped. The sweep fails only if all of them do."""
         try:
             self.lead()
         except KeyboardInterrupt:
@@ -72,77 +82,101 @@ class Leader(ABC):
                 run.stop(wait=False)
             raise
         trials = self.sweep._trials()
-        if all(trial.failure for trial in trials) and (first := trials[0].failure):
-            # A trial's own remedy would resume that trial alone.
-            happened = re.split(r"(?<=\.) (?=[A-Z])", first[1])[0]
-            message = f"Every trial failed; the leaderboard has each cause. Trial 1: {happened}"
-            raise Verdict(message, first[0], remedy_for(trials))
-        if failed := sum(bool(trial.failure) for trial in trials):
-            self._context.emit("facts", facts={"ending": f"{failed} of {len(trials)} trials failed"})
+        failures = [trial.failure for trial in trials if trial.failure]
+        if len(failures) == len(trials):
+            cause, explanation = failures[0]
+            # The rest is the trial's own remedy, which would resume that trial alone.
+            first_sentence = re.split(r"(?<=\.) (?=[A-Z])", explanation)[0]
+            message = f"Every trial failed; the leaderboard has each cause. Trial 1: {first_sentence}"
+            raise Verdict(message, cause, remedy_for(trials))
+        if failures:
+            self._context.emit("facts", facts={"ending": f"{len(failures)} of {len(trials)} trials failed"})
 
     def lead(self) -> None:
+        """Start trials as there is room for them, until all are over."""
         self._context.phase("running trials")
-        trials, going = self.sweep._trials(), dict[int, Run]()
-        waiting = [trial for trial in trials if trial.is_owed]
+        trials = self.sweep._trials()
+        waiting = [trial for trial in trials if trial.needs_running]
+        running: dict[int, Run] = {}
         for trial in trials:
-            if trial.run:
-                self._note_figures(trial.number, trial.run)
-                going |= {} if trial.run.state.is_over else {trial.number: trial.run}
-        while waiting or going:
-            while waiting and len(going) < self._slots() and self._has_room(going):
-                going |= self._start(waiting.pop(0), self._least_used_gpu(going))
+            if trial.run:  # an earlier attempt of this sweep started it
+                self._update_rungs(trial.number, trial.run)
+                if not trial.run.state.is_over:
+                    running[trial.number] = trial.run
+
+        while waiting or running:
+            while waiting and len(running) < self._slots() and self._can_start_another(running):
+                trial = waiting.pop(0)
+                if run := self._start(trial, self._least_used_gpu(running)):
+                    running[trial.number] = run
             time.sleep(0.1)
-            going = {number: run for number, run in going.items() if self._watch(number, run)}
-            if (done := len(trials) - len(waiting) - len(going)) != self._context.progress.work.get("done"):
+            running = {number: run for number, run in running.items() if self._watch(number, run)}
+            done = len(trials) - len(waiting) - len(running)
+            if done != self._context.progress.work.get("done"):
                 self._context.advance(done, len(trials), "trials")
 
     def _slots(self) -> int:
+        """Return how many trials there are threads for. That is at least one, unless a cluster has no workers."""
         if self._client and self._client.status != "running":
             raise WorkbenchError("The connection to the Dask scheduler was lost")
         threads = sum(self._client.nthreads().values()) if self._client else limits.cpus()
-        return max(min(1, threads), threads // (self._params["each"]["threads"] or limits.cpus()))
+        if not threads:
+            return 0
+        threads_per_trial = self._params["each"]["threads"] or limits.cpus()
+        return max(1, threads // threads_per_trial)
 
-    def _trials_by_gpu(self, going: dict[int, Run]) -> Counter[str | None]:
-        return Counter(self._records[str(number)].get("gpu") for number in going)
+    def _trials_by_gpu(self, running: dict[int, Run]) -> Counter[str | None]:
+        return Counter(self._records[str(number)].get("gpu") for number in running)
 
-    def _least_used_gpu(self, going: dict[int, Run]) -> str | None:
-        return min(self._gpus, key=self._trials_by_gpu(going).__getitem__, default=None)
+    def _least_used_gpu(self, running: dict[int, Run]) -> str | None:
+        trial_counts = self._trials_by_gpu(running)
+        return min(self._gpus, key=lambda gpu: trial_counts[gpu], default=None)
 
     def _watch(self, number: int, run: Run) -> bool:
-        """Stop a trial that has turned out poor, and say whether it is still going."""
+        """Stop a trial that has turned out poor, and return whether it is still running."""
         try:
-            is_going = not run.state.is_over
-            if self._params["stop_early"] and self._note_figures(number, run) and is_going:
-                self._record(number, {**self._records[str(number)], "is_poor": True})
+            is_running = not run.state.is_over
+            if self._params["stop_early"] and self._update_rungs(number, run) and is_running:
+                self._save_record(number, {**self._records[str(number)], "is_poor": True})
                 mark_as_stopped_early(run.state)
                 run.stop(wait=False)
         except WorkbenchError:  # it was deleted or damaged meanwhile
             return False
-        return is_going
+        return is_running
 
-    def _start(self, trial: Trial, gpu: str | None) -> dict[int, Run]:
+    def _start(self, trial: Trial, gpu: str | None) -> Run | None:
+        """Start or resume a trial. If that is refused, record why, and return None."""
         if gpu and ":" not in self._params["each"]["device"]:
-            os.environ[VISIBLE_GPUS] = gpu  # the trial inherits this, so that card is the only one it finds
+            os.environ[VISIBLE_GPUS] = gpu  # the trial inherits this, so that GPU is the only one it finds
         try:
             run = trial.run.resume(on=self._client, **self._params["each"]) if trial.run else self._launch(trial)
         except WorkbenchError as error:
             earlier = {"id": trial.run.id} if trial.run else {}
-            self._record(trial.number, {**earlier, "error": str(error), "cause": error._cause})
-            return {}
-        self._record(trial.number, {"id": run.id, "gpu": gpu} if gpu and self._uses_gpu(run) else {"id": run.id})
-        return {trial.number: run}
+            self._save_record(trial.number, {**earlier, "error": str(error), "cause": error._cause})
+            return None
+        record = {"id": run.id}
+        if gpu and self._uses_gpu(run):
+            record["gpu"] = gpu
+        self._save_record(trial.number, record)
+        return run
 
-    def _record(self, number: int, record: Json) -> None:
+    def _save_record(self, number: int, record: Json) -> None:
         self._records[str(number)] = record
         write_record(self._context.folder.trials, self._records)
 
-    def _note_figures(self, number: int, run: Run) -> bool:
-        """Whether the trial has just reached a rung, below the median of those that were there before it."""
+    def _update_rungs(self, number: int, run: Run) -> bool:
+        """Note the trial's score at each rung that it has just reached.
+
+        Return whether the last of these is below the median of the trials that were there before it.
+        """
         is_poor = False
-        for rung, figures in self._figures.items():
-            if number not in figures and (figure := self._figure_at(run, rung)) is not None:
-                is_poor = len(figures) >= FEWEST_RIVALS and figure < statistics.median(figures.values())
-                figures[number] = figure
+        for rung, scores in self._scores.items():
+            if number in scores:
+                continue
+            score = self._score_at(run, rung)
+            if score is not None:
+                is_poor = len(scores) >= FEWEST_RIVALS and score < statistics.median(scores.values())
+                scores[number] = score
         return is_poor
 
 
@@ -155,10 +189,10 @@ class SpecLeader(Leader):
         if not self._client:
             self._gpus = usable_gpus(self._params["each"]["device"])
 
-    def _has_room(self, going: dict[int, Run]) -> bool:
-        """A run plans for the whole memory of its GPU, so it gets one to itself."""
-        taken = self._trials_by_gpu(going)
-        return not self._gpus or any(not taken[gpu] for gpu in self._gpus)
+    def _can_start_another(self, running: dict[int, Run]) -> bool:
+        """Wait for a free GPU, if there are any: a run plans for the whole memory of its GPU."""
+        trial_counts = self._trials_by_gpu(running)
+        return not self._gpus or any(not trial_counts[gpu] for gpu in self._gpus)
 
     def _uses_gpu(self, run: Run) -> bool:
         return bool(run._job.request()["params"].get("device_estimate"))
@@ -167,10 +201,10 @@ class SpecLeader(Leader):
         spec = self.sweep.family.spec(**self._settings, **trial.choice)
         return train(self.sweep.data, spec, name=trial.title, on=self._client, **self._params["each"])
 
-    def _figure_at(self, run: Run, rung: float) -> float | None:
+    def _score_at(self, run: Run, rung: float) -> float | None:
         progress = run.progress
         epoch = math.ceil(rung * run._job.request()["params"]["settings"]["epochs"])
         if progress.last_row.get("epoch", 0) < epoch and run.status != "finished":
             return None
         curve = progress.curves.get(progress.criterion, ())
-        return max((value for when, value in curve if when <= epoch), default=None)
+        return max((value for position, value in curve if position <= epoch), default=None)
