@@ -83,7 +83,7 @@ def test_folds_are_ranked_by_the_returned_number_or_the_error_asks_for_a_dict():
 
 
 @pytest.mark.parametrize("form", [".3f", ".1%"])
-def test_a_returned_test_figure_does_not_stand_in_for_a_validation_metric(form):
+def test_a_returned_test_metric_does_not_stand_in_for_a_validation_metric(form):
     def fit(accuracy):
         print(f"Test accuracy: {accuracy:{form}}")
         return accuracy

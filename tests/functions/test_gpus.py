@@ -61,7 +61,7 @@ def test_cuda_results_and_variables_are_fetched_with_and_without_the_gpu():
     assert done.stdout.split() == ["cpu", "3.0", "cpu"] * 2, done.stderr
 
 
-def test_a_card_without_kernels_is_diagnosed_and_the_remedy_is_the_cpu():
+def test_a_gpu_without_kernels_is_diagnosed_and_the_remedy_is_the_cpu():
     error = RuntimeError("CUDA error: no kernel image is available for execution on the device\nCUDA kernel errors")
     verdict = judge(Evidence(1, describe(error)))
     training = Circumstances("Training", "No epoch was saved yet.", resumable=True, takes_device=True)
