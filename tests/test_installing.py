@@ -9,6 +9,7 @@ import pytest
 
 import archives
 from course.running import NOTEBOOKS
+from map_pictures import assert_shows_a_map
 from support import ROOT, end_jobs
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
@@ -48,7 +49,7 @@ def test_an_install_runs_the_demo_and_the_course_without_the_clone(source, run, 
     run(programs / "pip", "install", "--quiet", "-c", ROOT / "constraints.txt", wanted)
     shutil.rmtree(clone)
     assert "mrr" in run(programs / "workbench", "demo").lower()
-    assert (tmp_path / "elsewhere" / "wordnet-map.png").stat().st_size > 20_000
+    assert_shows_a_map(tmp_path / "elsewhere" / "wordnet-map.png")
     run(programs / "workbench", "tutorials", "course")
     assert sorted(path.name for path in tmp_path.glob("elsewhere/course/*.ipynb")) == [path.name for path in NOTEBOOKS]
     for path in NOTEBOOKS[:6]:  # the others need extras

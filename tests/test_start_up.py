@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import workbench as wb
+from map_pictures import assert_shows_a_map
 from support import ROOT, clustered_edges
 
 
@@ -36,7 +37,7 @@ def test_the_command_line_trains_lists_and_reports(home, tmp_path):
 def test_the_demo_prints_metrics_and_neighbours_and_draws_the_map(home, tmp_path):
     done = command("demo", cwd=tmp_path)
     assert re.search(r"(?s)mrr.*Nearest to dog", done.stdout), done.stderr
-    assert (tmp_path / "wordnet-map.png").stat().st_size > 50_000
+    assert_shows_a_map(tmp_path / "wordnet-map.png")
 
 
 def test_the_built_in_data_is_small_and_carries_its_licence():

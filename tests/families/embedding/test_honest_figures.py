@@ -12,6 +12,7 @@ from support import clustered_edges
 from workbench.arrays.worker.rows import write_table
 from workbench.families.embedding import defaults, plan
 from workbench.families.embedding.settings import write_settings
+from workbench.families.embedding.worker.evaluate.ranking import Ranker
 from workbench.families.embedding.worker.stored import StoredModel
 from workbench.families.embedding.worker.train.initialization import neutral_tables
 from workbench.families.embedding.worker.train.validation import QuickValidation, arrange_edges
@@ -167,6 +168,22 @@ def test_the_validation_curve_ranks_among_all_entities_of_a_large_graph(large, t
     validation = QuickValidation(large, settings, large.edge_file("valid"), large.partitioning)
     figures = validation.measure(StoredModel(large, tmp_path), 1)[0]
     assert figures["valid_mrr"] == pytest.approx(2 / large.num_entities, rel=1e-3)  # all tie
+
+
+def test_estimated_ranks_are_exact_near_the_top_and_close_elsewhere(large, tmp_path):
+    rng, edges = np.random.default_rng(0), next(large.edge_file("valid").blocks())
+    vectors = rng.normal(size=(large.num_entities, 16))
+    vectors[edges.tail] += vectors[edges.head] * np.linspace(0, 2, edges.size)[:, None]  # from chance to near the top
+    write_settings(tmp_path, settings := defaults.choose(wb.Embedding("dot", dim=16), large))
+    for name, table in {**neutral_tables(large, settings), "vectors": vectors}.items():
+        write_table(tmp_path, name, table)
+    ranker, model = Ranker(large, edges, large.all_edges()), StoredModel(large, tmp_path)
+    exact, estimated = ranker.ranks(model, 1), ranker.estimated_ranks(model, 1)
+    is_near_the_top = exact <= 200
+    assert 20 < is_near_the_top.sum() < exact.size - 20 and (estimated != exact).any()
+    np.testing.assert_array_equal(estimated[is_near_the_top], exact[is_near_the_top])
+    np.testing.assert_allclose(estimated, exact, rtol=0.25)
+    assert np.mean(1 / estimated) == pytest.approx(np.mean(1 / exact), abs=1e-4)
 
 
 def test_the_validation_sample_does_not_depend_on_a_runs_settings():

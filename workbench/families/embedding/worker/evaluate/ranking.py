@@ -6,7 +6,8 @@ as ties. Memory is bounded by the number of edges ranked at once.
 In an undirected graph an edge is known both ways, and the given entity is filtered out too.
 """
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain
@@ -23,6 +24,8 @@ from workbench.store.files import Json
 
 QUERIES_PER_TILE = 256
 CANDIDATES_PER_TILE = 1024  # so that a tile of scores stays in the CPU's cache
+EXACT_RANKS = 200  # in `estimated_ranks`; a higher rank adds less than 0.005 to MRR, and is known within about 7%
+CANDIDATE_SHARES = (1 / 256, 1 / 32, 1 / 4, 1)  # after each, the answers that are beaten that often are set aside
 
 
 class NonFiniteScore(WorkbenchError):
@@ -69,14 +72,31 @@ class Ranker:
         """
         ranks = np.empty((2, self.edges.size))
         with ThreadPoolExecutor(threads) as pool, np.errstate(all="ignore"):
-            for row, side in enumerate(SIDES):
-                types = self.graph.relation_types[side][self.edges.relation]
-                # Edges share their candidates' vectors by type, unless each relation transforms those vectors.
-                by_relation = model.moves_candidates(side) and set(model.operators) != {"none"}
-                for _, members in groups_of(self.edges.relation if by_relation else types):
-                    span = self.graph.span(types[members[0]])
-                    by_query = members[np.argsort(self._query_of_edge[side][members])]
-                    ranks[row, by_query] = self._rank_group(model, side, by_query, span, pool, advance)
+            for side, members, candidates in self._groups(model):
+                rivals = self._count_rivals(model, side, members, candidates, pool, advance)
+                ranks[SIDES.index(side), members] = 1 + rivals
+        return ranks
+
+    def estimated_ranks(self, model: StoredModel, threads: int) -> np.ndarray:
+        """Like `ranks`, and exact up to rank EXACT_RANKS. Higher ranks are estimated from a share of the candidates.
+
+        Entities are numbered in a shuffled order, so the first candidates are a random sample of all. Among millions,
+        most answers are beaten EXACT_RANKS times within that sample, and need not be compared with the rest.
+        """
+        ranks = np.empty((2, self.edges.size))
+        with ThreadPoolExecutor(threads) as pool, np.errstate(all="ignore"):
+            for side, members, candidates in self._groups(model):
+                rivals = np.zeros(len(members))
+                seen = 0
+                for share in CANDIDATE_SHARES:
+                    batch = candidates[seen : math.ceil(share * len(candidates))]
+                    rivals += self._count_rivals(model, side, members, batch, pool, lambda _: None)
+                    seen += len(batch)
+                    ranks[SIDES.index(side), members] = 1 + rivals * len(candidates) / seen
+                    is_undecided = rivals < EXACT_RANKS
+                    members, rivals = members[is_undecided], rivals[is_undecided]
+                    if not len(members):
+                        break
         return ranks
 
     def known_answers(self, side: str, among: range) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
@@ -120,16 +140,31 @@ class Ranker:
         pair_keys %= len(self.candidates)  # which leaves the candidates' indices
         return Known(bounds[:-1], bounds[1:], pair_keys)
 
-    def _rank_group(
+    def _groups(self, model: StoredModel) -> Iterator[tuple[str, np.ndarray, range]]:
+        """Yield a side, the edges that share their candidates' vectors there, and those candidates.
+
+        The edges are indices, sorted by their query. The candidates are a range of indices into `self.candidates`.
+        """
+        for side in SIDES:
+            types = self.graph.relation_types[side][self.edges.relation]
+            # Edges share their candidates' vectors by type, unless each relation transforms those vectors.
+            by_relation = model.moves_candidates(side) and set(model.operators) != {"none"}
+            for _, members in groups_of(self.edges.relation if by_relation else types):
+                candidates = self.graph.span(types[members[0]])
+                if self._sample is not None:
+                    candidates = range(*np.searchsorted(self._sample, (candidates.start, candidates.stop)))
+                yield side, members[np.argsort(self._query_of_edge[side][members])], candidates
+
+    def _count_rivals(
         self,
         model: StoredModel,
         side: str,
         members: np.ndarray,
-        span: range,
+        candidates: range,
         pool: ThreadPoolExecutor,
         advance: Callable[[float], None],
     ) -> np.ndarray:
-        """Rank the edges at the indices `members` among the candidates in `span`.
+        """Count, for each edge at the indices `members`, the candidates that beat its answer. A tie counts as half.
 
         The members are sorted by their query, which is scored once for all the edges that ask it.
         """
@@ -160,16 +195,13 @@ class Ranker:
                     raise NonFiniteScore
             return int(tile_bounds[-1] - tile_bounds[0])
 
-        if self._sample is None:
-            first, last = span.start, span.stop
-        else:
-            first, last = np.searchsorted(self._sample, (span.start, span.stop))
+        first, last = candidates.start, candidates.stop
         tile_starts = range(0, len(query_vectors), QUERIES_PER_TILE)
         for block_start, block in model.blocks(self.candidates[first:last]):
             candidate_vectors = model.as_candidates(side, block, int(edges.relation[0]))
             for num_edges in pool.map(partial(count_tile, candidate_vectors, int(first + block_start)), tile_starts):
                 advance(num_edges / 2 * len(block) / (last - first))  # one of two sides, and a share of the candidates
-        return 1 + half_ranks / 2
+        return half_ranks / 2
 
 
 def _tie_intervals(model: StoredModel, queries: np.ndarray, answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from workbench.data.layout import Partitioning
 from workbench.families.embedding.settings import Settings
-from workbench.families.embedding.sizing import validated_edges
+from workbench.families.embedding.sizing import MANY_ENTITIES, validated_edges
 from workbench.families.embedding.worker.chunks import SIDES
 from workbench.families.embedding.worker.evaluate.popularity import ranks_by_popularity
 from workbench.families.embedding.worker.evaluate.ranking import Ranker, rank_metrics
@@ -108,7 +108,10 @@ class QuickValidation:
 
     def measure(self, model: StoredModel, threads: int) -> tuple[Json, dict[str, Json]]:
         """Return the metrics for the run's history, and each bucket's MRR."""
-        ranks = self._ranker.ranks(model, threads)
+        if len(self._ranker.candidates) > MANY_ENTITIES:  # exact ranks would take longer than the epoch
+            ranks = self._ranker.estimated_ranks(model, threads)
+        else:
+            ranks = self._ranker.ranks(model, threads)
         by_bucket = {
             bucket: {"valid_mrr": float(np.mean(1 / ranks[:, members]))}
             for bucket, members in self._edges_of_bucket.items()
