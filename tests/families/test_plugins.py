@@ -1,7 +1,9 @@
 """Families that come from other packages: installed, broken and missing."""
 
+import inspect
 import json
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -15,6 +17,7 @@ import pytest
 import workbench as wb
 from support import ROOT, install_example
 from workbench.models.family import installed
+from workbench.models.worker import training
 from workbench.widgets import Dashboard
 
 RECIPE = """
@@ -101,6 +104,24 @@ def test_the_example_is_short_and_uses_public_names_only():
     assert len(code.splitlines()) < 150 and "from workbench" not in code and "._" not in code
 
 
+def test_the_guide_lists_the_public_members_of_training_and_the_built_in_trainers_use_no_others():
+    def members_used_in(code, name):
+        return set(re.findall(rf"(?<![\w/.])(?:\w+\.)*_?{name}\.(\w+)", code))
+
+    code = inspect.getsource(training.Training)
+    public = {name for name in {*vars(training.Training), *members_used_in(code, "self")} if name[0] != "_"}
+    section = (ROOT / "CONTRIBUTING.md").read_text("utf-8").partition("## Adding a model family")[2].split("\n## ")[0]
+    first_cells = " ".join(re.findall(r"(?m)^\| (`.*?) \|", section))
+    assert set(re.findall(r"`(?:with )?(\w+)[^`]*`", first_cells)) == public
+
+    trainers = [
+        *ROOT.glob("workbench/families/*/worker/**/*.py"),
+        ROOT / "workbench/models/worker/networks/training.py",
+    ]
+    used = members_used_in("".join(path.read_text("utf-8") for path in trainers), "training")
+    assert {"commit", "update_panel"} <= used <= public
+
+
 @pytest.mark.parametrize(
     ("code", "cause"),
     [
@@ -130,7 +151,7 @@ def test_a_family_of_graphs_gets_its_rows_in_order_and_keeps_its_own_files(graph
     del sys.modules["plugin"]
     install("import absent_library")
     with pytest.warns(UserWarning, match="absent_library"):
-        assert "cannot be loaded. Mend the package a-plugin" in repr(wb.attach(run.id))
+        assert "cannot be loaded. Fix the package a-plugin" in repr(wb.attach(run.id))
     run.delete()
 
 
@@ -152,6 +173,15 @@ def test_a_newcomers_mistake_in_a_family_is_named(right, wrong, message, graph, 
     install(ON_GRAPHS.replace(right, wrong))
     with pytest.raises(wb.WorkbenchError, match=message):
         wb.train(graph, import_module("plugin").Degrees()).result()
+
+
+def test_a_family_says_what_to_advise_after_diverging_and_what_resuming_may_change(graph, install, home):
+    code = ON_GRAPHS.replace('"Of the degrees", int, 2', '"Of the degrees", int, 2, changeable=True')
+    code = code.replace("valid_fit=1", 'valid_fit=1, loss=np.inf if training.settings["scale"] > 1 else 0')
+    install(code.replace("files=", 'advice=lambda _: {"after_diverging": {"scale": 1}}, files='))
+    run = wb.train(graph, import_module("plugin").Degrees()).wait()
+    assert (run.diagnosis.cause, run.remedy) == ("diverged", {"scale": 1})
+    assert run.resume(**run.remedy).wait().status == "finished"
 
 
 def test_data_of_an_outside_family_is_checked_stored_and_reused():

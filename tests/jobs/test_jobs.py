@@ -12,7 +12,7 @@ from workbench.jobs import detach, limits
 from workbench.jobs.diagnosis import Evidence, judge
 from workbench.jobs.events import EventWriter, Follower, history_table, read_history
 from workbench.jobs.folder import JobFolder
-from workbench.jobs.progress import MOST_POINTS
+from workbench.jobs.progress import MOST_POINTS, Progress
 from workbench.units import GB, MB
 
 VERSION_2 = {
@@ -85,7 +85,7 @@ def test_readers_take_whole_lines_and_pass_over_damage(tmp_path):
 def test_a_reader_loses_nothing_while_lines_arrive_in_pieces(tmp_path):
     folder = JobFolder(tmp_path)
     folder.attempt(1).path.mkdir(parents=True)
-    text = json.dumps({"kind": "time", "swap": 0, "train": 1}).encode() + b"\n"
+    text = json.dumps({"kind": "panel_update", "add": {"lines": 1}}).encode() + b"\n"
 
     def dribble():
         with folder.attempt(1).events.open("wb", 0) as file:
@@ -96,7 +96,29 @@ def test_a_reader_loses_nothing_while_lines_arrive_in_pieces(tmp_path):
     follower = Follower(folder)
     while writer.is_alive():
         follower.catch_up()
-    assert follower.catch_up().train_seconds == 2000
+    assert follower.catch_up().panel["lines"] == 2000
+
+
+def test_the_events_and_the_summary_of_an_older_release_fill_the_panel(tmp_path):
+    folder = JobFolder(tmp_path)
+    folder.attempt(1).path.mkdir(parents=True)
+    layout, buckets = {"buckets": [[7]], "entities": [3]}, {"0,0": {"loss": 2, "valid_mrr": 0.5}}
+    events = [
+        {"kind": "layout", "layout": {"buckets": [[3, 0], [0, 4]], "entities": [2, 1]}},
+        {"kind": "buckets", "buckets": {"1,1": {"loss": 9}}},
+        {"kind": "layout", "layout": layout},
+        {"kind": "buckets", "buckets": {"0,0": {"loss": 2}}},
+        {"kind": "time", "swap": 1, "train": 2},
+        {"kind": "layout", "layout": layout},
+        {"kind": "buckets", "buckets": {"0,0": {"valid_mrr": 0.5}}},
+        {"kind": "time", "swap": 0, "train": 1},
+    ]
+    size = folder.attempt(1).events.write_text("".join(f"{json.dumps(event)}\n" for event in events), newline="")
+    panel = {"layout": layout, "buckets": buckets, "swap_seconds": 1, "train_seconds": 3}
+    assert Follower(folder).catch_up().panel == panel
+    old_fields = {"phase": "from the summary", "active": {}, "panel": {}, **panel}
+    folder.summary.write_text(json.dumps({"attempt": 1, "offset": size, "progress": old_fields}))
+    assert Follower(folder).catch_up() == Progress(phase="from the summary", panel=panel)
 
 
 def test_a_history_that_is_built_in_parts_has_the_same_rows(tmp_path, monkeypatch):

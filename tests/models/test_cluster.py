@@ -99,7 +99,7 @@ def test_an_undirected_graph_is_trained_both_ways_in_rounds(client):
     rows = [(f"n{a}", f"n{b}") for a in range(40) for b in range(a % 2, a, 2)]  # two cliques, listed downwards
     graph = wb.read_edges(rows, directed=False, partitions=4)
     run = wb.train(graph, wb.Embedding(dim=8, epochs=3, lr=0.1, seed=0), on=client).wait()
-    buckets = np.array(run.progress.layout["buckets"])
+    buckets = np.array(run.progress.panel["layout"]["buckets"])
     assert (buckets == buckets.T).all() and buckets.sum() == 2 * len(rows)
     assert run.progress.work["done"] == 3 * len(rows)
     for end in ({"head": "n0"}, {"tail": "n38"}):  # neither was listed in that role

@@ -1,7 +1,11 @@
-"""From the evidence of a worker's end to a verdict, and from a verdict to a message. No I/O."""
+"""Work out why a worker ended, and tell the user what to do about it. No I/O.
+
+Evidence -> judge -> a verdict, which is stored -> explain, given the Circumstances -> a Diagnosis
+"""
 
 import signal
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from workbench.errors import Diagnosis
 from workbench.store.files import FULL_DISK_ERRORS, Json
@@ -21,18 +25,20 @@ WINDOWS_FAULTS = {
 
 @dataclass
 class Evidence:
+    """What is known of how a worker ended."""
+
     exit_code: int | None = None
-    outcome: Json = field(default_factory=dict)  # the worker's own word: a result or an error
+    outcome: Json = field(default_factory=dict)  # what the worker reported itself: a result or an error
     stop_requested: bool = False
     shortage: str | None = None  # the limit for which the supervisor ended it: "cap" or "machine"
     system_killed: bool = False  # the system's count of out-of-memory kills rose meanwhile
-    free_disk: dict[str, int] = field(default_factory=dict)
+    free_disk: dict[str, int] = field(default_factory=dict)  # bytes, by folder
     log: str = ""
-    stack: str = ""
+    stack: str = ""  # faulthandler's dump
 
 
 def judge(evidence: Evidence) -> Json:
-    """The status of an ended attempt and, if it failed, the cause with the facts that explain it."""
+    """Return the verdict on an ended attempt: its status and, if it failed, the cause with its details."""
     outcome = evidence.outcome
     if "result" in outcome:
         return {"status": "stopped", "returned": True} if outcome.get("interrupted") else {"status": "finished"}
@@ -42,36 +48,50 @@ def judge(evidence: Evidence) -> Json:
 
 
 def _cause(evidence: Evidence) -> Json:
-    outcome, name = evidence.outcome, _signal_name(evidence.exit_code)
-    if "cause" in outcome:
+    outcome, signal_name = evidence.outcome, _signal_name(evidence.exit_code)
+    if "cause" in outcome:  # the worker has named it
         return {}
-    if evidence.shortage and not outcome:
-        return {"cause": "out_of_memory", "limit": evidence.shortage}
-    if name == "SIGKILL" and evidence.system_killed and not outcome:
-        return {"cause": "out_of_memory", "limit": "system"}
-    if name in KILL_SIGNALS and not outcome:
-        return {"cause": "killed", "signal": name}
-    least = MB // 16 if outcome else MB  # an error of the code's own is not blamed on a disk that has room left
-    full = next((folder for folder, free in evidence.free_disk.items() if free < least), None)
-    last_words = outcome.get("traceback", "") if outcome else evidence.log
-    if full or outcome.get("errno") in FULL_DISK_ERRORS or any(w in last_words for w in FULL_DISK_WORDS):
-        return {"cause": "disk_full", "where": outcome.get("filename") or full}
+    if not outcome:
+        if evidence.shortage:
+            return {"cause": "out_of_memory", "limit": evidence.shortage}
+        if signal_name == "SIGKILL" and evidence.system_killed:
+            return {"cause": "out_of_memory", "limit": "system"}
+        if signal_name in KILL_SIGNALS:
+            return {"cause": "killed", "signal": signal_name}
+    if full_disk := _full_disk(evidence):
+        return full_disk
+    if "exit_code" in outcome:  # of a script, which has no traceback to show
+        return {"cause": "exception", "log": evidence.log}
     if outcome:
-        return {"cause": "exception", **({"log": evidence.log} if "exit_code" in outcome else {})}
-    facts = {
-        "signal": name,
+        return {"cause": "exception"}
+    return {
+        "cause": "crashed",
+        "signal": signal_name,
         "exit_code": evidence.exit_code,
         "stack": _crashed_thread(evidence.stack),
         "log": evidence.log,
     }
-    return {"cause": "crashed", **facts}
+
+
+def _full_disk(evidence: Evidence) -> Json | None:
+    """Return the cause "disk_full" with its place, if the free space, the error or the last output points to that."""
+    outcome = evidence.outcome
+    least_free = MB // 16 if outcome else MB  # an error of the code's own is not blamed on a disk that has room left
+    full_folder = next((folder for folder, free in evidence.free_disk.items() if free < least_free), None)
+    last_output = outcome.get("traceback", "") if outcome else evidence.log
+    says_so = outcome.get("errno") in FULL_DISK_ERRORS or any(words in last_output for words in FULL_DISK_WORDS)
+    if full_folder or says_so:
+        return {"cause": "disk_full", "where": outcome.get("filename") or full_folder}
+    return None
 
 
 def _crashed_thread(dump: str) -> str:
-    """Of faulthandler's dump, the thread that crashed; or all, if the crash was in one that Python does not know."""
-    _, found, stack = dump.partition("Current thread")
-    frames = stack.partition("\n")[2].partition("\n\n")[0]
-    return f"Python stack (most recent call first):\n{frames}" if found else dump.partition("Extension modules")[0]
+    """Cut faulthandler's dump down to the thread that crashed. Keep all threads if Python does not know that one."""
+    _, heading, rest = dump.partition("Current thread")
+    if not heading:
+        return dump.partition("Extension modules")[0]
+    frames = rest.partition("\n")[2].partition("\n\n")[0]
+    return f"Python stack (most recent call first):\n{frames}"
 
 
 def _signal_name(exit_code: int | None) -> str | None:
@@ -88,24 +108,19 @@ class Circumstances:
     """What a message needs to know beyond the verdict."""
 
     subject: str  # such as "Training"
-    kept: str  # a sentence
-    peak: int = 0
+    kept: str  # a sentence on what was saved
+    peak: int = 0  # bytes of memory
     cap: int = 0
     resumable: bool = False
-    handle: str = "run"  # Python that gives the run
-    takes_memory: bool = True
-    takes_device: bool = False
-    lr: float | None = None
-    relation_lr: float | None = None
-    safe_lr: float = 0.1  # at most this is advised after diverging
-
-    @property
-    def gentler(self) -> Json:
-        """Lower learning rates, if the work has any. One for relations follows `lr` unless it was set apart."""
-        rates = {"lr": self.lr, "relation_lr": self.relation_lr != self.lr and self.relation_lr}
-        return {name: float(f"{min(rate / 10, self.safe_lr):g}") for name, rate in rates.items() if rate}
+    handle: str = "run"  # Python code that gives the run
+    takes_memory: bool = True  # whether trying again can lift the cap, with memory=
+    takes_device: bool = False  # whether it can move to the CPU, with device=
+    # The work's own advice:
+    after_diverging: Json = field(default_factory=dict)  # the changes to try again with, such as a lower `lr`
+    for_a_full_gpu: str = "smaller batches"  # what to start again with
 
     def retry(self, changes: Json | None = None) -> str:
+        """Say how to try again with these changes."""
         arguments = as_arguments(changes or {})
         if self.resumable:
             return f"call {self.handle}.resume({arguments})"
@@ -116,108 +131,142 @@ def as_arguments(changes: Json) -> str:
     return ", ".join(f"{name}={value!r}".replace("'", '"') for name, value in changes.items())
 
 
-def changes_for(verdict: Json, around: Circumstances) -> Json | None:
-    """What the next attempt must change, or None if no attempt can help. The message and the button both follow this.
+def changes_for(verdict: Json, circumstances: Circumstances) -> Json | None:
+    """Return what the next attempt must change, or None if no attempt can help. The message and the button follow this.
 
     A worker is ended at its cap, so how much it would have needed is unknown, and the remedy is to lift the cap.
     """
     if "changes" in verdict:
         return verdict["changes"]
     if verdict.get("cause") == "diverged":
-        return around.gentler or None
-    if verdict.get("limit") == "cap" and around.takes_memory:
+        return circumstances.after_diverging or None
+    if verdict.get("limit") == "cap" and circumstances.takes_memory:
         return {"memory": None}
     is_the_gpus_fault = verdict.get("limit") == "device" or _lacks_kernels(verdict)
-    return {"device": "cpu"} if is_the_gpus_fault and (around.takes_device or around.lr) else {}
+    return {"device": "cpu"} if is_the_gpus_fault and circumstances.takes_device else {}
 
 
 def _lacks_kernels(verdict: Json) -> bool:
     return verdict.get("cause") == "exception" and any(words in verdict.get("message", "") for words in NO_KERNEL_WORDS)
 
 
-def explain(verdict: Json, around: Circumstances) -> Diagnosis:
-    """One message: what happened, what was kept, the line to run next, and then any traceback."""
+class _Parts(NamedTuple):
+    """The parts of a message."""
+
+    happened: str  # whole sentences
+    remedy: str  # without its last full stop
+    detail: str = ""  # a traceback, a stack or the last output
+
+
+def explain(verdict: Json, circumstances: Circumstances) -> Diagnosis:
+    """Write one message: what happened, what was kept, the line to run next, and then any traceback."""
     if verdict["cause"] == "damaged":  # its message has the remedy
-        return Diagnosis("damaged", f"{verdict['message']} {around.kept}".strip())
-    happened, remedy, detail = _parts(verdict, around)
-    message = f"{happened} {around.kept} {remedy}."
-    return Diagnosis(verdict["cause"], f"{message}\n\n{detail.strip()}" if detail.strip() else message)
+        return Diagnosis("damaged", f"{verdict['message']} {circumstances.kept}".strip())
+    parts = _parts(verdict, circumstances)
+    message = f"{parts.happened} {circumstances.kept} {parts.remedy}."
+    if detail := parts.detail.strip():
+        message += f"\n\n{detail}"
+    return Diagnosis(verdict["cause"], message)
 
 
-def _parts(verdict: Json, around: Circumstances) -> tuple[str, str, str]:
-    changes = changes_for(verdict, around)
-    subject, retry, trace = around.subject, around.retry(changes), verdict.get("traceback", "")
-    mend = f"Mend the cause and start it again or, if the cause lay outside the code, {retry}"
-    output = f"Its last output:\n{verdict['log']}" if verdict.get("log", "").strip() else ""
+def _parts(verdict: Json, circumstances: Circumstances) -> _Parts:
+    changes = changes_for(verdict, circumstances)
+    subject, retry = circumstances.subject, circumstances.retry(changes)
+    traceback = verdict.get("traceback", "")
+    if "changes" in verdict:  # a job that leads other work gives its own account of that
+        remedy = "Start again with other settings" if changes is None else f"To try again, {retry}"
+        return _Parts(verdict["message"], remedy)
     match verdict["cause"]:
-        case _ if "changes" in verdict:  # a leader's account of the work that it led
-            remedy = "Start again with other settings" if changes is None else f"To try again, {retry}"
-            return verdict["message"], remedy, ""
-        case "exception" if "log" in verdict:
-            return f"{subject} exited with code {verdict['exit_code']}.", mend, output
-        case "exception" if _lacks_kernels(verdict):
-            happened = f"{subject} cannot use this GPU, since the installed build of torch has no kernels for it."
-            other_build = "install a build of torch that supports the card"
-            if changes:
-                return happened, f"To use the CPU, {retry}. To use the GPU, {other_build}", trace
-            return happened, f'Start again with device="cpu", or {other_build} and {retry}', trace
         case "exception":
-            first_line = verdict["message"].strip().partition("\n")[0].rstrip(".")
-            error = f"{verdict['error']}: {first_line}" if first_line else verdict["error"]
-            return f"{subject} raised {error}.", mend, trace
+            return _explain_exception(verdict, subject, retry, can_move_to_cpu=bool(changes))
         case "out_of_memory":
-            return *_memory_parts(verdict, around, retry), trace
+            return _Parts(*_explain_memory(verdict, circumstances, retry), traceback)
         case "disk_full":
             where = f" at {verdict['where']}" if verdict["where"] else ""
-            return f"{subject} stopped because the disk is full{where}.", f"Free some space, then {retry}", trace
+            happened = f"{subject} stopped because the disk is full{where}."
+            return _Parts(happened, f"Free some space, then {retry}", traceback)
         case "diverged":
-            remedy = f"To go on more gently, {retry}" if changes else ""
-            remedy = remedy or "Lower the learning rate or check the inputs, and submit it again"
-            return f"{subject} diverged: {verdict['message']}.", remedy, ""
+            happened = f"{subject} diverged: {verdict['message']}."
+            if changes:
+                return _Parts(happened, f"To go on more gently, {retry}")
+            return _Parts(happened, "Lower the learning rate or check the inputs, and submit it again")
         case "killed":
+            use = f"{show_bytes(circumstances.peak)} of {show_bytes(circumstances.cap)}"
             happened = (
                 f"{subject} was ended from outside, by {verdict['signal']}. Who sent it is unknown; "
-                f"the worker was within its memory cap ({show_bytes(around.peak)} of {show_bytes(around.cap)})."
+                f"the worker was within its memory cap ({use})."
             )
-            return happened, f"To carry on, {retry}", ""
-        case "lost" if "original" in verdict:
-            happened = f"This is a copy, made while the run in {verdict['original']} was going. No worker serves it."
-            return happened, f"To carry on here too, {retry}", ""
-        case "lost" if "host" in verdict:
-            happened = (
-                f"{subject} was on the host {verdict['host']}, which has given no sign for a minute. That host may be "
-                "down or cut off, or its scheduler may have ended the job."
-            )
-            return happened, f"To carry on, {retry}", verdict["log"]
+            return _Parts(happened, f"To carry on, {retry}")
         case "lost":
-            happened = (
-                f"{subject} lost its supervisor, and the worker ended with it. Why is unknown: "
-                "the machine or container may have restarted, or the process was killed."
-            )
-            return happened, f"To carry on, {retry}", verdict["log"]
+            return _explain_loss(verdict, subject, retry)
+    return _explain_crash(verdict, subject, retry)
+
+
+def _last_output(verdict: Json) -> str:
+    return f"Its last output:\n{verdict['log']}" if verdict.get("log", "").strip() else ""
+
+
+def _explain_exception(verdict: Json, subject: str, retry: str, can_move_to_cpu: bool) -> _Parts:
+    remedy = f"Fix the cause and start it again or, if the cause lay outside the code, {retry}"
+    traceback = verdict.get("traceback", "")
+    if "log" in verdict:
+        return _Parts(f"{subject} exited with code {verdict['exit_code']}.", remedy, _last_output(verdict))
+    if _lacks_kernels(verdict):
+        happened = f"{subject} cannot use this GPU, since the installed build of torch has no kernels for it."
+        other_build = "install a build of torch that supports the card"
+        if can_move_to_cpu:
+            return _Parts(happened, f"To use the CPU, {retry}. To use the GPU, {other_build}", traceback)
+        return _Parts(happened, f'Start again with device="cpu", or {other_build} and {retry}', traceback)
+    first_line = verdict["message"].strip().partition("\n")[0].rstrip(".")
+    error = f"{verdict['error']}: {first_line}" if first_line else verdict["error"]
+    return _Parts(f"{subject} raised {error}.", remedy, traceback)
+
+
+def _explain_loss(verdict: Json, subject: str, retry: str) -> _Parts:
+    if "original" in verdict:
+        happened = f"This is a copy, made while the run in {verdict['original']} was going. No worker serves it."
+        return _Parts(happened, f"To carry on here too, {retry}")
+    if "host" in verdict:
+        happened = (
+            f"{subject} was on the host {verdict['host']}, which has given no sign for a minute. That host may be "
+            "down or cut off, or its scheduler may have ended the job."
+        )
+    else:
+        happened = (
+            f"{subject} lost its supervisor, and the worker ended with it. Why is unknown: "
+            "the machine or container may have restarted, or the process was killed."
+        )
+    return _Parts(happened, f"To carry on, {retry}", verdict["log"])
+
+
+def _explain_crash(verdict: Json, subject: str, retry: str) -> _Parts:
     remedy = f"If it was a one-off, {retry}"
     if verdict["signal"]:
-        return f"{subject} crashed in native code with {verdict['signal']}.", remedy, verdict["stack"] or output
+        happened = f"{subject} crashed in native code with {verdict['signal']}."
+        return _Parts(happened, remedy, verdict["stack"] or _last_output(verdict))
     happened = f"{subject} exited with code {verdict['exit_code']} and reported nothing, so the cause is unknown."
-    return happened, remedy, output
+    return _Parts(happened, remedy, _last_output(verdict))
 
 
-def _memory_parts(verdict: Json, around: Circumstances, retry: str) -> tuple[str, str]:
-    peak, cap = show_bytes(around.peak), show_bytes(around.cap)
+def _explain_memory(verdict: Json, circumstances: Circumstances, retry: str) -> tuple[str, str]:
+    """Return what happened and the remedy, which both depend on the limit that was reached."""
+    subject = circumstances.subject
+    peak, cap = show_bytes(circumstances.peak), show_bytes(circumstances.cap)
     use = f"It had used {peak}, and its cap is {cap}."
-    if verdict.get("limit") == "device":
-        happened = f"{around.subject} ran out of memory on the GPU, which its cap of {cap} does not cover."
-        if around.takes_device or around.lr:
-            return happened, f"Start again with smaller batches or more partitions, or free the GPU, or {retry}"
-        return happened, f"Start again with smaller batches, or free the GPU and {retry}"
-    if verdict.get("limit") == "cap":
-        happened = f"{around.subject} ran out of memory: it reached {peak}, and its cap is {cap}."
-        if around.takes_memory:
-            return happened, f"Give it a larger cap or, for all that the machine can spare, {retry}"
-    elif verdict.get("limit") == "machine":
-        happened = f"{around.subject} was stopped because the machine was about to run out of memory. {use}"
-    elif verdict.get("limit") == "system":
-        happened = f"{around.subject} was killed by the system, which had run out of memory. {use}"
-    else:
-        happened = f"{around.subject} asked for more memory than the system would give. {use}"
-    return happened, f"Make the job smaller, or free some memory and {retry}"
+    remedy = f"Make the job smaller, or free some memory and {retry}"
+    match verdict.get("limit"):
+        case "device":
+            happened = f"{subject} ran out of memory on the GPU, which its cap of {cap} does not cover."
+            conjunction = ", or" if circumstances.takes_device else " and"
+            remedy = f"Start again with {circumstances.for_a_full_gpu}, or free the GPU{conjunction} {retry}"
+        case "cap":
+            happened = f"{subject} ran out of memory: it reached {peak}, and its cap is {cap}."
+            if circumstances.takes_memory:
+                remedy = f"Give it a larger cap or, for all that the machine can spare, {retry}"
+        case "machine":
+            happened = f"{subject} was stopped because the machine was about to run out of memory. {use}"
+        case "system":
+            happened = f"{subject} was killed by the system, which had run out of memory. {use}"
+        case _:
+            happened = f"{subject} asked for more memory than the system would give. {use}"
+    return happened, remedy

@@ -1,4 +1,4 @@
-"""The event stream: JSON Lines, one file for each attempt, of which readers take whole lines only."""
+"""The event stream: JSON Lines, one file for each attempt, of which readers take complete lines only."""
 
 import json
 import os
@@ -12,34 +12,42 @@ from workbench.jobs.captured import CapturedRows
 from workbench.jobs.folder import Attempt, JobFolder
 from workbench.jobs.progress import Progress
 from workbench.store.files import Json, read_json, write_json
+from workbench.store.old_events import upgrade_event, upgrade_summary
 
 if TYPE_CHECKING:
     import pandas as pd
 
 BLOCK_BYTES = 2**20
-VALUES_AT_ONCE = 200_000
-BYTES_PER_SUMMARY = 2**19  # of events, and at least four times the size of the summary itself
+VALUES_AT_ONCE = 200_000  # of a history, that are held as dicts before they become a table
+BYTES_PER_SUMMARY = 2**19  # of events between two summaries; more if that is under four times a summary's size
 
 
 def read_events(path: Path, offset: int = 0) -> Iterator[tuple[list[Json], int]]:
-    """Batches of the events that there are now, from `offset` on, each with the offset that follows it."""
+    """Yield the events that the file has now, from `offset` on, in batches. Each comes with the offset after it."""
     with suppress(FileNotFoundError), path.open("rb") as file:
-        end, pieces = file.seek(0, os.SEEK_END), list[bytes]()
+        end = file.seek(0, os.SEEK_END)
         file.seek(offset)
+        unfinished: list[bytes] = []  # the pieces of a line whose end has not been read yet
         # Not `readlines`: it gives a line that is still being written as two.
-        while file.tell() < end and (block := file.read(BLOCK_BYTES)):
-            whole, newline, rest = block.rpartition(b"\n")
+        while file.tell() < end:
+            block = file.read(BLOCK_BYTES)
+            if not block:
+                break
+            complete, newline, rest = block.rpartition(b"\n")
             if newline:
-                yield _parse(b"".join([*pieces, whole]).split(b"\n")), file.tell() - len(rest)
-                pieces = []
-            pieces.append(rest)
+                lines = b"".join([*unfinished, complete]).split(b"\n")
+                yield _parse(lines), file.tell() - len(rest)
+                unfinished = []
+            unfinished.append(rest)
 
 
 def _parse(lines: list[bytes]) -> list[Json]:
     try:
         events = json.loads(b"[%b]" % b",".join(lines))
     except ValueError:  # a power cut can leave a damaged line, and the others still count
-        return [event for line in lines for event in _parse([line])] if len(lines) > 1 else []
+        if len(lines) <= 1:
+            return []
+        return [event for line in lines for event in _parse([line])]
     return [event for event in events if isinstance(event, dict) and "kind" in event]
 
 
@@ -48,32 +56,46 @@ class Follower:
 
     def __init__(self, folder: JobFolder) -> None:
         self._folder = folder
-        self.progress, self._attempt, self._offset = Progress(), 0, 0
+        self.progress = Progress()
+        self._attempt = 0  # the number of the attempt whose events were read last
+        self._offset = 0  # in that attempt's file
 
     def catch_up(self) -> Progress:
         attempts = self._folder.attempts()
-        if attempts and (attempts[-1].number > self._attempt or _size(attempts[-1]) > self._offset + BLOCK_BYTES):
-            self._skip_ahead()
-        for attempt in (attempt for attempt in attempts if attempt.number >= self._attempt):
-            self._attempt, self._offset = attempt.number, self._offset if attempt.number == self._attempt else 0
-            for events, self._offset in read_events(attempt.events, self._offset):  # noqa: B020
+        if attempts and self._is_far_behind(attempts[-1]):
+            self._skip_to_summary()
+        for attempt in attempts:
+            if attempt.number < self._attempt:
+                continue
+            if attempt.number > self._attempt:
+                self._attempt, self._offset = attempt.number, 0
+            for events, offset in read_events(attempt.events, self._offset):
+                self._offset = offset
                 for event in events:
-                    self.progress.apply(event)
+                    self.progress.apply(upgrade_event(event, self.progress.panel))
         return self.progress
 
-    def _skip_ahead(self) -> None:
-        with suppress(KeyError, TypeError):
+    def _is_far_behind(self, newest: Attempt) -> bool:
+        return newest.number > self._attempt or _size(newest) > self._offset + BLOCK_BYTES
+
+    def _skip_to_summary(self) -> None:
+        """Take the worker's summary if it is ahead. One that is missing or malformed is ignored: it is only a cache."""
+        with suppress(AttributeError, KeyError, TypeError):
             summary = read_json(self._folder.summary)
-            if (position := (summary["attempt"], summary["offset"])) > (self._attempt, self._offset):
-                self.progress, (self._attempt, self._offset) = Progress(**summary["progress"]), position
+            position = (summary["attempt"], summary["offset"])
+            if position > (self._attempt, self._offset):
+                self.progress = Progress(**upgrade_summary(summary["progress"]))
+                self._attempt, self._offset = position
 
 
 class EventWriter:
+    """Appends a worker's events to its attempt's file, and now and then stores the Progress as a summary."""
+
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
         self.progress = Follower(attempt.job).catch_up()
         self._file = attempt.events.open("ab")
-        self._summary_is_due = BYTES_PER_SUMMARY
+        self._next_summary_offset = BYTES_PER_SUMMARY
 
     def close(self) -> None:
         self._file.close()
@@ -82,10 +104,11 @@ class EventWriter:
         self._file.write(json.dumps(event, separators=(",", ":")).encode() + b"\n")
         self._file.flush()
         self.progress.apply(event)
-        if (offset := self._file.tell()) >= self._summary_is_due:
+        offset = self._file.tell()
+        if offset >= self._next_summary_offset:
             summary = self._attempt.job.summary
             write_json(summary, {"attempt": self._attempt.number, "offset": offset, "progress": vars(self.progress)})
-            self._summary_is_due = offset + max(BYTES_PER_SUMMARY, 4 * summary.stat().st_size)
+            self._next_summary_offset = offset + max(BYTES_PER_SUMMARY, 4 * summary.stat().st_size)
 
 
 def _size(attempt: Attempt) -> int:
@@ -96,7 +119,7 @@ def _size(attempt: Attempt) -> int:
 
 
 def damaged_events(folder: JobFolder) -> Iterator[Path]:
-    """The files of ended attempts that are shorter than their supervisor saw them, or have been zeroed in part."""
+    """Yield the event files of ended attempts that are truncated, or have been overwritten with zeros in part."""
     for attempt in folder.attempts():
         if size := read_json(attempt.status).get("event_bytes"):
             if _size(attempt) < size:
@@ -108,13 +131,14 @@ def damaged_events(folder: JobFolder) -> Iterator[Path]:
 
 
 def history_events(folder: JobFolder, kinds: tuple[str, ...] = ("row", "rewind")) -> Iterator[Json]:
+    """Yield the events of these kinds from all attempts, in order."""
     for attempt in folder.attempts():
         for events, _ in read_events(attempt.events):
             yield from (event for event in events if event["kind"] in kinds)
 
 
 def read_history(folder: JobFolder) -> list[Json]:
-    """Every reported row, except those that a resumed attempt went back behind."""
+    """Return every reported row, except those that a resumed attempt took back."""
     rows: list[Json] = []
     for event in history_events(folder):
         if event["kind"] == "row":
@@ -125,10 +149,13 @@ def read_history(folder: JobFolder) -> list[Json]:
 
 
 def history_table(folder: JobFolder) -> "pd.DataFrame":
-    """The same as a table. It is built in parts, since rows take ten times the memory as dicts."""
+    """Return the history as a DataFrame. It is built in parts, since rows take ten times the memory as dicts."""
     import pandas as pd
 
-    parts, rows, values, captured = list[pd.DataFrame](), list[Json](), 0, CapturedRows()
+    parts: list[pd.DataFrame] = []
+    rows: list[Json] = []  # those that are not in a part yet
+    values_in_rows = 0
+    captured = CapturedRows()
     for event in history_events(folder, ("row", "rewind", "captured", "forget")):
         match event["kind"]:
             case "rewind":
@@ -140,10 +167,14 @@ def history_table(folder: JobFolder) -> "pd.DataFrame":
                 captured = CapturedRows()
             case "row":
                 rows.append(event["row"])
-                if (values := values + len(event["row"])) >= VALUES_AT_ONCE:
-                    parts, rows, values = [*parts, pd.DataFrame(rows)], [], 0
+                values_in_rows += len(event["row"])
+                if values_in_rows >= VALUES_AT_ONCE:
+                    parts.append(pd.DataFrame(rows))
+                    rows = []
+                    values_in_rows = 0
     if captured:
         return captured.table()
-    if not (parts := [part for part in (*parts, pd.DataFrame(rows)) if len(part)]):
+    parts = [part for part in (*parts, pd.DataFrame(rows)) if len(part)]
+    if not parts:
         return pd.DataFrame(columns=["epoch", "seconds", "loss"])
     return pd.concat(parts, ignore_index=True)

@@ -8,6 +8,7 @@ skipped. No I/O.
 """
 
 import time
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import TypeGuard
 
@@ -15,7 +16,8 @@ from workbench.jobs.captured import PLACES
 from workbench.store.files import Json
 
 MOST_POINTS = 1200  # of a curve
-POINTS_IN_ALL, FEWEST_POINTS = 60_000, 40  # where there are many curves, each has fewer
+POINTS_IN_ALL = 60_000  # where there are many curves, each has fewer points
+FEWEST_POINTS = 40  # but no fewer than this
 LARGEST_DRAWN = 1e300  # beyond this, the arithmetic of an axis overflows
 
 IN_ORDER = "in order"  # the axis of a curve whose points have no rising epoch or step
@@ -30,15 +32,11 @@ class Progress:
     compiling: Json = field(default_factory=dict)  # what, the share done and since when, while it lasts
     facts: Json = field(default_factory=dict)  # what the worker chose or found, shown beside the settings
     curves: dict[str, Curve] = field(default_factory=dict)  # metric -> [epoch, value] pairs
-    last_row: Json = field(default_factory=dict)
+    last_row: Json = field(default_factory=dict)  # of the history
     best: Json = field(default_factory=dict)  # the history row of the best checkpoint
     criterion: str = ""  # the column that makes it the best
-    layout: Json = field(default_factory=dict)  # edges in each bucket, and entities in each partition
-    buckets: dict[str, Json] = field(default_factory=dict)  # "i,j" -> its latest statistics
-    active: Json = field(default_factory=dict)  # "i,j" in training -> its worker, and the partitions in memory
     panel: Json = field(default_factory=dict)  # what a model family shows in a view of its own
-    swap_seconds: float = 0.0
-    train_seconds: float = 0.0
+    active: Json = field(default_factory=dict)  # for that view too: what this attempt is working on right now
     counts_from_zero: bool = False  # the first epoch was reported or printed as 0
     is_captured: bool = False  # the rows are from a function's output; see workbench.jobs.captured
     axes: dict[str, str] = field(default_factory=dict)  # of a captured curve: "epoch", "step" or IN_ORDER
@@ -55,22 +53,21 @@ class Progress:
     def compiling_note(self) -> str:
         if not self.compiling:
             return ""
-        what, share, since = (self.compiling[key] for key in ("what", "share", "since"))
-        return (
-            f"compiling {what}, which this machine does once ({share:.0%}, {max(0, time.time() - since):.0f} s so far)"
-        )
+        what, share = self.compiling["what"], self.compiling["share"]
+        seconds = max(0, time.time() - self.compiling["since"])
+        return f"compiling {what}, which this machine does once ({share:.0%}, {seconds:.0f} s so far)"
 
     def epochs_done(self, total: float) -> float:
+        """Count the finished epochs, also of a function that numbers them from 0."""
         epoch = self.last_row.get("epoch", 0)
-        return epoch + 1 if self.counts_from_zero and isinstance(epoch, int) and epoch < total else epoch
+        if self.counts_from_zero and isinstance(epoch, int) and epoch < total:
+            return epoch + 1
+        return epoch
 
     def apply(self, event: Json) -> None:
         match event["kind"]:
             case "start":
-                self.phase, self.active, self.returned, self.compiling = "", {}, {}, {}
-                self.work = {key: value for key, value in self.work.items() if key not in ("rate", "seconds_left")}
-                self.facts.pop("ending", None)
-                self.facts.pop("advice", None)
+                self._start_attempt()
             case "phase":
                 self.phase = event["text"]
             case "compiling":
@@ -80,39 +77,61 @@ class Progress:
             case "facts":
                 self.facts.update(event["facts"])
             case "row":
-                self._add(event["row"])
+                self._add_row(event["row"])
             case "captured":
                 self._add_captured(event)
             case "forget":
-                self.curves, self.axes, self.doubted, self.last_row, self.work = {}, {}, {}, {}, {}
-                self.is_captured = False
+                self._forget_captured()
             case "returned":
                 self.returned = event["numbers"]
             case "best":
-                self.best, self.criterion = event["row"], event["criterion"]
+                self.best = event["row"]
+                self.criterion = event["criterion"]
             case "rewind":
-                for curve in self.curves.values():
-                    curve[:] = [point for point in curve if point[0] < event["epoch"]]
-                if self.last_row and self.last_row["epoch"] >= event["epoch"]:
-                    ends = {name: curve[-1] for name, curve in self.curves.items() if curve}
-                    epoch = max((end[0] for end in ends.values()), default=0)
-                    values = {name: end[1] for name, end in ends.items() if end[0] == epoch}
-                    self.last_row = {"epoch": epoch, "seconds": self.seconds, **values}
-            case "layout":
-                if event["layout"] != self.layout:
-                    self.layout, self.buckets = event["layout"], {}
-            case "active":
-                self.active = {"held": event["held"], "resident": event["resident"]}
-            case "buckets":
-                for key, statistics in event["buckets"].items():
-                    self.buckets.setdefault(key, {}).update(statistics)
+                self._rewind(event["epoch"])
             case "panel":
                 self.panel = event["panel"]
-            case "time":
-                self.swap_seconds += event["swap"]
-                self.train_seconds += event["train"]
+            case "panel_update":
+                self._update_panel(event)
+            case "active":
+                self.active = {key: value for key, value in event.items() if key != "kind"}
 
-    def _add(self, row: Json) -> None:
+    def _start_attempt(self) -> None:
+        """Drop what was true only of the attempt before."""
+        self.phase = ""
+        self.active = {}
+        self.returned = {}
+        self.compiling = {}
+        self.work = {key: value for key, value in self.work.items() if key not in ("rate", "seconds_left")}
+        self.facts.pop("ending", None)
+        self.facts.pop("advice", None)
+
+    def _forget_captured(self) -> None:
+        self.curves = {}
+        self.axes = {}
+        self.doubted = {}
+        self.last_row = {}
+        self.work = {}
+        self.is_captured = False
+
+    def _rewind(self, first_epoch: int) -> None:
+        """Take back all points from this epoch on, since a resumed attempt trains those epochs again."""
+        for curve in self.curves.values():
+            curve[:] = [point for point in curve if point[0] < first_epoch]
+        if self.last_row and self.last_row["epoch"] >= first_epoch:
+            last_points = {name: curve[-1] for name, curve in self.curves.items() if curve}
+            last_epoch = max((epoch for epoch, _ in last_points.values()), default=0)
+            values = {name: value for name, (epoch, value) in last_points.items() if epoch == last_epoch}
+            self.last_row = {"epoch": last_epoch, "seconds": self.seconds, **values}
+
+    def _update_panel(self, event: Json) -> None:
+        """Change parts of the panel, so that a small change to a large panel takes only a small event."""
+        self.panel.update(deepcopy(event.get("put", {})))
+        _merge_into(self.panel, event.get("merge", {}))
+        for name, amount in event.get("add", {}).items():
+            self.panel[name] = self.panel.get(name, 0) + amount
+
+    def _add_row(self, row: Json) -> None:
         if not self.last_row:
             self.counts_from_zero = row["epoch"] == 0
         self.last_row = row
@@ -124,34 +143,69 @@ class Progress:
                 _extend(self.curves.setdefault(name, []), row["epoch"], value, most)
 
     def _add_captured(self, event: Json) -> None:
-        row, doubted, most = event["row"], event.get("doubted", ()), self._most_points()
+        """Add a row that was read from a function's output."""
+        row, doubted = event["row"], event.get("doubted", ())
+        most = self._most_points()
         self.is_captured = True
-        self.counts_from_zero |= row.get("epoch") == 0
-        for name in (name for name in row if name not in PLACES):
-            if name not in doubted and name not in self.curves:
-                self.curves[name] = self.doubted.pop(name, [])
-            curve = self.doubted.setdefault(name, []) if name in doubted else self.curves[name]
-            if is_drawable(row[name]):
-                _extend(curve, self._position(name, curve, event["axis"], event["at"]), row[name], most)
-        if not row.keys() <= {*PLACES, *doubted}:
-            latest = {name: value for name, value in self.last_row.items() if name != "step"}
-            self.last_row = latest | {name: value for name, value in row.items() if name not in doubted}
+        if row.get("epoch") == 0:
+            self.counts_from_zero = True
+        for name, value in row.items():
+            if name in PLACES:
+                continue
+            curve = self._captured_curve(name, is_doubted=name in doubted)
+            if is_drawable(value):
+                _extend(curve, self._position(name, curve, event["axis"], event["at"]), value, most)
+        has_metric = any(name not in PLACES and name not in doubted for name in row)
+        if has_metric:
+            earlier = {name: value for name, value in self.last_row.items() if name != "step"}
+            self.last_row = earlier | {name: value for name, value in row.items() if name not in doubted}
+
+    def _captured_curve(self, name: str, is_doubted: bool) -> Curve:
+        """Return the curve to add a point to. Once a name turns out to be a metric, its earlier points count too."""
+        if is_doubted:
+            return self.doubted.setdefault(name, [])
+        if name not in self.curves:
+            self.curves[name] = self.doubted.pop(name, [])
+        return self.curves[name]
 
     def _position(self, name: str, curve: Curve, axis: str, at: float) -> float:
-        """A curve whose points go back, or stay in one place, is drawn in order from then on."""
-        stays = len(curve) > 1 and at == curve[-2][0]
-        if self.axes.setdefault(name, axis) == axis != IN_ORDER and not (curve and (at < curve[-1][0] or stays)):
-            return at
-        if self.axes[name] != IN_ORDER:
-            self.axes[name], curve[:] = IN_ORDER, [[number, value] for number, (_, value) in enumerate(curve, 1)]
+        """Return the x of a captured curve's next point, which was reported `at` some epoch or step.
+
+        If its points change their axis, go back or stay in one place, they are numbered in order from then on.
+        """
+        curves_axis = self.axes.setdefault(name, axis)
+        if curves_axis != IN_ORDER:
+            if axis == curves_axis and _moves_on(curve, at):
+                return at
+            self.axes[name] = IN_ORDER
+            curve[:] = [[number, value] for number, (_, value) in enumerate(curve, 1)]
         return curve[-1][0] + 1 if curve else 1
 
     def _most_points(self) -> int:
         return min(MOST_POINTS, max(FEWEST_POINTS, POINTS_IN_ALL // max(1, len(self.curves))))
 
 
+def _moves_on(curve: Curve, x: float) -> bool:
+    """Say whether a point at `x` neither goes back nor is the third in one place."""
+    goes_back = len(curve) > 0 and x < curve[-1][0]
+    stays = len(curve) > 1 and x == curve[-2][0]
+    return not (goes_back or stays)
+
+
+def _merge_into(target: Json, changes: Json) -> None:
+    """Update a dict, and in the same way every dict within it."""
+    for key, value in changes.items():
+        if not isinstance(value, dict):
+            target[key] = value
+            continue
+        if not isinstance(target.get(key), dict):
+            target[key] = {}
+        _merge_into(target[key], value)
+
+
 def axis_in_words(metric: str, runs: list[Progress]) -> str:
-    axes = dict.fromkeys(own.axes.get(metric, "epoch") for own in runs if metric in own.curves)
+    """Describe the x axis that these runs have for a metric, as in "by epoch" or "by step or in order"."""
+    axes = dict.fromkeys(run.axes.get(metric, "epoch") for run in runs if metric in run.curves)
     return " or ".join(axis if axis == IN_ORDER else f"by {axis}" for axis in axes)
 
 
@@ -166,13 +220,14 @@ def is_drawable(value: object) -> TypeGuard[float]:
 
 
 def thin(curve: Curve, bins: int) -> Curve:
-    """Keep both ends and the lowest and highest point of each stretch, so that spikes stay visible."""
+    """Keep the first and last point, and the lowest and highest of each bin, so that spikes stay visible."""
     first, last = min(x for x, _ in curve), max(x for x, _ in curve)
-    stretches: dict[int, list[int]] = {}
+    indices_by_bin: dict[int, list[int]] = {}
     for index, (x, _) in enumerate(curve):
         position = (x - first) / (last - first) if last > first else index / len(curve)
-        stretches.setdefault(int(position * bins), []).append(index)
+        indices_by_bin.setdefault(int(position * bins), []).append(index)
     kept = {0, len(curve) - 1}
-    for indices in stretches.values():
-        kept.update(extreme(indices, key=lambda index: curve[index][1]) for extreme in (min, max))
+    for indices in indices_by_bin.values():
+        kept.add(min(indices, key=lambda index: curve[index][1]))
+        kept.add(max(indices, key=lambda index: curve[index][1]))
     return [curve[index] for index in sorted(kept)]

@@ -1,1 +1,1 @@
-"""The frame that all families share: specs, training runs, sweeps, models and maps. It names no family."""
+"""The frame that all model families share: specs, plans, training runs, checkpoints and models. It names no family."""

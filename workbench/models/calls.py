@@ -10,7 +10,9 @@ from workbench.jobs.remote import in_worker
 
 @dataclass(frozen=True)
 class ModelFiles:
-    data: Path
+    """Where a worker finds a model."""
+
+    data: Path  # the imported data that it was trained on, or is applied to
     folder: Path  # a checkpoint, an export, or a network's outputs
     root: Path  # the run's folder or the export's, which has what all epochs share
     reader: str  # the class that reads its vectors

@@ -1,6 +1,6 @@
 """Checkpoints: immutable, sealed folders behind one atomically replaced pointer.
 
-A kill at any moment leaves the pointer naming whole checkpoints. Only the latest, the best and those that a
+A kill at any moment leaves the pointer naming complete checkpoints. Only the latest, the best and those that a
 kernel has opened as a model are kept. Nothing is removed because a file could not be read: a lost pointer is worked
 out again from the folders and the history, and a damaged checkpoint is set aside.
 """
@@ -19,28 +19,40 @@ from workbench.store.files import Json, partial_name, publish, read_record, remo
 
 
 def is_better(row: Json, best: Json, criterion: str) -> bool:
-    """A row without the figure is the best only for as long as no row has had one. NaN is no figure."""
-    figure, record = (value if (value := r.get(criterion)) == value else None for r in (row, best))
-    return record is None or (figure is not None and figure > record)
+    """Say whether a row of the history beats the best so far. Until some row has the criterion, the latest is best."""
+    value, best_value = _value_of(row, criterion), _value_of(best, criterion)
+    if best_value is None:
+        return True
+    return value is not None and value > best_value
+
+
+def _value_of(row: Json, criterion: str) -> float | None:
+    """Return the row's value of the criterion, or None if that is missing or NaN."""
+    value = row.get(criterion)
+    is_nan = value != value
+    return None if is_nan else value
 
 
 class Checkpoints:
+    """The folder of a run's checkpoints."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.pointer_file = folder / "pointer.json"
 
     def pointer(self) -> Json:
-        """`latest` and `best` epochs and the trainer's `state`; empty before the first commit.
+        """Return the `latest` and `best` epochs and the trainer's `state`, or an empty dict before the first commit.
 
-        One that had to be worked out again has `recovered`: "surely", or "by guess" if the history is damaged too.
+        A pointer that had to be rebuilt also has `recovered`: "surely", or "by guess" if the history is damaged too.
         """
         epochs = self.epochs()
         with suppress(Damaged):
             pointer = read_record(self.pointer_file, "latest", "best", "state")
             if pointer["latest"] in epochs or pointer["latest"] > max(epochs, default=0):
                 return pointer
-        if not epochs:
-            return {}
+        return self._rebuilt_pointer(epochs) if epochs else {}
+
+    def _rebuilt_pointer(self, epochs: list[int]) -> Json:
         rows = self.rows_until(epochs[-1])
         state = self.state_after(rows, epochs[-1])
         best = state["best"]["epoch"] if state["best"]["epoch"] in epochs else epochs[-1]
@@ -51,29 +63,34 @@ class Checkpoints:
         return [row for row in read_history(JobFolder(self.folder.parent)) if row["epoch"] <= epoch]
 
     def state_after(self, rows: list[Json], latest: int) -> Json:
-        """The trainer's state, had these rows been all."""
-        best, criterion = {"epoch": latest}, Follower(JobFolder(self.folder.parent)).catch_up().criterion
+        """Return the state that the trainer would have if these rows were its whole history."""
+        criterion = Follower(JobFolder(self.folder.parent)).catch_up().criterion
+        best = {"epoch": latest}
         for row in rows:
-            best = row if is_better(row, best, criterion) else best
+            if is_better(row, best, criterion):
+                best = row
         return {"best": best, "criterion": criterion}
 
     def epochs(self) -> list[int]:
-        names = (re.fullmatch(r"epoch-(\d{6,})", path.name) for path in self.folder.glob("epoch-*"))
-        return sorted(int(name[1]) for name in names if name)
+        """Return the epochs that have a checkpoint, in order."""
+        matches = (re.fullmatch(r"epoch-(\d{6,})", path.name) for path in self.folder.glob("epoch-*"))
+        return sorted(int(match[1]) for match in matches if match)
 
     def path(self, epoch: int) -> Path:
         return self.folder / f"epoch-{epoch:06d}"
 
     def stage(self) -> Path:
+        """Make an empty folder to write the next checkpoint into."""
         self.folder.mkdir(exist_ok=True)
         staged = partial_name(self.folder / "next")
         staged.mkdir()
         return staged
 
     def commit(self, staged: Path, epoch: int, best: int, state: Json) -> None:
+        """Make a staged folder the checkpoint of `epoch`: add its checksums, flush it to disk, and point at it."""
         files = list(staged.iterdir())
-        with ThreadPoolExecutor(1) as beside:  # the hashing costs nothing while the disk is waited for
-            sealing = beside.submit(seal, staged)
+        with ThreadPoolExecutor(1) as background:  # the hashing costs nothing while the disk is waited for
+            sealing = background.submit(seal, staged)
             for file in files:
                 sync(file)
             sealing.result()

@@ -1,20 +1,25 @@
-"""Whether a validation curve was still rising when its run ended, and what to say then."""
+"""Tell the user if a run ended before it had converged, with its validation metric still rising."""
 
 from math import ceil
 
 from workbench.jobs.progress import Curve
 
-LAST_STRETCH = 0.2  # of the epochs
-# A falling learning rate lifts the last epochs by a hair, and noise does as much.
-LEAST_RISE, LEAST_SHARE = 0.003, 0.02
+LAST_STRETCH = 0.2  # the share of the epochs in which the rise is measured
+# A smaller rise does not count, since a falling learning rate lifts the last epochs a little, and so does noise.
+LEAST_RISE = 0.003
+LEAST_RELATIVE_RISE = 0.02
 
 
 def advice_on(curve: Curve, criterion: str, handle: str) -> str:
-    """A sentence with the call that continues the run, if its end is well above all before the last stretch."""
+    """Advise more epochs if the curve ends well above all its values before the last stretch. Else return "".
+
+    `handle` is Python code that gives the run.
+    """
     epochs, last = curve[-1] if curve else (0, 0)
     stretch = ceil(LAST_STRETCH * epochs)
     before = max((value for epoch, value in curve if epoch <= epochs - stretch), default=last)
-    if last - before < max(LEAST_RISE, LEAST_SHARE * abs(before)):
+    if last - before < max(LEAST_RISE, LEAST_RELATIVE_RISE * abs(before)):
         return ""
-    rise = f"rose from {before:.3f} to {last:.3f} in the last {f'{stretch} epochs' if stretch > 1 else 'epoch'}"
+    period = f"{stretch} epochs" if stretch > 1 else "epoch"
+    rise = f"rose from {before:.3f} to {last:.3f} in the last {period}"
     return f"Still improving at its end: {criterion} {rise}. To go on: {handle}.resume(epochs={2 * int(epochs)})"

@@ -14,7 +14,7 @@ Data = TypeVar("Data", bound=Dataset)
 
 
 def in_this_home(data: Data) -> Data:
-    """The data itself if it is in this home, and else a copy there, which later runs share."""
+    """Return the data itself if it is in this home, and else a copy there, which later runs share."""
     source = data.path.resolve()
     if data.path.is_relative_to(home.locate()):
         return data
@@ -37,6 +37,6 @@ def in_this_home(data: Data) -> Data:
 
 
 def _key_of(folder: Path) -> str:
-    """By content, or for a folder with no checksums by its place and the state of its files."""
+    """Name the copy by the folder's checksums or, if it has none, by its path and the stamps of its files."""
     identity = read_json(folder / CHECKSUMS) or (folder, stamps_in(folder))
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:20]

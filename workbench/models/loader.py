@@ -35,10 +35,15 @@ def _model_in(folder: Path) -> Model:
         return ModelRun(folder)._best_model()
     if (folder / MANIFEST).exists() or DataFolder(folder / "graph").manifest_file.exists():
         return model_at(folder / "graph", folder, folder, folder.name)
-    converters = {what: convert for family in installed() for what, convert in family.converters.items()}
-    for export in filter(None, (convert(folder) for convert in converters.values())):
-        return model_at(export / "graph", export, export, folder.name)
-    absent = "is a file, not a folder" if folder.exists() else "does not exist"
-    problem = "holds no model" if folder.is_dir() else absent
+    converters = {label: convert for family in installed() for label, convert in family.converters.items()}
+    for convert in converters.values():
+        if export := convert(folder):
+            return model_at(export / "graph", export, export, folder.name)
+    if folder.is_dir():
+        problem = "holds no model"
+    elif folder.exists():
+        problem = "is a file, not a folder"
+    else:
+        problem = "does not exist"
     choices = ", or ".join(["a folder that model.export wrote, a run's folder", *converters])
     raise InputError(f"{folder} {problem}. Give {choices}.")

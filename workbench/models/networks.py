@@ -13,14 +13,15 @@ from workbench.store import home
 from workbench.store.checksums import checked, find_damage, was_stored
 from workbench.store.files import Json, stamp_of
 
-NETWORK_FILES, NETWORK_RESUMING_FILES = ("weights.npz",), ("latest.npz", "optimizer.npz")
+NETWORK_FILES = ("weights.npz",)  # of the best epoch
+NETWORK_RESUMING_FILES = ("latest.npz", "optimizer.npz")
 OUTPUT_FILES = ("vectors.npy", "predictions.npy")
 
 
 class NetworkModel(Model):
-    """Its vectors are the last hidden layer's."""
+    """A trained neural network. Its vectors are the outputs of the last hidden layer."""
 
-    _is_trusted = True  # to run any code that its maker stored with it. `open_model` leaves that to its caller
+    _is_trusted = True  # whether code that its maker stored with it may run. `open_model` leaves that to its caller
 
     def __getstate__(self) -> Json:
         return {**super().__getstate__(), "_is_trusted": self._is_trusted}
@@ -30,12 +31,13 @@ class NetworkModel(Model):
         self._is_trusted = state.get("_is_trusted", True)
 
     def _inference(self, files: ModelFiles) -> Callable[[Output], Call[None]]:
-        """The call that stores its vectors and predictions for the data in `files`."""
+        """Return the call that stores its vectors and predictions for the data in `files`."""
         raise NotImplementedError
 
     def _outputs(self, data: Dataset) -> ModelFiles:
-        """Where the network's vectors and predictions for all of some data are."""
-        files, written = replace(self._files, data=data.path), stamp_of(checked(self._files.folder / MANIFEST))
+        """Return where the vectors and predictions for all of `data` are, after computing them if they are not yet."""
+        files = replace(self._files, data=data.path)
+        written = stamp_of(checked(self._files.folder / MANIFEST))
         if data.path == self.data.path and was_stored(files.folder / OUTPUT_FILES[0]):  # an export that holds them
             for name in OUTPUT_FILES:
                 checked(files.folder / name)

@@ -13,8 +13,10 @@ from workbench.store.files import Json
 
 @dataclass(frozen=True)
 class Start:
-    pointer: Json  # empty for a run that has saved nothing
-    damage: dict[int, Path]  # the epochs that are passed over, each with the file at fault
+    """Where a run goes on from."""
+
+    pointer: Json  # as `Checkpoints.pointer` gives it, but naming intact checkpoints; empty if nothing was saved
+    damage: dict[int, Path]  # the epochs that are passed over, each with the damaged file
 
     @property
     def warning(self) -> str:
@@ -25,31 +27,49 @@ class Start:
 
 
 def find_start(checkpoints: Checkpoints, family: Family) -> Start:
-    """Raises Damaged if there were checkpoints and none is whole: starting afresh would hide that they are lost."""
-    if not (pointer := checkpoints.pointer()):
+    """Find the latest and the best checkpoint that are intact.
+
+    Raise Damaged if there were checkpoints and none is intact, since starting afresh would hide that they are lost.
+    """
+    pointer = checkpoints.pointer()
+    if not pointer:
         return Start({}, {})
-    damage: dict[int, Path] = {}
-    earlier = [epoch for epoch in reversed(checkpoints.epochs()) if epoch < pointer["latest"]]
-    for latest in (pointer["latest"], *earlier):
-        if not (bad := damage_to_resuming(checkpoints.path(latest), family)):
-            break
-        damage[latest] = bad
-    else:
-        has_model = not damage_to_model(checkpoints.path(pointer["best"]), family)
-        more = " No other checkpoint is whole, so nothing was started, and nothing was deleted."
-        raise damaged(damage[pointer["latest"]], more + " result() still gives the model." * has_model, resumable=False)
-    if (best := pointer["best"]) < latest and (bad := damage_to_model(checkpoints.path(best), family)):
-        damage[best] = bad
-    if best in damage:
+    latest, damage = _latest_intact(checkpoints, pointer, family)
+    best = pointer["best"]
+    if best < latest:
+        damaged_file = damage_to_model(checkpoints.path(best), family)
+        if damaged_file:
+            damage[best] = damaged_file
+    if best in damage:  # the latest takes its place
         rows = checkpoints.rows_until(latest)
         state = checkpoints.state_after(rows[-1:] if best < latest else rows, latest)
         pointer = {**pointer, "best": latest, "state": state}
     return Start({**pointer, "latest": latest}, damage)
 
 
+def _latest_intact(checkpoints: Checkpoints, pointer: Json, family: Family) -> tuple[int, dict[int, Path]]:
+    """Return the latest epoch that can be resumed from, and a damaged file for each later one."""
+    damage: dict[int, Path] = {}
+    earlier = [epoch for epoch in reversed(checkpoints.epochs()) if epoch < pointer["latest"]]
+    for epoch in (pointer["latest"], *earlier):
+        damaged_file = damage_to_resuming(checkpoints.path(epoch), family)
+        if not damaged_file:
+            return epoch, damage
+        damage[epoch] = damaged_file
+    consequence = " No other checkpoint is intact, so nothing was started, and nothing was deleted."
+    if not damage_to_model(checkpoints.path(pointer["best"]), family):
+        consequence += " result() still gives the model."
+    raise damaged(damage[pointer["latest"]], consequence, resumable=False)
+
+
 def damage_to_model(checkpoint: Path, family: Family) -> Path | None:
-    return next(filter(None, (find_damage(checkpoint / name) for name in (MANIFEST, *family._model_files))), None)
+    """Return the first damaged file of those that the checkpoint needs to serve as a model, or None."""
+    for name in (MANIFEST, *family._model_files):
+        if damaged_file := find_damage(checkpoint / name):
+            return damaged_file
+    return None
 
 
 def damage_to_resuming(checkpoint: Path, family: Family) -> Path | None:
+    """Return the first damaged file of those that resuming from the checkpoint needs, or None."""
     return damage_to_model(checkpoint, family) or find_damage(checkpoint, family.resuming_files)

@@ -3,11 +3,12 @@
 import re
 import sys
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
+from workbench.data.dataset import Dataset
 from workbench.errors import SpecError, WorkbenchError
 from workbench.jobs.admission import room_for_a_run
 from workbench.jobs.calls import gpu_memories
@@ -19,28 +20,33 @@ from workbench.jobs.remote import R
 from workbench.jobs.run import Run
 from workbench.jobs.tasks import run_task
 from workbench.models import calls
+from workbench.models.advice import Advice
 from workbench.models.checkpoints import Checkpoints
 from workbench.models.family import Family, NotInstalled, installed, stored_family
 from workbench.models.model import Model, model_at
 from workbench.models.plans import Plan, check_fits, check_fits_gpu
 from workbench.models.recovery import damage_to_model, find_start
-from workbench.models.spec import settings_of
+from workbench.models.run_params import RunParams
+from workbench.models.spec import changeable_settings, settings_of
 from workbench.store import home
 from workbench.store.checksums import find_damage, was_stored
 from workbench.store.damage import damaged
 from workbench.store.files import Json
 from workbench.units import GB
 
-GPU_SHARE, GPU_LIBRARIES = 0.85, GB  # of the device's free memory; and of the host's, for its runtime
+GPU_SHARE = 0.85  # of a GPU's free memory, that a run may plan for
+GPU_LIBRARIES = GB  # of the host's memory, that a GPU's runtime takes
 
 
 def _gpus_here() -> list[int]:
-    """The free memory of each, which takes a worker some seconds to find out."""
+    """Return the free memory of each GPU of this host. A worker needs some seconds to find that out."""
     return run_task("The search for GPUs", gpu_memories()) if has_driver() else []
 
 
 @dataclass(frozen=True)
 class Resources:
+    """What the user lets a run use."""
+
     memory: int | None
     threads: int | None
     device: str
@@ -63,30 +69,38 @@ class Resources:
             return 0
         hosts = self.cluster.gpus() if self.cluster else [_gpus_here()]
         number = int(self.device.partition(":")[2] or 0)
-        return int(GPU_SHARE * min((own[number] for own in hosts if number < len(own)), default=0))
+        least_free = min((gpus[number] for gpus in hosts if number < len(gpus)), default=0)
+        return int(GPU_SHARE * least_free)
 
-    def request(self, family: Family, job: JobFolder, params: Json) -> Request:
-        """For a run with these parameters, unless it would not fit."""
-        params = params | {"device_estimate": 0, "device": self.device}
+    def request(self, family: Family, job: JobFolder, params: RunParams) -> Request:
+        """Make the request for a run with these resources. Raise SpecError if the run would not fit into them."""
+        plan = params.plan | {"device_estimate": 0, "device": self.device}
         if self.device != "cpu" and (self.cluster or has_driver()):
-            params |= self._changes_for_gpu(family, family.data(job.resolve(params["graph"])), params)
-        need = params["estimate"] + GPU_LIBRARIES * bool(params["device_estimate"])
-        check_fits(cast(Plan, params | {"estimate": need}), self.room)
-        if spread := self.cluster.address if self.cluster and params.get("is_distributed") else None:
-            connect(spread).close()  # as its coordinator will have to
-        call, scratch = calls.train(installed()[family].value), [str(job.path / n) for n in params.get("scratch", ())]
-        params = {**params, "spread": spread}
-        if self.cluster:
-            params["share"] = self.cluster.share(self.threads or self.cluster.threads, need)
-        return Request(call, params, self.memory, self.threads, need, scratch, leads=bool(spread))
+            plan = self._plan_for_gpu(family, family.data(job.resolve(params.data)), plan)
+        need = plan["estimate"]
+        if plan["device_estimate"]:
+            need += GPU_LIBRARIES
+        check_fits(plan | {"estimate": need}, self.room)
 
-    def _changes_for_gpu(self, family: Family, data: Any, params: Json) -> Json:
-        """None for a run that stays on the CPU however large the GPU is, which so does not wait for the search."""
-        if not family.for_gpu(params, data, sys.maxsize, sys.maxsize) or not self.gpu:
-            return {}
-        changes = family.for_gpu(params, data, self.room - GPU_LIBRARIES, self.gpu)
-        check_fits_gpu(cast(Plan, params | changes), self.gpu)
-        return changes
+        params = replace(params, plan=plan, scheduler=None)
+        if self.cluster:
+            if params.is_distributed:
+                connect(self.cluster.address).close()  # fail here if the trainer would not be able to connect
+                params = replace(params, scheduler=self.cluster.address)
+            params = replace(params, share=self.cluster.share(self.threads or self.cluster.threads, need))
+        call = calls.train(installed()[family].value)
+        scratch = [str(job.path / name) for name in params.scratch]
+        return Request(call, params.to_json(), self.memory, self.threads, need, scratch, leads=bool(params.scheduler))
+
+    def _plan_for_gpu(self, family: Family, data: Dataset, plan: Plan) -> Plan:
+        # A run that stays on the CPU however large the GPU is need not wait for the search for GPUs.
+        would_use_a_gpu = family.for_gpu(plan, data, sys.maxsize, sys.maxsize)
+        if not would_use_a_gpu or not self.gpu:
+            return plan
+        if changes := family.for_gpu(plan, data, self.room - GPU_LIBRARIES, self.gpu):
+            plan = plan | changes
+        check_fits_gpu(plan, self.gpu)
+        return plan
 
 
 class FamilyRun(Run[R]):
@@ -95,9 +109,10 @@ class FamilyRun(Run[R]):
     @cached_property
     def family(self) -> Family:
         """The kind of model that it trains."""
-        is_sweep, params = self._job.manifest["kind"] == "sweep", self._job.request()["params"]
-        stored = ("sweep", params["family"]) if is_sweep else ("run", self._job.manifest["kind"])
-        return stored_family(*stored, self._data_path, self._job.manifest.get("package"))
+        manifest, params = self._job.manifest, self._job.request()["params"]
+        if manifest["kind"] == "sweep":
+            return stored_family("sweep", params["family"], self._data_path, manifest.get("package"))
+        return stored_family("run", manifest["kind"], self._data_path, manifest.get("package"))
 
     @property
     def data(self) -> Any:
@@ -107,8 +122,8 @@ class FamilyRun(Run[R]):
     @property
     def spec(self) -> Any:
         """The settings that it was started with, as they were given. `settings` has what was chosen too."""
-        params = self._job.folder.attempts()[0].read_request()["params"]
-        given = self.origin.get("arguments", params.get("spec", params["settings"]))  # the first release kept all
+        first = RunParams.from_json(self._job.folder.attempts()[0].read_request()["params"])
+        given = self.origin.get("arguments", first.given_settings)  # the first release kept them all in the request
         settings = {name: value for name, value in given.items() if name in settings_of(self.family.spec)}
         if was_stored(self._job.folder.inputs / PICKLE):
             from workbench.jobs import pickling
@@ -117,8 +132,12 @@ class FamilyRun(Run[R]):
         return self.family.spec(**settings)
 
     @property
+    def _params(self) -> RunParams:
+        return RunParams.from_json(self._job.request()["params"])
+
+    @property
     def _data_path(self) -> Path:
-        return self._job.folder.resolve(self._job.request()["params"]["graph"])
+        return self._job.folder.resolve(self._params.data)
 
     @property
     def problem(self) -> str:
@@ -130,8 +149,10 @@ class FamilyRun(Run[R]):
         return ""
 
     def __repr__(self) -> str:
-        first, newline, rest = super().__repr__().partition("\n")
-        return ". ".join(filter(None, (first, self.problem.removesuffix(".")))) + newline + rest
+        first_line, newline, rest = super().__repr__().partition("\n")
+        if problem := self.problem:
+            first_line += f". {problem.removesuffix('.')}"
+        return first_line + newline + rest
 
 
 class ModelRun(FamilyRun[R]):
@@ -142,16 +163,19 @@ class ModelRun(FamilyRun[R]):
         return Checkpoints(self._job.folder.checkpoints)
 
     def __repr__(self) -> str:
-        advice = self.path.exists() and self.status == "finished" and self.progress.facts.get("advice")
-        return super().__repr__() + (f"\n{advice}" if advice else "")
+        has_finished = self.path.exists() and self.status == "finished"
+        advice = self.progress.facts.get("advice") if has_finished else None
+        text = super().__repr__()
+        return f"{text}\n{advice}" if advice else text
 
     def _kept(self) -> str:
         epoch = self._checkpoints.pointer().get("latest")
         return f"Epoch {epoch} is saved." if epoch else "No epoch was saved yet."
 
     def _rates(self) -> Json:
-        settings = self._job.request()["params"]["settings"]
-        return {"lr": settings.get("lr"), "relation_lr": settings.get("relation_lr"), "safe_lr": self.family.safe_lr}
+        """Return what the family advises after a failure, as fields of `Circumstances`."""
+        advice = self.family.advice(self._params.settings)
+        return {key: value for key, value in advice.items() if key in Advice.__annotations__}
 
     def _is_complete(self) -> bool:
         pointer = self._checkpoints.pointer()
@@ -164,18 +188,11 @@ class ModelRun(FamilyRun[R]):
     def _next_request(
         self, params: Json, changes: Json, memory: int | None, threads: int | None, on: Cluster | None
     ) -> Request:
-        resources = Resources(memory, threads, changes.pop("device", params["device"]), on)
-        family, settings = self.family, params["settings"]
-        changeable = [name for name in family.changeable if name in settings_of(family.spec)]
-        for name, value in changes.items():
-            if name not in changeable and (name not in settings or value != settings[name]):
-                raise SpecError(
-                    f"{name} cannot change when a run is resumed; only {', '.join([*changeable, 'memory'])}, "
-                    "threads, device and on can. For anything else, start a new run with wb.train."
-                )
-        changed = {name: changes[name] for name in changeable if name in changes}
-        plan = family.replan(family.spec, params, changed, self.data, resources.room)
-        request = resources.request(family, self._job.folder, {**params, **plan})
+        stored, family = RunParams.from_json(params), self.family
+        resources = Resources(memory, threads, changes.pop("device", stored.plan["device"]), on)
+        changed = _changed_settings(family, stored.settings, changes)
+        plan = stored.plan | family.replan(family.spec, stored.plan, changed, self.data, resources.room)
+        request = resources.request(family, self._job.folder, replace(stored, plan=plan))
         if bad := self.data._find_damage():
             raise damaged(bad)
         start = find_start(self._checkpoints, family)
@@ -192,7 +209,14 @@ class ModelRun(FamilyRun[R]):
         return cast(R, self._best_model())
 
     def _best_model(self, *, pin: bool = True) -> Model:
-        while best := (pointer := self._checkpoints.pointer()).get("best"):
+        """Open the best checkpoint so far. With `pin`, it is kept even if the run goes on and improves on it."""
+        while True:
+            pointer = self._checkpoints.pointer()
+            best = pointer.get("best")
+            if not best:
+                raise WorkbenchError(
+                    f"The run has no saved epoch, so there is no model. Call {self._handle}.resume() to train."
+                )
             if pointer.get("recovered") == "by guess":
                 raise WorkbenchError(
                     f"{self._checkpoints.pointer_file} and the history are damaged, so the best epoch is unknown. "
@@ -202,6 +226,15 @@ class ModelRun(FamilyRun[R]):
                 self._checkpoints.pin(best)
             if self._checkpoints.pointer()["best"] == best:  # else a live run may have removed it before the pin
                 return model_at(self._data_path, self._checkpoints.path(best), self.path, self.name)
-        raise WorkbenchError(
-            f"The run has no saved epoch, so there is no model. Call {self._handle}.resume() to train."
-        )
+
+
+def _changed_settings(family: Family, settings: Json, changes: Json) -> Json:
+    """Return the changes to settings that may change. Any other setting may only be given the value that it has."""
+    changeable = changeable_settings(family.spec)
+    for name, value in changes.items():
+        if name not in changeable and (name not in settings or value != settings[name]):
+            raise SpecError(
+                f"{name} cannot change when a run is resumed; only {', '.join([*changeable, 'memory'])}, "
+                "threads, device and on can. For anything else, start a new run with wb.train."
+            )
+    return {name: changes[name] for name in changeable if name in changes}

@@ -9,6 +9,7 @@ from workbench.data.dataset import Dataset
 from workbench.errors import SpecError
 from workbench.jobs import origin
 from workbench.jobs.cluster import Cluster
+from workbench.jobs.folder import JobFolder
 from workbench.jobs.job import Job, new_job
 from workbench.jobs.own_code import source_of
 from workbench.jobs.run import checked_name, checked_threads
@@ -17,6 +18,7 @@ from workbench.models.family import Family, family_for, installed, package_of
 from workbench.models.model import Model
 from workbench.models.plans import checked_plan
 from workbench.models.run import ModelRun, Resources
+from workbench.models.run_params import RunParams, StoredInit
 from workbench.models.spec import Spec, Trained
 from workbench.store import home
 from workbench.store.files import check_disk
@@ -53,38 +55,51 @@ def train(
     """
     family = family_for(data, spec)
     resources = Resources(parse_memory(memory), checked_threads(threads), device, None if on is None else Cluster(on))
-    if not isinstance(init, Model) and (freeze or init is not None):
-        what = "freeze=True needs init=" if init is None else f"init= is a {type(init).__name__}"
-        raise SpecError(f"{what}: give an earlier model, from run.result() or wb.open_model.")
+    _check_init(init, freeze)
     data = family.data(data.path)
-    chosen = family.defaults(spec or family.spec(), data, init)
-    title = checked_name(name, f"{chosen._title()} on {data.name}")
+    given = spec or family.spec()
+    with_defaults = family.defaults(given, data, init)
+    run_name = checked_name(name, f"{with_defaults._title()} on {data.name}")
     data = in_this_home(data)
-    with new_run(family, family._stored_as.run, title, chosen, spec or family.spec()) as job:
-        rows = data._folder.num_entities * family.has_vectors
-        plan = checked_plan(family.plan(chosen, data, resources.room, init), family.name, rows)
-        start = init and {"freeze": freeze, **{key: job.folder.refer_to(path) for key, path in init._paths.items()}}
-        params = {"graph": job.folder.refer_to(data.path), "init": start, **plan}
+    with new_run(family, family._stored_as.run, run_name, with_defaults, given) as job:
+        rows = data._folder.num_entities if family.has_vectors else 0
+        plan = checked_plan(family.plan(with_defaults, data, resources.room, init), family.name, rows)
+        stored_init = _stored_init(job.folder, init, freeze) if init else None
+        params = RunParams(data=job.folder.refer_to(data.path), plan=plan, init=stored_init)
         request = resources.request(family, job.folder, params)
         check_disk(home.area("runs"), plan["disk"], "This run", "train a smaller model")
         job.start(request, on=resources.cluster)
-    if plan.get("warning"):
-        warnings.warn(plan["warning"], stacklevel=2)
+    if params.warning:
+        warnings.warn(params.warning, stacklevel=2)
     return ModelRun(job.folder.path)
+
+
+def _check_init(init: object, freeze: bool) -> None:
+    if not isinstance(init, Model) and (freeze or init is not None):
+        problem = "freeze=True needs init=" if init is None else f"init= is a {type(init).__name__}"
+        raise SpecError(f"{problem}: give an earlier model, from run.result() or wb.open_model.")
+
+
+def _stored_init(job: JobFolder, init: Model, freeze: bool) -> StoredInit:
+    return {"freeze": freeze, "graph": job.refer_to(init._paths["graph"]), "model": job.refer_to(init._paths["model"])}
 
 
 @contextmanager
 def new_run(family: Family, kind: str, name: str, spec: Spec[Any], given: Spec[Any]) -> Iterator[Job]:
-    """A job that knows which package it needs, and has any code of the user's own among its inputs."""
+    """Create a job that records its family's package, and the spec as it was `given`.
+
+    Any class or function of the user's own in `spec` is stored among the job's inputs.
+    """
     with new_job(kind, name, package=package_of(installed()[family])) as job:
-        if code := spec._code():
+        code = spec._code()
+        if code:
             from workbench.jobs.pickling import pack_code
 
             pack_code(job.folder.inputs, code)
         plain = {key: value for key, value in given._given().items() if not callable(value)}
-        written = {**{key: repr(value) for key, value in plain.items()}, **dict.fromkeys(code, given._title())}
-        call = "".join(
-            [f"{type(given).__name__}(\n", *(f"    {key}={text},\n" for key, text in written.items()), ")\n"]
-        )
-        job.origin = origin.describe("spec", "\n".join([call, *source_of(*code.values())[0]]), plain)
+        arguments = {key: repr(value) for key, value in plain.items()} | dict.fromkeys(code, given._title())
+        lines = "".join(f"    {key}={text},\n" for key, text in arguments.items())
+        call = f"{type(given).__name__}(\n{lines})\n"
+        sources_of_code = source_of(*code.values())[0]
+        job.origin = origin.describe("spec", "\n".join([call, *sources_of_code]), plain)
         yield job

@@ -25,12 +25,12 @@ def read_table(frame: "pd.DataFrame", name: str = "table") -> Table:
 class Autoencoder(wb.Spec[wb.Model]):
     """Settings for an autoencoder."""
 
-    dim: int = wb.Spec.setting("Floats in each row's code", int, default=8, least=1)
+    dim: int = wb.Spec.setting("Dimensions of each row's code", int, default=8, least=1)
     hidden: int = wb.Spec.setting("Units in the layer on either side of the code", int, default=64, least=1)
     epochs: int = wb.Spec.setting("Passes over the rows", int, default=30, least=1)
     patience: int | None = wb.Spec.setting("Stop after so many epochs without a better valid_r2", int, least=1)
     lr: float = wb.Spec.setting("Adam's learning rate", float, default=0.005, above=True)
-    seed: int | None = wb.Spec.setting("Of every random choice", int, "random")
+    seed: int | None = wb.Spec.setting("Seed of every random choice", int, "random")
 
 
 FAMILY = wb.Family(

@@ -9,24 +9,24 @@ import pytest
 import workbench as wb
 from support import data, read_splits
 from workbench.families.embedding import defaults, rules
-from workbench.families.embedding.graph_statistics import Traits
+from workbench.families.embedding.graph_statistics import GraphStatistics
 
-SPARSE = Traits(
-    entities=20_000, linked=20_000, edges=50_000, degree=5, relations=9, has_two_sides=False, rivals_itself=True,
-    loops=0, given_away=0, weights=[1],
+SPARSE = GraphStatistics(
+    entities=20_000, linked=20_000, edges=50_000, degree=5, relations=9, is_bipartite=False,
+    is_own_candidate=True, loop_share=0, leaked_share=0, weights=[1],
 )  # fmt: skip
 
 
-def chosen(given=(), **traits):
-    return rules.apply({"model": "complex", **dict(given)}, replace(SPARSE, **traits))
+def chosen(given=(), **statistics):
+    return rules.apply({"model": "complex", **dict(given)}, replace(SPARSE, **statistics))
 
 
-def test_the_penalty_falls_with_the_degree_and_where_edges_give_each_other_away():
-    sparse, dense, leaky = chosen(), chosen(degree=60), chosen(degree=60, given_away=0.8)
+def test_the_penalty_falls_with_the_degree_and_where_edges_leak():
+    sparse, dense, leaky = chosen(), chosen(degree=60), chosen(degree=60, leaked_share=0.8)
     assert sparse["regularization"] > dense["regularization"] > 5 * leaky["regularization"]
     assert "60 edges" in dense["reasons"]["regularization"]
     assert "80%" in leaky["reasons"]["regularization"]
-    assert chosen(degree=60, given_away=0.8, is_split_by_pairs=True) == dense
+    assert chosen(degree=60, leaked_share=0.8, is_split_by_pairs=True) == dense
 
 
 def test_what_is_given_stays_and_gets_no_reason():
@@ -36,6 +36,25 @@ def test_what_is_given_stays_and_gets_no_reason():
     assert not given.keys() & found["reasons"].keys()
     assert (found["relation_lr"], found["lr_decay"]) == (0.01, False)
     assert "self_margin" not in found
+
+
+@pytest.mark.parametrize(
+    ("given", "statistics", "expected"),
+    [
+        ({}, {}, (0.3, 0.3, True)),
+        ({}, {"degree": 60}, (0.5, 0.05, True)),
+        ({}, {"relations": 1, "is_bipartite": True}, (0.3, 0, True)),
+        ({}, {"entities": 500}, (0.5, 0.5, True)),
+        ({"lr": 0.5}, {"degree": 60}, (0.5, 0.5, False)),
+        ({"preset": "thorough"}, {"degree": 60}, (0.3, 0.3, True)),
+        ({"model": "transe"}, {}, (0.2, 0.2, False)),
+        ({"model": "cosine"}, {}, (0.1, 0.1, False)),
+        ({"model": "deepwalk"}, {}, (0.05, 0, True)),
+    ],
+)
+def test_the_learning_rates_and_their_decay_follow_the_model_and_the_graph(given, statistics, expected):
+    settings = chosen(given, **statistics)
+    assert (settings["lr"], settings["relation_lr"], settings["lr_decay"]) == expected
 
 
 def test_the_presets_keep_the_model_and_widen_it():
@@ -54,7 +73,10 @@ def test_an_import_notices_counts_and_inverse_relations():
     edges = edges.assign(relation="has", weight=np.ceil(rng.lognormal(3, 2, len(edges))))
     inverses = edges[::3].rename(columns={"head": "tail", "tail": "head"}).assign(relation="of")
     graph = wb.read_edges(pd.concat([edges, inverses]))._folder
-    assert Traits.of(graph).given_away == pytest.approx(0.5, abs=0.02) and Traits.of(graph).is_split_by_pairs
+    assert (
+        GraphStatistics.of(graph).leaked_share == pytest.approx(0.5, abs=0.02)
+        and GraphStatistics.of(graph).is_split_by_pairs
+    )
     settings = defaults.choose(wb.Embedding(), graph)
     assert 0 < settings.weight_power <= 0.25
     assert "hundredth of the edges" in settings.reasons["weight_power"]
@@ -71,7 +93,7 @@ def test_a_sparse_knowledge_graph_needs_no_settings():
     assert wb.train(read_splits("wn18rr"), wb.Embedding(seed=0)).result().evaluate()["mrr"] >= 0.44
 
 
-def test_the_default_rate_does_not_follow_the_epochs_that_are_given(graph):
+def test_the_default_learning_rate_does_not_follow_the_epochs_that_are_given(graph):
     short, long = (defaults.choose(wb.Embedding(epochs=epochs), graph._folder) for epochs in (3, 1000))
     usual = defaults.choose(wb.Embedding(), graph._folder).epochs
     assert short.rate_factor(3) == long.rate_factor(3) == 1 - 2 / usual

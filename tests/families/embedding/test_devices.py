@@ -68,7 +68,7 @@ def test_a_gpu_is_used_unasked_for_the_torch_step_and_its_memory_running_out_is_
 def test_torchs_words_for_a_full_gpu_are_diagnosed():
     outcome = describe(torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB."))
     diagnosis = explain(
-        judge(Evidence(1, outcome)), Circumstances("Training", "Epoch 3 is saved.", resumable=True, lr=0.1)
+        judge(Evidence(1, outcome)), Circumstances("Training", "Epoch 3 is saved.", resumable=True, takes_device=True)
     )
     assert (
         diagnosis.cause == "out_of_memory" and "on the GPU" in diagnosis.message and 'device="cpu"' in diagnosis.message

@@ -58,7 +58,7 @@ def test_without_validation_edges_a_stated_holdout_stops_training_early():
     assert len(history) == history["valid_mrr"].idxmax() + 3 < 200
     assert "held out" in run.settings["validation"]
     held = model.evaluate("valid")["count"]
-    assert np.sum(run.progress.layout["buckets"]) == len(clustered_edges()) - held
+    assert np.sum(run.progress.panel["layout"]["buckets"]) == len(clustered_edges()) - held
     with pytest.raises(wb.InputError, match=r'no .test. edges.*evaluate\("valid"\)'):
         model.evaluate()
 

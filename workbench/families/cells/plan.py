@@ -3,7 +3,8 @@
 from workbench import extras
 from workbench.errors import SpecError
 from workbench.families.cells.data import Cells
-from workbench.families.embedding import defaults, plan
+from workbench.families.embedding import defaults
+from workbench.families.embedding import plan as embedding_plan
 from workbench.families.embedding.settings import MODELS, WALKS
 from workbench.families.embedding.spec import Embedding
 from workbench.models.model import Model
@@ -12,45 +13,61 @@ from workbench.store.files import Json
 from workbench.units import MB
 
 EDGES_IN_A_RUN = 13_200_000  # epochs × edges, within 5 to 50 epochs
-INTEGRATING_MEMORY, BYTES_FOR_A_CELL, BYTES_FOR_A_FLOAT = 150 * MB, 1500, 60
+# The memory for integrating batches.
+INTEGRATING_MEMORY = 150 * MB
+BYTES_FOR_A_CELL = 1500
+BYTES_FOR_A_DIMENSION = 60  # of each cell
 
 
 def with_defaults(spec: Embedding, cells: Cells, init: Model | None) -> Embedding:
-    spec = plan.with_model(spec, cells, init, "dot")
+    """Fill in the defaults for cells. To the embedding's own rules, they count as given."""
+    spec = embedding_plan.with_model(spec, cells, init, "dot")
     if spec.model == WALKS:
         raise SpecError('"deepwalk" knows nothing of expression levels, so it does not suit cells. Leave model= out.')
-    usual: Json = {"holdout": 0}
+    for_cells: Json = {"holdout": 0}
     if not spec.preset:
-        has_product = (spec.comparator or MODELS[spec.model or "dot"][1]) == "dot" and spec.loss in (None, "softmax")
-        usual |= {"dim": 48, "epochs": min(max(round(EDGES_IN_A_RUN / cells.num_edges["train"]), 5), 50)}
-        usual |= {"lr": 0.3, "lr_decay": True, "regularization": 0.2 * has_product, "all_negatives": False}
-        usual |= {"batch_negatives": 50, "uniform_negatives": 50}
-    return Embedding(**usual | spec._given())
+        _, models_comparator = MODELS[spec.model or "dot"]
+        is_softmax_of_dot_product = (spec.comparator or models_comparator) == "dot" and spec.loss in (None, "softmax")
+        for_cells |= {
+            "dim": 48,
+            "epochs": min(max(round(EDGES_IN_A_RUN / cells.num_edges["train"]), 5), 50),
+            "lr": 0.3,
+            "lr_decay": True,
+            "regularization": 0.2 if is_softmax_of_dot_product else 0.0,
+            "all_negatives": False,
+            "batch_negatives": 50,
+            "uniform_negatives": 50,
+        }
+    return Embedding(**for_cells | spec._given())
 
 
 def make_plan(spec: Embedding, cells: Cells, room: int, init: Model | None) -> Plan:
-    more = _for_batches(cells, spec.dim or defaults.choose(spec, cells._folder).dim)
-    made = plan.make_plan(spec, cells, room - more, init)
-    return made | {"estimate": made["estimate"] + more}
+    reserved = _memory_for_batches(cells, spec.dim or defaults.choose(spec, cells._folder).dim)
+    plan = embedding_plan.make_plan(spec, cells, room - reserved, init)
+    plan["estimate"] += reserved
+    return plan
 
 
-def replan(spec: object, params: Json, changes: Json, cells: Cells, room: int) -> Plan:
-    more = _for_batches(cells, params["settings"]["dim"])
-    made = plan.replan(spec, params, changes, cells, room - more)
-    return made | {"estimate": made["estimate"] + more}
+def replan(spec: object, stored: Plan, changes: Json, cells: Cells, room: int) -> Plan:
+    reserved = _memory_for_batches(cells, stored["settings"]["dim"])
+    plan = embedding_plan.replan(spec, stored, changes, cells, room - reserved)
+    plan["estimate"] += reserved
+    return plan
 
 
-def for_gpu(params: Json, cells: Cells, room: int, gpu: int) -> Json:
-    more = _for_batches(cells, params["settings"]["dim"])
-    made = plan.for_gpu(params, cells, room - more, gpu)
-    return made and made | {"estimate": made["estimate"] + more}
+def for_gpu(stored: Plan, cells: Cells, room: int, gpu: int) -> Plan | None:
+    reserved = _memory_for_batches(cells, stored["settings"]["dim"])
+    plan = embedding_plan.for_gpu(stored, cells, room - reserved, gpu)
+    if plan:
+        plan["estimate"] += reserved
+    return plan
 
 
-def _for_batches(cells: Cells, dim: int) -> int:
-    """The memory for integrating them, which takes all cells at once."""
+def _memory_for_batches(cells: Cells, dim: int) -> int:
+    """Estimate the bytes for integrating the batches of a study, which takes all cells at once."""
     if not cells._is_study:
         return 0
     extras.require("cells", "Integrating batches")
     count, genes = cells._folder.counts
     offsets = 8 * genes * len(cells._facts["batches"])
-    return INTEGRATING_MEMORY + offsets + count * (BYTES_FOR_A_CELL + BYTES_FOR_A_FLOAT * dim)
+    return INTEGRATING_MEMORY + offsets + count * (BYTES_FOR_A_CELL + BYTES_FOR_A_DIMENSION * dim)

@@ -7,6 +7,8 @@ from workbench.models.spec import Spec, setting
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Preparing(Spec[None]):
+    """The arguments of `read_cells` that filter and transform the counts."""
+
     cells_in: str | None = setting("Where a table has its cells", ("rows", "columns"), "as its names show")
     min_genes: int | None = setting("Keep cells with so many genes", int, "1", least=1)
     min_cells: int | None = setting("Keep genes that are in so many cells", int, "3; 1 under 300 cells", least=1)

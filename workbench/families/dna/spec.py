@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Self
 
 from workbench.data.sources import checked_encoding
 from workbench.errors import SpecError, suggest
 from workbench.families.dna.model import SequenceModel
-from workbench.models.spec import EPOCHS, PATIENCE, SEED, Spec, setting, settings_of
+from workbench.models.spec import EPOCHS, PATIENCE, SEED, Setting, Spec, setting, settings_of
 from workbench.store.files import Json, PathLike, user_path
 
 # The setting that counts the layers, and the others that have a value for each.
@@ -16,7 +17,7 @@ PER_LAYER = {
     "conv_filters": ("conv_filter_sizes", "conv_filter_strides", "pool_width", "conv_dropouts"),
     "hidden_units": ("hidden_dropouts",),
 }
-RENAMED = {"learning_rate": "lr", "optimization": "optimizer"}
+RENAMED = {"learning_rate": "lr", "optimization": "optimizer"}  # from Basset's name to ours
 BASSET_DEFAULTS = {
     "pool_width": 1,
     "conv_dropouts": 0,
@@ -79,7 +80,7 @@ class SequenceCNN(Spec[SequenceModel]):
         super().__post_init__()
         if self.conv_filters == ():
             raise SpecError("conv_filters= needs at least one layer.")
-        for_each_layer(self._given())
+        for_each_layer(self._given())  # refuses lists of the wrong length
 
     def _title(self) -> str:
         return "cnn"
@@ -97,26 +98,35 @@ class SequenceCNN(Spec[SequenceModel]):
         >>> wb.SequenceCNN.from_params("params.txt", epochs=5).optimizer
         'rmsprop'
         """
-        file, rules, found = user_path(path), settings_of(cls), dict[str, list[object]]()
-        if not file.is_file():
-            raise SpecError(f"There is no params file {file}.")
-        text = file.read_text(checked_encoding(encoding) or "utf-8", "replace").removeprefix("\ufeff")
-        for number, line in enumerate(text.splitlines(), 1):
-            if not (words := line.partition("#")[0].split()):
-                continue
-            name, place = RENAMED.get(words[0], words[0]), f"{file.name}, line {number}"
-            if name not in rules:
-                raise SpecError(f"{place}: {words[0][:40]!r} is not a setting. {suggest(name, [*rules, *RENAMED])}")
-            if len(words) != 2 or (name in found and not rules[name].listed):
-                raise SpecError(f"{place}: {words[0]} takes one value{' on each line' * rules[name].listed}.")
-            found.setdefault(name, []).append(_value(words[1]))
-        if not {"conv_filters", "conv_filter_sizes"} <= found.keys():
-            raise SpecError(f"{file.name} must list conv_filters and conv_filter_sizes.")
-        given = {name: values if rules[name].listed else values[0] for name, values in found.items()}
-        return cls(**{**BASSET_DEFAULTS, **given, **changes})  # type: ignore[arg-type]
+        given = _read_params_file(user_path(path), encoding, settings_of(cls))
+        settings: Json = {**BASSET_DEFAULTS, **given, **changes}
+        return cls(**settings)
 
 
-def _value(word: str) -> object:
+def _read_params_file(file: Path, encoding: str | None, settings: dict[str, Setting]) -> Json:
+    """Read the lines "name value". A setting that has a value for each layer takes a line for each."""
+    if not file.is_file():
+        raise SpecError(f"There is no params file {file}.")
+    text = file.read_text(checked_encoding(encoding) or "utf-8", "replace").removeprefix("\ufeff")
+    values: dict[str, list[object]] = {}
+    for number, line in enumerate(text.splitlines(), 1):
+        words = line.partition("#")[0].split()
+        if not words:
+            continue
+        name = RENAMED.get(words[0], words[0])
+        place = f"{file.name}, line {number}"
+        if name not in settings:
+            raise SpecError(f"{place}: {words[0][:40]!r} is not a setting. {suggest(name, [*settings, *RENAMED])}")
+        if len(words) != 2 or (name in values and not settings[name].listed):
+            expected = "one value on each line" if settings[name].listed else "one value"
+            raise SpecError(f"{place}: {words[0]} takes {expected}.")
+        values.setdefault(name, []).append(_parse_value(words[1]))
+    if not {"conv_filters", "conv_filter_sizes"} <= values.keys():
+        raise SpecError(f"{file.name} must list conv_filters and conv_filter_sizes.")
+    return {name: listed if settings[name].listed else listed[0] for name, listed in values.items()}
+
+
+def _parse_value(word: str) -> object:
     try:
         return int(word) if word.isdigit() else float(word)
     except ValueError:
@@ -124,10 +134,12 @@ def _value(word: str) -> object:
 
 
 def for_each_layer(settings: Json) -> Json:
-    """The same, with one value repeated for each layer. Lists of the wrong length are refused."""
+    """Return the settings with a single value repeated for each layer. Refuse lists of any other wrong length."""
     settings = dict(settings)
     for counter, names in PER_LAYER.items():
-        for name in (name for name in names if {name, counter} <= settings.keys()):
+        for name in names:
+            if name not in settings or counter not in settings:
+                continue
             layers = len(settings[counter])
             if len(settings[name]) not in (1, layers):
                 raise SpecError(

@@ -2,7 +2,7 @@
 
 from workbench.families.embedding.model import EmbeddingModel
 from workbench.families.embedding.pbg_config import convert_checkpoint
-from workbench.families.embedding.plan import for_gpu, make_plan, replan, with_model
+from workbench.families.embedding.plan import advise, for_gpu, make_plan, replan, with_model
 from workbench.families.embedding.spec import Embedding
 from workbench.graphs.graph import Graph
 from workbench.models.family import Family, Format
@@ -21,8 +21,7 @@ FAMILY = Family(
     plan=make_plan,
     replan=replan,
     for_gpu=for_gpu,
-    changeable=("epochs", "patience", "lr", "relation_lr"),
-    safe_lr=0.1,
+    advice=advise,
     files=("relations.npy", "globals.npy"),
     resuming_files=("vector_sums.npy", "relation_sums.npy", "global_sums.npy"),
     exports={"pbg": Format("workbench.families.embedding.worker.pbg_checkpoints:write_checkpoint", refusal=NOT_PBG)},

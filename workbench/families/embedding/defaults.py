@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from workbench.errors import SpecError, suggest
 from workbench.families.embedding import rules
-from workbench.families.embedding.graph_statistics import Traits
-from workbench.families.embedding.settings import DEFAULT_MODEL, MATRIX_OPERATORS, WALKS, Settings
+from workbench.families.embedding.graph_statistics import GraphStatistics
+from workbench.families.embedding.settings import COMPLEX_OPERATORS, DEFAULT_MODEL, MATRIX_OPERATORS, WALKS, Settings
 from workbench.families.embedding.sizing import with_partitions
 from workbench.families.embedding.spec import Embedding
 from workbench.graphs.layout import GraphFolder
@@ -26,29 +26,40 @@ def choose(spec: Embedding, graph: GraphFolder) -> Settings:
 
 
 def complete(spec: Embedding, graph: GraphFolder) -> Settings:
+    """Give every setting that `spec` leaves open its default, for a run in one partition."""
     given: Json = {"model": DEFAULT_MODEL} | spec._given()
-    for name, value in given.items():
-        for relation in value.keys() - set(graph.relation_names) if isinstance(value, Mapping) else ():
-            raise SpecError(
-                f"{name}= names {relation!r}, which is no relation. {suggest(relation, graph.relation_names)}"
-            )
-    chosen, holdout = rules.apply(given, traits := Traits.of(graph)), spec._holdout(graph)
+    _check_relation_names(given, graph)
+    chosen = rules.apply(given, GraphStatistics.of(graph))
+    holdout = spec._holdout(graph)
+    has_validation = holdout > 0 or "valid" in graph.num_edges
     # A falling learning rate gains most in its last epochs, so a pause before them is no reason to stop.
-    can_stop = (holdout or "valid" in graph.num_edges) and "epochs" not in given and not chosen["lr_decay"]
-    usual: Json = {
-        "patience": max(4, chosen["epochs"] // 4) if can_stop else None,
+    can_stop_early = has_validation and "epochs" not in given and not chosen["lr_decay"]
+    other_defaults: Json = {
+        "patience": max(4, chosen["epochs"] // 4) if can_stop_early else None,
         "seed": random_seed(),
         "step": "fused",
+        "edge_chunks": 1,
+        "partitions": 1,
     }
-    usual |= {"edge_chunks": 1, "partitions": 1}
-    if chosen["lr_decay"] and not given.keys() & {"lr_decay", "preset"} and given["model"] != WALKS:
-        # It does not follow `epochs`, so a run that is resumed with more is the very run that had them from the start.
-        usual["decay_epochs"] = rules.apply({n: v for n, v in given.items() if n != "epochs"}, traits)["epochs"]
-    values: Json = {**constant_defaults(Embedding), **usual, **chosen, "holdout": holdout}
+    values: Json = {**constant_defaults(Embedding), **other_defaults, **chosen, "holdout": holdout}
     return Settings(**values)
 
 
+def _check_relation_names(given: Json, graph: GraphFolder) -> None:
+    """Raise SpecError if a setting that is a dict by relation names a relation that the graph lacks."""
+    for name, value in given.items():
+        if not isinstance(value, Mapping):
+            continue
+        known = set(graph.relation_names)
+        unknown = [relation for relation in value if relation not in known]
+        if unknown:
+            raise SpecError(
+                f"{name}= names {unknown[0]!r}, which is no relation. {suggest(unknown[0], graph.relation_names)}"
+            )
+
+
 def _check(settings: Settings, graph: GraphFolder) -> None:
+    """Raise SpecError if the settings cannot be trained on this graph."""
     if settings.model == WALKS and graph.num_features:
         raise SpecError('"deepwalk" cannot train entities that are bags of features. Use another model, such as "dot".')
     if settings.holdout >= graph.num_edges["train"]:
@@ -60,11 +71,12 @@ def _check(settings: Settings, graph: GraphFolder) -> None:
             "patience= needs validation edges, and there are none. Set some training edges aside with holdout=, "
             "which takes their number."
         )
-    if settings.dim % 2 and {"complex_diagonal", "rotation"} & set(settings.operators(graph.relation_names)):
+    if settings.dim % 2 and set(COMPLEX_OPERATORS) & set(settings.operators(graph.relation_names)):
         raise SpecError(f"dim={settings.dim} must be even for a complex operator. Try dim={settings.dim + 1}.")
 
 
 def _choose_step(settings: Settings, graph: GraphFolder, wanted: str | None) -> str:
+    """Return the step that is wanted or, if none is, the fused step wherever that covers the settings."""
     beyond_fused = {
         "a linear or affine operator": set(MATRIX_OPERATORS) & set(settings.operators(graph.relation_names)),
         "bias=True": settings.bias,

@@ -1,4 +1,4 @@
-"""What a graph is like, as far as the defaults depend on it. All of it comes from the manifest."""
+"""The statistics of a graph that an embedding's defaults depend on. All of them come from the graph's manifest."""
 
 from dataclasses import dataclass
 from statistics import fmean
@@ -7,34 +7,39 @@ from typing import Self
 from workbench.graphs.layout import GraphFolder
 
 FEW_ENTITIES = 1000  # up to here all entities are negatives, since a sample would repeat the answer
+DENSE_DEGREE = 20  # from here on, there are edges enough for more epochs and negatives to pay
 
 
 def trained_edges(graph: GraphFolder) -> int:
-    """In an epoch. An undirected edge within one type is trained both ways."""
-    mirrored = (r["edges"] for r in graph.manifest["relations"] if r["head"] == r["tail"] and not graph.directed)
-    return graph.num_edges["train"] + sum(mirrored)
+    """Count the edges of an epoch. An undirected edge within one type counts twice, since it is trained both ways."""
+    edges = graph.num_edges["train"]
+    if not graph.directed:
+        relations = graph.manifest["relations"]
+        edges += sum(relation["edges"] for relation in relations if relation["head"] == relation["tail"])
+    return edges
 
 
 @dataclass(frozen=True)
-class Traits:
+class GraphStatistics:
     entities: int
     linked: int  # the entities that have a training edge
     edges: int  # in an epoch
-    degree: float  # the mean of those that are linked
+    degree: float  # the mean degree of the linked entities
     relations: int
-    has_two_sides: bool  # one relation, between two types
-    rivals_itself: bool  # an entity is among the candidates for its own edges
-    loops: float  # the share of edges that join an entity to itself
-    given_away: float  # the share of held-out edges whose ends a training edge joins
-    weights: list[float]  # the means of equal groups of edges, the heaviest last
-    is_split_by_pairs: bool = False  # then `given_away` describes only the training edges
+    is_bipartite: bool  # it has one relation, between two types
+    is_own_candidate: bool  # an entity is among the candidates for its own edges
+    loop_share: float  # the share of edges that join an entity to itself
+    leaked_share: float  # the share of held-out edges whose head and tail a training edge joins too
+    weights: list[float]  # the mean weights of equally large groups of edges, the heaviest last
+    is_split_by_pairs: bool = False  # then `leaked_share` describes only the training edges
 
     @classmethod
     def of(cls, graph: GraphFolder) -> Self:
-        """A graph that was imported without a survey counts as having even weights, and giving nothing away."""
+        """Read them. A graph that was imported without a survey counts as having even weights and no leaks."""
         survey, relations = graph.manifest.get("survey", {}), graph.manifest["relations"]
         linked = max(1, sum(graph.manifest["degrees"][1:]))
-        alike = any(relation["head"] == relation["tail"] for relation in relations)
+        training_edges = max(1, graph.num_edges["train"])
+        has_relation_within_a_type = any(relation["head"] == relation["tail"] for relation in relations)
         # Where every split is one that we make, it keeps pairs of entities together, and so nothing can leak.
         is_split_by_pairs = "valid" not in graph.num_edges and not any(
             file.get("split") == "test" for file in graph.manifest["report"]["files"]
@@ -43,12 +48,12 @@ class Traits:
             entities=graph.num_entities,
             linked=linked,
             edges=max(1, trained_edges(graph)),
-            degree=2 * max(1, graph.num_edges["train"]) / linked,
+            degree=2 * training_edges / linked,
             relations=len(relations),
-            has_two_sides=len(relations) == 1 and not alike,
-            rivals_itself=alike and graph.directed and not graph.num_features,
-            loops=graph.manifest["splits"]["train"]["self_loops"] / max(1, graph.num_edges["train"]),
-            given_away=survey.get("given_away", 0.0),
+            is_bipartite=len(relations) == 1 and not has_relation_within_a_type,
+            is_own_candidate=has_relation_within_a_type and graph.directed and not graph.num_features,
+            loop_share=graph.manifest["splits"]["train"]["self_loops"] / training_edges,
+            leaked_share=survey.get("given_away", 0.0),
             is_split_by_pairs=is_split_by_pairs,
             weights=survey["weights"] if any(survey.get("weights", ())) else [1.0],
         )
@@ -57,9 +62,14 @@ class Traits:
     def is_small(self) -> bool:
         return self.entities <= FEW_ENTITIES
 
+    @property
+    def is_dense(self) -> bool:
+        return self.degree >= DENSE_DEGREE
+
     def mean_weight(self, power: float) -> float:
-        return fmean(weight**power * (weight > 0) for weight in self.weights)
+        """Return the mean of the weights raised to a power. A weight of 0 stays 0, even to the power 0."""
+        return fmean(weight**power if weight > 0 else 0.0 for weight in self.weights)
 
     def heaviest_share(self, power: float) -> float:
-        """Of all weight, that of the heaviest hundredth of the edges."""
+        """Return the share of all weight that the heaviest hundredth of the edges has, with weights to a power."""
         return self.weights[-1] ** power / self.mean_weight(power) / 100

@@ -1,71 +1,125 @@
-"""Plan the start and the resuming of a graph embedding."""
+"""Plan the start and the resuming of a graph embedding. These are the functions of its `Family`."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from workbench.errors import SpecError
-from workbench.families.embedding import defaults, sizing
+from workbench.families.embedding import defaults, learning_rates, sizing
 from workbench.families.embedding.model import EmbeddingModel
 from workbench.families.embedding.settings import DEFAULT_MODEL, OWN_EDGES, ROUNDS, WALKS, Settings
 from workbench.families.embedding.spec import Embedding
 from workbench.graphs.graph import Graph
 from workbench.graphs.layout import GraphFolder
+from workbench.models.advice import Advice
 from workbench.models.model import Model
 from workbench.models.plans import Plan
 from workbench.store.files import Json
 
-SHARED_WITH_INIT = ("model", "dim", "comparator", "dynamic", "bias", "global_embedding")
+MUST_MATCH_INIT = ("model", "dim", "comparator", "dynamic", "bias", "global_embedding")
+TAKEN_FROM_INIT = (*MUST_MATCH_INIT, "operator", "max_norm")
+VALIDATION_VERSION = 2
 
 
-def with_model(spec: Embedding, graph: Graph, init: Model | None, usual: str = DEFAULT_MODEL) -> Embedding:
-    """The spec with its model named. A warm start takes the shape of `init`."""
-    if init and not isinstance(init, EmbeddingModel):
+class EmbeddingPlan(Plan, total=False):
+    """A plan with the embedding's own keys. `ParsedPlan` explains them."""
+
+    has_room_for_copy: bool
+    validation_version: int
+
+
+@dataclass(frozen=True)
+class ParsedPlan:
+    """An embedding's stored plan, with its types again. All that reads such a plan goes through this."""
+
+    settings: Settings
+    spec: Embedding  # as it was given
+    device: str  # the one to ask `choose_device` for
+    warning: str
+    has_room_for_copy: bool  # of the vectors, from which a checkpoint is written while training goes on
+    validation_version: int  # of the way in which validation edges are chosen and ranked; resuming keeps it
+
+    @classmethod
+    def of(cls, plan: Mapping[str, Any]) -> Self:
+        """Parse a plan. The defaults stand for the keys that the plans of older releases lack."""
+        settings, spec = Settings(**plan["settings"]), Embedding(**plan["spec"])
+        return cls(
+            settings=settings,
+            spec=spec,
+            device=settings.device_to_ask_for(plan.get("device", "auto"), spec.step),
+            warning=plan.get("warning", ""),
+            has_room_for_copy=plan.get("has_room_for_copy", False),
+            validation_version=plan.get("validation_version", 1),
+        )
+
+
+def with_model(spec: Embedding, graph: Graph, init: Model | None, default_model: str = DEFAULT_MODEL) -> Embedding:
+    """Return the spec with its model named. A warm start takes the model, and its shape, from `init`."""
+    given = spec._given()
+    if not init:
+        return Embedding(**{"model": default_model, **given})
+    if not isinstance(init, EmbeddingModel):
         raise SpecError("An embedding can start only from an earlier embedding of a graph, and init= is not one.")
-    old = init.settings if init else {}
-    if old and (spec.model or old["model"]) == WALKS:
+    earlier = init.settings
+    if (spec.model or earlier["model"]) == WALKS:
         raise SpecError(
             '"deepwalk" cannot start from an earlier model. Leave init= out; or, to train the earlier run for longer, '
             "call its resume(epochs=...)."
         )
-    given: Json = {"model": usual} | {name: old[name] for name in (*SHARED_WITH_INIT, "operator", "max_norm") if old}
-    for name, value in spec._given().items():
-        if old and name in SHARED_WITH_INIT and value != old[name]:
-            raise SpecError(f"{name}={value!r} differs from init's {old[name]!r}. Leave it out.")
-    return Embedding(**given | spec._given())
+    for name, value in given.items():
+        if name in MUST_MATCH_INIT and value != earlier[name]:
+            raise SpecError(f"{name}={value!r} differs from init's {earlier[name]!r}. Leave it out.")
+    return Embedding(**{name: earlier[name] for name in TAKEN_FROM_INIT} | given)
 
 
-def make_plan(spec: Embedding, graph: Graph, room: int, init: Model | None) -> Plan:
-    return _fitted(defaults.choose(spec, graph._folder), spec, graph._folder, room) | {"validation_version": 2}
+def make_plan(spec: Embedding, graph: Graph, room: int, init: Model | None) -> EmbeddingPlan:
+    plan = _plan_to_fit(defaults.choose(spec, graph._folder), spec, graph._folder, room)
+    plan["validation_version"] = VALIDATION_VERSION
+    return plan
 
 
-def replan(_: object, params: Json, changes: Json, graph: Graph, room: int) -> Plan:
-    settings, spec = Settings(**params["settings"]), Embedding(**{**params["spec"], **changes})
+def replan(_: object, plan: Plan, changes: Json, graph: Graph, room: int) -> EmbeddingPlan:
+    """Apply the changes of a resumed run. Other settings stay as they were chosen, even if defaults have changed."""
+    stored = ParsedPlan.of(plan)
+    settings, spec = stored.settings, replace(stored.spec, **changes)
+    # What a new run with this spec would get. That checks the changes, and gives a change to None its default.
     fresh = defaults.choose(replace(spec, seed=settings.seed, holdout=settings.holdout), graph._folder)
     changed = {name: getattr(fresh, name) for name in changes}
     if "epochs" in changes:
         changed["patience"] = fresh.patience
     if "lr" in changes and "relation_lr" not in changes and spec.relation_lr is None:
-        changed["relation_lr"] = settings.relation_lr / settings.lr * fresh.lr
+        changed["relation_lr"] = learning_rates.relation_lr_in_proportion(settings, fresh.lr)
     reasons = {name: reason for name, reason in settings.reasons.items() if name not in changed}
-    return _fitted(replace(settings, **changed, reasons=reasons), spec, graph._folder, room)
+    return _plan_to_fit(replace(settings, **changed, reasons=reasons), spec, graph._folder, room)
 
 
-def for_gpu(params: Json, graph: Graph, room: int, gpu: int) -> Json:
-    """A GPU takes the torch step, and may call for more partitions. On the processors it can resume with its own."""
-    settings, spec = Settings(**params["settings"]), Embedding(**params["spec"])
-    if settings.device_to_ask_for(params["device"], spec.step) == "cpu":
-        return {}
-    plan = _fitted(replace(settings, step="torch"), spec, graph._folder, room, gpu)
-    on_device = sizing.device_estimate(Settings(**plan["settings"]), graph._folder)
-    return {**plan, "settings": plan["settings"] | {"step": settings.step}, "device_estimate": on_device}
+def for_gpu(plan: Plan, graph: Graph, room: int, gpu: int) -> EmbeddingPlan | None:
+    """Plan for a GPU, which takes the torch step and may call for more partitions."""
+    stored = ParsedPlan.of(plan)
+    if stored.device == "cpu":
+        return None
+    on_gpu = _plan_to_fit(replace(stored.settings, step="torch"), stored.spec, graph._folder, room, gpu)
+    on_gpu["device_estimate"] = sizing.device_estimate(Settings(**on_gpu["settings"]), graph._folder)
+    # The stored step stays the run's own, so that it can resume with that on the CPU.
+    on_gpu["settings"] = on_gpu["settings"] | {"step": stored.settings.step}
+    return on_gpu
 
 
-def _fitted(settings: Settings, spec: Embedding, graph: GraphFolder, room: int, gpu: int = 0) -> Plan:
+def advise(settings: Json) -> Advice:
+    return {
+        "after_diverging": learning_rates.after_diverging(settings),
+        "for_a_full_gpu": "smaller batches or more partitions",
+    }
+
+
+def _plan_to_fit(settings: Settings, spec: Embedding, graph: GraphFolder, room: int, gpu: int = 0) -> EmbeddingPlan:
+    """Plan these settings in as few partitions as fit into `room` bytes, and into `gpu` bytes unless that is 0."""
     settings, remedy = sizing.fit(settings, graph, room, spec, gpu)
-    estimate, copy = sizing.memory_estimate(settings, graph), sizing.copy_for_checkpoints(settings, graph, room)
-    return Plan(
+    copy = sizing.copy_for_checkpoints(settings, graph, room)
+    return EmbeddingPlan(
         settings=vars(settings),
         spec=vars(spec),
-        estimate=estimate + copy,
+        estimate=sizing.memory_estimate(settings, graph) + copy,
         has_room_for_copy=bool(copy),
         warning="" if gpu else sizing.warning_on_partitions(settings, graph, room, spec),
         remedy=remedy,

@@ -1,4 +1,4 @@
-"""A spec with nothing left open: what a run records, and what a stored model needs to score edges."""
+"""An embedding's settings with nothing left open: what a run records, and what a stored model needs to score edges."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -30,7 +30,7 @@ STRATA_FILE = "strata.npz"  # in the folder of a graph that has strata
 INHERITED = "inherited.npz"  # in the checkpoints of a warm start
 # The files that a run has beyond those of any job.
 HOLDOUT = "holdout.h5"  # validation edges taken from the training edges
-OWN_EDGES = "train.h5"  # the others, in the run's partitions; it lasts for one attempt
+OWN_EDGES = "train.h5"  # the other training edges, in the run's partitions; it lasts for one attempt
 WARM_START = "warm-start"  # a checkpoint of epoch 0, until there is one of epoch 1
 ROUNDS = "rounds"  # on a cluster, what the tasks of the current epoch have written
 
@@ -39,6 +39,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """The help of `Embedding` explains the fields. Those with a default are missing from older runs and models."""
+
     model: str
     dim: int
     epochs: int
@@ -69,11 +71,11 @@ class Settings:
     preset: str | None = None
     cross_negatives: bool = False
     lr_decay: bool = False
-    decay_epochs: int | None = None  # over which a default rate falls, whatever `epochs` is or becomes
+    decay_epochs: int | None = None  # over which a default learning rate falls, whatever `epochs` is or becomes
     batch_size: int | None = None  # None leaves it to the device
     precision: str = "float32"
     weight_power: float = 1.0
-    self_margin: float = 0.0  # added to the product of an entity with itself, where it is its own negative
+    self_margin: float = 0.0  # added to the score of an entity with itself, where it is its own negative
     walk_length: int | None = None
     window: int | None = None
     p: float | None = None
@@ -82,36 +84,48 @@ class Settings:
     reasons: dict[str, str] = field(default_factory=dict)  # for the defaults that depend on the graph
 
     def operators(self, relations: list[str]) -> list[str]:
+        """Return the operator of each of these relations."""
         return for_each(self.operator, relations, MODELS[self.model][0])
 
     def parameter_width(self, relations: list[str]) -> int:
-        """Every relation has a row of parameters as long as the widest operator needs."""
+        """Return the length of a relation's row of parameters. All rows are as long as the widest operator needs."""
         return max(operator_width(operator, self.dim) for operator in set(self.operators(relations)))
 
     @property
     def group_size(self) -> int:
-        """Edges that share their negatives."""
+        """The number of edges that share their negatives."""
         return self.batch_negatives or GROUP_WITHOUT_BATCH_NEGATIVES
 
     @property
     def candidates(self) -> int:
-        """That each edge is scored against on one side, unless all entities are."""
-        return self.group_size * (1 + self.cross_negatives) + self.uniform_negatives
+        """The number of entities that an edge is scored against on one side, unless `all_negatives` is set."""
+        from_the_group = 2 * self.group_size if self.cross_negatives else self.group_size
+        return from_the_group + self.uniform_negatives
 
     def device_to_ask_for(self, wanted: str, given_step: str | None) -> str:
-        """The fused step runs on the CPU. Only a GPU that is asked for by name takes the torch step in its place."""
+        """Return the device that the user wants, or "cpu" where the run is trained by code for the CPU.
+
+        Walks and the fused step are such code. Only a GPU that is asked for by name takes the torch step in place of
+        the fused one, and only if the user did not give that step.
+        """
         keeps_fused = given_step == "fused" or (wanted == "auto" and self.step == "fused")
         return "cpu" if keeps_fused or self.model == WALKS else wanted
 
     def rate_factor(self, epoch: int) -> float:
-        """After `decay_epochs` the rate starts anew, and falls again until the epochs so far have doubled."""
+        """Return what the learning rates are multiplied by in an epoch. With `lr_decay` it falls linearly from 1.
+
+        After `decay_epochs` it starts at 1 anew, and falls again until the epochs so far have doubled.
+        """
+        if not self.lr_decay:
+            return 1.0
         start, end = 0, self.decay_epochs or self.epochs
         while self.decay_epochs and epoch > end:
             start, end = end, 2 * end
-        return 1 - (epoch - 1 - start) / (end - start) if self.lr_decay else 1.0
+        return 1 - (epoch - 1 - start) / (end - start)
 
     @property
     def sides(self) -> tuple[str, ...]:
+        """The sides of an edge that negatives replace."""
         return ("tail", "head") if self.corrupt == "both" else (self.corrupt,)
 
 
@@ -124,7 +138,7 @@ def read_settings(folder: Path) -> Settings:
 
 
 def for_each(setting: T | Mapping[str, T], relations: list[str], default: T) -> list[T]:
-    """A setting's value for each relation."""
+    """Return a setting's value for each relation. A dict by relation may leave some to the `default`."""
     if isinstance(setting, Mapping):
         return [setting.get(name, default) for name in relations]
     return [setting] * len(relations)
@@ -135,4 +149,5 @@ def usual_loss(comparator: str) -> str:
 
 
 def operator_width(operator: str, dim: int) -> int:
+    """Return the number of parameters that an operator has."""
     return {"none": 0, "linear": dim * dim, "affine": dim * dim + dim}.get(operator, dim)

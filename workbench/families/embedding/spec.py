@@ -23,13 +23,18 @@ from workbench.graphs.layout import GraphFolder
 from workbench.models.spec import EPOCHS, PATIENCE, SEED, Spec, setting
 from workbench.store.files import PathLike
 
-# Those that the command line and the launcher offer.
-MAIN_SETTINGS = ["model", "dim", "epochs", "lr", "loss", "batch_negatives", "uniform_negatives", "regularization"]
-MAIN_SETTINGS += ["patience", "seed"]
-NO_MODELS = {"node2vec": '"deepwalk", p=1, q=0.5', "best": 'preset="best"', "thorough": 'preset="thorough"'}
+# The settings that the command line and the launcher offer.
+MAIN_SETTINGS = [
+    "model", "dim", "epochs", "lr", "loss", "batch_negatives", "uniform_negatives", "regularization", "patience", "seed"
+]  # fmt: skip
+# Words that may be mistaken for a model, each with the arguments to give in its place.
+NOT_MODELS = {"node2vec": '"deepwalk", p=1, q=0.5', "best": 'preset="best"', "thorough": 'preset="thorough"'}
+# The settings that only "deepwalk" takes, and those that it shares with the other models.
 WALKS_ONLY = {"walk_length", "window", "p", "q"}
-WALKS_TOO = {"model", "dim", "epochs", "lr", "lr_decay", "uniform_negatives", "regularization", "patience", "holdout"}
-WALKS_TOO |= {"seed", "init_scale", "relation_weight", "weight_power"}
+WALKS_TOO = {
+    "model", "dim", "epochs", "lr", "lr_decay", "uniform_negatives", "regularization", "patience", "holdout", "seed",
+    "init_scale", "relation_weight", "weight_power",
+}  # fmt: skip
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,7 +51,9 @@ class Embedding(Spec[EmbeddingModel]):
     model: str | None = setting("How an edge is scored", tuple(MODELS), '"complex"; "dot" for cells; that of `init`')
     _: KW_ONLY
     preset: str | None = setting("Other defaults, for accuracy at the cost of time", ("thorough", "best"))
-    dim: int | None = setting("Floats in a vector", int, "200; 100 with no operator or over 100,000 entities", least=1)
+    dim: int | None = setting(
+        "Dimensions of a vector", int, "200; 100 with no operator or over 100,000 entities", least=1
+    )
     epochs: int | None = setting(EPOCHS, int, "10 to 100, fewer for more edges", least=1)
     lr: float | None = setting("Adagrad's learning rate", float, "0.1 to 0.5, by the graph and the model", above=True)
     lr_decay: bool | None = setting(
@@ -74,9 +81,11 @@ class Embedding(Spec[EmbeddingModel]):
         "Edges in each update of the torch step", int, "1,000; on a GPU a fiftieth of the edges, up to 20,000", least=1
     )
     precision: str | None = setting(
-        'Of the matrix products; "auto" takes bfloat16 where that is quicker', ("auto", "float32", "bfloat16"), "auto"
+        'Of matrix multiplications; "auto" takes bfloat16 where that is quicker',
+        ("auto", "float32", "bfloat16"),
+        "auto",
     )
-    operator: str | Mapping[str, str] | None = setting("Moves a vector", OPERATORS, "the model's", by_relation=True)
+    operator: str | Mapping[str, str] | None = setting("Moves a vector", OPERATORS, "the model's", dict_by="relation")
     comparator: str | None = setting("How two vectors give a score", COMPARATORS, "the model's")
     dynamic: bool | None = setting("Each relation has an operator for each side, not one for tails", bool, True)
     bias: bool | None = setting("The first coordinate is a bias", bool, False)
@@ -84,13 +93,16 @@ class Embedding(Spec[EmbeddingModel]):
     max_norm: float | None = setting("Longer vectors are shrunk to this length", float, above=True)
     init_scale: float | None = setting("Standard deviation of the random start", float, 0.001)
     relation_lr: float | None = setting(
-        "Learning rate of operators and global embeddings", float, "that of `lr`, or less, by the graph"
+        "Learning rate of operators and global embeddings",
+        float,
+        "that of `lr`, or less, by the graph",
+        changeable=True,
     )
-    relation_weight: float | Mapping[str, float] | None = setting("Multiplies the loss", float, 1.0, by_relation=True)
+    relation_weight: float | Mapping[str, float] | None = setting("Multiplies the loss", float, 1.0, dict_by="relation")
     all_negatives: bool | Mapping[str, bool] | None = setting(
-        "The whole partition serves as negatives", bool, "if small, and no number of them is given", by_relation=True
+        "The whole partition serves as negatives", bool, "if small, and no number of them is given", dict_by="relation"
     )
-    corrupt: str | None = setting("The end that negatives replace", ("both", "head", "tail"), "both")
+    corrupt: str | None = setting("What negatives replace in an edge", ("both", "head", "tail"), "both")
     edge_chunks: int | None = setting(
         "Visits to each bucket in an epoch", int, "one for 4 million edges; up to 4 where swapping is cheap", least=1
     )
@@ -110,8 +122,8 @@ class Embedding(Spec[EmbeddingModel]):
     )
 
     def __post_init__(self) -> None:
-        if (word := str(self.model).lower()) in NO_MODELS:
-            raise SpecError(f"{self.model!r} is not a model here. Use wb.Embedding({NO_MODELS[word]}).")
+        if arguments := NOT_MODELS.get(str(self.model).lower()):
+            raise SpecError(f"{self.model!r} is not a model here. Use wb.Embedding({arguments}).")
         super().__post_init__()
         self._check_walks()
         usual_operator, usual_comparator = MODELS[self.model or DEFAULT_MODEL]
@@ -141,8 +153,15 @@ class Embedding(Spec[EmbeddingModel]):
             raise SpecError("uniform_negatives=0 leaves a walk nothing to be contrasted with. Raise it.")
 
     def _holdout(self, graph: GraphFolder) -> int:
-        usual = 0 if (edges := graph.num_edges["train"]) < 1000 or self.model == WALKS else min(edges // 50, 2000)
-        return 0 if "valid" in graph.num_edges else usual if self.holdout is None else self.holdout
+        """Return the number of training edges to set aside for validation."""
+        if "valid" in graph.num_edges:
+            return 0
+        if self.holdout is not None:
+            return self.holdout
+        edges = graph.num_edges["train"]
+        if edges < 1000 or self.model == WALKS:
+            return 0
+        return min(edges // 50, 2000)
 
     def _check_trial(self, data: Graph) -> None:
         if "valid" not in data.num_edges and not self._holdout(data._folder):

@@ -55,8 +55,8 @@ class GNN(Spec[NodeModel]):
         super().__post_init__()
         if hasattr(self.model, "state_dict") and not isinstance(self.model, type):
             raise SpecError("model= is a module that is built already. Give its class, or a function that builds it.")
-        hops = self.fanouts
-        if hops is not None and (not hops or 0 in hops or self.layers not in (None, len(hops))):
+        fanouts = self.fanouts
+        if fanouts is not None and (not fanouts or 0 in fanouts or self.layers not in (None, len(fanouts))):
             raise SpecError(f"fanouts={self.fanouts} must give each layer a number of neighbours, or -1 for all.")
         if self.heads and self.model != "gat":
             raise SpecError('heads= belongs to model="gat". Leave it out.')

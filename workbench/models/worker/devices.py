@@ -1,4 +1,4 @@
-"""Choose between the processors and a GPU."""
+"""Choose between the CPU and a GPU."""
 
 from workbench.errors import SpecError
 from workbench.jobs.gpus import has_driver
@@ -7,6 +7,7 @@ from workbench.models.model import read_model_manifest
 
 
 def choose_device(wanted: str) -> str:
+    """Turn "auto" into "cuda" or "cpu". Raise SpecError if a GPU that is asked for by name cannot be used."""
     if wanted == "cpu" or (wanted == "auto" and not has_driver()):
         return "cpu"
     import torch
@@ -27,7 +28,7 @@ def choose_device(wanted: str) -> str:
 
 
 def device_of(model: ModelFiles) -> str:
-    """The one that trained it, if that is recorded and is here."""
+    """Return the device that trained the model, if that is recorded and can be used here, and else "cpu"."""
     try:
         return choose_device(read_model_manifest(model.folder).get("device", "cpu"))
     except SpecError:

@@ -1,4 +1,4 @@
-"""The job that trains cells: that of any embedding, and then a look at whether they part by sample."""
+"""The job that trains cells: that of any embedding, and then a check of whether they cluster by sample."""
 
 from workbench.families.cells.data import Cells
 from workbench.families.cells.worker.mixing import advise
@@ -9,9 +9,8 @@ from workbench.models.worker.training import Training
 
 
 def train(training: Training) -> None:
-    job.train(training)
-    if not Cells(training.data.path)._is_study:
+    job.train(training, reader=StoredCells)
+    if not Cells(training.data.path)._is_study:  # a study's batches are integrated already
         graph = NamedGraph(training.data.path)
-        folder = training.checkpoints.path(training.checkpoints.pointer()["best"])
-        if advice := advise(graph, StoredCells(graph, folder)):
-            training.context.emit("facts", facts={"advice": advice})
+        if advice := advise(graph, StoredCells(graph, training.best_checkpoint)):
+            training.note(advice=advice)

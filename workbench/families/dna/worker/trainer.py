@@ -3,24 +3,26 @@
 import ctypes
 import platform
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from workbench.families.dna.settings import Settings
 from workbench.families.dna.worker.codes import COMPLEMENT, UNKNOWN, StoredSequences
 from workbench.families.dna.worker.gc_content import measure_gc
 from workbench.families.dna.worker.motifs import bits, count_sites
 from workbench.families.dna.worker.network import Network
 from workbench.models.worker import metrics
-from workbench.models.worker.live_map import Moment, record_sample
 from workbench.models.worker.networks.training import Task, load_weights, read_arrays, train_network, weights_of
 from workbench.models.worker.training import Training
 from workbench.store.files import Json
 
-MOST_VALIDATED = 20_000
-LIVE_SEQUENCES, LIVE_LOGOS = 500, 12
+MOST_VALIDATED = 20_000  # sequences, after each epoch
+LIVE_SEQUENCES = 500  # from which the dashboard's logos are made
+LIVE_LOGOS = 12
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
@@ -30,7 +32,7 @@ def train(training: Training) -> None:
 
 
 def _keep_freed_memory() -> None:
-    """Else glibc hands a batch's activations back to the system, and the next batch faults them in again."""
+    """Stop glibc from handing a batch's activations back to the system, for the next batch to fault them in again."""
     if platform.libc_ver()[0] == "glibc":
         for parameter, size in ((M_TRIM_THRESHOLD, 2**28), (M_MMAP_THRESHOLD, 2**25)):
             ctypes.CDLL(None).mallopt(parameter, size)
@@ -39,82 +41,109 @@ def _keep_freed_memory() -> None:
 class SequenceTask(Task):
     unit = "sequences"
     network: Network
+    settings: Settings
 
     def __init__(self, training: Training) -> None:
-        self._context, self._data = training.context, StoredSequences(training.data.path)
-        context, data, device, init = self._context, self._data, training.device, self._context.params["init"]
-        self.description = settings = {**training.settings, "targets": data.facts["targets"]}
+        self._training = training
+        self._data = data = StoredSequences(training.data.path)
+        device, init = training.device, training.init
+        self.settings = settings = Settings(**training.settings)
+        self._target_names = data.facts["targets"]
+        self.description = training.settings | {"targets": self._target_names}
         self._rows = data.rows("train")
+        self.size = len(self._rows)
         valid = data.rows("valid") if "valid" in data.facts["splits"] else np.zeros(0, int)
-        self._valid, self.size = valid[:: 1 + len(valid) // MOST_VALIDATED], len(self._rows)
-        self._is_binary, self._is_frozen = settings["target_type"] == "binary", bool(init and init["freeze"])
-        self._measure, self._by_target = "auc" if self._is_binary else "r", list[float]()
-        self.criterion = f"valid_{self._measure}"
-        torch.manual_seed(settings["seed"])
-        self.network = Network(settings)
+        self._valid = valid[:: 1 + len(valid) // MOST_VALIDATED]
+        self._is_binary = settings.target_type == "binary"
+        self._is_frozen = bool(init and init.freeze)
+        self.criterion = "valid_auc" if self._is_binary else "valid_r"
+        self._by_target: list[float] = []  # that metric, as it was last validated
+
+        torch.manual_seed(settings.seed)
+        self.network = Network(self.description)
         if init and not training.epoch:
-            earlier = read_arrays(training.earlier("model") / "weights.npz")
-            kept = {name: own for name, own in earlier.items() if name.startswith(("first", "convolutions", "dense"))}
-            load_weights(self.network, {**weights_of(self.network), **kept})
+            self._take_all_but_the_last_layer(init.model)
         self._start_at_the_mean()
-        self.network.to(device).requires_grad_(not self._is_frozen).last.requires_grad_(True)
+        self.network.to(device).requires_grad_(not self._is_frozen)
+        self.network.last.requires_grad_(True)
         trained = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
-        self._weights = [parameter for parameter in trained if parameter.ndim > 1]
-        if settings["optimizer"] == "adam":
-            self.optimizer = torch.optim.Adam(trained, betas=(settings["beta1"], settings["beta2"]), fused=True)
+        self._weights = [parameter for parameter in trained if parameter.ndim > 1]  # not biases or scales
+        if settings.optimizer == "adam":
+            self.optimizer = torch.optim.Adam(trained, betas=(settings.beta1, settings.beta2), fused=True)
         else:
-            self.optimizer = torch.optim.RMSprop(trained, alpha=settings["momentum"])
-        validation = f"{len(self._valid):,} sequences" if len(valid) else "none, so the last epoch is kept"
-        context.emit("facts", facts={"device": device, "validation": validation})
-        if len(valid) and not np.isnan(gc := metrics.mean_known(measure_gc(data, data, self._valid, self._is_binary))):
-            context.emit("facts", facts={"baseline": {"method": "GC content", self.criterion: gc}})
+            self.optimizer = torch.optim.RMSprop(trained, alpha=settings.momentum)
+        self._report_setup(device)
+
+    def _take_all_but_the_last_layer(self, checkpoint: Path) -> None:
+        earlier = read_arrays(checkpoint / "weights.npz")
+        kept = {name: array for name, array in earlier.items() if name.startswith(("first", "convolutions", "dense"))}
+        load_weights(self.network, {**weights_of(self.network), **kept})
 
     def _start_at_the_mean(self) -> None:
-        values = torch.from_numpy(self._data.targets[self._rows[:: 1 + self.size // 50_000]].astype(np.float32))
-        self.network.centre.copy_(values.mean(dim=0).logit(1e-3) if self._is_binary else values.mean(dim=0))
-        if not self._is_binary:
-            self.network.spread.copy_(values.std(dim=0).clamp(min=1e-6))
+        """Centre the network's outputs on the targets' means, and scale continuous ones by the targets' spread."""
+        sample = self._rows[:: 1 + self.size // 50_000]
+        targets = torch.from_numpy(self._data.targets[sample].astype(np.float32))
+        if self._is_binary:
+            self.network.centre.copy_(targets.mean(dim=0).logit(1e-3))
+        else:
+            self.network.centre.copy_(targets.mean(dim=0))
+            self.network.spread.copy_(targets.std(dim=0).clamp(min=1e-6))
+
+    def _report_setup(self, device: str) -> None:
+        """Tell the dashboard how the run is validated, and how well GC content alone predicts the targets."""
+        if not len(self._valid):
+            self._training.note(device=device, validation="none, so the last epoch is kept")
+            return
+        self._training.note(device=device, validation=f"{len(self._valid):,} sequences")
+        baseline = metrics.mean_known(measure_gc(self._data, self._data, self._valid, self._is_binary))
+        if not np.isnan(baseline):
+            self._training.note(baseline={"method": "GC content", self.criterion: baseline})
 
     def train_epoch(self, epoch: int, advance: Callable[[int], None]) -> float:
-        settings, total = self.description, 0.0
-        rng = np.random.default_rng([settings["seed"], epoch])
+        rng = np.random.default_rng([self.settings.seed, epoch])
         self.network.train(not self._is_frozen)
         # Even batches: a last one of a single sequence could not be normalised.
-        for rows in np.array_split(rng.permutation(self._rows), max(1, self.size // settings["batch_size"])):
+        batches = np.array_split(rng.permutation(self._rows), max(1, self.size // self.settings.batch_size))
+        total_loss = 0.0
+        for rows in batches:
             _, outputs = self.network(self._augmented(self._data.codes(rows), rng))
             truth = torch.as_tensor(self._data.targets[rows].astype(np.float32), device=outputs.device)
             loss = self._loss(outputs, truth)
             self.optimizer.zero_grad()
             loss.backward()
             self._update(len(rows))
-            total += loss.item() * len(rows)
+            total_loss += loss.item() * len(rows)
             advance(len(rows))
-        return total / self.size
+        return total_loss / self.size
 
     def _augmented(self, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        if self.description["reverse_complement"]:
+        """Take a random strand of each sequence, and shift it by a few bases, as far as the settings say so."""
+        if self.settings.reverse_complement:
             codes = np.where(rng.random((len(codes), 1)) < 0.5, codes, COMPLEMENT[codes[:, ::-1]])
-        if shift := self.description["shift"]:
+        if shift := self.settings.shift:
             padded = np.pad(codes, ((0, 0), (shift, shift)), constant_values=UNKNOWN)
             windows = np.lib.stride_tricks.sliding_window_view(padded, codes.shape[1], axis=1)
             codes = windows[np.arange(len(codes)), rng.integers(2 * shift + 1, size=len(codes))]
         return codes
 
     def _loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
-        """Summed over the targets, and averaged over the sequences."""
+        """Return the loss, summed over the targets and averaged over the sequences."""
         if self._is_binary:
             return functional.binary_cross_entropy_with_logits(outputs, truth, reduction="sum") / len(truth)
         return ((outputs - truth) / self.network.spread).square().sum() / len(truth)
 
     @torch.no_grad()
-    def _update(self, count: int) -> None:
-        l1, l2, longest = (self.description[name] for name in ("coef_l1", "coef_l2", "weight_norm"))
-        for weight in self._weights if l1 or l2 else ():
-            weight.grad += (l1 * weight.sign() + l2 * weight) / count  # Basset adds them to a batch's summed loss
+    def _update(self, batch_size: int) -> None:
+        """Add the penalties' gradients, take the optimizer's step, and shrink any unit's weights that are too long."""
+        l1, l2 = self.settings.coef_l1, self.settings.coef_l2
+        if l1 or l2:
+            for weight in self._weights:
+                weight.grad += (l1 * weight.sign() + l2 * weight) / batch_size  # Basset adds them to the summed loss
         self.optimizer.step()
-        for weight in self._weights if longest else ():
-            lengths = torch.linalg.vector_norm(weight, dim=tuple(range(1, weight.ndim)), keepdim=True)
-            weight.mul_((longest / lengths).clamp(max=1))
+        if longest := self.settings.weight_norm:
+            for weight in self._weights:
+                lengths = torch.linalg.vector_norm(weight, dim=tuple(range(1, weight.ndim)), keepdim=True)
+                weight.mul_((longest / lengths).clamp(max=1))
 
     def validate(self) -> Json:
         if not len(self._valid):
@@ -122,17 +151,20 @@ class SequenceTask(Task):
         _, predictions = self.network.outputs(self._data.codes(self._valid))
         measure = metrics.auc if self._is_binary else metrics.pearson
         self._by_target = list(map(measure, self._data.targets[self._valid].T, predictions.T))
-        return {} if np.isnan(mean := metrics.mean_known(self._by_target)) else {self.criterion: mean}
+        mean = metrics.mean_known(self._by_target)
+        return {} if np.isnan(mean) else {self.criterion: mean}
 
-    def show(self, moment: Moment | int) -> None:
-        codes = self._data.codes(self._data.sample)
-        record_sample(self._context, self._data, moment, self.network.outputs(codes)[0], "cosine")
+    def show(self, epoch: int) -> None:
+        """Draw the map, and send the panel each target's metric and the logos of the clearest filters."""
+        codes = self._data.codes(self._training.sample)
+        vectors, _ = self.network.outputs(codes)
+        self._training.draw(epoch, vectors)
         matrices, sites = count_sites(self.network, codes[:LIVE_SEQUENCES])
         clearest = np.argsort(-bits(matrices).sum(axis=1) * np.log1p(sites))[:LIVE_LOGOS]
-        by_target = zip(self.description["targets"], self._by_target, strict=False)
+        by_target = zip(self._target_names, self._by_target, strict=False)
         panel = {
             "measure": self.criterion,
             "targets": {name: None if np.isnan(value) else round(value, 4) for name, value in by_target},
             "filters": {f"filter {number}": matrices[number].round(3).tolist() for number in clearest},
         }
-        self._context.emit("panel", panel=panel)
+        self._training.set_panel(panel)

@@ -13,7 +13,8 @@ from workbench_widgets.core import markup
 from workbench_widgets.core.live_view import View
 from workbench_widgets.core.markup import Markup, tag
 
-model_view, data_view = Explorer, graph_view
+model_view = Explorer
+data_view = graph_view
 
 
 def run_tabs(run: ModelRun[Any]) -> dict[str, View]:
@@ -27,6 +28,7 @@ def report_section(run: ModelRun[Any]) -> Markup:
 
 
 def run_inset(run: ModelRun[Any]) -> Callable[[Any], None] | None:
+    """Return a function that draws the grid on matplotlib's axes, or None if the run has only one bucket."""
     from workbench.families.embedding.views.figures import draw_grid
 
     buckets = grid.Grid.of_run(run)

@@ -33,8 +33,10 @@ class PartitionGrid(View):
             raise InputError("PartitionGrid takes a graph, or a run that trains on one.")
         self._source = source
         self._measure = w.Dropdown(options=MEASURES, description="Colour by", layout={"width": "220px"})
-        self._picture, self._statistics = w.HTML(), w.HTML()
-        show_if(controls := row(self._measure), isinstance(source, Run))
+        self._picture = w.HTML()
+        self._statistics = w.HTML()
+        controls = row(self._measure)
+        show_if(controls, isinstance(source, Run))  # a graph has only its edges to colour by
         super().__init__(row(w.VBox([controls, self._picture]), self._statistics, cls="side-by-side"))
         self._measure.observe(self.act(self.refresh), "value")
         if isinstance(source, Run):
@@ -65,9 +67,11 @@ class PartitionGrid(View):
         return Grid.of_graph(GraphFolder(source.path)) if isinstance(source, Graph) else Grid.of_run(source)
 
     def refresh(self) -> bool:
+        """Draw the grid again, and say whether it may still change."""
         source = self._source
         if isinstance(source, Run) and not source.path.exists():
             return False
         shown = self._grid()
-        self._picture.value, self._statistics.value = grid.picture(shown, self._measure.value), grid.statistics(shown)
+        self._picture.value = grid.picture(shown, self._measure.value)
+        self._statistics.value = grid.statistics(shown)
         return isinstance(source, Run) and not source.state.is_over

@@ -1,4 +1,4 @@
-"""The epochs of any network. A checkpoint has the best weights so far, and the latest with the optimizer's state.
+"""The training loop of any network. A checkpoint has the best weights, and the latest with the optimizer's state.
 
 Epochs may take milliseconds, so checkpoints and map frames are made only as often as keeps their cost small.
 Every random choice of an epoch follows from the seed and the epoch's number.
@@ -9,51 +9,66 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import torch
 
 from workbench.jobs.context import Diverged
-from workbench.models.model import write_model_manifest
-from workbench.models.worker.live_map import Moment
 from workbench.models.worker.training import Training
 from workbench.store.checksums import checked
 from workbench.store.files import Json
 
-WORK_PER_PAUSE = 12
+WORK_PER_PAUSE = 12  # training goes on for so many times as long as saving or showing took
 LONGEST_UNSAVED_SECONDS = 3
 
 Arrays = dict[str, np.ndarray]
 
 
-class Task(ABC):
-    """A network with its data."""
+class LoopSettings(Protocol):
+    """What the loop needs of a network's settings."""
 
-    criterion: str
-    unit: str
+    @property
+    def epochs(self) -> int: ...
+    @property
+    def lr(self) -> float: ...
+    @property
+    def lr_decay(self) -> bool: ...
+    @property
+    def seed(self) -> int: ...
+
+
+class Task(ABC):
+    """A network with its data. A family subclasses it, and hands one to `train_network`."""
+
+    settings: LoopSettings
+    criterion: str  # the column of the history that picks the best epoch
+    unit: str  # what the progress bar counts, such as "nodes"
     size: int  # of an epoch, in those units
     network: torch.nn.Module
     optimizer: torch.optim.Optimizer
-    description: Json  # the settings, with all else that building the network again takes
+    description: Json  # for the model's manifest: the settings, with all else that building the network again takes
 
     @abstractmethod
     def train_epoch(self, epoch: int, advance: Callable[[int], None]) -> float:
-        """Returns the mean loss."""
+        """Train for one epoch, calling `advance` with the size of each batch, and return the mean loss."""
 
     @abstractmethod
     def validate(self) -> Json:
-        """Columns for the history."""
+        """Return the validation metrics, as columns for the history."""
 
     @abstractmethod
-    def show(self, moment: Moment | int) -> None:
-        """Bring the live views up to date with the network, as it was last validated."""
+    def show(self, epoch: int) -> None:
+        """Bring the live views up to date with the network, which has just been validated with this epoch's weights."""
 
 
-class Pace:
-    """Work beside training, which is due again after many times as long as it took, or after `longest` seconds."""
+class Throttle:
+    """Paces work beside training: it is due again after many times as long as it took, or after `longest` seconds."""
 
     def __init__(self, longest: float) -> None:
-        self._longest, self._started, self._next = longest, 0.0, 0.0
+        self._longest = longest
+        self._started = 0.0
+        self._next = 0.0
 
     @property
     def is_due(self) -> bool:
@@ -80,59 +95,77 @@ def load_weights(network: torch.nn.Module, weights: Arrays) -> None:
 
 
 def train_network(training: Training, task: Task) -> None:
-    context, settings = training.context, training.settings
-    best = _restore(task, training.last_checkpoint) if training.last_checkpoint else {}
-    done, saving, showing = training.epoch * task.size, Pace(LONGEST_UNSAVED_SECONDS), Pace(math.inf)
+    """Run the epochs that are left, from the last checkpoint if there is one."""
+    settings = task.settings
+    best_weights = _restore(task, training.last_checkpoint) if training.last_checkpoint else {}
+    saving, showing = Throttle(LONGEST_UNSAVED_SECONDS), Throttle(math.inf)
+    done = training.epoch * task.size
 
     def advance(count: int) -> None:
         nonlocal done
         done += count
-        epochs = settings["epochs"]
-        context.advance(done, epochs * task.size, task.unit, epoch=training.epoch + 1, epochs=epochs)
+        training.advance(done, settings.epochs * task.size, task.unit, epoch=training.epoch + 1)
 
     for epoch in training.epochs(task.criterion):
-        torch.manual_seed(settings["seed"] * 1_000_003 + training.epoch)
-        for group in task.optimizer.param_groups:
-            group["lr"] = settings["lr"] * (1 - settings["lr_decay"] * training.epoch / settings["epochs"])
-        task.network.train()
-        if not math.isfinite(loss := task.train_epoch(epoch, advance)):
-            raise Diverged(f"the loss became {loss} in epoch {epoch}")
+        loss = _train_epoch(task, epoch, advance)
         task.network.eval()
         with torch.no_grad():
-            if training.record({"loss": loss, **task.validate()}):
-                best = weights_of(task.network)
+            is_best = training.record({"loss": loss, **task.validate()})
+            if is_best:
+                best_weights = weights_of(task.network)
             if training.is_done or showing.is_due:
                 with showing:
-                    task.show(training.epoch)
+                    task.show(epoch)
         if training.is_done or saving.is_due:
             with saving:
-                _save(task, best, staged := training.checkpoints.stage())
-                write_model_manifest(staged, training.family._stored_as.model, task.description, device=training.device)
+                staged = training.stage()
+                _save(task, best_weights, staged)
+                training.write_manifest(staged, task.description, device=training.device)
                 training.commit(staged, holds_best=True)
-    if moment := training.return_to_the_best:
-        load_weights(task.network.eval(), best)
+    if training.best_epoch < training.epoch:  # the views end with the epoch that is kept
+        load_weights(task.network.eval(), best_weights)
         with torch.no_grad():
             task.validate()
-            task.show(moment)
+            task.show(training.best_epoch)
 
 
-def _save(task: Task, best: Arrays, folder: Path) -> None:
+def _train_epoch(task: Task, epoch: int, advance: Callable[[int], None]) -> float:
+    """Set the epoch's seed and learning rate, train, and return the mean loss."""
+    settings, epochs_done = task.settings, epoch - 1
+    torch.manual_seed(settings.seed * 1_000_003 + epochs_done)
+    factor = 1 - epochs_done / settings.epochs if settings.lr_decay else 1.0
+    for group in task.optimizer.param_groups:
+        group["lr"] = settings.lr * factor
+    task.network.train()
+    loss = task.train_epoch(epoch, advance)
+    if not math.isfinite(loss):
+        raise Diverged(f"the loss became {loss} in epoch {epoch}")
+    return loss
+
+
+def _save(task: Task, best_weights: Arrays, folder: Path) -> None:
     latest = weights_of(task.network)
     if not all(np.isfinite(array).all() for array in latest.values()):
         raise Diverged("some weights became infinite or not a number")
-    state = task.optimizer.state_dict()["state"]
-    moments = {f"{number}/{name}": value.cpu().numpy() for number, own in state.items() for name, value in own.items()}
-    for name, arrays in (("weights", best), ("latest", latest), ("optimizer", moments)):
+    moments = {}
+    for number, state in task.optimizer.state_dict()["state"].items():
+        for name, tensor in state.items():
+            moments[f"{number}/{name}"] = tensor.cpu().numpy()
+    for name, arrays in (("weights", best_weights), ("latest", latest), ("optimizer", moments)):
         np.savez(folder / name, allow_pickle=False, **arrays)
 
 
 def _restore(task: Task, folder: Path) -> Arrays:
+    """Load a checkpoint's latest weights and the optimizer's state into the task, and return its best weights."""
     load_weights(task.network, read_arrays(folder / "latest.npz"))
-    state: dict[int, Json] = {}
+    states: dict[int, Json] = {}
     for key, array in read_arrays(folder / "optimizer.npz").items():
         number, _, name = key.partition("/")
-        state.setdefault(int(number), {})[name] = torch.from_numpy(array)
-    task.optimizer.load_state_dict({**task.optimizer.state_dict(), "state": state})
-    for parameter, own in task.optimizer.state.items():  # a fused optimizer needs moments laid out as their weights
-        own.update({n: torch.empty_like(parameter).copy_(v) for n, v in own.items() if v.shape == parameter.shape})
+        states.setdefault(int(number), {})[name] = torch.from_numpy(array)
+    task.optimizer.load_state_dict({**task.optimizer.state_dict(), "state": states})
+    # A fused optimizer needs its moments to be laid out in memory as their weights are.
+    for parameter, state in task.optimizer.state.items():
+        for name, tensor in list(state.items()):
+            if tensor.shape == parameter.shape:
+                state[name] = torch.empty_like(parameter).copy_(tensor)
     return read_arrays(folder / "weights.npz")

@@ -12,13 +12,13 @@ from workbench.families.embedding.settings import Settings
 from workbench.store.files import Json, write_json
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Round:
     """What all tasks of a round share. `start`, `elsewhere` and `tables` are as `BucketTrainer` takes them."""
 
     graph: Path
     edges: Path
-    folder: Path
+    folder: Path  # in which each task makes its own
     settings: Settings
     start: Path | None
     elsewhere: dict[tuple[int, int], Path]
@@ -26,10 +26,15 @@ class Round:
     device: str
     threads: int
     epoch: int
-    index: int
+    chunk: int  # which of the `edge_chunks` of each bucket is trained
 
 
 def train_buckets(round_: Round, buckets: list[tuple[int, int]], holder: Path, seed: int) -> Json:
+    """Train on these buckets, after writing this Dask worker's name into the file `holder` for the dashboard.
+
+    Return the `folder` with the new parameters, and the loss, edges and seconds of the `visits`. Or return why
+    training `diverged`.
+    """
     import numpy as np
     from distributed import get_worker
 
@@ -40,17 +45,26 @@ def train_buckets(round_: Round, buckets: list[tuple[int, int]], holder: Path, s
     from workbench.jobs.context import Diverged
     from workbench.models.worker.devices import choose_device
 
-    (folder := round_.folder / secrets.token_hex(8)).mkdir()
+    folder = round_.folder / secrets.token_hex(8)
+    folder.mkdir()
     write_json(holder, {"worker": str(get_worker().name)})
-    graph, edges, rng = StoredGraph(round_.graph), EdgeFile(round_.edges), np.random.default_rng(seed)
-    resources = choose_device(round_.device), round_.threads
-    trainer = BucketTrainer(graph, round_.settings, edges, round_.start, *resources, round_.elsewhere, round_.tables)
+    rng = np.random.default_rng(seed)
+    trainer = BucketTrainer(
+        StoredGraph(round_.graph),
+        round_.settings,
+        EdgeFile(round_.edges),
+        round_.start,
+        choose_device(round_.device),
+        round_.threads,
+        round_.elsewhere,
+        round_.tables,
+    )
     trainer.cache.begin_epoch(folder)
     try:
         visits = []
         for head, tail in buckets:
             trainer.hold((head, tail))
-            visit = trainer.draw((head, tail), round_.index, rng)
+            visit = trainer.draw((head, tail), round_.chunk, rng)
             visits.append(trainer.visit(visit, round_.epoch, lambda _: None).tolist())
         trainer.cache.flush()
         for name, table in trainer.small_tables().items():

@@ -21,22 +21,34 @@ from workbench.jobs.context import Diverged
 
 
 class Visit(NamedTuple):
+    """A share of a bucket's edges, shuffled and ready to be trained on."""
+
     bucket: Bucket
     edges: int
-    builders: list[Builder]
+    builders: list[Builder]  # each builds one chunk for the step
 
 
 class BucketTrainer:
-    """Holds the parameters, which start from the checkpoint `start`, or else afresh.
+    """Holds the parameters, which start from the checkpoint `start`, or else at random.
 
-    `elsewhere` has newer values of some partitions, and `tables` of the relations and global embeddings.
+    On a cluster, some are newer than that checkpoint. Then `elsewhere` has the folder of each newer partition, and
+    `tables` is the folder with the newer relations and global embeddings.
     """
 
     def __init__(
-        self, graph: StoredGraph, settings: Settings, edges: EdgeFile, start: Path | None, device: str, threads: int,
-        elsewhere: dict[Part, Path] | None = None, tables: Path | None = None,
-    ) -> None:  # fmt: skip
-        self._graph, self._settings, self._edges = graph, settings, edges
+        self,
+        graph: StoredGraph,
+        settings: Settings,
+        edges: EdgeFile,
+        start: Path | None,
+        device: str,
+        threads: int,
+        elsewhere: dict[Part, Path] | None = None,
+        tables: Path | None = None,
+    ) -> None:
+        self._graph = graph
+        self._settings = settings
+        self._edges = edges
         self.cache = PartitionCache(graph, graph.cut_into(settings.partitions), settings, start)
         self.cache.elsewhere = elsewhere or {}
         self.tables = starting_tables(graph, settings, tables or start)
@@ -65,38 +77,51 @@ class BucketTrainer:
     def hold(self, bucket: Bucket, coming: Iterable[Bucket] = ()) -> None:
         """Wait for the bucket's partitions, and start to fetch the next that a coming bucket needs."""
         parts = self.cache.parts_of(bucket)
-        self.cache.hold(parts, next((need for need in map(self.cache.parts_of, coming) if not need <= parts), ()))
+        coming_needs = (self.cache.parts_of(later) for later in coming)
+        next_need = next((need for need in coming_needs if not need <= parts), ())
+        self.cache.hold(parts, next_need)
 
     def draw(self, bucket: Bucket, index: int, rng: np.random.Generator) -> Visit:
         """Read and shuffle one share of a bucket. It need not be held, so this can go on beside another visit."""
         edges = self._edges.chunk(bucket, index, self._settings.edge_chunks)
 
-        def pools(end: str, type_: int) -> range:
-            return self.cache.span(self.cache.part(type_, bucket[end == "tail"]))
+        def negatives_pool(side: str, type_: int) -> range:
+            return self.cache.span(self._part(bucket, side, type_))
 
-        return Visit(bucket, edges.size, self._chunks.plan(edges, pools, rng) if edges.size else [])
+        builders = self._chunks.plan(edges, negatives_pool, rng) if edges.size else []
+        return Visit(bucket, edges.size, builders)
+
+    def _part(self, bucket: Bucket, side: str, type_: int) -> Part:
+        """Return the partition of a type that the bucket's heads or tails are in."""
+        head_partition, tail_partition = bucket
+        return self.cache.part(type_, tail_partition if side == "tail" else head_partition)
 
     def visit(self, visit: Visit, epoch: int, advance: Callable[[int], None]) -> np.ndarray:
-        """Train on a share of a bucket that is held. Returns its loss, edges and seconds."""
-        started, total = time.perf_counter(), 0.0
+        """Train on a share of a bucket that is held, and return its summed loss, its edges and its seconds."""
+        started = time.perf_counter()
         self.step.scale_rates(self._settings.rate_factor(epoch))
 
-        def first_row(end: str, type_: int) -> int:
-            is_bags = bool(self._graph.feature_span(type_))  # the step finds a bag's rows by its number
-            return 0 if is_bags else self.cache.first_row(self.cache.part(type_, visit.bucket[end == "tail"]))
+        def first_row(side: str, type_: int) -> int:
+            if self._graph.feature_span(type_):  # the step finds a bag's rows by its number
+                return 0
+            return self.cache.first_row(self._part(visit.bucket, side, type_))
 
         def train(build: Builder) -> tuple[float, int]:
-            return self.step(chunk := build(first_row)), chunk.relations.size
+            chunk = build(first_row)
+            return self.step(chunk), chunk.relations.size
 
-        for loss, count in (self.threads.map if len(visit.builders) > 1 else map)(train, visit.builders):
+        is_parallel = len(visit.builders) > 1
+        results = self.threads.map(train, visit.builders) if is_parallel else map(train, visit.builders)
+        total_loss = 0.0
+        for loss, edges in results:
             if not math.isfinite(loss):
                 raise Diverged(f"the loss became {loss} in epoch {epoch}")
-            total += loss
-            advance(count)
-        return np.array([total, visit.edges, time.perf_counter() - started])
+            total_loss += loss
+            advance(edges)
+        return np.array([total_loss, visit.edges, time.perf_counter() - started])
 
     def small_tables(self) -> dict[str, np.ndarray]:
-        """The relations and global embeddings as they now are, with their sums."""
+        """Return the relations and global embeddings as they now are, with their Adagrad sums."""
         for name, table in self.tables.items():
             self.step.sync(name, slice(None), to_device=False)
             if not np.isfinite(table).all():

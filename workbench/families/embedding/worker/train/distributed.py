@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from workbench.arrays.worker.rows import RowFile, read_table, write_table
 from workbench.errors import WorkbenchError
+from workbench.families.embedding.panel import bucket_key, bucket_of
 from workbench.families.embedding.settings import ROUNDS
 from workbench.families.embedding.worker.train.bucket_task import Round, train_buckets
 from workbench.families.embedding.worker.train.initialization import starting_tables
@@ -25,152 +26,206 @@ from workbench.families.embedding.worker.train.trainer import Trainer
 from workbench.jobs.cluster import connect
 from workbench.jobs.context import Diverged
 from workbench.jobs.shares import needing
+from workbench.models.worker.training import TaskCluster
 from workbench.store.files import Json, read_json, remove
 
-ROWS_AT_ONCE, QUIET_SECONDS = 20_000, 5
-TRAINING, WAITING = "training on the cluster", "waiting for a free Dask worker"
+ROWS_AT_ONCE = 20_000
+QUIET_SECONDS = 5  # without a task in training, after which the run says that it is waiting
+TRAINING = "training on the cluster"
+WAITING = "waiting for a free Dask worker"
+# The small tables, each with the table of its Adagrad sums.
+SMALL_TABLES = (("relations", "relation_sums"), ("globals", "global_sums"))
+
+Tasks = list[list[Bucket]]  # the buckets of each task of a round
 
 
 def merge(sums_before: np.ndarray, results: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
-    """Values and Adagrad sums. Each task's value counts by how much gradient it saw there."""
+    """Merge the values and Adagrad sums that several tasks made of the same parameters.
+
+    Each task's value is weighted by how much gradient that task saw there, which is the growth of its sum.
+    """
     gains = [sums - sums_before for _, sums in results]
-    total, merged = np.sum(gains, axis=0), results[0][0].copy()
+    total_gain = np.sum(gains, axis=0)
+    first_values = results[0][0]
+    merged = first_values.copy()
     for (values, _), gain in zip(results[1:], gains[1:], strict=True):
-        share = gain / np.maximum(total, 1e-30)
-        merged += share.reshape(share.shape + (1,) * (values.ndim - share.ndim)) * (values - results[0][0])
-    return merged, sums_before + total
+        share = gain / np.maximum(total_gain, 1e-30)
+        share = share.reshape(share.shape + (1,) * (values.ndim - share.ndim))  # a vector has one sum for all of it
+        merged += share * (values - first_values)
+    return merged, sums_before + total_gain
 
 
 class Coordinator:
-    def __init__(self, trainer: Trainer) -> None:
-        self._trainer, self._context, self._folder = trainer, trainer.context, trainer.folder / ROUNDS
-        self._client = connect(trainer.context.params["spread"])
-        self._layout = self._partitions()  # only asked which partitions a bucket has
-        self._elsewhere: dict[Part, Path] = {}
+    """Runs in the run's own worker, and hands the buckets to Dask tasks."""
+
+    def __init__(self, trainer: Trainer, cluster: TaskCluster) -> None:
+        self._trainer = trainer
+        self._training = trainer.training
+        self._folder = trainer.training.folder / ROUNDS
+        self._client = connect(cluster.address)
+        self._share = cluster.share
+        self._layout = self._new_cache()  # only asked which partitions a bucket has
+        self._elsewhere: dict[Part, Path] = {}  # the task's folder that has each partition's newest values
         self._tables: Path | None = None  # the folder with the newest small tables, if not the last checkpoint
 
-    def _partitions(self) -> PartitionCache:
+    def _new_cache(self) -> PartitionCache:
         trainer = self._trainer
         return PartitionCache(trainer.graph, trainer.partitioning, trainer.settings, trainer.start)
 
-    def _is_cut(self, part: Part) -> bool:
-        return len(self._trainer.partitioning.sizes[part[0]]) > 1
+    def _is_partitioned(self, part: Part) -> bool:
+        """Say whether the part's type has several partitions. If not, all tasks of a round train it at once."""
+        type_, _ = part
+        return len(self._trainer.partitioning.sizes[type_]) > 1
+
+    def _exclusive_parts(self, bucket: Bucket) -> set[Part]:
+        """Return the partitions of a bucket that no other task of its round may use."""
+        return {part for part in self._layout.parts_of(bucket) if self._is_partitioned(part)}
 
     def train(self) -> None:
-        """An epoch is validated and committed here while the workers train the next, from the rounds' folders."""
-        trainer, settings = self._trainer, self._trainer.settings
+        """Run the epochs. Each is concluded here while the workers train the next, from the rounds' folders."""
+        trainer, training = self._trainer, self._training
         threadpool_limits(1)
         self._folder.mkdir(exist_ok=True)
         with ThreadPoolExecutor(1) as saver:
             concluding: Future[None] = saver.submit(lambda: None)
-            while trainer.epoch < settings.epochs and not (concluding.done() and trainer.training.is_done):
+            while trainer.epoch < trainer.settings.epochs and not (concluding.done() and training.is_done):
                 trainer.epoch += 1
                 try:
                     self._train_epoch()
                 finally:
                     concluding.result()  # the epoch before is kept, whatever became of this one
-                if trainer.training.is_done:
+                if training.is_done:
                     break
-                self._context.phase("saving and validating")
-                concluding = saver.submit(trainer.conclude, self._gather(), trainer.take_loss(), self._context.threads)
+                training.phase("saving and validating")
+                concluding = saver.submit(trainer.conclude, self._gather(), trainer.take_loss(), training.threads)
             concluding.result()
         remove(self._folder)
 
     def _train_epoch(self) -> None:
         trainer, settings = self._trainer, self._trainer.settings
-        self._context.phase(TRAINING)
+        self._training.phase(TRAINING)
         rng = np.random.default_rng([settings.seed, trainer.epoch])
-        for index in range(settings.edge_chunks):
-            for tasks in rounds_of(
-                trainer.edges.counts, lambda b: set(filter(self._is_cut, self._layout.parts_of(b))), rng
-            ):
-                self._absorb(tasks, self._run_round(tasks, index, rng))
+        for chunk in range(settings.edge_chunks):
+            for tasks in rounds_of(trainer.edges.counts, self._exclusive_parts, rng):
+                self._absorb(tasks, self._run_round(tasks, chunk, rng))
 
     def _gather(self) -> Path:
-        """Stage a checkpoint. Partitions that no bucket touches come from the last one."""
+        """Stage a checkpoint from the tasks' folders. Partitions that no bucket touches come from the last one."""
         trainer = self._trainer
-        trainer.start = trainer.training.last_checkpoint or trainer.start
-        cache, staged = self._partitions(), trainer.training.checkpoints.stage()
+        trainer.start = self._training.last_checkpoint or trainer.start
+        cache = self._new_cache()
         cache.elsewhere = self._elsewhere
+        staged = self._training.stage()
         cache.begin_epoch(staged)
         cache.finish_epoch()
         for name, table in starting_tables(trainer.graph, trainer.settings, self._tables).items():
             write_table(staged, name, table)
         return staged
 
-    def _run_round(self, tasks: list[list[Bucket]], index: int, rng: np.random.Generator) -> list[Json]:
+    def _run_round(self, tasks: Tasks, chunk: int, rng: np.random.Generator) -> list[Json]:
+        """Run one Dask task for each list of buckets, and return their results."""
         trainer, started = self._trainer, time.perf_counter()
-        data = trainer.graph.path, trainer.edges.path, self._folder, trainer.settings
-        values = trainer.start, dict(self._elsewhere), self._tables
-        round_ = Round(*data, *values, trainer.wanted_device, self._context.threads, trainer.epoch, index)
+        round_ = Round(
+            graph=trainer.graph.path,
+            edges=trainer.edges.path,
+            folder=self._folder,
+            settings=trainer.settings,
+            start=trainer.start,
+            elsewhere=dict(self._elsewhere),
+            tables=self._tables,
+            device=trainer.plan.device,
+            threads=self._training.threads,
+            epoch=trainer.epoch,
+            chunk=chunk,
+        )
         holders = [self._folder / f"{secrets.token_hex(8)}.json" for _ in tasks]
-        seeds = [int(rng.integers(2**62)) for _ in tasks]
-        calls = [partial(train_buckets, round_, *own) for own in zip(tasks, holders, seeds, strict=True)]
+        calls = []
+        for buckets, holder in zip(tasks, holders, strict=True):
+            calls.append(partial(train_buckets, round_, buckets, holder, int(rng.integers(2**62))))
         try:
-            needs = needing(self._context.params["share"])
-            pending = futures = [self._client.submit(call, pure=False, retries=1, resources=needs) for call in calls]
-            while pending:
-                time.sleep(min(0.01 + (time.perf_counter() - started) / 100, 0.25))
-                pending = [future for future in futures if not future.done()]
-                is_held = self._show_holders(tasks, holders, futures)
-                is_waiting = pending and not is_held and time.perf_counter() > started + QUIET_SECONDS
-                if (phase := WAITING if is_waiting else TRAINING) != self._context.progress.phase:
-                    self._context.phase(phase)
+            needs = needing(self._share)
+            futures = [self._client.submit(call, pure=False, retries=1, resources=needs) for call in calls]
+            self._wait_for(tasks, holders, futures, started)
             results = self._client.gather(futures)
         except (CancelledError, Exception) as error:
             if self._client.status == "running" and not isinstance(error, CancelledError):
                 raise
             raise WorkbenchError("The connection to the Dask scheduler was lost") from None
-        for result in (result for result in results if "diverged" in result):
-            raise Diverged(result["diverged"])
+        divergences = [result["diverged"] for result in results if "diverged" in result]
+        if divergences:
+            raise Diverged(divergences[0])
         busiest = max(sum(seconds for *_, seconds in result["visits"]) for result in results)
-        self._context.emit("time", train=busiest, swap=max(0, time.perf_counter() - started - busiest))
+        trainer.reporter.add_time(train=busiest, swap=max(0, time.perf_counter() - started - busiest))
         return results
 
-    def _show_holders(self, tasks: list[list[Bucket]], holders: list[Path], futures: list[Any]) -> bool:
-        held = {
-            "{},{}".format(*bucket): worker
-            for task, holder, future in zip(tasks, holders, futures, strict=True)
-            if not future.done() and (worker := read_json(holder).get("worker"))
-            for bucket in task
-        }
-        if held and held != self._context.progress.active.get("held"):
-            resident = sorted({int(partition) for key in held for partition in key.split(",")})
-            self._context.emit("active", held=held, resident=resident)
+    def _wait_for(self, tasks: Tasks, holders: list[Path], futures: list[Any], started: float) -> None:
+        """Wait for a round's tasks, and meanwhile show which worker has which bucket."""
+        pending = futures
+        while pending:
+            time.sleep(min(0.01 + (time.perf_counter() - started) / 100, 0.25))
+            pending = [future for future in futures if not future.done()]
+            is_training = self._show_holders(tasks, holders, futures)
+            is_waiting = pending and not is_training and time.perf_counter() > started + QUIET_SECONDS
+            self._training.phase(WAITING if is_waiting else TRAINING)
+
+    def _show_holders(self, tasks: Tasks, holders: list[Path], futures: list[Any]) -> bool:
+        """Report the buckets that workers are training on, and say whether there are any."""
+        held: dict[str, str] = {}
+        for buckets, holder, future in zip(tasks, holders, futures, strict=True):
+            worker = None if future.done() else read_json(holder).get("worker")
+            if worker:
+                held |= {bucket_key(bucket): worker for bucket in buckets}
+        if held and held != self._training.progress.active.get("held"):
+            resident = sorted({partition for key in held for partition in bucket_of(key)})
+            self._trainer.reporter.active(held, resident)
         return bool(held)
 
-    def _absorb(self, tasks: list[list[Bucket]], results: list[Json]) -> None:
-        """The first task's folder takes the merged values."""
-        trainer, folders = self._trainer, [Path(result["folder"]) for result in results]
-        before = starting_tables(trainer.graph, trainer.settings, self._tables or trainer.start)
-        for names in (("relations", "relation_sums"), ("globals", "global_sums")):
-            merged = merge(before[names[1]], [(read_table(f, names[0]), read_table(f, names[1])) for f in folders])
-            for name, table in zip(names, merged, strict=True):
-                write_table(folders[0], name, table)
-        for part in (part for part in self._layout.parts_of((0, 0)) if not self._is_cut(part)):
-            self._merge_rows(part, folders)
-        for task, result, folder in zip(tasks, results, folders, strict=True):
-            for bucket, visit in zip(task, result["visits"], strict=True):
+    def _absorb(self, tasks: Tasks, results: list[Json]) -> None:
+        """Take over a round's results. What all tasks have changed is merged into the first task's folder."""
+        trainer = self._trainer
+        folders = [Path(result["folder"]) for result in results]
+        self._merge_small_tables(folders)
+        for part in self._layout.parts_of((0, 0)):
+            if not self._is_partitioned(part):
+                self._merge_rows(part, folders)
+        for buckets, result, folder in zip(tasks, results, folders, strict=True):
+            for bucket, visit in zip(buckets, result["visits"], strict=True):
+                _, edges, _ = visit
                 trainer.account(bucket, np.array(visit))
-                trainer.advance(int(visit[1]))
-                self._elsewhere |= {p: folder if self._is_cut(p) else folders[0] for p in self._layout.parts_of(bucket)}
+                trainer.advance(int(edges))
+                for part in self._layout.parts_of(bucket):
+                    self._elsewhere[part] = folder if self._is_partitioned(part) else folders[0]
         self._tables = folders[0]
-        for path in set(self._folder.iterdir()) - {*self._elsewhere.values(), self._tables}:
+        still_needed = {*self._elsewhere.values(), self._tables}
+        for path in set(self._folder.iterdir()) - still_needed:
             remove(path)
 
+    def _merge_small_tables(self, folders: list[Path]) -> None:
+        trainer = self._trainer
+        before = starting_tables(trainer.graph, trainer.settings, self._tables or trainer.start)
+        for values_name, sums_name in SMALL_TABLES:
+            results = [(read_table(folder, values_name), read_table(folder, sums_name)) for folder in folders]
+            values, sums = merge(before[sums_name], results)
+            write_table(folders[0], values_name, values)
+            write_table(folders[0], sums_name, sums)
+
     def _merge_rows(self, part: Part, folders: list[Path]) -> None:
-        span = self._trainer.graph.feature_span(part[0]) or self._trainer.partitioning.span(*part)
+        """Merge the vectors of a type that is not partitioned, a block at a time."""
+        if len(folders) == 1:
+            return
+        type_, _ = part
+        span = self._trainer.graph.feature_span(type_) or self._trainer.partitioning.span(*part)
         source = self._elsewhere.get(part, self._trainer.start)
-
-        def read(folder: Path, name: str, rows: range) -> np.ndarray:
-            with RowFile(folder, name) as file:
-                return file.read_into(rows.start, np.empty((len(rows), *file.shape[1:]), np.float32))
-
-        for start in range(0, len(span) * (len(folders) > 1), ROWS_AT_ONCE):
+        vectors_name, sums_name = TABLES
+        for start in range(0, len(span), ROWS_AT_ONCE):
             rows = span[start : start + ROWS_AT_ONCE]
-            before = read(source, TABLES[1], rows) if source else np.zeros(len(rows), np.float32)
-            results = [(read(folder, TABLES[0], rows), read(folder, TABLES[1], rows)) for folder in folders]
-            merged = merge(before, results)
-            for name, values in zip(TABLES, merged, strict=True):
+            sums_before = _read_rows(source, sums_name, rows) if source else np.zeros(len(rows), np.float32)
+            results = [(_read_rows(f, vectors_name, rows), _read_rows(f, sums_name, rows)) for f in folders]
+            for name, values in zip(TABLES, merge(sums_before, results), strict=True):
                 with RowFile(folders[0], name, "r+b") as file:
                     file.write(rows.start, values)
+
+
+def _read_rows(folder: Path, name: str, rows: range) -> np.ndarray:
+    with RowFile(folder, name) as file:
+        return file.read_into(rows.start, np.empty((len(rows), *file.shape[1:]), np.float32))

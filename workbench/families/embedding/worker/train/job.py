@@ -1,18 +1,28 @@
-"""The job that trains an embedding, on this machine or as the leader of tasks on a cluster."""
+"""The job that trains an embedding: on random walks, as the leader of tasks on a cluster, or on this machine."""
 
 from workbench.families.embedding.settings import WALKS
+from workbench.families.embedding.worker.stored import StoredModel
 from workbench.families.embedding.worker.train.trainer import Trainer
+from workbench.graphs.worker.store import StoredGraph
 from workbench.models.worker.training import Training
 
 
-def train(training: Training) -> None:
-    if training.settings["model"] == WALKS:
+def train(training: Training, reader: type[StoredModel] = StoredModel) -> None:
+    """Train. A family that builds on the embedding passes its own `reader` of checkpoints."""
+    _train_epochs(Trainer(training, reader))
+    if training.best_epoch < training.epoch:  # the map ends with the epoch that is kept
+        model = reader(StoredGraph(training.data.path), training.checkpoint_of(training.best_epoch))
+        training.draw(training.best_epoch, model.for_map(training.sample), model.metric)
+
+
+def _train_epochs(trainer: Trainer) -> None:
+    if trainer.settings.model == WALKS:
         from workbench.families.embedding.worker.train.walks.trainer import WalkTrainer
 
-        WalkTrainer(Trainer(training)).train()
-    elif training.context.params["spread"]:
+        WalkTrainer(trainer).train()
+    elif cluster := trainer.training.cluster:
         from workbench.families.embedding.worker.train.distributed import Coordinator
 
-        Coordinator(Trainer(training)).train()
+        Coordinator(trainer, cluster).train()
     else:
-        Trainer(training).train()
+        trainer.train()

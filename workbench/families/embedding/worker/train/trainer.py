@@ -1,4 +1,4 @@
-"""The training job: epochs of buckets, each epoch ending in validation, a map frame and a checkpoint.
+"""The epochs of an embedding. Each visits all buckets, and ends in validation, a map frame and a checkpoint.
 
 Every random choice of an epoch follows from the seed and the epoch's number, and all other state is in the
 checkpoint. So a resumed run does what an undisturbed one would have done, exactly so with one thread.
@@ -9,18 +9,19 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import cast
 
 import numpy as np
 
 from workbench.arrays.worker.rows import write_table
-from workbench.families.embedding.settings import HOLDOUT, OWN_EDGES, WARM_START, Settings, write_settings
+from workbench.families.embedding.panel import bucket_key
+from workbench.families.embedding.plan import ParsedPlan
+from workbench.families.embedding.settings import HOLDOUT, OWN_EDGES, WARM_START, write_settings
 from workbench.families.embedding.worker.evaluate.ranking import NonFiniteScore
 from workbench.families.embedding.worker.inherited import Inherited
 from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.stored import StoredModel
 from workbench.families.embedding.worker.train.bags import write_bag_vectors
+from workbench.families.embedding.worker.train.bucket_reporter import BucketReporter
 from workbench.families.embedding.worker.train.buckets import BucketTrainer, Visit
 from workbench.families.embedding.worker.train.initialization import write_warm_start
 from workbench.families.embedding.worker.train.schedule import Bucket, bucket_order
@@ -29,136 +30,187 @@ from workbench.graphs.worker.store import StoredGraph
 from workbench.io.worker.read_ahead import read_ahead
 from workbench.jobs.context import Diverged
 from workbench.models.worker.devices import choose_device
-from workbench.models.worker.live_map import record_sample
 from workbench.models.worker.training import Training
 from workbench.store.checksums import find_damage, seal
 from workbench.store.files import Json, remove, replacing
 
+BUCKETS_AHEAD = 3  # how far the trainer looks for the next partition to prefetch
+
+Visits = Iterator[tuple[Visit, list[Bucket]]]  # each visit, with the next buckets of its epoch
+
 
 class Trainer:
-    def __init__(self, training: Training) -> None:
-        self.training, self.context, self.settings = training, training.context, Settings(**training.settings)
-        context, self.graph = training.context, StoredGraph(training.data.path)
-        self.folder, self._reader = context.folder.path, cast(type[StoredModel], resolve_name(training.family.reader))
+    """Prepares the edges and the start, and concludes epochs. `train` runs those epochs on this machine.
+
+    The trainers for random walks and for clusters run the epochs in their own ways, and use the rest of this class.
+    """
+
+    def __init__(self, training: Training, reader: type[StoredModel]) -> None:
+        self.training = training
+        self.plan = ParsedPlan.of(training.plan)
+        self.settings = self.plan.settings
+        self.graph = StoredGraph(training.data.path)
         self.partitioning = self.graph.cut_into(self.settings.partitions)
+        self.reporter = BucketReporter(training)
+        self._reader = reader
+        self._validates_the_old_way = self.plan.validation_version == 1
         training.judge_by("valid_mrr")
-        self._is_old = "validation_version" not in context.params
-        files = self.folder / OWN_EDGES, self.folder / HOLDOUT
-        self.edges, self.valid = arrange_edges(self.graph, self.settings, self.partitioning, *files, self._is_old)
-        context.emit("layout", layout={"buckets": self.edges.counts.tolist(), "entities": self.partitioning.entities()})
-        if warning := context.params.get("warning"):
-            context.emit("facts", facts={"warning": context.progress.facts.get("warning") or warning})
-        self.epoch = self.training.epoch  # the one in training
-        self.start = training.last_checkpoint or self._warm_start()
+
+        files = training.folder / OWN_EDGES, training.folder / HOLDOUT
+        self.edges, self._valid = arrange_edges(
+            self.graph, self.settings, self.partitioning, *files, self._validates_the_old_way
+        )
+        self.reporter.layout(self.edges.counts.tolist(), self.partitioning.entities())
+        if self.plan.warning:  # a warning of damage matters more
+            training.note(warning=training.progress.facts.get("warning") or self.plan.warning)
+
+        self.epoch = training.epoch  # the one in training, which may be ahead of the last that is recorded
+        self.start = training.last_checkpoint or self._warm_start()  # None for a random start
         self._inherited = Inherited.read(self.start)
         self._splits = replace(self._own_splits(), inherited=self._inherited.edges)
-        self.edges_done = self.epoch * self.edges.size
-        held = self.valid.size if self.valid and self.settings.holdout else 0
-        # Progress counts an undirected edge once, though it is trained both ways.
-        self._listed = self.edges.size if self.graph.directed else self.graph.num_edges["train"] - held
-        if self.valid and not has_enough_unseen(self._splits, self.valid):
-            self.valid = None
-            context.emit("facts", facts={"validation": "none, since the earlier model had trained on those edges"})
-        self.wanted_device = self.settings.device_to_ask_for(context.params["device"], context.params["spec"]["step"])
+        self._edges_done = self.epoch * self.edges.size
+        self._listed_edges = self._count_listed_edges()
+        if self._valid and not has_enough_unseen(self._splits, self._valid):
+            self._valid = None
+            training.note(validation="none, since the earlier model had trained on those edges")
         self._validation: QuickValidation | None = None
         self._totals: dict[Bucket, np.ndarray] = {}  # this epoch's loss, edges and seconds
 
     def _own_splits(self) -> Splits:
-        return Splits(self.graph, self.folder / HOLDOUT if self.settings.holdout else None)
+        return Splits(self.graph, self.training.folder / HOLDOUT if self.settings.holdout else None)
+
+    def _count_listed_edges(self) -> int:
+        """Count an epoch's edges for the progress bar, where an undirected edge counts once though trained twice."""
+        if self.graph.directed:
+            return self.edges.size
+        held_out = self._valid.size if self._valid and self.settings.holdout else 0
+        return self.graph.num_edges["train"] - held_out
 
     def _warm_start(self) -> Path | None:
-        init, folder = self.context.params["init"], self.folder / WARM_START
-        if init and (not folder.exists() or find_damage(folder)):
+        """Return the checkpoint of epoch 0 that is made from `init`, after writing it if need be."""
+        init, folder = self.training.init, self.training.folder / WARM_START
+        if not init:
+            return None
+        if not folder.exists() or find_damage(folder):
             remove(folder)  # it is a copy of what the earlier model has
-            self.context.phase("copying the earlier model")
+            self.training.phase("copying the earlier model")
             with replacing(folder, durable=True) as staged:
                 staged.mkdir()
-                init = init | {part: self.training.earlier(part) for part in ("graph", "model")}
-                done = write_warm_start(staged, self._own_splits(), self.settings, init, self._reader.local_types)
-                self.context.emit("facts", facts={"init": done})
+                earlier = {"graph": init.data, "model": init.model, "freeze": init.freeze}
+                summary = write_warm_start(staged, self._own_splits(), self.settings, earlier, self._reader.local_types)
+                self.training.note(init=summary)
                 seal(staged)
-        return folder if init else None
+        return folder
 
     def train(self) -> None:
-        self.context.phase("loading the training step")
-        device = choose_device(self.wanted_device)
-        buckets = BucketTrainer(self.graph, self.settings, self.edges, self.start, device, self.context.threads)
-        self.context.emit("facts", facts={"device": device, **buckets.step.facts})
-        threads, cache, saver = self.context.threads, buckets.cache, ThreadPoolExecutor(1)
-        visits = self._draw(buckets, self.epoch + 1)
-        visits = read_ahead(visits) if threads > 1 else visits
-        # With all vectors in memory, an epoch is validated and committed while the next one trains.
-        overlaps = self.settings.partitions == 1 and threads > 1
+        """Run the epochs that are left.
+
+        With all vectors in memory and a thread to spare, an epoch is concluded in the background while the next one
+        trains. Otherwise partitions are written into the next checkpoint as they leave memory, all through the epoch.
+        """
+        training = self.training
+        buckets = self._load_step()
+        visits = self._draw_visits(buckets, self.epoch + 1)
+        if training.threads > 1:
+            visits = read_ahead(visits)
+        overlaps = self.settings.partitions == 1 and training.threads > 1
+        saver = ThreadPoolExecutor(1)
         concluding: Future[None] = saver.submit(lambda: None)
-        while self.epoch < self.settings.epochs and not (concluding.done() and self.training.is_done):
+        while self.epoch < self.settings.epochs and not (concluding.done() and training.is_done):
             self.epoch += 1
             if not overlaps:
-                cache.begin_epoch(staged := self.training.checkpoints.stage())
+                staged = self._stage(buckets)
             try:
                 self._train_epoch(buckets, visits)
             except Diverged:
                 concluding.result()  # the epoch before is good, and is kept
                 raise
             concluding.result()
-            if self.training.is_done:
+            if training.is_done:  # the epoch before has used up the patience, so this one is dropped
                 break
             if overlaps:
-                cache.begin_epoch(staged := self.training.checkpoints.stage())
-            if not (is_beside := overlaps and self.epoch < self.settings.epochs):
-                self.context.phase("saving and validating")
-            if is_beside and self.context.params.get("has_room_for_copy"):
-                write_vectors = cache.finish_from_copy(buckets.threads)
-            else:
-                cache.finish_epoch()
-                write_vectors = None
-            for name, table in buckets.small_tables().items():
-                write_table(staged, name, table)
-            loss = self.take_loss()
-            concluding = saver.submit(self.conclude, staged, loss, 1 if is_beside else threads, write_vectors)
-            if not is_beside:
+                staged = self._stage(buckets)
+            in_background = overlaps and self.epoch < self.settings.epochs
+            write_vectors = self._write_tables(buckets, staged, in_background)
+            threads = 1 if in_background else training.threads
+            concluding = saver.submit(self.conclude, staged, self.take_loss(), threads, write_vectors)
+            if not in_background:
                 concluding.result()
-            cache.committed(self.training.checkpoints.path(self.epoch))
+            buckets.cache.committed(training.checkpoint_of(self.epoch))
         concluding.result()
 
-    def _draw(self, buckets: BucketTrainer, first: int) -> Iterator[tuple[Visit, list[Bucket]]]:
-        """Each visit of the epochs that are left, with the buckets that follow it in its epoch."""
-        settings = self.settings
-        for epoch in range(first, settings.epochs + 1):
-            rng = np.random.default_rng([settings.seed, epoch])
-            orders = (bucket_order(settings.bucket_order, self.edges.counts, rng) for _ in range(settings.edge_chunks))
-            visits = [(bucket, index) for index, order in enumerate(orders) for bucket in order]
-            for position, (bucket, index) in enumerate(visits):
-                yield buckets.draw(bucket, index, rng), [other for other, _ in visits[position + 1 : position + 4]]
+    def _load_step(self) -> BucketTrainer:
+        self.training.phase("loading the training step")
+        device = choose_device(self.plan.device)
+        buckets = BucketTrainer(self.graph, self.settings, self.edges, self.start, device, self.training.threads)
+        self.training.note(**{"device": device, **buckets.step.facts})
+        return buckets
 
-    def _train_epoch(self, buckets: BucketTrainer, visits: Iterator[tuple[Visit, list[Bucket]]]) -> None:
-        self.context.phase("training")
-        started, waited = time.perf_counter(), buckets.cache.seconds_waited
+    def _stage(self, buckets: BucketTrainer) -> Path:
+        """Make the folder of the next checkpoint, and have the cache write partitions into it."""
+        staged = self.training.stage()
+        buckets.cache.begin_epoch(staged)
+        return staged
+
+    def _write_tables(self, buckets: BucketTrainer, staged: Path, in_background: bool) -> Callable[[], None] | None:
+        """Write an epoch's parameters. If the vectors are only copied for now, return the function that writes them."""
+        write_vectors = None
+        if not in_background:
+            self.training.phase("saving and validating")
+        if in_background and self.plan.has_room_for_copy:
+            write_vectors = buckets.cache.finish_from_copy(buckets.threads)
+        else:
+            buckets.cache.finish_epoch()
+        for name, table in buckets.small_tables().items():
+            write_table(staged, name, table)
+        return write_vectors
+
+    def _draw_visits(self, buckets: BucketTrainer, first_epoch: int) -> Visits:
+        """Draw the visits of all epochs that are left. An epoch visits each bucket once for each of its chunks."""
+        settings = self.settings
+        for epoch in range(first_epoch, settings.epochs + 1):
+            rng = np.random.default_rng([settings.seed, epoch])
+            schedule = []
+            for chunk in range(settings.edge_chunks):
+                schedule += [(bucket, chunk) for bucket in bucket_order(settings.bucket_order, self.edges.counts, rng)]
+            for position, (bucket, chunk) in enumerate(schedule, 1):
+                coming = [later for later, _ in schedule[position : position + BUCKETS_AHEAD]]
+                yield buckets.draw(bucket, chunk, rng), coming
+
+    def _train_epoch(self, buckets: BucketTrainer, visits: Visits) -> None:
+        self.training.phase("training")
+        started = time.perf_counter()
+        waited_before = buckets.cache.seconds_waited
         for visit, coming in visits:
             buckets.hold(visit.bucket, coming)
-            self.context.emit("active", held={"{},{}".format(*visit.bucket): ""}, resident=buckets.cache.partitions())
+            self.reporter.active({bucket_key(visit.bucket): ""}, buckets.cache.partitions())
             self.account(visit.bucket, buckets.visit(visit, self.epoch, self.advance))
-            if not coming:
+            if not coming:  # the epoch's last visit
                 break
-        waited = buckets.cache.seconds_waited - waited
-        self.context.emit("time", swap=waited, train=time.perf_counter() - started - waited)
+        waited = buckets.cache.seconds_waited - waited_before
+        self.reporter.add_time(swap=waited, train=time.perf_counter() - started - waited)
 
     def advance(self, edges: int) -> None:
-        self.edges_done += edges
-        epochs, done = self.settings.epochs, self.edges_done * self._listed // self.edges.size
-        self.context.advance(done, epochs * self._listed, "edges", epoch=self.epoch, epochs=epochs)
+        """Move the progress bar on by so many trained edges."""
+        self._edges_done += edges
+        done = self._edges_done * self._listed_edges // self.edges.size
+        self.training.advance(done, self.settings.epochs * self._listed_edges, "edges", epoch=self.epoch)
 
     def account(self, bucket: Bucket, visit: np.ndarray) -> None:
-        loss, edges, seconds = self._totals[bucket] = self._totals.get(bucket, 0) + visit
-        statistics = {"loss": loss / max(1, edges), "seconds": seconds}
-        self.context.emit("buckets", buckets={"{},{}".format(*bucket): statistics})
+        """Add a visit's loss, edges and seconds to its bucket's totals for this epoch, and report those."""
+        self._totals[bucket] = self._totals.get(bucket, 0) + visit
+        loss, edges, seconds = self._totals[bucket]
+        self.reporter.statistics({bucket_key(bucket): {"loss": loss / max(1, edges), "seconds": seconds}})
 
     def take_loss(self) -> float:
-        """The mean loss of an edge since the last call."""
-        totals, self._totals = self._totals, {}
-        return float(sum(total[0] for total in totals.values()) / self.edges.size)
+        """Return the mean loss of an edge in this epoch, and clear the totals for the next."""
+        loss = sum(totals[0] for totals in self._totals.values())
+        self._totals = {}
+        return float(loss / self.edges.size)
 
     def conclude(self, staged: Path, loss: float, threads: int, write_rest: Callable[[], None] | None = None) -> None:
-        """Make a checkpoint of an epoch whose tables are written."""
+        """Validate an epoch whose tables are in `staged`, draw it on the map, and commit it as a checkpoint."""
+        training = self.training
         if write_rest:
             write_rest()
         write_bag_vectors(self.graph, self.settings, staged)
@@ -166,25 +218,25 @@ class Trainer:
         self._inherited.write(staged)
         model = self._reader(self.graph, staged)
         model.complete(threads)
-        measures = self._validate(model, threads)
-        vectors = model.for_map(self.graph.sample)
-        record_sample(self.context, self.graph, self.training.epoch + 1, vectors, model.metric)
+        metrics = self._validate(model, threads)
+        training.draw(training.epoch + 1, model.for_map(training.sample), model.metric)
         model.table.close()
-        self.training.record({"loss": loss, **measures})
-        self.training.commit(staged)
-        remove(self.folder / WARM_START)
+        training.record({"loss": loss, **metrics})
+        training.commit(staged)
+        remove(training.folder / WARM_START)
 
     def _validate(self, model: StoredModel, threads: int) -> Json:
-        if not self.valid:
+        """Return the validation metrics, as columns for the history."""
+        if not self._valid:
             return {}
         if not self._validation:
             self._validation = QuickValidation(
-                self.graph, self.settings, self.valid, self.partitioning, self._splits, self._is_old
+                self.graph, self.settings, self._valid, self.partitioning, self._splits, self._validates_the_old_way
             )
-            self.context.emit("facts", facts=self._validation.facts)
+            self.training.note(**self._validation.facts)
         try:
-            measures, by_bucket = self._validation.measure(model, threads)
+            metrics, by_bucket = self._validation.measure(model, threads)
         except NonFiniteScore:
             raise Diverged(f"some scores became infinite or not a number in epoch {self.training.epoch + 1}") from None
-        self.context.emit("buckets", buckets=by_bucket)
-        return measures
+        self.reporter.statistics(by_bucket)
+        return metrics

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from workbench.arrays.worker.rows import read_table, write_table
 from workbench.errors import InputError
 from workbench.families.embedding import calls
+from workbench.families.embedding.panel import bucket_key
 from workbench.families.embedding.settings import for_each
 from workbench.families.embedding.worker.train.initialization import neutral_tables
 from workbench.families.embedding.worker.train.partition_cache import draw_start
@@ -23,7 +24,6 @@ from workbench.families.embedding.worker.train.walks.walking import Neighbours, 
 from workbench.graphs.worker.edges import Edges
 from workbench.jobs.context import Diverged
 
-TABLES = ("skip_gram", "vector_sums")
 STEPS_AT_ONCE = 20_000  # all that a thread holds of the walks
 NEGATIVE_POWER = 0.75  # of a node's degree, as in word2vec
 
@@ -31,26 +31,36 @@ NEGATIVE_POWER = 0.75  # of a node's degree, as in word2vec
 @calls.compile_walks.implementation
 def compile_walks() -> None:
     """Compile walking and training, or load them from the cache, by doing both for no node."""
-    graph, floats = Neighbours.of(sparse.csr_array((1, 1))), np.zeros((0, 1), np.float32)
+    graph = Neighbours.of(sparse.csr_array((1, 1)))
+    vectors = np.zeros((0, 1), np.float32)
     walks = walk(graph, np.zeros(0, np.int64), 1, 1.0, 1.0, 0)
-    train_walks(floats, floats.ravel(), walks, walks[..., None].copy(), 1, 0.0, 0.0)
+    train_walks(vectors, vectors.ravel(), walks, walks[..., None].copy(), 1, 0.0, 0.0)
 
 
 class WalkTrainer:
+    """Trains a skip-gram model on random walks. Each node has two vectors in it: its own, and one as a context."""
+
     def __init__(self, trainer: Trainer) -> None:
-        self._trainer, self._context, self._settings = trainer, trainer.context, trainer.settings
-        self._chances, self._degrees = step_chances(self._weighted_edges(), nodes := trainer.graph.num_entities)
-        self._neighbours, self._linked = Neighbours.of(self._chances), np.flatnonzero(self._degrees)
+        self._trainer = trainer
+        self._training = trainer.training
+        self._settings = trainer.settings
+        nodes = trainer.graph.num_entities
+        self._chances, self._degrees = step_chances(self._weighted_edges(), nodes)
+        self._neighbours = Neighbours.of(self._chances)
+        self._linked = np.flatnonzero(self._degrees)
         if not len(self._linked):
             raise InputError("Every edge has a weight of 0, so no walk can start. Import the graph without weights.")
-        self._negative_bounds = np.cumsum(self._degrees[self._linked] ** NEGATIVE_POWER)
+        self._negative_bounds = np.cumsum(self._degrees[self._linked] ** NEGATIVE_POWER)  # to draw negatives by
         if trainer.start:
-            self._tables = [read_table(trainer.start, name) for name in TABLES]
+            self._vectors = read_table(trainer.start, "skip_gram")
+            self._sums = read_table(trainer.start, "vector_sums")
         else:
-            self._tables = [np.empty((2 * nodes, self._settings.dim), np.float32), np.zeros(2 * nodes, np.float32)]
-            draw_start(self._tables[0], self._settings, 0)
+            self._vectors = np.empty((2 * nodes, self._settings.dim), np.float32)
+            self._sums = np.zeros(2 * nodes, np.float32)
+            draw_start(self._vectors, self._settings, 0)
 
     def _weighted_edges(self) -> Iterator[Edges]:
+        """Yield the training edges with the weights that walks follow. An undirected edge comes once, not both ways."""
         settings, graph = self._settings, self._trainer.graph
         factors = np.array(for_each(settings.relation_weight, graph.relation_names, 1.0), np.float32)
         for block in self._trainer.edges.blocks():
@@ -58,59 +68,62 @@ class WalkTrainer:
             yield edges._replace(weight=edges.tempered(settings.weight_power) * factors[edges.relation])
 
     def train(self) -> None:
-        trainer, context = self._trainer, self._context
-        context.emit("facts", facts={"device": "cpu", "precision": PRECISION})
-        context.phase("loading the training step")
+        trainer, training = self._trainer, self._training
+        training.note(device="cpu", precision=PRECISION)
+        training.phase("loading the training step")
         threadpool_limits(1)
         compile_walks()
-        with ThreadPoolExecutor(context.threads) as pool:
-            while not trainer.training.is_done:
+        with ThreadPoolExecutor(training.threads) as pool:
+            while not training.is_done:
                 trainer.epoch += 1
-                context.phase("training")
+                training.phase("training")
                 loss = self._train_epoch(pool, trainer.epoch)
-                context.phase("saving and validating")
+                training.phase("saving and validating")
                 self._conclude(loss)
 
     def _train_epoch(self, pool: ThreadPoolExecutor, epoch: int) -> float:
-        """The mean loss of a node on a walk."""
+        """Train on walks from every linked node, and return the mean loss of a node on a walk."""
         settings, started = self._settings, time.perf_counter()
         assert settings.walk_length and settings.walks_per_node
         rng = np.random.default_rng([settings.seed, epoch])
         origins = rng.permutation(np.repeat(self._linked, settings.walks_per_node))
-        parts = np.array_split(
-            origins, min(len(origins), math.ceil(len(origins) * settings.walk_length / STEPS_AT_ONCE))
-        )
+        steps = len(origins) * settings.walk_length
+        batches = np.array_split(origins, min(len(origins), math.ceil(steps / STEPS_AT_ONCE)))
+        seeds = rng.integers(2**32, size=len(batches)).tolist()
         train = partial(self._train_on, lr=settings.lr * settings.rate_factor(epoch))
-        total, done, all_walks = 0.0, (epoch - 1) * len(origins), settings.epochs * len(origins)
-        for part, loss in zip(
-            parts, pool.map(train, parts, rng.integers(2**32, size=len(parts)).tolist()), strict=True
-        ):
-            total, done = total + loss, done + len(part)
-            self._context.advance(done, all_walks, "walks", epoch=epoch, epochs=settings.epochs)
-        if not math.isfinite(total):
-            raise Diverged(f"the loss became {total} in epoch {epoch}")
-        mean, seconds = total / (len(origins) * settings.walk_length), time.perf_counter() - started
-        self._context.emit("buckets", buckets={"0,0": {"loss": mean, "seconds": seconds}})
-        self._context.emit("time", swap=0.0, train=seconds)
-        return mean
+        total_loss = 0.0
+        walks_done = (epoch - 1) * len(origins)
+        for batch, loss in zip(batches, pool.map(train, batches, seeds), strict=True):
+            total_loss += loss
+            walks_done += len(batch)
+            self._training.advance(walks_done, settings.epochs * len(origins), "walks", epoch=epoch)
+        if not math.isfinite(total_loss):
+            raise Diverged(f"the loss became {total_loss} in epoch {epoch}")
+        mean_loss = total_loss / steps
+        seconds = time.perf_counter() - started
+        self._trainer.reporter.statistics({bucket_key((0, 0)): {"loss": mean_loss, "seconds": seconds}})
+        self._trainer.reporter.add_time(swap=0.0, train=seconds)
+        return mean_loss
 
     def _train_on(self, origins: np.ndarray, seed: int, lr: float) -> float:
+        """Walk from these nodes, train on the walks, and return the summed loss."""
         settings, rng = self._settings, np.random.default_rng(seed)
         assert settings.walk_length and settings.window and settings.p and settings.q
         walks = walk(self._neighbours, origins, settings.walk_length, settings.p, settings.q, seed)
-        lots = rng.random((len(walks), math.ceil(settings.walk_length / STRETCH), settings.uniform_negatives))
-        negatives = self._linked[np.searchsorted(self._negative_bounds, lots * self._negative_bounds[-1])]
-        table, sums = self._tables
-        return train_walks(table, sums, walks, negatives, settings.window, lr, settings.regularization)
+        draws = rng.random((len(walks), math.ceil(settings.walk_length / STRETCH), settings.uniform_negatives))
+        negatives = self._linked[np.searchsorted(self._negative_bounds, draws * self._negative_bounds[-1])]
+        return train_walks(self._vectors, self._sums, walks, negatives, settings.window, lr, settings.regularization)
 
     def _conclude(self, loss: float) -> None:
-        trainer = self._trainer
+        """Write the epoch's checkpoint. The model's vectors are the skip-gram's, smoothed over the graph."""
         with np.errstate(all="ignore"):
-            if not np.isfinite(np.einsum("ij,ij->", self._tables[0], self._tables[0])):
-                raise Diverged("some vectors became infinite or not a number")
-        staged = trainer.training.checkpoints.stage()
-        tables = {**neutral_tables(trainer.graph, self._settings), **dict(zip(TABLES, self._tables, strict=True))}
-        for name, table in tables.items():
+            sum_of_squares = np.einsum("ij,ij->", self._vectors, self._vectors)
+        if not np.isfinite(sum_of_squares):
+            raise Diverged("some vectors became infinite or not a number")
+        staged = self._training.stage()
+        for name, table in neutral_tables(self._trainer.graph, self._settings).items():
             write_table(staged, name, table)
-        write_table(staged, "vectors", smoothed(self._tables[0], self._chances, self._degrees))
-        trainer.conclude(staged, loss, self._context.threads)
+        write_table(staged, "skip_gram", self._vectors)
+        write_table(staged, "vector_sums", self._sums)
+        write_table(staged, "vectors", smoothed(self._vectors, self._chances, self._degrees))
+        self._trainer.conclude(staged, loss, self._training.threads)
