@@ -19,8 +19,6 @@ from workbench.jobs import cluster as cluster_module
 from workbench.runs.sweeps.sweep import choices_in
 from workbench.widgets import Dashboard, PartitionGrid
 
-pytestmark = pytest.mark.dask
-
 
 def local_cluster():
     return LocalCluster(
@@ -39,6 +37,7 @@ def parted():
     return wb.read_edges(clustered_edges(), valid=0.05, partitions=4)
 
 
+@pytest.mark.dask
 def test_jobs_outlive_their_client_and_stop_resume_and_crash_as_anywhere(client):
     def idle():
         import time
@@ -59,6 +58,7 @@ def test_jobs_outlive_their_client_and_stop_resume_and_crash_as_anywhere(client)
     assert [run.stop().status for run in idlers] == ["stopped"] * 2 and idlers[0].pid == pid
 
 
+@pytest.mark.dask
 def test_a_home_that_workers_cannot_see_is_refused(client, monkeypatch):
     run_on_workers = client.run
     monkeypatch.setattr(client, "run", lambda function, token: run_on_workers(function, f"{token}-elsewhere"))
@@ -69,6 +69,7 @@ def test_a_home_that_workers_cannot_see_is_refused(client, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.dask
 def test_a_spread_run_survives_a_killed_worker_and_then_the_loss_of_its_scheduler(parted):
     with local_cluster() as cluster, Client(cluster, set_as_default=False) as own:
         run = wb.train(parted, wb.Embedding(dim=16, epochs=FOREVER, seed=0), on=own)
@@ -87,6 +88,7 @@ def test_a_spread_run_survives_a_killed_worker_and_then_the_loss_of_its_schedule
     assert not (run.path / "rounds").exists()
 
 
+@pytest.mark.dask
 def test_an_unpartitioned_type_is_merged_between_rounds(client):
     rows = [(f"u{u}", "likes", f"i{2 * i + u % 2}") for u in range(200) for i in range(4)]
     graph = wb.read_edges(rows, types={"likes": ("user", "item")}, partitions=4)
@@ -95,6 +97,7 @@ def test_an_unpartitioned_type_is_merged_between_rounds(client):
         assert {int(item[1:]) % 2 for item in model.predict(head=f"u{user}", k=4, known=True)["name"]} == {user % 2}
 
 
+@pytest.mark.dask
 def test_an_undirected_graph_is_trained_both_ways_in_rounds(client):
     rows = [(f"n{a}", f"n{b}") for a in range(40) for b in range(a % 2, a, 2)]  # two cliques, listed downwards
     graph = wb.read_edges(rows, directed=False, partitions=4)
@@ -124,6 +127,7 @@ def test_rounds_visit_each_bucket_once_and_share_no_partition(partitions, seed):
 
 
 @pytest.mark.slow
+@pytest.mark.dask
 def test_a_sweep_outlives_its_kernel_stops_poor_trials_and_goes_on_after_a_failure(kernel):
     kernel.run(f"""
 graph = wb.read_edges({clustered_edges()!r}, valid=0.05)
@@ -146,6 +150,7 @@ sweep = wb.sweep(graph, spec, {{"lr": [0.3, 0.2, 1e30, 1e-9]}}, stop_early=True,
     assert wb.runs() == []
 
 
+@pytest.mark.dask
 def test_a_sweep_on_a_cluster_stops_and_resumes_with_its_trials(client, graph):
     whole = wb.read_edges(clustered_edges(), valid=0.05)
     sweep = wb.sweep(whole, wb.Embedding(dim=8, epochs=FOREVER), {"lr": stats.loguniform(0.01, 1)}, trials=3, on=client)
@@ -164,6 +169,7 @@ def test_random_search_draws_distinct_combinations():
 
 
 @pytest.mark.slow
+@pytest.mark.dask
 def test_two_workers_are_as_accurate_as_one_machine_on_fb15k_237(client):
     graph, spec = read_splits("fb15k-237", partitions=4), wb.Embedding(epochs=12, seed=0)
     alone, spread = (wb.train(graph, spec, on=on).result().evaluate()["mrr"] for on in (None, client))
