@@ -55,13 +55,15 @@ def apply(given: Json, graph: GraphStatistics) -> Json:
     """Return the given settings with the defaults that the rules choose, and with their `reasons`."""
     choices = Choices(given)
     _even_out_weights(choices, graph)
-    _choose_scoring(choices, graph)
+    is_walks = given["model"] == WALKS
+    if is_walks:
+        _for_walks(choices, graph)
+    else:
+        _choose_scoring(choices)
     rates = choose_learning_rates(given, choices.settings, graph)
     choices.propose_all(lr=rates.lr, lr_decay=rates.lr_decay)
     choices.propose("relation_lr", rates.relation_lr, rates.relation_lr_reason)
-    if given["model"] == WALKS:
-        _for_walks(choices, graph)
-    else:
+    if not is_walks:
         _for_any_model(choices, graph)
         _for_dot_products(choices, graph)
         _for_presets(choices, graph)
@@ -80,12 +82,12 @@ def _even_out_weights(choices: Choices, graph: GraphStatistics) -> None:
         choices.propose("weight_power", power, reason)
 
 
-def _choose_scoring(choices: Choices, graph: GraphStatistics) -> None:
+def _choose_scoring(choices: Choices) -> None:
     """Choose how an edge is scored, and the loss. The other rules depend on these."""
     settings = choices.settings
     operator, comparator = MODELS[settings["model"]]
     choices.propose_all(operator=operator, comparator=comparator, global_embedding=False, margin=None)
-    choices.propose("loss", "logistic" if settings["model"] == WALKS else usual_loss(settings["comparator"]))
+    choices.propose("loss", usual_loss(settings["comparator"]))
     if settings["loss"] == "ranking":
         choices.propose("margin", 0.2 if settings["comparator"] == "cos" else 1.0)
 
@@ -173,13 +175,15 @@ def _for_walks(choices: Choices, graph: GraphStatistics) -> None:
     choices.propose_all(dim=100, epochs=10, regularization=0.02, init_scale=0.01)
     choices.propose_all(walk_length=40, window=5, p=1.0, q=1.0)
     choices.propose_all(batch_negatives=0, uniform_negatives=16, all_negatives=False)
+    operator, comparator = MODELS[WALKS]
+    choices.propose_all(operator=operator, comparator=comparator, global_embedding=False, loss="logistic", margin=None)
     walks = _clamped(WALKS_IN_AN_EPOCH / graph.linked, 1, 10)
     choices.propose("walks_per_node", walks)
     if walks > 1:
         choices.propose("epochs", 10, f"The graph has few nodes, so each epoch starts {walks} walks from every one.")
     if isolated := graph.entities - graph.linked:
         reason = f"No walk reaches the {counted(isolated, 'node')} without a training edge: their vectors are zero."
-        choices.propose("comparator", "dot", reason)
+        choices.propose("comparator", comparator, reason)
 
 
 def _clamped(value: float, least: int, most: int) -> int:

@@ -138,6 +138,7 @@ class SequenceTask(Task):
         l1, l2 = self.settings.coef_l1, self.settings.coef_l2
         if l1 or l2:
             for weight in self._weights:
+                assert weight.grad is not None
                 weight.grad += (l1 * weight.sign() + l2 * weight) / batch_size  # Basset adds them to the summed loss
         self.optimizer.step()
         if longest := self.settings.weight_norm:

@@ -89,7 +89,8 @@ class _Picture:
         self._values = _block_means(grid.values(measure), self._block)
         self._cell_size = SIZE / len(self._values)
         known = self._values[np.isfinite(self._values)]
-        self._low, self._high = (known.min(), known.max()) if len(known) else (0, 0)
+        self._low = float(known.min()) if len(known) else 0.0
+        self._high = float(known.max()) if len(known) else 0.0
         self._held: dict[str, str] = grid.active.get("held", {})
         workers = sorted(set(self._held.values()))
         self._colors = {worker: CATEGORIES[(3 + n) % len(CATEGORIES)] for n, worker in enumerate(workers)}
@@ -101,7 +102,7 @@ class _Picture:
         drawing = tag("svg", *shapes, viewBox=f"0 0 {side} {side}", cls="grid", role="img")
         parts = [drawing]
         if self._high > self._low:
-            parts.append(markup.ramp(RAMP, markup.number(float(self._low)), markup.number(float(self._high))))
+            parts.append(markup.ramp(RAMP, markup.number(self._low), markup.number(self._high)))
         if self._grid.active:
             parts.append(self._legend())
         if self._block > 1:
