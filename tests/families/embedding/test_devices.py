@@ -96,6 +96,7 @@ def test_the_plan_counts_the_hosts_and_the_devices_memory_apart(monkeypatch):
         planned(MB)
 
 
+@pytest.mark.process
 def test_matrices_are_applied_by_relation_and_within_the_estimate():
     x, thetas, slots = torch.randn(3, 5, 4), torch.randn(3, 20), torch.randint(2, (3, 5))
     each = torch.einsum("gbij,gbj->gbi", thetas[slots][..., :16].unflatten(-1, (4, 4)), x) + thetas[slots][..., 16:]

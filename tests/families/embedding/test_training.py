@@ -49,7 +49,6 @@ def test_a_run_records_its_history_and_keeps_the_best_epoch(finished, model):
     assert finished.history["epoch"].tolist() == [1, 2, 3, 4, 5, 6]
     assert model.evaluate("valid")["mrr"] == pytest.approx(finished.history["valid_mrr"].max())
     assert finished.diagnosis is None
-    assert finished.peak_memory > 20 * MB
 
 
 def test_without_validation_edges_a_stated_holdout_stops_training_early():
@@ -85,6 +84,7 @@ def test_stop_keeps_a_model_and_resume_carries_on_with_changes(graph):
     assert run.history["epoch"].tolist() == list(range(1, done + 21))
     assert (run.settings["lr"], run.settings["threads"], run.settings["memory"]) == (0.05, 1, GB)
     assert early.vectors().equals(before)
+    assert run.peak_memory > 20 * MB
 
 
 def test_divergence_stops_at_once_and_keeps_the_last_good_epoch(graph):
