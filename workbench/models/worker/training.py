@@ -228,8 +228,8 @@ class Training:
 
     def write_manifest(self, staged: Path, settings: Json, **details: object) -> None:
         """Write the file that makes a checkpoint a model of this family, with these as `model.settings`."""
-        package = self._context.folder.read_manifest().get("package", OUR_PACKAGE)
-        if package != OUR_PACKAGE:  # so that someone who lacks the family is told what to install
+        package = self._context.folder.read_manifest()["package"]
+        if package not in (None, OUR_PACKAGE):  # so that someone who lacks the family is told what to install
             details["package"] = package
         write_model_manifest(staged, self._family._stored_as.model, settings, **details)
 
