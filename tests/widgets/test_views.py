@@ -114,7 +114,6 @@ def test_a_flood_of_reports_becomes_a_few_thin_updates(closing):
     assert view.figure().axes[0].lines[0].get_xdata()[-1] == reports
 
 
-@pytest.mark.process
 def test_a_finished_run_says_that_its_last_frame_is_coming(graph, closing, monkeypatch):
     finished = wb.train(graph, wb.Embedding(dim=16, epochs=6, seed=1)).wait()  # its own, since its frames are replaced
     monkeypatch.setattr(RunMap, "keep_projecting", lambda source: None)
