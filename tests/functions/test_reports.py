@@ -38,7 +38,6 @@ def test_a_result_is_judged_by_its_size_in_memory(monkeypatch):
     assert len(run.result()) == 1_500_000
 
 
-@pytest.mark.filterwarnings("ignore:Passing unrecognized arguments to super.Axis")  # from bqplot, for `orientation=`
 def test_many_names_and_long_texts_are_cut_with_one_warning(tmp_path):
     def flood():
         import warnings
@@ -60,7 +59,6 @@ def test_many_names_and_long_texts_are_cut_with_one_warning(tmp_path):
     assert run.to_html(tmp_path / "page.html").stat().st_size < 2 * MB
 
 
-@pytest.mark.filterwarnings("ignore:Passing unrecognized arguments to super.Axis")  # from bqplot, for `orientation=`
 def test_extreme_values_are_kept_and_break_no_view(tmp_path):
     def extremes():
         for sign in (1, -1):

@@ -51,7 +51,6 @@ def test_a_trial_too_large_for_the_disk_fails_alone(home):
     assert re.search("needs about .* of (disk|memory)", board["note"][1])  # whichever this machine has less of
 
 
-@pytest.mark.filterwarnings("ignore:Passing unrecognized arguments to super.Axis")  # from bqplot, for `orientation=`
 def test_the_leaderboard_shows_what_a_trial_was_resumed_with(graph):
     sweep = wb.sweep(graph, wb.Embedding(dim=8, epochs=2, seed=0), {"lr": [1e30, 1e-9]}).wait()
     assert sweep.resume().runs[0].diagnosis.cause == "diverged"
