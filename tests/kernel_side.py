@@ -6,7 +6,7 @@ from IPython.display import update_display
 from ipywidgets.widgets.widget import _instances
 
 import workbench as wb
-from workbench.maps.sources import RunMap
+from workbench.maps.run_map import RunMap
 from workbench_widgets.core.live_view import View
 from workbench_widgets.runs.dashboard import _dashboards
 
@@ -40,14 +40,14 @@ def share_among_like(places, labels):
 
 def send_last_pictures():
     """Send each view's snapshot from this cell. Views do so from threads, and nbclient hears only the running cell."""
-    views = [view for view in list(_instances.values()) if isinstance(view, View) and view._still]
+    views = [view for view in list(_instances.values()) if isinstance(view, View) and view._snapshot]
     for run in _dashboards:
         wait_for_umap(run)
     for view in views:
         if hasattr(view, "figure"):
             view.figure()  # that of a model waits for UMAP
         view._refresh_safely()
-        snapshot = view._still
+        snapshot = view._snapshot
         snapshot._not_before = 0
         snapshot.keep_up()
         updater = snapshot._updater

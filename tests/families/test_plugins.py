@@ -74,7 +74,6 @@ def install(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:Passing unrecognized arguments to super.Axis")  # from bqplot, for `orientation=`
 def test_the_example_installs_into_a_scratch_environment_and_its_runs_are_listed_without_it(home, tmp_path):
     venv.create(scratch := tmp_path / "scratch")
     paths = sysconfig.get_paths("venv", {"base": scratch})
@@ -140,7 +139,6 @@ def test_a_broken_plugin_costs_one_warning(code, cause, finished, install):
 
 
 @pytest.mark.process
-@pytest.mark.filterwarnings("ignore:Passing unrecognized arguments to super.Axis")  # from bqplot, for `orientation=`
 def test_a_family_of_graphs_gets_its_rows_in_order_and_keeps_its_own_files(graph, install, tmp_path):
     install(ON_GRAPHS)
     run = wb.train(graph, import_module("plugin").Degrees())

@@ -94,7 +94,6 @@ def test_it_exports_and_reopens(trained, tmp_path):
     assert len(reopened.neighbors("n1", 3)) == 3
 
 
-@pytest.mark.filterwarnings("ignore:Passing unrecognized arguments to super.Axis")  # from bqplot, for `orientation=`
 def test_it_has_a_dashboard_a_report_and_a_map(trained, tmp_path):
     model = trained.calm.result()
     views = dashboard, whole = Dashboard(trained.calm), model.map()

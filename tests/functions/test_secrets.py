@@ -42,7 +42,7 @@ def all_that_shows(run, folder, closing):
         return [*inner, str(widget.value)] if isinstance(widget, ipywidgets.ValueWidget) else inner
 
     dashboard, runs = closing(Dashboard(run)), wb.runs()
-    shown = [run.to_html(folder / "page.html").read_text(), *texts(dashboard), dashboard._draw_still(), repr(run)]
+    shown = [run.to_html(folder / "page.html").read_text(), *texts(dashboard), dashboard._draw_snapshot(), repr(run)]
     shown += [*texts(closing(RunBrowser())), runs.table().to_csv(), repr(runs), differences([*runs, run])]
     return "\n".join([*shown, json.dumps(run.origin), run.log()])
 

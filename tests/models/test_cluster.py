@@ -128,7 +128,6 @@ def test_rounds_visit_each_bucket_once_and_share_no_partition(partitions, seed):
 
 @pytest.mark.slow
 @pytest.mark.dask
-@pytest.mark.filterwarnings("ignore:Passing unrecognized arguments to super.Axis")  # from bqplot, for `orientation=`
 def test_a_sweep_outlives_its_kernel_stops_poor_trials_and_goes_on_after_a_failure(kernel):
     kernel.run(f"""
 graph = wb.read_edges({clustered_edges()!r}, valid=0.05)

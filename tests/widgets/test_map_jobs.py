@@ -14,7 +14,8 @@ from support import until
 from workbench.jobs import processes
 from workbench.jobs.job import Job
 from workbench.maps import map_source, projection
-from workbench.maps.sources import ModelMap, RunMap
+from workbench.maps.model_map import ModelMap
+from workbench.maps.run_map import RunMap
 from workbench.store import locking
 
 pytestmark = pytest.mark.process
@@ -91,7 +92,7 @@ def test_no_job_starts_while_that_of_another_kernel_has_the_map(home, unmapped):
 
 def test_a_maps_job_ends_with_a_killed_kernel(home, unmapped, stalled):
     program = (
-        "import sys, numpy as np, workbench as wb; from workbench.maps.sources import ModelMap;"
+        "import sys, numpy as np, workbench as wb; from workbench.maps.model_map import ModelMap;"
         "source = ModelMap(wb.read_vectors(np.random.default_rng(0).random((40, 4))), None, None);"
         "source.keep_projecting(); print(flush=True); sys.stdin.read()"
     )

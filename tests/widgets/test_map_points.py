@@ -14,7 +14,7 @@ from workbench.jobs import queries
 from workbench.maps.coloring import color_column
 from workbench.maps.contrast import sets_apart
 from workbench.maps.lookups import find_unmapped
-from workbench.maps.sources import ModelMap
+from workbench.maps.model_map import ModelMap
 
 COUNT = 12  # too few for UMAP
 METADATA = pd.DataFrame(

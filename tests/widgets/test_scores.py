@@ -30,7 +30,7 @@ def metrics(rows, names):
 
 @pytest.fixture
 def no_umap(monkeypatch):
-    monkeypatch.setattr("workbench.maps.sources.RunMap.keep_projecting", lambda source: None)
+    monkeypatch.setattr("workbench.maps.run_map.RunMap.keep_projecting", lambda source: None)
 
 
 def test_the_scorecard_names_the_sides_and_relations_where_popularity_does_as_well():
@@ -53,7 +53,7 @@ def test_the_scorecard_names_the_sides_and_relations_where_popularity_does_as_we
 def test_a_model_shows_its_metrics_and_paths_to_the_link_that_is_picked(model, closing):
     view = closing(Explorer(model))
     row = model.metrics("valid").loc["both"]
-    for shown in (view._scores.shown, view._draw_still()):
+    for shown in (view._scores.shown, view._draw_snapshot()):
         assert f"both{row['count']:.0f}{row['mrr']:.3f}{row['baseline_mrr']:.3f}" in words(shown)
     question = {"head" if view._side.value == "tail" else "tail": view._entity.value, "relation": view._relation.value}
     assert view._link.label == model.predict(**question, k=1)["name"][0]

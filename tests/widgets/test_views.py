@@ -15,7 +15,7 @@ import pytest
 import workbench as wb
 from support import FOREVER, HOSTILE, ROOT, clustered_edges, until
 from workbench.families.embedding.views.graph_view import graph_view
-from workbench.maps.sources import RunMap
+from workbench.maps.run_map import RunMap
 from workbench.models.frames import geometry
 from workbench.models.frames.folder import Frame, MapFolder
 from workbench.widgets import Curves, Dashboard, EmbeddingMap, Launcher, PartitionGrid, RunBrowser

@@ -32,7 +32,7 @@ def show(handle: object) -> None:
 
 
 @contextmanager
-def shown_above_echo(run: Run) -> Iterator[None]:
+def show_cell_dashboard(run: Run) -> Iterator[None]:
     """Display the dashboard of a `%%worker` cell, without the figures and the traceback that the cell shows itself."""
     from workbench_widgets.runs.dashboard import Dashboard
 

@@ -112,7 +112,7 @@ class Dataset(Displayable):
     def __repr__(self) -> str:
         report = self._folder.manifest["report"]
         lines = [self._title()]
-        if report.get("summary"):
+        if report["summary"]:
             lines.append(report["summary"])
         for file in report["files"][:8]:
             lines.append(f"{file['label']}: {'; '.join([file['form'], *file['notes']])}")

@@ -36,7 +36,7 @@ def worker(line: str, cell: str) -> None:
     if not in_notebook():
         print(repr(run))
     try:
-        with views().shown_above_echo(run) if in_notebook() else nullcontext():
+        with views().show_cell_dashboard(run) if in_notebook() else nullcontext():
             echo.follow(run._job, with_traceback=False)
         returned = run.result()
     except KeyboardInterrupt:

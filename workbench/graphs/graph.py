@@ -99,7 +99,7 @@ class Graph(Dataset):
 
     def _summary(self) -> str:
         """Return one sentence on what was read."""
-        return self._folder.manifest["report"].get("summary") or self._title()
+        return self._folder.manifest["report"]["summary"] or self._title()
 
     def _title(self) -> str:
         edges = ", ".join(f"{count:,} {split}" for split, count in self.num_edges.items())

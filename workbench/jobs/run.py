@@ -349,12 +349,12 @@ class Run(Displayable, ABC, Generic[R]):
         peak, cap = state.report.get("peak", 0), state.report.get("cap", 0)
         circumstances = Circumstances(self._subject, self._kept(), peak, cap, resumable=True, handle=self._handle)
         with suppress(WorkbenchError):  # if the request cannot be read, `resume` will report that
-            circumstances = replace(circumstances, takes_memory=bool(self.resources["memory"]), **self._rates())
+            circumstances = replace(circumstances, takes_memory=bool(self.resources["memory"]), **self._advice())
             circumstances = replace(circumstances, takes_device="device" in self._job.request()["params"])
         return circumstances
 
-    def _rates(self) -> Json:
-        """Return the learning rates, under the names that `Circumstances` has for them."""
+    def _advice(self) -> Json:
+        """Return the work's own advice for after a failure, as fields of `Circumstances`."""
         return {}
 
     @abstractmethod

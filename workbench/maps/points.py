@@ -19,7 +19,7 @@ Types = Mapping[str, str | None]  # by column name. The type is None if the impo
 
 def metadata_types(data: DataFolder, columns: Container[str]) -> Types:
     """Return the recorded type of each metadata column, under the name that it has among these columns of a map."""
-    recorded = data.manifest.get("label_types", {})
+    recorded = data.manifest["label_types"]
     types = {}
     for label in data.manifest["labels"]:
         if label != data.display_name:

@@ -19,6 +19,7 @@ from workbench.models.family import Family, Format, installed, stored_family
 from workbench.store import home, leases
 from workbench.store.checksums import checked
 from workbench.store.files import Json, PathLike, new_folder, read_manifest, stamp_of, write_json
+from workbench.store.upgrades import upgrade
 from workbench.store.user_files import ImportedFrom, writing
 from workbench.units import counted, whole_number
 
@@ -50,7 +51,7 @@ def read_model_manifest(folder: Path) -> Json:
 
 
 def family_of(data: Path, manifest: Json) -> Family:
-    return stored_family("model", manifest["family"], data, manifest.get("package"))
+    return stored_family("model", manifest["family"], data, manifest["package"])
 
 
 def model_at(data: Path, folder: Path, root: Path, name: str) -> "Model":
@@ -84,7 +85,7 @@ class Model(Displayable):
         self._paths = {role: home.followed(path) for role, path in state["_paths"].items()}
         self._beside = home.followed(state["_beside"])
         self._name = state["_name"]
-        self._manifest = state["_manifest"]
+        self._manifest = upgrade(MANIFEST, state["_manifest"])
         leases.hold(self._paths["graph"], self)
 
     @cached_property
@@ -116,7 +117,7 @@ class Model(Displayable):
                 f"A model of the family {self.family.name!r} cannot be evaluated on other data. Leave data= out."
             )
         by_split: dict[str, dict[str, float]] = {}
-        for key, value in self._manifest.get("metrics", {}).items():
+        for key, value in self._manifest["metrics"].items():
             prefix, _, metric = key.partition("_")
             if metric:
                 by_split.setdefault(prefix, {})[metric] = value

@@ -111,8 +111,8 @@ class FamilyRun(Run[R]):
         """The kind of model that it trains."""
         manifest, params = self._job.manifest, self._job.request()["params"]
         if manifest["kind"] == "sweep":
-            return stored_family("sweep", params["family"], self._data_path, manifest.get("package"))
-        return stored_family("run", manifest["kind"], self._data_path, manifest.get("package"))
+            return stored_family("sweep", params["family"], self._data_path, manifest["package"])
+        return stored_family("run", manifest["kind"], self._data_path, manifest["package"])
 
     @property
     def data(self) -> Any:
@@ -172,7 +172,7 @@ class ModelRun(FamilyRun[R]):
         epoch = self._checkpoints.pointer().get("latest")
         return f"Epoch {epoch} is saved." if epoch else "No epoch was saved yet."
 
-    def _rates(self) -> Json:
+    def _advice(self) -> Json:
         """Return what the family advises after a failure, as fields of `Circumstances`."""
         advice = self.family.advice(self._params.settings)
         return {key: value for key, value in advice.items() if key in Advice.__annotations__}

@@ -66,14 +66,14 @@ def test_the_displayed_model_shows_each_clusters_mixing(model, closing):
     alone = table[table["mixing"].isna()]
     assert alone["largest_batch"].tolist() == ["stim"] and alone["cells"].sum() == pytest.approx(50, abs=3)
     assert table["mixing"].min() > 0.7 and table["cells"].sum() == 379
-    shown = closing(model_view(model))._draw_still()
+    shown = closing(model_view(model))._draw_snapshot()
     assert f"{table['mixing'].max():.2f}" in shown and "stay apart in 1 cluster" in shown
 
 
 def test_samples_that_part_are_pointed_out_and_the_remedy_works(whole, closing):
     run = wb.train(cells := wb.read_cells(whole), SPEC, threads=1).wait()
     assert "batch='batch'" in repr(cells) and "The cells part by 'batch'" in repr(run)
-    assert "The cells part by" in closing(model_view(run.result()))._draw_still()
+    assert "The cells part by" in closing(model_view(run.result()))._draw_snapshot()
     assert "part by" not in repr(wb.train(wb.read_cells(whole, batch="batch"), SPEC, threads=2).wait())
 
 

@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 
 import workbench as wb
 from workbench.families.dna.views import model_view
-from workbench_widgets.core.adjustable import Adjusting
+from workbench_widgets.core.adjustable import AdjustableView
 
 LENGTH, TARGETS = 200, [f"cell type {number}" for number in range(14)]
 
@@ -48,7 +48,7 @@ def test_the_auc_stands_beside_that_of_gc_content(run, closing):
     shares = table["sequence"].str.count("[GC]")
     assert found.tolist() == pytest.approx([roc_auc_score(table[t], (-1) ** n * shares) for n, t in enumerate(TARGETS)])
     assert run.settings["baseline"] == {"method": "GC content", "valid_auc": pytest.approx(found.mean())}
-    assert f"auc of GC content {found.mean():.4g}" in closing(model_view(model))._draw_still()
+    assert f"auc of GC content {found.mean():.4g}" in closing(model_view(model))._draw_snapshot()
 
 
 def test_curves_of_many_targets_offer_a_choice_with_aucs(run, closing):
@@ -56,7 +56,7 @@ def test_curves_of_many_targets_offer_a_choice_with_aucs(run, closing):
     aucs, figure = model.metrics()["auc"], model.curves()
     assert legend_of(figure)[0].startswith(f"{aucs.idxmax()}: {aucs.max():.3f}") and "9 more" in legend_of(figure)[-1]
     assert legend_of(model.curves(targets=TARGETS[3]))[0].startswith(f"{TARGETS[3]}: {aucs.iloc[3]:.3f}")
-    view = closing(Adjusting(figure))
+    view = closing(AdjustableView(figure))
     before, view._control.value = view._image.value, TARGETS[:2]
     assert view._image.value != before and len(view._control.options) == 14
     with pytest.raises(wb.InputError, match="no target 'cell typ 3'"):

@@ -196,7 +196,7 @@ def test_a_display_name_that_settles_nothing_says_what_would(graph, name, messag
 
 
 def test_views_show_display_names_as_text_and_the_explorer_finds_them(run, model, monkeypatch):
-    monkeypatch.setattr("workbench.maps.sources.RunMap.keep_projecting", lambda source: None)
+    monkeypatch.setattr("workbench.maps.run_map.RunMap.keep_projecting", lambda source: None)
     explorer, map_ = Explorer(model), EmbeddingMap(run)
     try:
         explorer._search.value = "Ann"

@@ -7,7 +7,8 @@ from sklearn.preprocessing import StandardScaler
 import workbench as wb
 from support import clustered_edges
 from workbench.families.gnn.views import model_view
-from workbench.maps.sources import RunMap, caption
+from workbench.maps.captions import caption
+from workbench.maps.run_map import RunMap
 from workbench_widgets.runs import summary
 
 NEAR = [(head, tail) for head, relation, tail in clustered_edges(edges=900) if relation == "near"]
@@ -51,7 +52,7 @@ def test_the_accuracy_stands_beside_that_of_the_features_alone_and_of_the_majori
     alone = LogisticRegression().fit(features[:40], NODES["label"][:40])
     expected = [alone.score(features[80:], NODES["label"][80:]), NODES["label"][80:].value_counts().max() / 40]
     assert model.baselines()["accuracy"].tolist() == pytest.approx([model.evaluate()["accuracy"], *expected])
-    shown, live = closing(model_view(model))._draw_still(), summary.status_line(run.state, run.progress)
+    shown, live = closing(model_view(model))._draw_snapshot(), summary.status_line(run.state, run.progress)
     for method, value in model.baselines("valid")["accuracy"][1:].items():
         assert f"{method} {value:.4g}" in shown and f"{method}</small><b>{value:.3f}" in live
 

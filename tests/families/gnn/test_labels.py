@@ -10,7 +10,8 @@ from workbench.families.gnn.worker.features import Features, copies_of_labels
 from workbench.families.gnn.worker.labels import Labels
 from workbench.families.gnn.worker.split_column import find_split_column
 from workbench.graphs.worker.named import NamedGraph
-from workbench.maps.sources import RunMap, color_columns
+from workbench.maps.color_menu import color_columns
+from workbench.maps.run_map import RunMap
 
 NUMBERS = np.arange(60)
 NAMES = [f"n{number}" for number in NUMBERS]

@@ -71,7 +71,7 @@ def test_an_export_gives_its_vectors_and_predictions_without_running_its_code(ma
     again = wb.open_model(opened.export(tmp_path / "again"))
     assert again.predict().equals(predictions) and again.vectors().equals(vectors)
     np.testing.assert_array_equal(wb.read_vectors(made.export).vectors(vectors.index), vectors)
-    assert "valid accuracy" in closing(model_view(opened))._draw_still()
+    assert "valid accuracy" in closing(model_view(opened))._draw_snapshot()
     assert not made.marker.exists()
     assert made.vectors.equals(vectors) and made.predictions.equals(predictions) and made.scores == scores
 
@@ -101,7 +101,7 @@ def test_a_runs_folder_runs_no_code_by_any_door(made, tmp_path, closing):
     ):
         with pytest.raises(wb.InputError, match="trust=True"):
             call()
-    assert "trust=True" in closing(model_view(opened))._draw_still()
+    assert "trust=True" in closing(model_view(opened))._draw_snapshot()
     with pytest.raises(wb.InputError, match="True or False"):
         wb.open_model(made.run.path, trust="no")
     assert not made.marker.exists()

@@ -21,10 +21,10 @@ class AdjustablePicture(Picture):
     def _ipython_display_(self) -> None:
         if not (self.control and in_notebook()):
             raise NotImplementedError  # IPython then shows the picture
-        Adjusting(self)._display(repr(self))
+        AdjustableView(self)._display(repr(self))
 
 
-class Adjusting(View):
+class AdjustableView(View):
     """The view of an `AdjustablePicture`: its control, above the figure as an image."""
 
     def __init__(self, figure: AdjustablePicture) -> None:
@@ -43,8 +43,8 @@ class Adjusting(View):
         with drawing_lock:
             self._image.value = figure.as_html(str(figure.get_label()))
 
-    def _draw_still(self) -> Markup:
+    def _draw_snapshot(self) -> Markup:
         return Markup(self._image.value)
 
-    def _still_state(self) -> tuple[object, bool]:
+    def _snapshot_state(self) -> tuple[object, bool]:
         return self._control.value, False

@@ -57,7 +57,7 @@ class View(w.VBox):
         self._closed = threading.Event()
         self._thread: threading.Thread | None = None
         self._refresh_seconds = refresh_seconds
-        self._still: Snapshot | None = None
+        self._snapshot: Snapshot | None = None
         self._outer_views: WeakSet[View] = WeakSet()  # resting views whose snapshots include this one
         self._is_following = False
         self._was_woken = False  # since the last refresh began
@@ -91,8 +91,8 @@ class View(w.VBox):
         if hasattr(self, "_closed"):
             self._closed.set()
             folder_watch.forget(self._wake)
-            if self._still:
-                self._still.close()
+            if self._snapshot:
+                self._snapshot.close()
         for child in getattr(self, "children", ()):
             close_all(child)
         super().close()
@@ -117,8 +117,8 @@ class View(w.VBox):
                     action()
                 except Exception as error:  # the browser would show nothing of it
                     self._problem.value = markup.alert(error if isinstance(error, WorkbenchError) else repr(error))
-            if self._still and not self._is_following:
-                self._still.keep_up()
+            if self._snapshot and not self._is_following:
+                self._snapshot.keep_up()
             self._wake()
 
         return handler
@@ -135,16 +135,16 @@ class View(w.VBox):
         if not is_static():
             bundle[WIDGET_MIME_TYPE] = widget._repr_mimebundle_()[WIDGET_MIME_TYPE]
         display(bundle, raw=True)
-        if not self._still:
-            self._still = Snapshot(self._draw_still, self._still_state, self._snapshot_hint())
-        self._still.display()
+        if not self._snapshot:
+            self._snapshot = Snapshot(self._draw_snapshot, self._snapshot_state, self._snapshot_hint())
+        self._snapshot.display()
         self._wake()
 
-    def _draw_still(self) -> Markup:
+    def _draw_snapshot(self) -> Markup:
         """Return the snapshot: what the view shows, as HTML that needs no kernel, script or style sheet."""
         return Markup()
 
-    def _still_state(self) -> tuple[object, bool]:
+    def _snapshot_state(self) -> tuple[object, bool]:
         """Return a value that changes whenever the snapshot would, and whether more changes are expected soon."""
         return None, False
 
@@ -197,8 +197,8 @@ class View(w.VBox):
                 mtimes = folder_watch.mtimes_of(self._watched_folders())
             with suppress(Exception):
                 is_busy = self._refresh_safely() or any(view._thread for view in self._nested_views())
-                if self._still:
-                    self._still.keep_up()
+                if self._snapshot:
+                    self._snapshot.keep_up()
             if not is_busy and not was_busy and self._try_to_rest(mtimes):
                 return
             was_busy = is_busy
@@ -254,7 +254,7 @@ class FixedView(View):
 
     def __init__(self, *children: w.Widget, snapshot: Callable[[], Markup]) -> None:
         super().__init__(*children)
-        self._draw_still = snapshot  # type: ignore[method-assign]
+        self._draw_snapshot = snapshot  # type: ignore[method-assign]
 
 
 class _UserBoxView(View):
@@ -274,11 +274,11 @@ class _UserBoxView(View):
             self.close()
         return False
 
-    def _draw_still(self) -> Markup:
-        return markup.join(*(view._draw_still() for view in _outermost_views_in(self._box)))
+    def _draw_snapshot(self) -> Markup:
+        return markup.join(*(view._draw_snapshot() for view in _outermost_views_in(self._box)))
 
-    def _still_state(self) -> tuple[object, bool]:
-        states = [view._still_state() for view in _outermost_views_in(self._box)]
+    def _snapshot_state(self) -> tuple[object, bool]:
+        states = [view._snapshot_state() for view in _outermost_views_in(self._box)]
         return [state for state, _ in states], any(is_changing for _, is_changing in states)
 
 

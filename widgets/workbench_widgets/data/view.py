@@ -33,7 +33,7 @@ def heading(data: Dataset, sizes: Mapping[str, int]) -> Markup:
 
 def introduction(data: Dataset) -> Markup:
     """Return one sentence on how the data was read, and then its first rows."""
-    sentence = DataFolder(data.path).manifest["report"].get("summary") or repr(data).partition("\n")[0]
+    sentence = DataFolder(data.path).manifest["report"]["summary"] or repr(data).partition("\n")[0]
     return markup.join(tag("div", sentence, cls="title"), first_rows(data))
 
 

@@ -136,9 +136,9 @@ class Comparison(View):
             draw_map(axes, replace(plot.shown, caption=name), plot.color, plot.scene, MOST_IN_A_SNAPSHOT)
         return figure
 
-    def _draw_still(self) -> Markup:
+    def _draw_snapshot(self) -> Markup:
         picture = self._picture().as_html("The two maps") if all(self._maps.shown) else ""
         return markup.join(markup.text(repr(self)), picture, comparison_tables.most_moved(self._differences))
 
-    def _still_state(self) -> tuple[object, bool]:
+    def _snapshot_state(self) -> tuple[object, bool]:
         return [shown.key if shown else None for shown in self._maps.shown], False

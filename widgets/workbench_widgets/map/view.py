@@ -11,9 +11,11 @@ import pandas as pd
 
 from workbench.errors import InputError, WorkbenchError
 from workbench.jobs.run import Run
+from workbench.maps.map_source import MapSource
+from workbench.maps.model_map import ModelMap
+from workbench.maps.run_map import RunMap
 from workbench.maps.selection import empty_table
 from workbench.maps.shown import Shown
-from workbench.maps.sources import MapSource, ModelMap, RunMap
 from workbench.models.model import Model
 from workbench.store.files import PathLike, replacing
 from workbench.store.user_files import new_file
@@ -191,7 +193,7 @@ class EmbeddingMap(View):
         finally:
             self._details_sent_at = time.monotonic()
 
-    def _draw_still(self) -> Markup:
+    def _draw_snapshot(self) -> Markup:
         from workbench_widgets.map.drawing import MOST_IN_A_SNAPSHOT, map_figure
 
         shown = self._plot.shown
@@ -199,7 +201,7 @@ class EmbeddingMap(View):
             return markup.text(self._source.problem or "There was no map yet.")
         return map_figure(shown, self._plot.color, self._plot.scene, MOST_IN_A_SNAPSHOT).as_html("The map")
 
-    def _still_state(self) -> tuple[object, bool]:
+    def _snapshot_state(self) -> tuple[object, bool]:
         shown = self._plot.shown
         key = shown.key if shown else None
         return (key, self._plot.color), isinstance(self._source, RunMap) and self._source.is_growing()

@@ -151,10 +151,10 @@ class Curves(View):
         progresses = [run.progress for run in self._runs]
         return curves_figure(progresses, self._labels or labels_of(self._runs), self._page.value or 0)
 
-    def _draw_still(self) -> Markup:
+    def _draw_snapshot(self) -> Markup:
         return self.figure().as_html("Curves") if self._charts else markup.text("Nothing was reported yet.")
 
-    def _still_state(self) -> tuple[object, bool]:
+    def _snapshot_state(self) -> tuple[object, bool]:
         runs = [run for run in self._runs if run.path.exists()]
         state = runs, [run.progress.last_row for run in runs], list(self._charts)
         return state, any(not run.state.is_over for run in runs)

@@ -117,13 +117,13 @@ class Dashboard(View):
             f"A run outlives its kernel. For its present state and its controls, run: import workbench as wb; {handle}"
         )
 
-    def _draw_still(self) -> Markup:
+    def _draw_snapshot(self) -> Markup:
         from workbench_widgets.runs.report import run_snapshot
 
         is_echoed = self._run.state.attempt.number == self._echoed_attempt
         return run_snapshot(self._run, self._map._plot.color, self._map._plot.scene, in_cell=is_echoed)
 
-    def _still_state(self) -> tuple[object, bool]:
+    def _snapshot_state(self) -> tuple[object, bool]:
         state = self._run.state
         frames = self._map._source.folder
         shown = (

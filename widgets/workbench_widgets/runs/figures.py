@@ -9,7 +9,8 @@ from matplotlib.ticker import MaxNLocator
 from workbench.errors import Damaged
 from workbench.jobs.progress import Progress, axis_in_words
 from workbench.jobs.run import Run
-from workbench.maps.sources import RunMap, color_columns
+from workbench.maps.color_menu import color_columns
+from workbench.maps.run_map import RunMap
 from workbench.runs.sweeps.sweep import Sweep
 from workbench.runs.sweeps.trials import leading
 from workbench_widgets.core.colors import CATEGORIES

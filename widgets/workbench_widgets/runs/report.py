@@ -9,7 +9,7 @@ from workbench.jobs.folder import JobFolder
 from workbench.jobs.progress import Progress
 from workbench.jobs.redaction import redactor_for
 from workbench.jobs.run import Run
-from workbench.maps.sources import RunMap
+from workbench.maps.run_map import RunMap
 from workbench.runs.sweeps.sweep import Sweep
 from workbench_widgets.core import markup
 from workbench_widgets.core.family_views import contribution

@@ -187,17 +187,17 @@ class RunBrowser(View):
             views.append(self._curves)
         return views
 
-    def _draw_still(self) -> Markup:
+    def _draw_snapshot(self) -> Markup:
         from workbench_widgets.core.table_figures import table_figure
 
         rows = [run_row.cells for run_row in self._list.children]
         table = table_figure("Runs", rows or [["There were none yet."]]).as_html("The list of runs")
-        snapshots = [view._draw_still() for view in self._views_in_snapshot()]
+        snapshots = [view._draw_snapshot() for view in self._views_in_snapshot()]
         return markup.join(table, *snapshots, Markup(self._differences.value))
 
-    def _still_state(self) -> tuple[object, bool]:
+    def _snapshot_state(self) -> tuple[object, bool]:
         rows = [run_row.cells for run_row in self._list.children]
-        view_states = [view._still_state()[0] for view in self._views_in_snapshot()]
+        view_states = [view._snapshot_state()[0] for view in self._views_in_snapshot()]
         is_any_active = any(status in ACTIVE_STATUSES for _name, _started, status, _metric in rows)
         return (rows, view_states), is_any_active
 

@@ -58,7 +58,7 @@ class NamedData(StoredData):
         """Return the name of each entity's type."""
         return pa.array(self.type_names).take(self.types_of(entities))
 
-    def in_own_order(self, span: range) -> np.ndarray:
+    def in_source_order(self, span: range) -> np.ndarray:
         """Return these entities in the order in which the user's data had them."""
         return span.start + np.argsort(self.column("position").to_numpy()[span.start : span.stop])
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from workbench.errors import InputError
 from workbench.families.cells.cell_selection import CellNames
-from workbench.maps.sources import places_of
+from workbench.maps.model_map import places_of
 from workbench.models.model import Model
 
 VECTORS_KEY = "X_workbench"

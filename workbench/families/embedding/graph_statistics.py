@@ -36,7 +36,7 @@ class GraphStatistics:
     @classmethod
     def of(cls, graph: GraphFolder) -> Self:
         """Read them. A graph that was imported without a survey counts as having even weights and no leaks."""
-        survey, relations = graph.manifest.get("survey", {}), graph.manifest["relations"]
+        survey, relations = graph.manifest["survey"], graph.manifest["relations"]
         linked = max(1, sum(graph.manifest["degrees"][1:]))
         training_edges = max(1, graph.num_edges["train"])
         has_relation_within_a_type = any(relation["head"] == relation["tail"] for relation in relations)

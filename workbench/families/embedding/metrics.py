@@ -25,7 +25,7 @@ def count_scores(model: Model, split: str) -> int:
     return num_edges * model.data.num_entities
 
 
-def work_of(model: Model, split: str) -> float:
+def estimate_metrics_work(model: Model, split: str) -> float:
     """Estimate the work of `model.metrics(split)`, which is roughly edges × entities × dim."""
     scoring = count_scores(model, split) * (model.settings["dim"] + WORK_TO_RANK_A_SCORE)
     counting = WORK_TO_COUNT_AN_EDGE * sum(model.data.num_edges.values())

@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Any
 from workbench.data.layout import SPLITS
 from workbench.errors import InputError, suggest
 from workbench.families.embedding import arguments, calls
-from workbench.families.embedding.metrics import GROUPINGS, QUICK_WORK, count_scores, metrics_table, work_of
+from workbench.families.embedding.metrics import (
+    GROUPINGS,
+    QUICK_WORK,
+    count_scores,
+    estimate_metrics_work,
+    metrics_table,
+)
 from workbench.families.embedding.settings import HOLDOUT, INHERITED
 from workbench.graphs.edge_lists import read_edges
 from workbench.graphs.graph import Graph
@@ -82,7 +88,7 @@ class EmbeddingModel(Model):
         key = (split, k, stamps_in(files.folder))
         if key not in self._sums:
             call = calls.metrics(files, split, k)
-            is_quick = work_of(self, split) <= QUICK_WORK
+            is_quick = estimate_metrics_work(self, split) <= QUICK_WORK
             self._sums[key] = queries.ask(call) if is_quick else run_task("The evaluation", call)
         return metrics_table(self._sums[key], by, k)
 

@@ -56,7 +56,7 @@ class Edges(NamedTuple):
         """Return the given entities and the answers, when ranking `side`. For "tail", that is (heads, tails)."""
         return (self.head, self.tail) if side == "tail" else (self.tail, self.head)
 
-    def tempered(self, power: float) -> np.ndarray:
+    def weights_to_power(self, power: float) -> np.ndarray:
         """Return the weights raised to a power. A weight of 0 stays 0, even with the power 0."""
         if power == 1:
             return self.weight

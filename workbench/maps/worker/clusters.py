@@ -66,7 +66,7 @@ def write_clusters(landmarks: Landmarks, k: int | None, file: Path) -> None:
     landmark_of[landmarks.entities] = np.arange(count)
     landmark_of[others] = nearest_landmarks[:, 0]
 
-    order = np.concatenate([graph.in_own_order(graph.span(type_)) for type_ in range(len(graph.type_names))])
+    order = np.concatenate([graph.in_source_order(graph.span(type_)) for type_ in range(len(graph.type_names))])
     columns = {ENTITY: order, "name": graph.names.take(order)}
     if graph.is_typed:
         columns["type"] = graph.type_column(order).dictionary_encode()

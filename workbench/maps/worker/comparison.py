@@ -85,7 +85,7 @@ def _match_names(first: NamedData, second: NamedData) -> tuple[np.ndarray, np.nd
             keys[side] = pc.binary_join_element_wise(data.type_column(np.arange(data.num_entities)), keys[side], "\0")
     first_keys, second_keys = map(_without_repeats, keys)
     partners = pc.index_in(first_keys, second_keys, skip_nulls=True).fill_null(-1).to_numpy()
-    order = first.in_own_order(range(first.num_entities))
+    order = first.in_source_order(range(first.num_entities))
     shared = order[partners[order] >= 0]
     if len(shared) < 2:
         examples = " and ".join(repr(data.names[0].as_py()) for data in (first, second))

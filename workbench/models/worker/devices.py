@@ -30,6 +30,6 @@ def choose_device(wanted: str) -> str:
 def device_of(model: ModelFiles) -> str:
     """Return the device that trained the model, if that is recorded and can be used here, and else "cpu"."""
     try:
-        return choose_device(read_model_manifest(model.folder).get("device", "cpu"))
+        return choose_device(read_model_manifest(model.folder)["device"])
     except SpecError:
         return "cpu"

@@ -47,7 +47,7 @@ def vectors(model: ModelFiles, names: list[PlainName] | None, type_: str | None)
     if names is None:
         span = range(data.num_entities) if type_ is None else data.span(type_number)
         check_room(len(span) * stored.dim * 4, "These vectors", "Ask for some by name, or use model.export")
-        entities = data.in_own_order(span)
+        entities = data.in_source_order(span)
         values = stored.vectors(span)[entities - span.start]
     else:
         check_room(len(names) * stored.dim * 4, "These vectors", "Ask for fewer at a time, or use model.export")

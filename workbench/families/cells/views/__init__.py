@@ -33,8 +33,8 @@ class CellExplorer(Explorer):
         children.insert(children.index(self._scores), w.HTML(self._batch_section))
         self.children = children
 
-    def _draw_still(self) -> Markup:
-        return markup.join(self._batch_section, super()._draw_still())
+    def _draw_snapshot(self) -> Markup:
+        return markup.join(self._batch_section, super()._draw_snapshot())
 
 
 model_view = CellExplorer

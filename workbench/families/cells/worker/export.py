@@ -19,8 +19,8 @@ MAX_NUMBERED_CATEGORIES = 50  # a column with this few distinct numbers holds cl
 def write_anndata(files: ModelFiles, path: Path) -> None:
     """Write the prepared matrix, the metadata, the gene metrics and the vectors, in the order of the user's data."""
     graph, model = open_vectors(files)
-    cells = graph.in_own_order(model.cells)
-    genes = graph.in_own_order(model.genes)
+    cells = graph.in_source_order(model.cells)
+    genes = graph.in_source_order(model.genes)
     with h5py.File(checked(graph.path / EXPRESSION), "r", locking=False) as file:
         values = sparse.csr_matrix(tuple(file[name][:] for name in CSR_PARTS), (len(cells), len(genes)))
 

@@ -47,7 +47,7 @@ def mixing(model: ModelFiles, column: str, clusters: Groups) -> pa.Table:
     if not batch_names:
         raise InputError(f"No cell has a value in the column {column!r}. Give another.")
     cluster_codes = np.empty(len(batches), int)
-    cluster_codes[graph.in_own_order(stored.cells)] = clusters["codes"]
+    cluster_codes[graph.in_source_order(stored.cells)] = clusters["codes"]
 
     has_batch = batches >= 0
     points = unit_vectors(stored.vectors(stored.cells))[has_batch]

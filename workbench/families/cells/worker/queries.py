@@ -23,7 +23,7 @@ VALUES_AT_ONCE = 2**22
 def _entities(graph: NamedGraph, names: list[str] | None, type_: int) -> np.ndarray:
     """Return the entities with these names, or all of the type in the user's order."""
     if names is None:
-        return graph.in_own_order(graph.span(type_))
+        return graph.in_source_order(graph.span(type_))
     return graph.find(names, type_)
 
 

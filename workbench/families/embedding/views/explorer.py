@@ -78,7 +78,7 @@ class Explorer(View):
         self._link.observe(self.act(self._show_paths), "value")
         self.act(self._find_entities)()
 
-    def _draw_still(self) -> Markup:
+    def _draw_snapshot(self) -> Markup:
         from workbench_widgets.core.table_figures import bars_figure
 
         query = f"{self._entity.label} {self._side.label} {self._relation.value or 'no relation'}"
@@ -94,10 +94,10 @@ class Explorer(View):
         )
 
     def _update_snapshot(self) -> None:
-        if snapshot := getattr(self, "_still", None):  # the metrics may arrive before the constructor has finished
+        if snapshot := getattr(self, "_snapshot", None):  # the metrics may arrive before the constructor has finished
             snapshot.keep_up()
 
-    def _still_state(self) -> tuple[object, bool]:
+    def _snapshot_state(self) -> tuple[object, bool]:
         return (dict(self._bars), self._scores.shown, self._paths.value), False
 
     def _set_options(self, dropdown: w.Dropdown, options: Sequence[tuple[str, object]], wanted: object = None) -> None:

@@ -169,19 +169,19 @@ class Launcher(View):
         self._last_start_time = time.monotonic()
         self.follow()
 
-    def _draw_still(self) -> Markup:
+    def _draw_snapshot(self) -> Markup:
         from workbench_widgets.core.table_figures import table_figure
 
         rows = [["data", self._file.path.value if self._data.value == FILE else self._data.value]]
         rows += [[name, field.value or "automatic"] for name, field in self._fields.items()]
         form = table_figure("New run", rows).as_html("The form")
-        dashboards = [dashboard._draw_still() for dashboard in self._started.children]
+        dashboards = [dashboard._draw_snapshot() for dashboard in self._started.children]
         return markup.join(form, Markup(self._reading.value), Markup(self._code.value), *dashboards)
 
-    def _still_state(self) -> tuple[object, bool]:
+    def _snapshot_state(self) -> tuple[object, bool]:
         run_state, is_changing = None, False
         if self._started.children:
-            run_state, is_changing = self._started.children[0]._still_state()
+            run_state, is_changing = self._started.children[0]._snapshot_state()
         return (self._reading.value, self._code.value, run_state), is_changing
 
 

@@ -53,10 +53,10 @@ class PartitionGrid(View):
 
         return grid_figure(self._grid(), self._measure.value)
 
-    def _draw_still(self) -> Markup:
+    def _draw_snapshot(self) -> Markup:
         return self.figure().as_html("The bucket grid")
 
-    def _still_state(self) -> tuple[object, bool]:
+    def _snapshot_state(self) -> tuple[object, bool]:
         return self._picture.value, isinstance(self._source, Run) and not self._source.state.is_over
 
     def _watched_folders(self) -> list[Path]:

@@ -11,7 +11,7 @@ from contextlib import suppress
 import ipywidgets as w
 
 from workbench.errors import WorkbenchError
-from workbench.families.embedding.metrics import QUICK_WORK, work_of
+from workbench.families.embedding.metrics import QUICK_WORK, estimate_metrics_work
 from workbench.families.embedding.model import EmbeddingModel
 from workbench.families.embedding.views.baseline_comparison import K, scorecard
 from workbench.graphs.layout import GraphFolder
@@ -40,7 +40,7 @@ class Scores(w.VBox):
         self.shown = Markup()
         super().__init__([self._text, row(self._start)])
         self._split = _split_to_evaluate(model)
-        work = work_of(model, self._split)
+        work = estimate_metrics_work(model, self._split)
         show_if(self._start, self._split and work > MAX_AUTOMATIC_WORK)
         if not self._split:
             self._show(markup.faint(NO_HELD_OUT_EDGES))

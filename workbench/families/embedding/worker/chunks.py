@@ -217,7 +217,7 @@ class ChunkMaker:
             head_offsets=head_offsets,
             tail_offsets=tail_offsets,
             relations=relations,
-            weights=grouped.tempered(self._settings.weight_power) * self._relation_weights.take(relations),
+            weights=grouped.weights_to_power(self._settings.weight_power) * self._relation_weights.take(relations),
             head_type=kind.head_type,
             tail_type=kind.tail_type,
             operator=kind.operator,

@@ -22,7 +22,7 @@ class Strata(NamedTuple):
     @classmethod
     def of(cls, graph: DataFolder) -> "Strata | None":
         """Read the graph's strata, or return None if it has none."""
-        if not graph.manifest.get("has_strata"):
+        if not graph.manifest["has_strata"]:
             return None
         with np.load(checked(graph.path / STRATA_FILE)) as file:
             return cls(**file)

@@ -56,7 +56,7 @@ def predict(outputs: ModelFiles, names: list[PlainName] | None) -> pa.Table:
     """Return a row for each named node, or for every node in the order of the user's table."""
     graph = open_graph(outputs.data)
     labels, predictions = _labels_and_predictions(outputs)
-    nodes = graph.in_own_order(range(graph.num_entities)) if names is None else graph.find(names)
+    nodes = graph.in_source_order(range(graph.num_entities)) if names is None else graph.find(names)
     check_room(len(nodes) * (100 + 4 * len(labels.classes)), "These predictions", "Ask for some by name")
     columns = {"name": graph.names.take(nodes), **graph.displayed(nodes)}
     probabilities = predictions[nodes]

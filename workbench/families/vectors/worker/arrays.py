@@ -65,11 +65,11 @@ def read_model(file: Json) -> Source:
     data, stored = open_vectors(
         ModelFiles(Path(where["data"]), Path(where["folder"]), Path(where["root"]), where["reader"])
     )
-    order = data.in_own_order(range(data.num_entities))
+    order = data.in_source_order(range(data.num_entities))
     table = data.describe(order)
     text = {title: table[title].combine_chunks().cast(pa.large_string()) for title in table.column_names}
     blocks = _blocks((len(order), stored.dim), lambda rows: stored.vectors(order[rows]), text)
-    types = data.manifest.get("label_types", {})
+    types = data.manifest["label_types"]
     return Source(file["label"], "a model's vectors", blocks, name_column="name", column_types=types)
 
 

@@ -65,7 +65,7 @@ class WalkTrainer:
         factors = np.array(for_each(settings.relation_weight, graph.relation_names, 1.0), np.float32)
         for block in self._trainer.edges.blocks():
             edges = block.take(~graph.is_mirrored[block.relation] | (block.head <= block.tail))
-            yield edges._replace(weight=edges.tempered(settings.weight_power) * factors[edges.relation])
+            yield edges._replace(weight=edges.weights_to_power(settings.weight_power) * factors[edges.relation])
 
     def train(self) -> None:
         trainer, training = self._trainer, self._training
