@@ -10,7 +10,7 @@ class WorkbenchError(Exception):
 
     def __init__(self, *args: object, cause: str = "exception") -> None:
         super().__init__(*args)
-        self._cause = cause  # as a diagnosis would name it
+        self._cause = cause  # the cause in the diagnosis of a failed job; "exception" if no more specific one applies
 
 
 class InputError(WorkbenchError, ValueError):

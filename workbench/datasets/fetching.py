@@ -24,7 +24,7 @@ TIMEOUT_SECONDS = 20
 
 
 class Unreachable(InputError):
-    """A file is neither here nor to be downloaded."""
+    """A file is not in the downloads folder, and could not be downloaded."""
 
 
 class WrongFile(InputError):
@@ -41,7 +41,7 @@ class Published(NamedTuple):
 
 @contextmanager
 def unless_unreachable(fallback: bool, stand_in: str) -> Iterator[None]:
-    """With `fallback`, a failed download only ends the block, with a warning that names what comes in its place."""
+    """If `fallback` is set, turn a failed download into a warning that names `stand_in`, the substitute data set."""
     try:
         yield
     except Unreachable as error:
@@ -77,7 +77,7 @@ def blaming_the_files() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if error._cause != "exception":  # such as a full disk
+        if error._cause != "exception":  # the machine is at fault and not the file, as with a full disk
             raise
         raise WrongFile(*error.args) from None
 

@@ -2,6 +2,8 @@
 
 Unpickling runs code, and can take a hundred times the size of the file. So all but a small result of plain values is
 first unpickled by a worker, which may crash in the kernel's place, and which measures it.
+
+A verdict is the record of how an attempt ended: its status and, if it failed, the cause.
 """
 
 import sys

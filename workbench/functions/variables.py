@@ -1,4 +1,4 @@
-"""Load the variables that a worker has stored: those at an exception, or the models that a cell did not send back.
+"""Load the variables that a worker has stored: those at an exception, or models that a notebook cell left there.
 
 An attempt's `variables/` has a folder for each group of variables, in the same format as a result. Its `index.json` is
 rewritten after each folder, and has these keys:
@@ -33,6 +33,7 @@ def load(attempt: Attempt) -> dict[str, Any]:
     index = index_of(attempt)
     names_by_folder = {attempt.variables / key: names for key, names in index["stored"].items()}
     left_out = index["left_out"]
+    # A worker unpickles each folder before the kernel does, as a safety check. One worker for all saves start-up time.
     results.measure_together(list(names_by_folder))
     loaded: dict[str, Any] = {}
     for folder, names in names_by_folder.items():

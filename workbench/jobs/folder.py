@@ -1,4 +1,8 @@
-"""Name every file of a job. Each file has one writer, which its comment gives first."""
+"""Name every file of a job. Each file has one writer, which its comment gives first.
+
+The worker writes an outcome: its result or its error. The supervisor then writes the verdict: the status with which
+the attempt ended and, if it failed, the cause. The home is the folder under which all runs and data are stored.
+"""
 
 from pathlib import Path
 

@@ -1,4 +1,7 @@
-"""Create, start, observe and stop a job from the kernel, through its folder alone."""
+"""Create, start, observe and stop a job from the kernel, through its folder alone.
+
+A verdict is the record of how an attempt ended: its status and, if it failed, the cause.
+"""
 
 import os
 import secrets

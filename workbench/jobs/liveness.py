@@ -2,6 +2,8 @@
 
 A supervisor on this host is looked up by its pid. One on another host is known only by its heartbeat: the `time` that
 it keeps rewriting in status.json. Throughout, `report` is the content of that file.
+
+A verdict is the record of how an attempt ended: its status and, if it failed, the cause.
 """
 
 import shutil

@@ -4,6 +4,8 @@
 
 It is small and does no work of its own, so it outlives whatever happens to the worker. The verdict is
 written last: once a job reads as ended, none of its workers is left.
+
+A verdict is the record of how an attempt ended: its status and, if it failed, the cause.
 """
 
 import ctypes

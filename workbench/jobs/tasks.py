@@ -1,4 +1,7 @@
-"""Run tasks: jobs that a call waits for, such as an import or a save. They never queue, and leave no folder behind."""
+"""Run tasks: jobs that a call waits for, such as an import or a save. They never queue, and leave no folder behind.
+
+A verdict is the record of how an attempt ended: its status and, if it failed, the cause.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress

@@ -1,6 +1,9 @@
 """A plan: what a family decides before a run starts or resumes. Here are its keys, its checks and the default plans.
 
 spec -> Family.defaults -> Family.plan -> checked_plan -> Family.for_gpu -> the run's request -> the trainer
+
+`room` is the bytes of host memory that the run may use, and `init` is the model that it starts from, if any.
+`gpu` is the bytes that it may use on a GPU.
 """
 
 import json

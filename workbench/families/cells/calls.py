@@ -1,6 +1,8 @@
 """The calls that the kernel makes to workers about cells, and the names that both sides use.
 
 Each call's body is in the module of `worker/` that its decorator names.
+
+A study is data whose cells come in batches, such as donors.
 """
 
 import hashlib

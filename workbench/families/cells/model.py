@@ -1,4 +1,7 @@
-"""The handle of an embedding of cells and genes."""
+"""The handle of an embedding of cells and genes.
+
+A study is data whose cells come in batches, such as donors.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace

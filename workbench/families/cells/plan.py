@@ -1,4 +1,8 @@
-"""Cells are planned as any embedding is, with defaults of their own and with room to integrate batches."""
+"""Plan a run on cells as any embedding, but with other defaults and with memory set aside for batch integration.
+
+`room` is the bytes of host memory that the run may use, and `init` is the model that it starts from, if any.
+`gpu` is the bytes that it may use on a GPU. A study is data whose cells come in batches, such as donors.
+"""
 
 from workbench import extras
 from workbench.errors import SpecError
@@ -13,14 +17,14 @@ from workbench.store.files import Json
 from workbench.units import MB
 
 EDGES_IN_A_RUN = 13_200_000  # epochs × edges, within 5 to 50 epochs
-# The memory for integrating batches.
+# Bytes for integrating batches: a fixed part, and two that grow with the number of cells.
 INTEGRATING_MEMORY = 150 * MB
 BYTES_FOR_A_CELL = 1500
 BYTES_FOR_A_DIMENSION = 60  # of each cell
 
 
 def with_defaults(spec: Embedding, cells: Cells, init: Model | None) -> Embedding:
-    """Fill in the defaults for cells. To the embedding's own rules, they count as given."""
+    """Fill in the defaults for cells. The embedding's planner then keeps them, as if the user had given them."""
     spec = embedding_plan.with_model(spec, cells, init, "dot")
     if spec.model == WALKS:
         raise SpecError('"deepwalk" knows nothing of expression levels, so it does not suit cells. Leave model= out.')
@@ -68,6 +72,6 @@ def _memory_for_batches(cells: Cells, dim: int) -> int:
     if not cells._is_study:
         return 0
     extras.require("cells", "Integrating batches")
-    count, genes = cells._folder.counts
-    offsets = 8 * genes * len(cells._facts["batches"])
-    return INTEGRATING_MEMORY + offsets + count * (BYTES_FOR_A_CELL + BYTES_FOR_A_DIMENSION * dim)
+    num_cells, num_genes = cells._folder.counts
+    offset_bytes = 8 * num_genes * len(cells._facts["batches"])  # each batch has an offset for each gene
+    return INTEGRATING_MEMORY + offset_bytes + num_cells * (BYTES_FOR_A_CELL + BYTES_FOR_A_DIMENSION * dim)

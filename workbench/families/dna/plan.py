@@ -1,4 +1,7 @@
-"""Choose what a SequenceCNN's spec leaves open, from the data's sizes alone."""
+"""Choose what a SequenceCNN's spec leaves open, from the data's sizes alone.
+
+`room` is the bytes of host memory that the run may use, and `init` is the model that it starts from, if any.
+"""
 
 import math
 

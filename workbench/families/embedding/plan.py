@@ -1,4 +1,8 @@
-"""Plan the start and the resuming of a graph embedding. These are the functions of its `Family`."""
+"""Plan the start and the resuming of a graph embedding. These are the functions of its `Family`.
+
+`room` is the bytes of host memory that the run may use, and `init` is the model that it starts from, if any.
+`gpu` is the bytes that it may use on a GPU.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

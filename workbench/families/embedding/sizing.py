@@ -1,4 +1,8 @@
-"""Estimate the memory and disk that a run will need, and choose the fewest partitions in which it fits."""
+"""Estimate the memory and disk that a run will need, and choose the fewest partitions in which it fits.
+
+`room` is the bytes of host memory that the run may use.
+A bucket is the edges from one partition of the entities to another.
+"""
 
 import math
 from collections.abc import Iterator

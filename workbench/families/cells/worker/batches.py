@@ -2,6 +2,8 @@
 
 These are each cell's batch and each batch's offset for each gene. New cells that `embed` places among those of a
 trained model, the reference, also get some of that model's integrated vectors to move towards.
+
+A study is data whose cells come in batches, such as donors.
 """
 
 from pathlib import Path

@@ -1,4 +1,7 @@
-"""The job that trains cells: that of any embedding, and then a check of whether they cluster by sample."""
+"""The job that trains cells: that of any embedding, and then a check of whether they cluster by sample.
+
+A study is data whose cells come in batches, such as donors.
+"""
 
 from workbench.families.cells.data import Cells
 from workbench.families.cells.worker.mixing import advise

@@ -2,6 +2,9 @@
 
 A score is the dot product of a cell's vector and a gene's. A cell's "shares" are the softmax of its scores over all
 genes: the share of its expression that the model expects of each.
+
+A study is data whose cells come in batches, such as donors. Each batch has an offset for each gene, which training
+adds to the scores before the softmax. Integration then removes the remaining batch effects from the cell vectors.
 """
 
 from collections.abc import Iterator
@@ -31,7 +34,11 @@ def softmax(scores: np.ndarray) -> np.ndarray:
 
 
 class StoredCells(StoredModel):
-    """A checkpoint's vectors. `cells` and `genes` are ranges of entities, and `batches` is None outside a study."""
+    """A checkpoint's vectors. `cells` and `genes` are ranges of entities, and `batches` is None outside a study.
+
+    `batches.of_heads` is each cell's batch, since cells are the heads of the edges. `batches.offsets` is
+    [batches, genes].
+    """
 
     local_types = ("cell",)  # a barcode recurs in other samples, on another cell
 
@@ -108,6 +115,7 @@ class StoredCells(StoredModel):
         return gene_vectors
 
     def for_map(self, entities: range | np.ndarray) -> np.ndarray:
+        """Return the vectors to draw: the integrated ones for cells, and for genes their places among the cells."""
         entities = np.asarray(entities)
         vectors = np.array(self.integrated(entities))
         is_gene = entities >= self.genes.start
@@ -116,6 +124,7 @@ class StoredCells(StoredModel):
 
     @property
     def clustered(self) -> range:
+        """Only cells form clusters. A gene joins the cluster of its nearest cell."""
         return self.cells
 
     def markers(self, entities: np.ndarray, groups: np.ndarray, count: int) -> list[list[str]]:
@@ -145,7 +154,7 @@ class StoredCells(StoredModel):
     def mean_shares(self, groups: np.ndarray, cells: np.ndarray | None = None, with_offsets: bool = True) -> np.ndarray:
         """Return [groups + 1, genes]: the mean shares of each group's cells. The last row is for those of group -1."""
         num_rows = groups.max() + 2
-        groups = groups % num_rows
+        groups = groups % num_rows  # -1 becomes the last row
         totals = np.zeros((num_rows, len(self.genes)))
         for rows, shares in self.shares(self.cells if cells is None else cells, with_offsets):
             membership = np.arange(num_rows)[:, None] == groups[rows]
