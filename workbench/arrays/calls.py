@@ -1,4 +1,9 @@
-"""Declare the calls that the kernel makes to workers, to write and read files of arrays."""
+"""Declare the calls that the kernel makes to workers, to write and read files of arrays.
+
+A file's stamp is its inode, size and modification time. It changes when the file is written to or replaced.
+
+These are declarations. Each call's body is in the module of `worker/` that its decorator names.
+"""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,7 @@
-"""`wb.load`: arrays that stay on disk until they are sliced. The query worker reads them."""
+"""`wb.load`: arrays that stay on disk until they are sliced. The query worker reads them.
+
+A file's stamp is its inode, size and modification time. It changes when the file is written to or replaced.
+"""
 
 import math
 import operator
@@ -131,7 +134,7 @@ class LazyArray(NDArrayOperatorsMixin):
         positions, final_index = _split_index(key if isinstance(key, tuple) else (key,), self.shape)
         shape = tuple(map(len, positions))
         size = (math.prod(shape) + _copied_elements(positions, final_index)) * self.dtype.itemsize
-        if size > 2 * queries.room():
+        if size > 2 * queries.room():  # two thirds of the free memory
             raise InputError(
                 f"This slice would take {show_bytes(size)}, which the kernel cannot safely hold. Take a smaller one."
             )

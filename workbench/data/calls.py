@@ -1,4 +1,7 @@
-"""What the kernel asks of workers about data of any kind."""
+"""What the kernel asks of workers about data of any kind.
+
+These are declarations. Each call's body is in the module of `worker/` that its decorator names.
+"""
 
 from workbench.jobs.calls import Output
 from workbench.jobs.remote import in_worker

@@ -1,4 +1,7 @@
-"""What the kernel asks of workers about graphs. An import's options, in this order, are part of its folder's name."""
+"""What the kernel asks of workers about graphs. An import's options, in this order, are part of its folder's name.
+
+These are declarations. Each call's body is in the module of `worker/` that its decorator names.
+"""
 
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict

@@ -1,4 +1,7 @@
-"""What the kernel asks of workers about maps."""
+"""What the kernel asks of workers about maps.
+
+These are declarations. Each call's body is in the module of `worker/` that its decorator names.
+"""
 
 from pathlib import Path
 

@@ -32,7 +32,7 @@ LAYOUT_VERSION = 2  # part of the map's key in the cache
 
 
 class ModelMap(MapSource):
-    """Its frames are replaced as the stages arrive: a PCA of a sample, then of all points, then their UMAP."""
+    """The map of a trained model. It improves in stages: a PCA of a sample, then of all points, then their UMAP."""
 
     clusters_file: Path
 

@@ -1,4 +1,7 @@
-"""What the kernel asks of workers about a run or a model of any family."""
+"""What the kernel asks of workers about a run or a model of any family.
+
+These are declarations. Each call's body is in the module of `worker/` that its decorator names.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -20,7 +20,10 @@ DEFAULT_REMEDY = "start a smaller run"
 
 
 class Plan(TypedDict, total=False):
-    """It is a dict, since outside families write one and runs store it as JSON. A family may add keys of its own."""
+    """The settings of a run and the resources that it needs, as chosen before it starts.
+
+    It is a dict, since outside families write one and runs store it as JSON. A family may add keys of its own.
+    """
 
     settings: Required[Json]  # with nothing left open
     spec: Json  # the settings as they were given, if the family needs them on resuming
@@ -30,7 +33,7 @@ class Plan(TypedDict, total=False):
     warning: str  # for the user, when the run starts
     scratch: list[str]  # files in the run's folder that are removed whenever its worker ends
     is_distributed: bool  # on a cluster, the trainer leads tasks on all workers
-    device: str  # the one that the user asked for, which may be "auto". The frame adds it
+    device: str  # the one that the user asked for, which may be "auto". The workbench adds it
     device_estimate: int  # bytes of a GPU's memory; 0 if the run does not train there
 
 

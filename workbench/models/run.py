@@ -39,7 +39,7 @@ GPU_LIBRARIES = GB  # of the host's memory, that a GPU's runtime takes
 
 
 def _gpus_here() -> list[int]:
-    """Return the free memory of each GPU of this host. A worker needs some seconds to find that out."""
+    """Return the free bytes of each GPU of this host. A worker needs some seconds to find that out."""
     return run_task("The search for GPUs", gpu_memories()) if has_driver() else []
 
 
@@ -47,7 +47,7 @@ def _gpus_here() -> list[int]:
 class Resources:
     """What the user lets a run use."""
 
-    memory: int | None
+    memory: int | None  # a cap, in bytes
     threads: int | None
     device: str
     cluster: Cluster | None = None
@@ -58,13 +58,13 @@ class Resources:
 
     @cached_property
     def room(self) -> int:
-        """The memory to plan for."""
+        """The bytes of host memory to plan for."""
         room = self.cluster.memory if self.cluster else room_for_a_run(home.locate())
         return min(self.memory, room) if self.memory else room
 
     @cached_property
     def gpu(self) -> int:
-        """The memory to plan for on the GPU that a run would get, or 0."""
+        """The bytes to plan for on the GPU that a run would get, or 0."""
         if self.device == "cpu":
             return 0
         hosts = self.cluster.gpus() if self.cluster else [_gpus_here()]
@@ -156,6 +156,9 @@ class FamilyRun(Run[R]):
 
 
 class ModelRun(FamilyRun[R]):
+    # The pointer of the checkpoints is a record of the "latest" and the "best" epoch. It is "recovered": "by guess"
+    # if it was lost along with the history, so that the best epoch is unknown.
+
     _subject = "Training"
 
     @property
@@ -169,6 +172,7 @@ class ModelRun(FamilyRun[R]):
         return f"{text}\n{advice}" if advice else text
 
     def _kept(self) -> str:
+        """Return a sentence on what a resumed run would start from."""
         epoch = self._checkpoints.pointer().get("latest")
         return f"Epoch {epoch} is saved." if epoch else "No epoch was saved yet."
 
@@ -178,6 +182,7 @@ class ModelRun(FamilyRun[R]):
         return {key: value for key, value in advice.items() if key in Advice.__annotations__}
 
     def _is_complete(self) -> bool:
+        """Return whether the best checkpoint is known and intact, so that `resume` has nothing to repair."""
         pointer = self._checkpoints.pointer()
         if not pointer or pointer.get("recovered") == "by guess":
             return False
@@ -188,6 +193,7 @@ class ModelRun(FamilyRun[R]):
     def _next_request(
         self, params: Json, changes: Json, memory: int | None, threads: int | None, on: Cluster | None
     ) -> Request:
+        """Make the request that resumes the run, with these changes to its settings and resources."""
         stored, family = RunParams.from_json(params), self.family
         resources = Resources(memory, threads, changes.pop("device", stored.plan["device"]), on)
         changed = _changed_settings(family, stored.settings, changes)

@@ -16,7 +16,7 @@ HEIGHT = 440
 
 
 class MapPair:
-    """Its lists have an item for each side: 0 is the first model, and 1 the second."""
+    """The maps of two models, side by side. In each list, item 0 is for the first model and item 1 for the second."""
 
     def __init__(self, differences: Differences, link: str) -> None:
         self._differences = differences

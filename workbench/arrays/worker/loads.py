@@ -1,4 +1,7 @@
-"""Answer queries about arrays in HDF5 and .npy files. No file stays open between queries."""
+"""Answer queries about arrays in HDF5 and .npy files. No file stays open between queries.
+
+A file's stamp is its inode, size and modification time. It changes when the file is written to or replaced.
+"""
 
 import json
 import math

@@ -1,6 +1,8 @@
 """Write a graph in the layout of PyTorch-BigGraph (PBG): entities/, edges/SPLIT/ and config.json.
 
 PBG calls an edge's head "lhs" and its tail "rhs", and numbers entities from 0 within each type and partition.
+
+A bucket is the edges from one partition of the entities to another.
 """
 
 import json

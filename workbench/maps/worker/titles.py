@@ -26,7 +26,7 @@ NOT_LABELS = ("name", "display_name", "degree", "split")
 
 
 class Titler:
-    """Its methods take `clusters`, with the cluster of each of its entities, and return an item for each cluster."""
+    """Finds titles for clusters. Methods take `clusters`, with the cluster of each entity, and answer by cluster."""
 
     def __init__(self, stored: StoredVectors, entities: np.ndarray, vectors: np.ndarray) -> None:
         """`entities` are a sample of those that were clustered, and `vectors` are theirs."""

@@ -1,6 +1,9 @@
 """The figure of an in silico mutagenesis: a logo above a heat map of each substitution's effect.
 
 For a long sequence it shows a window, with the scales of the whole sequence, under an overview of all of it.
+
+The table has a row for each position. `base` is the base there, and `A`, `C`, `G` and `T` are the change in the
+prediction for `target` if that base is put in its place. `loss` and `gain` are the largest fall and rise, both >= 0.
 """
 
 from functools import partial

@@ -1,4 +1,7 @@
-"""The bucket grid and the partitions' statistics, as HTML. No widgets, so the report can use it."""
+"""The bucket grid and the partitions' statistics, as HTML. No widgets, so the report can use it.
+
+A bucket is the edges from one partition of the entities to another.
+"""
 
 import math
 from dataclasses import dataclass, field
@@ -31,10 +34,9 @@ class Grid:
     counts: np.ndarray  # [P, P] training edges
     entities: list[int]  # in each partition
     bytes_per_entity: int = 0
-    buckets: dict[str, Json] = field(default_factory=dict)  # each one's latest statistics
-    active: Json = field(
-        default_factory=dict
-    )  # "held": each bucket in training, with its worker; "resident" partitions
+    buckets: dict[str, Json] = field(default_factory=dict)  # the latest statistics, by "head,tail" partition
+    # "held" maps each bucket in training to its worker, and "resident" lists the partitions that are in memory.
+    active: Json = field(default_factory=dict)
     swap_share: float | None = None  # of the time
     has_reverses: bool = False  # whether `counts` has undirected edges both ways
 
@@ -57,7 +59,7 @@ class Grid:
         return cls(
             counts=counts,
             entities=entities,
-            bytes_per_entity=4 * (settings["dim"] + 1),
+            bytes_per_entity=4 * (settings["dim"] + 1),  # float32: a vector and its Adagrad sum
             buckets=panel.buckets,
             active=progress.active if run.status == "running" else {},
             swap_share=panel.swap_share,

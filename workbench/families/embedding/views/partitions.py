@@ -1,4 +1,7 @@
-"""The view of a graph's or a run's buckets."""
+"""The view of a graph's or a run's buckets.
+
+A bucket is the edges from one partition of the entities to another.
+"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -24,6 +24,7 @@ def measure_baselines(labels: Labels, features: Features, nodes: np.ndarray) -> 
     """Return the metrics of each baseline on these nodes.
 
     The majority class is that of these nodes, and not of the training split, which is often balanced.
+    `labels.truth` is [nodes] class numbers or, for several labels, [nodes, labels] of 0, 1 and NaN for unknown.
     """
     train = _sample_training_nodes(labels, features)
     scaled = _ScaledFeatures(features, train)

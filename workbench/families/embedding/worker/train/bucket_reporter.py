@@ -1,4 +1,7 @@
-"""Report an embedding's buckets to its dashboard. The views read the result as a `BucketPanel`."""
+"""Report an embedding's buckets to its dashboard. The views read the result as a `BucketPanel`.
+
+A bucket is the edges from one partition of the entities to another.
+"""
 
 from workbench.families.embedding.panel import BucketPanel
 from workbench.models.worker.training import Training

@@ -2,6 +2,8 @@
 
 It writes only into a new folder of its own. So a task that Dask runs twice changes nothing twice: the
 coordinator uses the one folder whose name it is handed.
+
+A bucket is the edges from one partition of the entities to another.
 """
 
 import secrets

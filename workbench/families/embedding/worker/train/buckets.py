@@ -1,4 +1,7 @@
-"""Train on one bucket at a time: its partitions come into memory, and its edges go to the step in chunks."""
+"""Train on one bucket at a time: its partitions come into memory, and its edges go to the step in chunks.
+
+A bucket is the edges from one partition of the entities to another.
+"""
 
 import math
 import time

@@ -2,6 +2,8 @@
 
 Partitions move through the run's folder. What every task of a round has changed (relations, global embeddings
 and unpartitioned types) is merged after it. Validation and checkpoints are those of any run.
+
+A bucket is the edges from one partition of the entities to another.
 """
 
 import secrets

@@ -3,6 +3,8 @@
 A partitioned type has three slots: two for the bucket in training, and one that a background thread empties
 and fills for the next. A partition is read from this epoch's file once it has been written there, else from
 the last checkpoint, else it is drawn at random.
+
+A bucket is the edges from one partition of the entities to another.
 """
 
 import time

@@ -2,6 +2,8 @@
 
 Every random choice of an epoch follows from the seed and the epoch's number, and all other state is in the
 checkpoint. So a resumed run does what an undisturbed one would have done, exactly so with one thread.
+
+A bucket is the edges from one partition of the entities to another.
 """
 
 import time

@@ -1,4 +1,7 @@
-"""Choose a run's training and validation edges, and validate quickly after each epoch."""
+"""Choose a run's training and validation edges, and validate quickly after each epoch.
+
+A bucket is the edges from one partition of the entities to another.
+"""
 
 from pathlib import Path
 
