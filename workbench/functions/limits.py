@@ -10,12 +10,12 @@ from workbench.jobs.context import Context
 from workbench.jobs.redaction import Redactor
 from workbench.store.files import Json
 
-MOST_NAMES = 2000
-LONGEST_NAME = 200
-LONGEST_TEXT = 10_000
-TEXT_IN_ALL = 50_000_000  # once that is used up, a text is as short as a name
+MOST_NAMES = 2000  # distinct names of metrics in a run
+LONGEST_NAME = 200  # characters
+LONGEST_TEXT = 10_000  # characters
+TEXT_IN_ALL = 50_000_000  # characters in all text values together; later ones are cut to LONGEST_NAME
 
-# Of a map:
+# Limits on the labels and vectors that are reported for the live map.
 MOST_COLUMNS = 100
 MOST_DIMENSIONS = 4096
 

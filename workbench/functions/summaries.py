@@ -19,7 +19,7 @@ from workbench.jobs.redaction import Redactor
 from workbench.store.files import Json
 from workbench.units import counted
 
-LONGEST_TEXT = 120
+LONGEST_TEXT = 120  # characters
 MOST_ITEMS = 8  # of a list or tuple that is shown item by item
 MOST_FIELDS = 50  # of a configuration that is shown field by field
 FROM_THE_ENVIRONMENT = "(from the environment)"

@@ -26,9 +26,9 @@ from workbench.jobs.secret_names import (
 from workbench.store.files import Json, read_json
 
 # The lengths of the secrets that are searched for in other text.
-SHORTEST = 4
+SHORTEST = 4  # characters of a secret
 SHORTEST_INSIDE_A_WORD = 8  # a shorter one is hidden only where it stands alone
-LONGEST = 10_000
+LONGEST = 10_000  # characters of a secret
 NO_SECRETS = ("true", "false", "none", "null", HIDDEN)
 COLUMN_NAME = re.compile(r"[a-z_/]{,20}")  # what a `sort_key` or a `pad_token` usually holds
 URL_PASSWORD = re.compile(r"(://[^\s/:@]*:|https?://(?=[^\s/:@]+@))[^\s/@]+(?=@)")  # a token may stand alone there

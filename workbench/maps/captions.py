@@ -1,4 +1,7 @@
-"""The sentences under a map: what a frame shows, and how far it can be trusted."""
+"""The sentences under a map: what a frame shows, and how far it can be trusted.
+
+A frame is the 2-D coordinates of the points of a map at one moment.
+"""
 
 from workbench.models.frames.folder import Frame
 

@@ -1,4 +1,7 @@
-"""What a map asks of Python about its points: search hits beyond a sample, neighbours, and what sets points apart."""
+"""What a map asks of Python about its points: search hits beyond a sample, neighbours, and what sets points apart.
+
+A frame is the 2-D coordinates of the points of a map at one moment.
+"""
 
 from typing import cast
 

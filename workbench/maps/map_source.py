@@ -1,6 +1,8 @@
 """What a view needs of any map: its frames, its table of points, the job that projects it, and its selection.
 
 Each view has a source of its own. `RunMap` is that of a run, and `ModelMap` that of a finished model.
+
+A frame is the 2-D coordinates of the points of a map at one moment.
 """
 
 import os

@@ -1,4 +1,7 @@
-"""The map of a finished model. A worker projects it once, into the cache."""
+"""The map of a finished model. A worker projects it once, into the cache.
+
+A frame is the 2-D coordinates of the points of a map at one moment.
+"""
 
 import time
 from collections.abc import Mapping
@@ -39,7 +42,8 @@ class ModelMap(MapSource):
     def __init__(
         self, model: Model, points: int | str | None, columns: pd.DataFrame | None, only: tuple[str, ...] | None = None
     ) -> None:
-        """
+        """Open the map in the cache. Nothing is projected until `keep_projecting` or `wait` is called.
+
         points: how many to show, or "all". None is all, up to a million.
         columns: extra ones to colour by, indexed by entity number.
         only: the stored columns to read, if not all.
@@ -49,9 +53,10 @@ class ModelMap(MapSource):
         data = model.data._folder
         point_bytes = bytes_per_point(data, only) + BYTES_PER_VALUE * len(self._extra_columns)
         self._points = count_points(points, data.num_entities, point_bytes)
+        # `_vectors` names the files of the model, and `_written` changes if they are written again at the same path.
         cache_key = model._vectors, model._written, self._points, LAYOUT_VERSION
         folder = MapFolder(home.cached("model-map", *cache_key, size=point_bytes // 2 * self._points))
-        super().__init__(folder, model._beside, model._name)
+        super().__init__(folder, model._beside, model._name)  # `_beside` is the folder of its run or export
         self.clusters_file = clusters_file(model._vectors, model._written)
         self._only = only
         folder.path.mkdir(exist_ok=True)
@@ -124,6 +129,7 @@ class ModelMap(MapSource):
         """List the columns that the complete map can be coloured by."""
         schema = pq.read_schema(checked(self._model.data._folder.sample_table))
         stored = [name for name in schema.names if name not in UNCOLORED]
+        # A point's "trust" is the share of its true neighbours that are also its neighbours on the map.
         from_worker = [unused_name(name, stored) for name in ("cluster", "trust")]
         from_data = self._data_class()._computed_map_columns(self._data_path(), self._settings())
         return [*self._extra_columns, *stored, *from_worker, *from_data]

@@ -1,4 +1,7 @@
-"""The map of a run: the PCA frames that it records as it trains, and UMAP frames that are made while someone looks."""
+"""The map of a run: the PCA frames that it records as it trains, and UMAP frames that are made while someone looks.
+
+A frame is the 2-D coordinates of the points of a map at one moment.
+"""
 
 import time
 from collections.abc import Mapping

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 LONGEST_READ = 400  # characters of a text
-SHORTEST_WORD = 3
+SHORTEST_WORD = 3  # bytes of UTF-8
 _ENGLISH = """
 about above after again against all also among and another any are around because been before being below between both
 but can cannot could did does doing down during each either else especially etc even ever every few for from had has

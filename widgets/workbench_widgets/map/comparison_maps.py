@@ -1,4 +1,7 @@
-"""The two maps of a comparison. Each is its model's usual map, and the second is rotated to line up with the first."""
+"""The two maps of a comparison. Each is its model's usual map, and the second is rotated to line up with the first.
+
+A frame is the 2-D coordinates of the points of a map at one moment.
+"""
 
 from dataclasses import replace
 

@@ -14,7 +14,7 @@ from workbench_widgets.core.figures import Picture
 from workbench_widgets.map.scene import Scene
 
 MOST_IN_A_SNAPSHOT = 50_000  # points in the picture that a saved notebook keeps
-LONGEST_LABEL = 32
+LONGEST_LABEL = 32  # characters
 LEGEND_ROWS = 26
 LETTERS_ACROSS, LINES_DOWN = 80, 36  # about what a map has room for
 

@@ -1,4 +1,7 @@
-"""Keep a scene in step with a map's folder, reading each frame once."""
+"""Keep a scene in step with a map's folder, reading each frame once.
+
+A frame is the 2-D coordinates of the points of a map at one moment.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress

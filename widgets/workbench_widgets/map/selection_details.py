@@ -1,4 +1,7 @@
-"""What Python adds to a selection on a map: hits that a sample lacks, neighbours, and what sets the points apart."""
+"""What Python adds to a selection on a map: hits that a sample lacks, neighbours, and what sets the points apart.
+
+A frame is the 2-D coordinates of the points of a map at one moment.
+"""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,7 @@
-"""The embedding map: PCA at once, UMAP when it is ready, and a slider to replay the epochs."""
+"""The embedding map: PCA at once, UMAP when it is ready, and a slider to replay the epochs.
+
+A frame is the 2-D coordinates of the points of a map at one moment.
+"""
 
 import time
 from collections.abc import Sequence

@@ -18,7 +18,7 @@ from workbench.units import MB
 MOST_OUTPUTS = 300
 LARGEST_BYTES = 16 * MB  # of one output
 BYTES_IN_ALL = 100 * MB
-LONGEST_CAPTION = 200
+LONGEST_CAPTION = 200  # characters
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 

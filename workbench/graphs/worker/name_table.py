@@ -8,6 +8,12 @@ A slot is two 64-bit words, and both are 0 if it is empty:
 
 So finding a short name takes one cache miss. A long one whose hash matches is then compared in full. A name's key is
 its slot without the number.
+
+This code is traced once and compiled (see `workbench.jit`), so Python's own `if` and `for` act while it is compiled.
+
+    span(n)          a compiled `range(n)`
+    when(x)          a compiled `if`
+    as_long_as(f)    a compiled `while`
 """
 
 from typing import NamedTuple

@@ -2,6 +2,8 @@
 
 It takes the newest step first. When that is done it works backwards, to fill in the replay. It has low priority, except
 for a last frame that someone waits for.
+
+A frame is the 2-D coordinates of the points of a map at one moment.
 """
 
 import time

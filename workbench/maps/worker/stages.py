@@ -1,6 +1,8 @@
 """Write the frames of a finished model's map that have all its points, with their clusters, titles and trust.
 
 UMAP lays out only the landmarks, which are as many points as fit in memory. The others are placed beside their nearest.
+
+A frame is the 2-D coordinates of the points of a map at one moment.
 """
 
 import threading

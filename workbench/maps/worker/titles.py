@@ -17,7 +17,7 @@ from workbench.models.worker.vectors import StoredVectors, squares
 
 TERMS = 3  # in a title. A term is a word, a marker or the name of a member
 CANDIDATES = 12  # terms that are found for each cluster, so that titles can be made distinct
-LONGEST_TERM = 28
+LONGEST_TERM = 28  # characters
 MOST_CLASSES = 1000  # a column with more distinct values is read as text
 LEAST_PURITY = 0.7  # the share of a cluster that must have a label
 LEAST_EXCESS = 0.25  # by how much that must exceed the label's share of the other points

@@ -3,6 +3,8 @@
     a PCA of a sample -> neighbours, clusters -> a PCA of all -> UMAP of the landmarks, the others beside their nearest
 
 The landmarks are as many of the entities as fit in memory. Each stage replaces the frame of its kind.
+
+A frame is the 2-D coordinates of the points of a map at one moment.
 """
 
 from contextlib import suppress

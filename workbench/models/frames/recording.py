@@ -1,4 +1,7 @@
-"""Record vectors for the live map, each time with a PCA frame, so that there is a map at once."""
+"""Record vectors for the live map, each time with a PCA frame, so that there is a map at once.
+
+A frame is the 2-D coordinates of the points of a map at one moment.
+"""
 
 import numpy as np
 

@@ -1,4 +1,7 @@
-"""Add a frame to the live map of a run that trains on imported data."""
+"""Add a frame to the live map of a run that trains on imported data.
+
+A frame is the 2-D coordinates of the points of a map at one moment.
+"""
 
 import shutil
 from typing import NamedTuple

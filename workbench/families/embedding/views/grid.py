@@ -23,7 +23,7 @@ SIZE = 320  # of the grid, in the picture's units
 MARGIN = 40  # above it and to its left, for the axes
 MOST_CELLS = 32  # along a side; a finer grid is shown in blocks of buckets
 MOST_TICKS = 16
-SMALLEST_LABELLED_CELL = 39
+SMALLEST_LABELLED_CELL = 39  # its side, in the picture's units
 RESIDENT_COLOR = "#e69f00"
 
 

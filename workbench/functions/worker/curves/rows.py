@@ -19,7 +19,7 @@ from workbench.store.files import Json
 
 MOST_CURVES = 200
 MOST_DOUBTED = 100
-LONGEST_NAME = 100
+LONGEST_NAME = 100  # characters
 GAP_SECONDS = 0.1  # between the rows of a series, once it is throttled
 
 

@@ -1,4 +1,13 @@
-"""The compiled part of ranking: count the candidates in a tile of scores that beat each edge's answer."""
+"""The compiled part of ranking: count the candidates in a tile of scores that beat each edge's answer.
+
+This code is traced once and compiled (see `workbench.jit`), so Python's own `if` and `for` act while it is compiled.
+
+    span(n)          a compiled `range(n)`
+    lanes(n)         a loop over n elements, one SIMD vector at a time
+    when(x)          a compiled `if`
+    as_long_as(f)    a compiled `while`
+    across(v)        reduces a SIMD vector to one number, by default its sum
+"""
 
 import math
 from typing import NamedTuple

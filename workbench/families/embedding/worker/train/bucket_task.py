@@ -16,15 +16,15 @@ from workbench.store.files import Json, write_json
 
 @dataclass(frozen=True, kw_only=True)
 class Round:
-    """What all tasks of a round share. `start`, `elsewhere` and `tables` are as `BucketTrainer` takes them."""
+    """What all tasks of a round share. A round is a set of tasks that run at once, on different partitions."""
 
     graph: Path
     edges: Path
     folder: Path  # in which each task makes its own
     settings: Settings
-    start: Path | None
-    elsewhere: dict[tuple[int, int], Path]
-    tables: Path | None
+    start: Path | None  # the checkpoint to start from, or None for random parameters
+    elsewhere: dict[tuple[int, int], Path]  # the folder of each partition that is newer than `start`
+    tables: Path | None  # the folder with relations and global embeddings that are newer than `start`
     device: str
     threads: int
     epoch: int
@@ -65,8 +65,8 @@ def train_buckets(round_: Round, buckets: list[tuple[int, int]], holder: Path, s
     try:
         visits = []
         for head, tail in buckets:
-            trainer.hold((head, tail))
-            visit = trainer.draw((head, tail), round_.chunk, rng)
+            trainer.hold((head, tail))  # load its partitions
+            visit = trainer.draw((head, tail), round_.chunk, rng)  # read and shuffle its edges
             visits.append(trainer.visit(visit, round_.epoch, lambda _: None).tolist())
         trainer.cache.flush()
         for name, table in trainer.small_tables().items():

@@ -2,6 +2,12 @@
 
 Along the axis that is summed over, element k shares a word with the one half of that axis further on. The words are
 kept in float32 arrays.
+
+This code is traced once and compiled (see `workbench.jit`), so Python's own `if` and `for` act while it is compiled.
+
+    span(n)          a compiled `range(n)`
+    padded_lanes(n)  a loop over whole SIMD vectors, which may run past n into padding
+    @kernel          compiles a function on its own, where others are inlined
 """
 
 from workbench.jit.arrays import Array, Lanes

@@ -2,6 +2,13 @@
 
 Q holds the queries and C the candidates. Each comparator's scores follow from the dot products Q Cᵀ and the norms of
 the rows. Its gradients have the form dQ = W C − a∘Q and dC = Wᵀ Q − b∘C, where a and b hold one factor for each row.
+
+This code is traced once and compiled (see `workbench.jit`), so Python's own `if` and `for` act while it is compiled.
+
+    span(n)          a compiled `range(n)`
+    padded_lanes(n)  a loop over whole SIMD vectors, which may run past n into padding
+    across(v)        reduces a SIMD vector to one number, by default its sum
+    @kernel          compiles a function on its own, where others are inlined
 """
 
 from workbench.families.embedding.settings import COMPARATORS

@@ -2,6 +2,13 @@
 
 `parameters`, `chunk`, `options` and `scratch` are the traced forms of the named tuples in `chunks` and `step`. Side 0
 ranks the tails of the edges given their heads, and side 1 ranks the heads.
+
+This code is traced once and compiled (see `workbench.jit`), so Python's own `if` and `for` act while it is compiled.
+
+    span(n)          a compiled `range(n)`
+    lanes(n)         a loop over n elements, one SIMD vector at a time
+    when(x)          a compiled `if`
+    @kernel          compiles a function on its own, where others are inlined
 """
 
 from typing import NamedTuple

@@ -2,6 +2,13 @@
 
 Edge i's answer is candidate i, which is the entity `answers[i]`. `ids[j]` is candidate j's entity, or -1 if it may not
 be a negative, as in the padding. An edge's negatives are the candidates whose id is neither -1 nor its answer.
+
+This code is traced once and compiled (see `workbench.jit`), so Python's own `if` and `for` act while it is compiled.
+
+    span(n)          a compiled `range(n)`
+    padded_lanes(n)  a loop over whole SIMD vectors, which may run past n into padding
+    across(v)        reduces a SIMD vector to one number, by default its sum
+    @kernel          compiles a function on its own, where others are inlined
 """
 
 from workbench.jit.arrays import Array, Lanes

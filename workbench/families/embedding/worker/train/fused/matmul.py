@@ -1,8 +1,16 @@
-"""The three matrix multiplications of a group: one for the scores, and two for the gradients.
+"""The three matrix multiplications for a group of edges that share negatives: the scores, and two gradients.
 
 A tile of the result stays in registers. It is computed from a strip of the right operand that stays in the L1 cache,
 and straight from the left one, which BLAS would spend much of its time repacking at these sizes. The depth of a
-multiplication is the length of the axis that is summed over.
+multiplication is the length of the axis that is summed over. Q is [queries, dim], and C is [candidates, dim].
+
+This code is traced once and compiled (see `workbench.jit`), so Python's own `if` and `for` act while it is compiled.
+
+    span(n)          a compiled `range(n)`
+    padded_lanes(n)  a loop over whole SIMD vectors, which may run past n into padding
+    when(x)          a compiled `if`
+    as_long_as(f)    a compiled `while`
+    @kernel          compiles a function on its own, where others are inlined
 """
 
 import math
@@ -137,7 +145,10 @@ def _blocks(total: Value, largest: int, unit: int) -> Iterator[tuple[Value, Valu
 
 
 def _even_size(total: Value, largest: int, unit: int) -> Value:
-    """Return the size, in whole units, of each of as few parts as will do: at most 4 makes 7 = 4 + 3, 5 = 3 + 2."""
+    """Return the multiple of `unit` that splits `total` most evenly into the fewest parts of at most `largest`.
+
+    With `largest` 4 and `unit` 1, a total of 7 gives 4 (4 + 3), and 5 gives 3 (3 + 2).
+    """
     parts = divide_rounding_up(total, largest)
     return divide_rounding_up(total, parts * unit) * unit
 

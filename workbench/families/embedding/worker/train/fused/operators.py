@@ -2,6 +2,14 @@
 
 Real and complex numbers share this code as tuples of their parts: (real,) or (real, imaginary). A row of complex
 numbers has the real parts in its first half, and the imaginary parts in its second.
+
+This code is traced once and compiled (see `workbench.jit`), so Python's own `if` and `for` act while it is compiled.
+
+    span(n)          a compiled `range(n)`
+    lanes(n)         a loop over n elements, one SIMD vector at a time
+    padded_lanes(n)  a loop over whole SIMD vectors, which may run past n into padding
+    when(x)          a compiled `if`
+    @kernel          compiles a function on its own, where others are inlined
 """
 
 from collections.abc import Iterator

@@ -1,4 +1,15 @@
-"""Read rows from the shared tables of parameters, and apply Adagrad to them."""
+"""Read rows from the shared tables of parameters, and apply Adagrad to them.
+
+This code is traced once and compiled (see `workbench.jit`), so Python's own `if` and `for` act while it is compiled.
+
+    span(n)          a compiled `range(n)`
+    lanes(n)         a loop over n elements, one SIMD vector at a time
+    padded_lanes(n)  a loop over whole SIMD vectors, which may run past n into padding
+    when(x)          a compiled `if`
+    as_long_as(f)    a compiled `while`
+    across(v)        reduces a SIMD vector to one number, by default its sum
+    @kernel          compiles a function on its own, where others are inlined
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple

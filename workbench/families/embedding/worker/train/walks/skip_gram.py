@@ -1,6 +1,12 @@
 """Skip-gram on walks. A stretch of a walk shares its negatives, so all its pairs are one small matrix multiplication.
 
 The table has each node's vector as a centre and then, in its second half, each node's vector as a context.
+
+This code is traced once and compiled (see `workbench.jit`), so Python's own `if` and `for` act while it is compiled.
+
+    span(n)          a compiled `range(n)`
+    padded_lanes(n)  a loop over whole SIMD vectors, which may run past n into padding
+    across(v)        reduces a SIMD vector to one number, by default its sum
 """
 
 from typing import NamedTuple
