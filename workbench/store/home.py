@@ -1,4 +1,4 @@
-"""Find the folder that holds runs and imported data."""
+"""Find the home: the folder that holds runs and imported data. Its subfolders are called areas."""
 
 import hashlib
 import os
@@ -16,8 +16,9 @@ from workbench.store.files import working_directory
 
 FOLDER_NAME = "workbench-runs"
 _KEYED_AREA = "|".join([*areas.REBUILDABLE, areas.VECTORS])
+# Matches a path in any home. Group 1 is the part below the home, such as "runs/ID/checkpoints" or "graphs/KEY".
 IN_A_HOME = re.compile(rf"/((({_KEYED_AREA})/{areas.KEY_PATTERN}|{areas.RUNS}/{areas.RUN_ID_PATTERN})(/.*)?)$")
-LEAST_ROOM = 2**19  # for a job's own files
+LEAST_ROOM = 2**19  # bytes of disk for a job's own files
 
 
 def locate() -> Path:
@@ -92,7 +93,7 @@ def cached(kind: str, *identity: object, size: int = 0) -> Path:
     """Return the path in the cache for a result of about `size` bytes. `identity` says what it is computed from."""
     name = f"{kind}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:20]}"
     path = locate() / areas.CACHE / name
-    leases.hold(path)
+    leases.hold(path)  # marks it as in use, so that `wb.clean` leaves it
     return path if path.exists() else temporary_area(areas.CACHE, size) / name
 
 
