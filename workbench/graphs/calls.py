@@ -57,8 +57,15 @@ def import_deepgnn(files: Files, options: DeepGnnOptions, output: Output) -> Non
 @in_worker("readers.pbg_reading")
 def import_pbg(folders: dict[str, list[Path]], files: Files, options: PbgOptions, output: Output) -> None: ...
 @in_worker("pbg_writing")
-def export_graph(graph: Path, output: Output) -> None: ...
+def export_graph(graph: Path, output: Output) -> None:
+    """Write a graph in the layout of PyTorch-BigGraph."""
+
+
 @in_worker("queries")
-def edges(graph: Path, split: str) -> ArrowTable: ...
+def edges(graph: Path, split: str) -> ArrowTable:
+    """Return a split's edges by name."""
+
+
 @in_worker("queries")
-def search(graph: Path, text: str, k: int) -> ArrowTable: ...
+def search(graph: Path, text: str, k: int) -> ArrowTable:
+    """Find up to k entities that have `text` in their name or display name."""

@@ -1,4 +1,7 @@
-"""Stand-ins for NumPy arrays whose last axis is contiguous.
+"""Stand-ins for NumPy arrays in a traced function. Indexing one emits LLVM instructions. The last axis is contiguous.
+
+A `Value` stands for a number or a vector that is known only when the compiled code runs. A vector is a SIMD register of
+LANES elements. INT is a 64-bit integer, WORD a 32-bit one, and WORDS a vector of those.
 
 Compiled code checks no index, and none counts from the end. What can be seen to be wrong while tracing is an error.
 """

@@ -5,6 +5,9 @@
 Replaying the same events gives the same state, so a restarted kernel sees what the old one saw. The
 state stays small however long the run: curves are thinned as they grow. Unknown kinds of event are
 skipped. No I/O.
+
+A row is the metrics of one epoch or step. It is "captured" if it was parsed from what a function printed, and not
+reported. The columns in PLACES (epoch, step and seconds) say when a row was printed, and are no metrics.
 """
 
 import time
@@ -20,9 +23,9 @@ POINTS_IN_ALL = 60_000  # where there are many curves, each has fewer points
 FEWEST_POINTS = 40  # but no fewer than this
 LARGEST_DRAWN = 1e300  # beyond this, the arithmetic of an axis overflows
 
-IN_ORDER = "in order"  # the axis of a curve whose points have no rising epoch or step
+IN_ORDER = "in order"  # the axis of a curve whose points have no increasing epoch or step
 
-Curve = list[list[float]]
+Curve = list[list[float]]  # [x, value] pairs
 
 
 @dataclass
@@ -40,7 +43,7 @@ class Progress:
     counts_from_zero: bool = False  # the first epoch was reported or printed as 0
     is_captured: bool = False  # the rows are from a function's output; see workbench.jobs.captured
     axes: dict[str, str] = field(default_factory=dict)  # of a captured curve: "epoch", "step" or IN_ORDER
-    doubted: dict[str, Curve] = field(default_factory=dict)  # captured points whose name may be no metric
+    doubted: dict[str, Curve] = field(default_factory=dict)  # captured curves that may turn out not to be metrics
     returned: dict[str, float] = field(default_factory=dict)  # the numbers in what a function returned
 
     @property

@@ -1,6 +1,7 @@
 """The sentences under a map: what a frame shows, and how far it can be trusted.
 
 A frame is the 2-D coordinates of the points of a map at one moment.
+A point's trust is the share of its true nearest neighbours that are also its neighbours on the map.
 """
 
 from workbench.models.frames.folder import Frame

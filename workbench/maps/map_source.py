@@ -3,6 +3,7 @@
 Each view has a source of its own. `RunMap` is that of a run, and `ModelMap` that of a finished model.
 
 A frame is the 2-D coordinates of the points of a map at one moment.
+A point's trust is the share of its true nearest neighbours that are also its neighbours on the map.
 """
 
 import os

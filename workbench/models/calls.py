@@ -22,14 +22,30 @@ class ModelFiles:
 
 
 @in_worker("training")
-def train(family: str) -> None: ...
+def train(family: str) -> None:
+    """Run the trainer of a family, which is named as in its entry point: "module:FAMILY"."""
+
+
 @in_worker("queries")
-def vectors(model: ModelFiles, names: list[PlainName] | None, type_: str | None) -> Matrix: ...
+def vectors(model: ModelFiles, names: list[PlainName] | None, type_: str | None) -> Matrix:
+    """Return the vectors of the named entities; or else of all, or of all of one type."""
+
+
 @in_worker("queries")
-def neighbors(model: ModelFiles, name: PlainName, k: int, type_: str | None) -> ArrowTable: ...
+def neighbors(model: ModelFiles, name: PlainName, k: int, type_: str | None) -> ArrowTable:
+    """Return an entity's k nearest neighbours of one type, by default its own."""
+
+
 @in_worker("export")
-def export(writer: str, model: ModelFiles, output: Output) -> None: ...
+def export(writer: str, model: ModelFiles, output: Output) -> None:
+    """Write a model in one format. `writer` names the function that does it, as "module:function"."""
+
+
 @in_worker("export")
-def copy_model(model: ModelFiles, own: list[str], shared: list[str], data: list[str], output: Output) -> None: ...
+def copy_model(model: ModelFiles, own: list[str], shared: list[str], data: list[str], output: Output) -> None:
+    """Copy a model into a folder. The lists name its files: of the checkpoint, of the run and of the data."""
+
+
 @in_worker("clusters", package="workbench.maps")
-def find_clusters(model: ModelFiles, k: int | None, file: Path) -> None: ...
+def find_clusters(model: ModelFiles, k: int | None, file: Path) -> None:
+    """Cluster a model's vectors, into k clusters if that is given, and write the result to `file`."""

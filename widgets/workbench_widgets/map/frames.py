@@ -1,6 +1,7 @@
 """Keep a scene in step with a map's folder, reading each frame once.
 
 A frame is the 2-D coordinates of the points of a map at one moment.
+A point's trust is the share of its true nearest neighbours that are also its neighbours on the map.
 """
 
 from collections.abc import Sequence

@@ -2,6 +2,8 @@
 
 A scene has tracks, such as UMAP and PCA, and each track is a list of frames to replay. A frame has two parts, each of
 them gzipped JSON: the table of its points, which frames share; and its coordinates, with the columns that change.
+
+A point's trust is the share of its true nearest neighbours that are also its neighbours on the map.
 """
 
 import base64

@@ -36,22 +36,50 @@ class Groups(TypedDict):
 
 
 @in_worker("importer")
-def import_cells(files: Files, options: Json, output: Output) -> None: ...
+def import_cells(files: Files, options: Json, output: Output) -> None:
+    """Import count matrices as a graph of cells and genes."""
+
+
 @in_worker("queries")
-def is_users_anndata(file: Path) -> bool: ...
+def is_users_anndata(file: Path) -> bool:
+    """Return whether a file is AnnData that the workbench did not export."""
+
+
 @in_worker("queries")
-def cell_names(data: Path) -> ArrowTable: ...
+def cell_names(data: Path) -> ArrowTable:
+    """Return a table with the `name` of each cell."""
+
+
 @in_worker("queries")
-def markers(model: ModelFiles, given: Groups | str | list[str], k: int) -> ArrowTable: ...
+def markers(model: ModelFiles, given: Groups | str | list[str], k: int) -> ArrowTable:
+    """Return the top-k marker genes of each group of cells."""
+
+
 @in_worker("mixing")
-def mixing(model: ModelFiles, column: str, clusters: Groups) -> ArrowTable: ...
+def mixing(model: ModelFiles, column: str, clusters: Groups) -> ArrowTable:
+    """Return how well each cluster mixes the batches that `column` gives, and its largest batch."""
+
+
 @in_worker("mixing")
-def advice_on_samples(model: ModelFiles) -> str: ...
+def advice_on_samples(model: ModelFiles) -> str:
+    """Return advice to integrate if the cells cluster by sample, or else an empty string."""
+
+
 @in_worker("queries")
-def gene_metrics(model: ModelFiles) -> ArrowTable: ...
+def gene_metrics(model: ModelFiles) -> ArrowTable:
+    """Return a row for each gene, with metrics of how specific it is to some cells."""
+
+
 @in_worker("queries")
-def cell_scores(model: ModelFiles, cells: list[str] | None, genes: list[str] | None) -> Matrix: ...
+def cell_scores(model: ModelFiles, cells: list[str] | None, genes: list[str] | None) -> Matrix:
+    """Return [cells, genes]: the share of each cell's expression that the model expects of each gene."""
+
+
 @in_worker("queries")
-def barcode(model: ModelFiles, gene: str, column: str | None) -> ArrowTable: ...
+def barcode(model: ModelFiles, gene: str, column: str | None) -> ArrowTable:
+    """Return a gene's softmax over the cells, from the highest down, for SIMBA's barcode plot."""
+
+
 @in_worker("queries")
-def expression(data: Path, genes: list[str]) -> ArrowTable: ...
+def expression(data: Path, genes: list[str]) -> ArrowTable:
+    """Return the preprocessed expression of these genes, with a row for each cell."""

@@ -27,28 +27,65 @@ class SequenceOptions(TypedDict, total=False):
 
 
 @in_worker("importer")
-def import_sequences(files: Files, options: SequenceOptions, output: Output) -> None: ...
+def import_sequences(files: Files, options: SequenceOptions, output: Output) -> None:
+    """Import DNA sequences with their targets."""
+
+
 @in_worker("readers.peak_lists")
-def listed_peaks(path: Path, encoding: str | None) -> Json: ...
+def listed_peaks(path: Path, encoding: str | None) -> Json:
+    """Read Basset's list of peak files. Return its `peaks`, as names with paths, and any `warnings`."""
+
+
 @in_worker("queries")
-def table(path: Path, split: str) -> ArrowTable: ...
+def table(path: Path, split: str) -> ArrowTable:
+    """Return the name, text and targets of each sequence in a split."""
+
+
 @in_worker("queries")
-def predictions(outputs: ModelFiles) -> Matrix: ...
+def predictions(outputs: ModelFiles) -> Matrix:
+    """Return the stored predictions, as [sequences, targets]."""
+
+
 @in_worker("queries")
-def target_metrics(training_data: Path, outputs: ModelFiles, split: str) -> ArrowTable: ...
+def target_metrics(training_data: Path, outputs: ModelFiles, split: str) -> ArrowTable:
+    """Return a row of metrics for each target."""
+
+
 @in_worker("queries")
-def gc_metrics(training_data: Path, data: Path, split: str, is_binary: bool) -> ArrowTable: ...
+def gc_metrics(training_data: Path, data: Path, split: str, is_binary: bool) -> ArrowTable:
+    """Return, for each target, the AUC or Pearson's r that GC content alone reaches."""
+
+
 @in_worker("queries")
-def target_curves(training_data: Path, outputs: ModelFiles, split: str) -> ArrowTable: ...
+def target_curves(training_data: Path, outputs: ModelFiles, split: str) -> ArrowTable:
+    """Return the ROC and precision-recall curves of each target that has both classes."""
+
+
 @in_worker("inference")
-def infer(model: ModelFiles, output: Output) -> None: ...
+def infer(model: ModelFiles, output: Output) -> None:
+    """Store the hidden vector and the predictions of every sequence in the data."""
+
+
 @in_worker("inference")
-def predict(model: ModelFiles, given: list[str]) -> Matrix: ...
+def predict(model: ModelFiles, given: list[str]) -> Matrix:
+    """Return a row of predictions for each given sequence, or name of a sequence."""
+
+
 @in_worker("inference")
-def mutagenesis(model: ModelFiles, sequence: str, target: str | None) -> ArrowTable: ...
+def mutagenesis(model: ModelFiles, sequence: str, target: str | None) -> ArrowTable:
+    """Return how one target's prediction changes with each base at each position."""
+
+
 @in_worker("variants")
-def variants(model: ModelFiles, vcf: Path, genome: Path, encoding: str | None) -> ArrowTable: ...
+def variants(model: ModelFiles, vcf: Path, genome: Path, encoding: str | None) -> ArrowTable:
+    """Return the predicted effect of each alternative allele in a VCF file on each target."""
+
+
 @in_worker("motifs")
-def filters(model: ModelFiles) -> list[list[list[float]]]: ...
+def filters(model: ModelFiles) -> list[list[list[float]]]:
+    """Return the position probability matrix of each first-layer filter."""
+
+
 @in_worker("motifs")
-def motifs(model: ModelFiles, database: Path | None, encoding: str | None) -> ArrowTable: ...
+def motifs(model: ModelFiles, database: Path | None, encoding: str | None) -> ArrowTable:
+    """Return a row for each filter, with its best match in the database of motifs, if one is given."""

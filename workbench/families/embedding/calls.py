@@ -26,20 +26,45 @@ class Prediction:
 
 
 @in_worker("evaluate.evaluation")
-def evaluate(model: ModelFiles, split: str, data: Path | None) -> dict[str, float]: ...
+def evaluate(model: ModelFiles, split: str, data: Path | None) -> dict[str, float]:
+    """Return link prediction metrics on a split of the model's graph or, if given, of the graph in `data`."""
+
+
 @in_worker("evaluate.metrics")
-def metrics(model: ModelFiles, split: str, k: int) -> Json: ...
+def metrics(model: ModelFiles, split: str, k: int) -> Json:
+    """Return the ranking metrics of a split, broken down by relation and by degree."""
+
+
 @in_worker("evaluate.predictions")
-def predict(model: ModelFiles, names: list[PlainName], request: Prediction) -> ArrowTable: ...
+def predict(model: ModelFiles, names: list[PlainName], request: Prediction) -> ArrowTable:
+    """Return the top-k answers for each name."""
+
+
 @in_worker("evaluate.queries")
-def score(model: ModelFiles, triples: list[Triple], side: str, allows_unknown: bool) -> ArrowTable: ...
+def score(model: ModelFiles, triples: list[Triple], side: str, allows_unknown: bool) -> ArrowTable:
+    """Score each triple. With `allows_unknown`, an unknown or untrained name gives NaN and not an error."""
+
+
 @in_worker("evaluate.queries")
-def relations(model: ModelFiles, side: str) -> Matrix: ...
+def relations(model: ModelFiles, side: str) -> Matrix:
+    """Return a row with the parameters of each relation's operator."""
+
+
 @in_worker("evaluate.paths")
-def paths(model: ModelFiles, a: PlainName, b: PlainName, k: int) -> ArrowTable: ...
+def paths(model: ModelFiles, a: PlainName, b: PlainName, k: int) -> ArrowTable:
+    """Return up to k short paths between two entities, along training edges."""
+
+
 @in_worker("evaluate.queries")
-def relations_at(graph: Path, name: PlainName, side: str) -> ArrowTable: ...
+def relations_at(graph: Path, name: PlainName, side: str) -> ArrowTable:
+    """List the relations in which an entity could be asked for this side, head or tail."""
+
+
 @in_worker("pbg_checkpoints")
-def convert(source: Path, folders: dict[str, list[Path]], files: Files, options: PbgOptions, to: Output) -> None: ...
+def convert(source: Path, folders: dict[str, list[Path]], files: Files, options: PbgOptions, to: Output) -> None:
+    """Convert a PyTorch-BigGraph checkpoint, whose version file is `source`, to an exported model."""
+
+
 @in_worker("train.walks.trainer")
-def compile_walks() -> None: ...
+def compile_walks() -> None:
+    """Compile DeepWalk's code ahead of time, so that it is cached."""

@@ -14,20 +14,42 @@ from workbench.models.calls import ModelFiles
 
 
 @in_worker("inference")
-def infer(model: ModelFiles, search_path: list[str] | None, output: Output) -> None: ...
+def infer(model: ModelFiles, search_path: list[str] | None, output: Output) -> None:
+    """Store the hidden vector and the class probabilities of every node."""
+
+
 @in_worker("export")
 def export_custom_network(
     model: ModelFiles, outputs: Path, data_files: list[str], search_path: list[str] | None, output: Output
-) -> None: ...
+) -> None:
+    """Export a network that the user wrote, with its vectors and predictions."""
+
+
 @in_worker("inference")
-def attention(model: ModelFiles, name: PlainName) -> ArrowTable: ...
+def attention(model: ModelFiles, name: PlainName) -> ArrowTable:
+    """Return the attention weight of each of a node's neighbours, in each layer."""
+
+
 @in_worker("queries")
-def evaluate(outputs: ModelFiles, split: str, is_training_graph: bool) -> dict[str, float]: ...
+def evaluate(outputs: ModelFiles, split: str, is_training_graph: bool) -> dict[str, float]:
+    """Return the classification metrics on a split."""
+
+
 @in_worker("queries")
-def baselines(model: ModelFiles, split: str) -> dict[str, dict[str, float]]: ...
+def baselines(model: ModelFiles, split: str) -> dict[str, dict[str, float]]:
+    """Return the metrics on a split of each baseline that ignores the edges."""
+
+
 @in_worker("queries")
-def predict(outputs: ModelFiles, names: list[PlainName] | None) -> ArrowTable: ...
+def predict(outputs: ModelFiles, names: list[PlainName] | None) -> ArrowTable:
+    """Return a row of predictions for each named node, or for every node."""
+
+
 @in_worker("queries")
-def predicted_classes(outputs: ModelFiles) -> ArrowTable: ...
+def predicted_classes(outputs: ModelFiles) -> ArrowTable:
+    """Return each node's predicted class, in stored order."""
+
+
 @in_worker("queries")
-def confusion(outputs: ModelFiles, split: str) -> Matrix: ...
+def confusion(outputs: ModelFiles, split: str) -> Matrix:
+    """Return the confusion matrix of a split."""

@@ -1,4 +1,7 @@
-"""Write the folder of a graph from its numbered entities and edges, whatever they were read from."""
+"""Write the folder of a graph from its numbered entities and edges, whatever they were read from.
+
+An entity of a featurized type has no vector of its own. It is a bag of features, and takes the mean of their vectors.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace

@@ -3,6 +3,8 @@
 PBG calls an edge's head "lhs" and its tail "rhs", and numbers entities from 0 within each type and partition.
 
 A bucket is the edges from one partition of the entities to another.
+
+An entity of a featurized type has no vector of its own. It is a bag of features, and takes the mean of their vectors.
 """
 
 import json

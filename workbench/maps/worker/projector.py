@@ -4,6 +4,7 @@ It takes the newest step first. When that is done it works backwards, to fill in
 for a last frame that someone waits for.
 
 A frame is the 2-D coordinates of the points of a map at one moment.
+A point's trust is the share of its true nearest neighbours that are also its neighbours on the map.
 """
 
 import time

@@ -3,6 +3,7 @@
 UMAP lays out only the landmarks, which are as many points as fit in memory. The others are placed beside their nearest.
 
 A frame is the 2-D coordinates of the points of a map at one moment.
+A point's trust is the share of its true nearest neighbours that are also its neighbours on the map.
 """
 
 import threading
@@ -31,6 +32,8 @@ MEMBERS_TO_PLACE_A_TITLE = 150
 
 
 class Stages:
+    """Writes the PCA frame and then the UMAP frame. Both are numbered 1, as there are no epochs to replay."""
+
     def __init__(
         self, stored: StoredVectors, entities: np.ndarray, clusters: Path, folder: MapFolder, metadata: Json
     ) -> None:
@@ -48,7 +51,7 @@ class Stages:
         if find_damage(clusters):  # a missing file counts as damaged
             has_same_landmarks = len(entities) == len(stored.clustered) == stored.graph.num_entities
             write_clusters(landmarks if has_same_landmarks else landmarks_of(stored), None, clusters)
-        self._levels = clusters_on_map(clusters, stored, entities)
+        self._levels = clusters_on_map(clusters, stored, entities)  # each point's cluster, at each level of detail
         self._trust = Trust(landmarks.vectors, landmarks.neighbors[0], is_exact=landmarks.is_exact)
         table = stored.graph.describe(entities)
         table = table.append_column(unused_name("cluster", table.column_names), self._levels[0])
@@ -73,8 +76,9 @@ class Stages:
             return
         this_job().phase("starting UMAP")
         layout = lay_out(landmarks.vectors, pca[self._landmark_rows], is_layout=False, neighbors=landmarks.neighbors)
-        places = np.empty_like(pca)
+        places = np.empty_like(pca)  # [points, 2]
         places[self._landmark_rows] = layout
+        # The points that are not landmarks, each with its nearest landmarks and the distances to them.
         others, indices, distances = landmarks.followers
         jitter = np.random.default_rng(0).standard_normal((len(others), 2), np.float32)
         places[others] = geometry.beside(layout[indices], distances) + 0.003 * jitter

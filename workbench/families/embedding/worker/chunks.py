@@ -2,6 +2,8 @@
 
 A group is some edges that share their negatives, and a chunk is the groups of one call of the step. An edge has two
 ends, "head" and "tail".
+
+An entity of a featurized type has no vector of its own. It is a bag of features, and takes the mean of their vectors.
 """
 
 from collections.abc import Callable, Iterator
@@ -44,7 +46,7 @@ class Chunk(NamedTuple):
     head_type: int
     tail_type: int
     operator: int  # an index into OPERATORS
-    first_negative: int  # 0 if the ends of the group's edges are negatives for each other, else B
+    first_negative: int  # 0 if the heads and tails of the group's edges are negatives for each other, else B
 
 
 class Step(Protocol):

@@ -1,6 +1,8 @@
 """Train on one bucket at a time: its partitions come into memory, and its edges go to the step in chunks.
 
 A bucket is the edges from one partition of the entities to another.
+
+An entity of a featurized type has no vector of its own. It is a bag of features, and takes the mean of their vectors.
 """
 
 import math

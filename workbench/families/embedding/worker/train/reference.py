@@ -2,6 +2,11 @@
 
 It covers every option, and is also the step that runs on a GPU. In shapes, a chunk has G groups of B edges, and a group
 has N candidates. `theta` is the parameters of a relation's operator.
+
+The candidates of a group are the entities of its own B edges, and then sampled negatives. With `settings.dynamic`, a
+relation has an operator for each side, which transforms the query. Without it, one operator transforms the tails.
+
+An entity of a featurized type has no vector of its own. It is a bag of features, and takes the mean of their vectors.
 """
 
 from functools import partial
@@ -76,7 +81,13 @@ def compare(comparator: str, bias: bool, queries: Tensor, candidates: Tensor, pr
 
 
 def edge_losses(settings: Settings, scores: Tensor, rows: Tensor, offsets: Tensor, first_negative: int) -> Tensor:
-    """Return the [G, B] losses. Edge i's answer is candidate i, and no copy of that answer counts as a negative."""
+    """Return the [G, B] losses. Edge i's answer is candidate i, and no copy of that answer counts as a negative.
+
+    scores: [G, B, N].
+    rows: [G, N], the entity of each candidate.
+    offsets: [G, N], added to the logits of the softmax.
+    first_negative: 0 if the edges of a group are negatives for each other, or else B.
+    """
     size = scores.shape[1]
     is_negative = rows[:, None, :] != rows[:, :size, None]
     is_negative[..., :first_negative] = False
