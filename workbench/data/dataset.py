@@ -46,7 +46,7 @@ class Dataset(Displayable):
 
     def __init__(self, path: PathLike) -> None:
         self._folder = DataFolder(Path(path).absolute())
-        leases.hold(self.path, self)
+        leases.hold(self.path, self)  # keeps `wb.clean` from removing it while it is in use
 
     def __setstate__(self, state: Json) -> None:
         vars(self).update(state)

@@ -41,7 +41,7 @@ class Import(Generic[Options]):
         }
         identity = json.dumps([READER_VERSION, self.kind, content, self.options])
         target = home.area(area) / hashlib.sha256(identity.encode()).hexdigest()[:20]
-        leases.hold(target, job)
+        leases.hold(target, job)  # keeps `wb.clean` from removing it while it is in use
         files = list(chain(*self.files.values()))
         for file in files:
             if "form" not in file:  # else it is our own copy of something in memory

@@ -75,4 +75,5 @@ def _has_parameters(model: Any) -> bool:
     """Return False for a loss or an activation, which has no parameters, and for an estimator that is not fitted."""
     if is_network(model):
         return any(parameter.requires_grad for parameter in model.parameters())
+    # In scikit-learn, fitting adds attributes such as `coef_`, or private ones.
     return any(name.endswith("_") or name.startswith("_") for name in getattr(model, "__dict__", ()))

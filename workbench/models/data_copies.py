@@ -23,7 +23,7 @@ def in_this_home(data: Data) -> Data:
     if bad := data._find_damage():
         raise damaged(bad)
     target = home.area(data._area) / _key_of(source)
-    leases.hold(target, data)
+    leases.hold(target, data)  # keeps `wb.clean` from removing it while it is in use
     if not target.is_dir() or find_damage(target, data._files()):
         remedy = "set WORKBENCH_HOME to a folder on another disk"
         check_disk(target.parent, size_of(source), "The run's copy of its data", remedy)

@@ -75,7 +75,7 @@ class Model(Displayable):
         self._paths = {"graph": graph, "model": folder}
         self._beside = beside  # the folder of its run or export, which has the files that all epochs share
         self._name = name
-        leases.hold(graph, self)
+        leases.hold(graph, self)  # keeps `wb.clean` from removing it while it is in use
         self._manifest = read_model_manifest(folder)
 
     def __getstate__(self) -> Json:

@@ -1,4 +1,7 @@
-"""Draw a map with matplotlib, with the colours, titles and marks that it has on the screen."""
+"""Draw a map with matplotlib, with the colours, titles and marks that it has on the screen.
+
+A scene is all that a map shows, packed for the browser: an outline in JSON, and gzipped parts that hold the points.
+"""
 
 import math
 import textwrap

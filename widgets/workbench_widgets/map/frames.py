@@ -2,6 +2,8 @@
 
 A frame is the 2-D coordinates of the points of a map at one moment.
 A point's trust is the share of its true nearest neighbours that are also its neighbours on the map.
+
+A scene is all that a map shows, packed for the browser: an outline in JSON, and gzipped parts that hold the points.
 """
 
 from collections.abc import Sequence

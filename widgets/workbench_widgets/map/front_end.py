@@ -1,4 +1,7 @@
-"""The map's script and style, and a scene as HTML that needs no kernel and no network."""
+"""The map's script and style, and a scene as HTML that needs no kernel and no network.
+
+A scene is all that a map shows, packed for the browser: an outline in JSON, and gzipped parts that hold the points.
+"""
 
 import base64
 import gzip

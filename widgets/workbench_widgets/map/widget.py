@@ -6,6 +6,8 @@ The browser speaks only in custom messages, which are not held back while a cell
 
 anywidget gives a widget's script 2 seconds to load, and drops all later updates to a widget that took longer, as one
 does on a busy machine. So the state is on a plain box, which has no such limit, and the anywidget in it never changes.
+
+A scene is all that a map shows, packed for the browser: an outline in JSON, and gzipped parts that hold the points.
 """
 
 import secrets

@@ -79,6 +79,7 @@ def _width_for(sequences: int) -> int:
 
 
 def memory_estimate(settings: Settings, summary: Json) -> int:
+    """Estimate the peak memory of a run, in bytes. `summary` is the description of the sequences in their manifest."""
     splits, targets = summary["splits"], len(summary["targets"])
     weights, activations = _network_size(settings, targets)
     rows = 200 * sum(splits.values()) + 16 * splits.get("valid", 0) * targets

@@ -112,6 +112,7 @@ def _full_batch_defaults(spec: GNN, graph: GraphFolder, features: FeatureShape) 
 
 
 def memory_estimate(settings: Settings, graph: GraphFolder, features: FeatureShape) -> int:
+    """Estimate the peak memory of a run, in bytes. Each constant is in bytes for each item that it multiplies."""
     nodes, edges = _batch_size(settings, graph)
     stays_sparse = features.is_sparse and settings.model != "custom"
     activations = settings.layers * (nodes + edges) * (20 * settings.hidden + 60)

@@ -56,7 +56,8 @@ class PartitionCache:
         self.sums = np.zeros(rows, np.float32)
         self.elsewhere: dict[Part, Path] = {}  # folders that have newer values of some partitions than `start`
         self.seconds_waited = 0.0
-        self.sync: Callable[..., None] = lambda *_, **__: None  # `Step.sync`, once there is a step
+        # Copies rows of a table to or from the training device. The trainer sets it to `Step.sync`.
+        self.sync: Callable[..., None] = lambda *_, **__: None
         self._copies: list[np.ndarray] = []
         self._last_checkpoint = start
         self._staged = Path()  # the folder of the checkpoint being written
