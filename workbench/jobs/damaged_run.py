@@ -16,11 +16,13 @@ class DamagedRun(Run):
         self._job = _UnreadableJob(path, error)
 
     def _kept(self) -> str:
+        """Return the sentence of the diagnosis that says what was kept."""
         return "Nothing in its folder was deleted."
 
     def _refuse(self, *_: object) -> NoReturn:
         raise Damaged(str(self.diagnosis))
 
+    # `resume` and `result` go through these methods of Run, so both raise the diagnosis.
     _is_complete = _next_request = _result = _refuse  # type: ignore[assignment]
 
 

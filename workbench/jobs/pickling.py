@@ -237,7 +237,7 @@ def pack_code(folder: Path, named: dict[str, Any]) -> None:
     """Pack the values, and record this Python's version and `sys.path`, which unpickling code depends on."""
     pack(folder, named)
     write_json(folder / "origin.json", {"python": python_version(), "path": search_path()})
-    seal(folder)
+    seal(folder)  # writes the checksums
 
 
 def search_path() -> list[str]:

@@ -35,7 +35,7 @@ def seal(folder: Path, names: Iterable[str] | None = None) -> None:
         names = _visible(folder)
     for name in names:
         if (folder / name).is_dir():
-            seal(folder / name)
+            seal(folder / name)  # writes the checksums
             listing[name] = FOLDER
         else:
             listing[name] = _fingerprint(folder / name)

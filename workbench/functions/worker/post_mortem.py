@@ -150,7 +150,7 @@ class Budget:
                 with (staged / PICKLE).open("wb") as file:
                     budgeted_file: Any = _BudgetedFile(file, self)
                     _BudgetedPacker(budgeted_file, staged, values, self).dump(values)
-                seal(staged)
+                seal(staged)  # writes the checksums
         except BaseException:
             self._disk_left = disk_before
             raise

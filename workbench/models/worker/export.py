@@ -46,7 +46,7 @@ def export(writer: str, model: ModelFiles, output: Output) -> None:
 def copy_model(model: ModelFiles, own: list[str], shared: list[str], data: list[str], output: Output) -> None:
     """Copy a model with its data into a folder that `wb.open_model` can open."""
     copy_parts(model, own, shared, data, output.staged)
-    seal(output.staged)
+    seal(output.staged)  # writes the checksums
     output.publish()
 
 

@@ -23,6 +23,12 @@ from workbench.store.files import write_json
 def export_custom_network(
     model: ModelFiles, outputs: Path, data_files: list[str], search_path: list[str] | None, output: Output
 ) -> None:
+    """Copy the model, its data and its outputs to `output`, and add the code that builds the network.
+
+    outputs: the folder with the vectors and predictions that `infer` has stored.
+    data_files: the names of the files of its graph.
+    search_path: where the kernel finds modules, which the code may need.
+    """
     copy_parts(model, [MANIFEST, *NETWORK_FILES], [], data_files, output.staged)
     for name in OUTPUT_FILES:
         shutil.copyfile(checked(outputs / name), output.staged / name)
@@ -36,7 +42,7 @@ def export_custom_network(
         with (target / PICKLE).open("wb") as file:
             _PathlessPacker(file, target, set()).dump({"model": load_builder(source, search_path)})
         write_json(target / "origin.json", {"python": python_version(), "path": []})
-    seal(output.staged)
+    seal(output.staged)  # writes the checksums
     output.publish()
 
 

@@ -115,7 +115,7 @@ class NodeTask(Task):
         blocks = (block for _, block in vectors.blocks(rows))
         with replacing(inputs / "features", durable=True) as staged:
             write_features(staged, blocks, np.arange(len(rows)), len(rows), "The embedding")
-            seal(staged)
+            seal(staged)  # writes the checksums
 
     def _batches(self, role: str, nodes: np.ndarray, *seed: int) -> Iterable[Inputs]:
         """Return the batches for these nodes. A list of batches is the same every time, and so is kept."""

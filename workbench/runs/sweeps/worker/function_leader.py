@@ -30,7 +30,7 @@ class FunctionLeader(Leader):
         super().__init__(context, sweep)
         copy_kernels_setup(context.params)
         if context.attempt.number == 1:
-            seal(checked(context.folder.inputs))
+            seal(checked(context.folder.inputs))  # writes the checksums
         inputs = pickling.unpack(context.folder.inputs, mapped=True)
         self._function = inputs["the function"]
         self._choices = inputs["the grid"]

@@ -101,7 +101,7 @@ class Trainer:
                 earlier = {"graph": init.data, "model": init.model, "freeze": init.freeze}
                 summary = write_warm_start(staged, self._own_splits(), self.settings, earlier, self._reader.local_types)
                 self.training.note(init=summary)
-                seal(staged)
+                seal(staged)  # writes the checksums
         return folder
 
     def train(self) -> None:

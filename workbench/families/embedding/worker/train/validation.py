@@ -57,7 +57,7 @@ def _write_holdout(graph: StoredGraph, count: int, path: Path, is_old: bool) -> 
         edges = hold_out(train.blocks, {"valid": count}, graph.num_entities, len(graph.relation_names))["valid"]
     with replacing(path, durable=True) as partial:
         write_edges(partial, edges, graph.partitioning, weighted=False)
-    seal(path.parent, [path.name])
+    seal(path.parent, [path.name])  # writes the checksums
 
 
 def has_enough_unseen(splits: Splits, valid: EdgeFile) -> bool:
