@@ -46,9 +46,9 @@ class Request:
 
     call: Call[Any]
     params: Json = field(default_factory=dict)  # what a run stores for its next attempt, and for views
-    memory: int | None = None  # the cap; by default what the machine can spare
+    memory: int | None = None  # the cap in bytes; by default what the machine can spare
     threads: int | None = None  # by default the CPU quota
-    claim: int = 0  # memory to wait for; a job that claims none never queues
+    claim: int = 0  # bytes of free memory to wait for; a job that claims none never queues
     scratch: list[str] = field(default_factory=list)  # unfinished output, removed however the job ends
     leads: bool = False  # the work is done by other jobs or tasks, which are not its children and need its slot
     needs_process: bool = False  # it runs beside its caller, or runs a user's code, so never in the caller's process
@@ -62,7 +62,7 @@ class State:
     status: str
     report: Json  # the supervisor's latest status.json: cap, memory, peak, worker, started, time
     verdict: Json = field(default_factory=dict)  # how it ended; empty until it has
-    frozen: str = ""  # if one of its processes is frozen, words that say which
+    frozen: str = ""  # if one of its processes is suspended or unresponsive, words that say which
 
     @property
     def is_over(self) -> bool:
@@ -150,7 +150,7 @@ class Job:
         return self._newest().read_request()
 
     def state(self) -> State:
-        return patiently(self._state)
+        return patiently(self._state)  # retries after a transient error of the file system
 
     def _state(self) -> State:
         attempt = self._newest()
@@ -192,6 +192,7 @@ class Job:
         if not state.is_over:
             with _writing(self.folder.path):
                 state.attempt.stop.touch()
+                # On a cluster, whoever claims an attempt first owns it. If that is this kernel, it never starts.
                 if not state.report and self.request().get("cluster") and claim(state.attempt):
                     write_json(state.attempt.status, {"verdict": {"status": "stopped"}})  # no task had got to it
                     withdraw(state.attempt, self.request()["cluster"])

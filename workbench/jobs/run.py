@@ -117,6 +117,7 @@ class Run(Displayable, ABC, Generic[R]):
     @property
     def history(self) -> "pd.DataFrame":
         """A DataFrame of `epoch`, `seconds` and the metrics, with a row for each epoch, report or printed line."""
+        # `patiently` retries after a transient error of the file system.
         for path in patiently(lambda: list(damaged_events(self._job.folder))):
             warnings.warn(f"{path} is damaged, so rows may be missing. Restore it from a copy.", stacklevel=2)
         return patiently(lambda: history_table(self._job.folder))

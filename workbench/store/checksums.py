@@ -24,7 +24,7 @@ from workbench.store.files import Json, publish, read_json, remove, with_checksu
 
 CHECKSUMS = "checksums.json"
 BLOCK_BYTES = 2**18  # stays in the CPU's cache between reading and hashing
-WIDER_HEADER = 64
+WIDER_HEADER = 64  # bytes by which the headers of our .npy files exceed those of NumPy
 FOLDER = "folder"  # stands for a folder, which has checksums of its own
 
 
@@ -35,7 +35,7 @@ def seal(folder: Path, names: Iterable[str] | None = None) -> None:
         names = _visible(folder)
     for name in names:
         if (folder / name).is_dir():
-            seal(folder / name)  # writes the checksums
+            seal(folder / name)
             listing[name] = FOLDER
         else:
             listing[name] = _fingerprint(folder / name)

@@ -1,4 +1,7 @@
-"""The statistics of a graph that an embedding's defaults depend on. All of them come from the graph's manifest."""
+"""The statistics of a graph that an embedding's defaults depend on. All of them come from the graph's manifest.
+
+Its "survey" holds what the import estimated from a sample of the edges: their weights, and how many of them leak.
+"""
 
 from dataclasses import dataclass
 from statistics import fmean
@@ -30,14 +33,14 @@ class GraphStatistics:
     is_own_candidate: bool  # an entity is among the candidates for its own edges
     loop_share: float  # the share of edges that join an entity to itself
     leaked_share: float  # the share of held-out edges whose head and tail a training edge joins too
-    weights: list[float]  # the mean weights of equally large groups of edges, the heaviest last
+    weights: list[float]  # the mean weights of 100 equally large groups of edges, the heaviest last
     is_split_by_pairs: bool = False  # then `leaked_share` describes only the training edges
 
     @classmethod
     def of(cls, graph: GraphFolder) -> Self:
         """Read them. A graph that was imported without a survey counts as having even weights and no leaks."""
         survey, relations = graph.manifest["survey"], graph.manifest["relations"]
-        linked = max(1, sum(graph.manifest["degrees"][1:]))
+        linked = max(1, sum(graph.manifest["degrees"][1:]))  # a histogram, whose first bin is the degree 0
         training_edges = max(1, graph.num_edges["train"])
         has_relation_within_a_type = any(relation["head"] == relation["tail"] for relation in relations)
         # Where every split is one that we make, it keeps pairs of entities together, and so nothing can leak.

@@ -67,7 +67,7 @@ def _load_inputs(context: Context) -> Json:
     environment.watch_libraries()
     os.environ[CHECKPOINT_VARIABLE] = str(folder.user_checkpoints)
     if context.attempt.number == 1:  # the checksums are written here, so that `submit` need not wait for them
-        seal(checked(folder.inputs))  # writes the checksums
+        seal(checked(folder.inputs))
     return pickling.unpack(folder.inputs, mapped=True)
 
 

@@ -35,7 +35,7 @@ ROWS_AT_ONCE = 20_000
 QUIET_SECONDS = 5  # without a task in training, after which the run says that it is waiting
 TRAINING = "training on the cluster"
 WAITING = "waiting for a free Dask worker"
-# The small tables, each with the table of its Adagrad sums.
+# The small tables are the parameters that are never partitioned. Each is given with the table of its Adagrad sums.
 SMALL_TABLES = (("relations", "relation_sums"), ("globals", "global_sums"))
 
 Tasks = list[list[Bucket]]  # the buckets of each task of a round

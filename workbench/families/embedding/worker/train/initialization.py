@@ -22,6 +22,8 @@ from workbench.store.files import Json
 if TYPE_CHECKING:
     from workbench.graphs.worker.named import NamedGraph
 
+# The parameters that are never partitioned, each with its Adagrad sums. `relations` is [2 sides, relations, width], and
+# `globals` is [entity types, dim].
 SMALL_TABLES = ("relations", "relation_sums", "globals", "global_sums")
 FROZEN = 1e36  # an Adagrad sum so large that no update can change a float32
 ROWS_AT_ONCE = 50_000
