@@ -1,4 +1,8 @@
-"""Roots, powers and logarithms, of a float or a vector of them. Each is right to within a few millionths."""
+"""Roots, powers and logarithms, of a float or a vector of them. Each is right to within a few millionths.
+
+They are for traced code, in which a `Value` stands for a number that is known only at run time. FLOAT and INT are the
+scalar types, and FLOATS and WORDS are SIMD vectors of float32 and int32.
+"""
 
 from workbench.jit.processor import LANES
 from workbench.jit.values import (

@@ -2,6 +2,9 @@
 
 `lr` is for the entities' vectors, and `relation_lr` for the operators and global embeddings. In each epoch the trainer
 multiplies both by `Settings.rate_factor`. All defaults were chosen on validation edges.
+
+A regime is the set of tuned defaults that applies, by the kind of model and of graph: for random walks, a bipartite
+graph, a relational graph and so on. The preset "thorough" has values of its own for some models.
 """
 
 from dataclasses import dataclass

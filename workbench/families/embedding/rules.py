@@ -2,6 +2,9 @@
 
 Rules are applied in order, from the general to the special, and a later one overrides an earlier one. No rule
 overrides what the user gave. The learning rates are decided in `learning_rates`.
+
+A regime is the set of tuned defaults that applies, by the kind of model and of graph: for random walks, a bipartite
+graph, a relational graph and so on. The preset "thorough" has values of its own for some models.
 """
 
 import math

@@ -5,6 +5,7 @@ the rows. Its gradients have the form dQ = W C − a∘Q and dC = Wᵀ Q − b�
 
 This code is traced once and compiled (see `workbench.jit`), so Python's own `if` and `for` act while it is compiled.
 
+    cases(x, xs)     a compiled switch: the body is compiled once for each of xs, and the one that equals x runs
     span(n)          a compiled `range(n)`
     padded_lanes(n)  a loop over whole SIMD vectors, which may run past n into padding
     across(v)        reduces a SIMD vector to one number, by default its sum

@@ -6,6 +6,7 @@ multiplication is the length of the axis that is summed over. Q is [queries, dim
 
 This code is traced once and compiled (see `workbench.jit`), so Python's own `if` and `for` act while it is compiled.
 
+    cases(x, xs)     a compiled switch: the body is compiled once for each of xs, and the one that equals x runs
     span(n)          a compiled `range(n)`
     padded_lanes(n)  a loop over whole SIMD vectors, which may run past n into padding
     when(x)          a compiled `if`

@@ -5,6 +5,7 @@ numbers has the real parts in its first half, and the imaginary parts in its sec
 
 This code is traced once and compiled (see `workbench.jit`), so Python's own `if` and `for` act while it is compiled.
 
+    cases(x, xs)     a compiled switch: the body is compiled once for each of xs, and the one that equals x runs
     span(n)          a compiled `range(n)`
     lanes(n)         a loop over n elements, one SIMD vector at a time
     padded_lanes(n)  a loop over whole SIMD vectors, which may run past n into padding
