@@ -12,13 +12,13 @@ class Settings:
     pool_op: str
     conv_dropouts: Sequence[float]
     hidden_dropouts: Sequence[float]
-    reverse_complement: bool
-    shift: int
+    reverse_complement: bool  # train on either strand, and predict the mean of both
+    shift: int  # training sequences move by up to this many bases
     optimizer: str
-    momentum: float
+    momentum: float  # RMSprop's decay of squared gradients
     beta1: float
     beta2: float
-    weight_norm: float | None
+    weight_norm: float | None  # the largest norm that a unit's weights may have
     coef_l1: float
     coef_l2: float
     epochs: int

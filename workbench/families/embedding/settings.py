@@ -46,40 +46,40 @@ class Settings:
     epochs: int
     lr: float
     loss: str
-    batch_negatives: int
-    uniform_negatives: int
-    regularization: float
+    batch_negatives: int  # edges in a group, which are each other's negatives
+    uniform_negatives: int  # random negatives for each group and side
+    regularization: float  # weight of the N3 penalty
     margin: float | None
     patience: int | None
-    holdout: int
+    holdout: int  # the number of training edges that are set aside for validation
     seed: int
-    step: str
+    step: str  # "fused", the fast CPU step, or "torch"
     operator: str | dict[str, str]
     comparator: str
-    dynamic: bool
-    bias: bool
-    global_embedding: bool
+    dynamic: bool  # a relation has an operator for each side, and not only one for tails
+    bias: bool  # the first coordinate of a vector is a bias
+    global_embedding: bool  # a learned vector is added to all entities of a type
     max_norm: float | None
-    init_scale: float
+    init_scale: float  # standard deviation of the initial vectors
     relation_lr: float
     relation_weight: float | dict[str, float]
-    all_negatives: bool | dict[str, bool]
-    corrupt: str
-    edge_chunks: int
+    all_negatives: bool | dict[str, bool]  # the whole partition serves as negatives
+    corrupt: str  # what negatives replace: "head", "tail" or "both"
+    edge_chunks: int  # visits to each bucket in an epoch
     bucket_order: str
     partitions: int
     preset: str | None = None
-    cross_negatives: bool = False
+    cross_negatives: bool = False  # a group's heads are negatives for its tails too, and the reverse
     lr_decay: bool = False
     decay_epochs: int | None = None  # over which a default learning rate falls, whatever `epochs` is or becomes
     batch_size: int | None = None  # None leaves it to the device
     precision: str = "float32"
-    weight_power: float = 1.0
+    weight_power: float = 1.0  # an edge counts as its weight to this power
     self_margin: float = 0.0  # added to the score of an entity with itself, where it is its own negative
     walk_length: int | None = None
-    window: int | None = None
-    p: float | None = None
-    q: float | None = None
+    window: int | None = None  # nodes up to this many steps apart on a walk are a pair
+    p: float | None = None  # node2vec's return parameter
+    q: float | None = None  # node2vec's in-out parameter
     walks_per_node: int | None = None  # in an epoch
     reasons: dict[str, str] = field(default_factory=dict)  # for the defaults that depend on the graph
 

@@ -10,13 +10,13 @@ class Settings:
 
     model: str  # "custom" for a network of the user's own
     layers: int
-    loaders: int
+    loaders: int  # processes that sample batches
     directed: bool
     lr: float
     lr_decay: bool
     seed: int
     split: str | None  # None leaves it to the worker to find the column, or to split at random
-    hidden: int
+    hidden: int  # units in each hidden layer, over all heads
     heads: int | None  # only a GAT has them
     dropout: float
     weight_decay: float
@@ -24,4 +24,4 @@ class Settings:
     batch_size: int | None  # likewise
     epochs: int
     patience: int | None
-    label: Sequence[str]
+    label: Sequence[str]  # the names of the columns to predict

@@ -5,6 +5,8 @@ or more. Those that are joined in this way form a contig, which serves as their 
 
 Overlaps are found by seed and extend: every sequence is indexed by its first bases, its seed. A window of that length
 slides along each sequence, and where it equals a seed the rest of the two sequences is compared.
+
+Codes are bases as small numbers: 0 to 3 are A, C, G and T, and 4 is unknown.
 """
 
 from collections import defaultdict

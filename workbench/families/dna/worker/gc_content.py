@@ -1,4 +1,7 @@
-"""A baseline that predicts targets from GC content alone. Peaks often differ from other sequences in just that."""
+"""A baseline that predicts targets from GC content alone. Peaks often differ from other sequences in just that.
+
+Codes are bases as small numbers: 0 to 3 are A, C, G and T, and 4 is unknown.
+"""
 
 import math
 

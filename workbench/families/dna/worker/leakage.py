@@ -1,6 +1,8 @@
 """Find the sequences that would leak across a split: copies on either strand, and overlapping windows.
 
 Splits are numbered 0, 1 and 2 for train, valid and test. LEFT_OUT marks a sequence that is in none.
+
+Codes are bases as small numbers: 0 to 3 are A, C, G and T, and 4 is unknown.
 """
 
 from collections.abc import Iterable, Sequence

@@ -2,6 +2,8 @@
 
 A filter's sites are the windows of sequence that activate it strongly. Its motif is the position probability matrix of
 those sites: [width, 4] shares of A, C, G and T.
+
+Codes are bases as small numbers: 0 to 3 are A, C, G and T, and 4 is unknown.
 """
 
 import json

@@ -2,6 +2,8 @@
 
 Activations are laid out channels last, and max pooling comes before the ReLU. Neither changes the function,
 and both save passes over memory.
+
+Codes are bases as small numbers: 0 to 3 are A, C, G and T, and 4 is unknown.
 """
 
 import math

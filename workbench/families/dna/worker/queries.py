@@ -1,4 +1,7 @@
-"""Queries about sequences and about a network's stored predictions for them. They do not import torch."""
+"""Queries about sequences and about a network's stored predictions for them. They do not import torch.
+
+Codes are bases as small numbers: 0 to 3 are A, C, G and T, and 4 is unknown.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path

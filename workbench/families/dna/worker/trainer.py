@@ -1,4 +1,7 @@
-"""The job that trains a network on DNA."""
+"""The job that trains a network on DNA.
+
+Codes are bases as small numbers: 0 to 3 are A, C, G and T, and 4 is unknown.
+"""
 
 import ctypes
 import platform

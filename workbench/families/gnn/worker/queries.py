@@ -1,4 +1,8 @@
-"""Queries about a node classifier, from its stored predictions."""
+"""Queries about a node classifier, from its stored predictions.
+
+`outputs` names the folder of those predictions, and the graph that they are for.
+`labels.truth` is [nodes] class numbers or, for several labels, [nodes, labels] of 0, 1 and NaN for unknown.
+"""
 
 from collections.abc import Sequence
 

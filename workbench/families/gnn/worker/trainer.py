@@ -1,4 +1,7 @@
-"""The job that trains a node classifier."""
+"""The job that trains a node classifier.
+
+`labels.truth` is [nodes] class numbers or, for several labels, [nodes, labels] of 0, 1 and NaN for unknown.
+"""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path

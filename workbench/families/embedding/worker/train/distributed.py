@@ -84,7 +84,7 @@ class Coordinator:
         return {part for part in self._layout.parts_of(bucket) if self._is_partitioned(part)}
 
     def train(self) -> None:
-        """Run the epochs. Each is concluded here while the workers train the next, from the rounds' folders."""
+        """Run the epochs. Each is validated and saved here, from the tasks' folders, while the next is trained."""
         trainer, training = self._trainer, self._training
         threadpool_limits(1)
         self._folder.mkdir(exist_ok=True)
@@ -140,6 +140,7 @@ class Coordinator:
             epoch=trainer.epoch,
             chunk=chunk,
         )
+        # Each task writes the name of its Dask worker into its holder file, for the dashboard.
         holders = [self._folder / f"{secrets.token_hex(8)}.json" for _ in tasks]
         calls = []
         for buckets, holder in zip(tasks, holders, strict=True):
@@ -156,6 +157,7 @@ class Coordinator:
         divergences = [result["diverged"] for result in results if "diverged" in result]
         if divergences:
             raise Diverged(divergences[0])
+        # A task reports the loss, edges and seconds of its visit to each of its buckets.
         busiest = max(sum(seconds for *_, seconds in result["visits"]) for result in results)
         trainer.reporter.add_time(train=busiest, swap=max(0, time.perf_counter() - started - busiest))
         return results
