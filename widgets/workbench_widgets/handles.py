@@ -37,7 +37,7 @@ def show_cell_dashboard(run: Run) -> Iterator[None]:
     from workbench_widgets.runs.dashboard import Dashboard
 
     view = Dashboard(run)
-    view._echoed_attempt = 1
+    view._echoed_attempt = 1  # the attempt whose figures and traceback the cell shows itself
     view.follow()
     view._display(repr(run).partition("\n")[0])
     try:

@@ -1,4 +1,7 @@
-"""The handle of a trained node classifier."""
+"""The handle of a trained node classifier.
+
+A model's `_beside` is the folder of its run or export, which has the files that all epochs share.
+"""
 
 from collections.abc import Callable, Iterable
 from functools import partial

@@ -3,7 +3,8 @@
 Every random choice of an epoch follows from the seed and the epoch's number, and all other state is in the
 checkpoint. So a resumed run does what an undisturbed one would have done, exactly so with one thread.
 
-A bucket is the edges from one partition of the entities to another.
+A bucket is the edges from one partition of the entities to another. A visit trains on one chunk of a bucket's
+edges. To conclude an epoch is to validate it, draw it on the map and commit its checkpoint.
 """
 
 import time
@@ -55,6 +56,7 @@ class Trainer:
         self.partitioning = self.graph.cut_into(self.settings.partitions)
         self.reporter = BucketReporter(training)
         self._reader = reader
+        # A resumed run keeps the way of choosing and ranking validation edges that it started with.
         self._validates_the_old_way = self.plan.validation_version == 1
         training.judge_by("valid_mrr")
 
