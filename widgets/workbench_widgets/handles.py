@@ -67,7 +67,10 @@ def _view_of(handle: object) -> Any:
 def model_map(
     model: Model, points: int | str | None, color: Any, columns: Any = None, marked: Sequence[tuple[str, str]] = ()
 ) -> "EmbeddingMap":
-    """Return the view that `model.map()` gives. A family may add `columns` of its own to colour the points by."""
+    """Return the view that `model.map()` gives. A family may add `columns` of its own to colour the points by.
+
+    marked: the (type, name) of entities that are always labelled on the map.
+    """
     from workbench_widgets.map.view import EmbeddingMap
 
     return EmbeddingMap(model, points, color=color, _columns=columns, _marked=marked)

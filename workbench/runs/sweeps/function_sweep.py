@@ -105,11 +105,11 @@ class Score:
 
     value: float | None = None
     doubt: str = ""
-    equals: str = ""  # a metric on test data that has the value too, if that was returned without a name
+    equals: str = ""  # if a bare number was returned, the name of a test metric that equals it, which suggests a leak
 
 
 def score_of(goal: Goal, progress: Progress, final: FinalMetrics) -> Score:
-    """Score a trial by that key of the dict it returned, else by that curve's last value, else by a returned number.
+    """Score a trial by the goal's metric in the dict it returned, else by its last value, else by a returned number.
 
     The last value is that of the model with which the function ends. The values of folds belong to different models.
     """
@@ -172,7 +172,7 @@ class FunctionTrial(Trial):
 
     @cached_property
     def figure(self) -> dict[str, float]:
-        """Its score under the metric's name, if that is a finite number."""
+        """The metric that ranks the trial, as {name: value}. It is empty unless the value is a finite number."""
         value = self._score.value
         return {self.goal.metric: value} if value is not None and math.isfinite(value) else {}
 

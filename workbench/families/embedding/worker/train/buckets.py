@@ -3,6 +3,8 @@
 A bucket is the edges from one partition of the entities to another.
 
 An entity of a featurized type has no vector of its own. It is a bag of features, and takes the mean of their vectors.
+
+The step is the code that updates the parameters from a chunk, which is a batch of edges with their negatives.
 """
 
 import math

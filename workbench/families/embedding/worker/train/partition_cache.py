@@ -38,7 +38,7 @@ class Slot:
 
 
 class PartitionCache:
-    """Holds the tables `vectors` and `sums` that a step trains. They start from the checkpoint `start`, if given."""
+    """Holds the tables `vectors` and `sums` that are trained. They start from the checkpoint `start`, if given."""
 
     def __init__(self, graph: StoredGraph, partitioning: Partitioning, settings: Settings, start: Path | None) -> None:
         self._graph = graph

@@ -3,7 +3,7 @@
 Every random choice of an epoch follows from the seed and the epoch's number, and all other state is in the
 checkpoint. So a resumed run does what an undisturbed one would have done, exactly so with one thread.
 
-A bucket is the edges from one partition of the entities to another. A visit trains on one chunk of a bucket's
+A bucket is the edges from one partition of the entities to another. A visit trains on one share of a bucket's
 edges. To conclude an epoch is to validate it, draw it on the map and commit its checkpoint.
 """
 
