@@ -1,4 +1,7 @@
-"""Send queries to the kernel's one query worker, which starts on demand, exits when idle and restarts after a crash."""
+"""Send queries to the kernel's one query worker, which starts on demand, exits when idle and restarts after a crash.
+
+The memory's `floor` is the bytes that must stay free on the machine.
+"""
 
 import atexit
 import os

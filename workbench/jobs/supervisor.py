@@ -6,6 +6,9 @@ It is small and does no work of its own, so it outlives whatever happens to the 
 written last: once a job reads as ended, none of its workers is left.
 
 A verdict is the record of how an attempt ended: its status and, if it failed, the cause.
+
+A job's ticket is its place in the queue for memory, and its `claim` is the bytes that it waits for. The machine's
+`floor` is the bytes that must stay free. A job that `leads` has its work done by other jobs, as a sweep does.
 """
 
 import ctypes
@@ -75,7 +78,7 @@ class Supervisor:
         home = self.attempt.job.path.parent.parent
         ticket = Ticket(home, self.request["claim"], queues=self.request["claim"] > 0)
         try:
-            spare = ticket.try_to_enter()
+            spare = ticket.try_to_enter()  # the bytes that the job may use, or None while it must wait
             while spare is None:
                 self.beat(waiting=True)
                 if self.stop_is_wanted():

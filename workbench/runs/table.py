@@ -27,7 +27,7 @@ ROUNDING = 0.01  # by which a printed value may differ from the same one returne
 def metrics_of(run: Run) -> Metrics:
     """Return the metrics that stand for a run. They are all of one epoch, and test data has no say in which."""
     if isinstance(run, Sweep):
-        return run.trials[0].figure
+        return run.trials[0].figure  # the metric by which the best trial was ranked
     metrics = _metrics_of_best_checkpoint(run) if isinstance(run, ModelRun) else _metrics_of_users_code(run)
     return dict(list(metrics.items())[:MOST_METRICS])
 
@@ -46,7 +46,7 @@ def _metrics_of_users_code(run: Run) -> Metrics:
     """
     progress = run.progress
     returned = progress.returned
-    final = final_metrics_of(run.path)
+    final = final_metrics_of(run.path)  # its metrics at the last epoch, at the best epochs, and after training
     names = [name for name in progress.curves if name not in final.in_several_folds]
     best_epochs = [final.best_epochs[name] for name in names if name in final.best_epochs]
     epoch = min([*best_epochs, final.last_epoch], key=lambda candidate: _mismatch(candidate, returned))

@@ -1,7 +1,7 @@
 """What a training step is given: the parameters in memory, and chunks of edges with their negatives.
 
-A group is some edges that share their negatives, and a chunk is the groups of one call of the step. An edge has two
-ends, "head" and "tail".
+A group is some edges that share their negatives, and a chunk is the groups of one call of the step. An `end` is
+"head" or "tail". A stratum is a set of heads whose negatives come from the same set, such as one batch of cells.
 
 An entity of a featurized type has no vector of its own. It is a bag of features, and takes the mean of their vectors.
 """
