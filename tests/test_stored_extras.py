@@ -36,6 +36,7 @@ def test_graphs_keep_their_kind(expected):
     assert wb.attach("batches").data.batch == "batch"
 
 
+@pytest.mark.spine
 @pytest.mark.process
 def test_outside_vectors_open_with_their_metadata_and_their_map(expected, home, closing):
     for folder in (home / "vectors" / expected["outside"]["folder"], home.parent / "exports" / "outside"):
@@ -45,6 +46,7 @@ def test_outside_vectors_open_with_their_metadata_and_their_map(expected, home, 
     assert points.loc["p59", ["group", "size"]].tolist() == ["c", 59]
 
 
+@pytest.mark.spine
 @pytest.mark.process
 def test_a_failed_cell_gives_its_variables_and_displays_and_resumes(same_python):
     run = wb.attach("failed cell")
@@ -55,6 +57,7 @@ def test_a_failed_cell_gives_its_variables_and_displays_and_resumes(same_python)
     assert run.resume().result() == {"total": 1770}
 
 
+@pytest.mark.spine
 @pytest.mark.process
 def test_a_script_resumes_with_its_text_and_its_arguments(same_python):
     run = wb.attach("script")
@@ -63,6 +66,7 @@ def test_a_script_resumes_with_its_text_and_its_arguments(same_python):
     assert run.resume().wait().status == "finished"
 
 
+@pytest.mark.spine
 @pytest.mark.process
 def test_a_functions_sweep_is_ranked_and_its_failed_trial_resumes(same_python):
     sweep = wb.attach("function sweep")

@@ -18,6 +18,7 @@ def expected(request, home):
     return json.loads((home.parent / "expected.json").read_text())
 
 
+@pytest.mark.spine
 @pytest.mark.process
 def test_a_failed_function_resumes_from_its_own_checkpoint(same_python):
     run = wb.attach("failed function")
@@ -32,12 +33,14 @@ def test_a_lazy_result_opens(same_python):
     np.testing.assert_array_equal(result["large"], np.arange(5_000_000) % 5)
 
 
+@pytest.mark.spine
 @pytest.mark.process
 def test_cells_give_their_variables(same_python):
     assert wb.attach("cell").result()["squares"].tolist() == [n**2 for n in range(30)]
     assert wb.attach("failed cell").resume().result()["cubes"].tolist() == [n**3 for n in range(30)]
 
 
+@pytest.mark.spine
 @pytest.mark.process
 @pytest.mark.parametrize("name", ["handles", "failed handles"])
 def test_a_graph_and_a_model_among_arguments_and_results_follow_their_home(same_python, expected, name):

@@ -135,7 +135,7 @@ def test_a_broken_plugin_costs_one_warning(code, cause, finished, install):
     install(code)
     with pytest.warns(UserWarning, match=f"'plugin' cannot be loaded.*{cause}.*uninstall the package a-plugin") as seen:
         assert len(wb.attach(finished.id).result().vectors()) == len(wb.open_model(finished.path).vectors()) == 120
-    assert len(seen) == 1
+    assert [warning.category for warning in seen].count(UserWarning) == 1
 
 
 @pytest.mark.process

@@ -172,7 +172,7 @@ def test_a_column_that_drowns_the_others_gets_a_warning_with_a_way_out(tmp_path)
     np.savetxt(path := tmp_path / "v.csv", np.c_[np.arange(100, 130), values], delimiter=",")
     with pytest.warns(UserWarning, match="the column 0 has far larger numbers") as caught:
         wb.read_vectors(path)
-    (offer,) = offers_in(str(caught[0].message))
+    (offer,) = offers_in(str(caught.pop(UserWarning).message))
     np.testing.assert_allclose(wb.read_vectors(path, **offer.arguments).vectors(), values, rtol=1e-6)
 
 

@@ -4,6 +4,7 @@ import io
 import math
 import re
 import threading
+import weakref
 from pathlib import Path
 from typing import IO, Self
 
@@ -65,6 +66,7 @@ class RowFile:
         self.is_always_mapped = False  # for millions of scattered rows; the system drops mapped pages at need
         try:
             self._file = self.path.open(mode)
+            weakref.finalize(self, self._file.close)  # a stored model keeps its table open for as long as it lives
             self.shape, is_float32_by_row = _read_header(self._file)
         except (FileNotFoundError, ValueError):
             raise self._damaged() from None
