@@ -79,7 +79,7 @@ def test_deepgnn_offers_an_encoding_that_works(read):
     lines = [",".join(row) for row in ROWS]
     with pytest.warns(UserWarning, match="Plzeò") as caught:
         read(lines, "cp1250", features=0, label=1)
-    offer = next(offer for offer in offers_in(str(caught[0].message)) if "Plzeň" in offer.meaning)
+    offer = next(offer for offer in offers_in(str(caught.pop(UserWarning).message)) if "Plzeň" in offer.meaning)
     assert content(read(lines, "cp1250", features=0, label=1, **offer.arguments)) == GRAPH
 
 
@@ -92,5 +92,5 @@ def test_pbg_offers_an_encoding_that_works(read, tmp_path):
         file.attrs["format_version"], file["lhs"], file["rel"], file["rhs"] = 1, [0], [0], [1]
     with pytest.warns(UserWarning, match="Plzeò") as caught:
         wb.read_pbg(tmp_path)
-    offer = next(offer for offer in offers_in(str(caught[0].message)) if "Plzeň" in offer.meaning)
+    offer = next(offer for offer in offers_in(str(caught.pop(UserWarning).message)) if "Plzeň" in offer.meaning)
     assert wb.read_pbg(tmp_path, **offer.arguments).edges()["head"].tolist() == ["Plzeň"]

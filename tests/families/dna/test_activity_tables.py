@@ -194,7 +194,7 @@ def test_an_offered_encoding_reaches_the_fasta_the_targets_and_the_split():
         wb.read_sequences("s.fa", targets="t.csv", split="split.tsv")
     messages = [str(warning.message) for warning in caught if warning.category is UserWarning]
     assert [message.split()[0] for message in messages] == ["s.fa", "t.csv", "split.tsv"]
-    offer = next(offer for offer in offers_in(str(caught[0].message)) if "Plzeň" in offer.meaning)
+    offer = next(offer for offer in offers_in(str(caught.pop(UserWarning).message)) if "Plzeň" in offer.meaning)
     sequences = wb.read_sequences("s.fa", targets="t.csv", split="split.tsv", **offer.arguments)
     assert (sequences.targets, list(sequences.table().index)) == (["liver", "měď"], names[1::2])
 

@@ -165,7 +165,7 @@ def test_a_checkpoint_is_written_from_a_copy_only_where_that_fits_and_holds_its_
 def test_more_partitions_than_pay_get_a_warning_whose_remedy_ends_it():
     with pytest.warns(UserWarning, match="In 64 partitions.*several times slower.*partitions=1") as caught:
         run = wb.train(wb.read_edges(clustered_edges(), partitions=64), wb.Embedding(dim=8, epochs=1))
-    assert until(lambda: run.settings.get("warning")) == str(caught[0].message)
+    assert until(lambda: run.settings.get("warning")) == str(caught.pop(UserWarning).message)
     run.stop()
     with warnings.catch_warnings(action="error", category=UserWarning):
         for partitions in (1, 4):
