@@ -42,6 +42,7 @@ class Item:
 
     @property
     def size(self) -> int:
+        """Its size in bytes, which is 0 for a group and a guess for text."""
         return math.prod(self.description.get("shape", [0])) * self.itemsize
 
 
@@ -119,7 +120,10 @@ def _texts(block: np.ndarray, label: str) -> list[str]:
 
 
 def _items(value: Any, keys: list[str | int], label: str, ancestors: tuple[int, ...]) -> Iterator[Item]:
-    """Yield an Item for this value and for everything in it. `keys` is its path in the file."""
+    """Yield an Item for this value and for everything in it. `keys` is its path in the file.
+
+    `ancestors` has the `id` of each container that it is in.
+    """
     if id(value) in ancestors:
         raise InputError(f"{label} contains itself, so it cannot be saved.")
     if len(keys) > DEEPEST:

@@ -206,7 +206,7 @@ def _print_data(data: wb.Dataset) -> None:
 
 def _demo(options: argparse.Namespace) -> None:
     picture = new_file(options.picture)
-    with task("Preparing UMAP") as compiling:  # beside the training, if it has yet to be compiled
+    with task("Preparing UMAP") as compiling:  # compile UMAP, if need be, while the model trains
         compiling.start(Request(compile_umap([LIVE_POINTS]), threads=1))
         graph = wb.datasets.wordnet()
         print(repr(graph).partition("\n")[0])

@@ -38,7 +38,7 @@ class Dataset(Displayable):
 
     _area = "datasets"  # the folder of the home that holds this kind of data
     _key = "dataset:Dataset"  # the key in the manifest of what only this kind of data records
-    # Stored columns that its maps leave out. The first release stored a degree of 0 even for data without edges.
+    # Stored columns that its maps leave out. Data without edges may have a stored degree, which is 0 throughout.
     _unmapped_columns: tuple[str, ...] = ("degree",)
 
     def __init_subclass__(cls) -> None:

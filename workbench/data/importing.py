@@ -19,7 +19,7 @@ from workbench.store import home, leases, user_files
 from workbench.store.checksums import find_damage, publish_once
 from workbench.store.files import check_disk, partial_name, remove
 
-# Raise this when a reader would make something else of the same input, so that old imports are not reused.
+# Increment this when a reader's output changes for the same input, so that old imports are not reused.
 READER_VERSION = 5
 
 Options = TypeVar("Options")
@@ -27,14 +27,19 @@ Options = TypeVar("Options")
 
 @dataclass(frozen=True)
 class Import(Generic[Options]):
-    kind: str  # which reader it is, as stored
+    """A request to import files. `call` makes the worker's call, and `files` has the inputs by role."""
+
+    kind: str  # the reader's name, which is part of the hash that names the folder
     call: Callable[[Files, Options, Output], Call[None]]
     files: Files
     options: Options
-    memory: int | None = None
+    memory: int | None = None  # the worker's cap, in bytes
 
     def run(self, job: Job, area: str, damage_in: Callable[[Path], Path | None]) -> Path:
-        """Return the import's folder in this area of the home. If it is missing or damaged, the job writes it."""
+        """Return the import's folder in this area of the home. If it is missing or damaged, the job writes it.
+
+        `area` is a subfolder, such as "graphs". `damage_in` returns a damaged file of a folder, or None.
+        """
         content = {
             role: [(file["label"], file["digest"], file.get("column_types")) for file in group]
             for role, group in self.files.items()

@@ -1,7 +1,7 @@
 """The types of metadata columns. An import stores each column as text, and its manifest says what type it had.
 
-A DataFrame or a Parquet file declares its types. A text file declares none, so there a column is of numbers only if
-every value is written as a number is: "04751" and "+4930" are text, and so is the rest of their column.
+A DataFrame or a Parquet file declares its types. A text file declares none, so there a column is numeric only if
+every value is a plainly written number: "04751" and "+4930" are text, and so is the rest of their column.
 """
 
 from collections.abc import Iterable, Mapping
@@ -26,9 +26,9 @@ ARROW_TYPES = {
     "float": pa.float64(),
     "datetime": pa.timestamp("ns"),
 }
-ZONED = "datetime in "  # and then the time zone
+ZONED = "datetime in "  # the prefix of a type with a time zone, as in "datetime in UTC"
 TEXT = "text"
-MISSING = ["NA", "N/A", "NaN", "nan", "NULL", "null", "None"]  # among numbers; in text they are words like any other
+MISSING = ["NA", "N/A", "NaN", "nan", "NULL", "null", "None"]  # these mean "missing" in any column but one of text
 PATTERNS = {
     "boolean": r"(?i)^(true|false)$",
     "integer": r"^(0|-?[1-9]\d*)$",

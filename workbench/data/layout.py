@@ -27,7 +27,10 @@ STORED_WARNINGS = "doubts"  # the key of a reader's warnings in a manifest's rep
 
 @dataclass(frozen=True)
 class Partitioning:
-    """`sizes[type][partition]` entities. A type with one size is not partitioned, and counts as partition 0."""
+    """How entities are split into partitions: `sizes[type][partition]` is the number of entities in each.
+
+    A type with one size is not partitioned, and counts as partition 0.
+    """
 
     sizes: list[list[int]]
 
@@ -44,6 +47,7 @@ class Partitioning:
 
     @property
     def count(self) -> int:
+        """The number of partitions."""
         return max(map(len, self.sizes))
 
     def span(self, type_: int, partition: int) -> range:
@@ -66,6 +70,8 @@ class Partitioning:
 
 
 class DataFolder:
+    """The paths of the files in a folder of imported data, and what its manifest says of the entities."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.manifest_file = path / "graph.json"
@@ -110,4 +116,5 @@ class DataFolder:
         return self.starts[-1]
 
     def span(self, type_: int) -> range:
+        """Return the numbers of the entities of this type."""
         return range(self.starts[type_], self.starts[type_ + 1])

@@ -183,7 +183,7 @@ def ogb(name: str, *, memory: str | int | None = None) -> Graph:
 
 @contextmanager
 def _unpacked(name: str, *members: str) -> Iterator[tuple[Path, Path]]:
-    """A set's archive, and the folder with these members of it. The folder goes if the block finds it wrong."""
+    """Yield a data set's archive, and a folder with these members extracted. On `WrongFile`, delete that folder."""
     file, downloads = published.ARCHIVES[name], home.area("downloads")
     archive, folder = downloads / file.name, downloads / name
     is_needed = archive.is_file() or not folder.is_dir()
@@ -196,11 +196,13 @@ def _unpacked(name: str, *members: str) -> Iterator[tuple[Path, Path]]:
 
 
 def _made(name: str, call: Callable[[Output], Call[None]]) -> Path:
+    """Return the file with this name among the downloads. If it is missing, a worker writes it by `call`."""
     path = home.area("downloads") / name
     return path if path.is_file() else write_in_worker(f"Making {name}", path, call)
 
 
 def _triples(name: str, entities: int, edges: dict[str, int], partitions: int | None) -> Graph:
+    """Download and read a knowledge graph, which must have these numbers of entities and of edges by split."""
     options: dict[str, Any] = {"columns": ["head", "relation", "tail"], "header": False, "partitions": partitions}
     with _unpacked(name, "train.txt", "valid.txt", "test.txt") as (archive, folder):
         with fetching.blaming_the_files() if partitions is None else nullcontext():
@@ -209,6 +211,7 @@ def _triples(name: str, entities: int, edges: dict[str, int], partitions: int | 
 
 
 def _checked(graph: Graph, archive: Path, entities: int, edges: dict[str, int]) -> Graph:
+    """Return the graph if it has these numbers of entities and of edges by split, or else raise `WrongFile`."""
     if graph.num_entities != entities or not edges.items() <= graph.num_edges.items():
         raise WrongFile(
             f"{archive} is not the published data set: it has {graph.num_entities:,} entities and the edges "

@@ -11,7 +11,10 @@ from workbench.jobs.remote import in_worker
 
 @in_worker("joining")
 def join_blood(counts: Path, reduced: Path, output: Output) -> None:
-    """Join the 3k and 68k blood cell data sets into one .h5ad file, as two batches."""
+    """Join the 3k and 68k blood cell data sets into one .h5ad file, as two batches.
+
+    `counts` is the folder of the 3k set's 10x files, and `reduced` is the 68k sample's .h5ad file.
+    """
 
 
 @in_worker("joining")

@@ -1,7 +1,8 @@
 """Download a file once, and take what is wanted out of an archive.
 
 A proxy may answer with a page of its own, and call that success. So a file from its public address must have its
-known hash. Any other download is marked as unread, and is removed if it turns out not to be the data set.
+known hash. A download with no hash to check is marked as unread until a reader accepts it, and is removed if it
+turns out not to be the data set.
 """
 
 import os
@@ -89,7 +90,7 @@ def _download(file: Published, path: Path) -> None:
     if mirror := os.environ.get("WORKBENCH_MIRROR"):
         if not mirror.startswith(("http://", "https://")):
             raise InputError(f"WORKBENCH_MIRROR is {mirror!r}. Set it to an address with http:// or https://.")
-        url, sha256 = f"{mirror.rstrip('/')}/{quote(file.name)}", None  # it may have packed the same data anew
+        url, sha256 = f"{mirror.rstrip('/')}/{quote(file.name)}", None  # its archives may have other hashes
     level = pooch.get_logger().level
     pooch.get_logger().setLevel("WARNING")  # it would ask for a hash where none is known
     try:
@@ -143,6 +144,7 @@ def unpack(archive: Path, folder_name: str, wanted: Sequence[str]) -> Path:
 
 
 def _members(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    """Yield the base name and the content of each file in a zip or tar archive."""
     if zipfile.is_zipfile(archive):
         with zipfile.ZipFile(archive) as zipped:
             for entry in zipped.infolist():

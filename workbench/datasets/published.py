@@ -51,7 +51,7 @@ PBMC_68K = Published(
     "e71d41e737c941559b7c57c9243bdb3d2c889c2adfdf00e3422ac6b46783676f",
 )
 
-# Each factor's antibody and laboratory, as its file's name has them, and that file's hash.
+# For each transcription factor: the antibody and laboratory in its file's name, and that file's SHA-256.
 _FACTORS = {
     "SRF": ("SRF_HudsonAlpha", "33e46d27403bfd97ea2c045066481277f65d5652b957207ad4ed7afacfac786c"),
     "TCF12": ("TCF12_HudsonAlpha", "60741d3d66e7c6e738e249c2e3bf862b0e5e464b0342f81202e5ac8f2a4a24eb"),

@@ -6,6 +6,7 @@ from workbench.graphs.graph import Graph
 
 
 def body_parts(partitions: int | None) -> Graph:
+    """Return the edges among WordNet's parts of the body."""
     import pandas as pd
 
     edges, nodes = (pd.read_table(WORDNET / f"{name}.tsv.xz") for name in ("wordnet", "nodes"))
@@ -15,6 +16,7 @@ def body_parts(partitions: int | None) -> Graph:
 
 
 def social_events() -> Graph:
+    """Return Davis's graph of women and the events that they attended, with Last.fm's types: user and artist."""
     import networkx
 
     attended = list(networkx.davis_southern_women_graph().edges)
@@ -22,7 +24,7 @@ def social_events() -> Graph:
 
 
 def karate_club() -> Graph:
-    """A member's only feature is who they are."""
+    """Return Zachary's karate club, with one-hot features, and the side that each member took as the label."""
     import networkx
     import numpy as np
     import pandas as pd

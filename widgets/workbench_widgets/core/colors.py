@@ -21,7 +21,7 @@ RAMP = ("#46327e", "#365c8d", "#277f8e", "#1fa187", "#4ac16d", "#a0da39", "#e5d9
 LEVELS = 32  # colours on a continuous scale
 MAX_CATEGORIES = 50
 NUMERIC_DTYPES = ("integer", "floating", "mixed-integer-float", "decimal")  # as pandas' infer_dtype names them
-CONTINUOUS_COLUMNS = ("degree", "overlap")  # these go on a scale, whatever their values
+CONTINUOUS_COLUMNS = ("degree", "overlap")  # numeric columns that go on a scale even with few distinct values
 LONGEST_TEXT = 300  # characters of a value that a map holds
 
 
@@ -61,7 +61,7 @@ class Coloring:
 
     codes: np.ndarray  # for each point, an index into the palette
     palette: list[str]  # the levels of the scale, if there is one, and then a colour for each label
-    labels: list[str]
+    labels: list[str]  # of the categories, and then of any "other" and missing groups
     absent: int  # codes from this one on mean "other" or "missing"
     ends: tuple[str, str] | None = None  # the lowest and highest value of the scale, as text
 
@@ -154,7 +154,10 @@ def continuous_values(column: pd.Series) -> np.ndarray | None:
 
 
 def _scale_codes(numbers: np.ndarray, has_value: np.ndarray, column_name: object) -> tuple[np.ndarray, tuple[str, str]]:
-    """Return each number's level on the scale, and the scale's limits as text."""
+    """Return each number's level on the scale, and the scale's limits as text.
+
+    A map's "trust" and "overlap" are fractions, so their scale is from 0 to 1. That of "degree" is logarithmic.
+    """
     finite = numbers[has_value] if has_value.any() else np.zeros(1)
     low, high = float(finite.min()), float(finite.max())
     if column_name in ("trust", "overlap") and 0 <= low <= high <= 1:

@@ -15,7 +15,7 @@ from workbench_widgets.core.markup import Markup
 
 
 class Picture(Figure):
-    """A figure that a notebook can display whether or not pyplot has been imported."""
+    """A figure that a notebook can display whether or not pyplot has been imported. Its size is in inches."""
 
     def __init__(self, width: float, height: float) -> None:
         super().__init__(figsize=(width, height), layout="constrained")

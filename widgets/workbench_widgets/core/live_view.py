@@ -58,7 +58,7 @@ class View(w.VBox):
         self._thread: threading.Thread | None = None
         self._refresh_seconds = refresh_seconds
         self._snapshot: Snapshot | None = None
-        self._outer_views: WeakSet[View] = WeakSet()  # resting views whose snapshots include this one
+        self._outer_views: WeakSet[View] = WeakSet()  # resting views that contain this one, and wake when it does
         self._is_following = False
         self._was_woken = False  # since the last refresh began
         self._was_seen = False  # in a browser

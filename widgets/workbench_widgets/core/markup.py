@@ -44,7 +44,7 @@ def alert(*content: object, is_note: bool = False) -> Markup:
 
 
 def message(content: str, *, is_note: bool = False) -> Markup:
-    """Return an alert whose lines after the first stay aligned, as a question about an input file needs."""
+    """Return an alert whose lines after the first are preformatted, so that quoted rows of a file stay aligned."""
     first_line, _, rest = content.partition("\n")
     aligned = tag("pre", rest, cls="aligned") if rest else ""
     return alert(first_line, aligned, is_note=is_note)

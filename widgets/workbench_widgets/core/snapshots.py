@@ -22,6 +22,7 @@ from workbench_widgets.core.markup import Markup, tag
 
 REDRAW_SECONDS = 15  # between the snapshots of a view that keeps changing
 REDRAW_EMPTY_SECONDS = 2  # the same, while its snapshot has no image yet
+# Hides the output just before a snapshot, if no live view is shown in it.
 HIDE_DEAD_WIDGET = Markup(
     "<style>.jp-OutputArea-child:not(:has(.wb, [data-mime-type])):has(+ .jp-OutputArea-child .wb-still)"
     " { display: none; }</style>"

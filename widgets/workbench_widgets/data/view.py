@@ -74,7 +74,7 @@ def import_report(data: Dataset) -> Markup:
 
 
 def _sample_rows(file: Json) -> list[Json]:
-    """Return a file's first rows, as dicts from role to text. Some readers, and earlier releases, store just one."""
+    """Return a file's first rows, as dicts from role to text. Some manifests have just one, under "first"."""
     return file.get("first_rows") or [file.get("first", {})]
 
 

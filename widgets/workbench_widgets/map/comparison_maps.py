@@ -1,6 +1,7 @@
 """The two maps of a comparison. Each is its model's usual map, and the second is rotated to line up with the first.
 
-A frame is the 2-D coordinates of the points of a map at one moment.
+A frame is the 2-D coordinates of the points of a map at one moment, and a `Shown` is a frame ready for display.
+Points are coloured by overlap: the share of their nearest neighbours that are the same in both models.
 """
 
 from dataclasses import replace
@@ -15,7 +16,7 @@ from workbench_widgets.map.frames import MapFrames, share_parts
 from workbench_widgets.map.scene import Scene
 from workbench_widgets.map.widget import Plot
 
-HEIGHT = 440
+HEIGHT = 440  # pixels
 
 
 class MapPair:

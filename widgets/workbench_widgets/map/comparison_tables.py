@@ -1,4 +1,9 @@
-"""The text of a comparison of two models: its summary, and the tables of the names that moved."""
+"""The text of a comparison of two models: its summary, and the tables of the names that moved.
+
+A name's overlap is the share of its nearest neighbours that are the same in both models; it has moved if that is
+below 1. `differences.rows` has a row for each name that both models have, lowest overlap first, and a `row` or `rows`
+here is an index into it. `side` is 0 for the first model and 1 for the second.
+"""
 
 from typing import Any
 

@@ -1,4 +1,8 @@
-"""Two models side by side: linked maps, coloured by what moved, over the table of it."""
+"""Two models side by side: linked maps coloured by overlap, above a table of the names that moved most.
+
+A name's overlap is the share of its nearest neighbours that are the same in both models; the lower it is, the more
+the name has moved. `side` is 0 for the first model and 1 for the second.
+"""
 
 import secrets
 from dataclasses import replace

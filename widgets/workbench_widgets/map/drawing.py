@@ -1,6 +1,7 @@
 """Draw a map with matplotlib, with the colours, titles and marks that it has on the screen.
 
-A scene is all that a map shows, packed for the browser: an outline in JSON, and gzipped parts that hold the points.
+A `Shown` is one frame of a map: its points, their 2-D `places`, its clusters' `titles`, and the `pins` that mark
+chosen points. A `Scene` assigns the colours, so that they can match those of a live map.
 """
 
 import math
@@ -19,7 +20,7 @@ from workbench_widgets.map.scene import Scene
 MOST_IN_A_SNAPSHOT = 50_000  # points in the picture that a saved notebook keeps
 LONGEST_LABEL = 32  # characters
 LEGEND_ROWS = 26
-LETTERS_ACROSS, LINES_DOWN = 80, 36  # about what a map has room for
+LETTERS_ACROSS, LINES_DOWN = 80, 36  # about how many characters and lines of text fit on a map
 
 
 def draw_map(axes: Axes, shown: Shown, column: str | None, scene: Scene, most: int | None = None) -> None:

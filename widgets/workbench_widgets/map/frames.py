@@ -1,6 +1,7 @@
 """Keep a scene in step with a map's folder, reading each frame once.
 
-A frame is the 2-D coordinates of the points of a map at one moment.
+A frame is the 2-D coordinates of the points of a map at one moment. A `Frame` is one as it is stored, and a
+`Shown` is one ready for display. A track is the frames of one projection, UMAP or PCA, ordered by their `step`.
 A point's trust is the share of its true nearest neighbours that are also its neighbours on the map.
 
 A scene is all that a map shows, packed for the browser: an outline in JSON, and gzipped parts that hold the points.
@@ -50,6 +51,8 @@ def share_parts(scene: Scene) -> None:
 
 
 class MapFrames:
+    """Reads the frames of a map's source, caches them, and puts them into a scene."""
+
     def __init__(self, source: MapSource, scene: Scene, marked: Sequence[tuple[str, str]] = ()) -> None:
         """`marked` has the type and the name of points that are always to be marked."""
         self._source = source
@@ -58,7 +61,7 @@ class MapFrames:
         self._loaded: dict[str, _Loaded | None] = {}  # by key; None for a frame that could not be read
         self._tables: dict[str, pd.DataFrame] = {}
         self.damaged = ""  # the newest frame's file, if that cannot be read
-        self.lags = False  # whether UMAP has frames, but not the last
+        self.lags = False  # whether UMAP has frames, but none yet for the last PCA frame
 
     def update(self) -> bool:
         """Read any new frames into the scene, and return whether it has changed."""
@@ -155,7 +158,7 @@ class MapFrames:
         )
 
     def _pins(self, type_: str, name: str, points: pd.DataFrame, frame: Frame) -> list[Json]:
-        """Locate the entities of this type and name. One that the frame lacks is placed as a search hit is."""
+        """Locate the entities of this type and name. One that is not in the frame's sample is looked up and placed."""
 
         def rows_in(table: pd.DataFrame) -> np.ndarray:
             is_named = table.filter(["name", "display_name"]).isin([name]).any(axis=1)

@@ -3,6 +3,7 @@
 A scene has tracks, such as UMAP and PCA, and each track is a list of frames to replay. A frame has two parts, each of
 them gzipped JSON: the table of its points, which frames share; and its coordinates, with the columns that change.
 
+A `Shown` is one frame before it is packed. A menu is the list of columns by which a frame can be coloured.
 A point's trust is the share of its true nearest neighbours that are also its neighbours on the map.
 """
 
@@ -30,8 +31,8 @@ LARGEST_EXACT_INTEGER = 2**53  # in JavaScript
 
 class Scene:
     def __init__(self, color: str | None = None, *, rounded: Sequence[str] = ()) -> None:
-        """`rounded` names columns of shares that we computed. The user's own values are never rounded."""
-        self.color = color  # until the user chooses another
+        """`rounded` names columns that we computed, to be sent with three decimals. The user's are never rounded."""
+        self.color = color  # the column to colour by, until the user chooses another
         self._rounded = rounded
         self.frames: dict[str, Shown] = {}
         self.tracks: dict[str, list[Shown]] = {}

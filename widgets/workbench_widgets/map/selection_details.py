@@ -1,6 +1,7 @@
-"""What Python adds to a selection on a map: hits that a sample lacks, neighbours, and what sets the points apart.
+"""What Python adds to a selection on a map: more search hits, a point's neighbours, or what sets a group apart.
 
-A frame is the 2-D coordinates of the points of a map at one moment.
+A map may show only a sample of the entities, so the browser's own search misses the rest.
+A frame is the 2-D coordinates of the points of a map at one moment, and a `Shown` is a frame ready for display.
 """
 
 import numpy as np

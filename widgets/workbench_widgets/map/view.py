@@ -1,6 +1,7 @@
 """The embedding map: PCA at once, UMAP when it is ready, and a slider to replay the epochs.
 
-A frame is the 2-D coordinates of the points of a map at one moment.
+A frame is the 2-D coordinates of the points of a map at one moment, and a `Shown` is a frame ready for display.
+A map may show only a sample of the entities. Search hits from beyond that sample are added to it.
 """
 
 import time

@@ -8,6 +8,8 @@ anywidget gives a widget's script 2 seconds to load, and drops all later updates
 does on a busy machine. So the state is on a plain box, which has no such limit, and the anywidget in it never changes.
 
 A scene is all that a map shows, packed for the browser: an outline in JSON, and gzipped parts that hold the points.
+It has tracks, such as UMAP and PCA, each a list of frames. A frame, or `Shown`, is the points at one `step` of the
+replay, and its `table` is a key that frames with the same entities share.
 """
 
 import secrets
@@ -26,7 +28,7 @@ from workbench.store.files import Json
 from workbench_widgets.map import front_end
 from workbench_widgets.map.scene import Scene
 
-HEIGHT = 520
+HEIGHT = 520  # pixels
 SLOTS = [f"part{number}" for number in range(192)]  # a trait for each part of a scene, so that only new ones are sent
 
 _BoxWithSlots: Any = type("_BoxWithSlots", (w.VBox,), {slot: traitlets.Dict().tag(sync=True) for slot in SLOTS})
@@ -59,7 +61,7 @@ class Plot(_BoxWithSlots):
     def __init__(self, scene: Scene, source: SelectionOwner, *, link: str = "", height: int = HEIGHT) -> None:
         super().__init__(library=front_end.library(), options={"link": link, "height": height, "slots": len(SLOTS)})
         self.scene = scene
-        # The message that made the selection. It has a `ticket`, which an answer repeats, and may have:
+        # The message that made the selection. It has a `ticket`, an id that its answer repeats, and may have:
         #   search, is_entered   the text in the search box, and whether Enter was pressed
         #   is_echo              it copies the selection of a linked plot
         #   is_repeat            it carries an earlier selection over to new points

@@ -14,7 +14,7 @@ class Baseline(NamedTuple):
 
 
 def baselines(runs: Iterable[Progress], key: str = "baseline") -> dict[str, Baseline]:
-    """Return each metric's baseline, which the worker reports under `key`.
+    """Return each metric's baseline, which the worker reports under `key` as {"method": name, metric: value, ...}.
 
     Runs on different data have different baselines, so overlaid runs get one only if they all agree on it.
     """

@@ -53,7 +53,10 @@ class Chart(w.VBox):
         super().__init__([self._title, self.figure])
 
     def draw(self, curves: list[Curve], baseline: Baseline | None = None, axis: str = "by epoch") -> None:
-        """Show the curves. Long ones are redrawn less often: the browser takes longer, and they change less."""
+        """Show the curves, each a list of [x, value] pairs. `axis` says what x counts, for the title.
+
+        Long curves are redrawn less often: the browser takes longer, and they change less.
+        """
         is_too_soon = len(curves) == len(self._shown) and time.monotonic() < self._next_draw_time
         was_drawn = bool(self._title.value)
         if was_drawn and baseline == self._baseline and (curves == self._shown or is_too_soon):

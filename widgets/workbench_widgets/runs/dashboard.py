@@ -49,7 +49,7 @@ class Dashboard(View):
         self._map = EmbeddingMap(run).add_class("wide")
         self._curves = Curves([] if isinstance(run, Sweep) else run)  # for a sweep, `refresh` adds the best trials
         self._outputs = user_code.Outputs(self)
-        self._reasons = w.HTML()
+        self._reasons = w.HTML()  # why each default setting was chosen
         self._log = w.HTML()
         self._settings = w.HTML()
         map_and_curves = row(self._map, self._curves, cls="side-by-side")

@@ -56,7 +56,7 @@ def origin_section(origin: Json) -> Markup:
 
 
 def _has_code(origin: Json) -> bool:
-    """Say whether a run has user code to compare. Specs without any differ only in their settings."""
+    """Say whether a run has user code to compare. A spec's source counts only if a blank line shows added code."""
     return bool(origin) and (origin["form"] != "spec" or "\n\n" in origin["source"])
 
 

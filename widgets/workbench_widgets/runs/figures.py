@@ -41,6 +41,7 @@ def curves_figure(runs: list[Progress], labels: list[str], first: int = 0, max_c
 def run_figure(run: Run, color: str | None = None, scene: Scene | None = None) -> Picture | None:
     """Draw a run's map beside its first two curves and its family's inset. Return None if it has reported nothing.
 
+    The inset is an extra panel that the run's model family may draw.
     `color` is the column to colour the map by. `scene` is that of a live map, whose colours the figure then has.
     """
     if isinstance(run, Sweep):

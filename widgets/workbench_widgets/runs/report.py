@@ -72,7 +72,7 @@ def _map_and_curves(run: Run, progress: Progress) -> list[Markup]:
     """Return the run's interactive map, if it has one, and an image of its curves."""
     scene = Scene()
     frames = MapFrames(RunMap(run), scene)
-    with suppress(Damaged):  # the rest of the report is all the more wanted
+    with suppress(Damaged):  # a damaged map must not prevent the rest of the report
         frames.update()
     if not scene.tracks:
         figure = figures.run_figure(run)

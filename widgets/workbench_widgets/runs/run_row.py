@@ -59,7 +59,7 @@ class RunRow(w.VBox):
         self._delete_warning = w.HTML()
         self._details = w.VBox().add_class("opened")  # the form and the dashboard, while the row is open
         self._form: w.Widget | None = None
-        self._notes_seen = ""  # the stored notes that the open field started from
+        self._notes_seen = ""  # the notes as this row last read or stored them, to detect edits made elsewhere
         actions: dict[str, Callable[[], object]] = {
             "Open": lambda: self._open(True),
             "Close": lambda: self._open(False),

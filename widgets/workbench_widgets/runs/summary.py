@@ -1,4 +1,9 @@
-"""A run's state as HTML, for the dashboard and for the one-page report alike."""
+"""A run's state as HTML, for the dashboard and for the one-page report alike.
+
+`State` is how the job stands, with the supervisor's `report` of its memory. `Progress` is what the worker has
+reported: rows of metrics, other `facts`, and the `work` done so far. Its rows are "captured" if they were read from
+the output of the user's code.
+"""
 
 import re
 

@@ -33,7 +33,7 @@ def read_table(folder: Path, name: str) -> np.ndarray:
 def _header(shape: tuple[int, ...]) -> bytes:
     """Return a .npy header. NumPy pads it so that its length does not depend on the number of rows.
 
-    It has WIDER_HEADER more spaces than NumPy's, so that a file that a user has saved over ours is known by its size.
+    It is WIDER_HEADER bytes longer than NumPy's, so the size of a file shows whether a user has saved over ours.
     """
     buffer = io.BytesIO()
     npy.write_array_header_1_0(buffer, {"descr": "<f4", "fortran_order": False, "shape": shape})
@@ -63,7 +63,7 @@ class RowFile:
     def __init__(self, folder: Path, name: str, mode: str = "rb") -> None:
         self.path = folder / f"{name}.npy"
         self._lock = threading.Lock()
-        self.is_always_mapped = False  # for millions of scattered rows; the system drops mapped pages at need
+        self.is_always_mapped = False  # set it to memory-map even a large file, to read many scattered rows
         try:
             self._file = self.path.open(mode)
             weakref.finalize(self, self._file.close)  # a stored model keeps its table open for as long as it lives

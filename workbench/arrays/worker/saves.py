@@ -66,7 +66,7 @@ class Flusher:
         self._path = path
         self._unflushed = 0
         self._thread: threading.Thread | None = None
-        # An error in writing back is reported once to each descriptor that was open at the time: this one.
+        # The system reports a failed flush only to descriptors that were open at the time, so this one stays open.
         self._witness = open_binary(path, os.O_RDWR)
 
     def wrote(self, size: int) -> None:

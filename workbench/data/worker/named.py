@@ -1,7 +1,7 @@
 """Find the entities of imported data by name or display name, and describe them.
 
 Entities are numbered type by type. A name is unique within its type, and is given as text or as `(type, name)`.
-A display name is the value of one of the entity's labels, and need not be unique.
+A label is a column of the user's metadata. A display name is the value of one such column, and need not be unique.
 """
 
 from collections.abc import Sequence

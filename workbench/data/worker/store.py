@@ -1,4 +1,4 @@
-"""Read imported data. Its names are read by NamedData, whose libraries training does without."""
+"""Read imported data. Entities' names are left to the subclass NamedData, so that this needs no pyarrow."""
 
 from functools import cached_property
 

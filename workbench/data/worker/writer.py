@@ -1,4 +1,4 @@
-"""Write the folder of imported data: its entities, their labels and the manifest."""
+"""Write the folder of imported data: its entities, their labels (metadata columns) and the manifest."""
 
 import shutil
 from dataclasses import dataclass, field

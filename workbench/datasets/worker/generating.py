@@ -1,4 +1,4 @@
-"""Generated stand-ins for the cells and the DNA, of which no real set ships with a dependency."""
+"""Generate synthetic cells and DNA sequences, for when the real data sets cannot be downloaded."""
 
 import numpy as np
 import pandas as pd
@@ -6,12 +6,14 @@ import pandas as pd
 from workbench.datasets import calls
 from workbench.jobs.calls import Output
 
+# The marker genes of each cell type.
 MARKERS = {
     "T": ["CD3D", "CD3E", "IL7R", "LDHB"],
     "CD19+ B": ["CD79A", "MS4A1", "CD79B", "CD74"],
     "CD56+ NK": ["GNLY", "NKG7", "GZMB", "PRF1"],
     "CD14+ Monocyte": ["LYZ", "S100A8", "CST3", "FTL"],
 }
+# The binding motif of each transcription factor.
 MOTIFS = {
     "SRF": "CCATATATGG",
     "TCF12": "AACAGCTGC",
@@ -20,13 +22,16 @@ MOTIFS = {
     "YY1": "CAAGATGGCG",
     "ZNF143": "ACTACAATTCC",
 }
-CELLS, GENES, RAISED = 600, 300, 20
-WINDOWS, BASES = 3000, 101
+CELLS, GENES, RAISED = 600, 300, 20  # RAISED is the number of genes that each cell type overexpresses
+WINDOWS, BASES = 3000, 101  # the number of sequences, and the length of each
 
 
 @calls.generate_blood.implementation
 def generate_blood(batches: list[str], output: Output) -> None:
-    """Each type raises twenty genes, and each batch finds each gene at a rate of its own. The last has labels."""
+    """Write Poisson counts, in which each cell type overexpresses some genes and each batch rescales every gene.
+
+    If there are several batches, only the cells of the last are labelled with their type.
+    """
     import anndata
 
     rng, genes = np.random.default_rng(0), [f"GENE{number}" for number in range(GENES)]
@@ -46,7 +51,7 @@ def generate_blood(batches: list[str], output: Output) -> None:
 
 @calls.generate_peaks.implementation
 def generate_peaks(output: Output) -> None:
-    """Random bases, with one factor's motif near the middle of each window."""
+    """Write a table of random sequences, each with one transcription factor's motif planted near its middle."""
     rng, rows = np.random.default_rng(0), []
     for number, factor in enumerate(rng.choice(list(MOTIFS), WINDOWS)):
         bases, start = rng.choice(list("ACGT"), BASES), rng.integers(30, 60)

@@ -10,11 +10,16 @@ from workbench.datasets import calls
 from workbench.errors import InputError
 from workbench.jobs.calls import Output
 
+# The number of peaks taken for each transcription factor, and the overlap at which two windows count as one.
 PEAKS, SHARED_BASES = 2000, 50
 
 
 @calls.join_blood.implementation
 def join_blood(counts: Path, reduced: Path, output: Output) -> None:
+    """Join the 3k cells, from the 10x folder `counts`, to the labelled 68k sample in the .h5ad file `reduced`.
+
+    The counts are scaled to 10,000 for each cell and logged. Only the genes that both sets have are kept.
+    """
     import anndata
     import pandas as pd
     from scipy import io, sparse
@@ -59,6 +64,7 @@ def join_peaks(files: dict[str, Path], output: Output) -> None:
 
 
 def _strongest(path: Path) -> list[str]:
+    """Return the first PEAKS bound sequences of a gzipped peak file: those of 101 bases with the label 1."""
     try:
         windows = re.findall(rb"\b([ACGTN]{101})\t1\b", gzip.decompress(path.read_bytes()))[:PEAKS]
     except (OSError, EOFError, zlib.error):

@@ -54,7 +54,7 @@ def annotate(model: Model, adata: Any, batch: object) -> None:
 
 
 def clusters_of_cells(model: Model) -> pd.Series:
-    """Return each cell's cluster, without those of the genes, which follow the cells."""
+    """Return each cell's cluster. `model.clusters()` lists the cells and then the genes, which are left out here."""
     num_cells = model.data._folder.counts[0]
     return model.clusters().iloc[:num_cells]
 

@@ -17,7 +17,7 @@ from workbench.models.calls import ModelFiles
 from workbench.store.files import Json
 
 EXPRESSION = "expression.h5"  # in the data's folder: the prepared matrix, in the order of the user's data
-REFERENCE = "reference.npz"  # in the folder of cells for `embed`: integrated vectors from the model that they join
+REFERENCE = "reference.npz"  # in the folder of new cells for `model.embed`: that model's integrated vectors
 INTEGRATED = "integrated.npy"  # in a study's checkpoint: the cells' vectors with batch effects removed
 INTEGRATED_READER = "workbench.families.cells.worker.scores:IntegratedCells"
 SELECTION = "selection"  # the name of the one group that a mask or a list of cells makes

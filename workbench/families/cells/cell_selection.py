@@ -72,7 +72,7 @@ class CellNames:
         return in_table
 
     def _guess_batch(self, names: pd.Index) -> str:
-        """Return the batch that has most of these barcodes. It is an error if they could be of another as well."""
+        """Return the batch that has most of these barcodes. Raise InputError if another batch is plausible too."""
         matches = [(int((names + f"-{batch}").isin(self.names).sum()), batch) for batch in self._suffixes]
         matches.sort(reverse=True)
         most, batch = matches[0]

@@ -36,7 +36,7 @@ class Cells(Graph):
 
     @property
     def _is_study(self) -> bool:
-        """Whether its models are integrated over batches."""
+        """Whether its cells come in batches, such as donors, whose effects its models remove."""
         return "batches" in self._facts
 
 

@@ -183,7 +183,7 @@ class CellModel(EmbeddingModel):
         """Return the import options that give new cells this model's genes, scale and bins."""
         imported = self.data._facts
         options: Json = {"genes": list(self.vectors(type="gene").index), "like": str(self.data.path)}
-        for name in ("cuts", "scaling"):
+        for name in ("cuts", "scaling"):  # the edges between the bins, and how the values were normalised
             if name in imported:
                 options[name] = imported[name]
         if self.data._is_study:

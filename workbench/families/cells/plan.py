@@ -16,11 +16,11 @@ from workbench.models.plans import Plan
 from workbench.store.files import Json
 from workbench.units import MB
 
-EDGES_IN_A_RUN = 13_200_000  # epochs × edges, within 5 to 50 epochs
+EDGES_IN_A_RUN = 13_200_000  # the default epochs × training edges, with the epochs kept from 5 to 50
 # Bytes for integrating batches: a fixed part, and two that grow with the number of cells.
 INTEGRATING_MEMORY = 150 * MB
 BYTES_FOR_A_CELL = 1500
-BYTES_FOR_A_DIMENSION = 60  # of each cell
+BYTES_FOR_A_DIMENSION = 60  # for each dimension of each cell's vector
 
 
 def with_defaults(spec: Embedding, cells: Cells, init: Model | None) -> Embedding:

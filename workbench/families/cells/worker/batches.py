@@ -1,7 +1,9 @@
 """Write the files that training needs to integrate the batches of a study.
 
-These are each cell's batch and each batch's offset for each gene. New cells that `embed` places among those of a
-trained model, the reference, also get some of that model's integrated vectors to move towards.
+The strata file has each cell's batch, and each batch's offset for each gene: the log ratio by which it detects more
+of the gene than others do. Its `of_heads` is the cells' batches, since cells are the heads of the edges.
+New cells that `embed` places among those of a trained model, the reference, also get some of that model's integrated
+vectors to move towards.
 
 A study is data whose cells come in batches, such as donors.
 """
@@ -30,7 +32,7 @@ class CellSample(NamedTuple):
     """The cells from which offsets are estimated."""
 
     values: sparse.csr_array  # [cells, genes]
-    batches: np.ndarray
+    batches: np.ndarray  # [cells]: the number of each cell's batch
     known_offsets: np.ndarray  # [batches, genes], for the first batches, which are the reference's
 
 
@@ -39,6 +41,7 @@ def write_batches(folder: Path, prepared: Preparation, facts: Json, order: np.nd
 
     facts: what the manifest will say of the cells, with the `batch` column and the names of its `batches`.
     order: the cells and then the genes, in the order in which they are stored.
+    options: the import's. For `embed`, "reference" has the trained model's folder, and "like" that of its data.
     """
     counts = prepared.counts
     num_cells, num_genes = counts.matrix.shape

@@ -15,7 +15,7 @@ from workbench.maps.worker.layout import nearest
 
 MAX_ROUNDS = 6
 ENOUGH_MIXING = 0.87  # 1 is as well mixed as by chance
-NUM_ANCHORS = 15  # the nearest reference cells, whose movement is taken back from each new cell
+NUM_ANCHORS = 15  # the nearest reference cells, whose mean shift by Harmony is undone for each new cell
 
 # Harmony's own rule for its number of clusters.
 CELLS_PER_CLUSTER = 30
@@ -28,7 +28,7 @@ MAX_MEASURED_CELLS = 1500
 
 
 def integrate(vectors: np.ndarray, batches: np.ndarray, threads: int, reference: np.ndarray | None) -> np.ndarray:
-    """Return integrated vectors of length one, from centred ones.
+    """Return integrated unit vectors, [cells, dim], from centred `vectors` and the number of each cell's batch.
 
     reference: vectors that are integrated already. They stay where they are, and the others move towards them.
     """
@@ -68,7 +68,7 @@ def _harmony_round(points: np.ndarray, batches: np.ndarray, seed: int, threads: 
 
 
 def _restore_reference(moved: np.ndarray, reference: np.ndarray) -> None:
-    """Put the first rows of `moved` back to `reference`, and shift each other row as its nearest among them shift."""
+    """Reset the first rows of `moved` to `reference`, and shift each other row by its nearest ones' mean shift."""
     count = len(reference)
     anchors = nearest(moved[count:], moved[:count], min(NUM_ANCHORS, count))[0]
     way_back = reference - moved[:count]

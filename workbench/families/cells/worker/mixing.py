@@ -16,7 +16,8 @@ from workbench.models.worker.queries import open_vectors
 
 NUM_NEIGHBORS = 15
 MAX_MEASURED_PER_CLUSTER = 300
-MIN_OTHER_BATCHES = 0.1  # a cluster is of one batch if the others have under this much of their overall share
+# A cluster counts as one batch if the other batches' share of it is at most this fraction of their share of all cells.
+MIN_OTHER_BATCHES = 0.1
 
 # For the advice on cells that cluster by sample.
 MAX_COMPARED_CELLS = 20_000
@@ -29,7 +30,7 @@ def unit_vectors(vectors: np.ndarray) -> np.ndarray:
 
 
 def _neighbors(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """Return the nearest points to each of these cells, without the cell itself."""
+    """Return [cells, k]: the nearest rows of `points` to each of the rows `cells`, without the cell itself."""
     with_itself = nearest(points[cells], points, min(NUM_NEIGHBORS + 1, len(points)))[0]
     return self_first(with_itself, cells)[:, 1:]
 
@@ -89,7 +90,10 @@ def advice_on_samples(model: ModelFiles) -> str:
 
 
 def advise(graph: Any, stored: Any) -> str:
-    """Advise integration if the cells cluster by a column that seems to name their samples. Otherwise return ""."""
+    """Advise integration if the cells cluster by a column that seems to name their samples. Otherwise return "".
+
+    `graph` is the imported data, with its metadata, and `stored` reads the trained model's vectors.
+    """
     cells = stored.cells[:MAX_COMPARED_CELLS]
     measured = np.arange(min(MAX_MEASURED_CELLS, len(cells)))
     neighbors = None  # found only if some column needs them

@@ -41,7 +41,7 @@ def find_offsets(
     membership = sparse.csr_array((np.ones(len(batches)), (batches, np.arange(len(batches)))))  # [batches, cells]
     overall_shares = (weights.sum(axis=0) + 1e-3) / weights.sum()
 
-    # [batches, cells]: how often each cell is in a pair as one of the batch, and as the partner of one.
+    # [batches, cells]: each cell's number of pairs as a member of the batch, and as the partner of a member.
     as_member = membership * pairs.sum(axis=1)
     as_partner = membership @ pairs
     member_shares = _log_gene_shares(as_member, weights, overall_shares)
@@ -62,7 +62,7 @@ def find_offsets(
 
 def _log_gene_shares(uses: sparse.csr_array, weights: sparse.csr_array, overall_shares: np.ndarray) -> np.ndarray:
     """Return [batches, genes]: the log of each gene's share of the weight, with each cell counted `uses` times."""
-    # A cell that is used often is no more evidence for that, so the sums are scaled to the effective number of cells.
+    # Counting a cell many times adds no evidence, so the sums are scaled to the effective sample size.
     scale = uses.sum(axis=1) / (uses * uses).sum(axis=1).clip(1)
     sums = (uses @ weights).toarray() * scale[:, None]
     return np.log((sums + PSEUDOCOUNT) / (sums.sum(axis=1, keepdims=True) + PSEUDOCOUNT / overall_shares))

@@ -42,6 +42,8 @@ PEAK_NAME = re.compile(r"\w+[:_-]\d{2,}[_-]\d{2,}")  # as in chr1:100-700
 class Preparation:
     """Filters and normalises `counts` in place, as it is constructed.
 
+    options: the arguments of `read_cells`. New cells for a trained model also have its "genes", "cuts" and "scaling",
+        and under "like" the folder of its data.
     label: what messages call the source.
     origins: the columns of `counts.obs` that tell sources or batches apart, whose scales may differ.
 
@@ -53,7 +55,7 @@ class Preparation:
         self._options = options
         self._label = label
         self._origins = list(origins)
-        self._is_for_trained_model = "like" in options  # the path of that model's data
+        self._is_for_trained_model = "like" in options
         self.notes: list[str] = []
 
         cells_read, genes_read = counts.matrix.shape
