@@ -1,4 +1,4 @@
-"""Basset's kind of network on DNA sequences."""
+"""Convolutional networks on DNA sequences, modelled on Basset (Kelley, Snoek and Rinn 2016)."""
 
 from workbench.families.dna.data import Sequences
 from workbench.families.dna.model import SequenceModel

@@ -83,7 +83,7 @@ def variants(model: ModelFiles, vcf: Path, genome: Path, encoding: str | None) -
 
 @in_worker("motifs")
 def filters(model: ModelFiles) -> list[list[list[float]]]:
-    """Return the position probability matrix of each first-layer filter."""
+    """Return the [width, 4] position probability matrix of each first-layer filter."""
 
 
 @in_worker("motifs")

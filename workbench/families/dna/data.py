@@ -148,7 +148,10 @@ def _listed_peaks(targets: object, encoding: str | None) -> list[tuple[str, Any]
 
 
 def _table_of_targets(targets: Any, inputs: Path) -> Json:
-    """Describe the one file of targets for the worker. If a pattern matches several, offer to read them as peaks."""
+    """Describe the one file of targets for the worker.
+
+    If a pattern matches several files, raise an InputError that shows how to read them as peaks.
+    """
     files = sources.gather(targets, "targets", inputs)
     if len(files) > 1:
         paths = [file["path"] for file in files]

@@ -73,6 +73,7 @@ def _count_convolutions(given: Json, length: int) -> int:
 
 
 def _width_for(sequences: int) -> int:
+    """Return the filters in each convolution after the first, for this many training sequences."""
     if sequences < 5000:
         return 32
     return 64 if sequences < 200_000 else 128
@@ -82,6 +83,7 @@ def memory_estimate(settings: Settings, summary: Json) -> int:
     """Estimate the peak memory of a run, in bytes. `summary` is the description of the sequences in their manifest."""
     splits, targets = summary["splits"], len(summary["targets"])
     weights, activations = _network_size(settings, targets)
+    # Bytes for each sequence, and for each prediction on the validation split.
     rows = 200 * sum(splits.values()) + 16 * splits.get("valid", 0) * targets
     return BASE_MEMORY + 48 * weights + 32 * activations * max(128, settings.batch_size) + rows
 
@@ -106,7 +108,7 @@ def _network_size(settings: Settings, targets: int) -> tuple[int, int]:
 
 
 def _with_shape_of(init: Model, given: Json, length: int) -> Json:
-    """Add the shape of an earlier network to the given settings. Raise SpecError if they contradict it."""
+    """Add the architecture of an earlier network to the given settings. Raise SpecError if they contradict it."""
     if not isinstance(init, SequenceModel):
         raise SpecError("For a SequenceCNN, init= must be an earlier model of sequences.")
     old = init.settings

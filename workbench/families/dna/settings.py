@@ -1,4 +1,4 @@
-"""A SequenceCNN's settings with nothing left open: what its plan decides, and its trainer is given."""
+"""A SequenceCNN's settings with every default filled in, as its plan decides them and its trainer gets them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,12 +24,12 @@ class Settings:
     epochs: int
     patience: int | None
     lr: float
-    lr_decay: bool
+    lr_decay: bool  # the learning rate falls linearly over the epochs
     seed: int
     conv_filters: Sequence[int]
     conv_filter_sizes: Sequence[int]
     pool_width: Sequence[int]
     hidden_units: Sequence[int]
-    target_type: str
+    target_type: str  # "binary", "positive" or "continuous"
     batch_size: int
     length: int  # of the sequences, in bases

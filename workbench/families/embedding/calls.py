@@ -10,7 +10,7 @@ from workbench.jobs.remote import in_worker
 from workbench.models.calls import ModelFiles
 from workbench.store.files import Json
 
-Triple = tuple[PlainName, str | None, PlainName]
+Triple = tuple[PlainName, str | None, PlainName]  # head, relation if one is given, tail
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def paths(model: ModelFiles, a: PlainName, b: PlainName, k: int) -> ArrowTable:
 
 @in_worker("evaluate.queries")
 def relations_at(graph: Path, name: PlainName, side: str) -> ArrowTable:
-    """List the relations in which an entity could be asked for this side, head or tail."""
+    """List the relations in which the head or tail (`side`) can be predicted for an entity, with its edge counts."""
 
 
 @in_worker("pbg_checkpoints")

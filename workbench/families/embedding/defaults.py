@@ -16,7 +16,7 @@ from workbench.store.files import Json
 
 
 def choose(spec: Embedding, graph: GraphFolder) -> Settings:
-    """Complete `spec` for a run in the graph's own partitions. Walks cross them all, and so need the graph whole."""
+    """Complete and check `spec` for a run in the graph's own partitions. DeepWalk always trains in one partition."""
     settings = complete(spec, graph)
     _check(settings, graph)
     if settings.model == WALKS:
@@ -76,7 +76,10 @@ def _check(settings: Settings, graph: GraphFolder) -> None:
 
 
 def _choose_step(settings: Settings, graph: GraphFolder, wanted: str | None) -> str:
-    """Return the step that is wanted or, if none is, the fused step wherever that covers the settings."""
+    """Choose the training step: "fused", the fast compiled one for CPUs, or "torch", which supports all settings.
+
+    `wanted` is the user's choice. Without one, the fused step is taken wherever it supports the settings.
+    """
     beyond_fused = {
         "a linear or affine operator": set(MATRIX_OPERATORS) & set(settings.operators(graph.relation_names)),
         "bias=True": settings.bias,

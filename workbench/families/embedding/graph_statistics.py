@@ -1,6 +1,7 @@
 """The statistics of a graph that an embedding's defaults depend on. All of them come from the graph's manifest.
 
 Its "survey" holds what the import estimated from a sample of the edges: their weights, and how many of them leak.
+A held-out edge leaks if a training edge joins the same two entities.
 """
 
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Self
 from workbench.graphs.layout import GraphFolder
 
 FEW_ENTITIES = 1000  # up to here all entities are negatives, since a sample would repeat the answer
-DENSE_DEGREE = 20  # from here on, there are edges enough for more epochs and negatives to pay
+DENSE_DEGREE = 20  # from here on, more epochs and more negatives improve the model
 
 
 def trained_edges(graph: GraphFolder) -> int:
@@ -30,15 +31,15 @@ class GraphStatistics:
     degree: float  # the mean degree of the linked entities
     relations: int
     is_bipartite: bool  # it has one relation, between two types
-    is_own_candidate: bool  # an entity is among the candidates for its own edges
+    is_own_candidate: bool  # a head may be ranked as a tail of its own edges, and the reverse
     loop_share: float  # the share of edges that join an entity to itself
     leaked_share: float  # the share of held-out edges whose head and tail a training edge joins too
-    weights: list[float]  # the mean weights of 100 equally large groups of edges, the heaviest last
-    is_split_by_pairs: bool = False  # then `leaked_share` describes only the training edges
+    weights: list[float]  # the mean weights of up to 100 equally large groups of edges, the heaviest last
+    is_split_by_pairs: bool = False  # no pair is in two splits; `leaked_share` is then of the training edges
 
     @classmethod
     def of(cls, graph: GraphFolder) -> Self:
-        """Read them. A graph that was imported without a survey counts as having even weights and no leaks."""
+        """Read the statistics. A graph imported without a survey counts as having even weights and no leaks."""
         survey, relations = graph.manifest["survey"], graph.manifest["relations"]
         linked = max(1, sum(graph.manifest["degrees"][1:]))  # a histogram, whose first bin is the degree 0
         training_edges = max(1, graph.num_edges["train"])

@@ -30,7 +30,9 @@ class LearningRates:
 
 
 def choose_learning_rates(given: Json, settings: Json, graph: GraphStatistics) -> LearningRates:
-    """Decide the learning rates and their decay. `settings` is what is `given`, with the scoring function filled in.
+    """Decide the learning rates and their decay.
+
+    `given` has the user's settings. `settings` has those and the chosen operator, comparator and loss.
 
     A given value is always kept. A given `lr` is also taken as it stands, even if it equals the default: it does not
     decay, and it is the operators' learning rate too, unless those are not trained at all.

@@ -10,7 +10,8 @@ if TYPE_CHECKING:
 
 GROUPINGS = ("relation", "degree")
 ROWS = ("both", "tail", "head")
-# What a worker adds up for each group and side: four sums over edges, and then four over distinct queries.
+# What a worker adds up for each group and side: four sums over edges, and then four over distinct queries, such as
+# (head, relation, ?). The baseline ranks by popularity.
 SUMS = ("count", "mrr", "hits", "baseline_mrr", "queries", "recall", "ndcg", "baseline_recall")
 
 # Work is counted in the multiply-adds of a matrix multiplication that would take as long.
@@ -20,7 +21,7 @@ WORK_TO_COUNT_AN_EDGE = 5000
 
 
 def count_scores(model: Model, split: str) -> int:
-    """Return the number of scores that ranking one side of a split takes: its edges × all entities."""
+    """Return the number of scores needed to rank either the heads or the tails of a split: edges × entities."""
     num_edges = model.data.num_edges.get(split, model.settings["holdout"])
     return num_edges * model.data.num_entities
 

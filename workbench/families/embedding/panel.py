@@ -1,4 +1,4 @@
-"""What an embedding run reports about its buckets. It travels in the general `panel` and `active` of its progress.
+"""What an embedding run reports about its buckets. It is sent in the `panel` and `active` fields of its progress.
 
 A bucket is the edges from one partition to another. In JSON its key is "head partition,tail partition".
 """
@@ -34,6 +34,6 @@ class BucketPanel:
 
     @property
     def swap_share(self) -> float | None:
-        """The share of the time that went on swapping, or None before the first epoch has ended."""
+        """The share of the time spent swapping partitions, or None before the first epoch has ended."""
         seconds = self.swap_seconds + self.train_seconds
         return self.swap_seconds / seconds if seconds else None

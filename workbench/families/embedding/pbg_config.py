@@ -46,7 +46,7 @@ RELATION_SETTINGS = {
 }
 # Keys that are read, but have no single setting of ours.
 OTHER_USED_KEYS = ("entities", "relations", "disable_lhs_negs", "disable_rhs_negs", "regularizer")
-# Keys that are ignored, with spaces between them, under the reason that the user is given.
+# Maps the reason that the user is given to the ignored keys of PBG's config, separated by spaces.
 IGNORED = {
     "wb.read_pbg reads the data": "entity_path edge_paths",
     "runs keep their own checkpoints": "checkpoint_path checkpoint_preservation_interval",

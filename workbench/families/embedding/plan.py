@@ -34,13 +34,13 @@ class EmbeddingPlan(Plan, total=False):
 
 @dataclass(frozen=True)
 class ParsedPlan:
-    """An embedding's stored plan, with its types again. All that reads such a plan goes through this."""
+    """An embedding's stored plan, parsed from JSON into typed fields. All code reads a stored plan through this."""
 
     settings: Settings
-    spec: Embedding  # as it was given
+    spec: Embedding  # as the user gave it
     device: str  # the one to ask `choose_device` for
     warning: str
-    has_room_for_copy: bool  # of the vectors, from which a checkpoint is written while training goes on
+    has_room_for_copy: bool  # whether a copy of the vectors fits, to write checkpoints from while training goes on
     validation_version: int  # of the way in which validation edges are chosen and ranked; resuming keeps it
 
     @classmethod
@@ -58,7 +58,7 @@ class ParsedPlan:
 
 
 def with_model(spec: Embedding, graph: Graph, init: Model | None, default_model: str = DEFAULT_MODEL) -> Embedding:
-    """Return the spec with its model named. A warm start takes the model, and its shape, from `init`."""
+    """Return the spec with its model named. A warm start takes the model and its architecture from `init`."""
     given = spec._given()
     if not init:
         return Embedding(**{"model": default_model, **given})
@@ -98,7 +98,7 @@ def replan(_: object, plan: Plan, changes: Json, graph: Graph, room: int) -> Emb
 
 
 def for_gpu(plan: Plan, graph: Graph, room: int, gpu: int) -> EmbeddingPlan | None:
-    """Plan for a GPU, which takes the torch step and may call for more partitions."""
+    """Plan for a GPU, which takes the torch step and may need more partitions. Return None for a run on the CPU."""
     stored = ParsedPlan.of(plan)
     if stored.device == "cpu":
         return None

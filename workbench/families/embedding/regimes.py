@@ -1,4 +1,4 @@
-"""Which set of tuned defaults applies to a model on a graph. The learning rates and the other rules both follow it."""
+"""Which set of tuned defaults applies to a model on a graph. The learning rates and the other defaults depend on it."""
 
 from enum import Enum, auto
 
@@ -12,7 +12,7 @@ class Regime(Enum):
     GENERAL = auto()  # any model that none of the others covers
     # The others are for a dot product under the softmax, as in the default model.
     SMALL_MULTI_RELATIONAL = auto()  # a small graph with several relations
-    BIPARTITE = auto()  # one relation between two types, and nothing in the model that the vectors could not learn
+    BIPARTITE = auto()  # one relation between two types, no global embedding, and at most a diagonal operator
     RELATIONAL = auto()  # any other graph
 
     @property
@@ -39,7 +39,7 @@ def regime_of(settings: Json, graph: GraphStatistics) -> Regime:
 
 
 def has_thorough_tuning(settings: Json, graph: GraphStatistics) -> bool:
-    """Say whether the preset "thorough" is given, for a model that it has its own learning rates and penalty for."""
+    """Say whether the preset "thorough" is given, and has tuned learning rates and regularization for this model."""
     if settings.get("preset") != "thorough" or not is_softmax_of_dot_product(settings):
         return False
     return graph.relations > 1 or settings["operator"] == "none"

@@ -20,12 +20,12 @@ from workbench.units import counted
 EDGES_IN_A_RUN = 3_300_000  # epochs × edges, within 10 to 100 epochs
 FEWEST_EDGES_IN_A_RUN = 150_000  # more than 30 epochs only overfit, unless they are very short
 FEW_LOOPS = 0.001  # a share of the edges
-SELF_MARGIN = 3.0
-MOST_LEAKED = 0.6  # a share of the edges
+SELF_MARGIN = 3.0  # added to the score of an entity with itself, where it is its own negative
+MOST_LEAKED = 0.6  # if a larger share of the edges have their head and tail joined by another edge, regularize less
 # Shares of all weight that lie on the heaviest hundredth of the edges:
 HEAVY_SHARE = 0.1  # above this, the weights are evened out
 EVEN_SHARE = 0.02  # until they are down to this
-WALKS_IN_AN_EPOCH = 10_000  # at least, as far as ten from each node give so many
+WALKS_IN_AN_EPOCH = 10_000  # the aim, within 1 to 10 walks from each node
 
 
 class Choices:
@@ -77,6 +77,7 @@ def apply(given: Json, graph: GraphStatistics) -> Json:
 
 
 def _even_out_weights(choices: Choices, graph: GraphStatistics) -> None:
+    """Choose `weight_power`: below 1 if the heaviest edges would dominate the loss."""
     choices.propose("weight_power", 1.0)
     share = graph.heaviest_share(1)
     if share > HEAVY_SHARE:
@@ -131,6 +132,7 @@ def _for_dot_products(choices: Choices, graph: GraphStatistics) -> None:
 
 
 def _penalty_by_degree(choices: Choices, graph: GraphStatistics, strength: float, most: float) -> None:
+    """Propose a regularization of `strength` / sqrt(mean degree), capped at `most`."""
     reason = f"{_degree_in_words(graph)}, and the fewer it has, the more its vector must be held back."
     choices.propose("regularization", _two_digits(min(most, strength / math.sqrt(graph.degree))), reason)
 
@@ -161,7 +163,10 @@ def _for_presets(choices: Choices, graph: GraphStatistics) -> None:
 
 
 def _scale_penalty(choices: Choices, graph: GraphStatistics) -> None:
-    """Scale the penalty with the weights. Adagrad ignores their scale, but the penalty must keep its share of loss."""
+    """Multiply the regularization by the mean edge weight, so that it keeps its share of the loss.
+
+    The learning rate needs no such change, since Adagrad ignores the scale of the loss.
+    """
     penalty = choices.settings["regularization"]
     if not penalty:
         return

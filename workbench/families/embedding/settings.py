@@ -1,4 +1,4 @@
-"""An embedding's settings with nothing left open: what a run records, and what a stored model needs to score edges."""
+"""An embedding's settings with every default filled in: what a run records, and a model needs to score edges."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -25,9 +25,9 @@ MATRIX_OPERATORS = ("linear", "affine")
 COMPARATORS = ("dot", "cos", "l2", "squared_l2")
 BUCKET_ORDERS = ("affinity", "inside_out", "outside_in", "random")
 LOSSES = ("softmax", "logistic", "ranking")
-GROUP_WITHOUT_BATCH_NEGATIVES = 100
-STRATA_FILE = "strata.npz"  # in the folder of a graph that has strata
-INHERITED = "inherited.npz"  # in the checkpoints of a warm start
+GROUP_WITHOUT_BATCH_NEGATIVES = 100  # edges that share their negatives when `batch_negatives` is 0
+STRATA_FILE = "strata.npz"  # in the folder of a graph whose heads fall into strata, such as batches of cells
+INHERITED = "inherited.npz"  # in the checkpoints of a warm start: what the earlier model had trained on
 # The files that a run has beyond those of any job.
 HOLDOUT = "holdout.h5"  # validation edges taken from the training edges
 OWN_EDGES = "train.h5"  # the other training edges, in the run's partitions; it lasts for one attempt
@@ -105,8 +105,8 @@ class Settings:
     def device_to_ask_for(self, wanted: str, given_step: str | None) -> str:
         """Return the device that the user wants, or "cpu" where the run is trained by code for the CPU.
 
-        Walks and the fused step are such code. Only a GPU that is asked for by name takes the torch step in place of
-        the fused one, and only if the user did not give that step.
+        DeepWalk and the fused step run only on the CPU. A GPU that is asked for by name, and not by "auto", replaces
+        the fused step with the torch step, unless the user gave step="fused".
         """
         keeps_fused = given_step == "fused" or (wanted == "auto" and self.step == "fused")
         return "cpu" if keeps_fused or self.model == WALKS else wanted

@@ -1,6 +1,7 @@
 """Estimate the memory and disk that a run will need, and choose the fewest partitions in which it fits.
 
-`room` is the bytes of host memory that the run may use.
+`room` and `cap` are the bytes of host memory that the run may use, and `gpu` is the bytes on a GPU, or 0 for none.
+The training step is "fused", the compiled one for CPUs, or "torch".
 A bucket is the edges from one partition of the entities to another.
 """
 
@@ -36,7 +37,7 @@ FLOPS_FOR_AN_EPOCH = 2e9
 FEWEST_VALIDATED = 500
 MOST_VALIDATED = 5000
 MANY_ENTITIES = 100_000  # with more, MRR is low, and twice the fewest edges are needed to estimate it
-VALIDATED_SCORES_PER_EDGE = 100  # of an epoch, which is about a tenth of the epoch's own arithmetic
+VALIDATED_SCORES_PER_EDGE = 100  # for each training edge, which is about a tenth of an epoch's arithmetic
 
 
 def validated_edges(graph: GraphFolder) -> int:
@@ -62,8 +63,8 @@ def with_partitions(settings: Settings, graph: GraphFolder, partitions: int, spe
 def fit(settings: Settings, graph: GraphFolder, cap: int, spec: Embedding, gpu: int = 0) -> tuple[Settings, str]:
     """Return the settings in as few partitions as fit the cap and any GPU, and a remedy in case they do not fit.
 
-    That is the case if no number of partitions is enough, and then the settings that come nearest are returned. It is
-    also the case if the user gave the graph too few partitions, since those are kept.
+    If no number of partitions is enough, the settings that need the least memory are returned. If the user gave the
+    graph too few partitions, those are kept, so the settings do not fit either.
     """
     if settings.model == WALKS:
         return settings, 'lower dim=, or use a model that can be partitioned, such as "dot"'
@@ -89,7 +90,7 @@ def copy_for_checkpoints(settings: Settings, graph: GraphFolder, room: int) -> i
 
     With a copy, a checkpoint is written while the next epoch trains.
     """
-    copy = resident_rows(graph, settings.partitions) * 4 * (settings.dim + 1)
+    copy = resident_rows(graph, settings.partitions) * 4 * (settings.dim + 1)  # float32, with Adagrad sums
     is_useful = settings.partitions == 1 and settings.model != WALKS and settings.epochs > 1
     return copy if is_useful and memory_estimate(settings, graph) + copy <= 0.75 * room else 0
 
@@ -102,7 +103,7 @@ def warning_on_partitions(settings: Settings, graph: GraphFolder, room: int, spe
     buckets = count**2
     if count == graph.partitioning.count:  # then it is known which buckets are empty
         buckets = sum(size > 0 for row in graph.manifest["splits"]["train"]["buckets"] for size in row)
-    arithmetic = 12 * edges * settings.candidates * settings.dim
+    arithmetic = 12 * edges * settings.candidates * settings.dim  # FLOPs in an epoch
     if buckets * settings.edge_chunks * FLOPS_FOR_A_VISIT < 2 * (arithmetic + FLOPS_FOR_AN_EPOCH):
         return ""
     for fewer in range(1, count // 2 + 1):
@@ -150,7 +151,7 @@ def _validation_bytes(graph: GraphFolder) -> int:
     answers = 0.0
     # The manifest counts the entities by powers of two of their degree. Hubs have many edges, and are mostly sampled.
     for power, entities in enumerate(graph.manifest["degrees"][1:]):
-        degree = 1.5 * 2**power
+        degree = 1.5 * 2**power  # the middle of the bin
         answers += entities * degree * min(1, degree * chance_of_being_sampled)
     return int(answers * BYTES_PER_FILTERED_ANSWER) + graph.num_entities * BYTES_PER_CANDIDATE
 
@@ -194,4 +195,5 @@ def disk_estimate(settings: Settings, graph: GraphFolder) -> int:
 
 
 def _relation_bytes(settings: Settings, graph: GraphFolder) -> int:
+    """Return the size of the relations' parameters: a float32 row for each relation and each of its two sides."""
     return 8 * len(graph.relation_names) * settings.parameter_width(graph.relation_names)

@@ -164,6 +164,7 @@ class Embedding(Spec[EmbeddingModel]):
         return min(edges // 50, 2000)
 
     def _check_trial(self, data: Graph) -> None:
+        """Raise SpecError if a sweep would have no validation edges to compare this trial on."""
         if "valid" not in data.num_edges and not self._holdout(data._folder):
             raise SpecError(
                 "Trials are compared on validation edges, and there are none. Hold some out, as in holdout=1000."

@@ -1,4 +1,8 @@
-"""Queries about models of cells. Cells and genes come in the order of the user's data, unless a query says not."""
+"""Queries about models of cells. Cells and genes come in the order of the user's data, unless a query says not.
+
+"Stored order" is that of the entities' numbers, which the import shuffles. A cell's "shares" are the softmax of its
+scores over all genes: the share of its expression that the model expects of each.
+"""
 
 from pathlib import Path
 
@@ -86,7 +90,10 @@ def markers(model: ModelFiles, given: Groups | str | list[str], k: int) -> pa.Ta
 def _group_of_each_cell(
     graph: NamedGraph, cells: range, given: Groups | str | list[str]
 ) -> tuple[np.ndarray, list[str]]:
-    """Return each cell's group or -1, in stored order, and the groups' names. A string is the name of a column."""
+    """Return each cell's group or -1, in stored order, and the groups' names.
+
+    `given` is a column name, a list of the cells that form one group, or `Groups` with a code for each cell.
+    """
     if isinstance(given, str):
         return graph.classes(given, cells)
     groups = np.full(len(cells), -1)
@@ -122,14 +129,14 @@ def barcode(model: ModelFiles, gene: str, column: str | None) -> pa.Table:
 
 @calls.expression.implementation
 def expression(data: Path, genes: list[str]) -> pa.Table:
-    """Return the prepared values of some genes, with a row for each cell in stored order."""
+    """Return the preprocessed expression of some genes, with a row for each cell in stored order."""
     graph = open_graph(data)
     num_cells = graph.counts[CELL]
     positions = graph.column("position").to_numpy()  # of each entity in the user's order, which the matrix keeps
     wanted_columns = positions[graph.find(genes, GENE)] - num_cells
     values = np.zeros((len(genes), num_cells), np.float32)
     with h5py.File(checked(data / calls.EXPRESSION), "r", locking=False) as file:
-        indptr = file["indptr"][:]
+        indptr = file["indptr"][:]  # a CSR matrix of [cells, genes]
         for start in range(0, indptr[-1], VALUES_AT_ONCE):
             block_columns = file["indices"][start : start + VALUES_AT_ONCE]
             block_values = file["data"][start : start + VALUES_AT_ONCE]

@@ -22,7 +22,7 @@ from workbench.store.checksums import checked
 
 CELL, GENE = 0, 1  # the numbers of the entity types
 SCORES_AT_ONCE = 2_000_000
-PLACING_TEMPERATURE = 0.5
+PLACING_TEMPERATURE = 0.5  # of the softmax that places a gene among the cells
 MAX_ANCHORS = 10_000  # cells that genes are placed among
 TOP_CELLS = 50  # that a gene's `max` is averaged over
 
@@ -49,7 +49,7 @@ class StoredCells(StoredModel):
         self.batches = Strata.of(graph)
 
     def trained(self, entities: range | np.ndarray) -> np.ndarray:
-        """Return the vectors as training left them, before integration. Scores are made of these."""
+        """Return the vectors as training left them, before integration. Scores are computed from these."""
         return super().vectors(entities)
 
     def integrated(self, entities: range | np.ndarray) -> np.ndarray:
@@ -90,7 +90,7 @@ class StoredCells(StoredModel):
         write_table(self.folder, Path(INTEGRATED).stem, integrated)
 
     def shares(self, cells: range | np.ndarray, with_offsets: bool = True) -> Iterator[tuple[slice, np.ndarray]]:
-        """Yield slices of `cells`, each with its softmax over the genes. The offsets are those of a cell's batch."""
+        """Yield slices of `cells`, each with its [cells, genes] shares. The offsets are those of a cell's batch."""
         for rows, scores in self.scores_against(cells, self.genes):
             if with_offsets and self.batches and self.settings.loss == "softmax":
                 batches = self.batches.of_heads[np.asarray(cells[rows])]

@@ -1,4 +1,4 @@
-"""What DNA adds to the shared views: see `workbench_widgets.core.family_views`."""
+"""The views of DNA data, runs and models. `workbench_widgets.core.family_views` finds the functions by name."""
 
 from pathlib import Path
 

@@ -18,9 +18,10 @@ MAX_NAME_LENGTH = 24
 
 
 def curves(points: pd.DataFrame, aucs: pd.DataFrame, chosen: list[str] | None) -> AdjustablePicture:
-    """Draw the curves of all targets, with the chosen ones in colour. Targets of one class have no curve.
+    """Draw the curves of all targets, with the chosen ones in colour. A target with only one class has no curve.
 
-    `points` has a row for each curve of each target, with its `x` and `y`. `aucs` is what `model.baselines` returns.
+    `points` has a row for each curve of each target, with the `target`, the `curve` ("roc" or "precision") and the
+    arrays `x` and `y`. `aucs` is indexed by target, and has the model's `auc` and the GC content baseline's `gc_auc`.
     """
     for name in chosen or ():
         if np.isnan(aucs["auc"][name]):

@@ -24,7 +24,7 @@ def draw_logo(axes: Axes, heights: np.ndarray, first_position: int = 0) -> None:
 
 
 def logos_figure(matrices: dict[str, list[list[float]]]) -> Picture:
-    """Draw a logo for each position probability matrix, three to a row, with its key as the title."""
+    """Draw a logo for each [width, 4] position probability matrix, three to a row, with its key as the title."""
     num_columns = min(3, len(matrices))
     num_rows = math.ceil(len(matrices) / num_columns)
     figure = Picture(3.2 * num_columns, 1.35 * num_rows)

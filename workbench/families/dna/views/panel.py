@@ -21,7 +21,8 @@ OUTLINES = {
 def motifs_panel(reported: Json) -> Markup:
     """Return a bar for each target, beside the logos of the filters.
 
-    `reported` is from the worker: the name of the `measure`, its value for the `targets`, and the `filters`' matrices.
+    `reported` is from the worker. Its "measure" is the name of a metric, "targets" maps each target to that metric or
+    None, and "filters" maps each title to a [width, 4] position probability matrix.
     """
     if not reported:
         return markup.faint("Targets and filters appear after the first epoch.")
@@ -46,7 +47,7 @@ def svg_logo(matrix: list[list[float]]) -> Markup:
         for probability, base in sorted(zip(probabilities, BASE_COLORS, strict=True)):
             height = probability * bits / 2 * LOGO_HEIGHT
             top -= height
-            if height > 0.7:
+            if height > 0.7:  # pixels
                 letters.append(_svg_letter(base, position * LETTER_WIDTH, top, height))
     return tag("svg", *letters, width=len(matrix) * LETTER_WIDTH, height=LOGO_HEIGHT, role="img", cls="logo")
 

@@ -18,7 +18,7 @@ import numpy as np
 from workbench.families.dna.worker.codes import UNKNOWN, reverse_complement
 from workbench.families.dna.worker.readers.loci import Region
 
-SEED_LENGTH = 24  # a million unrelated sequences share about one end of so many bases by chance
+SEED_LENGTH = 24  # a million unrelated sequences have about one overlap of this length by chance
 BASES_AT_ONCE = 2**24
 MAX_FILTER_SLOTS = 2**26  # of the table that rules out most seeds before any search
 
@@ -111,7 +111,7 @@ class _SeedIndex:
 
 
 def _both_strands(rows: np.ndarray, length: int, read: Reader) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
-    """Yield blocks of rows with a strand and their codes on it: each block as stored, and then reversed."""
+    """Yield (rows, strand, codes on that strand): each block as stored, then its reverse complement."""
     num_blocks = min(len(rows), 1 + len(rows) * length // BASES_AT_ONCE)
     for block in np.array_split(rows, num_blocks):
         codes = read(block)

@@ -77,6 +77,7 @@ def pack(codes: np.ndarray) -> np.ndarray:
 
 
 def unpack(packed: np.ndarray, length: int) -> np.ndarray:
+    """Undo `pack`, and return [rows, length] codes."""
     return np.stack([packed & 15, packed >> 4], axis=2).reshape(len(packed), -1)[:, :length]
 
 

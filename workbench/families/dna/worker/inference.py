@@ -1,4 +1,4 @@
-"""Apply a network to sequences: stored ones, typed ones, and all the point mutations of one.
+"""Apply a network to sequences: stored ones, ones given as text, and all the point mutations of one.
 
 Codes are bases as small numbers: 0 to 3 are A, C, G and T, and 4 is unknown.
 """

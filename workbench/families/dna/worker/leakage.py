@@ -22,7 +22,7 @@ _COMPLEMENT_TABLE = COMPLEMENT.tobytes().ljust(256, b"\0")  # for bytes.translat
 
 
 def fingerprints(sequences: Iterable[bytes]) -> np.ndarray:
-    """Hash each sequence's codes, such that its reverse complement agrees. Unknown bases at its ends do not count."""
+    """Hash each sequence's codes. Its reverse complement gets the same hash. Unknown bases at its ends are ignored."""
     trimmed = (codes.strip(bytes([UNKNOWN])) for codes in sequences)
     canonical = (min(codes, codes.translate(_COMPLEMENT_TABLE)[::-1]) for codes in trimmed)
     return np.fromiter(map(xxhash.xxh3_64_intdigest, canonical), np.uint64)
@@ -62,7 +62,7 @@ class Relatives:
         return self._with_copies(is_leaked)
 
     def without_leaks(self, splits: np.ndarray, priority: Sequence[int]) -> np.ndarray:
-        """Return the splits, less each sequence that equals or overlaps one in a split of higher priority."""
+        """Mark as LEFT_OUT, in a copy, each sequence that equals or overlaps one of a split earlier in `priority`."""
         splits = splits.copy()
         for rank, split in enumerate(priority[:-1]):
             is_in_later_split = np.isin(splits, priority[rank + 1 :])

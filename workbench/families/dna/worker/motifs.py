@@ -39,11 +39,11 @@ A 0.25 C 0.25 G 0.25 T 0.25
 
 
 class FilterMotifs(NamedTuple):
-    """What is known of each filter."""
+    """The motif of each filter, and its effect on the predictions."""
 
-    matrices: list[np.ndarray]  # trimmed
+    matrices: list[np.ndarray]  # [width, 4], without the uninformative positions at either end
     num_sites: np.ndarray
-    influence: np.ndarray  # [filters, targets]
+    influence: np.ndarray  # [filters, targets]: the change in predictions when a filter is held at its mean
 
 
 def _activations(network: Network, codes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -173,10 +173,10 @@ def motifs(model: ModelFiles, database: Path | None, encoding: str | None) -> pa
 
 
 def _best_matches(matrices: list[np.ndarray], known_names: list[str], known_matrices: list[np.ndarray]) -> Json:
-    """Return the columns that give the closest known motif to each matrix, by Tomtom."""
+    """Return the columns that give the closest known motif to each matrix, by the Tomtom motif comparison."""
     from workbench.jit.portable_numba import announce
 
-    announce("Tomtom", 4, "memelite")
+    announce("Tomtom", 4, "memelite")  # shows progress while numba compiles about 4 functions
     from memelite import tomtom
     from scipy.stats import false_discovery_control
 

@@ -1,4 +1,4 @@
-"""Basset's network (Kelley, Snoek and Rinn 2016), with its sizes derived from the real input.
+"""Basset's network (Kelley, Snoek and Rinn 2016), with its layer sizes derived from the sequences' length.
 
 Activations are laid out channels last, and max pooling comes before the ReLU. Neither changes the function,
 and both save passes over memory.
@@ -96,7 +96,8 @@ class Network(nn.Module):
 
         num_targets = len(settings["targets"])
         self.last = nn.Linear(features, num_targets)
-        # Continuous targets are learnt in units of their own standard deviation.
+        # The last layer's outputs are multiplied by `spread`, and `centre` is added. So continuous targets are learnt
+        # in units of their own standard deviation.
         self.register_buffer("centre", torch.zeros(num_targets))
         self.register_buffer("spread", torch.ones(num_targets))
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -124,7 +125,7 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def outputs(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return hidden vectors and predictions. If it was trained on both strands, they are the mean of both."""
+        """Return [n, units] hidden vectors and [n, targets] predictions, averaged over the strands it trained on."""
         blocks = []
         for start in range(0, len(codes), ROWS_AT_ONCE):
             strands = [codes[start : start + ROWS_AT_ONCE]]
@@ -144,7 +145,7 @@ def stored_network(model: ModelFiles) -> Network:
 
 @lru_cache(2)
 def _load(folder: Path, device: str, *_stamp: int) -> Network:
-    """The stamp is part of the cache's key, so that a model that was written again is loaded again."""
+    """Load a network. `_stamp` changes with the manifest file, so a rewritten model misses the cache."""
     network = Network(read_model_manifest(folder)["settings"])
     load_weights(network, read_arrays(folder / "weights.npz"))
     if device != "cpu":

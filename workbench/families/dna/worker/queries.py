@@ -1,5 +1,8 @@
 """Queries about sequences and about a network's stored predictions for them. They do not import torch.
 
+`outputs` holds the predictions that are stored for some data, and `training_data` is the folder of the data that the
+model was trained on.
+
 Codes are bases as small numbers: 0 to 3 are A, C, G and T, and 4 is unknown.
 """
 

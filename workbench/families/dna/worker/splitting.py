@@ -1,7 +1,7 @@
 """Give each sequence its split, so that none is a copy of one in another split, or overlaps one.
 
 `splits` is an array with TRAIN, VALID, TEST or LEFT_OUT for each sequence. Functions that take the import's `report`
-add notes and warnings to it for the user.
+add notes and warnings to it for the user. `relatives` says which sequences are copies of each other, or overlap.
 """
 
 from pathlib import Path
@@ -141,7 +141,7 @@ def at_random(relatives: Relatives, shares: dict[str, float], report: Json) -> n
 
 
 def with_validation(splits: np.ndarray, relatives: Relatives, report: Json) -> np.ndarray:
-    """If there is no validation split, make one of a tenth of the training sequences, where they can spare it."""
+    """If there is no validation split, make one of a tenth of the training sequences, if enough would remain."""
     num_training = int((splits == TRAIN).sum())
     if VALID in splits or num_training < MIN_TRAINING_TO_VALIDATE:
         return splits
@@ -176,7 +176,7 @@ def _hold_out(splits: np.ndarray, wanted: dict[int, int], relatives: Relatives) 
 
 
 def _groups_that_fill(count: int, groups: np.ndarray, sizes: np.ndarray) -> list[int]:
-    """Go through the groups in order, and take each that leaves their total size no further from `count`."""
+    """Greedily pick groups whose sizes add up to about `count`. Skip any that would take the total further from it."""
     taken = []
     remaining = count
     for group in groups[sizes[groups] > 0]:

@@ -42,6 +42,8 @@ def _keep_freed_memory() -> None:
 
 
 class SequenceTask(Task):
+    """The network, data and optimizer that the shared loop `train_network` trains, validates and displays."""
+
     unit = "sequences"
     network: Network
     settings: Settings
@@ -105,7 +107,7 @@ class SequenceTask(Task):
     def train_epoch(self, epoch: int, advance: Callable[[int], None]) -> float:
         rng = np.random.default_rng([self.settings.seed, epoch])
         self.network.train(not self._is_frozen)
-        # Even batches: a last one of a single sequence could not be normalised.
+        # Batches of nearly equal size, since batch normalisation fails on a last batch of one sequence.
         batches = np.array_split(rng.permutation(self._rows), max(1, self.size // self.settings.batch_size))
         total_loss = 0.0
         for rows in batches:
@@ -120,7 +122,7 @@ class SequenceTask(Task):
         return total_loss / self.size
 
     def _augmented(self, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Take a random strand of each sequence, and shift it by a few bases, as far as the settings say so."""
+        """Take a random strand of each sequence, and shift it by a few bases, if the settings ask for these."""
         if self.settings.reverse_complement:
             codes = np.where(rng.random((len(codes), 1)) < 0.5, codes, COMPLEMENT[codes[:, ::-1]])
         if shift := self.settings.shift:
@@ -137,7 +139,7 @@ class SequenceTask(Task):
 
     @torch.no_grad()
     def _update(self, batch_size: int) -> None:
-        """Add the penalties' gradients, take the optimizer's step, and shrink any unit's weights that are too long."""
+        """Add the penalties' gradients, take the optimizer's step, and clip the norm of each unit's weights."""
         l1, l2 = self.settings.coef_l1, self.settings.coef_l2
         if l1 or l2:
             for weight in self._weights:
@@ -159,7 +161,7 @@ class SequenceTask(Task):
         return {} if np.isnan(mean) else {self.criterion: mean}
 
     def show(self, epoch: int) -> None:
-        """Draw the map, and send the panel each target's metric and the logos of the clearest filters."""
+        """Draw the map, and send the dashboard each target's metric and the logos of the most informative filters."""
         codes = self._data.codes(self._training.sample)
         vectors, _ = self.network.outputs(codes)
         self._training.draw(epoch, vectors)

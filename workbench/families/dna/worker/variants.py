@@ -34,7 +34,7 @@ def variants(model: ModelFiles, vcf: Path, genome: Path, encoding: str | None) -
     check_room(len(alleles) * len(targets) * 150, "These scores", "Split the VCF into parts")
 
     cutter = _WindowCutter(reference, chromosome_sizes, length)
-    predictions = np.full((len(alleles), 2, len(targets)), np.nan, np.float32)  # with each of the two alleles
+    predictions = np.full((len(alleles), 2, len(targets)), np.nan, np.float32)  # reference, then alternative
     rows = []
     for start in range(0, len(alleles), VARIANTS_AT_ONCE):
         scored = []
@@ -66,7 +66,8 @@ class _WindowCutter:
     def cut(self, chromosome: str, position: int, ref: str, alt: str) -> tuple[str, list[bytes]]:
         """Return a variant's status, and its windows with the reference and the alternative allele if that is OK.
 
-        Both windows start at the same base, which centres the variant. The right end makes up for an indel.
+        Both windows start at the same base, which centres the variant. After an indel the alternative window
+        ends earlier or later in the genome, so that both have the same length.
         """
         size = self._chromosome_sizes.get(chromosome)
         name = self._genome.own_name(chromosome, size)
@@ -101,7 +102,7 @@ def _check_build(site_matches: dict[tuple[str, int], bool], vcf: str, genome: st
 
 
 def _as_table(rows: list[tuple], predictions: np.ndarray, targets: list[str], warnings: list[str]) -> pa.Table:
-    """Repeat each variant's row once for each target, beside its predictions."""
+    """Repeat each variant's row for each target, beside its predictions. `sad` is Basset's name for alt minus ref."""
     repeated = np.repeat(np.arange(len(rows)), len(targets))
     columns = {}
     for name, values in zip(VARIANT_COLUMNS, zip(*rows, strict=True), strict=True):

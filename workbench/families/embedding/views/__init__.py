@@ -1,4 +1,4 @@
-"""What a graph embedding adds to the shared views: see `workbench_widgets.core.family_views`."""
+"""The views of graphs, and of runs and models that embed them. `workbench_widgets.core.family_views` calls these."""
 
 from collections.abc import Callable
 from functools import partial
@@ -28,7 +28,7 @@ def report_section(run: ModelRun[Any]) -> Markup:
 
 
 def run_inset(run: ModelRun[Any]) -> Callable[[Any], None] | None:
-    """Return a function that draws the grid on matplotlib's axes, or None if the run has only one bucket."""
+    """Return a function that draws the grid of buckets on matplotlib's axes, or None if there is only one."""
     from workbench.families.embedding.views.figures import draw_grid
 
     buckets = grid.Grid.of_run(run)

@@ -108,7 +108,7 @@ def _relation_finding(weak_relations: dict[str, str], num_relations: int) -> Mar
 
 
 def _relation_details(by_relation: pd.DataFrame, weak_relations: list[str], max_relations: int) -> Markup:
-    """Return a folded table of the metrics by relation, with the weak relations first and then the largest."""
+    """Return a collapsed table of the metrics by relation, with the weak relations first and then the largest."""
     relations = list(dict.fromkeys([*weak_relations, *_relations_largest_first(by_relation)]))
     listed = by_relation.loc[relations[:max_relations]]
     note = ""

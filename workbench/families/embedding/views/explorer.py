@@ -43,7 +43,7 @@ class Explorer(View):
             raise InputError("Explorer takes a graph embedding, from run.result() or wb.open_model.")
         self._model = model
         self._is_setting_options = False  # while true, a change of a dropdown is not the user's, and is ignored
-        self._chosen_relation: str | None = None  # by the user, and kept for each entity that it fits
+        self._chosen_relation: str | None = None  # the user's last choice, kept for any later entity that can have it
         self._bars: dict[str, tuple[str, list[tuple[str, float]]]] = {}  # each table's title and scores, for snapshots
 
         self._search = w.Text(placeholder="Search by name", continuous_update=False, layout={"width": "170px"})
@@ -140,7 +140,7 @@ class Explorer(View):
         self._list_relations()
 
     def _known_links_by_relation(self, side: str) -> dict[str, int]:
-        """Return the entity's number of known links in each relation that its type can have on this side."""
+        """Return the entity's number of known links in each relation where this side can be predicted for it."""
         counts = queries.ask_frame(relations_at(self._model.data.path, self._entity.value, side))
         return dict(counts.itertuples(index=False))
 

@@ -1,4 +1,7 @@
-"""The bucket grid as a matplotlib figure."""
+"""The grid of buckets as a matplotlib heat map. A bucket is the edges from one partition of the entities to another.
+
+`measure` is what colours a bucket: "edges", "loss", "seconds" or "valid_mrr".
+"""
 
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap

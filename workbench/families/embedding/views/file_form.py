@@ -79,7 +79,8 @@ class FileForm:
             self._on_change()
 
     def _show_questions(self, questions: list[str], is_warning: bool) -> None:
-        # Leaving any field reads the file. If that replaced the buttons, the click that leaves would be lost.
+        # A click on a button also leaves a field, which reads the file. If that replaced the buttons, the click
+        # would be lost.
         if (questions, is_warning) == self._shown:
             return
         self._shown = (questions, is_warning)

@@ -18,6 +18,7 @@ from workbench_widgets.core import markup
 from workbench_widgets.core.colors import CATEGORIES, RAMP, on_ramp
 from workbench_widgets.core.markup import Markup, tag
 
+# What a bucket can be coloured by: the label in the dropdown, and the key in the bucket's statistics.
 MEASURES = {"edges": "edges", "loss": "loss", "time": "seconds", "validation MRR": "valid_mrr"}
 SIZE = 320  # of the grid, in the picture's units
 MARGIN = 40  # above it and to its left, for the axes
@@ -37,7 +38,7 @@ class Grid:
     buckets: dict[str, Json] = field(default_factory=dict)  # the latest statistics, by "head,tail" partition
     # "held" maps each bucket in training to its worker, and "resident" lists the partitions that are in memory.
     active: Json = field(default_factory=dict)
-    swap_share: float | None = None  # of the time
+    swap_share: float | None = None  # the share of the time spent swapping partitions
     has_reverses: bool = False  # whether `counts` has undirected edges both ways
 
     @classmethod

@@ -57,7 +57,8 @@ class Launcher(View):
         preview = self._handler(self._preview)
 
         self._title = w.HTML(layout={"flex": "1 1 auto"})
-        # Leaving a field checks it. So Start is never disabled and never moves, or the click that leaves would be lost.
+        # A click on Start also leaves a field, which checks the form. If that disabled or moved Start, the click
+        # would be lost.
         self._start = button("Start", self._handler(self._launch), "primary")
         self._data = w.Dropdown(options=[*self._graphs, BUILT_IN, FILE], description="data", **_field_style())
         self._file = FileForm(preview, _field_style)
@@ -80,9 +81,10 @@ class Launcher(View):
         super().close()
 
     def _handler(self, action: Callable[[], object]) -> Callable[..., None]:
-        """Wrap an action as `act` does, but mention an unanswered question beside Start, and not as an error.
+        """Wrap an action as a widget's handler, which shows any error in the view.
 
-        An error message would move the question's buttons while the user is clicking one.
+        An unanswered question about the file gets a hint beside Start instead, since an error message would move
+        the question's buttons while the user is clicking one.
         """
 
         def attempt() -> None:

@@ -17,10 +17,10 @@ from workbench.families.embedding.worker.strata import Strata
 from workbench.graphs.worker.edges import Edges, groups_of
 from workbench.graphs.worker.store import StoredGraph
 
-SIDES = ("tail", "head")  # the first axis of the relation parameters: the end that they rank
+SIDES = ("tail", "head")  # the first axis of the relation parameters: whether they rank tails or heads
 FLOPS_PER_CHUNK = 6e8  # some milliseconds: long beside Python's overhead, short beside a progress event
 MOST_CHUNK_EDGES = 20_000
-MOST_MIXED_CHUNK_EDGES = 2000  # where edges of several kinds must take turns
+MOST_MIXED_CHUNK_EDGES = 2000  # where there are several `Kind`s of edge, whose chunks must alternate
 
 
 class Parameters(NamedTuple):
@@ -35,7 +35,7 @@ class Parameters(NamedTuple):
 
 
 class Chunk(NamedTuple):
-    """G groups of B edges. A group's heads are those of its B edges and then U negatives, and likewise its tails."""
+    """G groups of B edges. A group's heads are those of its B edges and then U negatives. Its tails have V."""
 
     heads: np.ndarray  # [G, B + U] rows of `Parameters.vectors`; for a featurized type, numbers of bags
     tails: np.ndarray  # [G, B + V]
@@ -50,7 +50,7 @@ class Chunk(NamedTuple):
 
 
 class Step(Protocol):
-    """Updates the Parameters from chunks. There is a fused step, and a reference step in torch."""
+    """Updates the Parameters from chunks. There is a compiled (fused) step for CPUs, and a reference step in torch."""
 
     threads: int  # how many may call it at once
     batch_size: int  # the fewest edges that a chunk should have
@@ -71,7 +71,10 @@ Builder = Callable[[Callable[[str, int], int]], Chunk]
 
 
 class Frequencies:
-    """The share of some edges in which each entity of a pool occurs. It is sparse if there are few edges."""
+    """How often each entity of a pool is the head, or the tail, of some edges, as a share of those edges.
+
+    `ends` has each edge's head or tail, as a position in the pool. With few edges, only the nonzero shares are stored.
+    """
 
     def __init__(self, ends: np.ndarray, pool_size: int) -> None:
         self._entities = None
@@ -90,7 +93,7 @@ class Frequencies:
 
 
 class Pool(NamedTuple):
-    """The entities that are ranked at one end of some edges. The arrays go by position within `span`."""
+    """The candidates for the heads, or for the tails, of some edges. The arrays go by position within `span`."""
 
     span: range
     frequencies: Frequencies
@@ -109,7 +112,7 @@ class Kind(NamedTuple):
     tail_type: int
     operator: int
     all_negatives: bool
-    relation: int  # -1 unless the operator is static, and so applies to the negatives too
+    relation: int  # -1 unless the operator is static (`dynamic=False`), and so applies to the negatives too
 
 
 def _kind_of_each_relation(settings: Settings, graph: StoredGraph) -> list[Kind]:

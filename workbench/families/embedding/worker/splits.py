@@ -67,7 +67,10 @@ class Splits:
         return remedy
 
     def blocks(self, split: str) -> Iterator[Edges]:
-        """Yield a split's edges in blocks, which may be empty. A split that does not exist yields nothing."""
+        """Yield a split's edges in blocks, which may be empty. A split that does not exist yields nothing.
+
+        Validation and test edges of weight 0 are left out.
+        """
         if split == "train":
             yield from self.trained()
         else:

@@ -1,8 +1,8 @@
 """A model on disk, and its scores in NumPy. Vectors are read as they are needed.
 
 An edge's score is a comparator of two vectors, one of which the relation's operator has transformed. `theta` is an
-operator's parameters, and a side is the end of the edge that is ranked, "tail" or "head". The mathematics is that of
-`train/reference.py`, against which it is tested.
+operator's parameters, and a side is what is ranked, "tail" or "head". A dynamic relation has an operator for each side,
+and a static one has a single operator. The mathematics is that of `train/reference.py`, against which it is tested.
 """
 
 from functools import cached_property, partial
@@ -53,7 +53,7 @@ def unit_moduli(theta: np.ndarray) -> np.ndarray:
 
 
 def reverse(operator: str, theta: np.ndarray, dim: int) -> np.ndarray:
-    """Return the parameters that give an edge the same score when they are applied to its other end."""
+    """Return the parameters that give an edge the same score when applied to the tail instead of the head."""
     if operator in COMPLEX_OPERATORS:
         return np.concatenate([theta[: dim // 2], -theta[dim // 2 :]])
     if operator == "linear":
@@ -79,7 +79,7 @@ class StoredModel(StoredVectors):
                     self._merge_directions(relation, operator, bool(graph.is_mirrored[relation]))
 
     def complete(self, threads: int) -> None:
-        """Add to a checkpoint whatever a family derives from its tables, before that is sealed."""
+        """Add derived files to a checkpoint before its checksums are written. Subclasses override this."""
 
     @cached_property
     def inherited(self) -> Inherited:
@@ -107,7 +107,10 @@ class StoredModel(StoredVectors):
         return np.setdiff1d(np.flatnonzero(edge_counts == 0), self.inherited.relations)
 
     def _merge_directions(self, relation: int, operator: str, is_mirrored: bool) -> None:
-        """Give an undirected edge one score, from the mean of the operators that training has for its directions."""
+        """Give an undirected edge one score, from the mean of the operators that were trained for its two directions.
+
+        `is_mirrored` says that the relation is within one type, so that an edge also stands for its reverse.
+        """
         reversed_ = partial(reverse, operator, dim=self.settings.dim)
         applied_to_head = {"tail": self.theta("tail", relation), "head": reversed_(self.theta("head", relation))}
         trained_sides = self.settings.sides if self.settings.dynamic else ["head"]
@@ -127,7 +130,7 @@ class StoredModel(StoredVectors):
         return vectors
 
     def theta(self, side: str, relation: int) -> np.ndarray:
-        """Return a view of a relation's parameters for ranking this side. A static operator has only the head's."""
+        """Return a view of a relation's parameters for ranking this side. A static one is stored under "head"."""
         width = operator_width(self.operators[relation], self.settings.dim)
         return self.relations[SIDES.index(side), relation, :width]
 

@@ -7,6 +7,8 @@ This code is traced once and compiled (see `workbench.jit`), so Python's own `if
     when(x)          a compiled `if`
     as_long_as(f)    a compiled `while`
     across(v)        reduces a SIMD vector to one number, by default its sum
+    Variable(x)      a value that compiled code can assign to
+    j.mask           the lanes of a SIMD index that are within bounds, or None if all are
 """
 
 import math

@@ -1,4 +1,7 @@
-"""The job of `model.evaluate`: filtered ranks, among all entities, of a split or of another graph's edges."""
+"""The job of `model.evaluate`: filtered ranks, among all entities, of a split or of another graph's edges.
+
+A filtered rank leaves out the other known answers to the edge's query, such as the other tails of (head, relation, ?).
+"""
 
 import re
 from collections.abc import Iterator
@@ -52,6 +55,10 @@ def _evaluate_split(model: StoredModel, splits: Splits, split: str) -> dict[str,
 def _evaluate_other_graph(
     model: StoredModel, model_splits: Splits, other: "OtherGraph", split: str
 ) -> dict[str, float]:
+    """Rank the edges of another graph, except those that name something unknown to the model.
+
+    Edges that the model trained on are skipped too, unless `split` is "train".
+    """
     skips_trained_edges = split != "train"
     other_splits = Splits(other.graph)
     if other_splits.names == ["train"]:  # a plain list of edges, which is ranked whole

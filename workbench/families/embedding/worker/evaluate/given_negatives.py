@@ -1,4 +1,4 @@
-"""Evaluate an embedding against the negatives that a link prediction task comes with, as OGB's do.
+"""Evaluate an embedding against the negatives that a link prediction task comes with, as Open Graph Benchmark's do.
 
 The graph's negatives file has a group for each such split. That holds either "pairs", a list of non-edges that all
 edges share, or a "head" or "tail" dataset, or both, with a row of wrong answers for each edge.
@@ -61,7 +61,7 @@ def _evaluate_with_edge_negatives(
 
 
 def _evaluate_with_shared_negatives(model: StoredModel, edges: Edges, non_edges: Edges, metric: str) -> Json:
-    # A pair has no side to be asked for, so it gets the sum of its two scores.
+    # Neither the head nor the tail is being ranked, so a pair gets the sum of its scores for both.
     positives = _scores(model, edges, "tail") + _scores(model, edges, "head")
     negatives = _scores(model, non_edges, "tail") + _scores(model, non_edges, "head")
     if metric in ("mrr", "accuracy"):

@@ -1,6 +1,7 @@
 """Add up the sums from which `model.metrics` makes its table, for the model and for the popularity baseline.
 
 MRR and hits@k are summed over edges. Recall@k and NDCG@k are summed over distinct queries, such as (head, relation, ?).
+A query's side is what it asks for, "tail" or "head", and its given entity is the other one.
 """
 
 from collections.abc import Callable, Iterator

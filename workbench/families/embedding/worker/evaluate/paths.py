@@ -22,7 +22,7 @@ from workbench.jobs.worker.server import check_room
 from workbench.models.calls import ModelFiles
 from workbench.models.worker.queries import open_vectors
 
-BYTES_PER_STEP = 400  # of a path in the kernel, apart from the text of its names
+BYTES_PER_STEP = 400  # the kernel's memory for one edge of a path, apart from the text of its names
 START = 0  # the rows of an array that says something of each end of the route
 END = 1
 

@@ -1,6 +1,7 @@
 """The popularity baseline, which ranks candidates without looking at the given entity.
 
 An entity's popularity is the number of the relation's training edges that have it on the side that is asked for.
+For the query (head, relation, ?), the head is the given entity and that side is "tail".
 """
 
 import numpy as np
@@ -22,6 +23,7 @@ Pairs = tuple[np.ndarray, np.ndarray]  # indices of queries, and an entity for e
 class Popularity:
     """Counts how popular entities are on one side, "head" or "tail", of each relation.
 
+    trained: a function that yields the training edges in blocks.
     sample: the sorted candidates, if they are not all entities.
     answers: with a sample, the entities outside it whose popularity will be needed too.
     """
@@ -81,7 +83,8 @@ class Popularity:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Count, for each answer, the candidates that are more popular and those that are equally popular.
 
-        The `excluded` candidates of the answer's query are not counted. The answer ties with itself, unless it is one.
+        The `excluded` candidates of the answer's query are not counted. An answer that is not excluded counts as
+        one of its own ties.
         """
         answer_queries, answer_entities = answers
         excluded_queries, excluded_entities = excluded

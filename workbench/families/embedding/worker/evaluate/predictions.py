@@ -1,4 +1,8 @@
-"""Compute the table of `model.predict`, for one query or for thousands."""
+"""Compute the table of `model.predict`, for one query or for thousands.
+
+A query such as (head, relation, ?) has a given entity, and asks for a side: "tail" or "head". An entity is untrained
+if the model has learnt no vector for it.
+"""
 
 import numpy as np
 import pyarrow as pa

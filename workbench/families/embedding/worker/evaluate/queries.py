@@ -25,7 +25,7 @@ EDGES_SCORED_AT_ONCE = 20_000
 
 @calls.relations_at.implementation
 def relations_at(graph: Path, name: PlainName, side: str) -> pa.Table:
-    """List the relations in which an entity could be asked for this side, starting where it has the most edges."""
+    """List the relations in which this side can be predicted for an entity, starting where it has the most edges."""
     named = open_graph(graph)
     entity = named.find([name])
     entity_type = named.types_of(entity)[0]
@@ -41,7 +41,7 @@ def relations_at(graph: Path, name: PlainName, side: str) -> pa.Table:
 
 
 def _edges_from(graph: NamedGraph, entity: int, asked_side: str) -> Edges:
-    """Return the edges of all splits that have the entity opposite `asked_side`."""
+    """Return the edges of all splits whose head is the entity if `asked_side` is "tail", or else whose tail is."""
     parts = []
     for block in graph.both_ways(graph.all_edges()):
         given, _ = block.ends(asked_side)

@@ -1,8 +1,9 @@
 """Filtered ranking: the rank of each edge's true head and tail among all entities of their type.
 
-An edge makes two queries, (head, relation, ?) and (?, relation, tail). Other known answers to a query are filtered
-out, and the true answer gets the mean rank of those that tie with it. Scores closer than float32 can tell apart count
-as ties. Memory is bounded by the number of edges ranked at once.
+An edge makes two queries, (head, relation, ?) and (?, relation, tail). A query's side is what it asks for, "tail" or
+"head", and its given entity is the other one. Other known answers to a query are filtered out, and the true answer
+gets the mean rank of those that tie with it. Scores closer than float32 can tell apart count as ties. Memory is
+bounded by the number of edges ranked at once.
 In an undirected graph an edge is known both ways, and the given entity is filtered out too.
 """
 
@@ -24,8 +25,10 @@ from workbench.store.files import Json
 
 QUERIES_PER_TILE = 256
 CANDIDATES_PER_TILE = 1024  # so that a tile of scores stays in the CPU's cache
-EXACT_RANKS = 200  # in `estimated_ranks`; a higher rank adds less than 0.005 to MRR, and is known within about 7%
-CANDIDATE_SHARES = (1 / 256, 1 / 32, 1 / 4, 1)  # after each, the answers that are beaten that often are set aside
+# `estimated_ranks` is exact up to this rank. A higher one adds less than 0.005 to MRR, and is known within about 7%.
+EXACT_RANKS = 200
+# It scores growing shares of the candidates, and after each drops the answers that EXACT_RANKS candidates have beaten.
+CANDIDATE_SHARES = (1 / 256, 1 / 32, 1 / 4, 1)
 
 
 class NonFiniteScore(WorkbenchError):
