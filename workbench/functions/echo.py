@@ -33,7 +33,7 @@ class Echo:
     def __init__(self, attempt: Attempt, with_traceback: bool) -> None:
         self._attempt = attempt
         self._with_traceback = with_traceback
-        self._most_bytes = MOST_BYTES_IN_A_CELL if in_notebook() else HEAD_BYTES  # beyond its head, a log may be cut
+        self._most_bytes = MOST_BYTES_IN_A_CELL if in_notebook() else HEAD_BYTES  # a log may be cut after HEAD_BYTES
         self._offset = 0  # where the unfinished line starts in the log
         self._unfinished_line = ""  # as far as it has been shown
         self._shown: dict[int, tuple[displays.Output, Any]] = {}  # by number, each with IPython's display handle
@@ -59,7 +59,7 @@ class Echo:
             new_bytes = log.read(self._most_bytes - self._offset)
         self._is_truncated = self._offset + len(new_bytes) >= self._most_bytes
         if not self._with_traceback and "error" in read_json(self._attempt.outcome):
-            new_bytes = new_bytes.partition(TRACEBACK)[0]  # the cell raises it
+            new_bytes = new_bytes.partition(TRACEBACK)[0]  # the notebook cell will raise the error itself
         text = codecs.getincrementaldecoder("utf-8")("replace").decode(new_bytes)
         if not text:
             return

@@ -2,8 +2,8 @@
 
     events on disk -> HistoryReader -> Tally -> FinalMetrics -> the table of runs, and the ranking of a sweep
 
-Curves are thinned, so they cannot say what one metric was when another was at its best. This reads the rows themselves,
-each only once in a process.
+Curves are downsampled, so they cannot say what one metric was when another was at its best. This reads the rows
+themselves, each only once in a process. A fold is one of several separate fits in a run, as in cross-validation.
 """
 
 import math
@@ -26,7 +26,7 @@ Metrics = dict[str, float]
 class FinalMetrics:
     last_epoch: Metrics
     best_epochs: dict[str, Metrics]  # for each validation metric, all the metrics of the epoch in which it was best
-    last_values: Metrics  # of each name, in whichever epoch
+    last_values: Metrics  # each metric's latest value, from whichever epoch
     after_training: Metrics  # reported just once, after the last validation
     in_several_folds: frozenset[str]  # names that have values in several numbered folds
     restarts: Counter[str]  # how often each name's epochs began again
@@ -138,6 +138,7 @@ class Tally:
 
 
 def _metrics_in(row: Json) -> Metrics:
+    """Return the row's numbers, except its epoch, step and seconds."""
     return {name: float(value) for name, value in row.items() if name not in PLACES and isinstance(value, int | float)}
 
 
@@ -171,7 +172,7 @@ class HistoryReader:
                             self._tally.add_reported(event["row"])
                         case "captured":
                             self._tally.add_printed(event["row"], event.get("fold", 0))
-                        case "forget":
+                        case "forget":  # the rows captured so far are discarded
                             self._tally = Tally()
                         case "rewind" if number not in self._rewinds:
                             self._rewinds[number] = event["epoch"]

@@ -28,7 +28,7 @@ class FrameRecorder:
         self._last_epoch: float = -1
 
     def add(self, vectors: np.ndarray, facts: Json) -> None:
-        """Record a frame. One that waits for its report gets a provisional epoch. `facts` are stored with it."""
+        """Record a frame. One that waits for its report gets a provisional epoch. `facts` is its metadata."""
         folder = MapFolder(self._context.folder.map)
         progress = self._context.progress
         last_epoch = None if progress.is_captured else progress.last_row.get("epoch")

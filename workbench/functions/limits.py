@@ -45,7 +45,7 @@ class Limits:
         return row
 
     def columns(self, column_names: Iterable[str]) -> list[str]:
-        """Return the columns that a map keeps. The first holds the points' names, and does not count."""
+        """Return the column names that a map keeps. The first column names the points, and is outside the limit."""
         names = list(column_names)
         if len(names) > 1 + MOST_COLUMNS:
             self._warn_once(f"A map keeps {MOST_COLUMNS} columns of labels, so further ones are left out")

@@ -21,7 +21,7 @@ MAY_SET_ANY_NAME = re.compile(r"\b(?:globals|locals|vars|exec)\(|import \*|__mai
 
 
 class Main:
-    """Stands for the module `__main__`, whose namespace cannot be replaced."""
+    """Stands in for the module `__main__`, since a real module's `__dict__` cannot be replaced."""
 
 
 class Cell:
@@ -36,7 +36,7 @@ class Cell:
 
     def __init__(self, source: str, outputs: list[str], namespace: dict[str, Any]) -> None:
         """`outputs` are the names of the variables to send back, and `namespace` is the kernel's."""
-        self.source = "\n" + IGNORED_MAGIC.sub("", source)  # line 1 is the magic's own
+        self.source = "\n" + IGNORED_MAGIC.sub("", source)  # keeps the line numbers: line 1 was `%%worker`
         self.outputs = outputs
         tree = _parse(self.source)  # a syntax error shows here, before anything starts
 
@@ -52,8 +52,9 @@ class Cell:
         self.assigned = _globals_assigned(self.source)
         self.shows_its_value = not self.source.rstrip().endswith(";")
         self.random_states = random_states.capture()
-        # Functions that had the same globals have the same again after one unpickling. So this leads to the globals of
-        # the kernel's functions, and the cell shares its variables with them as it would in the kernel.
+        # Functions that are pickled together and share their globals still share them when unpickled. So in the worker,
+        # this empty function has the same globals as the kernel's functions among the inputs. The cell runs in those
+        # globals, and so shares its variables with those functions as it would in the kernel.
         self.anchor = _empty_function(namespace)
         self._check_outputs_can_be_set(source, namespace)
 

@@ -56,13 +56,13 @@ def report(**metrics: Any) -> None:
         is_first = not context.has_reported
         context.has_reported = True
         if context.progress.is_captured:
-            context.emit("forget")
+            context.emit("forget")  # discards the rows that were captured
     epochs = row.pop("epochs", None)
     epoch = row.pop("epoch", context.progress.last_row.get("epoch", 0) + 1)
     if isinstance(row.get("loss"), float) and not math.isfinite(row["loss"]):
         raise Diverged(f"the loss became {row['loss']} in epoch {epoch}")
     if is_first:
-        context.emit("rewind", epoch=epoch)
+        context.emit("rewind", epoch=epoch)  # drops earlier attempts' rows from this epoch on
     context.emit("row", row={"epoch": epoch, "seconds": context.seconds(), **_limits(context).row(row)})
     _frames(context).on_report(epoch, is_first=is_first)
     if epochs:

@@ -23,7 +23,7 @@ from workbench.store.files import Json
 from workbench.units import MB, show_bytes
 
 SMALL_BYTES = MB // 4
-TIMEOUT_SECONDS = 120  # and a second for each megabyte
+TIMEOUT_SECONDS = 120  # for unpickling in a worker, plus a second for each megabyte
 WORKER_BYTES = 64 * MB  # what the worker needs for itself
 ADVICE = "Have the function return plain values, or write the object to a file and return the path."
 
@@ -66,12 +66,12 @@ def _is_plain(folder: Path) -> bool:
 
 
 def _available_bytes() -> int:
-    """Return nine tenths of the free memory. A query may take only a third, but here only the kernel holds a copy."""
+    """Return nine tenths of the free memory. `queries.room()` is a third, which leaves room for a worker's copies."""
     return int(2.7 * queries.room())
 
 
 def _try_in_worker(folders: list[Path], available: int) -> tuple[State, float]:
-    """Unpickle the results in a worker, and cache their sizes. Return the job's last state and its timeout."""
+    """Unpickle the results in a worker, and cache their sizes. Return the last state and the timeout in seconds."""
     timeout = TIMEOUT_SECONDS + sum((folder / PICKLE).stat().st_size for folder in folders) / MB
     with tasks.task("Checking the result") as job:
         call = calls.measure_results(folders, [str(entry) for entry in sys.path])

@@ -19,7 +19,7 @@ LARGEST_MODULE_BYTES = 2**19
 
 
 def origin_of(fn: Any, arguments: Json, sweep_origin: Json | None = None) -> Json:
-    """Return the `origin` of a run of a function, a Script or a Cell. A trial reuses that of its sweep."""
+    """Return the record of the source and arguments of a function, a Script or a Cell. A trial extends its sweep's."""
     given = as_settings(arguments)
     if sweep_origin:
         redacted = Redactor(secrets_in(arguments)).settings(given)

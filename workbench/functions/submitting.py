@@ -150,6 +150,7 @@ class FunctionRun(Run[Any]):
         return variables.load(state.attempt)
 
     def _kept(self) -> str:
+        """Tell the user what remains of a run that did not finish."""
         if variables.index_of(self._job.folder.attempts()[-1]).get("stored"):
             return f"Its variables are in {self._handle}.variables(). {self._files_kept()}"
         return self._files_kept()

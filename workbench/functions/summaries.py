@@ -171,7 +171,7 @@ def _describe_finiteness(arrays: list[Any]) -> list[str]:
         return []
     not_finite = 0
     for array in float_arrays:
-        for index in slicing.blocks(tuple(array.shape), 8):
+        for index in slicing.blocks(tuple(array.shape), 8):  # as if each value had 8 bytes
             block = slicing.as_numpy(array[index])
             not_finite += block.size - int(np.isfinite(block).sum())
     return [f"not finite in {counted(not_finite, 'place')}" if not_finite else "finite"]

@@ -1,6 +1,7 @@
 """The handle of a trained node classifier.
 
-A model's `_beside` is the folder of its run or export, which has the files that all epochs share.
+A model's `_beside` is the folder of its run or export, which has the files that all epochs share. `_outputs(data)`
+gives the files with the vectors and predictions for a graph, and `_vectors` gives those for the model's own graph.
 """
 
 from collections.abc import Callable, Iterable

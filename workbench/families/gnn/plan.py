@@ -36,7 +36,7 @@ def make_plan(spec: GNN, data: Graph, room: int, init: Model | None) -> Plan:
     features = _feature_shape(graph, init)
     settings = choose(spec, graph, features, room)
     weights = _count_weights(settings, features.dim)
-    disk = disk_for_network(weights, 2 * weights, settings.epochs)
+    disk = disk_for_network(weights, 2 * weights, settings.epochs)  # Adam has two moments for each weight
     if init:
         disk += graph.num_entities * 4 * features.dim  # the run keeps a copy of the embedding's vectors
     return {

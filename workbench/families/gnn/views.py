@@ -48,7 +48,7 @@ def _confusion_figure(confusion: pd.DataFrame) -> Picture:
     num_rows, num_columns = confusion.shape
     counts = confusion.to_numpy()
     shares = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
-    figure = Picture(min(11, 3 + 0.45 * num_columns), min(11, 2 + 0.4 * num_rows))
+    figure = Picture(min(11, 3 + 0.45 * num_columns), min(11, 2 + 0.4 * num_rows))  # width and height, in inches
     axes = figure.add_subplot()
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     axes.set(xlabel="predicted", ylabel="true")

@@ -66,7 +66,7 @@ class CellSession:
 
 
 def _lengths(value: Any) -> list[int]:
-    """Return the length of a collection, and of each collection in a dict, which is how loops keep their histories."""
+    """Return the length of a collection, and of each collection in a dict, to notice a history that has grown."""
     parts = [value]
     if isinstance(value, dict) and len(value) <= LONGEST_LIST:
         parts += value.values()

@@ -1,7 +1,7 @@
 """Heads that fall into strata, such as the batches of a study of cells.
 
-A group of edges is of one stratum, and so are its negative heads. Each stratum adds a fixed offset to each tail's score
-in the softmax. So the vectors need not learn what sets the strata apart.
+Edges that are trained together have heads of one stratum, and their negative heads come from it too. Each stratum adds
+a fixed offset to each tail's score in the softmax. So the vectors need not learn what sets the strata apart.
 """
 
 from typing import NamedTuple

@@ -13,7 +13,7 @@ from workbench.graphs.worker.readers.features import open_features
 
 Rows: TypeAlias = np.ndarray | sparse.csr_array
 
-MIN_EVIDENCE = 3  # nodes; with fewer, a feature may match the label by chance
+MIN_EVIDENCE = 3  # nodes outside the largest class, and beyond one of each class; fewer may match by chance
 VALUES_AT_ONCE = 2**18
 
 
@@ -85,7 +85,10 @@ def _one_hot_columns(features: Features, nodes: np.ndarray, classes: np.ndarray,
 def _constant_in_each_class(
     features: Features, nodes: np.ndarray, classes: np.ndarray, columns: np.ndarray, values: np.ndarray
 ) -> np.ndarray:
-    """Return those of the columns in which every node has its class's value. `values` is [classes, columns]."""
+    """Return those of the columns in which every node has its class's value.
+
+    `classes[i]` is the class of `nodes[i]`, and `values` is [classes, columns].
+    """
     start = 0
     while len(columns) and start < len(nodes):
         dense_width = len(columns) if features.is_sparse else features.shape[1]

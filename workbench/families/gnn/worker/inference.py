@@ -98,7 +98,10 @@ class Classifier:
         return as_inputs(batch, rows, self.settings["model"], self._device)
 
     def batches(self, nodes: np.ndarray, seed: Sequence[int] = (0,)) -> Iterable[Inputs]:
-        """Return the network's inputs for these nodes. Without sampling it is a list of one, which can be reused."""
+        """Return the network's inputs for these nodes. Without sampling it is a list of one batch, which can be reused.
+
+        `seed` is for the random generator that samples neighbours.
+        """
         settings = self.settings
         if settings["fanouts"]:
             size = settings["batch_size"]
@@ -113,7 +116,7 @@ class Classifier:
         return [self.as_inputs(batch)._replace(count=len(nodes))]
 
     def outputs(self, batches: Iterable[Inputs]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield the hidden vectors and the probabilities of each batch."""
+        """Yield the [nodes, hidden] vectors and the [nodes, classes or labels] probabilities of each batch."""
         has_one_label = len(self.settings["label"]) == 1
         for inputs in batches:
             logits, hidden = self.network(inputs)

@@ -31,7 +31,7 @@ class Hop(NamedTuple):
 
     edges: Tensor  # [2, edges] sources and targets, as indices among the batch's nodes
     weights: Tensor | None  # of the edges, for GCN
-    num_targets: int  # the layer computes so many of the batch's first nodes
+    num_targets: int  # the layer computes outputs for the batch's first `num_targets` nodes
 
 
 class Inputs(NamedTuple):
@@ -39,7 +39,7 @@ class Inputs(NamedTuple):
 
     x: Tensor | SparseRows  # the features of its nodes
     hops: list[Hop]  # one for each layer, the outermost first
-    count: int  # type: ignore[assignment]  # of the seeds: the first nodes, whose outputs are wanted
+    count: int  # type: ignore[assignment]  # of seeds, the first nodes, whose outputs are wanted
 
 
 def as_inputs(batch: Batch, rows: Rows, model: str, device: str) -> Inputs:

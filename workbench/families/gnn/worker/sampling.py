@@ -22,7 +22,7 @@ from workbench.store.files import partial_name, stamp_of
 if TYPE_CHECKING:
     from workbench.graphs.worker.named import NamedGraph
 
-ENTRIES_AT_ONCE = 16_000_000
+ENTRIES_AT_ONCE = 16_000_000  # about how many neighbours are sorted in memory in one pass over the edges
 ALL_NEIGHBORS = -1  # as a fanout
 BOUNDS_FILE = "bounds.npy"
 NEIGHBORS_FILE = "neighbors.int32"
@@ -98,7 +98,7 @@ def sample(folder: Path, seeds: np.ndarray, fanouts: Sequence[int], seed: Sequen
     """Sample outwards from the nodes in `seeds`, with up to `fanouts[h]` neighbours for each node in hop h.
 
     folder: what `adjacency_of` returned.
-    seed: that of the random generator.
+    seed: for the random generator.
     """
     bounds, neighbors = _open_adjacency(folder)
     rng = np.random.default_rng(seed)
@@ -129,7 +129,7 @@ def sample(folder: Path, seeds: np.ndarray, fanouts: Sequence[int], seed: Sequen
 def _draw_neighbors(
     bounds: np.ndarray, neighbors: np.ndarray, nodes: np.ndarray, fanout: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return up to `fanout` neighbours of each node, and for each of those the index in `nodes` of its owner."""
+    """Return up to `fanout` neighbours of each node, flat, and the index in `nodes` that each was drawn for."""
     degrees = bounds[nodes + 1] - bounds[nodes]
     num_drawn = degrees if fanout < 0 else np.minimum(degrees, fanout)
     owners = np.repeat(np.arange(len(nodes)), num_drawn)

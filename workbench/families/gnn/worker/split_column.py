@@ -14,7 +14,7 @@ MASK_VALUES = {"0", "1", "0.0", "1.0", "true", "false"}
 
 
 def find_split_column(graph: NamedGraph, labels: Sequence[str]) -> str | None:
-    """Return the split column's name, or None if there is none. A split that cannot be followed is an error.
+    """Return the split column's name, or None if there is none. Several, or a split given as masks, is an error.
 
     labels: the columns that are to be predicted, which are never the split.
     """

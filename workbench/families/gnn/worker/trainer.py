@@ -27,7 +27,7 @@ from workbench.models.worker.training import Init, Training
 from workbench.store.checksums import seal
 from workbench.store.files import Json, replacing
 
-MOST_VALIDATED = 10_000  # nodes, after each epoch
+MOST_VALIDATED = 10_000  # the most nodes that are validated after each epoch, if `thins_validation` is set
 
 
 def train(training: Training) -> None:
@@ -56,7 +56,7 @@ class NodeTask(Task):
         if from_nodes["thins_validation"]:
             valid = valid[:: 1 + len(valid) // MOST_VALIDATED]
         self._nodes = {"train": self._labels.nodes("train"), "valid": valid, "map": training.sample}
-        self._kept_batches: dict[str, list[Inputs]] = {}  # by the role of their nodes
+        self._kept_batches: dict[str, list[Inputs]] = {}  # by role: "train", "valid" or "map"
         self.size = len(self._nodes["train"])
 
         torch.manual_seed(settings.seed)

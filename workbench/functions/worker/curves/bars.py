@@ -1,6 +1,7 @@
 """Record metrics and progress from tqdm's bars, with the exact values that a bar would round.
 
-A bar shows text in two parts: its description, on the left, and its postfix, on the right.
+A bar shows text in two parts: its description, on the left, and its postfix, on the right. Bars are ignored while
+`recorder.is_hooked`, since a framework's callback then gives the same metrics.
 """
 
 import re
@@ -30,7 +31,7 @@ class Notes:
 
     turn: int | None = None  # the current iteration of a loop over the bar, whose own count lags between redraws
     postfix: object = None  # the postfix whose exact values are already recorded
-    shown: dict[str, dict[str, float]] = field(default_factory=dict)  # the last metrics in each part of the bar
+    shown: dict[str, dict[str, float]] = field(default_factory=dict)  # the last metrics, by "title" or "postfix"
 
 
 def watch(module: ModuleType) -> None:

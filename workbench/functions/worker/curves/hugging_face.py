@@ -39,5 +39,5 @@ def _record_progress(recorder: Recorder, state: Any) -> None:
 @with_recorder
 def _record_logs(recorder: Recorder, state: Any, logs: dict[str, Any]) -> None:
     metrics = {name: value for name, value in metrics_in(logs).items() if not name.endswith("_per_second")}
-    is_summary = "train_runtime" in logs
+    is_summary = "train_runtime" in logs  # logged once at the end, so its new names do not become curves at once
     recorder.add_logged(metrics, is_sure=not is_summary, epoch=state.epoch, step=state.global_step)

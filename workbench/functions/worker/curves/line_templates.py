@@ -19,10 +19,10 @@ ANY_NUMBER = re.compile(NUMBER, re.IGNORECASE)
 
 @dataclass(frozen=True)
 class LineTemplate:
-    example: Reading  # of the line that it was learnt from
-    metrics: dict[str, slice]
-    counters: dict[str, slice]
-    digits_in_names: list[tuple[int, str]]  # such as the 10 of "hits@10", each after its start in the line
+    example: Reading  # the full parse of the line that it was learnt from
+    metrics: dict[str, slice]  # where each value stands in the line
+    counters: dict[str, slice]  # likewise, for those of COUNTERS that the line has
+    digits_in_names: list[tuple[int, str]]  # (position in the line, digits), such as the 10 of "hits@10"
 
     def read(self, line: str) -> Reading | None:
         """Slice the numbers out of the line, or return None if the digits in its names differ."""

@@ -158,7 +158,7 @@ def _extract_counters(text: str, reading: Reading) -> str:
 
 
 def _cut_out(text: str, counter: re.Match[str]) -> str:
-    """Put a "|" in place of the counter, or nothing if it parts a name from its value: "loss after epoch 3: 0.2"."""
+    """Put a "|" in place of the counter, or nothing between a name and its value: "loss after epoch 3: 0.2"."""
     follows_a_name = re.match(r"(?i)(at|after|in|for|on)\s", counter[0])
     separator = "" if follows_a_name else "|"
     return text[: counter.start()] + separator + text[counter.end() :]

@@ -1,6 +1,7 @@
 """Follow a training loop through its printed lines, progress bars and framework hooks.
 
-The recorder works out which epoch each metric belongs to, and how far training has come.
+The recorder works out which epoch each metric belongs to, and how far training has come. A row's counters are its epoch
+and step. With `is_sure`, a new name becomes a curve at once; otherwise it must first come again.
 """
 
 import math
@@ -18,7 +19,7 @@ from workbench.jobs.context import WORK_EVENT_SECONDS, Context
 
 P = ParamSpec("P")
 
-# So many rows of one metric are kept however fast they come.
+# How many rows of one metric are kept before a rate limit applies: from printed lines, and from bars and hooks.
 UNTHROTTLED_LINES = 20_000
 UNTHROTTLED_REDRAWS = 2000
 MOST_EARLY_NAMES = 1000
@@ -33,7 +34,7 @@ class Recorder:
         self._hooked_names: set[str] = set()
         self._epoch: float | None = None
         self._first_epoch: float | None = None
-        self._epochs: int | None = None
+        self._epochs: int | None = None  # the total
         self._is_in_epoch = False  # the epoch was announced, and has not been summed up
         self._early_names: set[str] = set()  # these are printed before the line that names their epoch
         self._advanced_at = 0.0

@@ -2,6 +2,7 @@
 
 Not every printed number is a metric. So a new name is "doubted", and drawn in no curve, until it has come again.
 Rows that start with the same metric form a series, which has its own rate limit and its own count of steps.
+Besides its metrics, a row has the columns in PLACES: its epoch, step and seconds.
 """
 
 import math
@@ -150,7 +151,7 @@ class Rows:
         while kept and counter not in kept[-1]["row"]:
             kept.pop()
 
-        self._context.emit("forget")
+        self._context.emit("forget")  # discards all captured rows, so those to keep are written again
         for event in kept:
             self._context.emit(**event)
             old_row = event["row"]

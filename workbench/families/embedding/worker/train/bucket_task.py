@@ -19,23 +19,23 @@ class Round:
     """What all tasks of a round share. A round is a set of tasks that run at once, on different partitions."""
 
     graph: Path
-    edges: Path
-    folder: Path  # in which each task makes its own
+    edges: Path  # the file of the training edges
+    folder: Path  # each task makes its own folder in this one
     settings: Settings
     start: Path | None  # the checkpoint to start from, or None for random parameters
-    elsewhere: dict[tuple[int, int], Path]  # the folder of each partition that is newer than `start`
+    elsewhere: dict[tuple[int, int], Path]  # by (entity type, partition), the folder with newer values than `start`
     tables: Path | None  # the folder with relations and global embeddings that are newer than `start`
     device: str
     threads: int
     epoch: int
-    chunk: int  # which of the `edge_chunks` of each bucket is trained
+    chunk: int  # each bucket is cut into `settings.edge_chunks` shares, and this is the one to train on
 
 
 def train_buckets(round_: Round, buckets: list[tuple[int, int]], holder: Path, seed: int) -> Json:
     """Train on these buckets, after writing this Dask worker's name into the file `holder` for the dashboard.
 
-    Return the `folder` with the new parameters, and the loss, edges and seconds of the `visits`. Or return why
-    training `diverged`.
+    Return the `folder` with the new parameters, and `visits`, which has [summed loss, edges, seconds] for each bucket.
+    If training diverges, return only `diverged`, with the reason.
     """
     import numpy as np
     from distributed import get_worker

@@ -28,10 +28,10 @@ from workbench.jobs.context import Diverged
 
 
 class Visit(NamedTuple):
-    """A share of a bucket's edges, shuffled and ready to be trained on."""
+    """One of the `settings.edge_chunks` shares of a bucket's edges, shuffled and ready to be trained on."""
 
     bucket: Bucket
-    edges: int
+    edges: int  # how many
     builders: list[Builder]  # each builds one chunk for the step
 
 
@@ -82,14 +82,14 @@ class BucketTrainer:
         return ReferenceStep(self._settings, parameters, bags, device, self._edges.size)
 
     def hold(self, bucket: Bucket, coming: Iterable[Bucket] = ()) -> None:
-        """Wait for the bucket's partitions, and start to fetch the next that a coming bucket needs."""
+        """Wait until the bucket's partitions are in memory. Prefetch for the first coming bucket that needs others."""
         parts = self.cache.parts_of(bucket)
         coming_needs = (self.cache.parts_of(later) for later in coming)
         next_need = next((need for need in coming_needs if not need <= parts), ())
         self.cache.hold(parts, next_need)
 
     def draw(self, bucket: Bucket, index: int, rng: np.random.Generator) -> Visit:
-        """Read and shuffle one share of a bucket. It need not be held, so this can go on beside another visit."""
+        """Read and shuffle share `index` of a bucket. This needs no partition in memory, so it can overlap training."""
         edges = self._edges.chunk(bucket, index, self._settings.edge_chunks)
 
         def negatives_pool(side: str, type_: int) -> range:
@@ -104,7 +104,10 @@ class BucketTrainer:
         return self.cache.part(type_, tail_partition if side == "tail" else head_partition)
 
     def visit(self, visit: Visit, epoch: int, advance: Callable[[int], None]) -> np.ndarray:
-        """Train on a share of a bucket that is held, and return its summed loss, its edges and its seconds."""
+        """Train on a share of a bucket, after `hold`, and return [summed loss, edges, seconds].
+
+        `advance` is called after each chunk, with its number of edges.
+        """
         started = time.perf_counter()
         self.step.scale_rates(self._settings.rate_factor(epoch))
 

@@ -3,7 +3,7 @@
 Partitions move through the run's folder. What every task of a round has changed (relations, global embeddings
 and unpartitioned types) is merged after it. Validation and checkpoints are those of any run.
 
-A bucket is the edges from one partition of the entities to another.
+A bucket is the edges from one partition of the entities to another. A part is an entity type and one of its partitions.
 """
 
 import secrets
@@ -44,7 +44,8 @@ Tasks = list[list[Bucket]]  # the buckets of each task of a round
 def merge(sums_before: np.ndarray, results: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
     """Merge the values and Adagrad sums that several tasks made of the same parameters.
 
-    Each task's value is weighted by how much gradient that task saw there, which is the growth of its sum.
+    `results` has each task's (values, sums), and the merged pair is returned. Each task's value is weighted by how much
+    gradient that task saw there, which is the growth of its sum.
     """
     gains = [sums - sums_before for _, sums in results]
     total_gain = np.sum(gains, axis=0)
@@ -65,7 +66,7 @@ class Coordinator:
         self._training = trainer.training
         self._folder = trainer.training.folder / ROUNDS
         self._client = connect(cluster.address)
-        self._share = cluster.share
+        self._share = cluster.share  # the fraction of a Dask worker that a task takes
         self._layout = self._new_cache()  # only asked which partitions a bucket has
         self._elsewhere: dict[Part, Path] = {}  # the task's folder that has each partition's newest values
         self._tables: Path | None = None  # the folder with the newest small tables, if not the last checkpoint
@@ -185,7 +186,7 @@ class Coordinator:
         return bool(held)
 
     def _absorb(self, tasks: Tasks, results: list[Json]) -> None:
-        """Take over a round's results. What all tasks have changed is merged into the first task's folder."""
+        """Record a round's statistics and where its partitions are. Merge shared parameters into the first folder."""
         trainer = self._trainer
         folders = [Path(result["folder"]) for result in results]
         self._merge_small_tables(folders)

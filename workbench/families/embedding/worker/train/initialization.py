@@ -55,7 +55,10 @@ def starting_tables(graph: StoredGraph, settings: Settings, folder: Path | None)
 def write_warm_start(folder: Path, splits: Splits, settings: Settings, init: Json, local_types: Container[str]) -> str:
     """Write a starting checkpoint, in which whatever the earlier model knows by name has its values from there.
 
-    The names of `local_types` match only within one graph. Return a description of what was taken over.
+    init: the paths of the earlier `graph` and `model`, and whether to `freeze` what is copied.
+    local_types: the entity types whose names match only within one graph.
+
+    Return a description of what was copied.
     """
     from workbench.graphs.worker.named import NamedGraph
 

@@ -1,4 +1,4 @@
-"""The job that trains an embedding: on random walks, as the leader of tasks on a cluster, or on this machine."""
+"""The job that trains an embedding: on random walks, as the coordinator of Dask tasks, or on this machine."""
 
 from workbench.families.embedding.settings import WALKS
 from workbench.families.embedding.worker.stored import StoredModel

@@ -22,7 +22,7 @@ def hold_out_triples(graph: StoredGraph, count: int) -> EdgeSource:
     """Choose about `count` training edges to hold out.
 
     Each triple gets a pseudo-random priority from its hash. The one with the highest priority at each entity and
-    relation stays in training. Of the others, those with the lowest priorities are held out.
+    relation stays in training. The others are spare, and those of them with the lowest priorities are held out.
     """
     blocks = graph.edge_file("train").blocks
     highest_of_entity = np.zeros(graph.num_entities, np.int32)

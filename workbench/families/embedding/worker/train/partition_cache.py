@@ -1,4 +1,4 @@
-"""The partitions that are in memory, and their way to and from the checkpoint being written.
+"""Keep some partitions of the vectors in memory, and swap the others to and from the checkpoint being written.
 
 A partitioned type has three slots: two for the bucket in training, and one that a background thread empties
 and fills for the next. A partition is read from this epoch's file once it has been written there, else from
@@ -122,7 +122,7 @@ class PartitionCache:
     def finish_from_copy(self, threads: ThreadPoolExecutor) -> Callable[[], None]:
         """Copy the tables, and return a function that does `finish_epoch` from the copy while training goes on.
 
-        This is only for one partition.
+        Use it only in a run with one partition, where all vectors are in memory.
         """
         self.hold(set(self._parts))
         if not self._copies:
@@ -209,15 +209,15 @@ class PartitionCache:
 
 
 def _has_finite_total(values: np.ndarray) -> bool:
-    """Find any value that is not finite by one sum, which needs no second array."""
+    """Test that all values are finite by summing them, which needs no second array."""
     return bool(np.isfinite(np.einsum("i->", values.reshape(-1))))
 
 
 def draw_start(out: np.ndarray, settings: Settings, first: int) -> None:
     """Fill `out` with the random initial vectors of the rows from `first` on.
 
-    They are uniform, with the wanted standard deviation: those train as normal ones do, and are drawn faster.
+    They are uniform, with the standard deviation `init_scale`. They train as well as Gaussian ones, and draw faster.
     """
     np.random.default_rng([settings.seed, 0, first]).random(out=out, dtype=np.float32)
     out -= 0.5
-    out *= settings.init_scale * 12**0.5
+    out *= settings.init_scale * 12**0.5  # a uniform variable of width 1 has a variance of 1/12

@@ -65,7 +65,10 @@ def apply_each(operator: str, x: Tensor, thetas: Tensor, relations: Tensor) -> T
 
 
 def compare(comparator: str, bias: bool, queries: Tensor, candidates: Tensor, precision: torch.dtype) -> Tensor:
-    """Return the [G, B, N] scores of [G, B, dim] queries against [G, N, dim] candidates."""
+    """Return the [G, B, N] scores of [G, B, dim] queries against [G, N, dim] candidates.
+
+    With `bias`, each vector's first dimension is added to its scores, and only the others are compared.
+    """
     if bias:
         scores = compare(comparator, False, queries[..., 1:], candidates[..., 1:], precision)
         return scores + queries[..., :1] + candidates[..., :1].mT
@@ -162,7 +165,7 @@ class ReferenceStep:
     """Trains on chunks with torch, and keeps the parameters on `device`. It follows the protocol `chunks.Step`.
 
     For each featurized type, `bags` gives the offsets of its bags, and their features' rows in memory. `edges` is the
-    number in an epoch.
+    number of edges in an epoch.
     """
 
     threads = 1  # torch has its own

@@ -9,7 +9,10 @@ Bucket = tuple[int, int]
 
 
 def bucket_order(order: str, counts: np.ndarray, rng: np.random.Generator) -> list[Bucket]:
-    """List every bucket that has edges, once. Except in the random order, (i, j) and (j, i) are adjacent."""
+    """List every bucket that has edges, once. Except in the random order, (i, j) and (j, i) are adjacent.
+
+    `counts` is [partitions, partitions], the number of edges in each bucket.
+    """
     buckets = [(int(i), int(j)) for i, j in rng.permutation(np.argwhere(counts > 0))]
     if order == "random":
         return buckets
@@ -24,7 +27,7 @@ def bucket_order(order: str, counts: np.ndarray, rng: np.random.Generator) -> li
 
 
 def _affinity_order(pairs: list[Bucket]) -> list[Bucket]:
-    """Order pairs of partitions to swap few: next is a pair that needs no new partition, else one, else any pair."""
+    """Order pairs of partitions so that few are swapped: each next pair needs as few new partitions as possible."""
     remaining = dict.fromkeys(pairs)  # these dicts are sets that keep their order
     remaining_with: dict[int, dict[Bucket, None]] = {}
     for pair in pairs:
@@ -58,8 +61,9 @@ class _Round(NamedTuple):
 def rounds_of(counts: np.ndarray, locks: Callable[[Bucket], set], rng: np.random.Generator) -> list[list[list[Bucket]]]:
     """Arrange the buckets in rounds of tasks that lock nothing in common, and so can run on a cluster at once.
 
-    A task is a bucket and its mirror image, if that locks the same. Pairs of partitions are taken in the order of a
-    round-robin tournament, so that a full grid keeps every partition busy.
+    `locks` gives the partitions that a bucket needs to itself. The result lists rounds, each of tasks, each of buckets.
+    A task is bucket (i, j), together with (j, i) if that locks the same. Pairs of partitions are taken in the order of
+    a round-robin tournament, so that every partition is busy if all buckets have edges.
     """
     tournament_round = _random_tournament(len(counts), rng)
     tasks: dict[object, list[Bucket]] = {}

@@ -43,7 +43,7 @@ Visits = Iterator[tuple[Visit, list[Bucket]]]  # each visit, with the next bucke
 
 
 class Trainer:
-    """Prepares the edges and the start, and concludes epochs. `train` runs those epochs on this machine.
+    """Prepares the edges and the starting checkpoint, and concludes epochs. `train` runs the epochs on this machine.
 
     The trainers for random walks and for clusters run the epochs in their own ways, and use the rest of this class.
     """
@@ -65,7 +65,7 @@ class Trainer:
             self.graph, self.settings, self.partitioning, *files, self._validates_the_old_way
         )
         self.reporter.layout(self.edges.counts.tolist(), self.partitioning.entities())
-        if self.plan.warning:  # a warning of damage matters more
+        if self.plan.warning:  # a run shows one warning, and an earlier one, as of a damaged file, matters more
             training.note(warning=training.progress.facts.get("warning") or self.plan.warning)
 
         self.epoch = training.epoch  # the one in training, which may be ahead of the last that is recorded
@@ -78,7 +78,7 @@ class Trainer:
             self._valid = None
             training.note(validation="none, since the earlier model had trained on those edges")
         self._validation: QuickValidation | None = None
-        self._totals: dict[Bucket, np.ndarray] = {}  # this epoch's loss, edges and seconds
+        self._totals: dict[Bucket, np.ndarray] = {}  # this epoch's [summed loss, edges, seconds]
 
     def _own_splits(self) -> Splits:
         return Splits(self.graph, self.training.folder / HOLDOUT if self.settings.holdout else None)
@@ -170,7 +170,7 @@ class Trainer:
         return write_vectors
 
     def _draw_visits(self, buckets: BucketTrainer, first_epoch: int) -> Visits:
-        """Draw the visits of all epochs that are left. An epoch visits each bucket once for each of its chunks."""
+        """Draw the visits of all epochs that are left. An epoch visits each bucket `edge_chunks` times."""
         settings = self.settings
         for epoch in range(first_epoch, settings.epochs + 1):
             rng = np.random.default_rng([settings.seed, epoch])
@@ -213,7 +213,10 @@ class Trainer:
         return float(loss / self.edges.size)
 
     def conclude(self, staged: Path, loss: float, threads: int, write_rest: Callable[[], None] | None = None) -> None:
-        """Validate an epoch whose tables are in `staged`, draw it on the map, and commit it as a checkpoint."""
+        """Validate an epoch whose tables are in `staged`, draw it on the map, and commit it as a checkpoint.
+
+        `write_rest`, if given, is called first to write the tables that are not there yet.
+        """
         training = self.training
         if write_rest:
             write_rest()

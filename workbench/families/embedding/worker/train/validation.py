@@ -70,6 +70,7 @@ def has_enough_unseen(splits: Splits, valid: EdgeFile) -> bool:
 class QuickValidation:
     """Takes the filtered ranks of a fixed sample of validation edges among all entities, as `model.evaluate` does.
 
+    With `is_old`, which is as in `arrange_edges`, a large graph's edges are ranked among a sample of the entities.
     `facts` describes this for the run's record, and has the metrics of the popularity baseline on the same edges.
     """
 

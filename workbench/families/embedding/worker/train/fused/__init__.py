@@ -2,6 +2,8 @@
 
     gather -> operator -> scores -> comparator -> loss -> gradients -> operator -> Adagrad
 
+A group is a batch of edges that share their negatives, and a chunk is the groups that one call trains on.
+
 Gradients are derived by hand and tested against the reference step. `d_x` is the gradient of the loss with respect to
 `x`, and `theta` is a relation's parameters. Threads share the tables without locks.
 

@@ -2,6 +2,7 @@
 
 Q holds the queries and C the candidates. Each comparator's scores follow from the dot products Q Cᵀ and the norms of
 the rows. Its gradients have the form dQ = W C − a∘Q and dC = Wᵀ Q − b∘C, where a and b hold one factor for each row.
+The scores, their gradient `d_scores` and W are [queries, candidates]. `chosen` is an index into COMPARATORS.
 
 This code is traced once and compiled (see `workbench.jit`), so Python's own `if` and `for` act while it is compiled.
 
@@ -22,7 +23,7 @@ from workbench.jit.values import Value, Variable, across, vector, where
 DOT, COS, L2, SQUARED_L2 = (COMPARATORS.index(name) for name in ("dot", "cos", "l2", "squared_l2"))
 TINY = 1e-12
 SHORTEST_DISTANCE = 1.5e-6  # a little above sqrt(TINY), where the distance is clamped and so has no gradient
-# The rows of the array `terms`.
+# The rows of the array `terms`, which each have a number for each query or candidate. The factors are a and b.
 QUERY_NORMS, CANDIDATE_NORMS, QUERY_FACTORS, CANDIDATE_FACTORS = range(4)
 
 

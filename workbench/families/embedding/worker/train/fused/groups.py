@@ -1,7 +1,10 @@
 """The loop over a chunk's groups of edges, which puts the other pieces together.
 
-`parameters`, `chunk`, `options` and `scratch` are the traced forms of the named tuples in `chunks` and `step`. Side 0
-ranks the tails of the edges given their heads, and side 1 ranks the heads.
+A group is a batch of edges that share their negatives. Side 0 ranks the tails of the edges given their heads, and side
+1 ranks the heads. `thetas` are the parameters of relations' operators, and `d_x` is the loss's gradient for `x`.
+
+`parameters`, `chunk`, `options` and `scratch` are the traced forms of the named tuples in `chunks` and `step`. An
+array's `rows` and `width` are the lengths of its first and last axes, so a 1-D array's length is its `width`.
 
 This code is traced once and compiled (see `workbench.jit`), so Python's own `if` and `for` act while it is compiled.
 
@@ -32,16 +35,16 @@ class Entities(NamedTuple):
     offsets: Array  # added to the softmax's logits
     vectors: Array
     gradient: Array
-    next_rows: Array  # those of the next group
+    next_rows: Array  # the next group's `rows`, to prefetch
 
 
 class Group(NamedTuple):
     heads: Entities
     tails: Entities
-    relations: Array
-    weights: Array
-    operator: Value
-    first_negative: Value
+    relations: Array  # [edges]
+    weights: Array  # [edges]
+    operator: Value  # an index into the settings' OPERATORS
+    first_negative: Value  # 0 if the group's edges are negatives for each other, or else the number of edges
 
 
 def train_groups(precision: str, parameters: Traced, options: Traced, chunk: Traced, scratch: Traced) -> Value:
@@ -113,7 +116,10 @@ def _rank(
     candidates: Entities,
     scratch: Traced,
 ) -> Value:
-    """Rank each query's answer among the candidates. Write the gradients of both, and return the loss."""
+    """Score the queries against the candidates. Write the gradients of both, and return the loss.
+
+    `queries` is [edges, dim], and query i's answer is candidate i. `given_rows` are the entities behind the queries.
+    """
     count, ids, terms = candidates.rows.width, scratch.ids, scratch.comparator_terms
     loss = Variable(0.0)
     scores = scratch.scores.as_matrix(queries.rows, count)
@@ -169,7 +175,7 @@ def _train_dynamic(precision: str, parameters: Traced, options: Traced, group: G
             operators.forward(operator, given.vectors, thetas, queries)
             loss += _rank(precision, options, first_negative, weights, queries, d_queries, given.rows, asked, scratch)
     for side, given in enumerate([heads, tails]):
-        # What is given on this side is the answer on the other, and is penalized as that.
+        # The entity that is given on this side is the answer on the other, so it is penalized if that side is ranked.
         answer_strength = where(options.ranks_side[1 - side] != 0, strength, 0.0)
         with when(options.ranks_side[side] == 0):
             operators.penalize(operator, answer_strength, given.vectors[:size], given.gradient)

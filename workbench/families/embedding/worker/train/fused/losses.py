@@ -30,7 +30,10 @@ def _scale(row: Array, factor: Value) -> None:
 
 @kernel
 def add_self_margin(scores: Array, given: Array, ids: Array, margin: Value) -> None:
-    """Raise the score of each negative that is the edge's given entity. In a self-loop, that is the answer instead."""
+    """Add the margin to the score of an entity against itself as a negative. `given[i]` is edge i's query entity.
+
+    The answer of a self-loop gets no margin.
+    """
     for i in span(scores.rows):
         entity = given[i]
         for j in padded_lanes(scores.width):

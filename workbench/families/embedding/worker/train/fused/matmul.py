@@ -33,9 +33,10 @@ from workbench.jit.values import Value, Variable, divide_rounding_up, maximum, m
 TILE_ROWS = {1: 10, 2: 5, 3: 5, 4: 5} if REGISTERS == 32 else {1: 10, 2: 5, 3: 4}
 STRIP_WIDTH = max(TILE_ROWS) * LANES
 STRIP_DEPTH = 112 if LANES == 16 else 256  # a multiple of CACHE_LINE
-BLOCK_ROWS = 300  # a multiple of each tile's; so much of the left operand stays in the L2 cache
+BLOCK_ROWS = 300  # of the left operand, which stay in the L2 cache; a multiple of every TILE_ROWS
 NO_LIMIT = 2**62
-# BLAS takes over beyond so many candidates or dimensions. Tiles have not been timed with vectors of four floats.
+# BLAS takes over if a matrix has a longer side than this, which depends on LANES, the floats in a SIMD vector.
+# Tiles have not been timed with vectors of four floats.
 LONGEST_SIDE = {16: NO_LIMIT, 8: 640, 4: 0}[LANES]
 LARGEST_READ_IN_PLACE = 25_000  # in floats; a larger right operand has each strip copied to a contiguous buffer
 
@@ -43,7 +44,7 @@ LARGEST_READ_IN_PLACE = 25_000  # in floats; a larger right operand has each str
 class Workspace(NamedTuple):
     """What one thread needs for its multiplications."""
 
-    strip: np.ndarray
+    strip: np.ndarray  # [STRIP_DEPTH, STRIP_WIDTH]: a copy of some of the right operand
     packed: np.ndarray  # [2, flat]: both operands, in bfloat16
     sgemm: int  # the address of BLAS's function, or 0 if it will not be needed
 
@@ -95,7 +96,7 @@ def _multiply(
     workspace: Traced,
     prefetcher: Prefetcher,
 ) -> None:
-    """Multiply two matrices, summing over these axes of them, by BLAS or by tiles."""
+    """Multiply two matrices by BLAS or by tiles. `axes` are the left's and the right's axis to sum over."""
     left_axis, right_axis = axes
     longest = maximum(maximum(out.rows, out.width), left.shape[left_axis])
     is_for_blas = longest > (LONGEST_SIDE if precision == "float32" else NO_LIMIT)
@@ -139,7 +140,7 @@ def _multiply_by_strips(
 
 
 def _blocks(total: Value, largest: int, unit: int) -> Iterator[tuple[Value, Value]]:
-    """Loop over the start and stop of each of some blocks of about equal size."""
+    """Split `range(total)` into blocks of about equal size, and loop over the start and stop of each."""
     size = _even_size(total, largest, unit)
     for start in span(total, step=size):
         yield start, minimum(start + size, total)
@@ -185,7 +186,7 @@ def _multiply_strip(
     for vectors in cases(divide_rounding_up(out.width, LANES), TILE_ROWS):
         height = TILE_ROWS[vectors]
         for number in span(divide_rounding_up(out.rows, height)):
-            prefetcher.fetch(1 + (number & 1))  # three rows for every two tiles
+            prefetcher.fetch(1 + (number & 1))  # three of the next group's vectors for every two tiles
             _multiply_tile(precision, left, strip, out, number * height, (height, vectors), accumulate)
 
 

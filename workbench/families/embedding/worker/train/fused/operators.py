@@ -1,5 +1,8 @@
 """Relation operators, forward and backward, and the N3 penalty. Row i of x goes with row i of theta.
 
+x is [rows, dim] vectors, theta is their relations' parameters, and `d_x` is the loss's gradient for `x`. `chosen` is an
+index into OPERATORS. The N3 penalty is the sum of the cubed magnitudes of a vector's elements, times a `strength`.
+
 Real and complex numbers share this code as tuples of their parts: (real,) or (real, imaginary). A row of complex
 numbers has the real parts in its first half, and the imaginary parts in its second.
 

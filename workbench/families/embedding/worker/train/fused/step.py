@@ -1,4 +1,8 @@
-"""The fused step as the trainer sees it: its options, each thread's working memory, and the call."""
+"""The fused step as the trainer sees it: its options, each thread's working memory, and the call.
+
+A call trains on a chunk, which is several groups. A group is a batch of edges that share their negatives. `thetas` are
+the parameters of relations' operators, and `d_x` is the loss's gradient for `x`.
+"""
 
 import threading
 from typing import NamedTuple
@@ -25,7 +29,7 @@ class Options(NamedTuple):
 
     comparator: int  # an index into COMPARATORS
     loss: int  # an index into LOSSES
-    dynamic: int
+    dynamic: int  # whether a relation has an operator for each side, or only one that transforms the tails
     global_embedding: int
     ranks_side: tuple[int, int]  # whether tails are ranked, and whether heads are
     lr: float
@@ -33,7 +37,7 @@ class Options(NamedTuple):
     regularization: float
     margin: float
     max_norm: float  # 0 for none
-    self_margin: float
+    self_margin: float  # added to the score of an entity against itself as a negative
 
     @classmethod
     def of(cls, settings: Settings) -> "Options":
@@ -63,11 +67,11 @@ class Scratch(NamedTuple):
     thetas: np.ndarray  # [2, edges, dim], or as many rows as there are tails if the operators are static
     d_thetas: np.ndarray
     table_rows: np.ndarray  # the relations or entity types that are being updated
-    scores: np.ndarray  # flat
+    scores: np.ndarray  # flat, and viewed as [edges, candidates]
     d_scores: np.ndarray
-    ids: np.ndarray  # of the candidates, for the losses
-    offsets: np.ndarray  # of the candidates' logits
-    comparator_terms: np.ndarray
+    ids: np.ndarray  # each candidate's row in `table`, or -1 if it may not be a negative
+    offsets: np.ndarray  # added to the candidates' logits
+    comparator_terms: np.ndarray  # [4, candidates]: norms and gradient factors of the queries and the candidates
     repeats: Repeats
     workspace: Workspace
     table: np.ndarray  # all vectors, to prefetch from
@@ -77,7 +81,7 @@ class Scratch(NamedTuple):
     def of(cls, edges: int, candidates: int, is_dynamic: bool, table: np.ndarray, precision: str) -> "Scratch":
         """Allocate buffers for groups of up to so many edges, with up to so many heads and as many tails."""
         dim = table.shape[1]
-        scores = edges * padded(1, candidates).strides[0] // 4
+        scores = edges * padded(1, candidates).strides[0] // 4  # a float32 has 4 bytes
         thetas = max(2, edges if is_dynamic else candidates)
         return cls(
             rows=padded(2 * candidates, dtype=np.int64),

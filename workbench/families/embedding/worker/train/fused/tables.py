@@ -1,5 +1,7 @@
 """Read rows from the shared tables of parameters, and apply Adagrad to them.
 
+The argument `rows` is a 1-D array of row numbers, whose length is `rows.width`. `gradient[i]` goes with `rows[i]`.
+
 This code is traced once and compiled (see `workbench.jit`), so Python's own `if` and `for` act while it is compiled.
 
     span(n)          a compiled `range(n)`
@@ -30,7 +32,7 @@ HASH_MULTIPLIER = 2654435761  # Knuth's
 
 
 class Repeats(NamedTuple):
-    """Buffers for finding the repeated ones among some rows."""
+    """Buffers for finding the row numbers that occur more than once in an update."""
 
     seen: np.ndarray  # a hash table of positions among the rows, with -1 in its empty slots
     firsts: np.ndarray  # the positions of first occurrences

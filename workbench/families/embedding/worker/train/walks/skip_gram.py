@@ -21,7 +21,7 @@ from workbench.jit.control import padded_lanes, span
 from workbench.jit.values import Value, Variable, across, divide_unsigned, maximum, minimum, vector, where
 
 STRETCH = 24  # the most nodes of a walk that are trained at once
-PRECISION = "float32"  # the matrices are too small to gain by another
+PRECISION = "float32"  # the matrices are too small to gain from bfloat16
 
 
 class Scratch(NamedTuple):
@@ -42,7 +42,8 @@ def train_walks(
 ) -> float:
     """Update the table and its Adagrad sums, and return the loss, summed over the nodes of the walks.
 
-    `walks` is [walks, length], `negatives` is [walks, stretches, count], and `decay` is the weight decay.
+    `table` is [2 * nodes, dim], and `sums` has a number for each of its rows. `walks` is [walks, length] nodes,
+    `negatives` is [walks, stretches, count] nodes, and `decay` is the weight decay.
     """
     dim = table.shape[1]
     candidates = min(walks.shape[1], STRETCH + 2 * window) + negatives.shape[2]

@@ -1,7 +1,7 @@
 """From skip-gram's table to the model's vectors.
 
-A walk sees few of a node's neighbours, so its vector is noisy. The mean over all of them is not, and after that
-the directions that averaging has shrunk are scaled up again.
+Walks see few of a node's neighbours, so its vector is noisy. It is replaced with the mean over all its neighbours.
+Partial whitening then scales up the directions that this averaging has shrunk.
 """
 
 import numpy as np
@@ -12,11 +12,11 @@ from workbench.models.worker.vectors import squares
 HIGH_MEAN_DEGREES = (100, 300)  # past each, one round of averaging fewer: more would blur the whole graph into one
 SPREAD_KEPT = 0.25  # the power to which the singular values are raised
 NORM_POWER = 0.3  # a vector's norm is this power of its degree, so that dot products know that hubs gain more links
-SMALLEST_SPREAD = 1e-3  # relative to the largest; below it a direction holds rounding errors, or nothing
+SMALLEST_SPREAD = 1e-3  # a floor on singular values, relative to the largest; below it is only rounding error
 
 
 def smoothed(table: np.ndarray, chances: sparse.csr_array, degrees: np.ndarray) -> np.ndarray:
-    """Return the nodes' vectors, which turn little from one epoch to the next. A node without edges gets zeros.
+    """Return the [nodes, dim] vectors, which rotate little from one epoch to the next. A node without edges gets zeros.
 
     `table` holds the centre vectors and then the context vectors. `chances` is the walk's transition matrix.
     """

@@ -24,13 +24,13 @@ from workbench.families.embedding.worker.train.walks.walking import Neighbours, 
 from workbench.graphs.worker.edges import Edges
 from workbench.jobs.context import Diverged
 
-STEPS_AT_ONCE = 20_000  # all that a thread holds of the walks
-NEGATIVE_POWER = 0.75  # of a node's degree, as in word2vec
+STEPS_AT_ONCE = 20_000  # about how many steps of walks a thread draws and trains on in one batch
+NEGATIVE_POWER = 0.75  # negatives are drawn in proportion to this power of their degree, as in word2vec
 
 
 @calls.compile_walks.implementation
 def compile_walks() -> None:
-    """Compile walking and training, or load them from the cache, by doing both for no node."""
+    """Compile walking and training, or load them from the cache, by running both on empty input."""
     graph = Neighbours.of(sparse.csr_array((1, 1)))
     vectors = np.zeros((0, 1), np.float32)
     walks = walk(graph, np.zeros(0, np.int64), 1, 1.0, 1.0, 0)
@@ -50,7 +50,7 @@ class WalkTrainer:
         self._linked = np.flatnonzero(self._degrees)
         if not len(self._linked):
             raise InputError("Every edge has a weight of 0, so no walk can start. Import the graph without weights.")
-        self._negative_bounds = np.cumsum(self._degrees[self._linked] ** NEGATIVE_POWER)  # to draw negatives by
+        self._negative_bounds = np.cumsum(self._degrees[self._linked] ** NEGATIVE_POWER)  # cumulative weights
         if trainer.start:
             self._vectors = read_table(trainer.start, "skip_gram")
             self._sums = read_table(trainer.start, "vector_sums")

@@ -9,7 +9,7 @@ from scipy import sparse
 from workbench.graphs.worker.edges import Edges
 from workbench.jit.portable_numba import announce, numba
 
-announce("the walks", 1, __name__)
+announce("the walks", 1, __name__)  # reports progress while numba compiles this module; Python calls 1 function
 
 TRIES = 16  # of rejection sampling, before all neighbours are weighed
 
@@ -83,7 +83,7 @@ def _step(graph: Neighbours, previous: int, node: int, p: float, q: float) -> in
 
 @numba.njit(nogil=True, cache=True)
 def walk(graph: Neighbours, origins: np.ndarray, length: int, p: float, q: float, seed: int) -> np.ndarray:
-    """Return a walk from each origin, which must have an edge."""
+    """Return [origins, length] nodes: a walk from each origin, which must have an edge."""
     np.random.seed(seed)  # of this thread alone
     walks = np.empty((len(origins), length), np.int64)
     for i in range(len(origins)):
