@@ -1,6 +1,7 @@
-"""What the kernel asks of workers about graphs. An import's options, in this order, are part of its folder's name.
+"""The calls that the kernel makes to workers about graphs, and the options of each kind of import.
 
 These are declarations. Each call's body is in the module of `worker/` that its decorator names.
+The name of an imported graph's folder depends on its options, and on their order here.
 """
 
 from pathlib import Path
@@ -15,15 +16,15 @@ from workbench.store.files import Json
 class EdgeOptions(TypedDict):
     columns: Any
     types: Json | list[str] | str | None  # by relation, one pair for all, or a column of the nodes
-    featurized: dict[str, str]
+    featurized: dict[str, str]  # for each type whose names are bags of features, the separator in those names
     partitions: int | None
-    shares: dict[str, float]
-    text: Json
+    shares: dict[str, float]  # the fraction of the edges to hold out, for "valid" and "test"
+    text: Json  # how to parse a text file: its header, delimiter, encoding and so on
     name: str
     directed: bool | None
     display_name: str | None
     format: str | None
-    keeps_reverses: bool  # the call itself says directed=True, so no reverse in a given split is a leak
+    keeps_reverses: bool  # the user passed directed=True, so a training edge's reverse in valid or test is no leak
 
 
 class OgbOptions(TypedDict):
@@ -37,7 +38,7 @@ class DeepGnnOptions(TypedDict):
     label: int | None
     edge_features: int | None
     name: str
-    split: dict[str, str]
+    split: dict[str, str]  # the split of each node type, by the type's number
     encoding: str | None
 
 

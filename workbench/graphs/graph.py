@@ -28,9 +28,9 @@ class Graph(Dataset):
     120
     """
 
-    _area = "graphs"
-    _key = "splits"
-    _unmapped_columns = ()  # its entities do have a degree
+    _area = "graphs"  # the folder of the home that holds graphs
+    _key = "splits"  # the manifest's key for what only a graph records
+    _unmapped_columns = ()  # maps leave out no entity column, not even `degree`
 
     def __init__(self, path: PathLike) -> None:
         super().__init__(path)

@@ -6,7 +6,7 @@ from pathlib import Path
 from workbench.data.layout import DataFolder, Partitioning
 
 DEFAULT_RELATION = "edge"
-MATRIX_SIDES = ("row", "column")  # the types in a matrix that is not square
+MATRIX_SIDES = ("row", "column")  # the head and tail types of a bipartite graph that is given as a matrix
 MOST_PARTITIONS = 256
 CSR_PARTS = ("data", "indices", "indptr")
 
@@ -14,8 +14,8 @@ CSR_PARTS = ("data", "indices", "indptr")
 class GraphFolder(DataFolder):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self.bags_file = path / "bags.h5"
-        self.negatives_file = path / "negatives.h5"  # that a link task gives for its splits
+        self.bags_file = path / "bags.h5"  # the features of each entity of a featurized type
+        self.negatives_file = path / "negatives.h5"  # the negative edges that a link prediction benchmark supplies
         self.features_folder = path / "features"  # of nodes: `dense.npy`, or the three .npy files of a CSR matrix
         self.edge_features_file = path / "edge-features.npy"  # a row for each training edge as it was listed
 

@@ -64,7 +64,7 @@ def flatten(argument: Any, words: list[int], signature: list[object]) -> None:
 
 
 def stand_in(argument: Any, next_word: Callable[[], Value]) -> Any:
-    """Return what the traced function gets in place of the argument."""
+    """Return what the traced function gets in place of the argument. `next_word` reads the next word of the list."""
     if isinstance(argument, Prepared):
         return stand_in(argument.argument, next_word)
     if isinstance(argument, np.ndarray):

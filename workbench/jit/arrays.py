@@ -124,7 +124,7 @@ class Array:
     def prefetch(self, index: Any, *, to_write: bool = False) -> None:
         """Start to load this element into the CPU's cache. An index out of bounds does no harm."""
         view, _ = self._locate(index)
-        locality = 3 if to_write else 2  # the nearest cache, or the second
+        locality = 3 if to_write else 2  # into the L1 cache, or into L2
         is_data = 1  # and not instructions
         intrinsic("prefetch.p0", ir.VoidType(), view.address.raw, WORD(int(to_write)), WORD(locality), WORD(is_data))
 

@@ -5,6 +5,8 @@
             x[i] = 0
 
 Each body is traced once, to its end. Leaving one by `break` or `return` raises a TracingError.
+
+A `Value` stands for a number that is known only at run time. A vector is a SIMD register of LANES elements.
 """
 
 import sys
@@ -46,7 +48,7 @@ def _as_condition(condition: Value) -> Any:
 
 
 def cases(value: Value, possible: Iterable[int]) -> Iterator[int]:
-    """Make a branch for each possible value, within which Python knows it. Any other value takes no branch."""
+    """Make a switch statement: trace the loop's body once for each possible value, as an int. Others take no branch."""
     value = frozen(value)
     for case in possible:
         with _branch(value == case):
@@ -109,7 +111,7 @@ def call_by_reference(address: Value, *arguments: Array | Value | float) -> None
 
 
 def kernel(function: Function) -> Function:
-    """Compile the function once and call it, where any other function is traced again wherever it is used.
+    """Decorate a function so that it is compiled once and then called. Any other function is inlined at each use.
 
     It returns a float or nothing. It is compiled for each signature: the types of its arguments, and the values of
     those that are str or bool.
@@ -163,7 +165,7 @@ def same_kind_of_tuple(original: tuple[Any, ...], items: list[Any]) -> tuple[Any
 
 
 def define(function: Any, body: Callable[[], Value | None]) -> None:
-    """Trace `body` as that of an LLVM function."""
+    """Give an LLVM function its instructions, by tracing `body`."""
     function.attributes.add("nounwind")
     builder = Builder(function)
     token = current.set(builder)

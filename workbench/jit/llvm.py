@@ -1,4 +1,4 @@
-"""Turn LLVM's language into machine code for this CPU, and load that code into the process."""
+"""Turn LLVM IR into machine code for this CPU, and load that code into the process."""
 
 import ctypes
 from collections.abc import Callable
@@ -27,11 +27,12 @@ def target_machine() -> Any:
         relocation = "pic"
     else:
         relocation = "default"
+    # The 2 is the optimisation level of code generation.
     return target.create_target_machine(processor.NAME, processor.FEATURES, 2, relocation, jit=True)
 
 
 def optimise(source: str) -> Any:
-    """Parse, verify and optimise a module. Our vectors are explicit, so LLVM's slow search for them is turned off."""
+    """Parse, verify and optimise a module. Our vectors are explicit, so LLVM's slow auto-vectorisation is off."""
     machine = target_machine()
     module = binding.parse_assembly(source, binding.create_context())
     module.triple = machine.triple

@@ -17,7 +17,7 @@ __all__ = ["announce", "numba"]
 numba.config.CPU_NAME = "generic"
 numba.config.CPU_FEATURES = ""
 
-_announced: dict[str, tuple[str, int]] = {}
+_announced: dict[str, tuple[str, int]] = {}  # by module or package: the title and pieces of `announce`
 
 
 def announce(title: str, pieces: int, *modules: str) -> None:
@@ -29,7 +29,7 @@ def announce(title: str, pieces: int, *modules: str) -> None:
 
 
 class _Reporter(event.Listener):
-    """Reports the functions that Python calls. numba compiles their callees meanwhile, and skips what it has cached."""
+    """Reports each top-level compilation, but not those of its callees. Code from numba's cache causes no report."""
 
     def __init__(self) -> None:
         self._depth = 0

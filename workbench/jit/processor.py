@@ -1,4 +1,4 @@
-"""The CPU that code is compiled for. numba's environment variables for naming another one hold here too."""
+"""The CPU that code is compiled for. As in numba, NUMBA_CPU_FEATURES and NUMBA_CPU_NAME can choose another."""
 
 import os
 from contextlib import suppress
@@ -28,8 +28,9 @@ def _floats_in_a_vector() -> int:
     return 8 if has("avx") else 4
 
 
-LANES = _floats_in_a_vector()
+LANES = _floats_in_a_vector()  # float32 values in one SIMD register
+# The number of SIMD registers.
 REGISTERS = 32 if has("avx512f") or binding.get_process_triple().startswith(("aarch64", "arm64")) else 16
 HAS_BFLOAT16 = has("avx512bf16")
-# Intel's CPUs with AMX have the instruction too, but it is slower there than float32.
+# Intel's CPUs with AMX have the bfloat16 dot product too, but it is slower there than float32.
 GAINS_BY_BFLOAT16 = HAS_BFLOAT16 and not has("amx-bf16")

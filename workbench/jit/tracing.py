@@ -36,7 +36,7 @@ class Builder(ir.IRBuilder):
 
     def __init__(self, function: Any) -> None:
         super().__init__(function.append_basic_block())
-        self.open_scopes = [object()]  # the function's own comes first
+        self.open_scopes = [object()]  # a token for the function, and then one for each open loop or branch
 
     def open_scope(self) -> object:
         self.open_scopes.append(object())
@@ -63,7 +63,7 @@ def refuse_early_exit(frame: FrameType) -> None:
 
 @lru_cache(maxsize=32)
 def _with_statements_left_early(source: str) -> set[int]:
-    """Return the numbers of the lines from each such statement's `with` to its colon."""
+    """Find the `with` statements that a jump leaves, and return the line numbers from each `with` to its colon."""
     try:
         tree = ast.parse(source)
     except SyntaxError:  # the file has been edited since it was imported

@@ -3,6 +3,8 @@
 Operators mean what they do in Python, except that integers wrap around, and that nothing checks for a division by zero
 or a shift by more bits than there are. Where two types meet, a bool becomes an integer, an integer becomes a float, and
 a scalar fills a vector.
+
+A vector is a SIMD register of LANES elements, each of which is a lane. A `raw` value is llvmlite's own object.
 """
 
 from collections.abc import Callable

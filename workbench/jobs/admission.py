@@ -4,7 +4,8 @@ Each supervisor keeps a ticket file in its host's queue folder. A run's ticket c
 of arrival, as soon as their claim fits beside the claims of those that are running. Other jobs (imports, maps, queries,
 saves) start at once. The ticket of a dead supervisor is ignored, so the queue needs no process of its own.
 
-The memory's `floor` is the bytes that must stay free on the machine.
+The memory's `floor` is the bytes that must stay free on the machine. `kept_back` is the bytes that runs may not claim:
+the floor, and room for the kernel and the other jobs. Both come from `limits.memory()`.
 """
 
 import os

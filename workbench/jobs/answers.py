@@ -28,6 +28,7 @@ class Packed(NamedTuple):
 
 
 def text_storage() -> TextStorage:
+    """Return whether this process's pandas keeps strings in Arrow arrays or as Python objects."""
     import pandas as pd
 
     return "arrow" if pd.get_option("future.infer_string") else "objects"

@@ -5,9 +5,9 @@ The worker parses the function's output, and emits `captured` events with these 
     row       the values. It has `epoch` and `step` only if the output gave them.
     axis, at  the x axis of the row's curves, and its position on that axis
     joins     whether the values belong to the row before
-    doubted   the names that may be no metrics. One that stays doubted, such as a number that is printed once, gets
-              no curve and no column.
-    fold      how often the output has gone on to another numbered fold, once it has
+    doubted   the names that are not yet known to be metrics. One that stays doubted, such as a number that is printed
+              once, gets no curve and no column.
+    fold      how many times the output has moved on to another fit, such as a cross-validation fold; absent if never
 """
 
 from typing import TYPE_CHECKING

@@ -23,7 +23,7 @@ from workbench.units import counted, show_bytes
 
 CONNECT_SECONDS = 5
 SHARING_SECONDS = 3  # how long a network file system may take to show a new file
-# The most of a worker's memory limit that we use. By default Dask spills there, pauses at 0.8 and kills at 0.95.
+# The largest fraction of a worker's memory limit to use. By default Dask spills there, pauses at 0.8 and kills at 0.95.
 MAX_MEMORY_FRACTION = 0.7
 
 
@@ -37,8 +37,8 @@ class Cluster:
         if self.address.startswith("inproc"):
             raise InputError("This cluster's workers are threads of the kernel. Make one with processes=True.")
         workers = _examine_workers(client)
-        self.memory: int = min(worker["memory"] for worker in workers)
-        self._limit: int = min(worker["limit"] for worker in workers)
+        self.memory: int = min(worker["memory"] for worker in workers)  # the bytes that our jobs may use
+        self._limit: int = min(worker["limit"] for worker in workers)  # Dask's own memory limit, in bytes
         self.threads: int = min(worker["threads"] for worker in workers)
         from workbench.jobs.shares import Shares
 
@@ -63,7 +63,7 @@ class Cluster:
     def launch(self, attempt: Attempt, share: float | None) -> None:
         """Submit the task that launches this attempt, reserving a `share` of a worker.
 
-        `share` is None for a job that only leads other jobs or tasks.
+        `share` is a fraction, or None for a job such as a sweep, whose work is done by other jobs or tasks.
         """
         from distributed import fire_and_forget
 
@@ -178,7 +178,8 @@ async def gpus_of_worker() -> list[int]:
 def launch_here(path: str, holds_slot: bool) -> None:
     """On a Dask worker, start the attempt's supervisor and wait for it to end.
 
-    Dask may run this task twice, and only the first to claim the attempt starts a supervisor.
+    Dask may run this task twice, and only the first to claim the attempt starts a supervisor. Unless it `holds_slot`,
+    the task frees its thread for other tasks while it waits.
     """
     attempt = Attempt(Path(path))
     if claim(attempt):

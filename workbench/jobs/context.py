@@ -24,7 +24,10 @@ class Exited(BaseException):
 
 
 class Verdict(Exception):
-    """The failure of a job that leads other jobs, such as a sweep. It names its `cause`, and `changes` that help."""
+    """The failure of a job whose work is done by other jobs, such as a sweep.
+
+    `changes` holds the arguments with which to resume it, or is None if resuming cannot help.
+    """
 
     def __init__(self, message: str, cause: str, changes: Json | None) -> None:
         super().__init__(message)
@@ -44,7 +47,7 @@ class Context:
         self.threads: int = request["threads"]
         self._events = EventWriter(attempt)
         self.progress = self._events.progress
-        self.has_reported = False
+        self.has_reported = False  # whether the user's code has called `wb.report`
         self.post_mortem: Callable[[], None] | None = None  # to call once a failure has been recorded
         self.secrets: list[Secret] = []  # found in the user's code, to be hidden in the report of its failure
         self.lock = threading.RLock()
@@ -79,7 +82,7 @@ class Context:
         return cls.current if cls.current and cls.current._pid == os.getpid() else None
 
     def seconds(self) -> float:
-        """Return the working time so far, counted on from the last row of earlier attempts."""
+        """Return the working time so far. After a resume it continues from the last row of the history."""
         return round(time.monotonic() - self._clock_start, 3)
 
     def emit(self, kind: str, **fields: object) -> None:

@@ -16,7 +16,7 @@ def set_aside(job: JobFolder) -> Path:
     """Give the job's folder a hidden name, and return its new path.
 
     Windows refuses that while any file in it is open. So between tries, this closes our query worker, and removes the
-    file that keeps the map's projector job alive.
+    file that keeps alive the job that lays out the run's map.
     """
     deadline = time.monotonic() + CLOSING_SECONDS
     while time.monotonic() < deadline:

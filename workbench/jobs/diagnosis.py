@@ -1,6 +1,8 @@
 """Work out why a worker ended, and tell the user what to do about it. No I/O.
 
 Evidence -> judge -> a verdict, which is stored -> explain, given the Circumstances -> a Diagnosis
+
+A verdict is the record of how an attempt ended: its status and, if it failed, the cause.
 """
 
 import signal
@@ -110,7 +112,7 @@ class Circumstances:
     subject: str  # such as "Training"
     kept: str  # a sentence on what was saved
     peak: int = 0  # bytes of memory
-    cap: int = 0
+    cap: int = 0  # bytes
     resumable: bool = False
     handle: str = "run"  # Python code that gives the run
     takes_memory: bool = True  # whether trying again can lift the cap, with memory=
@@ -132,9 +134,10 @@ def as_arguments(changes: Json) -> str:
 
 
 def changes_for(verdict: Json, circumstances: Circumstances) -> Json | None:
-    """Return what the next attempt must change, or None if no attempt can help. The message and the button follow this.
+    """Return the arguments that the next attempt must change, or None if no attempt can help.
 
-    A worker is ended at its cap, so how much it would have needed is unknown, and the remedy is to lift the cap.
+    Both the message and `run.remedy` give these. A worker is ended at its cap, so how much it would have needed is
+    unknown, and the remedy is to lift the cap.
     """
     if "changes" in verdict:
         return verdict["changes"]
@@ -173,7 +176,7 @@ def _parts(verdict: Json, circumstances: Circumstances) -> _Parts:
     changes = changes_for(verdict, circumstances)
     subject, retry = circumstances.subject, circumstances.retry(changes)
     traceback = verdict.get("traceback", "")
-    if "changes" in verdict:  # a job that leads other work gives its own account of that
+    if "changes" in verdict:  # a job such as a sweep writes its own message about the jobs that it ran
         remedy = "Start again with other settings" if changes is None else f"To try again, {retry}"
         return _Parts(verdict["message"], remedy)
     match verdict["cause"]:
@@ -223,6 +226,7 @@ def _explain_exception(verdict: Json, subject: str, retry: str, can_move_to_cpu:
 
 
 def _explain_loss(verdict: Json, subject: str, retry: str) -> _Parts:
+    """Explain the cause "lost": the attempt has no live supervisor, and none left a verdict."""
     if "original" in verdict:
         happened = f"This is a copy, made while the run in {verdict['original']} was going. No worker serves it."
         return _Parts(happened, f"To carry on here too, {retry}")

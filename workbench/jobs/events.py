@@ -1,4 +1,13 @@
-"""The event stream: JSON Lines, one file for each attempt, of which readers take complete lines only."""
+"""The event stream: JSON Lines, one file for each attempt, of which readers take complete lines only.
+
+A summary is the worker's snapshot of the Progress at some offset, which saves readers from replaying earlier events.
+The history is built from four kinds of event:
+
+    row        the metrics that were reported for an epoch or step
+    rewind     drop the rows from this `epoch` on, since a resumed attempt trains those epochs again
+    captured   metrics that were parsed from what a function printed
+    forget     drop all that was captured so far
+"""
 
 import json
 import os
@@ -18,7 +27,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 BLOCK_BYTES = 2**20
-VALUES_AT_ONCE = 200_000  # of a history, that are held as dicts before they become a table
+VALUES_AT_ONCE = 200_000  # how many values of a history are held as dicts before they become a DataFrame
 BYTES_PER_SUMMARY = 2**19  # of events between two summaries; more if that is under four times a summary's size
 
 

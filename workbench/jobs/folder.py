@@ -67,7 +67,7 @@ class JobFolder:
         self.result = path / "result"  # worker: what a submitted function returned
         self.trials = path / "trials.json"  # a sweep's worker: the run of each trial
         self.map = path / "map"  # see workbench.maps
-        self.watched = self.map / "watched"  # views: they touch it to keep the map's projector job running
+        self.watched = self.map / "watched"  # views: they touch it to keep the map's layout job running
 
     def refer_to(self, path: Path) -> str:
         """Return a reference to store for a path. Within the home it is relative, so that the home can be moved."""
@@ -93,5 +93,5 @@ class JobFolder:
         """Return the files and folders that a killed worker had not finished writing."""
         folders = ("", "checkpoints/", "inputs/", "attempts/*/displays/", "attempts/*/variables/")
         unfinished = [path for folder in folders for path in self.path.glob(f"{folder}.*.partial")]
-        unfinished += self.map.glob(".[!u]*.partial")  # not the UMAP frames, which the map's projector job writes
+        unfinished += self.map.glob(".[!u]*.partial")  # not the UMAP frames, which the map's layout job writes
         return unfinished

@@ -50,7 +50,7 @@ class Request:
     threads: int | None = None  # by default the CPU quota
     claim: int = 0  # bytes of free memory to wait for; a job that claims none never queues
     scratch: list[str] = field(default_factory=list)  # unfinished output, removed however the job ends
-    leads: bool = False  # the work is done by other jobs or tasks, which are not its children and need its slot
+    leads: bool = False  # as in a sweep, other jobs do the work: they are not its children, and it takes no Dask slot
     needs_process: bool = False  # it runs beside its caller, or runs a user's code, so never in the caller's process
 
 
@@ -199,7 +199,7 @@ class Job:
             self.wake()
 
     def wake(self) -> None:
-        """Resume a frozen supervisor. It resumes its worker itself."""
+        """Resume a supervisor that a signal has suspended. It resumes its worker itself."""
         if supervisor := self._supervisor():
             processes.wake(supervisor)
 
@@ -249,7 +249,7 @@ def new_job(kind: str, name: str, **manifest_fields: object) -> Iterator[Job]:
 
 
 def _copy(progress: Progress) -> Progress:
-    """Return a copy that another thread's reading cannot change. Points are never altered, so they are shared."""
+    """Return a snapshot that later events cannot change. The curves' points are never altered, so they are shared."""
     curves = {name: list(points) for name, points in progress.curves.items()}
     doubted = {name: list(points) for name, points in progress.doubted.items()}
     without_curves = deepcopy(replace(progress, curves={}, doubted={}))

@@ -14,7 +14,7 @@ from workbench.jobs.folder import Attempt
 from workbench.store.files import replacing, write_json
 
 CACHED_SECONDS = 90  # how long to retry a folder that is not found: NFS caches a failed lookup for up to a minute
-LISTED_SECONDS = 3  # a listing is fresh sooner, so after this, a folder that is not listed counts as deleted
+LISTED_SECONDS = 3  # directory listings refresh sooner: after this, a folder that is not listed counts as deleted
 
 
 def claim(attempt: Attempt) -> bool:

@@ -65,7 +65,7 @@ def original_of(attempt: Attempt) -> Path | None:
 
 
 def _is_beating(attempt: Attempt, stamp: float) -> bool:
-    """Return whether the heartbeat has changed lately. Hosts' clocks differ, so this host's own clock times that."""
+    """Return whether the heartbeat's `stamp` has changed lately, by this host's clock, since hosts' clocks differ."""
     now = time.monotonic()
     last = _last_heartbeats.get(attempt.path, _Heartbeat(None, 0, 0))
     if stamp == last.stamp:
@@ -95,7 +95,7 @@ def _first_guess_of_age(attempt: Attempt, stamp: float) -> float:
 
 
 def frozen_part(attempt: Attempt, report: Json) -> str:
-    """Say which process of a running attempt is frozen, or return "" if none is."""
+    """Say which process of a running attempt is suspended or unresponsive, or return "" if none is."""
     launch = read_json(attempt.launch)
     supervisor = processes.find(launch) if "host" in launch else None
     if supervisor:

@@ -14,7 +14,7 @@ from workbench.jobs.redaction import Redactor, secrets_in_origin
 from workbench.store.files import Json
 
 GIT_SECONDS = 3
-SHORTEST_SECRET = 8  # characters
+SHORTEST_SECRET = 8  # characters; a shorter string may equal an environment variable by chance
 
 
 def describe(form: str, source: str, arguments: Json, place: Path | None = None) -> Json:

@@ -1,7 +1,7 @@
 """Pickle a function's inputs for its worker, and its result for the kernel.
 
-This module, which also carries a user's own network, is the only user of pickle. A packed folder holds one pickle, and
-a .npy file for each large array, written in blocks.
+A user's own network is pickled in the same way. A packed folder holds one pickle, and a .npy file for each large
+array, written in blocks.
 """
 
 import io
@@ -32,7 +32,7 @@ from workbench.units import MB
 
 AS_FILE_BYTES = MB  # an array of this size gets a .npy file of its own
 LAZY_BYTES = 32 * MB  # in a result, one of this size stays on disk until it is sliced
-# What may be unpickled when no user's code must run.
+# The only globals that `unpack(plain=True)` may load, so that no user's code runs.
 PLAIN = {"builtins.complex", "numpy.dtype", "numpy._core.multiarray.scalar", "numpy._core.numeric._frombuffer"}
 Lazy = Callable[[Path], Any]  # opens a .npy file without reading it
 
@@ -76,6 +76,7 @@ class Packer(cloudpickle.Pickler):
         return self._stored[id(value)][1]
 
     def _form_of(self, array: object) -> str:
+        """Return how to unpack an array: as a "tensor", as an "array", or "lazy", which leaves it on disk."""
         if id(array) in self._lazy:
             return "lazy"
         return "tensor" if slicing.is_tensor(array) else "array"

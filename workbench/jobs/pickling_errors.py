@@ -12,6 +12,7 @@ from functools import partial
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+# Handles to native libraries and memory, which mean nothing in another process.
 NATIVE = (ctypes.CDLL, ctypes.c_void_p, ctypes.c_char_p, ctypes._Pointer, ctypes._CFuncPtr)  # type: ignore[attr-defined]
 CanPickle = Callable[[object], bool]
 

@@ -14,7 +14,7 @@ from workbench.jobs import processes, queries
 from workbench.units import MB, show_bytes
 
 BYTES_BETWEEN_CHECKS = 4 * MB  # memory is measured whenever about this much more has been pickled
-TABLE_BYTES = 48  # what the table needs for each object so far, when it is next enlarged
+TABLE_BYTES = 48  # for each object so far: what the pickler's table allocates when it next grows
 OBJECT_BYTES = 256  # a generous guess, which only sets how often memory is measured
 STORAGES = ("TypedStorage", "UntypedStorage")
 
@@ -27,7 +27,8 @@ class MemoryGuard:
     def __init__(self, named: dict[str, Any]) -> None:
         self._labels = {id(value): label for label, value in named.items()}
         self._label = "The input"  # the name of the value that is being pickled
-        self._room = int(2.7 * queries.room())  # nine tenths of what is free, since only the kernel makes copies
+        # `room` is a third of the free memory, so this is nine tenths of it: here only the kernel makes copies.
+        self._room = int(2.7 * queries.room())
         self._process = psutil.Process()
         self._memory_at_start = processes.memory_of([self._process])
         self._object_count = 0

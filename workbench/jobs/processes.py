@@ -75,6 +75,7 @@ class Waker:
 
 
 def _created(process: psutil.Process) -> float:
+    """Return the process's creation time in seconds: since boot on Linux, and elsewhere since the epoch."""
     # Linux derives creation times from the boot time, which moves when the clock is set.
     return process.create_time() - (psutil.boot_time() if sys.platform == "linux" else 0)
 

@@ -7,7 +7,7 @@ state stays small however long the run: curves are thinned as they grow. Unknown
 skipped. No I/O.
 
 A row is the metrics of one epoch or step. It is "captured" if it was parsed from what a function printed, and not
-reported. The columns in PLACES (epoch, step and seconds) say when a row was printed, and are no metrics.
+reported. The columns in PLACES (epoch, step and seconds) say when a row was printed, and are not metrics.
 """
 
 import time
@@ -32,12 +32,12 @@ Curve = list[list[float]]  # [x, value] pairs
 class Progress:
     phase: str = ""  # what the worker is doing, in words
     work: Json = field(default_factory=dict)  # done, total, unit, and maybe rate, epoch, epochs, seconds_left
-    compiling: Json = field(default_factory=dict)  # what, the share done and since when, while it lasts
+    compiling: Json = field(default_factory=dict)  # while code compiles: what, share (the fraction done) and since
     facts: Json = field(default_factory=dict)  # what the worker chose or found, shown beside the settings
     curves: dict[str, Curve] = field(default_factory=dict)  # metric -> [epoch, value] pairs
     last_row: Json = field(default_factory=dict)  # of the history
     best: Json = field(default_factory=dict)  # the history row of the best checkpoint
-    criterion: str = ""  # the column that makes it the best
+    criterion: str = ""  # the metric by which the best checkpoint is chosen
     panel: Json = field(default_factory=dict)  # what a model family shows in a view of its own
     active: Json = field(default_factory=dict)  # for that view too: what this attempt is working on right now
     counts_from_zero: bool = False  # the first epoch was reported or printed as 0
@@ -174,7 +174,7 @@ class Progress:
     def _position(self, name: str, curve: Curve, axis: str, at: float) -> float:
         """Return the x of a captured curve's next point, which was reported `at` some epoch or step.
 
-        If its points change their axis, go back or stay in one place, they are numbered in order from then on.
+        If its axis changes, or its x decreases or keeps repeating, all its points are numbered 1, 2, 3 and so on.
         """
         curves_axis = self.axes.setdefault(name, axis)
         if curves_axis != IN_ORDER:
@@ -189,7 +189,7 @@ class Progress:
 
 
 def _moves_on(curve: Curve, x: float) -> bool:
-    """Say whether a point at `x` neither goes back nor is the third in one place."""
+    """Return False if `x` is below the curve's last x, or would be the third point in a row with the same x."""
     goes_back = len(curve) > 0 and x < curve[-1][0]
     stays = len(curve) > 1 and x == curve[-2][0]
     return not (goes_back or stays)
@@ -213,6 +213,7 @@ def axis_in_words(metric: str, runs: list[Progress]) -> str:
 
 
 def _extend(curve: Curve, position: float, value: float, most: int) -> None:
+    """Append a point. If the curve then has over `most` points, thin it to about half as many."""
     curve.append([position, value])
     if len(curve) > most:
         curve[:] = thin(curve, most // 4)

@@ -29,13 +29,14 @@ from workbench.store.files import Json, read_json
 SHORTEST = 4  # characters of a secret
 SHORTEST_INSIDE_A_WORD = 8  # a shorter one is hidden only where it stands alone
 LONGEST = 10_000  # characters of a secret
-NO_SECRETS = ("true", "false", "none", "null", HIDDEN)
+NO_SECRETS = ("true", "false", "none", "null", HIDDEN)  # never searched for, whatever name they have
 COLUMN_NAME = re.compile(r"[a-z_/]{,20}")  # what a `sort_key` or a `pad_token` usually holds
 URL_PASSWORD = re.compile(r"(://[^\s/:@]*:|https?://(?=[^\s/:@]+@))[^\s/@]+(?=@)")  # a token may stand alone there
 HEADER = re.compile(r"(?i)(\bAuthorization: *(?:Bearer|Basic|token) +)[\w.~+/=-]+")
 URL_PARAMETER = re.compile(r"""[?&](?P<name>[\w.-]+)=(?P<text>[^\s&#"'<>{]+)""")
 FLAG = re.compile(r"""(?<![\w-])--(?P<name>[\w.-]+)[= ](?!--)(?P<text>[^\s"'{\]]+)""")
 ASSIGNMENT = re.compile(r"""(?<![\w.-])(?P<name>[\w.-]+)=(?P<text>[^\s;&"']+)""")
+# The name of a sweep's trial, as in "trial 3: lr=0.1, dim=8", and each setting in it.
 TRIAL_TITLE = re.compile(r"\btrial \d+: \w+=.*")
 TRIAL_CHOICE = re.compile(r"(?<= )(?P<name>\w+)=(?P<text>.+?)(?=, \w+=|$)")
 # The lines of source that a traceback or a warning quotes.
@@ -56,7 +57,7 @@ class Redactor:
         return self._values.sub(HIDDEN, text) if self._values else text
 
     def output(self, text: str) -> str:
-        """Hide secrets in a log or a message. In URLs, command lines and quoted source, names mark them too."""
+        """Hide secrets in a log or a message: known values, and any under a secret's name in a URL, flag or source."""
         text = URL_PASSWORD.sub(rf"\1{HIDDEN}", self.values(text))
         if not MAY_NAME_A_SECRET.search(text):
             return text

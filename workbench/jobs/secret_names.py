@@ -65,7 +65,7 @@ def hide_literals(source: str) -> tuple[str, tuple[Secret, ...]]:
 
 
 def _hide_in_fragment(source: str, secrets: list[Secret]) -> str:
-    """Hide secret literals, and append them to `secrets`. Parse all of it, or else each block, or each line."""
+    """Hide secret literals, and append them to `secrets`. If the source does not parse, try each block, then line."""
     code = source.lstrip()
     indent = source.removesuffix(code)
     for before, after in COMPLETIONS:
@@ -151,7 +151,10 @@ def _defaults(arguments: ast.arguments) -> Iterator[tuple[str, ast.AST]]:
 
 
 def _named_in_call(call: ast.Call, parameters: dict[str, list[str]]) -> Iterator[tuple[str, ast.AST]]:
-    """Yield the arguments that a call names by position. `parameters` lists those of the source's own functions."""
+    """Yield the arguments that a call names by position.
+
+    `parameters` has the parameter names of each function that the source defines.
+    """
     function = _name_of(call.func)
     yield from zip(parameters.get(function, ()), call.args, strict=False)
     yield from _after_flags(call.args)

@@ -109,7 +109,7 @@ class Supervisor:
         self.evidence.outcome = read_json(self.attempt.outcome)
 
     def start_worker(self) -> subprocess.Popen[bytes]:
-        if sys.platform == "linux" and not self.request["leads"]:  # its orphans become ours: none escapes the cap
+        if sys.platform == "linux" and not self.request["leads"]:  # adopt its orphans, so none escapes the cap
             ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         environment = {
             **worker_defaults(),

@@ -33,8 +33,8 @@ from workbench.units import MB
 OUTER_FRAMES = 4
 INNER_FRAMES = 8
 MOST_VARIABLES = 200  # of one frame
-SPARE_MEMORY = 48 * MB
-SHARE_OF_DISK = 0.5
+SPARE_MEMORY = 48 * MB  # left free below the memory cap
+SHARE_OF_DISK = 0.5  # the fraction of the free disk space that the variables may take
 LIBRARY_PATHS = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"), "<frozen")
 
 
@@ -80,7 +80,7 @@ def _summarize_frame(frame: FrameType, line: int, values: Json, redactor: Redact
 
 
 def secrets_at(error: BaseException) -> list[Secret]:
-    """Return the secrets among the variables of the user's frames. One called just `key` is taken for a dict's key."""
+    """Return the secrets among the variables of the user's frames. Skip one named `key`: it is usually a dict key."""
     namespaces = {}  # by id, since frames share their globals
     for frame, _ in _users_frames(error):
         for namespace in (frame.f_locals, frame.f_globals):
@@ -107,6 +107,7 @@ def store(context: Context, values: Json, frames: list[Json], surplus: Sequence[
 
     _pickle_local_modules_by_value()
     budget = Budget(context)
+    # Variables that share parameters, such as a model and its optimizer, are pickled together.
     groups = shared_parameters.group_names({name: values[name] for name in values if name not in from_environment})
     groups.sort(key=lambda names: (not any(is_model(values[name]) for name in names), _size(values[names[0]])))
     for number, names in enumerate(groups):  # the list may grow as it is read

@@ -15,7 +15,7 @@ from workbench.data.layout import FORMAT, Partitioning
 from workbench.store.damage import damaged
 
 BLOCK_EDGES = 1_000_000
-STRIPES_PER_CHUNK = 256
+STRIPES_PER_CHUNK = 256  # a stripe is a range of consecutive edges; see `EdgeFile.chunk`
 
 
 class Edges(NamedTuple):
@@ -156,7 +156,7 @@ def _by_bucket(edges: Edges, partitioning: Partitioning) -> Iterator[tuple[int, 
 
 
 def groups_of(keys: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield each distinct key, from the lowest, with the ascending indices at which it occurs. None may be negative."""
+    """Yield each distinct key, from the lowest, with the ascending indices at which it occurs. Keys must be >= 0."""
     if not len(keys):
         return
     # NumPy sorts narrow integers by radix, which is quicker.
@@ -203,9 +203,10 @@ class EdgeFile:
         return Edges.join(parts).take(rng.permutation(len(chosen)))
 
     def chunk(self, bucket: tuple[int, int], index: int, chunks: int) -> Edges:
-        """Read one of a bucket's `chunks` shares. Each is drawn from its whole length, since files are often sorted.
+        """Read part number `index` of a bucket that is divided into `chunks` parts.
 
-        A small bucket is dealt out edge by edge, and a large one in stripes of consecutive edges.
+        Each part is drawn from the whole bucket, since edge lists are often sorted. A small bucket is divided edge by
+        edge, and a large one in stripes of consecutive edges.
         """
         first, last = self._bounds(bucket)
         if chunks == 1 or last - first <= BLOCK_EDGES:

@@ -20,14 +20,16 @@ from workbench.io.questions import Offer, question
 EDGES_AT_ONCE = 2_000_000
 SLOTS_PER_EDGE = 16  # in the hash table that rules out most edges before any search
 SAMPLED_EDGES = 200_000
-NEARLY_ALL = 0.8  # a graph listed both ways keeps this share of reverses when a fifth of its rows is not passed
+# A graph counts as listed both ways if this fraction of its edges have a reverse. That allows for a fifth of its rows
+# to be missing.
+NEARLY_ALL = 0.8
 
 # Whether an edge and its reverse are the same edge. If that is unknown, it is judged by how the edges are listed.
 Reverses = Literal["same", "different", "unknown"]
 
 
 class _Overlap(NamedTuple):
-    """What an earlier split has of each edge of a later one."""
+    """Two boolean masks over the edges of a later split, which say what an earlier split has of each edge."""
 
     has_copy: np.ndarray
     has_pair: np.ndarray  # any edge between the same two entities, whatever its relation or direction

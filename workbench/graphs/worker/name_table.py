@@ -34,7 +34,7 @@ LENGTH_SHIFT = 56
 NUMBER_MASK = 2**32 - 1
 HASH_MULTIPLIER = 0x3F58476D1CE4E5B9
 SLOTS_PER_NAME = 1.4  # at least
-AHEAD = 8  # names between each stage of prefetching and the next
+AHEAD = 8  # a name's text is prefetched this many names ahead, its offset twice as far, and its slot three times
 
 
 class Text(NamedTuple):
@@ -156,9 +156,13 @@ def _append(text: Traced, i: Value, known: Traced, number: Value) -> None:
 
 
 def _number_names(text: Traced, numbers: Array, keys: Array, slots: Array, known: Traced, count: Array) -> None:
-    """Write each name's number, adding new names to the table. A row of `keys` is for a key and its first slot."""
+    """Write each name's number into `numbers`, adding new names to the table.
+
+    `keys` is scratch space. Row i holds the two words of name i's key, and the slot at which its search starts.
+    """
 
     def likely_number(i: Value) -> Value:
+        """Guess name i's number from the first slot of its search, for prefetching."""
         return maximum((slots[keys[i, 2], 1] & NUMBER_MASK) - 1, 0)
 
     for i in span(numbers.width):

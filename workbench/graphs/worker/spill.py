@@ -12,7 +12,7 @@ from workbench.graphs.worker.edges import BLOCK_EDGES, Edges
 if TYPE_CHECKING:
     from workbench.graphs.worker.name_table import NameTable
 
-MOST_HASHED_BY_ARROW = 1_000_000
+MOST_HASHED_BY_ARROW = 1_000_000  # names, summed over all batches, before NameTable takes over
 COLUMN_TYPES = (np.int32, np.int32, np.int32, np.float32)  # head, relation, tail, weight
 BYTES_PER_VALUE = 4  # in each of those
 

@@ -1,4 +1,4 @@
-"""Hold out shares of one edge list for validation and test, leaving every entity and relation in training.
+"""Hold out fractions of one edge list for validation and test, leaving every entity and relation in training.
 
 All edges between one pair of entities go to one split, whatever their relation or direction: a copy, a reverse or
 an inverse relation in training would leak the answer. So each pair gets a pseudo-random priority from its hash. The
@@ -89,7 +89,7 @@ def _assign_priorities(spare_counts: np.ndarray, counts: list[int]) -> np.ndarra
 
 
 def _choose_groups(sizes: np.ndarray, target: int) -> np.ndarray:
-    """Choose the first groups whose sizes add up to about `target`, skipping any that is too large for what is left."""
+    """Return a mask of the first groups whose sizes add up to about `target`, skipping any that does not fit."""
     is_chosen = np.zeros(len(sizes), bool)
     missing = target
     while True:
@@ -112,7 +112,7 @@ def _choose_groups(sizes: np.ndarray, target: int) -> np.ndarray:
 def split_by_shares(
     splits: ListedSplits, shares: dict[str, float], entities: int, relations: int, reserved: EdgeSource = _no_edges
 ) -> None:
-    """Move these shares of the training edges into splits of their own, and note how many edges each got.
+    """Move these fractions of the training edges into splits of their own, and note how many edges each got.
 
     entities, relations: how many the graph has.
     reserved: edges whose pairs of entities must stay in training.

@@ -1,4 +1,4 @@
-"""Read a stored graph's edges and features. Its names are read by NamedGraph, whose libraries training does without."""
+"""Read a stored graph's edges and features. NamedGraph adds the names, with libraries that training need not load."""
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""Describe the exception that ended a job, for its outcome."""
+"""Describe the exception that ended a job, as the outcome: the JSON record that a worker writes when it ends."""
 
 import re
 import traceback

@@ -1,7 +1,8 @@
 """An executor that runs a job in the caller's process, through the same folder, events and encoding as a worker.
 
-It saves starting three interpreters, so a test of parsing or arithmetic takes milliseconds. It protects nothing: there
-is no queue, memory cap or stop request, and a job has ended by the time that `start` returns.
+It starts no launcher, supervisor or worker, so a test of parsing or arithmetic takes milliseconds. It protects nothing:
+there is no queue, memory cap or stop request, and a job has ended by the time that `Job.start` returns. A request that
+`needs_process` is the exception, and is launched as usual.
 """
 
 import json

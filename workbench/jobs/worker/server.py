@@ -15,7 +15,7 @@ from workbench.store.files import Json
 from workbench.units import MB, show_bytes
 
 IDLE_SECONDS = float(os.environ.get("WORKBENCH_QUERY_IDLE", 120))
-ALWAYS_SENT = MB  # so that a kernel that is short of memory still gets its metrics and neighbours
+ALWAYS_SENT = MB  # an answer this small is never refused, so a kernel short of memory still gets its metrics
 room: ContextVar[float] = ContextVar("room", default=float("inf"))  # the bytes that the asking kernel can hold
 
 

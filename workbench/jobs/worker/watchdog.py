@@ -32,7 +32,7 @@ def tie_to_supervisor() -> None:
 
 
 def _keep_awake(supervisor: processes.Waker) -> None:
-    """Resume the supervisor whenever it is frozen, since nothing enforces the memory cap meanwhile."""
+    """Resume the supervisor whenever it is suspended, since nothing enforces the memory cap meanwhile."""
     while True:
         time.sleep(0.25)
         supervisor.check()
@@ -74,7 +74,7 @@ def interrupt_when(wanted: Callable[[], bool]) -> threading.Event:
 
 
 def disarm_signal_handlers() -> None:
-    """Once the work has ended, keep its handlers from raising in our code, as torch's does when a child dies.
+    """Disable the signal handlers that the work installed. They may raise, as torch's does when a child dies.
 
     The handlers of SIGINT and SIGTERM stay.
     """
