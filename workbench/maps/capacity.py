@@ -17,7 +17,7 @@ MOST_POINTS = 1_000_000  # unless more are asked for
 
 # What a map takes in the kernel at its peak: its table, its frames, and the copies that are packed for the browser.
 BYTES_PER_POINT = 400
-BYTES_PER_VALUE = 40
+BYTES_PER_VALUE = 40  # for each column of each point
 COPIES_OF_TEXT = 3
 
 
@@ -32,7 +32,7 @@ def count_points(points: int | str | None, total: int, point_bytes: int) -> int:
         return wanted
     fitting = room // point_bytes
     unit = 10 ** (len(str(fitting)) - 1)
-    fitting -= fitting % unit  # a round number, so that a small change in free memory makes no other map
+    fitting -= fitting % unit  # a round number, so that a small change in free memory gives the same map
     if points is None and fitting:
         return fitting
     remedy = f"Ask for points={fitting} or fewer." if fitting else "Free some memory first."
@@ -69,7 +69,7 @@ def bytes_per_point(data: DataFolder, only: Container[str] | None = None) -> int
 
 
 def _text_bytes(sample: pq.ParquetFile, names: list[str], data: DataFolder) -> Counter[str]:
-    """Return the size of each of these columns that holds text."""
+    """Return the bytes that the sample has in each of these columns that holds text."""
     types = metadata_types(data, names)
     sizes: Counter[str] = Counter()
     for name in names:

@@ -2,6 +2,7 @@
 
 A frame is the 2-D coordinates of the points of a map at one moment.
 A point's trust is the share of its true nearest neighbours that are also its neighbours on the map.
+Landmarks are the points that UMAP lays out, if it cannot take them all.
 """
 
 from workbench.models.frames.folder import Frame

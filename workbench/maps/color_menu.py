@@ -4,7 +4,7 @@ import pandas as pd
 
 from workbench.data.layout import ENTITY
 
-UNCOLORED = ("name", "display_name", ENTITY)
+UNCOLORED = ("name", "display_name", ENTITY)  # columns that the menu never offers
 
 # Columns are sorted by these ranks. Metadata with a few classes comes first, and what makes one colour comes last.
 FEW_VALUES_RANK, MANY_VALUES_RANK, ONE_COLOR_RANK = 0, 2, 7

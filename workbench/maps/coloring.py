@@ -14,7 +14,7 @@ from workbench.data.layout import ENTITY, DataFolder
 from workbench.errors import InputError
 from workbench.store.checksums import checked
 
-RESERVED = ("name", "display_name", "type", "x", "y", ENTITY)
+RESERVED = ("name", "display_name", "type", "x", "y", ENTITY)  # column names that a map needs for itself
 USERS_STACK_LEVEL = 7  # from `_check_unmatched` up to the line that called `model.map`
 
 

@@ -43,6 +43,8 @@ class Changes:
 
 
 class Differences:
+    """The comparison of two models, read from the cache. Making one waits for the worker if it is not there yet."""
+
     def __init__(self, first: Model, second: Model, k: int) -> None:
         k = whole_number("k", k, 1)
         if k > MOST_NEIGHBORS:
@@ -85,7 +87,10 @@ class Differences:
         )
 
     def rotation(self, entities: tuple[np.ndarray, np.ndarray], places: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-        """Return the 2 × 2 matrix that rotates or mirrors the second model's map to line up with the first."""
+        """Return the 2 × 2 matrix that rotates or mirrors the second model's map to line up with the first.
+
+        For each side, `entities` has the entity numbers of the map's points, and `places` their [points, 2] positions.
+        """
         rows = self.rows_of(0, entities[0]), self.rows_of(1, entities[1])
         shared, in_first, in_second = np.intersect1d(*rows, return_indices=True)
         first = places[0][in_first[shared >= 0]]
@@ -95,7 +100,7 @@ class Differences:
         return geometry.rotation(second - second.mean(axis=0), first)
 
     def _neighbors(self, file_name: str, row: int) -> list[int]:
-        """Read one row of a neighbours file. It is sought from the end, so the .npy header need not be parsed."""
+        """Read one row of a neighbours file. It seeks from the file's end, so the .npy header need not be parsed."""
         row_bytes = 4 * self.k
         with checked(self._folder / file_name).open("rb") as file:
             file.seek(row_bytes * (row - len(self.rows)), os.SEEK_END)

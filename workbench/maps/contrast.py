@@ -16,9 +16,9 @@ from workbench.maps.words import STOP_WORDS, words_in
 MOST_READ = 5000  # points inside the selection, and as many outside
 MOST_PHRASES = 5
 MOST_WORDS = 5
-MOST_TYPES = 3
+MOST_TYPES = 3  # of the selection's commonest entity types, each of which is compared by itself
 MOST_CLASSES = 50  # with more values, integers are quantities, and text that seldom repeats is read as words
-LEAST_GAP = 0.15  # between two shares
+LEAST_GAP = 0.15  # between a class's shares inside and outside; also the least strength of a finding on numbers
 LEAST_Z = 3  # standard errors, so that a few points picked at random have nothing said of them
 NAMES = ("name", "display_name")
 

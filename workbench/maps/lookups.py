@@ -1,6 +1,7 @@
 """What a map asks of Python about its points: search hits beyond a sample, neighbours, and what sets points apart.
 
 A frame is the 2-D coordinates of the points of a map at one moment.
+The full space is that of the vectors themselves, before they are projected to 2-D.
 """
 
 from typing import cast

@@ -103,7 +103,7 @@ class MapSource(ABC):
         latest_selection.record(self._run_folder, self, selection, is_new=is_new)
 
     def register_display(self, shown: Shown | None) -> None:
-        """Note that a view shows this frame, or waits for one. `run.selection` is then empty, and no error."""
+        """Note that a view shows this frame, or waits for one, so that `run.selection` is empty and does not raise."""
         latest_selection.register_map(self._run_folder, empty_table(shown), has_points=shown is not None)
 
     # The job that projects it

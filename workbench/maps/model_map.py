@@ -30,7 +30,7 @@ from workbench.store.checksums import checked, find_damage
 from workbench.store.files import remove
 
 KINDS = ("pca", "umap")
-STEP = 1  # a model's map has no replay, so all its frames are of this one step
+STEP = 1  # frames are numbered by training step. A model's map has no history, so all its frames have this number
 LAYOUT_VERSION = 2  # part of the map's key in the cache
 
 
@@ -103,7 +103,7 @@ class ModelMap(MapSource):
             )
 
     def _keep_projecting_for(self, watcher: Watcher) -> bool:
-        """Return whether the map is complete. Its job has normal priority, since whoever asked for it is waiting."""
+        """Start or check the job, and return whether the map is complete. A user waits, so its priority is normal."""
         if not self._is_complete():
             self._projection.keep(watcher, self._request, is_awaited=True)
             return False

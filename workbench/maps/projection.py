@@ -33,6 +33,8 @@ class Watcher:
 
 
 class Projection:
+    """Starts, checks and stops the job that computes one map's 2-D coordinates. Any thread may call it."""
+
     def __init__(self, folder: MapFolder) -> None:
         self.job: Job | None = None
         self.watchers: WeakSet[Watcher] = WeakSet()
@@ -47,7 +49,7 @@ class Projection:
             return self.job.progress() if self.job else Progress()
 
     def keep(self, watcher: Watcher, next_request: Callable[[], Request | None], *, is_awaited: bool) -> None:
-        """Check the job, or start one. Call this often. `next_request` returns the job, or None if there is no work.
+        """Check the job, or start one. Call this often. `next_request` says what to start; None if there is no work.
 
         `is_awaited` says that someone waits for the result, so the job should not stay at low priority.
         A failure goes to all who watch at the time. They leave, and only a new watcher tries again.

@@ -43,14 +43,14 @@ class RunMap(MapSource):
         return self._run.progress.best.get("epoch") if is_over else None
 
     def points_file(self, frame: Frame) -> Path:
-        """A training run's file is a copy of its data's sample, so the original can stand in for a damaged one."""
+        """Return the file of the frame's points. If a training run's copy is damaged, return its data's original."""
         file = super().points_file(frame)
         if isinstance(self._run, ModelRun) and find_damage(file):
             return DataFolder(self._run._data_path).sample_table
         return file
 
     def keep_projecting(self) -> None:
-        """The job yields to training, except for the last frame of a run that is over: someone waits for that."""
+        """Start or check the UMAP job. It has low priority, except for the last frame of a run that is over."""
         pending = self.folder.unprojected()
         is_growing = self.is_growing()
         if pending:

@@ -1,4 +1,4 @@
-"""The points that are lassoed, clicked or found on a map, as one immutable value. The map's source owns it.
+"""The points that are lassoed, clicked or found on a map, as one immutable value. A `MapSource` holds it.
 
 A frame is the 2-D coordinates of the points of a map at one moment.
 """

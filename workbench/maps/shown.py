@@ -17,7 +17,7 @@ class Shown:
     places: np.ndarray  # [points, 2]: their coordinates
     caption: str = ""
     titles: Sequence[Json] = ()  # of clusters: `text`, `x`, `y`, `size` and `level`
-    step: int = 0  # its position in the replay
+    step: int = 0  # its position among the frames that were recorded during training
     is_sample: bool = False
     trust: str = ""  # a sentence on how many true neighbours the picture keeps
     pins: Sequence[Json] = ()  # points that are always marked: a `title`, `x` and `y`

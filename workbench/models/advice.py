@@ -4,7 +4,7 @@ from typing import TypedDict
 
 from workbench.store.files import Json
 
-SAFE_LR = 0.01
+SAFE_LR = 0.01  # the highest learning rate that `default_advice` suggests
 
 
 class Advice(TypedDict, total=False):

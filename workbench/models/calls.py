@@ -18,7 +18,7 @@ class ModelFiles:
     data: Path  # the imported data that it was trained on, or is applied to
     folder: Path  # a checkpoint, an export, or a network's outputs
     root: Path  # the run's folder or the export's, which has what all epochs share
-    reader: str  # the class that reads its vectors
+    reader: str  # "module:class" that reads its vectors
 
 
 @in_worker("training")

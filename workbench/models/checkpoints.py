@@ -19,7 +19,10 @@ from workbench.store.files import Json, partial_name, publish, read_record, remo
 
 
 def is_better(row: Json, best: Json, criterion: str) -> bool:
-    """Say whether a row of the history beats the best so far. Until some row has the criterion, the latest is best."""
+    """Say whether a row of the history has a higher value of the metric `criterion` than the best row so far.
+
+    Until some row has that metric, the latest is best.
+    """
     value, best_value = _value_of(row, criterion), _value_of(best, criterion)
     if best_value is None:
         return True
@@ -43,6 +46,7 @@ class Checkpoints:
     def pointer(self) -> Json:
         """Return the `latest` and `best` epochs and the trainer's `state`, or an empty dict before the first commit.
 
+        The state has the `best` row of the history, and the `criterion`: the name of the metric that picked it.
         A pointer that had to be rebuilt also has `recovered`: "surely", or "by guess" if the history is damaged too.
         """
         epochs = self.epochs()

@@ -13,7 +13,7 @@ LEAST_RELATIVE_RISE = 0.02
 def advice_on(curve: Curve, criterion: str, handle: str) -> str:
     """Advise more epochs if the curve ends well above all its values before the last stretch. Else return "".
 
-    `handle` is Python code that gives the run.
+    `curve` has the (epoch, value) pairs of the metric named `criterion`. `handle` is Python code that gives the run.
     """
     epochs, last = curve[-1] if curve else (0, 0)
     stretch = ceil(LAST_STRETCH * epochs)

@@ -37,6 +37,6 @@ def in_this_home(data: Data) -> Data:
 
 
 def _key_of(folder: Path) -> str:
-    """Name the copy by the folder's checksums or, if it has none, by its path and the stamps of its files."""
+    """Name the copy by the folder's checksums or, if it has none, by its path and its files' sizes and times."""
     identity = read_json(folder / CHECKSUMS) or (folder, stamps_in(folder))
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:20]

@@ -1,4 +1,4 @@
-"""`Family`, which tells the frame all that it knows of a kind of model, and the families that are installed."""
+"""`Family`, which describes a kind of model to the rest of the workbench, and the families that are installed."""
 
 import warnings
 from collections.abc import Callable, Mapping

@@ -26,7 +26,7 @@ from workbench.units import counted, whole_number
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 2
+FORMAT = 2  # the version of the stored format
 MANIFEST = "model.json"
 EXPORT = "export"  # the name under which exports are recorded as the writer of a user's file
 Name = str | int | tuple[str, str | int]
@@ -258,7 +258,7 @@ class Model(Displayable):
 
     @property
     def _written(self) -> list[int]:
-        """A stamp of the manifest for cache keys, since an export may be written again at the same path."""
+        """The manifest's inode, size and time, for cache keys: an export may be written again at the same path."""
         return stamp_of(checked(self._files.folder / MANIFEST))
 
     def _exporter(self) -> Callable[[Output], Call[None]]:

@@ -65,7 +65,7 @@ def all_on_the_gpu(plan: Plan, data: object, room: int, gpu: int) -> Plan:
 
 
 def completed(defaults: Json, given: Json) -> Json:
-    """Lay the given settings over the defaults. Given epochs are all run, unless patience is given too."""
+    """Lay the given settings over the defaults. Giving `epochs` without `patience` turns early stopping off."""
     settings = dict(defaults)
     if "epochs" in given and "patience" in defaults:
         settings["patience"] = None

@@ -156,8 +156,8 @@ class FamilyRun(Run[R]):
 
 
 class ModelRun(FamilyRun[R]):
-    # The pointer of the checkpoints is a record of the "latest" and the "best" epoch. It is "recovered": "by guess"
-    # if it was lost along with the history, so that the best epoch is unknown.
+    # The pointer of the checkpoints is a dict with the "latest" and the "best" epoch. If its file was lost along with
+    # the history, the best epoch is unknown, and the dict has "recovered": "by guess".
 
     _subject = "Training"
 
@@ -177,7 +177,7 @@ class ModelRun(FamilyRun[R]):
         return f"Epoch {epoch} is saved." if epoch else "No epoch was saved yet."
 
     def _advice(self) -> Json:
-        """Return what the family advises after a failure, as fields of `Circumstances`."""
+        """Return what the family advises after a failure, with the keys of `Advice`, for the diagnosis."""
         advice = self.family.advice(self._params.settings)
         return {key: value for key, value in advice.items() if key in Advice.__annotations__}
 

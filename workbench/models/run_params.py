@@ -1,6 +1,6 @@
 """The parameters that a training run stores in its request. They are parsed and written only here.
 
-On disk they are one flat JSON object: the keys of the family's plan, and the frame's own keys beside them.
+On disk they are one flat JSON object: the keys of the family's plan, and the workbench's own keys beside them.
 """
 
 from dataclasses import dataclass
@@ -9,26 +9,26 @@ from typing import Self, TypedDict, cast
 from workbench.models.plans import Plan
 from workbench.store.files import Json
 
-FRAME_KEYS = ("graph", "init", "spread", "share")
+FRAME_KEYS = ("graph", "init", "spread", "share")  # the workbench's own. "graph" is `data`, and "spread" `scheduler`
 
 
 class StoredInit(TypedDict):
-    """The earlier model that a run starts from. Its folders are given as `JobFolder.refer_to` names them."""
+    """The earlier model that a run starts from. Its paths are relative to the home if they lie in it."""
 
     freeze: bool
-    graph: str
-    model: str
+    graph: str  # the folder of the data that it was trained on
+    model: str  # the folder of its checkpoint
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunParams:
-    """A default stands for a key that a plan may leave out, or that the requests of older releases lack."""
+    """A training run's parameters. Defaults are for keys that a plan may leave out, or that older releases lack."""
 
-    data: str  # the folder of the imported data, as `JobFolder.refer_to` names it
+    data: str  # the folder of the imported data, relative to the home if it lies there
     plan: Plan
     init: StoredInit | None = None
     scheduler: str | None = None  # the address of the Dask scheduler, if the trainer leads tasks on its workers
-    share: float | None = None  # how much of a Dask worker the run, or each of its tasks, takes
+    share: float | None = None  # the fraction of a Dask worker that the run, or each of its tasks, takes
 
     @classmethod
     def from_json(cls, stored: Json) -> Self:

@@ -12,7 +12,7 @@ from workbench.errors import SpecError, suggest
 from workbench.store.files import Json
 from workbench.units import whole_number
 
-# The meanings of settings that every family has.
+# The help texts of settings that every family has.
 EPOCHS = "Passes over the data; if given, all are run unless `patience` is too"
 PATIENCE = "Stop after so many epochs without a better validation metric"
 SEED = "Seed of every random choice. With `threads=1`, a run repeats to the bit"

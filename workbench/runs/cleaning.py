@@ -16,7 +16,7 @@ from workbench.store.files import partial_name, read_json, remove, size_of
 from workbench.units import MB, counted, show_bytes
 
 KEY = re.compile(areas.KEY_PATTERN)
-# The files of a run in which the key of an import may occur.
+# The files of a run in which the key of an import may occur. That key is the hash that names the import's folder.
 MENTIONING = (
     "attempts/*/request*.json",
     "origin.json",
@@ -123,6 +123,7 @@ def _find_removable(root: Path, mentions: Mentions) -> tuple[list[Path], list[st
 
 
 def _lease_of(path: Path) -> str:
+    """Return the name, such as "graphs/KEY", of the lease that marks this path as in use. A partial copy shares it."""
     return f"{path.parent.name}/{path.name.lstrip('.').partition('.')[0]}"
 
 

@@ -25,7 +25,7 @@ ROUNDING = 0.01  # by which a printed value may differ from the same one returne
 
 
 def metrics_of(run: Run) -> Metrics:
-    """Return the metrics that stand for a run. They are all of one epoch, and test data has no say in which."""
+    """Return the metrics that stand for a run. They are all of one epoch, which is never chosen by test data."""
     if isinstance(run, Sweep):
         return run.trials[0].figure  # the metric by which the best trial was ranked
     metrics = _metrics_of_best_checkpoint(run) if isinstance(run, ModelRun) else _metrics_of_users_code(run)

@@ -4,7 +4,7 @@ A folder that is written once is sealed with `checksums.json`, which has the siz
 Where that is absent, as in what the first release stored, or is itself unreadable, a file is checked by the magic
 bytes and sizes that its format has at the start and the end.
 
-A user may replace a table of an export with `numpy.save`. Our own tables have a wider header than NumPy writes, so one
+A user may replace an .npy file of an export with `numpy.save`. Ours have a longer header than NumPy writes, so a file
 that is well formed and shorter by just that much was written on purpose: no damage looks like that.
 """
 
@@ -25,7 +25,7 @@ from workbench.store.files import Json, publish, read_json, remove, with_checksu
 CHECKSUMS = "checksums.json"
 BLOCK_BYTES = 2**18  # stays in the CPU's cache between reading and hashing
 WIDER_HEADER = 64  # bytes by which the headers of our .npy files exceed those of NumPy
-FOLDER = "folder"  # stands for a folder, which has checksums of its own
+FOLDER = "folder"  # a subfolder's entry in the checksums, in place of a size and hash. It has checksums of its own
 
 
 def seal(folder: Path, names: Iterable[str] | None = None) -> None:

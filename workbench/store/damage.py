@@ -31,6 +31,7 @@ def _remedy(path: Path) -> str:
 
 
 def _remedy_in_run(run: Path, parts: tuple[str, ...]) -> str:
+    """Return the remedy for a run's file. `parts` are those of its path within the run's folder."""
     resume = f"call {handle_of(run.name)}.resume()"
     if parts[0] == "result" or parts[0].endswith(".h5"):
         return f"{resume}, which makes it again"

@@ -23,7 +23,7 @@ Json = dict[str, Any]
 PathLike = str | os.PathLike[str]
 CHECKSUM_KEY = "/checksum"
 FULL_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT)
-STALE_SECONDS = 10
+STALE_SECONDS = 10  # how long to retry a read from a stale NFS handle
 T = TypeVar("T")
 
 
@@ -277,6 +277,7 @@ def is_failed_write(error: OSError, folder: Path) -> bool:
 
 
 def check_disk(folder: Path, need: int, what: str, remedy: str) -> None:
+    """Raise InputError unless the folder's disk has `need` bytes free. `what` and `remedy` go into the message."""
     if need > (free := shutil.disk_usage(folder).free):
         raise InputError(
             f"{what} needs about {show_bytes(need)} of disk, and {folder} has {show_bytes(free)} free. "

@@ -19,9 +19,9 @@ from workbench.store.files import remove
 
 _LEASED_AREA = "|".join([*areas.REBUILDABLE, areas.CACHE])
 LEASED = re.compile(rf"(?P<home>.*)/(?P<area>{_LEASED_AREA})/(?P<name>(?:[\w-]+-)?{areas.KEY_PATTERN})(?:[./].*)?")
-CLEANING_SECONDS = 120
+CLEANING_SECONDS = 120  # how long to wait for the lock, which `wb.clean` holds while it works
 
-_holders: Counter[Path] = Counter()
+_holders: Counter[Path] = Counter()  # for each lease file, how many times this process holds it
 _owners: "weakref.WeakValueDictionary[int, object]" = weakref.WeakValueDictionary()
 _guard = threading.RLock()
 

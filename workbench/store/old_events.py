@@ -1,7 +1,8 @@
 """Bring the events and summaries that older releases stored up to date, as they are read.
 
-Those releases gave an embedding's grid of buckets its own kinds of event, and its own fields in `summary.json`. Today
-it is in the general `panel`, under the same names as those fields.
+Those releases gave an embedding's grid of buckets (the edges between two partitions) its own kinds of event, and its
+own fields in `summary.json`. Today it is in `panel`, the dict in a run's progress that is for a family's own views,
+under the same names as those fields.
 """
 
 from workbench.store.files import Json

@@ -1,8 +1,8 @@
-"""Keep outputs off inputs: remember which of the user's files were read, and refuse to replace those.
+"""Remember which of the user's files were read, and refuse to overwrite those.
 
 Whatever reads a user's file calls `note_input`, and whatever writes one takes its path from `new_file`. The record is
-in the home's `sources/`, so later kernels share it and exports hold none of it. An input is known both by its path and
-by its stamp (inode, size and time), so it stays known when it is edited, and when it is renamed.
+a set of marks: empty files in the home's `sources/`, so later kernels share it and exports hold none of it. An input is
+known both by its path and by its stamp (inode, size and time), so it stays known when it is edited or renamed.
 """
 
 import hashlib
@@ -45,9 +45,9 @@ def note_import(folder: Path) -> None:
 def new_file(path: object, *, writer: str = "", data: ImportedFrom | None = None) -> Path:
     """Return the absolute path of a file that a user wants written. Raise if that would replace an input.
 
-    writer: as given to `note_output`. A writer may replace its own output even after that was read, so that a notebook
-        which exports a file and reads it back can run twice.
-    data: what the output is made of.
+    writer: the name of what writes it, such as "export". A writer may replace its own output even after that was read,
+        so that a notebook which exports a file and reads it back can run twice.
+    data: the import that the output is computed from, whose source files count as inputs.
     """
     target = destination(path)
     if target.exists() and not target.is_file():

@@ -39,7 +39,8 @@ def main(attempt: Attempt) -> None:
         except BaseException as error:
             watchdog.disarm_signal_handlers()
             redactor = Redactor(context.secrets if context else ())
-            # The failure is on record first, so nothing that goes wrong in a post-mortem can hide it.
+            # A post-mortem stores the failed code's variables. The failure is recorded first, so that nothing that
+            # goes wrong there can hide it.
             post_mortem = None
             if not attempt.stop.exists() and context:
                 post_mortem = context.post_mortem

@@ -1,4 +1,4 @@
-"""Cluster a model's entities in the full space, and keep the result, so that maps and `model.clusters()` agree.
+"""Cluster a model's entities by their full vectors, and keep the result, so that maps and `model.clusters()` agree.
 
 Only the landmarks are clustered, which are as many entities as fit in memory. Each other joins its nearest landmark.
 """
@@ -33,14 +33,17 @@ def find_clusters(model: ModelFiles, k: int | None, file: Path) -> None:
 
 
 def landmarks_of(stored: StoredVectors) -> Landmarks:
-    """Choose landmarks among the entities that form clusters. All others follow them, as genes follow cells."""
+    """Choose landmarks among the entities that form clusters. Others, such as genes beside cells, only join them."""
     landmarks = Landmarks(stored, np.arange(stored.clustered.start, stored.clustered.stop))
     landmarks.served = np.arange(stored.graph.num_entities)
     return landmarks
 
 
 def clusters_on_map(file: Path, stored: StoredVectors, entities: np.ndarray) -> list[pa.DictionaryArray]:
-    """Return these entities' clusters, at each level. On a map a gene has none, so that a cluster counts its cells."""
+    """Return these entities' clusters at each level of detail, the coarsest first.
+
+    Entities that only join clusters, such as genes, get null, so that a cluster's size on a map counts only its cells.
+    """
     is_outside = (entities < stored.clustered.start) | (entities >= stored.clustered.stop)
     members = pa.array(np.arange(len(entities)), mask=is_outside)
     return [level.take(members) for level in read_levels(file, entities)]

@@ -13,8 +13,8 @@ from workbench.maps.worker.groups import k_means, means, membership, renumbered
 from workbench.maps.worker.layout import nearest
 from workbench.models.worker.vectors import squares
 
-LEAVES = 600
-SMALLEST_SHARE = 0.002  # of the points, in a cluster that was not asked for by number
+LEAVES = 600  # the small groups to start from, unless `k` needs more
+SMALLEST_SHARE = 0.002  # without `k`, a cluster with a smaller share of the points is merged into another
 FINER = (4, 16)  # the finer levels have this many times as many clusters
 FEWEST_IN_FINER = 25  # points in a cluster of a finer level, on average
 MOVING_ROUNDS = 6
@@ -55,7 +55,7 @@ def _numbered_by_size(clusters: np.ndarray) -> np.ndarray:
 def _neighbor_graph(neighbors: np.ndarray) -> sparse.csr_array:
     """Link each point with its neighbours. A mutual link counts twice.
 
-    Few points get fewer neighbours, or all would be linked with all.
+    Of n points, each gets at most √n neighbours, or a small graph would link all with all.
     """
     count = len(neighbors)
     others = neighbors[:, 1 : 1 + max(1, round(np.sqrt(count)))]

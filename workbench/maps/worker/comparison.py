@@ -34,9 +34,9 @@ from workbench.store.checksums import publish_once
 from workbench.store.files import write_json
 
 # The number of candidates is limited by time, though never below a minimum, and by memory.
-MOST_PAIRS = 10**10
+MOST_PAIRS = 10**10  # rows × candidates
 FEWEST_CANDIDATES = 10_000
-MOST_FLOATS = 80_000_000
+MOST_FLOATS = 80_000_000  # candidates × dimensions, for one model
 
 FLOATS_AT_ONCE = 4_000_000
 ROUNDING = 2e-6  # of float32, relative to the squared lengths that a distance is computed from

@@ -21,6 +21,7 @@ def members_by_group(groups: np.ndarray, count: int) -> list[np.ndarray]:
 
 
 def means(points: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return the [groups, dimensions] centroids. That of an empty group is zero."""
     return (membership(groups).T @ points) / np.bincount(groups).clip(1)[:, None].astype(np.float32)
 
 

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from workbench.maps.worker.neighbor_index import CellIndex
 
 MOST_LANDMARKS = 200_000
-MOST_BYTES = 300 * MB
-MOST_EXACT = 12_000  # among more, neighbours come from an index
+MOST_BYTES = 300 * MB  # of the landmarks' float32 vectors
+MOST_EXACT = 12_000  # with more landmarks, neighbours are approximate, and come from an index of k-means cells
 PROBES = 16  # cells of that index in which a landmark's neighbours are sought
 PROBES_TO_FOLLOW = 4  # and those of a follower
 FOLLOWED = 3  # landmarks that a follower is placed among
@@ -49,7 +49,7 @@ class Landmarks:
         return np.nan_to_num(vectors / self._scale - self._centre).clip(-1e12, 1e12)
 
     def blocks(self, entities: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-        """Yield the prepared vectors of these entities in blocks, each after its positions among them."""
+        """Yield pairs of a slice of `entities` and the prepared vectors of that slice."""
         for start, block in self.stored.blocks(entities, for_map=True):
             yield slice(start, start + len(block)), self.prepared(block)
 

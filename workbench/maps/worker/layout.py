@@ -19,7 +19,10 @@ NEWER_OPTIMISER = {"compatibility_layout": False, "init_rescale": "isotropic"}
 
 
 def nearest(queries: np.ndarray, points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return exact neighbours and their distances, nearest first. At these sizes that beats building an index."""
+    """Return the rows of each query's nearest `points` and their Euclidean distances, as [queries, count] arrays.
+
+    The nearest comes first. The search is exact, which at these sizes is quicker than building an index.
+    """
     half_squares = np.einsum("ij,ij->i", points, points) / 2
     indices, distances = np.empty((len(queries), count), np.int32), np.empty((len(queries), count), np.float32)
     step = min(ROWS_AT_ONCE, max(1, DISTANCES_AT_ONCE // len(points)))

@@ -18,7 +18,7 @@ from workbench.models.worker.vectors import squares
 
 announce("the search for neighbours", 1, __name__)
 
-CELL_SIZE = 150
+CELL_SIZE = 150  # points, on average
 POINTS_AT_ONCE = 1024
 DOT_PRODUCTS_AT_ONCE = 2**18  # so that they stay in the CPU's cache
 

@@ -21,7 +21,7 @@ class Trust:
         self._count = min(nearest.shape[1] - 1, len(vectors) // 2)
 
     def measure(self, places: np.ndarray) -> tuple[np.ndarray, Json]:
-        """Return each point's share at these coordinates, and a summary for the frame's metadata.
+        """Return the share of each point's neighbours that these [points, 2] coordinates keep, and a summary.
 
         A layout is fitted to the neighbours that were found, so approximate ones would flatter it. The summary's mean
         is then that of a sample whose neighbours are exact.

@@ -1,7 +1,7 @@
 """The projector job: turn a map's vectors into UMAP frames, while someone watches.
 
-It takes the newest step first. When that is done it works backwards, to fill in the replay. It has low priority, except
-for a last frame that someone waits for.
+Training records the vectors at numbered steps. The job takes the newest step first and then works backwards, so that
+the map can replay the training. It has low priority, except for a last frame that someone waits for.
 
 A frame is the 2-D coordinates of the points of a map at one moment.
 A point's trust is the share of its true nearest neighbours that are also its neighbours on the map.

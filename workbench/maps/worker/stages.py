@@ -1,4 +1,4 @@
-"""Write the frames of a finished model's map that have all its points, with their clusters, titles and trust.
+"""Write the PCA and UMAP frames of all the points of a finished model's map, with their clusters, titles and trust.
 
 UMAP lays out only the landmarks, which are as many points as fit in memory. The others are placed beside their nearest.
 

@@ -26,7 +26,7 @@ NOT_LABELS = ("name", "display_name", "degree", "split")
 
 
 class Titler:
-    """Finds titles for clusters. Methods take `clusters`, with the cluster of each entity, and answer by cluster."""
+    """Finds titles for clusters. `clusters` has each entity's cluster number. Results have an item for each cluster."""
 
     def __init__(self, stored: StoredVectors, entities: np.ndarray, vectors: np.ndarray) -> None:
         """`entities` are a sample of those that were clustered, and `vectors` are theirs."""
@@ -68,7 +68,7 @@ class Titler:
         return titles
 
     def _labels(self, clusters: np.ndarray, count: int) -> list[str]:
-        """Find `count` values of one column that most of a cluster has and the rest mostly lacks. "" is none."""
+        """Label each cluster with `count` values of one column that most of it has and the rest lacks, or with ""."""
         sizes = np.bincount(clusters)
         labels = [""] * len(sizes)
         best_excess = np.zeros(len(sizes))
@@ -90,7 +90,7 @@ class Titler:
 
     @cached_property
     def _occurrences(self) -> tuple[sparse.csr_array, list[str]]:
-        """A [points, words] matrix of 0 and 1, and those words. Stop words and those of one point are left out."""
+        """A [points, words] matrix of 0 and 1, and those words. Stop words and words of a single point are omitted."""
         rows, words = zip(*map(words_in, self._texts), strict=True)
         encoded = pa.concat_arrays(words).dictionary_encode()
         coordinates = np.concatenate(rows), encoded.indices.to_numpy()
@@ -137,7 +137,10 @@ class Titler:
 
 
 def _possible_titles(label: str, terms: list[str], *, label_suffices: bool) -> list[str]:
-    """List titles for one cluster, the best first. Those with terms differ only in their last term."""
+    """List titles for one cluster, the best first. Those with terms differ only in their last term.
+
+    With `label_suffices`, the label alone is the first choice.
+    """
     terms = [_shorten(term) for term in terms if term.casefold() not in label.casefold().split()] or ["…"]
     prefix = f"{label}: " if label else ""
     count = TERMS - 1 if label else TERMS

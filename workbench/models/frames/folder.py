@@ -3,7 +3,7 @@
 points-KEY.parquet   names and labels
 vectors-STEP.npz     the points' vectors at one step (training writes these)
 pca-STEP.npz         a frame, written with the vectors
-umap-STEP.npz        a frame, written by the projector while someone watches
+umap-STEP.npz        a frame, written by the projector (the UMAP job) while someone watches
 """
 
 import io
@@ -28,6 +28,9 @@ class Frame:
     trust             if it was measured: the mean share of a point's true neighbours that stay its neighbours here
     neighbors         how many neighbours that counts
     measured          among how many points
+    landmarks         in a finished model's UMAP: how many points were laid out, with the others placed beside them
+    predicted         if the trainer gave one: the predicted class of each point
+    is_kept           whether this is a last frame that returns to the best epoch
     """
 
     values: np.ndarray  # a row for each point: its coordinates, or its vector

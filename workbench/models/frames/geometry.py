@@ -27,6 +27,7 @@ def principal_axes(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def pca(vectors: np.ndarray) -> np.ndarray:
+    """Return the [points, 2] coordinates along the first two principal axes."""
     mean, axes = principal_axes(vectors)
     return (vectors - mean) @ axes
 
@@ -35,7 +36,7 @@ def beside(near: np.ndarray, distances: np.ndarray) -> np.ndarray:
     """Place new points on a map, each at a weighted mean of the coordinates of its nearest neighbours.
 
     near: [points, neighbours, 2], the neighbours' coordinates, nearest first.
-    distances: [points, neighbours], how far they are in the full space.
+    distances: [points, neighbours], how far they are before the projection to 2-D.
     """
     # A neighbour that the layout put far from the nearest one would drag the point into empty space.
     is_close = np.linalg.norm(near - near[:, :1], axis=2) < 0.15

@@ -9,12 +9,15 @@ from workbench.models.frames import geometry
 from workbench.models.frames.folder import Frame, MapFolder
 from workbench.store.files import Json, remove
 
-MOST_SNAPSHOTS = 40  # steps that a replay keeps
+MOST_SNAPSHOTS = 40  # steps that are kept, for replaying the training on the map
 KINDS = ("pca", "umap", "vectors")
 
 
 def record(folder: MapFolder, step: int, vectors: np.ndarray, facts: Json) -> None:
-    """Add a step to the map. Any later steps are removed: they belong to an attempt that is being done again."""
+    """Add a step to the map. Any later steps are removed: they belong to an attempt that is being done again.
+
+    `vectors` is [points, dimensions]. `facts` is the frame's metadata, with the keys that `Frame` lists.
+    """
     steps = [old for old in folder.steps("pca") if old < step]
     previous = folder.read("pca", steps[-1]) if steps else None
     align_with = previous.values if previous and previous.facts["points"] == facts["points"] else None

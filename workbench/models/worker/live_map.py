@@ -17,7 +17,7 @@ from workbench.store.files import replacing
 
 
 class Moment(NamedTuple):
-    """A frame's place in the replay, and its epoch. They differ for a last frame that returns to the kept epoch."""
+    """A frame's number among a run's frames, and its epoch. They differ if a last frame returns to the best epoch."""
 
     step: int
     epoch: int

@@ -30,7 +30,7 @@ def open_vectors(model: ModelFiles) -> tuple[Any, Any]:
 
 @lru_cache(2)
 def _open_reader(reader: str, data: NamedData, folder: Path, _stamps: object) -> StoredVectors:
-    """The files' stamps are part of the cache's key, so a file that is written again, or damaged, is noticed."""
+    """Make the reader. `_stamps` has the files' sizes and times, so that the cache misses once a file changes."""
     return resolve_name(reader)(data, folder)
 
 

@@ -65,7 +65,7 @@ class TaskCluster:
     """The Dask cluster on which a distributed trainer runs its tasks."""
 
     address: str  # of the scheduler
-    share: float  # how much of a worker each task takes
+    share: float  # the fraction of a worker that each task takes
 
 
 class Training:
@@ -86,7 +86,7 @@ class Training:
         context.emit("rewind", epoch=self.epoch + 1)
 
     def _recover(self) -> Json:
-        """Clear away what a kill left unfinished, and return the pointer once it names intact checkpoints."""
+        """Clear away what a kill left unfinished, and return the record of the latest and best intact checkpoints."""
         start = find_start(self._checkpoints, self._family)
         for path in self._checkpoints.folder.glob(".*.partial"):
             remove(path)
@@ -236,7 +236,7 @@ class Training:
     def record(self, metrics: Json) -> bool:
         """Add the next epoch to the history, and say whether it is the best so far.
 
-        The row comes before the commit: a kill in between leaves one too many, which resuming takes back.
+        Call this before `commit`. A kill between the two leaves an extra row in the history, which resuming drops.
         """
         self.epoch += 1
         row = {"epoch": self.epoch, "seconds": self._context.seconds(), **metrics}
@@ -305,7 +305,8 @@ class Training:
     def draw(self, epoch: int, vectors: np.ndarray, metric: str = "cosine", predicted: list[str] | None = None) -> None:
         """Add a frame to the live map, from the vectors of `sample` and any class that is predicted for each.
 
-        An epoch before the last recorded one is taken for the best, to which the map returns in a final frame.
+        A frame is the map at one moment. `metric` is the distance by which vectors are compared. An epoch before the
+        last recorded one is taken for the best, to which the map returns in a final frame.
         """
         step = epoch
         if epoch < self.epoch:

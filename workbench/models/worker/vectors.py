@@ -30,7 +30,7 @@ class StoredVectors:
         self.folder = folder
         self.table = RowFile(folder, "vectors")
         self.dim: int = self.table.shape[1]
-        self.metric = "cosine"  # the distance under which neighbours and maps mean what the model does
+        self.metric = "cosine"  # the distance by which neighbours and maps compare vectors; a subclass may change it
 
     def vectors(self, entities: range | np.ndarray) -> np.ndarray:
         return self.table[entities]
@@ -54,7 +54,7 @@ class StoredVectors:
         return None
 
     def blocks(self, entities: range | np.ndarray, *, for_map: bool = False) -> Iterator[tuple[int, np.ndarray]]:
-        """Yield these entities' vectors in blocks of bounded size, each with the index of its first entity."""
+        """Yield these entities' vectors in blocks of bounded size, each after its start position in `entities`."""
         read = self.for_map if for_map else self.vectors
         step = max(1, BLOCK_BYTES // (4 * self.dim))
         for start in range(0, len(entities), step):

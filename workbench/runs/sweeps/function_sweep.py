@@ -25,7 +25,7 @@ from workbench.runs.sweeps.trials import Trial
 from workbench.store.files import Json
 
 BARE_RESULT = "result"  # the name of a number that is returned by itself
-RESTARTS_OF_FOLDS = 2  # epochs that start again only once are more likely a warm-up and the training proper
+RESTARTS_OF_FOLDS = 2  # so many restarts of the epochs mean cross-validation. One is more likely a warm-up's end
 
 
 def start_sweep(
@@ -81,7 +81,7 @@ class Goal:
     def name_in(self, names: Any) -> str | None:
         """Return the name under which the metric is among `names`, or None.
 
-        A printed name is in the history in lower case, with underscores, and people shorten its words.
+        Failing an exact match, it tries the history's form (lower case, with underscores), and then abbreviations.
         """
         for name in (self.metric, as_column(self.metric)):
             if name in names:
@@ -111,7 +111,8 @@ class Score:
 def score_of(goal: Goal, progress: Progress, final: FinalMetrics) -> Score:
     """Score a trial by the goal's metric in the dict it returned, else by its last value, else by a returned number.
 
-    The last value is that of the model with which the function ends. The values of folds belong to different models.
+    The last value is that of the model with which the function ends. It is not used if the values are of several
+    cross-validation folds, since each of those has a model of its own.
     """
     if key := goal.name_in(progress.returned):
         return Score(progress.returned[key])
@@ -147,7 +148,7 @@ def _spans_several_folds(name: str, progress: Progress, final: FinalMetrics) -> 
 
 
 def _rounds_to(number: float, shown: float, printed: list[float]) -> bool:
-    """Return whether the two are the same, to as many decimals as were printed, and at least to two."""
+    """Return whether `number` equals `shown`, to as many decimals as any of `printed` has, and at least to two."""
     decimals = [-int(Decimal(repr(value)).as_tuple().exponent) for value in printed if math.isfinite(value)]
     return math.isclose(number, shown, rel_tol=1e-6, abs_tol=0.5 * 10.0 ** -max([2, *decimals]))
 
@@ -185,7 +186,7 @@ class FunctionTrial(Trial):
 
     @property
     def sort_key(self) -> tuple[bool, float]:
-        """The best trial has the highest. One that has no result, or none yet, ranks below all that have."""
+        """The key by which trials are ranked, the best highest. One with no result ranks below all that have one."""
         signed_score = max((self.goal.sign * value for value in self.figure.values()), default=-math.inf)
         return self._has_finished and bool(self.figure), signed_score
 

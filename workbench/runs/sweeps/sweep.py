@@ -80,7 +80,7 @@ def _with_seed(spec: Spec[Trained]) -> tuple[Spec[Trained], int]:
 
 
 def default_threads(resources: Resources) -> int:
-    """Return a trial's threads. Dask knows nothing of GPUs, so where workers have them a trial takes a whole worker."""
+    """Return a trial's threads: one, or a whole worker's on a cluster with GPUs, since Dask does not schedule those."""
     return resources.cluster.threads if resources.cluster and resources.gpu else 1
 
 

@@ -1,4 +1,4 @@
-"""One trial of a sweep as it stands now: its real settings, its metric, and whether it still has to run."""
+"""One trial of a sweep as it stands now: its current settings, its metric, and whether it still has to run."""
 
 import math
 from collections.abc import Iterable
@@ -128,7 +128,7 @@ class Trial:
     def _status(self) -> str:
         if self.run:
             status = status_in_words(self.run.state)
-            if self.record.get("is_poor") and status == "stopped":  # in a stored sweep, only its record may say so
+            if self.record.get("is_poor") and status == "stopped":  # the run's own state may not say so
                 return "stopped early"
             return status
         if self.failure:

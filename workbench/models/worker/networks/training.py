@@ -19,7 +19,7 @@ from workbench.models.worker.training import Training
 from workbench.store.checksums import checked
 from workbench.store.files import Json
 
-WORK_PER_PAUSE = 12  # training goes on for so many times as long as saving or showing took
+WORK_PER_PAUSE = 12  # after saving or updating the views, train for this many times as long as that took
 LONGEST_UNSAVED_SECONDS = 3
 
 Arrays = dict[str, np.ndarray]

@@ -59,6 +59,7 @@ class FunctionLeader(Leader):
         )
 
     def _score_at(self, run: Run, rung: float) -> float | None:
+        """Return the best score within the share `rung` of the training, or None before then. Higher is better."""
         progress = run.progress
         is_finished = run.status == "finished"
         curve = self._goal.curve(progress)

@@ -85,7 +85,7 @@ class Leader(ABC):
         failures = [trial.failure for trial in trials if trial.failure]
         if len(failures) == len(trials):
             cause, explanation = failures[0]
-            # The rest is the trial's own remedy, which would resume that trial alone.
+            # What follows the first sentence is the trial's own remedy, which would resume that trial alone.
             first_sentence = re.split(r"(?<=\.) (?=[A-Z])", explanation)[0]
             message = f"Every trial failed; the leaderboard has each cause. Trial 1: {first_sentence}"
             raise Verdict(message, cause, remedy_for(trials))
