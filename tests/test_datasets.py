@@ -104,7 +104,7 @@ def test_an_interrupted_reading_leaves_the_download_to_be_judged_by_the_next(ser
 def test_a_file_that_the_user_saved_is_never_removed(served, home):
     (home / "downloads").mkdir(parents=True)
     (home / "downloads" / "umls.tar.gz").write_text(PAGE)
-    with pytest.raises(wb.InputError, match=r"not a whole archive.*Delete it"):
+    with pytest.raises(wb.InputError, match=r"truncated or is no archive.*Delete it"):
         wb.datasets.umls()
     assert (home / "downloads" / "umls.tar.gz").read_text() == PAGE
 

@@ -177,7 +177,7 @@ def ogb(name: str, *, memory: str | int | None = None) -> Graph:
     file, nodes = published.OGB[name]
     with fetching.downloaded(Published(f"{published.OGB_ADDRESS}/{file}", f"{name}.zip")) as (archive,):
         if not zipfile.is_zipfile(archive):
-            raise WrongFile(f"{archive} is not a whole archive. Delete it, and try again.")
+            raise WrongFile(f"{archive} is truncated or is no archive. Delete it, and try again.")
         return _checked(read_ogb(archive, memory=memory), archive, nodes, {})
 
 
@@ -213,8 +213,9 @@ def _triples(name: str, entities: int, edges: dict[str, int], partitions: int | 
 def _checked(graph: Graph, archive: Path, entities: int, edges: dict[str, int]) -> Graph:
     """Return the graph if it has these numbers of entities and of edges by split, or else raise `WrongFile`."""
     if graph.num_entities != entities or not edges.items() <= graph.num_edges.items():
+        expected = f"{entities:,} and {edges}" if edges else f"{entities:,}"
         raise WrongFile(
             f"{archive} is not the published data set: it has {graph.num_entities:,} entities and the edges "
-            f"{graph.num_edges}, and should have {entities:,}{f' and {edges}' * bool(edges)}. Delete it, and try again."
+            f"{graph.num_edges}, and should have {expected}. Delete it, and try again."
         )
     return graph

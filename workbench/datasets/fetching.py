@@ -135,7 +135,7 @@ def unpack(archive: Path, folder_name: str, wanted: Sequence[str]) -> Path:
                         with (staged / name).open("wb") as file:
                             shutil.copyfileobj(content, file)
             except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError):
-                raise WrongFile(f"{archive} is not a whole archive. Delete it, and try again.") from None
+                raise WrongFile(f"{archive} is truncated or is no archive. Delete it, and try again.") from None
             if missing := [name for name in wanted if not (staged / name).exists()]:
                 raise WrongFile(
                     f"{archive} has no {missing[0]}, so it is not the expected file. Delete it, and try again."

@@ -17,7 +17,7 @@ from workbench.functions.metric_names import FOLD_WORDS, validation_direction
 from workbench.jobs.captured import PLACES
 from workbench.jobs.events import read_events
 from workbench.jobs.folder import JobFolder
-from workbench.store.files import Json, patiently
+from workbench.store.files import Json, retrying
 
 Metrics = dict[str, float]
 
@@ -154,7 +154,7 @@ class HistoryReader:
 
     def final_metrics(self) -> FinalMetrics:
         with self._lock:
-            while not patiently(self._catch_up):
+            while not retrying(self._catch_up):
                 self._tally = Tally()
                 self._offsets = {}
             return self._tally.final_metrics()

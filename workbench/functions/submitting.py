@@ -149,7 +149,7 @@ class FunctionRun(Run[Any]):
         self._check_python("read")
         return variables.load(state.attempt)
 
-    def _kept(self) -> str:
+    def _describe_saved(self) -> str:
         """Tell the user what remains of a run that did not finish."""
         if variables.index_of(self._job.folder.attempts()[-1]).get("stored"):
             return f"Its variables are in {self._handle}.variables(). {self._files_kept()}"

@@ -15,7 +15,7 @@ class DamagedRun(Run):
     def __init__(self, path: Path, error: Damaged) -> None:
         self._job = _UnreadableJob(path, error)
 
-    def _kept(self) -> str:
+    def _describe_saved(self) -> str:
         """Return the sentence of the diagnosis that says what was kept."""
         return "Nothing in its folder was deleted."
 

@@ -30,9 +30,9 @@ from workbench.store.files import (
     Json,
     is_failed_write,
     partial_name,
-    patiently,
     read_json,
     remove,
+    retrying,
     spare_of,
     write_json,
 )
@@ -150,7 +150,7 @@ class Job:
         return self._newest().read_request()
 
     def state(self) -> State:
-        return patiently(self._state)  # retries after a transient error of the file system
+        return retrying(self._state)  # retries after a transient error of the file system
 
     def _state(self) -> State:
         attempt = self._newest()
@@ -166,7 +166,7 @@ class Job:
         with self._lock:
             if self._follower is None:
                 self._follower = Follower(self.folder)
-            return _copy(patiently(self._follower.catch_up))
+            return _copy(retrying(self._follower.catch_up))
 
     def result(self) -> Any:
         return read_json(self._newest().outcome)["result"]

@@ -22,7 +22,7 @@ from workbench.jobs.progress import Progress
 from workbench.jobs.redaction import Redactor, redactor_for
 from workbench.jobs.remote import R
 from workbench.store import home
-from workbench.store.files import Json, PathLike, patiently, read_json, remove, replacing, tail, write_json
+from workbench.store.files import Json, PathLike, read_json, remove, replacing, retrying, tail, write_json
 from workbench.store.user_files import new_file
 from workbench.units import MB, parse_memory, whole_number
 
@@ -117,10 +117,10 @@ class Run(Displayable, ABC, Generic[R]):
     @property
     def history(self) -> "pd.DataFrame":
         """A DataFrame of `epoch`, `seconds` and the metrics, with a row for each epoch, report or printed line."""
-        # `patiently` retries after a transient error of the file system.
-        for path in patiently(lambda: list(damaged_events(self._job.folder))):
+        # `retrying` retries after a transient error of the file system.
+        for path in retrying(lambda: list(damaged_events(self._job.folder))):
             warnings.warn(f"{path} is damaged, so rows may be missing. Restore it from a copy.", stacklevel=2)
-        return patiently(lambda: history_table(self._job.folder))
+        return retrying(lambda: history_table(self._job.folder))
 
     @property
     def peak_memory(self) -> int:
@@ -348,7 +348,9 @@ class Run(Displayable, ABC, Generic[R]):
     def _circumstances(self, state: State) -> Circumstances:
         """Collect what a diagnosis needs to know about this run in order to advise a remedy."""
         peak, cap = state.report.get("peak", 0), state.report.get("cap", 0)
-        circumstances = Circumstances(self._subject, self._kept(), peak, cap, resumable=True, handle=self._handle)
+        circumstances = Circumstances(
+            self._subject, self._describe_saved(), peak, cap, resumable=True, handle=self._handle
+        )
         with suppress(WorkbenchError):  # if the request cannot be read, `resume` will report that
             circumstances = replace(circumstances, takes_memory=bool(self.resources["memory"]), **self._advice())
             circumstances = replace(circumstances, takes_device="device" in self._job.request()["params"])
@@ -363,7 +365,7 @@ class Run(Displayable, ABC, Generic[R]):
         """Return whether a run that has finished leaves nothing for `resume` to do or to repair."""
 
     @abstractmethod
-    def _kept(self) -> str:
+    def _describe_saved(self) -> str:
         """Return a sentence on what a resumed run would start from."""
 
     @abstractmethod

@@ -171,7 +171,7 @@ class ModelRun(FamilyRun[R]):
         text = super().__repr__()
         return f"{text}\n{advice}" if advice else text
 
-    def _kept(self) -> str:
+    def _describe_saved(self) -> str:
         """Return a sentence on what a resumed run would start from."""
         epoch = self._checkpoints.pointer().get("latest")
         return f"Epoch {epoch} is saved." if epoch else "No epoch was saved yet."

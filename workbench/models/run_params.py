@@ -9,7 +9,7 @@ from typing import Self, TypedDict, cast
 from workbench.models.plans import Plan
 from workbench.store.files import Json
 
-FRAME_KEYS = ("graph", "init", "spread", "share")  # the workbench's own. "graph" is `data`, and "spread" `scheduler`
+COMMON_KEYS = ("graph", "init", "spread", "share")  # the workbench's own. "graph" is `data`, and "spread" `scheduler`
 
 
 class StoredInit(TypedDict):
@@ -32,7 +32,7 @@ class RunParams:
 
     @classmethod
     def from_json(cls, stored: Json) -> Self:
-        plan = {key: value for key, value in stored.items() if key not in FRAME_KEYS}
+        plan = {key: value for key, value in stored.items() if key not in COMMON_KEYS}
         return cls(
             data=stored["graph"],
             plan=cast(Plan, plan),

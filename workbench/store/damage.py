@@ -38,5 +38,5 @@ def _remedy_in_run(run: Path, parts: tuple[str, ...]) -> str:
     if parts[-1] == "status.json":
         return f"{resume} to carry on"
     if parts[0] == "checkpoints" and any(other.name != parts[1] for other in run.glob("checkpoints/epoch-*/")):
-        return f"{resume}, which goes on from another checkpoint if that is whole"
+        return f"{resume}, which goes on from another checkpoint if that is intact"
     return "start a new run"

@@ -46,7 +46,7 @@ def open_binary(path: Path, flags: int) -> int:
     return os.open(path, flags | getattr(os, "O_BINARY", 0))
 
 
-def patiently(read: Callable[[], T]) -> T:
+def retrying(read: Callable[[], T]) -> T:
     """Call `read`, and retry after a transient error: a stale NFS handle, or Windows' refusal during a replace."""
     started = time.monotonic()
     pause = 0.002
@@ -155,7 +155,7 @@ def write_json(path: Path, content: object, *, durable: bool = False) -> None:
 def read_json(path: Path) -> Json:
     """Return the object in a JSON file, or {} if it is missing or unreadable. `read_record` raises in that case."""
     try:
-        content = json.loads(patiently(path.read_bytes))
+        content = json.loads(retrying(path.read_bytes))
     except (OSError, ValueError, RecursionError):
         return {}
     if not isinstance(content, dict):
@@ -208,7 +208,7 @@ def tail(path: Path, size: int) -> str:
             return file.read(size).decode(errors="replace")
 
     try:
-        return patiently(read)
+        return retrying(read)
     except FileNotFoundError:
         return ""
 

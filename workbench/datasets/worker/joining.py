@@ -68,7 +68,7 @@ def _strongest(path: Path) -> list[str]:
     try:
         windows = re.findall(rb"\b([ACGTN]{101})\t1\b", gzip.decompress(path.read_bytes()))[:PEAKS]
     except (OSError, EOFError, zlib.error):
-        raise InputError(f"{path} is not a whole archive. Delete it, and try again.") from None
+        raise InputError(f"{path} is truncated or is no archive. Delete it, and try again.") from None
     if len(windows) < PEAKS:
         raise InputError(f"{path} is not the published file: it has {len(windows):,} peaks. Delete it, and try again.")
     return [window.decode() for window in windows]

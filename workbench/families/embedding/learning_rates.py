@@ -51,7 +51,7 @@ def choose_learning_rates(given: Json, settings: Json, graph: GraphStatistics) -
     elif regime is Regime.BIPARTITE:
         relation_lr = 0.0
         if settings["operator"] != "none":
-            reason = "One relation joins two sides, so the vectors can say all that an operator could."
+            reason = "The graph is bipartite with one relation, so the vectors can say all that an operator could."
     elif regime is Regime.RELATIONAL and "lr" not in given and (graph.relations == 1 or graph.is_dense):
         relation_lr = 0.05
         reason = "Many entities share each operator, which overfits less if it moves more slowly than they do."

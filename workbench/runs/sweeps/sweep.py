@@ -292,7 +292,7 @@ class Sweep(FamilyRun[R]):
         """All, the best first, each with its `number`, `title`, validation `figure` and, once started, its `run`."""
         return sorted(self._trials(), key=lambda trial: trial.sort_key, reverse=True)
 
-    def _kept(self) -> str:
+    def _describe_saved(self) -> str:
         return "Its trials are kept."
 
     @property

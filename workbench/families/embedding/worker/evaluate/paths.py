@@ -41,7 +41,7 @@ def paths(model: ModelFiles, a: PlainName, b: PlainName, k: int) -> pa.Table:
     graph, stored = open_vectors(model)
     start, end = graph.find([a, b]).tolist()
     if start == end:
-        raise InputError(f"Both ends are {graph.names[start].as_py()!r}. Give two different entities.")
+        raise InputError(f"The head and the tail are both {graph.names[start].as_py()!r}. Give two different entities.")
     best_paths = find_paths(Splits.of(stored, model.root), start, end, k)
 
     steps = [edge for path in best_paths for edge in path.edges]
