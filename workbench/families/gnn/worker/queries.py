@@ -102,9 +102,9 @@ def confusion(outputs: ModelFiles, split: str) -> Matrix:
     probabilities = predictions[nodes]
     if truth.ndim == 1:
         num_classes = len(labels.classes)
-        counts = np.zeros((num_classes, num_classes), np.float32)
+        counts = np.zeros((num_classes, num_classes), np.int64)
         np.add.at(counts, (truth, probabilities.argmax(axis=1)), 1)
-        return Matrix(counts, labels.classes, labels.classes)
+        return Matrix(counts.astype(np.float32), labels.classes, labels.classes)
 
     predicted = probabilities > 0.5
     by_outcome = [((truth == true) & (predicted == guess)).sum(axis=0) for true, guess in OUTCOMES.values()]
