@@ -86,7 +86,7 @@ class Splits:
         """Yield the edges that the model has learnt from, in blocks."""
         for edges in self._stored_blocks("train"):
             if self.holdout:
-                yield edges.take(~np.isin(edges.hashes(), self._held_out.hashes()))
+                yield edges.take(~self._are_held_out(edges))
             else:
                 yield edges
         if len(self.inherited):
@@ -134,6 +134,12 @@ class Splits:
     @cached_property
     def _held_out(self) -> Edges:
         return Edges.join(self._stored_blocks("valid"))
+
+    def _are_held_out(self, edges: Edges) -> np.ndarray:
+        """Return a mask of the held-out edges. Hashing is slow, so only those with a held-out head are hashed."""
+        mask = np.isin(edges.head, self._held_out.head, kind="table")
+        mask[mask] = np.isin(edges.take(mask).hashes(), self._held_out.hashes())
+        return mask
 
     def _stored_blocks(self, split: str) -> Iterator[Edges]:
         """Yield the edges in a split's file, before any are moved to another split."""
