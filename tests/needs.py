@@ -5,6 +5,7 @@ Unmarked tests and those of the `spine` get the mark `quick`, by which `make tes
 
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
@@ -23,7 +24,10 @@ NEEDS = {
     "course": "a run of the course's notebooks or the manual's pages",
 }
 NEEDS_OF_FIXTURES = {"kernel": "kernel", "lab": "browser"}
-REFUSAL = "This test starts a Python process, such as a supervisor. Mark it with what it needs: see tests/needs.py."
+REFUSAL = (
+    "This test starts a Python process, such as a supervisor. Mark it with @pytest.mark.process, or with another "
+    'mark from "Writing a test" in CONTRIBUTING.md.'
+)
 
 _refused = []
 
@@ -66,7 +70,8 @@ def no_python_processes():
     def start_unless_python(self, args, *more, **options):
         if str(Path(sys.executable).parent) in str(args):
             self._child_created = False  # Popen's finalizer reads this
-            _refused.append(args)
+            if threading.current_thread() is not threading.main_thread():
+                _refused.append(args)
             pytest.fail(REFUSAL)
         start(self, args, *more, **options)
 

@@ -28,8 +28,6 @@ def test_runs_exports_and_saves_open(stored):
     assert (saved["flags"][:].tolist(), saved["nested"]["text"], saved["nested"][3][3]) == ([True, False], "é", 3)
 
 
-@pytest.mark.parametrize(
-    "name", ["embedding", *(pytest.param(n, marks=pytest.mark.slow) for n in ("cells", "gnn", "cnn"))]
-)
+@pytest.mark.parametrize("name", ["embedding", "cells", "gnn", "cnn"])
 def test_a_stored_run_resumes_on_its_stored_data(stored, name):
     assert wb.attach(name).resume(epochs=3).wait().history["epoch"].tolist() == [1, 2, 3]

@@ -20,7 +20,7 @@ table = pd.DataFrame({
     "rating": np.float32(0.1) + rows.astype("float32"),
     "account": 2**53 + 1 + rows,
     "review": "Good bread, and kind people. " * 5,
-    **{f"question {number}": "yes" for number in range(5)},
+    **{str(year): "yes" for year in range(2020, 2025)},
 })
 model = wb.read_vectors(np.random.default_rng(0).normal(size=(12, 4)), metadata=table)
 """
@@ -54,6 +54,7 @@ def test_the_card_is_compact_and_shows_values_as_they_are_and_the_menu_names_wha
     values = dict(zip(card.locator("dt").all_inner_texts(), card.locator("dd").all_inner_texts(), strict=True))
     exact = {"revenue": "73447.31", "postcode": "04751", "rating": "0.1", "account": "9007199254740993"}
     assert exact.items() <= values.items()
+    assert list(values)[:3] == ["kind", "revenue", "postcode"]  # the table's order, though some names are numbers
     box, plot = card.bounding_box(), view.locator(".plot").bounding_box()
     assert box["height"] < 400 and box["width"] <= 320
     assert plot["y"] <= box["y"] and box["y"] + box["height"] <= plot["y"] + plot["height"]

@@ -72,7 +72,8 @@ export class Points {
   // Return what a point's hover card shows.
   record(row) {
     const names = [...this.columns.keys()].filter((name) => this.menu.includes(name)); // in the table's own order
-    return { title: this.title(row), values: Object.fromEntries(names.map((name) => [name, this.value(name, row)])) };
+    const values = Object.fromEntries(names.map((name) => [name, this.value(name, row)]));
+    return { title: this.title(row), values, order: names }; // an object would list a name such as "2020" first
   }
 
   // Return the rows that pass a test.

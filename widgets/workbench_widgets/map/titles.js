@@ -66,7 +66,8 @@ export class Writing {
     this.hovered = point;
     card.hidden = this.ring.hidden = !point || !stage.sees(point.place);
     if (card.hidden) return;
-    const values = Object.entries(point.values).filter(([, value]) => value !== null);
+    const order = point.order ?? Object.keys(point.values);
+    const values = order.map((name) => [name, point.values[name]]).filter(([, value]) => value !== null);
     values.sort(([one], [other]) => (other === this.first) - (one === this.first));
     let count = Math.min(values.length, MOST_VALUES);
     do this.fillCard(point.title, values, count);
