@@ -51,7 +51,9 @@ def temporary_area(name: str, need: int = 0) -> Path:
         folder = area(name)
         if _has_room(folder, need):
             return folder
-    user = "" if sys.platform == "win32" else os.getuid()  # on Windows each user has a temporary folder already
+    user = ""  # on Windows each user has a temporary folder already
+    if sys.platform != "win32":
+        user = str(os.getuid())
     for find_parent in (tempfile.gettempdir, lambda: "/dev/shm"):
         with suppress(OSError):
             fallback = Path(find_parent()) / f"embedding-workbench-{user}"
