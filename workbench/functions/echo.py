@@ -56,7 +56,7 @@ class Echo:
     def _print_new_text(self) -> None:
         with self._attempt.log.open("rb") as log:
             log.seek(self._offset)
-            new_bytes = log.read(self._most_bytes - self._offset)
+            new_bytes = log.read(self._most_bytes - self._offset).rstrip(b"\0")  # a redraw may be truncating the log
         self._is_truncated = self._offset + len(new_bytes) >= self._most_bytes
         if not self._with_traceback and "error" in read_json(self._attempt.outcome):
             new_bytes = new_bytes.partition(TRACEBACK)[0]  # the notebook cell will raise the error itself

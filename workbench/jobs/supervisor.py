@@ -29,7 +29,7 @@ from workbench.jobs.detach import without_redirector
 from workbench.jobs.diagnosis import Evidence, judge
 from workbench.jobs.folder import Attempt
 from workbench.jobs.log import LogWriter
-from workbench.store.files import FULL_DISK_ERRORS, Json, read_json, remove, tail, write_json
+from workbench.store.files import FULL_DISK_ERRORS, Json, read_json, remove, replacing, tail, write_json
 from workbench.store.home import compiled_code_folder
 from workbench.units import GB
 
@@ -218,8 +218,9 @@ class Supervisor:
         self.evidence.stack = tail(self.attempt.fault, 20_000)
         for path in (*scratch, *self.attempt.job.leftovers(), self.attempt.reserve):
             remove(path)
-        with suppress(OSError):  # give back the space that was reserved for the outcome
-            os.truncate(self.attempt.outcome, len(self.attempt.outcome.read_bytes().rstrip()))
+        # Give back the space that was reserved for the outcome. Truncating it in place could show zeros to a reader.
+        with suppress(OSError), replacing(self.attempt.outcome) as trimmed:
+            trimmed.write_bytes(self.attempt.outcome.read_bytes().rstrip())
         with suppress(OSError):
             self.status["event_bytes"] = self.attempt.events.stat().st_size
         self.status.update(state="ended", time=time.time(), memory=0, verdict=judge(self.evidence))
