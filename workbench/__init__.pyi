@@ -29,6 +29,7 @@ from workbench.graphs.graph import Graph as Graph
 from workbench.graphs.graph_learning import read_deepgnn as read_deepgnn
 from workbench.graphs.graph_learning import read_ogb as read_ogb
 from workbench.graphs.pbg import read_pbg as read_pbg
+from workbench.io.options import table as table
 from workbench.jobs.run import Run as Run
 from workbench.models.family import Family as Family
 from workbench.models.loader import open_model as open_model

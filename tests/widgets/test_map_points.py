@@ -9,7 +9,7 @@ import pytest
 
 import workbench as wb
 from support import until
-from workbench.data.label_types import infer_type
+from workbench.io.column_types import infer_type
 from workbench.jobs import queries
 from workbench.maps.coloring import color_column
 from workbench.maps.contrast import sets_apart

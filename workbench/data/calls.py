@@ -3,11 +3,11 @@
 These are declarations. Each call's body is in the module of `worker/` that its decorator names.
 """
 
+from workbench.io.source import Source
 from workbench.jobs.calls import Output
 from workbench.jobs.remote import in_worker
-from workbench.store.files import Json
 
-Files = dict[str, list[Json]]  # the input files by role, each with its path, label, size and digest
+Files = dict[str, list[Source]]  # the input files by role
 PlainName = str | list[str]  # a bare name, or [type, name]
 
 

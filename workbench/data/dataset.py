@@ -5,11 +5,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from workbench.data import calls, sources
+from workbench.data import calls
 from workbench.data.importing import Import
 from workbench.data.layout import STORED_WARNINGS, DataFolder
 from workbench.display import Displayable
 from workbench.errors import InputError, suggest
+from workbench.io import sources
 from workbench.jobs.job import Job
 from workbench.jobs.tasks import task
 from workbench.store import leases

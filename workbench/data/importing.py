@@ -8,9 +8,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from workbench.data import sources
 from workbench.data.calls import Files
 from workbench.errors import InputError
+from workbench.io import sources
 from workbench.jobs.calls import Output
 from workbench.jobs.job import Job, Request
 from workbench.jobs.remote import Call
@@ -20,7 +20,7 @@ from workbench.store.checksums import find_damage, publish_once
 from workbench.store.files import check_disk, partial_name, remove
 
 # Increment this when a reader's output changes for the same input, so that old imports are not reused.
-READER_VERSION = 5
+READER_VERSION = 6
 
 Options = TypeVar("Options")
 
@@ -41,7 +41,7 @@ class Import(Generic[Options]):
         `area` is a subfolder, such as "graphs". `damage_in` returns a damaged file of a folder, or None.
         """
         content = {
-            role: [(file["label"], file["digest"], file.get("column_types")) for file in group]
+            role: [(file["label"], file["digest"], file["options"], file.get("column_types")) for file in group]
             for role, group in self.files.items()
         }
         identity = json.dumps([READER_VERSION, self.kind, content, self.options])

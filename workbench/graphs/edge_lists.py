@@ -6,7 +6,6 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from workbench.data import sources
 from workbench.data.importing import Import
 from workbench.errors import InputError
 from workbench.graphs import calls
@@ -14,6 +13,8 @@ from workbench.graphs.calls import EdgeOptions
 from workbench.graphs.graph import Graph
 from workbench.graphs.graph_learning import read_pyg
 from workbench.graphs.layout import MATRIX_SIDES, MOST_PARTITIONS
+from workbench.io import sources
+from workbench.io.options import checked_options
 from workbench.jobs.tasks import task
 from workbench.store.files import Json
 from workbench.units import parse_memory, whole_number
@@ -74,6 +75,7 @@ def read_edges(
             raise InputError("A torch_geometric object brings its own nodes, features and splits. Pass it alone.")
         return read_pyg(train, cap)
     given = {"train": train, **{split: part for split, part in (("valid", valid), ("test", test)) if part is not None}}
+    text = checked_options(header=header, delimiter=delimiter, comment=comment, quotes=quotes, encoding=encoding)
     options: EdgeOptions = {
         "columns": _checked_columns(columns),
         "types": _checked_types(types),
@@ -93,7 +95,7 @@ def read_edges(
     if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(train) and len(set(train.shape)) > 1:
         options["types"] = options["types"] or list(MATRIX_SIDES)
     with task("The import") as job:
-        files = {split: sources.gather(part, split, job.folder.inputs) for split, part in given.items()}
+        files = {split: sources.gather(part, split, job.folder.inputs, text) for split, part in given.items()}
         files["nodes"] = [] if nodes is None else [sources.gather_one(nodes, "nodes", job.folder.inputs)]
         files["features"] = [] if features is None else [_gather_features(features, job.folder.inputs)]
         options["name"] = sources.name_of(files["train"][0])

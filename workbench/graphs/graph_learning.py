@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from workbench.data import sources
 from workbench.data.importing import Import
 from workbench.data.layout import SPLITS
 from workbench.errors import InputError
 from workbench.graphs import calls
 from workbench.graphs.calls import DeepGnnOptions, OgbOptions
 from workbench.graphs.graph import Graph
+from workbench.io import sources
 from workbench.jobs.job import Job
 from workbench.jobs.tasks import task
 from workbench.store.files import PathLike, user_path

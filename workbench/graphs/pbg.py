@@ -6,15 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from workbench.data import sources
 from workbench.data.calls import Files
 from workbench.data.importing import Import
 from workbench.data.layout import SPLITS
-from workbench.data.sources import checked_types
 from workbench.errors import InputError, SpecError
 from workbench.graphs import calls
 from workbench.graphs.calls import PbgOptions
 from workbench.graphs.graph import Graph
+from workbench.io import sources
+from workbench.io.sources import checked_types
 from workbench.jobs.tasks import task
 from workbench.store.files import Json, PathLike, read_json, user_path
 from workbench.store.user_files import note_input

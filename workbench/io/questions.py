@@ -1,71 +1,123 @@
-"""What a reader asks when a file leaves doubt. A question is text, so that it serves as an error or a warning."""
+"""What a reader raises when a file can be read in more than one way.
+
+A Question reaches the kernel as an object. Printed, it has a line of arguments to paste for each offer. The launcher
+shows the same offers as buttons, and the command line as flags.
+"""
 
 import ast
 import json
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, Unpack
 
-MOST_ROWS, MOST_CELLS, LONGEST_CELL = 4, 12, 28
-_LEAD = "Pass one of these, of which the first is likeliest:"
-_ONLY = "Pass this:"
-_OFFER = re.compile(r'    ((?:"(?:[^"\\]|\\.)*"|[^"])*?)  # (.*)')
+from workbench.errors import InputError
+from workbench.io.options import SideTable, TableOptions
+from workbench.io.source import Source
+
+MOST_OFFERS = 4
+MOST_ROWS = 4
+MOST_COLUMNS = 12
+LONGEST_CELL = 28
+
+Arguments = dict[str, Any]
 
 
-class Offer(NamedTuple):
+@dataclass(frozen=True)
+class Offer:
+    """One way to read the input: `meaning` says it in plain words, and `arguments` are to be added to the call."""
+
     meaning: str
-    arguments: dict[str, Any]  # to add to the call
+    arguments: Arguments
 
 
-def question(problem: str, rows: Iterable[Sequence[str]], offers: Sequence[Offer]) -> str:
-    """The problem, the first rows, and a line to paste for each offer."""
-    lines = [f"    {as_python(offer.arguments)}  # {_one_line(offer.meaning)}" for offer in offers]
-    return "\n".join([problem, *_aligned(rows), *[_LEAD if offers[1:] else _ONLY] * bool(offers), *lines])
+@dataclass(eq=False)
+class Question(InputError):
+    """`problem` names the doubt, `offers` has the likeliest first, and `rows` shows the top of the table."""
+
+    problem: str
+    offers: Sequence[Offer]
+    rows: Sequence[Sequence[str]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.offers = list(self.offers[:MOST_OFFERS])
+        self.rows = [[_shortened(cell) for cell in row[:MOST_COLUMNS]] for row in self.rows[:MOST_ROWS]]
+        super().__init__(self.text(as_python))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Question, (self.problem, self.offers, self.rows)
+
+    def text(self, spell: Callable[[Arguments], str]) -> str:
+        """Return the whole message, in which `spell` writes out the arguments of each offer."""
+        lines = [self.problem, *self.aligned_rows()]
+        if len(self.offers) == 1:
+            lines.append("Pass this:")
+        elif self.offers:
+            lines.append("Pass one of these, of which the first is likeliest:")
+        lines += [f"    {spell(offer.arguments)}  # {_on_one_line(offer.meaning)}" for offer in self.offers]
+        return "\n".join(lines)
+
+    def aligned_rows(self) -> list[str]:
+        """Return the rows as indented lines, with their columns lined up."""
+        num_columns = max(map(len, self.rows), default=0)
+        widths = [max(len(row[index]) for row in self.rows if index < len(row)) for index in range(num_columns)]
+        return ["    " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in self.rows]
 
 
-def offers_in(text: str) -> list[Offer]:
-    """Those of a question, and none for any other message."""
-    lines = text.split("\n")
-    start = next((index + 1 for index, line in enumerate(lines) if line in (_LEAD, _ONLY)), len(lines))
-    return [Offer(found[2], _arguments(found[1])) for line in lines[start:] if (found := _OFFER.fullmatch(line))]
+def option_offer(source: Source, meaning: str, **options: Unpack[TableOptions]) -> Offer:
+    """Offer options for a table: as they are for a reader's main source, and inside `wb.table` for a side table."""
+    if "argument" not in source:
+        return Offer(meaning, dict(options))
+    return Offer(meaning, {source["argument"]: SideTable(source.get("given"), source["options"] | options)})
 
 
-def reworded(text: str, spell: Callable[[dict[str, Any]], str]) -> str:
-    """A message with the arguments of its offers spelt another way, as for a command line."""
-    for offer in offers_in(text):
-        text = text.replace(f"\n    {as_python(offer.arguments)}  # ", f"\n    {spell(offer.arguments)}  # ")
-    return text
-
-
-def as_python(arguments: dict[str, Any]) -> str:
+def as_python(arguments: Arguments) -> str:
+    """Write keyword arguments as they would stand in a call."""
     return ", ".join(f"{name}={literal(value)}" for name, value in arguments.items())
 
 
 def literal(value: object) -> str:
+    """Write a value as Python code. Unlike `repr`, this puts text in double quotes."""
+    if isinstance(value, SideTable):
+        source = "your_table" if value.source is None else literal(value.source)
+        return f"wb.table({source}, {as_python(dict(value.options))})"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{literal(key)}: {literal(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        items = ", ".join(map(literal, value))
-        return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
+    if isinstance(value, list):
+        return f"[{', '.join(map(literal, value))}]"
+    if isinstance(value, tuple):
+        return f"({literal(value[0])},)" if len(value) == 1 else f"({', '.join(map(literal, value))})"
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
+
+
+def _shortened(cell: str) -> str:
+    half = LONGEST_CELL // 2
+    return _on_one_line(cell if len(cell) <= LONGEST_CELL else f"{cell[: half - 1]}…{cell[-half:]}")
+
+
+def _on_one_line(text: str) -> str:
+    return re.sub(r"[^\S\xa0]", " ", text)
+
+
+# TO BE DELETED, with all below, once no caller is left.
+def question(problem: str, rows: Iterable[Sequence[str]], offers: Sequence[Offer]) -> str:
+    return str(Question(problem, offers, list(rows)))
+
+
+def offers_in(text: str) -> list[Offer]:
+    lines = text.split("\n")
+    start = next((index + 1 for index, line in enumerate(lines) if line.startswith("Pass ")), len(lines))
+    found = [re.fullmatch(r'    ((?:"(?:[^"\\]|\\.)*"|[^"])*?)  # (.*)', line) for line in lines[start:]]
+    return [Offer(one[2], _arguments(one[1])) for one in found if one]
+
+
+def reworded(text: str, spell: Callable[[dict[str, Any]], str]) -> str:
+    for offer in offers_in(text):
+        text = text.replace(f"\n    {as_python(offer.arguments)}  # ", f"\n    {spell(offer.arguments)}  # ")
+    return text
 
 
 def _arguments(python: str) -> dict[str, Any]:
     call = ast.parse(f"f({python})", mode="eval").body
     assert isinstance(call, ast.Call)
     return {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in call.keywords}
-
-
-def _aligned(rows: Iterable[Sequence[str]]) -> list[str]:
-    shown = [[_short(cell) for cell in row[:MOST_CELLS]] for row in list(rows)[:MOST_ROWS]]
-    widths = [max(len(row[index]) for row in shown if index < len(row)) for index in range(max(map(len, [[], *shown])))]
-    return ["    " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in shown]
-
-
-def _short(cell: str) -> str:
-    half = LONGEST_CELL // 2
-    return _one_line(cell if len(cell) <= LONGEST_CELL else f"{cell[: half - 1]}…{cell[-half:]}")
-
-
-def _one_line(text: str) -> str:
-    return re.sub(r"[^\S\xa0]", " ", text)

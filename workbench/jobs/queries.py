@@ -102,5 +102,5 @@ def _ask(call: Call[Any], text_storage: answers.TextStorage | None) -> tuple[Jso
     server = executors.chosen() or worker
     answer, payload = server.ask({"call": encode(call), "room": room(), "text_storage": text_storage})
     if "error" in answer:
-        raise tasks.OWN_ERRORS.get(answer["error"], WorkbenchError)(answer["message"])
+        raise tasks.own_error(answer) or WorkbenchError(answer["message"])
     return answer, payload

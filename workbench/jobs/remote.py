@@ -13,7 +13,7 @@ mypy checks the caller and the body against the declaration. Arguments are JSON 
 
 import gc
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Generic, ParamSpec, TypeVar
@@ -58,26 +58,36 @@ def in_worker(module: str, package: str = "") -> Callable[[Callable[P, R]], Decl
     return declare
 
 
-def encode(value: Any) -> Any:
-    """Convert to JSON values. Every dict is wrapped, so that a user's keys cannot be mistaken for our own."""
+def encode(value: Any, keep_tuples: bool = False) -> Any:
+    """Convert to JSON values. Every dict is wrapped, so that a user's keys cannot be mistaken for our own.
+
+    Tuples become lists, unless they are to be kept.
+    """
     if isinstance(value, str | int):  # first, since there may be millions of names
         return value
     if isinstance(value, Path):
         return {"path": str(value)}
     if is_dataclass(value):
-        return {"class": f"{type(value).__module__}:{type(value).__name__}", "fields": encode(vars(value))}
+        values = {field.name: getattr(value, field.name) for field in fields(value)}
+        return {"class": f"{type(value).__module__}:{type(value).__name__}", "fields": encode(values, keep_tuples)}
     if isinstance(value, dict):
-        return {"dict": {key: encode(inner) for key, inner in value.items()}}
-    return list(map(encode, value)) if isinstance(value, list | tuple) else value
+        return {"dict": {key: encode(inner, keep_tuples) for key, inner in value.items()}}
+    if isinstance(value, tuple) and keep_tuples:
+        return {"tuple": encode(list(value), keep_tuples)}
+    if isinstance(value, list | tuple):
+        return [encode(inner, keep_tuples) for inner in value]
+    return value
 
 
 def decode(value: Any) -> Any:
-    """Reverse `encode`. Tuples come back as lists."""
+    """Reverse `encode`."""
     match value:
         case {"path": path}:
             return Path(path)
-        case {"class": name, "fields": fields}:
-            return resolve_name(name)(**decode(fields))
+        case {"class": name, "fields": values}:
+            return resolve_name(name)(**decode(values))
+        case {"tuple": items}:
+            return tuple(decode(items))
         case {"dict": content}:
             return {key: decode(inner) for key, inner in content.items()}
     return list(map(decode, value)) if isinstance(value, list) else value

@@ -15,9 +15,9 @@ from workbench.jobs.calls import Output
 from workbench.jobs.diagnosis import Circumstances, explain
 from workbench.jobs.job import Job, Request, State, new_job
 from workbench.jobs.liveness import original_of
-from workbench.jobs.remote import Call, R
+from workbench.jobs.remote import Call, R, decode
 from workbench.store import home
-from workbench.store.files import partial_name, remove
+from workbench.store.files import Json, partial_name, remove
 
 # When a worker raises one of these, the kernel raises it again, with the same message.
 OWN_ERRORS = {error.__name__: error for error in (Damaged, InputError, SpecError, WorkbenchError)}
@@ -69,11 +69,20 @@ def failure(job: Job, state: State, kept: str, *, takes_memory: bool = False) ->
     subject = job.manifest["name"]
     if state.status != "failed":
         return WorkbenchError(f"{subject} was stopped. {kept}")
-    if verdict["cause"] in ("exception", "damaged") and verdict.get("error") in OWN_ERRORS:
-        return OWN_ERRORS[verdict["error"]](verdict["message"])
+    if verdict["cause"] in ("exception", "damaged") and (error := own_error(verdict)):
+        return error
     peak = state.report.get("peak", 0)
     cap = state.report.get("cap", 0)
     return RunFailed(explain(verdict, Circumstances(subject, kept, peak, cap, takes_memory=takes_memory)))
+
+
+def own_error(record: Json) -> WorkbenchError | None:
+    """Return the error that a worker raised on purpose, from its record of it, or None for any other error."""
+    if "whole_error" in record:
+        return decode(record["whole_error"])
+    if record.get("error") in OWN_ERRORS:
+        return OWN_ERRORS[record["error"]](record["message"])
+    return None
 
 
 def discard(job: Job) -> None:

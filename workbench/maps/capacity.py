@@ -5,9 +5,9 @@ from collections.abc import Container
 
 import pyarrow.parquet as pq
 
-from workbench.data.label_types import TEXT, infer_type
 from workbench.data.layout import DataFolder
 from workbench.errors import InputError
+from workbench.io.column_types import TEXT, infer_type
 from workbench.jobs import queries
 from workbench.maps.points import ROWS_AT_ONCE, metadata_types, open_parquet
 from workbench.store.checksums import checked

@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from workbench.data.label_types import TEXT, Column, infer_type, with_type
 from workbench.data.layout import DataFolder
+from workbench.io.column_types import TEXT, Column, infer_type, with_type
 from workbench.store.checksums import checked
 
 ROWS_AT_ONCE = 1000

@@ -12,8 +12,8 @@ from scipy import sparse
 
 import workbench as wb
 from workbench import extras
-from workbench.data import sources
 from workbench.families.vectors.worker.file_kinds import open_source
+from workbench.io import sources
 from workbench.io.questions import offers_in
 
 NAMES = ["the", '"', "#tag", "NA", "007", "café"]

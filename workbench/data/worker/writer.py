@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 
 from workbench.data import calls
 from workbench.data.calls import Files
-from workbench.data.label_types import infer_type, settle_types
 from workbench.data.layout import DEFAULT_TYPE, ENTITY, FORMAT, LIVE_POINTS, STORED_WARNINGS, Partitioning
 from workbench.data.worker.named import LABEL_PREFIX, NamedData
+from workbench.io.column_types import infer_type, settle_types
 from workbench.jobs.calls import Output
 from workbench.store.checksums import publish_once
 from workbench.store.files import Json, write_json

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from workbench.data import sources
 from workbench.errors import InputError, suggest
 from workbench.families.cells import matrix_files
+from workbench.io import sources
 from workbench.store.files import Json, user_path
 
 ENDINGS = re.compile(r"(?<=.)(\.(h5ad|h5|loom|mtx|csv|tsv|txt|parquet|gz|bz2|xz|zst|zip))+$")
@@ -116,7 +116,7 @@ def _gather_anndata(data: Any, layer: str | None, inputs: Path) -> tuple[dict[st
     """Only the chosen matrix and the names are copied. A backed matrix stays in its file."""
     import numpy as np
 
-    from workbench.data.label_types import types_of_frame
+    from workbench.io.column_types import types_of_frame
 
     label = "the AnnData"
     layers = [*[None] * (data.isbacked or data.X is not None), *["raw"] * (data.raw is not None), *data.layers]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from workbench.errors import InputError
-from workbench.io.questions import Offer, question
+from workbench.io.questions import Offer, Question
 
 DEEPEST, MOST_OFFERS = 3, 8
 # What a list is called. Where a folder has several, an earlier word goes first.
@@ -59,7 +59,7 @@ def _which_matrix(folder: Path, found: list[Path]) -> InputError:
             if len(offers) < MOST_OFFERS:
                 lists = " and ".join(path.name for path in lists_of(folder / name).values())
                 offers.append(Offer(f"with {lists}", {"layer": name}))
-    return InputError(question(f"{folder} holds {len(found):,} matrices. Give the file that you mean.", [], offers))
+    return Question(f"{folder} holds {len(found):,} matrices. Give the file that you mean.", offers)
 
 
 def lists_of(matrix: Path) -> dict[str, Path]:

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench import extras
-from workbench.data import sources
 from workbench.data.dataset import Dataset
 from workbench.data.importing import Import
 from workbench.errors import InputError
 from workbench.families.dna import calls
-from workbench.io.questions import Offer, question
+from workbench.io import sources
+from workbench.io.questions import Offer, Question
 from workbench.jobs import queries
 from workbench.jobs.tasks import task
 from workbench.store.files import Json, PathLike, user_path
@@ -159,7 +159,7 @@ def _table_of_targets(targets: Any, inputs: Path) -> Json:
         names = stems if len(set(stems)) == len(stems) else paths
         offer = Offer("a target for each file of peaks", {"targets": dict(zip(names, paths, strict=True))})
         problem = f"targets= takes one table, and {len(files)} files match. Files of peaks need a name each."
-        raise InputError(question(problem, [], [offer]))
+        raise Question(problem, [offer])
     (file,) = files
     as_given = str(targets) if isinstance(targets, str | os.PathLike) else file["path"]
     return {**file, "as_given": as_given}

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench import extras
-from workbench.data.sources import checked_encoding
 from workbench.display import views
 from workbench.errors import InputError, suggest
 from workbench.families.dna import arguments, calls
 from workbench.families.dna.data import Sequences, read_sequences
+from workbench.io.options import checked_encoding
 from workbench.jobs import queries
 from workbench.jobs.calls import ArrowTable, Output
 from workbench.jobs.remote import Call

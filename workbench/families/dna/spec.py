@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from workbench.data.sources import checked_encoding
 from workbench.errors import SpecError, suggest
 from workbench.families.dna.model import SequenceModel
+from workbench.io.options import checked_encoding
 from workbench.models.spec import EPOCHS, PATIENCE, SEED, Setting, Spec, setting, settings_of
 from workbench.store.files import Json, PathLike, user_path
 

@@ -7,12 +7,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from workbench.data import sources
 from workbench.data.importing import Import
 from workbench.errors import InputError, SpecError, suggest
 from workbench.families.embedding import calls
 from workbench.graphs.graph import Graph
 from workbench.graphs.pbg import load_config, locate
+from workbench.io import sources
 from workbench.jobs.tasks import task
 from workbench.store import leases
 from workbench.store.files import Json, PathLike

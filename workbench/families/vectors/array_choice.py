@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from workbench.errors import InputError
-from workbench.io.questions import Offer, question
+from workbench.io.questions import Offer, Question
 
 
 def choose_key(label: str, key: object, shapes: Mapping[str, tuple[int, ...]]) -> str:
@@ -18,4 +18,4 @@ def choose_key(label: str, key: object, shapes: Mapping[str, tuple[int, ...]]) -
     widest = sorted(tables.items(), key=lambda item: -item[1][1])[:12]
     offers = [Offer(f"{rows:,} vectors of {dim:,} numbers", {"key": name}) for name, (rows, dim) in widest]
     problem = "has several arrays that could be the vectors" if key is None else f"has no {key!r}"
-    raise InputError(question(f"{label} {problem}.", [], offers))
+    raise Question(f"{label} {problem}.", offers)

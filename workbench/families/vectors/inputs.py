@@ -8,12 +8,12 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from workbench.data import sources
 from workbench.data.calls import Files
 from workbench.errors import InputError
 from workbench.families.vectors import temporary_files
 from workbench.families.vectors.array_choice import choose_key
 from workbench.families.vectors.calls import VectorOptions
+from workbench.io import sources
 from workbench.models.loader import open_model
 from workbench.models.model import MANIFEST, Model
 from workbench.store.checksums import checked

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sized
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workbench.data import sources
 from workbench.errors import InputError
+from workbench.io import sources
 from workbench.store.files import Json, check_disk
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def write_frame(frame: "pd.DataFrame", path: Path, label: str, *, with_index: bo
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    from workbench.data.label_types import types_of_frame
+    from workbench.io.column_types import types_of_frame
 
     index = frame.index
     if with_index is None:

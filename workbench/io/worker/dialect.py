@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from workbench.errors import InputError
-from workbench.io.questions import Offer, question
+from workbench.io.questions import Offer, Question
 
 SPACES = " "
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", SPACES: "spaces", "::": "double colons"}
@@ -87,7 +87,7 @@ def detect(lines: list[str], label: str, quotes: bool, is_adjustable: bool = Fal
         if not is_adjustable:
             raise InputError(f"{problem} Save it with tabs between its columns.")
         offers = [Offer(f"rows like {Dialect(d, quotes).split(lines[-1])!r:.90}", {"delimiter": d}) for d in rivals]
-        raise InputError(question(f"{problem} Say which in delimiter=.", [], offers))
+        raise Question(f"{problem} Say which in delimiter=.", offers)
     return Dialect(rivals[0], quotes)
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench.errors import InputError
+from workbench.io.worker.account import file_account
 from workbench.io.worker.dialect import is_number
 from workbench.io.worker.file_kinds import open_table
 from workbench.io.worker.table import Row, Table
@@ -42,11 +43,6 @@ class Keyed:
         table, first = self.table, {"name": self.listed[0].as_py()}
         notes = [*table.notes(), *self.notes, *notes]
         return file_account(role, table.label, len(self.listed), table.reading, notes, first)
-
-
-def file_account(role: str, label: str, rows: int, form: str, notes: list[str], first: Json | None = None) -> Json:
-    source = {"split": role, "label": label, "rows": rows}
-    return {**source, "form": form, "notes": notes, "columns": {}, "first": first or {}}
 
 
 def read_keyed(

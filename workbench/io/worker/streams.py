@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from workbench.errors import InputError
-from workbench.io.questions import Offer, question
+from workbench.io.questions import Offer, Question, question
 from workbench.io.worker.decompression import is_packed, unpacked
 from workbench.units import MB, show_bytes
 
@@ -141,7 +141,7 @@ class TextStream:
         place, name = self._line + _line_ends(piece[:start]), (self.encoding or "utf-8").replace("utf", "UTF")
         problem = f"{self.label}, line {place:,} is not {name} text. Mend that line, or pass the file's own encoding=."
         is_first = may_ask and not self.encoding and piece[:start].isascii()
-        return InputError(question(problem, [], _other_readings(piece, self._first_foreign(piece)[1]) * is_first))
+        return Question(problem, _other_readings(piece, self._first_foreign(piece)[1]) * is_first)
 
     def _first_foreign(self, piece: bytes) -> tuple[int, bytes]:
         """The line of the first byte that is not UTF-8, and the first field that is not ASCII."""

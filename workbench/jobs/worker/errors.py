@@ -2,10 +2,12 @@
 
 import re
 import traceback
+from dataclasses import is_dataclass
 
-from workbench.errors import Damaged
+from workbench.errors import Damaged, WorkbenchError
 from workbench.jobs.context import Diverged, Exited, Verdict
 from workbench.jobs.redaction import Redactor
+from workbench.jobs.remote import encode
 from workbench.store.files import Json
 
 MOST_CHARACTERS = 4000  # of a message, and of a traceback; as JSON, both fit the space reserved for the outcome
@@ -20,6 +22,8 @@ def describe(error: BaseException, redactor: Redactor | None = None) -> Json:
     traceback_text = _shorten(redactor.output(_format_from_user_code(error)))
     message = redactor.output(_message_of(error))
     outcome: Json = {"error": type(error).__name__, "message": message[:MOST_CHARACTERS], "traceback": traceback_text}
+    if message == _message_of(error):  # it has no secrets
+        outcome.update(fields_of(error))
     if isinstance(error, OSError):
         outcome.update(errno=error.errno, filename=str(error.filename) if error.filename else error.filename)
     if isinstance(error, Diverged):
@@ -35,6 +39,13 @@ def describe(error: BaseException, redactor: Redactor | None = None) -> Json:
     elif isinstance(error, MemoryError) or re.search(TORCH_WORDS, message):
         outcome["cause"] = "out_of_memory"
     return outcome
+
+
+def fields_of(error: BaseException) -> Json:
+    """Return what the kernel needs to raise one of our errors that has fields, such as a reader's question."""
+    if isinstance(error, WorkbenchError) and is_dataclass(error):
+        return {"whole_error": encode(error, keep_tuples=True)}
+    return {}
 
 
 def _format_from_user_code(error: BaseException) -> str:

@@ -11,6 +11,7 @@ from workbench.errors import InputError, WorkbenchError
 from workbench.jobs import answers, calls
 from workbench.jobs.channel import Channel
 from workbench.jobs.remote import decode
+from workbench.jobs.worker.errors import fields_of
 from workbench.store.files import Json
 from workbench.units import MB, show_bytes
 
@@ -50,7 +51,7 @@ def answer(message: Json) -> tuple[Json, *tuple[Any, ...]]:
             check_room(packed.kernel_bytes, "This answer", "Ask for less at a time, or export it to a file")
         return packed.message, *packed.parts
     except WorkbenchError as error:
-        return {"error": type(error).__name__, "message": str(error)}, b""
+        return {"error": type(error).__name__, "message": str(error), **fields_of(error)}, b""
     except FileNotFoundError as error:
         return {"error": "InputError", "message": f"{error.filename or error} is gone: it was deleted or moved."}, b""
     except Exception as error:

@@ -17,7 +17,7 @@ from workbench.families.cells.worker.readers import study
 from workbench.families.cells.worker.readers.file_kinds import read_counts
 from workbench.families.cells.worker.readers.metadata import read_labels
 from workbench.families.cells.worker.samples import may_be_samples
-from workbench.io.worker.keyed import file_account
+from workbench.io.worker.account import file_account
 from workbench.store.files import Json
 
 ONE_FOR_EACH = "The sources share barcodes, so metadata= is best a list or dict, with a table for each source."

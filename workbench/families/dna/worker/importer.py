@@ -23,7 +23,7 @@ from workbench.families.dna.worker.readers.activity import Activity, compact, re
 from workbench.families.dna.worker.readers.genome import Genome
 from workbench.families.dna.worker.readers.loci import region_in
 from workbench.families.dna.worker.readers.sequence_tables import SequenceTable
-from workbench.io.worker.keyed import file_account
+from workbench.io.worker.account import file_account
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
 from workbench.store.checksums import publish_once

@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from workbench import extras
-from workbench.data.label_types import types_of_frame
 from workbench.errors import InputError
 from workbench.families.vectors.array_choice import choose_key
 from workbench.families.vectors.calls import VectorOptions
 from workbench.families.vectors.temporary_files import NUMBERS_AT_ONCE, check_shape
 from workbench.families.vectors.worker.source import Rows, Source
+from workbench.io.column_types import types_of_frame
 from workbench.io.worker.decompression import check_expansion
 from workbench.models.calls import ModelFiles
 from workbench.models.worker.queries import open_vectors

@@ -9,7 +9,7 @@ from statistics import fmean
 from workbench.errors import InputError, suggest
 from workbench.families.vectors.calls import Column, VectorOptions
 from workbench.families.vectors.worker.lists import printed_length
-from workbench.io.questions import Offer, question
+from workbench.io.questions import Offer, Question, question
 
 NUMBER = r"[-+]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf|infinity))"
 MISSING = {"", "NA", "N/A", "#N/A", "null", "NULL", "None"}
@@ -184,4 +184,4 @@ class Columns:
         return list(map(self._spelt, columns))
 
     def _ask(self, problem: str, offers: list[Offer]) -> InputError:
-        return InputError(question(f"{self.label} {problem}.", [self.titles] * self.has_header + self.sample, offers))
+        return Question(f"{self.label} {problem}.", offers, [self.titles] * self.has_header + self.sample)

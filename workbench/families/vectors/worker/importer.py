@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from workbench.arrays.worker.rows import RowFile
 from workbench.data.calls import Files
-from workbench.data.label_types import declared_types
 from workbench.data.layout import DEFAULT_TYPE, Partitioning
 from workbench.data.worker.writer import DataParts, write_data
 from workbench.errors import InputError
@@ -18,7 +17,8 @@ from workbench.families.vectors.temporary_files import NUMBERS_AT_ONCE
 from workbench.families.vectors.worker.file_kinds import open_source
 from workbench.families.vectors.worker.row_names import Naming
 from workbench.families.vectors.worker.source import Rows, Source
-from workbench.io.worker.keyed import file_account
+from workbench.io.column_types import declared_types
+from workbench.io.worker.account import file_account
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
 from workbench.models.model import write_model_manifest

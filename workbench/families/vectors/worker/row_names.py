@@ -13,7 +13,7 @@ from workbench.errors import InputError, suggest
 from workbench.families.vectors.calls import VectorOptions
 from workbench.families.vectors.worker.columns import MISSING, NAME_TITLES, REAL, WHOLE, is_numeric, kind_of
 from workbench.families.vectors.worker.source import Source
-from workbench.io.questions import Offer, question
+from workbench.io.questions import Offer, Question
 from workbench.io.worker.file_kinds import open_table
 from workbench.io.worker.keyed import read_keyed
 from workbench.io.worker.streams import TextStream
@@ -138,7 +138,7 @@ class Naming:
                 "If they say which vector a row is about, sort the table by them."
             )
             offer = Offer("if its rows are in the order of the vectors", {"names": title or False})
-            raise InputError(question(problem, [], [offer]))
+            raise Question(problem, [offer])
         return self.labels.pop(title)
 
     def _take_in_order(self, file: Json, columns: Text) -> None:
@@ -198,7 +198,7 @@ class Naming:
     def _check(self, names: pa.Array) -> None:
         if (empty := pc.index(names.fill_null(""), "").as_py()) >= 0:
             problem = f"{self._origin}, {self._unit} {self.places[empty]:,}: the name is missing. Fill it in."
-            raise InputError(question(problem, [], self._other_names()))
+            raise Question(problem, self._other_names())
         keys = names
         if "type" in self.labels and not _is_distinct(names):
             keys, self.is_typed = _with_types(self.labels["type"], names), True
@@ -207,7 +207,7 @@ class Naming:
             row, more = repeats[0], f" In all, {len(repeats):,} rows repeat a name." * (len(repeats) > 1)
             where = f"{self._unit}s {self.places[first[row]]:,} and {self.places[row]:,}"
             problem = f"{self._origin}, {where}: the name {names[row].as_py()!r:.80} is repeated.{more}"
-            raise InputError(question(f"{problem} Give each row a name of its own.", [], self._other_names()))
+            raise Question(f"{problem} Give each row a name of its own.", self._other_names())
 
     def _other_names(self) -> list[Offer]:
         distinct = [title for title, column in self.labels.items() if title and _is_distinct(column)]

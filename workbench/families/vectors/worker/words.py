@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from workbench.errors import InputError
 from workbench.families.vectors.worker.columns import NUMBER, is_header, is_numeric
 from workbench.families.vectors.worker.source import Rows, Source
-from workbench.io.questions import Offer, question
+from workbench.io.questions import Offer, Question
 from workbench.io.worker.decompression import unpacked
 from workbench.io.worker.streams import BLOCK_BYTES, TextStream
 from workbench.units import counted
@@ -69,7 +69,7 @@ def _decoded(word: bytes, label: str, place: int, encoding: str | None) -> str:
     except UnicodeError:
         problem = f"{label}, word {place:,} is not {encoding or 'UTF-8'} text. Pass the file's own encoding=."
         offer = Offer(f"to read it as {word[:40].decode('latin-1')!r}", {"encoding": "latin-1"})
-        raise InputError(question(problem, [], [offer])) from None
+        raise Question(problem, [offer]) from None
 
 
 def read_text(path: Path, label: str, encoding: str | None) -> Source | None:

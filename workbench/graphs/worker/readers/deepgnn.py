@@ -26,7 +26,7 @@ from workbench.graphs.worker.readers.deepgnn_lines import (
 from workbench.graphs.worker.readers.features import row_blocks
 from workbench.graphs.worker.readers.numbered import NumberedGraph
 from workbench.graphs.worker.spill import Spill
-from workbench.io.worker.keyed import file_account
+from workbench.io.worker.account import file_account
 from workbench.io.worker.streams import TextStream
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job

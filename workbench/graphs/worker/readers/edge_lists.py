@@ -16,7 +16,7 @@ from workbench.graphs.worker.readers.formats.reading import UNDIRECTED, EdgeRows
 from workbench.graphs.worker.schema import Schema
 from workbench.graphs.worker.spill import Spill, Vocabulary
 from workbench.io.questions import Offer, question
-from workbench.io.worker.keyed import file_account
+from workbench.io.worker.account import file_account
 from workbench.io.worker.numbers import as_numbers
 from workbench.io.worker.read_ahead import read_ahead
 from workbench.io.worker.table import Block

@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench.data.calls import Files
-from workbench.data.label_types import declared_types
 from workbench.data.layout import SPLITS, Partitioning
 from workbench.errors import InputError, suggest
 from workbench.graphs import calls
@@ -28,6 +27,7 @@ from workbench.graphs.worker.readers.summary import summary
 from workbench.graphs.worker.schema import Schema, by_listed_relation, types_from_label, with_types
 from workbench.graphs.worker.splitting import split_by_shares
 from workbench.graphs.worker.undirected import merge_copies
+from workbench.io.column_types import declared_types
 from workbench.io.questions import Offer
 from workbench.io.worker.read_ahead import read_ahead
 from workbench.jobs.calls import Output

@@ -21,7 +21,7 @@ from workbench.graphs.worker.edges import Edges
 from workbench.graphs.worker.readers.numbered import NumberedGraph
 from workbench.graphs.worker.readers.ogb_files import Array, Place, keys_of, text_rows
 from workbench.graphs.worker.readers.ogb_splits import load_split
-from workbench.io.worker.keyed import file_account
+from workbench.io.worker.account import file_account
 from workbench.jobs import limits
 from workbench.jobs.calls import Output
 from workbench.jobs.context import Context, this_job

@@ -11,7 +11,7 @@ from workbench.errors import InputError
 from workbench.families.cells.worker.counts import Counts
 from workbench.families.cells.worker.readers.lists import NameList
 from workbench.families.cells.worker.readers.names import WAYS_ROUND
-from workbench.io.questions import question
+from workbench.io.questions import Question, question
 from workbench.io.worker.decompression import unpacked
 from workbench.io.worker.matrices import MatrixMarket
 from workbench.io.worker.streams import BLOCK_BYTES
@@ -65,7 +65,7 @@ def _lists(files: Json, options: Json) -> tuple[NameList, NameList, str | None]:
         if not (evidence := bool(BY_CELL.search(first.label)) or first.likeness() - second.likeness()):
             problem = f"Cannot tell whether {first.label} or {second.label} lists the cells."
             rows = [[own.label, *own.columns[0][:4]] for own in (first, second)]
-            raise InputError(question(problem, rows, WAYS_ROUND))
+            raise Question(problem, WAYS_ROUND, rows)
         cells_in = "rows" if evidence > 0 else "columns"
     return (first, second, cells_in) if cells_in == "rows" else (second, first, cells_in)
 

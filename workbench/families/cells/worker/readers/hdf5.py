@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from workbench.data.label_types import types_of_frame
 from workbench.errors import InputError
 from workbench.families.cells.inputs import check_layer
 from workbench.families.cells.worker.counts import Counts
 from workbench.families.cells.worker.readers.names import NAMES, SYMBOLS, cell_names, gene_names
 from workbench.graphs.layout import CSR_PARTS
-from workbench.io.questions import Offer, question
+from workbench.io.column_types import types_of_frame
+from workbench.io.questions import Offer, Question
 from workbench.io.worker.matrices import sparse_from_blocks
 
 LOOM_CELLS = ("CellID", "obs_names", "cell_names", "_index")
@@ -127,7 +127,7 @@ def _read_tenx(file: h5py.File, label: str, layer: str | None) -> Counts:
         )
     if (layer or len(groups) > 1) and layer not in groups:
         offers = [Offer(f"the genome {name}", {"layer": name}) for name in groups]
-        raise InputError(question(f"{label} holds the genomes {groups}, and layer= chooses one.", [], offers))
+        raise Question(f"{label} holds the genomes {groups}, and layer= chooses one.", offers)
     group = file[layer or groups[0]]
     names = ["barcodes", *(["features/name", "features/feature_type"] if "features" in group else ["gene_names"])]
     cells, genes, *kinds = (group[name].asstr("utf-8")[:].tolist() for name in names)

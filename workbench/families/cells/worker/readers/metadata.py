@@ -8,9 +8,9 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench.data.label_types import declared_types
 from workbench.errors import InputError
 from workbench.families.cells.worker.counts import Counts, listing
+from workbench.io.column_types import declared_types
 from workbench.io.worker.keyed import read_keyed
 from workbench.io.worker.text import TextOptions
 from workbench.store.files import Json

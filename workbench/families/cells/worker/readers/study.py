@@ -9,9 +9,9 @@ import pandas as pd
 from anndata.utils import make_index_unique
 from scipy import sparse
 
-from workbench.data.label_types import TEXT
 from workbench.errors import InputError, suggest
 from workbench.families.cells.worker.counts import Counts, listing
+from workbench.io.column_types import TEXT
 from workbench.store.files import Json
 from workbench.units import counted
 

@@ -16,7 +16,7 @@ from workbench.families.cells.worker.counts import Counts, listing
 from workbench.families.cells.worker.readers import names
 from workbench.families.cells.worker.readers.layout import Layout, are_words
 from workbench.families.cells.worker.readers.summary_rows import leave_out_counters, leave_out_strays
-from workbench.io.questions import Offer, question
+from workbench.io.questions import Offer, Question
 from workbench.io.worker.dialect import is_number
 from workbench.io.worker.file_kinds import open_table
 from workbench.io.worker.matrices import sparse_from_blocks
@@ -67,7 +67,7 @@ def _way_round(table: Table, layout: Layout, opener: Callable[[], Table]) -> str
             f"Cannot tell whether the rows of {table.label} or its columns are the cells, which "
             'cells_in="rows" or cells_in="columns" says.'
         )
-        raise InputError(question(problem, [table.header or [], *table.sample], names.WAYS_ROUND))
+        raise Question(problem, names.WAYS_ROUND, [table.header or [], *table.sample])
     return "rows" if evidence > 0 else "columns"
 
 
@@ -195,7 +195,7 @@ def _read_long(table: Table, layout: Layout, columns: list[int], cells_in: str |
     if not cells_in and first == second:
         offers = [Offer("the second does", {"cells_in": "columns"}), Offer("the first does", {"cells_in": "rows"})]
         problem = f"{table.label} has a row for each count. Cannot tell which of its columns names the cells."
-        raise InputError(question(problem, [table.header or [], *table.sample], offers))
+        raise Question(problem, offers, [table.header or [], *table.sample])
     wanted = columns[:2][:: 1 if (cells_in == "rows" if cells_in else first > second) else -1]
     ends: tuple[list[pa.Array], ...] = ([], [])
     values = []

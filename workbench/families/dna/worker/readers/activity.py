@@ -14,7 +14,7 @@ from workbench.errors import InputError
 from workbench.families.dna.worker.readers.columns import CLASS_TITLES, MISSING, Columns, open_titled, truths
 from workbench.families.dna.worker.readers.loci import Region, region_in, region_of, title_key
 from workbench.families.dna.worker.readers.matching import Headers
-from workbench.io.worker.keyed import file_account
+from workbench.io.worker.account import file_account
 from workbench.io.worker.numbers import as_numbers
 from workbench.io.worker.table import Table
 from workbench.io.worker.text import TextOptions

@@ -13,8 +13,8 @@ from workbench.families.dna.worker.readers import fasta
 from workbench.families.dna.worker.readers.bed import PeakFile
 from workbench.families.dna.worker.readers.genome import Genome
 from workbench.families.dna.worker.readers.loci import chromosome_key
-from workbench.io.questions import Offer, question
-from workbench.io.worker.keyed import file_account
+from workbench.io.questions import Offer, Question
+from workbench.io.worker.account import file_account
 from workbench.io.worker.streams import TextStream
 from workbench.store.files import Json
 from workbench.units import counted
@@ -75,7 +75,7 @@ def refuse_peaks_as_table(table: Json, source: Json, encoding: str | None, scrat
         named = {table["label"].partition(".")[0]: table["as_given"]}
         offers = [] if "form" in table else [Offer("its peaks, as one target", {"targets": named})]
         remedy = "" if offers else ' For its peaks, pass targets={"name": frame}.'
-        raise InputError(question(problem + remedy, [list(map(str, row)) for row in rows], offers))
+        raise Question(problem + remedy, offers, [list(map(str, row)) for row in rows])
 
 
 def _reaches(stream: TextStream, places: dict[str, int]) -> bool:

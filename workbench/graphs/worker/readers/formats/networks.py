@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from workbench.data import sources
 from workbench.errors import InputError
 from workbench.graphs.worker.readers.column_names import named_roles
 from workbench.graphs.worker.readers.formats.lists import dialect_of
 from workbench.graphs.worker.readers.formats.reading import EdgeRows, Reading, Source, numbered_lines
+from workbench.io import sources
 from workbench.io.worker.streams import TextStream
 from workbench.io.worker.table import SAMPLE_ROWS
 from workbench.units import MB, show_bytes

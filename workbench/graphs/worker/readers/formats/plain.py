@@ -10,7 +10,7 @@ from workbench.graphs.worker.readers.evidence import ENOUGH_ROWS, NEVER, Evidenc
 from workbench.graphs.worker.readers.formats import lists
 from workbench.graphs.worker.readers.formats.matrices import could_be_matrix
 from workbench.graphs.worker.readers.formats.reading import Reading, Source
-from workbench.io.questions import Offer, question
+from workbench.io.questions import Offer, Question, question
 from workbench.io.worker.dialect import detect
 from workbench.io.worker.table import Row, Table
 
@@ -36,7 +36,7 @@ def refuse_what_is_no_table(source: Source) -> None:
         if found.delimiter != given and len(found.split(lines[-1])) > 1:
             problem = f"{source.label} is separated by {found.name}, and not by {given!r}. Leave delimiter= out."
             offer = Offer(f"rows like {found.split(lines[-1])!r:.90}", {"delimiter": found.delimiter})
-            raise InputError(question(problem, [], [offer]))
+            raise Question(problem, [offer])
 
 
 def read_plain(source: Source) -> Reading:
@@ -95,7 +95,7 @@ def _weigh(source: Source, evidence: Evidence, reading: Reading) -> Roles:
         if is_settled or not (ends and ends.seem_apart(*_titles(best, evidence))):
             return best
         problem = f"In {table.label}, the heads and the tails may be numbered apart. Say whether they are with types=."
-        raise InputError(question(problem, first_rows(table), list(_offers(source, evidence, best, is_best=True))))
+        raise Question(problem, list(_offers(source, evidence, best, is_best=True)), first_rows(table))
     raise InputError(_question(source, evidence, f"{table.label} {_doubt(best, evidence)}.", ranked, None))
 
 
@@ -219,7 +219,7 @@ def _ragged(source: Source, misfits: list[InputError]) -> InputError:
     if len(misfits) < max(2, len(source.table.sample) / 10) or not rows:
         return misfits[0]
     problem = f"{misfits[0]} Many lines differ in length, as those of an adjacency list do."
-    return InputError(question(problem, rows, _list_offers(source)))
+    return Question(problem, _list_offers(source), rows)
 
 
 def _is_turned(reading: Reading) -> bool:

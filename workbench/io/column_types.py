@@ -64,7 +64,7 @@ def types_of_frame(frame: "pd.DataFrame") -> dict[str, str]:
 
 
 def declared_types(sources: Iterable[Json]) -> dict[str, str]:
-    """Return the column types that these files (see `data.sources`) declare. Later files take precedence."""
+    """Return the column types that these files (see `sources`) declare. Later files take precedence."""
     types: dict[str, str] = {}
     for source in sources:
         if "column_types" in source:

@@ -1,6 +1,5 @@
 """Turn what a user gives as a table (paths, a glob, a DataFrame, a NetworkX graph, a matrix) into files."""
 
-import codecs
 import glob
 import hashlib
 import os
@@ -9,47 +8,67 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workbench.data.layout import SPLITS
 from workbench.errors import InputError, suggest
+from workbench.io.options import SideTable, TableOptions
+from workbench.io.options import checked_encoding as checked_encoding
+from workbench.io.source import Source
 from workbench.store import home
 from workbench.store.files import Json, read_json, stamp_of, user_path, write_json
 
 if TYPE_CHECKING:
     import pandas as pd
 
+SPLITS = ("train", "valid", "test")
 ROWS_AT_ONCE = 500_000
 REMEMBERED_BYTES = 2**25
 
 
-def gather(given: Any, argument: str, inputs: Path) -> list[Json]:
-    """One description for each file. Whatever is in memory is written into `inputs` first."""
+def gather(given: Any, argument: str, inputs: Path, options: TableOptions | None = None) -> list[Source]:
+    """Return a record for each file. Whatever is in memory is written into `inputs` first.
+
+    A reader passes its `options`, even if empty, for its main source. A side table has none, or those of `wb.table`.
+    """
+    own_options: TableOptions = {}
+    if isinstance(given, SideTable):
+        given, own_options = given.source, given.options
+    files = _files_of(given, argument, inputs)
+    for file in files:
+        file["options"] = (options or {}) | own_options
+        if options is None:
+            file["argument"] = argument
+            if isinstance(given, str | os.PathLike):
+                file["given"] = str(given)
+    return files
+
+
+def _files_of(given: Any, argument: str, inputs: Path) -> list[Source]:
     if isinstance(given, str | os.PathLike):
         return [describe(path, path.name) for path in _paths(given, argument)]
     if isinstance(given, list | tuple) and given and all(isinstance(one, str | os.PathLike) for one in given):
-        return [source for one in given for source in gather(one, argument, inputs)]
+        return [source for one in given for source in _files_of(one, argument, inputs)]
     frame, form = _as_frame(given, argument)
     inputs.mkdir(exist_ok=True)
     path = inputs / f"{argument}.parquet"
     _write_frame(frame, path)
-    source = {**describe(path, f"the {argument} {form}"), "form": form}
+    source: Source = {**describe(path, f"the {argument} {form}"), "form": form}
     if argument not in SPLITS:  # dates and categories are written as text
-        from workbench.data.label_types import types_of_frame
+        from workbench.io.column_types import types_of_frame
 
         source["column_types"] = types_of_frame(frame)
     return [source]
 
 
-def gather_one(given: Any, argument: str, inputs: Path) -> Json:
-    files = gather(given, argument, inputs)
+def gather_one(given: Any, argument: str, inputs: Path, options: TableOptions | None = None) -> Source:
+    files = gather(given, argument, inputs, options)
     if len(files) > 1:
         raise InputError(f"{argument}= takes one file, and {len(files)} match.")
     return files[0]
 
 
-def gather_matrix(given: Any, argument: str, inputs: Path) -> Json:
+def gather_matrix(given: Any, argument: str, inputs: Path, options: TableOptions | None = None) -> Source:
     """As `gather_one`, for numbers that may also come as an array, a tensor or a sparse matrix."""
-    if isinstance(given, str | os.PathLike) or hasattr(given, "columns"):
-        return gather_one(given, argument, inputs)
+    if isinstance(given, str | os.PathLike | SideTable) or hasattr(given, "columns"):
+        return gather_one(given, argument, inputs, options)
     import numpy as np
 
     from workbench.slicing import as_numpy
@@ -64,7 +83,7 @@ def gather_matrix(given: Any, argument: str, inputs: Path) -> Json:
     return {**describe(path, f"the {argument} array"), "form": "array"}
 
 
-def name_of(source: Json) -> str:
+def name_of(source: Source) -> str:
     """What to call the data that starts with this file."""
     if "form" in source:
         return source["form"]
@@ -73,13 +92,20 @@ def name_of(source: Json) -> str:
     return path.parent.name if stem.lower() in ("train", "edges", "graph") and path.parent.name else stem
 
 
-def describe(path: Path, label: str) -> Json:
+def describe(path: Path, label: str, options: TableOptions | None = None) -> Source:
     try:
         stamp = stamp_of(path)
         digest = _digest(path)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    return {"path": str(path), "label": label, "size": stamp[1], "stamp": stamp, "digest": digest}
+    return {
+        "path": str(path),
+        "label": label,
+        "size": stamp[1],
+        "stamp": stamp,
+        "digest": digest,
+        "options": options or {},
+    }
 
 
 def _digest(path: Path) -> str:
@@ -96,7 +122,7 @@ def _digest(path: Path) -> str:
     return digest
 
 
-def has_changed(source: Json) -> bool:
+def has_changed(source: Source) -> bool:
     return stamp_of(Path(source["path"])) != source["stamp"]
 
 
@@ -198,11 +224,3 @@ def checked_types(types: object) -> Json | None:
     if not isinstance(types, Mapping) or not all(isinstance(p, list | tuple) and len(p) == 2 for p in pairs):
         raise InputError('types= must give each relation its head and tail types, as in {"buys": ("user", "item")}.')
     return {str(relation): [str(end) for end in ends] for relation, ends in types.items()} or None
-
-
-def checked_encoding(encoding: str | None) -> str | None:
-    try:
-        "".encode(encoding or "utf-8")  # refuses codecs that are not for text, such as "hex"
-        return codecs.lookup(encoding).name if encoding else None
-    except (LookupError, TypeError):
-        raise InputError(f'encoding={encoding!r} is not known. Examples are "utf-8", "cp1252" and "utf-16".') from None

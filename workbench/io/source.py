@@ -1,0 +1,18 @@
+"""The record of one input file. The kernel makes it, in `sources`, and a worker reads the file by it."""
+
+from typing import Any, NotRequired, TypedDict
+
+from workbench.io.options import TableOptions
+
+
+class Source(TypedDict):
+    path: str
+    label: str  # how messages name it
+    size: int
+    stamp: Any  # by which a change to the file is noticed
+    digest: str
+    options: TableOptions  # what the user said about it
+    argument: NotRequired[str]  # of a side table: the reader's argument that it came in, such as "nodes"
+    given: NotRequired[str]  # of a side table that is a file: its path as the user wrote it
+    form: NotRequired[str]  # what it was in memory, such as "DataFrame". The file is then our own copy
+    column_types: NotRequired[dict[str, str]]  # see `column_types`
