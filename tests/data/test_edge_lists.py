@@ -21,6 +21,7 @@ import workbench as wb
 from support import clustered_edges, data
 from workbench.graphs.worker.name_table import NameTable
 from workbench.graphs.worker.readers.edge_lists import EdgeListReader
+from workbench.io import sources
 from workbench.io.worker import streams
 
 ODD = [
@@ -69,7 +70,7 @@ def read(tmp_path_factory):
         path = tmp_path_factory.mktemp("list") / "edges"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         reader = EdgeListReader({"text": text, "columns": columns, "types": None}, path.parent)
-        spill = reader.read("train", [{"path": str(path), "label": "edges"}], lambda *_: None)
+        spill = reader.read("train", [sources.describe(path, "edges", text)], lambda *_: None)
         names, relations = reader.entities.names.to_pylist(), list(reader.relations)
         rows = [row for block in spill.blocks() for row in zip(*block, strict=True)]
         return [(names[h], relations[r], names[t], *[float(w)] * reader.weighted) for h, r, t, w in rows]

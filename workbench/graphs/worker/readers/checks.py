@@ -23,7 +23,7 @@ _IF_HEADER = [Offer("the first row is no edge", {"header": True}), Offer("it is 
 
 def question_first_rows(reader: EdgeListReader, train: EdgeSource) -> list[str]:
     """A first row that shares nothing with the rest, in a graph where that is rare, is probably a header."""
-    unsure = [r for split, r in reader.readings if split == "train" and r.is_guess and not r.table.header]
+    unsure = [r for split, r in reader.readings if split == "train" and r.is_plain and not r.table.header]
     if reader.text_options.header is not None or not (copies := len(unsure)):  # each file may bring the same header
         return []
     if copies == 1 and _counts_the_rest(unsure[0], len(reader.entities.names), reader.files[0]["rows"]):
@@ -105,12 +105,12 @@ def _stands_out(reading: Reading) -> bool:
 def question_sides(reader: EdgeListReader, train: EdgeSource) -> list[str]:
     reading, names = reader.readings[0][1], reader.entities.names
     table, ends = reading.table, (reading.roles["head"], reading.roles["tail"])
-    if reader.is_prefixed or not reading.is_guess or not _are_numbers([row[i] for row in table.sample for i in ends]):
+    if reader.is_prefixed or not reading.is_plain or not _are_numbers([row[i] for row in table.sample for i in ends]):
         return []
     others = names.filter(pc.invert(pc.ascii_is_decimal(names)))
     if type_columns(table.header or []) or not _are_numbers(name.as_py() for name in others):
         return []
-    titles = reading.end_titles
+    titles = reading.end_names
     found = bipartite.Ends.of(names.cast(pa.float64()).to_numpy(), ((edges.head, edges.tail) for edges in train()))
     if not found.seem_apart(*titles):
         return []

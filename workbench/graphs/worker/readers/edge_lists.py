@@ -63,16 +63,16 @@ class EdgeListReader:
 
     def _open(self, split: str, file: Json) -> Reading:
         earlier, types = self.readings[0][1] if self.readings else None, self._options["types"]
-        source = Source(file, self.text_options, self._options["columns"], types is not None, self._scratch, earlier)
+        source = Source(file, self._options["columns"], types is not None, self._scratch, earlier)
         reading = open_edges(source, self._options.get("format"))
         if not reading.table.sample:
             return reading
         if types is not None:
-            reading.sides = (types[0], types[1]) if isinstance(types, list) else None
+            reading.types = (types[0], types[1]) if isinstance(types, list) else None
         elif not earlier:
-            self.is_prefixed = bool(reading.sides) or "head_type" in reading.roles
+            self.is_prefixed = bool(reading.types) or "head_type" in reading.roles
         elif not self.is_prefixed:
-            reading.sides = None  # the first file has one set of names
+            reading.types = None  # the first file has one set of names
         are_tables = earlier and not isinstance(earlier.table, EdgeRows) and not isinstance(reading.table, EdgeRows)
         if earlier and are_tables and ("relation" in earlier.roles) != ("relation" in reading.roles):
             raise InputError(
@@ -111,9 +111,9 @@ class EdgeListReader:
             known = [self.schema.relation(name, tuple(types), label) for name, *types in kinds]
         elif names is not None:
             encoded = names.dictionary_encode()
-            known = [self.schema.relation(name, reading.sides, label) for name in encoded.dictionary.to_pylist()]
+            known = [self.schema.relation(name, reading.types, label) for name in encoded.dictionary.to_pylist()]
         else:
-            return np.full(count, self.schema.relation("", reading.sides, label), np.int32)
+            return np.full(count, self.schema.relation("", reading.types, label), np.int32)
         return np.array(known, np.int32)[encoded.indices.to_numpy()]
 
     def _keys(self, names: pa.Array, relations: np.ndarray, end: str) -> pa.Array:
@@ -145,9 +145,9 @@ class EdgeListReader:
 
     def _account(self, split: str, reading: Reading, rows: int) -> None:
         table = reading.table
-        if reading.promised not in (None, rows):
+        if reading.declared_edges not in (None, rows):
             self.warnings.append(
-                f"{table.label} says that it has {reading.promised:,} edges, and it has {rows:,}. "
+                f"{table.label} says that it has {reading.declared_edges:,} edges, and it has {rows:,}. "
                 "If it was cut short, copy or download it again."
             )
         titles = table.header or [f"column {index + 1}" for index in range(table.width)]

@@ -70,7 +70,7 @@ def _read(source: Source, has_relations: bool) -> Reading:
         next(lines, None)
     edges = EdgeRows(_edges(lines, stream, dialect, has_relations), stream, "line")
     edges.form = f"separated by {dialect.name}"
-    return edges.as_reading(is_guess=not has_relations)
+    return edges.as_reading(is_plain=not has_relations)
 
 
 def _edges(

@@ -44,12 +44,12 @@ def read_matrix_market(source: Source) -> Reading:
         stream = source.stream()
         values = ((line, text) for line, text in numbered_lines(stream, ("%",)) if line > place)
         edges = EdgeRows(_dense_entries(values, rows, columns, symmetry, source.label), stream, "line")
-        return edges.as_reading(directed=directed, sides=sides)
-    table = source.open(header=False, skip=place)
+        return edges.as_reading(directed=directed, types=sides)
+    table = source.open(header=False, skip_lines=place)
     has_weights = field not in ("pattern", "complex") and table.width > 2
     roles = source.roles(table, {"head": 0, "tail": 1, **({"weight": 2} if has_weights else {})})
     is_turned = sides and roles["head"] == 1
-    return Reading(table, roles, directed, MATRIX_SIDES[::-1] if is_turned else sides, promised=entries)
+    return Reading(table, roles, directed, MATRIX_SIDES[::-1] if is_turned else sides, declared_edges=entries)
 
 
 def _dense_entries(
@@ -103,7 +103,7 @@ def read_adjacency_matrix(source: Source) -> Reading:
         chain(nodes, _cells(table, None if is_named else chain(rows, repeat("")), names)), table, table.unit
     )
     edges.form = table.form
-    return edges.as_reading(sides=None if is_square else MATRIX_SIDES)
+    return edges.as_reading(types=None if is_square else MATRIX_SIDES)
 
 
 def _cells(table: Table, row_names: Iterator[str] | None, names: list[str]) -> Iterator[tuple[int, Sequence[str]]]:

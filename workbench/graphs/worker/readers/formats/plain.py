@@ -46,12 +46,12 @@ def read_plain(source: Source) -> Reading:
     if misfits := table.misfits():
         raise _ragged(source, misfits) if source.columns is None else misfits[0]
     evidence = Evidence(table, may_have_header=source.options.header is None)
-    reading = Reading(table, {}, is_guess=True)
+    reading = Reading(table, {}, is_plain=True)
     reading.roles = _weigh(source, evidence, reading) if source.columns is None else chosen_roles(table, source.columns)
     if (
         source.columns is None
         and source.earlier
-        and column_names.are_turned(reading.end_titles, source.earlier.end_titles)
+        and column_names.are_turned(reading.end_names, source.earlier.end_names)
     ):
         reading.roles |= {"head": reading.roles["tail"], "tail": reading.roles["head"]}
     if source.lines and re.match(r"#\s*undirected graph", source.lines[0], re.IGNORECASE):  # as SNAP's files say
@@ -80,7 +80,7 @@ def _weigh(source: Source, evidence: Evidence, reading: Reading) -> Roles:
     (top, best), lead = ranked[0], ranked[0][0] - ranked[1][0] if ranked[1:] else CLEAR_LEAD
     if (earlier := source.earlier) and (earlier.table.header, earlier.table.width) == (table.header, table.width):
         roles = {role: index for role, index in earlier.roles.items() if not role.endswith("_type")}
-        if earlier.is_guess and (evidence.rows < ENOUGH_ROWS or top - _score_of(roles, ranked) < 2 * LEAD_OVER_USUAL):
+        if earlier.is_plain and (evidence.rows < ENOUGH_ROWS or top - _score_of(roles, ranked) < 2 * LEAD_OVER_USUAL):
             return roles
     if usual and (top - _score_of(usual, ranked) < LEAD_OVER_USUAL or not _is_explained(best, evidence)):
         if not _is_same(usual, best) or lead < CLEAR_LEAD or _may_be_matrix(evidence, table):
@@ -230,7 +230,7 @@ def _tell_sides_apart(reading: Reading, evidence: Evidence) -> None:
     """Where the table itself shows that one name stands for two things."""
     roles, typed = reading.roles, column_names.type_columns(reading.table.header or [])
     if _ends(roles, evidence) and column_names.are_two_kinds(*_titles(roles, evidence)):
-        reading.sides = bipartite.nouns_of(*_titles(roles, evidence))
+        reading.types = bipartite.nouns_of(*_titles(roles, evidence))
     elif typed and set(typed).isdisjoint(roles.values()):
         types = dict(zip(("head_type", "tail_type"), sorted(typed, reverse=_is_turned(reading)), strict=True))
         columns = map(evidence.columns.get, (roles["head"], roles["tail"], *types.values()))

@@ -1,4 +1,4 @@
-"""What a format is given, and what it makes of it."""
+"""What the reader of a format is given (an EdgeFile), and what it returns (a Reading)."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,72 +13,78 @@ import pyarrow as pa
 from workbench.graphs.worker.readers import column_names
 from workbench.graphs.worker.readers.columns import Choice, chosen_roles
 from workbench.graphs.worker.readers.evidence import Roles
+from workbench.io import source as io_source
 from workbench.io.worker.file_kinds import open_table
-from workbench.io.worker.streams import TextStream, first_lines
+from workbench.io.worker.lines import first_lines
+from workbench.io.worker.streams import TextStream
 from workbench.io.worker.table import SAMPLE_ROWS, Block, Row, Table
-from workbench.io.worker.text import MARKERS, TextOptions
-from workbench.store.files import Json
+from workbench.io.worker.text import TextOptions
 
 ROWS_AT_ONCE = 100_000
-UNDIRECTED = "undirected"  # in a column with the role "direction"
+UNDIRECTED = "undirected"  # a value in the column with the role "direction"
 
 
 @dataclass
 class Reading:
+    """A table of edges, the role of its columns, and whatever else the file says about the graph."""
+
     table: Table
-    roles: Roles  # may also have "head_type", "tail_type" and "direction"
+    roles: Roles  # head and tail; perhaps relation, weight, head_type, tail_type, direction and split
     directed: bool | None = None  # None if the file does not say
-    sides: tuple[str, str] | None = None  # the types of all heads and all tails
-    is_guess: bool = False  # whether the edges as a whole may yet put it in doubt
-    has_defaults: bool = False  # an edge may lack its relation or its weight, and weights of 1 mean none
-    promised: int | None = None  # how many edges the file says that it has
-    nodes: Json | None = None  # a table of the nodes that came with the edges
+    types: tuple[str, str] | None = None  # of all heads and of all tails
+    is_matrix: bool = False  # the graph is then undirected if the entries prove to be symmetric
+    is_plain: bool = False  # no format vouches for the reading, so it is checked against all the edges
+    has_defaults: bool = False  # an edge may lack its relation or its weight, and weights that are all 1 mean none
+    declared_edges: int | None = None  # any other number of rows is an error
+    numbered_nodes: dict[str, range] = field(default_factory=dict)  # for "head" and "tail": kept even without edges
+    nodes: io_source.Source | None = None  # a node table that came with the edges
     warnings: list[str] = field(default_factory=list)
 
     @property
-    def end_titles(self) -> list[str]:
+    def end_names(self) -> list[str]:
+        """The column names of the head and the tail, which are empty if there is no header."""
         return [column_names.titles_of(self.table)[self.roles[end]] for end in ("head", "tail")]
 
 
 @dataclass
-class Source:
-    """A file, with what the user said about it."""
+class EdgeFile:
+    """One file of edges, with what the call says about it."""
 
-    file: Json
-    options: TextOptions
+    source: io_source.Source
     columns: Choice
-    has_types: bool
+    has_types: bool  # whether the user gave types=
     scratch: Path
-    earlier: Reading | None  # of the import's first file
+    earlier: Reading | None = None  # of the import's first file
+    node_table: io_source.Source | None = None  # the user's nodes=
 
     @property
     def label(self) -> str:
-        return self.file["label"]
+        return self.source["label"]
 
     def has_suffix(self, suffix: str) -> bool:
         return bool(re.search(rf"\.{suffix}(\.(txt|gz|bz2|xz|zst|zip))*$", self.label, re.IGNORECASE))
 
-    def stream(self, may_be_xml: bool = False) -> TextStream:
-        return TextStream(Path(self.file["path"]), self.label, self.options.encoding, may_be_xml=may_be_xml)
-
     @cached_property
     def lines(self) -> list[str]:
-        """The first ones, if it is text."""
-        return [line.strip() for line in first_lines(Path(self.file["path"]), self.options.encoding)]
+        """The first lines, without the blanks around them. A file that is not text has none."""
+        return [line.strip() for line in first_lines(self.source)]
 
     @cached_property
     def body(self) -> list[str]:
-        """The first lines that are not blank or comments."""
-        return [line for line in self.lines if line and not line.startswith(MARKERS)]
+        """The first lines that are neither blank nor comments."""
+        return [line for line in self.lines if line and not line.startswith(("#", "%"))]
 
     def starts(self, pattern: str) -> bool:
+        """Return whether the body starts with this regular expression, in any case."""
         return bool(self.body and re.match(pattern, "\n".join(self.body[:20]), re.IGNORECASE))
 
     @cached_property
     def table(self) -> Table:
+        """The file as a table, where no format lays down its header or delimiter."""
         return self.open()
 
-    def open(self, **options: Any) -> Table:
+    def open(self, header: bool | None = None, delimiter: str | None = None, skip_lines: int = 0) -> Table:
+        """Open the file as a table. The arguments are what its format lays down."""
         chosen = list(self.columns.values() if isinstance(self.columns, dict) else self.columns or ())
 
         def is_header(first: Row, body: list[Row]) -> bool:
@@ -86,25 +92,47 @@ class Source:
                 first, body, chosen
             )
 
-        return open_table(self.file, replace(self.options, **options), is_header, self.scratch)
+        options = replace(self.options, skip=skip_lines, delimiter=delimiter or self.options.delimiter)
+        options = options if header is None else replace(options, header=header)
+        return open_table(self.file, options, is_header, self.scratch)
 
-    def roles(self, table: Table, own: Roles) -> Roles:
-        """The format's own, unless the user chose others."""
-        return own if self.columns is None or not table.sample else chosen_roles(table, self.columns)
+    def roles(self, table: Table, usual: Roles) -> Roles:
+        """Return the roles that the user chose with columns=, or else the format's usual ones."""
+        return usual if self.columns is None or not table.sample else chosen_roles(table, self.columns)
+
+    # GOING: file, options and stream.
+    @property
+    def file(self) -> Any:
+        return self.source
+
+    @property
+    def options(self) -> TextOptions:
+        said: Any = self.source["options"]
+        return TextOptions(**said, is_adjustable=True)
+
+    def stream(self, may_be_xml: bool = False) -> TextStream:
+        return TextStream(Path(self.file["path"]), self.label, self.options.encoding, may_be_xml=may_be_xml)
+
+
+Source = EdgeFile  # GOING
 
 
 class EdgeRows(Table):
-    """Edges that a parser yields one by one: where each is, then its head, relation, tail, weight and direction.
+    """A table of the edges that a parser yields one by one.
 
-    A row with no tail is a node, which may have no edges.
+    rows: the place of each edge in its file, and its head, relation, tail, weight and direction. The last two may be
+        left off. A row of one name is a node, which is kept even if it has no edges.
+    origin: the file, or the table that the rows are drawn from.
+    unit: what a place counts, such as "line".
     """
 
-    def __init__(self, rows: Iterable[tuple[int, Sequence[str]]], origin: TextStream | Table, unit: str) -> None:
+    def __init__(self, rows: Iterable[tuple[int, Sequence[str]]], origin: Any, unit: str) -> None:
         self.label, self.unit, self.form = origin.label, unit, ""
         self.header = ["head", "relation", "tail", "weight", "direction"]
         self.nodes: list[str] = []
         self.unused: list[str] = []  # attributes of the edges that have no role
-        self._origin, self._rows = origin, self._edges(rows)
+        self._origin = origin
+        self._rows = self._edges(rows)
         self._first = list(islice(self._rows, SAMPLE_ROWS))
         self.sample = [row for _, row in self._first]
 
@@ -116,9 +144,11 @@ class EdgeRows(Table):
                 yield place, [*row, "", ""][:5]
 
     def as_reading(self, **facts: Any) -> Reading:
+        """Return a Reading of these rows. `facts` are its other fields."""
         roles = {"head": 0, "relation": 1, "tail": 2, "weight": 3}
-        has_directions = any(row[4] for row in self.sample)
-        return Reading(self, roles | ({"direction": 4} if has_directions else {}), has_defaults=True, **facts)
+        if any(row[4] for row in self.sample):
+            roles["direction"] = 4
+        return Reading(self, roles, has_defaults=True, **facts)
 
     @property
     def reading(self) -> str:
@@ -131,17 +161,16 @@ class EdgeRows(Table):
             yield Block(columns, [place for place, _ in part])
 
     def share_read(self) -> float:
-        if isinstance(self._origin, Table):
-            return self._origin.share_read()
-        return self._origin.position / max(1, self._origin.path.stat().st_size)
+        return self._origin.share_read() if isinstance(self._origin, Table) else 0.0
 
     def notes(self) -> list[str]:
-        return [f"left out {', '.join(map(repr, self.unused))}"] * bool(self.unused)
+        return [f"left out {', '.join(map(repr, self.unused))}"] if self.unused else []
 
     def warnings(self) -> list[str]:
-        return self._origin.warnings()
+        return self._origin.warnings() if isinstance(self._origin, Table) else []
 
 
+# GOING
 def numbered_lines(stream: TextStream, comments: tuple[str, ...]) -> Iterator[tuple[int, str]]:
     """Those that are not blank or comments."""
     for first, block in stream.blocks():

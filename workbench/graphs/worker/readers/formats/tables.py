@@ -26,7 +26,7 @@ def read_konect(source: Source) -> Reading:
     has_weights = table.width > 2 and all(row[2] for row in table.sample)
     roles = source.roles(table, {"head": 0, "tail": 1, **({"weight": 2} if has_weights else {})})
     sides = ("left", "right") if kind == "bip" else None
-    return Reading(table, roles, directed=kind != "sym", sides=sides, has_defaults=source.columns is None)
+    return Reading(table, roles, directed=kind != "sym", types=sides, has_defaults=source.columns is None)
 
 
 def is_openke(source: Source) -> bool:
@@ -41,10 +41,10 @@ def is_openke(source: Source) -> bool:
 def read_openke(source: Source) -> Reading:
     if not (count := source.body and re.match(r'"?(\d+)[",;\t]*$', source.body[0])):
         raise InputError(f"{source.label} does not start with a count of triples, as OpenKE's do. Leave format= out.")
-    table = source.open(header=False, skip=source.lines.index(source.body[0]) + 1)
+    table = source.open(header=False, skip_lines=source.lines.index(source.body[0]) + 1)
     if table.sample and table.width != 3:
         raise InputError(f"{source.label} does not have OpenKE's three columns. Leave format= out.")
-    return Reading(table, source.roles(table, {"head": 0, "tail": 1, "relation": 2}), promised=int(count[1]))
+    return Reading(table, source.roles(table, {"head": 0, "tail": 1, "relation": 2}), declared_edges=int(count[1]))
 
 
 def _neo4j_ends(header: Row) -> dict[str, tuple[int, str | None]]:
@@ -69,7 +69,7 @@ def read_neo4j(source: Source) -> Reading:
     roles, spaces = source.roles(table, own), {head: head_space or "node", tail: tail_space or "node"}
     has_spaces = (head_space or tail_space) and {roles["head"], roles["tail"]} == {head, tail}
     sides = (spaces[roles["head"]], spaces[roles["tail"]]) if has_spaces else None
-    return Reading(table, roles, directed=True, sides=sides)
+    return Reading(table, roles, directed=True, types=sides)
 
 
 def _direction_column(table: Table) -> int | None:
