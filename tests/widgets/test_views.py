@@ -189,23 +189,26 @@ def run_code_of(launcher):
 
 
 def choose(launcher, python):
-    offers = (offer.children for box in launcher._file.questions.children for offer in box.children[1:])
+    offers = (offer.children for offer in launcher._file.question.children[1:])
     next(button for button, meaning in offers if html.escape(python) in meaning.value).click()
 
 
 @pytest.mark.process
 def test_the_launcher_takes_an_answer_for_one_file_and_gives_its_python(closing, graph, tmp_path, recwarn):
-    (file := tmp_path / "towns.csv").write_bytes("Łódź,Kraków\nKraków,Poznań\nPoznań,Łódź\n".encode("cp1250"))
+    (file := tmp_path / "towns.csv").write_bytes("Москва,Тверь\nТверь,Казань\nКазань,Москва\n".encode("cp1251"))
     view = closing(Launcher({"graph": graph}))
     view._data.value, view._file.path.value = "An edge list file", str(file)
-    asked = view._file.questions.children
-    assert "£ód" in view._reading.value and "3 entities" in view._estimate.value
+    asked = view._file.question.children
+    assert 2 <= len(asked) <= 5 and view._reading.value == ""
     view._fields["dim"].value, view._file.options.value = "8", "directed=False"
-    assert view._file.questions.children == asked, "a click that leaves a field must still find its button"
-    choose(view, 'encoding="cp1250"')
-    assert view._file.options.value == 'directed=False, encoding="cp1250"' and not view._file.questions.children
-    assert "Łódź" in view._reading.value and "£ód" not in view._reading.value
-    assert run_code_of(view).data.path == start(view).data.path and not view.run.data.directed
+    assert view._file.question.children == asked, "a click that leaves a field must still find its button"
+    choose(view, 'encoding="cp1251"')
+    assert view._file.options.value == 'directed=False, encoding="cp1251"' and not view._file.question.children
+    assert "Москва" in view._reading.value and "3 entities" in view._estimate.value
+    view._name.value = "Ann's towns"
+    by_code = run_code_of(view)
+    assert by_code.data.path == start(view).data.path and not view.run.data.directed
+    assert by_code.name == view.run.name == "Ann's towns"
     assert not [warning for warning in recwarn if warning.category is UserWarning]
     view._file.path.value = str(tmp_path / "other.csv")
     assert view._file.options.value == view._reading.value == "" and "other.csv" in view._problem.value
@@ -217,9 +220,21 @@ def test_the_launcher_starts_nothing_while_a_question_is_open(closing, graph, tm
     view._data.value, view._file.path.value = "An edge list file", str(file)
     view._start.click()
     assert view.run is None and "Choose how" in view._title.value and view._reading.value == view._code.value == ""
-    problem, (_, meaning) = (asked := view._file.questions.children[0].children)[0], asked[1].children
-    for shown in (problem.value, meaning.value):
-        assert "&lt;img" in shown and "<img" not in shown
+    problem, *offers = view._file.question.children
+    assert "&lt;img" in problem.value and 1 <= len(offers) <= 4
+    for shown in (problem, *(offer.children[1] for offer in offers)):
+        assert "<img" not in shown.value
+
+
+def test_the_launcher_takes_an_answer_about_a_side_table(closing, graph, tmp_path):
+    (edges := tmp_path / "edges.csv").write_text("source,target\na,b\nb,c\n")
+    (nodes := tmp_path / "nodes.csv").write_bytes("id,town\na,Москва\nb,Тверь\nc,Казань\n".encode("cp1251"))
+    view = closing(Launcher({"graph": graph}))
+    view._data.value, view._file.path.value = "An edge list file", str(edges)
+    view._file.options.value = f"nodes={str(nodes)!r}"
+    choose(view, 'encoding="cp1251"')
+    assert view._file.options.value == f'nodes=wb.table("{nodes}", encoding="cp1251")'
+    assert "3 entities" in view._estimate.value and "wb.table(" in view._code.value
 
 
 @pytest.mark.parametrize(

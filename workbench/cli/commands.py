@@ -1,24 +1,23 @@
 """The `workbench` command: thin wrappers for a terminal or a batch job."""
 
 import argparse
-import ast
 import os
 import re
 import shlex
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import workbench as wb
-from workbench.cli import doctor, tutorials
+from workbench.cli import doctor, flags, tutorials
 from workbench.data.layout import LIVE_POINTS
 from workbench.families.embedding.calls import compile_walks
 from workbench.families.embedding.spec import MAIN_SETTINGS
 from workbench.functions import echo
-from workbench.io.questions import literal, reworded
+from workbench.io.questions import Question
 from workbench.jobs.bars import wait_with_bar
 from workbench.jobs.job import Request
 from workbench.jobs.tasks import run_task, task
@@ -29,10 +28,8 @@ from workbench.store.files import user_path
 from workbench.store.user_files import is_output_of, new_file, writing
 from workbench.units import counted
 
-TAB = r"\t"  # how a flag spells a tab, since a real one would be copied from a terminal as spaces
 # The flags of `workbench train` that are passed on to `read_edges`.
-READING_FLAGS = ("valid", "test", "columns", "types", "directed", "format", "partitions", "memory")
-TEXT_FLAGS = ("header", "delimiter", "comment", "encoding")
+READING_FLAGS = ("valid", "test", "columns", "types", "directed", "format", "comment", "partitions", "memory")
 # The extension of a file name, with that of any compression, as in ".vec.gz".
 EXTENSION = re.compile(r"(?<=.)(\.[a-z][a-z0-9]*)?(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
 
@@ -42,6 +39,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
         return options.command(options) or 0
+    except Question as question:
+        print(f"workbench: {question.text(flags.as_flags)}", file=sys.stderr)
+        return 1
     except wb.WorkbenchError as error:
         print(f"workbench: {error}", file=sys.stderr)
         return 1
@@ -75,15 +75,13 @@ def _add_train_command(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser("train", help="train on an edge list, and print the metrics")
     parser.add_argument("edges", nargs="+", help="the training edges")
     for split in ("valid", "test"):
-        parser.add_argument(f"--{split}", type=_share_or_path, help="a file, or a share to hold out such as 0.05")
-    parser.add_argument("--columns", type=_list_or_literal, help="such as head,tail,None,weight")
-    parser.add_argument("--types", type=_list_or_literal, help="of the heads and the tails, such as user,item")
+        parser.add_argument(f"--{split}", type=flags.share_or_path, help="a file, or a share to hold out such as 0.05")
+    parser.add_argument("--columns", type=flags.list_or_literal, help="such as head,tail,None,weight")
+    parser.add_argument("--types", type=flags.list_or_literal, help="of the heads and the tails, such as user,item")
     parser.add_argument("--directed", action=argparse.BooleanOptionalAction, help="whether an edge holds one way only")
     parser.add_argument("--format", help="such as adjlist, where the file does not say")
-    parser.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether the first row is a header")
-    parser.add_argument("--delimiter", type=lambda text: text.replace(TAB, "\t"), help=f"such as ';' or '{TAB}'")
+    flags.add_text_flags(parser)
     parser.add_argument("--comment", help="what starts a comment line, or '' for none")
-    parser.add_argument("--encoding")
     parser.add_argument("--partitions", type=int)
     for name in MAIN_SETTINGS:
         setting = settings_of(wb.Embedding)[name]
@@ -106,12 +104,14 @@ def _add_map_command(commands: argparse._SubParsersAction) -> None:
     parser.add_argument("-o", "--output", metavar="PAGE", help="by default NAME-map.html, in this folder")
     parser.add_argument("--names", help="a file with a name on each line, or the column that has them")
     parser.add_argument("--no-names", dest="names", action="store_const", const=False, help="number the rows")
-    parser.add_argument("--metadata", help="a table whose first column is the name")
-    parser.add_argument("--key", type=_key, help="the array, or the columns, that the vectors are in")
+    parser.add_argument("--metadata", help="a table with a column of names, whose other columns colour the map")
+    parser.add_argument("--key", type=flags.one_or_several, help="the array, or the columns, that the vectors are in")
     parser.add_argument("--color", help="the column to colour by at first")
     parser.add_argument("--points", type=int, help="how many to show; by default all, up to a million")
-    parser.add_argument("--encoding")
+    flags.add_text_flags(parser)
     parser.add_argument("--memory", help="a cap for the import, such as 2GB")
+    flags.add_side_table_flags(parser, "names")
+    flags.add_side_table_flags(parser, "metadata")
     parser.set_defaults(command=_map)
 
 
@@ -146,62 +146,9 @@ def _add_doctor_command(commands: argparse._SubParsersAction) -> None:
     parser.set_defaults(command=_doctor)
 
 
-def _share_or_path(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text
-
-
-def _list_or_literal(text: str) -> object:
-    """Parse a list such as `a,,b`, in which an empty item is None, or a Python literal of a list, tuple or dict."""
-    if not text.startswith(("[", "{", "(")):
-        return [None if word in ("", "None") else word for word in text.split(",")]
-    try:
-        return ast.literal_eval(text)
-    except SyntaxError:
-        raise ValueError(text) from None
-
-
-def _key(text: str) -> object:
-    """Parse --key, which is one name or a list of names."""
-    return _list_or_literal(text) if "," in text or text.startswith("[") else text
-
-
-def _as_flags(arguments: dict[str, Any]) -> str:
-    """Spell keyword arguments as command-line flags, quoted for a shell."""
-    return " ".join(_as_flag(name, value) for name, value in arguments.items())
-
-
-def _as_flag(name: str, value: Any) -> str:
-    if isinstance(value, bool):
-        return f"--{name}" if value else f"--no-{name}"
-    is_list = isinstance(value, list | tuple) and len(value) > 1
-    if is_list and all(not word or str(word).isalnum() for word in value):
-        value = ",".join("" if word is None else str(word) for word in value)
-    text = value.replace("\t", TAB) if isinstance(value, str) else literal(value)
-    return f"--{name}={shlex.quote(text)}"
-
-
-@contextmanager
-def _asking_in_flags() -> Iterator[None]:
-    """While reading input, reword the arguments that an error suggests as command-line flags.
-
-    Warnings are silenced, since they are among the data's notes, which `_print_data` prints.
-    """
-    try:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            yield
-    except wb.InputError as error:
-        raise wb.InputError(reworded(str(error), _as_flags)) from None
-
-
-def _print_data(data: wb.Dataset) -> None:
-    """Print how the data was read, with the arguments that its notes suggest reworded as flags."""
-    text = repr(data)
-    for note in data.notes:
-        text = text.replace(note, reworded(note, _as_flags))
-    print(text)
+def _quietly() -> AbstractContextManager[None]:
+    """Silence a reader's warnings. They are among the data's notes, which the command prints."""
+    return warnings.catch_warnings(action="ignore", category=UserWarning)
 
 
 def _demo(options: argparse.Namespace) -> None:
@@ -223,10 +170,11 @@ def _map(options: argparse.Namespace) -> None:
     source = user_path(options.file)
     writer = f"map of {source}"  # recorded with the page, so that a second map of this source may replace it
     page = new_file(options.output or _default_page(source, writer))
-    given = {name: getattr(options, name) for name in ("names", "metadata", "key", "encoding", "memory")}
-    with _asking_in_flags():
+    given = {name: getattr(options, name) for name in ("key", "memory", *flags.TEXT_OPTIONS)}
+    given |= {name: flags.side_table(options, name) for name in ("names", "metadata")}
+    with _quietly():
         model = wb.read_vectors(options.file, **given)
-    _print_data(model.data)
+    print(repr(model.data))
     with writing(page, writer):
         model.map(options.points, color=options.color).to_html(page)
     print(f"The map is in {page}")
@@ -246,10 +194,10 @@ def _default_page(source: Path, writer: str) -> Path:
 def _train(options: argparse.Namespace) -> None:
     given = {name: value for name, value in vars(options).items() if value is not None}
     spec = wb.Embedding(**{name: given[name] for name in MAIN_SETTINGS if name in given})
-    reading_options = {name: given[name] for name in READING_FLAGS + TEXT_FLAGS if name in given}
-    with _asking_in_flags():
+    reading_options = {name: given[name] for name in READING_FLAGS + flags.TEXT_OPTIONS if name in given}
+    with _quietly():
         graph = wb.read_edges(options.edges, **reading_options)
-    _print_data(graph)
+    print(repr(graph))
     if options.export and user_path(options.export).is_file():
         new_file(options.export, writer=EXPORT)  # refuses to overwrite an input now, and not after the training
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:

@@ -80,7 +80,7 @@ def literal(value: object) -> str:
     """Write a value as Python code. Unlike `repr`, this puts text in double quotes."""
     if isinstance(value, SideTable):
         source = "your_table" if value.source is None else literal(value.source)
-        return f"wb.table({source}, {as_python(dict(value.options))})"
+        return f"wb.table({source}, {as_python(dict(value.options))})" if value.options else source
     if isinstance(value, dict):
         return "{" + ", ".join(f"{literal(key)}: {literal(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):

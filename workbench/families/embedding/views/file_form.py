@@ -1,7 +1,7 @@
 """The launcher's fields for an edge list file.
 
-Where a file is ambiguous, `read_edges` asks a question, as an error or a warning, and offers sets of arguments as
-answers. The form shows each question with a button for each answer.
+Where a file is ambiguous, `read_edges` raises a Question, which offers sets of arguments as answers. The form shows it
+with a button for each answer.
 """
 
 import ast
@@ -16,10 +16,10 @@ import ipywidgets as w
 from workbench.errors import InputError, suggest
 from workbench.graphs.edge_lists import read_edges
 from workbench.graphs.graph import Graph
-from workbench.io.questions import Offer, as_python, offers_in, question
+from workbench.io.options import table
+from workbench.io.questions import Offer, Question, as_python
 from workbench_widgets.core import markup
 from workbench_widgets.core.live_view import button, close_all
-from workbench_widgets.data.view import warnings_of
 
 EXAMPLE = 'header=True, delimiter=";"'
 
@@ -29,7 +29,7 @@ class Unanswered(Exception):
 
 
 class FileForm:
-    """The widgets `path`, `options` and `questions`. Every answer goes into `options`, where the user can edit it.
+    """The widgets `path`, `options` and `question`. Every answer goes into `options`, where the user can edit it.
 
     `on_change` is called when a field changes. `field_style` returns the style and layout of a field, as arguments.
     """
@@ -43,31 +43,27 @@ class FileForm:
             continuous_update=False,
             **field_style(),
         )
-        self.questions = w.VBox()
+        self.question = w.VBox()
         self._on_change = on_change
-        self._shown: tuple[list[str], bool] = ([], False)  # the questions, and whether they are only warnings
+        self._shown: Question | None = None
         self.path.observe(self._on_path_change, "value")
         self.options.observe(on_change, "value")
 
     def read(self) -> tuple[str, Graph]:
         """Read the file as it is now, which is quick if it is unchanged. Return the Python call and the graph."""
-        questions = []
-        graph = None
+        question = None
         try:
             path = self.path.value.strip()
             if not path:
                 raise InputError("Type the path of an edge list, and press Enter.")
             options = _parse_options(self.options.value)
-            with warnings.catch_warnings(action="ignore", category=UserWarning):  # the form shows them
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # the launcher shows them
                 graph = read_edges(path, **options)
-            questions = warnings_of(graph)
-        except InputError as error:
-            if not offers_in(str(error)):
-                raise
-            questions = [str(error)]
+        except Question as asked:
+            question = asked
             raise Unanswered from None
         finally:
-            self._show_questions(questions, is_warning=graph is not None)
+            self._show(question)
         arguments = f"{path!r}, {as_python(options)}" if options else repr(path)
         return f"wb.read_edges({arguments})", graph
 
@@ -78,22 +74,20 @@ class FileForm:
         else:
             self._on_change()
 
-    def _show_questions(self, questions: list[str], is_warning: bool) -> None:
+    def _show(self, question: Question | None) -> None:
         # A click on a button also leaves a field, which reads the file. If that replaced the buttons, the click
         # would be lost.
-        if (questions, is_warning) == self._shown:
+        if str(question) == str(self._shown):
             return
-        self._shown = (questions, is_warning)
-        old_boxes = self.questions.children
-        self.questions.children = [self._question_box(text, is_warning) for text in questions]
-        for box in old_boxes:
-            close_all(box)
+        self._shown = question
+        old_rows = self.question.children
+        self.question.children = self._rows_of(question) if question else []
+        for old_row in old_rows:
+            close_all(old_row)
 
-    def _question_box(self, text: str, is_warning: bool) -> w.VBox:
-        offers = offers_in(text)
-        offers_as_text = question("", [], offers)  # buttons take the place of this part of the message
-        problem = w.HTML(markup.message(text.replace(offers_as_text, ""), is_note=is_warning))
-        return w.VBox([problem, *map(self._offer_row, offers)])
+    def _rows_of(self, question: Question) -> list[w.Widget]:
+        problem = markup.message("\n".join([question.problem, *question.aligned_rows()]))
+        return [w.HTML(problem), *map(self._offer_row, question.offers)]
 
     def _offer_row(self, offer: Offer) -> w.HBox:
         meaning = markup.join(offer.meaning, markup.tag("pre", as_python(offer.arguments)))
@@ -104,13 +98,15 @@ class FileForm:
 
 
 def _parse_options(text: str) -> dict[str, Any]:
-    """Parse keyword arguments of `read_edges` whose values are literals. Nothing in the text is run."""
+    """Parse keyword arguments of `read_edges`: literals, or `wb.table` of literals. Nothing in the text is run."""
     try:
         match ast.parse(f"f({text}\n)", mode="eval").body:
             case ast.Call(ast.Name(), [], keywords) if all(keyword.arg for keyword in keywords):
-                options = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in keywords}
+                options = {str(keyword.arg): _value_of(keyword.value) for keyword in keywords}
             case _:
                 raise ValueError(text)
+    except InputError:
+        raise
     except (SyntaxError, TypeError, ValueError):
         raise InputError(f"“read with” takes arguments with plain values, such as {EXAMPLE}.") from None
     _path, *known_options = inspect.signature(read_edges).parameters
@@ -118,3 +114,11 @@ def _parse_options(text: str) -> dict[str, Any]:
         if name not in known_options:
             raise InputError(f"{name}= is no option of wb.read_edges. {suggest(name, known_options)}")
     return options
+
+
+def _value_of(node: ast.expr) -> Any:
+    match node:
+        case ast.Call(ast.Attribute(ast.Name("wb"), "table"), [source], keywords):
+            options = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in keywords}
+            return table(ast.literal_eval(source), **options)
+    return ast.literal_eval(node)

@@ -62,16 +62,17 @@ class Launcher(View):
         self._start = button("Start", self._handler(self._launch), "primary")
         self._data = w.Dropdown(options=[*self._graphs, BUILT_IN, FILE], description="data", **_field_style())
         self._file = FileForm(preview, _field_style)
+        self._name = w.Text(description="name", placeholder="of the run", continuous_update=False, **_field_style())
         self._fields = {name: _field(name, settings_of(Embedding)[name]) for name in MAIN_SETTINGS}
         self._reading = w.HTML()  # how the data was read
         self._estimate = w.HTML()
         self._code = w.HTML()
         self._started = w.VBox()  # the dashboard of the run, once there is one
-        form = w.VBox([self._data, self._file.path, self._file.options, *self._fields.values()])
-        outcome = w.VBox([self._reading, self._file.questions, self._estimate, self._code]).add_class("wide")
+        form = w.VBox([self._data, self._file.path, self._file.options, self._name, *self._fields.values()])
+        outcome = w.VBox([self._reading, self._file.question, self._estimate, self._code]).add_class("wide")
         body = row(form, outcome, cls="side-by-side")
         super().__init__(body, self._started, head=w.HBox([self._title, self._start]))
-        for control in (self._data, *self._fields.values()):
+        for control in (self._data, self._name, *self._fields.values()):
             control.observe(preview, "value")
         preview()
 
@@ -101,7 +102,7 @@ class Launcher(View):
     def _chosen_graph(self) -> tuple[str, Graph]:
         """Return a Python expression for the chosen graph, and the graph."""
         choice = self._data.value
-        for widget in (self._file.path, self._file.options, self._file.questions):
+        for widget in (self._file.path, self._file.options, self._file.question):
             show_if(widget, choice == FILE)
         if choice in self._graphs:
             graph = self._graphs[choice]
@@ -115,11 +116,15 @@ class Launcher(View):
         html = Markup()
         try:
             expression, graph = self._chosen_graph()
-            warnings = [] if self._data.value == FILE else warnings_of(graph)  # the file form shows a file's warnings
-            html = markup.join(introduction(graph), *(markup.message(text, is_note=True) for text in warnings))
+            warnings = [markup.message(text, is_note=True) for text in warnings_of(graph)]
+            html = markup.join(introduction(graph), *warnings)
         finally:
             self._reading.value = html
         return expression, graph
+
+    @property
+    def _run_name(self) -> str | None:
+        return self._name.value.strip() or None
 
     def _spec_from_fields(self) -> Embedding:
         given = {}
@@ -142,7 +147,8 @@ class Launcher(View):
         self._show_plan(plan, graph, available_memory)
 
         assignment = "" if expression == "graph" else f"graph = {expression}\n"
-        code = f"import workbench as wb\n\n{assignment}run = wb.train(graph, wb.{spec!r})\nrun"
+        naming = f", name={self._run_name!r}" if self._run_name else ""
+        code = f"import workbench as wb\n\n{assignment}run = wb.train(graph, wb.{spec!r}{naming})\nrun"
         self._code.value = markup.join(markup.tag("h4", "The same in Python"), markup.tag("pre", code, cls="code"))
         return graph, spec, code
 
@@ -165,7 +171,7 @@ class Launcher(View):
         is_double_click = key == self._last_start_key and clicked_at <= self._last_start_time + DOUBLE_CLICK_SECONDS
         if is_double_click:
             return
-        self.run = train(graph, spec)
+        self.run = train(graph, spec, name=self._run_name)
         self._started.children = [dashboard_of(self.run)]
         self._last_start_key = key
         self._last_start_time = time.monotonic()
