@@ -183,6 +183,9 @@ def test_the_launcher_starts_on_the_file_as_it_is_now(closing, home, tmp_path):
     assert start(view).data.num_entities == 5 and "5 entities" in view._estimate.value
 
 
+TOWNS = ("Москва", "Тверь", "Казань")
+
+
 def run_code_of(launcher):
     exec(html.unescape(re.search("<pre.*?>(.*)</pre>", launcher._code.value, re.DOTALL)[1]), variables := {})
     return variables["run"].stop()
@@ -195,7 +198,7 @@ def choose(launcher, python):
 
 @pytest.mark.process
 def test_the_launcher_takes_an_answer_for_one_file_and_gives_its_python(closing, graph, tmp_path, recwarn):
-    (file := tmp_path / "towns.csv").write_bytes("Москва,Тверь\nТверь,Казань\nКазань,Москва\n".encode("cp1251"))
+    (file := tmp_path / "towns.csv").write_bytes("{0},{1}\n{1},{2}\n{2},{0}\n".format(*TOWNS).encode("cp1251"))
     view = closing(Launcher({"graph": graph}))
     view._data.value, view._file.path.value = "An edge list file", str(file)
     asked = view._file.question.children
@@ -228,7 +231,7 @@ def test_the_launcher_starts_nothing_while_a_question_is_open(closing, graph, tm
 
 def test_the_launcher_takes_an_answer_about_a_side_table(closing, graph, tmp_path):
     (edges := tmp_path / "edges.csv").write_text("source,target\na,b\nb,c\n")
-    (nodes := tmp_path / "nodes.csv").write_bytes("id,town\na,Москва\nb,Тверь\nc,Казань\n".encode("cp1251"))
+    (nodes := tmp_path / "nodes.csv").write_bytes("id,town\na,{}\nb,{}\nc,{}\n".format(*TOWNS).encode("cp1251"))
     view = closing(Launcher({"graph": graph}))
     view._data.value, view._file.path.value = "An edge list file", str(edges)
     view._file.options.value = f"nodes={str(nodes)!r}"
