@@ -23,6 +23,7 @@ from workbench.families.dna.worker.readers.activity import Activity, compact, re
 from workbench.families.dna.worker.readers.genome import Genome
 from workbench.families.dna.worker.readers.loci import region_in
 from workbench.families.dna.worker.readers.sequence_tables import SequenceTable
+from workbench.families.dna.worker.split_tables import read_split_table
 from workbench.io.worker.account import file_account
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
@@ -112,7 +113,7 @@ class Importer:
         """None if they are to be drawn."""
         rule, report, activity = self._options["split"] or {}, self._report, self._activity
         if "split" in self._files:
-            return splitting.from_table(self._files["split"][0], names, self._encoding, self._scratch, report)
+            return read_split_table(self._files["split"][0], names, self._scratch, report)
         if "chromosomes" in rule:
             listed = activity.chromosomes if activity else None
             return splitting.by_chromosome(rule["chromosomes"], self._headers or self._names, listed, report)

@@ -4,8 +4,6 @@
 add notes and warnings to it for the user. `relatives` says which sequences are copies of each other, or overlap.
 """
 
-from pathlib import Path
-
 import numpy as np
 import pyarrow as pa
 
@@ -13,23 +11,12 @@ from workbench.data.layout import SPLITS
 from workbench.errors import InputError
 from workbench.families.dna.worker.leakage import LEFT_OUT, TEST, TRAIN, VALID, Relatives
 from workbench.families.dna.worker.readers.loci import chromosome_key, region_in
-from workbench.io.worker.keyed import read_keyed
 from workbench.io.worker.splits import split_numbers
-from workbench.io.worker.text import TextOptions
 from workbench.store.files import Json
 from workbench.units import counted
 
 SHARES = {"valid": 0.1, "test": 0.1}  # of a random split, by default
 MIN_TRAINING_TO_VALIDATE = 20  # with fewer training sequences, none is taken for validation
-
-
-def from_table(source: Json, names: pa.Array, encoding: str | None, scratch: Path, report: Json) -> np.ndarray:
-    """Read the splits from a table that has the sequences' names in one column."""
-    keyed = read_keyed(source, names, "the sequences", scratch, TextOptions(encoding=encoding))
-    report["files"].append(keyed.account("split", []))
-    report["warnings"] += keyed.table.warnings()
-    columns = keyed.labels(keyed.rows_of(names))
-    return from_columns(list(columns.values()), source["label"], report)
 
 
 def from_columns(columns: list[pa.Array], label: str, report: Json) -> np.ndarray:

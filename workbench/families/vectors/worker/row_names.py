@@ -12,10 +12,16 @@ from workbench.data.calls import Files
 from workbench.errors import InputError, suggest
 from workbench.families.vectors.calls import VectorOptions
 from workbench.families.vectors.worker.columns import MISSING, NAME_TITLES, REAL, WHOLE, is_numeric, kind_of
+from workbench.families.vectors.worker.metadata import (
+    Metadata,
+    join_metadata,
+    metadata_of_numbered,
+    metadata_of_unnamed,
+)
 from workbench.families.vectors.worker.source import Source
 from workbench.io.questions import Offer, Question
 from workbench.io.worker.file_kinds import open_table
-from workbench.io.worker.keyed import read_keyed
+from workbench.io.worker.joins import with_types
 from workbench.io.worker.streams import TextStream
 from workbench.io.worker.text import TextOptions
 from workbench.store.files import Json
@@ -64,9 +70,9 @@ class Naming:
             self.labels["original name"] = self.labels.pop(own)
         self._check(names := names.cast(pa.large_string()))
         if metadata and asked is False:
-            self._beside_numbers(metadata, names, former)
+            self._add(metadata_of_numbered(metadata, len(names), former, self.scratch))
         elif metadata:
-            self._join(metadata, names)
+            self._add(join_metadata(metadata, names, self.labels["type"] if self.is_typed else None, self.scratch))
         self.labels.pop("", None)  # row numbers, as pandas and R write them
         return names
 
@@ -120,80 +126,20 @@ class Naming:
 
     def _from_metadata(self, file: Json, title: str | None) -> pa.Array:
         """The vectors have no names, so the table's rows are theirs, in order."""
-        columns, numbers = self._in_order(file, self._read(file)), _numbers(len(self.places))
-        self._take_in_order(file, columns)
-        self._origin, self._unit, self.places = file["label"], "row", np.arange(len(numbers))
-        if title is not None:
-            if title not in self.labels:
-                raise self._no_column(title)
-            return self.labels.pop(title)
-        title, *others = columns
-        if not title and others and columns[title].equals(numbers):
-            title = others[0]
-        if _are_labels(first := columns[title]) and title.lower() not in NAME_TITLES:
-            return numbers
-        if not first.equals(numbers) and pc.all(pc.is_in(numbers, first)).as_py():
-            problem = (
-                f"The {f'column {title!r}' if title else 'index'} of {file['label']} has row numbers, shuffled. "
-                "If they say which vector a row is about, sort the table by them."
-            )
-            offer = Offer("if its rows are in the order of the vectors", {"names": title or False})
-            raise Question(problem, [offer])
+        metadata = metadata_of_unnamed(file, len(self.places), title is not None, self.scratch)
+        self._add(metadata)
+        self._origin, self._unit, self.places = file["label"], "row", np.arange(len(self.places))
+        title = metadata.name_column if title is None else title
+        if title is None:
+            return _numbers(len(self.places))
+        if title not in self.labels:
+            raise self._no_column(title)
         return self.labels.pop(title)
 
-    def _take_in_order(self, file: Json, columns: Text) -> None:
-        self.labels |= columns
-        self.notes.append(f"took the rows of {file['label']} in order")
-
-    def _beside_numbers(self, file: Json, numbers: pa.Array, former: pa.Array | None) -> None:
-        """Rows that we numbered take the table's in order, unless it has their former names, or clearly the numbers."""
-        title, first = next(iter((columns := self._read(file)).items()))
-        keys = [column for column in columns.values() if former is not None and _names_rows(column, former)]
-        if former is not None and keys and not keys[0].cast(former.type).equals(former):
-            return self._match(file, former)
-        is_key = title.lower() in NAME_TITLES or len(first) != len(numbers)
-        if is_key and not _are_labels(first) and pc.all(pc.is_in(first, numbers.cast(first.type))).as_py():
-            return self._match(file, numbers)
-        return self._take_in_order(file, self._in_order(file, columns))
-
-    def _join(self, file: Json, names: pa.Array) -> None:
-        columns = self._read(file) if "form" in file else {}
-        if not columns or any(_names_rows(column, names) for column in columns.values()):
-            return self._match(file, names)
-        index = columns.get("")
-        is_numbered = index is not None and len(columns) > 1 and pc.all(pc.ascii_is_decimal(index)).as_py()
-        if is_numbered and not pc.any(pc.is_in(names, pc.cast(index, names.type))).as_py():
-            if len(columns[""]) == len(names) and (np.diff(pc.cast(index, pa.int64()).to_numpy()) < 0).any():
-                raise InputError(
-                    "The metadata has no names, and its index shows that its rows were reordered. If they are in the "
-                    "order of the vectors, give its reset_index(drop=True). Otherwise put the names first."
-                )
-            del columns[""]  # left over from filtering
-        title, first = next(iter(columns.items()))
-        if not _are_labels(first):
-            return self._match(file, names)
-        if len(first) != len(names):
-            raise InputError(
-                f"The first column of the metadata, {title!r}, repeats, so it cannot hold the names. "
-                f"Put the names first, or give a row for each of the {len(names):,} vectors, in order."
-            )
-        return self._take_in_order(file, columns)
-
-    def _match(self, file: Json, names: pa.Array) -> None:
-        options = TextOptions(encoding=self.options["encoding"])
-        keyed = read_keyed(file, names, "the vectors", self.scratch, options, self.is_typed, lambda own: own)
-        if self.is_typed and "type" in keyed.cells:
-            listed = _with_types(keyed.cells.pop("type"), keyed.listed)
-            rows = pc.index_in(_with_types(self.labels["type"], names), listed)
-        else:
-            rows = keyed.rows_of(names)
-        self.labels |= keyed.labels(rows)
-        self.notes += keyed.notes
-        self.warnings += keyed.table.warnings()
-        if rows.null_count:
-            example = names.filter(rows.is_null())[0].as_py()
-            lacking = f"{rows.null_count:,} of the {len(names):,} vectors, such as {example!r}"
-            self.warnings.append(f"There is no row in {file['label']} for {lacking}. Their metadata is left empty.")
+    def _add(self, metadata: Metadata) -> None:
+        self.labels |= metadata.labels
+        self.notes += metadata.notes
+        self.warnings += metadata.warnings
 
     def _check(self, names: pa.Array) -> None:
         if (empty := pc.index(names.fill_null(""), "").as_py()) >= 0:
@@ -201,7 +147,7 @@ class Naming:
             raise Question(problem, self._other_names())
         keys = names
         if "type" in self.labels and not _is_distinct(names):
-            keys, self.is_typed = _with_types(self.labels["type"], names), True
+            keys, self.is_typed = with_types(self.labels["type"], names), True
         first = pc.index_in(keys, keys).to_numpy()
         if len(repeats := np.flatnonzero(first != np.arange(len(first)))):
             row, more = repeats[0], f" In all, {len(repeats):,} rows repeat a name." * (len(repeats) > 1)
@@ -227,19 +173,6 @@ def _numbers(count: int) -> pa.Array:
 
 def _is_distinct(column: pa.Array) -> bool:
     return len(column.unique()) == len(column)
-
-
-def _are_labels(column: pa.Array) -> bool:
-    """Names may repeat by mistake, but not as often as labels do."""
-    return len(column.unique()) <= 0.8 * len(column)
-
-
-def _names_rows(column: pa.Array, names: pa.Array) -> bool:
-    return not _are_labels(column) and pc.mean(pc.is_in(column.cast(names.type), names)).as_py() > 0.5
-
-
-def _with_types(types: pa.Array, names: pa.Array) -> pa.Array:
-    return pc.binary_join_element_wise(types.cast(pa.string()).fill_null(""), names.cast(pa.string()), "\0")
 
 
 def _has_titles(first: list[str], body: list[list[str]]) -> bool:
