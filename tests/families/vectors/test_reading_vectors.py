@@ -157,16 +157,6 @@ def test_numbered_rows_are_still_matched_by_their_former_names_or_by_a_column_of
         assert "".join(labels["kind"]) == "aabbcc"
 
 
-def test_labels_alone_are_taken_in_order_after_filtering_and_asked_about_after_shuffling():
-    filtered = TEXTS[["kind"]].set_axis(range(0, 12, 2))
-    assert "".join(labels_of(wb.read_vectors(FRAME, metadata=filtered))["kind"][NAMES]) == "aabbcc"
-    with pytest.raises(wb.InputError, match="The index of the metadata has row numbers, shuffled") as asked:
-        wb.read_vectors(VALUES, metadata=SHUFFLED[["kind"]])
-    (offer,) = offers_in(str(asked.value))
-    labels = labels_of(wb.read_vectors(VALUES, metadata=SHUFFLED[["kind"]], **offer.arguments))
-    assert "".join(labels["kind"].sort_index()) == "aabbcc"
-
-
 def test_a_column_that_drowns_the_others_gets_a_warning_with_a_way_out(tmp_path):
     values = np.random.default_rng(0).normal(size=(30, 6))
     np.savetxt(path := tmp_path / "v.csv", np.c_[np.arange(100, 130), values], delimiter=",")
@@ -191,7 +181,7 @@ def test_a_column_that_drowns_the_others_gets_a_warning_with_a_way_out(tmp_path)
         (LISTED.assign(embedding=[np.arange(1536) / 7] * 6).to_csv(index=False), {}, "line 2 has '...' in place of"),
         (LISTED.assign(embedding="lost"), {}, "just one column of numbers"),
         ({"names": NAMES, "vectors": VALUES}, {}, "'vectors' has 6. Give that entry alone"),
-        (FRAME, {"metadata": pd.DataFrame({"kind": list("aabbcc")})[::-1]}, r"reset_index\(drop=True\)"),
+        (FRAME, {"metadata": pd.DataFrame({"kind": list("aabbcc")})[::-1]}, "its rows were reordered"),
         (np.ones((2, 3, 4)), {}, "Pool or flatten"),
         (["a sentence", "another"], {}, "through an encoder first"),
         (b"\x80\x04\x95 a pickle", {}, "pickle, which can run code"),

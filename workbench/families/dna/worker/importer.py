@@ -113,7 +113,10 @@ class Importer:
         """None if they are to be drawn."""
         rule, report, activity = self._options["split"] or {}, self._report, self._activity
         if "split" in self._files:
-            return read_split_table(self._files["split"][0], names, self._scratch, report)
+            table = self._files["split"][0]
+            if self._encoding:
+                table["options"].setdefault("encoding", self._encoding)
+            return read_split_table(table, names, self._scratch, report)
         if "chromosomes" in rule:
             listed = activity.chromosomes if activity else None
             return splitting.by_chromosome(rule["chromosomes"], self._headers or self._names, listed, report)

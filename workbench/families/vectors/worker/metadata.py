@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from workbench.errors import InputError
 from workbench.io.source import Source
 from workbench.io.worker.joins import Known, SideRows, are_labels, is_key_name
+from workbench.io.worker.tables import Expected, open_table
 
 ORDER = "the vectors"
 
@@ -83,6 +84,20 @@ def metadata_of_unnamed(source: Source, count: int, is_column_chosen: bool, scra
         raise side.question(problem, [side.key_offer(first), side.order_offer(ORDER)])
     has_names = is_key_name(side.header[first]) or not are_labels(column)
     return _in_order(side, first if has_names else None)
+
+
+def read_rows(source: Source, count: int, scratch: Path) -> dict[str, pa.Array]:
+    """Return the columns of a table that came with the vectors, and has a row for each. The first has their names."""
+    expected = None
+    if source.get("is_projector"):  # its metadata.tsv has no quoting, and a header only if it has several columns
+        source = source | {"options": source["options"] | {"comment": "", "quotes": False}}
+        expected = Expected(delimiter="\t", header=False)
+        if open_table(source, scratch, expected).width > 1:
+            expected = Expected(delimiter="\t", header=True)
+    side = SideRows(source, Known(_row_numbers(count), "vector"), scratch, expected=expected)
+    if not side.table.header and len(side) == count + 1 and is_key_name(side.table.sample[0][0]):
+        return {"name": side.columns[0][1:]}
+    return _in_order(side, 0).labels
 
 
 def _by_key(side: SideRows, key: int | None) -> Metadata:

@@ -11,19 +11,18 @@ import pyarrow.parquet as pq
 from workbench.data.calls import Files
 from workbench.errors import InputError, suggest
 from workbench.families.vectors.calls import VectorOptions
-from workbench.families.vectors.worker.columns import MISSING, NAME_TITLES, REAL, WHOLE, is_numeric, kind_of
+from workbench.families.vectors.worker.columns import NAME_TITLES
 from workbench.families.vectors.worker.metadata import (
     Metadata,
     join_metadata,
     metadata_of_numbered,
     metadata_of_unnamed,
+    read_rows,
 )
 from workbench.families.vectors.worker.source import Source
 from workbench.io.questions import Offer, Question
-from workbench.io.worker.file_kinds import open_table
 from workbench.io.worker.joins import with_types
 from workbench.io.worker.streams import TextStream
-from workbench.io.worker.text import TextOptions
 from workbench.store.files import Json
 from workbench.units import counted
 
@@ -50,7 +49,7 @@ class Naming:
         """The names. Those that repeat are told apart by a column `type`, or else refused."""
         asked, own, metadata = self.options["names"], self.source.name_column, files.get("metadata", [{}])[0]
         for file in files.get("rows", ()):
-            self.labels |= (rows := self._in_order(file, self._read(file)))
+            self.labels |= (rows := read_rows(file, len(self.places), self.scratch))
             own = next(iter(rows))
         if isinstance(asked, int) and asked is not False:
             titles = self.source.titles
@@ -97,32 +96,6 @@ class Naming:
         self.warnings += stream.warnings()
         has_title = len(lines) == len(self.places) + 1 and lines[0].lower() in NAME_TITLES
         return pa.array(lines[has_title:], pa.string())
-
-    def _read(self, file: Json) -> Text:
-        """A table's columns, as text. The projector's has no quoting, and no header if it has one column."""
-        if file.get("is_projector"):
-            if "\t" not in (lines := self._lines(file))[0].as_py():
-                return {"name": lines}
-            options = TextOptions("\t", True, "", False, self.options["encoding"])
-        else:
-            options = TextOptions(comment="", encoding=self.options["encoding"])
-        table = open_table(file, options, _has_titles, self.scratch)
-        blocks = [block.columns for block in table.blocks(range(table.width))]
-        self.warnings += table.warnings()
-        titles = table.header or ["name", *(f"label {index}" for index in range(1, table.width))]
-        columns = (pa.chunked_array([b[i] for b in blocks], pa.string()).combine_chunks() for i in range(table.width))
-        return {
-            f"{t} ({i + 1})" if t in titles[:i] else t: c for i, (t, c) in enumerate(zip(titles, columns, strict=True))
-        }
-
-    def _in_order(self, file: Json, columns: Text) -> Text:
-        if (rows := len(next(iter(columns.values()), ()))) != len(self.places):
-            raise InputError(
-                f"There are {counted(len(self.places), 'vector')} in {self.source.label}, and {counted(rows, 'row')} "
-                f"in {file['label']}, not counting a header. Give a header and a row for each vector, in order; or "
-                "give the vectors names, so that rows can be matched by name."
-            )
-        return columns
 
     def _from_metadata(self, file: Json, title: str | None) -> pa.Array:
         """The vectors have no names, so the table's rows are theirs, in order."""
@@ -173,12 +146,3 @@ def _numbers(count: int) -> pa.Array:
 
 def _is_distinct(column: pa.Array) -> bool:
     return len(column.unique()) == len(column)
-
-
-def _has_titles(first: list[str], body: list[list[str]]) -> bool:
-    """Titles are no numbers. They are usual ones, or stand above numbers, or do not come again in their columns."""
-    if any(map(is_numeric, first)):
-        return False
-    columns = [(cell, [row[i] for row in body if i < len(row)]) for i, cell in enumerate(first) if cell not in MISSING]
-    is_plain = first[0].lower() in NAME_TITLES or any(kind_of(below) in (WHOLE, REAL) for _, below in columns)
-    return is_plain or not any(cell in below for cell, below in columns)

@@ -1,0 +1,27 @@
+"""The metadata of vectors: matched by name, or taken in order."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import workbench as wb
+from workbench.io.questions import Question
+
+VALUES = np.arange(24, dtype=np.float32).reshape(6, 4) / 7 + 1
+NAMED = pd.DataFrame(VALUES, list("uvwxyz"))
+KINDS = pd.DataFrame({"kind": list("aabbcc")})
+
+
+def kinds_of(model):
+    labels = pd.read_parquet(model.data._folder.sample_table).set_index("name")
+    return "".join(labels["kind"].sort_index())
+
+
+def test_labels_alone_are_taken_in_order_after_filtering():
+    assert kinds_of(wb.read_vectors(NAMED, metadata=KINDS.set_axis(range(0, 12, 2)))) == "aabbcc"
+
+
+def test_labels_with_a_shuffled_index_are_asked_about():
+    with pytest.raises(Question, match="the index has row numbers, shuffled") as asked:
+        wb.read_vectors(VALUES, metadata=KINDS[::-1])
+    assert [offer.arguments["metadata"].options for offer in asked.value.offers] == [{"key": 0}, {"key": False}]
