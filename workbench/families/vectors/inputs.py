@@ -14,6 +14,7 @@ from workbench.families.vectors import temporary_files
 from workbench.families.vectors.array_choice import choose_key
 from workbench.families.vectors.calls import VectorOptions
 from workbench.io import sources
+from workbench.io.options import SideTable
 from workbench.models.loader import open_model
 from workbench.models.model import MANIFEST, Model
 from workbench.store.checksums import checked
@@ -105,7 +106,7 @@ def _gather_model(model: Model) -> dict[str, Json]:
 
 
 def _gather_metadata(metadata: Any, inputs: Path) -> Json:
-    if isinstance(metadata, str | os.PathLike):
+    if isinstance(metadata, str | os.PathLike | SideTable):
         return sources.gather_one(metadata, "metadata", inputs)
     import pandas as pd
 
@@ -119,4 +120,5 @@ def _gather_metadata(metadata: Any, inputs: Path) -> Json:
     # Numbers that are left over from filtering name the rows only if the first column cannot.
     is_left_over = metadata.index.dtype.kind in "iu" and metadata.index.name is None
     with_index = False if is_left_over and metadata.iloc[:, 0].astype(str).is_unique else None
-    return temporary_files.write_frame(metadata, inputs / "metadata.parquet", "the metadata", with_index=with_index)
+    staged = temporary_files.write_frame(metadata, inputs / "metadata.parquet", "the metadata", with_index=with_index)
+    return staged | {"argument": "metadata"}

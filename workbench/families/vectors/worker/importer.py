@@ -39,9 +39,9 @@ def import_vectors(files: Files, options: VectorOptions, output: Output) -> None
         if options["key"] is not None and not (source.has_key or file.get("has_key")):
             raise InputError(f"There is only one set of vectors in {source.label}. Leave key= out.")
         dim, places, text, zeros = _copy(source, output.staged)
-        names = (naming := Naming(source, places, text, options, scratch)).settle(files)
     except InputError as error:  # the tables' reader offers an argument that this call does not have
         raise InputError(str(error).replace(", or pass the right delimiter=", "")) from None
+    names = (naming := Naming(source, places, text, options, scratch)).settle(files)
     warnings = [*source.warnings(), *naming.warnings]
     if len(zeros):
         which = f"{len(zeros):,} of the {len(names):,} vectors, such as {names[zeros[0]].as_py()!r}"
