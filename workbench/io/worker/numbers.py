@@ -1,37 +1,84 @@
-"""Numbers in a table's text. What is not plainly a number is named by its line."""
+"""What counts as a number in a table's text. A cell that should be one, and is not, is named by its line."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from workbench.io.missing import is_missing
 from workbench.io.worker.table import Table
 
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)*|[.,]\d+)([eE][-+]?\d+)?")  # with a decimal comma or grouping too
+_PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_FRACTION_OR_THOUSANDS = r"^\+?[1-9]\d{0,2}[.,]\d{3}$"
+_WHOLE_FLOAT = r"^(-?\d+)\.0$"
+_DATE = re.compile(r"(\d{4}-\d\d-[\d#]{2}|\d{1,4}[/.]\d\d?[/.]\d{2,4})([T ]\d\d?:.*)?")
 
-def as_numbers(
-    table: Table, column: pa.Array, places: Sequence[int] | np.ndarray, what: str, remedy: str = "Mend it"
+Places = Sequence[int] | np.ndarray
+
+
+def is_number(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text))
+
+
+def is_date(text: str) -> bool:
+    return bool(_DATE.fullmatch(text))
+
+
+def are_whole_floats(cells: Iterable[str]) -> bool:
+    """Return whether all cells are like "7.0". pandas writes whole numbers so once their column has had a gap."""
+    present = [cell for cell in cells if not is_missing(cell)]
+    return bool(present) and all(re.match(_WHOLE_FLOAT, cell) for cell in present)
+
+
+def without_point_zero(column: pa.Array) -> pa.Array:
+    """Return the column with "7" for "7.0", and all other text as it is."""
+    return pc.replace_substring_regex(column, _WHOLE_FLOAT, r"\1")
+
+
+def as_matrix(
+    table: Table, columns: Sequence[pa.Array], places: Places, what: str, remedy: str = "Fix it"
 ) -> np.ndarray:
-    """Finite float32 values. `what` names one of them, as in "the weight"."""
+    """Return the columns of a block as a float32 matrix, with a row for each of the `places`."""
+    values = as_numbers(table, pa.concat_arrays(list(columns)), np.tile(places, len(columns)), what, remedy)
+    return values.reshape(len(columns), len(places)).T
 
-    def refuse(flags: pa.Array, problem: str) -> None:
-        if (index := pc.index(flags, True).as_py()) >= 0:
-            raise table.fault(places[index], f"{what} {column[index].as_py()!r} {problem}")
 
-    text, has_comma = column, pc.match_substring(column, ",")
-    if (has_commas := pc.any(has_comma).as_py()) or not table.decimal_point:
-        grouped = pc.match_substring_regex(column, r"^\+?[1-9]\d{0,2}[.,]\d{3}$")
-        table.decimal_comma |= bool(pc.any(pc.and_not(has_comma, grouped)).as_py())
-        table.decimal_point |= bool(pc.any(pc.and_not(pc.match_substring(column, "."), grouped)).as_py())
-        is_point_known = table.decimal_point and not (has_commas and table.decimal_comma)
-        unclear = pc.and_not(grouped, pc.if_else(has_comma, table.decimal_comma, is_point_known))
-        refuse(unclear, "may be a fraction or thousands. Write numbers with a decimal point and no grouping.")
+def as_numbers(table: Table, column: pa.Array, places: Places, what: str, remedy: str = "Fix it") -> np.ndarray:
+    """Return a column as finite float32 values. `what` names one of them in an error, as in "the weight"."""
+
+    def refuse(is_wrong: pa.Array, problem: str) -> None:
+        index = pc.index(is_wrong, True).as_py()
+        if index >= 0:
+            raise table.fault(places[index], f"{what} {column[index].as_py()!r} {problem}.")
+
+    numbers = _cast(column) if table.decimal_point else None
+    if numbers is None:
+        advice = "Write numbers with a decimal point and no grouping"
+        refuse(_ambiguous_in(table, column), f"may be a fraction or thousands. {advice}")
         text = pc.replace_substring(column, ",", ".")
-    try:
-        numbers = text.cast(pa.float32())
-    except pa.ArrowInvalid:
-        is_plain = pc.match_substring_regex(text, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
-        refuse(pc.invert(is_plain), f"is not a plain number. {remedy}.")
-        raise
-    refuse(pc.invert(pc.is_finite(numbers)), f"is not a plain number, or is too large. {remedy}.")
-    return numbers.to_numpy()
+        numbers = _cast(text)
+        if numbers is None:
+            refuse(pc.invert(pc.match_substring_regex(text, _PLAIN_NUMBER)), f"is not a plain number. {remedy}")
+    refuse(pc.invert(pc.is_finite(numbers)), f"is not a plain number, or is too large. {remedy}")
+    return np.asarray(numbers)
+
+
+def _cast(column: pa.Array) -> pa.Array | None:
+    with suppress(pa.ArrowInvalid):
+        return column.cast(pa.float32())
+    return None
+
+
+def _ambiguous_in(table: Table, column: pa.Array) -> pa.Array:
+    """Return which cells are like "1,234" while no other number has shown what that mark means in this table."""
+    has_comma, has_point = pc.match_substring(column, ","), pc.match_substring(column, ".")
+    may_be_grouped = pc.match_substring_regex(column, _FRACTION_OR_THOUSANDS)
+    table.decimal_comma |= bool(pc.any(pc.and_not(has_comma, may_be_grouped)).as_py())
+    table.decimal_point |= bool(pc.any(pc.and_not(has_point, may_be_grouped)).as_py())
+    uses_commas = table.decimal_comma and pc.any(has_comma).as_py()
+    is_decimal = pc.if_else(has_comma, table.decimal_comma, table.decimal_point and not uses_commas)
+    return pc.and_not(may_be_grouped, is_decimal)

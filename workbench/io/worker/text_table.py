@@ -1,0 +1,178 @@
+"""A table in delimited text.
+
+pyarrow parses each block in which every line is a plain row. A block with anything else in it, such as a comment, a
+quoted delimiter or a fault, goes through Python's `csv` module, which tells on which line each row starts.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from workbench.io.questions import Question, option_offer
+from workbench.io.source import Source
+from workbench.io.worker.decoding import TextStream
+from workbench.io.worker.delimiters import (
+    PADDING,
+    SPACES,
+    UNIT_SEPARATOR,
+    Dialect,
+    Record,
+    detect_delimiter,
+    usual_width,
+)
+from workbench.io.worker.row_table import MARKERS, RecordTable
+from workbench.io.worker.table import SAMPLE_ROWS, Block, Expected, Row
+
+MOST_TOP_BLOCKS = 8  # in which the first rows are looked for
+DETECTION_CHARACTERS = 2**18
+BOM = "\ufeff"  # which files that were joined have in their middle
+
+
+class TextTable(RecordTable):
+    def __init__(self, source: Source, expected: Expected) -> None:
+        self._stream = TextStream(source, expected.longest_line)
+        self._blocks = self._stream.blocks()
+        prefixes = (source["options"].get("comment") or "#", *MARKERS, *expected.skip_prefixes)
+        self._lines: list[str] = []
+        for _, block in islice(self._blocks, MOST_TOP_BLOCKS):  # go on past a long preamble, or a long header
+            self._lines += _lines_of(block)
+            if sum(bool(line.strip()) and not line.startswith(prefixes) for line in self._lines[-1000:]) > 2:
+                break
+
+        declared = re.fullmatch(r'"?sep=(.)"?', self._lines[0]) if self._lines else None  # Excel's convention
+        self._num_skipped = 1 if declared else expected.skip_lines
+        del self._lines[: self._num_skipped]
+        self._dialect = _dialect_of(source, expected, declared and declared[1], _first_rows(self._lines, prefixes))
+        self.delimiter = self._dialect.delimiter
+        self.decimal_comma = self.delimiter == ";"
+        self.decimal_point = not self.decimal_comma
+        self.form = self._stream.reading(f"separated by {self._dialect.name}")
+
+        preamble = next((i for i, line in enumerate(self._lines) if line and not line.startswith(prefixes)), 0)
+        records = self._dialect.records(self._lines, self._num_skipped + 1)
+        super().__init__(source, expected, list(islice(records, preamble + SAMPLE_ROWS + 1)))
+
+    def spread(self) -> list[Row]:
+        if not self._records or any("\n" in record.text for record in self._records):
+            return self.sample
+        further = self._lines[self._records[-1].place - self._num_skipped :: 1 + len(self._lines) // SAMPLE_ROWS]
+        records = (Record(0, self._dialect.split(line), line) for line in further if line.count('"') % 2 == 0)
+        rows = (
+            one for one in records if any(one.cells) and not self._is_comment(one) and not self._repeats_header(one)
+        )
+        return self.sample + self._full_rows(rows)
+
+    def share_read(self) -> float:
+        return self._stream.share_read()
+
+    def blocks(self, wanted: Sequence[int]) -> Iterator[Block]:
+        # The preamble is a block of its own, so that the rows below it can be parsed quickly.
+        first_row = self._records[0].place if self._records else self._num_skipped + len(self._lines) + 1
+        num_above = first_row - self._num_skipped - 1
+        self._block(self._dialect.records(self._lines[:num_above], self._num_skipped + 1), [])
+        top = "".join(f"{line}\n" for line in self._lines[num_above:]).encode()
+        self._lines = []
+
+        unfinished: list[str] = []  # the lines of a row whose quote is still open
+        place = first_row
+        for first_line, text in chain([(first_row, top)], self._blocks):
+            self.form = self._stream.reading(f"separated by {self._dialect.name}")
+            columns = None if unfinished else self._plain_columns(text, wanted)
+            if columns:
+                yield Block(columns, range(first_line, first_line + len(columns[0])))
+                continue
+            lines, place = unfinished + _lines_of(text), first_line - len(unfinished)
+            records = list(self._dialect.records(lines, place, more_follows=True))
+            num_used = sum(record.text.count("\n") + 1 for record in records)
+            unfinished, place = lines[num_used:], place + num_used
+            yield self._block(records, wanted)
+        if unfinished:
+            yield self._block(self._dialect.records(unfinished, place), wanted)
+
+    def _plain_columns(self, text: bytes, wanted: Sequence[int]) -> list[pa.Array] | None:
+        """Return the wanted columns of a block, or None unless each of its lines is a plain row."""
+        columns = self._split_by_arrow(text)
+        if columns is None or (self._header_record and f"{self._header_record.text}\n".encode() in text):
+            return None
+        has_padding = b" " in text or b"\xc2\xa0" in text or (self.delimiter != "\t" and b"\t" in text)
+        first = pc.utf8_trim(columns[0], PADDING) if has_padding else columns[0]
+        markers = MARKERS if self._comment is None else (self._comment,)
+        for prefix in filter(None, (*markers, *self._expected.skip_prefixes, BOM)):
+            if prefix.strip().encode() in text and pc.any(pc.starts_with(first, prefix.strip())).as_py():
+                return None
+        if pc.min(pc.binary_length(pa.chunked_array(columns if self.delimiter == SPACES else [first]))).as_py() == 0:
+            return None  # a blank row, or a run of blanks
+        has_quotes = self._dialect.quotes and b'"' in text
+        if not has_padding and not has_quotes:
+            return [columns[index] for index in wanted]
+
+        cells = pa.concat_arrays(columns)  # since one call for each column is slow in a wide table
+        if has_padding:
+            cells = pc.utf8_trim(cells, PADDING)
+        if has_quotes:
+            is_quoted = pc.starts_with(cells, '"')
+            if not pc.all(pc.match_substring_regex(cells.filter(is_quoted), '^"[^"]+"$'), min_count=0).as_py():
+                return None
+            cells = pc.if_else(is_quoted, pc.utf8_trim(cells, '"'), cells)
+        return [cells.slice(index * len(first), len(first)) for index in wanted]
+
+    def _split_by_arrow(self, text: bytes) -> list[pa.Array] | None:
+        """Return all columns, split at every delimiter, or None if a line has too many or too few fields."""
+        delimiter = self._dialect.delimiter
+        if len(delimiter.encode()) > 1:
+            text, delimiter = text.replace(delimiter.encode(), UNIT_SEPARATOR.encode()), UNIT_SEPARATOR
+        if delimiter == SPACES and b"\t" in text:
+            text = text.replace(b"\t", b" ")
+        names = [str(index) for index in range(self._width)]
+        try:
+            parsed = pyarrow.csv.read_csv(
+                pa.BufferReader(text),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=len(text) + 1, use_threads=False),
+                pyarrow.csv.ParseOptions(delimiter=delimiter, quote_char=False, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+            )
+        except pa.ArrowInvalid:
+            return None
+        return [column.chunk(0) for column in parsed.combine_chunks().columns]
+
+
+def _lines_of(block: bytes) -> list[str]:
+    return block.decode().removeprefix(BOM).replace("\n" + BOM, "\n").split("\n")[:-1]
+
+
+def _first_rows(lines: list[str], comment_prefixes: tuple[str, ...]) -> list[str]:
+    """Return enough lines to tell the delimiter by, without blank lines and comments."""
+    rows = list(islice((line for line in lines if line.strip() and not line.startswith(comment_prefixes)), SAMPLE_ROWS))
+    rows = rows or [line for line in lines[:SAMPLE_ROWS] if line.strip()]
+    while len(rows) > 20 and sum(map(len, rows)) > DETECTION_CHARACTERS:
+        del rows[len(rows) // 2 :]
+    return rows
+
+
+def _dialect_of(source: Source, expected: Expected, declared: str | None, lines: list[str]) -> Dialect:
+    quotes = source["options"].get("quotes", expected.quotes)
+    given = source["options"].get("delimiter")
+    delimiter = expected.delimiter or given or declared
+    if not delimiter:
+        delimiter = detect_delimiter(source, lines, quotes, least_share=0.9 if expected.may_be_one_column else 0.5)
+    elif delimiter == given and not expected.may_be_one_column:
+        _check_delimiter(source, Dialect(given, quotes), lines)
+    unquoted_width = usual_width(line.count("\t") + 1 for line in lines) if delimiter == "\t" else 1
+    return Dialect(delimiter, quotes, unquoted_width if unquoted_width > 1 else None)
+
+
+def _check_delimiter(source: Source, given: Dialect, lines: list[str]) -> None:
+    """Raise a Question if the user's delimiter leaves most rows whole, while another splits them."""
+    widths = [len(record.cells) for record in given.records(lines)]
+    if 2 * widths.count(1) <= len(widths):
+        return
+    found = Dialect(detect_delimiter(source, lines, given.quotes, least_share=0.5), given.quotes)
+    last_row = found.split(lines[-1])
+    if found != given and len(last_row) > 1:
+        problem = f"{source['label']} is separated by {found.name}, and not by {given.delimiter!r}."
+        offer = option_offer(source, f"rows like {last_row!r:.90}", delimiter=found.delimiter)
+        raise Question(f"{problem} Leave delimiter= out.", [offer])
