@@ -8,7 +8,7 @@ from typing import Any
 
 from workbench.data.importing import Import
 from workbench.errors import InputError
-from workbench.graphs import calls
+from workbench.graphs import calls, in_memory
 from workbench.graphs.calls import EdgeOptions
 from workbench.graphs.graph import Graph
 from workbench.graphs.graph_learning import read_pyg
@@ -95,8 +95,8 @@ def read_edges(
     if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(train) and len(set(train.shape)) > 1:
         options["types"] = options["types"] or list(MATRIX_SIDES)
     with task("The import") as job:
-        files = {split: sources.gather(part, split, job.folder.inputs, text) for split, part in given.items()}
-        files["nodes"] = [] if nodes is None else [sources.gather_one(nodes, "nodes", job.folder.inputs)]
+        files = {split: in_memory.gather_edges(part, split, job.folder.inputs, text) for split, part in given.items()}
+        files["nodes"] = [] if nodes is None else [in_memory.gather_nodes(nodes, job.folder.inputs)]
         files["features"] = [] if features is None else [_gather_features(features, job.folder.inputs)]
         options["name"] = sources.name_of(files["train"][0])
         return Graph._imported(job, Import("import", calls.import_edges, files, options, cap))
@@ -132,7 +132,7 @@ def _checked_types(types: object) -> Json | list[str] | str | None:
     if isinstance(types, list | tuple) and len(types) == 2 and all(isinstance(end, str) and end for end in types):
         return list(types)
     if isinstance(types, Mapping | None):
-        return sources.checked_types(types)
+        return in_memory.checked_types(types)
     if not isinstance(types, str):
         raise InputError(f'types={types!r} must be a pair such as ("user", "item"), a dict of pairs, or a column.')
     return types

@@ -13,8 +13,8 @@ from workbench.errors import InputError, SpecError
 from workbench.graphs import calls
 from workbench.graphs.calls import PbgOptions
 from workbench.graphs.graph import Graph
+from workbench.graphs.in_memory import checked_types
 from workbench.io import sources
-from workbench.io.sources import checked_types
 from workbench.jobs.tasks import task
 from workbench.store.files import Json, PathLike, read_json, user_path
 from workbench.store.user_files import note_input

@@ -57,7 +57,7 @@ def types_of_frame(frame: "pd.DataFrame") -> dict[str, str]:
         if values.dtype == "float32":
             types[str(name)] = "float32"
         elif isinstance(values.dtype, pd.DatetimeTZDtype):
-            types[str(name)] = _name_of(pa.array(values[:0]).type)
+            types[str(name)] = type_name(pa.array(values[:0]).type)
         else:
             types[str(name)] = PANDAS_TYPES.get(pd.api.types.infer_dtype(values), TEXT)
     return types
@@ -71,13 +71,13 @@ def declared_types(sources: Iterable[Json]) -> dict[str, str]:
             types |= source["column_types"]
         else:
             with suppress(pa.ArrowException, OSError):  # it is no Parquet file
-                types |= {field.name: _name_of(field.type) for field in pq.read_schema(source["path"])}
+                types |= {field.name: type_name(field.type) for field in pq.read_schema(source["path"])}
     return types
 
 
-def _name_of(type_: pa.DataType) -> str:
+def type_name(type_: pa.DataType) -> str:
     if pa.types.is_dictionary(type_):
-        return _name_of(type_.value_type)
+        return type_name(type_.value_type)
     if pa.types.is_integer(type_):
         return "integer"
     if pa.types.is_date(type_) or pa.types.is_timestamp(type_):
@@ -95,7 +95,7 @@ def settle_types(labels: Mapping[str, Column], declared: Mapping[str, str]) -> d
 
 def infer_type(column: Column) -> str:
     if not _is_text(column):
-        return _name_of(column.type)
+        return type_name(column.type)
     for name, pattern in PATTERNS.items():
         if _all_match(column[:FIRST_VALUES], pattern) is not False and _all_match(column, pattern):
             return name

@@ -16,3 +16,4 @@ class Source(TypedDict):
     given: NotRequired[str]  # of a side table that is a file: its path as the user wrote it
     form: NotRequired[str]  # what it was in memory, such as "DataFrame". The file is then our own copy
     column_types: NotRequired[dict[str, str]]  # see `column_types`
+    shards: NotRequired[list["Source"]]  # of a table in several Parquet or Arrow files. `path` is then the first's

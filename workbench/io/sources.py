@@ -1,4 +1,4 @@
-"""Turn what a user gives as a table (paths, a glob, a DataFrame, a NetworkX graph, a matrix) into files."""
+"""Turn what a user gives as a table (paths, a glob, a folder of shards, a table in memory) into records of files."""
 
 import glob
 import hashlib
@@ -6,32 +6,41 @@ import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from workbench.errors import InputError, suggest
+from workbench.io import staging
 from workbench.io.options import SideTable, TableOptions
 from workbench.io.options import checked_encoding as checked_encoding
+from workbench.io.shards import in_order, is_shard
+from workbench.io.shards import shards_in as shards_in
 from workbench.io.source import Source
 from workbench.store import home
-from workbench.store.files import Json, read_json, stamp_of, user_path, write_json
+from workbench.store.files import read_json, stamp_of, user_path, write_json
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-SPLITS = ("train", "valid", "test")
-ROWS_AT_ONCE = 500_000
 REMEMBERED_BYTES = 2**25
+MOST_ARRAY_COLUMNS = 4  # a wider array is likelier to be a matrix than a table
 
 
-def gather(given: Any, argument: str, inputs: Path, options: TableOptions | None = None) -> list[Source]:
-    """Return a record for each file. Whatever is in memory is written into `inputs` first.
+def gather(
+    given: Any, argument: str, inputs: Path, options: TableOptions | None = None, *, with_index: bool | None = None
+) -> list[Source]:
+    """Return a record for each file, or one for a folder of shards. What is in memory is written into `inputs` first.
 
     A reader passes its `options`, even if empty, for its main source. A side table has none, or those of `wb.table`.
+    `with_index` is as in `stage`.
     """
     own_options: TableOptions = {}
     if isinstance(given, SideTable):
         given, own_options = given.source, given.options
-    files = _files_of(given, argument, inputs)
+    if isinstance(given, str | os.PathLike):
+        files = _files_at(given, argument)
+    elif _is_paths(given):
+        files = [file for path in given for file in _files_at(path, argument)]
+    else:
+        table, form = _as_table(given, argument)
+        staged = stage(table, inputs / f"{argument}.arrow", f"the {argument} {form}", with_index)
+        files = [{**staged, "form": form}]
     for file in files:
         file["options"] = (options or {}) | own_options
         if options is None:
@@ -41,33 +50,52 @@ def gather(given: Any, argument: str, inputs: Path, options: TableOptions | None
     return files
 
 
-def _files_of(given: Any, argument: str, inputs: Path) -> list[Source]:
-    if isinstance(given, str | os.PathLike):
-        return [describe(path, path.name) for path in _paths(given, argument)]
-    if isinstance(given, list | tuple) and given and all(isinstance(one, str | os.PathLike) for one in given):
-        return [source for one in given for source in _files_of(one, argument, inputs)]
-    frame, form = _as_frame(given, argument)
-    inputs.mkdir(exist_ok=True)
-    path = inputs / f"{argument}.parquet"
-    _write_frame(frame, path)
-    source: Source = {**describe(path, f"the {argument} {form}"), "form": form}
-    if argument not in SPLITS:  # dates and categories are written as text
+def gather_one(
+    given: Any, argument: str, inputs: Path, options: TableOptions | None = None, *, with_index: bool | None = None
+) -> Source:
+    """As `gather`, for an argument that takes one table. That may be in several Parquet or Arrow files."""
+    files = merge_shards(gather(given, argument, inputs, options, with_index=with_index))
+    if len(files) > 1:
+        raise InputError(f"{argument}= takes one file, or the shards of a Parquet table, and {len(files)} files match.")
+    return files[0]
+
+
+def stage(table: Any, path: Path, label: str, with_index: bool | None = None) -> Source:
+    """Write a table in memory to `path`, and return its record.
+
+    A DataFrame's index becomes its first columns: by default, unless it has no name and counts the rows.
+    """
+    path.parent.mkdir(exist_ok=True)
+    staging.write_table(table, path, with_index)
+    source: Source = {**describe(path, label), "form": type(table).__name__}
+    if staging.is_pandas(table):  # its dates and categories are written as text
         from workbench.io.column_types import types_of_frame
 
-        source["column_types"] = types_of_frame(frame)
-    return [source]
+        source["column_types"] = types_of_frame(table)
+    return source
 
 
-def gather_one(given: Any, argument: str, inputs: Path, options: TableOptions | None = None) -> Source:
-    files = gather(given, argument, inputs, options)
-    if len(files) > 1:
-        raise InputError(f"{argument}= takes one file, and {len(files)} match.")
-    return files[0]
+def merge_shards(files: list[Source]) -> list[Source]:
+    """Return one record for several Parquet or Arrow files. Return any other list as it is."""
+    if len(files) < 2 or not all(is_shard(Path(file["path"])) for file in files):
+        return files
+    shards = [shard for file in files for shard in file.get("shards", [file])]
+    return [files[0] | _as_one(shards, Path(os.path.commonpath([shard["path"] for shard in shards])).name)]
+
+
+def _as_one(shards: list[Source], label: str) -> Source:
+    """Return a record whose path is that of the first shard, and whose size and digest are those of all."""
+    content = "".join(Path(shard["path"]).parent.name + shard["digest"] for shard in shards)
+    digest = hashlib.sha256(content.encode()).hexdigest()
+    size = sum(shard["size"] for shard in shards)
+    return {**shards[0], "label": label, "size": size, "digest": digest, "shards": shards}
 
 
 def gather_matrix(given: Any, argument: str, inputs: Path, options: TableOptions | None = None) -> Source:
     """As `gather_one`, for numbers that may also come as an array, a tensor or a sparse matrix."""
-    if isinstance(given, str | os.PathLike | SideTable) or hasattr(given, "columns"):
+    if isinstance(given, SideTable) and not _is_table(given.source):
+        given = given.source
+    if isinstance(given, SideTable) or _is_table(given):
         return gather_one(given, argument, inputs, options)
     import numpy as np
 
@@ -80,19 +108,22 @@ def gather_matrix(given: Any, argument: str, inputs: Path, options: TableOptions
         np.save(path := inputs / f"{argument}.npy", array)
     else:
         raise InputError(f"{argument}= must be a file, an array of numbers, a sparse matrix or a DataFrame.")
-    return {**describe(path, f"the {argument} array"), "form": "array"}
+    return {**describe(path, f"the {argument} array"), "form": "array", "argument": argument}
 
 
 def name_of(source: Source) -> str:
-    """What to call the data that starts with this file."""
+    """Return what to call the data that starts with this source."""
     if "form" in source:
         return source["form"]
     path = Path(source["path"])
+    if "shards" in source:
+        return source["label"]
     stem = path.name.partition(".")[0] or path.name
     return path.parent.name if stem.lower() in ("train", "edges", "graph") and path.parent.name else stem
 
 
 def describe(path: Path, label: str, options: TableOptions | None = None) -> Source:
+    """Return the record of one file. `label` is how messages will name it."""
     try:
         stamp = stamp_of(path)
         digest = _digest(path)
@@ -109,7 +140,7 @@ def describe(path: Path, label: str, options: TableOptions | None = None) -> Sou
 
 
 def _digest(path: Path) -> str:
-    """That of a large file is remembered for as long as the system reports no change to the file."""
+    """Return the file's SHA-256. That of a large file is remembered for as long as the system reports no change."""
     stat, memo = path.stat(), None
     if stat.st_size > REMEMBERED_BYTES:
         memo = home.cached("digest", path, stamp_of(path), stat.st_ctime_ns)
@@ -123,104 +154,97 @@ def _digest(path: Path) -> str:
 
 
 def has_changed(source: Source) -> bool:
-    return stamp_of(Path(source["path"])) != source["stamp"]
+    return any(stamp_of(Path(file["path"])) != file["stamp"] for file in source.get("shards", [source]))
 
 
-def _paths(given: str | os.PathLike[str], argument: str) -> list[Path]:
+def _is_table(given: Any) -> bool:
+    """Return whether this is a file, or a table in memory, as opposed to an array."""
+    is_named = isinstance(given, Mapping) or staging.is_series(given)
+    return isinstance(given, str | os.PathLike) or _is_paths(given) or is_named or staging.is_table(given)
+
+
+def _is_paths(given: Any) -> bool:
+    return isinstance(given, list | tuple) and bool(given) and all(isinstance(one, str | os.PathLike) for one in given)
+
+
+def _files_at(given: str | os.PathLike[str], argument: str) -> list[Source]:
+    """Return the records of a file, of a folder of shards, or of the files that a pattern matches."""
     if "://" in str(given):
         raise InputError(f"{argument}={given!r} is an address. Download the file, and give its path.")
     path = user_path(given)
     if path.is_file():
-        return [path]
+        return [describe(path, path.name)]
     if path.is_dir():
-        raise InputError(
-            f'{path} is a folder. Give its files, as in "{path / "*.tsv"}". '
-            "If PyTorch-BigGraph wrote it, use wb.read_pbg."
-        )
+        shards = [describe(shard, shard.relative_to(path).as_posix()) for shard in shards_in(path)]
+        if not shards:
+            raise InputError(f"{path} {folder_advice(path)}")
+        return [_as_one(shards, path.name)]
     if path.exists():
         raise InputError(f"{path} is a pipe or a device. Save its content to a file, and give that.")
     matches = sorted(glob.glob(os.path.expanduser(given), recursive=True))  # noqa: PTH111, PTH207
-    if files := [Path(match).resolve() for match in matches if Path(match).is_file()]:
-        return files
-    beside = sorted(other.name for other in path.parent.iterdir()) if path.parent.is_dir() else []
-    raise InputError(f"There is no file {path}. {suggest(path.name, beside) if beside else 'Check its folder.'}")
+    files = [Path(match).resolve() for match in matches if Path(match).is_file()]
+    if not files:
+        beside = sorted(other.name for other in path.parent.iterdir()) if path.parent.is_dir() else []
+        raise InputError(f"There is no file {path}. {suggest(path.name, beside) if beside else 'Check its folder.'}")
+    if all(map(is_shard, files)):
+        files = in_order(files)
+    return [describe(file, file.name) for file in files]
 
 
-def _as_frame(given: Any, argument: str) -> tuple["pd.DataFrame", str]:
+def is_zarr(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in (".zgroup", ".zarray", "zarr.json"))
+
+
+def folder_advice(folder: Path) -> str:
+    """Return what to say, after its name, about a folder that holds no table."""
+    if is_zarr(folder):
+        return "is a Zarr store. Load it, with anndata.read_zarr or zarr.open, and give what it holds."
+    if any(folder.glob("edges_*_*.h5")) or any(folder.glob("entity_count_*.txt")):
+        return "is a folder that PyTorch-BigGraph wrote. Use wb.read_pbg."
+    suffix = next((path.suffix for path in sorted(folder.glob("*.*")) if not path.name.startswith(".")), ".tsv")
+    return f'is a folder. Give its files, as in "{folder / f"*{suffix}"}".'
+
+
+def _as_table(given: Any, argument: str) -> tuple[Any, str]:
+    """Return something that can be staged, and what messages should call it."""
+    if staging.is_table(given):
+        return given, "DataFrame" if staging.is_pandas(given) else type(given).__name__
     import numpy as np
     import pandas as pd
 
-    if isinstance(given, pd.Series) and argument not in SPLITS:
-        return given.rename("label" if given.name is None else given.name).reset_index(), "Series"
-    if isinstance(given, pd.DataFrame):
-        has_named_index = any(name is not None for name in given.index.names)
-        is_by_name = argument not in SPLITS and (has_named_index or not pd.api.types.is_integer_dtype(given.index))
-        is_counted = isinstance(given.columns, pd.RangeIndex) and given.shape[1] <= 4
-        if argument in SPLITS and len(given) > 1 and given.index.equals(given.columns) and not is_counted:
-            return given.rename_axis("").reset_index(), "DataFrame"  # an adjacency matrix
-        return (given.reset_index() if is_by_name else given), "DataFrame"
-    if (networkx := sys.modules.get("networkx")) and isinstance(given, networkx.Graph):
-        return _networkx_frame(given, argument), "NetworkX graph"
-    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(given):
-        entries = given.tocoo(copy=True)
-        entries.sum_duplicates()
-        entries.eliminate_zeros()
-        weights = {} if (entries.data == 1).all() else {"weight": entries.data}
-        return pd.DataFrame({"head": entries.row, "tail": entries.col, **weights}), "matrix"
-    if isinstance(given, np.ndarray) and given.ndim == 2 and given.shape[1] <= 4:
+    if staging.is_dataset_dict(given):
+        raise InputError(f"{argument}= is a DatasetDict. Give one of its splits, which are {list(given)}.")
+    if isinstance(given, Mapping):
+        return _frame_of_dict(given, argument), "dict"
+    if isinstance(given, pd.Series):
+        return _with_index(given.to_frame("label" if given.name is None else given.name)), "Series"
+    if isinstance(given, np.ndarray) and given.ndim == 2 and given.shape[1] <= MOST_ARRAY_COLUMNS:
         return pd.DataFrame(given), "array"
     if isinstance(given, list | tuple) and all(isinstance(row, list | tuple) for row in given):
         return pd.DataFrame(list(given), dtype=object), "list"
     raise InputError(
-        f"{argument}= cannot be a {type(given).__name__}. Give a path, a list of paths, a DataFrame, a list of "
-        "tuples, a NetworkX graph or a sparse matrix."
+        f"{argument}= cannot be a {type(given).__name__}. Give a path, a list of paths, a DataFrame, an Arrow table "
+        "or a list of tuples."
     )
 
 
-def _networkx_frame(graph: Any, argument: str) -> "pd.DataFrame":
+def _frame_of_dict(given: Mapping[Any, Any], argument: str) -> Any:
+    """Return a DataFrame. Lists of one length are its columns, and any other values are rows, named by their keys."""
     import pandas as pd
 
-    if len(set(map(str, graph))) < len(graph):
-        raise InputError("Two nodes of the NetworkX graph have the same name as text, such as 1 and '1'. Rename one.")
-    if argument == "nodes":
-        labels = pd.DataFrame([data for _, data in graph.nodes(data=True)], dtype=object)
-        return pd.concat([pd.DataFrame({"node": list(map(str, graph))}), labels], axis=1)
-    edges = list(graph.edges(data=True))
-    frame = pd.DataFrame([(str(head), str(tail)) for head, tail, _ in edges], columns=["head", "tail"])
-    for key in dict.fromkeys(key for *_, data in edges for key in data):
-        frame.insert(frame.shape[1], key, [data.get(key, 1 if key == "weight" else None) for *_, data in edges], True)
-    return frame
+    values = list(given.values())
+    if all(isinstance(value, Mapping) for value in values):
+        return _with_index(pd.DataFrame(list(map(dict, values)), list(given), dtype=object))
+    if not any(map(pd.api.types.is_list_like, values)):
+        return _with_index(pd.DataFrame({"label": values}, list(given)))
+    try:
+        return pd.DataFrame(given)
+    except (ValueError, TypeError) as error:
+        raise InputError(
+            f"The lists in {argument}= are not the columns of a table ({error}). Give a DataFrame."
+        ) from None
 
 
-def _write_frame(frame: "pd.DataFrame", path: Path) -> None:
-    import pandas as pd
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    titles = [str(title) for title in frame.columns]
-    titles = [f"{title} ({i + 1})" if title in titles[:i] else title for i, title in enumerate(titles)]
-    if not titles:
-        frame, titles = pd.DataFrame(columns=["head", "tail"]), ["head", "tail"]
-
-    def as_arrow(column: "pd.Series") -> "pa.Array":
-        if pd.api.types.is_numeric_dtype(column) or isinstance(column.dtype, pd.StringDtype):
-            return pa.array(column)
-        return pa.array(column.astype(object).map(str, na_action="ignore"), pa.string(), from_pandas=True)
-
-    writer = None
-    for start in range(0, max(1, len(frame)), ROWS_AT_ONCE):
-        part = frame.iloc[start : start + ROWS_AT_ONCE]
-        table = pa.table([as_arrow(part.iloc[:, index]) for index in range(len(titles))], names=titles)
-        writer = writer or pq.ParquetWriter(path, table.schema)
-        writer.write_table(table)
-    assert writer
-    writer.close()
-
-
-def checked_types(types: object) -> Json | None:
-    if types is None:
-        return None
-    pairs = types.values() if isinstance(types, Mapping) else [None]
-    if not isinstance(types, Mapping) or not all(isinstance(p, list | tuple) and len(p) == 2 for p in pairs):
-        raise InputError('types= must give each relation its head and tail types, as in {"buys": ("user", "item")}.')
-    return {str(relation): [str(end) for end in ends] for relation, ends in types.items()} or None
+def _with_index(frame: Any) -> Any:
+    """Give the index a name, if only an empty one, so that it is kept even if it counts the rows."""
+    return frame.rename_axis(["" if name is None else name for name in frame.index.names])

@@ -24,7 +24,16 @@ LONGEST_LINE = MB
 WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
 NARROW_ENCODINGS = ["cp1252", "cp1250", "cp1251", "shift_jis", "gbk", "euc_kr", "mac_roman", "cp1254", "cp1253"]
 # Nearly any bytes are valid cp1252. But in Western text, the accents of each word are those of one language.
-WESTERN_ALPHABETS = "àâæçéèêëîïôœùûüÿ äöüßéè áéíóúñüïç ãõáâàçéêíóôúü àèéìíòóùúïç åäæøöéü áðéíóúýþæö äöõüšž".split()
+WESTERN_ALPHABETS = [
+    "àâæçéèêëîïôœùûüÿ",
+    "äöüßéè",
+    "áéíóúñüïç",
+    "ãõáâàçéêíóôúü",
+    "àèéìíòóùúïç",
+    "åäæøöéü",
+    "áðéíóúýþæö",
+    "äöõüšž",
+]
 _FOREIGN_FIELD = re.compile(rb'[^\t\r\n,;"]{0,20}[\x80-\xff][^\t\r\n,;"]{0,30}')
 _NOT_WESTERN = re.compile(  # as other encodings look in cp1252
     r"[A-Za-z][¡-¥§¨¯±³¶¸¹¼-¿‡ˆ‰ŸŽì][a-z]|[a-z][ŸŽ]"  # inside a word: Central European, or Mac
@@ -47,7 +56,7 @@ class TextStream:
         self._line = 1  # on which the next piece starts
 
     def share_read(self) -> float:
-        return self._bytes_read / max(1, self._source["size"])
+        return self._bytes_read / max(1, Path(self._source["path"]).stat().st_size)
 
     def reading(self, form: str) -> str:
         """Add the encoding to the words for how a file was read."""
@@ -98,7 +107,9 @@ class TextStream:
             yield from self._counted(text.encode())
 
     def _unpacked(self) -> Iterator[bytes]:
-        for piece, bytes_read in unpacked(Path(self._source["path"]), self.label, self._piece_bytes):
+        for piece, bytes_read in unpacked(
+            Path(self._source["path"]), self.label, self._piece_bytes, self._source["size"]
+        ):
             self._bytes_read = bytes_read
             yield piece
 

@@ -1,6 +1,8 @@
 """A file's content, whether or not it is compressed, within the limit on expansion."""
 
+import errno
 import re
+import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,56 +12,128 @@ from typing import IO
 from xopen import xopen
 
 from workbench.errors import InputError
+from workbench.io.source import Source
 from workbench.units import MB
 
 MOST_EXPANSION = 200  # compressed input may grow by this factor, once it is past FREE_EXPANSION
 FREE_EXPANSION = 32 * MB
+PIECE_BYTES = 4 * MB
 ZIP = b"PK\x03\x04"
+HIDDEN = re.compile(r"(^|/)(\.[^./]|__MACOSX)")  # what a file manager adds to an archive
+SYSTEM_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM)  # which are no fault of the file
 
 
-def unpacked(path: Path, label: str, size: int) -> Iterator[tuple[bytes, int]]:
-    """The content in pieces of that size, each with how many of the file's own bytes have been read."""
+def unpacked(path: Path, label: str, size: int, packed_size: int | None = None) -> Iterator[tuple[bytes, int]]:
+    """Yield the content in pieces of `size` bytes, each with how many of the file's own bytes have been read.
+
+    `packed_size` is the size in the file's Source. For a member of an archive that is the archive's size, so
+    compression inside compression gets no more room.
+    """
     total = 0
-    with _opened(path, label) as (raw, content):
+    with open_content(path, label) as (raw, content):
         while piece := content.read(size):
             total += len(piece)
-            check_expansion(label, raw.tell(), total)
+            check_expansion(label, min(raw.tell(), packed_size or raw.tell()), total)
             yield piece, raw.tell()
 
 
+def content_pieces(source: Source, size: int = PIECE_BYTES) -> Iterator[bytes]:
+    """Yield the content of a binary file in pieces of `size` bytes."""
+    for piece, _ in unpacked(Path(source["path"]), source["label"], size, source["size"]):
+        yield piece
+
+
+def plain_path(source: Source, scratch: Path) -> Path:
+    """Return a file with the source's content: the source's own, or one that is unpacked into `scratch`.
+
+    A zip file that is a format of its own, such as a workbook, or that holds several files, stays as it is.
+    """
+    path = Path(source["path"])
+    if zip_members(path) is not None or not is_packed(path):
+        return path
+    with scratch_file(scratch) as plain:
+        plain.writelines(content_pieces(source))
+    return Path(plain.name)
+
+
+def scratch_file(scratch: Path) -> IO[bytes]:
+    """Open a new file, which lasts as long as the scratch folder."""
+    return tempfile.NamedTemporaryFile(dir=scratch, delete=False)
+
+
+def zip_members(path: Path) -> list[str] | None:
+    """Return the names of the files in a zip archive, or None if the file is none, or merely compresses one file."""
+    with path.open("rb") as file, reporting_damage(path.name):
+        if file.read(len(ZIP)) != ZIP:
+            return None
+        names = [member.filename for member in visible_members(zipfile.ZipFile(file))]
+    return None if len(names) == 1 and not names[0].endswith(".npy") else names
+
+
+def visible_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    return [member for member in archive.infolist() if not member.is_dir() and not HIDDEN.search(member.filename)]
+
+
 def is_packed(path: Path) -> bool:
-    with _opened(path, path.name) as (raw, content):
+    with open_content(path, path.name) as (raw, content):
         return content is not raw
 
 
-def check_expansion(label: str, packed: int, unpacked: int) -> None:
-    if unpacked > max(FREE_EXPANSION, MOST_EXPANSION * packed):
+def room_for(packed: int) -> int:
+    """Return how many bytes a file of this size may expand to."""
+    return max(FREE_EXPANSION, MOST_EXPANSION * packed)
+
+
+def check_expansion(
+    label: str, packed: int, unpacked: int, remedy: str = "unpack it yourself and give what it holds"
+) -> None:
+    if unpacked > room_for(packed):
         raise InputError(
             f"{label} unpacks to more than {MOST_EXPANSION} times its size, which is the limit. "
-            "If that is as it should be, unpack it yourself and give the plain text."
+            f"If that is as it should be, {remedy}."
+        )
+
+
+def check_declared(source: Source, num_bytes: int, what: str) -> None:
+    """Refuse a size that the file merely declares, before it is allocated. `what` is such as "2,000 nodes"."""
+    if num_bytes > room_for(source["size"]):
+        raise InputError(
+            f"{source['label']} declares {what}, which would take more than {MOST_EXPANSION} times its size. That is "
+            "the limit. It may be cut short or damaged: copy or download it again."
         )
 
 
 @contextmanager
-def _opened(path: Path, label: str) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+def reporting_damage(label: str) -> Iterator[None]:
+    """Turn whatever a library raises about a file's content into an InputError. Each has errors of its own."""
     try:
-        # Opened by its number, the file has no name, so xopen goes by the content and not by the suffix.
-        with path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as raw:
-            is_archive = raw.peek(4).startswith(ZIP)
-            with _only_member(raw, label) if is_archive else xopen(raw, "rb", threads=0) as content:
-                yield raw, content
+        yield
     except (InputError, MemoryError):
         raise
-    except Exception as error:  # each decompressor has errors of its own
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in SYSTEM_FAULTS:
+            raise
         raise InputError(
-            f"{label} cannot be read to its end ({error}). It may be cut short: copy or download it again."
+            f"{label} cannot be read to its end ({str(error)[:200]}). It may be cut short or damaged: "
+            "copy or download it again."
         ) from None
+
+
+@contextmanager
+def open_content(path: Path, label: str) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """Yield the file and its content, which are the same object unless it is compressed."""
+    # Opened by its number, the file has no name, so xopen goes by the content and not by the suffix.
+    with reporting_damage(label), path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as raw:
+        is_archive = raw.peek(len(ZIP)).startswith(ZIP)
+        with _only_member(raw, label) if is_archive else xopen(raw, "rb", threads=0) as content:
+            yield raw, content
 
 
 def _only_member(raw: IO[bytes], label: str) -> IO[bytes]:
     archive = zipfile.ZipFile(raw)
-    members = [m for m in archive.infolist() if not m.is_dir() and not re.search(r"(^|/)(\.|__MACOSX)", m.filename)]
-    if len(members) != 1 or members[0].flag_bits & 1:
+    members = visible_members(archive)
+    is_encrypted = any(member.flag_bits & 1 for member in members)
+    if len(members) != 1 or is_encrypted:
         names = ", ".join(member.filename for member in members[:6])
         raise InputError(
             f"{label} must hold one file, with no password, and it holds {names or 'none'}. "

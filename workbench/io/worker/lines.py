@@ -12,9 +12,10 @@ from workbench.errors import InputError
 from workbench.io.source import Source
 from workbench.io.worker.decoding import LONGEST_LINE as LONGEST_LINE
 from workbench.io.worker.decoding import TextStream
-from workbench.io.worker.decompression import _opened
+from workbench.io.worker.decompression import open_content
 from workbench.io.worker.delimiters import SPACES as SPACES
 from workbench.io.worker.delimiters import Dialect
+from workbench.io.worker.file_kinds import TEXT_KINDS, kind_of, wrong_kind
 
 TOP_BYTES = 2**16
 
@@ -50,6 +51,7 @@ def read_lines(
     source: Source, comments: tuple[str, ...] = (), *, longest_line: int = LONGEST_LINE, keep_blank: bool = False
 ) -> Lines:
     """Return the lines that start with none of the `comments`. Unless `keep_blank`, they are stripped and not empty."""
+    _check_is_text(source)
     return Lines(source, comments, longest_line, keep_blank)
 
 
@@ -69,11 +71,12 @@ def open_text(source: Source, longest_line: int = sys.maxsize) -> Iterator[TextI
 
     The whole file is checked first, since a compiled parser may hide an error that is raised while it reads.
     """
+    _check_is_text(source)
     stream = TextStream(source, longest_line)
     deque(stream.pieces() if longest_line == sys.maxsize else stream.blocks(), maxlen=0)
     encoding = "utf-8-sig" if stream.encoding in (None, "utf-8") else stream.encoding
     with closing(ExitStack()) as stack:  # so that the library's errors are not taken for damage to the file
-        _, content = stack.enter_context(_opened(Path(source["path"]), source["label"]))
+        _, content = stack.enter_context(open_content(Path(source["path"]), source["label"]))
         yield stack.enter_context(io.TextIOWrapper(content, encoding))
 
 
@@ -88,3 +91,8 @@ def ragged_delimiter(source: Source, lines: list[str]) -> str:
 def delimiter_name(delimiter: str) -> str:
     """Return the words for a delimiter, such as "tabs"."""
     return Dialect(delimiter).name
+
+
+def _check_is_text(source: Source) -> None:
+    if kind_of(source) not in TEXT_KINDS:
+        raise wrong_kind(source, "text")

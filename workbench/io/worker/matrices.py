@@ -1,28 +1,32 @@
 """Sparse matrices from Matrix Market files and from dense blocks."""
 
+import io
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
-from pathlib import Path
 
 import numpy as np
-from scipy import io, sparse
+from scipy import sparse
+from scipy.io import mmread
 
 from workbench.errors import InputError
-from workbench.io.worker.decompression import FREE_EXPANSION, MOST_EXPANSION
-from workbench.io.worker.streams import PiecesAsFile, TextStream, count_lines
-from workbench.store.files import Json
+from workbench.io.source import Source
+from workbench.io.worker.decoding import TextStream
+from workbench.io.worker.decompression import check_declared
 
-BANNER = b"%%MatrixMarket"
 ENTRIES_SEEN = 1000  # to tell the line of sizes from an entry
+MOST_TITLE_LINES = 10
 LARGEST_INDEX = 2**31 - 2
+FIRST_NUMBERS = re.compile(rb'(?m)^[ \t"]*\d.*')
+BANNER = b"%%MatrixMarket"  # TO BE DELETED
+BANNER_LINE = re.compile(rb"(?i)%+ ?MatrixMarket(.*)")
+COMMENT = re.compile(rb'(?m)^[ \t"]*[%#].*')
+# For a file that a spreadsheet has saved.
+SEPARATORS = {b";": bytes.maketrans(b';",', b"  ."), b",": bytes.maketrans(b',"', b"  ")}
+CUT_SHORT = "It is cut short: copy or download it again"
 
 
-def read_matrix_market(source: Json, encoding: str | None = None) -> sparse.coo_array:
-    file = MatrixMarket(source, encoding)
-    if not file.shape:
-        raise InputError(f"{file.label} lacks its line of sizes. Add one: the numbers of rows, columns and entries.")
-    return file.read()
+def read_matrix_market(source: Source, encoding: str | None = None) -> sparse.coo_array:  # TO BE DELETED
+    return MatrixMarket(source, encoding).read()
 
 
 def sparse_from_blocks(blocks: Iterable[np.ndarray]) -> sparse.csr_array:
@@ -30,91 +34,179 @@ def sparse_from_blocks(blocks: Iterable[np.ndarray]) -> sparse.csr_array:
 
 
 class MatrixMarket:
-    """scipy reads the entries. Scripts often leave out the banner or the line of sizes, which are then supplied.
+    """A Matrix Market file. scipy parses its entries a block at a time, so they need not fit in memory together.
 
-    `shape` is what the file declares, if anything. Without it, `read` gives the least matrix that holds the entries.
+    Scripts often leave out the banner or the line of sizes. Without the latter, `shape` is None.
     """
 
-    def __init__(self, source: Json, encoding: str | None) -> None:
-        self.label, self._path, self._encoding = source["label"], Path(source["path"]), encoding
+    def __init__(self, source: Source, encoding: str | None = None) -> None:
+        if encoding:  # TO BE DELETED
+            source = {**source, "options": {"encoding": encoding}}
+        self.label, self._source = source["label"], source
         self.notes: list[str] = []
-        banner, self._skipped, (first, *entries) = self._top()
-        self._banner = self._mended(banner, entries)
+        self._stream = TextStream(source)
+        self._separators: bytes | None = None
+        words, self._first_line, (first, *entries) = self._read_top()
+        self._is_dense = b"array" in words
+        self._is_skew = b"skew-symmetric" in words
+        self.is_symmetric = self._is_skew or b"symmetric" in words or b"hermitian" in words
+        self._width = len(entries[0]) if entries else 1 if self._is_dense else 3
+        if self._width > 3 or b"complex" in words:
+            raise self._fault("its entries have several values", "Keep the row, the column and one value on each line")
+        self.has_values = self._is_dense or (self._width == 3 and b"pattern" not in words)
+        self.shape: tuple[int, int] | None = None
+        self._num_entries: int | None = None
+        if not words:
+            self.notes.append("has no %%MatrixMarket line")
         try:
-            sizes = [int(float(word)) for word in first]
-            is_dense = b"array" in self._banner
-            is_overrun = not is_dense and any(int(row[0]) > sizes[0] or int(row[1]) > sizes[1] for row in entries)
-            is_overrun |= not banner and sizes[-1] < len(entries)
-        except (ValueError, IndexError, OverflowError):
-            raise self._fault(f"line {self._skipped + 1} and those below are not rows, columns and values") from None
-        self.shape: tuple[int, ...] | None = tuple(sizes[:2])
-        if is_overrun and [(count := self._count_entries()) - 1] != sizes[2:]:
-            self.shape, self._sizes = None, [LARGEST_INDEX, LARGEST_INDEX, count]
-            self.notes.append("has no line of sizes, so it cannot be checked for being cut short")
-        else:
-            self._sizes, self._skipped = sizes, self._skipped + 1
-        declared = sizes[0] * sizes[-1] if is_dense else self._sizes[-1]
-        if declared > max(FREE_EXPANSION, MOST_EXPANSION * self._path.stat().st_size):
-            raise self._fault(f"it declares {declared:,} entries", "It is cut short: copy or download it again")
+            self._read_sizes([int(float(word)) for word in first], entries, has_banner=bool(words))
+        except (ValueError, IndexError, OverflowError) as error:
+            if isinstance(error, InputError):
+                raise
+            raise self._fault(f"line {self._first_line:,} and those below are not rows, columns and values") from None
 
     def read(self) -> sparse.coo_array:
-        # Comments stand in for the lines passed over, so that scipy's line numbers are the file's.
-        top = [self._banner, *[b"%"] * (self._skipped - 2), " ".join(map(str, self._sizes)).encode(), b""]
-        reader = PiecesAsFile(chain([b"\n".join(top)], self._body()))
-        try:
-            matrix = sparse.coo_array(io.mmread(reader), dtype=np.float32)
-        except (ValueError, OverflowError) as error:
-            if "truncated" in str(error).lower():
-                raise reader.error or self._fault(error, "It is cut short: copy or download it again") from None
-            shift = max(0, 2 - self._skipped)
-            problem = re.sub(r"Line (\d+)", lambda found: f"line {int(found[1]) - shift}", str(error))
-            raise reader.error or self._fault(problem) from None
-        if reader.error:
-            raise reader.error
-        return matrix if self.shape else sparse.coo_array((matrix.data, matrix.coords))
+        """Return the whole matrix, as float32. If it declares no shape, it has the least that holds the entries."""
+        rows, columns, values = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)], [np.zeros(0, np.float32)]
+        for block in self.entries():
+            rows.append(block.row)
+            columns.append(block.col)
+            values.append(block.data.astype(np.float32))
+            if self.is_symmetric:
+                is_off_diagonal = block.row != block.col
+                rows.append(block.col[is_off_diagonal])
+                columns.append(block.row[is_off_diagonal])
+                values.append(values[-1][is_off_diagonal] * (-1 if self._is_skew else 1))
+        matrix = sparse.coo_array((_joined(values), (_joined(rows), _joined(columns))), self.shape)
+        check_declared(self._source, max(matrix.shape), "{:,} rows and {:,} columns".format(*matrix.shape))
+        return matrix
 
-    def _top(self) -> tuple[bytes, int, list[list[bytes]]]:
-        """The banner, the number of lines above the first numbers, and the first lines of those."""
-        banner, skipped = b"", 0
-        for _, block in self._stream().blocks():
-            lines = block.split(b"\n", ENTRIES_SEEN)
-            while lines[1:] and not re.match(rb"\s*\d", lines[0]):
-                if lines[0].strip(b"% \t").lower().startswith(BANNER[2:].lower()):
-                    banner = banner or lines[0]
-                elif skipped >= 10 and lines[0].strip()[:1] not in b"%#":
-                    raise self._fault("it does not start with numbers")
-                lines[-1:] = lines[-1].split(b"\n", 1)
-                del lines[0]
-                skipped += 1
-            if rows := [row for line in lines[:-1] if (row := line.split())]:
-                return banner, skipped, rows
+    def entries(self) -> Iterator[sparse.coo_array]:
+        """Yield the entries as they are stored, which is one triangle of a symmetric matrix. They count from 0."""
+        num_read = 0
+        for line, text in self._blocks():
+            count = self._count_entries(line, text)
+            if self._num_entries is not None and num_read + count > self._num_entries:
+                raise self._fault(f"it has more than the {self._num_entries:,} entries that it declares", "Fix that")
+            if count:
+                parsed = self._parse(line, text, count)
+                yield self._placed(parsed.ravel(), num_read) if self._is_dense else parsed
+            num_read += count
+        if self._num_entries is not None and num_read < self._num_entries:
+            raise self._fault(f"it declares {self._num_entries:,} entries, and has {num_read:,}", CUT_SHORT)
+
+    def share_read(self) -> float:
+        return self._stream.share_read()
+
+    def _read_top(self) -> tuple[list[bytes], int, list[list[bytes]]]:
+        """Return the banner's words, the line on which the numbers start, and the fields of the first such lines."""
+        above = b""
+        blocks = self._stream.blocks()
+        for line, text in blocks:
+            found = FIRST_NUMBERS.search(text)
+            start = found.start() if found else len(text)
+            above += text[:start]
+            if len(COMMENT.sub(b"", above).split()) > 10 * MOST_TITLE_LINES:
+                raise self._fault("it does not start with numbers")
+            if found:
+                self._separators = next((table for mark, table in SEPARATORS.items() if mark in found[0]), None)
+                if re.fullmatch(rb"\d+\s+\d+\s+[-\d]+,\d+\s*", found[0]):  # a decimal comma
+                    self._separators = None
+                lines = self._cleaned(text[start:] + next(blocks, (0, b""))[1]).split(b"\n", ENTRIES_SEEN)[:-1]
+                banner = BANNER_LINE.search(above)
+                words = re.findall(rb"[a-z-]+", banner[1].lower()) if banner else []
+                return words, line + text.count(b"\n", 0, start), [row.split() for row in lines if row.strip()]
         raise self._fault("it holds no numbers")
 
-    def _mended(self, banner: bytes, entries: list[list[bytes]]) -> bytes:
-        width = len(entries[0]) if entries else 3
-        if not banner:
-            self.notes.append(f"has no {BANNER.decode()} line")
-        kind = banner.lower().split()[1:] or [b"matrix", b"coordinate", b"pattern" if width == 2 else b"real"]
-        if width > 3 or b"complex" in kind:
-            raise self._fault("its entries have several values", "Keep the row, the column and one value on each line")
-        # scipy would cut the fractions off values that are declared to be integers.
-        kind = [b"real" if word == b"integer" else word for word in kind]
-        return b" ".join([BANNER, *kind, *[b"general"] * (len(kind) == 3)])
+    def _read_sizes(self, sizes: list[int], entries: list[list[bytes]], has_banner: bool) -> None:
+        """Take the first numbers as the sizes, unless the entries below show that they are an entry too."""
+        if self._is_dense:
+            num_rows, num_columns = sizes
+            triangle = num_rows * (num_rows + (-1 if self._is_skew else 1)) // 2
+            num_entries = triangle if self.is_symmetric else num_rows * num_columns
+        else:
+            is_overrun = any(int(row[0]) > sizes[0] or int(row[1]) > sizes[1] for row in entries if len(row) > 1)
+            is_doubtful = is_overrun or len(sizes) == 2 or (not has_banner and sizes[-1] < len(entries))
+            if is_doubtful and len(sizes) == self._width and sizes[2:] != [self._count_lines() - 1]:
+                self.notes.append("has no line of sizes, so it cannot be checked for being cut short")
+                return
+            num_rows, num_columns, num_entries = sizes
+        check_declared(self._source, num_entries, f"{num_entries:,} entries")
+        check_declared(self._source, max(num_rows, num_columns), f"{num_rows:,} rows and {num_columns:,} columns")
+        if self.is_symmetric and num_rows != num_columns:
+            raise self._fault("it is declared symmetric, and is not square", 'Write "general" in its first line')
+        self.shape, self._num_entries = (num_rows, num_columns), num_entries
+        self._first_line += 1
 
-    def _body(self) -> Iterator[bytes]:
-        for line, block in self._stream().blocks():
-            if line <= self._skipped:
-                block, line = b"".join(block.split(b"\n", self._skipped - line + 1)[self._skipped - line + 1 :]), 0
-            if (comma := block.find(b",")) >= 0:  # where scipy would end the number in silence
-                place = (line or self._skipped + 1) + block.count(b"\n", 0, comma)
-                raise self._fault(f"line {place} has a comma", "Write numbers with a decimal point and no grouping")
-            yield block
+    def _blocks(self) -> Iterator[tuple[int, bytes]]:
+        """Yield the text from `_first_line` on, each block with the number of its first line."""
+        self._stream = TextStream(self._source)
+        for line, text in self._stream.blocks():
+            if line < self._first_line:
+                lines_above = self._first_line - line
+                line, text = self._first_line, b"".join(text.split(b"\n", lines_above)[lines_above:])
+            yield line, self._cleaned(text)
 
-    def _count_entries(self) -> int:
-        return sum(count_lines(block) - len(re.findall(rb"(?m)^[ \t]*\n", block)) for block in self._body())
+    def _cleaned(self, text: bytes) -> bytes:
+        """Return the same lines, with comments left blank and with blanks between the fields."""
+        text = COMMENT.sub(b"", text) if b"%" in text or b"#" in text else text
+        return text.translate(self._separators) if self._separators else text
 
-    def _stream(self) -> TextStream:
-        return TextStream(self._path, self.label, self._encoding)
+    def _count_lines(self) -> int:
+        return sum(_count_fields(text) for _, text in self._blocks()) // self._width
 
-    def _fault(self, problem: object, remedy: str = "Mend it; rows and columns count from 1") -> InputError:
-        return InputError(f"{self.label} is not a whole Matrix Market file ({str(problem).rstrip('.')}). {remedy}.")
+    def _count_entries(self, line: int, text: bytes) -> int:
+        """Return the number of entries in a block. Raise InputError for what scipy would pass over in silence."""
+        if b"," in text:
+            place = line + text.count(b"\n", 0, text.index(b","))
+            raise self._fault(f"line {place:,} has a comma", "Write numbers with a decimal point and no grouping")
+        count, rest = divmod(_count_fields(text), self._width)
+        if rest:
+            self._check_widths(line, text)
+        return count
+
+    def _check_widths(self, line: int, text: bytes) -> None:
+        for place, fields in enumerate(map(bytes.split, text.split(b"\n")), line):
+            if fields and len(fields) != self._width:
+                problem = f"line {place:,} has {len(fields)} of an entry's {self._width} numbers"
+                raise self._fault(problem, "Fix that line, or if the file is cut short, copy or download it again")
+
+    def _parse(self, line: int, text: bytes, count: int) -> np.ndarray | sparse.coo_array:
+        """Parse a block as a file of its own. Values are read as real, or scipy would cut off their fractions."""
+        if self._is_dense:
+            top = f"array real general\n{count} 1"
+        else:
+            num_rows, num_columns = self.shape or (LARGEST_INDEX, LARGEST_INDEX)
+            top = f"coordinate {'real' if self.has_values else 'pattern'} general\n{num_rows} {num_columns} {count}"
+        try:
+            return mmread(io.BytesIO(f"%%MatrixMarket matrix {top}\n".encode() + text), spmatrix=False)
+        except (ValueError, OverflowError) as error:
+            self._check_widths(line, text)
+            problem = re.sub(r"Line (\d+)", lambda found: f"line {line + int(found[1]) - 3:,}", str(error))
+            raise self._fault(problem.rstrip(".")) from None
+
+    def _placed(self, values: np.ndarray, num_before: int) -> sparse.coo_array:
+        """Return the values that are not zero. A dense file lists each column, from the diagonal if it is symmetric."""
+        assert self.shape is not None
+        num_rows, num_columns = self.shape
+        first_rows = np.arange(num_columns) + self._is_skew if self.is_symmetric else np.zeros(num_columns, int)
+        ends = np.cumsum(num_rows - first_rows)
+        filled = np.flatnonzero(values)
+        columns = np.searchsorted(ends, filled + num_before, side="right")
+        rows = num_rows - (ends[columns] - filled - num_before)
+        return sparse.coo_array((values[filled], (rows, columns)), self.shape)
+
+    def _fault(self, problem: str, remedy: str = "Fix it; rows and columns count from 1") -> InputError:
+        return InputError(f"{self.label} is a malformed Matrix Market file ({problem}). {remedy}.")
+
+
+def _count_fields(text: bytes) -> int:
+    is_blank = np.frombuffer(text, np.uint8) <= ord(" ")
+    return int(np.count_nonzero(is_blank[1:] > is_blank[:-1]))
+
+
+def _joined(parts: list[np.ndarray]) -> np.ndarray:
+    """Concatenate the parts and let go of them, so that only one array is ever held twice."""
+    whole = np.concatenate(parts)
+    parts.clear()
+    return whole

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from workbench.errors import InputError
 from workbench.io.worker.decoding import LONGEST_LINE
@@ -120,53 +119,6 @@ class Table(ABC):
 
     def fault(self, place: int, problem: str) -> InputError:
         return InputError(f"{self.label}, {self.unit} {place:,}: {problem}")
-
-
-class ParquetTable(Table):
-    """A Parquet file, which is also how a DataFrame reaches the worker."""
-
-    unit = "row"
-
-    def __init__(self, path: str, label: str, form: str) -> None:
-        self.label, self.form = label, form
-        self._rows_read = 0
-        try:
-            self._file = pq.ParquetFile(path)
-        except (pa.ArrowException, OSError) as error:
-            raise InputError(f"{label} is not a whole Parquet file ({error}). Write it again.") from None
-        fields = self._file.schema_arrow
-        self._names = [field.name for field in fields if not field.name.startswith(PANDAS_INDEX)]
-        self.header = list(self._names)
-        for field in fields:  # an index of names comes first and has no title, as in a CSV file
-            if field.name == f"{PANDAS_INDEX}0__" and field.type in (pa.string(), pa.large_string()):
-                self._names, self.header = [field.name, *self._names], ["", *self.header]
-        self.sample = []
-        for batch in self._file.iter_batches(SAMPLE_ROWS, columns=self._names):
-            self.sample = _rows_of(batch)
-            break
-
-    def spread(self) -> list[Row]:
-        if len(self.sample) < SAMPLE_ROWS:
-            return self.sample
-        rest = next(self._file.iter_batches(100 * SAMPLE_ROWS, columns=self._names)).slice(SAMPLE_ROWS)
-        return self.sample + _rows_of(rest.take(np.arange(0, len(rest), 1 + len(rest) // SAMPLE_ROWS)))
-
-    @property
-    def reading(self) -> str:
-        return self.form
-
-    def blocks(self, wanted: Sequence[int]) -> Iterator[Block]:
-        names = [self._names[index] for index in wanted]
-        for batch in self._file.iter_batches(250_000, columns=names):
-            first, self._rows_read = self._rows_read + 1, self._rows_read + len(batch)
-            yield Block([as_text(batch[name]) for name in names], range(first, self._rows_read + 1))
-
-    def share_read(self) -> float:
-        return self._rows_read / max(1, self._file.metadata.num_rows)
-
-
-def _rows_of(batch: pa.RecordBatch) -> list[Row]:
-    return [list(row) for row in zip(*(as_text(column).to_pylist() for column in batch.columns), strict=True)]
 
 
 def as_text(column: pa.Array) -> pa.Array:

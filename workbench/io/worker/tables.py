@@ -3,16 +3,22 @@
 from pathlib import Path
 
 from workbench.io.source import Source
-from workbench.io.worker import file_kinds
+from workbench.io.worker.file_kinds import Kind, kind_of, wrong_kind
 from workbench.io.worker.table import Expected as Expected
 from workbench.io.worker.table import Table
-from workbench.io.worker.text import TextOptions
 from workbench.io.worker.text_table import TextTable
+from workbench.io.worker.typed_tables import TYPED_KINDS, open_typed_table
+from workbench.io.worker.workbooks import open_workbook
 
 
 def open_table(source: Source, scratch: Path, expected: Expected | None = None) -> Table:
     """Raise a Question if the encoding, the delimiter or the header is in doubt."""
-    with Path(source["path"]).open("rb") as file:
-        if file.read(4) in (b"PAR1", b"PK\x03\x04"):
-            return file_kinds.open_table(dict(source), TextOptions(), lambda *_: True, scratch)
-    return TextTable(source, expected or Expected())
+    kind, expected = kind_of(source), expected or Expected()
+    if kind in TYPED_KINDS:
+        return open_typed_table(source, scratch, expected)
+    if kind is Kind.WORKBOOK:
+        return open_workbook(source, scratch, expected)
+    # A reader that skips lines has dealt with the banner and the sizes.
+    if kind is Kind.TEXT or (kind is Kind.MATRIX_MARKET and expected.skip_lines):
+        return TextTable(source, expected)
+    raise wrong_kind(source, "a table")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-import pyarrow.parquet as pq
+import pyarrow as pa
 from scipy import sparse
 
 from workbench.errors import InputError
@@ -69,7 +69,7 @@ def _start_of(path: Path, label: str) -> bytes:
 def _read_object(files: Json, options: Json) -> Counts:
     """The parts of an AnnData object, as `gathering` wrote them."""
     path, layer = Path(files["matrix"]["path"]), options["layer"]
-    obs, var = (pq.read_table(files[role]["path"]).to_pandas().set_index("") for role in ("obs", "var"))
+    obs, var = (pa.ipc.open_stream(files[role]["path"]).read_pandas().set_index("") for role in ("obs", "var"))
     if "form" not in files["matrix"]:
         matrix = read_hdf5(path, files["matrix"]["label"], layer).matrix
     elif path.suffix == ".npz":

@@ -8,10 +8,10 @@ from itertools import islice
 from typing import Any
 
 from workbench.errors import InputError
+from workbench.graphs.in_memory import gather_nodes
 from workbench.graphs.worker.readers.column_names import named_roles
 from workbench.graphs.worker.readers.formats.lists import dialect_of
 from workbench.graphs.worker.readers.formats.reading import EdgeRows, Reading, Source, numbered_lines
-from workbench.io import sources
 from workbench.io.worker.streams import TextStream
 from workbench.io.worker.table import SAMPLE_ROWS
 from workbench.units import MB, show_bytes
@@ -98,7 +98,7 @@ def _read_whole(source: Source, title: str, reader: str, parse: Callable[[str], 
     listed = list(graph.edges(data=True))
     edges = EdgeRows(_edges(iter(listed), _attributes(listed)), stream, "edge")
     edges.unused = sorted({key for *_, data in listed for key in data} - {*_attributes(listed), "id"})
-    nodes = sources.gather_one(graph, "nodes", source.scratch) | {"label": source.label, "form": "its nodes"}
+    nodes = gather_nodes(graph, source.scratch) | {"label": source.label, "form": "its nodes"}
     return edges.as_reading(directed=graph.is_directed(), nodes=nodes if len(graph) else None)
 
 

@@ -1,0 +1,106 @@
+"""Turn graphs that are in memory (NetworkX graphs, sparse matrices, adjacency frames) into tables for a worker."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from workbench.errors import InputError
+from workbench.io import sources, staging
+from workbench.io.options import TableOptions
+from workbench.io.source import Source
+from workbench.store.files import Json
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def gather_edges(given: Any, split: str, inputs: Path, options: TableOptions) -> list[Source]:
+    """As `sources.gather`, for the edges of a split. A DataFrame's index counts only in an adjacency matrix."""
+    if _is_networkx(given):
+        return [_staged(edge_frame(given), split, "NetworkX graph", inputs, options)]
+    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(given):
+        return [_staged(_entry_frame(given), split, "matrix", inputs, options)]
+    if _is_adjacency_frame(given):
+        return sources.gather(given.rename_axis(None), split, inputs, options, with_index=True)
+    if staging.is_series(given) or (isinstance(given, Mapping) and not staging.is_dataset_dict(given)):
+        raise InputError(
+            f"{split}= cannot be a {type(given).__name__}. Give a path, a list of paths, a DataFrame, a list of "
+            "tuples, a NetworkX graph or a sparse matrix."
+        )
+    return sources.gather(given, split, inputs, options, with_index=False)
+
+
+def gather_nodes(given: Any, inputs: Path) -> Source:
+    """As `sources.gather_one`, for `nodes=`, which may be a NetworkX graph."""
+    if _is_networkx(given):
+        return _staged(node_frame(given), "nodes", "NetworkX graph", inputs, None)
+    return sources.gather_one(given, "nodes", inputs)
+
+
+def edge_frame(graph: Any) -> "pd.DataFrame":
+    """Return the edges of a NetworkX graph, with a column for each of their attributes."""
+    import pandas as pd
+
+    _check_names(graph)
+    edges = list(graph.edges(data=True))
+    frame = pd.DataFrame([(str(head), str(tail)) for head, tail, _ in edges], columns=["head", "tail"])
+    for key in dict.fromkeys(key for *_, data in edges for key in data):
+        default = 1 if key == "weight" else None
+        frame.insert(frame.shape[1], key, [data.get(key, default) for *_, data in edges], allow_duplicates=True)
+    return frame
+
+
+def node_frame(graph: Any) -> "pd.DataFrame":
+    """Return the nodes of a NetworkX graph, with a column for each of their attributes."""
+    import pandas as pd
+
+    _check_names(graph)
+    labels = pd.DataFrame([data for _, data in graph.nodes(data=True)], dtype=object)
+    return pd.concat([pd.DataFrame({"node": list(map(str, graph))}), labels], axis=1)
+
+
+def checked_types(types: object) -> Json | None:
+    """Return the head and tail types of each relation, as lists of text, or None if there are none."""
+    if types is None:
+        return None
+    pairs = types.values() if isinstance(types, Mapping) else [None]
+    if not isinstance(types, Mapping) or not all(isinstance(p, list | tuple) and len(p) == 2 for p in pairs):
+        raise InputError('types= must give each relation its head and tail types, as in {"buys": ("user", "item")}.')
+    return {str(relation): [str(end) for end in ends] for relation, ends in types.items()} or None
+
+
+def _staged(frame: "pd.DataFrame", argument: str, form: str, inputs: Path, options: TableOptions | None) -> Source:
+    source = sources.gather_one(frame, argument, inputs, options, with_index=False)
+    return {**source, "label": f"the {argument} {form}", "form": form}
+
+
+def _is_networkx(given: Any) -> bool:
+    networkx = sys.modules.get("networkx")
+    return networkx is not None and isinstance(given, networkx.Graph)
+
+
+def _is_adjacency_frame(given: Any) -> bool:
+    """Return whether this is a DataFrame whose rows and columns have the same names."""
+    if not staging.is_pandas(given):
+        return False
+    import pandas as pd
+
+    may_be_edge_list = isinstance(given.columns, pd.RangeIndex) and given.shape[1] <= sources.MOST_ARRAY_COLUMNS
+    return len(given) > 1 and given.index.equals(given.columns) and not may_be_edge_list
+
+
+def _entry_frame(matrix: Any) -> "pd.DataFrame":
+    """Return an edge for each entry of a sparse matrix that is not zero."""
+    import pandas as pd
+
+    entries = matrix.tocoo(copy=True)
+    entries.sum_duplicates()
+    entries.eliminate_zeros()
+    weights = {} if (entries.data == 1).all() else {"weight": entries.data}
+    return pd.DataFrame({"head": entries.row, "tail": entries.col, **weights})
+
+
+def _check_names(graph: Any) -> None:
+    if len(set(map(str, graph))) < len(graph):
+        raise InputError("Two nodes of the NetworkX graph have the same name as text, such as 1 and '1'. Rename one.")

@@ -1,0 +1,76 @@
+"""Find the Parquet or Arrow files that together make one table, as Spark, Dask and Hugging Face write them."""
+
+import re
+from pathlib import Path
+from urllib.parse import unquote
+
+from workbench.errors import InputError
+from workbench.store.files import read_json
+
+PARQUET_START = rb"PAR1\x15"
+ARROW_START = rb"ARROW1\x00\x00|\xff\xff\xff\xff.{3}\x00"  # a file, or a stream
+MISSING_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+SHARD_NUMBER = re.compile(r"[0-9a-f]*\d[0-9a-f]*|(?<=-)[a-f]{4,}(?=-)")  # or the parts of a UUID
+
+
+def is_shard(path: Path) -> bool:
+    """Return whether this is a Parquet or an Arrow file."""
+    with path.open("rb") as file:
+        return bool(re.match(PARQUET_START + b"|" + ARROW_START, file.read(8), re.DOTALL))
+
+
+def shards_in(folder: Path) -> list[Path]:
+    """Return the shards of a folder's one table, in order, or none if it holds anything else.
+
+    Raise InputError if it holds several tables, such as a training and a test set.
+    """
+    if (folder / "dataset_dict.json").is_file():
+        parts = [folder / name for name in read_json(folder / "dataset_dict.json").get("splits", [])]
+        if len(parts) != 1:
+            raise _several_tables(folder, parts)
+        folder = parts[0]
+    if (folder / "dataset_info.json").is_file() and (folder / "state.json").is_file():
+        return in_order(list(folder.glob("data-*.arrow")))  # beside them may lie the caches of `map` and `filter`
+    files = _data_files(folder)
+    if not files or not all(map(is_shard, files)):
+        return []
+    if (folder / "_delta_log").is_dir():
+        raise InputError(f"{folder} is a Delta table, whose files include deleted rows. Load it, and give the table.")
+    patterns = {file.with_name(SHARD_NUMBER.sub("*", file.name)).name for file in files}
+    if len(patterns) > 1:
+        raise _several_tables(folder, [folder / pattern for pattern in sorted(patterns)])
+    return in_order(files)
+
+
+def in_order(paths: list[Path]) -> list[Path]:
+    """Sort paths so that part.2 comes before part.10."""
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
+
+
+def partition_values(path: Path) -> dict[str, str | None]:
+    """Return the columns that the folders above a shard stand for, as in year=2024/month=3/part-0.parquet."""
+    values: dict[str, str | None] = {}
+    for folder in path.parents:
+        if "=" not in folder.name:
+            break
+        column, _, value = folder.name.partition("=")
+        values = {column: None if value == MISSING_PARTITION else unquote(value)} | values
+    return values
+
+
+def _data_files(folder: Path) -> list[Path]:
+    """Return the files in a folder and in its partitions, without markers, checksums and descriptions."""
+    files = []
+    for path in folder.iterdir():
+        if path.name.startswith((".", "_")) or path.suffix == ".md":
+            continue
+        if path.is_file():
+            files.append(path)
+        elif path.is_dir() and not path.is_symlink() and "=" in path.name:
+            files += _data_files(path)
+    return files
+
+
+def _several_tables(folder: Path, parts: list[Path]) -> InputError:
+    choices = " or ".join(f'"{part}"' for part in parts[:4])
+    return InputError(f"{folder} holds {len(parts)} tables. Give the one that you mean, as in {choices}.")

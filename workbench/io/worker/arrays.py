@@ -1,0 +1,133 @@
+"""Arrays in NumPy's files, .npy and .npz, and matrices of numbers from those or from Matrix Market."""
+
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+from scipy import sparse
+
+from workbench.errors import InputError
+from workbench.io.source import Source
+from workbench.io.worker.archives import Archive
+from workbench.io.worker.decompression import check_declared, plain_path, reporting_damage
+from workbench.io.worker.file_kinds import Kind, kind_of, wrong_kind
+from workbench.io.worker.matrices import MatrixMarket
+
+MATRIX_KINDS = (Kind.NPY, Kind.NPZ, Kind.MATRIX_MARKET)
+
+
+class StoredArray:
+    """An array in an .npy file. Indexing it copies those rows, and leaves no pages of the file in memory."""
+
+    def __init__(self, path: Path, label: str) -> None:
+        self.path, self.label = path, label
+        array = self.mapped()
+        self.shape: tuple[int, ...] = array.shape
+        self.dtype: np.dtype = array.dtype
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        return np.array(self.mapped()[rows])
+
+    def mapped(self) -> np.ndarray:
+        """Return the whole array, mapped into memory. Mapping fails if the file is shorter than it declares."""
+        with reporting_damage(self.label):
+            try:
+                return npy.open_memmap(self.path, mode="r")
+            except ValueError:
+                if self._holds_objects():
+                    raise InputError(
+                        f"{self.label} holds pickled objects, which can run code. If you trust it, load it with "
+                        "numpy.load(path, allow_pickle=True), and give what it holds."
+                    ) from None
+                raise
+
+    def _holds_objects(self) -> bool:
+        with self.path.open("rb") as file:
+            is_first_version = npy.read_magic(file) == (1, 0)
+            read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+            return read_header(file)[2].hasobject
+
+
+class NpzFile(Mapping[str, StoredArray]):
+    """The arrays of an .npz file, by name. Each is unpacked when it is first asked for."""
+
+    def __init__(self, source: Source, scratch: Path) -> None:
+        self._label = source["label"]
+        self._archive = Archive(source, scratch)
+        self._names = [name.removesuffix(".npy") for name in self._archive.names]
+
+    def __getitem__(self, name: str) -> StoredArray:
+        if name not in self:
+            raise KeyError(name)
+        return StoredArray(Path(self._archive.member(f"{name}.npy")["path"]), f"{name!r} in {self._label}")
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+def open_npy(source: Source, scratch: Path) -> StoredArray:
+    array = StoredArray(plain_path(source, scratch), source["label"])
+    if not array.dtype.itemsize or not math.prod(array.shape):  # the file's length does not limit such a shape
+        _check_shape(source, array.shape)
+    return array
+
+
+def open_npz(source: Source, scratch: Path) -> NpzFile:
+    return NpzFile(source, scratch)
+
+
+def is_sparse(arrays: Mapping[str, StoredArray]) -> bool:
+    """Return whether these arrays are the parts of a matrix that scipy.sparse.save_npz wrote."""
+    return {"format", "shape", "data"} <= set(arrays)
+
+
+def read_matrix(source: Source, scratch: Path) -> np.ndarray | sparse.sparray:
+    """Return the numbers in a file of one of the MATRIX_KINDS: a sparse array, or a dense one mapped from the disk."""
+    kind = kind_of(source)
+    if kind is Kind.MATRIX_MARKET:
+        return MatrixMarket(source).read()
+    if kind is Kind.NPY:
+        matrix = open_npy(source, scratch).mapped()
+    elif kind is Kind.NPZ:
+        matrix = _matrix_in_npz(source, scratch)
+    else:
+        raise wrong_kind(source, "a matrix of numbers")
+    if matrix.dtype.kind not in "biuf":
+        raise InputError(f"{source['label']} holds values of the type {matrix.dtype}. Give an array of real numbers.")
+    return matrix
+
+
+def _matrix_in_npz(source: Source, scratch: Path) -> np.ndarray | sparse.sparray:
+    arrays, label = open_npz(source, scratch), source["label"]
+    if is_sparse(arrays):
+        with reporting_damage(label):
+            _check_shape(source, tuple(arrays["shape"][:].tolist()))
+            for name in arrays:
+                arrays[name].mapped()  # since scipy would allocate whatever size a part declares
+            matrix = sparse.load_npz(plain_path(source, scratch))
+            if hasattr(matrix, "check_format"):
+                matrix.check_format(full_check=True)  # compiled code trusts the indices
+            return sparse.csr_array(matrix)
+    if len(arrays) > 1:
+        raise InputError(
+            f"{label} holds the arrays {list(arrays)!r:.200}. "
+            f"Give the one that you mean, as in numpy.load(path)[{next(iter(arrays))!r}]."
+        )
+    return next(iter(arrays.values())).mapped()
+
+
+def _check_shape(source: Source, shape: tuple[int, ...]) -> None:
+    if "form" not in source:  # else it is our own copy of something in memory
+        check_declared(source, max(shape, default=0), f"the shape {shape}")

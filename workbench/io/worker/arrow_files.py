@@ -1,0 +1,113 @@
+"""Read Parquet and Arrow files a batch at a time, alone or as the shards of one table."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from workbench.errors import InputError
+from workbench.io.shards import partition_values
+from workbench.io.source import Source
+from workbench.io.worker.decompression import check_expansion, plain_path, reporting_damage
+from workbench.io.worker.file_kinds import Kind, kind_of
+from workbench.units import MB
+
+BLOCK_ROWS = 250_000
+BLOCK_BYTES = 8 * MB
+
+
+@dataclass(frozen=True)
+class Shard:
+    """One file of a table. `read` yields the stored columns at the given positions, a batch at a time."""
+
+    label: str
+    stored: pa.Schema
+    num_rows: int
+    read: Callable[[Sequence[int]], Iterator[list[pa.Array]]]
+    constants: dict[str, str | None] = field(default_factory=dict)  # the columns that its folders stand for
+
+    @property
+    def schema(self) -> pa.Schema:
+        if not self.constants:
+            return self.stored
+        added = [(name, pa.string()) for name in self.constants if name not in self.stored.names]
+        return pa.schema([*self.stored, *added], self.stored.metadata)
+
+    def columns_of(self, schema: pa.Schema, positions: Sequence[int]) -> Iterator[list[pa.Array]]:
+        """As `read`, for positions in the schema of the whole table. A column that this shard lacks is null."""
+        if schema.names == self.stored.names:
+            yield from self.read(positions)
+            return
+        wanted = [schema.field(position).name for position in positions]
+        present = [name for name in wanted if name in self.stored.names] or self.stored.names[:1]
+        for columns in self.read([self.stored.get_field_index(name) for name in present]):
+            by_name = dict(zip(present, columns, strict=True))
+            for name in set(wanted) - set(present):
+                by_name[name] = pa.repeat(self.constants.get(name), len(columns[0]))
+            yield [by_name[name] for name in wanted]
+
+
+def open_shards(source: Source, scratch: Path) -> list[Shard]:
+    """Return a Shard for each file of the source. Raise InputError unless they all have the same columns."""
+    shards: list[Shard] = []
+    for file in source.get("shards", [source]):
+        path = plain_path(file, scratch)
+        with reporting_damage(file["label"]):
+            shard = _parquet_shard(file, path) if kind_of(file) is Kind.PARQUET else arrow_shard(file, path)
+        if "shards" in source:
+            shard = replace(shard, constants=partition_values(Path(file["path"])))
+        if shards and sorted(shard.schema.names) != sorted(shards[0].schema.names):
+            raise InputError(
+                f"{shard.label} has the columns {shard.schema.names!r:.200}, and {shards[0].label} has "
+                f"{shards[0].schema.names!r:.200}. Give only the shards of one table."
+            )
+        shards.append(shard)
+    return shards
+
+
+def check_size(source: Source, num_bytes: int) -> None:
+    """Refuse a table whose values take more than the limit on expansion."""
+    if "form" not in source:  # else it is our own copy of something in memory
+        check_expansion(source["label"], source["size"], num_bytes, "load it yourself and give the DataFrame")
+
+
+def _parquet_shard(source: Source, path: Path) -> Shard:
+    with pq.ParquetFile(path) as file:
+        schema, metadata = file.schema_arrow, file.metadata
+    groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+    num_values = sum(group.column(column).num_values for group in groups for column in range(group.num_columns))
+    num_bytes = sum(group.total_byte_size for group in groups)
+    check_size(source, max(num_values, num_bytes))
+    batch_rows = max(1, min(BLOCK_ROWS, BLOCK_BYTES * metadata.num_rows // max(1, 4 * num_values, num_bytes)))
+    names = schema.names
+    # As dictionaries, texts can be measured before they are repeated for each row.
+    texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
+
+    def read(positions: Sequence[int]) -> Iterator[list[pa.Array]]:
+        wanted = [names[position] for position in positions]
+        with pq.ParquetFile(
+            path, metadata=metadata, read_dictionary=texts, buffer_size=2**16, pre_buffer=False
+        ) as file:
+            for batch in file.iter_batches(batch_rows, columns=list(dict.fromkeys(wanted)), use_threads=False):
+                yield [batch.column(name) for name in wanted]
+
+    return Shard(source["label"], schema, metadata.num_rows, read)
+
+
+def arrow_shard(source: Source, path: Path) -> Shard:
+    def stored_batches() -> Iterator[pa.RecordBatch]:
+        """Yield an empty batch, for the schema, and then the file's."""
+        with pa.OSFile(str(path)) as file:
+            is_stream = file.read(6) != b"ARROW1"
+            file.seek(0)
+            reader = pa.ipc.open_stream(file) if is_stream else pa.ipc.open_file(file)
+            yield pa.RecordBatch.from_pylist([], reader.schema)
+            yield from reader if is_stream else map(reader.get_batch, range(reader.num_record_batches))
+
+    def read(positions: Sequence[int]) -> Iterator[list[pa.Array]]:
+        for batch in stored_batches():
+            yield [batch.column(position) for position in positions]
+
+    return Shard(source["label"], next(stored_batches()).schema, sum(map(len, stored_batches())), read)
