@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import random
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -150,6 +151,14 @@ def test_a_fault_below_fields_of_several_lines_has_its_own_line(table_of, block,
         rows_of(table_of("# note\n" + "a,b\n" * 3 + 'a,"one\n\ntwo, three\nfour"\n' * 10 + "a,b,c\n"))
 
 
+@pytest.mark.parametrize(
+    ("text", "width"),
+    [("Sample 1\nSample 2\n", 1), ("CD4|a\nCD8|b\n", 1), ("a,b\nc\nd,e\n", 1), ('"1" "a"\n"2" "b"\n', 2), ("a,b\n", 2)],
+)
+def test_names_in_a_list_may_hold_a_delimiter(table_of, text, width):
+    assert table_of(text, may_be_one_column=True).width == width
+
+
 def test_a_wrong_delimiter_is_a_question(table_of):
     with pytest.raises(Question, match="separated by tabs") as asked:
         table_of("a\tb\nb\tc\n", {"delimiter": ","})
@@ -191,7 +200,10 @@ HEADERS = {
     "cell,60,67\nAC,1,0\nGT,0,0\n": ["cell", "60", "67"],
     "to,a,b\na,0,1\nb,1,0\n": ["to", "a", "b"],
     "tag\nAACGTGA-1\nTTGCAAC-1\nGGTACCA-1\n": ["tag"],
+    "cell,0.5,1.5\nAC,1,0\nGT,0,0\n": ["cell", "0.5", "1.5"],
     "a,b\n": None,
+    "ACTB,5,9,2\nCD4,0,1,1\nMYC,0,0,3\nTP53,1,0,0\n": None,
+    written([name, name] for name in ["Al", *PEOPLE]): None,
     "a,b\nc,d\n": None,
     "0,1\n1,2\n": None,
     "0 1 2\n1 2 0.5\n": None,
@@ -204,7 +216,7 @@ HEADERS = {
     "AACGTGA-1\nTTGCAAC-1\nGGTACCA-1\n": None,
     "\n".join(PEOPLE): None,
     written(pairs(PEOPLE, 60)): None,
-    written(zip(PEOPLE[:-1], PEOPLE[1:], strict=True)): None,
+    written(pairwise(PEOPLE)): None,
     written([f"n{2 * n}", f"n{2 * n + 1}"] for n in range(40)): None,
 }
 
@@ -217,6 +229,9 @@ def test_a_header_is_told_from_a_first_row_of_data(table_of, text):
 def test_known_values_tell_a_header_from_data(table_of):
     is_value = {"cell", "ann", "bob"}.__contains__
     assert table_of("person,team\nann,red\nbob,blue\n", is_value=is_value).header == ["person", "team"]
+    assert table_of("cell,ann\nbob,9\ncell,4\nann,3\n", is_value=is_value).header == ["cell", "ann"]
+    assert table_of("cell,team\nann,red\ncell,blue\n", is_value=is_value).header == ["cell", "team"]
+    assert table_of("cell,3\nann,4\n", is_value=is_value).header is None
     assert table_of("cell,green\nann,red\nbob,blue\n", is_value=is_value).header is None
 
 
@@ -236,6 +251,11 @@ def test_a_first_row_unlike_the_others_is_a_question(table_of, body):
         True,
         False,
     ]
+
+
+def test_numbers_beside_an_unknown_word_above_ids_are_a_question(table_of):
+    with pytest.raises(Question, match="line 1 may be a header"):
+        table_of("Zelle,60,67,74\nc1,0,3,1\nc2,0,0,1\nc3,2,0,0\n")
 
 
 @pytest.mark.parametrize("top", ["Pair,,Strength\nsource,target,weight\n", "source,target,weight\nwho,whom,kg\n"])

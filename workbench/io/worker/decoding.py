@@ -24,19 +24,19 @@ LONGEST_LINE = MB
 WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
 NARROW_ENCODINGS = ["cp1252", "cp1250", "cp1251", "shift_jis", "gbk", "euc_kr", "mac_roman", "cp1254", "cp1253"]
 # Nearly any bytes are valid cp1252. But in Western text, the accents of each word are those of one language.
-WESTERN_ALPHABETS = [
-    "àâæçéèêëîïôœùûüÿ",
-    "äöüßéè",
-    "áéíóúñüïç",
-    "ãõáâàçéêíóôúü",
-    "àèéìíòóùúïç",
-    "åäæøöéü",
-    "áðéíóúýþæö",
-    "äöõüšž",
-]
+WESTERN_ALPHABETS = {
+    "French and Dutch": "àâæçéèêëîïôœùûüÿ",
+    "German": "äöüßéè",
+    "Spanish": "áéíóúñü",
+    "Portuguese": "ãõáâàçéêíóôúü",
+    "Italian and Catalan": "àèéìíòóùúïüç",
+    "Scandinavian": "åäæøöéü",
+    "Icelandic": "áðéíóúýþæö",
+    "Finnish and Estonian": "äöõüšž",
+}
 _FOREIGN_FIELD = re.compile(rb'[^\t\r\n,;"]{0,20}[\x80-\xff][^\t\r\n,;"]{0,30}')
 _NOT_WESTERN = re.compile(  # as other encodings look in cp1252
-    r"[A-Za-z][¡-¥§¨¯±³¶¸¹¼-¿‡ˆ‰ŸŽì][a-z]|[a-z][ŸŽ]"  # inside a word: Central European, or Mac
+    r"[A-Za-z][¡-¥§¨¯±³¶¹¼-¿‡‰ŸŽì][a-z]|[a-z][ŸŽ]"  # inside a word: Central European, or Mac
     r"|[¡-ÿ]{4}"  # another script
     r"|[ÂÃÅÎÐ][¡-¿]"  # some UTF-8 among the rest
 )
@@ -193,5 +193,6 @@ def _is_western(text: str) -> bool:
     if "\ufffd" in text or _NOT_WESTERN.search(text):
         return False
     words = {word.lower() for word in re.findall(r"[^\W\d_]+", text) if not word.isascii()}
-    accents = {frozenset(word).intersection("".join(WESTERN_ALPHABETS)) for word in words}
-    return all(any(letters.issubset(alphabet) for alphabet in WESTERN_ALPHABETS) for letters in accents)
+    alphabets = WESTERN_ALPHABETS.values()
+    accents = {frozenset(word).intersection("".join(alphabets)) for word in words}
+    return all(any(letters.issubset(alphabet) for alphabet in alphabets) for letters in accents)

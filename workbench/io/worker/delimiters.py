@@ -87,9 +87,9 @@ class Dialect:
         except csv.Error:
             return None, reader.line_num
         used = lines[start : start + reader.line_num]
-        if self.unquoted_width and (len(used) > 1 or len(cells) < self.unquoted_width):
-            if all(line.count(delimiter) + 1 == self.unquoted_width for line in used):
-                return None, 1
+        has_joined_fields = len(used) > 1 or len(cells) != self.unquoted_width
+        if has_joined_fields and all(line.count(delimiter) + 1 == self.unquoted_width for line in used):
+            return None, 1
         text = "\n".join(used)
         return [_unpadded(cell.replace(delimiter, self.delimiter), text) for cell in cells], len(used)
 

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import chain
 
 from workbench.io.missing import is_missing
 from workbench.io.worker.numbers import is_date, is_number
@@ -33,9 +32,12 @@ class FirstRow:
     def __init__(self, cells: Row, body: list[Row], expected: Expected) -> None:
         self._cells, self._expected = cells, expected
         self._body = [row for row in body if row != cells]  # files that were joined repeat their header
+        # Lists of columns, by what this row has in them.
         self._seen = [i for i in range(len(cells)) if i < MOST_COLUMNS or i >= len(cells) - MOST_COLUMNS]
         self._filled = [i for i in self._seen if cells[i]]
-        self._words = [i for i in self._filled if not _is_quantity(cells[i]) and not _is_gap(cells[i])]
+        self._quantities = [i for i in self._filled if _is_quantity(cells[i])]
+        self._words = [i for i in self._filled if i not in self._quantities and not _is_gap(cells[i])]
+        self._known_names = [i for i in self._words if expected.is_column_name(cells[i])]
         self._below = {i: [row[i] for row in self._body[:MOST_ROWS] if not _is_gap(row[i])] for i in self._seen}
 
     def is_header(self) -> bool | None:
@@ -50,125 +52,140 @@ class FirstRow:
 
     def names_columns(self) -> bool:
         """Return whether the cells show that they are column names. The stronger evidence comes first."""
-        if self._repeats_row_names():
+        if self._has_words_above_numbers() or self._repeats_row_names():
             return True
-        num_above_numbers = sum(self._holds_mostly(i, _is_quantity) for i in self._words)
-        num_values = sum(self._expected.is_value(self._cells[i]) for i in self._words)
-        num_others = len(self._filled) - len(self._words)  # numbers, dates and missing values
-        if num_above_numbers > max(num_values, num_others) and num_above_numbers >= len(self._recurring):
-            return True
-        if num_others:
+        if len(self._words) < len(self._filled):
             return self._has_numbers_as_names()
-        if num_values:
-            return False
+        if self._values:
+            return any(self._would_repeat_a_key(i) for i in self._values if i in self._known_names)
         return self._has_known_names() or (not self.looks_like_data() and self._is_above_names())
 
     def is_second_header(self) -> bool:
         """Return whether a row below the header has column names too, or units. A doubt means that it has not."""
-        if len(self._body) < 2 or not self.has_no_quantities() or self.looks_like_data():
+        if len(self._body) < 2 or self.has_quantities() or self.looks_like_data():
             return False
         is_above_numbers = any(self._below[i] and all(map(_is_quantity, self._below[i])) for i in self._words)
         return is_above_numbers or len(self._known_names) > 1
 
-    def has_no_quantities(self) -> bool:
-        return not any(_is_quantity(self._cells[i]) for i in self._filled)
+    def has_quantities(self) -> bool:
+        return bool(self._quantities)
 
     def looks_like_data(self) -> bool:
-        """Return whether a cell is a known value, occurs again below, or is an id like those below it."""
-        is_known = any(self._expected.is_value(self._cells[i]) for i in self._filled)
-        return is_known or bool(self._recurring) or any(map(self._is_id_like_those_below, self._words))
+        """Return whether a word is a known value, occurs again below, or is an id like those below it."""
+        return bool(self._values or self._recurring or self._ids)
 
     @cached_property
     def _counts(self) -> Counter[str]:
-        """How often each text occurs below."""
-        return Counter(row[i] for row in self._body for i in self._seen)
+        """In how many of the rows below each text occurs."""
+        return Counter(cell for row in self._body for cell in {row[i] for i in self._seen})
 
     @cached_property
     def _recurring(self) -> list[int]:
         return [i for i in self._words if self._cells[i] in self._counts]
 
     @cached_property
-    def _known_names(self) -> list[int]:
-        return [i for i in self._words if self._expected.is_column_name(self._cells[i])]
+    def _values(self) -> list[int]:
+        return [i for i in self._words if self._expected.is_value(self._cells[i])]
+
+    @cached_property
+    def _ids(self) -> list[int]:
+        """The columns in which this row has an id of the same shape as one below."""
+        shapes = {i: shape_of(self._cells[i]) for i in self._words}
+        return [i for i, shape in shapes.items() if "0" in shape and shape in map(shape_of, self._below[i])]
 
     def _holds_mostly(self, column: int, is_kind: Callable[[str], bool]) -> bool:
         return 3 * sum(map(is_kind, self._below[column])) > 2 * len(self._below[column])
 
-    def _is_id_like_those_below(self, column: int) -> bool:
-        shape = shape_of(self._cells[column])
-        return "0" in shape and shape in map(shape_of, self._below[column])
+    def _holds_ids(self, column: int) -> bool:
+        shapes = set(map(shape_of, self._below[column]))
+        return len(self._below[column]) > 2 and len(shapes) == 1 and "0" in shapes.pop()
+
+    def _holds_whole_numbers(self, column: int) -> bool:
+        return all(cell.lstrip("-").isdecimal() for cell in self._below[column])
+
+    def _has_words_above_numbers(self) -> bool:
+        """Return whether words above numbers or dates outnumber the cells that look like data."""
+        count = sum(self._holds_mostly(i, _is_quantity) for i in self._words)
+        if count <= len(self._filled) - len(self._words):
+            return False
+        # In a vocabulary, "word" and "count" are values too.
+        return bool(self._known_names) or (count > len(self._values) and count >= len(self._recurring))
 
     def _repeats_row_names(self) -> bool:
         """Return whether this is the top of a square matrix, whose columns have the names of its rows."""
-        names, row_names = self._cells[1:], [row[0] for row in self._body]
-        if len(row_names) < 2 or len(set(names)) < max(len(names), len(set(row_names))):
+        corner, *names = self._cells
+        row_names = {row[0] for row in self._body}
+        are_distinct = len({corner, *names}) == len(self._cells) and len(row_names) == len(self._body) > 1
+        if not are_distinct or is_number(corner) or not row_names.issubset(names):
             return False
-        is_labelled = not is_number(self._cells[0]) and self._cells[0] not in names
-        holds_numbers = all(is_number(cell) or not cell for cell in self._body[0][1:])
-        return is_labelled and holds_numbers and len(set(row_names)) == len(row_names) and {*row_names} <= {*names}
+        return all(is_number(cell) or not cell for cell in self._body[0][1:])
 
     def _has_numbers_as_names(self) -> bool:
         """Return whether the numbers are pandas' 0, 1, 2, or years, or ids beside a known column name."""
-        if any(self._expected.is_value(self._cells[i]) or self._is_id_like_those_below(i) for i in self._words):
-            return False
         numbers = [cell for cell in self._cells if is_number(cell)]
-        columns = [i for i in self._filled if is_number(self._cells[i])]
-        if not all(map(str.isdecimal, numbers)) or len(set(numbers)) < len(numbers) or not numbers:
+        if not self._quantities or len(set(numbers)) < len(numbers) or self._ids:
             return False
-        has_known_names = bool(self._words) and self._known_names == self._words and not self._recurring
-        if has_known_names and (len(numbers) > 1 or numbers == ["0"]):
-            return True
+        if not set(self._values).issubset(self._known_names):
+            return False
+        if self._words and self._known_names == self._words and not self.looks_like_data():
+            are_ids = all(map(str.isdecimal, numbers)) or all(map(self._holds_whole_numbers, self._quantities))
+            if numbers == ["0"] or (are_ids and len(numbers) > 1):
+                return True
+        if not is_counting(numbers) or len(numbers) > 3:
+            return is_counting(numbers)
         # Two or three small numbers may be data as well, as in the edge from node 0 to node 1.
-        is_unlike_below = not all(cell.lstrip("-").isdecimal() for cell in self._below[columns[0]])
-        is_above_words = any(self._holds_mostly(i, lambda cell: not is_number(cell)) for i in columns)
-        return is_counting(numbers) and (
-            len(numbers) > 3 or (numbers[0] == "0" and (is_above_words or (is_unlike_below and len(numbers) > 1)))
-        )
+        if numbers[0] != "0" or not set(self._recurring).issubset(self._known_names):
+            return False
+        is_above_words = any(self._holds_mostly(i, lambda cell: not is_number(cell)) for i in self._quantities)
+        is_above_fractions = len(numbers) > 1 and not self._holds_whole_numbers(self._quantities[0])
+        return is_above_fractions or (is_above_words and not self._words)
+
+    def _would_repeat_a_key(self, column: int) -> bool:
+        """Return whether the cell is also in a column whose cells all differ, so that it cannot be one of them."""
+        below = {row[column] for row in self._body}
+        has_recurring_labels = any(self._cells[i] in self._below[i] for i in self._words if i != column)
+        return len(below) == len(self._body) and self._cells[column] in below and not has_recurring_labels
 
     def _has_known_names(self) -> bool:
         """Return whether the reader knows these column names, and the rest of the row does not speak against them."""
-        known = [i for i in self._known_names if not self._is_id_like_those_below(i)]
-        others = [i for i in self._words if i not in known]
+        known = [i for i in self._known_names if i not in self._ids]
         if all(i in self._recurring for i in known):
             return False
         if len(known) == 1:
             return not self.looks_like_data()
+        others = [i for i in self._words if i not in known]
         return not any(self._cells[i] in self._below[i] for i in others)  # as in "drug treats disease"
 
     def _is_above_names(self) -> bool:
-        """Return whether a column holds known values, or ids of one shape, while this row has no such thing."""
-        for column, below in self._below.items():
-            shapes = set(map(shape_of, below))
-            if len(below) > 2 and len(shapes) == 1 and "0" in shapes.pop() and column in self._words:
-                return True
-            if 2 * sum(map(self._expected.is_value, below)) > len(below):
-                return True
-        return False
+        """Return whether a column holds ids of one shape, or known values."""
+        tops = (below[: 2 * ENOUGH_ROWS] for below in self._below.values())
+        is_above_values = (2 * sum(map(self._expected.is_value, top)) > len(top) for top in tops)
+        return any(map(self._holds_ids, self._words)) or any(is_above_values)
 
     def _is_unusual(self) -> bool:
         """Return whether the row stands out from those below, although nothing shows that it is a header."""
-        if len(self._body) < ENOUGH_ROWS or len(self._cells) < 2:
+        if len(set(self._cells)) < max(2, len(self._cells)) or self._recurring or self._ids:
             return False
+        if not set(self._values).issubset(self._known_names):
+            return False
+        if self._words == [0] and len(self._cells) > 3 and all(map(str.isdecimal, self._cells[1:])):
+            return self._holds_ids(0) and "0" not in self._cells  # the numbers may be the ids of the columns
         is_pandas_default = self._cells[0] == "0" and is_counting(self._cells)
-        if is_pandas_default:
-            if any(cell in self._counts for cell in self._cells):
-                return False
-        elif len(self._words) < len(self._filled) or self.looks_like_data():
+        may_be_names = self._counts.keys().isdisjoint(self._cells) if is_pandas_default else self._words == self._filled
+        if not may_be_names or len(self._body) < ENOUGH_ROWS:
             return False
-        # None of its cells occurs again, which is seldom so for other rows.
+        # None of its cells occurs again. Is that seldom so for other rows?
         num_alike = sum(all(self._counts[row[i]] == 1 for i in self._filled) for row in self._body)
         return (num_alike + 1) * ENOUGH_ROWS <= len(self._body) or all(map(self._is_spelt_unlike_below, self._filled))
 
     def _is_spelt_unlike_below(self, column: int) -> bool:
-        """Return whether all below have a trait that this cell lacks, such as a blank, a digit or an @."""
-        own = _traits(self._cells[column])
-        shared = set.intersection(*map(_traits, self._below[column] or [""]))
-        return not shared <= own
+        """Return whether all cells below have a trait that this one lacks, such as a blank, a digit or an @."""
+        shared = set.intersection(*map(_traits, self._below[column] or [self._cells[column]]))
+        return not shared.issubset(_traits(self._cells[column]))
 
 
 def _traits(cell: str) -> set[str]:
-    traits = set(chain(re.findall(r"\W", cell), re.findall("0", shape_of(cell))))
-    return traits | {"capital" if cell[:1].isupper() else "no capital"}
+    return {*re.findall(r"[\W0]", shape_of(cell)), "capital" if cell[:1].isupper() else "no capital"}
 
 
 def _is_quantity(cell: str) -> bool:

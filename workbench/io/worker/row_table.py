@@ -126,7 +126,7 @@ class RecordTable(Table):
             return below
         row = self._first_row(cells, below)
         is_header = row.is_header()
-        if not is_header and not (self._has_header and row.has_no_quantities()):
+        if not is_header and (not self._has_header or row.has_quantities()):
             self.header = self._names_in_comment(top[: top.index(first)], records)
         if self.header:
             return records

@@ -34,7 +34,7 @@ class Expected:
     skip_lines: int = 0  # above the table
     skip_prefixes: tuple[str, ...] = ()  # of lines that are no rows, wherever they are
     ragged: bool = False  # whether rows may have more or fewer fields than most, and are then cut or padded
-    may_be_one_column: bool = False  # so a delimiter counts only if nearly every line has it
+    may_be_one_column: bool = False  # a list of names, which may hold blanks, bars and the odd comma
     allows_second_header: bool = False
     longest_line: int = LONGEST_LINE
     # The reader's vocabulary, for the one rule that tells a header from a first row of data.

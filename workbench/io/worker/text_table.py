@@ -159,10 +159,20 @@ def _dialect_of(source: Source, expected: Expected, declared: str | None, lines:
     delimiter = expected.delimiter or given or declared
     if not delimiter:
         delimiter = detect_delimiter(source, lines, quotes, least_share=0.9 if expected.may_be_one_column else 0.5)
+        if expected.may_be_one_column and _is_inside_names(Dialect(delimiter, quotes), lines[1:] or lines, expected):
+            delimiter = "\t"
     elif delimiter == given and not expected.may_be_one_column:
         _check_delimiter(source, Dialect(given, quotes), lines)
     unquoted_width = usual_width(line.count("\t") + 1 for line in lines) if delimiter == "\t" else 1
     return Dialect(delimiter, quotes, unquoted_width if unquoted_width > 1 else None)
+
+
+def _is_inside_names(dialect: Dialect, lines: list[str], expected: Expected) -> bool:
+    """Return whether the delimiter is only part of the names in a list, as in `Sample 1` or `CD3E|NM_000733`."""
+    if dialect.delimiter != SPACES:
+        return dialect.delimiter in ("|", "::")
+    first_words = (line.split()[0] for line in lines)
+    return not all(word.startswith('"') or word.isdecimal() or expected.is_value(word) for word in first_words)
 
 
 def _check_delimiter(source: Source, given: Dialect, lines: list[str]) -> None:
