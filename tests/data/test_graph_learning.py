@@ -84,7 +84,7 @@ def test_ogb_csv_zip_and_torch_geometric_give_one_graph(tmp_path):
         assert (nodes["x"].tolist(), nodes["label"].tolist()) == (FEATURES.tolist(), list("01210"))
         assert nodes["split"].fillna("").tolist() == ["train", "train", "valid", "test", ""]
     (edges := folder / "raw" / "edge.csv.gz").write_bytes(edges.read_bytes()[:-9])
-    with pytest.raises(wb.InputError, match=r"edge\.csv\.gz is missing, cut short"):
+    with pytest.raises(wb.InputError, match=r"edge\.csv\.gz cannot be read to its end"):
         wb.read_ogb(folder)
 
 

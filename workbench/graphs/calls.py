@@ -39,13 +39,11 @@ class DeepGnnOptions(TypedDict):
     edge_features: int | None
     name: str
     split: dict[str, str]  # the split of each node type, by the type's number
-    encoding: str | None
 
 
 class PbgOptions(TypedDict):
     name: str
     schema: Json
-    encoding: NotRequired[str | None]  # of its names
     spec: NotRequired[Json]  # of a checkpoint
 
 

@@ -1,6 +1,5 @@
 """Readers for the graphs of graph learning, whose nodes are numbered: OGB, DeepGNN and torch_geometric."""
 
-import gzip
 import re
 from collections.abc import Mapping
 from functools import partial
@@ -14,6 +13,7 @@ from workbench.graphs import calls
 from workbench.graphs.calls import DeepGnnOptions, OgbOptions
 from workbench.graphs.graph import Graph
 from workbench.io import sources
+from workbench.io.options import TableOptions, checked_options
 from workbench.jobs.job import Job
 from workbench.jobs.tasks import task
 from workbench.store.files import PathLike, user_path
@@ -21,13 +21,19 @@ from workbench.units import parse_memory, whole_number
 
 
 def read_ogb(
-    folder: PathLike, *, reverse: bool | None = None, metric: str | None = None, memory: str | int | None = None
+    folder: PathLike,
+    *,
+    reverse: bool | None = None,
+    metric: str | None = None,
+    encoding: str | None = None,
+    memory: str | int | None = None,
 ) -> Graph:
     """Import a node or link task of the Open Graph Benchmark, from its folder or its zip file.
 
     folder: one such as ogbn_arxiv, which has raw/ in it, or the zip file of one.
     reverse: whether each edge is followed by its reverse. By default, as OGB has it for a data set of this name.
     metric: "accuracy", "auc", "mrr", or one such as "hits@20". By default likewise.
+    encoding: of the files that name types and relations, such as "cp1250".
     memory: a cap for the import, such as "2GB".
 
     >>> import numpy as np, pathlib
@@ -43,18 +49,20 @@ def read_ogb(
     cap, path = parse_memory(memory), user_path(folder)
     if not (path.is_file() or (path / "raw").is_dir()):
         raise InputError(f"{path} is neither a zip file nor a folder with raw/ in it. Give one such as ogbn_arxiv.")
+    text = checked_options(encoding=encoding)
     with task("The import") as job:
-        return _import_ogb(job, path, {"name": path.stem, "reverse": reverse, "metric": metric}, cap)
+        return _import_ogb(job, path, {"name": path.stem, "reverse": reverse, "metric": metric}, text, cap)
 
 
-def _import_ogb(job: Job, path: Path, options: OgbOptions, cap: int | None) -> Graph:
+def _import_ogb(job: Job, path: Path, options: OgbOptions, text: TableOptions, cap: int | None) -> Graph:
     inside = (file for part in ("raw", "split") for file in sorted((path / part).rglob("*")) if file.is_file())
-    files = [sources.describe(f, f.relative_to(path).as_posix()) for f in inside] or [sources.describe(path, path.name)]
+    files = [sources.describe(file, file.relative_to(path).as_posix(), text) for file in inside]
+    files = files or [sources.describe(path, path.name, text)]
     return Graph._imported(job, Import("import_ogb", partial(calls.import_ogb, path), {"files": files}, options, cap))
 
 
 def read_pyg(data: Any, cap: int | None) -> Graph:
-    """The object is written in OGB's binary layout, and imported from there."""
+    """Import a torch_geometric Data object, by writing it in OGB's binary layout."""
     import numpy as np
 
     from workbench.slicing import as_numpy
@@ -65,21 +73,22 @@ def read_pyg(data: Any, cap: int | None) -> Graph:
 
     if hasattr(data, "to_homogeneous"):
         raise InputError("This is a HeteroData. Give data.to_homogeneous(), whose edge_type becomes the relation.")
-    if (edges := member("edge_index")) is None:
+    edges, labels = member("edge_index"), member("y")
+    if edges is None:
         raise InputError("The Data object has no edge_index. Give it one of shape [2, edges].")
     arrays = {"node_feat": member("x"), "edge_feat": member("edge_attr"), "edge_reltype": member("edge_type")}
     with task("The import") as job:
-        (raw := job.folder.inputs / "data" / "raw").mkdir(parents=True)
+        raw, scheme = job.folder.inputs / "data" / "raw", job.folder.inputs / "data" / "split" / "masks"
+        raw.mkdir(parents=True)
+        scheme.mkdir(parents=True)
         present = {name: array for name, array in arrays.items() if array is not None}
         np.savez(raw / "data.npz", edge_index=edges, num_nodes_list=[data.num_nodes], **present)
-        if (labels := member("y")) is not None:
+        if labels is not None:
             np.savez(raw / "node-label.npz", node_label=labels)
         for split, name in zip(SPLITS, ("train_mask", "val_mask", "test_mask"), strict=True):
             if (mask := member(name)) is not None:  # of several splits in columns, the first is taken
-                (scheme := raw.parent / "split" / "masks").mkdir(parents=True, exist_ok=True)
-                text = "".join(f"{node}\n" for node in np.flatnonzero(mask.reshape(len(mask), -1)[:, 0]))
-                (scheme / f"{split}.csv.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
-        return _import_ogb(job, raw.parent, {"name": "Data", "reverse": False, "metric": None}, cap)
+                np.savetxt(scheme / f"{split}.csv", np.flatnonzero(mask.reshape(len(mask), -1)[:, 0]), "%d")
+        return _import_ogb(job, raw.parent, {"name": "Data", "reverse": False, "metric": None}, {}, cap)
 
 
 def read_deepgnn(
@@ -89,6 +98,8 @@ def read_deepgnn(
     label: int | None = None,
     split: Mapping[int, str] | None = None,
     edge_features: int | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
     encoding: str | None = None,
     memory: str | int | None = None,
 ) -> Graph:
@@ -98,7 +109,8 @@ def read_deepgnn(
     features, label: the numbers of the node features that hold these.
     split: the split of each node type that has one, as in {0: "train", 1: "valid", 2: "test"}.
     edge_features: the number of an edge feature to keep.
-    encoding: of the text, such as "cp1250". By default UTF-8, UTF-16 or Western European.
+    header: True if a line of column names was added at the top, which DeepGNN's own files do not have.
+    delimiter, encoding: how the text is written, where that is not to be detected.
     memory: a cap for the import, such as "2GB".
 
     >>> with open("graph.csv", "w") as file:
@@ -110,11 +122,11 @@ def read_deepgnn(
     checked: Any = {name: n if n is None else whole_number(name, n, 0) for name, n in numbers.items()}
     if split is not None and not (isinstance(split, Mapping) and set(split.values()) <= set(SPLITS)):
         raise InputError('split= must give node types their splits, as in {0: "train", 1: "valid", 2: "test"}.')
-    checked["encoding"] = sources.checked_encoding(encoding)
+    text = checked_options(header=header, delimiter=delimiter, encoding=encoding)
     cap, place = parse_memory(memory), user_path(path)
     given = [*sorted(place.glob("graph.csv*")), *sorted(place.glob("graph.json*"))][:1] if place.is_dir() else None
     with task("The import") as job:
-        files = sources.gather(given or path, "path", job.folder.inputs)
+        files = sources.gather(given or path, "path", job.folder.inputs, text)
         splits = {str(type_): name for type_, name in (split or {}).items()}
         options = cast(DeepGnnOptions, {**checked, "name": sources.name_of(files[0]), "split": splits})
         return Graph._imported(job, Import("import_deepgnn", calls.import_deepgnn, {"files": files}, options, cap))

@@ -15,6 +15,7 @@ from workbench.graphs.calls import PbgOptions
 from workbench.graphs.graph import Graph
 from workbench.graphs.in_memory import checked_types
 from workbench.io import sources
+from workbench.io.options import checked_options
 from workbench.jobs.tasks import task
 from workbench.store.files import Json, PathLike, read_json, user_path
 from workbench.store.user_files import note_input
@@ -59,7 +60,8 @@ def read_pbg(
         loaded["relations"] = [{"name": name, "lhs": lhs, "rhs": rhs} for name, (lhs, rhs) in declared.items()]
     given = {split: paths for split, paths in zip(SPLITS, (train, valid, test), strict=True) if paths is not None}
     folders, files, options = locate(base, loaded, entities=entities, splits=given)
-    options["encoding"] = sources.checked_encoding(encoding)
+    for source in files["entities"]:
+        source["options"] = checked_options(encoding=encoding)
     with task("The import") as job:
         return Graph._imported(job, Import("import_pbg", partial(calls.import_pbg, folders), files, options, cap))
 
@@ -72,7 +74,7 @@ def locate(
     splits: Mapping[str, PathLike | Sequence[PathLike]] | None = None,
     edges_are_optional: bool = False,
 ) -> tuple[dict[str, list[Path]], Files, PbgOptions]:
-    """The folders of the entities and of each split, the files that decide the import's result, and its options."""
+    """Return the folders of the entities and of each split, the files in them, and the import's options."""
     entity_folder = user_path(entities) if entities else _moved(base, config.get("entity_path", "entities"), "entities")
     entity_files = sorted(p for name in ("entity_*", "dynamic_rel_*") for p in entity_folder.glob(name) if p.is_file())
     if not any(file.name.startswith("entity_count_") for file in entity_files):
@@ -87,7 +89,8 @@ def locate(
     files = {"entities": [sources.describe(file, file.name) for file in entity_files]}
     for split, paths in folders.items():
         for path in paths:
-            if not (buckets := sorted(path.glob("edges_*_*.h5"))):
+            buckets = sorted(path.glob("edges_*_*.h5"))
+            if not buckets:
                 raise InputError(f"{path} has no edges_*_*.h5 files, so it is not one of PBG's edge paths.")
             files.setdefault(split, []).extend(sources.describe(file, f"{path.name}/{file.name}") for file in buckets)
     if "train" not in folders and not edges_are_optional:
@@ -100,7 +103,7 @@ def locate(
 
 
 def _moved(base: Path, stated: str, usual: str) -> Path:
-    """A config's path is relative to wherever PBG ran, and the folders may have moved since."""
+    """Find the folder that a config states. Its path is relative to wherever PBG ran, and it may have moved since."""
     parts = Path(stated).parts
     guesses = [*(base.joinpath(*parts[start:]) for start in reversed(range(len(parts)))), base / usual, Path(stated)]
     if Path(stated).name == base.name:

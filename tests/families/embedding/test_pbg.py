@@ -110,8 +110,8 @@ def with_bucket(tmp_path):
             )
         if cut:
             path.write_bytes(path.read_bytes()[:900])
-        folders, _, options = locate(tmp_path, {})
-        return Edges.join(PbgReader(folders, options).parts().splits["train"]())
+        folders, files, options = locate(tmp_path, {})
+        return Edges.join(PbgReader(folders, files, options).parts().splits["train"]())
 
     return read
 
@@ -125,7 +125,7 @@ def test_other_integer_types_and_fractional_weights_are_read(with_bucket):
     ("fault", "message"),
     [
         ({"version": 2}, "format_version 2"),
-        ({"cut": True}, "cut short"),
+        ({"cut": True}, "truncated"),
         ({"rhs": [4]}, "columns of one length"),
         ({"rhs": [4, 135]}, r"rhs\[1\] is 135"),
         ({"lhs": [-1, 0]}, r"lhs\[0\] is -1"),

@@ -65,6 +65,13 @@ def first_lines(source: Source) -> list[str]:
     return []
 
 
+def first_text(source: Source) -> str:
+    """As `first_lines`, for formats such as XML and JSON whose lines have no limit. The text may end anywhere."""
+    with suppress(InputError):
+        return next(TextStream(source, piece_bytes=TOP_BYTES, errors="replace").pieces(), b"").decode()
+    return ""
+
+
 @contextmanager
 def open_text(source: Source, longest_line: int = sys.maxsize) -> Iterator[TextIO]:
     """Open a file for a library to read: decompressed, decoded, and with "\\n" ending each line.

@@ -100,7 +100,7 @@ def convert(source: Path, folders: dict[str, list[Path]], files: Files, options:
     """Turn a PBG checkpoint and its graph into an exported model. `source` is the checkpoint's version file."""
     this_job().phase("reading buckets")
     graph_path = to.staged / "graph"
-    builder.write_graph(graph_path, PbgReader(folders, options).parts())
+    builder.write_graph(graph_path, PbgReader(folders, files, options).parts())
     this_job().phase("reading the checkpoint")
     read_checkpoint(NamedGraph(graph_path), source.parent, source.read_text().strip(), options["spec"], to.staged)
     publish_once(to.staged, to.target)

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, chain
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
 from workbench.arrays.worker.rows import RowFile
 from workbench.data.layout import Partitioning
@@ -22,101 +21,96 @@ from workbench.jobs.context import this_job
 from workbench.store.checksums import publish_once
 from workbench.store.files import Json
 
+MISMATCH = "The files do not belong together."
+
 
 class NumberedGraph:
-    """Callers number nodes type by type, in the source's order. `number` is where each is stored."""
+    """Callers number the nodes type by type, in the source's order. They are stored shuffled within each type."""
 
     def __init__(self, name: str, output: Output, counts: dict[str, int]) -> None:
         self._name, self._output, self.counts = name, output, counts
         self.folder = GraphFolder(output.staged)
         self.folder.path.mkdir()
         self.starts = dict(zip(counts, accumulate(counts.values(), initial=0), strict=False))
-        self.size, rng = sum(counts.values()), np.random.default_rng(0)
-        self._order = np.concatenate([self.starts[name] + rng.permutation(count) for name, count in counts.items()])
-        self.number = np.argsort(self._order).astype(np.int32)
+        self.size = sum(counts.values())
+        rng = np.random.default_rng(0)
+        self._order = np.concatenate([self.starts[type_] + rng.permutation(count) for type_, count in counts.items()])
+        self.stored_number = np.argsort(self._order).astype(np.int32)  # of each node
         self.relations: list[Json] = []
         self.spills: dict[str, Spill] = {}
         self.labels: dict[str, pa.Array] = {}
         self.facts: Json = {}
         self.notes: list[str] = []
-        self.warnings: list[str] = []
 
-    def relation(self, name: str, head: str, tail: str) -> int:
+    def add_relation(self, name: str, head_type: str, tail_type: str) -> int:
+        """Return the new relation's number."""
         types = list(self.counts)
-        self.relations.append({"name": name, "head": types.index(head), "tail": types.index(tail)})
+        self.relations.append({"name": name, "head": types.index(head_type), "tail": types.index(tail_type)})
         return len(self.relations) - 1
 
     def nodes(self, type_: str, ids: np.ndarray, label: str) -> np.ndarray:
-        """From numbers within a type to numbers within the graph."""
+        """Turn numbers within a type, from the file `label`, into numbers within the graph."""
         if ids.size and not 0 <= ids.min() <= ids.max() < self.counts[type_]:
             wrong = ids.min() if ids.min() < 0 else ids.max()
-            raise InputError(
-                f"{label} names node {wrong}, and there are {self.counts[type_]:,}. The files do not belong together."
-            )
+            raise InputError(f"{label} names node {wrong}, and there are {self.counts[type_]:,}. {MISMATCH}")
         return ids + self.starts[type_]
 
-    def add(self, split: str, edges: Edges) -> None:
+    def add_edges(self, split: str, edges: Edges) -> None:
         if split not in self.spills:
             self.spills[split] = Spill(this_job().folder.inputs / split)
         self.spills[split].add(edges)
 
-    def set_features(self, rows: Iterable[np.ndarray] | sparse.sparray, nodes: np.ndarray, label: str) -> None:
-        self.facts["features"] = write_features(self.folder.features_folder, rows, self.number[nodes], self.size, label)
+    def set_features(self, blocks: Iterable[np.ndarray], nodes: np.ndarray, label: str) -> None:
+        stored = self.stored_number[nodes]
+        self.facts["features"] = write_features(self.folder.features_folder, blocks, stored, self.size, label)
 
-    def set_edge_features(self, blocks: Iterable[np.ndarray], stride: int, label: str) -> None:
-        """A row for every `stride` training edges. Nodes without features of their own get the mean of them."""
-        edges, done, file = self.spills["train"], 0, None
-        sums, degrees = np.zeros((0, 0)), np.zeros(self.size)
-        for block in blocks:
-            if not file:
-                shape = edges.size // stride, block.shape[1]
-                file = RowFile.create(self.folder.path, self.folder.edge_features_file.stem, shape)
-                sums = np.zeros((block.shape[1], self.size))
-            own = edges.read(stride * done, stride * len(block)).take(slice(None, None, stride))
-            file.write(done, block)
+    def set_edge_features(self, blocks: Iterator[np.ndarray], stride: int, label: str) -> None:
+        """Store a row for every `stride` training edges. If the nodes have no features, each gets its edges' mean."""
+        spill, first = self.spills["train"], next(blocks, np.zeros((0, 1)))
+        num_edges, dim, done = spill.size // stride, first.shape[1], 0
+        file = RowFile.create(self.folder.path, self.folder.edge_features_file.stem, (num_edges, dim))
+        sums, degrees = np.zeros((dim, self.size)), np.zeros(self.size)
+        for block in chain([first], blocks):
+            if done + len(block) <= num_edges:
+                file.write(done, block)
+                edges = spill.read(stride * done, stride * len(block)).take(slice(None, None, stride))
+                for ends in (edges.head, edges.tail):
+                    degrees += np.bincount(ends, minlength=self.size)
+                    sums += [np.bincount(ends, column, self.size) for column in block.T]
             done += len(block)
-            for ends in (own.head, own.tail) if own.size == len(block) else ():
-                degrees += np.bincount(ends, minlength=self.size)
-                sums += [np.bincount(ends, column, self.size) for column in block.T]
-        if not file or done != edges.size // stride:
-            raise InputError(
-                f"{label} has {done:,} rows for {edges.size // stride:,} edges. The files do not belong together."
-            )
         file.close()
-        self.facts["edge_features"] = len(sums)
+        if done != num_edges:
+            raise InputError(f"{label} has {done:,} rows for {num_edges:,} edges. {MISMATCH}")
+        self.facts["edge_features"] = dim
         if "features" not in self.facts:
             self.set_features(row_blocks((sums / np.maximum(degrees, 1)).T), np.arange(self.size), label)
             self.facts["features"]["from_edges"] = True
 
-    def set_label(self, title: str, nodes: np.ndarray, values: pa.Array) -> None:
-        """Other nodes keep the value that they had, or none."""
+    def set_label(self, name: str, nodes: np.ndarray, values: pa.Array) -> None:
+        """Give these nodes a value of the label. The others keep the value that they had, or none."""
         rows = np.arange(self.size)
         rows[nodes] = self.size + np.arange(len(nodes))
-        before = self.labels.get(title, pa.nulls(self.size, pa.string()))
-        self.labels[title] = pa.concat_arrays([before, values.cast(pa.string())]).take(rows)
+        before = self.labels.get(name, pa.nulls(self.size, pa.string()))
+        self.labels[name] = pa.concat_arrays([before, values.cast(pa.string())]).take(rows)
 
     def set_targets(self, nodes: np.ndarray, values: np.ndarray) -> None:
-        """[nodes, 1] classes, or [nodes, labels] zeros and ones. NaN is unknown."""
-        titles = ["label"] if values.shape[1] == 1 else [f"label {index + 1}" for index in range(values.shape[1])]
-        for title, column in zip(titles, values.T, strict=True):
-            self.set_label(title, nodes, pa.array(column, from_pandas=True))
-        self.facts["targets"] = titles
+        """Set what is to be predicted: one column of classes, or several of zeros and ones. NaN is unknown."""
+        names = ["label"] if values.shape[1] == 1 else [f"label {index + 1}" for index in range(values.shape[1])]
+        for name, column in zip(names, values.T, strict=True):
+            self.set_label(name, nodes, pa.array(column, from_pandas=True))
+        self.facts["targets"] = names
 
-    def publish(self, files: list[Json], names: pa.Array | None = None, weighted: bool = False) -> None:
+    def publish(self, accounts: list[Json], names: pa.Array | None = None, weighted: bool = False) -> None:
+        """Write the graph's folder. Without `names`, a node is named by its number within its type."""
         if "train" not in self.spills or not self.spills["train"].size:
-            raise InputError(f"{files[0]['label']} holds no edges.")
+            raise InputError(f"{accounts[0]['label']} holds no edges.")
         if names is None:
             names = pa.array(np.concatenate([np.arange(count) for count in self.counts.values()]))
-
         splits = ListedSplits.of(self.spills)
         if weighted:
             splits.drop_zero_weights()
-
-        def renumbered(source: EdgeSource) -> Iterator[Edges]:
-            return (e._replace(head=self.number[e.head], tail=self.number[e.tail]) for e in source())
-
-        for title, column in self.labels.items():
-            self.labels[title] = column.take(self._order)
+        for name, column in self.labels.items():  # one at a time, to save memory
+            self.labels[name] = column.take(self._order)
         parts = GraphParts(
             name=self._name,
             names=names.cast(pa.large_string()).take(self._order),
@@ -124,11 +118,15 @@ class NumberedGraph:
             type_names=list(self.counts),
             partitioning=Partitioning([[count] for count in self.counts.values()]),
             relations=self.relations,
-            splits={split: partial(renumbered, source) for split, source in splits.sources.items()},
+            splits={split: partial(self._as_stored, source) for split, source in splits.sources.items()},
             weighted=weighted,
-            report={"files": files, "notes": self.notes + splits.notes, "warnings": self.warnings},
+            report={"files": accounts, "notes": self.notes + splits.notes, "warnings": []},
             labels=self.labels,
             facts=self.facts,
         )
         write_graph(self.folder.path, parts)
         publish_once(self.folder.path, self._output.target)
+
+    def _as_stored(self, source: EdgeSource) -> Iterator[Edges]:
+        for edges in source():
+            yield edges._replace(head=self.stored_number[edges.head], tail=self.stored_number[edges.tail])

@@ -1,32 +1,27 @@
 """The job that imports a node or link task of the Open Graph Benchmark (Hu et al. 2020)."""
 
 import re
-import zipfile
+from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
-from typing import Any
 
-import h5py
 import numpy as np
 import pyarrow as pa
 
 from workbench.data.calls import Files
-from workbench.data.layout import DEFAULT_TYPE, SPLITS
 from workbench.errors import InputError
 from workbench.graphs import calls
 from workbench.graphs.calls import OgbOptions
-from workbench.graphs.layout import DEFAULT_RELATION
 from workbench.graphs.worker.edges import Edges
-from workbench.graphs.worker.readers.numbered import NumberedGraph
-from workbench.graphs.worker.readers.ogb_files import Array, Place, keys_of, text_rows
-from workbench.graphs.worker.readers.ogb_splits import load_split
+from workbench.graphs.worker.readers.declared import check_count, check_declared_nodes
+from workbench.graphs.worker.readers.numbered import MISMATCH, NumberedGraph
+from workbench.graphs.worker.readers.ogb_files import OgbFiles, Triplet
+from workbench.graphs.worker.readers.ogb_splits import read_splits
 from workbench.io.worker.account import file_account
-from workbench.jobs import limits
 from workbench.jobs.calls import Output
-from workbench.jobs.context import Context, this_job
+from workbench.jobs.context import this_job
 
-# Whether OGB adds reverse edges, and its metric. Its folders record neither.
+# Whether OGB adds reverse edges to a data set, and its metric. Its folders record neither.
 KNOWN = {
     **dict.fromkeys(("arxiv", "mag", "papers100m"), (False, "accuracy")),
     **dict.fromkeys(("citation2", "wikikg2", "biokg"), (False, "mrr")),
@@ -37,246 +32,149 @@ KNOWN = {
     "ddi": (True, "hits@20"),
     "vessel": (False, "auc"),
 }
-IDS_AT_ONCE = 1_000_000
-Triplet = tuple[str, str, str]
 
 
 @calls.import_ogb.implementation
 def import_ogb(path: Path, files: Files, options: OgbOptions, output: Output) -> None:
-    OgbReader(_root(path), options, output).read()
+    job, name = this_job(), options["name"]
+    ogb = OgbFiles(name, files["files"], path.is_file(), job.folder.inputs)
+    graph = NumberedGraph(name, output, _count_nodes(ogb))
+    words = re.split(r"[\W_]", re.sub(r"[-_]v2\b", "2", name.lower()).replace("ppassoc", "ppa"))  # as downloaded
+    usual_reverse, usual_metric = next((KNOWN[word] for word in words if word in KNOWN), (False, None))
+    reverse = usual_reverse if options["reverse"] is None else options["reverse"]
+    if reverse:
+        graph.notes.append("Each edge is followed by its reverse.")
+    elif not usual_metric and options["reverse"] is None:
+        graph.notes.append("No OGB data set has this name, so no reverse edges were added. See reverse=.")
+
+    job.phase("reading edges")
+    edges = EdgeReader(ogb, graph, reverse)
+    num_rows = sum(map(edges.read, edges.triplets))
+    job.phase("reading features and labels")
+    _read_node_features(ogb, graph)
+    _read_labels(ogb, graph)
+    features = [array for triplet in edges.triplets if (array := ogb.of_edges("edge_feat", triplet))]
+    if num_rows and len(features) == len(edges.triplets):
+        blocks = (block for array in features for block in array.blocks(np.float32))
+        graph.set_edge_features(blocks, 2 if reverse else 1, features[0].label)
+    read_splits(ogb, graph, edges.relation_of_reltype)
+
+    job.phase("writing the graph")
+    graph.facts |= {"metric": options["metric"] or usual_metric, "symmetric": reverse}
+    form = f"OGB's {'heterogeneous ' if ogb.is_typed else ''}{'binary' if ogb.is_binary else 'CSV'} layout"
+    graph.publish([file_account("train", name, num_rows, form, [])], weighted=edges.is_weighted)
 
 
-def _room(context: Context) -> int:
-    return context.attempt.read_request()["memory"] or limits.memory().available
-
-
-def _root(path: Path) -> Place:
-    if path.is_dir():
-        return path
-    try:
-        top = zipfile.Path(path)
-    except zipfile.BadZipFile:
-        raise InputError(f"{path} is not a whole zip file. Download it again.") from None
-    for folder in (top, *top.iterdir()):
-        if (folder / "raw").exists():
-            return folder
-    raise InputError(f"{path} has no raw/ folder, so it is not an OGB data set.")
-
-
-class OgbReader:
-    def __init__(self, root: Place, options: OgbOptions, output: Output) -> None:
-        self._context = this_job()
-        self._raw, self._name = root / "raw", options["name"]
-        schemes: list[Place] = (
-            [p for p in (root / "split").iterdir() if p.is_dir()] if (root / "split").exists() else []
+def _count_nodes(ogb: OgbFiles) -> dict[str, int]:
+    counts = ogb.node_counts()
+    num_graphs = max(map(len, counts.values()), default=0)
+    if num_graphs > 1 or any(path.startswith("raw/graph-label") for path in ogb.paths):
+        raise InputError(
+            f"{ogb.whole['label']} is for graph classification: it holds {num_graphs:,} graphs with a label each. The "
+            "workbench takes OGB's node tasks (ogbn) and link tasks (ogbl)."
         )
-        self._scheme = min(schemes, key=str) if schemes else None
-        self._is_binary = any((self._raw / name).exists() for name in ("data.npz", "edge_index_dict.npz"))
-        self._is_typed = any((self._raw / n).exists() for n in ("triplet-type-list.csv.gz", "edge_index_dict.npz"))
-        plain = re.sub(r"[-_]v2\b", "2", self._name.lower()).replace("ppassoc", "ppa")  # from the archives' names
-        known = next((KNOWN[word] for word in re.split(r"[\W_]", plain) if word in KNOWN), None)
-        self._is_weighted = False
-        self._reverse = options["reverse"] if options["reverse"] is not None else bool(known and known[0])
-        self._metric = options["metric"] or (known and known[1])
-        self._graph = NumberedGraph(self._name, output, self._count_nodes())
-        self._by_reltype: dict[int, int] = {}  # from OGB's relation numbers to ours
-        if self._reverse:
-            self._graph.notes.append("Each edge is followed by its reverse.")
-        elif not known and options["reverse"] is None:
-            self._graph.notes.append("No OGB data set has this name, so no reverse edges were added. See reverse=.")
+    if not counts or not all(len(values) and values[0] >= 0 for values in counts.values()):
+        raise InputError(f"{ogb.whole['label']} does not say how many nodes it has. Download it again.")
+    check_declared_nodes(ogb.whole, sum(int(values[0]) for values in counts.values()))
+    return {type_: int(values[0]) for type_, values in counts.items()}
 
-    def _array(self, *path: str, key: str | None = None) -> Array:
-        return Array(self._raw.joinpath(*path), self._context.folder.inputs, key)
 
-    def _of_nodes(self, name: str, type_: str) -> Array:
-        """`name` is as in the binary layout: node_feat, node_label, node_year and so on."""
-        dashed = name.replace("_", "-") if name in ("node_feat", "node_label") else name
-        if self._is_binary:
-            file = "node-label" if name == "node_label" else name if self._is_typed else "data"
-            return self._array(f"{file}.npz", key=type_ if self._is_typed else name)
-        folder = ("node-label" if name == "node_label" else "node-feat", type_) if self._is_typed else ()
-        array = self._array(*folder, f"{dashed}.csv.gz")  # OGB's loader renames species.csv.gz when it first runs
-        return array if array.exists() or name != "node_species" else self._array(*folder, "species.csv.gz")
+class EdgeReader:
+    """Adds the training edges to the graph. With `reverse`, each is followed by its reverse."""
 
-    def _of_edges(self, name: str, triplet: Triplet) -> Array:
-        joined = "___".join(triplet)
-        if self._is_binary and self._is_typed:
-            return self._array(f"{name}{'_dict' * (name == 'edge_index')}.npz", key=joined)
-        if self._is_binary:
-            return self._array("data.npz", key=name)
-        file = {"edge_index": "edge", "edge_feat": "edge-feat"}.get(name, name)
-        return self._array(*(("relations", joined) if self._is_typed else ()), f"{file}.csv.gz")
+    def __init__(self, ogb: OgbFiles, graph: NumberedGraph, reverse: bool) -> None:
+        self._ogb, self._graph, self._reverse = ogb, graph, reverse
+        self.triplets = ogb.triplets()
+        self._name_uses = Counter(name for _, name, _ in self.triplets)
+        self.relation_of_reltype: dict[int, int] = {}  # from OGB's numbers of relations to ours
+        self.is_weighted = False
 
-    def _count_nodes(self) -> dict[str, int]:
-        counts: dict[str, Any]
-        if not self._is_typed:
-            name, key = ("data.npz", "num_nodes_list") if self._is_binary else ("num-node-list.csv.gz", None)
-            array = self._array(name, key=key)
-            counts = {DEFAULT_TYPE: array.whole(np.int64).ravel()}
-        elif self._is_binary:
-            types = keys_of(self._raw / "num_nodes_dict.npz")
-            counts = {name: self._array("num_nodes_dict.npz", key=name).whole(np.int64).ravel() for name in types}
-        else:
-            columns = zip(*text_rows(self._raw / "num-node-dict.csv.gz"), strict=True)
-            counts = {name: values for name, *values in columns}
-        graphs = len(next(iter(counts.values())))
-        if graphs != 1 or any(p.name.startswith("graph-label") for p in self._raw.iterdir()):
-            raise InputError(
-                f"{self._name} is for graph classification: it holds {graphs:,} graphs with a label each. The "
-                "workbench takes OGB's node tasks (ogbn) and link tasks (ogbl)."
-            )
-        return {name: int(values[0]) for name, values in counts.items()}
-
-    def _triplets(self) -> list[Triplet]:
-        if not self._is_typed:
-            return [(DEFAULT_TYPE, DEFAULT_RELATION, DEFAULT_TYPE)]
-        rows = (
-            [key.split("___") for key in keys_of(self._raw / "edge_index_dict.npz")]
-            if self._is_binary
-            else text_rows(self._raw / "triplet-type-list.csv.gz")
-        )
-        return [(head, relation, tail) for head, relation, tail in rows]
-
-    def read(self) -> None:
-        graph, triplets = self._graph, self._triplets()
-        self._context.phase("reading edges")
-        for triplet in triplets:
-            is_shared = sum(other[1] == triplet[1] for other in triplets) > 1
-            self._read_edges(triplet, "___".join(triplet) if is_shared else triplet[1])
-        self._context.phase("reading features and labels")
-        self._read_nodes()
-        features = [self._of_edges("edge_feat", triplet) for triplet in triplets]
-        if all(array.exists() for array in features) and "train" in graph.spills:
-            blocks = (block for array in features for block in array.blocks(np.float32))
-            graph.set_edge_features(blocks, 1 + self._reverse, features[0].label)
-        self._read_splits()
-        graph.facts |= {"metric": self._metric, "symmetric": self._reverse}
-        self._context.phase("writing the graph")
-        form = f"OGB's {'heterogeneous ' * self._is_typed}{'binary' if self._is_binary else 'CSV'} layout"
-        rows = graph.spills["train"].size // (1 + self._reverse) if "train" in graph.spills else 0
-        graph.publish([file_account("train", self._name, rows, form, [])], weighted=self._is_weighted)
-
-    def _read_edges(self, triplet: Triplet, name: str) -> None:
-        graph, (head, _, tail), done = self._graph, triplet, 0
-        array, reltypes = self._of_edges("edge_index", triplet), self._of_edges("edge_reltype", triplet)
-        kinds = reltypes.whole(np.int64).ravel() if reltypes.exists() else None
-        has_several = kinds is not None and not self._is_typed
-        names = map(str, range(kinds.max(initial=0) + 1)) if kinds is not None and has_several else [name]
-        numbers = np.array([graph.relation(own, head, tail) for own in names])
-        if kinds is not None:
-            found = enumerate(numbers) if has_several else ((kind, numbers[0]) for kind in kinds[:1].tolist())
-            self._by_reltype.update(found)
-        back = graph.relation(f"reverse_{name}", tail, head) if self._reverse and head != tail else None
-        weights = self._weights(triplet)
+    def read(self, triplet: Triplet) -> int:
+        """Add the edges of one triplet, and return how many the files list."""
+        graph, (head_type, name, tail_type) = self._graph, triplet
+        name = "___".join(triplet) if self._name_uses[name] > 1 else name
+        array = self._ogb.of_edges("edge_index", triplet)
+        if not array:
+            raise InputError(f"{self._ogb.whole['label']} lacks the edges of {name!r}. Download it again.")
+        relations, weights, done = self._add_relations(triplet, name), self._weights(triplet), 0
+        has_reverse_relation = self._reverse and head_type != tail_type
+        reverse_relation = graph.add_relation(f"reverse_{name}", tail_type, head_type) if has_reverse_relation else None
         for block in array.blocks(np.int64):
-            if block.shape[1] != 2 or (kinds is not None and len(kinds) < done + len(block)):
-                raise InputError(f"{array.label} must have two columns, and as many rows as any edge_reltype.")
-            relation = np.full(len(block), numbers[0])
-            if kinds is not None and has_several:
-                relation = kinds[done : done + len(block)]
-            columns = [
-                graph.nodes(head, block[:, 0], array.label),
-                relation,
-                graph.nodes(tail, block[:, 1], array.label),
-            ]
-            if self._reverse:
-                reverse = columns[2], relation if back is None else np.full(len(block), back), columns[0]
-                columns = [np.stack(pair, axis=1).ravel() for pair in zip(columns, reverse, strict=True)]
-            edges = Edges.unweighted(*columns)
-            if weights is not None:
-                if len(own := weights[done : done + len(block)]) < len(block):
-                    raise InputError(f"edge_weight has fewer rows than {array.label}. Download the data set again.")
-                edges = edges._replace(weight=np.repeat(own, 1 + self._reverse))
-            graph.add("train", edges)
-            done += len(block)
-            self._context.phase(f"reading edges: {done // 10**6} million")
+            rows, done = slice(done, done + len(block)), done + len(block)
+            heads, tails = block[:, 0], block[:, -1]
+            relation = np.full(len(block), relations) if isinstance(relations, int) else relations[rows]
+            weight = np.ones(len(block), np.float32) if weights is None else weights[rows]
+            if block.shape[1] != 2 or not len(block) == len(relation) == len(weight):
+                raise InputError(
+                    f"{array.label} must have two columns, and as many rows as any edge_* file. {MISMATCH}"
+                )
+            heads, tails = graph.nodes(head_type, heads, array.label), graph.nodes(tail_type, tails, array.label)
+            edges = Edges(heads, relation, tails, weight)
+            graph.add_edges("train", _with_reverses(edges, reverse_relation) if self._reverse else edges)
+            this_job().phase(f"reading edges: {done // 10**6} million")
+        if declared := self._ogb.of_edges("num_edges_list", triplet):
+            check_count(array.label, int(declared.whole(np.int64).sum()), done, "edges")
+        return done
+
+    def _add_relations(self, triplet: Triplet, name: str) -> int | np.ndarray:
+        """Add the triplet's relation, and return its number. If each edge has its own, return them all."""
+        head_type, _, tail_type = triplet
+        array = self._ogb.of_edges("edge_reltype", triplet)
+        if array and not self._ogb.is_typed:
+            reltypes = array.whole(np.int64).ravel()
+            if reltypes.min(initial=0) < 0:
+                raise InputError(f"{array.label} has a negative relation. Number the relations from 0.")
+            check_declared_nodes(self._ogb.whole, int(reltypes.max(initial=0)) + 1, "relations")
+            for reltype in range(reltypes.max(initial=0) + 1):
+                self.relation_of_reltype[reltype] = self._graph.add_relation(str(reltype), head_type, tail_type)
+            return reltypes
+        relation = self._graph.add_relation(name, head_type, tail_type)
+        if array:
+            self.relation_of_reltype |= dict.fromkeys(array.whole(np.int64).ravel()[:1].tolist(), relation)
+        return relation
 
     def _weights(self, triplet: Triplet) -> np.ndarray | None:
-        if self._of_edges("edge_year", triplet).exists():
+        if self._ogb.of_edges("edge_year", triplet):
             self._graph.notes.append("The edges' years were left out.")
-        if not (array := self._of_edges("edge_weight", triplet)).exists():
+        array = self._ogb.of_edges("edge_weight", triplet)
+        if not array:
             return None
-        if not ((weights := array.whole(np.float32).ravel()) >= 0).all() or np.isinf(weights).any():
+        weights, self.is_weighted = array.whole(np.float32).ravel(), True
+        if not (np.isfinite(weights) & (weights >= 0)).all():
             raise InputError(f"{array.label} has a weight that is negative, missing or infinite. Download it again.")
-        self._is_weighted = True
         return weights
 
-    def _read_nodes(self) -> None:
-        graph = self._graph
-        spans = {name: graph.starts[name] + np.arange(count) for name, count in graph.counts.items()}
-        featured = {name: array for name in spans if (array := self._of_nodes("node_feat", name)).exists()}
-        if featured:
-            width = max(next(array.blocks(np.float32)).shape[1] for array in featured.values())
 
-            def padded() -> Iterator[np.ndarray]:
-                for array in featured.values():
-                    yield from (np.pad(b, ((0, 0), (0, width - b.shape[1]))) for b in array.blocks(np.float32))
+def _with_reverses(edges: Edges, reverse_relation: int | None) -> Edges:
+    relation = edges.relation if reverse_relation is None else np.full(edges.size, reverse_relation)
+    reverses = Edges(edges.tail, relation, edges.head, edges.weight)
+    return Edges(*(np.stack(pair, axis=1).ravel() for pair in zip(edges, reverses, strict=True)))
 
-            nodes = np.concatenate([spans[name] for name in featured])
-            graph.set_features(padded(), nodes, next(iter(featured.values())).label)
-        for name, nodes in spans.items():
-            for title in ("label", "year", "species"):
-                if (array := self._of_nodes(f"node_{title}", name)).exists():
-                    values = array.whole(np.float32 if title == "label" else np.float64)
-                    if len(values) != len(nodes):
-                        raise InputError(f"{array.label} has {len(values):,} rows, and there are {len(nodes):,} nodes.")
-                    if title == "label":
-                        graph.set_targets(nodes, np.where(values < 0, np.nan, values))
-                    else:
-                        graph.set_label(title, nodes, pa.array(values[:, 0], from_pandas=True))
 
-    def _read_splits(self) -> None:
-        graph, scheme = self._graph, self._scheme
-        if not scheme:
-            return
-        load = partial(load_split, scratch=self._context.folder.inputs, room=_room(self._context))
-        together = load(scheme / "split_dict.pt") if (scheme / "split_dict.pt").exists() else {}
-        for split in SPLITS:
-            given = together.get(split)
-            if given is None and split != "train" and (scheme / f"{split}.pt").exists():
-                given = load(scheme / f"{split}.pt")
-            if isinstance(given, dict) and given.keys() & {"edge", "source_node", "head"}:
-                if split != "train":  # those are the graph's own edges
-                    self._add_links(split, {key: np.asarray(given.pop(key)) for key in list(given)})
-                continue
-            for type_ in graph.counts:
-                place = scheme.joinpath(*[type_] * self._is_typed, f"{split}.csv.gz")
-                array = Array(place, self._context.folder.inputs)
-                ids = given.get(type_) if isinstance(given, dict) else given
-                if ids is not None or array.exists():
-                    nodes = graph.nodes(type_, np.ravel(array.whole(np.int64) if ids is None else ids), array.label)
-                    graph.set_label("split", nodes, pa.repeat(split, len(nodes)))
+def _read_node_features(ogb: OgbFiles, graph: NumberedGraph) -> None:
+    """The features of several types are padded with zeros to one width."""
+    arrays = {type_: array for type_ in graph.counts if (array := ogb.of_nodes("node_feat", type_))}
+    if not arrays:
+        return
+    width = max(next(array.blocks(np.float32), np.zeros((0, 1))).shape[1] for array in arrays.values())
 
-    def _add_links(self, split: str, given: dict[str, np.ndarray]) -> None:
-        graph, label = self._graph, f"{split}.pt"
+    def padded() -> Iterator[np.ndarray]:
+        for array in arrays.values():
+            yield from (np.pad(block, ((0, 0), (0, width - block.shape[1]))) for block in array.blocks(np.float32))
 
-        def nodes(ids: np.ndarray, end: str, part: slice = slice(None)) -> np.ndarray:
-            ids, types = ids[part], given.get(f"{end}_type")
-            found = np.empty(ids.shape, np.int32)
-            for name in graph.counts:
-                rows = slice(None) if types is None else types[part] == name
-                found[rows] = graph.nodes(name, ids[rows], label)
-            return found
+    nodes = np.concatenate([graph.starts[type_] + np.arange(graph.counts[type_]) for type_ in arrays])
+    graph.set_features(padded(), nodes, next(iter(arrays.values())).label)
 
-        for key, ids in given.items():
-            is_numbers = key in ("edge", "head", "tail", "source_node", "target_node") or key.endswith("_neg")
-            if is_numbers and (ids.dtype.kind not in "iuf" or (ids.dtype.kind == "f" and (ids % 1).any())):
-                raise InputError(f"{key!r} in {label} must hold the whole numbers of nodes. Save it again.")
-            if key in ("edge", "edge_neg") and ids.shape[1:] != (2,):
-                raise InputError(f"{key!r} in {label} has shape {ids.shape}. Save it with a row for each edge: (n, 2).")
-        ends = ("head", "tail") if "head" in given else ("source_node", "target_node")
-        heads, tails = given["edge"].T if "edge" in given else (given[end] for end in ends)
-        relations = [0] * len(heads)
-        if "relation" in given:
-            relations = [self._by_reltype.get(kind, -1) for kind in given["relation"].tolist()]
-        if -1 in relations:
-            raise InputError(f"{label} has a relation that no edge_reltype file has. The files do not belong together.")
-        graph.add(split, Edges.unweighted(nodes(heads, "head"), np.array(relations), nodes(tails, "tail")))
-        kinds = {"edge_neg": "pairs", "head_neg": "head", "tail_neg": "tail", "target_node_neg": "tail"}
-        with h5py.File(graph.folder.negatives_file, "a", locking=False) as file:
-            for key in given.keys() & kinds.keys():
-                ids = given.pop(key)  # so that only one mapped array is resident
-                stored = file.create_dataset(f"{split}/{kinds[key]}", ids.shape, np.int32)
-                for start in range(0, len(ids), step := max(1, IDS_AT_ONCE * len(ids) // max(1, ids.size))):
-                    part = slice(start, min(start + step, len(ids)))
-                    stored[part] = graph.number[nodes(ids, kinds[key], part)]
+
+def _read_labels(ogb: OgbFiles, graph: NumberedGraph) -> None:
+    for type_, count in graph.counts.items():
+        nodes = graph.starts[type_] + np.arange(count)
+        for name in ("label", "year", "species"):
+            if array := ogb.of_nodes(f"node_{name}", type_):
+                values = array.whole(np.float32 if name == "label" else np.float64)
+                if len(values) != count:
+                    raise InputError(f"{array.label} has {len(values):,} rows for {count:,} nodes. {MISMATCH}")
+                if name == "label":
+                    graph.set_targets(nodes, np.where(values < 0, np.nan, values))
+                else:
+                    graph.set_label(name, nodes, pa.array(values[:, 0], from_pandas=True))

@@ -1,151 +1,90 @@
-"""The .pt files of OGB's splits. Nothing is built from them but arrays, tensors and plain containers.
+"""OGB's splits: of the nodes, or of held-out edges with the negatives to rank them against."""
 
-They hold NumPy arrays, whose bytes `torch.save` pickles as text. Loading that takes three times their size, so large
-ones are decoded onto the disk a piece at a time, and mapped. A file with tensors goes to torch.
-"""
+from typing import Any
 
-import codecs
-import pickle
-import secrets
-import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
-from pathlib import Path
-from typing import IO, Any, ClassVar
-
+import h5py
 import numpy as np
+import pyarrow as pa
 
+from workbench.data.layout import SPLITS
 from workbench.errors import InputError
-from workbench.graphs.worker.readers.ogb_files import Place
-from workbench.units import MB, memory_argument, show_bytes
+from workbench.graphs.worker.edges import Edges
+from workbench.graphs.worker.readers.numbered import MISMATCH, NumberedGraph
+from workbench.graphs.worker.readers.ogb_files import OgbFiles
+from workbench.io.worker.torch_files import load_torch_file
+from workbench.jobs import limits
+from workbench.jobs.context import this_job
 
-PIECE, TORCH_MEMORY = MB, 250 * MB
-LEGACY_HEADERS = 3  # the pickles before the content, in the format from before torch 1.6
-
-
-class _NeedsTorch(Exception):
-    pass
-
-
-class _Array:
-    """Stands for an array while it is unpickled."""
-
-    def __init__(self, *_: object) -> None:
-        self.value = np.zeros(0)
-
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        _, shape, dtype, is_by_column, data = state
-        if not isinstance(data, Path):
-            self.value.__setstate__(state)
-        elif dtype.hasobject:
-            raise ValueError("objects cannot be stored as bytes")
-        else:
-            self.value = np.memmap(data, dtype, "r", shape=shape, order="F" if is_by_column else "C")
+IDS_AT_ONCE = 1_000_000
+ENDS = {"edge", "head", "tail", "source_node", "target_node"}
+NEGATIVES = {"edge_neg": "pairs", "head_neg": "head", "tail_neg": "tail", "target_node_neg": "tail"}  # our names
 
 
-def _as_bytes(text: str | Path = "", _encoding: str = "") -> bytes | Path:
-    return text if isinstance(text, Path) else text.encode("latin1")
+def read_splits(ogb: OgbFiles, graph: NumberedGraph, relation_of_reltype: dict[int, int]) -> None:
+    """Add the splits of the data set's first scheme, such as split/time/, to the graph."""
+    scheme = min(
+        (path.split("/")[1] for path in ogb.paths if path.startswith("split/") and path.count("/") > 1), default=""
+    )
+    together = _load(ogb, f"split/{scheme}/split_dict.pt") or {}
+    for split in SPLITS:
+        given = together.get(split)
+        if given is None and split != "train":  # train.pt has the graph's own edges
+            given = _load(ogb, f"split/{scheme}/{split}.pt")
+        if not (isinstance(given, dict) and given.keys() & ENDS):
+            _add_nodes(ogb, graph, scheme, split, given)
+        elif split != "train":
+            _add_links(graph, split, {key: np.asarray(given.pop(key)) for key in list(given)}, relation_of_reltype)
 
 
-class _Unpickler(pickle._Unpickler):
-    """Long text or bytes become the path of a file that has the bytes."""
-
-    allowed: ClassVar = {
-        "_reconstruct": _Array,
-        "ndarray": _Array,
-        "dtype": np.dtype,
-        "scalar": lambda dtype, data: np.frombuffer(data, dtype)[0],
-        "encode": _as_bytes,
-        "bytes": _as_bytes,
-    }
-    read: Any
-    append: Any
-
-    def __init__(self, file: IO[bytes], scratch: Path) -> None:
-        super().__init__(file)
-        self._scratch = scratch
-
-    def find_class(self, module: str, name: str) -> Any:
-        if module.partition(".")[0] not in ("numpy", "_codecs", "__builtin__") or name not in self.allowed:
-            raise _NeedsTorch
-        return self.allowed[name]
-
-    def persistent_load(self, _: object) -> None:
-        raise _NeedsTorch
-
-    def _load_sized(self, width: int, is_text: bool) -> None:
-        if (size := int.from_bytes(self.read(width), "little")) <= PIECE:
-            return self.append(self.read(size).decode(errors="surrogatepass") if is_text else self.read(size))
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        with (path := self._scratch / f"{secrets.token_hex(8)}.bytes").open("wb") as file:
-            for start in range(0, size, PIECE):
-                if not (piece := self.read(min(PIECE, size - start))):
-                    raise EOFError
-                file.write(decoder.decode(piece).encode("latin1") if is_text else piece)
-        return self.append(path)
-
-    dispatch: ClassVar[dict[int, Any]] = pickle._Unpickler.dispatch | {
-        pickle.BINUNICODE[0]: partial(_load_sized, width=4, is_text=True),
-        pickle.BINUNICODE8[0]: partial(_load_sized, width=8, is_text=True),
-        pickle.BINBYTES[0]: partial(_load_sized, width=4, is_text=False),
-        pickle.BINBYTES8[0]: partial(_load_sized, width=8, is_text=False),
-    }
+def _load(ogb: OgbFiles, path: str) -> Any:
+    if path not in ogb.paths:
+        return None
+    memory = this_job().attempt.read_request()["memory"] or limits.memory().available
+    return load_torch_file(ogb.source(path), this_job().folder.inputs, memory)
 
 
-def load_split(place: Place, scratch: Path, room: int) -> dict[str, Any]:
-    """`room` is the memory that this job may use."""
-    try:
-        with suppress(_NeedsTorch), _content(place, scratch) as file:
-            return _unwrapped(_Unpickler(file, scratch).load())
-        return _load_with_torch(place, room)
-    except InputError:
-        raise
-    except Exception as error:  # what a damaged pickle raises has no bounds
-        if isinstance(error, MemoryError) or getattr(error, "errno", None):
-            raise
-        raise InputError(
-            f"{place} is damaged, or holds more than arrays and so was not loaded ({type(error).__name__}). "
-            "Download it again."
-        ) from None
+def _add_nodes(ogb: OgbFiles, graph: NumberedGraph, scheme: str, split: str, given: Any) -> None:
+    """Label the nodes of a split. `given` has their numbers, perhaps by type, or is None if CSV files have them."""
+    for type_ in graph.counts:
+        ids = given.get(type_) if isinstance(given, dict) else given
+        path = f"split/{scheme}/{type_}/{split}.csv.gz" if ogb.is_typed else f"split/{scheme}/{split}.csv.gz"
+        if ids is None and path in ogb.paths:
+            ids = ogb.required(path).whole(np.int64)
+        if ids is not None:
+            nodes = graph.nodes(type_, np.ravel(ids), path)
+            graph.set_label("split", nodes, pa.repeat(split, len(nodes)))
 
 
-@contextmanager
-def _content(place: Place, scratch: Path) -> Iterator[IO[bytes]]:
-    """The file, at the pickle of what was saved."""
-    with place.open("rb") as file:
-        is_zip = file.read(2) == b"PK"
-        file.seek(0)
-        if is_zip:
-            archive = zipfile.ZipFile(file)
-            with archive.open(next(name for name in archive.namelist() if name.endswith("data.pkl"))) as member:
-                yield member
-        else:
-            for _ in range(LEGACY_HEADERS):
-                _Unpickler(file, scratch).load()
-            yield file
+def _add_links(graph: NumberedGraph, split: str, given: dict[str, np.ndarray], relation_of: dict[int, int]) -> None:
+    label = f"{split}.pt"
 
+    def nodes(ids: np.ndarray, end: str, rows: slice = slice(None)) -> np.ndarray:
+        ids, types = ids[rows], given.get(f"{end}_type")
+        found = np.empty(ids.shape, np.int32)
+        for type_ in graph.counts:
+            of_type = slice(None) if types is None else types[rows] == type_
+            found[of_type] = graph.nodes(type_, ids[of_type], label)
+        return found
 
-def _unwrapped(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _unwrapped(own) for key, own in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_unwrapped, value))
-    return value.value if isinstance(value, _Array) else value
-
-
-def _load_with_torch(place: Place, room: int) -> dict[str, Any]:
-    size = place.stat().st_size if isinstance(place, Path) else place.root.getinfo(place.at).file_size
-    if (need := int(1.2 * size) + TORCH_MEMORY) > room:
-        raise InputError(
-            f"{place.name} needs about {show_bytes(need)} of memory, and the import may use {show_bytes(room)}. "
-            f"If the machine has room, pass {memory_argument(need)}.",
-            cause="out_of_memory",
-        )
-    import torch
-
-    rebuild = np.zeros(0).__reduce__()[0]
-    allowed: list[Any] = [np.ndarray, np.dtype, rebuild, (rebuild, "numpy.core.multiarray._reconstruct")]
-    allowed += {type(np.dtype(code)) for code in "?bBhHiIlLqQefdU"}
-    with place.open("rb") as file, torch.serialization.safe_globals(allowed):
-        return torch.load(file, map_location="cpu", weights_only=True)
+    for key in sorted(given.keys() & {*ENDS, *NEGATIVES}):
+        ids = given[key]
+        if ids.dtype.kind not in "iuf" or (ids.dtype.kind == "f" and (ids % 1).any()):
+            raise InputError(f"{key!r} in {label} must hold the whole numbers of nodes. Save it again.")
+        if key.startswith("edge") and ids.shape[1:] != (2,):
+            raise InputError(f"{key!r} in {label} has shape {ids.shape}. Save it with a row for each edge: (n, 2).")
+    ends = ("head", "tail") if "head" in given else ("source_node", "target_node")
+    heads, tails = given["edge"].T if "edge" in given else (given[end] for end in ends)
+    relations = np.zeros(len(heads), int)
+    if "relation" in given:
+        relations = np.array([relation_of.get(reltype, -1) for reltype in given["relation"].tolist()])
+    if -1 in relations:
+        raise InputError(f"{label} has a relation that no edge_reltype file has. {MISMATCH}")
+    graph.add_edges(split, Edges.unweighted(nodes(heads, "head"), relations, nodes(tails, "tail")))
+    with h5py.File(graph.folder.negatives_file, "a", locking=False) as file:
+        for key in given.keys() & NEGATIVES.keys():
+            ids = given.pop(key)  # so that only one mapped array is resident
+            stored = file.create_dataset(f"{split}/{NEGATIVES[key]}", ids.shape, np.int32)
+            step = max(1, IDS_AT_ONCE * len(ids) // max(1, ids.size))
+            for start in range(0, len(ids), step):
+                rows = slice(start, min(start + step, len(ids)))
+                stored[rows] = graph.stored_number[nodes(ids, NEGATIVES[key], rows)]
