@@ -6,10 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from workbench.families.cells.inputs import gather
 from workbench.families.cells.spec import Preparing
 from workbench.families.cells.worker.loading import read_and_prepare
+from workbench.io.options import checked_options
+from workbench.io.questions import Question
 
 SYMBOLS = ["ACTB", "CD3E", "MT-CO1", "MAX", "GC", "SET", "SUMO1", "LYZ", "NKG7", "HLA-A", "CST3"]
 IDS = [f"ENSG{number:011}" for number in range(len(SYMBOLS))]
@@ -24,10 +27,12 @@ class Read:
     scaling: str
 
 
-def read(source, metadata=None, *, layer=None, encoding=None, normalize=False, more=(), **settings):
-    options = {**vars(Preparing(normalize=normalize, **settings)), "layer": layer, "encoding": encoding, "cuts": []}
+def read(source, metadata=None, *, layer=None, leave_out=None, normalize=False, more=(), **settings):
+    of_tables = checked_options(**{name: settings.pop(name, None) for name in ("header", "delimiter", "encoding")})
+    options = {**vars(Preparing(normalize=normalize, **settings)), "batch": None, "cuts": []}
+    options |= {"layer": layer, "leave_out": leave_out, **dict(more)}
     with tempfile.TemporaryDirectory() as scratch:
-        files, options = gather(source, metadata, options | dict(more), Path(scratch))
+        files, options = gather(source, metadata, options, of_tables, Path(scratch))
         prepared, labels, report, _ = read_and_prepare(files, options, Path(scratch), lambda _: None)
     counts = prepared.counts
     return Read(
@@ -37,6 +42,13 @@ def read(source, metadata=None, *, layer=None, encoding=None, normalize=False, m
         report["warnings"],
         prepared.scaling,
     )
+
+
+def answers(source, match, metadata=None, **options):
+    """Return what each offer reads, of the Question that the source must raise."""
+    with pytest.raises(Question, match=match) as asked:
+        read(source, metadata, **options)
+    return [read(source, **{"metadata": metadata, **options, **offer.arguments}) for offer in asked.value.offers]
 
 
 def sample(cells=9, seed=0):

@@ -8,11 +8,10 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from cell_reading import IDS, SYMBOLS, assert_reads_as, read, sample
+from cell_reading import IDS, SYMBOLS, answers, assert_reads_as, read, sample
 from scipy import sparse
 
 import workbench as wb
-from workbench.io.questions import offers_in
 
 COUNTS = sample()
 BANNER = "%%MatrixMarket matrix coordinate integer general"
@@ -133,7 +132,7 @@ def test_each_matrix_that_is_offered_can_be_pasted(tmp_path):
     write(tmp_path, under("Velocyto/raw/", {**states, "barcodes.tsv": CELLS, "features.tsv": FEATURES}))
     with pytest.raises(wb.InputError, match="holds 4 matrices") as asked:
         read(tmp_path)
-    for factor, offer in zip(range(1, 5), offers_in(str(asked.value)), strict=True):
+    for factor, offer in zip(range(1, 5), asked.value.offers, strict=True):
         assert_reads_as(read(tmp_path, **offer.arguments), factor * COUNTS)
 
 
@@ -147,15 +146,16 @@ def test_a_square_matrix_follows_its_program_or_is_asked_about(tmp_path):
         folder = write(tmp_path / matrix, {matrix: market(values), cells: square.index, genes: SYMBOLS})
         assert_reads_as(read(folder), square)
     folder = write(tmp_path / "own", {"my.mtx": market(square), "cells.txt": square.index, "genes.txt": SYMBOLS})
-    (warning,) = read(folder).warnings
-    assert_reads_as(read(folder, **offers_in(warning)[1].arguments), square)
+    by_column, by_row = answers(folder, "either way round")
+    assert_reads_as(by_row, square)
+    np.testing.assert_array_equal(by_column.values, square.T)
 
 
 def test_lists_of_rows_and_columns_that_show_nothing_are_asked_about(tmp_path):
     table = pd.DataFrame([[1, 2, 3], [4, 5, 6]], ["p", "q"], ["u", "v", "w"])
     with pytest.raises(wb.InputError, match="Cannot tell") as asked:
         read(write(tmp_path, {"m.mtx": market(table), "m_rows.txt": table.index, "m_cols.txt": table.columns}))
-    for offer, expected in zip(offers_in(str(asked.value)), (table.T, table), strict=True):
+    for offer, expected in zip(asked.value.offers, (table.T, table), strict=True):
         assert_reads_as(read(tmp_path, **offer.arguments), expected)
 
 
@@ -257,5 +257,40 @@ def test_a_sample_is_not_preferred_for_being_called_matrix(tmp_path):
     other = {"counts.mtx": market(COUNTS.T * 2), "barcodes.tsv": CELLS, "features.tsv": FEATURES}
     with pytest.raises(wb.InputError, match="holds 2 matrices") as asked:
         read(write(tmp_path, under("GSM1_", TENX) | under("GSM2_", other)))
-    for offer, times in zip(offers_in(str(asked.value)), (1, 2), strict=True):
+    for offer, times in zip(asked.value.offers, (1, 2), strict=True):
         assert_reads_as(read(tmp_path, **offer.arguments), COUNTS * times)
+
+
+def test_an_offer_for_one_source_of_a_study_keeps_those_for_the_others(tmp_path):
+    for key, counts in (("a", COUNTS), ("b", sample(12, seed=1))):
+        files = {**TENX, "matrix.mtx": market(counts.T), "barcodes.tsv": counts.index}
+        write(tmp_path / key, under("filtered/", files) | under("raw/", TENX))
+    with pytest.raises(wb.InputError, match="In the source 'b'") as asked:
+        read([tmp_path / "a", tmp_path / "b"], layer={"a": "raw/matrix.mtx"})
+    assert asked.value.offers[0].arguments == {"layer": {"a": "raw/matrix.mtx", "b": "filtered/matrix.mtx"}}
+    assert len(read([tmp_path / "a", tmp_path / "b"], **asked.value.offers[0].arguments).values) == 21
+
+
+@pytest.mark.parametrize("form", ["Sample {}", "plate|well|{}", "A{} of plate 1"])
+def test_the_names_of_a_list_may_hold_blanks_and_bars(form, tmp_path):
+    cells = list(map(form.format, range(len(CELLS))))
+    assert_reads_as(read(write(tmp_path, {**TENX, "barcodes.tsv": cells})), COUNTS.set_axis(cells))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_advice_for_a_zarr_store_works(tmp_path):
+    annotated().write_zarr(path := tmp_path / "cells.zarr")
+    with pytest.raises(wb.InputError, match=r"Pass anndata\.read_zarr"):
+        read(path)
+    assert_reads_as(read(anndata.read_zarr(path)), COUNTS)
+
+
+def test_sizes_that_a_file_only_declares_are_refused(tmp_path):
+    with h5py.File(tmp_path / "cells.loom", "w") as file:
+        file.create_dataset("matrix", (10**6, 10**6), "f4", chunks=(64, 64))
+        file["row_attrs/Gene"], file["col_attrs/CellID"] = SYMBOLS, CELLS
+    with pytest.raises(wb.InputError, match="limit"):
+        read(tmp_path / "cells.loom")
+    for sizes in ("2000000000 2000000000 1", "11 9 2000000000"):
+        with pytest.raises(wb.InputError, match=r"declares|has shape"):
+            read(write(tmp_path / "sparse", {**TENX, "matrix.mtx": [BANNER, sizes, "1 1 1"]}))

@@ -5,12 +5,13 @@ import gzip
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
-from cell_reading import IDS, SYMBOLS, assert_reads_as, read, sample
+from cell_reading import IDS, SYMBOLS, answers, assert_reads_as, read, sample
 
 import workbench as wb
 from workbench.families.cells.worker.readers.tables import LONGEST_LINE
-from workbench.io.questions import offers_in
 
 COUNTS = sample()
 PLATE = COUNTS.set_axis([f"P1_{'ABC'[n % 3]}{n:02}" for n in range(len(COUNTS))])
@@ -105,11 +106,13 @@ def test_peaks_are_named_by_their_place(saved):
 
 def test_no_message_offers_an_argument_that_read_cells_lacks(tmp_path):
     (path := tmp_path / "counts.csv").write_text("gene,c1,c2\nACTB,1,2\n#note,1,1\n")
-    (warning,) = read(path).warnings
+    with pytest.raises(wb.InputError, match="'#note'") as refused:
+        read(path)
+    assert "=" not in str(refused.value)
     path.write_text("gene,c1;c2\nACTB,1;x\n")
     with pytest.raises(wb.InputError, match="splits evenly") as asked:
         read(path)
-    assert "#note" in warning and "=" not in warning + str(asked.value)
+    assert [offer.arguments for offer in asked.value.offers] == [{"delimiter": ";"}, {"delimiter": ","}]
 
 
 def test_a_row_for_each_count(saved):
@@ -118,17 +121,19 @@ def test_a_row_for_each_count(saved):
     assert_reads_as(read(saved(entries, header=False)), COUNTS)
 
 
-def test_what_has_an_unknown_title_is_left_out_if_certain_and_else_named(saved):
+def test_what_has_an_unknown_title_is_left_out_if_certain_and_else_asked_about(saved):
     assert_reads_as(read(saved(PLATE.assign(Gesamt=PLATE.sum(axis=1)).T)), PLATE)
     result = read(saved(PLATE.T.assign(Laenge=np.arange(len(SYMBOLS)) + 900)))
     assert_reads_as(result, PLATE)
     assert "'Laenge'" in result.notes
     for title, values in (("gruppe", [0, 1, 5] * 3), ("Gruppe", [1, 2, 3] * 3), ("Gesamt", 9000)):
-        result = read(saved(pd.concat([pd.DataFrame({title: values}, PLATE.index), PLATE], axis=1).T))
-        (warning,) = result.warnings
-        assert f"row {title!r}" in warning and result.values.columns[0] == title
-    (warning,) = read(saved(PLATE.assign(Kondition=[0, 1, 1] * 3))).warnings
-    assert "column 'Kondition'" in warning
+        table = pd.concat([pd.DataFrame({title: values}, PLATE.index), PLATE], axis=1)
+        without, kept = answers(saved(table.T), f"{title!r} stands among the genes")
+        assert_reads_as(without, PLATE)
+        assert_reads_as(kept, table)
+    assert_reads_as(answers(saved(PLATE.assign(Kondition=[0, 1, 1] * 3)), "'Kondition'")[0], PLATE)
+    with pytest.raises(wb.InputError, match="Did you mean 'ACTB'"):
+        read(PLATE, leave_out=["ACTb"])
 
 
 def test_genes_and_cells_with_unusual_names_stay(saved):
@@ -143,7 +148,7 @@ def test_each_way_round_that_is_offered_can_be_pasted(saved):
     for path in (saved(table), saved(table.stack(), "long.csv", header=False)):
         with pytest.raises(wb.InputError, match="Cannot tell") as asked:
             read(path)
-        for offer, expected in zip(offers_in(str(asked.value)), (table.T, table), strict=True):
+        for offer, expected in zip(asked.value.offers, (table.T, table), strict=True):
             assert_reads_as(read(path, **offer.arguments), expected)
 
 
@@ -153,10 +158,10 @@ def test_each_way_round_that_is_offered_can_be_pasted(saved):
         (b"gene,c1,c2\nACTB,1,2\nLYZ,NA,NA\n", "line 3: the count 'NA' .* 0 for none"),
         (b"gene,c1,c2\nACTB,1 200,2\nLYZ,3 400,5\n", "line 2: the count '1 200'"),
         (b"gene,c1,c2\nACTB,1,2\n,3,4\n", "has no name"),
-        (b"gene,c1,c2\nACTB,1,2\nLYZ,3\nCD3E,1,2\n", "line 3: found 2 fields(?!.*delimiter=)"),
+        (b"gene,c1,c2\nACTB,1,2\nLYZ,3\nCD3E,1,2\n", "line 3: found 2 fields"),
         (b"target_id\tlength\teff_length\test_counts\ttpm\nENST00000001\t9\t8\t7\t6\n", "no column of counts"),
         (gzip.compress(b"X\n\0\0\0\3"), "writeMM"),
-        (gzip.compress(b"a".ljust(257, b"\0") + b"ustar"), "tar archive"),
+        (gzip.compress(b"a".ljust(257, b"\0") + b"ustar\0"), "archive. Unpack it"),
         (b"%%MatrixMarket matrix coordinate real general\n1 1 1\n1 1 1\n", "Name it matrix.mtx"),
         (b"", "must have a header"),
     ],
@@ -230,11 +235,6 @@ def test_the_measures_of_seurat_and_scanpy_are_no_genes(saved):
     assert list(result.labels) == titles
 
 
-def test_the_three_strands_of_star_give_a_warning(saved):
-    table = COUNTS.T.iloc[:, :3].set_axis(["N_unmapped", *IDS[1:]])
-    assert "one sample in three ways" in read(saved(table, header=False, sep="\t")).warnings[0]
-
-
 @pytest.mark.parametrize("form", ["{}.markdup.sorted.bam", "out/{}/Aligned.sortedByCoord.out.bam", "run1:{}x"])
 def test_metadata_matches_the_names_that_aligners_and_velocyto_give(form, saved):
     barcodes = [name.removesuffix("-1") for name in COUNTS.index]
@@ -264,3 +264,27 @@ def test_one_column_of_metadata_keeps_its_title(saved):
     for metadata in (kinds, saved(kinds, "obs.csv")):
         result = read(saved(COUNTS), metadata)
         assert (result.labels["leiden"], result.warnings) == (KINDS, [])
+
+
+@pytest.mark.parametrize(
+    "counts", [COUNTS.rename_axis("barcode"), COUNTS.T.rename_axis("gene")], ids=["cells", "genes"]
+)
+def test_a_table_may_be_a_workbook_parquet_arrow_or_polars(counts, tmp_path):
+    table = pa.Table.from_pandas(counts.reset_index())
+    counts.to_excel(tmp_path / "counts.xlsx")
+    counts.to_parquet(tmp_path / "named.parquet")
+    counts.rename_axis(None).to_parquet(tmp_path / "unnamed.parquet")
+    counts.reset_index().to_feather(tmp_path / "counts.arrow")
+    for source in (*tmp_path.glob("*.*"), table, pl.from_arrow(table)):
+        assert_reads_as(read(source), COUNTS)
+
+
+def test_the_margins_of_a_pivot_table_are_left_out(saved):
+    long = PLATE.stack().rename_axis(["cell", "gene"]).reset_index(name="count")
+    table = long.pivot_table("count", "gene", "cell", "sum", margins=True, sort=False)
+    assert_reads_as(read(saved(table)), PLATE)
+
+
+def test_the_delimiter_and_the_header_can_be_given(saved):
+    graph = wb.read_cells(saved(COUNTS.T, sep="~"), delimiter="~", header=True)
+    assert graph.num_entities == sum(COUNTS.shape)

@@ -11,6 +11,7 @@ from workbench.families.cells.inputs import gather
 from workbench.families.cells.spec import Preparing
 from workbench.families.embedding.settings import STRATA_FILE
 from workbench.graphs.graph import Graph
+from workbench.io.options import TableOptions, checked_options
 from workbench.jobs.tasks import task
 from workbench.models.spec import settings_of
 from workbench.store.files import Json
@@ -23,10 +24,9 @@ class Cells(Graph):
     _key = "cells"
 
     def _files(self) -> list[str]:
-        files = [*super()._files(), calls.EXPRESSION]
+        files = [*super()._files(), calls.EXPRESSION, *self._facts.get("files", ())]
         if self._is_study:
             files.append(STRATA_FILE)
-        files.extend(self._facts.get("files", ()))
         return files
 
     @property
@@ -47,31 +47,36 @@ def read_cells(
     batch: str | None = None,
     layer: str | Mapping[Any, str | None] | Sequence[str | None] | None = None,
     cells_in: str | None = None,
+    leave_out: Sequence[str] | None = None,
     min_genes: int | None = None,
     min_cells: int | None = None,
     max_mito: float | None = None,
     normalize: bool | None = None,
     variable_genes: int | None = None,
     levels: int | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
     encoding: str | None = None,
     memory: str | int | None = None,
 ) -> Cells:
     """Import a count matrix. Display the graph to see what was kept, and the bin edges.
 
-    source: an .h5ad, .loom or 10x .h5 file; an .mtx file with its lists of cells and genes, or their folder; a table
-        (text, Parquet or DataFrame); or an AnnData object. A list or dict of those is one study of the genes that
-        they share, with the column `batch`.
+    source: an .h5ad, .loom or 10x .h5 file; an .mtx file with its lists of cells and genes, or their folder; a table,
+        in a file or in memory; or an AnnData object. A list or dict of those is one study of the genes that they
+        share, with the column `batch`.
     metadata: a table in which one column names cells. Its other columns colour the map. For a study, it can also be
         a list or dict with a table for each source.
     batch: a column of the metadata, such as "donor". The model's cells are integrated over its values.
-    layer: a layer of an AnnData or loom file, or "raw"; a genome of a 10x file; or one of a folder's matrices. For a
-        study, it can also be a list or dict with one for each source.
+    layer: a layer of an AnnData or loom file, or "raw"; a genome of a 10x file; one of a folder's matrices; or the
+        strand of STAR's counts. For a study, it can also be a list or dict with one for each source.
     cells_in: "rows" or "columns" of a table or matrix, where its names do not show that.
+    leave_out: the names of rows or columns that are neither cells nor genes. [] says that there are none.
     min_genes, min_cells: keep cells with so many genes (1), and genes in so many cells (3; 1 under 300 cells).
     max_mito: drop cells with a larger share of counts in MT- genes, such as 0.05.
     normalize: whether to scale cells to 10,000 counts and take log1p. By default, unless that has been done.
     variable_genes: keep this many of the most variable genes. By default all are kept.
     levels: the number of bins for expression (5).
+    header, delimiter: as in `wb.table`, for a table of counts or for the lists beside an .mtx file.
     encoding: that of all the text files, such as "cp1251". UTF-8, UTF-16 and Western European text need none.
     memory: a cap for the import, such as "2GB".
 
@@ -83,11 +88,12 @@ def read_cells(
     """
     arguments = locals()
     preparing = Preparing(**{name: arguments[name] for name in settings_of(Preparing)})
-    options = {**vars(preparing), "batch": batch, "layer": layer, "encoding": encoding}
-    return import_cells(source, metadata, options, memory)
+    options = {**vars(preparing), "batch": batch, "layer": layer, "leave_out": leave_out}
+    table_options = checked_options(header=header, delimiter=delimiter, encoding=encoding)
+    return import_cells(source, metadata, options, table_options, memory)
 
 
-def import_cells(source: Any, metadata: Any, options: Json, memory: object) -> Cells:
+def import_cells(source: Any, metadata: Any, options: Json, table_options: TableOptions, memory: object) -> Cells:
     """Run the import in a worker, for `read_cells` or for a model's `embed`."""
     extras.require("cells", "Reading cells", but="harmonypy")
     if not isinstance(options["batch"], str | None):
@@ -95,8 +101,11 @@ def import_cells(source: Any, metadata: Any, options: Json, memory: object) -> C
             f"batch= takes the name of one column, and got a {type(options['batch']).__name__}. Put the batches "
             "into one column of metadata= or of the AnnData's obs, and give its name."
         )
+    names = options["leave_out"]
+    if names is not None and not (isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)):
+        raise InputError(f'leave_out={names!r} must be a list of names, such as ["Length"].')
     memory_cap = parse_memory(memory)
     with task("The import") as job:
-        files, options = gather(source, metadata, options, job.folder.inputs)
+        files, options = gather(source, metadata, options, table_options, job.folder.inputs)
         files_by_role = {role: [file] for role, file in files.items()}
         return Cells._imported(job, Import("import_cells", calls.import_cells, files_by_role, options, memory_cap))

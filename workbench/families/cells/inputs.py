@@ -9,76 +9,100 @@ from typing import Any
 
 from workbench.errors import InputError, suggest
 from workbench.families.cells import matrix_files
-from workbench.io import sources
+from workbench.io import sources, staging
+from workbench.io.options import SideTable, TableOptions
+from workbench.io.questions import Offer, Question, literal
+from workbench.io.source import Source
 from workbench.store.files import Json, user_path
 
-ENDINGS = re.compile(r"(?<=.)(\.(h5ad|h5|loom|mtx|csv|tsv|txt|parquet|gz|bz2|xz|zst|zip))+$")
+ENDINGS = re.compile(r"(?<=.)(\.(h5ad|h5|loom|mtx|csv|tsv|txt|parquet|gz|bz2|xz|zst|zip)|.ReadsPerGene\.out\.tab)+$")
+FEATURE_TYPE_COLUMN = r"(?i)^(feature.?types?|modality)$"
+STRANDS = ("unstranded", "forward", "reverse")  # the columns of STAR's ReadsPerGene.out.tab, as layer= names them
+
+Gathered = tuple[dict[str, Source], Json]  # the files by role, and options for the worker
 
 
-def gather(source: Any, metadata: Any, options: Json, inputs: Path) -> tuple[dict[str, Json], Json]:
-    """The files by role, and the options with what the source adds to them."""
-    options = {**options, "encoding": sources.checked_encoding(options["encoding"])}
+def gather(source: Any, metadata: Any, options: Json, table_options: TableOptions, inputs: Path) -> Gathered:
+    """Return the files, and the options with what the source adds to them, such as the data's name."""
+    inputs.mkdir(exist_ok=True)
     if isinstance(source, Mapping | list | tuple):
-        return _gather_study(source, metadata, options, inputs)
-    if not isinstance(options["layer"], str | None):
+        files, added = _gather_study(source, metadata, options["layer"], table_options, inputs)
+        metadata = None if isinstance(metadata, Mapping | list | tuple) else metadata
+    elif isinstance(options["layer"], str | None):
+        files, added = _gather_source(source, options["layer"], table_options, inputs)
+    else:
         raise InputError(f"layer={options['layer']!r} must be one name, since there is one source.")
-    files, found = _gather_source(source, options["layer"], inputs)
     if metadata is not None:
         files["metadata"] = sources.gather_one(metadata, "metadata", inputs)
-    return files, options | found
+        if "encoding" in table_options:
+            files["metadata"]["options"].setdefault("encoding", table_options["encoding"])
+    return files, options | added
 
 
-def _gather_study(given: Any, metadata: Any, options: Json, inputs: Path) -> tuple[dict[str, Json], Json]:
-    """The roles of each source's files start with its number and a slash."""
+def _gather_study(given: Any, metadata: Any, layer: Any, table_options: TableOptions, inputs: Path) -> Gathered:
+    """Gather each source of a list or dict. The roles of its files start with its number and a slash."""
     parts = list(given.values() if isinstance(given, Mapping) else given)
     keys = list(map(str, given)) if isinstance(given, Mapping) else _keys_for(parts)
     if not parts or len(set(keys)) < len(keys) or any(isinstance(part, Mapping | list | tuple) for part in parts):
         raise InputError("A study is a list or dict of paths, AnnData objects or DataFrames, with a key for each.")
-    inputs.mkdir(exist_ok=True)
-    files: dict[str, Json] = {}
-    own_options, has_several = [], isinstance(metadata, Mapping | list | tuple)
-    tables = _for_each(metadata if has_several else None, "metadata", keys)
-    for number, (key, layer) in enumerate(zip(keys, _for_each(options["layer"], "layer", keys), strict=True)):
+    tables = _by_key(metadata if isinstance(metadata, Mapping | list | tuple) else None, "metadata", keys)
+    layers = _by_key(layer, "layer", keys)
+    files: dict[str, Source] = {}
+    by_source = []
+    for number, (key, part) in enumerate(zip(keys, parts, strict=True)):
         try:
-            own, found = gather(parts[number], tables[number], options | {"layer": layer}, inputs / str(number))
+            its_files, added = gather(part, tables[key], {"layer": layers[key]}, table_options, inputs / str(number))
         except InputError as error:
-            raise in_source(key, error) from None
-        files |= {f"{number}/{role}": file for role, file in own.items()}
-        own_options.append({"key": key, "layer": found["layer"], "elsewhere": found.get("elsewhere")})
-    if metadata is not None and not has_several:
-        files["metadata"] = sources.gather_one(metadata, "metadata", inputs)
+            raise in_source(key, error, {"layer": layers}) from None
+        files |= {f"{number}/{role}": file for role, file in its_files.items()}
+        by_source.append(added | {"key": key})
     name = " and ".join(keys) if len(keys) <= 2 and not keys[0].isdigit() else f"{len(keys)} sources"
-    return files, options | {"layer": None, "sources": own_options, "name": name}
+    return files, {"layer": layers, "sources": by_source, "name": name}
 
 
-def in_source(key: str, error: InputError) -> InputError:
-    """A layer for all sources would not do as a remedy."""
-    text = re.sub(r"""layer=('[^']*'|"[^"]*")(?! does)""", lambda found: f"layer={{{key!r}: {found[1]}}}", str(error))
-    return InputError(f"In the source {key!r}: {text}")
+def in_source(key: str, error: InputError, given: dict[str, Json]) -> InputError:
+    """Return an error of one source as an error of its study.
+
+    `given` has the arguments that take a value for each source, by key. An offer changes only this source's value.
+    """
+    if not isinstance(error, Question):
+        return InputError(f"In the source {key!r}: {error}")
+    offers = []
+    for offer in error.offers:
+        arguments = dict(offer.arguments)
+        for name, value in offer.arguments.items():
+            if name in given and value not in STRANDS:  # all files of a study come from one protocol
+                arguments[name] = {other: kept for other, kept in given[name].items() if kept} | {key: value}
+        offers.append(Offer(offer.meaning, arguments))
+    return Question(f"In the source {key!r}: {error.problem}", offers, error.rows)
 
 
 def _keys_for(parts: list[Any]) -> list[str]:
-    """The names of files or of the nearest folders that differ; else numbers from 0, as anndata gives them."""
+    """Return the names of the files, or of the nearest folders that differ; else numbers from 0, as anndata does."""
     if all(isinstance(part, str | os.PathLike) for part in parts):
         for names in zip(*(reversed(user_path(part).parts) for part in parts), strict=False):
-            if len(set(stems := [ENDINGS.sub("", name) for name in names])) == len(parts):
+            stems = [ENDINGS.sub("", name) for name in names]
+            if len(set(stems)) == len(parts):
                 return stems
     return list(map(str, range(len(parts))))
 
 
-def _for_each(given: Any, argument: str, keys: list[str]) -> list[Any]:
+def _by_key(given: Any, argument: str, keys: list[str]) -> Json:
+    """Return each source's value of an argument that is a dict, a list, or one value for all."""
     if isinstance(given, Mapping):
-        by_key = {str(key): value for key, value in given.items()}
-        for key in (key for key in by_key if key not in keys):
-            raise InputError(f"{argument}= has the key {key!r}, and no source has. {suggest(key, keys)}")
-        return list(map(by_key.get, keys))
-    if isinstance(given, list | tuple) and len(given) != len(keys):
+        values = {str(key): value for key, value in given.items()}
+        if unknown := [key for key in values if key not in keys]:
+            raise InputError(f"{argument}= has the key {unknown[0]!r}, and no source has. {suggest(unknown[0], keys)}")
+        return dict.fromkeys(keys) | values
+    if not isinstance(given, list | tuple):
+        return dict.fromkeys(keys, given)
+    if len(given) != len(keys):
         raise InputError(f"{argument}= lists {len(given)}, for {len(keys)} sources. Give one for each, or None.")
-    return list(given) if isinstance(given, list | tuple) else [given] * len(keys)
+    return dict(zip(keys, given, strict=True))
 
 
-def check_layer(label: str, layer: str | None, layers: list[str | None]) -> list[str]:
-    """The other layers. None stands for X."""
+def other_layers(label: str, layer: str | None, layers: list[str | None]) -> list[str]:
+    """Return the layers besides the chosen one, which must be among them. None stands for X."""
     others = [name for name in layers if name and name != layer]
     if layer not in layers:
         lacking = f"layer {layer!r}" if layer else "X, so pass layer="
@@ -86,41 +110,44 @@ def check_layer(label: str, layer: str | None, layers: list[str | None]) -> list
     return others
 
 
-def _gather_source(source: Any, layer: str | None, inputs: Path) -> tuple[dict[str, Json], Json]:
-    if (anndata := sys.modules.get("anndata")) and isinstance(source, anndata.AnnData):
+def _gather_source(source: Any, layer: str | None, table_options: TableOptions, inputs: Path) -> Gathered:
+    anndata = sys.modules.get("anndata")
+    if anndata and isinstance(source, anndata.AnnData):
         return _gather_anndata(source, layer, inputs)
     if isinstance(source, str | os.PathLike):
-        if (path := user_path(source)).is_dir():
-            return _gather_matrix(*matrix_files.matrix_in(path, layer))
-        if matrix_files.is_matrix(path):
-            return _gather_matrix(path, layer)
-    elif not hasattr(source, "columns"):
-        raise InputError(f"read_cells takes a path, an AnnData or a DataFrame, and got {type(source).__name__}.")
-    elif hasattr(source, "rename_axis") and source.index.dtype.kind in "iu" and source.index.name is None:
-        is_default = (source.index == range(len(source))).all()
-        source = source if is_default or "index" in source else source.rename_axis("index")  # as with Entrez ids
-    file = sources.gather_one(source, "source", inputs)
+        path = user_path(source)
+        if (path / ".zgroup").is_file() or (path / "zarr.json").is_file():
+            raise InputError(f"{path} is a Zarr store. Pass anndata.read_zarr({literal(str(path))}) in its place.")
+        if matrix_files.is_matrix(path) or (path.is_dir() and not sources.shards_in(path)):
+            return _gather_matrix(path, layer, table_options)
+    elif not staging.is_table(source) and not isinstance(source, SideTable):
+        raise InputError(f"read_cells takes a path, an AnnData or a table, and got {type(source).__name__}.")
+    file = sources.gather_one(source, "source", inputs, table_options)
     return {"matrix": file}, {"name": sources.name_of(file)}
 
 
-def _gather_matrix(matrix: Path, layer: str | None) -> tuple[dict[str, Json], Json]:
-    paths, folder = (
-        {"matrix": matrix, **matrix_files.lists_of(matrix), **matrix_files.symbols_of(matrix)},
-        matrix.parent,
-    )
-    name = folder.parent.name if "_bc_matri" in folder.name else folder.name
-    return {role: sources.describe(path, path.name) for role, path in paths.items()}, {"name": name, "layer": layer}
+def _gather_matrix(matrix: Path, layer: str | None, table_options: TableOptions) -> Gathered:
+    """Gather a sparse matrix with its lists. In a folder, `layer` may be the path of one of several matrices."""
+    if layer and matrix_files.is_matrix(matrix / layer):
+        matrix, layer = matrix / layer, None
+    elif matrix.is_dir():
+        matrix = matrix_files.matrix_in(matrix)
+    folder = matrix.parent
+    paths = {"matrix": matrix, **matrix_files.lists_of(matrix)}
+    symbols = folder.parent / "gene_id_to_name.tsv"  # as simpleaf writes it for alevin-fry
+    if "quants_mat" in matrix.name and symbols.is_file():
+        paths["symbols"] = symbols
+    files = {role: sources.describe(path, path.name, table_options) for role, path in paths.items()}
+    return files, {"name": folder.parent.name if "_bc_matri" in folder.name else folder.name, "layer": layer}
 
 
-def _gather_anndata(data: Any, layer: str | None, inputs: Path) -> tuple[dict[str, Json], Json]:
-    """Only the chosen matrix and the names are copied. A backed matrix stays in its file."""
-    import numpy as np
-
-    from workbench.io.column_types import types_of_frame
-
+def _gather_anndata(data: Any, layer: str | None, inputs: Path) -> Gathered:
+    """Copy only the chosen matrix, `obs`, and the features' names and types. A backed matrix stays in its file."""
     label = "the AnnData"
-    layers = [*[None] * (data.isbacked or data.X is not None), *["raw"] * (data.raw is not None), *data.layers]
-    elsewhere = check_layer(label, layer, layers)
+    layers: list[str | None] = [None] if data.isbacked or data.X is not None else []
+    if data.raw is not None:
+        layers.append("raw")
+    elsewhere = other_layers(label, layer, [*layers, *data.layers])
     is_layer = layer is not None and layer in data.layers
     owner = data.raw if layer and not is_layer else data
     if data.isbacked and not data.is_view and not is_layer:
@@ -129,16 +156,8 @@ def _gather_anndata(data: Any, layer: str | None, inputs: Path) -> tuple[dict[st
         values = data.layers[layer] if is_layer else owner.X
         values = values.to_memory() if hasattr(values, "to_memory") else values
         values = values.compute() if hasattr(values, "compute") else values  # a Dask array
-        matrix = sources.gather_matrix(values if hasattr(values, "tocsr") else np.asarray(values), "source", inputs)
-    tables = {"obs": data.obs, "var": owner.var.filter(["feature_types"])}
-    files = {role: sources.gather_one(_as_text(table), role, inputs) for role, table in tables.items()}
-    files["obs"]["column_types"] = types_of_frame(data.obs)
-    return {"matrix": {**matrix, "label": label}, **files}, {"name": "AnnData", "elsewhere": elsewhere}
-
-
-def _as_text(table: Any) -> Any:
-    """With the names as its first column."""
-    import pandas as pd
-
-    text = table.reset_index(drop=True).astype(object).map(str, na_action="ignore").astype(object)
-    return pd.concat([pd.Series(list(map(str, table.index)), name="", dtype=object), text], axis=1)
+        matrix = {**sources.gather_matrix(values, "source", inputs, {}), "label": label}
+    files = {"matrix": matrix}
+    for role, table in (("obs", data.obs), ("var", owner.var.filter(regex=FEATURE_TYPE_COLUMN))):
+        files[role] = sources.stage(table.rename_axis(None), inputs / f"{role}.arrow", role, with_index=True)
+    return files, {"name": "AnnData", "elsewhere": elsewhere}

@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from workbench.errors import InputError
-from workbench.io.questions import Offer, Question
+from workbench.io.questions import MOST_OFFERS, Offer, Question
 
-DEEPEST, MOST_OFFERS = 3, 8
-# What a list is called. Where a folder has several, an earlier word goes first.
+MAX_DEPTH = 3
+# What each list may be called. Where a folder has several, an earlier word goes first.
 ROLES = {
     "barcodes": ("barcodes", "barcode", "cellnames", "cellids", "cells", "cell", "obs", "coldata", "samples"),
     "features": ("features", "feature", "genenames", "geneids", "genes", "gene", "var", "rowdata", "peaks"),
@@ -18,6 +18,7 @@ ROLES = {
 }
 ROLE_OF = {word: role for role, words in ROLES.items() for word in words}
 FILLERS = re.compile(r"mat(rix)?|mtx|counts?|umis?|expr(ession)?|sparse|dge|all|names?|ids?|list|(meta)?(data)?|info")
+SELDOM_MEANT = {"raw", "unfiltered", "velocyto", "unspliced", "nascent", "ambiguous"}  # such a matrix is offered last
 MATRIX = re.compile(r".*\.(mtx|mm)(\.txt)?(\.(gz|bz2|xz|zst|zip))?|.*quants_mat\.gz", re.IGNORECASE)
 VARIANT = re.compile(r"(UniqueAndMult-|umiDedup-|(un)?spliced\.|ambiguous\.)")  # of STARsolo's matrix.mtx
 LIST_ENDINGS = re.compile(r"(\.(tsv|csv|txt|tab|bed))?(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
@@ -27,90 +28,83 @@ def is_matrix(path: Path) -> bool:
     return bool(MATRIX.fullmatch(path.name)) and not path.name.startswith(".") and path.is_file()
 
 
-def matrix_in(folder: Path, layer: str | None) -> tuple[Path, str | None]:
-    """The matrix, and `layer` unless that chose it."""
-    if layer and is_matrix(folder / layer):
-        return folder / layer, None
-    levels = (sorted(filter(is_matrix, folder.glob("*/" * depth + "*"))) for depth in range(DEEPEST + 1))
+def matrix_in(folder: Path) -> Path:
+    """Return the matrix that lies least deep in the folder. Raise a Question if there are several."""
+    levels = (sorted(filter(is_matrix, folder.glob("*/" * depth + "*"))) for depth in range(MAX_DEPTH + 1))
     found = next(filter(None, levels), [])
-    # alevin writes its matrix twice, and STARsolo puts variants beside the usual one.
-    found = [path for path in found if path.with_name(f"{path.stem}.mtx.gz") not in found]
-    usual = [path for path in found if not VARIANT.match(path.name)]
-    if len(found) == 1 or (len(usual) == 1 and "matrix.mtx" in usual[0].name):
-        return (usual or found)[0], layer
     if not found:
         files = [path.name for path in sorted(folder.iterdir()) if not path.name.startswith(".")]
         raise InputError(
             f"{folder} has no matrix.mtx or other .mtx file; it holds {', '.join(files[:6]) or 'nothing'}. "
-            "Give the one file that has the counts of all cells."
+            "Give the one file that has the counts of all cells, or a list of files."
         )
-    raise _which_matrix(folder, found)
-
-
-def _which_matrix(folder: Path, found: list[Path]) -> InputError:
-    def doubtfulness(name: str) -> int:
-        words = set(_words(name))
-        return len(words & {"raw", "unfiltered", "velocyto", "unspliced", "nascent", "ambiguous"}) - ("total" in words)
+    found = [path for path in found if path.with_name(f"{path.stem}.mtx.gz") not in found]  # alevin writes it twice
+    usual = [path for path in found if not VARIANT.match(path.name)]
+    if len(found) == 1 or (len(usual) == 1 and "matrix.mtx" in usual[0].name):
+        return (usual or found)[0]
 
     names = [path.relative_to(folder).as_posix() for path in found if path.parent.name != "SJ"]  # STAR's junctions
+    names.sort(key=lambda name: (len(SELDOM_MEANT.intersection(_words(name))), "total" not in _words(name)))
     offers: list[Offer] = []
-    for name in sorted(names, key=doubtfulness):
-        with suppress(InputError):
+    for name in names:
+        with suppress(InputError):  # it has no lists
             if len(offers) < MOST_OFFERS:
                 lists = " and ".join(path.name for path in lists_of(folder / name).values())
                 offers.append(Offer(f"with {lists}", {"layer": name}))
-    return Question(f"{folder} holds {len(found):,} matrices. Give the file that you mean.", offers)
+    raise Question(f"{folder} holds {len(found):,} matrices. Give the file that you mean, or a list of files.", offers)
 
 
 def lists_of(matrix: Path) -> dict[str, Path]:
-    """`barcodes` and `features`, or else `rows` and `columns`."""
+    """Return the matrix's lists by role: `barcodes` and `features`, or else `rows` and `columns`."""
     beside = sorted(path for path in matrix.parent.iterdir() if path.is_file() and not path.name.startswith("."))
     matrices = list(filter(is_matrix, beside))
-    ranked: dict[str, list[tuple[tuple[int, ...], Path]]] = {role: [] for role in ROLES}
+    candidates: dict[str, list[Path]] = {role: [] for role in ROLES}
     for path in beside:
-        if path not in matrices and (fit := _fit(path, matrix, matrices)):
-            ranked[fit[0]].append((fit[1], path))
+        word = _role_word(path, matrix)
+        if word and path not in matrices and _is_of_same_sample(path, matrix, matrices):
+            candidates[ROLE_OF[word]].append(path)
     for pair in (("barcodes", "features"), ("rows", "columns")):
-        if all(ranked[role] for role in pair):
-            return {role: _best(ranked[role], matrix) for role in pair}
-    role = "features" if ranked["barcodes"] else "barcodes"
+        if all(candidates[role] for role in pair):
+            return {role: _closest(candidates[role], matrix) for role in pair}
+
+    role, listed = ("features", "genes") if candidates["barcodes"] else ("barcodes", "cells")
     before, word, after = re.split(r"\.(?:mtx|mm)\b", matrix.name)[0].rpartition("matrix")
     wanted = f"{before}{role}{after}.tsv" if word else f"{after}.{role}.tsv"
     raise InputError(
-        f"{matrix.parent} has no {wanted}, nor another list of the {'genes' if role == 'features' else 'cells'} of "
-        f"{matrix.name}. Put the list there under that name."
+        f"{matrix.parent} has no {wanted}, nor another list of the {listed} of {matrix.name}. "
+        "Put the list there under that name."
     )
 
 
-def symbols_of(matrix: Path) -> dict[str, Path]:
-    """The table in which simpleaf gives the symbols of alevin-fry's genes."""
-    path = matrix.parent.parent / "gene_id_to_name.tsv"
-    return {"symbols": path} if "quants_mat" in matrix.name and path.is_file() else {}
+def _role_word(path: Path, matrix: Path) -> str:
+    """Return the word in a file's name that says what it lists, such as "barcodes", or "" if it is no list."""
+    word = next((word for word in reversed(_extra_words(path, matrix)) if word in ROLE_OF), "")
+    has_other_ending = path.suffix and LIST_ENDINGS.sub("", path.name) == path.name
+    return "" if has_other_ending and word not in _words(path.suffix) else word  # genes.png, but x.mtx_rows
 
 
-def _fit(path: Path, matrix: Path, matrices: list[Path]) -> tuple[str, tuple[int, ...]] | None:
-    """The role that a file may have for this matrix, and its rank, of which the lowest is best."""
-    words, own = _words(path.name), _words(matrix.name)
-    rest = list((Counter(words) - Counter(own)).elements())
-    said = next((word for word in reversed(rest) if word in ROLE_OF), None)
-    stem = LIST_ENDINGS.sub("", path.name, 1)
-    if not said or (stem == path.name and path.suffix and said not in _words(path.suffix[1:])):
-        return None
-    role, mine, its = ROLE_OF[said], _sample(words), _sample(own)
-    if foreign := set(mine) - set(its):
-        is_of_series = mine[0].startswith("gse") and not any(_sample(_words(m.name)) == mine for m in matrices)
-        is_alone = len(matrices) == 1 and set(its) <= set(mine) and words[-1] in ("barcodes", "features", "genes")
-        if not is_of_series and not is_alone:
-            return None
-    distance = (len(foreign), len(set(its) - set(mine)), mine != its)
-    return role, (*distance, ROLES[role].index(said), "names" not in rest, len(rest), len(path.name) - len(stem))
+def _is_of_same_sample(path: Path, matrix: Path, matrices: list[Path]) -> bool:
+    """Return whether a list's name allows it to belong to this one of the folder's matrices."""
+    of_list, of_matrix = _sample_words(path), _sample_words(matrix)
+    if set(of_list) <= set(of_matrix):
+        return True
+    is_of_whole_series = of_list[0].startswith("gse") and of_list not in map(_sample_words, matrices)  # on GEO
+    has_usual_name = _words(path.name)[-1] in ("barcodes", "features", "genes")
+    return is_of_whole_series or (len(matrices) == 1 and set(of_matrix) <= set(of_list) and has_usual_name)
 
 
-def _best(ranked: list[tuple[tuple[int, ...], Path]], matrix: Path) -> Path:
-    (rank, best), *others = sorted(ranked)
-    for other_rank, other in others[:1]:
-        if other_rank[:-1] == rank[:-1] and _words(other.name) != _words(best.name):
-            raise InputError(f"Both {best.name} and {other.name} may go with {matrix.name}. Move the other one away.")
+def _closest(lists: list[Path], matrix: Path) -> Path:
+    """Return the list whose name is closest to the matrix's. Raise if two different ones are equally close."""
+
+    def distance(path: Path) -> tuple[int, ...]:
+        of_list, of_matrix = _sample_words(path), _sample_words(matrix)
+        word, extra = _role_word(path, matrix), _extra_words(path, matrix)
+        of_samples = (len(set(of_list) - set(of_matrix)), len(set(of_matrix) - set(of_list)), of_list != of_matrix)
+        return (*of_samples, ROLES[ROLE_OF[word]].index(word), "names" not in extra, len(extra))
+
+    best, *others = sorted(lists, key=lambda path: (distance(path), len(path.name)))
+    if others and distance(others[0]) == distance(best) and _words(others[0].name) != _words(best.name):
+        raise InputError(f"Both {best.name} and {others[0].name} may go with {matrix.name}. Move the wrong one away.")
     return best
 
 
@@ -119,6 +113,10 @@ def _words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub("(matrix|barcodes|features|genes|peaks)(?![a-z])", r" \1 ", stem))
 
 
-def _sample(words: list[str]) -> list[str]:
-    """The words that tell one sample's files from another's."""
-    return [word for word in words if word not in ROLE_OF and not FILLERS.fullmatch(word)]
+def _extra_words(path: Path, matrix: Path) -> list[str]:
+    return list((Counter(_words(path.name)) - Counter(_words(matrix.name))).elements())
+
+
+def _sample_words(path: Path) -> list[str]:
+    """Return the words of a file's name that tell one sample's files from another's."""
+    return [word for word in _words(path.name) if word not in ROLE_OF and not FILLERS.fullmatch(word)]

@@ -15,6 +15,7 @@ from workbench.families.cells.data import import_cells
 from workbench.families.cells.spec import Preparing
 from workbench.families.embedding.model import EmbeddingModel
 from workbench.families.embedding.spec import Embedding
+from workbench.io.options import checked_options
 from workbench.jobs import queries
 from workbench.jobs.run import Run
 from workbench.models.calls import ModelFiles
@@ -155,6 +156,9 @@ class CellModel(EmbeddingModel):
         batch: str | None = None,
         layer: Any = None,
         cells_in: str | None = None,
+        leave_out: list[str] | None = None,
+        header: bool | None = None,
+        delimiter: str | None = None,
         encoding: str | None = None,
         **resources: Any,
     ) -> "Run[CellModel]":
@@ -162,8 +166,8 @@ class CellModel(EmbeddingModel):
 
         If this model is integrated, the new cells are integrated with its own, which stay as they are too.
 
-        source, metadata, layer, cells_in, encoding: as in `wb.read_cells`. The genes, the scale of the values and
-            the bins are this model's.
+        source, metadata, layer, cells_in, leave_out, header, delimiter, encoding: as in `wb.read_cells`. The genes,
+            the scale of the values and the bins are this model's.
         batch: the new cells' column of batches. By default this model's if they have it; else they are one batch.
         resources: go to `wb.train`.
 
@@ -174,9 +178,10 @@ class CellModel(EmbeddingModel):
         if batch is not None and not self.data._is_study:
             raise InputError("This model is not integrated. Read its cells and the new ones as a list, and train that.")
         preparing = Preparing(cells_in=cells_in, min_cells=1)
-        options = {**vars(preparing), **from_model, "batch": batch, "layer": layer, "encoding": encoding}
+        options = {**vars(preparing), **from_model, "batch": batch, "layer": layer, "leave_out": leave_out}
+        table_options = checked_options(header=header, delimiter=delimiter, encoding=encoding)
         spec: Any = Embedding(holdout=0, **{name: self.settings[name] for name in INHERITED})
-        cells = import_cells(source, metadata, options, resources.get("memory"))
+        cells = import_cells(source, metadata, options, table_options, resources.get("memory"))
         return train(cells, spec, init=self, freeze=True, **resources)
 
     def _options_for_new_cells(self) -> Json:

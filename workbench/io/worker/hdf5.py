@@ -2,27 +2,29 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import h5py
 
 from workbench.errors import InputError
 from workbench.io.source import Source
-from workbench.io.worker.decompression import SYSTEM_FAULTS, check_expansion, plain_path, reporting_damage
+from workbench.io.worker.decompression import SYSTEM_FAULTS, check_expansion, reporting_damage
+from workbench.io.worker.decompression import plain_path as plain_path
 
 
 @contextmanager
 def open_hdf5(source: Source, scratch: Path) -> Iterator[h5py.File]:
     """Open the file for reading. What h5py raises about its content, in the `with` block too, becomes an InputError.
 
-    For a library that wants a path, first replace the source's with `decompression.plain_path`.
+    For a library that wants a path, first replace the source's with `plain_path`.
     """
     label = source["label"]
-    with reporting_damage(label):
-        file = h5py.File(plain_path(source, scratch), "r", locking=False)
-    with file:
+    with ExitStack() as stack:
         with reporting_damage(label):
+            # Through a Python file, HDF5 takes no lock, and the process may have the same file open in another way.
+            raw = stack.enter_context(plain_path(source, scratch).open("rb"))
+            file = stack.enter_context(h5py.File(raw))
             _check_datasets(file, source)
         try:
             yield file

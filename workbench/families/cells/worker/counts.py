@@ -23,6 +23,7 @@ class Counts:
     elsewhere: list[str] = field(default_factory=list)  # the source's other matrices, as layer= names them
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    doubts: dict[str, str] = field(default_factory=dict)  # why each of these names may be no cell or gene
     column_types: dict[str, str] = field(default_factory=dict)  # of `obs`, where its source has types
 
     def keep_cells(self, kept: np.ndarray) -> None:

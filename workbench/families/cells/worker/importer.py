@@ -21,44 +21,48 @@ from workbench.store.files import Json
 
 @calls.import_cells.implementation
 def import_cells(files: Files, options: Json, output: Output) -> None:
-    context, given = this_job(), {role: group[0] for role, group in files.items()}
-    prepared, labels, report, facts = read_and_prepare(given, options, context.folder.inputs, context.phase)
-    counts = prepared.counts
+    job = this_job()
+    by_role = {role: group[0] for role, group in files.items()}
+    prepared, labels, report, facts = read_and_prepare(by_role, options, job.folder.inputs, job.phase)
+    counts, matrix = prepared.counts, prepared.counts.matrix
+    num_cells, num_genes = matrix.shape
+    weights = level_weights(prepared.cuts)
+    facts |= {"cuts": prepared.cuts, "scaling": prepared.scaling}
 
-    rng, (cells, genes) = np.random.default_rng(0), counts.matrix.shape
-    order = np.concatenate([rng.permutation(cells), cells + rng.permutation(genes)])
-    number, matrix = np.argsort(order).astype(np.int32), counts.matrix
-    weights, facts = level_weights(prepared.cuts), {"cuts": prepared.cuts, "scaling": prepared.scaling, **facts}
+    # Entities are shuffled within their type. `order` has each entity's position in the user's data.
+    rng = np.random.default_rng(0)
+    order = np.concatenate([rng.permutation(num_cells), num_cells + rng.permutation(num_genes)])
+    cell_ids, gene_ids = np.split(np.argsort(order).astype(np.int32), [num_cells])
     if "batches" in facts:
         from workbench.families.cells.worker.batches import write_batches
 
-        context.phase("matching cells across batches")
+        job.phase("matching cells across batches")
         facts["files"] = write_batches(output.staged, prepared, facts, order, options)
-    context.phase("writing edges")
 
     def edges() -> Iterator[Edges]:
         for start in range(0, matrix.nnz, BLOCK_EDGES):
-            part = slice(start, min(start + BLOCK_EDGES, matrix.nnz))
-            rows = np.searchsorted(matrix.indptr, np.arange(part.start, part.stop), side="right") - 1
-            level = np.searchsorted(prepared.cuts, matrix.data[part], side="right")
-            yield Edges(number[rows], level, number[cells + matrix.indices[part]], weights[level])
+            stop = min(start + BLOCK_EDGES, matrix.nnz)
+            rows = np.searchsorted(matrix.indptr, np.arange(start, stop), side="right") - 1
+            levels = np.searchsorted(prepared.cuts, matrix.data[start:stop], side="right")
+            yield Edges(cell_ids[rows], levels, gene_ids[matrix.indices[start:stop]], weights[levels])
 
-    shown_cells = min(cells, LIVE_POINTS * 4 // 5)
-    shown_genes = number[cells + np.argsort(-variability(matrix))[: max(shown_cells // 4, 20)]]
+    job.phase("writing edges")
+    cells_on_live_map = min(num_cells, LIVE_POINTS * 4 // 5)
+    genes_on_live_map = gene_ids[np.argsort(-variability(matrix))[: max(cells_on_live_map // 4, 20)]]
     parts = GraphParts(
         name=options["name"],
         names=pa.array([*counts.cells, *counts.genes], pa.large_string()).take(order),
         positions=order,
         type_names=["cell", "gene"],
-        partitioning=Partitioning([[cells], [genes]]),
+        partitioning=Partitioning([[num_cells], [num_genes]]),
         relations=[{"name": f"level {level + 1}", "head": 0, "tail": 1} for level in range(len(weights))],
         splits={"train": edges},
         weighted=True,
         report=report,
-        labels={title: column.take(pa.array(order, mask=order >= cells)) for title, column in labels.items()},
+        labels={name: column.take(pa.array(order, mask=order >= num_cells)) for name, column in labels.items()},
         label_types=counts.column_types,
         facts={"cells": facts, "has_strata": "batches" in facts},
-        sample=np.concatenate([np.arange(shown_cells), shown_genes]),
+        sample=np.concatenate([np.arange(cells_on_live_map), genes_on_live_map]),
     )
     write_graph(output.staged, parts)
     with h5py.File(output.staged / calls.EXPRESSION, "w", locking=False) as file:

@@ -63,8 +63,8 @@ class Preparation:
         counts.matrix.eliminate_zeros()
         check_values(counts, label)
         counts.cells = self._make_unique(counts.cells, "barcode")
-        counts.genes = self._make_unique(counts.genes, "gene name")
         self._drop_other_feature_types()
+        counts.genes = self._make_unique(counts.genes, "gene name")
         self._filter_cells()
         self.scaling = self._choose_scaling()
         self._normalize()
@@ -255,13 +255,13 @@ class Preparation:
         return cuts
 
 
-def check_values(counts: Counts, label: str) -> None:
-    """Refuse a matrix with missing, infinite or negative values."""
+def check_values(counts: Counts, label: str, key: str | None = None) -> None:
+    """Refuse a matrix with missing, infinite or negative values. `key` is the source's, if it is one of a study."""
     values = counts.matrix.data
     if not np.isfinite(values).all():
         raise InputError(f"{label} holds values that are missing or infinite. Give counts, with 0 for none.")
     if values.min(initial=0) < 0:
-        layers = " or ".join(f"layer={name!r}" for name in counts.elsewhere)
+        layers = " or ".join(f"layer={ ({key: name} if key else name)!r}" for name in counts.elsewhere)
         remedy = f"They may be in {layers}" if layers else "Go back to the matrix from before scaling"
         raise InputError(f"{label} has negative values, so it was scaled and does not hold counts. {remedy}.")
 

@@ -1,4 +1,4 @@
-"""Work out, from a table's first rows, which columns hold counts and which way round it lies."""
+"""Work out, from a table's first rows, which columns hold names and which hold counts."""
 
 import re
 from collections.abc import Sequence
@@ -6,121 +6,87 @@ from itertools import product
 
 from workbench.errors import InputError
 from workbench.families.cells.worker.readers import names
-from workbench.io.worker.dialect import is_number
-from workbench.io.worker.keyed import shape_of
-from workbench.io.worker.table import Row, Table
+from workbench.io.missing import is_missing
+from workbench.io.worker.numbers import is_number
+from workbench.io.worker.table import Table
 
 ROWS_SEEN = 200
-WIDEST_LONG = 12  # columns in a table with a row for each count
+MAX_LONG_WIDTH = 12  # columns in a table with a row for each count
 
 
 class Layout:
-    """`titles` is the header, or empty text throughout. If the first row is no header, it is `first_row`.
+    """`header` has a name for each column, or "". `sample` has each column's first values.
 
-    `texts` are the columns that hold names or descriptions, whichever way round the table lies.
+    `texts` are the positions of the columns that hold names or descriptions, and `numbers` those of the others.
     """
 
     def __init__(self, table: Table) -> None:
-        if not table.header or not table.sample or table.width < 2:
+        if not table.sample or table.width < 2:
             raise InputError(f"{table.label} must have a header of names, and rows of a name followed by counts.")
-        header, self._rows = table.header, table.sample[:ROWS_SEEN]
-        self.used = [index for index in range(table.width) if header[index] or any(self.column(index))]
-        # A further row of titles says nothing about the columns.
-        self._rows = [row for row in self._rows if not are_words([row[i] for i in self.used[-50:]], 0.9)] or self._rows
-        self.texts = [i for i in self.used if self._is_text(self.column(i), header[i])]
-        self.first_row = header if self._is_data(header, table) else None
-        self.titles = [""] * len(header) if self.first_row else header
-        if self.used[0] not in self.texts and self._names_rows(self.used[0]):
+        self.header = table.header or [""] * table.width
+        self.used = table.used_columns
+        rows = table.sample[:ROWS_SEEN]
+        # A second header says nothing about what the columns hold.
+        rows = [row for row in rows if not are_words([row[index] for index in self.used[-50:]], 0.9)] or rows
+        self.sample = list(zip(*rows, strict=True))
+        self.texts = list(filter(self._is_text, self.used))
+        if self.used[0] not in self.texts and self._are_row_names(self.used[0], bool(table.header)):
             self.texts.insert(0, self.used[0])
+        self.numbers = sorted(set(self.used) - set(self.texts))
 
-    def column(self, index: int) -> list[str]:
-        return [row[index] for row in self._rows]
+    def _is_text(self, index: int) -> bool:
+        """Return whether a column holds words. Under a cell's name they are faulty counts, unless they name cells."""
+        values = self.sample[index]
+        return are_words(values) and (not names.CELL.search(self.header[index]) or names.cell_likeness(values) > 0)
 
-    def others(self, taken: Sequence[int]) -> list[int]:
-        return sorted(set(self.used) - set(taken))
-
-    def evidence(self, down: Sequence[str]) -> int:
-        """Above zero if the cells are the rows. Names weigh more than the titles above them."""
-        across = [self.titles[index] for index in self.others(self.texts)]
-        corner = next(filter(None, (names.title_likeness(self.titles[index]) for index in self.texts)), 0)
-        has_lengths = any(re.fullmatch(r"(gene.?)?length|strand", title.lower()) for title in self.titles[:12])
-        return 2 * (names.cell_likeness(down) - names.cell_likeness(across)) + corner - has_lengths
-
-    def long_columns(self) -> list[int]:
-        """If each row has a cell, a gene and one count: the columns of the two names, in order, and of the count."""
-        if len(self.used) > WIDEST_LONG:
-            return []
-        is_numbered = len(self.used) > 3 and names.is_counting(self.column(self.used[0]))
-        if self._are_long(used := self.used[is_numbered:]):
-            return used
-        texts = [index for index in used if are_words(self.column(index))]
-        numbers = [index for index in used if index not in texts]
-        if len(numbers) > 3 or names.cell_likeness([self.titles[index] for index in numbers]):
-            return []
-        amounts = [index for index in numbers if self.titles[index] in names.AMOUNTS]
-        cells, genes = ([index for index in texts if sign * self.likeness(index) > 0] for sign in (1, -1))
-        cells.sort(key=lambda index: -self.likeness(index))
-        genes.sort(key=lambda index: bool(names.GENE_ID.match(self.column(index)[0])))  # symbols go first
-        for pair in product(cells, genes) if amounts or len(numbers) == 1 else ():
-            columns = list(map(self.column, pair))
-            if (
-                min(len(set(column)) for column in columns)
-                < 0.9 * len(self._rows)
-                < len(set(zip(*columns, strict=True)))
-            ):
-                return [*sorted(pair), (amounts or numbers)[0]]
-        return []
-
-    @staticmethod
-    def _is_text(column: list[str], title: str) -> bool:
-        """Under a cell's name, words are faulty counts, unless they name cells too."""
-        return are_words(column) and (not names.CELL.search(title) or names.cell_likeness(column) > 0)
-
-    def _are_long(self, used: list[int]) -> bool:
-        """Whether these are two columns of names, which may be numbers, and then one of counts."""
-        if len(used) != 3 or used[2] in self.texts:
-            return False
-        if not (set(used[:2]) <= set(self.texts) or self.titles[used[1]] in names.NAMES):
-            return False
-        first, second = map(self.likeness, used[:2])
-        return first * second < 0 or all(len(set(self.column(i))) < 0.9 * len(self._rows) for i in used[:2])
+    def _are_row_names(self, index: int, has_header: bool) -> bool:
+        """Return whether a first column that is not plainly text names the rows, as Entrez ids or row numbers do."""
+        name, values = self.header[index], self.sample[index]
+        if not all(map(is_number, values)) or names.is_column_name(name) or (has_header and not name):
+            return True
+        are_distinct = len(set(values)) > 0.9 * len(values)
+        return are_distinct and all(map(str.isdecimal, values)) and not names.is_cell_or_gene(name)
 
     def likeness(self, index: int) -> int:
-        """Above zero for a column of cells, and below for one of genes."""
-        return 2 * names.cell_likeness(self.column(index)) + names.title_likeness(self.titles[index])
+        """Return a number above zero for a column of cells, and below for one of genes. Its values count most."""
+        return 2 * names.cell_likeness(self.sample[index]) + names.column_likeness(self.header[index])
 
-    def _is_data(self, first: Row, table: Table) -> bool:
-        """HTSeq writes no header. But a header may be numbers too: those of pandas, or Entrez ids."""
-        numbers, corner = [first[index] for index in self.others([*self.texts, self.used[0]])], first[self.used[0]]
-        if table.unit != "line" and not table.form.startswith("sheet"):
-            return False
-        if not numbers or not all(map(is_number, numbers)) or not corner or names.is_title(corner):
-            return False
-        if is_number(corner):
-            return not names.is_counting([corner, *numbers])
-        is_like_those_below = shape_of(corner) in map(shape_of, self.column(self.used[0]))
-        if is_like_those_below or names.cell_likeness([corner]):
-            return True
-        is_two_rows = are_words([table.sample[0][index] for index in self.used], 0.9)
-        return not is_two_rows and (len(set(numbers)) < len(numbers) or not _may_be_ids(numbers))
+    def long_columns(self) -> list[int]:
+        """If each row has a cell, a gene and a count, return the two columns of names, in order, and the counts'."""
+        if len(self.used) > MAX_LONG_WIDTH:
+            return []
+        has_row_numbers = len(self.used) > 3 and names.are_row_numbers(self.sample[self.used[0]])
+        used = self.used[1:] if has_row_numbers else self.used
+        if len(used) == 3 and used[2] in self.numbers:
+            first, second, _ = used
+            are_names = {first, second} <= set(self.texts) or self.header[second] in names.KEYS
+            are_cell_and_gene = self.likeness(first) * self.likeness(second) < 0
+            if are_names and (are_cell_and_gene or (self._repeats(first) and self._repeats(second))):
+                return used
 
-    def _names_rows(self, index: int) -> bool:
-        """Of a first column that is not plainly text."""
-        title, column = self.titles[index], self.column(index)
-        if not all(map(is_number, column)) or names.is_title(title) or not (title or self.first_row):
-            return True
-        is_distinct = len(set(column)) > 0.9 * len(column) and all(map(str.isdecimal, column))
-        return is_distinct and not names.cell_likeness([title])
+        texts = [index for index in used if are_words(self.sample[index])]
+        numbers = [index for index in used if index not in texts]
+        amounts = numbers if len(numbers) == 1 else [index for index in numbers if self.header[index] in names.AMOUNTS]
+        if not amounts or len(numbers) > 3 or names.cell_likeness([self.header[index] for index in numbers]):
+            return []
+        cells = sorted((index for index in texts if self.likeness(index) > 0), key=self.likeness, reverse=True)
+        genes = [index for index in texts if self.likeness(index) < 0]
+        genes.sort(key=lambda index: bool(names.GENE_ID.match(self.sample[index][0])))  # symbols go first
+        for cell, gene in product(cells, genes):
+            if (self._repeats(cell) or self._repeats(gene)) and not self._repeats(cell, gene):
+                return [*sorted((cell, gene)), amounts[0]]
+        return []
+
+    def _repeats(self, *indices: int) -> bool:
+        """Return whether over a tenth of the rows repeat another row in these columns."""
+        rows = list(zip(*(self.sample[index] for index in indices), strict=True))
+        return len(set(rows)) < 0.9 * len(rows)
 
 
-def are_words(cells: Sequence[str], share: float = 2 / 3) -> bool:
-    """Whether more than that share is text, rather than numbers or attempts at them such as `1 200`."""
-    if share < 0.9 and all(map(str.isdecimal, cells)):
+def are_words(values: Sequence[str], share: float = 2 / 3) -> bool:
+    """Return whether more than that share is text, and neither numbers nor attempts at them such as `1 200`."""
+    if all(map(str.isdecimal, values)):
         return False
-    filled = [cell for cell in cells if cell not in names.MISSING]
-    words = sum(not is_number(cell) and not re.fullmatch(r"[\d\s.,'%]*\d[\s%]*", cell) for cell in filled)
-    return words > share * len(filled)
-
-
-def _may_be_ids(numbers: list[str]) -> bool:
-    return len(numbers) > 2 and all(map(str.isdecimal, numbers)) and (names.is_counting(numbers) or "0" not in numbers)
+    present = [value for value in values if not is_missing(value)]
+    words = sum(not is_number(value) and not re.fullmatch(r"[\d\s.,'%]*\d[\s%]*", value) for value in present)
+    return words > share * len(present)

@@ -1,114 +1,73 @@
-"""The lists of cells and of genes that lie beside a sparse matrix: a line for each, and perhaps a header."""
+"""The lists of cells and of genes that lie beside a sparse matrix: tables with a row for each."""
 
-import csv
-import re
-from itertools import dropwhile
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-
-import pandas as pd
+from typing import NamedTuple
 
 from workbench.errors import InputError
 from workbench.families.cells.worker.readers import names
-from workbench.io.worker.dialect import is_number
-from workbench.io.worker.streams import TextStream
-from workbench.store.files import Json
-from workbench.units import counted
+from workbench.families.cells.worker.readers.features import feature_types
+from workbench.families.cells.worker.readers.names import Annotation
+from workbench.io.questions import Question
+from workbench.io.source import Source
+from workbench.io.worker.table import Table
+from workbench.io.worker.tables import Expected, open_table
 
-EXPRESSION = "Gene Expression"
+
+def _is_column_name(name: str) -> bool:
+    return name in ("x", "V1") or names.is_column_name(name)  # R makes up those two
 
 
-class NameList:
-    def __init__(self, source: Json, encoding: str | None) -> None:
-        self.label, stream = source["label"], TextStream(Path(source["path"]), source["label"], encoding)
-        lines = [line for _, block in stream.blocks() for line in block.decode().split("\n") if line.strip(" \t,;")]
-        self.warnings = stream.warnings()
-        self.notes: list[str] = []
-        preamble = ("#",) if ".bed" in self.label else ("# ", "##", "sep=")
-        lines = list(dropwhile(lambda line: line.startswith(preamble), lines))
-        if not lines:
-            raise InputError(f"{self.label} lists no names. Copy it again.")
-        self.columns = _columns(lines)
-        self.titles = [""] * len(self.columns)
-        first = [column[0] for column in self.columns]
-        is_made_up = first[0] in ("", "x") or (first[0] == "V1" and self.columns[0][1:2] != ["V2"])  # by R or pandas
-        if lines[1:] and (is_made_up or all(map(names.is_title, first[:2]))):
-            self.take_header()
+EXPECTED = Expected(ragged=True, may_be_one_column=True, is_column_name=_is_column_name, is_value=names.is_cell_or_gene)
 
-    def __len__(self) -> int:
-        return len(self.columns[0])
 
-    def size_in_words(self, noun: str) -> str:
-        return f"{self.label} lists {counted(len(self), noun)}, from {self.columns[0][0]!r}"
+class NameList(NamedTuple):
+    label: str
+    columns: list[Annotation]
+    notes: list[str]
 
-    def lengths(self) -> list[int]:
-        """Its length and, if its first line may still be a header, one less."""
-        if self.notes or len(self) < 2:
-            return [len(self)]
-        first = [column[0] for column in self.columns]
-        is_odd = any(names.is_odd(column[0], column[1:1000]) or names.is_title(column[0]) for column in self.columns)
-        return [len(self), len(self) - 1] if is_odd or names.is_counting(first) else [len(self)]
-
-    def take_header(self) -> None:
-        self.titles = [column.pop(0) for column in self.columns]
-        self.notes.append(f"took the first line of {self.label}, {' '.join(self.titles).strip()[:40]!r}, as a header")
-
-    def likeness(self) -> int:
-        return names.cell_likeness([name for column in self.columns[:2] for name in column])
-
-    def as_cells(self) -> tuple[list[str], pd.DataFrame]:
-        """The names, and the other columns that have titles."""
-        key = names.cell_names(self.titles, self.columns)
-        others = {title: self.columns[index] for index, title in enumerate(self.titles) if title and index != key}
-        return self.columns[key], pd.DataFrame(others, dtype=object)
+    @property
+    def names(self) -> list[str]:
+        """The first column, which need not be the one that names the cells or genes in the end."""
+        return self.columns[0].values
 
     def as_genes(self) -> tuple[list[str], list[str] | None]:
-        """The names, and each feature's type if the list has it."""
-        columns = self.columns
-        is_placed = len(columns) > 2 and all(cell.isdecimal() for column in columns[1:3] for cell in column[:100])
-        if is_placed and (".bed" in self.label or len(set(columns[0])) < len(self)):
-            return list(map("{}:{}-{}".format, *columns[:3])), ["Peaks"] * len(self)
-        kinds = next((column for column in columns[1:] if EXPRESSION in column), None)
-        kinds = kinds and [kind or EXPRESSION for kind in kinds]
-        if not any(self.titles) and len(columns) > 1 and 2 * len(set(columns[1])) > len(self):
-            if all(map(str.isdecimal, columns[1])):
-                columns = columns[:1]
-            elif _are_symbols(columns[1], columns[0]):  # 10x's order is id, symbol
-                return [symbol or id_ for id_, symbol in zip(*columns[:2], strict=True)], kinds
-        return names.gene_names(self.titles, columns)[1], kinds
+        """Return the features' names, and their types if the list has them."""
+        values = [column.values for column in self.columns]
+        has_positions = len(values) > 2 and all(value.isdecimal() for value in values[1][:100] + values[2][:100])
+        if has_positions and (".bed" in self.label or len(set(self.names)) < len(self.names)):
+            return list(map("{}:{}-{}".format, *values[:3])), ["Peaks"] * len(self.names)
+        return names.gene_names(self.columns)[1], feature_types(values[1:])
 
 
-def _are_symbols(column: list[str], ids: list[str]) -> bool:
-    """Rather than descriptions, measures, places, or the ids themselves. A symbol may repeat its id."""
-
-    def is_other(cell: str, id_: str) -> bool:
-        return bool(is_number(cell) or names.GENE_ID.match(cell) or re.search(r"\s|:\d+-\d", cell)) and cell != id_
-
-    return 2 * sum(map(is_other, column, ids)) <= len(column)
-
-
-def _columns(lines: list[str]) -> list[list[str]]:
-    delimiter = _delimiter(lines[1:200] or lines)
-    if not delimiter:
-        return [[_split(line, "\t")[0] if '"' in line or "\t" in line else line.strip() for line in lines]]
-    rows = [_split(line, delimiter) for line in lines]
-    if rows[1:] and len(rows[0]) == len(rows[1]) - 1 and not names.cell_likeness(rows[0][:1]):
-        rows[0].insert(0, "")  # R leaves its row names without a title
-    columns = [[row[index] if index < len(row) else "" for row in rows] for index in range(max(map(len, rows)))]
-    return [column for column in columns if any(column)]
+def columns_of(table: Table) -> list[Annotation]:
+    """Return all of a table as text, without its empty columns."""
+    columns = [Annotation(table.column_names[index], []) for index in table.used_columns]
+    for block in table.blocks(table.used_columns):
+        for column, values in zip(columns, block.columns, strict=True):
+            column.values.extend(values.to_pylist())
+    return columns
 
 
-def _delimiter(lines: list[str]) -> str:
-    """A comma or a space may be part of a name, so it counts only if every line has it."""
-    if 2 * sum("\t" in line for line in lines) >= len(lines):
-        return "\t"
-    for delimiter in ",;":
-        if all(len(_split(line, delimiter)) > 1 for line in lines):
-            return delimiter
-    is_spaced = re.compile(rf'("[^"]*"|\d+|({names.GENE_ID.pattern})\S*) +\S')
-    return " " if all(map(is_spaced.match, lines)) else ""
+def readings_of(source: Source, scratch: Path) -> list[NameList]:
+    """Return the list; or, if its header is in doubt, the list without and with one, for the matrix to choose from."""
+    with suppress(Question):  # one about anything but the header is raised again below
+        table = open_table(source, scratch, EXPECTED)
+        if (
+            not table.header
+            or table.has_index
+            or "header" in source["options"]
+            or any(map(_is_column_name, table.header))
+        ):
+            return [_name_list(table)]
+    return [_name_list(open_table(source, scratch, replace(EXPECTED, header=header))) for header in (False, True)]
 
 
-def _split(line: str, delimiter: str) -> list[str]:
-    is_plain = '"' not in line and delimiter != " "
-    fields = line.split(delimiter) if is_plain else next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    return [field.strip() for field in fields]
+def _name_list(table: Table) -> NameList:
+    if not table.sample:
+        raise InputError(f"{table.label} lists no names. Copy it again.")
+    columns, notes = columns_of(table), table.notes()
+    if table.header:
+        notes.append(f"took the first line of {table.label}, {' '.join(table.header).strip()[:40]!r}, as a header")
+    return NameList(table.label, columns, notes)

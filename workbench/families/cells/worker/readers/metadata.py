@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -41,13 +41,12 @@ class Name(NamedTuple):
         return ends[1].startswith(ends[0]) and (self.before == other.before or "" in (self.before, other.before))
 
 
-def read_labels(
-    counts: Counts, metadata: Json | None, encoding: str | None, scratch: Path, report: Json
-) -> dict[str, pa.Array]:
+def read_labels(counts: Counts, metadata: Any, scratch: Path, report: Json) -> dict[str, pa.Array]:
     """The metadata's columns, and then the source's own. `counts.column_types` becomes that of them all."""
     labels = {}
     if metadata:
         cells = pa.array(counts.cells, pa.large_string())
+        encoding = metadata["options"].get("encoding")
         keyed = read_keyed(metadata, cells, "the cells", scratch, TextOptions(encoding=encoding), loosely=_cores)
         rows, notes = keyed.rows_of(cells).to_pylist(), []
         report["warnings"] += keyed.table.warnings()

@@ -1,129 +1,133 @@
-"""What a name shows: a cell, a gene, or the title of something that describes them."""
+"""What a name shows: a cell, a gene, or a row or column that describes them."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
+import pandas as pd
+
+from workbench.io.missing import is_missing
 from workbench.io.questions import Offer
-from workbench.io.worker.dialect import is_number
-from workbench.io.worker.keyed import shape_of
+from workbench.io.worker.numbers import is_number
 
 CELL = re.compile(r"[ACGT]{10,}|^cell[ _.-]?\d|\.bam$|^(GSM|[SED]RR)\d{5}", re.IGNORECASE)
 GENE_ID = re.compile(r"ENS[A-Z]*[GT]\d{6}|FBgn\d|WBGene\d|AT[1-5CM]G\d{5}|[NX][MR]_\d{6}")
 GENE = re.compile(
-    rf"^({GENE_ID.pattern}|MT-|RP[LS]\d|gene[ _.-]?\d|chr\w+[:_-]\d|ERCC-\d|__no_feature"
+    rf"^({GENE_ID.pattern}|MT-|RP[LS]\d|gene[ _.-]?\d|chr\w+[:_-]\d|ERCC-\d|__no_feature|N_unmapped|.*\|pAbO"
     r"|(ACTB|GAPDH|MALAT1|A1BG|AAAS|ABC[A-G]\d+|XKR4|SAMD11|NOC2L|LINC\d{5}|\w+\dRik)$)",
     re.IGNORECASE,
 )
-# HTSeq's, STAR's and featureCounts' counts of the reads that went to no gene. R puts an X before a name with __.
-COUNTER = re.compile(
-    r"X?__\w+|no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique"
-    r"|N_(unmapped|multimapping|noFeature|ambiguous)|Unassigned_\w+"
-)
-REPORTER = re.compile(r"[gycrb]fp|tomato|cherry|^i?cre|wpre|lacz|cas9|puro", re.IGNORECASE)
-MISSING = {"", "NA", "N/A", "#N/A", "NaN", "nan", "None", "NULL", "null", "<NA>"}
-WAYS_ROUND = [
-    Offer("a cell in each column", {"cells_in": "columns"}),
-    Offer("a cell in each row", {"cells_in": "rows"}),
+ORIENTATIONS = [
+    Offer("each column is a cell, and each row a gene", {"cells_in": "columns"}),
+    Offer("each row is a cell, and each column a gene", {"cells_in": "rows"}),
 ]
-
-
-class Titles:
-    """Those made of these words, and perhaps of words that only qualify them, as in `n_genes` or `Gene.Length`.
-
-    `families` is a pattern for titles that have any word in them, searched for in the title as it is written.
-    """
-
-    def __init__(self, words: str, families: str = "(?!)") -> None:
-        self._families = re.compile(families, re.IGNORECASE)
-        either = f"(?:{'|'.join(words.split())})s?"
-        self._pattern = re.compile(rf"(?:{QUALIFIERS}|{either}){{0,3}}{either}(?:{QUALIFIERS}){{0,3}}")
-
-    def __contains__(self, title: str) -> bool:
-        return bool(self._pattern.fullmatch(re.sub(r"\(.*\)|[\W_]", "", title.lower())) or self._families.search(title))
-
-
 QUALIFIERS = (
     "n|num|number|of|per|by|in|all|id|name|gene|cell|rna|orig|seurat|assigned|predicted|raw|grand|row|col|column|bp|kb"
     "|eff|effective|exon|exonic|transcript|tx|feature|position|content|mapped|detected|est|expression|log|ensembl"
 )
-SUMS = Titles("total sum mean average avg median margin")
-NAMES = Titles("id name index unnamed0 gene symbol feature barcode bcwell cell accession entrez ensembl probe peak")
-SYMBOLS = Titles("symbol hgncsymbol mgisymbol genename geneshortname externalgenename featurename")
-AMOUNTS = Titles("count umi value freq expr expression")
-OF_GENES = Titles(
+ROWS_SEEN = 5000  # to choose among columns of names
+
+
+class Annotation(NamedTuple):
+    """A row or column of text, with a value for each cell or for each gene. `name` is empty if it has none."""
+
+    name: str
+    values: list[str]
+
+
+def as_frame(annotations: Iterable[Annotation]) -> pd.DataFrame:
+    return pd.DataFrame(dict(annotations), dtype=object)
+
+
+class Vocabulary:
+    """The column names that are made of `words`, with or without qualifiers, as in `n_genes` or `Gene.Length`.
+
+    A name also belongs if `pattern` is found in it as it is written.
+    """
+
+    def __init__(self, words: str, pattern: str = "(?!)") -> None:
+        word = f"(?:{'|'.join(words.split())})s?"
+        self._words = re.compile(rf"(?:{QUALIFIERS}|{word}){{0,3}}{word}(?:{QUALIFIERS}){{0,3}}")
+        self._pattern = re.compile(pattern, re.IGNORECASE)
+
+    def __contains__(self, name: str) -> bool:
+        return bool(self._words.fullmatch(re.sub(r"\(.*\)|[\W_]", "", name.lower())) or self._pattern.search(name))
+
+
+SUMMARIES = Vocabulary("total sum mean average avg median margin")
+KEYS = Vocabulary("id name index unnamed0 gene symbol feature barcode bcwell cell accession entrez ensembl probe peak")
+SYMBOLS = Vocabulary("symbol hgncsymbol mgisymbol genename geneshortname externalgenename featurename")
+AMOUNTS = Vocabulary("count umi value freq expr expression")
+ABOUT_GENES = Vocabulary(
     "chr chrom chromosome seqname start end stop strand length len width size biotype type description locus entrez "
     "gc max min sd std variance basemean count tpm fpkm rpkm gene symbol accession id refseq ncell dropout"
 )
-OF_CELLS = Titles(
+ABOUT_CELLS = Vocabulary(
     r"cluster clustering louvain leiden snnres\d+ type subtype class label annotation group ident identity batch "
     r"sample donor patient subject individual condition treatment tissue stage age sex day time timepoint pseudotime "
     r"plate well lane replicate phase barcode count umi read ngene nfeature genesdetected libsize librarysize "
     r"sizefactor depth percentmt percentmito pctcountsmt doublet tumou?r malignant umap\d tsne\d",
-    # Seurat's and scanpy's measures of a cell
+    # Seurat's and scanpy's metrics of a cell
     r"^(percent|pct[._]|n(Count|Feature)_|total[._]counts|log(1p|10)|(X_)?(PC|pca|harmony)_\d+$)|(score|ratio)\d*$",
 )
 
 
-def is_title(name: str) -> bool:
+def is_column_name(name: str) -> bool:
     is_gene = name.upper() in ("GC", "IDS", "MAX", "SDS") and not name.islower()
-    return not is_gene and any(name in titles for titles in (NAMES, SYMBOLS, OF_GENES, OF_CELLS))
+    return not is_gene and any(name in vocabulary for vocabulary in (KEYS, SYMBOLS, ABOUT_GENES, ABOUT_CELLS))
+
+
+def is_cell_or_gene(name: str) -> bool:
+    return bool(CELL.search(name) or GENE.search(name))
 
 
 def cell_likeness(names: Sequence[str]) -> int:
-    """1 for a list of cells, -1 for one of genes, and 0 if the names do not show which."""
+    """Return 1 for a list of cells, -1 for a list of genes, and 0 if the names do not show which it is."""
     return any(map(CELL.search, names)) - any(map(GENE.search, names))
 
 
-def title_likeness(title: str) -> int:
-    """The same, by the title above a list."""
-    return bool(re.search("cell|barcode", title.lower())) - bool(re.search("gene|symbol|feature|peak", title.lower()))
+def column_likeness(name: str) -> int:
+    """Return the same as `cell_likeness`, going by the name of the list's column."""
+    return bool(re.search("cell|barcode", name.lower())) - bool(re.search("gene|symbol|feature|peak", name.lower()))
 
 
-def is_odd(name: str, others: Sequence[str]) -> bool:
-    """Whether it is a plain word among names that a program made, or has small letters where symbols have none."""
-    name, others = re.sub(r"\(.*\)", "", name), others[:1000]
-    if len(others) < 5 or re.search(r"\d", name) or any(known.search(name) for known in (CELL, GENE, REPORTER)):
-        return False
-    shapes = Counter(re.sub("[A-Z]0", "0", shape_of(other)) for other in others)
-    if sum(count for shape, count in shapes.items() if "0" in shape and count > 2) >= 0.9 * len(others):
-        return True
-    if name.islower():
-        return sum(map(str.islower, others)) <= max(1, len(others) // 10)
-    return not name.isupper() and sum(map(str.isupper, others)) >= 0.8 * len(others)
+def are_row_numbers(values: Sequence[str]) -> bool:
+    return any(all(value == str(number) for number, value in enumerate(values, start)) for start in (0, 1))
 
 
-def is_counting(column: Sequence[str]) -> bool:
-    return any(all(cell == str(number) for number, cell in enumerate(column, start)) for start in (0, 1))
+def cell_names(annotations: Sequence[Annotation]) -> Annotation:
+    """Return the one that names the cells: first by being distinct, then by its name, and then by being text."""
+
+    def preference(annotation: Annotation) -> tuple[bool, bool, bool, float]:
+        name, values = annotation.name, annotation.values[:ROWS_SEEN]
+        share_distinct = sum(not is_missing(value) for value in set(values)) / max(1, len(values))
+        is_text = not all(map(is_number, values))
+        is_index = name in ("", "index", "X", "Unnamed: 0")
+        is_key = is_text if is_index else name in KEYS or cell_likeness(values[:20]) > 0
+        return share_distinct > 0.5, is_key, is_text, round(share_distinct, 1)
+
+    return max(annotations, key=preference)
 
 
-def cell_names(titles: Sequence[str], columns: Sequence[Sequence[str]]) -> int:
-    """Which of these columns names the cells: text before numbers, and then by its title and how little it repeats."""
+def gene_names(annotations: Sequence[Annotation]) -> tuple[Annotation, list[str]]:
+    """Return the one that names the genes, and the names. Symbols go before ids, which fill their gaps."""
 
-    def merit(index: int) -> tuple[bool, bool, bool, float]:
-        title, column = titles[index], columns[index][:5000]
-        distinct, is_text = len(set(column) - MISSING) / max(1, len(column)), not all(map(is_number, column))
-        is_index = title in ("", "index", "X", "Unnamed: 0")
-        is_titled = is_text if is_index else title in NAMES or cell_likeness(column[:20]) > 0
-        return distinct > 0.5, is_titled, is_text, round(distinct, 1)
-
-    return max(range(len(columns)), key=merit)
-
-
-def gene_names(titles: Sequence[str], columns: Sequence[Sequence[str]]) -> tuple[int, list[str]]:
-    """Which of these columns names the genes, and its names. Symbols go before ids, which fill their gaps."""
-
-    def merit(index: int) -> tuple[bool, ...]:
-        filled = [cell for cell in columns[index][:5000] if cell not in MISSING]
+    def preference(annotation: Annotation) -> tuple[bool, ...]:
+        name, values = annotation.name, [value for value in annotation.values[:ROWS_SEEN] if not is_missing(value)]
 
         def mostly(pattern: str) -> bool:
-            return 2 * sum(bool(re.match(pattern, cell)) for cell in filled) > len(filled)
+            return 2 * sum(bool(re.match(pattern, value)) for value in values) > len(values)
 
-        is_distinct = 2 * len(set(filled)) > len(filled) and not mostly(r".*\s|.*;")
-        is_fact = titles[index] in OF_GENES and titles[index] not in NAMES and titles[index].lower() != "description"
-        is_named, is_symbol = not all(map(is_number, filled)), not mostly(GENE_ID.pattern)
-        return is_distinct, not is_fact, titles[index] in SYMBOLS, is_named, is_symbol, not is_counting(filled)
+        are_names = 2 * len(set(values)) > len(values) and not mostly(r".*\s|.*;")
+        is_property = name in ABOUT_GENES and name not in KEYS and name.lower() != "description"
+        is_text = not all(map(is_number, values))
+        are_ids = mostly(rf"{GENE_ID.pattern}|.*:\d+-\d") or are_row_numbers(values)
+        is_second = not name and annotation in annotations[1:2]  # 10x writes the id, and then the symbol
+        return are_names, not is_property, name in SYMBOLS, is_text, not are_ids, is_second and is_text
 
-    best, *others = sorted(range(len(columns)), key=merit, reverse=True)
-    spare = columns[others[0] if others else best]
-    return best, [other if own in MISSING | {"-"} else own for own, other in zip(columns[best], spare, strict=True)]
+    best, *others = sorted(annotations, key=preference, reverse=True)
+    # "na" and "nan" are also genes of the fly, and then they occur once.
+    gaps = {name for name, n in Counter(best.values).items() if is_missing(name) and (n > 1 or not name.islower())}
+    pairs = zip(best.values, (others or [best])[0].values, strict=True)
+    return best, [spare if name in gaps or name == "-" else name for name, spare in pairs]

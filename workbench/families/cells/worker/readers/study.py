@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -16,62 +15,72 @@ from workbench.store.files import Json
 from workbench.units import counted
 
 SOURCE_COLUMN, SUFFIX_COLUMN = "batch", "barcode suffix"
-MOST_BATCHES, FEWEST_CELLS = 500, 10
-LEAST_IN_COMMON, FEW_IN_COMMON = 0.1, 0.5  # as shares of the genes of the narrowest source, and of the widest
+MAX_BATCHES, MIN_CELLS = 500, 10
+MIN_IN_COMMON, FEW_IN_COMMON = 0.1, 0.5  # as shares of the genes of the narrowest source, and of the widest
 
 
 def join(sources: dict[str, Counts]) -> Counts:
-    """The genes are those that all have, in the first one's order. Each source's matrix is let go."""
-    genes = {key: make_index_unique(pd.Index(own.genes, dtype=object)) for key, own in sources.items()}
-    common, first = next(iter(genes.values())), next(iter(sources))
-    for key, own in genes.items():
-        before, common = common, common[common.isin(own)]
-        if len(common) < max(1, LEAST_IN_COMMON * min(map(len, genes.values()))):
-            raise InputError(
-                f"The sources have only {counted(len(common), 'gene')} in common. {key!r} has {len(own):,}, such as "
-                f"{listing(own[~own.isin(before)][:3].tolist())}, and {first!r} has {len(genes[first]):,}, such as "
-                f"{listing(genes[first][~genes[first].isin(own)][:3].tolist())}. Name the genes alike in all sources: "
-                "all by symbol or all by id, and in the same case."
-            )
-    joined = Counts(sparse.csr_array((0, 0)), [cell for own in sources.values() for cell in own.cells], [*common], "")
+    """Return the cells of all sources, with the genes that all have, in the first one's order."""
+    genes = {key: make_index_unique(pd.Index(counts.genes, dtype=object)) for key, counts in sources.items()}
+    common = _common_genes(genes)
+    joined = Counts(sparse.csr_array((0, 0)), [], common.tolist(), "")
     tables = []
-    for key, own in sources.items():
-        places = genes[key].get_indexer(common)
-        own.matrix = own.matrix if genes[key].equals(common) else own.matrix[:, places]
-        joined.kinds = joined.kinds or (own.kinds and [own.kinds[place] for place in places])
-        table = own.obs.reset_index(drop=True).reindex(range(len(own.cells))).astype(object)
-        tables.append(table.rename(columns={SOURCE_COLUMN: f"{SOURCE_COLUMN} (own)"}).assign(**{SOURCE_COLUMN: key}))
-    joined.matrix, joined.obs = sparse.vstack([own.matrix for own in sources.values()], "csr"), pd.concat(tables)
-    joined.obs = joined.obs[[SOURCE_COLUMN, *joined.obs.columns.drop(SOURCE_COLUMN)]].reset_index(drop=True)
-    joined.column_types = _shared_types(sources.values()) | {SOURCE_COLUMN: TEXT}
-    sources.clear()
-    sizes = ", ".join(f"{key!r} has {len(own):,}" for key, own in list(genes.items())[:8])
-    if len(common) < FEW_IN_COMMON * max(map(len, genes.values())):
+    for key, counts in sources.items():
+        if not genes[key].equals(common):
+            counts.keep_genes(genes[key].get_indexer(common))
+        joined.cells += counts.cells
+        joined.kinds = joined.kinds or counts.kinds
+        joined.doubts |= counts.doubts
+        table = counts.obs.reset_index(drop=True).reindex(range(len(counts.cells))).astype(object)
+        tables.append(table.rename(columns={SOURCE_COLUMN: f"{SOURCE_COLUMN} (own)"}))
+    joined.matrix = sparse.vstack([counts.matrix for counts in sources.values()], "csr")
+    joined.obs = pd.concat(tables, ignore_index=True)
+    for name in joined.obs:  # a column keeps its type if all sources that have it agree
+        types = {counts.column_types.get(name, "") for counts in sources.values() if name in counts.obs}
+        if len(types) == 1 and all(types):
+            joined.column_types[name] = types.pop()
+    if all(len(table) == 1 for table in tables):  # a file for each cell, as STAR and HTSeq write them
+        joined.cells = [key if cell == "cell1" else cell for key, cell in zip(sources, joined.cells, strict=True)]
+    else:
+        joined.obs.insert(0, SOURCE_COLUMN, np.repeat(np.array(list(sources), object), list(map(len, tables))))
+        joined.column_types[SOURCE_COLUMN] = TEXT
+
+    widest = max(map(len, genes.values()))
+    sizes = ", ".join(f"{key!r} has {len(names):,}" for key, names in list(genes.items())[:8])
+    if len(common) < FEW_IN_COMMON * widest:
         joined.warnings.append(
             f"The sources have few genes in common: {len(common):,}, where {sizes}. Only those are used, so some cell "
             "types may not be told apart. If a source was cut down to some genes, give all of its counts."
         )
-    elif len(common) < max(map(len, genes.values())):
+    elif len(common) < widest:
         joined.notes.append(f"Took the {len(common):,} genes that all sources have: {sizes}.")
     return joined
 
 
-def _shared_types(sources: Iterable[Counts]) -> dict[str, str]:
-    """Of the columns on whose type all sources that have them agree."""
-    found: dict[str, set[str | None]] = {}
-    for counts in sources:
-        for name in counts.obs:
-            found.setdefault(name, set()).add(counts.column_types.get(name))
-    return {name: type_ for name, types in found.items() if len(types) == 1 and (type_ := types.pop())}
+def _common_genes(genes: dict[str, pd.Index]) -> pd.Index:
+    """Return the genes that all sources have. Raise if they are so few that the sources must name genes differently."""
+    first_key, first = next(iter(genes.items()))
+    common, required = first, max(1, MIN_IN_COMMON * min(map(len, genes.values())))
+    for key, names in genes.items():
+        before, common = common, common[common.isin(names)]
+        if len(common) < required:
+            raise InputError(
+                f"The sources have only {counted(len(common), 'gene')} in common. {key!r} has {len(names):,}, such as "
+                f"{listing(names[~names.isin(before)][:3].tolist())}, and {first_key!r} has {len(first):,}, such as "
+                f"{listing(first[~first.isin(names)][:3].tolist())}. Name the genes alike in all sources: "
+                "all by symbol or all by id, and in the same case."
+            )
+    return common
 
 
 def keep_barcodes_apart(counts: Counts, column: str) -> Json:
-    """If batches share a barcode, each name gets its batch as a suffix, as anndata would give it. Returns facts."""
+    """If batches share a barcode, give each name its batch as a suffix, as anndata does. Return the facts to store."""
     pairs = pd.DataFrame({"cell": counts.cells, "batch": counts.obs[column].to_numpy(object)}).dropna()
-    if not (clashes := int(pairs.drop_duplicates()["cell"].duplicated().sum())):
+    clashes = int(pairs.drop_duplicates()["cell"].duplicated().sum())
+    if not clashes:
         return {}
-    for place, cell, batch in pairs.itertuples():
-        counts.cells[place] = f"{cell}-{batch}"
+    for index, cell, batch in pairs.itertuples():
+        counts.cells[index] = f"{cell}-{batch}"
     counts.notes.append(
         f"{counted(clashes, 'barcode')} recurred in another batch, so each name got its batch as a suffix, as in "
         f"{counts.cells[pairs.index[0]]!r}."
@@ -80,10 +89,10 @@ def keep_barcodes_apart(counts: Counts, column: str) -> Json:
 
 
 def add_suffix_column(counts: Counts) -> None:
-    """Cell Ranger marks the samples that it has joined by numbers after their barcodes, and in no other way."""
-    found = [re.fullmatch(r"[ACGT]{8,}-(\d+)", cell) for cell in counts.cells]
-    if all(found) and 1 < len(set(suffixes := [match[1] for match in found if match])) <= len(found) / FEWEST_CELLS:
-        counts.obs = counts.obs.reset_index(drop=True).reindex(range(len(found))).assign(**{SUFFIX_COLUMN: suffixes})
+    """Add a column of the numbers after the barcodes, which alone mark the samples that Cell Ranger has joined."""
+    suffixes = [cell.rpartition("-")[2] for cell in counts.cells if re.fullmatch(r"[ACGT]{8,}-\d+", cell)]
+    if len(suffixes) == len(counts.cells) and 1 < len(set(suffixes)) <= len(suffixes) / MIN_CELLS:
+        counts.obs = counts.obs.reset_index(drop=True).reindex(range(len(suffixes))).assign(**{SUFFIX_COLUMN: suffixes})
 
 
 def check_column(counts: Counts, column: str) -> None:
@@ -93,30 +102,31 @@ def check_column(counts: Counts, column: str) -> None:
 
 
 def batches_of(counts: Counts, column: str) -> list[str]:
-    """Their titles, once each cell is known to have one and they are fit to integrate over."""
-    codes, titles = pd.factorize(counts.obs[column].to_numpy(object))
-    if len(lacking := np.flatnonzero(codes < 0)):
+    """Return the batches' names. Raise unless each cell has a batch, and models can be integrated over them."""
+    codes, batches = pd.factorize(counts.obs[column].to_numpy(object))
+    lacking = np.flatnonzero(codes < 0)
+    if len(lacking):
         raise InputError(
             f"The batch is missing for {counted(len(lacking), 'cell')}, such as {counts.cells[lacking[0]]!r}. Fill in "
             f"the column {column!r}, or leave those cells out."
         )
-    small = {title: size for title, size in Counter(titles[codes]).items() if size < FEWEST_CELLS}
-    if len(titles) > MOST_BATCHES or (len(small) > 1 and sum(small.values()) > len(codes) / 2):
+    small = {batch: size for batch, size in Counter(batches[codes]).items() if size < MIN_CELLS}
+    if len(batches) > MAX_BATCHES or (len(small) > 1 and sum(small.values()) > len(codes) / 2):
         raise InputError(
-            f"The column {column!r} has {len(titles):,} values among {len(codes):,} cells. Batches may number up to "
-            f"{MOST_BATCHES}, and most need {FEWEST_CELLS} cells or more. Give as batch= a column that says which "
+            f"The column {column!r} has {len(batches):,} values among {len(codes):,} cells. Batches may number up to "
+            f"{MAX_BATCHES}, and most need {MIN_CELLS} cells or more. Give as batch= a column that says which "
             "sample, donor or run a cell is from."
         )
-    spellings = pd.Series(titles, [title.strip().lower() for title in titles])
-    if len(alike := spellings[spellings.index.duplicated(keep=False)]):
+    alike = batches[pd.Index([batch.strip().lower() for batch in batches]).duplicated(keep=False)]
+    if len(alike):
         raise InputError(
             f"The batches {listing(alike.tolist())} differ only in case or blanks. In the column {column!r}, spell "
             "them alike if they are one batch, and otherwise give them different names."
         )
     if small:
-        sizes = ", ".join(f"{title!r} has {counted(size, 'cell')}" for title, size in list(small.items())[:8])
+        sizes = ", ".join(f"{batch!r} has {counted(size, 'cell')}" for batch, size in list(small.items())[:8])
         counts.warnings.append(
             f"Some batches are too small to measure their effect, and are hardly corrected: {sizes}. Give those cells "
-            f"the value of a like batch in the column {column!r}, or leave them out."
+            f"the value of a similar batch in the column {column!r}, or leave them out."
         )
-    return list(titles)
+    return list(batches)
