@@ -144,6 +144,18 @@ def test_whatever_a_csv_writer_writes_reads_back(table_of, rows, delimiter, bloc
         assert rows_of(table_of(written(rows, delimiter=delimiter), {"delimiter": delimiter})) == rows
 
 
+@given(st.lists(st.text('ab ,"\t\xa0', max_size=8), min_size=1, max_size=3), st.sampled_from(", \t"))
+def test_a_comment_among_the_rows_does_not_change_how_they_are_split(table_of, last_lines, delimiter):
+    def outcome(ending):
+        text = "\n".join([f"a{delimiter}b"] * 9 + last_lines) + ending
+        try:
+            return rows_of(table_of(text, delimiter=delimiter, header=False))
+        except wb.InputError as error:
+            return str(error)
+
+    assert outcome("\n") == outcome("\n# which sends the block to the other parser\n")
+
+
 @pytest.mark.parametrize("block", [16, 2**20])
 def test_a_fault_below_fields_of_several_lines_has_its_own_line(table_of, block, monkeypatch):
     monkeypatch.setattr(decoding, "BLOCK_BYTES", block)

@@ -98,7 +98,9 @@ class Dialect:
         if self.delimiter == SPACES:
             return line.strip(PADDING).replace("\t", " ") + "\n"
         line = line.replace(self.delimiter, delimiter)
-        return re.sub(rf'(?<=[^"{re.escape(delimiter)}]") +(?={re.escape(delimiter)}|$)', "", line) + "\n"
+        if '" ' in line:
+            line = re.sub(rf'(?<=[^"{re.escape(delimiter)}]") +(?={re.escape(delimiter)}|$)', "", line)
+        return line + "\n"
 
 
 def _unpadded(cell: str, text: str) -> str:

@@ -1,7 +1,7 @@
 """A table in delimited text.
 
 pyarrow parses each block in which every line is a plain row. A block with anything else in it, such as a comment, a
-quoted delimiter or a fault, goes through Python's `csv` module, which tells on which line each row starts.
+field of several lines or a fault, goes through Python's `csv` module, which tells on which line each row starts.
 """
 
 import re
@@ -40,7 +40,8 @@ class TextTable(RecordTable):
         self._lines: list[str] = []
         for _, block in islice(self._blocks, MOST_TOP_BLOCKS):  # go on past a long preamble, or a long header
             self._lines += _lines_of(block)
-            if sum(bool(line.strip()) and not line.startswith(prefixes) for line in self._lines[-1000:]) > 2:
+            last_lines = self._lines[max(expected.skip_lines, len(self._lines) - 1000) :]
+            if sum(bool(line.strip()) and not line.startswith(prefixes) for line in last_lines) > 2:
                 break
 
         declared = re.fullmatch(r'"?sep=(.)"?', self._lines[0]) if self._lines else None  # Excel's convention
@@ -98,46 +99,51 @@ class TextTable(RecordTable):
         columns = self._split_by_arrow(text)
         if columns is None or (self._header_record and f"{self._header_record.text}\n".encode() in text):
             return None
-        has_padding = b" " in text or b"\xc2\xa0" in text or (self.delimiter != "\t" and b"\t" in text)
+        has_padding = b" " in text or b"\xa0" in text or (self.delimiter != "\t" and b"\t" in text)
         first = pc.utf8_trim(columns[0], PADDING) if has_padding else columns[0]
         markers = MARKERS if self._comment is None else (self._comment,)
-        for prefix in filter(None, (*markers, *self._expected.skip_prefixes, BOM)):
-            if prefix.strip().encode() in text and pc.any(pc.starts_with(first, prefix.strip())).as_py():
+        for prefix in filter(None, map(str.strip, (*markers, *self._expected.skip_prefixes, BOM))):
+            if prefix.encode()[:1] in text and pc.any(pc.starts_with(first, prefix)).as_py():
                 return None
         if pc.min(pc.binary_length(pa.chunked_array(columns if self.delimiter == SPACES else [first]))).as_py() == 0:
             return None  # a blank row, or a run of blanks
-        has_quotes = self._dialect.quotes and b'"' in text
-        if not has_padding and not has_quotes:
-            return [columns[index] for index in wanted]
-
-        cells = pa.concat_arrays(columns)  # since one call for each column is slow in a wide table
-        if has_padding:
-            cells = pc.utf8_trim(cells, PADDING)
-        if has_quotes:
-            is_quoted = pc.starts_with(cells, '"')
-            if not pc.all(pc.match_substring_regex(cells.filter(is_quoted), '^"[^"]+"$'), min_count=0).as_py():
-                return None
-            cells = pc.if_else(is_quoted, pc.utf8_trim(cells, '"'), cells)
-        return [cells.slice(index * len(first), len(first)) for index in wanted]
+        columns = [columns[index] for index in wanted]
+        if not has_padding or not columns:
+            return columns
+        cells = pc.utf8_trim(pa.concat_arrays(columns), PADDING)  # one call for each column is slow in a wide table
+        return [cells.slice(position * len(first), len(first)) for position in range(len(columns))]
 
     def _split_by_arrow(self, text: bytes) -> list[pa.Array] | None:
-        """Return all columns, split at every delimiter, or None if a line has too many or too few fields."""
+        """Return all columns, or None if a line has too many or too few fields, or unusual quotes."""
         delimiter = self._dialect.delimiter
+        has_quotes = self._dialect.quotes and b'"' in text
+        if (has_quotes and not _has_plain_quotes(text, delimiter)) or (delimiter == SPACES and b"\xc2\xa0" in text):
+            return None
         if len(delimiter.encode()) > 1:
             text, delimiter = text.replace(delimiter.encode(), UNIT_SEPARATOR.encode()), UNIT_SEPARATOR
-        if delimiter == SPACES and b"\t" in text:
+        if delimiter == SPACES:
             text = text.replace(b"\t", b" ")
         names = [str(index) for index in range(self._width)]
         try:
             parsed = pyarrow.csv.read_csv(
                 pa.BufferReader(text),
                 pyarrow.csv.ReadOptions(column_names=names, block_size=len(text) + 1, use_threads=False),
-                pyarrow.csv.ParseOptions(delimiter=delimiter, quote_char=False, ignore_empty_lines=False),
+                pyarrow.csv.ParseOptions(delimiter=delimiter, quote_char=has_quotes and '"', ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
             )
         except pa.ArrowInvalid:
             return None
         return [column.chunk(0) for column in parsed.combine_chunks().columns]
+
+
+def _has_plain_quotes(text: bytes, delimiter: str) -> bool:
+    """Return whether each quote that opens a field also ends it, on the same line and with no padding inside."""
+    if len(delimiter.encode()) > 1 or (delimiter == SPACES and b"\t" in text):
+        return False
+    end = rf"\x{ord(delimiter):02x}\n"
+    inner, outer = r'([^"\n]|"")', rf'([^"\n{PADDING}]|"")'
+    field = rf'"({outer}({inner}*{outer})?)?"|[^"{end}]*|[^"{PADDING}{end}][^{end}]*'
+    return bool(pc.match_substring_regex(pa.scalar(text, pa.string()), rf"^(({field})[{end}])*$").as_py())
 
 
 def _lines_of(block: bytes) -> list[str]:
