@@ -20,7 +20,6 @@ from workbench.families.dna.worker.readers.loci import Region
 
 SEED_LENGTH = 24  # a million unrelated sequences have about one overlap of this length by chance
 BASES_AT_ONCE = 2**24
-MAX_FILTER_SLOTS = 2**26  # of the table that rules out most seeds before any search
 
 Reader = Callable[[np.ndarray], np.ndarray]  # takes row numbers, and returns their bases as [rows, length] codes
 
@@ -96,18 +95,26 @@ class _SeedIndex:
         table = np.concatenate(parts, axis=1)
         self._seeds, self._rows, self._strands = table[:, np.argsort(table[0], kind="stable")]
 
-        # A filter on the seeds' low bits, which is much quicker than the binary search.
-        num_slots = min(MAX_FILTER_SLOTS, 64 << len(rows).bit_length())
-        self._slot_mask = num_slots - 1
-        self._is_slot_used = np.zeros(num_slots, bool)
-        self._is_slot_used[self._seeds & self._slot_mask] = True
+        # A Bloom filter rules out most seeds before the binary search. It is small enough for the CPU's cache.
+        self._filter = np.zeros(2 << len(rows).bit_length(), np.uint32)
+        np.bitwise_or.at(self._filter, self._seeds & (len(self._filter) - 1), _filter_bits(self._seeds))
 
     def find(self, seeds: np.ndarray, is_wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the indices of the wanted seeds that start a sequence, and that sequence's row and strand."""
-        candidates = np.flatnonzero(self._is_slot_used[seeds & self._slot_mask] & is_wanted)
+        bits = _filter_bits(seeds)
+        candidates = np.flatnonzero((self._filter.take(seeds & (len(self._filter) - 1)) & bits == bits) & is_wanted)
         entries = np.searchsorted(self._seeds, seeds[candidates]).clip(max=len(self._seeds) - 1)
         is_hit = self._seeds[entries] == seeds[candidates]
         return candidates[is_hit], self._rows[entries[is_hit]], self._strands[entries[is_hit]]
+
+
+def _filter_bits(seeds: np.ndarray) -> np.ndarray:
+    """Return a word for each seed with up to four bits set, which its first ten bases choose."""
+    first_bases = (seeds >> (2 * SEED_LENGTH - 20)).astype(np.uint32)
+    bits = np.zeros(len(seeds), np.uint32)
+    for shift in (0, 5, 10, 15):
+        bits |= 1 << (first_bases >> shift & 31)
+    return bits
 
 
 def _both_strands(rows: np.ndarray, length: int, read: Reader) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
