@@ -6,6 +6,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from workbench.io.sources import describe
+
 
 @pytest.fixture(autouse=True)
 def here(monkeypatch, tmp_path):
@@ -20,6 +22,11 @@ def dna(length, seed):
 def write(name, text, encoding="utf-8"):
     Path(name).write_bytes(text.encode(encoding))
     return name
+
+
+def source(path, **options):
+    """Describe a file as the kernel does for a worker."""
+    return describe(Path(path).resolve(), Path(path).name, options)
 
 
 def lines(rows, delimiter="\t"):

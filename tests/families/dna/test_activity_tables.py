@@ -4,12 +4,13 @@ import random
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 from dna_files import dna, fasta, here, lines, whole, write  # noqa: F401
 
 import workbench as wb
 from workbench.families.dna.worker.readers import activity
-from workbench.io.questions import offers_in
+from workbench.io.questions import Question
 
 N = range(12)
 TABLE = pd.DataFrame(
@@ -138,38 +139,95 @@ def test_targets_whose_titles_recall_other_columns_are_kept():
     assert read(table).targets == ["x", "chrom", "start", "end"]
 
 
-def test_classes_that_differ_only_in_spelling_give_a_warning():
-    with pytest.warns(UserWarning, match="the classes 'Liver' and 'liver'"):
-        read(TABLE[["name"]].assign(tissue=["liver", "heart", "Liver"] * 4))
-
-
 def test_a_cell_may_list_several_classes():
     sequences = read(TABLE[["name"]].assign(tissue=["liver", "heart", "liver, heart"] * 4))
     assert (sequences.targets, values(sequences)) == (["heart", "liver"], [[0, 1], [1, 0], [1, 1]] * 4)
 
 
+BOTH = ["liver", "heart"]
+CLASSES = ["label 0", "label 1", "label 2"]
+
+
 @pytest.mark.parametrize(
-    ("column", "cells", "warning", "targets", "mended"),
+    ("table", "readings"),
     [
-        ("length", list(range(20, 32)), "'length', which will be predicted", 3, {"amount": range(20, 32)}),
-        ("label", [1, 2, 3] * 4, "'label', which will be predicted as amounts", 3, {"amount": [1, 2, 3] * 4}),
-        ("kind", ["a", "b"] * 6, "'kind', which was left out", 2, {"a": [1, 0] * 6}),
+        (PLAIN.assign(length=range(20, 32)), [BOTH, [*BOTH, "length"]]),
+        (PLAIN.assign(fold=[0, 1, 2] * 4), [BOTH, [*BOTH, "fold"]]),
+        (PLAIN.assign(cv_fold=[0, 1] * 6, tile_id=[5, 9, 7] * 4), [BOTH, [*BOTH, "cv_fold", "tile_id"]]),
+        (PLAIN.assign(kind=["a", "b"] * 6), [BOTH, ["a", "b"], [*BOTH, "a", "b"]]),
+        (PLAIN.assign(label=[0, 1, 2] * 4), [CLASSES, BOTH, [*BOTH, "label"], [*BOTH, *CLASSES]]),
+        (TABLE[["name"]].assign(label=[0.0, 1.0, 2.0] * 4).to_csv(), [CLASSES, ["label"]]),
+        (TABLE[["name"]].assign(y=[-1, 1] * 6), [["y -1", "y 1"], ["y"]]),
+        (lines(zip(TABLE["name"], [1, 2, 3] * 4, strict=True)), [["class 1", "class 2", "class 3"], ["target 0"]]),
+        (TABLE[["name"]].assign(a=["x", "y"] * 6, b=["u", "v", "w"] * 4), [["x", "y"], ["u", "v", "w"]]),
+        (TABLE[["name"]].assign(tissue=["liver", "heart", "Liver"] * 4), [["Liver", "heart", "liver"]]),
     ],
+    ids=range(10),
 )
-def test_a_doubtful_column_gives_a_warning_until_its_remedy_is_followed(column, cells, warning, targets, mended):
-    with pytest.warns(UserWarning, match=warning):
-        assert len(read(PLAIN.assign(**{column: cells})).targets) == targets
-    assert read(PLAIN.assign(**mended)).targets == ["liver", "heart", *mended]
+def test_doubtful_columns_are_asked_about_and_each_offer_works(table, readings):
+    with pytest.raises(Question) as asked:
+        read(table)
+    assert [read(table, **offer.arguments).targets for offer in asked.value.offers] == readings
+
+
+@pytest.mark.parametrize(
+    "columns", [{"fold": [0.5, 2.5] * 6}, {"liver_rep1": list(N)}, {"count": [0, 1, 2] * 4}, {"ID2": [3, 9, 40] * 4}]
+)
+def test_amounts_are_not_asked_about(columns):
+    assert read(TABLE[["name"]].assign(**columns)).targets == list(columns)
+
+
+def test_numbered_classes_are_asked_about_in_a_long_sorted_table():
+    table = pd.DataFrame({"sequence": [dna(12, n) for n in range(2100)], "label": [0] * 2050 + [1] * 25 + [2] * 25})
+    with pytest.raises(Question, match="classes or amounts"):
+        wb.read_sequences(table)
+    assert whole(wb.read_sequences(table, classes="label"))[CLASSES].sum().tolist() == [2050, 25, 25]
+
+
+def test_a_chosen_column_must_exist():
+    with pytest.raises(wb.InputError, match="Did you mean 'liver'"):
+        read(PLAIN, columns=["livr"])
+
+
+def test_the_target_of_bedtools_coverage_is_its_count():
+    table = TABLE[["chrom", "start", "end"]].assign(reads=[0, 1, 2] * 4, bases=N, width=20, share=[n / 20 for n in N])
+    assert values(read(table.to_csv(sep="\t", header=False, index=False), PLACES)) == [[0], [1], [2]] * 4
+
+
+def test_a_table_of_targets_takes_options():
+    table = PLAIN.assign(partner=PLAIN["name"].to_numpy()[::-1]).to_csv(sep="~", index=False)
+    turned = read(wb.table(write("t", table), key="partner", delimiter="~"))
+    assert values(turned) == PLAIN[BOTH][::-1].to_numpy().tolist()
+
+
+@pytest.mark.parametrize(("k", "stride"), [(3, 1), (6, 1), (6, 2), (5, 5)])
+def test_kmers_are_joined_into_their_sequence(k, stride):
+    kmers = [" ".join(text[start : start + k] for start in range(0, 21 - k, stride)) for text in TEXTS]
+    check(
+        wb.read_sequences(write("s.tsv", lines([("sequence", *BOTH), *zip(kmers, *TABLE[BOTH].T.values, strict=True)])))
+    )
+    if stride < k:
+        with pytest.raises(wb.InputError, match="row 12: its k-mers do not overlap"):
+            wb.read_sequences(pd.DataFrame({"sequence": [*kmers[1:], f"{'A' * k} {'C' * k}"]}))
+
+
+@pytest.mark.parametrize("form", ["s.xlsx", "s.parquet", "s.jsonl", "Arrow"])
+def test_a_table_of_sequences_may_be_of_any_kind(form):
+    table = PLAIN.assign(sequence=TEXTS)
+    table.to_excel("s.xlsx", index=False)
+    table.to_parquet("s.parquet")
+    table.to_json("s.jsonl", orient="records", lines=True)
+    check(sequences := wb.read_sequences(pa.table(table) if form == "Arrow" else form))
+    assert set(whole(sequences).index) == set(TABLE["name"])
 
 
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
         (PLAIN.to_csv(index=False).replace("p3,1", "p3,NA"), {}, "line 5: the value 'NA'.*remove the row and its seq"),
-        ("Key,Values,\n" + PLAIN.to_csv(index=False), {}, "second row of titles, 'name liver heart'"),
+        ("Key,Values,\n" + PLAIN.to_csv(index=False), {}, "'name,liver,heart' is a second row of column names"),
         (PLAIN.set_index("name").T.to_csv(), {}, "Transpose it"),
-        (PLAIN.melt("name").to_csv(index=False), {}, "earlier row with other values. Give it one row"),
-        (TABLE[["name"]].assign(a=["x", "y"] * 6, b=["u", "v", "w"] * 4), {}, "classes under 'a' and 'b'"),
+        (PLAIN.melt("name").to_csv(index=False), {}, "also on line 2, with other values"),
         (TABLE[["name"]].assign(label=["x", "y", "NA"] * 4), {}, "row 3: the class 'NA' is missing"),
         (TABLE[["name"]].assign(label=list("abcd") * 3), {}, "4 classes under 'label', and the limit is 3"),
         (TABLE[["name", "chrom", "start", "end"]], {}, "nothing to predict"),
@@ -177,7 +235,7 @@ def test_a_doubtful_column_gives_a_warning_until_its_remedy_is_followed(column, 
         (TABLE, {"split": {"test": ["chr9"]}}, "no sequence lies on it"),
         (TABLE, {"split": {"valid": ["1"], "test": ["chr1"]}}, "twice"),
     ],
-    ids=range(11),
+    ids=range(10),
 )
 def test_what_cannot_be_read_is_named(table, options, message, monkeypatch):
     monkeypatch.setattr(activity, "MOST_CLASSES", 3)
@@ -185,17 +243,12 @@ def test_what_cannot_be_read_is_named(table, options, message, monkeypatch):
         read(table, **options)
 
 
-def test_an_offered_encoding_reaches_the_fasta_the_targets_and_the_split():
+def test_the_encoding_reaches_the_fasta_the_targets_and_the_split():
     names = [f"Plzeň{n}" for n in N]
     write("s.fa", fasta(zip(names, TEXTS, strict=True)), "cp1250")
     write("t.csv", PLAIN.assign(name=names).rename(columns={"heart": "měď"}).to_csv(index=False), "cp1250")
     write("split.tsv", lines(zip(names, ["train", "test"] * 6, strict=True)), "cp1250")
-    with pytest.warns(UserWarning, match="is not UTF-8") as caught:
-        wb.read_sequences("s.fa", targets="t.csv", split="split.tsv")
-    messages = [str(warning.message) for warning in caught if warning.category is UserWarning]
-    assert [message.split()[0] for message in messages] == ["s.fa", "t.csv", "split.tsv"]
-    offer = next(offer for offer in offers_in(str(caught.pop(UserWarning).message)) if "Plzeň" in offer.meaning)
-    sequences = wb.read_sequences("s.fa", targets="t.csv", split="split.tsv", **offer.arguments)
+    sequences = wb.read_sequences("s.fa", targets="t.csv", split="split.tsv", encoding="cp1250")
     assert (sequences.targets, list(sequences.table().index)) == (["liver", "měď"], names[1::2])
 
 
@@ -214,9 +267,9 @@ def test_sequences_in_a_table_may_have_their_targets_elsewhere_or_none():
     assert wb.read_sequences(write("s.txt", "\n".join(TEXTS))).table()["sequence"].tolist() == TEXTS
 
 
-def test_of_two_columns_of_dna_the_title_chooses():
+def test_of_two_columns_of_dna_the_name_chooses():
     table = pd.DataFrame({"ref": TEXTS[::-1], "alt": TEXTS})
-    with pytest.raises(wb.InputError, match=r"DNA under 'ref' and 'alt'. Give the title .sequence"):
+    with pytest.raises(wb.InputError, match=r"'ref', 'alt'. Give the name .sequence"):
         wb.read_sequences(table)
     assert wb.read_sequences(table.rename(columns={"alt": "sequence"})).table()["sequence"].tolist() == TEXTS
 

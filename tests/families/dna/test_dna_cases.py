@@ -3,13 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from dna_files import here, whole  # noqa: F401
+from dna_files import here, source, whole  # noqa: F401
 from memelite.io import read_meme
 
 import workbench as wb
 from support import ROOT
 from workbench.families.dna.worker.readers.motif_files import read_motifs
-from workbench.io.questions import offers_in
 
 CASES = ROOT / "tests" / "cases" / "dna"
 
@@ -63,13 +62,13 @@ def test_a_bed_file_without_a_name_gets_an_offer_that_works(monkeypatch):
     monkeypatch.chdir(folder := CASES / "bed-as-targets")
     with pytest.raises(wb.InputError, match=r'targets=\{"peaks": "peaks.bed"\}') as asked:
         wb.read_sequences("genome.fa", targets="peaks.bed", length=80)
-    (offer,) = offers_in(str(asked.value))
+    (offer,) = asked.value.offers
     check_windows(wb.read_sequences("genome.fa", length=80, **offer.arguments), folder / "peaks.bed")
 
 
 @pytest.mark.parametrize("case", ["meme-indented", "meme-no-width", "meme-motif-without-matrix"])
 def test_motifs_are_those_of_the_tidy_file(case):
-    names, matrices, warnings = read_motifs(CASES / case / "motifs.meme", None)
+    names, matrices, warnings = read_motifs(source(CASES / case / "motifs.meme"))
     tidy = read_meme(str(CASES / case / "tidy.meme"))
     assert names == list(tidy)
     np.testing.assert_array_equal(matrices, list(tidy.values()))

@@ -4,7 +4,7 @@ import gzip
 
 import numpy as np
 import pytest
-from dna_files import lines
+from dna_files import lines, source
 from memelite.io import read_meme
 
 import workbench as wb
@@ -50,13 +50,13 @@ def test_every_format_gives_the_same_motifs(form, tmp_path):
     text = "\n".join(WRITERS[form](name, counts) for name, counts in COUNTS.items())
     for content in (text.encode(), gzip.compress(text.replace("\n", "\r\n").encode("utf-16"))):
         (tmp_path / "motifs").write_bytes(content)
-        names, matrices, warnings = read_motifs(tmp_path / "motifs", None)
+        names, matrices, warnings = read_motifs(source(tmp_path / "motifs"))
         assert (names, warnings) == (list(COUNTS), [])
         np.testing.assert_allclose(np.hstack(matrices), np.vstack(list(COUNTS.values())).T / 20)
 
 
 def test_a_real_database_reads_as_tomtoms_own_reader_has_it():
-    names, matrices, warnings = read_motifs(path := data("basset-reference") / "Homo_sapiens.meme", None)
+    names, matrices, warnings = read_motifs(source(path := data("basset-reference") / "Homo_sapiens.meme"))
     known = read_meme(str(path))
     assert (names, warnings) == (list(known), [])
     np.testing.assert_array_equal(np.hstack(matrices), np.hstack(list(known.values())))
@@ -64,8 +64,7 @@ def test_a_real_database_reads_as_tomtoms_own_reader_has_it():
 
 def test_motifs_of_one_name_are_all_kept_in_the_given_encoding(tmp_path):
     (path := tmp_path / "m").write_text("".join(WRITERS["minimal"]("měď", c) for c in COUNTS.values()), "cp1250")
-    assert read_motifs(path, "cp1250")[::2] == (["měď", "měď"], [])
-    assert 'encoding="cp1250"' in read_motifs(path, None)[2][0]
+    assert read_motifs(source(path, encoding="cp1250"))[::2] == (["měď", "měď"], [])
 
 
 @pytest.mark.parametrize(
@@ -73,7 +72,11 @@ def test_motifs_of_one_name_are_all_kept_in_the_given_encoding(tmp_path):
     [
         ("1 0 0 0\n0 1 0 0\n\n0 0 1 0\n0 0 0 1\n", "line 4 has numbers that stand apart"),
         (">a\n1 0 0 0\nb\n0 0 1 0\n", "line 4 has numbers that stand apart"),
-        ("MOTIF a\nletter-probability matrix: w= 3\n1 0 0 0\n", "line 1: 'a' has w= 3, and 1 row"),
+        (
+            "MOTIF a\nletter-probability matrix: w= 3\n1 0 0 0\n",
+            "line 1: 'a' has w= 3, and the number of its rows is 1",
+        ),
+        ("MOTIF a\nletter-probability matrix: w= 1\n1 0 0 0\n0 1 0 0\n", "w= 1, and the number of its rows is 2"),
         ("MOTIF a\nletter-probability matrix:\n1 0 0 0\n1 0 0\n", "rows of different lengths"),
         ("MOTIF a\nletter-probability matrix:\n1 0 0 0\n0,5 0,5 0 0\n", "line 4 is not a row of numbers"),
         ("MOTIF a\nletter-probability matrix:\n" + "0.05 " * 20, "20 letters"),
@@ -88,4 +91,4 @@ def test_motifs_of_one_name_are_all_kept_in_the_given_encoding(tmp_path):
 def test_what_is_no_database_of_dna_motifs_is_named(text, message, tmp_path):
     (tmp_path / "m").write_text(text)
     with pytest.raises(wb.InputError, match=message):
-        read_motifs(tmp_path / "m", None)
+        read_motifs(source(tmp_path / "m"))

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from dna_files import dna, fasta, here, lines, whole, write  # noqa: F401
+from dna_files import dna, fasta, here, lines, source, whole, write  # noqa: F401
 
 import workbench as wb
-from workbench.families.dna.worker.readers import fasta as fasta_files
 from workbench.families.dna.worker.readers import genome as genomes
 from workbench.families.dna.worker.readers.bed import PeakFile
 from workbench.families.dna.worker.readers.genome import Genome
 from workbench.families.dna.worker.readers.vcf import read_vcf
-from workbench.io.questions import offers_in
-from workbench.io.worker import streams
+from workbench.io.questions import Question, as_python
+from workbench.io.worker import decoding
+from workbench.io.worker import fasta as fasta_files
 
 PEAKS = [(str(n % 3 + 1), 1000 + 100 * n, 1031 + 101 * n) for n in range(3)]
 CHROMOSOMES = {f"chr{n}": dna(1500, n) for n in (1, 2, 3)}
@@ -46,8 +46,11 @@ LAYOUTS = {
     "regions": ("", "{c}:{s:,}-{e:,}"),
     "regions with counts": ("peak\ta\tb\tc\n", "{c}:{s}-{e}\t{n}\t50\t7"),
     "named by regions": ("", "{c}:{s}-{e}\t{c}\t{s}\t{e}"),
-    "worded titles": ("chrom,peak,peak_start_hg38,peak_end_hg38\n", "{c},{n},{s},{e}"),
-    "left and right": ("chrom\tsummit\tleft\tright\n", "{c}\t1010\t{s}\t{e}"),
+    "BioMart": ("Gene stable ID,Gene start (bp),Gene end (bp),Chromosome/scaffold name\n", "G{n},{first},{e},{c}"),
+    "biomaRt": ('"chromosome_name" "start_position" "end_position"\n', '"{n}" "{c}" {first} {e}'),
+    "Picard": ("@HD\tVN:1.6\n@SQ\tSN:1\tLN:1500\n", "{c}\t{first}\t{e}\t+\tp{n}"),
+    "GTF": ("#!genome-build x\n", '{c}\thavana\tgene\t{first}\t{e}\t.\t+\t.\tgene_id "G{n}"; gene_name "a, b";'),
+    "UCSC's genes": ("#bin\tname\tchrom\tstrand\ttxStart\ttxEnd\n", "585\tNM_{n}\t{c}\t+\t{s}\t{e}"),
     "names like titles": ("", "{c}\t{s}\t{e}\tstart_site\tend_site"),
     "UCSC's titles": ("name\tchrom\tchromStart\tchromEnd\tstrand\n", "p{n}\t{c}\t{s}\t{e}\t+"),
     "SAF": ("GeneID\tChr\tStart\tEnd\tStrand\n", "{n}\t{c}\t{first}\t{e}\t."),
@@ -55,12 +58,9 @@ LAYOUTS = {
 }
 
 
-def intervals(name):
-    return list(
-        PeakFile(
-            {"path": name, "label": name}, None, Path(), lambda c: c[-1:] in "123" and len(c) in (1, 4)
-        ).intervals()
-    )
+def intervals(name, one_based=None):
+    file = PeakFile(source(name), Path(), lambda chromosome: chromosome.removeprefix("chr") in ("1", "2", "3"))
+    return list(file.intervals(one_based))
 
 
 def read(targets, chromosomes=CHROMOSOMES, **options):
@@ -77,6 +77,57 @@ def test_every_layout_gives_the_same_intervals(layout, prefix):
     assert intervals(write("p", text)) == expected
     assert intervals(write("p", text.replace("\n", "\r\n"), "utf-16")) == expected
     assert intervals(write("p", text * 2)) == expected * 2  # as cat joins two
+
+
+@pytest.mark.parametrize("one_based", [False, True])
+@pytest.mark.parametrize(
+    ("top", "row"),
+    [
+        ("chrom,peak,peak_start_hg38,peak_end_hg38\n", "{c},7,{s},{e}"),
+        ("chrom\tsummit\tleft\tright\n", "{c}\t1010\t{s}\t{e}"),
+        ("", "{c}\t{s}\t{e}\t+\tname"),
+    ],
+    ids=["other names", "left and right", "Picard without its header"],
+)
+def test_a_table_that_does_not_say_how_it_counts_is_asked_about(top, row, one_based):
+    targets = {"a": write("p.txt", top + "\n".join(row.format(c=c, s=s + one_based, e=e) for c, s, e in PEAKS))}
+    with pytest.raises(Question, match="count from 0 or from 1") as asked:
+        read(targets)
+    expected = whole(read({"a": write("p.bed", lines(PEAKS))}))
+    assert whole(read(targets, **asked.value.offers[one_based].arguments)).equals(expected)
+    assert intervals("p.txt", one_based) == PEAKS
+
+
+def test_one_based_leaves_a_bed_file_as_it_is():
+    table = pd.DataFrame([(c, s + 1, e) for c, s, e in PEAKS], columns=["chrom", "start", "end"])
+    both = whole(read({"a": write("p.bed", lines(PEAKS)), "b": table}, one_based=True))
+    assert both.drop(columns="b").equals(whole(read({"a": "p.bed"}))) and both["b"].all()
+    with pytest.raises(wb.InputError, match=r"p\.bed counts from 0"):
+        read({"a": "p.bed"}, one_based=True)
+
+
+def test_an_offer_for_one_file_of_peaks_keeps_the_others():
+    write("a.bed", lines(PEAKS))
+    write("b.txt", lines(((*peak, "x,y,z,w") for peak in PEAKS), ";"))
+    for targets in ({"a": wb.table("a.bed", header=False), "b": "b.txt"}, write("list", "a a.bed\nb b.txt")):
+        with pytest.raises(Question, match=r"b\.txt") as asked:
+            read(targets)
+        offered = eval(f"dict({as_python(asked.value.offers[0].arguments)})")
+        assert whole(read(**offered))[["a", "b"]].to_numpy().tolist() == [[1, 1]] * 3
+
+
+def test_a_list_of_files_of_peaks_keeps_their_options_in_its_offer():
+    with pytest.raises(Question) as asked:
+        read([write("a.bed", lines(PEAKS)), wb.table(write("b.txt", lines(PEAKS, "~")), delimiter="~")])
+    assert read(**asked.value.offers[0].arguments).targets == ["a", "b"]
+
+
+@pytest.mark.parametrize("targets", [None, {"a": "p.bed"}])
+def test_a_header_has_a_limit(targets):
+    write("p.bed", lines(PEAKS))
+    write("g.fa", fasta([("chr1", dna(70_000, 0)), ("chr2 " + "x" * 2_000_000, "ACGT")]))
+    with pytest.raises(wb.InputError, match="line 3: a header is longer than the limit of 1"):
+        wb.read_sequences("g.fa", targets=targets)
 
 
 @pytest.mark.parametrize("place", [0, 2])
@@ -111,7 +162,7 @@ def test_peaks_without_names_get_an_offer_that_works(targets, expected):
     write("c.txt", lines([("chr", "start", "end"), *(("2", start, end) for _, start, end in PEAKS)]))
     with pytest.raises(wb.InputError) as asked:
         read(targets)
-    (offer,) = offers_in(str(asked.value))
+    (offer,) = asked.value.offers
     sequences = read(**offer.arguments)
     assert (sequences.targets, len(whole(sequences))) == (expected, 3)
 
@@ -131,10 +182,10 @@ def test_peaks_without_names_get_an_offer_that_works(targets, expected):
     ids=["gzip", "utf-16", "mark", "CR", "CRLF", "spaces", "ragged", "comment"],
 )
 def test_a_genome_reads_alike_however_it_was_saved(save, monkeypatch):
-    monkeypatch.setattr(streams, "BLOCK_BYTES", 200)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 200)
     monkeypatch.setattr(fasta_files, "LONGEST_LINE", 100)
     Path("g.fa").write_bytes(save(fasta((f"{name} about it", text) for name, text in CHROMOSOMES.items())))
-    for genome in (Genome(Path("g.fa").resolve(), None) for _ in ("made", "cached")):
+    for genome in (Genome(source("g.fa")) for _ in ("made", "cached")):
         assert {name: genome.fetch(name, 0, size).decode() for name, size in genome.sizes.items()} == CHROMOSOMES
         assert genome.fetch("chr3", 1490, 1502).decode() == CHROMOSOMES["chr3"][-10:] + "NN"
 
@@ -159,7 +210,7 @@ def test_the_mitochondrion_of_hg19_does_not_stand_for_mt(monkeypatch):
     with pytest.warns(UserWarning, match=r"1 peak .* \['MT'\]. Note that hg19's chrM is an older sequence"):
         read({"a": write("p.bed", lines([*PEAKS, ("MT", 5, 9)]))}, {**CHROMOSOMES, "chrM": dna(16_571, 0)})
     monkeypatch.setattr(genomes, "GRCH37_CHR1", 1500)
-    grch37 = Genome(Path(write("37.fa", fasta([("1", dna(1500, 0)), ("MT", dna(16_569, 0))]))).resolve(), None)
+    grch37 = Genome(source(write("37.fa", fasta([("1", dna(1500, 0)), ("MT", dna(16_569, 0))]))))
     assert [grch37.own_name("chrM", size) for size in (None, 16_571, 16_569)] == [None, None, "MT"]
 
 
@@ -169,5 +220,5 @@ def test_variants_are_read_with_many_samples_and_as_r_writes_them():
         '"CHROM" "POS" "ID" "REF" "ALT"',
         '"MT" 1e+05 "ň" "a" "C,T"' + " 0/1" * 300_000,
     ]
-    alleles, sizes, warnings = read_vcf(Path(write("v.vcf", "\n".join(rows), "cp1250")), "cp1250")
-    assert (alleles, sizes, warnings) == ([("ň", "MT", 100_000, "A", alt) for alt in "CT"], {"MT": 16_569}, [])
+    alleles, sizes = read_vcf(source(write("v.vcf", "\n".join(rows), "cp1250"), encoding="cp1250"))
+    assert (alleles, sizes) == ([("ň", "MT", 100_000, "A", alt) for alt in "CT"], {"MT": 16_569})

@@ -111,12 +111,10 @@ def test_variants_are_scored_and_mismatches_reported(genome, run, tmp_path):
     assert sorted(path.name for path in folder.glob("genome*")) == ["genome.fa.gz"]
 
 
-def test_variants_on_mt_are_scored_on_chrm_and_a_guessed_encoding_is_told(genome, run, tmp_path):
+def test_variants_on_mt_are_scored_on_chrm_in_the_given_encoding(genome, run, tmp_path):
     text, model, files = genome[1]["chr1"][:16_569], run.result(), (tmp_path / "v.vcf", tmp_path / "m.fa")
     files[0].write_text(f"MT\t100\tPlzeň\t{text[99]}\tN", "cp1250")
     files[1].write_text(f">chrM\n{text}")
-    with pytest.warns(UserWarning, match='encoding="cp1250"'):
-        model.variants(*files)
     assert model.variants(*files, encoding="cp1250").loc[0, ["id", "status"]].tolist() == ["Plzeň", "ok"]
 
 
@@ -202,7 +200,7 @@ def test_fasta_follows_its_stated_rules_and_wrong_files_are_named(tmp_path):
     ]
     assert all(f"1 sequence {change}" in repr(sequences) for change in ("trimmed", "padded", "with lower", "with N"))
     for text, source, message in (
-        ("id,x\nq,1\n", fasta, "it has 'q', and the FASTA has 'a one'"),
+        ("id,x\nq,1\n", fasta, "it has 'q', and the sequences have names such as 'a one'"),
         ("id,x\na,1\n", fasta, "no row for 3 sequences"),
         ("id,x\na,1\n", table, "not FASTA"),
     ):

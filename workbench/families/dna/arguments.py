@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from numbers import Integral
 from typing import Any
 
 from workbench.errors import InputError, suggest
@@ -52,6 +53,14 @@ def listed_targets(given: Iterable[str] | str, known: list[str]) -> list[str]:
     if unknown:
         raise InputError(f"There is no target {unknown[0]!r}. {suggest(unknown[0], known)}")
     return chosen
+
+
+def listed_columns(argument: str, given: Any) -> list[str | int]:
+    """Return one column or several as a list of names and positions."""
+    columns = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    if not columns or not all(isinstance(one, str | Integral) and not isinstance(one, bool) for one in columns):
+        raise InputError(f"{argument}= takes the name of a column, or its position from 0, and got {given!r}.")
+    return [one if isinstance(one, str) else int(one) for one in columns]
 
 
 def checked_window(window: Any, length: int) -> tuple[int, int]:

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import TypedDict
 
 from workbench.data.calls import Files
+from workbench.io.options import SideTable
+from workbench.io.source import Source
 from workbench.jobs.calls import ArrowTable, Matrix, Output
 from workbench.jobs.remote import in_worker
 from workbench.models.calls import ModelFiles
@@ -19,11 +21,21 @@ WARNINGS = b"warnings"  # the key in a table's metadata for the warnings from re
 
 
 class SequenceOptions(TypedDict, total=False):
+    """The arguments of `read_sequences` that are no files."""
+
     length: int | None
     split: Json | None
-    peaks: list[str]
+    columns: list[str | int] | None
+    classes: str | int | None
+    one_based: bool | None
+    peaks: list[str]  # the target of each file of peaks
     name: str
-    encoding: str | None
+
+
+def as_given(source: Source) -> str | SideTable:
+    """Return a side table as an offer writes it: its path, or a `wb.table` if it has options or is in memory."""
+    path = None if "form" in source else source.get("given", source["path"])
+    return path if path and not source["options"] else SideTable(path, source["options"])
 
 
 @in_worker("importer")
@@ -32,8 +44,8 @@ def import_sequences(files: Files, options: SequenceOptions, output: Output) -> 
 
 
 @in_worker("readers.peak_lists")
-def listed_peaks(path: Path, encoding: str | None) -> Json:
-    """Read Basset's list of peak files. Return its `peaks`, as names with paths, and any `warnings`."""
+def listed_peaks(source: Source) -> list[list[str]]:
+    """Return the names and paths in Basset's list of peak files, or nothing if this is no such list."""
 
 
 @in_worker("queries")
@@ -77,7 +89,7 @@ def mutagenesis(model: ModelFiles, sequence: str, target: str | None) -> ArrowTa
 
 
 @in_worker("variants")
-def variants(model: ModelFiles, vcf: Path, genome: Path, encoding: str | None) -> ArrowTable:
+def variants(model: ModelFiles, vcf: Source, genome: Source) -> ArrowTable:
     """Return the predicted effect of each alternative allele in a VCF file on each target."""
 
 
@@ -87,5 +99,5 @@ def filters(model: ModelFiles) -> list[list[list[float]]]:
 
 
 @in_worker("motifs")
-def motifs(model: ModelFiles, database: Path | None, encoding: str | None) -> ArrowTable:
+def motifs(model: ModelFiles, database: Source | None) -> ArrowTable:
     """Return a row for each filter, with its best match in the database of motifs, if one is given."""

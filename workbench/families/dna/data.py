@@ -2,8 +2,8 @@
 
 import os
 import re
-import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import count
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,11 +13,15 @@ from workbench.data.dataset import Dataset
 from workbench.data.importing import Import
 from workbench.errors import InputError
 from workbench.families.dna import calls
+from workbench.families.dna.arguments import listed_columns
 from workbench.io import sources
+from workbench.io.options import SideTable, TableOptions, checked_options
 from workbench.io.questions import Offer, Question
+from workbench.io.source import Source
+from workbench.io.staging import is_table
 from workbench.jobs import queries
 from workbench.jobs.tasks import task
-from workbench.store.files import Json, PathLike, user_path
+from workbench.store.files import Json, PathLike
 from workbench.units import MB, counted, parse_memory, whole_number
 
 if TYPE_CHECKING:
@@ -78,8 +82,13 @@ def read_sequences(
     source: "PathLike | pd.DataFrame",
     *,
     targets: Any = None,
+    columns: Sequence[str | int] | None = None,
+    classes: str | int | None = None,
     split: Any = None,
     length: int | None = None,
+    one_based: bool | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
     encoding: str | None = None,
     memory: str | int | None = None,
 ) -> Sequences:
@@ -88,12 +97,17 @@ def read_sequences(
     source: Basset's HDF5, a FASTA file of sequences, a genome's FASTA file, or a table with a column of sequences.
     targets: for sequences, a table with a row for each, and a column for each target or one of classes. For a genome,
         a dict from each target's name to its peaks, or Basset's file that lists them. A table of sequences may
-        have its own. Without any, all are for testing.
+        have its own. Without any, all are for testing. Any of these tables may be a `wb.table`.
+    columns: the columns to predict, by name or by position from 0. By default all that hold targets.
+    classes: a column to predict, in which each value is a class, even if it is a number.
     split: a table of names and "train", "valid" or "test"; or shares, as in {"valid": 0.1, "test": 0.1}, which
         is the default; or chromosomes, as in {"valid": ["chr8"], "test": ["chr9", "chr10"]}. Copies, on either
         strand, and windows that overlap are never in two splits.
     length: to which all are trimmed or padded about their centre. By default the commonest, or 600 for peaks.
-    encoding: of the text files, such as "cp1250". By default UTF-8, UTF-16 or Western European.
+    one_based: whether peaks count from 1, in the tables whose format and column names do not say.
+    header: whether the first row of a table of sequences has column names.
+    delimiter: the text between its fields. " " stands for any run of blanks.
+    encoding: of all the text files, such as "cp1250". By default UTF-8, UTF-16 or Western European.
     memory: a cap for the import, such as "2GB".
 
     >>> with open("two.fa", "w") as file:
@@ -101,68 +115,77 @@ def read_sequences(
     >>> wb.read_sequences("two.fa").length
     8
     """
-    if not (isinstance(source, str | os.PathLike) or hasattr(source, "columns")):
+    if not (isinstance(source, str | os.PathLike | SideTable) or is_table(source)):
         raise InputError(
             f"read_sequences takes the path of an HDF5 or FASTA file, or a table, and got {type(source).__name__}."
         )
+    if not isinstance(one_based, bool | None):
+        raise InputError(f"one_based={one_based!r} must be True or False.")
     memory_cap = parse_memory(memory)
-    encoding = sources.checked_encoding(encoding)
-    if length is not None:
-        length = whole_number("length", length, 1)
-    options = calls.SequenceOptions(length=length, split=None, encoding=encoding)
+    source_options = checked_options(header=header, delimiter=delimiter, encoding=encoding)
+    options = calls.SequenceOptions(
+        length=None if length is None else whole_number("length", length, 1),
+        split=_checked_split(split) if isinstance(split, Mapping) else None,
+        columns=None if columns is None else listed_columns("columns", columns),
+        classes=None if classes is None else listed_columns("classes", [classes])[0],
+        one_based=one_based,
+    )
     with task("The import") as job:
-        inputs = job.folder.inputs
-        files = {"source": [sources.gather_one(source, "source", inputs)]}
-        peaks = list(targets.items()) if isinstance(targets, Mapping) else _listed_peaks(targets, encoding)
+        side_tables = _SideTables(job.folder.inputs, checked_options(encoding=encoding))
+        files = {"source": [sources.gather_one(source, "source", job.folder.inputs, source_options)]}
+        peaks = list(targets.items()) if isinstance(targets, Mapping) else []
+        if targets is not None and not peaks:
+            table = side_tables.targets(targets)
+            peaks = _listed_peaks(table)
+            if not peaks:
+                files["targets"] = [table]
         if peaks:
             extras.require("dna", "Reading a genome")
             options["peaks"] = [str(name) for name, _ in peaks]
-            files["peaks"] = [sources.gather_one(bed, f"peaks {n}", inputs) for n, (_, bed) in enumerate(peaks)]
-        elif targets is not None:
-            files["targets"] = [_table_of_targets(targets, inputs)]
-        if isinstance(split, Mapping):
-            options["split"] = _checked_split(split)
-        elif split is not None:
-            files["split"] = [sources.gather_one(split, "split", inputs)]
+            files["peaks"] = [side_tables.one(given, "targets") for _, given in peaks]
+        if split is not None and not isinstance(split, Mapping):
+            files["split"] = [side_tables.one(split, "split")]
         options["name"] = sources.name_of(files["source"][0])
         return Sequences._imported(job, Import("import_sequences", calls.import_sequences, files, options, memory_cap))
 
 
-def _listed_peaks(targets: object, encoding: str | None) -> list[tuple[str, Any]]:
-    """Return the names and paths in Basset's list of peak files, or nothing if `targets` is no such list.
+class _SideTables:
+    """Describes the side tables of one call. Each gets the call's encoding, unless its `wb.table` has one."""
+
+    def __init__(self, inputs: Path, shared: TableOptions) -> None:
+        inputs.mkdir(exist_ok=True)
+        self._shared = shared
+        self._folders = (inputs / str(number) for number in count())  # since several tables may be in memory
+
+    def one(self, given: Any, argument: str) -> Source:
+        source = sources.gather_one(given, argument, next(self._folders))
+        source["options"] = self._shared | source["options"]
+        return source
+
+    def targets(self, given: Any) -> Source:
+        """Describe the one table of targets. If there are several files, offer to read them as peaks."""
+        is_list = isinstance(given, list | tuple) and any(isinstance(one, SideTable) for one in given)
+        parts = given if is_list else [given]
+        files = sources.merge_shards([f for one in parts for f in sources.gather(one, "targets", next(self._folders))])
+        if len(files) == 1:
+            files[0]["options"] = self._shared | files[0]["options"]
+            return files[0]
+        stems = [file["label"].partition(".")[0] for file in files]
+        names = stems if len(set(stems)) == len(stems) else [file["path"] for file in files]
+        entries = (calls.as_given(file | {"given": file["path"]}) for file in files)
+        offer = Offer("a target for each file of peaks", {"targets": dict(zip(names, entries, strict=True))})
+        raise Question(f"targets= takes one table, not {len(files)}. Files of peaks need a name each.", [offer])
+
+
+def _listed_peaks(table: Source) -> list[Any]:
+    """Return the names and paths in Basset's list of peak files, or nothing if this table is no such list.
 
     A worker is asked only about a small file that mentions the suffix of a peak file.
     """
-    if not isinstance(targets, str | os.PathLike):
+    if "form" in table or "shards" in table or table["size"] > MB:
         return []
-    path = user_path(targets)
-    if not path.is_file() or path.stat().st_size > MB:
-        return []
-    if not PEAK_FILE_SUFFIX.search(path.read_bytes().replace(b"\0", b"")):  # UTF-16 has zeros between its letters
-        return []
-    listed = queries.ask(calls.listed_peaks(path, encoding))
-    if listed["peaks"]:
-        for text in listed["warnings"]:
-            warnings.warn(text, stacklevel=3)
-    return listed["peaks"]
-
-
-def _table_of_targets(targets: Any, inputs: Path) -> Json:
-    """Describe the one file of targets for the worker.
-
-    If a pattern matches several files, raise an InputError that shows how to read them as peaks.
-    """
-    files = sources.gather(targets, "targets", inputs)
-    if len(files) > 1:
-        paths = [file["path"] for file in files]
-        stems = [file["label"].partition(".")[0] for file in files]
-        names = stems if len(set(stems)) == len(stems) else paths
-        offer = Offer("a target for each file of peaks", {"targets": dict(zip(names, paths, strict=True))})
-        problem = f"targets= takes one table, and {len(files)} files match. Files of peaks need a name each."
-        raise Question(problem, [offer])
-    (file,) = files
-    as_given = str(targets) if isinstance(targets, str | os.PathLike) else file["path"]
-    return {**file, "as_given": as_given}
+    content = Path(table["path"]).read_bytes().replace(b"\0", b"")  # UTF-16 has zeros between its letters
+    return queries.ask(calls.listed_peaks(table)) if PEAK_FILE_SUFFIX.search(content) else []
 
 
 def _checked_split(split: Mapping[str, Any]) -> Json:

@@ -5,7 +5,6 @@ import re
 import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench import extras
@@ -13,7 +12,8 @@ from workbench.display import views
 from workbench.errors import InputError, suggest
 from workbench.families.dna import arguments, calls
 from workbench.families.dna.data import Sequences, read_sequences
-from workbench.io.options import checked_encoding
+from workbench.io.options import checked_options
+from workbench.io.source import Source
 from workbench.jobs import queries
 from workbench.jobs.calls import ArrowTable, Output
 from workbench.jobs.remote import Call
@@ -135,11 +135,11 @@ class SequenceModel(NetworkModel):
         >>> len(model.motifs())
         4
         """
-        path = None
+        source = None
         if database is not None:
             extras.require("dna", "Matching motifs")
-            path = _existing_file(database, "database")
-        return _ask_and_warn(calls.motifs(self._files, path, checked_encoding(encoding))).set_index("filter")
+            source = _existing_file(database, "database", encoding)
+        return _ask_and_warn(calls.motifs(self._files, source)).set_index("filter")
 
     def logos(self, filters: Iterable[int] | int | None = None) -> "Figure":
         """A figure of sequence logos.
@@ -206,9 +206,8 @@ class SequenceModel(NetworkModel):
         ['ok']
         """
         extras.require("dna", "Reading a genome")
-        vcf_path = _existing_file(vcf, "vcf")
-        genome_path = _existing_file(genome, "genome")
-        table = _ask_and_warn(calls.variants(self._files, vcf_path, genome_path, checked_encoding(encoding)))
+        files = _existing_file(vcf, "vcf", encoding), _existing_file(genome, "genome", encoding)
+        table = queries.ask_frame(calls.variants(self._files, *files))
         unscored = table[table["status"] != "ok"].drop_duplicates(["chrom", "position", "alt"])
         if len(unscored):
             first = unscored.iloc[0]
@@ -251,11 +250,13 @@ def _looks_like_path(given: object) -> bool:
     return isinstance(given, str) and len(given) < 250 and bool(re.search(r"[/*]|\.[a-z]+$", given))
 
 
-def _existing_file(given: PathLike, argument: str) -> Path:
+def _existing_file(given: PathLike, argument: str, encoding: str | None) -> Source:
+    """Describe a file for a query. It needs no digest, which would be slow for a genome."""
     path = user_path(given)
     if not path.is_file():
         raise InputError(f"{argument}= takes one file, and {path} is {'a folder' if path.is_dir() else 'not one'}.")
-    return path
+    options, size = checked_options(encoding=encoding), path.stat().st_size
+    return Source(path=str(path), label=path.name, size=size, stamp=None, digest="", options=options)
 
 
 def _ask_and_warn(call: Call[ArrowTable]) -> "pd.DataFrame":

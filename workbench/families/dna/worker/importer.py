@@ -1,10 +1,10 @@
 """The job that imports DNA sequences. Bases go to disk block by block; names and targets are held in memory."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
-import h5py
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,14 +17,19 @@ from workbench.families.dna import calls
 from workbench.families.dna.worker import splitting
 from workbench.families.dna.worker.assembly import assembled_regions
 from workbench.families.dna.worker.codes import UNKNOWN, as_codes, decode, encode, pack, unpack
-from workbench.families.dna.worker.leakage import Relatives, fingerprints
-from workbench.families.dna.worker.readers import basset_files, fasta, peaks
-from workbench.families.dna.worker.readers.activity import Activity, compact, read_activity
+from workbench.families.dna.worker.leakage import TEST, Relatives, fingerprints
+from workbench.families.dna.worker.readers import peaks
+from workbench.families.dna.worker.readers.activity import Activity
+from workbench.families.dna.worker.readers.basset_files import BassetFile
 from workbench.families.dna.worker.readers.genome import Genome
 from workbench.families.dna.worker.readers.loci import region_in
+from workbench.families.dna.worker.readers.matching import join_targets
 from workbench.families.dna.worker.readers.sequence_tables import SequenceTable
 from workbench.families.dna.worker.split_tables import read_split_table
+from workbench.io.worker import fasta
 from workbench.io.worker.account import file_account
+from workbench.io.worker.file_kinds import Kind, kind_of
+from workbench.io.worker.hdf5 import open_hdf5
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
 from workbench.store.checksums import publish_once
@@ -32,6 +37,7 @@ from workbench.store.files import Json
 from workbench.units import counted
 
 PEAK_LENGTH = 600
+BASES_AT_ONCE = 2**22
 MAP_POINTS = LIVE_POINTS // 5  # each frame costs a pass of the network over them
 CHANGES = {
     "lower": "with lower case, which counts as upper",
@@ -48,45 +54,147 @@ def import_sequences(files: Files, options: calls.SequenceOptions, output: Outpu
 
 
 class Importer:
+    """Each `_read_` method sets the names and the activity, writes the bases, and returns in words how it read them."""
+
     def __init__(self, files: Files, options: calls.SequenceOptions, staged: Path) -> None:
-        self._context, self._files, self._options = this_job(), files, options
-        self._source, self._staged = files["source"][0], staged
+        self._job, self._files, self._options, self._staged = this_job(), files, options, staged
+        self._source, self._scratch = files["source"][0], self._job.folder.inputs
         self._report: Json = {"files": [], "notes": [], "warnings": []}
-        self._tally, self._length, self._written = Counter[str](), options["length"] or 0, 0
-        self._encoding, self._scratch = options["encoding"], self._context.folder.inputs
-        self._headers: list[str] = []
+        self._length = options["length"] or 0
         self._names: list[str] = []
-        self._activity: Activity | None = None
-        self._notes: list[str] = []  # on the source
-        self._target_names: list[str] = []
-        self._targets, self._splits = np.zeros((0, 0), np.uint8), np.zeros(0, np.int8)
+        self._headers: list[str] = []  # a FASTA's whole headers, which may say more than the names
+        self._activity = Activity([], np.zeros((0, 0), np.uint8))
+        self._source_splits: np.ndarray | None = None
+        self._source_notes: list[str] = []
+        self._changes = Counter[str]()
+        self._num_written = 0
         # Block by block: the fingerprints of the sequences as stored, and as they were before any trimming.
         self._stored_hashes: list[np.ndarray] = []
         self._whole_hashes: list[np.ndarray] = []
-        self._widths: list[int] = []  # of records, before any trimming or padding
+        self._widths: list[int] = []  # before any trimming or padding
 
     def run(self) -> None:
         self._staged.mkdir()
-        self._context.phase("reading")
+        self._job.phase("reading")
         with (self._staged / "codes.uint8").open("wb") as self._codes:
-            is_hdf5 = h5py.is_hdf5(self._source["path"])
-            read_text = self._read_peaks if "peaks" in self._files else self._read_sequences
-            form = self._read_hdf5() if is_hdf5 else read_text()
-        names = pa.array(self._names, pa.large_string())
-        changes = (f"{counted(n, 'sequence')} {words}" for key, words in CHANGES.items() if (n := self._tally[key]))
-        notes = [*self._notes, *changes]
-        account = file_account("sequences", self._source["label"], len(names), form, notes, {"name": self._names[0]})
+            if kind_of(self._source) is Kind.HDF5:
+                form = self._read_hdf5()
+            else:
+                form = self._read_peaks() if "peaks" in self._files else self._read_records()
+        changes = [f"{counted(n, 'sequence')} {text}" for key, text in CHANGES.items() if (n := self._changes[key])]
+        label, notes = self._source["label"], self._source_notes + changes
+        account = file_account("sequences", label, len(self._names), form, notes, {"name": self._names[0]})
         self._report["files"].insert(0, account)
-        if not self._target_names:
-            self._targets, self._splits = np.zeros((len(names), 0), np.uint8), np.full(len(names), 2)
-        else:
-            self._splits = self._choose_splits(names)
-        self._write(names)
+        names = pa.array(self._names, pa.large_string())
+        self._write(names, self._choose_splits(names) if self._activity.targets else np.full(len(names), TEST))
+
+    def _read_hdf5(self) -> str:
+        label = self._source["label"]
+        if self._files.keys() & {"targets", "peaks"}:
+            raise InputError(f"{label} is HDF5, which has its own targets. Leave targets= out.")
+        self._refuse("HDF5", "columns", "classes", "one_based")
+        with open_hdf5(self._source, self._scratch) as file:
+            basset = BassetFile(file, label)
+            self._names, self._activity, self._source_splits = basset.names(), basset.activity(), basset.splits
+            for codes in basset.code_blocks():
+                self._length = self._length or codes.shape[1]
+                if codes.shape[1] == self._length:
+                    self._changes["unknown"] += int((codes == UNKNOWN).any(axis=1).sum())
+                    self._add_codes(codes)
+                else:
+                    self._add_texts([text.encode() for text in decode(codes)])
+            if "add_labels" in file:
+                self._report["warnings"].append(f"{label} has extra features (add_labels), which were left out.")
+        return basset.form
+
+    def _read_peaks(self) -> str:
+        self._refuse("a genome", "columns", "classes")
+        genome, targets = Genome(self._source), self._options["peaks"]
+        length = self._length = self._length or PEAK_LENGTH
+        one_based = self._options["one_based"]
+        found = peaks.read_peaks(self._files["peaks"], targets, genome, one_based, self._scratch, self._report)
+        windows, values = peaks.windows_of(found, genome.sizes, length, len(targets))
+        self._names = [f"{chromosome}:{start}-{start + length}" for chromosome, start in windows]
+        self._activity = Activity(targets, values)
+        for texts in self._in_blocks(genome.fetch(name, start, start + length) for name, start in windows):
+            self._add_texts(texts)
+        num_peaks = sum(account["rows"] for account in self._report["files"])
+        note = f"Extended {num_peaks:,} peaks to {length} bases, and merged them into {len(windows):,}."
+        self._report["notes"].append(note)
+        return "a genome's FASTA"
+
+    def _read_records(self) -> str:
+        """Read FASTA or a table in two passes, since the length and the targets are settled before any base."""
+        table = None if fasta.is_fasta(self._source) else SequenceTable(self._source, self._scratch)
+        records = table.records if table else partial(fasta.read_records, self._source)
+        (targets,) = self._files.get("targets", [None])
+        if not table:
+            self._refuse("FASTA")
+        if targets and not table:
+            peaks.refuse_peaks_as_table(targets, self._source, self._scratch)
+
+        for header, bases in records():
+            self._headers.append(header)
+            self._widths.append(len(bases))
+        self._check_records()
+        self._names = self._headers
+        self._length = self._length or Counter(self._widths).most_common(1)[0][0]
+        if targets:
+            self._names, self._activity = join_targets(targets, self._names, self._options, self._scratch, self._report)
+        elif table:
+            self._activity = table.activity(len(self._names), self._options, self._report)
+
+        is_any_trimmed = max(self._widths) > self._length
+        for texts in self._in_blocks(bases.encode() for _, bases in records()):
+            self._add_texts(texts)
+            if is_any_trimmed:
+                self._whole_hashes.append(fingerprints(map(as_codes, texts)))
+        self._source_notes = table.table.notes() if table else []
+        return table.form if table else "FASTA"
+
+    def _refuse(self, kind: str, *arguments: str) -> None:
+        """Raise an InputError if one of these arguments was given, or an option that only a table has."""
+        given: Json = {**self._options, **self._source["options"]}
+        unused = [name for name in (*arguments, "header", "delimiter") if given.get(name) is not None]
+        if unused:
+            problem = f"{self._source['label']} is {kind}, so {unused[0]}= does not apply. Leave it out."
+            raise InputError(f"{problem} A table in targets= or split= takes its options in wb.table.")
+
+    def _check_records(self) -> None:
+        label, headers = self._source["label"], self._headers
+        if not headers:
+            raise InputError(f"{label} holds no sequences.")
+        if 0 in self._widths:
+            header = headers[self._widths.index(0)]
+            raise InputError(f"{label} has no bases under {header!r}. Fill them in, or remove the header.")
+        if len(set(headers)) < len(headers):
+            raise InputError(f"{label} has the header {Counter(headers).most_common(1)[0][0]!r} twice. Rename one.")
+
+    def _in_blocks(self, texts: Iterator[bytes]) -> Iterator[list[bytes]]:
+        block, size = [], 0
+        for text in texts:
+            block.append(text)
+            size += max(len(text), self._length)
+            if size >= BASES_AT_ONCE:
+                yield block
+                block, size = [], 0
+        if block:
+            yield block
+
+    def _add_texts(self, texts: Sequence[bytes]) -> None:
+        names = self._names[self._num_written : self._num_written + len(texts)]
+        self._add_codes(encode(texts, self._length, names, self._changes))
+
+    def _add_codes(self, codes: np.ndarray) -> None:
+        self._codes.write(np.ascontiguousarray(pack(codes)).data)
+        self._stored_hashes.append(fingerprints(row.tobytes() for row in codes.astype(np.uint8, copy=False)))
+        self._num_written += len(codes)
+        self._job.advance(self._num_written, len(self._names), "sequences")
 
     def _choose_splits(self, names: pa.Array) -> np.ndarray:
         given = self._given_splits(names)
         # A published split allows short overlaps, and is kept as far as that can be defended.
-        relatives = self._relatives(least_overlap=0 if given is None else self._length // 2 + 1)
+        relatives = self._relatives(min_overlap=0 if given is None else self._length // 2 + 1)
         if given is None:
             shares = (self._options["split"] or {}).get("shares", splitting.SHARES)
             splits = splitting.at_random(relatives, shares, self._report)
@@ -94,171 +202,52 @@ class Importer:
             splits = splitting.as_given(given, relatives, self._report)
         return splitting.with_validation(splits, relatives, self._report)
 
-    def _relatives(self, least_overlap: int) -> Relatives:
-        """A sequence lies where its header says, or its row of the activity table, or else its overlaps with others."""
+    def _given_splits(self, names: pa.Array) -> np.ndarray | None:
+        """Return the splits that the user or the files give, or None if they are to be drawn."""
+        rule, report, activity = self._options["split"] or {}, self._report, self._activity
+        if "split" in self._files:
+            return read_split_table(self._files["split"][0], names, self._scratch, report)
+        if "chromosomes" in rule:
+            headers = self._headers or self._names
+            return splitting.by_chromosome(rule["chromosomes"], headers, activity.chromosomes, report)
+        if not rule and activity.splits:
+            label = self._files.get("targets", [self._source])[0]["label"]
+            report["notes"].append(f"The split is that of {label}.")
+            return splitting.from_columns([activity.splits], label, report)
+        return None if rule else self._source_splits
+
+    def _relatives(self, min_overlap: int) -> Relatives:
+        """Place each sequence by its header, by its row of targets, or else by its overlaps with others."""
+
+        def written_codes(rows: np.ndarray) -> np.ndarray:
+            packed = np.memmap(self._staged / "codes.uint8", np.uint8, "r").reshape(self._num_written, -1)
+            return unpack(np.asarray(packed[rows]), self._length)
+
         regions = list(map(region_in, self._headers or self._names))
-        if self._activity and self._activity.regions:
+        if self._activity.regions:
             regions = [stated or listed for stated, listed in zip(regions, self._activity.regions, strict=True)]
         unplaced = np.flatnonzero([region is None for region in regions])
-        for row, region in assembled_regions(unplaced, self._length, self._written_codes, least_overlap).items():
+        for row, region in assembled_regions(unplaced, self._length, written_codes, min_overlap).items():
             regions[row] = region
         hashes = [np.concatenate(blocks) for blocks in (self._stored_hashes, self._whole_hashes) if blocks]
         return Relatives(hashes, regions, np.array(self._widths or [self._length] * len(regions)))
 
-    def _written_codes(self, rows: np.ndarray) -> np.ndarray:
-        packed = np.memmap(self._staged / "codes.uint8", np.uint8, "r").reshape(self._written, -1)
-        return unpack(np.asarray(packed[rows]), self._length)
-
-    def _given_splits(self, names: pa.Array) -> np.ndarray | None:
-        """None if they are to be drawn."""
-        rule, report, activity = self._options["split"] or {}, self._report, self._activity
-        if "split" in self._files:
-            table = self._files["split"][0]
-            if self._encoding:
-                table["options"].setdefault("encoding", self._encoding)
-            return read_split_table(table, names, self._scratch, report)
-        if "chromosomes" in rule:
-            listed = activity.chromosomes if activity else None
-            return splitting.by_chromosome(rule["chromosomes"], self._headers or self._names, listed, report)
-        if not rule and activity and activity.splits:
-            label = self._files.get("targets", [self._source])[0]["label"]
-            report["notes"].append(f"The split is that of {label}.")
-            return splitting.from_columns([activity.splits], label, report)
-        return self._splits if len(self._splits) and not rule else None
-
-    def _add(self, codes: np.ndarray, total: int) -> None:
-        self._codes.write(np.ascontiguousarray(pack(codes)).data)
-        self._stored_hashes.append(fingerprints(row.tobytes() for row in codes.astype(np.uint8, copy=False)))
-        self._written += len(codes)
-        self._context.advance(self._written, total, "sequences")
-
-    def _read_hdf5(self) -> str:
-        label, targets, splits = self._source["label"], list[np.ndarray](), []
-        if self._files.keys() & {"targets", "peaks"}:
-            raise InputError(f"{label} is HDF5, which has its own targets. Leave targets= out.")
-        try:
-            with h5py.File(self._source["path"], "r", locking=False) as file:
-                present = [split for split in SPLITS if f"{split}_in" in file and file[f"{split}_in"].size]
-                if not present:
-                    raise InputError(
-                        f"{label} has no train_in, valid_in or test_in, so it is not Basset's. It holds "
-                        f"{list(file)[:8]}."
-                    )
-                for split in present:
-                    inputs, outputs = file[f"{split}_in"], file.get(f"{split}_out")
-                    layout = basset_files.layout_of(inputs, label)
-                    fits = outputs is not None and len(outputs) == len(inputs)
-                    if not fits or (targets and outputs.size != len(inputs) * targets[0].shape[1]):
-                        raise InputError(
-                            f"{label} must have a {split}_out with a row of all targets for each row of {split}_in."
-                        )
-                    for codes in basset_files.code_blocks(inputs, layout, label):
-                        self._add(self._fitted(codes), sum(len(file[f"{other}_in"]) for other in present))
-                    blocks = (outputs[start : start + 20_000] for start in range(0, len(outputs), 20_000))
-                    targets += [compact(block.reshape(len(block), -1), f"{label}: {split}_out") for block in blocks]
-                    splits.append(np.full(len(inputs), SPLITS.index(split)))
-                    self._names += basset_files.texts(file, f"{split}_headers", len(inputs), f"{split}-")
-                self._targets, self._splits = np.concatenate(targets), np.concatenate(splits)
-                self._target_names = basset_files.texts(file, "target_labels", self._targets.shape[1], "target ")
-                if "add_labels" in file:
-                    self._report["warnings"].append(f"{label} has extra features (add_labels), which were left out.")
-                return f"Basset's HDF5, {inputs.dtype}, {layout}"
-        except OSError as error:
-            if error.errno:
-                raise
-            raise InputError(f"{label} is cut short or damaged ({error}). Copy it again.") from None
-
-    def _fitted(self, codes: np.ndarray) -> np.ndarray:
-        self._length = self._length or codes.shape[1]
-        if codes.shape[1] != self._length:
-            return encode([text.encode() for text in decode(codes)], self._length, range(len(codes)), self._tally)
-        self._tally["unknown"] += int((codes == UNKNOWN).any(axis=1).sum())
-        return codes
-
-    def _read_sequences(self) -> str:
-        if fasta.is_fasta(fasta.text_of(self._source, self._encoding)):
-            for targets in self._files.get("targets", []):
-                peaks.refuse_peaks_as_table(targets, self._source, self._encoding, self._scratch)
-            self._read_records(self._fasta_records, None)
-            return "FASTA"
-        table = SequenceTable(self._source, self._encoding, self._scratch)
-        self._read_records(table.records, table)
-        self._notes += table.table.notes()
-        self._report["warnings"] += table.table.warnings()
-        return table.form
-
-    def _fasta_records(self) -> Iterator[list[fasta.Record]]:
-        yield from fasta.records(stream := fasta.text_of(self._source, self._encoding))
-        self._report["warnings"] += stream.warnings()
-
-    def _read_records(self, records: Callable[[], Iterator[list[fasta.Record]]], table: SequenceTable | None) -> None:
-        """In two passes, since the length and the targets are settled before any base is written."""
-        label, lengths = self._source["label"], Counter[int]()
-        for block in records():
-            self._headers += [header for header, _ in block]
-            lengths.update(len(text) for _, text in block)
-            for header in (header for header, text in block if not text):
-                raise InputError(f"{label} has no bases under {header!r}. Fill them in, or remove the header.")
-        self._length, self._names = self._length or lengths.most_common(1)[0][0], self._headers
-        if len(set(self._names)) < len(self._names):
-            raise InputError(
-                f"{label} has the header {Counter(self._names).most_common(1)[0][0]!r} twice. Give each its own."
-            )
-        if "targets" in self._files:
-            targets = self._files["targets"][0]
-            self._activity = read_activity(targets, self._names, self._encoding, self._scratch, self._report)
-        elif table:
-            self._activity = table.activity(self._names, self._report)
-        if found := self._activity:
-            self._names, self._target_names, self._targets = found.names, found.titles, found.values
-        is_trimmed = max(lengths) > self._length
-        for block in filter(None, records()):
-            headers, texts = zip(*block, strict=True)
-            self._add(encode(texts, self._length, headers, self._tally), len(self._names))
-            self._widths += map(len, texts)
-            if is_trimmed:
-                self._whole_hashes.append(fingerprints(map(as_codes, texts)))
-
-    def _read_peaks(self) -> str:
-        genome, length = Genome(Path(self._source["path"]), self._encoding), self._length or PEAK_LENGTH
-        self._report["warnings"] += genome.warnings
-        found = peaks.read_peaks(self._files["peaks"], genome, self._encoding, self._scratch, self._report)
-        counts = [account["rows"] for account in self._report["files"]]
-        windows = [
-            (name, max(0, min(middle - length // 2, genome.sizes[name] - length)), bits)
-            for name, own in found.items()
-            for middle, bits in peaks.merge(own, length)
-        ]
-        merged: dict[tuple[str, int], int] = {}  # windows that the end of a chromosome pushed together are one
-        for name, start, bits in windows:
-            merged[name, start] = merged.get((name, start), 0) | bits
-        self._length, self._target_names, places = length, self._options["peaks"], list(merged)
-        self._names = [f"{name}:{start}-{start + length}" for name, start in places]
-        for first in range(0, len(places), 5000):
-            texts = [genome.fetch(name, start, start + length) for name, start in places[first : first + 5000]]
-            self._add(encode(texts, length, self._names[first : first + 5000], self._tally), len(places))
-        packed = np.frombuffer(b"".join(b.to_bytes(len(counts) // 8 + 1, "little") for b in merged.values()), np.uint8)
-        self._targets = np.unpackbits(packed.reshape(len(places), -1), axis=1, count=len(counts), bitorder="little")
-        note = f"Extended {sum(counts):,} peaks to {length} bases, and merged them into {len(places):,}."
-        self._report["notes"].append(note)
-        return "a genome's FASTA"
-
-    def _write(self, names: pa.Array) -> None:
-        targets, splits, is_binary = self._targets, self._splits.astype(np.int8), self._targets.dtype == np.uint8
-        for title in (title for title, count in Counter(self._target_names).items() if count > 1):
-            self._target_names = [f"{t} ({n + 1})" if t == title else t for n, t in enumerate(self._target_names)]
-        np.save(self._staged / "targets.npy", targets)
-        np.save(self._staged / "splits.npy", splits)
-        labels = {"split": pc.take([*SPLITS, None], splits % 4)}
-        if self._target_names:
-            active = targets.sum(axis=1) if is_binary else np.ones(len(targets))
-            none, several = targets.shape[1], targets.shape[1] + 1
-            strongest = np.select([active == 0, active > 1], [none, several], targets.argmax(axis=1))
-            labels = {"target": pc.take([*self._target_names, None, "several"], strongest), **labels}
-        sizes = {split: count for number, split in enumerate(SPLITS) if (count := int((splits == number).sum()))}
-        facts = {"length": self._length, "targets": self._target_names, "binary": is_binary, "splits": sizes}
-        self._report["warnings"] = list(dict.fromkeys(self._report["warnings"]))
+    def _write(self, names: pa.Array, splits: np.ndarray) -> None:
+        counts = Counter(self._activity.targets)
+        targets = [f"{name} ({n})" if counts[name] > 1 else name for n, name in enumerate(self._activity.targets, 1)]
+        values = self._activity.values if targets else np.zeros((len(names), 0), np.uint8)
+        is_binary = values.dtype == np.uint8
+        np.save(self._staged / "targets.npy", values)
+        np.save(self._staged / "splits.npy", splits.astype(np.int8))
+        labels = {"split": pc.take([*SPLITS, None], splits % 4)}  # LEFT_OUT is -1
+        if targets:
+            num_active = values.sum(axis=1) if is_binary else np.ones(len(values))
+            none, several = len(targets), len(targets) + 1
+            strongest = np.select([num_active == 0, num_active > 1], [none, several], values.argmax(axis=1))
+            labels = {"target": pc.take([*targets, None, "several"], strongest), **labels}
+        sizes = {split: int((splits == number).sum()) for number, split in enumerate(SPLITS) if number in splits}
         parts = DataParts.in_order(self._options["name"], names, "sequence", self._report)
-        parts.labels, parts.facts = labels, {"sequences": facts}
+        parts.labels = labels
+        parts.facts = {"sequences": {"length": self._length, "targets": targets, "binary": is_binary, "splits": sizes}}
         parts.sample = np.random.default_rng(0).choice(len(names), min(len(names), MAP_POINTS), replace=False)
         write_data(self._staged, parts, np.zeros(len(names), np.int64))

@@ -20,6 +20,7 @@ from workbench.families.dna import calls
 from workbench.families.dna.worker.codes import BASES, ONE_HOT, UNKNOWN, StoredSequences, decode
 from workbench.families.dna.worker.network import ROWS_AT_ONCE, Network, stored_network
 from workbench.families.dna.worker.readers.motif_files import read_motifs
+from workbench.io.source import Source
 from workbench.models.calls import ModelFiles
 from workbench.store.files import Json
 
@@ -153,9 +154,9 @@ def write_meme(model: ModelFiles, path: Path) -> None:
 
 
 @calls.motifs.implementation
-def motifs(model: ModelFiles, database: Path | None, encoding: str | None) -> pa.Table:
+def motifs(model: ModelFiles, database: Source | None) -> pa.Table:
     """Return a row for each filter, the most influential first, with its best match in any database of motifs."""
-    known_names, known_matrices, warnings = read_motifs(database, encoding) if database else ([], [], [])
+    known_names, known_matrices, warnings = read_motifs(database) if database else ([], [], [])
     network = stored_network(model)
     matrices, num_sites, influence = _analyse_filters(model.data, network)
     columns = {

@@ -1,8 +1,5 @@
 """Score the variants of a VCF file: predict on a window of the genome with each allele, and take the difference."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pyarrow as pa
 
@@ -12,6 +9,7 @@ from workbench.families.dna.worker.codes import encode
 from workbench.families.dna.worker.network import stored_network
 from workbench.families.dna.worker.readers.genome import Genome
 from workbench.families.dna.worker.readers.vcf import read_vcf
+from workbench.io.source import Source
 from workbench.jobs.worker.server import check_room
 from workbench.models.calls import ModelFiles
 
@@ -24,11 +22,11 @@ MAX_MISMATCHED_COUNT = 2
 
 
 @calls.variants.implementation
-def variants(model: ModelFiles, vcf: Path, genome: Path, encoding: str | None) -> pa.Table:
+def variants(model: ModelFiles, vcf: Source, genome: Source) -> pa.Table:
     """Return a row for each alternative allele and target."""
-    alleles, chromosome_sizes, warnings = read_vcf(vcf, encoding)
+    alleles, chromosome_sizes = read_vcf(vcf)
     network = stored_network(model)
-    reference = Genome(genome, encoding)
+    reference = Genome(genome)
     length = network.settings["length"]
     targets = network.settings["targets"]
     check_room(len(alleles) * len(targets) * 150, "These scores", "Split the VCF into parts")
@@ -49,8 +47,8 @@ def variants(model: ModelFiles, vcf: Path, genome: Path, encoding: str | None) -
         if windows:
             _, predicted = network.outputs(encode(windows, length, [reference.label] * len(windows)))
             predictions[scored] = predicted.reshape(len(scored), 2, -1)
-    _check_build(cutter.site_matches, vcf.name, reference.label)
-    return _as_table(rows, predictions, targets, warnings + reference.warnings)
+    _check_build(cutter.site_matches, vcf["label"], reference.label)
+    return _as_table(rows, predictions, targets)
 
 
 class _WindowCutter:
@@ -101,7 +99,7 @@ def _check_build(site_matches: dict[tuple[str, int], bool], vcf: str, genome: st
         )
 
 
-def _as_table(rows: list[tuple], predictions: np.ndarray, targets: list[str], warnings: list[str]) -> pa.Table:
+def _as_table(rows: list[tuple], predictions: np.ndarray, targets: list[str]) -> pa.Table:
     """Repeat each variant's row for each target, beside its predictions. `sad` is Basset's name for alt minus ref."""
     repeated = np.repeat(np.arange(len(rows)), len(targets))
     columns = {}
@@ -110,4 +108,4 @@ def _as_table(rows: list[tuple], predictions: np.ndarray, targets: list[str], wa
     with_ref = predictions[:, 0].ravel()
     with_alt = predictions[:, 1].ravel()
     columns |= {"target": targets * len(rows), "ref_pred": with_ref, "alt_pred": with_alt, "sad": with_alt - with_ref}
-    return pa.table(columns, metadata={calls.WARNINGS: json.dumps(warnings)})
+    return pa.table(columns)

@@ -2,205 +2,149 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench.errors import InputError
-from workbench.families.dna.worker.readers.columns import CLASS_TITLES, MISSING, Columns, open_titled, truths
-from workbench.families.dna.worker.readers.loci import Region, region_in, region_of, title_key
-from workbench.families.dna.worker.readers.matching import Headers
-from workbench.io.worker.account import file_account
-from workbench.io.worker.numbers import as_numbers
-from workbench.io.worker.table import Table
-from workbench.io.worker.text import TextOptions
+from workbench.families.dna.calls import SequenceOptions
+from workbench.families.dna.worker.readers import doubts, loci
+from workbench.families.dna.worker.readers.columns import CLASS_NAMES, TRUTHS, Columns
+from workbench.io.missing import is_missing
+from workbench.io.questions import Question
+from workbench.io.worker.numbers import as_matrix, without_point_zero
+from workbench.io.worker.table import Block
 from workbench.store.files import Json
-from workbench.units import counted
 
 MOST_CLASSES = 1000
+_DIGITS = {spell(word): digit for word, digit in TRUTHS.items() for spell in (str.lower, str.upper, str.title)}
 
-# From the key columns of a block to each row's sequence, or -1.
-RowFinder = Callable[[list[pa.Array]], np.ndarray]
+BlockReader = Callable[[list[int]], Iterator[Block]]  # reads these columns of a table from the top
 
 
 @dataclass
 class Activity:
-    """All in the order of the sequences."""
+    """The targets' names and [sequences, targets] values, and what else their table says of each sequence."""
 
-    titles: list[str]
+    targets: list[str]
     values: np.ndarray
     chromosomes: pa.Array | None = None
-    splits: pa.Array | None = None
-    names: list[str] = field(default_factory=list)
-    regions: list[Region | None] = field(default_factory=list)  # empty if the table does not say
+    splits: pa.Array | None = None  # words such as "train"
+    regions: list[loci.Region | None] = field(default_factory=list)
 
 
 def compact(values: np.ndarray, label: str) -> np.ndarray:
-    """uint8 if all are 0 or 1, else float32."""
+    """Return the values as uint8 if all are 0 or 1, and else as float32."""
     if not np.isfinite(values).all():
         raise InputError(f"{label} holds a value that is missing or infinite. Fill it in.")
-    return values.astype(np.uint8 if ((values == 0) | (values == 1)).all() else np.float32)
+    return values.astype(np.uint8 if ((values == 0) | (values == 1)).all() else np.float32, copy=False)
 
 
-def read_activity(source: Json, texts: list[str], encoding: str | None, scratch: Path, report: Json) -> Activity:
-    """`texts` are the FASTA's headers. Sequences are named as the table names them."""
-    headers, names = Headers(texts), [""] * len(texts)
-    table = open_titled(source, TextOptions(encoding=encoding), headers.has, scratch)
-    if not table.sample:
-        raise InputError(f"{table.label} has no rows. Each needs a sequence's name, and then a value for each target.")
-    if len({headers.row_of(cell) for cell in table.sample[0] if not cell.isdigit()} - {None}) > 2:
-        raise InputError(f"{table.label} has a column for each sequence, and must have a row for each. Transpose it.")
-    key, find = headers.key_of(columns := Columns(table))
-    columns.assign(*key)
+def read_activity(
+    columns: Columns, key: list[int], read: BlockReader, rows: np.ndarray, options: SequenceOptions, report: Json
+) -> Activity:
+    """Read the targets. `key` has the columns that identify a sequence, and `rows` has each sequence's row."""
+    label = columns.table.label
+    columns.assign_roles(key)
+    is_chosen = options["columns"] is not None or options["classes"] is not None
+    if is_chosen:
+        columns.choose_targets(options["columns"] or [], options["classes"])
+    region_columns = columns.region_columns()
+    others = [index for index in (columns.chromosome, columns.split) if index is not None]
+    values, texts, places = _read_columns(columns, [*columns.texts, *others, *region_columns], read, rows)
 
-    def rows_of(block: list[pa.Array]) -> np.ndarray:
-        rows = []
-        for row, name in map(find, zip(*(column.to_pylist() for column in block), strict=True)):
-            rows.append(-1 if row is None else row)
-            if row is not None:
-                names[row] = name
-        return np.array(rows, int)
+    classes = columns.texts
+    if not is_chosen:
+        classes = _class_columns(columns, texts)
+        doubts.check_targets_are_clear(columns, values, classes)
+    targets = [columns.names[index] or f"target {number}" for number, index in enumerate(columns.numbers)]
+    for index in classes:
+        names, flags = _one_hot(columns, index, texts[index], places)
+        if not is_chosen:
+            _check_spellings(columns, index, names)
+        targets, values = targets + names, np.hstack([values, flags])
+        report["notes"].append(f"Each class under {columns.describe(index)} became a target.")
+    left_out = sorted(set(columns.used) - {*key, *columns.numbers, *classes, columns.split})
+    if left_out:
+        report["notes"].append(f"Not targets, in {label}: {columns.describe(*left_out)}.")
 
-    reader = TargetReader(columns, texts, report)
-    activity = reader.read(key, rows_of)
-    if not activity.titles:
+    region_in: Callable[..., loci.Region | None] = loci.region_in if len(region_columns) == 1 else loci.region_of
+    regions = [region_in(*cells) for cells in zip(*(texts[i].to_pylist() for i in region_columns), strict=True)]
+    return Activity(targets, values, texts.get(columns.chromosome), texts.get(columns.split), regions)
+
+
+def _read_columns(
+    columns: Columns, text_columns: list[int], read: BlockReader, rows: np.ndarray
+) -> tuple[np.ndarray, dict[int | None, pa.Array], np.ndarray]:
+    """Return, in the sequences' order, the values of `columns.numbers`, the text columns, and each row's line."""
+    values = np.zeros((len(rows), len(columns.numbers)), np.uint8)
+    places = np.zeros(len(rows), int)
+    parts: dict[int, list[pa.Array]] = {index: [] for index in text_columns}
+    order = np.argsort(rows)
+    sorted_rows = rows[order]
+    words, digits = pa.array(_DIGITS.keys()), pa.array(_DIGITS.values())
+    wanted = [*columns.numbers, *(index for index in parts if index not in columns.numbers)]
+    first_row = 0
+    for block in read(wanted) if wanted else ():
+        low, high = np.searchsorted(sorted_rows, [first_row, first_row + len(block.places)])
+        sequences, kept = order[low:high], sorted_rows[low:high] - first_row
+        first_row += len(block.places)
+        places[sequences] = np.asarray(block.places, int)[kept]
+        cells = {index: column.take(kept) for index, column in zip(wanted, block.columns, strict=True)}
+        for index in parts:
+            parts[index].append(cells[index])
+        if columns.numbers and len(kept):
+            texts = [pc.coalesce(digits.take(pc.index_in(cells[i], words)), cells[i]) for i in columns.numbers]
+            remedy = "Fix it, or remove the row and its sequence"
+            numbers = compact(as_matrix(columns.table, texts, places[sequences], "the value", remedy), "")
+            values = values.astype(np.result_type(values, numbers), copy=False)
+            values[sequences] = numbers
+    ranks = np.argsort(order)
+    return values, {index: pa.concat_arrays(blocks).take(ranks) for index, blocks in parts.items()}, places
+
+
+def _class_columns(columns: Columns, texts: dict[int | None, pa.Array]) -> list[int]:
+    """Return the columns of text that have a name such as `label`, or if there is none, those whose cells repeat."""
+    counts = {index: len(texts[index].unique()) for index in columns.texts}
+    varied = [index for index, count in counts.items() if count > 1]
+    named = [index for index in varied if loci.name_key(columns.names[index]) in CLASS_NAMES]
+    return named or [index for index in varied if 2 * counts[index] <= len(texts[index])]
+
+
+def _one_hot(columns: Columns, index: int, column: pa.Array, places: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """Return the classes, and a column of 0 and 1 for each. A cell may list several, if some are also found alone."""
+    column = without_point_zero(column)
+    cells = column.unique().to_pylist()
+    missing = [cell for cell in cells if is_missing(cell) and cell.lower() != "none"]
+    if missing:
+        problem = f"the class {missing[0]!r} is missing. Name one, or remove the row and its sequence."
+        raise columns.table.fault(places[pc.index(column, missing[0]).as_py()], problem)
+    members = [re.split(r"\s*[,;|]\s*", cell) for cell in cells]
+    if set(cells).isdisjoint(name for names in members if len(names) > 1 for name in names):
+        members = [[cell] for cell in cells]
+    classes = sorted({name for names in members for name in names if name})
+    if len(classes) > MOST_CLASSES:
         raise InputError(
-            f"{table.label} has no column of numbers or classes, so there is nothing to predict. Add a column for "
-            "each target, or leave targets= out."
+            f"{columns.table.label} has {len(classes):,} classes under {columns.describe(index)}, and the limit is "
+            f"{MOST_CLASSES:,}. Give those that you want a column of 0 and 1 each."
         )
-    activity.names = names
-    report["files"].append(file_account("targets", table.label, reader.rows, table.reading, table.notes()))
-    return activity
+    are_numbered = all(re.fullmatch(r"-?\d+", name) for name in classes)
+    if are_numbered:
+        classes.sort(key=int)
+    flags = np.array([[name in names for name in classes] for names in members], np.uint8)
+    targets = [f"{columns.names[index] or 'class'} {name}" for name in classes] if are_numbered else classes
+    return targets, flags[pc.index_in(column, pa.array(cells, column.type)).to_numpy()]
 
 
-class TargetReader:
-    def __init__(self, columns: Columns, names: list[str], report: Json) -> None:
-        self._columns, self._table, self._names, self._report = columns, columns.table, names, report
-        self._values = np.zeros((len(names), len(columns.numbers)), np.uint8)
-        self._origins = np.full(len(names), -1)  # of each sequence, its first row among those that were kept
-        self._kept: list[np.ndarray] = []  # for each block, the sequences of its rows, and their lines
-        self._place_columns = columns.place_columns()
-        self.rows = 0
-
-    def read(self, key: list[int], rows_of: RowFinder) -> Activity:
-        columns, table, done = self._columns, self._table, 0
-        wanted = [*columns.texts, *(index for index in (columns.chromosome, columns.split) if index is not None)]
-        wanted += self._place_columns
-        texts: dict[int, list[pa.Array]] = {index: [] for index in wanted}
-        indexes = list(dict.fromkeys([*key, *columns.numbers, *wanted]))
-        for block in table.blocks(indexes):
-            cells = dict(zip(indexes, block.columns, strict=True))
-            rows = rows_of([cells[index] for index in key])
-            self.rows, kept = self.rows + len(rows), np.flatnonzero(rows >= 0)
-            rows, places = rows[kept], np.asarray(block.places, int)[kept]
-            self._add([cells[index].take(kept) for index in columns.numbers], rows, places, done)
-            for index, parts in texts.items():
-                parts.append(cells[index].take(kept))
-            done += len(kept)
-        self._check_complete(spare=self.rows - done)
-        activity = self._activity({index: pa.concat_arrays(parts) for index, parts in texts.items()})
-        self._report["warnings"] += [*table.warnings(), *columns.doubts()]
-        return activity
-
-    def _add(self, cells: list[pa.Array], rows: np.ndarray, places: np.ndarray, done: int) -> None:
-        own, firsts = np.unique(rows, return_index=True)
-        firsts = firsts[self._origins[own] < 0]
-        self._origins[rows[firsts]] = done + firsts
-        self._kept.append(np.stack([rows, places]))
-        if cells and len(rows):
-            numbers = _numbers(self._table, cells, places)
-            self._values = self._values.astype(np.result_type(self._values, numbers), copy=False)
-            self._values[rows[firsts]] = numbers[firsts]
-            self._check_repeats((self._values[rows] != numbers).any(axis=1), rows, places)
-
-    def _check_repeats(self, differs: np.ndarray, rows: np.ndarray, places: np.ndarray) -> None:
-        for index in np.flatnonzero(differs)[:1]:
-            problem = f"{self._names[rows[index]]!r} has an earlier row with other values."
-            raise self._table.fault(places[index], f"{problem} Give it one row, with a column for each target.")
-
-    def _check_complete(self, spare: int) -> None:
-        label = self._table.label
-        if len(lacking := np.flatnonzero(self._origins < 0)):
-            raise InputError(
-                f"{label} has no row for {counted(len(lacking), 'sequence')}, such as {self._names[lacking[0]]!r}. "
-                "Add the rows, or remove those sequences."
-            )
-        self._report["warnings"] += [f"Left out {counted(spare, 'row')} of {label} with no sequence."] * bool(spare)
-
-    def _activity(self, texts: dict[int, pa.Array]) -> Activity:
-        columns, label = self._columns, self._table.label
-        own = {index: column.take(self._origins) for index, column in texts.items()}
-        titles = [columns.header[index] or f"target {n}" for n, index in enumerate(columns.numbers)]
-        found = Activity(titles, compact(self._values, label))
-        found.chromosomes, found.splits = (None if i is None else own[i] for i in (columns.chromosome, columns.split))
-        if places_listed := [own[index].to_pylist() for index in self._place_columns]:
-            read_region: Callable[..., Region | None] = region_in if len(places_listed) == 1 else region_of
-            found.regions = list(map(read_region, *places_listed))
-        classes, unused = [index for index in columns.texts if self._names_classes(index, own[index])], columns.texts
-        if classes and not titles:
-            chosen, (rows, places) = self._choose(classes), np.concatenate(self._kept, axis=1)
-            differs = pc.not_equal(texts[chosen], own[chosen].take(rows)).to_numpy(zero_copy_only=False)
-            self._check_repeats(differs, rows, places)
-            found.titles, found.values = self._one_hot(chosen, own[chosen], places[self._origins])
-            self._report["notes"].append(f"Each class under {columns.title(chosen)} became a target.")
-            unused = [index for index in unused if index != chosen]
-        elif classes:
-            self._report["warnings"].append(
-                f"{label} has text under {' and '.join(map(columns.title, classes))}, which was left out, since other "
-                "columns hold numbers. To predict it too, give each class a column of 0 and 1. If not, remove it."
-            )
-        if left_out := sorted([*columns.left_out, *unused]):
-            self._report["notes"].append(f"Not targets, in {label}: {', '.join(map(columns.title, left_out))}.")
-        return found
-
-    def _names_classes(self, index: int, column: pa.Array) -> bool:
-        distinct, is_titled = len(pc.unique(column)), title_key(self._columns.header[index]) in CLASS_TITLES
-        return distinct > 1 and (is_titled or 2 * distinct <= len(column))
-
-    def _choose(self, classes: list[int]) -> int:
-        titled = [index for index in classes if title_key(self._columns.header[index]) in CLASS_TITLES]
-        if len(likely := titled or classes) > 1:
-            raise InputError(
-                f"{self._table.label} has classes under {' and '.join(map(self._columns.title, likely))}. Keep only "
-                "the one to predict, or give each class a column of 0 and 1."
-            )
-        return likely[0]
-
-    def _one_hot(self, index: int, column: pa.Array, places: np.ndarray) -> tuple[list[str], np.ndarray]:
-        """A cell may list several classes, if some are also found alone."""
-        cells = pc.unique(column).to_pylist()
-        for cell in (cell for cell in cells if cell.lower() in MISSING - {"none"}):
-            problem = f"the class {cell!r} is missing. Name one, or remove the row and its sequence."
-            raise self._table.fault(places[pc.index(column, cell).as_py()], problem)
-        members = [re.split(r"\s*[,;|]\s*", cell) for cell in cells]
-        if set(cells).isdisjoint(name for names in members if names[1:] for name in names):
-            members = [[cell] for cell in cells]
-        titles = sorted({name for names in members for name in names if name})
-        if len(titles) > MOST_CLASSES:
-            raise InputError(
-                f"{self._table.label} has {len(titles):,} classes under {self._columns.title(index)}, and the limit "
-                f"is {MOST_CLASSES:,}. Give those that you want a column of 0 and 1 each."
-            )
-        spellings: dict[str, str] = {}
-        for title in titles:
-            if (
-                other := spellings.setdefault(unicodedata.normalize("NFKC", title).casefold().strip(". "), title)
-            ) != title:
-                warning = (
-                    f"{self._table.label} has the classes {other!r} and {title!r}. If they are one, spell them alike."
-                )
-                self._report["warnings"].append(warning)
-        flags = np.array([[title in names for title in titles] for names in members], np.uint8)
-        return titles, flags[pc.index_in(column, pa.array(cells)).to_numpy()]
-
-
-def _numbers(table: Table, columns: list[pa.Array], places: np.ndarray) -> np.ndarray:
-    cells, (words, digits) = pa.concat_arrays(columns), truths()
-    cells = pc.coalesce(digits.take(pc.index_in(cells, words)), cells)
-    remedy = "Mend it, or remove the row and its sequence"
-    numbers = as_numbers(table, cells, np.tile(places, len(columns)), "the value", remedy)
-    return compact(numbers.reshape(len(columns), -1).T, table.label)
+def _check_spellings(columns: Columns, index: int, classes: list[str]) -> None:
+    """Raise a Question if two classes differ only as Liver and liver do."""
+    spellings: dict[str, str] = {}
+    for name in classes:
+        other = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().strip(". "), name)
+        if other != name:
+            problem = f"{columns.table.label} has the classes {other!r} and {name!r}."
+            offer = doubts.target_offer(columns, [], index)
+            raise Question(f"{problem} If they are one, spell them alike. If they are two, say so.", [offer])

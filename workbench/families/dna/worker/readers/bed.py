@@ -1,217 +1,197 @@
-"""The intervals in a file of peaks: BED and its kin, or any table with a chromosome, a start and an end.
+"""Read the intervals in a file of peaks: BED and its kin, or any table with a chromosome, a start and an end."""
 
-Lines are split here and not by `TextTable`, since BED's need not be equally wide and may have tracks between them.
-"""
-
-import csv
 import re
-import shlex
-import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import partial
-from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-import pyarrow.compute as pc
-
 from workbench.errors import InputError
+from workbench.families.dna.calls import PEAK_SUFFIXES
 from workbench.families.dna.worker.readers import loci
-from workbench.families.dna.worker.readers.loci import position, titled
-from workbench.io.worker.file_kinds import open_table
-from workbench.io.worker.streams import TextStream
-from workbench.io.worker.table import Row, Table
-from workbench.io.worker.text import TextOptions
-from workbench.store.files import Json
+from workbench.families.dna.worker.readers.loci import has_word, name_key, position
+from workbench.io.questions import Offer, Question
+from workbench.io.source import Source
+from workbench.io.worker.lines import first_lines
+from workbench.io.worker.table import Row
+from workbench.io.worker.tables import Expected, open_table
 
-SAMPLE_LINES, MOST_TITLE_LINES, MOST_LEADING_COLUMNS = 300, 10, 6
-STRANDS = {"+", "-", ".", "*"}
-PLACE = ["chr", "start", "end", "strand"]  # the titles after a name, in SAF and HOMER's peaks
-BIG_BED = b"\xeb\xf2\x89\x87"
-NOT_A_ROW = re.compile(r'(?i)[\s,;"]*(#|(track|browser)\b(?![-.\d])|sep=|$)')
+SAMPLE_ROWS = 300
+MOST_LEADING_COLUMNS = 6
+BED_SUFFIX = re.compile(rf"(?i)\.({PEAK_SUFFIXES})(\.\w?z\w*)?$")
+PICARD_LINES = ("@HD", "@SQ", "@PG", "@RG", "@CO")
+NOT_ROWS = ("track ", "track\t", '"track ', "browser ", "browser\t", '"browser ', *PICARD_LINES)
+REGION = re.compile(r'([^\s",;:]+)[-:_](\d[\d,.e+]*)[-_](\d(?:[\d.e+]|,\d{3})*)')
+# The names of the starts in BioMart's exports, and in biomaRt's, Ensembl's and MAF's tables.
+ONE_BASED_START = re.compile(r".*startbp|startposition|(transcript|exonchrom|seqregion|chromosome)start")
+ZERO_BASED_START = re.compile(r"(chrom|tx|cds|geno|thick)start")  # UCSC's
 
 Interval = tuple[str, int, int]
 
 
 class Layout(NamedTuple):
+    """The positions of three columns. They are all the same for a column of regions, such as chr1:100-700."""
+
     chromosome: int
     start: int
     end: int
 
     def interval(self, row: Row) -> Interval | None:
+        """Return the row's interval as it is written, or None if it has none."""
         if len(row) <= max(self):
             return None
-        start, end = position(row[self.start]), position(row[self.end])
-        return None if start is None or end is None or start > end else (row[self.chromosome], start, end)
+        cells = (row[self.chromosome], row[self.start], row[self.end])
+        if self.start == self.end and (region := REGION.search(cells[0])):
+            cells = (region[1], region[2], region[3])
+        elif self.start == self.end:
+            return None
+        start, end = position(cells[1]), position(cells[2])
+        return None if start is None or end is None or start > end else (cells[0], start, end)
 
 
-BED, GFF = Layout(0, 1, 2), Layout(0, 3, 4)
-
-
-def _split(delimiter: str, line: str) -> Row:
-    fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) if '"' in line else None
-    return [field.strip() for field in fields or line.split(delimiter)]
-
-
-def _split_at_spaces(line: str) -> Row:
-    with suppress(ValueError):
-        return shlex.split(line) if '"' in line else line.split()
-    return line.split()
-
-
-def _split_region(line: str) -> Row:
-    found = re.search(r'([^\s",;:]+)[-:_](\d[\d,.e+]*)[-_](\d(?:[\d.e+]|,\d{3})*)', line)
-    return list(found.groups()) if found else [line]
-
-
-SPLITTERS: list[Callable[[str], Row]] = [partial(_split, "\t"), _split_at_spaces, *(partial(_split, d) for d in ",;|")]
+BED = Layout(0, 1, 2)
+GFF = Layout(0, 3, 4)
 
 
 class PeakFile:
-    """`is_known` says whether a genome has a chromosome, which tells that column from one of names or row numbers."""
+    """`is_known` says whether the genome has a chromosome, which tells that column from names or row numbers.
 
-    def __init__(self, source: Json, encoding: str | None, scratch: Path, is_known: Callable[[str], object]) -> None:
+    first_intervals: those of the first rows as they are written, with None for a row that has none.
+    counts_from_one: what the format or the column names say about the positions, or None.
+    """
+
+    def __init__(self, source: Source, scratch: Path, is_known: Callable[[str], object]) -> None:
         self.label, self._is_known = source["label"], is_known
-        self.notes: list[str] = []
-        self._source = _open(source, encoding, scratch)
-        lines, top, self._comment = self._lines(), [], ""
-        for place, line in lines:
-            if not NOT_A_ROW.match(line):
-                top.append((place, line))
-            elif not top and "#" in line:
-                self._comment = line.replace("#", "", 1).lstrip(" ")
-            if len(top) == SAMPLE_LINES:
-                break
-        self._split, self._layout, self._header = self._choose([line for _, line in top])
-        titles = len(list(self._titles(top)))
-        rows = [row for _, line in top[titles:] if self._layout.interval(row := self._split(line))]
-        self.counts_from_one = bool(rows) and self._counts_from_one(rows)
-        self.first_intervals = list(filter(None, map(self._layout.interval, rows))) * (titles + len(rows) == len(top))
-        self._rows = chain(top[titles:], lines)
+        self._top = first_lines(source)
+        self.table = open_table(source, scratch, self._expected(source))
+        self._header = self.table.header or []
+        self._sample = self.table.sample[:SAMPLE_ROWS]
+        self._layout = _named_layout(self._header) or self._unnamed_layout()
+        self.first_intervals = list(map(self._layout.interval, self._sample))
+        self.counts_from_one = self._stated_base()
 
     @property
     def form(self) -> str:
-        columns = ", ".join(str(index + 1) for index in self._layout)
-        return ("BED" if self._layout == BED else f"columns {columns}") + ", counted from 1" * self.counts_from_one
+        """How the file is read, in words."""
+        columns = ", ".join(str(index + 1) for index in dict.fromkeys(self._layout))
+        form = f"{'BED' if self._layout == BED else f'columns {columns}'}, {self.table.reading}"
+        return f"{form}, counted from 1" if self.counts_from_one else form
 
-    def warnings(self) -> list[str]:
-        return self._source.warnings()
+    def intervals(self, one_based: bool | None) -> Iterator[Interval]:
+        """Yield the intervals as BED has them. `one_based` is what the user said, for a file that does not say."""
+        if self.counts_from_one is None:
+            self.counts_from_one = self._usual_base() if one_based is None else one_based
+        offset = int(self.counts_from_one)
+        wanted = list(dict.fromkeys(self._layout))
+        layout = Layout(*map(wanted.index, self._layout))
+        if self._sample and max(wanted) >= self.table.width:
+            raise InputError(f"{self.label} has {self._sample[0]}. Each row needs a chromosome, a start and an end.")
+        for block in self.table.blocks(wanted) if self._sample else ():
+            for place, *row in zip(block.places, *(column.to_pylist() for column in block.columns), strict=True):
+                interval = layout.interval(row)
+                if not interval:
+                    raise InputError(
+                        f"{self.label}, {self.table.unit} {place:,} is not a chromosome, a start and an end: "
+                        f"{' '.join(row)[:80]!r}. Positions are whole numbers from 0 up, and the start comes first. "
+                        f"Fix or remove the {self.table.unit}."
+                    )
+                yield interval[0], max(0, interval[1] - offset), interval[2]
 
-    def intervals(self) -> Iterator[Interval]:
-        """Counted from 0, and without their ends, as in BED."""
-        for place, line in self._rows:
-            if NOT_A_ROW.match(line) or (row := self._split(line)) == self._header:
-                continue
-            if found := self._layout.interval(row):
-                yield found[0], max(0, found[1] - self.counts_from_one), found[2]
-            elif not _titled_layout(row):
-                raise InputError(
-                    f"{self.label}, line {place:,} is not a chromosome, a start and an end: {line[:80]!r}. Positions "
-                    "are whole numbers from 0 up, and the start comes first. Mend or remove the line."
-                )
+    def _expected(self, source: Source) -> Expected:
+        def is_column_name(cell: str) -> bool:
+            return name_key(cell) in loci.CHROMOSOME_NAMES | loci.START_NAMES | loci.END_NAMES
 
-    def _lines(self) -> Iterator[tuple[int, str]]:
-        if isinstance(source := self._source, TextStream):
-            for first, block in source.blocks():
-                yield from enumerate(block.decode().split("\n")[:-1], first)
-            return
-        yield 0, "\t".join(source.header or [])
-        for part in source.blocks(range(source.width)):
-            joined = pc.binary_join_element_wise(*part.columns, "\t")
-            yield from zip(part.places, map(str, joined), strict=True)
+        def is_value(cell: str) -> bool:
+            return not cell.isdecimal() and not is_column_name(cell) and bool(self._is_known(cell))
 
-    def _choose(self, lines: list[str]) -> tuple[Callable[[str], Row], Layout, Row]:
-        """The first way to split under which most lines are intervals."""
-        readings = []
-        for split in (*SPLITTERS, _split_region):
-            rows = list(map(split, lines))
-            header = next(filter(_titled_layout, (*rows[:MOST_TITLE_LINES], split(self._comment))), [])
-            if (stated := _titled_layout(header)) and rows and len(header) == len(rows[-1]) - 1:
-                is_shifted = self._is_known(rows[-1][stated.chromosome + 1]) or not stated.interval(rows[-1])
-                header = ["", *header] if is_shifted else header  # R gives its row names no title
-            layout = self._layout_of(rows, _titled_layout(header))
-            is_plain = bool(_titled_layout(header)) or split is _split_region
-            found = sum(is_plain or self._agrees(row[0], own) for row in rows if (own := layout.interval(row)))
-            readings.append((found / (1 + (split is _split_region)), split, layout, header))
-        return max(readings, key=lambda reading: reading[0])[1:]
+        first_row = next((line.strip() for line in self._top if not line.startswith(("#", *NOT_ROWS))), "")
+        delimiter = None
+        if REGION.fullmatch(first_row):  # its commas group digits
+            delimiter = "\t"
+        elif re.match(r"[^\s,;]+\s+\d+\s+\d+(\s|$)", first_row) and first_row.count("\t") < 2:  # BED allows any blanks
+            delimiter = " "
+        return Expected(
+            header=source["options"].get("header", True if re.match(r"0\W1\W2\b", first_row) else None),  # pandas'
+            delimiter=source["options"].get("delimiter", delimiter),
+            skip_prefixes=NOT_ROWS,
+            ragged=True,
+            is_column_name=is_column_name,
+            is_value=is_value,
+        )
+
+    def _unnamed_layout(self) -> Layout:
+        """Return the first three columns in which most rows have an interval, or else a column of regions."""
+
+        def chromosomes(layout: Layout) -> list[str]:
+            found = ((row[0], layout.interval(row)) for row in self._sample)
+            return [interval[0] for name, interval in found if interval and self._agrees(name, interval)]
+
+        adjacent = [Layout(index, index + 1, index + 2) for index in range(MOST_LEADING_COLUMNS)]
+        regions = [Layout(index, index, index) for index in range(MOST_LEADING_COLUMNS)]
+        gff = [GFF] if set(self._column(6)) <= loci.STRANDS | {"?"} else []
+        layouts = (BED, *gff, *adjacent, *regions)
+        first = next((one for one in layouts if 2 * len(chromosomes(one)) >= max(1, len(self._sample))), BED)
+        # Where chromosomes are numbers, a column of names or row numbers in front of them fits as well.
+        second = Layout(*(index + 1 for index in first))
+        known_first, known_second = (sum(map(bool, map(self._is_known, chromosomes(one)))) for one in (first, second))
+        may_be_names = not known_first or "".join(chromosomes(first)).isdecimal()
+        return (
+            second if may_be_names and known_second >= known_first and 2 * known_second > len(self._sample) else first
+        )
 
     def _agrees(self, name: str, interval: Interval) -> bool:
-        """After a name such as chr1:100-700, what looks like an interval may be counts."""
+        """Return False if a row is named like chr1:100-700, and what looked like its interval is some counts."""
         region = loci.region_in(name)
         return not region or region.chromosome == loci.chromosome_key(interval[0]) or bool(self._is_known(name))
 
-    def _layout_of(self, rows: list[Row], stated: Layout | None) -> Layout:
-        """As the titles say, or else the first three columns that fit."""
-        shifted = (Layout(i, i + 1, i + 2) for i in range(MOST_LEADING_COLUMNS))
-        names = {
-            layout: [found[0] for row in rows if (found := layout.interval(row))]
-            for layout in filter(None, (stated, BED, GFF, *shifted))
-        }
-        is_gff = names[GFF] and all(row[6:7] and row[6] in STRANDS for row in rows if GFF.interval(row))
-        most = max(map(len, names.values()))
-        first = next((own for own in names if 2 * len(names[own]) >= most and (own != GFF or is_gff)), BED)
-        # Where chromosomes are numbers, a column of names or row numbers in front of them fits as well.
-        second = Layout(*(index + 1 for index in first))
-        known = [sum(bool(self._is_known(name)) for name in names.get(own, [])) for own in (first, second)]
-        is_in_front = not known[0] or "".join(names[first]).isdecimal()
-        return second if first != stated and is_in_front and 2 * known[1] > most and known[1] >= known[0] else first
+    def _column(self, index: int) -> list[str]:
+        return [row[index] if index < len(row) else "" for row in self._sample]
 
-    def _titles(self, top: list[tuple[int, str]]) -> Iterator[str]:
-        """The lines above the first interval, unless they look like a faulty one."""
-        has_intervals = any(self._layout.interval(self._split(line)) for _, line in top)
-        for _, line in islice(top, MOST_TITLE_LINES):
-            row = self._split(line)
-            chromosome, *ends = (row[index] if index < len(row) else "" for index in self._layout)
-            is_numbered = list(filter(None, row)) == list(map(str, range(len(row) - row.count(""))))  # by pandas
-            is_row = self._is_known(chromosome) or any(position(end) is not None for end in ends)
-            if not (_titled_layout(row) or is_numbered or (has_intervals and not is_row)):
-                return
-            self.notes.append(f"passed over the header {' '.join(row)[:80]!r}")
-            self._header = self._header or row
-            yield line
-
-    def _counts_from_one(self, rows: list[Row]) -> bool:
-        """As GFF, SAF, HOMER's peaks, MACS's .xls and R's GRanges do."""
-        layout, header = self._layout, self._header
-
-        def column(index: int) -> list[str]:
-            return [row[index] if index < len(row) else "" for row in rows]
-
-        width = titled(header, loci.WIDTH_TITLES)
-        if width is None and not _titled_layout(header):
-            width = layout.end + 1
-        if width is not None:
-            spans = [end - start for _, start, end in filter(None, map(layout.interval, rows))]
-            for extra in (0, 1):
-                if list(map(position, column(width))) == [span + extra for span in spans]:
-                    return bool(extra)
-        if titled(header, {"chromstart", "txstart"}) is not None:  # UCSC's titles
-            return False
-        if list(map(loci.title_key, header[:5])) in (["geneid", *PLACE], ["peakid", *PLACE]):
+    def _stated_base(self) -> bool | None:
+        """Return whether positions count from 1, as the format, a column of widths or the column names say."""
+        layout, keys = self._layout, list(map(name_key, self._header))
+        is_picard = ".interval_list" in self.label or any(line.startswith(PICARD_LINES) for line in self._top)
+        if is_picard or (layout == GFF and set(self._column(6)) <= loci.STRANDS | {"?"}):
             return True
-        is_named = layout == Layout(1, 2, 3) and not loci.are_row_numbers(column(0))
-        is_homer = is_named and set(column(4)) <= {"+", "-"}
-        return is_homer or (layout == GFF and set(column(6)) <= STRANDS) or titled(header, {"seqnames"}) is not None
+        named_widths = [index for index, key in enumerate(keys) if key in loci.WIDTH_NAMES]
+        for index in named_widths if _named_layout(self._header) else [layout.end + 1]:
+            stated = list(map(position, self._column(index)))
+            for extra in (0, 1):
+                if stated and stated == [end - start + extra for _, start, end in filter(None, self.first_intervals)]:
+                    return bool(extra)
+        if keys and ZERO_BASED_START.fullmatch(keys[layout.start]):
+            return False
+        if keys and (ONE_BASED_START.fullmatch(keys[layout.start]) or "seqnames" in keys):  # the last is R's GRanges
+            return True
+        if layout == Layout(1, 2, 3):  # SAF and HOMER have a name, the interval and the strand
+            is_named_so = keys[4:5] == ["strand"] and keys[0].startswith(("geneid", "peakid"))
+            if is_named_so or (set(self._column(4)) <= {"+", "-"} and not "".join(self._column(0)).isdecimal()):
+                return True
+        if re.search(r"(?i)\.(saf|g[tf]f3?)(\.\w+)?$", self.label):
+            return True
+        return False if BED_SUFFIX.search(self.label) else None
+
+    def _usual_base(self) -> bool:
+        """Return False for a table that has BED's column names or none, and raise a Question for any other."""
+        names = [self._header[index] for index in self._layout] if _named_layout(self._header) else []
+        is_like_picard = not names and self._layout == BED and set(self._column(3)) <= {"+", "-"}
+        has_other_names = names and (name_key(names[1]) != "start" or name_key(names[2]) not in ("end", "stop"))
+        starts = [interval[1] for interval in self.first_intervals if interval]
+        if not (is_like_picard or has_other_names) or not starts or 0 in starts:
+            return False
+        offers = [
+            Offer("from 0, as in BED: the first 100 bases are 0 to 100", {"one_based": False}),
+            Offer("from 1, as in GFF and genome browsers: the first 100 bases are 1 to 100", {"one_based": True}),
+        ]
+        rows = [self._header, *self._sample] if self._header else self._sample
+        raise Question(f"{self.label} does not say whether its positions count from 0 or from 1.", offers, rows)
 
 
-def _titled_layout(header: Row) -> Layout | None:
-    """A whole title goes before one that has it as a word, like txStart."""
-    found, may_be_row = [], any(position(title) is not None for title in header)
-    for titles in (loci.CHROMOSOME_TITLES, loci.START_TITLES | {"left"}, loci.END_TITLES | {"right"}):
-        worded = (index for index, title in enumerate(header) if not may_be_row and loci.says(title, titles))
-        if (index := titled(header, titles)) is None and (index := next(worded, None)) is None:
+def _named_layout(header: Row) -> Layout | None:
+    """Return the columns that a header names. A whole name goes before one that has it as a word, like txStart."""
+    found = []
+    for words in (loci.CHROMOSOME_NAMES, loci.START_NAMES | {"left"}, loci.END_NAMES | {"right"}):
+        matches = [index for index, name in enumerate(header) if has_word(name, words)]
+        if not matches:
             return None
-        found.append(index)
+        found.append(min(matches, key=lambda index: name_key(header[index]) not in words))
     return Layout(*found) if len(set(found)) == 3 else None
-
-
-def _open(source: Json, encoding: str | None, scratch: Path) -> TextStream | Table:
-    path = Path(source["path"])
-    with path.open("rb") as file:
-        start = file.read(4)
-    if start == BIG_BED:
-        raise InputError(f"{source['label']} is a bigBed file. Convert it with UCSC's bigBedToBed.")
-    if start == b"PAR1" or (zipfile.is_zipfile(path) and zipfile.Path(path, "xl/workbook.xml").exists()):
-        return open_table(source, TextOptions(encoding=encoding), lambda first, body: False, scratch)
-    return TextStream(path, source["label"], encoding)

@@ -1,13 +1,14 @@
-"""How tools write places in a genome: positions, chromosomes, regions, and the titles of their columns."""
+"""How tools write places in a genome: positions, chromosomes, regions, and the names of their columns."""
 
 import re
 from typing import NamedTuple
 
 MITOCHONDRION = "m"
-CHROMOSOME_TITLES = {"chr", "chrom", "chromosome", "chrname", "chromosomename", "seqnames", "seqname", "contig"}
-START_TITLES = {"start", "chromstart", "chrstart", "peakstart", "startpos", "startposition", "begin"}
-END_TITLES = {"end", "chromend", "chrend", "peakend", "endpos", "endposition", "stop"}
-WIDTH_TITLES = {"width", "length", "len", "size"}
+CHROMOSOME_NAMES = {"chr", "chrom", "chromosome", "chrname", "chromosomename", "seqnames", "seqname", "contig"}
+START_NAMES = {"start", "chromstart", "chrstart", "peakstart", "startpos", "startposition", "begin"}
+END_NAMES = {"end", "chromend", "chrend", "peakend", "endpos", "endposition", "stop"}
+WIDTH_NAMES = {"width", "length", "len", "size"}
+STRANDS = {"+", "-", ".", "*"}
 
 _OF_MITOCHONDRION = {"mt", "mito", "mtdna", "mitochondria", "mitochondrion", "mitochondrion_genome"}
 _POSITION = r"\d(?:\.\d+)?e\+\d\d|\d{1,3}(?:,\d{3})+|\d+"
@@ -29,48 +30,41 @@ class Region(NamedTuple):
 
 
 def position(text: str) -> int | None:
-    """Also as R writes 100000, as pandas writes it beside a gap, and in groups of three. 1.000 may be either."""
+    """Return the position in a cell, or None. It may be written as 1e+05, 7.0 or 1,000, but not as 1.000."""
     if text.isdecimal():
         return int(text)
     if re.fullmatch(r"\d{1,3}([.,'\s]\d{3})+", text):
         return None if "." in text else int(re.sub(r"\D", "", text))
-    is_number = re.fullmatch(r"\d+([.,]\d*)?([eE]\+?\d\d?)?", text)
-    return int(number) if is_number and (number := float(text.replace(",", "."))).is_integer() else None
+    if not re.fullmatch(r"\d+([.,]\d*)?([eE]\+?\d\d?)?", text):
+        return None
+    number = float(text.replace(",", "."))
+    return int(number) if number.is_integer() else None
 
 
 def chromosome_key(name: str) -> str:
-    """The same for UCSC's and Ensembl's spellings."""
+    """Return a name that is the same for UCSC's and Ensembl's spellings of a chromosome."""
     key = name.lower().removeprefix("chr")
     return MITOCHONDRION if key in _OF_MITOCHONDRION else key
 
 
 def region_in(text: str) -> Region | None:
+    """Return the region that a name or a FASTA header states, as in chr1:100-700, or None."""
     found = next(filter(None, (pattern.search(text) for pattern in _REGIONS)), None)
-    return found and Region(chromosome_key(found[1]), position(found[2]) or 0, position(found[3]) or 0)
+    return found and region_of(*found.groups())
 
 
 def region_of(chromosome: str, start: str, end: str) -> Region | None:
-    """From three cells of a table."""
+    """Return the region in three cells of a table, or None."""
     first, last = position(start), position(end)
     return None if first is None or last is None else Region(chromosome_key(chromosome), first, last)
 
 
-def title_key(title: str) -> str:
-    return re.sub(r"[\W_]", "", title.lower())
+def name_key(name: str) -> str:
+    """Return a column's name in lower case, with only its letters and digits."""
+    return re.sub(r"[\W_]", "", name.lower())
 
 
-def says(title: str, titles: set[str]) -> bool:
-    """Whether it is one of these, or has one as a word, like txStart and chr_hg38."""
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", title)
-    return not titles.isdisjoint([title_key(title), *map(str.lower, words)])
-
-
-def titled(header: list[str], titles: set[str]) -> int | None:
-    """The first column with one of these titles."""
-    return next((index for index, title in enumerate(header) if title_key(title) in titles), None)
-
-
-def are_row_numbers(cells: list[str]) -> bool:
-    """As pandas and R write them, with gaps if rows were taken out."""
-    numbers = [int(cell) for cell in cells if cell.isdecimal()]
-    return len(set(numbers)) == len(cells)
+def has_word(name: str, words: set[str]) -> bool:
+    """Return whether a column's name is one of these words, or holds one, as txStart and chr_hg38 do."""
+    parts = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
+    return not words.isdisjoint([name_key(name), *map(str.lower, parts)])

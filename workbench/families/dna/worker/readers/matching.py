@@ -1,89 +1,120 @@
-"""Find the FASTA record that each row of a table is about: by a name, or else by a place in the genome."""
+"""Join a table of targets to the sequences: by their names, or else by their places in the genome."""
 
 import re
-from collections.abc import Callable, Sequence
 from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from workbench.errors import InputError
+from workbench.families.dna.calls import SequenceOptions
 from workbench.families.dna.worker.readers import loci
-from workbench.families.dna.worker.readers.columns import Columns
-from workbench.families.dna.worker.readers.loci import Region, position
+from workbench.families.dna.worker.readers.activity import Activity, read_activity
+from workbench.families.dna.worker.readers.columns import Columns, is_column_name
+from workbench.families.dna.worker.readers.loci import Region
+from workbench.io.source import Source
+from workbench.io.worker.account import file_account
+from workbench.io.worker.joins import Known, SideRows
+from workbench.io.worker.lines import first_lines
+from workbench.io.worker.numbers import is_number
+from workbench.io.worker.tables import Expected
+from workbench.store.files import Json
+from workbench.units import counted
 
-# From some cells of a row to its sequence's number and name.
-Finder = Callable[[Sequence[str]], tuple[int | None, str]]
+
+def join_targets(
+    source: Source, texts: list[str], options: SequenceOptions, scratch: Path, report: Json
+) -> tuple[list[str], Activity]:
+    """Return the sequences' names, as the table has them, and their targets. `texts` are the FASTA's headers."""
+    label, headers = source["label"], Headers(texts)
+    known = Known(headers.texts, "sequence", respell=headers.respell)
+    lone_word = [line for line in first_lines(source)[:1] if " " not in line]  # R's header for one column of targets
+    expected = Expected(is_column_name=lambda cell: is_column_name(cell) or cell in lone_word, is_value=headers.has)
+    side = SideRows(source, known, scratch, streamed=True, expected=expected)
+    if sum(map(headers.has, set(side.table.header or side.table.sample[0]))) > 2:
+        raise InputError(f"{label} has a column for each sequence, and must have a row for each. Transpose it.")
+    columns = Columns(side.table)
+    key_column = side.find_key()
+    if key_column is None and columns.chromosome is not None and columns.span and "key" not in source["options"]:
+        key = [columns.chromosome, *columns.span]
+        rows = _rows_by_place(side, key, headers)
+        names = [text.split()[0] for text in texts]
+    else:
+        joined = side.join(key_column)
+        key, rows = [joined.key], joined.rows_of(headers.texts)
+        names = [name and name.removeprefix(">") for name in side.columns[joined.key].take(rows).to_pylist()]
+    if rows.null_count:
+        raise InputError(
+            f"{label} has no row for {counted(rows.null_count, 'sequence')}, such as "
+            f"{texts[pc.index(rows.is_null(), True).as_py()]!r}. Add the rows, or remove those sequences."
+        )
+    activity = read_activity(columns, key, side.blocks, rows.to_numpy(), options, report)
+    if not activity.targets:
+        raise InputError(
+            f"{label} has no column of numbers or classes, so there is nothing to predict. Add a column for each "
+            "target, or leave targets= out."
+        )
+    if len(side) > len(texts):
+        spare = counted(len(side) - len(texts), "row")
+        report["warnings"].append(f"Left out {spare} of {label} with no sequence, or the same as an earlier row.")
+    report["files"].append(file_account("targets", label, len(side), side.table.reading, side.table.notes()))
+    return names, activity
+
+
+def _rows_by_place(side: SideRows, key: list[int], headers: "Headers") -> pa.Array:
+    """Return each sequence's row, or null, by the columns of chromosomes, starts and ends."""
+    rows = np.full(len(headers.texts), -1)
+    cells = (row for block in side.blocks(key) for row in zip(*(c.to_pylist() for c in block.columns), strict=True))
+    for row, place in enumerate(cells):
+        sequence = headers.row_at(loci.region_of(*place))
+        if sequence is not None and rows[sequence] >= 0:
+            problem = f"{':'.join(place)} has an earlier row. Keep one, with a column for each target."
+            raise side.table.fault(side.places[row], problem)
+        if sequence is not None:
+            rows[sequence] = row
+    if (rows < 0).all():
+        side.join(None)  # explains that no names match
+    return pa.array(rows, mask=rows < 0)
 
 
 class Headers:
+    """A sequence goes by its header, its first word, or either side of bedtools' ::, wherever those are unique."""
+
     def __init__(self, headers: list[str]) -> None:
-        """A record goes by its header, its first word, or either side of bedtools' ::, wherever those are unique."""
-        self.texts, self._rows = headers, dict[str, int]()
-        spellings = [words := [next(iter(header.split()), "") for header in headers]]
+        self.texts = pa.array(headers, pa.string())
+        words = [next(iter(header.split()), "") for header in headers]
+        spellings = [headers, words]
         if any("::" in word or word.endswith(")") for word in words):
-            for own in (words, [re.sub(r"\([-+.]?\)$", "", word) for word in words]):
-                spellings += [own, [word.partition("::")[0] for word in own], [w.rpartition("::")[2] for w in own]]
-        for names in (*reversed(spellings), headers):
-            if len(rows := dict(zip(names, range(len(names)), strict=True))) == len(names):
-                self._rows |= rows
+            for names in (words, [re.sub(r"\([-+.]?\)$", "", word) for word in words]):  # without the strand
+                spellings += [names, [n.partition("::")[0] for n in names], [n.rpartition("::")[2] for n in names]]
+        others = [names for names in spellings[1:] if names != headers and len(set(names)) == len(names)]
+        self._aliases = pa.concat_arrays([self.texts, *(pa.array(names, pa.string()) for names in others)])
 
-    def row_of(self, name: str) -> int | None:
-        return self._rows.get(name.removeprefix(">"))
+    def has(self, cell: str) -> bool:
+        """Return whether a cell names a sequence. A number says nothing, since pandas numbers its columns too."""
+        return bool(cell) and not is_number(cell) and pc.index(self._aliases, cell.removeprefix(">")).as_py() >= 0
 
-    def has(self, name: str) -> bool:
-        return self.row_of(name) is not None
+    def respell(self, keys: pa.Array) -> pa.Array:
+        """Return the header that each key means. A key that means none stays as it is."""
+        keys = keys.cast(pa.string())
+        aliases = pc.index_in(pc.replace_substring_regex(keys, "^>", ""), self._aliases).fill_null(-1).to_numpy()
+        rows = pa.array(aliases % len(self.texts), mask=aliases < 0)
+        if rows.null_count == len(rows) and any(map(loci.region_in, keys[:5].drop_null().to_pylist())):
+            rows = pa.array([self.row_at(loci.region_in(key or "")) for key in keys.to_pylist()], pa.int64())
+        return pc.coalesce(self.texts.take(rows), keys)
 
     def row_at(self, region: Region | None) -> int | None:
-        """One of the two may count from 1, and the other from 0."""
+        """Return the one sequence in this region, or None. Either of them may count from 1."""
         if region is None:
             return None
-        starts = region.start, region.start - 1, region.start + 1
-        return next((row for s in starts if (row := self._regions.get(region._replace(start=s))) is not None), None)
+        rows = (self._regions.get(region._replace(start=region.start + shift)) for shift in (0, -1, 1))
+        return next((row for row in rows if row is not None), None)
 
     @cached_property
-    def _regions(self) -> dict[Region, int | None]:
-        found: dict[Region, int | None] = {}
-        for row, header in enumerate(self.texts):
-            if region := loci.region_in(header):
-                found[region] = None if region in found else row
-        return found
-
-    def key_of(self, columns: Columns) -> tuple[list[int], Finder]:
-        """The columns that say which sequence a row is about, and how."""
-
-        def by_name(cells: Sequence[str]) -> tuple[int | None, str]:
-            return self._rows.get(name := cells[0].removeprefix(">")), name
-
-        def by_region(cells: Sequence[str]) -> tuple[int | None, str]:
-            return self.row_at(loci.region_in(cells[0])), cells[0]
-
-        def by_place(cells: Sequence[str]) -> tuple[int | None, str]:
-            row = self.row_at(Region(loci.chromosome_key(cells[0]), position(cells[1]) or 0, position(cells[2]) or 0))
-            return row, "" if row is None else self.texts[row].split()[0]
-
-        def matches(key: tuple[list[int], Finder]) -> int:
-            return len({key[1](cells)[0] for cells in zip(*(columns.cells[i] for i in key[0]), strict=True)} - {None})
-
-        first, *others = named = [([index], by_name) for index in columns.used]
-        is_untitled = columns.header[columns.used[0]] in ("", "X", "Unnamed: 0")  # also once R or pandas has read it
-        if matches(first) and not (is_untitled and columns.is_numbering(columns.used[0])):
-            return first
-        keys: list[tuple[list[int], Finder]] = [*others, first]
-        if not any(map(matches, named)):
-            keys = [([i], by_region) for i in columns.used if loci.region_in(columns.cells[i][0])]
-            keys += (
-                [([columns.chromosome, *columns.span], by_place)]
-                if columns.chromosome is not None and columns.span
-                else []
-            )
-        # Values may equal some names by chance, as when both are small numbers. But values repeat.
-        keys = [key for key in keys if key[0][1:] or 2 * len(set(columns.cells[key[0][0]])) > len(columns.cells[0])]
-        if keys and matches(best := max(keys, key=matches)):
-            return best
-        raise self._unmatched(columns)
-
-    def _unmatched(self, columns: Columns) -> InputError:
-        table = columns.table
-        return InputError(
-            f"No name in the first column of {table.label}, or in any other, is a FASTA header: it has "
-            f"{table.sample[0][columns.used[0]]!r}, and the FASTA has {self.texts[0]!r}. Each row needs a sequence's "
-            "name, and then a value for each target."
-        )
+    def _regions(self) -> dict[Region | None, int | None]:
+        rows: dict[Region | None, int | None] = {}
+        for row, region in enumerate(map(loci.region_in, self.texts.to_pylist())):
+            rows[region] = None if region in rows else row
+        return rows
