@@ -14,7 +14,6 @@ from workbench.families.vectors import temporary_files
 from workbench.families.vectors.array_choice import choose_key
 from workbench.families.vectors.calls import VectorOptions
 from workbench.io import sources
-from workbench.io.options import SideTable
 from workbench.models.loader import open_model
 from workbench.models.model import MANIFEST, Model
 from workbench.store.checksums import checked
@@ -39,7 +38,7 @@ def gather(
             raise InputError("names= must be a list with a name for each row, a file of them, or a column's title.")
         files["names"] = temporary_files.write_names(names, inputs / "names.parquet")
     if metadata is not None:
-        files["metadata"] = _gather_metadata(metadata, inputs)
+        files["metadata"] = sources.gather_one(metadata, "metadata", inputs)
     options = VectorOptions(name=name, names=column, key=key, encoding=encoding)
     return {role: [file] for role, file in files.items()}, options
 
@@ -103,22 +102,3 @@ def _gather_model(model: Model) -> dict[str, Json]:
     where = {field: str(value) for field, value in asdict(stored).items()}
     digest = "".join(file["digest"] for file in described)
     return {"vectors": {**described[1], "digest": digest, "name": model._name, "model": where}}
-
-
-def _gather_metadata(metadata: Any, inputs: Path) -> Json:
-    if isinstance(metadata, str | os.PathLike | SideTable):
-        return sources.gather_one(metadata, "metadata", inputs)
-    import pandas as pd
-
-    if isinstance(metadata, pd.Series):
-        metadata = metadata.to_frame("label" if metadata.name is None else metadata.name)
-    if not isinstance(metadata, pd.DataFrame) or not metadata.shape[1]:
-        raise InputError(
-            "metadata= must be a file or a DataFrame with columns. For a label of each row, "
-            'give pandas.DataFrame({"label": labels}).'
-        )
-    # Numbers that are left over from filtering name the rows only if the first column cannot.
-    is_left_over = metadata.index.dtype.kind in "iu" and metadata.index.name is None
-    with_index = False if is_left_over and metadata.iloc[:, 0].astype(str).is_unique else None
-    staged = temporary_files.write_frame(metadata, inputs / "metadata.parquet", "the metadata", with_index=with_index)
-    return staged | {"argument": "metadata"}

@@ -11,7 +11,7 @@ to join that give different results, a Question offers both.
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -19,16 +19,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench.errors import InputError, suggest
+from workbench.io.missing import missing_in
 from workbench.io.questions import Offer, Question, option_offer
 from workbench.io.source import Source
 from workbench.io.worker.account import file_account
-from workbench.io.worker.dialect import is_number
+from workbench.io.worker.numbers import is_number, without_point_zero
 from workbench.io.worker.table import Block
 from workbench.io.worker.tables import Expected, open_table
 from workbench.store.files import Json
+from workbench.units import counted
 
 KEY_NAMES = {"id", "name", "names", "key", "node", "nodeid", "entity", "barcode", "cell", "word", "token", "term"}
-INDEX_NAMES = {"", "index", "Unnamed: 0", "X"}  # what pandas and R call the row numbers that they wrote
 TYPE = "type"  # the column that tells apart things of one name
 
 
@@ -42,13 +43,12 @@ class Known:
     respell: Callable[[pa.Array], pa.Array] | None = None  # turns each key into the name that it means, if any
 
     def spelled(self, keys: pa.Array) -> pa.Array:
-        """Return the keys as the names are spelled. Those that mean no name are kept."""
+        """Return the keys as the names are spelled, also where pandas wrote 7.0 for 7. Other keys are kept."""
         keys = keys.cast(self.names.type)
-        # pandas writes 7.0 for 7 throughout a column that has ever had a missing value.
-        if _all_match(keys, r"^(-?\d+\.0)?$") and not self.count_in(keys):
-            keys = pc.utf8_slice_codeunits(keys, 0, -2)
-        elif _all_match(self.names, r"^-?\d+\.0$"):
+        if _all_match(self.names, r"^-?\d+\.0$"):
             keys = pc.replace_substring_regex(keys, r"^(-?\d+)$", r"\1.0")
+        elif _has_point_zero(keys) and _all_match(keys, r"^-?\d*(\.0)?$") and not _has_point_zero(self.names):
+            keys = without_point_zero(keys)
         return self.respell(keys).cast(self.names.type) if self.respell else keys
 
     def count_in(self, keys: pa.Array) -> int:
@@ -56,12 +56,12 @@ class Known:
         return pc.sum(pc.is_in(self.names, keys), min_count=0).as_py()
 
     def has(self, cell: str) -> bool:
-        """Whether a cell is one of the names. A number says nothing, since pandas also numbers its columns."""
-        return bool(cell) and not is_number(cell) and self.count_in(self.spelled(pa.array([cell]))) > 0
+        """Return whether a cell is one of the names. A number says nothing, since pandas also numbers its columns."""
+        return not is_number(cell) and pc.index(self.names, self.spelled(pa.array([cell]))[0]).as_py() >= 0
 
 
 def is_key_name(column_name: str) -> bool:
-    """Whether a column's name says that it identifies the rows, as `name`, `paper_id` and `movieId` do."""
+    """Return whether a column's name says that it identifies the rows, as `name`, `paper_id` and `movieId` do."""
     return column_name.lower() in KEY_NAMES or bool(re.search(r"[_. :-](?i:id)$|[a-z]I[dD]$", column_name))
 
 
@@ -75,17 +75,17 @@ class SideRows:
         self, source: Source, known: Known, scratch: Path, *, streamed: bool = False, expected: Expected | None = None
     ) -> None:
         self.source, self.known, self._scratch = source, known, scratch
-        self._expected = expected or Expected(is_column_name=is_key_name, is_value=known.has)
+        self._expected = expected or Expected(is_column_name=is_key_name, is_value=cache(known.has))
         self.table = open_table(source, scratch, self._expected)
         if not self.table.sample:
             raise InputError(f"{self.table.label} has no rows. It needs one for each {known.noun}.")
-        self.header = self.table.header or [""] * self.table.width
-        self.used = [index for index, name in enumerate(self.header) if name or any(self._sample(index))]
+        self.header = self.table.column_names
+        self.used = self.table.used_columns
+        self.is_key_given = "key" in source["options"]
+        self._given_key = self._checked_key()
         self._is_read = False
         self._keys: dict[int, pa.Array] = {}
-        self._given_key = self._checked_key()
-        held = [index for index in self.used if not streamed or self._may_be_key(index)]
-        self.columns, self.places = self._read(held)
+        self.columns, self.places = self.read([i for i in self.used if not streamed or self._is_worth_matching(i)])
 
     def __len__(self) -> int:
         return len(self.places)
@@ -97,88 +97,114 @@ class SideRows:
         self._is_read = True
         return self.table.blocks(wanted)
 
-    def keys(self, index: int) -> pa.Array:
+    def read(self, wanted: list[int]) -> tuple[dict[int, pa.Array], np.ndarray]:
+        """Return whole columns by their positions, and the line of each row."""
+        blocks = list(self.blocks(wanted))
+        parts = zip(*(block.columns for block in blocks), strict=True)
+        places = np.concatenate([np.asarray(block.places, int) for block in blocks])
+        return dict(zip(wanted, map(pa.concat_arrays, parts), strict=True)), places
+
+    def keys(self, column: int) -> pa.Array:
         """Return a column, spelled as the known names are."""
-        if index not in self._keys:
-            self._keys[index] = self.known.spelled(self.columns[index])
-        return self._keys[index]
+        if column not in self._keys:
+            self._keys[column] = self.known.spelled(self.columns[column])
+        return self._keys[column]
+
+    def num_found(self, column: int) -> int:
+        """Return how many of the known names a column has."""
+        return self.known.count_in(self.keys(column))
+
+    def is_text(self, column: int) -> bool:
+        """Return whether a column starts with words. Unlike numbers, those do not equal a name by chance."""
+        return not any(is_number(row[column]) for row in self.table.sample[:10])
 
     @cached_property
     def index(self) -> int | None:
         """The column of row numbers that pandas or R wrote, if there is one. They may be filtered or shuffled."""
-        first = self.used[0]
-        is_unnamed = self.table.header and self.header[first] in INDEX_NAMES and len(self.used) > 1
-        return first if is_unnamed and _all_match(self.columns[first], r"^\d+$") else None
+        is_unnamed = self.table.has_index or self.header[0] in ("index", "X")  # once pandas or R has read it again
+        is_index = is_unnamed and self.used[0] == 0 and len(self.used) > 1 and _all_match(self.columns[0], r"^\d+$")
+        return 0 if is_index else None
 
     @property
     def first(self) -> int:
         """The first column that is not of row numbers, which is the usual place of the key."""
         return self.used[0] if self.index is None else self.used[1]
 
-    def find_key(self) -> int | None:
+    def find_key(self, is_eligible: Callable[[int], bool] | None = None) -> int | None:
         """Return the key column, or None if no column holds the known names, or the user said that none does."""
-        if "key" in self.source["options"]:
+        if self.is_key_given:
             return self._given_key
-        candidates = [index for index in self.columns if index == self.first or self._may_be_key(index)]
-        found = {index: self.known.count_in(self.keys(index)) for index in candidates}
-        # Labels may equal a few of the names by chance, as when both are small numbers.
-        enough = min(len(self), len(self.known.names)) / 2
-        found = {i: count for i, count in found.items() if count > enough or (count and self._is_likely_key(i))}
+        found = self._possible_keys(is_eligible)
         if not found:
             return None
-        most = max(found.values())
-        rivals = sorted((index for index in found if found[index] > most / 2), key=lambda index: -found[index])
-        for is_preferred in (self._can_be_key, self._is_distinct_enough):
-            rivals = list(filter(is_preferred, rivals)) or rivals
-        named = [index for index in rivals if is_key_name(self.header[index])]
-        if len(named) == 1 and found[named[0]] == found[rivals[0]]:
+        best, *others = sorted(found, key=lambda column: (-found[column], column == self.index))
+        named = [column for column in found if is_key_name(self.header[column])]
+        if len(named) == 1 and found[named[0]] == found[best]:
             return named[0]
-        best, *others = rivals
-        others = [index for index in others if not self.keys(index).equals(self.keys(best))]
+        others = [column for column in others if not self.keys(column).equals(self.keys(best))]
         if not others:
-            return self.first if self.first in rivals else best
-        if best == self.first and found[best] > found[others[0]] and (best in named or not named):
+            return best
+        is_usual = best == self.first and (best in named or not named or self.is_text(best))
+        if is_usual and found[best] > found[others[0]]:
             return best
         problem = f"More than one column of {self.table.label} could say which {self.known.noun} a row is about."
-        raise self.question(problem, [self.key_offer(index) for index in [best, *others]])
+        raise self.question(problem, [self.key_offer(column) for column in [best, *others]])
 
     def join(self, key: int | None) -> "Join":
-        """Join by this column. Raise InputError if it is None, or holds none of the known names."""
-        column = self.first if key is None else key
-        if key is None and self.source["options"].get("key") is False:
+        """Join by this column. Raise InputError if it is None, has a gap, or holds none of the known names."""
+        label, noun = self.table.label, self.known.noun
+        if key is None and self.is_key_given:
             raise InputError(
-                f"The rows of {self.table.label} cannot be taken in order. In place of key=False, give the column "
-                f"that names each {self.known.noun}."
+                f"The rows of {label} cannot be taken in order. Give key= the column that names each {noun}."
             )
-        if key is None or not self.known.count_in(self.keys(key)):
-            where = "the first column, or any other," if key is None else self.describe(key)
+        if key is None or not pc.any(pc.is_in(self.keys(key), self.known.names)).as_py():
+            raise InputError(self.mismatch(key))
+        column = self.columns[key]
+        if is_number(self.known.names[0].as_py()):  # among words, "NA" may be a name
+            column = pc.if_else(missing_in(column), "", column)
+        self.table.check_filled(column, self.places, "the name")
+        return Join(self, key, self.keys(key))
+
+    def join_in_order(self, names: pa.Array) -> "Join":
+        """Give the first row to the first of these names, and so on."""
+        if len(self) != len(names):
+            noun = self.known.noun
             raise InputError(
-                f"No name in {where} of {self.table.label} is that of a {self.known.noun}: it has "
-                f"{self._sample(column)[0]!r}, and the {self.known.noun}s have names such as "
-                f"{self.known.names[0].as_py()!r}. Spell the names alike."
+                f"There are {counted(len(names), noun)}, and {counted(len(self), 'row')} in {self.table.label} "
+                f"({self.table.reading}). Give a row for each {noun}, in order, or match the rows by a column of names."
             )
-        self.table.check_filled(self.columns[key], self.places, "the name")
-        return Join(self, key)
+        return Join(self, None, names)
 
     def value_columns(self, key: int | None) -> dict[str, int]:
         """Return the position of each column by its name, but for the key and the row numbers."""
-        indexes = [index for index in self.used if index not in (key, self.index)]
+        others = [column for column in self.used if column not in (key, self.index)]
+        header = self.table.header or self.header
         columns: dict[str, int] = {}
-        for number, index in enumerate(indexes, 1):
-            name = self.header[index] or ("label" if len(indexes) == 1 else f"label {number}")
-            columns[f"{name} ({index + 1})" if name in columns else name] = index
+        for number, column in enumerate(others, 1):
+            name = header[column] or ("label" if len(others) == 1 else f"label {number}")
+            columns[f"{name} ({column + 1})" if name in columns else name] = column
         return columns
 
-    def describe(self, index: int) -> str:
+    def describe(self, column: int) -> str:
         """Return what messages call a column."""
-        if self.header[index]:
-            return f"the column {self.header[index]!r}"
-        return "the index" if self.table.header and index == 0 else f"column {index + 1}"
+        if self.header[column]:
+            return f"the column {self.header[column]!r}"
+        return "the index" if self.table.has_index and column == 0 else f"column {column + 1}"
 
-    def key_offer(self, index: int) -> Offer:
-        name = self.header[index]
-        key = name if name and self.header.count(name) == 1 else index
-        return option_offer(self.source, f"{self.describe(index)} names the {self.known.noun}s", key=key)
+    def mismatch(self, key: int | None) -> str:
+        """Return the message for a key column that has none of the names, or for a table with no such column."""
+        label, noun = self.table.label, self.known.noun
+        where = f"the first column of {label}, or in any other," if key is None else f"{self.describe(key)} of {label}"
+        example = self.table.sample[0][self.first if key is None else key]
+        return (
+            f"No name in {where} is that of a {noun}: it has {example!r}, and the {noun}s have names such as "
+            f"{self.known.names[0].as_py()!r}. Spell the names alike."
+        )
+
+    def key_offer(self, column: int) -> Offer:
+        name = self.header[column]
+        key = name if name and self.header.count(name) == 1 else column
+        return option_offer(self.source, f"{self.describe(column)} names the {self.known.noun}s", key=key)
 
     def order_offer(self, order: str) -> Offer:
         return option_offer(self.source, f"the rows are in the order of {order}", key=False)
@@ -189,68 +215,69 @@ class SideRows:
 
     def _checked_key(self) -> int | None:
         """Return the position of the column that `wb.table` names, if it names one."""
-        key = self.source["options"].get("key", False)
+        key, header = self.source["options"].get("key", False), self.table.header or []
         if key is False:
             return None
-        if isinstance(key, str) and key in self.header:
-            return self.header.index(key)
+        if isinstance(key, str) and key in header:
+            return header.index(key)
         if isinstance(key, int) and key in self.used:
             return key
         if isinstance(key, int):
             remedy = f"Its columns count from 0 to {self.used[-1]}."
-        elif self.table.header:
-            remedy = suggest(key, filter(None, self.header))
+        elif header:
+            remedy = suggest(key, filter(None, header))
         else:
             remedy = "It was read with no header. Add header=True, or give the column's position from 0."
         raise InputError(f"key={key!r} is not a column of {self.table.label}. {remedy}")
 
-    def _read(self, wanted: list[int]) -> tuple[dict[int, pa.Array], np.ndarray]:
-        """Return whole columns by their positions, and the line of each row."""
-        blocks = list(self.blocks(wanted))
-        parts = zip(*(block.columns for block in blocks), strict=True)
-        places = np.concatenate([np.asarray(block.places, int) for block in blocks])
-        return dict(zip(wanted, map(pa.concat_arrays, parts), strict=True)), places
-
-    def _sample(self, index: int) -> list[str]:
-        return [row[index] for row in self.table.sample]
-
-    def _may_be_key(self, index: int) -> bool:
-        """Whether a column is worth matching against the names. Labels repeat, and measurements have fractions."""
-        if index in self.used[:2] or index == self._given_key or is_key_name(self.header[index]):
+    def _is_worth_matching(self, column: int) -> bool:
+        """Return whether the sample lets a column be part of the key. Labels repeat, and measurements have fractions."""
+        if column in self.used[:2] or column == self._given_key or self.header[column] == TYPE:
             return True
-        cells = self._sample(index)
+        cells = [row[column] for row in self.table.sample]
         has_fractions = any(is_number(cell) and re.search(r"[.,]\d*[1-9]", cell) for cell in cells[:10])
-        return not has_fractions and 2 * len(set(cells)) > len(cells)
+        return is_key_name(self.header[column]) or (not has_fractions and 2 * len(set(cells)) > len(cells))
 
-    def _is_likely_key(self, index: int) -> bool:
-        """Whether a few matches are enough: by the column's place or name, or since no number matches by chance."""
-        if index == self.first or (self.index is None and index == self.used[0]):
-            return True
-        is_text = not any(map(is_number, self._sample(index)[:10]))
-        return self._is_distinct_enough(index) and (is_text or is_key_name(self.header[index]) or index == self.index)
+    def _possible_keys(self, is_eligible: Callable[[int], bool] | None) -> dict[int, int]:
+        """Return the columns that could be the key, with the number of known names that each has."""
+        found = {}
+        for column in filter(is_eligible or (lambda _: True), filter(self._is_worth_matching, self.columns)):
+            if column != self.first and self._holds_labels(column):
+                continue
+            # A few numbers may equal names by chance, so they count only where a key is expected.
+            is_expected = column in (self.index, self.first) or is_key_name(self.header[column])
+            enough = 0 if is_expected or self.is_text(column) else min(len(self), len(self.known.names)) / 2
+            count = self.num_found(column)
+            if count > enough:
+                found[column] = count
+        most = max(found.values(), default=0)
+        found = {column: count for column, count in found.items() if count > most / 2}
+        # A column with repeats is no rival to one without, unless it is the usual key, whose repeats are then an error.
+        usable = {column: count for column, count in found.items() if len(found) == 1 or self._may_be_unique(column)}
+        return usable or found
 
-    def _is_distinct_enough(self, index: int) -> bool:
-        """Names may repeat by mistake, but not as often as labels do."""
-        return index not in self.columns or not are_labels(self.columns[index]) or is_key_name(self.header[index])
+    def _holds_labels(self, column: int) -> bool:
+        """Return whether half of a column or more repeats other rows, while no column of types could explain that."""
+        is_typed = self.known.types is not None and TYPE in self.header
+        return not is_typed and 2 * len(self.columns[column].unique()) <= len(self)
 
-    def _can_be_key(self, index: int) -> bool:
-        """Whether a column has no repeats, or is where a key would be, so that its repeats should be reported."""
-        is_expected = index == self.first or is_key_name(self.header[index])
-        return is_expected or len(self.columns[index].unique()) == len(self)
+    def _may_be_unique(self, column: int) -> bool:
+        values = self.columns[column]
+        if column == self.first:
+            return is_key_name(self.header[column]) or not are_labels(values)
+        return len(values.unique()) == len(values) or (is_key_name(self.header[column]) and not are_labels(values))
 
 
 class Join:
-    """A side table with its key column."""
+    """A side table whose rows have their keys. `key` is the column that has those, or None if they go by order."""
 
-    def __init__(self, side: SideRows, key: int) -> None:
-        self.side, self.key = side, key
-        self.keys = side.keys(key)
+    def __init__(self, side: SideRows, key: int | None, keys: pa.Array) -> None:
+        self.side, self.key, self.keys = side, key, keys
         self.columns = side.value_columns(key)
         self.types: pa.Array | None = None  # of each row, if that is part of its key
-        known_types = side.known.types
-        if known_types is not None and TYPE in self.columns:
-            types = side.columns.get(self.columns[TYPE])
-            if types is not None and pc.all(pc.is_in(types, known_types.unique().cast(types.type))).as_py():
+        if side.known.types is not None and key is not None and TYPE in self.columns:
+            types = side.columns[self.columns[TYPE]]
+            if pc.any(pc.is_in(types, side.known.types.unique().cast(types.type))).as_py():
                 self.types = types
                 del self.columns[TYPE]
 
@@ -260,42 +287,51 @@ class Join:
         if self.types is not None:
             keys, names = with_types(self.types, keys), with_types(types, names)
         rows = pc.index_in(names, keys.cast(names.type))
-        firsts = pc.index_in(keys, keys).to_numpy()
-        repeats = np.flatnonzero(firsts != np.arange(len(keys)))
-        repeats = repeats[np.isin(firsts[repeats], rows.drop_null().to_numpy())]
-        if len(repeats):
-            self._check_copies(repeats, firsts[repeats])
+        if len(rows.drop_null().unique()) < len(keys):  # some rows are not used
+            firsts = pc.index_in(keys, keys).to_numpy()
+            is_repeat = (firsts != np.arange(len(keys))) & np.isin(firsts, rows.drop_null().to_numpy())
+            self._check_copies(np.flatnonzero(is_repeat), firsts[is_repeat])
         return rows
 
-    def labels(self, rows: pa.Array) -> dict[str, pa.Array]:
-        """Return these rows of each column but the key, as text. An empty cell is null."""
-        return {name: empty_as_null(self.side.columns[index]).take(rows) for name, index in self.columns.items()}
+    def labels(self, rows: pa.Array | None = None) -> dict[str, pa.Array]:
+        """Return these rows, or all, of each column but the key. They are text, and an empty cell is null."""
+        labels = {}
+        for name, index in self.columns.items():
+            column = self.side.columns[index] if rows is None else self.side.columns[index].take(rows)
+            labels[name] = pc.if_else(pc.equal(column, ""), None, column)
+        return labels
 
     def notes(self) -> list[str]:
         """Return what the user may want to know of how the table was read and joined."""
-        if self.key == self.side.used[0]:
-            return self.side.table.notes()
-        return [*self.side.table.notes(), f"matched by {self.side.describe(self.key)}"]
+        notes = list(self.side.table.notes())
+        if self.key is None:
+            notes.append(f"took the rows of {self.side.table.label} in order")
+        elif self.key != self.side.used[0]:
+            notes.append(f"matched by {self.side.describe(self.key)}")
+        return notes
 
     def account(self, role: str, notes: Sequence[str] = ()) -> Json:
         """Return the table's entry in the report on how the data was read."""
-        table, first = self.side.table, {"name": self.side.columns[self.key][0].as_py()}
+        table, first = self.side.table, {"name": self.keys[0].as_py()}
         return file_account(role, table.label, len(self.side), table.reading, [*self.notes(), *notes], first)
 
     def _check_copies(self, repeats: np.ndarray, firsts: np.ndarray) -> None:
         """Raise InputError unless each of the rows `repeats` equals the first row with its key."""
-        side, indexes = self.side, list(self.columns.values())
-        columns = side.columns if set(indexes) <= set(side.columns) else side._read(indexes)[0]
-        for column in (columns[index] for index in indexes):
-            differing = pc.index(pc.not_equal(column.take(repeats), column.take(firsts)), True).as_py()
-            if differing >= 0:
-                row, first = repeats[differing], firsts[differing]
-                problem = f"{self.keys[row].as_py()!r} is also on {side.table.unit} {side.places[first]:,}"
-                raise side.table.fault(side.places[row], f"{problem}, with other values. Keep one of the two.")
+        if not len(repeats):
+            return
+        side, wanted = self.side, list(self.columns.values())
+        columns = side.columns if set(wanted) <= set(side.columns) else side.read(wanted)[0]
+        differs = np.zeros(len(repeats), bool)
+        for index in wanted:
+            differs |= np.asarray(pc.not_equal(columns[index].take(repeats), columns[index].take(firsts)))
+        if differs.any():
+            row, first = repeats[differs][0], firsts[differs][0]
+            problem = f"{self.keys[row].as_py()!r} is also on {side.table.unit} {side.places[first]:,}"
+            raise side.table.fault(side.places[row], f"{problem}, with other values. Keep one of the two.")
 
 
 def are_labels(column: pa.Array) -> bool:
-    """Whether a column repeats too often to hold names, which may do so by mistake."""
+    """Return whether a column repeats too often to hold names, which may do so by mistake."""
     return len(column.unique()) <= 0.8 * len(column)
 
 
@@ -304,9 +340,14 @@ def with_types(types: pa.Array, names: pa.Array) -> pa.Array:
     return pc.binary_join_element_wise(types.cast(pa.string()).fill_null(""), names.cast(pa.string()), "\0")
 
 
-def empty_as_null(column: pa.Array) -> pa.Array:
-    return pc.if_else(pc.equal(column, ""), None, column)
+def numbers_as_names(count: int, start: int = 0) -> pa.Array:
+    return pa.array(np.arange(start, start + count)).cast(pa.string())
+
+
+def _has_point_zero(column: pa.Array) -> bool:
+    return bool(pc.any(pc.ends_with(column, ".0")).as_py())
 
 
 def _all_match(column: pa.Array, pattern: str) -> bool:
+    """Return whether all cells match. The first is tried alone, since it usually settles that they do not."""
     return all(pc.all(pc.match_substring_regex(part, pattern)).as_py() for part in (column[:1], column))

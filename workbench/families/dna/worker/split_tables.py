@@ -17,5 +17,4 @@ def read_split_table(source: Source, names: pa.Array, scratch: Path, report: Jso
     joined = side.join(side.find_key())
     columns = joined.labels(joined.rows_of(names))
     report["files"].append(joined.account("split"))
-    report["warnings"] += side.table.warnings()
     return from_columns(list(columns.values()), source["label"], report)

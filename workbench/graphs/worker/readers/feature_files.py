@@ -1,7 +1,8 @@
-"""Read the file that a user gives as `features=`."""
+"""Read what a user gives as `features=`: a matrix in the order of the node table, a table, or a model."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,101 +13,138 @@ from scipy import sparse
 from workbench.data.worker.writer import DataParts
 from workbench.errors import InputError
 from workbench.graphs.worker.readers.features import row_blocks
-from workbench.io.worker.dialect import is_number
-from workbench.io.worker.file_kinds import open_table
-from workbench.io.worker.keyed import NAME_TITLES
-from workbench.io.worker.matrices import read_matrix_market
-from workbench.io.worker.numbers import as_numbers
+from workbench.graphs.worker.readers.nodes import NodeTable
+from workbench.io.source import Source
+from workbench.io.worker.arrays import MATRIX_KINDS, read_matrix
+from workbench.io.worker.file_kinds import kind_of
+from workbench.io.worker.joins import Join, Known, SideRows, are_labels, is_key_name, with_types
+from workbench.io.worker.numbers import as_matrix
 from workbench.io.worker.splits import WORDS
-from workbench.io.worker.streams import first_lines
-from workbench.io.worker.table import Row, Table
-from workbench.io.worker.text import TextOptions
-from workbench.store.files import Json
+from workbench.units import counted
 
 ROWS_AT_ONCE = 10_000
-NO_FEATURES = {"label", "split"}  # the titles of what a GNN predicts, and of its split
+NOT_FEATURES = {"label", "split"}  # the names of what a GNN predicts, and of its split
+ORDER = "nodes="
 
 
-def read_features(
-    source: Json, encoding: str | None, names: pa.Array, scratch: Path
-) -> tuple[Iterable[np.ndarray] | sparse.sparray, np.ndarray | None]:
-    """The rows and, if the file names them, the place of each among `names`, or -1."""
-    path, label = Path(source["path"]), source["label"]
-    with path.open("rb") as file:
-        start = file.read(6)
-    try:
-        if path.suffix == ".npz":
-            return sparse.load_npz(path), None
-        if start.startswith(b"\x93NUMPY"):
-            return (block.astype(np.float32) for block in row_blocks(np.load(path, mmap_mode="r"))), None
-    except (ValueError, KeyError, OSError) as error:
-        raise InputError(f"{label} is not a whole array of numbers ({error}). Save it again.") from None
-    if any("matrixmarket" in line.lower() for line in first_lines(path, encoding)[:1]):
-        return read_matrix_market(source, encoding), None
-    table = open_table(source, options := TextOptions(encoding=encoding), _is_header, scratch)
-    if not table.sample:
-        raise InputError(f"{label} has no rows of features.")
-    used = [index for index in range(table.width) if any(row[index] for row in table.sample)]
-    is_named = not all(is_number(row[used[0]]) for row in table.sample)
-    if not is_named and not (table.header and table.header[used[0]].lower() in {*NAME_TITLES, "index"}):
-        return _numbers(table, _features_among(table, used)), None
-    listed = pa.concat_arrays([block.columns[0] for block in table.blocks(used[:1])]).cast(names.type)
-    places = pc.index_in(listed, names).fill_null(-1).to_numpy()
-    rows = _numbers(open_table(source, options, _is_header, scratch), _features_among(table, used[1:]))
-    if table.header and not table.header[used[0]] and not is_named:  # the row numbers that pandas or R wrote
-        return rows, None
-    if len(lacking := np.setdiff1d(np.arange(len(names)), places)):
-        raise InputError(
-            f"{label} has no row for {len(lacking):,} nodes, such as {names[lacking[0]].as_py()!r}. Add them."
-        )
-    return rows, places
+class FeatureRows(NamedTuple):
+    rows: Iterable[np.ndarray] | sparse.sparray
+    entities: np.ndarray  # of each row, by their stored numbers; or -1
 
 
-def read_model(source: Json, graph: DataParts) -> tuple[Iterator[np.ndarray], np.ndarray]:
-    """As `read_features`, for a model's Parquet export. Types must match too, if both sides have them."""
-    file = pq.ParquetFile(source["path"])
-    titles, names = file.schema_arrow.names, graph.names.cast(pa.string())
-    ours, theirs = names, file.read(["name"])["name"].combine_chunks().cast(pa.string())
-    if "type" in titles and len(graph.type_names) > 1:
+def read_features(source: Source, graph: DataParts, nodes: NodeTable | None, scratch: Path) -> FeatureRows:
+    """Return a row of features for each entity of the graph."""
+    types = None
+    if len(graph.type_names) > 1:
         types = pa.array(np.repeat(graph.type_names, list(map(sum, graph.partitioning.sizes))), pa.string())
-        own = file.read(["type"])["type"].combine_chunks()
-        ours, theirs = (pc.binary_join_element_wise(*pair, ":") for pair in ((types, names), (own, theirs)))
-    rows = pc.index_in(ours, theirs).fill_null(-1).to_numpy()
-    if len(lacking := np.flatnonzero(rows < 0)):
+    known = Known(graph.names, "node", types)
+    if source.get("form") == "model":
+        return _read_model(source, known)
+
+    order = None  # the entity of each row of the node table, if that lists them all
+    if nodes is not None and np.count_nonzero(nodes.entities >= 0) == len(graph.names):
+        order = np.where(nodes.entities >= 0, np.argsort(graph.positions)[nodes.entities], -1)
+    if kind_of(source) not in MATRIX_KINDS:
+        return _read_table(SideRows(source, known, scratch, streamed=True), order, nodes.key_name if nodes else "")
+    entities = _required(order, source)
+    matrix = read_matrix(source, scratch)
+    if sparse.issparse(matrix):
+        return FeatureRows(matrix, entities)
+    return FeatureRows((block.astype(np.float32) for block in row_blocks(np.atleast_1d(matrix))), entities)
+
+
+def _required(order: np.ndarray | None, source: Source) -> np.ndarray:
+    if order is None:
         raise InputError(
-            f"The model in features= has no vector for {len(lacking):,} of the {len(rows):,} nodes, such as "
-            f"{ours[lacking[0]].as_py()!r}; its own are named like {theirs[0].as_py()!r}. Give a model that has them "
-            "all, such as one that was trained on these edges with the same nodes=."
+            f"The rows of {source['label']} follow those of nodes=, so that must list every node. Pass such a "
+            "table, or start each row of features with its node's name."
         )
-    places = pc.index_in(theirs, ours).fill_null(-1).to_numpy()
-    if not len(rows) == len(np.unique(rows)) == np.count_nonzero(places >= 0):
+    return order
+
+
+def _read_table(side: SideRows, order: np.ndarray | None, node_key_name: str) -> FeatureRows:
+    def holds_names(column: int) -> bool:
+        """Return whether a column is plainly no feature, by its text or by its name."""
+        name = side.header[column]
+        is_named_so = is_key_name(name) or (bool(name) and name == node_key_name)
+        return side.is_text(column) or (is_named_so and not are_labels(side.columns[column]))
+
+    def may_be_key(column: int) -> bool:
+        """Return whether a column may name the nodes. Some counts will equal a node's number, but hardly all."""
+        if holds_names(column) or side.num_found(column) == len(side.known.names):
+            return True
+        is_distinct = len(side.columns[column].unique()) == len(side)
+        return column == side.first and is_distinct and 2 * side.num_found(column) > len(side.known.names)
+
+    key = side.find_key(may_be_key)
+    if key is None and (side.is_key_given or not holds_names(side.first)):
+        columns = side.value_columns(side.first if holds_names(side.first) else None)
+        return FeatureRows(_numbers(side, columns), _required(order, side.source))
+
+    joined = side.join(key)
+    rows = joined.rows_of(side.known.names, side.known.types)
+    assert key is not None
+    is_plain = side.is_key_given or holds_names(key) or (key == side.first and not rows.null_count)
+    is_order_possible = order is not None and len(order) == len(side)
+    if is_order_possible and not is_plain and not np.array_equal(_entities_of(rows, len(side)), order):
+        problem = (
+            f"In {side.table.label}, {side.describe(key)} has numbers of nodes, but not in the order of nodes=. "
+            "The rows could be matched by either."
+        )
+        raise side.question(problem, [side.key_offer(key), side.order_offer(ORDER)][bool(rows.null_count) :])
+    _check_one_row_each(joined, rows)
+    return FeatureRows(_numbers(side, joined.columns), _entities_of(rows, len(side)))
+
+
+def _entities_of(rows: pa.Array, num_rows: int) -> np.ndarray:
+    """Return the entity of each row, or -1, given the row of each entity."""
+    entities = np.full(num_rows, -1)
+    entities[rows.drop_null().to_numpy()] = np.flatnonzero(rows.is_valid())
+    return entities
+
+
+def _check_one_row_each(joined: Join, rows: pa.Array) -> None:
+    label = joined.side.table.label
+    if rows.null_count:
+        example = joined.side.known.names.filter(rows.is_null())[0].as_py()
+        raise InputError(f"{label} has no row for {counted(rows.null_count, 'node')}, such as {example!r}. Add them.")
+    if len(rows.unique()) < len(rows):
+        raise InputError(f"Nodes of several types share a name. Give {label} a row for each, and a column 'type'.")
+
+
+def _numbers(side: SideRows, columns: dict[str, int]) -> Iterator[np.ndarray]:
+    """Return blocks of the features. The label and the split are none, since one table may serve as `nodes=` too."""
+
+    def is_feature(name: str, column: int) -> bool:
+        is_split = all(row[column].lower() in WORDS for row in side.table.sample if row[column])
+        return not is_split and not (side.table.header and name.lower() in NOT_FEATURES)
+
+    features = [column for name, column in columns.items() if is_feature(name, column)]
+    if not features:
+        raise InputError(f"{side.table.label} has no features: names, the label and the split are none. Add some.")
+    blocks = side.blocks(features)
+    return (as_matrix(side.table, block.columns, block.places, "the feature") for block in blocks)
+
+
+def _read_model(source: Source, nodes: Known) -> FeatureRows:
+    """Read a model's Parquet export. Types must match too, if both the graph and the model have them."""
+    file = pq.ParquetFile(source["path"])
+    columns = file.schema_arrow.names
+    names, keys = nodes.names, file.read(["name"])["name"].combine_chunks()
+    if "type" in columns and nodes.types is not None:
+        names, keys = with_types(nodes.types, names), with_types(file.read(["type"])["type"].combine_chunks(), keys)
+    rows = pc.index_in(names, keys.cast(names.type))
+    if rows.null_count:
+        lacking, example = (column[0].as_py().replace("\0", ":") for column in (names.filter(rows.is_null()), keys))
+        raise InputError(
+            f"The model in features= has no vector for {rows.null_count:,} of the {len(rows):,} nodes, such as "
+            f"{lacking!r}; its own are named like {example!r}. Give a model that has them all, such as one that was "
+            "trained on these edges with the same nodes=."
+        )
+    if not len(rows) == len(rows.unique()) == pc.sum(pc.is_in(keys, names.cast(keys.type))).as_py():
         raise InputError(
             "Entities of several types share a name, and only one of the graph and the model in features= has types. "
             "Read both with the same types=."
         )
-    batches = file.iter_batches(ROWS_AT_ONCE, columns=[title for title in titles if title.isdigit()])
-    return (np.asarray(batch.to_tensor()) for batch in batches), places
-
-
-def _is_header(first: Row, body: list[Row]) -> bool:
-    filled = [cell for cell in first if cell]
-    is_counting = len(filled) > 2 and filled == [str(index) for index in range(len(filled))]  # pandas' own names
-    return is_counting or first[0].lower() in NAME_TITLES - {""} or not all(map(is_number, filled[1:] or filled))
-
-
-def _features_among(table: Table, columns: list[int]) -> list[int]:
-    """Without the label and the split, which are there when one table serves as `nodes=` too."""
-
-    def is_feature(index: int) -> bool:
-        is_split = all(row[index].lower() in WORDS for row in table.sample if row[index])
-        return not is_split and not (table.header and table.header[index].lower() in NO_FEATURES)
-
-    if not (features := list(filter(is_feature, columns))):
-        raise InputError(f"{table.label} has no features: names, the label and the split are none. Add some columns.")
-    return features
-
-
-def _numbers(table: Table, used: list[int]) -> Iterator[np.ndarray]:
-    for block in table.blocks(used):
-        values = as_numbers(table, pa.concat_arrays(block.columns), np.tile(block.places, len(used)), "the feature")
-        yield values.reshape(len(used), -1).T
+    batches = file.iter_batches(ROWS_AT_ONCE, columns=[name for name in columns if name.isdigit()])
+    return FeatureRows((np.asarray(batch.to_tensor()) for batch in batches), _entities_of(rows, len(keys)))

@@ -1,4 +1,4 @@
-"""Node features: from a user's file into a graph's folder, and from there by rows. Sparse ones stay sparse."""
+"""Store node features in a graph's folder, and open them again. Sparse ones stay sparse."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -13,20 +13,26 @@ from workbench.io.worker.matrices import sparse_from_blocks
 from workbench.store.checksums import checked, was_stored
 from workbench.store.files import Json
 
-DENSEST_SPARSE = 0.1
+DENSEST_SPARSE = 0.1  # the share of values that are not zero, below which a wide table is stored sparse
+FEWEST_SPARSE_COLUMNS = 32
+VALUES_AT_ONCE = 2**21
 
 
 def row_blocks(array: np.ndarray) -> Iterator[np.ndarray]:
-    """An array, which may be mapped, as two-dimensional blocks of bounded size."""
-    rows = max(1, 2**21 * len(array) // max(1, array.size))
-    for start in range(0, len(array), rows):
-        yield np.asarray(block := array[start : start + rows]).reshape(len(block), -1)
+    """Yield an array, which may be mapped, as two-dimensional blocks of bounded size."""
+    num_rows = max(1, VALUES_AT_ONCE * len(array) // max(1, array.size))
+    for start in range(0, len(array), num_rows):
+        block = np.asarray(array[start : start + num_rows])
+        yield block.reshape(len(block), -1)
 
 
 def write_features(
     folder: Path, rows: Iterable[np.ndarray] | sparse.sparray, entities: np.ndarray, count: int, label: str
 ) -> Json:
-    """Row i belongs to entity `entities[i]`, or to none if that is -1. Others of the `count` get zeros."""
+    """Store the features of `count` entities, and return their entry in the manifest.
+
+    Row i belongs to the entity `entities[i]`, or to none if that is -1. Entities with no row get zeros.
+    """
     folder.mkdir()
 
     def check(values: np.ndarray, rows_so_far: int, is_last: bool) -> None:
@@ -40,29 +46,32 @@ def write_features(
         blocks = iter(rows)
         first = next(blocks, np.zeros((0, 1)))
         rows = chain([first], blocks)
-        if first.shape[1] >= 32 and np.count_nonzero(first) < DENSEST_SPARSE * first.size:
+        if first.shape[1] >= FEWEST_SPARSE_COLUMNS and np.count_nonzero(first) < DENSEST_SPARSE * first.size:
             rows = sparse_from_blocks(rows)
     if sparse.issparse(rows):
         entries = sparse.coo_array(rows, dtype=np.float32)
-        check(entries.data, entries.shape[0], True)
+        check(entries.data, entries.shape[0], is_last=True)
         kept = entities[entries.row] >= 0
         places = entities[entries.row[kept]], entries.col[kept]
         matrix = sparse.csr_array((entries.data[kept], places), (count, entries.shape[1]))
         for name in CSR_PARTS:
             np.save(folder / name, getattr(matrix, name))
         return {"dim": matrix.shape[1], "sparse": True}
-    table, done = np.lib.format.open_memmap(folder / "dense.npy", "w+", np.float32, (count, first.shape[1])), 0
+
+    stored = np.lib.format.open_memmap(folder / "dense.npy", "w+", np.float32, (count, first.shape[1]))
+    num_rows = 0
     for block in rows:
-        own = entities[done : (done := done + len(block))]
-        check(block, done, False)
-        table[own[own >= 0]] = block[own >= 0]
-    check(np.zeros(0), done, True)
-    table.flush()
-    return {"dim": table.shape[1], "sparse": False}
+        owners = entities[num_rows : num_rows + len(block)]
+        num_rows += len(block)
+        check(block, num_rows, is_last=False)
+        stored[owners[owners >= 0]] = block[owners >= 0]
+    check(np.zeros(0), num_rows, is_last=True)
+    stored.flush()
+    return {"dim": stored.shape[1], "sparse": False}
 
 
 def open_features(folder: Path, dim: int) -> np.ndarray | sparse.csr_array:
-    """Mapped, so that only the rows that are asked for are read."""
+    """Return the stored features, mapped, so that only the rows that are asked for are read."""
     if not any(was_stored(folder / f"{name}.npy") for name in CSR_PARTS):
         return np.load(checked(folder / "dense.npy"), mmap_mode="r")
     data, indices, bounds = (np.load(checked(folder / f"{name}.npy"), mmap_mode="r") for name in CSR_PARTS)

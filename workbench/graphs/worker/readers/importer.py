@@ -22,13 +22,14 @@ from workbench.graphs.worker.leakage import Reverses, drop_leaked_edges, refuse_
 from workbench.graphs.worker.listed import ListedSplits
 from workbench.graphs.worker.readers import checks
 from workbench.graphs.worker.readers.edge_lists import EdgeListReader
-from workbench.graphs.worker.readers.nodes import read_nodes
+from workbench.graphs.worker.readers.nodes import NodeTable, read_nodes, with_options_of
 from workbench.graphs.worker.readers.summary import summary
 from workbench.graphs.worker.schema import Schema, by_listed_relation, types_from_label, with_types
 from workbench.graphs.worker.splitting import split_by_shares
 from workbench.graphs.worker.undirected import merge_copies
 from workbench.io.column_types import declared_types
 from workbench.io.questions import Offer
+from workbench.io.source import Source
 from workbench.io.worker.read_ahead import read_ahead
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
@@ -57,7 +58,8 @@ def import_edges(files: Files, options: EdgeOptions, output: Output) -> None:
     context.phase("reading")
     spills = {split: reader.read(split, split_sources, advance) for split, split_sources in given.items()}
     warnings = _check(reader, spills["train"].blocks, has_one_side=_is_one_side(files, options))
-    labels, listed = _read_labels(files, reader, scratch)
+    nodes = _read_node_table(files, reader, scratch)
+    labels = nodes.labels if nodes else {}
     context.phase("sorting into buckets")
     directed = reader.settle_direction() if options["directed"] is None else options["directed"]
     schema, (names, types) = reader.schema, reader.names_and_types()
@@ -84,9 +86,9 @@ def import_edges(files: Files, options: EdgeOptions, output: Output) -> None:
     parts.label_types = declared_types(files["nodes"])
     if files["features"]:
         context.phase("reading features")
-        _add_features(parts, files["features"][0], reader.text_options.encoding, listed, staged, scratch)
-    if listed is not None:
-        parts.positions = _table_first(listed, len(names))[parts.positions]
+        _add_features(parts, with_options_of(sources[0], files["features"][0]), nodes, staged, scratch)
+    if nodes:
+        parts.positions = _table_first(nodes.entities, len(names))[parts.positions]
     parts.facts |= {"directed": directed, "display_name": _display_name(labels, files, options)}
     parts.report["summary"] = summary(parts, edge_count, reader.files[0]["columns"])
     write_graph(staged, parts)
@@ -127,15 +129,11 @@ def _check(reader: EdgeListReader, train: EdgeSource, has_one_side: bool) -> lis
     ]
 
 
-def _read_labels(files: Files, reader: EdgeListReader, scratch: Path) -> tuple[dict[str, pa.Array], np.ndarray | None]:
-    """The columns of the node table, and the entity of each of its rows."""
-    own = (reading.nodes for _, reading in reader.readings if reading.nodes)
-    if not (source := next(chain(files["nodes"], own), None)):
-        return {}, None
-    nodes, rows = read_nodes(source, reader, scratch)
-    listed = np.full(len(nodes.listed), -1)
-    listed[rows.drop_null().to_numpy()] = np.flatnonzero(rows.is_valid())
-    return nodes.labels(rows), listed
+def _read_node_table(files: Files, reader: EdgeListReader, scratch: Path) -> NodeTable | None:
+    """Return the table of nodes=, or else the nodes that came with the edges, if any did."""
+    given = (with_options_of(files["train"][0], source) for source in files["nodes"])
+    source = next(chain(given, (reading.nodes for _, reading in reader.readings if reading.nodes)), None)
+    return read_nodes(source, reader, scratch) if source else None
 
 
 def _table_first(listed: np.ndarray, count: int) -> np.ndarray:
@@ -164,22 +162,11 @@ def _title_among(labels: dict[str, pa.Array], title: str, argument: str) -> str:
     return title
 
 
-def _add_features(
-    parts: GraphParts, source: Json, encoding: str | None, listed: np.ndarray | None, staged: Path, scratch: Path
-) -> None:
-    """`listed` gives each row of the node table its entity, in order of appearance."""
-    from workbench.graphs.worker.readers.feature_files import read_features, read_model
+def _add_features(parts: GraphParts, source: Source, nodes: NodeTable | None, staged: Path, scratch: Path) -> None:
+    from workbench.graphs.worker.readers.feature_files import read_features
     from workbench.graphs.worker.readers.features import write_features
 
-    is_model = source.get("form") == "model"
-    rows, entities = read_model(source, parts) if is_model else read_features(source, encoding, parts.names, scratch)
-    if entities is None:
-        if listed is None or np.count_nonzero(listed >= 0) < len(parts.names):
-            raise InputError(
-                f"The rows of {source['label']} follow those of nodes=, so that must list every node. Pass such a "
-                "table, or start each row of features with its node's name."
-            )
-        entities = np.where(listed >= 0, np.argsort(parts.positions)[listed], -1)
+    rows, entities = read_features(source, parts, nodes, scratch)
     folder = GraphFolder(staged).features_folder
     parts.facts["features"] = write_features(folder, rows, entities, len(parts.names), source["label"])
 

@@ -1,63 +1,115 @@
-"""Join a table of nodes to an edge list: the first column names them, and the others label them."""
+"""Join the table of `nodes=` to the entities of an edge list. Its nodes that have no edges become entities too."""
 
-from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench.errors import InputError, suggest
 from workbench.graphs.worker.readers import column_names
 from workbench.graphs.worker.readers.edge_lists import TYPE_DIGITS, EdgeListReader
-from workbench.io.worker.keyed import Keyed, read_keyed
-from workbench.store.files import Json
+from workbench.io.source import Source
+from workbench.io.worker.joins import Join, Known, SideRows, numbers_as_names
 from workbench.units import counted
 
 
-def read_nodes(source: Json, reader: EdgeListReader, scratch: Path) -> tuple[Keyed, pa.Array]:
-    """The table, and the row of each name in the reader's vocabulary, to which nodes without edges are added."""
-    names, _ = reader.names_and_types()
-    options = replace(reader.text_options, header=None, delimiter=None, is_adjustable=False)
-    nodes = read_keyed(source, names, "the edges", scratch, options, typed=reader.is_prefixed)
-    rows = _rows_of_entities(reader, nodes.listed, nodes.cells)
-    notes: list[str] = []
-    if len(pc.unique(rows.drop_null())) < len(rows) - rows.null_count:
-        rows = _for_one_type(reader, nodes, rows, notes)
-    if added := len(reader.entities.names) - len(names):
-        notes.append(f"kept {counted(added, 'node')} with no edges")
+class NodeTable(NamedTuple):
+    labels: dict[str, pa.Array]  # each with a value, or null, for every entity of the reader
+    entities: np.ndarray  # of each row of the table, or -1
+    key_name: str  # of the column that names the nodes, if it has a name
+
+
+def with_options_of(edges: Source, side: Source) -> Source:
+    """Return a side table's source with the edges' encoding, comments and quoting, unless it has its own."""
+    shared = {name: value for name, value in edges["options"].items() if name in ("encoding", "comment", "quotes")}
+    return side | {"options": shared | side["options"]}  # type: ignore[return-value]
+
+
+def read_nodes(source: Source, reader: EdgeListReader, scratch: Path) -> NodeTable:
+    """Join the table, add its other nodes to the reader's entities, and add its account to the reader's files."""
+    known = _entities_of(reader)
+    joined = _join(SideRows(source, known, scratch))
+    _add_nodes_without_edges(reader, joined)
+    entities = _entities_of(reader)
+    rows = joined.rows_of(entities.names, entities.types)
+
+    notes = []
+    if entities.types is not None and len(rows.drop_null().unique()) < len(rows) - rows.null_count:
+        type_name = _described_type(joined, reader.schema.type_names)
+        rows = pc.if_else(pc.equal(entities.types, type_name), rows, None)
+        notes.append(f"describes the type {type_name!r}")
+    if len(entities.names) > len(known.names):
+        notes.append(f"kept {counted(len(entities.names) - len(known.names), 'node')} with no edges")
     if rows.null_count:
         notes.append(f"has no row for {counted(rows.null_count, 'entity', 'entities')}")
-    if (unplaced := len(pc.unique(nodes.listed)) - len(pc.unique(rows.drop_null()))) > 0:
-        notes.append(f"left out {counted(unplaced, 'node')} with no edges, whose type is unknown")
-    reader.files.append(nodes.account("nodes", notes))
-    reader.warnings += nodes.table.warnings()
-    return nodes, rows
+    num_unplaced = 0 if entities.types is None else len(joined.keys.unique()) - len(rows.drop_null().unique())
+    if num_unplaced > 0:
+        notes.append(f"left out {counted(num_unplaced, 'node')} with no edges, whose type is unknown")
+    reader.files.append(joined.account("nodes", notes))
+
+    entity_of_row = np.full(len(joined.keys), -1)
+    entity_of_row[rows.drop_null().to_numpy()] = np.flatnonzero(rows.is_valid())
+    return NodeTable(joined.labels(rows), entity_of_row, _key_name(joined))
 
 
-def _for_one_type(reader: EdgeListReader, nodes: Keyed, rows: pa.Array, notes: list[str]) -> pa.Array:
-    """Some rows fit entities of several types. The title of the names, or of the file, may say which is meant."""
-    type_names, label = reader.schema.type_names, nodes.table.label
-    for title in (nodes.title, label.partition(".")[0]):
-        exact = [name for name in type_names if name.lower() in (title.lower(), column_names.noun_of(title))]
-        if len(fitting := exact or [name for name in type_names if column_names.are_one_kind(name, title)]) == 1:
-            notes.append(f"describes the type {fitting[0]!r}")
-            return pc.if_else(reader.names_and_types()[1] == type_names.index(fitting[0]), rows, None)
+def _entities_of(reader: EdgeListReader) -> Known:
+    names, types = reader.names_and_types()
+    return Known(names, "node", pa.array(reader.schema.type_names).take(types) if reader.is_prefixed else None)
+
+
+def _join(side: SideRows) -> Join:
+    """Join by the key. Only nodes that are numbered, from 0 or from 1, can take the rows in order."""
+    key = side.find_key()
+    start = _first_number(side.known, len(side))
+    if start is None or (side.is_key_given and key is not None):
+        return side.join(key)
+    if side.is_key_given:
+        return side.join_in_order(numbers_as_names(len(side), start))
+    in_order = side.order_offer(f"the nodes' numbers, from {start}")
+    if key is None:
+        raise side.question(side.mismatch(None), [in_order])
+    if side.keys(key).cast(pa.string()).equals(numbers_as_names(len(side), 1 - start)):
+        problem = f"The edges number the nodes from {start}, and {side.table.label} numbers them from {1 - start}."
+        raise side.question(problem, [in_order, side.key_offer(key)])
+    return side.join(key)
+
+
+def _first_number(nodes: Known, count: int) -> int | None:
+    """Return 0 or 1 if the names are among `count` numbers from there, and not also among those from the other."""
+    if nodes.types is not None or not pc.all(pc.ascii_is_decimal(nodes.names)).as_py():
+        return None
+    extremes = pc.min_max(nodes.names.cast(pa.float64())).as_py()
+    if extremes["min"] == 0 and extremes["max"] < count:
+        return 0
+    return 1 if extremes["min"] > 0 and extremes["max"] == count else None
+
+
+def _add_nodes_without_edges(reader: EdgeListReader, joined: Join) -> None:
+    """Add every node of the table to the entities. If there are several types, only a row with a type can be one."""
+    if not reader.is_prefixed:
+        reader.entities.encode(joined.keys)
+    elif joined.types is not None:
+        type_names = reader.schema.type_names
+        prefixes = pa.array([f"{number:0{TYPE_DIGITS}}" for number in range(len(type_names))])
+        row_prefixes = prefixes.take(pc.index_in(joined.types, pa.array(type_names)))
+        reader.entities.encode(pc.binary_join_element_wise(row_prefixes, joined.keys.cast(pa.string()), "").drop_null())
+
+
+def _key_name(joined: Join) -> str:
+    return "" if joined.key is None else joined.side.header[joined.key]
+
+
+def _described_type(joined: Join, type_names: list[str]) -> str:
+    """Return the type that the name of the key column, or else of the file, says the table is about."""
+    label = joined.side.table.label
+    for name in (_key_name(joined), label.partition(".")[0]):
+        exact = [type_ for type_ in type_names if type_.lower() in (name.lower(), column_names.noun_of(name))]
+        fitting = exact or [type_ for type_ in type_names if column_names.are_one_kind(type_, name)]
+        if len(fitting) == 1:
+            return fitting[0]
     raise InputError(
         f"Several types share names that {label} lists, and it does not say which it describes. If that is one type, "
-        f"give its first column that type's name as a title. {suggest('', type_names)} Otherwise add a column 'type'."
+        f"give its first column that type's name. {suggest('', type_names)} Otherwise add a column 'type'."
     )
-
-
-def _rows_of_entities(reader: EdgeListReader, listed: pa.Array, cells: dict[str, pa.Array]) -> pa.Array:
-    """For each entity, its row in the table or null. A `type` column tells same-named entities apart."""
-    if reader.is_prefixed:
-        type_names = reader.schema.type_names
-        types = pc.index_in(cells["type"], pa.array(type_names)) if "type" in cells else None
-        if types is None or types.null_count:
-            names, _ = reader.names_and_types()
-            return pc.index_in(names, listed.cast(names.type))
-        del cells["type"]
-        prefixes = pa.array([f"{number:0{TYPE_DIGITS}}" for number in range(len(type_names))])
-        listed = pc.binary_join_element_wise(prefixes.take(types.to_numpy()), listed, "")
-    reader.entities.encode(listed)
-    return pc.index_in(reader.entities.names, listed.cast(pa.large_string()))
