@@ -152,11 +152,9 @@ class SideRows:
 
     def join(self, key: int | None) -> "Join":
         """Join by this column. Raise InputError if it is None, has a gap, or holds none of the known names."""
-        label, noun = self.table.label, self.known.noun
+        label = self.table.label
         if key is None and self.is_key_given:
-            raise InputError(
-                f"The rows of {label} cannot be taken in order. Give key= the column that names each {noun}."
-            )
+            raise InputError(f"The rows of {label} cannot be taken in order. Give its column of names as key=.")
         if key is None or not pc.any(pc.is_in(self.keys(key), self.known.names)).as_py():
             raise InputError(self.mismatch(key))
         column = self.columns[key]
@@ -231,7 +229,7 @@ class SideRows:
         raise InputError(f"key={key!r} is not a column of {self.table.label}. {remedy}")
 
     def _is_worth_matching(self, column: int) -> bool:
-        """Return whether the sample lets a column be part of the key. Labels repeat, and measurements have fractions."""
+        """Return whether a column may be part of the key. Labels repeat, and measurements have fractions."""
         if column in self.used[:2] or column == self._given_key or self.header[column] == TYPE:
             return True
         cells = [row[column] for row in self.table.sample]

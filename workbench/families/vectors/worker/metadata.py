@@ -47,11 +47,10 @@ def metadata_of_numbered(source: Source, count: int, former_names: pa.Array | No
         if key is not None and side.num_found(key) and not side.keys(key).equals(former_names):
             return _by_key(side, key)
     side = _open_numbered(source, count, scratch)
-    key = side.find_key() if side.is_key_given else side.used[0]
-    if key is not None and _has_row_numbers(side, key):
-        if side.is_key_given or is_key_name(side.header[key]) or len(side) != count:
-            return _by_key(side, key)
-    return _in_order(side)
+    key = side.find_key(lambda column: column == side.first and is_key_name(side.header[column]))
+    if key is None and not side.is_key_given and len(side) != count:
+        key = side.used[0]
+    return _by_key(side, key) if key is not None and _has_row_numbers(side, key) else _in_order(side)
 
 
 def metadata_of_unnamed(source: Source, count: int, is_column_chosen: bool, scratch: Path) -> Metadata:
