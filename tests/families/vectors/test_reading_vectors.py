@@ -12,9 +12,7 @@ from scipy import sparse
 
 import workbench as wb
 from workbench import extras
-from workbench.families.vectors.worker.file_kinds import open_source
-from workbench.io import sources
-from workbench.io.questions import offers_in
+from workbench.io.questions import Question
 
 NAMES = ["the", '"', "#tag", "NA", "007", "café"]
 VALUES = np.random.default_rng(0).normal(size=(6, 4)).round(4).astype(np.float32)
@@ -157,13 +155,14 @@ def test_numbered_rows_are_still_matched_by_their_former_names_or_by_a_column_of
         assert "".join(labels["kind"]) == "aabbcc"
 
 
-def test_a_column_that_drowns_the_others_gets_a_warning_with_a_way_out(tmp_path):
+def test_a_column_that_drowns_the_others_is_asked_about(tmp_path):
     values = np.random.default_rng(0).normal(size=(30, 6))
     np.savetxt(path := tmp_path / "v.csv", np.c_[np.arange(100, 130), values], delimiter=",")
-    with pytest.warns(UserWarning, match="the column 0 has far larger numbers") as caught:
+    with pytest.raises(Question, match="far larger numbers in the column 0") as asked:
         wb.read_vectors(path)
-    (offer,) = offers_in(str(caught.pop(UserWarning).message))
-    np.testing.assert_allclose(wb.read_vectors(path, **offer.arguments).vectors(), values, rtol=1e-6)
+    without, within = (wb.read_vectors(path, **offer.arguments).vectors() for offer in asked.value.offers)
+    np.testing.assert_allclose(without, values, rtol=1e-6)
+    assert within.shape == (30, 7)
 
 
 @pytest.mark.parametrize(
@@ -172,7 +171,7 @@ def test_a_column_that_drowns_the_others_gets_a_warning_with_a_way_out(tmp_path)
         (np.where(np.eye(6, 4, -3), np.nan, VALUES), {}, "row 3 has a value that is not finite"),
         ("a 1.5 2.5\nb inf 2.5\n", {}, r"line 2 \('b'\) has a value that is not finite"),
         (VALUES, {"names": list("abcdeb")}, "items 1 and 5: the name 'b' is repeated"),
-        ("".join(LINES + LINES[:1]), {}, "lines 1 and 7: the name 'the' is repeated"),
+        ("".join(LINES + LINES), {}, "lines 1 and 7: the name 'the' is repeated"),
         ("".join(LINES) + "short 0.5 0.5\n", {}, "line 7 has 2 values after 'short', where 4 are expected"),
         ([[1, 2], [3]], {}, r"Row 1 of the array has the shape \(1,\)"),
         (VALUES, {"names": NAMES[:5]}, "6 vectors in the array, and 5 names"),
@@ -184,7 +183,7 @@ def test_a_column_that_drowns_the_others_gets_a_warning_with_a_way_out(tmp_path)
         (FRAME, {"metadata": pd.DataFrame({"kind": list("aabbcc")})[::-1]}, "its rows were reordered"),
         (np.ones((2, 3, 4)), {}, "Pool or flatten"),
         (["a sentence", "another"], {}, "through an encoder first"),
-        (b"\x80\x04\x95 a pickle", {}, "pickle, which can run code"),
+        (b"\x80\x04\x95 a pickle", {}, "is a pickle.* can run code"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
@@ -204,9 +203,9 @@ def test_a_fault_is_named_with_its_place(source, options, message, tmp_path):
     ],
 )
 def test_each_offer_of_a_question_works_as_printed(source, dims):
-    with pytest.raises(wb.InputError) as asked:
+    with pytest.raises(Question) as asked:
         wb.read_vectors(source)
-    assert [wb.read_vectors(source, **offer.arguments).settings["dim"] for offer in offers_in(str(asked.value))] == dims
+    assert [wb.read_vectors(source, **offer.arguments).settings["dim"] for offer in asked.value.offers] == dims
 
 
 @pytest.mark.process
@@ -237,9 +236,7 @@ def test_a_vector_of_zeros_has_no_neighbours_and_is_none():
 def test_vectors_are_read_from_anndata_without_harmonypy(tmp_path, monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda module: module != "harmonypy")
     anndata.AnnData(obs=pd.DataFrame(index=["a", "b"]), obsm={"X_pca": np.eye(2)}).write_h5ad(tmp_path / "x.h5ad")
-    file = sources.describe(tmp_path / "x.h5ad", "x.h5ad")
-    source = open_source(file, {"name": "x", "names": None, "key": None, "encoding": None}, tmp_path)
-    assert source.form == "obsm['X_pca']"
+    assert_holds(wb.read_vectors(tmp_path / "x.h5ad"), "ab", np.eye(2))
 
 
 def test_metadata_keeps_its_types_and_numbers_as_text_stay_text():

@@ -1,8 +1,8 @@
-"""Turn what a user gives as vectors, names and metadata into files for the worker, a block at a time."""
+"""Turn what a user gives as vectors, names and metadata into files and options for the worker."""
 
 import os
 import sys
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, KeysView, Mapping, Set
 from dataclasses import asdict
 from numbers import Integral
 from pathlib import Path
@@ -10,40 +10,47 @@ from typing import Any
 
 from workbench.data.calls import Files
 from workbench.errors import InputError
-from workbench.families.vectors import temporary_files
-from workbench.families.vectors.array_choice import choose_key
+from workbench.families.vectors.arrays import choose_key, stage_array
 from workbench.families.vectors.calls import VectorOptions
-from workbench.io import sources
+from workbench.io import sources, staging
+from workbench.io.options import TableOptions
+from workbench.io.source import Source
 from workbench.models.loader import open_model
 from workbench.models.model import MANIFEST, Model
 from workbench.store.checksums import checked
-from workbench.store.files import Json, user_path
+from workbench.store.files import user_path
 
 
 def gather(
-    source: Any, names: Any, metadata: Any, key: Any, encoding: str | None, inputs: Path
+    source: Any, names: Any, metadata: Any, key: Any, table_options: TableOptions, inputs: Path
 ) -> tuple[Files, VectorOptions]:
+    """Return the files by role, and the options. What is in memory is written into `inputs`."""
     inputs.mkdir(exist_ok=True)
-    encoding, key = sources.checked_encoding(encoding), _plain_key(key)
-    files = _gather_source(source, key, inputs)
-    name, column = files["vectors"].get("name") or sources.name_of(files["vectors"]), None
-    if isinstance(names, os.PathLike) or (isinstance(names, str) and os.path.isfile(os.path.expanduser(names))):  # noqa: PTH111, PTH113
-        files["names"] = sources.gather_one(names, "names", inputs)
+    options = VectorOptions(name="", names=None, key=_plain_key(key))
+    files = _gather_source(source, options, inputs)
+    options["name"] = options["name"] or sources.name_of(files["vectors"])
+    files["vectors"]["options"] = table_options
+    if isinstance(names, os.PathLike) or _is_file(names):
+        files["names"] = sources.gather_one(names, "names", inputs, {})
     elif isinstance(names, str | Integral) and names is not True:
-        column = names if isinstance(names, str | bool) else int(names)
+        options["names"] = names if names is False else _plain_key(names)
     elif names is not None:
-        if isinstance(names, Mapping | Set) and not isinstance(names, type({}.keys())):
-            raise InputError(f"names= cannot be a {type(names).__name__}. Give a list, in the order of the rows.")
-        if not isinstance(names, Iterable) or getattr(names, "ndim", 1) != 1:
-            raise InputError("names= must be a list with a name for each row, a file of them, or a column's title.")
-        files["names"] = temporary_files.write_names(names, inputs / "names.parquet")
+        files["names"] = _stage_names(names, inputs / "names.arrow")
     if metadata is not None:
         files["metadata"] = sources.gather_one(metadata, "metadata", inputs)
-    options = VectorOptions(name=name, names=column, key=key, encoding=encoding)
+    if "encoding" in table_options:
+        for file in files.values():
+            file["options"].setdefault("encoding", table_options["encoding"])
     return {role: [file] for role, file in files.items()}, options
 
 
+def _is_file(given: Any) -> bool:
+    """Path's own methods would raise for a text that is too long to be a path."""
+    return isinstance(given, str | os.PathLike) and os.path.isfile(os.path.expanduser(given))  # noqa: PTH111, PTH113
+
+
 def _plain_key(key: Any) -> Any:
+    """Return a column's name or position, or a list of them, in Python's own types."""
     if key is None or isinstance(key, str):
         return key
     if isinstance(key, Iterable):
@@ -51,54 +58,85 @@ def _plain_key(key: Any) -> Any:
     return int(key) if isinstance(key, Integral) else str(key)
 
 
-def _gather_source(source: Any, key: Any, inputs: Path) -> dict[str, Json]:
-    if isinstance(source, str | os.PathLike):
-        if (folder := user_path(source)).is_dir():
-            return _gather_projector(folder) or _gather_model(open_model(folder))
-        return {"vectors": sources.gather_one(source, "source", inputs)}
+def _gather_source(source: Any, options: VectorOptions, inputs: Path) -> dict[str, Source]:
+    """Return the file of the vectors, and that of their rows if there is one. Add to `options` what they need."""
     if isinstance(source, Model):
-        return _gather_model(source)
-    if (anndata := sys.modules.get("anndata")) and isinstance(source, anndata.AnnData):
-        key = choose_key("The AnnData's obsm", key, {name: array.shape for name, array in source.obsm.items()})
-        vectors = temporary_files.write_array(source.obsm[key], inputs, f"obsm[{key!r}]")
-        rows = temporary_files.write_frame(source.obs, inputs / "obs.parquet", "obs", with_index=True)
-        return {"vectors": {**vectors, "name": key, "has_key": True}, "rows": rows}
-    if (pandas := sys.modules.get("pandas")) and isinstance(source, pandas.DataFrame | pandas.Series):
-        frame = source.to_frame("vector") if source.ndim == 1 else source
-        return {"vectors": temporary_files.write_frame(frame, inputs / "vectors.parquet", "the DataFrame")}
-    if hasattr(words := getattr(source, "wv", source), "index_to_key"):  # gensim's model, or its vectors
-        return _with_names(words.vectors, words.index_to_key, "KeyedVectors", inputs)
+        return _gather_model(source, options)
+    is_path = isinstance(source, str | os.PathLike)
+    if is_path and user_path(source).is_dir() and not sources.shards_in(user_path(source)):
+        return _gather_folder(user_path(source), options)
+    is_list_of_files = isinstance(source, list | tuple) and bool(source) and _is_file(source[0])
+    if is_path or is_list_of_files or staging.is_dataset_dict(source):
+        return {"vectors": sources.gather_one(source, "source", inputs, {})}
+    if isinstance(source, getattr(sys.modules.get("anndata"), "AnnData", ())):
+        key = choose_key("The AnnData's obsm", options["key"], {name: one.shape for name, one in source.obsm.items()})
+        options["name"], options["key"] = key, None
+        vectors = stage_array(source.obsm[key], inputs, "array", f"obsm[{key!r}]")
+        return {"vectors": vectors, "rows": sources.stage(source.obs, inputs / "obs.arrow", "obs", with_index=True)}
+    if hasattr(source, "to_frame") and len(source.shape) == 1:  # a Series of vectors
+        source = source.to_frame("vector")
+    if staging.is_table(source):
+        return {"vectors": _stage_table(source, inputs / "vectors.arrow", f"the {type(source).__name__}")}
+    words = getattr(source, "wv", source)
+    if hasattr(words, "index_to_key"):  # gensim's model, or its vectors
+        return _stage_named(words.vectors, words.index_to_key, "KeyedVectors", inputs)
     if isinstance(source, Mapping):
-        for title, value in source.items():
-            if getattr(value, "ndim", 1) == 2 and min(value.shape) > 1:
-                raise InputError(
-                    f"The dict must have one vector for each name, and {title!r} has {len(value):,}. "
-                    "Give that entry alone, with names= if you have them."
-                )
-        return _with_names(list(source.values()), source, "dict", inputs)
-    return {"vectors": temporary_files.write_array(source, inputs, "the array")}
+        _check_one_vector_each(source)
+        return _stage_named(list(source.values()), source.keys(), "dict", inputs)
+    return {"vectors": stage_array(source, inputs, "array", "the array")}
 
 
-def _with_names(vectors: Any, names: Iterable[Any], form: str, inputs: Path) -> dict[str, Json]:
-    file = temporary_files.write_array(vectors, inputs, f"the {form}")
-    return {"vectors": {**file, "form": form}, "rows": temporary_files.write_names(names, inputs / "rows.parquet")}
-
-
-def _gather_projector(folder: Path) -> dict[str, Json]:
-    """The files of TensorBoard's projector, as our export and PyTorch's `add_embedding` name them."""
-    found = [path for name in ("vectors.tsv", "tensors.tsv") if (path := folder / name).is_file()]
+def _gather_folder(folder: Path, options: VectorOptions) -> dict[str, Source]:
+    """Return the files of TensorBoard's projector, as our export and PyTorch name them; or else of a model."""
+    found = [folder / name for name in ("vectors.tsv", "tensors.tsv") if (folder / name).is_file()]
     if not found:
-        return {}
-    files = {"vectors": {**sources.describe(found[0], found[0].name), "name": folder.name, "is_projector": True}}
-    if (rows := folder / "metadata.tsv").is_file():
-        files["rows"] = {**sources.describe(rows, rows.name), "is_projector": True}
-    return files
+        return _gather_model(open_model(folder), options)
+    options["name"], options["is_projector"] = folder.name, True
+    paths = {"vectors": found[0], "rows": folder / "metadata.tsv"}
+    return {role: sources.describe(path, path.name) for role, path in paths.items() if path.is_file()}
 
 
-def _gather_model(model: Model) -> dict[str, Json]:
+def _gather_model(model: Model, options: VectorOptions) -> dict[str, Source]:
+    """Return a record of the model's vectors, whose digest also covers its settings and its entities."""
     stored = model._vectors
-    parts = model._files.folder / MANIFEST, stored.folder / "vectors.npy", model.data._folder.entities_file
-    described = [sources.describe(checked(path), f"the model {model._name!r}") for path in parts]
-    where = {field: str(value) for field, value in asdict(stored).items()}
-    digest = "".join(file["digest"] for file in described)
-    return {"vectors": {**described[1], "digest": digest, "name": model._name, "model": where}}
+    options["name"] = model._name
+    options["model"] = {field: str(value) for field, value in asdict(stored).items()}
+    paths = stored.folder / "vectors.npy", model._files.folder / MANIFEST, model.data._folder.entities_file
+    files = [sources.describe(checked(path), f"the model {model._name!r}") for path in paths]
+    return {"vectors": {**files[0], "digest": "".join(file["digest"] for file in files)}}
+
+
+def _check_one_vector_each(source: Mapping[Any, Any]) -> None:
+    for name, value in source.items():
+        if getattr(value, "ndim", 1) == 2 and min(value.shape) > 1:
+            raise InputError(
+                f"The dict must have one vector for each name, and {name!r} has {len(value):,}. "
+                "Give that entry alone, with names= if you have them."
+            )
+
+
+def _stage_named(vectors: Any, names: Iterable[Any], form: str, inputs: Path) -> dict[str, Source]:
+    staged = stage_array(vectors, inputs, form, f"the {form}")
+    return {"vectors": staged, "rows": _stage_names(names, inputs / "rows.arrow")}
+
+
+def _stage_names(names: Any, path: Path) -> Source:
+    import pandas as pd
+
+    if isinstance(names, Mapping | Set) and not isinstance(names, KeysView):
+        raise InputError(f"names= cannot be a {type(names).__name__}. Give a list, in the order of the rows.")
+    if not isinstance(names, Iterable) or getattr(names, "ndim", 1) != 1:
+        raise InputError("names= must be a list with a name for each row, a file of them, or a column's name.")
+    listed = pd.Series(names.tolist() if hasattr(names, "tolist") else list(names), dtype=object)
+    return sources.stage(listed.to_frame("name"), path, "the list of names")
+
+
+def _stage_table(table: Any, path: Path, label: str) -> Source:
+    """Stage a table in memory, with a DataFrame's index unless that merely counts the rows."""
+    if not staging.is_pandas(table):
+        return sources.stage(table, path, label)
+    import pandas as pd
+
+    return sources.stage(
+        table, path, label, any(table.index.names) or not table.index.equals(pd.RangeIndex(len(table)))
+    )

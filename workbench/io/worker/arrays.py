@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.lib import format as npy
 from scipy import sparse
 
@@ -91,6 +92,15 @@ def open_npz(source: Source, scratch: Path) -> NpzFile:
 def is_sparse(arrays: Mapping[str, StoredArray]) -> bool:
     """Return whether these arrays are the parts of a matrix that scipy.sparse.save_npz wrote."""
     return {"format", "shape", "data"} <= set(arrays)
+
+
+def array_as_text(source: Source, name: str, values: np.ndarray) -> pa.Array:
+    """Return the values of the source's array of this name as text. Bytes are decoded with the source's encoding."""
+    encoding = source["options"].get("encoding", "utf-8")
+    try:
+        return pa.array([cell.decode(encoding) if isinstance(cell, bytes) else str(cell) for cell in values])
+    except UnicodeError:
+        raise InputError(f"{name!r} in {source['label']} is not {encoding} text. Pass its encoding=.") from None
 
 
 def read_matrix(source: Source, scratch: Path) -> np.ndarray | sparse.sparray:

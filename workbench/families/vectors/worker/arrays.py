@@ -1,6 +1,5 @@
-"""Vectors that are stored as an array: .npy, .npz, HDF5, AnnData, or one of our models."""
+"""Vectors that are stored as an array: in .npy, .npz, HDF5 or AnnData's file, or in one of our models."""
 
-import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,69 +10,73 @@ import pyarrow as pa
 
 from workbench import extras
 from workbench.errors import InputError
-from workbench.families.vectors.array_choice import choose_key
+from workbench.families.vectors.arrays import check_shape, choose_key, row_slices
 from workbench.families.vectors.calls import VectorOptions
-from workbench.families.vectors.temporary_files import NUMBERS_AT_ONCE, check_shape
-from workbench.families.vectors.worker.source import Rows, Source
 from workbench.io.column_types import types_of_frame
-from workbench.io.worker.decompression import check_expansion
+from workbench.io.source import Source
+from workbench.io.worker.arrays import array_as_text, is_sparse, open_npy, open_npz
+from workbench.io.worker.hdf5 import open_hdf5
+from workbench.io.worker.vector_blocks import VectorBlock, VectorStream
 from workbench.models.calls import ModelFiles
 from workbench.models.worker.queries import open_vectors
-from workbench.store.files import Json
 
-OUR_TITLES = {"names": "name", "types": "type"}  # in our HDF5 export
-
-
-def read_npy(path: Path, label: str) -> Source:
-    array = _mapped(path, label)
-    check_shape(label, array.shape, array.dtype.kind)
-    # The file is mapped anew for each block, so that the pages already read do not count as memory in use.
-    return Source(label, "an array", _blocks(array.shape, lambda rows: np.array(_mapped(path, label)[rows]), {}))
+EXPORTED_NAMES = {"names": "name", "types": "type"}  # the label that each array of our HDF5 export becomes
 
 
-def read_npz(path: Path, label: str, options: VectorOptions, scratch: Path) -> Source:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            check_expansion(label, path.stat().st_size, sum(member.file_size for member in archive.infolist()))
-            paths = {name[:-4]: Path(archive.extract(name, scratch / "npz")) for name in archive.namelist()}
-    except zipfile.BadZipFile as error:
-        raise InputError(f"{label} is not a whole .npz file ({error}). Copy or write it again.") from None
-    if {"indptr", "format"} <= set(paths):
-        raise InputError(f"{label} holds a sparse matrix. Give scipy.sparse.load_npz(path).")
-    arrays = {name: _mapped(own, f"{name!r} in {label}") for name, own in paths.items()}
-    key = choose_key(label, options["key"], {name: array.shape for name, array in arrays.items()})
-    check_shape(f"{key!r} in {label}", arrays[key].shape, arrays[key].dtype.kind)
-    return _among(label, arrays, key, lambda rows: np.array(_mapped(paths[key], label)[rows]), options)
+def read_npy(source: Source, scratch: Path) -> VectorStream:
+    array = open_npy(source, scratch)
+    check_shape(source["label"], array.shape, array.dtype.kind)
+    return VectorStream(source["label"], "an array", _blocks(array.shape, array.__getitem__, {}))
 
 
-def read_hdf5(path: Path, label: str, options: VectorOptions) -> Source:
-    arrays: dict[str, h5py.Dataset] = {}
-    try:
-        file = h5py.File(path, "r", locking=False)
-        file.visititems(lambda name, item: arrays.update({name: item} if isinstance(item, h5py.Dataset) else {}))
-    except OSError as error:
-        raise InputError(f"{label} is not a whole HDF5 file ({error}). Copy or write it again.") from None
-    if "obs" in file and "var" in file:
-        return _read_anndata(file, label, options)
-    key = choose_key(label, options["key"], {name: array.shape or () for name, array in arrays.items()})
-    check_shape(f"{key!r} in {label}", arrays[key].shape, arrays[key].dtype.kind)
-    return _among(label, arrays, key, arrays[key].__getitem__, options)
+def read_npz(source: Source, options: VectorOptions, scratch: Path) -> VectorStream:
+    arrays = open_npz(source, scratch)
+    if is_sparse(arrays):
+        raise InputError(f"{source['label']} holds a sparse matrix. Give scipy.sparse.load_npz(path).")
+    return _read_arrays(source, dict(arrays), options)
 
 
-def read_model(file: Json) -> Source:
-    where = file["model"]
-    data, stored = open_vectors(
-        ModelFiles(Path(where["data"]), Path(where["folder"]), Path(where["root"]), where["reader"])
-    )
-    order = data.in_source_order(range(data.num_entities))
-    table = data.describe(order)
-    text = {title: table[title].combine_chunks().cast(pa.large_string()) for title in table.column_names}
-    blocks = _blocks((len(order), stored.dim), lambda rows: stored.vectors(order[rows]), text)
-    types = data.manifest["label_types"]
-    return Source(file["label"], "a model's vectors", blocks, name_column="name", column_types=types)
+def read_hdf5(source: Source, options: VectorOptions, scratch: Path) -> VectorStream:
+    """Return the vectors of AnnData's file, or of any other."""
+
+    def stream_and_blocks() -> Iterator[Any]:
+        """Yield the stream, and then its blocks, for which the file must stay open."""
+        with open_hdf5(source, scratch) as file:
+            if "obs" in file and "var" in file:
+                stream = _read_anndata(source["label"], file, options)
+            else:
+                items: dict[str, Any] = {}
+                file.visititems(items.__setitem__)
+                arrays = {name: item for name, item in items.items() if isinstance(item, h5py.Dataset) and item.shape}
+                stream = _read_arrays(source, arrays, options)
+            blocks = stream.blocks
+            yield stream
+            yield from blocks
+
+    reading = stream_and_blocks()
+    stream: VectorStream = next(reading)
+    stream.blocks = reading
+    return stream
 
 
-def _read_anndata(file: h5py.File, label: str, options: VectorOptions) -> Source:
+def read_model(label: str, where: dict[str, str]) -> VectorStream:
+    """Return the vectors of one of our models, without those that were never trained and so mean nothing."""
+    files = ModelFiles(Path(where["data"]), Path(where["folder"]), Path(where["root"]), where["reader"])
+    data, stored = open_vectors(files)
+    entities = data.in_source_order(range(data.num_entities))
+    entities = entities[~np.isin(entities, stored.untrained)]
+    table = data.describe(entities)
+    labels = {name: table[name].combine_chunks().cast(pa.large_string()) for name in table.column_names}
+    blocks = _blocks((len(entities), stored.dim), lambda rows: stored.vectors(entities[rows]), labels)
+    stream = VectorStream(label, "a model's vectors", blocks, "row", "name", column_types=data.manifest["label_types"])
+    if len(stored.untrained):
+        example = data.names[stored.untrained[0]].as_py()
+        which = f"{len(stored.untrained):,} of the {data.num_entities:,} entities, such as {example!r}"
+        stream.warnings = [f"Left out {which}. They have no training edge, so their vectors mean nothing."]
+    return stream
+
+
+def _read_anndata(label: str, file: h5py.File, options: VectorOptions) -> VectorStream:
     extras.require("cells", "Reading AnnData", but="harmonypy")
     from anndata.io import read_elem
 
@@ -81,48 +84,39 @@ def _read_anndata(file: h5py.File, label: str, options: VectorOptions) -> Source
     if isinstance(obsm, h5py.Dataset):
         raise InputError(f"{label} is in an early form of AnnData. Give anndata.read_h5ad(path).")
     shapes = {name: item.shape for name, item in obsm.items() if isinstance(item, h5py.Dataset)}
-    array = obsm[key := choose_key(f"The obsm of {label}", options["key"], shapes)]
+    key = choose_key(f"The obsm of {label}", options["key"], shapes)
+    array = obsm[key]
     check_shape(f"obsm[{key!r}]", array.shape, array.dtype.kind)
     obs = read_elem(file["obs"])
-    columns = {"": obs.index.to_series(), **dict(obs.items())}
-    as_text = {title: column.astype(object).map(str, na_action="ignore") for title, column in columns.items()}
-    text = {title: pa.array(column, pa.string(), from_pandas=True) for title, column in as_text.items()}
-    blocks = _blocks(array.shape, array.__getitem__, text)
-    return Source(label, f"obsm[{key!r}]", blocks, name_column="", has_key=True, column_types=types_of_frame(obs))
+    labels = {
+        name: pa.array(column.astype(object).map(str, na_action="ignore"), pa.string(), from_pandas=True)
+        for name, column in [("", obs.index.to_series()), *obs.items()]
+    }
+    blocks = _blocks(array.shape, array.__getitem__, labels)
+    return VectorStream(label, f"obsm[{key!r}]", blocks, name_column="", column_types=types_of_frame(obs))
 
 
-def _among(
-    label: str, arrays: Mapping[str, Any], key: str, read: Callable[[slice], np.ndarray], options: VectorOptions
-) -> Source:
-    """Lists that are as long as the vectors are their metadata, and the first of distinct texts has their names."""
-    beside = {name: array for name, array in arrays.items() if array.shape == arrays[key].shape[:1]}
-    text, worded = {}, []
-    for name, array in beside.items():
-        title = name if name == options["names"] else OUR_TITLES.get(name, name)
-        try:
-            cells = [c.decode(options["encoding"] or "utf-8") if isinstance(c, bytes) else str(c) for c in array[:]]
-        except UnicodeError:
-            raise InputError(f"{name!r} in {label} is not UTF-8 text. Pass its encoding=.") from None
-        text[title] = pa.array(cells, pa.large_string())
-        worded += [title] * (array.dtype.kind in "OSU" and len(set(cells)) == len(cells))
-    names = "name" if "name" in text else next(iter(worded), None)
-    blocks = _blocks(arrays[key].shape, read, text)
-    return Source(label, f"the array {key!r}", blocks, name_column=names, has_key=True)
+def _read_arrays(source: Source, arrays: Mapping[str, Any], options: VectorOptions) -> VectorStream:
+    """Return one matrix. Arrays with a value for each row are its labels, and the first of distinct texts its names."""
+    label = source["label"]
+    key = choose_key(label, options["key"], {name: array.shape for name, array in arrays.items()})
+    matrix = arrays[key]
+    check_shape(f"{key!r} in {label}", matrix.shape, matrix.dtype.kind)
+    labels, distinct_texts = {}, []
+    for name, array in arrays.items():
+        if array.shape == matrix.shape[:1]:
+            column = name if name == options["names"] else EXPORTED_NAMES.get(name, name)
+            labels[column] = array_as_text(source, name, array[:])
+            if array.dtype.kind in "OSU" and len(labels[column].unique()) == len(array):
+                distinct_texts.append(column)
+    name_column = "name" if "name" in labels else next(iter(distinct_texts), None)
+    blocks = _blocks(matrix.shape, matrix.__getitem__, labels)
+    return VectorStream(label, f"the array {key!r}", blocks, name_column=name_column)
 
 
-def _blocks(shape: tuple[int, ...], read: Callable[[slice], np.ndarray], text: dict[str, pa.Array]) -> Iterator[Rows]:
-    for start in range(0, shape[0], step := max(1, NUMBERS_AT_ONCE // shape[1])):
-        rows = slice(start, stop := min(shape[0], start + step))
-        yield Rows(read(rows), range(start, stop), stop / shape[0], {title: own[rows] for title, own in text.items()})
-
-
-def _mapped(path: Path, label: str) -> np.ndarray:
-    try:
-        return np.load(path, mmap_mode="r")
-    except (ValueError, EOFError) as error:
-        if "Python objects" in str(error):
-            raise InputError(
-                f"{label} holds pickled objects, which can run code. If you trust it, load it with "
-                "numpy.load(path, allow_pickle=True), and give the vectors and their names=."
-            ) from None
-        raise InputError(f"{label} is not a whole .npy file ({error}). Copy or write it again.") from None
+def _blocks(
+    shape: tuple[int, ...], read: Callable[[slice], np.ndarray], labels: dict[str, pa.Array]
+) -> Iterator[VectorBlock]:
+    for rows in row_slices(*shape):
+        labels_of_rows = {name: column[rows] for name, column in labels.items()}
+        yield VectorBlock(read(rows), range(rows.start, rows.stop), rows.stop / shape[0], labels_of_rows)

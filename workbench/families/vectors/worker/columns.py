@@ -1,187 +1,245 @@
-"""Which columns of a table are the vector, which one names it, and whether its first row is a header."""
+"""Which columns of a table are the vector, and which one names it."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from statistics import fmean
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
 
 from workbench.errors import InputError, suggest
-from workbench.families.vectors.calls import Column, VectorOptions
-from workbench.families.vectors.worker.lists import printed_length
-from workbench.io.questions import Offer, Question, question
+from workbench.families.vectors.calls import ColumnKey, VectorOptions
+from workbench.io.questions import Offer, Question
+from workbench.io.worker.joins import KEY_NAMES, is_key_name
+from workbench.io.worker.totals import find_total, is_total_name
 
-NUMBER = r"[-+]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf|infinity))"
-MISSING = {"", "NA", "N/A", "#N/A", "null", "NULL", "None"}
-NAME_TITLES = {"name", "names", "id", "word", "token", "term", "key", "node", "entity", "barcode", "cell"}
-ROW_TITLES = ("", "index", "Unnamed: 0")  # as pandas heads its row numbers
-TEXT, WHOLE, REAL, LIST = "text", "whole", "real", "list"  # what a column holds
-_NUMBER, _NUMBERISH = re.compile(NUMBER), re.compile(r"[-+−(]?[\d.,][\d.,' \xa0\u202f]*([eE][-+−]?\d+)?[-)%]?")
+ROW_NUMBER_NAMES = ("", "index", "Unnamed: 0")  # as pandas writes them
+LARGEST_RATIO = 20  # a column whose values are so many times the others' is unlikely to be a dimension
+MOST_STRAY_COLUMNS = 3
 
 
-def is_numeric(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
+@dataclass(eq=False)
+class Column:
+    position: int
+    name: str  # its position, if the table has no header
+    key: ColumnKey  # how an argument refers to it
+    cells: list[str]  # the first ones
+    holds: Literal["text", "numbers", "lists"] = "text"
+    has_fractions: bool = False
+    length: int = 0  # of its lists
+    may_be_text: bool = False  # as lists without brackets may, such as "48.1,11.5"
+    is_index: bool = False  # of a DataFrame
+
+    @property
+    def is_distinct(self) -> bool:
+        return len(set(self.cells)) == len(self.cells)
+
+    def numbers(self) -> np.ndarray:
+        """Return the first cells as numbers, with 0 for any that is not a finite number."""
+        values = np.zeros(len(self.cells))
+        for row, cell in enumerate(self.cells):
+            with suppress(ValueError):
+                values[row] = float(cell.replace(",", "."))
+        return np.nan_to_num(values, posinf=0, neginf=0)
 
 
-def kind_of(cells: Sequence[str]) -> str:
-    """A column that is mostly numbers counts as numbers, so that a fault in it is reported and not passed over."""
-    filled = [cell for cell in cells if cell not in MISSING]
-    if 2 * sum(map(bool, map(printed_length, filled[:20]))) > len(filled[:20]):
-        return LIST
-    numbers = [cell for cell in filled if is_numeric(cell) or _NUMBERISH.fullmatch(cell)]
-    if 2 * len(numbers) < max(1, len(filled)):
-        return TEXT
-    if all(cell.lstrip("+-").isdecimal() for cell in numbers):
-        return WHOLE
-    return REAL
+def is_vector_name(name: str) -> bool:
+    return bool(re.search(r"(?i)embed|vector|(^|[\W_])(embs?|vecs?)($|[\W_])", name))
 
 
-def is_header(first: list[str], body: list[list[str]]) -> bool:
-    """Words above numbers; or 0, 1, 2 and so on, as pandas titles the columns of an array."""
-    kinds = [kind_of(cells) for cells in zip(*(row for row in body[:50] if len(row) == len(first)), strict=True)]
-    if not kinds:
-        return not any(map(is_numeric, first))
-    above = [cell for cell, kind in zip(first, kinds, strict=True) if kind != TEXT]
-    words = sum(kind_of([cell]) == TEXT and cell not in MISSING for cell in above)
-    if 2 * words > len(above) - (above[:1] == first[:1] == [""]):  # pandas gives its index no title
-        return True
-    counting = [cell for cell in above if is_numeric(cell)]
-    if not any(counting == [str(n + start) for n in range(len(counting))] for start in (0, 1)) or len(counting) < 2:
-        return False
-    is_titled = first[0].lower() in ("", *NAME_TITLES) or len(counting) < len(above)
-    return is_titled or len(counting) > 3 or (REAL in kinds and counting[0] == "0")
-
-
-@dataclass
 class Columns:
-    label: str
-    titles: list[str]  # their positions, if there is no header
-    kinds: list[str]
-    sample: list[list[str]]
-    has_header: bool
-    lengths: dict[int, int]  # of the lists, by column
-    index_levels: int = 0  # the first so many were a DataFrame's index
-    warnings: list[str] = field(default_factory=list)
+    """Decides by the user's arguments, then the column names, then what the columns hold. Otherwise it asks."""
 
-    def choose(self, options: VectorOptions) -> tuple[list[int], int | None]:
-        """The vector's columns, and the one that has the names."""
+    def __init__(self, label: str, columns: list[Column]) -> None:
+        self.label, self.all = label, columns
+        self._has_header = isinstance(columns[0].key, str)
+        self._by_name = {column.name: column for column in columns}
+
+    def choose(self, options: VectorOptions) -> tuple[list[Column], Column | None]:
+        """Return the vector's columns, and the column of names if there is one."""
         asked = options["names"]
         named = None if asked is None or asked is False else self._find(asked)
+        candidates = [column for column in self.all if column is not named and not column.is_index]
         if options["key"] is not None:
-            vector = self._by_key(options["key"], named)
+            vector = self._by_key(options["key"], candidates)
         else:
-            vector = self._by_content([i for i in range(self.index_levels, len(self.kinds)) if i != named], asked)
-            self._check_scales(vector)
-        if named is None:
-            named = self._names_among([i for i in range(len(self.kinds)) if i not in vector and self.kinds[i] != LIST])
-        return vector, named
+            vector = self._list_column(candidates) or self._number_columns(candidates, may_have_ids=asked is None)
+        for column in self.all:
+            if column.may_be_text and column not in vector:
+                column.holds = "text"
+        return vector, named or self._name_column(self.labels_beside(vector))
 
-    def _find(self, column: Column) -> int | None:
-        if str(column) in self.titles:
-            return self.titles.index(str(column))
-        return column if isinstance(column, int) and 0 <= column < len(self.titles) else None
+    def labels_beside(self, vector: list[Column]) -> list[Column]:
+        """Return the columns that become names and metadata."""
+        taken = set(vector)
+        others = [column for column in self.all if column not in taken and column.holds != "lists"]
+        return [column for column in others if self._has_header or any(column.cells)]
 
-    def _by_key(self, key: Column | list[Column], named: int | None) -> list[int]:
-        if isinstance(key, str) and key not in self.titles:
-            starting = (i for i, title in enumerate(self.titles) if title.startswith(key) and self.kinds[i] != TEXT)
-            if found := [i for i in starting if i != named and i >= self.index_levels]:
-                return found
-        columns = []
-        for column in (key or [""]) if isinstance(key, list) else [key]:
-            if (index := self._find(column)) is None:
-                raise InputError(f"{self.label} has no column {column!r}. {suggest(column, self.titles)}")
-            columns.append(index)
-        return columns
+    def _find(self, key: ColumnKey) -> Column | None:
+        is_position = isinstance(key, int) and 0 <= key < len(self.all)
+        return self._by_name.get(str(key), self.all[int(key)] if is_position else None)
 
-    def _by_content(self, free: list[int], asked: Column | None) -> list[int]:
-        lists = [i for i in free if self.kinds[i] == LIST]
-        numbers = [i for i in free if self.kinds[i] in (WHOLE, REAL)]
-        if len(lists) > 1:
-            offers = [Offer("if those are the vectors", {"key": self._spelt(i)}) for i in lists]
-            raise self._ask("has several columns of vectors", offers)
-        if lists and self.lengths[lists[0]] < sum(self.kinds[i] == REAL for i in numbers):
-            offers = [Offer("if the other columns of numbers are the vectors", {"key": self._key_for(numbers)})]
-            offers.append(Offer("if the lists are", {"key": self._spelt(lists[0])}))
-            raise self._ask(f"has short lists in the column {self._spelt(lists[0])!r}, beside more numbers", offers)
-        if lists:
+    def _by_key(self, key: ColumnKey | list[ColumnKey], candidates: list[Column]) -> list[Column]:
+        if isinstance(key, str) and key not in self._by_name:
+            starting = [column for column in candidates if column.name.startswith(key) and column.holds != "text"]
+            if starting:
+                return starting
+        vector = []
+        for one in key if isinstance(key, list) and key else [key]:
+            column = None if isinstance(one, list) else self._find(one)
+            if column is None:
+                raise InputError(f"{self.label} has no column {one!r}. {suggest(one, self._by_name)}")
+            vector.append(column)
+        return vector
+
+    def _list_column(self, candidates: list[Column]) -> list[Column]:
+        """Return the one column whose lists are the vectors, or nothing if the columns of numbers are."""
+        numbers = [column for column in candidates if column.holds == "numbers"]
+        num_fractional = sum(column.has_fractions for column in numbers)
+
+        def outweighs_numbers(column: Column) -> bool:
+            if column.has_fractions:
+                return column.length >= num_fractional
+            return num_fractional < 2 and (column.length >= len(numbers) or not column.may_be_text or not column.length)
+
+        lists = [column for column in candidates if column.holds == "lists"]
+        named = [column for column in lists if is_vector_name(column.name)]
+        certain = [column for column in lists if not column.may_be_text]
+        lists = named or certain or list(filter(outweighs_numbers, lists))
+        if not lists or (len(lists) == 1 and outweighs_numbers(lists[0])):
             return lists
+        lists.sort(key=lambda column: (column.has_fractions, column.length), reverse=True)
+        offers = [Offer(f"if its lists of {one.length:,} numbers are the vectors", {"key": one.key}) for one in lists]
+        if not outweighs_numbers(lists[0]):
+            offers.insert(0, self._offer(f"if the {len(numbers):,} columns of numbers are the vectors", numbers))
+        raise self._question("has several columns that could be the vectors", offers)
+
+    def _number_columns(self, candidates: list[Column], may_have_ids: bool) -> list[Column]:
+        """Return the columns that are the dimensions."""
+        numbers = [column for column in candidates if column.holds == "numbers"]
         if not numbers:
-            raise self._ask("has no column of numbers. Give a row of numbers for each vector", [])
-        if self.has_header and (series := self._series(free)):
-            return series
-        if self.has_header:
-            numbers = [i for i in numbers if self.titles[i].lower() not in ("", *NAME_TITLES)] or numbers
-        first, whole = numbers[0], [i for i in numbers if self.kinds[i] == WHOLE]
-        may_name = first == 0 and first in whole and asked is None and self._is_distinct(0) and len(numbers) > 1
-        is_typed = first == 0 and self.kinds[1:2] == [TEXT]  # as in our export of several types, whose names may repeat
-        if (may_name or is_typed) and whole == [0] and len(numbers) > 2 and not self.has_header:
+            raise self._question("has no column of numbers. Give a row of numbers for each vector", [])
+        vector = self._series(candidates) if self._has_header else []
+        if not vector:
+            unnamed = [column for column in numbers if column.name and not is_key_name(column.name)]
+            vector = self._without_labels(_without_total(unnamed or numbers), may_have_ids)
+            self._check_no_text_within(vector, candidates)
+        if len(vector) == 1 < len(self.all):
+            offer = Offer("if each vector is that one number", {"key": vector[0].key})
+            raise self._question("has just one column of numbers. Give a row of numbers, or a list, for each", [offer])
+        self._check_scales(vector)
+        return vector
+
+    def _series(self, candidates: list[Column]) -> list[Column]:
+        """Return the columns that are named alike, as `dim_0` and `dim_1` are, if they are most of the numbers."""
+        by_pattern = defaultdict(list)
+        for column in candidates:
+            by_pattern[re.sub(r"\d+", "0", column.name)].append(column)
+        series = [group for group in by_pattern.values() if sum(column.holds == "numbers" for column in group) > 1]
+        series.sort(key=len, reverse=True)
+        numbers = [column for column in candidates if column.holds == "numbers"]
+        if len(series) > 1:
+            offers = [self._offer(f"if those {len(group):,} columns are the vectors", group) for group in series[:3]]
+            offers.append(self._offer("if all the columns of numbers are", numbers))
+            raise self._question("has several series of columns that could be the vectors", offers)
+        longest = series[0] if series else []
+        return longest if sum(column.has_fractions for column in {*numbers} - {*longest}) < len(longest) else []
+
+    def _without_labels(self, numbers: list[Column], may_have_ids: bool) -> list[Column]:
+        """Return the columns without a first one of ids. Raise a Question if whole numbers may be ids or labels."""
+        first = self.all[0]
+        whole = [column for column in numbers if not column.has_fractions]
+        starts_with_ids = may_have_ids and first in whole and first.is_distinct and len(numbers) > 1
+        # Our export of several types has a name, which may repeat, and then a type.
+        has_types = len(self.all) > 1 and self.all[1].holds == "text"
+        if (starts_with_ids or has_types) and whole == [first] and len(numbers) > 2 and not self._has_header:
             return numbers[1:]
-        # A dimension that is always 0 is no label.
-        doubtful = [i for i in whole if any(row[i].strip("-0") for row in self.sample)]
-        real = [i for i in numbers if i not in doubtful]
-        if doubtful and len(doubtful) < len(numbers) - len(whole):
-            which = ", ".join(repr(self._spelt(i)) for i in doubtful[:5])
-            offers = [Offer("if they are names or labels", {"key": self._key_for(real)})]
-            offers.append(Offer("if they are part of the vector", {"key": self._key_for(numbers)}))
-            raise self._ask(f"has whole numbers in the column {which}, beside fractions in the others", offers)
-        if may_name:
-            offers = [Offer("if the first column has the names", {"names": self._spelt(0)})]
-            offers.append(Offer("if it is part of the vector", {"names": False}))
-            raise self._ask("starts with a column of distinct whole numbers", offers)
+        doubtful = [column for column in whole if column.numbers().any()]  # a dimension may always be 0
+        if 0 < len(doubtful) < len(numbers) - len(whole):
+            problem = f"has whole numbers in {_listed(doubtful)}, beside fractions in the others"
+            raise self._stray_question(problem, "names or labels", doubtful, numbers)
+        if starts_with_ids:
+            offers = [
+                Offer("if the first column has the names", {"names": first.key}),
+                Offer("if it is part of the vector", {"names": False}),
+            ]
+            raise self._question("starts with a column of distinct whole numbers", offers)
         return numbers
 
-    def _check_scales(self, vector: list[int]) -> None:
-        """A stray column of counts, prices or ids must not pass for the vector, or drown it."""
-        if len(vector) == 1 < len(self.kinds) and vector[0] not in self.lengths:
-            offer = Offer("if each vector is that one number", {"key": self._spelt(vector[0])})
-            raise self._ask("has just one column of numbers. Give a row of numbers, or a list, for each", [offer])
-        if len(vector) < 4:
+    def _check_no_text_within(self, vector: list[Column], candidates: list[Column]) -> None:
+        """Raise InputError for a column that is likely a faulty dimension, such as "0.5]" after "0.1" and "0.2"."""
+        for column in candidates:
+            if column.holds == "text" and any(column.cells):
+                is_within = vector[0].position < column.position < vector[-1].position and not self._has_header
+                has_bracket = all(re.search(r"\[-?\d+\.[^\]]*$|^-?\d+\.[\de-]+\]", cell) for cell in column.cells)
+                if is_within or has_bracket:
+                    cell = column.cells[0]
+                    raise InputError(
+                        f"{self.label} has {cell!r:.60} among its numbers. Fix column {column.position + 1}."
+                    )
+
+    def _check_scales(self, vector: list[Column]) -> None:
+        """Raise a Question if a few columns, such as a price or an id, would drown all the others."""
+        sizes = {column: np.abs(column.numbers()).mean() for column in vector}
+        ranked = sorted((column for column in vector if sizes[column]), key=sizes.__getitem__, reverse=True)
+        if len(vector[0].cells) < 5:
             return
-        cells = {i: [row[i].replace(",", ".") for row in self.sample if is_numeric(row[i])] for i in vector}
-        sizes = {i: fmean([abs(float(cell)) for cell in own] or [0]) for i, own in cells.items()}
-        *others, largest = sorted(vector, key=sizes.__getitem__)
-        if sizes[largest] > 20 * sizes[others[-1]] > 0 and len(self.sample) >= 10:
-            problem = (
-                f"In {self.label}, the column {self._spelt(largest)!r} has far larger numbers than the others, "
-                "and all but decides which vectors are near. It was read as part of the vector."
-            )
-            offer = Offer("if it is an id or a measurement", {"key": self._key_for(sorted(others))})
-            self.warnings.append(question(problem, [], [offer]))
+        for count in range(min(MOST_STRAY_COLUMNS, (len(ranked) - 1) // 2), 0, -1):
+            if sizes[ranked[count - 1]] > LARGEST_RATIO * sizes[ranked[count]]:
+                strays = ranked[:count]
+                problem = f"has far larger numbers in {_listed(strays)}, which would decide which vectors are near"
+                raise self._stray_question(problem, "ids or measurements", strays, vector)
 
-    def _series(self, free: list[int]) -> list[int]:
-        """Columns that are titled alike, as `dim_0` and `dim_1` are, if they are most of the numbers."""
-        shapes = {i: re.sub(r"\d+", "0", self.titles[i]) for i in free}
-        numbers = [i for i in free if self.kinds[i] != TEXT]
-        counts = Counter(shapes[i] for i in numbers if "0" in shapes[i])
-        rivals = [[i for i in free if shapes[i] == shape] for shape, count in counts.most_common() if count > 1]
-        if len(rivals) > 1:
-            offers = [Offer(f"{len(own)} numbers", {"key": self._key_for(own)}) for own in rivals[:8]]
-            offers.append(Offer("all of them", {"key": self._key_for(numbers)}))
-            raise self._ask("has several series of columns that could be the vectors", offers)
-        others = [i for i in numbers if self.kinds[i] == REAL and rivals and i not in rivals[0]]
-        return rivals[0] if rivals and len(others) < len(rivals[0]) else []
+    def _name_column(self, labels: list[Column]) -> Column | None:
+        """Return the column that has the names. In our export of several types, also name the column of types."""
+        first = self.all[0]
+        has_types = not self._has_header and len(labels) == 2 and labels == self.all[:2]
+        if has_types and (first.holds == "text" or not labels[1].is_distinct):
+            labels[1].name = "type"
+            return first
+        index = [column for column in labels if column.is_index and column.name not in ("", "type")]
+        if index or "custom_id" in self._by_name:  # in the replies to a batch of requests, `id` is the service's own
+            return index[0] if index else self._by_name["custom_id"]
+        if first in labels and first.holds == "text" and any(first.cells):
+            return first
+        called_names = [column for column in labels if column.name.lower() in KEY_NAMES]
+        may_name = [
+            one
+            for one in labels
+            if one.holds == "text" or is_key_name(one.name) or (one is first and not one.has_fractions)
+        ]
+        distinct = [column for column in may_name if column.is_distinct and any(column.cells)]
+        distinct.sort(key=lambda column: column.name in ROW_NUMBER_NAMES)
+        return next(iter(called_names + distinct), None)
 
-    def _names_among(self, beside: list[int]) -> int | None:
-        titled = [i for i in beside if self.titles[i].lower() in NAME_TITLES]
-        texts = [i for i in beside if self.kinds[i] == TEXT and any(row[i] for row in self.sample)]
-        is_typed = not self.has_header and beside == [0, 1] and self.kinds[0] == WHOLE and not self._is_distinct(1)
-        if 0 in beside and (0 in texts or 0 in titled or is_typed or (self.index_levels and self.titles[0])):
-            return 0
-        distinct = [i for i in beside if (i in texts or (i == 0 and self.kinds[0] == WHOLE)) and self._is_distinct(i)]
-        return next(iter(titled or sorted(distinct, key=lambda i: self.titles[i] in ROW_TITLES)), None)
+    def _offer(self, meaning: str, vector: list[Column]) -> Offer:
+        """Offer these columns as `key=`: by the start that only their names have, or else as a list."""
+        start = re.sub(r"\d.*", "", vector[0].name)
+        is_start_enough = start not in self._by_name and vector == [
+            one for one in self.all if one.name.startswith(start)
+        ]
+        return Offer(meaning, {"key": start if start and is_start_enough else [column.key for column in vector]})
 
-    def _is_distinct(self, index: int) -> bool:
-        return len({row[index] for row in self.sample}) == len(self.sample)
+    def _stray_question(self, problem: str, what: str, strays: list[Column], numbers: list[Column]) -> Question:
+        others = [column for column in numbers if column not in strays]
+        offers = [self._offer(f"if those numbers are {what}", others)]
+        return self._question(problem, [*offers, self._offer("if they are part of the vector", numbers)])
 
-    def _spelt(self, index: int) -> Column:
-        return self.titles[index] if self.has_header else index
+    def _question(self, problem: str, offers: list[Offer]) -> Question:
+        shown = [[column.name, *column.cells] if self._has_header else column.cells for column in self.all]
+        return Question(f"{self.label} {problem}.", offers, list(zip(*shown, strict=True)))
 
-    def _key_for(self, columns: list[int]) -> object:
-        """The start that only their titles have, or else a list."""
-        start = re.sub(r"\d.*", "", self.titles[columns[0]])
-        if start and start not in self.titles and columns == self._by_key(start, None):
-            return start
-        return list(map(self._spelt, columns))
 
-    def _ask(self, problem: str, offers: list[Offer]) -> InputError:
-        return Question(f"{self.label} {problem}.", offers, [self.titles] * self.has_header + self.sample)
+def _without_total(numbers: list[Column]) -> list[Column]:
+    """Return the columns without a first or last one that is the total of the others."""
+    names = [column.name for column in numbers]
+    if not is_total_name(names[0]) and not is_total_name(names[-1]):
+        return numbers
+    total = find_total(names, np.array([column.numbers() for column in numbers]))
+    return [column for position, column in enumerate(numbers) if position != total]
+
+
+def _listed(columns: list[Column]) -> str:
+    keys = ", ".join(repr(column.key) for column in columns[:5])
+    return f"the column {keys}" if len(columns) == 1 else f"the columns {keys}"

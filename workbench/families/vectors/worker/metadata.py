@@ -76,10 +76,10 @@ def metadata_of_unnamed(source: Source, count: int, is_column_chosen: bool, scra
     return _in_order(side, first if _may_name(side, first) else None)
 
 
-def read_rows(source: Source, count: int, scratch: Path) -> dict[str, pa.Array]:
+def read_rows(source: Source, count: int, scratch: Path, is_projector: bool) -> dict[str, pa.Array]:
     """Return the columns of a table that came with the vectors, and has a row for each. The first has their names."""
     expected = None
-    if source.get("is_projector"):  # its metadata.tsv has no quoting, and a header only if it has several columns
+    if is_projector:  # its metadata.tsv has no quoting, and a header only if it has several columns
         as_lines = open_table(source, scratch, Expected(header=False, delimiter="\t", comment="", quotes=False))
         has_header = as_lines.width > 1 or sum(len(block.places) for block in as_lines.blocks([0])) == count + 1
         expected = Expected(header=has_header, delimiter="\t", comment="", quotes=False)

@@ -1,148 +1,143 @@
-"""Give the rows their names and metadata."""
+"""Give the vectors their names and metadata."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from workbench.data.calls import Files
 from workbench.errors import InputError, suggest
 from workbench.families.vectors.calls import VectorOptions
-from workbench.families.vectors.worker.columns import NAME_TITLES
-from workbench.families.vectors.worker.metadata import (
-    Metadata,
-    join_metadata,
-    metadata_of_numbered,
-    metadata_of_unnamed,
-    read_rows,
-)
-from workbench.families.vectors.worker.source import Source
+from workbench.families.vectors.worker import metadata
+from workbench.families.vectors.worker.vector_file import VectorFile
 from workbench.io.questions import Offer, Question
-from workbench.io.worker.joins import with_types
-from workbench.io.worker.streams import TextStream
-from workbench.store.files import Json
+from workbench.io.source import Source
+from workbench.io.worker.joins import is_key_name, with_types
+from workbench.io.worker.lines import read_lines
+from workbench.io.worker.tables import open_table
+from workbench.io.worker.vector_blocks import VectorStream
 from workbench.units import counted
 
-Text = dict[str, pa.Array]
 
+class RowNames:
+    """The `names` and `labels` of the vectors. Names may repeat only if `is_typed`: a label `type` tells them apart."""
 
-@dataclass
-class Naming:
-    """`labels` start as the source's own columns of text, from which the names are then taken."""
-
-    source: Source
-    places: np.ndarray
-    labels: Text
-    options: VectorOptions
-    scratch: Path
-
-    def __post_init__(self) -> None:
+    def __init__(
+        self, stream: VectorStream, vectors: VectorFile, files: Files, options: VectorOptions, scratch: Path
+    ) -> None:
+        self.labels = dict(vectors.labels)
         self.notes: list[str] = []
         self.warnings: list[str] = []
-        self.is_typed = False
-        self._origin, self._unit = self.source.label, self.source.unit  # of the names
+        self._stream, self._count, self._scratch = stream, len(vectors.places), scratch
+        self._origin, self._unit, self._places = stream.label, stream.unit, vectors.places  # of the names
+        self._unread = files["metadata"][0] if "metadata" in files else None
+        own_column = stream.name_column
+        if "rows" in files:
+            columns = metadata.read_rows(files["rows"][0], self._count, scratch, "is_projector" in options)
+            self.labels |= columns
+            own_column = next(iter(columns))
+        own_names = None if own_column is None else self.labels.get(own_column)
 
-    def settle(self, files: Files) -> pa.Array:
-        """The names. Those that repeat are told apart by a column `type`, or else refused."""
-        asked, own, metadata = self.options["names"], self.source.name_column, files.get("metadata", [{}])[0]
-        for file in files.get("rows", ()):
-            self.labels |= (rows := read_rows(file, len(self.places), self.scratch))
-            own = next(iter(rows))
-        if isinstance(asked, int) and asked is not False:
-            titles = self.source.titles
-            asked = titles[asked] if str(asked) not in titles and 0 <= asked < len(titles) else str(asked)
+        asked = options["names"]
         if "names" in files:
-            names = self._given(files["names"][0])
-        elif asked is False or (asked is None and own is None and not metadata):
-            names = _numbers(len(self.places))
-        elif (title := own if asked is None else asked) in self.labels:
-            names, self.notes = self.labels.pop(title), [f"named by the column {title!r}"] * bool(self.source.titles)
-        elif metadata:
-            names, metadata = self._from_metadata(metadata, title), {}
+            names = self._given_names(files["names"][0])
+        elif asked is False:
+            names = self._row_numbers()
         else:
-            raise self._no_column(title)
-        former = None if own is None else self.labels.get(own)
-        if own in self.labels and not self.source.titles:
-            self.labels["original name"] = self.labels.pop(own)
-        self._check(names := names.cast(pa.large_string()))
-        if metadata and asked is False:
-            self._add(metadata_of_numbered(metadata, len(names), former, self.scratch))
-        elif metadata:
-            self._add(join_metadata(metadata, names, self.labels["type"] if self.is_typed else None, self.scratch))
+            names = self._take_column(own_column if asked is None else self._column_name(asked))
+        if own_column in self.labels and not stream.column_names:
+            self.labels["original name"] = self.labels.pop(own_column)
+        self.names = names.cast(pa.large_string())
+        self.is_typed = "type" in self.labels and not _is_distinct(names)
+        self._check_names()
+
+        if self._unread and asked is False:
+            self._add(metadata.metadata_of_numbered(self._unread, self._count, own_names, scratch))
+        elif self._unread:
+            types = self.labels["type"] if self.is_typed else None
+            self._add(metadata.join_metadata(self._unread, self.names, types, scratch))
         self.labels.pop("", None)  # row numbers, as pandas and R write them
-        return names
 
-    def _given(self, file: Json) -> pa.Array:
-        if "form" in file:
-            names, self._unit, first = pq.read_table(file["path"])["name"].combine_chunks(), "item", 0
+    def _row_numbers(self) -> pa.Array:
+        return pa.array(np.arange(self._count)).cast(pa.string())
+
+    def _column_name(self, key: str | int) -> str:
+        names = self._stream.column_names
+        is_position = isinstance(key, int) and str(key) not in names and 0 <= key < len(names)
+        return names[int(key)] if is_position else str(key)
+
+    def _take_column(self, name: str | None) -> pa.Array:
+        """Return the source's column of names, or else the metadata's, or else the rows' numbers."""
+        if name in self.labels and self._stream.column_names:
+            self.notes.append(f"named by the column {name!r}")
+        if name not in self.labels and self._unread:
+            table = metadata.metadata_of_unnamed(self._unread, self._count, name is not None, self._scratch)
+            self._add(table)
+            self._origin, self._unit, self._places = self._unread["label"], "row", np.arange(self._count)
+            self._unread = None
+            name = table.name_column if name is None else name
+        if name is None:
+            return self._row_numbers()
+        if name not in self.labels:
+            remedy = suggest(name, self.labels) if self.labels else "Give a list, or a file with a name on each line."
+            raise InputError(f"names={name!r} is neither a file nor a column. {remedy}")
+        return self.labels.pop(name)
+
+    def _given_names(self, source: Source) -> pa.Array:
+        """Return the names in a list that was staged, or in a file of lines."""
+        self._origin = source["label"]
+        if "form" in source:
+            blocks = open_table(source, self._scratch).blocks([0])
+            names = pa.chunked_array([block.columns[0] for block in blocks], pa.string()).combine_chunks()
+            self._unit, self._places = "item", np.arange(len(names))
         else:
-            names, self._unit, first = self._lines(file), "line", 1
-            if pc.any(pc.match_substring(names, "\t")).as_py():
-                raise InputError(f"{file['label']} has several columns. Give it as metadata=, in place of names=.")
-        if len(names) != len(self.places):
+            lines = [line.text for line in read_lines(source, keep_blank=True)]
+            while lines and not lines[-1]:
+                lines.pop()
+            if any("\t" in line for line in lines):
+                raise InputError(f"{self._origin} has several columns. Give it as metadata=, in place of names=.")
+            start = 1 if len(lines) == self._count + 1 and is_key_name(lines[0]) else 0
+            names = pa.array(lines[start:], pa.string())
+            self._unit, self._places = "line", start + 1 + np.arange(len(names))
+        if len(names) != self._count:
             raise InputError(
-                f"There are {counted(len(self.places), 'vector')} in {self.source.label}, and "
-                f"{counted(len(names), 'name')} in {file['label']}. Give one name for each, in order."
+                f"There are {counted(self._count, 'vector')} in {self._stream.label}, and "
+                f"{counted(len(names), 'name')} in {self._origin}. Give one name for each, in order."
             )
-        self._origin, self.places = file["label"], first + np.arange(len(names))
         return names
 
-    def _lines(self, file: Json) -> pa.Array:
-        stream = TextStream(Path(file["path"]), file["label"], self.options["encoding"])
-        lines = b"".join(block for _, block in stream.blocks()).decode().rstrip("\n").split("\n")
-        self.warnings += stream.warnings()
-        has_title = len(lines) == len(self.places) + 1 and lines[0].lower() in NAME_TITLES
-        return pa.array(lines[has_title:], pa.string())
+    def _add(self, table: metadata.Metadata) -> None:
+        self.labels |= table.labels
+        self.notes += table.notes
+        self.warnings += table.warnings
 
-    def _from_metadata(self, file: Json, title: str | None) -> pa.Array:
-        """The vectors have no names, so the table's rows are theirs, in order."""
-        metadata = metadata_of_unnamed(file, len(self.places), title is not None, self.scratch)
-        self._add(metadata)
-        self._origin, self._unit, self.places = file["label"], "row", np.arange(len(self.places))
-        title = metadata.name_column if title is None else title
-        if title is None:
-            return _numbers(len(self.places))
-        if title not in self.labels:
-            raise self._no_column(title)
-        return self.labels.pop(title)
+    def _check_names(self) -> None:
+        """Raise a Question, which offers other names, if a name is missing or repeated."""
+        empty = pc.index(self.names.fill_null(""), "").as_py()
+        if empty >= 0:
+            raise self._question(f"{self._unit} {self._places[empty]:,}: the name is missing. Fill it in.")
+        keys = with_types(self.labels["type"], self.names) if self.is_typed else self.names
+        first_rows = pc.index_in(keys, keys).to_numpy()
+        repeats = np.flatnonzero(first_rows != np.arange(self._count))
+        if len(repeats):
+            row = repeats[0]
+            in_all = f" In all, {len(repeats):,} rows repeat a name." if len(repeats) > 1 else ""
+            raise self._question(
+                f"{self._unit}s {self._places[first_rows[row]]:,} and {self._places[row]:,}: the name "
+                f"{self.names[row].as_py()!r:.80} is repeated.{in_all} Give each row a name of its own."
+            )
 
-    def _add(self, metadata: Metadata) -> None:
-        self.labels |= metadata.labels
-        self.notes += metadata.notes
-        self.warnings += metadata.warnings
-
-    def _check(self, names: pa.Array) -> None:
-        if (empty := pc.index(names.fill_null(""), "").as_py()) >= 0:
-            problem = f"{self._origin}, {self._unit} {self.places[empty]:,}: the name is missing. Fill it in."
-            raise Question(problem, self._other_names())
-        keys = names
-        if "type" in self.labels and not _is_distinct(names):
-            keys, self.is_typed = with_types(self.labels["type"], names), True
-        first = pc.index_in(keys, keys).to_numpy()
-        if len(repeats := np.flatnonzero(first != np.arange(len(first)))):
-            row, more = repeats[0], f" In all, {len(repeats):,} rows repeat a name." * (len(repeats) > 1)
-            where = f"{self._unit}s {self.places[first[row]]:,} and {self.places[row]:,}"
-            problem = f"{self._origin}, {where}: the name {names[row].as_py()!r:.80} is repeated.{more}"
-            raise Question(f"{problem} Give each row a name of its own.", self._other_names())
-
-    def _other_names(self) -> list[Offer]:
-        distinct = [title for title, column in self.labels.items() if title and _is_distinct(column)]
-        offers = [Offer("to take the names from that column", {"names": title}) for title in distinct[:3]]
-        return [*offers, Offer("to number the rows instead", {"names": False})]
-
-    def _no_column(self, title: object) -> InputError:
-        choices = (
-            suggest(title, self.labels) if self.labels else "Give a list of names, or a file with one on each line."
-        )
-        return InputError(f"names={title!r} is neither a file nor a column. {choices}")
-
-
-def _numbers(count: int) -> pa.Array:
-    return pa.array(np.arange(count)).cast(pa.string())
+    def _question(self, problem: str) -> Question:
+        usable = [name for name, column in self.labels.items() if name and _is_distinct(column) and _is_filled(column)]
+        offers = [Offer("to take the names from that column", {"names": name}) for name in usable[:3]]
+        offers.append(Offer("to number the rows instead", {"names": False}))
+        return Question(f"{self._origin}, {problem}", offers)
 
 
 def _is_distinct(column: pa.Array) -> bool:
     return len(column.unique()) == len(column)
+
+
+def _is_filled(column: pa.Array) -> bool:
+    return bool(pc.min(pc.binary_length(column.fill_null(""))).as_py())

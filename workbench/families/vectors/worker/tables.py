@@ -1,136 +1,131 @@
 """Vectors in a table: a column for each dimension, or one column with a list in each cell."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 
 from workbench.errors import InputError
 from workbench.families.vectors.calls import VectorOptions
-from workbench.families.vectors.temporary_files import INDEX_LEVELS, NUMBERS_AT_ONCE
-from workbench.families.vectors.worker.columns import LIST, REAL, TEXT, WHOLE, Columns, is_header, kind_of
-from workbench.families.vectors.worker.lists import common_length, printed_length, split_printed
-from workbench.families.vectors.worker.source import Rows, Source
-from workbench.io.worker.file_kinds import open_table
-from workbench.io.worker.numbers import as_numbers
-from workbench.io.worker.table import PANDAS_INDEX, Table, as_text
-from workbench.io.worker.text import TextOptions
-from workbench.store.files import Json
+from workbench.families.vectors.worker.columns import Column, Columns, is_vector_name
+from workbench.io.missing import is_missing
+from workbench.io.source import Source
+from workbench.io.worker.file_kinds import kind_of
+from workbench.io.worker.joins import is_key_name
+from workbench.io.worker.number_lists import BRACKETED, as_lists, holds_lists, is_list, is_numeric_type, lists_as_matrix
+from workbench.io.worker.numbers import as_matrix, is_number
+from workbench.io.worker.table import Block, Expected, Table
+from workbench.io.worker.tables import open_table
+from workbench.io.worker.typed_tables import TYPED_KINDS, TypedTable, as_text, open_typed_table
+from workbench.io.worker.vector_blocks import VectorBlock, VectorStream
 
 ROWS_SEEN = 200
+LISTS_SEEN = 10
+NUMBER_DRESSING = str.maketrans("", "", "−()%' \xa0\u202f")  # with which spreadsheets show numbers
 
 
-def read_text(file: Json, options: VectorOptions, scratch: Path) -> Source:
-    is_projector = file.get("is_projector", False)
-    text_options = TextOptions(comment="", encoding=options["encoding"], header=False if is_projector else None)
-    table = open_table(file, text_options, is_header, scratch)
-    if not table.sample:
-        raise InputError(f"{table.label} has no vectors. Give a row of numbers for each.")
-    header, sample = table.header or list(map(str, range(table.width))), table.sample[:ROWS_SEEN]
-    titles = [f"{title} ({i + 1})" if title in header[:i] else title for i, title in enumerate(header)]
-    kinds = list(map(kind_of, zip(*sample, strict=True)))
-    lengths = {i: max(printed_length(row[i]) for row in sample[:10]) for i, kind in enumerate(kinds) if kind == LIST}
-    columns = Columns(table.label, titles, kinds, sample, bool(table.header), lengths)
-    vector, named = (list(range(table.width)), None) if is_projector else columns.choose(options)
-    beside = {titles[i]: i for i in _beside(columns, vector) if table.header or any(row[i] for row in table.sample)}
-    if not table.header:
-        for index in beside.values():  # a column that holds text in the middle of the numbers is a fault in them
-            if vector[0] < index < vector[-1] and options["key"] is None and index != named:
-                raise InputError(f"{table.label} has {sample[0][index]!r} among its numbers. Mend column {index + 1}.")
-        if list(beside) == ["0", "1"] and named == 0:  # as our export of several types is laid out
-            titles[1], beside = "type", {"0": 0, "type": 1}
-
-    def blocks() -> Iterator[Rows]:
-        for block in table.blocks([*vector, *beside.values()]):
-            if len(block.places):
-                text = dict(zip(beside, block.columns[len(vector) :], strict=True))
-                values = _numbers(table, block.columns[: len(vector)], block.places, kinds[vector[0]] == LIST)
-                yield Rows(values, block.places, table.share_read(), text)
-
-    def warnings() -> list[str]:
-        return [*table.warnings(), *columns.warnings]
-
-    form, names = f"{table.reading}; {_span(columns, vector)}", None if named is None else titles[named]
-    return Source(table.label, form, blocks(), table.unit, names, titles, True, table.notes, warnings)
+def read_table(source: Source, options: VectorOptions, scratch: Path) -> VectorStream:
+    is_projector = "is_projector" in options
+    expected = Expected(
+        header=False if is_projector else None,
+        comment="",
+        is_column_name=lambda name: is_key_name(name) or is_vector_name(name),
+        is_value=is_list,
+    )
+    is_typed = kind_of(source) in TYPED_KINDS
+    table = (
+        open_typed_table(source, scratch, expected, with_index=True)
+        if is_typed
+        else open_table(source, scratch, expected)
+    )
+    columns = Columns(table.label, _describe_columns(source, table))
+    vector, named = (columns.all, None) if is_projector else columns.choose(options)
+    labels = columns.labels_beside(vector)
+    first, last = vector[0].key, vector[-1].key
+    span = f"in the column {first!r}" if first == last else f"columns {first!r} to {last!r}"
+    return VectorStream(
+        table.label,
+        f"{table.reading}; the vectors are {span}",
+        _blocks(source, table, vector, labels),
+        table.unit,
+        name_column=named.name if named else None,
+        column_names=[column.name for column in columns.all],
+        column_types=table.column_types if isinstance(table, TypedTable) else {},
+        notes=table.notes,
+    )
 
 
-def _numbers(table: Table, columns: list[pa.Array], places: Sequence[int], are_lists: bool) -> np.ndarray:
-    if are_lists:
-        items, width = split_printed(table.label, table.unit, columns[0], places)
-        return as_numbers(table, items, np.repeat(places, width), "the value").reshape(-1, width)
-    values = as_numbers(table, pa.concat_arrays(columns), np.tile(places, len(columns)), "the value")
-    return values.reshape(len(columns), -1).T
+def _describe_columns(source: Source, table: Table) -> list[Column]:
+    """Return the columns, each with what its first cells hold."""
+    if isinstance(table, TypedTable):
+        samples = [column[:ROWS_SEEN] for column in table.typed_sample]
+    else:
+        samples = [pa.array(cells) for cells in zip(*table.sample[:ROWS_SEEN], strict=True)]
+    if not samples or not len(samples[0]):
+        raise InputError(f"There are no vectors in {table.label}. Give a row of numbers for each.")
+    columns, names = [], set()
+    for position, sample in enumerate(samples):
+        name = table.header[position] if table.header else str(position)
+        name = f"{name} ({position + 1})" if name in names else name
+        names.add(name)
+        cells = ["[…]"] * len(sample) if holds_lists(sample.type) else as_text(sample).to_pylist()
+        column = Column(position, name, name if table.header else position, cells)
+        column.is_index = isinstance(table, TypedTable) and position in table.index_columns
+        filled = [cell for cell in cells if not is_missing(cell)]
+        if is_numeric_type(sample.type):
+            column.holds = "numbers"
+            column.has_fractions = pa.types.is_floating(sample.type) or pa.types.is_decimal(sample.type)
+        elif holds_lists(sample.type) or 2 * sum(map(is_list, filled[:LISTS_SEEN])) > len(filled[:LISTS_SEEN]):
+            _describe_lists(
+                column,
+                as_lists(source, sample[:LISTS_SEEN] if holds_lists(sample.type) else pa.array(filled[:LISTS_SEEN])),
+            )
+        elif not isinstance(table, TypedTable):
+            # A column that is mostly numbers counts as numbers, so that a fault in it is reported and not passed over.
+            numbers = [
+                cell for cell in filled if is_number(cell) or is_number(cell.translate(NUMBER_DRESSING).rstrip("-"))
+            ]
+            column.holds = "numbers" if numbers and 2 * len(numbers) >= len(filled) else "text"
+            column.has_fractions = not all(cell.lstrip("+-").isdecimal() for cell in numbers)
+        columns.append(column)
+    return columns
 
 
-def read_parquet(file: Json, options: VectorOptions) -> Source:
-    label = file["label"]
-    try:
-        stored = pq.ParquetFile(file["path"], buffer_size=2**16, pre_buffer=False)
-        top = next(stored.iter_batches(ROWS_SEEN), None)
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{label} is not a whole Parquet file ({error}). Write it again.") from None
-    if top is None:
-        raise InputError(f"{label[0].upper()}{label[1:]} has no rows. Give a row of numbers for each vector.")
-    schema = stored.schema_arrow
-    index = [name for name in (schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(name, str)]
-    fields = sorted(index, key=lambda name: name == "type") + [name for name in schema.names if name not in index]
-    titles = [re.sub(rf"^{PANDAS_INDEX}0__$", "", name) for name in fields]
-    kinds, lengths, cells = [_kind_of_type(top[name].type) for name in fields], {}, []
-    for i, name in enumerate(fields):
-        cells.append(["[…]"] * len(top) if kinds[i] == LIST else as_text(top[name]).to_pylist())
-        if kinds[i] == LIST:
-            lengths[i] = max(len(cell or ()) for cell in top[name][:10].to_pylist())
-        elif kinds[i] == TEXT and kind_of(cells[i]) == LIST:  # as pandas.read_csv leaves it
-            kinds[i], lengths[i] = LIST, max(map(printed_length, cells[i][:10]))
-    levels = len(index) or int((schema.metadata or {}).get(INDEX_LEVELS, 0))
-    columns = Columns(label, titles, kinds, list(map(list, zip(*cells, strict=True))), True, lengths, levels)
-    vector, named = columns.choose(options)
-    for wrong in (i for i in vector if kinds[i] == TEXT):
-        raise InputError(
-            f"The column {titles[wrong]!r} of {label} holds text. Make it numbers, with pandas.to_numeric."
-        )
-    width = sum(lengths.get(i) or 1 for i in vector)
-
-    def blocks() -> Iterator[Rows]:
-        done = 0
-        for batch in stored.iter_batches(max(1, NUMBERS_AT_ONCE // width), use_threads=False):
-            places = range(done, done := done + len(batch))
-            values = np.hstack([_as_floats(label, batch[fields[i]], places) for i in vector])
-            text = {titles[i]: as_text(batch[fields[i]]) for i in _beside(columns, vector)}
-            yield Rows(values, places, done / stored.metadata.num_rows, text)
-
-    form = f"{file.get('form', 'Parquet')}; {_span(columns, vector)}"
-    names = None if named is None else titles[named]
-    return Source(label, form, blocks(), "row", names, titles, has_key=True, warnings=columns.warnings.copy)
+def _describe_lists(column: Column, lists: pa.Array) -> None:
+    items = lists.flatten()
+    column.holds = "lists"
+    column.length = pc.max(pc.list_value_length(lists)).as_py() or 0
+    column.has_fractions = pa.types.is_floating(items.type) or "." in "".join(as_text(items[:1000]).to_pylist())
+    column.may_be_text = not column.length or not any(map(BRACKETED.fullmatch, column.cells))
 
 
-def _kind_of_type(type_: pa.DataType) -> str:
-    if pa.types.is_list(type_) or pa.types.is_large_list(type_) or pa.types.is_fixed_size_list(type_):
-        return LIST if _kind_of_type(type_.value_type) in (WHOLE, REAL) else TEXT
-    if pa.types.is_floating(type_) or pa.types.is_decimal(type_):
-        return REAL
-    return WHOLE if pa.types.is_integer(type_) or pa.types.is_boolean(type_) else TEXT
+def _blocks(source: Source, table: Table, vector: list[Column], labels: list[Column]) -> Iterator[VectorBlock]:
+    wanted = [column.position for column in vector + labels]
+    for block in table.typed_blocks(wanted) if isinstance(table, TypedTable) else table.blocks(wanted):
+        if len(block.places):
+            values = _values(source, table, vector, Block(block.columns[: len(vector)], block.places))
+            cells = zip(labels, block.columns[len(vector) :], strict=True)
+            yield VectorBlock(
+                values, block.places, table.share_read(), {one.name: as_text(text) for one, text in cells}
+            )
 
 
-def _as_floats(label: str, column: pa.Array, places: Sequence[int]) -> np.ndarray:
-    if (kind := _kind_of_type(column.type)) == TEXT:
-        column, _ = split_printed(label, "row", column, places)
-    elif kind == LIST:
-        common_length(label, "row", column, places)
-        column = column.flatten()
-    try:
-        return column.cast(pa.float32(), safe=False).to_numpy(zero_copy_only=False).reshape(len(places), -1)
-    except pa.ArrowInvalid as error:
-        raise InputError(f"A vector in {label} has a value that is no number ({error}). Mend it.") from None
+def _values(source: Source, table: Table, vector: list[Column], block: Block) -> np.ndarray:
+    """Return a block of the vector's columns as a matrix."""
 
+    def place(row: int) -> str:
+        return f"{table.label}, {table.unit} {block.places[row]:,}"
 
-def _beside(columns: Columns, vector: list[int]) -> list[int]:
-    return sorted({i for i, kind in enumerate(columns.kinds) if kind != LIST} - set(vector))
-
-
-def _span(columns: Columns, vector: list[int]) -> str:
-    first, last = (repr(columns.titles[i]) if columns.has_header else i for i in (vector[0], vector[-1]))
-    return f"the vectors are in the column {first}" if first == last else f"the vectors are columns {first} to {last}"
+    if not isinstance(table, TypedTable) and all(column.holds != "lists" for column in vector):
+        return as_matrix(table, block.columns, block.places, "the value")
+    parts = []
+    for column, cells in zip(vector, block.columns, strict=True):
+        if column.holds == "lists":
+            parts.append(lists_as_matrix(source, cells, place).T)
+        elif is_numeric_type(cells.type):
+            parts.append(cells.cast(pa.float32(), safe=False).to_numpy(zero_copy_only=False))
+        else:
+            parts.append(as_matrix(table, [as_text(cells)], block.places, f"in the column {column.key!r}, the value").T)
+    return parts[0].T.reshape(len(block.places), -1) if len(parts) == 1 else np.vstack(parts).T

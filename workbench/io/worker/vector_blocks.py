@@ -1,0 +1,35 @@
+"""What every format of vectors is read as: blocks of rows, each with the text that stands beside them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from workbench.errors import InputError
+
+
+@dataclass
+class VectorBlock:
+    values: np.ndarray  # a row for each vector
+    places: Sequence[int] | np.ndarray  # the line, or row, that each came from
+    share_read: float
+    labels: dict[str, pa.Array] = field(default_factory=dict)  # as text, by the name of their column
+
+
+@dataclass
+class VectorStream:
+    label: str  # how messages name the source
+    form: str  # how it is read, in words
+    blocks: Iterator[VectorBlock]
+    unit: str = "row"
+    name_column: str | None = None  # the label that has the source's own names
+    column_names: Sequence[str] = ()  # of all columns, if the source is a table
+    column_types: dict[str, str] = field(default_factory=dict)  # of the labels, if the source declares types
+    is_vocabulary: bool = False  # in which a word may be listed twice, and then means its first vector
+    notes: Callable[[], list[str]] = list  # complete once the blocks have been read
+    warnings: Sequence[str] = ()
+
+    def fault(self, place: int, problem: str) -> InputError:
+        """Return the error for one vector. `problem` goes on from its place, as in "has no values."."""
+        return InputError(f"{self.label}, {self.unit} {place:,} {problem}")
