@@ -11,7 +11,7 @@ Every name has a `help`. Their examples take for granted a small `graph` of the 
 relations "near" and "next", a finished `run` on it, and its `model`.
 """
 
-import re
+import ast
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -19,8 +19,15 @@ from typing import Any
 
 # Names load on first use, because every supervisor and worker starts by importing this package.
 # They are listed once, in the stub that editors and type checkers read.
-_STUB = Path(__file__).with_suffix(".pyi").read_text("utf-8")
-_MODULES = {name: module for module, name in re.findall(r"from (workbench\.\S+) import (\w+) as", _STUB)}
+_STUB = ast.parse(Path(__file__).with_suffix(".pyi").read_bytes())
+_MODULES = {
+    alias.name: str(statement.module)
+    for statement in _STUB.body
+    if isinstance(statement, ast.ImportFrom) and statement.module != "workbench"
+    for alias in statement.names
+    if alias.asname  # a stub exports a name by importing it as itself
+}
+del _STUB
 _MODULES["train"] = "workbench.models.training"  # there it has a signature for each family
 __all__ = sorted([*_MODULES, "datasets"])
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from workbench.io.missing import missing_in
 from workbench.store.files import Json
 
 if TYPE_CHECKING:
@@ -28,7 +29,6 @@ ARROW_TYPES = {
 }
 ZONED = "datetime in "  # the prefix of a type with a time zone, as in "datetime in UTC"
 TEXT = "text"
-MISSING = ["NA", "N/A", "NaN", "nan", "NULL", "null", "None"]  # these mean "missing" in any column but one of text
 PATTERNS = {
     "boolean": r"(?i)^(true|false)$",
     "integer": r"^(0|-?[1-9]\d*)$",
@@ -117,9 +117,9 @@ def _is_text(column: Column) -> bool:
 
 def _all_match(column: Column, pattern: str) -> bool | None:
     """Whether all values that are present match the pattern, or None if there are no values."""
-    is_present = pc.invert(pc.is_in(column, pa.array(MISSING, column.type)))
+    is_present = pc.invert(missing_in(column))
     return pc.all(pc.match_substring_regex(column, pattern).filter(is_present)).as_py()
 
 
 def _without_missing(column: Column) -> Column:
-    return pc.if_else(pc.is_in(column, pa.array(MISSING, column.type)), None, column)
+    return pc.if_else(missing_in(column), None, column)

@@ -39,6 +39,8 @@ def gather(
         files = [file for path in given for file in _files_at(path, argument)]
     else:
         table, form = _as_table(given, argument)
+        if form in ("list", "array") and ((options or {}) | own_options).get("header") and len(table):
+            table = table[1:].set_axis(list(table.iloc[0]), axis=1).reset_index(drop=True)
         staged = stage(table, inputs / f"{argument}.arrow", f"the {argument} {form}", with_index)
         files = [{**staged, "form": form}]
     for file in files:

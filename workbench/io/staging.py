@@ -84,7 +84,7 @@ def _arrow_batches(table: Any) -> Iterator["pa.RecordBatch | pa.Table"]:
     # A slice of views would be written with all the text that the whole column points to.
     plain = [field.with_type(pa.large_string()) if field.type == pa.string_view() else field for field in reader.schema]
     schema = pa.schema(plain, reader.schema.metadata)
-    yield pa.RecordBatch.from_pylist([], schema)
+    yield pa.Table.from_batches([], schema)
     for batch in reader:
         step = max(1, len(batch) * 4 * VALUES_AT_ONCE // max(1, batch.get_total_buffer_size()))
         for start in range(0, len(batch), step):

@@ -13,6 +13,7 @@ from workbench.data.calls import Files
 from workbench.data.layout import DEFAULT_TYPE, ENTITY, FORMAT, LIVE_POINTS, STORED_WARNINGS, Partitioning
 from workbench.data.worker.named import LABEL_PREFIX, NamedData
 from workbench.io.column_types import infer_type, settle_types
+from workbench.io.worker.typed_tables import as_text, open_typed_table
 from workbench.jobs.calls import Output
 from workbench.store.checksums import publish_once
 from workbench.store.files import Json, write_json
@@ -48,19 +49,26 @@ class DataParts:
 def import_arrays(files: Files, options: dict[str, str], output: Output) -> None:
     """Import a table of entities and some arrays.
 
-    The file under the key "" is the table, in Parquet, with the names first. Each other key names an array's .npy file.
+    The file under the key "" is the staged table, with the names first. Each other key names an array's .npy file.
     """
-    table = pq.read_table(files.pop("")[0]["path"]).combine_chunks()
+    table = open_typed_table(files.pop("")[0], output.staged)
     array_names = list(files)
-    names, *labels = (column.chunk(0).cast(pa.large_string()) for column in table.columns)
+    blocks = [block.columns for block in table.typed_blocks(range(table.width))]
+    columns = [pa.concat_arrays(pieces) for pieces in zip(*blocks, strict=True)]
+    names, *labels = (_as_label(column) for column in columns)
     parts = DataParts.in_order(options["name"], names, DEFAULT_TYPE, {"files": [], "notes": [], "warnings": []})
-    parts.labels = dict(zip(table.column_names[1:], labels, strict=True))
-    parts.label_types = {name: infer_type(table[name]) for name in parts.labels}
+    parts.labels = dict(zip((table.header or [])[1:], labels, strict=True))
+    parts.label_types = {name: infer_type(column) for name, column in zip(parts.labels, columns[1:], strict=True)}
     parts.facts[options["key"]] = {"arrays": array_names}
     write_data(output.staged, parts)
     for name in array_names:
         shutil.copyfile(files[name][0]["path"], output.staged / f"array-{name}.npy")
     publish_once(output.staged, output.target)
+
+
+def _as_label(column: pa.Array) -> pa.Array:
+    """Return a column as text, in which a missing value is still null."""
+    return (as_text(column) if pa.types.is_nested(column.type) else column).cast(pa.large_string())
 
 
 def write_data(path: Path, parts: DataParts, degrees: np.ndarray | None = None) -> None:

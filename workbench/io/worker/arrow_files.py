@@ -1,6 +1,6 @@
 """Read Parquet and Arrow files a batch at a time, alone or as the shards of one table."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,8 +10,10 @@ import pyarrow.parquet as pq
 from workbench.errors import InputError
 from workbench.io.shards import partition_values
 from workbench.io.source import Source
+from workbench.io.worker.arrow_sizes import FILE_START, declared_sizes
 from workbench.io.worker.decompression import check_expansion, plain_path, reporting_damage
 from workbench.io.worker.file_kinds import Kind, kind_of
+from workbench.io.worker.json_files import DEEPEST_NESTING
 from workbench.units import MB
 
 BLOCK_ROWS = 250_000
@@ -56,6 +58,11 @@ def open_shards(source: Source, scratch: Path) -> list[Shard]:
         path = plain_path(file, scratch)
         with reporting_damage(file["label"]):
             shard = _parquet_shard(file, path) if kind_of(file) is Kind.PARQUET else arrow_shard(file, path)
+        if _nesting(shard.stored.types) > DEEPEST_NESTING:
+            raise InputError(
+                f"{shard.label} has a column that is nested more than {DEEPEST_NESTING} levels deep, which is the "
+                "limit. Write it without that column."
+            )
         if "shards" in source:
             shard = replace(shard, constants=partition_values(Path(file["path"])))
         if shards and sorted(shard.schema.names) != sorted(shards[0].schema.names):
@@ -71,6 +78,22 @@ def check_size(source: Source, num_bytes: int) -> None:
     """Refuse a table whose values take more than the limit on expansion."""
     if "form" not in source:  # else it is our own copy of something in memory
         check_expansion(source["label"], source["size"], num_bytes, "load it yourself and give the DataFrame")
+
+
+def distinct_names(names: list[str]) -> list[str]:
+    """Return the column names, with its position from 1 after each that repeats an earlier one."""
+    first_places: dict[str, int] = {}
+    for place, name in enumerate(names, 1):
+        first_places.setdefault(name, place)
+    return [name if first_places[name] == place else f"{name} ({place})" for place, name in enumerate(names, 1)]
+
+
+def _nesting(types: list[pa.DataType]) -> int:
+    """Return how many levels of lists and structs the deepest of these types has."""
+    depth = 0
+    while types := [type_.field(index).type for type_ in types for index in range(type_.num_fields)]:
+        depth += 1
+    return depth
 
 
 def _parquet_shard(source: Source, path: Path) -> Shard:
@@ -97,17 +120,21 @@ def _parquet_shard(source: Source, path: Path) -> Shard:
 
 
 def arrow_shard(source: Source, path: Path) -> Shard:
-    def stored_batches() -> Iterator[pa.RecordBatch]:
-        """Yield an empty batch, for the schema, and then the file's."""
-        with pa.OSFile(str(path)) as file:
-            is_stream = file.read(6) != b"ARROW1"
-            file.seek(0)
-            reader = pa.ipc.open_stream(file) if is_stream else pa.ipc.open_file(file)
-            yield pa.RecordBatch.from_pylist([], reader.schema)
-            yield from reader if is_stream else map(reader.get_batch, range(reader.num_record_batches))
+    num_rows, num_bytes = declared_sizes(path)
+    check_size(source, max(num_rows, num_bytes))
 
     def read(positions: Sequence[int]) -> Iterator[list[pa.Array]]:
-        for batch in stored_batches():
-            yield [batch.column(position) for position in positions]
+        with pa.OSFile(str(path)) as file:
+            for batch in _open_arrow(file)[1]:
+                yield [batch.column(position) for position in positions]
 
-    return Shard(source["label"], next(stored_batches()).schema, sum(map(len, stored_batches())), read)
+    with pa.OSFile(str(path)) as file:
+        return Shard(source["label"], _open_arrow(file)[0], num_rows, read)
+
+
+def _open_arrow(file: pa.OSFile) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
+    """Return the schema and the batches of an Arrow file or stream."""
+    is_stream = file.read(len(FILE_START)) != FILE_START
+    file.seek(0)
+    reader = pa.ipc.open_stream(file) if is_stream else pa.ipc.open_file(file)
+    return reader.schema, reader if is_stream else map(reader.get_batch, range(reader.num_record_batches))

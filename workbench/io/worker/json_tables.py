@@ -16,8 +16,9 @@ from workbench.errors import InputError
 from workbench.io.questions import Question, option_offer
 from workbench.io.source import Source
 from workbench.io.staging import INDEX_WIDTH
-from workbench.io.worker.arrow_files import Shard, arrow_shard, check_size
+from workbench.io.worker.arrow_files import Shard, arrow_shard, check_size, distinct_names
 from workbench.io.worker.decompression import reporting_damage, scratch_file
+from workbench.io.worker.header import FirstRow
 from workbench.io.worker.json_files import json_values
 from workbench.io.worker.table import Expected
 
@@ -34,20 +35,43 @@ def json_shards(source: Source, scratch: Path, expected: Expected) -> tuple[list
     values = (value for _, value in json_values(source))
     top = list(islice(values, 2))
     rows = iter(_rows_of_document(top[0], source, expected)) if len(top) == 1 else chain(top, values)
-    first = list(islice(rows, 1))
+    first = list(islice(rows, VALUES_SEEN))
     if not first or first[0] in ({}, []):
         raise InputError(f"{source['label']} has no records. Check that it is the right file.")
-    has_header = isinstance(first[0], dict)
+    header = first[0] if _starts_with_header(first, source, expected) else None
+    all_records = _records(chain(first[1:] if header else first, rows), first[0], header, source["label"])
     shards, num_cells = [], 0
-    for records in _chunks(_records(chain(first, rows), first[0], source["label"])):
+    for records in _chunks(all_records):
         names = list(dict.fromkeys(chain.from_iterable(records)))
         num_cells += len(names) * len(records)
         check_size(source, num_cells)  # records that each have keys of their own make a square
         with reporting_damage(source["label"]):
             shards.append(_write_shard(records, names, source, scratch))
+    if not shards:
+        raise InputError(f"{source['label']} has no records below its header. Check that it is the right file.")
     num_columns = len({name for shard in shards for name in shard.schema.names})
     check_size(source, num_columns * sum(shard.num_rows for shard in shards))
-    return shards, has_header
+    return shards, header is not None or isinstance(first[0], dict)
+
+
+def _starts_with_header(rows: list[Any], source: Source, expected: Expected) -> bool:
+    """Return whether the rows are lists, of which the first has the column names, as a spreadsheet's values do."""
+    if not _all_are(rows, list):
+        return False
+    said = source["options"].get("header", expected.header)
+    if said is not None:
+        return said
+    if not _all_are(rows[0], str) or len(set(rows[0])) < len(rows[0]):
+        return False
+    cells = [["" if value is None else str(value) for value in row] for row in rows if len(row) == len(rows[0])]
+    is_header = FirstRow(cells[0], cells[1:], expected).is_header()
+    if is_header is None:
+        offers = [
+            option_offer(source, "the first row has the names of the columns", header=True),
+            option_offer(source, "the first row is data, like the others", header=False),
+        ]
+        raise Question(f"The first row of {source['label']} may be a header. Say so with header=.", offers, cells)
+    return is_header
 
 
 def _rows_of_document(document: Any, source: Source, expected: Expected) -> Iterable[Any]:
@@ -75,7 +99,8 @@ def _rows_of_document(document: Any, source: Source, expected: Expected) -> Iter
 def _rows_of_split_frame(frame: dict[str, list[Any]], label: str) -> list[Record]:
     """Return the rows that pandas wrote with orient="split"."""
     try:
-        rows = [dict(zip(map(str, frame["columns"]), row, strict=True)) for row in frame["data"]]
+        names = distinct_names(list(map(str, frame["columns"])))
+        rows = [dict(zip(names, row, strict=True)) for row in frame["data"]]
         return _with_keys(rows, frame.get("index", range(len(rows))))
     except (ValueError, TypeError):
         raise InputError(f"The data in {label} do not fit its columns and index. Write it again.") from None
@@ -147,13 +172,14 @@ def _all_are(values: Iterable[Any], type_: Any) -> bool:
     return all(isinstance(value, type_) for value in values)
 
 
-def _records(rows: Iterable[Any], first: Any, label: str) -> Iterator[Record]:
-    """Yield each row as a flat record. The columns of a row that is a list are named by position."""
+def _records(rows: Iterable[Any], first: Any, header: list[Any] | None, label: str) -> Iterator[Record]:
+    """Yield each row as a flat record. The values in a list are named by the header, or else by their positions."""
+    names = distinct_names([str(name) for name in header or range(len(first) if isinstance(first, list) else 0)])
     for number, row in enumerate(rows, 1):
         if isinstance(first, dict) and isinstance(row, dict):
             yield _flattened(row)
         elif isinstance(first, list) and isinstance(row, list) and len(row) == len(first):
-            yield {str(position): value for position, value in enumerate(row)}
+            yield dict(zip(names, row, strict=True))
         elif not isinstance(first, dict | list) and not isinstance(row, dict | list):
             yield {"0": row}
         else:

@@ -1,7 +1,7 @@
 """Tables whose columns have types: Parquet and Arrow files, their shards, JSON, and whatever was in memory."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -13,13 +13,14 @@ import pyarrow.compute as pc
 from workbench.io.column_types import type_name
 from workbench.io.source import Source
 from workbench.io.staging import INDEX_WIDTH
-from workbench.io.worker.arrow_files import BLOCK_BYTES, BLOCK_ROWS, Shard, check_size, open_shards
+from workbench.io.worker.arrow_files import BLOCK_BYTES, BLOCK_ROWS, Shard, check_size, distinct_names, open_shards
 from workbench.io.worker.decompression import reporting_damage
 from workbench.io.worker.file_kinds import Kind, kind_of, wrong_kind
 from workbench.io.worker.json_tables import json_shards
 from workbench.io.worker.table import SAMPLE_ROWS, Block, Expected, Row, Table
 
 TYPED_KINDS = {Kind.PARQUET: "Parquet", Kind.ARROW: "Arrow", Kind.JSON: "JSON"}
+SAMPLE_CELLS = SAMPLE_ROWS**2
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__")  # as pandas stores it
 
 
@@ -57,7 +58,7 @@ class TypedTable(Table):
         self._stored, index = _column_order(self._schema, with_index or "argument" in source)
         self.index_columns = [column for column, position in enumerate(self._stored) if position in index]
         self.types = [_plain_type(self._schema.field(position).type) for position in self._stored]
-        names = _distinct([UNNAMED_INDEX.sub("", self._schema.field(position).name) for position in self._stored])
+        names = distinct_names([UNNAMED_INDEX.sub("", self._schema.field(position).name) for position in self._stored])
         self.header = names
         declared = dict(zip(names, map(type_name, self.types), strict=True))
         self.column_types = source.get("column_types", declared)
@@ -76,10 +77,10 @@ class TypedTable(Table):
         return self.form
 
     def spread(self) -> list[Row]:
-        if self.num_rows <= SAMPLE_ROWS:
+        if self.num_rows == len(self.sample):
             return self.sample
         block = next(self._batches(range(self.width)))
-        further = np.arange(len(self.sample), len(block[0]), 1 + len(block[0]) // SAMPLE_ROWS)
+        further = np.arange(len(self.sample), len(block[0]), 1 + len(block[0]) // len(self.sample))
         return self.sample + _as_rows([column.take(further) for column in block])
 
     def blocks(self, wanted: Sequence[int]) -> Iterator[Block]:
@@ -89,7 +90,7 @@ class TypedTable(Table):
     def typed_blocks(self, wanted: Sequence[int]) -> Iterator[Block]:
         """As `blocks`, with columns of the `types`, in which a missing value is null."""
         self._rows_read = 0
-        for columns in self._batches(wanted or [0]):
+        for columns in self._batches(wanted or [0]) if self.width else ():
             first_row = self._rows_read + 1
             self._rows_read += len(columns[0])
             yield Block(columns[: len(wanted)], range(first_row, self._rows_read + 1))
@@ -99,11 +100,15 @@ class TypedTable(Table):
 
     def _first_rows(self) -> list[pa.Array]:
         parts: list[list[pa.Array]] = [[pa.nulls(0, type_) for type_ in self.types]]
-        num_rows = 0
-        for columns in self._batches(range(self.width)) if self.width else ():
-            parts.append([column[: SAMPLE_ROWS - num_rows] for column in columns])
-            num_rows += len(parts[-1][0])
-            if num_rows == SAMPLE_ROWS or sum(column.nbytes for column in columns) > BLOCK_BYTES / 2:
+        if not self.width:
+            return []
+        rows_left = min(SAMPLE_ROWS, 1 + SAMPLE_CELLS // self.width)
+        bytes_left = 4 * BLOCK_BYTES
+        for columns in self._batches(range(self.width)):
+            parts.append([column[:rows_left] for column in columns])
+            rows_left -= len(columns[0])
+            bytes_left -= sum(column.nbytes for column in parts[-1])
+            if rows_left <= 0 or bytes_left <= 0:
                 break
         return [pa.concat_arrays(pieces) for pieces in zip(*parts, strict=True)]
 
@@ -167,19 +172,10 @@ def _as_type(column: pa.Array, type_: pa.DataType) -> pa.Array:
 
 def _decoded_bytes(column: pa.Array) -> int:
     """Return how large a column is once each index into a dictionary is replaced by its text."""
-    if isinstance(column, pa.DictionaryArray) and column.dictionary.type in (pa.string(), pa.large_string()):
-        return pc.sum(pc.binary_length(column.dictionary).take(column.indices)).as_py() or 0
+    if isinstance(column, pa.DictionaryArray) and _plain_type(column.type) in (pa.string(), pa.large_string()):
+        lengths = pc.binary_length(_as_type(column.dictionary, _plain_type(column.type)))
+        return pc.sum(lengths.take(column.indices)).as_py() or 0
     return column.nbytes // 4  # as text, a number may take that little
-
-
-def _distinct(names: list[str]) -> list[str]:
-    """Return the names, with its position from 1 after each that repeats an earlier one."""
-    seen: Counter[str] = Counter()
-    distinct = []
-    for position, name in enumerate(names, 1):
-        distinct.append(f"{name} ({position})" if seen[name] else name)
-        seen[name] += 1
-    return distinct
 
 
 def _column_order(schema: pa.Schema, with_index: bool) -> tuple[list[int], list[int]]:
