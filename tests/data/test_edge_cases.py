@@ -2,10 +2,9 @@
 
 import networkx
 import pytest
-from edge_reading import answers, attempt, rows_of, sizes, unasked
+from edge_reading import answers, asked, attempt, rows_of, sizes, unasked
 
 from support import ROOT, data
-from workbench.io.questions import offers_in
 
 pytestmark = pytest.mark.usefixtures("here")
 CASES = ROOT / "tests" / "cases" / "edges"
@@ -76,10 +75,9 @@ def test_a_file_that_leaves_no_doubt_is_read_with_no_question(case):
     ],
 )
 def test_the_first_offer_is_the_right_one(case, options, words, expected, edge):
-    graph, said = attempt(file_of(case), **options)
-    assert not graph
-    assert words in said[0].replace('"', "'")
-    best = answers(said, file_of(case), **options)[0]
+    question = asked(file_of(case), **options)
+    assert words in str(question).replace('"', "'")
+    best = answers(question, file_of(case), **options)[0]
     assert (sizes(best), edge in rows_of(best)) == (expected, True)
 
 
@@ -94,12 +92,12 @@ def test_a_guessed_encoding_shows_a_name_and_offers_others():
     assert (graph, "line 41" in error) == (None, True)
 
 
-def test_names_that_only_look_alike_are_pointed_out():
+def test_names_that_look_the_same_are_one_entity():
     graph, (warning,) = attempt(file_of("non-breaking-spaces"))
-    assert graph.num_entities == 20
+    assert graph.num_entities == 16
     assert "4 names twice" in warning
     assert "non-breaking space" in warning
-    for one, other in (("é", "e\u0301"), ("7", "7.0"), ("ann", "ann\u200b")):
+    for one, other in (("é", "e\u0301"), ("ann", "ann\u200b")):
         assert f"such as {one!r}" in attempt([(one, "x"), ("x", other)])[1][0]
 
 
@@ -143,11 +141,11 @@ def test_real_sets_raise_no_question(name):
 
 def test_the_first_offer_for_lastfm_keeps_users_and_artists_apart():
     splits = {"train": data("lastfm/train.tsv.gz"), "test": data("lastfm/test.tsv.gz")}
-    _, (error,) = attempt(**splits)
-    best = offers_in(error)[0].arguments
-    assert best == {"columns": ["head", "tail", "weight"], "types": ("left", "right")}
-    assert "types=" in attempt(**splits, columns=best["columns"])[1][0]
-    graph = unasked(splits["train"], columns=best["columns"], types=("user", "artist"))
+    best = asked(**splits).offers[0]
+    assert best.arguments == {"types": ("user", "item")}
+    assert best.meaning.startswith("column 1 is a user, column 2 an item, column 3 a rating")
+    assert asked(**splits, columns=["head", "tail", "weight"]).offers[0] == best
+    graph = unasked(splits["train"], types=("user", "artist"))
     assert "1,878 users → 4,476 artists, weighted" in repr(graph)
 
 

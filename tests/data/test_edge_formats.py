@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import scipy.io
 import scipy.sparse
-from edge_reading import answers, attempt, rows_of, sizes, unasked
+from edge_reading import answers, asked, attempt, rows_of, sizes, unasked
 
 import workbench as wb
 from workbench.graphs.worker.readers.formats import networks
@@ -176,7 +176,6 @@ def test_a_source_that_is_a_database_is_not_the_head():
     ("text", "words"),
     [
         ("digraph G {\n a -> b;\n}\n", "DOT"),
-        ('{\n "nodes": []\n}\n', "JSON"),
         ("<!DOCTYPE html>\n<p>a b\n", "web page"),
     ],
 )
@@ -186,6 +185,7 @@ def test_other_kinds_of_text_are_named(text, words):
 
 
 RING = [(f"n{i}", f"n{(i + 1) % 30}") for i in range(30)]
+WORD_RING = [("a" + "n" * i, "a" + "n" * ((i + 1) % 30)) for i in range(30)]
 # A file, words of the question, and the sizes that the first offer gives.
 QUESTIONS = {
     "two delimiters": ("a;b,c\nd;e,f\n", "splits evenly", (4, 1, 2)),
@@ -196,26 +196,30 @@ QUESTIONS = {
     "two-sided matrix": (",tea,jam,egg\nann,1,0,1\nbob,0,0,1\n", "adjacency matrix", (4, 1, 3)),
     "marked row": ("#python\ttags\tx\ny\ttags\tx\nz\ttags\tx\n", "comment=", (3, 1, 2)),
     "signs": ("source,target,weight\na,b,1\nb,c,-1\n", "negative", (3, 2, 2)),
-    "header": ("shop,supplier\n" + "".join(f"{h},{t}\n" for h, t in RING), "header", (30, 1, 30)),
+    "header": ("shop,supplier\n" + "".join(f"{h},{t}\n" for h, t in WORD_RING), "header", (30, 1, 30)),
     "counts above": (
         "31 30\n" + "".join(f"{i} {i % 29 + 1}\n" for i in range(29)) + "29 1\n",
         "numbers of",
         (30, 1, 30),
     ),
     "two sides": ("".join(f"{i % 9} {i % 31}\n" for i in range(60)), "types=", (40, 1, 60)),
-    "unnamed weight": ("source,target,value\na,b,3\nb,c,4\n", "weight 3", (3, 1, 2)),
+    "two weights": ("source,target,count,score\na,b,3,1\nb,c,4,2\n", "'count' its weight", (3, 1, 2)),
     "header and roles": (
-        "wer,wen,was,wo\n" + "".join(f"{h},{t},{'xy'[i % 2]},{'uvw'[i % 3]}\n" for i, (h, t) in enumerate(RING)),
+        "wer,wen,was,wo\n" + "".join(f"{h},{t},{'xy'[i % 2]},{'uvw'[i % 3]}\n" for i, (h, t) in enumerate(WORD_RING)),
         "header=True",
         (30, 2, 30),
     ),
-    "years": ("".join(f"{h},{t},{1990 + i % 20}\n" for i, (h, t) in enumerate(RING)), "weight 1990", (30, 1, 30)),
+    "years": (
+        "".join(f"{h},{t},{1990 + i % 20}\n" for i, (h, t) in enumerate(RING)),
+        "column 3 its weight",
+        (30, 1, 30),
+    ),
 }
 
 
 @pytest.mark.parametrize("kind", QUESTIONS)
 def test_every_offer_can_be_pasted_and_the_first_is_right(kind):
     text, words, expected = QUESTIONS[kind]
-    _, said = attempt(path := written(text))
-    assert words in said[0]
-    assert sizes(answers(said, path)[0]) == expected
+    question = asked(path := written(text))
+    assert words in str(question)
+    assert sizes(answers(question, path)[0]) == expected

@@ -69,9 +69,14 @@ def read(tmp_path_factory):
     def read(content, columns=None, **text):
         path = tmp_path_factory.mktemp("list") / "edges"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        reader = EdgeListReader({"text": text, "columns": columns, "types": None}, path.parent)
-        spill = reader.read("train", [sources.describe(path, "edges", text)], lambda *_: None)
-        names, relations = reader.entities.names.to_pylist(), list(reader.relations)
+        options = {"columns": columns, "types": None, "format": None, "shares": {}}
+        reader = EdgeListReader(options, {"train": [sources.describe(path, "edges", text)]}, path.parent)
+        reader.read("train", lambda *_: None)
+        spill, names, relations = (
+            reader.spills["train"],
+            reader.entities.names.to_pylist(),
+            list(reader.schema.relations),
+        )
         rows = [row for block in spill.blocks() for row in zip(*block, strict=True)]
         return [(names[h], relations[r], names[t], *[float(w)] * reader.weighted) for h, r, t, w in rows]
 
@@ -141,8 +146,8 @@ FAULTS = {
     "line 3: the weight 'heavy'": "head,tail,weight\na,b,1\nb,c,heavy\n",
     "line 2: the weight '1,234' may be": "head\ttail\tweight\na\tb\t1,234\n",
     "line 2: the weight '-1' is negative": "head,tail,weight\na,b,-1\n",
-    "three columns of whole numbers.*columns=": "1 2 3\n2 3 1\n3 1 1\n",
-    "second column.*columns=": "".join(f"{h}\t{t}\t{r}\n" for h, r, t in ROWS),
+    "3 columns, and their roles are not clear.*columns=": "1 2 3\n2 3 1\n3 1 1\n",
+    "(?s)columns=.*column 3 the kind of link": "".join(f"{h}\t{t}\t{r}\n" for h, r, t in ROWS),
     "semicolons and at commas.*delimiter=": "a;b,c\nd;e,f\n",
     "one column": "a\nb\n",
     "holds no edges": "head,tail\n",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from edge_reading import answers, attempt, rows_of, sizes, unasked
+from edge_reading import attempt, offered, rows_of, sizes, unasked
 
 import workbench as wb
 
@@ -61,13 +61,13 @@ def test_times_are_not_weights():
     dated = table("dated.txt", "", [(f"n{h}", f"n{t}", 20190301 + n % 28) for n, (h, t) in enumerate(PAIRS)], " ")
     assert "weight" not in unasked(dated).edges()
     log = table("log.txt", "", [(h, t, 977 * n) for n, (h, t) in enumerate(PAIRS)], " ")
-    first = answers(attempt(log)[1], log)[0]
+    first = offered(log)[0]
     assert (sizes(first), "weight" in first.edges()) == ((30, 1, 300), False)
 
 
 def test_the_numbers_that_pandas_gives_columns_are_questioned():
     pd.DataFrame(PAIRS).to_csv("pairs.csv", index=False)
-    assert [sizes(graph) for graph in answers(attempt("pairs.csv")[1], "pairs.csv")] == [(30, 1, 300), (31, 1, 301)]
+    assert [sizes(graph) for graph in offered("pairs.csv")] == [(30, 1, 300), (31, 1, 301)]
     assert sizes(unasked(table("path.csv", "", [(n, n + 1) for n in range(40)]))) == (41, 1, 40)
 
 
@@ -82,7 +82,7 @@ def test_dated_ratings_with_sides_of_one_size_are_asked_about():
     path = table(
         "ratings.dat", "", [(u, m, 1 + n % 5, 978300000 + n**3 % 9973) for n, (u, m) in enumerate(PAIRS)], "::"
     )
-    assert [graph.num_entities for graph in answers(attempt(path)[1], path)] == [60, 30]
+    assert [graph.num_entities for graph in offered(path)] == [60, 30]
 
 
 def test_ids_with_a_decimal_point_keep_their_sides():
@@ -114,7 +114,7 @@ def test_a_matrix_is_read_or_offered_despite_a_last_delimiter_or_a_row_of_totals
 
 def test_western_names_that_are_mostly_accents_are_offered_as_western_first():
     Path("names.tsv").write_text("".join(f"Mü{h}\tMü{t}\n" for h, t in PAIRS), "cp1252")
-    assert rows_of(answers(attempt("names.tsv")[1], "names.tsv")[0])[0][0] == "Mü1"
+    assert rows_of(offered("names.tsv")[0])[0][0] == "Mü1"
 
 
 def test_a_header_with_no_rows_and_a_word_that_is_no_role_are_explained():

@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from edge_reading import answers, attempt, rows_of, unasked
+from edge_reading import attempt, rows_of, unasked
 
 import workbench as wb
 from support import data, read_splits
@@ -156,7 +156,8 @@ def test_reverses_across_given_splits_are_left_out_if_the_graph_is_listed_both_w
     honest = sum(frozenset(pair) not in earlier for pair in given["test"][["head", "tail"]].to_numpy())
     assert graph.num_edges["test"] == honest
     assert f"Left out {100 - honest} of the 100 test edges" in repr(graph) and "directed=False" in repr(graph)
-    as_undirected, as_directed = answers(said[-1:], rows[200:], **given)
+    assert "directed=True" in said[-1]
+    as_undirected, as_directed = (attempt(rows[200:], directed=directed, **given)[0] for directed in (False, True))
     assert not shared_pairs(as_undirected) and as_undirected.num_edges["test"] == honest // 2
     assert as_directed.num_edges == {"train": 400, "valid": 100, "test": 100}
 

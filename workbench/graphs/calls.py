@@ -19,7 +19,6 @@ class EdgeOptions(TypedDict):
     featurized: dict[str, str]  # for each type whose names are bags of features, the separator in those names
     partitions: int | None
     shares: dict[str, float]  # the fraction of the edges to hold out, for "valid" and "test"
-    text: Json  # how to parse a text file: its header, delimiter, encoding and so on
     name: str
     directed: bool | None
     display_name: str | None

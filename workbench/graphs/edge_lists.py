@@ -1,6 +1,5 @@
 """`wb.read_edges`: check its arguments, and hand its sources to a worker as files."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from pathlib import Path
@@ -44,7 +43,8 @@ def read_edges(
     """Import an edge list. Display the graph to see how it was read.
 
     train: a file (a table, or a format of graphs such as GraphML; plain or compressed), a glob, a list of files, a
-        DataFrame, a list of tuples, a NetworkX graph, a sparse matrix or a torch_geometric Data object.
+        table in memory, a list of tuples, a NetworkX graph, an adjacency matrix or a torch_geometric Data object.
+        A column `split` that says train, valid or test is followed.
     valid, test: the same, or a share of `train` to hold out, such as 0.05. A share takes all edges between two
         entities or none. Given edges that an earlier split has too are left out.
     columns: the role of each column, as in ["head", "tail", "weight"], or {"head": "from", "tail": "to"}.
@@ -67,14 +67,22 @@ def read_edges(
     (3, {'train': 2})
     """
     cap = parse_memory(memory)
-    newer = directed, display_name, format
-    if not isinstance(directed, bool | None) or not all(isinstance(word, str | None) for word in newer[1:]):
-        raise InputError(f"directed= is True or False, and display_name= and format= are text. They are {newer}.")
+    if not isinstance(directed, bool | None):
+        raise InputError(f"directed={directed!r} must be True or False.")
+    if not isinstance(display_name, str | None) or not isinstance(format, str | None):
+        raise InputError(f"display_name= and format= must be text. They are {display_name!r} and {format!r}.")
     if hasattr(train, "edge_index") or hasattr(train, "edge_index_dict"):
-        if any(other is not None for other in (valid, test, columns, types, partitions, nodes, features, *newer)):
+        others = valid, test, columns, types, partitions, nodes, features, directed, display_name, format
+        if any(other is not None for other in others):
             raise InputError("A torch_geometric object brings its own nodes, features and splits. Pass it alone.")
         return read_pyg(train, cap)
-    given = {"train": train, **{split: part for split, part in (("valid", valid), ("test", test)) if part is not None}}
+    parts = {"train": train, "valid": valid, "test": test}
+    given = {
+        split: in_memory.sparse_if_adjacency(part, is_declared=format == "matrix")
+        for split, part in parts.items()
+        if part is not None or split == "train"
+    }
+    train = given["train"]
     text = checked_options(header=header, delimiter=delimiter, comment=comment, quotes=quotes, encoding=encoding)
     options: EdgeOptions = {
         "columns": _checked_columns(columns),
@@ -82,17 +90,16 @@ def read_edges(
         "featurized": _checked_featurized(featurized),
         "partitions": _checked_partitions(partitions),
         "shares": _take_shares(given),
-        "text": _checked_text(header, delimiter, comment, quotes, encoding),
         "name": "",
         "directed": directed,
         "display_name": display_name,
-        "format": format,
+        "format": None if in_memory.is_sparse(train) else format,
         "keeps_reverses": directed is True,
     }
-    if (networkx := sys.modules.get("networkx")) and isinstance(train, networkx.Graph):
+    if in_memory.is_networkx(train):
         nodes = train if nodes is None else nodes
         options["directed"] = train.is_directed() if directed is None else directed
-    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(train) and len(set(train.shape)) > 1:
+    if in_memory.is_sparse(train) and len(set(train.shape)) > 1:
         options["types"] = options["types"] or list(MATRIX_SIDES)
     with task("The import") as job:
         files = {split: in_memory.gather_edges(part, split, job.folder.inputs, text) for split, part in given.items()}
@@ -153,14 +160,3 @@ def _checked_partitions(partitions: object) -> int | None:
     if count > MOST_PARTITIONS:
         raise InputError(f"partitions={count} is over the limit of {MOST_PARTITIONS}.")
     return count
-
-
-def _checked_text(header: object, delimiter: object, comment: object, quotes: object, encoding: str | None) -> Json:
-    if not isinstance(header, bool | None) or not isinstance(quotes, bool):
-        raise InputError(f"header= and quotes= are True or False, and they are {header!r} and {quotes!r}.")
-    if delimiter is not None and not (isinstance(delimiter, str) and delimiter and set(delimiter).isdisjoint('"\r\n')):
-        raise InputError(f'delimiter={delimiter!r} must be the text between fields. " " stands for any run of blanks.')
-    if not isinstance(comment, str | None):
-        raise InputError(f'comment={comment!r} must be the text that starts a comment line, or "" for none.')
-    encoding = sources.checked_encoding(encoding)
-    return {"header": header, "delimiter": delimiter, "comment": comment, "quotes": quotes, "encoding": encoding}

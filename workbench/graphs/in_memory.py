@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 
 def gather_edges(given: Any, split: str, inputs: Path, options: TableOptions) -> list[Source]:
     """As `sources.gather`, for the edges of a split. A DataFrame's index counts only in an adjacency matrix."""
-    if _is_networkx(given):
+    if is_networkx(given):
         return [_staged(edge_frame(given), split, "NetworkX graph", inputs, options)]
-    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(given):
+    if is_sparse(given):
         return [_staged(_entry_frame(given), split, "matrix", inputs, options)]
     if _is_adjacency_frame(given):
         return sources.gather(given.rename_axis(None), split, inputs, options, with_index=True)
@@ -33,7 +33,7 @@ def gather_edges(given: Any, split: str, inputs: Path, options: TableOptions) ->
 
 def gather_nodes(given: Any, inputs: Path) -> Source:
     """As `sources.gather_one`, for `nodes=`, which may be a NetworkX graph."""
-    if _is_networkx(given):
+    if is_networkx(given):
         return _staged(node_frame(given), "nodes", "NetworkX graph", inputs, None)
     return sources.gather_one(given, "nodes", inputs)
 
@@ -75,9 +75,29 @@ def _staged(frame: "pd.DataFrame", argument: str, form: str, inputs: Path, optio
     return {**source, "label": f"the {argument} {form}", "form": form}
 
 
-def _is_networkx(given: Any) -> bool:
+def is_networkx(given: Any) -> bool:
     networkx = sys.modules.get("networkx")
     return networkx is not None and isinstance(given, networkx.Graph)
+
+
+def is_sparse(given: Any) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and sparse.issparse(given)
+
+
+def sparse_if_adjacency(given: Any, is_declared: bool) -> Any:
+    """Return a dense adjacency matrix as a sparse one, and anything else as it is.
+
+    An array is one if the user declares it, or if it is square and has too many columns for an edge list.
+    """
+    numpy = sys.modules.get("numpy")
+    if numpy is None or not isinstance(given, numpy.ndarray) or given.ndim != 2 or given.dtype.kind not in "biuf":
+        return given
+    if not is_declared and not len(given) == given.shape[1] > sources.MOST_ARRAY_COLUMNS:
+        return given
+    from scipy.sparse import coo_array
+
+    return coo_array(given.astype("float32") if given.dtype == "float16" else given)
 
 
 def _is_adjacency_frame(given: Any) -> bool:

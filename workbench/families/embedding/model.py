@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from workbench.data.layout import SPLITS
+from workbench.data.layout import DEFAULT_TYPE, SPLITS
 from workbench.errors import InputError, suggest
 from workbench.families.embedding import arguments, calls
 from workbench.families.embedding.metrics import (
@@ -18,6 +18,7 @@ from workbench.families.embedding.metrics import (
 from workbench.families.embedding.settings import HOLDOUT, INHERITED
 from workbench.graphs.edge_lists import read_edges
 from workbench.graphs.graph import Graph
+from workbench.io.questions import Question
 from workbench.jobs import queries
 from workbench.jobs.tasks import run_task
 from workbench.models.model import Model, Name, plain_name
@@ -56,7 +57,11 @@ class EmbeddingModel(Model):
             # With several types, one name may stand for different entities as a head and as a tail.
             # So the edges of such a graph must keep their direction, even if it is undirected.
             is_symmetric = not self.data.directed and not self.data._folder.is_typed
-            data = read_edges(data, directed=False if is_symmetric else None)
+            directed = False if is_symmetric else None
+            try:
+                data = read_edges(data, directed=directed)
+            except Question:  # one about types needs no answer, since names are looked up in the model's types
+                data = read_edges(data, directed=directed, types=(DEFAULT_TYPE, DEFAULT_TYPE))
         split = arguments.checked_split(split)
         call = calls.evaluate(self._files, split, None if data is None else data.path)
         if data is None and count_scores(self, split) * self.settings["dim"] <= QUICK_MULTIPLICATIONS:

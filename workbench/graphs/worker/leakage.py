@@ -5,7 +5,7 @@ lists nearly every edge both ways. Other edges between two entities that a train
 splits have them, and are counted. Edges are compared by 64-bit hashes, a bounded number at a time.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 from typing import Literal, NamedTuple
@@ -15,7 +15,6 @@ import numpy as np
 from workbench.errors import InputError
 from workbench.graphs.worker.edges import Edges, EdgeSource
 from workbench.graphs.worker.listed import ListedSplits, chosen_edges
-from workbench.io.questions import Offer, question
 
 EDGES_AT_ONCE = 2_000_000
 SLOTS_PER_EDGE = 16  # in the hash table that rules out most edges before any search
@@ -35,13 +34,13 @@ class _Overlap(NamedTuple):
     has_pair: np.ndarray  # any edge between the same two entities, whatever its relation or direction
 
 
-def drop_leaked_edges(splits: ListedSplits, reverses: Reverses, offers: Sequence[Offer] = ()) -> EdgeSource:
+def drop_leaked_edges(splits: ListedSplits, reverses: Reverses, advice: str = "") -> EdgeSource:
     """Drop leaked edges from the splits, which may leave one empty, and say so in their warnings.
 
     Return the validation and test edges that were kept although a training edge joins their entities.
 
     reverses: "unknown" is for a graph of one relation only.
-    offers: the reader's arguments that settle whether the graph is directed. They are offered if that was guessed.
+    advice: how the reader's caller can keep reverses, which is added to the warning about them.
     """
     original = dict(splits.sources)
     names = list(original)
@@ -63,11 +62,11 @@ def drop_leaked_edges(splits: ListedSplits, reverses: Reverses, offers: Sequence
                 f"Left out {num_copies:,} of the {original_size:,} {split} edges: {earlier} has them{either_way}."
             )
         if num_reverses := np.count_nonzero(is_leaked & ~has_copy):
-            problem = (
+            warning = (
                 f"Left out {num_reverses:,} of the {original_size:,} {split} edges: {earlier} has their reverses, and "
                 "the graph lists nearly every edge both ways."
             )
-            splits.warnings.append(question(problem, [], offers))
+            splits.warnings.append(f"{warning} {advice}".strip())
         is_joined_and_kept = overlaps["train"].has_pair & ~is_leaked
         if count := np.count_nonzero(is_joined_and_kept):
             joined_in_training.append(partial(chosen_edges, original[split], is_joined_and_kept))

@@ -1,5 +1,6 @@
 """Hold a graph while it is being read: number its entities' names, and spill its numbered edges to disk."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -65,6 +66,14 @@ class Spill:
             with path.open("ab") as file:
                 file.write(np.ascontiguousarray(column, dtype).data)
         self.size += edges.size
+
+    def renumber(self, new_heads: np.ndarray, new_tails: np.ndarray) -> None:
+        """Replace each head and each tail by its entry in these arrays."""
+        for path, new_numbers in ((self._paths[0], new_heads), (self._paths[2], new_tails)):
+            with path.open("r+b") as file:
+                while block := file.read(BYTES_PER_VALUE * BLOCK_EDGES):
+                    file.seek(-len(block), os.SEEK_CUR)
+                    file.write(new_numbers[np.frombuffer(block, np.int32)].astype(np.int32).data)
 
     def read(self, start: int, count: int) -> Edges:
         """Read `count` edges from row `start` on, or as many as there are."""

@@ -1,91 +1,91 @@
-"""Whether the heads and the tails of an edge list are numbered apart, so that user 5 is not item 5."""
+"""Whether the heads and the tails of a plain table are one type of entity or two, so that user 5 is not item 5.
 
-import re
+Column names such as `user_id` and `item_id` settle it. Otherwise the names that occur at both ends are the evidence.
+"""
+
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from workbench.data.layout import DEFAULT_TYPE
 from workbench.graphs.worker.readers import column_names
-from workbench.graphs.worker.readers.evidence import ENOUGH_ROWS, Column
-from workbench.io.questions import Offer
+from workbench.graphs.worker.readers.columns import ENOUGH_ROWS, WHOLE_NUMBER, Column
 
-ID_NUMBER = re.compile(r"[-+]?[0-9]+(\.0+)?")  # pandas writes 7.0 once a column has had a gap
 TELLING = 4  # so many events, expected by chance, are all absent about once in fifty times
 
+Verdict = Literal["one", "two", "probably one", "probably two"]
 
-class Ends(NamedTuple):
-    """How the entities, in order of their numbers, are used."""
 
-    numbers: np.ndarray
+class Usage(NamedTuple):
+    """How often each entity is a head and a tail. If the entities are numbers, they are in order."""
+
     as_head: np.ndarray
     as_tail: np.ndarray
+    numbers: np.ndarray | None
     signs: np.ndarray  # how many edges lead to a lower, the same and a higher number
-    are_rated: bool = False  # whether each edge has a rating and a time
 
     @classmethod
-    def of(cls, numbers: np.ndarray, blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> "Ends":
-        uses, signs = np.zeros((2, len(numbers)), np.int64), np.zeros(3, np.int64)
+    def of(cls, size: int, numbers: np.ndarray | None, blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> "Usage":
+        """Count the uses of `size` entities in blocks of heads and tails. `numbers` has their names, if all are."""
+        uses, signs = np.zeros((2, size), np.int64), np.zeros(3, np.int64)
         for heads, tails in blocks:
             np.add.at(uses[0], heads, 1)
             np.add.at(uses[1], tails, 1)
-            signs += np.bincount(np.sign(numbers[tails] - numbers[heads]).astype(np.int8) + 1, minlength=3)
+            if numbers is not None:
+                signs += np.bincount(np.sign(numbers[tails] - numbers[heads]).astype(np.int8) + 1, minlength=3)
+        if numbers is None:
+            return cls(uses[0], uses[1], None, signs)
         order = np.argsort(numbers)
-        return cls(numbers[order], uses[0, order], uses[1, order], signs)
+        return cls(uses[0, order], uses[1, order], numbers[order], signs)
 
     @classmethod
-    def of_columns(cls, head: Column, tail: Column) -> "Ends | None":
-        """None unless both hold whole numbers."""
-        if not all(map(ID_NUMBER.fullmatch, head.values | tail.values)):
-            return None
-        pairs = np.array([pair for pair in zip(head.cells, tail.cells, strict=True) if all(pair)], float)
-        numbers, codes = np.unique(pairs.ravel(), return_inverse=True)
-        return cls.of(numbers, [(codes[::2], codes[1::2])])
+    def of_sample(cls, head: Column, tail: Column) -> "Usage":
+        are_numbers = all(map(WHOLE_NUMBER.fullmatch, head.values | tail.values))
+        pairs = [pair for pair in zip(head.cells, tail.cells, strict=True) if all(pair)]
+        names, codes = np.unique(np.array(pairs, float if are_numbers else object).ravel(), return_inverse=True)
+        return cls.of(len(names), names if are_numbers else None, [(codes[::2], codes[1::2])])
 
     @property
-    def shared(self) -> np.ndarray:
-        return self.numbers[(self.as_head > 0) & (self.as_tail > 0)]
+    def num_shared(self) -> int:
+        return int(np.count_nonzero((self.as_head > 0) & (self.as_tail > 0)))
 
-    def seem_apart(self, head_title: str, tail_title: str) -> bool:
-        if not len(self.shared):
-            return False
-        if column_names.are_two_kinds(head_title, tail_title):
-            return True
-        if self.signs.sum() < ENOUGH_ROWS or self._obey_a_rule():
-            return False
-        have_own_parts = self.are_rated or nouns_of(head_title, tail_title) is not None
-        return self._differ_in_range() or (self.signs[1] > 0 and have_own_parts)
+    def obeys_a_rule(self, telling: float = TELLING) -> bool:
+        """Return whether the numbers never meet, or are always in order, which unrelated numbers could not be."""
+        edges = self.signs.sum()
+        shares = self.as_head / edges
+        equal, lower = shares @ self.as_tail, shares @ (np.cumsum(self.as_tail) - self.as_tail)
+        expected = np.array([lower, equal, edges - lower - equal])
+        return bool(((self.signs == 0) & (expected >= telling)).any())
 
-    def _obey_a_rule(self) -> bool:
-        """Numbers that are unrelated cannot avoid being equal, or always be in order."""
-        heads, edges = self.as_head / self.signs.sum(), self.signs.sum()
-        equal, lower = heads @ self.as_tail, heads @ (np.cumsum(self.as_tail) - self.as_tail)
-        return bool(((self.signs == 0) & (np.array([lower, equal, edges - lower - equal]) >= TELLING)).any())
-
-    def _differ_in_range(self) -> bool:
+    def differs_in_range(self) -> bool:
+        """Return whether many numbers at one end lie outside the range of the other."""
+        assert self.numbers is not None
         narrow, wide = sorted((self.numbers[uses > 0] for uses in (self.as_head, self.as_tail)), key=np.ptp)
         outside = np.count_nonzero((wide < narrow[0]) | (wide > narrow[-1]))
         is_dense = len(narrow) >= 0.7 * (np.ptp(narrow) + 1)
         return bool(outside >= max(4, len(wide) * (0.1 if is_dense else 0.5)))
 
 
-def nouns_of(head_title: str, tail_title: str) -> tuple[str, str] | None:
-    """What the titles call the two ends, if they call them different things."""
-    nouns = column_names.noun_of(head_title), column_names.noun_of(tail_title)
-    are_roles = {"head", "tail"} <= column_names.named_roles([head_title, tail_title]).keys()
-    is_pair = (
-        are_roles or column_names.are_twins(head_title, tail_title) or column_names.are_peers(head_title, tail_title)
-    )
-    return nouns if all(nouns) and nouns[0] != nouns[1] and not is_pair else None
-
-
-def offers(ends: Ends, head_title: str, tail_title: str) -> list[Offer]:
-    """Both answers, the likelier first."""
-    head, tail = types = nouns_of(head_title, tail_title) or ("left", "right")
-    number = f"{ends.shared[0]:.0f}"
-    apart = Offer(f"{head} {number} and {tail} {number} are two things", {"types": types})
-    same = f"{number} is the same thing at either end"
-    if ends.seem_apart(head_title, tail_title):
-        return [apart, Offer(same, {"types": (DEFAULT_TYPE, DEFAULT_TYPE)})]
-    return [Offer(same, {}), *[apart] * (not column_names.are_twins(head_title, tail_title))]
+def judge(usage: Usage, head_name: str, tail_name: str, are_rated: bool) -> Verdict:
+    """Return how many types there are. `are_rated` says that an unnamed column of weights looks like ratings."""
+    if column_names.are_two_kinds(head_name, tail_name):
+        return "two"
+    if column_names.are_peers(head_name, tail_name):
+        return "one"
+    has_nouns = column_names.nouns_of(head_name, tail_name) is not None
+    if not usage.num_shared:
+        return "two" if has_nouns else "one"
+    if usage.numbers is None:
+        smaller_side = min(np.count_nonzero(usage.as_head), np.count_nonzero(usage.as_tail))
+        return "probably two" if has_nouns and usage.num_shared < smaller_side / 5 else "one"
+    has_loops = usage.signs[1] > 0
+    if has_nouns:
+        if usage.obeys_a_rule(2 * TELLING):  # against the column names, it takes more
+            return "one"
+        is_many_to_many = min(usage.as_head.max(), usage.as_tail.max()) > 1
+        if usage.differs_in_range() and has_loops and is_many_to_many:
+            return "probably two" if column_names.are_one_kind(head_name, tail_name) else "two"
+        return "probably two" if has_loops or usage.differs_in_range() else "probably one"
+    if usage.signs.sum() < ENOUGH_ROWS or usage.obeys_a_rule():
+        return "one"
+    return "probably two" if usage.differs_in_range() or (are_rated and has_loops) else "one"

@@ -1,144 +1,107 @@
-"""Signs of a misreading that show only once all edges have been read."""
+"""What shows only once all edges have been read: a first row that is no edge, twin spellings, and two types."""
 
-import re
-from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench.errors import InputError
-from workbench.graphs.worker.edges import EdgeSource, count_uses
-from workbench.graphs.worker.readers import bipartite
-from workbench.graphs.worker.readers.column_names import type_columns
+from workbench.graphs.worker.edges import count_uses
+from workbench.graphs.worker.readers import bipartite, column_names, offers
+from workbench.graphs.worker.readers.columns import ENOUGH_ROWS, WHOLE_NUMBER
 from workbench.graphs.worker.readers.edge_lists import EdgeListReader
-from workbench.graphs.worker.readers.evidence import ENOUGH_ROWS
-from workbench.graphs.worker.readers.formats.plain import first_rows
-from workbench.graphs.worker.readers.formats.reading import Reading
-from workbench.io.questions import Offer, offers_in, question
+from workbench.io.questions import Offer, Question
+from workbench.io.worker.numbers import without_point_zero
 from workbench.units import counted
 
-_IF_HEADER = [Offer("the first row is no edge", {"header": True}), Offer("it is an edge", {"header": False})]
+INVISIBLE = r"[\x{200b}\x{200e}\x{200f}\x{2060}\x{feff}\x{ad}]"  # such as a zero-width space and a soft hyphen
 
 
-def question_first_rows(reader: EdgeListReader, train: EdgeSource) -> list[str]:
-    """A first row that shares nothing with the rest, in a graph where that is rare, is probably a header."""
-    unsure = [r for split, r in reader.readings if split == "train" and r.is_plain and not r.table.header]
-    if reader.text_options.header is not None or not (copies := len(unsure)):  # each file may bring the same header
-        return []
-    if copies == 1 and _counts_the_rest(unsure[0], len(reader.entities.names), reader.files[0]["rows"]):
-        problem = f"{unsure[0].table.label} starts with what may be its numbers of nodes and edges, read as an edge."
-        return [question(problem, unsure[0].table.sample, _IF_HEADER)]
-    if copies == 1 and _numbers_the_columns(unsure[0], train):
-        problem = f"{unsure[0].table.label} starts with what may be the numbers of its columns, read as an edge."
-        return [question(problem, unsure[0].table.sample, _IF_HEADER)]
-    if copies == 1 and _first_row_recurs(train):
-        return []
-    names, _ = reader.names_and_types()
-    degrees, uses = count_uses(train(), len(names), len(reader.relations))
-    firsts = [[reading.table.sample[0][reading.roles[end]] for end in ("head", "tail")] for reading in unsure]
-    is_first = pc.is_in(names, pa.array([name for ends in firsts for name in ends], names.type)).to_numpy(False)
-    lonely, count = set(), 0
-    for edges in train():
-        apart = (degrees[edges.head] <= copies) & (degrees[edges.tail] <= copies)
-        edges = edges.take(apart & ((uses[edges.relation] <= copies) | (len(uses) == 1)))
-        count, edges = count + edges.size, edges.take(is_first[edges.head])
-        lonely |= set(zip(names.take(edges.head).to_pylist(), names.take(edges.tail).to_pylist(), strict=True))
-    found, total = [], int(uses.sum())
-    for reading, ends in zip(unsure, firsts, strict=True):
-        is_rare = total >= ENOUGH_ROWS and count <= max(copies, total / 10)
-        if tuple(ends) in lonely and (is_rare or _stands_out(reading)):
-            label, rows = reading.table.label, reading.table.sample
-            problem = f"{label} starts with a row that shares no name with any other, so it may be a header."
-            if len(uses) > 1 and is_rare and count <= max(copies, min(total // 100, 10_000)):
-                with_roles = (
-                    text for text in reading.warnings if any("header" in o.arguments for o in offers_in(text))
-                )
-                alone = question("Say so with header=True, or else header=False.", rows, _IF_HEADER)
-                raise InputError(f"{problem} {next(with_roles, alone)}")
-            found.append(question(f"{problem} It was read as an edge.", rows, _IF_HEADER))
-    return found
+def check_first_row(reader: EdgeListReader) -> None:
+    """Ask about a first row of numbers that may count the nodes and edges, or number the columns as pandas does."""
+    reading, train = reader.readings[0], reader.spills["train"]
+    table, num_rows = reading.table, reader.files[0]["rows"]
+    first = table.sample[0]
+    if not reading.is_plain or table.header or num_rows < ENOUGH_ROWS or not all(map(str.isdecimal, first)):
+        return
+    num_entities = len(reader.entities.names)
+    *sizes, last = map(int, first)
+    if last == num_rows - 1 and sum(sizes) >= num_entities - 2 and not any(first[-1] in r for r in table.sample[1:]):
+        doubt = "its numbers of nodes and edges"
+    elif [*sizes, last] == list(range(table.width)) and not any("0" in row for row in table.sample[1:]):
+        degrees, _ = count_uses(train.blocks(), num_entities, len(reader.schema.relations))
+        edge = train.read(0, 1)
+        if degrees[edge.head[0]] > 1 or degrees[edge.tail[0]] <= 3:
+            return
+        doubt = "the numbers of its columns"
+    else:
+        return
+    answers = [Offer("the first row is no edge", {"header": True}), Offer("it is an edge", {"header": False})]
+    raise Question(f"{table.label} starts with what may be {doubt}.", answers, table.sample)
 
 
-def _counts_the_rest(reading: Reading, entities: int, rows: int) -> bool:
-    *sizes, last = reading.table.sample[0]
-    if rows < ENOUGH_ROWS or last != str(rows - 1) or not all(size.isdecimal() for size in sizes):
-        return False
-    return sum(map(int, sizes)) >= entities - 2 and all(last not in row for row in reading.table.sample[1:])
-
-
-def _numbers_the_columns(reading: Reading, train: EdgeSource) -> bool:
-    """As pandas does. The first entity, 0, then has no other edge, although 1 has several."""
-    table = reading.table
-    if table.sample[0] != list(map(str, range(table.width))) or len(table.sample) < ENOUGH_ROWS:
-        return False
-    first = next(iter(train())).take(slice(1))
-    heads, tails = (sum(int(np.isin([e.head, e.tail], end).sum()) for e in train()) for end in (first.head, first.tail))
-    return heads == 1 and tails > 3
-
-
-def _first_row_recurs(train: EdgeSource) -> bool:
-    """The usual case, which is quick to see: another edge shares an entity with the very first."""
-    first, uses = next(iter(train())).take(slice(1)), 0
-    for edges in train():
-        for end in (edges.head, edges.tail):
-            uses += int(np.count_nonzero((end == first.head) | (end == first.tail)))
-        if uses > 2:
-            return True
-    return False
-
-
-def _stands_out(reading: Reading) -> bool:
-    """Whether, at either end, the first name is of a form that no other has, and the others have few forms."""
-
-    def form(name: str) -> tuple[bool, ...]:
-        return bool(re.search(r"\d", name)), name[:1].isupper(), name.isupper(), " " in name, "_" in name
-
-    first, *others = reading.table.sample[:200]
-    for index in (reading.roles["head"], reading.roles["tail"]):
-        forms = {form(row[index]) for row in others}
-        if len(others) >= 4 * len(forms) > 0 and form(first[index]) not in forms:
-            return True
-    return False
-
-
-def question_sides(reader: EdgeListReader, train: EdgeSource) -> list[str]:
-    reading, names = reader.readings[0][1], reader.entities.names
-    table, ends = reading.table, (reading.roles["head"], reading.roles["tail"])
-    if reader.is_prefixed or not reading.is_plain or not _are_numbers([row[i] for row in table.sample for i in ends]):
-        return []
-    others = names.filter(pc.invert(pc.ascii_is_decimal(names)))
-    if type_columns(table.header or []) or not _are_numbers(name.as_py() for name in others):
-        return []
-    titles = reading.end_names
-    found = bipartite.Ends.of(names.cast(pa.float64()).to_numpy(), ((edges.head, edges.tail) for edges in train()))
-    if not found.seem_apart(*titles):
-        return []
-    problem = (
-        f"In {table.label}, the heads and the tails share {counted(len(found.shared), 'number')}, each of which was "
-        "read as one entity. If each side has its own numbers, say so with types=."
-    )
-    return [question(problem, first_rows(table), bipartite.offers(found, *titles))]
-
-
-def _are_numbers(cells: Iterable[str]) -> bool:
-    return all(map(bipartite.ID_NUMBER.fullmatch, cells))
-
-
-def look_alikes(names: pa.Array, what: str) -> list[str]:
-    """Names that are there twice, told apart only by what a reader cannot see or a program has changed."""
-    odd = pc.unique(names.filter(pc.or_(pc.invert(pc.string_is_ascii(names)), pc.ends_with(names, ".0"))))
-    plain = pc.replace_substring_regex(odd, r"[\x{200b}\x{200e}\x{200f}\x{2060}\x{feff}\x{ad}]", "")
-    plain = pc.replace_substring_regex(pc.replace_substring_regex(plain, r"\p{Zs}", " "), r"^(\d+)\.0$", r"\1")
+def merge_spellings(reader: EdgeListReader) -> None:
+    """Make one entity of names that differ only by what nobody can see, or by the ".0" that pandas gives to ids."""
+    keys = reader.entities.names
+    has_point = pc.ends_with(keys, ".0")
+    if pc.any(has_point).as_py() and not pc.all(has_point).as_py() and _has_an_end_of_numbers(reader):
+        reader.rename(without_point_zero(keys))
+        keys = reader.entities.names
+    is_odd = pc.invert(pc.string_is_ascii(keys))
+    odd = keys.filter(is_odd)
+    plain = pc.replace_substring_regex(pc.replace_substring_regex(odd, INVISIBLE, ""), r"\p{Zs}", " ")
     plain = pc.utf8_normalize(pc.utf8_trim(plain, " "), "NFC")
-    is_changed = pc.not_equal(odd, plain)
-    odd, plain = odd.filter(is_changed), plain.filter(is_changed)
-    if not len(odd) or not len(twice := pc.unique(names.filter(pc.is_in(names, plain)))):
-        return []
-    usual = twice[0].as_py()
-    other = odd[pc.index(plain, twice[0]).as_py()].as_py()
-    cause = "a non-breaking space" if "\xa0" in other else "a decimal point" if other.isascii() else "other characters"
-    return [
-        f"The {what} have {counted(len(twice), 'name')} twice, such as {usual!r}, once with {cause}: {other!a}. "
-        "The two spellings were kept apart. If they mean one thing, replace one with the other in the file."
-    ]
+    if odd.equals(plain):
+        return
+    is_twin = pc.and_(pc.not_equal(odd, plain), pc.is_in(plain, keys.filter(pc.is_in(keys, plain))))
+    if not pc.any(is_twin).as_py():
+        return
+    usual, other = (reader.name_of(names.filter(is_twin)[0].as_py()) for names in (plain, odd))
+    cause = "a non-breaking space" if "\xa0" in other else "other characters that look the same"
+    reader.warnings.append(
+        f"The edges have {counted(pc.sum(is_twin).as_py(), 'name')} twice, such as {usual!r}, once with {cause}: "
+        f"{other!a}. Both spellings were read as one entity."
+    )
+    reader.rename(pc.replace_with_mask(keys, is_odd, pc.if_else(is_twin, plain, odd)))
+
+
+def _has_an_end_of_numbers(reader: EdgeListReader) -> bool:
+    """Return whether some file's heads or tails start as whole numbers only."""
+    for reading in reader.readings:
+        for end in ("head", "tail"):
+            cells = [row[reading.roles[end]] for row in reading.table.sample]
+            if all(map(WHOLE_NUMBER.fullmatch, cells)):
+                return True
+    return False
+
+
+def settle_types(reader: EdgeListReader, has_node_table: bool) -> None:
+    """Separate the heads from the tails if they prove to be two types, or raise a Question if they may be."""
+    reading, names = reader.readings[0], reader.entities.names
+    head_name, tail_name = reading.end_names
+    nouns = column_names.nouns_of(head_name, tail_name)
+    if reader.is_prefixed or not reading.is_plain or (has_node_table and head_name and not nouns):
+        return
+    numbers = _as_numbers(names)
+    if numbers is None and not nouns:
+        return
+    blocks = chain.from_iterable(spill.blocks() for spill in reader.spills.values())
+    usage = bipartite.Usage.of(len(names), numbers, ((edges.head, edges.tail) for edges in blocks))
+    verdict = bipartite.judge(usage, head_name, tail_name, offers.are_rated(reading.roles, reading.columns))
+    if verdict == "two" and nouns:
+        reader.separate(nouns)
+    elif verdict != "one":
+        table = reading.table
+        problem = (
+            f"In {table.label}, {counted(usage.num_shared, 'name')} may stand for one thing as a head, and "
+            "for another as a tail. Say which it is with types=."
+        )
+        raise Question(problem, offers.type_offers(table, reading.roles, verdict), offers.top_rows(table))
+
+
+def _as_numbers(names: pa.Array) -> np.ndarray | None:
+    """Return the names as numbers, if all are whole numbers."""
+    others = names.filter(pc.invert(pc.ascii_is_decimal(names)))
+    if all(WHOLE_NUMBER.fullmatch(name.as_py()) for name in others):
+        return names.cast(pa.float64()).to_numpy()
+    return None

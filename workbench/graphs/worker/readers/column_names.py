@@ -1,53 +1,71 @@
-"""What the titles of an edge list's columns say, and whether its first row holds titles at all."""
+"""What the column names of an edge list say: which role a column has, and what kind of thing it holds."""
 
 import re
-from collections.abc import Iterable, Sequence
-from itertools import combinations, pairwise, permutations
+from collections.abc import Sequence
+from itertools import permutations
 
-from workbench.io.worker.dialect import is_number
-from workbench.io.worker.table import Row, Table
+from workbench.io.worker.numbers import is_number
+from workbench.io.worker.table import Row
 
-WORDS = {
-    "head": "head source src from subject subj lhs left start origin",
-    "relation": "relation rel relationship predicate pred property type interaction label edge kind",
-    "tail": "tail target dst dest destination to object obj rhs right end",
+# Of several columns that are named for one role, the word that comes first here wins.
+ROLE_WORDS = {
+    "head": "head from source src subject subj lhs left start origin",
+    "relation": "relation rel relationship predicate pred metaedge property type interaction label edge kind verb "
+    "action event behavior behaviour",
+    "tail": "tail to target dst dest destination object obj rhs right end",
     "weight": "weight weights",
 }
-LETTERS = {"h": "head", "s": "head", "r": "relation", "p": "relation", "t": "tail", "o": "tail", "w": "weight"}
-PAIRED = re.compile(r"(node|vertex|entity|gene|protein|user|drug|word|id)([12ab])")
-TWINS = "x/y a/b 1/2 u/v from/to source/target src/dst head/tail left/right start/end subject/object"
-DATE = re.compile(r"(\d{4}-\d\d-[\d#]{2}|\d{1,4}[/.]\d\d?[/.]\d{2,4})([T ]\d\d?:.*)?")
-DATE_IN_DIGITS = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{6})?")
-MOST_COLUMNS = 40  # that are weighed
-MISSING_WORDS = {"na", "n/a", "nan", "null", "none", "inf"}
-ID_WORDS = {"id", "ids", "idx", "index", "key", "code", "name", "no", "number", "symbol"}
-# Two ends whose titles are on different lines are never the same things.
+ROLE_LETTERS = {"h": "head", "s": "head", "r": "relation", "p": "relation", "t": "tail", "o": "tail", "w": "weight"}
+TWIN_WORDS = (
+    "x/y a/b 1/2 0/1 u/v i/j from/to source/target src/dst source/destination source/dest origin/destination "
+    "origin/dest head/tail left/right start/end subject/object first/second one/two"
+)
+ID_WORDS = "id ids idx index key code name no number symbol"
+NODE_WORDS = "node vertex entity"
+# Nouns on different lines never name the same things.
 KINDS = (
     "user customer client buyer shopper reader reviewer visitor viewer listener student patient member person "
-    "author actor",
+    "author actor investor session",
     "item product sku asin isbn movie film book song track album artist game video article paper course restaurant "
-    "anime recipe",
+    "anime recipe startup business hotel app post",
     "drug compound chemical",
     "gene protein",
-    "disease illness phenotype symptom",
+    "disease illness phenotype symptom diagnosis",
 )
-# A title that names the part that one plays towards another of the same kind.
-PEERS = "follower followee following friend sender receiver recipient manager winner loser parent child neighbor"
-MEASURES = (
-    "weight rating rate score grade mark stars count plays playcount clicks views visits value amount quantity "
-    "frequency freq strength confidence probability similarity correlation distance cost price duration flow volume"
+# Nouns for the part that one plays towards another of the same kind.
+PEER_WORDS = (
+    "follower followee followed following friend sender receiver recipient manager boss supervisor winner loser "
+    "parent child ancestor neighbor neighbour mentor mentee caller callee citing cited trustor trustee rater ratee "
+    "predecessor successor opponent coauthor collaborator"
 )
-TIMES = "time timestamp ts date datetime year month day"
+MEASURE_WORDS = (
+    "weight rating rate score grade mark star count play playcount click view visit value amount quantity qty "
+    "frequency freq strength confidence probability similarity correlation distance cost price duration flow volume "
+    "km mile length hour minute times total capacity"
+)
+TIME_WORDS = "time timestamp ts date datetime year month day when"
+ATTRIBUTE_WORDS = (
+    "label class category group community cluster title description comment note age gender sex pvalue pval fdr "
+    "latitude longitude lat lon"
+)
+SPLIT_WORDS = "split fold train test valid validation"
 
 
-def words_of(title: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+", title)]
+def words_of(name: str) -> list[str]:
+    """Return the words of a column name in lower case: ["user", "id"] for `userId`."""
+    name = re.sub(r":(token|float)$", "", name)  # RecBole's suffixes
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+", name)]
 
 
-def noun_of(title: str) -> str:
-    """`user` for `userId`, `USERID` and `user_name`."""
-    words = words_of(title.removesuffix(":token"))  # as RecBole marks its names
-    noun = " ".join(word for word in words if word not in ID_WORDS)
+def has_word(name: str, vocabulary: str) -> bool:
+    """Return whether a column name has one of these words, or its plural."""
+    known = vocabulary.split()
+    return any(word in known or word.removesuffix("s") in known for word in words_of(name))
+
+
+def noun_of(name: str) -> str:
+    """Return what a column holds: "user" for `userId`, `USERID`, `users` and `user_name`."""
+    noun = " ".join(word for word in words_of(name) if word not in ID_WORDS.split())
     return next((bare for bare in (noun.removesuffix("id"), noun.removesuffix("s")) if _kind_of(bare)), noun)
 
 
@@ -56,77 +74,93 @@ def _kind_of(noun: str) -> str | None:
 
 
 def are_two_kinds(first: str, second: str) -> bool:
-    kinds = {_kind_of(noun_of(title)) for title in (first, second)}
+    """Return whether two columns surely hold different things, as `user_id` and `movie` do."""
+    kinds = {_kind_of(noun_of(name)) for name in (first, second)}
     return len(kinds) == 2 and None not in kinds
 
 
 def are_one_kind(first: str, second: str) -> bool:
-    """As `movieId` and `item`."""
-    ours, theirs = (_kind_of(noun := noun_of(title)) or noun.removesuffix("s") for title in (first, second))
+    """Return whether two names may stand for the same things, as `movieId` and `item` may."""
+    ours, theirs = (_kind_of(noun) or noun.removesuffix("s") for noun in (noun_of(first), noun_of(second)))
     return bool(ours) and ours == theirs
 
 
 def are_peers(first: str, second: str) -> bool:
-    return _has_any(first, PEERS) or _has_any(second, PEERS)
-
-
-def are_turned(ends: Sequence[str], others: Sequence[str]) -> bool:
-    """Whether two pairs of titles name the same two things, the other way round."""
-    is_swap = bool(ends[0]) and ends[0] != ends[1] and list(ends) == list(others)[::-1]
-    return is_swap or (all(map(are_one_kind, ends, others[::-1])) and not any(map(are_one_kind, ends, others)))
-
-
-def names_things(title: str) -> bool:
-    return bool(_kind_of(noun_of(title)) or (noun_of(title) and ID_WORDS.intersection(words_of(title)[-1:])))
-
-
-def is_measure(title: str) -> bool:
-    return _has_any(title, MEASURES) and not names_things(title)
-
-
-def is_time(title: str) -> bool:
-    return _has_any(title, TIMES) and not is_measure(title) and not names_things(title)
-
-
-def _has_any(title: str, words: str) -> bool:
-    return any(form in words.split() for word in words_of(title) for form in (word, word.removesuffix("s")))
+    """Return whether two columns surely hold the same things, as `gene1` and `gene2`, or `user` and `friend`, do."""
+    shares_a_kind = any(map(_kind_of, set(words_of(first)) & set(words_of(second))))
+    return shares_a_kind or has_word(first, PEER_WORDS) or has_word(second, PEER_WORDS)
 
 
 def are_twins(first: str, second: str) -> bool:
-    """As `x_name` and `y_name`, in that order."""
+    """Return whether two names differ only as those of a head and its tail do, like `x_name` and `y_name`."""
     ours, theirs = words_of(first), words_of(second)
     differences = [f"{one}/{other}" for one, other in zip(ours, theirs, strict=False) if one != other]
-    return len(ours) == len(theirs) and len(differences) == 1 and differences[0] in TWINS.split()
+    return len(ours) == len(theirs) and len(differences) == 1 and differences[0] in TWIN_WORDS.split()
 
 
-def type_columns(header: Row) -> tuple[int, int] | None:
-    """Those like `head_type` and `tail_type`."""
-    typed = [index for index, title in enumerate(header) if _has_any(title, "type kind")]
-    return next(((a, b) for a, b in permutations(typed, 2) if are_twins(header[a], header[b])), None)
+def are_turned(names: Sequence[str], others: Sequence[str]) -> bool:
+    """Return whether two pairs of column names stand for the same two things, the other way round."""
+    is_swap = bool(names[0]) and names[0] != names[1] and list(names) == list(others)[::-1]
+    return is_swap or (all(map(are_one_kind, names, others[::-1])) and not any(map(are_one_kind, names, others)))
 
 
-def titles_of(table: Table) -> Row:
-    """Empty where the header says nothing, as the numbers that pandas gives an array's columns."""
-    header = table.header or [""] * table.width
-    return ["" if title.isdigit() or title.startswith("Unnamed: ") else title for title in header]
+def nouns_of(head: str, tail: str) -> tuple[str, str] | None:
+    """Return what the column names call the heads and the tails, if they call them different things."""
+    nouns = noun_of(head), noun_of(tail)
+    are_nouns = all(len(noun) > 2 and not re.search(r"\d", noun) for noun in nouns) and nouns[0] != nouns[1]
+    are_roles = {"head", "tail"} <= named_roles([head, tail]).keys()
+    return nouns if are_nouns and not (are_roles or are_twins(head, tail) or are_peers(head, tail)) else None
+
+
+def names_things(name: str) -> bool:
+    """Return whether a column is named for entities, as `movie`, `follower` and `shop_id` are."""
+    noun = noun_of(name)
+    is_id = bool(noun) and words_of(name)[-1] in ID_WORDS.split()
+    return is_id or bool(_kind_of(noun)) or noun in PEER_WORDS.split()
+
+
+def is_measure(name: str) -> bool:
+    return has_word(name, MEASURE_WORDS) and not names_things(name) and not has_word(name, "p q")
+
+
+def is_time(name: str) -> bool:
+    return has_word(name, TIME_WORDS) and not is_measure(name) and not names_things(name)
+
+
+def is_column_name(cell: str) -> bool:
+    """Return whether a cell is a usual name for a column of an edge list, and nothing more."""
+    vocabularies = *ROLE_WORDS.values(), *KINDS, NODE_WORDS, PEER_WORDS, MEASURE_WORDS, TIME_WORDS, ID_WORDS, "split"
+    words = words_of(cell)
+    if len(words) == 2 and words[1] in ("1", "2", "a", "b"):
+        words.pop()
+    is_usual = bool(words) and all(has_word(word, " ".join(vocabularies)) for word in words)
+    return is_usual or bool(_kind_of(noun_of(cell))) or (len(words) > 1 and words[-1] == "id")
+
+
+def type_columns(names: Row) -> tuple[int, int] | None:
+    """Return the positions of two columns like `head_type` and `tail_type`."""
+    typed = [index for index, name in enumerate(names) if has_word(name, "type kind")]
+    return next(((a, b) for a, b in permutations(typed, 2) if are_twins(names[a], names[b])), None)
 
 
 def named_roles(header: Row) -> dict[str, int]:
-    """The columns whose names say what they are. Of several names for a role, the one listed first wins."""
+    """Return the position of each role that a column is named for, as the head is by `source` or `FromNodeId`."""
     names = [re.sub(r"[\W_]", "", name.lower()) for name in header]
-    if all(name in LETTERS for name in names if name):
-        return {LETTERS[name]: index for index, name in enumerate(names) if name}
-    stems = [re.sub(r"^(node|entity|edge)(?=.{2})|(?<=.{2})(node|entity|type)?(ids?|name)?$", "", n) for n in names]
+    if all(name in ROLE_LETTERS for name in names if name):
+        return {ROLE_LETTERS[name]: index for index, name in enumerate(names) if name}
+    bare = [re.sub(r"^(node|entity|edge|link)(?=.{3})", "", name) for name in names]
+    stems = [re.sub(r"(?<=.{2})(node|entity|type)?(ids?|name)?$", "", name) for name in bare]
     roles = {}
-    for role, words in WORDS.items():
-        matches = (among.index(word) for among in (names, stems) for word in words.split() if word in among)
-        for index in matches:
-            if role == "relation" or not names[index].endswith("type"):  # head_type is not the head
-                roles[role] = index
-                break
-    for index, name in enumerate(names):
-        if paired := PAIRED.fullmatch(name):
-            roles.setdefault("head" if paired[2] in "1a" else "tail", index)
+    for role, words in ROLE_WORDS.items():
+        matches = [among.index(word) for among in (names, bare, stems) for word in words.split() if word in among]
+        if role == "relation":  # edge_id and event_id number the rows
+            matches = [
+                i for i in matches if not names[i].endswith("id") or names[i].startswith(("rel", "pred", "type"))
+            ]
+        else:  # head_type is not the head
+            matches = [i for i in matches if not names[i].endswith("type")]
+        if matches:
+            roles[role] = matches[0]
     return roles
 
 
@@ -142,32 +176,3 @@ def heads_a_matrix(first: Row, body: list[Row]) -> bool:
         and {row[0] for row in body} <= set(titles)
         and first[0] not in filter(None, titles[1:])
     )
-
-
-def is_header(first: Row, body: list[Row], known: Iterable[object] = ()) -> bool:
-    """`known` holds titles that the user named."""
-    cells = [cell for cell in first if cell]
-    if any(name in cells for name in known) or (not is_number(first[0]) and heads_a_matrix(first, body)):
-        return True
-    if len(cells) < 2 or any(is_number(cell) or cell.lower() in MISSING_WORDS for cell in cells):
-        is_over_words = len(body) > 2 and not any(is_number(cell) for row in body for cell in row[:2])
-        return cells == [str(index) for index in range(len(cells))] and (not first[0] or is_over_words)  # from pandas
-    values, named = {cell for row in body if row != first for cell in row}, named_roles(first)
-    if {"head", "tail"} <= named.keys():
-        stems = {paired[1] for cell in cells if (paired := PAIRED.fullmatch(cell.lower()))}
-        continues_series = any(re.match(rf"{stem}[\W_]?(\d|.$)", value.lower()) for stem in stems for value in values)
-        return not continues_series and not values.issuperset(cells) and (len(cells[0]) > 1 or values.isdisjoint(cells))
-    if not first[0] and len(cells) > 2 and body and all(row[0] and any(map(is_number, row[1:])) for row in body):
-        return True  # the corner of a matrix
-    if not values.isdisjoint(cells) or len(body) == 1:
-        return False
-    filled = [index for index, cell in enumerate(first) if cell and body]
-    numbered = (all(is_number(row[i]) or DATE.fullmatch(row[i]) for row in body if i < len(row)) for i in filled)
-    has_twins = len(cells) > 3 and any(are_twins(*pair) for pair in combinations(cells[:MOST_COLUMNS], 2))
-    pairs = list(pairwise(cells[:MOST_COLUMNS]))
-    has_roles = any(are_twins(*pair) and _has_any(pair[0], WORDS["head"]) for pair in pairs)
-    has_roles |= len(body) >= 20 and any(
-        are_two_kinds(*pair) for pair in pairs
-    )  # few rows may be "drug treats disease"
-    is_usual = (i in named.values() or names_things(c) or is_measure(c) or is_time(c) for i, c in enumerate(first))
-    return (not first[0] and bool(body)) or any(numbered) or (has_twins and not body) or has_roles or all(is_usual)

@@ -1,4 +1,4 @@
-"""Read edge lists into spills, and keep an account of how each was read."""
+"""Read files of edges into spills, and keep an account of how each was read."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -7,102 +7,165 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from workbench.data.layout import SPLITS
 from workbench.errors import InputError
 from workbench.graphs.calls import EdgeOptions
 from workbench.graphs.worker.edges import Edges
-from workbench.graphs.worker.readers.columns import ROLES, as_choice
+from workbench.graphs.worker.readers import offers
+from workbench.graphs.worker.readers.columns import ROLES
 from workbench.graphs.worker.readers.formats import open_edges
-from workbench.graphs.worker.readers.formats.reading import UNDIRECTED, EdgeRows, Reading, Source
+from workbench.graphs.worker.readers.formats.reading import UNDIRECTED, EdgeFile, EdgeRows, Reading
 from workbench.graphs.worker.schema import Schema
 from workbench.graphs.worker.spill import Spill, Vocabulary
-from workbench.io.questions import Offer, question
+from workbench.io.questions import Question
+from workbench.io.source import Source
 from workbench.io.worker.account import file_account
 from workbench.io.worker.numbers import as_numbers
 from workbench.io.worker.read_ahead import read_ahead
+from workbench.io.worker.splits import split_numbers
 from workbench.io.worker.table import Block
-from workbench.io.worker.text import TextOptions
 from workbench.store.files import Json
 
-TYPE_DIGITS = 4  # where names count within a type, the vocabulary holds each behind its type's number
+TYPE_DIGITS = 4  # where there are several types, the vocabulary holds each name behind its type's number
 FIRST_ROWS = 5
+MOST_SIGNS = 25  # distinct values of a column with negative numbers, for it to be offered as the relation
 
 
 class EdgeListReader:
-    def __init__(self, options: EdgeOptions, scratch: Path) -> None:
-        self.text_options = TextOptions(**options["text"], is_adjustable=True)
-        self._options, self._scratch, types = options, scratch, options["types"]
+    """Reads the files of one import. `files` has the import's sources by argument, such as "test" and "nodes"."""
+
+    def __init__(self, options: EdgeOptions, files: dict[str, list[Source]], scratch: Path) -> None:
+        self._options, self._sources, self._scratch = options, files, scratch
+        types = options["types"]
         self.schema = Schema(types if isinstance(types, dict) else None)
         self.is_prefixed = len(set(types) if isinstance(types, list) else self.schema.type_names) > 1
         self.entities = Vocabulary()
+        self.spills: dict[str, Spill] = {}  # by split
         self.weighted = False
-        self.readings: list[tuple[str, Reading]] = []  # of the files that have edges, with their splits
+        self.readings: list[Reading] = []  # of the files that have edges
         self.files: list[Json] = []
         self.warnings: list[str] = []
-        self._has_one_way = False  # whether a file says so of any edge
-        self._both_ways: list[tuple[Spill, int, np.ndarray]] = []  # the start of a block, and a bit for each edge
+        self._held_out = {*files, *options["shares"]} & {"valid", "test"}
+        self._has_directed_edges = False  # that a file declares so
+        self._undirected: list[tuple[str, int, np.ndarray]] = []  # a block's split and start, and a bit for each edge
 
-    @property
-    def relations(self) -> dict[str, Json]:
-        return self.schema.relations
-
-    def read(self, split: str, sources: list[Json], advance: Callable[[Json, float], None]) -> Spill:
-        spill = Spill(self._scratch / split)
-        for source in sources:
-            reading, before = self._open(split, source), spill.size
-            table = reading.table
+    def read(self, split: str, advance: Callable[[Source, float], None]) -> None:
+        """Read the files of a split. `advance` is told what share of a file has been read."""
+        for source in self._sources[split]:
+            reading = self._open(split, source)
+            table, num_rows = reading.table, 0
+            for end, numbers in reading.numbered_nodes.items():
+                self._add_nodes(pa.array(np.arange(numbers.start, numbers.stop)).cast(pa.string()), reading, end)
             for block in read_ahead(table.blocks(list(reading.roles.values())) if table.sample else ()):
-                self._add(spill, reading, block)
+                if len(block.places):
+                    self._add_block(split, reading, block)
+                    num_rows += len(block.places)
                 advance(source, table.share_read())
             if isinstance(table, EdgeRows) and table.nodes and not self.is_prefixed:
                 self.entities.encode(pa.array(table.nodes))
-            self._account(split, reading, spill.size - before)
-        if not spill.size:
-            labels = ", ".join(source["label"] for source in sources[:3])
+            _check_declared_count(reading, num_rows)
+            self._account(split, reading, num_rows)
+        if split == "train":
+            self._check_split_column()
+        if split not in self.spills:
+            labels = ", ".join(source["label"] for source in self._sources[split][:3])
             raise InputError(f"{labels} holds no edges. Each row needs a head and a tail, and may have a relation.")
-        return spill
 
-    def _open(self, split: str, file: Json) -> Reading:
-        earlier, types = self.readings[0][1] if self.readings else None, self._options["types"]
-        source = Source(file, self._options["columns"], types is not None, self._scratch, earlier)
-        reading = open_edges(source, self._options.get("format"))
+    def _open(self, split: str, source: Source) -> Reading:
+        earlier = self.readings[0] if self.readings else None
+        types = self._options["types"]
+        file = EdgeFile(
+            source,
+            self._options["columns"],
+            has_types=types is not None,
+            scratch=self._scratch,
+            earlier=earlier,
+            side_tables=[*self._sources.get("nodes", []), *self._sources.get("features", [])],
+            format=self._options["format"],
+            has_held_out=bool(self._held_out),
+        )
+        reading = open_edges(file)
+        if split != "train":
+            reading.roles.pop("split", None)
         if not reading.table.sample:
             return reading
         if types is not None:
             reading.types = (types[0], types[1]) if isinstance(types, list) else None
         elif not earlier:
             self.is_prefixed = bool(reading.types) or "head_type" in reading.roles
-        elif not self.is_prefixed:
-            reading.types = None  # the first file has one set of names
+        elif not self.is_prefixed or (reading.is_plain and "head_type" not in earlier.roles):
+            reading.types = None  # the first file has settled them
         are_tables = earlier and not isinstance(earlier.table, EdgeRows) and not isinstance(reading.table, EdgeRows)
         if earlier and are_tables and ("relation" in earlier.roles) != ("relation" in reading.roles):
             raise InputError(
-                f"Of {earlier.table.label} and {source.label}, only one has a relation column. "
+                f"Of {earlier.table.label} and {file.label}, only one has a relation column. "
                 "Give them the same columns, or say which is which with columns=."
             )
-        self.readings.append((split, reading))
+        self.readings.append(reading)
         return reading
 
-    def _add(self, spill: Spill, reading: Reading, block: Block) -> None:
+    def _add_nodes(self, names: pa.Array, reading: Reading, end: str) -> None:
+        """Add heads or tails that a file declares, which may have no edges."""
+        if reading.table.sample and (not self.is_prefixed or "relation" not in reading.roles or reading.has_defaults):
+            relation = self.schema.relation("", reading.types, reading.table.label) if self.is_prefixed else 0
+            self.entities.encode(self._keys(names, np.full(len(names), relation), end))
+
+    def _add_block(self, split: str, reading: Reading, block: Block) -> None:
         cells, count = dict(zip(reading.roles, block.columns, strict=True)), len(block.places)
-        if not count:
-            return
         for role, column in cells.items():
             if role != "direction" and not (reading.has_defaults and role in ("relation", "weight")):
                 reading.table.check_filled(column, block.places, f"the {role}")
         relations, weights = self._relations(reading, cells, count), np.ones(count, np.float32)
         if "weight" in cells:
-            weights = _weights(reading, block, cells["weight"])
+            weights = self._weights(reading, block, cells["weight"])
             self.weighted |= not reading.has_defaults or bool((weights != 1).any())
-        is_both_ways = np.full(count, reading.directed is False)
+        is_undirected = np.full(count, reading.directed is False)
         if "direction" in cells:
-            is_both_ways = pc.equal(pc.utf8_lower(cells["direction"]), UNDIRECTED).to_numpy(zero_copy_only=False)
-        if is_both_ways.any():
-            self._both_ways.append((spill, spill.size, np.packbits(is_both_ways)))
-        self._has_one_way |= bool(reading.directed or ("direction" in cells and not is_both_ways.all()))
+            is_undirected = pc.equal(pc.utf8_lower(cells["direction"]), UNDIRECTED).to_numpy(zero_copy_only=False)
+        self._has_directed_edges |= bool(reading.directed or ("direction" in cells and not is_undirected.all()))
         heads, tails = (self.entities.encode(self._keys(cells[end], relations, end)) for end in ("head", "tail"))
-        spill.add(Edges(heads, relations, tails, weights))
+        edges = Edges(heads, relations, tails, weights)
+        if "split" not in cells:
+            self._spill(split, edges, is_undirected)
+            return
+        numbers = split_numbers(cells["split"])
+        if numbers.min() < 0:
+            row = int(numbers.argmin())
+            problem = f"the split {cells['split'][row].as_py()!r} is not train, valid or test. Fix or remove the row."
+            raise reading.table.fault(block.places[row], problem)
+        for number in np.unique(numbers):
+            self._spill(SPLITS[number], edges.take(numbers == number), is_undirected[numbers == number])
+
+    def _spill(self, split: str, edges: Edges, is_undirected: np.ndarray) -> None:
+        if split not in self.spills:
+            self.spills[split] = Spill(self._scratch / f"{split}-{len(self.spills)}")
+        if is_undirected.any():
+            self._undirected.append((split, self.spills[split].size, np.packbits(is_undirected)))
+        self.spills[split].add(edges)
+
+    def _check_split_column(self) -> None:
+        """Check the splits that a column of the training files gave against those that the call gives."""
+        if len(self.spills) == 1:  # the column divides nothing
+            self.spills = {"train": self.spills.popitem()[1]}
+            self._undirected = [("train", start, bits) for _, start, bits in self._undirected]
+        if self.spills and "train" not in self.spills:
+            raise InputError(f"The split column of {self.readings[0].table.label} has no 'train' row. Add those rows.")
+        if twice := sorted(self._held_out.intersection(self.spills)):
+            reading = next(reading for reading in self.readings if "split" in reading.roles)
+            roles = {role: index for role, index in reading.roles.items() if role != "split"}
+            problem = (
+                f"{reading.table.label} has a column that marks its {twice[0]} edges, and {twice[0]}= gives others. "
+                f"To follow the column, leave {twice[0]}= out. Or have it ignored."
+            )
+            raise self._question(problem, reading, [roles])
+
+    def _question(self, problem: str, reading: Reading, layouts: list[dict[str, int]]) -> Question:
+        has_types = self._options["types"] is not None
+        found = offers.layout_offers(reading.table, layouts, reading.columns, has_types)
+        return Question(problem, found, offers.top_rows(reading.table))
 
     def _relations(self, reading: Reading, cells: dict[str, pa.Array], count: int) -> np.ndarray:
+        """Return the number of each row's relation."""
         label, names = reading.table.label, cells.get("relation")
         if "head_type" in cells:
             parts = "" if names is None else names, cells["head_type"], cells["tail_type"]
@@ -116,67 +179,114 @@ class EdgeListReader:
             return np.full(count, self.schema.relation("", reading.types, label), np.int32)
         return np.array(known, np.int32)[encoded.indices.to_numpy()]
 
+    def _weights(self, reading: Reading, block: Block, column: pa.Array) -> np.ndarray:
+        table = reading.table
+        if reading.has_defaults:
+            column = pc.if_else(pc.equal(column, ""), "1", column)
+        has_columns = not isinstance(table, EdgeRows)
+        remedy = "Fix it, or leave the column out with columns=" if has_columns else "Fix it"
+        weights = as_numbers(table, column, block.places, "the weight", remedy)
+        if weights.min() >= 0:
+            return weights
+        row = int(np.argmax(weights < 0))
+        problem = f"the weight {column[row].as_py()!r} is negative, and a weight says how much an edge counts."
+        if not has_columns:
+            raise table.fault(block.places[row], f"{problem} Remove such edges, or their weights.")
+        layouts = [{role: index for role, index in reading.roles.items() if role != "weight"}]
+        if "relation" not in reading.roles and len(pc.unique(column)) <= MOST_SIGNS:
+            layouts.insert(0, layouts[0] | {"relation": reading.roles["weight"]})
+        raise self._question(str(table.fault(block.places[row], problem)), reading, layouts)
+
     def _keys(self, names: pa.Array, relations: np.ndarray, end: str) -> pa.Array:
+        """Return the names as the vocabulary holds them."""
         if not self.is_prefixed:
             return names
-        prefixes = pa.array([f"{relation[end]:0{TYPE_DIGITS}}" for relation in self.relations.values()])
-        return pc.binary_join_element_wise(prefixes.take(relations), names, "")
+        prefixes = [f"{relation[end]:0{TYPE_DIGITS}}" for relation in self.schema.relations.values()]
+        return pc.binary_join_element_wise(
+            pa.array(prefixes, names.type).take(relations), names, pa.scalar("", names.type)
+        )
 
     def names_and_types(self) -> tuple[pa.Array, np.ndarray]:
+        """Return each entity's name, and the number of its type."""
         keys = self.entities.names
         if not self.is_prefixed:
             return keys, np.zeros(len(keys), np.int16)
         types = pc.utf8_slice_codeunits(keys, 0, TYPE_DIGITS).cast(pa.int16())
         return pc.utf8_slice_codeunits(keys, TYPE_DIGITS), types.to_numpy()
 
+    def name_of(self, key: str) -> str:
+        """Return the name in a key of the vocabulary."""
+        return key[TYPE_DIGITS:] if self.is_prefixed else key
+
+    def rename(self, keys: pa.Array) -> None:
+        """Give each entity another key in the vocabulary. Those that get the same key become one."""
+        self.entities = Vocabulary()
+        numbers = self.entities.encode(keys)
+        self._renumber(numbers, numbers)
+
+    def separate(self, types: tuple[str, str]) -> None:
+        """Make the heads and the tails, which were read as one type, these two types."""
+        names, relation_names = self.entities.names, self.schema.listed_names()
+        self.schema, self.entities, self.is_prefixed = Schema(), Vocabulary(), True
+        for name in relation_names:
+            self.schema.relation(name, types, "")
+        numbers = np.zeros((2, len(names)), np.int32)
+        for end, new_numbers in zip(("head", "tail"), numbers, strict=True):
+            is_used = np.zeros(len(names), bool)
+            for spill in self.spills.values():
+                for edges in spill.blocks():
+                    is_used[getattr(edges, end)] = True
+            used = names.filter(is_used)
+            new_numbers[is_used] = self.entities.encode(self._keys(used, np.zeros(len(used), np.int32), end))
+        self._renumber(*numbers)
+
+    def _renumber(self, new_heads: np.ndarray, new_tails: np.ndarray) -> None:
+        for spill in self.spills.values():
+            spill.renumber(new_heads, new_tails)
+
     def settle_direction(self) -> bool:
-        """Whether the files make a directed graph. If it has undirected edges too, those get their reverses."""
-        if not self._has_one_way:
-            return not self._both_ways
-        is_within_type = np.array([relation["head"] == relation["tail"] for relation in self.relations.values()])
-        for spill, start, bits in self._both_ways:
+        """Return whether the files make a directed graph. If it has undirected edges too, those get their reverses."""
+        if not self._has_directed_edges:
+            return not self._undirected and not self._is_symmetric_matrix()
+        is_within_type = np.array([relation["head"] == relation["tail"] for relation in self.schema.relations.values()])
+        for split, start, bits in self._undirected:
             chosen = np.flatnonzero(np.unpackbits(bits))
-            edges = spill.read(start, chosen[-1] + 1).take(chosen)
-            edges = edges.take((edges.head != edges.tail) & is_within_type[edges.relation])
-            spill.add(edges._replace(head=edges.tail, tail=edges.head))
-        if self._both_ways:
+            edges = self.spills[split].read(start, chosen[-1] + 1).take(chosen)
+            self.spills[split].add(edges.take((edges.head != edges.tail) & is_within_type[edges.relation]).reversed())
+        if self._undirected:
             self.schema.notes.append("Some edges are directed, so each undirected one is listed both ways.")
         return True
 
-    def _account(self, split: str, reading: Reading, rows: int) -> None:
+    def _is_symmetric_matrix(self) -> bool:
+        """Return whether the edges are a matrix's entries, and the hashes of their mirror images add up to theirs."""
+        if self.is_prefixed or not all(reading.is_matrix for reading in self.readings):
+            return False
+        difference = 0
+        for spill in self.spills.values():
+            for edges in spill.blocks():
+                entries = edges._replace(relation=edges.weight.view(np.uint32))
+                difference += int((entries.hashes() - entries.reversed().hashes()).sum())
+        return difference % 2**64 == 0
+
+    def _account(self, split: str, reading: Reading, num_rows: int) -> None:
         table = reading.table
-        if reading.declared_edges not in (None, rows):
-            self.warnings.append(
-                f"{table.label} says that it has {reading.declared_edges:,} edges, and it has {rows:,}. "
-                "If it was cut short, copy or download it again."
-            )
-        titles = table.header or [f"column {index + 1}" for index in range(table.width)]
+        names = table.header or [f"column {index + 1}" for index in range(table.width)]
         filled = [index for index in range(table.width) if any(row[index] for row in table.sample)]
-        unused = [titles[index] for index in filled if titles[index] and index not in reading.roles.values()]
+        unused = [names[index] for index in filled if names[index] and index not in reading.roles.values()]
         notes = table.notes() + ([f"left out {', '.join(map(repr, unused))}"] if unused else [])
         roles = {role: reading.roles[role] for role in ROLES if reading.roles.get(role) in filled}
         first = [{role: row[index] for role, index in roles.items()} for row in table.sample[:FIRST_ROWS]]
-        columns = {role: titles[index] for role, index in sorted(roles.items(), key=lambda r: r[1])}
-        account = file_account(split, table.label, rows, table.reading, notes, first[0] if first else None)
+        columns = {role: names[roles[role]] for role in sorted(roles, key=roles.__getitem__)}
+        account = file_account(split, table.label, num_rows, table.reading, notes, first[0] if first else None)
         self.files.append({**account, "columns": columns, "first_rows": first})
         self.warnings += table.warnings() + reading.warnings
 
 
-def _weights(reading: Reading, block: Block, column: pa.Array) -> np.ndarray:
-    table = reading.table
-    if reading.has_defaults:
-        column = pc.if_else(pc.equal(column, ""), "1", column)
-    can_choose = not isinstance(table, EdgeRows)
-    remedy = "Mend it, or leave the column out with columns=" if can_choose else "Mend it"
-    weights = as_numbers(table, column, block.places, "the weight", remedy)
-    for index in np.flatnonzero(weights < 0)[:1]:
-        problem = f"the weight {column[index].as_py()!r} is negative, and a weight says how much an edge counts."
-        if not can_choose:
-            raise table.fault(block.places[index], f"{problem} Remove such edges, or their weights.")
-        others = {role: at for role, at in reading.roles.items() if role != "weight"}
-        offers = [Offer("the edges without that column", {"columns": as_choice(table, others)})]
-        if "relation" not in others and len(pc.unique(column)) <= 25:
-            as_kinds = as_choice(table, others | {"relation": reading.roles["weight"]})
-            offers.insert(0, Offer("each value, such as a sign, is a relation", {"columns": as_kinds}))
-        raise table.fault(block.places[index], question(problem, [], offers))
-    return weights
+def _check_declared_count(reading: Reading, num_rows: int) -> None:
+    if reading.declared_edges is None or reading.declared_edges == num_rows:
+        return
+    cause = "It is truncated. Copy or download it again" if num_rows < reading.declared_edges else "It is malformed"
+    raise InputError(
+        f"{reading.table.label} says that it has {reading.declared_edges:,} edges, and it has {num_rows:,}. "
+        f"{cause}. If you changed its edges on purpose, correct the count at its top."
+    )

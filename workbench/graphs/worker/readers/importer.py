@@ -1,4 +1,4 @@
-"""The import job: edge lists in, a graph folder out. The folder takes its name only once it is whole."""
+"""The import job: edge lists in, a graph folder out. The folder takes its name only once it is complete."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -28,7 +28,6 @@ from workbench.graphs.worker.schema import Schema, by_listed_relation, types_fro
 from workbench.graphs.worker.splitting import split_by_shares
 from workbench.graphs.worker.undirected import merge_copies
 from workbench.io.column_types import declared_types
-from workbench.io.questions import Offer
 from workbench.io.source import Source
 from workbench.io.worker.read_ahead import read_ahead
 from workbench.jobs.calls import Output
@@ -36,41 +35,35 @@ from workbench.jobs.context import this_job
 from workbench.store.checksums import publish_once
 from workbench.store.files import Json
 
-DIRECTIONS = [
-    Offer("an edge holds both ways, and is counted once", {"directed": False}),
-    Offer("an edge and its reverse are two facts, so these are kept", {"directed": True}),
-]
+ABOUT_REVERSES = (
+    "Such a graph usually wants directed=False. If an edge and its reverse are two facts, pass directed=True."
+)
 
 
 @calls.import_edges.implementation
 def import_edges(files: Files, options: EdgeOptions, output: Output) -> None:
     context, scratch = this_job(), this_job().folder.inputs
-    given = {split: files[split] for split in SPLITS if split in files}
-    reader = EdgeListReader(options, scratch)
-    sources = [source for split in given.values() for source in split]
-    shares_read = dict.fromkeys((source["path"] for source in sources), 0.0)
-
-    def advance(source: Json, share: float) -> None:
-        shares_read[source["path"]] = share
-        done = sum(shares_read[other["path"]] * other["size"] for other in sources)
-        context.advance(done, sum(other["size"] for other in sources), "bytes")
-
+    reader = EdgeListReader(options, files, scratch)
     context.phase("reading")
-    spills = {split: reader.read(split, split_sources, advance) for split, split_sources in given.items()}
-    warnings = _check(reader, spills["train"].blocks, has_one_side=_is_one_side(files, options))
+    _read_splits(reader, {split: files[split] for split in SPLITS if split in files})
+    if "header" not in files["train"][0]["options"]:
+        checks.check_first_row(reader)
+    checks.merge_spellings(reader)
+    if options["types"] is None:
+        checks.settle_types(reader, has_node_table=bool(files["nodes"] or files["features"]))
     nodes = _read_node_table(files, reader, scratch)
     labels = nodes.labels if nodes else {}
     context.phase("sorting into buckets")
     directed = reader.settle_direction() if options["directed"] is None else options["directed"]
     schema, (names, types) = reader.schema, reader.names_and_types()
-    splits = ListedSplits.of(spills)
+    splits = ListedSplits.of({split: reader.spills[split] for split in SPLITS if split in reader.spills})
     # With columns of types, the two directions of an undirected edge were read as two relations.
     must_retype = not directed and schema.has_reversed_relations()
     if must_retype:
         splits.sources = by_listed_relation(schema, splits.sources)
     joined_in_training = _clean(splits, reader, options, directed)
     if isinstance(column := options["types"], str):
-        label = labels.pop(_title_among(labels, column, "types"))
+        label = labels.pop(_label_named(labels, column, "types"))
         type_names, types = types_from_label(names, label)
         schema, splits.sources = with_types(schema, type_names, types, splits.sources, directed)
     elif must_retype:
@@ -78,7 +71,7 @@ def import_edges(files: Files, options: EdgeOptions, output: Output) -> None:
     edge_count = sum(splits.sizes.values())
     if options["shares"]:
         split_by_shares(splits, options["shares"], len(names), len(schema.relations), reserved=joined_in_training)
-    warnings = reader.warnings + warnings + splits.warnings
+    warnings = reader.warnings + splits.warnings
     report = {"files": reader.files, "notes": schema.notes + splits.notes, "warnings": warnings}
     (staged := output.staged).mkdir()
     parts = _number_entities(names, types, schema, options, splits.sources, labels, report)
@@ -86,13 +79,26 @@ def import_edges(files: Files, options: EdgeOptions, output: Output) -> None:
     parts.label_types = declared_types(files["nodes"])
     if files["features"]:
         context.phase("reading features")
-        _add_features(parts, with_options_of(sources[0], files["features"][0]), nodes, staged, scratch)
+        _add_features(parts, with_options_of(files["train"][0], files["features"][0]), nodes, staged, scratch)
     if nodes:
         parts.positions = _table_first(nodes.entities, len(names))[parts.positions]
     parts.facts |= {"directed": directed, "display_name": _display_name(labels, files, options)}
     parts.report["summary"] = summary(parts, edge_count, reader.files[0]["columns"])
     write_graph(staged, parts)
     publish_once(staged, output.target)
+
+
+def _read_splits(reader: EdgeListReader, given: dict[str, list[Source]]) -> None:
+    """Read the files of each split, and report the progress over all of them."""
+    sources = list(chain(*given.values()))
+    bytes_read = dict.fromkeys((source["path"] for source in sources), 0.0)
+
+    def advance(source: Source, share: float) -> None:
+        bytes_read[source["path"]] = share * source["size"]
+        this_job().advance(sum(bytes_read.values()), sum(other["size"] for other in sources), "bytes")
+
+    for split in given:
+        reader.read(split, advance)
 
 
 def _clean(splits: ListedSplits, reader: EdgeListReader, options: EdgeOptions, directed: bool) -> EdgeSource:
@@ -107,7 +113,7 @@ def _clean(splits: ListedSplits, reader: EdgeListReader, options: EdgeOptions, d
         reverses = "different"
     else:
         reverses = "unknown"
-    joined_in_training = drop_leaked_edges(splits, reverses, DIRECTIONS)
+    joined_in_training = drop_leaked_edges(splits, reverses, ABOUT_REVERSES)
     remedy = "Keep the {split} edges out of the other splits, or pass a share such as {split}=0.1."
     if reverses != "different":
         remedy += " If an edge and its reverse are two facts, pass directed=True."
@@ -115,24 +121,10 @@ def _clean(splits: ListedSplits, reader: EdgeListReader, options: EdgeOptions, d
     return joined_in_training
 
 
-def _is_one_side(files: Files, options: EdgeOptions) -> bool:
-    """Whether the call settles that a name at both ends is one entity."""
-    return options["types"] is not None or bool(files["nodes"] or files["features"])
-
-
-def _check(reader: EdgeListReader, train: EdgeSource, has_one_side: bool) -> list[str]:
-    return [
-        *checks.question_first_rows(reader, train),
-        *([] if has_one_side else checks.question_sides(reader, train)),
-        *checks.look_alikes(reader.names_and_types()[0], "entities"),
-        *checks.look_alikes(pa.array(list(reader.relations)), "relations"),
-    ]
-
-
 def _read_node_table(files: Files, reader: EdgeListReader, scratch: Path) -> NodeTable | None:
     """Return the table of nodes=, or else the nodes that came with the edges, if any did."""
     given = (with_options_of(files["train"][0], source) for source in files["nodes"])
-    source = next(chain(given, (reading.nodes for _, reading in reader.readings if reading.nodes)), None)
+    source = next(chain(given, (reading.nodes for reading in reader.readings if reading.nodes)), None)
     return read_nodes(source, reader, scratch) if source else None
 
 
@@ -146,20 +138,20 @@ def _table_first(listed: np.ndarray, count: int) -> np.ndarray:
 def _display_name(labels: dict[str, pa.Array], files: Files, options: EdgeOptions) -> str | None:
     """A file that lists its nodes, such as GraphML, often numbers them and puts their names in an attribute."""
     if options["display_name"] is not None:
-        return _title_among(labels, options["display_name"], "display_name")
-    usual = (title for title in labels if title.lower() in ("name", "label") and not files["nodes"])
-    return next((title for title in usual if len(labels[title].unique()) > 0.8 * len(labels[title])), None)
+        return _label_named(labels, options["display_name"], "display_name")
+    usual = (name for name in labels if name.lower() in ("name", "label") and not files["nodes"])
+    return next((name for name in usual if len(labels[name].unique()) > 0.8 * len(labels[name])), None)
 
 
-def _title_among(labels: dict[str, pa.Array], title: str, argument: str) -> str:
+def _label_named(labels: dict[str, pa.Array], name: str, argument: str) -> str:
     if not labels:
         raise InputError(
-            f"{argument}={title!r} names a column of the nodes, and they have none. Pass a table as nodes=, with the "
+            f"{argument}={name!r} names a column of the nodes, and they have none. Pass a table as nodes=, with the "
             "names in its first column."
         )
-    if title not in labels:
-        raise InputError(f"{argument}={title!r} is not a column of nodes=, beside the names. {suggest(title, labels)}")
-    return title
+    if name not in labels:
+        raise InputError(f"{argument}={name!r} is not a column of nodes=, beside the names. {suggest(name, labels)}")
+    return name
 
 
 def _add_features(parts: GraphParts, source: Source, nodes: NodeTable | None, staged: Path, scratch: Path) -> None:
@@ -214,7 +206,7 @@ def _number_entities(
         splits={split: partial(renumbered, source) for split, source in splits.items()},
         weighted=False,
         report=report,
-        labels={title: column.take(order) for title, column in labels.items()},
+        labels={name: column.take(order) for name, column in labels.items()},
         bags=bags,
     )
 

@@ -1,17 +1,20 @@
 """The formats of edges: how each is recognised, and how it is read. The first that fits is taken."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from workbench.errors import InputError, suggest
+from workbench.graphs.worker.readers import offers
 from workbench.graphs.worker.readers.formats import lists, matrices, networks, pajek, plain, rdf, tables
-from workbench.graphs.worker.readers.formats.reading import Reading, Source
+from workbench.graphs.worker.readers.formats.reading import EdgeFile, Reading
+from workbench.io.questions import Offer, Question
 
 
 class Format(NamedTuple):
     title: str
-    recognise: Callable[[Source], bool]
-    read: Callable[[Source], Reading]
+    recognise: Callable[[EdgeFile], bool]
+    read: Callable[[EdgeFile], Reading]
     is_table: bool = False  # whether `columns=` can choose among its columns. Otherwise that means a plain table
 
 
@@ -37,16 +40,58 @@ FORMATS = {
 }
 
 
-def open_edges(source: Source, name: str | None) -> Reading:
-    """`name` is the format that the user named."""
-    if name is not None and name not in FORMATS:
-        raise InputError(f"format={name!r} is not known, and CSV or TSV needs none. {suggest(name, FORMATS)}")
-    if name is None:
-        plain.refuse_what_is_no_table(source)
-    fitting = (one for one in FORMATS.values() if (one.is_table or source.columns is None) and one.recognise(source))
-    chosen = FORMATS[name] if name else next(fitting)
-    if not chosen.is_table and source.columns is not None:
-        raise InputError(f"format={name!r} says which column is which. Leave columns= out.")
-    reading = chosen.read(source)
+OTHER_TEXTS = {
+    r">.*\n[A-Z*-]{8,}(\n|$)": "a FASTA file, which holds sequences and no edges. Use wb.read_sequences",
+    r"(strict )?(di)?graph\b[^\n,;\t]*\n?\{": "in Graphviz's DOT. Save it as GraphML, or its edges as a table",
+    r"<(!doctype html|html)\b": "a web page, as a failed download leaves. Download the file itself",
+}
+TEXT_OPTIONS = {"header", "delimiter", "encoding", "comment", "quotes"}
+
+
+def open_edges(file: EdgeFile) -> Reading:
+    """Open a file in its format. Each offer of a Question also answers whatever would be asked next."""
+    try:
+        return _open(file)
+    except Question as question:
+        completed = [
+            (j, i, full) for i, offer in enumerate(question.offers) for j, full in enumerate(_complete(file, offer))
+        ]
+        in_order = [offer for *_, offer in sorted(completed, key=lambda entry: entry[:2])]
+        raise Question(question.problem, in_order or question.offers, question.rows) from None
+
+
+def _open(file: EdgeFile) -> Reading:
+    if file.format is None:
+        for start, what in OTHER_TEXTS.items():
+            if file.starts(start):
+                raise InputError(f"{file.label} is {what}.")
+        candidates = (one for one in FORMATS.values() if one.is_table or file.columns is None)
+        chosen = next(one for one in candidates if one.recognise(file))
+    elif file.format in FORMATS:
+        chosen = FORMATS[file.format]
+    else:
+        raise InputError(
+            f"format={file.format!r} is not known, and CSV or TSV needs none. {suggest(file.format, FORMATS)}"
+        )
+    if not chosen.is_table and file.columns is not None:
+        raise InputError(f"format={file.format!r} says which column is which. Leave columns= out.")
+    reading = chosen.read(file)
     reading.table.form = ", ".join(filter(None, [chosen.title, reading.table.form]))
     return reading
+
+
+def _complete(file: EdgeFile, offer: Offer) -> list[Offer]:
+    """Try an offer about how the text is written. Return it joined with each further answer that it needs."""
+    options: Any = file.source["options"] | offer.arguments
+    if not offer.arguments.keys() <= TEXT_OPTIONS or options == file.source["options"]:
+        return [offer]
+    try:
+        reading = open_edges(replace(file, source={**file.source, "options": options}))
+    except Question as question:
+        further = list(question.offers)
+    except InputError:
+        return []
+    else:
+        is_settled = file.has_types or file.earlier or not reading.is_plain
+        further = [] if is_settled else offers.doubts_about_types(reading.table, reading.roles, reading.columns)
+    return [Offer(f"{offer.meaning}; {more.meaning}", offer.arguments | more.arguments) for more in further] or [offer]

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from workbench.errors import InputError
 from workbench.graphs.layout import MATRIX_SIDES
 from workbench.graphs.worker.readers import column_names
-from workbench.graphs.worker.readers.evidence import Column
+from workbench.graphs.worker.readers.columns import Column
 from workbench.graphs.worker.readers.formats.reading import EdgeRows, Reading, Source, numbered_lines
 from workbench.io.worker.dialect import is_number
 from workbench.io.worker.streams import BLOCK_BYTES

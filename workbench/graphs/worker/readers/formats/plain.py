@@ -1,240 +1,201 @@
-"""A table that does not say what it is. The reading that is clearly best is taken, and otherwise the user is asked."""
+"""A table that does not say what it is: its roles come from `columns=`, its column names or the usual order."""
 
 import re
-from collections.abc import Iterator
 
 from workbench.errors import InputError
-from workbench.graphs.worker.readers import bipartite, column_names
-from workbench.graphs.worker.readers.columns import as_choice, chosen_roles, usual_roles
-from workbench.graphs.worker.readers.evidence import ENOUGH_ROWS, NEVER, Evidence, Roles
+from workbench.graphs.worker.readers import column_names, offers
+from workbench.graphs.worker.readers.columns import ENOUGH_ROWS, Column, Roles, chosen_roles, sampled_columns
 from workbench.graphs.worker.readers.formats import lists
 from workbench.graphs.worker.readers.formats.matrices import could_be_matrix
-from workbench.graphs.worker.readers.formats.reading import Reading, Source
-from workbench.io.questions import Offer, Question, question
-from workbench.io.worker.dialect import detect
-from workbench.io.worker.table import Row, Table
+from workbench.graphs.worker.readers.formats.reading import EdgeFile, Reading
+from workbench.graphs.worker.readers.layouts import Layouts, find_layouts
+from workbench.io.missing import is_missing
+from workbench.io.questions import Offer, Question
 
-CLEAR_LEAD = 2  # in points
-LEAD_OVER_USUAL = 3  # that a reading needs, to be taken in place of the usual one
-MOST_READINGS = 5
 LARGEST_WEIGHT = 3.4e38  # of a float32
-OTHER_TEXTS = {
-    r">.*\n[A-Z*-]{8,}(\n|$)": "a FASTA file, which holds sequences and no edges. Use wb.read_sequences",
-    r"(strict )?(di)?graph\b[^\n,;\t]*\n?\{": "in Graphviz's DOT. Save it as GraphML, or its edges as a table",
-    r'(\{\s*"|\[\s*[\[{])[^\t]*$': "JSON. Load it, and give a DataFrame, a list of tuples or a NetworkX graph",
-    r"<(!doctype html|html)\b": "a web page, as a failed download leaves. Download the file itself",
-}
+AS_MATRIX = Offer("an adjacency matrix: each number that is not 0 links its row to its column", {"format": "matrix"})
+AS_ADJACENCY_LIST = Offer("an adjacency list: the first name on a line links to each other", {"format": "adjlist"})
+AS_SIF = Offer("SIF: a name, a relation, and the names that it links to", {"format": "sif"})
 
 
-def refuse_what_is_no_table(source: Source) -> None:
-    for start, what in OTHER_TEXTS.items():
-        if source.starts(start):
-            raise InputError(f"{source.label} is {what}.")
-    given, lines = source.options.delimiter, source.body
-    if given and sum(given in line.replace("\t", given if given == " " else "\t") for line in lines) < len(lines) / 2:
-        found = detect(lines, source.label, source.options.quotes, is_adjustable=True)
-        if found.delimiter != given and len(found.split(lines[-1])) > 1:
-            problem = f"{source.label} is separated by {found.name}, and not by {given!r}. Leave delimiter= out."
-            offer = Offer(f"rows like {found.split(lines[-1])!r:.90}", {"delimiter": found.delimiter})
-            raise Question(problem, [offer])
-
-
-def read_plain(source: Source) -> Reading:
-    table = source.table
+def read_plain(file: EdgeFile) -> Reading:
+    table = file.table
     if not table.sample:
         return Reading(table, {})
     if misfits := table.misfits():
-        raise _ragged(source, misfits) if source.columns is None else misfits[0]
-    evidence = Evidence(table, may_have_header=source.options.header is None)
-    reading = Reading(table, {}, is_plain=True)
-    reading.roles = _weigh(source, evidence, reading) if source.columns is None else chosen_roles(table, source.columns)
-    if (
-        source.columns is None
-        and source.earlier
-        and column_names.are_turned(reading.end_names, source.earlier.end_names)
-    ):
-        reading.roles |= {"head": reading.roles["tail"], "tail": reading.roles["head"]}
-    if source.lines and re.match(r"#\s*undirected graph", source.lines[0], re.IGNORECASE):  # as SNAP's files say
+        raise _ragged(file, misfits)
+    columns = sampled_columns(table)
+    if file.columns is None:
+        roles = _detected_roles(file, columns)
+    else:
+        roles = chosen_roles(table, file.columns)
+        is_listed_in_full = isinstance(file.columns, list) and None in file.columns
+        if not file.has_held_out and not is_listed_in_full:
+            roles = _split_role([column for column in columns.values() if column.index not in roles.values()]) | roles
+    reading = Reading(table, roles | _type_roles(file, roles, columns), is_plain=True, columns=columns)
+    if column_names.are_two_kinds(*reading.end_names) and "head_type" not in reading.roles:
+        reading.types = column_names.nouns_of(*reading.end_names)
+    if file.lines and re.match(r"#\s*undirected graph", file.lines[0], re.IGNORECASE):  # as SNAP's files say
         reading.directed = False
-    if not source.has_types and not source.earlier:
-        _tell_sides_apart(reading, evidence)
-    elif (
-        source.earlier
-        and "head_type" in source.earlier.roles
-        and (typed := column_names.type_columns(table.header or []))
-    ):
-        reading.roles |= dict(zip(("head_type", "tail_type"), sorted(typed, reverse=_is_turned(reading)), strict=True))
+    if file.source.get("form") == "matrix":  # a sparse matrix in memory, as a table of its entries
+        reading.is_matrix, reading.is_plain = True, False
     return reading
 
 
-def _weigh(source: Source, evidence: Evidence, reading: Reading) -> Roles:
-    table, ranked = source.table, evidence.ranked()
-    usual = usual_roles(table, evidence.used)
-    if not ranked:
-        if usual:
-            return usual  # its empty column is named when the rows are read
+def _detected_roles(file: EdgeFile, columns: dict[int, Column]) -> Roles:
+    """Return the roles, or raise a Question if they are in doubt."""
+    table = file.table
+    named = column_names.named_roles(table.column_names)
+    split = _split_role(list(columns.values()))
+    set_aside = {*split.values(), *(column_names.type_columns(table.column_names) or ())}
+    if table.has_index and (len(columns) > 2 or table.has_row_numbers):
+        set_aside.add(0)
+    content = [column for column in columns.values() if column.index not in set_aside]
+    if {"head", "tail"} <= named.keys():
+        ends = {"head": named["head"], "tail": named["tail"]}
+        # An empty `source` after `drug, target` is no head. Otherwise reading the rows names the first empty cell.
+        may_be_provenance = ends["head"] > ends["tail"] and len(content) > 1
+        if ends["tail"] not in columns or (ends["head"] not in columns and not may_be_provenance):
+            return ends
+    layouts = find_layouts(content, named)
+    if not layouts.candidates:
         raise InputError(
             f"{table.label} has one column, as in {table.sample[0]!r:.200}, and an edge needs two. If its fields are "
             "separated by something unusual, pass delimiter=."
         )
-    (top, best), lead = ranked[0], ranked[0][0] - ranked[1][0] if ranked[1:] else CLEAR_LEAD
-    if (earlier := source.earlier) and (earlier.table.header, earlier.table.width) == (table.header, table.width):
-        roles = {role: index for role, index in earlier.roles.items() if not role.endswith("_type")}
-        if earlier.is_plain and (evidence.rows < ENOUGH_ROWS or top - _score_of(roles, ranked) < 2 * LEAD_OVER_USUAL):
-            return roles
-    if usual and (top - _score_of(usual, ranked) < LEAD_OVER_USUAL or not _is_explained(best, evidence)):
-        if not _is_same(usual, best) or lead < CLEAR_LEAD or _may_be_matrix(evidence, table):
-            problem = (
-                f"{table.label} may be read in several ways. Its first row was taken as {_meaning(usual, evidence)}."
+    if roles := _earlier_roles(file, layouts, columns):
+        return roles | split
+    doubt = _doubt(file, layouts, content)
+    if doubt:
+        raise Question(f"{table.label} {doubt}", _offers(file, layouts, split, columns), offers.top_rows(table))
+    roles = layouts.candidates[0] | split
+    if file.earlier and column_names.are_turned(Reading(table, roles).end_names, file.earlier.end_names):
+        roles |= {"head": roles["tail"], "tail": roles["head"]}
+    return roles
+
+
+def _split_role(columns: list[Column]) -> Roles:
+    """Find the column that says train, valid or test. If it has no other value, its name must say so too."""
+    for column in columns:
+        is_named = column_names.has_word(column.name, "split set subset partition fold")
+        has_train = any(value.lower().startswith("train") for value in column.values)
+        if column.holds_splits and (is_named or has_train):
+            return {"split": column.index}
+    return {}
+
+
+def _type_roles(file: EdgeFile, roles: Roles, columns: dict[int, Column]) -> Roles:
+    """Find the columns like `head_type` and `tail_type`, unless the types are settled otherwise."""
+    typed = column_names.type_columns(file.table.column_names)
+    if not typed or file.has_types or (file.earlier and "head_type" not in file.earlier.roles):
+        return {}
+    if any(index in roles.values() or index not in columns or "" in columns[index].cells for index in typed):
+        return {}
+    head_type, tail_type = sorted(typed, reverse=roles["head"] > roles["tail"])
+    return {"head_type": head_type, "tail_type": tail_type}
+
+
+def _earlier_roles(file: EdgeFile, layouts: Layouts, columns: dict[int, Column]) -> Roles | None:
+    """Return the first file's roles if this one has the same columns, and its values do not contradict them."""
+    table, earlier = file.table, file.earlier
+    if not earlier or not earlier.is_plain or earlier.table.column_names != table.column_names:
+        return None
+
+    def has_alike_ends(roles: Roles) -> bool:
+        head, tail = columns.get(roles["head"]), columns.get(roles["tail"])
+        return head is not None and tail is not None and head.is_like(tail)
+
+    if layouts.is_sure and len(table.sample) >= ENOUGH_ROWS and not any(table.column_names):
+        head, tail = (earlier.columns[earlier.roles[end]] for end in ("head", "tail"))
+        if head.is_like(tail) and has_alike_ends(layouts.candidates[0]) and not has_alike_ends(earlier.roles):
+            return None
+    return {role: index for role, index in earlier.roles.items() if not role.endswith("_type")}
+
+
+def _doubt(file: EdgeFile, layouts: Layouts, content: list[Column]) -> str | None:
+    """Return what keeps the likeliest layout from being taken, as the rest of a sentence about the file."""
+    roles = layouts.candidates[0]
+    head, tail = (next(column for column in content if column.index == roles[end]) for end in ("head", "tail"))
+    if _may_be_matrix(file, head, tail):
+        return "may be an adjacency matrix, or a list of edges."
+    if _may_be_node_table(head, tail, content):
+        return f"looks like a table of nodes, with one row for each {head.name!r}. Pass it as nodes=, beside the edges."
+    for column in content:
+        is_split = column_names.has_word(column.name, column_names.SPLIT_WORDS) and len(column.values) <= 10
+        if is_split and column not in (head, tail):
+            return (
+                f"has a column {column.name!r} that may hold a split. To follow it, call it 'split' and write train, "
+                "valid or test in it. Each offer reads all rows as training edges."
             )
-            reading.warnings.append(_question(source, evidence, problem, ranked, usual))
-        return usual
-    if lead >= CLEAR_LEAD and _is_explained(best, evidence) and not _may_be_matrix(evidence, table):
-        ends = _ends(best, evidence)
-        is_settled = source.has_types or column_names.are_two_kinds(*_titles(best, evidence))
-        if is_settled or not (ends and ends.seem_apart(*_titles(best, evidence))):
-            return best
-        problem = f"In {table.label}, the heads and the tails may be numbered apart. Say whether they are with types=."
-        raise Question(problem, list(_offers(source, evidence, best, is_best=True)), first_rows(table))
-    raise InputError(_question(source, evidence, f"{table.label} {_doubt(best, evidence)}.", ranked, None))
+    if not layouts.is_sure:
+        return f"has {len(content)} columns, and their roles are not clear. Say which is which with columns=."
+    return None
 
 
-def _may_be_matrix(evidence: Evidence, table: Table) -> bool:
-    is_titled = {"head", "tail"} <= evidence.named.keys() or any(map(column_names.names_things, evidence.titles[1:2]))
-    return not is_titled and could_be_matrix(table)
+def _may_be_matrix(file: EdgeFile, head: Column, tail: Column) -> bool:
+    is_named = column_names.is_column_name(tail.name) or column_names.are_twins(head.name, tail.name)
+    return not is_named and could_be_matrix(file.table)
 
 
-def _is_same(one: Roles, other: Roles) -> bool:
-    return one == other or one == {**other, "head": other["tail"], "tail": other["head"]}
+def _may_be_node_table(head: Column, tail: Column, content: list[Column]) -> bool:
+    """Return whether each row describes another thing, as under `id, label` or `movieId, title`."""
+    if not head.name or not head.is_unique or head is not content[0] or column_names.are_peers(head.name, tail.name):
+        return False
+    if (
+        column_names.are_twins(head.name, tail.name)
+        or {"head", "tail"} & column_names.named_roles([tail.name, "_x"]).keys()
+    ):
+        return False
+    is_key = column_names.noun_of(head.name) in ("", *column_names.NODE_WORDS.split())
+    is_attribute = column_names.has_word(tail.name, f"{column_names.ATTRIBUTE_WORDS} type kind name")
+    if column_names.are_two_kinds(head.name, tail.name) or (head.is_like(tail) and not is_attribute):
+        return False
+    return is_key or tail.is_fractional or (is_attribute and len(column_names.words_of(tail.name)) == 1)
 
 
-def _score_of(roles: Roles, ranked: list[tuple[float, Roles]]) -> float:
-    return next((score for score, other in ranked if _is_same(roles, other)), NEVER)
+def _offers(file: EdgeFile, layouts: Layouts, split: Roles, columns: dict[int, Column]) -> list[Offer]:
+    table = file.table
+    readable = []
+    for roles in layouts.candidates:
+        kept = {
+            role: index
+            for role, index in roles.items()
+            if role in ("head", "tail") or _can_be_read_as(role, columns[index])
+        }
+        kept |= split | _type_roles(file, kept, columns)
+        if kept not in readable:
+            readable.append(kept)
+    found = offers.layout_offers(table, readable, columns, file.has_types)
+    first, *others = columns.values()
+    is_like_lists = len(others) > 1 and all(first.values & column.values for column in others[:3])
+    if is_like_lists and file.lines and not table.header:
+        found.insert(0 if others[-1].is_patchy or len(others) > 2 else len(found), _list_offers(file)[0])
+    head, tail = (columns[layouts.candidates[0][end]] for end in ("head", "tail"))
+    if _may_be_matrix(file, head, tail):
+        found.insert(0 if table.width > 3 or len(table.sample) <= 3 else 3, AS_MATRIX)
+    return found
 
 
-def _is_explained(roles: Roles, evidence: Evidence) -> bool:
-    """Whether there are titles or rows enough to go by, and a reason for each column that is left out."""
-    left_out = [column for index, column in evidence.columns.items() if index not in roles.values()]
-    if all(_titles(roles, evidence)):
+def _can_be_read_as(role: str, column: Column) -> bool:
+    if "" in column.cells or column_names.has_word(column.name, column_names.SPLIT_WORDS):
+        return False
+    if role != "weight":
         return True
-    has_reasons = all(column.is_time or column.counts_rows or column.is_filler for column in left_out)
-    return has_reasons and (evidence.rows >= ENOUGH_ROWS or bool(left_out))
+    is_complete = not any(map(is_missing, column.values))
+    return is_complete and bool(column.numbers) and column.numbers[0] >= 0 and 0 < column.numbers[-1] <= LARGEST_WEIGHT
 
 
-def _titles(roles: Roles, evidence: Evidence) -> tuple[str, str]:
-    return evidence.titles[roles["head"]], evidence.titles[roles["tail"]]
+def _list_offers(file: EdgeFile) -> list[Offer]:
+    rows = [row for row in lists.first_rows(file) if len(row) > 1]
+    seconds = {row[1] for row in rows}
+    others = {cell for row in rows for cell in (row[0], *row[2:])}
+    may_be_sif = all(len(row) > 2 for row in rows) and seconds.isdisjoint(others)
+    return [AS_SIF, AS_ADJACENCY_LIST] if may_be_sif else [AS_ADJACENCY_LIST]
 
 
-def _ends(roles: Roles, evidence: Evidence) -> bipartite.Ends | None:
-    """If the ends are numbers, some of which are at both."""
-    head, tail = (evidence.columns.get(roles[end]) for end in ("head", "tail"))
-    ends = (
-        bipartite.Ends.of_columns(head, tail)
-        if head and tail and not column_names.type_columns(evidence.titles)
-        else None
-    )
-    are_rated = roles.get("weight") in evidence.columns and evidence.is_dated_rating(evidence.columns[roles["weight"]])
-    return ends._replace(are_rated=are_rated) if ends and len(ends.shared) else None
-
-
-def _doubt(best: Roles, evidence: Evidence) -> str:
-    if len(evidence.used) != 3:
-        return f"has {len(evidence.used)} columns, and their roles are not clear"
-    if all(column.is_whole for column in evidence.columns.values()):
-        return "has three columns of whole numbers"
-    if best.get("relation") == evidence.used[0]:
-        return "seems to have relations in its first column"
-    if evidence.used[1] in (best["head"], best["tail"]):
-        return "seems to have entities in its second column"
-    return "has three columns, and their roles are not clear"
-
-
-def first_rows(table: Table) -> list[Row]:
-    return [*[table.header or []] * bool(table.header), *table.sample[:4]]
-
-
-def _question(
-    source: Source, evidence: Evidence, problem: str, ranked: list[tuple[float, Roles]], usual: Roles | None
-) -> str:
-    table, top = source.table, ranked[0][0]
-    kept: list[Roles] = []
-    for score, roles in ranked:
-        is_usual = bool(usual and _is_same(usual, roles))
-        is_new_pair = all((roles["head"], roles["tail"]) != (other["head"], other["tail"]) for other in kept)
-        is_likely = top - score < 12 if is_new_pair else top - score < 6 and len(kept) < MOST_READINGS
-        is_bare = bool(kept) and roles == {end: kept[0][end] for end in ("head", "tail")}
-        if (is_usual or is_likely or is_bare or not kept) and _can_be_read(roles, evidence):
-            kept.append(usual if usual and is_usual else roles)
-    offers = [offer for roles in kept for offer in _offers(source, evidence, roles, is_best=roles in kept[:3])]
-    if _may_be_matrix(evidence, table):
-        matrix = Offer("an adjacency matrix: an edge for each number that is not 0", {"format": "matrix"})
-        offers.insert(0 if table.width > 3 or len(table.sample) <= 3 else len(offers), matrix)
-    if evidence.doubts_header and offers:
-        as_edge = Offer("the same, and the first row is an edge too", offers[0].arguments | {"header": False})
-        offers = [Offer(f"{meaning}; the first row is a header", own | {"header": True}) for meaning, own in offers]
-        offers.insert(1, as_edge)
-    if not table.header and source.lines and len(evidence.used) > 2:
-        first, *others = evidence.columns.values()
-        if all(first.values & other.values if others[2:] else other.lies_within(first) for other in others[:3]):
-            is_padded = others[-1].is_patchy
-            offers.insert(0 if is_padded else len(offers), _list_offers(source)[0])
-    return question(f"{problem} Say which column is which with columns=.", first_rows(table), offers)
-
-
-def _can_be_read(roles: Roles, evidence: Evidence) -> bool:
-    if "weight" in roles:
-        column = evidence.columns[roles["weight"]]
-        if column.words or not column.numbers or column.numbers[0] < 0 or not 0 < column.numbers[-1] <= LARGEST_WEIGHT:
-            return False
-    return not any("" in evidence.columns[index].cells for index in roles.values())
-
-
-def _offers(source: Source, evidence: Evidence, roles: Roles, is_best: bool) -> Iterator[Offer]:
-    meaning, arguments = _meaning(roles, evidence), {"columns": as_choice(source.table, roles)}
-    if source.has_types or not (ends := _ends(roles, evidence)):
-        yield Offer(meaning, arguments)
-        return
-    for answer in bipartite.offers(ends, *_titles(roles, evidence))[: 1 + is_best]:
-        yield Offer(f"{meaning}; {answer.meaning}", arguments | answer.arguments)
-
-
-def _meaning(roles: Roles, evidence: Evidence) -> str:
-    """As in `ann → tea, relation likes, weight 3`, from the first row."""
-    cells = {role: evidence.columns[index].cells[0][:28] for role, index in roles.items() if index in evidence.columns}
-    others = (f", {role} {cells[role]}" for role in ("relation", "weight") if role in cells)
-    return f"{cells.get('head', '')} → {cells.get('tail', '')}{''.join(others)}"
-
-
-def _list_offers(source: Source) -> list[Offer]:
-    rows = [row for row in lists.first_rows(source) if row[1:]]
-    offers = [Offer("an adjacency list: from the first name on a line to each other", {"format": "adjlist"})]
-    seconds, others = {row[1] for row in rows}, {cell for row in rows for cell in (row[0], *row[2:])}
-    if all(row[2:] for row in rows) and seconds.isdisjoint(others):
-        offers.insert(0, Offer("SIF: a name, a relation, and the names that it leads to", {"format": "sif"}))
-    return offers
-
-
-def _ragged(source: Source, misfits: list[InputError]) -> InputError:
-    rows = lists.first_rows(source)
-    if len(misfits) < max(2, len(source.table.sample) / 10) or not rows:
+def _ragged(file: EdgeFile, misfits: list[InputError]) -> InputError:
+    """Return the error for rows of other lengths. If they are many, it offers the formats that have such rows."""
+    if file.columns is not None or len(misfits) < max(2, len(file.table.sample) / 10) or not file.lines:
         return misfits[0]
     problem = f"{misfits[0]} Many lines differ in length, as those of an adjacency list do."
-    return Question(problem, _list_offers(source), rows)
-
-
-def _is_turned(reading: Reading) -> bool:
-    return reading.roles["head"] > reading.roles["tail"]
-
-
-def _tell_sides_apart(reading: Reading, evidence: Evidence) -> None:
-    """Where the table itself shows that one name stands for two things."""
-    roles, typed = reading.roles, column_names.type_columns(reading.table.header or [])
-    if _ends(roles, evidence) and column_names.are_two_kinds(*_titles(roles, evidence)):
-        reading.types = bipartite.nouns_of(*_titles(roles, evidence))
-    elif typed and set(typed).isdisjoint(roles.values()):
-        types = dict(zip(("head_type", "tail_type"), sorted(typed, reverse=_is_turned(reading)), strict=True))
-        columns = map(evidence.columns.get, (roles["head"], roles["tail"], *types.values()))
-        head, tail, head_type, tail_type = (column.cells if column else [""] for column in columns)
-        pairs = {*zip(head, head_type, strict=False), *zip(tail, tail_type, strict=False)}
-        if all(type_ for _, type_ in pairs) and len(pairs) > len({name for name, _ in pairs}):
-            reading.roles |= types
+    return Question(problem, _list_offers(file), lists.first_rows(file))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
@@ -11,17 +11,18 @@ from typing import Any
 import pyarrow as pa
 
 from workbench.graphs.worker.readers import column_names
-from workbench.graphs.worker.readers.columns import Choice, chosen_roles
-from workbench.graphs.worker.readers.evidence import Roles
+from workbench.graphs.worker.readers.columns import ROLES, Choice, Column, Roles, chosen_roles
 from workbench.io import source as io_source
-from workbench.io.worker.file_kinds import open_table
 from workbench.io.worker.lines import first_lines
 from workbench.io.worker.streams import TextStream
 from workbench.io.worker.table import SAMPLE_ROWS, Block, Row, Table
+from workbench.io.worker.tables import Expected, open_table
 from workbench.io.worker.text import TextOptions
 
 ROWS_AT_ONCE = 100_000
 UNDIRECTED = "undirected"  # a value in the column with the role "direction"
+
+PlacedRow = tuple[int, Sequence[str]]  # the line or other place that a row came from, and its fields
 
 
 @dataclass
@@ -38,12 +39,13 @@ class Reading:
     declared_edges: int | None = None  # any other number of rows is an error
     numbered_nodes: dict[str, range] = field(default_factory=dict)  # for "head" and "tail": kept even without edges
     nodes: io_source.Source | None = None  # a node table that came with the edges
+    columns: dict[int, Column] = field(default_factory=dict)  # of a plain table: a sample of each
     warnings: list[str] = field(default_factory=list)
 
     @property
     def end_names(self) -> list[str]:
         """The column names of the head and the tail, which are empty if there is no header."""
-        return [column_names.titles_of(self.table)[self.roles[end]] for end in ("head", "tail")]
+        return [self.table.column_names[self.roles[end]] for end in ("head", "tail")]
 
 
 @dataclass
@@ -55,7 +57,9 @@ class EdgeFile:
     has_types: bool  # whether the user gave types=
     scratch: Path
     earlier: Reading | None = None  # of the import's first file
-    node_table: io_source.Source | None = None  # the user's nodes=
+    side_tables: list[io_source.Source] = field(default_factory=list)  # the user's nodes= and features=
+    format: str | None = None  # the user's format=
+    has_held_out: bool = False  # whether the user gave valid= or test=
 
     @property
     def label(self) -> str:
@@ -83,18 +87,22 @@ class EdgeFile:
         """The file as a table, where no format lays down its header or delimiter."""
         return self.open()
 
-    def open(self, header: bool | None = None, delimiter: str | None = None, skip_lines: int = 0) -> Table:
-        """Open the file as a table. The arguments are what its format lays down."""
-        chosen = list(self.columns.values() if isinstance(self.columns, dict) else self.columns or ())
+    def open(self, **layout: Any) -> Table:
+        """Open the file as a table. `layout` has the fields of Expected that its format lays down."""
+        chosen = self.columns.values() if isinstance(self.columns, dict) else self.columns or ()
+        known = {
+            name for name in chosen if isinstance(name, str) and (isinstance(self.columns, dict) or name not in ROLES)
+        }
+        if known and "header" not in self.source["options"]:
+            layout.setdefault("header", True)
+        if self.earlier and self.earlier.is_plain:
+            known.update(self.earlier.table.column_names)
 
-        def is_header(first: Row, body: list[Row]) -> bool:
-            return bool(self.earlier and first == self.earlier.table.header) or column_names.is_header(
-                first, body, chosen
-            )
+        def is_column_name(cell: str) -> bool:
+            return cell in known or column_names.is_column_name(cell)
 
-        options = replace(self.options, skip=skip_lines, delimiter=delimiter or self.options.delimiter)
-        options = options if header is None else replace(options, header=header)
-        return open_table(self.file, options, is_header, self.scratch)
+        expected = Expected(is_column_name=is_column_name, has_comment_argument=True, **layout)
+        return open_table(self.source, self.scratch, expected)
 
     def roles(self, table: Table, usual: Roles) -> Roles:
         """Return the roles that the user chose with columns=, or else the format's usual ones."""
@@ -122,11 +130,11 @@ class EdgeRows(Table):
 
     rows: the place of each edge in its file, and its head, relation, tail, weight and direction. The last two may be
         left off. A row of one name is a node, which is kept even if it has no edges.
-    origin: the file, or the table that the rows are drawn from.
+    origin: the file, or the Table or Lines that the rows are drawn from.
     unit: what a place counts, such as "line".
     """
 
-    def __init__(self, rows: Iterable[tuple[int, Sequence[str]]], origin: Any, unit: str) -> None:
+    def __init__(self, rows: Iterable[PlacedRow], origin: Any, unit: str) -> None:
         self.label, self.unit, self.form = origin.label, unit, ""
         self.header = ["head", "relation", "tail", "weight", "direction"]
         self.nodes: list[str] = []
@@ -136,7 +144,7 @@ class EdgeRows(Table):
         self._first = list(islice(self._rows, SAMPLE_ROWS))
         self.sample = [row for _, row in self._first]
 
-    def _edges(self, rows: Iterable[tuple[int, Sequence[str]]]) -> Iterator[tuple[int, Row]]:
+    def _edges(self, rows: Iterable[PlacedRow]) -> Iterator[tuple[int, Row]]:
         for place, row in rows:
             if len(row) == 1:
                 self.nodes.append(row[0])
@@ -161,7 +169,7 @@ class EdgeRows(Table):
             yield Block(columns, [place for place, _ in part])
 
     def share_read(self) -> float:
-        return self._origin.share_read() if isinstance(self._origin, Table) else 0.0
+        return self._origin.share_read() if hasattr(self._origin, "share_read") else 0.0
 
     def notes(self) -> list[str]:
         return [f"left out {', '.join(map(repr, self.unused))}"] if self.unused else []

@@ -4,7 +4,7 @@ import re
 
 from workbench.errors import InputError
 from workbench.graphs.worker.readers.column_names import named_roles
-from workbench.graphs.worker.readers.evidence import Column
+from workbench.graphs.worker.readers.columns import Column
 from workbench.graphs.worker.readers.formats.reading import UNDIRECTED, Reading, Source
 from workbench.io.worker.dialect import SPACES
 from workbench.io.worker.table import Row, Table
@@ -92,6 +92,8 @@ def read_gephi(source: Source) -> Reading:
     header = list(table.header or [])
     for index, title in enumerate(header):
         column, role = Column(index, title, [row[index] for row in table.sample]), named_roles([title, "_x"])
-        is_unfit = "relation" in role and ("" in column.cells or column.variety > 0.5 or column.numbers)
+        is_unfit = "relation" in role and (
+            "" in column.cells or len(column.values) > max(20, len(column.cells) / 2) or column.numbers
+        )
         header[index] = "unused" if index == direction or is_unfit or not column.values else title
     return Reading(table, source.roles(table, named_roles(header)) | {"direction": direction})
