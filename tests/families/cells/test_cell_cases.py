@@ -5,7 +5,7 @@ from cell_reading import read
 
 import workbench as wb
 from support import ROOT
-from workbench.io.questions import offers_in
+from workbench.io.questions import Question
 
 CASES = ROOT / "tests" / "cases" / "cells"
 # The source, the metadata, the number of edges, the columns of labels, and what the report says.
@@ -52,13 +52,12 @@ def test_a_case_gives_its_right_result(case):
 
 def test_the_encoding_that_is_offered_for_metadata_can_be_passed():
     folder = CASES / "metadata-not-utf8"
-    try:
-        (asked,) = read(folder / "counts.csv", folder / "meta.csv").warnings
-    except wb.InputError as error:
-        asked = str(error)
-    (offer,) = [offer for offer in offers_in(asked) if "печень" in offer.meaning]
-    graph = wb.read_cells(folder / "counts.csv", metadata=folder / "meta.csv", **offer.arguments)
+    with pytest.raises(Question) as asked:
+        wb.read_cells(folder / "counts.csv", metadata=folder / "meta.csv")
+    (offer,) = [offer for offer in asked.value.offers if "печень" in offer.meaning]
+    graph = wb.read_cells(folder / "counts.csv", **offer.arguments)
     assert graph.num_entities == 32 and "cp1251" in repr(graph)
-    assert read(folder / "counts.csv", folder / "meta.csv", **offer.arguments).labels["tissue"][0] == "печень"
+    assert read(folder / "counts.csv", **offer.arguments).labels["tissue"][0] == "печень"
+    assert read(folder / "counts.csv", folder / "meta.csv", encoding="cp1251").labels["tissue"][0] == "печень"
     with pytest.raises(wb.InputError, match="encoding='klingon' is not known"):
         wb.read_cells(folder / "counts.csv", encoding="klingon")
