@@ -31,9 +31,9 @@ def ring(names):
     return pd.DataFrame({"source": names, "target": np.roll(names, 1)})
 
 
-def labels_of(data, column=None):
-    table = NamedGraph(data.path).describe(np.arange(data.num_entities)).to_pandas().set_index("name")
-    return table[column] if column else table.drop(columns="type", errors="ignore").iloc[:, -1]
+def labels_of(data):
+    table = pd.read_parquet(data._folder.sample_table).set_index("name")
+    return table[next(name for name in ("what", "label") if name in table)]
 
 
 def features_of(graph, names):
@@ -121,7 +121,7 @@ SPELLINGS = {
     "DataFrame": lambda table: table,
     "DataFrame by name": lambda table: table.set_index("who").rename_axis(None),
     "Series": lambda table: table.set_index("who")["what"],
-    "dict": lambda table: dict(zip(table["who"], table["what"], strict=True)),
+    "dict": lambda table: table.set_index("who").to_dict("index"),
     "dict of columns": lambda table: table.to_dict("list"),
     "Polars": lambda table: pl.DataFrame(table.to_dict("list")),
     "Arrow": lambda table: pa.table(table.to_dict("list")),
@@ -140,6 +140,11 @@ SPELLINGS = {
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_every_spelling_gives_the_same_labels(spelling, names, read):
     assert read(names, SPELLINGS[spelling](table_for(read, names))) == READERS[read]
+
+
+@pytest.mark.parametrize("read", [as_nodes, as_cell_metadata, as_vector_metadata, as_split])
+def test_a_dict_gives_each_name_its_label(read):
+    assert read(WORDS, dict(table_for(read, WORDS).to_numpy())) == SPLITS
 
 
 @every_reader
@@ -216,12 +221,12 @@ def test_the_encoding_and_comments_of_the_edges_hold_for_their_side_tables():
 
 
 def test_a_node_table_that_counts_from_another_number_is_asked_about():
-    edges, nodes = ring([str(number + 1) for number in range(COUNT)]), csv(pd.DataFrame({"id": NUMBERS, "x": WORDS}))
+    edges, nodes = ring([str(number + 1) for number in range(COUNT)]), csv(pd.DataFrame({"id": NUMBERS, "what": WORDS}))
     with pytest.raises(Question, match="number the nodes from 1, and t.csv numbers them from 0") as asked:
         wb.read_edges(edges, nodes=nodes)
     shifted, as_written = (wb.read_edges(edges, **offer.arguments) for offer in asked.value.offers)
-    assert (shifted.num_entities, labels_of(shifted, "x")["1"]) == (COUNT, WORDS[0])
-    assert (as_written.num_entities, labels_of(as_written, "x")["1"]) == (COUNT + 1, WORDS[1])
+    assert (shifted.num_entities, labels_of(shifted)["1"]) == (COUNT, WORDS[0])
+    assert (as_written.num_entities, labels_of(as_written)["1"]) == (COUNT + 1, WORDS[1])
 
 
 FEATURES = pd.DataFrame({"a": AMOUNTS, "b": AMOUNTS[::-1]})
@@ -259,6 +264,11 @@ def test_whole_numbers_that_equal_some_nodes_are_still_features(columns):
 @pytest.mark.parametrize("start", [0, 1])
 def test_the_row_numbers_of_pandas_or_r_are_no_feature(start):
     assert read_features(saved(FEATURES.set_axis(range(start, start + COUNT)))) == FEATURES.to_numpy().tolist()
+
+
+def test_a_dict_of_vectors_is_not_taken_for_columns():
+    with pytest.raises(wb.InputError, match='orient="index"'):
+        read_features(dict(zip(NUMBERS, np.tri(COUNT).tolist(), strict=True)))
 
 
 def test_features_that_lack_a_node_are_refused():

@@ -76,6 +76,8 @@ def _read_table(side: SideRows, order: np.ndarray | None, node_key_name: str) ->
         is_distinct = len(side.columns[column].unique()) == len(side)
         return column == side.first and is_distinct and 2 * side.num_found(column) > len(side.known.names)
 
+    if side.source.get("form") == "dict" and side.known.count_in(pa.array(side.table.header)) == len(side.known.names):
+        raise InputError('features= takes a dict\'s lists as columns. Give DataFrame.from_dict(it, orient="index").')
     key = side.find_key(may_be_key)
     if key is None and (side.is_key_given or not holds_names(side.first)):
         columns = side.value_columns(side.first if holds_names(side.first) else None)
