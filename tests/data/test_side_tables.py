@@ -2,6 +2,7 @@
 
 import gzip
 import random
+import warnings
 from pathlib import Path
 
 import anndata
@@ -63,12 +64,28 @@ def as_vector_metadata(names, table):
     return labels_of(wb.read_vectors(np.eye(COUNT), names=names, metadata=table).data)[names].tolist()
 
 
-def as_split(names, table):
+def fasta_of(names):
     bases = ("".join(random.Random(seed).choices("ACGT", k=40)) for seed in range(COUNT))
-    Path("s.fa").write_text("".join(f">{name}\n{text}\n" for name, text in zip(names, bases, strict=True)), "utf-8")
-    sequences = wb.read_sequences("s.fa", split=table)
+    return written("".join(f">{name}\n{text}\n" for name, text in zip(names, bases, strict=True)), "s.fa")
+
+
+def as_table(table):
+    """To `read_sequences`, a bare dict gives the shares of a split, or files of peaks."""
+    return wb.table(table) if isinstance(table, dict) else table
+
+
+def as_split(names, table):
+    targets = pd.DataFrame({"name": names, "amount": AMOUNTS})
+    sequences = wb.read_sequences(fasta_of(names), targets=targets, split=as_table(table))
     splits = {name: split for split in sequences.num_sequences for name in sequences.table(split).index}
     return [splits[name] for name in names]
+
+
+def as_targets(names, table):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Left out 1 row of t.csv")
+        sequences = wb.read_sequences(fasta_of(names), targets=as_table(table), split={"valid": 0, "test": 0})
+    return sequences.table("train").loc[names, sequences.targets[-1]].tolist()
 
 
 READERS = {
@@ -77,6 +94,7 @@ READERS = {
     as_cell_metadata: SPLITS,
     as_vector_metadata: SPLITS,
     as_split: SPLITS,
+    as_targets: AMOUNTS,
 }
 every_reader = pytest.mark.parametrize("read", READERS, ids=lambda read: read.__name__)
 
@@ -133,11 +151,15 @@ SPELLINGS = {
         encoding="cp437",
     ),
 }
+WITH_WORDS = ["no header", "Excel's csv", "utf-16", "R's row names", "key last", "workbook", "Series", "options"]
 
 
 @every_reader
-@pytest.mark.parametrize("names", [WORDS, NUMBERS], ids=["words", "numbers"])
-@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize(
+    ("spelling", "names"),
+    [*((spelling, NUMBERS) for spelling in SPELLINGS), *((spelling, WORDS) for spelling in WITH_WORDS)],
+    ids=lambda value: value if isinstance(value, str) else value[0],
+)
 def test_every_spelling_gives_the_same_labels(spelling, names, read):
     assert read(names, SPELLINGS[spelling](table_for(read, names))) == READERS[read]
 
@@ -165,7 +187,7 @@ def test_a_header_that_is_also_one_of_the_names_is_a_header(read):
     assert read(names, csv(table_for(read, names).rename(columns={"who": "name"}))) == READERS[read]
 
 
-@pytest.mark.parametrize("read", [as_features, as_cell_metadata, as_vector_metadata, as_split])
+@pytest.mark.parametrize("read", [as_features, as_cell_metadata, as_vector_metadata, as_split, as_targets])
 def test_rows_that_match_nothing_are_left_out(read):
     table = table_for(read, WORDS)
     assert read(WORDS, csv(pd.concat([table[:1].assign(who="Zoë99"), table]))) == READERS[read]

@@ -47,8 +47,9 @@ class Known:
         keys = keys.cast(self.names.type)
         if _all_match(self.names, r"^-?\d+\.0$"):
             keys = pc.replace_substring_regex(keys, r"^(-?\d+)$", r"\1.0")
-        elif _has_point_zero(keys) and _all_match(keys, r"^-?\d*(\.0)?$") and not _has_point_zero(self.names):
-            keys = without_point_zero(keys)
+        elif _has_point_zero(keys) and not _has_point_zero(self.names):
+            are_whole = _all_match(keys.filter(pc.invert(missing_in(keys))), r"^-?\d+(\.0)?$")
+            keys = without_point_zero(keys) if are_whole else keys
         return self.respell(keys).cast(self.names.type) if self.respell else keys
 
     def count_in(self, keys: pa.Array) -> int:
