@@ -163,6 +163,11 @@ def test_a_fault_below_fields_of_several_lines_has_its_own_line(table_of, block,
         rows_of(table_of("# note\n" + "a,b\n" * 3 + 'a,"one\n\ntwo, three\nfour"\n' * 10 + "a,b,c\n"))
 
 
+def test_the_delimiter_is_found_among_fields_of_many_lines(table_of):
+    rows = [[f"w{n}", "[" + "0.5 0.25\n" * 130 + "]"] for n in range(20)]
+    assert rows_of(table_of(written(rows))) == rows
+
+
 @pytest.mark.parametrize(
     ("text", "width"),
     [("Sample 1\nSample 2\n", 1), ("CD4|a\nCD8|b\n", 1), ("a,b\nc\nd,e\n", 1), ('"1" "a"\n"2" "b"\n', 2), ("a,b\n", 2)],

@@ -16,6 +16,7 @@ DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", SPACE
 PADDING = " \t\xa0"
 UNIT_SEPARATOR = "\x1f"  # stands in for a delimiter of several characters, which parsers do not take
 MOST_LINES_IN_A_ROW = 1000
+_BLANKS = re.compile(r"[ \t]+")
 
 csv.field_size_limit(2**31 - 1)  # lines have a limit of their own
 
@@ -50,43 +51,44 @@ class Dialect:
     def records(self, lines: Sequence[str], first_place: int = 1, more_follows: bool = False) -> Iterator[Record]:
         """Yield the rows in these lines. If `more_follows`, stop before a row whose quote may close further on."""
         index = 0
+        tried_until = 0  # these lines were read ahead in vain, so they stand alone. That keeps the work linear
         while index < len(lines):
             line = lines[index]
-            cells, num_lines = None, 1
             if self.quotes and '"' in line:
-                cells, num_lines = self._split_quoted(lines, index)
-                is_unfinished = cells is None and index + num_lines > len(lines)
-                if is_unfinished and more_follows:
+                most_lines = 1 if index < tried_until else MOST_LINES_IN_A_ROW
+                cells, num_lines = self._split_quoted(lines, range(index, min(index + most_lines, len(lines) + 1)))
+                if cells is not None:
+                    yield Record(first_place + index, cells, "\n".join(lines[index : index + num_lines]))
+                    index += num_lines
+                    continue
+                if more_follows and index + num_lines > len(lines):
                     return
-            if cells is None:
-                yield Record(first_place + index, self._split_plainly(line), line)
-                index += 1
-            else:
-                yield Record(first_place + index, cells, "\n".join(lines[index : index + num_lines]))
-                index += num_lines
+                tried_until = max(tried_until, index + num_lines - 1)
+            yield Record(first_place + index, self._split_plainly(line), line)
+            index += 1
 
     def _split_plainly(self, line: str) -> Row:
         """Split at every delimiter, whether or not it is between quotes."""
         if self.delimiter == SPACES:
-            cells = re.split(r"[ \t]+", line.strip(PADDING))
+            cells = _BLANKS.split(line.strip(PADDING))
         else:
             cells = [cell.strip(PADDING) for cell in line.split(self.delimiter)]
         if self.quotes and '"' in line:
             return [re.sub(r'^"([^"]*)"$', r"\1", cell) for cell in cells]
         return cells
 
-    def _split_quoted(self, lines: Sequence[str], start: int) -> tuple[Row | None, int]:
-        """Return the row at `start`, or None if it is not valid CSV, and the number of lines that the parser took."""
+    def _split_quoted(self, lines: Sequence[str], span: range) -> tuple[Row | None, int]:
+        """Return the first row in the span, or None if it is not valid CSV, and the number of lines that the parser took."""
         delimiter = self.delimiter if len(self.delimiter) == 1 else UNIT_SEPARATOR
         # An empty line past the end shows, in the count, that a quote was still open there.
-        ahead = (lines[i] if i < len(lines) else "" for i in range(start, len(lines) + 1)[:MOST_LINES_IN_A_ROW])
+        ahead = (lines[i] if i < len(lines) else "" for i in span)
         prepared = (self._prepared(line, delimiter) for line in ahead)
         reader = csv.reader(prepared, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
             cells = next(reader)
         except csv.Error:
             return None, reader.line_num
-        used = lines[start : start + reader.line_num]
+        used = lines[span.start : span.start + reader.line_num]
         has_joined_fields = len(used) > 1 or len(cells) != self.unquoted_width
         if has_joined_fields and all(line.count(delimiter) + 1 == self.unquoted_width for line in used):
             return None, 1
@@ -122,7 +124,9 @@ def detect_delimiter(source: Source, lines: list[str], quotes: bool, least_share
     """
     rows, widths, shares = {}, {}, {}
     for delimiter in DELIMITERS:
-        rows[delimiter] = [record.cells for record in Dialect(delimiter, quotes).records(lines)]
+        dialect = Dialect(delimiter, quotes)
+        closed = list(dialect.records(lines, more_follows=True))  # the lines may end inside a quoted field
+        rows[delimiter] = [record.cells for record in (closed if len(closed) > 1 else dialect.records(lines))]
         lengths = list(map(len, rows[delimiter]))
         widths[delimiter] = usual_width(lengths)
         splits_enough = lengths.count(1) <= (1 - least_share) * len(lengths) or 1 not in lengths[1:]

@@ -193,8 +193,8 @@ class RecordTable(Table):
                 self._check_row(record)
                 rows.append(record.cells)
                 places.append(record.place)
-        columns = [pa.array([row[i] if i < len(row) else "" for row in rows], pa.string()) for i in wanted]
-        return Block(columns, places)
+        cells = pa.array([row[i] if i < len(row) else "" for i in wanted for row in rows], pa.string())
+        return Block([cells.slice(position * len(rows), len(rows)) for position in range(len(wanted))], places)
 
     def _check_row(self, record: Record) -> None:
         if not self._fits(record.cells):

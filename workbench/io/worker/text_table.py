@@ -28,6 +28,8 @@ from workbench.io.worker.row_table import MARKERS, RecordTable
 from workbench.io.worker.table import SAMPLE_ROWS, Block, Expected, Row
 
 MOST_TOP_BLOCKS = 8  # in which the first rows are looked for
+LINES_AT_ONCE = 200_000  # that Python splits; also the most comment lines above a table
+MOST_ARROW_COLUMNS = 30_000  # pyarrow takes 10 KB for each
 DETECTION_CHARACTERS = 2**18
 BOM = "\ufeff"  # which files that were joined have in their middle
 
@@ -37,11 +39,14 @@ class TextTable(RecordTable):
         self._stream = TextStream(source, expected.longest_line)
         self._blocks = self._stream.blocks()
         prefixes = (source["options"].get("comment") or "#", *MARKERS, *expected.skip_prefixes)
+        self._open_row: list[str] = []
+        self._open_place = 0
         self._lines: list[str] = []
         for _, block in islice(self._blocks, MOST_TOP_BLOCKS):  # go on past a long preamble, or a long header
             self._lines += _lines_of(block)
             last_lines = self._lines[max(expected.skip_lines, len(self._lines) - 1000) :]
-            if sum(bool(line.strip()) and not line.startswith(prefixes) for line in last_lines) > 2:
+            num_rows = sum(bool(line.strip()) and not line.startswith(prefixes) for line in last_lines)
+            if num_rows > 2 or len(self._lines) > expected.skip_lines + 10 * LINES_AT_ONCE:
                 break
 
         declared = re.fullmatch(r'"?sep=(.)"?', self._lines[0]) if self._lines else None  # Excel's convention
@@ -54,8 +59,9 @@ class TextTable(RecordTable):
         self.form = self._stream.reading(f"separated by {self._dialect.name}")
 
         preamble = next((i for i, line in enumerate(self._lines) if line and not line.startswith(prefixes)), 0)
-        records = self._dialect.records(self._lines, self._num_skipped + 1)
-        super().__init__(source, expected, list(islice(records, preamble + SAMPLE_ROWS + 1)))
+        records = self._dialect.records(self._lines, self._num_skipped + 1, more_follows=self.share_read() < 1)
+        filled = (record for record in records if any(record.cells))
+        super().__init__(source, expected, list(islice(filled, min(preamble, LINES_AT_ONCE) + SAMPLE_ROWS + 1)))
 
     def spread(self) -> list[Row]:
         if not self._records or any("\n" in record.text for record in self._records):
@@ -72,31 +78,38 @@ class TextTable(RecordTable):
 
     def blocks(self, wanted: Sequence[int]) -> Iterator[Block]:
         # The preamble is a block of its own, so that the rows below it can be parsed quickly.
-        first_row = self._records[0].place if self._records else self._num_skipped + len(self._lines) + 1
+        first_row = self._records[0].place if self._records else self._num_skipped + 1
         num_above = first_row - self._num_skipped - 1
         self._block(self._dialect.records(self._lines[:num_above], self._num_skipped + 1), [])
         top = "".join(f"{line}\n" for line in self._lines[num_above:]).encode()
         self._lines = []
 
-        unfinished: list[str] = []  # the lines of a row whose quote is still open
-        place = first_row
         for first_line, text in chain([(first_row, top)], self._blocks):
             self.form = self._stream.reading(f"separated by {self._dialect.name}")
-            columns = None if unfinished else self._plain_columns(text, wanted)
+            columns = None if self._open_row else self._plain_columns(text, wanted)
             if columns:
                 yield Block(columns, range(first_line, first_line + len(columns[0])))
                 continue
-            lines, place = unfinished + _lines_of(text), first_line - len(unfinished)
-            records = list(self._dialect.records(lines, place, more_follows=True))
-            num_used = sum(record.text.count("\n") + 1 for record in records)
-            unfinished, place = lines[num_used:], place + num_used
-            yield self._block(records, wanted)
-        if unfinished:
-            yield self._block(self._dialect.records(unfinished, place), wanted)
+            lines = _lines_of(text)
+            for start in range(0, len(lines), LINES_AT_ONCE):
+                yield self._block(
+                    self._closed_records(lines[start : start + LINES_AT_ONCE], first_line + start), wanted
+                )
+        if self._open_row:
+            yield self._block(self._dialect.records(self._open_row, self._open_place), wanted)
+
+    def _closed_records(self, lines: list[str], place: int) -> Iterator[Record]:
+        """Yield the records that end in these lines, and keep the lines of one whose quote is still open."""
+        lines, place = self._open_row + lines, place - len(self._open_row)
+        record = Record(place - 1, [], "")
+        for record in self._dialect.records(lines, place, more_follows=True):
+            yield record
+        self._open_place = record.place + record.text.count("\n") + 1
+        self._open_row = lines[self._open_place - place :]
 
     def _plain_columns(self, text: bytes, wanted: Sequence[int]) -> list[pa.Array] | None:
         """Return the wanted columns of a block, or None unless each of its lines is a plain row."""
-        columns = self._split_by_arrow(text)
+        columns = self._split_by_arrow(text) if self._width <= MOST_ARROW_COLUMNS else None
         if columns is None or (self._header_record and f"{self._header_record.text}\n".encode() in text):
             return None
         has_padding = b" " in text or b"\xa0" in text or (self.delimiter != "\t" and b"\t" in text)
