@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from itertools import permutations
 
-from workbench.io.worker.numbers import is_number
 from workbench.io.worker.table import Row
 
 # Of several columns that are named for one role, the word that comes first here wins.
@@ -162,17 +161,3 @@ def named_roles(header: Row) -> dict[str, int]:
         if matches:
             roles[role] = matches[0]
     return roles
-
-
-def heads_a_matrix(first: Row, body: list[Row]) -> bool:
-    """Whether the columns have the names of the rows, above numbers."""
-    titles = first[-len(body[0]) + 1 :] if body and len(body[0]) > 2 else []
-    if titles in (["0", "1"], ["0", "1", "2"]) or not len(titles) == len(set(titles)) >= max(2, len(body)):
-        return False
-    are_numbers = all(not cell or is_number(cell) for cell in body[0][1:])
-    return (
-        are_numbers
-        and len(body) > 1
-        and {row[0] for row in body} <= set(titles)
-        and first[0] not in filter(None, titles[1:])
-    )

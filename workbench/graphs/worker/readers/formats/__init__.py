@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from workbench.errors import InputError, suggest
 from workbench.graphs.worker.readers import offers
-from workbench.graphs.worker.readers.formats import lists, matrices, networks, pajek, plain, rdf, tables
+from workbench.graphs.worker.readers.formats import lists, matrices, matrix_market, networks, pajek, plain, rdf, tables
 from workbench.graphs.worker.readers.formats.reading import EdgeFile, Reading
 from workbench.io.questions import Offer, Question
 
@@ -19,14 +20,17 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    "mtx": Format("Matrix Market", matrices.is_matrix_market, matrices.read_matrix_market, is_table=True),
+    "mtx": Format("Matrix Market", matrix_market.is_matrix_market, matrix_market.read_matrix_market, is_table=True),
+    "mtx0": Format("Matrix Market", lambda file: False, matrix_market.read_matrix_market, is_table=True),
     "konect": Format("KONECT", tables.is_konect, tables.read_konect, is_table=True),
     "graphml": Format("GraphML", networks.is_graphml, networks.read_graphml),
     "gexf": Format("GEXF", networks.is_gexf, networks.read_gexf),
     "gml": Format("GML", networks.is_gml, networks.read_gml),
     "pajek": Format("Pajek", pajek.is_pajek, pajek.read_pajek),
-    "ntriples": Format("N-Triples", rdf.is_ntriples, rdf.read_ntriples),
-    "turtle": Format("Turtle", rdf.is_turtle, rdf.read_turtle),
+    "ntriples": Format("N-Triples", rdf.is_ntriples, partial(rdf.read_rdf, "N_QUADS")),
+    "turtle": Format("Turtle", rdf.is_turtle, partial(rdf.read_rdf, "TURTLE")),
+    "rdfxml": Format("RDF/XML", rdf.is_rdf_xml, partial(rdf.read_rdf, "RDF_XML")),
+    "nodelink": Format("node-link JSON", networks.is_node_link, networks.read_node_link),
     "multiline": Format("NetworkX's multiline adjacency list", networks.is_multiline, networks.read_multiline),
     "edgelist": Format("NetworkX's edge list", networks.is_edgelist, networks.read_edgelist),
     "adjlist": Format("adjacency list", lists.is_adjacency_list, lists.read_adjacency_list),
@@ -81,12 +85,16 @@ def _open(file: EdgeFile) -> Reading:
 
 
 def _complete(file: EdgeFile, offer: Offer) -> list[Offer]:
-    """Try an offer about how the text is written. Return it joined with each further answer that it needs."""
+    """Try an offer of options for text, or of a matrix. Return it joined with each further answer that it needs."""
     options: Any = file.source["options"] | offer.arguments
-    if not offer.arguments.keys() <= TEXT_OPTIONS or options == file.source["options"]:
+    if offer == plain.AS_MATRIX:
+        answered = replace(file, format="matrix")
+    elif offer.arguments.keys() <= TEXT_OPTIONS and options != file.source["options"]:
+        answered = replace(file, source={**file.source, "options": options})
+    else:
         return [offer]
     try:
-        reading = open_edges(replace(file, source={**file.source, "options": options}))
+        reading = open_edges(answered)
     except Question as question:
         further = list(question.offers)
     except InputError:

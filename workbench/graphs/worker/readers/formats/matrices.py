@@ -1,118 +1,118 @@
-"""Edges as the entries of a matrix: Matrix Market, or a table with a row and a column for each node."""
+"""Edges as the cells of a table with a row and a column for each node: an adjacency matrix, or a crosstab."""
 
-import io
-import re
-from collections.abc import Iterator, Sequence
-from itertools import chain, count, islice, repeat
+from collections.abc import Iterator
+from itertools import chain
 
-import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 
+from workbench.data.layout import DEFAULT_TYPE
 from workbench.errors import InputError
 from workbench.graphs.layout import MATRIX_SIDES
-from workbench.graphs.worker.readers import column_names
-from workbench.graphs.worker.readers.columns import Column
-from workbench.graphs.worker.readers.formats.reading import EdgeRows, Reading, Source, numbered_lines
-from workbench.io.worker.dialect import is_number
-from workbench.io.worker.streams import BLOCK_BYTES
-from workbench.io.worker.table import SAMPLE_ROWS, Table
-
-_GAPS = re.compile(r'[\s",;]+')
+from workbench.graphs.worker.readers.formats.reading import EdgeFile, EdgeRows, PlacedRow, Reading
+from workbench.io.questions import Offer, Question
+from workbench.io.worker.numbers import as_matrix, is_number
+from workbench.io.worker.table import Table
+from workbench.io.worker.totals import find_total, is_total_name
 
 
-def is_matrix_market(source: Source) -> bool:
-    return bool(source.lines and re.match(r'"?%+ ?MatrixMarket', source.lines[0], re.IGNORECASE))
+def is_adjacency_matrix(file: EdgeFile) -> bool:
+    """Return whether the rows have the names of the columns, and hold numbers. Words need only be mostly the same."""
+    corner, *columns = file.table.header or [""]
+    rows = [row for row in file.table.sample if not is_total_name(row[0])]
+    names = {row[0] for row in rows}
+    is_from_pandas = columns in (["0", "1"], ["0", "1", "2"])  # an edge list with an index
+    if is_from_pandas or not len(columns) == len(set(columns)) > 1 or not len(names) == len(rows) > 1:
+        return False
+    are_alike = names.issubset(columns) or _share_most_words(names, set(columns))
+    return are_alike and corner not in filter(None, columns[1:]) and all(map(is_number, filter(None, rows[0][1:])))
 
 
-def read_matrix_market(source: Source) -> Reading:
-    """SciPy reads the head of the file. The entries are read as a table, since SciPy would hold them all."""
-    from scipy.io import mminfo
-
-    place, sizes = next(numbered_lines(source.stream(), ("%", '"%')), (0, ""))
-    banner = _GAPS.sub(" ", "".join(source.lines[:1])).lower().partition("matrixmarket")[2]
-    try:
-        start = f"%%MatrixMarket{banner}\n{_GAPS.sub(' ', sizes).strip()}\n"
-        rows, columns, entries, layout, field, symmetry = mminfo(io.BytesIO(start.encode()))
-    except (ValueError, OverflowError) as error:
-        raise InputError(
-            f"{source.label} does not start as Matrix Market does, with a banner and a line of sizes ({error}). "
-            'Mend those lines, or pass format="table".'
-        ) from None
-    directed, sides = symmetry == "general", MATRIX_SIDES if rows != columns else None
-    if layout == "array":
-        stream = source.stream()
-        values = ((line, text) for line, text in numbered_lines(stream, ("%",)) if line > place)
-        edges = EdgeRows(_dense_entries(values, rows, columns, symmetry, source.label), stream, "line")
-        return edges.as_reading(directed=directed, types=sides)
-    table = source.open(header=False, skip_lines=place)
-    has_weights = field not in ("pattern", "complex") and table.width > 2
-    roles = source.roles(table, {"head": 0, "tail": 1, **({"weight": 2} if has_weights else {})})
-    is_turned = sides and roles["head"] == 1
-    return Reading(table, roles, directed, MATRIX_SIDES[::-1] if is_turned else sides, declared_edges=entries)
-
-
-def _dense_entries(
-    values: Iterator[tuple[int, str]], rows: int, columns: int, symmetry: str, label: str
-) -> Iterator[tuple[int, Sequence[str]]]:
-    """They come column by column, and only from the diagonal down if the matrix is symmetric."""
-    for column in range(1, columns + 1):
-        for row in range(1 if symmetry == "general" else column + symmetry.startswith("skew"), rows + 1):
-            place, value = next(values, (0, ""))
-            if not place:
-                raise InputError(f"{label} has fewer values than its line of sizes says. Copy or download it again.")
-            if not is_number(value) or float(value.replace(",", ".")):
-                yield place, (str(row), "", str(column), value)
-
-
-def is_adjacency_matrix(source: Source) -> bool:
-    table = source.table
-    return bool(table.header) and column_names.heads_a_matrix(table.header or [], table.sample)
+def _share_most_words(rows: set[str], columns: set[str]) -> bool:
+    """Numbers do not count, since users 1 to 9 lie within items 1 to 20."""
+    return sum(not is_number(name) for name in rows & columns) > min(len(rows), len(columns)) / 2
 
 
 def could_be_matrix(table: Table) -> bool:
-    """Whether all is weights, but for any names of rows, and many are zero or they make a large square."""
+    """Return whether all but the first column are weights, and many of them are zero or they make a large square."""
     cells = [cell for row in table.sample[:50] for cell in row[1:]]
     if table.width < 3 or not all(is_number(cell) and not cell.startswith("-") for cell in set(cells) - {""}):
         return False
-    is_square = len(table.sample) == table.width - _names_rows(table)
+    is_square = len(table.sample) == table.width - _has_row_names(table)
     is_sparse = sum(not cell.strip("0.,") for cell in cells) >= len(cells) / 3
-    has_own_rows = len({row[0] for row in table.sample}) == len(table.sample)
-    return (is_square and table.width > 4) or (is_sparse and (is_square or table.width > 8 or has_own_rows))
+    has_distinct_rows = len({row[0] for row in table.sample}) == len(table.sample)
+    return (is_square and table.width > 4) or (is_sparse and (is_square or table.width > 8 or has_distinct_rows))
 
 
-def _names_rows(table: Table) -> bool:
-    """Whether the first column does. It then has no title, or holds words, or counts."""
-    first = Column(0, "", [row[0] for row in table.sample])
-    has_corner = bool(table.header and not table.header[0])
-    return has_corner or not first.numbers or (first.is_whole and len(first.values) == len(first.cells) > 3)
+def _has_row_names(table: Table) -> bool:
+    """Return whether the first column is an index, or holds words, or holds a different whole number in each row."""
+    first = [row[0] for row in table.sample if row[0]]
+    are_ids = all(map(str.isdecimal, first)) and len(set(first)) == len(table.sample) > 3
+    return table.has_index or are_ids or not all(map(is_number, first))
 
 
-def read_adjacency_matrix(source: Source) -> Reading:
-    """Rows and columns without names are numbered from 0. If their names differ, they are two sides."""
-    table, is_square = source.table, is_adjacency_matrix(source)
-    is_named = is_square or (bool(table.sample) and _names_rows(table))
-    names = (table.header or [])[is_named:] or [str(index) for index in range(table.width - is_named)]
-    if not table.header and is_named and len(names) == len(table.sample):
-        names, is_square = [row[0] for row in table.sample], True
-    elif not is_named:
-        is_square = len(table.sample) == min(len(names), SAMPLE_ROWS) or 2 * len(names) ** 2 > BLOCK_BYTES
-    rows = iter(names) if is_square else map(str, count())
-    nodes = ((0, [name]) for name in names if name and is_square)
-    edges = EdgeRows(
-        chain(nodes, _cells(table, None if is_named else chain(rows, repeat("")), names)), table, table.unit
-    )
+def read_adjacency_matrix(file: EdgeFile) -> Reading:
+    """Each cell that is not 0 is an edge. Unnamed rows and columns are numbered from 0, and totals are left out."""
+    table = file.table
+    if not table.sample:
+        return Reading(table, {})
+    is_named = is_adjacency_matrix(file) or _has_row_names(table)
+    matrix, rows, places = _read_cells(table, is_named)
+    columns = (table.header or [])[1 if is_named else 0 :]
+    if len(rows) == len(columns) and not is_named:
+        rows = columns
+    elif not columns:
+        columns = rows if len(rows) == matrix.shape[1] else list(map(str, range(matrix.shape[1])))
+    kept_rows, kept_columns = _without_total(rows, matrix), _without_total(columns, matrix.T)
+    if is_total_name(rows[kept_rows[-1]]) and is_total_name(columns[kept_columns[-1]]):
+        raise InputError(
+            f"{file.label} ends in a row and a column {rows[kept_rows[-1]]!r}, like margins, but they are not the sums "
+            "of the others. Remove them, or rename them if they are a node."
+        )
+    row_names, column_names = [rows[index] for index in kept_rows], [columns[index] for index in kept_columns]
+    is_square = (is_named or len(rows) == len(columns)) and _are_one_type(file, set(row_names), set(column_names))
+
+    def cells() -> Iterator[PlacedRow]:
+        if is_square:
+            yield from ((0, [name]) for name in chain(column_names, row_names) if name)
+        for row in kept_rows:
+            span = slice(*matrix.indptr[row : row + 2])
+            for column, weight in zip(matrix.indices[span].tolist(), matrix.data[span].tolist(), strict=True):
+                if column in kept_columns:
+                    yield places[row], (rows[row], "", columns[column], f"{weight:.9g}")
+
+    edges = EdgeRows(cells(), table, table.unit)
     edges.form = table.form
-    return edges.as_reading(types=None if is_square else MATRIX_SIDES)
+    edges.unused = sorted({*rows, *columns} - {*row_names, *column_names})
+    return edges.as_reading(types=None if is_square else MATRIX_SIDES, is_matrix=is_square)
 
 
-def _cells(table: Table, row_names: Iterator[str] | None, names: list[str]) -> Iterator[tuple[int, Sequence[str]]]:
-    """Those that are not zero or empty, row by row. Without `row_names`, the first column has them."""
+def _read_cells(table: Table, is_named: bool) -> tuple[sparse.csr_array, list[str], list[int]]:
+    """Return the numbers, in which an empty cell is 0, and the name and the line of each row."""
+    parts, names, places = [], [], list[int]()
     for block in table.blocks(range(table.width)):
-        size, cells = len(block.places), pa.concat_arrays(block.columns[-len(names) :])
-        rows = list(islice(row_names, size)) if row_names else block.columns[0].to_pylist()
-        is_zero = pc.match_substring_regex(cells, r"^[-+]?0*[.,]?0*([eE][-+]?\d+)?$").to_numpy(zero_copy_only=False)
-        at_rows, at_columns = np.nonzero(~is_zero.reshape(len(names), size).T)
-        values = cells.take(at_columns * size + at_rows).to_pylist()
-        for row, column, value in zip(at_rows.tolist(), at_columns.tolist(), values, strict=True):
-            yield block.places[row], (rows[row], "", names[column], value)
+        cells = [pc.if_else(pc.equal(column, ""), "0", column) for column in block.columns[1 if is_named else 0 :]]
+        parts.append(sparse.csr_array(as_matrix(table, cells, block.places, "the weight")))
+        places += block.places
+        names += block.columns[0].to_pylist()
+    return sparse.vstack(parts, "csr"), names if is_named else list(map(str, range(len(places)))), places
+
+
+def _without_total(names: list[str], matrix: sparse.sparray) -> range:
+    """Return the positions of the rows, without a first or last one that is the sum of the others."""
+    total = find_total(names, matrix)
+    return range(len(names)) if total is None else range(1, len(names)) if total == 0 else range(total)
+
+
+def _are_one_type(file: EdgeFile, rows: set[str], columns: set[str]) -> bool:
+    """Return whether a row and a column of the same name are one node, or raise a Question."""
+    shared = rows & columns
+    if rows == columns or _share_most_words(rows, columns) or not shared or file.has_types or file.earlier:
+        return bool(shared)
+    name = min(shared)
+    offers = [
+        Offer(f"row {name} and column {name} are one node", {"types": (DEFAULT_TYPE, DEFAULT_TYPE)}),
+        Offer(f"row {name} and column {name} are two things, such as a user and an item", {"types": MATRIX_SIDES}),
+    ]
+    problem = f"In {file.label}, some of the rows have the names of columns, and some do not."
+    raise Question(problem, offers[::-1] if is_number(name) else offers, [file.table.column_names, *file.table.sample])

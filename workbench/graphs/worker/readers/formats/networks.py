@@ -1,56 +1,61 @@
-"""What NetworkX reads: GraphML, GEXF, GML, and its own lists with attributes."""
+"""Formats in which nodes and edges have attributes: GraphML, GEXF, GML, node-link JSON, and NetworkX's lists."""
 
+import ast
 import io
 import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 from typing import Any
 
 from workbench.errors import InputError
-from workbench.graphs.in_memory import gather_nodes
 from workbench.graphs.worker.readers.column_names import named_roles
-from workbench.graphs.worker.readers.formats.lists import dialect_of
-from workbench.graphs.worker.readers.formats.reading import EdgeRows, Reading, Source, numbered_lines
-from workbench.io.worker.streams import TextStream
+from workbench.graphs.worker.readers.formats.reading import EdgeFile, EdgeRows, Reading
+from workbench.graphs.worker.readers.formats.tables import is_relation_name
+from workbench.io import sources
+from workbench.io.source import Source
+from workbench.io.worker.decompression import check_declared
+from workbench.io.worker.json_files import read_json_document
+from workbench.io.worker.lines import Line, Lines, first_text, open_text, ragged_delimiter, read_lines
 from workbench.io.worker.table import SAMPLE_ROWS
+from workbench.io.worker.xml_files import open_xml, root_of
+from workbench.store.files import Json
 from workbench.units import MB, show_bytes
 
 MOST_BYTES = 32 * MB  # NetworkX holds such a file whole, in about twenty times its size
+Edge = tuple[Any, Any, Json]  # head, tail and attributes
 
 
-def is_graphml(source: Source) -> bool:
-    return source.starts("<") and any("<graphml" in line for line in source.lines[:200])
+def is_graphml(file: EdgeFile) -> bool:
+    return root_of(file.source) == "graphml"
 
 
-def read_graphml(source: Source) -> Reading:
-    import networkx as nx
-
-    def parse(text: str) -> Any:
-        return nx.parse_graphml(text, force_multigraph=True)
-
-    return _read_whole(source, "GraphML", "networkx.read_graphml", parse)
+def read_graphml(file: EdgeFile) -> Reading:
+    return _read_whole(file, "GraphML", "read_graphml", lambda nx, text: nx.parse_graphml(text, force_multigraph=True))
 
 
-def is_gexf(source: Source) -> bool:
-    return source.starts("<") and any("<gexf" in line for line in source.lines[:200])
+def is_gexf(file: EdgeFile) -> bool:
+    return root_of(file.source) == "gexf"
 
 
-def read_gexf(source: Source) -> Reading:
-    import networkx as nx
+def read_gexf(file: EdgeFile) -> Reading:
+    def parse(nx: Any, text: str) -> Any:
+        # Gephi's releases spell the namespace in several ways, and NetworkX knows one for each version.
+        text = re.sub(r"""(xmlns=["'])https?://(www\.)?gexf\.net/1\.\d(draft)?/?""", r"\1http://gexf.net/1.3", text)
+        return nx.read_gexf(io.StringIO(text))
 
-    return _read_whole(source, "GEXF", "networkx.read_gexf", lambda text: nx.read_gexf(io.StringIO(text)))
+    return _read_whole(file, "GEXF", "read_gexf", parse)
 
 
-def is_gml(source: Source) -> bool:
-    return source.starts(r"((creator|version)\s.*\n)*graph\s*\[")
+def is_gml(file: EdgeFile) -> bool:
+    return file.starts(r"((creator|version)\s.*\n)*graph\s*\[")
 
 
-def read_gml(source: Source) -> Reading:
+def read_gml(file: EdgeFile) -> Reading:
     """Nodes are named by their labels if each has its own, and otherwise by their ids."""
-    import networkx as nx
 
-    def parse(text: str) -> Any:
+    def parse(nx: Any, text: str) -> Any:
         if not re.search(r"\bmultigraph\s+1", text):  # NetworkX would refuse an edge that is listed twice
             text = re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", text, count=1)
         graph = nx.parse_gml(text, label=None)
@@ -61,93 +66,141 @@ def read_gml(source: Source) -> Reading:
             del graph.nodes[node]["label"]
         return nx.relabel_nodes(graph, labels)
 
-    return _read_whole(source, "GML", "networkx.read_gml", parse)
+    return _read_whole(file, "GML", "read_gml", parse)
 
 
-def is_multiline(source: Source) -> bool:
-    return source.starts(r"(\S+ 0\n)*\S+ \d+\n\S+ \{.*\}(\n|$)")
+def is_multiline(file: EdgeFile) -> bool:
+    return file.starts(r"(\S+ 0\n)*\S+ \d+\n\S+ \{.*\}(\n|$)")
 
 
-def read_multiline(source: Source) -> Reading:
-    import networkx as nx
+def read_multiline(file: EdgeFile) -> Reading:
+    def parse(nx: Any, text: str) -> Any:
+        return nx.parse_multiline_adjlist(io.StringIO(text), create_using=nx.MultiDiGraph)
 
-    def parse(text: str) -> Any:
-        return nx.parse_multiline_adjlist(iter(text.splitlines()), create_using=nx.MultiDiGraph)
-
-    reading = _read_whole(source, "multiline adjacency list", "networkx.read_multiline_adjlist", parse)
+    reading = _read_whole(file, "multiline adjacency list", "read_multiline_adjlist", parse)
     reading.directed = None
     return reading
 
 
-def _read_whole(source: Source, title: str, reader: str, parse: Callable[[str], Any]) -> Reading:
-    stream, text = source.stream(may_be_xml=True), bytearray()
-    for piece in stream.pieces():
-        text += piece
-        if len(text) > MOST_BYTES:
-            raise InputError(
-                f"{source.label} is over the limit of {show_bytes(MOST_BYTES)} for {title}, which is read whole. "
-                f"If you have the memory, give {reader}(path) in its place. Otherwise save its edges as a table."
-            )
+def _read_whole(file: EdgeFile, format_name: str, reader: str, parse: Callable[[Any, str], Any]) -> Reading:
+    """`parse` is given NetworkX and the text. `reader` is the function with which the user can load a larger file."""
+    import networkx
+
+    with open_xml(file.source) if format_name in ("GraphML", "GEXF") else open_text(file.source) as opened:
+        text = opened.read(MOST_BYTES + 1)
+    if len(text) > MOST_BYTES:
+        raise InputError(
+            f"{file.label} is over the limit of {show_bytes(MOST_BYTES)} for {format_name}, which is read whole. "
+            f"If you have the memory, give networkx.{reader}(path) in its place. Or save its edges as a table."
+        )
     try:
         with warnings.catch_warnings(action="ignore"):
-            graph = parse(text.decode().lstrip())
+            graph = parse(networkx, text)
     except MemoryError:
         raise
-    except Exception as error:  # NetworkX raises what its parsers raise
-        raise InputError(f"{source.label} is not whole {title} ({str(error)[:200]}). Save it again.") from None
-    listed = list(graph.edges(data=True))
-    edges = EdgeRows(_edges(iter(listed), _attributes(listed)), stream, "edge")
-    edges.unused = sorted({key for *_, data in listed for key in data} - {*_attributes(listed), "id"})
-    nodes = gather_nodes(graph, source.scratch) | {"label": source.label, "form": "its nodes"}
-    return edges.as_reading(directed=graph.is_directed(), nodes=nodes if len(graph) else None)
+    except Exception as error:  # NetworkX raises whatever its parsers do
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)[:200]
+        raise InputError(f"{file.label} is malformed or truncated {format_name} ({cause}). Save it again.") from None
+    edges = list(graph.edges(data=True))
+    nodes = _node_table(file, dict(graph.nodes(data=True)), graph.graph.get("node_default", {}))
+    rows = _edge_rows(edges, enumerate(edges, 1), file, graph.graph.get("edge_default", {}))
+    return rows.as_reading(directed=graph.is_directed(), nodes=nodes)
 
 
-def _attributes(edges: list[tuple[Any, Any, dict[str, Any]]]) -> tuple[str | None, str]:
-    """Which are the relation and the weight. A label that few edges share is a caption."""
-    keys = list(dict.fromkeys(str(key) for *_, data in edges for key in data))
-    are_shared = [k for k in keys if len({str(data.get(k)) for *_, data in edges}) <= max(10, len(edges) / 2)]
-    relation = named_roles([*are_shared, "_x"]).get("relation")
-    weight = next((key for word in ("weight", "value") for key in keys if key.lower() == word), "weight")
-    return None if relation is None else are_shared[relation], weight
+def is_node_link(file: EdgeFile) -> bool:
+    lists = r'"nodes"\s*:\s*\[\s*[{\]]|"(links|edges)"\s*:\s*\[\s*\{[^{}]*"source"'
+    return bool(re.match(rf"(?s)\s*\{{.*({lists})", first_text(file.source)))
 
 
-def _edges(edges: Iterator[Any], attributes: tuple[str | None, str]) -> Iterator[tuple[int, Sequence[str]]]:
-    relation, weight = attributes
-    for place, (head, tail, data) in enumerate(edges, 1):
-        yield place, (str(head), str(data.get(relation, "")), str(tail), str(data.get(weight, "")))
+def read_node_link(file: EdgeFile) -> Reading:
+    """As NetworkX and D3 write it. An edge gives its ends by the nodes' ids, or else by their positions in the list."""
+    document = read_json_document(file.source)
+    try:
+        nodes = [dict(node) for node in document.get("nodes", [])]
+        links = document["links" if "links" in document else "edges"]
+        edges = [(link.pop("source"), link.pop("target"), link) for link in links]
+    except (LookupError, TypeError, ValueError, AttributeError):
+        raise InputError(
+            f'{file.label} is not node-link JSON, which lists "nodes", and "links" or "edges" that each have a '
+            '"source" and a "target". Load it with NetworkX (adjacency_graph or cytoscape_graph), and give the graph.'
+        ) from None
+    key = next(
+        (key for key in ("id", "name", "label") if len({str(n[key]) for n in nodes if key in n}) == len(nodes)), ""
+    )
+    names = [str(node.pop(key, position)) for position, node in enumerate(nodes)]
+    ends = [end for head, tail, _ in edges for end in (head, tail)]
+    unlisted = set(map(str, ends)).difference(names)
+    if (unlisted or key != "id") and all(type(end) is int and 0 <= end < len(nodes) for end in ends):
+        edges = [(names[head], names[tail], attributes) for head, tail, attributes in edges]
+    elif unlisted and nodes:
+        raise InputError(
+            f'{file.label} has an edge at {min(unlisted)[:80]!r}, which is not among its "nodes". Give each node an '
+            '"id" of its own, and use those as "source" and "target".'
+        )
+    directed = document["directed"] if isinstance(document.get("directed"), bool) else None
+    node_table = _node_table(file, dict(zip(names, nodes, strict=True)), {})
+    return _edge_rows(edges, enumerate(edges, 1), file, {}).as_reading(directed=directed, nodes=node_table)
 
 
-def is_edgelist(source: Source) -> bool:
-    return source.starts(r"""[^{\n]+[\s,;|]"?\{('.*|)\}"?(\n|$)""")
+def is_edgelist(file: EdgeFile) -> bool:
+    return file.starts(r"""[^{\n]+[\s,;|]"?\{('.*|)\}"?(\n|$)""")
 
 
-def read_edgelist(source: Source) -> Reading:
-    """A part at a time, so that there is no limit."""
-    stream = source.stream()
-    parsed = _parsed_edges(source, stream)
-    first = list(islice(parsed, SAMPLE_ROWS))
-    edges = EdgeRows(_edges((edge for part in (first, parsed) for edge in part), _attributes(first)), stream, "edge")
-    edges.unused = sorted({str(key) for *_, data in first for key in data} - set(_attributes(first)))
-    return edges.as_reading()
+def read_edgelist(file: EdgeFile) -> Reading:
+    """Each line has two names and a dict. The file is streamed, so it has no limit."""
+    lines = read_lines(file.source, ("#",))
+    edges = _listed_edges(lines, ragged_delimiter(file.source, [line.partition("{")[0] for line in file.body]))
+    first = list(islice(edges, SAMPLE_ROWS))
+    return _edge_rows([edge for _, edge in first], chain(first, edges), lines, {}).as_reading()
 
 
-def _parsed_edges(source: Source, stream: TextStream) -> Iterator[Any]:
-    import networkx as nx
-
-    dialect = dialect_of([line.partition("{")[0] for line in source.body], source.options)
-
-    def tabbed(place: int, line: str) -> str:
-        names, brace, rest = re.sub(r"np\.\w+\((.*?)\)", r"\1", line).partition("{")  # as NumPy shows its numbers
-        if len(ends := list(filter(None, dialect.split(names.removesuffix('"'))))) != 2:
-            raise InputError(
-                f"{source.label}, line {place:,} is not two names and their attributes: {line[:120]!r}. If names have "
-                'spaces, write the file with networkx.write_edgelist(graph, path, delimiter="\\t").'
-            )
-        return "\t".join([*ends, brace + rest.removesuffix('"')])
-
-    lines = numbered_lines(stream, ("#",))
-    while part := [tabbed(*line) for line in islice(lines, 20_000)]:
+def _listed_edges(lines: Lines, delimiter: str) -> Iterator[tuple[int, Edge]]:
+    for number, text in lines:
+        names, brace, rest = re.sub(r"np\.\w+\(([^()]*)\)", r"\1", text).partition("{")  # as NumPy shows its numbers
         try:
-            yield from nx.parse_edgelist(part, None, "\t", nx.MultiDiGraph).edges(data=True)
-        except TypeError as error:
-            raise InputError(f"{source.label} is not a whole edge list ({str(error)[:200]}). Mend that line.") from None
+            head, tail = filter(None, Line(number, names.removesuffix('"')).fields(delimiter))
+            attributes = dict(ast.literal_eval(brace + rest.removesuffix('"'))) if brace else {}
+        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):  # the last two for deep nesting
+            raise lines.fault(
+                number,
+                f"{text[:120]!r} is not two names and their attributes. If names have spaces, write the file with "
+                'networkx.write_edgelist(graph, path, delimiter="\\t").',
+            ) from None
+        yield number, (head, tail, attributes)
+
+
+def _edge_rows(
+    sample: list[Edge], edges: Iterable[tuple[int, Edge]], origin: EdgeFile | Lines, defaults: Json
+) -> EdgeRows:
+    """Choose from the sample which attributes are the relation and the weight, and return all the edges as rows."""
+    values: dict[Any, set[str]] = defaultdict(set, {name: set() for name in defaults})
+    for *_, attributes in sample:
+        for name, value in attributes.items():
+            values[str(name)].add(str(value) if name != "id" else "")
+    # A label that few edges share is a caption, and no relation.
+    shared = [name for name in values if is_relation_name(name) and len(values[name]) <= max(10, len(sample) / 2)]
+    relation = shared[named_roles([*shared, "unused"])["relation"]] if shared else ""
+    weight = next((name for word in ("weight", "value") for name in values if name.lower() == word), "weight")
+
+    def text(attributes: Json, name: str) -> str:
+        value = attributes.get(name, defaults.get(name))
+        return "" if value is None else str(value)
+
+    rows = ((place, (str(h), text(data, relation), str(t), text(data, weight))) for place, (h, t, data) in edges)
+    table = EdgeRows(rows, origin, "line" if isinstance(origin, Lines) else "edge")
+    table.unused = sorted(values.keys() - {relation, weight, "id", "key"})
+    return table
+
+
+def _node_table(file: EdgeFile, nodes: dict[Any, Json], defaults: Json) -> Source | None:
+    """Return a table with a row for each node, and a column for each attribute."""
+    import pandas as pd
+
+    if not nodes:
+        return None
+    num_columns = len({*defaults, *chain.from_iterable(nodes.values())})
+    check_declared(file.source, 8 * len(nodes) * num_columns, f"{num_columns:,} attributes of {len(nodes):,} nodes")
+    frame = pd.DataFrame([defaults | attributes for attributes in nodes.values()], dtype=object)
+    frame.insert(0, "node", list(map(str, nodes)), allow_duplicates=True)
+    table = sources.stage(frame, file.scratch / f"{file.source['digest']}.parquet", file.label)
+    return {**table, "form": "its nodes", "options": {"key": 0}}

@@ -1,46 +1,41 @@
-"""RDF, as N-Triples, N-Quads or Turtle. An IRI is named without its brackets, and a literal with its quotes."""
+"""RDF, as Oxigraph parses it. An IRI is named without its brackets, and a literal with its quotes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from workbench.errors import InputError
-from workbench.graphs.worker.readers.formats.reading import EdgeRows, Reading, Source
-from workbench.io.worker.streams import PiecesAsFile, TextStream
+from workbench.graphs.worker.readers.formats.reading import EdgeFile, EdgeRows, PlacedRow, Reading
+from workbench.io.worker.lines import open_text
+from workbench.io.worker.xml_files import open_xml, root_of
 
 
-def is_ntriples(source: Source) -> bool:
-    is_triple = source.starts(r"(<[^>\s]*>|_:\S+)\s*<[^>\s]*>\s*\S.*\.\s*(#.*)?(\n|$)")
-    return is_triple and not source.has_suffix("ttl")
+def is_ntriples(file: EdgeFile) -> bool:
+    return file.starts(r"(<[^>\s]*>|_:\S+)\s*<[^>\s]*>\s*\S.*\.\s*(#.*)?(\n|$)") and not file.has_suffix("ttl")
 
 
-def is_turtle(source: Source) -> bool:
-    return source.starts(r"@?(prefix\s+\S*:|base)\s*<") or (source.has_suffix("ttl") and source.starts(r"<|_:"))
+def is_turtle(file: EdgeFile) -> bool:
+    return file.starts(r"@?(prefix\s+\S*:|base)\s*<") or (file.has_suffix("ttl") and file.starts(r"<|_:"))
 
 
-def read_ntriples(source: Source) -> Reading:
-    return _read(source.stream(), "N_QUADS")
+def is_rdf_xml(file: EdgeFile) -> bool:
+    return root_of(file.source) == "RDF"
 
 
-def read_turtle(source: Source) -> Reading:
-    return _read(source.stream(), "TURTLE")
+def read_rdf(syntax: str, file: EdgeFile) -> Reading:
+    """`syntax` is the name of one of Oxigraph's formats, such as "TURTLE"."""
+    return EdgeRows(_triples(syntax, file), file, "triple").as_reading(directed=True)
 
 
-def _read(stream: TextStream, syntax: str) -> Reading:
-    return EdgeRows(_triples(stream, syntax), stream, "triple").as_reading(directed=True)
-
-
-def _triples(stream: TextStream, syntax: str) -> Iterator[tuple[int, Sequence[str]]]:
+def _triples(syntax: str, file: EdgeFile) -> Iterator[PlacedRow]:
     from pyoxigraph import NamedNode, RdfFormat, parse
 
     def name(term: Any) -> str:
         return term.value if isinstance(term, NamedNode) else str(term)
 
-    file: Any = PiecesAsFile(stream.pieces())
-    try:
-        for place, quad in enumerate(parse(file, getattr(RdfFormat, syntax), lenient=True), 1):
-            yield place, (name(quad.subject), quad.predicate.value, name(quad.object))
-    except SyntaxError as error:
-        problem = f"{stream.label}, line {error.lineno}: {error.msg[:200]}. Mend or remove the line."
-        raise file.error or InputError(problem) from None
-    if file.error:
-        raise file.error
+    with open_xml(file.source) if syntax == "RDF_XML" else open_text(file.source) as text:
+        try:
+            for place, quad in enumerate(parse(text, getattr(RdfFormat, syntax), lenient=True), 1):
+                yield place, (name(quad.subject), quad.predicate.value, name(quad.object))
+        except SyntaxError as error:
+            where = f"{file.label}, line {error.lineno:,}" if error.lineno else file.label
+            raise InputError(f"{where}: {error.msg[:200]}. Fix or remove that statement.") from None

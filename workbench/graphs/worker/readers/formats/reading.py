@@ -12,12 +12,10 @@ import pyarrow as pa
 
 from workbench.graphs.worker.readers import column_names
 from workbench.graphs.worker.readers.columns import ROLES, Choice, Column, Roles, chosen_roles
-from workbench.io import source as io_source
+from workbench.io.source import Source
 from workbench.io.worker.lines import first_lines
-from workbench.io.worker.streams import TextStream
 from workbench.io.worker.table import SAMPLE_ROWS, Block, Row, Table
 from workbench.io.worker.tables import Expected, open_table
-from workbench.io.worker.text import TextOptions
 
 ROWS_AT_ONCE = 100_000
 UNDIRECTED = "undirected"  # a value in the column with the role "direction"
@@ -38,7 +36,7 @@ class Reading:
     has_defaults: bool = False  # an edge may lack its relation or its weight, and weights that are all 1 mean none
     declared_edges: int | None = None  # any other number of rows is an error
     numbered_nodes: dict[str, range] = field(default_factory=dict)  # for "head" and "tail": kept even without edges
-    nodes: io_source.Source | None = None  # a node table that came with the edges
+    nodes: Source | None = None  # a node table that came with the edges
     columns: dict[int, Column] = field(default_factory=dict)  # of a plain table: a sample of each
     warnings: list[str] = field(default_factory=list)
 
@@ -52,12 +50,12 @@ class Reading:
 class EdgeFile:
     """One file of edges, with what the call says about it."""
 
-    source: io_source.Source
+    source: Source
     columns: Choice
     has_types: bool  # whether the user gave types=
     scratch: Path
     earlier: Reading | None = None  # of the import's first file
-    side_tables: list[io_source.Source] = field(default_factory=list)  # the user's nodes= and features=
+    side_tables: list[Source] = field(default_factory=list)  # the user's nodes= and features=
     format: str | None = None  # the user's format=
     has_held_out: bool = False  # whether the user gave valid= or test=
 
@@ -107,22 +105,6 @@ class EdgeFile:
     def roles(self, table: Table, usual: Roles) -> Roles:
         """Return the roles that the user chose with columns=, or else the format's usual ones."""
         return usual if self.columns is None or not table.sample else chosen_roles(table, self.columns)
-
-    # GOING: file, options and stream.
-    @property
-    def file(self) -> Any:
-        return self.source
-
-    @property
-    def options(self) -> TextOptions:
-        said: Any = self.source["options"]
-        return TextOptions(**said, is_adjustable=True)
-
-    def stream(self, may_be_xml: bool = False) -> TextStream:
-        return TextStream(Path(self.file["path"]), self.label, self.options.encoding, may_be_xml=may_be_xml)
-
-
-Source = EdgeFile  # GOING
 
 
 class EdgeRows(Table):
@@ -176,12 +158,3 @@ class EdgeRows(Table):
 
     def warnings(self) -> list[str]:
         return self._origin.warnings() if isinstance(self._origin, Table) else []
-
-
-# GOING
-def numbered_lines(stream: TextStream, comments: tuple[str, ...]) -> Iterator[tuple[int, str]]:
-    """Those that are not blank or comments."""
-    for first, block in stream.blocks():
-        for place, line in enumerate(block.decode().split("\n"), first):
-            if (line := line.strip()) and not line.startswith(comments):
-                yield place, line

@@ -1,0 +1,98 @@
+"""Edges as the entries of a Matrix Market file, whose rows and columns count from 1."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from workbench.graphs.layout import MATRIX_SIDES
+from workbench.graphs.worker.readers.declared import check_declared_nodes
+from workbench.graphs.worker.readers.formats.reading import EdgeFile, Reading
+from workbench.io.questions import Offer, Question
+from workbench.io.worker.arrays import MATRIX_KINDS
+from workbench.io.worker.file_kinds import Kind, kind_of
+from workbench.io.worker.joins import Known, SideRows
+from workbench.io.worker.matrices import MatrixMarket
+from workbench.io.worker.table import SAMPLE_ROWS, Block, Table
+from workbench.io.worker.typed_tables import as_text
+
+
+def is_matrix_market(file: EdgeFile) -> bool:
+    return kind_of(file.source) == Kind.MATRIX_MARKET
+
+
+def read_matrix_market(file: EdgeFile) -> Reading:
+    """Every declared row and column is a node. Nodes are named by their numbers, as the side tables count them."""
+    matrix = MatrixMarket(file.source)
+    rows, columns = matrix.shape or (0, 0)
+    check_declared_nodes(file.source, rows if rows == columns else rows + columns)
+    first = _first_number(file, rows, columns)
+    table = _Entries(matrix, first)
+    roles = file.roles(table, {"head": 0, "tail": 1, **({"weight": 2} if matrix.has_values else {})})
+    reading = Reading(table, roles, directed=False if matrix.is_symmetric else None, has_defaults=file.columns is None)
+    if {roles["head"], roles["tail"]} == {0, 1}:
+        reading.is_matrix = rows == columns
+        reading.types = None if rows == columns else (MATRIX_SIDES[roles["head"]], MATRIX_SIDES[roles["tail"]])
+        reading.numbered_nodes = {end: range(first, first + (rows, columns)[roles[end]]) for end in ("head", "tail")}
+    return reading
+
+
+def _first_number(file: EdgeFile, rows: int, columns: int) -> int:
+    """Return the name of the first row: 0 if nodes= or features= counts from there, as SciPy does, and otherwise 1."""
+    if file.format:
+        return 0 if file.format == "mtx0" else 1
+    last = max(rows, columns)
+    for source in file.side_tables:
+        if kind_of(source) in MATRIX_KINDS or source.get("form") == "model" or source["options"].get("key") is False:
+            continue
+        numbers = pa.array(range(last + 1)).cast(pa.string())
+        side = SideRows(source, Known(numbers, "node"), file.scratch, streamed=True)
+        key = side.find_key()
+        if key is None:
+            continue
+        is_listed = pc.is_in(numbers, side.keys(key).cast(pa.string())).to_numpy(zero_copy_only=False)
+        if is_listed[0] and not is_listed[last]:
+            return 0
+        if not is_listed[0] and (is_listed[rows] or is_listed[columns]):
+            return 1
+        raise Question(
+            f"{file.label} counts its rows from 1, and it is not clear whether {source['label']} counts from 0 or 1.",
+            [
+                Offer("the first row of the matrix is node 1, as in the file", {"format": "mtx"}),
+                Offer("the first row of the matrix is node 0, as in SciPy", {"format": "mtx0"}),
+            ],
+        )
+    return 1
+
+
+class _Entries(Table):
+    """The entries as a table of row, column and any value."""
+
+    unit = "entry"
+
+    def __init__(self, matrix: MatrixMarket, first: int) -> None:
+        self.label, self.form = matrix.label, "" if first else "with nodes numbered from 0"
+        self.header = ["row", "column", "value"] if matrix.has_values else ["row", "column"]
+        self._matrix = matrix
+        parts = ((part.row + first, part.col + first, part.data) for part in matrix.entries() if part.nnz)
+        top = next(parts, None)
+        self._parts = chain([top], parts) if top else ()
+        columns = [as_text(pa.array(column[:SAMPLE_ROWS])).to_pylist() for column in top or ()]
+        self.sample = [list(row[: self.width]) for row in zip(*columns, strict=True)]
+
+    @property
+    def reading(self) -> str:
+        return self.form
+
+    def blocks(self, wanted: Sequence[int]) -> Iterator[Block]:
+        done = 0
+        for part in self._parts:
+            yield Block([as_text(pa.array(part[index])) for index in wanted], range(done + 1, done + len(part[0]) + 1))
+            done += len(part[0])
+
+    def share_read(self) -> float:
+        return self._matrix.share_read()
+
+    def notes(self) -> list[str]:
+        return self._matrix.notes
