@@ -122,6 +122,7 @@ def test_a_stray_byte_in_utf8_is_named_by_its_line(table_of, block, monkeypatch)
         ("a\nNew York\nb\n", [["a"], ["New York"], ["b"]]),
         ("# note\n\na,b\n,\n% note\n\ufeffb,c\n\x1a", [["a", "b"], ["b", "c"]]),
         ("My graph,\n,\nsource,target\na,b\nsource,target\nb,c\n", [["a", "b"], ["b", "c"]]),
+        ("Report, 2020\nsource,target\na,b\nb,c\n", [["a", "b"], ["b", "c"]]),
         ("Edge list\n1 2 0.5\n2 3 0.7\n", [["1", "2", "0.5"], ["2", "3", "0.7"]]),
         ("n1,\nn2,red\nn3,blue\n", [["n1", ""], ["n2", "red"], ["n3", "blue"]]),
         ("#python,a\nb,#python\n", [["#python", "a"], ["b", "#python"]]),
@@ -256,7 +257,7 @@ def test_known_values_tell_a_header_from_data(table_of):
     "body",
     [
         pairs(PEOPLE, 60),
-        pairs(["Ann", "Bo", "Cy", "Di", "Ed"], 12),
+        pairs(["Ann", "Bo", "Cy", "Di", "Ed"], 6),
         [[f"{first}@x.org", f"{first}@y.org"] for first in "abcdefghijkl"],
     ],
 )
@@ -279,7 +280,7 @@ def test_numbers_beside_an_unknown_word_above_ids_are_a_question(table_of):
 @pytest.mark.parametrize("ends", ["{0},{1}", "n{0},n{1}"])
 def test_a_header_of_two_rows_is_refused_or_read_rightly(table_of, top, ends):
     text = top + "".join(f"{ends.format(n, n + 1)},0.5\n" for n in range(5))
-    if top.startswith("Pair") and ends.startswith("{"):
+    if top.startswith("Pair"):
         assert table_of(text).header == ["source", "target", "weight"]
     else:
         with pytest.raises(wb.InputError, match=r"line 2: .* is a second row of column names"):

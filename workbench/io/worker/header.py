@@ -11,7 +11,8 @@ from workbench.io.worker.table import Expected, Row
 
 MOST_COLUMNS = 40  # that are looked at, from each side of a wide table
 MOST_ROWS = 200  # that say what a column holds
-ENOUGH_ROWS = 10  # to call a row unusual, if fewer than one in so many are like it
+FEWEST_ROWS = 5  # among which one can stand out
+RARE_SHARE = 0.1
 
 
 def shape_of(name: str) -> str:
@@ -42,13 +43,14 @@ class FirstRow:
 
     def is_header(self) -> bool | None:
         """Return whether the row is a header, or None if that must be asked."""
-        if self.has_empty_corner() or self.names_columns():
+        if self.is_surely_header():
             return True
         return None if self._is_unusual() else False
 
-    def has_empty_corner(self) -> bool:
-        """Return whether only this row lacks its first cell, as above pandas' index or R's row names."""
-        return not self._cells[0] and bool(self._filled and self._body) and all(row[0] for row in self._body)
+    def is_surely_header(self) -> bool:
+        # A header has no name for pandas' index or R's row names.
+        has_empty_corner = not self._cells[0] and all(row[0] for row in self._body)
+        return (has_empty_corner and bool(self._filled and self._body)) or self.names_columns()
 
     def names_columns(self) -> bool:
         """Return whether the cells show that they are column names. The stronger evidence comes first."""
@@ -66,6 +68,10 @@ class FirstRow:
             return False
         is_above_numbers = any(self._below[i] and all(map(_is_quantity, self._below[i])) for i in self._words)
         return is_above_numbers or len(self._known_names) > 1
+
+    def has_only_known_names(self) -> bool:
+        is_long_enough = len(self._filled) > 1 and len(self._body) > 1
+        return is_long_enough and self._known_names == self._filled and not self.looks_like_data()
 
     def has_quantities(self) -> bool:
         return bool(self._quantities)
@@ -158,7 +164,7 @@ class FirstRow:
 
     def _is_above_names(self) -> bool:
         """Return whether a column holds ids of one shape, or known values."""
-        tops = (below[: 2 * ENOUGH_ROWS] for below in self._below.values())
+        tops = (below[: 20] for below in self._below.values())
         is_above_values = (2 * sum(map(self._expected.is_value, top)) > len(top) for top in tops)
         return any(map(self._holds_ids, self._words)) or any(is_above_values)
 
@@ -172,11 +178,11 @@ class FirstRow:
             return self._holds_ids(0) and "0" not in self._cells  # the numbers may be the ids of the columns
         is_pandas_default = self._cells[0] == "0" and is_counting(self._cells)
         may_be_names = self._counts.keys().isdisjoint(self._cells) if is_pandas_default else self._words == self._filled
-        if not may_be_names or len(self._body) < ENOUGH_ROWS:
+        if not may_be_names or len(self._body) < FEWEST_ROWS:
             return False
         # None of its cells occurs again. Is that seldom so for other rows?
         num_alike = sum(all(self._counts[row[i]] == 1 for i in self._filled) for row in self._body)
-        return (num_alike + 1) * ENOUGH_ROWS <= len(self._body) or all(map(self._is_spelt_unlike_below, self._filled))
+        return num_alike < RARE_SHARE * len(self._body) or all(map(self._is_spelt_unlike_below, self._filled))
 
     def _is_spelt_unlike_below(self, column: int) -> bool:
         """Return whether all cells below have a trait that this one lacks, such as a blank, a digit or an @."""

@@ -76,24 +76,22 @@ class RecordTable(Table):
         return FirstRow(self._resized([cells[0].lstrip("#% "), *cells[1:]]), self._full_rows(below), self._expected)
 
     def _take_titles(self, records: list[Record]) -> list[Record]:
-        """Return the records below the titles. A title is a lone cell, or any short row above a header or numbers."""
+        """Return the records below the titles. A title is a lone cell, or some other row above a header or numbers."""
         for position, record in enumerate(records[: min(MOST_TITLES, len(records) - 1)]):
             cells, below = record.cells, records[position + 1 :]
+            row, next_row = self._first_row(cells, below), self._first_row(below[0].cells, below[1:])
             is_lone = sum(map(bool, cells)) == 1 < self._width
             is_full = not is_lone and len(cells) >= self._width and not any(cells[self._width :])
             is_above_numbers = self._is_numbered and not is_number(cells[0])
-            if is_full and (not is_above_numbers or any(map(self._expected.is_column_name, cells))):
-                break
-            next_row = self._first_row(below[0].cells, below[1:])
-            is_above_header = self._has_header is not False and (
-                next_row.names_columns() or next_row.has_empty_corner()
-            )
+            if is_full:
+                may_be_title = is_above_numbers or (next_row.has_only_known_names() and not row.looks_like_data())
+                if not may_be_title or any(map(self._expected.is_column_name, cells)):
+                    break
+            is_above_header = self._has_header is not False and next_row.is_surely_header()
             if not is_above_header:
                 heads_a_series = self._width == len(cells) == 2 and not cells[0]  # as pandas writes one
-                if is_full or heads_a_series or self._is_short_header(record, below):
+                if is_full or heads_a_series or self._is_short_header(record, below) or row.looks_like_data():
                     break
-                if self._first_row(cells, below).looks_like_data():
-                    break  # a row that lacks some cells
             if is_lone or is_above_numbers or is_above_header:
                 self._titles = records[: position + 1]
         return records[len(self._titles) :]
@@ -130,7 +128,7 @@ class RecordTable(Table):
             self.header = self._names_in_comment(top[: top.index(first)], records)
         if self.header:
             return records
-        if is_header is None and not self._has_header:
+        if is_header is None and not self._has_header and len(cells) == self._width:
             raise self._header_question(records)
         if not is_header and not self._has_header:
             return records

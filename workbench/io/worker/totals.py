@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 _NAME = re.compile(r"(.*[\W_])?(totals?|sums?|summe|gesamt)([\W_].*)?|\W*(all|overall|margins?|(row|col)sums?)\W*")
 TOLERANCE = 1e-3  # since totals are often rounded
@@ -21,7 +24,7 @@ def is_sum(values: np.ndarray, sums_of_the_others: np.ndarray) -> bool:
     return bool(values.any() and error <= TOLERANCE * np.abs(values).sum())
 
 
-def find_total(names: Sequence[str], matrix: np.ndarray | sparse.sparray) -> int | None:
+def find_total(names: Sequence[str], matrix: "np.ndarray | sparse.sparray") -> int | None:
     """Return the position of the last or first row if it is the total of the others. For columns, pass `matrix.T`."""
     if len(names) < 3:
         return None
