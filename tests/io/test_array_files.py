@@ -33,7 +33,7 @@ def dense(content, folder):
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, lambda content: zipped({"x": content})])
 @pytest.mark.parametrize("kind", FILES)
 def test_every_kind_of_file_gives_the_same_matrix(kind, pack, tmp_path):
     np.testing.assert_array_equal(dense(pack(FILES[kind]), tmp_path), VALUES)
@@ -41,7 +41,7 @@ def test_every_kind_of_file_gives_the_same_matrix(kind, pack, tmp_path):
 
 @pytest.mark.parametrize("kind", FILES)
 def test_a_cut_file_is_refused(kind, tmp_path):
-    with pytest.raises(wb.InputError, match="given.* cut short"):
+    with pytest.raises(wb.InputError, match=r"given.* cut short"):
         dense(FILES[kind][:-40], tmp_path)
 
 

@@ -74,3 +74,8 @@ def test_a_folder_gets_advice_for_what_it_holds(inside, advice, tmp_path):
     (tmp_path / inside).write_text("{}")
     with pytest.raises(wb.InputError, match=advice):
         sources.gather_one(tmp_path, "nodes", tmp_path)
+
+
+def test_a_large_gzipped_zip_file_is_told_by_its_end(tmp_path):
+    content = written(lambda file: np.savez(file, a=np.zeros(10 * 2**20, np.int8), b=[1]))
+    assert kind_of(source_of(gzip.compress(content, 1), tmp_path)) is Kind.NPZ

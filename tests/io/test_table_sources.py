@@ -66,7 +66,7 @@ def test_every_kind_of_table_in_memory_gives_the_same_table(kind, tmp_path):
 @pytest.mark.parametrize("share", [0.3, 0.6, 0.9])
 @pytest.mark.parametrize("kind", FILES)
 def test_a_cut_file_is_refused(kind, share, tmp_path):
-    with pytest.raises(wb.InputError, match="given.* cut short"):
+    with pytest.raises(wb.InputError, match=r"given.* cut short"):
         contents(table_of(FILES[kind][: 2 * int(share * len(FILES[kind]) / 2)], tmp_path))
 
 
@@ -114,6 +114,14 @@ def test_typed_columns_come_untouched(tmp_path):
     (block,) = table.typed_blocks([2, 0, 1])
     assert [column.to_pylist() for column in block.columns] == [columns[name] for name in ("day", "v", "spark")]
     assert (table.column_types["day"], table.sample[0][0]) == ("datetime", "[0.5, 1.5]")
+
+
+@pytest.mark.parametrize("write", [pd.DataFrame.to_feather, pd.DataFrame.to_parquet])
+def test_a_side_table_keeps_the_types_that_its_file_declares(write, tmp_path):
+    nodes = pd.DataFrame({"id": ["a", "b"], "zip": ["1234", "5678"], "size": [1, 2]})
+    (path := tmp_path / "nodes.gz").write_bytes(gzip.compress(written(lambda file: write(nodes, file))))
+    graph = wb.read_edges([("a", "knows", "b")], nodes=path)
+    assert graph._folder.manifest["label_types"] == {"zip": "text", "size": "integer"}
 
 
 def test_a_frame_is_staged_in_blocks_with_its_index_and_its_lists(tmp_path, monkeypatch):
@@ -176,7 +184,7 @@ def test_the_folders_of_partitions_are_a_column(tmp_path):
 def test_a_folder_of_two_tables_is_never_read_as_one(tmp_path):
     for split in ("train", "test"):
         FRAME.to_parquet(tmp_path / f"{split}-00000-of-00001.parquet")
-    with pytest.raises(wb.InputError, match=r"holds 2 tables.*train-\*-of-\*\.parquet"):
+    with pytest.raises(wb.InputError, match=r"holds 2 tables.*/\*train\*"):
         gathered(tmp_path, tmp_path)
 
 

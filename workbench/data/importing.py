@@ -20,7 +20,7 @@ from workbench.store.checksums import find_damage, publish_once
 from workbench.store.files import check_disk, partial_name, remove
 
 # Increment this when a reader's output changes for the same input, so that old imports are not reused.
-READER_VERSION = 6
+READER_VERSION = 7
 
 Options = TypeVar("Options")
 
@@ -50,7 +50,8 @@ class Import(Generic[Options]):
         files = list(chain(*self.files.values()))
         for file in files:
             if "form" not in file:  # else it is our own copy of something in memory
-                user_files.note_input(Path(file["path"]))
+                for shard in file.get("shards", [file]):
+                    user_files.note_input(Path(shard["path"]))
         user_files.note_import(target)
         is_new = not target.is_dir()
         if not is_new and not damage_in(target) and not find_damage(target):

@@ -1,19 +1,17 @@
 """The types of metadata columns. An import stores each column as text, and its manifest says what type it had.
 
-A DataFrame or a Parquet file declares its types. A text file declares none, so there a column is numeric only if
+A DataFrame, or a Parquet or Arrow file, declares its types. Text declares none, so there a column is numeric only if
 every value is a plainly written number: "04751" and "+4930" are text, and so is the rest of their column.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from workbench.io.missing import missing_in
-from workbench.store.files import Json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,19 +61,8 @@ def types_of_frame(frame: "pd.DataFrame") -> dict[str, str]:
     return types
 
 
-def declared_types(sources: Iterable[Json]) -> dict[str, str]:
-    """Return the column types that these files (see `sources`) declare. Later files take precedence."""
-    types: dict[str, str] = {}
-    for source in sources:
-        if "column_types" in source:
-            types |= source["column_types"]
-        else:
-            with suppress(pa.ArrowException, OSError):  # it is no Parquet file
-                types |= {field.name: type_name(field.type) for field in pq.read_schema(source["path"])}
-    return types
-
-
 def type_name(type_: pa.DataType) -> str:
+    """Return the name that a manifest has for an Arrow type."""
     if pa.types.is_dictionary(type_):
         return type_name(type_.value_type)
     if pa.types.is_integer(type_):

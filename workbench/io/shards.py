@@ -10,7 +10,7 @@ from workbench.store.files import read_json
 PARQUET_START = rb"PAR1\x15"
 ARROW_START = rb"ARROW1\x00\x00|\xff\xff\xff\xff.{3}\x00"  # a file, or a stream
 MISSING_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-SHARD_NUMBER = re.compile(r"[0-9a-f]*\d[0-9a-f]*|(?<=-)[a-f]{4,}(?=-)")  # or the parts of a UUID
+SPLIT = re.compile(r"(?i)(?<![a-z])(train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval)(?![a-z])")
 
 
 def is_shard(path: Path) -> bool:
@@ -36,9 +36,9 @@ def shards_in(folder: Path) -> list[Path]:
         return []
     if (folder / "_delta_log").is_dir():
         raise InputError(f"{folder} is a Delta table, whose files include deleted rows. Load it, and give the table.")
-    patterns = {file.with_name(SHARD_NUMBER.sub("*", file.name)).name for file in files}
-    if len(patterns) > 1:
-        raise _several_tables(folder, [folder / pattern for pattern in sorted(patterns)])
+    splits = sorted({found[0] for file in files if (found := SPLIT.search(file.name))})
+    if len(splits) > 1:
+        raise _several_tables(folder, [folder / f"*{split}*" for split in splits])
     return in_order(files)
 
 

@@ -11,8 +11,7 @@ from typing import Any
 from workbench.errors import InputError, suggest
 from workbench.io import staging
 from workbench.io.options import SideTable, TableOptions
-from workbench.io.options import checked_encoding as checked_encoding
-from workbench.io.shards import in_order, is_shard
+from workbench.io.shards import in_order, is_shard, partition_values
 from workbench.io.shards import shards_in as shards_in
 from workbench.io.source import Source
 from workbench.store import home
@@ -87,7 +86,7 @@ def merge_shards(files: list[Source]) -> list[Source]:
 
 def _as_one(shards: list[Source], label: str) -> Source:
     """Return a record whose path is that of the first shard, and whose size and digest are those of all."""
-    content = "".join(Path(shard["path"]).parent.name + shard["digest"] for shard in shards)
+    content = repr([(partition_values(Path(shard["path"])), shard["digest"]) for shard in shards])
     digest = hashlib.sha256(content.encode()).hexdigest()
     size = sum(shard["size"] for shard in shards)
     return {**shards[0], "label": label, "size": size, "digest": digest, "shards": shards}

@@ -59,8 +59,8 @@ class NpzFile(Mapping[str, StoredArray]):
     """The arrays of an .npz file, by name. Each is unpacked when it is first asked for."""
 
     def __init__(self, source: Source, scratch: Path) -> None:
-        self._label = source["label"]
-        self._archive = Archive(source, scratch)
+        self.path, self._label = plain_path(source, scratch), source["label"]
+        self._archive = Archive({**source, "path": str(self.path)}, scratch)
         self._names = [name.removesuffix(".npy") for name in self._archive.names]
 
     def __getitem__(self, name: str) -> StoredArray:
@@ -126,7 +126,7 @@ def _matrix_in_npz(source: Source, scratch: Path) -> np.ndarray | sparse.sparray
             _check_shape(source, tuple(arrays["shape"][:].tolist()))
             for name in arrays:
                 arrays[name].mapped()  # since scipy would allocate whatever size a part declares
-            matrix = sparse.load_npz(plain_path(source, scratch))
+            matrix = sparse.load_npz(arrays.path)
             if hasattr(matrix, "check_format"):
                 matrix.check_format(full_check=True)  # compiled code trusts the indices
             return sparse.csr_array(matrix)

@@ -100,13 +100,14 @@ def _parquet_shard(source: Source, path: Path) -> Shard:
     with pq.ParquetFile(path) as file:
         schema, metadata = file.schema_arrow, file.metadata
     groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
-    num_values = sum(group.column(column).num_values for group in groups for column in range(group.num_columns))
+    chunks = [group.column(column) for group in groups for column in range(group.num_columns)]
+    num_values = sum(chunk.num_values for chunk in chunks)
     num_bytes = sum(group.total_byte_size for group in groups)
     check_size(source, max(num_values, num_bytes))
     batch_rows = max(1, min(BLOCK_ROWS, BLOCK_BYTES * metadata.num_rows // max(1, 4 * num_values, num_bytes)))
     names = schema.names
-    # As dictionaries, texts can be measured before they are repeated for each row.
-    texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
+    # As a dictionary, repeated texts can be measured before they are copied for each row. Others are slower that way.
+    texts = sorted({chunk.path_in_schema for chunk in chunks if _has_repeated_texts(chunk)} & set(names))
 
     def read(positions: Sequence[int]) -> Iterator[list[pa.Array]]:
         wanted = [names[position] for position in positions]
@@ -117,6 +118,14 @@ def _parquet_shard(source: Source, path: Path) -> Shard:
                 yield [batch.column(name) for name in wanted]
 
     return Shard(source["label"], schema, metadata.num_rows, read)
+
+
+def _has_repeated_texts(chunk: pq.ColumnChunkMetaData) -> bool:
+    """Return whether a column of text takes, beside its dictionary and some headers, at most a byte for each row."""
+    if chunk.physical_type != "BYTE_ARRAY" or not chunk.has_dictionary_page:
+        return False
+    dictionary_bytes = chunk.data_page_offset - chunk.dictionary_page_offset
+    return chunk.total_compressed_size - dictionary_bytes < chunk.num_values + 2**14
 
 
 def arrow_shard(source: Source, path: Path) -> Shard:

@@ -49,7 +49,7 @@ def plain_path(source: Source, scratch: Path) -> Path:
     A zip file that is a format of its own, such as a workbook, or that holds several files, stays as it is.
     """
     path = Path(source["path"])
-    if zip_members(path) is not None or not is_packed(path):
+    if zip_members(source) is not None or not is_packed(path):
         return path
     with scratch_file(scratch) as plain:
         plain.writelines(content_pieces(source))
@@ -61,9 +61,9 @@ def scratch_file(scratch: Path) -> IO[bytes]:
     return tempfile.NamedTemporaryFile(dir=scratch, delete=False)
 
 
-def zip_members(path: Path) -> list[str] | None:
+def zip_members(source: Source) -> list[str] | None:
     """Return the names of the files in a zip archive, or None if the file is none, or merely compresses one file."""
-    with path.open("rb") as file, reporting_damage(path.name):
+    with reporting_damage(source["label"]), Path(source["path"]).open("rb") as file:
         if file.read(len(ZIP)) != ZIP:
             return None
         names = [member.filename for member in visible_members(zipfile.ZipFile(file))]

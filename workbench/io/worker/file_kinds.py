@@ -6,8 +6,6 @@ import re
 import zipfile
 from contextlib import suppress
 from enum import Enum
-from pathlib import Path
-from typing import Any
 
 from workbench.errors import InputError
 from workbench.io.shards import ARROW_START, PARQUET_START
@@ -69,7 +67,7 @@ ZIP_MEMBERS = {
     Kind.WORKBOOK: r"xl/workbook\.xml",
     Kind.OTHER_WORKBOOK: r"xl/workbook\.bin|content\.xml",
     Kind.TORCH: r".*/data\.pkl",
-    Kind.NPZ: r"[^/]*\.npy",
+    Kind.NPZ: r".*\.npy",
 }
 
 _IF_TRUSTED = "Loading it can run code. If you trust it, load it with {}, and give what it holds."
@@ -93,7 +91,7 @@ ADVICE = {
 
 def kind_of(source: Source) -> Kind:
     """Return the kind of the source's content. Raise InputError if its compression is damaged."""
-    members = zip_members(Path(source["path"]))
+    members = zip_members(source)
     if members is not None:
         return _kind_of_zip(members)
     start = next(content_pieces(source, LOOK_BYTES), b"")
@@ -111,7 +109,7 @@ def wrong_kind(source: Source, wanted: str) -> InputError:
     kind = kind_of(source)
     taker = f"{source['argument']}= takes" if "argument" in source else "this call takes"
     advice = ADVICE.get(kind, "Check that it is the right file.")
-    members = zip_members(Path(source["path"]))
+    members = zip_members(source)
     if kind is Kind.ARCHIVE and members is not None:
         advice = f"A zip file must hold one file, and it holds {', '.join(members[:6]) or 'none'}. {advice}"
     return InputError(f"{source['label']} is {kind.value}, and {taker} {wanted}. {advice}")
@@ -133,58 +131,3 @@ def _kind_of_compressed_zip(source: Source) -> Kind:
     with suppress(zipfile.BadZipFile, ValueError):
         return _kind_of_zip([name for name in zipfile.ZipFile(io.BytesIO(end)).namelist() if not name.endswith("/")])
     return Kind.ARCHIVE
-
-
-# TO BE DELETED, with all below, once no caller is left.
-def open_table(source: Any, options: Any, is_header: Any, scratch: Path) -> Any:
-    from workbench.io.worker.streams import TextStream
-    from workbench.io.worker.text import TextOptions, TextTable
-    from workbench.io.worker.typed_tables import TYPED_KINDS, open_typed_table
-
-    path, label, kind = Path(source["path"]), source["label"], kind_of(source)
-    if kind in TYPED_KINDS:
-        return open_typed_table(source, scratch)
-    if kind is Kind.WORKBOOK:
-        text = scratch / "sheet.tsv"
-        sheet = _copy_sheet(path, label, text)
-        as_copied = TextOptions("\t", options.header, options.comment)
-        table = TextTable(TextStream(text, label, None), as_copied, is_header)
-        table.form, table.unit = f"sheet {sheet!r}", "row"
-        return table
-    if kind not in (Kind.TEXT, Kind.MATRIX_MARKET):
-        raise wrong_kind(source, "a table")
-    return TextTable(TextStream(path, label, options.encoding, longest_line=options.longest_line), options, is_header)
-
-
-def _copy_sheet(path: Path, label: str, target: Path) -> str:
-    """Write the workbook's one table as text, a line for each row, and return the name of its sheet."""
-    import openpyxl
-
-    with path.open("rb") as file, target.open("w", encoding="utf-8", newline="\n") as text:
-        try:
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        except Exception as error:  # openpyxl raises what its parsers raise
-            raise InputError(f"{label} is not a whole workbook ({error}). Save it again.") from None
-        sheets = []
-        for sheet in book.worksheets:
-            sheet.reset_dimensions()  # some programs state them wrongly
-            top = sheet.iter_rows(max_row=100, values_only=True)
-            if sheet.sheet_state == "visible" and any(sum(c is not None for c in row) > 1 for row in top):
-                sheets.append(sheet)
-        if len(sheets) != 1:
-            raise InputError(
-                f"{label} must have one sheet with a table, and it has {[sheet.title for sheet in sheets] or 'none'}. "
-                "Choose one with pandas.read_excel(path, sheet_name=..., dtype=str), and give the DataFrame."
-            )
-        width = max(map(len, sheets[0].iter_rows(max_row=2000, values_only=True)))
-        for row in sheets[0].iter_rows(values_only=True):
-            cells = [_cell_text(cell) for cell in row] + [""] * (width - len(row))
-            text.write("\t".join(cells) + "\n")
-    return sheets[0].title
-
-
-def _cell_text(cell: object) -> str:
-    if isinstance(cell, float) and cell.is_integer():
-        cell = int(cell)
-    text = "" if cell is None else str(cell)
-    return '"' + text.replace('"', '""') + '"' if any(mark in text for mark in '"\t\n\r') else text

@@ -191,7 +191,7 @@ def _records(rows: Iterable[Any], first: Any, header: list[Any] | None, label: s
 
 def _flattened(record: Record, prefix: str = "") -> Record:
     """Return a record in which nested objects, also alone in a list, are columns with names such as "body.text"."""
-    flat = {}
+    flat: Record = {}
     for key, value in record.items():
         if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
             value = value[0]

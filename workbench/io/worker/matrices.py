@@ -17,16 +17,11 @@ ENTRIES_SEEN = 1000  # to tell the line of sizes from an entry
 MOST_TITLE_LINES = 10
 LARGEST_INDEX = 2**31 - 2
 FIRST_NUMBERS = re.compile(rb'(?m)^[ \t"]*\d.*')
-BANNER = b"%%MatrixMarket"  # TO BE DELETED
-BANNER_LINE = re.compile(rb"(?i)%+ ?MatrixMarket(.*)")
+BANNER = re.compile(rb"(?i)%+ ?MatrixMarket(.*)")
 COMMENT = re.compile(rb'(?m)^[ \t"]*[%#].*')
 # For a file that a spreadsheet has saved.
 SEPARATORS = {b";": bytes.maketrans(b';",', b"  ."), b",": bytes.maketrans(b',"', b"  ")}
 CUT_SHORT = "It is cut short: copy or download it again"
-
-
-def read_matrix_market(source: Source, encoding: str | None = None) -> sparse.coo_array:  # TO BE DELETED
-    return MatrixMarket(source, encoding).read()
 
 
 def sparse_from_blocks(blocks: Iterable[np.ndarray]) -> sparse.csr_array:
@@ -39,9 +34,7 @@ class MatrixMarket:
     Scripts often leave out the banner or the line of sizes. Without the latter, `shape` is None.
     """
 
-    def __init__(self, source: Source, encoding: str | None = None) -> None:
-        if encoding:  # TO BE DELETED
-            source = {**source, "options": {"encoding": encoding}}
+    def __init__(self, source: Source) -> None:
         self.label, self._source = source["label"], source
         self.notes: list[str] = []
         self._stream = TextStream(source)
@@ -55,29 +48,31 @@ class MatrixMarket:
             raise self._fault("its entries have several values", "Keep the row, the column and one value on each line")
         self.has_values = self._is_dense or (self._width == 3 and b"pattern" not in words)
         self.shape: tuple[int, int] | None = None
-        self._num_entries: int | None = None
+        self._num_entries = 0
         if not words:
             self.notes.append("has no %%MatrixMarket line")
         try:
             self._read_sizes([int(float(word)) for word in first], entries, has_banner=bool(words))
-        except (ValueError, IndexError, OverflowError) as error:
-            if isinstance(error, InputError):
-                raise
+        except InputError:
+            raise
+        except (ValueError, IndexError, OverflowError):
             raise self._fault(f"line {self._first_line:,} and those below are not rows, columns and values") from None
 
     def read(self) -> sparse.coo_array:
         """Return the whole matrix, as float32. If it declares no shape, it has the least that holds the entries."""
-        rows, columns, values = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)], [np.zeros(0, np.float32)]
+        size = self._num_entries * (2 if self.is_symmetric else 1)
+        rows, columns, values = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.float32)
+        end = 0
         for block in self.entries():
-            rows.append(block.row)
-            columns.append(block.col)
-            values.append(block.data.astype(np.float32))
+            parts = [(block.row, block.col, block.data)]
             if self.is_symmetric:
-                is_off_diagonal = block.row != block.col
-                rows.append(block.col[is_off_diagonal])
-                columns.append(block.row[is_off_diagonal])
-                values.append(values[-1][is_off_diagonal] * (-1 if self._is_skew else 1))
-        matrix = sparse.coo_array((_joined(values), (_joined(rows), _joined(columns))), self.shape)
+                mirrored = block.row != block.col
+                sign = -1 if self._is_skew else 1
+                parts.append((block.col[mirrored], block.row[mirrored], sign * block.data[mirrored]))
+            for part in parts:
+                start, end = end, end + len(part[0])
+                rows[start:end], columns[start:end], values[start:end] = part
+        matrix = sparse.coo_array((values[:end], (rows[:end], columns[:end])), self.shape)
         check_declared(self._source, max(matrix.shape), "{:,} rows and {:,} columns".format(*matrix.shape))
         return matrix
 
@@ -86,13 +81,13 @@ class MatrixMarket:
         num_read = 0
         for line, text in self._blocks():
             count = self._count_entries(line, text)
-            if self._num_entries is not None and num_read + count > self._num_entries:
+            if num_read + count > self._num_entries:
                 raise self._fault(f"it has more than the {self._num_entries:,} entries that it declares", "Fix that")
             if count:
                 parsed = self._parse(line, text, count)
                 yield self._placed(parsed.ravel(), num_read) if self._is_dense else parsed
             num_read += count
-        if self._num_entries is not None and num_read < self._num_entries:
+        if num_read < self._num_entries:
             raise self._fault(f"it declares {self._num_entries:,} entries, and has {num_read:,}", CUT_SHORT)
 
     def share_read(self) -> float:
@@ -113,7 +108,7 @@ class MatrixMarket:
                 if re.fullmatch(rb"\d+\s+\d+\s+[-\d]+,\d+\s*", found[0]):  # a decimal comma
                     self._separators = None
                 lines = self._cleaned(text[start:] + next(blocks, (0, b""))[1]).split(b"\n", ENTRIES_SEEN)[:-1]
-                banner = BANNER_LINE.search(above)
+                banner = BANNER.search(above)
                 words = re.findall(rb"[a-z-]+", banner[1].lower()) if banner else []
                 return words, line + text.count(b"\n", 0, start), [row.split() for row in lines if row.strip()]
         raise self._fault("it holds no numbers")
@@ -127,12 +122,16 @@ class MatrixMarket:
         else:
             is_overrun = any(int(row[0]) > sizes[0] or int(row[1]) > sizes[1] for row in entries if len(row) > 1)
             is_doubtful = is_overrun or len(sizes) == 2 or (not has_banner and sizes[-1] < len(entries))
-            if is_doubtful and len(sizes) == self._width and sizes[2:] != [self._count_lines() - 1]:
-                self.notes.append("has no line of sizes, so it cannot be checked for being cut short")
-                return
+            if is_doubtful and len(sizes) == self._width:
+                self._num_entries = sum(self._count_entries(line, text) for line, text in self._blocks())
+                if sizes[2:] != [self._num_entries - 1]:
+                    self.notes.append("has no line of sizes, so it cannot be checked for being cut short")
+                    return
             num_rows, num_columns, num_entries = sizes
         check_declared(self._source, num_entries, f"{num_entries:,} entries")
         check_declared(self._source, max(num_rows, num_columns), f"{num_rows:,} rows and {num_columns:,} columns")
+        if min(sizes) < 0 or max(num_rows, num_columns) > LARGEST_INDEX:
+            raise ValueError("these are no sizes")
         if self.is_symmetric and num_rows != num_columns:
             raise self._fault("it is declared symmetric, and is not square", 'Write "general" in its first line')
         self.shape, self._num_entries = (num_rows, num_columns), num_entries
@@ -151,9 +150,6 @@ class MatrixMarket:
         """Return the same lines, with comments left blank and with blanks between the fields."""
         text = COMMENT.sub(b"", text) if b"%" in text or b"#" in text else text
         return text.translate(self._separators) if self._separators else text
-
-    def _count_lines(self) -> int:
-        return sum(_count_fields(text) for _, text in self._blocks()) // self._width
 
     def _count_entries(self, line: int, text: bytes) -> int:
         """Return the number of entries in a block. Raise InputError for what scipy would pass over in silence."""
@@ -202,11 +198,4 @@ class MatrixMarket:
 
 def _count_fields(text: bytes) -> int:
     is_blank = np.frombuffer(text, np.uint8) <= ord(" ")
-    return int(np.count_nonzero(is_blank[1:] > is_blank[:-1]))
-
-
-def _joined(parts: list[np.ndarray]) -> np.ndarray:
-    """Concatenate the parts and let go of them, so that only one array is ever held twice."""
-    whole = np.concatenate(parts)
-    parts.clear()
-    return whole
+    return int(np.count_nonzero(is_blank[1:] > is_blank[:-1]))  # each field ends before a blank

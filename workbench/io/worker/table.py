@@ -12,7 +12,6 @@ from workbench.errors import InputError
 from workbench.io.worker.decoding import LONGEST_LINE
 
 SAMPLE_ROWS = 2000
-PANDAS_INDEX = "__index_level_"
 
 Row = list[str]
 HeaderTest = Callable[[Row, list[Row]], bool]
@@ -119,16 +118,3 @@ class Table(ABC):
 
     def fault(self, place: int, problem: str) -> InputError:
         return InputError(f"{self.label}, {self.unit} {place:,}: {problem}")
-
-
-def as_text(column: pa.Array) -> pa.Array:
-    if pa.types.is_floating(column.type):
-        column = pc.if_else(pc.is_nan(column), None, column)
-        # Whole numbers turn into floats beside a missing value, and are still the same names.
-        is_whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**53))
-        whole = pc.if_else(is_whole, column, None).cast(pa.int64()).cast(pa.string())
-        return pc.coalesce(whole, column.cast(pa.string())).fill_null("")
-    try:
-        return column.cast(pa.string()).fill_null("")
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-        return pa.array(["" if value is None else str(value) for value in column.to_pylist()], pa.string())

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -20,7 +20,10 @@ from workbench.io.worker.json_tables import json_shards
 from workbench.io.worker.table import SAMPLE_ROWS, Block, Expected, Row, Table
 
 TYPED_KINDS = {Kind.PARQUET: "Parquet", Kind.ARROW: "Arrow", Kind.JSON: "JSON"}
+PLAIN_TYPES = {pa.string_view(): pa.large_string(), pa.float16(): pa.float32()}
+TEXT_TYPES = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 SAMPLE_CELLS = SAMPLE_ROWS**2
+MANY_COLUMNS = 20
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__")  # as pandas stores it
 
 
@@ -42,6 +45,17 @@ def open_typed_table(
     shards = open_shards(source, scratch)
     form = TYPED_KINDS[kind] + (f" in {len(shards):,} shards" if len(shards) > 1 else "")
     return TypedTable(source, shards, source.get("form", form), with_index)
+
+
+def declared_types(sources: Iterable[Source], scratch: Path) -> dict[str, str]:
+    """Return the column types that these sources declare (see `column_types`). Later ones take precedence."""
+    types: dict[str, str] = {}
+    for source in sources:
+        if "column_types" in source:
+            types |= source["column_types"]
+        elif kind_of(source) in (Kind.PARQUET, Kind.ARROW):
+            types |= open_typed_table(source, scratch).column_types
+    return types
 
 
 class TypedTable(Table):
@@ -85,7 +99,7 @@ class TypedTable(Table):
 
     def blocks(self, wanted: Sequence[int]) -> Iterator[Block]:
         for block in self.typed_blocks(wanted):
-            yield Block([as_text(column) for column in block.columns], block.places)
+            yield Block(_as_texts(block.columns), block.places)
 
     def typed_blocks(self, wanted: Sequence[int]) -> Iterator[Block]:
         """As `blocks`, with columns of the `types`, in which a missing value is null."""
@@ -145,8 +159,25 @@ def as_text(column: pa.Array) -> pa.Array:
         return pa.array(["" if value is None else str(value) for value in column.to_pylist()], pa.string())
 
 
+def _as_texts(columns: list[pa.Array]) -> list[pa.Array]:
+    """Return each column as text. Those of one type are converted together, since there may be thousands."""
+    positions_by_type = defaultdict(list)
+    for position, column in enumerate(columns):
+        positions_by_type[column.type].append(position)
+    texts = list(columns)
+    for positions in positions_by_type.values():
+        if len(positions) < MANY_COLUMNS:
+            parts = [as_text(columns[position]) for position in positions]
+        else:
+            joined, length = as_text(pa.concat_arrays([columns[position] for position in positions])), len(columns[0])
+            parts = [joined.slice(number * length, length) for number in range(len(positions))]
+        for position, part in zip(positions, parts, strict=True):
+            texts[position] = part
+    return texts
+
+
 def _as_rows(columns: list[pa.Array]) -> list[Row]:
-    return [list(row) for row in zip(*(as_text(column).to_pylist() for column in columns), strict=True)]
+    return [list(row) for row in zip(*(column.to_pylist() for column in _as_texts(columns)), strict=True)]
 
 
 def _is_list(type_: pa.DataType) -> bool:
@@ -159,7 +190,7 @@ def _plain_type(type_: pa.DataType) -> pa.DataType:
         return _plain_type(type_.value_type)
     if isinstance(type_, pa.BaseExtensionType):
         return _plain_type(type_.storage_type)
-    return {pa.string_view(): pa.large_string(), pa.float16(): pa.float32()}.get(type_, type_)
+    return PLAIN_TYPES.get(type_, type_)
 
 
 def _as_type(column: pa.Array, type_: pa.DataType) -> pa.Array:
@@ -172,7 +203,7 @@ def _as_type(column: pa.Array, type_: pa.DataType) -> pa.Array:
 
 def _decoded_bytes(column: pa.Array) -> int:
     """Return how large a column is once each index into a dictionary is replaced by its text."""
-    if isinstance(column, pa.DictionaryArray) and _plain_type(column.type) in (pa.string(), pa.large_string()):
+    if isinstance(column, pa.DictionaryArray) and _plain_type(column.type) in TEXT_TYPES:
         lengths = pc.binary_length(_as_type(column.dictionary, _plain_type(column.type)))
         return pc.sum(lengths.take(column.indices)).as_py() or 0
     return column.nbytes // 4  # as text, a number may take that little

@@ -12,9 +12,9 @@ from workbench.families.vectors.calls import VectorOptions
 from workbench.families.vectors.worker.formats import open_stream
 from workbench.families.vectors.worker.row_names import RowNames
 from workbench.families.vectors.worker.vector_file import VectorFile
-from workbench.io.column_types import declared_types
 from workbench.io.worker.account import file_account
 from workbench.io.worker.totals import is_sum, is_total_name
+from workbench.io.worker.typed_tables import declared_types
 from workbench.io.worker.vector_blocks import VectorStream
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
@@ -48,7 +48,8 @@ def import_vectors(files: Files, options: VectorOptions, output: Output) -> None
     report = {"files": [account], "notes": [], "warnings": warnings}
     parts = DataParts.in_order(options["name"], rows.names, DEFAULT_TYPE, report)
     parts.labels = {name: pc.if_else(pc.equal(column, ""), None, column) for name, column in rows.labels.items()}
-    parts.label_types = stream.column_types | declared_types([*files.get("rows", ()), *files.get("metadata", ())])
+    side_tables = [*files.get("rows", ()), *files.get("metadata", ())]
+    parts.label_types = stream.column_types | declared_types(side_tables, scratch)
     parts.facts = {"vectors": {"dim": vectors.dim}}
     if DISPLAY_NAME in parts.labels:
         parts.facts[DISPLAY_NAME] = DISPLAY_NAME

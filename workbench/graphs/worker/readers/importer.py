@@ -27,9 +27,9 @@ from workbench.graphs.worker.readers.summary import summary
 from workbench.graphs.worker.schema import Schema, by_listed_relation, types_from_label, with_types
 from workbench.graphs.worker.splitting import split_by_shares
 from workbench.graphs.worker.undirected import merge_copies
-from workbench.io.column_types import declared_types
 from workbench.io.source import Source
 from workbench.io.worker.read_ahead import read_ahead
+from workbench.io.worker.typed_tables import declared_types
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
 from workbench.store.checksums import publish_once
@@ -76,7 +76,7 @@ def import_edges(files: Files, options: EdgeOptions, output: Output) -> None:
     (staged := output.staged).mkdir()
     parts = _number_entities(names, types, schema, options, splits.sources, labels, report)
     parts.weighted, parts.sizes = reader.weighted, splits.sizes
-    parts.label_types = declared_types(files["nodes"])
+    parts.label_types = declared_types(files["nodes"], scratch)
     if files["features"]:
         context.phase("reading features")
         _add_features(parts, with_options_of(files["train"][0], files["features"][0]), nodes, staged, scratch)

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 
 from workbench.errors import InputError
 from workbench.families.cells.worker.counts import Counts, listing
-from workbench.io.column_types import declared_types
 from workbench.io.source import Source
 from workbench.io.sources import stage
 from workbench.io.worker.file_kinds import Kind, kind_of, wrong_kind
 from workbench.io.worker.joins import Known, SideRows
+from workbench.io.worker.typed_tables import declared_types
 from workbench.store.files import Json
 from workbench.units import counted
 
@@ -38,7 +38,7 @@ def read_labels(counts: Counts, metadata: Source | None, scratch: Path, report: 
         source = _obs_of(metadata, scratch) if kind_of(metadata) is Kind.HDF5 else metadata
         labels = _join(source, pa.array(counts.cells, pa.large_string()), scratch, report)
         kept_types = {name: type_ for name, type_ in counts.column_types.items() if name not in labels}
-        counts.column_types = kept_types | declared_types([source])
+        counts.column_types = kept_types | declared_types([source], scratch)
     for name, column in counts.obs.items():
         text = column.astype(object).map(str, na_action="ignore").replace("", None)
         labels.setdefault(str(name), pa.array(text, pa.string(), from_pandas=True))
