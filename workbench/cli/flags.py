@@ -25,6 +25,9 @@ def add_side_table_flags(parser: argparse.ArgumentParser, argument: str) -> None
     """Add what `wb.table` says about the file of one flag, as in --metadata-key."""
     group = parser.add_argument_group(f"how to read the file of --{argument}")
     group.add_argument(f"--{argument}-key", type=column, help="the column of names: its name, or its position from 0")
+    group.add_argument(
+        f"--no-{argument}-key", dest=f"{argument}_key", action="store_const", const=False, help="its rows are in order"
+    )
     add_text_flags(group, f"--{argument}-")
 
 

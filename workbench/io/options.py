@@ -10,7 +10,7 @@ from workbench.errors import InputError
 class TableOptions(TypedDict, total=False):
     """Only what the user gave is here. The rest is detected, or asked."""
 
-    key: str | int  # the column of names, by its name or by its position from 0
+    key: str | int  # the column of names, by its name or by its position from 0; False if the rows are in order
     header: bool
     delimiter: str
     encoding: str
@@ -37,7 +37,8 @@ def table(
     """Say how to read a side table, such as `nodes=`, `features=`, `metadata=`, `targets=` or `split=`.
 
     source: a file, or a table in memory.
-    key: the column that names what each row describes, by its name or by its position from 0.
+    key: the column that names what each row describes, by its name or by its position from 0. False says that
+        no column does, and the rows are in the order of what they describe.
     header: whether the first row has column names.
     delimiter: the text between two fields. " " stands for any run of blanks.
     encoding: that of a text file, such as "cp1250".
@@ -63,8 +64,8 @@ def checked_options(
     """Return the options that were given, or raise InputError for one that is not valid."""
     options: TableOptions = {}
     if key is not None:
-        if isinstance(key, bool) or not isinstance(key, str | int):
-            raise InputError(f"key={key!r} must be a column's name, or its position from 0.")
+        if key is True or not isinstance(key, str | int):
+            raise InputError(f"key={key!r} must be a column's name, its position from 0, or False for rows in order.")
         options["key"] = key
     if header is not None:
         if not isinstance(header, bool):

@@ -68,7 +68,10 @@ def option_offer(source: Source, meaning: str, **options: Unpack[TableOptions]) 
     """Offer options for a table: as they are for a reader's main source, and inside `wb.table` for a side table."""
     if "argument" not in source:
         return Offer(meaning, dict(options))
-    return Offer(meaning, {source["argument"]: SideTable(source.get("given"), source["options"] | options)})
+    combined = source["options"] | options
+    combined.pop("comment", None)  # a side table has these two from the reader's own arguments
+    combined.pop("quotes", None)
+    return Offer(meaning, {source["argument"]: SideTable(source.get("given"), combined)})
 
 
 def as_python(arguments: Arguments) -> str:
