@@ -85,6 +85,8 @@ TEXTS = {
     ),
     "a pair beside the dimensions": (FRAME.assign(place="48.1,11.5", genres="1|3|5").to_csv(), NAMES),
     "a column of totals": (FRAME.assign(Total=FRAME.sum(axis=1)).to_csv(), NAMES),
+    "a title above words": ("My vectors\n" + lines(lambda name, row: f"{name} {joined(row)}"), NAMES),
+    "one name for all dimensions": (FRAME.set_axis(["x"] * 9, axis=1).to_csv(), NAMES),
     "a JSON dict": (json.dumps(dict(zip(NAMES, ROWS, strict=True))), NAMES),
     "a JSON matrix": (json.dumps(ROWS, indent=1), NUMBERS),
     "JSON columns": (json.dumps({"ids": NAMES, "embeddings": ROWS}), NAMES),
@@ -98,6 +100,11 @@ TEXTS = {
 def test_a_text_is_read_unaided(layout, read):
     text, names = TEXTS[layout]
     assert_holds(read(text), names)
+
+
+def test_lists_on_very_long_lines_are_read(read):
+    values = np.random.default_rng(0).normal(size=(3, 4096))
+    assert_holds(read("\n".join(map(str, values.tolist()))), "012", values)
 
 
 def test_typed_tables_are_read_from_memory_from_files_and_from_shards(tmp_path):

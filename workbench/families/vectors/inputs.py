@@ -1,7 +1,6 @@
 """Turn what a user gives as vectors, names and metadata into files and options for the worker."""
 
 import os
-import sys
 from collections.abc import Iterable, KeysView, Mapping, Set
 from dataclasses import asdict
 from numbers import Integral
@@ -68,7 +67,7 @@ def _gather_source(source: Any, options: VectorOptions, inputs: Path) -> dict[st
     is_list_of_files = isinstance(source, list | tuple) and bool(source) and _is_file(source[0])
     if is_path or is_list_of_files or staging.is_dataset_dict(source):
         return {"vectors": sources.gather_one(source, "source", inputs, {})}
-    if isinstance(source, getattr(sys.modules.get("anndata"), "AnnData", ())):
+    if hasattr(source, "obsm") and not staging.is_table(source):  # an AnnData
         key = choose_key("The AnnData's obsm", options["key"], {name: one.shape for name, one in source.obsm.items()})
         options["name"], options["key"] = key, None
         vectors = stage_array(source.obsm[key], inputs, "array", f"obsm[{key!r}]")

@@ -107,7 +107,7 @@ def _spark_lists(source: Source, column: pa.Array) -> pa.Array:
     if sizes.null_count == len(sizes):
         return values
     lengths = pc.coalesce(sizes, pc.list_value_length(values)).fill_null(0).to_numpy().clip(0).astype(np.int64)
-    check_declared(source, int(lengths.sum()), f"sparse vectors of {lengths.max():,} dimensions")
+    check_declared(source, 4 * int(lengths.sum()), f"sparse vectors of {lengths.max():,} dimensions")
     offsets = np.r_[0, np.cumsum(lengths)]
     dense = np.zeros(offsets[-1], np.float32)
     for row, (positions, numbers) in enumerate(zip(indices.to_pylist(), values.to_pylist(), strict=True)):

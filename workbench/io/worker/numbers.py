@@ -24,6 +24,20 @@ def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text))
 
 
+def resembles_number(text: str) -> bool:
+    """Return whether this is a number, perhaps as a spreadsheet shows it: "1 234", "(0.5)", "12%" or "0.5-"."""
+    return is_number(text) or is_number(re.sub(r"[−()%' \xa0\u202f]|-$", "", text))
+
+
+def rough_values(cells: Sequence[str]) -> np.ndarray:
+    """Return a sample's cells as numbers, to judge their size by. Any that is no finite number is 0."""
+    values = np.zeros(len(cells))
+    for row, cell in enumerate(cells):
+        with suppress(ValueError):
+            values[row] = float(cell.replace(",", "."))
+    return np.nan_to_num(values, posinf=0, neginf=0)
+
+
 def is_date(text: str) -> bool:
     return bool(_DATE.fullmatch(text))
 

@@ -15,7 +15,6 @@ from workbench.families.vectors.calls import VectorOptions
 from workbench.io.column_types import types_of_frame
 from workbench.io.source import Source
 from workbench.io.worker.arrays import array_as_text, is_sparse, open_npy, open_npz
-from workbench.io.worker.hdf5 import open_hdf5
 from workbench.io.worker.vector_blocks import VectorBlock, VectorStream
 from workbench.models.calls import ModelFiles
 from workbench.models.worker.queries import open_vectors
@@ -36,27 +35,13 @@ def read_npz(source: Source, options: VectorOptions, scratch: Path) -> VectorStr
     return _read_arrays(source, dict(arrays), options)
 
 
-def read_hdf5(source: Source, options: VectorOptions, scratch: Path) -> VectorStream:
-    """Return the vectors of AnnData's file, or of any other."""
-
-    def stream_and_blocks() -> Iterator[Any]:
-        """Yield the stream, and then its blocks, for which the file must stay open."""
-        with open_hdf5(source, scratch) as file:
-            if "obs" in file and "var" in file:
-                stream = _read_anndata(source["label"], file, options)
-            else:
-                items: dict[str, Any] = {}
-                file.visititems(items.__setitem__)
-                arrays = {name: item for name, item in items.items() if isinstance(item, h5py.Dataset) and item.shape}
-                stream = _read_arrays(source, arrays, options)
-            blocks = stream.blocks
-            yield stream
-            yield from blocks
-
-    reading = stream_and_blocks()
-    stream: VectorStream = next(reading)
-    stream.blocks = reading
-    return stream
+def read_hdf5(source: Source, file: h5py.File, options: VectorOptions) -> VectorStream:
+    if "obs" in file and "var" in file:
+        return _read_anndata(source["label"], file, options)
+    items: dict[str, Any] = {}
+    file.visititems(items.__setitem__)
+    arrays = {name: item for name, item in items.items() if isinstance(item, h5py.Dataset) and item.shape}
+    return _read_arrays(source, arrays, options)
 
 
 def read_model(label: str, where: dict[str, str]) -> VectorStream:

@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,6 +11,7 @@ from workbench.errors import InputError, suggest
 from workbench.families.vectors.calls import ColumnKey, VectorOptions
 from workbench.io.questions import Offer, Question
 from workbench.io.worker.joins import KEY_NAMES, is_key_name
+from workbench.io.worker.numbers import rough_values
 from workbench.io.worker.totals import find_total, is_total_name
 
 ROW_NUMBER_NAMES = ("", "index", "Unnamed: 0")  # as pandas writes them
@@ -34,14 +34,6 @@ class Column:
     @property
     def is_distinct(self) -> bool:
         return len(set(self.cells)) == len(self.cells)
-
-    def numbers(self) -> np.ndarray:
-        """Return the first cells as numbers, with 0 for any that is not a finite number."""
-        values = np.zeros(len(self.cells))
-        for row, cell in enumerate(self.cells):
-            with suppress(ValueError):
-                values[row] = float(cell.replace(",", "."))
-        return np.nan_to_num(values, posinf=0, neginf=0)
 
 
 def is_vector_name(name: str) -> bool:
@@ -122,7 +114,9 @@ class Columns:
             raise self._question("has no column of numbers. Give a row of numbers for each vector", [])
         vector = self._series(candidates) if self._has_header else []
         if not vector:
-            unnamed = [column for column in numbers if column.name and not is_key_name(column.name)]
+            unnamed = [
+                column for column in numbers if (column.name or column.position) and not is_key_name(column.name)
+            ]
             vector = self._without_labels(_without_total(unnamed or numbers), may_have_ids)
             self._check_no_text_within(vector, candidates)
         if len(vector) == 1 < len(self.all):
@@ -135,7 +129,9 @@ class Columns:
         """Return the columns that are named alike, as `dim_0` and `dim_1` are, if they are most of the numbers."""
         by_pattern = defaultdict(list)
         for column in candidates:
-            by_pattern[re.sub(r"\d+", "0", column.name)].append(column)
+            name = column.name.removesuffix(f" ({column.position + 1})")  # which tells a repeated name apart
+            by_pattern[re.sub(r"\d+", "0", name)].append(column)
+        by_pattern.pop("", None)
         series = [group for group in by_pattern.values() if sum(column.holds == "numbers" for column in group) > 1]
         series.sort(key=len, reverse=True)
         numbers = [column for column in candidates if column.holds == "numbers"]
@@ -155,7 +151,7 @@ class Columns:
         has_types = len(self.all) > 1 and self.all[1].holds == "text"
         if (starts_with_ids or has_types) and whole == [first] and len(numbers) > 2 and not self._has_header:
             return numbers[1:]
-        doubtful = [column for column in whole if column.numbers().any()]  # a dimension may always be 0
+        doubtful = [column for column in whole if rough_values(column.cells).any()]  # a dimension may always be 0
         if 0 < len(doubtful) < len(numbers) - len(whole):
             problem = f"has whole numbers in {_listed(doubtful)}, beside fractions in the others"
             raise self._stray_question(problem, "names or labels", doubtful, numbers)
@@ -181,7 +177,7 @@ class Columns:
 
     def _check_scales(self, vector: list[Column]) -> None:
         """Raise a Question if a few columns, such as a price or an id, would drown all the others."""
-        sizes = {column: np.abs(column.numbers()).mean() for column in vector}
+        sizes = {column: np.abs(rough_values(column.cells)).mean() for column in vector}
         ranked = sorted((column for column in vector if sizes[column]), key=sizes.__getitem__, reverse=True)
         if len(vector[0].cells) < 5:
             return
@@ -198,9 +194,11 @@ class Columns:
         if has_types and (first.holds == "text" or not labels[1].is_distinct):
             labels[1].name = "type"
             return first
-        index = [column for column in labels if column.is_index and column.name not in ("", "type")]
-        if index or "custom_id" in self._by_name:  # in the replies to a batch of requests, `id` is the service's own
-            return index[0] if index else self._by_name["custom_id"]
+        index = [column for column in labels if column.is_index and column.name != "type"]
+        if index and index[0].name:
+            return index[0]
+        if self._by_name.get("custom_id") in labels:  # in the replies to a batch of requests, `id` is the service's
+            return self._by_name["custom_id"]
         if first in labels and first.holds == "text" and any(first.cells):
             return first
         called_names = [column for column in labels if column.name.lower() in KEY_NAMES]
@@ -236,7 +234,7 @@ def _without_total(numbers: list[Column]) -> list[Column]:
     names = [column.name for column in numbers]
     if not is_total_name(names[0]) and not is_total_name(names[-1]):
         return numbers
-    total = find_total(names, np.array([column.numbers() for column in numbers]))
+    total = find_total(names, np.array([rough_values(column.cells) for column in numbers]))
     return [column for position, column in enumerate(numbers) if position != total]
 
 

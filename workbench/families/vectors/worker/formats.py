@@ -1,5 +1,6 @@
 """Open a source of vectors in the way that its format calls for."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 from workbench.errors import InputError
@@ -8,18 +9,20 @@ from workbench.families.vectors.worker import arrays
 from workbench.families.vectors.worker.tables import read_table
 from workbench.io.source import Source
 from workbench.io.worker.file_kinds import Kind, kind_of, wrong_kind
+from workbench.io.worker.hdf5 import open_hdf5
 from workbench.io.worker.list_lines import open_list_lines
 from workbench.io.worker.typed_tables import TYPED_KINDS
 from workbench.io.worker.vector_blocks import VectorStream
 from workbench.io.worker.word_vectors import open_word_vectors
 
 
-def open_stream(source: Source, options: VectorOptions, scratch: Path) -> VectorStream:
+def open_stream(source: Source, options: VectorOptions, scratch: Path, open_files: ExitStack) -> VectorStream:
+    """Return the source's vectors. They can be read until `open_files` is closed."""
     kind = kind_of(source)
     if kind is Kind.NPZ:
         return arrays.read_npz(source, options, scratch)
     if kind is Kind.HDF5:
-        return arrays.read_hdf5(source, options, scratch)
+        return arrays.read_hdf5(source, open_files.enter_context(open_hdf5(source, scratch)), options)
     stream = None
     if "model" in options:
         stream = arrays.read_model(source["label"], options["model"])

@@ -1,5 +1,7 @@
 """The import of vectors. They need not fit in memory, but their names and metadata must."""
 
+from contextlib import ExitStack
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -30,8 +32,9 @@ def import_vectors(files: Files, options: VectorOptions, output: Output) -> None
     this_job().phase("reading")
     scratch = this_job().folder.inputs
     output.staged.mkdir()
-    stream = open_stream(files["vectors"][0], options, scratch)
-    vectors = VectorFile(stream, output.staged)
+    with ExitStack() as open_files:
+        stream = open_stream(files["vectors"][0], options, scratch, open_files)
+        vectors = VectorFile(stream, output.staged)
     warnings = list(stream.warnings)
     if stream.column_names and "names" not in files:
         warnings += _leave_out_total(stream, vectors)
@@ -65,7 +68,7 @@ def _leave_out_total(stream: VectorStream, vectors: VectorFile) -> list[str]:
     """Remove a table's first or last row if it is the total of the others. Return the warning for that."""
     count = len(vectors.places)
     for row, others in (count - 1, range(count - 1)), (0, range(1, count)):
-        called = [cell for column in vectors.labels.values() if is_total_name(cell := column[row].as_py() or "")]
+        called = list(filter(is_total_name, (column[row].as_py() for column in vectors.labels.values())))
         if called and count > 2 and is_sum(vectors.sum_of(range(row, row + 1)), vectors.sum_of(others)):
             vectors.keep(np.arange(count) != row)
             return [f"Left out the row {called[0]!r} of {stream.label}, which is the sum of the others."]

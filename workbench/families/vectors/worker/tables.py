@@ -15,7 +15,7 @@ from workbench.io.source import Source
 from workbench.io.worker.file_kinds import kind_of
 from workbench.io.worker.joins import is_key_name
 from workbench.io.worker.number_lists import BRACKETED, as_lists, holds_lists, is_list, is_numeric_type, lists_as_matrix
-from workbench.io.worker.numbers import as_matrix, is_number
+from workbench.io.worker.numbers import as_matrix, resembles_number
 from workbench.io.worker.table import Block, Expected, Table
 from workbench.io.worker.tables import open_table
 from workbench.io.worker.typed_tables import TYPED_KINDS, TypedTable, as_text, open_typed_table
@@ -23,7 +23,6 @@ from workbench.io.worker.vector_blocks import VectorBlock, VectorStream
 
 ROWS_SEEN = 200
 LISTS_SEEN = 10
-NUMBER_DRESSING = str.maketrans("", "", "−()%' \xa0\u202f")  # with which spreadsheets show numbers
 
 
 def read_table(source: Source, options: VectorOptions, scratch: Path) -> VectorStream:
@@ -34,12 +33,10 @@ def read_table(source: Source, options: VectorOptions, scratch: Path) -> VectorS
         is_column_name=lambda name: is_key_name(name) or is_vector_name(name),
         is_value=is_list,
     )
-    is_typed = kind_of(source) in TYPED_KINDS
-    table = (
-        open_typed_table(source, scratch, expected, with_index=True)
-        if is_typed
-        else open_table(source, scratch, expected)
-    )
+    if kind_of(source) in TYPED_KINDS:
+        table: Table = open_typed_table(source, scratch, expected, with_index=True)
+    else:
+        table = open_table(source, scratch, expected)
     columns = Columns(table.label, _describe_columns(source, table))
     vector, named = (columns.all, None) if is_projector else columns.choose(options)
     labels = columns.labels_beside(vector)
@@ -73,32 +70,28 @@ def _describe_columns(source: Source, table: Table) -> list[Column]:
         cells = ["[…]"] * len(sample) if holds_lists(sample.type) else as_text(sample).to_pylist()
         column = Column(position, name, name if table.header else position, cells)
         column.is_index = isinstance(table, TypedTable) and position in table.index_columns
-        filled = [cell for cell in cells if not is_missing(cell)]
-        if is_numeric_type(sample.type):
-            column.holds = "numbers"
-            column.has_fractions = pa.types.is_floating(sample.type) or pa.types.is_decimal(sample.type)
-        elif holds_lists(sample.type) or 2 * sum(map(is_list, filled[:LISTS_SEEN])) > len(filled[:LISTS_SEEN]):
-            _describe_lists(
-                column,
-                as_lists(source, sample[:LISTS_SEEN] if holds_lists(sample.type) else pa.array(filled[:LISTS_SEEN])),
-            )
-        elif not isinstance(table, TypedTable):
-            # A column that is mostly numbers counts as numbers, so that a fault in it is reported and not passed over.
-            numbers = [
-                cell for cell in filled if is_number(cell) or is_number(cell.translate(NUMBER_DRESSING).rstrip("-"))
-            ]
-            column.holds = "numbers" if numbers and 2 * len(numbers) >= len(filled) else "text"
-            column.has_fractions = not all(cell.lstrip("+-").isdecimal() for cell in numbers)
+        _describe_cells(source, column, sample, isinstance(table, TypedTable))
         columns.append(column)
     return columns
 
 
-def _describe_lists(column: Column, lists: pa.Array) -> None:
-    items = lists.flatten()
-    column.holds = "lists"
-    column.length = pc.max(pc.list_value_length(lists)).as_py() or 0
-    column.has_fractions = pa.types.is_floating(items.type) or "." in "".join(as_text(items[:1000]).to_pylist())
-    column.may_be_text = not column.length or not any(map(BRACKETED.fullmatch, column.cells))
+def _describe_cells(source: Source, column: Column, sample: pa.Array, is_typed: bool) -> None:
+    """Set what the column holds. It goes by most cells, so that a faulty one is reported and not passed over."""
+    filled = [cell for cell in column.cells if not is_missing(cell)]
+    first_cells = filled[:LISTS_SEEN]
+    if is_numeric_type(sample.type):
+        column.holds = "numbers"
+        column.has_fractions = pa.types.is_floating(sample.type) or pa.types.is_decimal(sample.type)
+    elif holds_lists(sample.type) or 2 * sum(map(is_list, first_cells)) > len(first_cells):
+        lists = as_lists(source, sample[:LISTS_SEEN] if holds_lists(sample.type) else pa.array(first_cells))
+        items = lists.flatten()[:1000]
+        column.holds, column.length = "lists", pc.max(pc.list_value_length(lists)).as_py() or 0
+        column.has_fractions = pa.types.is_floating(items.type) or "." in "".join(as_text(items).to_pylist())
+        column.may_be_text = not column.length or not any(map(BRACKETED.fullmatch, first_cells))
+    elif not is_typed:
+        numbers = list(filter(resembles_number, filled))
+        column.holds = "numbers" if numbers and 2 * len(numbers) >= len(filled) else "text"
+        column.has_fractions = not all(cell.lstrip("+-").isdecimal() for cell in numbers)
 
 
 def _blocks(source: Source, table: Table, vector: list[Column], labels: list[Column]) -> Iterator[VectorBlock]:
@@ -118,6 +111,8 @@ def _values(source: Source, table: Table, vector: list[Column], block: Block) ->
     def place(row: int) -> str:
         return f"{table.label}, {table.unit} {block.places[row]:,}"
 
+    if len(vector) == 1 and vector[0].holds == "lists":
+        return lists_as_matrix(source, block.columns[0], place)
     if not isinstance(table, TypedTable) and all(column.holds != "lists" for column in vector):
         return as_matrix(table, block.columns, block.places, "the value")
     parts = []
@@ -128,4 +123,4 @@ def _values(source: Source, table: Table, vector: list[Column], block: Block) ->
             parts.append(cells.cast(pa.float32(), safe=False).to_numpy(zero_copy_only=False))
         else:
             parts.append(as_matrix(table, [as_text(cells)], block.places, f"in the column {column.key!r}, the value").T)
-    return parts[0].T.reshape(len(block.places), -1) if len(parts) == 1 else np.vstack(parts).T
+    return np.vstack(parts).T
