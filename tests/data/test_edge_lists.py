@@ -22,7 +22,7 @@ from support import clustered_edges, data
 from workbench.graphs.worker.name_table import NameTable
 from workbench.graphs.worker.readers.edge_lists import EdgeListReader
 from workbench.io import sources
-from workbench.io.worker import streams
+from workbench.io.worker import decoding
 
 ODD = [
     "NA",
@@ -178,7 +178,7 @@ names = st.text('ab ,;"\n#é\t', min_size=1, max_size=5).map(lambda text: f"x{te
 def test_whatever_a_csv_writer_writes_reads_back(read, rows, delimiter, block):
     rows = [("a", "r", "b")] * 30 + rows
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(streams, "BLOCK_BYTES", block)
+        patch.setattr(decoding, "BLOCK_BYTES", block)
         assert read(written([("head", "relation", "tail"), *rows], delimiter=delimiter), delimiter=delimiter) == rows
 
 

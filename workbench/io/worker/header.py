@@ -164,7 +164,7 @@ class FirstRow:
 
     def _is_above_names(self) -> bool:
         """Return whether a column holds ids of one shape, or known values."""
-        tops = (below[: 20] for below in self._below.values())
+        tops = (below[:20] for below in self._below.values())
         is_above_values = (2 * sum(map(self._expected.is_value, top)) > len(top) for top in tops)
         return any(map(self._holds_ids, self._words)) or any(is_above_values)
 

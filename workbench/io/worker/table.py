@@ -14,7 +14,6 @@ from workbench.io.worker.decoding import LONGEST_LINE
 SAMPLE_ROWS = 2000
 
 Row = list[str]
-HeaderTest = Callable[[Row, list[Row]], bool]
 
 
 def _never(cell: str) -> bool:
