@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from datetime import date, timedelta
 
 import numpy as np
 from scipy import sparse
@@ -21,7 +20,11 @@ REPORTER = re.compile(r"[gycrb]fp|tomato|cherry|^i?cre|wpre|lacz|cas9|puro", re.
 # Excel takes FEB2, MARCH1, APR3, SEPT2, OCT4, NOV1 and DEC1 for dates. R and pandas then add an X or a suffix.
 MONTH = r"(?i:f[eé][bv]r?|m[aä]rs?|mrz|mrt|maa|a[pbv]r|se[pt]t?|o[ckut]t|nov|d[eéi][cz])\.?"
 AS_DATE = re.compile(rf"(X?\d\d?[-./ ]+{MONTH}|{MONTH}[-./ ]0\d|(?=[A-Z][a-z]){MONTH}[-./ ]\d\d)([-./ _(]+\d+\)?)*")
-EXCEL_DAY_ZERO = date(1899, 12, 30)
+FROM_EXCEL = (
+    "Excel has turned gene symbols such as MARCH1 and SEPT2 into dates: {}. That cannot be undone, since 1-Mar stands "
+    "for both MARCH1 and MARC1. If you can, give a file that Excel has not saved."
+)
+SERIAL_DAYS = range(36_526, 55_000)  # how Excel stores the dates from 2000 to 2050
 
 
 def check_ends(counts: Counts) -> None:
@@ -86,38 +89,26 @@ def _is_named_unlike(name: str, others: list[str]) -> bool:
 
 
 def _excel_dates(genes: list[str]) -> list[str]:
-    """Return the names that are dates, such as 1-Mar, 2020-03-01, or 43891 if no number among the genes is an id."""
-    dates = [gene for gene in genes if AS_DATE.fullmatch(gene) or is_date(gene)]
-    numbers = {gene: int(found[1]) for gene in genes if (found := re.fullmatch(r"X?(\d{5,9})([.-]\d)?", gene))}
-    days = [EXCEL_DAY_ZERO + timedelta(number) for number in numbers.values() if 36_526 <= number < 55_000]
-    are_days = len(days) == len(numbers) and all(day.day <= 15 and day.month not in (1, 5, 6, 7, 8) for day in days)
-    return [*dates, *numbers] if are_days and len(numbers) < len(genes) else dates
+    """Return the names that are dates, such as 1-Mar, 2020-03-01, or 43891 where no other number names a gene."""
+    numbers = {gene: int(found[1]) for gene in genes if (found := re.fullmatch(r"X?(\d{1,9})([.-]\d)?", gene))}
+    are_days = len(numbers) < len(genes) / 2 and all(number in SERIAL_DAYS for number in numbers.values())
+    return [gene for gene in genes if AS_DATE.fullmatch(gene) or is_date(gene) or (are_days and gene in numbers)]
 
 
 def settle(counts: Counts, leave_out: list[str] | None, label: str) -> None:
     """Leave out the names that the user gave. Without that argument, ask about all that are in doubt at once."""
     present = {*counts.cells, *counts.genes}
-    if leave_out is None:
-        dates = list(dict.fromkeys(_excel_dates(counts.genes)))
-        doubts = {name: doubt for name, doubt in counts.doubts.items() if name in present and name not in dates}
-        if dates or doubts:
-            raise _question(label, dates, doubts)
-    elif unknown := [name for name in leave_out if name not in present]:
+    if unknown := [name for name in leave_out or () if name not in present]:
         hint = suggest(unknown[0], [*counts.genes, *counts.cells])
         raise InputError(f"leave_out= has {unknown[0]!r}, which is not among the cells or genes of {label}. {hint}")
-    elif leave_out:
+    if leave_out:
         counts.keep_cells(~np.isin(counts.cells, leave_out))
         counts.keep_genes(~np.isin(counts.genes, leave_out))
         counts.notes.append(f"Left out {listing(leave_out)}, by leave_out=.")
-
-
-def _question(label: str, dates: list[str], doubts: dict[str, str]) -> Question:
-    problems = [f"Not all that {label} names may be cells and genes.", *doubts.values()]
-    if dates:
-        problems.append(
-            f"Excel has turned gene symbols such as MARCH1 and SEPT2 into dates: {listing(dates)}. That cannot be "
-            "undone, since 1-Mar stands for both MARCH1 and MARC1. If you can, give a file that Excel has not saved."
-        )
-    names = [*doubts, *dates]
-    offers = [Offer("leave them out", {"leave_out": names}), Offer("keep them, under these names", {"leave_out": []})]
-    return Question(" ".join(problems), offers)
+    elif leave_out is None:
+        dates = _excel_dates(counts.genes)
+        doubts = {name: doubt for name, doubt in counts.doubts.items() if name in present}
+        doubts |= dict.fromkeys(dates, FROM_EXCEL.format(listing(dates)))
+        if doubts:
+            offers = [Offer("leave them out", {"leave_out": list(doubts)}), Offer("keep them", {"leave_out": []})]
+            raise Question(" ".join([f"{label} has names that are in doubt.", *dict.fromkeys(doubts.values())]), offers)

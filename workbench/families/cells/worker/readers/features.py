@@ -30,10 +30,13 @@ UNASSIGNED = re.compile(
 def feature_types(columns: Iterable[Sequence[object]]) -> list[str] | None:
     """Return each feature's type, if one of these columns has types. Biotypes, such as lncRNA, are none."""
     for column in columns:
-        types = {value: value.lower() if isinstance(value, str) else "" for value in set(column)}
-        found = set(types.values())
+        words = {
+            value: " ".join(re.findall(r"[^\W_]+", value.lower())) if isinstance(value, str) else ""
+            for value in set(column)
+        }
+        found = set(words.values())
         if "gene expression" in found or (found & OTHER_TYPES and found <= EXPRESSION_TYPES | OTHER_TYPES):
-            return [EXPRESSION if types.get(value, "") in EXPRESSION_TYPES else str(value) for value in column]
+            return [EXPRESSION if words.get(value, "") in EXPRESSION_TYPES else str(value) for value in column]
     return None
 
 

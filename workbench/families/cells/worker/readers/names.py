@@ -66,7 +66,7 @@ ABOUT_GENES = Vocabulary(
 ABOUT_CELLS = Vocabulary(
     r"cluster clustering louvain leiden snnres\d+ type subtype class label annotation group ident identity batch "
     r"sample donor patient subject individual condition treatment tissue stage age sex day time timepoint pseudotime "
-    r"plate well lane replicate phase barcode count umi read ngene nfeature genesdetected libsize librarysize "
+    r"plate well lane index replicate phase barcode count umi read ngene nfeature genesdetected libsize librarysize "
     r"sizefactor depth percentmt percentmito pctcountsmt doublet tumou?r malignant umap\d tsne\d",
     # Seurat's and scanpy's metrics of a cell
     r"^(percent|pct[._]|n(Count|Feature)_|total[._]counts|log(1p|10)|(X_)?(PC|pca|harmony)_\d+$)|(score|ratio)\d*$",

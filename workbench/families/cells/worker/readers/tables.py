@@ -19,7 +19,7 @@ from workbench.families.cells.worker.readers.names import Annotation
 from workbench.io.questions import Offer, Question
 from workbench.io.source import Source
 from workbench.io.worker.matrices import sparse_from_blocks
-from workbench.io.worker.numbers import as_matrix, as_numbers, is_number
+from workbench.io.worker.numbers import as_matrix, as_numbers, is_number, without_point_zero
 from workbench.io.worker.table import Block, Table
 from workbench.io.worker.tables import Expected, open_table
 from workbench.units import MB
@@ -136,7 +136,7 @@ class _Matrix:
 
     def _numbers(self, block: Block) -> np.ndarray:
         """Return a block's counts, after taking out its annotations."""
-        texts = [column.to_pylist() for column in block.columns[: len(self._texts)]]
+        texts = [without_point_zero(column).to_pylist() for column in block.columns[: len(self._texts)]]
         columns, places = block.columns[len(self._texts) :], np.asarray(block.places)
         is_counts = np.ones(len(places), bool)
         for row, (*its_texts, first) in enumerate(zip(*texts, columns[0].to_pylist(), strict=True)):
