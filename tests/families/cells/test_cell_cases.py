@@ -53,11 +53,16 @@ def test_a_case_gives_its_right_result(case):
 def test_the_encoding_that_is_offered_for_metadata_can_be_passed():
     folder = CASES / "metadata-not-utf8"
     with pytest.raises(Question) as asked:
-        wb.read_cells(folder / "counts.csv", metadata=folder / "meta.csv")
+        read(folder / "counts.csv", folder / "meta.csv")
     (offer,) = [offer for offer in asked.value.offers if "печень" in offer.meaning]
-    graph = wb.read_cells(folder / "counts.csv", **offer.arguments)
-    assert graph.num_entities == 32 and "cp1251" in repr(graph)
-    assert read(folder / "counts.csv", **offer.arguments).labels["tissue"][0] == "печень"
-    assert read(folder / "counts.csv", folder / "meta.csv", encoding="cp1251").labels["tissue"][0] == "печень"
+    for arguments in (offer.arguments, {"metadata": folder / "meta.csv", "encoding": "cp1251"}):
+        graph = wb.read_cells(folder / "counts.csv", **arguments)
+        assert graph.num_entities == 32 and "cp1251" in repr(graph)
+        assert read(folder / "counts.csv", **arguments).labels["tissue"][0] == "печень"
+    arguments = {"source": {"one": folder / "counts.csv"}, "metadata": [folder / "meta.csv"]}
+    with pytest.raises(Question, match="In the source 'one'") as asked:
+        read(**arguments)
+    (offer,) = [offer for offer in asked.value.offers if "печень" in offer.meaning]
+    assert read(**arguments | offer.arguments).labels["tissue"][0] == "печень"
     with pytest.raises(wb.InputError, match="encoding='klingon' is not known"):
         wb.read_cells(folder / "counts.csv", encoding="klingon")

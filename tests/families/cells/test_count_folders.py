@@ -88,6 +88,7 @@ LAYOUTS = {
         "cell_metadata.csv": ["bc3_well,bc_wells", *numbered(CELLS, "A{},{}")],
     },
     "an unknown header": {**TENX, "barcodes.tsv": ["Zellen", *CELLS]},
+    "an unknown header above symbols": {**TENX, "features.tsv": ["Gen", *SYMBOLS]},
     "other lists beside": {**TENX, "cell_types.tsv": ["a"], "genes.png": b"", "._barcodes.tsv": b"\0"},
     "entries alone": {**TENX, "matrix.mtx": BY_GENE[:2:-1]},
     "no sizes, by cell": {**TENX, "matrix.mtx": [BANNER, *BY_CELL[3:]]},

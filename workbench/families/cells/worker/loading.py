@@ -56,9 +56,8 @@ def read_and_prepare(files: dict[str, Source], options: Json, scratch: Path, pha
         try:
             _add_metadata(counts, metadata, scratch, report)
         except InputError as error:
-            raise (
-                InputError(f"{error} {ONE_FOR_EACH}") if facts and not isinstance(error, Question) else error
-            ) from None
+            needs_hint = facts and not isinstance(error, Question)
+            raise InputError(f"{error} {ONE_FOR_EACH}") if needs_hint else error from None
         counts.obs, metadata = counts.obs.assign(**source_keys), None
         if options["batch"]:
             study.check_column(counts, column)

@@ -1,22 +1,19 @@
 """Find the rows and columns that may be neither cells nor genes, and have the user settle them with `leave_out=`."""
 
 import re
-from collections import Counter
 
 import numpy as np
 from scipy import sparse
 
 from workbench.errors import InputError, suggest
 from workbench.families.cells.worker.counts import Counts, listing
-from workbench.families.cells.worker.readers.names import is_cell_or_gene
+from workbench.families.cells.worker.readers.names import is_cell_or_gene, is_named_unlike
 from workbench.io.questions import Offer, Question
-from workbench.io.worker.header import shape_of
 from workbench.io.worker.numbers import is_date
 from workbench.io.worker.totals import is_sum, is_total_name
 
-MIN_OTHERS = 5  # below this, values and names agree by chance
+MIN_OTHERS = 5  # below this, values agree by chance
 MAX_DEPTH = 8  # rows from either end
-REPORTER = re.compile(r"[gycrb]fp|tomato|cherry|^i?cre|wpre|lacz|cas9|puro", re.IGNORECASE)
 # Excel takes FEB2, MARCH1, APR3, SEPT2, OCT4, NOV1 and DEC1 for dates. R and pandas then add an X or a suffix.
 MONTH = r"(?i:f[eé][bv]r?|m[aä]rs?|mrz|mrt|maa|a[pbv]r|se[pt]t?|o[ckut]t|nov|d[eéi][cz])\.?"
 AS_DATE = re.compile(rf"(X?\d\d?[-./ ]+{MONTH}|{MONTH}[-./ ]0\d|(?=[A-Z][a-z]){MONTH}[-./ ]\d\d)([-./ _(]+\d+\)?)*")
@@ -62,7 +59,7 @@ def _judge(name: str, values: np.ndarray, others: list[str], sums: np.ndarray, n
     if (is_total_name(name) or is_large) and is_sum(values, sums):
         return "is the sum of the others", True
     exceeds_sum = is_large and values.all() and np.mean(values >= sums) > 0.9
-    if _is_named_unlike(name, others):
+    if is_named_unlike(name, others):
         if exceeds_sum:  # a gene can, such as haemoglobin in red blood cells
             return "is named unlike the others and exceeds their sum", noun == "cell"
         return "is named unlike the others", False
@@ -73,19 +70,6 @@ def _judge(name: str, values: np.ndarray, others: list[str], sums: np.ndarray, n
     if noun == "gene" and is_word and len(found) > 1 and times.min() > 1 and (found == np.arange(len(found)) + 1).all():
         return "numbers the cells 1, 2 and so on, as clusters do", False  # counts that low would include zeros
     return "", False
-
-
-def _is_named_unlike(name: str, others: list[str]) -> bool:
-    """Return whether it is a plain word among names that a program made, or has small letters among symbols."""
-    name = re.sub(r"\(.*\)", "", name)
-    if len(others) < MIN_OTHERS or re.search(r"\d", name) or REPORTER.search(name):
-        return False
-    shapes = Counter(re.sub("[A-Z]0", "0", shape_of(other)) for other in others)
-    if sum(count for shape, count in shapes.items() if "0" in shape and count > 2) >= 0.9 * len(others):
-        return True
-    if name.islower():
-        return sum(map(str.islower, others)) <= max(1, len(others) // 10)
-    return not name.isupper() and sum(map(str.isupper, others)) >= 0.8 * len(others)
 
 
 def _excel_dates(genes: list[str]) -> list[str]:

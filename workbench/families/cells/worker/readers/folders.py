@@ -4,6 +4,8 @@ import re
 from itertools import product
 from pathlib import Path
 
+import pandas as pd
+
 from workbench.errors import InputError
 from workbench.families.cells.worker.counts import Counts
 from workbench.families.cells.worker.readers import names
@@ -46,7 +48,7 @@ def read_folder(files: dict[str, Source], options: Json, scratch: Path) -> Count
         matrix, form, notes = entries.tocsr(), f"Matrix Market, cells in {cells_in}", file.notes
 
     key = names.cell_names(cells.columns)
-    obs = names.as_frame(column for column in cells.columns if column.name and column is not key)
+    obs = pd.DataFrame({name: values for name, values in cells.columns if name and name != key.name}, dtype=object)
     symbols, types = genes.as_genes()
     counts = Counts(matrix, key.values, symbols, form, obs, types)
     counts.notes = [f"named by {cells.label} and {genes.label}", *notes, *cells.notes, *genes.notes]
@@ -63,15 +65,10 @@ def _which_lists_cells(rows: NameList, columns: NameList) -> str:
     """Return "rows" or "columns", as the program or the names show."""
     if re.search(CELLS_IN["rows"], rows.label):
         return "rows"
-    of_rows, of_columns = (
-        names.cell_likeness([name for column in listed.columns[:2] for name in column.values])
-        for listed in (rows, columns)
-    )
+    of_rows, of_columns = (names.cell_likeness(names.cell_names(listed.columns).values) for listed in (rows, columns))
     if of_rows == of_columns:
-        shown = [[listed.label, *listed.names[:4]] for listed in (rows, columns)]
-        raise Question(
-            f"Cannot tell whether {rows.label} or {columns.label} lists the cells.", names.ORIENTATIONS, shown
-        )
+        problem = f"Cannot tell whether {rows.label} or {columns.label} lists the cells."
+        raise Question(problem, names.ORIENTATIONS, [[listed.label, *listed.names[:4]] for listed in (rows, columns)])
     return "rows" if of_rows > of_columns else "columns"
 
 

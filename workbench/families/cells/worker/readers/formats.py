@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from workbench.errors import InputError
@@ -10,7 +11,6 @@ from workbench.families.cells.worker.counts import Counts
 from workbench.families.cells.worker.readers import features, hdf5
 from workbench.families.cells.worker.readers.folders import read_folder
 from workbench.families.cells.worker.readers.lists import columns_of
-from workbench.families.cells.worker.readers.names import as_frame
 from workbench.families.cells.worker.readers.tables import read_table
 from workbench.io.source import Source
 from workbench.io.worker.arrays import read_matrix
@@ -51,7 +51,10 @@ def _read_staged_anndata(files: dict[str, Source], options: Json, scratch: Path)
         matrix = sparse.csr_array(values, dtype=np.float32) if sparse.issparse(values) else hdf5.from_dense(values)
     else:
         matrix = hdf5.read_hdf5(files["matrix"], options["layer"], scratch).matrix
-    obs, var = (as_frame(columns_of(open_table(files[role], scratch))).set_index("") for role in ("obs", "var"))
+    tables = (open_table(files[role], scratch) for role in ("obs", "var"))
+    obs, var = (
+        pd.DataFrame(dict(columns_of(table, table.used_columns)), dtype=object).set_index("") for table in tables
+    )
     counts = hdf5.from_anndata(matrix, obs, var, options["layer"], options["elsewhere"])
     counts.column_types = dict(files["obs"]["column_types"])
     return counts

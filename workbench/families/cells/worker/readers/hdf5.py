@@ -50,9 +50,7 @@ def from_anndata(
     matrix: sparse.csr_array, obs: pd.DataFrame, var: pd.DataFrame, layer: str | None, elsewhere: list[str]
 ) -> Counts:
     if matrix.shape != (len(obs), len(var)):
-        raise InputError(
-            f"The AnnData's matrix has shape {matrix.shape}, which does not fit obs and var. Read it again."
-        )
+        raise InputError(f"The AnnData's matrix has shape {matrix.shape}, unlike obs and var. Read or save it again.")
     types = feature_types(column.tolist() for _, column in var.filter(regex=FEATURE_TYPE_COLUMN).items())
     form = f"AnnData, layer {layer!r}" if layer else "AnnData, X"
     cells, genes = list(map(str, obs.index)), list(map(str, var.index))
@@ -93,7 +91,9 @@ def _read_loom(file: h5py.File, label: str, layer: str | None) -> Counts:
     form = f"loom, layer {layer!r}" if layer else "loom"
     form += f", named by row_attrs/{gene_key.name} and col_attrs/{cell_key.name}"
     matrix = from_dense(stored).T.tocsr()
-    return Counts(matrix, cell_key.values, genes, form, names.as_frame(obs.values()), types, elsewhere)
+    return Counts(
+        matrix, cell_key.values, genes, form, pd.DataFrame(dict(obs.values()), dtype=object), types, elsewhere
+    )
 
 
 def _attributes(group: h5py.Group, length: int) -> dict[str, Annotation]:
@@ -134,6 +134,5 @@ def _read_tenx(file: h5py.File, label: str, layer: str | None) -> Counts:
 
     cells, genes = texts("barcodes"), texts("features/name" if "features" in group else "gene_names")
     matrix = _from_sparse(group, sparse.csr_array, (len(cells), len(genes)))
-    return Counts(
-        matrix, cells, genes, "10x HDF5", kinds=texts("features/feature_type") if "features" in group else None
-    )
+    types = texts("features/feature_type") if "features" in group else None
+    return Counts(matrix, cells, genes, "10x HDF5", kinds=types)

@@ -7,6 +7,7 @@ from itertools import product
 from workbench.errors import InputError
 from workbench.families.cells.worker.readers import names
 from workbench.io.missing import is_missing
+from workbench.io.worker.header import is_counting
 from workbench.io.worker.numbers import is_number
 from workbench.io.worker.table import Table
 
@@ -24,14 +25,16 @@ class Layout:
         if not table.sample or table.width < 2:
             raise InputError(f"{table.label} must have a header of names, and rows of a name followed by counts.")
         self.header = table.header or [""] * table.width
+        self.top = [table.header, *table.sample] if table.header else table.sample  # for a Question to show
         self.used = table.used_columns
         rows = table.sample[:ROWS_SEEN]
         # A second header says nothing about what the columns hold.
         rows = [row for row in rows if not are_words([row[index] for index in self.used[-50:]], 0.9)] or rows
         self.sample = list(zip(*rows, strict=True))
         self.texts = list(filter(self._is_text, self.used))
-        if self.used[0] not in self.texts and self._are_row_names(self.used[0], bool(table.header)):
-            self.texts.insert(0, self.used[0])
+        first = self.used[0]
+        if first not in self.texts and (table.has_index or self._are_row_names(first)):
+            self.texts.insert(0, first)
         self.numbers = sorted(set(self.used) - set(self.texts))
 
     def _is_text(self, index: int) -> bool:
@@ -39,13 +42,11 @@ class Layout:
         values = self.sample[index]
         return are_words(values) and (not names.CELL.search(self.header[index]) or names.cell_likeness(values) > 0)
 
-    def _are_row_names(self, index: int, has_header: bool) -> bool:
+    def _are_row_names(self, index: int) -> bool:
         """Return whether a first column that is not plainly text names the rows, as Entrez ids or row numbers do."""
         name, values = self.header[index], self.sample[index]
-        if not all(map(is_number, values)) or names.is_column_name(name) or (has_header and not name):
-            return True
-        are_distinct = len(set(values)) > 0.9 * len(values)
-        return are_distinct and all(map(str.isdecimal, values)) and not names.is_cell_or_gene(name)
+        are_ids = all(map(str.isdecimal, values)) and not self._repeats(index) and not names.is_cell_or_gene(name)
+        return are_ids or names.is_column_name(name) or not all(map(is_number, values))
 
     def likeness(self, index: int) -> int:
         """Return a number above zero for a column of cells, and below for one of genes. Its values count most."""
@@ -55,7 +56,7 @@ class Layout:
         """If each row has a cell, a gene and a count, return the two columns of names, in order, and the counts'."""
         if len(self.used) > MAX_LONG_WIDTH:
             return []
-        has_row_numbers = len(self.used) > 3 and names.are_row_numbers(self.sample[self.used[0]])
+        has_row_numbers = len(self.used) > 3 and is_counting(self.sample[self.used[0]])
         used = self.used[1:] if has_row_numbers else self.used
         if len(used) == 3 and used[2] in self.numbers:
             first, second, _ = used
@@ -78,9 +79,9 @@ class Layout:
         return []
 
     def _repeats(self, *indices: int) -> bool:
-        """Return whether over a tenth of the rows repeat another row in these columns."""
+        """Return whether a tenth or more of the rows repeat another row in these columns."""
         rows = list(zip(*(self.sample[index] for index in indices), strict=True))
-        return len(set(rows)) < 0.9 * len(rows)
+        return len(set(rows)) <= 0.9 * len(rows)
 
 
 def are_words(values: Sequence[str], share: float = 2 / 3) -> bool:

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from workbench.errors import InputError
 from workbench.families.cells.worker.readers import names
@@ -22,15 +21,16 @@ def _is_column_name(name: str) -> bool:
 EXPECTED = Expected(ragged=True, may_be_one_column=True, is_column_name=_is_column_name, is_value=names.is_cell_or_gene)
 
 
-class NameList(NamedTuple):
-    label: str
-    columns: list[Annotation]
-    notes: list[str]
+class NameList:
+    """`names` is its first column, which need not be the one that names the cells or genes in the end."""
 
-    @property
-    def names(self) -> list[str]:
-        """The first column, which need not be the one that names the cells or genes in the end."""
-        return self.columns[0].values
+    def __init__(self, table: Table) -> None:
+        if not table.sample:
+            raise InputError(f"{table.label} lists no names. Copy it again.")
+        self.columns = columns_of(table, table.used_columns)
+        self.label, self.names, self.notes = table.label, self.columns[0].values, table.notes()
+        if table.header:
+            self.notes.append(f"took the first line of {self.label}, {' '.join(table.header)[:40]!r}, as a header")
 
     def as_genes(self) -> tuple[list[str], list[str] | None]:
         """Return the features' names, and their types if the list has them."""
@@ -41,10 +41,10 @@ class NameList(NamedTuple):
         return names.gene_names(self.columns)[1], feature_types(values[1:])
 
 
-def columns_of(table: Table) -> list[Annotation]:
-    """Return all of a table as text, without its empty columns."""
-    columns = [Annotation(table.column_names[index], []) for index in table.used_columns]
-    for block in table.blocks(table.used_columns):
+def columns_of(table: Table, wanted: list[int]) -> list[Annotation]:
+    """Return these columns, whole and as text."""
+    columns = [Annotation(table.column_names[index], []) for index in wanted]
+    for block in table.blocks(wanted):
         for column, values in zip(columns, block.columns, strict=True):
             column.values.extend(values.to_pylist())
     return columns
@@ -54,20 +54,9 @@ def readings_of(source: Source, scratch: Path) -> list[NameList]:
     """Return the list; or, if its header is in doubt, the list without and with one, for the matrix to choose from."""
     with suppress(Question):  # one about anything but the header is raised again below
         table = open_table(source, scratch, EXPECTED)
-        if (
-            not table.header
-            or table.has_index
-            or "header" in source["options"]
-            or any(map(_is_column_name, table.header))
-        ):
-            return [_name_list(table)]
-    return [_name_list(open_table(source, scratch, replace(EXPECTED, header=header))) for header in (False, True)]
-
-
-def _name_list(table: Table) -> NameList:
-    if not table.sample:
-        raise InputError(f"{table.label} lists no names. Copy it again.")
-    columns, notes = columns_of(table), table.notes()
-    if table.header:
-        notes.append(f"took the first line of {table.label}, {' '.join(table.header).strip()[:40]!r}, as a header")
-    return NameList(table.label, columns, notes)
+        is_named = table.has_index or any(map(_is_column_name, table.column_names))
+        first = [row[0] for row in table.sample]
+        is_in_doubt = not is_named if table.header else first and names.is_named_unlike(first[0], first[1:])
+        if not is_in_doubt or "header" in source["options"]:
+            return [NameList(table)]
+    return [NameList(open_table(source, scratch, replace(EXPECTED, header=header))) for header in (False, True)]

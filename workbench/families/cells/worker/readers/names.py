@@ -2,13 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
-
-import pandas as pd
 
 from workbench.io.missing import is_missing
 from workbench.io.questions import Offer
+from workbench.io.worker.header import is_counting, shape_of
 from workbench.io.worker.numbers import is_number
 
 CELL = re.compile(r"[ACGT]{10,}|^cell[ _.-]?\d|\.bam$|^(GSM|[SED]RR)\d{5}", re.IGNORECASE)
@@ -18,6 +17,7 @@ GENE = re.compile(
     r"|(ACTB|GAPDH|MALAT1|A1BG|AAAS|ABC[A-G]\d+|XKR4|SAMD11|NOC2L|LINC\d{5}|\w+\dRik)$)",
     re.IGNORECASE,
 )
+REPORTER = re.compile(r"[gycrb]fp|tomato|cherry|^i?cre|wpre|lacz|cas9|puro", re.IGNORECASE)
 ORIENTATIONS = [
     Offer("each column is a cell, and each row a gene", {"cells_in": "columns"}),
     Offer("each row is a cell, and each column a gene", {"cells_in": "rows"}),
@@ -34,10 +34,6 @@ class Annotation(NamedTuple):
 
     name: str
     values: list[str]
-
-
-def as_frame(annotations: Iterable[Annotation]) -> pd.DataFrame:
-    return pd.DataFrame(dict(annotations), dtype=object)
 
 
 class Vocabulary:
@@ -82,6 +78,19 @@ def is_cell_or_gene(name: str) -> bool:
     return bool(CELL.search(name) or GENE.search(name))
 
 
+def is_named_unlike(name: str, others: list[str]) -> bool:
+    """Return whether it is a plain word among names that a program made, or has small letters among symbols."""
+    name = re.sub(r"\(.*\)", "", name)
+    if len(others) < 5 or re.search(r"\d", name) or REPORTER.search(name) or is_cell_or_gene(name):
+        return False
+    shapes = Counter(re.sub("[A-Z]0", "0", shape_of(other)) for other in others)
+    if sum(count for shape, count in shapes.items() if "0" in shape and count > 2) >= 0.9 * len(others):
+        return True
+    if name.islower():
+        return sum(map(str.islower, others)) <= max(1, len(others) // 10)
+    return not name.isupper() and sum(map(str.isupper, others)) >= 0.8 * len(others)
+
+
 def cell_likeness(names: Sequence[str]) -> int:
     """Return 1 for a list of cells, -1 for a list of genes, and 0 if the names do not show which it is."""
     return any(map(CELL.search, names)) - any(map(GENE.search, names))
@@ -90,10 +99,6 @@ def cell_likeness(names: Sequence[str]) -> int:
 def column_likeness(name: str) -> int:
     """Return the same as `cell_likeness`, going by the name of the list's column."""
     return bool(re.search("cell|barcode", name.lower())) - bool(re.search("gene|symbol|feature|peak", name.lower()))
-
-
-def are_row_numbers(values: Sequence[str]) -> bool:
-    return any(all(value == str(number) for number, value in enumerate(values, start)) for start in (0, 1))
 
 
 def cell_names(annotations: Sequence[Annotation]) -> Annotation:
@@ -122,7 +127,7 @@ def gene_names(annotations: Sequence[Annotation]) -> tuple[Annotation, list[str]
         are_names = 2 * len(set(values)) > len(values) and not mostly(r".*\s|.*;")
         is_property = name in ABOUT_GENES and name not in KEYS and name.lower() != "description"
         is_text = not all(map(is_number, values))
-        are_ids = mostly(rf"{GENE_ID.pattern}|.*:\d+-\d") or are_row_numbers(values)
+        are_ids = mostly(rf"{GENE_ID.pattern}|.*:\d+-\d") or is_counting(values)
         is_second = not name and annotation in annotations[1:2]  # 10x writes the id, and then the symbol
         return are_names, not is_property, name in SYMBOLS, is_text, not are_ids, is_second and is_text
 

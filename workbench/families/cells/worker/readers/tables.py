@@ -1,12 +1,11 @@
 """Counts in a table: a matrix either way round, with what describes its cells and genes, or a row for each count."""
 
 import re
-from collections.abc import Callable
-from functools import partial
 from itertools import compress
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
@@ -15,9 +14,11 @@ from workbench.families.cells.inputs import ENDINGS, STRANDS
 from workbench.families.cells.worker.counts import Counts, listing
 from workbench.families.cells.worker.readers import doubts, features, names
 from workbench.families.cells.worker.readers.layout import Layout, are_words
+from workbench.families.cells.worker.readers.lists import columns_of
 from workbench.families.cells.worker.readers.names import Annotation
 from workbench.io.questions import Offer, Question
 from workbench.io.source import Source
+from workbench.io.worker.header import is_counting
 from workbench.io.worker.matrices import sparse_from_blocks
 from workbench.io.worker.numbers import as_matrix, as_numbers, is_number, without_point_zero
 from workbench.io.worker.table import Block, Table
@@ -30,41 +31,35 @@ REMEDY = "Fix it, with 0 for none"
 
 
 def read_table(source: Source, cells_in: str | None, layer: str | None, scratch: Path) -> Counts:
-    reopen = partial(open_table, source, scratch, EXPECTED)
-    table = reopen()
+    table = open_table(source, scratch, EXPECTED)
     layout = Layout(table)
     if _is_from_star(table, layout):
-        counts = _one_strand(_Matrix(table, layout, "columns").read(), table, layer)
+        counts = _one_strand(table, layout, layer)
     elif layer is not None:
         raise InputError(f"layer={layer!r} does not apply to {table.label}, which is a table. Leave it out.")
     elif columns := layout.long_columns():
         counts = _read_long(table, layout, columns, cells_in)
     else:
-        counts = _Matrix(table, layout, cells_in or _orientation(table, layout, reopen)).read()
-        features.leave_out_unassigned(counts)
+        counts = _Matrix(table, layout, cells_in or _orientation(table, layout, source, scratch)).read()
         doubts.check_ends(counts)
     counts.notes[:0] = table.notes()
     return counts
 
 
-def _orientation(table: Table, layout: Layout, reopen: Callable[[], Table]) -> str:
+def _orientation(table: Table, layout: Layout, source: Source, scratch: Path) -> str:
     """Return where the cells are: by the names of cells and genes, or else by the names of the other columns."""
     across = names.cell_likeness([layout.header[index] for index in layout.numbers])
     down = names.cell_likeness([row[index] for row in table.sample for index in layout.texts])
     if down == across and layout.texts:  # so look at all the rows
-        columns = (column for block in reopen().blocks(layout.texts) for column in block.columns)
-        down = names.cell_likeness([name for column in columns for name in column.to_pylist()])
+        columns = columns_of(open_table(source, scratch, EXPECTED), layout.texts)
+        down = names.cell_likeness([name for column in columns for name in column.values])
     corner = next(filter(None, (names.column_likeness(layout.header[index]) for index in layout.texts)), 0)
     has_lengths = any(re.fullmatch(r"(gene.?)?length|strand", name.lower()) for name in layout.header[:12])
     likeness = (down - across) or (corner - has_lengths)
     if not likeness:
         problem = f"Cannot tell whether the rows of {table.label} or its columns are the cells."
-        raise Question(problem, names.ORIENTATIONS, _top(table))
+        raise Question(problem, names.ORIENTATIONS, layout.top)
     return "rows" if likeness > 0 else "columns"
-
-
-def _top(table: Table) -> list[list[str]]:
-    return [table.header, *table.sample] if table.header else table.sample
 
 
 def _is_from_star(table: Table, layout: Layout) -> bool:
@@ -75,9 +70,9 @@ def _is_from_star(table: Table, layout: Layout) -> bool:
     return len(layout.numbers) == 3 and bool(unmapped or "ReadsPerGene" in table.label)
 
 
-def _one_strand(counts: Counts, table: Table, layer: str | None) -> Counts:
+def _one_strand(table: Table, layout: Layout, layer: str | None) -> Counts:
     """Keep the one of STAR's three columns that `layer` names, as the counts of one cell."""
-    features.leave_out_unassigned(counts)
+    counts = _Matrix(table, layout, "columns").read()
     if layer not in STRANDS:
         _, forward, reverse = counts.matrix.sum(axis=1)
         offers = [
@@ -91,10 +86,9 @@ def _one_strand(counts: Counts, table: Table, layer: str | None) -> Counts:
             f"{table.label} is STAR's count of one sample, in three ways, and the library's strandedness decides which "
             "is right. For several cells, give a list of such files. If these are three cells, name them in a header."
         )
-        raise Question(problem, offers, _top(table))
+        raise Question(problem, offers, layout.top)
     name = "cell1" if table.label.startswith("ReadsPerGene") else ENDINGS.sub("", table.label)
-    form = f"STAR's counts, {layer}"
-    return Counts(counts.matrix[[STRANDS.index(layer)]], [name], counts.genes, form, notes=counts.notes[-1:])
+    return Counts(counts.matrix[[STRANDS.index(layer)]], [name], counts.genes, f"STAR's counts of genes, {layer}")
 
 
 class _Matrix:
@@ -132,6 +126,7 @@ class _Matrix:
         for noun, found in (("Cell", counts.cells), ("Gene", counts.genes)):
             if "" in found:
                 raise InputError(f"{noun} {found.index('') + 1:,} of {table.label} has no name. Fill it in.")
+        features.leave_out_unassigned(counts)
         return counts
 
     def _numbers(self, block: Block) -> np.ndarray:
@@ -141,9 +136,8 @@ class _Matrix:
         is_counts = np.ones(len(places), bool)
         for row, (*its_texts, first) in enumerate(zip(*texts, columns[0].to_pylist(), strict=True)):
             name = next((text for text in its_texts if text and not is_number(text)), "")
-            is_known = (
-                name in self._about_columns or name in names.SUMMARIES or (not first and names.is_column_name(name))
-            )
+            is_index_name = not first and names.is_column_name(name)  # pandas puts it below a header of several rows
+            is_known = is_index_name or name in self._about_columns or name in names.SUMMARIES
             if is_known or not is_number(first):
                 values = [column[row].as_py() for column in columns]
                 if is_known or (len(values) > 1 and are_words(values)):
@@ -161,8 +155,8 @@ def _name_cells(counts: Counts, line: str, annotations: list[Annotation]) -> Non
     candidates = _possible_names(annotations)
     key = names.cell_names(candidates) if candidates else _numbered(counts, "cell", counts.matrix.shape[0])
     others = [other for other in annotations if other is not key and other.name and any(other.values)]
-    kept = [other for other in others if other.name not in names.SUMMARIES and not names.are_row_numbers(other.values)]
-    counts.cells, counts.obs = key.values, names.as_frame(kept)
+    kept = [other for other in others if other.name not in names.SUMMARIES and not is_counting(other.values)]
+    counts.cells, counts.obs = key.values, pd.DataFrame(dict(kept), dtype=object)
     _note(counts, "took {} as metadata", line, [other.name for other in kept])
     _note(counts, "left out {}", line, [other.name for other in others if other not in kept])
 
@@ -204,7 +198,7 @@ def _read_long(table: Table, layout: Layout, columns: list[int], cells_in: str |
             Offer(f"column {first + 1} is a cell, column {second + 1} a gene", {"cells_in": "rows"}),
         ]
         problem = f"{table.label} has a row for each count. Cannot tell which of its columns names the cells."
-        raise Question(problem, offers, _top(table))
+        raise Question(problem, offers, layout.top)
     is_cell_first = cells_in == "rows" if cells_in else layout.likeness(first) > layout.likeness(second)
     cell_parts, gene_parts, values = [], [], []
     for block in table.blocks(columns if is_cell_first else [second, first, amount]):
