@@ -292,6 +292,12 @@ def test_sizes_that_a_file_only_declares_are_refused(tmp_path):
         file["row_attrs/Gene"], file["col_attrs/CellID"] = SYMBOLS, CELLS
     with pytest.raises(wb.InputError, match="limit"):
         read(tmp_path / "cells.loom")
+    with h5py.File(tmp_path / "cells.loom", "a") as file:
+        del file["matrix"], file["col_attrs/CellID"]
+        file.create_dataset("matrix", (len(SYMBOLS), 0), "f4")
+        file.create_dataset("col_attrs/CellID", (0,), "S1")
+    with pytest.raises(wb.InputError, match="no columns"):
+        read(tmp_path / "cells.loom")
     for sizes in ("2000000000 2000000000 1", "11 9 2000000000"):
         with pytest.raises(wb.InputError, match=r"declares|has shape"):
             read(write(tmp_path / "sparse", {**TENX, "matrix.mtx": [BANNER, sizes, "1 1 1"]}))

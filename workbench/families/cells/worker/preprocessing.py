@@ -26,7 +26,7 @@ from scipy import sparse
 from workbench.errors import InputError
 from workbench.families.cells.calls import EXPRESSION
 from workbench.families.cells.worker.counts import Counts
-from workbench.families.cells.worker.readers.logarithms import base_of
+from workbench.families.cells.worker.logarithms import base_of
 from workbench.store.checksums import checked
 from workbench.store.files import Json
 from workbench.units import counted

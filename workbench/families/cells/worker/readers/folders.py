@@ -38,11 +38,10 @@ def read_folder(files: dict[str, Source], options: Json, scratch: Path) -> Count
         form, notes = "alevin's matrix", []
     else:
         file = MatrixMarket(source)
-        entries = None if file.shape else file.read()  # a declared shape is checked before the long read
-        shape = file.shape if entries is None else entries.shape
-        cells, genes, fitting = _fit(source["label"], shape, of_cells, of_genes, is_declared=entries is None)
+        shape = file.shape or (entries := file.read()).shape  # a declared shape is checked before the long read
+        cells, genes, fitting = _fit(source["label"], shape, of_cells, of_genes, is_declared=bool(file.shape))
         cells_in = _orientation(source["label"], fitting, cells_in, cells.label)
-        entries = file.read() if entries is None else entries
+        entries = file.read() if file.shape else entries
         entries = entries if cells_in == "rows" else entries.T
         entries.resize((len(cells.names), len(genes.names)))
         matrix, form, notes = entries.tocsr(), f"Matrix Market, cells in {cells_in}", file.notes

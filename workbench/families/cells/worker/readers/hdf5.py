@@ -40,7 +40,9 @@ def read_hdf5(source: Source, layer: str | None, scratch: Path) -> Counts:
 
 def from_dense(stored: Any) -> sparse.csr_array:
     """Return an HDF5 dataset or a mapped array as a sparse matrix, reading some rows at a time."""
-    rows = max(1, 2**22 // max(1, stored.shape[1]))
+    if not stored.shape[1]:  # it may declare any number of rows, at no cost
+        raise InputError("The matrix has no columns. Check that it is the right file.")
+    rows = max(1, 2**22 // stored.shape[1])
     if getattr(stored, "chunks", None):  # a compressed chunk is unpacked whole for each part of it that is read
         rows = min(max(rows, stored.chunks[0]), 8 * rows)
     return sparse_from_blocks(stored[start : start + rows] for start in range(0, max(1, len(stored)), rows))

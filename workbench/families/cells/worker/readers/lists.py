@@ -56,7 +56,8 @@ def readings_of(source: Source, scratch: Path) -> list[NameList]:
         table = open_table(source, scratch, EXPECTED)
         is_named = table.has_index or any(map(_is_column_name, table.column_names))
         first = [row[0] for row in table.sample]
-        is_in_doubt = not is_named if table.header else first and names.is_named_unlike(first[0], first[1:])
+        starts_oddly = bool(first) and (first[0] == "0" or names.is_named_unlike(first[0], first[1:]))  # 0 is pandas'
+        is_in_doubt = not is_named if table.header else starts_oddly
         if not is_in_doubt or "header" in source["options"]:
             return [NameList(table)]
     return [NameList(open_table(source, scratch, replace(EXPECTED, header=header))) for header in (False, True)]

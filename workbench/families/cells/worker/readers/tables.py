@@ -200,13 +200,14 @@ def _read_long(table: Table, layout: Layout, columns: list[int], cells_in: str |
         problem = f"{table.label} has a row for each count. Cannot tell which of its columns names the cells."
         raise Question(problem, offers, layout.top)
     is_cell_first = cells_in == "rows" if cells_in else layout.likeness(first) > layout.likeness(second)
-    cell_parts, gene_parts, values = [], [], []
+    name_parts: tuple[list[pa.Array], ...] = ([], [])  # of the cells, and of the genes
+    values = []
     for block in table.blocks(columns if is_cell_first else [second, first, amount]):
-        for parts, column in ((cell_parts, block.columns[0]), (gene_parts, block.columns[1])):
+        for parts, column in zip(name_parts, block.columns[:2], strict=True):
             table.check_filled(column, block.places, "the name")
             parts.append(column.dictionary_encode())
         values.append(as_numbers(table, block.columns[2], block.places, "the count", REMEDY))
-    cells, genes = (pa.chunked_array(parts).unify_dictionaries().combine_chunks() for parts in (cell_parts, gene_parts))
+    cells, genes = (pa.chunked_array(parts).unify_dictionaries().combine_chunks() for parts in name_parts)
     matrix = sparse.csr_array((np.concatenate(values), (cells.indices.to_numpy(), genes.indices.to_numpy())))
     form = f"{table.reading}, a row for each count"
     counts = Counts(matrix, cells.dictionary.to_pylist(), genes.dictionary.to_pylist(), form)
