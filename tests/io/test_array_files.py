@@ -11,9 +11,9 @@ from source_files import contents, hdf5, npy, source_of, tarred, written, zipped
 import workbench as wb
 from workbench.io.worker import decoding
 from workbench.io.worker.archives import Archive
-from workbench.io.worker.arrays import open_npy, read_matrix
+from workbench.io.worker.arrays import open_npy
 from workbench.io.worker.hdf5 import open_hdf5
-from workbench.io.worker.matrices import MatrixMarket
+from workbench.io.worker.matrices import MatrixMarket, read_matrix
 from workbench.io.worker.tables import open_table
 
 VALUES = np.random.default_rng(0).integers(-4, 5, (12, 12)).clip(0) / 2

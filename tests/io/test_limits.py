@@ -13,10 +13,10 @@ from source_files import contents, gathered, hdf5, npy, source_of, tarred, workb
 import workbench as wb
 from workbench.io.worker import decompression
 from workbench.io.worker.archives import Archive
-from workbench.io.worker.arrays import read_matrix
 from workbench.io.worker.hdf5 import open_hdf5
 from workbench.io.worker.json_files import read_json_document
 from workbench.io.worker.lines import read_lines
+from workbench.io.worker.matrices import read_matrix
 from workbench.io.worker.tables import open_table
 
 FREE = 2**16  # in place of the product's 32 MB, so that small files pass the limit
@@ -80,6 +80,7 @@ EXPANDING = {
     "zipped text": (as_lines, lambda: zipped({"x": b"1,2\n" * MUCH})),
     "JSON": (as_table, lambda: gzip.compress(b'{"a": 1}\n' * MUCH)),
     "JSON with a key for each record": (as_table, lambda: json.dumps([{n: 1} for n in range(4000)])),
+    "JSON of empty objects": (as_json, lambda: gzip.compress(b'[{"a": 1}' + b",{}" * 20_000 + b"]")),
     "workbook": (as_table, lambda: zipped({"xl/workbook.xml": b" " * MUCH, "other": ""})),
     "workbook with a far cell": (as_table, lambda: workbook([["a", "b"]] * 200, far_cell)),
     "gzipped Parquet": (as_table, lambda: gzip.compress(parquet(zeros(), compression="none", use_dictionary=False))),

@@ -230,6 +230,12 @@ def test_keys_that_may_name_rows_or_columns_are_a_question(tmp_path):
     assert sorted(readings) == [[["", "0", "1"], ["cat", "0.5", "1.5"]], [["", "cat"], ["0", "0.5"], ["1", "1.5"]]]
 
 
+def test_a_list_is_never_the_name_of_a_node(tmp_path):
+    (path := tmp_path / "neighbors.json").write_text('{"a": ["b", "c"], "b": ["c"], "c": []}')
+    with pytest.raises(wb.InputError, match="has lists where the heads or the tails should be"):
+        wb.read_edges(path)
+
+
 def test_json_lines_may_change_their_keys_and_types_far_down(tmp_path, monkeypatch):
     monkeypatch.setattr(json_tables, "VALUES_AT_ONCE", 0)
     text = '{"a": 1, "b": 1}\n{"a": 2.5, "b": [1]}\n{"c": true, "b": "x"}\n'

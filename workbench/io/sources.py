@@ -34,7 +34,7 @@ def gather(
         given, own_options = given.source, given.options
     if isinstance(given, str | os.PathLike):
         files = _files_at(given, argument)
-    elif _is_paths(given):
+    elif is_paths(given):
         files = [file for path in given for file in _files_at(path, argument)]
     else:
         table, form = _as_table(given, argument)
@@ -161,10 +161,11 @@ def has_changed(source: Source) -> bool:
 def _is_table(given: Any) -> bool:
     """Return whether this is a file, or a table in memory, as opposed to an array."""
     is_named = isinstance(given, Mapping) or staging.is_series(given)
-    return isinstance(given, str | os.PathLike) or _is_paths(given) or is_named or staging.is_table(given)
+    return isinstance(given, str | os.PathLike) or is_paths(given) or is_named or staging.is_table(given)
 
 
-def _is_paths(given: Any) -> bool:
+def is_paths(given: Any) -> bool:
+    """Return whether this is a list of paths, as opposed to a list of rows."""
     return isinstance(given, list | tuple) and bool(given) and all(isinstance(one, str | os.PathLike) for one in given)
 
 

@@ -115,7 +115,7 @@ def read_sequences(
     >>> wb.read_sequences("two.fa").length
     8
     """
-    if not (isinstance(source, str | os.PathLike | SideTable) or is_table(source)):
+    if not (isinstance(source, str | os.PathLike | SideTable) or is_table(source) or sources.is_paths(source)):
         raise InputError(
             f"read_sequences takes the path of an HDF5 or FASTA file, or a table, and got {type(source).__name__}."
         )

@@ -1,4 +1,4 @@
-"""Arrays in NumPy's files, .npy and .npz, and matrices of numbers from those or from Matrix Market."""
+"""Arrays in NumPy's files, .npy and .npz."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -8,16 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from numpy.lib import format as npy
-from scipy import sparse
 
 from workbench.errors import InputError
 from workbench.io.source import Source
 from workbench.io.worker.archives import Archive
 from workbench.io.worker.decompression import check_declared, plain_path, reporting_damage
-from workbench.io.worker.file_kinds import Kind, kind_of, wrong_kind
-from workbench.io.worker.matrices import MatrixMarket
-
-MATRIX_KINDS = (Kind.NPY, Kind.NPZ, Kind.MATRIX_MARKET)
 
 
 class StoredArray:
@@ -81,7 +76,7 @@ class NpzFile(Mapping[str, StoredArray]):
 def open_npy(source: Source, scratch: Path) -> StoredArray:
     array = StoredArray(plain_path(source, scratch), source["label"])
     if not array.dtype.itemsize or not math.prod(array.shape):  # the file's length does not limit such a shape
-        _check_shape(source, array.shape)
+        check_shape(source, array.shape)
     return array
 
 
@@ -103,41 +98,7 @@ def array_as_text(source: Source, name: str, values: np.ndarray) -> pa.Array:
         raise InputError(f"{name!r} in {source['label']} is not {encoding} text. Pass its encoding=.") from None
 
 
-def read_matrix(source: Source, scratch: Path) -> np.ndarray | sparse.sparray:
-    """Return the numbers in a file of one of the MATRIX_KINDS: a sparse array, or a dense one mapped from the disk."""
-    kind = kind_of(source)
-    if kind is Kind.MATRIX_MARKET:
-        return MatrixMarket(source).read()
-    if kind is Kind.NPY:
-        matrix = open_npy(source, scratch).mapped()
-    elif kind is Kind.NPZ:
-        matrix = _matrix_in_npz(source, scratch)
-    else:
-        raise wrong_kind(source, "a matrix of numbers")
-    if matrix.dtype.kind not in "biuf":
-        raise InputError(f"{source['label']} holds values of the type {matrix.dtype}. Give an array of real numbers.")
-    return matrix
-
-
-def _matrix_in_npz(source: Source, scratch: Path) -> np.ndarray | sparse.sparray:
-    arrays, label = open_npz(source, scratch), source["label"]
-    if is_sparse(arrays):
-        with reporting_damage(label):
-            _check_shape(source, tuple(arrays["shape"][:].tolist()))
-            for name in arrays:
-                arrays[name].mapped()  # since scipy would allocate whatever size a part declares
-            matrix = sparse.load_npz(arrays.path)
-            if hasattr(matrix, "check_format"):
-                matrix.check_format(full_check=True)  # compiled code trusts the indices
-            return sparse.csr_array(matrix)
-    if len(arrays) > 1:
-        raise InputError(
-            f"{label} holds the arrays {list(arrays)!r:.200}. "
-            f"Give the one that you mean, as in numpy.load(path)[{next(iter(arrays))!r}]."
-        )
-    return next(iter(arrays.values())).mapped()
-
-
-def _check_shape(source: Source, shape: tuple[int, ...]) -> None:
+def check_shape(source: Source, shape: tuple[int, ...]) -> None:
+    """Refuse a shape that the file merely declares, and that is beyond the limit."""
     if "form" not in source:  # else it is our own copy of something in memory
         check_declared(source, max(shape, default=0), f"the shape {shape}")

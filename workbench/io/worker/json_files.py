@@ -9,9 +9,11 @@ import numpy as np
 
 from workbench.errors import InputError
 from workbench.io.source import Source
+from workbench.io.worker.decompression import check_expansion
 from workbench.io.worker.lines import open_text
 
 DEEPEST_NESTING = 50
+CONTAINER_BYTES = 64  # that an empty list or object takes in memory
 STRING = re.compile(r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"?')
 BLANKS = re.compile(r"\s*")
 NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
@@ -29,10 +31,10 @@ def json_values(source: Source) -> Iterator[tuple[int, Any]]:
             if line.isspace():
                 continue
             if not is_json_lines and _nesting(line)[-1] > 0:  # the first value goes on below
-                yield from _values_in(line + file.read(), number, source["label"])
+                yield from _values_in(line + file.read(), number, source)
                 return
             is_json_lines = True
-            yield from _values_in(line.rstrip(), number, source["label"])
+            yield from _values_in(line.rstrip(), number, source)
 
 
 def read_json_document(source: Source) -> Any:
@@ -41,9 +43,11 @@ def read_json_document(source: Source) -> Any:
     return values[0] if len(values) == 1 else values
 
 
-def _values_in(text: str, line: int, label: str) -> Iterator[tuple[int, Any]]:
+def _values_in(text: str, line: int, source: Source) -> Iterator[tuple[int, Any]]:
     """Yield the values in a text that starts on this line of the file."""
-    if text.count("[") + text.count("{") > DEEPEST_NESTING and _nesting(text).max() > DEEPEST_NESTING:
+    label, num_containers = source["label"], text.count("[") + text.count("{")
+    check_expansion(label, source["size"], num_containers * CONTAINER_BYTES)
+    if num_containers > DEEPEST_NESTING and _nesting(text).max() > DEEPEST_NESTING:
         raise InputError(
             f"{label}, line {line:,}: the JSON is nested more than {DEEPEST_NESTING} levels deep, which is the limit. "
             "Write it with less nesting."

@@ -24,6 +24,7 @@ from workbench.io.worker.table import Expected
 
 VALUES_AT_ONCE = 500_000
 VALUES_SEEN = 100
+LONGEST_PREFIX = 200  # each of an object's keys repeats it
 KEY = ""  # the column of an object's keys, which has no name, as a DataFrame's index in a CSV file
 VALUE = "value"
 
@@ -190,13 +191,18 @@ def _records(rows: Iterable[Any], first: Any, header: list[Any] | None, label: s
 
 
 def _flattened(record: Record, prefix: str = "") -> Record:
-    """Return a record in which nested objects, also alone in a list, are columns with names such as "body.text"."""
+    """Return a record in which nested objects are columns, with names such as "body.text".
+
+    An object that is alone in a list counts as nested. A list of several is kept as text.
+    """
     flat: Record = {}
     for key, value in record.items():
         if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
             value = value[0]
-        if isinstance(value, dict):
+        if isinstance(value, dict) and len(prefix) + len(key) < LONGEST_PREFIX:
             flat |= _flattened(value, f"{prefix}{key}.")
+        elif isinstance(value, dict) or (isinstance(value, list) and value and isinstance(value[0], dict)):
+            flat[prefix + key] = json.dumps(value, ensure_ascii=False)
         else:
             flat[prefix + key] = value
     return flat
@@ -211,7 +217,8 @@ def _chunks(records: Iterator[Record]) -> Iterator[list[Record]]:
 
 def _write_shard(records: list[Record], names: list[str], source: Source, scratch: Path) -> Shard:
     columns = [_as_column([record.get(name) for record in records]) for name in names]
-    table = pa.table(columns, names, metadata={INDEX_WIDTH: str(int(names[:1] == [KEY]))})
+    has_index = names[:1] == [KEY] and records[0].get(KEY) != "0"  # else the keys may only count the rows
+    table = pa.table(columns, names, metadata={INDEX_WIDTH: str(int(has_index))})
     with scratch_file(scratch) as file, pa.ipc.new_stream(file, table.schema) as writer:
         writer.write(table)
     return arrow_shard(source, Path(file.name))

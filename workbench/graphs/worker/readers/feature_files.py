@@ -15,9 +15,9 @@ from workbench.errors import InputError
 from workbench.graphs.worker.readers.features import row_blocks
 from workbench.graphs.worker.readers.nodes import NodeTable
 from workbench.io.source import Source
-from workbench.io.worker.arrays import MATRIX_KINDS, read_matrix
 from workbench.io.worker.file_kinds import kind_of
 from workbench.io.worker.joins import Join, Known, SideRows, are_labels, is_key_name, with_types
+from workbench.io.worker.matrices import MATRIX_KINDS, read_matrix
 from workbench.io.worker.numbers import as_matrix
 from workbench.io.worker.splits import WORDS
 from workbench.units import counted

@@ -13,8 +13,8 @@ from workbench.families.cells.worker.readers.folders import read_folder
 from workbench.families.cells.worker.readers.lists import columns_of
 from workbench.families.cells.worker.readers.tables import read_table
 from workbench.io.source import Source
-from workbench.io.worker.arrays import read_matrix
 from workbench.io.worker.file_kinds import Kind, kind_of
+from workbench.io.worker.matrices import read_matrix
 from workbench.io.worker.tables import open_table
 from workbench.store.files import Json
 

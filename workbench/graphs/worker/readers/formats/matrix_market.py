@@ -10,10 +10,9 @@ from workbench.graphs.layout import MATRIX_SIDES
 from workbench.graphs.worker.readers.declared import check_declared_nodes
 from workbench.graphs.worker.readers.formats.reading import EdgeFile, Reading
 from workbench.io.questions import Offer, Question
-from workbench.io.worker.arrays import MATRIX_KINDS
 from workbench.io.worker.file_kinds import Kind, kind_of
 from workbench.io.worker.joins import Known, SideRows
-from workbench.io.worker.matrices import MatrixMarket
+from workbench.io.worker.matrices import MATRIX_KINDS, MatrixMarket
 from workbench.io.worker.table import SAMPLE_ROWS, Block, Table
 from workbench.io.worker.typed_tables import as_text
 

@@ -2,6 +2,8 @@
 
 import re
 
+import pyarrow as pa
+
 from workbench.errors import InputError
 from workbench.graphs.worker.readers import column_names, offers
 from workbench.graphs.worker.readers.columns import ENOUGH_ROWS, Column, Roles, chosen_roles, sampled_columns
@@ -11,6 +13,7 @@ from workbench.graphs.worker.readers.formats.reading import EdgeFile, Reading
 from workbench.graphs.worker.readers.layouts import Layouts, find_layouts
 from workbench.io.missing import is_missing
 from workbench.io.questions import Offer, Question
+from workbench.io.worker.typed_tables import TypedTable
 
 LARGEST_WEIGHT = 3.4e38  # of a float32
 AS_MATRIX = Offer("an adjacency matrix: each number that is not 0 links its row to its column", {"format": "matrix"})
@@ -32,6 +35,11 @@ def read_plain(file: EdgeFile) -> Reading:
         is_listed_in_full = isinstance(file.columns, list) and None in file.columns
         if not file.has_held_out and not is_listed_in_full:
             roles = _split_role([column for column in columns.values() if column.index not in roles.values()]) | roles
+    if isinstance(table, TypedTable) and any(pa.types.is_nested(table.types[roles[end]]) for end in ("head", "tail")):
+        raise InputError(
+            f"{table.label} has lists where the heads or the tails should be. Give a row for each edge, as "
+            "DataFrame.explode makes them, or networkx.from_dict_of_lists(neighbors)."
+        )
     reading = Reading(table, roles | _type_roles(file, roles, columns), is_plain=True, columns=columns)
     if column_names.are_two_kinds(*reading.end_names) and "head_type" not in reading.roles:
         reading.types = column_names.nouns_of(*reading.end_names)

@@ -1,0 +1,197 @@
+"""Read a Matrix Market file, whole or a block of entries at a time."""
+
+import io
+import re
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+from scipy.io import mmread
+
+from workbench.errors import InputError
+from workbench.io.source import Source
+from workbench.io.worker.decoding import TextStream
+from workbench.io.worker.decompression import check_declared
+
+ENTRIES_SEEN = 1000  # to tell the line of sizes from an entry
+MOST_TITLE_LINES = 10
+LARGEST_INDEX = 2**31 - 2
+FIRST_NUMBERS = re.compile(rb'(?m)^[ \t"]*\d.*')
+BANNER = re.compile(rb"(?i)%+ ?MatrixMarket(.*)")
+COMMENT = re.compile(rb'(?m)^[ \t"]*[%#].*')
+# For a file that a spreadsheet has saved.
+SEPARATORS = {b";": bytes.maketrans(b';",', b"  ."), b",": bytes.maketrans(b',"', b"  ")}
+CUT_SHORT = "It is cut short: copy or download it again"
+
+
+class MatrixMarket:
+    """A Matrix Market file. scipy parses its entries a block at a time, so they need not fit in memory together.
+
+    Scripts often leave out the banner or the line of sizes. Without the latter, `shape` is None.
+    """
+
+    def __init__(self, source: Source) -> None:
+        self.label, self._source = source["label"], source
+        self.notes: list[str] = []
+        self._stream = TextStream(source)
+        self._separators: bytes | None = None
+        words, self._first_line, (first, *entries) = self._read_top()
+        self._is_dense = b"array" in words
+        self._is_skew = b"skew-symmetric" in words
+        self.is_symmetric = self._is_skew or b"symmetric" in words or b"hermitian" in words
+        self._width = len(entries[0]) if entries else 1 if self._is_dense else 3
+        if self._width > 3 or b"complex" in words:
+            raise self._fault("its entries have several values", "Keep the row, the column and one value on each line")
+        self.has_values = self._is_dense or (self._width == 3 and b"pattern" not in words)
+        self.shape: tuple[int, int] | None = None
+        self._num_entries = 0
+        if not words:
+            self.notes.append("has no %%MatrixMarket line")
+        try:
+            self._read_sizes([int(float(word)) for word in first], entries, has_banner=bool(words))
+        except InputError:
+            raise
+        except (ValueError, IndexError, OverflowError):
+            raise self._fault(f"line {self._first_line:,} and those below are not rows, columns and values") from None
+
+    def read(self) -> sparse.coo_array:
+        """Return the whole matrix, as float32. If it declares no shape, it has the least that holds the entries."""
+        size = self._num_entries * (2 if self.is_symmetric else 1)
+        rows, columns, values = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.float32)
+        end = 0
+        for block in self.entries():
+            parts = [(block.row, block.col, block.data)]
+            if self.is_symmetric:
+                mirrored = block.row != block.col
+                sign = -1 if self._is_skew else 1
+                parts.append((block.col[mirrored], block.row[mirrored], sign * block.data[mirrored]))
+            for part in parts:
+                start, end = end, end + len(part[0])
+                rows[start:end], columns[start:end], values[start:end] = part
+        matrix = sparse.coo_array((values[:end], (rows[:end], columns[:end])), self.shape)
+        check_declared(self._source, max(matrix.shape), "{:,} rows and {:,} columns".format(*matrix.shape))
+        return matrix
+
+    def entries(self) -> Iterator[sparse.coo_array]:
+        """Yield the entries as they are stored, which is one triangle of a symmetric matrix. They count from 0."""
+        num_read = 0
+        for line, text in self._blocks():
+            count = self._count_entries(line, text)
+            if num_read + count > self._num_entries:
+                raise self._fault(f"it has more than the {self._num_entries:,} entries that it declares", "Fix that")
+            if count:
+                parsed = self._parse(line, text, count)
+                yield self._placed(parsed.ravel(), num_read) if self._is_dense else parsed
+            num_read += count
+        if num_read < self._num_entries:
+            raise self._fault(f"it declares {self._num_entries:,} entries, and has {num_read:,}", CUT_SHORT)
+
+    def share_read(self) -> float:
+        return self._stream.share_read()
+
+    def _read_top(self) -> tuple[list[bytes], int, list[list[bytes]]]:
+        """Return the banner's words, the line on which the numbers start, and the fields of the first such lines."""
+        above = b""
+        blocks = self._stream.blocks()
+        for line, text in blocks:
+            found = FIRST_NUMBERS.search(text)
+            start = found.start() if found else len(text)
+            above += text[:start]
+            if len(COMMENT.sub(b"", above).split()) > 10 * MOST_TITLE_LINES:
+                raise self._fault("it does not start with numbers")
+            if found:
+                self._separators = next((table for mark, table in SEPARATORS.items() if mark in found[0]), None)
+                if re.fullmatch(rb"\d+\s+\d+\s+[-\d]+,\d+\s*", found[0]):  # a decimal comma
+                    self._separators = None
+                lines = self._cleaned(text[start:] + next(blocks, (0, b""))[1]).split(b"\n", ENTRIES_SEEN)[:-1]
+                banner = BANNER.search(above)
+                words = re.findall(rb"[a-z-]+", banner[1].lower()) if banner else []
+                return words, line + text.count(b"\n", 0, start), [row.split() for row in lines if row.strip()]
+        raise self._fault("it holds no numbers")
+
+    def _read_sizes(self, sizes: list[int], entries: list[list[bytes]], has_banner: bool) -> None:
+        """Take the first numbers as the sizes, unless the entries below show that they are an entry too."""
+        if self._is_dense:
+            num_rows, num_columns = sizes
+            triangle = num_rows * (num_rows + (-1 if self._is_skew else 1)) // 2
+            num_entries = triangle if self.is_symmetric else num_rows * num_columns
+        else:
+            is_overrun = any(int(row[0]) > sizes[0] or int(row[1]) > sizes[1] for row in entries if len(row) > 1)
+            is_doubtful = is_overrun or len(sizes) == 2 or (not has_banner and sizes[-1] < len(entries))
+            if is_doubtful and len(sizes) == self._width:
+                self._num_entries = sum(self._count_entries(line, text) for line, text in self._blocks())
+                if sizes[2:] != [self._num_entries - 1]:
+                    self.notes.append("has no line of sizes, so it cannot be checked for being cut short")
+                    return
+            num_rows, num_columns, num_entries = sizes
+        check_declared(self._source, num_entries, f"{num_entries:,} entries")
+        check_declared(self._source, max(num_rows, num_columns), f"{num_rows:,} rows and {num_columns:,} columns")
+        if min(sizes) < 0 or max(num_rows, num_columns) > LARGEST_INDEX:
+            raise ValueError("these are no sizes")
+        if self.is_symmetric and num_rows != num_columns:
+            raise self._fault("it is declared symmetric, and is not square", 'Write "general" in its first line')
+        self.shape, self._num_entries = (num_rows, num_columns), num_entries
+        self._first_line += 1
+
+    def _blocks(self) -> Iterator[tuple[int, bytes]]:
+        """Yield the text from `_first_line` on, each block with the number of its first line."""
+        self._stream = TextStream(self._source)
+        for line, text in self._stream.blocks():
+            if line < self._first_line:
+                lines_above = self._first_line - line
+                line, text = self._first_line, b"".join(text.split(b"\n", lines_above)[lines_above:])
+            yield line, self._cleaned(text)
+
+    def _cleaned(self, text: bytes) -> bytes:
+        """Return the same lines, with comments left blank and with blanks between the fields."""
+        text = COMMENT.sub(b"", text) if b"%" in text or b"#" in text else text
+        return text.translate(self._separators) if self._separators else text
+
+    def _count_entries(self, line: int, text: bytes) -> int:
+        """Return the number of entries in a block. Raise InputError for what scipy would pass over in silence."""
+        if b"," in text:
+            place = line + text.count(b"\n", 0, text.index(b","))
+            raise self._fault(f"line {place:,} has a comma", "Write numbers with a decimal point and no grouping")
+        count, rest = divmod(_count_fields(text), self._width)
+        if rest:
+            self._check_widths(line, text)
+        return count
+
+    def _check_widths(self, line: int, text: bytes) -> None:
+        for place, fields in enumerate(map(bytes.split, text.split(b"\n")), line):
+            if fields and len(fields) != self._width:
+                problem = f"line {place:,} has {len(fields)} of an entry's {self._width} numbers"
+                raise self._fault(problem, "Fix that line, or if the file is cut short, copy or download it again")
+
+    def _parse(self, line: int, text: bytes, count: int) -> np.ndarray | sparse.coo_array:
+        """Parse a block as a file of its own. Values are read as real, or scipy would cut off their fractions."""
+        if self._is_dense:
+            top = f"array real general\n{count} 1"
+        else:
+            num_rows, num_columns = self.shape or (LARGEST_INDEX, LARGEST_INDEX)
+            top = f"coordinate {'real' if self.has_values else 'pattern'} general\n{num_rows} {num_columns} {count}"
+        try:
+            return mmread(io.BytesIO(f"%%MatrixMarket matrix {top}\n".encode() + text), spmatrix=False)
+        except (ValueError, OverflowError) as error:
+            self._check_widths(line, text)
+            problem = re.sub(r"Line (\d+)", lambda found: f"line {line + int(found[1]) - 3:,}", str(error))
+            raise self._fault(problem.rstrip(".")) from None
+
+    def _placed(self, values: np.ndarray, num_before: int) -> sparse.coo_array:
+        """Return the values that are not zero. A dense file lists each column, from the diagonal if it is symmetric."""
+        assert self.shape is not None
+        num_rows, num_columns = self.shape
+        first_rows = np.arange(num_columns) + self._is_skew if self.is_symmetric else np.zeros(num_columns, int)
+        ends = np.cumsum(num_rows - first_rows)
+        filled = np.flatnonzero(values)
+        columns = np.searchsorted(ends, filled + num_before, side="right")
+        rows = num_rows - (ends[columns] - filled - num_before)
+        return sparse.coo_array((values[filled], (rows, columns)), self.shape)
+
+    def _fault(self, problem: str, remedy: str = "Fix it; rows and columns count from 1") -> InputError:
+        return InputError(f"{self.label} is a malformed Matrix Market file ({problem}). {remedy}.")
+
+
+def _count_fields(text: bytes) -> int:
+    is_blank = np.frombuffer(text, np.uint8) <= ord(" ")
+    return int(np.count_nonzero(is_blank[1:] > is_blank[:-1]))  # each field ends before a blank
