@@ -19,34 +19,40 @@ from workbench.io.worker.vector_blocks import VectorBlock, VectorStream
 
 LINES_SEEN = 20
 MOST_LINES_IN_A_LIST = 1000
-# Each matches what stands before a list. Its group is the name.
-BEFORE_BRACKET = re.compile(
-    rf'([^\t,;"\[]*?)[\s,;:]{{0,9}}+(?=(?:array\(|tensor\()?[\[(][\[\s]*+(?:np\.\w+\()?{FLOAT}[,\s)])'
-)
-BEFORE_BARE_LIST = re.compile(rf"([^\s,;\"]+)(?: (?={FLOAT}(?<=\d),)|[,;](?={FLOAT} ))(?=-?\d*\.\d+[^.]*\.)")
+_NAME = r'([^\t,;"\[]*?)'
+_OPENING = r"(?:array\(|tensor\()?[\[({][\[\s]*+(?:np\.\w+\()?"
+_COLON = r"(?<!\d):"  # and not one within a time of day
+# Each of these matches what stands before a list, and its group is the name.
+BEFORE_BRACKET = re.compile(rf"{_NAME}[\s,;:|=]{{0,9}}+(?={_OPENING}{FLOAT}[,\s)])")
+BEFORE_BARE_LIST = re.compile(rf"{_NAME}(?:(?::? |[|=]|{_COLON})(?={FLOAT},)|(?:[,;|=]|{_COLON})(?={FLOAT} ))")
+HEADER = re.compile(r"[a-zA-Z_]*[ ,;]?[a-zA-Z_]+")
 
 
 def open_list_lines(source: Source) -> VectorStream | None:
     """Return the file's vectors, or None if it is laid out in another way."""
-    records = []
+    top = []
     with suppress(InputError):  # what is wrong with a file of another layout is for its reader to say
-        records = [line.text for line in islice(_unwrapped(read_lines(source)), LINES_SEEN)]
-    has_header = len(records) > 1 and bool(re.fullmatch(r"[a-zA-Z_]*[ ,;]?[a-zA-Z_]+", records[0]))
-    has_header = source["options"].get("header", has_header)
-    records = records[1:] if has_header else records
-    for before in (BEFORE_BRACKET, BEFORE_BARE_LIST):
-        if records and all(_is_one_list(before, text) for text in records):
-            is_named = bool(_name_and_list(before, records[0])[0])
-            blocks = _blocks(source, before, has_header, is_named)
-            return VectorStream(source["label"], "a list on each line", blocks, "line", "name" if is_named else None)
+        top = [line.text for line in islice(_unwrapped(read_lines(source)), LINES_SEEN)]
+    has_header = source["options"].get("header", len(top) > 1 and bool(HEADER.fullmatch(top[0])))
+    top = top[1:] if has_header else top
+    for before, are_lists in (BEFORE_BRACKET, _are_bracketed), (BEFORE_BARE_LIST, _are_bare):
+        if top and all(map(before.match, top)):
+            names, cells = zip(*(_name_and_list(before, text) for text in top), strict=True)
+            if are_lists(cells):
+                blocks = _blocks(source, before, has_header, any(names))
+                name_column = "name" if any(names) else None
+                return VectorStream(source["label"], "a list on each line", blocks, "line", name_column)
     return None
 
 
-def _is_one_list(before: re.Pattern[str], text: str) -> bool:
-    numbers = _name_and_list(before, text)[1]
-    if before is BEFORE_BARE_LIST:
-        return bool(before.match(text) and BARE_LIST.fullmatch(numbers))
-    return bool(before.match(text)) and is_list(numbers) and not re.search(r"\][^\]]*\[", numbers)
+def _are_bracketed(cells: tuple[str, ...]) -> bool:
+    return all(is_list(cell) and not re.search(r"\][^\]]*\[", cell) for cell in cells)
+
+
+def _are_bare(cells: tuple[str, ...]) -> bool:
+    """The lists must start with fractions, since in `Apollo 11,0.1,0.2` the first number is part of the name."""
+    num_fractions = sum(bool(re.match(r"[-+]?\d*\.", cell)) for cell in cells)
+    return all(map(BARE_LIST.fullmatch, cells)) and 2 * num_fractions > len(cells)
 
 
 def _name_and_list(before: re.Pattern[str], text: str) -> tuple[str, str]:
@@ -55,7 +61,7 @@ def _name_and_list(before: re.Pattern[str], text: str) -> tuple[str, str]:
 
 
 def _unwrapped(lines: Iterator[Line]) -> Iterator[Line]:
-    """Join the lines of each list that NumPy or PyTorch printed on several."""
+    """Yield the lines, with those of each list that NumPy or PyTorch printed on several joined into one."""
     for number, text in lines:
         parts = [text]
         closing = ")" if "([" in text else "]"
@@ -73,10 +79,8 @@ def _blocks(source: Source, before: re.Pattern[str], has_header: bool, is_named:
         values = lists_as_matrix(source, pa.array(cells), lambda row: f"{source['label']}, line {places[row]:,}")
         return VectorBlock(values, places, lines.share_read(), {"name": pa.array(names)} if is_named else {})
 
-    if has_header:
-        next(lines)
     batch, size = [], 0
-    for line in _unwrapped(lines):
+    for line in islice(_unwrapped(lines), int(has_header), None):
         batch.append(line)
         size += len(line.text)
         if size > BLOCK_BYTES:

@@ -17,6 +17,7 @@ from workbench.io.worker.totals import find_total, is_total_name
 ROW_NUMBER_NAMES = ("", "index", "Unnamed: 0")  # as pandas writes them
 LARGEST_RATIO = 20  # a column whose values are so many times the others' is unlikely to be a dimension
 MOST_STRAY_COLUMNS = 3
+END_OF_A_LIST = re.compile(r"[\[{] *[-\d.e]+$|^[-\d.e]+[\]}]")  # as in a list that was split into columns
 
 
 @dataclass(eq=False)
@@ -164,16 +165,17 @@ class Columns:
         return numbers
 
     def _check_no_text_within(self, vector: list[Column], candidates: list[Column]) -> None:
-        """Raise InputError for a column that is likely a faulty dimension, such as "0.5]" after "0.1" and "0.2"."""
+        """Raise InputError for a column of text that must be a faulty dimension, lest the vectors lose it."""
         for column in candidates:
-            if column.holds == "text" and any(column.cells):
-                is_within = vector[0].position < column.position < vector[-1].position and not self._has_header
-                has_bracket = all(re.search(r"\[-?\d+\.[^\]]*$|^-?\d+\.[\de-]+\]", cell) for cell in column.cells)
-                if is_within or has_bracket:
-                    cell = column.cells[0]
-                    raise InputError(
-                        f"{self.label} has {cell!r:.60} among its numbers. Fix column {column.position + 1}."
-                    )
+            if column.holds != "text" or not any(column.cells):
+                continue
+            problem = f"{self.label} has {column.cells[0]!r:.60} among its numbers."
+            if all(map(END_OF_A_LIST.search, column.cells)):
+                raise InputError(
+                    f"{problem} Put each list in double quotes, or keep only a name and a list on each line."
+                )
+            if vector[0].position < column.position < vector[-1].position and not self._has_header:
+                raise InputError(f"{problem} Fix column {column.position + 1}.")
 
     def _check_scales(self, vector: list[Column]) -> None:
         """Raise a Question if a few columns, such as a price or an id, would drown all the others."""
