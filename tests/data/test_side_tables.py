@@ -2,6 +2,7 @@
 
 import gzip
 import random
+import unicodedata
 import warnings
 from pathlib import Path
 
@@ -124,6 +125,7 @@ SPELLINGS = {
     "no header": lambda table: csv(table, header=False, sep="\t"),
     "Excel's csv": lambda table: csv(table, sep=";", decimal=",", encoding="utf-8-sig", lineterminator="\r\n"),
     "utf-16": lambda table: csv(table, sep="\t", encoding="utf-16"),
+    "accents apart": lambda table: written(unicodedata.normalize("NFD", table.to_csv(index=False))),
     "gzip": lambda table: written(gzip.compress(table.to_csv(index=False).encode())),
     "key as index": lambda table: saved(table.set_index("who").rename_axis(None)),
     "R's row names": lambda table: saved(table.set_index("who"), sep=" ", index_label=False),
@@ -151,7 +153,7 @@ SPELLINGS = {
         encoding="cp437",
     ),
 }
-WITH_WORDS = ["no header", "Excel's csv", "utf-16", "R's row names", "key last", "workbook", "Series", "options"]
+WITH_WORDS = ["no header", "Excel's csv", "accents apart", "R's row names", "key last", "workbook", "Series", "options"]
 
 
 @every_reader
@@ -233,6 +235,18 @@ def test_two_columns_that_could_be_the_key_are_asked_about(read):
 def test_a_column_that_refers_to_other_rows_is_no_rival_of_the_first(other):
     table = pd.DataFrame({"person": WORDS, other: ["", *WORDS[:-1]], "what": SPLITS})
     assert as_nodes(WORDS, csv(table)) == SPLITS
+
+
+def test_a_row_of_totals_is_no_node():
+    table = pd.DataFrame({"who": [*WORDS, "Total"], "what": [*SPLITS, ""], "amount": [*AMOUNTS, sum(AMOUNTS)]})
+    assert as_nodes(WORDS, csv(table)) == SPLITS
+    assert wb.read_edges(ring(WORDS), nodes=table.assign(amount=2)).num_entities == COUNT + 1
+
+
+def test_a_table_of_any_library_keeps_the_types_of_its_columns():
+    table = pl.DataFrame({"who": WORDS, "cluster": NUMBERS})
+    graph, model = wb.read_edges(ring(WORDS), nodes=table), wb.read_vectors(np.eye(COUNT), metadata=table)
+    assert graph._folder.manifest["label_types"] == model.data._folder.manifest["label_types"] == {"cluster": "text"}
 
 
 def test_the_encoding_and_comments_of_the_edges_hold_for_their_side_tables():

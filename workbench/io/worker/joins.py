@@ -50,7 +50,15 @@ class Known:
         elif _has_point_zero(keys) and not _has_point_zero(self.names):
             are_whole = _all_match(keys.filter(pc.invert(missing_in(keys))), r"^-?\d+(\.0)?$")
             keys = without_point_zero(keys) if are_whole else keys
+        if not pc.all(pc.string_is_ascii(keys)).as_py():
+            keys = self._with_accents_of_names(keys)
         return self.respell(keys).cast(self.names.type) if self.respell else keys
+
+    def _with_accents_of_names(self, keys: pa.Array) -> pa.Array:
+        """Return the keys with their accents stored as the names have them: as one character, or as two."""
+        names = self.names.filter(pc.invert(pc.string_is_ascii(self.names)))
+        alike = pc.index_in(pc.utf8_normalize(keys, "NFD"), pc.utf8_normalize(names, "NFD"))
+        return pc.if_else(pc.is_in(keys, names), keys, pc.coalesce(names.take(alike), keys))
 
     def count_in(self, keys: pa.Array) -> int:
         """Return how many of the names are among the keys."""
@@ -235,7 +243,7 @@ class SideRows:
             return True
         cells = [row[column] for row in self.table.sample]
         has_fractions = any(is_number(cell) and re.search(r"[.,]\d*[1-9]", cell) for cell in cells[:10])
-        return is_key_name(self.header[column]) or (not has_fractions and 2 * len(set(cells)) > len(cells))
+        return is_key_name(self.header[column]) or (not has_fractions and not are_labels(pa.array(cells)))
 
     def _possible_keys(self, is_eligible: Callable[[int], bool] | None) -> dict[int, int]:
         """Return the columns that could be the key, with the number of known names that each has."""

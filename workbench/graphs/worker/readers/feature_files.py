@@ -87,13 +87,14 @@ def _read_table(side: SideRows, order: np.ndarray | None, node_key_name: str) ->
     rows = joined.rows_of(side.known.names, side.known.types)
     assert key is not None
     is_plain = side.is_key_given or holds_names(key) or (key == side.first and not rows.null_count)
-    is_order_possible = order is not None and len(order) == len(side)
-    if is_order_possible and not is_plain and not np.array_equal(_entities_of(rows, len(side)), order):
+    fits_order = order is not None and len(order) == len(side)
+    if fits_order and not is_plain and (_entities_of(rows, len(side)) != order).any():
         problem = (
             f"In {side.table.label}, {side.describe(key)} has numbers of nodes, but not in the order of nodes=. "
             "The rows could be matched by either."
         )
-        raise side.question(problem, [side.key_offer(key), side.order_offer(ORDER)][bool(rows.null_count) :])
+        by_key = [] if rows.null_count else [side.key_offer(key)]
+        raise side.question(problem, [*by_key, side.order_offer(ORDER)])
     _check_one_row_each(joined, rows)
     return FeatureRows(_numbers(side, joined.columns), _entities_of(rows, len(side)))
 

@@ -1,5 +1,6 @@
 """Join the table of `nodes=` to the entities of an edge list. Its nodes that have no edges become entities too."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from workbench.graphs.worker.readers import column_names
 from workbench.graphs.worker.readers.edge_lists import TYPE_DIGITS, EdgeListReader
 from workbench.io.source import Source
 from workbench.io.worker.joins import Join, Known, SideRows, numbers_as_names
+from workbench.io.worker.totals import is_sum, is_total_name
 from workbench.units import counted
 
 
@@ -31,11 +33,15 @@ def read_nodes(source: Source, reader: EdgeListReader, scratch: Path) -> NodeTab
     """Join the table, add its other nodes to the reader's entities, and add its account to the reader's files."""
     known = _entities_of(reader)
     joined = _join(SideRows(source, known, scratch))
+    notes = []
+    if _ends_with_totals(joined):
+        notes.append(f"left out the row {joined.keys[-1].as_py()!r}")
+        joined.keys = joined.keys[:-1]
+        joined.types = None if joined.types is None else joined.types[:-1]
     _add_nodes_without_edges(reader, joined)
     entities = _entities_of(reader)
     rows = joined.rows_of(entities.names, entities.types)
 
-    notes = []
     if entities.types is not None and len(rows.drop_null().unique()) < len(rows) - rows.null_count:
         type_name = _described_type(joined, reader.schema.type_names)
         rows = pc.if_else(pc.equal(entities.types, type_name), rows, None)
@@ -84,6 +90,19 @@ def _first_number(nodes: Known, count: int) -> int | None:
     if extremes["min"] == 0 and extremes["max"] < count:
         return 0
     return 1 if extremes["min"] > 0 and extremes["max"] == count else None
+
+
+def _ends_with_totals(joined: Join) -> bool:
+    """Return whether the last row is called Total or the like, has no edges, and sums a column of numbers."""
+    name = joined.keys[-1].as_py()
+    if not is_total_name(name) or joined.side.known.has(name):
+        return False
+    for column in joined.labels().values():
+        with suppress(pa.ArrowInvalid):  # it has text
+            numbers = column.cast(pa.float64()).fill_null(0).to_numpy()
+            if is_sum(numbers[-1:], numbers[:-1].sum()):
+                return True
+    return False
 
 
 def _add_nodes_without_edges(reader: EdgeListReader, joined: Join) -> None:
