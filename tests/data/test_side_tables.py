@@ -258,7 +258,7 @@ def test_the_encoding_and_comments_of_the_edges_hold_for_their_side_tables():
 
 def test_a_node_table_that_counts_from_another_number_is_asked_about():
     edges, nodes = ring([str(number + 1) for number in range(COUNT)]), csv(pd.DataFrame({"id": NUMBERS, "what": WORDS}))
-    with pytest.raises(Question, match="number the nodes from 1, and t.csv numbers them from 0") as asked:
+    with pytest.raises(Question, match=r"number the nodes from 1, and t\.csv numbers them from 0") as asked:
         wb.read_edges(edges, nodes=nodes)
     shifted, as_written = (wb.read_edges(edges, **offer.arguments) for offer in asked.value.offers)
     assert (shifted.num_entities, labels_of(shifted)["1"]) == (COUNT, WORDS[0])
@@ -325,7 +325,7 @@ def test_features_may_be_a_dense_npz_file_that_does_not_expand_beyond_the_limit(
     np.savez_compressed("x.npz", x=FEATURES.to_numpy())
     assert read_features("x.npz") == FEATURES.to_numpy().tolist()
     np.savez_compressed("zeros.npz", x=np.zeros((COUNT, 3_000_000), np.uint8))
-    with pytest.raises(wb.InputError, match="zeros.npz.* times"):
+    with pytest.raises(wb.InputError, match=r"zeros\.npz.* times"):
         read_features("zeros.npz")
 
 
