@@ -208,6 +208,7 @@ HEADERS = {
     '"from" "to"\n"1" "a" "b"\n"2" "b" "c"\n': ["", "from", "to"],
     "c1\tc2\ng1\t1\t2\ng2\t0\t3\n": ["", "c1", "c2"],
     '"x"\n"1" "ACTB"\n"2" "CD4"\n': ["", "x"],
+    "60,67,74\nAC,0,3,1\nGT,0,0,1\n": ["", "60", "67", "74"],
     ",0\n0,ACTB\n1,CD4\n": ["", "0"],
     "0\nACTB\nCD4\n": ["0"],
     "0,1\na,b\nb,c\n": ["0", "1"],
@@ -324,8 +325,6 @@ def test_a_block_becomes_a_matrix_and_a_bad_number_is_named_by_its_line(table_of
 
 
 def test_whole_floats_and_missing_values():
-    assert numbers.are_whole_floats(["7.0", "", "-1.0"])
-    assert not numbers.are_whole_floats(["7.0", "7.1"])
     assert numbers.without_point_zero(pa.array(["7.0", "7.05", "v7.0"])).to_pylist() == ["7", "7.05", "v7.0"]
     assert missing_in(pa.array(["NA", "", "#N/A", "Nancy"])).to_pylist() == [True, True, True, False]
 

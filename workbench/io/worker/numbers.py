@@ -1,14 +1,13 @@
 """What counts as a number in a table's text. A cell that should be one, and is not, is named by its line."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench.io.missing import is_missing
 from workbench.io.worker.table import Table
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)*|[.,]\d+)([eE][-+]?\d+)?")  # with a decimal comma or grouping too
@@ -42,14 +41,8 @@ def is_date(text: str) -> bool:
     return bool(_DATE.fullmatch(text))
 
 
-def are_whole_floats(cells: Iterable[str]) -> bool:
-    """Return whether all cells are like "7.0". pandas writes whole numbers so once their column has had a gap."""
-    present = [cell for cell in cells if not is_missing(cell)]
-    return bool(present) and all(re.match(_WHOLE_FLOAT, cell) for cell in present)
-
-
 def without_point_zero(column: pa.Array) -> pa.Array:
-    """Return the column with "7" for "7.0", and all other text as it is."""
+    """Return the column with "7" for "7.0", as pandas writes whole numbers once their column has had a gap."""
     return pc.replace_substring_regex(column, _WHOLE_FLOAT, r"\1")
 
 

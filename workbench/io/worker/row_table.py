@@ -111,7 +111,10 @@ class RecordTable(Table):
             return True
         may_be_prose = self.delimiter == SPACES and self._is_numbered and not has_known_name
         has_row_names = len({row[0] for row in rows}) == len(rows)
-        return has_row_names and not may_be_prose and self._first_row(["", *record.cells], below).names_columns()
+        if not has_row_names or may_be_prose:
+            return False
+        are_ids = len({cell for cell in record.cells if cell.isdecimal()}) == len(record.cells)
+        return (are_ids and not self._is_numbered) or self._first_row(["", *record.cells], below).names_columns()
 
     def _take_header(self, records: list[Record], top: list[Record]) -> list[Record]:
         """Set `header`, and return the records below it."""
