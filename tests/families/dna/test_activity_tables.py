@@ -79,8 +79,9 @@ def test_only_targets_are_taken_whatever_stands_beside_them(seed):
         TABLE.to_csv(sep="\t", index=False).replace("100000", "1e+05"),
         PLAIN.replace({0: "F", 1: "T"}).to_csv(index=False),
         PLAIN.astype({"liver": bool}),
+        TABLE.assign(chrom=[1.0, 2.0, 3.0] * 4).to_csv(index=False),
     ],
-    ids=["write.table", "GRanges", "other titles", "longer titles", "1e+05", "T and F", "DataFrame"],
+    ids=["write.table", "GRanges", "other titles", "longer titles", "1e+05", "T and F", "DataFrame", "7.0"],
 )
 def test_a_table_from_r_has_its_two_targets(table):
     check(sequences := read(table))

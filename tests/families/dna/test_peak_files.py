@@ -47,6 +47,10 @@ LAYOUTS = {
     "regions with counts": ("peak\ta\tb\tc\n", "{c}:{s}-{e}\t{n}\t50\t7"),
     "named by regions": ("", "{c}:{s}-{e}\t{c}\t{s}\t{e}"),
     "BioMart": ("Gene stable ID,Gene start (bp),Gene end (bp),Chromosome/scaffold name\n", "G{n},{first},{e},{c}"),
+    "BioMart's TSS": (
+        "Transcription start site (TSS)\tChromosome/scaffold name\tTranscript start (bp)\tTranscript end (bp)\n",
+        "7\t{c}\t{first}\t{e}",
+    ),
     "biomaRt": ('"chromosome_name" "start_position" "end_position"\n', '"{n}" "{c}" {first} {e}'),
     "Picard": ("@HD\tVN:1.6\n@SQ\tSN:1\tLN:1500\n", "{c}\t{first}\t{e}\t+\tp{n}"),
     "GTF": ("#!genome-build x\n", '{c}\thavana\tgene\t{first}\t{e}\t.\t+\t.\tgene_id "G{n}"; gene_name "a, b";'),
@@ -85,9 +89,10 @@ def test_every_layout_gives_the_same_intervals(layout, prefix):
     [
         ("chrom,peak,peak_start_hg38,peak_end_hg38\n", "{c},7,{s},{e}"),
         ("chrom\tsummit\tleft\tright\n", "{c}\t1010\t{s}\t{e}"),
+        ("seqname,feature,start,end\n", "{c},gene,{s},{e}"),
         ("", "{c}\t{s}\t{e}\t+\tname"),
     ],
-    ids=["other names", "left and right", "Picard without its header"],
+    ids=["other names", "left and right", "part of a GTF", "Picard without its header"],
 )
 def test_a_table_that_does_not_say_how_it_counts_is_asked_about(top, row, one_based):
     targets = {"a": write("p.txt", top + "\n".join(row.format(c=c, s=s + one_based, e=e) for c, s, e in PEAKS))}
@@ -128,6 +133,14 @@ def test_a_header_has_a_limit(targets):
     write("g.fa", fasta([("chr1", dna(70_000, 0)), ("chr2 " + "x" * 2_000_000, "ACGT")]))
     with pytest.raises(wb.InputError, match="line 3: a header is longer than the limit of 1"):
         wb.read_sequences("g.fa", targets=targets)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [(">a\nAC\n>a\nGT\n", "name of its own"), ("a\n>a\nAC\n", "not FASTA"), ("", "no sequences")]
+)
+def test_what_is_no_genome_is_named(text, message):
+    with pytest.raises(wb.InputError, match=message):
+        wb.read_sequences(write("g.fa", text), targets={"a": write("p.bed", "a\t0\t1")})
 
 
 @pytest.mark.parametrize("place", [0, 2])
@@ -200,7 +213,9 @@ def test_an_unwrapped_chromosome_is_read_when_compressed_and_has_a_limit_as_a_se
         wb.read_sequences("g.fa.gz")
 
 
-@pytest.mark.parametrize(("own", "named"), [("chrM", "MT"), ("MT", "chrM"), ("chrM", "Mito"), ("Chr4", "4")])
+@pytest.mark.parametrize(
+    ("own", "named"), [("chrM", "MT"), ("MT", "chrM"), ("chrM", "Mito"), ("Chr4", "4"), ("chr4", "4.0")]
+)
 def test_a_chromosome_is_found_by_its_other_name(own, named):
     sequences = read({"a": write("p.bed", f"{named}\t100\t120")}, {own: dna(16_569, 0)})
     assert list(whole(sequences).index) == [f"{own}:100-120"]

@@ -121,6 +121,8 @@ def read_sequences(
         )
     if not isinstance(one_based, bool | None):
         raise InputError(f"one_based={one_based!r} must be True or False.")
+    if isinstance(targets, Mapping) and not targets:
+        raise InputError('targets= is empty. Give each target its peaks, as in targets={"name": "peaks.bed"}.')
     memory_cap = parse_memory(memory)
     source_options = checked_options(header=header, delimiter=delimiter, encoding=encoding)
     options = calls.SequenceOptions(
@@ -134,7 +136,7 @@ def read_sequences(
         side_tables = _SideTables(job.folder.inputs, checked_options(encoding=encoding))
         files = {"source": [sources.gather_one(source, "source", job.folder.inputs, source_options)]}
         peaks = list(targets.items()) if isinstance(targets, Mapping) else []
-        if targets is not None and not peaks:
+        if targets is not None and not isinstance(targets, Mapping):
             table = side_tables.targets(targets)
             peaks = _listed_peaks(table)
             if not peaks:

@@ -18,6 +18,7 @@ from workbench.units import show_bytes
 
 LONGEST_SEQUENCE = 2**25  # of one that is read in order, and so is held whole
 COPY_WIDTH = 2**14  # bases in a line of a copy
+ONLY_ASCII = bytes(range(128)) + b"?" * 128  # for bytes.translate. pyfaidx takes each byte for a letter
 COMMENT = re.compile(rb"(?m)^(?:[;#].*|--)$")  # grep -A puts a line of -- between records
 PLAIN_START = re.compile(rb"(?:>[!-~][\t -~]*+(?:\r?\n[A-Za-z]*+)*+)++\r?")
 OTHER_FORMATS = {
@@ -78,18 +79,13 @@ def open_indexed(source: Source) -> Any:
     path = Path(source["path"])
     copy = home.cached("bases", path, stamp_of(path), source["options"].get("encoding"))
     index, copy_index = copy.with_suffix(".own.fai"), copy.with_suffix(".copy.fai")
-    try:
-        is_copied = copy.exists() and copy_index.exists()
-        if not is_copied and (index.exists() or _index_in_place(path, index)):
-            return pyfaidx.Fasta(str(path), indexname=str(index), as_raw=True, rebuild=False)
-        if not is_copied:
-            _write_plain_copy(source, copy)
-            with replacing(copy_index) as partial:
-                pyfaidx.Faidx(str(copy), indexname=str(partial)).close()
-        return pyfaidx.Fasta(str(copy), indexname=str(copy_index), as_raw=True, rebuild=False)
-    except (pyfaidx.FastaIndexingError, ValueError) as error:
-        problem = str(error).replace(str(copy), source["label"])[:200]
-        raise InputError(f"{source['label']} must give each chromosome a name of its own: {problem}") from None
+    if not copy.exists() and (index.exists() or _index_in_place(path, index)):
+        return pyfaidx.Fasta(str(path), indexname=str(index), as_raw=True, rebuild=False)
+    if not (copy.exists() and copy_index.exists()):
+        _write_plain_copy(source, copy)
+        with replacing(copy_index) as partial:
+            pyfaidx.Faidx(str(copy), indexname=str(partial)).close()
+    return pyfaidx.Fasta(str(copy), indexname=str(copy_index), as_raw=True, rebuild=False)
 
 
 def _index_in_place(path: Path, index: Path) -> bool:
@@ -112,17 +108,20 @@ def _index_in_place(path: Path, index: Path) -> bool:
 def _write_plain_copy(source: Source, copy: Path) -> None:
     if not is_fasta(source):
         raise InputError(f"{source['label']} does not start with >, so it is not FASTA. Give the genome as FASTA.")
-    pending = b""  # less than a line
+    names, pending = set[str](), b""  # `pending` is less than a line
     with replacing(copy) as partial, partial.open("wb") as file:
         for name, bases in read_parts(source):
+            if name == "" or name in names:
+                raise InputError(f"{source['label']} must give each chromosome a name of its own: see >{name[:80]}.")
             if name is not None:
+                names.add(name)
                 file.write(pending + (b"\n>" if pending else b">") + name.encode() + b"\n")
                 pending = b""
-            bases = pending + bases
+            bases = pending + bases.translate(ONLY_ASCII)
             num_whole = len(bases) - len(bases) % COPY_WIDTH
             file.writelines(bases[start : start + COPY_WIDTH] + b"\n" for start in range(0, num_whole, COPY_WIDTH))
             pending = bases[num_whole:]
-        if not file.tell():
+        if not names:
             raise InputError(f"{source['label']} holds no sequences.")
         file.write(pending + b"\n")
 

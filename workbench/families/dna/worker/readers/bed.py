@@ -18,6 +18,7 @@ from workbench.io.worker.tables import Expected, open_table
 SAMPLE_ROWS = 300
 MOST_LEADING_COLUMNS = 6
 BED_SUFFIX = re.compile(rf"(?i)\.({PEAK_SUFFIXES})(\.\w?z\w*)?$")
+ONE_BASED_SUFFIX = re.compile(r"(?i)\.(saf|g[tf]f3?|intervals|interval_list)(\.\w?z\w*)?$")
 PICARD_LINES = ("@HD", "@SQ", "@PG", "@RG", "@CO")
 NOT_ROWS = ("track ", "track\t", '"track ', "browser ", "browser\t", '"browser ', *PICARD_LINES)
 REGION = re.compile(r'([^\s",;:]+)[-:_](\d[\d,.e+]*)[-_](\d(?:[\d.e+]|,\d{3})*)')
@@ -61,6 +62,8 @@ class PeakFile:
 
     def __init__(self, source: Source, scratch: Path, is_known: Callable[[str], object]) -> None:
         self.label, self._is_known = source["label"], is_known
+        if re.search(r"(?i)\.(bb|bigbed|bignarrowpeak)$", self.label):
+            raise InputError(f"{self.label} is a bigBed file. Convert it with UCSC's bigBedToBed.")
         self._top = first_lines(source)
         self.table = open_table(source, scratch, self._expected(source))
         self._header = self.table.header or []
@@ -84,7 +87,7 @@ class PeakFile:
         wanted = list(dict.fromkeys(self._layout))
         layout = Layout(*map(wanted.index, self._layout))
         if self._sample and max(wanted) >= self.table.width:
-            raise InputError(f"{self.label} has {self._sample[0]}. Each row needs a chromosome, a start and an end.")
+            raise InputError(f"{self.label} starts with {self._sample[0]}. Give each row a chromosome, start and end.")
         for block in self.table.blocks(wanted) if self._sample else ():
             for place, *row in zip(block.places, *(column.to_pylist() for column in block.columns), strict=True):
                 interval = layout.interval(row)
@@ -149,7 +152,7 @@ class PeakFile:
     def _stated_base(self) -> bool | None:
         """Return whether positions count from 1, as the format, a column of widths or the column names say."""
         layout, keys = self._layout, list(map(name_key, self._header))
-        is_picard = ".interval_list" in self.label or any(line.startswith(PICARD_LINES) for line in self._top)
+        is_picard = any(line.startswith(PICARD_LINES) for line in self._top)
         if is_picard or (layout == GFF and set(self._column(6)) <= loci.STRANDS | {"?"}):
             return True
         named_widths = [index for index, key in enumerate(keys) if key in loci.WIDTH_NAMES]
@@ -158,23 +161,24 @@ class PeakFile:
             for extra in (0, 1):
                 if stated and stated == [end - start + extra for _, start, end in filter(None, self.first_intervals)]:
                     return bool(extra)
-        if keys and ZERO_BASED_START.fullmatch(keys[layout.start]):
+        start_key = "".join(keys[layout.start : layout.start + 1])
+        if ZERO_BASED_START.fullmatch(start_key):
             return False
-        if keys and (ONE_BASED_START.fullmatch(keys[layout.start]) or "seqnames" in keys):  # the last is R's GRanges
+        if ONE_BASED_START.fullmatch(start_key) or "seqnames" in keys:  # the last is R's GRanges
             return True
         if layout == Layout(1, 2, 3):  # SAF and HOMER have a name, the interval and the strand
             is_named_so = keys[4:5] == ["strand"] and keys[0].startswith(("geneid", "peakid"))
             if is_named_so or (set(self._column(4)) <= {"+", "-"} and not "".join(self._column(0)).isdecimal()):
                 return True
-        if re.search(r"(?i)\.(saf|g[tf]f3?)(\.\w+)?$", self.label):
+        if ONE_BASED_SUFFIX.search(self.label):
             return True
         return False if BED_SUFFIX.search(self.label) else None
 
     def _usual_base(self) -> bool:
         """Return False for a table that has BED's column names or none, and raise a Question for any other."""
-        names = [self._header[index] for index in self._layout] if _named_layout(self._header) else []
+        names = [name_key(self._header[index]) for index in self._layout] if _named_layout(self._header) else []
         is_like_picard = not names and self._layout == BED and set(self._column(3)) <= {"+", "-"}
-        has_other_names = names and (name_key(names[1]) != "start" or name_key(names[2]) not in ("end", "stop"))
+        has_other_names = names and not re.fullmatch("(chr|chrom|chromosome|contig) start (end|stop)", " ".join(names))
         starts = [interval[1] for interval in self.first_intervals if interval]
         if not (is_like_picard or has_other_names) or not starts or 0 in starts:
             return False
@@ -188,10 +192,13 @@ class PeakFile:
 
 def _named_layout(header: Row) -> Layout | None:
     """Return the columns that a header names. A whole name goes before one that has it as a word, like txStart."""
-    found = []
-    for words in (loci.CHROMOSOME_NAMES, loci.START_NAMES | {"left"}, loci.END_NAMES | {"right"}):
+
+    def best(words: set[str], near: int = 0) -> int | None:
         matches = [index for index, name in enumerate(header) if has_word(name, words)]
-        if not matches:
-            return None
-        found.append(min(matches, key=lambda index: name_key(header[index]) not in words))
-    return Layout(*found) if len(set(found)) == 3 else None
+        return min(matches, key=lambda index: (name_key(header[index]) not in words, abs(index - near)), default=None)
+
+    chromosome, end = best(loci.CHROMOSOME_NAMES), best(loci.END_NAMES | {"right"})
+    start = best(loci.START_NAMES | {"left"}, near=(end or 0) - 1)
+    if chromosome is None or start is None or end is None or len({chromosome, start, end}) < 3:
+        return None
+    return Layout(chromosome, start, end)

@@ -167,7 +167,9 @@ class Columns:
 
     def _is_chromosome(self, index: int) -> bool:
         cells, name = self.cells[index], self.names[index]
-        if any(is_value(cell) and not re.fullmatch(r"[1-9]\d?", cell) for cell in set(cells)):
+        if self.span and name_key(name) in loci.CHROMOSOME_NAMES:
+            return True
+        if any(is_value(cell) and not re.fullmatch(r"[1-9]\d?(\.0)?", cell) for cell in set(cells)):
             return False
         is_before_span = self.span is not None and index == self.span[0] - 1
         if self._has_chr_names(index):

@@ -43,7 +43,7 @@ def position(text: str) -> int | None:
 
 def chromosome_key(name: str) -> str:
     """Return a name that is the same for UCSC's and Ensembl's spellings of a chromosome."""
-    key = name.lower().removeprefix("chr")
+    key = name.lower().removeprefix("chr").removesuffix(".0")  # pandas writes 7.0 for 7
     return MITOCHONDRION if key in _OF_MITOCHONDRION else key
 
 
