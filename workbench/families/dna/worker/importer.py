@@ -128,10 +128,11 @@ class Importer:
         table = None if fasta.is_fasta(self._source) else SequenceTable(self._source, self._scratch)
         records = table.records if table else partial(fasta.read_records, self._source)
         (targets,) = self._files.get("targets", [None])
-        if not table:
-            self._refuse("FASTA")
         if targets and not table:
+            self._refuse("FASTA")
             peaks.refuse_peaks_as_table(targets, self._source, self._scratch)
+        elif not table:
+            self._refuse("FASTA with no targets=", "columns", "classes")
 
         for header, bases in records():
             self._headers.append(header)

@@ -42,9 +42,11 @@ def join_targets(
         rows = _rows_by_place(side, key, headers)
         names = [text.split()[0] for text in texts]
     else:
-        joined = side.join(key_column)
-        key, rows = [joined.key], joined.rows_of(headers.texts)
-        names = [name and name.removeprefix(">") for name in side.columns[joined.key].take(rows).to_pylist()]
+        rows = side.join(key_column).rows_of(headers.texts)
+        assert key_column is not None
+        key = [key_column]
+        written = Known(headers.texts, "sequence").spelled(side.columns[key_column]).take(rows)
+        names = pc.replace_substring_regex(written, "^>", "").to_pylist()
     if rows.null_count:
         raise InputError(
             f"{label} has no row for {counted(rows.null_count, 'sequence')}, such as "
