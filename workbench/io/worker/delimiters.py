@@ -78,7 +78,7 @@ class Dialect:
         return cells
 
     def _split_quoted(self, lines: Sequence[str], span: range) -> tuple[Row | None, int]:
-        """Return the first row in the span, or None if it is not valid CSV, and the number of lines that the parser took."""
+        """Return the first row in the span, or None if it is not valid CSV, and how many lines were read."""
         delimiter = self.delimiter if len(self.delimiter) == 1 else UNIT_SEPARATOR
         # An empty line past the end shows, in the count, that a quote was still open there.
         ahead = (lines[i] if i < len(lines) else "" for i in span)
