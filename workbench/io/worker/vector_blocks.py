@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from workbench.errors import InputError
-
 
 @dataclass
 class VectorBlock:
@@ -24,12 +22,11 @@ class VectorStream:
     blocks: Iterator[VectorBlock]
     unit: str = "row"
     name_column: str | None = None  # the label that has the source's own names
-    column_names: Sequence[str] = ()  # of all columns, if the source is a table
+    is_table: bool = False
     column_types: dict[str, str] = field(default_factory=dict)  # of the labels, if the source declares types
     is_vocabulary: bool = False  # in which a word may be listed twice, and then means its first vector
     notes: Callable[[], list[str]] = list  # complete once the blocks have been read
     warnings: Sequence[str] = ()
 
-    def fault(self, place: int, problem: str) -> InputError:
-        """Return the error for one vector. `problem` goes on from its place, as in "has no values."."""
-        return InputError(f"{self.label}, {self.unit} {place:,} {problem}")
+    def place(self, number: int) -> str:
+        return f"{self.label}, {self.unit} {number:,}"

@@ -52,7 +52,9 @@ class Columns:
     def choose(self, options: VectorOptions) -> tuple[list[Column], Column | None]:
         """Return the vector's columns, and the column of names if there is one."""
         asked = options["names"]
-        named = None if asked is None or asked is False else self._find(asked)
+        named = self._by_name.get(asked) if isinstance(asked, str) else None  # else it may be in the metadata
+        if isinstance(asked, int) and asked is not False:
+            named = self._find(asked)
         candidates = [column for column in self.all if column is not named and not column.is_index]
         if options["key"] is not None:
             vector = self._by_key(options["key"], candidates)
@@ -69,22 +71,19 @@ class Columns:
         others = [column for column in self.all if column not in taken and column.holds != "lists"]
         return [column for column in others if self._has_header or any(column.cells)]
 
-    def _find(self, key: ColumnKey) -> Column | None:
-        is_position = isinstance(key, int) and 0 <= key < len(self.all)
-        return self._by_name.get(str(key), self.all[int(key)] if is_position else None)
+    def _find(self, key: ColumnKey) -> Column:
+        if str(key) in self._by_name:
+            return self._by_name[str(key)]
+        if isinstance(key, int) and 0 <= key < len(self.all):
+            return self.all[key]
+        raise InputError(f"{self.label} has no column {key!r}. {suggest(key, self._by_name)}")
 
     def _by_key(self, key: ColumnKey | list[ColumnKey], candidates: list[Column]) -> list[Column]:
-        if isinstance(key, str) and key not in self._by_name:
-            starting = [column for column in candidates if column.name.startswith(key) and column.holds != "text"]
-            if starting:
-                return starting
-        vector = []
-        for one in key if isinstance(key, list) and key else [key]:
-            column = None if isinstance(one, list) else self._find(one)
-            if column is None:
-                raise InputError(f"{self.label} has no column {one!r}. {suggest(one, self._by_name)}")
-            vector.append(column)
-        return vector
+        if isinstance(key, list):
+            return [self._find(one) for one in key or [""]]
+        is_start = isinstance(key, str) and key not in self._by_name
+        starting = [column for column in candidates if column.name.startswith(str(key)) and column.holds != "text"]
+        return starting if is_start and starting else [self._find(key)]
 
     def _list_column(self, candidates: list[Column]) -> list[Column]:
         """Return the one column whose lists are the vectors, or nothing if the columns of numbers are."""
@@ -115,10 +114,11 @@ class Columns:
             raise self._question("has no column of numbers. Give a row of numbers for each vector", [])
         vector = self._series(candidates) if self._has_header else []
         if not vector:
-            unnamed = [
-                column for column in numbers if (column.name or column.position) and not is_key_name(column.name)
+            ids = [
+                column for column in numbers if is_key_name(column.name) or (not column.name and not column.position)
             ]
-            vector = self._without_labels(_without_total(unnamed or numbers), may_have_ids)
+            vector = _without_total([column for column in numbers if column not in ids] or numbers)
+            vector = self._without_labels(vector, may_have_ids)
             self._check_no_text_within(vector, candidates)
         if len(vector) == 1 < len(self.all):
             offer = Offer("if each vector is that one number", {"key": vector[0].key})
@@ -171,18 +171,16 @@ class Columns:
                 continue
             problem = f"{self.label} has {column.cells[0]!r:.60} among its numbers."
             if all(map(END_OF_A_LIST.search, column.cells)):
-                raise InputError(
-                    f"{problem} Put each list in double quotes, or keep only a name and a list on each line."
-                )
+                raise InputError(f"{problem} Put each list in double quotes, or keep only the names and lists.")
             if vector[0].position < column.position < vector[-1].position and not self._has_header:
                 raise InputError(f"{problem} Fix column {column.position + 1}.")
 
     def _check_scales(self, vector: list[Column]) -> None:
         """Raise a Question if a few columns, such as a price or an id, would drown all the others."""
+        if len(vector[0].cells) < 5:  # so few rows may differ that much by chance
+            return
         sizes = {column: np.abs(rough_values(column.cells)).mean() for column in vector}
         ranked = sorted((column for column in vector if sizes[column]), key=sizes.__getitem__, reverse=True)
-        if len(vector[0].cells) < 5:
-            return
         for count in range(min(MOST_STRAY_COLUMNS, (len(ranked) - 1) // 2), 0, -1):
             if sizes[ranked[count - 1]] > LARGEST_RATIO * sizes[ranked[count]]:
                 strays = ranked[:count]
@@ -204,11 +202,8 @@ class Columns:
         if first in labels and first.holds == "text" and any(first.cells):
             return first
         called_names = [column for column in labels if column.name.lower() in KEY_NAMES]
-        may_name = [
-            one
-            for one in labels
-            if one.holds == "text" or is_key_name(one.name) or (one is first and not one.has_fractions)
-        ]
+        first_if_whole = [] if first.has_fractions else [first]
+        may_name = [one for one in labels if one.holds == "text" or is_key_name(one.name) or one in first_if_whole]
         distinct = [column for column in may_name if column.is_distinct and any(column.cells)]
         distinct.sort(key=lambda column: column.name in ROW_NUMBER_NAMES)
         return next(iter(called_names + distinct), None)
@@ -216,10 +211,9 @@ class Columns:
     def _offer(self, meaning: str, vector: list[Column]) -> Offer:
         """Offer these columns as `key=`: by the start that only their names have, or else as a list."""
         start = re.sub(r"\d.*", "", vector[0].name)
-        is_start_enough = start not in self._by_name and vector == [
-            one for one in self.all if one.name.startswith(start)
-        ]
-        return Offer(meaning, {"key": start if start and is_start_enough else [column.key for column in vector]})
+        starting = [column for column in self.all if column.name.startswith(start)]
+        is_start_enough = start and start not in self._by_name and starting == vector
+        return Offer(meaning, {"key": start if is_start_enough else [column.key for column in vector]})
 
     def _stray_question(self, problem: str, what: str, strays: list[Column], numbers: list[Column]) -> Question:
         others = [column for column in numbers if column not in strays]

@@ -36,7 +36,7 @@ def import_vectors(files: Files, options: VectorOptions, output: Output) -> None
         stream = open_stream(files["vectors"][0], options, scratch, open_files)
         vectors = VectorFile(stream, output.staged)
     warnings = list(stream.warnings)
-    if stream.column_names and "names" not in files:
+    if stream.is_table and "names" not in files:
         warnings += _leave_out_total(stream, vectors)
     if stream.is_vocabulary and "names" not in files and options["names"] is None:
         warnings += _leave_out_repeats(stream, vectors)
@@ -58,7 +58,7 @@ def import_vectors(files: Files, options: VectorOptions, output: Output) -> None
         parts.facts[DISPLAY_NAME] = DISPLAY_NAME
     if rows.is_typed:
         _sort_by_type(parts)
-        vectors.reorder(parts.positions)
+        vectors.keep(parts.positions)
     write_data(output.staged / "graph", parts)
     write_model_manifest(output.staged, "vectors", {"dim": vectors.dim})
     publish_once(output.staged, output.target)
@@ -66,12 +66,14 @@ def import_vectors(files: Files, options: VectorOptions, output: Output) -> None
 
 def _leave_out_total(stream: VectorStream, vectors: VectorFile) -> list[str]:
     """Remove a table's first or last row if it is the total of the others. Return the warning for that."""
-    count = len(vectors.places)
-    for row, others in (count - 1, range(count - 1)), (0, range(1, count)):
-        called = list(filter(is_total_name, (column[row].as_py() for column in vectors.labels.values())))
-        if called and count > 2 and is_sum(vectors.sum_of(range(row, row + 1)), vectors.sum_of(others)):
-            vectors.keep(np.arange(count) != row)
-            return [f"Left out the row {called[0]!r} of {stream.label}, which is the sum of the others."]
+    rows = np.arange(len(vectors.places))
+    for row, others in (rows[-1:], rows[:-1]), (rows[:1], rows[1:]):
+        called = list(filter(is_total_name, (column[row[0]].as_py() for column in vectors.labels.values())))
+        if called and len(others) > 1:
+            sums = np.sum([block.sum(axis=0, dtype=np.float64) for block in vectors.blocks(others)], axis=0)
+            if is_sum(next(vectors.blocks(row))[0], sums):
+                vectors.keep(others)
+                return [f"Left out the row {called[0]!r} of {stream.label}, which is the sum of the others."]
     return []
 
 
@@ -83,7 +85,7 @@ def _leave_out_repeats(stream: VectorStream, vectors: VectorFile) -> list[str]:
     if not 0 < len(repeats) < len(words) / 2:  # so many are labels and no words, which is asked about later
         return []
     example = f"{words[repeats[0]].as_py()!r:.80} on {stream.unit} {vectors.places[repeats[0]]:,}"
-    vectors.keep(is_first)
+    vectors.keep(np.flatnonzero(is_first))
     which = f"{counted(len(repeats), 'repeat')} of a word in {stream.label}, such as {example}"
     return [f"Left out {which}. Each word has its first vector."]
 

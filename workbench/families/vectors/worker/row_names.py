@@ -13,7 +13,7 @@ from workbench.families.vectors.worker import metadata
 from workbench.families.vectors.worker.vector_file import VectorFile
 from workbench.io.questions import Offer, Question
 from workbench.io.source import Source
-from workbench.io.worker.joins import is_key_name, with_types
+from workbench.io.worker.joins import is_key_name, numbers_as_names, with_types
 from workbench.io.worker.lines import read_lines
 from workbench.io.worker.tables import open_table
 from workbench.io.worker.vector_blocks import VectorStream
@@ -43,10 +43,12 @@ class RowNames:
         if "names" in files:
             names = self._given_names(files["names"][0])
         elif asked is False:
-            names = self._row_numbers()
+            names = numbers_as_names(self._count)
+        elif asked is None or (stream.is_table and isinstance(asked, int)):  # a table has looked that position up
+            names = self._take_column(own_column)
         else:
-            names = self._take_column(own_column if asked is None else self._column_name(asked))
-        if own_column in self.labels and not stream.column_names:
+            names = self._take_column(str(asked))
+        if own_column in self.labels and not stream.is_table:
             self.labels["original name"] = self.labels.pop(own_column)
         self.names = names.cast(pa.large_string())
         self.is_typed = "type" in self.labels and not _is_distinct(names)
@@ -59,17 +61,9 @@ class RowNames:
             self._add(metadata.join_metadata(self._unread, self.names, types, scratch))
         self.labels.pop("", None)  # row numbers, as pandas and R write them
 
-    def _row_numbers(self) -> pa.Array:
-        return pa.array(np.arange(self._count)).cast(pa.string())
-
-    def _column_name(self, key: str | int) -> str:
-        names = self._stream.column_names
-        is_position = isinstance(key, int) and str(key) not in names and 0 <= key < len(names)
-        return names[int(key)] if is_position else str(key)
-
     def _take_column(self, name: str | None) -> pa.Array:
         """Return the source's column of names, or else the metadata's, or else the rows' numbers."""
-        if name in self.labels and self._stream.column_names:
+        if name in self.labels and self._stream.is_table:
             self.notes.append(f"named by the column {name!r}")
         if name not in self.labels and self._unread:
             table = metadata.metadata_of_unnamed(self._unread, self._count, name is not None, self._scratch)
@@ -78,7 +72,7 @@ class RowNames:
             self._unread = None
             name = table.name_column if name is None else name
         if name is None:
-            return self._row_numbers()
+            return numbers_as_names(self._count)
         if name not in self.labels:
             remedy = suggest(name, self.labels) if self.labels else "Give a list, or a file with a name on each line."
             raise InputError(f"names={name!r} is neither a file nor a column. {remedy}")

@@ -48,7 +48,7 @@ def read_table(source: Source, options: VectorOptions, scratch: Path) -> VectorS
         _blocks(source, table, vector, labels),
         table.unit,
         name_column=named.name if named else None,
-        column_names=[column.name for column in columns.all],
+        is_table=True,
         column_types=table.column_types if isinstance(table, TypedTable) else {},
         notes=table.notes,
     )
@@ -96,13 +96,12 @@ def _describe_cells(source: Source, column: Column, sample: pa.Array, is_typed: 
 
 def _blocks(source: Source, table: Table, vector: list[Column], labels: list[Column]) -> Iterator[VectorBlock]:
     wanted = [column.position for column in vector + labels]
+    label_names = [column.name for column in labels]
     for block in table.typed_blocks(wanted) if isinstance(table, TypedTable) else table.blocks(wanted):
         if len(block.places):
             values = _values(source, table, vector, Block(block.columns[: len(vector)], block.places))
-            cells = zip(labels, block.columns[len(vector) :], strict=True)
-            yield VectorBlock(
-                values, block.places, table.share_read(), {one.name: as_text(text) for one, text in cells}
-            )
+            texts = dict(zip(label_names, map(as_text, block.columns[len(vector) :]), strict=True))
+            yield VectorBlock(values, block.places, table.share_read(), texts)
 
 
 def _values(source: Source, table: Table, vector: list[Column], block: Block) -> np.ndarray:

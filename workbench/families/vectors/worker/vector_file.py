@@ -1,7 +1,7 @@
 """The file that an import writes its vectors to. They pass through a block at a time."""
 
-import os
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -41,34 +41,20 @@ class VectorFile:
         self.places, self.is_zero = np.concatenate(places), np.concatenate(is_zero)
         self.labels: dict[str, pa.Array] = {name: pa.concat_arrays(parts) for name, parts in labels.items()}
 
-    def sum_of(self, rows: range) -> np.ndarray:
-        with RowFile(self._folder, "vectors") as file:
-            parts = (self._read(file, rows[part]) for part in row_slices(len(rows), self.dim))
-            return np.sum([part.sum(axis=0, dtype=np.float64) for part in parts], axis=0)
+    def blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield these rows. The file is opened anew for each block, so that its pages do not stay in memory."""
+        for part in row_slices(len(rows), self.dim):
+            with RowFile(self._folder, "vectors") as file:
+                yield file[rows[part]]
 
-    def keep(self, is_kept: np.ndarray) -> None:
-        """Remove the other rows, in place."""
-        num_kept = 0
-        with RowFile(self._folder, "vectors", "r+b") as file:
-            for rows in row_slices(len(is_kept), self.dim):
-                kept = self._read(file, range(rows.start, rows.stop))[is_kept[rows]]
-                file.write(num_kept, kept)
-                num_kept += len(kept)
-            file.declare_rows(num_kept)
-        os.truncate(file.path, file.path.stat().st_size - 4 * self.dim * (len(is_kept) - num_kept))
-        self.places, self.is_zero = self.places[is_kept], self.is_zero[is_kept]
-        self.labels = {name: column.filter(is_kept) for name, column in self.labels.items()}
-
-    def reorder(self, order: np.ndarray) -> None:
-        """Store the vectors in this order. What is held about the rows stays as it is."""
-        (self._folder / "vectors.npy").rename(self._folder / "unsorted.npy")
-        with RowFile(self._folder, "unsorted") as old, RowFile.create(self._folder, "vectors", old.shape) as new:
-            for rows in row_slices(len(order), self.dim):
-                new.write(rows.start, old[order[rows]])
-        old.path.unlink()
-
-    def _read(self, file: RowFile, rows: range) -> np.ndarray:
-        return file.read_into(rows.start, np.empty((len(rows), self.dim), np.float32))
+    def keep(self, rows: np.ndarray) -> None:
+        """Keep only these rows, in this order."""
+        with RowFile.create(self._folder, "kept", (len(rows), self.dim)) as file:
+            for part, block in zip(row_slices(len(rows), self.dim), self.blocks(rows), strict=True):
+                file.write(part.start, block)
+        file.path.replace(self._folder / "vectors.npy")
+        self.places, self.is_zero = self.places[rows], self.is_zero[rows]
+        self.labels = {name: column.take(rows) for name, column in self.labels.items()}
 
 
 def _largest_values(stream: VectorStream, block: VectorBlock, dim: int) -> np.ndarray:
@@ -76,7 +62,7 @@ def _largest_values(stream: VectorStream, block: VectorBlock, dim: int) -> np.nd
     values = block.values
     if values.shape[1] != dim:
         found = counted(values.shape[1], "value")
-        raise stream.fault(block.places[0], f"has {found} where others have {dim}. Fix or remove it.")
+        raise InputError(f"{stream.place(block.places[0])} has {found} where others have {dim}. Fix or remove it.")
     sizes = np.abs(values.astype(np.float64 if values.itemsize > 4 else np.float32, copy=False)).max(axis=1)
     if (sizes <= LARGEST).all():
         return sizes
@@ -86,4 +72,4 @@ def _largest_values(stream: VectorStream, block: VectorBlock, dim: int) -> np.nd
         problem = f"has a value of size {sizes[row]:.3g}, and the limit is {LARGEST:g}. Scale the vectors down."
     if stream.name_column in block.labels:
         problem = f"({block.labels[stream.name_column][row].as_py()!r:.80}) {problem}"
-    raise stream.fault(block.places[row], problem)
+    raise InputError(f"{stream.place(block.places[row])} {problem}")
