@@ -91,6 +91,7 @@ def as_floats(items: pa.Array, dim: int, place: Place) -> np.ndarray:
 
 def _split(cells: pa.Array) -> pa.Array:
     """Split each text into its items. Between semicolons, a comma is a decimal comma."""
+    cells = pc.if_else(pc.starts_with(cells, "[{"), None, cells)  # JSON's objects, which may each hold a list
     if pc.any(pc.ends_with(cells, ")")).as_py() or pc.any(pc.ends_with(cells, ")]")).as_py():
         cells = pc.replace_substring_regex(cells, CALLS, "")
     if pc.any(pc.match_substring(cells[:10], ";")).as_py():
