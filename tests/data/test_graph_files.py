@@ -54,6 +54,12 @@ def test_matrix_market_is_numbered_as_its_features_are(path_of_three, first):
     assert [(x[head], x[tail]) for head, _, tail in rows_of(graph)] == [(0.5, 1.5), (1.5, 2.5)]
 
 
+def test_an_array_of_features_follows_the_rows_of_the_matrix(path_of_three):
+    graph = unasked(path_of_three, features=np.arange(1.0, 5).reshape(4, 1))
+    features = open_features(NamedGraph(graph.path).features_folder, 1)
+    assert list(map(float, labels(graph, "name"))) == features[:, 0].tolist()
+
+
 def test_matrix_market_asks_if_a_node_table_may_count_from_0_or_1(path_of_three):
     nodes = pd.DataFrame({"id": [1, 2, 3], "label": list("abc")})
     from_1, from_0 = answers(asked(path_of_three, nodes=nodes), path_of_three, nodes=nodes)
@@ -125,6 +131,10 @@ def test_the_totals_of_a_crosstab_are_no_nodes(kept):
     assert graph.num_entities == 3 and "left out 'Total'" in repr(graph)
 
 
+def test_a_missing_value_in_a_matrix_is_no_edge():
+    assert rows_of(unasked(written(",a,b\na,NA,2\nb,1,NA\n"))) == [("a", "edge", "b", 2), ("b", "edge", "a", 1)]
+
+
 def test_margins_that_are_not_sums_are_refused():
     with pytest.raises(wb.InputError, match="'All', like margins"):
         wb.read_edges(written(",a,b,All\na,1,3,2\nb,5,7,6\nAll,3,5,4\n"))
@@ -185,10 +195,16 @@ def test_xml_has_limits_on_entities_and_nesting(document):
 
 
 @pytest.mark.parametrize(
-    "text", ["graph [ " + "a [ " * 5000, "a b {'w': " + "[" * 5000 + "}\n"], ids=["gml", "edgelist"]
+    "text",
+    [
+        "graph [ " + "a [ " * 5000,
+        "a b {'w': " + "[" * 5000 + "}\n",
+        "@prefix : <http://x/> .\n:a :p " + "<<( :a :p " * 5000,
+    ],
+    ids=["gml", "edgelist", "turtle"],
 )
 def test_deep_nesting_is_refused_in_other_formats(text):
-    with pytest.raises(wb.InputError, match=r"nested too deeply|line 1"):
+    with pytest.raises(wb.InputError, match=r"nested|line 1"):
         wb.read_edges(written(text))
 
 

@@ -22,7 +22,8 @@ from workbench.graphs.worker.leakage import Reverses, drop_leaked_edges, refuse_
 from workbench.graphs.worker.listed import ListedSplits
 from workbench.graphs.worker.readers import checks
 from workbench.graphs.worker.readers.edge_lists import EdgeListReader
-from workbench.graphs.worker.readers.nodes import NodeTable, read_nodes, with_options_of
+from workbench.graphs.worker.readers.formats.reading import with_options_of
+from workbench.graphs.worker.readers.nodes import NodeTable, read_nodes
 from workbench.graphs.worker.readers.summary import summary
 from workbench.graphs.worker.schema import Schema, by_listed_relation, types_from_label, with_types
 from workbench.graphs.worker.splitting import split_by_shares

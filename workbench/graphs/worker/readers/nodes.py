@@ -23,12 +23,6 @@ class NodeTable(NamedTuple):
     key_name: str  # of the column that names the nodes, if it has a name
 
 
-def with_options_of(edges: Source, side: Source) -> Source:
-    """Return a side table's source with the edges' encoding, comments and quoting, unless it has its own."""
-    shared = {name: value for name, value in edges["options"].items() if name in ("encoding", "comment", "quotes")}
-    return side | {"options": shared | side["options"]}  # type: ignore[return-value]
-
-
 def read_nodes(source: Source, reader: EdgeListReader, scratch: Path) -> NodeTable:
     """Join the table, add its other nodes to the reader's entities, and add its account to the reader's files."""
     known = _entities_of(reader)

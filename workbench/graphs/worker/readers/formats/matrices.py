@@ -10,6 +10,7 @@ from workbench.data.layout import DEFAULT_TYPE
 from workbench.errors import InputError
 from workbench.graphs.layout import MATRIX_SIDES
 from workbench.graphs.worker.readers.formats.reading import EdgeFile, EdgeRows, PlacedRow, Reading
+from workbench.io.missing import is_missing, missing_in
 from workbench.io.questions import Offer, Question
 from workbench.io.worker.numbers import as_matrix, is_number
 from workbench.io.worker.table import Table
@@ -25,7 +26,8 @@ def is_adjacency_matrix(file: EdgeFile) -> bool:
     if is_from_pandas or not len(columns) == len(set(columns)) > 1 or not len(names) == len(rows) > 1:
         return False
     are_alike = names.issubset(columns) or _share_most_words(names, set(columns))
-    return are_alike and corner not in filter(None, columns[1:]) and all(map(is_number, filter(None, rows[0][1:])))
+    has_numbers = any(map(is_number, rows[0][1:])) or all(map(is_missing, rows[0][1:]))
+    return are_alike and corner not in filter(None, columns[1:]) and has_numbers
 
 
 def _share_most_words(rows: set[str], columns: set[str]) -> bool:
@@ -54,8 +56,8 @@ def _has_row_names(table: Table) -> bool:
 def read_adjacency_matrix(file: EdgeFile) -> Reading:
     """Each cell that is not 0 is an edge. Unnamed rows and columns are numbered from 0, and totals are left out."""
     table = file.table
-    if not table.sample:
-        return Reading(table, {})
+    if not table.sample or table.width < 2:
+        raise InputError(f"{file.label} has no rows of several columns, as a matrix does. Leave format= out.")
     is_named = is_adjacency_matrix(file) or _has_row_names(table)
     matrix, rows, places = _read_cells(table, is_named)
     columns = (table.header or [])[1 if is_named else 0 :]
@@ -88,10 +90,10 @@ def read_adjacency_matrix(file: EdgeFile) -> Reading:
 
 
 def _read_cells(table: Table, is_named: bool) -> tuple[sparse.csr_array, list[str], list[int]]:
-    """Return the numbers, in which an empty cell is 0, and the name and the line of each row."""
+    """Return the numbers, in which a missing value is 0, and the name and the line of each row."""
     parts, names, places = [], [], list[int]()
     for block in table.blocks(range(table.width)):
-        cells = [pc.if_else(pc.equal(column, ""), "0", column) for column in block.columns[1 if is_named else 0 :]]
+        cells = [pc.if_else(missing_in(column), "0", column) for column in block.columns[1 if is_named else 0 :]]
         parts.append(sparse.csr_array(as_matrix(table, cells, block.places, "the weight")))
         places += block.places
         names += block.columns[0].to_pylist()

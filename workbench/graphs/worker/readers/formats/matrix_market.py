@@ -3,18 +3,19 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench.graphs.layout import MATRIX_SIDES
 from workbench.graphs.worker.readers.declared import check_declared_nodes
-from workbench.graphs.worker.readers.formats.reading import EdgeFile, Reading
+from workbench.graphs.worker.readers.formats.reading import EdgeFile, Reading, with_options_of
 from workbench.io.questions import Offer, Question
+from workbench.io.sources import stage
 from workbench.io.worker.file_kinds import Kind, kind_of
-from workbench.io.worker.joins import Known, SideRows
+from workbench.io.worker.joins import Known, SideRows, numbers_as_names
 from workbench.io.worker.matrices import MATRIX_KINDS, MatrixMarket
 from workbench.io.worker.table import SAMPLE_ROWS, Block, Table
-from workbench.io.worker.typed_tables import as_text
 
 
 def is_matrix_market(file: EdgeFile) -> bool:
@@ -34,6 +35,9 @@ def read_matrix_market(file: EdgeFile) -> Reading:
         reading.is_matrix = rows == columns
         reading.types = None if rows == columns else (MATRIX_SIDES[roles["head"]], MATRIX_SIDES[roles["tail"]])
         reading.numbered_nodes = {end: range(first, first + (rows, columns)[roles[end]]) for end in ("head", "tail")}
+    if reading.is_matrix and rows and file.side_tables:  # without nodes=, an array of features follows the rows
+        nodes = stage(pa.table({"node": np.arange(rows) + first}), file.scratch / "rows.parquet", file.label)
+        reading.nodes = {**nodes, "form": "its nodes", "options": {"key": 0}}
     return reading
 
 
@@ -45,8 +49,8 @@ def _first_number(file: EdgeFile, rows: int, columns: int) -> int:
     for source in file.side_tables:
         if kind_of(source) in MATRIX_KINDS or source.get("form") == "model" or source["options"].get("key") is False:
             continue
-        numbers = pa.array(range(last + 1)).cast(pa.string())
-        side = SideRows(source, Known(numbers, "node"), file.scratch, streamed=True)
+        numbers = numbers_as_names(last + 1, 0)
+        side = SideRows(with_options_of(file.source, source), Known(numbers, "node"), file.scratch, streamed=True)
         key = side.find_key()
         if key is None:
             continue
@@ -74,10 +78,12 @@ class _Entries(Table):
         self.label, self.form = matrix.label, "" if first else "with nodes numbered from 0"
         self.header = ["row", "column", "value"] if matrix.has_values else ["row", "column"]
         self._matrix = matrix
-        parts = ((part.row + first, part.col + first, part.data) for part in matrix.entries() if part.nnz)
+        parts = (
+            (part.row + first, part.col + first, part.data.astype(np.float32)) for part in matrix.entries() if part.nnz
+        )
         top = next(parts, None)
         self._parts = chain([top], parts) if top else ()
-        columns = [as_text(pa.array(column[:SAMPLE_ROWS])).to_pylist() for column in top or ()]
+        columns = [_as_text(column[:SAMPLE_ROWS]).to_pylist() for column in top or ()]
         self.sample = [list(row[: self.width]) for row in zip(*columns, strict=True)]
 
     @property
@@ -87,7 +93,7 @@ class _Entries(Table):
     def blocks(self, wanted: Sequence[int]) -> Iterator[Block]:
         done = 0
         for part in self._parts:
-            yield Block([as_text(pa.array(part[index])) for index in wanted], range(done + 1, done + len(part[0]) + 1))
+            yield Block([_as_text(part[index]) for index in wanted], range(done + 1, done + len(part[0]) + 1))
             done += len(part[0])
 
     def share_read(self) -> float:
@@ -95,3 +101,7 @@ class _Entries(Table):
 
     def notes(self) -> list[str]:
         return self._matrix.notes
+
+
+def _as_text(numbers: np.ndarray) -> pa.Array:
+    return pa.array(numbers).cast(pa.string())

@@ -18,12 +18,15 @@ from workbench.io.source import Source
 from workbench.io.worker.decompression import check_declared
 from workbench.io.worker.json_files import read_json_document
 from workbench.io.worker.lines import Line, Lines, first_text, open_text, ragged_delimiter, read_lines
+from workbench.io.worker.numbers import is_number
 from workbench.io.worker.table import SAMPLE_ROWS
 from workbench.io.worker.xml_files import open_xml, root_of
 from workbench.store.files import Json
 from workbench.units import MB, show_bytes
 
 MOST_BYTES = 32 * MB  # NetworkX holds such a file whole, in about twenty times its size
+MOST_NAMED = 20  # of the attributes that are left out
+WEIGHT_WORDS = ("weight", "value", "count", "score", "rating")
 Edge = tuple[Any, Any, Json]  # head, tail and attributes
 
 
@@ -180,7 +183,8 @@ def _edge_rows(
     # A label that few edges share is a caption, and no relation.
     shared = [name for name in values if is_relation_name(name) and len(values[name]) <= max(10, len(sample) / 2)]
     relation = shared[named_roles([*shared, "unused"])["relation"]] if shared else ""
-    weight = next((name for word in ("weight", "value") for name in values if name.lower() == word), "weight")
+    named = (name for word in WEIGHT_WORDS for name in values if name.lower() == word)
+    weight = next((name for name in named if name.lower() == "weight" or all(map(_is_amount, values[name]))), "weight")
 
     def text(attributes: Json, name: str) -> str:
         value = attributes.get(name, defaults.get(name))
@@ -188,8 +192,12 @@ def _edge_rows(
 
     rows = ((place, (str(h), text(data, relation), str(t), text(data, weight))) for place, (h, t, data) in edges)
     table = EdgeRows(rows, origin, "line" if isinstance(origin, Lines) else "edge")
-    table.unused = sorted(values.keys() - {relation, weight, "id", "key"})
+    table.unused = sorted(values.keys() - {relation, weight, "id", "key"})[:MOST_NAMED]
     return table
+
+
+def _is_amount(text: str) -> bool:
+    return is_number(text) and not text.startswith("-")
 
 
 def _node_table(file: EdgeFile, nodes: dict[Any, Json], defaults: Json) -> Source | None:

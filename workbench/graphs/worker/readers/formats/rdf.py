@@ -1,12 +1,13 @@
 """RDF, as Oxigraph parses it. An IRI is named without its brackets, and a literal with its quotes."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from workbench.errors import InputError
 from workbench.graphs.worker.readers.formats.reading import EdgeFile, EdgeRows, PlacedRow, Reading
-from workbench.io.worker.lines import open_text
-from workbench.io.worker.xml_files import open_xml, root_of
+from workbench.io.worker.lines import open_text, read_lines
+from workbench.io.worker.xml_files import DEEPEST_NESTING, open_xml, root_of
 
 
 def is_ntriples(file: EdgeFile) -> bool:
@@ -23,6 +24,12 @@ def is_rdf_xml(file: EdgeFile) -> bool:
 
 def read_rdf(syntax: str, file: EdgeFile) -> Reading:
     """`syntax` is the name of one of Oxigraph's formats, such as "TURTLE"."""
+    # Oxigraph crashes on triples within triples, if they go deep. XML has its own check.
+    for piece in read_lines(file.source).pieces() if syntax != "RDF_XML" else ():
+        if b"<<(" in piece and b"<<(" * DEEPEST_NESTING in b"".join(re.findall(rb"<<\(|\)>>", piece)):
+            raise InputError(
+                f"{file.label} has triples nested deeper than the limit of {DEEPEST_NESTING}. Remove them."
+            )
     return EdgeRows(_triples(syntax, file), file, "triple").as_reading(directed=True)
 
 

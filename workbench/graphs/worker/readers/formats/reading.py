@@ -158,3 +158,9 @@ class EdgeRows(Table):
 
     def warnings(self) -> list[str]:
         return self._origin.warnings() if isinstance(self._origin, Table) else []
+
+
+def with_options_of(edges: Source, side: Source) -> Source:
+    """Return a side table's source with the edges' encoding, comments and quoting, unless it has its own."""
+    shared = {name: value for name, value in edges["options"].items() if name in ("encoding", "comment", "quotes")}
+    return side | {"options": shared | side["options"]}  # type: ignore[return-value]
