@@ -154,6 +154,11 @@ def test_series_dicts_and_odd_frames(given, expected, tmp_path):
     assert contents(gathered(given, tmp_path)) == expected
 
 
+def test_an_array_has_no_key_column():
+    with pytest.raises(wb.InputError, match="has no column of names"):
+        wb.read_edges([("0", "1")], features=wb.table(np.eye(2), key=0))
+
+
 def test_a_side_table_in_parquet_has_its_index_first_as_in_memory(tmp_path):
     for frame in (FRAME.set_index("target"), FRAME.set_axis([5, 3, 9])):
         frame.to_parquet(tmp_path / "t.parquet")

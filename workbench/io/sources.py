@@ -29,21 +29,21 @@ def gather(
     A reader passes its `options`, even if empty, for its main source. A side table has none, or those of `wb.table`.
     `with_index` is as in `stage`.
     """
-    own_options: TableOptions = {}
+    all_options: TableOptions = options or {}
     if isinstance(given, SideTable):
-        given, own_options = given.source, given.options
+        given, all_options = given.source, all_options | given.options
     if isinstance(given, str | os.PathLike):
         files = _files_at(given, argument)
     elif is_paths(given):
         files = [file for path in given for file in _files_at(path, argument)]
     else:
         table, form = _as_table(given, argument)
-        if form in ("list", "array") and ((options or {}) | own_options).get("header") and len(table):
+        if form in ("list", "array") and all_options.get("header") and len(table):  # its first row names the columns
             table = table[1:].set_axis(list(table.iloc[0]), axis=1).reset_index(drop=True)
         staged = stage(table, inputs / f"{argument}.arrow", f"the {argument} {form}", with_index)
         files = [{**staged, "form": form}]
     for file in files:
-        file["options"] = (options or {}) | own_options
+        file["options"] = all_options.copy()
         if options is None:
             file["argument"] = argument
             if isinstance(given, str | os.PathLike):
@@ -94,22 +94,26 @@ def _as_one(shards: list[Source], label: str) -> Source:
 
 def gather_matrix(given: Any, argument: str, inputs: Path, options: TableOptions | None = None) -> Source:
     """As `gather_one`, for numbers that may also come as an array, a tensor or a sparse matrix."""
-    if isinstance(given, SideTable) and not _is_table(given.source):
-        given = given.source
-    if isinstance(given, SideTable) or _is_table(given):
+    side = given if isinstance(given, SideTable) else SideTable(given, {})
+    if _is_table(side.source):
         return gather_one(given, argument, inputs, options)
     import numpy as np
 
     from workbench.slicing import as_numpy
 
+    if side.options.get("key", False) is not False:
+        raise InputError(f"An array in {argument}= has no column of names. Leave out key=, or give a DataFrame.")
     inputs.mkdir(exist_ok=True)
-    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(given):
-        sparse.save_npz(path := inputs / f"{argument}.npz", given.tocsr(), compressed=False)
-    elif (array := as_numpy(given)).dtype.kind in "biuf":
-        np.save(path := inputs / f"{argument}.npy", array)
+    sparse = sys.modules.get("scipy.sparse")
+    if sparse and sparse.issparse(side.source):
+        path = inputs / f"{argument}.npz"
+        sparse.save_npz(path, side.source.tocsr(), compressed=False)
     else:
-        raise InputError(f"{argument}= must be a file, an array of numbers, a sparse matrix or a DataFrame.")
-    return {**describe(path, f"the {argument} array"), "form": "array", "argument": argument}
+        array, path = as_numpy(side.source), inputs / f"{argument}.npy"
+        if array.dtype.kind not in "biuf":
+            raise InputError(f"{argument}= must be a file, an array of numbers, a sparse matrix or a DataFrame.")
+        np.save(path, array)
+    return {**describe(path, f"the {argument} array", side.options), "form": "array", "argument": argument}
 
 
 def name_of(source: Source) -> str:

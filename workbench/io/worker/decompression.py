@@ -49,7 +49,7 @@ def plain_path(source: Source, scratch: Path) -> Path:
     A zip file that is a format of its own, such as a workbook, or that holds several files, stays as it is.
     """
     path = Path(source["path"])
-    if zip_members(source) is not None or not is_packed(path):
+    if zip_members(source) is not None or not _is_packed(path):
         return path
     with scratch_file(scratch) as plain:
         plain.writelines(content_pieces(source))
@@ -74,7 +74,7 @@ def visible_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     return [member for member in archive.infolist() if not member.is_dir() and not HIDDEN.search(member.filename)]
 
 
-def is_packed(path: Path) -> bool:
+def _is_packed(path: Path) -> bool:
     with open_content(path, path.name) as (raw, content):
         return content is not raw
 

@@ -94,7 +94,9 @@ def _rows_of_document(document: Any, source: Source, expected: Expected) -> Iter
             return _rows_of_columns(document, source["label"])
     elif lists or _are_column_names(document, expected):
         return [document]
-    return ({KEY: key} | (value if isinstance(value, dict) else {VALUE: value}) for key, value in document.items())
+    keys = range(len(document)) if _count_from_zero(document) else document
+    records = (value if isinstance(value, dict) else {VALUE: value} for value in document.values())
+    return ({KEY: key} | record for key, record in zip(keys, records, strict=True))
 
 
 def _rows_of_split_frame(frame: dict[str, list[Any]], label: str) -> list[Record]:
@@ -119,9 +121,13 @@ def _rows_of_columns(columns: dict[str, Any], label: str) -> list[Record]:
 
 def _with_keys(rows: list[Record], keys: Sequence[Any]) -> list[Record]:
     """Return the rows with their keys in front, unless those merely count them."""
-    if all(str(key) == str(number) for number, key in enumerate(keys)):
+    if _count_from_zero(keys):
         return rows
     return [{KEY: key} | row for key, row in zip(keys, rows, strict=True)]
+
+
+def _count_from_zero(keys: Iterable[Any]) -> bool:
+    return all(str(key) == str(number) for number, key in enumerate(keys))
 
 
 def _without_row_numbers(rows: list[Record]) -> list[Record]:
@@ -217,7 +223,7 @@ def _chunks(records: Iterator[Record]) -> Iterator[list[Record]]:
 
 def _write_shard(records: list[Record], names: list[str], source: Source, scratch: Path) -> Shard:
     columns = [_as_column([record.get(name) for record in records]) for name in names]
-    has_index = names[:1] == [KEY] and records[0].get(KEY) != "0"  # else the keys may only count the rows
+    has_index = names[:1] == [KEY] and records[0].get(KEY) != 0  # else the keys only count the rows
     table = pa.table(columns, names, metadata={INDEX_WIDTH: str(int(has_index))})
     with scratch_file(scratch) as file, pa.ipc.new_stream(file, table.schema) as writer:
         writer.write(table)

@@ -18,7 +18,6 @@ def open_table(source: Source, scratch: Path, expected: Expected | None = None) 
         return open_typed_table(source, scratch, expected)
     if kind is Kind.WORKBOOK:
         return open_workbook(source, scratch, expected)
-    # A reader that skips lines has dealt with the banner and the sizes.
-    if kind is Kind.TEXT or (kind is Kind.MATRIX_MARKET and expected.skip_lines):
+    if kind is Kind.TEXT:
         return TextTable(source, expected)
     raise wrong_kind(source, "a table")
