@@ -281,7 +281,7 @@ def test_features_are_matched_by_a_first_column_of_any_name(key, nodes):
 
 
 def test_features_that_could_be_matched_by_key_or_by_order_are_asked_about():
-    with pytest.raises(Question, match="could be matched by either") as asked:
+    with pytest.raises(Question, match="could be matched by either the index or") as asked:
         read_features(saved(FEATURES.iloc[SHUFFLE]))
     by_key, in_order = (read_features(offer.arguments["features"]) for offer in asked.value.offers)
     assert (by_key, in_order) == (FEATURES.to_numpy().tolist(), FEATURES.iloc[SHUFFLE].to_numpy().tolist())

@@ -11,7 +11,7 @@ to join that give different results, a Question offers both.
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -43,22 +43,16 @@ class Known:
     respell: Callable[[pa.Array], pa.Array] | None = None  # turns each key into the name that it means, if any
 
     def spelled(self, keys: pa.Array) -> pa.Array:
-        """Return the keys as the names are spelled, also where pandas wrote 7.0 for 7. Other keys are kept."""
+        """Return the keys as the names are spelled. Those that mean no name are kept."""
         keys = keys.cast(self.names.type)
-        if _all_match(self.names, r"^-?\d+\.0$"):
-            keys = pc.replace_substring_regex(keys, r"^(-?\d+)$", r"\1.0")
-        elif _has_point_zero(keys) and not _has_point_zero(self.names):
-            are_whole = _all_match(keys.filter(pc.invert(missing_in(keys))), r"^-?\d+(\.0)?$")
+        if _has_point_zero(keys) and not _has_point_zero(self.names):  # pandas writes 7.0 for 7 beside a gap
+            are_whole = pc.all(pc.or_(missing_in(keys), pc.match_substring_regex(keys, r"^-?\d+(\.0)?$"))).as_py()
             keys = without_point_zero(keys) if are_whole else keys
-        if not pc.all(pc.string_is_ascii(keys)).as_py():
-            keys = self._with_accents_of_names(keys)
+        if not pc.all(pc.string_is_ascii(keys)).as_py():  # an accent may be stored as a character of its own
+            names = self.names.filter(pc.invert(pc.string_is_ascii(self.names)))
+            alike = pc.index_in(pc.utf8_normalize(keys, "NFD"), pc.utf8_normalize(names, "NFD"))
+            keys = pc.if_else(pc.is_in(keys, names), keys, pc.coalesce(names.take(alike), keys))
         return self.respell(keys).cast(self.names.type) if self.respell else keys
-
-    def _with_accents_of_names(self, keys: pa.Array) -> pa.Array:
-        """Return the keys with their accents stored as the names have them: as one character, or as two."""
-        names = self.names.filter(pc.invert(pc.string_is_ascii(self.names)))
-        alike = pc.index_in(pc.utf8_normalize(keys, "NFD"), pc.utf8_normalize(names, "NFD"))
-        return pc.if_else(pc.is_in(keys, names), keys, pc.coalesce(names.take(alike), keys))
 
     def count_in(self, keys: pa.Array) -> int:
         """Return how many of the names are among the keys."""
@@ -94,7 +88,12 @@ class SideRows:
         self._given_key = self._checked_key()
         self._is_read = False
         self._keys: dict[int, pa.Array] = {}
-        self.columns, self.places = self.read([i for i in self.used if not streamed or self._is_worth_matching(i)])
+        self.columns, self.places = self.read([i for i in self.used if not streamed or self._may_be_key(i)])
+        # pandas and R write row numbers under no name, or under these once they have read them again.
+        has_index = self.table.has_index or self.header[0] in ("index", "X")
+        is_numbered = has_index and self.used[0] == 0 and pc.all(pc.ascii_is_decimal(self.columns[0])).as_py()
+        self.index = 0 if is_numbered and len(self.used) > 1 else None  # the column of row numbers
+        self.first = self.used[0 if self.index is None else 1]  # the usual place of the key
 
     def __len__(self) -> int:
         return len(self.places)
@@ -127,34 +126,28 @@ class SideRows:
         """Return whether a column starts with words. Unlike numbers, those do not equal a name by chance."""
         return not any(is_number(row[column]) for row in self.table.sample[:10])
 
-    @cached_property
-    def index(self) -> int | None:
-        """The column of row numbers that pandas or R wrote, if there is one. They may be filtered or shuffled."""
-        is_unnamed = self.table.has_index or self.header[0] in ("index", "X")  # once pandas or R has read it again
-        is_index = is_unnamed and self.used[0] == 0 and len(self.used) > 1 and _all_match(self.columns[0], r"^\d+$")
-        return 0 if is_index else None
-
-    @property
-    def first(self) -> int:
-        """The first column that is not of row numbers, which is the usual place of the key."""
-        return self.used[0] if self.index is None else self.used[1]
-
-    def find_key(self, is_eligible: Callable[[int], bool] | None = None) -> int | None:
+    def find_key(self, is_eligible: Callable[[int], bool] = lambda _: True) -> int | None:
         """Return the key column, or None if no column holds the known names, or the user said that none does."""
         if self.is_key_given:
             return self._given_key
-        found = self._possible_keys(is_eligible)
+        found = {}  # the number of known names in each column
+        for column in filter(is_eligible, filter(self._may_be_key, self.columns)):
+            # A few numbers may equal names by chance, so they count only where a key is expected.
+            is_expected = column in (self.index, self.first) or is_key_name(self.header[column])
+            enough = 0 if is_expected or self.is_text(column) else min(len(self), len(self.known.names)) / 2
+            count = self.num_found(column)
+            if count > enough:
+                found[column] = count
         if not found:
             return None
+        found = {column: count for column, count in found.items() if 2 * count > max(found.values())}
         best, *others = sorted(found, key=lambda column: (-found[column], column == self.index))
         named = [column for column in found if is_key_name(self.header[column])]
         if len(named) == 1 and found[named[0]] == found[best]:
             return named[0]
         others = [column for column in others if not self.keys(column).equals(self.keys(best))]
-        if not others:
-            return best
         is_usual = best == self.first and (best in named or not named or self.is_text(best))
-        if is_usual and found[best] > found[others[0]]:
+        if not others or (is_usual and found[best] > found[others[0]]):
             return best
         problem = f"More than one column of {self.table.label} could say which {self.known.noun} a row is about."
         raise self.question(problem, [self.key_offer(column) for column in [best, *others]])
@@ -237,42 +230,13 @@ class SideRows:
             remedy = "It was read with no header. Add header=True, or give the column's position from 0."
         raise InputError(f"key={key!r} is not a column of {self.table.label}. {remedy}")
 
-    def _is_worth_matching(self, column: int) -> bool:
+    def _may_be_key(self, column: int) -> bool:
         """Return whether a column may be part of the key. Labels repeat, and measurements have fractions."""
         if column in self.used[:2] or column == self._given_key or self.header[column] == TYPE:
             return True
         cells = [row[column] for row in self.table.sample]
         has_fractions = any(is_number(cell) and re.search(r"[.,]\d*[1-9]", cell) for cell in cells[:10])
         return is_key_name(self.header[column]) or (not has_fractions and not are_labels(pa.array(cells)))
-
-    def _possible_keys(self, is_eligible: Callable[[int], bool] | None) -> dict[int, int]:
-        """Return the columns that could be the key, with the number of known names that each has."""
-        found = {}
-        for column in filter(is_eligible or (lambda _: True), filter(self._is_worth_matching, self.columns)):
-            if column != self.first and self._holds_labels(column):
-                continue
-            # A few numbers may equal names by chance, so they count only where a key is expected.
-            is_expected = column in (self.index, self.first) or is_key_name(self.header[column])
-            enough = 0 if is_expected or self.is_text(column) else min(len(self), len(self.known.names)) / 2
-            count = self.num_found(column)
-            if count > enough:
-                found[column] = count
-        most = max(found.values(), default=0)
-        found = {column: count for column, count in found.items() if count > most / 2}
-        # A column with repeats is no rival to one without, unless it is the usual key, whose repeats are then an error.
-        usable = {column: count for column, count in found.items() if len(found) == 1 or self._may_be_unique(column)}
-        return usable or found
-
-    def _holds_labels(self, column: int) -> bool:
-        """Return whether half of a column or more repeats other rows, while no column of types could explain that."""
-        is_typed = self.known.types is not None and TYPE in self.header
-        return not is_typed and 2 * len(self.columns[column].unique()) <= len(self)
-
-    def _may_be_unique(self, column: int) -> bool:
-        values = self.columns[column]
-        if column == self.first:
-            return is_key_name(self.header[column]) or not are_labels(values)
-        return len(values.unique()) == len(values) or (is_key_name(self.header[column]) and not are_labels(values))
 
 
 class Join:
@@ -294,7 +258,7 @@ class Join:
         if self.types is not None:
             keys, names = with_types(self.types, keys), with_types(types, names)
         rows = pc.index_in(names, keys.cast(names.type))
-        if len(rows.drop_null().unique()) < len(keys):  # some rows are not used
+        if len(keys.unique()) < len(keys):
             firsts = pc.index_in(keys, keys).to_numpy()
             is_repeat = (firsts != np.arange(len(keys))) & np.isin(firsts, rows.drop_null().to_numpy())
             self._check_copies(np.flatnonzero(is_repeat), firsts[is_repeat])
@@ -324,8 +288,6 @@ class Join:
 
     def _check_copies(self, repeats: np.ndarray, firsts: np.ndarray) -> None:
         """Raise InputError unless each of the rows `repeats` equals the first row with its key."""
-        if not len(repeats):
-            return
         side, wanted = self.side, list(self.columns.values())
         columns = side.columns if set(wanted) <= set(side.columns) else side.read(wanted)[0]
         differs = np.zeros(len(repeats), bool)
@@ -347,14 +309,16 @@ def with_types(types: pa.Array, names: pa.Array) -> pa.Array:
     return pc.binary_join_element_wise(types.cast(pa.string()).fill_null(""), names.cast(pa.string()), "\0")
 
 
+def owners_of_rows(rows: pa.Array, num_rows: int) -> np.ndarray:
+    """Return the position of each row's name, or -1, given the row of each name."""
+    owners = np.full(num_rows, -1)
+    owners[rows.drop_null().to_numpy()] = np.flatnonzero(rows.is_valid())
+    return owners
+
+
 def numbers_as_names(count: int, start: int = 0) -> pa.Array:
     return pa.array(np.arange(start, start + count)).cast(pa.string())
 
 
 def _has_point_zero(column: pa.Array) -> bool:
     return bool(pc.any(pc.ends_with(column, ".0")).as_py())
-
-
-def _all_match(column: pa.Array, pattern: str) -> bool:
-    """Return whether all cells match. The first is tried alone, since it usually settles that they do not."""
-    return all(pc.all(pc.match_substring_regex(part, pattern)).as_py() for part in (column[:1], column))

@@ -1,16 +1,15 @@
 """Read the table that a user gives as `metadata=`. Its rows are matched by name if they can be, or else in order."""
 
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from workbench.io.questions import Question
 from workbench.io.source import Source
 from workbench.io.worker.joins import Known, SideRows, are_labels, is_key_name, numbers_as_names
-from workbench.io.worker.tables import Expected, open_table
+from workbench.io.worker.tables import Expected
 
 ORDER = "the vectors"
 
@@ -78,25 +77,20 @@ def metadata_of_unnamed(source: Source, count: int, is_column_chosen: bool, scra
 
 def read_rows(source: Source, count: int, scratch: Path, is_projector: bool) -> dict[str, pa.Array]:
     """Return the columns of a table that came with the vectors, and has a row for each. The first has their names."""
-    expected = None
-    if is_projector:  # its metadata.tsv has no quoting, and a header only if it has several columns
-        as_lines = open_table(source, scratch, Expected(header=False, delimiter="\t", comment="", quotes=False))
-        has_header = as_lines.width > 1 or sum(len(block.places) for block in as_lines.blocks([0])) == count + 1
-        expected = Expected(header=has_header, delimiter="\t", comment="", quotes=False)
-    side = SideRows(source, Known(numbers_as_names(count), "vector"), scratch, expected=expected)
+    known = Known(numbers_as_names(count), "vector")
+    # The projector's metadata.tsv has no quoting, and a header only if it has several columns.
+    expected = Expected(header=False, delimiter="\t", comment="", quotes=False) if is_projector else None
+    side = SideRows(source, known, scratch, expected=expected)
+    if expected and (side.table.width > 1 or len(side) == count + 1):
+        side = SideRows(source, known, scratch, expected=replace(expected, header=True))
     return _in_order(side, side.used[0]).labels
 
 
 def _open_numbered(source: Source, count: int, scratch: Path) -> SideRows:
-    """Open a table whose rows may be in order. If it has a row too many, any words may be the names of its columns."""
+    """Open a table whose rows may be in order. Any words may name its columns, if that leaves a row for each vector."""
     known = Known(numbers_as_names(count), "vector")
-    usual = Expected(is_column_name=is_key_name, comment="")
-    with suppress(Question):  # it is asked again below, unless the number of rows answers it
-        side = SideRows(source, known, scratch, expected=usual)
-        if side.table.header or len(side) != count + 1:
-            return side
     side = SideRows(source, known, scratch, expected=Expected(is_column_name=lambda _: True, comment=""))
-    return side if len(side) == count else SideRows(source, known, scratch, expected=usual)
+    return side if len(side) == count else SideRows(source, known, scratch, expected=Expected(comment=""))
 
 
 def _by_key(side: SideRows, key: int | None) -> Metadata:

@@ -16,7 +16,7 @@ from workbench.graphs.worker.readers.features import row_blocks
 from workbench.graphs.worker.readers.nodes import NodeTable
 from workbench.io.source import Source
 from workbench.io.worker.file_kinds import kind_of
-from workbench.io.worker.joins import Join, Known, SideRows, are_labels, is_key_name, with_types
+from workbench.io.worker.joins import Known, SideRows, are_labels, is_key_name, owners_of_rows, with_types
 from workbench.io.worker.matrices import MATRIX_KINDS, read_matrix
 from workbench.io.worker.numbers import as_matrix
 from workbench.io.worker.splits import WORDS
@@ -24,7 +24,6 @@ from workbench.units import counted
 
 ROWS_AT_ONCE = 10_000
 NOT_FEATURES = {"label", "split"}  # the names of what a GNN predicts, and of its split
-ORDER = "nodes="
 
 
 class FeatureRows(NamedTuple):
@@ -83,36 +82,21 @@ def _read_table(side: SideRows, order: np.ndarray | None, node_key_name: str) ->
         columns = side.value_columns(side.first if holds_names(side.first) else None)
         return FeatureRows(_numbers(side, columns), _required(order, side.source))
 
-    joined = side.join(key)
+    joined, label = side.join(key), side.table.label
     rows = joined.rows_of(side.known.names, side.known.types)
     assert key is not None
     is_plain = side.is_key_given or holds_names(key) or (key == side.first and not rows.null_count)
     fits_order = order is not None and len(order) == len(side)
-    if fits_order and not is_plain and (_entities_of(rows, len(side)) != order).any():
-        problem = (
-            f"In {side.table.label}, {side.describe(key)} has numbers of nodes, but not in the order of nodes=. "
-            "The rows could be matched by either."
-        )
+    if fits_order and not is_plain and (owners_of_rows(rows, len(side)) != order).any():
+        problem = f"The rows of {label} could be matched by either {side.describe(key)} or the order of nodes=."
         by_key = [] if rows.null_count else [side.key_offer(key)]
-        raise side.question(problem, [*by_key, side.order_offer(ORDER)])
-    _check_one_row_each(joined, rows)
-    return FeatureRows(_numbers(side, joined.columns), _entities_of(rows, len(side)))
-
-
-def _entities_of(rows: pa.Array, num_rows: int) -> np.ndarray:
-    """Return the entity of each row, or -1, given the row of each entity."""
-    entities = np.full(num_rows, -1)
-    entities[rows.drop_null().to_numpy()] = np.flatnonzero(rows.is_valid())
-    return entities
-
-
-def _check_one_row_each(joined: Join, rows: pa.Array) -> None:
-    label = joined.side.table.label
+        raise side.question(problem, [*by_key, side.order_offer("nodes=")])
     if rows.null_count:
-        example = joined.side.known.names.filter(rows.is_null())[0].as_py()
+        example = side.known.names.filter(rows.is_null())[0].as_py()
         raise InputError(f"{label} has no row for {counted(rows.null_count, 'node')}, such as {example!r}. Add them.")
     if len(rows.unique()) < len(rows):
         raise InputError(f"Nodes of several types share a name. Give {label} a row for each, and a column 'type'.")
+    return FeatureRows(_numbers(side, joined.columns), owners_of_rows(rows, len(side)))
 
 
 def _numbers(side: SideRows, columns: dict[str, int]) -> Iterator[np.ndarray]:
@@ -150,4 +134,4 @@ def _read_model(source: Source, nodes: Known) -> FeatureRows:
             "Read both with the same types=."
         )
     batches = file.iter_batches(ROWS_AT_ONCE, columns=[name for name in columns if name.isdigit()])
-    return FeatureRows((np.asarray(batch.to_tensor()) for batch in batches), _entities_of(rows, len(keys)))
+    return FeatureRows((np.asarray(batch.to_tensor()) for batch in batches), owners_of_rows(rows, len(keys)))

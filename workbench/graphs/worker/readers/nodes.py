@@ -12,7 +12,7 @@ from workbench.errors import InputError, suggest
 from workbench.graphs.worker.readers import column_names
 from workbench.graphs.worker.readers.edge_lists import TYPE_DIGITS, EdgeListReader
 from workbench.io.source import Source
-from workbench.io.worker.joins import Join, Known, SideRows, numbers_as_names
+from workbench.io.worker.joins import Join, Known, SideRows, numbers_as_names, owners_of_rows
 from workbench.io.worker.totals import is_sum, is_total_name
 from workbench.units import counted
 
@@ -27,6 +27,7 @@ def read_nodes(source: Source, reader: EdgeListReader, scratch: Path) -> NodeTab
     """Join the table, add its other nodes to the reader's entities, and add its account to the reader's files."""
     known = _entities_of(reader)
     joined = _join(SideRows(source, known, scratch))
+    key_name = "" if joined.key is None else joined.side.header[joined.key]
     notes = []
     if _ends_with_totals(joined):
         notes.append(f"left out the row {joined.keys[-1].as_py()!r}")
@@ -37,7 +38,7 @@ def read_nodes(source: Source, reader: EdgeListReader, scratch: Path) -> NodeTab
     rows = joined.rows_of(entities.names, entities.types)
 
     if entities.types is not None and len(rows.drop_null().unique()) < len(rows) - rows.null_count:
-        type_name = _described_type(joined, reader.schema.type_names)
+        type_name = _described_type(key_name, source["label"], reader.schema.type_names)
         rows = pc.if_else(pc.equal(entities.types, type_name), rows, None)
         notes.append(f"describes the type {type_name!r}")
     if len(entities.names) > len(known.names):
@@ -49,9 +50,7 @@ def read_nodes(source: Source, reader: EdgeListReader, scratch: Path) -> NodeTab
         notes.append(f"left out {counted(num_unplaced, 'node')} with no edges, whose type is unknown")
     reader.files.append(joined.account("nodes", notes))
 
-    entity_of_row = np.full(len(joined.keys), -1)
-    entity_of_row[rows.drop_null().to_numpy()] = np.flatnonzero(rows.is_valid())
-    return NodeTable(joined.labels(rows), entity_of_row, _key_name(joined))
+    return NodeTable(joined.labels(rows), owners_of_rows(rows, len(joined.keys)), key_name)
 
 
 def _entities_of(reader: EdgeListReader) -> Known:
@@ -61,29 +60,19 @@ def _entities_of(reader: EdgeListReader) -> Known:
 
 def _join(side: SideRows) -> Join:
     """Join by the key. Only nodes that are numbered, from 0 or from 1, can take the rows in order."""
-    key = side.find_key()
-    start = _first_number(side.known, len(side))
-    if start is None or (side.is_key_given and key is not None):
+    key, names = side.find_key(), side.known.names
+    is_settled = side.is_key_given and key is not None
+    if is_settled or side.known.types is not None or not pc.all(pc.ascii_is_decimal(names)).as_py():
         return side.join(key)
+    start = 0 if pc.index(names, "0").as_py() >= 0 else 1
+    in_order, one_off = numbers_as_names(len(side), start), numbers_as_names(len(side), 1 - start)
     if side.is_key_given:
-        return side.join_in_order(numbers_as_names(len(side), start))
-    in_order = side.order_offer(f"the nodes' numbers, from {start}")
-    if key is None:
-        raise side.question(side.mismatch(None), [in_order])
-    if side.keys(key).cast(pa.string()).equals(numbers_as_names(len(side), 1 - start)):
+        return side.join_in_order(in_order)
+    fits_only_in_order = side.known.count_in(in_order) == len(names) > side.known.count_in(one_off)
+    if key is not None and fits_only_in_order and side.keys(key).cast(pa.string()).equals(one_off):
         problem = f"The edges number the nodes from {start}, and {side.table.label} numbers them from {1 - start}."
-        raise side.question(problem, [in_order, side.key_offer(key)])
+        raise side.question(problem, [side.order_offer(f"the nodes' numbers, from {start}"), side.key_offer(key)])
     return side.join(key)
-
-
-def _first_number(nodes: Known, count: int) -> int | None:
-    """Return 0 or 1 if the names are among `count` numbers from there, and not also among those from the other."""
-    if nodes.types is not None or not pc.all(pc.ascii_is_decimal(nodes.names)).as_py():
-        return None
-    extremes = pc.min_max(nodes.names.cast(pa.float64())).as_py()
-    if extremes["min"] == 0 and extremes["max"] < count:
-        return 0
-    return 1 if extremes["min"] > 0 and extremes["max"] == count else None
 
 
 def _ends_with_totals(joined: Join) -> bool:
@@ -110,14 +99,9 @@ def _add_nodes_without_edges(reader: EdgeListReader, joined: Join) -> None:
         reader.entities.encode(pc.binary_join_element_wise(row_prefixes, joined.keys.cast(pa.string()), "").drop_null())
 
 
-def _key_name(joined: Join) -> str:
-    return "" if joined.key is None else joined.side.header[joined.key]
-
-
-def _described_type(joined: Join, type_names: list[str]) -> str:
+def _described_type(key_name: str, label: str, type_names: list[str]) -> str:
     """Return the type that the name of the key column, or else of the file, says the table is about."""
-    label = joined.side.table.label
-    for name in (_key_name(joined), label.partition(".")[0]):
+    for name in (key_name, label.partition(".")[0]):
         exact = [type_ for type_ in type_names if type_.lower() in (name.lower(), column_names.noun_of(name))]
         fitting = exact or [type_ for type_ in type_names if column_names.are_one_kind(type_, name)]
         if len(fitting) == 1:
