@@ -125,7 +125,7 @@ def test_names_come_back_unchanged(read, form):
         ("node1,node2\nnode2,node3\n", {}, ("node1", "edge", "node2")),
         ("# source target weight\n1 2 3\n2 3 4\n", {}, ("1", "edge", "2", 3)),
         ("%%MatrixMarket matrix coordinate pattern general\n3 3 2\n1 2\n2 3\n", {}, ("1", "edge", "2")),
-        ("#python\ttags\tx\ny\ttags\tx\n", {}, ("#python", "tags", "x")),
+        ("#python\ttags\tx\ny\ttags\tx\n", {"comment": ""}, ("#python", "tags", "x")),
         ("#python\ttags\tx\ny\ttags\tx\n", {"comment": "#"}, ("y", "tags", "x")),
         ('"two\nlines",r,b\nb,r,c\nc,r,d\n', {}, ("two\nlines", "r", "b")),
         ('"Heroes"\tby\tb\n', {"quotes": False}, ('"Heroes"', "by", "b")),
@@ -212,11 +212,9 @@ def test_an_import_is_reused_only_for_the_same_content_and_options(home, tmp_pat
     assert not list(home.glob("graphs/.*"))
 
 
-def test_a_first_row_that_may_be_a_header_is_questioned(tmp_path):
+def test_a_header_of_nouns_is_no_edge(tmp_path):
     (path := tmp_path / "edges.csv").write_text(written([("drug", "effect", "illness"), *clustered_edges()]))
-    with pytest.raises(wb.InputError, match="header=True"):
-        wb.read_edges(path)
-    assert wb.read_edges(path, header=True).num_relations == 2
+    assert wb.read_edges(path).num_relations == wb.read_edges(path, header=True).num_relations == 2
 
 
 def test_splitting_leaves_every_entity_in_training_and_says_what_it_held_out():

@@ -94,11 +94,21 @@ def test_ids_that_pandas_wrote_as_floats_are_the_same_nodes():
     assert unasked([("v", "1"), ("1.0", "w")]).num_entities == 4
 
 
-@pytest.mark.parametrize("header", ["id,label", "node,colour", "movieId,title", "name,group"])
+@pytest.mark.parametrize("header", ["id,label", "node,colour", "movieId,title", "name,group", "paper_id,class"])
 def test_a_table_of_nodes_is_not_taken_for_edges(header):
     path = table(header, [(f"n{n}", "abc"[n % 3]) for n in range(60)])
     assert "nodes=" in asked(path).problem
     assert offered(path)[0].num_edges == {"train": 60}
+
+
+def test_a_wider_table_of_nodes_is_not_taken_for_edges():
+    rows = [(n, f"Film {n}", "abc"[n % 3]) for n in range(60)]
+    assert "nodes=" in asked(table("movieId,title,genres", rows)).problem
+
+
+def test_a_networkx_graph_needs_no_question():
+    network = nx.DiGraph([(*pair, {"colour": "rb"[n % 2]}) for n, pair in enumerate(random_pairs(30, 90, 900))])
+    assert sizes(unasked(network))[:2] == (90, 1)
 
 
 def test_an_empty_source_column_is_named():

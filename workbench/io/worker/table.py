@@ -76,10 +76,6 @@ class Table(ABC):
         """Return what was passed over while reading."""
         return []
 
-    def warnings(self) -> list[str]:
-        """Assumptions that the user should hear of even without looking."""
-        return []
-
     @property
     def width(self) -> int:
         return len(self.header or (self.sample[0] if self.sample else ()))

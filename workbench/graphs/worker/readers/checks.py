@@ -1,12 +1,12 @@
 """What shows only once all edges have been read: a first row that is no edge, twin spellings, and two types."""
 
+from collections import Counter
 from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench.graphs.worker.edges import count_uses
 from workbench.graphs.worker.readers import bipartite, column_names, offers
 from workbench.graphs.worker.readers.columns import ENOUGH_ROWS, WHOLE_NUMBER
 from workbench.graphs.worker.readers.edge_lists import EdgeListReader
@@ -19,20 +19,16 @@ INVISIBLE = r"[\x{200b}\x{200e}\x{200f}\x{2060}\x{feff}\x{ad}]"  # such as a zer
 
 def check_first_row(reader: EdgeListReader) -> None:
     """Ask about a first row of numbers that may count the nodes and edges, or number the columns as pandas does."""
-    reading, train = reader.readings[0], reader.spills["train"]
-    table, num_rows = reading.table, reader.files[0]["rows"]
+    reading, num_rows = reader.readings[0], reader.files[0]["rows"]
+    table = reading.table
     first = table.sample[0]
-    if not reading.is_plain or table.header or num_rows < ENOUGH_ROWS or not all(map(str.isdecimal, first)):
+    if table.header or num_rows < ENOUGH_ROWS or not all(map(str.isdecimal, first)):
         return
-    num_entities = len(reader.entities.names)
     *sizes, last = map(int, first)
-    if last == num_rows - 1 and sum(sizes) >= num_entities - 2 and not any(first[-1] in r for r in table.sample[1:]):
+    uses = Counter(chain(*table.sample[1:]))
+    if last == num_rows - 1 and sum(sizes) >= len(reader.entities.names) - 2 and not uses[first[-1]]:
         doubt = "its numbers of nodes and edges"
-    elif [*sizes, last] == list(range(table.width)) and not any("0" in row for row in table.sample[1:]):
-        degrees, _ = count_uses(train.blocks(), num_entities, len(reader.schema.relations))
-        edge = train.read(0, 1)
-        if degrees[edge.head[0]] > 1 or degrees[edge.tail[0]] <= 3:
-            return
+    elif [*sizes, last] == list(range(table.width)) and not uses["0"] and uses["1"] > 2 and _is_used_once(reader):
         doubt = "the numbers of its columns"
     else:
         return
@@ -40,11 +36,21 @@ def check_first_row(reader: EdgeListReader) -> None:
     raise Question(f"{table.label} starts with what may be {doubt}.", answers, table.sample)
 
 
+def _is_used_once(reader: EdgeListReader) -> bool:
+    """Return whether the very first entity has no other edge."""
+    return (
+        sum(np.count_nonzero((edges.head == 0) | (edges.tail == 0)) for edges in reader.spills["train"].blocks()) == 1
+    )
+
+
 def merge_spellings(reader: EdgeListReader) -> None:
     """Make one entity of names that differ only by what nobody can see, or by the ".0" that pandas gives to ids."""
     keys = reader.entities.names
     has_point = pc.ends_with(keys, ".0")
-    if pc.any(has_point).as_py() and not pc.all(has_point).as_py() and _has_an_end_of_numbers(reader):
+    reading = reader.readings[0]
+    ends = (reading.columns.get(reading.roles[end]) for end in ("head", "tail"))
+    has_an_end_of_numbers = any(column.is_whole for column in ends if column)
+    if has_an_end_of_numbers and pc.any(has_point).as_py() and not pc.all(has_point).as_py():
         reader.rename(without_point_zero(keys))
         keys = reader.entities.names
     is_odd = pc.invert(pc.string_is_ascii(keys))
@@ -65,22 +71,12 @@ def merge_spellings(reader: EdgeListReader) -> None:
     reader.rename(pc.replace_with_mask(keys, is_odd, pc.if_else(is_twin, plain, odd)))
 
 
-def _has_an_end_of_numbers(reader: EdgeListReader) -> bool:
-    """Return whether some file's heads or tails start as whole numbers only."""
-    for reading in reader.readings:
-        for end in ("head", "tail"):
-            cells = [row[reading.roles[end]] for row in reading.table.sample]
-            if all(map(WHOLE_NUMBER.fullmatch, cells)):
-                return True
-    return False
-
-
 def settle_types(reader: EdgeListReader, has_node_table: bool) -> None:
     """Separate the heads from the tails if they prove to be two types, or raise a Question if they may be."""
     reading, names = reader.readings[0], reader.entities.names
     head_name, tail_name = reading.end_names
     nouns = column_names.nouns_of(head_name, tail_name)
-    if reader.is_prefixed or not reading.is_plain or (has_node_table and head_name and not nouns):
+    if reader.is_prefixed or (has_node_table and head_name and not nouns):
         return
     numbers = _as_numbers(names)
     if numbers is None and not nouns:

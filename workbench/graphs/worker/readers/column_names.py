@@ -10,7 +10,7 @@ from workbench.io.worker.table import Row
 ROLE_WORDS = {
     "head": "head from source src subject subj lhs left start origin",
     "relation": "relation rel relationship predicate pred metaedge property type interaction label edge kind verb "
-    "action event behavior behaviour",
+    "action attribute event behavior behaviour",
     "tail": "tail to target dst dest destination object obj rhs right end",
     "weight": "weight weights",
 }
@@ -44,7 +44,7 @@ MEASURE_WORDS = (
 )
 TIME_WORDS = "time timestamp ts date datetime year month day when"
 ATTRIBUTE_WORDS = (
-    "label class category group community cluster title description comment note age gender sex pvalue pval fdr "
+    "label class category group community cluster name title description comment note age gender sex pvalue pval fdr "
     "latitude longitude lat lon"
 )
 SPLIT_WORDS = "split fold train test valid validation"

@@ -222,7 +222,8 @@ class EdgeListReader:
         """Give each entity another key in the vocabulary. Those that get the same key become one."""
         self.entities = Vocabulary()
         numbers = self.entities.encode(keys)
-        self._renumber(numbers, numbers)
+        for spill in self.spills.values():
+            spill.renumber(numbers, numbers)
 
     def separate(self, types: tuple[str, str]) -> None:
         """Make the heads and the tails, which were read as one type, these two types."""
@@ -238,11 +239,8 @@ class EdgeListReader:
                     is_used[getattr(edges, end)] = True
             used = names.filter(is_used)
             new_numbers[is_used] = self.entities.encode(self._keys(used, np.zeros(len(used), np.int32), end))
-        self._renumber(*numbers)
-
-    def _renumber(self, new_heads: np.ndarray, new_tails: np.ndarray) -> None:
         for spill in self.spills.values():
-            spill.renumber(new_heads, new_tails)
+            spill.renumber(*numbers)
 
     def settle_direction(self) -> bool:
         """Return whether the files make a directed graph. If it has undirected edges too, those get their reverses."""
@@ -279,7 +277,7 @@ class EdgeListReader:
         columns = {role: names[roles[role]] for role in sorted(roles, key=roles.__getitem__)}
         account = file_account(split, table.label, num_rows, table.reading, notes, first[0] if first else None)
         self.files.append({**account, "columns": columns, "first_rows": first})
-        self.warnings += table.warnings() + reading.warnings
+        self.warnings += reading.warnings
 
 
 def _check_declared_count(reading: Reading, num_rows: int) -> None:

@@ -47,11 +47,12 @@ def import_edges(files: Files, options: EdgeOptions, output: Output) -> None:
     reader = EdgeListReader(options, files, scratch)
     context.phase("reading")
     _read_splits(reader, {split: files[split] for split in SPLITS if split in files})
-    if "header" not in files["train"][0]["options"]:
-        checks.check_first_row(reader)
-    checks.merge_spellings(reader)
-    if options["types"] is None:
-        checks.settle_types(reader, has_node_table=bool(files["nodes"] or files["features"]))
+    if reader.readings[0].is_plain:
+        if "header" not in files["train"][0]["options"]:
+            checks.check_first_row(reader)
+        checks.merge_spellings(reader)
+        if options["types"] is None:
+            checks.settle_types(reader, has_node_table=bool(files["nodes"] or files["features"]))
     nodes = _read_node_table(files, reader, scratch)
     labels = nodes.labels if nodes else {}
     context.phase("sorting into buckets")

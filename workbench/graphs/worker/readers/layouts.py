@@ -4,8 +4,7 @@ First the head and the tail are found, and then the roles that each other column
 both steps leave one choice. Otherwise the values only put the choices in order, for a question.
 """
 
-from itertools import combinations, islice, permutations, product
-from typing import NamedTuple
+from itertools import combinations, permutations, product
 
 from workbench.graphs.worker.readers import column_names
 from workbench.graphs.worker.readers.columns import ENOUGH_ROWS, Column, Roles
@@ -16,103 +15,73 @@ MOST_PAIRS = 3  # of heads and tails, that are offered
 Pair = tuple[Column, Column]  # the head and the tail
 
 
-class Layouts(NamedTuple):
-    candidates: list[Roles]  # the likeliest first
-    is_sure: bool
+def find_layouts(columns: list[Column], named: Roles) -> tuple[list[Roles], bool]:
+    """Return the ways to read these columns, the likeliest first, and whether the first is sure.
 
-
-def find_layouts(columns: list[Column], named: Roles) -> Layouts:
-    """Return the ways to read these columns. `named` has the roles that their names give."""
-    by_name = _named_pairs(columns, named)
-    pairs, are_sure = by_name or _pairs_by_order(columns, named)
+    named: the roles that the column names give.
+    """
+    usable = [column for column in columns if _may_hold_entities(column, named)]
+    by_name = _named_pairs(columns, usable, named)
+    pairs, are_sure = by_name or _pairs_by_order(usable if len(usable) > 1 else columns, named)
     ranked = []
     for position, pair in enumerate(pairs[:MOST_PAIRS]):
         for rank, roles in enumerate(_layouts_with(pair, columns, named, is_pair_named=by_name is not None)):
             ranked.append(((position + rank, position), roles))
     ranked.sort(key=lambda entry: entry[0])
-    return Layouts([roles for _, roles in ranked], are_sure and len(ranked) == 1)
+    return [roles for _, roles in ranked], are_sure and len(ranked) == 1
 
 
 def _may_hold_entities(column: Column, named: Roles) -> bool:
     has_other_role = column.index in (named.get("relation"), named.get("weight"))
-    is_described = column_names.is_measure(column.name) or column_names.is_time(column.name)
+    is_described = (column.numbers and column_names.is_measure(column.name)) or column_names.is_time(column.name)
     return not (has_other_role or is_described or column.is_fractional or column.is_patchy or column.is_filler)
 
 
-def _named_pairs(columns: list[Column], named: Roles) -> tuple[list[Pair], bool] | None:
+def _named_pairs(columns: list[Column], usable: list[Column], named: Roles) -> tuple[list[Pair], bool] | None:
     """Return the pairs that the names point to, and whether there is no doubt. Return None if they point to none."""
-    usable = [column for column in columns if _may_hold_entities(column, named)]
-    things = [column for column in usable if column_names.names_things(column.name) and not _is_row_id(column, usable)]
+    by_noun: dict[str, Column] = {}  # an id and its name are one thing, so the first counts
+    for column in usable:
+        if column_names.names_things(column.name):
+            by_noun.setdefault(column_names.noun_of(column.name), column)
+    things = list(by_noun.values())
     at = {column.index: column for column in columns}
     if named.get("head") in at and named.get("tail") in at:
         head, tail = at[named["head"]], at[named["tail"]]
-        if things[:1] and things[0].index < tail.index < head.index and _is_provenance(head, tail, things[0]):
-            return [(things[0], tail)], True
-        if head.is_like(tail) or len(things) < 2 or not (head.holds_times or head.is_fractional):
+        if things and things[0].index < tail.index < head.index and len(head.values) < len(things[0].values) / 2:
+            return [(things[0], tail)], True  # in `drug, target, source`, the source is a database
+        if len(things) < 2 or not (head.holds_times or head.is_fractional):
             return [(head, tail)], True
     twins = [(a, b) for a, b in permutations(usable, 2) if column_names.are_twins(a.name, b.name)]
-    twins = [pair for pair in twins if not pair[0].holds_times or column_names.names_things(pair[0].name)] or twins
-    if twins:
-        twins.sort(key=lambda pair: -len(pair[0].values | pair[1].values))
-        most = len(twins[0][0].values | twins[0][1].values)
-        twins = [(a, b) for a, b in twins if len(a.values | b.values) > most / 2]
-        return twins, len(twins) == 1 and (len(things) < 2 or twins[0][0].is_like(twins[0][1]) or twins[0][0] in things)
-    # An id and its name are one thing, so only the first column of each noun counts.
-    things = sorted({column_names.noun_of(c.name): c for c in reversed(things)}.values(), key=lambda c: c.index)
     pairs = list(combinations(things, 2))
-    pairs.sort(key=lambda pair: not column_names.are_two_kinds(pair[0].name, pair[1].name))
-    of_two_kinds = [pair for pair in pairs if column_names.are_two_kinds(pair[0].name, pair[1].name)]
-    if of_two_kinds or (
-        len(pairs) == 1 and not any(a.is_like(b) for a, b in combinations(usable, 2) if b not in things)
-    ):
-        return (of_two_kinds[:1], True) if len(of_two_kinds) == 1 else (pairs, len(pairs) == 1)
-    return None
+    of_two_kinds = [(a, b) for a, b in pairs if column_names.are_two_kinds(a.name, b.name)]
+    if twins and not of_two_kinds:
+        most = max(len(head.values) for head, _ in twins)
+        twins = [(head, tail) for head, tail in twins if len(head.values) > most / 2]
+        return twins, len(twins) == 1
+    if of_two_kinds:
+        return of_two_kinds, len(of_two_kinds) == 1
+    are_the_only_ones = len(things) == 2 and not any(column.counts_rows for column in things)
+    return (pairs, True) if are_the_only_ones else None
 
 
-def _is_provenance(source: Column, target: Column, before: Column) -> bool:
-    """Return whether `source` says where a row came from, as in `drug, target, source`."""
-    return not source.is_like(target) and len(before.values) > 2 * len(source.values)
-
-
-def _is_row_id(column: Column, others: list[Column]) -> bool:
-    """Return whether a column only tells the rows apart, as `order_id` does beside a customer and a product."""
-    is_numbering = column.counts_rows or (column.is_unique and len(column.cells) >= ENOUGH_ROWS)
-    repeating = [other for other in others if not other.is_unique and not other.holds_times]
-    repeating = [c for c in repeating if len(c.values) > FEW_VALUES or column_names.names_things(c.name)]
-    return is_numbering and len(repeating) >= 2 and not any(map(column.is_like, set(others) - {column}))
-
-
-def _pairs_by_order(columns: list[Column], named: Roles) -> tuple[list[Pair], bool]:
+def _pairs_by_order(usable: list[Column], named: Roles) -> tuple[list[Pair], bool]:
     """Return the pairs that may be the head and the tail, the likeliest first, and whether there is no doubt."""
-    usable = [column for column in columns if _may_hold_entities(column, named)]
-    if len(usable) < 2:
-        return list(combinations(columns, 2)), len(columns) == 2
-    # Long ids look like times, so a column of times is set aside only after two others.
-    usable = usable[:2] + [
-        c for c in usable[2:] if not c.holds_times or (usable[0].holds_times and c.is_like(usable[0]))
-    ]
-    while len(usable) > 2 and (spare := [column for column in usable if _is_spare(column, usable)]):
-        usable.remove(spare[-1])
-    evident = (usable[0], usable[1]) if len(usable) == 2 else _evident_pair(usable)
+    if len(usable) > 2:
+        # Ids may look like times or row numbers, but then another column is like them.
+        first, *others = usable
+        if not (first.holds_times and any(map(first.is_like, others))):
+            others = [column for column in others if not column.holds_times] or others
+        is_spare = (first.counts_rows or first.holds_times) and not any(map(first.is_like, others))
+        has_rivals = sum(len(column.values) > FEW_VALUES for column in others) > 1
+        usable = others if is_spare and has_rivals else [first, *others]
+    pairs = list(combinations(usable, 2))
+    evident = _evident_pair(usable) if len(usable) > 2 else next(iter(pairs), None)
     if evident:
         head, tail = evident
         is_turned = head.index == named.get("tail") or tail.index == named.get("head")
         return [(tail, head) if is_turned else evident], True
-
-    def unlikeliness(pair: Pair) -> tuple[bool, bool, bool]:
-        has_few = min(len(column.values) for column in pair) <= FEW_VALUES < max(len(c.values) for c in usable)
-        return has_few, bool(pair[0].numbers) != bool(pair[1].numbers), not pair[0].is_like(pair[1])
-
-    pairs = sorted(combinations(usable, 2), key=unlikeliness)
-    return [pair for pair in pairs if unlikeliness(pair)[0] == unlikeliness(pairs[0])[0]], False
-
-
-def _is_spare(column: Column, usable: list[Column]) -> bool:
-    """Return whether a column numbers the rows or has their times, while others look more like entities."""
-    others = [other for other in usable if other is not column]
-    has_rivals = sum(len(other.values) > FEW_VALUES or not other.numbers for other in others) >= 2
-    is_like_another = any(map(column.is_like, others))
-    return (column.counts_rows or column.holds_times) and has_rivals and not is_like_another and column is usable[0]
+    varied = [(a, b) for a, b in pairs if min(len(a.values), len(b.values)) > FEW_VALUES] or pairs
+    return sorted(varied, key=lambda p: (bool(p[0].numbers) != bool(p[1].numbers), not p[0].is_like(p[1]))), False
 
 
 def _evident_pair(usable: list[Column]) -> Pair | None:
@@ -187,13 +156,13 @@ def _layouts_with(pair: Pair, columns: list[Column], named: Roles, is_pair_named
 
 def _combinations(settled: Roles, choices: dict[Column, list[str | None]]) -> list[Roles]:
     """Return the layouts in which each column takes one of its choices, and no role is taken twice."""
-    open_columns = [column for column, roles in choices.items() if any(roles)][:6]
+    open_columns = [column for column, roles in choices.items() if any(roles)][:4]
     layouts = []
     for roles in product(*(dict.fromkeys(choices[column]) for column in open_columns)):
         taken = {role: column.index for role, column in zip(roles, open_columns, strict=True) if role}
         if len(taken) == len(roles) - roles.count(None):
             layouts.append(settled | taken)
-    return list(islice(layouts, 8))
+    return layouts
 
 
 def _is_flag(column: Column) -> bool:

@@ -10,7 +10,7 @@ from workbench.graphs.worker.readers.columns import ENOUGH_ROWS, Column, Roles, 
 from workbench.graphs.worker.readers.formats import lists
 from workbench.graphs.worker.readers.formats.matrices import could_be_matrix
 from workbench.graphs.worker.readers.formats.reading import EdgeFile, Reading
-from workbench.graphs.worker.readers.layouts import Layouts, find_layouts
+from workbench.graphs.worker.readers.layouts import find_layouts
 from workbench.io.missing import is_missing
 from workbench.io.questions import Offer, Question
 from workbench.io.worker.typed_tables import TypedTable
@@ -22,7 +22,7 @@ AS_SIF = Offer("SIF: a name, a relation, and the names that it links to", {"form
 
 
 def read_plain(file: EdgeFile) -> Reading:
-    table = file.table
+    table, form = file.table, file.source.get("form")
     if not table.sample:
         return Reading(table, {})
     if misfits := table.misfits():
@@ -40,13 +40,13 @@ def read_plain(file: EdgeFile) -> Reading:
             f"{table.label} has lists where the heads or the tails should be. Give a row for each edge, as "
             "DataFrame.explode makes them, or networkx.from_dict_of_lists(neighbors)."
         )
-    reading = Reading(table, roles | _type_roles(file, roles, columns), is_plain=True, columns=columns)
+    reading = Reading(table, roles | _type_roles(file, roles, columns), columns=columns)
     if column_names.are_two_kinds(*reading.end_names) and "head_type" not in reading.roles:
         reading.types = column_names.nouns_of(*reading.end_names)
     if file.lines and re.match(r"#\s*undirected graph", file.lines[0], re.IGNORECASE):  # as SNAP's files say
         reading.directed = False
-    if file.source.get("form") == "matrix":  # a sparse matrix in memory, as a table of its entries
-        reading.is_matrix, reading.is_plain = True, False
+    reading.is_matrix = form == "matrix"  # a sparse matrix in memory, as a table of its entries
+    reading.is_plain = form not in ("matrix", "NetworkX graph")
     return reading
 
 
@@ -59,24 +59,32 @@ def _detected_roles(file: EdgeFile, columns: dict[int, Column]) -> Roles:
     if table.has_index and (len(columns) > 2 or table.has_row_numbers):
         set_aside.add(0)
     content = [column for column in columns.values() if column.index not in set_aside]
+    if file.source.get("form") == "NetworkX graph":  # other attributes have no role
+        content = [c for c in content if c.index in named.values() or column_names.is_measure(c.name)]
     if {"head", "tail"} <= named.keys():
         ends = {"head": named["head"], "tail": named["tail"]}
         # An empty `source` after `drug, target` is no head. Otherwise reading the rows names the first empty cell.
         may_be_provenance = ends["head"] > ends["tail"] and len(content) > 1
         if ends["tail"] not in columns or (ends["head"] not in columns and not may_be_provenance):
             return ends
-    layouts = find_layouts(content, named)
-    if not layouts.candidates:
+    layouts, is_sure = find_layouts(content, named)
+    if not layouts:
         raise InputError(
             f"{table.label} has one column, as in {table.sample[0]!r:.200}, and an edge needs two. If its fields are "
             "separated by something unusual, pass delimiter=."
         )
-    if roles := _earlier_roles(file, layouts, columns):
-        return roles | split
-    doubt = _doubt(file, layouts, content)
-    if doubt:
+    head, tail = (columns[layouts[0][end]] for end in ("head", "tail"))
+    # A later file with the same columns follows the first, unless its own values plainly show the head and tail.
+    is_evident = is_sure and not head.name and len(head.cells) >= ENOUGH_ROWS and head.is_like(tail)
+    if file.earlier and file.earlier.is_plain and file.earlier.table.column_names == table.column_names:
+        first = file.earlier.roles
+        if not is_evident or {first["head"], first["tail"]} == {head.index, tail.index}:
+            return {role: index for role, index in first.items() if not role.endswith("_type")} | split
+    doubt = _doubt(file, head, tail, content)
+    if doubt or not is_sure:
+        doubt = doubt or f"has {len(content)} columns, and their roles are not clear. Say which is which with columns=."
         raise Question(f"{table.label} {doubt}", _offers(file, layouts, split, columns), offers.top_rows(table))
-    roles = layouts.candidates[0] | split
+    roles = layouts[0] | split
     if file.earlier and column_names.are_turned(Reading(table, roles).end_names, file.earlier.end_names):
         roles |= {"head": roles["tail"], "tail": roles["head"]}
     return roles
@@ -103,31 +111,12 @@ def _type_roles(file: EdgeFile, roles: Roles, columns: dict[int, Column]) -> Rol
     return {"head_type": head_type, "tail_type": tail_type}
 
 
-def _earlier_roles(file: EdgeFile, layouts: Layouts, columns: dict[int, Column]) -> Roles | None:
-    """Return the first file's roles if this one has the same columns, and its values do not contradict them."""
-    table, earlier = file.table, file.earlier
-    if not earlier or not earlier.is_plain or earlier.table.column_names != table.column_names:
-        return None
-
-    def has_alike_ends(roles: Roles) -> bool:
-        head, tail = columns.get(roles["head"]), columns.get(roles["tail"])
-        return head is not None and tail is not None and head.is_like(tail)
-
-    if layouts.is_sure and len(table.sample) >= ENOUGH_ROWS and not any(table.column_names):
-        head, tail = (earlier.columns[earlier.roles[end]] for end in ("head", "tail"))
-        if head.is_like(tail) and has_alike_ends(layouts.candidates[0]) and not has_alike_ends(earlier.roles):
-            return None
-    return {role: index for role, index in earlier.roles.items() if not role.endswith("_type")}
-
-
-def _doubt(file: EdgeFile, layouts: Layouts, content: list[Column]) -> str | None:
-    """Return what keeps the likeliest layout from being taken, as the rest of a sentence about the file."""
-    roles = layouts.candidates[0]
-    head, tail = (next(column for column in content if column.index == roles[end]) for end in ("head", "tail"))
+def _doubt(file: EdgeFile, head: Column, tail: Column, content: list[Column]) -> str | None:
+    """Return a reason to ask about the table, whatever its roles, as the rest of a sentence about it."""
     if _may_be_matrix(file, head, tail):
         return "may be an adjacency matrix, or a list of edges."
-    if _may_be_node_table(head, tail, content):
-        return f"looks like a table of nodes, with one row for each {head.name!r}. Pass it as nodes=, beside the edges."
+    if _may_be_node_table(content[0], head, tail):
+        return f"looks like a table of nodes, with a row for each {content[0].name!r}. Pass it as nodes=, beside edges."
     for column in content:
         is_split = column_names.has_word(column.name, column_names.SPLIT_WORDS) and len(column.values) <= 10
         if is_split and column not in (head, tail):
@@ -135,8 +124,6 @@ def _doubt(file: EdgeFile, layouts: Layouts, content: list[Column]) -> str | Non
                 f"has a column {column.name!r} that may hold a split. To follow it, call it 'split' and write train, "
                 "valid or test in it. Each offer reads all rows as training edges."
             )
-    if not layouts.is_sure:
-        return f"has {len(content)} columns, and their roles are not clear. Say which is which with columns=."
     return None
 
 
@@ -145,46 +132,39 @@ def _may_be_matrix(file: EdgeFile, head: Column, tail: Column) -> bool:
     return not is_named and could_be_matrix(file.table)
 
 
-def _may_be_node_table(head: Column, tail: Column, content: list[Column]) -> bool:
+def _may_be_node_table(first: Column, head: Column, tail: Column) -> bool:
     """Return whether each row describes another thing, as under `id, label` or `movieId, title`."""
-    if not head.name or not head.is_unique or head is not content[0] or column_names.are_peers(head.name, tail.name):
+    is_key = column_names.noun_of(first.name) in ("", *column_names.NODE_WORDS.split())
+    if not first.name or not first.is_unique or column_names.are_twins(head.name, tail.name):
         return False
-    if (
-        column_names.are_twins(head.name, tail.name)
-        or {"head", "tail"} & column_names.named_roles([tail.name, "_x"]).keys()
-    ):
-        return False
-    is_key = column_names.noun_of(head.name) in ("", *column_names.NODE_WORDS.split())
-    is_attribute = column_names.has_word(tail.name, f"{column_names.ATTRIBUTE_WORDS} type kind name")
-    if column_names.are_two_kinds(head.name, tail.name) or (head.is_like(tail) and not is_attribute):
-        return False
-    return is_key or tail.is_fractional or (is_attribute and len(column_names.words_of(tail.name)) == 1)
+    has_attribute = any(end.name.lower() in column_names.ATTRIBUTE_WORDS.split() for end in {head, tail} - {first})
+    is_link = head.is_like(tail) or column_names.names_things(tail.name)
+    is_keyed = is_key and head is first and not is_link
+    return (has_attribute or is_keyed) if len(first.cells) > 4 else (has_attribute and is_keyed)
 
 
-def _offers(file: EdgeFile, layouts: Layouts, split: Roles, columns: dict[int, Column]) -> list[Offer]:
+def _offers(file: EdgeFile, layouts: list[Roles], split: Roles, columns: dict[int, Column]) -> list[Offer]:
     table = file.table
     readable = []
-    for roles in layouts.candidates:
-        kept = {
-            role: index
-            for role, index in roles.items()
-            if role in ("head", "tail") or _can_be_read_as(role, columns[index])
-        }
+    for roles in layouts:
+        kept = {role: index for role, index in roles.items() if _can_be_read_as(role, columns[index])}
         kept |= split | _type_roles(file, kept, columns)
         if kept not in readable:
             readable.append(kept)
     found = offers.layout_offers(table, readable, columns, file.has_types)
     first, *others = columns.values()
-    is_like_lists = len(others) > 1 and all(first.values & column.values for column in others[:3])
-    if is_like_lists and file.lines and not table.header:
+    is_like_lists = len(others) > 1 and not any(first.values.isdisjoint(column.values) for column in others[:2])
+    if is_like_lists and first.is_unique and file.lines and not table.header:
         found.insert(0 if others[-1].is_patchy or len(others) > 2 else len(found), _list_offers(file)[0])
-    head, tail = (columns[layouts.candidates[0][end]] for end in ("head", "tail"))
+    head, tail = (columns[layouts[0][end]] for end in ("head", "tail"))
     if _may_be_matrix(file, head, tail):
         found.insert(0 if table.width > 3 or len(table.sample) <= 3 else 3, AS_MATRIX)
     return found
 
 
 def _can_be_read_as(role: str, column: Column) -> bool:
+    if role in ("head", "tail"):
+        return True
     if "" in column.cells or column_names.has_word(column.name, column_names.SPLIT_WORDS):
         return False
     if role != "weight":

@@ -87,11 +87,11 @@ class EdgeFile:
 
     def open(self, **layout: Any) -> Table:
         """Open the file as a table. `layout` has the fields of Expected that its format lays down."""
-        chosen = self.columns.values() if isinstance(self.columns, dict) else self.columns or ()
-        known = {
-            name for name in chosen if isinstance(name, str) and (isinstance(self.columns, dict) or name not in ROLES)
-        }
-        if known and "header" not in self.source["options"]:
+        if isinstance(self.columns, dict):
+            known = {name for name in self.columns.values() if isinstance(name, str)}
+        else:
+            known = {name for name in self.columns or () if isinstance(name, str) and name not in ROLES}
+        if known and "header" not in self.source["options"]:  # columns= has column names
             layout.setdefault("header", True)
         if self.earlier and self.earlier.is_plain:
             known.update(self.earlier.table.column_names)
@@ -155,9 +155,6 @@ class EdgeRows(Table):
 
     def notes(self) -> list[str]:
         return [f"left out {', '.join(map(repr, self.unused))}"] if self.unused else []
-
-    def warnings(self) -> list[str]:
-        return self._origin.warnings() if isinstance(self._origin, Table) else []
 
 
 def with_options_of(edges: Source, side: Source) -> Source:
