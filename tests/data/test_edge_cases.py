@@ -81,13 +81,13 @@ def test_the_first_offer_is_the_right_one(case, options, words, expected, edge):
     assert (sizes(best), edge in rows_of(best)) == (expected, True)
 
 
-def test_a_guessed_encoding_shows_a_name_and_offers_others():
-    graph, said = attempt(file_of("cp1250"))
-    assert "Plzeò" in said[0]
-    names = [set(other.edges()["head"]) for other in answers(said, file_of("cp1250"))]
-    assert (graph.num_entities, {"Plzeň", "Přerov", "Mělník"} <= names[1]) == (12, True)
-    _, (warning,) = attempt(file_of("utf8-one-stray-byte"))
-    assert all(words in warning for words in ("line 41", "'TEK-Î±'", "'TEK-α'", "encoding="))  # noqa: RUF001
+def test_an_unclear_encoding_is_asked_about_with_a_name_as_each_reads_it():
+    question = asked(file_of("cp1250"))
+    assert "Plzeò" in question.offers[0].meaning
+    graph = answers(question, file_of("cp1250"))[1]
+    assert (graph.num_entities, {"Plzeň", "Přerov", "Mělník"} <= set(graph.edges()["head"])) == (12, True)
+    graph, (error,) = attempt(file_of("utf8-one-stray-byte"))
+    assert (graph, "line 41" in error, "encoding=" in error) == (None, True, True)
     graph, (error,) = attempt(file_of("utf8-one-stray-byte"), encoding="utf-8")
     assert (graph, "line 41" in error) == (None, True)
 

@@ -189,7 +189,7 @@ QUESTIONS = {
     "sif": ("a pp b c\nb pd c\nc pp a b d\nd pd a\ne pp a b c d\n", "SIF", (5, 2, 11)),
     "bare matrix": ("0 1 0 0 1\n0 0 1 0 0\n0 0 0 1 0\n0 0 0 0 1\n1 0 0 0 0\n", "adjacency matrix", (5, 1, 6)),
     "two-sided matrix": (",tea,jam,egg\nann,1,0,1\nbob,0,0,1\n", "adjacency matrix", (4, 1, 3)),
-    "marked row": ("#python\ttags\tx\ny\ttags\tx\nz\ttags\tx\n", "comment=", (3, 1, 2)),
+    "marked row": ("#python\ttags\tx\ny\ttags\tx\nz\ttags\tx\n", "comment=", (4, 1, 3)),
     "signs": ("source,target,weight\na,b,1\nb,c,-1\n", "negative", (3, 2, 2)),
     "header": ("shop,supplier\n" + "".join(f"{h},{t}\n" for h, t in WORD_RING), "header", (30, 1, 30)),
     "counts above": (

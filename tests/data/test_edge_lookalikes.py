@@ -106,15 +106,15 @@ def test_followers_are_of_the_kind_that_they_follow():
     assert unasked(table("follows.csv", "user_id,follower_id", PAIRS)).num_entities == 30
 
 
-def test_a_matrix_is_read_or_offered_despite_a_last_delimiter_or_a_row_of_totals():
+def test_a_matrix_is_read_despite_a_last_delimiter_or_a_row_of_totals():
     rows = [(name, *(int(n == (row + 1) % 4) for n in range(4))) for row, name in enumerate("abcd")]
     assert sizes(unasked(table("ends.csv", ",a,b,c,d,", [(*row, "") for row in rows]))) == (4, 1, 4)
-    assert 'format="matrix"' in attempt(table("totals.csv", ",a,b,c,d", [*rows, ("all", 1, 1, 1, 1)]))[1][0]
+    assert sizes(unasked(table("totals.csv", ",a,b,c,d", [*rows, ("all", 1, 1, 1, 1)]))) == (4, 1, 4)
 
 
-def test_western_names_that_are_mostly_accents_are_offered_as_western_first():
+def test_western_names_that_are_mostly_accents_are_read_as_western():
     Path("names.tsv").write_text("".join(f"Mü{h}\tMü{t}\n" for h, t in PAIRS), "cp1252")
-    assert rows_of(offered("names.tsv")[0])[0][0] == "Mü1"
+    assert rows_of(unasked("names.tsv"))[0][0] == "Mü1"
 
 
 def test_a_header_with_no_rows_and_a_word_that_is_no_role_are_explained():

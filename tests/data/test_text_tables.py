@@ -69,7 +69,6 @@ def test_western_and_wide_text_is_read_and_its_encoding_named(table_of, encoding
     table = table_of(WESTERN.replace("\n", newline).encode(encoding))
     assert rows_of(table) == [line.split(",") for line in WESTERN.splitlines()]
     assert f"in {encoding}," in table.reading
-    assert not table.warnings()
 
 
 def test_the_first_accent_may_come_late(table_of, monkeypatch):

@@ -152,13 +152,13 @@ def _offers(file: EdgeFile, layouts: list[Roles], split: Roles, columns: dict[in
         if kept not in readable:
             readable.append(kept)
     found = offers.layout_offers(table, readable, columns, file.has_types)
-    first, *others = columns.values()
-    is_like_lists = len(others) > 1 and not any(first.values.isdisjoint(column.values) for column in others[:2])
-    if is_like_lists and first.is_unique and file.lines and not table.header:
-        found.insert(0 if others[-1].is_patchy or len(others) > 2 else len(found), _list_offers(file)[0])
     head, tail = (columns[layouts[0][end]] for end in ("head", "tail"))
     if _may_be_matrix(file, head, tail):
         found.insert(0 if table.width > 3 or len(table.sample) <= 3 else 3, AS_MATRIX)
+    first, *others = columns.values()
+    is_like_lists = len(others) > 1 and not any(first.values.isdisjoint(column.values) for column in others[:2])
+    if is_like_lists and first.is_unique and file.lines and not table.header:
+        found.insert(0 if others[-1].is_patchy or all(map(first.is_like, others)) else 3, _list_offers(file)[0])
     return found
 
 
