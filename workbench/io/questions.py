@@ -4,10 +4,9 @@ A Question reaches the kernel as an object. Printed, it has a line of arguments 
 shows the same offers as buttons, and the command line as flags.
 """
 
-import ast
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Unpack
 
@@ -100,27 +99,3 @@ def _shortened(cell: str) -> str:
 
 def _on_one_line(text: str) -> str:
     return re.sub(r"[^\S\xa0]", " ", text)
-
-
-# TO BE DELETED, with all below, once no caller is left.
-def question(problem: str, rows: Iterable[Sequence[str]], offers: Sequence[Offer]) -> str:
-    return str(Question(problem, offers, list(rows)))
-
-
-def offers_in(text: str) -> list[Offer]:
-    lines = text.split("\n")
-    start = next((index + 1 for index, line in enumerate(lines) if line.startswith("Pass ")), len(lines))
-    found = [re.fullmatch(r'    ((?:"(?:[^"\\]|\\.)*"|[^"])*?)  # (.*)', line) for line in lines[start:]]
-    return [Offer(one[2], _arguments(one[1])) for one in found if one]
-
-
-def reworded(text: str, spell: Callable[[dict[str, Any]], str]) -> str:
-    for offer in offers_in(text):
-        text = text.replace(f"\n    {as_python(offer.arguments)}  # ", f"\n    {spell(offer.arguments)}  # ")
-    return text
-
-
-def _arguments(python: str) -> dict[str, Any]:
-    call = ast.parse(f"f({python})", mode="eval").body
-    assert isinstance(call, ast.Call)
-    return {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in call.keywords}
