@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from scipy.io import mmwrite
-from source_files import contents, hdf5, npy, source_of, tarred, written, zipped
+from source_files import contents, hdf5, npy, source_of, written, zipped
 
 import workbench as wb
 from workbench.io.worker import decoding
@@ -124,11 +124,10 @@ def test_hdf5_is_read_through_compression_and_refused_if_cut(tmp_path):
         pass
 
 
-@pytest.mark.parametrize("pack", [zipped, tarred, lambda members: gzip.compress(tarred(members))])
-def test_the_members_of_an_archive_are_sources_that_stay_in_scratch(pack, tmp_path):
+def test_the_members_of_an_archive_are_sources_that_stay_in_scratch(tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     members = {"raw/e.csv.gz": gzip.compress(b"1,2\n3,4\n"), "../out.npy": FILES["npy"], "raw/._e.csv.gz": b""}
-    archive = Archive(source_of(pack(members), tmp_path), scratch)
+    archive = Archive(source_of(zipped(members), tmp_path), scratch)
     assert archive.names == ["raw/e.csv.gz", "../out.npy"]
     assert contents(open_table(archive.member("raw/e.csv.gz"), scratch)) == [None, ["1", "2"], ["3", "4"]]
     assert open_npy(archive.member("../out.npy"), scratch).shape == VALUES.shape

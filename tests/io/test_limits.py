@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from scipy import sparse
-from source_files import contents, gathered, hdf5, npy, source_of, tarred, workbook, written, zipped
+from source_files import contents, gathered, hdf5, npy, source_of, workbook, written, zipped
 
 import workbench as wb
 from workbench.io.worker import decompression
@@ -101,7 +101,6 @@ EXPANDING = {
     "gzipped HDF5": (as_hdf5, lambda: gzip.compress(hdf5(data=zeros()))),
     "HDF5 that declares rows": (as_hdf5, lambda: hdf5(shape=(10**12, 9), dtype="f4", chunks=(9, 9))),
     "zip": (Archive, lambda: zipped({"x": bytes(MUCH), "y": ""})),
-    "tar": (Archive, lambda: gzip.compress(tarred({"x": bytes(MUCH)}))),
 }
 
 

@@ -32,9 +32,10 @@ FILES = {
     "JSON Lines": FRAME.to_json(orient="records", lines=True).encode(),
     "JSON in UTF-16": FRAME.to_json(orient="records", force_ascii=False).encode("utf-16"),
     "JSON lists": json.dumps(FRAME.to_dict("list")).encode(),
-    "JSON rows": json.dumps([ROWS[0], *FRAME.to_numpy().tolist()]).encode(),
+    "JSON rows": json.dumps([ROWS[0], ["007", "é", 1], ["b", "c", 2.5], ["c", "007", None]]).encode(),
     "JSON reply": json.dumps({"model": "m", "data": FRAME.to_dict("records"), "usage": {"n": 1}}).encode(),
-    **{f"JSON {how}": FRAME.to_json(orient=how, indent=2).encode() for how in ("records", "columns", "split", "table")},
+    **{f"JSON {how}": FRAME.to_json(orient=how, indent=2).encode() for how in ("records", "columns", "split")},
+    "JSON table": FRAME.to_json(orient="table", index=False).encode(),
 }
 IN_MEMORY = {
     "pandas": FRAME,
@@ -180,10 +181,10 @@ def test_shards_are_one_table_from_a_folder_a_glob_or_a_list(tmp_path):
         gathered(folder, tmp_path)
 
 
-def test_the_folders_of_partitions_are_a_column(tmp_path):
-    pq.write_to_dataset(pa.table({"n": [1, 2, 3], "kind": ["a b", "c", None]}), tmp_path / "t", partition_cols=["kind"])
-    header, *rows = contents(gathered(tmp_path / "t", tmp_path))
-    assert (header, sorted(rows)) == (["n", "kind"], [["1", "a b"], ["2", "c"], ["3", ""]])
+def test_a_partitioned_table_is_never_read_without_the_column_that_its_folders_stand_for(tmp_path):
+    pq.write_to_dataset(pa.table({"n": [1, 2], "kind": ["a", "b"]}), tmp_path / "t", partition_cols=["kind"])
+    with pytest.raises(wb.InputError, match=r"partitioned.*pandas\.read_parquet"):
+        gathered(tmp_path / "t", tmp_path)
 
 
 def test_a_folder_of_two_tables_is_never_read_as_one(tmp_path):

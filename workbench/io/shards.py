@@ -2,14 +2,12 @@
 
 import re
 from pathlib import Path
-from urllib.parse import unquote
 
 from workbench.errors import InputError
 from workbench.store.files import read_json
 
 PARQUET_START = rb"PAR1\x15"
 ARROW_START = rb"ARROW1\x00\x00|\xff\xff\xff\xff.{3}\x00"  # a file, or a stream
-MISSING_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 SPLIT = re.compile(r"(?i)(?<![a-z])(train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval)(?![a-z])")
 
 
@@ -31,11 +29,10 @@ def shards_in(folder: Path) -> list[Path]:
         folder = parts[0]
     if (folder / "dataset_info.json").is_file() and (folder / "state.json").is_file():
         return in_order(list(folder.glob("data-*.arrow")))  # beside them may lie the caches of `map` and `filter`
-    files = _data_files(folder)
-    if not files or not all(map(is_shard, files)):
+    files = [path for path in folder.iterdir() if not path.name.startswith((".", "_")) and path.suffix != ".md"]
+    is_delta_table = (folder / "_delta_log").is_dir()  # whose files include deleted rows
+    if is_delta_table or not all(path.is_file() and is_shard(path) for path in files):
         return []
-    if (folder / "_delta_log").is_dir():
-        raise InputError(f"{folder} is a Delta table, whose files include deleted rows. Load it, and give the table.")
     splits = sorted({found[0] for file in files if (found := SPLIT.search(file.name))})
     if len(splits) > 1:
         raise _several_tables(folder, [folder / f"*{split}*" for split in splits])
@@ -45,30 +42,6 @@ def shards_in(folder: Path) -> list[Path]:
 def in_order(paths: list[Path]) -> list[Path]:
     """Sort paths so that part.2 comes before part.10."""
     return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
-
-
-def partition_values(path: Path) -> dict[str, str | None]:
-    """Return the columns that the folders above a shard stand for, as in year=2024/month=3/part-0.parquet."""
-    values: dict[str, str | None] = {}
-    for folder in path.parents:
-        if "=" not in folder.name:
-            break
-        column, _, value = folder.name.partition("=")
-        values = {column: None if value == MISSING_PARTITION else unquote(value)} | values
-    return values
-
-
-def _data_files(folder: Path) -> list[Path]:
-    """Return the files in a folder and in its partitions, without markers, checksums and descriptions."""
-    files = []
-    for path in folder.iterdir():
-        if path.name.startswith((".", "_")) or path.suffix == ".md":
-            continue
-        if path.is_file():
-            files.append(path)
-        elif path.is_dir() and not path.is_symlink() and "=" in path.name:
-            files += _data_files(path)
-    return files
 
 
 def _several_tables(folder: Path, parts: list[Path]) -> InputError:

@@ -11,7 +11,7 @@ from typing import Any
 from workbench.errors import InputError, suggest
 from workbench.io import staging
 from workbench.io.options import SideTable, TableOptions
-from workbench.io.shards import in_order, is_shard, partition_values
+from workbench.io.shards import in_order, is_shard
 from workbench.io.shards import shards_in as shards_in
 from workbench.io.source import Source
 from workbench.store import home
@@ -86,8 +86,7 @@ def merge_shards(files: list[Source]) -> list[Source]:
 
 def _as_one(shards: list[Source], label: str) -> Source:
     """Return a record whose path is that of the first shard, and whose size and digest are those of all."""
-    content = repr([(partition_values(Path(shard["path"])), shard["digest"]) for shard in shards])
-    digest = hashlib.sha256(content.encode()).hexdigest()
+    digest = hashlib.sha256("".join(shard["digest"] for shard in shards).encode()).hexdigest()
     size = sum(shard["size"] for shard in shards)
     return {**shards[0], "label": label, "size": size, "digest": digest, "shards": shards}
 
@@ -181,7 +180,7 @@ def _files_at(given: str | os.PathLike[str], argument: str) -> list[Source]:
     if path.is_file():
         return [describe(path, path.name)]
     if path.is_dir():
-        shards = [describe(shard, shard.relative_to(path).as_posix()) for shard in shards_in(path)]
+        shards = [describe(shard, shard.name) for shard in shards_in(path)]
         if not shards:
             raise InputError(f"{path} {folder_advice(path)}")
         return [_as_one(shards, path.name)]
@@ -207,6 +206,8 @@ def folder_advice(folder: Path) -> str:
         return "is a Zarr store. Load it, with anndata.read_zarr or zarr.open, and give what it holds."
     if any(folder.glob("edges_*_*.h5")) or any(folder.glob("entity_count_*.txt")):
         return "is a folder that PyTorch-BigGraph wrote. Use wb.read_pbg."
+    if any(folder.glob("*=*/")) or (folder / "_delta_log").is_dir():
+        return "is a partitioned or a Delta table. Load it, as with pandas.read_parquet or Polars, and give the table."
     suffix = next((path.suffix for path in sorted(folder.glob("*.*")) if not path.name.startswith(".")), ".tsv")
     return f'is a folder. Give its files, as in "{folder / f"*{suffix}"}".'
 

@@ -13,7 +13,7 @@ from workbench.data.calls import Files
 from workbench.data.layout import DEFAULT_TYPE, ENTITY, FORMAT, LIVE_POINTS, STORED_WARNINGS, Partitioning
 from workbench.data.worker.named import LABEL_PREFIX, NamedData
 from workbench.io.column_types import infer_type, settle_types
-from workbench.io.worker.typed_tables import as_text, open_typed_table
+from workbench.io.worker.typed_tables import TypedTable, as_text, open_typed_table
 from workbench.jobs.calls import Output
 from workbench.store.checksums import publish_once
 from workbench.store.files import Json, write_json
@@ -52,6 +52,7 @@ def import_arrays(files: Files, options: dict[str, str], output: Output) -> None
     The file under the key "" is the staged table, with the names first. Each other key names an array's .npy file.
     """
     table = open_typed_table(files.pop("")[0], output.staged)
+    assert isinstance(table, TypedTable)
     array_names = list(files)
     blocks = [block.columns for block in table.typed_blocks(range(table.width))]
     columns = [pa.concat_arrays(pieces) for pieces in zip(*blocks, strict=True)]

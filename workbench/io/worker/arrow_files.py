@@ -1,14 +1,13 @@
 """Read Parquet and Arrow files a batch at a time, alone or as the shards of one table."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from workbench.errors import InputError
-from workbench.io.shards import partition_values
 from workbench.io.source import Source
 from workbench.io.worker.arrow_sizes import FILE_START, declared_sizes
 from workbench.io.worker.decompression import check_expansion, plain_path, reporting_damage
@@ -22,33 +21,23 @@ BLOCK_BYTES = 8 * MB
 
 @dataclass(frozen=True)
 class Shard:
-    """One file of a table. `read` yields the stored columns at the given positions, a batch at a time."""
+    """One file of a table. `read` yields the columns at the given positions, a batch at a time."""
 
     label: str
-    stored: pa.Schema
+    schema: pa.Schema
     num_rows: int
     read: Callable[[Sequence[int]], Iterator[list[pa.Array]]]
-    constants: dict[str, str | None] = field(default_factory=dict)  # the columns that its folders stand for
-
-    @property
-    def schema(self) -> pa.Schema:
-        if not self.constants:
-            return self.stored
-        added = [(name, pa.string()) for name in self.constants if name not in self.stored.names]
-        return pa.schema([*self.stored, *added], self.stored.metadata)
 
     def columns_of(self, schema: pa.Schema, positions: Sequence[int]) -> Iterator[list[pa.Array]]:
         """As `read`, for positions in the schema of the whole table. A column that this shard lacks is null."""
-        if schema.names == self.stored.names:
+        if schema.names == self.schema.names:
             yield from self.read(positions)
             return
         wanted = [schema.field(position).name for position in positions]
-        present = [name for name in wanted if name in self.stored.names] or self.stored.names[:1]
-        for columns in self.read([self.stored.get_field_index(name) for name in present]):
+        present = [name for name in wanted if name in self.schema.names] or self.schema.names[:1]
+        for columns in self.read([self.schema.get_field_index(name) for name in present]):
             by_name = dict(zip(present, columns, strict=True))
-            for name in set(wanted) - set(present):
-                by_name[name] = pa.repeat(self.constants.get(name), len(columns[0]))
-            yield [by_name[name] for name in wanted]
+            yield [by_name.get(name, pa.nulls(len(columns[0]))) for name in wanted]
 
 
 def open_shards(source: Source, scratch: Path) -> list[Shard]:
@@ -58,13 +47,11 @@ def open_shards(source: Source, scratch: Path) -> list[Shard]:
         path = plain_path(file, scratch)
         with reporting_damage(file["label"]):
             shard = _parquet_shard(file, path) if kind_of(file) is Kind.PARQUET else arrow_shard(file, path)
-        if _nesting(shard.stored.types) > DEEPEST_NESTING:
+        if _nesting(shard.schema.types) > DEEPEST_NESTING:
             raise InputError(
                 f"{shard.label} has a column that is nested more than {DEEPEST_NESTING} levels deep, which is the "
                 "limit. Write it without that column."
             )
-        if "shards" in source:
-            shard = replace(shard, constants=partition_values(Path(file["path"])))
         if shards and sorted(shard.schema.names) != sorted(shards[0].schema.names):
             raise InputError(
                 f"{shard.label} has the columns {shard.schema.names!r:.200}, and {shards[0].label} has "

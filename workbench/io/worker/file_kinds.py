@@ -36,7 +36,6 @@ class Kind(Enum):
     R_DATA = "one of R's own files"
     SAFETENSORS = "a safetensors file"
     FASTTEXT = "a fastText model"
-    SQLITE = "an SQLite database"
     PDF = "a PDF document"
 
 
@@ -53,7 +52,6 @@ BINARY_STARTS = {
     Kind.R_DATA: rb"X\n\x00\x00\x00|RDX[23]\n",
     Kind.SAFETENSORS: rb'.{5}\x00\x00\x00\{"',
     Kind.FASTTEXT: rb"\xba\x16\x4f\x2f",
-    Kind.SQLITE: rb"SQLite format 3\x00",
     Kind.PDF: rb"%PDF-\d",
 }
 _STRING = r'"(?:[^"\\]|\\.)*+"'
@@ -85,7 +83,6 @@ ADVICE = {
     Kind.R_DATA: "Write what it holds from R, with write.csv or Matrix::writeMM.",
     Kind.SAFETENSORS: "Load it with safetensors, and give the tensor that you mean.",
     Kind.FASTTEXT: "Give its .vec file, or gensim.models.fasttext.load_facebook_vectors(path).",
-    Kind.SQLITE: "Load a table with pandas.read_sql, and give the DataFrame.",
 }
 
 

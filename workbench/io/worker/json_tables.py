@@ -6,6 +6,7 @@ key for each row. If nothing says which, the user is asked.
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,9 @@ from workbench.io.source import Source
 from workbench.io.staging import INDEX_WIDTH
 from workbench.io.worker.arrow_files import Shard, arrow_shard, check_size, distinct_names
 from workbench.io.worker.decompression import reporting_damage, scratch_file
-from workbench.io.worker.header import FirstRow
 from workbench.io.worker.json_files import json_values
-from workbench.io.worker.table import Expected
+from workbench.io.worker.row_table import RowTable
+from workbench.io.worker.table import Expected, Table
 
 VALUES_AT_ONCE = 500_000
 VALUES_SEEN = 100
@@ -31,48 +32,28 @@ VALUE = "value"
 Record = dict[str, Any]
 
 
-def json_shards(source: Source, scratch: Path, expected: Expected) -> tuple[list[Shard], bool]:
-    """Return the table's rows as shards, and whether its columns have names."""
+def read_json_table(source: Source, scratch: Path, expected: Expected) -> list[Shard] | Table:
+    """Return records as shards. Rows that are lists or single values make a table as a workbook's rows do."""
     values = (value for _, value in json_values(source))
     top = list(islice(values, 2))
     rows = iter(_rows_of_document(top[0], source, expected)) if len(top) == 1 else chain(top, values)
-    first = list(islice(rows, VALUES_SEEN))
-    if not first or first[0] in ({}, []):
+    first: Any = next(rows, {})
+    if first == {}:
         raise InputError(f"{source['label']} has no records. Check that it is the right file.")
-    header = first[0] if _starts_with_header(first, source, expected) else None
-    all_records = _records(chain(first[1:] if header else first, rows), first[0], header, source["label"])
-    shards, num_cells = [], 0
-    for records in _chunks(all_records):
+    rows = _alike(chain([first], rows), first, source["label"])
+    if not isinstance(first, dict):
+        cells = ([_text(value) or "" for value in (row if isinstance(row, list) else [row])] for row in rows)
+        return RowTable(source, enumerate(cells, 1), replace(expected, comment=""), "JSON")
+    shards, num_rows = [], 0
+    all_names: set[str] = set()
+    for records in _chunks(map(_flattened, rows)):
         names = list(dict.fromkeys(chain.from_iterable(records)))
-        num_cells += len(names) * len(records)
-        check_size(source, num_cells)  # records that each have keys of their own make a square
+        all_names.update(names)
+        num_rows += len(records)
+        check_size(source, len(all_names) * num_rows)  # records that each have keys of their own make a square
         with reporting_damage(source["label"]):
             shards.append(_write_shard(records, names, source, scratch))
-    if not shards:
-        raise InputError(f"{source['label']} has no records below its header. Check that it is the right file.")
-    num_columns = len({name for shard in shards for name in shard.schema.names})
-    check_size(source, num_columns * sum(shard.num_rows for shard in shards))
-    return shards, header is not None or isinstance(first[0], dict)
-
-
-def _starts_with_header(rows: list[Any], source: Source, expected: Expected) -> bool:
-    """Return whether the rows are lists, of which the first has the column names, as a spreadsheet's values do."""
-    if not _all_are(rows, list):
-        return False
-    said = source["options"].get("header", expected.header)
-    if said is not None:
-        return said
-    if not _all_are(rows[0], str) or len(set(rows[0])) < len(rows[0]):
-        return False
-    cells = [["" if value is None else str(value) for value in row] for row in rows if len(row) == len(rows[0])]
-    is_header = FirstRow(cells[0], cells[1:], expected).is_header()
-    if is_header is None:
-        offers = [
-            option_offer(source, "the first row has the names of the columns", header=True),
-            option_offer(source, "the first row is data, like the others", header=False),
-        ]
-        raise Question(f"The first row of {source['label']} may be a header. Say so with header=.", offers, cells)
-    return is_header
+    return shards
 
 
 def _rows_of_document(document: Any, source: Source, expected: Expected) -> Iterable[Any]:
@@ -83,7 +64,7 @@ def _rows_of_document(document: Any, source: Source, expected: Expected) -> Iter
     lists = {key: value for key, value in document.items() if isinstance(value, list)}
     tables = [key for key, value in lists.items() if value and _all_are(value, dict)]
     if len(tables) == len(lists) == 1:  # as in pandas' orient="table", or a web service's reply
-        return _without_row_numbers(lists[tables[0]]) if "schema" in document else lists[tables[0]]
+        return lists[tables[0]]
     if len(tables) > 1:
         raise InputError(
             f"{source['label']} holds several tables, under {tables!r:.200}. "
@@ -130,12 +111,6 @@ def _count_from_zero(keys: Iterable[Any]) -> bool:
     return all(str(key) == str(number) for number, key in enumerate(keys))
 
 
-def _without_row_numbers(rows: list[Record]) -> list[Record]:
-    if all(row.get("index") == number for number, row in enumerate(rows)):
-        return [{name: value for name, value in row.items() if name != "index"} for row in rows]
-    return rows
-
-
 def _keys_are_columns(document: dict[str, Any], source: Source, expected: Expected) -> bool:
     """Return whether an object of lists, or of objects, has a key for each column. Raise a Question if in doubt."""
     if "header" in source["options"]:
@@ -179,21 +154,16 @@ def _all_are(values: Iterable[Any], type_: Any) -> bool:
     return all(isinstance(value, type_) for value in values)
 
 
-def _records(rows: Iterable[Any], first: Any, header: list[Any] | None, label: str) -> Iterator[Record]:
-    """Yield each row as a flat record. The values in a list are named by the header, or else by their positions."""
-    names = distinct_names([str(name) for name in header or range(len(first) if isinstance(first, list) else 0)])
+def _alike(rows: Iterable[Any], first: Any, label: str) -> Iterator[Any]:
+    """Yield the rows, as long as they are all objects, all lists of one length, or all single values."""
     for number, row in enumerate(rows, 1):
-        if isinstance(first, dict) and isinstance(row, dict):
-            yield _flattened(row)
-        elif isinstance(first, list) and isinstance(row, list) and len(row) == len(first):
-            yield dict(zip(names, row, strict=True))
-        elif not isinstance(first, dict | list) and not isinstance(row, dict | list):
-            yield {"0": row}
-        else:
+        is_other_kind = any(isinstance(row, kind) != isinstance(first, kind) for kind in (dict, list))
+        if is_other_kind or (isinstance(row, list) and len(row) != len(first)):
             raise InputError(
                 f"{label}, record {number:,}: {json.dumps(row):.60} is not like the first record, "
                 f"{json.dumps(first):.60}. Fix or remove it."
             )
+        yield row
 
 
 def _flattened(record: Record, prefix: str = "") -> Record:
@@ -208,7 +178,7 @@ def _flattened(record: Record, prefix: str = "") -> Record:
         if isinstance(value, dict) and len(prefix) + len(key) < LONGEST_PREFIX:
             flat |= _flattened(value, f"{prefix}{key}.")
         elif isinstance(value, dict) or (isinstance(value, list) and value and isinstance(value[0], dict)):
-            flat[prefix + key] = json.dumps(value, ensure_ascii=False)
+            flat[prefix + key] = _text(value)
         else:
             flat[prefix + key] = value
     return flat
@@ -235,5 +205,8 @@ def _as_column(values: list[Any]) -> pa.Array:
     try:
         return pa.array(values)
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
-        texts = [value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False) for value in values]
-        return pa.array(texts, pa.string())
+        return pa.array(map(_text, values), pa.string())
+
+
+def _text(value: Any) -> str | None:
+    return value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)

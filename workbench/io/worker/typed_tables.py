@@ -15,8 +15,8 @@ from workbench.io.source import Source
 from workbench.io.staging import INDEX_WIDTH
 from workbench.io.worker.arrow_files import BLOCK_BYTES, BLOCK_ROWS, Shard, check_size, distinct_names, open_shards
 from workbench.io.worker.decompression import reporting_damage
-from workbench.io.worker.file_kinds import Kind, kind_of, wrong_kind
-from workbench.io.worker.json_tables import json_shards
+from workbench.io.worker.file_kinds import Kind, kind_of
+from workbench.io.worker.json_tables import read_json_table
 from workbench.io.worker.table import SAMPLE_ROWS, Block, Expected, Row, Table
 
 TYPED_KINDS = {Kind.PARQUET: "Parquet", Kind.ARROW: "Arrow", Kind.JSON: "JSON"}
@@ -29,21 +29,18 @@ UNNAMED_INDEX = re.compile(r"__index_level_\d+__")  # as pandas stores it
 
 def open_typed_table(
     source: Source, scratch: Path, expected: Expected | None = None, *, with_index: bool = False
-) -> "TypedTable":
-    """Open a source of one of the TYPED_KINDS.
+) -> Table:
+    """Open a source of one of the TYPED_KINDS. That gives a TypedTable, unless it is JSON whose rows are lists.
 
     With `with_index`, and in any side table, the index that pandas stored comes first, even if it is unnamed numbers.
     """
     kind = kind_of(source)
-    if kind not in TYPED_KINDS:
-        raise wrong_kind(source, "a table")
-    if kind is Kind.JSON:
-        shards, has_header = json_shards(source, scratch, expected or Expected())
-        table = TypedTable(source, shards, "JSON", with_index)
-        table.unit, table.header = "record", table.header if has_header else None
-        return table
-    shards = open_shards(source, scratch)
-    form = TYPED_KINDS[kind] + (f" in {len(shards):,} shards" if len(shards) > 1 else "")
+    shards = (
+        read_json_table(source, scratch, expected or Expected()) if kind is Kind.JSON else open_shards(source, scratch)
+    )
+    if isinstance(shards, Table):
+        return shards
+    form = TYPED_KINDS[kind] + (f" in {len(shards):,} shards" if "shards" in source else "")
     return TypedTable(source, shards, source.get("form", form), with_index)
 
 
@@ -54,7 +51,7 @@ def declared_types(sources: Iterable[Source], scratch: Path) -> dict[str, str]:
         if "column_types" in source:
             types |= source["column_types"]
         elif kind_of(source) in (Kind.PARQUET, Kind.ARROW):
-            types |= open_typed_table(source, scratch).column_types
+            types |= TypedTable(source, open_shards(source, scratch), "", with_index=True).column_types
     return types
 
 

@@ -43,8 +43,9 @@ def _sheet_with_table(book: Any, source: Source) -> Any:
     tables = [sheet for sheet, count in most_cells.items() if count > 1]
     tables = tables or [sheet for sheet, count in most_cells.items() if count]
     if len(tables) != 1:
+        names = [sheet.title for sheet in tables]
         raise InputError(
-            f"{source['label']} must have one sheet with a table, and it has {[one.title for one in tables] or 'none'}. "
+            f"{source['label']} must have one sheet with a table, and it has {names or 'none'}. "
             "Choose one with pandas.read_excel(path, sheet_name=..., dtype=str), and give the DataFrame."
         )
     return tables[0]
