@@ -213,7 +213,9 @@ def test_deep_nesting_is_refused_in_other_formats(text):
 @pytest.mark.parametrize("kind", [nx.Graph, nx.MultiDiGraph])
 def test_node_link_json_as_networkx_writes_it(kind, edges, indent):
     network = kind()
-    network.add_nodes_from([(2, {"club": "x"}), (0, {"club": "y"}), (1, {"club": "z"})])
+    network.add_nodes_from(
+        [(2, {"club": "x", "pos": [0.5, 1], "more": {"a": 1}}), (0, {"club": "y"}), (1, {"club": "z"})]
+    )
     network.add_edge(2, 0, weight=0.5, relation="likes")
     graph = unasked(written(json.dumps(nx.node_link_data(network, edges=edges), indent=indent)))
     assert (rows_of(graph), graph.directed) == ([("2", "likes", "0", 0.5)], network.is_directed())

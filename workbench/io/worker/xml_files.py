@@ -16,14 +16,14 @@ DEEPEST_NESTING = 200
 LONGEST_ENTITY = 500  # a reference has three characters or more, so this keeps within the limit on expansion
 LONGEST_PROLOG = MB
 DECLARATION = re.compile(r"\s*(<\?xml\s[^>]*>)?")
+ENCODING = re.compile(r"""(?i)\s*<\?xml[^>]*encoding=["'](?!utf|us-ascii|iso-8859-1["'])([\w-]+)""")
+ROOT = re.compile(r"(?s)(?:\s|<\?.*?\?>|<!--.*?-->|<![^<>]*>?|\]\s*>)*+<(?:[\w.-]+:)?([\w.-]+)[\s>]")
 ENTITY = re.compile(r"""<!ENTITY\s+([^\s%]+)\s+("[^"]*"|'[^']*')""")
 
 
 def root_of(source: Source) -> str | None:
     """Return the name of the root element without its prefix, or None if the file does not start as XML does."""
-    tags = re.match(
-        r"(?s)(?:\s|<\?.*?\?>|<!--.*?-->|<![^<>]*>?|\]\s*>)*+<(?:[\w.-]+:)?([\w.-]+)[\s>]", first_text(source)
-    )
+    tags = ROOT.match(first_text(source))
     return tags[1] if tags else None
 
 
@@ -43,9 +43,7 @@ def open_xml(source: Source) -> Iterator[TextIO]:
 
 def _with_declared_encoding(source: Source) -> Source:
     """Believe the declaration, unless it is UTF or Latin-1: scripts declare those whatever they write."""
-    declared = re.match(
-        r"""\s*<\?xml[^>]*encoding=["'](?!utf|us-ascii|iso-8859-1["'])([\w-]+)""", first_text(source), re.I
-    )
+    declared = ENCODING.match(first_text(source))
     if declared and "encoding" not in source["options"]:
         with suppress(InputError):
             return {**source, "options": source["options"] | {"encoding": checked_encoding(declared[1]) or ""}}

@@ -89,9 +89,10 @@ def _read_whole(file: EdgeFile, format_name: str, reader: str, parse: Callable[[
     """`parse` is given NetworkX and the text. `reader` is the function with which the user can load a larger file."""
     import networkx
 
-    with open_xml(file.source) if format_name in ("GraphML", "GEXF") else open_text(file.source) as opened:
+    is_checked_as_xml = format_name in ("GraphML", "GEXF") and file.source["size"] <= MOST_BYTES
+    with open_xml(file.source) if is_checked_as_xml else open_text(file.source) as opened:
         text = opened.read(MOST_BYTES + 1)
-    if len(text) > MOST_BYTES:
+    if max(len(text), file.source["size"]) > MOST_BYTES:
         raise InputError(
             f"{file.label} is over the limit of {show_bytes(MOST_BYTES)} for {format_name}, which is read whole. "
             f"If you have the memory, give networkx.{reader}(path) in its place. Or save its edges as a table."
@@ -127,9 +128,8 @@ def read_node_link(file: EdgeFile) -> Reading:
             f'{file.label} is not node-link JSON, which lists "nodes", and "links" or "edges" that each have a '
             '"source" and a "target". Load it with NetworkX (adjacency_graph or cytoscape_graph), and give the graph.'
         ) from None
-    key = next(
-        (key for key in ("id", "name", "label") if len({str(n[key]) for n in nodes if key in n}) == len(nodes)), ""
-    )
+    unique = (key for key in ("id", "name", "label") if len({str(n[key]) for n in nodes if key in n}) == len(nodes))
+    key = next(unique, "")
     names = [str(node.pop(key, position)) for position, node in enumerate(nodes)]
     ends = [end for head, tail, _ in edges for end in (head, tail)]
     unlisted = set(map(str, ends)).difference(names)
