@@ -249,6 +249,8 @@ def test_known_values_tell_a_header_from_data(table_of):
     assert table_of("person,team\nann,red\nbob,blue\n", is_value=is_value).header == ["person", "team"]
     assert table_of("cell,ann\nbob,9\ncell,4\nann,3\n", is_value=is_value).header == ["cell", "ann"]
     assert table_of("cell,team\nann,red\ncell,blue\n", is_value=is_value).header == ["cell", "team"]
+    with pytest.raises(Question, match="may be a header"):
+        table_of("zed\nann\nbob\n", is_value=is_value)
     assert table_of("cell,3\nann,4\n", is_value=is_value).header is None
     assert table_of("cell,green\nann,red\nbob,blue\n", is_value=is_value).header is None
 

@@ -106,6 +106,10 @@ class FirstRow:
         shapes = set(map(shape_of, self._below[column]))
         return len(self._below[column]) > 2 and len(shapes) == 1 and "0" in shapes.pop()
 
+    def _holds_values(self, column: int) -> bool:
+        top = self._below[column][:20]  # since a reader may search all its names for each
+        return 2 * sum(map(self._expected.is_value, top)) > len(top)
+
     def _holds_whole_numbers(self, column: int) -> bool:
         return all(cell.lstrip("-").isdecimal() for cell in self._below[column])
 
@@ -164,13 +168,14 @@ class FirstRow:
 
     def _is_above_names(self) -> bool:
         """Return whether a column holds ids of one shape, or known values."""
-        tops = (below[:20] for below in self._below.values())
-        is_above_values = (2 * sum(map(self._expected.is_value, top)) > len(top) for top in tops)
-        return any(map(self._holds_ids, self._words)) or any(is_above_values)
+        is_list = len(self._cells) == 1  # whose first name may merely be one that is not known
+        return any(map(self._holds_ids, self._words)) or (not is_list and any(map(self._holds_values, self._seen)))
 
     def _is_unusual(self) -> bool:
         """Return whether the row stands out from those below, although nothing shows that it is a header."""
-        if len(set(self._cells)) < max(2, len(self._cells)) or self._recurring or self._ids:
+        if len(self._cells) == 1:
+            return bool(self._words) and not self.looks_like_data() and self._holds_values(0)
+        if len(set(self._cells)) < len(self._cells) or self._recurring or self._ids:
             return False
         if not set(self._values).issubset(self._known_names):
             return False

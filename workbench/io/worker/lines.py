@@ -1,7 +1,6 @@
 """Text that is no table: for formats with lines of several kinds, and for libraries that parse a file themselves."""
 
 import io
-import sys
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -73,14 +72,14 @@ def first_text(source: Source) -> str:
 
 
 @contextmanager
-def open_text(source: Source, longest_line: int = sys.maxsize) -> Iterator[TextIO]:
+def open_text(source: Source) -> Iterator[TextIO]:
     """Open a file for a library to read: decompressed, decoded, and with "\\n" ending each line.
 
     The whole file is checked first, since a compiled parser may hide an error that is raised while it reads.
     """
     _check_is_text(source)
-    stream = TextStream(source, longest_line)
-    deque(stream.pieces() if longest_line == sys.maxsize else stream.blocks(), maxlen=0)
+    stream = TextStream(source)
+    deque(stream.pieces(), maxlen=0)
     encoding = "utf-8-sig" if stream.encoding in (None, "utf-8") else stream.encoding
     with closing(ExitStack()) as stack:  # so that the library's errors are not taken for damage to the file
         _, content = stack.enter_context(open_content(Path(source["path"]), source["label"]))
