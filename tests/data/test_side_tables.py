@@ -237,6 +237,13 @@ def test_a_column_that_refers_to_other_rows_is_no_rival_of_the_first(other):
     assert as_nodes(WORDS, csv(table)) == SPLITS
 
 
+def test_an_unknown_word_above_a_list_of_nodes_is_asked_about():
+    with pytest.raises(Question, match="a header or a node") as asked:
+        wb.read_edges(ring(WORDS), nodes=written("\n".join(["hermit", *WORDS])))
+    graphs = (wb.read_edges(ring(WORDS), **offer.arguments) for offer in asked.value.offers)
+    assert [graph.num_entities for graph in graphs] == [COUNT, COUNT + 1]
+
+
 def test_a_row_of_totals_is_no_node():
     table = pd.DataFrame({"who": [*WORDS, "Total"], "what": [*SPLITS, ""], "amount": [*AMOUNTS, sum(AMOUNTS)]})
     assert as_nodes(WORDS, csv(table)) == SPLITS

@@ -89,8 +89,9 @@ def read_rows(source: Source, count: int, scratch: Path, is_projector: bool) -> 
 def _open_numbered(source: Source, count: int, scratch: Path) -> SideRows:
     """Open a table whose rows may be in order. Any words may name its columns, if that leaves a row for each vector."""
     known = Known(numbers_as_names(count), "vector")
-    side = SideRows(source, known, scratch, expected=Expected(is_column_name=lambda _: True, comment=""))
-    return side if len(side) == count else SideRows(source, known, scratch, expected=Expected(comment=""))
+    usual = Expected(comment="", may_be_one_column=True)
+    side = SideRows(source, known, scratch, expected=replace(usual, is_column_name=lambda _: True))
+    return side if len(side) == count else SideRows(source, known, scratch, expected=usual)
 
 
 def _by_key(side: SideRows, key: int | None) -> Metadata:
