@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from workbench.errors import InputError
 from workbench.io.questions import Offer, Question
 from workbench.io.source import Source
-from workbench.io.worker.decoding import BLOCK_BYTES, LONGEST_LINE, NARROW_ENCODINGS, TextStream
+from workbench.io.worker.decoding import LONGEST_LINE, NARROW_ENCODINGS, TextStream
 from workbench.io.worker.decompression import content_pieces
 from workbench.io.worker.header import FirstRow
 from workbench.io.worker.number_lists import FLOAT, as_floats
@@ -28,6 +28,7 @@ from workbench.units import counted
 
 SIZES = re.compile(rb"[ \t]*(\d{1,12})[ \t]+([1-9]\d{0,8})[ \t]*\r?\n")
 LINES_SEEN = 200
+PIECE_BYTES = 2**21  # once split, a piece takes many times this
 LOOK_BYTES = 2**16
 LONGEST_WORD = 2**16
 CUT_WORDS = "workbench.cut_words"  # the name of our handler of decoding errors
@@ -58,7 +59,7 @@ def open_word_vectors(source: Source) -> VectorStream | None:
     label = source["label"]
     if _is_binary(next(content_pieces(source, 4 * LOOK_BYTES), b"")):
         return VectorStream(label, "word2vec's binary form", _binary_blocks(source), "word", "name", is_vocabulary=True)
-    stream = TextStream(source, errors=CUT_WORDS)
+    stream = TextStream(source, piece_bytes=PIECE_BYTES, errors=CUT_WORDS)
     blocks = stream.blocks()
     padded = next(blocks, (1, b""))[1]
     text = padded.lstrip(b"\n")
@@ -90,7 +91,7 @@ def _is_binary(start: bytes) -> bool:
 def _binary_blocks(source: Source) -> Iterator[VectorBlock]:
     count = dim = num_read = 0
     rest = b""  # what the last piece had of a word and its vector
-    for piece in content_pieces(source, BLOCK_BYTES):
+    for piece in content_pieces(source, PIECE_BYTES):
         content, start = rest + piece, 0
         if not dim and (sizes := SIZES.match(content)):
             count, dim, start = int(sizes[1]), int(sizes[2]), sizes.end()
