@@ -76,11 +76,14 @@ class NodeTask(Task):
         labels = Labels(graph, vars(settings) | {"split": split})
         features = Features(graph, self._training.inputs, [])
         copies = copies_of_labels(features, labels)
-        if len(copies) == features.shape[1]:
+        if len(copies) == features.shape[1] == 1:
             raise InputError(
-                "Every feature is the label itself, so the network would be given the answers. Pass other features=, "
-                "or an embedding of this graph as wb.train(graph, wb.GNN(), init=model)."
+                "The only feature is the label itself, so the network would be given the answers. Pass other "
+                "features=, or an embedding of this graph as wb.train(graph, wb.GNN(), init=model)."
             )
+        if len(copies) == features.shape[1]:  # nobody gives a one-hot label alone by accident: it checks a pipeline
+            self._training.note(warning="The features are the label, one-hot, so the scores show only that they match.")
+            copies = []
         return {"split": split, "classes": labels.classes, "label_features": copies, "thins_validation": True}
 
     def _resumed_columns(self, checkpoint: Path) -> Json:
