@@ -230,7 +230,7 @@ FAULTS = {
     "declares 9 vectors, and has 0": [lambda: b"9 900000000\nword " + bytes(2**21)],
     "line 2 has 2 values after 'a', where 900000000": [lambda: "9 900000000\na 1.5 2.5\n"],
     "line 13 has 2 values where others have 9": [lambda: lines(lambda _, row: row) + "[0.5, 0.5]\n"],
-    "record 1 has no vector, or several": [lambda: lines(lambda name, row: batch_reply(name, row, row))],
+    "row 1 has no vector, or several": [lambda: lines(lambda name, row: batch_reply(name, row, row))],
     "among its numbers": [lambda: lines(lambda name, row: f"{name},x,{row}")],
 }
 
