@@ -72,7 +72,9 @@ class Dialect:
         if self.delimiter == SPACES:
             cells = _BLANKS.split(line.strip(PADDING))
         else:
-            cells = [cell.strip(PADDING) for cell in line.split(self.delimiter)]
+            cells = line.split(self.delimiter)
+            if any(blank in line for blank in PADDING.replace(self.delimiter, "")):
+                cells = [cell.strip(PADDING) for cell in cells]
         if self.quotes and '"' in line:
             return [re.sub(r'^"([^"]*)"$', r"\1", cell) for cell in cells]
         return cells
