@@ -14,6 +14,7 @@ from workbench.graphs.graph_learning import read_pyg
 from workbench.graphs.layout import MATRIX_SIDES, MOST_PARTITIONS
 from workbench.io import sources
 from workbench.io.options import checked_options
+from workbench.io.source import Source
 from workbench.jobs.tasks import task
 from workbench.store.files import Json
 from workbench.units import parse_memory, whole_number
@@ -109,7 +110,7 @@ def read_edges(
         return Graph._imported(job, Import("import", calls.import_edges, files, options, cap))
 
 
-def _gather_features(features: Any, inputs: Path) -> Json:
+def _gather_features(features: Any, inputs: Path) -> Source:
     if hasattr(type(features), "resume"):
         raise InputError("features= takes a model, and this is a run. Pass its result().")
     if not (hasattr(type(features), "neighbors") and hasattr(type(features), "export")):

@@ -22,7 +22,7 @@ def describe(table: Table, roles: Roles, types: tuple[str, str] | None = None) -
     if types and types != ONE_TYPE:
         head, tail = (f"{'an' if noun[0] in 'aeio' else 'a'} {noun}" for noun in types)
         words |= {"head": head, "tail": tail, "weight": "a rating or other weight"}
-    parts = []
+    parts: list[str] = []
     for index, role in sorted((index, role) for role, index in roles.items() if role in words):
         name = table.column_names[index]
         parts.append(f"{repr(name) if name else f'column {index + 1}'} {'' if parts else 'is '}{words[role]}")
