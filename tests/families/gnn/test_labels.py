@@ -57,11 +57,14 @@ def test_a_one_hot_label_is_no_feature_but_the_mark_of_one_class_is(read, tmp_pa
     assert copies_of_labels(Features(graph, tmp_path, []), labels_of(graph)) == left_out
 
 
-def test_a_one_hot_label_alone_is_a_check_and_the_bare_label_is_refused(read):
-    spec = wb.GNN("sage", epochs=1, seed=0)
-    check = wb.train(read(np.eye(4)[NUMBERS % 4], label=NUMBERS % 4), spec, threads=1).wait()
+def test_a_one_hot_label_alone_is_a_check_and_the_bare_label_is_refused():
+    def train_on(features):
+        graph = wb.read_edges(RING, nodes=pd.DataFrame({"id": NAMES, "label": NUMBERS % 4}), features=features)
+        return wb.train(graph, wb.GNN("sage", epochs=1, seed=0), threads=1).wait()
+
+    check = train_on(np.eye(4)[NUMBERS % 4])
     assert check.settings["baseline"]["valid_accuracy"] == 1 and "the label, one-hot" in check.settings["warning"]
-    refused = wb.train(read((NUMBERS % 4)[:, None], label=NUMBERS % 4), spec, threads=1).wait()
+    refused = train_on((NUMBERS % 4)[:, None])
     assert "The only feature is the label itself" in refused.diagnosis.message
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from workbench.errors import InputError
 from workbench.io.source import Source
-from workbench.io.worker.decompression import check_expansion, reporting_damage, scratch_file, visible_members
+from workbench.io.worker.decompression import reporting_damage, scratch_file, visible_members
+from workbench.io.worker.limits import check_expansion
 
 
 class Archive:

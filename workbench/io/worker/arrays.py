@@ -12,7 +12,8 @@ from numpy.lib import format as npy
 from workbench.errors import InputError
 from workbench.io.source import Source
 from workbench.io.worker.archives import Archive
-from workbench.io.worker.decompression import check_declared, plain_path, reporting_damage
+from workbench.io.worker.decompression import plain_path, reporting_damage
+from workbench.io.worker.limits import check_declared
 
 
 class StoredArray:

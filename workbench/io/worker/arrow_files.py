@@ -10,9 +10,10 @@ import pyarrow.parquet as pq
 from workbench.errors import InputError
 from workbench.io.source import Source
 from workbench.io.worker.arrow_sizes import FILE_START, declared_sizes
-from workbench.io.worker.decompression import check_expansion, plain_path, reporting_damage
+from workbench.io.worker.decompression import plain_path, reporting_damage
 from workbench.io.worker.file_kinds import Kind, kind_of
 from workbench.io.worker.json_files import DEEPEST_NESTING
+from workbench.io.worker.limits import check_expansion
 from workbench.units import MB
 
 BLOCK_ROWS = 250_000

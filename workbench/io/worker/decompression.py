@@ -13,10 +13,9 @@ from xopen import xopen
 
 from workbench.errors import InputError
 from workbench.io.source import Source
+from workbench.io.worker.limits import check_expansion
 from workbench.units import MB
 
-MOST_EXPANSION = 200  # compressed input may grow by this factor, once it is past FREE_EXPANSION
-FREE_EXPANSION = 32 * MB
 PIECE_BYTES = 4 * MB
 ZIP = b"PK\x03\x04"
 HIDDEN = re.compile(r"(^|/)(\.[^./]|__MACOSX)")  # what a file manager adds to an archive
@@ -77,30 +76,6 @@ def visible_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
 def _is_packed(path: Path) -> bool:
     with open_content(path, path.name) as (raw, content):
         return content is not raw
-
-
-def room_for(packed: int) -> int:
-    """Return how many bytes a file of this size may expand to."""
-    return max(FREE_EXPANSION, MOST_EXPANSION * packed)
-
-
-def check_expansion(
-    label: str, packed: int, unpacked: int, remedy: str = "unpack it yourself and give what it holds"
-) -> None:
-    if unpacked > room_for(packed):
-        raise InputError(
-            f"{label} unpacks to more than {MOST_EXPANSION} times its size, which is the limit. "
-            f"If that is as it should be, {remedy}."
-        )
-
-
-def check_declared(source: Source, num_bytes: int, what: str) -> None:
-    """Refuse a size that the file merely declares, before it is allocated. `what` is such as "2,000 nodes"."""
-    if num_bytes > room_for(source["size"]):
-        raise InputError(
-            f"{source['label']} declares {what}, which would take more than {MOST_EXPANSION} times its size. That is "
-            "the limit. It may be cut short or damaged: copy or download it again."
-        )
 
 
 @contextmanager

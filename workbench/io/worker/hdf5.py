@@ -9,8 +9,9 @@ import h5py
 
 from workbench.errors import InputError
 from workbench.io.source import Source
-from workbench.io.worker.decompression import SYSTEM_FAULTS, check_expansion, reporting_damage
+from workbench.io.worker.decompression import SYSTEM_FAULTS, reporting_damage
 from workbench.io.worker.decompression import plain_path as plain_path
+from workbench.io.worker.limits import check_expansion
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.errors import InputError
 from workbench.io.source import Source
-from workbench.io.worker.decompression import check_expansion
+from workbench.io.worker.limits import check_expansion
 from workbench.io.worker.lines import open_text
 
 DEEPEST_NESTING = 50

@@ -11,7 +11,7 @@ from scipy.io import mmread
 from workbench.errors import InputError
 from workbench.io.source import Source
 from workbench.io.worker.decoding import TextStream
-from workbench.io.worker.decompression import check_declared
+from workbench.io.worker.limits import check_declared
 
 ENTRIES_SEEN = 1000  # to tell the line of sizes from an entry
 MOST_TITLE_LINES = 10

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from workbench.errors import InputError
 from workbench.io.source import Source
-from workbench.io.worker.decompression import check_declared
+from workbench.io.worker.limits import check_declared
 from workbench.units import counted
 
 FLOAT = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf|infinity))"

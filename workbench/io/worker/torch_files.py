@@ -17,7 +17,7 @@ import numpy as np
 
 from workbench.errors import InputError
 from workbench.io.source import Source
-from workbench.io.worker.decompression import check_expansion
+from workbench.io.worker.limits import check_expansion
 from workbench.units import MB, memory_argument, show_bytes
 
 PIECE_BYTES = MB

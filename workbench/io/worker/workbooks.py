@@ -14,7 +14,8 @@ from typing import Any
 from workbench.errors import InputError
 from workbench.io.source import Source
 from workbench.io.worker.archives import Archive
-from workbench.io.worker.decompression import check_expansion, plain_path, reporting_damage, room_for
+from workbench.io.worker.decompression import plain_path, reporting_damage
+from workbench.io.worker.limits import check_expansion, room_for
 from workbench.io.worker.row_table import RowTable
 from workbench.io.worker.table import Expected, Row, Table
 

@@ -2,7 +2,7 @@
 
 from workbench.errors import InputError
 from workbench.io.source import Source
-from workbench.io.worker.decompression import check_declared
+from workbench.io.worker.limits import check_declared
 
 BYTES_OF_A_NAME = 16  # so that any file may declare two million nodes, and a large one twelve for each of its bytes
 

@@ -15,7 +15,7 @@ from workbench.graphs.worker.readers.features import row_blocks
 from workbench.io.source import Source
 from workbench.io.worker.archives import Archive
 from workbench.io.worker.arrays import open_npz
-from workbench.io.worker.decompression import check_expansion
+from workbench.io.worker.limits import check_expansion
 from workbench.io.worker.lines import read_lines
 from workbench.io.worker.number_files import number_blocks
 from workbench.io.worker.read_ahead import read_ahead

@@ -23,7 +23,7 @@ from workbench.graphs.worker.listed import ListedSplits
 from workbench.graphs.worker.readers.pbg_entities import SIDES, PbgEntities
 from workbench.io.source import Source
 from workbench.io.worker.account import file_account
-from workbench.io.worker.decompression import check_declared
+from workbench.io.worker.limits import check_declared
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
 from workbench.store.checksums import publish_once

@@ -15,8 +15,8 @@ from workbench.graphs.worker.readers.formats.reading import EdgeFile, EdgeRows, 
 from workbench.graphs.worker.readers.formats.tables import is_relation_name
 from workbench.io import sources
 from workbench.io.source import Source
-from workbench.io.worker.decompression import check_declared
 from workbench.io.worker.json_files import read_json_document
+from workbench.io.worker.limits import check_declared
 from workbench.io.worker.lines import Line, Lines, first_text, open_text, ragged_delimiter, read_lines
 from workbench.io.worker.numbers import is_number
 from workbench.io.worker.table import SAMPLE_ROWS
