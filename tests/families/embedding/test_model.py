@@ -55,8 +55,7 @@ def test_edges_with_unseen_or_unknown_names_are_counted():
     graph = wb.read_edges([("a", "r", "b"), ("b", "r", "c")], test=[("a", "r", "c"), ("a", "r", "new")])
     model = wb.train(graph, wb.Embedding(dim=4, epochs=1)).result()
     assert {key: model.evaluate()[key] for key in ("count", "unseen")} == {"count": 2, "unseen": 1}
-    with pytest.warns(UserWarning, match="may be read in several ways"):
-        other = model.evaluate(data=[("c", "r", "a"), ("c", "r", "stranger"), ("c", "other", "a")])
+    other = model.evaluate(data=[("c", "r", "a"), ("c", "r", "stranger"), ("c", "other", "a")])
     assert (other["count"], other["skipped"]) == (1, 2)
 
 

@@ -277,7 +277,6 @@ class EdgeListReader:
         columns = {role: names[roles[role]] for role in sorted(roles, key=roles.__getitem__)}
         account = file_account(split, table.label, num_rows, table.reading, notes, first[0] if first else None)
         self.files.append({**account, "columns": columns, "first_rows": first})
-        self.warnings += reading.warnings
 
 
 def _check_declared_count(reading: Reading, num_rows: int) -> None:

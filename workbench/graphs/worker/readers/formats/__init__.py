@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from workbench.errors import InputError, suggest
@@ -57,10 +58,8 @@ def open_edges(file: EdgeFile) -> Reading:
     try:
         return _open(file)
     except Question as question:
-        completed = [
-            (j, i, full) for i, offer in enumerate(question.offers) for j, full in enumerate(_complete(file, offer))
-        ]
-        in_order = [offer for *_, offer in sorted(completed, key=lambda entry: entry[:2])]
+        completed = [_complete(file, offer) for offer in question.offers]
+        in_order = [offer for offers_of_rank in zip_longest(*completed) for offer in offers_of_rank if offer]
         raise Question(question.problem, in_order or question.offers, question.rows) from None
 
 

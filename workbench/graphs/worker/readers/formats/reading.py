@@ -38,7 +38,6 @@ class Reading:
     numbered_nodes: dict[str, range] = field(default_factory=dict)  # for "head" and "tail": kept even without edges
     nodes: Source | None = None  # a node table that came with the edges
     columns: dict[int, Column] = field(default_factory=dict)  # of a plain table: a sample of each
-    warnings: list[str] = field(default_factory=list)
 
     @property
     def end_names(self) -> list[str]:
