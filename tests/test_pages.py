@@ -8,7 +8,7 @@ import workbench as wb
 from pages import DOWNLOAD, PAGES, examples_in, fresh_kernel, run_example
 from support import ROOT, STARTS_A_RUN
 
-QUICK = {"architecture", "choosing", "data", "failures", "your-code"}  # the others are left to `make verify`
+QUICK = {"architecture", "choosing", "data", "failures", "reading", "your-code"}  # the others are left to `make verify`
 NEED_NO_EXAMPLE = {"README", "api", "installation", "performance"}
 LISTS_TOP_K = re.compile(r"\.(neighbors|predict|paths|markers|top_\w+)\(")
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from source_files import contents, gathered, hdf5, npy, source_of, workbook, written, zipped
 
 import workbench as wb
-from workbench.io.worker import decompression
+from workbench.io.worker import limits
 from workbench.io.worker.archives import Archive
 from workbench.io.worker.hdf5 import open_hdf5
 from workbench.io.worker.json_files import read_json_document
@@ -106,7 +106,7 @@ EXPANDING = {
 
 @pytest.fixture
 def low_limit(monkeypatch):
-    monkeypatch.setattr(decompression, "FREE_EXPANSION", FREE)
+    monkeypatch.setattr(limits, "FREE_EXPANSION", FREE)
 
 
 @pytest.mark.parametrize("kind", EXPANDING)
