@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from edge_reading import attempt, offered, rows_of, sizes, unasked
+from edge_reading import asked, attempt, offered, rows_of, sizes, unasked
 
 import workbench as wb
 
@@ -120,3 +120,60 @@ def test_western_names_that_are_mostly_accents_are_read_as_western():
 def test_a_header_with_no_rows_and_a_word_that_is_no_role_are_explained():
     assert "holds no edges" in attempt(table("empty.csv", "Source,Target,Type,Label", []))[1][0]
     assert "'time' in columns= is no role" in attempt([("a", "b", 1)], columns=["head", "tail", "time"])[1][0]
+
+
+def test_the_ends_may_be_in_the_index_of_a_frame():
+    frame = pd.DataFrame(RATINGS, columns=["user", "movie", "rating"]).assign(age=7)
+    for indexed in (frame.groupby(["user", "movie"]).mean(), frame.set_index("user")):
+        assert rows_of(unasked(indexed)) == rows_of(unasked(frame))
+    numbered = frame.rename_axis("row")
+    for columns in (None, ["head", "tail", "weight", None], {"head": 0, "tail": 1, "weight": 2}):
+        assert rows_of(unasked(numbered, columns=columns)) == rows_of(unasked(frame))
+
+
+def test_a_crosstab_is_offered_as_a_matrix_and_keeps_the_names_of_its_rows():
+    pairs = pd.DataFrame([(f"u{user}", f"item{item}") for user, item in set(PAIRS)], columns=["user", "item"])
+    crossed = pd.crosstab(pairs["user"], pairs["item"])
+    crossed.to_csv("crossed.csv")
+    for source in (crossed, crossed.rename_axis(None), "crossed.csv"):
+        assert asked(source).offers[0].arguments == {"format": "matrix"}
+        assert [(row[0], row[2]) for row in rows_of(unasked(source, format="matrix"))] == sorted(
+            map(tuple, pairs.values)
+        )
+
+
+@pytest.mark.parametrize(
+    ("header", "more"),
+    [
+        ("employee,company,from,to", lambda n: (2000 + n % 9, 2010 + n % 7)),
+        ("employee,company,start,end", lambda n: (f"2020-01-1{n % 9}", f"2021-01-1{n % 7}")),
+        ("user_id,item_id,source,target", lambda n: (["web", "app"][n % 2], n % 3 // 2)),
+    ],
+)
+def test_columns_that_are_only_named_like_ends_are_asked_about(header, more):
+    path = table("rows.csv", header, [(f"a{h}", f"b{t}", *more(n)) for n, (h, t) in enumerate(PAIRS)])
+    assert offered(path)[0].num_entities == 60
+
+
+@pytest.mark.parametrize("first_day", [0, 300])
+def test_steps_in_time_after_a_numbered_triple_are_not_taken_for_weights(first_day):
+    rows = [(h, n % 4, t, 24 * (first_day + n // 60)) for n, (h, t) in enumerate(PAIRS)]
+    first = offered(table("train.txt", "", rows, "\t"))[0]
+    assert (sizes(first), "weight" in first.edges()) == ((30, 4, 300), False)
+
+
+def test_a_merged_title_and_a_followed_user_need_no_question():
+    merged = table("merged.csv", "userId,movieId,title,rating", [(u, m, f"Film {m}", r) for u, m, r in RATINGS])
+    assert rows_of(unasked(merged)) == rows_of(unasked(ratings()))
+    assert unasked(table("follows.csv", "user_id,follows_id", PAIRS)).num_entities == 30
+
+
+def test_an_array_with_a_column_for_each_edge_is_explained():
+    assert "Transpose it" in attempt(pd.DataFrame(PAIRS).to_numpy().T)[1][0]
+
+
+def test_the_id_of_each_edge_is_no_end():
+    frame = pd.DataFrame([(f"e{n}", f"a{h}", f"b{t}") for n, (h, t) in enumerate(PAIRS)])
+    frame.columns = ["edge_id", "shop", "supplier"]
+    for source in (frame, frame.set_index("edge_id"), frame.set_index("edge_id").rename_axis("ticket")):
+        assert sizes(unasked(source)) == (60, 1, 300)

@@ -102,8 +102,13 @@ def read_edges(
         options["directed"] = train.is_directed() if directed is None else directed
     if in_memory.is_sparse(train) and len(set(train.shape)) > 1:
         options["types"] = options["types"] or list(MATRIX_SIDES)
+    chosen = options["columns"] or {}
+    by_position = isinstance(chosen, list) or any(isinstance(column, int) for column in chosen.values())
     with task("The import") as job:
-        files = {split: in_memory.gather_edges(part, split, job.folder.inputs, text) for split, part in given.items()}
+        files = {
+            split: in_memory.gather_edges(part, split, job.folder.inputs, text, by_position)
+            for split, part in given.items()
+        }
         files["nodes"] = [] if nodes is None else [in_memory.gather_nodes(nodes, job.folder.inputs)]
         files["features"] = [] if features is None else [_gather_features(features, job.folder.inputs)]
         options["name"] = sources.name_of(files["train"][0])

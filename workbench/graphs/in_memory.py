@@ -15,8 +15,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def gather_edges(given: Any, split: str, inputs: Path, options: TableOptions) -> list[Source]:
-    """As `sources.gather`, for the edges of a split. A DataFrame's index counts only in an adjacency matrix."""
+def gather_edges(given: Any, split: str, inputs: Path, options: TableOptions, by_position: bool) -> list[Source]:
+    """As `sources.gather`, for the edges of a split.
+
+    by_position: `columns=` counts the columns, and a DataFrame's index is not among those.
+    """
     if is_networkx(given):
         return [_staged(edge_frame(given), split, "NetworkX graph", inputs, options)]
     if is_sparse(given):
@@ -28,7 +31,7 @@ def gather_edges(given: Any, split: str, inputs: Path, options: TableOptions) ->
             f"{split}= cannot be a {type(given).__name__}. Give a path, a list of paths, a DataFrame, a list of "
             "tuples, a NetworkX graph or a sparse matrix."
         )
-    return sources.gather(given, split, inputs, options, with_index=False)
+    return sources.gather(given, split, inputs, options, with_index=not by_position and _index_may_hold_ends(given))
 
 
 def gather_nodes(given: Any, inputs: Path) -> Source:
@@ -108,6 +111,18 @@ def _is_adjacency_frame(given: Any) -> bool:
 
     may_be_edge_list = isinstance(given.columns, pd.RangeIndex) and given.shape[1] <= sources.MOST_ARRAY_COLUMNS
     return len(given) > 1 and given.index.equals(given.columns) and not may_be_edge_list
+
+
+def _index_may_hold_ends(given: Any) -> bool:
+    """Return whether a DataFrame's index is as groupby, set_index or pivot leaves it, and no mere id of each row."""
+    if not staging.is_pandas(given):
+        return False
+    index, is_wide = given.index, given.shape[1] > sources.MOST_ARRAY_COLUMNS
+    is_named = all(name is not None and name not in given.columns for name in index.names)
+    if is_named and (index.nlevels > 1 or not index.is_unique or given.columns.name is not None):
+        return is_wide or list(given.columns) != list(range(given.shape[1]))  # else offers would count the columns
+    is_of_numbers = all(dtype.kind in "biuf" for dtype in given.dtypes)
+    return is_wide and is_of_numbers and (is_named or index.inferred_type == "string")
 
 
 def _entry_frame(matrix: Any) -> "pd.DataFrame":

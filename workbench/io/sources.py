@@ -227,6 +227,12 @@ def _as_table(given: Any, argument: str) -> tuple[Any, str]:
         return _with_index(given.to_frame("label" if given.name is None else given.name)), "Series"
     if isinstance(given, np.ndarray) and given.ndim == 2 and given.shape[1] <= MOST_ARRAY_COLUMNS:
         return pd.DataFrame(given), "array"
+    if isinstance(given, np.ndarray):
+        remedy = "Transpose it, if it has a column for each edge" if given.shape[:1] == (2,) else "Give a DataFrame"
+        raise InputError(
+            f"{argument}= is an array of the shape {given.shape}, and must have rows of up to "
+            f"{MOST_ARRAY_COLUMNS} columns. {remedy}."
+        )
     if isinstance(given, list | tuple) and all(isinstance(row, list | tuple) for row in given):
         return pd.DataFrame(list(given), dtype=object), "list"
     raise InputError(

@@ -58,9 +58,15 @@ def stage_array(array: Any, inputs: Path, form: str, label: str) -> Source:
         np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
         for rows in row_slices(*shape):
             part = array[rows]
-            if isinstance(part, list | tuple):
-                part = [as_numpy(row) for row in part]
-            block = as_numpy(part.toarray() if hasattr(part, "toarray") else part)
+            try:
+                if isinstance(part, list | tuple):
+                    part = [as_numpy(row) for row in part]
+                block = as_numpy(part.toarray() if hasattr(part, "toarray") else part)
+            except ValueError:
+                raise InputError(
+                    f"There are lists within the rows of {label}, which must be plain numbers. Give the vectors alone, "
+                    "with names= if you have them, or give a DataFrame."
+                ) from None
             check_shape(label, shape, block.dtype.kind)
             file.write(raw_bytes(np.ma.filled(part.astype("<f4"), np.nan) if np.ma.isMA(part) else block.astype("<f4")))
     return {**sources.describe(path, label), "form": form}

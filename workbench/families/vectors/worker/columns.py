@@ -14,6 +14,7 @@ from workbench.io.worker.joins import KEY_NAMES, is_key_name
 from workbench.io.worker.numbers import rough_values
 from workbench.io.worker.totals import find_total, is_total_name
 
+LABEL_NAMES = ("label", "class", "target", "cluster")
 ROW_NUMBER_NAMES = ("", "index", "Unnamed: 0")  # as pandas writes them
 LARGEST_RATIO = 20  # a column whose values are so many times the others' is unlikely to be a dimension
 MOST_STRAY_COLUMNS = 3
@@ -156,6 +157,9 @@ class Columns:
         if 0 < len(doubtful) < len(numbers) - len(whole):
             problem = f"has whole numbers in {_listed(doubtful)}, beside fractions in the others"
             raise self._stray_question(problem, "names or labels", doubtful, numbers)
+        labels = [column for column in whole if column.name.lower() in LABEL_NAMES]
+        if 0 < len(labels) < len(numbers):
+            raise self._stray_question(f"may have labels in {_listed(labels)}", "labels", labels, numbers)
         if starts_with_ids:
             offers = [
                 Offer("if the first column has the names", {"names": first.key}),

@@ -33,9 +33,9 @@ KINDS = (
 )
 # Nouns for the part that one plays towards another of the same kind.
 PEER_WORDS = (
-    "follower followee followed following friend sender receiver recipient manager boss supervisor winner loser "
-    "parent child ancestor neighbor neighbour mentor mentee caller callee citing cited trustor trustee rater ratee "
-    "predecessor successor opponent coauthor collaborator"
+    "follower followee followed following follows friend sender receiver recipient manager boss supervisor winner "
+    "loser parent child ancestor neighbor neighbour mentor mentee caller callee citing cited trustor trustee rater "
+    "ratee predecessor successor opponent coauthor collaborator"
 )
 MEASURE_WORDS = (
     "weight rating rate score grade mark star count play playcount click view visit value amount quantity qty "

@@ -62,11 +62,19 @@ class Column:
         return bool(self.numbers) and any(low * u < self.numbers[0] and self.numbers[-1] < high * u for u in units)
 
     @property
+    def holds_years(self) -> bool:
+        return self.is_whole and self.numbers[0] >= 1800 and self.numbers[-1] <= 2100
+
+    @property
     def may_hold_times(self) -> bool:
         """Whether it holds years, or only rises, as the seconds in a log do."""
-        if self.is_whole and self.numbers[0] >= 1800 and self.numbers[-1] <= 2100:
+        if self.holds_years:
             return True
-        if len(self.numbers) < ENOUGH_ROWS or len(self.numbers) < len(self.values) or self.numbers[-1] <= 1:
+        return len(self.numbers) >= ENOUGH_ROWS and self.numbers[-1] > 1 and self.only_rises
+
+    @property
+    def only_rises(self) -> bool:
+        if len(self.numbers) < len(self.values):
             return False
         return all(a <= b for a, b in pairwise(float(cell.replace(",", ".")) for cell in self.cells if cell))
 

@@ -8,9 +8,11 @@ from itertools import combinations, permutations, product
 
 from workbench.graphs.worker.readers import column_names
 from workbench.graphs.worker.readers.columns import ENOUGH_ROWS, Column, Roles
+from workbench.io.worker.numbers import is_date
 
 FEW_VALUES = 10  # a column with no more is hardly one of entities, if it may be something else
 MOST_PAIRS = 3  # of heads and tails, that are offered
+ROW_WORDS = ("edge", "pair", "row", "record")  # as in edge_id
 
 Pair = tuple[Column, Column]  # the head and the tail
 
@@ -34,7 +36,10 @@ def find_layouts(columns: list[Column], named: Roles) -> tuple[list[Roles], bool
 def _may_hold_entities(column: Column, named: Roles) -> bool:
     has_other_role = column.index in (named.get("relation"), named.get("weight"))
     is_described = (column.numbers and column_names.is_measure(column.name)) or column_names.is_time(column.name)
-    return not (has_other_role or is_described or column.is_fractional or column.is_patchy or column.is_filler)
+    is_row_id = column.is_unique and column_names.noun_of(column.name) in ROW_WORDS
+    return not (
+        has_other_role or is_described or is_row_id or column.is_fractional or column.is_patchy or column.is_filler
+    )
 
 
 def _named_pairs(columns: list[Column], usable: list[Column], named: Roles) -> tuple[list[Pair], bool] | None:
@@ -50,6 +55,8 @@ def _named_pairs(columns: list[Column], usable: list[Column], named: Roles) -> t
         if things and things[0].index < tail.index < head.index and len(head.values) < len(things[0].values) / 2:
             return [(things[0], tail)], True  # in `drug, target, source`, the source is a database
         if len(things) < 2 or not (head.holds_times or head.is_fractional):
+            if rivals := _rival_ends((head, tail), usable):
+                return [rivals, (head, tail)], False
             return [(head, tail)], True
     twins = [(a, b) for a, b in permutations(usable, 2) if column_names.are_twins(a.name, b.name)]
     pairs = list(combinations(things, 2))
@@ -62,6 +69,16 @@ def _named_pairs(columns: list[Column], usable: list[Column], named: Roles) -> t
         return of_two_kinds, len(of_two_kinds) == 1
     are_the_only_ones = len(things) == 2 and not any(column.counts_rows for column in things)
     return (pairs, True) if are_the_only_ones else None
+
+
+def _rival_ends(ends: Pair, usable: list[Column]) -> Pair | None:
+    """Return two other columns, if `from` and `to` may be a period, or `source` and `target` a channel and a label."""
+    others = [column for column in usable if column not in ends]
+    if all(end.holds_years or all(map(is_date, end.values)) for end in ends):
+        return (others[0], others[1]) if len(others) > 1 else None
+    if ends[0].values.isdisjoint(ends[1].values) and min(len(end.values) for end in ends) <= FEW_VALUES:
+        return next((p for p in combinations(others, 2) if column_names.are_two_kinds(p[0].name, p[1].name)), None)
+    return None
 
 
 def _pairs_by_order(usable: list[Column], named: Roles) -> tuple[list[Pair], bool]:
@@ -143,6 +160,9 @@ def _layouts_with(pair: Pair, columns: list[Column], named: Roles, is_pair_named
     choices = {c: _possible_roles(c, pair, named) for c in others if c.index not in settled.values()}
     if any(column.holds_times for column in others):  # as MovieLens has them
         choices |= {c: ["weight"] for c in choices if c.holds_ratings and c.index == tail.index + 1 and not c.name}
+    if any(column.numbers and roles == ["relation"] for column, roles in choices.items()):
+        # After a triple of numbers, whole numbers that rise or start at 0 may be steps in time, as in ICEWS.
+        choices |= {c: [None, "weight"] for c in choices if _may_be_steps(c) and c.index > tail.index}
     for role in ("relation", "weight"):
         rivals = [column for column, roles in choices.items() if role in roles]
         measures = [column for column in rivals if column_names.is_measure(column.name)]
@@ -165,6 +185,11 @@ def _combinations(settled: Roles, choices: dict[Column, list[str | None]]) -> li
     return layouts
 
 
+def _may_be_steps(column: Column) -> bool:
+    is_from_zero = column.is_whole and column.numbers[0] == 0 and len(column.numbers) > 1
+    return not column.name and (is_from_zero or (column.is_whole and len(column.numbers) > 2 and column.only_rises))
+
+
 def _is_flag(column: Column) -> bool:
     """Return whether a column may mark links with 1, and pairs that are not linked with 0."""
     return column.name.lower() == "label" and column.numbers == [0, 1]
@@ -183,6 +208,8 @@ def _possible_roles(column: Column, pair: Pair, named: Roles) -> list[str | None
         return [None]
     if column.numbers:
         return [None] if is_attribute else _roles_of_numbers(column, pair)
+    if column_names.has_word(column.name, "title description") and not is_between:
+        return [None]
     if column.is_filler:
         return ["relation" if is_between else None]
     repeats = len(column.values) <= len(column.cells) / 2 or len(column.cells) < ENOUGH_ROWS

@@ -129,7 +129,9 @@ def _doubt(file: EdgeFile, head: Column, tail: Column, content: list[Column]) ->
 
 def _may_be_matrix(file: EdgeFile, head: Column, tail: Column) -> bool:
     is_named = column_names.is_column_name(tail.name) or column_names.are_twins(head.name, tail.name)
-    return not is_named and could_be_matrix(file.table)
+    patterns = [re.sub(r"\d+", "0", name) for name in file.table.column_names]
+    is_in_series = patterns.count(patterns[tail.index]) > 2  # item1 and item2 are no twins beside item3
+    return (is_in_series or not is_named) and could_be_matrix(file.table)
 
 
 def _may_be_node_table(first: Column, head: Column, tail: Column) -> bool:
