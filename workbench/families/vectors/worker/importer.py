@@ -48,7 +48,7 @@ def import_vectors(files: Files, options: VectorOptions, output: Output) -> None
         warnings.append(f"Only zeros are in {which}. They have no direction, so `neighbors` leaves them out.")
 
     account = file_account("vectors", stream.label, len(rows.names), stream.form, stream.notes() + rows.notes)
-    report = {"files": [account], "notes": [], "warnings": warnings}
+    report = {"files": [account, *rows.accounts], "notes": [], "warnings": warnings}
     parts = DataParts.in_order(options["name"], rows.names, DEFAULT_TYPE, report)
     parts.labels = {name: pc.if_else(pc.equal(column, ""), None, column) for name, column in rows.labels.items()}
     side_tables = [*files.get("rows", ()), *files.get("metadata", ())]

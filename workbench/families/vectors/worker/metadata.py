@@ -10,13 +10,14 @@ import pyarrow as pa
 from workbench.io.source import Source
 from workbench.io.worker.joins import Known, SideRows, are_labels, is_key_name, numbers_as_names
 from workbench.io.worker.tables import Expected
+from workbench.store.files import Json
 
 ORDER = "the vectors"
 
 
 class Metadata(NamedTuple):
     labels: dict[str, pa.Array]  # columns of text, in the order of the vectors
-    notes: list[str]
+    account: Json  # how the table was read
     warnings: list[str]
     name_column: str | None = None  # the one of `labels` that can name vectors which have no names
 
@@ -102,7 +103,7 @@ def _by_key(side: SideRows, key: int | None) -> Metadata:
         example = names.filter(rows.is_null())[0].as_py()
         lacking = f"{rows.null_count:,} of the {len(names):,} vectors, such as {example!r}"
         warnings.append(f"There is no row in {side.table.label} for {lacking}. Their metadata is left empty.")
-    return Metadata(joined.labels(rows), joined.notes(), warnings)
+    return Metadata(joined.labels(rows), joined.account("metadata"), warnings)
 
 
 def _in_order(side: SideRows, name_column: int | None = None) -> Metadata:
@@ -112,7 +113,7 @@ def _in_order(side: SideRows, name_column: int | None = None) -> Metadata:
         others = side.value_columns(name_column)
         name = side.header[name_column] or ("" if "name" in others else "name")
         joined.columns = {name: name_column} | others
-    return Metadata(joined.labels(), joined.notes(), [], name)
+    return Metadata(joined.labels(), joined.account("metadata"), [], name)
 
 
 def _may_name(side: SideRows, column: int) -> bool:

@@ -17,6 +17,7 @@ from workbench.io.worker.joins import is_key_name, numbers_as_names, with_types
 from workbench.io.worker.lines import read_lines
 from workbench.io.worker.tables import open_table
 from workbench.io.worker.vector_blocks import VectorStream
+from workbench.store.files import Json
 from workbench.units import counted
 
 
@@ -28,6 +29,7 @@ class RowNames:
     ) -> None:
         self.labels = dict(vectors.labels)
         self.notes: list[str] = []
+        self.accounts: list[Json] = []  # of the side tables
         self.warnings: list[str] = []
         self._stream, self._count, self._scratch = stream, len(vectors.places), scratch
         self._origin, self._unit, self._places = stream.label, stream.unit, vectors.places  # of the names
@@ -103,7 +105,7 @@ class RowNames:
 
     def _add(self, table: metadata.Metadata) -> None:
         self.labels |= table.labels
-        self.notes += table.notes
+        self.accounts.append(table.account)
         self.warnings += table.warnings
 
     def _check_names(self) -> None:
