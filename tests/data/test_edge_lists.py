@@ -252,3 +252,9 @@ def test_the_compiled_table_numbers_names_in_order_of_first_appearance(form):
     codes = np.concatenate([table.encode(column[start : start + 70_000]) for start in range(0, len(names), 70_000)])
     assert codes.tolist() == [expected[name] for name in names]
     assert table.names.to_pylist() == list(expected)
+
+
+def test_a_subject_without_an_object_is_not_the_head():
+    rows = [(f"s{n % 12}", ["math", "art", "music"][n // 12], 1 + n % 5) for n in range(36)]
+    edges = wb.read_edges(pd.DataFrame(rows, columns=["student", "subject", "grade"])).edges()
+    assert set(edges["tail"]) == {"math", "art", "music"} and "weight" in edges

@@ -154,6 +154,8 @@ CLASSES = ["label 0", "label 1", "label 2"]
     [
         (PLAIN.assign(length=range(20, 32)), [BOTH, [*BOTH, "length"]]),
         (PLAIN.assign(fold=[0, 1, 2] * 4), [BOTH, [*BOTH, "fold"]]),
+        (PLAIN.assign(gc_content=[0.4, 0.5] * 6), [BOTH, [*BOTH, "gc_content"]]),
+        (PLAIN.assign(K562_lfcSE=[0.1, 0.2] * 6), [BOTH, [*BOTH, "K562_lfcSE"]]),
         (PLAIN.assign(cv_fold=[0, 1] * 6, tile_id=[5, 9, 7] * 4), [BOTH, [*BOTH, "cv_fold", "tile_id"]]),
         (PLAIN.assign(kind=["a", "b"] * 6), [BOTH, ["a", "b"], [*BOTH, "a", "b"]]),
         (PLAIN.assign(label=[0, 1, 2] * 4), [CLASSES, BOTH, [*BOTH, "label"], [*BOTH, *CLASSES]]),
@@ -163,7 +165,7 @@ CLASSES = ["label 0", "label 1", "label 2"]
         (TABLE[["name"]].assign(a=["x", "y"] * 6, b=["u", "v", "w"] * 4), [["x", "y"], ["u", "v", "w"]]),
         (TABLE[["name"]].assign(tissue=["liver", "heart", "Liver"] * 4), [["Liver", "heart", "liver"]]),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_doubtful_columns_are_asked_about_and_each_offer_works(table, readings):
     with pytest.raises(Question) as asked:

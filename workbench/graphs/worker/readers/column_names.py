@@ -160,4 +160,6 @@ def named_roles(header: Row) -> dict[str, int]:
             matches = [i for i in matches if not names[i].endswith("type")]
         if matches:
             roles[role] = matches[0]
+    if "head" in roles and "tail" not in roles and stems[roles["head"]] == "subject":
+        del roles["head"]  # with no object, it is what a student takes
     return roles

@@ -13,7 +13,10 @@ GROUPINGS = re.compile(
     r"(cv|k|outer|inner|test|val|valid|data)?(fold|split|partition|batch|rep|replicate|plate|lane|shard|chunk)"
     r"(id|idx|index|num|number|no)?|cv|(is|in)?(train|val|valid|test|holdout|heldout)(set)?"
 )
-STATISTICS = re.compile(r"(neg)?(log10)?(adj)?[pq](val|value|adj)|fdr|\d+(pct|num)[a-z]+|\d+seqlen")  # and bedtools nuc
+STATISTICS = re.compile(
+    r".*(lfcse|stderr|stdev|pvalue|padj)|(neg)?(log10)?(adj)?[pq](val|value|adj)|fdr|s[de]"
+    r"|gc(content|fraction|percent)?|\d+(pct|num)[a-z]+|\d+seqlen"  # the last two are from bedtools nuc
+)
 POSITION_WORDS = loci.START_NAMES | loci.END_NAMES | loci.WIDTH_NAMES | {"pos", "position", "summit", "offset"}
 ID_ENDING = re.compile(r"(?i:[\W_](id|idx|index))$|[a-z]I[Dd]$")
 AMOUNT_WORDS = {"count", "counts", "reads", "n", "num", "number", "score", "level", "signal", "depth", "coverage"}
