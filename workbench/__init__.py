@@ -51,7 +51,7 @@ def __dir__() -> list[str]:
 
 def load_ipython_extension(shell: Any) -> None:
     """Register `%%worker`. Importing the package in IPython does this already."""
-    shell.register_magic_function(import_module("workbench.functions.magic").worker, "cell")
+    import_module("workbench.functions.magic").register(shell)
 
 
 if "IPython" in sys.modules and (_shell := sys.modules["IPython"].get_ipython()):

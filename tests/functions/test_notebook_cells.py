@@ -1,6 +1,8 @@
 """`%%worker` on cells as people have them, in a real kernel."""
 
 import base64
+import threading
+import time
 
 import pytest
 
@@ -43,51 +45,139 @@ for epoch in range(3):
 
     with pytest.raises(AssertionError, match="Line 2, !ls, needs the kernel"):
         kernel.run("%%worker\n!ls")
-    kernel.run("a, b = 1, 2")
-    with pytest.raises(AssertionError, match="add -i a b"):
-        kernel.run("%%worker\nprint('before')\nprint(a + b)")
+    with pytest.raises(AssertionError, match="NameError: name 'a' is not defined"):
+        kernel.run("%%worker\nprint('before')\nprint(a)")
     assert list(outputs(kernel)) == ["before\n"]
 
 
-def test_a_cell_trains_each_time_and_loses_no_model(kernel):
-    kernel.run("import torch\nnet = torch.nn.Linear(2, 1); opt = torch.optim.SGD(net.parameters(), lr=0.1)")
-    kernel.run("other, start = torch.optim.SGD(net.parameters()), net.bias.item()")
-    step = "opt.zero_grad(); net(torch.ones(2)).sum().backward(); opt.step()"
-    said = kernel.run(f"%%worker -i net -i opt -o net\n{step}")
-    assert "opt came back too" in said and "other still has the weights from before" in said
-    kernel.run(f"%%worker -i net -i opt -o net\n{step}")
-    assert kernel.run("print(round(start - net.bias.item(), 3))") == "0.2"
-    said = kernel.run(f"%%worker -i net opt\n{step}")
-    assert said.startswith("net, opt stayed in the worker")
-    kernel.run(said.partition("it: ")[2])
-    assert (
-        kernel.run("print(round(start - net.bias.item(), 3), opt.param_groups[0]['params'][1] is net.bias)")
-        == "0.3 True"
-    )
-
-
-def test_a_cell_shares_its_variables_with_the_functions_that_it_is_given(kernel):
-    kernel.run("""import torch
-net, steps, losses = torch.nn.Linear(2, 1), 0, []
-opt, start = torch.optim.SGD(net.parameters(), lr=0.1), net.bias.item()
-plan = torch.optim.lr_scheduler.StepLR(opt, 100)
+TRAINING = """import pathlib, time, torch
+class Scaled(torch.nn.Linear):
+    def forward(self, x):
+        return SCALE * super().forward(x)
+SCALE, net, steps = 1, Scaled(2, 1), 0
+opt, start, alias = torch.optim.SGD(net.parameters(), lr=0.1), net.bias.item(), net
 def step():
     global steps
     opt.zero_grad(); net(torch.ones(2)).sum().backward(); opt.step()
-    steps += 1; losses.append(0.5)""")
-    said = kernel.run("%%worker -i step plan -o net steps\nstep(); plan.step()")
-    assert "came back too" in said and "losses stayed in the worker" in said and "overridden" not in said
-    assert kernel.run("step(); print(round(start - net.bias.item(), 3), steps, plan.optimizer is opt)") == "0.2 2 True"
-    kernel.run(kernel.run("%%worker -i step\nstep()").partition("it: ")[2])
-    assert kernel.run("print(round(start - net.bias.item(), 3), len(losses))") == "0.3 2"
+    steps += 1"""
+WAITING = """%%worker
+step(); step()
+pathlib.Path("trained").touch()
+while not pathlib.Path("go on").exists():
+    time.sleep(0.05)
+step()"""
+PROGRESS = "print(round(start - net.bias.item(), 3), steps, opt.param_groups[0]['params'][1] is net.bias)"
 
-    said = kernel.run("%%worker\nfolds = [torch.nn.Linear(1, 1) for _ in range(3)]\nloss = torch.nn.MSELoss()")
-    assert said.startswith("folds stayed in the worker")
+
+def when_trained(folder, action):
+    """Start a thread that acts once the cell has taken its first steps."""
+
+    def wait_and_act():
+        deadline = time.monotonic() + 150
+        while not (folder / "trained").exists() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        action()
+
+    threading.Thread(target=wait_and_act, daemon=True).start()
+
+
+def last_line(caught):
+    return str(caught.value).splitlines()[-1]
+
+
+def test_an_error_leaves_the_variables_as_the_cell_left_them_and_a_restart_does_not_lose_them(kernel):
+    kernel.run(TRAINING)
+    with pytest.raises(AssertionError, match="as the cell left them") as caught:
+        kernel.run("%%worker\nstep(); step(); half_done = True\nnet.scoer")
+    assert kernel.run(PROGRESS) == "0.2 2 True" and kernel.run("print(half_done, alias is net)") == "True True"
+    kernel.run("step()")
+    assert "already has" in kernel.run(last_line(caught)) and kernel.run(PROGRESS) == "0.3 3 True"
+
+    kernel.run("copies = wb.attach('cell').variables(); SCALE = 0")
+    assert kernel.run("print(copies['net'] is net, copies['steps'], net(torch.ones(2)).item() == 0)") == "False 2 True"
+
+    kernel.restart()
+    kernel.run("import workbench as wb")
+    kernel.run(last_line(caught))
+    assert kernel.run("step(); print(steps, half_done, opt.param_groups[0]['params'][1] is net.bias)") == "3 True True"
+
+
+def test_a_stop_keeps_all_that_the_cell_has_done(kernel, tmp_path):
+    kernel.run(TRAINING)
+    when_trained(tmp_path, lambda: wb.attach("cell").stop())
+    with pytest.raises(AssertionError, match="stopped before its end"):
+        kernel.run(WAITING)
+    assert wb.attach("cell").status == "stopped" and kernel.run(PROGRESS) == "0.2 2 True"
+
+
+def test_an_interrupt_leaves_the_run_going_and_says_how_to_stop_it_or_get_its_variables(kernel, tmp_path):
+    kernel.run(TRAINING)
+    when_trained(tmp_path, kernel.manager.interrupt_kernel)
+    with pytest.raises(AssertionError, match=r"The run goes on.*\.stop\(\)") as caught:
+        kernel.run(WAITING)
+    assert wb.attach("cell").status == "running" and kernel.run(PROGRESS) == "0.0 0 True"
+    (tmp_path / "go on").touch()
+    kernel.run(last_line(caught))
+    assert kernel.run(PROGRESS) == "0.3 3 True" and kernel.run("print(alias is net)") == "True"
+
+
+def test_flags_add_inputs_and_limit_the_new_variables(kernel):
+    kernel.run("hidden, known, history = 5, 0, []")
+    with pytest.raises(AssertionError, match="add -i hidden"):
+        kernel.run("%%worker\nglobals()['hid' + 'den']")
+    kernel.run("""%%worker -i hidden -o double
+import math
+FACTOR, known, scratch = 2, eval('hidden'), 9
+history.append(1)
+def double(x): return math.floor(FACTOR * x)""")
+    assert kernel.run("print(double(known), history, 'scratch' in dir())") == "10 [1] False"
+    assert wb.attach("cell").variables()["scratch"] == 9
+
     with pytest.raises(AssertionError, match=r"-o names modle.*Did you mean 'model'"):
         kernel.run("%%worker -o modle\nmodel = 1")
     with pytest.raises(AssertionError, match="-o names best, and the cell did not set it"):
         kernel.run("%%worker -o best\nscore = 7\nif score > 9: best = score")
     assert wb.attach("cell").variables() == {"score": 7}
+
+
+def test_what_cannot_travel_is_named_and_leaves_no_stale_value(kernel):
+    kernel.run("import sqlite3, threading\ndb = sqlite3.connect(':memory:')\ndef log(): db.commit()")
+    with pytest.raises(AssertionError, match="uses db, which is a sqlite3.Connection.*Nothing was started"):
+        kernel.run("%%worker\nlog()")
+    assert not wb.runs()
+
+    kernel.run("batches, state = 'stale', {'best': 0}\nwith open('notes.txt', 'w') as file: pass")
+    said = kernel.run("""%%worker
+batches = (n for n in range(3))
+state.update(best=1, lock=threading.Lock())
+with open('notes.txt') as file: pass""")
+    assert "batches did not come back, and is not defined: it is a generator" in said and "a _thread.lock" in said
+    assert kernel.run("print('batches' in dir(), state['best'], file.closed, file.name)") == "False 1 True notes.txt"
+    with pytest.raises(AssertionError, match="cannot travel between the kernel and a worker"):
+        kernel.run("state['lock'].acquire()")
+
+
+def test_large_inputs_are_stored_once_and_only_changed_ones_travel_back(kernel):
+    kernel.run("import numpy as np\nkept, changed = np.arange(2**20), np.zeros(2**18)")
+    for _ in range(2):
+        kernel.run("%%worker\nchanged += kept[1]")
+    assert kernel.run("print(changed.mean())") == "2.0"
+    run = wb.attach("cell")
+    sent = {path.stat().st_size: path.stat().st_nlink for path in run.path.glob("inputs/variables/block-*")}
+    assert sent[2**23] == 2 and [path.stat().st_size for path in run.path.glob("attempts/*/changes/block-*")] == [2**21]
+
+
+def test_arrays_that_the_kernel_has_no_room_for_stay_on_disk(kernel):
+    kernel.run("import numpy as np, workbench.functions.results as results\nresults._available_bytes = lambda: 2**22")
+    assert "mapped from the run's folder" in kernel.run("%%worker\nhuge = np.ones(2**21)")
+    assert kernel.run("print(huge.sum() == 2**21)") == "True"
+
+
+def test_the_magic_works_under_another_and_a_cell_may_await(kernel):
+    kernel.run("import asyncio")
+    kernel.run("%%time\n%%worker\nfirst = await asyncio.sleep(0, 1)")
+    kernel.run("%%capture\n%%worker\nsecond = first + 1")
+    assert kernel.run("print(first, second)") == "1 2"
 
 
 def test_a_seeded_notebook_draws_what_it_would_without_the_worker(kernel):

@@ -3,6 +3,7 @@
 Each view is imported when it is first needed, since the libraries under them take seconds to load.
 """
 
+from asyncio import CancelledError
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -42,7 +43,7 @@ def show_cell_dashboard(run: Run) -> Iterator[None]:
     view._display(repr(run).partition("\n")[0])
     try:
         yield
-    except KeyboardInterrupt:  # the cell shows no more, and the run goes on
+    except (KeyboardInterrupt, CancelledError):  # the cell shows no more, and the run goes on
         view._echoed_attempt = None
         view.follow()
         raise

@@ -27,6 +27,19 @@ def follow(job: Job, *, with_traceback: bool) -> State:
     return state
 
 
+async def follow_awaited(job: Job, *, with_traceback: bool) -> None:
+    """As `follow`, but the kernel can handle other messages meanwhile."""
+    import asyncio
+
+    state = job.state()
+    echo = Echo(state.attempt, with_traceback)
+    while not state.is_over:
+        echo.catch_up(is_over=False)
+        await asyncio.sleep(0.05)
+        state = job.state()
+    echo.catch_up(is_over=True)
+
+
 class Echo:
     """Remembers how much of an attempt's log, and which of its rich outputs, have been shown."""
 

@@ -1,87 +1,209 @@
-"""The `%%worker` cell magic."""
+"""The magic `%%worker`, which runs a cell in a worker, and `%worker`, which brings back that cell's variables."""
 
 import argparse
+import inspect
+import os
 import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
-from typing import Any
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from workbench.display import in_notebook, views
-from workbench.errors import InputError, RunFailed, handle_of
-from workbench.store.files import read_json
+from workbench.errors import InputError, RunFailed, WorkbenchError, handle_of
+from workbench.store.files import Json, working_directory
+
+if TYPE_CHECKING:
+    from workbench.functions.notebook.parcels import Originals
+    from workbench.functions.submitting import FunctionRun
 
 USAGE = "Use %%worker [-i NAME]... [-o NAME]... [--memory 2GB] [--threads N] [--name TEXT]"
+MAGIC_CALL = "get_ipython().run_cell_magic('worker', "  # what IPython makes of a cell that starts with %%worker
 
 
-def worker(line: str, cell: str) -> None:
-    """Run this cell in a worker: `%%worker -i x -o y --memory 2GB`.
+@dataclass
+class Pending:
+    """The latest cell of this kernel. `originals` is None once its changes have been applied to them."""
 
-    -i names the variables that go in, and -o those that come out. Each may be repeated, or list several.
-    What the kernel has imported is available too. Interrupting leaves the run going.
+    run: "FunctionRun"
+    originals: "Originals | None"
+
+
+_latest: Pending | None = None
+
+
+def register(shell: Any) -> None:
+    shell.register_magic_function(worker, "line_cell")
+    if _await_the_cell not in shell.input_transformers_post:
+        shell.input_transformers_post.append(_await_the_cell)
+
+
+def worker(line: str, cell: str | None = None) -> None:
+    """`%%worker` runs this cell in a worker. Afterwards the notebook is as if the cell had run in the kernel.
+
+    The cell gets the variables that it uses, and all that it assigns, changes or deletes comes back.
+    -i names further inputs, which the cell reaches by their names as text. -o limits the new variables that come back.
+    --memory 2GB, --threads 2 and --name TEXT are as for `wb.submit`.
+
+    An interrupt leaves the run going. `%worker`, alone on a line, then waits for it and brings back its variables. So
+    it does after a kernel restart or a crash. `%worker NAME` does that for the latest cell with this --name.
     """
+    from workbench.functions import echo
+
+    if cell is None:
+        _bring_back_later(line.strip())
+        return
+    with _running(line, cell) as run:
+        echo.follow(run._job, with_traceback=False)
+
+
+async def _worker_awaited(line: str, cell: str) -> None:
+    """As `worker`, but the kernel handles the dashboard's buttons while it waits."""
+    from workbench.functions import echo
+
+    if in_notebook():
+        views("workbench_widgets.core.idle_status").publish_during_await()
+    with _running(line, cell) as run:
+        await echo.follow_awaited(run._job, with_traceback=False)
+
+
+def _await_the_cell(lines: list[str]) -> list[str]:
+    """Rewrite IPython's call of the magic as an `await`, unless another magic such as %%time is making that call."""
     from IPython import get_ipython
 
-    from workbench.functions import echo, random_states
-    from workbench.functions.notebook_cell import Cell
-    from workbench.functions.submitting import start
+    if not lines or not lines[0].startswith(MAGIC_CALL) or not (in_notebook() and get_ipython().autoawait):
+        return lines
+    if any(frame.function == "run_code" for frame in inspect.stack(0)):
+        return lines
+    return [f"await __import__('sys').modules[{__name__!r}]._worker_awaited({lines[0].removeprefix(MAGIC_CALL)}"]
 
-    options = _parse_options(line)
-    namespace = get_ipython().user_ns
-    for name in options.inputs:
-        if name not in namespace:
-            raise InputError(f"-i names {name}, and there is no such variable. Run the cell that defines it first.")
-    inputs = {name: namespace[name] for name in options.inputs}
-    run = start(Cell(cell, options.outputs, namespace), {}, inputs, options.name, options.memory, options.threads)
+
+@contextmanager
+def _running(line: str, cell: str) -> Iterator["FunctionRun"]:
+    """Start the cell, and show its dashboard. The block waits for its end, after which its variables come back."""
+    from asyncio import CancelledError
+
+    global _latest
+    try:
+        _latest = pending = _start(_parse_options(line), cell)
+    except WorkbenchError as error:
+        _raise_briefly(error)
+    run = pending.run
     if not in_notebook():
         print(repr(run))
     try:
         with views().show_cell_dashboard(run) if in_notebook() else nullcontext():
-            echo.follow(run._job, with_traceback=False)
-        returned = run.result()
-    except KeyboardInterrupt:
-        print(f'The run goes on. For its variables: globals().update(wb.attach("{run.id}").result())', file=sys.stderr)
-        raise
-    except RunFailed as error:  # IPython would list our frames and the whole cell ahead of the user's traceback
-        error._render_traceback_ = lambda text=f"RunFailed: {error}": [text]  # type: ignore[attr-defined]
-        raise
-    warnings = list(_warnings(run, options.outputs, returned, namespace))
-    namespace.update(returned)
-    changed_states = read_json(run.state.attempt.random_states)
-    for module in changed_states:
-        random_states.restore(changed_states, sys.modules[module])
-    for warning in warnings:
-        print(warning, file=sys.stderr)
-
-
-def _warnings(run: Any, asked_for: list[str], returned: dict[str, Any], namespace: dict[str, Any]) -> Iterator[str]:
-    """Yield a warning for each thing that could otherwise make the next cell go wrong in silence."""
-    from workbench.functions import variables
-
-    if run.status == "stopped":
-        yield "The cell was stopped before its end, and its variables are as they were then."
-    if not_asked_for := [name for name in returned if name not in asked_for]:
-        yield f"{', '.join(not_asked_for)} came back too, since that holds the same weights as what -o names."
-    for name in _stale_optimizers(returned, namespace):
-        yield f"{name} still has the weights from before this cell, so it no longer trains them. Make it again."
-    stored_groups = variables.index_of(run.state.attempt).get("stored", {}).values()
-    if stored := [name for names in stored_groups for name in names]:
-        yield (
-            f"{', '.join(stored)} stayed in the worker, since -o does not name that. To have it here as the cell left "
-            f"it: globals().update({handle_of(run.id)}.variables())"
+            yield run
+    except (KeyboardInterrupt, CancelledError):  # an interrupt cancels an `await`
+        _raise_briefly(
+            KeyboardInterrupt(
+                f"The run goes on. To end it, press Stop or call {handle_of(run.id)}.stop(). "
+                "To wait for it and get its variables, run this line:\n%worker"
+            )
         )
 
+    if not run._has_changes():
+        snapshot = " For those of its last snapshot, run this line:\n%worker" if run._has_variables() else ""
+        kept = f"The notebook's variables are as they were before the cell.{snapshot}"
+    elif run._ended_without_storing():
+        kept = (
+            "The notebook's variables are as they were before the cell. For its last snapshot, run this line:\n%worker"
+        )
+    else:
+        _bring_back(pending)
+        kept = "The notebook's variables are as the cell left them. After a kernel restart, this line restores them:\n%worker"
+    if diagnosis := run.diagnosis:
+        _raise_briefly(RunFailed(diagnosis), kept)
+    if run.status == "stopped":
+        _raise_briefly(WorkbenchError(f"The cell was stopped before its end. {kept}"))
 
-def _stale_optimizers(returned: dict[str, Any], namespace: dict[str, Any]) -> Iterator[str]:
-    """Yield the names of the kernel's optimizers whose parameters the returned variables are about to replace."""
-    from workbench.functions.shared_parameters import trainable_ids, trainable_ids_of_all
 
-    optimizer_class = getattr(sys.modules.get("torch.optim"), "Optimizer", ())  # without torch, nothing matches
-    replaced_ids = trainable_ids_of_all(namespace[name] for name in returned if name in namespace)
-    for name, value in namespace.items():
-        is_kept_optimizer = isinstance(value, optimizer_class) and name not in returned and not name.startswith("_")
-        if is_kept_optimizer and not replaced_ids.isdisjoint(trainable_ids(value)):
-            yield name
+def _start(options: argparse.Namespace, source: str) -> Pending:
+    from workbench.functions import submitting
+    from workbench.functions.notebook import sending
+    from workbench.functions.notebook.cell import Cell
+
+    namespace = _namespace()
+    for name in options.inputs:
+        if name not in namespace:
+            raise InputError(f"-i names {name}, and there is no such variable. Run the cell that defines it first.")
+    cell = Cell(source, options.outputs, namespace)
+    with submitting.preparing(cell, options.name, options.memory, options.threads) as launch:
+        sent = sending.send(cell, options.inputs, namespace, launch.job.folder.cell_inputs)
+        launch.params["sources"] |= sent.sources
+        launch.params["notebook"] = _this_notebook()
+        launch.shown_arguments = sent.needed
+    return Pending(launch.run, sent.originals)
+
+
+def _bring_back(pending: Pending) -> None:
+    from workbench.functions.notebook import receiving
+
+    for sentence in receiving.bring_back(pending.run.state.attempt, _namespace(), pending.originals):
+        print(sentence, file=sys.stderr)
+    pending.originals = None
+
+
+def _bring_back_later(name: str) -> None:
+    """Wait for the latest cell of this notebook, or for the latest with this name, and apply its changes."""
+    global _latest
+    is_latest = _latest is not None and name in ("", _latest.run.name, _latest.run.id)
+    if _latest and is_latest and _latest.run.state.attempt.number == 1:  # a resumed cell has started from copies
+        if _latest.originals is None:
+            print("The notebook already has the variables of its latest %%worker cell.")
+            return
+        pending = _latest
+    else:
+        pending = Pending(_find_run(name), None)
+    run = pending.run.wait()
+    if run._has_changes():
+        _bring_back(pending)
+    else:
+        _namespace().update(run.variables())
+    _latest = pending
+    print(f"The notebook has the variables of {run.id}, which has {run.status}.".replace("has stopped", "was stopped"))
+
+
+def _find_run(name: str) -> "FunctionRun":
+    from workbench.functions.submitting import FunctionRun
+    from workbench.store import home
+
+    newest_first = sorted(map(FunctionRun, _cell_runs(home.area("runs"))), key=lambda run: -run.created)
+    for run in newest_first:
+        is_from_here = run._job.request()["params"]["notebook"] == _this_notebook()
+        if name == run.id or (is_from_here and name in ("", run.name)):
+            return run
+    listed = ", ".join(run.id for run in newest_first[:3])
+    remedy = (
+        f"Give the id of a cell's run, as in %worker {newest_first[0].id}. The latest are {listed}." if listed else ""
+    )
+    raise InputError(f"This notebook has run no %%worker cell{f' named {name!r}' if name else ''}. {remedy}".strip())
+
+
+def _cell_runs(area: Any) -> list[Any]:
+    from workbench.jobs.folder import JobFolder
+
+    folders = map(JobFolder, area.glob("[!.]*"))
+    return [folder.path for folder in folders if folder.cell_inputs.is_dir() and folder.attempts()]
+
+
+def _this_notebook() -> str:
+    """Return the notebook's path as Jupyter gives it to a kernel, or else the kernel's folder."""
+    return os.environ.get("JPY_SESSION_NAME") or str(working_directory())
+
+
+def _namespace() -> Json:
+    from IPython import get_ipython
+
+    return get_ipython().user_ns
+
+
+def _raise_briefly(error: BaseException, addition: str = "") -> NoReturn:
+    """Raise an error that IPython shows without our frames and the whole cell ahead of it."""
+    text = f"{type(error).__name__}: {error}\n{addition}".strip()
+    error._render_traceback_ = lambda: [text]  # type: ignore[attr-defined]
+    raise error from None
 
 
 class _Parser(argparse.ArgumentParser):

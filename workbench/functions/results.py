@@ -43,6 +43,15 @@ def load(folder: Path) -> dict[str, Any]:
     return pickling.unpack(folder, mapped=False, lazy=open_npy)
 
 
+def room_after(folder: Path, pickle_bytes: int, is_plain: bool) -> int:
+    """Return the memory left for the arrays in a cell's parcel of changes. Raise WorkbenchError if the rest is unsafe."""
+    available = _available_bytes()
+    _check_fits(pickle_bytes, available)
+    needed = pickle_bytes if is_plain and pickle_bytes < SMALL_BYTES else _measure(folder, available)
+    _check_fits(needed, available)
+    return available - needed
+
+
 def measure_together(folders: list[Path]) -> None:
     """Try several results in one worker, which imports their libraries once. If that fails, `load` tries each alone."""
     with suppress(WorkbenchError):

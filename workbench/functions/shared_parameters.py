@@ -4,12 +4,11 @@ They must be pickled together. Otherwise each gets its own copy, and the optimiz
 """
 
 import gc
-from collections.abc import Iterable
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from workbench import slicing
-from workbench.functions.summaries import is_model, is_network
+from workbench.functions.summaries import is_model
 from workbench.store.files import Json
 
 MOST_OBJECTS = 50_000  # to look at in one variable
@@ -51,29 +50,5 @@ def trainable_ids(value: object) -> set[int]:
     return ids
 
 
-def trainable_ids_of_all(values: Iterable[object]) -> set[int]:
-    ids: set[int] = set()
-    for value in values:
-        ids |= trainable_ids(value)
-    return ids
-
-
-def models_in(value: Any, depth: int = 2) -> list[Any]:
-    """Return the models and trainable tensors that the value is, or holds in lists, tuples and dicts."""
-    if isinstance(value, list | tuple | dict) and depth and len(value) <= LONGEST_LIST:
-        parts = value.values() if isinstance(value, dict) else value
-        return [model for part in parts for model in models_in(part, depth - 1)]
-    is_parameter = slicing.is_tensor(value) and getattr(value, "requires_grad", False) and value.is_leaf
-    return [value] if is_parameter or (is_model(value) and _has_parameters(value)) else []
-
-
 def _is_long_collection(value: Any) -> bool:
     return type(value) in (list, tuple, dict, set) and len(value) > LONGEST_LIST
-
-
-def _has_parameters(model: Any) -> bool:
-    """Return False for a loss or an activation, which has no parameters, and for an estimator that is not fitted."""
-    if is_network(model):
-        return any(parameter.requires_grad for parameter in model.parameters())
-    # In scikit-learn, fitting adds attributes such as `coef_`, or private ones.
-    return any(name.endswith("_") or name.startswith("_") for name in getattr(model, "__dict__", ()))

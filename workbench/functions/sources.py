@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from workbench.functions.notebook_cell import Cell
+from workbench.functions.notebook.cell import Cell
+from workbench.functions.notebook.receiving import DEFINITIONS
 from workbench.functions.script import Script
 from workbench.functions.summaries import FROM_THE_ENVIRONMENT, as_settings, variables_as_settings
 from workbench.jobs import origin
@@ -31,7 +32,8 @@ def origin_of(fn: Any, arguments: Json, sweep_origin: Json | None = None) -> Jso
     if isinstance(fn, Cell):
         sources, constants = source_of(*arguments.values())
         cell_source = fn.source[1:].rstrip() + "\n"  # without the empty line that stands for the magic's
-        return origin.describe("cell", "\n".join([cell_source, *sources]), variables_as_settings(constants | arguments))
+        data = {name: value for name, value in arguments.items() if not isinstance(value, DEFINITIONS)}
+        return origin.describe("cell", "\n".join([cell_source, *sources]), variables_as_settings(constants | data))
     sources, constants = source_of(fn, *arguments.values())
     settings = variables_as_settings(constants) | as_settings(_defaults(fn, arguments)) | given
     return origin.describe("function", "\n".join(sources), settings)

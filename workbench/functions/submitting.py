@@ -5,8 +5,10 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -87,17 +89,48 @@ def start(
     args: the positional arguments, each under the name that messages give it.
     sweep_origin: the `origin` of the sweep, if this is one of its trials.
     """
+    with preparing(fn, name, memory, threads, on, args, kwargs) as launch:
+        launch.sweep_origin = sweep_origin
+    return launch.run
+
+
+@dataclass
+class Launch:
+    """A run that is about to start. Its origin will show `shown_arguments`."""
+
+    job: Job
+    params: Json
+    shown_arguments: Json
+    sweep_origin: Json | None = None
+
+    @property
+    def run(self) -> "FunctionRun":
+        return FunctionRun(self.job.folder.path)
+
+
+@contextmanager
+def preparing(
+    fn: Callable[..., Any],
+    name: str,
+    memory: object,
+    threads: object,
+    on: Any = None,
+    args: Json | None = None,
+    kwargs: Json | None = None,
+) -> Iterator[Launch]:
+    """As `start`, but the run starts when the block ends, which can first add to its folder and its parameters."""
     from workbench.functions import sources
 
+    arguments = {**(args or {}), **(kwargs or {})}
     memory_cap = parse_memory(memory)
     thread_count = checked_threads(threads)
     cluster = None if on is None else Cluster(on)
     with new_job("function", name) as job:
-        params = pack_inputs(job, {"the function": fn, **args, **kwargs})
-        params |= {"args": list(args), "kwargs": list(kwargs)}
-        job.origin = sources.origin_of(fn, {**args, **kwargs}, sweep_origin)
-        job.start(_request(params, memory_cap, thread_count), on=cluster)
-    return FunctionRun(job.folder.path)
+        params = pack_inputs(job, {"the function": fn, **arguments})
+        launch = Launch(job, params | {"args": list(args or ()), "kwargs": list(kwargs or ())}, arguments)
+        yield launch
+        job.origin = sources.origin_of(fn, launch.shown_arguments, launch.sweep_origin)
+        job.start(_request(launch.params, memory_cap, thread_count), on=cluster)
 
 
 def _request(params: Json, memory_cap: int | None, threads: int | None) -> Request:
@@ -143,15 +176,29 @@ class FunctionRun(Run[Any]):
 
     def variables(self) -> dict[str, Any]:
         state = wait_with_bar(self._job)
-        if not variables.index_of(state.attempt):
+        if not self._has_variables():
             why = f"failed as {state.verdict['cause']!r}" if state.status == "failed" else f"is {state.status}"
             raise WorkbenchError(f"This run has no variables. They are kept when its code raises, and it {why}.")
         self._check_python("read")
-        return variables.load(state.attempt)
+        found, left_out = variables.load(state.attempt)
+        if left_out:
+            warnings.warn(f"Left out: {variables.in_words(left_out)}.", stacklevel=2)
+        return found
+
+    def _has_changes(self) -> bool:
+        return self.state.attempt.changes.is_dir()
+
+    def _has_variables(self) -> bool:
+        return self._has_changes() or bool(variables.index_of(self.state.attempt))
+
+    def _ended_without_storing(self) -> bool:
+        """Return whether the worker died before it could store its variables as the code left them."""
+        return variables.is_snapshot(self.state.attempt)
 
     def _describe_saved(self) -> str:
         """Tell the user what remains of a run that did not finish."""
-        if variables.index_of(self._job.folder.attempts()[-1]).get("stored"):
+        attempt = self._job.folder.attempts()[-1]
+        if variables.index_of(attempt).get("stored") or attempt.changes.is_dir():
             return f"Its variables are in {self._handle}.variables(). {self._files_kept()}"
         return self._files_kept()
 
@@ -185,6 +232,10 @@ class FunctionRun(Run[Any]):
                 f"The function was stopped before it returned. Call {self._handle}.resume() to run it again."
             )
         self._check_python("read")
+        if state.attempt.changes.is_dir():
+            from workbench.functions.notebook import receiving
+
+            return receiving.load_apart(state.attempt, assigned_only=True)[0]
         return results.load(self._job.folder.result)["the result"]
 
     def _check_python(self, verb: str) -> None:

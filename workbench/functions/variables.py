@@ -1,4 +1,4 @@
-"""Load the variables that a worker has stored: those at an exception, or models that a notebook cell left there.
+"""Load the variables that a worker has stored when the user's code ended.
 
 An attempt's `variables/` has a folder for each group of variables, in the same format as a result. Its `index.json` is
 rewritten after each folder, and has these keys:
@@ -6,9 +6,10 @@ rewritten after each folder, and has these keys:
     frames      a summary of each stack frame at the exception
     stored      the names of the variables in each folder
     left_out    the reason for each variable that is not stored
+
+A notebook cell's globals are not there. They are its inputs with its changes: see `workbench.functions.notebook`.
 """
 
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +27,24 @@ def index_of(attempt: Attempt) -> Json:
     return read_json(index_file(attempt))
 
 
-def load(attempt: Attempt) -> dict[str, Any]:
-    """Return the variables that can be loaded, and warn about the others."""
+def is_snapshot(attempt: Attempt) -> bool:
+    """Return whether a cell's stored changes are from some step before its end."""
+    return "step" in read_json(attempt.changes / "index.json")
+
+
+def load(attempt: Attempt) -> tuple[dict[str, Any], dict[str, str]]:
+    """Return the variables that can be loaded, and the reason for each of the others."""
+    loaded, left_out = _load_groups(attempt) if index_of(attempt) else ({}, {})
+    if attempt.changes.is_dir():
+        from workbench.functions.notebook import receiving
+
+        cell_globals, lost = receiving.load_apart(attempt)
+        loaded |= {f"__main__.{name}" if name in loaded else name: value for name, value in cell_globals.items()}
+        left_out |= lost
+    return dict(sorted(loaded.items())), left_out
+
+
+def _load_groups(attempt: Attempt) -> tuple[dict[str, Any], dict[str, str]]:
     from workbench.functions import results
 
     index = index_of(attempt)
@@ -42,9 +59,7 @@ def load(attempt: Attempt) -> dict[str, Any]:
         except WorkbenchError as error:
             reason = str(error).removesuffix(results.ADVICE).strip(" .")
             left_out |= dict.fromkeys(names, reason)
-    if left_out:
-        warnings.warn(f"Left out: {in_words(left_out)}.", stacklevel=3)
-    return dict(sorted(loaded.items()))
+    return loaded, left_out
 
 
 def in_words(left_out: dict[str, str]) -> str:

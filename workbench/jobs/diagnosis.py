@@ -44,7 +44,8 @@ def judge(evidence: Evidence) -> Json:
     outcome = evidence.outcome
     if "result" in outcome:
         return {"status": "stopped", "returned": True} if outcome.get("interrupted") else {"status": "finished"}
-    if evidence.stop_requested and not evidence.shortage and not outcome.get("post_mortem"):
+    failed_before_the_stop = outcome.get("post_mortem") and not outcome.get("interrupted")
+    if evidence.stop_requested and not evidence.shortage and not failed_before_the_stop:
         return {"status": "stopped"}
     return {"status": "failed", **outcome, **_cause(evidence)}
 

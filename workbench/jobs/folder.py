@@ -10,6 +10,7 @@ from workbench.store.files import Json, read_manifest, read_record
 
 FORMAT = 2
 PICKLE = "content.pickle"  # in `inputs` and in `result`
+STORING_SECONDS = 300.0  # the time that a worker gets by its file `storing`
 
 
 class Attempt:
@@ -29,7 +30,8 @@ class Attempt:
         self.log = path / "worker.log"  # supervisor: the worker's standard output and error
         self.displays = path / "displays"  # worker: figures and displayed objects; see workbench.functions.displays
         self.variables = path / "variables"  # worker: see workbench.functions.variables
-        self.random_states = path / "random.json"  # worker: the random generators that a cell has drawn from
+        self.changes = path / "changes"  # worker: what a cell has changed; see workbench.functions.notebook
+        self.storing = path / "storing"  # worker: its presence asks for time to store the variables of ended code
         self.fault = path / "fault.log"  # worker: the Python stack at a native crash
         self.outcome = path / "outcome.json"  # worker: its result or error, written into preallocated space
 
@@ -60,6 +62,7 @@ class JobFolder:
         self.name = path / "name.json"  # any kernel: a name that was set later
         self.notes = path / "notes.json"  # any kernel
         self.inputs = path / "inputs"  # kernel, before the first attempt
+        self.cell_inputs = self.inputs / "variables"  # those of a notebook cell
         self.lock = path / "worker.lock"  # held by the worker for as long as it lives
         self.summary = path / "summary.json"  # worker: the progress so far, so that readers need not replay all events
         self.checkpoints = path / "checkpoints"  # worker
@@ -91,7 +94,7 @@ class JobFolder:
 
     def leftovers(self) -> list[Path]:
         """Return the files and folders that a killed worker had not finished writing."""
-        folders = ("", "checkpoints/", "inputs/", "attempts/*/displays/", "attempts/*/variables/")
+        folders = ("", "checkpoints/", "inputs/", "attempts/*/", "attempts/*/displays/", "attempts/*/variables/")
         unfinished = [path for folder in folders for path in self.path.glob(f"{folder}.*.partial")]
         unfinished += self.map.glob(".[!u]*.partial")  # not the UMAP frames, which the map's layout job writes
         return unfinished

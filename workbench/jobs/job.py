@@ -21,7 +21,7 @@ from workbench.errors import WorkbenchError
 from workbench.jobs import executors, limits, liveness, processes
 from workbench.jobs.cluster import Cluster, withdraw
 from workbench.jobs.events import Follower
-from workbench.jobs.folder import FORMAT, Attempt, JobFolder
+from workbench.jobs.folder import FORMAT, STORING_SECONDS, Attempt, JobFolder
 from workbench.jobs.launching import claim, launch
 from workbench.jobs.progress import Progress
 from workbench.jobs.remote import Call, encode
@@ -206,7 +206,9 @@ class Job:
     def stop(self) -> None:
         """Ask the job to stop, and wait until it has."""
         self.ask_to_stop()
-        if not self.wait(STOP_SECONDS).is_over:  # the supervisor itself is stuck; the worker ends with it
+        if not self.wait(STOP_SECONDS).is_over and self._newest().storing.exists():
+            self.wait(STORING_SECONDS)
+        if not self.state().is_over:  # the supervisor itself is stuck; the worker ends with it
             if supervisor := self._supervisor():
                 processes.kill([supervisor])
             self.wait(STOP_SECONDS)

@@ -5,7 +5,8 @@ import sys
 import textwrap
 from contextlib import suppress
 from functools import partial
-from types import FunctionType, MethodType
+from pathlib import Path
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from workbench.jobs.pickling_errors import used_by
@@ -25,7 +26,7 @@ def source_of(*things: Any) -> tuple[list[str], Json]:
     sources: dict[Any, str] = {}
     constants: Json = {}
     for code in pending:  # the list grows as we go
-        if code in sources or len(sources) >= MOST_PIECES or not _is_user_code(code):
+        if code in sources or len(sources) >= MOST_PIECES or not is_user_code(code):
             continue
         functions = [code] if isinstance(code, FunctionType) else list(filter(inspect.isfunction, vars(code).values()))
         sources[code] = _source_text(code) or _class_from_methods(code, functions)
@@ -49,11 +50,19 @@ def _code_of(thing: Any) -> Any:
     return thing if isinstance(thing, type) else type(thing)
 
 
-def _is_user_code(code: Any) -> bool:
+def is_user_code(code: Any) -> bool:
     package = str(getattr(code, "__module__", "builtins")).partition(".")[0]
     is_installed = "-packages" in str(getattr(sys.modules.get(package), "__file__", "")) and package != "__main__"
     is_library = is_installed or package in sys.stdlib_module_names or package == "workbench"
     return isinstance(code, type | FunctionType) and not is_library
+
+
+def is_own_module(module: ModuleType) -> bool:
+    """Return whether a module is the user's own file, and no part of Python, a library or the workbench."""
+    file = vars(module).get("__file__")
+    package = str(vars(module).get("__name__")).partition(".")[0]
+    is_library = package in sys.stdlib_module_names or package in ("workbench", "workbench_widgets", "__main__")
+    return isinstance(file, str) and Path(file).is_absolute() and "-packages" not in file and not is_library
 
 
 def _globals_of(function: FunctionType) -> list[tuple[str, Any]]:

@@ -11,6 +11,7 @@ import pickle
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -86,7 +87,31 @@ class NotPlain(Exception):
     """A pickle holds an object that brings code of its own."""
 
 
-class _Unpacker(pickle.Unpickler):
+class Unpickler(pickle.Unpickler):
+    """Finds what has moved since it was pickled, and leaves the classes that this process already has as they are.
+
+    cloudpickle would give such a class new methods, which see a copy of the notebook's globals.
+    """
+
+    def __init__(self, file: IO[bytes]) -> None:
+        super().__init__(file)
+        self._existing_classes = set(cloudpickle.cloudpickle._DYNAMIC_CLASS_TRACKER_BY_CLASS)
+
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == ("torch.storage", "_load_from_bytes"):
+            return _load_torch_storage
+        resolved = super().find_class(*new_name(module, name))
+        if resolved is cloudpickle.cloudpickle._class_setstate:
+            return partial(_fill_if_new, self._existing_classes)
+        return _import_module if resolved is cloudpickle.cloudpickle.subimport else resolved
+
+
+def _fill_if_new(existing_classes: set[type], kind: type, state: Any) -> None:
+    if kind not in existing_classes:
+        cloudpickle.cloudpickle._class_setstate(kind, state)
+
+
+class _Unpacker(Unpickler):
     def __init__(self, file: IO[bytes], folder: Path, mapped: bool, lazy: Lazy | None, plain: bool) -> None:
         super().__init__(file)
         self._folder = folder
@@ -98,10 +123,7 @@ class _Unpacker(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if self._plain and f"{module}.{name}" not in PLAIN:
             raise NotPlain
-        if (module, name) == ("torch.storage", "_load_from_bytes"):
-            return _load_torch_storage
-        resolved = super().find_class(*new_name(module, name))
-        return _import_module if resolved is cloudpickle.cloudpickle.subimport else resolved
+        return super().find_class(module, name)
 
     def persistent_load(self, reference: tuple[str, str]) -> Any:
         form, name = reference

@@ -27,14 +27,13 @@ from workbench.jobs import limits, processes
 from workbench.jobs.admission import Ticket
 from workbench.jobs.detach import without_redirector
 from workbench.jobs.diagnosis import Evidence, judge
-from workbench.jobs.folder import Attempt
+from workbench.jobs.folder import STORING_SECONDS, Attempt
 from workbench.jobs.log import LogWriter
 from workbench.store.files import FULL_DISK_ERRORS, Json, read_json, remove, replacing, tail, write_json
 from workbench.store.home import compiled_code_folder
 from workbench.units import GB
 
 GRACE_SECONDS = 5.0  # between a stop request, or the worker's outcome, and the kill
-POST_MORTEM_SECONDS = 300.0  # for a worker that has failed, and still stores its variables
 HEARTBEAT_SECONDS = 0.5
 FASTEST_GROWTH = 8 * GB  # per second: memory is read often enough to catch this in time
 RESERVED_BYTES = 128 * 1024  # of disk, taken at the start for the outcome, and again for the verdict
@@ -133,11 +132,11 @@ class Supervisor:
     def watch(self, worker: subprocess.Popen[bytes], ticket: Ticket) -> None:
         """Return when the worker has exited or must be killed: it is short of memory, or its grace period is over."""
         next_beat = 0.0
-        deadline = float("inf")
+        ending_since = float("inf")  # when a stop was asked for, or the worker wrote its outcome
         waker = processes.Waker(worker.pid)
         while worker.poll() is None:
             now = time.monotonic()
-            if now >= deadline:
+            if now >= ending_since + GRACE_SECONDS and not self.may_go_on_storing(now - ending_since):
                 return
             beat_is_due = now >= next_beat
             self.find_tree(thoroughly=beat_is_due)
@@ -147,13 +146,14 @@ class Supervisor:
             if beat_is_due:
                 next_beat = now + HEARTBEAT_SECONDS
                 self.beat(frozen=waker.check())
-                if self.stop_is_wanted():
-                    deadline = min(deadline, now + GRACE_SECONDS)
-                elif outcome := read_json(self.attempt.outcome):
-                    grace = POST_MORTEM_SECONDS if "post_mortem" in outcome else GRACE_SECONDS
-                    deadline = min(deadline, now + grace)
+                if self.stop_is_wanted() or read_json(self.attempt.outcome):
+                    ending_since = min(ending_since, now)
             with suppress(subprocess.TimeoutExpired):
                 worker.wait(min(max(headroom / FASTEST_GROWTH, 0.005), 0.25))
+
+    def may_go_on_storing(self, seconds: float) -> bool:
+        """Return whether the worker is storing the user's variables, and still has time for that."""
+        return seconds < STORING_SECONDS and self.attempt.storing.exists()
 
     def find_tree(self, *, thoroughly: bool) -> None:
         """Update the set of processes that are measured, and killed in the end.

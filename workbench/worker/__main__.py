@@ -5,6 +5,7 @@ import json
 import os
 import sys
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 from workbench.jobs.context import Context, Exited
@@ -41,12 +42,13 @@ def main(attempt: Attempt) -> None:
             redactor = Redactor(context.secrets if context else ())
             # A post-mortem stores the failed code's variables. The failure is recorded first, so that nothing that
             # goes wrong there can hide it.
-            post_mortem = None
-            if not attempt.stop.exists() and context:
-                post_mortem = context.post_mortem
+            post_mortem = context.post_mortem if context else None
             failure = describe(error, redactor)
             if post_mortem:
                 failure["post_mortem"] = True
+                failure["interrupted"] = attempt.stop.exists()
+                with suppress(OSError):
+                    attempt.storing.touch()
             outcome.write(json.dumps(failure).encode())
             try:
                 if not isinstance(error, KeyboardInterrupt | Exited):

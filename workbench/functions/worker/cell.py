@@ -1,73 +1,112 @@
-"""Set up a notebook cell in a worker, and decide afterwards which variables go to the kernel and which are stored."""
+"""Give a notebook cell its variables in a worker, and store what it has changed."""
 
-from functools import partial
+import os
+import sys
+from collections.abc import Collection
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import wrapt
 
-from workbench.functions import random_states
-from workbench.functions.notebook_cell import Cell
-from workbench.functions.shared_parameters import (
-    LONGEST_LIST,
-    group_names,
-    models_in,
-    trainable_ids,
-    trainable_ids_of_all,
-)
-from workbench.functions.worker import post_mortem
+from workbench.functions.notebook import code, names, parcels, process_state
+from workbench.functions.notebook.cell import Cell
+from workbench.functions.notebook.receiving import ENVIRONMENT, PATCHES, REPLACED, variables_among
+from workbench.functions.notebook.sending import PROCESS_STATE
+from workbench.functions.summaries import is_model
+from workbench.functions.worker.changes import Baseline
 from workbench.jobs.context import Context
-from workbench.store.files import Json, write_json
+from workbench.jobs.origin import is_from_environment
+from workbench.store.checksums import seal
+from workbench.store.files import Json, remove, replacing, working_directory
 
 
 class CellSession:
-    """Make one before the cell is called, and call `finish` with what the cell returned."""
+    """Makes the cell's inputs the module `__main__`. Call the cell after this, and `store_changes` however it ends."""
 
-    def __init__(self, context: Context, cell: Cell, inputs: Json) -> None:
+    def __init__(self, context: Context, cell: Cell) -> None:
         self._context = context
-        self._namespace = cell.enter(inputs)
-        self._initial_random_states = dict(cell.random_states)
-        self._input_lengths = {name: _lengths(value) for name, value in self._variables().items()}
-        for module in self._initial_random_states:
-            wrapt.register_post_import_hook(partial(random_states.restore, self._initial_random_states), module)
+        self._cell = cell
+        main = sys.modules["__main__"] = ModuleType("__main__")
+        self.namespace = vars(main)
+        values, self._inputs = parcels.read_inputs(context.folder.cell_inputs, self.namespace, mapped=True)
+        # The kernel's variables that the cell assigns before it reads them were not sent. A stand-in for each shows
+        # whether the cell has deleted it.
+        overwritten = names.globals_assigned(cell.code()) & cell.kernel_names
+        self.namespace.update({name: code.Lost("a variable of the notebook that -i must name") for name in overwritten})
+        self.namespace.update(variables_among(values))
 
-    def finish(self, outputs: Json) -> Json:
-        """Return what goes to the kernel: the outputs, and the inputs that share parameters with them."""
-        self._save_changed_random_states()
-        variables = self._variables()
-        candidates = self._input_lengths.keys() | outputs.keys()
-        for names in group_names({name: value for name, value in variables.items() if name in candidates}):
-            if not outputs.keys().isdisjoint(names):
-                outputs = outputs | {name: variables[name] for name in names}
-        unsent = {name: value for name, value in variables.items() if name not in outputs}
-        self._store_models(unsent, trainable_ids_of_all(outputs.values()))
-        return outputs
+        self._state_before: Json = {}
+        for module in process_state.MODULES:
+            wrapt.register_post_import_hook(lambda module: self._set_up(module, values[PROCESS_STATE]), module)
+        self._variables_before = self._variables()
+        self._environment_before = dict(os.environ)
+        self._path_before = list(sys.path)
+        self._folder_before = working_directory()
+        self._baseline = Baseline(self._inputs, self.namespace)
 
-    def _save_changed_random_states(self) -> None:
-        initial = self._initial_random_states
-        current = random_states.capture()
-        changed = {module: state for module, state in current.items() if module in initial and state != initial[module]}
-        if changed:
-            write_json(self._context.attempt.random_states, changed)
+    def _set_up(self, module: ModuleType, kernel_state: Json) -> None:
+        process_state.restore(kernel_state, module)
+        self._state_before |= process_state.capture([module.__name__])
 
-    def _store_models(self, unsent: Json, sent_ids: set[int]) -> None:
-        """Store the models that do not go back, and the inputs that share their parameters or changed in length."""
-        stored = {name: value for name, value in unsent.items() if not sent_ids.issuperset(map(id, models_in(value)))}
-        stored_ids = trainable_ids_of_all(stored.values())
-        for name in sorted(self._input_lengths.keys() & unsent.keys()):
-            value = unsent[name]
-            has_changed = _lengths(value) != self._input_lengths[name]
-            if has_changed or (stored_ids and not stored_ids.isdisjoint(trainable_ids(value))):
-                stored[name] = value
-        if stored:
-            post_mortem.store(self._context, stored, [])
+    def outputs(self) -> Json:
+        """Return the variables that -o names."""
+        return {name: self.namespace[name] for name in self._cell.outputs if name in self.namespace}
+
+    def store_changes(self, only: Collection[str] | None = None, **index: Any) -> None:
+        """Write the parcel of changes. With `only`, other variables that the cell has assigned are left out of it."""
+        changes = self._baseline.changes()
+        replaced_ids = set(map(id, changes.replaced.values()))
+        variables, before = self._variables(), self._variables_before
+        assigned = {
+            name: _as_stored(value)
+            for name, value in sorted(variables.items(), key=lambda item: not is_model(item[1]))
+            if name not in before or value is not before[name] or id(value) in replaced_ids
+        }
+        left_out = [name for name in assigned if only is not None and name not in only]
+        assigned = {name: value for name, value in assigned.items() if name not in left_out}
+
+        state = process_state.capture()
+        first: Json = {
+            PATCHES: changes.patches,
+            REPLACED: changes.replaced,
+            PROCESS_STATE: {name: value for name, value in state.items() if value != self._state_before.get(name)},
+            ENVIRONMENT: self._environment_changes(),
+        }
+        first |= {name: value for name, value in assigned.items() if self._goes_to_notebook(name)}
+        folder = working_directory()
+        index |= {
+            "deleted": [name for name in before if name not in variables],
+            "left_out": dict.fromkeys(left_out, "the snapshot does not have it"),
+            "path": [str(Path(entry).absolute()) for entry in sys.path if entry not in self._path_before],
+            "cwd": None if folder == self._folder_before else str(folder),
+        }
+        kept = {number: value for number, value in self._inputs.objects.items() if number not in changes.replaced}
+        base = parcels.Base(parcels.Originals(kept, self._inputs.blocks), changes.blocks)
+        target = self._context.attempt.changes
+        with replacing(target, durable=True) as staged:
+            parcels.write(
+                staged, parcels.Contents(first, assigned, assigned), self.namespace, self._cell.code(), base, index
+            )
+            seal(staged)
+            remove(target)
+
+    def _goes_to_notebook(self, name: str) -> bool:
+        return not self._cell.outputs or name in self._cell.outputs or name in self._cell.kernel_names
 
     def _variables(self) -> Json:
-        return {name: value for name, value in self._namespace.items() if name[:2] != "__"}
+        return {name: value for name, value in self.namespace.items() if not name.startswith("__")}
+
+    def _environment_changes(self) -> dict[str, str | None]:
+        before = self._environment_before
+        return {
+            name: os.environ.get(name) for name in {*before, *os.environ} if os.environ.get(name) != before.get(name)
+        }
 
 
-def _lengths(value: Any) -> list[int]:
-    """Return the length of a collection, and of each collection in a dict, to notice a history that has grown."""
-    parts = [value]
-    if isinstance(value, dict) and len(value) <= LONGEST_LIST:
-        parts += value.values()
-    return [len(part) for part in parts if isinstance(part, list | dict | set)]
+def _as_stored(value: Any) -> Any:
+    """What a cell reads from the environment may be a secret. It is not stored, and the kernel reads its own."""
+    if is_from_environment(value) and value is not os.environ:
+        name = next((name for name, text in os.environ.items() if text == value), None)
+        return code.FromEnvironment(name)
+    return value

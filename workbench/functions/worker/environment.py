@@ -1,5 +1,6 @@
 """Give the user's code what it had in the notebook or the shell: its folder and modules, logging and displays."""
 
+import io
 import linecache
 import logging
 import os
@@ -15,6 +16,7 @@ import wrapt
 
 from workbench.functions.worker import displaying
 from workbench.functions.worker.curves import bars, hugging_face
+from workbench.jobs import pickling
 from workbench.store.files import Json
 
 PLOTS_BACKEND = "workbench.functions.worker.plots"
@@ -73,10 +75,14 @@ def send_cell_code_by_value() -> None:
 
 def _reduce_cell_code(_: ForkingPickler, value: object) -> Any:
     if isinstance(value, type | FunctionType) and (value.__module__ == "__main__" or "<" in value.__qualname__):
-        return _rebuild, (cloudpickle.dumps(value),)
+        return _rebuild, (value.__name__, id(value), cloudpickle.dumps(value))
     return NotImplemented
 
 
-def _rebuild(pickled: bytes) -> object:
+def _rebuild(name: str, identity: int, pickled: bytes) -> object:
+    """A forked child has the object itself, with the globals that its other functions see. Others get a copy."""
+    inherited = getattr(sys.modules["__main__"], name, None)
+    if id(inherited) == identity:
+        return inherited
     send_cell_code_by_value()  # the child may send instances back
-    return cloudpickle.loads(pickled)
+    return pickling.Unpickler(io.BytesIO(pickled)).load()

@@ -10,7 +10,8 @@ from itertools import islice
 from typing import Any
 
 from workbench.functions import calls
-from workbench.functions.notebook_cell import Cell
+from workbench.functions.notebook import stored_cell
+from workbench.functions.notebook.cell import Cell
 from workbench.functions.reporting import CHECKPOINT_VARIABLE
 from workbench.functions.script import Script
 from workbench.functions.worker import environment, post_mortem
@@ -38,26 +39,43 @@ def call_function() -> None:
     kwargs = {name: inputs[name] for name in params["kwargs"]}
     if not isinstance(fn, Script):  # a script's children import it again, as they would anywhere
         environment.send_cell_code_by_value()
-    cell_session = CellSession(context, fn, kwargs) if isinstance(fn, Cell) else None
-    context.secrets += secrets_in_command_line(fn.argv) if isinstance(fn, Script) else secrets_in(inputs)
+    session = CellSession(context, fn) if isinstance(fn, Cell) else None
+    if isinstance(fn, Script):
+        context.secrets += secrets_in_command_line(fn.argv)
+    else:
+        context.secrets += secrets_in(session.namespace if session else inputs)
 
     context.phase("running")
     try:
         value = _call_capturing_output(context, fn, args, kwargs)
-    except (Exception, Diverged) as error:
-        context.post_mortem = partial(post_mortem.after_failure, context, error)
+        context.attempt.storing.touch()
+        context.phase("sending the result")
+        if session:
+            session.store_changes()
+    except (Exception, Diverged, KeyboardInterrupt) as error:
+        context.post_mortem = partial(_store_variables, context, session, error)
         context.secrets += post_mortem.secrets_at(error)
         raise
 
-    context.phase("sending the result")
-    if cell_session:
-        value = cell_session.finish(value)
-    _emit_returned_numbers(context, value)
+    _emit_returned_numbers(context, session.outputs() if session else value)
     _write_result(context, value)
+    if isinstance(fn, stored_cell.Cell):
+        post_mortem.store_globals(context, left_out=value)
+    context.attempt.storing.unlink()
 
     context.phase("waiting for its child processes and exit handlers")
     atexit._run_exitfuncs()  # multiprocessing's joins the children that are no daemons
     context.phase("ending")
+
+
+def _store_variables(context: Context, session: CellSession | None, error: BaseException) -> None:
+    """Store the variables of code that an exception or a stop has ended."""
+    context.phase("storing its variables")
+    try:
+        if session:
+            session.store_changes()
+    finally:
+        post_mortem.after_failure(context, error, session.namespace if session else None)
 
 
 def _load_inputs(context: Context) -> Json:
@@ -75,10 +93,8 @@ def _call_capturing_output(context: Context, fn: Any, args: list[Any], kwargs: J
     with parsing_output():
         try:
             value = _run_to_its_end(context, fn, args, kwargs)
-        except Exception:
+        finally:
             environment.show_open_figures()
-            raise
-        environment.show_open_figures()
     return value
 
 

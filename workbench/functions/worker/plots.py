@@ -39,6 +39,7 @@ def show_remaining_figures() -> None:
     """Display the figures that are still open when the code ends, unless they are empty or were displayed."""
     figures = (figure for figure in map(pyplot.figure, pyplot.get_fignums()) if figure.axes)
     display(*(figure for figure in figures if not hasattr(figure, "_workbench_shown")))
+    pyplot.close("all")  # as a notebook does after each cell; an open figure would be shown again when unpickled
 
 
 def _also_after_show(savefig: Callable[..., None]) -> Callable[..., None]:

@@ -6,7 +6,7 @@ import site
 import sys
 import sysconfig
 import traceback
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import BuiltinFunctionType, FrameType, FunctionType, ModuleType
@@ -18,6 +18,7 @@ import psutil
 
 from workbench import slicing
 from workbench.functions import shared_parameters, variables
+from workbench.functions.notebook.code import Lost
 from workbench.functions.summaries import is_model, summarize
 from workbench.jobs import pickling, processes
 from workbench.jobs.context import Context
@@ -42,9 +43,11 @@ class DoesNotFit(Exception):
     """A variable is not stored. The message gives the reason."""
 
 
-def after_failure(context: Context, error: BaseException) -> None:
-    """Summarize the user's frames in the error's traceback, and store their variables."""
-    context.phase("storing its variables")
+def after_failure(context: Context, error: BaseException, stored_apart: Json | None) -> None:
+    """Summarize the user's frames in the error's traceback, and store their variables.
+
+    stored_apart: a cell's namespace, whose variables are stored as its changes.
+    """
     redactor = Redactor(context.secrets)
     stack = _users_frames(error)
     kept_frames = stack[:OUTER_FRAMES] + stack[OUTER_FRAMES:][-INNER_FRAMES:]
@@ -53,10 +56,12 @@ def after_failure(context: Context, error: BaseException) -> None:
     values: Json = {}
     surplus: list[str] = []
     for frame, line in reversed(kept_frames):  # the innermost has the first claim to a name
-        frame_variables = _variables_in(frame)
+        frame_variables = _variables_in(frame.f_locals)
         kept = dict(frame_variables[:MOST_VARIABLES])
-        surplus += [name for name, _ in frame_variables[MOST_VARIABLES:]]
         summaries.insert(0, _summarize_frame(frame, line, kept, redactor))
+        if frame.f_locals is stored_apart:
+            continue
+        surplus += [name for name, _ in frame_variables[MOST_VARIABLES:]]
         for name, value in kept.items():
             if name not in values:
                 values[name] = value
@@ -66,6 +71,12 @@ def after_failure(context: Context, error: BaseException) -> None:
     if len(kept_frames) < len(stack):
         summaries[OUTER_FRAMES]["calls_left_out"] = len(stack) - len(kept_frames)
     store(context, values, summaries, [name for name in surplus if name not in values])
+
+
+def store_globals(context: Context, left_out: Collection[str] = ()) -> None:
+    """Store the variables of `__main__`, after its code has run to the end."""
+    found = [(name, value) for name, value in _variables_in(vars(sys.modules["__main__"])) if name not in left_out]
+    store(context, dict(found[:MOST_VARIABLES]), [], [name for name, _ in found[MOST_VARIABLES:]])
 
 
 def _summarize_frame(frame: FrameType, line: int, values: Json, redactor: Redactor) -> Json:
@@ -230,12 +241,12 @@ def _users_frames(error: BaseException) -> list[tuple[FrameType, int]]:
     return users_frames or frames[:1]
 
 
-def _variables_in(frame: FrameType) -> list[tuple[str, Any]]:
-    """Return the names and values of a frame's variables, models first, and without modules, functions or classes."""
-    code_types = (ModuleType, FunctionType, BuiltinFunctionType, type)
+def _variables_in(namespace: Json) -> list[tuple[str, Any]]:
+    """Return the names and values of the variables, models first, and without modules, functions or classes."""
+    code_types = (ModuleType, FunctionType, BuiltinFunctionType, type, Lost)
     pairs = [
         (name, value)
-        for name, value in frame.f_locals.items()
+        for name, value in namespace.items()
         if name.isidentifier() and not name.startswith("__") and not isinstance(value, code_types)
     ]
     return sorted(pairs, key=lambda pair: not is_model(pair[1]))

@@ -8,7 +8,9 @@ import psutil
 
 from workbench.arrays.loading import open_npy
 from workbench.functions import calls
+from workbench.functions.notebook import parcels, receiving
 from workbench.jobs import pickling, processes
+from workbench.jobs.folder import Attempt
 
 
 @calls.measure_results.implementation
@@ -20,8 +22,18 @@ def measure_results(folders: list[Path], search_path: list[str]) -> list[int]:
 def _measure(folder: Path) -> int:
     """Return the bytes by which this process grows when it unpickles the result."""
     before = processes.memory_of([psutil.Process()])
-    result = pickling.unpack(folder, mapped=True, lazy=open_npy)
+    attempt = Attempt(folder.parent)
+    if folder == attempt.changes:
+        result: object = _load_changes(attempt)
+    else:
+        result = pickling.unpack(folder, mapped=True, lazy=open_npy)
     growth = processes.memory_of([psutil.Process()]) - before
     del result
     gc.collect()  # a finaliser can crash too
     return max(0, growth)
+
+
+def _load_changes(attempt: Attempt) -> object:
+    namespace = {"__name__": "__main__"}
+    _, originals = parcels.read_inputs(attempt.job.cell_inputs, namespace, mapped=True)
+    return receiving.read_changes(attempt.changes, namespace, originals, mapped=True, is_for_notebook=False)

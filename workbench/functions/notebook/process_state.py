@@ -1,0 +1,100 @@
+"""Copy the global settings of Python and its libraries, such as random states, between the kernel and a worker."""
+
+import sys
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+import wrapt
+
+from workbench.store.files import Json
+
+OWN_PLOT_SETTINGS = ("backend", "backend_fallback", "interactive")  # each process shows its figures in its own way
+
+
+class Setting(NamedTuple):
+    """`read` and `write` take the module. A value can be compared with `==`."""
+
+    module: str
+    read: Callable[[Any], Any]
+    write: Callable[[Any, Any], object]
+
+
+def _read_numpy_state(random: Any) -> Any:
+    if not isinstance(random.get_bit_generator(), random.MT19937):
+        return None
+    kind, keys, *rest = random.get_state()
+    return kind, keys.tolist(), *rest
+
+
+def _write_numpy_state(random: Any, state: Any) -> None:
+    with suppress(ValueError):  # it has another kind of generator by now
+        random.set_state(tuple(state))
+
+
+def _read_plot_settings(matplotlib: Any) -> Json:
+    return {name: value for name, value in dict.items(matplotlib.rcParams) if name not in OWN_PLOT_SETTINGS}
+
+
+def _read_gpu_states(torch: Any) -> Any:
+    return [state.tolist() for state in torch.cuda.get_rng_state_all()] if torch.cuda.is_initialized() else None
+
+
+def _write_gpu_states(torch: Any, states: list[list[int]]) -> None:
+    torch.cuda.set_rng_state_all([_as_bytes(torch, state) for state in states[: torch.cuda.device_count()]])
+
+
+def _as_bytes(torch: Any, values: list[int]) -> Any:
+    return torch.tensor(values, dtype=torch.uint8, device="cpu")
+
+
+SETTINGS = {
+    "random": Setting("random", lambda random: random.getstate(), lambda random, state: random.setstate(state)),
+    "numpy.random": Setting("numpy.random", _read_numpy_state, _write_numpy_state),
+    "numpy's printing": Setting(
+        "numpy", lambda numpy: numpy.get_printoptions(), lambda numpy, options: numpy.set_printoptions(**options)
+    ),
+    "torch": Setting(
+        "torch",
+        lambda torch: torch.get_rng_state().tolist(),
+        lambda torch, state: torch.set_rng_state(_as_bytes(torch, state)),
+    ),
+    "torch on GPUs": Setting("torch", _read_gpu_states, _write_gpu_states),
+    "torch's dtype": Setting(
+        "torch",
+        lambda torch: str(torch.get_default_dtype()).removeprefix("torch."),
+        lambda torch, name: torch.set_default_dtype(getattr(torch, name)),
+    ),
+    "torch's gradients": Setting(
+        "torch", lambda torch: torch.is_grad_enabled(), lambda torch, is_enabled: torch.set_grad_enabled(is_enabled)
+    ),
+    "matplotlib": Setting(
+        "matplotlib", _read_plot_settings, lambda matplotlib, values: dict.update(matplotlib.rcParams, values)
+    ),
+}
+
+
+MODULES = sorted({setting.module for setting in SETTINGS.values()})
+
+
+def capture(modules: Collection[str] = MODULES) -> Json:
+    """Return the value of each setting of these modules, as far as they are imported."""
+    values = {}
+    for name, setting in SETTINGS.items():
+        if setting.module in modules and setting.module in sys.modules:
+            values[name] = setting.read(sys.modules[setting.module])
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def restore(values: Json, module: Any) -> None:
+    """Apply those of the captured values that belong to this module."""
+    for name, value in values.items():
+        if SETTINGS[name].module == module.__name__:
+            SETTINGS[name].write(module, value)
+
+
+def restore_on_import(values: Json) -> None:
+    """Apply the captured values: now for the modules that are imported, and for any other when it is."""
+    for module in {SETTINGS[name].module for name in values}:
+        wrapt.register_post_import_hook(partial(restore, values), module)

@@ -1,0 +1,78 @@
+"""The pickler on which parcels and fingerprints build. It never fails on an object: one that cannot travel is Lost."""
+
+import io
+import pickle
+import sys
+from collections.abc import Callable
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from workbench.functions.notebook import arrays, code
+from workbench.functions.notebook.arrays import Reduced
+from workbench.jobs.own_code import is_own_module
+from workbench.jobs.pickling_errors import NATIVE
+from workbench.store.files import Json
+
+
+class Reducer(cloudpickle.Pickler):
+    """`namespace` holds the notebook's variables in this process."""
+
+    def __init__(self, file: Any, namespace: Json) -> None:
+        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        self.namespace = namespace
+        self._singletons = code.singletons()
+
+    def reducer_override(self, value: Any) -> Any:
+        try:
+            return self.reduce(value)
+        except MemoryError:
+            raise
+        except Exception:
+            return self.lose(value)
+
+    def lose(self, value: Any) -> Reduced:
+        return code.Lost, (code.describe(value),)
+
+    def reduce(self, value: Any) -> Any:
+        """Return what `__reduce__` would, or NotImplemented for what pickle finds by its name. Raise if neither works."""
+        if id(value) in self._singletons:
+            return code.find, (self._singletons[id(value)],)
+        if own_reducer := self._own_reducer(value):
+            return own_reducer(value)
+        if isinstance(value, type | FunctionType):
+            return super().reducer_override(value)
+        if path := code.import_path(value):
+            return code.find, (path,)
+        if isinstance(value, io.IOBase) and not isinstance(value, io.StringIO | io.BytesIO) and value.closed:
+            return code.closed_file, (getattr(value, "name", None),)
+        if isinstance(value, (*NATIVE, io.TextIOWrapper)):
+            raise TypeError("it is a handle that means nothing in another process")
+
+        reducer = self.dispatch_table.get(type(value))
+        reduced = reducer(value) if reducer else value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+        if isinstance(reduced, str):
+            if pickle.whichmodule(value, reduced) == "__main__":
+                raise TypeError("only the notebook has it")
+        elif len(reduced) > 2 and reduced[2] is not None and reduced[2] is getattr(value, "__dict__", None):
+            # The other process gets a copy of this dict, which is not the object's own. So it is no twin of ours.
+            return (*reduced[:2], dict(reduced[2]), *reduced[3:])
+        return reduced
+
+    def _own_reducer(self, value: Any) -> Callable[[Any], Reduced] | None:
+        kind = type(value)
+        if arrays.is_plain_array(value):
+            return arrays.reduce_array
+        if arrays.is_plain_tensor(value):
+            return arrays.reduce_tensor
+        if self.is_notebook_function(value):
+            return code.reduce_function
+        if kind is code.CACHED_FUNCTION and value.__module__ == "__main__":
+            return code.reduce_cached_function
+        if kind is ModuleType and is_own_module(value) and sys.modules.get(value.__name__) is value:
+            return code.reduce_own_module
+        return {CodeType: code.reduce_code, CellType: code.reduce_closure_cell}.get(kind)  # type: ignore[return-value]
+
+    def is_notebook_function(self, value: Any) -> bool:
+        return type(value) is FunctionType and value.__globals__ is self.namespace

@@ -1,0 +1,58 @@
+"""In the kernel: write the variables that a cell needs into its run's folder."""
+
+import ast
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+
+from workbench.errors import InputError
+from workbench.functions.notebook import names, parcels, process_state
+from workbench.functions.notebook.cell import Cell
+from workbench.jobs.own_code import is_own_module
+from workbench.jobs.pickling_guard import TooLarge
+from workbench.store.files import Json
+
+# Values in the parcel of inputs that are no variables. No variable can have such a name.
+PROCESS_STATE = "<process state>"
+OWN_MODULES = "<own modules>"
+
+
+@dataclass
+class Sent:
+    originals: parcels.Originals  # the kernel's objects, to which the cell's changes will apply
+    needed: Json  # the variables that the cell uses, itself or through functions
+    sources: dict[str, list[str]]  # the lines of each cell whose code was sent
+
+
+def send(cell: Cell, named: list[str], namespace: Json, folder: Path) -> Sent:
+    """Write the parcel of inputs, or raise InputError if one cannot travel. `named` are the names after -i."""
+    code = cell.code()
+    wanted = [*named, *names.inputs_of(ast.parse(cell.source))]
+    needed = {name: namespace[name] for name in wanted if name in namespace and not name.startswith("__")}
+    modules = [sys.modules.get(name) for name in names.modules_imported(code)]
+    extras = {
+        PROCESS_STATE: process_state.capture(),
+        OWN_MODULES: [module for module in modules if isinstance(module, ModuleType) and is_own_module(module)],
+        # `pickle.load` and `torch.load` may ask for any of the notebook's classes.
+        **{name: value for name, value in namespace.items() if _is_class_of_notebook(name, value)},
+    }
+    try:
+        written = parcels.write(folder, parcels.Contents(needed, namespace, extras), namespace, code)
+    except TooLarge as error:
+        raise InputError(str(error), cause="out_of_memory") from None
+
+    # A name that the cell assigns itself probably holds what an earlier run of the same cell left there.
+    assigned = names.globals_assigned(code) - set(named)
+    for name, what in (written.lost | written.incomplete).items():
+        if name in written.first_names and name not in assigned and not isinstance(namespace[name], ModuleType):
+            relation = "is" if name in written.lost else "holds"
+            raise InputError(
+                f"The cell uses {name}, which {relation} {what}, and that cannot be sent to a worker. Nothing was "
+                f"started. Create {name} inside the cell. If the cell does without it, run `del {name}` first."
+            )
+    return Sent(written.originals, {name: namespace[name] for name in written.first_names}, written.sources)
+
+
+def _is_class_of_notebook(name: str, value: object) -> bool:
+    return isinstance(value, type) and value.__module__ == "__main__" and value.__name__ == name
