@@ -24,7 +24,9 @@ class Walker:
         self.arrays = []
 
     def walk(self, value):
-        if value is None or isinstance(value, bool | int | float | complex | str | bytes | range | np.generic):
+        if isinstance(value, float | np.floating):
+            return [type(value).__name__, float(value)]
+        if value is None or isinstance(value, bool | int | complex | str | bytes | range | np.generic):
             return repr(value)
         if isinstance(value, types.ModuleType | types.FunctionType | types.BuiltinFunctionType | type):
             return value.__name__
@@ -66,5 +68,5 @@ class Walker:
     def array(self, array):
         sharing = [number for number, other in enumerate(self.arrays) if np.may_share_memory(array, other)]
         self.arrays.append(array)
-        numbers = np.round(array.astype(float), 5) + 0.0 if array.dtype.kind == "f" else array
-        return [str(array.dtype), array.shape, repr(numbers.ravel()[:200].tolist()), sharing]
+        first = array.ravel()[:200].tolist()
+        return [str(array.dtype), array.shape, first if array.dtype.kind == "f" else repr(first), sharing]

@@ -25,12 +25,17 @@ def shared_kernel(tmp_path_factory):
     end_jobs(os.environ["WORKBENCH_HOME"] + "/runs")
 
 
-def variables_after(kernel, notebook, magic):
+def about(number):
+    """Sums differ in their last bits with the number of threads."""
+    return pytest.approx(float(number), rel=1e-4, abs=1e-5)
+
+
+def variables_after(kernel, notebook, magic, parse_float=float):
     kernel.run("%reset -f")
     for cell in re.split(r"(?m)^# %%", notebook.read_text()):
         said = kernel.run(f"{magic}{cell.removeprefix(' worker')}" if cell.startswith(" worker") else cell)
         assert "come back" not in said and "came back" not in said, said
-    return json.loads(kernel.run(DESCRIBE))
+    return json.loads(kernel.run(DESCRIBE), parse_float=parse_float)
 
 
 @pytest.mark.parametrize(
@@ -38,4 +43,4 @@ def variables_after(kernel, notebook, magic):
 )
 def test_the_notebook_is_as_if_the_cell_had_run_in_the_kernel(shared_kernel, notebook):
     expected = variables_after(shared_kernel, notebook, "")
-    assert expected and variables_after(shared_kernel, notebook, "%%worker") == expected
+    assert expected and variables_after(shared_kernel, notebook, "%%worker", parse_float=about) == expected

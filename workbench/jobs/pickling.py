@@ -11,7 +11,6 @@ import pickle
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -102,13 +101,16 @@ class Unpickler(pickle.Unpickler):
             return _load_torch_storage
         resolved = super().find_class(*new_name(module, name))
         if resolved is cloudpickle.cloudpickle._class_setstate:
-            return partial(_fill_if_new, self._existing_classes)
+            return _filling_new_classes(self._existing_classes)
         return _import_module if resolved is cloudpickle.cloudpickle.subimport else resolved
 
 
-def _fill_if_new(existing_classes: set[type], kind: type, state: Any) -> None:
-    if kind not in existing_classes:
-        cloudpickle.cloudpickle._class_setstate(kind, state)
+def _filling_new_classes(existing_classes: set[type]) -> Callable[[type, Any], None]:
+    def fill(kind: type, state: Any) -> None:
+        if kind not in existing_classes:
+            cloudpickle.cloudpickle._class_setstate(kind, state)
+
+    return fill
 
 
 class _Unpacker(Unpickler):

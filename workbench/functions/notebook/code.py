@@ -135,6 +135,20 @@ def set_attributes(target: Any, attributes: Json) -> None:
         setattr(target, name, value)
 
 
+def set_state(target: Any, state: Any) -> None:
+    """Set an object's state as pickle does on a new one."""
+    if state is None:
+        return
+    if hasattr(type(target), "__setstate__"):
+        target.__setstate__(state)
+        return
+    attributes, slots = state if isinstance(state, tuple) else (state, None)
+    if attributes:
+        vars(target).update(attributes)
+    for name, value in (slots or {}).items():
+        object.__setattr__(target, name, value)
+
+
 def reduce_closure_cell(cell: CellType) -> Reduced:
     """Unlike cloudpickle's, this keeps a variable shared between the functions that close over it."""
     return make_closure_cell, (), closure_cell_state(cell), None, None, set_attributes

@@ -112,8 +112,9 @@ class Writer(Reducer):
         if self.is_notebook_function(value):
             self.codes.append(value.__code__)
             self.globals_used += names.globals_read(value.__code__)
-        if isinstance(value, type | FunctionType) and self.namespace.get(value.__name__) is value:
-            self.globals_used.append(value.__name__)  # where `pickle` and `torch.save` will look for it
+        name = value.__name__ if isinstance(value, type | FunctionType) else None
+        if name and self.namespace.get(name) is value:
+            self.globals_used.append(name)  # where `pickle` and `torch.save` will look for it
         if isinstance(value, ModuleType):
             self.modules.append(value.__name__)
         if not (isinstance(value, PLAIN_TYPES) or arrays.is_plain_array(value) or arrays.is_plain_tensor(value)):
@@ -269,5 +270,5 @@ def read_inputs(folder: Path, namespace: Json, *, mapped: bool, sets_modules: bo
         reader = Reader(file, folder, namespace, Originals(), mapped=mapped, sets_modules=sets_modules)
         reader.import_submodules()
         values = {name: reader.load() for name in reader.index["names"]}
-        objects = _worth_tracking(iter(reader.memo.copy().items()))  # type: ignore[attr-defined]
+        objects = _worth_tracking(iter(reader.memo.copy().items()))
     return values, Originals(objects, reader.memory.blocks())

@@ -34,8 +34,8 @@ def parts_of(value: Any, reducer: Reducer) -> Parts:
     if isinstance(value, np.ndarray) and not arrays.is_plain_array(value):
         return Parts((type(value), value.shape, value.dtype), value.copy(), set_elements)
     if isinstance(value, list | dict | set | deque | bytearray | array.array):
-        items = list(value.items() if isinstance(value, dict) else value)
-        return Parts(type(value), (items, _attributes_of(value)), set_items)
+        content = list(value.items() if isinstance(value, dict) else value)
+        return Parts(type(value), (content, _attributes_of(value)), set_items)
     if isinstance(value, type):
         return Parts(None, _class_attributes(value), set_class) if value.__module__ == "__main__" else Parts()
     if isinstance(value, FunctionType):
@@ -51,7 +51,7 @@ def parts_of(value: Any, reducer: Reducer) -> Parts:
         return Parts()
     make, arguments, state, items, pairs, setter = (*reduced, None, None, None, None)[:6]
     fixed = (make, arguments, list(items or ()), list(pairs or ()))
-    return Parts(fixed, state, setter) if setter else Parts(fixed, state, set_state)
+    return Parts(fixed, state, setter or code.set_state)
 
 
 def _attributes_of(value: Any) -> Json | None:
@@ -105,20 +105,6 @@ def set_class(kind: type, attributes: Json) -> None:
     for name, value in attributes.items():
         if name not in current or current[name] is not value:
             setattr(kind, name, value)
-
-
-def set_state(target: Any, state: Any) -> None:
-    """Set an object's state as pickle does on a new one."""
-    if state is None:
-        return
-    if hasattr(type(target), "__setstate__"):
-        target.__setstate__(state)
-        return
-    attributes, slots = state if isinstance(state, tuple) else (state, None)
-    if attributes:
-        vars(target).update(attributes)
-    for name, value in (slots or {}).items():
-        object.__setattr__(target, name, value)
 
 
 def delete_attributes(target: Any, names: list[str]) -> None:

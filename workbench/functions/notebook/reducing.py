@@ -53,12 +53,17 @@ class Reducer(cloudpickle.Pickler):
         reducer = self.dispatch_table.get(type(value))
         reduced = reducer(value) if reducer else value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
         if isinstance(reduced, str):
-            if pickle.whichmodule(value, reduced) == "__main__":
+            if getattr(value, "__module__", None) == "__main__":
                 raise TypeError("only the notebook has it")
-        elif len(reduced) > 2 and reduced[2] is not None and reduced[2] is getattr(value, "__dict__", None):
-            # The other process gets a copy of this dict, which is not the object's own. So it is no twin of ours.
-            return (*reduced[:2], dict(reduced[2]), *reduced[3:])
-        return reduced
+            return reduced
+        make, arguments, state, items, pairs, setter = (*reduced, None, None, None, None)[:6]
+        if state is not None and state is getattr(value, "__dict__", None):
+            state = vars(
+                value
+            ).copy()  # what arrives is a copy and not the object's own dict, so it must be no twin of this
+        if not setter and hasattr(type(value), "__getattr__"):
+            setter = code.set_state  # pickle would ask the empty object for `__setstate__`, and `__getattr__` may fail
+        return make, arguments, state, items, pairs, setter
 
     def _own_reducer(self, value: Any) -> Callable[[Any], Reduced] | None:
         kind = type(value)

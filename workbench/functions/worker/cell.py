@@ -60,7 +60,7 @@ class CellSession:
         variables, before = self._variables(), self._variables_before
         assigned = {
             name: _as_stored(value)
-            for name, value in sorted(variables.items(), key=lambda item: not is_model(item[1]))
+            for name, value in sorted(variables.items(), key=lambda item: _loading_order(item[1]))
             if name not in before or value is not before[name] or id(value) in replaced_ids
         }
         left_out = [name for name in assigned if only is not None and name not in only]
@@ -102,6 +102,12 @@ class CellSession:
         return {
             name: os.environ.get(name) for name in {*before, *os.environ} if os.environ.get(name) != before.get(name)
         }
+
+
+def _loading_order(value: Any) -> tuple[bool, bool]:
+    """If one variable cannot be unpickled, neither can those after it. So models are first, and libraries' objects last."""
+    package = type(value).__module__.partition(".")[0]
+    return not is_model(value), package not in ("builtins", "__main__", "collections", "numpy", "pandas", "torch")
 
 
 def _as_stored(value: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import xxhash
 
-from workbench.functions.notebook import patches
+from workbench.functions.notebook import code, patches
 from workbench.functions.notebook.memory import Block, BlockIndex, Span
 from workbench.functions.notebook.parcels import ATOMS, Originals
 from workbench.functions.notebook.patches import Patch
@@ -100,7 +100,7 @@ class Baseline:
         if kind in (tuple, frozenset):
             return Record(Fingerprint(list(value)), NOTHING)
         parts = patches.parts_of(value, self._hasher)
-        attributes = tuple(getattr(value, "__dict__", ())) if parts.setter is patches.set_state else ()
+        attributes = tuple(getattr(value, "__dict__", ())) if parts.setter is code.set_state else ()
         return Record(self._hasher.fingerprint(parts.fixed), self._hasher.fingerprint(parts.state), attributes)
 
 
@@ -129,7 +129,9 @@ class _Hasher(Reducer):
         except Exception:  # it cannot be pickled any more, which is a change
             return Fingerprint([object()])
         finally:
-            self.memo = {}  # `clear_memo` would keep the table's size, and go through all of it each time
+            self.memo: dict[
+                int, Any
+            ] = {}  # `clear_memo` would keep the table's size, and go through all of it each time
         return Fingerprint(self._references, self._hash.intdigest())
 
     def persistent_id(self, value: Any) -> Any:
