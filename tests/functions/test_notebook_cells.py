@@ -142,7 +142,7 @@ def double(x): return math.floor(FACTOR * x)""")
 
 def test_what_cannot_travel_is_named_and_leaves_no_stale_value(kernel):
     kernel.run("import sqlite3, threading\ndb = sqlite3.connect(':memory:')\ndef log(): db.commit()")
-    with pytest.raises(AssertionError, match="uses db, which is a sqlite3.Connection.*Nothing was started"):
+    with pytest.raises(AssertionError, match=r"uses db, which is a sqlite3.Connection.*Nothing was started"):
         kernel.run("%%worker\nlog()")
     assert not wb.runs()
 

@@ -297,6 +297,32 @@ def test_an_unedited_cell_has_curves_a_figure_and_then_its_variables(notebook):
     expect(book.run(2)).to_contain_text("12.0")
 
 
+BEFORE_TRAINING = """import time, torch, workbench as wb
+torch.manual_seed(0)
+X, model = torch.randn(64, 3), torch.nn.Linear(3, 1)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.3)"""
+ENDLESS_TRAINING = """%%worker
+for epoch in range(1, 100_000):
+    optimizer.zero_grad()
+    loss = (model(X) - X[:, :1]).square().mean()
+    loss.backward()
+    optimizer.step()
+    if epoch > 50:
+        print(f"epoch {epoch}, loss {loss:.4f}")
+        time.sleep(0.2)"""
+
+
+def test_a_training_cell_is_stopped_by_its_button_and_the_next_cell_has_the_model(notebook):
+    book = notebook(BEFORE_TRAINING, ENDLESS_TRAINING, "print(f'{model.weight[0, 0]:.2f}', epoch > 50)")
+    book.run(0)
+    view = book.start(1)
+    expect(view.locator(".bqplot path.line")).to_have_count(1)
+    view.get_by_role("button", name="Stop").click()
+    expect(view.locator(".badge")).to_have_text("stopped")
+    expect(view).to_contain_text("The variables are as the cell left them")
+    expect(book.run(2)).to_contain_text("1.00 True")
+
+
 def test_the_controls_of_dna_figures_draw_them_anew(notebook):
     book = notebook(
         """

@@ -103,16 +103,13 @@ def _running(line: str, cell: str) -> Iterator["FunctionRun"]:
             )
         )
 
-    if not run._has_changes():
-        snapshot = " For those of its last snapshot, run this line:\n%worker" if run._has_variables() else ""
-        kept = f"The notebook's variables are as they were before the cell.{snapshot}"
-    elif run._ended_without_storing():
-        kept = (
-            "The notebook's variables are as they were before the cell. For its last snapshot, run this line:\n%worker"
-        )
-    else:
+    if run._has_changes() and not run._ended_without_storing():
         _bring_back(pending)
-        kept = "The notebook's variables are as the cell left them. After a kernel restart, this line restores them:\n%worker"
+        kept = "The variables are as the cell left them. After a kernel restart, this line restores them:\n%worker"
+    elif run._has_variables():
+        kept = "The variables are as they were before the cell. This line gets those of its last snapshot:\n%worker"
+    else:
+        kept = "The variables are as they were before the cell."
     if diagnosis := run.diagnosis:
         _raise_briefly(RunFailed(diagnosis), kept)
     if run.status == "stopped":

@@ -44,7 +44,7 @@ def load(folder: Path) -> dict[str, Any]:
 
 
 def room_after(folder: Path, pickle_bytes: int, is_plain: bool) -> int:
-    """Return the memory left for the arrays in a cell's parcel of changes. Raise WorkbenchError if the rest is unsafe."""
+    """Return the memory left for the arrays among a cell's changes. Raise WorkbenchError if the rest is unsafe."""
     available = _available_bytes()
     _check_fits(pickle_bytes, available)
     needed = pickle_bytes if is_plain and pickle_bytes < SMALL_BYTES else _measure(folder, available)

@@ -59,10 +59,6 @@ def variables_among(values: Json) -> Json:
     return {name: value for name, value in values.items() if not name.startswith("<")}
 
 
-def has_changes(attempt: Attempt) -> bool:
-    return attempt.changes.is_dir()
-
-
 def bring_back(attempt: Attempt, namespace: Json, originals: Originals | None) -> list[str]:
     """Make the notebook as the cell left it, and return a sentence for each thing that is not so.
 
@@ -163,7 +159,7 @@ def read_changes(
 
 
 def _must_be_mapped(attempt: Attempt, *, with_inputs: bool) -> bool:
-    """Return whether the arrays are too large to read into memory. Raise WorkbenchError if loading is not safe at all."""
+    """Return whether the arrays are too large to read into memory. Raise WorkbenchError if loading is unsafe."""
     folders = [attempt.changes, attempt.job.cell_inputs] if with_inputs else [attempt.changes]
     is_plain = all(parcels.index_of(folder)["is_plain"] for folder in folders)
     pickle_bytes = sum(checked(folder / PICKLE).stat().st_size for folder in folders)

@@ -36,7 +36,7 @@ class Reducer(cloudpickle.Pickler):
         return code.Lost, (code.describe(value),)
 
     def reduce(self, value: Any) -> Any:
-        """Return what `__reduce__` would, or NotImplemented for what pickle finds by its name. Raise if neither works."""
+        """Return what `__reduce__` would, or NotImplemented for what pickle finds by name. Otherwise raise."""
         if id(value) in self._singletons:
             return code.find, (self._singletons[id(value)],)
         if own_reducer := self._own_reducer(value):

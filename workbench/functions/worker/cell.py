@@ -105,7 +105,7 @@ class CellSession:
 
 
 def _loading_order(value: Any) -> tuple[bool, bool]:
-    """If one variable cannot be unpickled, neither can those after it. So models are first, and libraries' objects last."""
+    """Nothing after a variable that fails to unpickle can be loaded. So models go first, libraries' objects last."""
     package = type(value).__module__.partition(".")[0]
     return not is_model(value), package not in ("builtins", "__main__", "collections", "numpy", "pandas", "torch")
 
