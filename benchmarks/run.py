@@ -34,6 +34,7 @@ BENCHMARKS = (
     "cluster",
     "notebooks",
     "functions",
+    "notebook_cells",
     "saving",
     "views",
     "maps",

@@ -1,4 +1,4 @@
-claim("The curves are read from what the loop prints", wb.attach("plain").history["val_accuracy"].count() == 8)
+claim("The curves are read from what the loop prints", wb.attach("cell").history["val_accuracy"].count() == 8)
 claim("over 90% of the unseen digits", accuracy > 0.9, accuracy)
 placed = kernel_side.gathering(run, "label")
 claim("digits of one kind lie together", placed > 0.85, placed)
