@@ -1,0 +1,58 @@
+"""Tell the user which files a resume may overwrite, since it runs their code again from the top."""
+
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+
+from workbench.functions import written_files
+from workbench.jobs.folder import JobFolder
+from workbench.jobs.run import Run
+from workbench.store.files import read_json
+
+MOST_NAMED = 4
+MOST_LOOKED_AT = 1000  # files, of which the largest are named, since those are likely to be checkpoints
+
+
+def files_in_words(folders: Iterable[JobFolder]) -> str:
+    """Name the files that these runs may overwrite, as in "out/ckpt.pt, log.txt", or return "" if there are none."""
+    sizes: dict[str, int] = {}
+    for folder in folders:
+        cwd = read_json(folder.attempt(1).request).get("params", {}).get("cwd", folder.path)
+        for path in islice(written_files.overwritable(folder), MOST_LOOKED_AT):
+            name = path.relative_to(cwd) if path.is_relative_to(cwd) else path
+            sizes[str(name)] = _size_of(path)
+    names = sorted(sizes, key=lambda name: (-sizes[name], name))
+    return ", ".join(names[:MOST_NAMED]) + (" and more" if len(names) > MOST_NAMED else "")
+
+
+def warning_for(folder: JobFolder, handle: str, *, is_script: bool) -> str:
+    """Return sentences on what resuming this run may overwrite and how to avoid that, or "" if nothing is at risk."""
+    files = files_in_words([folder])
+    if files:
+        danger = f"Resuming starts it from the top, so it may overwrite what it saved: {files} (see {handle}.files())."
+    elif is_script and not written_files.is_recorded(folder) and _has_started(folder):
+        danger = "Resuming starts it from the top, so it may overwrite any files that it saved."
+    else:
+        return ""
+    if not is_script:
+        return f"{danger} Unless it continues from them, copy them away first."
+    return (
+        f"{danger} Unless it continues from them by itself, copy them away first, or give it a whole new command line "
+        f"with its own flag for continuing, as {handle}.resume(argv=[...])."
+    )
+
+
+def warning_after_stop(run: Run) -> str:
+    """Return what a view says of a stopped run, which has no diagnosis to say it."""
+    return run._overwrite_warning() if run.status == "stopped" else ""
+
+
+def _has_started(folder: JobFolder) -> bool:
+    return any(attempt.events.exists() for attempt in folder.attempts())
+
+
+def _size_of(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except OSError:
+        return 0
