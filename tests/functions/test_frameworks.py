@@ -1,5 +1,6 @@
 """Lightning and Hugging Face's Trainer, which `make verify` installs."""
 
+import sys
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -81,3 +82,48 @@ def test_the_trainer(tmp_path):
         expected = [[row["step"], row["epoch"], row[name]] for row in logged if name in row]
         assert history[["step", "epoch", name]].dropna().to_numpy().tolist() == expected
     assert (run.progress.work["done"], run.progress.work["total"]) == (8, 8)
+
+
+ON_TWO_DEVICES = """
+import lightning, torch
+class Net(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.zeros(()))
+    def training_step(self, batch, _):
+        return -self.weight * self.trainer.world_size
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), lr=1)
+def fit(strategy="auto"):
+    net, quiet = Net(), {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
+    trainer = lightning.Trainer(accelerator="cpu", devices=2, strategy=strategy, max_epochs=2, **quiet)
+    trainer.fit(net, torch.utils.data.DataLoader(torch.zeros(4)))
+    return net.weight.item()
+"""
+
+
+@pytest.fixture
+def on_loopback(monkeypatch):
+    monkeypatch.setenv("MASTER_ADDR", "127.0.0.1")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+
+
+def test_lightning_on_two_devices(on_loopback, kernel, tmp_path):
+    needs("lightning")
+    kernel.run(ON_TWO_DEVICES)
+    kernel.run("forked, spawned = wb.submit(fit).result(), wb.submit(fit, 'ddp_spawn').result()")
+    kernel.run("%%worker\nin_cell = fit()")
+    assert kernel.run("print(forked, spawned, in_cell)") == "8.0 8.0 8.0"
+
+    script = tmp_path / "train.py"
+    script.write_text(f"{ON_TWO_DEVICES}print(f'weight is {{fit()}}')")
+    run = wb.submit(script)
+    script.write_text("raise SystemExit('edited')")
+    assert run.wait().status == "finished" and "weight is 8.0" in run.log()
+
+
+def test_a_skorch_network_of_a_notebooks_class_comes_back(kernel):
+    needs("skorch")
+    kernel.run("import skorch, torch\nclass Line(torch.nn.Linear): pass\nx = torch.rand(20, 1)")
+    kernel.run("fit = lambda: skorch.NeuralNetRegressor(Line(1, 1), max_epochs=2).fit(x, x)")
+    assert kernel.run("print(type(wb.submit(fit).result().module_) is Line)").endswith("True")

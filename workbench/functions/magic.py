@@ -117,7 +117,7 @@ def _running(line: str, cell: str) -> Iterator["FunctionRun"]:
 
 
 def _start(options: argparse.Namespace, source: str) -> Pending:
-    from workbench.functions import submitting
+    from workbench.functions import inputs, submitting
     from workbench.functions.notebook import sending
     from workbench.functions.notebook.cell import Cell
 
@@ -129,6 +129,7 @@ def _start(options: argparse.Namespace, source: str) -> Pending:
     with submitting.preparing(cell, options.name, options.memory, options.threads) as launch:
         sent = sending.send(cell, options.inputs, namespace, launch.job.folder.cell_inputs)
         launch.params["sources"] |= sent.sources
+        launch.params |= inputs.copy_modules(launch.job.folder, sent.reach)
         launch.params["notebook"] = _this_notebook()
         launch.shown_arguments = sent.needed
     return Pending(launch.run, sent.originals)

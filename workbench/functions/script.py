@@ -16,7 +16,7 @@ from workbench.store.user_files import note_input
 
 
 class Script:
-    """A snapshot of a script's text, so later edits do not reach the run. What it imports is read when it runs."""
+    """A snapshot of a script's text, so later edits do not reach the run."""
 
     def __init__(self, path: PathLike, argv: tuple[object, ...]) -> None:
         self.path = note_input(user_path(path))

@@ -1,7 +1,7 @@
 """Describe where a function's run came from: its arguments, and its source with that of the user's code it calls."""
 
-import ast
 import inspect
+import os
 import shlex
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 
 from workbench.functions.notebook.cell import Cell
 from workbench.functions.notebook.receiving import DEFINITIONS
+from workbench.functions.own_modules import copying
 from workbench.functions.script import Script
 from workbench.functions.summaries import FROM_THE_ENVIRONMENT, as_settings, variables_as_settings
 from workbench.jobs import origin
@@ -72,25 +73,11 @@ def _parse_value(text: str) -> int | float | str:
 
 def _script_sources(path: Path, source: str) -> list[str]:
     """Return the source of a script, and of the modules beside it that it imports, directly or not."""
-    files = [(path, source)]
-    for _, text in files:  # the list grows as it is read
-        with suppress(SyntaxError, ValueError, OSError):
-            for name in _imported_names(text):
-                file = path.parent / f"{name.replace('.', '/')}.py"
-                if len(files) >= MOST_PIECES or file in dict(files):
-                    continue
-                if file.is_file() and file.stat().st_size <= LARGEST_MODULE_BYTES:
-                    files.append((file, file.read_text("utf-8", "replace")))
-    modules = [f"# {file.relative_to(path.parent).as_posix()}\n{text}" for file, text in files[1:]]
-    return [source, *modules]
-
-
-def _imported_names(source: str) -> list[str]:
-    """Return every dotted name in the import statements that could be a module."""
-    names = []
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-    return names
+    sources = copying.Sources([path.parent])
+    sources.add_imported([path])
+    modules = [
+        f"# {Path(os.path.relpath(file, path.parent.resolve())).as_posix()}\n{text.decode(errors='replace')}"
+        for file, text in sources.files.items()
+        if file != path.resolve() and 0 < len(text) <= LARGEST_MODULE_BYTES
+    ]
+    return [source, *modules][:MOST_PIECES]

@@ -140,11 +140,11 @@ def _request(params: Json, memory_cap: int | None, threads: int | None) -> Reque
 
 def pack_inputs(job: Job, inputs: Json) -> Json:
     """Pickle the inputs into the job's folder. Return the parameters that let a worker copy this process's setup."""
+    from workbench.functions.inputs import write
     from workbench.jobs import pickling
 
-    sources = pickling.pack(job.folder.inputs, inputs)
     return {
-        "sources": sources,
+        **write(job.folder, inputs),
         "log_levels": _log_levels(),
         "python": python_version(),
         "cwd": str(working_directory()),
@@ -198,6 +198,10 @@ class FunctionRun(Run[Any]):
     def _describe_saved(self) -> str:
         """Tell the user what remains of a run that did not finish."""
         attempt = self._job.folder.attempts()[-1]
+        if attempt.returned.exists():
+            has_parts = variables.index_of(attempt).get("stored")
+            parts = f" The parts that could be stored are in {self._handle}.variables()." if has_parts else ""
+            return f"It had returned, and that happened while its result was stored.{parts} {self._files_kept()}"
         if variables.index_of(attempt).get("stored") or attempt.changes.is_dir():
             return f"Its variables are in {self._handle}.variables(). {self._files_kept()}"
         return self._files_kept()

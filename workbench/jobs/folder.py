@@ -32,6 +32,8 @@ class Attempt:
         self.variables = path / "variables"  # worker: see workbench.functions.variables
         self.changes = path / "changes"  # worker: what a cell has changed; see workbench.functions.notebook
         self.storing = path / "storing"  # worker: its presence asks for time to store the variables of ended code
+        self.rewritten = path / "rewritten.txt"  # worker and its children: the Python files that they wrote
+        self.returned = path / "returned"  # worker: present while it stores what a function has returned
         self.fault = path / "fault.log"  # worker: the Python stack at a native crash
         self.outcome = path / "outcome.json"  # worker: its result or error, written into preallocated space
 
@@ -63,6 +65,8 @@ class JobFolder:
         self.notes = path / "notes.json"  # any kernel
         self.inputs = path / "inputs"  # kernel, before the first attempt
         self.cell_inputs = self.inputs / "variables"  # those of a notebook cell
+        self.modules = self.inputs / "modules.zip"  # see workbench.functions.own_modules
+        self.classes = self.inputs / "classes.pickle"  # see workbench.functions.main_module
         self.lock = path / "worker.lock"  # held by the worker for as long as it lives
         self.summary = path / "summary.json"  # worker: the progress so far, so that readers need not replay all events
         self.checkpoints = path / "checkpoints"  # worker

@@ -1,10 +1,15 @@
 """Collect the source of a user's functions and classes, and of the user's code that they call."""
 
+import ast
 import inspect
+import os
 import sys
+import sysconfig
 import textwrap
+import tokenize
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
@@ -14,6 +19,14 @@ from workbench.store.files import Json
 
 MOST_PIECES = 50  # functions and classes
 CONSTANT_TYPES = (bool, int, float, str, tuple, dict)
+MOST_ENTRIES = 2000  # of a folder, that are searched for installed packages
+WORKBENCH = Path(__file__).parents[1]
+LIBRARIES = {
+    Path(sysconfig.get_path("stdlib")),
+    WORKBENCH,
+    WORKBENCH.resolve(),
+    WORKBENCH.resolve().parent / "widgets" / "workbench_widgets",  # in a checkout
+}
 
 
 def source_of(*things: Any) -> tuple[list[str], Json]:
@@ -35,6 +48,8 @@ def source_of(*things: Any) -> tuple[list[str], Json]:
                 if type(value) in CONSTANT_TYPES and not name.startswith("__"):
                     constants[name] = value
                     continue
+                if isinstance(value, ModuleType) and is_own_module(value):
+                    constants |= _module_constants(function, name, value)
                 used_code = _code_of(value)
                 if getattr(used_code, "__module__", None) == code.__module__:
                     pending.append(used_code)
@@ -61,8 +76,37 @@ def is_own_module(module: ModuleType) -> bool:
     """Return whether a module is the user's own file, and no part of Python, a library or the workbench."""
     file = vars(module).get("__file__")
     package = str(vars(module).get("__name__")).partition(".")[0]
-    is_library = package in sys.stdlib_module_names or package in ("workbench", "workbench_widgets", "__main__")
-    return isinstance(file, str) and Path(file).is_absolute() and "-packages" not in file and not is_library
+    is_library = package in sys.stdlib_module_names or package in ("__main__", "__mp_main__")
+    return isinstance(file, str) and not is_library and Path(file).is_absolute() and is_own_file(Path(file))
+
+
+def is_own_file(file: Path) -> bool:
+    """Return whether the file at this absolute path is the user's own, and not Python's, a library's or ours."""
+    if any(part.endswith(("site-packages", "dist-packages")) for part in file.parts):
+        return False
+    return not any(place in LIBRARIES or place.name in _installed_in(place.parent) for place in (file, *file.parents))
+
+
+def _installed_in(folder: Path) -> frozenset[str]:
+    """Return the names of what `pip install --target` has put into a folder on the import path."""
+    return _recorded_names(folder) if str(folder) in sys.path else frozenset()
+
+
+@cache
+def _recorded_names(folder: Path) -> frozenset[str]:
+    names: set[str] = set()
+    with suppress(OSError, UnicodeError), os.scandir(folder) as listing:
+        for entry in islice(listing, MOST_ENTRIES):
+            if entry.name.endswith(".dist-info"):
+                lines = Path(entry, "RECORD").read_text("utf-8").splitlines()
+                names.update(line.partition(",")[0].partition("/")[0] for line in lines)
+    return frozenset(names)
+
+
+def _module_constants(function: FunctionType, name: str, module: ModuleType) -> Json:
+    """Return the constants that the function may read as attributes of one of the user's modules."""
+    used = {attribute: vars(module).get(attribute) for attribute in function.__code__.co_names if attribute[:2] != "__"}
+    return {f"{name}.{attribute}": value for attribute, value in used.items() if type(value) in CONSTANT_TYPES}
 
 
 def _globals_of(function: FunctionType) -> list[tuple[str, Any]]:
@@ -72,7 +116,21 @@ def _globals_of(function: FunctionType) -> list[tuple[str, Any]]:
 
 def _source_text(code: Any) -> str:
     with suppress(OSError, TypeError, SyntaxError):
-        return textwrap.dedent(inspect.getsource(code)).rstrip() + "\n"
+        return textwrap.dedent(_source_in_file(code) or inspect.getsource(code)).rstrip() + "\n"
+    return ""
+
+
+def _source_in_file(code: Any) -> str:
+    """Return a definition as its module's file has it now, which is what a worker imports. It may have moved."""
+    module = sys.modules.get(code.__module__)
+    if not (module and is_own_module(module) and vars(module).get(code.__qualname__) is code):
+        return ""
+    with tokenize.open(str(module.__file__)) as file:
+        lines = file.readlines()
+    for node in reversed(ast.parse("".join(lines)).body):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) and node.name == code.__qualname__:
+            first_line = min(part.lineno for part in (node, *node.decorator_list))
+            return "".join(lines[first_line - 1 : node.end_lineno])
     return ""
 
 

@@ -10,7 +10,7 @@ import marshal
 import pickle
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -90,32 +90,70 @@ class Unpickler(pickle.Unpickler):
     """Finds what has moved since it was pickled, and leaves the classes that this process already has as they are.
 
     cloudpickle would give such a class new methods, which see a copy of the notebook's globals.
+    If it `lends_classes`, the pickle's classes are in `__main__` while it loads, and only then.
     """
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], *, lends_classes: bool = False) -> None:
         super().__init__(file)
         self._existing_classes = set(cloudpickle.cloudpickle._DYNAMIC_CLASS_TRACKER_BY_CLASS)
+        self._main = _MainClasses(vars(sys.modules["__main__"]) if lends_classes else {})
+
+    def load(self) -> Any:
+        with self._main.lending():
+            return super().load()
 
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) == ("torch.storage", "_load_from_bytes"):
             return _load_torch_storage
         resolved = super().find_class(*new_name(module, name))
         if resolved is cloudpickle.cloudpickle._class_setstate:
-            return _filling_new_classes(self._existing_classes)
+            return _filling_new_classes(self._existing_classes, self._main)
         return _import_module if resolved is cloudpickle.cloudpickle.subimport else resolved
 
 
-def _filling_new_classes(existing_classes: set[type]) -> Callable[[type, Any], None]:
+class _MainClasses:
+    """Lends `__main__` the classes that a pickle brings, while it loads.
+
+    Some objects, such as skorch's networks, hold a pickle of their own, which looks for those classes by name.
+    """
+
+    def __init__(self, namespace: dict[str, Any]) -> None:
+        self._classes: dict[str, type] = {}
+        self._replaced: dict[str, list[Any]] = {}  # for each lent name, its earlier value if it had one
+        self._namespace = namespace
+
+    def lend(self, kind: type) -> None:
+        name = kind.__name__
+        if kind.__module__ == "__main__" and self._namespace.get(name) is not kind:
+            self._classes[name] = kind
+            self._replaced.setdefault(name, [self._namespace[name]] if name in self._namespace else [])
+            self._namespace[name] = kind
+
+    @contextmanager
+    def lending(self) -> Iterator[None]:
+        for kind in list(self._classes.values()):  # from the earlier values of the same stream
+            self.lend(kind)
+        try:
+            yield
+        finally:
+            while self._replaced:
+                name, earlier = self._replaced.popitem()
+                self._namespace.pop(name, None)
+                self._namespace.update((name, value) for value in earlier)
+
+
+def _filling_new_classes(existing_classes: set[type], main: _MainClasses) -> Callable[[type, Any], None]:
     def fill(kind: type, state: Any) -> None:
         if kind not in existing_classes:
             cloudpickle.cloudpickle._class_setstate(kind, state)
+        main.lend(kind)
 
     return fill
 
 
 class _Unpacker(Unpickler):
     def __init__(self, file: IO[bytes], folder: Path, mapped: bool, lazy: Lazy | None, plain: bool) -> None:
-        super().__init__(file)
+        super().__init__(file, lends_classes=lazy is not None)  # as for results. Inputs name their classes for good
         self._folder = folder
         self._mapped = mapped
         self._lazy = lazy
@@ -169,24 +207,35 @@ def _import_module(name: str) -> ModuleType:
         raise
 
 
-def pack(folder: Path, named: dict[str, Any], *, lazily: bool = False) -> dict[str, list[str]]:
+def pack(
+    folder: Path,
+    named: dict[str, Any],
+    *,
+    lazily: bool = False,
+    room: int | None = None,
+    packer_class: type[Packer] = Packer,
+) -> dict[str, list[str]]:
     """Pickle `named` into the folder, and return the source lines of the notebook cells that its code came from.
 
     A value that cannot be pickled raises an InputError that names it.
 
     If `lazily`, as for a result, large arrays that are nested only in lists, tuples and dicts are marked to stay on
     disk. Otherwise the caller is the kernel, which has no memory cap to protect it, so a MemoryGuard does.
+    With `room`, pickling a result that would take more memory than that raises TooLarge.
     """
     folder.mkdir(exist_ok=True)
     with (folder / PICKLE).open("wb") as file:
         if lazily:
-            packer = Packer(file, folder, lazy=set(large_arrays(named)))
+            guard = None if room is None else MemoryGuard(named, room)
+            packer = packer_class(file, folder, lazy=set(large_arrays(named)), guard=guard)
         else:
-            packer = Packer(file, folder, lazy=set(), guard=MemoryGuard(named))
+            packer = packer_class(file, folder, lazy=set(), guard=MemoryGuard(named))
         try:
             packer.dump(named)
         except TooLarge as error:
             packer.clear_memo()  # it holds the copies so far, and the notebook holds this frame
+            if lazily:
+                raise
             raise InputError(str(error), cause="out_of_memory") from None
         except Exception as error:
             if isinstance(error, MemoryError) or (isinstance(error, OSError) and is_failed_write(error, folder)):
@@ -249,10 +298,12 @@ class _NullFile(io.BytesIO):
         return 0
 
 
-def can_travel(value: object) -> bool:
-    """Return whether the value can be pickled for another process."""
+def can_travel(value: object, guard: MemoryGuard | None = None) -> bool:
+    """Return whether the value can be pickled for another process. Only the guard's TooLarge is raised."""
     try:
-        Packer(_NullFile(), None, set()).dump(value)
+        Packer(_NullFile(), None, set(), guard).dump(value)
+    except TooLarge:
+        raise
     except Exception:
         return False
     return True

@@ -24,11 +24,13 @@ class TooLarge(Exception):
 
 
 class MemoryGuard:
-    def __init__(self, named: dict[str, Any]) -> None:
+    """`room` is the memory that pickling may take, by default what the kernel can spare."""
+
+    def __init__(self, named: dict[str, Any], room: int | None = None) -> None:
         self._labels = {id(value): label for label, value in named.items()}
         self._label = "The input"  # the name of the value that is being pickled
-        # `room` is a third of the free memory, so this is nine tenths of it: here only the kernel makes copies.
-        self._room = int(2.7 * queries.room())
+        # `queries.room()` is a third of the free memory, so this is nine tenths of it: only the kernel makes copies.
+        self._room = int(2.7 * queries.room()) if room is None else room
         self._process = psutil.Process()
         self._memory_at_start = processes.memory_of([self._process])
         self._object_count = 0
@@ -40,7 +42,7 @@ class MemoryGuard:
         if value is None or type(value) in (int, float, bool):
             return
         self._label = self._labels.pop(id(value), self._label)
-        copied = _bytes_copied(value)
+        copied = bytes_copied(value)
         if copied >= BYTES_BETWEEN_CHECKS:
             if id(value) in self._large_seen:
                 copied = 0  # an object is pickled once, however often it is referred to
@@ -64,7 +66,7 @@ class MemoryGuard:
             )
 
 
-def _bytes_copied(value: Any) -> int:
+def bytes_copied(value: Any) -> int:
     """Estimate what pickling this object allocates at once, apart from the objects in it."""
     if isinstance(value, str):
         return 0 if value.isascii() else 4 * len(value)

@@ -16,6 +16,8 @@ from typing import Any
 
 from workbench.errors import WorkbenchError
 from workbench.functions.notebook.arrays import Reduced
+from workbench.jobs.pickling import can_travel
+from workbench.jobs.redaction import Redactor
 from workbench.store.files import Json
 
 # Each process has its own of these, as "module:attribute". `from random import shuffle` gives a method of the first.
@@ -175,7 +177,7 @@ def make_cached_function(function: FunctionType, parameters: Json) -> Any:
 
 def reduce_own_module(module: ModuleType) -> Reduced:
     """Reduce one of the user's own modules, with the values that the notebook may have set in it."""
-    return import_module, (module.__name__,), module_values(module), None, None, set_module_values
+    return import_module, (module.__name__,), travelling_values(module), None, None, set_module_values
 
 
 def module_values(module: ModuleType) -> Json:
@@ -185,6 +187,23 @@ def module_values(module: ModuleType) -> Json:
         for name, value in vars(module).items()
         if not name.startswith("__") and not isinstance(value, ModuleType) and not _is_own_definition(module, name)
     }
+
+
+def travelling_values(module: ModuleType) -> Json:
+    """Return the module's variables without its markers, secrets and handles, of which each process has its own."""
+    return {
+        name: value
+        for name, value in module_values(module).items()
+        if type(value) is not object and not secret_variable_with(value) and can_travel(value)
+    }
+
+
+def secret_variable_with(value: object) -> str | None:
+    """Return the name of the environment variable that has this value, if it is a secret."""
+    if not isinstance(value, str):
+        return None
+    variable = next((name for name, text in os.environ.items() if text == value), None)
+    return variable if variable and Redactor().output(value) != value else None
 
 
 def _is_own_definition(module: ModuleType, name: str) -> bool:

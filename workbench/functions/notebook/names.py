@@ -28,10 +28,6 @@ def globals_assigned(code: CodeType) -> set[str]:
     return assigned.union(*(_names_in(inner, ["STORE_GLOBAL"]) for inner in with_nested(code)))
 
 
-def modules_imported(code: CodeType) -> list[str]:
-    return [name for inner in with_nested(code) for name in _names_in(inner, ["IMPORT_NAME"])]
-
-
 def loaded_submodules(modules: Iterable[str], codes: Iterable[CodeType]) -> list[str]:
     """Return the submodules that the code may reach as attributes. `import matplotlib` does not bring its `pyplot`."""
     packages = {name.partition(".")[0] for name in modules}

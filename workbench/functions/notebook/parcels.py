@@ -21,6 +21,7 @@ import numpy as np
 from workbench.functions.notebook import arrays, code, memory, names
 from workbench.functions.notebook.arrays import Reduced
 from workbench.functions.notebook.reducing import Reducer
+from workbench.functions.own_modules.values import Reach, apply, missed_by_parcels
 from workbench.functions.summaries import is_model
 from workbench.jobs import pickling
 from workbench.jobs.folder import PICKLE
@@ -31,6 +32,7 @@ from workbench.store.files import Json, read_record, write_record
 
 INDEX = "index.json"
 NAMESPACE = "the namespace"  # the persistent id of the notebook's globals. The others are numbers and tuples
+MODULE_VALUES = "<module values"  # so start the names of those of the user's modules, which are no variables
 ATOMS = frozenset({int, float, bool, type(None)})
 SHORTEST_ORIGINAL = 100  # a shorter text is cheaper to send again than to keep track of
 # Loading these runs no code but NumPy's, torch's and our own.
@@ -75,6 +77,7 @@ class Written:
     lost: dict[str, str]  # variables of which nothing travelled
     incomplete: dict[str, str]  # variables that travelled, with a Lost in place of some part
     sources: dict[str, list[str]]  # the lines of each cell whose code is in the parcel
+    reach: Reach  # the user's modules that the values lead to
 
 
 class Writer(Reducer):
@@ -91,6 +94,7 @@ class Writer(Reducer):
         self.modules: list[str] = []
         self.globals_used: list[str] = []
         self.is_plain = True
+        self.reach = Reach()
 
     def persistent_id(self, value: Any) -> Any:
         """Pickle calls this for every object. Return a reference for what is stored elsewhere, and else None."""
@@ -109,6 +113,7 @@ class Writer(Reducer):
     def reducer_override(self, value: Any) -> Any:
         if id(value) in self.given_up:
             return self.lose(value)
+        self.reach.note(value)
         if self.is_notebook_function(value):
             self.codes.append(value.__code__)
             self.globals_used += names.globals_read(value.__code__)
@@ -146,6 +151,8 @@ def write(
             stream.add(contents.first)
             first_names = list(stream.names)
             stream.add(contents.rest)
+            if not base:
+                stream.add_own_modules(cell_code)
             break
 
     blocks = memory.write(folder, writer.spans, originals.blocks, base.changed_blocks if base else ())
@@ -161,7 +168,7 @@ def write(
     files = {code.co_filename for code in writer.codes}
     sources = {name: linecache.getlines(name) for name in files if not Path(name).exists()}
     objects = {} if base else _worth_tracking(iter(writer.memo.copy().values()))
-    return Written(Originals(objects, blocks), first_names, lost, stream.incomplete, sources)
+    return Written(Originals(objects, blocks), first_names, lost, stream.incomplete, sources, writer.reach)
 
 
 class _StartAgain(Exception):
@@ -186,6 +193,12 @@ class _Stream:
             name = self._writer.globals_used.pop()
             if name in self._on_demand and not name.startswith("__"):
                 self._add_one(name, self._on_demand[name])
+
+    def add_own_modules(self, cell_code: CodeType) -> None:
+        """Pickle the user's modules that the cell and the values so far lead to, with the values in those."""
+        self._writer.reach.note(cell_code)
+        while modules := self._writer.reach.new_modules():
+            self.add({f"{MODULE_VALUES} of {module.__name__}>": missed_by_parcels(module) for module in modules})
 
     def _add_one(self, name: str, value: Any) -> None:
         if name in self.names:
@@ -242,7 +255,7 @@ class Reader(pickling.Unpickler):
     def __init__(
         self, file: IO[bytes], folder: Path, namespace: Json, inputs: Originals, *, mapped: bool, sets_modules: bool
     ) -> None:
-        super().__init__(file)
+        super().__init__(file, lends_classes=True)
         self.index = index_of(folder)
         self.memory = memory.StoredMemory(folder, inputs.blocks, mapped=mapped)
         self._namespace = namespace
@@ -270,5 +283,8 @@ def read_inputs(folder: Path, namespace: Json, *, mapped: bool, sets_modules: bo
         reader = Reader(file, folder, namespace, Originals(), mapped=mapped, sets_modules=sets_modules)
         reader.import_submodules()
         values = {name: reader.load() for name in reader.index["names"]}
+        for name in values:
+            if name.startswith(MODULE_VALUES) and sets_modules:
+                apply(values[name])
         objects = _worth_tracking(iter(reader.memo.copy().items()))
     return values, Originals(objects, reader.memory.blocks())

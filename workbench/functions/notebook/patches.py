@@ -44,7 +44,7 @@ def parts_of(value: Any, reducer: Reducer) -> Parts:
     if isinstance(value, CellType):
         return Parts(None, code.closure_cell_state(value), code.set_attributes)
     if isinstance(value, ModuleType):
-        return Parts(None, code.module_values(value), code.set_module_values) if is_own_module(value) else Parts()
+        return Parts(None, code.travelling_values(value), code.set_module_values) if is_own_module(value) else Parts()
 
     reduced = reducer.reducer_override(value)
     if not isinstance(reduced, tuple):

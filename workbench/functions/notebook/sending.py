@@ -1,7 +1,6 @@
 """In the kernel: write the variables that a cell needs into its run's folder."""
 
 import ast
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -9,13 +8,12 @@ from types import ModuleType
 from workbench.errors import InputError
 from workbench.functions.notebook import names, parcels, process_state
 from workbench.functions.notebook.cell import Cell
-from workbench.jobs.own_code import is_own_module
+from workbench.functions.own_modules.values import Reach
 from workbench.jobs.pickling_guard import TooLarge
 from workbench.store.files import Json
 
-# Values in the parcel of inputs that are no variables. No variable can have such a name.
+# A value in the parcel of inputs that is no variable. No variable can have such a name.
 PROCESS_STATE = "<process state>"
-OWN_MODULES = "<own modules>"
 
 
 @dataclass
@@ -23,6 +21,7 @@ class Sent:
     originals: parcels.Originals  # the kernel's objects, to which the cell's changes will apply
     needed: Json  # the variables that the cell uses, itself or through functions
     sources: dict[str, list[str]]  # the lines of each cell whose code was sent
+    reach: Reach  # the user's modules that the cell can lead to
 
 
 def send(cell: Cell, named: list[str], namespace: Json, folder: Path) -> Sent:
@@ -30,10 +29,8 @@ def send(cell: Cell, named: list[str], namespace: Json, folder: Path) -> Sent:
     code = cell.code()
     wanted = [*named, *names.inputs_of(ast.parse(cell.source))]
     needed = {name: namespace[name] for name in wanted if name in namespace and not name.startswith("__")}
-    modules = [sys.modules.get(name) for name in names.modules_imported(code)]
     extras = {
         PROCESS_STATE: process_state.capture(),
-        OWN_MODULES: [module for module in modules if isinstance(module, ModuleType) and is_own_module(module)],
         # `pickle.load` and `torch.load` may ask for any of the notebook's classes.
         **{name: value for name, value in namespace.items() if _is_class_of_notebook(name, value)},
     }
@@ -51,7 +48,7 @@ def send(cell: Cell, named: list[str], namespace: Json, folder: Path) -> Sent:
                 f"The cell uses {name}, which {relation} {what}, and that cannot be sent to a worker. Nothing was "
                 f"started. Create {name} inside the cell. If the cell does without it, run `del {name}` first."
             )
-    return Sent(written.originals, {name: namespace[name] for name in written.first_names}, written.sources)
+    return Sent(written.originals, {name: namespace[name] for name in written.first_names}, written.sources, written.reach)
 
 
 def _is_class_of_notebook(name: str, value: object) -> bool:

@@ -1,23 +1,21 @@
 """Give the user's code what it had in the notebook or the shell: its folder and modules, logging and displays."""
 
-import io
 import linecache
 import logging
 import os
 import sys
 import warnings
 from contextlib import suppress
-from multiprocessing.reduction import ForkingPickler
-from types import FunctionType
 from typing import Any
 
-import cloudpickle
 import wrapt
 
-from workbench.functions.worker import displaying
+from workbench.functions import main_module
+from workbench.functions.own_modules import edits, importing
+from workbench.functions.worker import displaying, prompts
 from workbench.functions.worker.curves import bars, hugging_face
-from workbench.jobs import pickling
-from workbench.store.files import Json
+from workbench.jobs.context import Context
+from workbench.store.checksums import checked, was_stored
 
 PLOTS_BACKEND = "workbench.functions.worker.plots"
 IMPORT_HOOKS = {
@@ -25,11 +23,18 @@ IMPORT_HOOKS = {
     "tqdm.notebook": bars.draw_as_text,
     "transformers.trainer": hugging_face.watch,
     "IPython.core.display_functions": displaying.patch_ipython,
+    "pdb": prompts.refuse_set_trace,
+    "getpass": prompts.explain_getpass,
 }
+LIGHTNING_LAUNCHERS = [
+    f"{package}.strategies.launchers.multiprocessing"
+    for package in ("lightning.pytorch", "lightning.fabric", "pytorch_lightning", "lightning_fabric")
+]
 
 
-def copy_kernels_setup(params: Json) -> None:
-    """Take on the kernel's working directory, import path, cell sources (for tracebacks) and log levels."""
+def copy_kernels_setup(context: Context) -> None:
+    """Take on the kernel's working directory, modules, cell sources (for tracebacks) and log levels."""
+    params = context.params
     with suppress(OSError):  # it may be gone by the time of a resume
         os.chdir(params["cwd"])
     sys.path[:] = dict.fromkeys([*params["path"], *sys.path])
@@ -40,6 +45,10 @@ def copy_kernels_setup(params: Json) -> None:
         logging.getLogger(name).setLevel(level)
     if params.get("log_levels") and logging.lastResort:  # not a handler, which would make `basicConfig` do nothing
         logging.lastResort.setLevel(logging.DEBUG)
+    main_module.replace(context.folder.classes)
+    if was_stored(context.folder.modules):  # earlier releases made no copy
+        importing.install(checked(context.folder.modules), context.attempt.rewritten)
+    edits.check(params.get("edited_modules", {}))
 
 
 def watch_libraries() -> None:
@@ -48,6 +57,7 @@ def watch_libraries() -> None:
     os.environ.setdefault("PLOTLY_RENDERER", "plotly_mimetype")  # it would wait for a browser
     warnings.filterwarnings("ignore", r"Seems like `optimizer.step\(\)` has been overridden")  # by pickling it
     displaying.install()
+    prompts.install()
     for module, hook in IMPORT_HOOKS.items():
         wrapt.register_post_import_hook(_ignoring_missing_attributes(hook), module)
 
@@ -68,21 +78,15 @@ def show_open_figures() -> None:
             plots.show_remaining_figures()
 
 
-def send_cell_code_by_value() -> None:
-    """Let spawned children, such as a DataLoader's, receive classes and functions that no module holds."""
-    ForkingPickler.reducer_override = _reduce_cell_code  # type: ignore[method-assign,assignment]
+def act_as_a_notebook() -> None:
+    """Have libraries take this for an interactive session, in which `__main__` cannot be run again.
+
+    Lightning then forks a process for each device. Unlike a kernel, a worker can also send its code to spawned ones.
+    """
+    sys.ps1 = ">>> "
+    for module in LIGHTNING_LAUNCHERS:
+        wrapt.register_post_import_hook(_ignoring_missing_attributes(_allow_spawning), module)
 
 
-def _reduce_cell_code(_: ForkingPickler, value: object) -> Any:
-    if isinstance(value, type | FunctionType) and (value.__module__ == "__main__" or "<" in value.__qualname__):
-        return _rebuild, (value.__name__, id(value), cloudpickle.dumps(value))
-    return NotImplemented
-
-
-def _rebuild(name: str, identity: int, pickled: bytes) -> object:
-    """A forked child has the object itself, with the globals that its other functions see. Others get a copy."""
-    inherited = getattr(sys.modules["__main__"], name, None)
-    if id(inherited) == identity:
-        return inherited
-    send_cell_code_by_value()  # the child may send instances back
-    return pickling.Unpickler(io.BytesIO(pickled)).load()
+def _allow_spawning(launchers: Any) -> None:
+    launchers._MultiProcessingLauncher.is_interactive_compatible = True

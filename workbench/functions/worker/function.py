@@ -14,7 +14,7 @@ from workbench.functions.notebook import stored_cell
 from workbench.functions.notebook.cell import Cell
 from workbench.functions.reporting import CHECKPOINT_VARIABLE
 from workbench.functions.script import Script
-from workbench.functions.worker import environment, post_mortem
+from workbench.functions.worker import children, environment, post_mortem, returning
 from workbench.functions.worker.cell import CellSession
 from workbench.functions.worker.curves.recorder import numbers_in
 from workbench.functions.worker.curves.streams import parsing_output
@@ -23,10 +23,9 @@ from workbench.jobs.context import Context, Diverged, this_job
 from workbench.jobs.redaction import secrets_in, secrets_in_command_line
 from workbench.jobs.worker import watchdog
 from workbench.store.checksums import checked, seal
-from workbench.store.files import Json, remove, replacing
+from workbench.store.files import Json
 
 MOST_RETURNED = 200  # numbers that tables and sweeps can show
-MOST_RESULT_PARTS = 99  # that are stored one by one, if the result as a whole cannot be
 
 
 @calls.call_function.implementation
@@ -38,7 +37,8 @@ def call_function() -> None:
     args = [inputs[name] for name in params["args"]]
     kwargs = {name: inputs[name] for name in params["kwargs"]}
     if not isinstance(fn, Script):  # a script's children import it again, as they would anywhere
-        environment.send_cell_code_by_value()
+        children.send_notebook_code()
+        environment.act_as_a_notebook()
     session = CellSession(context, fn) if isinstance(fn, Cell) else None
     if isinstance(fn, Script):
         context.secrets += secrets_in_command_line(fn.argv)
@@ -52,15 +52,15 @@ def call_function() -> None:
         context.phase("sending the result")
         if session:
             session.store_changes()
-    except (Exception, Diverged, KeyboardInterrupt) as error:
+    except (Exception, Diverged, KeyboardInterrupt, SystemExit) as error:
         context.post_mortem = partial(_store_variables, context, session, error)
         context.secrets += post_mortem.secrets_at(error)
         raise
 
     _emit_returned_numbers(context, session.outputs() if session else value)
-    _write_result(context, value)
+    returning.write_result(context, value)
     if isinstance(fn, stored_cell.Cell):
-        post_mortem.store_globals(context, left_out=value)
+        post_mortem.store_globals(context, left_out=value or ())
     context.attempt.storing.unlink()
 
     context.phase("waiting for its child processes and exit handlers")
@@ -81,9 +81,9 @@ def _store_variables(context: Context, session: CellSession | None, error: BaseE
 def _load_inputs(context: Context) -> Json:
     """Set this process up like the kernel, and then unpickle the function and its arguments."""
     folder = context.folder
-    environment.copy_kernels_setup(context.params)
     environment.watch_libraries()
     os.environ[CHECKPOINT_VARIABLE] = str(folder.user_checkpoints)
+    environment.copy_kernels_setup(context)
     if context.attempt.number == 1:  # the checksums are written here, so that `submit` need not wait for them
         seal(checked(folder.inputs))
     return pickling.unpack(folder.inputs, mapped=True)
@@ -100,14 +100,25 @@ def _call_capturing_output(context: Context, fn: Any, args: list[Any], kwargs: J
 
 def _run_to_its_end(context: Context, fn: Any, args: list[Any], kwargs: Json) -> Any:
     try:
+        value = _call(fn, args, kwargs)
+        _wait_for_threads(context)
+    finally:
+        watchdog.disarm_signal_handlers()
+    return value
+
+
+def _call(fn: Any, args: list[Any], kwargs: Json) -> Any:
+    """Return the function's value, which is None if it ends with `sys.exit(0)`."""
+    try:
         value = fn(*args, **kwargs)
         if inspect.iscoroutine(value):
             import asyncio
 
             value = asyncio.run(value)
-        _wait_for_threads(context)
-    finally:
-        watchdog.disarm_signal_handlers()
+    except SystemExit as ending:
+        if ending.code not in (0, None):
+            raise
+        return None
     return value
 
 
@@ -129,25 +140,3 @@ def _emit_returned_numbers(context: Context, value: Any) -> None:
     numbers = numbers_in({name: part for name, part in parts.items() if not isinstance(part, str | bytes)})
     if numbers:
         context.emit("returned", numbers={name[:100]: number for name, number in numbers.items()})
-
-
-def _write_result(context: Context, value: Any) -> None:
-    """Pickle the result. If that fails, the run fails, and the parts that can be pickled are kept as its variables."""
-    remove(context.folder.result)
-    with replacing(context.folder.result, durable=True) as staged:
-        try:
-            pickling.pack(staged, {"the result": value}, lazily=True)
-        except Exception:
-            parts = _parts_of(value)
-            if 0 < len(parts) <= MOST_RESULT_PARTS:
-                context.post_mortem = partial(post_mortem.store, context, parts, [])
-            raise
-        seal(staged)
-
-
-def _parts_of(value: Any) -> Json:
-    if type(value) is dict:
-        return {str(key): part for key, part in value.items()}
-    if type(value) is tuple:
-        return {f"result[{index}]": part for index, part in enumerate(value)}
-    return {}

@@ -28,7 +28,7 @@ class FunctionLeader(Leader):
     def __init__(self, context: Context) -> None:
         sweep = FunctionSweep(context.folder.path)
         super().__init__(context, sweep)
-        copy_kernels_setup(context.params)
+        copy_kernels_setup(context)
         if context.attempt.number == 1:
             seal(checked(context.folder.inputs))  # writes the checksums
         inputs = pickling.unpack(context.folder.inputs, mapped=True)
