@@ -85,7 +85,7 @@ def test_prompts_are_explained_and_exit_codes_count(monkeypatch):
     monkeypatch.delenv("PYTHONBREAKPOINT", raising=False)
 
     def debugged(size=3):
-        breakpoint()  # noqa: T100
+        breakpoint()
 
     asking, debugging = wb.submit(lambda: input("Sure?")), wb.submit(debugged)
     assert "has no keyboard" in asking.wait().diagnosis.message

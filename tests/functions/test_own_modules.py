@@ -79,8 +79,9 @@ def test_all_trials_have_the_first_code_and_the_notebooks_values(project):
 
 
 SETTINGS = """
-import os, threading
-RATE, MISSING, LOG, TOKEN, writer = 1, object(), [], os.environ.get("MY_TOKEN"), None
+import threading
+from os import environ
+RATE, MISSING, LOG, TOKEN, writer = 1, object(), [], environ.get("MY_TOKEN"), None
 SHARED = {"size": 1, "lock": threading.Lock()}
 class Config:
     depth = 1

@@ -22,7 +22,7 @@ def write(folder: JobFolder, inputs: Json) -> Json:
     class Packer(main_module.Pickler, pickling.Packer):
         def reducer_override(self, value: Any) -> Any:
             reach.note(value)
-            return super().reducer_override(value)
+            return reach.reduce_marker(value) or super().reducer_override(value)
 
     sources = pickling.pack(folder.inputs, inputs | {MODULE_VALUES: _ModuleValues(reach)}, packer_class=Packer)
     if isinstance(fn, Script):

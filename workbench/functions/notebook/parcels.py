@@ -124,7 +124,7 @@ class Writer(Reducer):
             self.modules.append(value.__name__)
         if not (isinstance(value, PLAIN_TYPES) or arrays.is_plain_array(value) or arrays.is_plain_tensor(value)):
             self.is_plain &= type(value).__module__ in ("builtins", "collections", "torch")
-        return super().reducer_override(value)
+        return self.reach.reduce_marker(value) or super().reducer_override(value)
 
     def lose(self, value: Any) -> Reduced:
         self.culprits.append(value)

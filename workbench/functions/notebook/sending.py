@@ -48,7 +48,9 @@ def send(cell: Cell, named: list[str], namespace: Json, folder: Path) -> Sent:
                 f"The cell uses {name}, which {relation} {what}, and that cannot be sent to a worker. Nothing was "
                 f"started. Create {name} inside the cell. If the cell does without it, run `del {name}` first."
             )
-    return Sent(written.originals, {name: namespace[name] for name in written.first_names}, written.sources, written.reach)
+    return Sent(
+        written.originals, {name: namespace[name] for name in written.first_names}, written.sources, written.reach
+    )
 
 
 def _is_class_of_notebook(name: str, value: object) -> bool:

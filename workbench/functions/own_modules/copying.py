@@ -64,9 +64,8 @@ class Sources:
                 with suppress(OSError):
                     if entry.name.endswith(".py") and entry.is_file() and is_own_file(Path(entry)):
                         self._add(Path(entry))
-                    elif entry.is_dir() and entry.name.isidentifier() and not entry.name.startswith("__"):
-                        if Path(entry) not in skipped and is_own_file(Path(entry, "__init__.py")):
-                            folders.append(Path(entry))
+                    elif Path(entry) not in skipped and _may_be_imported(entry):
+                        folders.append(Path(entry))
         self.is_complete &= len(folders) <= MOST_FOLDERS
 
     def _list(self, folder: Path) -> list[os.DirEntry[str]]:
@@ -93,6 +92,11 @@ class Sources:
             self._bytes_left -= len(source)
             return source
         return b""
+
+
+def _may_be_imported(folder: os.DirEntry[str]) -> bool:
+    has_a_modules_name = folder.name.isidentifier() and not folder.name.startswith("__")
+    return has_a_modules_name and folder.is_dir() and is_own_file(Path(folder, "__init__.py"))
 
 
 def _files_of(name: str, roots: Iterable[Path]) -> Iterator[Path]:

@@ -30,6 +30,16 @@ class Stuck:
     parts: Json
 
 
+@dataclass
+class ByName:
+    """Is unpickled as that process's own object at "module:name"."""
+
+    path: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return code.find, (self.path,)
+
+
 class Reach:
     """Is shown each object of a pickle, and finds the user's modules that those can lead to."""
 
@@ -37,6 +47,15 @@ class Reach:
         self.names: set[str] = set()  # of all that may be a module, whether or not this process has imported it
         self.modules: dict[str, ModuleType] = {}
         self._pending: list[str] = []
+
+    def reduce_marker(self, value: object) -> Any:
+        """Reduce a module's `MISSING = object()` by its name, since a copy would be another. Else return None."""
+        if type(value) is object:
+            for module in self.modules.values():
+                for name, other in vars(module).items():
+                    if other is value:
+                        return code.find, (f"{module.__name__}:{name}",)
+        return None
 
     def note(self, value: object) -> None:
         if isinstance(value, CodeType):
@@ -91,10 +110,24 @@ def _imported_by(module: ModuleType) -> list[str]:
 
 def of_module(module: ModuleType) -> Json:
     """Return the module's variables, as they are to be sent."""
-    sendable = _sendable(code.module_values(module))
+    shared = _of_libraries(module)
+    sendable = _sendable({name: shared.get(id(value), value) for name, value in code.module_values(module).items()})
     # What cannot travel and is set by the module's own functions, such as a cached connection, they will make again.
     cached = set().union(*(names.globals_assigned(function.__code__) for function in functions_in(module)))
     return {name: value for name, value in sendable.items() if not (isinstance(value, Stuck) and name in cached)}
+
+
+def _of_libraries(module: ModuleType) -> dict[int, ByName]:
+    """Return what the module may share with a library, as after `from os import environ`, by id."""
+    paths = code.singletons()
+    for dotted_name in _imported_by(module):
+        parent, _, name = dotted_name.rpartition(".")
+        library = sys.modules.get(parent)
+        if isinstance(library, ModuleType) and not is_own_module(library) and parent != "__main__":
+            imported = vars(library).get(name)
+            if not isinstance(imported, int | float | str | None):
+                paths[id(imported)] = f"{parent}:{name}"
+    return {identity: ByName(path) for identity, path in paths.items()}
 
 
 def missed_by_parcels(module: ModuleType) -> Values:
@@ -173,7 +206,8 @@ def apply(values: Values) -> None:
     """In a worker, set the values."""
     for target, attributes in values:
         for name, value in _merged(vars(target), attributes).items():
-            setattr(target, name, value)
+            if name not in vars(target) or value is not vars(target)[name]:
+                setattr(target, name, value)
 
 
 def _merged(current: Mapping[str, Any], sent: Json) -> Json:
