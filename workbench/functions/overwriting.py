@@ -30,7 +30,7 @@ def warning_for(folder: JobFolder, handle: str, *, is_script: bool) -> str:
     files = files_in_words([folder])
     if files:
         danger = f"Resuming starts it from the top, so it may overwrite what it saved: {files} (see {handle}.files())."
-    elif is_script and not written_files.is_recorded(folder) and _has_started(folder):
+    elif is_script and written_files.has_gaps(folder):
         danger = "Resuming starts it from the top, so it may overwrite any files that it saved."
     else:
         return ""
@@ -44,11 +44,7 @@ def warning_for(folder: JobFolder, handle: str, *, is_script: bool) -> str:
 
 def warning_after_stop(run: Run) -> str:
     """Return what a view says of a stopped run, which has no diagnosis to say it."""
-    return run._overwrite_warning() if run.status == "stopped" else ""
-
-
-def _has_started(folder: JobFolder) -> bool:
-    return any(attempt.events.exists() for attempt in folder.attempts())
+    return run._redactor.output(run._overwrite_warning()) if run.status == "stopped" else ""
 
 
 def _size_of(path: Path) -> int:

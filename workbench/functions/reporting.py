@@ -3,13 +3,10 @@
 Outside a worker the reports do nothing, so the same function can be tried in the kernel first.
 """
 
-import atexit
 import hashlib
 import json
 import math
 import os
-import shutil
-import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from numbers import Integral, Real
@@ -20,6 +17,7 @@ import numpy as np
 
 from workbench.data.layout import LIVE_POINTS
 from workbench.errors import InputError
+from workbench.functions import own_checkpoints
 from workbench.functions.frames import FrameRecorder
 from workbench.functions.limits import Limits
 from workbench.jobs.context import Context, Diverged
@@ -102,13 +100,15 @@ def report_vectors(array: Any, labels: Any = None, *, names: Any = None) -> None
 
 
 def checkpoint_dir() -> Path:
-    """A folder that is still there when the run is resumed. Outside a worker, it is a temporary one.
+    """A folder that is still there when the run is resumed.
+
+    Outside a worker, each execution of a cell, or each plain process, gets a new one in the home. Its files stay.
 
     >>> state = wb.checkpoint_dir() / "epoch.txt"
     >>> int(state.read_text()) if state.exists() else 0
     0
     """
-    folder = Path(os.environ.get(CHECKPOINT_VARIABLE) or _temporary_folder())
+    folder = Path(os.environ.get(CHECKPOINT_VARIABLE) or own_checkpoints.current())
     folder.mkdir(exist_ok=True)
     return folder
 
@@ -116,13 +116,6 @@ def checkpoint_dir() -> Path:
 # There is one of each for the worker's context.
 _limits = cache(Limits)
 _frames = cache(FrameRecorder)
-
-
-@cache
-def _temporary_folder() -> str:
-    folder = tempfile.mkdtemp(prefix="workbench-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
 
 
 def _as_scalar(name: str, value: Any) -> Any:

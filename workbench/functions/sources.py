@@ -3,6 +3,7 @@
 import inspect
 import os
 import shlex
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from workbench.functions.script import Script
 from workbench.functions.summaries import FROM_THE_ENVIRONMENT, as_settings, variables_as_settings
 from workbench.jobs import origin
 from workbench.jobs.own_code import MOST_PIECES, source_of
-from workbench.jobs.redaction import Redactor, secrets_in
+from workbench.jobs.redaction import Redactor, secrets_in, secrets_in_command_line
 from workbench.store.files import Json
 
 LARGEST_MODULE_BYTES = 2**19
@@ -22,14 +23,13 @@ LARGEST_MODULE_BYTES = 2**19
 
 def origin_of(fn: Any, arguments: Json, sweep_origin: Json | None = None) -> Json:
     """Return the record of the source and arguments of a function, a Script or a Cell. A trial extends its sweep's."""
-    given = as_settings(arguments)
+    given = script_settings(fn.argv, fn.env) if isinstance(fn, Script) else as_settings(arguments)
     if sweep_origin:
         redacted = Redactor(secrets_in(arguments)).settings(given)
         return sweep_origin | {"arguments": sweep_origin["arguments"] | redacted}
     if isinstance(fn, Script):
-        argv = shlex.join(FROM_THE_ENVIRONMENT if origin.is_from_environment(word) else word for word in fn.argv)
-        source = "\n".join(_script_sources(fn.path, fn.source))
-        return origin.describe("script", source, {"argv": argv, **_flags_as_settings(fn.argv)}, fn.path.parent)
+        source = Redactor(secrets_in_command_line(fn.argv), fn.env).values("\n".join(_script_sources(fn.path, fn.source)))
+        return origin.describe("script", source, given, fn.path.parent)
     if isinstance(fn, Cell):
         sources, constants = source_of(*arguments.values())
         cell_source = fn.source[1:].rstrip() + "\n"  # without the empty line that stands for the magic's
@@ -38,6 +38,12 @@ def origin_of(fn: Any, arguments: Json, sweep_origin: Json | None = None) -> Jso
     sources, constants = source_of(fn, *arguments.values())
     settings = variables_as_settings(constants) | as_settings(_defaults(fn, arguments)) | given
     return origin.describe("function", "\n".join(sources), settings)
+
+
+def script_settings(argv: list[str], env: Mapping[str, str]) -> Json:
+    """Return a script's command line as `argv`, and each of its flags, with secrets hidden."""
+    line = shlex.join(FROM_THE_ENVIRONMENT if origin.is_from_environment(word) else word for word in argv)
+    return Redactor(secrets_in_command_line(argv), env).command_line({"argv": line, **_flags_as_settings(argv)})
 
 
 def _defaults(fn: Any, arguments: Json) -> Json:

@@ -4,16 +4,19 @@ import inspect
 import logging
 import os
 import re
+import secrets
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from workbench.errors import InputError, SpecError, WorkbenchError
-from workbench.functions import calls, variables
+from workbench.functions import calls, overwriting, script_history, variables, written_files
+from workbench.functions.script import Script, as_words
 from workbench.jobs.bars import wait_with_bar
 from workbench.jobs.cluster import Cluster
 from workbench.jobs.folder import PICKLE
@@ -22,8 +25,11 @@ from workbench.jobs.processes import python_version
 from workbench.jobs.redaction import Redactor
 from workbench.jobs.run import Run, checked_name, checked_threads
 from workbench.store.checksums import check_folder, find_damage
-from workbench.store.files import Json, PathLike, working_directory
+from workbench.store.files import Json, PathLike, read_json, working_directory
 from workbench.units import MB, parse_memory
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 DEFAULT_MEMORY_CLAIM = 256 * MB  # what a function with no cap of its own is expected to need
 
@@ -44,7 +50,8 @@ def submit(
     `wb.checkpoint_dir` reach the dashboard and the run's folder.
 
     fn, args, kwargs: they are pickled now, so later changes do not reach the run. `fn` may be the path of a script,
-        which runs as `__main__` with `args` as its command line.
+        which runs as `__main__` with `args` as its command line. A script takes two `kwargs`: `cwd`, the folder to run
+        in, and `env`, a dict of environment variables to add.
     name: what to call the run; by default the function's name.
     memory: a cap such as "2GB". The run waits its turn until that much is free.
     threads: by default as many as the CPU quota allows.
@@ -57,12 +64,11 @@ def submit(
     1024
     """
     if isinstance(fn, str | os.PathLike):
-        from workbench.functions.script import Script
-
+        cwd, env = kwargs.pop("cwd", None), kwargs.pop("env", None)
         if kwargs:
             key, value = next(iter(Redactor().settings(kwargs).items()))
             raise InputError(f'A script takes a command line. In place of {key}=, pass "--{key}", {value!r}.')
-        script = Script(fn, args)
+        script = Script(fn, args, cwd, env)
         return start(script, {}, {}, checked_name(name, script.path.name), memory, threads, on)
     if not callable(fn):
         raise InputError(
@@ -143,11 +149,15 @@ def pack_inputs(job: Job, inputs: Json) -> Json:
     from workbench.functions.inputs import write
     from workbench.jobs import pickling
 
+    script = inputs["the function"] if isinstance(inputs["the function"], Script) else None
+    if script and script.env:
+        job.folder.write_private(job.folder.environment, {"variables": script.env})
     return {
         **write(job.folder, inputs),
         "log_levels": _log_levels(),
         "python": python_version(),
-        "cwd": str(working_directory()),
+        "cwd": str(script.cwd if script and script.cwd else working_directory()),
+        "is_script": bool(script),
         "path": pickling.search_path(),
     }
 
@@ -171,8 +181,24 @@ class FunctionRun(Run[Any]):
         return f"The {self.origin.get('form', 'function')}"
 
     @property
+    def origin(self) -> Json:
+        origin = super().origin
+        if origin and self._job.folder.private.exists():
+            with suppress(WorkbenchError):  # the request is damaged
+                origin["arguments"] = self._job.request()["params"].get("argv_settings", origin["arguments"])
+        return origin
+
+    @property
     def settings(self) -> Json:
         return {**self.origin.get("arguments", {}), **super().settings}
+
+    def files(self) -> "pd.DataFrame":
+        folder = self._job.folder
+        if written_files.has_gaps(folder):
+            raise WorkbenchError(
+                "This run has no full record of its files: it ran with WORKBENCH_WATCH=0, or under an earlier release."
+            )
+        return written_files.table(folder)
 
     def variables(self) -> dict[str, Any]:
         state = wait_with_bar(self._job)
@@ -207,13 +233,32 @@ class FunctionRun(Run[Any]):
         return self._files_kept()
 
     def _files_kept(self) -> str:
+        warning = self._overwrite_warning()
         if any(self._job.folder.user_checkpoints.glob("*")):
-            return "Its reports, and its files in wb.checkpoint_dir(), are kept."
+            return f"Its reports, and its files in wb.checkpoint_dir(), are kept. {warning}".strip()
+        if warning:
+            return f"Its reports are kept. {warning}"
         return "Its reports are kept. It saved nothing in wb.checkpoint_dir(), so it would start afresh."
+
+    @property
+    def _is_script(self) -> bool:
+        is_marked = read_json(self._job.folder.attempt(1).request).get("params", {}).get("is_script")
+        return self.origin.get("form") == "script" if is_marked is None else is_marked  # earlier releases set no mark
+
+    def _history_table(self) -> "pd.DataFrame":
+        return script_history.table(self._job.folder) if self._is_script else super()._history_table()
+
+    def _overwrite_warning(self) -> str:
+        return overwriting.warning_for(self._job.folder, self._handle, is_script=self._is_script)
+
+    def _must_ask_before_resuming(self) -> bool:
+        return self._is_script and self.state.is_over and bool(self._overwrite_warning())
 
     def _next_request(
         self, params: Json, changes: Json, memory: int | None, threads: int | None, on: Cluster | None
     ) -> Request:
+        if self._is_script:
+            return self._next_request_of_script(params, changes, memory, threads)
         for name, value in changes.items():
             is_sweeps_default = name == "device" and value == "auto"
             if not is_sweeps_default:
@@ -224,6 +269,36 @@ class FunctionRun(Run[Any]):
         self._check_python("resumed")
         check_folder(self._job.folder.inputs, [PICKLE])
         return _request(params, memory, threads)
+
+    def _next_request_of_script(self, params: Json, changes: Json, memory: int | None, threads: int | None) -> Request:
+        for name, value in changes.items():
+            if name != "argv" and (name, value) != ("device", "auto"):  # a sweep passes that default
+                raise SpecError(
+                    f"{name} cannot change when a script is resumed; only argv, memory, threads and on can. To change "
+                    "one of its flags, give its whole command line as argv=[...]."
+                )
+        if not Path(params["cwd"]).is_dir():
+            raise WorkbenchError(f"The script ran in {params['cwd']}, which is gone. Make that folder again to resume.")
+        self._check_python("resumed")
+        check_folder(self._job.folder.inputs, [PICKLE])
+        if "argv" in changes:
+            params = params | self._store_command_line(changes["argv"])
+        return _request(params, memory, threads)
+
+    def _store_command_line(self, argv: object) -> Json:
+        """Store a script's new arguments apart from the request, and return the parameters that refer to them."""
+        from workbench.functions import sources
+
+        if not isinstance(argv, list | tuple):
+            raise InputError('argv= takes a list of all the script\'s arguments, as in argv=["--lr", 0.1, "--resume"].')
+        words = as_words(argv)
+        folder = self._job.folder
+        file = folder.private / f"argv-{secrets.token_hex(4)}.json"  # another kernel may be resuming it too
+        try:
+            folder.write_private(file, {"argv": words})
+        except OSError as error:
+            raise WorkbenchError(f"Cannot write in {self.path}: {error.strerror}. Nothing was started.") from error
+        return {"argv_file": file.name, "argv_settings": sources.script_settings(words, folder.read_environment())}
 
     def _is_complete(self) -> bool:
         return self._job.folder.result.is_dir() and not find_damage(self._job.folder.result, [PICKLE])

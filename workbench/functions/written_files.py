@@ -50,8 +50,14 @@ class Writes:
     programs: list[Json] = field(default_factory=list)
 
 
-def is_recorded(folder: JobFolder) -> bool:
-    return any(attempt.writes.exists() for attempt in folder.attempts())
+def has_gaps(folder: JobFolder) -> bool:
+    """Return whether the code has run in an attempt that kept no journal."""
+    return any(not attempt.writes.exists() and _has_run(attempt) for attempt in folder.attempts())
+
+
+def _has_run(attempt: Attempt) -> bool:
+    first_events, _ = next(read_events(attempt.events), ([], 0))
+    return {"kind": "phase", "text": "running"} in first_events
 
 
 def table(folder: JobFolder) -> "pd.DataFrame":

@@ -11,7 +11,7 @@ The history is built from four kinds of event:
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -26,6 +26,7 @@ from workbench.store.old_events import upgrade_event, upgrade_summary
 if TYPE_CHECKING:
     import pandas as pd
 
+HISTORY_KINDS = ("row", "rewind", "captured", "forget")
 BLOCK_BYTES = 2**20
 VALUES_AT_ONCE = 200_000  # how many values of a history are held as dicts before they become a DataFrame
 BYTES_PER_SUMMARY = 2**19  # of events between two summaries; more if that is under four times a summary's size
@@ -158,14 +159,18 @@ def read_history(folder: JobFolder) -> list[Json]:
 
 
 def history_table(folder: JobFolder) -> "pd.DataFrame":
-    """Return the history as a DataFrame. It is built in parts, since rows take ten times the memory as dicts."""
+    return table_of(history_events(folder, HISTORY_KINDS))
+
+
+def table_of(events: Iterable[Json]) -> "pd.DataFrame":
+    """Return the history in these events. It is built in parts, since rows take ten times the memory as dicts."""
     import pandas as pd
 
     parts: list[pd.DataFrame] = []
     rows: list[Json] = []  # those that are not in a part yet
     values_in_rows = 0
     captured = CapturedRows()
-    for event in history_events(folder, ("row", "rewind", "captured", "forget")):
+    for event in events:
         match event["kind"]:
             case "rewind":
                 parts = [part[part["epoch"] < event["epoch"]] for part in parts]

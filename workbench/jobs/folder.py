@@ -6,7 +6,7 @@ the attempt ended and, if it failed, the cause. The home is the folder under whi
 
 from pathlib import Path
 
-from workbench.store.files import Json, read_manifest, read_record
+from workbench.store.files import Json, read_json, read_manifest, read_record, spare_of, write_record
 
 FORMAT = 2
 PICKLE = "content.pickle"  # in `inputs` and in `result`
@@ -34,6 +34,7 @@ class Attempt:
         self.storing = path / "storing"  # worker: its presence asks for time to store the variables of ended code
         self.rewritten = path / "rewritten.txt"  # worker and its children: the Python files that they wrote
         self.returned = path / "returned"  # worker: present while it stores what a function has returned
+        self.writes = path / "writes.jsonl"  # worker, children and supervisor: see workbench.functions.written_files
         self.fault = path / "fault.log"  # worker: the Python stack at a native crash
         self.outcome = path / "outcome.json"  # worker: its result or error, written into preallocated space
 
@@ -67,6 +68,8 @@ class JobFolder:
         self.cell_inputs = self.inputs / "variables"  # those of a notebook cell
         self.modules = self.inputs / "modules.zip"  # see workbench.functions.own_modules
         self.classes = self.inputs / "classes.pickle"  # see workbench.functions.main_module
+        self.private = path / "private"  # kernel: what may hold secrets and is not pickled, such as a new command line
+        self.environment = self.private / "environment.json"  # kernel, once: the `variables` to add for the worker
         self.lock = path / "worker.lock"  # held by the worker for as long as it lives
         self.summary = path / "summary.json"  # worker: the progress so far, so that readers need not replay all events
         self.checkpoints = path / "checkpoints"  # worker
@@ -95,6 +98,16 @@ class JobFolder:
 
     def read_manifest(self) -> Json:
         return read_manifest(self.manifest, FORMAT, "kind", "name", "created")
+
+    def read_environment(self) -> dict[str, str]:
+        """Return the environment variables that the job adds. If their file is damaged, the worker reports that."""
+        record = read_json(self.environment) or read_json(spare_of(self.environment))
+        return record.get("variables", {})
+
+    def write_private(self, file: Path, content: Json) -> None:
+        """Write a record in the folder `private`, which only its owner can open."""
+        self.private.mkdir(mode=0o700, exist_ok=True)
+        write_record(file, content)
 
     def leftovers(self) -> list[Path]:
         """Return the files and folders that a killed worker had not finished writing."""

@@ -37,7 +37,7 @@ URL_PARAMETER = re.compile(r"""[?&](?P<name>[\w.-]+)=(?P<text>[^\s&#"'<>{]+)""")
 FLAG = re.compile(r"""(?<![\w-])--(?P<name>[\w.-]+)[= ](?!--)(?P<text>[^\s"'{\]]+)""")
 ASSIGNMENT = re.compile(r"""(?<![\w.-])(?P<name>[\w.-]+)=(?P<text>[^\s;&"']+)""")
 # The name of a sweep's trial, as in "trial 3: lr=0.1, dim=8", and each setting in it.
-TRIAL_TITLE = re.compile(r"\btrial \d+: \w+=.*")
+TRIAL_TITLE = re.compile(r"\btrial \d+: [\w.-]+=.*")
 TRIAL_CHOICE = re.compile(r"(?<= )(?P<name>\w+)=(?P<text>.+?)(?=, \w+=|$)")
 # The lines of source that a traceback or a warning quotes.
 QUOTED_SOURCE = re.compile(r'(?m)(?:File ".*", line \d+.*|:\d+: \w*Warning: .*)\n((?:  (?![ |]*File ").*(?:\n|$))+)')
@@ -46,8 +46,9 @@ QUOTED_SOURCE = re.compile(r'(?m)(?:File ".*", line \d+.*|:\d+: \w*Warning: .*)\
 class Redactor:
     """Hides the values of the environment's secret variables, and those of the secrets that it is given."""
 
-    def __init__(self, secrets: Iterable[Secret] = ()) -> None:
-        values = environment_secrets() | {secret.text for secret in secrets if _is_distinctive(secret)}
+    def __init__(self, secrets: Iterable[Secret] = (), added_environment: Mapping[str, str] | None = None) -> None:
+        values = environment_secrets() | environment_secrets(added_environment or {})
+        values |= {secret.text for secret in secrets if _is_distinctive(secret)}
         patterns = [_pattern_of(value) for value in sorted(values, key=len, reverse=True)]
         # HIDDEN is matched first, so that no secret is found inside it.
         self._values = re.compile("|".join([re.escape(HIDDEN), *patterns])) if values else None
@@ -95,12 +96,12 @@ class Redactor:
             return {}
         arguments = origin["arguments"]
         if origin["form"] == "script":
-            arguments = self._command_line(arguments)
+            arguments = self.command_line(arguments)
         elif origin["form"] != "spec":  # `run.spec` is made from these, and views show `run.settings`
             arguments = self.settings(arguments)
         return origin | {"source": self.source(origin["source"]), "arguments": arguments}
 
-    def _command_line(self, arguments: Json) -> Json:
+    def command_line(self, arguments: Json) -> Json:
         """Hide secrets in a script's arguments: `argv` is the whole line, and the other keys are its flags.
 
         Among the flags, a password of digits has been parsed as a number, so every value of a secret's name is hidden.
@@ -115,7 +116,8 @@ class Redactor:
 
 def redactor_for(folder: JobFolder) -> Redactor:
     """Return a Redactor that also knows the secrets an earlier release recorded. A name or log may hold them too."""
-    return Redactor(_recorded_secrets(folder.path) if folder.origin.exists() else ())
+    added_environment = folder.read_environment() if folder.private.exists() else {}
+    return Redactor(_recorded_secrets(folder.path) if folder.origin.exists() else (), added_environment)
 
 
 @lru_cache(maxsize=4096)
@@ -135,8 +137,8 @@ def _recorded_secrets(run_path: Path) -> list[Secret]:
     return secrets
 
 
-def environment_secrets() -> set[str]:
-    values = (os.environ.get(name, "").strip() for name in os.environ if is_secret_name(name))
+def environment_secrets(environment: Mapping[str, str] = os.environ) -> set[str]:
+    values = (environment.get(name, "").strip() for name in environment if is_secret_name(name))
     return {value for value in values if len(value) >= SHORTEST and value.lower() not in NO_SECRETS}
 
 

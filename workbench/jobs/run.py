@@ -120,7 +120,7 @@ class Run(Displayable, ABC, Generic[R]):
         # `retrying` retries after a transient error of the file system.
         for path in retrying(lambda: list(damaged_events(self._job.folder))):
             warnings.warn(f"{path} is damaged, so rows may be missing. Restore it from a copy.", stacklevel=2)
-        return retrying(lambda: history_table(self._job.folder))
+        return retrying(self._history_table)
 
     @property
     def peak_memory(self) -> int:
@@ -156,7 +156,14 @@ class Run(Displayable, ABC, Generic[R]):
 
     @property
     def remedy(self) -> Json | None:
-        """The changes that the diagnosis advises, for `run.resume(**run.remedy)`; None if resuming is of no use."""
+        """The changes that the diagnosis advises, for `run.resume(**run.remedy)`.
+
+        It is None if resuming is of no use, or might overwrite what a script has saved: displaying the run says which.
+        """
+        changes = self._advised_changes()
+        return None if changes is None or self._must_ask_before_resuming() else changes
+
+    def _advised_changes(self) -> Json | None:
         state = self.state
         if not state.is_over or state.status == "finished":
             return {} if state.frozen else None
@@ -191,6 +198,17 @@ class Run(Displayable, ABC, Generic[R]):
         """
         raise WorkbenchError("Only a run of your own code has variables. For what training has made, call result().")
 
+    def files(self) -> "pd.DataFrame":
+        """A DataFrame of the files that your code has written so far: their `path`, `size` in bytes and `time`.
+
+        It leaves out those that are gone, or that something else has written over since.
+
+        >>> files = wb.submit(lambda: open("notes.txt", "w").write("hello")).wait().files()
+        >>> files["size"].tolist()
+        [5]
+        """
+        raise WorkbenchError("Only a run of your own code has files(). To write a model's, call result().export(path).")
+
     def wait(self, timeout: float | None = None) -> Self:
         """Wait until the run ends, and return it. A timeout or an interrupt leaves the run going.
 
@@ -222,6 +240,7 @@ class Run(Displayable, ABC, Generic[R]):
 
         changes: other `memory`, `threads`, `device`, `epochs` (the total), `patience` or `lr`. `memory=None` lifts the
             cap. A run stays on its cluster if that is still there; `on=None` brings it here, and `on=client` moves it.
+            A script starts from the top, and `argv=[...]` replaces its command line from now on.
 
         >>> short = wb.train(graph, wb.Embedding(dim=8, epochs=1)).wait()
         >>> short.resume(epochs=2, lr=0.1).wait().history["epoch"].tolist()
@@ -311,6 +330,8 @@ class Run(Displayable, ABC, Generic[R]):
             text += f", {detail}"
         if diagnosis := self._diagnose(state):
             text += f"\n{diagnosis}"
+        elif state.status == "stopped" and (warning := self._overwrite_warning()):
+            text += f"\n{self._redactor.output(warning)}"
         return text
 
     def __eq__(self, other: object) -> bool:
@@ -355,6 +376,17 @@ class Run(Displayable, ABC, Generic[R]):
             circumstances = replace(circumstances, takes_memory=bool(self.resources["memory"]), **self._advice())
             circumstances = replace(circumstances, takes_device="device" in self._job.request()["params"])
         return circumstances
+
+    def _history_table(self) -> "pd.DataFrame":
+        return history_table(self._job.folder)
+
+    def _overwrite_warning(self) -> str:
+        """Return sentences on which of the user's files a resume may overwrite, or "" if it is safe."""
+        return ""
+
+    def _must_ask_before_resuming(self) -> bool:
+        """Return whether a resume is so likely to overwrite the user's files that no button should offer it."""
+        return False
 
     def _advice(self) -> Json:
         """Return the work's own advice for after a failure, as fields of `Circumstances`."""

@@ -29,6 +29,7 @@ from workbench.jobs.detach import without_redirector
 from workbench.jobs.diagnosis import Evidence, judge
 from workbench.jobs.folder import STORING_SECONDS, Attempt
 from workbench.jobs.log import LogWriter
+from workbench.jobs.open_files import OpenFiles
 from workbench.store.files import FULL_DISK_ERRORS, Json, read_json, remove, replacing, tail, write_json
 from workbench.store.home import compiled_code_folder
 from workbench.units import GB
@@ -110,10 +111,14 @@ class Supervisor:
     def start_worker(self) -> subprocess.Popen[bytes]:
         if sys.platform == "linux" and not self.request["leads"]:  # adopt its orphans, so none escapes the cap
             ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        added = self.attempt.job.read_environment()
+        added.pop("PYTHONPATH", None)  # the worker sets it once it has imported the workbench
+        os.environ.update(added)  # here too, so that the log hides the secrets among them
         environment = {
             **worker_defaults(),
             **os.environ,
             **dict.fromkeys(THREAD_VARIABLES, str(self.request["threads"])),
+            **added,
             "WORKBENCH_HOME": str(self.attempt.job.path.parent.parent),
             "PYTHONIOENCODING": "utf-8",
             "MPLBACKEND": "agg",
@@ -134,6 +139,7 @@ class Supervisor:
         next_beat = 0.0
         ending_since = float("inf")  # when a stop was asked for, or the worker wrote its outcome
         waker = processes.Waker(worker.pid)
+        open_files = OpenFiles(self.attempt)
         while worker.poll() is None:
             now = time.monotonic()
             if now >= ending_since + GRACE_SECONDS and not self.may_go_on_storing(now - ending_since):
@@ -146,6 +152,7 @@ class Supervisor:
             if beat_is_due:
                 next_beat = now + HEARTBEAT_SECONDS
                 self.beat(frozen=waker.check())
+                open_files.record(process.pid for process in self.tree)
                 if self.stop_is_wanted() or read_json(self.attempt.outcome):
                     ending_since = min(ending_since, now)
             with suppress(subprocess.TimeoutExpired):

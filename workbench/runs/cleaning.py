@@ -29,7 +29,8 @@ MENTIONING = (
 def clean(*, dry_run: bool = False) -> None:
     """Say which imports, caches and leftovers nothing needs, and remove them. Reading a file again imports it anew.
 
-    It spares all runs and their data, whatever any kernel has open, models from `read_vectors`, and downloads.
+    It spares all runs and their data, whatever any kernel has open, models from `read_vectors`, downloads, and
+    your files in `checkpoint_dir()`.
 
     dry_run: only say what would go.
 
@@ -119,7 +120,16 @@ def _find_removable(root: Path, mentions: Mentions) -> tuple[list[Path], list[st
     removable = [path for path in (*unused, *caches) if _lease_of(path) not in leased]
     if kept := [_describe(path) for path in unused if path not in removable]:
         notes.append(f"No run needs {', '.join(kept)}. That stays while a kernel or a job has it open.")
-    return [*removable, *_leftovers(root, leased)], notes
+    return [*removable, *_leftovers(root, leased)], [*notes, *_notes_on_checkpoints(root / areas.CHECKPOINTS)]
+
+
+def _notes_on_checkpoints(area: Path) -> list[str]:
+    """Say how much the user's code has saved outside any run. Only the user knows whether that is still needed."""
+    folders = [folder for folder in area.glob("*/") if any(folder.glob("*"))]
+    if not folders:
+        return []
+    size = show_bytes(sum(map(size_of, folders)))
+    return [f"Your own files from wb.checkpoint_dir() stay: {counted(len(folders), 'folder')} in {area}, {size}."]
 
 
 def _lease_of(path: Path) -> str:

@@ -8,6 +8,7 @@ the output of the user's code.
 import re
 
 from workbench.errors import Diagnosis
+from workbench.functions.overwriting import warning_after_stop
 from workbench.jobs.bars import share_done
 from workbench.jobs.diagnosis import as_arguments
 from workbench.jobs.early_stop import status_in_words
@@ -136,7 +137,7 @@ def diagnosis_box(diagnosis: Diagnosis | None) -> Markup:
 
 def warning_box(run: Run) -> Markup:
     warning = getattr(run, "problem", "") or run.progress.facts.get("warning")
-    return markup.alert(warning, is_note=True) if warning else Markup()
+    return markup.join(*(markup.alert(text, is_note=True) for text in (warning, warning_after_stop(run)) if text))
 
 
 def advice_box(state: State, progress: Progress) -> Markup:

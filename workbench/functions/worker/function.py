@@ -14,7 +14,7 @@ from workbench.functions.notebook import stored_cell
 from workbench.functions.notebook.cell import Cell
 from workbench.functions.reporting import CHECKPOINT_VARIABLE
 from workbench.functions.script import Script
-from workbench.functions.worker import children, environment, post_mortem, returning
+from workbench.functions.worker import children, environment, post_mortem, returning, script, writes
 from workbench.functions.worker.cell import CellSession
 from workbench.functions.worker.curves.recorder import numbers_in
 from workbench.functions.worker.curves.streams import parsing_output
@@ -36,9 +36,13 @@ def call_function() -> None:
     fn = inputs["the function"]
     args = [inputs[name] for name in params["args"]]
     kwargs = {name: inputs[name] for name in params["kwargs"]}
-    if not isinstance(fn, Script):  # a script's children import it again, as they would anywhere
+    if isinstance(fn, Script):
+        script.set_up(context, fn)
+    else:  # a script's children import it again, as they would anywhere
         children.send_notebook_code()
         environment.act_as_a_notebook()
+    if os.environ.get("WORKBENCH_WATCH") != "0":
+        writes.record(context.attempt)
     session = CellSession(context, fn) if isinstance(fn, Cell) else None
     if isinstance(fn, Script):
         context.secrets += secrets_in_command_line(fn.argv)
@@ -61,6 +65,8 @@ def call_function() -> None:
     returning.write_result(context, value)
     if isinstance(fn, stored_cell.Cell):
         post_mortem.store_globals(context, left_out=value or ())
+    if isinstance(fn, Script):
+        script.store_variables(context)
     context.attempt.storing.unlink()
 
     context.phase("waiting for its child processes and exit handlers")

@@ -56,7 +56,7 @@ def after_failure(context: Context, error: BaseException, stored_apart: Json | N
     values: Json = {}
     surplus: list[str] = []
     for frame, line in reversed(kept_frames):  # the innermost has the first claim to a name
-        frame_variables = _variables_in(frame.f_locals)
+        frame_variables = variables_in(frame.f_locals)
         kept = dict(frame_variables[:MOST_VARIABLES])
         summaries.insert(0, _summarize_frame(frame, line, kept, redactor))
         if frame.f_locals is stored_apart:
@@ -75,7 +75,7 @@ def after_failure(context: Context, error: BaseException, stored_apart: Json | N
 
 def store_globals(context: Context, left_out: Collection[str] = ()) -> None:
     """Store the variables of `__main__`, after its code has run to the end."""
-    found = [(name, value) for name, value in _variables_in(vars(sys.modules["__main__"])) if name not in left_out]
+    found = [(name, value) for name, value in variables_in(vars(sys.modules["__main__"])) if name not in left_out]
     store(context, dict(found[:MOST_VARIABLES]), [], [name for name, _ in found[MOST_VARIABLES:]])
 
 
@@ -99,13 +99,16 @@ def secrets_at(error: BaseException) -> list[Secret]:
     return [secret for namespace in namespaces.values() for secret in secrets_in(namespace) if secret.name != "key"]
 
 
-def store(context: Context, values: Json, frames: list[Json], surplus: Sequence[str] = ()) -> None:
+def store(
+    context: Context, values: Json, frames: list[Json], surplus: Sequence[str] = (), skipped: Json | None = None
+) -> None:
     """Pickle variables into the attempt's `variables/`: models first, and then the smallest first.
 
     The index is rewritten after each group of them, so it is true even if the worker is killed on the way.
 
     frames: the summaries of the stack frames, for the index.
     surplus: the names of variables that are left out because their frame has too many.
+    skipped: the reason for each other variable that the caller has left out.
     """
     folder = context.attempt.variables
     folder.mkdir(exist_ok=True)
@@ -113,6 +116,7 @@ def store(context: Context, values: Json, frames: list[Json], surplus: Sequence[
     left_out = dict.fromkeys(values, "the worker ended before it was stored")
     left_out |= dict.fromkeys(from_environment, "it comes from the environment")
     left_out |= dict.fromkeys(surplus, f"a frame keeps {MOST_VARIABLES} variables")
+    left_out |= skipped or {}
     index: Json = {"frames": frames, "stored": {}, "left_out": left_out}
     write_json(variables.index_file(context.attempt), index)
 
@@ -241,7 +245,7 @@ def _users_frames(error: BaseException) -> list[tuple[FrameType, int]]:
     return users_frames or frames[:1]
 
 
-def _variables_in(namespace: Json) -> list[tuple[str, Any]]:
+def variables_in(namespace: Json) -> list[tuple[str, Any]]:
     """Return the names and values of the variables, models first, and without modules, functions or classes."""
     code_types = (ModuleType, FunctionType, BuiltinFunctionType, type, Lost)
     pairs = [

@@ -33,8 +33,10 @@ def set_up(context: Context, script: Script) -> None:
         return
     read_record(context.folder.environment, "variables")  # raises if the supervisor could not read it either
     if "PYTHONPATH" in script.env:
-        os.environ["PYTHONPATH"] = script.env["PYTHONPATH"]
-        sys.path[:0] = [str(Path(entry).absolute()) for entry in script.env["PYTHONPATH"].split(os.pathsep) if entry]
+        inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+        startup_folders = [entry for entry in inherited if Path(entry).is_relative_to(Path(__file__).parent.parent)]
+        os.environ["PYTHONPATH"] = os.pathsep.join([*startup_folders, script.env["PYTHONPATH"]])
+        sys.path[:0] = map(str, script.import_folders())
     if "inline" not in script.env.get("MPLBACKEND", "inline"):  # that backend works only in a kernel
         os.environ["MPLBACKEND"] = script.env["MPLBACKEND"]
 

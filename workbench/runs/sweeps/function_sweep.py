@@ -1,4 +1,4 @@
-"""A sweep of a user's function: each trial calls it with one choice from the grid."""
+"""A sweep of a user's function or script: each trial runs it with one choice from the grid."""
 
 import math
 import statistics
@@ -10,16 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from workbench.errors import InputError, SpecError, WorkbenchError, suggest
+from workbench.functions import overwriting
 from workbench.functions.final_metrics import FinalMetrics, final_metrics_of
 from workbench.functions.metric_names import as_column, is_of_test_data, normalized
+from workbench.functions.script import Script
 from workbench.functions.submitting import FunctionRun, argument_names, pack_inputs
 from workbench.jobs.job import Request, State, new_job
 from workbench.jobs.progress import IN_ORDER, Progress
-from workbench.jobs.redaction import Redactor
+from workbench.jobs.redaction import Redactor, redactor_for
 from workbench.jobs.run import Run, checked_name
 from workbench.models.plans import random_seed
 from workbench.models.run import Resources
-from workbench.runs.sweeps import calls
+from workbench.runs.sweeps import calls, command_lines
 from workbench.runs.sweeps.sweep import Sweep, choices_in, request_for
 from workbench.runs.sweeps.trials import Trial
 from workbench.store.files import Json
@@ -42,15 +44,23 @@ def start_sweep(
 
     goal = {direction: metric for direction, metric in goals.items() if metric is not None}
     if len(goal) != 1 or not all(isinstance(metric, str) for metric in goal.values()):
-        raise InputError('Name one metric that the function reports or returns: minimize="loss" or maximize="acc".')
+        source = "the script prints" if isinstance(fn, Script) else "the function reports or returns"
+        raise InputError(f'Name one metric that {source}: minimize="loss" or maximize="acc".')
     choices = choices_in(grid, trials, random_seed())
-    argument_names(fn, (), choices[0])  # raises if the function cannot take these arguments
-    run_name = checked_name(name, f"sweep of {getattr(fn, '__name__', type(fn).__name__)}")
+    inputs: Json = {"the function": fn, "the grid": choices}
+    if isinstance(fn, Script):
+        inputs["the command lines"] = command_lines.arguments_for(fn, choices)
+        choices = [{flag.removesuffix("="): value for flag, value in choice.items()} for choice in choices]
+        subject = fn.path.name
+    else:
+        argument_names(fn, (), choices[0])  # raises if the function cannot take these arguments
+        subject = getattr(fn, "__name__", type(fn).__name__)
+    run_name = checked_name(name, f"sweep of {subject}")
     with new_job("sweep_function", run_name) as job:
-        params = pack_inputs(job, {"the function": fn, "the grid": choices})
+        params = pack_inputs(job, inputs)
         job.origin = sources.origin_of(fn, {})
         params |= {
-            "choices": _summarize_choices(choices),
+            "choices": _summarize_choices(choices, redactor_for(job.folder)),
             "settings": goal,
             "stop_early": bool(stop_early),
             "side_by_side": per_trial.threads is not None,
@@ -59,11 +69,10 @@ def start_sweep(
     return FunctionSweep(job.folder.path)
 
 
-def _summarize_choices(choices: list[Json]) -> list[Json]:
+def _summarize_choices(choices: list[Json], redactor: Redactor) -> list[Json]:
     """Return the choices as the leaderboard shows them. The trials get the real values, which are pickled."""
     from workbench.functions.summaries import as_setting
 
-    redactor = Redactor()
     return [redactor.settings({name: as_setting(value) for name, value in choice.items()}) for choice in choices]
 
 
@@ -73,9 +82,12 @@ class Goal:
 
     metric: str
     sign: int  # 1 to maximise, -1 to minimise
+    is_of_script: bool = False
 
     @property
     def remedy(self) -> str:
+        if self.is_of_script:
+            return 'have the script print one value for all, as in "mean_score: 0.9", and sweep by that.'
         return f"have the function return a dict, as in {{{self.metric!r}: value}}, and sweep again."
 
     def name_in(self, names: Any) -> str | None:
@@ -204,8 +216,12 @@ class FunctionTrial(Trial):
             if self._score.value is not None:
                 return "diverged", f"Its {metric} is not a finite number."
             names = [*progress.returned, *progress.curves, *progress.doubted]
-            hint = suggest(metric, names) if names else "Return it in a dict, or call wb.report."
-            return "exception", f"It neither reported nor returned {metric!r}; {hint[0].lower()}{hint[1:]}"
+            if self.goal.is_of_script:
+                problem, remedy = "It neither printed nor reported", f'Have it print a line like "{metric}: 0.5".'
+            else:
+                problem, remedy = "It neither reported nor returned", "Return it in a dict, or call wb.report."
+            hint = suggest(metric, names) if names else remedy
+            return "exception", f"{problem} {metric!r}; {hint[0].lower()}{hint[1:]}"
         failure = super().failure
         if failure is None:
             return None
@@ -224,8 +240,9 @@ class FunctionSweep(Sweep[Any]):
 
     @property
     def goal(self) -> Goal:
-        [(direction, metric)] = self._job.request()["params"]["settings"].items()
-        return Goal(metric, 1 if direction == "maximize" else -1)
+        params = self._job.request()["params"]
+        [(direction, metric)] = params["settings"].items()
+        return Goal(metric, 1 if direction == "maximize" else -1, params.get("is_script", False))
 
     @property
     def best(self) -> Run[Any]:
@@ -237,6 +254,25 @@ class FunctionSweep(Sweep[Any]):
                 f"would be chosen on test data. To rank by a validation metric, {self.goal.remedy}"
             )
         return best
+
+    def _describe_saved(self) -> str:
+        return f"{super()._describe_saved()} {self._overwrite_warning()}".strip()
+
+    def _overwrite_warning(self) -> str:
+        try:
+            unfinished = [trial.run for trial in self._trials() if trial.run and trial.needs_running]
+        except WorkbenchError:  # the sweep is damaged, which resuming reports
+            return ""
+        files = overwriting.files_in_words(run._job.folder for run in unfinished)
+        if not files:
+            return ""
+        return (
+            f"Resuming starts its unfinished trials from the top, so they may overwrite what they saved: {files}. "
+            "Unless they continue from those files, copy them away first."
+        )
+
+    def _must_ask_before_resuming(self) -> bool:
+        return self.state.is_over and bool(self._overwrite_warning()) and self.goal.is_of_script
 
     def _open_trial(self, path: Path) -> Run[Any]:
         if path not in self._opened:

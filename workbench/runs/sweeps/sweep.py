@@ -306,7 +306,10 @@ class Sweep(FamilyRun[R]):
     @property
     def remedy(self) -> Json | None:
         """As for any run. A finished sweep has one while any of its trials can be taken up again."""
-        return remedy_for(self._trials()) if self.status == "finished" else super().remedy
+        return super().remedy
+
+    def _advised_changes(self) -> Json | None:
+        return remedy_for(self._trials()) if self.status == "finished" else super()._advised_changes()
 
     def _next_request(
         self, params: Json, changes: Json, memory: int | None, threads: int | None, on: Cluster | None

@@ -159,6 +159,6 @@ def remedy_for(trials: list[Trial]) -> Json | None:
         if trial.record.get("cause") == "out_of_memory":
             changes["memory"] = None
         elif trial.run:
-            remedy = trial.run.remedy or {}
+            remedy = trial.run._advised_changes() or {}
             changes |= {name: value for name, value in remedy.items() if name in RESOURCES}
     return changes

@@ -1,4 +1,4 @@
-"""The job that leads a sweep of a function."""
+"""The job that leads a sweep of a function or a script."""
 
 import re
 
@@ -12,7 +12,7 @@ from workbench.jobs.run import Run
 from workbench.runs.sweeps import calls
 from workbench.runs.sweeps.function_sweep import FunctionSweep
 from workbench.runs.sweeps.trials import Trial
-from workbench.runs.sweeps.worker.leader import Leader, usable_gpus
+from workbench.runs.sweeps.worker.leader import VISIBLE_GPUS, Leader, usable_gpus
 from workbench.store.checksums import checked, seal
 
 # If such an argument is in the grid, the trials may train for different lengths.
@@ -34,6 +34,7 @@ class FunctionLeader(Leader):
         inputs = pickling.unpack(context.folder.inputs, mapped=True)
         self._function = inputs["the function"]
         self._choices = inputs["the grid"]
+        self._command_lines = inputs.get("the command lines")  # of a script
         self._goal = sweep.goal
         self._typical_length = 0.0  # of the first finished trial's curve, for a function that does not tell its total
         self._have_same_length = not any(SETS_THE_LENGTH.search(name.lower()) for name in self._choices[0])
@@ -47,10 +48,15 @@ class FunctionLeader(Leader):
 
     def _launch(self, trial: Trial) -> Run:
         per_trial = self._params["each"]
+        function, kwargs = self._function, self._choices[trial.number - 1]
+        if self._command_lines:
+            function, kwargs = function.with_arguments(self._command_lines[trial.number - 1]), {}
+            if self._gpus:  # the trial is to inherit the one that it is dealt
+                function.env = {name: value for name, value in function.env.items() if name != VISIBLE_GPUS}
         return start(
-            self._function,
+            function,
             args={},
-            kwargs=self._choices[trial.number - 1],
+            kwargs=kwargs,
             name=trial.title,
             memory=per_trial["memory"],
             threads=per_trial["threads"],

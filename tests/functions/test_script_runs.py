@@ -1,0 +1,238 @@
+"""A script's folder, environment, files, variables, resumes and sweeps."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+import workbench as wb
+from support import until
+from workbench.functions.script import Script
+from workbench.runs.sweeps.command_lines import arguments_for
+
+SECRET = "made-up-4f9a1c77"
+WRITING = """
+import multiprocessing, os, subprocess, sys, time
+import h5py, numpy, torch
+
+def write(name):
+    with open(name, "w") as file:
+        file.write("text")
+
+if __name__ == "__main__":
+    open("input.txt", "r+").close()
+    h5py.File("input.h5").close()
+    torch.save(torch.ones(3), "torch.pt")
+    numpy.save("numpy", numpy.ones(3))
+    h5py.File("hdf5.h5", "w").close()
+    write("gone.txt"), os.remove("gone.txt")
+    os.mkdir("partial"), write("partial/moved.txt"), os.rename("partial", "whole")
+    os.system("echo text > shell.txt")
+    subprocess.run(["sh", "helper.sh"], check=True)
+    child = "import time; open('python.txt', 'w').write('text'); print('ready', flush=True); time.sleep(600)"
+    subprocess.run([sys.executable, "-c", child])
+"""
+TRAINING = """
+import os, sys, time
+from pathlib import Path
+
+checkpoint = Path("ckpt.txt")
+first = int(checkpoint.read_text()) if "--continue" in sys.argv else 0
+for step in range(first + 1, int(sys.argv[2]) + 1):
+    print(f"step {step} loss {1 / step:.3f}")
+    checkpoint.write_text(str(step))
+if "--hang" in sys.argv:
+    print("ready")
+    time.sleep(600)
+"""
+IN_MAIN = """
+import sys
+import numpy as np
+
+RATE = 0.5
+
+def train(size):
+    weights = np.ones(size)
+    huge = np.zeros(2**30, "uint8")
+    words = [str(number) for number in range(400_000)]
+    unclosed = open("log.txt", "w")
+    unclosed.write("flushed")
+    assert sys.getprofile() is None
+
+def main():
+    size = RATE = 3
+    train(size)
+
+if __name__ == "__main__":
+    main()
+    sys.exit(0)
+"""
+CONFIGURATOR = """
+import sys
+for word in sys.argv[1:]:
+    name, value = word.split('=')
+    globals()[name[2:]] = eval(value)
+"""
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch, home):
+    (folder := tmp_path / "project").mkdir()
+    monkeypatch.chdir(folder)
+
+    def write(text, name="train.py"):
+        (folder / name).write_text(text)
+        return name
+
+    return write
+
+
+def names_in(run):
+    return {Path(path).relative_to(Path.cwd()).as_posix() for path in run.files()["path"]}
+
+
+@pytest.mark.process
+def test_cwd_and_env_hold_on_resuming_and_secrets_stay_hidden(write):
+    Path("work/library").mkdir(parents=True)
+    write("", "work/library/extra.py")
+    script = write(
+        "import os, sys, extra\n"
+        "print(os.path.basename(os.getcwd()), os.environ['OMP_NUM_THREADS'], os.environ['HF_TOKEN'], *sys.argv[1:])\n"
+        f"assert len(os.environ['HF_TOKEN']) == {len(SECRET)} and 'PATH' in os.environ\n"
+        "raise ValueError(os.environ['HF_TOKEN'])"
+    )
+    env = {"OMP_NUM_THREADS": 3, "HF_TOKEN": SECRET, "PYTHONPATH": "library"}
+    run = wb.submit(script, "--old", 1, cwd="work", env=env, threads=1).wait()
+    run.resume(argv=["--new", 2, "--api-key", SECRET[::-1]]).wait().resume().wait()
+
+    printed = [line for line in run.log().splitlines() if line.startswith("work")]
+    assert printed == ["work 3 (hidden) --old 1", *["work 3 (hidden) --new 2 --api-key (hidden)"] * 2]
+    assert run.origin["arguments"] == {"argv": "--new 2 --api-key '(hidden)'", "new": 2, "api_key": "(hidden)"}
+    assert run.settings["new"] == 2 and "old" not in run.settings
+    assert "ValueError: (hidden)" in run.diagnosis.message and run.remedy == {}
+    holding = {file.parent.name for file in run.path.rglob("*") if file.is_file() and SECRET.encode() in file.read_bytes()}
+    assert holding == {"inputs", "private"}
+    for changes, message in (({"argv": "--new 2"}, "takes a list"), ({"lr": 1}, "only argv")):
+        with pytest.raises(wb.WorkbenchError, match=message):
+            run.resume(**changes)
+
+
+@pytest.mark.process
+def test_a_function_gets_cwd_and_env_as_its_own():
+    assert wb.submit(dict, cwd="a", env="b").result() == {"cwd": "a", "env": "b"}
+
+
+def test_bad_options_are_refused(write):
+    script = write("")
+    for call, message in (
+        (lambda: wb.submit(script, cwd="nowhere"), "folder that exists"),
+        (lambda: wb.submit(script, env=["A=1"]), "takes a dict"),
+        (lambda: wb.submit(script, env={"A": None}), "holds a NoneType"),
+        (lambda: wb.submit(script, env={"A=1": ""}), "names of variables"),
+        (lambda: wb.sweep(script, grid={"lr": [1]}, minimize="loss"), 'Write "--lr"'),
+        (lambda: wb.sweep(script, "--fast", {"--lr": [1]}, minimize="loss"), "as a list"),
+        (lambda: wb.sweep(abs, grid={"x": [1]}, minimize="loss", cwd="."), "for a script"),
+    ):
+        with pytest.raises(wb.InputError, match=message):
+            call()
+    assert not wb.runs()
+
+
+@pytest.mark.process
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs a POSIX shell")
+def test_files_are_those_of_this_run_alone_also_after_a_kill(write):
+    import h5py
+
+    h5py.File("input.h5", "w").close()
+    write("text", "input.txt")
+    write("echo text > unnamed.txt", "helper.sh")
+    run = wb.submit(write(WRITING), threads=1)
+    until(lambda: "ready" in run.log() or run.state.is_over)
+    other = wb.submit(write("open('other.txt', 'w').write('text')", "other.py"), threads=1).wait()
+    write("text", "users.txt")
+    psutil.Process(run.pid).kill()
+
+    expected = {"torch.pt", "numpy.npy", "hdf5.h5", "whole/moved.txt", "shell.txt", "unnamed.txt", "python.txt"}
+    assert names_in(run.wait()) == expected
+    assert other.files().to_dict("list") | {"time": 0} == {"path": [f"{Path.cwd()}/other.txt"], "size": [4], "time": 0}
+    until(lambda: write("another's", "other.txt") and not names_in(other))
+
+
+@pytest.mark.process
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_a_file_that_native_code_holds_open_is_found(write):
+    run = wb.submit(write("import ctypes, time\nctypes.CDLL(None).fopen(b'native.bin', b'w')\ntime.sleep(600)"))
+    until(lambda: names_in(run) == {"native.bin"})
+    assert run.stop().remedy == {}  # an empty file is no loss
+
+
+@pytest.mark.process
+def test_no_remedy_overwrites_a_checkpoint_unsaid_and_no_row_is_lost(write, closing):
+    run = wb.submit(write(TRAINING), "--steps", 5, "--hang")
+    until(lambda: "ready" in run.log())
+    psutil.Process(run.pid).kill()
+    message = run.wait().diagnosis.message
+    assert "may overwrite what it saved: ckpt.txt" in message and ".resume(argv=[...])" in message
+    assert run.remedy is None
+
+    run.resume(argv=["--steps", 7, "--continue", "--hang"])
+    until(lambda: run.log().count("ready") == 2)
+    assert run.stop().history["step"].tolist() == [1, 2, 3, 4, 5, 6, 7] and "attempt" not in run.history
+    dashboard = closing(wb.widgets.Dashboard(run))
+    dashboard.refresh()
+    assert "ckpt.txt" in repr(run) and "ckpt.txt" in dashboard._diagnosis.value
+    assert dashboard._resume.layout.display == "none"
+    with pytest.raises(wb.WorkbenchError, match=r"may overwrite what it saved: ckpt\.txt"):
+        run.result()
+
+    history = run.resume(argv=["--steps", 3]).wait().history
+    assert history["step"].tolist() == [1, 2, 3, 4, 5, 6, 7, 1, 2, 3]
+    assert history["attempt"].tolist() == [1] * 5 + [2] * 2 + [3] * 3
+
+
+@pytest.mark.process
+def test_a_script_that_succeeds_keeps_the_variables_of_main_but_not_its_bulk(write):
+    run = wb.submit(write(IN_MAIN))
+    with pytest.warns(UserWarning, match=r"words \(it has over.*huge \(a script that succeeds keeps"):
+        variables = run.variables()
+    assert variables.pop("weights").tolist() == [1, 1, 1]
+    assert variables == {"size": 3, "RATE": 3, "__main__.RATE": 0.5}
+    assert run.status == "finished" and Path("log.txt").read_text() == "flushed"
+
+
+def test_a_grid_becomes_command_lines(write):
+    choice = {"--lr": 0.1, "--amp": True, "--slow": False, "--size": [2, 3], "--low": -1e-5, "--on=": False, "a.b=": 1}
+    expected = ["--lr", "0.1", "--amp", "--size", "2", "3", "--low=-1e-05", "--on=False", "a.b=1"]
+    assert arguments_for(Script(write("import sys"), ()), [choice]) == [expected]
+
+
+@pytest.mark.process
+def test_a_sweep_ranks_a_script_by_what_it_prints(write):
+    write(CONFIGURATOR, "configurator.py")
+    script = write(
+        "import os\nexec(open('configurator.py').read())\n"
+        "for step in (1, 2, 3):\n    print(f'step {step}: val loss {lr * scale / step + slow + int(os.environ[\"N\"])}')"
+    )
+    grid = {"--lr": [0.6, 0.3], "--slow": [False]}
+    sweep = wb.sweep(script, ["--scale=10"], grid, minimize="val_loss", env={"N": 1}).wait()
+    assert sweep.leaderboard[["--lr", "val_loss"]].to_numpy().tolist() == [[0.3, 2], [0.6, 3]]
+    assert sweep.best.origin["arguments"]["argv"] == "--scale=10 --lr=0.3 --slow=False"
+    assert sweep.best.settings["lr"] == 0.3 and sweep.best.variables()["scale"] == 10
+
+
+def test_each_execution_of_a_cell_has_its_own_checkpoint_folder(kernel):
+    cell = "assert not any(wb.checkpoint_dir().iterdir())\n(wb.checkpoint_dir() / 'a').touch()\nprint(wb.checkpoint_dir())"
+    first, second = (Path(kernel.run(cell).strip()) for _ in range(2))
+    assert first != second and (first / "a").exists() and (second / "a").exists()
+
+
+@pytest.mark.process
+def test_a_plain_process_leaves_its_checkpoint_folder_only_if_that_holds_files(home, capsys):
+    for code in ("wb.checkpoint_dir()", "(wb.checkpoint_dir() / 'a').write_text('text')"):
+        subprocess.run([sys.executable, "-c", f"import workbench as wb; {code}"], check=True, env=os.environ)
+    wb.clean()
+    [folder] = (home / "checkpoints").iterdir()
+    assert (folder / "a").exists() and "wb.checkpoint_dir() stay: 1 folder" in capsys.readouterr().out
