@@ -113,7 +113,9 @@ def test_cwd_and_env_hold_on_resuming_and_secrets_stay_hidden(write):
     assert run.origin["arguments"] == {"argv": "--new 2 --api-key '(hidden)'", "new": 2, "api_key": "(hidden)"}
     assert run.settings["new"] == 2 and "old" not in run.settings
     assert "ValueError: (hidden)" in run.diagnosis.message and run.remedy == {}
-    holding = {file.parent.name for file in run.path.rglob("*") if file.is_file() and SECRET.encode() in file.read_bytes()}
+    holding = {
+        file.parent.name for file in run.path.rglob("*") if file.is_file() and SECRET.encode() in file.read_bytes()
+    }
     assert holding == {"inputs", "private"}
     for changes, message in (({"argv": "--new 2"}, "takes a list"), ({"lr": 1}, "only argv")):
         with pytest.raises(wb.WorkbenchError, match=message):
@@ -224,7 +226,9 @@ def test_a_sweep_ranks_a_script_by_what_it_prints(write):
 
 
 def test_each_execution_of_a_cell_has_its_own_checkpoint_folder(kernel):
-    cell = "assert not any(wb.checkpoint_dir().iterdir())\n(wb.checkpoint_dir() / 'a').touch()\nprint(wb.checkpoint_dir())"
+    cell = (
+        "assert not any(wb.checkpoint_dir().iterdir())\n(wb.checkpoint_dir() / 'a').touch()\nprint(wb.checkpoint_dir())"
+    )
     first, second = (Path(kernel.run(cell).strip()) for _ in range(2))
     assert first != second and (first / "a").exists() and (second / "a").exists()
 

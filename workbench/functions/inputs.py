@@ -42,7 +42,7 @@ def copy_modules(folder: JobFolder, reach: values.Reach) -> Json:
 
 
 def _copy_for_script(folder: JobFolder, script: Script) -> None:
-    folders = [script.path.parent, getattr(script, "cwd", None) or working_directory()]
+    folders = [script.path.parent, script.cwd or working_directory(), *script.import_folders()]
     if "sys.path" in script.source:  # it probably adds the folder above its own
         folders.append(script.path.parent.parent)
     copying.write(folder.modules, [script.path], (), folders)

@@ -28,7 +28,9 @@ def origin_of(fn: Any, arguments: Json, sweep_origin: Json | None = None) -> Jso
         redacted = Redactor(secrets_in(arguments)).settings(given)
         return sweep_origin | {"arguments": sweep_origin["arguments"] | redacted}
     if isinstance(fn, Script):
-        source = Redactor(secrets_in_command_line(fn.argv), fn.env).values("\n".join(_script_sources(fn.path, fn.source)))
+        source = Redactor(secrets_in_command_line(fn.argv), fn.env).values(
+            "\n".join(_script_sources(fn.path, fn.source))
+        )
         return origin.describe("script", source, given, fn.path.parent)
     if isinstance(fn, Cell):
         sources, constants = source_of(*arguments.values())

@@ -307,8 +307,10 @@ class FunctionRun(Run[Any]):
         from workbench.functions import results
 
         if state.status == "stopped" and not state.verdict.get("returned"):
+            warning = self._redactor.output(self._overwrite_warning())
             raise WorkbenchError(
                 f"The function was stopped before it returned. Call {self._handle}.resume() to run it again."
+                + (f" {warning}" if warning else "")
             )
         self._check_python("read")
         if state.attempt.changes.is_dir():

@@ -21,7 +21,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -130,23 +130,24 @@ def _find_writes(attempt_folder: Path) -> Writes:
     replaced = recorded.replaced | _inferred_files(attempt, recorded)
     cwd = Path(read_json(attempt.request).get("params", {}).get("cwd", attempt_folder))
     home = attempt.job.path.parent.parent
+    holds_output = cache(lambda folder: _holds_output(folder, cwd, home))
     return Writes(
-        {path for path in replaced if _is_output(path, cwd, home)},
-        {path for path in recorded.appended if _is_output(path, cwd, home)},
+        {path for path in replaced if holds_output(path.parent)},
+        {path for path in recorded.appended if holds_output(path.parent)},
     )
 
 
 _remembered_writes = lru_cache(256)(_find_writes)  # views ask again and again
 
 
-def _is_output(path: Path, cwd: Path, home: Path) -> bool:
-    """Return False for the workbench's own files, the system's, and libraries' caches."""
+def _holds_output(path: Path, cwd: Path, home: Path) -> bool:
+    """Return False for a folder of the workbench's, of the system's, or of a library's cache."""
     if path.is_relative_to(cwd) and not (path.is_relative_to(home) and home.is_relative_to(cwd)):
-        folders = path.relative_to(cwd).parts[:-1]
+        folders = path.relative_to(cwd).parts
     elif any(path.is_relative_to(place) for place in (home, "/proc", "/sys")):
         return False
     else:
-        folders = path.parts[:-1]
+        folders = path.parts
     return not any(name.startswith(CACHES) for name in folders)
 
 

@@ -67,7 +67,9 @@ def sweep(
         script = _script_to_sweep(data, spec, device, cwd, env)
         return function_sweep.start_sweep(script, grid, goals, trials, stop_early, name, per_trial)
     if cwd is not None or env is not None:
-        raise InputError("cwd= and env= are for a script. Give a function its own in the grid or with functools.partial.")
+        raise InputError(
+            "cwd= and env= are for a script. Give a function its own in the grid or with functools.partial."
+        )
     if not callable(data):
         if minimize or maximize:
             raise SpecError("minimize= and maximize= are for a function. A spec has its own validation metric.")
