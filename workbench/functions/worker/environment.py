@@ -88,5 +88,10 @@ def act_as_a_notebook() -> None:
         wrapt.register_post_import_hook(_ignoring_missing_attributes(_allow_spawning), module)
 
 
+def act_as_a_script() -> None:
+    """Undo `act_as_a_notebook`. A script can be run again, once for each device."""
+    del sys.ps1
+
+
 def _allow_spawning(launchers: Any) -> None:
     launchers._MultiProcessingLauncher.is_interactive_compatible = True

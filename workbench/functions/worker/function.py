@@ -37,10 +37,10 @@ def call_function() -> None:
     args = [inputs[name] for name in params["args"]]
     kwargs = {name: inputs[name] for name in params["kwargs"]}
     if isinstance(fn, Script):
+        environment.act_as_a_script()
         script.set_up(context, fn)
     else:  # a script's children import it again, as they would anywhere
         children.send_notebook_code()
-        environment.act_as_a_notebook()
     if os.environ.get("WORKBENCH_WATCH") != "0":
         writes.record(context.attempt)
     session = CellSession(context, fn) if isinstance(fn, Cell) else None
@@ -88,6 +88,7 @@ def _load_inputs(context: Context) -> Json:
     """Set this process up like the kernel, and then unpickle the function and its arguments."""
     folder = context.folder
     environment.watch_libraries()
+    environment.act_as_a_notebook()  # before unpickling imports the libraries that ask
     os.environ[CHECKPOINT_VARIABLE] = str(folder.user_checkpoints)
     environment.copy_kernels_setup(context)
     if context.attempt.number == 1:  # the checksums are written here, so that `submit` need not wait for them
