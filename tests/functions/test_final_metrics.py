@@ -1,47 +1,13 @@
 """Which metrics stand for a run of a user's code, and which one ranks it in a sweep."""
 
-import json
 from types import SimpleNamespace
 
 import pytest
+from recording import Recording
 
 from workbench.functions.final_metrics import final_metrics_of
-from workbench.functions.worker.curves.recorder import Recorder
-from workbench.functions.worker.curves.streams import StreamParser
-from workbench.jobs.folder import JobFolder
-from workbench.jobs.progress import Progress
 from workbench.runs.sweeps.function_sweep import Goal, score_of
 from workbench.runs.table import metrics_of, settings_shown
-
-
-class Recording:
-    """Stands in for a worker's context and for its run, with the real readers of output and events."""
-
-    def __init__(self, path):
-        self.path, self.progress, self.attempt = path, Progress(), 1
-
-    def emit(self, kind, **content):
-        (attempt := JobFolder(self.path).attempt(self.attempt)).path.mkdir(parents=True, exist_ok=True)
-        with attempt.events.open("a") as file:
-            print(json.dumps({"kind": kind, **content}), file=file)
-        self.progress.apply({"kind": kind, **content})
-
-    def seconds(self):
-        return 0.0
-
-    def advance(self, *_, **__):
-        pass
-
-    def take(self, output, returned):
-        """`output` is printed text, with ; for a line's end, or reported rows."""
-        if isinstance(output, str):
-            StreamParser(SimpleNamespace(write=len))._parse_lines(output.replace("; ", "\n") + "\n", Recorder(self))
-        else:
-            for number, row in enumerate(output, 1):
-                self.emit("row", row={"epoch": number, **row})
-        self.emit("returned", numbers=returned if isinstance(returned, dict) else {"result": returned})
-        return self
-
 
 THREE = "epoch 1 val_acc .7 test_acc .71; epoch 2 val_acc .8 test_acc .75; epoch 3 val_acc .74 test_acc .9"
 
@@ -64,8 +30,16 @@ THREE = "epoch 1 val_acc .7 test_acc .71; epoch 2 val_acc .8 test_acc .75; epoch
         ([{"val_acc": 0.8}, {"val_acc": 0.7}, {"test_acc": 0.6}], {}, {"val_acc": 0.8, "test_acc": 0.6}),
         ([{"val_neg_log_loss": -0.2}, {"val_neg_log_loss": -0.7}], {}, {"val_neg_log_loss": -0.2}),
         ([{"val_loss": abs(n - 1234), "test_loss": n} for n in range(4000)], {}, {"val_loss": 0, "test_loss": 1234}),
+        ("epoch 1 val_loss 5; epoch 2 val_loss 6; | End of training | test loss  6.85 | test ppl   943.88", {},
+         {"val_loss": 5, "test_loss": 6.85, "test_ppl": 943.88}),
+        ("baseline accuracy: .1; epoch 1 loss .9; epoch 2 loss .5; loss_weight: 0.5; took: 3.5", {}, {"loss": 0.5}),
+        ("epoch 1 val_acc .8; epoch 2 val_acc .7; epoch 2 test_acc .6", {}, {"val_acc": 0.8}),
+        ("Test accuracy: 0.93", {}, {"test_accuracy": 0.93}),
+        ("Test accuracy: 0.93", {"test_acc": 0.9312}, {"test_acc": 0.9312}),
+        ("fold 1; test acc: .9; fold 2; test acc: .5", {}, {}),
+        ("fold 1; test acc: .9; fold 2; test acc: .9", {}, {}),
     ],
-    ids=range(12),
+    ids=range(19),
 )  # fmt: skip
 def test_a_runs_metrics_are_of_the_best_epoch_by_validation_or_else_the_last(tmp_path, output, returned, expected):
     assert metrics_of(Recording(tmp_path).take(output, returned)) == expected

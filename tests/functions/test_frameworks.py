@@ -17,9 +17,12 @@ def needs(package):
         pytest.skip(f"needs {package}: pip install '.[frameworks]'")
 
 
+@pytest.mark.parametrize("with_tensorboard", [False, True])
 @pytest.mark.parametrize("package", ["lightning", "pytorch_lightning"])
-def test_lightning(package):
+def test_lightning(package, with_tensorboard, tmp_path):
     needs(package)
+    if with_tensorboard:
+        needs("tensorboard")
 
     def fit():
         import torch
@@ -48,7 +51,8 @@ def test_lightning(package):
                 return torch.optim.SGD(self.parameters(), lr=0.1)
 
         loaders = (torch.utils.data.DataLoader(torch.randn(size, 3), batch_size=8) for size in (32, 8))
-        pl.Trainer(max_epochs=3, logger=False, enable_checkpointing=False).fit(Net(), *loaders)
+        options = {"logger": with_tensorboard, "log_every_n_steps": 1, "default_root_dir": tmp_path}
+        pl.Trainer(max_epochs=3, **options, enable_checkpointing=False).fit(Net(), *loaders)
         return seen
 
     run = wb.submit(fit)
@@ -60,8 +64,10 @@ def test_lightning(package):
     assert (run.progress.work["done"], run.progress.work["total"]) == (3, 3)
 
 
-def test_the_trainer(tmp_path):
-    needs("transformers")
+@pytest.mark.parametrize("loggers", [[], ["tensorboard"]])
+def test_the_trainer(tmp_path, loggers):
+    for package in ("transformers", *loggers):
+        needs(package)
 
     def fit():
         import torch
@@ -70,7 +76,7 @@ def test_the_trainer(tmp_path):
         sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
         net = hf.BertForSequenceClassification(hf.BertConfig(vocab_size=10, **sizes))
         rows = [{"input_ids": torch.full((4,), n % 10), "labels": n % 2} for n in range(32)]
-        options = {"num_train_epochs": 2, "logging_steps": 2, "eval_strategy": "epoch", "report_to": []}
+        options = {"num_train_epochs": 2, "logging_steps": 2, "eval_strategy": "epoch", "report_to": loggers}
         trainer = hf.Trainer(net, hf.TrainingArguments(str(tmp_path), **options), train_dataset=rows, eval_dataset=rows)
         trainer.train()
         return [{name: float(value) for name, value in row.items()} for row in trainer.state.log_history]

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from workbench.functions.metric_names import FOLD_WORDS, validation_direction
+from workbench.functions.metric_names import FOLD_WORDS, is_result, validation_direction
 from workbench.jobs.captured import PLACES
 from workbench.jobs.events import read_events
 from workbench.jobs.folder import JobFolder
@@ -27,7 +27,7 @@ class FinalMetrics:
     last_epoch: Metrics
     best_epochs: dict[str, Metrics]  # for each validation metric, all the metrics of the epoch in which it was best
     last_values: Metrics  # each metric's latest value, from whichever epoch
-    after_training: Metrics  # reported just once, after the last validation
+    after_training: Metrics  # given just once, after the last validation
     in_several_folds: frozenset[str]  # names that have values in several numbered folds
     restarts: Counter[str]  # how often each name's epochs began again
 
@@ -73,10 +73,11 @@ class Tally:
         is_new_epoch = epoch != self.epoch and self._repeats_a_name(metrics)
         self._add(metrics, epoch, self.folds.count, is_new_epoch=is_new_epoch)
 
-    def add_printed(self, row: Json, fold: int) -> None:
-        """Add a row that was captured from the run's output."""
+    def add_printed(self, row: Json, fold: int, doubted: list[str]) -> None:
+        """Add a row that was captured from the run's output. The `doubted` names have no curve so far."""
         metrics = _metrics_in(row)
         epoch = row.get("epoch")
+        self._update_after_printed_training(row, doubted)
         if epoch is not None and self.epoch is not None:
             is_new_epoch = epoch != self.epoch
         else:
@@ -104,6 +105,17 @@ class Tally:
                     self.after_training.pop(name, None)
                 else:
                     self.after_training[name] = value
+
+    def _update_after_printed_training(self, row: Json, doubted: list[str]) -> None:
+        """Keep the metrics that are new in this row, until a curve goes on. Those of a named epoch stay with it."""
+        metrics = _metrics_in(row)
+        if any(name in self.last_values and name not in doubted for name in metrics):
+            self.after_training = {}
+            return
+        is_of_an_epoch = "epoch" in row and "step" not in row
+        for name, value in metrics.items():
+            if name not in self.last_values and is_result(name) and (name in doubted or not is_of_an_epoch):
+                self.after_training[name] = value
 
     def _add(self, metrics: Metrics, epoch: float | None, fold: int, *, is_new_epoch: bool) -> None:
         if is_new_epoch:
@@ -171,7 +183,7 @@ class HistoryReader:
                         case "row" if event["row"]["epoch"] < replaced_from:
                             self._tally.add_reported(event["row"])
                         case "captured":
-                            self._tally.add_printed(event["row"], event.get("fold", 0))
+                            self._tally.add_printed(event["row"], event.get("fold", 0), event.get("doubted", []))
                         case "forget":  # the rows captured so far are discarded
                             self._tally = Tally()
                         case "rewind" if number not in self._rewinds:

@@ -15,6 +15,7 @@ NO_DIRECTION = r"elbo|entropy|objective|norm|divergence|residual|recon|fitness"
 SCHEDULED = r"lr|rate|epsilon|eps|temperature"  # these are settings, unless they stand among metrics or change
 VALIDATION = r"val|valid|validation|validating|eval|evaluation|dev"
 TEST = r"test|testing"
+SPLITS = {"train": r"train|training", "val": VALIDATION, "test": TEST}
 
 FOLD_WORDS = ("fold", "cv", "split", "seed", "repeat", "run")  # with a number, they name one of several separate fits
 ABBREVIATIONS = {
@@ -37,6 +38,19 @@ def is_metric(name: str) -> bool:
     return _has_word(f"{LOWER_IS_BETTER}|{HIGHER_IS_BETTER}|{NO_DIRECTION}", name)
 
 
+def is_result(name: str) -> bool:
+    """Return whether the name, apart from its split, ends in a metric: `test_loss` does, and `loss_weight` does not."""
+    words = [word for word in re.split(r"[_/.\s]+", name) if word and not split_of(word)]
+    return bool(words) and is_metric(words[-1])
+
+
+@lru_cache(4096)
+def split_of(name: str) -> str:
+    """Return "train", "val" or "test" if the name says which data it is measured on, and else ""."""
+    return next((split for split, words in SPLITS.items() if _has_word(words, name)), "")
+
+
+@lru_cache(4096)
 def is_scheduled(name: str) -> bool:
     """Return whether the name is that of a setting that may follow a schedule, such as the learning rate."""
     return _has_word(SCHEDULED, name)
@@ -64,6 +78,7 @@ def validation_direction(name: str) -> int:
     return direction(name) if _has_word(VALIDATION, name) and not is_of_test_data(name) else 0
 
 
+@lru_cache(4096)
 def normalized(name: str) -> str:
     """Return a key to compare names by, which is the same for "Validation Accuracy", `acc_val` and `val/acc`."""
     return " ".join(sorted(ABBREVIATIONS.get(word, word) for word in re.findall(r"[^\W_]+", name.lower())))

@@ -53,6 +53,9 @@ def _metrics_of_users_code(run: Run) -> Metrics:
     if _mismatch(epoch, returned) > ROUNDING:
         epoch = {}
     shown = epoch | final.after_training
+    returned_names = set(map(normalized, returned))
+    printed_once = [name for name in final.after_training if name not in {*progress.curves, *final.in_several_folds}]
+    names += [name for name in printed_once if normalized(name) not in returned_names]
     return returned | {name: shown[name] for name in names if name in shown and name not in returned}
 
 

@@ -13,7 +13,7 @@ import wrapt
 from workbench.functions import main_module
 from workbench.functions.own_modules import edits, importing
 from workbench.functions.worker import displaying, prompts
-from workbench.functions.worker.curves import bars, hugging_face
+from workbench.functions.worker.curves import bars, hugging_face, loggers
 from workbench.jobs.context import Context
 from workbench.store.checksums import checked, was_stored
 
@@ -22,6 +22,10 @@ IMPORT_HOOKS = {
     "tqdm.std": bars.watch,
     "tqdm.notebook": bars.draw_as_text,
     "transformers.trainer": hugging_face.watch,
+    "torch.utils.tensorboard": loggers.watch_tensorboard,
+    "tensorboardX": loggers.watch_tensorboard,
+    "wandb": loggers.watch_tracker,
+    "trackio": loggers.watch_tracker,
     "IPython.core.display_functions": displaying.patch_ipython,
     "pdb": prompts.refuse_set_trace,
     "getpass": prompts.explain_getpass,

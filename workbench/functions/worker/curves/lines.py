@@ -32,12 +32,13 @@ NOISE = _pattern(r"""
   | \b\d\d/\d\d(?=\ \d\d:\d\d)
 """)
 LOG_PREFIX = re.compile(r"^.{0,100}?\b(?:INFO|DEBUG)\b(?::[\w.]+:|\s*\])?")
-# Warnings, errors, tracebacks and tqdm's bars.
-NOT_A_REPORT = re.compile(r'Warning: |\b(?:WARNING|ERROR)\b|^\s*File "|^\w+Error: |\d%\|.*\|')
+# Warnings, errors, tracebacks, tqdm's bars, and the summary that W&B prints of what was logged.
+NOT_A_REPORT = re.compile(r'Warning: |\b(?:WARNING|ERROR)\b|^\s*File "|^\w+Error: |\d%\|.*\||^wandb: ')
 # A line such as "Saved the best model, loss 0.2" repeats an earlier value.
 ABOUT_THE_PAST = _pattern(
     r"\b(?:best|sav(?:ed|ing)|stopp\w+|resum\w+|restor\w+|load\w*|improve\w*|checkpoint|reduc\w+|[di][en]creased)\b"
 )
+IS_THE_BEST = _pattern(r"\d\ is\ (?:the|a)\ (?:new\ )?best\b")  # so does "loss 0.2 is the best so far"
 ENDED = _pattern(r"\b(?:done|finish\w*|complete\w*|end\w*|took)\b")
 EPOCH = _pattern(rf"{LEAD}(?:(?:train\w*\s+)?epoch|ep)\s*[:=\#]?\s*[\[(]?\s*\#?(\d+(?:\.\d+)?){TOTAL}")
 STEP = _pattern(
@@ -49,9 +50,16 @@ KERAS_BAR = _pattern(r"^\s*(\d+)/(\d+|unknown)\s+(?:\[[=>.]+\]|━+|-\s+\d+m?s|\
 # "[1, 2000]" or "[1/5][20/100]" at the start of a line.
 EPOCH_AND_STEP = re.compile(r"^[\s|-]*\[\s*(\d+)(?:/(\d+))?(?:\]\s*\[|,)\s*(\d+)(?:/\s*(\d+))?\]")
 # A step without a word for it: "[20/100]", "| 20/100 ", or a number at the start of a line.
+# In "[0]Valid loss", the number is that of a process.
 BARE_STEP = re.compile(
-    r"\[\s*(\d+)\s*/\s*(\d+)(?:\s*\(\d+%\))?\]|^[\s|-]*\[?(\d+)(?:/\s*(\d+))?(?:\]|:?\s)|\|\s*(\d+)/\s*(\d+)\s"
+    r"\[\s*(\d+)\s*/\s*(\d+)(?:\s*\(\d+%\))?\]|^[\s|-]*\[?(\d+)(?:/\s*(\d+))?(?:\](?![^\W\d])|:?\s)"
+    r"|\|\s*(\d+)/\s*(\d+)\s"
 )
+# "(20/100)" after nothing but tags such as "[proc 0]" or "Train:". Later in a line, it may count right answers.
+STEP_AFTER_TAGS = _pattern(rf"""
+    ^(?P<tags>(?:[\s|:-]|\[[^\[\]]*\]|(?:{SPLIT_WORD})\b)*+)
+    (?:[(<]|(?<=\]\ ))\s*(?P<step>\d+)\s*/\s*(?P<steps>\d+)(?:\s*[)>]|:?\s)
+""")
 WORD = r"[^\W\d][\w@/^-]*(?:(?<=@\d)\.\d+|(?<=@)\.\d+)?(?:\ ?\([^\W\d][\w()]{0,12}\)|\ ?\(%\))?"
 # A name of up to eight words and its value, as in "val loss: 0.5", "loss is 0.5" or "accuracy 45/50".
 PAIR = _pattern(rf"""
@@ -101,7 +109,7 @@ def read_line(line: str, heading: str = "") -> Reading:
 
     pairs = list(PAIR.finditer(text))
     before_first_value = text[: pairs[0].start("value")] if pairs else text
-    if ABOUT_THE_PAST.search(before_first_value):
+    if ABOUT_THE_PAST.search(before_first_value) or (not reading.has_counter and IS_THE_BEST.search(text)):
         return Reading()
     _extract_metrics(text, pairs, reading, "" if reading.has_counter else heading)
     reading.ends_epoch = reading.step is None and bool(reading.metrics or ENDED.search(text))
@@ -149,7 +157,11 @@ def _extract_counters(text: str, reading: Reading) -> str:
         text = _cut_out(text, epoch)
     if reading.is_keras:
         return text
-    if step := STEP.search(text) or BARE_STEP.search(text):
+    step = STEP.search(text)
+    if not step and (tagged := STEP_AFTER_TAGS.match(text)):
+        reading.step, reading.steps = int(tagged["step"]), int(tagged["steps"])
+        return f"{tagged['tags']}|{text[tagged.end() :]}"
+    if step := step or BARE_STEP.search(text):
         counts = [_parse_count(group) for group in step.groups() if group is not None]
         reading.step = counts[0]
         reading.steps = counts[1] if len(counts) > 1 else None

@@ -1,4 +1,4 @@
-"""Follow a training loop through its printed lines, progress bars and framework hooks.
+"""Follow a training loop through its printed lines, progress bars, framework hooks and loggers.
 
 The recorder works out which epoch each metric belongs to, and how far training has come. A row's counters are its epoch
 and step. With `is_sure`, a new name becomes a curve at once; otherwise it must first come again.
@@ -11,8 +11,9 @@ from contextlib import suppress
 from functools import cache, wraps
 from typing import Any, Concatenate, ParamSpec
 
-from workbench.functions.metric_names import as_column, is_metric
+from workbench.functions.metric_names import is_metric
 from workbench.functions.worker.curves.backlog import Backlog
+from workbench.functions.worker.curves.duplicates import Duplicates
 from workbench.functions.worker.curves.lines import Reading, could_be_metric
 from workbench.functions.worker.curves.rows import Rows
 from workbench.jobs.context import WORK_EVENT_SECONDS, Context
@@ -31,7 +32,9 @@ class Recorder:
         self.rows = Rows(context)
         self.is_hooked = False  # a framework is training, and its bars only repeat what its hook gives
         self.has_bar = False  # a progress bar is open, and the run's progress comes from it
-        self._hooked_names: set[str] = set()
+        self._duplicates = Duplicates()
+        self._first_logged: dict[str, tuple[float, dict[str, float]]] = {}  # held back, with its counters; see `_log`
+        self._last_bare_count: tuple[int, int] | None = None  # the step and total of the last line with no metric
         self._epoch: float | None = None
         self._first_epoch: float | None = None
         self._epochs: int | None = None  # the total
@@ -41,7 +44,7 @@ class Recorder:
 
     def add_printed(self, reading: Reading, *, is_redraw: bool) -> None:
         """Record a printed line. A redraw is one that ends in a carriage return."""
-        metrics = {name: value for name, value in reading.metrics.items() if name not in self._hooked_names}
+        metrics = reading.metrics
         if reading.is_keras:
             if not self._is_in_epoch:  # an evaluation or a prediction, which is part of no epoch
                 return
@@ -51,9 +54,8 @@ class Recorder:
                 reading = Reading(metrics, self._epoch, ends_epoch=True)
         if not self.is_hooked:
             self._follow_epochs(reading)
-            has_other_progress = self._epochs or self.has_bar
-            if not has_other_progress and reading.step is not None and reading.steps and metrics:
-                self.advance(reading.step, reading.steps, "steps")
+            self._follow_steps(reading)
+        metrics = self._not_logged(metrics)
         is_in_first_epoch = self._epoch is not None and self._epoch == self._first_epoch
         is_sure = (reading.has_counter or is_in_first_epoch) and any(map(is_metric, metrics))
         throttle_after = UNTHROTTLED_REDRAWS if is_redraw else UNTHROTTLED_LINES
@@ -62,14 +64,20 @@ class Recorder:
     def add_from_bar(self, reading: Reading) -> None:
         """Record what a progress bar shows."""
         self._follow_epochs(reading)
-        counters = self._counters(reading, reading.metrics)
-        self.rows.add(reading.metrics, counters, is_sure=True, throttle_after=UNTHROTTLED_REDRAWS)
+        metrics = self._not_logged(reading.metrics)
+        self.rows.add(metrics, self._counters(reading, metrics), is_sure=True, throttle_after=UNTHROTTLED_REDRAWS)
 
     def add_logged(self, metrics: dict[str, float], *, is_sure: bool = True, **counters: float | None) -> None:
-        """Record what a framework's hook gives. From now on, these names are ignored in printed lines."""
-        self._hooked_names |= set(map(as_column, metrics))
-        known_counters = {name: value for name, value in counters.items() if value is not None}
-        self.rows.add(metrics, known_counters, is_sure=is_sure, throttle_after=UNTHROTTLED_REDRAWS)
+        """Record what a framework's hook gives."""
+        self._log("framework", metrics, counters, is_sure=is_sure)
+
+    def add_from_logger(
+        self, library: str, metrics: dict[str, float], *, step: float | None, epoch: float | None = None
+    ) -> None:
+        """Record what the user's code gave to a logger. With only a step, it belongs to the epoch that was printed."""
+        if epoch is None and step is not None:
+            epoch = self._counters(Reading(), metrics).get("epoch")
+        self._log(library, metrics, {"epoch": epoch, "step": step}, is_sure=True)
 
     def advance_bar(self, done: float, total: float, unit: str) -> None:
         """Report a bar's progress as the run's, unless the number of epochs is known."""
@@ -84,6 +92,43 @@ class Recorder:
         if is_due or has_just_finished:
             self._advanced_at = now
             self._context.advance(min(done, total), total, unit, **details)
+
+    def _log(
+        self, source: str, metrics: dict[str, float], counters: Mapping[str, float | None], *, is_sure: bool
+    ) -> None:
+        """Add logged metrics. One replaces a printed curve only with its second value, as the first may be the last."""
+        known = {name: value for name, value in counters.items() if value is not None and math.isfinite(value)}
+        metrics = dict(metrics)
+        first_values = []
+        for name in list(metrics):
+            if name in self._first_logged:
+                first_values.append((name, *self._first_logged.pop(name)))
+            elif self._duplicates.is_printed_curve(name):
+                self._first_logged[name] = metrics.pop(name), known
+        metrics = self._duplicates.keep_logged(source, metrics)
+        self.rows.remove(self._duplicates.take_replaced())
+        for name, value, first_counters in first_values:
+            if name in metrics:
+                self.rows.add({name: value}, first_counters, is_sure=is_sure, throttle_after=UNTHROTTLED_REDRAWS)
+        self.rows.add(metrics, known, is_sure=is_sure, throttle_after=UNTHROTTLED_REDRAWS)
+
+    def _not_logged(self, printed: dict[str, float]) -> dict[str, float]:
+        """Return the printed metrics that are not logged too, and remove the earlier rows of those that are."""
+        metrics = self._duplicates.keep_printed(printed)
+        self.rows.remove(self._duplicates.take_replaced())
+        return metrics
+
+    def _follow_steps(self, reading: Reading) -> None:
+        """Report progress in steps, if nothing else gives it. Lines with no metric must first be seen to count up."""
+        if self._epochs or self.has_bar or reading.step is None or not reading.steps:
+            return
+        if reading.metrics:
+            self.advance(reading.step, reading.steps, "steps")
+            return
+        last_step, last_total = self._last_bare_count or (0, 0)
+        self._last_bare_count = reading.step, reading.steps
+        if reading.steps == last_total and last_step < reading.step <= reading.steps:
+            self.advance(reading.step, reading.steps, "steps")
 
     def _follow_epochs(self, reading: Reading) -> None:
         """Update the current epoch, and report progress in epochs if their total is known."""

@@ -34,6 +34,7 @@ class Rows:
         self._sightings: dict[str, tuple[int, float, bool]] = {}
         self._last_row: Json = {}
         self._has_warned = False
+        self._inherited: int | None = None  # how many rows are from earlier attempts; None until this one has a row
 
         # By series:
         self._row_counts: Counter[str] = Counter()
@@ -52,6 +53,8 @@ class Rows:
         if not metrics:
             return
         series = next(iter(metrics))
+        if series not in self._row_counts:  # a final metric must come after the last row of training
+            self.flush()
         row = {**counters, "seconds": self._context.seconds(), **metrics}
         self._row_counts[series] += 1
         is_throttled = self._row_counts[series] > throttle_after
@@ -68,6 +71,37 @@ class Rows:
         for series, (row, is_sure) in held_back.items():
             self._emit(series, row, is_sure)
 
+    def start_fold(self) -> None:
+        """Count the rows from now on as those of another fit."""
+        self.flush()
+        self.folds.count += 1
+
+    def remove(self, names: list[str]) -> None:
+        """Take back the values that this attempt has added under these names."""
+        if not names:
+            return
+        self.flush()
+        work = self._context.progress.work
+        events = self._events_so_far()
+        inherited = len(events) if self._inherited is None else self._inherited
+        kept = events[:inherited]
+        starts_row = False  # the event that began the current row is gone
+        for event in events[inherited:]:
+            row = {name: value for name, value in event["row"].items() if name not in names}
+            starts_row = starts_row or not event["joins"]
+            if row.keys() - PLACES:
+                kept.append(event | {"row": row, "joins": not starts_row})
+                starts_row = False
+        self._write_again(kept)
+        if work:
+            self._context.emit("work", work=work)
+
+        self._last_row = {} if starts_row else {key: value for key, value in self._last_row.items() if key not in names}
+        for name in names:
+            self._sightings.pop(name, None)
+            self._steps.pop(name, None)
+            self._row_counts.pop(name, None)
+
     def _accepts(self, name: str, is_sure: bool) -> bool:
         """Accept a known name always, and a new one while the run has room for it."""
         curves = self._context.progress.curves
@@ -78,14 +112,15 @@ class Rows:
         return not is_full and len(name) <= LONGEST_NAME and name not in PLACES
 
     def _emit(self, series: str, row: Json, is_sure: bool) -> None:
-        is_first_after_resume = not self._last_row and self._context.progress.is_captured
-        if is_first_after_resume:
-            self._rewind_to(row)
+        if self._inherited is None:
+            is_resumed = self._context.progress.is_captured
+            self._inherited = self._rewind_to(row) if is_resumed else 0
         names = [name for name in row if name not in PLACES]
         doubted = [name for name in names if not is_sure and self._is_still_doubted(name, row[name])]
 
         # Other metrics at the same epoch and step belong in the same row of the history.
-        has_same_counters = all(row.get(counter) == self._last_row.get(counter) for counter in ("epoch", "step"))
+        counters = ("step",) if "step" in row and "epoch" not in self._last_row else ("epoch", "step")
+        has_same_counters = all(row.get(counter) == self._last_row.get(counter) for counter in counters)
         joins = bool(self._last_row) and has_same_counters and self._last_row.keys().isdisjoint(names)
         self._last_row = self._last_row | row if joins else row
         self._emitted_at[series] = time.monotonic()
@@ -135,15 +170,25 @@ class Rows:
         self._steps[series] = earlier_steps, step, row.get("epoch")
         return {"axis": "step", "at": earlier_steps + step}
 
-    def _rewind_to(self, row: Json) -> None:
-        """Of the earlier attempts' rows, keep only those before `row`, which is where the function has resumed."""
-        earlier: list[Json] = []
+    def _events_so_far(self) -> list[Json]:
+        """Return the `captured` events that make up the history now."""
+        events: list[Json] = []
         for event in history_events(self._context.folder, ("captured", "forget")):
             if event["kind"] == "forget":
-                earlier = []
+                events = []
             else:
-                earlier.append(event)
+                events.append(event)
+        return events
 
+    def _write_again(self, events: list[Json]) -> None:
+        """Replace the whole history with these events."""
+        self._context.emit("forget")
+        for event in events:
+            self._context.emit(**event)
+
+    def _rewind_to(self, row: Json) -> int:
+        """Keep only the earlier attempts' rows before `row`, where the function has resumed. Return their number."""
+        earlier = self._events_so_far()
         counter = "epoch" if "epoch" in row else "step"
         kept: list[Json] = []
         if counter in row:
@@ -151,10 +196,10 @@ class Rows:
         while kept and counter not in kept[-1]["row"]:
             kept.pop()
 
-        self._context.emit("forget")  # discards all captured rows, so those to keep are written again
+        self._write_again(kept)
         for event in kept:
-            self._context.emit(**event)
             old_row = event["row"]
             if "step" in old_row:
                 series = next(name for name in old_row if name not in PLACES)
                 self._steps[series] = event["at"] - old_row["step"], old_row["step"], old_row.get("epoch")
+        return len(kept)

@@ -13,6 +13,7 @@ from workbench.functions.worker.curves.line_templates import LineTemplates
 from workbench.functions.worker.curves.lines import Reading, read_line
 from workbench.functions.worker.curves.log_patterns import split_of_heading
 from workbench.functions.worker.curves.recorder import Recorder, backlog, flush, is_listening
+from workbench.functions.worker.curves.surroundings import Surroundings
 from workbench.functions.worker.curves.tables import Header
 
 LONGEST_LINE = 2000  # longer lines are not parsed
@@ -33,6 +34,7 @@ class StreamParser:
         self._header: Header | None = None  # of the last table that was printed
         self._split = ""  # of the lines under a heading such as "Validation:"
         self._templates = LineTemplates()
+        self._surroundings = Surroundings()
         # A line's shape is its text with 0 for each number. Skipping these shapes makes a flood of output cheap.
         self._shapes_without_metrics: set[str] = set()
 
@@ -66,6 +68,7 @@ class StreamParser:
             reading = None if self._header else self._templates.recall(line, self._split)
             if reading is None:
                 reading = self._parse_line(line)
+            reading = self._surroundings.interpret(line, reading)
             if reading is None:
                 continue
             if reading.has_counter:
@@ -83,6 +86,8 @@ class StreamParser:
             return None
         if split := split_of_heading(line):
             self._split = split
+            return None
+        if self._surroundings.take_heading(line):
             return None
         if self._header:
             known = self._header.read(line) or self._templates.recall(line, self._split)
