@@ -174,7 +174,7 @@ def test_a_file_that_native_code_holds_open_is_found(write):
 @pytest.mark.process
 def test_no_remedy_overwrites_a_checkpoint_unsaid_and_no_row_is_lost(write, closing):
     run = wb.submit(write(TRAINING), "--steps", 5, "--hang")
-    until(lambda: "ready" in run.log())
+    until(lambda: "ready" in run.log() and len(run.history) == 5)
     psutil.Process(run.pid).kill()
     message = run.wait().diagnosis.message
     assert "may overwrite what it saved: ckpt.txt" in message and ".resume(argv=[...])" in message
@@ -215,8 +215,8 @@ def test_a_grid_becomes_command_lines(write):
 def test_a_sweep_ranks_a_script_by_what_it_prints(write):
     write(CONFIGURATOR, "configurator.py")
     script = write(
-        "import os\nexec(open('configurator.py').read())\n"
-        "for step in (1, 2, 3):\n    print(f'step {step}: val loss {lr * scale / step + slow + int(os.environ[\"N\"])}')"
+        "import os\nexec(open('configurator.py').read())\nfloor = slow + int(os.environ['N'])\n"
+        "for step in (1, 2, 3):\n    print(f'step {step}: val loss {lr * scale / step + floor}')"
     )
     grid = {"--lr": [0.6, 0.3], "--slow": [False]}
     sweep = wb.sweep(script, ["--scale=10"], grid, minimize="val_loss", env={"N": 1}).wait()

@@ -62,10 +62,15 @@ def _variables() -> Json:
     values: Json = {}
     for function, namespace in namespaces.items():
         for name, value in post_mortem.variables_in(namespace):
-            is_file = isinstance(value, io.IOBase) and not isinstance(value, io.StringIO | io.BytesIO)
-            if not is_file and values.setdefault(name, value) is not value:
+            if _is_worth_keeping(value) and values.setdefault(name, value) is not value:
                 values[f"{function}.{name}"] = value
     return values
+
+
+def _is_worth_keeping(value: object) -> bool:
+    """Return False for what nobody would miss: a file object, or the name that a `__future__` import leaves."""
+    is_file = isinstance(value, io.IOBase) and not isinstance(value, io.StringIO | io.BytesIO)
+    return not is_file and type(value).__module__ != "__future__"
 
 
 def _too_large(values: Json) -> dict[str, str]:

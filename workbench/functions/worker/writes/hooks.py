@@ -27,7 +27,7 @@ SHELL_WORD = re.compile(r"""[^\s"'=<>|;&()]+""")
 # By module: each function that writes from native code, with the position and the keyword of its path.
 NATIVE_WRITERS = {
     "torch.serialization": [("save", 1, "f")],
-    "torch.jit._script": [("RecursiveScriptModule.save", 1, "f")],
+    "torch.jit._script": [("ScriptModule.save", 1, "f"), ("RecursiveScriptModule.save", 1, "f")],
     "safetensors.torch": [("save_file", 1, "filename"), ("save_model", 1, "filename")],
     "safetensors.numpy": [("save_file", 1, "filename")],
     "pyarrow.parquet.core": [("ParquetWriter.__init__", 1, "where")],
@@ -36,6 +36,7 @@ NATIVE_WRITERS = {
     "xgboost.core": [("Booster.save_model", 1, "fname")],
     "lightgbm.basic": [("Booster.save_model", 1, "filename")],
     "catboost.core": [("CatBoost.save_model", 1, "fname")],
+    "cv2": [("imwrite", 0, "filename")],
     "faiss": [("write_index", 1, "fname")],
 }
 AUDITED = frozenset({"open", "os.rename", "os.link", "sqlite3.connect"})
