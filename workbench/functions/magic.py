@@ -17,6 +17,7 @@ from workbench.store.files import Json, working_directory
 if TYPE_CHECKING:
     from workbench.functions.notebook.parcels import Originals
     from workbench.functions.submitting import FunctionRun
+    from workbench.jobs.folder import Attempt
 
 USAGE = "Use %%worker [-i NAME]... [-o NAME]... [--memory 2GB] [--threads N] [--name TEXT]"
 MAGIC_CALL = "get_ipython().run_cell_magic('worker', "  # what IPython makes of a cell that starts with %%worker
@@ -84,6 +85,8 @@ def _running(line: str, cell: str) -> Iterator["FunctionRun"]:
     """Start the cell, and show its dashboard. The block waits for its end, after which its variables come back."""
     from asyncio import CancelledError
 
+    from workbench.functions import variables
+
     global _latest
     try:
         _latest = pending = _start(_parse_options(line), cell)
@@ -103,11 +106,12 @@ def _running(line: str, cell: str) -> Iterator["FunctionRun"]:
             )
         )
 
-    if run._has_changes() and not run._ended_without_storing():
-        _bring_back(pending)
+    stored = variables.find(run.state)
+    if run.state.attempt.changes.is_dir():
+        _bring_back(pending, run.state.attempt)
         kept = "The variables are as the cell left them. After a kernel restart, this line restores them:\n%worker"
-    elif run._has_variables():
-        kept = "The variables are as they were before the cell. This line gets those of its last snapshot:\n%worker"
+    elif stored and stored.snapshot:
+        kept = f"The variables are as they were before the cell. This line gets those {stored.moment}:\n%worker"
     else:
         kept = "The variables are as they were before the cell."
     if diagnosis := run.diagnosis:
@@ -135,16 +139,18 @@ def _start(options: argparse.Namespace, source: str) -> Pending:
     return Pending(launch.run, sent.originals)
 
 
-def _bring_back(pending: Pending) -> None:
+def _bring_back(pending: Pending, attempt: "Attempt") -> None:
     from workbench.functions.notebook import receiving
 
-    for sentence in receiving.bring_back(pending.run.state.attempt, _namespace(), pending.originals):
+    for sentence in receiving.bring_back(attempt, _namespace(), pending.originals):
         print(sentence, file=sys.stderr)
     pending.originals = None
 
 
 def _bring_back_later(name: str) -> None:
     """Wait for the latest cell of this notebook, or for the latest with this name, and apply its changes."""
+    from workbench.functions import variables
+
     global _latest
     is_latest = _latest is not None and name in ("", _latest.run.name, _latest.run.id)
     if _latest and is_latest and _latest.run.state.attempt.number == 1:  # a resumed cell has started from copies
@@ -155,12 +161,15 @@ def _bring_back_later(name: str) -> None:
     else:
         pending = Pending(_find_run(name), None)
     run = pending.run.wait()
-    if run._has_changes():
-        _bring_back(pending)
+    stored = variables.find(run.state)
+    if stored and (stored.snapshot or stored.attempt.changes.is_dir()):
+        _bring_back(pending, stored.attempt)
     else:
         _namespace().update(run.variables())
     _latest = pending
     print(f"The notebook has the variables of {run.id}, which has {run.status}.".replace("has stopped", "was stopped"))
+    if stored and stored.moment:
+        print(f"They are {stored.moment}. Those of its functions are in {handle_of(run.id)}.variables().")
 
 
 def _find_run(name: str) -> "FunctionRun":

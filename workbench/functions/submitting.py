@@ -202,35 +202,24 @@ class FunctionRun(Run[Any]):
 
     def variables(self) -> dict[str, Any]:
         state = wait_with_bar(self._job)
-        if not self._has_variables():
+        stored = variables.find(state)
+        if not stored:
             why = f"failed as {state.verdict['cause']!r}" if state.status == "failed" else f"is {state.status}"
-            raise WorkbenchError(f"This run has no variables. They are kept when its code raises, and it {why}.")
+            raise WorkbenchError(
+                "This run has no variables. They are kept when its code raises or is stopped, and in snapshots while "
+                f"torch trains, and it {why}. {variables.describe(state, self._handle)}".strip()
+            )
         self._check_python("read")
-        found, left_out = variables.load(state.attempt)
+        found, left_out = variables.load(stored)
+        if stored.is_earlier or (stored.snapshot and state.status == "stopped"):  # a stop has no diagnosis to say so
+            warnings.warn(f"These variables are {stored.moment}.", stacklevel=2)
         if left_out:
             warnings.warn(f"Left out: {variables.in_words(left_out)}.", stacklevel=2)
         return found
 
-    def _has_changes(self) -> bool:
-        return self.state.attempt.changes.is_dir()
-
-    def _has_variables(self) -> bool:
-        return self._has_changes() or bool(variables.index_of(self.state.attempt))
-
-    def _ended_without_storing(self) -> bool:
-        """Return whether the worker died before it could store its variables as the code left them."""
-        return variables.is_snapshot(self.state.attempt)
-
     def _describe_saved(self) -> str:
         """Tell the user what remains of a run that did not finish."""
-        attempt = self._job.folder.attempts()[-1]
-        if attempt.returned.exists():
-            has_parts = variables.index_of(attempt).get("stored")
-            parts = f" The parts that could be stored are in {self._handle}.variables()." if has_parts else ""
-            return f"It had returned, and that happened while its result was stored.{parts} {self._files_kept()}"
-        if variables.index_of(attempt).get("stored") or attempt.changes.is_dir():
-            return f"Its variables are in {self._handle}.variables(). {self._files_kept()}"
-        return self._files_kept()
+        return f"{variables.describe(self.state, self._handle)} {self._files_kept()}".strip()
 
     def _files_kept(self) -> str:
         warning = self._overwrite_warning()
@@ -308,10 +297,8 @@ class FunctionRun(Run[Any]):
 
         if state.status == "stopped" and not state.verdict.get("returned"):
             warning = self._redactor.output(self._overwrite_warning())
-            raise WorkbenchError(
-                f"The function was stopped before it returned. Call {self._handle}.resume() to run it again."
-                + (f" {warning}" if warning else "")
-            )
+            stopped = f"The function was stopped before it returned. Call {self._handle}.resume() to run it again."
+            raise WorkbenchError(" ".join(filter(None, [stopped, warning, variables.describe(state, self._handle)])))
         self._check_python("read")
         if state.attempt.changes.is_dir():
             from workbench.functions.notebook import receiving

@@ -88,6 +88,14 @@ def is_network(value: object) -> bool:
     return "torch.nn" in sys.modules and isinstance(value, sys.modules["torch.nn"].Module)
 
 
+def is_trained_part(value: object) -> bool:
+    """Return whether the value is a torch module, optimizer or scheduler, without importing torch."""
+    torch: Any = sys.modules.get("torch")
+    if not hasattr(torch, "optim"):
+        return False
+    return issubclass(type(value), (torch.nn.Module, torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler))
+
+
 def is_model(value: object) -> bool:
     """Return whether the value is a torch module, or an object that is trained by `fit`."""
     return is_network(value) or (not isinstance(value, type) and callable(getattr(type(value), "fit", None)))

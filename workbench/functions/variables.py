@@ -8,13 +8,18 @@ rewritten after each folder, and has these keys:
     left_out    the reason for each variable that is not stored
 
 A notebook cell's globals are not there. They are its inputs with its changes: see `workbench.functions.notebook`.
+
+A worker that has stored these discards its snapshot. So where a snapshot remains, it takes their place.
 """
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from workbench.errors import WorkbenchError
+from workbench.functions import snapshots
 from workbench.jobs.folder import Attempt
+from workbench.jobs.job import State
 from workbench.store.files import Json, read_json
 
 
@@ -27,17 +32,62 @@ def index_of(attempt: Attempt) -> Json:
     return read_json(index_file(attempt))
 
 
-def is_snapshot(attempt: Attempt) -> bool:
-    """Return whether a cell's stored changes are from some step before its end."""
-    return "step" in read_json(attempt.changes / "index.json")
+@dataclass(frozen=True)
+class Stored:
+    """Where a run's variables are."""
+
+    attempt: Attempt
+    snapshot: Path | None  # None if they were stored when the code ended
+    is_earlier: bool  # the run was resumed after that attempt
+
+    @property
+    def moment(self) -> str:
+        """Words for when they are from, as in "from the snapshot after optimizer step 120"."""
+        words = f"from the snapshot after optimizer step {int(self.snapshot.name):,}" if self.snapshot else ""
+        if not self.is_earlier:
+            return words
+        return f"{words or 'from the end'} of attempt {self.attempt.number}, before the run was resumed"
 
 
-def load(attempt: Attempt) -> tuple[dict[str, Any], dict[str, str]]:
+def find(state: State) -> Stored | None:
+    """Return the latest variables of an ended run. If it died with none, they are those of an earlier attempt."""
+    has_returned = state.status == "finished" or state.verdict.get("returned")
+    for attempt in [state.attempt] if has_returned else reversed(state.attempt.job.attempts()):
+        has_changes = attempt.changes.is_dir()
+        snapshot = None if has_changes or has_returned else snapshots.latest(attempt)
+        if has_changes or snapshot or index_of(attempt):
+            return Stored(attempt, snapshot, attempt.number != state.attempt.number)
+    return None
+
+
+def describe(state: State, handle: str) -> str:
+    """Return sentences on how to get an unfinished run's variables, or on why there is no snapshot, or ""."""
+    stored = find(state)
+    had_returned = state.attempt.returned.exists()
+    sentences = ["It had returned, and that happened while its result was stored."] if had_returned else []
+    if not stored:
+        if reason := read_json(snapshots.failure_file(state.attempt)).get("reason"):
+            sentences.append(f"It has no snapshot: {reason}.")
+    elif stored.moment:
+        sentences.append(f"{handle}.variables() gives its variables {stored.moment}.")
+    elif index_of(stored.attempt).get("stored") or stored.attempt.changes.is_dir():
+        what = "The parts that could be stored" if had_returned else "Its variables"
+        sentences.append(f"{what} are in {handle}.variables().")
+    return " ".join(sentences)
+
+
+def load(stored: Stored) -> tuple[dict[str, Any], dict[str, str]]:
     """Return the variables that can be loaded, and the reason for each of the others."""
+    from workbench.functions.notebook import receiving
+
+    attempt = stored.attempt
+    if stored.snapshot:
+        is_cell = attempt.job.cell_inputs.is_dir()
+        loaded, left_out = receiving.load_apart(attempt) if is_cell else receiving.load_snapshot(stored.snapshot)
+        return dict(sorted(loaded.items())), left_out
+
     loaded, left_out = _load_groups(attempt) if index_of(attempt) else ({}, {})
     if attempt.changes.is_dir():
-        from workbench.functions.notebook import receiving
-
         cell_globals, lost = receiving.load_apart(attempt)
         loaded |= {f"__main__.{name}" if name in loaded else name: value for name, value in cell_globals.items()}
         left_out |= lost

@@ -31,6 +31,7 @@ class Attempt:
         self.displays = path / "displays"  # worker: figures and displayed objects; see workbench.functions.displays
         self.variables = path / "variables"  # worker: see workbench.functions.variables
         self.changes = path / "changes"  # worker: what a cell has changed; see workbench.functions.notebook
+        self.snapshots = path / "snapshots"  # worker: see workbench.functions.snapshots
         self.storing = path / "storing"  # worker: its presence asks for time to store the variables of ended code
         self.rewritten = path / "rewritten.txt"  # worker and its children: the Python files that they wrote
         self.returned = path / "returned"  # worker: present while it stores what a function has returned
@@ -111,7 +112,8 @@ class JobFolder:
 
     def leftovers(self) -> list[Path]:
         """Return the files and folders that a killed worker had not finished writing."""
-        folders = ("", "checkpoints/", "inputs/", "attempts/*/", "attempts/*/displays/", "attempts/*/variables/")
+        folders: tuple[str, ...] = ("", "checkpoints/", "inputs/", "attempts/*/")
+        folders += tuple(f"attempts/*/{name}/" for name in ("displays", "variables", "snapshots"))
         unfinished = [path for folder in folders for path in self.path.glob(f"{folder}.*.partial")]
         unfinished += self.map.glob(".[!u]*.partial")  # not the UMAP frames, which the map's layout job writes
         return unfinished

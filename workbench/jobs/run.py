@@ -186,9 +186,11 @@ class Run(Displayable, ABC, Generic[R]):
         return self._redactor.output("".join(tail(attempt.log, last) for attempt in self._job.folder.attempts()))
 
     def variables(self) -> dict[str, Any]:
-        """Wait, then return your code's variables as they were when an exception ended it. Large arrays stay on disk.
+        """Wait, then return your code's variables as they were when it raised or was stopped, or when a script or a
+        cell finished. Large arrays stay on disk. A warning names the variables that could not be stored.
 
-        A warning names those that could not be stored.
+        After a kill, a crash or the memory cap, they are those of the last snapshot: the networks, optimizers,
+        schedulers and small variables of torch code, between two steps. The diagnosis says which step.
 
         >>> def fit():
         ...     losses = [0.9, 0.4]
@@ -222,6 +224,9 @@ class Run(Displayable, ABC, Generic[R]):
 
     def stop(self, *, wait: bool = True) -> Self:
         """End the run, keeping its last checkpoint, and return it. A worker that does not listen is killed after 5 s.
+
+        Your own code gets a KeyboardInterrupt, and then up to five minutes to store what `variables()` gives. If it has
+        to be killed, that gives its last snapshot.
 
         wait: whether to return only once it has ended.
 

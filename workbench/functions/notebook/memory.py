@@ -88,6 +88,13 @@ class BlockIndex:
         return (self._numbers[position], span.start - block.start) if span.end <= block.end else None
 
 
+def bytes_to_write(spans: list[Span], inputs: Sequence[Block], changed: Sequence[int]) -> int:
+    """Return the most that `write` would take of the disk."""
+    known = BlockIndex(inputs)
+    new = {(span.start, span.end) for span in spans if known.find(span) is None}
+    return sum(end - start for start, end in new) + sum(inputs[number].end - inputs[number].start for number in changed)
+
+
 def write(folder: Path, spans: list[Span], inputs: Sequence[Block], changed: Sequence[int]) -> list[Block]:
     """Write the memory of the spans, and return the blocks that it makes.
 
@@ -130,6 +137,11 @@ def _write_block(block: Block, folder: Path, small_blocks: IO[bytes]) -> list[An
         path.write_bytes(content.data)
     _written[path.name] = path, stamp_of(path)
     return [path.name, 0, len(content), has_tensor]
+
+
+def forget_written() -> None:
+    """Drop the record of the blocks so far. It would grow without end in a worker that saves snapshots."""
+    _written.clear()
 
 
 def _link_to_earlier(path: Path) -> bool:

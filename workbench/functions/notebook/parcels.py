@@ -7,8 +7,11 @@
 A parcel of changes refers to the objects and the memory of the parcel of inputs, which are its Originals.
 """
 
+import json
 import linecache
-from collections.abc import Iterator, Mapping
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -31,7 +34,7 @@ from workbench.store.checksums import checked
 from workbench.store.files import Json, read_record, write_record
 
 INDEX = "index.json"
-NAMESPACE = "the namespace"  # the persistent id of the notebook's globals. The others are numbers and tuples
+NAMESPACE = "the namespace"  # the persistent id of the notebook's globals. The others are numbers, tuples and bytes
 MODULE_VALUES = "<module values"  # so start the names of those of the user's modules, which are no variables
 ATOMS = frozenset({int, float, bool, type(None)})
 SHORTEST_ORIGINAL = 100  # a shorter text is cheaper to send again than to keep track of
@@ -130,6 +133,27 @@ class Writer(Reducer):
         self.culprits.append(value)
         return super().lose(value)
 
+    def check_disk(self, array_bytes: int) -> None:
+        """Is called before the arrays are written, so that a writer with a budget can raise OSError."""
+
+
+MakeWriter = Callable[[IO[bytes], Json, Mapping[int, int]], Writer]  # takes the first three arguments of Writer
+
+
+def refer_to_environment(text: str, names: dict[str, str]) -> bytes:
+    """Return a persistent id for a text that has secrets. `names` gives the environment variable of each secret."""
+    pieces = re.split(f"({'|'.join(map(re.escape, sorted(names, key=len, reverse=True)))})", text)
+    pieces[1::2] = [names[secret] for secret in pieces[1::2]]
+    return json.dumps(pieces).encode()
+
+
+def _fill_from_environment(reference: bytes) -> str | code.Lost:
+    pieces = json.loads(reference)
+    if missing := [name for name in pieces[1::2] if name not in os.environ]:
+        return code.Lost(f"a text with the value of the environment variable {missing[0]}")
+    pieces[1::2] = [os.environ[name].strip() for name in pieces[1::2]]
+    return "".join(pieces)
+
 
 def write(
     folder: Path,
@@ -138,24 +162,30 @@ def write(
     cell_code: CodeType,
     base: Base | None = None,
     index: Json | None = None,
+    make_writer: MakeWriter | None = None,
 ) -> Written:
-    """Write a parcel, and add `index` to its index. With no `base` this is the kernel, whose memory is guarded."""
+    """Write a parcel, and add `index` to its index. With no `base` or `make_writer`, the kernel's memory is guarded."""
     folder.mkdir(exist_ok=True)
     originals = base.originals if base else Originals()
     known = {id(value): number for number, value in originals.objects.items()}
     lost: dict[str, str] = {}
     while True:
         with (folder / PICKLE).open("wb") as file, suppress(_StartAgain):
-            writer = Writer(file, namespace, known, None if base else MemoryGuard(namespace))
+            if make_writer:
+                writer = make_writer(file, namespace, known)
+            else:
+                writer = Writer(file, namespace, known, None if base else MemoryGuard(namespace))
             stream = _Stream(writer, contents.on_demand, lost)
             stream.add(contents.first)
             first_names = list(stream.names)
             stream.add(contents.rest)
-            if not base:
+            if not base and not make_writer:
                 stream.add_own_modules(cell_code)
             break
 
-    blocks = memory.write(folder, writer.spans, originals.blocks, base.changed_blocks if base else ())
+    changed_blocks = base.changed_blocks if base else ()
+    writer.check_disk(memory.bytes_to_write(writer.spans, originals.blocks, changed_blocks))
+    blocks = memory.write(folder, writer.spans, originals.blocks, changed_blocks)
     modules = [value.__name__ for value in contents.first.values() if type(value) is ModuleType]
     own_index = {
         "names": list(stream.names),
@@ -167,7 +197,7 @@ def write(
     write_record(folder / INDEX, own_index | (index or {}))
     files = {code.co_filename for code in writer.codes}
     sources = {name: linecache.getlines(name) for name in files if not Path(name).exists()}
-    objects = {} if base else _worth_tracking(iter(writer.memo.copy().values()))
+    objects = {} if base or make_writer else _worth_tracking(iter(writer.memo.copy().values()))
     return Written(Originals(objects, blocks), first_names, lost, stream.incomplete, sources, writer.reach)
 
 
@@ -265,6 +295,8 @@ class Reader(pickling.Unpickler):
     def persistent_load(self, reference: Any) -> Any:
         if reference == NAMESPACE:
             return self._namespace
+        if isinstance(reference, bytes):
+            return _fill_from_environment(reference)
         return self._inputs.objects[reference] if isinstance(reference, int) else self.memory.place(*reference)
 
     def find_class(self, module: str, name: str) -> Any:

@@ -9,7 +9,7 @@ from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 from workbench.errors import Damaged, WorkbenchError
-from workbench.functions import results
+from workbench.functions import results, snapshots
 from workbench.functions.notebook import code, parcels, process_state
 from workbench.functions.notebook.parcels import Originals
 from workbench.functions.notebook.patches import Patch
@@ -23,6 +23,7 @@ from workbench.units import show_bytes
 PATCHES = "<patches>"
 REPLACED = "<replaced>"  # by the number of each original that could not be patched, its successor
 ENVIRONMENT = "<environment>"  # the variables that the cell set, with None for those that it removed
+LOCAL = "local "  # starts the name of a snapshot's variable that is no global of the cell
 DEFINITIONS = (ModuleType, FunctionType, BuiltinFunctionType, type)
 
 
@@ -59,6 +60,11 @@ def variables_among(values: Json) -> Json:
     return {name: value for name, value in values.items() if not name.startswith("<")}
 
 
+def changes_folder(attempt: Attempt) -> Path:
+    """Return the parcel that the cell stored when it ended, or else its last snapshot."""
+    return attempt.changes if attempt.changes.is_dir() else snapshots.latest(attempt) or attempt.changes
+
+
 def bring_back(attempt: Attempt, namespace: Json, originals: Originals | None) -> list[str]:
     """Make the notebook as the cell left it, and return a sentence for each thing that is not so.
 
@@ -72,7 +78,7 @@ def bring_back(attempt: Attempt, namespace: Json, originals: Originals | None) -
             is_defined_again = isinstance(value, DEFINITIONS) and name in namespace
             if not is_defined_again and not isinstance(value, code.Lost):
                 restored[name] = value
-    changes = read_changes(attempt.changes, namespace, originals, mapped=mapped, is_for_notebook=True)
+    changes = read_changes(changes_folder(attempt), namespace, originals, mapped=mapped, is_for_notebook=True)
     namespace.update(restored)
     changes.apply(originals, namespace, changes.values[PATCHES])
     _adopt_process_state(changes)
@@ -93,7 +99,7 @@ def _adopt_process_state(changes: Changes) -> None:
     for name, value in changes.values[ENVIRONMENT].items():
         if value is None:
             os.environ.pop(name, None)
-        else:
+        elif isinstance(value, str):  # a snapshot has no secrets
             os.environ[name] = value
     if folder := changes.reader.index["cwd"]:
         with suppress(OSError):
@@ -108,7 +114,17 @@ def load_apart(attempt: Attempt, *, assigned_only: bool = False) -> tuple[Json, 
     wanted = index["first_names"] if assigned_only else namespace
     values = {name: namespace[name] for name in wanted if name in namespace and not name.startswith("__")}
     found = {name: value for name, value in values.items() if not isinstance(value, (*DEFINITIONS, code.Lost))}
-    return found, changes.left_out
+    return _with_plain_names(found), _with_plain_names(changes.left_out)
+
+
+def _with_plain_names(named: Json) -> Json:
+    return {name.removeprefix(LOCAL): value for name, value in named.items()}
+
+
+def load_snapshot(folder: Path) -> tuple[Json, dict[str, str]]:
+    """Return the variables in the snapshot of a function or a script, and the reason for each that is left out."""
+    changes = read_changes(folder, {}, Originals(), mapped=_lacks_room([folder]), is_for_notebook=False)
+    return changes.values, changes.left_out
 
 
 def read_apart(attempt: Attempt, *, mapped: bool) -> tuple[Json, Changes]:
@@ -116,7 +132,7 @@ def read_apart(attempt: Attempt, *, mapped: bool) -> tuple[Json, Changes]:
     namespace: Json = {"__name__": "__main__"}
     inputs, originals = parcels.read_inputs(attempt.job.cell_inputs, namespace, mapped=mapped, sets_modules=False)
     namespace.update(variables_among(inputs))
-    changes = read_changes(attempt.changes, namespace, originals, mapped=mapped, is_for_notebook=False)
+    changes = read_changes(changes_folder(attempt), namespace, originals, mapped=mapped, is_for_notebook=False)
     patches = [patch for patch in changes.values[PATCHES] if not _is_shared_with_notebook(patch[0])]
     changes.apply(originals, namespace, patches)
     return namespace, changes
@@ -154,14 +170,23 @@ def read_changes(
             del changes.values[name]
     if reasons := [why for name, why in changes.left_out.items() if name.startswith("<")]:
         raise WorkbenchError(f"The cell's changes cannot be loaded, so the notebook is as it was before: {reasons[0]}.")
-    changes.left_out |= {name: why for name, why in index["left_out"].items() if name in namespace or name in names}
+    changes.left_out |= {
+        name: why for name, why in index["left_out"].items() if not (is_for_notebook and name.startswith(LOCAL))
+    }
     return changes
 
 
 def _must_be_mapped(attempt: Attempt, *, with_inputs: bool) -> bool:
-    """Return whether the arrays are too large to read into memory. Raise WorkbenchError if loading is unsafe."""
-    folders = [attempt.changes, attempt.job.cell_inputs] if with_inputs else [attempt.changes]
+    changes = changes_folder(attempt)
+    return _lacks_room([changes, attempt.job.cell_inputs] if with_inputs else [changes])
+
+
+def _lacks_room(folders: list[Path]) -> bool:
+    """Return whether the parcels' arrays are too large to read into memory.
+
+    Raise WorkbenchError if it is unsafe to load the first parcel, which builds on any other.
+    """
     is_plain = all(parcels.index_of(folder)["is_plain"] for folder in folders)
     pickle_bytes = sum(checked(folder / PICKLE).stat().st_size for folder in folders)
-    room = results.room_after(attempt.changes, pickle_bytes, is_plain)
+    room = results.room_after(folders[0], pickle_bytes, is_plain)
     return sum(parcels.array_bytes(folder) for folder in folders) > room

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Collection
+from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -11,14 +11,16 @@ import wrapt
 
 from workbench.functions.notebook import code, names, parcels, process_state
 from workbench.functions.notebook.cell import Cell
-from workbench.functions.notebook.receiving import ENVIRONMENT, PATCHES, REPLACED, variables_among
+from workbench.functions.notebook.receiving import ENVIRONMENT, LOCAL, PATCHES, REPLACED, variables_among
 from workbench.functions.notebook.sending import PROCESS_STATE
 from workbench.functions.summaries import is_model
 from workbench.functions.worker.changes import Baseline
 from workbench.jobs.context import Context
 from workbench.jobs.origin import is_from_environment
 from workbench.store.checksums import seal
-from workbench.store.files import Json, remove, replacing, working_directory
+from workbench.store.files import Json, replacing, working_directory
+
+FINGERPRINT_BYTES = 500  # of memory, for each object of the inputs
 
 
 class CellSession:
@@ -53,8 +55,34 @@ class CellSession:
         """Return the variables that -o names."""
         return {name: self.namespace[name] for name in self._cell.outputs if name in self.namespace}
 
-    def store_changes(self, only: Collection[str] | None = None, **index: Any) -> None:
-        """Write the parcel of changes. With `only`, other variables that the cell has assigned are left out of it."""
+    @cached_property
+    def input_ids(self) -> set[int]:
+        return set(map(id, self._inputs.objects.values()))
+
+    def bytes_to_find_changes(self) -> int:
+        """Return an estimate of the memory that writing the changes takes."""
+        objects = self._inputs.objects.values()
+        items = sum(len(value) for value in objects if type(value) in (list, tuple, dict, set))
+        return FINGERPRINT_BYTES * len(objects) + 16 * items
+
+    def store_changes(self) -> None:
+        """Write the parcel of changes, once the cell has ended."""
+        with replacing(self._context.attempt.changes, durable=True) as staged:
+            self._write_changes(staged, {"left_out": {}}, {})
+            seal(staged)
+
+    def write_snapshot(self, folder: Path, chosen: Json, index: Json, make_writer: parcels.MakeWriter) -> None:
+        """Write the changes so far, without the variables in the index's `left_out`.
+
+        Those of the `chosen` variables that are no globals are added, for `run.variables()` alone.
+        """
+        local_values = {LOCAL + name: value for name, value in chosen.items() if name not in self.namespace}
+        left_out = {name if name in self.namespace else LOCAL + name: why for name, why in index["left_out"].items()}
+        self._write_changes(folder, index | {"left_out": left_out}, local_values, make_writer)
+
+    def _write_changes(
+        self, folder: Path, index: Json, local_values: Json, make_writer: parcels.MakeWriter | None = None
+    ) -> None:
         changes = self._baseline.changes()
         replaced_ids = set(map(id, changes.replaced.values()))
         variables, before = self._variables(), self._variables_before
@@ -63,7 +91,7 @@ class CellSession:
             for name, value in sorted(variables.items(), key=lambda item: _loading_order(item[1]))
             if name not in before or value is not before[name] or id(value) in replaced_ids
         }
-        left_out = [name for name in assigned if only is not None and name not in only]
+        left_out = {name: why for name, why in index["left_out"].items() if name in assigned or name not in variables}
         assigned = {name: value for name, value in assigned.items() if name not in left_out}
 
         state = process_state.capture()
@@ -74,22 +102,17 @@ class CellSession:
             ENVIRONMENT: self._environment_changes(),
         }
         first |= {name: value for name, value in assigned.items() if self._goes_to_notebook(name)}
-        folder = working_directory()
+        cwd = working_directory()
         index |= {
             "deleted": [name for name in before if name not in variables],
-            "left_out": dict.fromkeys(left_out, "the snapshot does not have it"),
+            "left_out": left_out,
             "path": [str(Path(entry).absolute()) for entry in sys.path if entry not in self._path_before],
-            "cwd": None if folder == self._folder_before else str(folder),
+            "cwd": None if cwd == self._folder_before else str(cwd),
         }
         kept = {number: value for number, value in self._inputs.objects.items() if number not in changes.replaced}
         base = parcels.Base(parcels.Originals(kept, self._inputs.blocks), changes.blocks)
-        target = self._context.attempt.changes
-        with replacing(target, durable=True) as staged:
-            parcels.write(
-                staged, parcels.Contents(first, assigned, assigned), self.namespace, self._cell.code(), base, index
-            )
-            seal(staged)
-            remove(target)
+        contents = parcels.Contents(first, assigned, assigned | local_values)
+        parcels.write(folder, contents, self.namespace, self._cell.code(), base, index, make_writer)
 
     def _goes_to_notebook(self, name: str) -> bool:
         return not self._cell.outputs or name in self._cell.outputs or name in self._cell.kernel_names

@@ -9,15 +9,16 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from workbench.functions import calls
+from workbench.functions import calls, snapshots
 from workbench.functions.notebook import stored_cell
 from workbench.functions.notebook.cell import Cell
 from workbench.functions.reporting import CHECKPOINT_VARIABLE
 from workbench.functions.script import Script
-from workbench.functions.worker import children, environment, post_mortem, returning, script, writes
+from workbench.functions.worker import children, environment, post_mortem, returning, script, steps, writes
 from workbench.functions.worker.cell import CellSession
 from workbench.functions.worker.curves.recorder import numbers_in
 from workbench.functions.worker.curves.streams import parsing_output
+from workbench.functions.worker.snapshots.saving import Snapshots
 from workbench.jobs import pickling
 from workbench.jobs.context import Context, Diverged, this_job
 from workbench.jobs.redaction import secrets_in, secrets_in_command_line
@@ -49,6 +50,7 @@ def call_function() -> None:
     else:
         context.secrets += secrets_in(session.namespace if session else inputs)
 
+    steps.watch(Snapshots(context, session))
     context.phase("running")
     try:
         value = _call_capturing_output(context, fn, args, kwargs)
@@ -67,6 +69,8 @@ def call_function() -> None:
         post_mortem.store_globals(context, left_out=value or ())
     if isinstance(fn, Script):
         script.store_variables(context)
+    for attempt in context.folder.attempts():
+        snapshots.discard(attempt)
     context.attempt.storing.unlink()
 
     context.phase("waiting for its child processes and exit handlers")

@@ -2,9 +2,7 @@
 
 import linecache
 import shutil
-import site
 import sys
-import sysconfig
 import traceback
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -17,12 +15,13 @@ import numpy as np
 import psutil
 
 from workbench import slicing
-from workbench.functions import shared_parameters, variables
+from workbench.functions import shared_parameters, snapshots, variables
 from workbench.functions.notebook.code import Lost
 from workbench.functions.summaries import is_model, summarize
+from workbench.functions.worker.stack import is_ours, is_users, trained_globals
 from workbench.jobs import pickling, processes
 from workbench.jobs.context import Context
-from workbench.jobs.folder import PICKLE
+from workbench.jobs.folder import PICKLE, Attempt
 from workbench.jobs.origin import is_from_environment
 from workbench.jobs.redaction import Redactor, secrets_in
 from workbench.jobs.secret_names import Secret
@@ -36,7 +35,6 @@ INNER_FRAMES = 8
 MOST_VARIABLES = 200  # of one frame
 SPARE_MEMORY = 48 * MB  # left free below the memory cap
 SHARE_OF_DISK = 0.5  # the fraction of the free disk space that the variables may take
-LIBRARY_PATHS = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"), "<frozen")
 
 
 class DoesNotFit(Exception):
@@ -70,6 +68,7 @@ def after_failure(context: Context, error: BaseException, stored_apart: Json | N
                 values.setdefault(f"{function}.{name}", value)
     if len(kept_frames) < len(stack):
         summaries[OUTER_FRAMES]["calls_left_out"] = len(stack) - len(kept_frames)
+    values = trained_globals([frame for frame, _ in stack if frame.f_globals is not stored_apart]) | values
     store(context, values, summaries, [name for name in surplus if name not in values])
 
 
@@ -120,7 +119,7 @@ def store(
     index: Json = {"frames": frames, "stored": {}, "left_out": left_out}
     write_json(variables.index_file(context.attempt), index)
 
-    _pickle_local_modules_by_value()
+    pickle_local_modules_by_value()
     budget = Budget(context)
     # Variables that share parameters, such as a model and its optimizer, are pickled together.
     groups = shared_parameters.group_names({name: values[name] for name in values if name not in from_environment})
@@ -139,6 +138,16 @@ def store(
             for name in names:
                 del left_out[name]
         write_json(variables.index_file(context.attempt), index)
+    _discard_superseded_snapshot(context.attempt, left_out)
+
+
+def _discard_superseded_snapshot(attempt: Attempt, left_out: Collection[str]) -> None:
+    """Keep the snapshot only if it has a model, or a cell's globals, that could not be stored now."""
+    snapshot = snapshots.latest(attempt)
+    has_lost_a_model = snapshot and any(name in left_out for name in snapshots.models_in(snapshot))
+    is_cell = attempt.job.cell_inputs.is_dir()
+    if attempt.changes.is_dir() or not (is_cell or has_lost_a_model):
+        snapshots.discard(attempt)
 
 
 def _split_group(names: list[str], values: Json) -> list[list[str]]:
@@ -234,12 +243,8 @@ class _BudgetedPacker(pickling.Packer):
 
 def _users_frames(error: BaseException) -> list[tuple[FrameType, int]]:
     """Return the traceback's frames outside libraries, or else the first that is not ours, with their line numbers."""
-    frames = [
-        (frame, line)
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if not str(frame.f_globals.get("__package__")).startswith("workbench.")
-    ]
-    users_frames = [(frame, line) for frame, line in frames if not frame.f_code.co_filename.startswith(LIBRARY_PATHS)]
+    frames = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__) if not is_ours(frame)]
+    users_frames = [(frame, line) for frame, line in frames if is_users(frame)]
     if not users_frames and error.__context__:  # a signal's handler has raised just after the user's code did
         users_frames = _users_frames(error.__context__)
     return users_frames or frames[:1]
@@ -266,7 +271,7 @@ def _size(value: Any) -> int:
     return 0
 
 
-def _pickle_local_modules_by_value() -> None:
+def pickle_local_modules_by_value() -> None:
     """Have pickles include the code of the modules that lie beside a script, since the kernel cannot import them."""
     script = getattr(sys.modules["__main__"], "__workbench_script__", None)
     if not script:

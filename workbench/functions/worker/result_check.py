@@ -22,9 +22,10 @@ def measure_results(folders: list[Path], search_path: list[str]) -> list[int]:
 def _measure(folder: Path) -> int:
     """Return the bytes by which this process grows when it unpickles the result."""
     before = processes.memory_of([psutil.Process()])
-    attempt = Attempt(folder.parent)
-    if folder == attempt.changes:
-        result: object = _load_changes(attempt)
+    if folder == Attempt(folder.parent).changes:
+        result = _load_parcel(folder, Attempt(folder.parent))
+    elif folder.parent == Attempt(folder.parent.parent).snapshots:
+        result = _load_parcel(folder, Attempt(folder.parent.parent))
     else:
         result = pickling.unpack(folder, mapped=True, lazy=open_npy)
     growth = processes.memory_of([psutil.Process()]) - before
@@ -33,7 +34,9 @@ def _measure(folder: Path) -> int:
     return max(0, growth)
 
 
-def _load_changes(attempt: Attempt) -> object:
+def _load_parcel(folder: Path, attempt: Attempt) -> object:
     namespace = {"__name__": "__main__"}
-    _, originals = parcels.read_inputs(attempt.job.cell_inputs, namespace, mapped=True)
-    return receiving.read_changes(attempt.changes, namespace, originals, mapped=True, is_for_notebook=False)
+    originals = parcels.Originals()
+    if attempt.job.cell_inputs.is_dir():
+        _, originals = parcels.read_inputs(attempt.job.cell_inputs, namespace, mapped=True)
+    return receiving.read_changes(folder, namespace, originals, mapped=True, is_for_notebook=False)

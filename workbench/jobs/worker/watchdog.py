@@ -7,12 +7,15 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
 import psutil
 
 from workbench.jobs import processes
+
+# The interrupt of a stop is sent within this block. The work may set one that waits for a good moment.
+safe_moment: Callable[[], AbstractContextManager[None]] = nullcontext
 
 
 def tie_to_supervisor() -> None:
@@ -64,10 +67,11 @@ def interrupt_when(wanted: Callable[[], bool]) -> threading.Event:
         while not wanted():
             time.sleep(0.1)
         interrupted.set()
-        if sys.platform == "win32":
-            _thread.interrupt_main()
-        else:
-            signal.pthread_kill(main_thread, signal.SIGINT)
+        with safe_moment():
+            if sys.platform == "win32":
+                _thread.interrupt_main()
+            else:
+                signal.pthread_kill(main_thread, signal.SIGINT)
 
     threading.Thread(target=watch, daemon=True).start()
     return interrupted

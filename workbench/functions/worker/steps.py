@@ -1,0 +1,151 @@
+"""Call listeners between two steps of a torch training loop, through torch's global optimizer hooks.
+
+"Between two steps" is just after `optimizer.step()`, when no optimizer of any thread is in the middle of its update.
+Where several optimizers take turns, as in a GAN, it is after the last of them. Forked children call no listener.
+"""
+
+import os
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from types import FrameType
+from typing import Any, Protocol
+
+import wrapt
+
+from workbench.jobs.worker import watchdog
+
+WATCH_VARIABLE = "WORKBENCH_WATCH"
+LONGEST_TURN = 20  # if an optimizer takes more steps in a row than this, the others are not waited for
+STEP_WRAPPER_FILE = str(Path("torch", "optim", "optimizer.py"))
+STOP_DELAY_SECONDS = 1.0  # how long a stop waits for the step that is under way
+
+
+@dataclass(frozen=True)
+class Step:
+    number: int  # counts the steps of all optimizers, from 1
+    optimizers: list[Any]  # those that have taken a step and still exist
+    frame: FrameType  # the innermost of the training thread
+
+
+class Listener(Protocol):
+    """Neither method may raise, since that would reach the user's code."""
+
+    def is_due(self) -> bool:
+        """Return whether to be called now. This is asked at every step, so it must be quick."""
+
+    def between_steps(self, step: Step) -> None:
+        """Act while training waits."""
+
+
+def watch(*listeners: Listener) -> None:
+    """Install the hooks when torch is imported, unless WORKBENCH_WATCH is 0."""
+    if os.environ.get(WATCH_VARIABLE) != "0":
+        wrapt.register_post_import_hook(_Hooks(listeners).install, "torch")
+
+
+class _Hooks:
+    def __init__(self, listeners: tuple[Listener, ...]) -> None:
+        self._listeners = listeners
+        self._pid = os.getpid()
+        self._count = 0
+        self._optimizers: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._turns = _Turns()
+        self._gate = threading.Lock()  # while it is held, no step begins
+
+    def install(self, torch: Any) -> None:
+        from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
+
+        def outside_compiler(hook: Any) -> Any:
+            # Unlike `torch.compiler.disable`, this imports nothing yet. It takes no bound method.
+            uncompiled = torch._disable_dynamo(lambda optimizer: hook(optimizer))
+            return lambda optimizer, *_: None if torch.compiler.is_compiling() else uncompiled(optimizer)
+
+        register_optimizer_step_pre_hook(outside_compiler(self._before_step))
+        register_optimizer_step_post_hook(outside_compiler(self._after_step))
+        watchdog.safe_moment = self._main_thread_between_steps
+
+    def _before_step(self, _: Any) -> None:
+        if self._gate.locked() and os.getpid() == self._pid and _steps_under_way(sys._getframe()) == 1:
+            self.wait_at_gate()
+
+    def wait_at_gate(self) -> None:
+        while self._gate.locked():
+            time.sleep(0.002)
+
+    def _after_step(self, optimizer: Any) -> None:
+        if os.getpid() != self._pid or _steps_under_way(sys._getframe()) > 1:  # one optimizer may wrap another
+            return
+        self._count += 1
+        self._optimizers.add(optimizer)
+        if not self._turns.ends_a_round(optimizer):
+            return
+        due = [listener for listener in self._listeners if listener.is_due()]
+        if due and not self._gate.locked():
+            with self._gate:
+                if not _threads_in_a_step():
+                    for listener in due:
+                        listener.between_steps(Step(self._count, list(self._optimizers), sys._getframe(1)))
+
+    @contextmanager
+    def _main_thread_between_steps(self) -> Iterator[None]:
+        """Keep the main thread out of a step, so that an interrupt leaves no half of the weights updated."""
+        if not self._gate.acquire(blocking=False):  # a listener has it, so this is such a moment
+            yield
+            return
+        try:
+            deadline = time.monotonic() + STOP_DELAY_SECONDS
+            while threading.main_thread().ident in _threads_in_a_step() and time.monotonic() < deadline:
+                time.sleep(0.002)
+            yield
+        finally:
+            self._gate.release()
+
+
+class _Turns:
+    """Learns the order in which optimizers take turns. The one that joined last ends a round."""
+
+    def __init__(self) -> None:
+        self._steps_in_round: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+        self._last_id = 0
+        self._steps = 0
+
+    def ends_a_round(self, optimizer: Any) -> bool:
+        """Count a step of this optimizer, and return whether all have now had their turn."""
+        counts = self._steps_in_round
+        if counts.get(optimizer, 0) >= LONGEST_TURN:
+            counts.clear()
+        if optimizer not in counts:
+            self._last_id = id(optimizer)
+        counts[optimizer] = counts.get(optimizer, 0) + 1
+        self._steps += 1
+        is_first_round = self._steps <= len(counts)  # in which it is unknown whether another optimizer will follow
+        if id(optimizer) != self._last_id or is_first_round:
+            return False
+        counts.update(dict.fromkeys(counts, 0))
+        return True
+
+
+def _steps_under_way(frame: FrameType | None) -> int:
+    """Return how many calls of an optimizer's `step` are on a stack. One that waits at the gate has not begun."""
+    count = 0
+    while frame:
+        code = frame.f_code
+        if code is _Hooks.wait_at_gate.__code__:
+            return 0
+        if code.co_name == "wrapper" and code.co_filename.endswith(STEP_WRAPPER_FILE):
+            count += 1
+        frame = frame.f_back
+    return count
+
+
+def _threads_in_a_step() -> set[int]:
+    """Return the ids of the other threads that are in the middle of a step."""
+    frames = sys._current_frames()
+    del frames[threading.get_ident()]  # it would make a cycle, which keeps the variables of the whole stack alive
+    return {thread for thread, frame in frames.items() if _steps_under_way(frame)}
