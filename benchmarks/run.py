@@ -35,6 +35,7 @@ BENCHMARKS = (
     "notebooks",
     "functions",
     "notebook_cells",
+    "snapshots",
     "saving",
     "views",
     "maps",
