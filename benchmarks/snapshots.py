@@ -48,7 +48,14 @@ def cost(folder: Path, width: int) -> float:
     turns["1"].touch()
     runs = [
         wb.submit(
-            script, width, SECONDS, turns[watch], turns[other], folder / watch, threads=1, env={"WORKBENCH_WATCH": watch}
+            script,
+            width,
+            SECONDS,
+            turns[watch],
+            turns[other],
+            folder / watch,
+            threads=1,
+            env={"WORKBENCH_WATCH": watch},
         )
         for watch, other in ("10", "01")
     ]

@@ -17,7 +17,7 @@ from training_loops import STYLES, digest
 
 import workbench as wb
 from support import FOREVER, until
-from workbench.functions import snapshots
+from workbench.functions import results, snapshots
 
 pytestmark = pytest.mark.process
 
@@ -56,6 +56,7 @@ def step_in(text):
 
 def check_random_kills(folder, monkeypatch, style, kills):
     (script := folder / "restless.py").write_text(RESTLESS)
+    monkeypatch.setattr(results, "_measure", lambda *_: 0)  # a trial in a worker would import torch for each kill
     found = []
     for _ in range(kills):
         run = wb.submit(script, style, FOREVER, threads=1)
@@ -191,6 +192,22 @@ def test_a_stop_comes_between_two_steps_and_keeps_everything_however_long_that_t
     found = run.stop().variables()
     assert found["slow"] == "stored" and len(found["data"]) == 2_000_000 and not snapshot_step(run)
     assert len({weight.item() for weight in found["weights"]}) == 1
+
+
+def test_an_optimizer_of_the_users_own_has_snapshots_and_can_be_returned():
+    steps = until_saved()
+
+    class Rising(torch.optim.Optimizer):
+        def step(self):
+            self.param_groups[0]["params"][0].data += 1
+
+    def fit(optimizer):
+        for _ in steps():
+            optimizer.step()
+        return optimizer
+
+    weight = wb.submit(fit, Rising([torch.zeros(1)], {})).wait(90).stop().result().param_groups[0]["params"][0]
+    assert weight.item() >= 2
 
 
 def test_a_forked_child_saves_nothing_and_an_error_keeps_a_network_that_is_a_global():

@@ -20,7 +20,7 @@ from workbench.functions.worker.curves.recorder import numbers_in
 from workbench.functions.worker.curves.streams import parsing_output
 from workbench.functions.worker.snapshots.saving import Snapshots
 from workbench.jobs import pickling
-from workbench.jobs.context import Context, Diverged, this_job
+from workbench.jobs.context import Context, Diverged, Exited, this_job
 from workbench.jobs.redaction import secrets_in, secrets_in_command_line
 from workbench.jobs.worker import watchdog
 from workbench.store.checksums import checked, seal
@@ -42,7 +42,8 @@ def call_function() -> None:
         script.set_up(context, fn)
     else:  # a script's children import it again, as they would anywhere
         children.send_notebook_code()
-    if os.environ.get("WORKBENCH_WATCH") != "0":
+    is_watched = os.environ.get("WORKBENCH_WATCH") != "0"
+    if is_watched:
         writes.record(context.attempt)
     session = CellSession(context, fn) if isinstance(fn, Cell) else None
     if isinstance(fn, Script):
@@ -50,7 +51,8 @@ def call_function() -> None:
     else:
         context.secrets += secrets_in(session.namespace if session else inputs)
 
-    steps.watch(Snapshots(context, session))
+    if is_watched:
+        steps.watch(Snapshots(context, session))
     context.phase("running")
     try:
         value = _call_capturing_output(context, fn, args, kwargs)
@@ -58,7 +60,7 @@ def call_function() -> None:
         context.phase("sending the result")
         if session:
             session.store_changes()
-    except (Exception, Diverged, KeyboardInterrupt, SystemExit) as error:
+    except (Exception, Diverged, KeyboardInterrupt, SystemExit, Exited) as error:
         context.post_mortem = partial(_store_variables, context, session, error)
         context.secrets += post_mortem.secrets_at(error)
         raise

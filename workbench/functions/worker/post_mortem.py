@@ -138,13 +138,17 @@ def store(
             for name in names:
                 del left_out[name]
         write_json(variables.index_file(context.attempt), index)
-    _discard_superseded_snapshot(context.attempt, left_out)
+    _discard_superseded_snapshot(context.attempt, values, left_out)
 
 
-def _discard_superseded_snapshot(attempt: Attempt, left_out: Collection[str]) -> None:
+def _discard_superseded_snapshot(attempt: Attempt, values: Json, left_out: Collection[str]) -> None:
     """Keep the snapshot only if it has a model, or a cell's globals, that could not be stored now."""
     snapshot = snapshots.latest(attempt)
-    has_lost_a_model = snapshot and any(name in left_out for name in snapshots.models_in(snapshot))
+    if not snapshot:
+        return
+    holders = [name for name, value in values.items() if shared_parameters.trainable_ids(value)]
+    has_lost_all_models = bool(holders) and all(name in left_out for name in holders)
+    has_lost_a_model = has_lost_all_models or any(name in left_out for name in snapshots.models_in(snapshot))
     is_cell = attempt.job.cell_inputs.is_dir()
     if attempt.changes.is_dir() or not (is_cell or has_lost_a_model):
         snapshots.discard(attempt)

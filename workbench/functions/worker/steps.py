@@ -9,9 +9,11 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from types import FrameType
 from typing import Any, Protocol
@@ -20,10 +22,11 @@ import wrapt
 
 from workbench.jobs.worker import watchdog
 
-WATCH_VARIABLE = "WORKBENCH_WATCH"
 LONGEST_TURN = 20  # if an optimizer takes more steps in a row than this, the others are not waited for
 STEP_WRAPPER_FILE = str(Path("torch", "optim", "optimizer.py"))
 STOP_DELAY_SECONDS = 1.0  # how long a stop waits for the step that is under way
+
+_installed: dict[str, Callable[[Any], None]] = {}
 
 
 @dataclass(frozen=True)
@@ -44,9 +47,47 @@ class Listener(Protocol):
 
 
 def watch(*listeners: Listener) -> None:
-    """Install the hooks when torch is imported, unless WORKBENCH_WATCH is 0."""
-    if os.environ.get(WATCH_VARIABLE) != "0":
-        wrapt.register_post_import_hook(_Hooks(listeners).install, "torch")
+    """Install the hooks when torch is imported."""
+    wrapt.register_post_import_hook(partial(_install, _Hooks(listeners)), "torch")
+
+
+def _install(hooks: "_Hooks", torch: Any) -> None:
+    optimizers = import_module("torch.optim.optimizer")
+    # Unlike `torch.compiler.disable`, this imports nothing yet.
+    _installed["before"] = torch._disable_dynamo(lambda optimizer: hooks.before_step())
+    _installed["after"] = torch._disable_dynamo(lambda optimizer: hooks.after_step(optimizer))
+    optimizers.register_optimizer_step_pre_hook(_before_step)
+    optimizers.register_optimizer_step_post_hook(_after_step)
+    _reconnect_pickled_classes(optimizers.Optimizer, vars(optimizers))
+    watchdog.safe_moment = hooks.main_thread_between_steps
+
+
+# torch gets these two plain functions, since its hooks are pickled with any optimizer class of the user's own.
+def _before_step(optimizer: Any, *_: Any) -> None:
+    if _installed and not _may_be_one_graph(optimizer):
+        _installed["before"](optimizer)
+
+
+def _after_step(optimizer: Any, *_: Any) -> None:
+    if _installed and not _may_be_one_graph(optimizer):
+        _installed["after"](optimizer)
+
+
+def _may_be_one_graph(optimizer: Any) -> bool:
+    """A hook breaks the graph of `torch.compile`, which may be an error. torch's own optimizers break it anyway."""
+    import torch
+
+    return torch.compiler.is_compiling() and not type(optimizer).__module__.startswith("torch.")
+
+
+def _reconnect_pickled_classes(kind: type, torchs_globals: dict[str, Any]) -> None:
+    """An optimizer class from the notebook has arrived with a copy of torch's hooks. Give it the real ones."""
+    step_globals = getattr(vars(kind).get("step"), "__globals__", {})
+    for name in ("_global_optimizer_pre_hooks", "_global_optimizer_post_hooks"):
+        if name in step_globals:
+            step_globals[name] = torchs_globals[name]
+    for subclass in type.__subclasses__(kind):
+        _reconnect_pickled_classes(subclass, torchs_globals)
 
 
 class _Hooks:
@@ -58,19 +99,7 @@ class _Hooks:
         self._turns = _Turns()
         self._gate = threading.Lock()  # while it is held, no step begins
 
-    def install(self, torch: Any) -> None:
-        from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
-
-        def outside_compiler(hook: Any) -> Any:
-            # Unlike `torch.compiler.disable`, this imports nothing yet. It takes no bound method.
-            uncompiled = torch._disable_dynamo(lambda optimizer: hook(optimizer))
-            return lambda optimizer, *_: None if torch.compiler.is_compiling() else uncompiled(optimizer)
-
-        register_optimizer_step_pre_hook(outside_compiler(self._before_step))
-        register_optimizer_step_post_hook(outside_compiler(self._after_step))
-        watchdog.safe_moment = self._main_thread_between_steps
-
-    def _before_step(self, _: Any) -> None:
+    def before_step(self) -> None:
         if self._gate.locked() and os.getpid() == self._pid and _steps_under_way(sys._getframe()) == 1:
             self.wait_at_gate()
 
@@ -78,7 +107,7 @@ class _Hooks:
         while self._gate.locked():
             time.sleep(0.002)
 
-    def _after_step(self, optimizer: Any) -> None:
+    def after_step(self, optimizer: Any) -> None:
         if os.getpid() != self._pid or _steps_under_way(sys._getframe()) > 1:  # one optimizer may wrap another
             return
         self._count += 1
@@ -93,7 +122,7 @@ class _Hooks:
                         listener.between_steps(Step(self._count, list(self._optimizers), sys._getframe(1)))
 
     @contextmanager
-    def _main_thread_between_steps(self) -> Iterator[None]:
+    def main_thread_between_steps(self) -> Iterator[None]:
         """Keep the main thread out of a step, so that an interrupt leaves no half of the weights updated."""
         if not self._gate.acquire(blocking=False):  # a listener has it, so this is such a moment
             yield
