@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from workbench.functions import main_module
+from workbench.functions.notebook import module_values
 from workbench.functions.notebook.cell import Cell
-from workbench.functions.own_modules import copying, edits, values
+from workbench.functions.own_modules import copying, edits
 from workbench.functions.script import Script
 from workbench.jobs import pickling
 from workbench.jobs.folder import JobFolder
@@ -17,7 +18,7 @@ MODULE_VALUES = "<module values>"  # the last entry of the pickle. No argument c
 def write(folder: JobFolder, inputs: Json) -> Json:
     """Pickle the inputs, and copy the user's modules. Return the parameters that a worker needs for them."""
     fn = inputs["the function"]
-    reach = values.Reach()
+    reach = module_values.Reach()
 
     class Packer(main_module.Pickler, pickling.Packer):
         def reducer_override(self, value: Any) -> Any:
@@ -33,7 +34,7 @@ def write(folder: JobFolder, inputs: Json) -> Json:
     return {"sources": sources}
 
 
-def copy_modules(folder: JobFolder, reach: values.Reach) -> Json:
+def copy_modules(folder: JobFolder, reach: module_values.Reach) -> Json:
     """Copy the modules of a function or a cell. Return the parameters that a worker needs for them."""
     modules = reach.modules.values()
     files = [Path(str(module.__file__)) for module in modules]
@@ -54,15 +55,15 @@ class _ModuleValues:
     Those values may reach further modules, so another of these follows them.
     """
 
-    def __init__(self, reach: values.Reach) -> None:
+    def __init__(self, reach: module_values.Reach) -> None:
         self._reach = reach
 
     def __reduce__(self) -> tuple[Any, ...]:
-        found: values.Values = []
+        found: module_values.Values = []
         for module in self._reach.new_modules():
-            found += [(module, values.of_module(module)), *values.of_definitions(module)]
+            found += [(module, module_values.of_module(module)), *module_values.of_definitions(module)]
         return set_module_values, (found, _ModuleValues(self._reach) if found else None)
 
 
-def set_module_values(found: values.Values, _further: None) -> None:
-    values.apply(found)
+def set_module_values(found: module_values.Values, _further: None) -> None:
+    module_values.apply(found)

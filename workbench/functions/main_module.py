@@ -45,8 +45,9 @@ class Pickler(cloudpickle.Pickler):
         if isinstance(value, FunctionType) and value.__globals__ is namespace():
             state[1]["__globals__"] = self.globals_to_send(state[1]["__globals__"])
             fill = fill_function
-        if namespace().get(value.__name__) is value:
-            make, arguments = make_named, (value.__name__, make, arguments)
+        name = value.__name__
+        if namespace().get(name) is value:
+            make, arguments = make_named, (name, make, arguments)
         return make, arguments, state, None, None, fill
 
     def globals_to_send(self, used: Json) -> Json:

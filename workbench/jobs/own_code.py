@@ -22,10 +22,10 @@ CONSTANT_TYPES = (bool, int, float, str, tuple, dict)
 MOST_ENTRIES = 2000  # of a folder, that are searched for installed packages
 WORKBENCH = Path(__file__).parents[1]
 LIBRARIES = {
-    Path(sysconfig.get_path("stdlib")),
-    WORKBENCH,
-    WORKBENCH.resolve(),
-    WORKBENCH.resolve().parent / "widgets" / "workbench_widgets",  # in a checkout
+    sysconfig.get_path("stdlib"),
+    str(WORKBENCH),
+    str(WORKBENCH.resolve()),
+    str(WORKBENCH.resolve().parent / "widgets" / "workbench_widgets"),  # in a checkout
 }
 
 
@@ -82,18 +82,19 @@ def is_own_module(module: ModuleType) -> bool:
 
 def is_own_file(file: Path) -> bool:
     """Return whether the file at this absolute path is the user's own, and not Python's, a library's or ours."""
-    if any(part.endswith(("site-packages", "dist-packages")) for part in file.parts):
-        return False
-    return not any(place in LIBRARIES or place.name in _installed_in(place.parent) for place in (file, *file.parents))
-
-
-def _installed_in(folder: Path) -> frozenset[str]:
-    """Return the names of what `pip install --target` has put into a folder on the import path."""
-    return _recorded_names(folder) if str(folder) in sys.path else frozenset()
+    place = str(file)
+    while place not in LIBRARIES:
+        place, name = os.path.split(place)
+        if not name:
+            return True
+        if name.endswith(("site-packages", "dist-packages")) or (place in sys.path and name in _installed_in(place)):
+            break
+    return False
 
 
 @cache
-def _recorded_names(folder: Path) -> frozenset[str]:
+def _installed_in(folder: str) -> frozenset[str]:
+    """Return the names of what `pip install --target` has put into a folder."""
     names: set[str] = set()
     with suppress(OSError, UnicodeError), os.scandir(folder) as listing:
         for entry in islice(listing, MOST_ENTRIES):
@@ -123,12 +124,13 @@ def _source_text(code: Any) -> str:
 def _source_in_file(code: Any) -> str:
     """Return a definition as its module's file has it now, which is what a worker imports. It may have moved."""
     module = sys.modules.get(code.__module__)
-    if not (module and is_own_module(module) and vars(module).get(code.__qualname__) is code):
+    name = code.__qualname__
+    if not (module and is_own_module(module) and vars(module).get(name) is code):
         return ""
     with tokenize.open(str(module.__file__)) as file:
         lines = file.readlines()
     for node in reversed(ast.parse("".join(lines)).body):
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) and node.name == code.__qualname__:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) and node.name == name:
             first_line = min(part.lineno for part in (node, *node.decorator_list))
             return "".join(lines[first_line - 1 : node.end_lineno])
     return ""

@@ -23,8 +23,8 @@ import numpy as np
 
 from workbench.functions.notebook import arrays, code, memory, names
 from workbench.functions.notebook.arrays import Reduced
+from workbench.functions.notebook.module_values import Reach, apply, missed_by_parcels
 from workbench.functions.notebook.reducing import Reducer
-from workbench.functions.own_modules.values import Reach, apply, missed_by_parcels
 from workbench.functions.summaries import is_model
 from workbench.jobs import pickling
 from workbench.jobs.folder import PICKLE

@@ -8,7 +8,7 @@ from types import ModuleType
 from workbench.errors import InputError
 from workbench.functions.notebook import names, parcels, process_state
 from workbench.functions.notebook.cell import Cell
-from workbench.functions.own_modules.values import Reach
+from workbench.functions.notebook.module_values import Reach
 from workbench.jobs.pickling_guard import TooLarge
 from workbench.store.files import Json
 

@@ -15,7 +15,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from workbench.functions.own_modules import importing, imports
+from workbench.functions.notebook import imports
+from workbench.functions.own_modules import importing
 from workbench.jobs.own_code import is_own_file
 from workbench.store import home
 from workbench.units import MB
@@ -82,7 +83,7 @@ class Sources:
     def _add(self, file: Path) -> bytes:
         """Read the file, and return its content. That is empty if it was read before, cannot be, or does not fit."""
         with suppress(OSError):
-            if self._files_left and (path := file.resolve()) in self.files:
+            if self._files_left and (path := Path(os.path.realpath(file))) in self.files:
                 return b""
             if not self._files_left or path.stat().st_size > self._bytes_left:
                 self.is_complete = False

@@ -20,8 +20,8 @@ import psutil
 import xxhash
 
 from workbench.errors import InputError
-from workbench.functions.notebook import code, names
-from workbench.functions.own_modules import importing, values
+from workbench.functions.notebook import code, module_values, names
+from workbench.functions.own_modules import importing
 
 Digests = dict[str, str]  # by the name of a variable
 CLOCK_SECONDS = 2  # by which a process's start and a file's time may be off
@@ -60,7 +60,7 @@ def _has_other_functions(module: ModuleType, file: Path) -> bool:
     with warnings.catch_warnings(action="ignore"):
         in_file = list(names.with_nested(compile(file.read_bytes(), file, "exec", dont_inherit=True)))
     defined = {inner.co_qualname for inner in in_file}  # a reload leaves behind the functions that the file has lost
-    loaded = [function.__code__ for function in values.functions_in(module)]
+    loaded = [function.__code__ for function in module_values.functions_in(module)]
     return any(inner.co_qualname in defined and inner not in in_file for inner in loaded)
 
 
@@ -74,8 +74,8 @@ def _has_stale_bytecode(module: ModuleType, file: Path) -> bool:
 
 def _digests(module: ModuleType) -> Digests:
     found = code.module_values(module)
-    for kind in values.classes_in(module):
-        found |= {f"{kind.__name__}.{name}": value for name, value in values.class_values(kind).items()}
+    for kind in module_values.classes_in(module):
+        found |= {f"{kind.__name__}.{name}": value for name, value in module_values.class_values(kind).items()}
     return {name: _digest(value) for name, value in found.items()}
 
 

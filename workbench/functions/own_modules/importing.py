@@ -67,7 +67,7 @@ def install(archive: Path, rewritten: Path) -> None:
     global active
     if active is None:
         SourceFileLoader.get_code = _get_copied_code  # type: ignore[method-assign,assignment]
-        io.open_code = _open_copied_code  # type: ignore[assignment]
+        io.open_code = _open_copied_code
         sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder())
         sys.addaudithook(_note_writing)
     active = Copy(archive, rewritten)

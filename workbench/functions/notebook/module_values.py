@@ -11,8 +11,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
-from workbench.functions.notebook import code, names
-from workbench.functions.own_modules import imports
+from workbench.functions.notebook import code, imports, names
 from workbench.jobs import pickling
 from workbench.jobs.own_code import is_own_module, is_user_code
 from workbench.jobs.pickling_guard import MemoryGuard
