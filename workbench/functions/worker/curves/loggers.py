@@ -186,7 +186,7 @@ class Tracker:
 
 def _flattened(values: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
     """Return the values of nested dicts under names such as `train.loss`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in values.items():
         if isinstance(value, Mapping):
             flat |= _flattened(value, f"{prefix}{name}.")
