@@ -261,6 +261,7 @@ fit()""")
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*LeafSpec:FutureWarning")  # torch's, on unpickling a Trainer
 @pytest.mark.parametrize("ending", ["kill", "stop"])
 def test_lightning_keeps_its_model(ending):
     pytest.importorskip("lightning")

@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -26,6 +26,7 @@ LONGEST_TURN = 20  # if an optimizer takes more steps in a row than this, the ot
 STEP_WRAPPER_FILE = str(Path("torch", "optim", "optimizer.py"))
 STOP_DELAY_SECONDS = 1.0  # how long a stop waits for the step that is under way
 
+_gate = threading.Lock()  # while it is held, no step begins
 _installed: dict[str, Callable[[Any], None]] = {}
 
 
@@ -64,7 +65,7 @@ def _install(hooks: "_Hooks", torch: Any) -> None:
 
 # torch gets these two plain functions, since its hooks are pickled with any optimizer class of the user's own.
 def _before_step(optimizer: Any, *_: Any) -> None:
-    if _installed and not _may_be_one_graph(optimizer):
+    if _installed and not _may_be_one_graph(optimizer) and _gate.locked():
         _installed["before"](optimizer)
 
 
@@ -75,9 +76,7 @@ def _after_step(optimizer: Any, *_: Any) -> None:
 
 def _may_be_one_graph(optimizer: Any) -> bool:
     """A hook breaks the graph of `torch.compile`, which may be an error. torch's own optimizers break it anyway."""
-    import torch
-
-    return torch.compiler.is_compiling() and not type(optimizer).__module__.startswith("torch.")
+    return not type(optimizer).__module__.startswith("torch.") and sys.modules["torch"].compiler.is_compiling()
 
 
 def _reconnect_pickled_classes(kind: type, torchs_globals: dict[str, Any]) -> None:
@@ -97,26 +96,27 @@ class _Hooks:
         self._count = 0
         self._optimizers: weakref.WeakSet[Any] = weakref.WeakSet()
         self._turns = _Turns()
-        self._gate = threading.Lock()  # while it is held, no step begins
 
     def before_step(self) -> None:
-        if self._gate.locked() and os.getpid() == self._pid and _steps_under_way(sys._getframe()) == 1:
+        if os.getpid() == self._pid and _steps_under_way(sys._getframe()) == 1:
             self.wait_at_gate()
 
     def wait_at_gate(self) -> None:
-        while self._gate.locked():
+        while _gate.locked():
             time.sleep(0.002)
 
     def after_step(self, optimizer: Any) -> None:
         if os.getpid() != self._pid or _steps_under_way(sys._getframe()) > 1:  # one optimizer may wrap another
+            return
+        if not isinstance(optimizer, Hashable):  # it cannot be kept track of
             return
         self._count += 1
         self._optimizers.add(optimizer)
         if not self._turns.ends_a_round(optimizer):
             return
         due = [listener for listener in self._listeners if listener.is_due()]
-        if due and not self._gate.locked():
-            with self._gate:
+        if due and not _gate.locked():
+            with _gate:
                 if not _threads_in_a_step():
                     for listener in due:
                         listener.between_steps(Step(self._count, list(self._optimizers), sys._getframe(1)))
@@ -124,7 +124,7 @@ class _Hooks:
     @contextmanager
     def main_thread_between_steps(self) -> Iterator[None]:
         """Keep the main thread out of a step, so that an interrupt leaves no half of the weights updated."""
-        if not self._gate.acquire(blocking=False):  # a listener has it, so this is such a moment
+        if not _gate.acquire(blocking=False):  # a listener has it, so this is such a moment
             yield
             return
         try:
@@ -133,7 +133,7 @@ class _Hooks:
                 time.sleep(0.002)
             yield
         finally:
-            self._gate.release()
+            _gate.release()
 
 
 class _Turns:
@@ -147,6 +147,8 @@ class _Turns:
     def ends_a_round(self, optimizer: Any) -> bool:
         """Count a step of this optimizer, and return whether all have now had their turn."""
         counts = self._steps_in_round
+        if len(counts) == 1 and self._steps and id(optimizer) == self._last_id:  # the usual case, kept quick
+            return True
         if counts.get(optimizer, 0) >= LONGEST_TURN:
             counts.clear()
         if optimizer not in counts:
