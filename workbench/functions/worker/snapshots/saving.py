@@ -18,7 +18,7 @@ from workbench.store.checksums import seal
 from workbench.store.files import Json, remove, replacing, write_json
 from workbench.units import MB
 
-SHARE_OF_TIME = 0.014  # the promise is 2%, which also has to cover the hooks, and the caches that a snapshot empties
+SHARE_OF_TIME = 0.01  # the promise is 2%, which also has to cover the hooks, and the caches that a snapshot empties
 LATEST_FIRST_SECONDS = 15.0  # from the worker's start. The first snapshot follows the step that is under way then
 SECONDS_PER_WEIGHT_BYTE = 4 / (200 * MB)  # an estimate for the first: a weight, its gradient and Adam's two moments
 
