@@ -101,6 +101,8 @@ class Baseline:
             return Record(Fingerprint(list(value)), NOTHING)
         parts = patches.parts_of(value, self._hasher)
         attributes = tuple(getattr(value, "__dict__", ())) if parts.setter is code.set_state else ()
+        if parts.setter is code.set_module_values:  # a value that can no longer travel is removed, and not left stale
+            attributes = tuple(parts.state)
         return Record(self._hasher.fingerprint(parts.fixed), self._hasher.fingerprint(parts.state), attributes)
 
 
