@@ -50,6 +50,7 @@ def _last_locals(frame: FrameType) -> Json:
     fields of the latter are `f_globals`, `f_builtins` and `f_locals`, in a row.
     """
     _, interpreter_frame = (ctypes.c_void_p * 2).from_address(id(frame) + object.__basicsize__)
+    assert interpreter_frame
     fields = list((ctypes.c_void_p * 6).from_address(interpreter_frame))
     address = fields[fields.index(id(frame.f_builtins)) + 1]
     return ctypes.cast(address, ctypes.py_object).value if address else {}

@@ -85,7 +85,8 @@ def _reconnect_pickled_classes(kind: type, torchs_globals: dict[str, Any]) -> No
     for name in ("_global_optimizer_pre_hooks", "_global_optimizer_post_hooks"):
         if name in step_globals:
             step_globals[name] = torchs_globals[name]
-    for subclass in type.__subclasses__(kind):
+    subclasses: list[type] = type.__subclasses__(kind)
+    for subclass in subclasses:
         _reconnect_pickled_classes(subclass, torchs_globals)
 
 
