@@ -1,6 +1,7 @@
 """`%%worker` on cells as people have them, in a real kernel."""
 
 import base64
+import sys
 import threading
 import time
 
@@ -124,10 +125,10 @@ def test_an_interrupt_leaves_the_run_going_and_says_how_to_stop_it_or_get_its_va
 def test_flags_add_inputs_and_limit_the_new_variables(kernel):
     kernel.run("hidden, known, history = 5, 0, []")
     with pytest.raises(AssertionError, match="add -i hidden"):
-        kernel.run("%%worker\nglobals()['hid' + 'den']")
+        kernel.run("%%worker\nglobals()['HIDDEN'.lower()]")
     kernel.run("""%%worker -i hidden -o double
 import math
-FACTOR, known, scratch = 2, eval('hidden'), 9
+FACTOR, known, scratch = 2, eval('HIDDEN'.lower()), 9
 history.append(1)
 def double(x): return math.floor(FACTOR * x)""")
     assert kernel.run("print(double(known), history, 'scratch' in dir())") == "10 [1] False"
@@ -187,3 +188,24 @@ def test_a_seeded_notebook_draws_what_it_would_without_the_worker(kernel):
     expected = [kernel.run(drawing) for _ in range(2)]
     kernel.run(seeding)
     assert [kernel.run(f"%%worker\n{drawing}"), kernel.run(drawing)] == expected
+
+
+def test_a_syntax_error_shows_only_the_cells_line_and_an_indented_cell_runs(kernel):
+    with pytest.raises(AssertionError, match="SyntaxError") as caught:
+        kernel.run("%%worker\nx = = 1")
+    assert "x = = 1" in str(caught.value) and "magic.py" not in str(caught.value)
+    assert kernel.run("%%worker\n    x = 1\n    print(x + 1)") == "2"
+
+
+def test_a_widget_is_refused_with_a_line_that_gets_its_value(kernel):
+    kernel.run("import ipywidgets\nrate = ipywidgets.FloatSlider(0.5)")
+    with pytest.raises(AssertionError, match=r"`rate_value = rate\.value`"):
+        kernel.run("%%worker\nprint(rate.value)")
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="itertools cannot be pickled any more")
+def test_a_cycle_keeps_its_place(kernel):
+    kernel.run("import itertools\nbatches = itertools.cycle('abcde')")
+    for count, following in ((1, "b"), (5, "c"), (1, "e")):
+        kernel.run(f"%%worker\nfor _ in range({count}): next(batches)")
+        assert kernel.run("print(next(batches))") == following

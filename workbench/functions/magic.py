@@ -5,6 +5,7 @@ import inspect
 import os
 import shlex
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -92,6 +93,8 @@ def _running(line: str, cell: str) -> Iterator["FunctionRun"]:
         _latest = pending = _start(_parse_options(line), cell)
     except WorkbenchError as error:
         _raise_briefly(error)
+    except SyntaxError as error:  # IPython would show our frames ahead of this kind
+        _raise_briefly(InputError("Nothing was started."), "".join(traceback.format_exception_only(error)))
     run = pending.run
     if not in_notebook():
         print(repr(run))
@@ -109,7 +112,10 @@ def _running(line: str, cell: str) -> Iterator["FunctionRun"]:
     stored = variables.find(run.state)
     if run.state.attempt.changes.is_dir():
         _bring_back(pending, run.state.attempt)
-        kept = "The variables are as the cell left them. After a kernel restart, this line restores them:\n%worker"
+        kept = (
+            "The variables are as the cell left them. "
+            "After a kernel restart and `import workbench`, this line restores them:\n%worker"
+        )
     elif stored and stored.snapshot:
         kept = f"The variables are as they were before the cell. This line gets those {stored.moment}:\n%worker"
     else:

@@ -6,6 +6,7 @@ import inspect
 import linecache
 import re
 import sys
+import textwrap
 from collections.abc import Iterable
 from types import CodeType
 from typing import Any
@@ -23,6 +24,8 @@ class Cell:
     """`outputs` are the names after -o, if any. `kernel_names` are those of all the notebook's variables."""
 
     def __init__(self, source: str, outputs: list[str], kernel_names: Iterable[str]) -> None:
+        if source.lstrip("\n").startswith((" ", "\t")):  # IPython accepts a cell that is indented as a whole
+            source = textwrap.dedent(source)
         self.source = "\n" + IGNORED_MAGIC.sub("", source)  # keeps the line numbers: line 1 was `%%worker`
         self.outputs = outputs
         self.kernel_names = set(kernel_names)

@@ -3,6 +3,7 @@
 Stored parcels name the functions that rebuild, so those keep their names and arguments.
 """
 
+import copy
 import io
 import marshal
 import os
@@ -173,6 +174,31 @@ def reduce_cached_function(function: Any) -> Reduced:
 
 def make_cached_function(function: FunctionType, parameters: Json) -> Any:
     return lru_cache(**parameters)(function)
+
+
+def reduce_cycle(cycle: Any) -> Reduced:
+    """Copy its list. The original is patched only after loading, and an iterator over it would lose its place."""
+    make, (rest,), (saved, is_complete) = cycle.__reduce__()
+    return make, (iter(list(copy.copy(rest))) if is_complete else rest,), (list(saved), is_complete)
+
+
+def is_parametrized(value: Any) -> bool:
+    """`weight_norm` and its like give a torch layer a class of its own, which refuses to be pickled."""
+    return type(value).__module__ == "torch.nn.utils.parametrize" and hasattr(value, "parametrizations")
+
+
+def reduce_parametrized(layer: Any) -> Reduced:
+    kind: Any = type(layer).__bases__[0]
+    return make_parametrized, (kind, tuple(layer.parametrizations)), kind.__getstate__(layer), None, None, set_state
+
+
+def make_parametrized(kind: Any, names: tuple[str, ...]) -> Any:
+    parametrize = import_module("torch.nn.utils.parametrize")
+    layer = kind.__new__(kind)
+    parametrize._inject_new_class(layer)
+    for name in names:
+        parametrize._inject_property(layer, name)
+    return layer
 
 
 def reduce_own_module(module: ModuleType) -> Reduced:

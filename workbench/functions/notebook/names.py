@@ -2,6 +2,7 @@
 
 import ast
 import dis
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from types import CodeType
@@ -20,6 +21,21 @@ def with_nested(code: CodeType) -> Iterator[CodeType]:
 def globals_read(code: CodeType) -> list[str]:
     """Return the global names that the code, or any code inside it, may read."""
     return [name for inner in with_nested(code) for name in _names_in(inner, READING)]
+
+
+def named_in_texts(code: CodeType) -> list[str]:
+    """Return the names that the code may reach as text, as in `"best" in globals()` or `table.query("size > @x")`."""
+    codes = list(with_nested(code))
+    constants = [constant for inner in codes for constant in inner.co_consts]
+    items = [item for group in constants if isinstance(group, tuple | frozenset) for item in group]
+    texts = [value for value in constants + items if isinstance(value, str)]
+    read = set(globals_read(code))
+    if read & {"eval", "exec"}:
+        return re.findall(r"\w+", " ".join(texts))
+    found = [text for text in texts if text.isidentifier()] if read & {"globals", "locals", "vars", "dir"} else []
+    if any({"query", "eval"}.intersection(inner.co_names) for inner in codes):
+        found += re.findall(r"@(\w+)", " ".join(texts))
+    return found
 
 
 def globals_assigned(code: CodeType) -> set[str]:

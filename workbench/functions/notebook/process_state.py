@@ -1,9 +1,11 @@
 """Copy the global settings of Python and its libraries, such as random states, between the kernel and a worker."""
 
 import sys
+import warnings
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import wrapt
@@ -11,6 +13,11 @@ import wrapt
 from workbench.store.files import Json
 
 OWN_PLOT_SETTINGS = ("backend", "backend_fallback", "interactive")  # each process shows its figures in its own way
+PANDAS_OPTIONS = (
+    *("mode.copy_on_write", "mode.chained_assignment", "mode.use_inf_as_na"),
+    *("future.infer_string", "future.no_silent_downcasting"),
+    *("display.max_rows", "display.max_colwidth", "display.precision"),
+)
 
 
 class Setting(NamedTuple):
@@ -37,6 +44,56 @@ def _read_plot_settings(matplotlib: Any) -> Json:
     return {name: value for name, value in dict.items(matplotlib.rcParams) if name not in OWN_PLOT_SETTINGS}
 
 
+def _read_pandas_options(pandas: Any) -> Json:
+    options = {}
+    for name in PANDAS_OPTIONS:
+        with suppress(KeyError), warnings.catch_warnings(action="ignore"):  # in some versions it is gone, or deprecated
+            options[name] = pandas.get_option(name)
+    return options
+
+
+def _write_pandas_options(pandas: Any, options: Json) -> None:
+    for name, value in _read_pandas_options(pandas).items():
+        if options.get(name, value) != value:
+            pandas.set_option(name, options[name])
+
+
+def _add_progress_methods(pandas: Any, _: bool) -> None:
+    if not hasattr(pandas.DataFrame, "progress_apply"):
+        with suppress(ImportError):
+            import_module("tqdm").tqdm.pandas()
+
+
+def _read_numpy_errors(numpy: Any) -> Json:
+    """The modes "call" and "log" need a handler, which stays in its process."""
+    return {kind: mode for kind, mode in numpy.geterr().items() if mode not in ("call", "log")}
+
+
+def _read_ignored_warnings(module: Any) -> list[tuple[str, Any, str, int]]:
+    """A library's own category is left out, since the other process would have to import that library."""
+    return [
+        (getattr(message, "pattern", message or ""), category, getattr(where, "pattern", where or ""), line)
+        for action, message, category, where, line in module.filters
+        if action == "ignore" and getattr(category, "__module__", None) == "builtins"
+    ]
+
+
+def _ignore_warnings(module: Any, filters: list[tuple[str, Any, str, int]]) -> None:
+    present = _read_ignored_warnings(module)
+    for arguments in filters:
+        if arguments not in present:
+            module.filterwarnings("ignore", *arguments)
+
+
+def _read_determinism(torch: Any) -> tuple[int, bool, bool]:
+    return torch.get_deterministic_debug_mode(), torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark
+
+
+def _write_determinism(torch: Any, values: tuple[int, bool, bool]) -> None:
+    mode, torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark = values
+    torch.set_deterministic_debug_mode(mode)
+
+
 def _read_gpu_states(torch: Any) -> Any:
     return [state.tolist() for state in torch.cuda.get_rng_state_all()] if torch.cuda.is_initialized() else None
 
@@ -50,10 +107,20 @@ def _as_bytes(torch: Any, values: list[int]) -> Any:
 
 
 SETTINGS = {
+    "recursion": Setting("sys", lambda _: sys.getrecursionlimit(), lambda _, limit: sys.setrecursionlimit(limit)),
+    "warnings": Setting("warnings", _read_ignored_warnings, _ignore_warnings),
     "random": Setting("random", lambda random: random.getstate(), lambda random, state: random.setstate(state)),
     "numpy.random": Setting("numpy.random", _read_numpy_state, _write_numpy_state),
     "numpy's printing": Setting(
         "numpy", lambda numpy: numpy.get_printoptions(), lambda numpy, options: numpy.set_printoptions(**options)
+    ),
+    "numpy's errors": Setting("numpy", _read_numpy_errors, lambda numpy, modes: numpy.seterr(**modes)),
+    "pandas": Setting("pandas", _read_pandas_options, _write_pandas_options),
+    "tqdm in pandas": Setting(
+        "pandas", lambda pandas: hasattr(pandas.DataFrame, "progress_apply") or None, _add_progress_methods
+    ),
+    "scikit-learn": Setting(
+        "sklearn", lambda sklearn: sklearn.get_config(), lambda sklearn, config: sklearn.set_config(**config)
     ),
     "torch": Setting(
         "torch",
@@ -69,6 +136,7 @@ SETTINGS = {
     "torch's gradients": Setting(
         "torch", lambda torch: torch.is_grad_enabled(), lambda torch, is_enabled: torch.set_grad_enabled(is_enabled)
     ),
+    "torch's determinism": Setting("torch", _read_determinism, _write_determinism),
     "matplotlib": Setting(
         "matplotlib", _read_plot_settings, lambda matplotlib, values: dict.update(matplotlib.rcParams, values)
     ),

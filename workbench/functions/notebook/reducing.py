@@ -1,6 +1,7 @@
 """The pickler on which parcels and fingerprints build. It never fails on an object: one that cannot travel is Lost."""
 
 import io
+import itertools
 import pickle
 import sys
 from collections.abc import Callable
@@ -71,8 +72,12 @@ class Reducer(cloudpickle.Pickler):
             return arrays.reduce_array
         if arrays.is_plain_tensor(value):
             return arrays.reduce_tensor
+        if code.is_parametrized(value):
+            return code.reduce_parametrized
         if self.is_notebook_function(value):
             return code.reduce_function
+        if kind is itertools.cycle:
+            return code.reduce_cycle
         if kind is code.CACHED_FUNCTION and value.__module__ == "__main__":
             return code.reduce_cached_function
         if kind is ModuleType and is_own_module(value) and sys.modules.get(value.__name__) is value:

@@ -29,10 +29,13 @@ def send(cell: Cell, named: list[str], namespace: Json, folder: Path) -> Sent:
     code = cell.code()
     wanted = [*named, *names.inputs_of(ast.parse(cell.source))]
     needed = {name: namespace[name] for name in wanted if name in namespace and not name.startswith("__")}
+    in_texts = [name for name in names.named_in_texts(code) if name in namespace and not name.startswith("_")]
     extras = {
         PROCESS_STATE: process_state.capture(),
         # `pickle.load` and `torch.load` may ask for any of the notebook's classes.
         **{name: value for name, value in namespace.items() if _is_class_of_notebook(name, value)},
+        # These are guesses, so one that cannot travel is no reason to refuse the cell.
+        **{name: namespace[name] for name in in_texts},
     }
     try:
         written = parcels.write(folder, parcels.Contents(needed, namespace, extras), namespace, code)
@@ -46,11 +49,17 @@ def send(cell: Cell, named: list[str], namespace: Json, folder: Path) -> Sent:
             relation = "is" if name in written.lost else "holds"
             raise InputError(
                 f"The cell uses {name}, which {relation} {what}, and that cannot be sent to a worker. Nothing was "
-                f"started. Create {name} inside the cell. If the cell does without it, run `del {name}` first."
+                f"started. {_remedy(name, namespace[name])}"
             )
     return Sent(
         written.originals, {name: namespace[name] for name in written.first_names}, written.sources, written.reach
     )
+
+
+def _remedy(name: str, value: object) -> str:
+    if any(kind.__name__ == "ValueWidget" for kind in type(value).__mro__):
+        return f"Run `{name}_value = {name}.value` in a cell above, and use that."
+    return f"Create {name} inside the cell. If the cell does without it, run `del {name}` first."
 
 
 def _is_class_of_notebook(name: str, value: object) -> bool:
