@@ -98,9 +98,10 @@ def test_an_error_leaves_the_variables_as_the_cell_left_them_and_a_restart_does_
     assert kernel.run("print(copies['net'] is net, copies['steps'], net(torch.ones(2)).item() == 0)") == "False 2 True"
 
     kernel.restart()
-    kernel.run("import workbench as wb")
+    kernel.run("import workbench as wb; SCALE = 1.0")
     kernel.run(last_line(caught))
     assert kernel.run("step(); print(steps, half_done, opt.param_groups[0]['params'][1] is net.bias)") == "3 True True"
+    assert kernel.run("print(SCALE)") == "1.0"  # the cell only read it, so what was set since stays
 
 
 def test_a_stop_keeps_all_that_the_cell_has_done(kernel, tmp_path):

@@ -121,7 +121,9 @@ def _running(line: str, cell: str) -> Iterator["FunctionRun"]:
     else:
         kept = "The variables are as they were before the cell."
     if diagnosis := run.diagnosis:
-        _raise_briefly(RunFailed(diagnosis), kept)
+        # For an exception of the cell's own, its traceback says all. The diagnosis is written for a function.
+        trace = run.state.verdict.get("traceback") if diagnosis.cause == "exception" else None
+        _raise_briefly(RunFailed(diagnosis), kept, run._redactor.output(trace) if trace else None)
     if run.status == "stopped":
         _raise_briefly(WorkbenchError(f"The cell was stopped before its end. {kept}"))
 
@@ -212,9 +214,9 @@ def _namespace() -> Json:
     return get_ipython().user_ns
 
 
-def _raise_briefly(error: BaseException, addition: str = "") -> NoReturn:
-    """Raise an error that IPython shows without our frames and the whole cell ahead of it."""
-    text = f"{type(error).__name__}: {error}\n{addition}".strip()
+def _raise_briefly(error: BaseException, addition: str = "", summary: str | None = None) -> NoReturn:
+    """Raise an error that IPython shows without our frames and the whole cell. A `summary` replaces its text."""
+    text = f"{summary or f'{type(error).__name__}: {error}'}\n{addition}".strip()
     error._render_traceback_ = lambda: [text]  # type: ignore[attr-defined]
     raise error from None
 

@@ -182,6 +182,10 @@ def reduce_cycle(cycle: Any) -> Reduced:
     return make, (iter(list(copy.copy(rest))) if is_complete else rest,), (list(saved), is_complete)
 
 
+def set_position(iterator: Any, position: int) -> None:
+    iterator.__setstate__(position)
+
+
 def is_parametrized(value: Any) -> bool:
     """`weight_norm` and its like give a torch layer a class of its own, which refuses to be pickled."""
     return type(value).__module__ == "torch.nn.utils.parametrize" and hasattr(value, "parametrizations")

@@ -291,6 +291,7 @@ class Reader(pickling.Unpickler):
         self._namespace = namespace
         self._inputs = inputs
         self._sets_modules = sets_modules
+        self.list_iterators: list[tuple[Any, int]] = []  # each with its position
 
     def persistent_load(self, reference: Any) -> Any:
         if reference == NAMESPACE:
@@ -301,12 +302,22 @@ class Reader(pickling.Unpickler):
 
     def find_class(self, module: str, name: str) -> Any:
         found = super().find_class(module, name)
+        if found is code.set_position:
+            return _noting_positions(self.list_iterators)
         return (lambda *_: None) if found is code.set_module_values and not self._sets_modules else found
 
     def import_submodules(self) -> None:
         for name in self.index["submodules"]:
             with suppress(ImportError):
                 import_module(name)
+
+
+def _noting_positions(noted: list[tuple[Any, int]]) -> Callable[[Any, int], None]:
+    def set_position(iterator: Any, position: int) -> None:
+        code.set_position(iterator, position)
+        noted.append((iterator, position))
+
+    return set_position
 
 
 def read_inputs(folder: Path, namespace: Json, *, mapped: bool, sets_modules: bool = True) -> tuple[Json, Originals]:

@@ -1,5 +1,6 @@
 """Copy the global settings of Python and its libraries, such as random states, between the kernel and a worker."""
 
+import os
 import sys
 import warnings
 from collections.abc import Callable, Collection
@@ -85,6 +86,40 @@ def _ignore_warnings(module: Any, filters: list[tuple[str, Any, str, int]]) -> N
             module.filterwarnings("ignore", *arguments)
 
 
+def _read_log_files(logging: Any) -> list[Json]:
+    """Describe each handler that writes to a file, and say whether its logger prints as well."""
+    found = []
+    for name, logger in {"": logging.root, **logging.root.manager.loggerDict}.items():
+        for handler in getattr(logger, "handlers", ()):
+            if isinstance(handler, logging.FileHandler) and handler.baseFilename != os.devnull:
+                formatter = handler.formatter or logging.Formatter()
+                formats = [
+                    formatter._fmt if type(formatter._style) is logging.PercentStyle else None,
+                    formatter.datefmt,
+                ]
+                file = {"logger": name, "path": handler.baseFilename, "level": handler.level, "formats": formats}
+                found.append(file | {"prints": _prints(logging, logger)})
+    return found
+
+
+def _prints(logging: Any, logger: Any) -> bool:
+    handlers = [*logger.handlers, *logging.root.handlers]
+    return any(type(handler) is logging.StreamHandler or handler is logging.lastResort for handler in handlers)
+
+
+def _append_to_log_files(logging: Any, files: list[Json]) -> None:
+    present = [(file["logger"], file["path"]) for file in _read_log_files(logging)]
+    for file in files:
+        logger = logging.getLogger(file["logger"])
+        if (file["logger"], file["path"]) not in present:
+            handler = logging.FileHandler(file["path"], encoding="utf-8", delay=True)
+            handler.setLevel(file["level"])
+            handler.setFormatter(logging.Formatter(*file["formats"]))
+            logger.addHandler(handler)
+        if file["prints"] and not _prints(logging, logger):
+            logger.addHandler(logging.lastResort)
+
+
 def _read_determinism(torch: Any) -> tuple[int, bool, bool]:
     return torch.get_deterministic_debug_mode(), torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark
 
@@ -109,6 +144,7 @@ def _as_bytes(torch: Any, values: list[int]) -> Any:
 SETTINGS = {
     "recursion": Setting("sys", lambda _: sys.getrecursionlimit(), lambda _, limit: sys.setrecursionlimit(limit)),
     "warnings": Setting("warnings", _read_ignored_warnings, _ignore_warnings),
+    "log files": Setting("logging", _read_log_files, _append_to_log_files),
     "random": Setting("random", lambda random: random.getstate(), lambda random, state: random.setstate(state)),
     "numpy.random": Setting("numpy.random", _read_numpy_state, _write_numpy_state),
     "numpy's printing": Setting(

@@ -49,6 +49,8 @@ class Changes:
                 reason = f"its changes could not be applied: {error!r:.100}"
                 stale = [name for name, value in namespace.items() if value is target]
                 self.left_out |= dict.fromkeys(stale or [f"{code.describe(target)} inside a variable"], reason)
+        for iterator, position in self.reader.list_iterators:  # a list may have been too short before its patch
+            iterator.__setstate__(position)
         successors = {id(originals.objects[number]): new for number, new in self.values[REPLACED].items()}
         namespace.update({name: successors[id(value)] for name, value in namespace.items() if id(value) in successors})
         namespace.update(self.assigned)
@@ -75,7 +77,8 @@ def bring_back(attempt: Attempt, namespace: Json, originals: Originals | None) -
     if originals is None:
         inputs, originals = parcels.read_inputs(attempt.job.cell_inputs, namespace, mapped=mapped)
         for name, value in variables_among(inputs).items():
-            is_defined_again = isinstance(value, DEFINITIONS) and name in namespace
+            # The cell cannot have changed a number or a text in place, so the user's new one stays, as new code does.
+            is_defined_again = isinstance(value, (*DEFINITIONS, int, float, str)) and name in namespace
             if not is_defined_again and not isinstance(value, code.Lost):
                 restored[name] = value
     changes = read_changes(changes_folder(attempt), namespace, originals, mapped=mapped, is_for_notebook=True)

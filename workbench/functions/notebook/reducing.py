@@ -62,6 +62,8 @@ class Reducer(cloudpickle.Pickler):
             state = vars(
                 value
             ).copy()  # what arrives is a copy and not the object's own dict, so it must be no twin of this
+        if type(value) is type(iter([])) and state is not None:
+            setter = code.set_position
         if not setter and hasattr(type(value), "__getattr__"):
             setter = code.set_state  # pickle would ask the empty object for `__setstate__`, and `__getattr__` may fail
         return make, arguments, state, items, pairs, setter

@@ -182,7 +182,7 @@ def _contents_of(value: Any, skipped_ids: Collection[int]) -> _Contents:
         if not pending:
             return contents
         item = pending.popleft()
-        kind: type = type(item)
+        kind: Any = type(item)
         if kind in ATOMS:
             contents.other_bytes += sys.getsizeof(item)
             continue
