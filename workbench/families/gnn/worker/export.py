@@ -52,12 +52,14 @@ class _PathlessPacker(Packer):
     def reducer_override(self, value: object) -> Any:
         if isinstance(value, CodeType):
             return super().reducer_override(_without_folders(value))
-        # Without __spec__, a function's globals were made by unpickling, so editing them changes no real module.
-        if isinstance(value, FunctionType) and "__spec__" not in value.__globals__:
-            value.__globals__.pop("__path__", None)
-            if file := value.__globals__.get("__file__"):
-                value.__globals__["__file__"] = _file_name(file)
-        return super().reducer_override(value)
+        reduced = super().reducer_override(value)
+        if isinstance(value, FunctionType) and reduced is not NotImplemented:
+            _, (_, module_globals, *_), (_, attributes), *_ = reduced  # cloudpickle's copies, and no real module's
+            for copied in (module_globals, attributes["__globals__"]):
+                copied.pop("__path__", None)
+                if file := copied.get("__file__"):
+                    copied["__file__"] = _file_name(file)
+        return reduced
 
 
 def _without_folders(code: CodeType) -> CodeType:

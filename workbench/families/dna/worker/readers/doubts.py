@@ -87,7 +87,7 @@ def _may_be_bookkeeping(columns: Columns, index: int, values: np.ndarray) -> boo
         return _are_whole(values)
     if values.dtype == np.uint8 or _are_binary(values):
         return False
-    if key in COORDINATE_NAMES | ID_NAMES or STATISTICS.fullmatch(key):
+    if key in COORDINATE_NAMES | ID_NAMES or (STATISTICS.fullmatch(key) and len(columns.numbers) > 1):
         return True
     score = columns.bed_score()
     if score is not None:  # narrowPeak and broadPeak go on with the signal, a p-value, a q-value and the summit
