@@ -115,9 +115,11 @@ def leave_free(size):
 
 def test_a_nearly_full_disk_is_the_cause_and_stays_so(tmp_path):
     script = """
+os.chdir(home.parent)  # with no modules of the user's in reach, a run has none to copy
+sys.path[:] = [entry for entry in sys.path if entry != str(ROOT / "tests")]
 wb.submit(int).wait()
 runs = []
-for kilobytes in (16, 20, 28, 140):
+for kilobytes in (20, 24, 32, 144):  # the least is just what the kernel writes for a new run
     leave_free(kilobytes * 1024)
     runs.append(wb.submit(int).wait())
 leave_free(900 * 1024)

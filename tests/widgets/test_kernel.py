@@ -70,7 +70,7 @@ def test_a_cell_runs_in_a_worker(kernel):
     )
     assert kernel.run("print(y.tolist(), pid != os.getpid())") == "[0, 1, 4, 9] True"
     for cell, message in (
-        ("%%worker -o y\ny = eval('hidden')", "add -i hidden"),
+        ("%%worker -o y\ny = eval('HIDDEN'.lower())", "add -i hidden"),
         ("%%worker -i absent\npass", "no such variable"),
     ):
         with pytest.raises(AssertionError, match=message):
