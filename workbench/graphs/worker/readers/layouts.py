@@ -125,9 +125,12 @@ def _fits_usual_order(head: Column, relation: Column, tail: Column, has_enough_r
     """Return whether nothing contradicts head, relation, tail. Relations are few, and are not names of entities."""
     if len(relation.values) == 1:
         return True
+    is_very_few = len(relation.values) <= FEW_VALUES / 2
+    joins_many = head.is_like(tail) and min(len(head.values), len(tail.values)) > FEW_VALUES
+    if is_very_few and joins_many and not (relation.numbers or tail.numbers):
+        return True  # even if a relation is an entity too, as it may be in RDF
     if relation.numbers or relation.is_like(head) or relation.is_like(tail):
         return False
-    is_very_few = len(relation.values) <= FEW_VALUES / 2
     if tail.numbers:  # which may be weights, unless they are also heads
         is_varied = len(tail.values) > FEW_VALUES or not has_enough_rows
         return is_very_few and is_varied and not head.values.isdisjoint(tail.values)
