@@ -34,7 +34,7 @@ def variables_after(kernel, notebook, magic, parse_float=float):
     kernel.run("%reset -f")
     for cell in re.split(r"(?m)^# %%", notebook.read_text()):
         said = kernel.run(f"{magic}{cell.removeprefix(' worker')}" if cell.startswith(" worker") else cell)
-        assert "come back" not in said and "came back" not in said, said
+        assert "come back" not in said and "came back" not in said and "overridden" not in said, said
     return json.loads(kernel.run(DESCRIBE), parse_float=parse_float)
 
 

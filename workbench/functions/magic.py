@@ -175,7 +175,8 @@ def _bring_back_later(name: str) -> None:
     else:
         _namespace().update(run.variables())
     _latest = pending
-    print(f"The notebook has the variables of {run.id}, which has {run.status}.".replace("has stopped", "was stopped"))
+    ending = "was stopped" if run.status == "stopped" else f"has {run.status}"
+    print(f"The notebook has the variables of {run.id}, which {ending}.")
     if stored and stored.moment:
         print(f"They are {stored.moment}. Those of its functions are in {handle_of(run.id)}.variables().")
 

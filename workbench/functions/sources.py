@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.functions.notebook.cell import Cell
-from workbench.functions.notebook.receiving import DEFINITIONS
+from workbench.functions.notebook.code import DEFINITIONS
 from workbench.functions.own_modules import copying
 from workbench.functions.script import Script
 from workbench.functions.summaries import FROM_THE_ENVIRONMENT, as_settings, variables_as_settings

@@ -178,6 +178,12 @@ class _Unpacker(Unpickler):
         return __import__("torch").from_numpy(array) if form == "tensor" else array
 
 
+def has_device(device: Any) -> bool:
+    """Return whether this host has a torch device, such as "cuda:1"."""
+    backend = getattr(import_module("torch"), device.type, None)
+    return bool(backend and (device.index or 0) < backend.device_count() and backend.is_available())
+
+
 def _load_torch_storage(saved: bytes) -> Any:
     """Load a tensor's storage as torch does, except that one from a device this host lacks stays on the CPU."""
     torch = import_module("torch")
@@ -186,10 +192,7 @@ def _load_torch_storage(saved: bytes) -> Any:
         device = torch.device(location)
         if device.type in ("cpu", "meta"):
             return None  # which leaves it to torch
-        backend = getattr(torch, device.type, None)
-        if backend and (device.index or 0) < backend.device_count() and backend.is_available():
-            return None
-        return storage
+        return None if has_device(device) else storage
 
     return torch.load(io.BytesIO(saved), map_location=map_location, weights_only=False)
 

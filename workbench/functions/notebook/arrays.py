@@ -13,6 +13,7 @@ from numpy.lib.array_utils import byte_bounds
 
 from workbench import slicing
 from workbench.functions.notebook.memory import Place, Span
+from workbench.jobs.pickling import has_device
 
 Reduced = tuple[Any, ...]  # as `__reduce__` returns it
 
@@ -88,7 +89,7 @@ def make_tensor(kind: type, place: Place, dtype: Any, shape: Any, strides: Any, 
     torch = import_module("torch")
     with torch.inference_mode(False):
         data = torch.empty(shape, dtype=dtype, device="cpu") if 0 in shape else _view(place, dtype, shape, strides)
-        if device != "cpu" and _has_device(torch.device(device)):
+        if device != "cpu" and has_device(torch.device(device)):
             data = data.to(device)
         return data if kind is torch.Tensor else kind(data, requires_grad=False)
 
@@ -106,11 +107,6 @@ def _view(place: Place, dtype: Any, shape: Any, strides: Any) -> Any:
         if offset >= 0 and offset % dtype.itemsize == 0 and block.end <= span.owner.data_ptr() + span.owner.nbytes():
             return empty.set_(span.owner, offset // dtype.itemsize, shape, strides)
     return empty.set_(torch.from_numpy(block.as_bytes()[place.offset :]).untyped_storage(), 0, shape, strides)
-
-
-def _has_device(device: Any) -> bool:
-    backend = getattr(import_module("torch"), device.type, None)
-    return bool(backend and backend.is_available() and (device.index or 0) < backend.device_count())
 
 
 def set_tensor_state(tensor: Any, state: tuple[Any, ...]) -> None:

@@ -12,7 +12,7 @@ import sys
 from contextlib import suppress
 from functools import lru_cache, reduce
 from importlib import import_module
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 from workbench.errors import WorkbenchError
@@ -32,6 +32,7 @@ SINGLETONS = (
     "sys:stderr",
 )
 FUNCTION_ATTRIBUTES = ("__qualname__", "__module__", "__doc__", "__defaults__", "__kwdefaults__", "__dict__")
+DEFINITIONS = (ModuleType, FunctionType, BuiltinFunctionType, type)  # variables that hold code, and no data
 CACHED_FUNCTION = type(lru_cache(print))
 
 

@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import BuiltinFunctionType, FunctionType, ModuleType
+from types import ModuleType
 from typing import Any
 
 from workbench.errors import Damaged, WorkbenchError
@@ -24,7 +24,6 @@ PATCHES = "<patches>"
 REPLACED = "<replaced>"  # by the number of each original that could not be patched, its successor
 ENVIRONMENT = "<environment>"  # the variables that the cell set, with None for those that it removed
 LOCAL = "local "  # starts the name of a snapshot's variable that is no global of the cell
-DEFINITIONS = (ModuleType, FunctionType, BuiltinFunctionType, type)
 
 
 @dataclass
@@ -78,7 +77,7 @@ def bring_back(attempt: Attempt, namespace: Json, originals: Originals | None) -
         inputs, originals = parcels.read_inputs(attempt.job.cell_inputs, namespace, mapped=mapped)
         for name, value in variables_among(inputs).items():
             # The cell cannot have changed a number or a text in place, so the user's new one stays, as new code does.
-            is_defined_again = isinstance(value, (*DEFINITIONS, int, float, str)) and name in namespace
+            is_defined_again = isinstance(value, (*code.DEFINITIONS, int, float, str)) and name in namespace
             if not is_defined_again and not isinstance(value, code.Lost):
                 restored[name] = value
     changes = read_changes(changes_folder(attempt), namespace, originals, mapped=mapped, is_for_notebook=True)
@@ -116,7 +115,7 @@ def load_apart(attempt: Attempt, *, assigned_only: bool = False) -> tuple[Json, 
     index = changes.reader.index
     wanted = index["first_names"] if assigned_only else namespace
     values = {name: namespace[name] for name in wanted if name in namespace and not name.startswith("__")}
-    found = {name: value for name, value in values.items() if not isinstance(value, (*DEFINITIONS, code.Lost))}
+    found = {name: value for name, value in values.items() if not isinstance(value, (*code.DEFINITIONS, code.Lost))}
     return _with_plain_names(found), _with_plain_names(changes.left_out)
 
 

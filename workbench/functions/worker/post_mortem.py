@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
-from types import BuiltinFunctionType, FrameType, FunctionType, ModuleType
+from types import FrameType, ModuleType
 from typing import IO, Any
 
 import cloudpickle
@@ -16,7 +16,7 @@ import psutil
 
 from workbench import slicing
 from workbench.functions import shared_parameters, snapshots, variables
-from workbench.functions.notebook.code import Lost
+from workbench.functions.notebook.code import DEFINITIONS, Lost
 from workbench.functions.summaries import is_model, summarize
 from workbench.functions.worker.stack import is_ours, is_users, trained_globals
 from workbench.jobs import pickling, processes
@@ -256,7 +256,7 @@ def _users_frames(error: BaseException) -> list[tuple[FrameType, int]]:
 
 def variables_in(namespace: Json) -> list[tuple[str, Any]]:
     """Return the names and values of the variables, models first, and without modules, functions or classes."""
-    code_types = (ModuleType, FunctionType, BuiltinFunctionType, type, Lost)
+    code_types = (*DEFINITIONS, Lost)
     pairs = [
         (name, value)
         for name, value in namespace.items()

@@ -13,12 +13,12 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from types import BuiltinFunctionType, FrameType, FunctionType, GeneratorType, ModuleType
+from types import FrameType, GeneratorType
 from typing import Any
 
 import numpy as np
 
-from workbench.functions.notebook.code import Lost
+from workbench.functions.notebook.code import DEFINITIONS, Lost
 from workbench.functions.summaries import is_trained_part
 from workbench.functions.worker import stack
 from workbench.functions.worker.steps import Step
@@ -31,7 +31,7 @@ SMALL_BYTES = 4 * MB
 MOST_OBJECTS = 100_000  # to look at in one variable
 LONGEST_SEARCHED = 100  # in a variable that is large anyway, longer containers are not searched for trained parts
 OBJECT_BYTES = 64
-CODE_TYPES = (ModuleType, FunctionType, BuiltinFunctionType, type, Lost)
+CODE_TYPES = (*DEFINITIONS, Lost)
 NOT_ENTERED = (*CODE_TYPES, FrameType, GeneratorType, logging.Logger)
 CONTAINERS = (list, tuple, dict, set, frozenset, deque)
 ATOMS = frozenset({int, float, bool, str, bytes, type(None)})
