@@ -251,6 +251,12 @@ def test_the_encoding_reaches_the_fasta_the_targets_and_the_split():
     write("s.fa", fasta(zip(names, TEXTS, strict=True)), "cp1250")
     write("t.csv", PLAIN.assign(name=names).rename(columns={"heart": "měď"}).to_csv(index=False), "cp1250")
     write("split.tsv", lines(zip(names, ["train", "test"] * 6, strict=True)), "cp1250")
+    shown = repr(wb.read_sequences("s.fa", targets="t.csv", split="split.tsv"))  # these accents look Western
+    assert {line.split(":")[0].strip() for line in shown.splitlines() if "cp1252" in line} == {
+        "s.fa",
+        "t.csv",
+        "split.tsv",
+    }
     sequences = wb.read_sequences("s.fa", targets="t.csv", split="split.tsv", encoding="cp1250")
     assert (sequences.targets, list(sequences.table().index)) == (["liver", "měď"], names[1::2])
 

@@ -62,6 +62,15 @@ def read_records(source: Source) -> Iterator[tuple[str, str]]:
         yield header.lstrip(), bases
 
 
+def reading_of(source: Source, headers: list[str]) -> str:
+    """Return the words for how the file was read. They name its encoding, if that decided any of its headers."""
+    stream = TextStream(source)
+    if not all(map(str.isascii, headers)):
+        for _ in stream.pieces():  # the encoding is known once the text has been read
+            pass
+    return stream.reading("FASTA")
+
+
 def read_parts(source: Source) -> Iterator[tuple[str | None, bytes]]:
     """Yield the bases in parts of a few MB at most, each with its record's name if it is the first part of that."""
     for block in _blocks(source):

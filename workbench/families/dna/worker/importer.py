@@ -151,7 +151,7 @@ class Importer:
             if is_any_trimmed:
                 self._whole_hashes.append(fingerprints(map(as_codes, texts)))
         self._source_notes = table.table.notes() if table else []
-        return table.form if table else "FASTA"
+        return table.form if table else fasta.reading_of(self._source, self._headers)
 
     def _refuse(self, kind: str, *arguments: str) -> None:
         """Raise an InputError if one of these arguments was given, or an option that only a table has."""
