@@ -125,8 +125,10 @@ class Notebook:
 
     def wait_for_cells(self):
         self.page.evaluate("window.cell.then(() => 0)")
-        errors = self.page.locator("[data-mime-type='application/vnd.jupyter.error'], .ansi-red-fg")
-        assert not errors.count(), errors.all_inner_texts()
+        assert not self.errors()
+
+    def errors(self):
+        return self.page.locator("[data-mime-type='application/vnd.jupyter.error'], .ansi-red-fg").all_inner_texts()
 
     def execute(self, code):
         """In the kernel, from no cell."""

@@ -33,7 +33,7 @@ __all__ = sorted([*_MODULES, "datasets"])
 
 # `wb.runs` is a function. The first import of the package with that name would hide it, so that happens here.
 import_module("workbench.runs")
-del globals()["runs"]
+globals().pop("runs", None)  # it is absent when an interrupted import of this package is tried again
 
 
 def __getattr__(name: str) -> Any:

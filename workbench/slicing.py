@@ -1,13 +1,13 @@
 """Cut arrays into blocks of bounded size, whatever their shape, library or layout in memory."""
 
 import math
-import sys
 from ast import literal_eval
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from workbench.loaded import is_instance
 from workbench.units import MB
 
 BLOCK_BYTES = 8 * MB
@@ -36,7 +36,7 @@ def blocks(shape: tuple[int, ...], itemsize: int) -> Iterator[Index]:
 
 def is_tensor(value: object) -> bool:
     """Return whether this is a torch tensor, without importing torch: whoever has a tensor has imported it."""
-    return "torch" in sys.modules and isinstance(value, getattr(sys.modules["torch"], "Tensor", ()))
+    return is_instance(value, "torch", "Tensor")
 
 
 def as_numpy(value: Any) -> np.ndarray:

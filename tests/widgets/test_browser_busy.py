@@ -14,15 +14,14 @@ from playwright.sync_api import expect
 from lab import GRAPH, dots, lasso, running_lab
 from support import ROOT, clustered_edges, end_jobs, until
 
-# While a cell awaits, no other can run. So a thread tells what Python sees.
+# While a cell awaits, no other can run. So a thread tells what Python sees. It imports nothing beside the cells.
 PROBE = """
+import json, os, pathlib, sys, threading, time
 def probe():
-    import json, os, pathlib, time
     while True:
         time.sleep(0.1)
         try:
-            from workbench_widgets.runs.dashboard import _dashboards
-            view = _dashboards[run]
+            view = sys.modules["workbench_widgets.runs.dashboard"]._dashboards[run]
             controls = {**view._map._plot.choices, "search": view._map._plot.request.get("search")}
             seen = {**controls, "tab": view._tabs.selected_index, "measure": view._tabs.children[1]._measure.label}
             seen |= {"selection": list(run.selection["name"]), "status": run.status, "pid": run.pid}
@@ -30,7 +29,6 @@ def probe():
             os.replace("seen.new", "seen.json")
         except Exception:
             pass
-import threading
 threading.Thread(target=probe, daemon=True).start()
 """
 
@@ -138,7 +136,8 @@ def test_after_run_all_the_quick_starts_controls_work_during_training_and_after(
     def seen():
         return json.loads(file.read_text())
 
-    until(lambda: file.exists() and seen()["epochs"] >= 2, timeout=180)
+    until(lambda: book.errors() or (file.exists() and seen()["epochs"] >= 2), timeout=180)
+    assert not book.errors()
     with slowed_to_a_crawl(seen()["pid"]):
         use_each_control_thrice(view, seen)
         assert seen()["status"] == "running"

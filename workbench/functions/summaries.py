@@ -16,6 +16,7 @@ import numpy as np
 from workbench import slicing
 from workbench.jobs.origin import is_from_environment
 from workbench.jobs.redaction import Redactor
+from workbench.loaded import is_instance
 from workbench.store.files import Json
 from workbench.units import counted
 
@@ -85,7 +86,7 @@ def variables_as_settings(variables: Json) -> Json:
 
 def is_network(value: object) -> bool:
     """Return whether the value is a torch module, without importing torch."""
-    return "torch.nn" in sys.modules and isinstance(value, sys.modules["torch.nn"].Module)
+    return is_instance(value, "torch.nn", "Module")
 
 
 def is_trained_part(value: object) -> bool:

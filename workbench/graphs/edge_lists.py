@@ -16,6 +16,7 @@ from workbench.io import sources
 from workbench.io.options import checked_options
 from workbench.io.source import Source
 from workbench.jobs.tasks import task
+from workbench.loaded import is_sparse
 from workbench.store.files import Json
 from workbench.units import parse_memory, whole_number
 
@@ -94,13 +95,13 @@ def read_edges(
         "name": "",
         "directed": directed,
         "display_name": display_name,
-        "format": None if in_memory.is_sparse(train) else format,
+        "format": None if is_sparse(train) else format,
         "keeps_reverses": directed is True,
     }
     if in_memory.is_networkx(train):
         nodes = train if nodes is None else nodes
         options["directed"] = train.is_directed() if directed is None else directed
-    if in_memory.is_sparse(train) and len(set(train.shape)) > 1:
+    if is_sparse(train) and len(set(train.shape)) > 1:
         options["types"] = options["types"] or list(MATRIX_SIDES)
     chosen = options["columns"] or {}
     by_position = isinstance(chosen, list) or any(isinstance(column, int) for column in chosen.values())

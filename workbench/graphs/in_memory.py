@@ -1,6 +1,5 @@
 """Turn graphs that are in memory (NetworkX graphs, sparse matrices, adjacency frames) into tables for a worker."""
 
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +8,7 @@ from workbench.errors import InputError
 from workbench.io import sources, staging
 from workbench.io.options import TableOptions
 from workbench.io.source import Source
+from workbench.loaded import is_instance, is_sparse
 from workbench.store.files import Json
 
 if TYPE_CHECKING:
@@ -79,13 +79,7 @@ def _staged(frame: "pd.DataFrame", argument: str, form: str, inputs: Path, optio
 
 
 def is_networkx(given: Any) -> bool:
-    networkx = sys.modules.get("networkx")
-    return networkx is not None and isinstance(given, networkx.Graph)
-
-
-def is_sparse(given: Any) -> bool:
-    sparse = sys.modules.get("scipy.sparse")
-    return sparse is not None and sparse.issparse(given)
+    return is_instance(given, "networkx", "Graph")
 
 
 def sparse_if_adjacency(given: Any, is_declared: bool) -> Any:
@@ -93,8 +87,7 @@ def sparse_if_adjacency(given: Any, is_declared: bool) -> Any:
 
     An array is one if the user declares it, or if it is square and has too many columns for an edge list.
     """
-    numpy = sys.modules.get("numpy")
-    if numpy is None or not isinstance(given, numpy.ndarray) or given.ndim != 2 or given.dtype.kind not in "biuf":
+    if not is_instance(given, "numpy", "ndarray") or given.ndim != 2 or given.dtype.kind not in "biuf":
         return given
     if not is_declared and not len(given) == given.shape[1] > sources.MOST_ARRAY_COLUMNS:
         return given

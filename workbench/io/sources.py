@@ -3,7 +3,6 @@
 import glob
 import hashlib
 import os
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from workbench.io.options import SideTable, TableOptions
 from workbench.io.shards import in_order, is_shard
 from workbench.io.shards import shards_in as shards_in
 from workbench.io.source import Source
+from workbench.loaded import is_sparse
 from workbench.store import home
 from workbench.store.files import read_json, stamp_of, user_path, write_json
 
@@ -103,8 +103,9 @@ def gather_matrix(given: Any, argument: str, inputs: Path, options: TableOptions
     if side.options.get("key", False) is not False:
         raise InputError(f"An array in {argument}= has no column of names. Leave out key=, or give a DataFrame.")
     inputs.mkdir(exist_ok=True)
-    sparse = sys.modules.get("scipy.sparse")
-    if sparse and sparse.issparse(side.source):
+    if is_sparse(side.source):
+        from scipy import sparse
+
         path = inputs / f"{argument}.npz"
         sparse.save_npz(path, side.source.tocsr(), compressed=False)
     else:

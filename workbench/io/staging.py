@@ -1,11 +1,11 @@
 """Write a table that is in the kernel's memory to an Arrow file for a worker, with no whole copy of it on the way."""
 
-import sys
 from collections.abc import Iterator, Sized
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench.errors import InputError
+from workbench.loaded import is_instance
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,15 +24,15 @@ def is_table(given: Any) -> bool:
 
 
 def is_pandas(given: Any) -> bool:
-    return _is_instance(given, "pandas", "DataFrame")
+    return is_instance(given, "pandas", "DataFrame")
 
 
 def is_series(given: Any) -> bool:
-    return _is_instance(given, "pandas", "Series")
+    return is_instance(given, "pandas", "Series")
 
 
 def is_dataset_dict(given: Any) -> bool:
-    return _is_instance(given, "datasets", "DatasetDict")
+    return is_instance(given, "datasets", "DatasetDict")
 
 
 def write_table(table: Any, path: Path, with_index: bool | None = None) -> None:
@@ -50,17 +50,12 @@ def write_table(table: Any, path: Path, with_index: bool | None = None) -> None:
             writer.write(batch)
 
 
-def _is_instance(given: Any, module: str, class_name: str) -> bool:
-    """As `isinstance`, without importing the library."""
-    return isinstance(given, getattr(sys.modules.get(module), class_name, ()))
-
-
 def _is_lazy_frame(given: Any) -> bool:
-    return _is_instance(given, "polars", "LazyFrame")
+    return is_instance(given, "polars", "LazyFrame")
 
 
 def _is_dataset(given: Any) -> bool:
-    return _is_instance(given, "datasets", "Dataset")
+    return is_instance(given, "datasets", "Dataset")
 
 
 def _arrow_batches(table: Any) -> Iterator["pa.RecordBatch | pa.Table"]:

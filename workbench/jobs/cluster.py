@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import sys
 import time
 import warnings
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ from workbench.jobs.folder import Attempt
 from workbench.jobs.gpus import has_driver
 from workbench.jobs.launching import claim, launch
 from workbench.jobs.remote import load
+from workbench.loaded import is_instance
 from workbench.store import home
 from workbench.store.files import Json, read_json, remove
 from workbench.units import counted, show_bytes
@@ -79,8 +79,7 @@ class Cluster:
 
 
 def _check_client(client: Any) -> None:
-    distributed = sys.modules.get("distributed")
-    if not distributed or not isinstance(client, distributed.Client) or client.asynchronous:
+    if not is_instance(client, "distributed", "Client") or client.asynchronous:
         raise InputError(f"on= takes a synchronous dask.distributed.Client, and got {type(client).__name__}.")
     if client.status != "running":
         raise InputError("The Dask client in on= is closed. Connect a new one.")

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from workbench.io import sources, staging
 from workbench.io.options import SideTable, TableOptions
 from workbench.io.questions import Offer, Question, literal
 from workbench.io.source import Source
+from workbench.loaded import is_instance
 from workbench.store.files import Json, user_path
 
 ENDINGS = re.compile(r"(?<=.)(\.(h5ad|h5|loom|mtx|csv|tsv|txt|parquet|gz|bz2|xz|zst|zip)|.ReadsPerGene\.out\.tab)+$")
@@ -111,8 +111,7 @@ def other_layers(label: str, layer: str | None, layers: list[str | None]) -> lis
 
 
 def _gather_source(source: Any, layer: str | None, table_options: TableOptions, inputs: Path) -> Gathered:
-    anndata = sys.modules.get("anndata")
-    if anndata and isinstance(source, anndata.AnnData):
+    if is_instance(source, "anndata", "AnnData"):
         return _gather_anndata(source, layer, inputs)
     if isinstance(source, str | os.PathLike):
         path = user_path(source)

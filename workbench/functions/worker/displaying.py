@@ -12,6 +12,7 @@ from typing import Any
 from workbench.functions import displays
 from workbench.functions.worker.curves.streams import parsing_paused
 from workbench.jobs.context import Context
+from workbench.loaded import is_instance
 from workbench.store.files import Json, replacing
 from workbench.units import MB
 
@@ -125,7 +126,7 @@ def patch_ipython(module: ModuleType) -> None:
 
 def _format(thing: object) -> tuple[Json, Json]:
     """Return the thing's data, by media type, and its metadata."""
-    if "matplotlib.figure" in sys.modules and isinstance(thing, sys.modules["matplotlib.figure"].Figure):
+    if is_instance(thing, "matplotlib.figure", "Figure"):
         file = io.BytesIO()
         thing.savefig(file, format="png", bbox_inches="tight")
         vars(thing)["_workbench_shown"] = True
