@@ -35,6 +35,7 @@ def test_values_of_an_imported_library_are_recognised():
     assert not is_sparse(np.eye(2))
 
 
+@pytest.mark.process
 def test_an_import_of_the_package_that_failed_can_be_tried_again():
     code = "import sys, workbench; del sys.modules['workbench']; import workbench; print(callable(workbench.runs))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "True\n"
