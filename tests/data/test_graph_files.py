@@ -234,3 +234,37 @@ def test_d3_gives_ends_by_their_positions(key):
 def test_node_link_json_may_be_one_long_line():
     text = json.dumps(nx.node_link_data(nx.relabel_nodes(nx.path_graph(3000), lambda n: f"{n:0200}"), edges="links"))
     assert len(text) > 2**20 and sizes(unasked(written(text))) == (3000, 1, 2999)
+
+
+def test_a_matrix_in_memory_keeps_its_empty_rows_and_columns():
+    def matrix(*shape):
+        return sparse.coo_array(([1, 1], ([0, 1], [1, 2])), shape)
+
+    assert [unasked(matrix(size, size)).num_entities for size in (4, 5)] == [4, 5]
+    assert unasked(matrix(6, 6).toarray()).num_entities == 6
+    assert "3 rows → 5 columns" in repr(unasked(matrix(3, 5)))
+    assert "4 users → 4 items" in repr(unasked(matrix(4, 4), types=("user", "item")))
+    graph = unasked(matrix(4, 4), features=np.arange(4.0).reshape(4, 1))
+    features = open_features(NamedGraph(graph.path).features_folder, 1)
+    assert list(map(float, labels(graph, "name"))) == features[:, 0].tolist()
+    with pytest.raises(wb.InputError, match="nodes without edges"):
+        wb.read_edges(matrix(10**9, 10**9))
+
+
+@pytest.mark.parametrize(
+    ("top", "line", "between"),
+    [
+        ("", "{} {}", " "),
+        ("", "{},{}", ","),
+        ("", "{}\t{}", " "),
+        ("", "{}: {}", ", "),
+        ("user,items\n", '{},"[{}]"', ", "),
+    ],
+)
+def test_lists_of_each_users_items_are_offered_as_two_types(top, line, between):
+    items = {user: [(user * step) % 20 for step in range(1, 2 + user % 5)] for user in range(12)}
+    path = written(top + "\n".join(line.format(user, between.join(map(str, row))) for user, row in items.items()))
+    as_items, as_nodes, *_ = answers(asked(path), path)
+    expected = sorted((str(user), "edge", str(item)) for user, row in items.items() for item in row)
+    assert rows_of(as_items) == rows_of(as_nodes) == expected
+    assert "12 users" in repr(as_items) and as_nodes.num_entities < as_items.num_entities

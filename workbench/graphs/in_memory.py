@@ -23,7 +23,8 @@ def gather_edges(given: Any, split: str, inputs: Path, options: TableOptions, by
     if is_networkx(given):
         return [_staged(edge_frame(given), split, "NetworkX graph", inputs, options)]
     if is_sparse(given):
-        return [_staged(_entry_frame(given), split, "matrix", inputs, options)]
+        entries = _staged(_entry_frame(given), split, "matrix", inputs, options)
+        return [{**entries, "shape": list(given.shape), "digest": f"{entries['digest']} {given.shape}"}]
     if _is_adjacency_frame(given):
         return sources.gather(given.rename_axis(None), split, inputs, options, with_index=True)
     if staging.is_series(given) or (isinstance(given, Mapping) and not staging.is_dataset_dict(given)):

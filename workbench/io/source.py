@@ -15,5 +15,6 @@ class Source(TypedDict):
     argument: NotRequired[str]  # of a side table: the reader's argument that it came in, such as "nodes"
     given: NotRequired[str]  # of a side table that is a file: its path as the user wrote it
     form: NotRequired[str]  # what it was in memory, such as "DataFrame". The file is then our own copy
+    shape: NotRequired[list[int]]  # of a sparse matrix in memory, of which the file has only the entries
     column_types: NotRequired[dict[str, str]]  # see `column_types`
     shards: NotRequired[list["Source"]]  # of a table in several Parquet or Arrow files. `path` is then the first's

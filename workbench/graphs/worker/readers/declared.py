@@ -2,9 +2,13 @@
 
 from workbench.errors import InputError
 from workbench.io.source import Source
-from workbench.io.worker.limits import check_declared
+from workbench.io.worker.limits import check_declared, room_for
 
 BYTES_OF_A_NAME = 16  # so that any file may declare two million nodes, and a large one twelve for each of its bytes
+
+
+def most_nodes(source: Source) -> int:
+    return room_for(source["size"]) // BYTES_OF_A_NAME
 
 
 def check_declared_nodes(source: Source, count: int, noun: str = "nodes") -> None:

@@ -34,8 +34,8 @@ FORMATS = {
     "nodelink": Format("node-link JSON", networks.is_node_link, networks.read_node_link),
     "multiline": Format("NetworkX's multiline adjacency list", networks.is_multiline, networks.read_multiline),
     "edgelist": Format("NetworkX's edge list", networks.is_edgelist, networks.read_edgelist),
-    "adjlist": Format("adjacency list", lists.is_adjacency_list, lists.read_adjacency_list),
     "sif": Format("SIF", lists.is_sif, lists.read_sif),
+    "adjlist": Format("adjacency list", lists.is_adjacency_list, lists.read_adjacency_list),
     "dimacs": Format("DIMACS", lists.is_dimacs, lists.read_dimacs),
     "openke": Format("OpenKE", tables.is_openke, tables.read_openke, is_table=True),
     "neo4j": Format("Neo4j's table", tables.is_neo4j, tables.read_neo4j, is_table=True),
@@ -64,6 +64,8 @@ def open_edges(file: EdgeFile) -> Reading:
 
 
 def _open(file: EdgeFile) -> Reading:
+    if "shape" in file.source:
+        return matrix_market.read_sparse(file)
     if file.format is None:
         for start, what in OTHER_TEXTS.items():
             if file.starts(start):
@@ -86,7 +88,9 @@ def _open(file: EdgeFile) -> Reading:
 def _complete(file: EdgeFile, offer: Offer) -> list[Offer]:
     """Try an offer of options for text, or of a matrix. Return it joined with each further answer that it needs."""
     options: Any = file.source["options"] | offer.arguments
-    if offer == plain.AS_MATRIX:
+    if offer.arguments == {"format": "adjlist"}:
+        return lists.list_offers(file)
+    if offer.arguments == {"format": "matrix"}:
         answered = replace(file, format="matrix")
     elif offer.arguments.keys() <= TEXT_OPTIONS and options != file.source["options"]:
         answered = replace(file, source={**file.source, "options": options})

@@ -1,25 +1,71 @@
 """Formats whose lines differ in length: adjacency lists, Cytoscape's SIF, and DIMACS."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import takewhile
 
 from workbench.errors import InputError
+from workbench.graphs.worker.readers import offers
 from workbench.graphs.worker.readers.column_names import named_roles
 from workbench.graphs.worker.readers.declared import check_declared_nodes
 from workbench.graphs.worker.readers.formats.reading import UNDIRECTED, EdgeFile, EdgeRows, PlacedRow, Reading
+from workbench.io.questions import Offer, Question
 from workbench.io.worker.lines import Line, Lines, delimiter_name, ragged_delimiter, read_lines
 from workbench.io.worker.table import Row
+
+ID = r"[A-Za-z_]*\d+"
+# A node and its list, as in `7 1 2`, `u7: i1 i2` or `7,"[1, 2]"`. The groups are the delimiters before it and in it.
+LIST_OF_IDS = re.compile(rf'{ID}(?:([\s,;|:]+"?\[?)(?:{ID}(?:(, ?|[\s;|]){ID}(?:\2{ID})*+)?)?\]?"?)?')
 
 
 def first_rows(file: EdgeFile) -> list[Row]:
     """Return the fields of the first lines, without the empty ones."""
-    delimiter = ragged_delimiter(file.source, file.body)
-    return [_names(file, Line(0, text), delimiter) for text in file.body]
+    return list(map(_splitter(file), file.body))
+
+
+def _splitter(file: EdgeFile) -> Callable[[str], Row]:
+    options, delimiter = file.source["options"], ragged_delimiter(file.source, file.body)
+    has_only_ids = "delimiter" not in options and all(map(LIST_OF_IDS.fullmatch, file.body[1:]))
+
+    def split(text: str) -> Row:
+        if has_only_ids and LIST_OF_IDS.fullmatch(text):
+            return re.findall(ID, text)
+        return list(filter(None, Line(0, text).fields(delimiter, options.get("quotes", True))))
+
+    return split
 
 
 def is_adjacency_list(file: EdgeFile) -> bool:
-    """One is known by its suffix, or by the comments that NetworkX puts above it."""
-    return file.has_suffix("adjlist") or any(re.match(r"# GMT \w{3} \w{3}", line) for line in file.lines[:2])
+    """One is known by its suffix or NetworkX's comments. Other lists of ids, such as LightGCN's, get a Question."""
+    if file.has_suffix("adjlist") or any(re.match(r"# GMT \w{3} \w{3}", line) for line in file.lines[:2]):
+        return True
+    has_header = len(file.body) > 1 and not re.search(r"\d", file.body[0])
+    lines = list(takewhile(bool, map(LIST_OF_IDS.fullmatch, file.body[has_header:])))
+    rows = [re.findall(ID, line[0]) for line in lines if line]
+    if len(rows) < 2 or len({row[0] for row in rows}) < len(file.body) - has_header or max(map(len, rows)) < 4:
+        return False
+    has_two_delimiters = all(line[1].strip(" ") != line[2].strip(" ") for line in lines if line and line[2])
+    if not has_two_delimiters and len(set(map(len, rows))) < 4:
+        return False
+    header = {"header": True} if has_header else {}
+    problem = f'Each line of {file.label} has a name and a list, as in an adjacency list. If not, pass format="table".'
+    raise Question(problem, [Offer(one.meaning, one.arguments | header) for one in list_offers(file)], rows)
+
+
+def list_offers(file: EdgeFile) -> list[Offer]:
+    """Offer lists of neighbours, and lists of items. Items are likelier if few have a line, or one is on its own."""
+    nodes = "an adjacency list: the first node on a line links to each other"
+    if file.has_types or file.earlier:
+        return [Offer(nodes, {"format": "adjlist"})]
+    items = "the first name on a line is a user, and the others are its items; user 5 is not item 5"
+    found = [
+        Offer(nodes, {"format": "adjlist", "types": offers.ONE_TYPE}),
+        Offer(items, {"format": "adjlist", "types": offers.UNNAMED_TYPES}),
+    ]
+    rows = list(filter(None, first_rows(file)))
+    listed = {name for row in rows for name in row[1:]}
+    few_have_a_line = 2 * sum(row[0] in listed for row in rows) < len(listed)
+    return found[::-1] if few_have_a_line or any(row[0] in row[1:] for row in rows) else found
 
 
 def read_adjacency_list(file: EdgeFile) -> Reading:
@@ -36,7 +82,7 @@ def read_sif(file: EdgeFile) -> Reading:
 
 
 def _read_lists(file: EdgeFile, has_relations: bool) -> EdgeRows:
-    options, delimiter = file.source["options"], ragged_delimiter(file.source, file.body)
+    options, split = file.source["options"], _splitter(file)
     comments = tuple(filter(None, [options["comment"]])) if "comment" in options else ("#", "%")
     lines = read_lines(file.source, comments)
     if options.get("header"):
@@ -44,7 +90,7 @@ def _read_lists(file: EdgeFile, has_relations: bool) -> EdgeRows:
 
     def rows() -> Iterator[PlacedRow]:
         for line in lines:
-            names = _names(file, line, delimiter)
+            names = split(line.text)
             if len(names) == 1:
                 yield line.number, [names[0].removesuffix(":")]
             elif has_relations and len(names) == 2:
@@ -58,12 +104,8 @@ def _read_lists(file: EdgeFile, has_relations: bool) -> EdgeRows:
                 yield from ((line.number, (names[0].removesuffix(":"), "", tail)) for tail in names[1:])
 
     edges = EdgeRows(rows(), lines, "line")
-    edges.form = f"separated by {delimiter_name(delimiter)}"
+    edges.form = f"separated by {delimiter_name(ragged_delimiter(file.source, file.body))}"
     return edges
-
-
-def _names(file: EdgeFile, line: Line, delimiter: str) -> Row:
-    return list(filter(None, line.fields(delimiter, file.source["options"].get("quotes", True))))
 
 
 def is_dimacs(file: EdgeFile) -> bool:

@@ -1,4 +1,4 @@
-"""Edges as the entries of a Matrix Market file, whose rows and columns count from 1."""
+"""Edges as the entries of a Matrix Market file, or of a sparse matrix in memory. Each row and column is a node."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from workbench.errors import InputError
 from workbench.graphs.layout import MATRIX_SIDES
-from workbench.graphs.worker.readers.declared import check_declared_nodes
+from workbench.graphs.worker.readers.declared import check_declared_nodes, most_nodes
 from workbench.graphs.worker.readers.formats.reading import EdgeFile, Reading, with_options_of
 from workbench.io.questions import Offer, Question
 from workbench.io.sources import stage
@@ -23,19 +24,35 @@ def is_matrix_market(file: EdgeFile) -> bool:
 
 
 def read_matrix_market(file: EdgeFile) -> Reading:
-    """Every declared row and column is a node. Nodes are named by their numbers, as the side tables count them."""
+    """Nodes are named by their numbers, as the side tables count them."""
     matrix = MatrixMarket(file.source)
     rows, columns = matrix.shape or (0, 0)
     check_declared_nodes(file.source, rows if rows == columns else rows + columns)
     first = _first_number(file, rows, columns)
-    table = _Entries(matrix, first)
-    roles = file.roles(table, {"head": 0, "tail": 1, **({"weight": 2} if matrix.has_values else {})})
-    reading = Reading(table, roles, directed=False if matrix.is_symmetric else None, has_defaults=file.columns is None)
+    reading = _read_entries(file, _Entries(matrix, first), rows, columns, first)
+    reading.directed = False if matrix.is_symmetric else None
+    return reading
+
+
+def read_sparse(file: EdgeFile) -> Reading:
+    rows, columns = file.source["shape"]
+    if max(rows, columns) > most_nodes(file.source):
+        raise InputError(
+            f"{file.label} has {rows:,} rows and {columns:,} columns, and nearly all would be nodes without edges. "
+            'Give its entries alone: with m = matrix.tocoo(), DataFrame({"head": m.row, "tail": m.col}).'
+        )
+    return _read_entries(file, file.table, rows, columns, first=0)
+
+
+def _read_entries(file: EdgeFile, table: Table, rows: int, columns: int, first: int) -> Reading:
+    """The table has the row, the column and any value of each entry. `first` is the name of the first row."""
+    roles = file.roles(table, {"head": 0, "tail": 1, **({"weight": 2} if table.width > 2 else {})})
+    reading = Reading(table, roles, has_defaults=file.columns is None)
     if {roles["head"], roles["tail"]} == {0, 1}:
         reading.is_matrix = rows == columns
         reading.types = None if rows == columns else (MATRIX_SIDES[roles["head"]], MATRIX_SIDES[roles["tail"]])
         reading.numbered_nodes = {end: range(first, first + (rows, columns)[roles[end]]) for end in ("head", "tail")}
-    if reading.is_matrix and rows and file.side_tables:  # without nodes=, an array of features follows the rows
+    if reading.is_matrix and rows and file.side_tables and not file.has_types:  # an array of features follows the rows
         nodes = stage(pa.table({"node": np.arange(rows) + first}), file.scratch / "rows.parquet", file.label)
         reading.nodes = {**nodes, "form": "its nodes", "options": {"key": 0}}
     return reading

@@ -45,8 +45,7 @@ def read_plain(file: EdgeFile) -> Reading:
         reading.types = column_names.nouns_of(*reading.end_names)
     if file.lines and re.match(r"#\s*undirected graph", file.lines[0], re.IGNORECASE):  # as SNAP's files say
         reading.directed = False
-    reading.is_matrix = form == "matrix"  # a sparse matrix in memory, as a table of its entries
-    reading.is_plain = form not in ("matrix", "NetworkX graph")
+    reading.is_plain = form != "NetworkX graph"
     return reading
 
 
