@@ -14,14 +14,13 @@ from workbench.graphs.layout import GraphFolder
 from workbench.graphs.worker.builder import GraphParts, write_graph
 from workbench.graphs.worker.edges import Edges, EdgeSource
 from workbench.graphs.worker.listed import ListedSplits
+from workbench.graphs.worker.readers.declared import check_count, check_range
 from workbench.graphs.worker.readers.features import row_blocks, write_features
 from workbench.graphs.worker.spill import Spill
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
 from workbench.store.checksums import publish_once
 from workbench.store.files import Json
-
-MISMATCH = "The files do not belong together."
 
 
 class NumberedGraph:
@@ -31,13 +30,14 @@ class NumberedGraph:
         self._name, self._output, self.counts = name, output, counts
         self.folder = GraphFolder(output.staged)
         self.folder.path.mkdir()
-        self.starts = dict(zip(counts, accumulate(counts.values(), initial=0), strict=False))
+        self._starts = dict(zip(counts, accumulate(counts.values(), initial=0), strict=False))
         self.size = sum(counts.values())
         rng = np.random.default_rng(0)
-        self._order = np.concatenate([self.starts[type_] + rng.permutation(count) for type_, count in counts.items()])
+        self._order = np.concatenate([rng.permutation(self.all_nodes(type_)) for type_ in counts])
         self.stored_number = np.argsort(self._order).astype(np.int32)  # of each node
         self.relations: list[Json] = []
         self.spills: dict[str, Spill] = {}
+        self.is_weighted = False
         self.labels: dict[str, pa.Array] = {}
         self.facts: Json = {}
         self.notes: list[str] = []
@@ -48,12 +48,13 @@ class NumberedGraph:
         self.relations.append({"name": name, "head": types.index(head_type), "tail": types.index(tail_type)})
         return len(self.relations) - 1
 
-    def nodes(self, type_: str, ids: np.ndarray, label: str) -> np.ndarray:
-        """Turn numbers within a type, from the file `label`, into numbers within the graph."""
-        if ids.size and not 0 <= ids.min() <= ids.max() < self.counts[type_]:
-            wrong = ids.min() if ids.min() < 0 else ids.max()
-            raise InputError(f"{label} names node {wrong}, and there are {self.counts[type_]:,}. {MISMATCH}")
-        return ids + self.starts[type_]
+    def all_nodes(self, type_: str) -> np.ndarray:
+        return self._starts[type_] + np.arange(self.counts[type_])
+
+    def nodes(self, type_: str, ids: np.ndarray, label: str, start: int = 0) -> np.ndarray:
+        """Turn numbers within a type, from row `start` of the file `label`, into numbers within the graph."""
+        check_range(label, ids, self.counts[type_], start)
+        return ids + self._starts[type_]
 
     def add_edges(self, split: str, edges: Edges) -> None:
         if split not in self.spills:
@@ -79,8 +80,7 @@ class NumberedGraph:
                     sums += [np.bincount(ends, column, self.size) for column in block.T]
             done += len(block)
         file.close()
-        if done != num_edges:
-            raise InputError(f"{label} has {done:,} rows for {num_edges:,} edges. {MISMATCH}")
+        check_count(label, num_edges, done, "rows")
         self.facts["edge_features"] = dim
         if "features" not in self.facts:
             self.set_features(row_blocks((sums / np.maximum(degrees, 1)).T), np.arange(self.size), label)
@@ -100,14 +100,14 @@ class NumberedGraph:
             self.set_label(name, nodes, pa.array(column, from_pandas=True))
         self.facts["targets"] = names
 
-    def publish(self, accounts: list[Json], names: pa.Array | None = None, weighted: bool = False) -> None:
+    def publish(self, accounts: list[Json], names: pa.Array | None = None) -> None:
         """Write the graph's folder. Without `names`, a node is named by its number within its type."""
         if "train" not in self.spills or not self.spills["train"].size:
             raise InputError(f"{accounts[0]['label']} holds no edges.")
         if names is None:
             names = pa.array(np.concatenate([np.arange(count) for count in self.counts.values()]))
         splits = ListedSplits.of(self.spills)
-        if weighted:
+        if self.is_weighted:
             splits.drop_zero_weights()
         for name, column in self.labels.items():  # one at a time, to save memory
             self.labels[name] = column.take(self._order)
@@ -119,7 +119,7 @@ class NumberedGraph:
             partitioning=Partitioning([[count] for count in self.counts.values()]),
             relations=self.relations,
             splits={split: partial(self._as_stored, source) for split, source in splits.sources.items()},
-            weighted=weighted,
+            weighted=self.is_weighted,
             report={"files": accounts, "notes": self.notes + splits.notes, "warnings": []},
             labels=self.labels,
             facts=self.facts,

@@ -20,6 +20,7 @@ from workbench.graphs.worker.builder import Bags, GraphParts, write_graph
 from workbench.graphs.worker.edges import BLOCK_EDGES, Edges
 from workbench.graphs.worker.leakage import drop_leaked_edges, refuse_emptied_splits
 from workbench.graphs.worker.listed import ListedSplits
+from workbench.graphs.worker.readers.declared import check_range, check_weights
 from workbench.graphs.worker.readers.pbg_entities import SIDES, PbgEntities
 from workbench.io.source import Source
 from workbench.io.worker.account import file_account
@@ -68,15 +69,10 @@ class PbgReader:
 
     def __init__(self, folders: dict[str, list[Path]], files: Files, options: PbgOptions) -> None:
         self._name = options["name"]
-        self._folders = {split: folders[split] for split in SPLITS if folders.get(split)}
-        self._buckets = {split: files.get(split, []) for split in SPLITS}
-        total_size = sum(source["size"] for source in chain(*files.values()))
-        self._entities = entities = PbgEntities(
-            folders["entities"][0], files["entities"], options["schema"], total_size
-        )
+        self._folders, self._files = {split: folders[split] for split in SPLITS if folders.get(split)}, files
+        self._entities = entities = PbgEntities(folders["entities"][0], files, options["schema"])
         self._types = {end: np.array([relation[end] for relation in entities.relations]) for end in SIDES}
-        featurized = (type_ for type_, name in enumerate(entities.type_names) if entities.is_featurized(name))
-        self._bags: dict[int, dict[tuple[int, ...], int]] = {type_: {} for type_ in featurized}  # numbered as met
+        self._bags: dict[int, dict[tuple[int, ...], int]] = {type_: {} for type_ in entities.featurized}  # as met
         self._weighted = False
 
     def parts(self) -> GraphParts:
@@ -123,9 +119,7 @@ class PbgReader:
                 bags[type_] = Bags(names, offsets, np.fromiter(chain.from_iterable(members), np.int64))
                 names = [",".join(names[feature] for feature in bag) for bag in members]
             if len(set(names)) < len(names):
-                raise InputError(
-                    f"The files {self._entities.folder}/entity_names_{type_name}_*.json list a name twice."
-                )
+                raise self._entities.fault(f"entity_names_{type_name}_*.json", "list a name twice")
             arrays.append(pa.array(names, pa.large_string()))
         return pa.concat_arrays(arrays), bags
 
@@ -138,7 +132,7 @@ class PbgReader:
     def _local_edges(self, split: str) -> Iterator[Edges]:
         """Yield edges whose entities are numbered within their type. A missing bucket is an empty one."""
         partitions = max(map(len, self._entities.sizes.values()))
-        for source in self._buckets[split]:
+        for source in self._files.get(split, []):
             path = Path(source["path"])
             bucket = [int(number) for number in re.findall(r"_(\d+)(?=[_.])", path.name)]
             if len(bucket) != 2 or max(bucket) >= partitions:
@@ -159,14 +153,11 @@ class PbgReader:
         for start in range(0, count, BLOCK_EDGES):
             rows = slice(start, min(start + BLOCK_EDGES, count))
             relation = columns["rel"][rows].astype(np.int64)
-            _check_range(file, "rel", start, relation, len(self._entities.relations))
+            check_range(f"{file.filename}: rel", relation, len(self._entities.relations), start)
             head = self._read_end(file, "head", bucket[0], rows, relation)
             tail = self._read_end(file, "tail", bucket[1], rows, relation)
             weight = (columns["weight"][rows] if "weight" in columns else np.ones(len(head))).astype(np.float32)
-            is_valid = np.isfinite(weight) & (weight >= 0)
-            if not is_valid.all():
-                row = is_valid.argmin()
-                raise InputError(f"{file.filename}, edge {start + row}: the weight {weight[row]} is not 0 or more.")
+            check_weights(file.filename, weight, start)
             yield Edges(head, relation, tail, weight)
 
     def _read_end(self, file: h5py.File, end: str, partition: int, rows: slice, relation: np.ndarray) -> np.ndarray:
@@ -176,29 +167,17 @@ class PbgReader:
         limits, starts = np.array([(sizes[part], sum(sizes[:part])) for sizes, part in parts]).T
         is_bag = np.isin(types, list(self._bags))
         entities = np.where(is_bag, 0, file[side][rows].astype(np.int64))
-        _check_range(file, side, rows.start, entities, limits[types])
+        check_range(f"{file.filename}: {side}", entities, limits[types], rows.start)
         entities += starts[types]
         if is_bag.any():
             offsets = dataset(file, f"{side}d_offsets", "iu")[rows.start : rows.stop + 1].astype(np.int64)
-            if len(offsets) != len(types) + 1 or (np.diff(offsets) < 0).any():
-                raise InputError(f"{file.filename}: {side}d_offsets must rise, and have one entry more than the edges.")
-            data = dataset(file, f"{side}d_data", "iu")[offsets[0] : offsets[-1]].astype(np.int64)
-            if len(data) != offsets[-1] - offsets[0]:
-                raise InputError(f"{file.filename}: {side}d_data is shorter than {side}d_offsets says.")
-            _check_range(file, f"{side}d_data", int(offsets[0]), data, np.repeat(limits[types], np.diff(offsets)))
+            features, sizes = dataset(file, f"{side}d_data", "iu"), np.diff(offsets)
+            if len(sizes) != len(types) or (sizes < 0).any() or not 0 <= offsets[0] <= offsets[-1] <= len(features):
+                raise InputError(f"{file.filename}: {side}d_offsets must mark each edge's part of {side}d_data.")
+            data = features[offsets[0] : offsets[-1]].astype(np.int64)
+            check_range(f"{file.filename}: {side}d_data", data, np.repeat(limits[types], sizes), int(offsets[0]))
             for row in np.flatnonzero(is_bag):
                 known = self._bags[types[row]]
                 bag = tuple(data[offsets[row] - offsets[0] : offsets[row + 1] - offsets[0]].tolist())
                 entities[row] = known.setdefault(bag, len(known))
         return entities
-
-
-def _check_range(file: h5py.File, name: str, start: int, ids: np.ndarray, limits: np.ndarray | int) -> None:
-    is_outside = (ids < 0) | (ids >= limits)
-    if is_outside.any():
-        row = is_outside.argmax()
-        limit = np.broadcast_to(limits, ids.shape)[row]
-        raise InputError(
-            f"{file.filename}: {name}[{start + row}] is {ids[row]}, outside the range 0 to {limit - 1}. "
-            "The edges and the entity files do not belong together, or the relations' types are wrong."
-        )
