@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 from scipy import sparse
@@ -12,16 +13,13 @@ from workbench.errors import InputError
 from workbench.io.source import Source
 from workbench.io.worker.decoding import TextStream
 from workbench.io.worker.limits import check_declared
+from workbench.io.worker.lines import first_text, read_lines
 
-ENTRIES_SEEN = 1000  # to tell the line of sizes from an entry
-MOST_TITLE_LINES = 10
+LINES_SEEN = 1000  # to tell the line of sizes from an entry
 LARGEST_INDEX = 2**31 - 2
-FIRST_NUMBERS = re.compile(rb'(?m)^[ \t"]*\d.*')
-BANNER = re.compile(rb"(?i)%+ ?MatrixMarket(.*)")
+BANNER = re.compile(r"(?i)%+ ?MatrixMarket(.*)")
 COMMENT = re.compile(rb'(?m)^[ \t"]*[%#].*')
-# For a file that a spreadsheet has saved.
-SEPARATORS = {b";": bytes.maketrans(b';",', b"  ."), b",": bytes.maketrans(b',"', b"  ")}
-CUT_SHORT = "It is cut short: copy or download it again"
+SEPARATORS = {";": bytes.maketrans(b';",', b"  ."), ",": bytes.maketrans(b',"', b"  ")}  # as spreadsheets save it
 
 
 class MatrixMarket:
@@ -32,23 +30,27 @@ class MatrixMarket:
 
     def __init__(self, source: Source) -> None:
         self.label, self._source = source["label"], source
-        self.notes: list[str] = []
         self._stream = TextStream(source)
-        self._separators: bytes | None = None
-        words, self._first_line, (first, *entries) = self._read_top()
-        self._is_dense = b"array" in words
-        self._is_skew = b"skew-symmetric" in words
-        self.is_symmetric = self._is_skew or b"symmetric" in words or b"hermitian" in words
+        top = [line for line in islice(read_lines(source, ("%", "#")), LINES_SEEN) if re.match(r'"?\d', line.text)]
+        if not top:
+            raise self._fault("it has no numbers at its top")
+        self._first_line = top[0].number
+        self._separators = next(
+            (SEPARATORS[mark] for mark in SEPARATORS if re.match(rf'[\d"]+{mark}', top[0].text)), None
+        )
+        sizes, *entries = (self._cleaned(line.text.encode()).split() for line in top)
+        banner = BANNER.search(first_text(source))
+        words = re.findall(r"[a-z-]+", banner[1].lower()) if banner else []
+        self.notes = [] if banner else ["has no %%MatrixMarket line"]
+        self._is_dense, self._is_skew = "array" in words, "skew-symmetric" in words
+        self.is_symmetric = self._is_skew or "symmetric" in words or "hermitian" in words
         self._width = len(entries[0]) if entries else 1 if self._is_dense else 3
-        if self._width > 3 or b"complex" in words:
+        if self._width > 3 or "complex" in words:
             raise self._fault("its entries have several values", "Keep the row, the column and one value on each line")
-        self.has_values = self._is_dense or (self._width == 3 and b"pattern" not in words)
+        self.has_values = self._is_dense or (self._width == 3 and "pattern" not in words)
         self.shape: tuple[int, int] | None = None
-        self._num_entries = 0
-        if not words:
-            self.notes.append("has no %%MatrixMarket line")
         try:
-            self._read_sizes([int(float(word)) for word in first], entries, has_banner=bool(words))
+            self._read_sizes([int(float(word)) for word in sizes], entries, has_banner=bool(banner))
         except InputError:
             raise
         except (ValueError, IndexError, OverflowError):
@@ -84,30 +86,11 @@ class MatrixMarket:
                 yield self._placed(parsed.ravel(), num_read) if self._is_dense else parsed
             num_read += count
         if num_read < self._num_entries:
-            raise self._fault(f"it declares {self._num_entries:,} entries, and has {num_read:,}", CUT_SHORT)
+            problem = f"it declares {self._num_entries:,} entries, and has {num_read:,}"
+            raise self._fault(problem, "It is cut short: copy or download it again")
 
     def share_read(self) -> float:
         return self._stream.share_read()
-
-    def _read_top(self) -> tuple[list[bytes], int, list[list[bytes]]]:
-        """Return the banner's words, the line on which the numbers start, and the fields of the first such lines."""
-        above = b""
-        blocks = self._stream.blocks()
-        for line, text in blocks:
-            found = FIRST_NUMBERS.search(text)
-            start = found.start() if found else len(text)
-            above += text[:start]
-            if len(COMMENT.sub(b"", above).split()) > 10 * MOST_TITLE_LINES:
-                raise self._fault("it does not start with numbers")
-            if found:
-                self._separators = next((table for mark, table in SEPARATORS.items() if mark in found[0]), None)
-                if re.fullmatch(rb"\d+\s+\d+\s+[-\d]+,\d+\s*", found[0]):  # a decimal comma
-                    self._separators = None
-                lines = self._cleaned(text[start:] + next(blocks, (0, b""))[1]).split(b"\n", ENTRIES_SEEN)[:-1]
-                banner = BANNER.search(above)
-                words = re.findall(rb"[a-z-]+", banner[1].lower()) if banner else []
-                return words, line + text.count(b"\n", 0, start), [row.split() for row in lines if row.strip()]
-        raise self._fault("it holds no numbers")
 
     def _read_sizes(self, sizes: list[int], entries: list[list[bytes]], has_banner: bool) -> None:
         """Take the first numbers as the sizes, unless the entries below show that they are an entry too."""
@@ -149,16 +132,18 @@ class MatrixMarket:
 
     def _count_entries(self, line: int, text: bytes) -> int:
         """Return the number of entries in a block. Raise InputError for what scipy would pass over in silence."""
-        if b"," in text:
-            place = line + text.count(b"\n", 0, text.index(b","))
-            raise self._fault(f"line {place:,} has a comma", "Write numbers with a decimal point and no grouping")
-        count, rest = divmod(_count_fields(text), self._width)
-        if rest:
-            self._check_widths(line, text)
+        is_blank = np.frombuffer(text, np.uint8) <= ord(" ")
+        count, rest = divmod(
+            int(np.count_nonzero(is_blank[1:] > is_blank[:-1])), self._width
+        )  # a blank ends each field
+        if rest or b"," in text:
+            self._check_lines(line, text)
         return count
 
-    def _check_widths(self, line: int, text: bytes) -> None:
+    def _check_lines(self, line: int, text: bytes) -> None:
         for place, fields in enumerate(map(bytes.split, text.split(b"\n")), line):
+            if any(b"," in field for field in fields):
+                raise self._fault(f"line {place:,} has a comma", "Write numbers with a decimal point and no grouping")
             if fields and len(fields) != self._width:
                 problem = f"line {place:,} has {len(fields)} of an entry's {self._width} numbers"
                 raise self._fault(problem, "Fix that line, or if the file is cut short, copy or download it again")
@@ -173,7 +158,7 @@ class MatrixMarket:
         try:
             return mmread(io.BytesIO(f"%%MatrixMarket matrix {top}\n".encode() + text), spmatrix=False)
         except (ValueError, OverflowError) as error:
-            self._check_widths(line, text)
+            self._check_lines(line, text)
             problem = re.sub(r"Line (\d+)", lambda found: f"line {line + int(found[1]) - 3:,}", str(error))
             raise self._fault(problem.rstrip(".")) from None
 
@@ -190,8 +175,3 @@ class MatrixMarket:
 
     def _fault(self, problem: str, remedy: str = "Fix it; rows and columns count from 1") -> InputError:
         return InputError(f"{self.label} is a malformed Matrix Market file ({problem}). {remedy}.")
-
-
-def _count_fields(text: bytes) -> int:
-    is_blank = np.frombuffer(text, np.uint8) <= ord(" ")
-    return int(np.count_nonzero(is_blank[1:] > is_blank[:-1]))  # each field ends before a blank

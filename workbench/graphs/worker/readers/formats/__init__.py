@@ -8,43 +8,52 @@ from typing import Any, NamedTuple
 
 from workbench.errors import InputError, suggest
 from workbench.graphs.worker.readers import offers
-from workbench.graphs.worker.readers.formats import lists, matrices, matrix_market, networks, pajek, plain, rdf, tables
+from workbench.graphs.worker.readers.formats import lists, matrices, networks, pajek, plain, rdf, tables
+from workbench.graphs.worker.readers.formats.matrix_market import read_matrix_market, read_sparse
 from workbench.graphs.worker.readers.formats.reading import EdgeFile, Reading
 from workbench.io.questions import Offer, Question
+from workbench.io.worker.file_kinds import Kind, kind_of
+from workbench.io.worker.xml_files import root_of
 
 
 class Format(NamedTuple):
     title: str
-    recognise: Callable[[EdgeFile], bool]
     read: Callable[[EdgeFile], Reading]
+    recognise: Callable[[EdgeFile], bool]
     is_table: bool = False  # whether `columns=` can choose among its columns. Otherwise that means a plain table
 
 
+def _starts(pattern: str) -> Callable[[EdgeFile], bool]:
+    return lambda file: file.starts(pattern)
+
+
+def _has_root(element: str) -> Callable[[EdgeFile], bool]:
+    return lambda file: root_of(file.source) == element
+
+
 FORMATS = {
-    "mtx": Format("Matrix Market", matrix_market.is_matrix_market, matrix_market.read_matrix_market, is_table=True),
-    "mtx0": Format("Matrix Market", lambda file: False, matrix_market.read_matrix_market, is_table=True),
-    "konect": Format("KONECT", tables.is_konect, tables.read_konect, is_table=True),
-    "graphml": Format("GraphML", networks.is_graphml, networks.read_graphml),
-    "gexf": Format("GEXF", networks.is_gexf, networks.read_gexf),
-    "gml": Format("GML", networks.is_gml, networks.read_gml),
-    "pajek": Format("Pajek", pajek.is_pajek, pajek.read_pajek),
-    "ntriples": Format("N-Triples", rdf.is_ntriples, partial(rdf.read_rdf, "N_QUADS")),
-    "turtle": Format("Turtle", rdf.is_turtle, partial(rdf.read_rdf, "TURTLE")),
-    "rdfxml": Format("RDF/XML", rdf.is_rdf_xml, partial(rdf.read_rdf, "RDF_XML")),
-    "nodelink": Format("node-link JSON", networks.is_node_link, networks.read_node_link),
-    "multiline": Format("NetworkX's multiline adjacency list", networks.is_multiline, networks.read_multiline),
-    "edgelist": Format("NetworkX's edge list", networks.is_edgelist, networks.read_edgelist),
-    "sif": Format("SIF", lists.is_sif, lists.read_sif),
-    "adjlist": Format("adjacency list", lists.is_adjacency_list, lists.read_adjacency_list),
-    "dimacs": Format("DIMACS", lists.is_dimacs, lists.read_dimacs),
-    "openke": Format("OpenKE", tables.is_openke, tables.read_openke, is_table=True),
-    "neo4j": Format("Neo4j's table", tables.is_neo4j, tables.read_neo4j, is_table=True),
-    "gephi": Format("Gephi's table", tables.is_gephi, tables.read_gephi, is_table=True),
-    "matrix": Format("adjacency matrix", matrices.is_adjacency_matrix, matrices.read_adjacency_matrix),
-    "table": Format("", lambda source: True, plain.read_plain, is_table=True),
+    "mtx": Format("Matrix Market", read_matrix_market, lambda file: kind_of(file.source) is Kind.MATRIX_MARKET, True),
+    "mtx0": Format("Matrix Market", read_matrix_market, lambda file: False, True),
+    "konect": Format("KONECT", tables.read_konect, tables.is_konect, True),
+    "graphml": Format("GraphML", networks.read_graphml, _has_root("graphml")),
+    "gexf": Format("GEXF", networks.read_gexf, _has_root("gexf")),
+    "gml": Format("GML", networks.read_gml, _starts(r"((creator|version)\s.*\n)*graph\s*\[")),
+    "pajek": Format("Pajek", pajek.read_pajek, _starts(r"(\*network.*\n)?\*vertices\s+\d")),
+    "turtle": Format("Turtle", partial(rdf.read_rdf, "TURTLE"), rdf.is_turtle),
+    "ntriples": Format("N-Triples", partial(rdf.read_rdf, "N_QUADS"), _starts(rdf.TRIPLE)),
+    "rdfxml": Format("RDF/XML", partial(rdf.read_rdf, "RDF_XML"), _has_root("RDF")),
+    "nodelink": Format("node-link JSON", networks.read_node_link, networks.is_node_link),
+    "multiline": Format("NetworkX's multiline adjacency list", networks.read_multiline, _starts(networks.MULTILINE)),
+    "edgelist": Format("NetworkX's edge list", networks.read_edgelist, _starts(networks.EDGELIST)),
+    "sif": Format("SIF", lists.read_sif, lists.is_sif),
+    "adjlist": Format("adjacency list", lists.read_adjacency_list, lists.is_adjacency_list),
+    "dimacs": Format("DIMACS", lists.read_dimacs, lambda file: bool(lists.dimacs_sizes(file))),
+    "openke": Format("OpenKE", tables.read_openke, tables.is_openke, True),
+    "neo4j": Format("Neo4j's table", tables.read_neo4j, _starts(r"(.*\n){0,9}.*:START_ID"), True),
+    "gephi": Format("Gephi's table", tables.read_gephi, lambda file: tables.gephi_column(file) is not None, True),
+    "matrix": Format("adjacency matrix", matrices.read_adjacency_matrix, matrices.is_adjacency_matrix),
+    "table": Format("", plain.read_plain, lambda file: True, True),
 }
-
-
 OTHER_TEXTS = {
     r">.*\n[A-Z*-]{8,}(\n|$)": "a FASTA file, which holds sequences and no edges. Use wb.read_sequences",
     r"(strict )?(di)?graph\b[^\n,;\t]*\n?\{": "in Graphviz's DOT. Save it as GraphML, or its edges as a table",
@@ -65,7 +74,7 @@ def open_edges(file: EdgeFile) -> Reading:
 
 def _open(file: EdgeFile) -> Reading:
     if "shape" in file.source:
-        return matrix_market.read_sparse(file)
+        return read_sparse(file)
     if file.format is None:
         for start, what in OTHER_TEXTS.items():
             if file.starts(start):

@@ -10,7 +10,7 @@ from workbench.graphs.worker.readers.column_names import named_roles
 from workbench.graphs.worker.readers.declared import check_declared_nodes
 from workbench.graphs.worker.readers.formats.reading import UNDIRECTED, EdgeFile, EdgeRows, PlacedRow, Reading
 from workbench.io.questions import Offer, Question
-from workbench.io.worker.lines import Line, Lines, delimiter_name, ragged_delimiter, read_lines
+from workbench.io.worker.lines import Line, delimiter_name, ragged_delimiter, read_lines
 from workbench.io.worker.table import Row
 
 ID = r"[A-Za-z_]*\d+"
@@ -91,16 +91,14 @@ def _read_lists(file: EdgeFile, has_relations: bool) -> EdgeRows:
     def rows() -> Iterator[PlacedRow]:
         for line in lines:
             names = split(line.text)
+            if has_relations and len(names) == 2:
+                problem = f"SIF needs a node, a relation and the nodes that it leads to, and this is {line.text!r:.120}"
+                raise lines.fault(line.number, f'{problem}. Fix the line, or pass format="table" if it is not SIF.')
             if len(names) == 1:
                 yield line.number, [names[0].removesuffix(":")]
-            elif has_relations and len(names) == 2:
-                problem = (
-                    f"SIF needs a node, a relation and the nodes that it leads to, and this is {line.text[:120]!r}"
-                )
-                raise lines.fault(line.number, f'{problem}. Fix the line, or pass format="table" if it is not SIF.')
             elif has_relations:
                 yield from ((line.number, (names[0], names[1], tail)) for tail in names[2:])
-            else:  # the head may end in a colon, as in "1: 2 3"
+            else:  # the head may end in a colon, as in "ann: bob eve"
                 yield from ((line.number, (names[0].removesuffix(":"), "", tail)) for tail in names[1:])
 
     edges = EdgeRows(rows(), lines, "line")
@@ -108,32 +106,28 @@ def _read_lists(file: EdgeFile, has_relations: bool) -> EdgeRows:
     return edges
 
 
-def is_dimacs(file: EdgeFile) -> bool:
-    return _dimacs_sizes(file) is not None
+def dimacs_sizes(file: EdgeFile) -> re.Match[str] | None:
+    first = next((line for line in file.body if line.split()[0] != "c"), "")
+    return re.fullmatch(r"p\s+[a-z]+\s+(\d{1,18})\s+(\d{1,18})", first)
 
 
 def read_dimacs(file: EdgeFile) -> Reading:
-    sizes = _dimacs_sizes(file)
+    """A line that starts with `a` is an arc, and one with `e` an undirected edge. Either may have a weight."""
+    sizes = dimacs_sizes(file)
     if not sizes:
         raise InputError(f"{file.label} has no line such as 'p sp 4 5', as DIMACS files do. Leave format= out.")
     num_nodes, num_edges = map(int, sizes.groups())
     check_declared_nodes(file.source, num_nodes)
     lines = read_lines(file.source, ("c", "p", "n", "#", "%"))
-    return EdgeRows(_dimacs_rows(lines, num_nodes), lines, "line").as_reading(declared_edges=num_edges)
 
+    def rows() -> Iterator[PlacedRow]:
+        first_node = 1
+        for line in lines:
+            letter, head, tail, weight = [*line.fields(), "", "", ""][:4]
+            if letter not in ("a", "e"):
+                raise lines.fault(line.number, "this is no arc or edge of DIMACS. Fix or remove it.")
+            first_node = 0 if "0" in (head, tail) else first_node
+            yield line.number, (head, "", tail, weight, "directed" if letter == "a" else UNDIRECTED)
+        yield from ((0, [str(first_node + index)]) for index in range(num_nodes))
 
-def _dimacs_sizes(file: EdgeFile) -> re.Match[str] | None:
-    first = next((line for line in file.body if line.split()[0] != "c"), "")
-    return re.fullmatch(r"p\s+[a-z]+\s+(\d{1,18})\s+(\d{1,18})", first)
-
-
-def _dimacs_rows(lines: Lines, num_nodes: int) -> Iterator[PlacedRow]:
-    """A line that starts with `a` is an arc, and one with `e` an undirected edge. Either may have a weight."""
-    first_node = 1
-    for line in lines:
-        letter, head, tail, weight = [*line.fields(), "", "", ""][:4]
-        if letter not in ("a", "e"):
-            raise lines.fault(line.number, "this is no arc or edge of DIMACS. Fix or remove it.")
-        first_node = 0 if "0" in (head, tail) else first_node
-        yield line.number, (head, "", tail, weight, "directed" if letter == "a" else UNDIRECTED)
-    yield from ((0, [str(first_node + index)]) for index in range(num_nodes))
+    return EdgeRows(rows(), lines, "line").as_reading(declared_edges=num_edges)

@@ -13,14 +13,10 @@ from workbench.graphs.worker.readers.declared import check_declared_nodes, most_
 from workbench.graphs.worker.readers.formats.reading import EdgeFile, Reading, with_options_of
 from workbench.io.questions import Offer, Question
 from workbench.io.sources import stage
-from workbench.io.worker.file_kinds import Kind, kind_of
+from workbench.io.worker.file_kinds import kind_of
 from workbench.io.worker.joins import Known, SideRows, numbers_as_names
 from workbench.io.worker.matrices import MATRIX_KINDS, MatrixMarket
 from workbench.io.worker.table import SAMPLE_ROWS, Block, Table
-
-
-def is_matrix_market(file: EdgeFile) -> bool:
-    return kind_of(file.source) == Kind.MATRIX_MARKET
 
 
 def read_matrix_market(file: EdgeFile) -> Reading:

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
@@ -20,26 +21,20 @@ from workbench.io.worker.limits import check_declared
 from workbench.io.worker.lines import Line, Lines, first_text, open_text, ragged_delimiter, read_lines
 from workbench.io.worker.numbers import is_number
 from workbench.io.worker.table import SAMPLE_ROWS
-from workbench.io.worker.xml_files import open_xml, root_of
+from workbench.io.worker.xml_files import open_xml
 from workbench.store.files import Json
 from workbench.units import MB, show_bytes
 
 MOST_BYTES = 32 * MB  # NetworkX holds such a file whole, in about twenty times its size
 MOST_NAMED = 20  # of the attributes that are left out
 WEIGHT_WORDS = ("weight", "value", "count", "score", "rating")
+MULTILINE = r"(\S+ 0\n)*\S+ \d+\n\S+ \{.*\}(\n|$)"
+EDGELIST = r"""[^{\n]+[\s,;|]"?\{('.*|)\}"?(\n|$)"""
 Edge = tuple[Any, Any, Json]  # head, tail and attributes
-
-
-def is_graphml(file: EdgeFile) -> bool:
-    return root_of(file.source) == "graphml"
 
 
 def read_graphml(file: EdgeFile) -> Reading:
     return _read_whole(file, "GraphML", "read_graphml", lambda nx, text: nx.parse_graphml(text, force_multigraph=True))
-
-
-def is_gexf(file: EdgeFile) -> bool:
-    return root_of(file.source) == "gexf"
 
 
 def read_gexf(file: EdgeFile) -> Reading:
@@ -49,10 +44,6 @@ def read_gexf(file: EdgeFile) -> Reading:
         return nx.read_gexf(io.StringIO(text))
 
     return _read_whole(file, "GEXF", "read_gexf", parse)
-
-
-def is_gml(file: EdgeFile) -> bool:
-    return file.starts(r"((creator|version)\s.*\n)*graph\s*\[")
 
 
 def read_gml(file: EdgeFile) -> Reading:
@@ -72,17 +63,11 @@ def read_gml(file: EdgeFile) -> Reading:
     return _read_whole(file, "GML", "read_gml", parse)
 
 
-def is_multiline(file: EdgeFile) -> bool:
-    return file.starts(r"(\S+ 0\n)*\S+ \d+\n\S+ \{.*\}(\n|$)")
-
-
 def read_multiline(file: EdgeFile) -> Reading:
     def parse(nx: Any, text: str) -> Any:
         return nx.parse_multiline_adjlist(io.StringIO(text), create_using=nx.MultiDiGraph)
 
-    reading = _read_whole(file, "multiline adjacency list", "read_multiline_adjlist", parse)
-    reading.directed = None
-    return reading
+    return replace(_read_whole(file, "multiline adjacency list", "read_multiline_adjlist", parse), directed=None)
 
 
 def _read_whole(file: EdgeFile, format_name: str, reader: str, parse: Callable[[Any, str], Any]) -> Reading:
@@ -143,10 +128,6 @@ def read_node_link(file: EdgeFile) -> Reading:
     directed = document["directed"] if isinstance(document.get("directed"), bool) else None
     node_table = _node_table(file, dict(zip(names, nodes, strict=True)), {})
     return _edge_rows(edges, enumerate(edges, 1), file, {}).as_reading(directed=directed, nodes=node_table)
-
-
-def is_edgelist(file: EdgeFile) -> bool:
-    return file.starts(r"""[^{\n]+[\s,;|]"?\{('.*|)\}"?(\n|$)""")
 
 
 def read_edgelist(file: EdgeFile) -> Reading:

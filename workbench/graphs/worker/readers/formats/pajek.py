@@ -11,10 +11,6 @@ from workbench.io.worker.lines import Line, read_lines
 from workbench.io.worker.numbers import is_number
 
 
-def is_pajek(file: EdgeFile) -> bool:
-    return file.starts(r"(\*network.*\n)?\*vertices\s+\d")
-
-
 def read_pajek(file: EdgeFile) -> Reading:
     parser = _Parser(file)
     edges = EdgeRows(parser.rows(), parser.lines, "line")

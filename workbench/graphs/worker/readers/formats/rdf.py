@@ -7,19 +7,13 @@ from typing import Any
 from workbench.errors import InputError
 from workbench.graphs.worker.readers.formats.reading import EdgeFile, EdgeRows, PlacedRow, Reading
 from workbench.io.worker.lines import open_text, read_lines
-from workbench.io.worker.xml_files import DEEPEST_NESTING, open_xml, root_of
+from workbench.io.worker.xml_files import DEEPEST_NESTING, open_xml
 
-
-def is_ntriples(file: EdgeFile) -> bool:
-    return file.starts(r"(<[^>\s]*>|_:\S+)\s*<[^>\s]*>\s*\S.*\.\s*(#.*)?(\n|$)") and not file.has_suffix("ttl")
+TRIPLE = r"(<[^>\s]*>|_:\S+)\s*<[^>\s]*>\s*\S.*\.\s*(#.*)?(\n|$)"
 
 
 def is_turtle(file: EdgeFile) -> bool:
     return file.starts(r"@?(prefix\s+\S*:|base)\s*<") or (file.has_suffix("ttl") and file.starts(r"<|_:"))
-
-
-def is_rdf_xml(file: EdgeFile) -> bool:
-    return root_of(file.source) == "RDF"
 
 
 def read_rdf(syntax: str, file: EdgeFile) -> Reading:

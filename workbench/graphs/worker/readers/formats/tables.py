@@ -6,7 +6,6 @@ from workbench.errors import InputError
 from workbench.graphs.worker.readers.column_names import named_roles
 from workbench.graphs.worker.readers.formats.reading import UNDIRECTED, EdgeFile, Reading
 from workbench.io.worker.numbers import is_number
-from workbench.io.worker.table import Table
 
 # Where a pattern allows quotes, commas and semicolons, it is for files that a spreadsheet saved again.
 KONECT_KIND = re.compile(r'"?%[\s",;]*(sym|asym|bip)[\s",;]+\w*(weighted|signed|positive|dynamic)', re.IGNORECASE)
@@ -56,10 +55,6 @@ def read_openke(file: EdgeFile) -> Reading:
     return Reading(table, file.roles(table, {"head": 0, "tail": 1, "relation": 2}), declared_edges=int(count[1]))
 
 
-def is_neo4j(file: EdgeFile) -> bool:
-    return any(":START_ID" in line.upper() for line in file.body[:10])
-
-
 def read_neo4j(file: EdgeFile) -> Reading:
     """Ids count within the space that their column names in brackets, and each space becomes a type."""
     table = file.open(header=True)
@@ -78,13 +73,19 @@ def read_neo4j(file: EdgeFile) -> Reading:
     return Reading(table, roles, directed=True, types=types)
 
 
-def is_gephi(file: EdgeFile) -> bool:
-    return _direction_column(file.table) is not None
+def gephi_column(file: EdgeFile) -> int | None:
+    """Return the position of the column `Type`, if it says of each edge whether it is directed."""
+    table = file.table
+    if table.sample and {"head", "tail"} <= named_roles(table.header or []).keys():
+        for index, name in enumerate(table.header or []):
+            if name.lower() == "type" and {row[index].lower() for row in table.sample} <= {"directed", UNDIRECTED}:
+                return index
+    return None
 
 
 def read_gephi(file: EdgeFile) -> Reading:
     """`Type` gives each edge's direction. `Label` is its relation, unless it is a caption that few edges share."""
-    table, direction = file.table, _direction_column(file.table)
+    table, direction = file.table, gephi_column(file)
     if direction is None:
         raise InputError(f"{file.label} lacks Gephi's columns Source, Target and Type. Leave format= out.")
     header = list(table.header or [])
@@ -98,11 +99,3 @@ def read_gephi(file: EdgeFile) -> Reading:
 
 def is_relation_name(name: str) -> bool:
     return "relation" in named_roles([name, "unused"])
-
-
-def _direction_column(table: Table) -> int | None:
-    if table.sample and {"head", "tail"} <= named_roles(table.header or []).keys():
-        for index, name in enumerate(table.header or []):
-            if name.lower() == "type" and {row[index].lower() for row in table.sample} <= {"directed", UNDIRECTED}:
-                return index
-    return None
