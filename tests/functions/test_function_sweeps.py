@@ -39,6 +39,16 @@ def test_on_request_a_poor_trial_is_stopped_early_and_every_view_says_so(home, c
     assert ">stopped early<" in closing(RunBrowser())._rows[poor.id]._line.value
 
 
+def test_a_trial_that_printed_nan_does_not_spare_a_later_poor_one(home):
+    def fit(level):
+        for epoch in range(8):
+            print(f"epoch {epoch}: val_acc {level + epoch / 100}")
+            time.sleep(600 if level < 0.5 and epoch == 5 else 0)
+
+    sweep = wb.sweep(fit, {"level": [0.8, float("nan"), 0.9, 0.1]}, maximize="val_acc", stop_early=True).wait()
+    assert sweep.leaderboard.set_index("level").loc[0.1, "status"] == "stopped early"
+
+
 def test_each_trial_runs_alone_and_to_its_end_and_its_last_value_ranks_it(tmp_path, monkeypatch):
     def fit(losses):
         Path("best.pt").write_text(str(losses[-1]))

@@ -25,7 +25,9 @@ LOOPS = Path(training_loops.__file__)
 # Snapshots follow each other at once, so that most kills fall within one.
 RESTLESS = f"""
 import workbench.functions.worker.snapshots.saving as saving
+import os, workbench.functions.worker.steps as steps
 saving.SHARE_OF_TIME = 1
+steps.LOOK_SECONDS = float(os.environ.get("LOOK_SECONDS", 0))
 {LOOPS.read_text()}"""
 
 
@@ -58,8 +60,9 @@ def check_random_kills(folder, monkeypatch, style, kills):
     (script := folder / "restless.py").write_text(RESTLESS)
     monkeypatch.setattr(results, "_measure", lambda *_: 0)  # a trial in a worker would import torch for each kill
     found = []
-    for _ in range(kills):
-        run = wb.submit(script, style, FOREVER, threads=1)
+    for number in range(kills):
+        look = "0.1" if number % 5 == 0 else "0"  # with a gap, the steps in between are only counted
+        run = wb.submit(script, style, FOREVER, threads=1, env={"LOOK_SECONDS": look})
         wait_for_snapshot(run, 10)
         time.sleep(random.random() / 2)
         step, variables = step_in(kill(run).diagnosis.message), variables_of(run)
@@ -74,7 +77,7 @@ def check_random_kills(folder, monkeypatch, style, kills):
 
 @pytest.mark.parametrize("style", ["accumulating", "gan"])
 def test_a_kill_leaves_a_step_of_an_undisturbed_run(style, tmp_path, monkeypatch):
-    check_random_kills(tmp_path, monkeypatch, style, 1)
+    check_random_kills(tmp_path, monkeypatch, style, 2)
 
 
 @pytest.mark.slow

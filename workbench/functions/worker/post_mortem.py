@@ -1,6 +1,7 @@
 """Describe the user's frames at an exception, and store their variables within the memory cap and the free disk."""
 
 import linecache
+import os
 import shutil
 import sys
 import traceback
@@ -280,9 +281,10 @@ def pickle_local_modules_by_value() -> None:
     script = getattr(sys.modules["__main__"], "__workbench_script__", None)
     if not script:
         return
+    beside = str(script.parent).rstrip(os.sep) + os.sep  # as text, since pathlib takes long over thousands of modules
     for name, module in list(sys.modules.items()):
         file = str(vars(module).get("__file__")) if isinstance(module, ModuleType) else ""
-        package = script.parent / name.partition(".")[0]  # where it is, if it lies beside the script
-        if package.name != "workbench" and (Path(file).is_relative_to(package) or file == f"{package}.py"):
+        package = name.partition(".")[0]
+        if package != "workbench" and (file.startswith(beside + package + os.sep) or file == f"{beside}{package}.py"):
             with suppress(ValueError):
                 cloudpickle.register_pickle_by_value(module)

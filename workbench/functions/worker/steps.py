@@ -23,11 +23,24 @@ import wrapt
 from workbench.jobs.worker import watchdog
 
 LONGEST_TURN = 20  # if an optimizer takes more steps in a row than this, the others are not waited for
+LOOK_SECONDS = 0.1  # how often the listeners are asked. The steps in between are only counted, which is much quicker
 STEP_WRAPPER_FILE = str(Path("torch", "optim", "optimizer.py"))
 STOP_DELAY_SECONDS = 1.0  # how long a stop waits for the step that is under way
 
 _gate = threading.Lock()  # while it is held, no step begins
 _installed: dict[str, Callable[[Any], None]] = {}
+
+
+class _Tally:
+    """All that a step touches between two looks at the listeners."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.next_look = 0.0
+        self.regulars: dict[int, weakref.ref[Any]] = {}  # by id, the optimizers whose turns are known
+
+
+_tally = _Tally()
 
 
 @dataclass(frozen=True)
@@ -41,7 +54,7 @@ class Listener(Protocol):
     """Neither method may raise, since that would reach the user's code."""
 
     def is_due(self) -> bool:
-        """Return whether to be called now. This is asked at every step, so it must be quick."""
+        """Return whether to be called now. This is asked several times a second, so it must be quick."""
 
     def between_steps(self, step: Step) -> None:
         """Act while training waits."""
@@ -70,8 +83,14 @@ def _before_step(optimizer: Any, *_: Any) -> None:
 
 
 def _after_step(optimizer: Any, *_: Any) -> None:
-    if _installed and not _may_be_one_graph(optimizer):
-        _installed["after"](optimizer)
+    if not _installed or _may_be_one_graph(optimizer):
+        return
+    if not sys.modules["torch"].compiler.is_compiling() and time.monotonic() < _tally.next_look:
+        regular = _tally.regulars.get(id(optimizer))
+        if regular and regular() is optimizer:
+            _tally.count += 1
+            return
+    _installed["after"](optimizer)
 
 
 def _may_be_one_graph(optimizer: Any) -> bool:
@@ -94,8 +113,8 @@ class _Hooks:
     def __init__(self, listeners: tuple[Listener, ...]) -> None:
         self._listeners = listeners
         self._pid = os.getpid()
-        self._count = 0
         self._optimizers: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._wrapped: weakref.WeakSet[Any] = weakref.WeakSet()  # those that step within a step, perhaps their own
         self._turns = _Turns()
 
     def before_step(self) -> None:
@@ -107,20 +126,24 @@ class _Hooks:
             time.sleep(0.002)
 
     def after_step(self, optimizer: Any) -> None:
-        if os.getpid() != self._pid or _steps_under_way(sys._getframe()) > 1:  # one optimizer may wrap another
+        if os.getpid() != self._pid or not isinstance(optimizer, Hashable):  # the second cannot be kept track of
             return
-        if not isinstance(optimizer, Hashable):  # it cannot be kept track of
+        _tally.next_look = 0.0  # so that each step comes here until the round has ended
+        if _steps_under_way(sys._getframe()) > 1:
+            self._wrapped.add(optimizer)
             return
-        self._count += 1
+        _tally.count += 1
         self._optimizers.add(optimizer)
         if not self._turns.ends_a_round(optimizer):
             return
+        _tally.regulars = {id(one): weakref.ref(one) for one in self._turns.members if one not in self._wrapped}
+        _tally.next_look = time.monotonic() + LOOK_SECONDS
         due = [listener for listener in self._listeners if listener.is_due()]
         if due and not _gate.locked():
             with _gate:
                 if not _threads_in_a_step():
                     for listener in due:
-                        listener.between_steps(Step(self._count, list(self._optimizers), sys._getframe(1)))
+                        listener.between_steps(Step(_tally.count, list(self._optimizers), sys._getframe(1)))
 
     @contextmanager
     def main_thread_between_steps(self) -> Iterator[None]:
@@ -144,6 +167,10 @@ class _Turns:
         self._steps_in_round: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
         self._last_id = 0
         self._steps = 0
+
+    @property
+    def members(self) -> list[Any]:
+        return list(self._steps_in_round)
 
     def ends_a_round(self, optimizer: Any) -> bool:
         """Count a step of this optimizer, and return whether all have now had their turn."""

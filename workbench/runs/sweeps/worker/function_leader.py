@@ -12,7 +12,7 @@ from workbench.jobs.run import Run
 from workbench.runs.sweeps import calls
 from workbench.runs.sweeps.function_sweep import FunctionSweep
 from workbench.runs.sweeps.trials import Trial
-from workbench.runs.sweeps.worker.leader import VISIBLE_GPUS, Leader, usable_gpus
+from workbench.runs.sweeps.worker.leader import VISIBLE_GPUS, Leader, best_of, usable_gpus
 from workbench.store.checksums import checked, seal
 
 # If such an argument is in the grid, the trials may train for different lengths.
@@ -82,4 +82,4 @@ class FunctionLeader(Leader):
         rung_position = max(rung * length, first_position)
         if not is_finished and (not length or last_position < rung_position):
             return None
-        return max(self._goal.sign * value for position, value in curve if position <= rung_position)
+        return best_of(self._goal.sign * value for position, value in curve if position <= rung_position)

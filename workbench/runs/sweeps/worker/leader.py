@@ -10,6 +10,7 @@ import statistics
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 from workbench.errors import WorkbenchError
@@ -43,6 +44,11 @@ def usable_gpus(device: str) -> list[str]:
         names = os.environ[VISIBLE_GPUS].split(",")[:count]
     chosen = device.partition(":")[2]  # as in "cuda:1"
     return names[int(chosen) : int(chosen) + 1] if chosen else names
+
+
+def best_of(scores: Iterable[float]) -> float:
+    """Return the highest score. One that is not a number counts as the lowest, or it would spoil a median."""
+    return max(score if math.isfinite(score) else -math.inf for score in scores)
 
 
 class Leader(ABC):
@@ -207,4 +213,5 @@ class SpecLeader(Leader):
         if progress.last_row.get("epoch", 0) < epoch and run.status != "finished":
             return None
         curve = progress.curves.get(progress.criterion, ())
-        return max((value for position, value in curve if position <= epoch), default=None)
+        scores = [value for position, value in curve if position <= epoch]
+        return best_of(scores) if scores else None

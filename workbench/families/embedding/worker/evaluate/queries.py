@@ -74,7 +74,7 @@ def score(model: ModelFiles, triples: list[calls.Triple], side: str, allows_unkn
     try:
         edges, is_swapped = _find_edges(graph, [triples[row] for row in rows.tolist()])
     except InputError as error:
-        if str(error).startswith("There is no ") and not allows_unknown:
+        if len(_rows_with_known_names(graph, triples)) < len(rows):
             raise InputError(f'{error} To score such edges as NaN, pass unknown="nan".') from None
         raise
 
