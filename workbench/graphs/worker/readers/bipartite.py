@@ -3,89 +3,80 @@
 Column names such as `user_id` and `item_id` settle it. Otherwise the names that occur at both ends are the evidence.
 """
 
+import re
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from workbench.data.layout import DEFAULT_TYPE
 from workbench.graphs.worker.readers import column_names
-from workbench.graphs.worker.readers.columns import ENOUGH_ROWS, WHOLE_NUMBER, Column
+from workbench.graphs.worker.readers.columns import ENOUGH_ROWS, Column
 
 TELLING = 4  # so many events, expected by chance, are all absent about once in fifty times
+WHOLE_NUMBER = re.compile(r"[-+]?[0-9]+(\.0+)?")  # pandas writes 7.0 once a column has had a missing value
+ONE_TYPE = (DEFAULT_TYPE, DEFAULT_TYPE)
 
-Verdict = Literal["one", "two", "probably one", "probably two"]
+Types = tuple[str, str]  # of the heads and of the tails
 
 
-class Usage(NamedTuple):
-    """How often each entity is a head and a tail. If the entities are numbers, they are in order."""
+def as_numbers(names: pa.Array) -> np.ndarray | None:
+    """Return the names as numbers, if all are whole numbers."""
+    others = names.filter(pc.invert(pc.ascii_is_decimal(names)))
+    are_whole = all(WHOLE_NUMBER.fullmatch(name.as_py()) for name in others)
+    return names.cast(pa.float64()).to_numpy() if are_whole else None
 
-    as_head: np.ndarray
-    as_tail: np.ndarray
-    numbers: np.ndarray | None
-    signs: np.ndarray  # how many edges lead to a lower, the same and a higher number
 
-    @classmethod
-    def of(cls, size: int, numbers: np.ndarray | None, blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> "Usage":
-        """Count the uses of `size` entities in blocks of heads and tails. `numbers` has their names, if all are."""
-        uses, signs = np.zeros((2, size), np.int64), np.zeros(3, np.int64)
+class Usage:
+    """How often each entity is a head and a tail, in blocks of those. `numbers` has their names, if all are numbers."""
+
+    def __init__(self, size: int, numbers: np.ndarray | None, blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
+        self.numbers, self.counts = numbers, np.zeros((2, size), np.int64)
+        self.signs = np.zeros(3, np.int64)  # how many edges lead to a lower, the same and a higher number
         for heads, tails in blocks:
-            np.add.at(uses[0], heads, 1)
-            np.add.at(uses[1], tails, 1)
+            np.add.at(self.counts[0], heads, 1)
+            np.add.at(self.counts[1], tails, 1)
             if numbers is not None:
-                signs += np.bincount(np.sign(numbers[tails] - numbers[heads]).astype(np.int8) + 1, minlength=3)
-        if numbers is None:
-            return cls(uses[0], uses[1], None, signs)
-        order = np.argsort(numbers)
-        return cls(uses[0, order], uses[1, order], numbers[order], signs)
+                self.signs += np.bincount(np.sign(numbers[tails] - numbers[heads]).astype(np.int8) + 1, minlength=3)
+        self.num_shared = int(np.count_nonzero(self.counts.all(axis=0)))
 
-    @classmethod
-    def of_sample(cls, head: Column, tail: Column) -> "Usage":
-        are_numbers = all(map(WHOLE_NUMBER.fullmatch, head.values | tail.values))
-        pairs = [pair for pair in zip(head.cells, tail.cells, strict=True) if all(pair)]
-        names, codes = np.unique(np.array(pairs, float if are_numbers else object).ravel(), return_inverse=True)
-        return cls.of(len(names), names if are_numbers else None, [(codes[::2], codes[1::2])])
+    def possible_types(self, head_name: str, tail_name: str, weights: Column | None, is_asking: bool) -> list[Types]:
+        """Return the types that the ends may have, the likelier first.
 
-    @property
-    def num_shared(self) -> int:
-        return int(np.count_nonzero((self.as_head > 0) & (self.as_tail > 0)))
+        is_asking: the roles are asked about, so two types are also offered for unnamed numbers that merely allow them.
+        """
+        nouns = column_names.nouns_of(head_name, tail_name)
+        if nouns and (column_names.are_two_kinds(head_name, tail_name) or not self.num_shared):
+            return [nouns]
+        if self.numbers is None:
+            is_overlap_small = self.num_shared < np.count_nonzero(self.counts, axis=1).min() / 5
+            return [nouns, ONE_TYPE] if nouns and is_overlap_small else [ONE_TYPE]
+        if not self.num_shared or column_names.are_peers(head_name, tail_name) or self._obeys_a_rule(2 * TELLING):
+            return [ONE_TYPE]
+        has_loops, differs = self.signs[1] > 0, self._differs_in_range()
+        if nouns:
+            is_many_to_many = self.counts.max(axis=1).min() > 1
+            if differs and has_loops and is_many_to_many and not column_names.are_one_kind(head_name, tail_name):
+                return [nouns]
+            return [nouns, ONE_TYPE] if has_loops or differs else [ONE_TYPE, nouns]
+        are_rated = has_loops and weights and not weights.name and weights.holds_ratings
+        if (differs or are_rated) and self.signs.sum() >= ENOUGH_ROWS and not self._obeys_a_rule(TELLING):
+            return [("user", "item"), ONE_TYPE]
+        return [ONE_TYPE, ("user", "item")] if is_asking and not head_name else [ONE_TYPE]
 
-    def obeys_a_rule(self, telling: float = TELLING) -> bool:
+    def _obeys_a_rule(self, telling: int) -> bool:
         """Return whether the numbers never meet, or are always in order, which unrelated numbers could not be."""
-        edges = self.signs.sum()
-        shares = self.as_head / edges
-        equal, lower = shares @ self.as_tail, shares @ (np.cumsum(self.as_tail) - self.as_tail)
+        assert self.numbers is not None
+        edges, (as_head, as_tail) = self.signs.sum(), self.counts[:, np.argsort(self.numbers)]
+        equal, lower = as_head / edges @ as_tail, as_head / edges @ (np.cumsum(as_tail) - as_tail)
         expected = np.array([lower, equal, edges - lower - equal])
         return bool(((self.signs == 0) & (expected >= telling)).any())
 
-    def differs_in_range(self) -> bool:
+    def _differs_in_range(self) -> bool:
         """Return whether many numbers at one end lie outside the range of the other."""
         assert self.numbers is not None
-        narrow, wide = sorted((self.numbers[uses > 0] for uses in (self.as_head, self.as_tail)), key=np.ptp)
-        outside = np.count_nonzero((wide < narrow[0]) | (wide > narrow[-1]))
+        narrow, wide = sorted((self.numbers[uses > 0] for uses in self.counts), key=np.ptp)
+        outside = np.count_nonzero((wide < narrow.min()) | (wide > narrow.max()))
         is_dense = len(narrow) >= 0.7 * (np.ptp(narrow) + 1)
         return bool(outside >= max(4, len(wide) * (0.1 if is_dense else 0.5)))
-
-
-def judge(usage: Usage, head_name: str, tail_name: str, are_rated: bool) -> Verdict:
-    """Return how many types there are. `are_rated` says that an unnamed column of weights looks like ratings."""
-    if column_names.are_two_kinds(head_name, tail_name):
-        return "two"
-    if column_names.are_peers(head_name, tail_name):
-        return "one"
-    has_nouns = column_names.nouns_of(head_name, tail_name) is not None
-    if not usage.num_shared:
-        return "two" if has_nouns else "one"
-    if usage.numbers is None:
-        smaller_side = min(np.count_nonzero(usage.as_head), np.count_nonzero(usage.as_tail))
-        return "probably two" if has_nouns and usage.num_shared < smaller_side / 5 else "one"
-    has_loops = usage.signs[1] > 0
-    if has_nouns:
-        if usage.obeys_a_rule(2 * TELLING):  # against the column names, it takes more
-            return "one"
-        is_many_to_many = min(usage.as_head.max(), usage.as_tail.max()) > 1
-        if usage.differs_in_range() and has_loops and is_many_to_many:
-            return "probably two" if column_names.are_one_kind(head_name, tail_name) else "two"
-        return "probably two" if has_loops or usage.differs_in_range() else "probably one"
-    if usage.signs.sum() < ENOUGH_ROWS or usage.obeys_a_rule():
-        return "one"
-    return "probably two" if usage.differs_in_range() or (are_rated and has_loops) else "one"

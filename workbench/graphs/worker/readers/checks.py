@@ -4,11 +4,10 @@ from collections import Counter
 from itertools import chain
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench.graphs.worker.readers import bipartite, column_names, offers
-from workbench.graphs.worker.readers.columns import ENOUGH_ROWS, WHOLE_NUMBER
+from workbench.graphs.worker.readers.columns import ENOUGH_ROWS
 from workbench.graphs.worker.readers.edge_lists import EdgeListReader
 from workbench.io.questions import Offer, Question
 from workbench.io.worker.numbers import without_point_zero
@@ -19,8 +18,7 @@ INVISIBLE = r"[\x{200b}\x{200e}\x{200f}\x{2060}\x{feff}\x{ad}]"  # such as a zer
 
 def check_first_row(reader: EdgeListReader) -> None:
     """Ask about a first row of numbers that may count the nodes and edges, or number the columns as pandas does."""
-    reading, num_rows = reader.readings[0], reader.files[0]["rows"]
-    table = reading.table
+    table, num_rows = reader.readings[0].table, reader.files[0]["rows"]
     first = table.sample[0]
     if table.header or num_rows < ENOUGH_ROWS or not all(map(str.isdecimal, first)):
         return
@@ -38,16 +36,13 @@ def check_first_row(reader: EdgeListReader) -> None:
 
 def _is_used_once(reader: EdgeListReader) -> bool:
     """Return whether the very first entity has no other edge."""
-    return (
-        sum(np.count_nonzero((edges.head == 0) | (edges.tail == 0)) for edges in reader.spills["train"].blocks()) == 1
-    )
+    return sum(np.count_nonzero((edges.head == 0) | (edges.tail == 0)) for edges in reader.blocks()) == 1
 
 
 def merge_spellings(reader: EdgeListReader) -> None:
     """Make one entity of names that differ only by what nobody can see, or by the ".0" that pandas gives to ids."""
-    keys = reader.entities.names
+    keys, reading = reader.entities.names, reader.readings[0]
     has_point = pc.ends_with(keys, ".0")
-    reading = reader.readings[0]
     ends = (reading.columns.get(reading.roles[end]) for end in ("head", "tail"))
     has_an_end_of_numbers = any(column.is_whole for column in ends if column)
     if has_an_end_of_numbers and pc.any(has_point).as_py() and not pc.all(has_point).as_py():
@@ -57,9 +52,9 @@ def merge_spellings(reader: EdgeListReader) -> None:
     odd = keys.filter(is_odd)
     plain = pc.replace_substring_regex(pc.replace_substring_regex(odd, INVISIBLE, ""), r"\p{Zs}", " ")
     plain = pc.utf8_normalize(pc.utf8_trim(plain, " "), "NFC")
-    if odd.equals(plain):
-        return
-    is_twin = pc.and_(pc.not_equal(odd, plain), pc.is_in(plain, keys.filter(pc.is_in(keys, plain))))
+    is_twin = pc.not_equal(odd, plain)
+    if pc.any(is_twin).as_py():
+        is_twin = pc.and_(is_twin, pc.is_in(plain, keys.filter(pc.is_in(keys, plain))))
     if not pc.any(is_twin).as_py():
         return
     usual, other = (reader.name_of(names.filter(is_twin)[0].as_py()) for names in (plain, odd))
@@ -74,30 +69,21 @@ def merge_spellings(reader: EdgeListReader) -> None:
 def settle_types(reader: EdgeListReader, has_node_table: bool) -> None:
     """Separate the heads from the tails if they prove to be two types, or raise a Question if they may be."""
     reading, names = reader.readings[0], reader.entities.names
-    head_name, tail_name = reading.end_names
-    nouns = column_names.nouns_of(head_name, tail_name)
-    if reader.is_prefixed or (has_node_table and head_name and not nouns):
+    table, (head_name, tail_name) = reading.table, reading.end_names
+    has_nouns = column_names.nouns_of(head_name, tail_name)
+    if reader.is_prefixed or (has_node_table and head_name and not has_nouns):
         return
-    numbers = _as_numbers(names)
-    if numbers is None and not nouns:
+    numbers = bipartite.as_numbers(names)
+    if numbers is None and not has_nouns:
         return
-    blocks = chain.from_iterable(spill.blocks() for spill in reader.spills.values())
-    usage = bipartite.Usage.of(len(names), numbers, ((edges.head, edges.tail) for edges in blocks))
-    verdict = bipartite.judge(usage, head_name, tail_name, offers.are_rated(reading.roles, reading.columns))
-    if verdict == "two" and nouns:
-        reader.separate(nouns)
-    elif verdict != "one":
-        table = reading.table
+    usage = bipartite.Usage(len(names), numbers, ((edges.head, edges.tail) for edges in reader.blocks()))
+    weights = reading.columns.get(reading.roles.get("weight", -1))
+    possible = usage.possible_types(head_name, tail_name, weights, is_asking=False)
+    if len(possible) > 1:
         problem = (
             f"In {table.label}, {counted(usage.num_shared, 'name')} may stand for one thing as a head, and "
             "for another as a tail. Say which it is with types=."
         )
-        raise Question(problem, offers.type_offers(table, reading.roles, verdict), offers.top_rows(table))
-
-
-def _as_numbers(names: pa.Array) -> np.ndarray | None:
-    """Return the names as numbers, if all are whole numbers."""
-    others = names.filter(pc.invert(pc.ascii_is_decimal(names)))
-    if all(WHOLE_NUMBER.fullmatch(name.as_py()) for name in others):
-        return names.cast(pa.float64()).to_numpy()
-    return None
+        raise offers.question(table, problem, [offers.type_offer(table, reading.roles, types) for types in possible])
+    if possible != [bipartite.ONE_TYPE]:
+        reader.separate(possible[0], usage.counts > 0)

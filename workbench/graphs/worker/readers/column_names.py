@@ -31,28 +31,32 @@ KINDS = (
     "gene protein",
     "disease illness phenotype symptom diagnosis",
 )
+KIND_OF = {noun: nouns.split()[0] for nouns in KINDS for noun in nouns.split()}
 # Nouns for the part that one plays towards another of the same kind.
 PEER_WORDS = (
     "follower followee followed following follows friend sender receiver recipient manager boss supervisor winner "
     "loser parent child ancestor neighbor neighbour mentor mentee caller callee citing cited trustor trustee rater "
     "ratee predecessor successor opponent coauthor collaborator"
 )
-MEASURE_WORDS = (
-    "weight rating rate score grade mark star count play playcount click view visit value amount quantity qty "
-    "frequency freq strength confidence probability similarity correlation distance cost price duration flow volume "
-    "km mile length hour minute times total capacity"
-)
-TIME_WORDS = "time timestamp ts date datetime year month day when"
-ATTRIBUTE_WORDS = (
-    "label class category group community cluster name title description comment note age gender sex pvalue pval fdr "
-    "latitude longitude lat lon"
-)
-SPLIT_WORDS = "split fold train test valid validation"
+# What any other column holds, by the first line that has a word of its name. Only an amount says how much an edge
+# counts: a higher price or a longer distance seldom makes it a stronger one.
+MEANINGS = {
+    "statistic": "p q pvalue pval fdr",
+    "size": "price cost fee distance length duration capacity km mile kg hour minute",
+    "amount": "weight gewicht poids peso rating rate score grade mark star count play playcount click view visit value "
+    "amount quantity qty frequency freq strength intensity confidence probability similarity correlation flow volume "
+    "times wt cnt sim corr prob affinity",
+    "time": "time timestamp ts date datetime year month day when",
+    "split": "split fold train test valid validation",
+    "group": "label class category group community cluster",
+    "attribute": "name title description comment note age gender sex latitude longitude lat lon",
+    "place": "country region city",
+}
 
 
 def words_of(name: str) -> list[str]:
     """Return the words of a column name in lower case: ["user", "id"] for `userId`."""
-    name = re.sub(r":(token|float)$", "", name)  # RecBole's suffixes
+    name = re.sub(r":(token|float)\b", "", name)  # RecBole's suffixes
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+", name)]
 
 
@@ -65,29 +69,29 @@ def has_word(name: str, vocabulary: str) -> bool:
 def noun_of(name: str) -> str:
     """Return what a column holds: "user" for `userId`, `USERID`, `users` and `user_name`."""
     noun = " ".join(word for word in words_of(name) if word not in ID_WORDS.split())
-    return next((bare for bare in (noun.removesuffix("id"), noun.removesuffix("s")) if _kind_of(bare)), noun)
+    return next((bare for bare in (noun.removesuffix("id"), noun.removesuffix("s")) if bare in KIND_OF), noun)
 
 
-def _kind_of(noun: str) -> str | None:
-    return next((kind for kind in KINDS if noun in kind.split()), None)
+def kind_of(name: str) -> str | None:
+    """Return "user" for `customer_id`, "item" for `movies`, and so on for the other lines of KINDS."""
+    return KIND_OF.get(noun_of(name))
 
 
 def are_two_kinds(first: str, second: str) -> bool:
     """Return whether two columns surely hold different things, as `user_id` and `movie` do."""
-    kinds = {_kind_of(noun_of(name)) for name in (first, second)}
-    return len(kinds) == 2 and None not in kinds
+    return len({kind_of(first), kind_of(second)} - {None}) == 2
 
 
 def are_one_kind(first: str, second: str) -> bool:
     """Return whether two names may stand for the same things, as `movieId` and `item` may."""
-    ours, theirs = (_kind_of(noun) or noun.removesuffix("s") for noun in (noun_of(first), noun_of(second)))
+    ours, theirs = (kind_of(name) or noun_of(name).removesuffix("s") for name in (first, second))
     return bool(ours) and ours == theirs
 
 
 def are_peers(first: str, second: str) -> bool:
     """Return whether two columns surely hold the same things, as `gene1` and `gene2`, or `user` and `friend`, do."""
-    shares_a_kind = any(map(_kind_of, set(words_of(first)) & set(words_of(second))))
-    return shares_a_kind or has_word(first, PEER_WORDS) or has_word(second, PEER_WORDS)
+    shares_a_kind = KIND_OF.keys() & words_of(first) & set(words_of(second))
+    return bool(shares_a_kind) or has_word(f"{first} {second}", PEER_WORDS)
 
 
 def are_twins(first: str, second: str) -> bool:
@@ -111,29 +115,23 @@ def nouns_of(head: str, tail: str) -> tuple[str, str] | None:
     return nouns if are_nouns and not (are_roles or are_twins(head, tail) or are_peers(head, tail)) else None
 
 
-def names_things(name: str) -> bool:
-    """Return whether a column is named for entities, as `movie`, `follower` and `shop_id` are."""
+def meaning_of(name: str) -> str:
+    """Return "thing" for a name of entities, such as `movie`, `follower` or `shop_id`; else a key of MEANINGS, or ""."""
     noun = noun_of(name)
-    is_id = bool(noun) and words_of(name)[-1] in ID_WORDS.split()
-    return is_id or bool(_kind_of(noun)) or noun in PEER_WORDS.split()
-
-
-def is_measure(name: str) -> bool:
-    return has_word(name, MEASURE_WORDS) and not names_things(name) and not has_word(name, "p q")
-
-
-def is_time(name: str) -> bool:
-    return has_word(name, TIME_WORDS) and not is_measure(name) and not names_things(name)
+    if kind_of(name) or noun in PEER_WORDS.split() or (noun and words_of(name)[-1] in ID_WORDS.split()):
+        return "thing"
+    return next((meaning for meaning, words in MEANINGS.items() if has_word(name, words)), "")
 
 
 def is_column_name(cell: str) -> bool:
     """Return whether a cell is a usual name for a column of an edge list, and nothing more."""
-    vocabularies = *ROLE_WORDS.values(), *KINDS, NODE_WORDS, PEER_WORDS, MEASURE_WORDS, TIME_WORDS, ID_WORDS, "split"
+    measures = MEANINGS["size"], MEANINGS["amount"], MEANINGS["time"]
+    vocabulary = " ".join([*ROLE_WORDS.values(), *KINDS, NODE_WORDS, PEER_WORDS, ID_WORDS, *measures, "split"])
     words = words_of(cell)
     if len(words) == 2 and words[1] in ("1", "2", "a", "b"):
         words.pop()
-    is_usual = bool(words) and all(has_word(word, " ".join(vocabularies)) for word in words)
-    return is_usual or bool(_kind_of(noun_of(cell))) or (len(words) > 1 and words[-1] == "id")
+    is_usual = bool(words) and all(has_word(word, vocabulary) for word in words)
+    return is_usual or bool(kind_of(cell)) or (len(words) > 1 and words[-1] == "id")
 
 
 def type_columns(names: Row) -> tuple[int, int] | None:

@@ -1,127 +1,78 @@
 """The columns of an edge list: what a sample of each holds, and the roles that the user gives them with `columns=`."""
 
 import re
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+
+import numpy as np
 
 from workbench.errors import InputError, suggest
 from workbench.graphs.worker.readers import column_names
 from workbench.io.missing import is_missing
-from workbench.io.worker import splits
 from workbench.io.worker.numbers import is_date, is_number
 from workbench.io.worker.table import Table
 
 ROLES = ("head", "relation", "tail", "weight", "split")
 ENOUGH_ROWS = 20  # for counts of distinct values to mean something
+FEW_VALUES = 10  # a column with no more is hardly one of entities, if it may be something else
 MOST_COLUMNS = 40  # that are looked at, beside those that are named for a role
-WHOLE_NUMBER = re.compile(r"[-+]?[0-9]+(\.0+)?")  # pandas writes 7.0 once a column has had a missing value
 DATE_IN_DIGITS = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{6})?")
-UNIX_SECONDS = (3e8, 2.2e9)  # from 1979 to 2039
+UNIX_TIMES = [(3e8 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]  # 1979 to 2039, in seconds and finer units
+STARS = {halves / 2 for halves in range(1, 21)}
 
 Roles = dict[str, int]  # the position of each role's column
 Choice = list[str | int | None] | dict[str, str | int] | None  # what `columns=` takes
 
 
-@dataclass(eq=False)
 class Column:
-    """A sample of one column. `name` is empty if it has none."""
+    """A sample of one column. `name` is empty if it has none, and so is `role` unless the name gives one."""
 
-    index: int
-    name: str
-    cells: list[str]
+    def __init__(self, index: int, name: str, role: str, cells: list[str]) -> None:
+        self.index, self.name, self.role, self.cells = index, name, role, cells
+        self.meaning = column_names.meaning_of(name)
+        self.values = set(cells) - {""}
+        self.has_enough_rows = len(cells) >= ENOUGH_ROWS
+        self.is_varied = len(self.values) > FEW_VALUES
+        self.is_unique = len(self.values) == len(cells)
+        self.is_patchy = cells.count("") > max(1, len(cells) / 5)
+        self.is_filler = len(self.values) == 1 and not re.search(r"\w", cells[0])  # such as a dot that ends each row
 
-    @cached_property
-    def values(self) -> set[str]:
-        return set(self.cells) - {""}
-
-    @cached_property
-    def numbers(self) -> list[float]:
-        """The distinct numbers in order. There are none if it holds text, beyond a rare stray such as "n/a"."""
-        words = {value for value in self.values if not is_number(value) or value.count(".") + value.count(",") > 1}
-        if not all(map(is_missing, words)) and sum(cell in words for cell in self.cells) * ENOUGH_ROWS > len(
-            self.cells
-        ):
-            return []
-        return sorted({float(value.replace(",", ".")) for value in self.values - words})
-
-    @cached_property
-    def is_whole(self) -> bool:
-        return bool(self.numbers) and all(number.is_integer() for number in self.numbers)
-
-    @property
-    def is_fractional(self) -> bool:
-        return bool(self.numbers) and not self.is_whole
-
-    @cached_property
-    def holds_times(self) -> bool:
-        if all(map(is_date, self.values)) or all(map(DATE_IN_DIGITS.fullmatch, self.values)):
-            return True
-        low, high = UNIX_SECONDS
-        units = (1, 1e3, 1e6, 1e9)
-        return bool(self.numbers) and any(low * u < self.numbers[0] and self.numbers[-1] < high * u for u in units)
-
-    @property
-    def holds_years(self) -> bool:
-        return self.is_whole and self.numbers[0] >= 1800 and self.numbers[-1] <= 2100
-
-    @property
-    def may_hold_times(self) -> bool:
-        """Whether it holds years, or only rises, as the seconds in a log do."""
-        if self.holds_years:
-            return True
-        return len(self.numbers) >= ENOUGH_ROWS and self.numbers[-1] > 1 and self.only_rises
-
-    @property
-    def only_rises(self) -> bool:
-        if len(self.numbers) < len(self.values):
-            return False
-        return all(a <= b for a, b in pairwise(float(cell.replace(",", ".")) for cell in self.cells if cell))
-
-    @property
-    def holds_ratings(self) -> bool:
-        """Whether it holds whole or half stars, up to ten."""
-        return len(self.numbers) > 1 and set(self.numbers) <= {halves / 2 for halves in range(1, 21)}
-
-    @property
-    def holds_splits(self) -> bool:
-        return {value.lower() for value in self.values} <= splits.WORDS.keys()
-
-    @property
-    def counts_rows(self) -> bool:
-        top = self.cells[:1000]
-        return len(top) > 4 and self.is_whole and top == [str(int(self.numbers[0]) + n) for n in range(len(top))]
-
-    @property
-    def is_filler(self) -> bool:
-        """Whether it is one mark throughout, such as a dot that ends each row."""
-        return len(self.values) == 1 and not re.search(r"\w", self.cells[0])
-
-    @property
-    def is_patchy(self) -> bool:
-        return self.cells.count("") > max(1, len(self.cells) / 5)
-
-    @property
-    def is_unique(self) -> bool:
-        return len(self.values) == len(self.cells)
+        in_order = _numbers_in(cells)
+        self.numbers = numbers = sorted(set(in_order))
+        self.is_whole = bool(numbers) and all(number.is_integer() for number in numbers)
+        self.is_fractional = bool(numbers) and not self.is_whole
+        self.only_rises = bool(numbers) and in_order == sorted(in_order)
+        self.counts_rows = len(numbers) > 4 and self.is_whole and set(np.diff(in_order[:1000])) == {1}
+        self.holds_ratings = len(numbers) > 1 and STARS.issuperset(numbers)
+        self.holds_years = self.is_whole and numbers[0] >= 1800 and numbers[-1] <= 2100
+        are_dates = all(map(is_date, self.values)) or all(map(DATE_IN_DIGITS.fullmatch, self.values))
+        are_unix_times = bool(numbers) and any(low < numbers[0] and numbers[-1] < high for low, high in UNIX_TIMES)
+        self.holds_times = bool(self.values) and (are_dates or are_unix_times)
 
     def is_like(self, other: "Column") -> bool:
         """Return whether both hold the same kind of names. Small numbers meet by chance, so they go by their range."""
-        share = len(self.values & other.values) / min(len(self.values), len(other.values))
+        share_names = len(self.values & other.values) > min(len(self.values), len(other.values)) / 10
         if not self.numbers and not other.numbers:
-            return share > 0.1
-        if not self.is_whole or not other.is_whole or min(len(self.values), len(other.values)) <= 10:
+            return share_names
+        if not all(column.is_whole and column.is_varied for column in (self, other)):
             return False
         low, high = sorted((self.numbers[-1], other.numbers[-1]))
-        return low >= 0.75 * high or (share > 0.1 and min(self.numbers[0], other.numbers[0]) > 1000)
+        return low >= 0.75 * high or (share_names and min(self.numbers[0], other.numbers[0]) > 1000)
+
+
+def _numbers_in(cells: list[str]) -> list[float]:
+    """Return the cells that are numbers, or none if the column holds text, beyond a rare stray such as "n/a"."""
+    words = {cell for cell in set(cells) - {""} if not is_number(cell) or cell.count(".") + cell.count(",") > 1}
+    if sum(cell in words for cell in cells) > len(cells) / ENOUGH_ROWS and not all(map(is_missing, words)):
+        return []
+    return [float(cell.replace(",", ".")) for cell in cells if cell and cell not in words]
 
 
 def sampled_columns(table: Table) -> dict[int, Column]:
-    """Return the columns that hold any value, by their position. Call this before the table's blocks are read."""
+    """Return the columns that hold a value or are named as ends, by position. Call this before `table.blocks`."""
     rows, names = table.spread(), table.column_names
-    wanted = {*table.used_columns[:MOST_COLUMNS], *column_names.named_roles(names).values()}
-    columns = [Column(index, names[index], [row[index] for row in rows]) for index in sorted(wanted)]
-    return {column.index: column for column in columns if column.values}
+    role_at = {index: role for role, index in column_names.named_roles(names).items()}
+    wanted = sorted({*table.used_columns[:MOST_COLUMNS], *role_at})
+    columns = (Column(index, names[index], role_at.get(index, ""), [row[index] for row in rows]) for index in wanted)
+    return {column.index: column for column in columns if column.values or column.role in ("head", "tail")}
 
 
 def as_choice(table: Table, roles: Roles) -> Choice:
@@ -152,11 +103,10 @@ def _by_role(header: list[str], width: int, choice: list[str | int | None]) -> d
     if not strays:
         are_names = len(choice) != width and set(choice) <= set(header)
         return {str(role): role if are_names else index for index, role in enumerate(choice) if role}
-    if {"head", "tail"} <= set(choice) and set(choice).isdisjoint(header):
-        raise InputError(f"{strays[0]!r} in columns= is no role ({', '.join(ROLES)}). Put None in its place.")
     columns = [item for item in choice if item is not None]
-    if not 2 <= len(columns) == len(choice) <= 4:
-        raise InputError(f"columns={choice!r} must list roles ({', '.join(ROLES)}) or None.")
+    has_roles = {"head", "tail"} <= set(choice) and set(choice).isdisjoint(header)
+    if has_roles or not 2 <= len(columns) == len(choice) <= 4:
+        raise InputError(f"{strays[0]!r} in columns= is no role ({', '.join(ROLES)}). Put None in its place.")
     return dict(zip(("head", "tail") if len(columns) == 2 else ROLES, columns, strict=False))
 
 

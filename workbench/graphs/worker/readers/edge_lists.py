@@ -1,6 +1,6 @@
 """Read files of edges into spills, and keep an account of how each was read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,8 @@ from workbench.errors import InputError
 from workbench.graphs.calls import EdgeOptions
 from workbench.graphs.worker.edges import Edges
 from workbench.graphs.worker.readers import offers
-from workbench.graphs.worker.readers.columns import ROLES
+from workbench.graphs.worker.readers.columns import ROLES, Roles
+from workbench.graphs.worker.readers.declared import check_count
 from workbench.graphs.worker.readers.formats import open_edges
 from workbench.graphs.worker.readers.formats.reading import UNDIRECTED, EdgeFile, EdgeRows, Reading
 from workbench.graphs.worker.schema import Schema
@@ -46,24 +47,27 @@ class EdgeListReader:
         self.files: list[Json] = []
         self.warnings: list[str] = []
         self._held_out = {*files, *options["shares"]} & {"valid", "test"}
+        self._bytes_read = 0
         self._has_directed_edges = False  # that a file declares so
         self._undirected: list[tuple[str, int, np.ndarray]] = []  # a block's split and start, and a bit for each edge
 
-    def read(self, split: str, advance: Callable[[Source, float], None]) -> None:
-        """Read the files of a split. `advance` is told what share of a file has been read."""
+    def read(self, split: str, advance: Callable[[float], None]) -> None:
+        """Read the files of a split. `advance` is told how many bytes of all splits have been read."""
         for source in self._sources[split]:
             reading = self._open(split, source)
             table, num_rows = reading.table, 0
-            for end, numbers in reading.numbered_nodes.items():
-                self._add_nodes(pa.array(np.arange(numbers.start, numbers.stop)).cast(pa.string()), reading, end)
-            for block in read_ahead(table.blocks(list(reading.roles.values())) if table.sample else ()):
-                if len(block.places):
-                    self._add_block(split, reading, block)
-                    num_rows += len(block.places)
-                advance(source, table.share_read())
+            if table.sample:
+                self._add_numbered_nodes(reading)
+                for block in read_ahead(table.blocks(list(reading.roles.values()))):
+                    if len(block.places):
+                        self._add_block(split, reading, block)
+                        num_rows += len(block.places)
+                    advance(self._bytes_read + table.share_read() * source["size"])
+            self._bytes_read += source["size"]
             if isinstance(table, EdgeRows) and table.nodes and not self.is_prefixed:
                 self.entities.encode(pa.array(table.nodes))
-            _check_declared_count(reading, num_rows)
+            if reading.declared_edges is not None:
+                check_count(table.label, reading.declared_edges, num_rows, "edges")
             self._account(split, reading, num_rows)
         if split == "train":
             self._check_split_column()
@@ -72,8 +76,7 @@ class EdgeListReader:
             raise InputError(f"{labels} holds no edges. Each row needs a head and a tail, and may have a relation.")
 
     def _open(self, split: str, source: Source) -> Reading:
-        earlier = self.readings[0] if self.readings else None
-        types = self._options["types"]
+        earlier, types = self.readings[0] if self.readings else None, self._options["types"]
         file = EdgeFile(
             source,
             self._options["columns"],
@@ -104,11 +107,13 @@ class EdgeListReader:
         self.readings.append(reading)
         return reading
 
-    def _add_nodes(self, names: pa.Array, reading: Reading, end: str) -> None:
-        """Add heads or tails that a file declares, which may have no edges."""
-        if reading.table.sample and (not self.is_prefixed or "relation" not in reading.roles or reading.has_defaults):
-            relation = self.schema.relation("", reading.types, reading.table.label) if self.is_prefixed else 0
-            self.entities.encode(self._keys(names, np.full(len(names), relation), end))
+    def _add_numbered_nodes(self, reading: Reading) -> None:
+        """Add the heads and tails that a file declares, which may have no edges."""
+        if not self.is_prefixed or "relation" not in reading.roles or reading.has_defaults:
+            for end, numbers in reading.numbered_nodes.items():
+                relation = self.schema.relation("", reading.types, reading.table.label) if self.is_prefixed else 0
+                names = pa.array(np.arange(numbers.start, numbers.stop)).cast(pa.string())
+                self._encode_end(names, np.full(len(names), relation), end)
 
     def _add_block(self, split: str, reading: Reading, block: Block) -> None:
         cells, count = dict(zip(reading.roles, block.columns, strict=True)), len(block.places)
@@ -123,7 +128,7 @@ class EdgeListReader:
         if "direction" in cells:
             is_undirected = pc.equal(pc.utf8_lower(cells["direction"]), UNDIRECTED).to_numpy(zero_copy_only=False)
         self._has_directed_edges |= bool(reading.directed or ("direction" in cells and not is_undirected.all()))
-        heads, tails = (self.entities.encode(self._keys(cells[end], relations, end)) for end in ("head", "tail"))
+        heads, tails = (self._encode_end(cells[end], relations, end) for end in ("head", "tail"))
         edges = Edges(heads, relations, tails, weights)
         if "split" not in cells:
             self._spill(split, edges, is_undirected)
@@ -159,10 +164,9 @@ class EdgeListReader:
             )
             raise self._question(problem, reading, [roles])
 
-    def _question(self, problem: str, reading: Reading, layouts: list[dict[str, int]]) -> Question:
-        has_types = self._options["types"] is not None
-        found = offers.layout_offers(reading.table, layouts, reading.columns, has_types)
-        return Question(problem, found, offers.top_rows(reading.table))
+    def _question(self, problem: str, reading: Reading, layouts: list[Roles]) -> Question:
+        found = offers.layout_offers(reading.table, layouts, reading.columns, self._options["types"] is not None)
+        return offers.question(reading.table, problem, found)
 
     def _relations(self, reading: Reading, cells: dict[str, pa.Array], count: int) -> np.ndarray:
         """Return the number of each row's relation."""
@@ -197,14 +201,21 @@ class EdgeListReader:
             layouts.insert(0, layouts[0] | {"relation": reading.roles["weight"]})
         raise self._question(str(table.fault(block.places[row], problem)), reading, layouts)
 
-    def _keys(self, names: pa.Array, relations: np.ndarray, end: str) -> pa.Array:
-        """Return the names as the vocabulary holds them."""
+    def _encode_end(self, names: pa.Array, relations: np.ndarray, end: str) -> np.ndarray:
+        """Return the numbers of the heads or the tails of edges with these relations."""
         if not self.is_prefixed:
-            return names
-        prefixes = [f"{relation[end]:0{TYPE_DIGITS}}" for relation in self.schema.relations.values()]
-        return pc.binary_join_element_wise(
-            pa.array(prefixes, names.type).take(relations), names, pa.scalar("", names.type)
-        )
+            return self.entities.encode(names)
+        types = np.array([relation[end] for relation in self.schema.relations.values()], np.int16)
+        return self.encode_typed(names, types[relations])
+
+    def encode_typed(self, names: pa.Array, types: np.ndarray) -> np.ndarray:
+        """Return the number of each entity in a graph of several types, given its name and the number of its type."""
+        prefixes = pa.array([f"{number:0{TYPE_DIGITS}}" for number in range(len(self.schema.type_names))], names.type)
+        return self.entities.encode(pc.binary_join_element_wise(prefixes.take(types), names, pa.scalar("", names.type)))
+
+    def blocks(self) -> Iterator[Edges]:
+        """Yield the edges of all splits."""
+        return (edges for spill in self.spills.values() for edges in spill.blocks())
 
     def names_and_types(self) -> tuple[pa.Array, np.ndarray]:
         """Return each entity's name, and the number of its type."""
@@ -225,20 +236,15 @@ class EdgeListReader:
         for spill in self.spills.values():
             spill.renumber(numbers, numbers)
 
-    def separate(self, types: tuple[str, str]) -> None:
-        """Make the heads and the tails, which were read as one type, these two types."""
+    def separate(self, types: tuple[str, str], is_used: np.ndarray) -> None:
+        """Make the heads and the tails these two types. `is_used` has a row for each, that says which entities are."""
         names, relation_names = self.entities.names, self.schema.listed_names()
         self.schema, self.entities, self.is_prefixed = Schema(), Vocabulary(), True
         for name in relation_names:
             self.schema.relation(name, types, "")
         numbers = np.zeros((2, len(names)), np.int32)
-        for end, new_numbers in zip(("head", "tail"), numbers, strict=True):
-            is_used = np.zeros(len(names), bool)
-            for spill in self.spills.values():
-                for edges in spill.blocks():
-                    is_used[getattr(edges, end)] = True
-            used = names.filter(is_used)
-            new_numbers[is_used] = self.entities.encode(self._keys(used, np.zeros(len(used), np.int32), end))
+        for type_, is_of_type in enumerate(is_used):
+            numbers[type_, is_of_type] = self.encode_typed(names.filter(is_of_type), np.full(is_of_type.sum(), type_))
         for spill in self.spills.values():
             spill.renumber(*numbers)
 
@@ -259,11 +265,8 @@ class EdgeListReader:
         """Return whether the edges are a matrix's entries, and the hashes of their mirror images add up to theirs."""
         if self.is_prefixed or not all(reading.is_matrix for reading in self.readings):
             return False
-        difference = 0
-        for spill in self.spills.values():
-            for edges in spill.blocks():
-                entries = edges._replace(relation=edges.weight.view(np.uint32))
-                difference += int((entries.hashes() - entries.reversed().hashes()).sum())
+        entries = (edges._replace(relation=edges.weight.view(np.uint32)) for edges in self.blocks())
+        difference = sum(int((block.hashes() - block.reversed().hashes()).sum()) for block in entries)
         return difference % 2**64 == 0
 
     def _account(self, split: str, reading: Reading, num_rows: int) -> None:
@@ -277,13 +280,3 @@ class EdgeListReader:
         columns = {role: names[roles[role]] for role in sorted(roles, key=roles.__getitem__)}
         account = file_account(split, table.label, num_rows, table.reading, notes, first[0] if first else None)
         self.files.append({**account, "columns": columns, "first_rows": first})
-
-
-def _check_declared_count(reading: Reading, num_rows: int) -> None:
-    if reading.declared_edges is None or reading.declared_edges == num_rows:
-        return
-    cause = "It is truncated. Copy or download it again" if num_rows < reading.declared_edges else "It is malformed"
-    raise InputError(
-        f"{reading.table.label} says that it has {reading.declared_edges:,} edges, and it has {num_rows:,}. "
-        f"{cause}. If you changed its edges on purpose, correct the count at its top."
-    )

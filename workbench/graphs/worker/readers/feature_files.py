@@ -13,7 +13,7 @@ from scipy import sparse
 from workbench.data.worker.writer import DataParts
 from workbench.errors import InputError
 from workbench.graphs.worker.readers.features import row_blocks
-from workbench.graphs.worker.readers.nodes import NodeTable
+from workbench.graphs.worker.readers.nodes import NodeTable, class_column
 from workbench.io.source import Source
 from workbench.io.worker.file_kinds import kind_of
 from workbench.io.worker.joins import Known, SideRows, are_labels, is_key_name, owners_of_rows, with_types
@@ -104,13 +104,15 @@ def _numbers(side: SideRows, columns: dict[str, int]) -> Iterator[np.ndarray]:
 
     def is_feature(name: str, column: int) -> bool:
         is_split = all(row[column].lower() in WORDS for row in side.table.sample if row[column])
-        return not is_split and not (side.table.header and name.lower() in NOT_FEATURES)
+        return not is_split and column != classes and not (side.table.header and name.lower() in NOT_FEATURES)
 
+    classes = class_column(side)
     features = [column for name, column in columns.items() if is_feature(name, column)]
     if not features:
         raise InputError(f"{side.table.label} has no features: names, the label and the split are none. Add some.")
     blocks = side.blocks(features)
-    return (as_matrix(side.table, block.columns, block.places, "the feature") for block in blocks)
+    remedy = "Fix it. If its column has the classes, call that 'label' in a header; drop any other column of words"
+    return (as_matrix(side.table, block.columns, block.places, "the feature", remedy) for block in blocks)
 
 
 def _read_model(source: Source, nodes: Known) -> FeatureRows:

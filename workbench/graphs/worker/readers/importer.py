@@ -46,7 +46,10 @@ def import_edges(files: Files, options: EdgeOptions, output: Output) -> None:
     context, scratch = this_job(), this_job().folder.inputs
     reader = EdgeListReader(options, files, scratch)
     context.phase("reading")
-    _read_splits(reader, {split: files[split] for split in SPLITS if split in files})
+    given = [split for split in SPLITS if split in files]
+    total_bytes = sum(source["size"] for split in given for source in files[split])
+    for split in given:
+        reader.read(split, lambda done: context.advance(done, total_bytes, "bytes"))
     if reader.readings[0].is_plain:
         if "header" not in files["train"][0]["options"]:
             checks.check_first_row(reader)
@@ -88,19 +91,6 @@ def import_edges(files: Files, options: EdgeOptions, output: Output) -> None:
     parts.report["summary"] = summary(parts, edge_count, reader.files[0]["columns"])
     write_graph(staged, parts)
     publish_once(staged, output.target)
-
-
-def _read_splits(reader: EdgeListReader, given: dict[str, list[Source]]) -> None:
-    """Read the files of each split, and report the progress over all of them."""
-    sources = list(chain(*given.values()))
-    bytes_read = dict.fromkeys((source["path"] for source in sources), 0.0)
-
-    def advance(source: Source, share: float) -> None:
-        bytes_read[source["path"]] = share * source["size"]
-        this_job().advance(sum(bytes_read.values()), sum(other["size"] for other in sources), "bytes")
-
-    for split in given:
-        reader.read(split, advance)
 
 
 def _clean(splits: ListedSplits, reader: EdgeListReader, options: EdgeOptions, directed: bool) -> EdgeSource:

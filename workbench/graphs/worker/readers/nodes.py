@@ -10,13 +10,15 @@ import pyarrow.compute as pc
 
 from workbench.errors import InputError, suggest
 from workbench.graphs.worker.readers import column_names
-from workbench.graphs.worker.readers.edge_lists import TYPE_DIGITS, EdgeListReader
+from workbench.graphs.worker.readers.edge_lists import EdgeListReader
 from workbench.io.questions import option_offer
 from workbench.io.source import Source
 from workbench.io.worker.joins import Join, Known, SideRows, is_key_name, numbers_as_names, owners_of_rows
 from workbench.io.worker.totals import is_sum, is_total_name
 from workbench.io.worker.typed_tables import TypedTable
 from workbench.units import counted
+
+FEWEST_FEATURES = 20  # unnamed columns of numbers, for those to be no labels
 
 
 class NodeTable(NamedTuple):
@@ -33,6 +35,9 @@ def read_nodes(source: Source, reader: EdgeListReader, scratch: Path) -> NodeTab
     joined = _join(side)
     key_name = "" if joined.key is None else side.header[joined.key]
     notes = []
+    if (classes := class_column(side)) is not None:
+        notes.append(f"left out {counted(len(joined.columns) - 1, 'column')} of numbers, which features= can take")
+        joined.columns = {"label": classes}
     if _ends_with_totals(joined):
         notes.append(f"left out the row {joined.keys[-1].as_py()!r}")
         joined.keys = joined.keys[:-1]
@@ -55,6 +60,13 @@ def read_nodes(source: Source, reader: EdgeListReader, scratch: Path) -> NodeTab
     reader.files.append(joined.account("nodes", notes))
 
     return NodeTable(joined.labels(rows), owners_of_rows(rows, len(joined.keys)), key_name)
+
+
+def class_column(side: SideRows) -> int | None:
+    """Return the last column of a table like cora.content: with no header, it has a name, many numbers and a class."""
+    *numbers, last = side.used[1:] or side.used
+    is_wide = not side.table.header and len(numbers) >= FEWEST_FEATURES
+    return last if is_wide and side.is_text(last) and not any(map(side.is_text, numbers)) else None
 
 
 def _entities_of(reader: EdgeListReader) -> Known:
@@ -107,10 +119,8 @@ def _add_nodes_without_edges(reader: EdgeListReader, joined: Join) -> None:
     if not reader.is_prefixed:
         reader.entities.encode(joined.keys)
     elif joined.types is not None:
-        type_names = reader.schema.type_names
-        prefixes = pa.array([f"{number:0{TYPE_DIGITS}}" for number in range(len(type_names))])
-        row_prefixes = prefixes.take(pc.index_in(joined.types, pa.array(type_names)))
-        reader.entities.encode(pc.binary_join_element_wise(row_prefixes, joined.keys.cast(pa.string()), "").drop_null())
+        types = pc.index_in(joined.types, pa.array(reader.schema.type_names))
+        reader.encode_typed(joined.keys.filter(types.is_valid()), types.drop_null().to_numpy())
 
 
 def _described_type(key_name: str, label: str, type_names: list[str]) -> str:

@@ -1,25 +1,25 @@
-"""The offers of a question about an edge list. Each says all that the file needs, so that one answer settles it."""
+"""The questions about an edge list. Each offer says all that the file needs, so that one answer settles it."""
 
-from workbench.data.layout import DEFAULT_TYPE
-from workbench.graphs.worker.readers import bipartite, column_names
+import numpy as np
+import pyarrow as pa
+
+from workbench.graphs.worker.readers.bipartite import ONE_TYPE, Types, Usage, as_numbers
 from workbench.graphs.worker.readers.columns import Column, Roles, as_choice
-from workbench.io.questions import Offer
-from workbench.io.worker.table import Row, Table
-
-UNNAMED_TYPES = ("user", "item")
-ONE_TYPE = (DEFAULT_TYPE, DEFAULT_TYPE)
+from workbench.graphs.worker.readers.layouts import by_rank
+from workbench.io.questions import Offer, Question
+from workbench.io.worker.table import Table
 
 
-def top_rows(table: Table) -> list[Row]:
-    """Return the rows that a question shows."""
-    return [table.header, *table.sample[:3]] if table.header and any(table.column_names) else table.sample[:4]
+def question(table: Table, problem: str, offers: list[Offer]) -> Question:
+    header = [table.header] if table.header and any(table.column_names) else []
+    return Question(problem, offers, header + table.sample)
 
 
-def describe(table: Table, roles: Roles, types: tuple[str, str] | None = None) -> str:
+def describe(table: Table, roles: Roles, types: Types = ONE_TYPE) -> str:
     """Return a layout in words, such as "column 1 is a user, column 2 an item, column 3 a rating"."""
     words = {"head": "where a link starts", "tail": "where it ends", "relation": "the kind of link"}
     words |= {"weight": "its weight", "split": "its split"}
-    if types and types != ONE_TYPE:
+    if types != ONE_TYPE:
         head, tail = (f"{'an' if noun[0] in 'aeio' else 'a'} {noun}" for noun in types)
         words |= {"head": head, "tail": tail, "weight": "a rating or other weight"}
     parts: list[str] = []
@@ -29,45 +29,32 @@ def describe(table: Table, roles: Roles, types: tuple[str, str] | None = None) -
     return ", ".join(parts)
 
 
-def type_offers(table: Table, roles: Roles, verdict: bipartite.Verdict) -> list[Offer]:
-    """Return the offers of one type and of two, the likelier first."""
-    names = table.column_names
-    types = column_names.nouns_of(names[roles["head"]], names[roles["tail"]]) or UNNAMED_TYPES
-    example = table.sample[0][roles["head"]][:20]
-    two = f"{describe(table, roles, types)}; {types[0]} {example} is not {types[1]} {example}"
-    one = f"{describe(table, roles)}; {example} is the same node at either end"
-    offers = [Offer(two, {"types": types}), Offer(one, {"types": ONE_TYPE})]
-    return offers if verdict.endswith("two") else offers[::-1]
+def type_offer(table: Table, roles: Roles, types: Types) -> Offer:
+    name = table.sample[0][roles["head"]][:20]
+    two = f"{types[0]} {name} is not {types[1]} {name}"
+    meaning = f"{name} is the same node at either end" if types == ONE_TYPE else two
+    return Offer(f"{describe(table, roles, types)}; {meaning}", {"types": types})
 
 
 def doubts_about_types(table: Table, roles: Roles, columns: dict[int, Column], is_asking: bool = False) -> list[Offer]:
-    """Return the offers of types that the sample calls for, if any.
-
-    is_asking: the roles are asked about, so two types are also offered for unnamed numbers that merely allow them.
-    """
+    """Return the offers of types that the sample calls for, if any. For `is_asking`, see `Usage.possible_types`."""
     if "head_type" in roles or not {roles["head"], roles["tail"]} <= columns.keys():
         return []
     head, tail = columns[roles["head"]], columns[roles["tail"]]
-    usage = bipartite.Usage.of_sample(head, tail)
-    verdict = bipartite.judge(usage, head.name, tail.name, are_rated(roles, columns))
-    is_open = is_asking and not head.name and usage.numbers is not None and usage.num_shared > 0
-    if verdict.startswith("probably") or (is_open and not usage.obeys_a_rule(2 * bipartite.TELLING)):
-        return type_offers(table, roles, verdict)
-    return []
-
-
-def are_rated(roles: Roles, columns: dict[int, Column]) -> bool:
-    """Return whether an unnamed column of weights looks like ratings."""
-    weights = columns.get(roles.get("weight", -1))
-    return weights is not None and not weights.name and weights.holds_ratings
+    cells = [cell for pair in zip(head.cells, tail.cells, strict=True) if all(pair) for cell in pair]
+    numbers = as_numbers(pa.array(cells, pa.string()))
+    names, codes = np.unique(np.array(cells, object) if numbers is None else numbers, return_inverse=True)
+    usage = Usage(len(names), None if numbers is None else names, [(codes[::2], codes[1::2])])
+    possible = usage.possible_types(head.name, tail.name, columns.get(roles.get("weight", -1)), is_asking)
+    return [type_offer(table, roles, types) for types in possible] if len(possible) > 1 else []
 
 
 def layout_offers(table: Table, layouts: list[Roles], columns: dict[int, Column], has_types: bool) -> list[Offer]:
     """Return an offer for each layout, or two where its types are in doubt. The likeliest come first."""
-    ranked = []
-    for position, roles in enumerate(layouts):
+
+    def offers_of(roles: Roles) -> list[Offer]:
         doubts = [] if has_types else doubts_about_types(table, roles, columns, is_asking=True)
-        for rank, offer in enumerate(doubts or [Offer(describe(table, roles), {})]):
-            arguments = {"columns": as_choice(table, roles), **offer.arguments}
-            ranked.append(((position + rank, rank), Offer(offer.meaning, arguments)))
-    return [offer for _, offer in sorted(ranked, key=lambda entry: entry[0])]
+        choice = {"columns": as_choice(table, roles)}
+        return [Offer(one.meaning, choice | one.arguments) for one in doubts] or [Offer(describe(table, roles), choice)]
+
+    return by_rank(map(offers_of, layouts), breadth_first=True)

@@ -6,16 +6,18 @@ import pyarrow as pa
 
 from workbench.errors import InputError
 from workbench.graphs.worker.readers import column_names, offers
-from workbench.graphs.worker.readers.columns import ENOUGH_ROWS, Column, Roles, chosen_roles, sampled_columns
+from workbench.graphs.worker.readers.columns import Column, Roles, chosen_roles, sampled_columns
 from workbench.graphs.worker.readers.formats import lists
 from workbench.graphs.worker.readers.formats.matrices import could_be_matrix
 from workbench.graphs.worker.readers.formats.reading import EdgeFile, Reading
 from workbench.graphs.worker.readers.layouts import find_layouts
 from workbench.io.missing import is_missing
 from workbench.io.questions import Offer, Question
+from workbench.io.worker import splits
 from workbench.io.worker.typed_tables import TypedTable
 
 LARGEST_WEIGHT = 3.4e38  # of a float32
+ATTRIBUTES = f"{column_names.MEANINGS['group']} {column_names.MEANINGS['attribute']}".split()
 AS_MATRIX = Offer("an adjacency matrix: each number that is not 0 links its row to its column", {"format": "matrix"})
 AS_ADJACENCY_LIST = Offer("an adjacency list: the first name on a line links to each other", {"format": "adjlist"})
 AS_SIF = Offer("SIF: a name, a relation, and the names that it links to", {"format": "sif"})
@@ -51,50 +53,39 @@ def read_plain(file: EdgeFile) -> Reading:
 
 def _detected_roles(file: EdgeFile, columns: dict[int, Column]) -> Roles:
     """Return the roles, or raise a Question if they are in doubt."""
-    table = file.table
-    named = column_names.named_roles(table.column_names)
+    table, earlier = file.table, file.earlier
     split = _split_role(list(columns.values()))
     set_aside = {*split.values(), *(column_names.type_columns(table.column_names) or ())}
     if table.has_index and (len(columns) > 2 or table.has_row_numbers):
         set_aside.add(0)
     content = [column for column in columns.values() if column.index not in set_aside]
     if file.source.get("form") == "NetworkX graph":  # other attributes have no role
-        content = [c for c in content if c.index in named.values() or column_names.is_measure(c.name)]
-    if {"head", "tail"} <= named.keys():
-        ends = {"head": named["head"], "tail": named["tail"]}
-        # An empty `source` after `drug, target` is no head. Otherwise reading the rows names the first empty cell.
-        may_be_provenance = ends["head"] > ends["tail"] and len(content) > 1
-        if ends["tail"] not in columns or (ends["head"] not in columns and not may_be_provenance):
-            return ends
-    layouts, is_sure = find_layouts(content, named)
+        content = [column for column in content if column.role or column.meaning in ("amount", "size")]
+    layouts = [roles | split for roles in find_layouts(content)]
     if not layouts:
         raise InputError(
             f"{table.label} has one column, as in {table.sample[0]!r:.200}, and an edge needs two. If its fields are "
             "separated by something unusual, pass delimiter=."
         )
-    head, tail = (columns[layouts[0][end]] for end in ("head", "tail"))
+    roles, head, tail = layouts[0], columns[layouts[0]["head"]], columns[layouts[0]["tail"]]
     # A later file with the same columns follows the first, unless its own values plainly show the head and tail.
-    is_evident = is_sure and not head.name and len(head.cells) >= ENOUGH_ROWS and head.is_like(tail)
-    if file.earlier and file.earlier.is_plain and file.earlier.table.column_names == table.column_names:
-        first = file.earlier.roles
-        if not is_evident or {first["head"], first["tail"]} == {head.index, tail.index}:
-            return {role: index for role, index in first.items() if not role.endswith("_type")} | split
-    doubt = _doubt(file, head, tail, content)
-    if doubt or not is_sure:
-        doubt = doubt or f"has {len(content)} columns, and their roles are not clear. Say which is which with columns=."
-        raise Question(f"{table.label} {doubt}", _offers(file, layouts, split, columns), offers.top_rows(table))
-    roles = layouts[0] | split
-    if file.earlier and column_names.are_turned(Reading(table, roles).end_names, file.earlier.end_names):
-        roles |= {"head": roles["tail"], "tail": roles["head"]}
+    if earlier and earlier.is_plain and earlier.table.column_names == table.column_names:
+        is_evident = len(layouts) == 1 and not head.name and head.has_enough_rows and head.is_like(tail)
+        if not is_evident or {earlier.roles["head"], earlier.roles["tail"]} == {head.index, tail.index}:
+            return {role: index for role, index in earlier.roles.items() if not role.endswith("_type")} | split
+    if doubt := _doubt(file, head, tail, content, len(layouts)):
+        raise offers.question(table, f"{table.label} {doubt}", _offers(file, layouts, columns))
+    if earlier and column_names.are_turned([head.name, tail.name], earlier.end_names):
+        return roles | {"head": tail.index, "tail": head.index}
     return roles
 
 
 def _split_role(columns: list[Column]) -> Roles:
     """Find the column that says train, valid or test. If it has no other value, its name must say so too."""
     for column in columns:
+        words = {value.lower() for value in column.values}
         is_named = column_names.has_word(column.name, "split set subset partition fold")
-        has_train = any(value.lower().startswith("train") for value in column.values)
-        if column.holds_splits and (is_named or has_train):
+        if words <= splits.WORDS.keys() and (is_named or any(word.startswith("train") for word in words)):
             return {"split": column.index}
     return {}
 
@@ -110,20 +101,20 @@ def _type_roles(file: EdgeFile, roles: Roles, columns: dict[int, Column]) -> Rol
     return {"head_type": head_type, "tail_type": tail_type}
 
 
-def _doubt(file: EdgeFile, head: Column, tail: Column, content: list[Column]) -> str | None:
-    """Return a reason to ask about the table, whatever its roles, as the rest of a sentence about it."""
+def _doubt(file: EdgeFile, head: Column, tail: Column, content: list[Column], num_layouts: int) -> str | None:
+    """Return a reason to ask about the table, as the rest of a sentence about it."""
     if _may_be_matrix(file, head, tail):
         return "may be an adjacency matrix, or a list of edges."
     if _may_be_node_table(content[0], head, tail):
         return f"looks like a table of nodes, with a row for each {content[0].name!r}. Pass it as nodes=, beside edges."
     for column in content:
-        is_split = column_names.has_word(column.name, column_names.SPLIT_WORDS) and len(column.values) <= 10
-        if is_split and column not in (head, tail):
+        if column.meaning == "split" and not column.is_varied and column not in (head, tail):
             return (
                 f"has a column {column.name!r} that may hold a split. To follow it, call it 'split' and write train, "
                 "valid or test in it. Each offer reads all rows as training edges."
             )
-    return None
+    unclear = f"has {len(content)} columns, and their roles are not clear. Say which is which with columns=."
+    return unclear if num_layouts > 1 else None
 
 
 def _may_be_matrix(file: EdgeFile, head: Column, tail: Column) -> bool:
@@ -138,18 +129,16 @@ def _may_be_node_table(first: Column, head: Column, tail: Column) -> bool:
     is_key = column_names.noun_of(first.name) in ("", *column_names.NODE_WORDS.split())
     if not first.name or not first.is_unique or column_names.are_twins(head.name, tail.name):
         return False
-    has_attribute = any(end.name.lower() in column_names.ATTRIBUTE_WORDS.split() for end in {head, tail} - {first})
-    is_link = head.is_like(tail) or column_names.names_things(tail.name)
-    is_keyed = is_key and head is first and not is_link
+    has_attribute = any(end.name.lower() in ATTRIBUTES for end in {head, tail} - {first})
+    is_keyed = is_key and head is first and not head.is_like(tail) and tail.meaning != "thing"
     return (has_attribute or is_keyed) if len(first.cells) > 4 else (has_attribute and is_keyed)
 
 
-def _offers(file: EdgeFile, layouts: list[Roles], split: Roles, columns: dict[int, Column]) -> list[Offer]:
-    table = file.table
-    readable = []
+def _offers(file: EdgeFile, layouts: list[Roles], columns: dict[int, Column]) -> list[Offer]:
+    table, readable = file.table, []
     for roles in layouts:
         kept = {role: index for role, index in roles.items() if _can_be_read_as(role, columns[index])}
-        kept |= split | _type_roles(file, kept, columns)
+        kept |= _type_roles(file, kept, columns)
         if kept not in readable:
             readable.append(kept)
     found = offers.layout_offers(table, readable, columns, file.has_types)
@@ -164,14 +153,10 @@ def _offers(file: EdgeFile, layouts: list[Roles], split: Roles, columns: dict[in
 
 
 def _can_be_read_as(role: str, column: Column) -> bool:
-    if role in ("head", "tail"):
-        return True
-    if "" in column.cells or column_names.has_word(column.name, column_names.SPLIT_WORDS):
-        return False
     if role != "weight":
-        return True
-    is_complete = not any(map(is_missing, column.values))
-    return is_complete and bool(column.numbers) and column.numbers[0] >= 0 and 0 < column.numbers[-1] <= LARGEST_WEIGHT
+        return role != "relation" or "" not in column.cells
+    is_complete = bool(column.numbers) and not any(map(is_missing, column.cells))
+    return is_complete and column.numbers[0] >= 0 and 0 < column.numbers[-1] <= LARGEST_WEIGHT
 
 
 def _list_offers(file: EdgeFile) -> list[Offer]:
