@@ -177,3 +177,54 @@ def test_the_id_of_each_edge_is_no_end():
     frame.columns = ["edge_id", "shop", "supplier"]
     for source in (frame, frame.set_index("edge_id"), frame.set_index("edge_id").rename_axis("ticket")):
         assert sizes(unasked(source)) == (60, 1, 300)
+
+
+@pytest.mark.parametrize(
+    ("header", "order"),
+    [
+        ("review,shop,supplier", "kht"),
+        ("order_id,shop,supplier_id", "kht"),
+        ("shop,supplier,review", "htk"),
+        ("", "kht"),
+    ],
+)
+@pytest.mark.parametrize("key", ["R{:04X}", "9{:05}"])
+def test_an_id_of_each_row_under_any_name_is_not_silently_an_end(header, order, key):
+    cells = [{"k": key.format(n * 7919 % 10007), "h": f"a{h}", "t": f"b{t}"} for n, (h, t) in enumerate(PAIRS)]
+    path = table("rows.csv", header, [[row[column] for column in order] for row in cells])
+    graph, _ = attempt(path)
+    graphs = [graph] if graph else offered(path)
+    assert (sizes(graphs[0]), any("weight" not in one.edges() for one in graphs)) == ((60, 1, 300), True)
+
+
+def test_triples_whose_heads_all_differ_in_the_sample_are_still_triples():
+    rows = [(f"Q{1000 + n}", f"P{h}", f"Q{t}") for n, (h, t) in enumerate(PAIRS)]
+    assert sizes(unasked(table("wikidata.tsv", "", rows, "\t"))) == (330, 30, 300)
+
+
+@pytest.mark.parametrize("name", ["price", "total_price", "distance", "postcode"])
+def test_numbers_are_the_weight_only_if_their_name_says_an_amount(name):
+    rows = [(f"u{h}", f"i{t}", 100 + h * t, 1 + h % 3) for h, t in PAIRS]
+    graphs = offered(table("one.csv", f"user,item,{name}", [row[:3] for row in rows]))
+    assert {"weight" in graph.edges() for graph in graphs} == {True, False}
+    assert set(unasked(table("two.csv", f"user,item,{name},quantity", rows)).edges()["weight"]) == {1, 2, 3}
+
+
+def test_lines_of_invoices_are_offered_as_customers_and_what_they_bought():
+    header = "InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID,Country"
+    rows = [
+        (
+            536365 + n // 5,
+            f"850{t}A",
+            f"MUG {t}",
+            h,
+            "12/1/2010 8:26",
+            t / 4,
+            17850 + n // 5 % 23,
+            ["EIRE", "Peru"][n // 5 % 2],
+        )
+        for n, (h, t) in enumerate(PAIRS)
+    ]
+    first, second = (offer.arguments["columns"] for offer in asked(table("retail.csv", header, rows)).offers[:2])
+    assert first == {"head": "CustomerID", "tail": "StockCode", "weight": "Quantity"}
+    assert second == {"head": "InvoiceNo", "tail": "StockCode", "weight": "Quantity"}

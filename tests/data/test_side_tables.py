@@ -309,6 +309,16 @@ def test_the_row_numbers_of_pandas_or_r_are_no_feature(start):
     assert read_features(saved(FEATURES.set_axis(range(start, start + COUNT)))) == FEATURES.to_numpy().tolist()
 
 
+def test_a_table_like_cora_content_gives_the_features_and_the_label():
+    words = np.random.default_rng(0).integers(2, size=(COUNT, 30))
+    content = csv(pd.DataFrame(words, WORDS).assign(topic=["Theory", "Rule_Learning"] * 6), index=True, header=False)
+    graph = wb.read_edges(ring(WORDS), nodes=content, features=content)
+    assert features_of(graph, WORDS).tolist() == words.tolist()
+    assert labels_of(graph)[WORDS].tolist() == ["Theory", "Rule_Learning"] * 6
+    with pytest.raises(wb.InputError, match=r"line 2: the feature 'red'.*call that 'label'"):
+        read_features(csv(FEATURES.assign(colour="red")))
+
+
 def test_a_dict_of_vectors_is_not_taken_for_columns():
     with pytest.raises(wb.InputError, match='orient="index"'):
         read_features(dict(zip(NUMBERS, np.tri(COUNT).tolist(), strict=True)))

@@ -11,7 +11,7 @@ from workbench.graphs import calls, in_memory
 from workbench.graphs.calls import EdgeOptions
 from workbench.graphs.graph import Graph
 from workbench.graphs.graph_learning import read_pyg
-from workbench.graphs.layout import MATRIX_SIDES, MOST_PARTITIONS
+from workbench.graphs.layout import MOST_PARTITIONS
 from workbench.io import sources
 from workbench.io.options import checked_options
 from workbench.io.source import Source
@@ -69,15 +69,16 @@ def read_edges(
     (3, {'train': 2})
     """
     cap = parse_memory(memory)
-    if not isinstance(directed, bool | None):
-        raise InputError(f"directed={directed!r} must be True or False.")
-    if not isinstance(display_name, str | None) or not isinstance(format, str | None):
-        raise InputError(f"display_name= and format= must be text. They are {display_name!r} and {format!r}.")
+    _check(isinstance(directed, bool | None), "True or False", directed=directed)
+    _check(isinstance(display_name, str | None), "the name of a column of nodes=", display_name=display_name)
+    _check(isinstance(format, str | None), 'a name such as "adjlist"', format=format)
     if hasattr(train, "edge_index") or hasattr(train, "edge_index_dict"):
         others = valid, test, columns, types, partitions, nodes, features, directed, display_name, format
         if any(other is not None for other in others):
             raise InputError("A torch_geometric object brings its own nodes, features and splits. Pass it alone.")
         return read_pyg(train, cap)
+    are_separators = isinstance(featurized, Mapping) and all(isinstance(s, str) and s for s in featurized.values())
+    _check(featurized is None or are_separators, 'a dict of separators, such as {"item": " "}', featurized=featurized)
     parts = {"train": train, "valid": valid, "test": test}
     given = {
         split: in_memory.sparse_if_adjacency(part, is_declared=format == "matrix")
@@ -89,8 +90,8 @@ def read_edges(
     options: EdgeOptions = {
         "columns": _checked_columns(columns),
         "types": _checked_types(types),
-        "featurized": _checked_featurized(featurized),
-        "partitions": _checked_partitions(partitions),
+        "featurized": dict(featurized or {}),
+        "partitions": None if partitions is None else whole_number("partitions", partitions, 1),
         "shares": _take_shares(given),
         "name": "",
         "directed": directed,
@@ -98,11 +99,10 @@ def read_edges(
         "format": None if is_sparse(train) else format,
         "keeps_reverses": directed is True,
     }
+    _check((options["partitions"] or 1) <= MOST_PARTITIONS, f"at most {MOST_PARTITIONS}", partitions=partitions)
     if in_memory.is_networkx(train):
         nodes = train if nodes is None else nodes
         options["directed"] = train.is_directed() if directed is None else directed
-    if is_sparse(train) and len(set(train.shape)) > 1:
-        options["types"] = options["types"] or list(MATRIX_SIDES)
     chosen = options["columns"] or {}
     by_position = isinstance(chosen, list) or any(isinstance(column, int) for column in chosen.values())
     with task("The import") as job:
@@ -132,38 +132,24 @@ def _take_shares(given: Json) -> dict[str, float]:
     return {split: share for split, share in shares.items() if share}
 
 
-def _checked_columns(columns: object) -> object:
+def _checked_columns(columns: Any) -> object:
     if isinstance(columns, Mapping) and all(isinstance(column, str | int) for column in columns.values()):
         return dict(columns)
     if isinstance(columns, list | tuple) and all(isinstance(column, str | int | None) for column in columns):
         return list(columns)
-    if columns is not None:
-        raise InputError(f'columns={columns!r} must be a list such as ["head", "tail", "weight"], or a dict by role.')
+    _check(columns is None, 'a list such as ["head", "tail", "weight"], or a dict by role', columns=columns)
     return None
 
 
-def _checked_types(types: object) -> Json | list[str] | str | None:
+def _checked_types(types: Any) -> Json | list[str] | str | None:
     if isinstance(types, list | tuple) and len(types) == 2 and all(isinstance(end, str) and end for end in types):
         return list(types)
-    if isinstance(types, Mapping | None):
-        return in_memory.checked_types(types)
-    if not isinstance(types, str):
-        raise InputError(f'types={types!r} must be a pair such as ("user", "item"), a dict of pairs, or a column.')
-    return types
+    wanted = 'a pair such as ("user", "item"), a dict of pairs, or a column'
+    _check(isinstance(types, Mapping | str | None), wanted, types=types)
+    return types if isinstance(types, str) else in_memory.checked_types(types)
 
 
-def _checked_featurized(featurized: object) -> Json:
-    if featurized is None:
-        return {}
-    if not isinstance(featurized, Mapping) or not all(isinstance(s, str) and s for s in featurized.values()):
-        raise InputError('featurized= must give each such type the separator of its features, as in {"item": " "}.')
-    return dict(featurized)
-
-
-def _checked_partitions(partitions: object) -> int | None:
-    if partitions is None:
-        return None
-    count = whole_number("partitions", partitions, 1)
-    if count > MOST_PARTITIONS:
-        raise InputError(f"partitions={count} is over the limit of {MOST_PARTITIONS}.")
-    return count
+def _check(is_valid: object, wanted: str, **argument: object) -> None:
+    if not is_valid:
+        ((name, value),) = argument.items()
+        raise InputError(f"{name}={value!r} must be {wanted}.")

@@ -21,7 +21,7 @@ def gather_edges(given: Any, split: str, inputs: Path, options: TableOptions, by
     by_position: `columns=` counts the columns, and a DataFrame's index is not among those.
     """
     if is_networkx(given):
-        return [_staged(edge_frame(given), split, "NetworkX graph", inputs, options)]
+        return [_staged(_edge_frame(given), split, "NetworkX graph", inputs, options)]
     if is_sparse(given):
         entries = _staged(_entry_frame(given), split, "matrix", inputs, options)
         return [{**entries, "shape": list(given.shape), "digest": f"{entries['digest']} {given.shape}"}]
@@ -37,16 +37,21 @@ def gather_edges(given: Any, split: str, inputs: Path, options: TableOptions, by
 
 def gather_nodes(given: Any, inputs: Path) -> Source:
     """As `sources.gather_one`, for `nodes=`, which may be a NetworkX graph."""
-    if is_networkx(given):
-        return _staged(node_frame(given), "nodes", "NetworkX graph", inputs, None)
-    return sources.gather_one(given, "nodes", inputs)
+    if not is_networkx(given):
+        return sources.gather_one(given, "nodes", inputs)
+    import pandas as pd
+
+    labels = pd.DataFrame([data for _, data in given.nodes(data=True)], dtype=object)
+    frame = pd.concat([pd.DataFrame({"node": list(map(str, given))}), labels], axis=1)
+    return _staged(frame, "nodes", "NetworkX graph", inputs, None)
 
 
-def edge_frame(graph: Any) -> "pd.DataFrame":
+def _edge_frame(graph: Any) -> "pd.DataFrame":
     """Return the edges of a NetworkX graph, with a column for each of their attributes."""
     import pandas as pd
 
-    _check_names(graph)
+    if len(set(map(str, graph))) < len(graph):
+        raise InputError("Two nodes of the NetworkX graph have the same name as text, such as 1 and '1'. Rename one.")
     edges = list(graph.edges(data=True))
     frame = pd.DataFrame([(str(head), str(tail)) for head, tail, _ in edges], columns=["head", "tail"])
     for key in dict.fromkeys(key for *_, data in edges for key in data):
@@ -55,23 +60,13 @@ def edge_frame(graph: Any) -> "pd.DataFrame":
     return frame
 
 
-def node_frame(graph: Any) -> "pd.DataFrame":
-    """Return the nodes of a NetworkX graph, with a column for each of their attributes."""
-    import pandas as pd
-
-    _check_names(graph)
-    labels = pd.DataFrame([data for _, data in graph.nodes(data=True)], dtype=object)
-    return pd.concat([pd.DataFrame({"node": list(map(str, graph))}), labels], axis=1)
-
-
-def checked_types(types: object) -> Json | None:
+def checked_types(types: Any) -> Json | None:
     """Return the head and tail types of each relation, as lists of text, or None if there are none."""
-    if types is None:
-        return None
-    pairs = types.values() if isinstance(types, Mapping) else [None]
-    if not isinstance(types, Mapping) or not all(isinstance(p, list | tuple) and len(p) == 2 for p in pairs):
+    by_relation = {} if types is None else types
+    is_dict = isinstance(by_relation, Mapping)
+    if not is_dict or not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in by_relation.values()):
         raise InputError('types= must give each relation its head and tail types, as in {"buys": ("user", "item")}.')
-    return {str(relation): [str(end) for end in ends] for relation, ends in types.items()} or None
+    return {str(relation): [str(end) for end in ends] for relation, ends in by_relation.items()} or None
 
 
 def _staged(frame: "pd.DataFrame", argument: str, form: str, inputs: Path, options: TableOptions | None) -> Source:
@@ -128,8 +123,3 @@ def _entry_frame(matrix: Any) -> "pd.DataFrame":
     entries.eliminate_zeros()
     weights = {} if (entries.data == 1).all() else {"weight": entries.data}
     return pd.DataFrame({"head": entries.row, "tail": entries.col, **weights})
-
-
-def _check_names(graph: Any) -> None:
-    if len(set(map(str, graph))) < len(graph):
-        raise InputError("Two nodes of the NetworkX graph have the same name as text, such as 1 and '1'. Rename one.")

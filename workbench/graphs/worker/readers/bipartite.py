@@ -17,6 +17,7 @@ from workbench.graphs.worker.readers.columns import ENOUGH_ROWS, Column
 TELLING = 4  # so many events, expected by chance, are all absent about once in fifty times
 WHOLE_NUMBER = re.compile(r"[-+]?[0-9]+(\.0+)?")  # pandas writes 7.0 once a column has had a missing value
 ONE_TYPE = (DEFAULT_TYPE, DEFAULT_TYPE)
+UNNAMED_TYPES = ("user", "item")
 
 Types = tuple[str, str]  # of the heads and of the tails
 
@@ -62,8 +63,8 @@ class Usage:
             return [nouns, ONE_TYPE] if has_loops or differs else [ONE_TYPE, nouns]
         are_rated = has_loops and weights and not weights.name and weights.holds_ratings
         if (differs or are_rated) and self.signs.sum() >= ENOUGH_ROWS and not self._obeys_a_rule(TELLING):
-            return [("user", "item"), ONE_TYPE]
-        return [ONE_TYPE, ("user", "item")] if is_asking and not head_name else [ONE_TYPE]
+            return [UNNAMED_TYPES, ONE_TYPE]
+        return [ONE_TYPE, UNNAMED_TYPES] if is_asking and not head_name else [ONE_TYPE]
 
     def _obeys_a_rule(self, telling: int) -> bool:
         """Return whether the numbers never meet, or are always in order, which unrelated numbers could not be."""

@@ -116,7 +116,7 @@ def nouns_of(head: str, tail: str) -> tuple[str, str] | None:
 
 
 def meaning_of(name: str) -> str:
-    """Return "thing" for a name of entities, such as `movie`, `follower` or `shop_id`; else a key of MEANINGS, or ""."""
+    """Return "thing" for a name such as `movie`, `follower` or `shop_id`; else a key of MEANINGS, or ""."""
     noun = noun_of(name)
     if kind_of(name) or noun in PEER_WORDS.split() or (noun and words_of(name)[-1] in ID_WORDS.split()):
         return "thing"

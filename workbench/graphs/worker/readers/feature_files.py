@@ -1,8 +1,8 @@
 """Read what a user gives as `features=`: a matrix in the order of the node table, a table, or a model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ from scipy import sparse
 
 from workbench.data.worker.writer import DataParts
 from workbench.errors import InputError
-from workbench.graphs.worker.readers.features import row_blocks
+from workbench.graphs.worker.readers.features import row_blocks, write_features
 from workbench.graphs.worker.readers.nodes import NodeTable, class_column
 from workbench.io.source import Source
 from workbench.io.worker.file_kinds import kind_of
@@ -20,45 +20,40 @@ from workbench.io.worker.joins import Known, SideRows, are_labels, is_key_name, 
 from workbench.io.worker.matrices import MATRIX_KINDS, read_matrix
 from workbench.io.worker.numbers import as_matrix
 from workbench.io.worker.splits import WORDS
+from workbench.store.files import Json
 from workbench.units import counted
 
 ROWS_AT_ONCE = 10_000
 NOT_FEATURES = {"label", "split"}  # the names of what a GNN predicts, and of its split
 
-
-class FeatureRows(NamedTuple):
-    rows: Iterable[np.ndarray] | sparse.sparray
-    entities: np.ndarray  # of each row, by their stored numbers; or -1
+FeatureRows = tuple[Any, np.ndarray | None]  # blocks of rows, or a sparse matrix; and the entity of each row, or -1
 
 
-def read_features(source: Source, graph: DataParts, nodes: NodeTable | None, scratch: Path) -> FeatureRows:
-    """Return a row of features for each entity of the graph."""
+def import_features(source: Source, graph: DataParts, nodes: NodeTable | None, folder: Path, scratch: Path) -> Json:
+    """Store a row of features for each entity of the graph, and return their entry in the manifest."""
     types = None
     if len(graph.type_names) > 1:
         types = pa.array(np.repeat(graph.type_names, list(map(sum, graph.partitioning.sizes))), pa.string())
     known = Known(graph.names, "node", types)
-    if source.get("form") == "model":
-        return _read_model(source, known)
-
     order = None  # the entity of each row of the node table, if that lists them all
-    if nodes is not None and np.count_nonzero(nodes.entities >= 0) == len(graph.names):
-        order = np.where(nodes.entities >= 0, np.argsort(graph.positions)[nodes.entities], -1)
-    if kind_of(source) not in MATRIX_KINDS:
-        return _read_table(SideRows(source, known, scratch, streamed=True), order, nodes.key_name if nodes else "")
-    entities = _required(order, source)
-    matrix = read_matrix(source, scratch)
-    if sparse.issparse(matrix):
-        return FeatureRows(matrix, entities)
-    return FeatureRows((block.astype(np.float32) for block in row_blocks(np.atleast_1d(matrix))), entities)
+    if nodes and not nodes.rows.null_count:
+        order = owners_of_rows(nodes.rows.take(graph.positions), nodes.num_rows)
 
-
-def _required(order: np.ndarray | None, source: Source) -> np.ndarray:
-    if order is None:
+    if source.get("form") == "model":
+        rows, entities = _read_model(source, known)
+    elif kind_of(source) in MATRIX_KINDS:
+        rows, entities = read_matrix(source, scratch), order
+        if not sparse.issparse(rows):
+            rows = (block.astype(np.float32) for block in row_blocks(np.atleast_1d(rows)))
+    else:
+        side = SideRows(source, known, scratch, streamed=True)
+        rows, entities = _read_table(side, order, nodes.key_name if nodes else "")
+    if entities is None:
         raise InputError(
             f"The rows of {source['label']} follow those of nodes=, so that must list every node. Pass such a "
             "table, or start each row of features with its node's name."
         )
-    return order
+    return write_features(folder, rows, entities, len(graph.names), source["label"])
 
 
 def _read_table(side: SideRows, order: np.ndarray | None, node_key_name: str) -> FeatureRows:
@@ -79,8 +74,7 @@ def _read_table(side: SideRows, order: np.ndarray | None, node_key_name: str) ->
         raise InputError('features= takes a dict\'s lists as columns. Give DataFrame.from_dict(it, orient="index").')
     key = side.find_key(may_be_key)
     if key is None and (side.is_key_given or not holds_names(side.first)):
-        columns = side.value_columns(side.first if holds_names(side.first) else None)
-        return FeatureRows(_numbers(side, columns), _required(order, side.source))
+        return _numbers(side, side.value_columns(side.first if holds_names(side.first) else None)), order
 
     joined, label = side.join(key), side.table.label
     rows = joined.rows_of(side.known.names, side.known.types)
@@ -96,18 +90,16 @@ def _read_table(side: SideRows, order: np.ndarray | None, node_key_name: str) ->
         raise InputError(f"{label} has no row for {counted(rows.null_count, 'node')}, such as {example!r}. Add them.")
     if len(rows.unique()) < len(rows):
         raise InputError(f"Nodes of several types share a name. Give {label} a row for each, and a column 'type'.")
-    return FeatureRows(_numbers(side, joined.columns), owners_of_rows(rows, len(side)))
+    return _numbers(side, joined.columns), owners_of_rows(rows, len(side))
 
 
 def _numbers(side: SideRows, columns: dict[str, int]) -> Iterator[np.ndarray]:
     """Return blocks of the features. The label and the split are none, since one table may serve as `nodes=` too."""
-
-    def is_feature(name: str, column: int) -> bool:
+    classes, features = class_column(side), []
+    for name, column in columns.items():
         is_split = all(row[column].lower() in WORDS for row in side.table.sample if row[column])
-        return not is_split and column != classes and not (side.table.header and name.lower() in NOT_FEATURES)
-
-    classes = class_column(side)
-    features = [column for name, column in columns.items() if is_feature(name, column)]
+        if not is_split and column != classes and not (side.table.header and name.lower() in NOT_FEATURES):
+            features.append(column)
     if not features:
         raise InputError(f"{side.table.label} has no features: names, the label and the split are none. Add some.")
     blocks = side.blocks(features)
@@ -136,4 +128,4 @@ def _read_model(source: Source, nodes: Known) -> FeatureRows:
             "Read both with the same types=."
         )
     batches = file.iter_batches(ROWS_AT_ONCE, columns=[name for name in columns if name.isdigit()])
-    return FeatureRows((np.asarray(batch.to_tensor()) for batch in batches), owners_of_rows(rows, len(keys)))
+    return (np.asarray(batch.to_tensor()) for batch in batches), owners_of_rows(rows, len(keys))

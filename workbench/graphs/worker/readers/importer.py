@@ -22,19 +22,18 @@ from workbench.graphs.worker.leakage import Reverses, drop_leaked_edges, refuse_
 from workbench.graphs.worker.listed import ListedSplits
 from workbench.graphs.worker.readers import checks
 from workbench.graphs.worker.readers.edge_lists import EdgeListReader
+from workbench.graphs.worker.readers.feature_files import import_features
 from workbench.graphs.worker.readers.formats.reading import with_options_of
-from workbench.graphs.worker.readers.nodes import NodeTable, read_nodes
+from workbench.graphs.worker.readers.nodes import read_nodes
 from workbench.graphs.worker.readers.summary import summary
 from workbench.graphs.worker.schema import Schema, by_listed_relation, types_from_label, with_types
 from workbench.graphs.worker.splitting import split_by_shares
 from workbench.graphs.worker.undirected import merge_copies
-from workbench.io.source import Source
 from workbench.io.worker.read_ahead import read_ahead
 from workbench.io.worker.typed_tables import declared_types
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
 from workbench.store.checksums import publish_once
-from workbench.store.files import Json
 
 ABOUT_REVERSES = (
     "Such a graph usually wants directed=False. If an edge and its reverse are two facts, pass directed=True."
@@ -44,20 +43,13 @@ ABOUT_REVERSES = (
 @calls.import_edges.implementation
 def import_edges(files: Files, options: EdgeOptions, output: Output) -> None:
     context, scratch = this_job(), this_job().folder.inputs
-    reader = EdgeListReader(options, files, scratch)
     context.phase("reading")
-    given = [split for split in SPLITS if split in files]
-    total_bytes = sum(source["size"] for split in given for source in files[split])
-    for split in given:
-        reader.read(split, lambda done: context.advance(done, total_bytes, "bytes"))
-    if reader.readings[0].is_plain:
-        if "header" not in files["train"][0]["options"]:
-            checks.check_first_row(reader)
-        checks.merge_spellings(reader)
-        if options["types"] is None:
-            checks.settle_types(reader, has_node_table=bool(files["nodes"] or files["features"]))
-    nodes = _read_node_table(files, reader, scratch)
+    reader = _read_edges(files, options, scratch)
+    given = (with_options_of(files["train"][0], source) for source in files["nodes"])
+    node_source = next(chain(given, (reading.nodes for reading in reader.readings if reading.nodes)), None)
+    nodes = read_nodes(node_source, reader, scratch) if node_source else None
     labels = nodes.labels if nodes else {}
+
     context.phase("sorting into buckets")
     directed = reader.settle_direction() if options["directed"] is None else options["directed"]
     schema, (names, types) = reader.schema, reader.names_and_types()
@@ -68,63 +60,63 @@ def import_edges(files: Files, options: EdgeOptions, output: Output) -> None:
         splits.sources = by_listed_relation(schema, splits.sources)
     joined_in_training = _clean(splits, reader, options, directed)
     if isinstance(column := options["types"], str):
-        label = labels.pop(_label_named(labels, column, "types"))
-        type_names, types = types_from_label(names, label)
+        type_names, types = types_from_label(names, labels.pop(_label_named(labels, column, "types")))
         schema, splits.sources = with_types(schema, type_names, types, splits.sources, directed)
     elif must_retype:
         schema, splits.sources = with_types(schema, schema.type_names, types, splits.sources, directed)
     edge_count = sum(splits.sizes.values())
     if options["shares"]:
         split_by_shares(splits, options["shares"], len(names), len(schema.relations), reserved=joined_in_training)
-    warnings = reader.warnings + splits.warnings
-    report = {"files": reader.files, "notes": schema.notes + splits.notes, "warnings": warnings}
-    (staged := output.staged).mkdir()
-    parts = _number_entities(names, types, schema, options, splits.sources, labels, report)
-    parts.weighted, parts.sizes = reader.weighted, splits.sizes
+
+    parts = _number_entities(names, types, schema, options, splits, reader)
+    order = parts.positions
+    parts.labels = {name: column.take(order) for name, column in labels.items()}
     parts.label_types = declared_types(files["nodes"], scratch)
-    if files["features"]:
+    output.staged.mkdir()
+    for source in files["features"]:
         context.phase("reading features")
-        _add_features(parts, with_options_of(files["train"][0], files["features"][0]), nodes, staged, scratch)
-    if nodes:
-        parts.positions = _table_first(nodes.entities, len(names))[parts.positions]
+        source, folder = with_options_of(files["train"][0], source), GraphFolder(output.staged).features_folder
+        parts.facts["features"] = import_features(source, parts, nodes, folder, scratch)
+    if nodes:  # results come in the order of its rows, and then in the order in which the other entities appeared
+        ranked = np.argsort(nodes.rows.fill_null(nodes.num_rows).to_numpy(), kind="stable")
+        parts.positions = np.argsort(ranked).astype(np.int32)[order]
     parts.facts |= {"directed": directed, "display_name": _display_name(labels, files, options)}
     parts.report["summary"] = summary(parts, edge_count, reader.files[0]["columns"])
-    write_graph(staged, parts)
-    publish_once(staged, output.target)
+    write_graph(output.staged, parts)
+    publish_once(output.staged, output.target)
+
+
+def _read_edges(files: Files, options: EdgeOptions, scratch: Path) -> EdgeListReader:
+    """Read the files of each split. A reading that no format vouches for is then checked against all the edges."""
+    reader, given = EdgeListReader(options, files, scratch), [split for split in SPLITS if split in files]
+    total_bytes = sum(source["size"] for split in given for source in files[split])
+    for split in given:
+        reader.read(split, lambda done: this_job().advance(done, total_bytes, "bytes"))
+    if reader.readings[0].is_plain:
+        if "header" not in files["train"][0]["options"]:
+            checks.check_first_row(reader)
+        checks.merge_spellings(reader)
+        if options["types"] is None:
+            checks.settle_types(reader, has_node_table=bool(files["nodes"] or files["features"]))
+    return reader
 
 
 def _clean(splits: ListedSplits, reader: EdgeListReader, options: EdgeOptions, directed: bool) -> EdgeSource:
     """Leave out non-edges, undirected copies and leaked edges. Returns what `drop_leaked_edges` does."""
     if reader.weighted:
         splits.drop_zero_weights()
-    reverses: Reverses
+    reverses: Reverses = "unknown"
     if not directed:
         merge_copies(splits, reader.weighted)
         reverses = "same"
     elif options["keeps_reverses"] or len(set(reader.schema.listed_names())) > 1:
         reverses = "different"
-    else:
-        reverses = "unknown"
     joined_in_training = drop_leaked_edges(splits, reverses, ABOUT_REVERSES)
     remedy = "Keep the {split} edges out of the other splits, or pass a share such as {split}=0.1."
     if reverses != "different":
         remedy += " If an edge and its reverse are two facts, pass directed=True."
     refuse_emptied_splits(splits, remedy)
     return joined_in_training
-
-
-def _read_node_table(files: Files, reader: EdgeListReader, scratch: Path) -> NodeTable | None:
-    """Return the table of nodes=, or else the nodes that came with the edges, if any did."""
-    given = (with_options_of(files["train"][0], source) for source in files["nodes"])
-    source = next(chain(given, (reading.nodes for reading in reader.readings if reading.nodes)), None)
-    return read_nodes(source, reader, scratch) if source else None
-
-
-def _table_first(listed: np.ndarray, count: int) -> np.ndarray:
-    """Each entity's place in results: those of the node table in its order, and then the others as they appeared."""
-    keys, rows = len(listed) + np.arange(count), np.flatnonzero(listed >= 0)
-    keys[listed[rows]] = rows
-    return np.argsort(np.argsort(keys)).astype(np.int32)
 
 
 def _display_name(labels: dict[str, pa.Array], files: Files, options: EdgeOptions) -> str | None:
@@ -136,33 +128,14 @@ def _display_name(labels: dict[str, pa.Array], files: Files, options: EdgeOption
 
 
 def _label_named(labels: dict[str, pa.Array], name: str, argument: str) -> str:
-    if not labels:
-        raise InputError(
-            f"{argument}={name!r} names a column of the nodes, and they have none. Pass a table as nodes=, with the "
-            "names in its first column."
-        )
     if name not in labels:
-        raise InputError(f"{argument}={name!r} is not a column of nodes=, beside the names. {suggest(name, labels)}")
+        remedy = suggest(name, labels) if labels else "Pass a table as nodes=, with the names in its first column."
+        raise InputError(f"{argument}={name!r} is not a column of nodes=, beside the names. {remedy}")
     return name
 
 
-def _add_features(parts: GraphParts, source: Source, nodes: NodeTable | None, staged: Path, scratch: Path) -> None:
-    from workbench.graphs.worker.readers.feature_files import read_features
-    from workbench.graphs.worker.readers.features import write_features
-
-    rows, entities = read_features(source, parts, nodes, scratch)
-    folder = GraphFolder(staged).features_folder
-    parts.facts["features"] = write_features(folder, rows, entities, len(parts.names), source["label"])
-
-
 def _number_entities(
-    names: pa.Array,
-    types: np.ndarray,
-    schema: Schema,
-    options: EdgeOptions,
-    splits: dict[str, EdgeSource],
-    labels: Json,
-    report: Json,
+    names: pa.Array, types: np.ndarray, schema: Schema, options: EdgeOptions, splits: ListedSplits, read: EdgeListReader
 ) -> GraphParts:
     """Put entities in their stored order: by type, and shuffled so that any range is a fair partition."""
     shuffled = np.random.default_rng(0).permutation(len(names)).astype(np.int32)
@@ -182,7 +155,9 @@ def _number_entities(
             raise InputError(f"featurized= names the type {type_name!r}, which types= does not. {others}")
         type_ = schema.type_names.index(type_name)
         partitioning.sizes[type_] = [counts[type_]]
-        bags[type_] = _split_into_bags(names.slice(sum(counts[:type_]), counts[type_]), separator)
+        lists = pc.split_pattern(names.slice(sum(counts[:type_]), counts[type_]), separator)
+        members = lists.flatten().dictionary_encode()
+        bags[type_] = Bags(members.dictionary.to_pylist(), lists.offsets.to_numpy(), members.indices.to_numpy())
 
     def renumbered(source: EdgeSource) -> Iterator[Edges]:
         return read_ahead(e._replace(head=number.take(e.head), tail=number.take(e.tail)) for e in source())
@@ -195,15 +170,9 @@ def _number_entities(
         partitioning=partitioning,
         partitions_given=options["partitions"] is not None,
         relations=list(schema.relations.values()),
-        splits={split: partial(renumbered, source) for split, source in splits.items()},
-        weighted=False,
-        report=report,
-        labels={name: column.take(order) for name, column in labels.items()},
+        splits={split: partial(renumbered, source) for split, source in splits.sources.items()},
+        sizes=splits.sizes,
+        weighted=read.weighted,
+        report={"files": read.files, "notes": schema.notes + splits.notes, "warnings": read.warnings + splits.warnings},
         bags=bags,
     )
-
-
-def _split_into_bags(names: pa.Array, separator: str) -> Bags:
-    lists = pc.split_pattern(names, separator)
-    encoded = lists.flatten().dictionary_encode()
-    return Bags(encoded.dictionary.to_pylist(), lists.offsets.to_numpy(), encoded.indices.to_numpy())

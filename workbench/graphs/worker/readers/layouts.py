@@ -20,12 +20,15 @@ Pair = tuple[Column, Column]  # the head and the tail
 Choices = dict[Column, list[str | None]]  # the roles that each column may have, the likeliest first. None is no role
 
 
-def find_layouts(columns: list[Column]) -> list[Roles]:
-    """Return the ways to read these columns, the likeliest first."""
+def find_layouts(columns: list[Column]) -> tuple[list[Roles], bool]:
+    """Return the ways to read these columns, the likeliest first, and whether the first is sure."""
     usable = list(filter(_may_be_end, columns))
     by_name = _pairs_by_name(columns, usable)
-    pairs = by_name or _pairs_by_order(_without_counters(usable) if len(usable) > 1 else columns)
-    return by_rank(_layouts_with(pair, columns, is_pair_named=bool(by_name)) for pair in pairs[:MOST_PAIRS])
+    usable = _without_counters(usable) if len(usable) > 1 else columns
+    found = by_name or _pair_by_order(usable)
+    pairs = found or _likely_pairs(usable)
+    layouts = by_rank(_layouts_with(pair, columns, is_pair_named=bool(by_name)) for pair in pairs[:MOST_PAIRS])
+    return layouts, bool(found) and len(layouts) == 1
 
 
 def by_rank(rankings: Iterable[list[T]], breadth_first: bool = False) -> list[T]:
@@ -39,7 +42,9 @@ def _may_be_end(column: Column) -> bool:
     is_measure = column.is_fractional or (bool(column.numbers) and column.meaning in ("amount", "size"))
     is_row_id = column.is_unique and noun_of(column.name) in ROW_WORDS
     is_blank = column.is_filler or (column.is_patchy and not kind_of(column.name))
-    return not (column.role in ("relation", "weight") or column.meaning == "time" or is_measure or is_row_id or is_blank)
+    return not (
+        column.role in ("relation", "weight") or column.meaning == "time" or is_measure or is_row_id or is_blank
+    )
 
 
 def _pairs_by_name(columns: list[Column], usable: list[Column]) -> list[Pair]:
@@ -80,18 +85,16 @@ def _without_counters(usable: list[Column]) -> list[Column]:
     return others if is_counter and sum(column.is_varied for column in others) > 1 else [first, *others]
 
 
-def _pairs_by_order(usable: list[Column]) -> list[Pair]:
-    """Return the one pair that the values leave no doubt about, or else every pair, the likeliest first."""
-    pairs = list(combinations(usable, 2))
-    evident = _evident_pair(usable) if len(pairs) > 1 else next(iter(pairs), None)
-    if evident and not _may_have_row_id(evident, usable):
-        is_turned = evident[0].role == "tail" or evident[1].role == "head"
-        return [evident[::-1] if is_turned else evident]
-    return [(b, a) if kind_of(b.name) == "user" != kind_of(a.name) else (a, b) for a, b in sorted(pairs, key=_oddity)]
+def _pair_by_order(usable: list[Column]) -> list[Pair]:
+    """Return the head and the tail if the values leave no doubt, and else nothing."""
+    pair = _evident_pair(usable) if len(usable) > 2 else next(combinations(usable, 2), None)
+    if not pair or _may_have_row_id(pair, usable):
+        return []
+    return [pair[::-1] if pair[0].role == "tail" or pair[1].role == "head" else pair]
 
 
 def _evident_pair(usable: list[Column]) -> Pair | None:
-    """Return the head and the tail among three or more columns, if the values leave no doubt."""
+    """Among three or more columns, find the two that share names, or else the ends in one of the usual orders."""
     first, second, third, *rest = usable
     alike = [(a, b) for a, b in combinations(usable, 2) if a.is_like(b)]
     if len(alike) == 1:
@@ -141,13 +144,17 @@ def _may_have_row_id(pair: Pair, usable: list[Column]) -> bool:
     return has_key and has_rivals and shapes[0].isdisjoint(shapes[1])
 
 
-def _oddity(pair: Pair) -> tuple[int, ...]:
-    """Return a key for sorting. Ends are varied, neither follows from the other, and they are named for things."""
-    a, b = pair
-    num_edges = len(set(zip(a.cells, b.cells, strict=True)))
-    one_follows = num_edges == max(len(set(a.cells)), len(set(b.cells))) and not a.is_like(b)
-    naming = sum((end.meaning == "thing") + bool(kind_of(end.name)) for end in pair)
-    return not (a.is_varied and b.is_varied), one_follows, -naming, bool(a.numbers) != bool(b.numbers), not a.is_like(b)
+def _likely_pairs(usable: list[Column]) -> list[Pair]:
+    """Return the pairs to offer. Ends are varied, neither follows from the other, and they are named for things."""
+
+    def oddity(pair: Pair) -> tuple[int, ...]:
+        a, b = pair
+        one_follows = len(set(zip(a.cells, b.cells, strict=True))) == max(len(set(a.cells)), len(set(b.cells)))
+        naming = sum((end.meaning == "thing") + bool(kind_of(end.name)) for end in pair)
+        return one_follows and not a.is_like(b), -naming, bool(a.numbers) != bool(b.numbers), not a.is_like(b)
+
+    pairs = [(b, a) if kind_of(b.name) == "user" != kind_of(a.name) else (a, b) for a, b in combinations(usable, 2)]
+    return sorted([(a, b) for a, b in pairs if a.is_varied and b.is_varied] or pairs, key=oddity)
 
 
 def _layouts_with(pair: Pair, columns: list[Column], is_pair_named: bool) -> list[Roles]:

@@ -4,7 +4,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,7 +12,7 @@ from workbench.graphs.worker.readers import column_names
 from workbench.graphs.worker.readers.edge_lists import EdgeListReader
 from workbench.io.questions import option_offer
 from workbench.io.source import Source
-from workbench.io.worker.joins import Join, Known, SideRows, is_key_name, numbers_as_names, owners_of_rows
+from workbench.io.worker.joins import Join, Known, SideRows, is_key_name, numbers_as_names
 from workbench.io.worker.totals import is_sum, is_total_name
 from workbench.io.worker.typed_tables import TypedTable
 from workbench.units import counted
@@ -23,7 +22,8 @@ FEWEST_FEATURES = 20  # unnamed columns of numbers, for those to be no labels
 
 class NodeTable(NamedTuple):
     labels: dict[str, pa.Array]  # each with a value, or null, for every entity of the reader
-    entities: np.ndarray  # of each row of the table, or -1
+    rows: pa.Array  # the row of each entity, or null
+    num_rows: int
     key_name: str  # of the column that names the nodes, if it has a name
 
 
@@ -42,7 +42,11 @@ def read_nodes(source: Source, reader: EdgeListReader, scratch: Path) -> NodeTab
         notes.append(f"left out the row {joined.keys[-1].as_py()!r}")
         joined.keys = joined.keys[:-1]
         joined.types = None if joined.types is None else joined.types[:-1]
-    _add_nodes_without_edges(reader, joined)
+    if not reader.is_prefixed:
+        reader.entities.encode(joined.keys)
+    elif joined.types is not None:  # only a row with a type can be a node that has no edges
+        types = pc.index_in(joined.types, pa.array(reader.schema.type_names))
+        reader.encode_typed(joined.keys.filter(types.is_valid()), types.drop_null().to_numpy())
     entities = _entities_of(reader)
     rows = joined.rows_of(entities.names, entities.types)
 
@@ -58,8 +62,7 @@ def read_nodes(source: Source, reader: EdgeListReader, scratch: Path) -> NodeTab
     if num_unplaced > 0:
         notes.append(f"left out {counted(num_unplaced, 'node')} with no edges, whose type is unknown")
     reader.files.append(joined.account("nodes", notes))
-
-    return NodeTable(joined.labels(rows), owners_of_rows(rows, len(joined.keys)), key_name)
+    return NodeTable(joined.labels(rows), rows, len(joined.keys), key_name)
 
 
 def class_column(side: SideRows) -> int | None:
@@ -87,8 +90,8 @@ def _check_first_line(side: SideRows) -> None:
 def _join(side: SideRows) -> Join:
     """Join by the key. Only nodes that are numbered, from 0 or from 1, can take the rows in order."""
     key, names = side.find_key(), side.known.names
-    is_settled = side.is_key_given and key is not None
-    if is_settled or side.known.types is not None or not pc.all(pc.ascii_is_decimal(names)).as_py():
+    are_numbered = side.known.types is None and pc.all(pc.ascii_is_decimal(names)).as_py()
+    if not are_numbered or (side.is_key_given and key is not None):
         return side.join(key)
     start = 0 if pc.index(names, "0").as_py() >= 0 else 1
     in_order, one_off = numbers_as_names(len(side), start), numbers_as_names(len(side), 1 - start)
@@ -112,15 +115,6 @@ def _ends_with_totals(joined: Join) -> bool:
             if is_sum(numbers[-1:], numbers[:-1].sum()):
                 return True
     return False
-
-
-def _add_nodes_without_edges(reader: EdgeListReader, joined: Join) -> None:
-    """Add every node of the table to the entities. If there are several types, only a row with a type can be one."""
-    if not reader.is_prefixed:
-        reader.entities.encode(joined.keys)
-    elif joined.types is not None:
-        types = pc.index_in(joined.types, pa.array(reader.schema.type_names))
-        reader.encode_typed(joined.keys.filter(types.is_valid()), types.drop_null().to_numpy())
 
 
 def _described_type(key_name: str, label: str, type_names: list[str]) -> str:

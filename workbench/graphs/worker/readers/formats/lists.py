@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import takewhile
 
 from workbench.errors import InputError
-from workbench.graphs.worker.readers import offers
+from workbench.graphs.worker.readers import bipartite
 from workbench.graphs.worker.readers.column_names import named_roles
 from workbench.graphs.worker.readers.declared import check_declared_nodes
 from workbench.graphs.worker.readers.formats.reading import UNDIRECTED, EdgeFile, EdgeRows, PlacedRow, Reading
@@ -59,8 +59,8 @@ def list_offers(file: EdgeFile) -> list[Offer]:
         return [Offer(nodes, {"format": "adjlist"})]
     items = "the first name on a line is a user, and the others are its items; user 5 is not item 5"
     found = [
-        Offer(nodes, {"format": "adjlist", "types": offers.ONE_TYPE}),
-        Offer(items, {"format": "adjlist", "types": offers.UNNAMED_TYPES}),
+        Offer(nodes, {"format": "adjlist", "types": bipartite.ONE_TYPE}),
+        Offer(items, {"format": "adjlist", "types": bipartite.UNNAMED_TYPES}),
     ]
     rows = list(filter(None, first_rows(file)))
     listed = {name for row in rows for name in row[1:]}

@@ -24,7 +24,7 @@ AS_SIF = Offer("SIF: a name, a relation, and the names that it links to", {"form
 
 
 def read_plain(file: EdgeFile) -> Reading:
-    table, form = file.table, file.source.get("form")
+    table = file.table
     if not table.sample:
         return Reading(table, {})
     if misfits := table.misfits():
@@ -47,7 +47,7 @@ def read_plain(file: EdgeFile) -> Reading:
         reading.types = column_names.nouns_of(*reading.end_names)
     if file.lines and re.match(r"#\s*undirected graph", file.lines[0], re.IGNORECASE):  # as SNAP's files say
         reading.directed = False
-    reading.is_plain = form != "NetworkX graph"
+    reading.is_plain = file.source.get("form") != "NetworkX graph"
     return reading
 
 
@@ -61,20 +61,20 @@ def _detected_roles(file: EdgeFile, columns: dict[int, Column]) -> Roles:
     content = [column for column in columns.values() if column.index not in set_aside]
     if file.source.get("form") == "NetworkX graph":  # other attributes have no role
         content = [column for column in content if column.role or column.meaning in ("amount", "size")]
-    layouts = [roles | split for roles in find_layouts(content)]
+    layouts, is_sure = find_layouts(content)
     if not layouts:
         raise InputError(
             f"{table.label} has one column, as in {table.sample[0]!r:.200}, and an edge needs two. If its fields are "
             "separated by something unusual, pass delimiter=."
         )
-    roles, head, tail = layouts[0], columns[layouts[0]["head"]], columns[layouts[0]["tail"]]
+    roles, head, tail = layouts[0] | split, columns[layouts[0]["head"]], columns[layouts[0]["tail"]]
     # A later file with the same columns follows the first, unless its own values plainly show the head and tail.
     if earlier and earlier.is_plain and earlier.table.column_names == table.column_names:
-        is_evident = len(layouts) == 1 and not head.name and head.has_enough_rows and head.is_like(tail)
+        is_evident = is_sure and not head.name and head.has_enough_rows and head.is_like(tail)
         if not is_evident or {earlier.roles["head"], earlier.roles["tail"]} == {head.index, tail.index}:
             return {role: index for role, index in earlier.roles.items() if not role.endswith("_type")} | split
-    if doubt := _doubt(file, head, tail, content, len(layouts)):
-        raise offers.question(table, f"{table.label} {doubt}", _offers(file, layouts, columns))
+    if doubt := _doubt(file, head, tail, content, is_sure):
+        raise offers.question(table, f"{table.label} {doubt}", _offers(file, [one | split for one in layouts], columns))
     if earlier and column_names.are_turned([head.name, tail.name], earlier.end_names):
         return roles | {"head": tail.index, "tail": head.index}
     return roles
@@ -101,7 +101,7 @@ def _type_roles(file: EdgeFile, roles: Roles, columns: dict[int, Column]) -> Rol
     return {"head_type": head_type, "tail_type": tail_type}
 
 
-def _doubt(file: EdgeFile, head: Column, tail: Column, content: list[Column], num_layouts: int) -> str | None:
+def _doubt(file: EdgeFile, head: Column, tail: Column, content: list[Column], is_sure: bool) -> str | None:
     """Return a reason to ask about the table, as the rest of a sentence about it."""
     if _may_be_matrix(file, head, tail):
         return "may be an adjacency matrix, or a list of edges."
@@ -114,7 +114,7 @@ def _doubt(file: EdgeFile, head: Column, tail: Column, content: list[Column], nu
                 "valid or test in it. Each offer reads all rows as training edges."
             )
     unclear = f"has {len(content)} columns, and their roles are not clear. Say which is which with columns=."
-    return unclear if num_layouts > 1 else None
+    return None if is_sure else unclear
 
 
 def _may_be_matrix(file: EdgeFile, head: Column, tail: Column) -> bool:
