@@ -120,6 +120,14 @@ def _append_to_log_files(logging: Any, files: list[Json]) -> None:
             logger.addHandler(logging.lastResort)
 
 
+def _read_decimal_context(decimal: Any) -> tuple[int, str]:
+    return decimal.getcontext().prec, decimal.getcontext().rounding
+
+
+def _write_decimal_context(decimal: Any, values: tuple[int, str]) -> None:
+    decimal.getcontext().prec, decimal.getcontext().rounding = values
+
+
 def _read_determinism(torch: Any) -> tuple[int, bool, bool]:
     return torch.get_deterministic_debug_mode(), torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark
 
@@ -145,6 +153,7 @@ SETTINGS = {
     "recursion": Setting("sys", lambda _: sys.getrecursionlimit(), lambda _, limit: sys.setrecursionlimit(limit)),
     "warnings": Setting("warnings", _read_ignored_warnings, _ignore_warnings),
     "log files": Setting("logging", _read_log_files, _append_to_log_files),
+    "decimal": Setting("decimal", _read_decimal_context, _write_decimal_context),
     "random": Setting("random", lambda random: random.getstate(), lambda random, state: random.setstate(state)),
     "numpy.random": Setting("numpy.random", _read_numpy_state, _write_numpy_state),
     "numpy's printing": Setting(
