@@ -35,9 +35,8 @@ class MatrixMarket:
         if not top:
             raise self._fault("it has no numbers at its top")
         self._first_line = top[0].number
-        self._separators = next(
-            (SEPARATORS[mark] for mark in SEPARATORS if re.match(rf'[\d"]+{mark}', top[0].text)), None
-        )
+        mark = top[0].text.lstrip('0123456789"')[:1]  # what follows the first number
+        self._separators = SEPARATORS.get(mark)
         sizes, *entries = (self._cleaned(line.text.encode()).split() for line in top)
         banner = BANNER.search(first_text(source))
         words = re.findall(r"[a-z-]+", banner[1].lower()) if banner else []
@@ -58,19 +57,17 @@ class MatrixMarket:
 
     def read(self) -> sparse.coo_array:
         """Return the whole matrix, as float32. If it declares no shape, it has the least that holds the entries."""
-        size = self._num_entries * (2 if self.is_symmetric else 1)
+        size, end = self._num_entries, 0
         rows, columns, values = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.float32)
-        end = 0
         for block in self.entries():
-            parts = [(block.row, block.col, block.data)]
-            if self.is_symmetric:
-                mirrored = block.row != block.col
-                sign = -1 if self._is_skew else 1
-                parts.append((block.col[mirrored], block.row[mirrored], sign * block.data[mirrored]))
-            for part in parts:
-                start, end = end, end + len(part[0])
-                rows[start:end], columns[start:end], values[start:end] = part
-        matrix = sparse.coo_array((values[:end], (rows[:end], columns[:end])), self.shape)
+            start, end = end, end + block.nnz
+            rows[start:end], columns[start:end], values[start:end] = block.row, block.col, block.data
+        rows, columns, values = rows[:end], columns[:end], values[:end]
+        if self.is_symmetric:
+            is_off = rows != columns
+            rows, columns = np.append(rows, columns[is_off]), np.append(columns, rows[is_off])
+            values = np.append(values, -values[is_off] if self._is_skew else values[is_off])
+        matrix = sparse.coo_array((values, (rows, columns)), self.shape)
         check_declared(self._source, max(matrix.shape), "{:,} rows and {:,} columns".format(*matrix.shape))
         return matrix
 
@@ -133,9 +130,8 @@ class MatrixMarket:
     def _count_entries(self, line: int, text: bytes) -> int:
         """Return the number of entries in a block. Raise InputError for what scipy would pass over in silence."""
         is_blank = np.frombuffer(text, np.uint8) <= ord(" ")
-        count, rest = divmod(
-            int(np.count_nonzero(is_blank[1:] > is_blank[:-1])), self._width
-        )  # a blank ends each field
+        num_fields = int(np.count_nonzero(is_blank[1:] > is_blank[:-1]))  # each ends before a blank
+        count, rest = divmod(num_fields, self._width)
         if rest or b"," in text:
             self._check_lines(line, text)
         return count

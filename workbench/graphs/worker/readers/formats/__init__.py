@@ -23,6 +23,9 @@ class Format(NamedTuple):
     is_table: bool = False  # whether `columns=` can choose among its columns. Otherwise that means a plain table
 
 
+TableFormat = partial(Format, is_table=True)
+
+
 def _starts(pattern: str) -> Callable[[EdgeFile], bool]:
     return lambda file: file.starts(pattern)
 
@@ -32,9 +35,9 @@ def _has_root(element: str) -> Callable[[EdgeFile], bool]:
 
 
 FORMATS = {
-    "mtx": Format("Matrix Market", read_matrix_market, lambda file: kind_of(file.source) is Kind.MATRIX_MARKET, True),
-    "mtx0": Format("Matrix Market", read_matrix_market, lambda file: False, True),
-    "konect": Format("KONECT", tables.read_konect, tables.is_konect, True),
+    "mtx": TableFormat("Matrix Market", read_matrix_market, lambda file: kind_of(file.source) is Kind.MATRIX_MARKET),
+    "mtx0": TableFormat("Matrix Market", read_matrix_market, lambda file: False),
+    "konect": TableFormat("KONECT", tables.read_konect, tables.is_konect),
     "graphml": Format("GraphML", networks.read_graphml, _has_root("graphml")),
     "gexf": Format("GEXF", networks.read_gexf, _has_root("gexf")),
     "gml": Format("GML", networks.read_gml, _starts(r"((creator|version)\s.*\n)*graph\s*\[")),
@@ -48,11 +51,11 @@ FORMATS = {
     "sif": Format("SIF", lists.read_sif, lists.is_sif),
     "adjlist": Format("adjacency list", lists.read_adjacency_list, lists.is_adjacency_list),
     "dimacs": Format("DIMACS", lists.read_dimacs, lambda file: bool(lists.dimacs_sizes(file))),
-    "openke": Format("OpenKE", tables.read_openke, tables.is_openke, True),
-    "neo4j": Format("Neo4j's table", tables.read_neo4j, _starts(r"(.*\n){0,9}.*:START_ID"), True),
-    "gephi": Format("Gephi's table", tables.read_gephi, lambda file: tables.gephi_column(file) is not None, True),
+    "openke": TableFormat("OpenKE", tables.read_openke, tables.is_openke),
+    "neo4j": TableFormat("Neo4j's table", tables.read_neo4j, _starts(r"(.*\n){0,9}.*:START_ID")),
+    "gephi": TableFormat("Gephi's table", tables.read_gephi, lambda file: tables.gephi_column(file) is not None),
     "matrix": Format("adjacency matrix", matrices.read_adjacency_matrix, matrices.is_adjacency_matrix),
-    "table": Format("", plain.read_plain, lambda file: True, True),
+    "table": TableFormat("", plain.read_plain, lambda file: True),
 }
 OTHER_TEXTS = {
     r">.*\n[A-Z*-]{8,}(\n|$)": "a FASTA file, which holds sequences and no edges. Use wb.read_sequences",
