@@ -268,3 +268,11 @@ def test_lists_of_each_users_items_are_offered_as_two_types(top, line, between):
     expected = sorted((str(user), "edge", str(item)) for user, row in items.items() for item in row)
     assert rows_of(as_items) == rows_of(as_nodes) == expected
     assert "12 users" in repr(as_items) and as_nodes.num_entities < as_items.num_entities
+
+
+@pytest.mark.parametrize(("delimiter", "length"), [(" ", 10), ("\t", 2)])
+def test_lists_of_one_length_are_not_taken_for_columns(delimiter, length):
+    lines = (f"{user}{delimiter}" + " ".join(str(3 * user + n) for n in range(length)) for user in range(20))
+    path = written("\n".join(lines))
+    graph = answers(asked(path), path)[0]
+    assert "20 users" in repr(graph) and graph.num_edges == {"train": 20 * length}

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import takewhile
 
 from workbench.errors import InputError
 from workbench.graphs.worker.readers import bipartite
@@ -40,16 +39,23 @@ def is_adjacency_list(file: EdgeFile) -> bool:
     if file.has_suffix("adjlist") or any(re.match(r"# GMT \w{3} \w{3}", line) for line in file.lines[:2]):
         return True
     has_header = len(file.body) > 1 and not re.search(r"\d", file.body[0])
-    lines = list(takewhile(bool, map(LIST_OF_IDS.fullmatch, file.body[has_header:])))
-    rows = [re.findall(ID, line[0]) for line in lines if line]
-    if len(rows) < 2 or len({row[0] for row in rows}) < len(file.body) - has_header or max(map(len, rows)) < 4:
-        return False
-    has_two_delimiters = all(line[1].strip(" ") != line[2].strip(" ") for line in lines if line and line[2])
-    if not has_two_delimiters and len(set(map(len, rows))) < 4:
+    if not _are_lists_of_ids(file.body[has_header:]):
         return False
     header = {"header": True} if has_header else {}
     problem = f'Each line of {file.label} has a name and a list, as in an adjacency list. If not, pass format="table".'
-    raise Question(problem, [Offer(one.meaning, one.arguments | header) for one in list_offers(file)], rows)
+    raise Question(problem, [Offer(one.meaning, one.arguments | header) for one in list_offers(file)], first_rows(file))
+
+
+def _are_lists_of_ids(texts: list[str]) -> bool:
+    """Return whether each line starts with another id, and the ids after it are unlike the columns of a table."""
+    lines = [line for text in texts if (line := LIST_OF_IDS.fullmatch(text))]
+    rows = [re.findall(ID, line[0]) for line in lines]
+    if not len(texts) == len({row[0] for row in rows}) > 1:
+        return False
+    lengths = set(map(len, rows))
+    has_two_delimiters = {line[1].strip(" ") != line[2].strip(" ") for line in lines if line[2]} == {True}
+    are_long_sets = len(rows) > min(lengths) > 6 and all(len(set(row[1:])) == len(row) - 1 for row in rows)
+    return has_two_delimiters or len(lengths) > 3 or are_long_sets
 
 
 def list_offers(file: EdgeFile) -> list[Offer]:
