@@ -185,6 +185,7 @@ def test_the_id_of_each_edge_is_no_end():
         ("review,shop,supplier", "kht"),
         ("order_id,shop,supplier_id", "kht"),
         ("shop,supplier,review", "htk"),
+        ("shop,review,supplier", "hkt"),
         ("", "kht"),
     ],
 )
@@ -195,6 +196,12 @@ def test_an_id_of_each_row_under_any_name_is_not_silently_an_end(header, order, 
     graph, _ = attempt(path)
     graphs = [graph] if graph else offered(path)
     assert (sizes(graphs[0]), any("weight" not in one.edges() for one in graphs)) == ((60, 1, 300), True)
+
+
+def test_a_numbered_order_is_not_silently_the_head_although_one_row_comes_twice():
+    rows = [(50_000 + n * 7919 % 10007, h % 12, 100 + t) for n, (h, t) in enumerate(PAIRS)]
+    columns = asked(table("orders.csv", "order_id,shop,customer_id", [*rows, rows[0]])).offers[0].arguments["columns"]
+    assert columns == {"head": "customer_id", "tail": "shop"}
 
 
 def test_triples_whose_heads_all_differ_in_the_sample_are_still_triples():

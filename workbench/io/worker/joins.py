@@ -24,7 +24,7 @@ from workbench.io.questions import Offer, Question, option_offer
 from workbench.io.source import Source
 from workbench.io.worker.account import file_account
 from workbench.io.worker.numbers import is_number, without_point_zero
-from workbench.io.worker.table import Block
+from workbench.io.worker.table import Block, Table
 from workbench.io.worker.tables import Expected, open_table
 from workbench.store.files import Json
 from workbench.units import counted
@@ -82,10 +82,10 @@ class SideRows:
         self.table = open_table(source, scratch, self._expected)
         if not self.table.sample:
             raise InputError(f"{self.table.label} has no rows. It needs one for each {known.noun}.")
-        self.header = self.table.column_names
-        self.used = self.table.used_columns
+        self.header, self.used = self.table.column_names, self.table.used_columns
         self.is_key_given = "key" in source["options"]
-        self._given_key = self._checked_key()
+        key = source["options"].get("key", False)
+        self._given_key = None if key is False else position_of(self.table, key, "key")
         self._is_read = False
         self._keys: dict[int, pa.Array] = {}
         self.columns, self.places = self.read([i for i in self.used if not streamed or self._may_be_key(i)])
@@ -140,9 +140,9 @@ class SideRows:
                 found[column] = count
         if not found:
             return None
-        found = {column: count for column, count in found.items() if 2 * count > max(found.values())}
         best, *others = sorted(found, key=lambda column: (-found[column], column == self.index))
-        named = [column for column in found if is_key_name(self.header[column])]
+        others = [column for column in others if 2 * found[column] > found[best]]
+        named = [column for column in (best, *others) if is_key_name(self.header[column])]
         if len(named) == 1 and found[named[0]] == found[best]:
             return named[0]
         others = [column for column in others if not self.keys(column).equals(self.keys(best))]
@@ -213,23 +213,6 @@ class SideRows:
         header = [self.table.header] if self.table.header else []
         return Question(problem, offers, header + self.table.sample)
 
-    def _checked_key(self) -> int | None:
-        """Return the position of the column that `wb.table` names, if it names one."""
-        key, header = self.source["options"].get("key", False), self.table.header or []
-        if key is False:
-            return None
-        if isinstance(key, str) and key in header:
-            return header.index(key)
-        if isinstance(key, int) and key in self.used:
-            return key
-        if isinstance(key, int):
-            remedy = f"Its columns count from 0 to {self.used[-1]}."
-        elif header:
-            remedy = suggest(key, filter(None, header))
-        else:
-            remedy = "It was read with no header. Add header=True, or give the column's position from 0."
-        raise InputError(f"key={key!r} is not a column of {self.table.label}. {remedy}")
-
     def _may_be_key(self, column: int) -> bool:
         """Return whether a column may be part of the key. Labels repeat, and measurements have fractions."""
         if column in self.used[:2] or column == self._given_key or self.header[column] == TYPE:
@@ -272,19 +255,15 @@ class Join:
             labels[name] = pc.if_else(pc.equal(column, ""), None, column)
         return labels
 
-    def notes(self) -> list[str]:
-        """Return what the user may want to know of how the table was read and joined."""
-        notes = list(self.side.table.notes())
+    def account(self, role: str, more_notes: Sequence[str] = ()) -> Json:
+        """Return the table's entry in the report on how the data was read."""
+        table, notes = self.side.table, list(self.side.table.notes())
         if self.key is None:
-            notes.append(f"took the rows of {self.side.table.label} in order")
+            notes.append(f"took the rows of {table.label} in order")
         elif self.key != self.side.used[0]:
             notes.append(f"matched by {self.side.describe(self.key)}")
-        return notes
-
-    def account(self, role: str, notes: Sequence[str] = ()) -> Json:
-        """Return the table's entry in the report on how the data was read."""
-        table, first = self.side.table, {"name": self.keys[0].as_py()}
-        return file_account(role, table.label, len(self.side), table.reading, [*self.notes(), *notes], first)
+        first = {"name": self.keys[0].as_py()}
+        return file_account(role, table.label, len(self.side), table.reading, [*notes, *more_notes], first)
 
     def _check_copies(self, repeats: np.ndarray, firsts: np.ndarray) -> None:
         """Raise InputError unless each of the rows `repeats` equals the first row with its key."""
@@ -297,6 +276,21 @@ class Join:
             row, first = repeats[differs][0], firsts[differs][0]
             problem = f"{self.keys[row].as_py()!r} is also on {side.table.unit} {side.places[first]:,}"
             raise side.table.fault(side.places[row], f"{problem}, with other values. Keep one of the two.")
+
+
+def position_of(table: Table, column: str | int, argument: str) -> int:
+    """Return the position of a column that the user names in an argument, or raise InputError."""
+    if isinstance(column, int):
+        if column in table.used_columns:
+            return column
+        remedy = f"Its columns count from 0 to {table.used_columns[-1]}."
+    elif table.header:
+        if column in table.header:
+            return table.header.index(column)
+        remedy = suggest(column, filter(None, table.header))
+    else:
+        remedy = "It was read with no header. Add header=True, or give the column's position from 0."
+    raise InputError(f"{argument}={column!r} is not a column of {table.label}. {remedy}")
 
 
 def are_labels(column: pa.Array) -> bool:

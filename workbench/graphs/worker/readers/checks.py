@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from workbench.graphs.worker.readers import bipartite, column_names, offers
 from workbench.graphs.worker.readers.columns import ENOUGH_ROWS
-from workbench.graphs.worker.readers.edge_lists import EdgeListReader
+from workbench.graphs.worker.readers.edge_lists import TYPE_DIGITS, EdgeListReader
 from workbench.io.questions import Offer, Question
 from workbench.io.worker.numbers import without_point_zero
 from workbench.units import counted
@@ -24,19 +24,15 @@ def check_first_row(reader: EdgeListReader) -> None:
         return
     *sizes, last = map(int, first)
     uses = Counter(chain(*table.sample[1:]))
+    edges_of_first = (np.count_nonzero((edges.head == 0) | (edges.tail == 0)) for edges in reader.blocks())
     if last == num_rows - 1 and sum(sizes) >= len(reader.entities.names) - 2 and not uses[first[-1]]:
         doubt = "its numbers of nodes and edges"
-    elif [*sizes, last] == list(range(table.width)) and not uses["0"] and uses["1"] > 2 and _is_used_once(reader):
+    elif [*sizes, last] == list(range(table.width)) and not uses["0"] and uses["1"] > 2 and sum(edges_of_first) == 1:
         doubt = "the numbers of its columns"
     else:
         return
     answers = [Offer("the first row is no edge", {"header": True}), Offer("it is an edge", {"header": False})]
     raise Question(f"{table.label} starts with what may be {doubt}.", answers, table.sample)
-
-
-def _is_used_once(reader: EdgeListReader) -> bool:
-    """Return whether the very first entity has no other edge."""
-    return sum(np.count_nonzero((edges.head == 0) | (edges.tail == 0)) for edges in reader.blocks()) == 1
 
 
 def merge_spellings(reader: EdgeListReader) -> None:
@@ -57,7 +53,8 @@ def merge_spellings(reader: EdgeListReader) -> None:
         is_twin = pc.and_(is_twin, pc.is_in(plain, keys.filter(pc.is_in(keys, plain))))
     if not pc.any(is_twin).as_py():
         return
-    usual, other = (reader.name_of(names.filter(is_twin)[0].as_py()) for names in (plain, odd))
+    start = TYPE_DIGITS if reader.is_prefixed else 0
+    usual, other = (names.filter(is_twin)[0].as_py()[start:] for names in (plain, odd))
     cause = "a non-breaking space" if "\xa0" in other else "other characters that look the same"
     reader.warnings.append(
         f"The edges have {counted(pc.sum(is_twin).as_py(), 'name')} twice, such as {usual!r}, once with {cause}: "

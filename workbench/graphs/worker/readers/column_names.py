@@ -48,8 +48,8 @@ MEANINGS = {
     "times wt cnt sim corr prob affinity",
     "time": "time timestamp ts date datetime year month day when",
     "split": "split fold train test valid validation",
-    "group": "label class category group community cluster",
-    "attribute": "name title description comment note age gender sex latitude longitude lat lon",
+    "label": "label class category group community cluster name comment note",
+    "attribute": "title description age gender sex latitude longitude lat lon",
     "place": "country region city",
 }
 

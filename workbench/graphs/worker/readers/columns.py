@@ -4,9 +4,10 @@ import re
 
 import numpy as np
 
-from workbench.errors import InputError, suggest
+from workbench.errors import InputError
 from workbench.graphs.worker.readers import column_names
 from workbench.io.missing import is_missing
+from workbench.io.worker.joins import position_of
 from workbench.io.worker.numbers import is_date, is_number
 from workbench.io.worker.table import Table
 
@@ -89,11 +90,10 @@ def as_choice(table: Table, roles: Roles) -> Choice:
 def chosen_roles(table: Table, choice: list[str | int | None] | dict[str, str | int]) -> Roles:
     """Return the roles that `columns=` gives, or raise InputError if it does not fit the table."""
     by_role = _by_role(table.header or [], table.width, choice) if isinstance(choice, list) else choice
-    if not {"head", "tail"} <= by_role.keys() <= set(ROLES):
-        raise InputError(f"columns= needs head and tail, and may have relation, weight, split. It has {list(by_role)}.")
-    roles = {role: _position(table, column) for role, column in by_role.items()}
-    if len(set(roles.values())) < len(roles):
-        raise InputError(f"columns={by_role!r} gives one column two roles.")
+    roles = {role: position_of(table, column, f"In columns=, {role}") for role, column in by_role.items()}
+    if not {"head", "tail"} <= roles.keys() <= set(ROLES) or len(set(roles.values())) < len(roles):
+        wanted = "head and tail, and may have relation, weight and split"
+        raise InputError(f"columns={choice!r} needs {wanted}, each in a column of its own.")
     return roles
 
 
@@ -108,14 +108,3 @@ def _by_role(header: list[str], width: int, choice: list[str | int | None]) -> d
     if has_roles or not 2 <= len(columns) == len(choice) <= 4:
         raise InputError(f"{strays[0]!r} in columns= is no role ({', '.join(ROLES)}). Put None in its place.")
     return dict(zip(("head", "tail") if len(columns) == 2 else ROLES, columns, strict=False))
-
-
-def _position(table: Table, column: str | int) -> int:
-    if isinstance(column, int):
-        if not 0 <= column < table.width:
-            raise InputError(f"columns= asks for column {column}, counted from 0, and {table.label} has {table.width}.")
-        return column
-    names = table.header or table.sample[0]
-    if not table.header or column not in names:
-        raise InputError(f"{table.label} has no column {column!r}. {suggest(column, [*names, *ROLES])}")
-    return names.index(column)

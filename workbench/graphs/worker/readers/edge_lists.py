@@ -225,10 +225,6 @@ class EdgeListReader:
         types = pc.utf8_slice_codeunits(keys, 0, TYPE_DIGITS).cast(pa.int16())
         return pc.utf8_slice_codeunits(keys, TYPE_DIGITS), types.to_numpy()
 
-    def name_of(self, key: str) -> str:
-        """Return the name in a key of the vocabulary."""
-        return key[TYPE_DIGITS:] if self.is_prefixed else key
-
     def rename(self, keys: pa.Array) -> None:
         """Give each entity another key in the vocabulary. Those that get the same key become one."""
         self.entities = Vocabulary()

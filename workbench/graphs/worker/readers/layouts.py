@@ -40,11 +40,10 @@ def by_rank(rankings: Iterable[list[T]], breadth_first: bool = False) -> list[T]
 
 def _may_be_end(column: Column) -> bool:
     is_measure = column.is_fractional or (bool(column.numbers) and column.meaning in ("amount", "size"))
+    is_named_otherwise = column.role in ("relation", "weight") or column.meaning == "time"
     is_row_id = column.is_unique and noun_of(column.name) in ROW_WORDS
     is_blank = column.is_filler or (column.is_patchy and not kind_of(column.name))
-    return not (
-        column.role in ("relation", "weight") or column.meaning == "time" or is_measure or is_row_id or is_blank
-    )
+    return not (is_measure or is_named_otherwise or is_row_id or is_blank)
 
 
 def _pairs_by_name(columns: list[Column], usable: list[Column]) -> list[Pair]:
@@ -125,8 +124,10 @@ def _evident_pair(usable: list[Column]) -> Pair | None:
 def _is_triple(head: Column, relation: Column, tail: Column) -> bool:
     """Return whether nothing contradicts head, relation, tail. Relations are few, and are not names of entities."""
     is_very_few = len(relation.values) <= FEW_VALUES / 2
-    if len(relation.values) == 1 or relation.numbers:
-        return len(relation.values) == 1
+    if len(relation.values) == 1:
+        return True
+    if relation.numbers:
+        return False
     if tail.numbers:  # which may be weights, unless they are also heads
         is_varied = tail.is_varied or not tail.has_enough_rows
         return is_very_few and is_varied and not relation.is_like(head) and not head.values.isdisjoint(tail.values)
@@ -138,10 +139,14 @@ def _is_triple(head: Column, relation: Column, tail: Column) -> bool:
 
 def _may_have_row_id(pair: Pair, usable: list[Column]) -> bool:
     """Return whether one end may only name the rows, as the id of an order does, and two other columns be the ends."""
-    shapes = [{re.sub(r"\d+", "0", value) for value in end.values} for end in pair]
-    has_rivals = sum(len(column.values) > 1 for column in usable) > 2
-    has_key = any(end.is_unique and (end.has_enough_rows or (end.name and len(end.cells) > 4)) for end in pair)
-    return has_key and has_rivals and shapes[0].isdisjoint(shapes[1])
+    (head, tail), most = pair, max(len(end.values) for end in pair)
+    if sum(len(column.values) > 1 for column in usable) < 3:
+        return False
+    if head.name:
+        return most > max(4, 0.9 * len(head.cells)) and head.values.isdisjoint(tail.values)
+    # In a sample of a large knowledge graph all heads may differ, but they look like its tails.
+    head_shapes, tail_shapes = ({re.sub(r"\d+", "0", value) for value in end.values} for end in pair)
+    return head.has_enough_rows and most == len(head.cells) and head_shapes.isdisjoint(tail_shapes)
 
 
 def _likely_pairs(usable: list[Column]) -> list[Pair]:
@@ -151,7 +156,8 @@ def _likely_pairs(usable: list[Column]) -> list[Pair]:
         a, b = pair
         one_follows = len(set(zip(a.cells, b.cells, strict=True))) == max(len(set(a.cells)), len(set(b.cells)))
         naming = sum((end.meaning == "thing") + bool(kind_of(end.name)) for end in pair)
-        return one_follows and not a.is_like(b), -naming, bool(a.numbers) != bool(b.numbers), not a.is_like(b)
+        is_odd = one_follows and not a.is_like(b) and (a.has_enough_rows or not naming)
+        return is_odd, -naming, bool(a.numbers) != bool(b.numbers), not a.is_like(b)
 
     pairs = [(b, a) if kind_of(b.name) == "user" != kind_of(a.name) else (a, b) for a, b in combinations(usable, 2)]
     return sorted([(a, b) for a, b in pairs if a.is_varied and b.is_varied] or pairs, key=oddity)
@@ -187,28 +193,28 @@ def _possible_roles(column: Column, pair: Pair, columns: list[Column]) -> list[s
     """Return the roles that a column beside the head and the tail may have, by its name and else by its values."""
     head, tail = pair
     is_between = head.index < column.index < tail.index
-    is_caption = column.is_unique and column.has_enough_rows and column.index > tail.index
+    all_differ = column.is_unique and column.has_enough_rows  # as ids and captions do, unlike relations
     if column.name.lower() == "label" and column.numbers == [0, 1]:  # 0 may mark the pairs that are not linked
         return ["weight", "relation"]
-    if column.role == "weight" or (column.role == "relation" and not is_caption):
+    if column.role == "weight" or (column.role == "relation" and not (all_differ and column.index > tail.index)):
         return [column.role]
     if column.meaning == "amount" and not column.holds_times:
         return ["weight"] if column.numbers else [None] if column.is_patchy else ["relation", None]
-    has_no_role = column.meaning not in (("", "size") if column.numbers else ("", "size", "group"))
+    has_no_role = column.meaning not in (("", "size") if column.numbers else ("", "size", "label"))
     if has_no_role or column.holds_times or column.counts_rows or column.is_patchy:
         return [None]
     if column.numbers:
         is_rating = column.holds_ratings and column.index == tail.index + 1  # and then a time, as in MovieLens
         roles = _roles_of_numbers(column, pair)
-        if re.fullmatch(r".?|.*\d", column.name):  # a name such as `x` or `V3` is none
+        if re.fullmatch(r"(?i)(.?|col|column)[ _]?\d*", column.name):  # a name such as `x` or `V3` is none
             return ["weight"] if is_rating and any(other.holds_times for other in columns[2:]) else roles
         return [*roles, None] if "weight" in roles else roles  # its name would have to say that it is a weight
     if column.is_filler:
         return ["relation" if is_between else None]
     repeats = len(column.values) <= len(column.cells) / 2 or not column.has_enough_rows
     if not column.name:
-        return ["relation"] if is_between or repeats else [None, "relation"]
-    if (is_between and tail.index - head.index == 2 and not column.meaning) or column.role == "head":
+        return ["relation"] if repeats or (is_between and not all_differ) else [None, "relation"]
+    if column.role == "head" or (is_between and tail.index - head.index == 2 and not (column.meaning or all_differ)):
         return ["relation"]
     return ["relation", None] if repeats and len(column.values) > 1 else [None]
 

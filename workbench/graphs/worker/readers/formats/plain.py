@@ -17,7 +17,7 @@ from workbench.io.worker import splits
 from workbench.io.worker.typed_tables import TypedTable
 
 LARGEST_WEIGHT = 3.4e38  # of a float32
-ATTRIBUTES = f"{column_names.MEANINGS['group']} {column_names.MEANINGS['attribute']}".split()
+ATTRIBUTES = f"{column_names.MEANINGS['label']} {column_names.MEANINGS['attribute']}".split()
 AS_MATRIX = Offer("an adjacency matrix: each number that is not 0 links its row to its column", {"format": "matrix"})
 AS_ADJACENCY_LIST = Offer("an adjacency list: the first name on a line links to each other", {"format": "adjlist"})
 AS_SIF = Offer("SIF: a name, a relation, and the names that it links to", {"format": "sif"})
