@@ -179,7 +179,7 @@ def test_a_column_that_drowns_the_others_is_asked_about(tmp_path):
         (BINARY[:-9], {}, "declares 6 vectors, and has 5 and a part of another"),
         (LISTED.assign(embedding=[np.arange(1536) / 7] * 6).to_csv(index=False), {}, "line 2 has '...' in place of"),
         (LISTED.assign(embedding="lost"), {}, "just one column of numbers"),
-        ({"names": NAMES, "vectors": VALUES}, {}, "'vectors' has 6. Give that entry alone"),
+        ({"names": NAMES, "vectors": VALUES}, {}, r"Row 1 of the dict has the shape \(6, 4\).* vectors alone"),
         (FRAME, {"metadata": pd.DataFrame({"kind": list("aabbcc")})[::-1]}, "its rows were reordered"),
         ({"ids": NAMES, "embeddings": VALUES.tolist()}, {}, "lists within the rows of the dict"),
         (list(zip(NAMES, VALUES, strict=True)), {}, "lists within the rows of the array"),

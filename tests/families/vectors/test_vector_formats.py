@@ -184,6 +184,35 @@ def test_columns_that_would_drown_the_vector_are_asked_about(strays, read):
     assert within.settings["dim"] == 9 + len(strays)
 
 
+PIXELS = np.random.default_rng(0).integers(256, size=(12, 30)) * (np.arange(30) % 29 > 0)  # with black corners
+CLASSES = np.array([5, 0, 4, 1, 9, 2, 1, 3, 1, 4, 3, 5])
+
+
+@pytest.mark.parametrize(
+    ("table", "position"),
+    [
+        (np.c_[CLASSES, PIXELS], 0),
+        (np.c_[PIXELS[:, 1:-1] // 16, CLASSES], 28),
+        (np.c_[VALUES, CLASSES % 2], 9),
+        (np.c_[CLASSES, PIXELS][np.repeat([1, 3], 2100), :5], 0),
+    ],
+    ids=["first", "last", "among fractions", "sorted by class"],
+)
+def test_a_column_of_classes_with_no_name_is_asked_about(table, position, read):
+    text = pd.DataFrame(table).to_csv(header=False, index=False)
+    with pytest.raises(Question, match=f"classes in the column {position}") as asked:
+        read(text)
+    without, within = (read(text, **offer.arguments) for offer in asked.value.offers)
+    np.testing.assert_allclose(without.vectors(), np.delete(table, position, axis=1), atol=1e-6)
+    assert without.data._folder.manifest["labels"] == [str(position)]
+    assert within.settings["dim"] == table.shape[1] and len(str(asked.value)) < 700
+
+
+@pytest.mark.parametrize("table", [PIXELS, PIXELS[:, 1:-1] % 2], ids=["pixels", "bits"])
+def test_whole_numbers_with_no_column_of_classes_are_read_unaided(table, read):
+    assert_holds(read(pd.DataFrame(table).to_csv(header=False, index=False)), NUMBERS, table)
+
+
 def test_the_header_and_the_delimiter_can_be_given(read):
     assert_holds(read(FRAME.to_csv(sep="~"), delimiter="~"))
     assert_holds(read(FRAME.set_axis(np.arange(9) / 4, axis=1).to_csv(sep=" "), header=True))

@@ -1,6 +1,6 @@
 """Arrays of vectors: which of several is meant, whether it has the right shape, and how one in memory is staged."""
 
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping, Sequence, Sized
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from workbench.io.source import Source
 from workbench.store.files import check_disk
 
 VALUES_AT_ONCE = 2_000_000
+PLAIN_ROWS = "Give the vectors alone, as rows of equally many numbers, with names= if you have them."
 
 
 def row_slices(num_rows: int, dim: int) -> list[slice]:
@@ -49,7 +50,9 @@ def stage_array(array: Any, inputs: Path, form: str, label: str) -> Source:
 
     from workbench.slicing import as_numpy, raw_bytes
 
-    shape = _shape_of(array, label)
+    shape = _shape_of_rows(array, label) if isinstance(array, list | tuple) else tuple(getattr(array, "shape", ()))
+    if not shape:
+        raise InputError(f"read_vectors cannot read a {type(array).__name__}. Give an array, a table or a path.")
     check_shape(label, shape, "f")
     check_disk(inputs, 4 * shape[0] * shape[1], "This import", "set WORKBENCH_HOME to a folder on another disk")
     array = array.tocsr() if hasattr(array, "tocsr") else array
@@ -63,32 +66,25 @@ def stage_array(array: Any, inputs: Path, form: str, label: str) -> Source:
                     part = [as_numpy(row) for row in part]
                 block = as_numpy(part.toarray() if hasattr(part, "toarray") else part)
             except ValueError:
-                raise InputError(
-                    f"There are lists within the rows of {label}, which must be plain numbers. Give the vectors alone, "
-                    "with names= if you have them, or give a DataFrame."
-                ) from None
+                raise InputError(f"There are lists within the rows of {label}. {PLAIN_ROWS}") from None
             check_shape(label, shape, block.dtype.kind)
             file.write(raw_bytes(np.ma.filled(part.astype("<f4"), np.nan) if np.ma.isMA(part) else block.astype("<f4")))
     return {**sources.describe(path, label), "form": form}
 
 
-def _shape_of(array: Any, label: str) -> tuple[int, ...]:
-    """Return the shape of an array, or of a list whose rows all have one shape."""
-    if not isinstance(array, list | tuple):
-        if not len(getattr(array, "shape", ())):
-            kind = type(array).__name__
-            raise InputError(f"read_vectors cannot read a {kind}. Give an array, a tensor, a DataFrame or a path.")
-        return tuple(array.shape)
-    if not array or isinstance(array[0], str):
+def _shape_of_rows(rows: Sequence[Any], label: str) -> tuple[int, ...]:
+    """Return the shape of a list whose rows all have one shape."""
+    if not rows or isinstance(rows[0], str):
         raise InputError("read_vectors takes a path, or rows of numbers. Texts must go through an encoder first.")
-    first = _row_shape(array[0])
-    for index, shape in enumerate(map(_row_shape, array)):
+    shapes = map(_shape_of_row, rows)
+    first = next(shapes)
+    for index, shape in enumerate(shapes, 1):
         if shape != first:
-            raise InputError(f"Row {index:,} of {label} has the shape {shape}, and row 0 has {first}. Make them equal.")
-    return (len(array), *first)
+            raise InputError(f"Row {index:,} of {label} has the shape {shape}, and row 0 has {first}. {PLAIN_ROWS}")
+    return (len(rows), *first)
 
 
-def _row_shape(row: Any) -> tuple[int, ...]:
+def _shape_of_row(row: Any) -> tuple[int, ...]:
     if hasattr(row, "shape"):
         return tuple(row.shape)
     return (len(row),) if isinstance(row, Sized) else ()

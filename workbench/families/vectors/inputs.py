@@ -75,12 +75,11 @@ def _gather_source(source: Any, options: VectorOptions, inputs: Path) -> dict[st
     if hasattr(source, "to_frame") and len(source.shape) == 1:  # a Series of vectors
         source = source.to_frame("vector")
     if staging.is_table(source):
-        return {"vectors": _stage_table(source, inputs / "vectors.arrow", f"the {type(source).__name__}")}
+        return {"vectors": sources.stage(source, inputs / "vectors.arrow", f"the {type(source).__name__}")}
     words = getattr(source, "wv", source)
     if hasattr(words, "index_to_key"):  # gensim's model, or its vectors
         return _stage_named(words.vectors, words.index_to_key, "KeyedVectors", inputs)
     if isinstance(source, Mapping):
-        _check_one_vector_each(source)
         return _stage_named(list(source.values()), source.keys(), "dict", inputs)
     return {"vectors": stage_array(source, inputs, "array", "the array")}
 
@@ -105,15 +104,6 @@ def _gather_model(model: Model, options: VectorOptions) -> dict[str, Source]:
     return {"vectors": {**files[0], "digest": "".join(file["digest"] for file in files)}}
 
 
-def _check_one_vector_each(source: Mapping[Any, Any]) -> None:
-    for name, value in source.items():
-        if getattr(value, "ndim", 1) == 2 and min(value.shape) > 1:
-            raise InputError(
-                f"The dict must have one vector for each name, and {name!r} has {len(value):,}. "
-                "Give that entry alone, with names= if you have them."
-            )
-
-
 def _stage_named(vectors: Any, names: Iterable[Any], form: str, inputs: Path) -> dict[str, Source]:
     staged = stage_array(vectors, inputs, form, f"the {form}")
     return {"vectors": staged, "rows": _stage_names(names, inputs / "rows.arrow")}
@@ -128,14 +118,3 @@ def _stage_names(names: Any, path: Path) -> Source:
         raise InputError("names= must be a list with a name for each row, a file of them, or a column's name.")
     listed = pd.Series(names.tolist() if hasattr(names, "tolist") else list(names), dtype=object)
     return sources.stage(listed.to_frame("name"), path, "the list of names")
-
-
-def _stage_table(table: Any, path: Path, label: str) -> Source:
-    """Stage a table in memory, with a DataFrame's index unless that merely counts the rows."""
-    if not staging.is_pandas(table):
-        return sources.stage(table, path, label)
-    import pandas as pd
-
-    return sources.stage(
-        table, path, label, any(table.index.names) or not table.index.equals(pd.RangeIndex(len(table)))
-    )

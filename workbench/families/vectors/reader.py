@@ -33,7 +33,7 @@ def read_vectors(
         from 0. By default they are the source's own, or else the first column of `metadata`, or else numbers.
     metadata: a table with a column of names, or a `wb.table`. Its other columns colour the map and title the clusters.
     key: where the vectors are, if the source has more: an entry of `obsm`, an array in an .npz or HDF5 file, or a
-        table's columns, as a list or the start of their names.
+        table's columns, as a list, a span such as "1 to 784", or the start of their names.
     header: whether the source's first row has column names.
     delimiter: the text between two fields of the source. " " stands for any run of blanks.
     encoding: that of all the text files, such as "cp1251". UTF-8, UTF-16 and Western European text need none.

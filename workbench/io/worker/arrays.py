@@ -1,7 +1,8 @@
 """Arrays in NumPy's files, .npy and .npz."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +18,21 @@ from workbench.io.worker.limits import check_declared
 
 
 class StoredArray:
-    """An array in an .npy file. Indexing it copies those rows, and leaves no pages of the file in memory."""
+    """An array in an .npy file. Indexing it copies those rows, and leaves no pages of the file in memory.
 
-    def __init__(self, path: Path, label: str) -> None:
-        self.path, self.label = path, label
-        array = self.mapped()
-        self.shape: tuple[int, ...] = array.shape
-        self.dtype: np.dtype = array.dtype
+    `unpack` gives the file's path, and is called when the array is first used.
+    """
+
+    def __init__(self, unpack: Callable[[], Path | str], label: str) -> None:
+        self._unpack, self.label = cache(unpack), label
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.mapped().shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.mapped().dtype
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -33,56 +42,31 @@ class StoredArray:
 
     def mapped(self) -> np.ndarray:
         """Return the whole array, mapped into memory. Mapping fails if the file is shorter than it declares."""
-        with reporting_damage(self.label):
-            try:
-                return npy.open_memmap(self.path, mode="r")
-            except ValueError:
-                if self._holds_objects():
-                    raise InputError(
-                        f"{self.label} holds pickled objects, which can run code. If you trust it, load it with "
-                        "numpy.load(path, allow_pickle=True), and give what it holds."
-                    ) from None
-                raise
-
-    def _holds_objects(self) -> bool:
-        with self.path.open("rb") as file:
-            is_first_version = npy.read_magic(file) == (1, 0)
-            read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
-            return read_header(file)[2].hasobject
-
-
-class NpzFile(Mapping[str, StoredArray]):
-    """The arrays of an .npz file, by name. Each is unpacked when it is first asked for."""
-
-    def __init__(self, source: Source, scratch: Path) -> None:
-        self.path, self._label = plain_path(source, scratch), source["label"]
-        self._archive = Archive({**source, "path": str(self.path)}, scratch)
-        self._names = [name.removesuffix(".npy") for name in self._archive.names]
-
-    def __getitem__(self, name: str) -> StoredArray:
-        if name not in self:
-            raise KeyError(name)
-        return StoredArray(Path(self._archive.member(f"{name}.npy")["path"]), f"{name!r} in {self._label}")
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._names
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
-
-    def __len__(self) -> int:
-        return len(self._names)
+        path = Path(self._unpack())
+        with reporting_damage(self.label), path.open("rb") as file:
+            read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+            if not read_header(file)[2].hasobject:
+                return npy.open_memmap(path, mode="r")
+        raise InputError(
+            f"{self.label} holds pickled objects, which can run code. If you trust it, load it with "
+            "numpy.load(path, allow_pickle=True), and give what it holds."
+        )
 
 
 def open_npy(source: Source, scratch: Path) -> StoredArray:
-    array = StoredArray(plain_path(source, scratch), source["label"])
+    array = StoredArray(lambda: plain_path(source, scratch), source["label"])
     if not array.dtype.itemsize or not math.prod(array.shape):  # the file's length does not limit such a shape
         check_shape(source, array.shape)
     return array
 
 
-def open_npz(source: Source, scratch: Path) -> NpzFile:
-    return NpzFile(source, scratch)
+def open_npz(source: Source, scratch: Path) -> dict[str, StoredArray]:
+    archive = Archive({**source, "path": str(plain_path(source, scratch))}, scratch)
+
+    def array(name: str) -> StoredArray:
+        return StoredArray(lambda: archive.member(f"{name}.npy")["path"], f"{name!r} in {source['label']}")
+
+    return {name: array(name) for name in (member.removesuffix(".npy") for member in archive.names)}
 
 
 def is_sparse(arrays: Mapping[str, StoredArray]) -> bool:

@@ -9,7 +9,7 @@ from scipy import sparse
 from workbench.errors import InputError
 from workbench.io.source import Source
 from workbench.io.worker.arrays import check_shape, is_sparse, open_npy, open_npz
-from workbench.io.worker.decompression import reporting_damage
+from workbench.io.worker.decompression import plain_path, reporting_damage
 from workbench.io.worker.file_kinds import Kind, kind_of, wrong_kind
 from workbench.io.worker.matrix_market import MatrixMarket as MatrixMarket
 
@@ -41,9 +41,9 @@ def _matrix_in_npz(source: Source, scratch: Path) -> np.ndarray | sparse.sparray
     if is_sparse(arrays):
         with reporting_damage(label):
             check_shape(source, tuple(arrays["shape"][:].tolist()))
-            for name in arrays:
-                arrays[name].mapped()  # since scipy would allocate whatever size a part declares
-            matrix = sparse.load_npz(arrays.path)
+            for part in arrays.values():
+                part.mapped()  # since scipy would allocate whatever size a part declares
+            matrix = sparse.load_npz(plain_path(source, scratch))
             if hasattr(matrix, "check_format"):
                 matrix.check_format(full_check=True)  # compiled code trusts the indices
             return sparse.csr_array(matrix)

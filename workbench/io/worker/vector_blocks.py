@@ -26,7 +26,8 @@ class VectorStream:
     column_types: dict[str, str] = field(default_factory=dict)  # of the labels, if the source declares types
     is_vocabulary: bool = False  # in which a word may be listed twice, and then means its first vector
     notes: Callable[[], list[str]] = list  # complete once the blocks have been read
-    warnings: Sequence[str] = ()
+    warnings: list[str] = field(default_factory=list)
+    labels: dict[str, pa.Array] = field(default_factory=dict)  # of all rows, if they do not come with the blocks
 
     def place(self, number: int) -> str:
         return f"{self.label}, {self.unit} {number:,}"

@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from workbench.arrays.worker.rows import RowFile
 from workbench.errors import InputError
 from workbench.families.vectors.arrays import row_slices
+from workbench.io.worker.totals import is_sum, is_total_name
 from workbench.io.worker.vector_blocks import VectorBlock, VectorStream
 from workbench.jobs.context import this_job
 from workbench.units import counted
@@ -21,55 +24,77 @@ class VectorFile:
     """Copies a stream to `vectors.npy`, and holds each row's place in the source, labels, and whether it is zero."""
 
     def __init__(self, stream: VectorStream, folder: Path) -> None:
-        self._folder = folder
-        block = next(stream.blocks, None)
-        if block is None:
+        self.stream, self._folder = stream, folder
+        first = next(stream.blocks, None)
+        if first is None:
             raise InputError(f"There are no vectors in {stream.label}.")
-        self.dim: int = block.values.shape[1]
-        num_rows, places, is_zero, labels = 0, [], [], defaultdict(list)
+        self.dim: int = first.values.shape[1]
+        num_rows, places, is_zero, parts = 0, [], [], defaultdict(list)
         with RowFile.create(folder, "vectors", (0, self.dim)) as file:
-            while block is not None:
-                is_zero.append(_largest_values(stream, block, self.dim) == 0)
+            for block in chain([first], stream.blocks):
+                is_zero.append(self._largest_values(block) == 0)
                 file.write(num_rows, block.values)
                 num_rows += len(block.values)
                 places.append(np.asarray(block.places))
                 for name, column in block.labels.items():
-                    labels[name].append(column.cast(pa.large_string()))
+                    parts[name].append(column.cast(pa.large_string()))
                 this_job().advance(round(100 * block.share_read), 100, "percent")
-                block = next(stream.blocks, None)
             file.declare_rows(num_rows)
         self.places, self.is_zero = np.concatenate(places), np.concatenate(is_zero)
-        self.labels: dict[str, pa.Array] = {name: pa.concat_arrays(parts) for name, parts in labels.items()}
-
-    def blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        """Yield these rows. The file is opened anew for each block, so that its pages do not stay in memory."""
-        for part in row_slices(len(rows), self.dim):
-            with RowFile(self._folder, "vectors") as file:
-                yield file[rows[part]]
+        self.labels = {name: column.cast(pa.large_string()) for name, column in stream.labels.items()}
+        self.labels |= {name: pa.concat_arrays(pieces) for name, pieces in parts.items()}
 
     def keep(self, rows: np.ndarray) -> None:
         """Keep only these rows, in this order."""
         with RowFile.create(self._folder, "kept", (len(rows), self.dim)) as file:
-            for part, block in zip(row_slices(len(rows), self.dim), self.blocks(rows), strict=True):
+            for part, block in zip(row_slices(len(rows), self.dim), self._blocks(rows), strict=True):
                 file.write(part.start, block)
         file.path.replace(self._folder / "vectors.npy")
         self.places, self.is_zero = self.places[rows], self.is_zero[rows]
         self.labels = {name: column.take(rows) for name, column in self.labels.items()}
 
+    def leave_out_total(self) -> None:
+        """Remove a table's last or first row if it is the total of the others."""
+        rows = np.arange(len(self.places))
+        for row, others in (rows[-1:], rows[:-1]), (rows[:1], rows[1:]):
+            called = list(filter(is_total_name, (column[row[0]].as_py() for column in self.labels.values())))
+            if called and len(others) > 1:
+                sums = np.sum([block.sum(axis=0, dtype=np.float64) for block in self._blocks(others)], axis=0)
+                if is_sum(next(self._blocks(row))[0], sums):
+                    which = f"the row {called[0]!r} of {self.stream.label}"
+                    self.stream.warnings.append(f"Left out {which}, which is the sum of the others.")
+                    self.keep(others)
+                    return
 
-def _largest_values(stream: VectorStream, block: VectorBlock, dim: int) -> np.ndarray:
-    """Return the largest magnitude in each row. Raise InputError for a row that cannot be stored."""
-    values = block.values
-    if values.shape[1] != dim:
-        found = counted(values.shape[1], "value")
-        raise InputError(f"{stream.place(block.places[0])} has {found} where others have {dim}. Fix or remove it.")
-    sizes = np.abs(values.astype(np.float64 if values.itemsize > 4 else np.float32, copy=False)).max(axis=1)
-    if (sizes <= LARGEST).all():
-        return sizes
-    row = int(np.argmin(sizes <= LARGEST))
-    problem = "has a value that is not finite (NaN, missing or infinite). Leave such rows out, or fill them in."
-    if np.isfinite(sizes[row]):
-        problem = f"has a value of size {sizes[row]:.3g}, and the limit is {LARGEST:g}. Scale the vectors down."
-    if stream.name_column in block.labels:
-        problem = f"({block.labels[stream.name_column][row].as_py()!r:.80}) {problem}"
-    raise InputError(f"{stream.place(block.places[row])} {problem}")
+    def leave_out_repeats(self) -> None:
+        """Keep only the first vector of each word, as gensim does."""
+        words, stream = self.labels["name"], self.stream
+        is_first = pc.index_in(words, words).to_numpy() == np.arange(len(words))
+        repeats = np.flatnonzero(~is_first)
+        if 0 < len(repeats) < len(words) / 2:  # more are labels and no words, which is asked about later
+            example = f"{words[repeats[0]].as_py()!r:.80} on {stream.unit} {self.places[repeats[0]]:,}"
+            which = f"{counted(len(repeats), 'repeat')} of a word in {stream.label}, such as {example}"
+            stream.warnings.append(f"Left out {which}. Each word has its first vector.")
+            self.keep(np.flatnonzero(is_first))
+
+    def _blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield these rows. The file is opened anew for each block, so that its pages do not stay in memory."""
+        for part in row_slices(len(rows), self.dim):
+            with RowFile(self._folder, "vectors") as file:
+                yield file[rows[part]]
+
+    def _largest_values(self, block: VectorBlock) -> np.ndarray:
+        """Return the largest magnitude in each row. Raise InputError for a row that cannot be stored."""
+        values, stream = block.values, self.stream
+        if values.shape[1] != self.dim:
+            problem = f"has {counted(values.shape[1], 'value')} where others have {self.dim}"
+            raise InputError(f"{stream.place(block.places[0])} {problem}. Fix or remove it.")
+        sizes = np.abs(values.astype(np.float64 if values.itemsize > 4 else np.float32, copy=False)).max(axis=1)
+        if (sizes <= LARGEST).all():
+            return sizes
+        row = int(np.argmin(sizes <= LARGEST))
+        name = f" ({block.labels[stream.name_column][row].as_py()!r:.80})" if stream.name_column in block.labels else ""
+        raise InputError(
+            f"{stream.place(block.places[row])}{name} has a value that is not finite (NaN, missing or infinite), or is "
+            f"over {LARGEST:g}: {sizes[row]:.3g}. Leave such rows out, or correct them."
+        )
