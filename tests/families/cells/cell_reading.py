@@ -33,11 +33,11 @@ def read(source, metadata=None, *, layer=None, leave_out=None, normalize=False, 
     options |= {"layer": layer, "leave_out": leave_out, **dict(more)}
     with tempfile.TemporaryDirectory() as scratch:
         files, options = gather(source, metadata, options, of_tables, Path(scratch))
-        prepared, labels, report, _ = read_and_prepare(files, options, Path(scratch), lambda _: None)
+        prepared, report, _ = read_and_prepare(files, options, Path(scratch), lambda _: None)
     counts = prepared.counts
     return Read(
         pd.DataFrame(counts.matrix.toarray(), counts.cells, counts.genes),
-        {title: column.to_pylist() for title, column in labels.items()},
+        {title: column.to_pylist() for title, column in counts.obs.items()},
         "; ".join(note for file in report["files"] for note in (file["form"], *file["notes"])),
         report["warnings"],
         prepared.scaling,

@@ -1,5 +1,6 @@
 """What stands among the cells or genes of a matrix without being one."""
 
+import csv
 from datetime import datetime
 
 import anndata
@@ -121,3 +122,56 @@ def test_a_header_of_ids_under_an_unknown_word_is_asked_about(tmp_path):
         read(path)
     assert {"header": True} in [offer.arguments for offer in asked.value.offers]
     assert_reads_as(read(path, header=True), entrez)
+
+
+SAMPLES = sample(4).set_axis(["wt1", "wt2", "ko1", "ko2"]) + 1
+SCALED = SAMPLES / 7.3
+
+
+@pytest.mark.parametrize(
+    ("of_counts", "of_scaled", "unit"),
+    [
+        ("{}_count", "{}_FPKM", "fpkm"),
+        ("{}", "TPM.{}", "tpm"),
+        ("{} read counts", "{} (RPKM)", "rpkm"),
+        ("{}", "{}_norm", "fractions"),
+    ],
+)
+@pytest.mark.parametrize("cells_in", ["columns", "rows"])
+def test_counts_beside_other_measures_are_asked_about(of_counts, of_scaled, unit, cells_in):
+    table = pd.concat([SAMPLES.rename(of_counts.format), SCALED.rename(of_scaled.format)])
+    counts, scaled, both = answers(table if cells_in == "rows" else table.T, f"side by side: counts, {unit}")
+    assert_reads_as(counts, SAMPLES)
+    np.testing.assert_allclose(scaled.values, SCALED, rtol=1e-6)
+    assert len(both.values) == 8
+
+
+@pytest.mark.parametrize(
+    "statistics",
+    [
+        "baseMean log2FoldChange lfcSE stat pvalue padj",
+        "logFC logCPM F PValue FDR",
+        "logFC AveExpr t P.Value adj.P.Val B",
+        "p_val avg_log2FC pct.1 pct.2 p_val_adj",
+    ],
+)
+def test_the_results_of_a_test_are_no_cells(statistics):
+    results = pd.DataFrame(-0.25, SYMBOLS, statistics.split())
+    results.iloc[2, -1] = np.nan
+    with pytest.raises(wb.InputError, match="results of a test"):
+        read(results)
+    assert_reads_as(read(pd.concat([results, SAMPLES.T], axis=1)), SAMPLES)
+
+
+def test_geos_series_matrix_is_read_if_it_has_values(tmp_path):
+    counts = SAMPLES.set_axis([f"GSM10000{n}" for n in range(4)])
+    about = '!Series_title\t"Mice, and men"\n!Series_type\t"RNA"\n\n!Sample_title\t"a"\t"b"\t"c"\t"d"\n' * 30
+
+    def series_matrix(table):
+        text = table.T.to_csv(sep="\t", index_label="ID_REF", quoting=csv.QUOTE_NONNUMERIC)
+        (tmp_path / "s.txt").write_text(f"{about}!series_matrix_table_begin\n{text}!series_matrix_table_end\n")
+        return tmp_path / "s.txt"
+
+    assert_reads_as(read(series_matrix(counts)), counts)
+    with pytest.raises(wb.InputError, match="supplementary files"):
+        read(series_matrix(counts[[]]))

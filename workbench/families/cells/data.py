@@ -67,8 +67,8 @@ def read_cells(
     metadata: a table in which one column names cells. Its other columns colour the map. For a study, it can also be
         a list or dict with a table for each source.
     batch: a column of the metadata, such as "donor". The model's cells are integrated over its values.
-    layer: a layer of an AnnData or loom file, or "raw"; a genome of a 10x file; one of a folder's matrices; or the
-        strand of STAR's counts. For a study, it can also be a list or dict with one for each source.
+    layer: a layer of an AnnData or loom file, or "raw"; a genome of a 10x file; one of a folder's matrices; a
+        table's measure, such as "tpm"; or STAR's strand. For a study, also a list or dict with one for each source.
     cells_in: "rows" or "columns" of a table or matrix, where its names do not show that.
     leave_out: the names of rows or columns that are neither cells nor genes. [] says that there are none.
     min_genes, min_cells: keep cells with so many genes (1), and genes in so many cells (3; 1 under 300 cells).

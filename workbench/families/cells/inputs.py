@@ -115,7 +115,7 @@ def _gather_source(source: Any, layer: str | None, table_options: TableOptions, 
         return _gather_anndata(source, layer, inputs)
     if isinstance(source, str | os.PathLike):
         path = user_path(source)
-        if (path / ".zgroup").is_file() or (path / "zarr.json").is_file():
+        if sources.is_zarr(path):
             raise InputError(f"{path} is a Zarr store. Pass anndata.read_zarr({literal(str(path))}) in its place.")
         if matrix_files.is_matrix(path) or (path.is_dir() and not sources.shards_in(path)):
             return _gather_matrix(path, layer, table_options)

@@ -2,11 +2,10 @@
 
 import re
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 from workbench.errors import InputError
-from workbench.io.questions import MOST_OFFERS, Offer, Question
+from workbench.io.questions import Offer, Question
 
 MAX_DEPTH = 3
 # What each list may be called. Where a folder has several, an earlier word goes first.
@@ -43,14 +42,9 @@ def matrix_in(folder: Path) -> Path:
     if len(found) == 1 or (len(usual) == 1 and "matrix.mtx" in usual[0].name):
         return (usual or found)[0]
 
-    names = [path.relative_to(folder).as_posix() for path in found if path.parent.name != "SJ"]  # STAR's junctions
+    names = [path.relative_to(folder).as_posix() for path in found if "SJ" not in path.parts[-3:]]  # STAR's junctions
     names.sort(key=lambda name: (len(SELDOM_MEANT.intersection(_words(name))), "total" not in _words(name)))
-    offers: list[Offer] = []
-    for name in names:
-        with suppress(InputError):  # it has no lists
-            if len(offers) < MOST_OFFERS:
-                lists = " and ".join(path.name for path in lists_of(folder / name).values())
-                offers.append(Offer(f"with {lists}", {"layer": name}))
+    offers = [Offer("the matrix in that file", {"layer": name}) for name in names]
     raise Question(f"{folder} holds {len(found):,} matrices. Give the file that you mean, or a list of files.", offers)
 
 

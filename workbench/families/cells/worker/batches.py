@@ -47,7 +47,7 @@ def write_batches(folder: Path, prepared: Preparation, facts: Json, order: np.nd
     num_cells, num_genes = counts.matrix.shape
     batches = np.zeros(num_cells, np.int32)
     if len(facts["batches"]) > 1:
-        batches[:] = pd.Index(facts["batches"]).get_indexer(counts.obs[facts["batch"]])
+        batches[:] = pd.Index(facts["batches"]).get_indexer(counts.column(facts["batch"]))
     folder.mkdir(exist_ok=True)
 
     has_reference = "reference" in options

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
 MAX_LISTED = 8
@@ -18,7 +18,7 @@ class Counts:
     cells: list[str]
     genes: list[str]
     form: str  # the format that it was read from, in words
-    obs: pd.DataFrame = field(default_factory=pd.DataFrame)  # a row for each cell, or no rows
+    obs: dict[str, pa.Array] = field(default_factory=dict)  # the cells' metadata, as text
     kinds: list[str] | None = None  # 10x's type of each feature
     elsewhere: list[str] = field(default_factory=list)  # the source's other matrices, as layer= names them
     notes: list[str] = field(default_factory=list)
@@ -26,11 +26,14 @@ class Counts:
     doubts: dict[str, str] = field(default_factory=dict)  # why each of these names may be no cell or gene
     column_types: dict[str, str] = field(default_factory=dict)  # of `obs`, where its source has types
 
+    def column(self, name: str) -> np.ndarray:
+        """Return a column of `obs`, with None for a missing value."""
+        return self.obs[name].to_numpy(zero_copy_only=False)
+
     def keep_cells(self, kept: np.ndarray) -> None:
         self.matrix = self.matrix[kept]
         self.cells = _select(self.cells, kept)
-        if len(self.obs):
-            self.obs = self.obs[kept]
+        self.obs = {name: column.filter(kept) for name, column in self.obs.items()}
 
     def keep_genes(self, kept: np.ndarray) -> None:
         self.matrix = self.matrix[:, kept]

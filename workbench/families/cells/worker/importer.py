@@ -23,7 +23,7 @@ from workbench.store.files import Json
 def import_cells(files: Files, options: Json, output: Output) -> None:
     job = this_job()
     by_role = {role: group[0] for role, group in files.items()}
-    prepared, labels, report, facts = read_and_prepare(by_role, options, job.folder.inputs, job.phase)
+    prepared, report, facts = read_and_prepare(by_role, options, job.folder.inputs, job.phase)
     counts, matrix = prepared.counts, prepared.counts.matrix
     num_cells, num_genes = matrix.shape
     weights = level_weights(prepared.cuts)
@@ -59,7 +59,7 @@ def import_cells(files: Files, options: Json, output: Output) -> None:
         splits={"train": edges},
         weighted=True,
         report=report,
-        labels={name: column.take(pa.array(order, mask=order >= num_cells)) for name, column in labels.items()},
+        labels={name: column.take(pa.array(order, mask=order >= num_cells)) for name, column in counts.obs.items()},
         label_types=counts.column_types,
         facts={"cells": facts, "has_strata": "batches" in facts},
         sample=np.concatenate([np.arange(cells_on_live_map), genes_on_live_map]),

@@ -1,11 +1,8 @@
-"""From the user's files to prepared counts, with the cells' labels and batches."""
+"""From the user's files to prepared counts, with the cells' labels and batches. No matrix is ever made dense."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
-import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench.errors import InputError
@@ -13,36 +10,42 @@ from workbench.families.cells.calls import digest_of
 from workbench.families.cells.inputs import in_source
 from workbench.families.cells.worker.counts import Counts, listing
 from workbench.families.cells.worker.preprocessing import Preparation, check_values
-from workbench.families.cells.worker.readers import doubts, study
-from workbench.families.cells.worker.readers.formats import read_counts
-from workbench.families.cells.worker.readers.metadata import read_labels
+from workbench.families.cells.worker.readers import doubts, features, hdf5, study
+from workbench.families.cells.worker.readers.folders import read_folder
+from workbench.families.cells.worker.readers.metadata import add_metadata
 from workbench.families.cells.worker.readers.study import SOURCE_COLUMN
+from workbench.families.cells.worker.readers.tables import read_table
 from workbench.families.cells.worker.samples import may_be_samples
 from workbench.io.options import SideTable
 from workbench.io.questions import Question
 from workbench.io.source import Source
 from workbench.io.worker.account import file_account
+from workbench.io.worker.file_kinds import Kind, kind_of
 from workbench.store.files import Json
 
 ONE_FOR_EACH = "The sources share barcodes, so metadata= is best a list or dict, with a table for each source."
+ADVICE = {
+    Kind.R_DATA: 'With its sparse counts as m, run Matrix::writeMM(m, "matrix.mtx"); writeLines(rownames(m), '
+    '"genes.tsv"); writeLines(colnames(m), "barcodes.tsv") in R, and give that folder.',
+    Kind.MATRIX_MARKET: "Name it matrix.mtx, and put its barcodes.tsv and features.tsv beside it.",
+    Kind.ARCHIVE: "Unpack it, and give the folder.",
+}
 
 
-class Loaded(NamedTuple):
-    prepared: Preparation
-    labels: dict[str, pa.Array]
-    report: Json  # on how they were read
-    facts: Json  # `batch` and `batches` of a study, and what was done to the names
+def read_and_prepare(
+    files: dict[str, Source], options: Json, scratch: Path, phase: Callable[[str], None]
+) -> tuple[Preparation, Json, Json]:
+    """Read one source or join several, and then filter and scale the counts. `files` are by role.
 
-
-def read_and_prepare(files: dict[str, Source], options: Json, scratch: Path, phase: Callable[[str], None]) -> Loaded:
-    """Read one source or join several, and then filter and scale the counts. `files` are by role."""
+    Also return the report on how they were read, and the facts to store: the batches, and what became of the names.
+    """
     phase("reading")
-    report: Json = {"files": [], "warnings": []}
+    accounts: list[Json] = []
     if "sources" in options:
-        counts, label = _read_study(files, options, scratch, report), "the study"
+        counts, label = _read_study(files, options, scratch, accounts), "the study"
     else:
-        counts, label = _read_source(files, options, scratch, report), files["matrix"]["label"]
-        if not any(may_be_samples(str(name), 2, len(counts.cells)) for name in counts.obs):
+        counts, label = _read_source(files, options, scratch, accounts), files["matrix"]["label"]
+        if not any(may_be_samples(name, 2, len(counts.cells)) for name in counts.obs):
             study.add_suffix_column(counts)
     doubts.settle(counts, options["leave_out"], label)
 
@@ -51,17 +54,17 @@ def read_and_prepare(files: dict[str, Source], options: Json, scratch: Path, pha
     facts = study.keep_barcodes_apart(counts, SOURCE_COLUMN) if origins else {}
     column = options["batch"] or (SOURCE_COLUMN if origins else options.get("reference", {}).get("batch"))
     metadata = files.get("metadata")
-    if column:
-        source_keys = {name: counts.obs[name].to_numpy(object) for name in origins}
+    if column and metadata:
+        source_keys = {name: counts.obs[name] for name in origins}
         try:
-            _add_metadata(counts, metadata, scratch, report)
+            accounts.append(add_metadata(counts, metadata, scratch))
         except InputError as error:
             needs_hint = facts and not isinstance(error, Question)
             raise InputError(f"{error} {ONE_FOR_EACH}") if needs_hint else error from None
-        counts.obs, metadata = counts.obs.assign(**source_keys), None
-        if options["batch"]:
-            study.check_column(counts, column)
-        column = column if column in counts.obs else None
+        counts.obs, metadata = counts.obs | source_keys, None
+    if options["batch"]:
+        study.check_column(counts, column)
+    column = column if column in counts.obs else None
     if column and column not in origins:
         origins.append(column)
         facts = facts or study.keep_barcodes_apart(counts, column)
@@ -69,24 +72,35 @@ def read_and_prepare(files: dict[str, Source], options: Json, scratch: Path, pha
 
     phase("filtering and binning")
     prepared = Preparation(counts, options, label, origins)
-    report["notes"] = prepared.notes + counts.notes
-    labels = read_labels(counts, metadata, scratch, report)
-    facts |= _batch_facts(counts, column, labels, options, report["notes"])
-    report["warnings"] = counts.warnings + report["warnings"]
-    return Loaded(prepared, labels, report, facts)
+    if metadata:
+        accounts.append(add_metadata(counts, metadata, scratch))
+    facts |= _batch_facts(counts, column, options)
+    return prepared, {"files": accounts, "notes": prepared.notes + counts.notes, "warnings": counts.warnings}, facts
 
 
-def _read_source(files: dict[str, Source], options: Json, scratch: Path, report: Json) -> Counts:
-    """Read one count matrix, and move the notes on how it was read into the report."""
-    counts = read_counts(files, options, scratch)
+def _read_source(files: dict[str, Source], options: Json, scratch: Path, accounts: list[Json]) -> Counts:
+    """Read one count matrix, and move the notes on how it was read into its account."""
+    source = files["matrix"]
+    if "obs" in files:
+        counts = hdf5.read_staged_anndata(files, options, scratch)
+    elif "barcodes" in files or "rows" in files:
+        counts = read_folder(files, options, scratch)
+    elif (kind := kind_of(source)) in ADVICE:
+        raise InputError(f"{source['label']} is {kind.value}. {ADVICE[kind]}")
+    elif kind is Kind.HDF5:
+        counts = hdf5.read_hdf5(source, options["layer"], scratch)
+    else:
+        counts = read_table(source, options, scratch)
+    features.leave_out_unassigned(counts)
+    features.mark_other_features(counts)
     first = {"cell": counts.cells[0], "gene": counts.genes[0]} if all(counts.matrix.shape) else {}
-    label = f"{options['key']}: {files['matrix']['label']}" if "key" in options else files["matrix"]["label"]
-    report["files"].append(file_account("cells", label, len(counts.cells), counts.form, counts.notes, first))
+    label = f"{options['key']}: {source['label']}" if "key" in options else source["label"]
+    accounts.append(file_account("cells", label, len(counts.cells), counts.form, counts.notes, first))
     counts.notes = []
     return counts
 
 
-def _read_study(files: dict[str, Source], options: Json, scratch: Path, report: Json) -> Counts:
+def _read_study(files: dict[str, Source], options: Json, scratch: Path, accounts: list[Json]) -> Counts:
     """Read each source with its own metadata, and join them."""
     tables = {}  # as an offer spells them
     for number, added in enumerate(options["sources"]):
@@ -97,34 +111,29 @@ def _read_study(files: dict[str, Source], options: Json, scratch: Path, report: 
         key = added["key"]
         its_files = {role.partition("/")[2]: file for role, file in files.items() if role.startswith(f"{number}/")}
         try:
-            by_key[key] = _read_source(its_files, options | added, scratch, report)
-            check_values(by_key[key], its_files["matrix"]["label"], key)
-            study.add_suffix_column(by_key[key])
-            _add_metadata(by_key[key], its_files.get("metadata"), scratch, report)
+            counts = by_key[key] = _read_source(its_files, options | added, scratch, accounts)
+            check_values(counts, its_files["matrix"]["label"], key)
+            study.add_suffix_column(counts)
+            if key in tables:
+                accounts.append(add_metadata(counts, its_files["metadata"], scratch))
         except InputError as error:
             raise in_source(key, error, {"layer": options["layer"], "metadata": tables}) from None
     return study.join(by_key)
 
 
-def _add_metadata(counts: Counts, metadata: Source | None, scratch: Path, report: Json) -> None:
-    """Make the metadata part of `counts.obs`, all as text."""
-    labels = read_labels(counts, metadata, scratch, report)
-    counts.obs = pd.DataFrame({name: column.to_pylist() for name, column in labels.items()}, dtype=object)
-
-
-def _batch_facts(counts: Counts, column: str | None, labels: Json, options: Json, notes: list[str]) -> Json:
+def _batch_facts(counts: Counts, column: str | None, options: Json) -> Json:
     """Return the column and the batches that models are to be integrated over, or {} if there are none."""
     if "like" in options and "reference" not in options:  # new cells for a model that is not integrated
         return {}
     batches = study.batches_of(counts, column) if column else ["the new cells"]
     if len(batches) > 1 or "reference" in options:
         origin = f", from the column {column!r}" if column else ""
-        notes.append(f"Models are integrated over {listing(batches)}{origin}.")
+        counts.notes.append(f"Models are integrated over {listing(batches)}{origin}.")
         return {"batch": column, "batches": batches}
     if column and "sources" not in options:
         counts.warnings.append(f"All cells have {batches[0]!r} in the column {column!r}, so nothing is integrated.")
-    for name, values in labels.items():
+    for name, values in counts.obs.items():
         if may_be_samples(name, pc.count_distinct(values).as_py(), len(counts.cells)):
-            notes.append(f"If {name!r} tells samples apart that should be integrated, pass batch={name!r}.")
+            counts.notes.append(f"If {name!r} tells samples apart that should be integrated, pass batch={name!r}.")
             break
     return {}

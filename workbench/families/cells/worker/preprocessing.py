@@ -151,7 +151,7 @@ class Preparation:
         return ((origin_maxima["value"] < LARGEST_LOGGED) & (origin_maxima["fraction"] > 0)).to_numpy()
 
     def _origin_columns(self) -> list[np.ndarray]:
-        return [self.counts.obs[column].to_numpy(object) for column in self._origins]
+        return [self.counts.column(column) for column in self._origins]
 
     def _is_partly_logged(self) -> bool:
         """Return whether some sources or batches look logged, and others do not."""

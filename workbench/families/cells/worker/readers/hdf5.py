@@ -9,7 +9,7 @@ from typing import Any
 import anndata
 import h5py
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
 from workbench.errors import InputError
@@ -22,11 +22,18 @@ from workbench.graphs.layout import CSR_PARTS
 from workbench.io.column_types import types_of_frame
 from workbench.io.questions import Offer, Question
 from workbench.io.source import Source
+from workbench.io.sources import stage
+from workbench.io.worker.file_kinds import wrong_kind
 from workbench.io.worker.hdf5 import open_hdf5, plain_path
-from workbench.io.worker.matrices import sparse_from_blocks
+from workbench.io.worker.labels import as_labels, frame_as_text, read_columns
+from workbench.io.worker.matrices import read_matrix, sparse_from_blocks
+from workbench.io.worker.tables import open_table
+from workbench.store.files import Json
 
 LOOM_CELLS = ("CellID", "obs_names", "cell_names", "_index")
 LOOM_GENES = ("Gene", "var_names", "gene_names", "_index")
+
+Columns = dict[str, pa.Array]  # of text, with the index under the name ""
 
 
 def read_hdf5(source: Source, layer: str | None, scratch: Path) -> Counts:
@@ -38,7 +45,31 @@ def read_hdf5(source: Source, layer: str | None, scratch: Path) -> Counts:
         return _read_loom(file, label, layer) if "row_attrs" in file else _read_tenx(file, label, layer)
 
 
-def from_dense(stored: Any) -> sparse.csr_array:
+def read_staged_anndata(files: dict[str, Source], options: Json, scratch: Path) -> Counts:
+    """Read the parts of an AnnData object, as `inputs` wrote them."""
+    if "form" in files["matrix"]:
+        values = read_matrix(files["matrix"], scratch)
+        matrix = sparse.csr_array(values, dtype=np.float32) if sparse.issparse(values) else _from_dense(values)
+    else:
+        matrix = read_hdf5(files["matrix"], options["layer"], scratch).matrix
+    tables = (open_table(files[role], scratch) for role in ("obs", "var"))
+    obs, var = (dict(zip(one.header or (), read_columns(one, range(one.width)), strict=True)) for one in tables)
+    counts = _from_anndata(matrix, obs, var, options["layer"])
+    counts.elsewhere, counts.column_types = options["elsewhere"], dict(files["obs"]["column_types"])
+    return counts
+
+
+def obs_of(source: Source, scratch: Path) -> Source:
+    """Return the table of cells in an .h5ad file, as a source of its own."""
+    with open_hdf5(source, scratch) as file:
+        if "obs" not in file or file["obs"].attrs.get("encoding-type") != "dataframe":
+            raise wrong_kind(source, "a table, or an .h5ad file whose obs is one")
+        obs = anndata.io.read_elem(file["obs"])
+    staged = stage(obs, scratch / "metadata-obs.arrow", source["label"], with_index=True)
+    return source | staged | {"options": source["options"], "form": "its obs"}
+
+
+def _from_dense(stored: Any) -> sparse.csr_array:
     """Return an HDF5 dataset or a mapped array as a sparse matrix, reading some rows at a time."""
     if not stored.shape[1]:  # it may declare any number of rows, at no cost
         raise InputError("The matrix has no columns. Check that it is the right file.")
@@ -48,15 +79,12 @@ def from_dense(stored: Any) -> sparse.csr_array:
     return sparse_from_blocks(stored[start : start + rows] for start in range(0, max(1, len(stored)), rows))
 
 
-def from_anndata(
-    matrix: sparse.csr_array, obs: pd.DataFrame, var: pd.DataFrame, layer: str | None, elsewhere: list[str]
-) -> Counts:
-    if matrix.shape != (len(obs), len(var)):
+def _from_anndata(matrix: sparse.csr_array, obs: Columns, var: Columns, layer: str | None) -> Counts:
+    cells, genes = (table.pop("").fill_null("").to_pylist() for table in (obs, var))
+    if matrix.shape != (len(cells), len(genes)):
         raise InputError(f"The AnnData's matrix has shape {matrix.shape}, unlike obs and var. Read or save it again.")
-    types = feature_types(column.tolist() for _, column in var.filter(regex=FEATURE_TYPE_COLUMN).items())
-    form = f"AnnData, layer {layer!r}" if layer else "AnnData, X"
-    cells, genes = list(map(str, obs.index)), list(map(str, var.index))
-    return Counts(matrix, cells, genes, form, obs, types, elsewhere, column_types=types_of_frame(obs))
+    types = feature_types(column.to_pylist() for column in var.values())
+    return Counts(matrix, cells, genes, f"AnnData, layer {layer!r}" if layer else "AnnData, X", as_labels(obs), types)
 
 
 def _read_h5ad(file: h5py.File, path: Path, label: str, layer: str | None) -> Counts:
@@ -71,11 +99,13 @@ def _read_h5ad(file: h5py.File, path: Path, label: str, layer: str | None) -> Co
         obs, var = old.obs, (old.raw if is_raw else old).var
     stored = file[paths[layer]]
     if isinstance(stored, h5py.Dataset):
-        matrix = from_dense(stored)
+        matrix = _from_dense(stored)
     else:
         is_csc = "csc" in str(stored.attrs.get("encoding-type", stored.attrs.get("h5sparse_format")))
         matrix = _from_sparse(stored, sparse.csc_array if is_csc else sparse.csr_array, (len(obs), len(var)))
-    return from_anndata(matrix, obs, var, layer, elsewhere)
+    counts = _from_anndata(matrix, frame_as_text(obs), frame_as_text(var.filter(regex=FEATURE_TYPE_COLUMN)), layer)
+    counts.elsewhere, counts.column_types = elsewhere, types_of_frame(obs)
+    return counts
 
 
 def _read_loom(file: h5py.File, label: str, layer: str | None) -> Counts:
@@ -92,10 +122,8 @@ def _read_loom(file: h5py.File, label: str, layer: str | None) -> Counts:
     types = feature_types(var[name].values for name in var if re.match(FEATURE_TYPE_COLUMN, name))
     form = f"loom, layer {layer!r}" if layer else "loom"
     form += f", named by row_attrs/{gene_key.name} and col_attrs/{cell_key.name}"
-    matrix = from_dense(stored).T.tocsr()
-    return Counts(
-        matrix, cell_key.values, genes, form, pd.DataFrame(dict(obs.values()), dtype=object), types, elsewhere
-    )
+    matrix = _from_dense(stored).T.tocsr()
+    return Counts(matrix, cell_key.values, genes, form, as_labels(dict(obs.values())), types, elsewhere)
 
 
 def _attributes(group: h5py.Group, length: int) -> dict[str, Annotation]:

@@ -1,8 +1,10 @@
 """Work out, from a table's first rows, which columns hold names and which hold counts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
+
+import pyarrow as pa
 
 from workbench.errors import InputError
 from workbench.families.cells.worker.readers import names
@@ -24,6 +26,7 @@ class Layout:
     def __init__(self, table: Table) -> None:
         if not table.sample or table.width < 2:
             raise InputError(f"{table.label} must have a header of names, and rows of a name followed by counts.")
+        self.label, self._rows = table.label, table.sample
         self.header = table.header or [""] * table.width
         self.top = [table.header, *table.sample] if table.header else table.sample  # for a Question to show
         self.used = table.used_columns
@@ -51,6 +54,17 @@ class Layout:
     def likeness(self, index: int) -> int:
         """Return a number above zero for a column of cells, and below for one of genes. Its values count most."""
         return 2 * names.cell_likeness(self.sample[index]) + names.column_likeness(self.header[index])
+
+    def orientation(self, read_texts: Callable[[], list[pa.Array]]) -> str:
+        """Return where a matrix has its cells: by the names of cells and genes, or else by those of other columns."""
+        across = names.cell_likeness([self.header[index] for index in self.numbers])
+        down = names.cell_likeness([row[index] for row in self._rows for index in self.texts])
+        if down == across and self.texts:  # so look at all the rows
+            down = names.cell_likeness(pa.concat_arrays(read_texts()).to_pylist())
+        corner = next(filter(None, (names.column_likeness(self.header[index]) for index in self.texts)), 0)
+        has_lengths = any(re.fullmatch(r"(gene.?)?length|strand", name.lower()) for name in self.header[:12])
+        problem = f"Cannot tell whether the rows of {self.label} or its columns are the cells."
+        return names.which_way((down - across) or (corner - has_lengths), problem, self.top)
 
     def long_columns(self) -> list[int]:
         """If each row has a cell, a gene and a count, return the two columns of names, in order, and the counts'."""

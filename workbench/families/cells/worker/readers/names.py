@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from workbench.io.missing import is_missing
-from workbench.io.questions import Offer
+from workbench.io.questions import Offer, Question
 from workbench.io.worker.header import is_counting, shape_of
 from workbench.io.worker.numbers import is_number
 
@@ -99,6 +99,13 @@ def cell_likeness(names: Sequence[str]) -> int:
 def column_likeness(name: str) -> int:
     """Return the same as `cell_likeness`, going by the name of the list's column."""
     return bool(re.search("cell|barcode", name.lower())) - bool(re.search("gene|symbol|feature|peak", name.lower()))
+
+
+def which_way(likeness_of_rows: int, problem: str, shown: Sequence[Sequence[str]]) -> str:
+    """Return where the cells are, given how much more like cells the rows are than the columns. At 0, ask."""
+    if not likeness_of_rows:
+        raise Question(problem, ORIENTATIONS, shown)
+    return "rows" if likeness_of_rows > 0 else "columns"
 
 
 def cell_names(annotations: Sequence[Annotation]) -> Annotation:

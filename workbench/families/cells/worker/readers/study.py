@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from anndata.utils import make_index_unique
 from scipy import sparse
 
@@ -24,26 +25,26 @@ def join(sources: dict[str, Counts]) -> Counts:
     genes = {key: make_index_unique(pd.Index(counts.genes, dtype=object)) for key, counts in sources.items()}
     common = _common_genes(genes)
     joined = Counts(sparse.csr_array((0, 0)), [], common.tolist(), "")
-    tables = []
     for key, counts in sources.items():
         if not genes[key].equals(common):
             counts.keep_genes(genes[key].get_indexer(common))
         joined.cells += counts.cells
         joined.kinds = joined.kinds or counts.kinds
         joined.doubts |= counts.doubts
-        table = counts.obs.reset_index(drop=True).reindex(range(len(counts.cells))).astype(object)
-        tables.append(table.rename(columns={SOURCE_COLUMN: f"{SOURCE_COLUMN} (own)"}))
+        joined.warnings += counts.warnings
     joined.matrix = sparse.vstack([counts.matrix for counts in sources.values()], "csr")
-    joined.obs = pd.concat(tables, ignore_index=True)
-    for name in joined.obs:  # a column keeps its type if all sources that have it agree
-        types = {counts.column_types.get(name, "") for counts in sources.values() if name in counts.obs}
-        if len(types) == 1 and all(types):
-            joined.column_types[name] = types.pop()
-    if all(len(table) == 1 for table in tables):  # a file for each cell, as STAR and HTSeq write them
+    if all(len(counts.cells) == 1 for counts in sources.values()):  # a file for each cell, as STAR and HTSeq write them
         joined.cells = [key if cell == "cell1" else cell for key, cell in zip(sources, joined.cells, strict=True)]
     else:
-        joined.obs.insert(0, SOURCE_COLUMN, np.repeat(np.array(list(sources), object), list(map(len, tables))))
+        joined.obs[SOURCE_COLUMN] = pa.concat_arrays([pa.repeat(key, len(one.cells)) for key, one in sources.items()])
         joined.column_types[SOURCE_COLUMN] = TEXT
+    for name in dict.fromkeys(name for counts in sources.values() for name in counts.obs):
+        parts = [counts.obs.get(name, pa.nulls(len(counts.cells))).cast(pa.string()) for counts in sources.values()]
+        title = f"{name} (own)" if name == SOURCE_COLUMN else name
+        joined.obs[title] = pa.concat_arrays(parts)
+        types = {counts.column_types.get(name, "") for counts in sources.values() if name in counts.obs}
+        if len(types) == 1 and all(types):  # a column keeps its type if all sources that have it agree
+            joined.column_types[title] = types.pop()
 
     widest = max(map(len, genes.values()))
     sizes = ", ".join(f"{key!r} has {len(names):,}" for key, names in list(genes.items())[:8])
@@ -75,7 +76,7 @@ def _common_genes(genes: dict[str, pd.Index]) -> pd.Index:
 
 def keep_barcodes_apart(counts: Counts, column: str) -> Json:
     """If batches share a barcode, give each name its batch as a suffix, as anndata does. Return the facts to store."""
-    pairs = pd.DataFrame({"cell": counts.cells, "batch": counts.obs[column].to_numpy(object)}).dropna()
+    pairs = pd.DataFrame({"cell": counts.cells, "batch": counts.column(column)}).dropna()
     clashes = int(pairs.drop_duplicates()["cell"].duplicated().sum())
     if not clashes:
         return {}
@@ -92,18 +93,18 @@ def add_suffix_column(counts: Counts) -> None:
     """Add a column of the numbers after the barcodes, which alone mark the samples that Cell Ranger has joined."""
     suffixes = [cell.rpartition("-")[2] for cell in counts.cells if re.fullmatch(r"[ACGT]{8,}-\d+", cell)]
     if len(suffixes) == len(counts.cells) and 1 < len(set(suffixes)) <= len(suffixes) / MIN_CELLS:
-        counts.obs = counts.obs.reset_index(drop=True).reindex(range(len(suffixes))).assign(**{SUFFIX_COLUMN: suffixes})
+        counts.obs[SUFFIX_COLUMN] = pa.array(suffixes)
 
 
 def check_column(counts: Counts, column: str) -> None:
     if column not in counts.obs:
-        remedy = suggest(column, counts.obs) if counts.obs.shape[1] else "Pass a table that has it as metadata=."
+        remedy = suggest(column, counts.obs) if counts.obs else "Pass a table that has it as metadata=."
         raise InputError(f"batch={column!r} is not a column of the cells' metadata. {remedy}")
 
 
 def batches_of(counts: Counts, column: str) -> list[str]:
     """Return the batches' names. Raise unless each cell has a batch, and models can be integrated over them."""
-    codes, batches = pd.factorize(counts.obs[column].to_numpy(object))
+    codes, batches = pd.factorize(counts.column(column))
     lacking = np.flatnonzero(codes < 0)
     if len(lacking):
         raise InputError(

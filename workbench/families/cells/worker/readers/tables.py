@@ -1,162 +1,126 @@
 """Counts in a table: a matrix either way round, with what describes its cells and genes, or a row for each count."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
 from workbench.errors import InputError
-from workbench.families.cells.inputs import ENDINGS, STRANDS
 from workbench.families.cells.worker.counts import Counts, listing
-from workbench.families.cells.worker.readers import doubts, features, names
+from workbench.families.cells.worker.readers import doubts, features, measures, names
 from workbench.families.cells.worker.readers.layout import Layout, are_words
-from workbench.families.cells.worker.readers.lists import columns_of
 from workbench.families.cells.worker.readers.names import Annotation
 from workbench.io.questions import Offer, Question
 from workbench.io.source import Source
 from workbench.io.worker.header import is_counting
+from workbench.io.worker.labels import as_labels, read_columns
+from workbench.io.worker.lines import first_text
 from workbench.io.worker.matrices import sparse_from_blocks
 from workbench.io.worker.numbers import as_matrix, as_numbers, is_number, without_point_zero
-from workbench.io.worker.table import Block, Table
+from workbench.io.worker.table import Table
 from workbench.io.worker.tables import Expected, open_table
+from workbench.store.files import Json
 from workbench.units import MB
 
 LONGEST_LINE = 16 * MB  # a header of 850,000 barcodes
 EXPECTED = Expected(is_column_name=names.is_column_name, longest_line=LONGEST_LINE, allows_second_header=True)
+SERIES_MATRIX = replace(EXPECTED, header=True, delimiter="\t", skip_prefixes=("!",))  # as GEO writes it
 REMEDY = "Fix it, with 0 for none"
 
 
-def read_table(source: Source, cells_in: str | None, layer: str | None, scratch: Path) -> Counts:
-    table = open_table(source, scratch, EXPECTED)
+def read_table(source: Source, options: Json, scratch: Path) -> Counts:
+    cells_in, layer = options["cells_in"], options["layer"]
+    expected = SERIES_MATRIX if first_text(source).startswith(("!Series_", "!Sample_")) else EXPECTED
+    table = open_table(source, scratch, expected)
+    if expected is SERIES_MATRIX and not table.sample:
+        raise InputError(
+            f"{table.label} is GEO's series matrix, which for sequencing describes the samples and has no values. "
+            "Download the counts from the series' supplementary files, and give those."
+        )
     layout = Layout(table)
-    if _is_from_star(table, layout):
-        counts = _one_strand(table, layout, layer)
-    elif layer is not None:
-        raise InputError(f"layer={layer!r} does not apply to {table.label}, which is a table. Leave it out.")
-    elif columns := layout.long_columns():
+    measures.set_aside_statistics(layout)
+    if measures.is_from_star(layout):
+        counts = measures.one_strand(_read_matrix(table, layout, "columns"), layout, layer)
+    elif layer is None and (columns := layout.long_columns()):
         counts = _read_long(table, layout, columns, cells_in)
     else:
-        counts = _Matrix(table, layout, cells_in or _orientation(table, layout, source, scratch)).read()
+        cells_in = cells_in or layout.orientation(
+            lambda: read_columns(open_table(source, scratch, expected), layout.texts)
+        )
+        counts = _read_matrix(table, layout, cells_in)
+        measures.keep_one_measure(counts, layout, layer, has_batches=bool(options["batch"] or "reference" in options))
         doubts.check_ends(counts)
     counts.notes[:0] = table.notes()
     return counts
 
 
-def _orientation(table: Table, layout: Layout, source: Source, scratch: Path) -> str:
-    """Return where the cells are: by the names of cells and genes, or else by the names of the other columns."""
-    across = names.cell_likeness([layout.header[index] for index in layout.numbers])
-    down = names.cell_likeness([row[index] for row in table.sample for index in layout.texts])
-    if down == across and layout.texts:  # so look at all the rows
-        columns = columns_of(open_table(source, scratch, EXPECTED), layout.texts)
-        down = names.cell_likeness([name for column in columns for name in column.values])
-    corner = next(filter(None, (names.column_likeness(layout.header[index]) for index in layout.texts)), 0)
-    has_lengths = any(re.fullmatch(r"(gene.?)?length|strand", name.lower()) for name in layout.header[:12])
-    likeness = (down - across) or (corner - has_lengths)
-    if not likeness:
-        problem = f"Cannot tell whether the rows of {table.label} or its columns are the cells."
-        raise Question(problem, names.ORIENTATIONS, layout.top)
-    return "rows" if likeness > 0 else "columns"
-
-
-def _is_from_star(table: Table, layout: Layout) -> bool:
-    """Return whether it is a ReadsPerGene.out.tab, or one with a header added, whose N_unmapped is the same thrice."""
-    unmapped = [{row[index] for index in layout.numbers} for row in table.sample[:5] if "N_unmapped" in row[:2]]
-    if table.header:
-        return len(layout.numbers) == 3 and list(map(len, unmapped)) == [1]
-    return len(layout.numbers) == 3 and bool(unmapped or "ReadsPerGene" in table.label)
-
-
-def _one_strand(table: Table, layout: Layout, layer: str | None) -> Counts:
-    """Keep the one of STAR's three columns that `layer` names, as the counts of one cell."""
-    counts = _Matrix(table, layout, "columns").read()
-    if layer not in STRANDS:
-        _, forward, reverse = counts.matrix.sum(axis=1)
-        offers = [
-            Offer("column 2: reads from either strand, as Smart-seq2 gives", {"layer": "unstranded"}),
-            Offer("column 3: the first read is from the gene's strand", {"layer": "forward"}),
-            Offer("column 4: the first read is from the opposite strand", {"layer": "reverse"}),
-        ]
-        if max(forward, reverse) > 3 * min(forward, reverse):
-            offers.insert(0, offers.pop(1 if forward > reverse else 2))
-        problem = (
-            f"{table.label} is STAR's count of one sample, in three ways, and the library's strandedness decides which "
-            "is right. For several cells, give a list of such files. If these are three cells, name them in a header."
+def _read_matrix(table: Table, layout: Layout, cells_in: str) -> Counts:
+    """Rows and columns of text, and those named as no cell or gene is, are set aside as annotations."""
+    header = layout.header
+    about_rows, about_columns = names.ABOUT_GENES, names.ABOUT_CELLS
+    if cells_in == "rows":
+        about_rows, about_columns = about_columns, about_rows
+    counted = [i for i in layout.numbers if header[i] not in about_rows and header[i] not in names.SUMMARIES]
+    others = sorted(set(layout.used) - set(counted))
+    if not counted:
+        raise InputError(
+            f"{table.label} has no column of counts, only {listing([header[index] for index in others])}. "
+            "Give a table with a row for each gene and a column for each cell, or the other way round."
         )
-        raise Question(problem, offers, layout.top)
-    name = "cell1" if table.label.startswith("ReadsPerGene") else ENDINGS.sub("", table.label)
-    return Counts(counts.matrix[[STRANDS.index(layer)]], [name], counts.genes, f"STAR's counts of genes, {layer}")
+    columns = [Annotation(header[index], []) for index in others]
+    rows = [Annotation(header[layout.used[0]], [header[index] for index in counted])] if table.header else []
+
+    def blocks_of_counts() -> Iterator[np.ndarray]:
+        for block in table.blocks(others + counted):
+            texts = [without_point_zero(column).to_pylist() for column in block.columns[: len(others)]]
+            numbers, places = block.columns[len(others) :], np.asarray(block.places)
+            is_counts = np.ones(len(places), bool)
+            for row, annotation in _annotation_rows(texts, numbers, about_columns):
+                is_counts[row] = False
+                rows.append(annotation)
+            for annotation, values in zip(columns, texts, strict=True):
+                annotation.values.extend(compress(values, is_counts))
+            numbers = numbers if is_counts.all() else [column.filter(is_counts) for column in numbers]
+            yield as_matrix(table, numbers, places[is_counts], "the count", REMEDY)
+
+    matrix = sparse_from_blocks(blocks_of_counts())
+    if not matrix.shape[0]:
+        raise InputError(f"{table.label} has no row of counts. Give rows of a name followed by numbers.")
+    counts = Counts(matrix if cells_in == "rows" else matrix.T.tocsr(), [], [], f"{table.reading}, cells in {cells_in}")
+    _name_cells(counts, *(("column", columns) if cells_in == "rows" else ("row", rows)))
+    _name_genes(counts, *(("row", rows) if cells_in == "rows" else ("column", columns)))
+    for noun, found in (("Cell", counts.cells), ("Gene", counts.genes)):
+        if "" in found:
+            raise InputError(f"{noun} {found.index('') + 1:,} of {table.label} has no name. Fill it in.")
+    features.leave_out_unassigned(counts)
+    return counts
 
 
-class _Matrix:
-    """Reads a matrix. Rows and columns of text, and those named as no cell or gene is, are set aside as annotations."""
-
-    def __init__(self, table: Table, layout: Layout, cells_in: str) -> None:
-        self._table, self._cells_in = table, cells_in
-        self._about_columns = names.ABOUT_GENES if cells_in == "rows" else names.ABOUT_CELLS
-        about_rows = names.ABOUT_CELLS if cells_in == "rows" else names.ABOUT_GENES
-        header = layout.header
-        self._counted = [i for i in layout.numbers if header[i] not in about_rows and header[i] not in names.SUMMARIES]
-        self._texts = sorted(set(layout.used) - set(self._counted))
-        if not self._counted:
-            raise InputError(
-                f"{table.label} has no column of counts, only {listing([header[index] for index in self._texts])}. "
-                "Give a table with a row for each gene and a column for each cell, or the other way round."
-            )
-        self._columns = [Annotation(header[index], []) for index in self._texts]
-        self._rows = [Annotation(header[layout.used[0]], [header[i] for i in self._counted])] if table.header else []
-
-    def read(self) -> Counts:
-        table = self._table
-        blocks = table.blocks(self._texts + self._counted)
-        matrix = sparse_from_blocks(self._numbers(block) for block in blocks if len(block.places))
-        if not matrix.shape[0]:
-            raise InputError(f"{table.label} has no row of counts. Give rows of a name followed by numbers.")
-        counts = Counts(matrix, [], [], f"{table.reading}, cells in {self._cells_in}")
-        if self._cells_in == "rows":
-            _name_cells(counts, "column", self._columns)
-            _name_genes(counts, "row", self._rows)
-        else:
-            counts.matrix = matrix.T.tocsr()
-            _name_cells(counts, "row", self._rows)
-            _name_genes(counts, "column", self._columns)
-        for noun, found in (("Cell", counts.cells), ("Gene", counts.genes)):
-            if "" in found:
-                raise InputError(f"{noun} {found.index('') + 1:,} of {table.label} has no name. Fill it in.")
-        features.leave_out_unassigned(counts)
-        return counts
-
-    def _numbers(self, block: Block) -> np.ndarray:
-        """Return a block's counts, after taking out its annotations."""
-        texts = [without_point_zero(column).to_pylist() for column in block.columns[: len(self._texts)]]
-        columns, places = block.columns[len(self._texts) :], np.asarray(block.places)
-        is_counts = np.ones(len(places), bool)
-        for row, (*its_texts, first) in enumerate(zip(*texts, columns[0].to_pylist(), strict=True)):
-            name = next((text for text in its_texts if text and not is_number(text)), "")
-            is_index_name = not first and names.is_column_name(name)  # pandas puts it below a header of several rows
-            is_known = is_index_name or name in self._about_columns or name in names.SUMMARIES
-            if is_known or not is_number(first):
-                values = [column[row].as_py() for column in columns]
-                if is_known or (len(values) > 1 and are_words(values)):
-                    self._rows.append(Annotation(name, values))
-                    is_counts[row] = False
-        for annotation, values in zip(self._columns, texts, strict=True):
-            annotation.values.extend(compress(values, is_counts))
-        if not is_counts.all():
-            columns = [column.filter(is_counts) for column in columns]
-        return as_matrix(self._table, columns, places[is_counts], "the count", REMEDY)
+def _annotation_rows(
+    texts: list[list[str]], numbers: list[pa.Array], about_columns: names.Vocabulary
+) -> Iterator[tuple[int, Annotation]]:
+    """Yield the rows of a block that describe the columns, each after its position."""
+    for row, (*its_texts, first) in enumerate(zip(*texts, numbers[0].to_pylist(), strict=True)):
+        name = next((text for text in its_texts if text and not is_number(text)), "")
+        is_index_name = not first and names.is_column_name(name)  # pandas puts it below a header of several rows
+        is_known = is_index_name or name in about_columns or name in names.SUMMARIES
+        if is_known or not is_number(first):
+            values = [column[row].as_py() for column in numbers]
+            if is_known or (len(values) > 1 and are_words(values)):
+                yield row, Annotation(name, values)
 
 
 def _name_cells(counts: Counts, line: str, annotations: list[Annotation]) -> None:
     """Name the cells by one annotation, and make the others metadata. `line` is "row" or "column"."""
-    candidates = _possible_names(annotations)
-    key = names.cell_names(candidates) if candidates else _numbered(counts, "cell", counts.matrix.shape[0])
+    key = names.cell_names(_possible_names(counts, "cell", annotations))
     others = [other for other in annotations if other is not key and other.name and any(other.values)]
     kept = [other for other in others if other.name not in names.SUMMARIES and not is_counting(other.values)]
-    counts.cells, counts.obs = key.values, pd.DataFrame(dict(kept), dtype=object)
+    counts.cells, counts.obs = key.values, as_labels(dict(kept))
     _note(counts, "took {} as metadata", line, [other.name for other in kept])
     _note(counts, "left out {}", line, [other.name for other in others if other not in kept])
 
@@ -166,21 +130,20 @@ def _name_genes(counts: Counts, line: str, annotations: list[Annotation]) -> Non
     if re.fullmatch(r"(chr\w*|seqnames) \w*start \w*end", " ".join(name.lower() for name, _ in annotations)):
         counts.genes = list(map("{}:{}-{}".format, *(values for _, values in annotations)))
         return
-    candidates = _possible_names(annotations) or [_numbered(counts, "gene", counts.matrix.shape[1])]
+    candidates = _possible_names(counts, "gene", annotations)
     key, counts.genes = names.gene_names(candidates)
     counts.kinds = features.feature_types(other.values for other in annotations if other is not key)
     _note(counts, "named the genes by {}", line, [] if key is candidates[0] else [key.name])
     _note(counts, "left out {}", line, [other.name for other in annotations if other is not key and any(other.values)])
 
 
-def _possible_names(annotations: list[Annotation]) -> list[Annotation]:
+def _possible_names(counts: Counts, noun: str, annotations: list[Annotation]) -> list[Annotation]:
     """Return those that may hold names. Numbers are names only in the first one, or if its own name says so."""
+    if not annotations:
+        counts.notes.append(f"has no names for its {noun}s, which were numbered from {noun}1")
+        count = counts.matrix.shape[0 if noun == "cell" else 1]
+        return [Annotation("", [f"{noun}{number + 1}" for number in range(count)])]
     return annotations[:1] + [one for one in annotations[1:] if one.name in names.KEYS or are_words(one.values[:200])]
-
-
-def _numbered(counts: Counts, noun: str, count: int) -> Annotation:
-    counts.notes.append(f"has no names for its {noun}s, which were numbered from {noun}1")
-    return Annotation("", [f"{noun}{number + 1}" for number in range(count)])
 
 
 def _note(counts: Counts, template: str, line: str, found: list[str]) -> None:
