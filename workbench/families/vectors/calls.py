@@ -14,7 +14,6 @@ class VectorOptions(TypedDict):
     names: ColumnKey | None  # the column that has them; False numbers the rows
     key: ColumnKey | list[ColumnKey] | None
     model: NotRequired[dict[str, str]]  # if the source is one of our models: the fields of its `ModelFiles`
-    is_projector: NotRequired[bool]  # whether the source is a folder for TensorBoard's projector
 
 
 @in_worker("importer")

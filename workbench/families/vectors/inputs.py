@@ -19,6 +19,8 @@ from workbench.models.model import MANIFEST, Model
 from workbench.store.checksums import checked
 from workbench.store.files import user_path
 
+PROJECTOR = TableOptions(header=False, delimiter="\t", comment="", quotes=False)
+
 
 def gather(
     source: Any, names: Any, metadata: Any, key: Any, table_options: TableOptions, inputs: Path
@@ -28,7 +30,7 @@ def gather(
     options = VectorOptions(name="", names=None, key=_plain_key(key))
     files = _gather_source(source, options, inputs)
     options["name"] = options["name"] or sources.name_of(files["vectors"])
-    files["vectors"]["options"] = table_options
+    files["vectors"]["options"] |= table_options
     if isinstance(names, os.PathLike) or _is_file(names):
         files["names"] = sources.gather_one(names, "names", inputs, {})
     elif isinstance(names, str | Integral) and names is not True:
@@ -89,9 +91,9 @@ def _gather_folder(folder: Path, options: VectorOptions) -> dict[str, Source]:
     found = [folder / name for name in ("vectors.tsv", "tensors.tsv") if (folder / name).is_file()]
     if not found:
         return _gather_model(open_model(folder), options)
-    options["name"], options["is_projector"] = folder.name, True
+    options["name"], options["key"] = folder.name, options["key"] or ""  # all columns start so
     paths = {"vectors": found[0], "rows": folder / "metadata.tsv"}
-    return {role: sources.describe(path, path.name) for role, path in paths.items() if path.is_file()}
+    return {role: sources.describe(path, path.name, PROJECTOR.copy()) for role, path in paths.items() if path.is_file()}
 
 
 def _gather_model(model: Model, options: VectorOptions) -> dict[str, Source]:

@@ -25,6 +25,7 @@ from workbench.io.worker.vector_blocks import VectorBlock
 
 ROWS_SEEN, LISTS_SEEN = 200, 10
 FEWEST_ROWS = 5  # in fewer, a column may differ from the others by chance
+VECTOR_NAME = re.compile(r"(?i)embed|vector|(^|[\W_])(embs?|vecs?)($|[\W_])")
 LABEL_NAME = re.compile(r"(?i)labels?|class|target|cluster|category")
 ROW_NUMBER_NAMES = ("", "index", "Unnamed: 0")  # as pandas writes them
 LARGEST_RATIO = 20  # a column whose values are so many times the others' is unlikely to be a dimension
@@ -65,8 +66,8 @@ class Column:
         return rough_values(self.cells)
 
 
-def is_vector_name(name: str) -> bool:
-    return bool(re.search(r"(?i)embed|vector|(^|[\W_])(embs?|vecs?)($|[\W_])", name))
+def is_column_name(name: str) -> bool:
+    return is_key_name(name) or bool(VECTOR_NAME.search(name))
 
 
 class Columns:
@@ -153,7 +154,7 @@ class Columns:
             return num_fractional < 2 and (column.length >= len(numbers) or not column.may_be_text or not column.length)
 
         lists = [column for column in candidates if column.holds == "lists"]
-        named = [column for column in lists if is_vector_name(column.name)]
+        named = [column for column in lists if VECTOR_NAME.search(column.name)]
         certain = [column for column in lists if not column.may_be_text]
         lists = named or certain or list(filter(outweighs_numbers, lists))
         if not lists or (len(lists) == 1 and outweighs_numbers(lists[0])):

@@ -43,7 +43,7 @@ def open_stream(source: Source, options: VectorOptions, scratch: Path, open_file
         stream = _read_model(source["label"], options["model"])
     elif kind is Kind.NPY:
         stream = _read_array(source["label"], "an array", open_npy(source, scratch))
-    elif kind is Kind.TEXT and "is_projector" not in options:
+    elif kind is Kind.TEXT:
         stream = _read_lines(source, options)
     elif kind not in (Kind.TEXT, Kind.WORKBOOK, *TYPED_KINDS):
         raise wrong_kind(source, "vectors")

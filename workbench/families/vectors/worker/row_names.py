@@ -1,6 +1,5 @@
 """Give the vectors their names and metadata."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +15,9 @@ from workbench.io.source import Source
 from workbench.io.worker.joins import Join, Known, SideRows, is_key_name, numbers_as_names, with_types
 from workbench.io.worker.labels import read_columns
 from workbench.io.worker.lines import read_lines
-from workbench.io.worker.tables import Expected, open_table
+from workbench.io.worker.tables import open_table
 from workbench.store.files import Json
 from workbench.units import counted
-
-# The projector's metadata.tsv has no quoting, and a header only if it has several columns.
-PROJECTOR = Expected(header=False, delimiter="\t", comment="", quotes=False)
 
 
 class RowNames:
@@ -35,7 +31,7 @@ class RowNames:
         self.labels = dict(vectors.labels)
         self.notes: list[str] = []
         self.accounts: list[Json] = []  # of the side tables
-        own_column = self._add_rows(files["rows"], "is_projector" in options) if "rows" in files else stream.name_column
+        own_column = self._add_rows(files["rows"]) if "rows" in files else stream.name_column
         own_names = None if own_column is None else self.labels.get(own_column)
 
         asked = options["names"]
@@ -59,11 +55,11 @@ class RowNames:
             self._add(metadata.join_named(self._unread, Known(self.names, "vector", self.types), scratch))
         self.labels.pop("", None)  # row numbers, as pandas and R write them
 
-    def _add_rows(self, source: Source, is_projector: bool) -> str | None:
+    def _add_rows(self, source: Source) -> str | None:
         """Add the table that came with the vectors, and has a row for each. Return its first column, of their names."""
-        side = SideRows(source, self._numbers, self._scratch, expected=PROJECTOR if is_projector else None)
-        if is_projector and (side.table.width > 1 or len(side) == len(self._places) + 1):
-            side = SideRows(source, self._numbers, self._scratch, expected=replace(PROJECTOR, header=True))
+        side = SideRows(source, self._numbers, self._scratch)
+        if len(side) == len(self._places) + 1:  # the projector's metadata.tsv may have a header
+            side = SideRows({**source, "options": source["options"] | {"header": True}}, self._numbers, self._scratch)
         joined, name = metadata.in_order(side, side.used[0])
         self.labels |= joined.labels()
         return name

@@ -7,10 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from workbench.families.vectors.calls import VectorOptions
-from workbench.families.vectors.worker.columns import Column, Columns, is_vector_name
+from workbench.families.vectors.worker.columns import Column, Columns, is_column_name
 from workbench.io.source import Source
 from workbench.io.worker.file_kinds import kind_of
-from workbench.io.worker.joins import is_key_name
 from workbench.io.worker.number_lists import is_list, is_numeric_type, lists_as_matrix
 from workbench.io.worker.numbers import as_matrix
 from workbench.io.worker.table import Block, Expected, Table
@@ -20,21 +19,15 @@ from workbench.io.worker.vector_blocks import VectorBlock, VectorStream
 
 
 def read_table(source: Source, options: VectorOptions, scratch: Path) -> VectorStream:
-    is_projector = "is_projector" in options
-    expected = Expected(
-        header=False if is_projector else None,
-        comment="",
-        is_column_name=lambda name: is_key_name(name) or is_vector_name(name),
-        is_value=is_list,
-    )
+    expected = Expected(comment="", is_column_name=is_column_name, is_value=is_list)
     if kind_of(source) in TYPED_KINDS:
         table: Table = open_typed_table(source, scratch, expected, with_index=True)
     else:
         table = open_table(source, scratch, expected)
     columns = Columns(source, table)
-    vector, named = (columns.all, None) if is_projector else columns.choose(options)
+    vector, named = columns.choose(options)
     blocks = _blocks(source, table, vector, columns.labels_beside(vector))
-    if options["key"] is None and not is_projector:
+    if options["key"] is None:
         blocks = columns.checked_for_classes(vector, blocks)
     first, last = vector[0].key, vector[-1].key
     span = f"in the column {first!r}" if first == last else f"columns {first!r} to {last!r}"
