@@ -146,6 +146,12 @@ def test_counts_beside_other_measures_are_asked_about(of_counts, of_scaled, unit
     assert len(both.values) == 8
 
 
+def test_a_header_of_measures_above_that_of_samples_is_refused(tmp_path):
+    pd.concat({"raw counts": SAMPLES, "normalized": SCALED}).T.to_csv(path := tmp_path / "counts.csv")
+    with pytest.raises(wb.InputError, match="one measure, below one header"):
+        read(path)
+
+
 @pytest.mark.parametrize(
     "statistics",
     [

@@ -25,3 +25,9 @@ def test_labels_with_a_shuffled_index_are_asked_about():
     with pytest.raises(Question, match="the index has row numbers, shuffled") as asked:
         wb.read_vectors(VALUES, metadata=KINDS[::-1])
     assert [offer.arguments["metadata"].options for offer in asked.value.offers] == [{"key": 0}, {"key": False}]
+
+
+def test_measurements_in_the_first_column_do_not_name_the_vectors():
+    scores = pd.DataFrame({"score": np.arange(6) / 8})
+    assert list(wb.read_vectors(VALUES, metadata=scores).vectors().index) == list("012345")
+    assert list(wb.read_vectors(VALUES, metadata=scores.assign(word=NAMED.index)).vectors().index) == list("uvwxyz")

@@ -52,11 +52,14 @@ def lists_of(matrix: Path) -> dict[str, Path]:
     """Return the matrix's lists by role: `barcodes` and `features`, or else `rows` and `columns`."""
     beside = sorted(path for path in matrix.parent.iterdir() if path.is_file() and not path.name.startswith("."))
     matrices = list(filter(is_matrix, beside))
-    candidates: dict[str, list[Path]] = {role: [] for role in ROLES}
+    candidates: dict[str, list[tuple[tuple[int, ...], Path]]] = {role: [] for role in ROLES}
     for path in beside:
-        word = _role_word(path, matrix)
-        if word and path not in matrices and _is_of_same_sample(path, matrix, matrices):
-            candidates[ROLE_OF[word]].append(path)
+        extra = list((Counter(_words(path.name)) - Counter(_words(matrix.name))).elements())
+        word = next((word for word in reversed(extra) if word in ROLE_OF), "")
+        is_text = not path.suffix or LIST_ENDINGS.sub("", path.name) != path.name or word in _words(path.suffix)
+        if word and is_text and path not in matrices and (apart := _sample_distance(path, matrix, matrices)):
+            distance = (*apart, ROLES[ROLE_OF[word]].index(word), "names" not in extra, len(extra))
+            candidates[ROLE_OF[word]].append((distance, path))
     for pair in (("barcodes", "features"), ("rows", "columns")):
         if all(candidates[role] for role in pair):
             return {role: _closest(candidates[role], matrix) for role in pair}
@@ -70,34 +73,21 @@ def lists_of(matrix: Path) -> dict[str, Path]:
     )
 
 
-def _role_word(path: Path, matrix: Path) -> str:
-    """Return the word in a file's name that says what it lists, such as "barcodes", or "" if it is no list."""
-    word = next((word for word in reversed(_extra_words(path, matrix)) if word in ROLE_OF), "")
-    has_other_ending = path.suffix and LIST_ENDINGS.sub("", path.name) == path.name
-    return "" if has_other_ending and word not in _words(path.suffix) else word  # genes.png, but x.mtx_rows
-
-
-def _is_of_same_sample(path: Path, matrix: Path, matrices: list[Path]) -> bool:
-    """Return whether a list's name allows it to belong to this one of the folder's matrices."""
+def _sample_distance(path: Path, matrix: Path, matrices: list[Path]) -> tuple[int, ...] | None:
+    """Return how much the samples in the names of a list and a matrix differ, or None if they are not the same."""
     of_list, of_matrix = _sample_words(path), _sample_words(matrix)
-    if set(of_list) <= set(of_matrix):
-        return True
-    is_of_whole_series = of_list[0].startswith("gse") and of_list not in map(_sample_words, matrices)  # on GEO
+    num_extra, num_lacking = len(set(of_list) - set(of_matrix)), len(set(of_matrix) - set(of_list))
+    is_of_whole_series = "".join(of_list).startswith("gse") and of_list not in map(_sample_words, matrices)  # on GEO
     has_usual_name = _words(path.name)[-1] in ("barcodes", "features", "genes")
-    return is_of_whole_series or (len(matrices) == 1 and set(of_matrix) <= set(of_list) and has_usual_name)
+    is_same = not num_extra or is_of_whole_series or (len(matrices) == 1 and not num_lacking and has_usual_name)
+    return (num_extra, num_lacking, of_list != of_matrix) if is_same else None
 
 
-def _closest(lists: list[Path], matrix: Path) -> Path:
-    """Return the list whose name is closest to the matrix's. Raise if two different ones are equally close."""
-
-    def distance(path: Path) -> tuple[int, ...]:
-        of_list, of_matrix = _sample_words(path), _sample_words(matrix)
-        word, extra = _role_word(path, matrix), _extra_words(path, matrix)
-        of_samples = (len(set(of_list) - set(of_matrix)), len(set(of_matrix) - set(of_list)), of_list != of_matrix)
-        return (*of_samples, ROLES[ROLE_OF[word]].index(word), "names" not in extra, len(extra))
-
-    best, *others = sorted(lists, key=lambda path: (distance(path), len(path.name)))
-    if others and distance(others[0]) == distance(best) and _words(others[0].name) != _words(best.name):
+def _closest(lists: list[tuple[tuple[int, ...], Path]], matrix: Path) -> Path:
+    """Return the list with the least distance. Raise if two different ones are equally close."""
+    least, _ = min(lists)
+    best, *others = sorted((path for distance, path in lists if distance == least), key=lambda path: len(path.name))
+    if others and _words(others[0].name) != _words(best.name):
         raise InputError(f"Both {best.name} and {others[0].name} may go with {matrix.name}. Move the wrong one away.")
     return best
 
@@ -105,10 +95,6 @@ def _closest(lists: list[Path], matrix: Path) -> Path:
 def _words(name: str) -> list[str]:
     stem = LIST_ENDINGS.sub("", name, 1).lower().removesuffix(".mm")
     return re.findall(r"[^\W_]+", re.sub("(matrix|barcodes|features|genes|peaks)(?![a-z])", r" \1 ", stem))
-
-
-def _extra_words(path: Path, matrix: Path) -> list[str]:
-    return list((Counter(_words(path.name)) - Counter(_words(matrix.name))).elements())
 
 
 def _sample_words(path: Path) -> list[str]:

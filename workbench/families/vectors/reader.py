@@ -30,7 +30,7 @@ def read_vectors(
     source: an array, a tensor, a table in memory or a dict; gensim's vectors; an AnnData; a model or any of its
         exports; or a file: word2vec (text or binary), GloVe, .npy, .npz, HDF5, .h5ad, or a table of any kind.
     names: one for each row, as a list or a file of lines; or the column that has them; or False, to number the rows
-        from 0. By default they are the source's own, or else the first column of `metadata`, or else numbers.
+        from 0. By default they are the source's own, or else those in `metadata`, or else numbers.
     metadata: a table with a column of names, or a `wb.table`. Its other columns colour the map and title the clusters.
     key: where the vectors are, if the source has more: an entry of `obsm`, an array in an .npz or HDF5 file, or a
         table's columns, as a list, a span such as "1 to 784", or the start of their names.

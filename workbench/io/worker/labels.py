@@ -3,15 +3,18 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from workbench.io.missing import missing_in
+from workbench.io.worker.numbers import as_numbers
 from workbench.io.worker.table import Table
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Labels = dict[str, pa.Array]  # columns of text by their names, in which a missing value is null
+NUMBER = r"^-?\d+([.,]\d+)?([eE][-+]?\d\d?)?$"
 
 
 def read_columns(table: Table, wanted: Sequence[int]) -> list[pa.Array]:
@@ -19,10 +22,22 @@ def read_columns(table: Table, wanted: Sequence[int]) -> list[pa.Array]:
     return [pa.chunked_array([block[i] for block in blocks], pa.string()).combine_chunks() for i in range(len(wanted))]
 
 
-def as_labels(columns: Mapping[str, pa.Array | list[str]]) -> Labels:
+def as_labels(columns: Mapping[str, pa.Array | list[str]]) -> dict[str, pa.Array]:
     """Return the columns with null for an empty text."""
     arrays = {name: pa.array(one, pa.string()) if isinstance(one, list) else one for name, one in columns.items()}
     return {name: pc.if_else(pc.equal(column, ""), None, column) for name, column in arrays.items()}
+
+
+def with_decimal_points(table: Table, column: pa.Array, places: np.ndarray) -> pa.Array:
+    """Return a column of fractions with points for its decimal commas, and any other column as it is."""
+    if not table.decimal_comma:
+        return column
+    is_present = pc.invert(missing_in(column))
+    cells = column.filter(is_present)
+    if pc.all(pc.utf8_is_decimal(cells)).as_py() or not pc.all(pc.match_substring_regex(cells, NUMBER)).as_py():
+        return column
+    as_numbers(table, cells, places[np.asarray(is_present)], "the value")  # which refuses 1.234 if it may be thousands
+    return pc.replace_substring(column, ",", ".")
 
 
 def frame_as_text(frame: "pd.DataFrame") -> dict[str, pa.Array]:

@@ -27,6 +27,9 @@ ROWS_SEEN, LISTS_SEEN = 200, 10
 FEWEST_ROWS = 5  # in fewer, a column may differ from the others by chance
 VECTOR_NAME = re.compile(r"(?i)embed|vector|(^|[\W_])(embs?|vecs?)($|[\W_])")
 LABEL_NAME = re.compile(r"(?i)labels?|class|target|cluster|category")
+MADE_UP_NAME = re.compile(
+    r"(V|X|_c|[cC]olumn_?)?\d+"
+)  # by pandas, R, Spark, Polars or Excel, for a file with no header
 ROW_NUMBER_NAMES = ("", "index", "Unnamed: 0")  # as pandas writes them
 LARGEST_RATIO = 20  # a column whose values are so many times the others' is unlikely to be a dimension
 MOST_STRAY_COLUMNS = 3
@@ -120,7 +123,7 @@ class Columns:
             yield block
         values = np.concatenate(ends).T if ends else ()
         for end, its_values, beside in zip((vector[0], vector[-1]), values[::2], values[1::2], strict=False):
-            if end.name.isdecimal() and _are_classes(its_values, beside):
+            if MADE_UP_NAME.fullmatch(end.name) and _are_classes(its_values, beside):
                 raise self._stray_question("may have the numbers of classes in {}", [end], vector)
 
     def _find(self, key: ColumnKey) -> Column:

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from workbench.io.source import Source
-from workbench.io.worker.joins import Join, Known, SideRows, are_labels, is_key_name
+from workbench.io.worker.joins import KEY_NAMES, Join, Known, SideRows, are_labels, is_key_name
+from workbench.io.worker.numbers import rough_values
 from workbench.io.worker.tables import Expected
 
 ORDER = "the vectors"
@@ -60,6 +61,8 @@ def join_unnamed(side: SideRows, needs_names: bool) -> tuple[Join, str | None]:
     if len(side) == len(side.known.names) and _has_row_numbers(side, first) and (_steps(side, first) < 0).any():
         problem = f"In {side.table.label}, {side.describe(first)} has row numbers, shuffled."
         raise side.question(problem, [side.key_offer(first), side.order_offer(ORDER)])
+    if not side.is_text(first) and not is_key_name(side.header[first]):  # it may well hold measurements
+        first = next((column for column in side.used if side.header[column].lower() in KEY_NAMES), first)
     return in_order(side, first if _may_name(side, first) else None)
 
 
@@ -82,7 +85,8 @@ def in_order(side: SideRows, name_column: int | None) -> tuple[Join, str | None]
 
 
 def _may_name(side: SideRows, column: int) -> bool:
-    return is_key_name(side.header[column]) or not are_labels(side.columns[column])
+    has_fractions = not side.is_text(column) and (rough_values([row[column] for row in side.table.sample]) % 1).any()
+    return is_key_name(side.header[column]) or not (has_fractions or are_labels(side.columns[column]))
 
 
 def _has_row_numbers(side: SideRows, column: int) -> bool:

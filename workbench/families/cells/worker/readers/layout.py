@@ -10,6 +10,7 @@ from workbench.errors import InputError
 from workbench.families.cells.worker.readers import names
 from workbench.io.missing import is_missing
 from workbench.io.worker.header import is_counting
+from workbench.io.worker.labels import read_columns
 from workbench.io.worker.numbers import is_number
 from workbench.io.worker.table import Table
 
@@ -55,12 +56,12 @@ class Layout:
         """Return a number above zero for a column of cells, and below for one of genes. Its values count most."""
         return 2 * names.cell_likeness(self.sample[index]) + names.column_likeness(self.header[index])
 
-    def orientation(self, read_texts: Callable[[], list[pa.Array]]) -> str:
+    def orientation(self, reopen: Callable[[], Table]) -> str:
         """Return where a matrix has its cells: by the names of cells and genes, or else by those of other columns."""
         across = names.cell_likeness([self.header[index] for index in self.numbers])
         down = names.cell_likeness([row[index] for row in self._rows for index in self.texts])
         if down == across and self.texts:  # so look at all the rows
-            down = names.cell_likeness(pa.concat_arrays(read_texts()).to_pylist())
+            down = names.cell_likeness(pa.concat_arrays(read_columns(reopen(), self.texts)).to_pylist())
         corner = next(filter(None, (names.column_likeness(self.header[index]) for index in self.texts)), 0)
         has_lengths = any(re.fullmatch(r"(gene.?)?length|strand", name.lower()) for name in self.header[:12])
         problem = f"Cannot tell whether the rows of {self.label} or its columns are the cells."

@@ -10,18 +10,22 @@ from workbench.families.cells.inputs import ENDINGS, STRANDS
 from workbench.families.cells.worker.counts import Counts, listing
 from workbench.families.cells.worker.readers.layout import Layout
 from workbench.io.questions import Offer, Question
+from workbench.store.files import Json
 
-UNIT = re.compile(r"(?i)([fr]pkm|(?<![a-z])[tcr]pm)s?(?![a-z\d])|(?<![a-z])(raw|read|expected)?[ ._]?counts?(?![a-z])")
+UNIT = re.compile(  # its group is any unit but plain counts. The GDC's files have one for each strand
+    r"(?i)([fr]pkm|(?<![a-z])[tcr]pm(?![a-z\d])|^unstranded$|^stranded_(?:first|second)$)"
+    r"|(?<![a-z])(?:raw|read|expected)?[ ._]?counts?(?![a-z])"
+)
 FOLD_CHANGE = re.compile(r"(?i)log.?2?.?(fc|fold)|fold.?change")
 P_VALUE = re.compile(r"(?i)(?<![a-z])([pq].?val(ue)?s?|p.?adj(ust)?|fdr)(?![a-z])")
 STATISTIC = re.compile(rf"(?i){FOLD_CHANGE.pattern[4:]}|{P_VALUE.pattern[4:]}|lfcse|mean|aveexpr|logcpm|^pct|stat$")
 MIN_GENES, MIN_SHARE = 5, 0.25  # fewer values, or fewer cells, may be whole numbers by chance
 
 
-def keep_one_measure(counts: Counts, layout: Layout, layer: str | None, has_batches: bool) -> None:
-    """If the cells are measured in several units, such as counts and FPKM, keep those that `layer` names."""
-    units = _units_of(counts, has_batches)
-    found = sorted(set(units.tolist()), key=lambda unit: (unit != "counts", unit))
+def keep_one_measure(counts: Counts, layout: Layout, options: Json) -> None:
+    """If the cells are measured in several units, such as counts and FPKM, keep those that `layer=` names."""
+    layer, units = options["layer"], _units_of(counts, has_batches=bool(options["batch"] or "reference" in options))
+    found = sorted(set(units.tolist()), key=lambda unit: (unit != "counts", unit.endswith("m"), unit))
     if len(found) == 1 and layer not in (None, "all", *found):
         raise InputError(f"layer={layer!r} does not apply to {layout.label}, which has one measure. Leave it out.")
     if len(found) == 1 or layer == "all":

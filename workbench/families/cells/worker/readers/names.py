@@ -57,7 +57,7 @@ SYMBOLS = Vocabulary("symbol hgncsymbol mgisymbol genename geneshortname externa
 AMOUNTS = Vocabulary("count umi value freq expr expression")
 ABOUT_GENES = Vocabulary(
     "chr chrom chromosome seqname start end stop strand length len width size biotype type description locus entrez "
-    "gc max min sd std variance basemean count tpm fpkm rpkm gene symbol accession id refseq ncell dropout"
+    "gc max min sd std variance basemean count coverage tpm fpkm rpkm gene symbol accession id refseq ncell dropout"
 )
 ABOUT_CELLS = Vocabulary(
     r"cluster clustering louvain leiden snnres\d+ type subtype class label annotation group ident identity batch "

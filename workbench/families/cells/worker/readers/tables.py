@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from workbench.families.cells.worker.readers.names import Annotation
 from workbench.io.questions import Offer, Question
 from workbench.io.source import Source
 from workbench.io.worker.header import is_counting
-from workbench.io.worker.labels import as_labels, read_columns
+from workbench.io.worker.labels import as_labels
 from workbench.io.worker.lines import first_text
 from workbench.io.worker.matrices import sparse_from_blocks
 from workbench.io.worker.numbers import as_matrix, as_numbers, is_number, without_point_zero
@@ -34,7 +35,6 @@ REMEDY = "Fix it, with 0 for none"
 
 
 def read_table(source: Source, options: Json, scratch: Path) -> Counts:
-    cells_in, layer = options["cells_in"], options["layer"]
     expected = SERIES_MATRIX if first_text(source).startswith(("!Series_", "!Sample_")) else EXPECTED
     table = open_table(source, scratch, expected)
     if expected is SERIES_MATRIX and not table.sample:
@@ -45,15 +45,14 @@ def read_table(source: Source, options: Json, scratch: Path) -> Counts:
     layout = Layout(table)
     measures.set_aside_statistics(layout)
     if measures.is_from_star(layout):
-        counts = measures.one_strand(_read_matrix(table, layout, "columns"), layout, layer)
-    elif layer is None and (columns := layout.long_columns()):
-        counts = _read_long(table, layout, columns, cells_in)
+        counts = measures.one_strand(_read_matrix(table, layout, "columns"), layout, options["layer"])
+    elif columns := layout.long_columns():
+        counts = _read_long(table, layout, columns, options["cells_in"])
+        measures.keep_one_measure(counts, layout, options)
     else:
-        cells_in = cells_in or layout.orientation(
-            lambda: read_columns(open_table(source, scratch, expected), layout.texts)
-        )
-        counts = _read_matrix(table, layout, cells_in)
-        measures.keep_one_measure(counts, layout, layer, has_batches=bool(options["batch"] or "reference" in options))
+        reopen = partial(open_table, source, scratch, expected)
+        counts = _read_matrix(table, layout, options["cells_in"] or layout.orientation(reopen))
+        measures.keep_one_measure(counts, layout, options)
         doubts.check_ends(counts)
     counts.notes[:0] = table.notes()
     return counts
@@ -67,10 +66,11 @@ def _read_matrix(table: Table, layout: Layout, cells_in: str) -> Counts:
         about_rows, about_columns = about_columns, about_rows
     counted = [i for i in layout.numbers if header[i] not in about_rows and header[i] not in names.SUMMARIES]
     others = sorted(set(layout.used) - set(counted))
-    if not counted:
+    aside = [header[index] for index in others]
+    if not counted or any(aside.count(name) > 1 for name in aside if "count" in name.lower()):
         raise InputError(
-            f"{table.label} has no column of counts, only {listing([header[index] for index in others])}. "
-            "Give a table with a row for each gene and a column for each cell, or the other way round."
+            f"{table.label} has no column of counts under a cell's name, but {listing(aside)}. Give one measure, "
+            "below one header, with a row for each gene and a column for each cell, or the other way round."
         )
     columns = [Annotation(header[index], []) for index in others]
     rows = [Annotation(header[layout.used[0]], [header[index] for index in counted])] if table.header else []
