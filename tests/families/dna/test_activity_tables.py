@@ -276,6 +276,34 @@ def test_sequences_in_a_table_may_have_their_targets_elsewhere_or_none():
     assert wb.read_sequences(write("s.txt", "\n".join(TEXTS))).table()["sequence"].tolist() == TEXTS
 
 
+@pytest.mark.parametrize(
+    "split", [{"valid": 0.25, "test": 0.25}, TABLE[["name"]].assign(set=["train", "valid", "train", "test"] * 3)]
+)
+def test_sequences_without_targets_are_split_if_asked(split):
+    assert read(None, split=split).num_sequences == {"train": 6, "valid": 3, "test": 3}
+
+
+def test_a_column_splits_sequences_without_targets():
+    table = pd.DataFrame({"sequence": TEXTS, "split": ["train", "test"] * 6})
+    assert wb.read_sequences(table).table("train")["sequence"].tolist() == TEXTS[::2]
+
+
+def test_signs_are_asked_about_unless_their_column_has_a_name():
+    path = write("promoters.data", "".join(f"{'+-'[n // 6]},S{n},\t\t{TEXTS[n].lower()}\n" for n in N))
+    with pytest.raises(Question, match="classes or strands") as asked:
+        wb.read_sequences(path)
+    classes, nothing = (wb.read_sequences(path, **offer.arguments) for offer in asked.value.offers)
+    assert (classes.targets, values(classes), nothing.targets) == (["+", "-"], [[1, 0]] * 6 + [[0, 1]] * 6, [])
+    for title, targets in {"promoter": ["+", "-"], "strand": []}.items():
+        assert wb.read_sequences(pd.DataFrame({"sequence": TEXTS, title: ["+", "-"] * 6})).targets == targets
+
+
+@pytest.mark.parametrize("given", [{"p0": 1}, {"p0": "enhancer"}, {"name": ["p0", "p1"], "bound": [0, 1]}, {}])
+def test_a_dict_of_targets_that_has_no_peaks_is_sent_to_wb_table(given):
+    with pytest.raises(wb.InputError, match=r"each target its peaks.*targets=wb\.table\(your_dict\)"):
+        read(given)
+
+
 def test_of_two_columns_of_dna_the_name_chooses():
     table = pd.DataFrame({"ref": TEXTS[::-1], "alt": TEXTS})
     with pytest.raises(wb.InputError, match=r"'ref', 'alt'. Give the name .sequence"):

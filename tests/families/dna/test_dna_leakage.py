@@ -160,7 +160,15 @@ def test_windows_that_only_touch_or_lie_on_other_chromosomes_are_all_kept():
     assert wb.read_sequences(table).num_sequences == {"train": 4, "valid": 4, "test": 4}
 
 
-def test_a_sequence_of_unknown_chromosome_is_not_trained_on_beside_a_held_out_chromosome():
-    table = table_of([dna(30, n) for n in range(3)], name=["chr1:0-30", "chr2:0-30", "somewhere"])
+@pytest.mark.parametrize(
+    "places",
+    [
+        {"name": ["chr1:0-30", "chr2:0-30", "somewhere"]},
+        {"locus": ["chr1:0-30", "chr2:0-30", "somewhere"]},
+        {"chrom": ["chr1", "chr2", None]},
+    ],
+)
+def test_a_sequence_of_unknown_chromosome_is_not_trained_on_beside_a_held_out_chromosome(places):
+    table = table_of([dna(30, n) for n in range(3)], **places)
     with pytest.warns(UserWarning, match="Left out 1 sequence whose chromosome is not known"):
         assert wb.read_sequences(table, split={"test": ["chr2"]}).num_sequences == {"train": 1, "test": 1}

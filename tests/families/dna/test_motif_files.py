@@ -9,7 +9,7 @@ from memelite.io import read_meme
 
 import workbench as wb
 from support import data
-from workbench.families.dna.worker.readers.motif_files import read_motifs
+from workbench.io.worker.motif_formats import read_motifs
 
 RULE = "-" * 40 + "\n"
 COUNTS = {

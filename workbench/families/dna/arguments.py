@@ -15,6 +15,11 @@ def is_file(given: object) -> bool:
     return isinstance(given, str) and os.path.isfile(os.path.expanduser(given))  # noqa: PTH111, PTH113
 
 
+def as_list(given: Any) -> list[Any]:
+    """Return one thing, or several, as a list."""
+    return [given] if isinstance(given, str | bytes) or not isinstance(given, Iterable) else list(given)
+
+
 def listed_sequences(given: Any) -> tuple[list[str], Any]:
     """Return each sequence or name as a string, and the index that they came with, or None. An index may repeat."""
     import pandas as pd
@@ -25,15 +30,10 @@ def listed_sequences(given: Any) -> tuple[list[str], Any]:
             raise InputError("This DataFrame has no column 'sequence'. Pass the one column that has the sequences.")
         given = given[columns[0]]
 
-    index = None
+    index, texts = None, as_list(given)
     if hasattr(given, "items"):  # a Series or a dict
         index = given.index if isinstance(given, pd.Series) else list(given.keys())
         texts = [text for _, text in given.items()]
-    elif isinstance(given, str | bytes) or not isinstance(given, Iterable):
-        texts = [given]
-    else:
-        texts = list(given)
-
     if not texts:
         raise InputError("There are no sequences to predict. Give at least one.")
     for position, text in enumerate(texts):
@@ -45,8 +45,7 @@ def listed_sequences(given: Any) -> tuple[list[str], Any]:
 
 def listed_targets(given: Iterable[str] | str, known: list[str]) -> list[str]:
     """Return one target or several as a list without repeats. All must be among `known`."""
-    is_single = isinstance(given, str) or not isinstance(given, Iterable)
-    chosen: list[Any] = [given] if is_single else list(dict.fromkeys(given))
+    chosen = list(dict.fromkeys(as_list(given)))
     if not chosen:
         raise InputError("targets= lists nothing. Name some, or leave it out.")
     unknown = [name for name in chosen if name not in known]
@@ -57,8 +56,8 @@ def listed_targets(given: Iterable[str] | str, known: list[str]) -> list[str]:
 
 def listed_columns(argument: str, given: Any) -> list[str | int]:
     """Return one column or several as a list of names and positions."""
-    columns = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
-    if not columns or not all(isinstance(one, str | Integral) and not isinstance(one, bool) for one in columns):
+    columns = as_list(given)
+    if not all(isinstance(one, str | Integral) and not isinstance(one, bool) for one in columns):
         raise InputError(f"{argument}= takes the name of a column, or its position from 0, and got {given!r}.")
     return [one if isinstance(one, str) else int(one) for one in columns]
 

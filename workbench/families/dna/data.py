@@ -2,10 +2,13 @@
 
 import os
 import re
+import reprlib
 from collections.abc import Mapping, Sequence
-from itertools import count
+from functools import partial
+from itertools import chain
 from numbers import Real
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import TYPE_CHECKING, Any
 
 from workbench import extras
@@ -13,7 +16,7 @@ from workbench.data.dataset import Dataset
 from workbench.data.importing import Import
 from workbench.errors import InputError
 from workbench.families.dna import calls
-from workbench.families.dna.arguments import listed_columns
+from workbench.families.dna.arguments import as_list, listed_columns
 from workbench.io import sources
 from workbench.io.options import SideTable, TableOptions, checked_options
 from workbench.io.questions import Offer, Question
@@ -97,8 +100,8 @@ def read_sequences(
     source: Basset's HDF5, a FASTA file of sequences, a genome's FASTA file, or a table with a column of sequences.
     targets: for sequences, a table with a row for each, and a column for each target or one of classes. For a genome,
         a dict from each target's name to its peaks, or Basset's file that lists them. A table of sequences may
-        have its own. Without any, all are for testing. Any of these tables may be a `wb.table`.
-    columns: the columns to predict, by name or by position from 0. By default all that hold targets.
+        have its own. With no targets and no split, all are for testing. Any table may be a `wb.table`.
+    columns: the columns to predict, by name or by position from 0. By default all that hold targets; [] for none.
     classes: a column to predict, in which each value is a class, even if it is a number.
     split: a table of names and "train", "valid" or "test"; or shares, as in {"valid": 0.1, "test": 0.1}, which
         is the default; or chromosomes, as in {"valid": ["chr8"], "test": ["chr9", "chr10"]}. Copies, on either
@@ -121,8 +124,11 @@ def read_sequences(
         )
     if not isinstance(one_based, bool | None):
         raise InputError(f"one_based={one_based!r} must be True or False.")
-    if isinstance(targets, Mapping) and not targets:
-        raise InputError('targets= is empty. Give each target its peaks, as in targets={"name": "peaks.bed"}.')
+    if isinstance(targets, Mapping) and not any(map(_may_be_peaks, targets.values())):
+        raise InputError(
+            f'targets={reprlib.repr(targets)} must give each target its peaks, as in {{"name": "peaks.bed"}}. For a '
+            "dict of each sequence's value, or of columns, pass targets=wb.table(your_dict)."
+        )
     memory_cap = parse_memory(memory)
     source_options = checked_options(header=header, delimiter=delimiter, encoding=encoding)
     options = calls.SequenceOptions(
@@ -133,50 +139,45 @@ def read_sequences(
         one_based=one_based,
     )
     with task("The import") as job:
-        side_tables = _SideTables(job.folder.inputs, checked_options(encoding=encoding))
+        side_table = partial(_side_table, inputs=job.folder.inputs, shared=checked_options(encoding=encoding))
         files = {"source": [sources.gather_one(source, "source", job.folder.inputs, source_options)]}
         peaks = list(targets.items()) if isinstance(targets, Mapping) else []
-        if targets is not None and not isinstance(targets, Mapping):
-            table = side_tables.targets(targets)
-            peaks = _listed_peaks(table)
-            if not peaks:
+        if targets is not None and not peaks:
+            table = side_table(targets, "targets")
+            if not (peaks := _listed_peaks(table)):
                 files["targets"] = [table]
         if peaks:
             extras.require("dna", "Reading a genome")
             options["peaks"] = [str(name) for name, _ in peaks]
-            files["peaks"] = [side_tables.one(given, "targets") for _, given in peaks]
+            files["peaks"] = [side_table(given, "targets") for _, given in peaks]
         if split is not None and not isinstance(split, Mapping):
-            files["split"] = [side_tables.one(split, "split")]
+            files["split"] = [side_table(split, "split")]
         options["name"] = sources.name_of(files["source"][0])
         return Sequences._imported(job, Import("import_sequences", calls.import_sequences, files, options, memory_cap))
 
 
-class _SideTables:
-    """Describes the side tables of one call. Each gets the call's encoding, unless its `wb.table` has one."""
+def _side_table(given: Any, argument: str, inputs: Path, shared: TableOptions) -> Source:
+    """Describe one table, with the call's options beneath its own. Offer to read several files of targets as peaks."""
+    inputs.mkdir(exist_ok=True)
+    is_list = isinstance(given, list | tuple) and any(isinstance(one, SideTable) for one in given)
+    # Each gets a folder, since several tables may be in memory.
+    parts = (sources.gather(one, argument, Path(mkdtemp(dir=inputs))) for one in (given if is_list else [given]))
+    files = sources.merge_shards(list(chain(*parts)))
+    if len(files) == 1:
+        return files[0] | {"options": shared | files[0]["options"]}
+    stems = [file["label"].partition(".")[0] for file in files]
+    names = stems if len(set(stems)) == len(stems) else [file["path"] for file in files]
+    entries = (calls.as_given(file | {"given": file["path"]}) for file in files)
+    offer = Offer("a target for each file of peaks", {"targets": dict(zip(names, entries, strict=True))})
+    raise Question(f"{argument}= takes one table, not {len(files)}.", [offer] if argument == "targets" else [])
 
-    def __init__(self, inputs: Path, shared: TableOptions) -> None:
-        inputs.mkdir(exist_ok=True)
-        self._shared = shared
-        self._folders = (inputs / str(number) for number in count())  # since several tables may be in memory
 
-    def one(self, given: Any, argument: str) -> Source:
-        source = sources.gather_one(given, argument, next(self._folders))
-        source["options"] = self._shared | source["options"]
-        return source
-
-    def targets(self, given: Any) -> Source:
-        """Describe the one table of targets. If there are several files, offer to read them as peaks."""
-        is_list = isinstance(given, list | tuple) and any(isinstance(one, SideTable) for one in given)
-        parts = given if is_list else [given]
-        files = sources.merge_shards([f for one in parts for f in sources.gather(one, "targets", next(self._folders))])
-        if len(files) == 1:
-            files[0]["options"] = self._shared | files[0]["options"]
-            return files[0]
-        stems = [file["label"].partition(".")[0] for file in files]
-        names = stems if len(set(stems)) == len(stems) else [file["path"] for file in files]
-        entries = (calls.as_given(file | {"given": file["path"]}) for file in files)
-        offer = Offer("a target for each file of peaks", {"targets": dict(zip(names, entries, strict=True))})
-        raise Question(f"targets= takes one table, not {len(files)}. Files of peaks need a name each.", [offer])
+def _may_be_peaks(given: Any) -> bool:
+    """Return whether this is a table, or is spelt like a path, as opposed to a sequence's number or class."""
+    first = given[0] if isinstance(given, list | tuple) and given else given
+    if isinstance(first, str):
+        return os.path.exists(first) or bool(re.search(r"[/*]|\.[A-Za-z]", first))  # noqa: PTH110
+    return isinstance(first, os.PathLike | SideTable | Mapping | list | tuple) or is_table(first)
 
 
 def _listed_peaks(table: Source) -> list[Any]:
@@ -197,11 +198,8 @@ def _checked_split(split: Mapping[str, Any]) -> Json:
         if all(isinstance(share, Real) and float(share) >= 0 for share in values) and sum(values) < 1:
             return {"shares": {name: float(share) for name, share in split.items()}}
         if all(isinstance(chromosomes, str | list | tuple) for chromosomes in values):
-            return {"chromosomes": {name: _as_list(chromosomes) for name, chromosomes in split.items()}}
+            return {"chromosomes": {name: list(map(str, as_list(given))) for name, given in split.items()}}
     raise InputError(
-        f'split={split!r} must give "valid" and "test" shares that add up to less than 1, or lists of chromosomes.'
+        f'split={reprlib.repr(split)} must give "valid" and "test" shares that add up to less than 1, or lists of '
+        "chromosomes. For a dict of each sequence's split, pass split=wb.table(your_dict)."
     )
-
-
-def _as_list(chromosomes: Any) -> list[str]:
-    return [chromosomes] if isinstance(chromosomes, str) else list(map(str, chromosomes))

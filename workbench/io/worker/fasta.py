@@ -7,6 +7,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from workbench.errors import InputError
 from workbench.io.source import Source
 from workbench.io.worker.decoding import TextStream, count_lines
@@ -17,11 +19,12 @@ from workbench.store.files import replacing, stamp_of
 from workbench.units import show_bytes
 
 LONGEST_SEQUENCE = 2**25  # of one that is read in order, and so is held whole
-COPY_WIDTH = 2**14  # bases in a line of a copy
+BLANKS = b" \t\n"
 ONLY_ASCII = bytes(range(128)) + b"?" * 128  # for bytes.translate. pyfaidx takes each byte for a letter
 COMMENT = re.compile(rb"(?m)^(?:[;#].*|--)$")  # grep -A puts a line of -- between records
 PLAIN_START = re.compile(rb"(?:>[!-~][\t -~]*+(?:\r?\n[A-Za-z]*+)*+)++\r?")
 OTHER_FORMATS = {
+    rb"\Z": "empty, and holds no sequences",
     rb"\x43\x27\x41\x1a|\x1a\x41\x27\x43": "a 2bit file, not FASTA. Convert it with UCSC's twoBitToFa",
     rb"@.*\n[A-Za-z.]+\r?\n\+": "FASTQ, not FASTA. Convert it with seqtk seq -a",
     rb"LOCUS  |ID   \S": "a GenBank or EMBL record, not FASTA. Download the sequence as FASTA",
@@ -29,13 +32,13 @@ OTHER_FORMATS = {
 
 
 def is_fasta(source: Source) -> bool:
-    """Return whether the source is FASTA, or empty. Raise an InputError for other formats of sequences."""
+    """Return whether the source is FASTA. Raise an InputError if it is empty, or in another format of sequences."""
     if kind_of(source) is not Kind.TEXT:
         return False
     with Path(source["path"]).open("rb") as file:
         start = file.read(4)
     if not any(re.match(pattern, start) for pattern in OTHER_FORMATS):
-        start = next((block.lstrip() for block in _blocks(source) if block.strip()), b">")
+        start = next((block.lstrip() for block in _blocks(source) if block.strip()), b"")
     for pattern, what in OTHER_FORMATS.items():
         if re.match(pattern, start):
             raise InputError(f"{source['label']} is {what}.")
@@ -71,16 +74,6 @@ def reading_of(source: Source, headers: list[str]) -> str:
     return stream.reading("FASTA")
 
 
-def read_parts(source: Source) -> Iterator[tuple[str | None, bytes]]:
-    """Yield the bases in parts of a few MB at most, each with its record's name if it is the first part of that."""
-    for block in _blocks(source):
-        continued, *records = (b"\n" + block.lstrip()).split(b"\n>")
-        yield None, continued.translate(None, b" \t\n")
-        for record in records:
-            header, _, bases = record.partition(b"\n")
-            yield next(iter(header.decode().split()), ""), bases.translate(None, b" \t\n")
-
-
 def open_indexed(source: Source) -> Any:
     """Return a pyfaidx.Fasta. Its index is kept in the cache, and so is a plain copy of the file if it needs one."""
     import pyfaidx
@@ -88,13 +81,11 @@ def open_indexed(source: Source) -> Any:
     path = Path(source["path"])
     copy = home.cached("bases", path, stamp_of(path), source["options"].get("encoding"))
     index, copy_index = copy.with_suffix(".own.fai"), copy.with_suffix(".copy.fai")
-    if not copy.exists() and (index.exists() or _index_in_place(path, index)):
-        return pyfaidx.Fasta(str(path), indexname=str(index), as_raw=True, rebuild=False)
-    if not (copy.exists() and copy_index.exists()):
-        _write_plain_copy(source, copy)
-        with replacing(copy_index) as partial:
-            pyfaidx.Faidx(str(copy), indexname=str(partial)).close()
-    return pyfaidx.Fasta(str(copy), indexname=str(copy_index), as_raw=True, rebuild=False)
+    if copy.exists() or not (index.exists() or _index_in_place(path, index)):
+        if not (copy.exists() and copy_index.exists()):
+            _write_plain_copy(source, copy, copy_index)
+        path, index = copy, copy_index
+    return pyfaidx.Fasta(str(path), indexname=str(index), as_raw=True, rebuild=False)
 
 
 def _index_in_place(path: Path, index: Path) -> bool:
@@ -114,25 +105,25 @@ def _index_in_place(path: Path, index: Path) -> bool:
     return index.exists()
 
 
-def _write_plain_copy(source: Source, copy: Path) -> None:
+def _write_plain_copy(source: Source, copy: Path, index: Path) -> None:
+    """Write all the bases in a row, and an index that gives each record as one line of them."""
+    starts: dict[str, int] = {}
     if not is_fasta(source):
         raise InputError(f"{source['label']} does not start with >, so it is not FASTA. Give the genome as FASTA.")
-    names, pending = set[str](), b""  # `pending` is less than a line
     with replacing(copy) as partial, partial.open("wb") as file:
-        for name, bases in read_parts(source):
-            if name == "" or name in names:
-                raise InputError(f"{source['label']} must give each chromosome a name of its own: see >{name[:80]}.")
-            if name is not None:
-                names.add(name)
-                file.write(pending + (b"\n>" if pending else b">") + name.encode() + b"\n")
-                pending = b""
-            bases = pending + bases.translate(ONLY_ASCII)
-            num_whole = len(bases) - len(bases) % COPY_WIDTH
-            file.writelines(bases[start : start + COPY_WIDTH] + b"\n" for start in range(0, num_whole, COPY_WIDTH))
-            pending = bases[num_whole:]
-        if not names:
-            raise InputError(f"{source['label']} holds no sequences.")
-        file.write(pending + b"\n")
+        for block in _blocks(source):
+            continued, *records = (b"\n" + block.lstrip()).split(b"\n>")
+            file.write(continued.translate(ONLY_ASCII, BLANKS))
+            for header, _, bases in (record.partition(b"\n") for record in records):
+                name = next(iter(header.decode().split()), "")
+                if not name or name in starts:
+                    raise InputError(f"{source['label']}: each chromosome needs a name of its own. See >{name[:80]}.")
+                starts[name] = file.tell()
+                file.write(bases.translate(ONLY_ASCII, BLANKS))
+        bounds = [*starts.values(), file.tell()]
+    with replacing(index) as partial, partial.open("w", encoding="utf-8") as rows:
+        for name, start, size in zip(starts, bounds, np.diff(bounds), strict=False):
+            print(name, size, start, size + 1, size + 2, sep="\t", file=rows)  # a line's bases, and its bytes
 
 
 def _blocks(source: Source) -> Iterator[bytes]:

@@ -19,8 +19,8 @@ import torch
 from workbench.families.dna import calls
 from workbench.families.dna.worker.codes import BASES, ONE_HOT, UNKNOWN, StoredSequences, decode
 from workbench.families.dna.worker.network import ROWS_AT_ONCE, Network, stored_network
-from workbench.families.dna.worker.readers.motif_files import read_motifs
 from workbench.io.source import Source
+from workbench.io.worker.motif_formats import read_motifs
 from workbench.models.calls import ModelFiles
 from workbench.store.files import Json
 

@@ -1,4 +1,4 @@
-"""How tools write places in a genome: positions, chromosomes, regions, and the names of their columns."""
+"""How tools write places in a genome: positions, chromosomes, regions, and the usual names of columns."""
 
 import re
 from typing import NamedTuple
@@ -8,6 +8,11 @@ CHROMOSOME_NAMES = {"chr", "chrom", "chromosome", "chrname", "chromosomename", "
 START_NAMES = {"start", "chromstart", "chrstart", "peakstart", "startpos", "startposition", "begin"}
 END_NAMES = {"end", "chromend", "chrend", "peakend", "endpos", "endposition", "stop"}
 WIDTH_NAMES = {"width", "length", "len", "size"}
+ID_NAMES = {"name", "names", "id", "seqid", "sequenceid", "peak", "peakid", "peakname", "gene", "geneid", "header"}
+SEQUENCE_NAMES = {"sequence", "sequences", "seq", "dna"}
+CLASS_NAMES = {"label", "labels", "class", "classes", "category", "type", "group", "cluster"}
+POINT_NAMES = {"pos", "position", "summit", "abssummit", "mid", "midpoint", "center", "centre", "tss", "bp", "coord"}
+COORDINATE_NAMES = START_NAMES | END_NAMES | WIDTH_NAMES | POINT_NAMES | {"strand"}
 STRANDS = {"+", "-", ".", "*"}
 
 _OF_MITOCHONDRION = {"mt", "mito", "mtdna", "mitochondria", "mitochondrion", "mitochondrion_genome"}
@@ -62,6 +67,11 @@ def region_of(chromosome: str, start: str, end: str) -> Region | None:
 def name_key(name: str) -> str:
     """Return a column's name in lower case, with only its letters and digits."""
     return re.sub(r"[\W_]", "", name.lower())
+
+
+def is_made_up(name: str) -> bool:
+    """Return whether a column has no name, or one that R or pandas gave it."""
+    return bool(re.fullmatch(r"([VX]|Unnamed: )?\d*", name))
 
 
 def has_word(name: str, words: set[str]) -> bool:

@@ -1,10 +1,11 @@
 """Join a table of targets to the sequences: by their names, or else by their places in the genome."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -16,7 +17,7 @@ from workbench.families.dna.worker.readers.columns import Columns, is_column_nam
 from workbench.families.dna.worker.readers.loci import Region
 from workbench.io.source import Source
 from workbench.io.worker.account import file_account
-from workbench.io.worker.joins import Known, SideRows
+from workbench.io.worker.joins import Join, Known, SideRows
 from workbench.io.worker.lines import first_lines
 from workbench.io.worker.numbers import is_number
 from workbench.io.worker.tables import Expected
@@ -37,16 +38,15 @@ def join_targets(
         raise InputError(f"{label} has a column for each sequence, and must have a row for each. Transpose it.")
     columns = Columns(side.table)
     key_column = side.find_key()
-    if key_column is None and columns.chromosome is not None and columns.span and "key" not in source["options"]:
-        key = [columns.chromosome, *columns.span]
-        rows = _rows_by_place(side, key, headers)
-        names = [text.split()[0] for text in texts]
+    if key_column is None and columns.chromosome is not None and columns.span and headers.regions:
+        key, names = [columns.chromosome, *columns.span], [text.split()[0] for text in texts]
+        regions = map(loci.region_of, *(column.to_pylist() for column in side.read(key)[0].values()))
+        rows = Join(side, None, headers.texts.take(headers.rows_at(regions))).rows_of(headers.texts)
     else:
         rows = side.join(key_column).rows_of(headers.texts)
         assert key_column is not None
-        key = [key_column]
         written = Known(headers.texts, "sequence").spelled(side.columns[key_column]).take(rows)
-        names = pc.replace_substring_regex(written, "^>", "").to_pylist()
+        key, names = [key_column], pc.replace_substring_regex(written, "^>", "").to_pylist()
     if rows.null_count:
         raise InputError(
             f"{label} has no row for {counted(rows.null_count, 'sequence')}, such as "
@@ -63,22 +63,6 @@ def join_targets(
         report["warnings"].append(f"Left out {spare} of {label} with no sequence, or the same as an earlier row.")
     report["files"].append(file_account("targets", label, len(side), side.table.reading, side.table.notes()))
     return names, activity
-
-
-def _rows_by_place(side: SideRows, key: list[int], headers: "Headers") -> pa.Array:
-    """Return each sequence's row, or null, by the columns of chromosomes, starts and ends."""
-    rows = np.full(len(headers.texts), -1)
-    cells = (row for block in side.blocks(key) for row in zip(*(c.to_pylist() for c in block.columns), strict=True))
-    for row, place in enumerate(cells):
-        sequence = headers.row_at(loci.region_of(*place))
-        if sequence is not None and rows[sequence] >= 0:
-            problem = f"{':'.join(place)} has an earlier row. Keep one, with a column for each target."
-            raise side.table.fault(side.places[row], problem)
-        if sequence is not None:
-            rows[sequence] = row
-    if (rows < 0).all():
-        side.join(None)  # explains that no names match
-    return pa.array(rows, mask=rows < 0)
 
 
 class Headers:
@@ -104,19 +88,20 @@ class Headers:
         aliases = pc.index_in(pc.replace_substring_regex(keys, "^>", ""), self._aliases).fill_null(-1).to_numpy()
         rows = pa.array(aliases % len(self.texts), mask=aliases < 0)
         if rows.null_count == len(rows) and any(map(loci.region_in, keys[:5].drop_null().to_pylist())):
-            rows = pa.array([self.row_at(loci.region_in(key or "")) for key in keys.to_pylist()], pa.int64())
+            rows = self.rows_at(loci.region_in(key or "") for key in keys.to_pylist())
         return pc.coalesce(self.texts.take(rows), keys)
 
-    def row_at(self, region: Region | None) -> int | None:
-        """Return the one sequence in this region, or None. Either of them may count from 1."""
-        if region is None:
-            return None
-        rows = (self._regions.get(region._replace(start=region.start + shift)) for shift in (0, -1, 1))
-        return next((row for row in rows if row is not None), None)
+    def rows_at(self, regions: Iterable[Region | None]) -> pa.Array:
+        """Return the one sequence in each region, or null. Either of them may count from 1."""
+        rows = []
+        for region in regions:
+            shifted = [region._replace(start=region.start + shift) for shift in (0, -1, 1)] if region else []
+            rows.append(next((self.regions[one] for one in shifted if one in self.regions), None))
+        return pa.array(rows, pa.int64())
 
     @cached_property
-    def _regions(self) -> dict[Region | None, int | None]:
-        rows: dict[Region | None, int | None] = {}
-        for row, region in enumerate(map(loci.region_in, self.texts.to_pylist())):
-            rows[region] = None if region in rows else row
-        return rows
+    def regions(self) -> dict[Region, int]:
+        """The sequence in each region that only one header states."""
+        regions = list(map(loci.region_in, self.texts.to_pylist()))
+        counts = Counter(regions)
+        return {region: row for row, region in enumerate(regions) if region and counts[region] == 1}

@@ -1,6 +1,8 @@
-"""Read a table that holds the sequences themselves, perhaps beside their names and targets."""
+"""Read the sequences themselves: from FASTA, or from a table that may also hold their names and targets."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import count, pairwise
 from pathlib import Path
 from statistics import mode
@@ -9,94 +11,99 @@ import numpy as np
 
 from workbench.errors import InputError
 from workbench.families.dna.calls import SequenceOptions
-from workbench.families.dna.worker.readers.activity import Activity, read_activity
-from workbench.families.dna.worker.readers.columns import (
-    CLASS_NAMES,
-    ID_NAMES,
-    SEQUENCE_NAMES,
-    Columns,
-    is_column_name,
-    is_dna,
-    is_value,
-    mostly,
-)
-from workbench.families.dna.worker.readers.loci import name_key
+from workbench.families.dna.worker.readers.activity import Activity, BlockReader, Records, read_activity
+from workbench.families.dna.worker.readers.columns import Columns, is_column_name, is_dna, is_value, mostly
+from workbench.families.dna.worker.readers.loci import CLASS_NAMES, ID_NAMES, SEQUENCE_NAMES, name_key
 from workbench.io.source import Source
-from workbench.io.worker.fasta import LONGEST_SEQUENCE
+from workbench.io.worker import fasta
+from workbench.io.worker.lines import first_lines
 from workbench.io.worker.table import Block
 from workbench.io.worker.tables import Expected, open_table
 from workbench.store.files import Json
 
-EXPECTED = Expected(is_column_name=is_column_name, is_value=is_dna, longest_line=LONGEST_SEQUENCE)
+PADDED_CSV = re.compile(r"([^\t]*+(?<=,)\t++)+[^\t]*")  # UCI's files line up the fields with tabs after the commas
 
 
-class SequenceTable:
-    """`form` says in words how it is read."""
+def read_fasta(source: Source) -> Records:
+    records = _measured(partial(fasta.read_records, source), source["label"])
+    records.form = fasta.reading_of(source, records.headers)
+    return records
 
-    def __init__(self, source: Source, scratch: Path) -> None:
-        self._source, self._scratch = source, scratch
-        self.table = open_table(source, scratch, EXPECTED)
-        self._columns = Columns(self.table)
-        self._sequence = self._find_sequences()
-        self._name = self._find_names()
-        self.form = f"{self.table.reading}, with the sequences in {self._columns.describe(self._sequence)}"
-        spaced = [cell.split() for cell in self._columns.cells[self._sequence][:200] if " " in cell]
-        self._stride = mode(map(_stride_of, spaced)) if spaced else None
-        if self._stride:
-            self.form += f", as k-mers with a stride of {self._stride}"
 
-    def records(self) -> Iterator[tuple[str, str]]:
-        """Yield each row's name and bases. Without a column of names, rows are numbered from 1."""
+def read_table(source: Source, scratch: Path, options: SequenceOptions | None, report: Json) -> Records:
+    """The other columns are read as targets, unless `options` is None. Rows without names are numbered from 1."""
+    with_tabs = [line for line in first_lines(source) if "\t" in line]
+    is_padded = with_tabs and all(map(PADDED_CSV.fullmatch, with_tabs))
+    delimiter, longest = source["options"].get("delimiter", "," if is_padded else None), fasta.LONGEST_SEQUENCE
+    expected = Expected(delimiter=delimiter, is_column_name=is_column_name, is_value=is_dna, longest_line=longest)
+    columns = Columns(open_table(source, scratch, expected))
+
+    def blocks(wanted: list[int]) -> Iterator[Block]:
+        columns.table = open_table(source, scratch, expected)
+        return columns.table.blocks(wanted)
+
+    def rows() -> Iterator[tuple[str, str]]:
         numbers = map(str, count(1))
-        for block in self._blocks([self._sequence] if self._name is None else [self._sequence, self._name]):
-            self.table.check_filled(block.columns[0], block.places, "the sequence")
-            names = numbers if self._name is None else block.columns[1].to_pylist()
+        for block in blocks(key):
+            columns.table.check_filled(block.columns[0], block.places, "the sequence")
+            names = block.columns[1].to_pylist() if key[1:] else numbers
             for cell, place, name in zip(block.columns[0].to_pylist(), block.places, names, strict=False):
-                yield name, self._joined(cell.split(), place) if " " in cell else cell
+                kmers = cell.split() if " " in cell else [cell]
+                if stride and not _overlap(kmers, stride):
+                    problem = "its k-mers do not overlap as those of other rows do. Fix or remove the row."
+                    raise columns.table.fault(place, problem)
+                yield name, "".join(kmer[:stride] for kmer in kmers[:-1]) + kmers[-1]
 
-    def activity(self, num_rows: int, options: SequenceOptions, report: Json) -> Activity:
-        """Read the other columns as targets."""
-        key = [self._sequence] if self._name is None else [self._sequence, self._name]
-        return read_activity(self._columns, key, self._blocks, np.arange(num_rows), options, report)
+    sequence = _sequence_column(columns)
+    key = [sequence, *_name_column(columns, sequence, blocks)]
+    spaced = [cell.split() for cell in columns.cells[sequence][:200] if " " in cell]
+    stride = mode(map(_stride_of, spaced)) if spaced else None
+    records = _measured(rows, source["label"])
+    records.form = f"{columns.table.reading}, with the sequences in {columns.describe(sequence)}"
+    records.form += f", as k-mers with a stride of {stride}" if stride else ""
+    records.notes += columns.table.notes()
+    if options is not None:
+        records.activity = read_activity(columns, key, blocks, np.arange(len(records.headers)), options, report)
+    return records
 
-    def _blocks(self, wanted: Sequence[int]) -> Iterator[Block]:
-        self.table = open_table(self._source, self._scratch, EXPECTED)
-        return self.table.blocks(wanted)
 
-    def _joined(self, kmers: list[str], place: int) -> str:
-        """Return the sequence that these k-mers, or these blocks of bases, were cut from."""
-        if not self._stride:
-            return "".join(kmers)
-        if not _overlap(kmers, self._stride):
-            raise self.table.fault(place, "its k-mers do not overlap as those of other rows do. Fix or remove the row.")
-        return "".join(kmer[: self._stride] for kmer in kmers[:-1]) + kmers[-1]
+def _measured(read: Callable[[], Iterator[tuple[str, str]]], label: str) -> Records:
+    """Take a first pass over the headers and bases, since the length and the targets are settled before any base."""
+    widths: dict[str, int] = {}
+    for header, text in read():
+        if header in widths:
+            raise InputError(f"{label} has the header {header!r} twice. Rename one.")
+        if not text:
+            raise InputError(f"{label} has no bases under {header!r}. Fill them in, or remove the header.")
+        widths[header] = len(text)
+    no_targets = Activity([], np.zeros((len(widths), 0), np.uint8))
+    return Records("", list(widths), list(widths.values()), (text.encode() for _, text in read()), no_targets)
 
-    def _find_sequences(self) -> int:
-        columns, label = self._columns, self.table.label
-        found = [index for index in columns.used if mostly(is_dna, columns.cells[index])]
-        found = [index for index in found if name_key(columns.names[index]) in SEQUENCE_NAMES] or found
-        if not found:
-            raise InputError(
-                f"{label} is not FASTA, which starts with >, and has no column of DNA. Give the sequences or their "
-                "genome as the source, and tables of activities or peaks in targets=."
-            )
-        if len(found) > 1:
-            problem = f"{label} has DNA in more than one column: {columns.describe(*found)}."
-            raise InputError(f'{problem} Give the name "sequence" to the one that is to be read.')
-        return found[0]
 
-    def _find_names(self) -> int | None:
-        """Return the column that gives each row a name of its own: one such as `id`, or else the first of text."""
-        columns = self._columns
-        others = [index for index in columns.used if index not in (self._sequence, columns.chromosome)]
-        named = [index for index in others if name_key(columns.names[index]) in ID_NAMES]
-        texts = [index for index in others if not any(map(is_value, columns.cells[index]))]
-        for index in dict.fromkeys(named + texts):
-            if name_key(columns.names[index]) in CLASS_NAMES or not _are_names(columns.cells[index]):
-                continue
-            if _are_names([name for block in self._blocks([index]) for name in block.columns[0].to_pylist()]):
-                return index
-        return None
+def _sequence_column(columns: Columns) -> int:
+    label, found = columns.table.label, [index for index in columns.used if mostly(is_dna, columns.cells[index])]
+    found = [index for index in found if name_key(columns.names[index]) in SEQUENCE_NAMES] or found
+    if not found:
+        raise InputError(
+            f"{label} is not FASTA, which starts with >, and has no column of DNA. Give the sequences or their "
+            "genome as the source, and tables of activities or peaks in targets=."
+        )
+    if len(found) > 1:
+        problem = f"{label} has DNA in more than one column: {columns.describe(*found)}."
+        raise InputError(f'{problem} Give the name "sequence" to the one that is to be read.')
+    return found[0]
+
+
+def _name_column(columns: Columns, sequence: int, blocks: BlockReader) -> list[int]:
+    """Return the column, if any, that gives each row a name of its own: one such as `id`, or else the first of text."""
+    others = [index for index in columns.used if index not in (sequence, columns.chromosome)]
+    named = [index for index in others if name_key(columns.names[index]) in ID_NAMES]
+    texts = [index for index in others if not any(map(is_value, columns.cells[index]))]
+    for index in dict.fromkeys(named + texts):
+        may_be_names = name_key(columns.names[index]) not in CLASS_NAMES and _are_names(columns.cells[index])
+        if may_be_names and _are_names([name for block in blocks([index]) for name in block.columns[0].to_pylist()]):
+            return [index]
+    return []
 
 
 def _are_names(cells: list[str]) -> bool:
