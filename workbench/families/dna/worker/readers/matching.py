@@ -38,7 +38,8 @@ def join_targets(
         raise InputError(f"{label} has a column for each sequence, and must have a row for each. Transpose it.")
     columns = Columns(side.table)
     key_column = side.find_key()
-    if key_column is None and columns.chromosome is not None and columns.span and headers.regions:
+    is_by_place = key_column is None and "key" not in source["options"]
+    if is_by_place and columns.chromosome is not None and columns.span and headers.regions:
         key, names = [columns.chromosome, *columns.span], [text.split()[0] for text in texts]
         regions = map(loci.region_of, *(column.to_pylist() for column in side.read(key)[0].values()))
         rows = Join(side, None, headers.texts.take(headers.rows_at(regions))).rows_of(headers.texts)
