@@ -95,7 +95,7 @@ def test_another_encoding_is_a_question_whose_offers_work(table_of, encoding, na
     content = written([["a", "b"], names]).encode(encoding)
     with pytest.raises(Question, match="line 2 is not UTF-8") as asked:
         table_of(content)
-    assert names in [rows_of(table_of(content, offer.arguments))[1] for offer in asked.value.offers]
+    assert names in [rows_of(table_of(content, offer.arguments, header=False))[1] for offer in asked.value.offers]
 
 
 @pytest.mark.parametrize("block", [64, 2**20])
@@ -271,6 +271,27 @@ def test_a_first_row_unlike_the_others_is_a_question(table_of, body):
         True,
         False,
     ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "zed,green\nann,red\nbob,blue\n",
+        "zed,person\n" + "ann,robot\nbob,robot\n" * 9,
+        "zed,\nann,red\nbob,blue\n",
+        "root,Animal\nn1,Dog\nn2,Cat\nn3,Eel\n",
+        "root\nn1\nn2\nn3\n",
+        "mentor,mentee\ncy,di\n",
+        "mentor,mentee\ncy,di\ndi,ed\ned,cy\n",
+    ],
+)
+def test_words_that_may_be_column_names_or_a_row_are_a_question(table_of, text):
+    is_value = {"ann", "bob"}.__contains__
+    with pytest.raises(Question, match="line 1 may be a header") as asked:
+        table_of(text, is_value=is_value)
+    rows = [line.split(",") for line in text.splitlines()]
+    readings = [rows_of(table_of(text, offer.arguments, is_value=is_value)) for offer in asked.value.offers]
+    assert readings == [rows[1:], rows]
 
 
 def test_numbers_beside_an_unknown_word_above_ids_are_a_question(table_of):

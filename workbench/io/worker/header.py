@@ -1,4 +1,8 @@
-"""The one rule that tells a header from a first row of data, where neither the format nor the user has said which."""
+"""The one rule that tells a header from a first row of data, where neither the format nor the user has said which.
+
+A row is a header if its cells cannot be values of their columns, or are known as names of columns. It is data if its
+cells are like those below. A row of words of which neither can be said is a question.
+"""
 
 import re
 from collections import Counter
@@ -11,8 +15,13 @@ from workbench.io.worker.table import Expected, Row
 
 MOST_COLUMNS = 40  # that are looked at, from each side of a wide table
 MOST_ROWS = 200  # that say what a column holds
-FEWEST_ROWS = 5  # among which one can stand out
+FEWEST_ROWS = 5  # that can show a row to be like the others
 RARE_SHARE = 0.1
+# What people call a column of names, and the columns beside it. A thing may also be a label, as in "ann,person".
+THINGS = re.compile(r"(?i)(person|user|item|author|paper|gene|protein|sample|cell|barcode|node|vertex|tag|index|x)s?")
+TRAITS = re.compile(r"(?i)(\w*[_. ])?(id|name|label|(cell)?type|class|category|group|cluster|batch|split|description)")
+BASES = re.compile("[ACGTN]{6}|[acgtn]{12}")  # a barcode or a sequence, which no word is
+PLAIN_NAME = re.compile(r"[^\W\d][\w .:/()%-]{0,40}")
 
 
 def shape_of(name: str) -> str:
@@ -33,24 +42,25 @@ class FirstRow:
     def __init__(self, cells: Row, body: list[Row], expected: Expected) -> None:
         self._cells, self._expected = cells, expected
         self._body = [row for row in body if row != cells]  # files that were joined repeat their header
+        seen = [i for i in range(len(cells)) if i < MOST_COLUMNS or i >= len(cells) - MOST_COLUMNS]
+        self._below = {i: [row[i] for row in self._body[:MOST_ROWS] if not _is_gap(row[i])] for i in seen}
+        self._counts = Counter(cell for row in self._body for cell in {row[i] for i in seen})  # of rows that have it
         # Lists of columns, by what this row has in them.
-        self._seen = [i for i in range(len(cells)) if i < MOST_COLUMNS or i >= len(cells) - MOST_COLUMNS]
-        self._filled = [i for i in self._seen if cells[i]]
-        self._quantities = [i for i in self._filled if _is_quantity(cells[i])]
-        self._words = [i for i in self._filled if i not in self._quantities and not _is_gap(cells[i])]
+        self._filled = [i for i in seen if cells[i]]
+        self.quantities = [i for i in self._filled if _is_quantity(cells[i])]
+        self._words = [i for i in self._filled if i not in self.quantities and not _is_gap(cells[i])]
         self._known_names = [i for i in self._words if expected.is_column_name(cells[i])]
-        self._below = {i: [row[i] for row in self._body[:MOST_ROWS] if not _is_gap(row[i])] for i in self._seen}
+        self._values = [i for i in self._words if expected.is_value(cells[i])]
+        self._recurring = [i for i in self._words if cells[i] in self._counts]
+        self._ids = [i for i in self._words if _is_id_among(cells[i], self._below[i])]
+        self.looks_like_data = bool(self._values or self._recurring or self._ids)
 
     def is_header(self) -> bool | None:
         """Return whether the row is a header, or None if that must be asked."""
-        if self.is_surely_header():
+        has_empty_corner = not self._cells[0] and all(row[0] for row in self._body)  # above an index, or row names
+        if (has_empty_corner and self._filled and self._body) or self.names_columns():
             return True
-        return None if self._is_unusual() else False
-
-    def is_surely_header(self) -> bool:
-        # A header has no name for pandas' index or R's row names.
-        has_empty_corner = not self._cells[0] and all(row[0] for row in self._body)
-        return (has_empty_corner and bool(self._filled and self._body)) or self.names_columns()
+        return None if self._is_in_doubt() else False
 
     def names_columns(self) -> bool:
         """Return whether the cells show that they are column names. The stronger evidence comes first."""
@@ -60,55 +70,37 @@ class FirstRow:
             return self._has_numbers_as_names()
         if self._values:
             return any(self._would_repeat_a_key(i) for i in self._values if i in self._known_names)
-        return self._has_known_names() or (not self.looks_like_data() and self._is_above_names())
+        if self.looks_like_data:  # one known name is then too little, and none may be a label: "drug treats disease"
+            known = {*self._known_names} - {*self._ids}
+            has_label = any(self._cells[i] in self._below[i] for i in self._words if i not in known)
+            return len(known) > 1 and not known.issubset(self._recurring) and not has_label
+        return bool(self._known_names) or self._has_usual_names()
 
     def is_second_header(self) -> bool:
         """Return whether a row below the header has column names too, or units. A doubt means that it has not."""
-        if len(self._body) < 2 or self.has_quantities() or self.looks_like_data():
+        if len(self._body) < 2 or self.quantities or self.looks_like_data:
             return False
         is_above_numbers = any(self._below[i] and all(map(_is_quantity, self._below[i])) for i in self._words)
         return is_above_numbers or len(self._known_names) > 1
 
     def has_only_known_names(self) -> bool:
         is_long_enough = len(self._filled) > 1 and len(self._body) > 1
-        return is_long_enough and self._known_names == self._filled and not self.looks_like_data()
-
-    def has_quantities(self) -> bool:
-        return bool(self._quantities)
-
-    def looks_like_data(self) -> bool:
-        """Return whether a word is a known value, occurs again below, or is an id like those below it."""
-        return bool(self._values or self._recurring or self._ids)
+        return is_long_enough and self._known_names == self._filled and not self.looks_like_data
 
     @cached_property
-    def _counts(self) -> Counter[str]:
-        """In how many of the rows below each text occurs."""
-        return Counter(cell for row in self._body for cell in {row[i] for i in self._seen})
+    def above_values(self) -> list[int]:
+        """The columns that mostly hold known values. Few are tried, since a reader may search all its names."""
+        tops = {i: cells[:20] for i, cells in self._below.items()}
+        return [i for i, top in tops.items() if 2 * sum(map(self._expected.is_value, top)) > len(top)]
 
     @cached_property
-    def _recurring(self) -> list[int]:
-        return [i for i in self._words if self._cells[i] in self._counts]
+    def _above_ids(self) -> list[int]:
+        """The columns that have a word above ids of one shape."""
+        shapes = {i: set(map(shape_of, self._below[i])) for i in self._words if len(self._below[i]) > 2}
+        return [i for i, found in shapes.items() if len(found) == 1 and "0" in min(found)]
 
-    @cached_property
-    def _values(self) -> list[int]:
-        return [i for i in self._words if self._expected.is_value(self._cells[i])]
-
-    @cached_property
-    def _ids(self) -> list[int]:
-        """The columns in which this row has an id of the same shape as one below."""
-        shapes = {i: shape_of(self._cells[i]) for i in self._words}
-        return [i for i, shape in shapes.items() if "0" in shape and shape in map(shape_of, self._below[i])]
-
-    def _holds_mostly(self, column: int, is_kind: Callable[[str], bool]) -> bool:
-        return 3 * sum(map(is_kind, self._below[column])) > 2 * len(self._below[column])
-
-    def _holds_ids(self, column: int) -> bool:
-        shapes = set(map(shape_of, self._below[column]))
-        return len(self._below[column]) > 2 and len(shapes) == 1 and "0" in shapes.pop()
-
-    def _holds_values(self, column: int) -> bool:
-        top = self._below[column][:20]  # since a reader may search all its names for each
-        return 2 * sum(map(self._expected.is_value, top)) > len(top)
+    def _holds_mostly(self, column: int, is_kind: Callable[[str], object]) -> bool:
+        return 3 * len(list(filter(is_kind, self._below[column]))) > 2 * len(self._below[column])
 
     def _holds_whole_numbers(self, column: int) -> bool:
         return all(cell.lstrip("-").isdecimal() for cell in self._below[column])
@@ -133,21 +125,19 @@ class FirstRow:
     def _has_numbers_as_names(self) -> bool:
         """Return whether the numbers are pandas' 0, 1, 2, or years, or ids beside a known column name."""
         numbers = [cell for cell in self._cells if is_number(cell)]
-        if not self._quantities or len(set(numbers)) < len(numbers) or self._ids:
+        if len(set(numbers)) < len(numbers) or self._ids or not set(self._values).issubset(self._known_names):
             return False
-        if not set(self._values).issubset(self._known_names):
-            return False
-        if self._words and self._known_names == self._words and not self.looks_like_data():
-            are_ids = all(map(str.isdecimal, numbers)) or all(map(self._holds_whole_numbers, self._quantities))
+        if self._words and self._known_names == self._words and not self.looks_like_data:
+            are_ids = all(map(str.isdecimal, numbers)) or all(map(self._holds_whole_numbers, self.quantities))
             if numbers == ["0"] or (are_ids and len(numbers) > 1):
                 return True
         if not is_counting(numbers) or len(numbers) > 3:
             return is_counting(numbers)
         # Two or three small numbers may be data as well, as in the edge from node 0 to node 1.
-        if numbers[0] != "0" or not set(self._recurring).issubset(self._known_names):
+        if numbers[0] != "0" or not self.quantities or not set(self._recurring).issubset(self._known_names):
             return False
-        is_above_words = any(self._holds_mostly(i, lambda cell: not is_number(cell)) for i in self._quantities)
-        is_above_fractions = len(numbers) > 1 and not self._holds_whole_numbers(self._quantities[0])
+        is_above_words = any(self._holds_mostly(i, lambda cell: not is_number(cell)) for i in self.quantities)
+        is_above_fractions = len(numbers) > 1 and not self._holds_whole_numbers(self.quantities[0])
         return is_above_fractions or (is_above_words and not self._words)
 
     def _would_repeat_a_key(self, column: int) -> bool:
@@ -156,46 +146,50 @@ class FirstRow:
         has_recurring_labels = any(self._cells[i] in self._below[i] for i in self._words if i != column)
         return len(below) == len(self._body) and self._cells[column] in below and not has_recurring_labels
 
-    def _has_known_names(self) -> bool:
-        """Return whether the reader knows these column names, and the rest of the row does not speak against them."""
-        known = [i for i in self._known_names if i not in self._ids]
-        if all(i in self._recurring for i in known):
-            return False
-        if len(known) == 1:
-            return not self.looks_like_data()
-        others = [i for i in self._words if i not in known]
-        return not any(self._cells[i] in self._below[i] for i in others)  # as in "drug treats disease"
+    def _has_usual_names(self) -> bool:
+        """Return whether words above names are a header. That they are not among the names does not show it."""
+        if any(self._holds_mostly(i, BASES.match) and not BASES.match(self._cells[i]) for i in self._words):
+            return True
+        above_names = self._above_ids + (self.above_values if len(self._cells) > 1 else [])
+        has_trait = any(TRAITS.fullmatch(self._cells[i]) for i in self._words)
+        has_only_ids = len(self._above_ids) == len(self._cells) > 1
+        return has_only_ids or any(has_trait or THINGS.fullmatch(self._cells[i]) for i in above_names)
 
-    def _is_above_names(self) -> bool:
-        """Return whether a column holds ids of one shape, or known values."""
-        is_list = len(self._cells) == 1  # whose first name may merely be one that is not known
-        return any(map(self._holds_ids, self._words)) or (not is_list and any(map(self._holds_values, self._seen)))
-
-    def _is_unusual(self) -> bool:
-        """Return whether the row stands out from those below, although nothing shows that it is a header."""
-        if len(self._cells) == 1:
-            return bool(self._words) and not self.looks_like_data() and self._holds_values(0)
-        if len(set(self._cells)) < len(self._cells) or self._recurring or self._ids:
+    def _is_in_doubt(self) -> bool:
+        """Return whether the row may be a header, although nothing shows that it is."""
+        is_pandas_default = self._cells[0] == "0" and len(self._cells) > 1 and is_counting(self._cells)
+        is_all_words = bool(self._words) and self._words == self._filled
+        if is_all_words and not self.looks_like_data and (self._above_ids or self.above_values):
+            return True
+        if not 1 < len(set(self._cells)) == len(self._cells) or self._recurring or self._ids:
             return False
         if not set(self._values).issubset(self._known_names):
             return False
         if self._words == [0] and len(self._cells) > 3 and all(map(str.isdecimal, self._cells[1:])):
-            return self._holds_ids(0) and "0" not in self._cells  # the numbers may be the ids of the columns
-        is_pandas_default = self._cells[0] == "0" and is_counting(self._cells)
-        may_be_names = self._counts.keys().isdisjoint(self._cells) if is_pandas_default else self._words == self._filled
-        if not may_be_names or len(self._body) < FEWEST_ROWS:
+            return bool(self._above_ids) and "0" not in self._cells  # the numbers may be the ids of the columns
+        if len(self._body) < FEWEST_ROWS:
+            may_be_names = is_all_words and not self._values and all(map(PLAIN_NAME.fullmatch, self._cells))
+            return may_be_names and bool(self._body)
+        if not is_all_words and not (is_pandas_default and self._counts.keys().isdisjoint(self._cells)):
             return False
         # None of its cells occurs again. Is that seldom so for other rows?
         num_alike = sum(all(self._counts[row[i]] == 1 for i in self._filled) for row in self._body)
         return num_alike < RARE_SHARE * len(self._body) or all(map(self._is_spelt_unlike_below, self._filled))
 
     def _is_spelt_unlike_below(self, column: int) -> bool:
-        """Return whether all cells below have a trait that this one lacks, such as a blank, a digit or an @."""
-        shared = set.intersection(*map(_traits, self._below[column] or [self._cells[column]]))
-        return not shared.issubset(_traits(self._cells[column]))
+        """Return whether all cells below have a mark that this one lacks, such as a blank, a digit or an @."""
+        shared = set.intersection(*map(_marks, self._below[column] or [self._cells[column]]))
+        return not shared.issubset(_marks(self._cells[column]))
 
 
-def _traits(cell: str) -> set[str]:
+def _is_id_among(cell: str, others: list[str]) -> bool:
+    """Return whether the cell has the shape of an id among the others, or is a single letter as they all are."""
+    shape = shape_of(cell)
+    are_letters = bool(others) and all(len(one) == 1 and one.isalpha() for one in [cell, *others])
+    return are_letters or ("0" in shape and shape in map(shape_of, others))
+
+
+def _marks(cell: str) -> set[str]:
     return {*re.findall(r"[\W0]", shape_of(cell)), "capital" if cell[:1].isupper() else "no capital"}
 
 

@@ -84,13 +84,15 @@ class RecordTable(Table):
             is_full = not is_lone and len(cells) >= self._width and not any(cells[self._width :])
             is_above_numbers = self._is_numbered and not is_number(cells[0])
             if is_full:
-                may_be_title = is_above_numbers or (next_row.has_only_known_names() and not row.looks_like_data())
+                may_be_title = is_above_numbers or (next_row.has_only_known_names() and not row.looks_like_data)
                 if not may_be_title or any(map(self._expected.is_column_name, cells)):
                     break
-            is_above_header = self._has_header is not False and next_row.is_surely_header()
+            is_above_header = self._has_header is not False and next_row.is_header()
             if not is_above_header:
                 heads_a_series = self._width == len(cells) == 2 and not cells[0]  # as pandas writes one
-                if is_full or heads_a_series or self._is_short_header(record, below) or row.looks_like_data():
+                may_lack_labels = len(cells) == self._width and next_row.looks_like_data and 0 in row.above_values
+                may_be_row = is_full or row.looks_like_data or (may_lack_labels and below[0].place == record.place + 1)
+                if may_be_row or heads_a_series or self._is_short_header(record, below):
                     break
             if is_lone or is_above_numbers or is_above_header:
                 self._titles = records[: position + 1]
@@ -127,7 +129,7 @@ class RecordTable(Table):
             return below
         row = self._first_row(cells, below)
         is_header = row.is_header()
-        if not is_header and (not self._has_header or row.has_quantities()):
+        if not is_header and (not self._has_header or row.quantities):
             self.header = self._names_in_comment(top[: top.index(first)], records)
         if self.header:
             return records
@@ -154,8 +156,8 @@ class RecordTable(Table):
 
     def _header_question(self, records: list[Record]) -> Question:
         problem = (
-            f"{self.label}, {self.unit} {records[0].place:,} may be a header, since it is unlike the rows below it. "
-            "Say whether it is with header=."
+            f"{self.label}, {self.unit} {records[0].place:,} may be a header, or a row like those below it. "
+            "Say which with header=."
         )
         offers = [
             option_offer(self._source, "the first row has the names of the columns", header=True),
