@@ -238,7 +238,7 @@ def test_a_column_that_refers_to_other_rows_is_no_rival_of_the_first(other):
 
 
 def test_an_unknown_word_above_a_list_of_nodes_is_asked_about():
-    with pytest.raises(Question, match="a header or a node") as asked:
+    with pytest.raises(Question, match="may be a header") as asked:
         wb.read_edges(ring(WORDS), nodes=written("\n".join(["hermit", *WORDS])))
     graphs = (wb.read_edges(ring(WORDS), **offer.arguments) for offer in asked.value.offers)
     assert [graph.num_entities for graph in graphs] == [COUNT, COUNT + 1]

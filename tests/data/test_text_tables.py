@@ -294,6 +294,10 @@ def test_words_that_may_be_column_names_or_a_row_are_a_question(table_of, text):
     assert readings == [rows[1:], rows]
 
 
+def test_a_key_that_is_given_by_its_name_shows_the_header(table_of):
+    assert table_of("mentor,mentee\ncy,di\n", {"key": "mentee"}).header == ["mentor", "mentee"]
+
+
 def test_numbers_beside_an_unknown_word_above_ids_are_a_question(table_of):
     with pytest.raises(Question, match="line 1 may be a header"):
         table_of("Zelle,60,67,74\nc1,0,3,1\nc2,0,0,1\nc3,2,0,0\n")

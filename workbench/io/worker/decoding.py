@@ -48,9 +48,8 @@ class TextStream:
     def __init__(
         self, source: Source, longest_line: int = LONGEST_LINE, piece_bytes: int | None = None, errors: str = "strict"
     ) -> None:
+        self.label, self.encoding = source["label"], source["options"].get("encoding")
         self._errors = errors  # as for `bytes.decode`
-        self.label = source["label"]
-        self.encoding = source["options"].get("encoding")
         self._source, self._longest_line, self._piece_bytes = source, longest_line, piece_bytes or BLOCK_BYTES
         self._bytes_read = 0  # of the file as it is stored
         self._line = 1  # on which the next piece starts
@@ -84,15 +83,12 @@ class TextStream:
         """Yield the text in pieces of whole characters, with no limit on the length of a line."""
         newlines = io.IncrementalNewlineDecoder(None, translate=True)
         decoder = codecs.getincrementaldecoder(self.encoding or "utf-8")(self._errors)
-        is_ascii_so_far = not self.encoding
-        for index, piece in enumerate(chain(self._unpacked(), [b""])):
+        is_ascii_so_far = True
+        for index, (piece, bytes_read) in enumerate(chain(unpacked(self._source, self._piece_bytes), [(b"", 0)])):
+            self._bytes_read = bytes_read or self._bytes_read
             if index == 0 and not self.encoding and b"\0" in piece:
                 self.encoding = self._wide_encoding(piece)
                 decoder = codecs.getincrementaldecoder(self.encoding)(self._errors)
-            is_plain = not self.encoding and piece.isascii() and b"\r" not in piece
-            if is_plain and not decoder.getstate()[0] and not newlines.getstate()[1]:
-                yield from self._counted(piece)  # most large files, which need no decoding
-                continue
             try:
                 text = decoder.decode(piece, final=not piece)
             except UnicodeError as error:
@@ -103,23 +99,12 @@ class TextStream:
                 decoder = codecs.getincrementaldecoder(self.encoding)(self._errors)
                 text = decoder.decode(piece)
             is_ascii_so_far &= text.isascii()
-            text = newlines.decode(text.removeprefix("\ufeff") if index == 0 else text, final=not piece)
-            yield from self._counted(text.encode())
-
-    def _unpacked(self) -> Iterator[bytes]:
-        for piece, bytes_read in unpacked(
-            Path(self._source["path"]), self.label, self._piece_bytes, self._source["size"]
-        ):
-            self._bytes_read = bytes_read
-            yield piece
-
-    def _counted(self, text: bytes) -> Iterator[bytes]:
-        """Yield a piece unless it is empty, once its lines are counted."""
-        if b"\0" in text:
-            raise self._not_text(text)
-        self._line += count_lines(text)
-        if text:
-            yield text
+            utf8 = newlines.decode(text.removeprefix("\ufeff") if index == 0 else text, final=not piece).encode()
+            if b"\0" in utf8:
+                raise self._not_text(utf8)
+            self._line += count_lines(utf8)
+            if utf8:
+                yield utf8
 
     def _check_line_lengths(self, text: bytes, line: int) -> None:
         start = 0

@@ -22,24 +22,20 @@ HIDDEN = re.compile(r"(^|/)(\.[^./]|__MACOSX)")  # what a file manager adds to a
 SYSTEM_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM)  # which are no fault of the file
 
 
-def unpacked(path: Path, label: str, size: int, packed_size: int | None = None) -> Iterator[tuple[bytes, int]]:
-    """Yield the content in pieces of `size` bytes, each with how many of the file's own bytes have been read.
-
-    `packed_size` is the size in the file's Source. For a member of an archive that is the archive's size, so
-    compression inside compression gets no more room.
-    """
+def unpacked(source: Source, size: int) -> Iterator[tuple[bytes, int]]:
+    """Yield the content in pieces of `size` bytes, each with how many of the file's own bytes have been read."""
     total = 0
-    with open_content(path, label) as (raw, content):
+    with open_content(Path(source["path"]), source["label"]) as (raw, content):
         while piece := content.read(size):
             total += len(piece)
-            check_expansion(label, min(raw.tell(), packed_size or raw.tell()), total)
+            # A member of an archive has the archive's size, so compression inside compression gets no more room.
+            check_expansion(source["label"], min(raw.tell(), source["size"]), total)
             yield piece, raw.tell()
 
 
 def content_pieces(source: Source, size: int = PIECE_BYTES) -> Iterator[bytes]:
     """Yield the content of a binary file in pieces of `size` bytes."""
-    for piece, _ in unpacked(Path(source["path"]), source["label"], size, source["size"]):
-        yield piece
+    return (piece for piece, _ in unpacked(source, size))
 
 
 def plain_path(source: Source, scratch: Path) -> Path:
@@ -48,8 +44,11 @@ def plain_path(source: Source, scratch: Path) -> Path:
     A zip file that is a format of its own, such as a workbook, or that holds several files, stays as it is.
     """
     path = Path(source["path"])
-    if zip_members(source) is not None or not _is_packed(path):
+    if zip_members(source) is not None:
         return path
+    with open_content(path, source["label"]) as (raw, content):
+        if content is raw:
+            return path
     with scratch_file(scratch) as plain:
         plain.writelines(content_pieces(source))
     return Path(plain.name)
@@ -71,11 +70,6 @@ def zip_members(source: Source) -> list[str] | None:
 
 def visible_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     return [member for member in archive.infolist() if not member.is_dir() and not HIDDEN.search(member.filename)]
-
-
-def _is_packed(path: Path) -> bool:
-    with open_content(path, path.name) as (raw, content):
-        return content is not raw
 
 
 @contextmanager
@@ -107,11 +101,6 @@ def open_content(path: Path, label: str) -> Iterator[tuple[IO[bytes], IO[bytes]]
 def _only_member(raw: IO[bytes], label: str) -> IO[bytes]:
     archive = zipfile.ZipFile(raw)
     members = visible_members(archive)
-    is_encrypted = any(member.flag_bits & 1 for member in members)
-    if len(members) != 1 or is_encrypted:
-        names = ", ".join(member.filename for member in members[:6])
-        raise InputError(
-            f"{label} must hold one file, with no password, and it holds {names or 'none'}. "
-            "Unpack it, and give the files that you mean."
-        )
+    if len(members) != 1 or members[0].flag_bits & 1:  # the flag for a password
+        raise InputError(f"{label} must hold one file, with no password. Unpack it, and give the files that you mean.")
     return archive.open(members[0])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from workbench.io.questions import Question, option_offer
 from workbench.io.source import Source
-from workbench.io.worker.table import Row
+from workbench.io.worker.table import Expected, Row
 
 SPACES = " "  # stands for any run of blanks
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", SPACES: "spaces", "::": "double colons"}
@@ -119,7 +119,33 @@ def usual_width(widths: Iterable[int]) -> int:
     return counts.most_common(1)[0][0] if counts else 1
 
 
-def detect_delimiter(source: Source, lines: list[str], quotes: bool, least_share: float) -> str:
+def dialect_of(source: Source, expected: Expected, declared: str | None, lines: list[str]) -> Dialect:
+    """Go by the format, the user, the file's own `declared` delimiter, and then by what splits the lines evenly."""
+    quotes, given = source["options"].get("quotes", expected.quotes), source["options"].get("delimiter")
+    delimiter = expected.delimiter or given or declared
+    if not delimiter:
+        delimiter = _detect(source, lines, quotes, least_share=0.9 if expected.may_be_one_column else 0.5)
+        if expected.may_be_one_column and _is_inside_names(delimiter, lines[1:] or lines, expected):
+            delimiter = "\t"
+    elif delimiter == given and not expected.may_be_one_column:
+        widths = [len(record.cells) for record in Dialect(given, quotes).records(lines)]
+        found = Dialect(_detect(source, lines, quotes), quotes) if 2 * widths.count(1) > len(widths) else None
+        if found and found.delimiter != given and len(row := found.split(lines[-1])) > 1:
+            problem = f"{source['label']} is separated by {found.name}, and not by {given!r}. Leave delimiter= out."
+            raise Question(problem, [option_offer(source, f"rows like {row!r:.90}", delimiter=found.delimiter)])
+    unquoted_width = usual_width(line.count("\t") + 1 for line in lines) if delimiter == "\t" else 1
+    return Dialect(delimiter, quotes, unquoted_width if unquoted_width > 1 else None)
+
+
+def _is_inside_names(delimiter: str, lines: list[str], expected: Expected) -> bool:
+    """Return whether the delimiter is only part of the names in a list, as in `Sample 1` or `CD3E|NM_000733`."""
+    if delimiter != SPACES:
+        return delimiter in ("|", "::")
+    first_words = (line.split()[0] for line in lines)
+    return not all(word.startswith('"') or word.isdecimal() or expected.is_value(word) for word in first_words)
+
+
+def _detect(source: Source, lines: list[str], quotes: bool, least_share: float = 0.5) -> str:
     """Return the delimiter that gives most rows the same number of fields, or raise a Question if two do.
 
     A delimiter must split `least_share` of the rows. If none does, the table has one column, and this returns a tab.

@@ -18,7 +18,7 @@ MOST_ROWS = 200  # that say what a column holds
 FEWEST_ROWS = 5  # that can show a row to be like the others
 RARE_SHARE = 0.1
 # What people call a column of names, and the columns beside it. A thing may also be a label, as in "ann,person".
-THINGS = re.compile(r"(?i)(person|user|item|author|paper|gene|protein|sample|cell|barcode|node|vertex|tag|index|x)s?")
+THINGS = re.compile(r"(?i)(who|person|user|item|author|paper|gene|protein|sample|cell|node|vertex|tag|index|x)s?(_.*)?")
 TRAITS = re.compile(r"(?i)(\w*[_. ])?(id|name|label|(cell)?type|class|category|group|cluster|batch|split|description)")
 BASES = re.compile("[ACGTN]{6}|[acgtn]{12}")  # a barcode or a sequence, which no word is
 PLAIN_NAME = re.compile(r"[^\W\d][\w .:/()%-]{0,40}")
@@ -40,7 +40,7 @@ class FirstRow:
     """A row that may be a header, with the rows of the same width that are below it."""
 
     def __init__(self, cells: Row, body: list[Row], expected: Expected) -> None:
-        self._cells, self._expected = cells, expected
+        self._cells, self._num_below, self._expected = cells, len(body), expected
         self._body = [row for row in body if row != cells]  # files that were joined repeat their header
         seen = [i for i in range(len(cells)) if i < MOST_COLUMNS or i >= len(cells) - MOST_COLUMNS]
         self._below = {i: [row[i] for row in self._body[:MOST_ROWS] if not _is_gap(row[i])] for i in seen}
@@ -169,7 +169,7 @@ class FirstRow:
             return bool(self._above_ids) and "0" not in self._cells  # the numbers may be the ids of the columns
         if len(self._body) < FEWEST_ROWS:
             may_be_names = is_all_words and not self._values and all(map(PLAIN_NAME.fullmatch, self._cells))
-            return may_be_names and bool(self._body)
+            return may_be_names and 0 < self._num_below < FEWEST_ROWS
         if not is_all_words and not (is_pandas_default and self._counts.keys().isdisjoint(self._cells)):
             return False
         # None of its cells occurs again. Is that seldom so for other rows?

@@ -60,7 +60,7 @@ def _rows_of_document(document: Any, source: Source, expected: Expected) -> Iter
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     if {"columns", "data"} <= set(document) <= {"columns", "data", "index"} and _all_are(document.values(), list):
-        return _rows_of_split_frame(document, source["label"])
+        return _records(source, document["columns"], document["data"], document.get("index", ()))  # orient="split"
     lists = {key: value for key, value in document.items() if isinstance(value, list)}
     tables = [key for key, value in lists.items() if value and _all_are(value, dict)]
     if len(tables) == len(lists) == 1:  # as in pandas' orient="table", or a web service's reply
@@ -72,7 +72,7 @@ def _rows_of_document(document: Any, source: Source, expected: Expected) -> Iter
         )
     if _all_are(document.values(), list) or _all_are(document.values(), dict):
         if _keys_are_columns(document, source, expected):
-            return _rows_of_columns(document, source["label"])
+            return _rows_of_columns(document, source)
     elif lists or _are_column_names(document, expected):
         return [document]
     keys = range(len(document)) if _count_from_zero(document) else document
@@ -80,31 +80,25 @@ def _rows_of_document(document: Any, source: Source, expected: Expected) -> Iter
     return ({KEY: key} | record for key, record in zip(keys, records, strict=True))
 
 
-def _rows_of_split_frame(frame: dict[str, list[Any]], label: str) -> list[Record]:
-    """Return the rows that pandas wrote with orient="split"."""
-    try:
-        names = distinct_names(list(map(str, frame["columns"])))
-        rows = [dict(zip(names, row, strict=True)) for row in frame["data"]]
-        return _with_keys(rows, frame.get("index", range(len(rows))))
-    except (ValueError, TypeError):
-        raise InputError(f"The data in {label} do not fit its columns and index. Write it again.") from None
-
-
-def _rows_of_columns(columns: dict[str, Any], label: str) -> list[Record]:
+def _rows_of_columns(columns: dict[str, Any], source: Source) -> list[Record]:
     """Return the rows of an object that has a list, or an object by row, for each column."""
-    if _all_are(columns.values(), dict):
-        keys = list(dict.fromkeys(chain.from_iterable(columns.values())))
-        return _with_keys([{name: column.get(key) for name, column in columns.items()} for key in keys], keys)
-    if len(set(map(len, columns.values()))) > 1:
-        raise InputError(f"The lists in {label} differ in length, so they are not columns. Leave out header=True.")
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    if _all_are(columns.values(), list):
+        return _records(source, columns, zip(*columns.values(), strict=True))
+    keys = list(dict.fromkeys(chain.from_iterable(columns.values())))
+    return _records(source, columns, ([column.get(key) for column in columns.values()] for key in keys), keys)
 
 
-def _with_keys(rows: list[Record], keys: Sequence[Any]) -> list[Record]:
-    """Return the rows with their keys in front, unless those merely count them."""
-    if _count_from_zero(keys):
-        return rows
-    return [{KEY: key} | row for key, row in zip(keys, rows, strict=True)]
+def _records(source: Source, names: Iterable[Any], rows: Iterable[Any], keys: Sequence[Any] = ()) -> list[Record]:
+    """Return the rows as records, with their keys in front unless those merely count them."""
+    names = distinct_names(list(map(str, names)))
+    try:
+        records = [dict(zip(names, row, strict=True)) for row in rows]
+        if _count_from_zero(keys):
+            return records
+        return [{KEY: key} | record for key, record in zip(keys, records, strict=True)]
+    except (ValueError, TypeError):
+        remedy = "Leave out header=True" if source["options"].get("header") else "Write it again"
+        raise InputError(f"The lists in {source['label']} differ in length, so they are no table. {remedy}.") from None
 
 
 def _count_from_zero(keys: Iterable[Any]) -> bool:

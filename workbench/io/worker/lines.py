@@ -55,17 +55,15 @@ def read_lines(
 
 
 def first_lines(source: Source) -> list[str]:
-    """Return the top of a file, by which to recognize its format. What is wrong with it comes out when it is read."""
-    with suppress(InputError):
-        pieces = TextStream(source, piece_bytes=TOP_BYTES, errors="replace").pieces()
-        *lines, last = next(pieces, b"").decode().split("\n")
-        is_cut = bool(lines) and (not last or any(pieces))
-        return lines if is_cut else [*lines, last]
-    return []
+    """Return the whole lines of `first_text`."""
+    text = first_text(source)
+    *lines, last = text.split("\n")
+    may_be_cut = bool(lines) and len(text) > TOP_BYTES // 5  # a character takes up to four bytes
+    return [*lines, last] if last and not may_be_cut else lines
 
 
 def first_text(source: Source) -> str:
-    """As `first_lines`, for formats such as XML and JSON whose lines have no limit. The text may end anywhere."""
+    """Return the top of a file, by which to recognize its format. What is wrong with it comes out when it is read."""
     with suppress(InputError):
         return next(TextStream(source, piece_bytes=TOP_BYTES, errors="replace").pieces(), b"").decode()
     return ""

@@ -1,7 +1,7 @@
 """A table as people lay it out, with titles, comments, blank rows and a header, whether in text or in a workbook."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 import pyarrow as pa
@@ -17,6 +17,7 @@ from workbench.units import counted
 
 MARKERS = ("#", "%")  # which start a comment, unless the line reads as a row
 MOST_TITLES = 10
+REPEAT = "repeat of the header"
 CELLS_AT_ONCE = 2**20
 
 
@@ -38,7 +39,7 @@ class RecordTable(Table):
         self._is_numbered = len(unmarked) > 1 and all(is_number(record.cells[0]) for record in lower_half)
         records = [record for record in top if not self._is_comment(record)]
         records = self._take_header(self._take_titles(records), top) if records else []
-        self._records = [record for record in records if not self._repeats_header(record)]
+        self._records = [record for record in records if not self._why_no_row(record)]
         self.sample = self._full_rows(self._records)
         self._refuse_second_header()
 
@@ -73,7 +74,10 @@ class RecordTable(Table):
         return cells[: self._width] + [""] * (self._width - len(cells))
 
     def _first_row(self, cells: Row, below: list[Record]) -> FirstRow:
-        return FirstRow(self._resized([cells[0].lstrip("#% "), *cells[1:]]), self._full_rows(below), self._expected)
+        rows = self._full_rows(below)
+        is_marked_name = cells[0].startswith(MARKERS) and any(cells[0] in row[1:] for row in rows)
+        first = cells[0] if is_marked_name else cells[0].lstrip("#% ")
+        return FirstRow(self._resized([first, *cells[1:]]), rows, self._expected)
 
     def _take_titles(self, records: list[Record]) -> list[Record]:
         """Return the records below the titles. A title is a lone cell, or some other row above a header or numbers."""
@@ -128,7 +132,7 @@ class RecordTable(Table):
             self.header, self._header_record = ["", *cells], first
             return below
         row = self._first_row(cells, below)
-        is_header = row.is_header()
+        is_header = self._source["options"].get("key") in cells or row.is_header()  # key= may name one of the columns
         if not is_header and (not self._has_header or row.quantities):
             self.header = self._names_in_comment(top[: top.index(first)], records)
         if self.header:
@@ -176,9 +180,14 @@ class RecordTable(Table):
                 "data, and remove the other.",
             )
 
-    def _repeats_header(self, record: Record) -> bool:
-        header = self._header_record
-        return header is not None and len(header.cells) > 1 and record.cells == header.cells  # "word" may be a word
+    def _why_no_row(self, record: Record) -> str | None:
+        """Return what the notes call a record that is passed over, or None if it is a row."""
+        if not any(record.cells):
+            return "blank line"
+        if self._is_comment(record):
+            return "comment line"
+        header = self._header_record  # a lone "word" may be a word again
+        return REPEAT if header and len(header.cells) > 1 and record.cells == header.cells else None
 
     def _block(self, records: Iterable[Record], wanted: Sequence[int]) -> Block:
         """Return the rows among these records, and count the others."""
@@ -186,12 +195,8 @@ class RecordTable(Table):
         for record in records:
             if record.place <= self._start:
                 continue
-            if not any(record.cells):
-                self._passed_over["blank line"] += 1
-            elif self._is_comment(record):
-                self._passed_over["comment line"] += 1
-            elif self._repeats_header(record):
-                self._passed_over["repeat of the header"] += 1
+            if reason := self._why_no_row(record):
+                self._passed_over[reason] += 1
             else:
                 self._check_row(record)
                 rows.append(record.cells)
@@ -232,7 +237,7 @@ class RecordTable(Table):
 
     def notes(self) -> list[str]:
         titles = [record.text.strip(PADDING + ",;")[:80] for record in self._titles]
-        plurals = {"repeat of the header": "repeats of the header"}
+        plurals = {REPEAT: "repeats of the header"}
         counts = [counted(count, what, plurals.get(what)) for what, count in self._passed_over.items()]
         return [f"passed over the title {title!r}" for title in titles] + [f"passed over {text}" for text in counts]
 
@@ -242,31 +247,21 @@ class RowTable(RecordTable):
 
     unit = "row"
 
-    def __init__(
-        self,
-        source: Source,
-        rows: Iterable[tuple[int, Row]],
-        expected: Expected,
-        form: str,
-        share_read: Callable[[], float] = float,
-    ) -> None:
-        self.form, self._share_read = form, share_read
+    def __init__(self, source: Source, rows: Iterable[tuple[int, Row]], expected: Expected, form: str) -> None:
+        self.form = form
         stripped = ((place, [cell.strip(PADDING) for cell in cells]) for place, cells in rows)
         records = (Record(place, cells, "\t".join(cells)) for place, cells in stripped if place > expected.skip_lines)
         top = list(islice(records, SAMPLE_ROWS))
         self._all_records = chain(top, records)
         width = max((len(record.cells) for record in top), default=1)
         top = top[: max(2 * MOST_TITLES, CELLS_AT_ONCE // max(1, width))]
-        padded = [record._replace(cells=record.cells + [""] * (width - len(record.cells))) for record in top]
-        super().__init__(source, expected, padded)
+        super().__init__(source, expected, _padded(top, width))
         self._least_width = 0
 
     def blocks(self, wanted: Sequence[int]) -> Iterator[Block]:
         while records := list(islice(self._all_records, 1 + CELLS_AT_ONCE // (10 + self._width))):
-            yield self._block((record._replace(cells=self._padded(record.cells)) for record in records), wanted)
+            yield self._block(_padded(records, self._width), wanted)
 
-    def _padded(self, cells: Row) -> Row:
-        return cells + [""] * (self._width - len(cells))
 
-    def share_read(self) -> float:
-        return self._share_read()
+def _padded(records: list[Record], width: int) -> list[Record]:
+    return [record._replace(cells=record.cells + [""] * (width - len(record.cells))) for record in records]

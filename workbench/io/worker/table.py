@@ -61,8 +61,8 @@ class Table(ABC):
     def blocks(self, wanted: Sequence[int]) -> Iterator[Block]:
         """Yield the wanted columns of all rows below the header."""
 
-    @abstractmethod
-    def share_read(self) -> float: ...
+    def share_read(self) -> float:
+        return 0.0  # where it is not known
 
     def spread(self) -> list[Row]:
         """Return the sample and as many rows from further on, since files are often sorted. Call it before `blocks`."""

@@ -12,18 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from workbench.io.questions import Question, option_offer
 from workbench.io.source import Source
 from workbench.io.worker.decoding import TextStream
-from workbench.io.worker.delimiters import (
-    PADDING,
-    SPACES,
-    UNIT_SEPARATOR,
-    Dialect,
-    Record,
-    detect_delimiter,
-    usual_width,
-)
+from workbench.io.worker.delimiters import PADDING, SPACES, UNIT_SEPARATOR, Dialect, Record, dialect_of
 from workbench.io.worker.row_table import MARKERS, RecordTable
 from workbench.io.worker.table import SAMPLE_ROWS, Block, Expected, Row
 
@@ -39,8 +30,6 @@ class TextTable(RecordTable):
         self._stream = TextStream(source, expected.longest_line)
         self._blocks = self._stream.blocks()
         prefixes = (source["options"].get("comment") or "#", *MARKERS, *expected.skip_prefixes)
-        self._open_row: list[str] = []
-        self._open_place = 0
         self._lines: list[str] = []
         for _, block in islice(self._blocks, MOST_TOP_BLOCKS):  # go on past a long preamble, or a long header
             self._lines += _lines_of(block)
@@ -52,7 +41,7 @@ class TextTable(RecordTable):
         declared = re.fullmatch(r'"?sep=(.)"?', self._lines[0]) if self._lines else None  # Excel's convention
         self._num_skipped = 1 if declared else expected.skip_lines
         del self._lines[: self._num_skipped]
-        self._dialect = _dialect_of(source, expected, declared and declared[1], _first_rows(self._lines, prefixes))
+        self._dialect = dialect_of(source, expected, declared and declared[1], _first_rows(self._lines, prefixes))
         self.delimiter = self._dialect.delimiter
         self.decimal_comma = self.delimiter == ";"
         self.decimal_point = not self.decimal_comma
@@ -68,10 +57,7 @@ class TextTable(RecordTable):
             return self.sample
         further = self._lines[self._records[-1].place - self._num_skipped :: 1 + len(self._lines) // SAMPLE_ROWS]
         records = (Record(0, self._dialect.split(line), line) for line in further if line.count('"') % 2 == 0)
-        rows = (
-            one for one in records if any(one.cells) and not self._is_comment(one) and not self._repeats_header(one)
-        )
-        return self.sample + self._full_rows(rows)
+        return self.sample + self._full_rows(record for record in records if not self._why_no_row(record))
 
     def share_read(self) -> float:
         return self._stream.share_read()
@@ -84,32 +70,23 @@ class TextTable(RecordTable):
         top = "".join(f"{line}\n" for line in self._lines[num_above:]).encode()
         self._lines = []
 
-        for first_line, text in chain([(first_row, top)], self._blocks):
+        open_row: list[str] = []  # the last lines so far, if a quote is still open in them
+        for place, text in chain([(first_row, top)], self._blocks, [(0, b"")]):
             self.form = self._stream.reading(f"separated by {self._dialect.name}")
-            columns = None if self._open_row else self._plain_columns(text, wanted)
-            if columns:
-                yield Block(columns, range(first_line, first_line + len(columns[0])))
+            if columns := None if open_row else self._plain_columns(text, wanted):
+                yield Block(columns, range(place, place + len(columns[0])))
                 continue
-            lines = _lines_of(text)
-            for start in range(0, len(lines), LINES_AT_ONCE):
-                yield self._block(
-                    self._closed_records(lines[start : start + LINES_AT_ONCE], first_line + start), wanted
-                )
-        if self._open_row:
-            yield self._block(self._dialect.records(self._open_row, self._open_place), wanted)
-
-    def _closed_records(self, lines: list[str], place: int) -> Iterator[Record]:
-        """Yield the records that end in these lines, and keep the lines of one whose quote is still open."""
-        lines, place = self._open_row + lines, place - len(self._open_row)
-        record = Record(place - 1, [], "")
-        for record in self._dialect.records(lines, place, more_follows=True):
-            yield record
-        self._open_place = record.place + record.text.count("\n") + 1
-        self._open_row = lines[self._open_place - place :]
+            first_row = first_row if open_row else place
+            lines, num_used = open_row + _lines_of(text), 0
+            records = self._dialect.records(lines, first_row, more_follows=bool(text))
+            while some := list(islice(records, LINES_AT_ONCE)):
+                yield self._block(some, wanted)
+                num_used = some[-1].place + some[-1].text.count("\n") + 1 - first_row
+            open_row, first_row = lines[num_used:], first_row + num_used
 
     def _plain_columns(self, text: bytes, wanted: Sequence[int]) -> list[pa.Array] | None:
         """Return the wanted columns of a block, or None unless each of its lines is a plain row."""
-        columns = self._split_by_arrow(text) if self._width <= MOST_ARROW_COLUMNS else None
+        columns = self._split_by_arrow(text) if text and self._width <= MOST_ARROW_COLUMNS else None
         if columns is None or (self._header_record and f"{self._header_record.text}\n".encode() in text):
             return None
         has_padding = b" " in text or b"\xa0" in text or (self.delimiter != "\t" and b"\t" in text)
@@ -170,38 +147,3 @@ def _first_rows(lines: list[str], comment_prefixes: tuple[str, ...]) -> list[str
     while len(rows) > 20 and sum(map(len, rows)) > DETECTION_CHARACTERS:
         del rows[len(rows) // 2 :]
     return rows
-
-
-def _dialect_of(source: Source, expected: Expected, declared: str | None, lines: list[str]) -> Dialect:
-    quotes = source["options"].get("quotes", expected.quotes)
-    given = source["options"].get("delimiter")
-    delimiter = expected.delimiter or given or declared
-    if not delimiter:
-        delimiter = detect_delimiter(source, lines, quotes, least_share=0.9 if expected.may_be_one_column else 0.5)
-        if expected.may_be_one_column and _is_inside_names(Dialect(delimiter, quotes), lines[1:] or lines, expected):
-            delimiter = "\t"
-    elif delimiter == given and not expected.may_be_one_column:
-        _check_delimiter(source, Dialect(given, quotes), lines)
-    unquoted_width = usual_width(line.count("\t") + 1 for line in lines) if delimiter == "\t" else 1
-    return Dialect(delimiter, quotes, unquoted_width if unquoted_width > 1 else None)
-
-
-def _is_inside_names(dialect: Dialect, lines: list[str], expected: Expected) -> bool:
-    """Return whether the delimiter is only part of the names in a list, as in `Sample 1` or `CD3E|NM_000733`."""
-    if dialect.delimiter != SPACES:
-        return dialect.delimiter in ("|", "::")
-    first_words = (line.split()[0] for line in lines)
-    return not all(word.startswith('"') or word.isdecimal() or expected.is_value(word) for word in first_words)
-
-
-def _check_delimiter(source: Source, given: Dialect, lines: list[str]) -> None:
-    """Raise a Question if the user's delimiter leaves most rows whole, while another splits them."""
-    widths = [len(record.cells) for record in given.records(lines)]
-    if 2 * widths.count(1) <= len(widths):
-        return
-    found = Dialect(detect_delimiter(source, lines, given.quotes, least_share=0.5), given.quotes)
-    last_row = found.split(lines[-1])
-    if found != given and len(last_row) > 1:
-        problem = f"{source['label']} is separated by {found.name}, and not by {given.delimiter!r}."
-        offer = option_offer(source, f"rows like {last_row!r:.90}", delimiter=found.delimiter)
-        raise Question(f"{problem} Leave delimiter= out.", [offer])

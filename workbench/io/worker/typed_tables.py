@@ -157,19 +157,15 @@ def as_text(column: pa.Array) -> pa.Array:
 
 
 def _as_texts(columns: list[pa.Array]) -> list[pa.Array]:
-    """Return each column as text. Those of one type are converted together, since there may be thousands."""
-    positions_by_type = defaultdict(list)
-    for position, column in enumerate(columns):
-        positions_by_type[column.type].append(position)
-    texts = list(columns)
-    for positions in positions_by_type.values():
-        if len(positions) < MANY_COLUMNS:
-            parts = [as_text(columns[position]) for position in positions]
-        else:
-            joined, length = as_text(pa.concat_arrays([columns[position] for position in positions])), len(columns[0])
-            parts = [joined.slice(number * length, length) for number in range(len(positions))]
-        for position, part in zip(positions, parts, strict=True):
-            texts[position] = part
+    """Return each column as text. If there are many, those of one type are converted together, which is quicker."""
+    if len(columns) < MANY_COLUMNS:
+        return list(map(as_text, columns))
+    texts, length = list(columns), len(columns[0])
+    for type_ in {column.type for column in columns}:
+        positions = [position for position, column in enumerate(columns) if column.type == type_]
+        joined = as_text(pa.concat_arrays([columns[position] for position in positions]))
+        for number, position in enumerate(positions):
+            texts[position] = joined.slice(number * length, length)
     return texts
 
 
