@@ -94,7 +94,7 @@ def with_type(column: Column, type_: str) -> Column:
     wanted = pa.timestamp("ns", type_.removeprefix(ZONED)) if type_.startswith(ZONED) else ARROW_TYPES.get(type_)
     if wanted and _is_text(column):
         with suppress(pa.ArrowInvalid):
-            return _without_missing(column).cast(wanted)
+            return pc.if_else(missing_in(column), None, column).cast(wanted)
     return column
 
 
@@ -106,7 +106,3 @@ def _all_match(column: Column, pattern: str) -> bool | None:
     """Whether all values that are present match the pattern, or None if there are no values."""
     is_present = pc.invert(missing_in(column))
     return pc.all(pc.match_substring_regex(column, pattern).filter(is_present)).as_py()
-
-
-def _without_missing(column: Column) -> Column:
-    return pc.if_else(missing_in(column), None, column)

@@ -94,7 +94,8 @@ def _as_one(shards: list[Source], label: str) -> Source:
 def gather_matrix(given: Any, argument: str, inputs: Path, options: TableOptions | None = None) -> Source:
     """As `gather_one`, for numbers that may also come as an array, a tensor or a sparse matrix."""
     side = given if isinstance(given, SideTable) else SideTable(given, {})
-    if _is_table(side.source):
+    is_named = isinstance(side.source, str | os.PathLike | Mapping) or staging.is_series(side.source)
+    if is_named or is_paths(side.source) or staging.is_table(side.source):
         return gather_one(given, argument, inputs, options)
     import numpy as np
 
@@ -160,12 +161,6 @@ def _digest(path: Path) -> str:
 
 def has_changed(source: Source) -> bool:
     return any(stamp_of(Path(file["path"])) != file["stamp"] for file in source.get("shards", [source]))
-
-
-def _is_table(given: Any) -> bool:
-    """Return whether this is a file, or a table in memory, as opposed to an array."""
-    is_named = isinstance(given, Mapping) or staging.is_series(given)
-    return isinstance(given, str | os.PathLike) or is_paths(given) or is_named or staging.is_table(given)
 
 
 def is_paths(given: Any) -> bool:

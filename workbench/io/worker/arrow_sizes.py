@@ -19,7 +19,8 @@ def declared_sizes(path: Path) -> tuple[int, int]:
     """Return the number of rows in an Arrow file or stream, and the number of bytes that it unpacks to."""
     num_rows = num_bytes = 0
     with pa.memory_map(str(path)) as file:
-        file.seek(_first_message(file))
+        start = file.read(2**20)  # a file has its name and some padding before the messages
+        file.seek(start.index(CONTINUATION) if start.startswith(FILE_START) else 0)
         for message in pa.ipc.MessageReader.open_stream(file):
             if message.type == "schema":
                 continue
@@ -31,12 +32,6 @@ def declared_sizes(path: Path) -> tuple[int, int]:
                 num_rows += struct.unpack_from("<q", header, length)[0]
             num_bytes += _unpacked_size(header, batch, message.body)
     return num_rows, num_bytes
-
-
-def _first_message(file: pa.MemoryMappedFile) -> int:
-    """Return where the messages start. A file has its name and some padding before them."""
-    start = file.read(2**20)
-    return start.index(CONTINUATION) if start.startswith(FILE_START) else 0
 
 
 def _unpacked_size(header: bytes, batch: int, body: pa.Buffer) -> int:

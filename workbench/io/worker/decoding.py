@@ -89,22 +89,24 @@ class TextStream:
             if index == 0 and not self.encoding and b"\0" in piece:
                 self.encoding = self._wide_encoding(piece)
                 decoder = codecs.getincrementaldecoder(self.encoding)(self._errors)
-            try:
-                text = decoder.decode(piece, final=not piece)
-            except UnicodeError as error:
-                if self.encoding or not is_ascii_so_far:
-                    raise self._undecodable(error) from None
-                piece = decoder.getstate()[0] + piece
-                self.encoding = self._narrow_encoding(piece, error)
-                decoder = codecs.getincrementaldecoder(self.encoding)(self._errors)
-                text = decoder.decode(piece)
-            is_ascii_so_far &= text.isascii()
-            utf8 = newlines.decode(text.removeprefix("\ufeff") if index == 0 else text, final=not piece).encode()
-            if b"\0" in utf8:
-                raise self._not_text(utf8)
-            self._line += count_lines(utf8)
-            if utf8:
-                yield utf8
+            is_plain = not self.encoding and piece.isascii() and b"\r" not in piece  # as most large files are
+            if not is_plain or decoder.getstate()[0] or newlines.getstate()[1]:
+                try:
+                    text = decoder.decode(piece, final=not piece)
+                except UnicodeError as error:
+                    if self.encoding or not is_ascii_so_far:
+                        raise self._undecodable(error) from None
+                    piece = decoder.getstate()[0] + piece
+                    self.encoding = self._narrow_encoding(piece, error)
+                    decoder = codecs.getincrementaldecoder(self.encoding)(self._errors)
+                    text = decoder.decode(piece)
+                is_ascii_so_far &= text.isascii()
+                piece = newlines.decode(text.removeprefix("\ufeff") if index == 0 else text, final=not piece).encode()
+            if b"\0" in piece:
+                raise self._not_text(piece)
+            self._line += count_lines(piece)
+            if piece:
+                yield piece
 
     def _check_line_lengths(self, text: bytes, line: int) -> None:
         start = 0

@@ -169,7 +169,7 @@ class FirstRow:
             return bool(self._above_ids) and "0" not in self._cells  # the numbers may be the ids of the columns
         if len(self._body) < FEWEST_ROWS:
             may_be_names = is_all_words and not self._values and all(map(PLAIN_NAME.fullmatch, self._cells))
-            return may_be_names and 0 < self._num_below < FEWEST_ROWS
+            return may_be_names and bool(self._body) and self._num_below < FEWEST_ROWS
         if not is_all_words and not (is_pandas_default and self._counts.keys().isdisjoint(self._cells)):
             return False
         # None of its cells occurs again. Is that seldom so for other rows?

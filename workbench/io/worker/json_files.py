@@ -15,7 +15,7 @@ from workbench.io.worker.lines import open_text
 DEEPEST_NESTING = 50
 CONTAINER_BYTES = 64  # that an empty list or object takes in memory
 STRING = re.compile(r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"?')
-BLANKS = re.compile(r"\s*")
+NOT_BLANK = re.compile(r"\S")
 NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 DECODER = json.JSONDecoder()
 
@@ -52,8 +52,9 @@ def _values_in(text: str, line: int, source: Source) -> Iterator[tuple[int, Any]
             f"{label}, line {line:,}: the JSON is nested more than {DEEPEST_NESTING} levels deep, which is the limit. "
             "Write it with less nesting."
         )
-    start, value_line = _skip_blanks(text, 0), line
-    while start < len(text):
+    start, end, value_line = 0, 0, line
+    while found := NOT_BLANK.search(text, end):
+        start, value_line = found.start(), value_line + text.count("\n", start, found.start())
         try:
             value, end = DECODER.raw_decode(text, start)
         except ValueError as error:  # a JSONDecodeError, or a number of thousands of digits
@@ -64,13 +65,6 @@ def _values_in(text: str, line: int, source: Source) -> Iterator[tuple[int, Any]
                 "Fix that line, or write the file again."
             ) from None
         yield value_line, value
-        end = _skip_blanks(text, end)
-        start, value_line = end, value_line + text.count("\n", start, end)
-
-
-def _skip_blanks(text: str, position: int) -> int:
-    blanks = BLANKS.match(text, position)
-    return blanks.end() if blanks else position
 
 
 def _nesting(text: str) -> np.ndarray:

@@ -15,7 +15,7 @@ from workbench.errors import InputError
 from workbench.io.source import Source
 from workbench.io.worker.archives import Archive
 from workbench.io.worker.decompression import plain_path, reporting_damage
-from workbench.io.worker.limits import check_expansion, room_for
+from workbench.io.worker.limits import check_expansion
 from workbench.io.worker.row_table import RowTable
 from workbench.io.worker.table import Expected, Row, Table
 
@@ -28,7 +28,8 @@ def open_workbook(source: Source, scratch: Path, expected: Expected) -> Table:
 
     path = plain_path(source, scratch)
     Archive({**source, "path": str(path)}, scratch)  # checks the sizes of its parts
-    with reporting_damage(source["label"]), warnings.catch_warnings(action="ignore"):  # of styles that it lacks
+    warnings.filterwarnings("ignore", module="openpyxl")  # of the styles and extensions that it passes over
+    with reporting_damage(source["label"]):
         book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True, keep_links=False)
     sheet = _sheet_with_table(book, source)
     return RowTable(source, _rows(sheet, source), expected, f"sheet {sheet.title!r}")
@@ -54,34 +55,17 @@ def _sheet_with_table(book: Any, source: Source) -> Any:
 
 def _rows(sheet: Any, source: Source) -> Iterator[tuple[int, Row]]:
     """Yield each row that has values, after its number, without the empty cells at its end."""
-    from openpyxl.utils import get_column_letter
-
-    label = source["label"]
     sheet.reset_dimensions()  # or each row is padded to the size that the sheet declares
-    rows = enumerate(sheet.iter_rows(max_row=EXCEL_ROWS, values_only=True), 1)
     num_rows = num_bytes = width = 0
-    farthest_cell = ""
-    with reporting_damage(label):
-        while chunk := _next_rows(rows):
-            for number, values in chunk:
-                cells = _cells(values)
-                num_bytes += len(values) // 8 + sum(map(len, cells))  # any cell can repeat one long shared text
-                check_expansion(label, source["size"], num_bytes, "save the table alone as CSV")
-                if len(cells) > width:
-                    width, farthest_cell = len(cells), f"{get_column_letter(len(cells))}{number}"
-                num_rows += bool(cells)
-                if num_rows * width > room_for(source["size"]):
-                    raise InputError(
-                        f"{label} has a value in {farthest_cell}, far from the others, so its table would pass the "
-                        "limit on size. Clear that cell, or save the table alone as CSV."
-                    )
-                if cells:
-                    yield number, cells
-
-
-def _next_rows(rows: Iterator[tuple[int, tuple[Any, ...]]]) -> list[tuple[int, tuple[Any, ...]]]:
-    with warnings.catch_warnings(action="ignore"):  # openpyxl's, of extensions that it passes over
-        return list(islice(rows, ROWS_SEEN))
+    with reporting_damage(source["label"]):
+        for number, values in enumerate(sheet.iter_rows(max_row=EXCEL_ROWS, values_only=True), 1):
+            cells = _cells(values)
+            num_rows, width = num_rows + bool(cells), max(width, len(cells))
+            num_bytes += len(values) // 8 + sum(map(len, cells))  # any cell can repeat one long shared text
+            remedy = f"save the table alone as CSV. Its values reach row {number:,} and column {width:,}"
+            check_expansion(source["label"], source["size"], max(num_bytes, num_rows * width), remedy)
+            if cells:
+                yield number, cells
 
 
 def _cells(values: tuple[Any, ...]) -> Row:
