@@ -92,8 +92,10 @@ class EdgeFile:
             known = {name for name in self.columns or () if isinstance(name, str) and name not in ROLES}
         if known and "header" not in self.source["options"]:  # columns= has column names
             layout.setdefault("header", True)
-        if self.earlier and self.earlier.is_plain:
+        if self.earlier and self.earlier.is_plain:  # which shows what the first row of a small split is
             known.update(self.earlier.table.column_names)
+            values = set(chain.from_iterable(self.earlier.table.sample))
+            layout["is_value"] = lambda cell: cell in values and not is_column_name(cell)
 
         def is_column_name(cell: str) -> bool:
             return cell in known or column_names.is_column_name(cell)
