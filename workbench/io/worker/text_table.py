@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from workbench.io.source import Source
 from workbench.io.worker.decoding import TextStream
-from workbench.io.worker.delimiters import PADDING, SPACES, UNIT_SEPARATOR, Dialect, Record, dialect_of
+from workbench.io.worker.delimiters import PADDING, SPACES, UNIT_SEPARATOR, Record, dialect_of
 from workbench.io.worker.row_table import MARKERS, RecordTable
 from workbench.io.worker.table import SAMPLE_ROWS, Block, Expected, Row
 
