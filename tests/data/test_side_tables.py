@@ -171,6 +171,12 @@ def test_a_dict_gives_each_name_its_label(read):
     assert read(WORDS, dict(table_for(read, WORDS).to_numpy())) == SPLITS
 
 
+@pytest.mark.parametrize(("ours", "theirs"), [(" ", "\xa0"), ("\xa0", " "), ("é", "e\u0301"), ("e\u0301", "é")])
+def test_keys_that_only_look_like_the_names_still_match(ours, theirs):
+    names, keys = ([f"a{mark}{number}" for number in NUMBERS] for mark in (ours, theirs))
+    assert as_nodes(names, csv(table_for(as_nodes, keys))) == SPLITS
+
+
 @every_reader
 def test_keys_that_pandas_wrote_as_floats_still_match(read):
     assert read(NUMBERS, csv(table_for(read, NUMBERS).astype({"who": float}))) == READERS[read]
@@ -315,7 +321,7 @@ def test_a_table_like_cora_content_gives_the_features_and_the_label():
     graph = wb.read_edges(ring(WORDS), nodes=content, features=content)
     assert features_of(graph, WORDS).tolist() == words.tolist()
     assert labels_of(graph)[WORDS].tolist() == ["Theory", "Rule_Learning"] * 6
-    with pytest.raises(wb.InputError, match=r"line 2: the feature 'red'.*call that 'label'"):
+    with pytest.raises(wb.InputError, match=r"line 2: the feature 'red'.*calls it 'label'"):
         read_features(csv(FEATURES.assign(colour="red")))
 
 

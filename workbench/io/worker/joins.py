@@ -11,7 +11,7 @@ to join that give different results, a Question offers both.
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +30,7 @@ from workbench.store.files import Json
 from workbench.units import counted
 
 KEY_NAMES = {"id", "name", "names", "key", "node", "nodeid", "entity", "barcode", "cell", "word", "token", "term"}
+INVISIBLE = r"[\x{200b}\x{200e}\x{200f}\x{2060}\x{feff}\x{ad}]"  # such as a zero-width space and a soft hyphen
 TYPE = "type"  # the column that tells apart things of one name
 
 
@@ -43,16 +44,20 @@ class Known:
     respell: Callable[[pa.Array], pa.Array] | None = None  # turns each key into the name that it means, if any
 
     def spelled(self, keys: pa.Array) -> pa.Array:
-        """Return the keys as the names are spelled. Those that mean no name are kept."""
+        """Return the keys as the names are spelled. Those that mean no name are spelled plainly."""
         keys = keys.cast(self.names.type)
         if _has_point_zero(keys) and not _has_point_zero(self.names):  # pandas writes 7.0 for 7 beside a gap
             are_whole = pc.all(pc.or_(missing_in(keys), pc.match_substring_regex(keys, r"^-?\d+(\.0)?$"))).as_py()
             keys = without_point_zero(keys) if are_whole else keys
-        if not pc.all(pc.string_is_ascii(keys)).as_py():  # an accent may be stored as a character of its own
-            names = self.names.filter(pc.invert(pc.string_is_ascii(self.names)))
-            alike = pc.index_in(pc.utf8_normalize(keys, "NFD"), pc.utf8_normalize(names, "NFD"))
-            keys = pc.if_else(pc.is_in(keys, names), keys, pc.coalesce(names.take(alike), keys))
-        return self.respell(keys).cast(self.names.type) if self.respell else keys
+        plain = plain_spelling(keys)
+        if len(self._odd_names):
+            alike = self._odd_names.take(pc.index_in(plain, plain_spelling(self._odd_names)))
+            plain = pc.if_else(are_among(keys, self.names), keys, pc.coalesce(alike, plain))
+        return self.respell(plain).cast(self.names.type) if self.respell else plain
+
+    @cached_property
+    def _odd_names(self) -> pa.Array:
+        return self.names.filter(pc.not_equal(self.names, plain_spelling(self.names)))
 
     def count_in(self, keys: pa.Array) -> int:
         """Return how many of the names are among the keys."""
@@ -61,6 +66,20 @@ class Known:
     def has(self, cell: str) -> bool:
         """Return whether a cell is one of the names. A number says nothing, since pandas also numbers its columns."""
         return not is_number(cell) and pc.index(self.names, self.spelled(pa.array([cell]))[0]).as_py() >= 0
+
+
+def plain_spelling(names: pa.Array) -> pa.Array:
+    """Return the names without invisible characters, with ordinary spaces, and with accents in one form."""
+    is_odd = pc.invert(pc.string_is_ascii(names))
+    if not is_odd.true_count:
+        return names
+    plain = pc.replace_substring_regex(pc.replace_substring_regex(names.filter(is_odd), INVISIBLE, ""), r"\p{Zs}", " ")
+    return pc.replace_with_mask(names, is_odd, pc.utf8_normalize(pc.utf8_trim(plain, " "), "NFC"))
+
+
+def are_among(few: pa.Array, many: pa.Array) -> pa.Array:
+    """As `pc.is_in`, but quick for a few values, since it makes no hash table of the many."""
+    return pc.is_in(few, many.filter(pc.is_in(many, few)))
 
 
 def is_key_name(column_name: str) -> bool:

@@ -10,10 +10,9 @@ from workbench.graphs.worker.readers import bipartite, column_names, offers
 from workbench.graphs.worker.readers.columns import ENOUGH_ROWS
 from workbench.graphs.worker.readers.edge_lists import TYPE_DIGITS, EdgeListReader
 from workbench.io.questions import Offer, Question
+from workbench.io.worker.joins import are_among, plain_spelling
 from workbench.io.worker.numbers import without_point_zero
 from workbench.units import counted
-
-INVISIBLE = r"[\x{200b}\x{200e}\x{200f}\x{2060}\x{feff}\x{ad}]"  # such as a zero-width space and a soft hyphen
 
 
 def check_first_row(reader: EdgeListReader) -> None:
@@ -41,26 +40,23 @@ def merge_spellings(reader: EdgeListReader) -> None:
     has_point = pc.ends_with(keys, ".0")
     ends = (reading.columns.get(reading.roles[end]) for end in ("head", "tail"))
     has_an_end_of_numbers = any(column.is_whole for column in ends if column)
-    if has_an_end_of_numbers and pc.any(has_point).as_py() and not pc.all(has_point).as_py():
+    if has_an_end_of_numbers and 0 < has_point.true_count < len(keys):
         reader.rename(without_point_zero(keys))
         keys = reader.entities.names
-    is_odd = pc.invert(pc.string_is_ascii(keys))
-    odd = keys.filter(is_odd)
-    plain = pc.replace_substring_regex(pc.replace_substring_regex(odd, INVISIBLE, ""), r"\p{Zs}", " ")
-    plain = pc.utf8_normalize(pc.utf8_trim(plain, " "), "NFC")
-    is_twin = pc.not_equal(odd, plain)
-    if pc.any(is_twin).as_py():
-        is_twin = pc.and_(is_twin, pc.is_in(plain, keys.filter(pc.is_in(keys, plain))))
-    if not pc.any(is_twin).as_py():
+    plain = plain_spelling(keys)
+    is_twin = pc.not_equal(keys, plain)
+    if is_twin.true_count:
+        is_twin = pc.replace_with_mask(is_twin, is_twin, are_among(plain.filter(is_twin), keys))
+    if not is_twin.true_count:
         return
     start = TYPE_DIGITS if reader.is_prefixed else 0
-    usual, other = (names.filter(is_twin)[0].as_py()[start:] for names in (plain, odd))
+    usual, other = (names.filter(is_twin)[0].as_py()[start:] for names in (plain, keys))
     cause = "a non-breaking space" if "\xa0" in other else "other characters that look the same"
     reader.warnings.append(
-        f"The edges have {counted(pc.sum(is_twin).as_py(), 'name')} twice, such as {usual!r}, once with {cause}: "
+        f"The edges have {counted(is_twin.true_count, 'name')} twice, such as {usual!r}, once with {cause}: "
         f"{other!a}. Both spellings were read as one entity."
     )
-    reader.rename(pc.replace_with_mask(keys, is_odd, pc.if_else(is_twin, plain, odd)))
+    reader.rename(pc.if_else(is_twin, plain, keys))
 
 
 def settle_types(reader: EdgeListReader, has_node_table: bool) -> None:

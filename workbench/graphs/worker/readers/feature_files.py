@@ -103,7 +103,7 @@ def _numbers(side: SideRows, columns: dict[str, int]) -> Iterator[np.ndarray]:
     if not features:
         raise InputError(f"{side.table.label} has no features: names, the label and the split are none. Add some.")
     blocks = side.blocks(features)
-    remedy = "Fix it. If its column has the classes, call that 'label' in a header; drop any other column of words"
+    remedy = "Fix it, or drop its column. One of classes may stay if the header calls it 'label'"
     return (as_matrix(side.table, block.columns, block.places, "the feature", remedy) for block in blocks)
 
 
