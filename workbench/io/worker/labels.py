@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench.io.missing import missing_in
-from workbench.io.worker.numbers import as_numbers
+from workbench.io.worker.joins import Join
+from workbench.io.worker.numbers import Places, as_numbers
 from workbench.io.worker.table import Table
 
 if TYPE_CHECKING:
@@ -28,15 +29,22 @@ def as_labels(columns: Mapping[str, pa.Array | list[str]]) -> dict[str, pa.Array
     return {name: pc.if_else(pc.equal(column, ""), None, column) for name, column in arrays.items()}
 
 
-def with_decimal_points(table: Table, column: pa.Array, places: np.ndarray) -> pa.Array:
+def labels_of(joined: Join, rows: pa.Array | None) -> dict[str, pa.Array]:
+    """Return these rows, or all, of a side table's labels, with decimal commas understood."""
+    side = joined.side
+    labels = {name: with_decimal_points(side.table, column, side.places) for name, column in joined.labels().items()}
+    return labels if rows is None else {name: column.take(rows) for name, column in labels.items()}
+
+
+def with_decimal_points(table: Table, column: pa.Array, places: Places) -> pa.Array:
     """Return a column of fractions with points for its decimal commas, and any other column as it is."""
     if not table.decimal_comma:
         return column
-    is_present = pc.invert(missing_in(column))
+    is_present = pc.invert(missing_in(column.fill_null("")))
     cells = column.filter(is_present)
     if pc.all(pc.utf8_is_decimal(cells)).as_py() or not pc.all(pc.match_substring_regex(cells, NUMBER)).as_py():
         return column
-    as_numbers(table, cells, places[np.asarray(is_present)], "the value")  # which refuses 1.234 if it may be thousands
+    as_numbers(table, cells, np.asarray(places)[np.asarray(is_present)], "the value")  # refuses an unclear 1.234
     return pc.replace_substring(column, ",", ".")
 
 

@@ -13,7 +13,7 @@ from workbench.families.vectors.worker.vector_file import VectorFile
 from workbench.io.questions import Offer, Question
 from workbench.io.source import Source
 from workbench.io.worker.joins import Join, Known, SideRows, is_key_name, numbers_as_names, with_types
-from workbench.io.worker.labels import read_columns
+from workbench.io.worker.labels import labels_of, read_columns
 from workbench.io.worker.lines import read_lines
 from workbench.io.worker.tables import open_table
 from workbench.store.files import Json
@@ -110,7 +110,7 @@ class RowNames:
             example = names.filter(rows.is_null())[0].as_py()
             which = f"{joined.side.table.label} for {rows.null_count:,} of the {len(names):,} vectors"
             self._stream.warnings.append(f"There is no row in {which}, such as {example!r}. Their metadata is empty.")
-        self.labels |= joined.labels(rows)
+        self.labels |= labels_of(joined, rows)
         self.accounts.append(joined.account("metadata"))
 
     def _check_names(self) -> None:

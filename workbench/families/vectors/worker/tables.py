@@ -10,6 +10,7 @@ from workbench.families.vectors.calls import VectorOptions
 from workbench.families.vectors.worker.columns import Column, Columns, is_column_name
 from workbench.io.source import Source
 from workbench.io.worker.file_kinds import kind_of
+from workbench.io.worker.labels import with_decimal_points
 from workbench.io.worker.number_lists import is_list, is_numeric_type, lists_as_matrix
 from workbench.io.worker.numbers import as_matrix
 from workbench.io.worker.table import Block, Expected, Table
@@ -48,7 +49,10 @@ def _blocks(source: Source, table: Table, vector: list[Column], labels: list[Col
     for block in table.typed_blocks(wanted) if isinstance(table, TypedTable) else table.blocks(wanted):
         if len(block.places):
             values = _values(source, table, vector, Block(block.columns[: len(vector)], block.places))
-            texts = {one.name: as_text(cells) for one, cells in zip(labels, block.columns[len(vector) :], strict=True)}
+            texts = {}
+            for column, cells in zip(labels, map(as_text, block.columns[len(vector) :]), strict=True):
+                is_numbers = column.holds == "numbers"
+                texts[column.name] = with_decimal_points(table, cells, block.places) if is_numbers else cells
             yield VectorBlock(values, block.places, table.share_read(), texts)
 
 
@@ -64,4 +68,5 @@ def _values(source: Source, table: Table, vector: list[Column], block: Block) ->
 
     if not isinstance(table, TypedTable) and all(column.holds != "lists" for column in vector):
         return as_matrix(table, block.columns, block.places, "the value")
-    return np.vstack(list(map(part, vector, block.columns))).T
+    parts = list(map(part, vector, block.columns))
+    return (np.vstack(parts) if len(parts) > 1 else np.atleast_2d(parts[0])).T

@@ -14,6 +14,7 @@ from workbench.families.cells.worker.readers.hdf5 import obs_of
 from workbench.io.source import Source
 from workbench.io.worker.file_kinds import Kind, kind_of
 from workbench.io.worker.joins import Known, SideRows
+from workbench.io.worker.labels import labels_of
 from workbench.io.worker.typed_tables import declared_types
 from workbench.store.files import Json
 from workbench.units import counted
@@ -38,7 +39,7 @@ def add_metadata(counts: Counts, source: Source, scratch: Path) -> Json:
     side = SideRows(source, Known(cells, "cell", respell=spellings.respell), scratch)
     joined = side.join(side.find_key())
     rows = joined.rows_of(cells)
-    labels = joined.labels(rows)
+    labels = labels_of(joined, rows)
     counts.obs = labels | {name: column for name, column in counts.obs.items() if name not in labels}
     counts.column_types = {name: type_ for name, type_ in counts.column_types.items() if name not in labels}
     counts.column_types |= declared_types([source], scratch)
