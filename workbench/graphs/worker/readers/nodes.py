@@ -10,11 +10,9 @@ import pyarrow.compute as pc
 from workbench.errors import InputError, suggest
 from workbench.graphs.worker.readers import column_names
 from workbench.graphs.worker.readers.edge_lists import EdgeListReader
-from workbench.io.questions import option_offer
 from workbench.io.source import Source
-from workbench.io.worker.joins import Join, Known, SideRows, is_key_name, numbers_as_names
+from workbench.io.worker.joins import Join, Known, SideRows, numbers_as_names
 from workbench.io.worker.totals import is_sum, is_total_name
-from workbench.io.worker.typed_tables import TypedTable
 from workbench.units import counted
 
 FEWEST_FEATURES = 20  # unnamed columns of numbers, for those to be no labels
@@ -31,7 +29,6 @@ def read_nodes(source: Source, reader: EdgeListReader, scratch: Path) -> NodeTab
     """Join the table, add its other nodes to the reader's entities, and add its account to the reader's files."""
     known = _entities_of(reader)
     side = SideRows(source, known, scratch)
-    _check_first_line(side)
     joined = _join(side)
     key_name = "" if joined.key is None else side.header[joined.key]
     notes = []
@@ -75,16 +72,6 @@ def class_column(side: SideRows) -> int | None:
 def _entities_of(reader: EdgeListReader) -> Known:
     names, types = reader.names_and_types()
     return Known(names, "node", pa.array(reader.schema.type_names).take(types) if reader.is_prefixed else None)
-
-
-def _check_first_line(side: SideRows) -> None:
-    """Ask about an unknown word above a bare list of nodes, since it may be a node that has no edges."""
-    is_bare_list = side.table.width == 1 and not isinstance(side.table, TypedTable)
-    name = side.header[0]
-    if is_bare_list and name and not is_key_name(name) and "header" not in side.source["options"]:
-        offers = [option_offer(side.source, f"{name!r} is the column's name", header=True)]
-        offers.append(option_offer(side.source, f"{name!r} is a node with no edges", header=False))
-        raise side.question(f"The first line of {side.table.label} may be a header or a node.", offers)
 
 
 def _join(side: SideRows) -> Join:
