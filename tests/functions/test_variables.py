@@ -48,6 +48,28 @@ class Fatal:
         os._exit(9)
 
 
+def test_a_trainer_is_kept_as_it_was_at_the_error_with_stand_ins_for_its_handles(tmp_path):
+    def fit():
+        import queue
+
+        import torch
+
+        class Trainer:
+            def __init__(self):
+                self.net, self.data = torch.nn.Linear(1, 1), torch.ones(1_000_000)
+                self.optimizer = torch.optim.LBFGS(self.net.parameters())
+                self.log, self.events, self.epoch = (tmp_path / "log").open("w"), queue.Queue(), 7
+
+        trainer = Trainer()  # noqa: F841
+        raise ValueError
+
+    trainer = wb.submit(fit).wait().variables()["trainer"]
+    assert (trainer.epoch, trainer.data.sum()) == (7, 1_000_000) and trainer.optimizer._params[0] is trainer.net.weight
+    for use in (lambda: trainer.log.write("more"), trainer.events.get):
+        with pytest.raises(wb.WorkbenchError, match="Create it again"):
+            use()
+
+
 def test_nothing_in_a_post_mortem_hides_the_error_or_passes_the_cap():
     class Bloats:
         def __reduce__(self):

@@ -54,12 +54,13 @@ class Packer(cloudpickle.Pickler):
     def reducer_override(self, value: object) -> Any:
         if isinstance(value, CodeType):  # cloudpickle would drop the file name, and tracebacks their lines
             return marshal.loads, (marshal.dumps(value),)
+        if is_optimizer_that_drops_attributes(value):
+            return reduce_whole_optimizer(value)
         return super().reducer_override(value)
 
     def persistent_id(self, value: object) -> tuple[str, str] | None:
         """Pickle calls this for every object. Return (form, file name) for a large array, and None otherwise."""
-        is_file = isinstance(value, io.IOBase) and not isinstance(value, io.StringIO | io.BytesIO)
-        if isinstance(value, NATIVE) or (is_file and value not in (sys.stdout, sys.stderr)):
+        if is_handle(value):
             raise TypeError("it is a handle that means nothing in another process")
         if isinstance(value, CodeType) and not Path(value.co_filename).exists():
             self.sources[value.co_filename] = linecache.getlines(value.co_filename)  # a cell's, for tracebacks
@@ -80,6 +81,26 @@ class Packer(cloudpickle.Pickler):
         if id(array) in self._lazy:
             return "lazy"
         return "tensor" if slicing.is_tensor(array) else "array"
+
+
+def is_handle(value: object) -> bool:
+    """Return whether this is a file or a native object that would pickle, and mean nothing in another process."""
+    is_file = isinstance(value, io.IOBase) and not isinstance(value, io.StringIO | io.BytesIO)
+    return isinstance(value, NATIVE) or (is_file and value not in (sys.stdout, sys.stderr))
+
+
+def is_optimizer_that_drops_attributes(value: object) -> bool:
+    """torch pickles three attributes of an optimizer, though LBFGS and many a user's subclass need their others."""
+    optimizer = getattr(sys.modules.get("torch.optim"), "Optimizer", None)
+    return optimizer is not None and type(value).__getstate__ is optimizer.__getstate__
+
+
+def reduce_whole_optimizer(optimizer: Any) -> tuple[Any, ...]:
+    make, arguments, state, *_ = optimizer.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+    attributes = dict(vars(optimizer))
+    if hasattr(attributes.get("step"), "_wrapped_by_lr_sched"):  # it has a weak reference, and only serves a warning
+        del attributes["step"]
+    return make, arguments, state | attributes
 
 
 class NotPlain(Exception):

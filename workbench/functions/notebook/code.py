@@ -58,6 +58,10 @@ class Lost:
     __call__ = __iter__ = __next__ = __getitem__ = __len__ = __bool__ = __enter__ = __exit__ = _refuse
 
 
+def attribute_of(owner: object, name: str) -> Any:
+    return owner if isinstance(owner, Lost) else getattr(owner, name)
+
+
 def describe(value: object) -> str:
     if isinstance(value, io.IOBase):
         return "an open file"

@@ -25,7 +25,7 @@ from workbench.functions.notebook import arrays, code, memory, names
 from workbench.functions.notebook.arrays import Reduced
 from workbench.functions.notebook.module_values import Reach, apply, missed_by_parcels
 from workbench.functions.notebook.reducing import Reducer
-from workbench.functions.summaries import is_model
+from workbench.functions.summaries import is_model, is_trained_part
 from workbench.jobs import pickling
 from workbench.jobs.folder import PICKLE
 from workbench.jobs.own_code import is_user_code
@@ -264,7 +264,8 @@ def _is_container(value: Any) -> bool:
 def _is_useful_if_incomplete(value: Any) -> bool:
     """A library's object that has lost its threads or files is of no use. A model or the user's own object still is."""
     is_code = isinstance(value, type | FunctionType | ModuleType)
-    return is_code or isinstance(value, list | tuple | dict | set) or is_model(value) or is_user_code(type(value))
+    is_trained = is_model(value) or is_trained_part(value)
+    return is_code or is_trained or isinstance(value, list | tuple | dict | set) or is_user_code(type(value))
 
 
 def index_of(folder: Path) -> Json:

@@ -13,6 +13,7 @@ import cloudpickle
 from workbench.functions.notebook import arrays, code
 from workbench.functions.notebook.arrays import Reduced
 from workbench.jobs.own_code import is_own_module
+from workbench.jobs.pickling import is_optimizer_that_drops_attributes, reduce_whole_optimizer
 from workbench.jobs.pickling_errors import NATIVE
 from workbench.store.files import Json
 
@@ -59,9 +60,9 @@ class Reducer(cloudpickle.Pickler):
             return reduced
         make, arguments, state, items, pairs, setter = (*reduced, None, None, None, None)[:6]
         if state is not None and state is getattr(value, "__dict__", None):
-            state = vars(
-                value
-            ).copy()  # what arrives is a copy and not the object's own dict, so it must be no twin of this
+            state = dict(state)  # what arrives is not the object's own dict, so it must be no twin of this
+        if make is getattr:  # a bound method, whose object may be Lost
+            make = code.attribute_of
         if type(value) is type(iter([])) and state is not None:
             setter = code.set_position
         if not setter and hasattr(type(value), "__getattr__"):
@@ -76,6 +77,8 @@ class Reducer(cloudpickle.Pickler):
             return arrays.reduce_tensor
         if code.is_parametrized(value):
             return code.reduce_parametrized
+        if is_optimizer_that_drops_attributes(value):
+            return reduce_whole_optimizer
         if self.is_notebook_function(value):
             return code.reduce_function
         if kind is itertools.cycle:

@@ -1,5 +1,6 @@
 """Describe the user's frames at an exception, and store their variables within the memory cap and the free disk."""
 
+import io
 import linecache
 import os
 import shutil
@@ -8,7 +9,7 @@ import traceback
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
-from types import FrameType, ModuleType
+from types import CellType, CodeType, FrameType, FunctionType, ModuleType
 from typing import IO, Any
 
 import cloudpickle
@@ -18,12 +19,14 @@ import psutil
 from workbench import slicing
 from workbench.functions import shared_parameters, snapshots, variables
 from workbench.functions.notebook.code import DEFINITIONS, Lost
+from workbench.functions.notebook.reducing import Reducer
 from workbench.functions.summaries import is_model, summarize
 from workbench.functions.worker.stack import is_ours, is_users, trained_globals
 from workbench.jobs import pickling, processes
 from workbench.jobs.context import Context
 from workbench.jobs.folder import PICKLE, Attempt
 from workbench.jobs.origin import is_from_environment
+from workbench.jobs.own_code import is_user_code
 from workbench.jobs.redaction import Redactor, secrets_in
 from workbench.jobs.secret_names import Secret
 from workbench.store.checksums import seal
@@ -36,6 +39,7 @@ INNER_FRAMES = 8
 MOST_VARIABLES = 200  # of one frame
 SPARE_MEMORY = 48 * MB  # left free below the memory cap
 SHARE_OF_DISK = 0.5  # the fraction of the free disk space that the variables may take
+PICKLED_AS_USUAL = (ModuleType, FunctionType, type, CodeType, CellType, np.ndarray)  # a parcel has other ways for them
 
 
 class DoesNotFit(Exception):
@@ -216,8 +220,13 @@ class _BudgetedPacker(pickling.Packer):
     def __init__(self, file: IO[bytes], folder: Path, values: Json, budget: Budget) -> None:
         super().__init__(file, folder, set(pickling.large_arrays(values)))
         self._budget = budget
+        # A trainer is worth having without its log file or its writer's thread, so those get stand-ins.
+        has_trainer = any(is_user_code(type(one)) and shared_parameters.trainable_ids(one) for one in values.values())
+        self._lenient = Reducer(io.BytesIO(), {}) if has_trainer else None
 
     def persistent_id(self, value: object) -> tuple[str, str] | None:
+        if self._lenient and pickling.is_handle(value):
+            return None
         if isinstance(value, np.memmap):
             raise DoesNotFit("it is mapped from a file, which you can open again")
         if not isinstance(value, str) and is_from_environment(value):
@@ -230,6 +239,8 @@ class _BudgetedPacker(pickling.Packer):
     def reducer_override(self, value: Any) -> Any:
         """Pickle a tensor so that it comes back on the CPU, without its graph or the rest of what it is a view of."""
         if not slicing.is_tensor(value):
+            if self._lenient and not isinstance(value, PICKLED_AS_USUAL):
+                return self._lenient.reducer_override(value)
             return super().reducer_override(value)
         torch = sys.modules["torch"]
         if type(value) is torch.Tensor and not value.is_sparse:
