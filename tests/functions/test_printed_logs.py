@@ -98,3 +98,29 @@ def test_progress_comes_from_lines_that_say_enough(printed, lines, work, curves)
     progress = printed(*lines).progress
     assert ((progress.work["done"], progress.work["total"]) if progress.work else None) == work
     assert list(progress.curves) == curves
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "names"),
+    [
+        ("epoch {} val_loss {}", "epoch {} [EMA] val_loss {}", ("val_loss", "ema_val_loss")),
+        ("EMA epoch {} val_loss {}", "epoch {} val_loss {}", ("ema_val_loss", "val_loss")),
+        ("[main] step {} loss {}", "[main] step {} (swa) loss {}", ("loss", "swa_loss")),
+        ("Epoch {}\nTeacher: acc {}", "Student: acc {1}", ("teacher_acc", "student_acc")),
+        ("resnet18 | acc: {1}", "resnet50 | acc: {1}", ("resnet18_acc", "resnet50_acc")),
+    ],
+)
+def test_lines_with_different_tags_have_their_own_curves(printed, first, second, names):
+    run = printed(*(f"{first.format(turn, turn + 0.25)}\n{second.format(turn, turn + 0.5)}" for turn in (1, 2, 3)))
+    assert values(run) == dict(zip(names, ([1.25, 2.25, 3.25], [1.5, 2.5, 3.5]), strict=True))
+    assert history_table(run.folder)[names[0]].dropna().tolist() == [1.25, 2.25, 3.25]
+
+
+def test_a_date_a_fold_or_a_tag_on_every_line_parts_no_curve(printed):
+    lines = "Fri Jan 1 23:59:59 [net] fold1 epoch 1 loss 0.5", "Sat Jan 2 00:00:01 [net] fold2 epoch 2 done, loss 0.25"
+    assert values(printed(*lines)) == {"loss": [0.5, 0.25]}
+
+
+def test_a_value_from_before_training_does_not_take_the_name_from_tagged_lines(printed):
+    lines = "val_loss 2.5", "[net] epoch 1 val_loss 0.5", "[net] epoch 2 val_loss 0.25"
+    assert list(curves := values(printed(*lines))) == ["val_loss"] and curves["val_loss"][-1] == 0.25

@@ -41,17 +41,18 @@ class Duplicates:
         names, self._newly_replaced = self._newly_replaced, []
         return names
 
+    def is_logged(self, name: str) -> bool:
+        return normalized(name) in self._sources
+
     def is_printed_curve(self, name: str) -> bool:
         """Return whether a name that nobody logs yet has been printed more than once."""
-        return normalized(name) not in self._sources and any(
-            self._printed[other].count > 1 for other in self._printed_as(name)
-        )
+        return not self.is_logged(name) and any(self._printed[other].count > 1 for other in self._printed_as(name))
 
     def keep_printed(self, metrics: dict[str, float]) -> dict[str, float]:
         """Take note of printed metrics, and return those that are not logged too."""
         kept = {}
         for name, value in metrics.items():
-            if name in self._replaced or normalized(name) in self._sources:
+            if name in self._replaced or self.is_logged(name):
                 continue
             self._see_printed(name, value)
             if name not in self._replaced:

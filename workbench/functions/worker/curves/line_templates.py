@@ -30,7 +30,8 @@ class LineTemplate:
             if not line.startswith(digits, start):
                 return None
         metrics = {name: float(line[span].replace(",", "")) for name, span in self.metrics.items()}
-        reading = Reading(metrics, ends_epoch=self.example.ends_epoch, is_keras=self.example.is_keras)
+        example = self.example
+        reading = Reading(metrics, ends_epoch=example.ends_epoch, is_keras=example.is_keras, tags=example.tags)
         for name, span in self.counters.items():
             text = line[span].replace(",", "")
             setattr(reading, name, float(text) if "." in text else int(text))

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from workbench.functions.metric_names import as_column, is_metric, is_scheduled
+from workbench.functions.metric_names import FOLD_WORDS, as_column, is_metric, is_scheduled
 from workbench.functions.worker.curves.log_patterns import HAS_SPLIT, NUMBER, SPLIT_WORD, rewrite_as_pairs
 
 
@@ -74,6 +74,13 @@ NOT_A_METRIC = _pattern(r"""
     |version|v_num|seed|pid|port|id|fold|size|shape|epochs?|params|parameters|device|flos|line|python|workers)(?![a-z])
   | ^(?:total|data|in|at|of|is|to|for|from|on|v|step|batch|iter)$ | /s$ | ^m?s/
 """)
+# A word in front of a line's metrics that may say whose they are, as in "[EMA]" or "Teacher:". A date does not.
+TAG = _pattern(rf"""
+    \b(?!(?:{SPLIT_WORD}|{"|".join(FOLD_WORDS)}|done|finish\w*|complete\w*|end|ended|final|results?|set|of|at|after
+        |epochs?|steps?|batch(?:es)?|[ap]m|mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec
+    )\d*\b)[^\W\d_]{{2}}\w*
+""")
+MOST_TAGS = 3  # more words than these are a sentence
 
 
 @dataclass
@@ -87,6 +94,7 @@ class Reading:
     steps: int | None = None  # the total
     ends_epoch: bool = False  # it says that the epoch is over
     is_keras: bool = False  # it is a Keras progress bar, whose last state sums up the epoch
+    tags: tuple[str, ...] = ()  # the words in front of its metrics that are no part of their names
 
     @property
     def has_counter(self) -> bool:
@@ -195,6 +203,9 @@ def _extract_metrics(text: str, pairs: list[re.Match[str]], reading: Reading, sp
             name = f"{split}_{name}"
         if name in reading.metrics:
             name = f"{name}_2"
+        if not reading.metrics:
+            tags = TAG.findall(PAIR.sub("|", text[: pair.start()]).lower())
+            reading.tags = tuple(tags) if len(tags) <= MOST_TAGS else ()
         denominator = int(pair["denominator"] or 1) or 1  # "0/0" is read as 0
         reading.metrics[name] = float(pair["value"].replace(",", "")) / denominator
 

@@ -16,6 +16,7 @@ from workbench.functions.worker.curves.backlog import Backlog
 from workbench.functions.worker.curves.duplicates import Duplicates
 from workbench.functions.worker.curves.lines import Reading, could_be_metric
 from workbench.functions.worker.curves.rows import Rows
+from workbench.functions.worker.curves.tags import Tags
 from workbench.jobs.context import WORK_EVENT_SECONDS, Context
 
 P = ParamSpec("P")
@@ -33,6 +34,7 @@ class Recorder:
         self.is_hooked = False  # a framework is training, and its bars only repeat what its hook gives
         self.has_bar = False  # a progress bar is open, and the run's progress comes from it
         self._duplicates = Duplicates()
+        self._tags = Tags()
         self._first_logged: dict[str, tuple[float, dict[str, float]]] = {}  # held back, with its counters; see `_log`
         self._last_bare_count: tuple[int, int] | None = None  # the step and total of the last line with no metric
         self._epoch: float | None = None
@@ -55,6 +57,9 @@ class Recorder:
         if not self.is_hooked:
             self._follow_epochs(reading)
             self._follow_steps(reading)
+        metrics, renamed = self._tags.tell_apart(metrics, reading)
+        self.rows.rename({old: new for old, new in renamed.items() if not self._duplicates.is_logged(old)})
+        self._early_names |= {new for old, new in renamed.items() if old in self._early_names}
         metrics = self._not_logged(metrics)
         is_in_first_epoch = self._epoch is not None and self._epoch == self._first_epoch
         is_sure = (reading.has_counter or is_in_first_epoch) and any(map(is_metric, metrics))

@@ -102,6 +102,26 @@ class Rows:
             self._steps.pop(name, None)
             self._row_counts.pop(name, None)
 
+    def rename(self, names: dict[str, str]) -> None:
+        """Move the values that this attempt has added under each of these names to its new name."""
+        if not names or self._inherited is None:
+            return
+        self.flush()
+        work = self._context.progress.work
+        events = self._events_so_far()
+        for event in events[self._inherited :]:
+            event["row"] = {names.get(name, name): value for name, value in event["row"].items()}
+            event["doubted"] = [names.get(name, name) for name in event["doubted"]]
+        self._write_again(events)
+        if work:
+            self._context.emit("work", work=work)
+
+        self._last_row = {names.get(name, name): value for name, value in self._last_row.items()}
+        by_name: tuple[Json, ...] = self._sightings, self._steps, self._row_counts
+        for state in by_name:
+            for name in names.keys() & state.keys():
+                state[names[name]] = state.pop(name)
+
     def _accepts(self, name: str, is_sure: bool) -> bool:
         """Accept a known name always, and a new one while the run has room for it."""
         curves = self._context.progress.curves
