@@ -64,7 +64,7 @@ class Script:
         tree = ast.parse(self.source, name)
         if os.environ.get("WORKBENCH_WATCH") != "0":
             main_function.add_hooks(tree)
-            vars(main)[main_function.HOOK] = main_function.expect
+            vars(main).update({main_function.EXPECT: main_function.expect, main_function.FLUSH: main_function.flush})
         try:
             exec(compile(tree, name, "exec"), vars(main))
         except SystemExit as ending:
