@@ -1,6 +1,8 @@
 """A script's folder, environment, files, variables, resumes and sweeps."""
 
+import ast
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +12,7 @@ import pytest
 
 import workbench as wb
 from support import until
+from workbench.functions import main_function
 from workbench.functions.script import Script
 from workbench.runs.sweeps.command_lines import arguments_for
 
@@ -68,7 +71,32 @@ def main():
 
 if __name__ == "__main__":
     main()
+    print(f"{len(sys.argv)} arguments")
+    np.zeros(1)
     sys.exit(0)
+"""
+BEFORE_THE_ENDING = """
+import gc, logging, time
+
+class Model:
+    def fit(self):
+        self.is_fitted = True
+
+def load():
+    rows = [1]
+
+def train():
+    model, log = Model(), open("log.txt", "w")
+    model.fit()
+    log.write("text")
+
+def cleanup():
+    model = None
+
+def main():
+    load()
+    train()
+    cleanup()
 """
 CONFIGURATOR = """
 import sys
@@ -205,10 +233,79 @@ def test_a_script_that_succeeds_keeps_the_variables_of_main_but_not_its_bulk(wri
     assert run.status == "finished" and Path("log.txt").read_text() == "flushed"
 
 
+@pytest.mark.parametrize(
+    ("ending", "kept"),
+    [
+        ("main(); print(f'took {time.time()}')", ["main", "train"]),
+        ("main(); logging.info('done'); gc.collect(); cleanup()", ["main", "train"]),
+        ("load(); train(); assert open('log.txt').read() == 'text'; cleanup()", ["train"]),
+        ("if not time: cleanup()\nelse: train()\nfor _ in range(2): cleanup()", ["train"]),
+        ("load(); print(time.time()); gc.collect()", ["load"]),
+        ("load(); Model().fit()", []),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+def test_the_function_that_trains_is_kept_whatever_follows_it(write, ending, kept):
+    tree = ast.parse(BEFORE_THE_ENDING + ending)
+    main_function.add_hooks(tree)
+    hooks = {main_function.EXPECT: main_function.expect, main_function.FLUSH: main_function.flush}
+    try:
+        exec(compile(tree, "train.py", "exec"), hooks)
+        assert list(main_function.frames) == kept
+        assert "train" not in kept or main_function.frames["train"].f_locals["model"].is_fitted
+    finally:
+        main_function.frames.clear()
+
+
 def test_a_grid_becomes_command_lines(write):
     choice = {"--lr": 0.1, "--amp": True, "--slow": False, "--size": [2, 3], "--low": -1e-5, "--on=": False, "a.b=": 1}
     expected = ["--lr", "0.1", "--amp", "--size", "2", "3", "--low=-1e-05", "--on=False", "a.b=1"]
-    assert arguments_for(Script(write("import sys"), ()), [choice]) == [expected]
+    script = write("parser.add_argument('--slow', action='store_true')")
+    assert arguments_for(Script(script, ()), [choice]) == [expected]
+
+
+@pytest.mark.parametrize(
+    "declaration",
+    [
+        "add('--amp', action='store_true')",
+        "add('--amp', action=argparse.BooleanOptionalAction, default=True)",
+        "add('--amp', action='store_true', default=True); add('--no-amp', dest='amp', action='store_false')",
+    ],
+)
+def test_false_turns_a_flag_off(write, declaration):
+    source = "import argparse\nparser = argparse.ArgumentParser()\n" + declaration.replace("add", "parser.add_argument")
+    exec(source, namespace := {})
+    lines = arguments_for(Script(write(source), ()), [{"--amp": True}, {"--amp": False}])
+    assert [namespace["parser"].parse_args(line).amp for line in lines] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "tyro.cli(Config)",
+        "parser.add_argument('--amp', nargs='?', const=True, default=True)",
+        "parser.add_argument('--amp', action='store_true'); parser.set_defaults(amp=True)",
+    ],
+)
+def test_false_is_refused_for_a_flag_that_may_stay_on(write, source):
+    with pytest.raises(wb.InputError, match="how to turn it off") as refusal:
+        wb.sweep(write(source), grid={"--amp": [True, False]}, minimize="loss")
+    grids = ast.literal_eval("{" + ", ".join(re.findall(r'"\S+": \[.*?\]', str(refusal.value))) + "}")
+    lines = [arguments_for(Script("train.py", ()), [{key: value} for value in grids[key]]) for key in grids]
+    assert lines == [[["--amp"], []], [[], ["--no-amp"]], [["--amp=True"], ["--amp=False"]]]
+
+
+@pytest.mark.process
+def test_a_sweep_says_which_files_are_overwritten_and_which_resuming_would_overwrite(write):
+    script = write(
+        "import os, pathlib, sys\nrate = sys.argv[2]\nprint('epoch 1 loss', rate, flush=True)\n"
+        "pathlib.Path('own.pt' if rate == '0.3' else 'best.pt').write_text(rate)\nif rate == '0.3': os._exit(1)"
+    )
+    sweep = wb.sweep(script, grid={"--lr": [0.1, 0.2, 0.3]}, minimize="loss").wait()
+    notes = sweep.leaderboard["note"]
+    assert notes[1].startswith("Overwritten since it ended: best.pt.") and notes[2] == ""
+    assert "may overwrite what it saved: own.pt" in notes[3] and "may overwrite what they saved: own.pt" in repr(sweep)
+    assert (sweep.status, sweep.remedy) == ("finished", None)
 
 
 @pytest.mark.process

@@ -167,6 +167,38 @@ def test_a_resumed_run_keeps_the_earlier_snapshot_until_it_has_a_later_state(tmp
     assert run.resume().wait().status == "finished" and not list(run.path.glob("attempts/*/*snapshots*"))
 
 
+def kept_as_advised(run):
+    assert run.wait().remedy is None
+    exec(re.search(r"first run `(.*?)`", repr(run))[1], namespace := {"wb": wb})
+    return namespace["kept"]
+
+
+def test_no_remedy_loses_a_snapshot_unsaid(monkeypatch):
+    def fit(rate):
+        net = torch.nn.Linear(3, 1)
+        optimizer = torch.optim.SGD(net.parameters(), rate)
+        while True:
+            optimizer.step()
+
+    monkeypatch.setattr(results, "_measure", lambda *_: 0)  # a trial in a worker would import torch again
+    sweep = wb.sweep(fit, {"rate": [0.1]}, minimize="loss")
+    until(lambda: sweep.runs)
+    wait_for_snapshot(run := sweep.runs[0])
+    assert kept_as_advised(kill(run))["net"].in_features == kept_as_advised(sweep)[0]["net"].in_features == 3
+
+
+def test_no_remedy_loses_the_model_of_a_stopped_run_unsaid():
+    class Model:
+        def fit(self):
+            self.weight = 3
+            print("ready", flush=True)
+            time.sleep(FOREVER)
+
+    run = wb.submit(Model().fit)
+    until(lambda: "ready" in run.log())
+    assert kept_as_advised(run.stop())["self"].weight == 3
+
+
 SLOW_STEPS = """
 import pathlib, sys, time, torch
 

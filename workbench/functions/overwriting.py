@@ -1,10 +1,10 @@
-"""Tell the user which files a resume may overwrite, since it runs their code again from the top."""
+"""Tell the user what a resume may overwrite, since it runs their code again from the top."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from pathlib import Path
 
-from workbench.functions import written_files
+from workbench.functions import variables, written_files
 from workbench.jobs.folder import JobFolder
 from workbench.jobs.run import Run
 from workbench.store.files import read_json
@@ -15,14 +15,43 @@ MOST_LOOKED_AT = 1000  # files, of which the largest are named, since those are 
 
 def files_in_words(folders: Iterable[JobFolder]) -> str:
     """Name the files that these runs may overwrite, as in "out/ckpt.pt, log.txt", or return "" if there are none."""
+    return _largest_in_words({folder.path: written_files.overwritable(folder) for folder in folders})
+
+
+def note_on_lost_files(folder: JobFolder) -> str:
+    """Return a sentence on the files of a sweep's trial that are no longer its own, or "" if there are none."""
+    files = _largest_in_words({folder.path: written_files.written_over(folder)})
+    return f"Overwritten since it ended: {files}. Have each trial save under a name of its own." if files else ""
+
+
+def _largest_in_words(files_by_run: Mapping[Path, Iterable[Path]]) -> str:
     sizes: dict[str, int] = {}
-    for folder in folders:
-        cwd = read_json(folder.attempt(1).request).get("params", {}).get("cwd", folder.path)
-        for path in islice(written_files.overwritable(folder), MOST_LOOKED_AT):
+    for run, files in files_by_run.items():
+        cwd = read_json(JobFolder(run).attempt(1).request).get("params", {}).get("cwd", run)
+        for path in islice(files, MOST_LOOKED_AT):
             name = path.relative_to(cwd) if path.is_relative_to(cwd) else path
             sizes[str(name)] = _size_of(path)
     names = sorted(sizes, key=lambda name: (-sizes[name], name))
     return ", ".join(names[:MOST_NAMED]) + (" and more" if len(names) > MOST_NAMED else "")
+
+
+def would_lose_model(run: Run) -> bool:
+    """Return whether the run has a model among its variables, and nothing in `checkpoint_dir` to continue from."""
+    state = run.state
+    if not state.is_over or state.status == "finished" or any(run._job.folder.user_checkpoints.glob("*")):
+        return False
+    stored = variables.find(state)
+    return bool(stored and (stored.snapshot or variables.index_of(stored.attempt).get("has_model")))
+
+
+def warning_for_model(run: Run) -> str:
+    """Return sentences on how to keep the model that resuming would lose, or "" if it would lose none."""
+    if not would_lose_model(run):
+        return ""
+    return (
+        "Resuming does not continue from its variables, and replaces them. To keep the model that it has trained, "
+        f"first run `kept = {run._handle}.variables()`."
+    )
 
 
 def warning_for(folder: JobFolder, handle: str, *, is_script: bool) -> str:

@@ -238,10 +238,13 @@ class FunctionRun(Run[Any]):
         return script_history.table(self._job.folder) if self._is_script else super()._history_table()
 
     def _overwrite_warning(self) -> str:
-        return overwriting.warning_for(self._job.folder, self._handle, is_script=self._is_script)
+        of_files = overwriting.warning_for(self._job.folder, self._handle, is_script=self._is_script)
+        return f"{of_files} {overwriting.warning_for_model(self)}".strip()
 
     def _must_ask_before_resuming(self) -> bool:
-        return self._is_script and self.state.is_over and bool(self._overwrite_warning())
+        if self._is_script:
+            return self.state.is_over and bool(self._overwrite_warning())
+        return overwriting.would_lose_model(self)
 
     def _next_request(
         self, params: Json, changes: Json, memory: int | None, threads: int | None, on: Cluster | None

@@ -6,6 +6,7 @@ rewritten after each folder, and has these keys:
     frames      a summary of each stack frame at the exception
     stored      the names of the variables in each folder
     left_out    the reason for each variable that is not stored
+    has_model   whether a stored variable is a model, or holds one
 
 A notebook cell's globals are not there. They are its inputs with its changes: see `workbench.functions.notebook`.
 

@@ -93,6 +93,16 @@ def overwritable(folder: JobFolder) -> Iterator[Path]:
                 yield path
 
 
+def written_over(folder: JobFolder) -> Iterator[Path]:
+    """Yield the files that the run wrote, and that something else has written since it ended."""
+    attempts = folder.attempts()
+    ended = _lifetime(attempts[-1])[1] if attempts else math.inf
+    if ended < math.inf:
+        for path, status in _with_status({path for attempt in attempts for path in _writes_of(attempt).replaced}):
+            if status.st_mtime > ended:
+                yield path
+
+
 def _lifetime(attempt: Attempt) -> tuple[float, float]:
     """Return the times between which the attempt can have written. The second is infinite while it runs."""
     report = read_json(attempt.status)

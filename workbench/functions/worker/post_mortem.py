@@ -121,7 +121,7 @@ def store(
     left_out |= dict.fromkeys(from_environment, "it comes from the environment")
     left_out |= dict.fromkeys(surplus, f"a frame keeps {MOST_VARIABLES} variables")
     left_out |= skipped or {}
-    index: Json = {"frames": frames, "stored": {}, "left_out": left_out}
+    index: Json = {"frames": frames, "stored": {}, "left_out": left_out, "has_model": False}
     write_json(variables.index_file(context.attempt), index)
 
     pickle_local_modules_by_value()
@@ -142,6 +142,7 @@ def store(
             index["stored"][str(number)] = names
             for name in names:
                 del left_out[name]
+                index["has_model"] = index["has_model"] or bool(shared_parameters.trainable_ids(values[name]))
         write_json(variables.index_file(context.attempt), index)
     _discard_superseded_snapshot(context.attempt, values, left_out)
 

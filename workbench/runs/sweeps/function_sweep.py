@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -222,11 +222,13 @@ class FunctionTrial(Trial):
                 problem, remedy = "It neither reported nor returned", "Return it in a dict, or call wb.report."
             hint = suggest(metric, names) if names else remedy
             return "exception", f"{problem} {metric!r}; {hint[0].lower()}{hint[1:]}"
-        failure = super().failure
-        if failure is None:
-            return None
-        cause, message = failure
-        return cause, message.partition(" Its reports")[0]  # the rest says what the run has kept
+        return super().failure
+
+    def row(self, changed: Iterable[str], metrics: Iterable[str], redactor: Redactor) -> Json:
+        row = super().row(changed, metrics, redactor)
+        if self.run and (lost := overwriting.note_on_lost_files(self.run._job.folder)):
+            row["note"] = f"{row['note']} {self.run._redactor.output(lost)}".strip()
+        return row
 
     @property
     def needs_running(self) -> bool:
@@ -258,21 +260,34 @@ class FunctionSweep(Sweep[Any]):
     def _describe_saved(self) -> str:
         return f"{super()._describe_saved()} {self._overwrite_warning()}".strip()
 
-    def _overwrite_warning(self) -> str:
+    def __repr__(self) -> str:
+        warning = self._overwrite_warning() if self.path.exists() and self.status == "finished" else ""
+        return f"{super().__repr__()}\n{self._redactor.output(warning)}" if warning else super().__repr__()
+
+    def _unfinished_runs(self) -> list[Run[Any]]:
         try:
-            unfinished = [trial.run for trial in self._trials() if trial.run and trial.needs_running]
+            return [trial.run for trial in self._trials() if trial.run and trial.needs_running]
         except WorkbenchError:  # the sweep is damaged, which resuming reports
-            return ""
-        files = overwriting.files_in_words(run._job.folder for run in unfinished)
-        if not files:
-            return ""
-        return (
-            f"Resuming starts its unfinished trials from the top, so they may overwrite what they saved: {files}. "
-            "Unless they continue from those files, copy them away first."
-        )
+            return []
+
+    def _overwrite_warning(self) -> str:
+        unfinished = self._unfinished_runs()
+        sentences = []
+        if files := overwriting.files_in_words(run._job.folder for run in unfinished):
+            sentences.append(
+                f"Resuming starts its unfinished trials from the top, so they may overwrite what they saved: {files}. "
+                "Unless they continue from those files, copy them away first."
+            )
+        if handles := [run._handle for run in unfinished if overwriting.would_lose_model(run)]:
+            calls_to_keep = ", ".join(f"{handle}.variables()" for handle in handles)
+            sentences.append(
+                "Resuming does not continue from its unfinished trials' variables, and replaces them. To keep the "
+                f"models that they have trained, first run `kept = [{calls_to_keep}]`."
+            )
+        return " ".join(sentences)
 
     def _must_ask_before_resuming(self) -> bool:
-        return self.state.is_over and bool(self._overwrite_warning()) and self.goal.is_of_script
+        return self.state.is_over and any(run._must_ask_before_resuming() for run in self._unfinished_runs())
 
     def _open_trial(self, path: Path) -> Run[Any]:
         if path not in self._opened:
