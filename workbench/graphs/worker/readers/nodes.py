@@ -12,6 +12,7 @@ from workbench.graphs.worker.readers import column_names
 from workbench.graphs.worker.readers.edge_lists import EdgeListReader
 from workbench.io.source import Source
 from workbench.io.worker.joins import Join, Known, SideRows, numbers_as_names
+from workbench.io.worker.labels import labels_of
 from workbench.io.worker.totals import is_sum, is_total_name
 from workbench.units import counted
 
@@ -59,7 +60,7 @@ def read_nodes(source: Source, reader: EdgeListReader, scratch: Path) -> NodeTab
     if num_unplaced > 0:
         notes.append(f"left out {counted(num_unplaced, 'node')} with no edges, whose type is unknown")
     reader.files.append(joined.account("nodes", notes))
-    return NodeTable(joined.labels(rows), rows, len(joined.keys), key_name)
+    return NodeTable(labels_of(joined, rows), rows, len(joined.keys), key_name)
 
 
 def class_column(side: SideRows) -> int | None:

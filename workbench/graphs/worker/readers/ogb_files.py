@@ -14,7 +14,7 @@ from workbench.graphs.layout import DEFAULT_RELATION
 from workbench.graphs.worker.readers.features import row_blocks
 from workbench.io.source import Source
 from workbench.io.worker.archives import Archive
-from workbench.io.worker.arrays import NpzFile
+from workbench.io.worker.arrays import StoredArray, open_npz
 from workbench.io.worker.limits import check_expansion
 from workbench.io.worker.lines import read_lines
 from workbench.io.worker.number_files import number_blocks
@@ -64,7 +64,7 @@ class OgbFiles:
             *_, folder, file = path.split("/")
             stem = file.partition(".")[0]
             if file.endswith(".npz"):
-                members = NpzFile(self.source(path), scratch)
+                members = open_npz(self.source(path), scratch)
                 for key in members:
                     array = Array(f"{path}[{key}]", partial(self._npz_blocks, members, key, "edge_index" in stem + key))
                     self._arrays[self._key(stem if self.is_typed else key, key)] = array
@@ -114,7 +114,9 @@ class OgbFiles:
             check_expansion(self.whole["label"], self.whole["size"], self._bytes_read)
             yield block
 
-    def _npz_blocks(self, members: NpzFile, key: str, is_by_column: bool, dtype: type) -> Iterator[np.ndarray]:
+    def _npz_blocks(
+        self, members: dict[str, StoredArray], key: str, is_by_column: bool, dtype: type
+    ) -> Iterator[np.ndarray]:
         array = members[key].mapped()
         if not array.shape or array.dtype.kind not in "biuf":
             raise self.fault(f"has no array of numbers named {key!r}")
