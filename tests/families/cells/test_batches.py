@@ -159,10 +159,12 @@ def test_logged_cells_are_refused_by_a_model_of_plain_counts():
 
 @pytest.mark.process
 def test_integrated_vectors_leave_no_file_open_in_a_checkpoint(model):
+    before = {file.fd for file in psutil.Process().open_files()}  # other tests' queries may have run in this process
     stored = StoredCells(NamedGraph(model.data.path), model._files.folder)
     assert np.linalg.norm(stored.for_map(range(5)), axis=1) == pytest.approx(1)
     stored.table.close()
-    assert not [file for file in psutil.Process().open_files() if file.path.startswith(str(stored.folder))]
+    opened = [file for file in psutil.Process().open_files() if file.fd not in before]
+    assert not [file for file in opened if file.path.startswith(str(stored.folder))]
 
 
 def test_markers_take_masks_groups_rows_and_clusters(model, whole):

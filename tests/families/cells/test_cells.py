@@ -206,6 +206,7 @@ def test_the_10x_and_old_anndata_files_read_or_say_why_not(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The least populated class")  # one half of the cells has two platelets
 def test_defaults_separate_blood_cells_and_find_their_markers():
     folder = data("pbmc3k")
     graph = wb.read_cells(folder / "filtered_feature_bc_matrix", metadata=folder / "cell_types.tsv")

@@ -60,7 +60,6 @@ LAYOUTS = {
     "SAF": ("GeneID\tChr\tStart\tEnd\tStrand\n", "{n}\t{c}\t{first}\t{e}\t."),
     "bare GRanges": ("", "{c}\t{first}\t{e}\t{width}\t*"),
 }
-NO_BASE = {"titled write.table", "write.csv2", "regions", "regions with counts", "named by regions"}  # so they ask
 
 
 def intervals(name, one_based=None):
@@ -79,10 +78,9 @@ def test_every_layout_gives_the_same_intervals(layout, prefix):
     rows = (row.format(n=n, c=prefix + c, s=s, e=e, first=s + 1, width=e - s) for n, (c, s, e) in enumerate(PEAKS, 1))
     text = top + "\n".join(rows).replace("1_", "1 ") + "\n"
     expected = [(prefix + name, start, end) for name, start, end in PEAKS]
-    one_based = False if layout in NO_BASE else None
-    assert intervals(write("p", text), one_based) == expected
-    assert intervals(write("p", text.replace("\n", "\r\n"), "utf-16"), one_based) == expected
-    assert intervals(write("p", text * 2), one_based) == expected * 2  # as cat joins two
+    assert intervals(write("p", text)) == expected
+    assert intervals(write("p", text.replace("\n", "\r\n"), "utf-16")) == expected
+    assert intervals(write("p", text * 2)) == expected * 2  # as cat joins two
 
 
 @pytest.mark.parametrize("one_based", [False, True])
@@ -93,12 +91,8 @@ def test_every_layout_gives_the_same_intervals(layout, prefix):
         ("chrom\tsummit\tleft\tright\n", "{c}\t1010\t{s}\t{e}"),
         ("seqname,feature,start,end\n", "{c},gene,{s},{e}"),
         ("", "{c}\t{s}\t{e}\t+\tname"),
-        ("chr,start,end\n", "{c},{s},{e}"),
-        ("", "{c},{s},{e}"),
-        ("", "{c}:{s}-{e}"),
-        ("name\tchr\tstart\tend\tstrand\n", "p\t{c}\t{s}\t{e}\t+"),
     ],
-    ids=["other names", "left and right", "part of a GTF", "bare Picard", "plain", "bare CSV", "regions", "stranded"],
+    ids=["other names", "left and right", "part of a GTF", "Picard without its header"],
 )
 def test_a_table_that_does_not_say_how_it_counts_is_asked_about(top, row, one_based):
     targets = {"a": write("p.txt", top + "\n".join(row.format(c=c, s=s + one_based, e=e) for c, s, e in PEAKS))}
@@ -129,13 +123,13 @@ def test_an_offer_for_one_file_of_peaks_keeps_the_others():
         with pytest.raises(Question, match=r"b\.txt") as asked:
             read(targets)
         offered = eval(f"dict({as_python(asked.value.offers[0].arguments)})")
-        assert whole(read(**offered, one_based=False))[["a", "b"]].to_numpy().tolist() == [[1, 1]] * 3
+        assert whole(read(**offered))[["a", "b"]].to_numpy().tolist() == [[1, 1]] * 3
 
 
 def test_a_list_of_files_of_peaks_keeps_their_options_in_its_offer():
     with pytest.raises(Question) as asked:
         read([write("a.bed", lines(PEAKS)), wb.table(write("b.txt", lines(PEAKS, "~")), delimiter="~")])
-    assert read(**asked.value.offers[0].arguments, one_based=False).targets == ["a", "b"]
+    assert read(**asked.value.offers[0].arguments).targets == ["a", "b"]
 
 
 @pytest.mark.parametrize("targets", [None, {"a": "p.bed"}])
@@ -168,7 +162,7 @@ def test_peaks_may_be_a_frame_a_workbook_or_listed():
     frame.to_excel("p.xlsx", index=False)
     expected = whole(read({"a": write("my peaks.bed", lines(PEAKS))}))
     for targets in ({"a": frame}, {"a": "p.xlsx"}, write("list.csv", 'label,file\n"a","my peaks.bed"\n', "utf-16")):
-        assert whole(read(targets, one_based=False)).equals(expected)
+        assert whole(read(targets)).equals(expected)
     write("b.narrowPeak", lines(PEAKS[:1]))
     assert read(write("list", "x y\tb.narrowPeak\nx y b.narrowPeak\nb.narrowPeak")).targets == [
         "x y (1)",
@@ -187,7 +181,7 @@ def test_peaks_without_names_get_an_offer_that_works(targets, expected):
     with pytest.raises(wb.InputError) as asked:
         read(targets)
     (offer,) = asked.value.offers
-    sequences = read(**offer.arguments, one_based=False)
+    sequences = read(**offer.arguments)
     assert (sequences.targets, len(whole(sequences))) == (expected, 3)
 
 

@@ -24,6 +24,7 @@ REGION = re.compile(r'([^\s",;:]+)[-:_](\d[\d,.e+]*)[-_](\d(?:[\d.e+]|,\d{3})*)'
 # The names of the starts in BioMart's exports, and in biomaRt's, Ensembl's and MAF's tables.
 ONE_BASED_START = re.compile(r".*startbp|startposition|(transcript|exonchrom|seqregion|chromosome)start")
 ZERO_BASED_START = re.compile(r"(chrom|tx|cds|geno|thick)start")  # UCSC's
+BED_NAMES = re.compile(r"(chr|chrom|chromosome|contig) start (end|stop)")
 BASE_OFFERS = [
     Offer("from 0, as in BED: the first 100 bases are 0 to 100", {"one_based": False}),
     Offer("from 1, as in GFF and genome browsers: the first 100 bases are 1 to 100", {"one_based": True}),
@@ -175,10 +176,11 @@ class PeakFile:
         return False if BED_SUFFIX.search(self.label) else None
 
     def _counts_from_zero(self) -> bool:
-        """Return whether a position is 0, or this is BED by its content, perhaps as R or pandas wrote it again."""
+        """Return whether a position is 0, or the table has BED's column names or none."""
         starts = [interval[1] for interval in self.first_intervals if interval]
-        first = int(self.table.has_index)
-        is_bare = all(map(loci.is_made_up, self._header)) and (self._header or self.table.delimiter in ("\t", " "))
-        is_bed = is_bare and self._layout[:2] == (first, first + 1)
-        is_like_picard = self._has_only(first + 3, {"+", "-"})
-        return not starts or 0 in starts or bool(is_bed and not is_like_picard)
+        if self._named_layout():
+            names = " ".join(name_key(self._header[index]) for index in self._layout)
+            is_like_bed = bool(BED_NAMES.fullmatch(names))
+        else:
+            is_like_bed = not (self._layout == BED and self._has_only(3, {"+", "-"}))  # Picard has its strand there
+        return is_like_bed or not starts or 0 in starts
