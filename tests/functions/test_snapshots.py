@@ -168,7 +168,7 @@ def test_a_resumed_run_keeps_the_earlier_snapshot_until_it_has_a_later_state(tmp
 
 
 def kept_as_advised(run):
-    assert run.wait().remedy is None
+    assert run.wait().remedy == {}
     exec(re.search(r"first run `(.*?)`", repr(run))[1], namespace := {"wb": wb})
     return namespace["kept"]
 

@@ -238,13 +238,13 @@ class FunctionRun(Run[Any]):
         return script_history.table(self._job.folder) if self._is_script else super()._history_table()
 
     def _overwrite_warning(self) -> str:
-        of_files = overwriting.warning_for(self._job.folder, self._handle, is_script=self._is_script)
-        return f"{of_files} {overwriting.warning_for_model(self)}".strip()
+        return f"{self._warning_for_files()} {overwriting.warning_for_model(self)}".strip()
+
+    def _warning_for_files(self) -> str:
+        return overwriting.warning_for(self._job.folder, self._handle, is_script=self._is_script)
 
     def _must_ask_before_resuming(self) -> bool:
-        if self._is_script:
-            return self.state.is_over and bool(self._overwrite_warning())
-        return overwriting.would_lose_model(self)
+        return self._is_script and self.state.is_over and bool(self._warning_for_files())
 
     def _next_request(
         self, params: Json, changes: Json, memory: int | None, threads: int | None, on: Cluster | None

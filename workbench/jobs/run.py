@@ -158,7 +158,7 @@ class Run(Displayable, ABC, Generic[R]):
     def remedy(self) -> Json | None:
         """The changes that the diagnosis advises, for `run.resume(**run.remedy)`.
 
-        It is None if resuming is of no use, or might lose a script's files or a model: displaying the run says which.
+        It is None if resuming is of no use, or might overwrite what a script has saved: displaying the run says which.
         """
         changes = self._advised_changes()
         return None if changes is None or self._must_ask_before_resuming() else changes
