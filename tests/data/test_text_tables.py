@@ -294,6 +294,19 @@ def test_words_that_may_be_column_names_or_a_row_are_a_question(table_of, text):
     assert readings == [rows[1:], rows]
 
 
+def test_words_above_pairs_that_never_recur_are_a_question(table_of):
+    names = ["".join(letters).title() for letters in zip("bcdfghjklmnp", "aeiou" * 3, "rstv" * 3, strict=False)]
+    with pytest.raises(Question, match="line 1 may be a header"):
+        table_of("Country,Capital\n" + "".join(f"{name},{name}ville\n" for name in names))
+
+
+def test_any_words_above_known_names_and_a_few_labels_are_a_header(table_of):
+    names = [f"{letter}ob" for letter in "bcdfghjklmnp"]
+    rows = "".join(f"{name},{('reds', 'blues')[number % 2]}\n" for number, name in enumerate(names))
+    assert table_of("player,team\n" + rows, is_value=set(names).__contains__).header == ["player", "team"]
+    assert not table_of("zed,reds\n" + rows, is_value=set(names).__contains__).header
+
+
 def test_a_key_that_is_given_by_its_name_shows_the_header(table_of):
     assert table_of("mentor,mentee\ncy,di\n", {"key": "mentee"}).header == ["mentor", "mentee"]
 

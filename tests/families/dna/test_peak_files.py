@@ -103,6 +103,13 @@ def test_a_table_that_does_not_say_how_it_counts_is_asked_about(top, row, one_ba
     assert intervals("p.txt", one_based) == PEAKS
 
 
+def test_a_table_that_only_looks_like_homers_counts_from_zero_if_the_user_or_a_start_says_so():
+    rows = "".join(f"peak\t{c}\t{s}\t{e}\t+\n" for c, s, e in PEAKS)
+    assert intervals(write("p", rows), one_based=False) == PEAKS
+    assert intervals(write("p", rows + "peak\t1\t0\t200\t+\n")) == [*PEAKS, ("1", 0, 200)]
+    assert intervals(write("p", "peak_id\tchr\tstart\tend\tstrand\n" + rows)) == PEAKS
+
+
 def test_bed_that_pandas_has_read_counts_from_zero():
     expected = whole(read({"a": write("p.bed", lines(PEAKS))}))
     assert whole(read({"a": pd.read_csv("p.bed", sep="\t", header=None)})).equals(expected)

@@ -16,6 +16,7 @@ from workbench.io.worker.table import Expected, Row
 MOST_COLUMNS = 40  # that are looked at, from each side of a wide table
 MOST_ROWS = 200  # that say what a column holds
 FEWEST_ROWS = 5  # that can show a row to be like the others
+SHORT_TABLE_ROWS = 1000  # so few are all in the sample, which then shows that a name occurs nowhere else
 RARE_SHARE = 0.1
 # What people call a column of names, and the columns beside it. A thing may also be a label, as in "ann,person".
 THINGS = re.compile(r"(?i)(who|person|user|item|author|paper|gene|protein|sample|cell|node|vertex|tag|index|x)s?(_.*)?")
@@ -153,7 +154,11 @@ class FirstRow:
         above_names = self._above_ids + (self.above_values if len(self._cells) > 1 else [])
         has_trait = any(TRAITS.fullmatch(self._cells[i]) for i in self._words)
         has_only_ids = len(self._above_ids) == len(self._cells) > 1
-        return has_only_ids or any(has_trait or THINGS.fullmatch(self._cells[i]) for i in above_names)
+        if has_only_ids or any(has_trait or THINGS.fullmatch(self._cells[i]) for i in above_names):
+            return True
+        # As data, this row would be the only one with a strange name, and the only one with its label too.
+        has_key = any(len(set(self._below[i])) == len(self._below[i]) for i in above_names)
+        return has_key and any(1 < len(set(self._below[i])) <= len(self._below[i]) / FEWEST_ROWS for i in self._words)
 
     def _is_in_doubt(self) -> bool:
         """Return whether the row may be a header, although nothing shows that it is."""
@@ -167,9 +172,12 @@ class FirstRow:
             return False
         if self._words == [0] and len(self._cells) > 3 and all(map(str.isdecimal, self._cells[1:])):
             return bool(self._above_ids) and "0" not in self._cells  # the numbers may be the ids of the columns
+        may_be_names = is_all_words and not self._values and all(map(PLAIN_NAME.fullmatch, self._cells))
+        most_rows = SHORT_TABLE_ROWS if "".join(self._cells).isascii() else FEWEST_ROWS  # headers seldom have accents
+        if may_be_names and 0 < len(self._body) == self._num_below < most_rows:
+            return True
         if len(self._body) < FEWEST_ROWS:
-            may_be_names = is_all_words and not self._values and all(map(PLAIN_NAME.fullmatch, self._cells))
-            return may_be_names and bool(self._body) and self._num_below < FEWEST_ROWS
+            return False
         if not is_all_words and not (is_pandas_default and self._counts.keys().isdisjoint(self._cells)):
             return False
         # None of its cells occurs again. Is that seldom so for other rows?

@@ -50,6 +50,7 @@ class Layout(NamedTuple):
 
 
 BED = Layout(0, 1, 2)
+SAF = Layout(1, 2, 3)
 GFF = Layout(0, 3, 4)
 GFF_STRANDS = loci.STRANDS | {"?"}
 
@@ -81,10 +82,7 @@ class PeakFile:
     def intervals(self, one_based: bool | None) -> Iterator[Interval]:
         """Yield the intervals as BED has them. `one_based` is what the user said, for a file that does not say."""
         if self.counts_from_one is None:
-            if one_based is None and not self._counts_from_zero():
-                problem = f"{self.label} does not say whether its positions count from 0 or from 1."
-                raise Question(problem, BASE_OFFERS, [self._header, *self._sample] if self._header else self._sample)
-            self.counts_from_one = bool(one_based)
+            self.counts_from_one = self._usual_base() if one_based is None else one_based
         wanted = [index for index in dict.fromkeys(self._layout) if index < self.table.width]
         layout = BED if self._layout.start != self._layout.end else Layout(0, 0, 0)  # among the wanted columns
         for block in self.table.blocks(wanted) if self._sample else ():
@@ -166,21 +164,24 @@ class PeakFile:
             return False
         if is_named and (ONE_BASED_START.fullmatch(keys[layout.start]) or "seqnames" in keys):  # as in R's GRanges
             return True
-        if layout == Layout(1, 2, 3):  # SAF and HOMER have a name, the interval and the strand
-            is_named_so = keys[4:5] == ["strand"] and keys[0].startswith(("geneid", "peakid"))
-            is_bare = not is_named and self._has_only(4, {"+", "-"}) and not self._sample[0][0].isdecimal()
-            if is_named_so or is_bare:
-                return True
+        if layout == SAF and keys[:1] == ["geneid"] and keys[4:5] == ["strand"]:
+            return True
+        if layout == SAF and self._header[:1] and self._header[0].lstrip("#").startswith("PeakID"):  # HOMER
+            return True
         if ONE_BASED_SUFFIX.search(self.label):
             return True
         return False if BED_SUFFIX.search(self.label) else None
 
-    def _counts_from_zero(self) -> bool:
-        """Return whether a position is 0, or the table has BED's column names or none."""
+    def _usual_base(self) -> bool:
+        """Return whether a table that does not say so counts from 1, by the tool that it looks like. Otherwise ask."""
         starts = [interval[1] for interval in self.first_intervals if interval]
+        if not starts or 0 in starts:
+            return False
+        has_strand_next = self._has_only(self._layout.end + 1, {"+", "-"})
         if self._named_layout():
-            names = " ".join(name_key(self._header[index]) for index in self._layout)
-            is_like_bed = bool(BED_NAMES.fullmatch(names))
-        else:
-            is_like_bed = not (self._layout == BED and self._has_only(3, {"+", "-"}))  # Picard has its strand there
-        return is_like_bed or not starts or 0 in starts
+            if BED_NAMES.fullmatch(" ".join(name_key(self._header[index]) for index in self._layout)):
+                return False
+        elif self._layout != BED or not has_strand_next:  # that would be Picard's layout
+            return self._layout == SAF and has_strand_next and not self._sample[0][0].isdecimal()  # as HOMER's
+        problem = f"{self.label} does not say whether its positions count from 0 or from 1."
+        raise Question(problem, BASE_OFFERS, [self._header, *self._sample] if self._header else self._sample)
