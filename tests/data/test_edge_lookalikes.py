@@ -235,3 +235,51 @@ def test_lines_of_invoices_are_offered_as_customers_and_what_they_bought():
     first, second = (offer.arguments["columns"] for offer in asked(table("retail.csv", header, rows)).offers[:2])
     assert first == {"head": "CustomerID", "tail": "StockCode", "weight": "Quantity"}
     assert second == {"head": "InvoiceNo", "tail": "StockCode", "weight": "Quantity"}
+
+
+@pytest.mark.parametrize("options", [{}, {"columns": ["head", "tail"]}])
+def test_lists_of_names_in_a_frame_are_not_names(options):
+    frame = pd.DataFrame({"source": ["a", "b"], "target": [["b", "c"], ["c"]]})
+    assert "DataFrame.explode makes" in attempt(frame, **options)[1][0]
+
+
+@pytest.mark.parametrize("join", [",".join, ", ".join, ";".join, "|".join, str])
+@pytest.mark.parametrize("items", [["bread", "milk", "tea", "rye flour", "eggs"], ["101", "102", "103", "104", "105"]])
+def test_lists_in_cells_are_an_error_whose_remedy_works(join, items):
+    baskets = {f"u{n}": random.Random(n).sample(items, 1 + n % 3) for n in range(30)}
+    scope = {"df": pd.DataFrame({"user": list(baskets), "items": map(join, baskets.values())})}
+    assert sizes(unasked(scope["df"], format="table"))[2] == 30
+    exec(attempt(scope["df"])[1][0].splitlines()[-1].strip(), scope)
+    assert sizes(unasked(scope["df"])) == (35, 1, 60)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["Smith, John", "Smith, Ann", "John, Elton", "Lee, Ann", "Cher"],
+        ["Paris, Texas, USA", "Austin, Texas, USA", "Texas, USA", "USA", "Paris, France", "France"],
+    ],
+)
+def test_names_with_commas_are_not_lists(names):
+    frame = pd.DataFrame([(f"u{h}", names[t % len(names)]) for h, t in PAIRS], columns=["source", "target"])
+    assert unasked(frame).num_entities == 30 + len(names)
+
+
+def test_an_e_value_or_an_amount_of_one_end_is_not_silently_the_weight():
+    hits = table("hits.csv", "source,target,e_value", [(h, t, h * t / 1e9) for h, t in PAIRS])
+    assert "weight" not in unasked(hits).edges()
+    films = table("films.csv", "user_id,movie_id,imdb_rating", [(h, t, 5 + t / 10) for h, t in PAIRS])
+    assert ["weight" in graph.edges() for graph in offered(films)] == [False, True]
+
+
+@pytest.mark.parametrize("count", [9, 60])
+@pytest.mark.parametrize(("key", "above"), [("id", "parent_id"), ("employee_id", "manager_id")])
+def test_rows_that_name_other_rows_are_offered_as_a_hierarchy(key, above, count):
+    path = table("tree.csv", f"{key},name,{above}", [(n + 2, f"Name {n}", n // 3 + 1) for n in range(count)])
+    assert asked(path).offers[0].arguments["columns"] == {"head": key, "tail": above}
+
+
+def test_votes_and_money_are_not_first_offered_as_relations():
+    votes = table("votes.csv", "user_id,item_id,rating,helpful_votes", [(*row, n % 9) for n, row in enumerate(RATINGS)])
+    money = table("money.csv", "from,to,amount", [(h, t, f'"${1000 + h * t:,}.50"') for h, t in PAIRS])
+    assert not any("relation" in asked(path).offers[0].arguments["columns"] for path in (votes, money))

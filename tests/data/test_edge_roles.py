@@ -36,7 +36,21 @@ def types_of(graph):
     return {*edges.get("head_type", []), *edges.get("tail_type", [])}
 
 
-@pytest.mark.parametrize("name", ["count", "value", "score", "rating", "n_plays", "Gewicht"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "count",
+        "value",
+        "score",
+        "rating",
+        "n_plays",
+        "Gewicht",
+        "num_calls",
+        "Number of emails",
+        "total",
+        "Weight (kg)",
+    ],
+)
 def test_a_column_of_amounts_is_the_weight(name):
     rows = [(*pair, [1, 2, 5, 400][n % 4]) for n, pair in enumerate(PEOPLE)]
     assert set(unasked(table(f"source,target,{name}", rows)).edges()["weight"]) == {1, 2, 5, 400}

@@ -1,6 +1,6 @@
 """Write a table that is in the kernel's memory to an Arrow file for a worker, with no whole copy of it on the way."""
 
-from collections.abc import Iterator, Sized
+from collections.abc import Iterable, Iterator, Sized
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -108,7 +108,7 @@ def _frame_batches(frame: "pd.DataFrame", with_index: bool | None) -> Iterator["
 
 
 def _list_type(column: "pd.Series") -> tuple[str | None, int]:
-    """For a column with a list of numbers in each cell, return their dtype and the first length. Else None and 1."""
+    """For a column with a list of numbers or texts in each cell, return their dtype and a length. Else None and 1."""
     from workbench.slicing import as_numpy
 
     if column.dtype.kind != "O" or str(column.dtype).startswith(("str", "category")):
@@ -116,8 +116,10 @@ def _list_type(column: "pd.Series") -> tuple[str | None, int]:
     cells = column.dropna()
     if cells.empty or not all(isinstance(cell, list) or getattr(cell, "ndim", 0) == 1 for cell in cells):
         return None, 1
-    first = next((cell for cell in cells if len(cell)), [""])
-    if isinstance(first[0], str) or not hasattr(first[0], "__float__"):
+    first = next((cell for cell in cells if len(cell)), [None])
+    if isinstance(first[0], str):
+        return "string", len(first)
+    if not hasattr(first[0], "__float__"):
         return None, 1
     is_whole = all(as_numpy(cell).dtype.kind in "iu" for cell in cells if len(cell))
     return "int64" if is_whole else "float32", len(first)
@@ -130,6 +132,9 @@ def _as_arrow(column: "pd.Series", item_type: str | None) -> "pa.Array":
 
     from workbench.slicing import as_numpy
 
+    if item_type == "string":
+        texts = [list(map(str, cell)) if isinstance(cell, Iterable) else None for cell in column]
+        return pa.array(texts, pa.list_(pa.string()))
     if item_type:
         try:
             rows = [as_numpy(cell).astype(item_type) if isinstance(cell, Sized) else None for cell in column]

@@ -117,10 +117,20 @@ def nouns_of(head: str, tail: str) -> tuple[str, str] | None:
 
 def meaning_of(name: str) -> str:
     """Return "thing" for a name such as `movie`, `follower` or `shop_id`; else a key of MEANINGS, or ""."""
-    noun = noun_of(name)
+    noun, phrase = noun_of(name), " ".join(words_of(name))
     if kind_of(name) or noun in PEER_WORDS.split() or (noun and words_of(name)[-1] in ID_WORDS.split()):
         return "thing"
-    return next((meaning for meaning, words in MEANINGS.items() if has_word(name, words)), "")
+    if re.search(r"\be value", phrase):
+        return "statistic"
+    if phrase.startswith("weight "):  # whatever its unit
+        return "amount"
+    otherwise = "amount" if re.match(r"total\b|(n|nb|num|number) (of |.*s$)", phrase) else ""
+    return next((meaning for meaning, words in MEANINGS.items() if has_word(name, words)), otherwise)
+
+
+def is_plural(name: str) -> bool:
+    """Return whether a column name is like `items` or `item_ids`, and unlike `address` or `status`."""
+    return bool(re.search(r"[^siu]s$|list$", name.lower()))
 
 
 def is_column_name(cell: str) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from itertools import combinations, permutations, product
 from typing import TypeVar
 
-from workbench.graphs.worker.readers.column_names import are_twins, are_two_kinds, kind_of, noun_of
+from workbench.graphs.worker.readers.column_names import are_twins, are_two_kinds, has_word, is_plural, kind_of, noun_of
 from workbench.graphs.worker.readers.columns import ENOUGH_ROWS, FEW_VALUES, Column, Roles
 
 MOST_PAIRS = 3  # of heads and tails, that are offered
@@ -27,6 +27,8 @@ def find_layouts(columns: list[Column]) -> tuple[list[Roles], bool]:
     usable = _without_counters(usable) if len(usable) > 1 else columns
     found = by_name or _pair_by_order(usable)
     pairs = found or _likely_pairs(usable)
+    if not any(head.role or head.is_like(tail) for head, tail in found):
+        pairs = list(dict.fromkeys(_hierarchies(columns) + pairs))
     layouts = by_rank(_layouts_with(pair, columns, is_pair_named=bool(by_name)) for pair in pairs[:MOST_PAIRS])
     return layouts, bool(found) and len(layouts) == 1
 
@@ -73,6 +75,13 @@ def _pairs_by_name(columns: list[Column], usable: list[Column]) -> list[Pair]:
     twins = [(head, tail) for head, tail in twins if len(head.values) > most / 2]
     are_the_only_ones = len(pairs) == 1 and not any(thing.counts_rows for thing in things)
     return of_two_kinds or twins or (pairs if are_the_only_ones and not _may_have_row_id(pairs[0], usable) else [])
+
+
+def _hierarchies(columns: list[Column]) -> list[Pair]:
+    """Return the pairs in which a row names another row by its key, as under `id, name, parent_id`."""
+    above = [column for column in columns[1:] if has_word(column.name, "parent manager boss supervisor")]
+    keys = [key for key in columns[:1] if key.is_unique]
+    return [(key, up) for key, up in product(keys, above) if 2 * len(up.values & key.values) > len(up.values)]
 
 
 def _without_counters(usable: list[Column]) -> list[Column]:
@@ -199,7 +208,10 @@ def _possible_roles(column: Column, pair: Pair, columns: list[Column]) -> list[s
     if column.role == "weight" or (column.role == "relation" and not (all_differ and column.index > tail.index)):
         return [column.role]
     if column.meaning == "amount" and not column.holds_times:
-        return ["weight"] if column.numbers else [None] if column.is_patchy else ["relation", None]
+        if column.numbers:
+            return [None, "weight"] if _describes_an_end(column, pair) else ["weight"]
+        has_units = column.is_varied and all(re.search(r"\d", value) for value in column.values)  # as "$1,234.50" has
+        return [None] if column.is_patchy else [None, "relation"] if has_units else ["relation", None]
     has_no_role = column.meaning not in (("", "size") if column.numbers else ("", "size", "label"))
     if has_no_role or column.holds_times or column.counts_rows or column.is_patchy:
         return [None]
@@ -208,7 +220,8 @@ def _possible_roles(column: Column, pair: Pair, columns: list[Column]) -> list[s
         roles = _roles_of_numbers(column, pair)
         if re.fullmatch(r"(?i)(.?|col|column)[ _]?\d*", column.name):  # a name such as `x` or `V3` is none
             return ["weight"] if is_rating and any(other.holds_times for other in columns[2:]) else roles
-        return [*roles, None] if "weight" in roles else roles  # its name would have to say that it is a weight
+        roles = [*roles, None] if "weight" in roles else roles  # its name would have to say that it is a weight
+        return sorted(roles, key=lambda role: role == "relation" and is_plural(column.name))  # `votes` are counted
     if column.is_filler:
         return ["relation" if is_between else None]
     repeats = len(column.values) <= len(column.cells) / 2 or not column.has_enough_rows
@@ -216,7 +229,18 @@ def _possible_roles(column: Column, pair: Pair, columns: list[Column]) -> list[s
         return ["relation"] if repeats or (is_between and not all_differ) else [None, "relation"]
     if column.role == "head" or (is_between and tail.index - head.index == 2 and not (column.meaning or all_differ)):
         return ["relation"]
-    return ["relation", None] if repeats and len(column.values) > 1 else [None]
+    if not repeats or len(column.values) < 2:
+        return [None]
+    return [None, "relation"] if column.is_unique and column.meaning else ["relation", None]
+
+
+def _describes_an_end(column: Column, pair: Pair) -> bool:
+    """Return whether a column is the same in all edges of each head, or of each tail, as a film's mean rating is."""
+    num_edges = len(set(zip(pair[0].cells, pair[1].cells, strict=True)))
+    repeated = [end for end in pair if num_edges - len(end.values) >= FEW_VALUES]
+    return len(column.values) > 3 and any(
+        len(set(zip(end.cells, column.cells, strict=True))) == len(set(end.cells)) for end in repeated
+    )
 
 
 def _roles_of_numbers(column: Column, pair: Pair) -> list[str | None]:

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 from workbench.errors import InputError
 from workbench.graphs.worker.readers import bipartite
-from workbench.graphs.worker.readers.column_names import named_roles
+from workbench.graphs.worker.readers.column_names import is_plural, named_roles
+from workbench.graphs.worker.readers.columns import Column
 from workbench.graphs.worker.readers.declared import check_declared_nodes
 from workbench.graphs.worker.readers.formats.reading import UNDIRECTED, EdgeFile, EdgeRows, PlacedRow, Reading
 from workbench.io.questions import Offer, Question
@@ -15,6 +17,8 @@ from workbench.io.worker.table import Row
 ID = r"[A-Za-z_]*\d+"
 # A node and its list, as in `7 1 2`, `u7: i1 i2` or `7,"[1, 2]"`. The groups are the delimiters before it and in it.
 LIST_OF_IDS = re.compile(rf'{ID}(?:([\s,;|:]+"?\[?)(?:{ID}(?:(, ?|[\s;|]){ID}(?:\2{ID})*+)?)?\]?"?)?')
+LITERAL = r"""(?:'[^']*'|"[^"]*"|\d+)"""
+PYTHON_LIST = re.compile(rf"[\[{{](?:{LITERAL}(?:, ?{LITERAL})*+)?[\]}}]")
 
 
 def first_rows(file: EdgeFile) -> list[Row]:
@@ -56,6 +60,41 @@ def _are_lists_of_ids(texts: list[str]) -> bool:
     has_two_delimiters = {line[1].strip(" ") != line[2].strip(" ") for line in lines if line[2]} == {True}
     are_long_sets = len(rows) > min(lengths) > 6 and all(len(set(row[1:])) == len(row) - 1 for row in rows)
     return has_two_delimiters or len(lengths) > 3 or are_long_sets
+
+
+def check_single_names(label: str, head: Column, tail: Column) -> None:
+    """Raise InputError if the cells of an end hold lists. What stands at both ends is a name, whatever its form."""
+    for end, other in (tail, head), (head, tail):
+        cells = end.values - other.values
+        if any("," in cell for cell in end.values & other.values):
+            continue
+        if any("," in cell for cell in cells) and all(map(PYTHON_LIST.fullmatch, cells)):
+            setup, split = "import ast; ", 'map(ast.literal_eval, na_action="ignore")'
+        elif separator := next((one for one in ";|," if _are_lists(end, other, one)), None):
+            setup, split = "", rf'astype("string").str.split(r"\s*[{separator}]\s*")'
+        else:
+            continue
+        key, example = repr(end.name or end.index), max(sorted(cells), key=len)
+        raise InputError(
+            f"{label} has lists where the heads or the tails should be, such as {example!r:.80}. If each is one name, "
+            'pass format="table" or columns=. Otherwise pass a DataFrame df of the table, with a row for each edge:\n'
+            f"    {setup}df[{key}] = df[{key}].{split}; df = df.explode({key}).dropna(subset=[{key}])"
+        )
+
+
+def _are_lists(end: Column, other: Column, separator: str) -> bool:
+    """The items of lists turn up in any place, whereas each part of "Smith, John" or "Paris, Texas" keeps its own."""
+    rows = [[item.strip() for item in cell.split(separator)] for cell in end.values]
+    several = [row for row in rows if len(row) > 1]
+    if len(several) < max(2, len(rows) / 10) or any(separator in cell for cell in end.values & other.values):
+        return False
+    first, later = {row[0] for row in rows}, {item for row in several for item in row[1:]}
+    lengths, are_ids = set(map(len, rows)), all(re.fullmatch(ID, item) for item in first | later)
+    if is_plural(end.name) and (are_ids or (len(lengths) > 1 and separator != ",")):
+        return True
+    steps = {step for row in several for step in pairwise(row) if step[0] in later}
+    are_mixed = 3 * len(first & later) > len(first | later) and len(steps) > len(dict(steps))
+    return are_mixed and (lengths != {2} or separator != ",")
 
 
 def list_offers(file: EdgeFile) -> list[Offer]:

@@ -37,7 +37,7 @@ def read_plain(file: EdgeFile) -> Reading:
         is_listed_in_full = isinstance(file.columns, list) and None in file.columns
         if not file.has_held_out and not is_listed_in_full:
             roles = _split_role([column for column in columns.values() if column.index not in roles.values()]) | roles
-    if isinstance(table, TypedTable) and any(pa.types.is_nested(table.types[roles[end]]) for end in ("head", "tail")):
+    if _has_nested_end(file, roles):
         raise InputError(
             f"{table.label} has lists where the heads or the tails should be. Give a row for each edge, as "
             "DataFrame.explode makes them, or networkx.from_dict_of_lists(neighbors)."
@@ -49,6 +49,11 @@ def read_plain(file: EdgeFile) -> Reading:
         reading.directed = False
     reading.is_plain = file.source.get("form") != "NetworkX graph"
     return reading
+
+
+def _has_nested_end(file: EdgeFile, roles: Roles) -> bool:
+    table = file.table
+    return isinstance(table, TypedTable) and any(pa.types.is_nested(table.types[roles[e]]) for e in ("head", "tail"))
 
 
 def _detected_roles(file: EdgeFile, columns: dict[int, Column]) -> Roles:
@@ -73,6 +78,10 @@ def _detected_roles(file: EdgeFile, columns: dict[int, Column]) -> Roles:
         is_evident = is_sure and not head.name and head.has_enough_rows and head.is_like(tail)
         if not is_evident or {earlier.roles["head"], earlier.roles["tail"]} == {head.index, tail.index}:
             return {role: index for role, index in earlier.roles.items() if not role.endswith("_type")} | split
+    are_names = file.format or file.source.get("form") == "NetworkX graph"
+    is_of_nodes = len(content) > 2 and _may_be_node_table(content[0], head, tail)
+    if not (are_names or is_of_nodes or _has_nested_end(file, roles)):
+        lists.check_single_names(table.label, head, tail)
     if doubt := _doubt(file, head, tail, content, is_sure):
         raise offers.question(table, f"{table.label} {doubt}", _offers(file, [one | split for one in layouts], columns))
     if earlier and column_names.are_turned([head.name, tail.name], earlier.end_names):
