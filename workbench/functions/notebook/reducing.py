@@ -60,7 +60,7 @@ class Reducer(cloudpickle.Pickler):
             return reduced
         make, arguments, state, items, pairs, setter = (*reduced, None, None, None, None)[:6]
         if state is not None and state is getattr(value, "__dict__", None):
-            state = dict(state)  # what arrives is not the object's own dict, so it must be no twin of this
+            state = dict(vars(value))  # what arrives is not the object's own dict, so it must be no twin of this
         if make is getattr:  # a bound method, whose object may be Lost
             make = code.attribute_of
         if type(value) is type(iter([])) and state is not None:

@@ -124,7 +124,7 @@ def patch_ipython(module: ModuleType) -> None:
     vars(module).update(display=display, clear_output=clear_output)
 
 
-def _format(thing: object) -> tuple[Json, Json]:
+def _format(thing: Any) -> tuple[Json, Json]:
     """Return the thing's data, by media type, and its metadata."""
     if is_instance(thing, "matplotlib.figure", "Figure"):
         file = io.BytesIO()
