@@ -83,10 +83,14 @@ class Packer(cloudpickle.Pickler):
         return "tensor" if slicing.is_tensor(array) else "array"
 
 
+def is_file(value: object) -> bool:
+    """Return whether this is a file object, open or closed, and not a buffer in memory."""
+    return isinstance(value, io.IOBase) and not isinstance(value, io.StringIO | io.BytesIO)
+
+
 def is_handle(value: object) -> bool:
     """Return whether this is a file or a native object that would pickle, and mean nothing in another process."""
-    is_file = isinstance(value, io.IOBase) and not isinstance(value, io.StringIO | io.BytesIO)
-    return isinstance(value, NATIVE) or (is_file and value not in (sys.stdout, sys.stderr))
+    return isinstance(value, NATIVE) or (is_file(value) and value not in (sys.stdout, sys.stderr))
 
 
 def is_optimizer_that_drops_attributes(value: object) -> bool:

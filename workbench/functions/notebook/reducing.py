@@ -13,7 +13,7 @@ import cloudpickle
 from workbench.functions.notebook import arrays, code
 from workbench.functions.notebook.arrays import Reduced
 from workbench.jobs.own_code import is_own_module
-from workbench.jobs.pickling import is_optimizer_that_drops_attributes, reduce_whole_optimizer
+from workbench.jobs.pickling import is_file, is_optimizer_that_drops_attributes, reduce_whole_optimizer
 from workbench.jobs.pickling_errors import NATIVE
 from workbench.store.files import Json
 
@@ -47,7 +47,7 @@ class Reducer(cloudpickle.Pickler):
             return super().reducer_override(value)
         if path := code.import_path(value):
             return code.find, (path,)
-        if isinstance(value, io.IOBase) and not isinstance(value, io.StringIO | io.BytesIO) and value.closed:
+        if is_file(value) and value.closed:
             return code.closed_file, (getattr(value, "name", None),)
         if isinstance(value, (*NATIVE, io.TextIOWrapper)):
             raise TypeError("it is a handle that means nothing in another process")

@@ -1,7 +1,6 @@
 """Set a worker up for a script, and store the script's variables when it has succeeded."""
 
 import gc
-import io
 import os
 import sys
 from contextlib import suppress
@@ -16,6 +15,7 @@ from workbench.functions.script import Script
 from workbench.functions.summaries import is_model
 from workbench.functions.worker import post_mortem
 from workbench.jobs.context import Context
+from workbench.jobs.pickling import is_file
 from workbench.store.files import Json, read_record
 from workbench.units import GB, MB, show_bytes
 
@@ -69,8 +69,7 @@ def _variables() -> Json:
 
 def _is_worth_keeping(value: object) -> bool:
     """Return False for what nobody would miss: a file object, or the name that a `__future__` import leaves."""
-    is_file = isinstance(value, io.IOBase) and not isinstance(value, io.StringIO | io.BytesIO)
-    return not is_file and type(value).__module__ != "__future__"
+    return not is_file(value) and type(value).__module__ != "__future__"
 
 
 def _too_large(values: Json) -> dict[str, str]:

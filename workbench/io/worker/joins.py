@@ -77,6 +77,10 @@ def plain_spelling(names: pa.Array) -> pa.Array:
     return pc.replace_with_mask(names, is_odd, pc.utf8_normalize(pc.utf8_trim(plain, " "), "NFC"))
 
 
+def empty_as_null(column: pa.Array) -> pa.Array:
+    return pc.if_else(pc.equal(column, ""), None, column)
+
+
 def are_among(few: pa.Array, many: pa.Array) -> pa.Array:
     """As `pc.is_in`, but quick for a few values, since it makes no hash table of the many."""
     return pc.is_in(few, many.filter(pc.is_in(many, few)))
@@ -271,7 +275,7 @@ class Join:
         labels = {}
         for name, index in self.columns.items():
             column = self.side.columns[index] if rows is None else self.side.columns[index].take(rows)
-            labels[name] = pc.if_else(pc.equal(column, ""), None, column)
+            labels[name] = empty_as_null(column)
         return labels
 
     def account(self, role: str, more_notes: Sequence[str] = ()) -> Json:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from workbench.io.missing import missing_in
-from workbench.io.worker.joins import Join
+from workbench.io.worker.joins import Join, empty_as_null
 from workbench.io.worker.numbers import Places, as_numbers
 from workbench.io.worker.table import Table
 
@@ -26,7 +26,7 @@ def read_columns(table: Table, wanted: Sequence[int]) -> list[pa.Array]:
 def as_labels(columns: Mapping[str, pa.Array | list[str]]) -> dict[str, pa.Array]:
     """Return the columns with null for an empty text."""
     arrays = {name: pa.array(one, pa.string()) if isinstance(one, list) else one for name, one in columns.items()}
-    return {name: pc.if_else(pc.equal(column, ""), None, column) for name, column in arrays.items()}
+    return {name: empty_as_null(column) for name, column in arrays.items()}
 
 
 def labels_of(joined: Join, rows: pa.Array | None) -> dict[str, pa.Array]:
