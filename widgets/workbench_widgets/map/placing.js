@@ -1,0 +1,1 @@
+// Finds room for titles beside the points.
