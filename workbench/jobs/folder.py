@@ -37,12 +37,23 @@ class Attempt:
         self.returned = path / "returned"  # worker: present while it stores what a function has returned
         self.writes = path / "writes.jsonl"  # worker, children and supervisor: see workbench.functions.written_files
         self.fault = path / "fault.log"  # worker: the Python stack at a native crash
+        self.usage = path / "usage.jsonl"  # supervisor: CPU, memory and GPU over time
+        self.watched = path / "watched.jsonl"  # worker: what torch's hooks have seen
+        self.findings = path / "findings.json"  # supervisor: what looks wrong
+        self.stack = path / "stack.txt"  # supervisor: where the worker was when it was stopped
+        self.pauses = path / "pauses.jsonl"  # worker: when it was held; see workbench.jobs.pauses
+        self.paused = path / "paused"  # worker: present while it is paused
         self.outcome = path / "outcome.json"  # worker: its result or error, written into preallocated space
 
     @property
     def unseen(self) -> Path:
         """The file in which a Dask task says that it cannot reach this folder. It lies outside the job's folder."""
         return self.job.path.with_name(f".{self.job.path.name}-{self.number}.unseen")
+
+    @property
+    def commands(self) -> Path:
+        """The folder through which kernels steer this attempt, and ask for its stack; see workbench.jobs.commands."""
+        return self.job.private / f"commands-{self.path.name}"
 
     @property
     def number(self) -> int:

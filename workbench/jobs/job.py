@@ -160,7 +160,10 @@ class Job:
             report.setdefault("verdict", liveness.verdict_without_supervisor(attempt, report))
         if verdict := report.get("verdict"):
             return State(attempt, verdict["status"], report, verdict)
-        return State(attempt, report.get("state", "queued"), report, frozen=liveness.frozen_part(attempt, report))
+        status = report.get("state", "queued")
+        if status == "running" and attempt.paused.exists():
+            status = "paused"
+        return State(attempt, status, report, frozen=liveness.frozen_part(attempt, report))
 
     def progress(self) -> Progress:
         with self._lock:
