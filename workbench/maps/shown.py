@@ -21,6 +21,8 @@ class Shown:
     is_sample: bool = False
     trust: str = ""  # a sentence on how many true neighbours the picture keeps
     pins: Sequence[Json] = ()  # points that are always marked: a `title`, `x` and `y`
+    labeled: Sequence[str] = ()  # the columns of the user's own labels, which may differ between frames of one table
+    added: int = 0  # how many of the points, the last ones, are from `EmbeddingMap.add`
 
     def rows(self, indices: np.ndarray) -> pd.DataFrame:
         """Return these rows of `points`, with their `x` and `y`."""

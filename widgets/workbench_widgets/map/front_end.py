@@ -16,16 +16,29 @@ from workbench_widgets.core.markup import CSS, Markup, tag
 from workbench_widgets.map.scene import Scene
 
 FOLDER = Path(__file__).parent
-MODULES = ("dom", "data", "dots", "stage", "titles", "legend", "details", "map")
-STYLE = (FOLDER / "map.css").read_text(encoding="utf-8")
+IMPORT = re.compile(r'^import .* from "\./(\w+)\.js";\n', re.MULTILINE)
+SHEETS = sorted(FOLDER.glob("*.css"), key=lambda sheet: (sheet.stem != "map", sheet.stem))  # map.css is the base
+STYLE = "".join(sheet.read_text(encoding="utf-8") for sheet in SHEETS)
 # The page may run its own scripts, of which regl writes some, and can load nothing.
 POLICY = "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval' blob:; style-src 'unsafe-inline'; img-src data:"
 
 
 def script(entry: str) -> str:
-    """Join our JavaScript modules and an entry module into one, which is what anywidget and a single page need."""
-    sources = ((FOLDER / f"{name}.js").read_text(encoding="utf-8") for name in (*MODULES, entry))
-    return re.sub(r'^import .* from "\./\w+\.js";\n', "", "\n".join(sources), flags=re.MULTILINE)
+    """Join a JavaScript module and all that it imports into one, which is what anywidget and a single page need.
+
+    The modules then share one scope, so no two may declare the same name at their top level.
+    """
+    sources: dict[str, str] = {}
+
+    def add(name: str) -> None:
+        if name not in sources:
+            source = (FOLDER / f"{name}.js").read_text(encoding="utf-8")
+            for imported in IMPORT.findall(source):
+                add(imported)
+            sources[name] = IMPORT.sub("", source)
+
+    add(entry)
+    return "\n".join(sources.values())
 
 
 @cache
