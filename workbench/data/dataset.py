@@ -149,6 +149,10 @@ class Dataset(Displayable):
         """Return, by name, the columns that a map adds for the data in `path` when it is trained with `settings`."""
         return {}
 
+    def _color_by_name(self, name: str) -> "pd.Series | None":
+        """Return values by entity number for a `color=` that names no column, such as a gene, or None."""
+        return None
+
     @classmethod
     def _imported(cls, job: Job, order: Import[Any]) -> Self:
         """Run an import, raise its warnings in the user's cell, and return the handle of its data."""

@@ -20,7 +20,7 @@ from workbench.store.checksums import find_damage, publish_once
 from workbench.store.files import check_disk, partial_name, remove
 
 # Increment this when a reader's output changes for the same input, so that old imports are not reused.
-READER_VERSION = 8
+READER_VERSION = 9
 
 Options = TypeVar("Options")
 
@@ -62,7 +62,8 @@ class Import(Generic[Options]):
         output = Output(partial_name(target), target if is_new else partial_name(target))
         job.folder.inputs.mkdir(exist_ok=True)  # the worker's scratch space
         call = self.call(self.files, self.options, output)
-        job.start(Request(call, memory=self.memory, scratch=[str(output.staged)]))
+        digests = {role: [file["digest"] for file in group] for role, group in self.files.items()}
+        job.start(Request(call, {"digests": digests}, memory=self.memory, scratch=[str(output.staged)]))
         finish(job, "Nothing was imported, and your files are untouched.", takes_memory=True)
         if changed := [file["label"] for file in files if sources.has_changed(file)]:
             remove(output.target)

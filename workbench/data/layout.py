@@ -22,6 +22,7 @@ SPLITS = ("train", "valid", "test")
 DEFAULT_TYPE = "entity"
 LIVE_POINTS = 5000  # the most entities in the sample for live maps
 ENTITY = "__entity"  # the column of entity numbers, in that sample and in any map's points
+LABEL_PREFIX = "label:"  # of a metadata column in the file of entities
 STORED_WARNINGS = "doubts"  # the key of a reader's warnings in a manifest's report
 
 

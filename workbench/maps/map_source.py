@@ -11,6 +11,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -28,6 +29,8 @@ from workbench.maps.projection import Watcher, projection_of
 from workbench.maps.selection import Selection, empty_table
 from workbench.maps.shown import Shown
 from workbench.models.frames.folder import Frame, MapFolder, unused_name
+from workbench.models.labelling import keys_of_points
+from workbench.models.labels import Labels
 from workbench.models.model import Model
 from workbench.store.checksums import checked
 
@@ -80,6 +83,17 @@ class MapSource(ABC):
                 if data.manifest:
                     return data
         return None
+
+    @cached_property
+    def labels(self) -> Labels | None:
+        """The user's labels of that data, or None if the points are a user's own vectors or the data is gone."""
+        data = self.data
+        return Labels.of(data.path) if data else None
+
+    @property
+    def stamp(self) -> int:
+        """A number that changes when `table` would return other labels. It is cheap enough for each refresh."""
+        return self.labels.stamp() if self.labels else 0
 
     @property
     def kept_epoch(self) -> int | None:
@@ -185,10 +199,11 @@ class MapSource(ABC):
         """
         columns = self._columns_from_data(stored)
         labels = [name for name in self._label_columns if name in columns]
+        own = self._own_columns(stored)
         given = self._given_columns(stored)
-        order = ["name", *given, *labels, *columns]
-        columns |= given
-        return pd.DataFrame({name: columns[name] for name in order}, copy=False)
+        order = ["name", *given, *labels, *columns, *own]
+        columns |= {f"{name} (computed)": columns[name] for name in own if name in columns} | own | given
+        return pd.DataFrame({name: columns[name] for name in [*order, *columns]}, copy=False)
 
     def add_color(self, color: Any) -> str:
         """Return the name of the column that a user's `color=` stands for, and add that column if it is new."""
@@ -211,6 +226,14 @@ class MapSource(ABC):
         for name, compute in data_class._computed_map_columns(path, self._settings()).items():
             columns[name] = compute(stored[ENTITY].to_numpy())
         return columns
+
+    def _own_columns(self, points: pd.DataFrame) -> Columns:
+        """Return these points' values of the columns that the user has labelled."""
+        own = self.labels.read() if self.labels and self._only is None else {}
+        if not own or not self.data:
+            return {}
+        keys = keys_of_points(self.data, points)
+        return {name: as_series(column.at(keys), column.type).array for name, column in own.items()}
 
     def _given_columns(self, points: pd.DataFrame) -> Columns:
         """Return these points' values of the columns that the user has added to the map."""

@@ -4,6 +4,7 @@ RUNS = "runs"
 CACHE = "cache"  # results that can be computed again
 CHECKPOINTS = "checkpoints"  # what the user's code saved in `wb.checkpoint_dir()` outside a worker
 CONVERTED_MODELS = "models"  # other tools' checkpoints, in our format
+LABELS = "labels"  # the user's own, which nothing can make again
 VECTORS = "vectors"  # from `read_vectors`, whose source may have existed only in memory
 IMPORTS = ("graphs", "sequences", "datasets")  # data that runs train on
 

@@ -38,7 +38,7 @@ def seal(folder: Path, names: Iterable[str] | None = None) -> None:
             seal(folder / name)
             listing[name] = FOLDER
         else:
-            listing[name] = _fingerprint(folder / name)
+            listing[name] = fingerprint(folder / name)
     write_json(folder / CHECKSUMS, with_checksum(listing))
 
 
@@ -114,7 +114,7 @@ def _matches(path: Path, _stamp: object, recorded: str) -> bool:
     if entry := json.loads(recorded):
         is_replaced = path.suffix == ".npy" and entry[0] == path.stat().st_size + WIDER_HEADER
         if not is_replaced:
-            return _fingerprint(path) == entry
+            return fingerprint(path) == entry
     with path.open("rb") as file:
         try:
             return _looks_complete(file, path.suffix)
@@ -122,7 +122,8 @@ def _matches(path: Path, _stamp: object, recorded: str) -> bool:
             return False
 
 
-def _fingerprint(path: Path) -> list[object]:
+def fingerprint(path: Path) -> list[object]:
+    """Return a file's size and hash."""
     digest = xxhash.xxh3_64()
     block = memoryview(bytearray(BLOCK_BYTES))
     size = 0

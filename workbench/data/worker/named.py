@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from workbench.data.calls import PlainName
+from workbench.data.layout import LABEL_PREFIX
 from workbench.data.worker.store import StoredData
 from workbench.errors import InputError, suggest
 from workbench.store.checksums import checked
 
-LABEL_PREFIX = "label:"  # of a label's column in the file of entities
 MOST_COMPARED = 60_000  # names that a misspelt one is compared with
 MOST_LISTED = 10  # of the entities that share a display name
 ROWS_AT_ONCE = 250_000

@@ -1,20 +1,24 @@
 """Write the folder of imported data: its entities, their labels (metadata columns) and the manifest."""
 
+import hashlib
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from workbench.data import calls
 from workbench.data.calls import Files
-from workbench.data.layout import DEFAULT_TYPE, ENTITY, FORMAT, LIVE_POINTS, STORED_WARNINGS, Partitioning
-from workbench.data.worker.named import LABEL_PREFIX, NamedData
+from workbench.data.identity import digest
+from workbench.data.layout import DEFAULT_TYPE, ENTITY, FORMAT, LABEL_PREFIX, LIVE_POINTS, STORED_WARNINGS, Partitioning
+from workbench.data.worker.named import ROWS_AT_ONCE, NamedData
 from workbench.io.column_types import infer_type, settle_types
 from workbench.io.worker.typed_tables import TypedTable, as_text, open_typed_table
 from workbench.jobs.calls import Output
+from workbench.jobs.context import Context
 from workbench.store.checksums import publish_once
 from workbench.store.files import Json, write_json
 
@@ -33,6 +37,7 @@ class DataParts:
     label_types: dict[str, str] = field(default_factory=dict)  # of those labels whose source declares a type
     facts: Json = field(default_factory=dict)  # entries for the manifest, which override the usual ones
     sample: np.ndarray | None = None  # the entities that the map shows in training; by default, some that have edges
+    origin: object = None  # what the entities were read from, for `identity`; by default all the import's files
 
     @staticmethod
     def in_order(name: str, names: pa.Array, type_: str, report: Json) -> "DataParts":
@@ -109,8 +114,22 @@ def _manifest(parts: DataParts) -> Json:
         "label_types": settle_types(parts.labels, parts.label_types),
         "report": report,
         "labels": list(parts.labels),
+        "identity": _identity(parts),
         **parts.facts,
     }
+
+
+def _identity(parts: DataParts) -> str | None:
+    """Return a hash of what was read, and of the names in its order. See `workbench.data.identity`."""
+    origin = parts.origin or (Context.current and Context.current.params.get("digests"))
+    if not origin:
+        return None
+    names, order = hashlib.sha256(), np.argsort(parts.positions, kind="stable")
+    for start in range(0, len(order), ROWS_AT_ONCE):
+        block = parts.names.take(order[start : start + ROWS_AT_ONCE]).cast(pa.large_string())
+        whole = pa.LargeListArray.from_arrays([0, len(block)], block)
+        names.update(pc.binary_join(whole, pa.scalar("\n", block.type))[0].as_buffer())
+    return digest(origin, parts.type_names, names.hexdigest())
 
 
 def _sample_by_type(data: NamedData, eligible: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from workbench.io.worker.typed_tables import declared_types
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
 from workbench.models.model import write_model_manifest
-from workbench.store.checksums import publish_once
+from workbench.store.checksums import fingerprint, publish_once
 
 DISPLAY_NAME = "display_name"
 
@@ -53,6 +53,8 @@ def import_vectors(files: Files, options: calls.VectorOptions, output: Output) -
     if rows.types is not None:
         _sort_by_type(parts)
         vectors.keep(parts.positions)
+    # Other metadata or images leave it the same data, so the user's labels stay with it.
+    parts.origin = by_role["vectors"]["digest"], fingerprint(output.staged / "vectors.npy")
     write_data(output.staged / "graph", parts)
     write_model_manifest(output.staged, "vectors", {"dim": vectors.dim})
     publish_once(output.staged, output.target)
