@@ -12,7 +12,7 @@ import pytest
 import workbench as wb
 from workbench.data import importing
 from workbench.errors import Damaged, InputError, WorkbenchError
-from workbench.models import labelling
+from workbench.models import labeling
 from workbench.models import labels as labels_module
 
 NAMES = ["cat", "dog", "fern", "007"]
@@ -93,8 +93,8 @@ def test_a_refused_call_stores_nothing(column, labels, words):
 
 def test_correcting_a_point_of_an_imported_column_makes_a_copy_in_one_step():
     model = pets()
-    assert labelling.label_points(model._labels, "legs", pd.DataFrame({"name": ["dog"]}), "3") == "legs (corrected)"
-    labelling.label_points(model._labels, "legs", pd.DataFrame({"name": ["fern"]}), "0")
+    assert labeling.label_points(model._labels, "legs", pd.DataFrame({"name": ["dog"]}), "3") == "legs (corrected)"
+    labeling.label_points(model._labels, "legs", pd.DataFrame({"name": ["fern"]}), "0")
     assert own(model, "legs (corrected)") == {"cat": 4, "dog": 3, "fern": 0, "007": 2}
     model._labels.undo()
     model._labels.undo()

@@ -1,7 +1,7 @@
 """When two folders hold the same data, so that labels given to one belong to the other.
 
 They do if they were read from the same content, and have the same names in the same order. The reader's version and
-options that leave the names alone, such as a split, make no difference. An export is a copy with an identity of its own.
+options that leave the names alone, such as a split, make no difference. An export has an identity of its own.
 """
 
 import hashlib

@@ -29,7 +29,7 @@ from workbench.maps.projection import Watcher, projection_of
 from workbench.maps.selection import Selection, empty_table
 from workbench.maps.shown import Shown
 from workbench.models.frames.folder import Frame, MapFolder, unused_name
-from workbench.models.labelling import keys_of_points
+from workbench.models.labeling import keys_of_points
 from workbench.models.labels import Labels
 from workbench.models.model import Model
 from workbench.store.checksums import checked
@@ -92,7 +92,7 @@ class MapSource(ABC):
 
     @property
     def stamp(self) -> int:
-        """A number that changes when `table` would return other labels. It is cheap enough for each refresh."""
+        """A number that changes when `labeled` would return other labels. It is cheap enough for each refresh."""
         return self.labels.stamp() if self.labels else 0
 
     @property
@@ -199,11 +199,18 @@ class MapSource(ABC):
         """
         columns = self._columns_from_data(stored)
         labels = [name for name in self._label_columns if name in columns]
-        own = self._own_columns(stored)
         given = self._given_columns(stored)
-        order = ["name", *given, *labels, *columns, *own]
-        columns |= {f"{name} (computed)": columns[name] for name in own if name in columns} | own | given
-        return pd.DataFrame({name: columns[name] for name in [*order, *columns]}, copy=False)
+        order = ["name", *given, *labels, *columns]
+        columns |= given
+        return pd.DataFrame({name: columns[name] for name in order}, copy=False)
+
+    def labeled(self, points: pd.DataFrame) -> Columns:
+        """Return the user's labels of these points, by column. They change at any time, so `table` has none."""
+        own = self.labels.read() if self.labels else {}
+        if not own or not self.data:
+            return {}
+        keys = keys_of_points(self.data, points)
+        return {name: as_series(column.at(keys), column.type).array for name, column in own.items()}
 
     def add_color(self, color: Any) -> str:
         """Return the name of the column that a user's `color=` stands for, and add that column if it is new."""
@@ -226,14 +233,6 @@ class MapSource(ABC):
         for name, compute in data_class._computed_map_columns(path, self._settings()).items():
             columns[name] = compute(stored[ENTITY].to_numpy())
         return columns
-
-    def _own_columns(self, points: pd.DataFrame) -> Columns:
-        """Return these points' values of the columns that the user has labelled."""
-        own = self.labels.read() if self.labels and self._only is None else {}
-        if not own or not self.data:
-            return {}
-        keys = keys_of_points(self.data, points)
-        return {name: as_series(column.at(keys), column.type).array for name, column in own.items()}
 
     def _given_columns(self, points: pd.DataFrame) -> Columns:
         """Return these points' values of the columns that the user has added to the map."""

@@ -112,14 +112,16 @@ class Labels:
             raise InputError(f"Maps have a column {column!r} of their own. Choose another name, as {'my ' + column!r}.")
 
     @property
-    def can_undo(self) -> bool:
-        return bool(_made[self.folder])
+    def latest(self) -> Path | None:
+        """This kernel's latest change that has not been undone, whether it came from Python or from a map."""
+        return _made[self.folder][-1] if _made[self.folder] else None
 
-    def undo(self) -> None:
-        """Take back this kernel's latest change, if it has made any. Those of other kernels stay."""
-        if self.can_undo:
-            _made[self.folder][-1].unlink(missing_ok=True)
-            _made[self.folder].pop()
+    def undo(self, change: Path | None = None) -> None:
+        """Take back one of this kernel's changes, by default the latest. All others stay."""
+        change = change or self.latest
+        if change in _made[self.folder]:
+            change.unlink(missing_ok=True)
+            _made[self.folder].remove(change)
 
     def export(self, copy: Path) -> None:
         """Put today's labels into a copy of the data's folder. From then on, the copy's labels are its own."""

@@ -16,7 +16,7 @@ from workbench.jobs.tasks import write_in_worker
 from workbench.models import calls
 from workbench.models.calls import ModelFiles
 from workbench.models.family import Family, Format, installed, stored_family
-from workbench.models.labelled import Labelled
+from workbench.models.labeled import Labeled
 from workbench.store import home, leases
 from workbench.store.checksums import checked
 from workbench.store.files import Json, PathLike, new_folder, read_manifest, stamp_of, write_json
@@ -60,7 +60,7 @@ def model_at(data: Path, folder: Path, root: Path, name: str) -> "Model":
     return family_of(data, read_model_manifest(folder)).model(data, folder, root, name)
 
 
-class Model(Labelled, Displayable):
+class Model(Labeled, Displayable):
     """A trained model, from `run.result()` or `open_model`.
 
     Wherever a name goes, `(type, name)` or a unique display name goes too. A family of your own may use this class as

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from workbench.models.labels import Labels
 
 
-class Labelled:
+class Labeled:
     """A base class of `Model`. It imports late, so that opening a model loads neither pandas nor pyarrow."""
 
     _paths: dict[str, Path]
@@ -40,12 +40,12 @@ class Labelled:
         >>> pets.metadata.loc["fern", "kingdom"]
         'plant'
         """
-        from workbench.models import labelling
+        from workbench.models import labeling
 
         if labels is None:
-            labelling.remove_column(self._labels, column)
+            labeling.remove_column(self._labels, column)
         elif isinstance(labels, Mapping) or (hasattr(labels, "to_frame") and hasattr(labels, "index")):
-            labelling.label_names(self._labels, column, labels)
+            labeling.label_names(self._labels, column, labels)
         else:
             raise InputError(
                 f"set_labels takes a dict or a Series by name, and got a {type(labels).__name__}. For a label in "
