@@ -131,7 +131,8 @@ def _running(line: str, cell: str) -> Iterator["FunctionRun"]:
 def _start(options: argparse.Namespace, source: str) -> Pending:
     from workbench.functions import inputs, submitting
     from workbench.functions.notebook import sending
-    from workbench.functions.notebook.cell import Cell
+    from workbench.functions.notebook.cell import FILE_NAME, Cell
+    from workbench.jobs.redaction import Redactor
 
     namespace = _namespace()
     for name in options.inputs:
@@ -141,6 +142,7 @@ def _start(options: argparse.Namespace, source: str) -> Pending:
     with submitting.preparing(cell, options.name, options.memory, options.threads) as launch:
         sent = sending.send(cell, options.inputs, namespace, launch.job.folder.cell_inputs)
         launch.params["sources"] |= sent.sources
+        launch.params["sources"][FILE_NAME] = Redactor().source(cell.source).splitlines(keepends=True)  # for stacks
         launch.params |= inputs.copy_modules(launch.job.folder, sent.reach)
         launch.params["notebook"] = _this_notebook()
         launch.shown_arguments = sent.needed

@@ -4,6 +4,7 @@ import faulthandler
 import json
 import os
 import sys
+import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
@@ -12,11 +13,12 @@ from workbench.jobs.context import Context, Exited
 from workbench.jobs.folder import Attempt
 from workbench.jobs.redaction import Redactor
 from workbench.jobs.remote import decode, load
-from workbench.jobs.worker import watchdog
+from workbench.jobs.worker import responder, watchdog
 from workbench.jobs.worker.errors import describe
 from workbench.store import locking
 
 LOCK_SECONDS = 45  # how long to wait for an earlier worker that is dying, and may still be writing
+STACK_SECONDS = 1.0  # the longest that a stop waits for its stack to be taken
 STILL_LOCKED = (
     "An earlier worker of this run still holds its lock. It may be frozen, or on a host that was cut off. End it there "
     "(its host and process are in the earlier attempt's status.json), and resume."
@@ -30,9 +32,11 @@ def main(attempt: Attempt) -> None:
     with attempt.outcome.open("r+b", buffering=0) as outcome:
         try:
             faulthandler.enable(os.open(attempt.fault, os.O_WRONLY | os.O_CREAT))
-            interrupted = watchdog.interrupt_when(attempt.stop.exists)
-            _lock = locking.take(attempt.job.lock, LOCK_SECONDS, STILL_LOCKED)  # held until we exit
             kind = attempt.job.read_manifest()["kind"]
+            if kind != "task":
+                _answer_with_stacks(attempt)
+            interrupted = watchdog.interrupt_when(lambda: _is_to_stop(attempt, keeps_stack=kind != "task"))
+            _lock = locking.take(attempt.job.lock, LOCK_SECONDS, STILL_LOCKED)  # held until we exit
             with Context(attempt) as context:
                 call = decode(attempt.read_request()["call"])
                 result = load(call.function)(*call.args, **call.kwargs)
@@ -59,6 +63,23 @@ def main(attempt: Attempt) -> None:
                 os._exit(1)  # HDF5 crashes in its exit handler after a failed write
     if kind != "function":
         os._exit(0)  # only a user's code can have open files and finalizers worth the wait
+
+
+def _answer_with_stacks(attempt: Attempt) -> None:
+    attempt.job.private.mkdir(mode=0o700, exist_ok=True)
+    attempt.commands.mkdir(exist_ok=True)
+    os.environ[responder.FOLDER_VARIABLE] = str(attempt.commands)
+    responder.install()
+
+
+def _is_to_stop(attempt: Attempt, *, keeps_stack: bool) -> bool:
+    """Return whether a stop is wanted. If so, first give the supervisor a moment to see where the work stands."""
+    if not attempt.stop.exists():
+        return False
+    deadline = time.monotonic() + STACK_SECONDS
+    while keeps_stack and not attempt.stack.exists() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return True
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
-"""Python imports this as it starts. It records the process's writes, and then runs any other `sitecustomize`.
+"""Python imports this as it starts. It has the process record its writes and show its stack.
 
-That Python may be of another environment, in which the workbench is not installed.
+Then it runs any other `sitecustomize`. That Python may be of another environment, in which the workbench is not
+installed.
 """
 
 import importlib.util
@@ -11,7 +12,7 @@ from types import ModuleType
 
 
 def _load(file: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location("workbench_write_hooks", file)
+    spec = importlib.util.spec_from_file_location(f"workbench_{file.stem}", file)
     assert spec and spec.loader
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
@@ -25,6 +26,8 @@ def _start() -> None:
     if not is_own_process:  # a run that the code starts has a record of its own
         with suppress(Exception):  # such as a Python that is too old for the hooks
             _load(folder.with_name("hooks.py")).install()
+        with suppress(Exception):
+            _load(folder.parents[3] / "jobs" / "worker" / "responder.py").install()
     this_module = sys.modules.pop(__name__)
     try:
         importlib.import_module(__name__)
