@@ -13,10 +13,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from workbench.functions.metric_names import FOLD_WORDS, is_result, validation_direction
 from workbench.jobs.captured import PLACES
 from workbench.jobs.events import read_events
 from workbench.jobs.folder import JobFolder
+from workbench.jobs.metric_names import FOLD_WORDS, is_result, validation_direction
 from workbench.store.files import Json, retrying
 
 Metrics = dict[str, float]

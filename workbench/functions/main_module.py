@@ -5,13 +5,14 @@ and the tasks of a pool do not see what its initializer has set. Stored pickles 
 """
 
 import io
+import marshal
 import pickle
 import sys
 from contextlib import suppress
 from functools import partial
 from importlib.machinery import ModuleSpec
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -38,6 +39,8 @@ class Pickler(cloudpickle.Pickler):
         self.globals_ref[id(namespace())] = _Namespace()
 
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CodeType):  # cloudpickle would drop the file name, and stacks their lines
+            return marshal.loads, (marshal.dumps(value),)
         reduced = super().reducer_override(value)
         if not isinstance(value, type | FunctionType) or reduced is NotImplemented or len(reduced) < 6:
             return reduced

@@ -17,6 +17,7 @@ from workbench.jobs.deleting import set_aside
 from workbench.jobs.diagnosis import Circumstances, changes_for, explain
 from workbench.jobs.early_stop import status_in_words
 from workbench.jobs.events import damaged_events, history_table
+from workbench.jobs.health.members import Health
 from workbench.jobs.job import Job, Request, State
 from workbench.jobs.progress import Progress
 from workbench.jobs.redaction import Redactor, redactor_for
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Run(Displayable, ABC, Generic[R]):
+class Run(Health, Displayable, ABC, Generic[R]):
     """Work in a process of its own, which outlives this kernel. Display it for the live dashboard.
 
     It comes from `train`, `submit`, `sweep` or `attach`. One that trains also has `family`.
@@ -337,7 +338,7 @@ class Run(Displayable, ABC, Generic[R]):
             text += f"\n{diagnosis}"
         elif state.status == "stopped" and (warning := self._overwrite_warning()):
             text += f"\n{self._redactor.output(warning)}"
-        return text
+        return text + "".join(f"\n{finding!r}" for finding in self.findings)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Run) and other.path == self.path

@@ -47,7 +47,13 @@ class Sources:
         self._archive = attempt.job.modules
 
     def name_of(self, file: str) -> str:
-        return "<notebook cell>" if file in self._cells and "ipykernel" in file else file
+        """Return a library's file from its package on, and a name for a cell's, which does not exist."""
+        if file in self._cells and "ipykernel" in file:
+            return "<notebook cell>"
+        for folder in (*LIBRARY_FOLDERS, Path(OUR_FOLDER).parent):
+            if file.startswith(f"{folder}{os.sep}") and not Frame(file, 0, "").is_users:
+                return file.removeprefix(f"{folder}{os.sep}")
+        return file
 
     def line_at(self, frame: Frame) -> str:
         copied = self._cells.get(frame.file) or (self._copy_of(frame.file) if frame.is_users else None)
@@ -64,19 +70,21 @@ class Sources:
 
 def describe_threads(threads: list[Json], sources: Sources) -> str:
     """Describe the threads of a process. The first is its main thread."""
-    lines = []
+    lines, of_libraries = [], []
     for number, thread in enumerate(threads):
         frames = [Frame(*frame) for frame in thread["frames"]]
-        if number == 0 or not _is_our_helper(frames):
-            lines.append(f"Thread {thread['name'] or number + 1}:")
-            lines += _describe_frames(_without_scaffolding(frames), sources)
-    return "\n".join(lines)
+        title = f"Thread {thread['name'] or number + 1}:"
+        if number == 0 or any(frame.is_users for frame in frames):
+            lines += [title, *_describe_frames(_without_scaffolding(frames), sources)]
+        elif not _is_our_helper(frames):
+            of_libraries += [title, *_describe_frames(frames[-2:], sources)]
+    return "\n".join(lines + of_libraries)
 
 
 def _is_our_helper(frames: list[Frame]) -> bool:
     """Return whether the thread was started on a function of ours."""
     target = next((frame for frame in frames if Path(frame.file).name != "threading.py"), None)
-    return bool(target and target.is_ours) and not any(frame.is_users for frame in frames)
+    return bool(target and target.is_ours)
 
 
 def _without_scaffolding(frames: list[Frame]) -> list[Frame]:
@@ -119,6 +127,8 @@ def users_line(text: str) -> str:
     for thread in re.split(r"^Thread ", text, flags=re.MULTILINE):
         if marked := MARKED_FRAME.findall(thread):
             file, line, function, source = marked[-1]
-            place = f"{Path(file).name.strip('<>')}, line {line}" + ("" if function == "<module>" else f", in {function}")
+            place = f"{Path(file).name.strip('<>')}, line {line}" + (
+                "" if function == "<module>" else f", in {function}"
+            )
             return f"{place}: {source}" if source else place
     return ""

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from workbench.errors import WorkbenchError
 from workbench.functions.final_metrics import Metrics, final_metrics_of
-from workbench.functions.metric_names import is_metric, normalized
 from workbench.jobs.captured import PLACES
 from workbench.jobs.early_stop import status_in_words
+from workbench.jobs.metric_names import is_metric, normalized
 from workbench.jobs.run import Run
 from workbench.models.run import ModelRun
 from workbench.runs.sweeps.sweep import Sweep

@@ -8,8 +8,8 @@ from pathlib import Path
 import ipywidgets as w
 
 from workbench.errors import WorkbenchError
-from workbench.functions.metric_names import direction
 from workbench.jobs.job import State
+from workbench.jobs.metric_names import direction
 from workbench.jobs.run import Run
 from workbench.runs import registry
 from workbench.runs.sweeps.sweep import Sweep

@@ -12,10 +12,10 @@ from typing import Any
 from workbench.errors import InputError, SpecError, WorkbenchError, suggest
 from workbench.functions import overwriting
 from workbench.functions.final_metrics import FinalMetrics, final_metrics_of
-from workbench.functions.metric_names import as_column, is_of_test_data, normalized
 from workbench.functions.script import Script
 from workbench.functions.submitting import FunctionRun, argument_names, pack_inputs
 from workbench.jobs.job import Request, State, new_job
+from workbench.jobs.metric_names import as_column, is_of_test_data, normalized
 from workbench.jobs.progress import IN_ORDER, Progress
 from workbench.jobs.redaction import Redactor, redactor_for
 from workbench.jobs.run import Run, checked_name

@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from workbench.functions.metric_names import normalized, split_of
+from workbench.jobs.metric_names import normalized, split_of
 
 MOST_NAMES = 1000  # of each kind
 MOST_COMPARED_VALUES = 50  # of a printed metric. One that has differed so often is a metric of its own.

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from workbench.functions.metric_names import FOLD_WORDS, as_column, is_metric, is_scheduled
 from workbench.functions.worker.curves.log_patterns import HAS_SPLIT, NUMBER, SPLIT_WORD, rewrite_as_pairs
+from workbench.jobs.metric_names import FOLD_WORDS, as_column, is_metric, is_scheduled
 
 
 def _pattern(text: str) -> re.Pattern[str]:

@@ -2,7 +2,7 @@
 
 import re
 
-from workbench.functions.metric_names import is_metric
+from workbench.jobs.metric_names import is_metric
 
 NUMBER = r"[-+]?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+\.\d+|\d+\.(?=[)\]])|\.\d+|\d+)(?:e[-+]?\d+)?|nan|inf)"
 SPLIT_WORD = r"train(?:ing)?|val(?:id(?:at(?:ion|ing))?)?|test(?:ing)?|eval(?:uati(?:on|ng))?|dev"

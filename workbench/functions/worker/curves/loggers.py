@@ -12,8 +12,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from workbench.functions.metric_names import split_of
 from workbench.functions.worker.curves.recorder import Recorder, numbers_in, with_recorder
+from workbench.jobs.metric_names import split_of
 
 STEP_NAMES = ("step", "global_step", "iter", "iteration")
 LIGHTNING = ("lightning", "lightning_fabric", "pytorch_lightning")

@@ -11,13 +11,13 @@ from contextlib import suppress
 from functools import cache, wraps
 from typing import Any, Concatenate, ParamSpec
 
-from workbench.functions.metric_names import is_metric
 from workbench.functions.worker.curves.backlog import Backlog
 from workbench.functions.worker.curves.duplicates import Duplicates
 from workbench.functions.worker.curves.lines import Reading, could_be_metric
 from workbench.functions.worker.curves.rows import Rows
 from workbench.functions.worker.curves.tags import Tags
 from workbench.jobs.context import WORK_EVENT_SECONDS, Context
+from workbench.jobs.metric_names import is_metric
 
 P = ParamSpec("P")
 

@@ -11,10 +11,10 @@ from collections import Counter
 from itertools import takewhile
 
 from workbench.functions.final_metrics import FoldCounter
-from workbench.functions.metric_names import is_metric
 from workbench.jobs.captured import PLACES
 from workbench.jobs.context import Context
 from workbench.jobs.events import history_events
+from workbench.jobs.metric_names import is_metric
 from workbench.jobs.progress import IN_ORDER
 from workbench.store.files import Json
 

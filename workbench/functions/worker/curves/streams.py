@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TextIO
 
-from workbench.functions.metric_names import FOLD_WORDS
 from workbench.functions.worker.curves.line_templates import LineTemplates
 from workbench.functions.worker.curves.lines import Reading, read_line
 from workbench.functions.worker.curves.log_patterns import split_of_heading
 from workbench.functions.worker.curves.recorder import Recorder, backlog, flush, is_listening
 from workbench.functions.worker.curves.surroundings import Surroundings
 from workbench.functions.worker.curves.tables import Header
+from workbench.jobs.metric_names import FOLD_WORDS
 
 LONGEST_LINE = 2000  # longer lines are not parsed
 MOST_SHAPES = 2000

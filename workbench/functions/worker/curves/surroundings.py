@@ -9,8 +9,8 @@ max_iters = 5000                   the total of the lines that say "iter 10"
 import re
 from dataclasses import dataclass, field
 
-from workbench.functions.metric_names import as_column, is_metric, is_scheduled, split_of
 from workbench.functions.worker.curves.lines import ABOUT_THE_PAST, COLORS, Reading
+from workbench.jobs.metric_names import as_column, is_metric, is_scheduled, split_of
 
 MOST_NAMES = 1000
 MOST_REMEMBERED_LINES = 20_000

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from workbench.functions.metric_names import as_column, is_metric
 from workbench.functions.worker.curves.lines import COLORS, Reading, could_be_metric
 from workbench.functions.worker.curves.log_patterns import NUMBER
+from workbench.jobs.metric_names import as_column, is_metric
 
 FIRST_COLUMN = re.compile(r"(?i)[\s|│]*(epoch|iter|iteration|step)s?(?=[\s|│,]+[^\W\d])")
 BORDER = r"[|│,]"
