@@ -49,7 +49,12 @@ def test_runs_are_recorded_listed_filtered_and_compared(home, tmp_path, monkeypa
     def listed():
         return [line.run for line in view._list.children]
 
-    view._order.value = "val_loss"
+    assert listed() == [second, first]
+    assert [view._rows[first.id].cells[title] for title in ("lr", "val_loss", "acc")] == ["0.1", "0.200", "0"]
+    for title, order in [("lr", [first, second]), ("lr", [second, first]), ("acc", [first, second])]:
+        view._titles.value = title
+        assert listed() == order
+    view._titles.value = "val_loss"
     assert listed() == [first, second] and HOSTILE not in view._rows[first.id]._line.value
     view._words.value = "lr=0.1"
     assert listed() == [first] and "1 of 2 runs" in view._heading.value
@@ -83,9 +88,11 @@ def test_the_browser_rests_and_wakes_for_a_new_run_and_for_a_deleted_trial(home,
     until(lambda: not view._thread)
     sweep = wb.sweep(lambda x: {"loss": x}, {"x": [1, 2]}, minimize="loss").wait()
     until(lambda: not view._thread and sweep.id in view._rows)
-    assert view._rows[sweep.id].cells[2:] == ["finished", "2 trials, loss 1"]
+    line = view._rows[sweep.id]
+    assert (line.cells["status"], line.cells["loss"]) == ("finished", "1")
+    assert line._buttons["Trials"].description == "▸ 2 trials" and list(view._rows) == [sweep.id]
     sweep.best.delete()
-    until(lambda: view._rows[sweep.id].cells[-1] == "2 trials, loss 2")
+    until(lambda: line.cells["loss"] == "2")
 
 
 def test_a_training_run_gives_back_its_spec_and_data(finished, graph):
@@ -105,8 +112,7 @@ def test_the_table_shows_one_epoch_and_a_metric_keeps_its_column_beside_a_graph_
     assert row[["loss", "val_acc", "test_acc", "baseline"]].tolist() == [2, 0.8, 0.75, "none"]
     assert "loss (setting)" in row
     view = closing(RunBrowser())
-    view._order.value = "test_acc"
-    assert view._rows[run.id].cells[-1] == "test_acc 0.750"
+    assert view._rows[run.id].cells["test_acc"] == "0.750"
 
 
 def test_a_model_without_validation_shows_its_last_loss(home):

@@ -36,7 +36,9 @@ def test_on_request_a_poor_trial_is_stopped_early_and_every_view_says_so(home, c
     assert (sweep.result(), sweep.leaderboard["Val Acc"].iloc[0]) == (0.9, pytest.approx(0.97))
     poor = sweep.runs[2]
     assert wb.runs().table().loc[poor.id, "status"] == "stopped early"
-    assert ">stopped early<" in closing(RunBrowser())._rows[poor.id]._line.value
+    view = closing(RunBrowser())
+    view._rows[sweep.id]._buttons["Trials"].click()
+    assert ">stopped early<" in view._rows[poor.id]._line.value
 
 
 def test_a_trial_that_printed_nan_does_not_spare_a_later_poor_one(home):

@@ -32,7 +32,7 @@ class Runs(Displayable, list[Run]):
     """A list of runs, newest first, that displays as a browser."""
 
     def table(self) -> "pd.DataFrame":
-        """A row for each run, by its id: name, status, notes and size, then the metrics of one epoch, and settings."""
+        """A row for each run, by its id: name, status, findings, notes and size, one epoch's metrics, and settings."""
         from workbench.runs.table import table_of
 
         return table_of(self)

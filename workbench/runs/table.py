@@ -17,7 +17,7 @@ from workbench.store.files import Json, size_of
 if TYPE_CHECKING:
     import pandas as pd
 
-FIRST_COLUMNS = ("name", "status", "started", "seconds", "disk", "notes", "commit")
+FIRST_COLUMNS = ("name", "status", "findings", "started", "seconds", "disk", "notes", "commit")
 # A worker adds these to a run's settings, but they are what it measured or advised.
 NO_SETTINGS = ("validation", "ending", "warning", "advice", "baseline", "lower_baseline", "reasons")
 MOST_METRICS = 50  # of one run
@@ -77,6 +77,12 @@ def settings_shown(run: Run) -> Json:
     return {name: value for name, value in run.settings.items() if name not in NO_SETTINGS or name in arguments}
 
 
+def setting_columns_of(run: Run) -> Json:
+    """Return a run's settings as the table has them: after its data, and with the memory cap that was given."""
+    data = {"data": run.data.name} if run.data else {}
+    return data | settings_shown(run) | {"memory": run.resources["memory"]}
+
+
 def table_of(runs: list[Run]) -> "pd.DataFrame":
     import pandas as pd
 
@@ -95,11 +101,10 @@ def table_of(runs: list[Run]) -> "pd.DataFrame":
                 row["seconds"] = round(report["time"] - report["started"], 1)
             row |= {"seconds": max(row.get("seconds", 0), run.progress.seconds), "commit": run.origin.get("commit")}
             metrics[run.id] = metrics_of(run)
-            settings[run.id] = {**settings_shown(run), "memory": run.resources["memory"]}
-            if run.data:
-                settings[run.id] = {"data": run.data.name} | settings[run.id]
+            settings[run.id] = setting_columns_of(run)
+            row["findings"] = ", ".join(dict.fromkeys(finding.kind for finding in run.findings))
 
-    metric_columns, setting_columns = _column_names(list(metrics.values()), list(settings.values()))
+    metric_columns, setting_columns = column_names(list(metrics.values()), list(settings.values()))
     for run_id, row in rows.items():
         for name, value in metrics.get(run_id, {}).items():
             row[metric_columns[name]] = value
@@ -110,7 +115,7 @@ def table_of(runs: list[Run]) -> "pd.DataFrame":
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="id"), columns)
 
 
-def _column_names(metrics: list[Json], settings: list[Json]) -> tuple[dict[str, str], dict[str, str]]:
+def column_names(metrics: list[Json], settings: list[Json]) -> tuple[dict[str, str], dict[str, str]]:
     """Return the column name of each metric, and of each setting that has a value in some run.
 
     Where a metric and a setting share a name, one like `loss` stays the metric's, and one like `lr` the setting's.

@@ -35,7 +35,10 @@ def differences(runs: list[Run]) -> Markup:
     sources = [(label, origin["source"]) for label, origin in zip(labels, origins, strict=True) if _has_code(origin)]
     if sources:
         *newer, (oldest_label, oldest_source) = sources
-        for label, source in newer:
+        changed = [(label, source) for label, source in newer if source != oldest_source or not source]
+        if newer and not changed:
+            parts += [tag("h4", "Code"), markup.faint("It is the same.")]
+        for label, source in changed:
             parts += [tag("h4", f"Code, from {oldest_label} to {label}"), _code_diff(oldest_source, source)]
     if HIDDEN in str(settings) or any(HIDDEN in source for _, source in sources):
         parts.append(tag("p", markup.faint("Keys, tokens, passwords and secrets are hidden, and are not compared.")))

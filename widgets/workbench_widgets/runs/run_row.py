@@ -1,9 +1,6 @@
-"""One row of the list of runs: a run's summary and buttons and, once it is opened, its name, notes and dashboard."""
+"""One row of the table of runs: its cells and buttons and, once it is opened, the run's name, notes and dashboard."""
 
-import time
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
 
 import ipywidgets as w
 
@@ -14,67 +11,49 @@ from workbench.jobs.metric_names import validation_direction
 from workbench.jobs.run import Run
 from workbench.runs import registry
 from workbench.runs.sweeps.sweep import Sweep
-from workbench.runs.table import metrics_of, settings_shown
-from workbench.store.files import size_of
-from workbench.units import counted, show_bytes
+from workbench.units import counted
 from workbench_widgets.core import markup
 from workbench_widgets.core.live_view import View, button, close_all, row, show_if
 from workbench_widgets.core.markup import Markup, tag
 from workbench_widgets.runs import summary
 from workbench_widgets.runs.dashboard import dashboard_of
+from workbench_widgets.runs.run_columns import Column, RunInfo
 
-
-@dataclass(frozen=True)
-class RunInfo:
-    """What the list filters and sorts a run by. It is too slow to read every second, so the list caches it."""
-
-    status: str
-    size: int  # bytes on disk
-    metrics: dict[str, float]
-    settings: str  # such as "dim=16 lr=0.1"
-
-    @classmethod
-    def of(cls, run: Run) -> "RunInfo":
-        metrics = {}
-        settings = ""
-        with suppress(WorkbenchError):
-            metrics = metrics_of(run)
-            settings = " ".join(f"{name}={value}" for name, value in settings_shown(run).items())
-        return cls(run.status, size_of(run.path), metrics, settings)
+MAX_NOTES_LENGTH = 2000
 
 
 class RunRow(w.VBox):
-    """A run's line, with its dashboard under it while it is open. `view` is the list, which shows any error."""
+    """A run's line, with its dashboard under it while it is open. `view` is the table, which shows any error."""
 
-    def __init__(self, run: Run, view: View, info: RunInfo) -> None:
+    def __init__(self, run: Run, view: View) -> None:
         self.run = run
         self.is_open = False
-        self.cells: list[str] = []  # its name, start, status and main metric, for the list's snapshot
+        self.shows_trials = False  # if it is a sweep
+        self.cells: dict[str, str] = {}  # their text, by the title of their column
         self.tick = w.Checkbox(indent=False, layout={"width": "24px", "flex": "0 0 auto"}, tooltip="Compare")
         self._view = view
-        self._info = info
-        self._sweep: Sweep | None = None
         self._is_confirming_delete = False
-        self._line = w.HTML(layout={"flex": "1 1 auto"})
-        self._delete_warning = w.HTML()
-        self._details = w.VBox().add_class("opened")  # the form and the dashboard, while the row is open
+        self._line = w.HTML().add_class("run-cells")
+        self._delete_warning = w.HTML().add_class("in-view")
+        self._details = w.VBox().add_class("opened").add_class("in-view")  # the form and the dashboard
         self._form: w.Widget | None = None
         self._notes_seen = ""  # the notes as this row last read or stored them, to detect edits made elsewhere
         actions: dict[str, Callable[[], object]] = {
+            "Trials": lambda: setattr(self, "shows_trials", not self.shows_trials),
             "Open": lambda: self._open(True),
             "Close": lambda: self._open(False),
             "Stop": lambda: run.stop(wait=False),
             "Resume": lambda: run.resume(**(run.remedy or {})),
-            "Delete": lambda: self._confirm_delete(True),
+            "Delete": lambda: setattr(self, "_is_confirming_delete", True),
             "Delete for good": run.delete,
-            "Keep": lambda: self._confirm_delete(False),
+            "Keep": lambda: setattr(self, "_is_confirming_delete", False),
         }
         self._buttons = {
-            label: button(label, view.act(action), style="danger" if label == "Delete for good" else "")
+            label: button(label, self._handler(action), style="danger" if label == "Delete for good" else "")
             for label, action in actions.items()
         }
-        buttons = w.HBox(list(self._buttons.values()), layout={"flex": "0 0 215px", "justify_content": "flex-end"})
-        line = w.HBox([self.tick, self._line, buttons]).add_class("run-row")
+        buttons = row(*self._buttons.values(), cls="run-buttons")
+        line = row(self.tick, self._line, buttons, cls="run-row")
         super().__init__([line, self._delete_warning, self._details])
 
     def close(self) -> None:
@@ -86,6 +65,13 @@ class RunRow(w.VBox):
             close_all(form)
         super().close()
 
+    def _handler(self, action: Callable[[], object]) -> Callable[..., None]:
+        def act_and_refresh() -> None:
+            action()
+            self._view.refresh()
+
+        return self._view.act(act_and_refresh)
+
     def _open(self, is_open: bool) -> None:
         old_form = self._form
         self._form = self._new_form() if is_open else None
@@ -94,7 +80,6 @@ class RunRow(w.VBox):
         self._details.children = children
         if old_form:
             close_all(old_form)
-        self.refresh(self._sweep, self._info)
 
     def _new_form(self) -> w.Widget:
         """Return fields for the run's name and notes. Each is stored when the user leaves it."""
@@ -127,33 +112,25 @@ class RunRow(w.VBox):
         self._notes_seen = text
         field.value = text
 
-    def _confirm_delete(self, is_confirming: bool) -> None:
-        self._is_confirming_delete = is_confirming
-        self.refresh(self._sweep, self._info)
-
-    def refresh(self, sweep: Sweep | None, info: RunInfo, sorted_by: str = "") -> None:
-        """Update the row. `sweep` is the one that this run is a trial of, and `sorted_by` is the list's order."""
+    def refresh(self, sweep: Sweep | None, info: RunInfo, columns: list[Column]) -> None:
+        """Update the row. `sweep` is the one that this run is a trial of."""
         run = self.run
         state = run.state
-        self._sweep = sweep
-        self._info = info
-        started = time.strftime("%d %b %H:%M", time.localtime(run.created))
         try:
-            headline = _headline(run, info.metrics, sorted_by) or state.verdict.get("cause", "")
             remedy = run.remedy
         except WorkbenchError:  # its dashboard says which file
-            headline = "damaged"
             remedy = None
-        status = status_in_words(state)
-        subtitle = f"{started}, in the sweep “{sweep.name}”" if sweep else started
-        self._line.value = _line_html(run, subtitle, status, headline, info.size)
-        self.cells = [run.name, started, status, headline]
+        self.cells = {column.title: column.text(run, info) for column in columns}
+        name, _status, *others = self.cells.values()
+        cells = [_name_cell(run, name, sweep), _status_cell(state, info), *map(_plain_cell, others)]
+        self._line.value = markup.join(*cells)
 
         if self._is_confirming_delete:
             self._delete_warning.value = markup.alert(_what_deleting_removes(run, sweep), is_note=True)
         else:
             self._delete_warning.value = ""
         self._buttons["Resume"].tooltip = summary.resume_label(remedy)
+        self._buttons["Trials"].description = f"{'▾' if self.shows_trials else '▸'} {counted(info.trials, 'trial')}"
         visible = self._visible_buttons(state, can_resume=remedy is not None)
         for label, control in self._buttons.items():
             show_if(control, label in visible)
@@ -163,6 +140,8 @@ class RunRow(w.VBox):
         if self._is_confirming_delete:
             return {"Delete for good", "Keep"}
         labels = {"Close" if self.is_open else "Open", "Delete"}
+        if isinstance(self.run, Sweep):
+            labels.add("Trials")
         if not state.is_over:
             labels.add("Stop")
         elif can_resume:
@@ -170,33 +149,26 @@ class RunRow(w.VBox):
         return labels
 
 
-def _line_html(run: Run, subtitle: str, status: str, headline: str, disk_bytes: int) -> Markup:
-    cells = [
-        tag("span", tag("b", run.name), markup.faint(f" {subtitle}"), title=f"{run.name} ({run.id}), {subtitle}"),
-        tag("span", markup.badge(status)),
-        tag("span", headline, title=headline),
-        markup.faint(show_bytes(disk_bytes)),
-    ]
-    if notes := run.notes[:2000]:
-        cells.append(tag("span", notes, cls="faint notes", title=notes))
-    return tag("div", *cells, cls="run-line")
+def _name_cell(run: Run, name: str, sweep: Sweep | None) -> Markup:
+    """Return the run's name, above its notes."""
+    where = f", in the sweep “{sweep.name}”" if sweep else ""
+    notes = run.notes[:MAX_NOTES_LENGTH]
+    return tag(
+        "span",
+        tag("b", name, title=f"{name} ({run.id}){where}"),
+        tag("span", notes, cls="faint notes", title=notes) if notes else "",
+        cls="trial" if sweep else "",
+    )
 
 
-def _headline(run: Run, metrics: dict[str, float], sorted_by: str) -> str:
-    """Return the run's main metric and its value as text, after the number of trials if it is a sweep.
+def _status_cell(state: State, info: RunInfo) -> Markup:
+    """Return the run's status, above the cause of its failure and the kinds of its findings."""
+    problems = [tag("span", kind.replace("_", " "), cls="problem", title=text) for kind, text in info.problems.items()]
+    return tag("span", markup.badge(status_in_words(state)), *problems)
 
-    That is the metric that the list is sorted by, else the first validation metric, else the loss, else the first.
-    """
-    validation_metrics = [name for name in metrics if validation_direction(name) or name.startswith("valid_")]
-    candidates = (sorted_by, *validation_metrics, "loss", *metrics)
-    name = next((candidate for candidate in candidates if candidate in metrics), None)
-    parts = []
-    if isinstance(run, Sweep):
-        parts.append(counted(len(run.trials), "trial"))
-    if name:
-        value = metrics[name]
-        parts.append(f"{name} {value:.3f}" if 0.1 <= abs(value) < 1 else f"{name} {value:.4g}")
-    return ", ".join(parts)
+
+def _plain_cell(text: str) -> Markup:
+    return tag("span", text, title=text)
 
 
 def _what_deleting_removes(run: Run, sweep: Sweep | None) -> str:
