@@ -197,7 +197,8 @@ def dots(view):
     canvas = view.locator(".plot canvas").first
     canvas.evaluate("canvas => canvas.scrollIntoView({block: 'center'})")
     box = canvas.bounding_box()
-    pixels = np.asarray(Image.open(io.BytesIO(view.page.screenshot(clip=box))).convert("RGB"), int)
+    without_titles = view.page.screenshot(clip=box, style=".wb-map .sheet { visibility: hidden; }")
+    pixels = np.asarray(Image.open(io.BytesIO(without_titles)).convert("RGB"), int)
     pixels[:, :40] = 0  # the toolbar
     return np.argwhere(np.ptp(pixels, axis=2) > 60)[:, ::-1] + np.array([box["x"], box["y"]], float)
 

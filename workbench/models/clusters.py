@@ -22,11 +22,12 @@ from workbench.units import whole_number
 LEVEL = "level "  # the prefix of those columns. Level 0 is the coarsest
 MOST_CLUSTERS = 500
 NAMES_AT_ONCE = 20_000
+TITLES_VERSION = 2  # part of the key in the cache
 
 
 def clusters_file(model: ModelFiles, written: object, k: int | None = None) -> Path:
     """Return where the clusters are cached. `written` is a stamp that changes when the model is written again."""
-    return home.cached("clusters", model, written, k).with_suffix(".parquet")
+    return home.cached("clusters", model, written, k, TITLES_VERSION).with_suffix(".parquet")
 
 
 def read_levels(file: Path, entities: np.ndarray) -> list[pa.DictionaryArray]:

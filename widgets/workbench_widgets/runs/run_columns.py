@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from workbench.errors import WorkbenchError
-from workbench.functions.metric_names import direction, validation_direction
 from workbench.jobs.early_stop import status_in_words
+from workbench.jobs.metric_names import direction, validation_direction
 from workbench.jobs.run import Run
 from workbench.runs.sweeps.sweep import Sweep
 from workbench.runs.table import column_names, metrics_of, setting_columns_of

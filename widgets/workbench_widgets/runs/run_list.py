@@ -8,7 +8,6 @@ import ipywidgets as w
 
 from workbench.errors import WorkbenchError
 from workbench.jobs.job import State
-from workbench.jobs.metric_names import direction
 from workbench.jobs.run import Run
 from workbench.runs import registry
 from workbench.runs.sweeps.sweep import Sweep
