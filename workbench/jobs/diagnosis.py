@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from workbench.errors import Diagnosis
+from workbench.jobs.health import leaks
 from workbench.store.files import FULL_DISK_ERRORS, Json
 from workbench.units import MB, show_bytes
 
@@ -37,6 +38,7 @@ class Evidence:
     free_disk: dict[str, int] = field(default_factory=dict)  # bytes, by folder
     log: str = ""
     stack: str = ""  # faulthandler's dump
+    leak: Json = field(default_factory=dict)  # how its memory grew, if that looked like a leak
 
 
 def judge(evidence: Evidence) -> Json:
@@ -55,10 +57,11 @@ def _cause(evidence: Evidence) -> Json:
     if "cause" in outcome:  # the worker has named it
         return {}
     if not outcome:
+        leak = {"leak": evidence.leak} if evidence.leak else {}
         if evidence.shortage:
-            return {"cause": "out_of_memory", "limit": evidence.shortage}
+            return {"cause": "out_of_memory", "limit": evidence.shortage, **leak}
         if signal_name == "SIGKILL" and evidence.system_killed:
-            return {"cause": "out_of_memory", "limit": "system"}
+            return {"cause": "out_of_memory", "limit": "system", **leak}
         if signal_name in KILL_SIGNALS:
             return {"cause": "killed", "signal": signal_name}
     if full_disk := _full_disk(evidence):
@@ -138,12 +141,14 @@ def changes_for(verdict: Json, circumstances: Circumstances) -> Json | None:
     """Return the arguments that the next attempt must change, or None if no attempt can help.
 
     Both the message and `run.remedy` give these. A worker is ended at its cap, so how much it would have needed is
-    unknown, and the remedy is to lift the cap.
+    unknown, and the remedy is to lift the cap. A leak would fill any cap.
     """
     if "changes" in verdict:
         return verdict["changes"]
     if verdict.get("cause") == "diverged":
         return circumstances.after_diverging or None
+    if "leak" in verdict:
+        return None
     if verdict.get("limit") == "cap" and circumstances.takes_memory:
         return {"memory": None}
     is_the_gpus_fault = verdict.get("limit") == "device" or _lacks_kernels(verdict)
@@ -274,4 +279,7 @@ def _explain_memory(verdict: Json, circumstances: Circumstances, retry: str) -> 
             happened = f"{subject} was killed by the system, which had run out of memory. {use}"
         case _:
             happened = f"{subject} asked for more memory than the system would give. {use}"
+    if "leak" in verdict:
+        happened += f" {leaks.evidence(verdict['leak'])} More memory would only put off the end."
+        remedy = f"{leaks.ADVICE}. Then start it again"
     return happened, remedy

@@ -23,11 +23,12 @@ from pathlib import Path
 
 import psutil
 
-from workbench.jobs import limits, processes
+from workbench.jobs import limits, processes, stacks
 from workbench.jobs.admission import Ticket
 from workbench.jobs.detach import without_redirector
 from workbench.jobs.diagnosis import Evidence, judge
 from workbench.jobs.folder import STORING_SECONDS, Attempt
+from workbench.jobs.health.monitor import Monitor
 from workbench.jobs.log import LogWriter
 from workbench.jobs.open_files import OpenFiles
 from workbench.store.files import FULL_DISK_ERRORS, Json, read_json, remove, replacing, tail, write_json
@@ -63,6 +64,7 @@ class Supervisor:
         self.status: Json = {"state": "queued", "memory": 0, "peak": 0}
         self.evidence = Evidence()
         self.tree: set[psutil.Process] = set()  # the worker and its descendants
+        self.monitor: Monitor | None = None
 
     def run(self) -> None:
         try:
@@ -98,10 +100,17 @@ class Supervisor:
         reader = threading.Thread(target=log.drain, args=(worker.stdout,), daemon=True)
         try:
             reader.start()
+            stacks.serve(self.attempt, worker.pid)
             self.beat(state="running", waiting=False, worker=processes.identify(worker.pid), started=time.time())
+            is_a_run = self.attempt.job.path.parent.name == "runs"
+            if is_a_run:
+                self.monitor = Monitor(self.attempt, worker.pid, self.status, lambda: self.tree)
+                self.monitor.is_judging = not self.request["leads"]
             self.watch(worker, ticket)
         finally:
             self.end_tree(worker)
+        if self.monitor:
+            self.evidence.leak = self.monitor.close(is_short_of_memory=bool(self.evidence.shortage))
         reader.join(GRACE_SECONDS)
         self.evidence.log = log.last_words()
         self.evidence.exit_code = worker.returncode
@@ -155,6 +164,8 @@ class Supervisor:
                 open_files.record(process.pid for process in self.tree)
                 if self.stop_is_wanted() or read_json(self.attempt.outcome):
                     ending_since = min(ending_since, now)
+                    if self.monitor:
+                        self.monitor.is_judging = False
             with suppress(subprocess.TimeoutExpired):
                 worker.wait(min(max(headroom / FASTEST_GROWTH, 0.005), 0.25))
 

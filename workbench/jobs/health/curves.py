@@ -1,0 +1,160 @@
+"""Find divergence, a loss that does not fall, and overfitting in a run's curves. No I/O.
+
+Each rule returns its evidence as a sentence, or "". Most compare with where the loss began, and not with its best, so
+that a restart of the schedule or another fold raises no alarm.
+"""
+
+import math
+from itertools import pairwise
+from statistics import fmean, median, pstdev
+
+from workbench.jobs.health.losses import Curves, accuracy, counterpart, in_parts, main_loss, noise_of, show, values_of
+from workbench.jobs.progress import Curve
+
+DIVERGED_RATIO = 3  # to where the loss began
+UNTRAINED_LOSS = 0.65  # about ln 2: an untrained classifier has no less
+WORST_UNTRAINED_LOSS = 12  # and a language model about this much
+ABSURD_LOSS = 1e20  # whose square no float32 holds
+FEWEST_POINTS = 6  # to call a curve flat, or overfitted
+FLAT_SHARE = 0.015  # a loss that falls by less has not learnt
+DOUBT_SHARE = 0.12  # and its noise must be too small to hide a fall by this much
+OVERFITTED_RISE = 0.15  # of the best held-out loss
+OVERFITTED_DROP = 0.05  # of held-out accuracy
+CLASS_COUNTS = (*range(2, 13), 20, 26, 100, 1000)
+
+
+def diverging(name: str, curve: Curve) -> str:
+    values = values_of(curve)
+    if values and min(values[-3:]) >= ABSURD_LOSS and values[0] >= ABSURD_LOSS:
+        return f"{name} is {show(values[-1])}, and was {show(values[0])} when it was first logged."
+    if len(values) < 2 or _starts_from_zero(curve):
+        return ""
+    early = values[: min(values.index(min(values)), 9) + 1]
+    start = max(map(abs, early))
+    bar = DIVERGED_RATIO * start
+    if min(values) <= 0 or (len(early) < 5 and start < UNTRAINED_LOSS):
+        bar = max(10 * start, WORST_UNTRAINED_LOSS)
+    recent = values[-max(3, min(10, len(values) // 10)) :]
+    if len(early) < 5 and min(values) > 0:  # so few values may have been low by chance
+        noise = noise_of([math.log(value) for value in values])
+        if noise > 1 and len(values) > 10:
+            recent = values[len(values) // 2 :]
+        if median(recent) < start * math.exp(min(3 * noise, 3.4)):
+            return ""
+    has_exploded = values[-1] > 100 * bar and (len(values) <= 3 or values[-1] > values[-2] > bar)
+    if min(recent) <= bar and not has_exploded:
+        return ""
+    if max(values) > 1.5 * values[-1]:
+        return f"{name} rose from {show(values[0])} to {show(max(values))}, and is at {show(values[-1])}."
+    return f"{name} rose from {show(values[0])} to {show(values[-1])}."
+
+
+def _starts_from_zero(curve: Curve) -> bool:
+    """Return whether the curve rises only because it is a running sum or average, which had little in it at first."""
+    values = values_of(curve)
+    first, second = values[:2]
+    if first <= 0:
+        return False
+    rises = [later - earlier for earlier, later in pairwise(values)]
+    if 1.4 < second / first < 2.6 and max(rises) <= 1.5 * first:
+        return True
+    steps = curve[1][0] - curve[0][0]  # as in `if step % 100 == 0: print(running_loss / 100)`
+    return steps >= 5 and steps / 3 < second / first <= 1.1 * steps and max(values) <= 1.1 * second
+
+
+def flat(name: str, curve: Curve) -> str:
+    """Find that the loss has never fallen. Whether it had anywhere to fall is for the caller to say."""
+    values = values_of(curve)
+    if len(values) < FEWEST_POINTS or min(values) <= 0:
+        return ""
+    parts = in_parts(values, 3)
+    first, last, level = fmean(parts[0]), fmean(parts[-1]), fmean(values)
+    noise = pstdev(values[len(values) // 3 :])
+    error = noise * math.sqrt(2 / len(parts[0]))
+    has_fallen = first - last > max(FLAT_SHARE * level, 2 * error)
+    fell_at_once = any(
+        fmean(values[:count]) - last > max(4 * FLAT_SHARE * level, 3 * noise / math.sqrt(count)) for count in (1, 4)
+    )
+    might_have_moved = abs(first - last) + 2 * error > DOUBT_SHARE * level
+    comes_and_goes = noise > max(2.5 * noise_of(values), 2 * FLAT_SHARE * level)  # as with folds that each learn
+    if has_fallen or fell_at_once or might_have_moved or comes_and_goes:
+        return ""
+    return f"{name} has not fallen: it was {show(first)} in the first third of its {len(values)} values, and {show(last)} in the last."
+
+
+def classes_guessed(curves: Curves, name: str) -> int:
+    """Return k if the loss has lately been that of a guess among k classes, and any accuracy agrees. Else return 0."""
+    level = fmean(in_parts(values_of(curves[name]), 2)[-1])
+    _, shares = accuracy(curves, "train", "val", "test")
+    for classes in CLASS_COUNTS:
+        if -0.01 <= level - math.log(classes) <= 0.035:
+            return classes if not shares or fmean(in_parts(shares, 2)[-1]) < 1 / classes + 0.08 else 0
+    return 0
+
+
+def overfitting(curves: Curves, axes: dict[str, str]) -> str:
+    """Find that a held-out metric has long been getting worse, while the training loss went on falling."""
+    train = main_loss(curves, "train")
+    if not train or len(curves[train]) < FEWEST_POINTS:
+        return ""
+    loss = counterpart(curves, train)
+    name, shares = accuracy(curves, "val", "test")
+    best = _worsened_loss(values_of(curves[loss]), shares) if loss else None
+    if best is not None:
+        name = loss
+    elif not loss:
+        best = _worsened_accuracy(shares)
+    if best is None:
+        return ""
+    held_out = curves[name]
+    trained = values_of(curves[train])
+    axis = axes.get(name, "epoch")
+    if axis == axes.get(train, "epoch") and axis in ("epoch", "step"):
+        since = sum(x < held_out[best][0] for x, _ in curves[train])
+    else:
+        since = len(trained) * best // len(held_out)
+    levels = [fmean(part) for part in in_parts(trained[since:], 6)]
+    if len(levels) < 3 or min(trained) < 0 or levels[-1] > 0.85 * levels[0] or max(levels) > 1.05 * levels[0]:
+        return ""
+    where = f" at {axis} {show(held_out[best][0])}" if axis in ("epoch", "step") else ""
+    return (
+        f"{name} was best{where}, with {show(held_out[best][1])}, and has worsened to {show(held_out[-1][1])}, while "
+        f"{train} fell from {show(levels[0])} to {show(levels[-1])}."
+    )
+
+
+def _worsened_loss(values: list[float], shares: list[float]) -> int | None:
+    """Return the index of the best value, if the loss has since risen by enough to matter."""
+    if len(values) < FEWEST_POINTS or min(values) <= 0:
+        return None
+    best, lowest, rise = _rise_since_best(values)
+    if shares:
+        parts = [fmean(part) for part in in_parts(shares[len(shares) * best // len(values) :], 4)]
+        if parts[-1] > parts[0] + 0.02:  # it is surer of its few mistakes, but still makes ever fewer
+            return None
+    still_predicts_well = bool(shares) and shares[-1] > max(shares) - 0.02
+    matters = rise > 0.1 * (values[0] - lowest) or (rise > max(lowest, 0.01 * values[0]) and not still_predicts_well)
+    return best if rise > OVERFITTED_RISE * lowest and matters else None
+
+
+def _worsened_accuracy(shares: list[float]) -> int | None:
+    if len(shares) < FEWEST_POINTS:
+        return None
+    best, _, drop = _rise_since_best([-share for share in shares])
+    return best if drop > OVERFITTED_DROP else None
+
+
+def _rise_since_best(values: list[float]) -> tuple[int, float, float]:
+    """Return where the values were lowest, their level there, and the least by which all the latest are above that.
+
+    The rise is 0 if it is within their noise, or if they are on their way down again.
+    """
+    reach = 0 if len(values) < 10 else max(1, min(5, len(values) // 30))
+    smooth = [median(values[max(0, index - reach) : index + reach + 1]) for index in range(len(values))]
+    best = smooth.index(min(smooth))
+    latest = smooth[-max(3, len(values) // 10) :]
+    rise = min(*latest, values[-1]) - smooth[best]
+    is_coming_back = rise < 0.5 * (max(smooth[best:]) - smooth[best]) and latest[-1] < latest[0]
+    is_clear = rise > 4 * noise_of(values) and not is_coming_back
+    near = range(max(0, best - reach), min(len(values), best + reach + 1))
+    return min(near, key=values.__getitem__), smooth[best], rise if is_clear else 0.0
