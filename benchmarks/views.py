@@ -48,8 +48,8 @@ def throughput(_: Path) -> Iterator[Row]:
 def delays_and_memory(folder: Path) -> Iterator[Row]:
     run, delays = wb.submit(report_the_time), []
     view = Curves(run)
-    until(lambda: view._charts and view._charts["sent"].figure.marks)
-    view._charts["sent"].figure.marks[0].observe(lambda change: delays.append(time.time() - change["new"][-1]), "y")
+    until(lambda: view._charts.shown)
+    view._charts.observe(lambda _: delays.append(time.time() - view._charts.shown[0].lines[0].y[-1]), "packed")
     run.wait()
     view.close()
     yield "from an event to its widget, at worst", f"{max(delays):.2f} s", "≤ 0.5 s", max(delays) <= 0.5

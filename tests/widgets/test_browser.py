@@ -21,7 +21,7 @@ model = run.result()
 def expect_live(view):
     """The curves and the map both advance."""
     for part, read in (
-        (".bqplot path.line", lambda it: it.get_attribute("d")),
+        (".wb-chart path.js-line", lambda it: it.get_attribute("d")),
         ("text=/(PCA|UMAP) of 120 of 120/", lambda it: it.inner_text()),
     ):
         first = read(view.locator(part).first)
@@ -153,7 +153,7 @@ def test_the_run_browser_compares_and_manages_runs(notebook):
     for line in (going, done):
         line.get_by_role("checkbox").check()
     expect(view.locator("tr", has_text="dim")).to_have_text("dim128")
-    expect(view.locator(".bqplot").first.locator("path.line")).to_have_count(2)
+    expect(view.locator(".wb-chart").first.locator("path.js-line")).to_have_count(2)
     for action, status in (("Stop", "stopped"), ("Resume", "running")):
         going.get_by_role("button", name=action).click()
         expect(going.locator(".badge")).to_have_text(status)
@@ -287,7 +287,7 @@ def test_an_unedited_cell_has_curves_a_figure_and_then_its_variables(notebook):
     book = notebook("import workbench as wb", UNEDITED, "print(wb.attach('cell').variables()['weights'].sum())")
     book.run(0)
     view = book.start(1)
-    expect(view.locator(".bqplot path.line")).to_have_count(2)
+    expect(view.locator(".wb-chart path.js-line")).to_have_count(2)
     expect(view.locator(".facts")).to_contain_text("5 of 5")
     expect(view.locator("[data-mime-type='image/png'] img")).to_be_visible()
     expect(view.locator(".wb .outputs img")).to_have_count(0)  # the cell shows the figure, and once is enough
@@ -316,7 +316,7 @@ def test_a_training_cell_is_stopped_by_its_button_and_the_next_cell_has_the_mode
     book = notebook(BEFORE_TRAINING, ENDLESS_TRAINING, "print(f'{model.weight[0, 0]:.2f}', epoch > 50)")
     book.run(0)
     view = book.start(1)
-    expect(view.locator(".bqplot path.line")).to_have_count(1)
+    expect(view.locator(".wb-chart path.js-line")).to_have_count(1)
     view.get_by_role("button", name="Stop").click()
     expect(view.locator(".badge")).to_have_text("stopped")
     expect(view).to_contain_text("The variables are as the cell left them")

@@ -33,13 +33,13 @@ def test_a_dashboard_rests_after_its_run_and_wakes_on_a_resume_a_new_name_and_a_
     view = closing(wb.widgets.Dashboard(run))
     view._map.close()  # its UMAP would take longer than all the rest
     until(lambda: run.state.is_over and rests(view))
-    assert "2 of 2" in view._status.value and len(view._curves._charts["loss"]._shown[0]) == 2
+    assert "2 of 2" in view._status.value and len(view._curves._charts.shown[0].lines[0].x) == 2
 
     subprocess.run(
         [sys.executable, "-c", f"import workbench as wb; wb.attach({run.id!r}).resume(epochs=4)"], check=True
     )
     until(lambda: "4 of 4" in view._status.value and run.state.is_over and rests(view))
-    assert "finished" in view._heading.value and len(view._curves._charts["loss"]._shown[0]) == 4
+    assert "finished" in view._heading.value and len(view._curves._charts.shown[0].lines[0].x) == 4
     run.name = "renamed"
     until(lambda: "renamed" in view._heading.value and rests(view))
     run.delete()

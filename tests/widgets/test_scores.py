@@ -81,8 +81,8 @@ def test_the_metrics_of_a_big_graph_are_not_waited_for_and_end_with_the_view(fin
 
 def test_the_validation_curve_has_its_baseline(finished, closing):
     view, level = closing(Curves(finished)), finished.settings["baseline"]["valid_mrr"]
-    assert view._charts["valid_mrr"].figure.marks[-1].y.tolist() == [level, level]
-    assert len(view._charts["loss"].figure.marks) == 1
+    charts = {chart.title: chart for chart in view._charts.shown}
+    assert charts["valid_mrr"].baseline.value == level and charts["loss"].baseline is None
     assert list(view.figure().axes[1].lines[-1].get_ydata()) == [level, level]
     assert not baselines([finished.progress, Progress(curves={"valid_mrr": [[1, 0.5]]})])
 

@@ -106,11 +106,11 @@ def test_a_flood_of_reports_becomes_a_few_thin_updates(closing):
 
     run, updates = wb.submit(flood), []
     view = closing(Curves(run))
-    mark = until(lambda: view._charts.get("loss") and view._charts["loss"].figure.marks)[0]
-    mark.observe(updates.append, "x")
+    until(lambda: view._charts.shown)
+    view._charts.observe(updates.append, "packed")
     reports = len(run.wait().history)
-    until(lambda: mark.x[-1] == reports)
-    assert reports > 5000 and len(mark.x) <= 1200 and len(updates) < 40
+    until(lambda: view._charts.shown[0].lines[0].x[-1] == reports)
+    assert reports > 5000 and len(view._charts.shown[0].lines[0].x) <= 1200 and len(updates) < 40
     assert view.figure().axes[0].lines[0].get_xdata()[-1] == reports
 
 

@@ -15,7 +15,7 @@ from workbench.units import counted, show_bytes
 
 PACKAGES = (
     "embedding-workbench torch numba numpy scipy h5py pyarrow pandas umap-learn jupyterlab ipykernel ipywidgets "
-    "jupyter-scatter bqplot"
+    "jupyter-scatter plotly"
 )
 
 

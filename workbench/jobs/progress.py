@@ -11,8 +11,10 @@ reported. The columns in PLACES (epoch, step and seconds) say when a row was pri
 """
 
 import time
+from bisect import bisect_right
+from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeGuard
 
 from workbench.jobs.captured import PLACES
@@ -21,6 +23,7 @@ from workbench.store.files import Json
 MOST_POINTS = 1200  # of a curve
 POINTS_IN_ALL = 60_000  # where there are many curves, each has fewer points
 FEWEST_POINTS = 40  # but no fewer than this
+MOST_MARKS = 100  # the latest are kept
 LARGEST_DRAWN = 1e300  # beyond this, the arithmetic of an axis overflows
 
 IN_ORDER = "in order"  # the axis of a curve whose points have no increasing epoch or step
@@ -45,6 +48,17 @@ class Progress:
     axes: dict[str, str] = field(default_factory=dict)  # of a captured curve: "epoch", "step" or IN_ORDER
     doubted: dict[str, Curve] = field(default_factory=dict)  # captured curves that may turn out not to be metrics
     returned: dict[str, float] = field(default_factory=dict)  # the numbers in what a function returned
+    times: dict[str, list[float | None]] = field(default_factory=dict)  # for each point of a curve, its seconds
+    gaps: dict[str, Curve] = field(default_factory=dict)  # metric -> [x, seconds] where it was NaN or infinite
+    marks: list[Json] = field(default_factory=list)  # the `text` and `seconds` of events such as a changed rate
+
+    def copy(self) -> "Progress":
+        """Return a snapshot that later events cannot change. Points are never altered, so they are shared."""
+        long_fields = ("curves", "doubted", "times", "gaps")
+        copied = deepcopy(replace(self, curves={}, doubted={}, times={}, gaps={}))
+        for name in long_fields:
+            setattr(copied, name, {metric: list(points) for metric, points in getattr(self, name).items()})
+        return copied
 
     @property
     def seconds(self) -> float:
@@ -85,6 +99,9 @@ class Progress:
                 self._add_captured(event)
             case "forget":
                 self._forget_captured()
+            case "mark":
+                mark = {"text": event["text"], "seconds": event.get("seconds", self.seconds)}
+                self.marks = [*self.marks, mark][-MOST_MARKS:]
             case "returned":
                 self.returned = event["numbers"]
             case "best":
@@ -113,15 +130,21 @@ class Progress:
         self.curves = {}
         self.axes = {}
         self.doubted = {}
+        self.times = {}
+        self.gaps = {}
         self.last_row = {}
         self.work = {}
         self.is_captured = False
 
     def _rewind(self, first_epoch: int) -> None:
         """Take back all points from this epoch on, since a resumed attempt trains those epochs again."""
-        for curve in self.curves.values():
-            curve[:] = [point for point in curve if point[0] < first_epoch]
+        for name, curve in self.curves.items():
+            self._keep(name, curve, [index for index, (x, _) in enumerate(curve) if x < first_epoch])
+        for gaps in self.gaps.values():
+            gaps[:] = [gap for gap in gaps if gap[0] < first_epoch]
         if self.last_row and self.last_row["epoch"] >= first_epoch:
+            last_time = max((times[-1] or 0 for times in self.times.values() if times), default=0)
+            self.marks = [mark for mark in self.marks if mark["seconds"] <= last_time]
             last_points = {name: curve[-1] for name, curve in self.curves.items() if curve}
             last_epoch = max((epoch for epoch, _ in last_points.values()), default=0)
             values = {name: value for name, (epoch, value) in last_points.items() if epoch == last_epoch}
@@ -140,15 +163,17 @@ class Progress:
         self.last_row = row
         if not is_drawable(row["epoch"]):
             return
-        most = self._most_points()
         for name, value in row.items():
-            if name not in ("epoch", "seconds") and is_drawable(value):
-                _extend(self.curves.setdefault(name, []), row["epoch"], value, most)
+            if name in ("epoch", "seconds"):
+                continue
+            if is_drawable(value):
+                self._extend(name, self.curves.setdefault(name, []), [row["epoch"], value], row)
+            elif isinstance(value, float):
+                self._add_gap(name, row["epoch"], row)
 
     def _add_captured(self, event: Json) -> None:
         """Add a row that was read from a function's output."""
         row, doubted = event["row"], event.get("doubted", ())
-        most = self._most_points()
         self.is_captured = True
         if row.get("epoch") == 0:
             self.counts_from_zero = True
@@ -157,7 +182,10 @@ class Progress:
                 continue
             curve = self._captured_curve(name, is_doubted=name in doubted)
             if is_drawable(value):
-                _extend(curve, self._position(name, curve, event["axis"], event["at"]), value, most)
+                self._extend(name, curve, [self._position(name, curve, event["axis"], event["at"]), value], row)
+            elif isinstance(value, float):
+                has_place = self.axes.setdefault(name, event["axis"]) == event["axis"] != IN_ORDER
+                self._add_gap(name, event["at"] if has_place else (curve[-1][0] if curve else 0) + 0.5, row)
         has_metric = any(name not in PLACES and name not in doubted for name in row)
         if has_metric:
             earlier = {name: value for name, value in self.last_row.items() if name != "step"}
@@ -181,8 +209,37 @@ class Progress:
             if axis == curves_axis and _moves_on(curve, at):
                 return at
             self.axes[name] = IN_ORDER
+            if name in self.gaps:
+                places = [x for x, _ in curve]
+                self.gaps[name] = [[bisect_right(places, x) + 0.5, seconds] for x, seconds in self.gaps[name]]
             curve[:] = [[number, value] for number, (_, value) in enumerate(curve, 1)]
         return curve[-1][0] + 1 if curve else 1
+
+    def times_of(self, name: str, curve: Curve) -> list[float | None]:
+        """Return the seconds of each point of a curve. A summary that an earlier release stored has none."""
+        times = self.times.get(name, [])
+        return times if len(times) == len(curve) else [None] * len(curve)
+
+    def _extend(self, name: str, curve: Curve, point: list[float], row: Json) -> None:
+        """Append a point of a row. If the curve then has too many, thin it to about half."""
+        times = self.times[name] = self.times_of(name, curve)
+        seconds = row.get("seconds")
+        times.append(seconds if is_drawable(seconds) else None)
+        curve.append(point)
+        if len(curve) > FEWEST_POINTS and len(curve) > (most := self._most_points()):
+            self._keep(name, curve, extremes(curve, most // 4))
+
+    def _keep(self, name: str, curve: Curve, indices: list[int]) -> None:
+        times = self.times_of(name, curve)
+        self.times[name] = [times[index] for index in indices]
+        curve[:] = [curve[index] for index in indices]
+
+    def _add_gap(self, name: str, x: float, row: Json) -> None:
+        gaps = self.gaps.setdefault(name, [])
+        seconds = row.get("seconds")
+        gaps.append([x, seconds if is_drawable(seconds) else 0])
+        if len(gaps) > (most := self._most_points()):
+            gaps[:] = [gaps[index] for index in extremes(gaps, most // 4)]
 
     def _most_points(self) -> int:
         return min(MOST_POINTS, max(FEWEST_POINTS, POINTS_IN_ALL // max(1, len(self.curves))))
@@ -206,25 +263,12 @@ def _merge_into(target: Json, changes: Json) -> None:
         _merge_into(target[key], value)
 
 
-def axis_in_words(metric: str, runs: list[Progress]) -> str:
-    """Describe the x axis that these runs have for a metric, as in "by epoch" or "by step or in order"."""
-    axes = dict.fromkeys(run.axes.get(metric, "epoch") for run in runs if metric in run.curves)
-    return " or ".join(axis if axis == IN_ORDER else f"by {axis}" for axis in axes)
-
-
-def _extend(curve: Curve, position: float, value: float, most: int) -> None:
-    """Append a point. If the curve then has over `most` points, thin it to about half as many."""
-    curve.append([position, value])
-    if len(curve) > most:
-        curve[:] = thin(curve, most // 4)
-
-
 def is_drawable(value: object) -> TypeGuard[float]:
     return isinstance(value, int | float) and abs(value) <= LARGEST_DRAWN
 
 
-def thin(curve: Curve, bins: int) -> Curve:
-    """Keep the first and last point, and the lowest and highest of each bin, so that spikes stay visible."""
+def extremes(curve: Sequence[Sequence[float]], bins: int) -> list[int]:
+    """Return the indices of the first and last point, and each bin's lowest and highest, so spikes stay visible."""
     first, last = min(x for x, _ in curve), max(x for x, _ in curve)
     indices_by_bin: dict[int, list[int]] = {}
     for index, (x, _) in enumerate(curve):
@@ -234,4 +278,4 @@ def thin(curve: Curve, bins: int) -> Curve:
     for indices in indices_by_bin.values():
         kept.add(min(indices, key=lambda index: curve[index][1]))
         kept.add(max(indices, key=lambda index: curve[index][1]))
-    return [curve[index] for index in sorted(kept)]
+    return sorted(kept)

@@ -2,12 +2,10 @@
 
 import math
 
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.lines import Line2D
 
 from workbench.errors import Damaged
-from workbench.jobs.progress import Progress, axis_in_words
+from workbench.jobs.progress import Progress
 from workbench.jobs.run import Run
 from workbench.maps.color_menu import color_columns
 from workbench.maps.run_map import RunMap
@@ -19,27 +17,27 @@ from workbench_widgets.core.figures import Picture, add_legend
 from workbench_widgets.map.drawing import draw_map
 from workbench_widgets.map.frames import MapFrames
 from workbench_widgets.map.scene import Scene
-from workbench_widgets.runs.baselines import BASELINE_COLOR, Baseline, baselines
+from workbench_widgets.runs.charts.drawing import draw_chart
+from workbench_widgets.runs.charts.metrics import chart_of, groups_of
 
 MAX_CHARTS = 48
 
 
 def curves_figure(runs: list[Progress], labels: list[str], first: int = 0, max_charts: int = MAX_CHARTS) -> Picture:
-    """Draw a chart for each metric from the index `first` on, two to a row, with a line for each run."""
-    all_metrics = list(dict.fromkeys(name for progress in runs for name in progress.curves))
-    metrics = all_metrics[first : first + max_charts]
-    num_rows = max(1, math.ceil(len(metrics) / 2))
+    """Draw the charts from the index `first` on, two to a row. Several runs get a legend of their `labels`."""
+    groups = groups_of(runs)[first : first + max_charts]
+    num_rows = max(1, math.ceil(len(groups) / 2))
     figure = Picture(9, 2.6 * num_rows)
-    for index, metric in enumerate(metrics):
-        axes = figure.add_subplot(num_rows, 2, index + 1)
-        draw_curves(axes, metric, runs)
-        if index == 0 and len(labels) > 1:
-            add_legend(axes, axes.lines[: len(labels)], labels)
+    for index, group in enumerate(groups):
+        draw_chart(figure.add_subplot(num_rows, 2, index + 1), chart_of(group, runs, labels))
+    if groups and len(labels) > 1:
+        samples = [Line2D([], [], color=CATEGORIES[index % len(CATEGORIES)]) for index in range(len(labels))]
+        add_legend(figure, samples, labels, loc="outside right upper")
     return figure
 
 
 def run_figure(run: Run, color: str | None = None, scene: Scene | None = None) -> Picture | None:
-    """Draw a run's map beside its first two curves and its family's inset. Return None if it has reported nothing.
+    """Draw a run's map beside its first two charts and its family's inset. Return None if it has reported nothing.
 
     The inset is an extra panel that the run's model family may draw.
     `color` is the column to colour the map by. `scene` is that of a live map, whose colours the figure then has.
@@ -48,23 +46,23 @@ def run_figure(run: Run, color: str | None = None, scene: Scene | None = None) -
         return _sweep_figure(run)
     scene = scene or Scene()
     progress = run.progress
-    metrics = list(progress.curves)[:2]
+    charts = [chart_of(group, [progress], []) for group in groups_of([progress])[:2]]
     try:
         frame = MapFrames(RunMap(run), Scene()).newest()
     except Damaged:
         frame = None
     if not frame:
-        return curves_figure([progress], [], max_charts=8) if metrics else None
+        return curves_figure([progress], [], max_charts=8) if charts else None
 
     figure = Picture(10, 5.2)
     draw_inset = contribution("run_inset", run)
-    num_rows = len(metrics) + 1 if draw_inset else max(1, len(metrics))
+    num_rows = len(charts) + 1 if draw_inset else max(1, len(charts))
     grid = figure.add_gridspec(num_rows, 2, width_ratios=(2.1, 1))
     if color not in frame.points:
         color = next(iter(color_columns(frame.points)), None)
     draw_map(figure.add_subplot(grid[:, 0]), frame, color, scene)
-    for index, metric in enumerate(metrics):
-        draw_curves(figure.add_subplot(grid[index, 1]), metric, [progress])
+    for index, chart in enumerate(charts):
+        draw_chart(figure.add_subplot(grid[index, 1]), chart)
     if draw_inset:
         draw_inset(figure.add_subplot(grid[num_rows - 1, 1]))
     return figure
@@ -77,32 +75,3 @@ def _sweep_figure(sweep: Sweep) -> Picture | None:
     if not any(progress.curves for progress in progresses):
         return None
     return curves_figure(progresses, labels=list(best_trials))
-
-
-def draw_curves(axes: Axes, metric: str, runs: list[Progress]) -> None:
-    for index, progress in enumerate(runs):
-        points = np.array(progress.curves.get(metric, []), float).reshape(-1, 2)
-        axes.plot(*points.T, color=CATEGORIES[index % len(CATEGORIES)], marker="." if len(points) <= 30 else None)
-    if baseline := baselines(runs).get(metric):
-        _draw_baseline(axes, baseline)
-    axes.set_title(f"{metric[:60]} {axis_in_words(metric, runs)}", fontsize=10, loc="left", parse_math=False)
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(axis="y", alpha=0.3)
-
-
-def _draw_baseline(axes: Axes, baseline: Baseline) -> None:
-    """Draw a dashed line, with its label on the side that has more room."""
-    axes.axhline(baseline.value, color=BASELINE_COLOR, linestyle="--", linewidth=1)
-    is_in_upper_half = baseline.value > np.mean(axes.get_ylim())
-    axes.annotate(
-        f"{baseline.method} {baseline.value:.3f}",
-        (1, baseline.value),
-        (0, -10 if is_in_upper_half else 3),
-        xycoords=axes.get_yaxis_transform(),
-        textcoords="offset points",
-        ha="right",
-        fontsize=8,
-        color=BASELINE_COLOR,
-        parse_math=False,
-    )

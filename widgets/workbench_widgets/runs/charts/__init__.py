@@ -1,0 +1,1 @@
+"""Line charts, which plotly.js draws in the browser."""
