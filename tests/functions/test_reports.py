@@ -52,9 +52,9 @@ def test_many_names_and_long_texts_are_cut_with_one_warning(tmp_path):
     assert run.status == "finished" and run.log().count("UserWarning") == 1
     assert sum(path.stat().st_size for path in run.path.rglob("*")) < 2 * MB
     view = Dashboard(run)
-    assert len(view._curves._charts) == 24 and "is cut to 10,000" in view._diagnosis.value
+    assert len(view._curves._charts.shown) == 24 and "is cut to 10,000" in view._diagnosis.value
     view._curves._page.value = 1992
-    assert list(view._curves._charts)[-1] == "m1997"
+    assert view._curves._charts.shown[-1].title == "m1997"
     view.close()
     assert run.to_html(tmp_path / "page.html").stat().st_size < 2 * MB
 

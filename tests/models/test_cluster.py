@@ -144,7 +144,7 @@ sweep = wb.sweep(graph, spec, {{"lr": [0.3, 0.2, 1e30, 1e-9]}}, stop_early=True,
         and sweep.best.history["valid_mrr"].max() == board["valid_mrr"].max()
     )
     view = Dashboard(sweep)
-    assert "stopped early" in view._leaderboard.value and len(view._curves._charts["loss"].figure.marks) == 4
+    assert "stopped early" in view._leaderboard.value and len(view._curves._charts.shown[0].lines) == 4
     view.close()
     sweep.delete()
     assert wb.runs() == []

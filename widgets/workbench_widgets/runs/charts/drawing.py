@@ -32,7 +32,9 @@ def draw_chart(axes: Axes, chart: Chart) -> None:
         axes.plot(x, shown, color=color, linestyle=style, marker="." if len(x) <= MOST_POINTS_WITH_DOTS else None)
         samples[line.name] = Line2D([], [], color=BASELINE_COLOR if line.run else color, linestyle=style)
         if chart.flags_gaps and len(gaps := x[np.isnan(y)]):
-            axes.plot(gaps, np.ones(len(gaps)), "x", color=FAULT_COLOR, transform=axes.get_xaxis_transform(), clip_on=False)
+            axes.plot(
+                gaps, np.ones(len(gaps)), "x", color=FAULT_COLOR, transform=axes.get_xaxis_transform(), clip_on=False
+            )
             samples["NaN or ∞"] = Line2D([], [], color=FAULT_COLOR, linestyle="", marker="x")
     if chart.is_log:
         axes.set_yscale("log")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workbench.functions.metric_names import ABBREVIATIONS, split_of
+from workbench.jobs.metric_names import ABBREVIATIONS, split_of
 from workbench.jobs.progress import IN_ORDER, Progress
 from workbench_widgets.core.colors import CATEGORIES
 from workbench_widgets.runs.baselines import baselines
