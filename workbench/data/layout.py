@@ -79,6 +79,7 @@ class DataFolder:
         self.entities_file = path / "entities.parquet"
         self.sample_file = path / "sample.npy"  # the entities on live maps
         self.sample_table = path / "sample.parquet"  # their names and labels
+        self.images_file = path / "images.parquet"  # a thumbnail for each entity, if the manifest has `images`
 
     def __setstate__(self, state: Json) -> None:
         type(self).__init__(self, home.followed(state["path"]))

@@ -27,7 +27,7 @@ class FrameRecorder:
         self._steps_of_this_attempt: set[int] = set()
         self._last_epoch: float = -1
 
-    def add(self, vectors: np.ndarray, facts: Json) -> None:
+    def add(self, vectors: np.ndarray, facts: Json, columns: bytes | None) -> None:
         """Record a frame. One that waits for its report gets a provisional epoch. `facts` is its metadata."""
         folder = MapFolder(self._context.folder.map)
         progress = self._context.progress
@@ -46,7 +46,7 @@ class FrameRecorder:
             epoch = step if last_epoch is None else last_epoch + 1 + len(self._waiting_steps)
             self._waiting_steps.append(step)
         self._steps_of_this_attempt.add(step)
-        recording.record(folder, step, vectors, {**facts, "epoch": epoch})
+        recording.record(folder, step, vectors, {**facts, "epoch": epoch}, columns)
 
     def on_report(self, epoch: float, *, is_first: bool) -> None:
         """Give the waiting frames their epoch.

@@ -3,27 +3,30 @@
 Outside a worker the reports do nothing, so the same function can be tried in the kernel first.
 """
 
-import hashlib
-import json
 import math
 import os
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from workbench.data.layout import LIVE_POINTS
-from workbench.errors import InputError
+from workbench.errors import InputError, suggest
 from workbench.functions import own_checkpoints
 from workbench.functions.frames import FrameRecorder
 from workbench.functions.limits import Limits
 from workbench.jobs.context import Context, Diverged
+from workbench.jobs.redaction import Redactor
 from workbench.models.frames.folder import MapFolder
 from workbench.slicing import as_numpy
-from workbench.store.files import Json, replacing
+
+if TYPE_CHECKING:
+    from workbench.data.images.given import GivenImages
+    from workbench.functions.points import PointRecorder
 
 CHECKPOINT_VARIABLE = "WORKBENCH_CHECKPOINT_DIR"  # the worker sets it, and its children inherit it
 
@@ -68,14 +71,16 @@ def report(**metrics: Any) -> None:
         context.advance(done, epochs, "epochs", epoch=done, epochs=epochs)
 
 
-def report_vectors(array: Any, labels: Any = None, *, names: Any = None) -> None:
+def report_vectors(array: Any, labels: Any = None, *, names: Any = None, images: Any = None) -> None:
     """Show vectors on the run's map, as a sample if there are many.
 
     The frame takes the epoch of the `report` that it stands before or after, in the same turn of your loop.
 
     array: of shape [points, dim].
-    labels: to colour by: one for each point, or a dict or DataFrame of such columns.
+    labels: to colour by: one for each point, or a dict or DataFrame of such columns. They may change from frame
+        to frame, as each point's loss does.
     names: shown on hover.
+    images: one for each point, as for `read_vectors`. Their thumbnails are stored once, however often you give them.
 
     >>> wb.submit(lambda: wb.report_vectors([[0, 1], [1, 0], [1, 1]], ["a", "b", "b"])).wait().status
     'finished'
@@ -86,17 +91,21 @@ def report_vectors(array: Any, labels: Any = None, *, names: Any = None) -> None
         raise InputError(f"report_vectors takes an array of shape [points, dim], and got {tuple(array.shape)}.")
     total = array.shape[0]
     columns = _label_columns(labels, names, total)
+    given_images = None if images is None else _checked_images(images, columns, total)
     context = Context.of_this_process()
     if not context:
         return
 
     sample = np.sort(np.random.default_rng(0).choice(total, min(total, LIVE_POINTS), replace=False))
     limits = _limits(context)
-    sampled = {name: as_numpy(columns[name])[sample].tolist() for name in limits.columns(columns)}
-    points = {name: limits.labels(_as_one_type(values, name)) for name, values in sampled.items()}
-    key = _write_points(MapFolder(context.folder.map), points)
+    sampled = {name: as_numpy(columns[name])[sample] for name in limits.columns(columns)}
+    points = {name: limits.labels(_as_one_type(values.tolist(), name)) for name, values in sampled.items()}
+    single = {name for name, values in sampled.items() if values.dtype == np.float32 and name != "name"}
+    facts, own_columns = _points(context).add(points, single)
+    if given_images:
+        facts["images"] = _points(context).add_images(given_images, sample, partial(_warn, context))
     vectors = limits.vectors(as_numpy(array[sample]))
-    _frames(context).add(vectors, {"points": key, "total": total, "metric": "euclidean"})
+    _frames(context).add(vectors, {**facts, "total": total, "metric": "euclidean"}, own_columns)
 
 
 def checkpoint_dir() -> Path:
@@ -116,6 +125,37 @@ def checkpoint_dir() -> Path:
 # There is one of each for the worker's context.
 _limits = cache(Limits)
 _frames = cache(FrameRecorder)
+
+
+@cache
+def _points(context: Context) -> "PointRecorder":
+    from workbench.functions.points import PointRecorder  # a run that reports only numbers needs no pyarrow
+
+    return PointRecorder(MapFolder(context.folder.map))
+
+
+def _warn(context: Context, text: str) -> None:
+    text = Redactor().values(text)
+    warnings.showwarning(text, UserWarning, "wb.report_vectors", 0, line="")  # no filter can make this an error
+    context.emit("facts", facts={"warning": text})
+
+
+def _checked_images(images: Any, columns: dict[str, Any], total: int) -> "GivenImages":
+    """Return the images, which may be named as one of the columns, or be in a dict by name."""
+    from workbench.data.images.given import GivenImages
+
+    if isinstance(images, str):
+        if images not in columns:
+            raise InputError(f"images={images!r} is not a column of the labels. {suggest(images, columns)}")
+        images = columns[images]
+    elif isinstance(images, Mapping):
+        by_name = {str(name): image for name, image in images.items()}
+        images = [by_name.get(str(name)) for name in as_numpy(columns["name"]).tolist()]
+    given = GivenImages(images)
+    if len(given) != total:
+        raise InputError(f"report_vectors got {total:,} vectors, and {len(given):,} images.")
+    given.check()
+    return given
 
 
 def _as_scalar(name: str, value: Any) -> Any:
@@ -168,16 +208,3 @@ def _as_one_type(values: list[Any], column_name: str) -> list[Any]:
     if column_name != "name" and is_numeric and is_all_or_no_booleans:
         return values
     return [None if value is None else str(value) for value in values]
-
-
-def _write_points(folder: MapFolder, columns: Json) -> str:
-    """Store the table of points under a hash of its content, so that frames can share it, and return the hash."""
-    key = hashlib.sha256(json.dumps(columns).encode()).hexdigest()[:16]
-    if not folder.points_file(key).exists():
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        folder.path.mkdir(exist_ok=True)
-        with replacing(folder.points_file(key)) as partial:
-            pq.write_table(pa.table(columns), partial)
-    return key

@@ -6,6 +6,7 @@ A frame is the 2-D coordinates of the points of a map at one moment.
 A point's trust is the share of its true nearest neighbours that are also its neighbours on the map.
 """
 
+import hashlib
 import os
 import time
 from abc import ABC, abstractmethod
@@ -16,14 +17,18 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from workbench.data.dataset import Dataset
 from workbench.data.layout import ENTITY, DataFolder
 from workbench.errors import InputError, WorkbenchError
+from workbench.io.column_types import TEXT
 from workbench.jobs import latest_selection
 from workbench.jobs.progress import Progress
+from workbench.maps.images import MapImages
 from workbench.maps.points import as_series, metadata_types, read_points
 from workbench.maps.projection import Watcher, projection_of
 from workbench.maps.selection import Selection, empty_table
@@ -182,15 +187,30 @@ class MapSource(ABC):
         return self.complete(self.stored_table(frame))
 
     def points(self, frame: Frame, table: pd.DataFrame | None = None) -> pd.DataFrame:
-        """Return the table with the columns that change from frame to frame: any `predicted` and `trust`."""
+        """Return the table with the columns that change from frame to frame: the user's, `predicted` and `trust`."""
         if table is None:
             table = self.table(frame)
         columns: Columns = dict(table.items())
+        if frame.columns:
+            own = pq.read_table(pa.BufferReader(frame.columns), use_threads=False)
+            columns |= {name: as_series(own[name], TEXT) for name in own.column_names}
         if "predicted" in frame.facts:
             columns["predicted"] = self._typed_predictions(frame.facts["predicted"], table)
         if frame.trust is not None:
-            columns[unused_name("trust", table)] = frame.trust
+            columns[unused_name("trust", columns)] = frame.trust
         return pd.DataFrame(columns, copy=False)
+
+    def images(self, frame: Frame, table: pd.DataFrame) -> MapImages | None:
+        """Return the thumbnails of the frame's points, which are in `table`, or None if they have none."""
+        if key := frame.facts.get("images"):
+            return MapImages(f"images {key}", self.folder.images_file(key), np.arange(len(frame.values)))
+        data = self.data
+        if data and data.manifest["images"] and ENTITY in table:
+            entities = table[ENTITY].to_numpy()
+            return MapImages(
+                f"images {hashlib.sha256(entities.tobytes()).hexdigest()[:16]}", data.images_file, entities
+            )
+        return None
 
     def complete(self, stored: pd.DataFrame) -> pd.DataFrame:
         """Add the columns that are not stored, and put first those that should colour the map.

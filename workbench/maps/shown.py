@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from workbench.maps.images import MapImages
 from workbench.store.files import Json
 
 
@@ -23,6 +24,8 @@ class Shown:
     pins: Sequence[Json] = ()  # points that are always marked: a `title`, `x` and `y`
     labeled: Sequence[str] = ()  # the columns of the user's own labels, which may differ between frames of one table
     added: int = 0  # how many of the points, the last ones, are from `EmbeddingMap.add`
+    changing: Sequence[str] = ()  # further columns in which frames of one table may differ, such as a reported loss
+    images: MapImages | None = None
 
     def rows(self, indices: np.ndarray) -> pd.DataFrame:
         """Return these rows of `points`, with their `x` and `y`."""

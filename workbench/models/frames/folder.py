@@ -1,6 +1,7 @@
 """The files of a map. A frame is one moment's 2-D coordinates of a fixed table of points.
 
 points-KEY.parquet   names and labels
+images-KEY.parquet   thumbnails of a user's own points
 vectors-STEP.npz     the points' vectors at one step (training writes these)
 pca-STEP.npz         a frame, written with the vectors
 umap-STEP.npz        a frame, written by the projector (the UMAP job) while someone watches
@@ -10,7 +11,7 @@ import io
 import json
 import zipfile
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ class Frame:
 
     epoch, metric     when the vectors were recorded, and how they are compared
     points, total     the KEY of its table of points, and the number of entities of which they are a sample
+    names, images     from `report_vectors`: a hash of the points' names, and the KEY of any thumbnails
     titles            of its clusters, in a finished model's later frames
     trust             if it was measured: the mean share of a point's true neighbours that stay its neighbours here
     neighbors         how many neighbours that counts
@@ -36,6 +38,11 @@ class Frame:
     values: np.ndarray  # a row for each point: its coordinates, or its vector
     facts: Json
     trust: np.ndarray | None = None  # each point's own share
+    columns: bytes | None = None  # as Parquet, the user's columns that change from frame to frame, such as a loss
+
+    def has_points_of(self, facts: Json) -> bool:
+        """Return whether a frame with these facts has the same points, even if with other labels."""
+        return self.facts.get("names", self.facts.get("points")) == facts.get("names", facts["points"])
 
 
 def unused_name(name: str, columns: Container[str]) -> str:
@@ -54,6 +61,9 @@ class MapFolder:
     def points_file(self, key: str) -> Path:
         return self.path / f"points-{key}.parquet"
 
+    def images_file(self, key: str) -> Path:
+        return self.path / f"images-{key}.parquet"
+
     def file(self, kind: str, step: int) -> Path:
         return self.path / f"{kind}-{step:08d}.npz"
 
@@ -71,7 +81,8 @@ class MapFolder:
     def _load(self, kind: str, step: int) -> Frame | None:
         try:
             with np.load(io.BytesIO(self.file(kind, step).read_bytes())) as stored:
-                return Frame(stored["values"], json.loads(stored["facts"].item()), stored.get("trust"))
+                columns = stored["columns"].tobytes() if "columns" in stored else None
+                return Frame(stored["values"], json.loads(stored["facts"].item()), stored.get("trust"), columns)
         except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
             return None
 
@@ -84,12 +95,15 @@ class MapFolder:
             pca = self.read("pca", step)
             if pca is not None:  # its epoch may have been corrected since the UMAP was made
                 frame.facts["epoch"] = pca.facts["epoch"]
+                frame = replace(frame, columns=pca.columns)
         return frame if len(frame.values) else None
 
     def write(self, kind: str, step: int, frame: Frame) -> None:
         self.path.mkdir(exist_ok=True)
         with replacing(self.file(kind, step)) as partial, partial.open("wb") as file:
             optional: Json = {} if frame.trust is None else {"trust": frame.trust}
+            if frame.columns:
+                optional["columns"] = np.frombuffer(frame.columns, np.uint8)
             np.savez(file, values=frame.values, facts=json.dumps(frame.facts), **optional)
 
     def skip_umap(self, step: int) -> None:

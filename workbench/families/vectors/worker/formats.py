@@ -107,12 +107,17 @@ def _read_anndata(label: str, file: h5py.File, options: VectorOptions) -> Vector
     return stream
 
 
-def _read_model(label: str, where: dict[str, str]) -> VectorStream:
-    """Return the vectors of one of our models, without those that were never trained and so mean nothing."""
+def open_model_rows(where: dict[str, str]) -> tuple[Any, Any, np.ndarray]:
+    """Return a model's data, the reader of its vectors, and the entity of each row that is imported."""
     files = ModelFiles(Path(where["data"]), Path(where["folder"]), Path(where["root"]), where["reader"])
     data, stored = open_vectors(files)
     entities = data.in_source_order(range(data.num_entities))
-    entities = entities[~np.isin(entities, stored.untrained)]
+    return data, stored, entities[~np.isin(entities, stored.untrained)]
+
+
+def _read_model(label: str, where: dict[str, str]) -> VectorStream:
+    """Return the vectors of one of our models, without those that were never trained and so mean nothing."""
+    data, stored, entities = open_model_rows(where)
     blocks = _blocks((len(entities), stored.dim), lambda rows: stored.vectors(entities[rows]))
     stream = VectorStream(label, "a model's vectors", blocks, "row", "name", column_types=data.manifest["label_types"])
     table = data.describe(entities)

@@ -6,12 +6,14 @@ import numpy as np
 import pyarrow as pa
 
 from workbench.data.calls import Files
-from workbench.data.layout import DEFAULT_TYPE, Partitioning
+from workbench.data.layout import DEFAULT_TYPE, DataFolder, Partitioning
 from workbench.data.worker.writer import DataParts, write_data
 from workbench.families.vectors import calls
-from workbench.families.vectors.worker.formats import open_stream
+from workbench.families.vectors.worker import images
+from workbench.families.vectors.worker.formats import open_model_rows, open_stream
 from workbench.families.vectors.worker.row_names import RowNames
 from workbench.families.vectors.worker.vector_file import VectorFile
+from workbench.io.source import Source
 from workbench.io.worker.account import file_account
 from workbench.io.worker.labels import as_labels
 from workbench.io.worker.typed_tables import declared_types
@@ -53,11 +55,32 @@ def import_vectors(files: Files, options: calls.VectorOptions, output: Output) -
     if rows.types is not None:
         _sort_by_type(parts)
         vectors.keep(parts.positions)
+    _store_images(DataFolder(output.staged / "graph"), parts, vectors, rows.name_column, by_role, options)
     # Other metadata or images leave it the same data, so the user's labels stay with it.
     parts.origin = by_role["vectors"]["digest"], fingerprint(output.staged / "vectors.npy")
     write_data(output.staged / "graph", parts)
     write_model_manifest(output.staged, "vectors", {"dim": vectors.dim})
     publish_once(output.staged, output.target)
+
+
+def _store_images(
+    data: DataFolder,
+    parts: DataParts,
+    vectors: VectorFile,
+    name_column: str | None,
+    files: dict[str, Source],
+    options: calls.VectorOptions,
+) -> None:
+    """Store the images that were given, or else any that the source has because it is one of our models."""
+    data.path.mkdir()
+    if "images" in files:
+        images.store_staged(data.images_file, parts, vectors, files["images"], options["images"])
+    elif "images" in options:
+        images.store_column(data.images_file, parts, name_column, options["images"])
+    elif "model" in options:
+        source, _, entities = open_model_rows(options["model"])
+        if source.manifest["images"]:
+            images.copy_rows(source.images_file, entities[vectors.source_rows], data.images_file, parts)
 
 
 def _sort_by_type(parts: DataParts) -> None:

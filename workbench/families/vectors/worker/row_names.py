@@ -29,6 +29,7 @@ class RowNames:
         self._origin, self._unit, self._places = stream.label, stream.unit, vectors.places  # of the names
         self._unread = files.get("metadata")
         self.labels = dict(vectors.labels)
+        self.name_column: str | None = None  # that the names were taken from
         self.notes: list[str] = []
         self.accounts: list[Json] = []  # of the side tables
         own_column = self._add_rows(files["rows"]) if "rows" in files else stream.name_column
@@ -79,6 +80,7 @@ class RowNames:
         if name not in self.labels:
             remedy = suggest(name, self.labels) if self.labels else "Give a list, or a file with a name on each line."
             raise InputError(f"names={name!r} is neither a file nor a column. {remedy}")
+        self.name_column = name
         return self.labels.pop(name)
 
     def _given_names(self, source: Source) -> pa.Array:

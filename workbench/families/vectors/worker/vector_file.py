@@ -41,6 +41,7 @@ class VectorFile:
                 this_job().advance(round(100 * block.share_read), 100, "percent")
             file.declare_rows(num_rows)
         self.places, self.is_zero = np.concatenate(places), np.concatenate(is_zero)
+        self.num_source_rows, self.source_rows = num_rows, np.arange(num_rows)
         self.labels = {name: column.cast(pa.large_string()) for name, column in stream.labels.items()}
         self.labels |= {name: pa.concat_arrays(pieces) for name, pieces in parts.items()}
 
@@ -50,7 +51,7 @@ class VectorFile:
             for part, block in zip(row_slices(len(rows), self.dim), self._blocks(rows), strict=True):
                 file.write(part.start, block)
         file.path.replace(self._folder / "vectors.npy")
-        self.places, self.is_zero = self.places[rows], self.is_zero[rows]
+        self.places, self.is_zero, self.source_rows = self.places[rows], self.is_zero[rows], self.source_rows[rows]
         self.labels = {name: column.take(rows) for name, column in self.labels.items()}
 
     def leave_out_total(self) -> None:

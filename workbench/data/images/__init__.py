@@ -1,0 +1,1 @@
+"""Images on a map's points: from what a user gives (`given`, `pixels`) to small stored `thumbnails`."""
