@@ -1,4 +1,4 @@
-"""What a map asks of Python about its points: search hits beyond a sample, neighbours, and what sets points apart.
+"""What a map asks of Python about its points: those beyond a sample, neighbours, and what sets points apart.
 
 A frame is the 2-D coordinates of the points of a map at one moment.
 The full space is that of the vectors themselves, before they are projected to 2-D.
@@ -9,9 +9,9 @@ from typing import cast
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from workbench.data.layout import DataFolder
+from workbench.data.calls import PlainName
+from workbench.data.layout import ENTITY
 from workbench.errors import WorkbenchError
 from workbench.jobs import queries
 from workbench.maps import calls, contrast
@@ -19,47 +19,78 @@ from workbench.maps.map_source import MapSource
 from workbench.maps.points import as_series, metadata_types
 from workbench.models.frames import geometry
 from workbench.models.frames.folder import Frame
-from workbench.store.checksums import checked
 
 NEIGHBORS = 10
+MOST_PLACED = 10_000  # of the named points that a sample lacks
 
 
 def find_unmapped(source: MapSource, text: str, frame: Frame) -> pd.DataFrame:
-    """Return up to 50 entities that the frame lacks, with the text in their name or display name, best match first.
+    """Return up to 50 entities that the frame lacks, with the text in a name or a column of text, best match first.
 
     They have the columns of the frame's points. Their `x` and `y` lie beside their nearest points in the full space.
     """
-    file = source.points_file(frame)
-    hits = pd.DataFrame()
-    if text.strip() and len(frame.values) < frame.facts["total"]:
-        model = source.model()
-        if model is not None:
-            answer = queries.ask(calls.find_unmapped(model._vectors, file, text.strip(), source.clusters_file))
-            hits = _with_types_of(source.stored_table(frame), cast(pa.Table, answer), model.data._folder)
-    columns = list(pq.read_schema(checked(file)).names)
-    if "predicted" in frame.facts:
-        columns.append("predicted")
-    places = np.zeros((0, 2))
-    if len(hits):
-        places = geometry.beside(frame.values[np.stack(hits["__rows"])], np.stack(hits["__distances"]))
-    return source.complete(hits.reindex(columns=columns)).assign(x=places[:, 0], y=places[:, 1])
+    is_wanted = text.strip() and len(frame.values) < frame.facts["total"]
+    model = source.model() if is_wanted else None
+    if model and source.labels:
+        file = source.points_file(frame)
+        call = calls.find_unmapped(model._vectors, file, text.strip(), source.clusters_file, source.labels)
+        if len(hits := cast(pa.Table, queries.ask(call))):
+            return _as_points(source, hits, frame)
+    return source.complete(source.stored_table(frame).iloc[:0]).assign(x=np.zeros(0), y=np.zeros(0))
 
 
-def _with_types_of(points: pd.DataFrame, hits: pa.Table, data: DataFolder) -> pd.DataFrame:
-    """Convert the hits to a DataFrame whose metadata has the same types as that of the map's points."""
+def locate(source: MapSource, entities: np.ndarray, frame: Frame | None) -> pd.DataFrame:
+    """Return entities that the frame lacks, as `find_unmapped` does. With no frame or no model, they have no place."""
+    assert source.data
+    model = source.model() if frame else None
+    parts = []
+    if frame and model:
+        placed, entities = entities[:MOST_PLACED].tolist(), entities[MOST_PLACED:]
+        call = calls.locate(model._vectors, source.points_file(frame), placed, source.clusters_file)
+        parts.append(_as_points(source, cast(pa.Table, queries.ask(call)), frame))
+    if len(entities):
+        described = queries.ask(calls.describe(source.data.path, entities.tolist()))
+        parts.append(_as_points(source, cast(pa.Table, described), None))
+    return pd.concat(parts, ignore_index=True)
+
+
+def describe_named(source: MapSource, names: list[PlainName]) -> pd.DataFrame:
+    """Return the names and metadata of some entities, whether or not they are on the map."""
+    assert source.data
+    return locate(source, queries.ask_frame(calls.find_entities(source.data.path, names))[ENTITY].to_numpy(), None)
+
+
+def _as_points(source: MapSource, hits: pa.Table, frame: Frame | None) -> pd.DataFrame:
+    """Give a worker's table the columns and types of the map's points, and places beside their nearest in `frame`."""
+    assert source.data
+    stored = source.stored_table(frame) if frame else None
     columns = dict(hits.to_pandas().items())
-    for name, type_ in metadata_types(data, points.columns).items():
-        if name in columns and name in points and points[name].dtype != "string":
+    for name, type_ in metadata_types(source.data, hits.column_names).items():
+        if name in columns and (stored is None or (name in stored and stored[name].dtype != "string")):
             columns[name] = as_series(hits[name], type_)
-    return pd.DataFrame(columns)
+    points, places = pd.DataFrame(columns), np.full((len(hits), 2), np.nan)
+    if frame and stored is not None:
+        places = geometry.beside(frame.values[np.stack(points["__rows"])], np.stack(points["__distances"]))
+        points = points.reindex(columns=[*stored, *(["predicted"] if "predicted" in frame.facts else [])])
+    points = source.complete(points)
+    return points.assign(**source.labeled(points)).assign(x=places[:, 0], y=places[:, 1])
 
 
-def neighbors_of(source: MapSource, points: pd.DataFrame, row: int, step: int) -> tuple[pd.DataFrame, str]:
-    """Return a point's nearest neighbours in the full space, and a phrase on where they were sought."""
+def neighbors_of(
+    source: MapSource, points: pd.DataFrame, row: int, step: int, vector: np.ndarray | None = None
+) -> tuple[pd.DataFrame, str]:
+    """Return a point's nearest neighbours in the full space, and a phrase on where they were sought.
+
+    `vector` is that of a point that was added to the map.
+    """
     point = points.iloc[row]
     if model := source.model():
-        name = (point["type"], point["name"]) if model.data._folder.is_typed else point["name"]
-        return model.neighbors(name, NEIGHBORS), "among all entities, in the full space"
+        where = "among all entities, in the full space"
+        if vector is not None:
+            return model.neighbors(vector, NEIGHBORS), where
+        if not model.data._folder.is_typed:
+            return model.neighbors(point["name"], NEIGHBORS), where
+        return model.neighbors((point["type"], point["name"]), NEIGHBORS).assign(type=point["type"]), where
     frame = source.folder.read("vectors", step)
     if frame is None:
         raise WorkbenchError("The vectors of this frame are no longer kept. Move the slider, and click again.")

@@ -24,8 +24,14 @@ class Shown:
     pins: Sequence[Json] = ()  # points that are always marked: a `title`, `x` and `y`
     labeled: Sequence[str] = ()  # the columns of the user's own labels, which may differ between frames of one table
     added: int = 0  # how many of the points, the last ones, are from `EmbeddingMap.add`
+    hidden_types: Sequence[str] = ()  # entity types that are not drawn at first, such as the genes beside cells
     changing: Sequence[str] = ()  # further columns in which frames of one table may differ, such as a reported loss
     images: MapImages | None = None
+
+    @property
+    def own_points(self) -> pd.DataFrame:
+        """The points without those that were added."""
+        return self.points.iloc[: len(self.points) - self.added]
 
     def rows(self, indices: np.ndarray) -> pd.DataFrame:
         """Return these rows of `points`, with their `x` and `y`."""

@@ -1,6 +1,6 @@
 // Unpacks what scene.py packed, and answers questions about the points of a frame.
 const ARRAYS = { uint8: Uint8Array, float32: Float32Array, float64: Float64Array };
-const MOST_RANKED = 20_000;
+const SAMPLED_ROWS = 1_000, LEAST_TEXT_LENGTH = 12;
 
 export const gunzip = (bytes) => new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
 
@@ -34,7 +34,7 @@ function written(numbers, row) {
 export class Points {
   // `outline` describes the frame. `table` is the part that frames of these points share, and `frame` is its own part.
   constructor(outline, table, frame) {
-    Object.assign(this, outline, { shared: table, titles: frame.titles, menu: frame.menu });
+    Object.assign(this, { added: 0, labeled: [] }, outline, { shared: table, titles: frame.titles, menu: frame.menu });
     this.columns = new Map([...table.columns, ...frame.columns].map((column) => [column.name, column]));
     this.names = this.columns.get("name").text;
     this.displayNames = this.columns.get("display_name")?.text;
@@ -64,9 +64,45 @@ export class Points {
 
   // Return a point's value in a column as text, or null if it is missing.
   value(name, row) {
-    const { text, numbers, codes, labels, absent } = this.columns.get(name);
-    if (numbers) return Number.isNaN(numbers[row]) ? null : written(numbers, row);
-    return text ? text[row] : codes[row] < absent ? labels[codes[row]] : null;
+    const { kind, text, numbers, codes, labels, absent } = this.columns.get(name);
+    if (text && (!numbers || kind === "date")) return text[row];
+    if (!numbers) return codes[row] < absent ? labels[codes[row]] : null;
+    if (Number.isNaN(numbers[row])) return null;
+    return kind === "date" ? new Date(numbers[row]).toISOString().replace(/(T00:00:00)?(\.000)?Z/, "").replace("T", " ") : written(numbers, row);
+  }
+
+  // Return a column of numbers or dates as an array, with NaN where a value is missing.
+  numbers(name) {
+    return this.columns.get(name).numbers ?? Float64Array.from(this.names, (_, row) => this.value(name, row) ?? NaN);
+  }
+
+  // Return a column's distinct `values` as text or null, each row's index among them as `codes`, and their `totals`.
+  classes(name) {
+    const column = this.columns.get(name);
+    if (!column.distinct) {
+      const codeOf = new Map(), [values, totals, codes] = [[], [], new Uint32Array(this.count)];
+      for (let row = 0; row < this.count; row++) {
+        const key = column.numbers ? column.numbers[row] : this.value(name, row);
+        if (!codeOf.has(key)) codeOf.set(key, values.push(this.value(name, row)) - 1);
+        totals[(codes[row] = codeOf.get(key))] = (totals[codes[row]] ?? 0) + 1;
+      }
+      column.distinct = { values, totals, codes };
+    }
+    return column.distinct;
+  }
+
+  // Return some of a column's values, from all parts of the table, without missing ones.
+  sample(name) {
+    const step = Math.ceil(this.count / SAMPLED_ROWS), rows = () => Array.from({ length: Math.ceil(this.count / step) }, (_, index) => index * step);
+    return (this.columns.get(name).sample ??= rows().map((row) => this.value(name, row)).filter((value) => value !== null));
+  }
+
+  // The name of the column that reads most like the points' text, if any does: its values are long and seldom repeat.
+  get textColumn() {
+    const lengthOf = (name) => [...new Set(this.sample(name))].join("").length / (this.sample(name).length || 1);
+    const isLong = ({ name, kind }) => kind === "text" && this.menu.includes(name) && lengthOf(name) >= LEAST_TEXT_LENGTH;
+    this.shared.texts ??= this.shared.columns.filter(isLong).map(({ name }) => name).sort((one, other) => lengthOf(other) - lengthOf(one));
+    return this.shared.texts[0];
   }
 
   // Return what a point's hover card shows.
@@ -84,14 +120,14 @@ export class Points {
     return rows.slice(0, size);
   }
 
-  // Return `all` rows with the text in their name or display name, best match first, and those that are `exact`.
-  search(text) {
-    const titles = (this.shared.lowered ??= this.names.map((_, row) => this.title(row).toLowerCase()));
-    const part = text.toLowerCase(), all = this.where((row) => titles[row].includes(part));
-    const distance = (row) => titles[row].length + (titles[row].startsWith(part) ? 0 : 1000);
-    if (all.length <= MOST_RANKED) all.sort((one, other) => distance(one) - distance(other));
-    const named = all.filter((row) => this.names[row] === text);
-    return { all, exact: named.length ? named : all.filter((row) => this.displayNames?.[row] === text) };
+  // Return a function from any of these keys to its row, or to null. A key is a name, or [type, name].
+  finder(keys) {
+    const names = new Set(keys.map((key) => (Array.isArray(key) ? key[1] : key))), rowOf = new Map();
+    for (const row of this.where((row) => names.has(this.names[row]))) {
+      rowOf.set(JSON.stringify(this.names[row]), row);
+      if (this.columns.has("type")) rowOf.set(JSON.stringify([this.value("type", row), this.names[row]]), row);
+    }
+    return (key) => rowOf.get(JSON.stringify(key)) ?? null;
   }
 
   // Return the rows that hold the same entities as `rows` of `other`.

@@ -9,6 +9,7 @@ A scene is all that a map shows, packed for the browser: an outline in JSON, and
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -17,11 +18,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from workbench.errors import WorkbenchError
+from workbench.maps.added import AddedPoints
 from workbench.maps.captions import caption, trust_caption
 from workbench.maps.lookups import find_unmapped
-from workbench.maps.map_source import MapSource
+from workbench.maps.map_source import Columns, MapSource
 from workbench.maps.shown import Shown
-from workbench.models.frames.folder import Frame
+from workbench.models.frames.folder import Frame, unused_name
 from workbench.store.files import Json
 from workbench_widgets.map.scene import Scene
 
@@ -60,11 +63,16 @@ class MapFrames:
         self._marked = marked
         self._loaded: dict[str, _Loaded | None] = {}  # by key; None for a frame that could not be read
         self._tables: dict[str, pd.DataFrame] = {}
+        self._labels: dict[str, Columns] = {}  # the user's, by the key of a table
+        self._stamp = 0  # of those labels
+        self.added = AddedPoints(source)
+        self.problem = ""  # why the user's labels cannot be read
         self.damaged = ""  # the newest frame's file, if that cannot be read
         self.lags = False  # whether UMAP has frames, but none yet for the last PCA frame
 
     def update(self) -> bool:
         """Read any new frames into the scene, and return whether it has changed."""
+        self._check_labels()
         tracks = self._read_tracks()
         if {name: frames for name, frames in tracks.items() if frames} == self._scene.tracks:
             return False
@@ -80,6 +88,7 @@ class MapFrames:
 
     def newest(self) -> Shown | None:
         """Return the last readable frame, in UMAP if that has been made. It does not enter the scene."""
+        self._check_labels()
         for step in reversed(self._source.folder.steps("pca")):
             for kind in KINDS:
                 key = self._key(kind, step)
@@ -92,6 +101,12 @@ class MapFrames:
         """Return the stored frame behind one that is shown, or None once a later frame has taken its place."""
         loaded = self._loaded.get(shown.key)
         return loaded.frame if loaded else None
+
+    def _check_labels(self) -> None:
+        """Forget the labels if they have changed. Each frame then has another key, and so is prepared again."""
+        stamp = self._source.stamp
+        if stamp != self._stamp:
+            self._stamp, self._labels, self.problem = stamp, {}, ""
 
     def _read_tracks(self) -> dict[str, list[Shown]]:
         """Return the frames of the UMAP and PCA tracks, and set `damaged` and `lags`."""
@@ -119,32 +134,37 @@ class MapFrames:
         return {"UMAP": umap_track, "PCA": list(pca.values())}
 
     def _key(self, kind: str, step: int) -> str:
-        """Return a key that changes when the frame is written again. A UMAP frame's epoch is in the PCA's file."""
+        """Return a key that changes when the frame is written again. A UMAP frame's epoch is in the PCA's file.
+
+        After a comma comes what the user has changed: the labels and the added points.
+        """
         written = 0
         for file_kind in {kind, "pca"}:
             with suppress(FileNotFoundError):
                 written += self._source.folder.file(file_kind, step).stat().st_mtime_ns
-        return f"{kind} {step} {written}"
+        return f"{kind} {step} {written}, {self._stamp}{self.added.key}"
 
     def _load(self, kind: str, step: int, key: str) -> Shown | None:
         """Return a frame, which is read only the first time, or None if it cannot be read."""
         if key not in self._loaded:
             folder = self._source.folder
-            frame = _shared_frames.get((folder.path, key)) or folder.read(kind, step)
+            stored_key = folder.path, key.partition(",")[0]
+            frame = _shared_frames.get(stored_key) or folder.read(kind, step)
             if frame is None:
                 self._loaded[key] = None
             else:
-                _shared_frames[folder.path, key] = frame
+                _shared_frames[stored_key] = frame
                 self._loaded[key] = _Loaded(self._prepare(kind, step, key, frame), frame)
         loaded = self._loaded[key]
         return loaded.shown if loaded else None
 
     def _prepare(self, kind: str, step: int, key: str, frame: Frame) -> Shown:
-        table_key = f"table {frame.facts['points']}"
+        table_key = _table_key(frame)
         if table_key not in self._tables:
             self._tables[table_key] = self._source.table(frame)
-        points = self._source.points(frame, self._tables[table_key])
-        return Shown(
+        table = self._tables[table_key]
+        points = self._source.points(frame, table)
+        shown = Shown(
             key,
             table_key,
             points,
@@ -155,6 +175,28 @@ class MapFrames:
             is_sample=len(points) < frame.facts["total"],
             trust=trust_caption(frame),
             pins=[pin for type_, name in self._marked for pin in self._pins(type_, name, points, frame)],
+            changing=[name for name in points if name not in table],
+            images=self._source.images(frame, table),
+            hidden_types=frame.facts.get("hidden_types", ()),
+        )
+        return self.added.extend(self._with_labels(shown), frame)
+
+    def _with_labels(self, shown: Shown) -> Shown:
+        """Add the columns of the user's labels. A column of ours that has the same name, such as "cluster", yields."""
+        if shown.table not in self._labels:
+            try:
+                self._labels[shown.table] = self._source.labeled(shown.points)
+            except WorkbenchError as error:
+                self._labels[shown.table], self.problem = {}, str(error)
+        labels = self._labels[shown.table]
+        renamed = {name: unused_name(name, labels) for name in labels if name in shown.points}
+        columns = {renamed.get(name, name): column for name, column in shown.points.items()} | labels
+        return replace(
+            shown,
+            table=", ".join([shown.table, *renamed.values()]),
+            points=pd.DataFrame(columns, copy=False),
+            labeled=list(labels),
+            changing=[renamed.get(name, name) for name in shown.changing],
         )
 
     def _pins(self, type_: str, name: str, points: pd.DataFrame, frame: Frame) -> list[Json]:
@@ -172,5 +214,10 @@ class MapFrames:
 
     def _forget_all_but(self, keys: set[str]) -> None:
         self._loaded = {key: loaded for key, loaded in self._loaded.items() if key in keys}
-        in_use = [loaded.shown.table for loaded in self._loaded.values() if loaded]
+        in_use = {_table_key(loaded.frame) for loaded in self._loaded.values() if loaded}
         self._tables = {key: self._tables[key] for key in in_use}
+        self._labels = {key: labels for key, labels in self._labels.items() if key in in_use}
+
+
+def _table_key(frame: Frame) -> str:
+    return f"table {frame.facts['points']}"

@@ -1,20 +1,26 @@
 // The map: its controls and their state. It is the same in a notebook and on a page; only the host differs.
 //
 // A scene has tracks (UMAP, PCA), each a list of frames. A frame's `table` is the key of its set of points.
-// Each selection has a ticket, by which Python's answer to it is recognised.
 import { Points, unpack } from "./data.js";
-import { details } from "./details.js";
-import { fill, iconButton, make, setOptions } from "./dom.js";
+import { Details } from "./details.js";
+import { counted, fill, iconButton, make, setOptions } from "./dom.js";
 import { LAYERS, painter } from "./dots.js";
+import { Filters } from "./filters.js";
+import { Pictures } from "./images.js";
+import { Labeler } from "./labeler.js";
 import { Legend } from "./legend.js";
+import { Marks } from "./marks.js";
+import { Review } from "./review.js";
+import { Selector } from "./selector.js";
 import { Stage } from "./stage.js";
 import { Writing } from "./titles.js";
 
 const MOST_MARKED = 20, TYPING_MILLISECONDS = 250, REPLAY_MILLISECONDS = 450;
-const HINT = "Click a point, or Shift and drag to lasso. Scroll to zoom after a click. In the legend, dots hide and names select.";
 export const LOADING = "Loading the map…";
 const LOST = "The map cannot be drawn, since the browser has ended its use of WebGL. Display it again, or reload the page.";
 const openMaps = (globalThis.workbenchMaps ??= new Set());
+
+export const partKeys = ({ key, table, images }) => [key, table, images].filter(Boolean);
 
 // A host has the `library`, and `part(key)`. It may have `send(message, buffers)` to reach Python,
 // and `choices`, a `height`, `ownsWheel`, and a `link` that it shares with hosts of another `id`.
@@ -29,14 +35,26 @@ export async function mount(element, host) {
 class MapView {
   constructor(element, host, painter) {
     Object.assign(this, { host, choices: { ...host.choices }, parts: new Map(), answer: {}, note: "" });
-    this.selection = { rows: new Uint32Array() };
-    this.tickets = { prefix: `${Math.random().toString(36)} `, count: 0 };
-    const pick = (row) => this.select(row === undefined ? [] : [row]);
-    this.actions = { pick, hover: (row) => this.hover(row), clear: () => pick() };
-    const on = { drawn: () => this.writing.write(), hover: this.actions.hover, click: pick, lasso: (rows) => this.select(rows) };
-    this.stage = new Stage(painter, on, host.ownsWheel);
+    const selector = (this.selector = new Selector(this)), hover = (row) => this.hover(row);
+    const pick = (row) => selector.choose(row === undefined ? [] : [row], { isExact: true });
+    this.stage = new Stage(painter, { drawn: () => this.drawOver(), hover, click: pick, lasso: (rows) => selector.choose(rows) }, host.ownsWheel);
+    this.pictures = new Pictures(this.stage);
+    this.marks = new Marks(this.stage);
     this.writing = new Writing(this.stage);
-    this.legend = new Legend({ hide: () => this.paint(), select: (test) => this.select(this.points.where(test)) });
+    this.legend = new Legend({
+      hide: () => this.paint(), select: (test) => selector.choose(this.points.where(test)),
+      switched: this.choices.switched, switch: (switched) => this.choose({ switched }),
+    });
+    this.filters = new Filters((isFinal) => selector.refilter(isFinal));
+    const on = {
+      pick, hover, clear: () => selector.clear(), look: (row) => this.look(row), visit: (item) => this.visit(item),
+      picture: (row, size) => this.pictures.thumbnail(row, size), selected: () => this.selected(),
+      send: (message, buffers) => host.send(message, buffers), color: (color) => this.choose({ color }),
+      changed: () => this.points && this.describe(),
+    };
+    this.labeler = new Labeler(on);
+    this.review = new Review(on, this.labeler);
+    this.details = new Details(on, this.labeler);
     this.build(element);
     this.watchers = ["lost", "restore"].map((event) => painter.regl.on(event, () => {
       this.showNotice();
@@ -48,10 +66,10 @@ class MapView {
   build(element) {
     const typed = (isEntered) => {
       clearTimeout(this.typing);
-      this.typing = setTimeout(() => this.find(isEntered), isEntered ? 0 : TYPING_MILLISECONDS);
+      this.typing = setTimeout(() => this.selector.find(isEntered), isEntered ? 0 : TYPING_MILLISECONDS);
     };
     this.search = make("input", {
-      type: "search", placeholder: "Search by name", "aria-label": "Search by name",
+      type: "search", placeholder: "Search by name or text", "aria-label": "Search by name or text",
       oninput: () => typed(false), onkeydown: (event) => event.key === "Enter" && typed(true),
     });
     this.track = make("select", { "aria-label": "Projection", onchange: () => this.choose({ track: this.track.value }) });
@@ -66,10 +84,13 @@ class MapView {
     });
     this.titler.setAttribute("aria-pressed", true);
     this.stage.tools.append(this.titler);
-    [this.caption, this.details] = [make("p.caption"), make("div.details")];
+    this.caption = make("p.caption");
+    const selectAdded = () => this.selector.choose(this.points.where((row) => row >= this.points.count - this.points.added));
+    this.added = make("button.chip.added", { title: "Select the added points", hidden: "", onclick: selectAdded });
     this.root = make("div.wb-map", { hidden: "", "data-lm-suppress-shortcuts": true },
-      make("div.bar", {}, this.search, this.track, this.colorField),
-      make("div.scene", {}, this.stage.element, this.legend.element), this.replay, this.caption, this.details);
+      make("div.bar", {}, this.search, this.filters.menu, this.review.menu, this.added, make("span.gap"), this.track, this.colorField),
+      this.filters.element, make("div.scene", {}, this.stage.element, this.legend.element), this.replay, this.caption,
+      this.labeler.status, make("div.panels", {}, this.review.element, this.details.element));
     if (this.host.height) this.root.style.setProperty("--height", `${this.host.height}px`);
     this.notice = make("p.wb-map-notice", { hidden: "" });
     fill(element, this.notice, this.root);
@@ -85,7 +106,7 @@ class MapView {
 
   setScene(scene) {
     this.scene = scene;
-    const keys = new Set(scene.tracks.flatMap(({ frames }) => frames.flatMap(({ key, table }) => [key, table])));
+    const keys = new Set(scene.tracks.flatMap(({ frames }) => frames.flatMap(partKeys)));
     for (const key of this.parts.keys()) if (!keys.has(key)) this.parts.delete(key);
     return this.update();
   }
@@ -93,7 +114,7 @@ class MapView {
   setNote(note) {
     this.note = note;
     const sentences = [this.points?.caption, this.points?.trust].filter(Boolean).map((text) => `${text}. `);
-    fill(this.caption, sentences, make("span.faint", {}, note));
+    fill(this.caption, sentences, make("span.faint", {}, [this.pictures.note, note].filter(Boolean).join(" ")));
   }
 
   setAnswer(answer) {
@@ -101,21 +122,9 @@ class MapView {
     if (this.points) this.describe();
   }
 
-  // Take Python's selection. Python sends back each one made here, so those that have been replaced since are ignored.
-  setSelection(selection) {
-    const { ticket } = selection, { prefix, count } = this.tickets;
-    const isReplaced = ticket?.startsWith(prefix) && ticket !== prefix + count;
-    this.fromPython = ticket && !isReplaced ? selection : null;
-    if (this.points && this.fromPython?.table === this.points.table) this.adoptSelection();
-  }
-
-  adoptSelection() {
-    const { ticket, rows, search, is_entered: isEntered, is_echo: isEcho, is_repeat: isRepeat } = this.fromPython;
-    this.fromPython = null;
-    if (ticket === this.selection.ticket) return;
-    this.search.value = search ?? "";
-    const first = search ? this.points.search(search).exact : undefined;
-    this.showSelection({ rows, ticket, search, isEntered, first, isEcho: isEcho && !isRepeat, isFromPython: true });
+  setOffers(offers) {
+    this.labeler.offers = offers;
+    if (this.points) this.describe();
   }
 
   choose(choices) {
@@ -160,6 +169,7 @@ class MapView {
       if (!openMaps.has(this)) return;
       this.nameProjection();
       this.paint();
+      this.describe();
       this.failure = "";
     } catch (error) {
       this.parts.clear();
@@ -180,61 +190,46 @@ class MapView {
 
   async replacePoints(frame) {
     for (const key of [frame.table, frame.key]) if (!this.parts.has(key)) this.parts.set(key, unpack(this.host.part(key)));
-    const [table, framePart] = await Promise.all([this.parts.get(frame.table), this.parts.get(frame.key)]);
+    const [table, framePart] = await Promise.all([this.parts.get(frame.table), this.parts.get(frame.key), this.pictures.load(frame.images, this.host.part)]);
     if (!openMaps.has(this)) return;
     const before = this.points;
     this.stage.show((this.points = new Points(frame, table, framePart)));
     this.root.hidden = false;
     this.setNote(this.note);
     this.hover(before?.table === frame.table ? this.hovered : undefined);
-    if (!before) this.takeUpSelection();
-    else if (before.table !== frame.table) this.carrySelection(before);
-    this.describe();
-  }
-
-  // Set the first selection. It is Python's, unless the user has meanwhile made one on a linked map.
-  takeUpSelection() {
-    const { fromPython } = this;
-    const leader = this.linked.find(({ selection }) => selection.rows.length && !(fromPython && selection.isFromPython));
-    if (leader) this.echo(leader);
-    else if (fromPython?.table === this.points.table) this.adoptSelection();
-    else if (fromPython?.search) {
-      this.search.value = fromPython.search;
-      this.find(fromPython.is_entered, true);
-    } else if (fromPython?.rows.length) this.host.send({ carry_to: this.points.key }); // only Python has the old points
-  }
-
-  // Select the same entities again, now that the points have replaced those of `before`.
-  carrySelection(before) {
-    const { rows, search, isEntered, isEcho } = this.selection;
-    const leader = this.linked.find(({ selection }) => selection.rows.length);
-    if (this.fromPython?.table === this.points.table) this.adoptSelection();
-    else if (search) this.find(isEntered, true);
-    else if (leader && (isEcho || !rows.length)) this.echo(leader);
-    else if (rows.length) this.select(this.points.matching(before, rows), { isEcho: true, isRepeat: true });
-  }
-
-  // Copy the selection of a linked map.
-  echo(leader) {
-    this.select(this.points.matching(leader.points, leader.selection.rows), { isEcho: true });
+    this.labeler.points = this.points;
+    const passOthers = this.filters.setPoints(this.points);
+    if (!before) this.selector.takeUp();
+    else if (before.table !== frame.table) this.selector.carry(before);
+    else if (passOthers && !this.selector.selection.isNamed) this.selector.apply({ isRepeat: true });
+    this.showSpread();
   }
 
   // Give each point its colour and its layer.
   paint() {
-    const { points, selection: { rows } } = this;
+    const { points } = this, { rows, search, passes, isExact } = this.selector.selection;
     const name = [this.choices.color, this.scene.color, ...points.menu].find((name) => points.menu.includes(name));
     setOptions(this.color, points.menu, (this.writing.first = name));
     this.colorField.hidden = !points.menu.length;
-    const column = points.columns.get(name), hidden = this.legend.show(column), isChosen = new Uint8Array(points.count);
+    this.legend.show(points.columns.get(name), points);
+    const { column } = this.legend, isChosen = new Uint8Array(points.count);
     for (const row of rows) isChosen[row] = 1;
-    const dimsOthers = rows.length > 1 || (rows.length && this.selection.search);
+    // Around a single click, the others stay as the filters have them.
+    const dimsAll = rows.length > 1 || (rows.length && search) || (passes && !isExact);
     this.stage.dots.paint(points.count, column, (row) => {
-      const code = column?.codes[row];
-      if (hidden[code]) return LAYERS.hidden;
+      if (this.legend.hides(row) && !(isChosen[row] && (search || isExact))) return LAYERS.hidden;
       if (isChosen[row]) return LAYERS.chosen;
-      return dimsOthers ? LAYERS.dimmed : column && code >= column.absent ? LAYERS.behind : LAYERS.plain;
+      if (dimsAll || (passes && !passes(row))) return LAYERS.dimmed;
+      return column && column.codes[row] >= column.absent ? LAYERS.behind : LAYERS.plain;
     });
     this.stage.redraw();
+  }
+
+  // Draw all that lies over the points.
+  drawOver() {
+    this.pictures.draw();
+    this.marks.draw((row) => this.stage.dots.layer(row) === LAYERS.dimmed);
+    this.writing.write();
   }
 
   get linked() {
@@ -244,67 +239,75 @@ class MapView {
 
   hover(row, isEcho) {
     this.hovered = row;
-    this.writing.hover(row === undefined ? null : { ...this.points.record(row), place: this.points.at(row) });
+    this.writing.hover(row === undefined ? null : { ...this.points.record(row), place: this.points.at(row), picture: this.pictures.thumbnail(row, 112) });
     for (const other of isEcho ? [] : this.linked) {
       other.hover(row === undefined ? row : other.points.matching(this.points, [row])[0], true);
     }
   }
 
-  // Typing shows every match. Enter narrows them to the entity of exactly that name, if there is one.
-  find(isEntered, isRepeat) {
-    const search = this.search.value.trim();
-    if (!search) return this.select([]);
-    const { all, exact } = this.points.search(search);
-    this.select(isEntered && exact.length ? exact : all, { search, isEntered, isRepeat, first: exact });
+  // Show a point's card, and move the map if the point is out of sight.
+  look(row) {
+    this.bringIntoSight(row);
+    this.hover(row);
   }
 
-  // Select rows, and tell Python and linked maps. An echo is a copy, so it is not passed on to linked maps.
-  // A repeat carries over a selection that was made on earlier points.
-  select(chosen, { isEcho, isRepeat, ...searching } = {}) {
-    const rows = Uint32Array.from(chosen), { key, table } = this.points, before = this.selection;
-    if (!searching.search) this.search.value = "";
-    if (rows.length || searching.search || before.rows.length || before.search || this.fromPython) {
-      const ticket = this.tickets.prefix + ++this.tickets.count;
-      const request = { ticket, search: searching.search, is_entered: searching.isEntered, is_echo: isEcho, is_repeat: isRepeat };
-      this.host.send?.({ ...request, frame: key, table }, [rows.buffer]);
-      this.fromPython = null;
-      this.showSelection({ rows, ticket, isEcho: isEcho && !isRepeat, ...searching });
-    }
-    for (const other of isEcho ? [] : this.linked) other.echo(this);
+  bringIntoSight(row) {
+    const { stage } = this, place = this.points.at(row);
+    if (stage.width && !stage.sees(place)) stage.look(place, stage.zoom);
   }
 
-  showSelection(selection) {
-    const { rows } = (this.selection = selection);
-    if (rows.length === 1 && this.stage.width && !this.stage.sees(this.points.at(rows[0]))) {
-      this.stage.look(this.points.at(rows[0]), this.stage.zoom);
-    }
-    this.describe();
+  // Select the points of an item in a list. Only Python can place those that are beyond the sample.
+  visit({ row, rows = row === null ? [] : [row], keys }) {
+    if (rows.length < keys.length) return this.selector.chooseByName(keys);
+    this.selector.choose(rows, { isExact: true });
+    this.bringIntoSight(rows[0]);
+  }
+
+  // Python's answer to the present selection, if it has come.
+  get ownAnswer() {
+    return this.answer.ticket === this.selector.selection.ticket ? this.answer : {};
+  }
+
+  // Return the selected points, as a label needs them.
+  selected() {
+    const { rows, ticket } = this.selector.selection;
+    return { rows, table: this.points.table, beyond: this.ownAnswer.beyond && ticket };
+  }
+
+  showSelection() {
+    const { rows } = this.selector.selection;
+    if (rows.length === 1) this.bringIntoSight(rows[0]);
     this.paint();
+    this.showSpread();
+    this.describe();
   }
 
-  // Update the marks on the map and the panel under it, from the selection and Python's answer to it.
+  showSpread() {
+    const { rows, passes } = this.selector.selection;
+    this.filters.show(rows.length > 1 || passes ? rows : undefined);
+  }
+
+  // Update the marks on the map and the panels under it, from the selection and Python's answer to it.
   describe() {
-    const { points, selection } = this, answer = this.answer.ticket === selection.ticket ? this.answer : {};
+    const { points, ownAnswer: answer, selector: { selection } } = this;
     if (answer.is_exact && selection.rows.length) {
-      selection.rows = new Uint32Array(); // the entity of that very name is one of those added
+      selection.rows = new Uint32Array(); // the entity of that very name is one of those beyond the sample
       this.paint();
     }
     const mark = (row) => ({ title: points.title(row), place: points.at(row) });
     const areFew = selection.rows.length <= (selection.search ? 5 : 1) * MOST_MARKED;
     const marks = Array.from((areFew ? selection.rows : selection.first ?? []).slice(0, MOST_MARKED), mark);
     const isPlaced = answer.frame === points.key || (answer.track === this.trackName && (this.choices.step ?? null) === null);
-    if (isPlaced) marks.unshift(...(answer.added ?? []).map((hit) => ({ ...hit, place: points.place(hit) })));
+    const beyond = isPlaced ? (answer.added ?? []).filter(({ x }) => x !== null) : [];
+    marks.unshift(...beyond.map((hit) => ({ ...hit, place: points.place(hit) })));
     const near = (answer.neighbors ?? []).filter(({ row }) => row !== null && marks.length);
     const pins = points.pins.map((pin) => ({ ...pin, place: points.place(pin) }));
     this.writing.marks = [...marks, ...near.map(({ row }) => ({ ...mark(row), from: marks[0].place })), ...pins];
-    // While the pointer is over the panel, it is rebuilt only if its content has changed.
-    const signature = JSON.stringify([selection.ticket, points.table, { ...answer, frame: 0, added: answer.added?.length }]);
-    if (signature !== this.told || this.details.matches(":not(:hover)")) {
-      const scroll = signature === this.told ? this.details.querySelector(".rows")?.scrollTop : 0;
-      fill(this.details, details(points, selection, answer, this.actions) || make("p.faint.hint", {}, HINT));
-      this.details.querySelector(".rows")?.scrollTo(0, scroll);
-    }
-    this.told = signature;
+    [this.added.hidden, this.added.textContent] = [!points.added, `${counted(points.added)} added`];
+    this.review.offer(this.labeler.offers, points.added > 0);
+    this.review.show(points, this.legend.column);
+    this.marks.listed = this.review.rows;
+    this.details.show(points, selection, answer, this.legend.column);
     this.stage.redraw();
   }
 

@@ -4,24 +4,24 @@ A frame is the 2-D coordinates of the points of a map at one moment, and a `Show
 A map may show only a sample of the entities. Search hits from beyond that sample are added to it.
 """
 
-import time
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import ipywidgets as w
+import numpy as np
 import pandas as pd
 
 from workbench.errors import InputError, WorkbenchError
 from workbench.jobs.run import Run
 from workbench.maps.map_source import MapSource
 from workbench.maps.model_map import ModelMap
+from workbench.maps.named import names_in
 from workbench.maps.run_map import RunMap
 from workbench.maps.selection import empty_table
 from workbench.maps.shown import Shown
 from workbench.models.model import Model
-from workbench.store.files import PathLike, replacing
+from workbench.store.files import Json, PathLike, replacing
 from workbench.store.user_files import new_file
 from workbench_widgets.core import markup
 from workbench_widgets.core.folder_watch import folders_of
@@ -29,14 +29,14 @@ from workbench_widgets.core.live_view import View
 from workbench_widgets.core.markup import Markup
 from workbench_widgets.map import front_end
 from workbench_widgets.map.frames import MapFrames
+from workbench_widgets.map.hand_labels import HandLabels
+from workbench_widgets.map.reviews import Reviews, offers
 from workbench_widgets.map.scene import Scene
-from workbench_widgets.map.selection_details import send_details
+from workbench_widgets.map.selecting import Selecting
 from workbench_widgets.map.widget import Plot
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-SEARCH_AGAIN_SECONDS = 3  # how often search hits beyond the sample are placed again, while a run moves the points
 
 
 class EmbeddingMap(View):
@@ -69,19 +69,48 @@ class EmbeddingMap(View):
         self._frames = MapFrames(self._source, self._plot.scene, _marked)
         self._runs = [source] if isinstance(source, Run) else []
         self._waiting = w.HTML()  # stands in for the map until it has a frame
-        self._details_sent_at = 0.0
+        self._selecting = Selecting(self._source, self._plot, self._frames)
+        self._labels = HandLabels(self._source, self._plot)
+        self._reviews = Reviews(self._source, self._plot, self._frames.added)
         super().__init__(self._waiting, self._plot)
         self._plot.on_select(self.act(self._send_details))
         self._plot.observe(self.act(self._show_note), "choices")
+        self._plot.handlers = {"review": self._reviews.receive, "page": self._label, "named": self._select_named}
         self._source.register_display(self._plot.shown)
         self.follow()
 
     @property
     def selection(self) -> pd.DataFrame:
-        """The points that are lassoed, clicked or found: name, labels and place on the map."""
+        """The points that are lassoed, clicked, found or filtered: name, labels and place on the map.
+
+        To select points, assign their names to it, or a Series or DataFrame by name.
+        """
         with self._guard:
+            self._update()
             selection = self._source.selection
             return empty_table(self._plot.shown) if selection is None else selection.to_frame()
+
+    @selection.setter
+    def selection(self, names: Any) -> None:
+        with self._guard:
+            self._update()
+            self._selecting.select(names_in(names, self._source.data))
+
+    def add(self, vectors: Any, names: Any = None) -> None:
+        """Place new points on the map, marked, each beside the points that are nearest to it. No other point moves.
+
+        They can be found, selected and classified in the view. The model and its data do not change.
+
+        vectors: one vector or several, in the model's space; or another model.
+        names: one for each. By default a DataFrame's index, or else numbers. A name that was added before is replaced.
+
+        >>> view.add(model.vectors(["n1", "n2"]).mean(), names=["between"])
+        >>> view.selection = ["between"]
+        """
+        with self._guard:
+            self._frames.added.add(vectors, names)
+            self._update()
+        self._wake()
 
     def figure(self) -> "Figure":
         """Return the map as a matplotlib figure. For a finished model, this waits for UMAP.
@@ -112,34 +141,40 @@ class EmbeddingMap(View):
 
     def close(self) -> None:
         super().close()
+        if hasattr(self, "_reviews"):
+            self._reviews.cancel()
         if hasattr(self, "_source"):
             self._source.release()
 
     def refresh(self) -> bool:
         self._source.project_while(self.is_watched)
         self._update()
-        self._move_added_hits()
         return self._source.is_busy
 
     def _watched_folders(self) -> list[Path]:
-        return folders_of(self._runs)
+        labels = self._source.labels
+        return [*folders_of(self._runs), *([labels.folder] if labels else [])]
 
     def _update(self) -> None:
         if self._frames.update():
             self._plot.publish()
             self._source.register_display(self._plot.shown)
+            self._offer()
+        self._labels.update()
         self._show_note()
+        self._selecting.follow()
 
-    def _move_added_hits(self) -> None:
-        """Search again if hits beyond the sample were placed in another frame, since their neighbours have moved."""
-        selection, shown = self._source.selection, self._plot.shown
-        if selection is None or selection.added is None or shown is None or shown is selection.shown:
-            return
-        is_due = time.monotonic() > self._details_sent_at + SEARCH_AGAIN_SECONDS or not self._source.is_growing()
-        if is_due and shown.table == selection.shown.table:
-            self._plot.request = {**self._plot.request, "is_repeat": True}
-            self._source.select(replace(selection, shown=shown), is_repeat=True)
-            self._send_details()
+    def _offer(self) -> None:
+        if shown := self._plot.shown:
+            self._plot.offers = offers(self._source, shown)
+
+    def _label(self, message: Json, rows: np.ndarray) -> None:
+        """Store a label at once, so that the next cell sees it. The view's thread then brings it to the browser."""
+        self.act(lambda: self._labels.receive(message, rows))()
+
+    def _select_named(self, message: Json, _: np.ndarray) -> None:
+        request = {"ticket": message["ticket"], "filters": message["filters"]}
+        self.act(lambda: self._selecting.select(message["named"], request))()
 
     def _final(self) -> Shown:
         """Return the frame to export: a model's complete map, or what a run has so far."""
@@ -153,7 +188,7 @@ class EmbeddingMap(View):
 
     def _show_note(self) -> None:
         """Say, after the caption or in place of the map, what went wrong or what is still to come."""
-        problem = self._source.problem
+        problem = self._source.problem or self._frames.problem
         if self._frames.damaged:
             problem = f"{self._frames.damaged} is damaged. The other frames and the model are not affected."
         shown = self._plot.shown
@@ -190,12 +225,10 @@ class EmbeddingMap(View):
         return ""
 
     def _send_details(self) -> None:
-        selection = self._source.selection
-        assert selection
         try:
-            send_details(self._plot, self._source, selection, self._frames.stored(selection.shown))
+            self._selecting.send_details()
         finally:
-            self._details_sent_at = time.monotonic()
+            self._labels.remember_selection()
 
     def _draw_snapshot(self) -> Markup:
         from workbench_widgets.map.drawing import MOST_IN_A_SNAPSHOT, map_figure

@@ -1,6 +1,6 @@
 // The map's host in a notebook. Its state is in the traits of the Plot that holds this widget: widget.py says why.
 import { fill, make } from "./dom.js";
-import { LOADING, mount } from "./map.js";
+import { LOADING, mount, partKeys } from "./map.js";
 
 async function plotOf(model, element) {
   try {
@@ -34,7 +34,7 @@ export default {
     const plot = await plotOf(model, el);
     if (!plot) return;
     keepBytesWhenSaved(plot);
-    const send = (message, buffers) => plot.comm_live !== false && plot.send(message, undefined, buffers);
+    const send = (message, buffers) => plot.comm_live !== false && (plot.send(message, undefined, buffers), true);
     // While a page reloads, it misses what the kernel sends.
     send({ resend: [] });
     if (plot.get("outline").tracks?.length) fill(el, make("p.wb-map-notice", {}, LOADING));
@@ -56,12 +56,12 @@ export default {
       if (!plot.get("outline").tracks || (plot.get("outline") === outline && isComplete)) return;
       outline = plot.get("outline");
       const arrived = partsOf(plot);
-      const keys = outline.tracks.flatMap(({ frames }) => frames.flatMap(({ key, table }) => [key, table]));
+      const keys = outline.tracks.flatMap(({ frames }) => frames.flatMap(partKeys));
       const missing = [...new Set(keys)].filter((key) => !arrived.has(key));
       if (missing.some((key) => !askedFor.has(key))) send({ resend: missing });
       for (const key of missing) askedFor.add(key);
       isComplete = !missing.length;
-      const hasArrived = ({ key, table }) => arrived.has(key) && arrived.has(table);
+      const hasArrived = (frame) => partKeys(frame).every((key) => arrived.has(key));
       const tracks = outline.tracks.map((track) => ({ ...track, frames: track.frames.filter(hasArrived) }));
       if (!tracks.every(({ frames }) => frames.length)) return view.showNotice();
       parts = arrived;
@@ -70,7 +70,11 @@ export default {
     const followers = {
       "change:note": () => view.setNote(plot.get("note")),
       "change:answer": () => view.setAnswer(plot.get("answer")),
-      "change:selected": () => view.setSelection(withRows(plot.get("selected"))),
+      "change:selected": () => view.selector.receive(withRows(plot.get("selected"))),
+      "change:offers": () => view.setOffers(plot.get("offers")),
+      "change:review": () => view.review.setReview(plot.get("review")),
+      "change:labeling": () => view.labeler.setState(plot.get("labeling")),
+      "comm_live_update comm:close": () => plot.comm_live === false && view.labeler.lose(),
       change: followScene,
     };
     for (const [event, follow] of Object.entries(followers)) {

@@ -28,7 +28,7 @@ from workbench.store.files import Json
 from workbench_widgets.map import front_end
 from workbench_widgets.map.scene import Scene
 
-HEIGHT = 520  # pixels
+HEIGHT = 580  # pixels
 SLOTS = [f"part{number}" for number in range(192)]  # a trait for each part of a scene, so that only new ones are sent
 
 _BoxWithSlots: Any = type("_BoxWithSlots", (w.VBox,), {slot: traitlets.Dict().tag(sync=True) for slot in SLOTS})
@@ -57,6 +57,9 @@ class Plot(_BoxWithSlots):
     choices = traitlets.Dict().tag(sync=True)  # the user's track, step and colour, which a reloaded page restores
     answer = traitlets.Dict().tag(sync=True)  # what Python adds about a selection; see details.js
     selected = traitlets.Dict().tag(sync=True)  # the selection, packed for every view of this plot to show
+    offers = traitlets.Dict().tag(sync=True)  # the queries and labels that the browser may ask for; see reviews.py
+    review = traitlets.Dict().tag(sync=True)  # a list to step through; see review.js
+    labeling = traitlets.Dict().tag(sync=True)  # what became of the labels that were given; see labeler.js
 
     def __init__(self, scene: Scene, source: SelectionOwner, *, link: str = "", height: int = HEIGHT) -> None:
         super().__init__(library=front_end.library(), options={"link": link, "height": height, "slots": len(SLOTS)})
@@ -65,7 +68,10 @@ class Plot(_BoxWithSlots):
         #   search, is_entered   the text in the search box, and whether Enter was pressed
         #   is_echo              it copies the selection of a linked plot
         #   is_repeat            it carries an earlier selection over to new points
+        #   filters              the state of each active filter, which only the browser reads
+        #   is_named             it was given as names, some of which the frame may lack
         self.request: Json = {}
+        self.handlers: dict[str, Callable[[Json, np.ndarray], object]] = {}  # of other messages, by a key that they have
         self._source = source
         self._slot_of_part: dict[str, str] = {}
         self._listeners: list[Callable[[], object]] = []
@@ -123,42 +129,46 @@ class Plot(_BoxWithSlots):
         """Select rows of the frame on the screen. An echo copies the selection of a linked plot."""
         if shown := self.shown:
             distinct = np.unique(np.fromiter(rows, np.uint32))
-            self._select_in(shown, distinct, {"ticket": secrets.token_hex(4), "is_echo": is_echo})
+            self.select_in(shown, distinct, {"ticket": secrets.token_hex(4), "is_echo": is_echo})
 
     def _receive(self, _: object, message: Json, buffers: list[memoryview]) -> None:
-        if "choices" in message:
+        rows = np.frombuffer(buffers[0] if buffers else b"", np.uint32)
+        if handler := next((handler for key, handler in self.handlers.items() if key in message), None):
+            handler(message, rows)
+        elif "choices" in message:
+            self.scene.switched = set(message["choices"].get("switched", ()))
             self.choices = message["choices"]
         elif "resend" in message:
             self._resend(message["resend"])
         elif "carry_to" in message:
             self._carry_selection(message["carry_to"])
         else:
-            self._receive_selection(message, buffers)
+            self._receive_selection(message, rows)
 
-    def _receive_selection(self, message: Json, buffers: list[memoryview]) -> None:
+    def _receive_selection(self, message: Json, rows: np.ndarray) -> None:
         shown = self.scene.frames.get(message["frame"]) or self.shown
         if shown is None:
             return
-        rows = np.frombuffer(buffers[0] if buffers else b"", np.uint32)
         # Rows of a table that has been replaced are ignored: the browser repeats the selection for the new table.
         if shown.table == message["table"] or not len(rows):
-            self._select_in(shown, rows, message)
+            self.select_in(shown, rows, message)
 
     def _resend(self, keys: list[str]) -> None:
         """Send again the parts with these keys, and all small traits. A page misses updates while it reloads."""
         with self._sending:
             slots = [self._slot_of_part[key] for key in keys if key in self._slot_of_part]
-            self.send_state(["outline", "note", "answer", "selected", *slots])
+            self.send_state(["outline", "note", "answer", "selected", "offers", "review", "labeling", *slots])
 
     def _carry_selection(self, key: str) -> None:
         """Select the same entities in the frame `key`, whose points came while no page was open to do so."""
         shown = self.scene.frames.get(key) or self.shown
         selection = self._source.selection
         if shown and selection and selection.shown.table != shown.table:
-            request = {"ticket": secrets.token_hex(4), "is_echo": True, "is_repeat": True}
-            self._select_in(shown, shown.matching(selection.shown, selection.rows), request)
+            request: Json = {"ticket": secrets.token_hex(4), "is_echo": True, "is_repeat": True}
+            request["filters"] = self.request.get("filters", [])
+            self.select_in(shown, shown.matching(selection.shown, selection.rows), request)
 
-    def _select_in(self, shown: Shown, rows: np.ndarray, request: Json) -> None:
+    def select_in(self, shown: Shown, rows: np.ndarray, request: Json) -> None:
         """Hand a new selection to the browser's views, to the source and to the listeners."""
         self.selected = {**request, "table": shown.table, "rows": rows.astype(np.uint32).tobytes()}
         self.request = request
