@@ -21,6 +21,8 @@ class Line:
     run: str = ""  # its label, where runs are overlaid
     color: str = ""  # by default, the next of the palette
     dash: str = "solid"  # or "dash", or "dot"
+    own_x: ArrayLike | None = None  # for the hover card, if the points were reported along another x than the chart's
+    own_x_name: str = ""
 
 
 class Mark(NamedTuple):
@@ -72,8 +74,9 @@ def _packed(line: Line) -> Json:
         # A gap counts as the lowest value, so that it is kept.
         points = np.column_stack([x[kept], np.nan_to_num(y[kept], nan=-np.inf)])
         kept = kept[extremes(points.tolist(), MOST_POINTS // 2)]
-    seconds = None if line.seconds is None else _numbers(np.asarray(line.seconds, float)[kept])
-    return {**vars(line), "x": _numbers(x[kept]), "y": _numbers(y[kept]), "seconds": seconds}
+    columns = {name: getattr(line, name) for name in ("x", "y", "seconds", "own_x")}
+    given = {name: np.asarray(values, float) for name, values in columns.items() if values is not None}
+    return vars(line) | {name: _numbers(values[kept]) for name, values in given.items()}
 
 
 def _numbers(values: np.ndarray) -> list[float | None]:

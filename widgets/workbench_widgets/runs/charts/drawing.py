@@ -64,6 +64,7 @@ def _draw_marks(axes: Axes, chart: Chart) -> None:
             xycoords=axes.get_xaxis_transform(),
             textcoords="offset points",
             ha="right" if is_on_the_right else "left",
+            bbox={"color": "white", "alpha": 0.8, "pad": 1},
             fontsize=8,
             parse_math=False,
         )

@@ -5,7 +5,9 @@ export const PLOTLY_CONFIG = { displayModeBar: false, doubleClick: false, showTi
 const GREY = "#888888";
 const FAULT_COLOR = "#d55e00";
 const MOST_POINTS_WITH_DOTS = 30;
-const MOST_LABELLED_MARKS = 3;
+const LETTER_WIDTH = 6.5; // pixels, at most on average
+const MARGINS = { l: 46, r: 12, t: 4, b: 22 };
+const MARKS_MARGIN = 17; // above the plot, for their labels
 const PLOTLY_DASHES = { solid: "solid", dash: "6px,3px", dot: "2px,3px" };
 
 // plotly.js reads some tags in a label.
@@ -21,10 +23,10 @@ function tracesOf(line, view) {
   const trace = { type: "scatter", mode: "lines", x, y: line.y, line: style };
   const dots = sizes.some(Boolean) && { mode: "lines+markers", marker: { size: sizes, opacity: 1, line: { width: 0 } } };
   if (!line.smooth) return [{ ...trace, ...dots }];
-  return [{ ...trace, opacity: 0.25, line: { ...style, width: 1.2 } }, { ...trace, y: line.smooth }];
+  return [{ ...trace, opacity: 0.3, line: { ...style, width: 1.2 } }, { ...trace, y: line.smooth }];
 }
 
-// Join the places where a line was NaN into bands. A band ends where any line has a value again.
+// Join the places where a line was NaN into bands. A band ends where the line has a value again.
 function bandsOf({ gaps, lines }) {
   const faulty = lines.filter(({ y }) => y.includes(null));
   const bands = [];
@@ -38,16 +40,28 @@ function bandsOf({ gaps, lines }) {
   return bands;
 }
 
-function notesOf(view) {
+// Label marks above the plot, the latest first, as far as there is room. Hovering shows the others.
+function labelsOfMarks(marks, shareOf, width) {
+  const labels = [];
+  for (const { at, text } of marks.toReversed()) {
+    const half = Math.min(0.5, (LETTER_WIDTH * text.length) / width / 2);
+    const x = Math.min(1 - half, Math.max(half, shareOf(at)));
+    if (labels.every((other) => Math.abs(other.x - x) > other.half + half)) labels.push({ x, half, text });
+  }
+  const style = { showarrow: false, xref: "paper", yref: "paper", y: 1, xanchor: "center", yanchor: "bottom" };
+  return labels.map(({ x, text }) => ({ ...style, x, text: asText(text) }));
+}
+
+function notesOf(view, width) {
   const { chart, xRange, xUnit, yRange, above, below, gaps } = view;
   const shareOf = (at) => (at - xRange[0]) / (xRange[1] - xRange[0]);
   const upright = (from, to) => ({ xref: "x", x0: from / xUnit.size, x1: to / xUnit.size, yref: "paper", y0: 0, y1: 1 });
   let rowsAtTop = 0;
   // A label goes on the side that has more room, and below those before it.
   const label = (at, text, isAtTop = true) => ({
-    ...{ text: asText(text), showarrow: false, xref: "paper", x: shareOf(at), yref: "paper", y: isAtTop ? 1 : 0 },
+    ...{ text, showarrow: false, xref: "paper", x: shareOf(at), yref: "paper", y: isAtTop ? 1 : 0 },
     ...{ xanchor: shareOf(at) > 0.6 ? "right" : "left", yanchor: isAtTop ? "top" : "bottom" },
-    yshift: isAtTop ? -15 * rowsAtTop++ : 0,
+    ...{ xshift: shareOf(at) > 0.6 ? -4 : 4, yshift: isAtTop ? -15 * rowsAtTop++ : 0 },
   });
 
   const marks = view.marks.filter(({ at }) => shareOf(at) >= 0 && shareOf(at) <= 1);
@@ -64,7 +78,7 @@ function notesOf(view) {
     above && label(above.at, `↑ ${formatValue(above.value, 4)}`),
     below && label(below.at, `↓ ${formatValue(below.value, 4)}`, false),
     gaps.length && label(gaps[0], "NaN or ∞"),
-    ...marks.slice(-MOST_LABELLED_MARKS).map(({ at, text }) => label(at, text)),
+    ...labelsOfMarks(marks, shareOf, width - MARGINS.l - MARGINS.r),
   ];
   return { shapes, annotations: annotations.filter(Boolean) };
 }
@@ -75,7 +89,7 @@ export function figureOf(view, width, height) {
   const isWhole = !view.byTime && view.lines.every(({ x }) => x.every(Number.isInteger));
   const axis = { zeroline: false, automargin: true, separatethousands: true, ticklabelstandoff: 4 };
   const layout = {
-    ...{ width, height, margin: { l: 46, r: 12, t: 4, b: 22 }, font: { size: 11 }, ...notesOf(view) },
+    ...{ width, height, margin: { ...MARGINS, ...(view.marks.length && { t: MARKS_MARGIN }) }, font: { size: 11 }, ...notesOf(view, width) },
     ...{ paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)", showlegend: false, hovermode: false, dragmode: "zoom" },
     xaxis: {
       ...{ ...axis, type: "linear", range: xRange, tickangle: 0, ticksuffix: view.xUnit.suffix ?? "" },
@@ -84,6 +98,7 @@ export function figureOf(view, width, height) {
     yaxis: {
       ...{ ...axis, type: view.isLog ? "log" : "linear", range: [...view.yRange], nticks: yTicks },
       ...{ exponentformat: "e", minexponent: 4, minorloglabels: "complete" },
+      ...(view.isLog && view.yRange[0] > -5 && view.yRange[1] < 6 && { tickformat: ",~g" }),
     },
   };
   return { data: view.lines.flatMap((line) => tracesOf(line, view)), layout };

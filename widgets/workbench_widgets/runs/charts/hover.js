@@ -63,18 +63,19 @@ export class Hover {
     const hasSteps = chart.x_name !== "seconds";
     const hasTimes = !hasSteps || points.every(({ line }) => line.seconds);
     const hasSeveralNames = new Set(points.map(({ line }) => line.name)).size > 1;
-    const stepName = chart.x_name === "in order" ? "number" : chart.x_name;
-    const header = [" ", chart.unit || "value", isSmoothed && "smoothed", hasSteps && stepName, hasTimes && "time"];
+    const wordFor = (axis) => axis.replace("in order", "number");
+    const header = [" ", chart.unit || "value", isSmoothed && "smoothed", hasSteps && wordFor(chart.x_name), hasTimes && "time"];
     const rows = points.map(({ line, index }) => {
       const name = [line.run, (!line.run || hasSeveralNames) && line.name].filter(Boolean).join(" · ");
       const format = (value) => (value !== null ? formatValue(value) : chart.flags_gaps ? "NaN or ∞" : "–");
+      const step = `${line.own_x ? wordFor(line.own_x_name) : ""} ${(line.own_x ?? line.x)[index].toLocaleString("en")}`;
       return make(
         "tr",
         {},
         make("td", {}, lineSample(line), name),
         make("td.value", {}, format(line.y[index])),
         isSmoothed && make("td.value", {}, format(line.smooth[index])),
-        hasSteps && make("td", {}, line.x[index].toLocaleString("en")),
+        hasSteps && make("td", {}, step.trim()),
         hasTimes && make("td", {}, formatTime((hasSteps ? line.seconds : line.x)[index])),
       );
     });

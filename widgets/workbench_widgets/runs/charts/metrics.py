@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -21,10 +22,11 @@ FEWEST_FOR_LOG = 8  # points
 
 @dataclass
 class Group:
-    """The metrics of one chart."""
+    """The metrics of one chart, training first. The first gives the chart its x."""
 
     names: list[str]
     x_name: str
+    key: str  # the name that came first, which stays while others join it
 
     @property
     def title(self) -> str:
@@ -34,23 +36,36 @@ class Group:
 
 
 def groups_of(runs: list[Progress]) -> list[Group]:
-    """Group the metrics whose names differ only in their split, such as `loss` and `val_loss`, if their x is alike."""
-    by_stem: dict[tuple[str, str], list[Group]] = {}
-    groups = []
+    """Group the metrics whose names differ only in their split, such as `loss` and `val_loss`, if one x fits them."""
+    names_by_stem: dict[str, list[str]] = {}
     for name in dict.fromkeys(name for run in runs for name in (*run.curves, *run.gaps) if _has(run, name)):
-        x_name = " or ".join(dict.fromkeys(run.axes.get(name, "epoch") for run in runs if _has(run, name)))
-        alike = by_stem.setdefault((_stem(name), x_name), [])
-        group = next((group for group in alike if x_name != IN_ORDER or _keep_pace(name, group.names[0], runs)), None)
-        if not group:
-            group = Group([], x_name)
-            alike.append(group)
-            groups.append(group)
-        group.names.append(name)
+        names_by_stem.setdefault(_stem(name), []).append(name)
+    groups: list[Group] = []
+    for names in names_by_stem.values():
+        alike: list[Group] = []
+        for name in sorted(names, key=_place_of):
+            having = [run for run in runs if _has(run, name)]
+            for group in alike:
+                if all(_shares_x(group, run, name) or _placed_line(group, run, name) for run in having):
+                    group.names.append(name)
+                    group.key = min(group.key, name, key=names.index)
+                    break
+            else:
+                alike.append(Group([name], " or ".join(dict.fromkeys(_axis(run, name) for run in having)), name))
+        groups += alike
     return groups
 
 
 def _has(run: Progress, name: str) -> bool:
-    return name not in run.doubted and bool(run.curves.get(name) or run.gaps.get(name))
+    return bool(run.curves.get(name) or (run.gaps.get(name) and name not in run.doubted))
+
+
+def _axis(run: Progress, name: str) -> str:
+    return run.axes.get(name, "epoch")
+
+
+def _place_of(name: str) -> int:
+    return PLACE_OF_SPLIT[split_of(name)]
 
 
 def _without_split(name: str) -> str:
@@ -58,31 +73,26 @@ def _without_split(name: str) -> str:
     return "".join(word for word in words if not split_of(word)).strip(SEPARATORS)
 
 
+@lru_cache(4096)
 def _stem(name: str) -> str:
     words = re.split(rf"[{SEPARATORS}]+", _without_split(name).lower())
     return " ".join(ABBREVIATIONS.get(word, word) for word in words)
 
 
-def _keep_pace(name: str, other: str, runs: list[Progress]) -> bool:
-    """Return whether two curves whose points are only counted have had about as many."""
-    pairs = [(run.curves.get(name), run.curves.get(other)) for run in runs]
-    return all(abs(first[-1][0] - second[-1][0]) <= 1 for first, second in pairs if first and second)
-
-
 def chart_of(group: Group, runs: list[Progress], labels: list[str]) -> Chart:
-    """One run's lines are coloured by their split. Overlaid runs have a colour each, and the splits differ in dashes."""
-    names = sorted(group.names, key=lambda name: PLACE_OF_SPLIT[split_of(name)])
+    """One run's lines are coloured by split. Overlaid runs have a colour each, and the splits differ in dashes."""
     lines, marks = [], []
     for number, run in enumerate(runs):
+        label = labels[number] if len(runs) > 1 else ""
         own_lines, place = [], -1
-        for name in (name for name in names if _has(run, name)):
-            line = _line(run, name)
-            place = max(place + 1, PLACE_OF_SPLIT[split_of(name)])
-            line.color = CATEGORIES[(number if len(runs) > 1 else place) % len(CATEGORIES)]
-            if len(runs) > 1:
-                line.run = labels[number]
-                line.dash = DASHES[(place - PLACE_OF_SPLIT[split_of(names[0])]) % len(DASHES)]
-            own_lines.append(line)
+        for name in (name for name in group.names if _has(run, name)):
+            if line := _line(run, name) if _shares_x(group, run, name) else _placed_line(group, run, name):
+                place = max(place + 1, _place_of(name))
+                line.run = label
+                line.color = CATEGORIES[(number if len(runs) > 1 else place) % len(CATEGORIES)]
+                if len(runs) > 1:
+                    line.dash = DASHES[(place - _place_of(group.names[0])) % len(DASHES)]
+                own_lines.append(line)
         lines += own_lines
         marks += _marks(run, own_lines)
     baseline_by_metric = baselines(runs)
@@ -91,11 +101,38 @@ def chart_of(group: Group, runs: list[Progress], labels: list[str]) -> Chart:
         lines,
         group.x_name,
         is_log=needs_log_scale(lines),
-        baseline=next((baseline_by_metric[name] for name in names if name in baseline_by_metric), None),
+        baseline=next((baseline_by_metric[name] for name in group.names if name in baseline_by_metric), None),
         marks=marks,
         flags_gaps=True,
-        key=group.names[0],
+        key=group.key,
     )
+
+
+def _shares_x(group: Group, run: Progress, name: str) -> bool:
+    """Return whether a metric's x means the same as the group's. Points that are only counted must keep pace."""
+    first, axis = group.names[0], _axis(run, name)
+    if not _has(run, first):
+        return axis in group.x_name
+    if axis == _axis(run, first) == IN_ORDER:
+        counts = [curve[-1][0] if (curve := run.curves.get(metric)) else 0 for metric in (name, first)]
+        return abs(counts[0] - counts[1]) <= 1
+    return axis == _axis(run, first)
+
+
+def _placed_line(group: Group, run: Progress, name: str) -> Line | None:
+    """Return a metric's line with each point at the group's x of that moment, or None if the times do not tell.
+
+    Loops often print training by step, and validation by epoch.
+    """
+    if not _has(run, group.names[0]):
+        return None
+    line, guide = _line(run, name), _line(run, group.names[0])
+    if line.seconds is None or guide.seconds is None:
+        return None
+    places = np.asarray(guide.x)[np.maximum(0, np.searchsorted(guide.seconds, line.seconds, "right") - 1)]
+    if 2 * len(np.unique(places)) < len(places):  # they did not come by turns
+        return None
+    return Line(name, places, line.y, line.seconds, own_x=line.x, own_x_name=_axis(run, name))
 
 
 def _line(run: Progress, name: str) -> Line:
@@ -117,7 +154,8 @@ def _marks(run: Progress, lines: list[Line]) -> list[Mark]:
     for mark in run.marks if timed else []:
         reached = [x[count - 1] for x, times in timed if (count := bisect_right(times, mark["seconds"]))]
         place = max(reached, default=min(x[0] for x, _ in timed))
-        marks.append(Mark(mark["text"], float(place), mark["seconds"]))
+        text = f"{lines[0].run}: {mark['text']}" if lines[0].run else mark["text"]
+        marks.append(Mark(text, float(place), mark["seconds"]))
     return marks
 
 
