@@ -84,7 +84,7 @@ class Charts(w.VBox):
         super().close()
 
     def _receive(self, _: object, message: Json, buffers: list[memoryview]) -> None:
-        """A page misses what is sent while it reloads, so it asks for the state, and for the library if that is lost."""
+        """A page misses what is sent while it reloads, so it asks for the state, and for a lost library."""
         if "lost_library" in message:
             self.library_id = _Library.shared_id(message["lost_library"])
         else:
