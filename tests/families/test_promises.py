@@ -90,7 +90,11 @@ def test_it_exports_and_reopens(trained, tmp_path):
     reopened, vectors = wb.open_model(model.export(tmp_path / "model")), model.vectors()
     assert type(reopened) is type(model) and reopened.vectors().equals(vectors)
     table = pd.read_parquet(model.export(tmp_path / "vectors.parquet")).set_index(vectors.index.names)
-    np.testing.assert_array_equal(table.loc[vectors.index], vectors)
+    np.testing.assert_array_equal(table.loc[vectors.index, list(map(str, vectors))], vectors)
+    pd.testing.assert_frame_equal(table.loc[vectors.index, list(model.metadata)], model.metadata)
+    assert table.shape[1] == vectors.shape[1] + model.metadata.shape[1]
+    reopened.set_labels("mine", {"n1": "checked"})
+    assert wb.open_model(tmp_path / "model").metadata["mine"].dropna().tolist() == ["checked"]
     assert len(reopened.neighbors("n1", 3)) == 3
 
 

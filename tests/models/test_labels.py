@@ -178,3 +178,46 @@ def test_two_processes_lose_none_of_each_others_labels():
     model._labels.undo()
 
     assert own(model, "mine") == {str(name): label for label, names in shares.items() for name in names}
+
+
+AWKWARD = {"1": [5, 6, 7, 8], "dim_0": list("wxyz"), "a/b": ['tab\t"here"', "two\nlines", "=1+1", "é"]}
+LOOKALIKES = {"PC1": [0.5, 1, 2, 3], "PC2": [1e9, 2e9, 0.5, 3e9], "box": ["[1.5, 2.5, 3.5, 4.5]"] * 4}
+
+
+@pytest.mark.parametrize("target", ["v.parquet", "v.h5", "v.tsv", "whole"])
+def test_an_export_reads_back_with_all_metadata_and_labels(target, tmp_path):
+    model = pets(metadata=TABLE.assign(**AWKWARD, **LOOKALIKES))
+    model.set_labels("mine", {"cat": "04", "fern": "NA"})
+    model.set_labels("count", {"dog": 2**60 + 1})
+
+    again = wb.read_vectors(model.export(tmp_path / target))
+
+    found = again.metadata.rename(columns=lambda name: name.removesuffix(" (label)"))
+    if target == "v.tsv":  # text declares no types
+        found["seen"] = pd.to_datetime(found["seen"])
+    pd.testing.assert_frame_equal(found, model.metadata)
+    pd.testing.assert_frame_equal(again.vectors(), model.vectors())
+
+
+def test_the_projectors_folder_has_the_labels(tmp_path):
+    model = pets()
+    model.set_labels("mine", {"cat": "a"})
+    again = wb.read_vectors(model.export(tmp_path / "out", format="projector"))
+    pd.testing.assert_frame_equal(again.metadata.drop(columns="seen"), model.metadata.drop(columns="seen"))
+
+
+def test_an_export_has_labels_of_its_own_wherever_it_is_moved(tmp_path, monkeypatch):
+    model = pets()
+    model.set_labels("mine", {"cat": "a", "dog": "b"})
+    export = model.export(tmp_path / "export")
+    content = {file: file.read_bytes() for file in export.rglob("*.*")}
+    model.set_labels("mine", {"cat": "later"})
+    wb.open_model(export).set_labels("mine", {"dog": None, "fern": "c"})
+    assert content == {file: file.read_bytes() for file in export.rglob("*.*")}  # so it may be read-only
+
+    moved = export.rename(tmp_path / "moved")
+
+    assert own(wb.open_model(moved), "mine") == {"cat": "a", "fern": "c"}
+    assert own(model, "mine") == {"cat": "later", "dog": "b"}
+    monkeypatch.setenv("WORKBENCH_HOME", str(tmp_path / "another home"))
+    assert own(wb.open_model(moved), "mine") == {"cat": "a", "dog": "b"}

@@ -3,7 +3,7 @@
 These are declarations. Each call's body is in the module of `worker/` that its decorator names.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from workbench.data.calls import PlainName
@@ -19,6 +19,7 @@ class ModelFiles:
     folder: Path  # a checkpoint, an export, or a network's outputs
     root: Path  # the run's folder or the export's, which has what all epochs share
     reader: str  # "module:class" that reads its vectors
+    labels: Path | None = field(default=None, repr=False)  # for an export: the folder of the user's labels
 
 
 @in_worker("training")

@@ -1,10 +1,12 @@
 """The members of every model that read its metadata and set labels."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench.errors import InputError
+from workbench.models.calls import ModelFiles
 
 if TYPE_CHECKING:
     import numpy as np
@@ -57,6 +59,10 @@ class Labeled:
         from workbench.models.metadata import Metadata
 
         return Metadata(self._labels).frame(columns, entities)
+
+    def _with_labels(self, files: ModelFiles) -> ModelFiles:
+        """Tell a worker where the labels are. While the home is full, it has another home than the kernel."""
+        return replace(files, labels=self._labels.folder)
 
     @property
     def _labels(self) -> "Labels":

@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from workbench.data.identity import EXPORTED_LABELS, identity_of
+from workbench.data.identity import EXPORTED_LABELS, digest, identity_of
 from workbench.data.layout import ENTITY, DataFolder
 from workbench.errors import Damaged, InputError, WorkbenchError
 from workbench.io.column_types import TEXT, infer_type
@@ -29,6 +29,7 @@ from workbench.store.files import read_record, replacing, write_json
 
 RESERVED = ("name", "display_name", "type", "degree", "partition", "x", "y", ENTITY)  # columns that a map has itself
 TEXTS = pa.large_string()
+YOURS = " (yours)"  # ends the name of a column of labels, once the data is read with a column of that name
 
 _made: defaultdict[Path, list[Path]] = defaultdict(list)  # by folder, the changes that this process can undo
 
@@ -65,22 +66,19 @@ class Labels:
 
     def stamp(self) -> int:
         """Return a number that is different after any kernel's change or undo. It costs one listing of a folder."""
-        return hash(self._changes())
+        return int(digest(self._changes()), 16)
 
     def read(self) -> dict[str, OwnColumn]:
         """Return the columns that have any label, by name. One that is named like an imported one gets a suffix."""
-        try:
-            columns = _apply(self.data, self._changes(), self.folder)
-        except FileNotFoundError:  # another kernel has just undone a change
-            return self.read()
         imported = DataFolder(self.data).manifest["labels"]
-        return {f"{name} (yours)" if name in imported else name: column for name, column in columns.items()}
+        return {name + YOURS if name in imported else name: column for name, column in self._columns().items()}
 
     def change(self, column: str, change: OwnColumn) -> None:
         """Store one change to a column. Of two labels for the same entity, the later one counts."""
         self.check_name(column)
-        if (plain := column.removesuffix(" (yours)")) in _apply(self.data, self._changes(), self.folder):
-            column = plain if plain in DataFolder(self.data).manifest["labels"] else column
+        plain = column.removesuffix(YOURS)
+        if plain in DataFolder(self.data).manifest["labels"] and plain in self._columns():
+            column = plain
         number = 1 + max((int(name[:8]) for name in self._changes()), default=0)
         file = self.folder / f"{number:08d}-{secrets.token_hex(4)}.parquet"
         table = pa.table({"key": change.keys, "label": change.texts}, metadata={"column": column, "type": change.type})
@@ -131,6 +129,15 @@ class Labels:
         }
         write_json(copy / EXPORTED_LABELS, {"identity": secrets.token_hex(10), "columns": columns})
 
+    def _columns(self) -> dict[str, OwnColumn]:
+        while True:
+            changes = self._changes()
+            try:
+                return _apply(self.data, changes, self.folder)
+            except FileNotFoundError:
+                if self._changes() == changes:  # else another kernel has just undone one
+                    raise
+
     def _changes(self) -> tuple[str, ...]:
         return tuple(sorted(file.name for file in self.folder.glob("[0-9]" * 8 + "-*.parquet")))
 
@@ -148,13 +155,14 @@ def _apply(data: Path, files: tuple[str, ...], folder: Path) -> dict[str, OwnCol
             keys, texts = pa.array(stored["keys"], TEXTS), pa.array(stored["labels"], TEXTS)
             changes[name].append(OwnColumn(keys, texts, stored["type"]))
     for file in files:
-        name, change = _read_change(folder / file)
+        name, change = _read_change(folder / file, (folder / file).stat().st_mtime_ns)
         changes[name].append(change)
     columns = {name: _merge(parts) for name, parts in changes.items()}
     return {name: column for name, column in columns.items() if len(column.keys)}
 
 
-def _read_change(file: Path) -> tuple[str, OwnColumn]:
+@lru_cache(4096)
+def _read_change(file: Path, _modified: int) -> tuple[str, OwnColumn]:
     content = pa.BufferReader(file.read_bytes())
     try:
         table = pq.ParquetFile(content, page_checksum_verification=True).read(use_threads=False)

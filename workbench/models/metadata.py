@@ -67,6 +67,7 @@ class Metadata:
         index = pd.DataFrame({name: rows_of(column) for name, column in self.index().items()})
         wanted = self.columns if columns is None else columns
         frame = pd.DataFrame({name: rows_of(self.typed(name)) for name in wanted}, index.index, copy=False)
+        frame.columns = pd.Index(list(frame))  # of text, even if there are none
         return frame.set_axis(index.set_index(list(index)).index)
 
     def _read(self, name: str) -> pa.Array:

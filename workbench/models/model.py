@@ -212,7 +212,8 @@ class Model(Labeled, Displayable):
         """Write the model, and return the path. A file that was read as an input is never replaced.
 
         path: with no suffix, a folder that `wb.open_model` opens. A .tsv, .parquet, .h5 or .txt (word2vec) has the
-            vectors. A model of cells can be written as .h5ad, and the motifs of a DNA model as .meme.
+            vectors, and all but the last have `metadata` too. A model of cells can be written as .h5ad, and the
+            motifs of a DNA model as .meme.
         format: in place of the suffix. "projector" is a folder for TensorBoard, and "pbg" for PyTorch-BigGraph.
 
         >>> model.export("vectors.tsv").name
@@ -267,11 +268,11 @@ class Model(Labeled, Displayable):
         checkpoint_files = [MANIFEST, *self._own_files()]
         shared_files = self._shared_files()
         data_files = self.data._files()
-        return partial(calls.copy_model, self._files, checkpoint_files, shared_files, data_files)
+        return partial(calls.copy_model, self._with_labels(self._files), checkpoint_files, shared_files, data_files)
 
     def _write(self, target: Path, format: str, writer: str) -> Path:
         files = self._vectors if format in VECTOR_FORMATS else self._files
-        return write_in_worker("The export", target, partial(calls.export, writer, files))
+        return write_in_worker("The export", target, partial(calls.export, writer, self._with_labels(files)))
 
     def _sets_apart(self, points: "pd.DataFrame") -> list[str]:
         """Return phrases on what sets these points of a map apart, beyond what their columns show."""

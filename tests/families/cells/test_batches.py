@@ -81,7 +81,9 @@ def test_exports_are_integrated(model, tmp_path):
     vectors = model.vectors(type="cell")
     assert wb.open_model(model.export(tmp_path / "whole")).vectors(type="cell").equals(vectors)
     np.testing.assert_array_equal(anndata.read_h5ad(model.export(tmp_path / "x.h5ad")).obsm["X_workbench"], vectors)
-    table = pd.read_parquet(model.export(tmp_path / "x.parquet")).set_index("name").drop(columns="type")
+    table = (
+        pd.read_parquet(model.export(tmp_path / "x.parquet")).set_index("name").drop(columns=["type", *model.metadata])
+    )
     np.testing.assert_array_equal(table.loc[vectors.index], vectors)
 
 

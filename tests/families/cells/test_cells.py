@@ -114,6 +114,19 @@ def test_the_anndata_export_keeps_columns_whose_names_differ_only_by_a_slash(tmp
     assert stored.obs.iloc[0].to_dict() == {"a_b_": "slash", "a_b": "underscore"}
 
 
+def test_the_anndata_export_keeps_types_and_labels(tmp_path):
+    counts = tissue().to_df()
+    number = np.arange(len(counts))
+    metadata = pd.DataFrame({"well": [f"{n:04}" for n in number], "lane": number % 2, "ok": number > 3}, counts.index)
+    model = wb.train(wb.read_cells(counts, metadata=metadata), wb.Embedding(dim=4, epochs=1)).result()
+    model.set_labels("mine", {counts.index[1]: "doublet", "a0": "marker"})
+    path = model.export(tmp_path / "cells.h5ad")
+    again = wb.read_vectors(path, key="X_workbench").metadata
+    pd.testing.assert_frame_equal(again[list(metadata)], metadata, check_names=False)
+    assert again["mine"].dropna().to_dict() == {counts.index[1]: "doublet"}
+    assert anndata.read_h5ad(path).var["mine"].dropna().to_dict() == {"a0": "marker"}
+
+
 @pytest.mark.process
 def test_the_anndata_export_has_the_vectors_and_the_expression_colours_the_map(model, tmp_path):
     stored = anndata.read_h5ad(model.export(tmp_path / "cells.h5ad"))

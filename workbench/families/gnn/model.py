@@ -136,7 +136,8 @@ class NodeModel(NetworkModel):
         outputs = self._vectors.folder
         is_export = outputs == self._files.folder  # its code is then copied without being run, which needs no trust
         search_path = None if is_export else self._search_path()
-        return partial(calls.export_custom_network, self._files, outputs, self.data._files(), search_path)
+        files = self._with_labels(self._files)
+        return partial(calls.export_custom_network, files, outputs, self.data._files(), search_path)
 
     def _search_path(self) -> list[str] | None:
         """Return the module search path with which a worker may run a custom network. The model must be trusted."""

@@ -97,11 +97,13 @@ def _gather_folder(folder: Path, options: VectorOptions) -> dict[str, Source]:
 
 
 def _gather_model(model: Model, options: VectorOptions) -> dict[str, Source]:
-    """Return a record of the model's vectors, whose digest also covers its settings and its entities."""
-    stored = model._vectors
+    """Return a record of the model's vectors, whose digest also covers its settings, entities, labels and images."""
+    stored, data = model._with_labels(model._vectors), model.data._folder
     options["name"] = model._name
     options["model"] = {field: str(value) for field, value in asdict(stored).items()}
-    paths = stored.folder / "vectors.npy", model._files.folder / MANIFEST, model.data._folder.entities_file
+    options["model"]["labels_stamp"] = str(model._labels.stamp())
+    paths = [stored.folder / "vectors.npy", model._files.folder / MANIFEST, data.entities_file]
+    paths += [data.images_file] if data.manifest["images"] else []
     files = [sources.describe(checked(path), f"the model {model._name!r}") for path in paths]
     return {"vectors": {**files[0], "digest": "".join(file["digest"] for file in files)}}
 

@@ -15,10 +15,13 @@ import pyarrow.parquet as pq
 from workbench.data.worker.named import NamedData
 from workbench.errors import InputError
 from workbench.graphs.worker.named import open_data
+from workbench.io.column_types import with_type
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
 from workbench.models import calls
 from workbench.models.calls import ModelFiles
+from workbench.models.labels import keys_of
+from workbench.models.worker.export_metadata import exported_columns, labels_of, write_hdf5_columns, write_sprite
 from workbench.models.worker.queries import open_vectors
 from workbench.store.checksums import check_folder, checked, seal, was_stored
 from workbench.store.files import copy_folder, start_private
@@ -29,8 +32,15 @@ PROJECTOR_CONFIG = """embeddings {
   tensor_name: "embedding"
   tensor_path: "vectors.tsv"
   metadata_path: "metadata.tsv"
-}
+%s}
 """
+SPRITE_CONFIG = """  sprite {
+    image_path: "sprite.png"
+    single_image_dim: %d
+    single_image_dim: %d
+  }
+"""
+Columns = dict[str, pa.Array]
 
 
 @calls.export.implementation
@@ -64,6 +74,7 @@ def copy_parts(
         if path.parent == model.root:  # a file in a subfolder is only checked here
             paths.append(path)
     copy_folder(model.data, staged / "graph")
+    labels_of(model).export(staged / "graph")
     features = model.root / "inputs" / "features"
     if was_stored(features):
         copy_folder(checked(features), staged / "inputs" / "features")
@@ -71,8 +82,12 @@ def copy_parts(
         shutil.copyfile(path, staged / path.name)
 
 
-def _blocks(model: ModelFiles) -> Iterator[tuple[dict[str, pa.Array], np.ndarray]]:
-    """Yield blocks of vectors, each with its key columns: `name`, and `type` if there are several types."""
+def _key_names(model: ModelFiles) -> list[str]:
+    return ["name", "type"] if open_data(model.data).is_typed else ["name"]
+
+
+def _blocks(model: ModelFiles, metadata: Columns | None = None) -> Iterator[tuple[Columns, np.ndarray]]:
+    """Yield blocks of vectors, each with its key columns: `name`, `type` if there are several, and any `metadata`."""
     data, stored = open_vectors(model)
     step = max(1, VALUES_AT_ONCE // stored.dim)
     for start in range(0, data.num_entities, step):
@@ -80,6 +95,7 @@ def _blocks(model: ModelFiles) -> Iterator[tuple[dict[str, pa.Array], np.ndarray
         keys = {"name": data.names[span.start : span.stop]}
         if data.is_typed:
             keys["type"] = data.type_column(np.asarray(span))
+        keys |= {name: column[span.start : span.stop] for name, column in (metadata or {}).items()}
         yield keys, stored.vectors(span)
         this_job().advance(span.stop, data.num_entities, "entities")
 
@@ -91,9 +107,11 @@ def _as_text(vectors: np.ndarray, separator: str) -> list[str]:
     return pc.binary_join(pa.ListArray.from_arrays(row_bounds, numbers), separator).to_pylist()
 
 
-def _text_rows(model: ModelFiles, separator: str) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Yield each entity's keys, which are its name and perhaps its type, and its vector as text."""
-    for keys, vectors in _blocks(model):
+def _text_rows(
+    model: ModelFiles, separator: str, metadata: Columns | None = None
+) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Yield each entity's keys, as `_blocks` gives them, and its vector as text."""
+    for keys, vectors in _blocks(model, metadata):
         key_rows = zip(*(column.to_pylist() for column in keys.values()), strict=True)
         yield from zip(key_rows, _as_text(vectors, separator), strict=True)
 
@@ -106,8 +124,14 @@ def _quoted(name: str) -> str:
 
 
 def write_tsv(model: ModelFiles, path: Path) -> None:
+    """Write a line for each entity. Only a file with metadata has a header."""
+    dimensions = [f"dim_{index}" for index in range(open_vectors(model)[1].dim)]
+    columns = exported_columns(model, {*_key_names(model), *dimensions})
+    metadata = {name: texts.fill_null("") for name, (texts, _) in columns.items()}
     with path.open("w", encoding="utf-8", newline="\n") as file:
-        for keys, numbers in _text_rows(model, "\t"):
+        if metadata:
+            file.write("\t".join(map(_quoted, [*_key_names(model), *metadata, *dimensions])) + "\n")
+        for keys, numbers in _text_rows(model, "\t", metadata):
             file.write("\t".join([*map(_quoted, keys), numbers]) + "\n")
 
 
@@ -137,7 +161,8 @@ def _check_words_stay_distinct(data: NamedData) -> None:
 
 def write_parquet(model: ModelFiles, path: Path) -> None:
     writer = None  # made from the first block's schema
-    for keys, vectors in _blocks(model):
+    columns = exported_columns(model, {*_key_names(model), *map(str, range(open_vectors(model)[1].dim))})
+    for keys, vectors in _blocks(model, {name: with_type(*column) for name, column in columns.items()}):
         dimensions = {str(index): column for index, column in enumerate(vectors.T)}
         table = pa.table({**keys, **dimensions})
         if writer is None:
@@ -148,7 +173,7 @@ def write_parquet(model: ModelFiles, path: Path) -> None:
 
 
 def write_hdf5(model: ModelFiles, path: Path) -> None:
-    """Write the datasets `vectors` and `names`, and `types` if there are several."""
+    """Write the datasets `vectors` and `names`, `types` if there are several, and the group `metadata`."""
     count = open_data(model.data).num_entities
     start = 0
     with h5py.File(path, "w", locking=False) as file:
@@ -158,11 +183,13 @@ def write_hdf5(model: ModelFiles, path: Path) -> None:
             for name, column in keys.items():
                 file.require_dataset(f"{name}s", (count,), h5py.string_dtype())[rows] = column.to_pylist()
             start = rows.stop
+        write_hdf5_columns(file, exported_columns(model, _key_names(model)))
 
 
 def write_projector(model: ModelFiles, folder: Path) -> None:
     """Write a folder for TensorBoard's Embedding Projector."""
     data = open_data(model.data)
+    own = labels_of(model).read()
     folder.mkdir()
     with (folder / "vectors.tsv").open("w", encoding="utf-8", newline="\n") as file:
         for _, vectors in _blocks(model):
@@ -170,11 +197,15 @@ def write_projector(model: ModelFiles, folder: Path) -> None:
     with (folder / "metadata.tsv").open("w", encoding="utf-8", newline="\n") as file:
         for start in range(0, data.num_entities, METADATA_ROWS_AT_ONCE):
             table = data.describe(np.arange(start, min(data.num_entities, start + METADATA_ROWS_AT_ONCE)))
+            keys = keys_of(table["name"], table["type"] if data.is_typed else None)
+            for name, column in own.items():
+                table = table.append_column(name, column.at(keys))
             if start == 0:
                 file.write(_metadata_line(table.column_names))
             rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
             file.writelines(map(_metadata_line, rows))
-    (folder / "projector_config.pbtxt").write_text(PROJECTOR_CONFIG)
+    side = write_sprite(data, folder / "sprite.png") if data.manifest["images"] else None
+    (folder / "projector_config.pbtxt").write_text(PROJECTOR_CONFIG % (SPRITE_CONFIG % (side, side) if side else ""))
 
 
 def _metadata_line(values: Iterable[object]) -> str:

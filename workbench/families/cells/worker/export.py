@@ -4,12 +4,16 @@ from pathlib import Path
 
 import anndata
 import h5py
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
 from workbench.families.cells.calls import EXPRESSION
 from workbench.graphs.layout import CSR_PARTS
 from workbench.models.calls import ModelFiles
+from workbench.models.metadata import Metadata, as_pandas
+from workbench.models.worker.export_metadata import labels_of
 from workbench.models.worker.queries import open_vectors
 from workbench.store.checksums import checked
 
@@ -25,12 +29,17 @@ def write_anndata(files: ModelFiles, path: Path) -> None:
         values = sparse.csr_matrix(tuple(file[name][:] for name in CSR_PARTS), (len(cells), len(genes)))
 
     obs = pd.DataFrame(index=pd.Index(graph.names.take(cells).to_pylist(), dtype=object))
-    for column in graph.manifest["labels"]:
-        text = pd.Series(graph.label(column).take(cells).to_pylist(), obs.index, object)
-        obs[_hdf5_name(column, taken={*graph.manifest["labels"], *obs.columns})] = _as_numbers_or_categories(text)
-
     metrics = {name: by_gene[genes - model.genes.start] for name, by_gene in model.gene_metrics.items()}
     var = pd.DataFrame(metrics, pd.Index(graph.names.take(genes).to_pylist(), dtype=object))
+    metadata = Metadata(labels_of(files))
+    for column in metadata.columns:
+        texts = metadata.text(column)
+        is_of_genes = texts.take(genes).null_count < len(genes) and column not in var
+        if is_of_genes:
+            _add_column(var, metadata, column, genes)
+        if not is_of_genes or texts.take(cells).null_count < len(cells):
+            _add_column(obs, metadata, column, cells)
+
     varm = {"workbench": model.vectors(genes), "workbench_placed": model.placed(genes)}
     obsm = {"X_workbench": model.integrated(cells)}
     anndata.AnnData(values, obs, var, obsm=obsm, varm=varm).write_h5ad(path)
@@ -46,9 +55,12 @@ def _hdf5_name(column: str, taken: set[str]) -> str:
     return name
 
 
-def _as_numbers_or_categories(text: pd.Series) -> pd.Series | pd.Categorical:
-    numbers = pd.to_numeric(text, errors="coerce")
-    all_are_numbers = numbers.count() == text.count()
-    if all_are_numbers and text.nunique() > MAX_NUMBERED_CATEGORIES:
-        return numbers
-    return pd.Categorical(text)
+def _add_column(table: pd.DataFrame, metadata: Metadata, column: str, entities: np.ndarray) -> None:
+    """Add a column in its own type. Text, dates and a few whole numbers become categories, as scanpy likes them."""
+    typed = metadata.typed(column)
+    values = as_pandas((metadata.text(column) if pa.types.is_timestamp(typed.type) else typed).take(entities))
+    if values.dtype.kind == "O":
+        values = pd.Series(pd.Categorical(values, pd.Index(sorted(values.dropna().unique()), dtype=object)))
+    elif values.dtype.kind == "i" and values.nunique() <= MAX_NUMBERED_CATEGORIES:
+        values = pd.Series(pd.Categorical(values, np.unique(values.dropna().to_numpy(np.int64))))
+    table[_hdf5_name(column, taken={*metadata.columns, *table.columns})] = values.array

@@ -100,6 +100,9 @@ class Columns:
         candidates = [column for column in self.all if column is not named and column.position not in self._index]
         if options["key"] is not None:
             vector = self._by_key(options["key"], candidates)
+        elif vector := self._exported_dimensions():
+            for column in self.all[: vector[0].position]:
+                column.may_be_text = column.holds == "lists"
         else:
             vector = self._list_column(candidates) or self._number_columns(candidates, may_have_ids=asked is None)
         for column in self.all:
@@ -145,6 +148,16 @@ class Columns:
         else:
             found = [column for column in candidates if column.name.startswith(key) and column.holds != "text"]
         return found or [self._find(key)]
+
+    def _exported_dimensions(self) -> list[Column]:
+        """Return the last columns if this is laid out as our exports are: `name`, any metadata, numbered dimensions."""
+        numbered = re.fullmatch(r"(dim_)?(\d+)", self.all[-1].name)
+        if not numbered or not self._header or self.all[0].name != "name":
+            return []
+        last = self.all[-1 - int(numbered[2]) :]
+        is_series = [column.name for column in last] == [f"{numbered[1] or ''}{index}" for index in range(len(last))]
+        has_typed_lists = any(column.cells[0] == "[…]" for column in self.all)
+        return last if is_series and len(last) > 1 and not has_typed_lists else []
 
     def _list_column(self, candidates: list[Column]) -> list[Column]:
         """Return the one column whose lists are the vectors, or nothing if the columns of numbers are."""

@@ -24,6 +24,8 @@ from workbench.io.worker.typed_tables import TYPED_KINDS
 from workbench.io.worker.vector_blocks import VectorBlock, VectorStream
 from workbench.io.worker.word_vectors import open_word_vectors
 from workbench.models.calls import ModelFiles
+from workbench.models.labels import Labels
+from workbench.models.metadata import Metadata
 from workbench.models.worker.queries import open_vectors
 
 EXPORTED_NAMES = {"names": "name", "types": "type"}  # the label that each array of our HDF5 export becomes
@@ -84,9 +86,14 @@ def _read_arrays(source: Source, arrays: Mapping[str, Any], options: VectorOptio
         raise InputError(f"{source['label']} holds a sparse matrix. Give scipy.sparse.load_npz(path).")
     key = choose_key(source["label"], options["key"], {name: array.shape for name, array in arrays.items()})
     stream = _read_array(source["label"], f"the array {key!r}", arrays[key])
-    for name, array in arrays.items():
+    facts = {name: getattr(array, "attrs", {}) for name, array in arrays.items()}  # which our HDF5 export writes
+    for name in sorted(arrays, key=lambda name: facts[name].get("workbench_position", -1)):
+        array = arrays[name]
         if array.shape == arrays[key].shape[:1]:
             column = name if name == options["names"] else EXPORTED_NAMES.get(name, name)
+            if "workbench_column" in facts[name]:
+                column = facts[name]["workbench_column"]
+                stream.column_types[column] = facts[name]["workbench_type"]
             texts = stream.labels[column] = array_as_text(source, name, array[:])
             are_distinct_texts = array.dtype.kind in "OSU" and len(texts.unique()) == len(texts)
             if column == "name" or (are_distinct_texts and stream.name_column is None):
@@ -119,9 +126,18 @@ def _read_model(label: str, where: dict[str, str]) -> VectorStream:
     """Return the vectors of one of our models, without those that were never trained and so mean nothing."""
     data, stored, entities = open_model_rows(where)
     blocks = _blocks((len(entities), stored.dim), lambda rows: stored.vectors(entities[rows]))
-    stream = VectorStream(label, "a model's vectors", blocks, "row", "name", column_types=data.manifest["label_types"])
+    stream = VectorStream(
+        label,
+        "a model's vectors",
+        blocks,
+        "row",
+        "name",
+    )
     table = data.describe(entities)
     stream.labels = {name: table[name].combine_chunks() for name in table.column_names}
+    metadata = Metadata(Labels(data.path, Path(where["labels"])))
+    stream.labels |= {name: metadata.text(name).take(entities) for name in metadata.own}
+    stream.column_types = data.manifest["label_types"] | {name: column.type for name, column in metadata.own.items()}
     if len(stored.untrained):
         example = data.names[stored.untrained[0]].as_py()
         which = f"{len(stored.untrained):,} of the {data.num_entities:,} entities, such as {example!r}"
