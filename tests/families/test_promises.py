@@ -40,6 +40,7 @@ def trained(request, tmp_path_factory):
     data = read_data(name, tmp_path_factory.mktemp(name))
     run = wb.train(data, spec_of(name, FOREVER), threads=1)
     until(lambda: saved_epoch(run) or run.diagnosis)
+    paused = SimpleNamespace(status=run.pause().status, lr=run.eval("settings['lr']"))
     stopped = SimpleNamespace(status=run.stop().status, epoch=saved_epoch(run), model=run.result())
     run.resume()
     until(lambda: saved_epoch(run) > stopped.epoch)
@@ -48,7 +49,9 @@ def trained(request, tmp_path_factory):
     spec = spec_of(name, max(5, killed.epoch + 2))
     calm = wb.train(data, spec, threads=1).wait()
     run.resume(epochs=spec.epochs).wait()
-    return SimpleNamespace(name=name, data=data, spec=spec, run=run, calm=calm, stopped=stopped, killed=killed)
+    return SimpleNamespace(
+        name=name, data=data, spec=spec, run=run, calm=calm, paused=paused, stopped=stopped, killed=killed
+    )
 
 
 def test_no_family_is_left_out():
@@ -63,6 +66,20 @@ def test_it_trains_and_reports_each_epoch(trained):
     assert run.progress.work["done"] == run.progress.work["total"]
     assert (run.settings["seed"], run.data.path, model.data.path) == (0, trained.data.path, trained.data.path)
     assert np.isfinite(list(model.evaluate("train" if trained.name == "cells" else "valid").values())).all()
+
+
+def test_it_can_be_paused_and_looked_at(trained):
+    assert (trained.paused.status, trained.paused.lr) == ("paused", trained.calm.settings["lr"])
+
+
+@pytest.mark.parametrize("name", ["gnn", "autoencoder"])
+def test_a_network_keeps_the_rate_that_it_is_given_in_a_pause(name, tmp_path):
+    run = wb.train(read_data(name, tmp_path), spec_of(name, FOREVER), threads=1).pause().resume(lr=0.0002)
+    epoch = run.eval("epoch if 'epoch' in dir() else 0")
+    until(lambda: len(run.history) > epoch + 2)
+
+    assert run.eval("optimizer.param_groups[0]['lr']") == pytest.approx(0.0002, rel=0.01)
+    assert run.settings["lr"] == 0.0002
 
 
 def test_stopping_keeps_a_model(trained):

@@ -6,6 +6,7 @@ from typing import Any
 
 from workbench.display import in_notebook
 from workbench.functions import displays
+from workbench.jobs.bars import pause_in_words
 from workbench.jobs.folder import Attempt
 from workbench.jobs.job import Job, State
 from workbench.jobs.log import HEAD_BYTES
@@ -19,8 +20,10 @@ TAIL_BYTES = 2000  # shown at the end, if the log was too long to show in full
 
 def follow(job: Job, *, with_traceback: bool) -> State:
     """Echo the job's output until the job is over, and return its final state."""
-    echo = None
+    echo, said = None, ""
     for state in job.watch():
+        if pause_in_words(state) != said and (said := pause_in_words(state)):
+            print(f"[The run is {said}]", file=sys.stderr, flush=True)
         if echo is None:
             echo = Echo(state.attempt, with_traceback)
         echo.catch_up(is_over=state.is_over)

@@ -69,6 +69,7 @@ def report(**metrics: Any) -> None:
     if epochs:
         done = context.progress.epochs_done(epochs)
         context.advance(done, epochs, "epochs", epoch=done, epochs=epochs)
+    context.after_report()
 
 
 def report_vectors(array: Any, labels: Any = None, *, names: Any = None, images: Any = None) -> None:

@@ -10,7 +10,7 @@ from html import escape
 from typing import Any
 
 from workbench.display import in_notebook
-from workbench.errors import WorkbenchError
+from workbench.errors import WorkbenchError, handle_of
 from workbench.jobs.job import Job, State
 from workbench.jobs.progress import Progress
 from workbench.units import show_seconds
@@ -38,20 +38,36 @@ def is_in_background() -> bool:
     return _cancelled.get() is not None or threading.current_thread() is not threading.main_thread()
 
 
+@contextmanager
+def waiting(job: Job) -> Iterator[Show]:
+    """Yield the function to call all through a wait. It draws a bar or, in the background, raises once cancelled."""
+    cancelled = _cancelled.get()
+    if not cancelled:
+        with progress_bar(job.manifest["name"]) as show:
+            yield show
+        return
+
+    def check(*_: object) -> None:
+        if cancelled.is_set():
+            raise WorkbenchError(f"{job.manifest['name']} is no longer wanted.")
+
+    yield check
+
+
 def wait_with_bar(job: Job, timeout: float | None = None) -> State:
     """Wait until the job is over or the time is up, and return its last state."""
-    if cancelled := _cancelled.get():
-        for state in job.watch(timeout):  # noqa: B007
-            if cancelled.is_set():
-                raise WorkbenchError(f"{job.manifest['name']} is no longer wanted.")
-        return state
-    with progress_bar(job.manifest["name"]) as show:
+    with waiting(job) as show:
         for state in job.watch(timeout):
-            progress = job.progress()
-            reason_for_delay = state.frozen or state.waits_for
+            progress = Progress() if _cancelled.get() else job.progress()
+            reason_for_delay = state.frozen or state.waits_for or pause_in_words(state)
             fraction = 1.0 if state.status == "finished" else share_done(progress)
             show(fraction, reason_for_delay or in_words(progress))
     return state
+
+
+def pause_in_words(state: State) -> str:
+    """Say how to go on if the run is paused, and else return ""."""
+    return f"paused until {handle_of(state.attempt.job.path.name)}.resume()" if state.status == "paused" else ""
 
 
 def share_done(progress: Progress) -> float | None:

@@ -3,7 +3,8 @@
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import ClassVar, Self
 
 from workbench.jit import progress as jit_progress
@@ -50,12 +51,16 @@ class Context:
         self.has_reported = False  # whether the user's code has called `wb.report`
         self.post_mortem: Callable[[], None] | None = None  # to call once a failure has been recorded
         self.secrets: list[Secret] = []  # found in the user's code, to be hidden in the report of its failure
+        self.after_report: Callable[[], None] = lambda: None  # at which the user's code may be paused
+        self.is_held = False  # by a pause or an eval
+        self.held_seconds = 0.0  # in all holds that have ended
         self.lock = threading.RLock()
         self._pid = os.getpid()
         self._outer: Context | None = None  # a job that runs in its caller's process may be started by another
         self._compiling_since: dict[str, float] = {}
         self._last_work_event = 0.0  # its time
         self._work_start: tuple[float, float] | None = None  # the time and `done` from which throughput is measured
+        self._held_since = 0.0
         self._clock_start = time.monotonic() - self.progress.seconds
 
     def __enter__(self) -> Self:
@@ -82,8 +87,20 @@ class Context:
         return cls.current if cls.current and cls.current._pid == os.getpid() else None
 
     def seconds(self) -> float:
-        """Return the working time so far. After a resume it continues from the last row of the history."""
-        return round(time.monotonic() - self._clock_start, 3)
+        """Return the working time so far, without holds. After a resume it continues from the history's last row."""
+        return round(self._now() - self._clock_start, 3)
+
+    def _now(self) -> float:
+        return (self._held_since if self.is_held else time.monotonic()) - self.held_seconds
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Stop the clock, so that a pause spoils neither the rate of the work nor the time that is left."""
+        self._held_since, self.is_held = time.monotonic(), True
+        try:
+            yield
+        finally:
+            self.held_seconds, self.is_held = self.held_seconds + time.monotonic() - self._held_since, False
 
     def emit(self, kind: str, **fields: object) -> None:
         with self.lock:
@@ -96,7 +113,7 @@ class Context:
 
     def advance(self, done: float, total: float, unit: str, **details: object) -> None:
         """Report how far the work is. Calls that follow each other closely are dropped, except the last."""
-        now = time.monotonic()
+        now = self._now()
         previous = self.progress.work
         is_other_work = previous.get("unit") != unit or done < previous["done"]
         if is_other_work or self._work_start is None:

@@ -43,6 +43,7 @@ class Attempt:
         self.stack = path / "stack.txt"  # supervisor: where the worker was when it was stopped
         self.pauses = path / "pauses.jsonl"  # worker: when it was held; see workbench.jobs.pauses
         self.paused = path / "paused"  # worker: present while it is paused
+        self.steered = path / "steered.json"  # worker: the settings that changed while it was paused
         self.quiet = path / "quiet"  # supervisor: its presence asks the worker what it is busy with
         self.pulse = path / "pulse.json"  # worker: its answer; see workbench.jobs.health.worker.pulse
         self.outcome = path / "outcome.json"  # worker: its result or error, written into preallocated space

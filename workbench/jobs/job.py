@@ -10,8 +10,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -169,7 +168,7 @@ class Job:
         with self._lock:
             if self._follower is None:
                 self._follower = Follower(self.folder)
-            return _copy(retrying(self._follower.catch_up))
+            return retrying(self._follower.catch_up).copy()
 
     def result(self) -> Any:
         return read_json(self._newest().outcome)["result"]
@@ -251,14 +250,6 @@ def new_job(kind: str, name: str, **manifest_fields: object) -> Iterator[Job]:
         if isinstance(error, OSError) and is_failed_write(error, path):
             raise _cannot_write(area, error) from error
         raise
-
-
-def _copy(progress: Progress) -> Progress:
-    """Return a snapshot that later events cannot change. The curves' points are never altered, so they are shared."""
-    curves = {name: list(points) for name, points in progress.curves.items()}
-    doubted = {name: list(points) for name, points in progress.doubted.items()}
-    without_curves = deepcopy(replace(progress, curves={}, doubted={}))
-    return replace(without_curves, curves=curves, doubted=doubted)
 
 
 @contextmanager

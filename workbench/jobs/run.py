@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Self
 
 from workbench.display import Displayable, in_notebook, views
-from workbench.errors import Diagnosis, RunFailed, SpecError, WorkbenchError, handle_of
-from workbench.jobs import latest_selection
+from workbench.errors import Diagnosis, RunFailed, SpecError, WorkbenchError
+from workbench.jobs import latest_selection, pauses
 from workbench.jobs.bars import in_words, wait_with_bar
 from workbench.jobs.cluster import Cluster, reconnected
 from workbench.jobs.deleting import set_aside
@@ -20,18 +20,20 @@ from workbench.jobs.events import damaged_events, history_table
 from workbench.jobs.health.members import Health
 from workbench.jobs.job import Job, Request, State
 from workbench.jobs.progress import Progress
-from workbench.jobs.redaction import Redactor, redactor_for
+from workbench.jobs.redaction import Redactor
 from workbench.jobs.remote import R
+from workbench.jobs.stack_text import users_line
+from workbench.jobs.steering import Steering
 from workbench.store import home
 from workbench.store.files import Json, PathLike, read_json, remove, replacing, retrying, tail, write_json
 from workbench.store.user_files import new_file
-from workbench.units import MB, parse_memory, whole_number
+from workbench.units import MB, parse_memory, show_seconds, whole_number
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class Run(Health, Displayable, ABC, Generic[R]):
+class Run(Steering, Health, Displayable, ABC, Generic[R]):
     """Work in a process of its own, which outlives this kernel. Display it for the live dashboard.
 
     It comes from `train`, `submit`, `sweep` or `attach`. One that trains also has `family`.
@@ -107,7 +109,7 @@ class Run(Health, Displayable, ABC, Generic[R]):
 
     @property
     def status(self) -> str:
-        """`queued`, `running`, `stopped`, `finished` or `failed`."""
+        """`queued`, `running`, `paused`, `stopped`, `finished` or `failed`."""
         return self.state.status
 
     @property
@@ -135,7 +137,8 @@ class Run(Health, Displayable, ABC, Generic[R]):
         resources = {"threads": request["threads"], "memory": self.state.report.get("cap", request["memory"])}
         if request["cluster"]:
             resources["cluster"] = request["cluster"]
-        return self._redactor.settings(request["params"].get("settings", {})) | resources | self.progress.facts
+        chosen = self._redactor.settings(request["params"].get("settings", {})) | resources | self.progress.facts
+        return chosen | read_json(self.state.attempt.steered)
 
     @property
     def selection(self) -> "pd.DataFrame":
@@ -242,11 +245,12 @@ class Run(Health, Displayable, ABC, Generic[R]):
         return self
 
     def resume(self, **changes: Any) -> Self:
-        """Carry on from the last checkpoint, and return the run at once.
+        """Carry on from the last checkpoint, or from where the run is paused, and return the run at once.
 
         changes: other `memory`, `threads`, `device`, `epochs` (the total), `patience` or `lr`. `memory=None` lifts the
             cap. A run stays on its cluster if that is still there; `on=None` brings it here, and `on=client` moves it.
             A script starts from the top, and `argv=[...]` replaces its command line from now on.
+            A paused run takes only `lr`, which sets the first parameter group's rate, and scales all others with it.
 
         >>> short = wb.train(graph, wb.Embedding(dim=8, epochs=1)).wait()
         >>> short.resume(epochs=2, lr=0.1).wait().history["epoch"].tolist()
@@ -255,9 +259,7 @@ class Run(Health, Displayable, ABC, Generic[R]):
         state = self.state
         previous = self._job.request()
         if not state.is_over:
-            if changes:
-                raise SpecError(f"The run is {state.status}, so {', '.join(changes)} cannot change. Stop it first.")
-            self._job.wake()
+            self._go_on(changes)
             return self
         new_settings = dict(changes)
         given = self.resources
@@ -328,7 +330,7 @@ class Run(Health, Displayable, ABC, Generic[R]):
         if not self.path.exists():
             return f"Run {self.name!r} ({self.id}): deleted"
         state = self.state
-        detail = in_words(self.progress) if state.status == "running" else state.waits_for
+        detail = self._doing(state) if state.status in ("running", "paused") else state.waits_for
         if state.frozen:
             detail = f"but {state.frozen}. Call {self._handle}.resume() to wake it, or .stop() to end it"
         text = f"Run {self.name!r} ({self.id}): {status_in_words(state)}"
@@ -338,6 +340,8 @@ class Run(Health, Displayable, ABC, Generic[R]):
             text += f"\n{diagnosis}"
         elif state.status == "stopped" and (warning := self._overwrite_warning()):
             text += f"\n{self._redactor.output(warning)}"
+        if state.status == "stopped" and (place := users_line(tail(state.attempt.stack, MB))):
+            text += f"\nIt was stopped at {self._redactor.output(place)}"
         return text + "".join(f"\n{finding!r}" for finding in self.findings)
 
     def __eq__(self, other: object) -> bool:
@@ -348,6 +352,14 @@ class Run(Health, Displayable, ABC, Generic[R]):
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return type(self), (self.path,)
+
+    def _doing(self, state: State) -> str:
+        """Describe a live run's progress, with a clock that goes on while it works."""
+        started = state.report.get("started", 0)
+        now = state.report.get("time", started)
+        clock = f"{show_seconds(now - started - pauses.seconds_held(state.attempt, started, now))} so far"
+        doing = ", ".join(filter(None, [in_words(self.progress).removeprefix("running").lstrip(", "), clock]))
+        return f"{doing}. Call {self._handle}.resume() to go on" if state.status == "paused" else doing
 
     def _write_text(self, file: Path, text: str) -> None:
         """Store the run's name or notes, with any secrets hidden."""
@@ -362,15 +374,6 @@ class Run(Health, Displayable, ABC, Generic[R]):
             return None
         diagnosis = explain(state.verdict, self._circumstances(state))
         return replace(diagnosis, message=self._redactor.output(diagnosis.message))
-
-    @property
-    def _redactor(self) -> Redactor:
-        return redactor_for(self._job.folder)
-
-    @property
-    def _handle(self) -> str:
-        """The code by which messages tell the user to reach this run."""
-        return handle_of(self.id)
 
     def _circumstances(self, state: State) -> Circumstances:
         """Collect what a diagnosis needs to know about this run in order to advise a remedy."""

@@ -31,7 +31,7 @@ from workbench.models.spec import changeable_settings, settings_of
 from workbench.store import home
 from workbench.store.checksums import find_damage, was_stored
 from workbench.store.damage import damaged
-from workbench.store.files import Json
+from workbench.store.files import Json, read_json
 from workbench.units import GB
 
 GPU_SHARE = 0.85  # of a GPU's free memory, that a run may plan for
@@ -196,7 +196,7 @@ class ModelRun(FamilyRun[R]):
         """Make the request that resumes the run, with these changes to its settings and resources."""
         stored, family = RunParams.from_json(params), self.family
         resources = Resources(memory, threads, changes.pop("device", stored.plan["device"]), on)
-        changed = _changed_settings(family, stored.settings, changes)
+        changed = self._steered(stored, changes) | _changed_settings(family, stored.settings, changes)
         plan = stored.plan | family.replan(family.spec, stored.plan, changed, self.data, resources.room)
         request = resources.request(family, self._job.folder, replace(stored, plan=plan))
         if bad := self.data._find_damage():
@@ -210,6 +210,13 @@ class ModelRun(FamilyRun[R]):
         if start.damage:
             warnings.warn(start.warning, stacklevel=3)
         return request
+
+    def _steered(self, stored: RunParams, changes: Json) -> Json:
+        """Return the rate that was set in a pause, and those beside it that would not follow it by themselves."""
+        steered = {} if "lr" in changes else read_json(self.state.attempt.steered)
+        given = {name for name, value in stored.given_settings.items() if value is not None}
+        kept = {"lr", *given} & {*changeable_settings(self.family.spec)}
+        return {name: value for name, value in steered.items() if name in kept}
 
     def _result(self, state: State) -> R:
         return cast(R, self._best_model())

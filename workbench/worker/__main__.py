@@ -9,6 +9,7 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
+from workbench.jobs import commands
 from workbench.jobs.context import Context, Exited
 from workbench.jobs.folder import Attempt
 from workbench.jobs.redaction import Redactor
@@ -66,8 +67,7 @@ def main(attempt: Attempt) -> None:
 
 
 def _answer_with_stacks(attempt: Attempt) -> None:
-    attempt.job.private.mkdir(mode=0o700, exist_ok=True)
-    attempt.commands.mkdir(exist_ok=True)
+    commands.make_folder(attempt)
     os.environ[responder.FOLDER_VARIABLE] = str(attempt.commands)
     responder.install()
 

@@ -19,6 +19,7 @@ from workbench.functions.worker.cell import CellSession
 from workbench.functions.worker.curves.recorder import numbers_in
 from workbench.functions.worker.curves.streams import parsing_output
 from workbench.functions.worker.snapshots.saving import Snapshots
+from workbench.functions.worker.steering import Steering
 from workbench.jobs import pickling
 from workbench.jobs.context import Context, Diverged, Exited, this_job
 from workbench.jobs.redaction import secrets_in, secrets_in_command_line
@@ -51,8 +52,9 @@ def call_function() -> None:
     else:
         context.secrets += secrets_in(session.namespace if session else inputs)
 
+    steering = Steering(context, is_watched)
     if is_watched:
-        steps.watch(Snapshots(context, session))
+        steps.watch(Snapshots(context, session), steering)
     context.phase("running")
     try:
         value = _call_capturing_output(context, fn, args, kwargs)

@@ -16,6 +16,7 @@ from workbench.jobs import processes
 
 # The interrupt of a stop is sent within this block. The work may set one that waits for a good moment.
 safe_moment: Callable[[], AbstractContextManager[None]] = nullcontext
+interrupt_sent = threading.Event()
 
 
 def tie_to_supervisor() -> None:
@@ -68,6 +69,7 @@ def interrupt_when(wanted: Callable[[], bool]) -> threading.Event:
             time.sleep(0.1)
         interrupted.set()
         with safe_moment():
+            interrupt_sent.set()
             if sys.platform == "win32":
                 _thread.interrupt_main()
             else:

@@ -8,8 +8,9 @@ checkpoints itself takes the same steps one by one:
 CONTRIBUTING.md lists every public member, and a test holds it to that.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -34,6 +35,7 @@ from workbench.models.recovery import find_start
 from workbench.models.run_params import RunParams
 from workbench.models.worker.devices import choose_device
 from workbench.models.worker.live_map import Moment, record_sample
+from workbench.models.worker.steering import TrainerSteering
 from workbench.slicing import as_numpy
 from workbench.store.files import Json, remove
 
@@ -47,7 +49,8 @@ def train(family: str) -> None:
     loaded = resolve_name(family)
     trainer = load(loaded.trainer)
     training = Training(this_job(), loaded)
-    trainer(training)
+    with closing(training._steering):
+        trainer(training)
     training._finish()
 
 
@@ -76,6 +79,7 @@ class Training:
         self._checkpoints = Checkpoints(context.folder.checkpoints)
         self.settings: Json = {"epochs": 1, **self._params.settings}
         self.data = family.data(context.folder.resolve(self._params.data))
+        self._steering = TrainerSteering(context, self.settings, package=re.split(r"[.:]", family.trainer)[0])
 
         pointer = self._recover()
         self.epoch: int = pointer.get("latest", 0)  # the last that was recorded
@@ -186,6 +190,7 @@ class Training:
         self.judge_by(criterion)
         self.phase("training")
         while not self.is_done:
+            self._steering.between_steps()
             epoch = self.epoch + 1
             yield epoch
             if self.epoch < epoch:
@@ -240,7 +245,8 @@ class Training:
         """
         self.epoch += 1
         row = {"epoch": self.epoch, "seconds": self._context.seconds(), **metrics}
-        self._context.emit("row", row=row)
+        with self.step():  # so that a thread that validates in the background adds no row to a paused run
+            self._context.emit("row", row=row)
         is_best = is_better(row, self._best_row, self._criterion)
         if is_best:
             self._best_row = row
@@ -262,6 +268,20 @@ class Training:
             if advice := advice_on(curve, self._criterion, handle_of(self.folder.name)):
                 self.note(advice=advice)
 
+    # Pausing
+
+    def steer(self, set_lr: Callable[[float], Json | None], variables: Callable[[], Json]) -> None:
+        """Say how to set the rate of a paused run, and what `run.eval` sees. A trainer with a torch optimizer need not.
+
+        The run is then held only within `advance` and between `epochs`. `set_lr` may return other settings that it has
+        changed along with the rate.
+        """
+        self._steering.take_over(set_lr, variables)
+
+    def step(self) -> AbstractContextManager[None]:
+        """Mark an update that another thread makes. A pause waits for those under way, and lets no other begin."""
+        return self._steering.step()
+
     # What the dashboard shows
 
     @property
@@ -274,8 +294,9 @@ class Training:
         self._context.phase(text)
 
     def advance(self, done: float, total: float, unit: str, *, epoch: int) -> None:
-        """Move the progress bar. `done` and `total` count over all epochs."""
+        """Move the progress bar. `done` and `total` count over all epochs. The run may be paused here."""
         self._context.advance(done, total, unit, epoch=epoch, epochs=self.settings["epochs"])
+        self._steering.between_steps()
 
     def note(self, **facts: object) -> None:
         """Add to `run.settings`. The dashboard gives a `warning`, an `advice` and a `baseline` places of their own."""

@@ -7,6 +7,7 @@ import itertools
 import math
 import random
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -17,9 +18,11 @@ from workbench.errors import Damaged, InputError, SpecError, WorkbenchError, han
 from workbench.jobs import limits
 from workbench.jobs.bars import wait_with_bar
 from workbench.jobs.cluster import Cluster, connect
+from workbench.jobs.folder import Attempt
 from workbench.jobs.job import Request, State
 from workbench.jobs.remote import Call, R
 from workbench.jobs.run import Run, checked_name
+from workbench.jobs.steering import Ended
 from workbench.models.checkpoints import Checkpoints
 from workbench.models.data_copies import in_this_home
 from workbench.models.family import Family, family_for
@@ -157,7 +160,7 @@ def _check_same_validation(choices: list[Json]) -> None:
 
 
 class Sweep(FamilyRun[R]):
-    """A run of runs. Stopping, resuming or deleting it does the same to its trials.
+    """A run of runs. Stopping, pausing, resuming or deleting it does the same to its trials.
 
     Resuming takes up the trials that were stopped, died or were refused, unless they diverged or were stopped early.
 
@@ -216,6 +219,55 @@ class Sweep(FamilyRun[R]):
         for run in self._reachable_runs():
             run.stop(wait=wait)
         return self
+
+    def pause(self) -> Self:
+        """Hold the sweep's live trials, and start no others until `resume()`. If one cannot be held, all go on.
+
+        >>> live = wb.sweep(graph, wb.Embedding(dim=8, epochs=10**6, patience=10**6), {"lr": [0.1]})
+        >>> live.pause().status
+        'paused'
+        >>> live.delete()
+        """
+        super().pause()
+        try:
+            for run in self._live_runs():
+                run._ask_to_pause()  # all at once, and also those that are still queued
+            for run in self._live_runs():
+                with suppress(Ended):
+                    if not run.state.waits_for:
+                        run.pause()
+        except BaseException:
+            self._go_on({})
+            raise
+        return self
+
+    def stack(self) -> str:
+        """Return the stacks of the trials that are at work, or else that of the process that leads them.
+
+        >>> live = wb.sweep(graph, wb.Embedding(dim=8, epochs=10**6, patience=10**6), {"lr": [0.1]})
+        >>> "Worker, process" in live.stack()
+        True
+        >>> live.delete()
+        """
+        stacks = []
+        for run in self._live_runs():
+            with suppress(WorkbenchError):  # it has just ended
+                stacks += [f"Trial {run.name!r}: {run.stack()}"] if run.pid else []
+        return "\n\n".join(stacks) or super().stack()
+
+    def _live_runs(self) -> list[Run]:
+        return [run for run in self._reachable_runs() if not run.state.is_over]
+
+    def _attempt_to_evaluate(self, code: object) -> Attempt:
+        raise WorkbenchError(f"A sweep has no variables of its own. Call eval on one of {self._handle}.runs.")
+
+    def _go_on(self, changes: Json) -> None:
+        if "lr" in changes:
+            raise SpecError(f"lr cannot change for a whole sweep. Set it for one of {self._handle}.runs.")
+        was_paused = self.status == "paused"
+        super()._go_on(changes)
+        for run in self._live_runs() if was_paused else ():
+            run._go_on({})
 
     def result(self) -> R:
         """Wait, then give the best trial's model or value. If no trial got as far as one, this raises RunFailed.

@@ -59,6 +59,9 @@ class Step(Protocol):
     def scale_rates(self, factor: float) -> None:
         """Set the learning rates to those of the settings, times this factor."""
 
+    def table(self, name: str) -> object:
+        """Return one of the Parameters as the step keeps it: an array, or a tensor on its device."""
+
     def sync(self, table: str, rows: slice, *, to_device: bool) -> None:
         """Copy rows of one of the Parameters to or from wherever the step keeps its own."""
 

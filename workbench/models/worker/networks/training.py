@@ -31,8 +31,6 @@ class LoopSettings(Protocol):
     @property
     def epochs(self) -> int: ...
     @property
-    def lr(self) -> float: ...
-    @property
     def lr_decay(self) -> bool: ...
     @property
     def seed(self) -> int: ...
@@ -106,7 +104,17 @@ def train_network(training: Training, task: Task) -> None:
         done += count
         training.advance(done, settings.epochs * task.size, task.unit, epoch=training.epoch + 1)
 
+    def set_lr(lr: float) -> None:
+        _set_rate(task, lr, training.epoch + 1)
+        task.description["lr"] = lr
+
+    def variables() -> Json:
+        parts = {"network": task.network, "optimizer": task.optimizer, "torch": torch, "np": np}
+        return parts | {"settings": dict(training.settings), "epoch": training.epoch + 1}
+
+    training.steer(set_lr, variables)
     for epoch in training.epochs(task.criterion):
+        _set_rate(task, training.settings["lr"], epoch)
         loss = _train_epoch(task, epoch, advance)
         task.network.eval()
         with torch.no_grad():
@@ -129,13 +137,15 @@ def train_network(training: Training, task: Task) -> None:
             task.show(training.best_epoch)
 
 
-def _train_epoch(task: Task, epoch: int, advance: Callable[[int], None]) -> float:
-    """Set the epoch's seed and learning rate, train, and return the mean loss."""
-    settings, epochs_done = task.settings, epoch - 1
-    torch.manual_seed(settings.seed * 1_000_003 + epochs_done)
-    factor = 1 - epochs_done / settings.epochs if settings.lr_decay else 1.0
+def _set_rate(task: Task, lr: float, epoch: int) -> None:
+    factor = 1 - (epoch - 1) / task.settings.epochs if task.settings.lr_decay else 1.0
     for group in task.optimizer.param_groups:
-        group["lr"] = settings.lr * factor
+        group["lr"] = lr * factor
+
+
+def _train_epoch(task: Task, epoch: int, advance: Callable[[int], None]) -> float:
+    """Set the epoch's seed, train, and return the mean loss."""
+    torch.manual_seed(task.settings.seed * 1_000_003 + epoch - 1)
     task.network.train()
     loss = task.train_epoch(epoch, advance)
     if not math.isfinite(loss):

@@ -19,6 +19,8 @@ from workbench.jobs.cluster import connect
 from workbench.jobs.context import Context, Verdict, this_job
 from workbench.jobs.early_stop import mark_as_stopped_early
 from workbench.jobs.run import Run
+from workbench.jobs.worker.holding import Holder
+from workbench.jobs.worker.scope import Scope
 from workbench.models.run import _gpus_here
 from workbench.models.training import train
 from workbench.runs.sweeps import calls
@@ -110,7 +112,11 @@ class Leader(ABC):
                 if not trial.run.state.is_over:
                     running[trial.number] = trial.run
 
+        holder = Holder(self._context)
+        holder.expect_steps(math.inf)
         while waiting or running:
+            if holder.is_due():  # a paused sweep starts no trial
+                holder.hold(Scope({}), set_rate=None)
             while waiting and len(running) < self._slots() and self._can_start_another(running):
                 trial = waiting.pop(0)
                 if run := self._start(trial, self._least_used_gpu(running)):

@@ -11,6 +11,7 @@ import math
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,6 +57,7 @@ class BucketTrainer:
         self._graph = graph
         self._settings = settings
         self._edges = edges
+        self._lr_scale = 1.0  # other than 1 once the rate of a paused run has been set
         self.cache = PartitionCache(graph, graph.cut_into(settings.partitions), settings, start)
         self.cache.elsewhere = elsewhere or {}
         self.tables = starting_tables(graph, settings, tables or start)
@@ -103,13 +105,24 @@ class BucketTrainer:
         head_partition, tail_partition = bucket
         return self.cache.part(type_, tail_partition if side == "tail" else head_partition)
 
-    def visit(self, visit: Visit, epoch: int, advance: Callable[[int], None]) -> np.ndarray:
+    def set_rates(self, lr: float, epoch: int) -> None:
+        """Have the step use the epoch's share of this rate, and of `relation_lr` in proportion."""
+        self._lr_scale = lr / self._settings.lr
+        self.step.scale_rates(self._settings.rate_factor(epoch) * self._lr_scale)
+
+    def visit(
+        self,
+        visit: Visit,
+        epoch: int,
+        advance: Callable[[int], None],
+        as_a_step: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> np.ndarray:
         """Train on a share of a bucket, after `hold`, and return [summed loss, edges, seconds].
 
-        `advance` is called after each chunk, with its number of edges.
+        `advance` is called after each chunk, with its number of edges. Each is trained on within `as_a_step()`.
         """
         started = time.perf_counter()
-        self.step.scale_rates(self._settings.rate_factor(epoch))
+        self.step.scale_rates(self._settings.rate_factor(epoch) * self._lr_scale)
 
         def first_row(side: str, type_: int) -> int:
             if self._graph.feature_span(type_):  # the step finds a bag's rows by its number
@@ -118,7 +131,8 @@ class BucketTrainer:
 
         def train(build: Builder) -> tuple[float, int]:
             chunk = build(first_row)
-            return self.step(chunk), chunk.relations.size
+            with as_a_step():
+                return self.step(chunk), chunk.relations.size
 
         is_parallel = len(visit.builders) > 1
         results = self.threads.map(train, visit.builders) if is_parallel else map(train, visit.builders)
@@ -129,6 +143,10 @@ class BucketTrainer:
             total_loss += loss
             advance(edges)
         return np.array([total_loss, visit.edges, time.perf_counter() - started])
+
+    def variables(self) -> dict[str, object]:
+        """Return the parameters that are in memory, for `run.eval`."""
+        return {name: self.step.table(name) for name in ("vectors", "relations")}
 
     def small_tables(self) -> dict[str, np.ndarray]:
         """Return the relations and global embeddings as they now are, with their Adagrad sums."""

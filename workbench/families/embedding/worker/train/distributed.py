@@ -87,6 +87,7 @@ class Coordinator:
     def train(self) -> None:
         """Run the epochs. Each is validated and saved here, from the tasks' folders, while the next is trained."""
         trainer, training = self._trainer, self._training
+        trainer.steer()
         threadpool_limits(1)
         self._folder.mkdir(exist_ok=True)
         with ThreadPoolExecutor(1) as saver:

@@ -193,6 +193,9 @@ class ReferenceStep:
     def scale_rates(self, factor: float) -> None:
         self._lr_factor = factor
 
+    def table(self, name: str) -> Tensor:
+        return self._tables[name]
+
     def sync(self, table: str, rows: slice, *, to_device: bool) -> None:
         target, source = (self._tables, self._host) if to_device else (self._host, self._tables)
         target[table][rows].copy_(source[table][rows])

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from workbench.arrays.worker.rows import write_table
+from workbench.families.embedding.learning_rates import relation_lr_in_proportion
 from workbench.families.embedding.panel import bucket_key
 from workbench.families.embedding.plan import ParsedPlan
 from workbench.families.embedding.settings import HOLDOUT, OWN_EDGES, WARM_START, write_settings
@@ -148,7 +149,22 @@ class Trainer:
         device = choose_device(self.plan.device)
         buckets = BucketTrainer(self.graph, self.settings, self.edges, self.start, device, self.training.threads)
         self.training.note(**{"device": device, **buckets.step.facts})
+        self.steer(buckets.variables, lambda lr: buckets.set_rates(lr, self.epoch))
         return buckets
+
+    def steer(self, tables: Callable[[], Json] = dict, apply_lr: Callable[[float], None] = lambda _: None) -> None:
+        """Let `run.eval` see these tables. A new rate goes into `settings`, and to `apply_lr`."""
+
+        def set_lr(lr: float) -> Json:
+            relation_lr = relation_lr_in_proportion(self.settings, lr)
+            self.settings = replace(self.settings, lr=lr, relation_lr=relation_lr)
+            apply_lr(lr)
+            return {"relation_lr": relation_lr}
+
+        def variables() -> Json:
+            return tables() | {"settings": dict(self.training.settings), "epoch": self.epoch, "np": np}
+
+        self.training.steer(set_lr, variables)
 
     def _stage(self, buckets: BucketTrainer) -> Path:
         """Make the folder of the next checkpoint, and have the cache write partitions into it."""
@@ -188,7 +204,7 @@ class Trainer:
         for visit, coming in visits:
             buckets.hold(visit.bucket, coming)
             self.reporter.active({bucket_key(visit.bucket): ""}, buckets.cache.partitions())
-            self.account(visit.bucket, buckets.visit(visit, self.epoch, self.advance))
+            self.account(visit.bucket, buckets.visit(visit, self.epoch, self.advance, self.training.step))
             if not coming:  # the epoch's last visit
                 break
         waited = buckets.cache.seconds_waited - waited_before

@@ -138,6 +138,9 @@ class FusedStep:
         relation_lr = float(factor * self._settings.relation_lr)
         self._options = self._options._replace(lr=lr, relation_lr=relation_lr)
 
+    def table(self, name: str) -> np.ndarray:
+        return getattr(self._parameters.argument, name)
+
     def sync(self, table: str, rows: slice, *, to_device: bool) -> None:
         """Do nothing, since this step works on the Parameters themselves."""
 

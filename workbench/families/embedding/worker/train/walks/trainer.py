@@ -73,6 +73,7 @@ class WalkTrainer:
         training.phase("loading the training step")
         threadpool_limits(1)
         compile_walks()
+        trainer.steer(lambda: {"vectors": self._vectors})
         with ThreadPoolExecutor(training.threads) as pool:
             while not training.is_done:
                 trainer.epoch += 1
@@ -90,7 +91,7 @@ class WalkTrainer:
         steps = len(origins) * settings.walk_length
         batches = np.array_split(origins, min(len(origins), math.ceil(steps / STEPS_AT_ONCE)))
         seeds = rng.integers(2**32, size=len(batches)).tolist()
-        train = partial(self._train_on, lr=settings.lr * settings.rate_factor(epoch))
+        train = partial(self._train_on, rate_factor=settings.rate_factor(epoch))
         total_loss = 0.0
         walks_done = (epoch - 1) * len(origins)
         for batch, loss in zip(batches, pool.map(train, batches, seeds), strict=True):
@@ -105,14 +106,18 @@ class WalkTrainer:
         self._trainer.reporter.add_time(swap=0.0, train=seconds)
         return mean_loss
 
-    def _train_on(self, origins: np.ndarray, seed: int, lr: float) -> float:
+    def _train_on(self, origins: np.ndarray, seed: int, rate_factor: float) -> float:
         """Walk from these nodes, train on the walks, and return the summed loss."""
         settings, rng = self._settings, np.random.default_rng(seed)
         assert settings.walk_length and settings.window and settings.p and settings.q
         walks = walk(self._neighbours, origins, settings.walk_length, settings.p, settings.q, seed)
         draws = rng.random((len(walks), math.ceil(settings.walk_length / STRETCH), settings.uniform_negatives))
         negatives = self._linked[np.searchsorted(self._negative_bounds, draws * self._negative_bounds[-1])]
-        return train_walks(self._vectors, self._sums, walks, negatives, settings.window, lr, settings.regularization)
+        with self._training.step():
+            lr = self._trainer.settings.lr * rate_factor  # which a pause may have changed
+            return train_walks(
+                self._vectors, self._sums, walks, negatives, settings.window, lr, settings.regularization
+            )
 
     def _conclude(self, loss: float) -> None:
         """Write the epoch's checkpoint. The model's vectors are the skip-gram's, smoothed over the graph."""
