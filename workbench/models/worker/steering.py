@@ -66,7 +66,7 @@ class TrainerSteering:
             return
         if not self._set_lr and not self._hooks and "torch.optim" in sys.modules:
             self._hooks = ExitStack()
-            hook = sys.modules["torch"]._disable_dynamo(self._after_step_of_torch)
+            hook = sys.modules["torch"]._disable_dynamo(lambda optimizer, *_: self._after_step_of_torch(optimizer))
             self._hooks.enter_context(import_module("torch.optim.optimizer").register_optimizer_step_post_hook(hook))
         if not self._holder.is_due():
             return
@@ -81,7 +81,7 @@ class TrainerSteering:
                 self._is_holding = False
                 self._turn.notify_all()
 
-    def _after_step_of_torch(self, optimizer: Any, *_: Any) -> None:
+    def _after_step_of_torch(self, optimizer: Any) -> None:
         if not self._set_lr:
             self._optimizers[optimizer] = None
             self.between_steps()
