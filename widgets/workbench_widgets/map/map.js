@@ -211,13 +211,13 @@ class MapView {
     const name = [this.choices.color, this.scene.color, ...points.menu].find((name) => points.menu.includes(name));
     setOptions(this.color, points.menu, (this.writing.first = name));
     this.colorField.hidden = !points.menu.length;
-    this.legend.show(points.columns.get(name), points);
+    const hidden = this.legend.show(points.columns.get(name), points);
     const { column } = this.legend, isChosen = new Uint8Array(points.count);
     for (const row of rows) isChosen[row] = 1;
     // Around a single click, the others stay as the filters have them.
     const dimsAll = rows.length > 1 || (rows.length && search) || (passes && !isExact);
     this.stage.dots.paint(points.count, column, (row) => {
-      if (this.legend.hides(row) && !(isChosen[row] && (search || isExact))) return LAYERS.hidden;
+      if ((this.legend.hides?.(row) ?? hidden[column?.codes[row]]) && !(isChosen[row] && (search || isExact))) return LAYERS.hidden;
       if (isChosen[row]) return LAYERS.chosen;
       if (dimsAll || (passes && !passes(row))) return LAYERS.dimmed;
       return column && column.codes[row] >= column.absent ? LAYERS.behind : LAYERS.plain;
