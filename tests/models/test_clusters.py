@@ -1,5 +1,7 @@
 """Clusters and their titles, neighbours, and the comparison of two models."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,10 +34,37 @@ def test_titles_come_from_a_label_else_from_words_else_from_central_members():
     assert wb.read_vectors(vectors, metadata=table).clusters().tolist() == topics
     texts = table.assign(topic=[f"A note of {n} lines about the {topic}" for n, topic in enumerate(topics)])
     assert wb.read_vectors(vectors, metadata=texts).clusters().tolist() == topics
-    central = wb.read_vectors(vectors, names=table["name"]).clusters()
+    words = ["".join(letters) for letters in product("hijklmno", repeat=3)][: len(vectors)]
+    central = wb.read_vectors(vectors, names=[f"{word}.n.01" for word in words]).clusters().set_axis(words)
     assert central.nunique() == len(TOPICS)
     for title in central.cat.categories:
-        assert central[title.split(", ")].tolist() == [title] * 3
+        assert central[title.split(", ")].tolist() == [title] * 2
+
+
+@pytest.mark.parametrize("name", ["{}", "paper-{}", "AAACCTGAGC{:03}-1", "img/{}.png"])
+def test_ids_and_dates_make_no_title(name):
+    vectors, table = blobs()
+    days = pd.to_datetime("2021-03-04") + pd.to_timedelta(table["topic"].factorize()[0] * 400, "D")
+    dates = pd.DataFrame({"day": days, "written": days.strftime("%B %d, %Y"), "year": days.year})
+    model = wb.read_vectors(vectors, names=list(map(name.format, range(len(vectors)))), metadata=dates)
+    assert list(model.clusters().cat.categories) == [f"cluster {number}" for number in (1, 2, 3, 4)]
+
+
+def test_chinese_texts_give_short_titles():
+    vectors, table = blobs()
+    words = dict(zip(TOPICS, ["信用卡", "退款", "汇率", "密码"], strict=True))
+    rng, filler = np.random.default_rng(0), list("天地人山水火木金土日月星风云雨雪花草鸟鱼")
+    texts = ["".join([*rng.choice(filler, 8), words[topic], *rng.choice(filler, 8)]) for topic in table["topic"]]
+    titles = wb.read_vectors(vectors, metadata=pd.DataFrame({"text": texts})).clusters()
+    assert [title.split(", ")[0] for title in titles] == table["topic"].map(words).tolist()
+    assert titles.str.len().max() <= 10
+
+
+def test_a_graphs_clusters_are_named_after_their_hubs():
+    hubs = ["bird_genus.n.01", "city.n.01", "writer.n.02"]
+    edges = [(f"n{number}", hubs[number % 3]) for number in range(300)]
+    model = wb.train(wb.read_edges(edges, directed=False), wb.Embedding("deepwalk", dim=8, epochs=3, seed=0)).result()
+    assert model.clusters(3)[hubs].tolist() == ["bird genus", "city", "writer"]
 
 
 @pytest.mark.parametrize("k", [1, 2, 9])

@@ -81,7 +81,7 @@ def test_the_map_searches_hovers_clicks_and_lassoes(notebook):
     )
     view, mouse = book.run(0), book.page.mouse
     view.locator("select").first.select_option("PCA")
-    expect(view).to_contain_text("PCA of 40 of 40 points, epoch 3")
+    expect(view).to_contain_text("PCA of 40 points, epoch 3")
     expect(view.locator(".legend .label")).to_have_text(["$a$ and $b$", HOSTILE, "missing"])
     view.get_by_label("Replay").press("Home")
     expect(view).to_contain_text("epoch 1")

@@ -30,7 +30,7 @@ def book(lab, notebook):
 
 def use_what_needs_no_kernel(view):
     search, summary, mouse = view.get_by_placeholder("Search by name"), view.locator(".summary b"), view.page.mouse
-    expect(view.locator(".caption")).to_contain_text(re.compile(r"UMAP of 800 of 800 points. \d+% of a point's 15"))
+    expect(view.locator(".caption")).to_contain_text(re.compile(r"UMAP of 800 points. \d+% of a point's 15"))
     expect(view.get_by_label("Projection").locator("option:checked")).to_have_text("UMAP")
     expect(view.locator(".cluster-title")).to_have_count(4)
     assert sorted(view.locator(".cluster-title").all_inner_texts()) == TOPICS

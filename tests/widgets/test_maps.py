@@ -142,7 +142,7 @@ def test_the_command_writes_a_page_and_asks_in_flags(tmp_path):
     asked = run()
     assert asked.returncode and not list(tmp_path.glob("*.html"))
     assert "v-map.html" in run(re.search(r"--key=\S+", asked.stderr)[0]).stdout
-    assert "PCA of 9 of 9 points" in (tmp_path / "v-map.html").read_text("utf-8")
+    assert "PCA of 9 points" in (tmp_path / "v-map.html").read_text("utf-8")
 
 
 @pytest.mark.process

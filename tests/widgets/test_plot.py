@@ -43,7 +43,9 @@ def show(plot, shown):
         ([1.0, 2.0, np.nan], False),
         (np.float32([1, 2, np.nan]), True),
         ([True, False], False),
-        (pd.to_datetime(["2020-01-31", None]), False),
+        (pd.to_datetime(["2020-01-31", None]), True),
+        (["2020-01-31", "2021-02-01T10:00:00+02:00"], True),
+        (["2020-01-31", "2020-13-45"], False),
         (pd.Categorical(range(60)), False),
         (pd.Categorical([0.5, None]), True),
         (pd.array([*range(60), None], "Int64"), True),
@@ -51,11 +53,12 @@ def show(plot, shown):
         ([0.5, np.inf], True),
     ],
 )
-def test_only_numbers_go_on_a_scale(values, is_on_a_scale):
+def test_only_numbers_and_dates_go_on_a_scale(values, is_on_a_scale):
     assert color_by(pd.Series(values)).is_ramp == is_on_a_scale
 
 
-def test_values_that_floats_would_alter_travel_as_text_and_a_cut_text_shows_its_cut():
+def test_values_that_floats_would_alter_travel_as_text_and_a_cut_text_shows_its_cut(monkeypatch):
+    monkeypatch.setattr("workbench_widgets.map.scene.MOST_CHARACTERS", 10_000)
     columns = {
         "account": 2**53 + np.arange(60),
         "price": [Decimal(f"{number}.10") for number in range(60)],

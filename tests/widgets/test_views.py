@@ -41,7 +41,7 @@ def test_aligned_umap_frames_arrive_while_two_runs_train(closing):
 
     until(collect, COLD_UMAP_SECONDS)
     assert [run.status for run in runs] == ["running", "running"]
-    assert "UMAP of 400 of 400 points" in caption_of(view)
+    assert "UMAP of 400 points" in caption_of(view)
     before, after = list(frames.values())[-2:]
     np.testing.assert_allclose(geometry.align(after, before), after, atol=0.1)
     assert np.mean((after - before) ** 2) < 0.3
@@ -70,7 +70,7 @@ def test_few_or_identical_points_are_mapped(closing):
     until(lambda: not folder.unprojected())
     view.refresh()
     for shown, count in zip(view._plot.scene.tracks["UMAP"], [1, 2, 3, 4, 5, 50, 50], strict=True):
-        assert f"PCA of {count} of {count} points" in shown.caption
+        assert f"PCA of {count} points" in shown.caption
         assert np.isfinite(shown.places).all()
     assert view._problem.value == ""
 
@@ -78,7 +78,7 @@ def test_few_or_identical_points_are_mapped(closing):
 @pytest.mark.process
 def test_a_finished_model_maps_all_its_points(model, closing):
     view = closing(model.map("all"))
-    assert view.figure().axes[0].get_title() == "UMAP of 120 of 120 points"
+    assert view.figure().axes[0].get_title() == "UMAP of 120 points"
     view._plot.select(np.arange(120))
     places = view.selection.assign(cluster=lambda rows: rows["name"].str[1:].astype(int) % 4).groupby("cluster")[
         ["x", "y"]

@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -30,6 +31,7 @@ from workbench.units import counted
 
 # The flags of `workbench train` that are passed on to `read_edges`.
 READING_FLAGS = ("valid", "test", "columns", "types", "directed", "format", "comment", "partitions", "memory")
+DEMO_SPEC = wb.Embedding("dot", dim=32, lr=0.02, regularization=0.1, epochs=12, seed=0)
 # The extension of a file name, with that of any compression, as in ".vec.gz".
 EXTENSION = re.compile(r"(?<=.)(\.[a-z][a-z0-9]*)?(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
 
@@ -66,7 +68,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _add_demo_command(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser("demo", help="train on the built-in WordNet graph, and draw its map")
-    parser.add_argument("--epochs", type=int, default=12)
+    parser.add_argument("--epochs", type=int, default=DEMO_SPEC.epochs)
     parser.add_argument("--picture", default="wordnet-map.png", help="where to write the map (default: %(default)s)")
     parser.set_defaults(command=_demo)
 
@@ -157,7 +159,7 @@ def _demo(options: argparse.Namespace) -> None:
         compiling.start(Request(compile_umap([LIVE_POINTS]), threads=1))
         graph = wb.datasets.wordnet()
         print(repr(graph).partition("\n")[0])
-        run = wb.train(graph, wb.Embedding(model="dot", lr=0.05, epochs=options.epochs), name="demo")
+        run = wb.train(graph, replace(DEMO_SPEC, epochs=options.epochs), name="demo")
         model = _wait_and_print_metrics(run, graph)
         for name in ("dog.n.01", "guitar.n.01", "paris.n.01", "coffee.n.01"):
             print(f"Nearest to {name}: {', '.join(model.neighbors(name, 5)['name'])}", flush=True)

@@ -6,14 +6,23 @@ Landmarks are the points that UMAP lays out, if it cannot take them all.
 """
 
 from workbench.models.frames.folder import Frame
+from workbench.units import counted
+
+TYPE_COUNTS = ("drawn_types", "hidden_types")  # facts of a map of cells and genes
 
 
 def caption(kind: str, frame: Frame) -> str:
     """Describe a frame, as in "UMAP of 5,000 of 80,000 points, epoch 3"."""
     facts, count = frame.facts, len(frame.values)
-    text = f"{kind.upper()} of {count:,} of {facts['total']:,} points"
-    if facts.get("landmarks", count) < count:
-        text += f" ({facts['landmarks']:,} laid out, the others placed beside their nearest)"
+    total, laid_out = facts["total"], facts.get("landmarks", count)
+    text = f"{kind.upper()} of " + (counted(count, "point") if count == total else f"{count:,} of {total:,} points")
+    if "hidden_types" in facts:
+        drawn, hidden = (" and ".join(map(counted, facts[key].values(), facts[key])) for key in TYPE_COUNTS)
+        text = f"{kind.upper()} of {drawn}" + ("" if count == total else " in a sample")
+        text += f", with {hidden} placed among them and hidden at first"
+        count = sum(facts["drawn_types"].values())
+    if laid_out < count:
+        text += f" ({laid_out:,} laid out, the others placed beside their nearest)"
     if facts["epoch"] is not None:
         text += f", epoch {facts['epoch']}"
         if facts.get("is_kept", False):
@@ -26,5 +35,6 @@ def trust_caption(frame: Frame) -> str:
     facts = frame.facts
     if not facts.get("neighbors"):
         return ""
-    among = f", among {facts['measured']:,} of them" if facts["measured"] < len(frame.values) else ""
+    drawn = sum(facts.get("drawn_types", {}).values()) or len(frame.values)
+    among = f", among {facts['measured']:,} of them" if facts["measured"] < drawn else ""
     return f"{facts['trust']:.0%} of a point's {facts['neighbors']} true neighbours stay neighbours here{among}"

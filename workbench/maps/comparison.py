@@ -5,7 +5,8 @@ table.parquet       a row for each name that both have: its overlap, its nearest
 neighbors-0.npy     for each of those rows, the rows of its k nearest in the first model, or -1
 neighbors-1.npy     the same in the second
 
-A name's overlap is the share of its k nearest neighbours that are the same in both models. The table is sorted by it.
+A name's overlap is the share of its k nearest neighbours that are the same in both models. The table is sorted by it,
+and of equal overlaps, the name whose neighbours went farthest comes first.
 Side 0 is the first model, and side 1 the second.
 """
 
@@ -31,6 +32,7 @@ TABLE = "table.parquet"
 NEIGHBORS = ("neighbors-0.npy", "neighbors-1.npy")
 ENTITIES = ("__first", "__second")  # the table's columns with each side's entity numbers
 MOST_NEIGHBORS = 200
+VERSION = 2  # part of the key in the cache
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Differences:
             self.names = f"{first._name} (1)", f"{second._name} (2)"
         files = first._vectors, second._vectors
         size = first.data._folder.num_entities * (100 + 8 * k)
-        self._folder = home.cached("comparison", files, first._written, second._written, k, size=size)
+        self._folder = home.cached("comparison", files, first._written, second._written, k, VERSION, size=size)
         if find_damage(self._folder, [SUMMARY, TABLE, *NEIGHBORS]):
             write_in_worker("The comparison", self._folder, partial(calls.compare, *files, k), "Nothing was changed.")
         summary = read_json(checked(self._folder / SUMMARY))

@@ -31,7 +31,7 @@ from workbench.store.files import remove
 
 KINDS = ("pca", "umap")
 STEP = 1  # frames are numbered by training step. A model's map has no history, so all its frames have this number
-LAYOUT_VERSION = 2  # part of the map's key in the cache
+LAYOUT_VERSION = 3  # part of the map's key in the cache
 
 
 class ModelMap(MapSource):
@@ -74,7 +74,10 @@ class ModelMap(MapSource):
             return str(column.name)
         known = self._color_names()
         if color not in known:
-            raise InputError(f"There is no column {color!r} to colour by. {suggest(color, known)}")
+            values = self._model.data._color_by_name(color)
+            if values is None:
+                raise InputError(f"There is no column {color!r} to colour by. {suggest(color, known)}")
+            self._extra_columns[color] = values
         return color
 
     def is_growing(self) -> bool:
@@ -132,7 +135,7 @@ class ModelMap(MapSource):
         # A point's "trust" is the share of its true neighbours that are also its neighbours on the map.
         from_worker = [unused_name(name, stored) for name in ("cluster", "trust")]
         from_data = self._data_class()._computed_map_columns(self._data_path(), self._settings())
-        return [*self._extra_columns, *stored, *from_worker, *from_data]
+        return [*self._extra_columns, *stored, *from_worker, *from_data, *(self.labels.read() if self.labels else ())]
 
     def _given_columns(self, points: pd.DataFrame) -> Columns:
         columns = {}

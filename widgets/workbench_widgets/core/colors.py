@@ -1,4 +1,4 @@
-"""Assign colours to the values of a column: a continuous scale for numbers, and a colour each for categories.
+"""Assign colours to the values of a column: a continuous scale for numbers and dates, and a colour each for categories.
 
 The colours suit light and dark backgrounds. Readers with any common colour blindness can tell the first ten apart.
 """
@@ -6,22 +6,25 @@ The colours suit light and dark backgrounds. Readers with any common colour blin
 import re
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from workbench_widgets.core import markup
+from workbench_widgets.core.scales import Amounts
 
 # Okabe and Ito's palette without its black, then three of Paul Tol's.
 OKABE_ITO = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#d8c92e")
 CATEGORIES = (*OKABE_ITO, "#7a5fd0", "#a8325e", "#8fc7a3")
 OTHER = "#999999"  # for the categories that are too rare to get a colour
 MISSING_COLORS = ("#b4b4b4", "#a39383", "#8394a3")  # for points that have no value
-RAMP = ("#46327e", "#365c8d", "#277f8e", "#1fa187", "#4ac16d", "#a0da39", "#e5d91f")  # viridis, without its extremes
+# From blue to amber, ever lighter. It has neither dark nor pale colours, so both ends show on white and on black.
+RAMP = ("#3d5bdb", "#7d55d6", "#b44fbd", "#dd548f", "#f16b5c", "#f38d2c", "#e6b000")
+SHADES = ((0.58, 0.16), (0.76, 0.14), (0.67, 0.17))  # the lightness and chroma of further categories
 LEVELS = 32  # colours on a continuous scale
 MAX_CATEGORIES = 50
-NUMERIC_DTYPES = ("integer", "floating", "mixed-integer-float", "decimal")  # as pandas' infer_dtype names them
-CONTINUOUS_COLUMNS = ("degree", "overlap")  # numeric columns that go on a scale even with few distinct values
+MAX_CLASSES = 120  # a column with up to so many values, which recur, has a colour for each
+FEWEST_BY_PLACE = 21  # so many classes cannot all be told apart, and take their hues from where they lie
 LONGEST_TEXT = 300  # characters of a value that a map holds
 
 
@@ -33,26 +36,37 @@ def on_ramp(share: float) -> str:
     return f"#{red:02x}{green:02x}{blue:02x}"
 
 
+def _from_oklch(lightness: float, chroma: float, hue: float) -> str:
+    """Return the hex colour with these coordinates in Ottosson's Oklab space. The hue is a share of the full circle."""
+    a, b = chroma * np.cos(2 * np.pi * hue), chroma * np.sin(2 * np.pi * hue)
+    cones = (lightness + np.array([[0.3963, 0.2158], [-0.1056, -0.0639], [-0.0895, -1.2915]]) @ [a, b]) ** 3
+    linear = np.array([[4.0767, -3.3077, 0.231], [-1.2684, 2.6098, -0.3413], [-0.0042, -0.7034, 1.7076]]) @ cones
+    return "#" + bytes(np.rint(255 * linear.clip(0, 1) ** (1 / 2.2)).astype(np.uint8)).hex()
+
+
 @cache
 def category_colors() -> list[str]:
-    """Return `MAX_CATEGORIES` colours, starting with `CATEGORIES`.
-
-    Each further one is the colour of medium lightness and saturation that is farthest from all before it.
-    """
-    steps = range(16, 256, 17)
-    candidates = [f"#{r:02x}{g:02x}{b:02x}" for r in steps for g in steps for b in steps]
-    colors = [*CATEGORIES, OTHER, *candidates]
+    """Return `MAX_CLASSES` colours, starting with `CATEGORIES`. Each further one is the farthest from all before it."""
+    candidates = [_from_oklch(*shade, hue / 60) for shade in SHADES for hue in range(60)]
+    colors = [*CATEGORIES, *candidates]
     red, green, blue = np.array([list(bytes.fromhex(color[1:])) for color in colors]).T / 255
     lightness = 0.3 * red + 0.59 * green + 0.11 * blue
-    chroma = np.ptp([red, green, blue], axis=0)
-    is_usable = (lightness > 0.3) & (lightness < 0.74) & (chroma > 0.25) & (chroma < 0.72)
     # Distances are measured along lightness, red against green, and yellow against blue.
     coordinates = np.stack([1.5 * lightness, 0.8 * (red - green), 0.5 * ((red + green) / 2 - blue)], axis=1)
-    chosen = list(range(len(CATEGORIES) + 1))
-    while len(chosen) <= MAX_CATEGORIES:
-        distances = np.linalg.norm(coordinates[:, None] - coordinates[chosen], axis=2).min(axis=1)
-        chosen.append(int(np.argmax(np.where(is_usable, distances, 0))))
-    return [colors[index] for index in chosen if colors[index] != OTHER]
+    distances = np.linalg.norm(coordinates[:, None] - coordinates, axis=2)
+    chosen = list(range(len(CATEGORIES)))
+    while len(chosen) < MAX_CLASSES:
+        chosen.append(int(distances[chosen].min(axis=0).argmax()))
+    return [colors[index] for index in chosen]
+
+
+def _colors_by_place(codes: np.ndarray, count: int, places: np.ndarray) -> list[str]:
+    """Give classes hues that go round the map as they do, in shades that alternate so that neighbours differ."""
+    step = 1 + len(codes) // 20_000
+    centres = pd.DataFrame(places[::step]).groupby(codes[::step]).median().reindex(range(count)).to_numpy()
+    x, y = np.nan_to_num(centres - np.median(places[::step], axis=0)).T
+    ranks = np.argsort(np.argsort(np.arctan2(y, x), kind="stable")).tolist()
+    return [_from_oklch(*SHADES[rank % len(SHADES)], (rank + 3 * (rank % 2)) / count) for rank in ranks]
 
 
 @dataclass(frozen=True)
@@ -64,6 +78,8 @@ class Coloring:
     labels: list[str]  # of the categories, and then of any "other" and missing groups
     absent: int  # codes from this one on mean "other" or "missing"
     ends: tuple[str, str] | None = None  # the lowest and highest value of the scale, as text
+    middle: str = ""  # the value halfway along it
+    is_by_rank: bool = False  # whether equal parts of it hold equally many points, and not equal ranges
 
     @property
     def is_ramp(self) -> bool:
@@ -76,23 +92,37 @@ class Palette:
     def __init__(self) -> None:
         self._colors_by_column: dict[object, dict[str, str]] = {}
 
-    def color_by(self, column: pd.Series, types: pd.Series | None = None) -> Coloring:
-        """Put numbers on a scale. Of other values, the commonest fifty get a colour each and the rest grey.
+    def color_by(
+        self,
+        column: pd.Series,
+        types: pd.Series | None = None,
+        places: np.ndarray | None = None,
+        *,
+        is_switched: bool = False,
+    ) -> Coloring:
+        """Put numbers and dates on a scale. Of other values, the commonest get a colour each and the rest grey.
 
-        `types` is each point's entity type. A type that has no values at all is labelled apart from missing values.
+        types: each point's entity type. A type that has no values at all is labelled apart from missing values.
+        places: each point's coordinates.
+        is_switched: take numbers for classes if they would go on a scale, and the other way round.
         """
         labels: list[str] = []
-        limits = None
-        numbers = continuous_values(column)
-        if numbers is not None:
-            has_value = np.isfinite(numbers)
-            codes, limits = _scale_codes(numbers, has_value, column.name)
+        scale: tuple[Any, ...] = ()
+        amounts = Amounts.of(column)
+        if amounts is not None and amounts.are_classes == is_switched:
+            has_value = amounts.has_value
+            positions, (low, middle, high), is_by_rank = amounts.scale()
+            codes = np.rint(positions * (LEVELS - 1)).astype(np.int16)
+            scale = (low, high), middle, is_by_rank
             palette = [on_ramp(position) for position in np.linspace(0, 1, LEVELS)]
             first_absent_code = LEVELS
         else:
             has_value = column.notna().to_numpy()
             codes, labels = _category_codes(column)
-            palette = self._assign_colors(column.name, labels)
+            preferred = []
+            if places is not None and len(labels) >= FEWEST_BY_PLACE:
+                preferred = _colors_by_place(codes, len(labels), places)
+            palette = self._assign_colors(column.name, labels, preferred)
             first_absent_code = len(labels)
             is_rare = has_value & (codes < 0)
             if is_rare.any():
@@ -103,9 +133,9 @@ class Palette:
             codes[in_group] = len(palette)
             palette.append(MISSING_COLORS[index % len(MISSING_COLORS)])
             labels.append(label)
-        return Coloring(codes.astype(np.uint8), palette, labels, first_absent_code, limits)
+        return Coloring(codes.astype(np.uint8), palette, labels, first_absent_code, *scale)
 
-    def _assign_colors(self, column_name: object, labels: list[str]) -> list[str]:
+    def _assign_colors(self, column_name: object, labels: list[str], preferred: list[str]) -> list[str]:
         """Return a distinct colour for each label, reusing the one that it had before where possible."""
         this_column = self._colors_by_column.setdefault(column_name, {})
         # This column's earlier colours come first, then those of the columns that share the most labels with it.
@@ -116,6 +146,9 @@ class Palette:
             for label in labels:
                 if label not in colors and label in earlier and earlier[label] not in colors.values():
                     colors[label] = earlier[label]
+        for label, color in zip(labels, preferred, strict=False):
+            if label not in colors and color not in colors.values():
+                colors[label] = color
 
         # A new label gets a colour that once meant something else only when no other is left.
         used_before = {color for earlier in (this_column, *related) for color in earlier.values()}
@@ -132,50 +165,13 @@ def color_by(column: pd.Series) -> Coloring:
     return Palette().color_by(column)
 
 
-def continuous_values(column: pd.Series) -> np.ndarray | None:
-    """Return the column as floats if it belongs on a scale, or else None.
-
-    Text never belongs on one, and a few distinct integers are taken for classes.
-    """
-    if not column.count():
-        return None
-    is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
-    if pd.api.types.infer_dtype(column.cat.categories if is_categorical else column) not in NUMERIC_DTYPES:
-        return None
-    plain_column = column.astype(object) if is_categorical else column
-    values = plain_column.to_numpy(float, na_value=np.nan)
-    finite = values[np.isfinite(values)]
-    # Integers beside missing values become float64 in pandas. What is float32, like a gene's counts, was measured.
-    if column.name in CONTINUOUS_COLUMNS or column.dtype == np.float32 or (finite % 1).any():
-        return values
-    if is_categorical or len(np.unique(finite)) <= MAX_CATEGORIES:
-        return None
-    return values
-
-
-def _scale_codes(numbers: np.ndarray, has_value: np.ndarray, column_name: object) -> tuple[np.ndarray, tuple[str, str]]:
-    """Return each number's level on the scale, and the scale's limits as text.
-
-    A map's "trust" and "overlap" are fractions, so their scale is from 0 to 1. That of "degree" is logarithmic.
-    """
-    finite = numbers[has_value] if has_value.any() else np.zeros(1)
-    low, high = float(finite.min()), float(finite.max())
-    if column_name in ("trust", "overlap") and 0 <= low <= high <= 1:
-        low, high = 0.0, 1.0
-    half_range = high / 2 - low / 2  # a difference of halves cannot overflow
-    positions = (np.where(has_value, numbers, low) / 2 - low / 2) / (half_range or 1)
-    if column_name == "degree" and high > low:
-        positions = np.log1p(positions * (high - low)) / np.log1p(high - low)
-    codes = np.rint(positions * (LEVELS - 1)).astype(np.int16)
-    return codes, (markup.number(low), markup.number(high))
-
-
 def _category_codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Return each row's index among the commonest values, or -1, and the sorted labels of those values."""
     is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
     codes = column.cat.codes.to_numpy() if is_categorical else _factorize(column)
     counts = np.bincount(codes[codes >= 0])
-    commonest = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
+    are_classes = np.count_nonzero(counts) <= min(MAX_CLASSES, counts.sum() / 5)
+    commonest = np.argsort(-counts, kind="stable")[: MAX_CLASSES if are_classes else MAX_CATEGORIES]
     kept_codes = sorted(code for code in commonest if counts[code])
     first_rows = [int(np.argmax(codes == code)) for code in kept_codes]
     labels = dict(zip(kept_codes, as_text(column.iloc[first_rows]).tolist(), strict=True))

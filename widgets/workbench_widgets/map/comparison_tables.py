@@ -36,7 +36,11 @@ def most_moved(differences: Differences) -> Markup:
     moved = np.flatnonzero(differences.rows["overlap"].iloc[:MOST_LISTED] < 1)
     if not len(moved):
         return tag("h4", "Nothing moved: every name has the same neighbours in both.")
-    hint = markup.faint("Click a point for the neighbours that it kept, lost and gained. All rows are in .table.")
+    overlap = differences.rows["overlap"]
+    last = overlap.iloc[moved[-1]]
+    tied = int((overlap == last).sum())
+    ties = f"{tied:,} names have {last:.0%}: those whose neighbours went farthest are first. " if tied > 1 else ""
+    hint = markup.faint(ties, "Click a row or a point for the neighbours that it kept, lost and gained. All rows are in .table.")
     return markup.join(tag("h4", "What moved most"), _table(differences, moved), hint)
 
 
@@ -79,7 +83,8 @@ def _table(differences: Differences, rows: np.ndarray) -> Markup:
         changes = differences.changes(row)
         lost = ", ".join(_entity_names(differences, changes.lost[:NEIGHBORS_IN_A_CELL]))
         gained = ", ".join(_entity_names(differences, changes.gained[:NEIGHBORS_IN_A_CELL]))
-        return [*_entity_names(differences, [row]), f"{differences.rows['overlap'].iloc[row]:.0%}", lost, gained]
+        name = tag("button", *_entity_names(differences, [row]), **{"data-row": row})
+        return [name, f"{differences.rows['overlap'].iloc[row]:.0%}", lost, gained]
 
     header = ["name", "overlap", *(f"near only in {model_name}" for model_name in differences.names)]
     return tag("div", markup.table(header, map(cells, rows.tolist())), cls="first-rows moved")

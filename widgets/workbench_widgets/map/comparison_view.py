@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+import anywidget
 import ipywidgets as w
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from workbench.models.model import Model
 from workbench_widgets.core import markup
 from workbench_widgets.core.live_view import View, button, row
 from workbench_widgets.core.markup import Markup, tag
-from workbench_widgets.map import comparison_tables
+from workbench_widgets.map import comparison_tables, front_end
 from workbench_widgets.map.comparison_maps import MapPair
 
 if TYPE_CHECKING:
@@ -29,6 +30,12 @@ if TYPE_CHECKING:
     from workbench_widgets.core.figures import Picture
 
 MOST_MOVED = 0.05  # the share of the names that the button selects
+
+
+class _Clicks(anywidget.AnyWidget):
+    """Sends the `row` of each click in a table that shares a box of the class "clickable" with it."""
+
+    _esm = front_end.script("clicks")
 
 
 class Comparison(View):
@@ -45,7 +52,10 @@ class Comparison(View):
         select = button(f"Select the {MOST_MOVED:.0%} that moved most", self.act(self._select_most_moved))
         select.disabled = not (differences.rows["overlap"] < 1).any()
         maps = row(*self._halves, cls="side-by-side").add_class("compared")
-        super().__init__(w.HTML(comparison_tables.summary(differences)), maps, row(select), self._listing)
+        clicks = _Clicks()
+        clicks.on_msg(lambda _, message, __: self.act(partial(self._select_rows, message["row"], message["row"] + 1))())
+        listing = w.VBox([self._listing, clicks]).add_class("clickable")
+        super().__init__(w.HTML(comparison_tables.summary(differences)), maps, row(select), listing)
         for source, plot in zip(self._maps.sources, self._maps.plots, strict=True):
             source.register_display(plot.shown)
         self.observe(self._follow_once_displayed, "_view_count")
@@ -108,15 +118,22 @@ class Comparison(View):
         """Select the first rows of the table, which is sorted by overlap, on both maps."""
         overlap = self._differences.rows["overlap"]
         count = min(int(np.ceil(MOST_MOVED * len(overlap))), int((overlap < 1).sum()))
+        self._select_rows(0, count)
+
+    def _select_rows(self, start: int, stop: int) -> None:
+        """Select a range of the table's rows on both maps. They are described even if a sampled map lacks them."""
         first, second = self._maps.shown
         if not first:
             return
         rows = self._differences.rows_of(0, first.points[ENTITY].to_numpy())
-        is_chosen = (rows >= 0) & (rows < count)
+        is_chosen = (rows >= start) & (rows < stop)
         self._maps.plots[0].select(np.flatnonzero(is_chosen))
         if second:
             rows_of_second = self._differences.rows_of(1, second.points[ENTITY].to_numpy())
             self._maps.plots[1].select(np.flatnonzero(np.isin(rows_of_second, rows[is_chosen])), is_echo=True)
+        if not is_chosen.any():
+            self._selected_rows = np.arange(start, stop)
+            self._listing.value = comparison_tables.selected(self._differences, 0, self._selected_rows, stop - start)
 
     def _describe_selection(self, side: int) -> None:
         selection = self._maps.sources[side].selection

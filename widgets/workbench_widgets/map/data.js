@@ -39,15 +39,11 @@ export class Points {
     this.names = this.columns.get("name").text;
     this.displayNames = this.columns.get("display_name")?.text;
     this.count = this.names.length;
-    // Coordinates are stored as x, y, x, y, …, so `index & 1` is the axis.
-    const low = [Infinity, Infinity], high = [-Infinity, -Infinity];
-    frame.places.forEach((value, index) => {
-      if (value < low[index & 1]) low[index & 1] = value;
-      if (value > high[index & 1]) high[index & 1] = value;
-    });
+    this.titlesByColumn = new Map(frame.titles_by_column);
+    const [low, high] = frame.box; // of all points but a few far ones
     const half = Math.max(high[0] - low[0], high[1] - low[1]) / 2 || 1;
     const scaled = (value, axis) => (value - (low[axis] + high[axis]) / 2) / half;
-    // All that is drawn lies within [-1, 1].
+    // The box lies within [-1, 1]. Coordinates are stored as x, y, x, y, …, so `index & 1` is the axis.
     this.place = ({ x, y }) => [scaled(x, 0), scaled(y, 1)];
     this.places = frame.places.map((value, index) => scaled(value, index & 1));
     this.extent = high.map((value, axis) => Math.max(scaled(value, axis), 0.2));

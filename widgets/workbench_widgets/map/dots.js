@@ -3,6 +3,7 @@ import { gunzip } from "./data.js";
 
 // A point's layer is sent to the shader in its colour's alpha channel. Higher ones are drawn later.
 export const LAYERS = { hidden: 0, dimmed: 1, behind: 2, plain: 3, chosen: 4 };
+const GLOW_SHRINK = 4, GLOW_REACHES = [4, 13]; // the glow is the points, blurred by so many pixels on a smaller canvas
 const VERTEX = `
   precision highp float;
   attribute vec2 before, after;
@@ -14,7 +15,7 @@ const VERTEX = `
     bool isDrawn = abs(paint.a - layer) < 0.5;
     gl_Position = isDrawn ? vec4((mix(before, after, progress) - centre) * scale, 0, 1) : vec4(2, 2, 2, 1);
     gl_PointSize = size + 1.0;
-    dot = vec4(paint.rgb / 255.0, size);
+    dot = vec4(abs(layer - ${LAYERS.dimmed}.0) < 0.5 ? vec3(0.58) : paint.rgb / 255.0, size);
   }`;
 const FRAGMENT = `
   precision mediump float;
@@ -55,6 +56,7 @@ async function newPainter(library) {
 export class Dots {
   constructor(painter) {
     this.painter = painter;
+    this.glow = document.createElement("canvas");
     const buffer = () => painter.regl.buffer({ usage: "dynamic", persistent: true });
     this.buffers = { before: buffer(), after: buffer(), paint: buffer() };
   }
@@ -73,7 +75,7 @@ export class Dots {
   paint(count, column, layerOf) {
     const palette = (column?.palette ?? ["#0072b2"]).map((color) => parseInt(color.slice(1), 16));
     const data = new Uint8Array(4 * count);
-    [this.count, this.counts] = [count, [0, 0, 0, 0, 0]];
+    [this.count, this.column, this.counts] = [count, column, [0, 0, 0, 0, 0]];
     for (let row = 0; row < count; row++) {
       const color = palette[column ? column.codes[row] : 0];
       data[4 * row] = color >> 16;
@@ -85,28 +87,46 @@ export class Dots {
     this.buffers.paint({ data, persistent: true });
   }
 
-  // `unit` is the screen's pixels for a unit of the map, and `zoom` is 1 when all of the map is in view.
-  draw(target, { centre, unit, zoom, progress }) {
+  // `units` are the screen's pixels for a unit of the map, across and up, and `zoom` is 1 when all of the map is in view.
+  draw(target, { centre, units, zoom, progress }) {
     const { canvas, regl, draw } = this.painter, { width, height } = target, ratio = devicePixelRatio;
     if (this.isLost) return;
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     regl.poll();
     regl.clear({ color: [0, 0, 0, 0] });
     // The diameter in pixels that there is room for, if so many points are drawn.
-    const room = (count) => (0.5 * (unit / zoom) * zoom ** 0.75) / count ** 0.4;
-    const size = Math.min(10, Math.max(1.3, room(this.count)));
-    const opacity = Math.min(0.88, 0.35 + 0.16 * room(this.count));
+    const room = (count) => (0.16 * Math.sqrt(target.clientWidth * target.clientHeight) * zoom ** 0.7) / count ** 0.38;
+    const drawn = Math.max(1, this.count - this.counts[LAYERS.hidden]);
+    const size = Math.min(10, Math.max(1.3, room(drawn)));
+    const opacity = Math.min(0.88, 0.3 + 0.15 * room(drawn));
     const chosen = Math.min(11, Math.max(size, Math.min(size + 4, 0.4 * room(this.counts[LAYERS.chosen] || 1))));
     // The size and the opacity of each layer. Hidden points are not drawn.
-    const looks = [null, [size, 0.16 * opacity], [0.85 * size, 0.55 * opacity], [size, opacity], [chosen, 0.95]];
-    const scale = [(2 * unit * ratio) / width, (2 * unit * ratio) / height];
+    const looks = [null, [size, 0.2 * opacity], [0.85 * size, 0.55 * opacity], [size, opacity], [chosen, 0.95]];
+    const scale = [(2 * units[0] * ratio) / width, (2 * units[1] * ratio) / height];
     looks.forEach((look, layer) => {
       if (!look || !this.counts[layer]) return;
       draw({ ...this.buffers, count: this.count, centre, scale, progress, layer, size: look[0] * ratio, opacity: look[1] });
     });
     const context = target.getContext("2d");
     context.clearRect(0, 0, width, height);
+    this.drawGlow(context, canvas, Math.min(1, drawn / 1500));
     context.drawImage(canvas, 0, 0);
+  }
+
+  // Shade the paper where points crowd. A browser that cannot blur a canvas draws the points alone.
+  drawGlow(target, points, strength) {
+    const [width, height] = [points.width, points.height].map((length) => Math.ceil(length / devicePixelRatio / GLOW_SHRINK));
+    const context = Object.assign(this.glow, { width, height }).getContext("2d");
+    if (!("filter" in Object.getPrototypeOf(context))) return;
+    context.drawImage(points, 0, 0, width, height);
+    context.globalCompositeOperation = "copy";
+    target.globalAlpha = 0.42 * strength;
+    for (const reach of GLOW_REACHES) {
+      context.filter = `blur(${reach / GLOW_SHRINK}px)`;
+      context.drawImage(this.glow, 0, 0);
+      target.drawImage(this.glow, 0, 0, points.width, points.height);
+    }
+    target.globalAlpha = 1;
   }
 
   destroy() {

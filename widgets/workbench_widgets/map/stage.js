@@ -1,8 +1,10 @@
 // The area that the points are drawn in: its camera, its tools, and what the pointer does there.
-import { iconButton, make } from "./dom.js";
+import { counted, iconButton, make } from "./dom.js";
 import { Dots, LAYERS } from "./dots.js";
 
-const MOVE_MILLISECONDS = 400, MOST_ANIMATED = 100_000, REACH = 10, MARGIN = 26;
+const MOVE_MILLISECONDS = 400, MOST_ANIMATED = 100_000, REACH = 10;
+const MARGINS = [76, 30]; // pixels for titles, beside and above the cloud
+const MOST_STRETCH = 1.4; // a wide panel widens the cloud by up to this
 
 export class Stage {
   // `on` has drawn(), hover(row), click(row) and lasso(rows). A row is undefined where there is no point.
@@ -18,7 +20,8 @@ export class Stage {
       iconButton("Zoom in", "M8 3v10M3 8h10", () => this.zoomBy(2)),
       iconButton("Zoom out", "M3 8h10", () => this.zoomBy(0.5)),
       iconButton("Show all", "M2 6V2h4M10 2h4v4M14 10v4h-4M6 14H2v-4", () => this.look([0, 0], 1)));
-    this.element = make("div.plot", {}, this.canvas, make("svg.sheet", {}, this.loop), this.tools);
+    this.far = make("button.far", { hidden: "", title: "Zoom out to them", onclick: () => this.showFarPoints() });
+    this.element = make("div.plot", {}, this.canvas, make("svg.sheet", {}, this.loop), this.tools, this.far);
     this.useLasso(false);
     this.watcher = new ResizeObserver(() => this.redraw());
     this.watcher.observe(this.element);
@@ -43,18 +46,40 @@ export class Stage {
     return 1 - (1 - Math.min(1, (performance.now() - this.movedAt) / MOVE_MILLISECONDS)) ** 3;
   }
 
-  // Pixels for one unit of the map.
+  // Pixels for one unit of the map, across and up.
+  get units() {
+    const fit = (length, axis) => Math.max(1, length / 2 - Math.min(MARGINS[axis], 0.12 * length)) / this.points.extent[axis];
+    const across = fit(this.width, 0), up = fit(this.height, 1);
+    return [this.zoom * Math.min(across, MOST_STRETCH * up), this.zoom * Math.min(across, up)];
+  }
+
   get unit() {
-    const [x, y] = this.points.extent;
-    return this.zoom * Math.max(1, Math.min((this.width / 2 - 2 * MARGIN) / x, (this.height / 2 - MARGIN) / y));
+    return this.units[1];
   }
 
   toScreen([x, y]) {
-    return [this.width / 2 + (x - this.centre[0]) * this.unit, this.height / 2 - (y - this.centre[1]) * this.unit];
+    const [across, up] = this.units;
+    return [this.width / 2 + (x - this.centre[0]) * across, this.height / 2 - (y - this.centre[1]) * up];
   }
 
   toMap([x, y]) {
-    return [this.centre[0] + (x - this.width / 2) / this.unit, this.centre[1] - (y - this.height / 2) / this.unit];
+    const [across, up] = this.units;
+    return [this.centre[0] + (x - this.width / 2) / across, this.centre[1] - (y - this.height / 2) / up];
+  }
+
+  // The first view leaves out a few points that lie far from the rest, and says so.
+  countFarPoints() {
+    const isFirstView = this.zoom === 1 && !this.centre.some(Boolean), { places } = this.points;
+    const [x, y] = this.toMap([this.width, 0]);
+    const isFar = (row) => (Math.abs(places[2 * row]) > x || Math.abs(places[2 * row + 1]) > y) && this.dots.layer(row) !== LAYERS.hidden;
+    this.farRows = isFirstView ? this.points.where(isFar) : [];
+    this.far.hidden = !this.farRows.length;
+    this.far.textContent = `${counted(this.farRows.length)} far ${this.farRows.length === 1 ? "point" : "points"} out of view`;
+  }
+
+  showFarPoints() {
+    const share = (row) => Math.max(...this.points.at(row).map((value, axis) => Math.abs(value) / this.points.extent[axis]));
+    this.look([0, 0], 1 / this.farRows.reduce((most, row) => Math.max(most, share(row)), 1));
   }
 
   sees(place) {
@@ -68,7 +93,7 @@ export class Stage {
   }
 
   zoomBy(factor, spot = [this.width / 2, this.height / 2]) {
-    const zoom = Math.min(2000, Math.max(0.5, this.zoom * factor));
+    const zoom = Math.min(2000, Math.max(Math.min(0.5, this.zoom), this.zoom * factor));
     this.look(this.toMap(spot).map((fixed, axis) => fixed + ((this.centre[axis] - fixed) * this.zoom) / zoom), zoom);
   }
 
@@ -79,8 +104,9 @@ export class Stage {
       if (!this.points || !this.width) return;
       const [width, height] = [this.width, this.height].map((length) => Math.round(length * devicePixelRatio));
       if (this.canvas.width !== width || this.canvas.height !== height) Object.assign(this.canvas, { width, height });
-      const { centre, unit, zoom, progress } = this;
-      this.dots.draw(this.canvas, { centre, unit, zoom, progress });
+      const { centre, units, zoom, progress } = this;
+      this.dots.draw(this.canvas, { centre, units, zoom, progress });
+      this.countFarPoints();
       this.on.drawn();
       this.element.setAttribute("aria-busy", progress < 1);
       if (progress < 1) this.redraw();
@@ -89,10 +115,10 @@ export class Stage {
 
   // Return the row of the visible point nearest to a spot on the screen, if one is within reach.
   nearest(spot) {
-    const [x, y] = this.toMap(spot), { places, count } = this.points;
-    let best, least = (REACH / this.unit) ** 2;
+    const [x, y] = this.toMap(spot), { places, count } = this.points, [across, up] = this.units;
+    let best, least = REACH ** 2;
     for (let row = 0; row < count; row++) {
-      const distance = (places[2 * row] - x) ** 2 + (places[2 * row + 1] - y) ** 2;
+      const distance = ((places[2 * row] - x) * across) ** 2 + ((places[2 * row + 1] - y) * up) ** 2;
       if (distance <= least && this.dots.layer(row) !== LAYERS.hidden) [best, least] = [row, distance];
     }
     return best;
@@ -101,13 +127,13 @@ export class Stage {
   // Return the rows inside a lasso's loop.
   // The loop is filled on a canvas, so the cost for a point does not grow with the loop's length.
   within(loop) {
-    const { width, height, unit, centre } = this, { places } = this.points;
+    const { width, height, units: [across, up], centre } = this, { places } = this.points;
     const context = make("canvas", { width, height }).getContext("2d", { willReadFrequently: true });
     context.fill(new Path2D(`M${loop.join("L")}Z`));
     const { data } = context.getImageData(0, 0, width, height);
     return this.points.where((row) => {
-      const x = Math.floor(width / 2 + (places[2 * row] - centre[0]) * unit);
-      const y = Math.floor(height / 2 - (places[2 * row + 1] - centre[1]) * unit);
+      const x = Math.floor(width / 2 + (places[2 * row] - centre[0]) * across);
+      const y = Math.floor(height / 2 - (places[2 * row + 1] - centre[1]) * up);
       return x >= 0 && x < width && data[4 * (y * width + x) + 3] > 127 && this.dots.layer(row) !== LAYERS.hidden;
     });
   }

@@ -1,12 +1,15 @@
 // What is written over the points: the clusters' titles, marks on single points, and the card of a hovered one.
 import { fill, make } from "./dom.js";
+import { LAYERS } from "./dots.js";
+import { leaderOf, overlap, Room } from "./placing.js";
 
-const MOST_TITLES = 60, MOST_VALUES = 12, GAP = 5;
+const AREA_PER_TITLE = 24_000, MOST_COVERED = 0.05, SETTLING_MILLISECONDS = 150, MOST_VALUES = 12, GAP = 5;
 const moveTo = (element, [x, y]) => (element.style.translate = `${Math.round(x)}px ${Math.round(y)}px`);
+const lineOf = (kind, [[x1, y1], [x2, y2]]) => make(kind, { x1, y1, x2, y2 });
 
 export class Writing {
   constructor(stage) {
-    Object.assign(this, { stage, marks: [], showsTitles: true, sizes: new Map() });
+    Object.assign(this, { stage, marks: [], showsTitles: true, sizes: new Map(), placed: [] });
     [this.lines, this.words] = [make("svg.sheet"), make("div.sheet")];
     [this.ring, this.card] = [make("div.ring.hovered", { hidden: "" }), make("div.card", { role: "tooltip", hidden: "" })];
     stage.tools.before(this.lines, this.words, this.ring);
@@ -15,33 +18,77 @@ export class Writing {
 
   // A mark has a `place` and a `title`. It may have a line `from` another place, or be an added point with `values`.
   write() {
-    const { stage } = this, taken = [[0, 0, 44, stage.tools.offsetHeight + 12]];
-    // Return a label at a spot, or nothing if it would cover a box that is `taken`. The first box is the toolbar.
-    const put = (kind, text, [x, y], isBeside) => {
-      const element = make(`div.${kind}`, {}, text), [width, height] = this.measure(element);
-      const left = Math.max(2, Math.min(stage.width - width - 2, isBeside ? x + 10 : x - width / 2)), top = y - height / 2;
+    const { stage } = this, taken = [[0, 0, 44, stage.tools.offsetHeight + 12]]; // the first box is the toolbar
+    // Return a mark's name beside it, or nothing if that would cover a box that is taken.
+    const nameOf = ({ title, place }) => {
+      const element = make("div.name", {}, title), [width, height] = this.measure(element), [x, y] = stage.toScreen(place);
+      const left = Math.max(2, Math.min(stage.width - width - 2, x + 10)), top = y - height / 2;
       const box = [left - GAP, top - GAP / 2, left + width + GAP, top + height + GAP / 2];
-      if (taken.some((other) => box[0] < other[2] && other[0] < box[2] && box[1] < other[3] && other[1] < box[3])) return;
+      if (taken.some((other) => overlap(box, other))) return;
       taken.push(box);
       moveTo(element, [left, top]);
       return element;
     };
-    const seen = this.marks.filter(({ place }) => stage.sees(place));
-    const written = seen.flatMap((mark) => [this.ringOf(mark), put("name", mark.title, stage.toScreen(mark.place), true)]);
-    // Each doubling of the zoom reveals one finer level of titles.
-    const deepest = Math.log2(Math.max(1, stage.zoom)) + 0.1;
-    const titles = this.showsTitles ? stage.points.titles.filter(({ level }) => level <= deepest) : [];
-    for (const title of titles.sort((one, other) => one.level - other.level || other.size - one.size)) {
-      const place = stage.points.place(title);
-      if (taken.length > MOST_TITLES || !stage.sees(place)) continue;
-      written.push(put(title.level ? "cluster-title.finer" : "cluster-title", title.text, stage.toScreen(place)));
-    }
-    fill(this.words, written);
-    fill(this.lines, this.marks.filter(({ from }) => from).map(({ from, place }) => {
-      const [[x1, y1], [x2, y2]] = [stage.toScreen(from), stage.toScreen(place)];
-      return make("line", { x1, y1, x2, y2 });
-    }));
+    const marks = this.marks.filter(({ place }) => stage.sees(place)).flatMap((mark) => [this.ringOf(mark), nameOf(mark)]);
+    const links = this.marks.filter(({ from }) => from).map(({ from, place }) => lineOf("line", [from, place].map((end) => stage.toScreen(end))));
+    const titles = this.showsTitles ? this.titlesBeside(taken) : [];
+    fill(this.words, titles.map(({ element }) => element), marks);
+    fill(this.lines, titles.map(({ leader }) => leader), links);
     this.hover(this.hovered);
+  }
+
+  // Return the titles, each with its line. While the map is moved they go with their points, and then find new room.
+  titlesBeside(taken) {
+    const { stage } = this, view = [stage.centre, stage.zoom].join();
+    const content = [stage.points, stage.dots.layer, stage.width, stage.height, taken.length];
+    const isMoving = this.view !== undefined && view !== this.view;
+    if (isMoving) {
+      clearTimeout(this.settling);
+      this.settling = setTimeout(() => {
+        this.content = null;
+        stage.redraw();
+      }, SETTLING_MILLISECONDS);
+    } else if (content.some((part, index) => part !== this.content?.[index])) {
+      [this.placed, this.content] = [this.place(taken), content];
+    }
+    this.view = view;
+    return this.placed.filter(({ place }) => stage.sees(place)).map(({ element, place, offset, size }) => {
+      const spot = stage.toScreen(place), [left, top] = [spot[0] + offset[0], spot[1] + offset[1]];
+      const leader = lineOf("line.leader", leaderOf([left, top, left + size[0], top + size[1]], spot));
+      leader.style.setProperty("--own", element.style.getPropertyValue("--own"));
+      leader.classList.toggle("faded", element.classList.contains("faded"));
+      moveTo(element, [left, top]);
+      return { element, leader };
+    });
+  }
+
+  // Find room for the titles that matter most. titling.py describes them.
+  place(taken) {
+    const { stage } = this, { points, dots, width, height, zoom } = stage;
+    const all = (!dots.column?.ends && points.titlesByColumn.get(dots.column?.name)) || points.titles;
+    const deepest = Math.log2(Math.max(1, zoom)) + 0.1; // each doubling of the zoom reveals one finer level
+    const isMostly = ({ rows }, layer) => rows.filter((row) => dots.layer(row) === layer).length > 0.75 * rows.length;
+    const titles = all.filter((title) => title.level <= deepest && stage.sees(points.place(title)) && !isMostly(title, LAYERS.hidden));
+    if (!titles.length) return [];
+    const spotOf = (row) => (dots.layer(row) === LAYERS.hidden ? null : stage.toScreen(points.at(row)));
+    const room = new Room(width, height, points.count, spotOf, taken), placed = [];
+    const before = new Map(this.placed.map(({ text, offset }) => [text, offset]));
+    const most = Math.max(6, (width * height) / AREA_PER_TITLE), hasParts = all.some((title) => title.is_part && !title.level);
+    // From afar, a title lies clear of the points or is left out. Close up there may be no such room, so it stays near.
+    const isClose = zoom > 1.5, reach = isClose ? 90 : 0.25 * Math.max(width, height);
+    for (const title of titles.slice(0, 3 * most)) {
+      if (placed.length >= most) break;
+      const kind = title.level ? ".finer" : title.is_part || titles.length > 30 ? ".part" : title.is_class && hasParts ? ".whole" : "";
+      const element = make(`div.cluster-title${kind}`, {}, title.text, title.note && make("i", {}, title.note));
+      const place = points.place(title), spot = stage.toScreen(place), size = this.measure(element);
+      const found = room.take(spot, size, reach, isClose ? 1 : MOST_COVERED, before.get(title.text));
+      if (!found) continue;
+      if (title.color) element.style.setProperty("--own", title.color);
+      element.classList.toggle("covering", found.covered > MOST_COVERED);
+      element.classList.toggle("faded", isMostly(title, LAYERS.dimmed));
+      placed.push({ element, text: title.text, place, size, offset: [found.box[0] - spot[0], found.box[1] - spot[1]] });
+    }
+    return placed;
   }
 
   measure(element) {

@@ -1,21 +1,25 @@
 """`wb.read_cells`: a count matrix becomes a graph of cells and genes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from workbench import extras
 from workbench.data.importing import Import
-from workbench.errors import InputError
+from workbench.errors import InputError, suggest
 from workbench.families.cells import calls
 from workbench.families.cells.inputs import gather
 from workbench.families.cells.spec import Preparing
 from workbench.families.embedding.settings import STRATA_FILE
 from workbench.graphs.graph import Graph
 from workbench.io.options import TableOptions, checked_options
+from workbench.jobs import queries
 from workbench.jobs.tasks import task
 from workbench.models.spec import settings_of
 from workbench.store.files import Json
 from workbench.units import parse_memory
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Cells(Graph):
@@ -38,6 +42,14 @@ class Cells(Graph):
     def _is_study(self) -> bool:
         """Whether its cells come in batches, such as donors, whose effects its models remove."""
         return "batches" in self._facts
+
+    def _color_by_name(self, name: str) -> "pd.Series":
+        """Return a gene's expression in each cell."""
+        try:
+            return queries.ask_frame(calls.expression(self.path, [name]))[name]
+        except InputError as error:
+            columns = suggest(name, self._folder.manifest["labels"])
+            raise InputError(f"There is no column or gene {name!r} to colour by. {error} Of columns: {columns}") from None
 
 
 def read_cells(

@@ -44,6 +44,7 @@ ROUNDING = 2e-6  # of float32, relative to the squared lengths that a distance i
 
 class _Measured(NamedTuple):
     overlap: np.ndarray  # of each row; NaN for a name that is alone in its type
+    drift: np.ndarray  # how much farther off its neighbours of one model lie in the other, which orders equal overlaps
     neighbors: np.ndarray  # [2, rows, k]: the rows of each one's nearest on each side, or -1
     chance: np.ndarray  # the overlap that each row would have if the vectors were unrelated
     num_candidates: int
@@ -106,6 +107,7 @@ def _measure(vectors: Sequence[StoredVectors], entities: Sequence[np.ndarray], t
     """Find each row's neighbours on both sides, among the rows of its type."""
     count = len(types)
     overlap = np.full(count, np.nan)
+    drift = np.zeros(count)
     chance = np.full(count, np.nan)
     neighbors = np.full((2, count, k), -1, np.int32)
     most_in_time = max(FEWEST_CANDIDATES, MOST_PAIRS // count)
@@ -126,17 +128,17 @@ def _measure(vectors: Sequence[StoredVectors], entities: Sequence[np.ndarray], t
         if not k_in_type:
             continue
         spaces = [_Space(vectors[side], entities[side][rows], candidates) for side in (0, 1)]
-        overlap[rows], nearest = _overlaps(spaces, candidates, k_in_type, advance)
+        overlap[rows], drift[rows], nearest = _overlaps(spaces, candidates, k_in_type, advance)
         neighbors[:, rows, :k_in_type] = rows[candidates].astype(np.int32)[nearest]
         chance[rows] = k_in_type / (len(candidates) - 1)
-    return _Measured(overlap, neighbors, chance, num_candidates)
+    return _Measured(overlap, drift, neighbors, chance, num_candidates)
 
 
 def _write_rows(
     folder: Path, datasets: Sequence[NamedData], entities: Sequence[np.ndarray], measured: _Measured
 ) -> None:
     """Write the table and the two files of neighbours, with the rows that moved most first."""
-    order = np.argsort(measured.overlap, kind="stable")
+    order = np.lexsort((np.where(measured.overlap < 1, -measured.drift, 0), measured.overlap))
     sorted_row = np.append(np.argsort(order), -1).astype(np.int32)  # its last item keeps -1 as -1
     names = datasets[0].names.take(entities[0])
     columns = {"name": names, **datasets[1].displayed(entities[1]), **datasets[0].displayed(entities[0])}
@@ -168,6 +170,7 @@ class _Space:
         # Vectors that all point much the same way would otherwise differ only in their last digits.
         self._centre = self.candidates.mean(axis=0, dtype=np.float64).astype(np.float32)
         self.candidates -= self._centre
+        self._spread = float(squares(self.candidates).mean()) or 1.0
 
     def points(self, rows: np.ndarray) -> np.ndarray:
         """Return these rows' points. An extra dimension holds the zero vectors, whose cosine with any other is 0."""
@@ -176,22 +179,24 @@ class _Space:
         vectors = geometry.prepare(vectors, "cosine") if is_cosine else np.nan_to_num(vectors / self._scale)
         return np.column_stack([vectors, is_cosine & ~vectors.any(axis=1)]) - self._centre
 
-    def count_as_near(self, points: np.ndarray, neighbors: np.ndarray, other_neighbors: np.ndarray) -> np.ndarray:
+    def count_as_near(self, points: np.ndarray, neighbors: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Count, for each point, the other model's neighbours that are as near here as its own farthest neighbour.
 
         Distances are compared, and not identities, so that a tie that is broken another way is no change.
+        Also return how far beyond that neighbour they lie on average, relative to the spread of all points.
         """
         radius = squares(self.candidates[neighbors[:, -1]] - points)  # squared
         radius += ROUNDING * (squares(points) + radius + np.sqrt(radius) / 10) + ROUNDING**2
-        return np.sum([squares(self.candidates[column] - points) <= radius for column in other_neighbors.T], axis=0)
+        beyond = np.array([squares(self.candidates[column] - points) - radius for column in others.T])
+        return (beyond <= 0).sum(axis=0), beyond.clip(0).mean(axis=0) / self._spread
 
 
 def _overlaps(
     spaces: list[_Space], candidates: np.ndarray, k: int, advance: Callable[[int], None]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return each row's overlap, and [2, rows, k]: its neighbours' positions among the candidates."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each row's overlap, its drift, and [2, rows, k]: its neighbours' positions among the candidates."""
     count = len(spaces[0].entities)
-    overlap = np.empty(count)
+    overlap, drift = np.empty((2, count))
     neighbors = np.empty((2, count, k), np.int32)
     as_candidate = np.full(count, -1)  # each row's own position among the candidates
     as_candidate[candidates] = np.arange(len(candidates))
@@ -203,9 +208,10 @@ def _overlaps(
             others_first = np.argsort(nearest == as_candidate[rows, None], axis=1, kind="stable")
             neighbors[side, rows] = np.take_along_axis(nearest, others_first[:, :k], axis=1)
         first, second = neighbors[:, rows]
-        kept_in_first = spaces[0].count_as_near(points[0], first, second)
-        kept_in_second = spaces[1].count_as_near(points[1], second, first)
+        kept_in_first, drift_in_first = spaces[0].count_as_near(points[0], first, second)
+        kept_in_second, drift_in_second = spaces[1].count_as_near(points[1], second, first)
         overlap[rows] = np.minimum(kept_in_first, kept_in_second) / k
+        drift[rows] = drift_in_first + drift_in_second
         return len(rows)
 
     width = max(space.candidates.shape[1] for space in spaces)
@@ -214,4 +220,4 @@ def _overlaps(
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(this_job().threads) as pool:
         for num_rows in pool.map(measure, filter(len, blocks)):
             advance(num_rows)
-    return overlap, neighbors
+    return overlap, drift, neighbors

@@ -31,6 +31,12 @@ def fixed_sample(entities: np.ndarray, count: int) -> np.ndarray:
     return entities[np.sort(np.random.default_rng(0).permutation(len(entities))[:count])]
 
 
+def leading(stored: StoredVectors, entities: np.ndarray) -> np.ndarray:
+    """Return those of a map's entities that give it its shape: the cells and not the genes, if it has any cells."""
+    is_clustered = (entities >= stored.clustered.start) & (entities < stored.clustered.stop)
+    return entities[is_clustered] if is_clustered.any() else entities
+
+
 class Landmarks:
     def __init__(self, stored: StoredVectors, among: np.ndarray, most: int = MOST_LANDMARKS) -> None:
         """Choose up to `most` landmarks `among` these entities, which are in ascending order."""

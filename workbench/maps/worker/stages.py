@@ -16,11 +16,12 @@ from scipy.spatial.distance import cdist
 
 from workbench.data.layout import ENTITY, LIVE_POINTS
 from workbench.jobs.context import this_job
-from workbench.maps.worker.clusters import clusters_on_map, landmarks_of, write_clusters
+from workbench.maps.worker.clusters import clusters_on_map, landmarks_of, read_titles, write_clusters
 from workbench.maps.worker.groups import members_by_group
-from workbench.maps.worker.landmarks import Landmarks, fixed_sample
+from workbench.maps.worker.landmarks import Landmarks, fixed_sample, leading
 from workbench.maps.worker.layout import can_lay_out, lay_out
 from workbench.maps.worker.neighbor_preservation import Trust
+from workbench.maps.worker.titles import Title
 from workbench.maps.worker.umap_loading import load_umap
 from workbench.models.frames import geometry
 from workbench.models.frames.folder import Frame, MapFolder, unused_name
@@ -38,7 +39,8 @@ class Stages:
         self, stored: StoredVectors, entities: np.ndarray, clusters: Path, folder: MapFolder, metadata: Json
     ) -> None:
         """Find the neighbours and the clusters, and write the table of points. `metadata` goes into each frame."""
-        landmarks = Landmarks(stored, entities)
+        landmarks = Landmarks(stored, leading(stored, entities))
+        landmarks.served = entities
         self._entities = entities
         self._folder = folder
         self._metadata = metadata
@@ -49,9 +51,10 @@ class Stages:
             _ = landmarks.neighbors
             threading.Thread(target=load_umap).start()
         if find_damage(clusters):  # a missing file counts as damaged
-            has_same_landmarks = len(entities) == len(stored.clustered) == stored.graph.num_entities
+            has_same_landmarks = len(entities) == stored.graph.num_entities
             write_clusters(landmarks if has_same_landmarks else landmarks_of(stored), None, clusters)
         self._levels = clusters_on_map(clusters, stored, entities)  # each point's cluster, at each level of detail
+        self._titles = read_titles(clusters)
         self._trust = Trust(landmarks.vectors, landmarks.neighbors[0], is_exact=landmarks.is_exact)
         table = stored.graph.describe(entities)
         table = table.append_column(unused_name("cluster", table.column_names), self._levels[0])
@@ -62,7 +65,8 @@ class Stages:
         """Write the PCA of all points, along the axes of the sample that was shown first, and return it."""
         this_job().phase("projecting")
         landmarks = self._landmarks
-        mean, axes = geometry.principal_axes(Landmarks(landmarks.stored, self._entities, LIVE_POINTS).vectors)
+        sample = Landmarks(landmarks.stored, leading(landmarks.stored, self._entities), LIVE_POINTS)
+        mean, axes = geometry.principal_axes(sample.vectors)
         places = np.concatenate([block @ axes for _, block in landmarks.blocks(self._entities)]) - mean @ axes
         places = geometry.align(places)
         self._write("pca", places, {})
@@ -89,21 +93,21 @@ class Stages:
         trust[self._landmark_rows], trust_summary = self._trust.measure(places[self._landmark_rows])
         titles = []
         for depth, level in enumerate(self._levels):
-            titles += _place_titles(level, depth, places)
+            titles += _place_titles(level, depth, places, self._titles)
         metadata = {**self._metadata, **trust_summary, "points": "all", "titles": titles, **extra_metadata}
         self._folder.write(kind, 1, Frame(places, metadata, trust))
 
 
-def _place_titles(level: pa.DictionaryArray, depth: int, places: np.ndarray) -> list[Json]:
+def _place_titles(level: pa.DictionaryArray, depth: int, places: np.ndarray, titles: dict[str, Title]) -> list[Json]:
     """Put each title where its cluster is densest, since the mean of a cluster in two pieces lies between them."""
-    texts = level.dictionary.to_pylist()
-    codes = level.indices.fill_null(len(texts)).to_numpy()  # points in no cluster form a last group, with no title
-    titles = []
-    for text, members in zip(texts, members_by_group(codes, len(texts)), strict=False):
-        if len(members):
+    names = level.dictionary.to_pylist()
+    codes = level.indices.fill_null(len(names)).to_numpy()  # points in no cluster form a last group, with no title
+    placed = []
+    for name, members in zip(names, members_by_group(codes, len(names)), strict=False):
+        if len(members) and titles[name].text:
             x, y = _densest(places[fixed_sample(members, MEMBERS_TO_PLACE_A_TITLE)]).tolist()
-            titles.append({"text": text, "x": x, "y": y, "size": len(members), "level": depth})
-    return titles
+            placed.append({**titles[name]._asdict(), "x": x, "y": y, "size": len(members), "level": depth})
+    return placed
 
 
 def _densest(places: np.ndarray) -> np.ndarray:

@@ -1,28 +1,40 @@
-"""Titles for clusters: a label that explains one, else the words that set it apart, else its most central members.
+"""Titles for clusters: a label that explains one, else its hubs in a graph, its own words, or its central members.
 
-A model whose family knows markers, such as marker genes, gets those in place of words and members.
+A model whose family knows markers, such as marker genes, gets those after any label. Ids and dates are never used, so a
+cluster may have no title. It still gets a name, such as "cluster 3".
 """
 
 from collections import Counter
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from workbench.maps import wording
 from workbench.maps.words import STOP_WORDS, is_number, words_in
-from workbench.maps.worker.groups import means, membership
+from workbench.maps.worker.groups import means, members_by_group, membership
 from workbench.models.worker.vectors import StoredVectors, squares
 
-TERMS = 3  # in a title. A term is a word, a marker or the name of a member
+TERMS = 2  # in a title. A term is a word, a marker or the name of a member
 CANDIDATES = 12  # terms that are found for each cluster, so that titles can be made distinct
-LONGEST_TERM = 28  # characters
 MOST_CLASSES = 1000  # a column with more distinct values is read as text
+MOST_NUMBERED_CLASSES = 120  # one with more distinct numbers is a measurement
+VALUES_READ = 500  # to tell whether a column has ids, dates or numbers
 LEAST_PURITY = 0.7  # the share of a cluster that must have a label
 LEAST_EXCESS = 0.25  # by how much that must exceed the label's share of the other points
 LEAST_COVERAGE = 0.1  # the share of a cluster that its title's words must occur in, or a third of that in texts
+HUB_DEGREE = 10  # a hub has this many times the edges of its cluster's median member
 NOT_LABELS = ("name", "display_name", "degree", "split")
+
+
+class Title(NamedTuple):
+    name: str  # of the cluster, unlike that of any other
+    text: str  # what a map writes beside it, or ""
+    label: str  # the value of a column that most of it has, or ""
+    markers: str  # those that a map writes under the label, or ""
 
 
 class Titler:
@@ -37,35 +49,63 @@ class Titler:
         self._names = table["name"].combine_chunks()
         if "display_name" in table.column_names:
             self._names = pc.coalesce(table["display_name"].cast(self._names.type), self._names).combine_chunks()
+        self._degrees = table["degree"].to_numpy() if "degree" in table.column_names else np.zeros(len(entities))
         self._class_columns = {}
         self._texts = [self._names]
         for name in table.column_names:
-            if name in NOT_LABELS or pa.types.is_floating(table[name].type):
-                continue
             column = table[name].cast(pa.large_string()).combine_chunks()
-            if pc.count_distinct(column).as_py() <= min(MOST_CLASSES, max(2, len(column) / 2)):
+            values, count = _first_values(column), pc.count_distinct(column).as_py()
+            is_measured = all(map(is_number, values)) and (count > MOST_NUMBERED_CLASSES or _has_fractions(values))
+            if name in NOT_LABELS or is_measured or wording.are_dates(values):
+                continue
+            if count <= min(MOST_CLASSES, max(2, len(column) / 2)):
                 self._class_columns[name] = column.dictionary_encode()
             else:
                 self._texts.append(column)
+        # The column that a member is called by, unless all hold ids.
+        self._readable = next((texts for texts in self._texts if not wording.are_ids(_first_values(texts))), None)
 
-    def titles(self, clusters: np.ndarray, taken: set[str]) -> list[str]:
-        """Return a distinct title for each cluster, and none that is in `taken`."""
+    def titles(self, clusters: np.ndarray, taken: set[str]) -> list[Title]:
+        """Return each cluster's title. Their names are distinct, and none is in `taken`."""
         single_labels, paired_labels = self._labels(clusters, 1), self._labels(clusters, 2)
         labels = [single or pair for single, pair in zip(single_labels, paired_labels, strict=True)]
-        central = self._central_members(clusters)
         markers = self._stored.markers(self._entities, clusters, CANDIDATES)
-        all_terms = markers
-        if not all_terms:
-            all_terms = [words or members for words, members in zip(self._words(clusters), central, strict=True)]
-        uses = Counter(labels)
-        titles: list[str] = []
-        for label, terms in zip(labels, all_terms, strict=True):
-            label_suffices = bool(label) and uses[label] == 1 and not markers
-            options = _possible_titles(label, terms, label_suffices=label_suffices)
-            # If all are taken, the best gets a number. There are more numbers than titles, so one is free.
-            options += [f"{options[0]} ({number})" for number in range(2, len(taken) + len(titles) + 3)]
-            titles.append(next(option for option in options if option not in taken and option not in titles))
+        uses, used = Counter(labels), set(taken)
+        titles = []
+        for number, (label, terms) in enumerate(zip(labels, markers or self._terms(clusters), strict=True), 1):
+            prefix = f"{label}: " if label else ""
+            label_suffices = bool(label) and uses[label] == 1 and not taken
+            phrases = [] if label_suffices and not markers else _phrases(label, terms)
+            phrase = next((phrase for phrase in phrases if prefix + phrase not in used), "")
+            name = first_choice = prefix + phrase if phrase else label or f"cluster {number}"
+            for copy in range(2, len(used) + 3):  # there are more numbers than names, so one is free
+                if name not in used:
+                    break
+                name = f"{first_choice} ({copy})"
+            used.add(name)
+            text = wording.plain(label) if label_suffices or not phrase else phrase
+            titles.append(Title(name, text, label, phrase if markers else ""))
         return titles
+
+    def _terms(self, clusters: np.ndarray) -> list[list[str]]:
+        """Return the terms that could describe each cluster, the best first."""
+        chosen = []
+        groups = members_by_group(clusters, 0)
+        for members, words, centre in zip(groups, self._words(clusters), means(self._vectors, clusters), strict=True):
+            degrees = self._degrees[members]
+            hubs = members[np.argsort(-degrees.astype(float), kind="stable")]
+            hubs = hubs[self._degrees[hubs] >= max(HUB_DEGREE * max(1, np.median(degrees)), degrees.max() / 2)]
+            central = members[np.argsort(squares(self._vectors[members] - centre), kind="stable")]
+            chosen.append(self._names_of(hubs) or words or self._names_of(central))
+        return chosen
+
+    def _names_of(self, members: np.ndarray) -> list[str]:
+        """Return the names of the first of these members, without those that are ids or would have to be cut."""
+        if self._readable is None:
+            return []
+        names = map(wording.plain, self._readable.take(members[:CANDIDATES]).drop_null().to_pylist())
+        fit = (name for name in names if wording.width(name) <= wording.LONGEST and not wording.is_id(name))
+        return list(dict.fromkeys(fit))
 
     def _labels(self, clusters: np.ndarray, count: int) -> list[str]:
         """Label each cluster with `count` values of one column that most of it has and the rest lacks, or with ""."""
@@ -85,7 +125,7 @@ class Titler:
             excess = np.where(inside / sizes >= LEAST_PURITY, inside / sizes - share_outside, 0)
             for cluster in np.flatnonzero((excess >= count * LEAST_EXCESS) & (excess > best_excess)):
                 best_excess[cluster] = excess[cluster]
-                labels[cluster] = _label_text(name, [values[code] for code in top[cluster]])
+                labels[cluster] = wording.label_text(name, [values[code] for code in top[cluster]])
         return labels
 
     @cached_property
@@ -116,65 +156,49 @@ class Titler:
             log_ratios = np.log(inside / size / ((totals[columns] - inside + 1) / (len(clusters) - size + 1)))
             is_enriched = (inside >= 2) & (log_ratios > np.log(2)) & (inside * log_ratios > 4)
             scores = np.where(is_enriched, inside * log_ratios, 0)
+            best = np.argsort(-scores, kind="stable")[: 5 * CANDIDATES]
+            score_of_word = {words[columns[position]]: scores[position] for position in best}
             share_of_word: dict[str, float] = {}
-            for position in np.argsort(-scores, kind="stable")[:CANDIDATES]:
+            for position in best:
                 word = words[columns[position]]
-                if scores[position] and not any(_share_a_stem(word, other) for other in share_of_word):
+                is_repeat = any(_are_alike(word, other) for other in share_of_word)
+                if scores[position] and not is_repeat and not _is_a_fragment(word, score_of_word):
                     share_of_word[word] = inside[position] / size
-            coverage = sum(list(share_of_word.values())[:TERMS])
-            chosen.append(list(share_of_word) if coverage >= least_coverage else [])
-        return chosen
-
-    def _central_members(self, clusters: np.ndarray) -> list[list[str]]:
-        """Name the members that are nearest to each cluster's mean."""
-        chosen = []
-        for cluster, centre in enumerate(means(self._vectors, clusters)):
-            members = np.flatnonzero(clusters == cluster)
-            order = np.argsort(squares(self._vectors[members] - centre), kind="stable")[:CANDIDATES]
-            rows = zip(*(texts.take(members[order]).to_pylist() for texts in self._texts), strict=True)
-            chosen.append(list(dict.fromkeys(map(_readable_name, rows))))
+            coverage = sum(list(share_of_word.values())[: TERMS + 1])
+            chosen.append(list(share_of_word)[:CANDIDATES] if coverage >= least_coverage else [])
         return chosen
 
 
-def _possible_titles(label: str, terms: list[str], *, label_suffices: bool) -> list[str]:
-    """List titles for one cluster, the best first. Those with terms differ only in their last term.
-
-    With `label_suffices`, the label alone is the first choice.
-    """
-    terms = [_shorten(term) for term in terms if term.casefold() not in label.casefold().split()] or ["…"]
-    prefix = f"{label}: " if label else ""
-    count = TERMS - 1 if label else TERMS
-    options = [label] if label_suffices else []
-    for last in terms[count - 1 :]:
-        options.append(prefix + ", ".join([*terms[: count - 1], last]))
-    return options or [prefix + ", ".join(terms)]
+def _first_values(column: pa.Array) -> list[str]:
+    return column.drop_null()[:VALUES_READ].to_pylist()
 
 
-def _label_text(column_name: str, values: list[str]) -> str:
-    """Join a label's values, after the name of their column if they need it: "birds and fish", but "digit 7"."""
-    values = [_shorten(value) for value in values]
-    text = " and ".join(values)
-    if any(map(_needs_column_name, values)):
-        return f"{_shorten(column_name)} {text}"
-    return text
+def _has_fractions(numbers: list[str]) -> bool:
+    return not all(float(number).is_integer() for number in numbers)
 
 
-def _needs_column_name(value: str) -> bool:
-    return len(value) < 2 or is_number(value) or value.casefold() in ("true", "false", "yes", "no")
+def _phrases(label: str, terms: list[str]) -> list[str]:
+    """List ways to say a cluster's terms, the best first: its first term, with each other one that fits beside it."""
+    said = wording.plain(label).casefold().split()
+    terms = [term for term in terms if term.casefold() not in said and wording.width(term) <= wording.LONGEST]
+    pairs = [f"{terms[0]}, {other}" for other in terms[1:]]
+    return [*(pair for pair in pairs if wording.width(pair) <= wording.LONGEST), *terms]
 
 
-def _readable_name(texts: tuple[str, ...]) -> str:
-    """Return a point's name, which is its first text. If that is a number, return any other text that it has."""
-    return next((text for text in texts if text and not is_number(text)), f"#{texts[0]}")
+def _is_unspaced(word: str) -> bool:
+    return wording.width(word) > len(word)
 
 
-def _share_a_stem(word: str, other: str) -> bool:
-    """Return whether two words are forms of one, such as "plant" and "plants", or "music" and "musical"."""
+def _is_a_fragment(word: str, scores: dict[str, float]) -> bool:
+    """Return whether a piece of unspaced text nearly always occurs within a longer one."""
+    longer = (score for other, score in scores.items() if word in other and other != word)
+    return _is_unspaced(word) and max(longer, default=0) > 0.8 * scores[word]
+
+
+def _are_alike(word: str, other: str) -> bool:
+    """Return whether two words are forms of one, as "plant" and "plants" are, or are pieces of one unspaced text."""
+    if _is_unspaced(word):
+        return not set(word).isdisjoint(other)
     shorter, longer = sorted((word, other), key=len)
     stem = shorter if len(shorter) < 6 else shorter[:-1]
     return longer.startswith(stem) and len(longer) <= len(shorter) + 4
-
-
-def _shorten(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= LONGEST_TERM else f"{text[: LONGEST_TERM - 1].rstrip()}…"
