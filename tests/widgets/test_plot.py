@@ -82,7 +82,9 @@ def test_a_saved_figure_shows_its_points_in_their_colours(tmp_path):
     figure.savefig(tmp_path / "map.png")
     assert_shows_a_map(tmp_path / "map.png")
 
-    figure.axes[0].collections[0].remove()  # the points, and not the legend
+    axes = figure.axes[0]
+    for drawn in (axes.collections[0], *axes.images, *axes.texts):  # the points with their glow and titles
+        drawn.remove()
     figure.savefig(tmp_path / "empty.png")
     with pytest.raises(AssertionError, match="hardly any points"):
         assert_shows_a_map(tmp_path / "empty.png")

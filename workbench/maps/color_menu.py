@@ -28,7 +28,9 @@ def _rank(points: pd.DataFrame, name: str) -> int:
     sample = column.iloc[:: 1 + len(column) // SAMPLED_ROWS].dropna()
     shares = sample.value_counts(normalize=True)
     is_number = column.dtype.kind in "iufM"
-    seldom_repeats = len(shares) > max(12, len(sample) / 2) or (len(shares) > MOST_CLASSES and shares.iloc[:MOST_COLORS].sum() < 0.6)
+    seldom_repeats = len(shares) > max(12, len(sample) / 2) or (
+        len(shares) > MOST_CLASSES and shares.iloc[:MOST_COLORS].sum() < 0.6
+    )
     if len(shares) < 2 or (seldom_repeats and not is_number):
         return ONE_COLOR_RANK
     are_classes = not is_number and len(shares) <= min(MOST_CLASSES, len(sample) / 5)

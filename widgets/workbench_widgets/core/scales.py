@@ -58,7 +58,9 @@ class Amounts:
         dates = dates_in(column)
         if dates is None:
             return None
-        return cls(column, (dates.to_numpy("M8[ms]") - np.datetime64(0, "ms")) / np.timedelta64(1, "ms"), are_dates=True)
+        return cls(
+            column, (dates.to_numpy("M8[ms]") - np.datetime64(0, "ms")) / np.timedelta64(1, "ms"), are_dates=True
+        )
 
     @property
     def are_classes(self) -> bool:

@@ -40,7 +40,9 @@ def most_moved(differences: Differences) -> Markup:
     last = overlap.iloc[moved[-1]]
     tied = int((overlap == last).sum())
     ties = f"{tied:,} names have {last:.0%}: those whose neighbours went farthest are first. " if tied > 1 else ""
-    hint = markup.faint(ties, "Click a row or a point for the neighbours that it kept, lost and gained. All rows are in .table.")
+    hint = markup.faint(
+        ties, "Click a row or a point for the neighbours that it kept, lost and gained. All rows are in .table."
+    )
     return markup.join(tag("h4", "What moved most"), _table(differences, moved), hint)
 
 

@@ -84,6 +84,7 @@ export class Dots {
       this.counts[(data[4 * row + 3] = layerOf(row))]++;
     }
     this.layer = (row) => data[4 * row + 3];
+    this.color = (row) => `rgb(${data.subarray(4 * row, 4 * row + 3)})`;
     this.buffers.paint({ data, persistent: true });
   }
 

@@ -78,7 +78,9 @@ def draw_map(axes: Axes, shown: Shown, column: str | None, scene: Scene, most: i
     if not is_seen.all():
         notes.append(f"Not shown: {counted(int((~is_seen).sum()), 'far point')}")
     text = ". ".join(filter(None, notes))
-    footer.set(text=f"{text}\n{ADVICE}" if lettering.lacks_characters else text, family=lettering.families, parse_math=False)
+    footer.set(
+        text=f"{text}\n{ADVICE}" if lettering.lacks_characters else text, family=lettering.families, parse_math=False
+    )
 
 
 def _added_places(shown: Shown) -> np.ndarray:
@@ -147,12 +149,21 @@ def _write_titles(canvas: _Canvas, room: Room, shown: Shown, titles: list[Json],
         font = FontProperties(family=lettering.families, size=size, weight="bold" if is_bold else "normal")
         small = FontProperties(family=lettering.families, size=8 * scale, style="italic")
         (width, height), (note_width, note_height) = _measure(text, font), _measure(note, small)
-        found = room.take(canvas.to_spots(place), np.array([max(width, note_width) + 7, height + note_height + 5]), must=is_pin)
+        found = room.take(
+            canvas.to_spots(place), np.array([max(width, note_width) + 7, height + note_height + 5]), must=is_pin
+        )
         if not found:
             continue
         left -= 1
         color = 0.76 * np.array(to_rgb(title.get("color") or ink)) + 0.24 * ink
-        style = {"color": color, "ha": "center", "va": "center", "path_effects": halo, "parse_math": False, "in_layout": False}
+        style = {
+            "color": color,
+            "ha": "center",
+            "va": "center",
+            "path_effects": halo,
+            "parse_math": False,
+            "in_layout": False,
+        }
         axes.text(*canvas.to_places(found[0] + [0, note_height / 2]), text, font=font, **style)
         if note:
             axes.text(*canvas.to_places(found[0] - [0, height / 2]), note, font=small, **style)
@@ -165,7 +176,9 @@ def _measure(text: str, font: FontProperties) -> tuple[float, float]:
     return max(widths, default=0), 1.2 * font.get_size_in_points() * len(lines)
 
 
-def _add_key(axes: Axes, coloring: Coloring, codes: np.ndarray, column: str, lettering: Lettering, titles: list[Json]) -> str:
+def _add_key(
+    axes: Axes, coloring: Coloring, codes: np.ndarray, column: str, lettering: Lettering, titles: list[Json]
+) -> str:
     """Explain the colours of the drawn points by a scale or one column of entries. Return any note for the footer."""
     heading = lettering(shorten(column, LONGEST_LABEL))
     first = len(coloring.palette) - len(coloring.labels)
@@ -185,13 +198,22 @@ def _add_key(axes: Axes, coloring: Coloring, codes: np.ndarray, column: str, let
     if not count:
         return ""
     listed = np.sort(np.argsort(-counts, kind="stable")[: min(count, LEGEND_ROWS)])
-    marks = [Line2D([], [], marker="o", linestyle="", markersize=5.5, color=coloring.palette[first + index]) for index in listed]
+    marks = [
+        Line2D([], [], marker="o", linestyle="", markersize=5.5, color=coloring.palette[first + index])
+        for index in listed
+    ]
     labels = [f" {lettering(shorten(coloring.labels[index], LONGEST_LABEL))}" for index in listed]  # " " guards a "_"
     if count > len(listed):
         marks.append(Line2D([], [], linestyle=""))
         labels.append(f" and {count - len(listed)} more")
-    where = {"loc": "upper left", "bbox_to_anchor": (0.99, 0.33)} if coloring.ends else {"loc": "center left", "bbox_to_anchor": (1, 0.5), "title": heading}
-    legend = axes.legend(marks, labels, frameon=False, fontsize=8.5, title_fontsize=9, handletextpad=0, alignment="left", **where)
+    where = (
+        {"loc": "upper left", "bbox_to_anchor": (0.99, 0.33)}
+        if coloring.ends
+        else {"loc": "center left", "bbox_to_anchor": (1, 0.5), "title": heading}
+    )
+    legend = axes.legend(
+        marks, labels, frameon=False, fontsize=8.5, title_fontsize=9, handletextpad=0, alignment="left", **where
+    )
     for entry in (*legend.get_texts(), legend.get_title()):
         entry.set(parse_math=False, family=lettering.families)
     return ""

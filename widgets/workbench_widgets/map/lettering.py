@@ -11,7 +11,9 @@ from workbench.maps.wording import width
 
 LINE_WIDTH = 18  # characters
 MISSING = "□"
-ADVICE = f"{MISSING} stands for characters that no installed font has. Install one, such as Noto Sans CJK, or use to_html()."
+ADVICE = (
+    f"{MISSING} stands for characters that no installed font has. Install one, such as Noto Sans CJK, or use to_html()."
+)
 
 
 class Lettering:

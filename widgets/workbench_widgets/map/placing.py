@@ -48,7 +48,10 @@ class Room:
 
     def _covered(self, boxes: np.ndarray) -> np.ndarray:
         """Return the share of each box that has points under it."""
-        (left, bottom), (right, top) = np.floor(boxes[:, :2].T / CELL).astype(int), np.ceil(boxes[:, 2:].T / CELL).astype(int)
+        (left, bottom), (right, top) = (
+            np.floor(boxes[:, :2].T / CELL).astype(int),
+            np.ceil(boxes[:, 2:].T / CELL).astype(int),
+        )
         sums = self._sums
         cells = sums[right, top] - sums[left, top] - sums[right, bottom] + sums[left, bottom]
         return cells / ((right - left) * (top - bottom))

@@ -57,6 +57,9 @@ class Scene:
             self._classes[shown.table] = {}
             self.parts[shown.table] = self._pack(shown, [name for name in columns if name not in changing], dict)
 
+        if shown.images and shown.images.key not in self.parts:
+            self.parts[shown.images.key] = shown.images.pack()
+
         def fields() -> Json:
             places = _array(shown.places.astype(np.float32))
             return {"places": places, "menu": self._menus[menu_key], **self._titles(shown)}
@@ -69,7 +72,8 @@ class Scene:
         """Set the tracks, and forget the frames that are in none."""
         self.tracks = {name: frames for name, frames in tracks.items() if frames}
         self.frames = {shown.key: shown for frames in tracks.values() for shown in frames}
-        self.parts = {key: self.parts[key] for shown in self.frames.values() for key in (shown.table, shown.key)}
+        keys = [key for shown in self.frames.values() for key in (shown.table, shown.key, _images_key(shown)) if key]
+        self.parts = {key: self.parts[key] for key in keys}
         self._menus = {key: menu for key, menu in self._menus.items() if key[0] in self.parts}
         self._classes = {key: classes for key, classes in self._classes.items() if key in self.parts}
 
@@ -85,11 +89,7 @@ class Scene:
 
     def outline(self) -> Json:
         """Describe the tracks and their frames, without the packed parts."""
-        fields = ("key", "table", "caption", "trust", "step", "is_sample", "pins", "added", "labeled", "hidden_types")
-        tracks = [
-            {"name": name, "frames": [{field: getattr(shown, field) for field in fields} for shown in frames]}
-            for name, frames in self.tracks.items()
-        ]
+        tracks = [{"name": name, "frames": list(map(_outline_of, frames))} for name, frames in self.tracks.items()]
         return {"tracks": tracks, "color": self.color}
 
     def menu(self, shown: Shown) -> list[str]:
@@ -166,6 +166,16 @@ def _cut_at(column: pd.Series) -> int | None:
     starts = range(0, len(column), ROWS_AT_ONCE)
     lengths = pd.concat(as_text(column.iloc[start : start + ROWS_AT_ONCE], None).str.len() for start in starts)
     return longest if lengths.sum() > MOST_CHARACTERS and lengths.max() > longest else None
+
+
+def _images_key(shown: Shown) -> str | None:
+    return shown.images.key if shown.images else None
+
+
+def _outline_of(shown: Shown) -> Json:
+    fields = ("key", "table", "caption", "trust", "step", "is_sample", "pins", "added", "labeled")
+    given = {field: getattr(shown, field) for field in fields}
+    return {**given, "hidden_types": list(shown.hidden_types), "images": _images_key(shown)}
 
 
 def _column_names(shown: Shown) -> list[str]:

@@ -115,6 +115,8 @@ export class Stage {
 
   // Return the row of the visible point nearest to a spot on the screen, if one is within reach.
   nearest(spot) {
+    const pictured = this.pictureAt?.(spot);
+    if (pictured !== undefined) return pictured;
     const [x, y] = this.toMap(spot), { places, count } = this.points, [across, up] = this.units;
     let best, least = REACH ** 2;
     for (let row = 0; row < count; row++) {

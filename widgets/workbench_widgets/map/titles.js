@@ -117,7 +117,7 @@ export class Writing {
     const values = order.map((name) => [name, point.values[name]]).filter(([, value]) => value !== null);
     values.sort(([one], [other]) => (other === this.first) - (one === this.first));
     let count = Math.min(values.length, MOST_VALUES);
-    do this.fillCard(point.title, values, count);
+    do this.fillCard(point, values, count);
     while (card.offsetHeight > stage.height - 8 && count-- > 0);
     const [x, y] = stage.toScreen(point.place), { offsetWidth: width, offsetHeight: height } = card;
     moveTo(this.ring, [x, y]);
@@ -125,9 +125,9 @@ export class Writing {
     moveTo(card, [left, Math.max(4, Math.min(stage.height - height - 4, y - 14))]);
   }
 
-  fillCard(title, values, count) {
+  fillCard({ title, picture }, values, count) {
     const listed = values.slice(0, count).flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, value)]);
     const rest = values.length - count;
-    fill(this.card, make("b", {}, title), count && make("dl", {}, listed), rest && make("small", {}, `and ${rest} more`));
+    fill(this.card, make("b", {}, title), picture, count && make("dl", {}, listed), rest && make("small", {}, `and ${rest} more`));
   }
 }

@@ -49,7 +49,9 @@ class Cells(Graph):
             return queries.ask_frame(calls.expression(self.path, [name]))[name]
         except InputError as error:
             columns = suggest(name, self._folder.manifest["labels"])
-            raise InputError(f"There is no column or gene {name!r} to colour by. {error} Of columns: {columns}") from None
+            raise InputError(
+                f"There is no column or gene {name!r} to colour by. {error} Of columns: {columns}"
+            ) from None
 
 
 def read_cells(

@@ -179,7 +179,9 @@ class _Space:
         vectors = geometry.prepare(vectors, "cosine") if is_cosine else np.nan_to_num(vectors / self._scale)
         return np.column_stack([vectors, is_cosine & ~vectors.any(axis=1)]) - self._centre
 
-    def count_as_near(self, points: np.ndarray, neighbors: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def count_as_near(
+        self, points: np.ndarray, neighbors: np.ndarray, others: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Count, for each point, the other model's neighbours that are as near here as its own farthest neighbour.
 
         Distances are compared, and not identities, so that a tie that is broken another way is no change.

@@ -20,6 +20,7 @@ from workbench.maps.worker.layout import NEIGHBORS, can_lay_out, lay_out, neares
 from workbench.maps.worker.lifetime import LOCK_SECONDS, end_with_kernel, yield_to_training
 from workbench.maps.worker.neighbor_preservation import Trust
 from workbench.models.frames.folder import Frame, MapFolder
+from workbench.store.files import Json
 from workbench.store.locking import Busy, locked
 
 UNWATCHED_SECONDS = 10
@@ -58,7 +59,7 @@ def project(folder: MapFolder, step: int) -> None:
     if not can_lay_out(vectors):
         folder.skip_umap(step)
         return
-    closest = _closest_layout(folder, step, pca.facts["points"])
+    closest = _closest_layout(folder, step, pca.facts)
     start = pca if closest is None else closest
     # A layout of far earlier vectors would hold this one in a poor arrangement, so it is given longer.
     is_near = closest is not None and closest.facts["step"] >= 0.75 * step
@@ -69,10 +70,10 @@ def project(folder: MapFolder, step: int) -> None:
     folder.write("umap", step, Frame(layout, {**pca.facts, **trust_summary, "step": step}, trust))
 
 
-def _closest_layout(folder: MapFolder, step: int, points_key: str) -> Frame | None:
+def _closest_layout(folder: MapFolder, step: int, facts: Json) -> Frame | None:
     """Return the UMAP frame of the same points whose step is closest to this one, if there is any."""
     for other in sorted(folder.steps("umap"), key=lambda other: abs(other - step)):
         frame = folder.read("umap", other)
-        if frame and frame.facts.get("points") == points_key:
+        if frame and frame.has_points_of(facts):
             return frame
     return None

@@ -101,9 +101,10 @@ class Titler:
 
     def _names_of(self, members: np.ndarray) -> list[str]:
         """Return the names of the first of these members, without those that are ids or would have to be cut."""
-        if self._readable is None:
-            return []
-        names = map(wording.plain, self._readable.take(members[:CANDIDATES]).drop_null().to_pylist())
+        column = self._names if self._readable is None else self._readable
+        names = [wording.plain(name) for name in column.take(members[:CANDIDATES]).drop_null().to_pylist()]
+        if self._readable is None:  # among ids, a few may be real names
+            names = [name for name in names if not any(map(str.isdigit, name))]
         fit = (name for name in names if wording.width(name) <= wording.LONGEST and not wording.is_id(name))
         return list(dict.fromkeys(fit))
 
