@@ -39,6 +39,8 @@ class Attempt:
         self.fault = path / "fault.log"  # worker: the Python stack at a native crash
         self.usage = path / "usage.jsonl"  # supervisor: CPU, memory and GPU over time
         self.watched = path / "watched.jsonl"  # worker: what torch's hooks have seen
+        self.layers = path / "layers.jsonl"  # worker: see workbench.jobs.health.layers
+        self.profile = path / "profile.json"  # worker: see workbench.jobs.health.profile
         self.findings = path / "findings.json"  # supervisor: what looks wrong
         self.stack = path / "stack.txt"  # supervisor: where the worker was when it was stopped
         self.pauses = path / "pauses.jsonl"  # worker: when it was held; see workbench.jobs.pauses

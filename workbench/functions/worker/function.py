@@ -20,6 +20,7 @@ from workbench.functions.worker.curves.recorder import numbers_in
 from workbench.functions.worker.curves.streams import parsing_output
 from workbench.functions.worker.snapshots.saving import Snapshots
 from workbench.functions.worker.steering import Steering
+from workbench.functions.worker.watching import watcher
 from workbench.jobs import pickling
 from workbench.jobs.context import Context, Diverged, Exited, this_job
 from workbench.jobs.redaction import secrets_in, secrets_in_command_line
@@ -105,7 +106,7 @@ def _load_inputs(context: Context) -> Json:
 
 
 def _call_capturing_output(context: Context, fn: Any, args: list[Any], kwargs: Json) -> Any:
-    with parsing_output():
+    with parsing_output(), watcher.watching(context):
         try:
             value = _run_to_its_end(context, fn, args, kwargs)
         finally:

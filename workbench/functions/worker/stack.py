@@ -2,15 +2,19 @@
 
 import ctypes
 import inspect
+import linecache
+import os
+import re
 import site
 import sys
 import sysconfig
-from types import FrameType
+from types import CodeType, FrameType
 
 from workbench.functions.summaries import is_trained_part
 from workbench.store.files import Json
 
 LIBRARY_PATHS = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"), "<frozen")
+LONGEST_QUOTE = 100
 
 
 def is_ours(frame: FrameType) -> bool:
@@ -19,6 +23,32 @@ def is_ours(frame: FrameType) -> bool:
 
 def is_users(frame: FrameType) -> bool:
     return not is_ours(frame) and not frame.f_code.co_filename.startswith(LIBRARY_PATHS)
+
+
+def frames_from(frame: FrameType | None) -> list[FrameType]:
+    """Return a frame and its callers, innermost first."""
+    frames = []
+    while frame:
+        frames.append(frame)
+        frame = frame.f_back
+    return frames
+
+
+def file_in_words(code: CodeType) -> str:
+    is_in_notebook = re.search(r"ipykernel_\d+|ipython-input", code.co_filename)
+    return "the notebook" if is_in_notebook else os.path.basename(code.co_filename).strip("<>")
+
+
+def line_in_words(code: CodeType, line: int | None) -> str:
+    """Return text such as "line 7 of train.py, in forward (`x = x.detach()`)". A line with a string is not quoted."""
+    function = "" if code.co_name == "<module>" else f", in {code.co_name}"
+    source = linecache.getline(code.co_filename, line or 0).strip()
+    quoted = f" (`{source}`)" if 0 < len(source) <= LONGEST_QUOTE and not re.search("['\"]", source) else ""
+    return f"line {line} of {file_in_words(code)}{function}{quoted}"
+
+
+def is_comprehension(frame: FrameType) -> bool:
+    return frame.f_code.co_name in ("<genexpr>", "<listcomp>", "<dictcomp>", "<setcomp>")
 
 
 def trained_globals(frames: list[FrameType]) -> Json:
@@ -39,6 +69,8 @@ def locals_of(frame: FrameType) -> Json:
     shared = frame.f_locals
     variables = dict(shared)
     shared.clear()
+    # This copies nothing now, but takes away the mark by which a profile function would refill the dict.
+    ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), 0)
     shared.update(before)
     return variables
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, Protocol
 
 import wrapt
@@ -37,6 +37,7 @@ class _Tally:
     def __init__(self) -> None:
         self.count = 0
         self.next_look = 0.0
+        self.next_count = 0  # at which to look, whatever the time
         self.regulars: dict[int, weakref.ref[Any]] = {}  # by id, the optimizers whose turns are known
 
 
@@ -60,9 +61,29 @@ class Listener(Protocol):
         """Act while training waits."""
 
 
-def watch(*listeners: Listener) -> None:
-    """Install the hooks when torch is imported."""
-    wrapt.register_post_import_hook(partial(_install, _Hooks(listeners)), "torch")
+class Observer(Protocol):
+    """Follows single rounds, in each of which every optimizer has its turn. Neither method may raise."""
+
+    def after_step(self, optimizer: Any, ends_a_round: bool) -> None:
+        """Note a step, before any listener acts. Only in a round that was asked for is this called for every step."""
+
+    def before_round(self, step: Step) -> int:
+        """Get ready for the next round, after the listeners. Return the number of the next step not to be missed."""
+
+
+def watch(*listeners: Listener, observer: Observer | None = None) -> None:
+    """Add listeners, or set the observer. The hooks are installed when torch is imported."""
+    is_first = not _hooks.listeners and not _hooks.observer
+    _hooks.pid = os.getpid()
+    _hooks.listeners += listeners
+    _hooks.observer = observer or _hooks.observer
+    if is_first:
+        wrapt.register_post_import_hook(partial(_install, _hooks), "torch")
+
+
+def count() -> int:
+    """Return how many steps all optimizers have taken."""
+    return _tally.count
 
 
 def _install(hooks: "_Hooks", torch: Any) -> None:
@@ -87,7 +108,7 @@ def _after_step(optimizer: Any, *_: Any) -> None:
         return
     if not sys.modules["torch"].compiler.is_compiling() and time.monotonic() < _tally.next_look:
         regular = _tally.regulars.get(id(optimizer))
-        if regular and regular() is optimizer:
+        if regular and regular() is optimizer and _tally.count + 1 < _tally.next_count:
             _tally.count += 1
             return
     _installed["after"](optimizer)
@@ -110,15 +131,16 @@ def _reconnect_pickled_classes(kind: type, torchs_globals: dict[str, Any]) -> No
 
 
 class _Hooks:
-    def __init__(self, listeners: tuple[Listener, ...]) -> None:
-        self._listeners = listeners
-        self._pid = os.getpid()
+    def __init__(self) -> None:
+        self.listeners: list[Listener] = []
+        self.observer: Observer | None = None
+        self.pid = 0
         self._optimizers: weakref.WeakSet[Any] = weakref.WeakSet()
         self._wrapped: weakref.WeakSet[Any] = weakref.WeakSet()  # those that step within a step, perhaps their own
         self._turns = _Turns()
 
     def before_step(self) -> None:
-        if os.getpid() == self._pid and _steps_under_way(sys._getframe()) == 1:
+        if os.getpid() == self.pid and _steps_under_way(sys._getframe()) == 1:
             self.wait_at_gate()
 
     def wait_at_gate(self) -> None:
@@ -126,7 +148,7 @@ class _Hooks:
             time.sleep(0.002)
 
     def after_step(self, optimizer: Any) -> None:
-        if os.getpid() != self._pid or not isinstance(optimizer, Hashable):  # the second cannot be kept track of
+        if os.getpid() != self.pid or not isinstance(optimizer, Hashable):  # the second cannot be kept track of
             return
         _tally.next_look = 0.0  # so that each step comes here until the round has ended
         if _steps_under_way(sys._getframe()) > 1:
@@ -134,16 +156,21 @@ class _Hooks:
             return
         _tally.count += 1
         self._optimizers.add(optimizer)
-        if not self._turns.ends_a_round(optimizer):
+        ends_a_round = self._turns.ends_a_round(optimizer)
+        if self.observer:
+            self.observer.after_step(optimizer, ends_a_round)
+        if not ends_a_round:
             return
         _tally.regulars = {id(one): weakref.ref(one) for one in self._turns.members if one not in self._wrapped}
         _tally.next_look = time.monotonic() + LOOK_SECONDS
-        due = [listener for listener in self._listeners if listener.is_due()]
+        step = Step(_tally.count, list(self._optimizers), sys._getframe(1))
+        due = [listener for listener in self.listeners if listener.is_due()]
         if due and not _gate.locked():
             with _gate:
                 if not _threads_in_a_step():
                     for listener in due:
-                        listener.between_steps(Step(_tally.count, list(self._optimizers), sys._getframe(1)))
+                        listener.between_steps(step)
+        _tally.next_count = self.observer.before_round(step) if self.observer else sys.maxsize
 
     @contextmanager
     def main_thread_between_steps(self) -> Iterator[None]:
@@ -188,6 +215,14 @@ class _Turns:
             return False
         counts.update(dict.fromkeys(counts, 0))
         return True
+
+
+_hooks = _Hooks()
+
+
+def is_between_steps(code: CodeType) -> bool:
+    """Return whether a frame with this code means that training waits for the listeners or the observer."""
+    return code is _Hooks.after_step.__code__ or code is _Hooks.wait_at_gate.__code__
 
 
 def _steps_under_way(frame: FrameType | None) -> int:
