@@ -3,10 +3,11 @@
 import copy
 import sys
 import time
+from itertools import pairwise
 
 import torch
 from torch import nn
-from torch.nn import functional as F  # noqa: N812
+from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 from torch.utils.data import DataLoader, Dataset, TensorDataset
 
@@ -43,7 +44,7 @@ def examples(count=64):
 
 def mlp(*widths, activation=nn.ReLU):
     widths = (16, *(widths or (32, 32)))
-    hidden = [part for pair in zip(widths, widths[1:], strict=False) for part in (nn.Linear(*pair), activation())]
+    hidden = [part for pair in pairwise(widths) for part in (nn.Linear(*pair), activation())]
     return nn.Sequential(*hidden, nn.Linear(widths[-1], 4))
 
 
@@ -454,6 +455,17 @@ def converged():
 
 
 @healthy
+def easy_task_that_needs_few_units():
+    net = nn.Sequential(nn.Linear(1, 128), nn.ReLU(), *mlp(128, 128, 128)[2:-1], nn.Linear(128, 1))
+    optimizer = adam(net, 0.02)
+    for _ in range(400):
+        x = 2 * torch.rand(64, 1) - 1
+        optimizer.zero_grad()
+        F.mse_loss(net(x), (3 * x).sin()).backward()
+        optimizer.step()
+
+
+@healthy
 def hinge_loss_that_is_met():
     net, (x, y) = nn.Linear(16, 4), examples(8)
     optimizer = torch.optim.SGD(net.parameters(), 1.0)
@@ -531,7 +543,10 @@ def gradients_set_by_hand():
 
 @healthy
 def one_example_at_a_time():
-    net, x = nn.Sequential(nn.Linear(1, 16), nn.ReLU(), nn.Linear(16, 16), nn.ReLU(), nn.Linear(16, 1)), torch.rand(600, 1)
+    net, x = (
+        nn.Sequential(nn.Linear(1, 16), nn.ReLU(), nn.Linear(16, 16), nn.ReLU(), nn.Linear(16, 1)),
+        torch.rand(600, 1),
+    )
     optimizer = adam(net)
     for point in x:
         optimizer.zero_grad()

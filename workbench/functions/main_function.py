@@ -85,7 +85,9 @@ def flush(name: str) -> None:
 def expect(name: str) -> None:
     """Add the frame of this thread's next call of the script's function `name` to `frames`."""
     function = sys._getframe(1).f_globals.get(name)
-    if sys.getprofile() or not callable(function):  # the user's own profiler stays
+    profiler = sys.getprofile()
+    is_users = profiler is not None and not str(getattr(profiler, "__module__", "")).startswith("workbench.")
+    if is_users or not callable(function):  # the user's own profiler stays
         return
     events_left = MOST_EVENTS
 

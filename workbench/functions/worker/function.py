@@ -14,7 +14,7 @@ from workbench.functions.notebook import stored_cell
 from workbench.functions.notebook.cell import Cell
 from workbench.functions.reporting import CHECKPOINT_VARIABLE
 from workbench.functions.script import Script
-from workbench.functions.worker import children, environment, post_mortem, returning, script, steps, writes
+from workbench.functions.worker import children, environment, post_mortem, pulse, returning, script, steps, writes
 from workbench.functions.worker.cell import CellSession
 from workbench.functions.worker.curves.recorder import numbers_in
 from workbench.functions.worker.curves.streams import parsing_output
@@ -56,6 +56,7 @@ def call_function() -> None:
     steering = Steering(context, is_watched)
     if is_watched:
         steps.watch(Snapshots(context, session), steering)
+    pulse.start(context.attempt)
     context.phase("running")
     try:
         value = _call_capturing_output(context, fn, args, kwargs)

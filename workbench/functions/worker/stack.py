@@ -3,11 +3,13 @@
 import ctypes
 import inspect
 import linecache
-import os
+import operator
 import re
 import site
 import sys
 import sysconfig
+from functools import partial
+from pathlib import Path
 from types import CodeType, FrameType
 
 from workbench.functions.summaries import is_trained_part
@@ -36,7 +38,7 @@ def frames_from(frame: FrameType | None) -> list[FrameType]:
 
 def file_in_words(code: CodeType) -> str:
     is_in_notebook = re.search(r"ipykernel_\d+|ipython-input", code.co_filename)
-    return "the notebook" if is_in_notebook else os.path.basename(code.co_filename).strip("<>")
+    return "the notebook" if is_in_notebook else Path(code.co_filename).name.strip("<>")
 
 
 def line_in_words(code: CodeType, line: int | None) -> str:
@@ -66,13 +68,27 @@ def locals_of(frame: FrameType) -> Json:
     if sys.version_info >= (3, 13) or not frame.f_code.co_flags & inspect.CO_OPTIMIZED:
         return dict(frame.f_locals)
     before = dict(_last_locals(frame))
-    shared = frame.f_locals
+    # Reading marks the frame, so that a profile function would copy the dict back into it. Doing that at once takes the
+    # mark away. Both happen in one call of C code, so the frame's own thread cannot go on in between.
+    copy_back = partial(ctypes.pythonapi.PyFrame_LocalsToFast, ctypes.py_object(frame), 0)
+    shared, _ = map(operator.call, (partial(getattr, frame, "f_locals"), copy_back))
     variables = dict(shared)
     shared.clear()
-    # This copies nothing now, but takes away the mark by which a profile function would refill the dict.
-    ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), 0)
     shared.update(before)
     return variables
+
+
+def assign_local(frame: FrameType, name: str, value: object) -> None:
+    """Set a variable of a running frame, and leave the dict that `locals()` last gave as it is."""
+    if sys.version_info >= (3, 13) or not frame.f_code.co_flags & inspect.CO_OPTIMIZED:
+        frame.f_locals[name] = value
+        return
+    before = dict(_last_locals(frame))
+    shared = frame.f_locals
+    shared[name] = value
+    ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), 0)
+    shared.clear()
+    shared.update(before)
 
 
 def _last_locals(frame: FrameType) -> Json:

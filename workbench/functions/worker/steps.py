@@ -47,7 +47,7 @@ _tally = _Tally()
 @dataclass(frozen=True)
 class Step:
     number: int  # counts the steps of all optimizers, from 1
-    optimizers: list[Any]  # those that have taken a step and still exist
+    optimizers: list[Any]  # those that still exist, in the order of their first steps
     frame: FrameType  # the innermost of the training thread
 
 
@@ -135,7 +135,7 @@ class _Hooks:
         self.listeners: list[Listener] = []
         self.observer: Observer | None = None
         self.pid = 0
-        self._optimizers: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._optimizers: weakref.WeakKeyDictionary[Any, None] = weakref.WeakKeyDictionary()  # an ordered set
         self._wrapped: weakref.WeakSet[Any] = weakref.WeakSet()  # those that step within a step, perhaps their own
         self._turns = _Turns()
 
@@ -155,7 +155,7 @@ class _Hooks:
             self._wrapped.add(optimizer)
             return
         _tally.count += 1
-        self._optimizers.add(optimizer)
+        self._optimizers[optimizer] = None
         ends_a_round = self._turns.ends_a_round(optimizer)
         if self.observer:
             self.observer.after_step(optimizer, ends_a_round)

@@ -2,26 +2,27 @@
 
 import math
 import re
-from collections.abc import Callable
-from itertools import groupby
+from collections.abc import Callable, Collection
+from itertools import groupby, pairwise
 from statistics import median
 
 from workbench.functions.worker.watching.layers import SILENT_EXAMPLES, Layer, Reading
 from workbench.jobs.health.finding import Finding
 
 AGREEING = 3  # samples
-DEAD_SHARE = 0.8  # healthy networks reach two thirds
-DEAD_SHARE_OF_FEW_EXAMPLES = 0.97
+DEAD_SHARE = 0.8  # healthy networks reach two thirds,
+SOLVED_LOSS = 0.05  # and more once their loss is this low, since an easy task needs few units
+SURELY_DEAD_SHARE = 0.97  # which counts even then, and after few examples
 FEWEST_UNITS = 4
 VANISHED = 1e-5  # the first layer's gradient, as a share of the largest
 FADED, STILL = 2e-3, 1e-5  # a milder share counts if the layer's update-to-weight ratio is this low too
 MEANT_TO_BE_FIXED = re.compile(r"target|teacher|frozen|fixed|pretrained|momentum|(?<![a-z])(ema|ref)(?![a-z])", re.I)
 
 
-def find(layers: list[Layer]) -> list[Finding]:
+def find(layers: list[Layer], losses: Collection[float]) -> list[Finding]:
     """Return the findings for the layers that the latest sample has, which come in the order of their networks."""
     layers = [layer for layer in layers if len(layer.readings) >= AGREEING]
-    dead = _dead_units(layers)
+    dead = _dead_units(layers, is_solved=median(losses) < SOLVED_LOSS)
     messages = {
         "gradients_not_cleared": _not_cleared(layers),
         "parameters_not_trained": _idle_optimizer(layers) or _hidden(layers) or _left_out(layers) or _cut_off(layers),
@@ -72,7 +73,7 @@ def _idle_optimizer(layers: list[Layer]) -> str:
     used = [layer for layer in layers if layer.latest.first_use is not None]
     spare = [layer for layer in used if layer.name.is_spare]
     if any(layer.latest.optimizer for layer in used):
-        if any(layer.has_changed for layer in held) or _dead_units(layers):
+        if any(layer.has_changed for layer in held) or _dead_units(layers, is_solved=False):
             return ""  # gradients are also zero once a hinge loss is met, or all units are dead
         return (
             f"No weight changes: the gradients of {_listed(held)} are empty by the time of optimizer.step(). "
@@ -104,7 +105,8 @@ def _hidden(layers: list[Layer]) -> str:
         return ""
     return (
         f"The weights of {_listed(hidden)} get gradients but never change: {hidden[0].name.plain_container} is a plain "
-        "Python container, so parameters() leaves them out. Make it an nn.ModuleList, nn.ModuleDict or nn.ParameterList."
+        "Python container, so parameters() leaves them out. Make it an nn.ModuleList, nn.ModuleDict or "
+        "nn.ParameterList."
     )
 
 
@@ -136,7 +138,9 @@ def _cut_off(layers: list[Layer]) -> str:
             f"detached at {detached[0].latest.detached_at}. Remove that detach(), or freeze them with "
             "requires_grad_(False) if they are meant to stay as they are."
         )
-    called = sorted((layer for layer in layers if layer.latest.called is not None), key=lambda one: one.latest.called or 0)
+    called = sorted(
+        (layer for layer in layers if layer.latest.called is not None), key=lambda one: one.latest.called or 0
+    )
     cut_ids = set(map(id, cut))
     runs = [(is_cut, list(run)) for is_cut, run in groupby(called, lambda layer: id(layer) in cut_ids)]
     if len(runs) < 2 or not runs[0][0] or runs[0][1][0].latest.called != 0:
@@ -147,9 +151,10 @@ def _cut_off(layers: list[Layer]) -> str:
     )
 
 
-def _dead_units(layers: list[Layer]) -> str:
+def _dead_units(layers: list[Layer], *, is_solved: bool) -> str:
     def is_dead(layer: Layer) -> bool:
-        limit = DEAD_SHARE if layer.examples >= SILENT_EXAMPLES else DEAD_SHARE_OF_FEW_EXAMPLES
+        is_pruned = is_solved and (layer.first_dead_share or 0) < DEAD_SHARE
+        limit = SURELY_DEAD_SHARE if is_pruned or layer.examples < SILENT_EXAMPLES else DEAD_SHARE
         return len(layer.silences) >= FEWEST_UNITS and _always(layer, lambda now: (now.dead_share or 0) >= limit)
 
     dead = list(filter(is_dead, layers))
@@ -161,8 +166,8 @@ def _dead_units(layers: list[Layer]) -> str:
     return (
         f"{round(share * units):,} of the {units:,} ReLU units after {first.name.layer} are dead ({share:.0%}): they "
         f"gave zero for all of the last {min(first.examples, SILENT_EXAMPLES)} examples sampled, so no gradient "
-        f"reaches them.{others} Start again with a lower learning rate, scaled inputs and no large negative bias, or use "
-        "LeakyReLU or GELU."
+        f"reaches them.{others} Start again with a lower learning rate, scaled inputs and no large negative bias, "
+        "or use LeakyReLU or GELU."
     )
 
 
@@ -186,7 +191,7 @@ def _vanishing(layers: list[Layer]) -> str:
 def _fades(chain: list[Layer]) -> bool:
     """Return whether gradients shrink layer by layer. One sudden drop is a gate, or a layer that starts at zero."""
     samples = [[layer.readings[-age].gradient or 0.0 for layer in chain] for age in range(1, AGREEING + 1)]
-    if not all(0 < max(norms) and math.isfinite(sum(norms)) for norms in samples):
+    if not all(max(norms) > 0 and math.isfinite(sum(norms)) for norms in samples):
         return False
     is_still = _always(chain[0], lambda now: (now.update_ratio or 0) < STILL)
     if any(norms[0] / max(norms) > (FADED if is_still else VANISHED) for norms in samples):
@@ -195,5 +200,5 @@ def _fades(chain: list[Layer]) -> bool:
     if len(levels) < 4:
         return False
     half, heights = len(levels) // 2, sorted(levels)
-    largest_drop = max(higher - lower for lower, higher in zip(heights, heights[1:], strict=False))
+    largest_drop = max(higher - lower for lower, higher in pairwise(heights))
     return median(levels[half:]) - median(levels[:half]) > 0.8 and largest_drop < 0.6 * (heights[-1] - heights[0])

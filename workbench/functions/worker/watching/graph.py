@@ -73,7 +73,7 @@ def _firing(relu: Any, output: Any) -> Iterator[tuple[int, Firing]]:
 
 
 def _weights_before(relu: Any) -> Iterator[tuple[Any, bool]]:
-    """Yield the weights that feed a ReLU, nearest first, and whether the way leads through a convolution or the like."""
+    """Yield the weights that feed a ReLU, nearest first, and whether the way has a convolution or the like."""
     pending, seen = deque([(relu, 0, False)]), set()
     while pending:
         node, distance, has_channels_first = pending.popleft()

@@ -37,6 +37,7 @@ class Layer:
     readings: deque[Reading] = field(default_factory=lambda: deque(maxlen=REMEMBERED))
     has_changed: bool = False  # ever, by an optimizer or otherwise
     has_had_a_gradient: bool = False
+    first_dead_share: float | None = None
     examples: int = 0  # that its ReLU was seen with
     silences: np.ndarray = field(default_factory=lambda: np.zeros(0))  # for each unit, the examples since it last fired
     checksums: list[float] = field(default_factory=list)
@@ -68,6 +69,8 @@ class Layer:
             detached_at=next((weight.detached_at for weight in weights if weight.detached_at), ""),
         )
         self.readings.append(reading)
+        if self.first_dead_share is None:
+            self.first_dead_share = reading.dead_share
 
     def _dead_share(self, firing: Firing) -> float | None:
         if self.silences.shape != firing.units.shape:

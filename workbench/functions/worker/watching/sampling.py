@@ -1,9 +1,10 @@
-"""Choose the rounds to follow: many at first, so that short runs have some, and then as many as cost next to nothing."""
+"""Choose the rounds to follow: many at first, so that short runs have some, and then as many as cost little."""
 
 import sys
 import threading
 import time
 import weakref
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -36,6 +37,7 @@ class Sampler:
         self._round: tracing.Round | None = None
         self._is_round_over = False
         self._layers: dict[str, Layer] = {}
+        self._losses: deque[float] = deque(maxlen=faults.AGREEING)
         self._names: dict[int, Name] = {}
         self._optimizers: weakref.WeakSet[Any] = weakref.WeakSet()  # whose weights the names are for
         self._samples = self._failures = self._first_number = self._next_number = 0
@@ -82,8 +84,7 @@ class Sampler:
             self._sum_up(ended, step)
             self._allowance -= ended.seconds + time.perf_counter() - started
         self.thread = threading.get_ident()
-        first = max(step.optimizers, key=lambda optimizer: len(optimizer.param_groups[0]["params"]))
-        rate = first.param_groups[0].get("lr")
+        rate = step.optimizers[0].param_groups[0].get("lr")
         self.rate = None if rate is None else float(rate)
         if not self._round and self._is_due(step.number):
             self._round, self._is_round_over = tracing.Round(step.optimizers), False
@@ -104,6 +105,7 @@ class Sampler:
         self.loop = {id(frame.f_code) for frame in stack.frames_from(step.frame)}
         self.examples = ended.examples or self.examples
         self._name(ended, step)
+        self._losses.append(ended.loss)
         by_name: dict[Name, list[tracing.Weight]] = {}
         for key, weight in ended.weights.items():
             if key in self._names:
@@ -117,7 +119,7 @@ class Sampler:
             layer.add(by_name[name])
             layers.append(layer)
         if ended.is_whole:
-            self.findings = faults.find(layers)
+            self.findings = faults.find(layers, self._losses)
             if faults.is_doubtful(layers, self.findings):
                 self._next_number = step.number
         self._record(step.number, layers)

@@ -48,6 +48,7 @@ class Round:
         self._torch = torch = sys.modules["torch"]
         self.weights: dict[int, Weight] = {}
         self.backward_passes = 0
+        self.loss = 0.0  # the size of what they began with
         self.examples = 0  # that DataLoaders gave
         self.is_whole = sys.getprofile() is None  # whether all of it was followed. The user's own profiler comes first
         self.seconds = 0.0  # that following it has cost
@@ -126,7 +127,10 @@ class Round:
             self._leftovers = {key: self._leftovers[key] for key, weight in self._held() if self._is_left(key, weight)}
         if self.backward_passes > MOST_GRAPHS:
             return
-        found = graph.read(frame.f_locals["tensors"])
+        outputs = frame.f_locals["tensors"]
+        if tensors.is_plain(outputs):
+            self.loss += tensors.norm(outputs)
+        found = graph.read(outputs)
         for key, weight in found.weights.items():
             if key in self._before or (type(weight) is self._torch.nn.Parameter and tensors.is_measurable(weight)):
                 seen = self._seen(key, weight)
@@ -162,12 +166,15 @@ class Round:
 
     def _on_detach(self, frame: FrameType, method: Any) -> None:
         tensor = method.__self__
-        if self._detached < MOST_GRAPHS and stack.is_users(frame) and tensors.is_plain(tensor):
-            if tensor.grad_fn and tensor.numel() > 1 and not self.backward_passes:  # so, not just for a log
-                self._detached += 1
-                for key, weight in graph.read(tensor).weights.items():
-                    if key in self._before and not self._seen(key, weight).detached_at:
-                        self.weights[key].detached_at = stack.line_in_words(frame.f_code, frame.f_lineno)
+        if self._detached >= MOST_GRAPHS or not stack.is_users(frame) or not tensors.is_plain(tensor):
+            return
+        if tensor.grad_fn and tensor.numel() > 1 and not self.backward_passes:  # so, not just for a log
+            self._detached += 1
+            place = stack.line_in_words(frame.f_code, frame.f_lineno)
+            for key, weight in graph.read(tensor).weights.items():
+                if key in self._before:
+                    seen = self._seen(key, weight)
+                    seen.detached_at = seen.detached_at or place
 
     def _seen(self, key: int, weight: Any) -> Weight:
         if key not in self.weights:

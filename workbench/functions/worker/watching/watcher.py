@@ -104,7 +104,9 @@ class _Watcher:
         if any(steps.is_between_steps(frame.f_code) for frame in frames):
             return
         if self._profile:
-            self._profile.add([one for one in frames if stack.is_users(one) and not stack.is_comprehension(one)], seconds)
+            self._profile.add(
+                [one for one in frames if stack.is_users(one) and not stack.is_comprehension(one)], seconds
+            )
         if step:
             fetch = waiting.fetch_in(frames, self._sampler.loop) if self._sampler.loop else None
             self._waiting.add(step, fetch, seconds)
