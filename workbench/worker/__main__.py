@@ -6,7 +6,7 @@ import os
 import sys
 import time
 import traceback
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
 from workbench.jobs import commands
@@ -38,7 +38,7 @@ def main(attempt: Attempt) -> None:
                 _answer_with_stacks(attempt)
             interrupted = watchdog.interrupt_when(lambda: _is_to_stop(attempt, keeps_stack=kind != "task"))
             _lock = locking.take(attempt.job.lock, LOCK_SECONDS, STILL_LOCKED)  # held until we exit
-            with Context(attempt) as context:
+            with Context(attempt) as context, _watching(context, kind):
                 call = decode(attempt.read_request()["call"])
                 result = load(call.function)(*call.args, **call.kwargs)
             outcome.write(json.dumps({"result": result, "interrupted": interrupted.is_set()}).encode())
@@ -64,6 +64,15 @@ def main(attempt: Attempt) -> None:
                 os._exit(1)  # HDF5 crashes in its exit handler after a failed write
     if kind != "function":
         os._exit(0)  # only a user's code can have open files and finalizers worth the wait
+
+
+def _watching(context: Context, kind: str) -> AbstractContextManager[None]:
+    """Watch a family's network, if it has one. The user's own code is watched where it is called."""
+    if not kind.startswith("train"):
+        return nullcontext()
+    from workbench.functions.worker.watching import watcher
+
+    return watcher.watching(context, profiles=False)
 
 
 def _answer_with_stacks(attempt: Attempt) -> None:

@@ -20,6 +20,7 @@ from workbench.store.files import write_json
 
 EARLY_SECONDS = 5.0  # from the first step, in which looks are closer, so that a short run has enough
 EARLY_LOOK_SECONDS, LOOK_SECONDS = 0.01, 0.04
+IDLE_LOOK_SECONDS = 0.25  # while there is nothing to see
 ROW_SECONDS = 1.0
 PROFILE_SECONDS = 2.0
 LAST_WORDS_SECONDS = 5.0  # how long the end of a job waits for the thread
@@ -81,6 +82,7 @@ class _Watcher:
             if not steps.count():
                 early_until = last_look + EARLY_SECONDS
             gap = EARLY_LOOK_SECONDS if steps.count() and last_look < early_until else LOOK_SECONDS
+            gap = gap if steps.count() or self._profile else IDLE_LOOK_SECONDS
             is_over = self._is_over.wait(gap * jitter.uniform(0.5, 1.5))
             now = time.monotonic()
             with suppress(Exception):  # a thread's traceback would land in the user's log
@@ -101,7 +103,7 @@ class _Watcher:
         tops = sys._current_frames()
         del tops[threading.get_ident()]  # it would make a cycle, which keeps the variables of all stacks alive
         frames = stack.frames_from(tops.get(self._sampler.thread or 0) or tops.get(threading.main_thread().ident or 0))
-        if any(steps.is_between_steps(frame.f_code) for frame in frames):
+        if self._context.is_held or any(steps.is_between_steps(frame.f_code) for frame in frames):
             return
         if self._profile:
             self._profile.add(
