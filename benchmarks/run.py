@@ -36,6 +36,7 @@ BENCHMARKS = (
     "functions",
     "notebook_cells",
     "snapshots",
+    "steering",
     "saving",
     "views",
     "maps",
