@@ -40,6 +40,7 @@ BENCHMARKS = (
     "saving",
     "views",
     "maps",
+    "images",
 )
 
 if __name__ == "__main__":

@@ -29,8 +29,8 @@ MENTIONING = (
 def clean(*, dry_run: bool = False) -> None:
     """Say which imports, caches and leftovers nothing needs, and remove them. Reading a file again imports it anew.
 
-    It spares all runs and their data, whatever any kernel has open, models from `read_vectors`, downloads, and
-    your files in `checkpoint_dir()`.
+    It spares all runs and their data, whatever any kernel has open, models from `read_vectors`, your labels,
+    downloads, and your files in `checkpoint_dir()`.
 
     dry_run: only say what would go.
 
