@@ -23,6 +23,7 @@ from typing import NamedTuple
 
 from workbench.functions.worker.stack import is_users, locals_of
 from workbench.jobs.folder import Attempt
+from workbench.jobs.redaction import Redactor
 from workbench.store.files import write_json
 
 SAMPLE_SECONDS = 0.5
@@ -102,7 +103,8 @@ def _shared_loops(samples: list[_Sample]) -> list[_Loop]:
 def _in_words(loop: _Loop | None) -> str:
     if not loop:
         return ""
-    return f"{Path(loop.file).name}, line {loop.first_line}: {linecache.getline(loop.file, loop.first_line).strip()}"
+    source = Redactor().source(linecache.getline(loop.file, loop.first_line).strip().removesuffix(":"))
+    return f"line {loop.first_line} ({source[:200]})"
 
 
 @lru_cache(64)

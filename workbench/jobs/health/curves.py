@@ -34,6 +34,8 @@ def diverging(name: str, curve: Curve) -> str:
     bar = DIVERGED_RATIO * start
     if min(values) <= 0 or (len(early) < 5 and start < UNTRAINED_LOSS):
         bar = max(10 * start, WORST_UNTRAINED_LOSS)
+    elif start < UNTRAINED_LOSS:  # another phase, with another kind of loss, may have begun
+        bar = max(10 * start, DIVERGED_RATIO)
     recent = values[-max(3, min(10, len(values) // 10)) :]
     if len(early) < 5 and min(values) > 0:  # so few values may have been low by chance
         noise = noise_of([math.log(value) for value in values])

@@ -26,7 +26,7 @@ SAMPLE_SECONDS = 1.0
 LONGEST_LOOK = 5.0  # if more time has passed, the whole job was suspended, or the machine slept
 ASK_AFTER_SECONDS = 10  # of silence, the worker is asked what it is busy with
 UNANSWERED_SECONDS = 30
-LINE_SECONDS = 300  # how often the line of a lasting stall is looked up again
+STACK_SECONDS = 120  # how often the line of a lasting stall is looked up again
 
 
 class Monitor:
@@ -40,7 +40,7 @@ class Monitor:
         self._sampled_at = time.time()
         self._answer: Json = {}  # the worker's latest, and when it came or was first asked for
         self._answered_at: float | None = None
-        self._line_taken_at = 0.0
+        self._stack, self._stack_taken_at = "", 0.0
         self._found: Json = {}
         self.is_judging = True  # the supervisor ends this when the run is ending, or if other runs do its work
         self._closed = threading.Event()
@@ -59,7 +59,7 @@ class Monitor:
 
     def _watch(self) -> None:
         looked_at = time.monotonic()
-        next_sample = looked_at + SAMPLE_SECONDS / 4  # soon, so that a short run has one too
+        next_sample = looked_at  # at once, so that a short run has one too
         while not self._closed.wait(LOOK_SECONDS):
             now = time.monotonic()
             if not self._is_held and now - looked_at < LONGEST_LOOK:
@@ -71,8 +71,6 @@ class Monitor:
                     next_sample = now + SAMPLE_SECONDS
                     self._sample()
                     self._judge()
-        if time.time() - self._sampled_at > LOOK_SECONDS:
-            self._sample()
 
     def _look(self) -> None:
         sign = self._signs.look()
@@ -111,15 +109,18 @@ class Monitor:
         how = "idle" if rhythm.is_idle(now) else self._how_it_is_busy()
         if not how:
             return {}
-        before = self._found.get("stall", {})
-        if how == "loop":
-            line = self._answer["loop"]
-        elif before.get("how") == how and now - self._line_taken_at < LINE_SECONDS:
-            line = before["line"]
-        else:
-            line, self._line_taken_at = stacks.users_line(stacks.take(self._attempt, self._pid)), now
-        longest_gap = rhythm.longest_gap if rhythm.is_known else 0
-        return {"how": how, "line": line, "quiet": int(now - rhythm.last_sign), "longest_gap": longest_gap}
+        if self._stack_taken_at <= rhythm.last_sign or now - self._stack_taken_at > STACK_SECONDS:
+            self._stack, self._stack_taken_at = stacks.take(self._attempt, self._pid), now
+        if how == "native" and stalls.is_in_a_library(self._stack):
+            return {}
+        quiet = int(now - rhythm.last_sign)
+        return {
+            "how": how,
+            "line": stacks.users_line(self._stack),
+            "loop": self._answer.get("loop", ""),
+            "quiet": quiet - quiet % (5 if quiet < 120 else 60),
+            "longest_gap": rhythm.longest_gap if rhythm.is_known else 0,
+        }
 
     def _listen(self) -> None:
         """For as long as the run is quiet, ask its worker what it is busy with; see functions/worker/pulse.py."""

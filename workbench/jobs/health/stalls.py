@@ -4,6 +4,8 @@ A run that is quiet and busy may be validating or compiling. So that one has sta
 goes round one loop to no effect, or if native code keeps the worker from answering at all.
 """
 
+import re
+import sys
 from collections import deque
 from typing import NamedTuple
 
@@ -89,31 +91,29 @@ def _stands_still(readings: list[Reading]) -> bool:
     )
 
 
+def is_in_a_library(stack: str) -> bool:
+    """Return whether the main thread is in an installed package, whose long calls are taken to be work."""
+    main_thread = "".join(re.split(r"^Thread ", stack, flags=re.MULTILINE)[1:2])
+    frames = re.findall(r'^ (.) File "(\w*)', main_thread, flags=re.MULTILINE)
+    return bool(frames) and frames[-1][0] == " " and frames[-1][1] not in sys.stdlib_module_names
+
+
 def finding(stall: Json, handle: str, *, is_over: bool) -> Finding:
     """Put the supervisor's record of a stall into words."""
     quiet = show_seconds(stall["quiet"])
-    if is_over:
-        message = f"When it ended, it had been quiet for {quiet}"
-    else:
-        message = f"It has been quiet for {quiet}"
+    message = f"When it ended, it had been quiet for {quiet}" if is_over else f"It has been quiet for {quiet}"
     if gap := stall["longest_gap"]:
-        message += f", where its longest silence before was {show_seconds(max(gap, 1))}"
-    verbs, advice = {
+        message += f", and never before for over {show_seconds(gap + 0.5)}"
+    doing, advice = {
         "idle": (
-            ("uses no CPU, and waits", "used no CPU, and waited"),
+            "waiting, with no use of the CPU",
             "Look for a queue or a lock that nobody serves, a child process that has died, or a call with no timeout.",
         ),
-        "loop": (
-            ("goes round and round the loop", "went round and round the loop"),
-            "Check that the loop's condition can ever end it.",
-        ),
-        "native": (
-            ("is stuck in one native call that holds the GIL", "was stuck in one native call that held the GIL"),
-            "Try that call alone, on a smaller input.",
-        ),
+        "loop": (f"going round the loop of {stall['loop']}", "Check that something can ever end that loop."),
+        "native": ("busy in native code that never lets go of the GIL", "Try that call alone, on a smaller input."),
     }[stall["how"]]
-    place = f" at {stall['line']}" if stall["line"] else ""
-    message += f". It {verbs[is_over]}{place}\n{advice}" if place else f". It {verbs[is_over]}. {advice}"
+    message += f". It {'was' if is_over else 'is'} {doing}"
+    message += f", at\n    {stall['line']}\n{advice}" if stall["line"] else f". {advice}"
     if not is_over:
-        message += f" print({handle}.stack()) shows all its threads and children. It goes on until you call .stop()."
+        message += f" It goes on until you stop it. To see all its threads and children:\n    print({handle}.stack())"
     return Finding("stalled", message)

@@ -4,11 +4,14 @@ A record covers the time from `since` to `time`. It has the mean use of CPU and 
 """
 
 import json
+import math
+from bisect import bisect_left
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from workbench.jobs.events import read_events
 from workbench.jobs.folder import Attempt, JobFolder
+from workbench.jobs.health import training
 from workbench.store.files import Json, replacing
 
 if TYPE_CHECKING:
@@ -76,5 +79,21 @@ def table(folder: JobFolder) -> "pd.DataFrame":
         for record in records:
             seconds = round(earlier + record["time"] - records[0]["since"], 3)
             rows.append(record | {"seconds": seconds, "attempt": attempt.number})
-    usage = pd.DataFrame(rows, columns=["since", "time", *COLUMNS], dtype=float)
-    return usage[list(COLUMNS)].astype({"attempt": "int64", "memory": "int64"})
+    _add_pace(rows, training.pace(folder))
+    return pd.DataFrame(rows, columns=list(COLUMNS), dtype=float).astype({"attempt": "int64", "memory": "int64"})
+
+
+def _add_pace(rows: list[Json], pace: list[Json]) -> None:
+    """Give each row the pace at its middle. A row of the pace covers the time in which it took its steps."""
+    ends = [entry["time"] for entry in pace]
+    for row in rows:
+        middle = (row["since"] + row["time"]) / 2
+        at = bisect_left(ends, middle)
+        if at < len(pace) and _took_steps_since(pace, at) <= row["time"]:
+            row.update(steps_per_second=pace[at]["steps_per_second"], waiting_for_data=pace[at]["waiting"])
+
+
+def _took_steps_since(pace: list[Json], at: int) -> float:
+    entry = pace[at]
+    earlier_steps = pace[at - 1]["step"] if at and pace[at - 1]["step"] <= entry["step"] else 0
+    return entry["time"] - (entry["step"] - earlier_steps) / (entry["steps_per_second"] or math.inf)

@@ -1,0 +1,78 @@
+"""What is known of a run's optimizer, which may confirm or excuse what its curves show. Files are read on demand."""
+
+from functools import cached_property
+from statistics import median
+
+from workbench.errors import handle_of
+from workbench.jobs.health import layers, training
+from workbench.jobs.health.losses import show
+from workbench.jobs.job import State
+from workbench.store.files import Json, read_json
+
+
+class Optimizing:
+    def __init__(self, state: State) -> None:
+        self._attempt = state.attempt
+        self.is_over = state.is_over
+
+    @cached_property
+    def _params(self) -> Json:
+        return read_json(self._attempt.request).get("params", {})
+
+    @cached_property
+    def _pace(self) -> list[Json]:
+        return training.pace(self._attempt.job)
+
+    @cached_property
+    def _rates(self) -> list[float]:
+        return [row["lr"] for row in self._pace if row["lr"] is not None]
+
+    @cached_property
+    def _samples(self) -> list[Json]:
+        return layers.samples(self._attempt.job)
+
+    @cached_property
+    def _updates(self) -> list[list[float]]:
+        """For each sample, the layers' ratios of update to weights."""
+        samples = ([ratio for ratio in sample["update_ratio"] if ratio is not None] for sample in self._samples)
+        return [ratios for ratios in samples if ratios]
+
+    @property
+    def lr(self) -> float | None:
+        """The latest learning rate, if it is one that `resume(lr=)` changes."""
+        return self._rates[-1] if self._rates else self._params.get("settings", {}).get("lr")
+
+    @property
+    def steps(self) -> int:
+        return self._pace[-1]["step"] if self._pace else 0
+
+    @property
+    def is_warming_up(self) -> bool:
+        rates = self._rates
+        return len(set(rates[-3:])) > 1 and rates[0] < rates[-1] == max(rates)
+
+    @property
+    def largest_update(self) -> float | None:
+        return max(map(max, self._updates), default=None)
+
+    @property
+    def first_update(self) -> float:
+        """That of the median layer of a network that has several, and else 0."""
+        return median(self._updates[0]) if self._updates and len(self._updates[0]) > 1 else 0
+
+    @property
+    def began_untrained(self) -> bool:
+        return bool(self._samples and self._samples[0].get("untrained"))
+
+    @property
+    def began_trained(self) -> bool:
+        return bool(self._params.get("init"))
+
+    def change_rate(self, factor: float, otherwise: str) -> str:
+        """Say how to go on with the rate times this factor or, if that cannot be done, what to do `otherwise`."""
+        if not self.lr:
+            return f"{otherwise}."
+        if self.is_over:
+            return f"{otherwise}; it was {show(self.lr)}."
+        handle, new_rate = handle_of(self._attempt.job.path.name), float(f"{self.lr * factor:.1g}")
+        return f"It is {show(self.lr)} now. To go on with another:\n    {handle}.pause().resume(lr={new_rate:g})"
