@@ -5,7 +5,7 @@ that a restart of the schedule or another fold raises no alarm.
 """
 
 import math
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from statistics import fmean, median, pstdev
 
 from workbench.jobs.health.losses import Curves, accuracy, counterpart, in_parts, main_loss, noise_of, show, values_of
@@ -17,7 +17,7 @@ WORST_UNTRAINED_LOSS = 12  # and a language model about this much
 ABSURD_LOSS = 1e20  # whose square no float32 holds
 FEWEST_POINTS = 6  # to call a curve flat, or overfitted
 FLAT_SHARE = 0.015  # a loss that falls by less has not learnt
-DOUBT_SHARE = 0.12  # and its noise must be too small to hide a fall by this much
+DOUBT_SHARE = 0.12  # and its noise must be too small to hide a fall by this much, or by half that while it goes on
 OVERFITTED_RISE = 0.15  # of the best held-out loss
 OVERFITTED_DROP = 0.05  # of held-out accuracy
 CLASS_COUNTS = (*range(2, 13), 20, 26, 100, 1000)
@@ -37,18 +37,27 @@ def diverging(name: str, curve: Curve) -> str:
     elif start < UNTRAINED_LOSS:  # another phase, with another kind of loss, may have begun
         bar = max(10 * start, DIVERGED_RATIO)
     recent = values[-max(3, min(10, len(values) // 10)) :]
-    if len(early) < 5 and min(values) > 0:  # so few values may have been low by chance
-        noise = noise_of([math.log(value) for value in values])
-        if noise > 1 and len(values) > 10:
-            recent = values[len(values) // 2 :]
-        if median(recent) < start * math.exp(min(3 * noise, 3.4)):
-            return ""
-    has_exploded = values[-1] > 100 * bar and (len(values) <= 3 or values[-1] > values[-2] > bar)
-    if min(recent) <= bar and not has_exploded:
+    has_exploded = values[-1] > 1000 * bar and (len(values) <= 3 or values[-1] > values[-2] > bar)
+    if not has_exploded and (min(recent) <= bar or (len(early) < 5 and _began_low_by_chance(values, start))):
         return ""
     if max(values) > 1.5 * values[-1]:
         return f"{name} rose from {show(values[0])} to {show(max(values))}, and is at {show(values[-1])}."
     return f"{name} rose from {show(values[0])} to {show(values[-1])}."
+
+
+def _began_low_by_chance(values: list[float], start: float) -> bool:
+    """Return whether the first values may just have been those of easy batches."""
+    later_half = sorted(values[len(values) // 2 :])
+    if min(values) <= 0 or (len(values) >= 100 and later_half[len(later_half) // 25] > 10 * start):
+        return False
+    noise = noise_of([math.log(value) for value in values[1:]])
+    if len(values) < 30:  # too few to be sure of their noise
+        noise = max(2 * noise, 0.5 if len(values) < 8 else 0)
+        if UNTRAINED_LOSS <= start <= WORST_UNTRAINED_LOSS:  # any batch gives an untrained classifier much the same
+            noise = min(noise, 0.9)
+        elif noise > 0.3:
+            noise = max(noise, 1.8)
+    return math.log(median(values[-max(3, len(values) // 10) :]) / start) < 4 * noise
 
 
 def _starts_from_zero(curve: Curve) -> bool:
@@ -64,7 +73,7 @@ def _starts_from_zero(curve: Curve) -> bool:
     return steps >= 5 and steps / 3 < second / first <= 1.1 * steps and max(values) <= 1.1 * second
 
 
-def flat(name: str, curve: Curve) -> str:
+def flat(name: str, curve: Curve, *, is_whole: bool) -> str:
     """Find that the loss has never fallen. Whether it had anywhere to fall is for the caller to say."""
     values = values_of(curve)
     if len(values) < FEWEST_POINTS or min(values) <= 0:
@@ -74,12 +83,14 @@ def flat(name: str, curve: Curve) -> str:
     noise = pstdev(values[len(values) // 3 :])
     error = noise * math.sqrt(2 / len(parts[0]))
     has_fallen = first - last > max(FLAT_SHARE * level, 2 * error)
-    fell_at_once = any(
-        fmean(values[:count]) - last > max(4 * FLAT_SHARE * level, 3 * noise / math.sqrt(count)) for count in (1, 4)
+    error_without_spikes = noise_of(values) * math.sqrt(3 / len(parts[0]))
+    has_fallen |= median(parts[0]) - median(parts[-1]) > max(FLAT_SHARE * level, 2 * error_without_spikes)
+    moved_at_once = any(
+        abs(fmean(values[:count]) - last) > max(4 * FLAT_SHARE * level, 3 * noise / math.sqrt(count)) for count in (1, 4)
     )
-    might_have_moved = abs(first - last) + 2 * error > DOUBT_SHARE * level
+    might_have_moved = abs(first - last) + 2 * error > DOUBT_SHARE * level / (1 if is_whole else 2)
     comes_and_goes = noise > max(2.5 * noise_of(values), 2 * FLAT_SHARE * level)  # as with folds that each learn
-    if has_fallen or fell_at_once or might_have_moved or comes_and_goes:
+    if has_fallen or moved_at_once or might_have_moved or comes_and_goes:
         return ""
     return f"{name} has not fallen: it was {show(first)} in the first third of its {len(values)} values, and {show(last)} in the last."
 
@@ -116,12 +127,21 @@ def overfitting(curves: Curves, axes: dict[str, str]) -> str:
     else:
         since = len(trained) * best // len(held_out)
     levels = [fmean(part) for part in in_parts(trained[since:], 6)]
-    if len(levels) < 3 or min(trained) < 0 or levels[-1] > 0.85 * levels[0] or max(levels) > 1.05 * levels[0]:
+    if len(levels) < 3 or min(trained) < 0 or levels[-1] > 0.85 * levels[0] or _begins_again(trained):
         return ""
     where = f" at {axis} {show(held_out[best][0])}" if axis in ("epoch", "step") else ""
     return (
         f"{name} was best{where}, with {show(held_out[best][1])}, and has worsened to {show(held_out[-1][1])}, while "
         f"{train} fell from {show(levels[0])} to {show(levels[-1])}."
+    )
+
+
+def _begins_again(values: list[float]) -> bool:
+    """Return whether a training loss has gone much of the way back up, as it does for another fold."""
+    levels = [median(part) for part in in_parts(values, 60)]
+    return any(
+        level - lowest > 0.25 * (levels[0] - lowest) and lowest < 0.7 * levels[0] and level > 1.5 * lowest
+        for level, lowest in zip(levels, accumulate(levels, min), strict=True)
     )
 
 

@@ -8,7 +8,7 @@ from workbench.jobs.events import read_events
 from workbench.jobs.folder import Attempt
 from workbench.jobs.health import curves as rules
 from workbench.jobs.health.finding import Finding
-from workbench.jobs.health.losses import accuracy, in_parts, is_loss, main_loss, need_not_fall, show, values_of
+from workbench.jobs.health.losses import accuracy, has_lately_risen, in_parts, is_loss, main_loss, need_not_fall, show, values_of
 from workbench.jobs.health.optimizing import Optimizing
 from workbench.jobs.job import State
 from workbench.jobs.metric_names import direction, is_scheduled, split_of
@@ -108,7 +108,7 @@ def _has_recovered(progress: Progress, name: str) -> bool:
 
 def _not_learning(progress: Progress, name: str, optimizing: Optimizing) -> str:
     curves = progress.curves
-    evidence = rules.flat(name, curves[name])
+    evidence = rules.flat(name, curves[name], is_whole=optimizing.is_over)
     if not evidence or not _has_had_its_chance(progress, name, optimizing) or _does_well(progress):
         return ""
     classes, update = rules.classes_guessed(curves, name), optimizing.largest_update
@@ -138,8 +138,8 @@ def _has_had_its_chance(progress: Progress, name: str, optimizing: Optimizing) -
     curve = progress.curves[name]
     first, last = curve[0][0], curve[-1][0]
     is_continued = first > 1 and first > 2.5 * (last - first) / min(len(curve) - 1, 50)
-    rates = [values_of(curve) for name, curve in progress.curves.items() if is_scheduled(name) and len(curve) > 1]
-    is_warming_up = optimizing.is_warming_up or any(rate[-1] > rate[-2] > rate[0] for rate in rates)
+    rates = [values_of(curve) for name, curve in progress.curves.items() if is_scheduled(name)]
+    is_warming_up = optimizing.is_warming_up or any(map(has_lately_risen, rates))
     if is_continued or is_warming_up or optimizing.began_trained:
         return False
     if optimizing.is_over:

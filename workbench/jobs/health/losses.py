@@ -82,5 +82,10 @@ def in_parts(values: list[float], parts: int) -> list[list[float]]:
     return [values[len(values) * part // parts : len(values) * (part + 1) // parts] for part in range(parts)]
 
 
+def has_lately_risen(rates: list[float]) -> bool:
+    """Return whether a learning rate has reached its peak only in the second half, as in a warm-up."""
+    return len(rates) > 1 and rates.index(max(rates)) >= len(rates) // 2
+
+
 def show(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}"

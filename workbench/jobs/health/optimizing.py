@@ -5,7 +5,7 @@ from statistics import median
 
 from workbench.errors import handle_of
 from workbench.jobs.health import layers, training
-from workbench.jobs.health.losses import show
+from workbench.jobs.health.losses import has_lately_risen, show
 from workbench.jobs.job import State
 from workbench.store.files import Json, read_json
 
@@ -48,8 +48,7 @@ class Optimizing:
 
     @property
     def is_warming_up(self) -> bool:
-        rates = self._rates
-        return len(set(rates[-3:])) > 1 and rates[0] < rates[-1] == max(rates)
+        return has_lately_risen(self._rates)
 
     @property
     def largest_update(self) -> float | None:
