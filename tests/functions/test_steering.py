@@ -38,6 +38,7 @@ def test_a_run_that_reports_is_paused_looked_at_and_changed():
     assert run.eval("twice, count") == ([0.25, 0.5], count) and len(run.history) == count
     assert run.eval("rng.random()") == run.eval("rng.random()")
     assert "wb.report(loss=best" in stacks.users_line(run.stack())
+    until(lambda: "GIL" not in run.stack())
     for changes, words in [({"epochs": 3}, "cannot change"), ({"lr": -1}, "above 0"), ({"lr": 0.1}, "No optimizer")]:
         with pytest.raises(wb.SpecError, match=words):
             run.resume(**changes)
@@ -109,7 +110,7 @@ def test_a_stack_shows_threads_and_children_also_under_the_gil_and_after_a_kill(
 
     (run.path / "user-checkpoints" / "go").touch()
     until(lambda: "PyDLL" in stacks.users_line(run.stack()))
-    assert "holds the GIL" in run.stack()
+    until(lambda: "holds the GIL" in run.stack())
 
     assert "ctypes.PyDLL(None).sleep(600)" in repr(run.stop())
     assert run.stack().count("time.sleep(600)") == 3 and "woken" not in run.log()

@@ -20,6 +20,7 @@ LIBRARY_FOLDERS = (*site.getsitepackages(), site.getusersitepackages(), sysconfi
 CHILD_START = str(Path("multiprocessing", "process.py"))
 MARK = ">"  # before each of the user's frames
 MARKED_FRAME = re.compile(rf'^ {MARK} File "(.*)", line (\d+), in (.*)(?:\n {{7}}(.*))?', re.MULTILINE)
+JOINING = re.compile(r'File "threading.py", line \d+, in join$', re.MULTILINE)
 MOST_IN_A_ROW = 4  # of libraries' frames
 MOST_FRAMES = 60  # of a thread, as in a deep recursion
 
@@ -122,9 +123,11 @@ def _describe_frame(frame: Frame, sources: Sources) -> str:
 def users_line(text: str) -> str:
     """Return the innermost line of the user's in the first thread that has one, or "" if none has.
 
+    A thread that only waits for another comes last.
     It reads like "train.py, line 12, in main: batch = queue.get()".
     """
-    for thread in re.split(r"^Thread ", text, flags=re.MULTILINE):
+    threads = re.split(r"^Thread ", text, flags=re.MULTILINE)
+    for thread in sorted(threads, key=lambda thread: bool(JOINING.search(thread))):
         if marked := MARKED_FRAME.findall(thread):
             file, line, function, source = marked[-1]
             place = f"{Path(file).name.strip('<>')}, line {line}" + (

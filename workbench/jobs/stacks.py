@@ -27,11 +27,11 @@ from workbench.store.files import Json, read_json, remove, replacing, write_json
 __all__ = ["serve", "take", "users_line"]
 
 # `workbench.jobs.worker.responder` has these names too.
-QUESTION = "threads.ask"
+QUESTION = "threads.question"
 DUMP = "threads.log"
 THREAD_NAME = "workbench-stack"
 ANSWER_SECONDS = 0.35  # after this, native code is taken to hold the GIL
-DUMP_SECONDS = 0.25
+LONGEST_SECONDS = 2.0  # for an answer or a dump, on a busy machine
 LOOK_SECONDS = 0.05
 DUMPED_FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
 ESCAPE = re.compile(r"\\x([0-9a-f]{2})|\\u([0-9a-f]{4})|\\U([0-9a-f]{8})")
@@ -71,13 +71,13 @@ def take(attempt: Attempt, pid: int) -> str:
     parts = []
     with _taking:
         responders = {process.pid: thread for process in tree if (thread := _responder_of(process))}
-        answers = _ask(attempt, set(responders))
+        answers = _ask(attempt, responders)
         for process in tree:
             title = f"{'Worker' if process is worker else 'Child'}, process {process.pid}"
             threads = answers.get(process.pid)
             if threads is None and process.pid in responders and not processes.is_frozen(process):
                 threads = _dump(attempt, responders[process.pid])
-                title += ", busy in native code that holds the GIL" if threads else ""
+                title += ", which does not answer, as when native code holds the GIL" if threads else ""
             body = describe_threads(threads or [], sources) or _describe_program(process)
             parts.append(f"{title}\n{body}")
     return Redactor().output("\n\n".join(parts))
@@ -94,22 +94,34 @@ def _responder_of(process: psutil.Process) -> int | None:
     return None
 
 
-def _ask(attempt: Attempt, pids: set[int]) -> dict[int, list[Json]]:
-    """Return the threads of each of these processes that answers in time."""
+def _ask(attempt: Attempt, responders: dict[int, int]) -> dict[int, list[Json]]:
+    """Return the threads of each of these processes that answers in time. A busy machine gets more time."""
     token = secrets.token_hex(4)
     answers: dict[int, list[Json]] = {}
-    deadline = time.monotonic() + ANSWER_SECONDS
+    awaited = dict(responders)
     with suppress(OSError):
         with replacing(attempt.commands / QUESTION) as partial:
             partial.write_text(token)
-        while len(answers) < len(pids) and time.monotonic() < deadline:
+        asked = time.monotonic()
+        while awaited:
             time.sleep(0.01)
-            for pid in pids - answers.keys():
+            waited = time.monotonic() - asked
+            for pid, thread in list(awaited.items()):
+                is_late = waited > LONGEST_SECONDS or (waited > ANSWER_SECONDS and not _is_at_work(pid, thread))
                 if answer := read_json(attempt.commands / f"threads-{token}-{pid}.json"):
                     answers[pid] = answer["threads"]
+                if answer or is_late:
+                    del awaited[pid]
         for file in (attempt.commands / QUESTION, *attempt.commands.glob("threads-*.json")):
             remove(file)
     return answers
+
+
+def _is_at_work(pid: int, thread: int) -> bool:
+    """Return whether a thread runs, or waits for a processor or the disk, and so not for the GIL."""
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/task/{thread}/stat").read_text().rpartition(") ")[2][:1] in ("R", "D")
+    return False
 
 
 def _dump(attempt: Attempt, thread: int) -> list[Json]:
@@ -120,7 +132,7 @@ def _dump(attempt: Attempt, thread: int) -> list[Json]:
             file = attempt.commands / DUMP
             os.truncate(file, 0)
             os.kill(thread, signal.SIGURG)
-            deadline = time.monotonic() + DUMP_SECONDS
+            deadline = time.monotonic() + LONGEST_SECONDS
             while time.monotonic() < deadline:
                 time.sleep(0.02)
                 before, text = text, file.read_text(errors="replace")

@@ -23,7 +23,7 @@ from pathlib import Path
 
 FOLDER_VARIABLE = "WORKBENCH_COMMANDS"
 # `workbench.jobs.stacks` has these names too.
-QUESTION = "threads.ask"
+QUESTION = "threads.question"
 DUMP = "threads.log"
 THREAD_NAME = b"workbench-stack"
 PR_SET_NAME = 15
