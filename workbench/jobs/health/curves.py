@@ -18,7 +18,7 @@ ABSURD_LOSS = 1e20  # whose square no float32 holds
 FEWEST_POINTS = 6  # to call a curve flat, or overfitted
 FLAT_SHARE = 0.015  # a loss that falls by less has not learnt
 DOUBT_SHARE = 0.12  # and its noise must be too small to hide a fall by this much, or by half that while it goes on
-OVERFITTED_RISE = 0.15  # of the best held-out loss
+OVERFITTED_RISE = 0.2  # of the loss at the start
 OVERFITTED_DROP = 0.05  # of held-out accuracy
 CLASS_COUNTS = (*range(2, 13), 20, 26, 100, 1000)
 
@@ -112,7 +112,7 @@ def overfitting(curves: Curves, axes: dict[str, str]) -> str:
         return ""
     loss = counterpart(curves, train)
     name, shares = accuracy(curves, "val", "test")
-    best = _worsened_loss(values_of(curves[loss]), shares) if loss else None
+    best = _worsened_loss(values_of(curves[loss]), shares, curves[train][0][1]) if loss else None
     if best is not None:
         name = loss
     elif not loss:
@@ -145,7 +145,7 @@ def _begins_again(values: list[float]) -> bool:
     )
 
 
-def _worsened_loss(values: list[float], shares: list[float]) -> int | None:
+def _worsened_loss(values: list[float], shares: list[float], first_trained: float) -> int | None:
     """Return the index of the best value, if the loss has since risen by enough to matter."""
     if len(values) < FEWEST_POINTS or min(values) <= 0:
         return None
@@ -155,8 +155,9 @@ def _worsened_loss(values: list[float], shares: list[float]) -> int | None:
         if parts[-1] > parts[0] + 0.02:  # it is surer of its few mistakes, but still makes ever fewer
             return None
     still_predicts_well = bool(shares) and shares[-1] > max(shares) - 0.02
-    matters = rise > 0.1 * (values[0] - lowest) or (rise > max(lowest, 0.01 * values[0]) and not still_predicts_well)
-    return best if rise > OVERFITTED_RISE * lowest and matters else None
+    untrained = max(values[0], min(first_trained, 3 * values[0]))  # the training loss may be a sum
+    has_doubled = rise > max(lowest, min(0.1 * untrained, 0.3)) and not still_predicts_well
+    return best if rise > OVERFITTED_RISE * untrained or has_doubled else None
 
 
 def _worsened_accuracy(shares: list[float]) -> int | None:

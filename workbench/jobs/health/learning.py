@@ -20,7 +20,6 @@ FLAT_SECONDS = 15  # for which the loss of a live run must have been flat
 FLAT_SHARE_DONE = 0.3  # and for this much of its work, or for
 FLAT_LONG_SECONDS = 600
 TINY_UPDATE = 3e-6  # of a weight, in a step; about 1e-3 is usual
-EARLY_STEPS = 10  # too few to converge in
 HUGE_UPDATE = 0.25
 HUGE_RATE = 0.5
 
@@ -84,12 +83,12 @@ def _wrecked_at_once(name: str, curve: Curve, optimizing: Optimizing) -> str:
     """Find a loss that had risen before it was first logged. A large loss alone may be a sum, or in large units."""
     values = values_of(curve)
     swings = any(later > 1.1 * earlier for earlier, later in pairwise(values))
-    if not swings or median(values[-5:]) < 2 * rules.WORST_UNTRAINED_LOSS:
+    if not swings or max(values[:3]) < 2 * rules.WORST_UNTRAINED_LOSS or min(values[-5:]) < rules.UNTRAINED_LOSS:
         return ""
     if (optimizing.lr or 0) < HUGE_RATE or optimizing.first_update < HUGE_UPDATE:
         return ""
     return (
-        f"{name} was {show(values[0])} when it was first logged, and swings around {show(median(values[-5:]))}. The "
+        f"{name} was {show(max(values[:3]))} as soon as it was logged, and swings around {show(median(values[-5:]))}. The "
         f"first steps each moved the weights by {optimizing.first_update:.0%} of their size, where 0.1% is usual."
     )
 
@@ -115,8 +114,7 @@ def _not_learning(progress: Progress, name: str, optimizing: Optimizing) -> str:
     is_frozen = update is not None and update < TINY_UPDATE
     # A flat loss may have converged before it was first logged. These are the reasons to think not.
     is_high = update is None and fmean(values_of(curves[name])) >= rules.UNTRAINED_LOSS
-    was_logged_early = optimizing.began_untrained and optimizing.steps <= EARLY_STEPS * len(curves[name])
-    if not (classes or is_frozen or is_high or was_logged_early):
+    if not (classes or is_frozen or is_high):
         return ""
     if classes:
         evidence += f" That is what a guess among {classes} classes gives."

@@ -20,31 +20,20 @@ class Optimizing:
         return read_json(self._attempt.request).get("params", {})
 
     @cached_property
-    def _pace(self) -> list[Json]:
-        return training.pace(self._attempt.job)
-
-    @cached_property
     def _rates(self) -> list[float]:
-        return [row["lr"] for row in self._pace if row["lr"] is not None]
-
-    @cached_property
-    def _samples(self) -> list[Json]:
-        return layers.samples(self._attempt.job)
+        return [row["lr"] for row in training.pace(self._attempt.job) if row["lr"] is not None]
 
     @cached_property
     def _updates(self) -> list[list[float]]:
         """For each sample, the layers' ratios of update to weights."""
-        samples = ([ratio for ratio in sample["update_ratio"] if ratio is not None] for sample in self._samples)
-        return [ratios for ratios in samples if ratios]
+        samples = (sample["update_ratio"] for sample in layers.samples(self._attempt.job))
+        known = ([ratio for ratio in ratios if ratio is not None] for ratios in samples)
+        return [ratios for ratios in known if ratios]
 
     @property
     def lr(self) -> float | None:
         """The latest learning rate, if it is one that `resume(lr=)` changes."""
         return self._rates[-1] if self._rates else self._params.get("settings", {}).get("lr")
-
-    @property
-    def steps(self) -> int:
-        return self._pace[-1]["step"] if self._pace else 0
 
     @property
     def is_warming_up(self) -> bool:
@@ -58,10 +47,6 @@ class Optimizing:
     def first_update(self) -> float:
         """That of the median layer of a network that has several, and else 0."""
         return median(self._updates[0]) if self._updates and len(self._updates[0]) > 1 else 0
-
-    @property
-    def began_untrained(self) -> bool:
-        return bool(self._samples and self._samples[0].get("untrained"))
 
     @property
     def began_trained(self) -> bool:
