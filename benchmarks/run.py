@@ -37,6 +37,7 @@ BENCHMARKS = (
     "notebook_cells",
     "snapshots",
     "steering",
+    "watching",
     "saving",
     "views",
     "maps",

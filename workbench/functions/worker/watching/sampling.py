@@ -1,4 +1,4 @@
-"""Choose the rounds to follow: many at first, so that short runs have some, and then as many as cost little."""
+"""Follow a round when one is due, name its weights, and judge its layers."""
 
 import sys
 import threading
@@ -13,13 +13,9 @@ from workbench.functions.worker.steps import Step
 from workbench.functions.worker.watching import faults, names, tracing
 from workbench.functions.worker.watching.layers import Layer
 from workbench.functions.worker.watching.names import Name
+from workbench.functions.worker.watching.schedule import Schedule
 from workbench.jobs.health.finding import Finding
 
-SHARE_OF_TIME = 0.005
-SAVED_SECONDS = 0.15  # the allowance at the start, and the most that can be saved up
-FIRST_SAMPLES = 4  # are taken whatever they cost
-GROWTH = 0.25  # a sample is due when the latest optimizer's steps have grown by this share,
-LONGEST_GAP_SECONDS = 0.5  # or after this time, if there is an allowance
 MOST_FAILURES = 5
 
 
@@ -40,17 +36,17 @@ class Sampler:
         self._losses: deque[float] = deque(maxlen=faults.AGREEING)
         self._names: dict[int, Name] = {}
         self._optimizers: weakref.WeakSet[Any] = weakref.WeakSet()  # whose weights the names are for
-        self._samples = self._failures = self._first_number = self._next_number = 0
-        self._allowance, self._last_time = SAVED_SECONDS, time.monotonic()
+        self._schedule = Schedule()
+        self._failures = 0
 
     def after_step(self, optimizer: Any, ends_a_round: bool) -> None:
         self._guarded(self._after_step, optimizer, ends_a_round)
 
     def before_round(self, step: Step) -> int:
         self._guarded(self._before_round, step)
-        if self._round:
-            return 0
-        return self._next_number if self._next_number > step.number else sys.maxsize
+        if self._failures >= MOST_FAILURES:
+            return sys.maxsize
+        return 0 if self._round else self._schedule.next_number
 
     def close(self) -> None:
         with self._lock:
@@ -80,28 +76,21 @@ class Sampler:
 
     def _before_round(self, step: Step) -> None:
         if self._round and self._is_round_over:
-            started, ended, self._round = time.perf_counter(), self._round, None
-            self._sum_up(ended, step)
-            self._allowance -= ended.seconds + time.perf_counter() - started
+            started, ended, self._round = time.thread_time(), self._round, None
+            layers = self._sum_up(ended, step)
+            if ended.is_whole:
+                self.findings = faults.find(layers, self._losses)
+            self._record(step.number, layers)
+            seconds = ended.seconds + time.thread_time() - started
+            self._schedule.note(seconds, has_doubts=faults.is_doubtful(layers, self.findings))
         self.thread = threading.get_ident()
         rate = step.optimizers[0].param_groups[0].get("lr")
         self.rate = None if rate is None else float(rate)
-        if not self._round and self._is_due(step.number):
+        if not self._round and self._schedule.is_due(step.number):
             self._round, self._is_round_over = tracing.Round(step.optimizers), False
             self._round.follow()
 
-    def _is_due(self, number: int) -> bool:
-        now = time.monotonic()
-        allowance = min(SAVED_SECONDS, self._allowance + (now - self._last_time) * SHARE_OF_TIME)
-        is_time = number >= self._next_number or now - self._last_time >= LONGEST_GAP_SECONDS
-        if not is_time or (allowance < 0 and self._samples >= FIRST_SAMPLES):
-            return False
-        self._allowance, self._last_time = allowance, now
-        self._next_number = number + int((number - self._first_number) * GROWTH) + 1
-        self._samples += 1
-        return True
-
-    def _sum_up(self, ended: tracing.Round, step: Step) -> None:
+    def _sum_up(self, ended: tracing.Round, step: Step) -> list[Layer]:
         self.loop = {id(frame.f_code) for frame in stack.frames_from(step.frame)}
         self.examples = ended.examples or self.examples
         self._name(ended, step)
@@ -118,17 +107,13 @@ class Sampler:
             layer.name = name
             layer.add(by_name[name])
             layers.append(layer)
-        if ended.is_whole:
-            self.findings = faults.find(layers, self._losses)
-            if faults.is_doubtful(layers, self.findings):
-                self._next_number = step.number
-        self._record(step.number, layers)
+        return layers
 
     def _name(self, ended: tracing.Round, step: Step) -> None:
         """Search the variables, unless the weights and the optimizers are those of the last search."""
         if any(optimizer not in self._optimizers for optimizer in step.optimizers):
             self._layers.clear()  # a new optimizer may well train a new network of the same name
-            self._first_number = self._next_number = step.number
+            self._schedule.start_again(step.number)
         elif ended.weights.keys() <= self._names.keys():
             return
         self._optimizers = weakref.WeakSet(step.optimizers)

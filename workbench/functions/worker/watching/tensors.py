@@ -38,6 +38,8 @@ def excerpt(weight: Any, most: int) -> Any:
     stride = -(-size // most)
     while math.gcd(stride, size) > 1:  # so that the places fall in all rows and columns
         stride += 1
+    if weight.is_contiguous():
+        return weight.view(-1)[::stride].to(precision, copy=True)
     return weight.take(torch.arange(0, size, stride, device=weight.device)).to(precision)
 
 

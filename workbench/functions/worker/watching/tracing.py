@@ -22,7 +22,7 @@ MOST_EVENTS = 500_000  # calls and returns. After that, this is likely no step, 
 SECONDS_PER_EVENT = 0.4e-6
 MOST_GRAPHS = 8  # to read for backward passes, and again for detached tensors
 COPIED_VALUES = 2**21  # of all weights together, to measure their updates
-MOST_COPIED, FEWEST_COPIED = 2**14, 64  # of each
+MOST_COPIED, FEWEST_COPIED = 2**13, 64  # of each
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Weight:
 
 class Round:
     def __init__(self, optimizers: list[Any]) -> None:
-        started = time.perf_counter()
+        started = time.thread_time()
         self._torch = torch = sys.modules["torch"]
         self.weights: dict[int, Weight] = {}
         self.backward_passes = 0
@@ -66,7 +66,7 @@ class Round:
         self._before = {key: tensors.excerpt(weight, self._copied) for key, weight in held.items()}
         # The gradients that the last step has left, for as long as nothing clears them.
         self._leftovers = {key: _mark(weight) for key, weight in held.items() if weight.grad is not None}
-        self.seconds += time.perf_counter() - started
+        self.seconds += time.thread_time() - started
 
     def follow(self) -> None:
         if self.is_whole:
@@ -85,7 +85,7 @@ class Round:
 
     def after_step(self, optimizer: Any) -> None:
         """Measure the weights of an optimizer that has just taken its step."""
-        started = time.perf_counter()
+        started = time.thread_time()
         self.is_whole &= self._owner == (os.getpid(), threading.get_ident())
         for key, weight in weights_of(optimizer):
             seen = self._seen(key, weight)
@@ -95,7 +95,7 @@ class Round:
             if before is not None and (before.shape, before.device) == (now.shape, now.device):
                 scale = (weight.numel() / now.numel()) ** 0.5
                 seen.size, seen.update = tensors.norm(before) * scale, tensors.norm(now - before) * scale
-        self.seconds += time.perf_counter() - started
+        self.seconds += time.thread_time() - started
 
     def _on_event(self, frame: FrameType, event: str, function: Any) -> None:
         self._events_left -= 1
@@ -109,7 +109,7 @@ class Round:
             self._handle(self._on_detach, frame, function)
 
     def _handle(self, handler: Any, *arguments: Any) -> None:
-        started = time.perf_counter()
+        started = time.thread_time()
         try:
             if self._owner[0] == os.getpid() and not is_recording():
                 handler(*arguments)
@@ -117,7 +117,7 @@ class Round:
         except Exception:  # it would reach the user's code
             pass
         finally:
-            self.seconds += time.perf_counter() - started
+            self.seconds += time.thread_time() - started
         self.is_whole = False
         sys.setprofile(None)
 

@@ -19,7 +19,7 @@ from workbench.jobs.redaction import Redactor
 from workbench.store.files import write_json
 
 EARLY_SECONDS = 5.0  # from the first step, in which looks are closer, so that a short run has enough
-EARLY_LOOK_SECONDS, LOOK_SECONDS = 0.01, 0.04
+EARLY_LOOK_SECONDS, LOOK_SECONDS = 0.015, 0.04
 IDLE_LOOK_SECONDS = 0.25  # while there is nothing to see
 ROW_SECONDS = 1.0
 PROFILE_SECONDS = 2.0
@@ -106,9 +106,7 @@ class _Watcher:
         if self._context.is_held or any(steps.is_between_steps(frame.f_code) for frame in frames):
             return
         if self._profile:
-            self._profile.add(
-                [one for one in frames if stack.is_users(one) and not stack.is_comprehension(one)], seconds
-            )
+            self._profile.add(frames, seconds)
         if step:
             fetch = waiting.fetch_in(frames, self._sampler.loop) if self._sampler.loop else None
             self._waiting.add(step, fetch, seconds)
