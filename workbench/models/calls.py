@@ -32,9 +32,9 @@ def vectors(model: ModelFiles, names: list[PlainName] | None, type_: str | None)
     """Return the vectors of the named entities; or else of all, or of all of one type."""
 
 
-@in_worker("queries")
-def neighbors(model: ModelFiles, name: PlainName, k: int, type_: str | None) -> ArrowTable:
-    """Return an entity's k nearest neighbours of one type, by default its own."""
+@in_worker("neighbors")
+def neighbors(model: ModelFiles, given: list[PlainName] | Path, k: int, type_: str | None) -> ArrowTable:
+    """Return the k nearest to each name, or to each row of an .npy file, with the numbers of `query` and entity."""
 
 
 @in_worker("export")
@@ -50,3 +50,26 @@ def copy_model(model: ModelFiles, own: list[str], shared: list[str], data: list[
 @in_worker("clusters", package="workbench.maps")
 def find_clusters(model: ModelFiles, k: int | None, file: Path) -> None:
     """Cluster a model's vectors, into k clusters if that is given, and write the result to `file`."""
+
+
+@in_worker("queries.duplicates", package="workbench.maps")
+def find_duplicates(model: ModelFiles, threshold: float | None, result: Path) -> None:
+    """Write an .npz file of the `entities` that have a near copy, and of their `groups`."""
+
+
+@in_worker("queries.classes", package="workbench.maps")
+def find_suspects(model: ModelFiles, classes: Path, result: Path) -> None:
+    """Write an .npz file of the labelled `entities`, with the class `suggested` for each and its `scores`.
+
+    classes: an .npy file with the number of each entity's class, or -1.
+    """
+
+
+@in_worker("queries.classes", package="workbench.maps")
+def classify(model: ModelFiles, classes: Path, new: ModelFiles | Path, result: Path) -> None:
+    """Write an .npz file of the `classes`, or -1, and the `confidences` of the `rows` of a model or an .npy file."""
+
+
+@in_worker("queries")
+def share_a_space(model: ModelFiles, other: ModelFiles) -> bool:
+    """Return whether the entities of some type that two models both have, have the same vectors in both."""

@@ -141,19 +141,72 @@ class Model(Labeled, Displayable):
         frame.columns = range(frame.shape[1])  # in place, since set_axis would copy the vectors
         return frame
 
-    def neighbors(self, name: Name, k: int = 10, *, type: str | None = None) -> "pd.DataFrame":
+    def neighbors(self, name: Any, k: int = 10, *, type: str | None = None, metadata: bool = False) -> "pd.DataFrame":
         """Return the nearest entities, as `name` and `score`: the cosine, or minus the distance if the model uses that.
 
         Data that was read with `display_name=` adds a column of that name.
 
-        name: the entity to start from.
-        k: how many.
-        type: the type to look among; by default its own.
+        name: the entity to start from, or a vector. A list of names, or a matrix, adds the column `query`.
+        k: how many for each.
+        type: the type to look among. By default a name's own; for a vector, the cells or else all types.
+        metadata: whether to add the neighbours' columns of `model.metadata`.
 
         >>> list(model.neighbors("n1", k=3).columns)
         ['name', 'score']
+        >>> model.neighbors(["n1", "n2"], k=2)["query"].tolist()
+        ['n1', 'n1', 'n2', 'n2']
         """
-        return queries.ask_frame(calls.neighbors(self._vectors, plain_name(name), whole_number("k", k, 1), type))
+        from workbench.models import searching
+
+        return searching.neighbors(self, name, whole_number("k", k, 1), type, metadata)
+
+    def duplicates(self, threshold: float | None = None) -> "pd.DataFrame":
+        """Return the entities that have a near copy: a DataFrame by name with their `group`, the largest first.
+
+        threshold: the least `score` of `neighbors` that makes two entities copies. By default they must be several
+            times nearer to each other than to the entities around them.
+
+        >>> wb.read_vectors([[1, 0], [0, 1], [1, 0]], names=["a", "b", "c"]).duplicates()["group"].to_dict()
+        {'a': 0, 'c': 0}
+        """
+        from workbench.models import searching
+
+        return searching.duplicates(self, threshold)
+
+    def suspects(self, column: str) -> "pd.DataFrame":
+        """Return the labelled entities, likeliest wrong label first: by name, with `label`, `suggested` and `score`.
+
+        `suggested` is the class that the other entities point to, and `score` is 1 less the probability that they give
+        to `label`.
+
+        column: a column of classes in `model.metadata`.
+
+        >>> kinds = {"name": list("abcdefgh"), "kind": list("xxxxyyyx")}
+        >>> points = wb.read_vectors([[9, n] for n in range(4)] + [[n, 9] for n in range(4)], metadata=kinds)
+        >>> points.suspects("kind")["suggested"].head(1).to_dict()
+        {'h': 'y'}
+        """
+        from workbench.models import classifying
+
+        return classifying.suspects(self, column)
+
+    def classify(self, vectors: Any, column: str) -> "pd.DataFrame":
+        """Label new points after this model's own: a DataFrame in their order, with `label` and `confidence`.
+
+        The label is missing where a point is like nothing known. Pass all the points in one call, since a new kind that
+        is close to a known one shows only as a group.
+
+        vectors: an array or a DataFrame with a row for each point; or another model in the same space.
+        column: a column of classes in `model.metadata`.
+
+        >>> kinds = {"name": list("abcdefgh"), "kind": list("xxxxyyyy")}
+        >>> points = wb.read_vectors([[9, n] for n in range(4)] + [[n, 9] for n in range(4)], metadata=kinds)
+        >>> points.classify([[1.5, 9], [-9, -9]], "kind")["label"].fillna("unknown").tolist()
+        ['y', 'unknown']
+        """
+        from workbench.models import classifying
+
+        return classifying.classify(self, vectors, column)
 
     def clusters(self, k: int | None = None) -> "pd.Series":
         """Cluster the vectors, and return each entity's cluster: a categorical Series by name, whose values are titles.

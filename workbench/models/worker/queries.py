@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from workbench.data.calls import PlainName
 from workbench.data.worker.named import NamedData
-from workbench.errors import InputError, WorkbenchError
+from workbench.errors import WorkbenchError
 from workbench.graphs.worker.named import open_data
 from workbench.jobs.calls import Matrix
 from workbench.jobs.worker.server import check_room
@@ -20,6 +20,8 @@ from workbench.models.worker.vectors import StoredVectors, squares
 from workbench.store.checksums import stamps_in
 
 ANY_TYPE = -1  # in place of a type's number
+MOST_COMPARED = 500  # entities of a type, to tell whether two models share a space
+MOST_MOVED = 0.1  # of its length, by which a vector that two such models share may differ
 
 
 def open_vectors(model: ModelFiles) -> tuple[Any, Any]:
@@ -32,11 +34,6 @@ def open_vectors(model: ModelFiles) -> tuple[Any, Any]:
 def _open_reader(reader: str, data: NamedData, folder: Path, _stamps: object) -> StoredVectors:
     """Make the reader. `_stamps` has the files' sizes and times, so that the cache misses once a file changes."""
     return resolve_name(reader)(data, folder)
-
-
-@lru_cache(2)
-def _squared_lengths(stored: StoredVectors) -> np.ndarray:
-    return np.concatenate([squares(block) for _, block in stored.blocks(range(stored.graph.num_entities))])
 
 
 @calls.vectors.implementation
@@ -60,30 +57,17 @@ def vectors(model: ModelFiles, names: list[PlainName] | None, type_: str | None)
     return Matrix(values, pa.table(index), list(range(stored.dim)))
 
 
-@calls.neighbors.implementation
-def neighbors(model: ModelFiles, name: PlainName, k: int, type_: str | None) -> pa.Table:
-    """Return an entity's k nearest of one type, by default its own. A score is a cosine, or minus a distance."""
-    data, stored = open_vectors(model)
-    entity = data.find([name])
-    if entity[0] in stored.untrained:
-        raise InputError(
-            f"{data.names[entity[0]].as_py()!r} has no training edge, so its vector means nothing and it has no "
-            "neighbours. Train on a graph that has some of its edges."
-        )
-    type_number = int(data.types_of(entity)[0]) if type_ is None else data.type_number(type_)
-    candidates = data.span(type_number)
-    query = stored.vectors(entity)[0]
-    squared_lengths = _squared_lengths(stored)[candidates.start : candidates.stop]
-    scores = np.concatenate([block @ query for _, block in stored.blocks(candidates)])
-    left_out = np.append(entity, stored.untrained)
-    if stored.metric == "cosine":
-        if not query.any():
-            raise InputError(f"The vector of {name!r} is all zeros. It has no direction, and so no neighbours.")
-        scores /= np.sqrt(squared_lengths + 1e-30) * np.sqrt(query @ query + 1e-30)
-        left_out = np.append(left_out, candidates.start + np.flatnonzero(squared_lengths == 0))
-    else:
-        scores = -np.sqrt(np.maximum(squared_lengths + query @ query - 2 * scores, 0))
-    return _top_k(data, candidates, finite(scores), k, left_out)
+@calls.share_a_space.implementation
+def share_a_space(model: ModelFiles, other: ModelFiles) -> bool:
+    (data, stored), (other_data, other_stored) = open_vectors(model), open_vectors(other)
+    for name in set(data.type_names) & set(other_data.type_names) if stored.dim == other_stored.dim else ():
+        span = data.span(data.type_number(name))
+        found = other_data.look_up(data.names[span.start : span.stop], other_data.type_number(name))
+        shared = np.flatnonzero(found >= 0)[:MOST_COMPARED]
+        own, theirs = stored.vectors(span.start + shared), other_stored.vectors(found[shared])
+        if 2 * (squares(own - theirs) <= MOST_MOVED**2 * squares(own)).sum() > len(shared):
+            return True
+    return False
 
 
 def finite(scores: np.ndarray) -> np.ndarray:
@@ -93,15 +77,3 @@ def finite(scores: np.ndarray) -> np.ndarray:
             "The model gives a score that is infinite or not a number. Train it again with a lower lr."
         )
     return scores
-
-
-def _top_k(data: NamedData, candidates: range, scores: np.ndarray, k: int, left_out: np.ndarray) -> pa.Table:
-    """Return a table of the k best candidates that are not left out. `scores` is overwritten."""
-    is_candidate = (left_out >= candidates.start) & (left_out < candidates.stop)
-    excluded = np.unique(left_out[is_candidate]) - candidates.start
-    scores[excluded] = -np.inf
-    k = min(k, len(scores) - len(excluded))
-    top = np.argpartition(scores, -k)[-k:] if k else np.zeros(0, int)
-    top = top[np.lexsort((top, -scores[top]))]  # by falling score, and ties by number
-    entities = candidates.start + top
-    return pa.table({"name": data.names.take(entities), **data.displayed(entities), "score": scores[top]})

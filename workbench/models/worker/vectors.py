@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench.arrays.worker.rows import RowFile
+from workbench.errors import InputError
 from workbench.store.checksums import checked
 from workbench.units import MB
 
@@ -52,6 +53,14 @@ class StoredVectors:
     def markers(self, entities: np.ndarray, groups: np.ndarray, count: int) -> list[list[str]] | None:
         """Return `count` terms to label each group of these entities with, or None if the family has no such terms."""
         return None
+
+    def check_width(self, width: int) -> None:
+        """Raise InputError unless a user's vectors, of this many dimensions, can be compared with the model's."""
+        if width != self.dim:
+            raise InputError(
+                f"These vectors have {width:,} dimensions, and the model's have {self.dim:,}. Give a row for each "
+                "vector, made in the same way as the model's. Names go in a list, and not in an array of numbers."
+            )
 
     def blocks(self, entities: range | np.ndarray, *, for_map: bool = False) -> Iterator[tuple[int, np.ndarray]]:
         """Yield these entities' vectors in blocks of bounded size, each after its start position in `entities`."""
