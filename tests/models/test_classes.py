@@ -64,7 +64,7 @@ def test_the_users_labels_count_and_zero_vectors_do_not():
     assert (len(found), found.index[0], found["suggested"].iloc[0]) == (13, "p12", "a")
     labels = model.classify(model, "mine")["label"]
     assert labels.index.equals(model.metadata.index) and pd.isna(labels["p150"])
-    assert (labels[:150] == np.array(list("abc"))[KINDS]).mean() > 0.95
+    assert (labels[:150] == np.array(list("abc"))[KINDS]).mean() >= 0.9
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,9 @@ class _Reference:
         usual = ((self._lengths[neighbors] * is_alike).sum(axis=1) / num_alike).clip(1e-20)
 
         company, apart = self._nearest_new(points, classes)
-        apart[apart <= SAME_POINT * usual[:, None]] = np.inf  # as is each point from itself
+        is_same = apart <= SAME_POINT * usual[:, None]
+        is_repeat = (is_same & (company < np.arange(len(points))[:, None])).any(axis=1)
+        apart[is_same | is_repeat[company]] = np.inf
         edge = np.sort(np.hstack([distances, apart]), axis=1)[:, :NEIGHBORS][:, -1]
         is_company = apart <= np.minimum(edge, (distances * is_alike).max(axis=1))[:, None]
         sizes = 1 + is_company.sum(axis=1)
@@ -95,7 +97,7 @@ class _Reference:
         # What chance gives the mean of the company, and that of a class too small to supply all the neighbours.
         by_chance = np.sqrt(1 / sizes + (1 / np.bincount(self._classes)[classes] - 1 / NEIGHBORS).clip(0))
         together = shared / (usual * by_chance)
-        together = (together + (together[company] * is_company).sum(axis=1)) / sizes
+        together = np.nanmedian(np.column_stack([together, np.where(is_company, together[company], np.nan)]), axis=1)
 
         is_new = np.sqrt(squares(points - self._points[neighbors[:, 0]])) > SAME_POINT * usual
         return Scores(is_new * np.sqrt(squares(offsets)) / usual, is_new * together, classes)
@@ -109,7 +111,7 @@ class _Reference:
         sizes = np.bincount(self._classes).clip(FEWEST_OF_CLASS)
         shuffled = np.random.default_rng(0).permutation(len(points))
         by_class = zip(members_by_group(classes[shuffled], len(sizes)), sizes, strict=True)
-        kept = shuffled[np.concatenate([members[:size] for members, size in by_class])]
+        kept = np.sort(shuffled[np.concatenate([members[:size] for members, size in by_class])])
         rows, distances = nearest(points, points[kept], min(NEIGHBORS + 1, len(kept)))
         return kept[rows], distances
 
