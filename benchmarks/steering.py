@@ -1,4 +1,4 @@
-"""How long `pause`, `eval` and `stack` take, for a torch loop, an embedding, and a worker that is stuck under the GIL."""
+"""How long `pause`, `eval` and `stack` take, for a torch loop, an embedding, and a worker stuck under the GIL."""
 
 import time
 from collections.abc import Callable, Iterator

@@ -342,7 +342,7 @@ class Run(Steering, Health, Displayable, ABC, Generic[R]):
             text += f"\n{self._redactor.output(warning)}"
         if state.status == "stopped" and (place := users_line(tail(state.attempt.stack, MB))):
             text += f"\nIt was stopped at {self._redactor.output(place)}"
-        return text + "".join(f"\n{finding!r}" for finding in self.findings)
+        return text + "".join(f"\n{finding!r}" for finding in self._findings_beside_diagnosis())
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Run) and other.path == self.path
@@ -355,8 +355,7 @@ class Run(Steering, Health, Displayable, ABC, Generic[R]):
 
     def _doing(self, state: State) -> str:
         """Describe a live run's progress, with a clock that goes on while it works."""
-        started = state.report.get("started", 0)
-        now = state.report.get("time", started)
+        started, now = state.report.get("started", 0), state.report.get("time", 0)
         clock = f"{show_seconds(now - started - pauses.seconds_held(state.attempt, started, now))} so far"
         doing = ", ".join(filter(None, [in_words(self.progress).removeprefix("running").lstrip(", "), clock]))
         return f"{doing}. Call {self._handle}.resume() to go on" if state.status == "paused" else doing

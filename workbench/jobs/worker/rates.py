@@ -10,6 +10,7 @@ import math
 import re
 import sys
 import weakref
+from collections.abc import Hashable
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -121,7 +122,7 @@ def _before_step(optimizer: Any, *_: Any) -> None:
 
 def _keep_scaled(optimizer: Any) -> None:
     """Scale each rate that the code has set from its constants since the last step."""
-    known_groups = _groups.get(optimizer, {}) if type(optimizer).__hash__ else {}
+    known_groups = _groups.get(optimizer, {}) if isinstance(optimizer, Hashable) else {}
     for (position, known), group in zip(known_groups.items(), optimizer.param_groups, strict=False):
         known.steps += 1
         rate = float(group["lr"])

@@ -79,7 +79,7 @@ class Training:
         self._checkpoints = Checkpoints(context.folder.checkpoints)
         self.settings: Json = {"epochs": 1, **self._params.settings}
         self.data = family.data(context.folder.resolve(self._params.data))
-        self._steering = TrainerSteering(context, self.settings, package=re.split(r"[.:]", family.trainer)[0])
+        self._steering = TrainerSteering(context, self.settings, re.split(r"[.:]", family.trainer or "")[0])
 
         pointer = self._recover()
         self.epoch: int = pointer.get("latest", 0)  # the last that was recorded
