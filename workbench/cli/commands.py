@@ -31,7 +31,8 @@ from workbench.units import counted
 
 # The flags of `workbench train` that are passed on to `read_edges`.
 READING_FLAGS = ("valid", "test", "columns", "types", "directed", "format", "comment", "partitions", "memory")
-DEMO_SPEC = wb.Embedding("dot", dim=32, lr=0.02, regularization=0.1, epochs=12, seed=0)
+# Long windows place whole branches of WordNet, which gives a map with regions. Other models rank its edges better.
+DEMO_SPEC = wb.Embedding("deepwalk", dim=32, window=20, epochs=2, seed=0)
 # The extension of a file name, with that of any compression, as in ".vec.gz".
 EXTENSION = re.compile(r"(?<=.)(\.[a-z][a-z0-9]*)?(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
 
@@ -164,7 +165,12 @@ def _demo(options: argparse.Namespace) -> None:
         for name in ("dog.n.01", "guitar.n.01", "paris.n.01", "coffee.n.01"):
             print(f"Nearest to {name}: {', '.join(model.neighbors(name, 5)['name'])}", flush=True)
         wait_with_bar(compiling)
-    model.map().figure().savefig(picture, dpi=130)
+    from matplotlib import style
+
+    with style.context("dark_background"):
+        figure = model.map().figure()
+        figure.suptitle("50,000 English nouns, placed by their links in WordNet", size=15, weight="bold")
+        figure.savefig(picture, dpi=160)
     print(f"The map is in {picture}")
 
 

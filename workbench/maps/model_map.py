@@ -31,7 +31,7 @@ from workbench.store.files import remove
 
 KINDS = ("pca", "umap")
 STEP = 1  # frames are numbered by training step. A model's map has no history, so all its frames have this number
-LAYOUT_VERSION = 3  # part of the map's key in the cache
+LAYOUT_VERSION = 5  # part of the map's key in the cache
 
 
 class ModelMap(MapSource):

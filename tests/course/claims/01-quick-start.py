@@ -1,9 +1,9 @@
 placed = kernel_side.gathering(run, "category")
 claim("most of those are of one colour", placed > 0.8, placed)
-kin = graph.edges().query("tail in ['stringed_instrument.n.01', 'guitar.n.01', 'bowed_stringed_instrument.n.01']")
+kin = graph.edges().query("tail in ['musical_instrument.n.01', 'stringed_instrument.n.01', 'guitar.n.01']")
 near = model.neighbors("guitar.n.01", k=6)["name"]
-claim("those of other stringed instruments", near.isin([*kin["head"], *kin["tail"]]).all(), near)
-claim("over five times as well", (scores["mrr"] > 5 * scores["baseline_mrr"]).all(), scores)
+claim("those of other musical instruments", near.isin([*kin["head"], *kin["tail"]]).all(), near)
+claim("over three times as well", (scores["mrr"] > 3 * scores["baseline_mrr"]).all(), scores)
 claim("It is empty until you do", run.selection.empty)
 claim("The wolf is nearer", wolf > cat, wolf, cat)
 claim("It falls to less than half", narrow.evaluate("valid")["mrr"] < model.evaluate("valid")["mrr"] / 2)

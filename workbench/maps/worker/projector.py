@@ -19,6 +19,7 @@ from workbench.maps.worker.landmarks import self_first
 from workbench.maps.worker.layout import NEIGHBORS, can_lay_out, lay_out, nearest
 from workbench.maps.worker.lifetime import LOCK_SECONDS, end_with_kernel, yield_to_training
 from workbench.maps.worker.neighbor_preservation import Trust
+from workbench.maps.worker.outline import outlined
 from workbench.models.frames.folder import Frame, MapFolder
 from workbench.store.files import Json
 from workbench.store.locking import Busy, locked
@@ -60,12 +61,12 @@ def project(folder: MapFolder, step: int) -> None:
         folder.skip_umap(step)
         return
     closest = _closest_layout(folder, step, pca.facts)
-    start = pca if closest is None else closest
+    start = outlined(vectors, pca.values) if closest is None else closest.values
     # A layout of far earlier vectors would hold this one in a poor arrangement, so it is given longer.
     is_near = closest is not None and closest.facts["step"] >= 0.75 * step
     indices, distances = nearest(vectors, vectors, NEIGHBORS + 1)
     indices = self_first(indices, np.arange(len(vectors)))
-    layout = lay_out(vectors, start.values, is_layout=is_near, neighbors=(indices, distances))
+    layout = lay_out(vectors, start, is_layout=is_near, neighbors=(indices, distances))
     trust, trust_summary = Trust(vectors, indices, is_exact=True).measure(layout)
     folder.write("umap", step, Frame(layout, {**pca.facts, **trust_summary, "step": step}, trust))
 

@@ -21,6 +21,7 @@ from workbench.maps.worker.groups import members_by_group
 from workbench.maps.worker.landmarks import Landmarks, fixed_sample, leading
 from workbench.maps.worker.layout import can_lay_out, lay_out
 from workbench.maps.worker.neighbor_preservation import Trust
+from workbench.maps.worker.outline import outlined
 from workbench.maps.worker.titles import Title
 from workbench.maps.worker.umap_loading import load_umap
 from workbench.models.frames import geometry
@@ -79,7 +80,8 @@ class Stages:
             self._folder.skip_umap(1)
             return
         this_job().phase("starting UMAP")
-        layout = lay_out(landmarks.vectors, pca[self._landmark_rows], is_layout=False, neighbors=landmarks.neighbors)
+        start = outlined(landmarks.vectors, pca[self._landmark_rows])
+        layout = lay_out(landmarks.vectors, start, is_layout=False, neighbors=landmarks.neighbors)
         places = np.empty_like(pca)  # [points, 2]
         places[self._landmark_rows] = layout
         # The points that are not landmarks, each with its nearest landmarks and the distances to them.
