@@ -167,6 +167,19 @@ def test_a_clusters_title_stands_on_its_cells_though_genes_outnumber_them(closin
     assert shown.titles and {(title["x"], title["y"]) for title in shown.titles} <= of_cells
 
 
+@pytest.mark.process
+def test_a_map_draws_the_cells_alone_and_a_genes_name_colours_them(model, closing):
+    view = closing(model.map(color="a0"))
+    axes, num_cells = view.figure().axes[0], tissue().n_obs
+    assert len(axes.collections[0].get_offsets()) == num_cells and axes.get_title().startswith(
+        f"UMAP of {num_cells} cells"
+    )
+    shown = view._plot.shown.points.set_index("name")
+    assert view._plot.color == "a0" and shown["a0"].groupby(shown["kind"]).mean().idxmax() == "a"
+    with pytest.raises(wb.InputError, match=r"no column or gene 'kinds'.*Did you mean 'kind'"):
+        model.map(color="kinds")
+
+
 def test_new_cells_are_placed_against_frozen_genes(model):
     new = tissue(61, seed=1)[1:].copy()
     new.obs_names = [f"cell{number}" for number in range(60)]  # old barcodes, on cells of another kind

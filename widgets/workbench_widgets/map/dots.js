@@ -121,7 +121,7 @@ export class Dots {
     if (!("filter" in Object.getPrototypeOf(context))) return;
     context.drawImage(points, 0, 0, width, height);
     context.globalCompositeOperation = "copy";
-    target.globalAlpha = 0.42 * strength;
+    target.globalAlpha = 0.6 * strength;
     for (const reach of GLOW_REACHES) {
       context.filter = `blur(${reach / GLOW_SHRINK}px)`;
       context.drawImage(this.glow, 0, 0);

@@ -145,7 +145,7 @@ def _write_titles(canvas: _Canvas, room: Room, shown: Shown, titles: list[Json],
         text, note = lettering(wrapped(title.get("text") or title["title"])), lettering(title.get("note", ""))
         if not left or (MISSING in text and not is_pin):
             continue
-        is_bold = not title.get("is_part") and len(titles) <= 30 and len(lettering.families) == 1
+        is_bold = not title.get("is_part") and (has_parts or len(titles) <= 30) and len(lettering.families) == 1
         font = FontProperties(family=lettering.families, size=size, weight="bold" if is_bold else "normal")
         small = FontProperties(family=lettering.families, size=8 * scale, style="italic")
         (width, height), (note_width, note_height) = _measure(text, font), _measure(note, small)

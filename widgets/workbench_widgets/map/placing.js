@@ -1,7 +1,7 @@
 // Finds room for titles beside the points. All lengths are in pixels, and a box is [left, top, right, bottom].
 // placing.py does the same for figures.
 const CELL = 4, DIRECTIONS = 24, STRIDE = 10;
-const COST_OF_COVERING = 2500; // a title goes this much farther off rather than lie wholly on points
+const COST_OF_COVERING = 10_000; // a title goes 100 farther off rather than cover points with a hundredth of its box
 const MOST_COUNTED = 200_000;
 
 export const overlap = (one, other) => one[0] < other[2] && other[0] < one[2] && one[1] < other[3] && other[1] < one[3];

@@ -8,8 +8,8 @@ from itertools import product
 import numpy as np
 
 CELL, DIRECTIONS, STRIDE = 3, 32, 7
-COST_OF_COVERING = 1800  # a title goes this much farther off rather than lie wholly on points
-MOST_COVERED = 0.05  # of a title's box, or it is left out
+COST_OF_COVERING = 8000  # a title goes 80 farther off rather than cover points with a hundredth of its box
+MOST_COVERED = 0.03  # of a title's box, or it is left out
 
 
 class Room:

@@ -3,7 +3,7 @@ import { fill, make } from "./dom.js";
 import { LAYERS } from "./dots.js";
 import { leaderOf, overlap, Room } from "./placing.js";
 
-const AREA_PER_TITLE = 24_000, MOST_COVERED = 0.05, SETTLING_MILLISECONDS = 150, MOST_VALUES = 12, GAP = 5;
+const AREA_PER_TITLE = 24_000, MOST_COVERED = 0.03, SETTLING_MILLISECONDS = 150, MOST_VALUES = 12, GAP = 5;
 const moveTo = (element, [x, y]) => (element.style.translate = `${Math.round(x)}px ${Math.round(y)}px`);
 const lineOf = (kind, [[x1, y1], [x2, y2]]) => make(kind, { x1, y1, x2, y2 });
 
@@ -78,9 +78,10 @@ export class Writing {
     const isClose = zoom > 1.5, reach = isClose ? 90 : 0.25 * Math.max(width, height);
     for (const title of titles.slice(0, 3 * most)) {
       if (placed.length >= most) break;
-      const kind = title.level ? ".finer" : title.is_part || titles.length > 30 ? ".part" : title.is_class && hasParts ? ".whole" : "";
+      const kind = title.level ? ".finer" : title.is_class && hasParts ? ".whole" : title.is_part || titles.length > 30 ? ".part" : "";
       const element = make(`div.cluster-title${kind}`, {}, title.text, title.note && make("i", {}, title.note));
       const place = points.place(title), spot = stage.toScreen(place), size = this.measure(element);
+      element.style.width = `${size[0]}px`;
       const found = room.take(spot, size, reach, isClose ? 1 : MOST_COVERED, before.get(title.text));
       if (!found) continue;
       if (title.color) element.style.setProperty("--own", title.color);
@@ -95,7 +96,11 @@ export class Writing {
     const key = element.className + element.textContent;
     if (!this.sizes.has(key)) {
       this.words.append(element);
-      this.sizes.set(key, [element.offsetWidth, element.offsetHeight]);
+      // A title that wraps keeps its greatest width, so its lines are measured.
+      const lines = document.createRange();
+      lines.selectNodeContents(element.firstChild ?? element);
+      const wraps = element.matches(".cluster-title") && !element.lastElementChild;
+      this.sizes.set(key, [wraps ? Math.ceil(lines.getBoundingClientRect().width) + 11 : element.offsetWidth, element.offsetHeight]);
     }
     return this.sizes.get(key);
   }

@@ -19,6 +19,7 @@ from workbench.maps.worker.groups import means, members_by_group, membership
 from workbench.models.worker.vectors import StoredVectors, squares
 
 TERMS = 2  # in a title. A term is a word, a marker or the name of a member
+LONGEST_PAIR = 24  # characters of two terms, or the first stands alone
 CANDIDATES = 12  # terms that are found for each cluster, so that titles can be made distinct
 MOST_CLASSES = 1000  # a column with more distinct values is read as text
 MOST_NUMBERED_CLASSES = 120  # one with more distinct numbers is a measurement
@@ -182,8 +183,8 @@ def _phrases(label: str, terms: list[str]) -> list[str]:
     """List ways to say a cluster's terms, the best first: its first term, with each other one that fits beside it."""
     said = wording.plain(label).casefold().split()
     terms = [term for term in terms if term.casefold() not in said and wording.width(term) <= wording.LONGEST]
-    pairs = [f"{terms[0]}, {other}" for other in terms[1:]]
-    return [*(pair for pair in pairs if wording.width(pair) <= wording.LONGEST), *terms]
+    pairs = [f"{terms[0]}, {other}" for other in terms[1:] if set(other.split()).isdisjoint(terms[0].split())]
+    return [*(pair for pair in pairs if wording.width(pair) <= LONGEST_PAIR), *terms]
 
 
 def _is_unspaced(word: str) -> bool:
