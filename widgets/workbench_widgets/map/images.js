@@ -72,7 +72,7 @@ export class Pictures {
 
   // Thumbnails grow with the zoom. Tiny ones grow by whole multiples, so that their pixels stay sharp.
   sideFor(zoom) {
-    const wanted = zoom < 3.9 ? 36 : zoom < 15 ? 48 : 64, own = this.pixels / devicePixelRatio;
+    const wanted = zoom < 7.9 ? 44 : 64, own = this.pixels / devicePixelRatio;
     return own && own <= 1.15 * wanted && this.pixels <= 48 ? own * Math.round(wanted / own - 0.2) : wanted;
   }
 
