@@ -1,5 +1,7 @@
 """Draw a chart with matplotlib, for pictures and reports."""
 
+from typing import Literal
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -9,7 +11,7 @@ from workbench_widgets.core.figures import add_legend
 from workbench_widgets.runs.baselines import BASELINE_COLOR, Baseline
 from workbench_widgets.runs.charts.chart import Chart
 
-LINE_STYLES = {"solid": "-", "dash": "--", "dot": ":"}
+LINE_STYLES: dict[str, Literal["-", "--", ":"]] = {"solid": "-", "dash": "--", "dot": ":"}
 FAULT_COLOR = "#d55e00"
 MOST_POINTS_WITH_DOTS = 30
 MOST_LABELLED_MARKS = 3
