@@ -19,14 +19,18 @@ from workbench_widgets.core.live_view import View, button, row, show_if
 from workbench_widgets.core.markup import Markup
 from workbench_widgets.map.view import EmbeddingMap
 from workbench_widgets.runs import summary, user_code
+from workbench_widgets.runs.console import Console
 from workbench_widgets.runs.curves import Curves
 from workbench_widgets.runs.differences import origin_section
+from workbench_widgets.runs.findings import Findings
+from workbench_widgets.runs.layers import Layers
+from workbench_widgets.runs.usage import Usage
 
 LOG_BYTES = 16_000
 
 
 class Dashboard(View):
-    """A run's progress, curves, map, figures, partitions, log, settings and code, with Stop and Resume.
+    """A run's progress, findings, curves, map, layers, usage, log and settings, with Pause, Stop and a console.
 
     run: any run or sweep.
 
@@ -44,24 +48,32 @@ class Dashboard(View):
         self._resume = button("Resume", self.act(lambda: run.resume(**(run.remedy or {}))), "primary")
         self._status = w.HTML()
         self._diagnosis = w.HTML()
+        self._findings = Findings(run)
 
         self._leaderboard = w.HTML()
         self._map = EmbeddingMap(run).add_class("wide")
         self._curves = Curves([] if isinstance(run, Sweep) else run)  # for a sweep, `refresh` adds the best trials
         self._outputs = user_code.Outputs(self)
         self._reasons = w.HTML()  # why each default setting was chosen
+        self._layers = Layers(run)
+        self._usage = Usage(run)
+        self._console = Console(run)
         self._log = w.HTML()
         self._settings = w.HTML()
         map_and_curves = row(self._map, self._curves, cls="side-by-side")
         pages = {
             "Overview": w.VBox([self._leaderboard, map_and_curves, self._outputs, self._reasons]),
             **(contribution("run_tabs", run) or {}),
+            "Layers": self._layers,
+            "Usage": self._usage,
+            "Console": self._console,
             "Log": self._log,
             "Settings": self._settings,
             "Code": w.HTML(origin_section(run.origin)),
         }
         self._tabs = w.Tab(list(pages.values()), titles=list(pages))
-        super().__init__(w.HBox([self._heading, self._stop, self._resume]), self._status, self._diagnosis, self._tabs)
+        head = w.HBox([self._heading, self._console.buttons, self._stop, self._resume])
+        super().__init__(head, self._console.notice, self._status, self._diagnosis, self._findings, self._tabs)
         self.follow()
 
     @property
@@ -84,6 +96,8 @@ class Dashboard(View):
             summary.warning_box(run),
             summary.advice_box(state, progress),
         )
+        for part in (self._findings, self._layers, self._usage, self._console):
+            part.show(state, progress)
         self._outputs.show([] if is_echoed else user_code.outputs_of(run))
 
         remedy = run.remedy
@@ -104,7 +118,8 @@ class Dashboard(View):
 
     def _show_deleted(self) -> None:
         self._heading.value = markup.join(markup.tag("span", self._run.name, cls="title"), markup.badge("deleted"))
-        for widget in (self._stop, self._resume, self._status, self._diagnosis, self._tabs):
+        controls = (self._console.buttons, self._stop, self._resume)
+        for widget in (*controls, self._status, self._diagnosis, self._findings, self._tabs):
             show_if(widget, False)
 
     def _watched_folders(self) -> list[Path]:
@@ -130,6 +145,7 @@ class Dashboard(View):
             state.attempt.number,
             state.status,
             self._run.progress.last_row,
+            [finding.kind for finding in self._run.findings],
             self._leaderboard.value,
             self._run.name,
             self._echoed_attempt,

@@ -18,7 +18,8 @@ from workbench_widgets.core.private_paths import without_private_paths
 from workbench_widgets.map import front_end
 from workbench_widgets.map.frames import MapFrames
 from workbench_widgets.map.scene import Scene
-from workbench_widgets.runs import figures, summary, user_code
+from workbench_widgets.runs import figures, layers, summary, user_code
+from workbench_widgets.runs.findings import findings_boxes
 
 MAX_HISTORY_ROWS = 200
 MAX_HISTORY_COLUMNS = 100
@@ -50,6 +51,7 @@ def page(run: Run) -> str:
         summary.status_line(state, progress),
         markup.text(run.notes) if run.notes else Markup(),
         summary.diagnosis_box(run.diagnosis),
+        findings_boxes(run),
         user_code.post_mortem(state),
         summary.warning_box(run),
         summary.advice_box(state, progress),
@@ -57,6 +59,7 @@ def page(run: Run) -> str:
         user_code.gallery(user_code.outputs_of(run)[-MAX_OUTPUTS:]),
         contribution("report_section", run) or Markup(),
         summary.leaderboard(run) if isinstance(run, Sweep) else Markup(),
+        _layers_section(run),
         tag("h4", "Settings"),
         summary.settings_table({"id": run.id, **run.settings}),
         summary.reasons_list(run.settings),
@@ -81,6 +84,12 @@ def _map_and_curves(run: Run, progress: Progress) -> list[Markup]:
     if progress.curves:
         parts.append(figures.curves_figure([progress], []).as_html("The run's curves"))
     return parts
+
+
+def _layers_section(run: Run) -> Markup:
+    folder = JobFolder(run.path)
+    content = markup.join(layers.heat_maps(folder), layers.time_by_line(folder))
+    return markup.join(tag("style", Markup(layers.CSS)), content) if content else Markup()
 
 
 def _history_section(run: Run, history: pd.DataFrame) -> Markup:
