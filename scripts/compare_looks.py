@@ -1,7 +1,9 @@
-"""Draw our maps beside DataMapPlot's of the same layouts, light and dark: `python scripts/compare_looks.py FOLDER [SET...]`.
+"""Draw our maps beside DataMapPlot's of the same layouts, in a light and a dark theme.
 
-It needs `pip install datamapplot`, and the benchmarks' data. The models and layouts are kept in FOLDER, so that a second
-look takes seconds, and so are DataMapPlot's pictures. It gets the labels that our titles come from.
+    python scripts/compare_looks.py FOLDER [wordnet banking77 mnist pbmc3k]
+
+It needs `pip install datamapplot`, and the benchmarks' data. DataMapPlot gets the column that colours our map, and its
+own defaults. Models, layouts and its pictures are kept in FOLDER, so that a second look takes seconds.
 """
 
 import os

@@ -7,7 +7,8 @@ from lab import dots
 from support import TOPICS, blobs
 
 CELLS = [
-    "import numpy as np, workbench as wb\nmodel = wb.read_vectors('looks.npy', metadata='looks.csv')\nmodel.map(color='topic')",
+    "import numpy as np, workbench as wb\nmodel = wb.read_vectors('looks.npy', metadata='looks.csv')\n"
+    "model.map(color='topic')",
     "comparison = model.compare(wb.read_vectors(model.vectors().iloc[:, :3]))\ncomparison",
 ]
 

@@ -86,7 +86,7 @@ def test_a_figure_of_chinese_gives_no_warning_and_a_dark_one_has_light_ink(tmp_p
         RNG.lognormal(0, 3, 1000),
         -RNG.pareto(0.5, 1000),
         np.r_[RNG.normal(size=999), 1e9],
-        pd.date_range("2021-01-01", periods=999).strftime("%Y-%m-%d").tolist() + ["1900-01-01"],
+        [*pd.date_range("2021-01-01", periods=999).strftime("%Y-%m-%d"), "1900-01-01"],
         pd.date_range("2021-01-01", periods=1000, tz="Asia/Tokyo"),
     ],
 )

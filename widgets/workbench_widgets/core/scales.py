@@ -81,7 +81,7 @@ class Amounts:
         return len(values) <= 2 or bool(is_numbered and counts[-1] > counts.max() / 20)
 
     def scale(self) -> tuple[np.ndarray, list[str], bool]:
-        """Return each value's position from 0 to 1, the values at both ends and the middle, and whether it is by rank."""
+        """Return each value's position from 0 to 1, the values at the ends and the middle, and if it goes by rank."""
         low, high = float(self._finite.min()), float(self._finite.max())
         is_share = self._column.name in SHARES and 0 <= low <= high <= 1
         if is_share:

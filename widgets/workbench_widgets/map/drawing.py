@@ -73,7 +73,8 @@ def draw_map(axes: Axes, shown: Shown, column: str | None, scene: Scene, most: i
     dots.set(sizes=[diameter**2], alpha=min(0.85, 0.3 + 0.2 * diameter))
     _add_glow(canvas, spots, colors)
     if shown.added:
-        axes.scatter(*_added_places(shown).T, s=28, marker="D", c=ADDED, edgecolors=rcParams["text.color"], lw=0.7)
+        x, y = _added_places(shown).T
+        axes.scatter(x, y, s=28, marker="D", c=ADDED, edgecolors=rcParams["text.color"], lw=0.7)
     _write_titles(canvas, Room(canvas.size, spots), shown, titles, lettering)
     if not is_seen.all():
         notes.append(f"Not shown: {counted(int((~is_seen).sum()), 'far point')}")
@@ -96,9 +97,9 @@ class _Canvas:
         if engine := figure.get_layout_engine():
             engine.execute(figure)  # so that the size is known
         self.axes = axes
-        self.size = axes.get_position().size * figure.get_size_inches() * 72
+        self.size: np.ndarray = np.array(axes.get_position().size) * figure.get_size_inches() * 72
         extent = np.ptp(places, axis=0)
-        room = np.maximum(self.size - 2 * MARGINS, 0.7 * self.size)
+        room = np.maximum(self.size - 2 * MARGINS, 0.84 * self.size)
         across, up = room / np.maximum(extent, extent.max() / 5 or 1)
         self._scale = np.array([min(across, MOST_STRETCH * up), min(across, up)])
         self._corner = places.min(axis=0) + extent / 2 - self.size / 2 / self._scale
@@ -140,7 +141,7 @@ def _write_titles(canvas: _Canvas, room: Room, shown: Shown, titles: list[Json],
     for title in (*shown.pins, *titles):
         is_pin, place = "title" in title, (title["x"], title["y"])
         if is_pin:
-            axes.scatter(*place, s=45, facecolors="none", edgecolors=[ink])
+            axes.scatter(*place, s=45, facecolors="none", edgecolors=rcParams["text.color"])
         size = scale * (9 if is_pin or title.get("is_part") else 12.5 if has_parts and title.get("is_class") else 10)
         text, note = lettering(wrapped(title.get("text") or title["title"])), lettering(title.get("note", ""))
         if not left or (MISSING in text and not is_pin):
@@ -155,8 +156,8 @@ def _write_titles(canvas: _Canvas, room: Room, shown: Shown, titles: list[Json],
         if not found:
             continue
         left -= 1
-        color = 0.76 * np.array(to_rgb(title.get("color") or ink)) + 0.24 * ink
-        style = {
+        color = 0.76 * np.array(to_rgb(title.get("color") or rcParams["text.color"])) + 0.24 * ink
+        style: dict[str, Any] = {
             "color": color,
             "ha": "center",
             "va": "center",
@@ -164,9 +165,11 @@ def _write_titles(canvas: _Canvas, room: Room, shown: Shown, titles: list[Json],
             "parse_math": False,
             "in_layout": False,
         }
-        axes.text(*canvas.to_places(found[0] + [0, note_height / 2]), text, font=font, **style)
+        x, y = canvas.to_places(found[0] + [0, note_height / 2])
+        axes.text(x, y, text, font=font, **style)
         if note:
-            axes.text(*canvas.to_places(found[0] - [0, height / 2]), note, font=small, **style)
+            x, y = canvas.to_places(found[0] - [0, height / 2])
+            axes.text(x, y, note, font=small, **style)
         axes.add_line(Line2D(*np.transpose([canvas.to_places(found[1]), place]), color=color, linewidth=0.6, alpha=0.7))
 
 

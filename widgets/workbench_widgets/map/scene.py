@@ -22,7 +22,7 @@ from workbench.maps.color_menu import color_columns
 from workbench.maps.shown import Shown
 from workbench.store.files import Json
 from workbench_widgets.core.colors import LONGEST_TEXT, MAX_CLASSES, Coloring, Palette, as_text
-from workbench_widgets.core.scales import Amounts
+from workbench_widgets.core.scales import SHARES, Amounts
 from workbench_widgets.map.titling import Titling
 
 NAMES = ("name", "display_name")
@@ -130,7 +130,7 @@ class Scene:
         kind = "text" if amounts is None else "date" if amounts.are_dates else "number"
         fields = {**vars(coloring), "name": name, "kind": kind, "codes": _array(coloring.codes)}
         self._note_classes(shown, name, coloring)
-        if amounts is not None and (not coloring.is_ramp or _has_few_values(column)):
+        if amounts is not None and name not in SHARES and (not coloring.is_ramp or _has_few_values(column)):
             other = self.coloring(shown, name, is_switched=True)
             fields |= {"switched": {**vars(other), "codes": None}, "switched_codes": _array(other.codes)}
             self._note_classes(shown, name, other)

@@ -70,7 +70,8 @@ export class Writing {
     const isMostly = ({ rows }, layer) => rows.filter((row) => dots.layer(row) === layer).length > 0.75 * rows.length;
     const titles = all.filter((title) => title.level <= deepest && stage.sees(points.place(title)) && !isMostly(title, LAYERS.hidden));
     if (!titles.length) return [];
-    const spotOf = (row) => (dots.layer(row) === LAYERS.hidden ? null : stage.toScreen(points.at(row)));
+    const [across, up] = stage.units, [x, y] = stage.toScreen([0, 0]), { places } = points;
+    const spotOf = (row) => (dots.layer(row) === LAYERS.hidden ? null : [x + across * places[2 * row], y - up * places[2 * row + 1]]);
     const room = new Room(width, height, points.count, spotOf, taken), placed = [];
     const before = new Map(this.placed.map(({ text, offset }) => [text, offset]));
     const most = Math.max(6, (width * height) / AREA_PER_TITLE), hasParts = all.some((title) => title.is_part && !title.level);

@@ -21,7 +21,8 @@ WITNESSES = 12  # the points that stand for a title
 LEAST_PURITY = 0.6  # the share of the points around a title that must be of its class
 LEAST_GATHERED = 0.4  # the share of a class that must lie where it is in the majority
 FEWEST_PARTS = 3  # a class with so many titled clusters shows their titles as well as its own
-FAR_SHARE, FAR_MARGIN = 0.01, 0.12  # so few points are outliers, if they lie this far beyond the range of the rest
+FAR_SHARE, FAR_MARGIN = 0.01, 0.2  # so few points are outliers, if they lie this far beyond the range of the rest
+TITLED_MARGIN = 0.75
 CLUSTERS = ("cluster", "cluster (computed)")
 
 
@@ -32,13 +33,20 @@ def drawn_rows(shown: Shown) -> np.ndarray:
     return np.flatnonzero(~shown.points["type"].isin(list(shown.hidden_types)))
 
 
-def bulk_of(places: np.ndarray) -> np.ndarray:
-    """Return the lower and upper corner of the box that a picture shows. It leaves out a few points that lie far off."""
+def _bulk_of(places: np.ndarray, titled: np.ndarray) -> np.ndarray:
+    """Return the lower and upper corner of the box that a picture shows, which leaves out a few far points.
+
+    `titled` has the places of the clusters' titles. A small cluster may lie farther off than stray points.
+    """
     if not len(places):
         return np.zeros((2, 2))
     low, high = np.quantile(places, [FAR_SHARE, 1 - FAR_SHARE], axis=0, method="nearest")
-    margin = FAR_MARGIN * (high - low).max() or np.inf
-    near = places[((places >= low - margin) & (places <= high + margin)).all(axis=1)]
+    span = (high - low).max() or np.inf
+
+    def within(some: np.ndarray, margin: float) -> np.ndarray:
+        return some[((some >= low - margin * span) & (some <= high + margin * span)).all(axis=1)]
+
+    near = np.vstack([within(places, FAR_MARGIN), within(titled, TITLED_MARGIN)])
     return np.array([near.min(axis=0), near.max(axis=0)], float)
 
 
@@ -47,7 +55,8 @@ class Titling:
 
     def __init__(self, shown: Shown) -> None:
         drawn = drawn_rows(shown)
-        self.box = bulk_of(shown.places[drawn])
+        titled = [(title["x"], title["y"]) for title in shown.titles if not title["level"]]
+        self.box = _bulk_of(shown.places[drawn], np.reshape(titled, (-1, 2)))
         self.rows = drawn if len(drawn) <= SAMPLED else np.random.default_rng(0).choice(drawn, SAMPLED, replace=False)
         self._places = shown.places[self.rows].astype(float)
         self._clusters = [(title, self._nearest((title["x"], title["y"]))) for title in shown.titles]
