@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from workbench.errors import Diagnosis
-from workbench.jobs.health import leaks
 from workbench.store.files import FULL_DISK_ERRORS, Json
 from workbench.units import MB, show_bytes
 
@@ -38,7 +37,7 @@ class Evidence:
     free_disk: dict[str, int] = field(default_factory=dict)  # bytes, by folder
     log: str = ""
     stack: str = ""  # faulthandler's dump
-    leak: Json = field(default_factory=dict)  # how its memory grew, if that looked like a leak
+    leak: Json = field(default_factory=dict)  # the `evidence` and `advice`, if its memory grew as a leak's does
 
 
 def judge(evidence: Evidence) -> Json:
@@ -280,6 +279,6 @@ def _explain_memory(verdict: Json, circumstances: Circumstances, retry: str) -> 
         case _:
             happened = f"{subject} asked for more memory than the system would give. {use}"
     if "leak" in verdict:
-        happened += f" {leaks.evidence(verdict['leak'])} More memory would only put off the end."
-        remedy = f"{leaks.ADVICE}. Then start it again"
+        happened += f" {verdict['leak']['evidence']} More memory would only put off the end."
+        remedy = f"{verdict['leak']['advice']}. Then start it again"
     return happened, remedy

@@ -18,7 +18,7 @@ ABSURD_LOSS = 1e20  # whose square no float32 holds
 FEWEST_POINTS = 6  # to call a curve flat, or overfitted
 FLAT_SHARE = 0.015  # a loss that falls by less has not learnt
 DOUBT_SHARE = 0.12  # and its noise must be too small to hide a fall by this much, or by half that while it goes on
-OVERFITTED_RISE = 0.2  # of the loss at the start
+OVERFITTED_RISE = 0.15  # of the loss at the start
 OVERFITTED_DROP = 0.05  # of held-out accuracy
 CLASS_COUNTS = (*range(2, 13), 20, 26, 100, 1000)
 

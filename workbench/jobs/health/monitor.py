@@ -48,14 +48,14 @@ class Monitor:
         self._thread.start()
 
     def close(self, *, is_short_of_memory: bool) -> Json:
-        """Write the last records, and return that of a leak that went on until the end, if there was one."""
+        """Write the last records, and describe any leak that went on until the end, for the diagnosis."""
         self._closed.set()
         self._thread.join(LONGEST_LOOK)
         self._usage.flush()
         leak = self._leak(0 if is_short_of_memory else leaks.ENDED_SECONDS, is_short_of_memory=is_short_of_memory)
         self._record(stall=self._found.get("stall"), leak=leak)
         remove(self._attempt.quiet)
-        return leak
+        return {"evidence": leaks.evidence(leak), "advice": leaks.ADVICE} if leak else {}
 
     def _watch(self) -> None:
         looked_at = time.monotonic()
