@@ -8,6 +8,7 @@ import site
 import sysconfig
 import zipfile
 from contextlib import suppress
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -36,8 +37,18 @@ class Frame(NamedTuple):
 
     @property
     def is_users(self) -> bool:
-        is_library = self.file.startswith(LIBRARY_FOLDERS) or "-packages" in self.file or self.file == "<string>"
-        return not is_library and not self.is_ours
+        return not is_installed(self.file) and not self.is_ours and self.file != "<string>"
+
+
+@cache
+def is_installed(file: str) -> bool:
+    """Return whether a file is of Python or of a package that pip has put somewhere, as also with `--target`."""
+    if file.startswith(LIBRARY_FOLDERS) or "-packages" in file:
+        return True
+    with suppress(OSError):
+        packages = [folder for folder in Path(file).parents if (folder / "__init__.py").exists()]
+        return any(any(package.parent.glob("*.dist-info")) for package in packages)
+    return False
 
 
 class Sources:

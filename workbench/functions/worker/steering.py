@@ -13,6 +13,7 @@ import wrapt
 from workbench.functions.worker import stack
 from workbench.functions.worker.steps import Step
 from workbench.jobs.context import Context
+from workbench.jobs.stack_text import is_installed
 from workbench.jobs.worker import rates
 from workbench.jobs.worker.holding import Holder
 from workbench.jobs.worker.scope import Scope
@@ -78,7 +79,7 @@ class FrameScope(Scope):
 
     def __init__(self, innermost: FrameType) -> None:
         frames = [frame for frame, _ in traceback.walk_stack(innermost) if not stack.is_ours(frame)]
-        self._frames = [frame for frame in frames if stack.is_users(frame)]
+        self._frames = [frame for frame in frames if not is_installed(frame.f_code.co_filename)]
         if not self._frames:  # a library's function was submitted
             self._frames = [
                 frame for frame in frames if not str(frame.f_globals.get("__name__")).startswith(("torch", "runpy"))
