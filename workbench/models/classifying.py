@@ -55,9 +55,9 @@ def _check_space(model: Model, other: Model) -> None:
     are_trained = model.family.trainer and other.family.trainer
     if are_trained and not queries.ask(calls.share_a_space(model._vectors, other._vectors)):
         raise InputError(
-            f"{other._name!r} and {model._name!r} were trained apart, so their vectors cannot be compared. Place the new "
-            "data in this model's space: cells with model.embed(cells), or a graph with wb.train(graph, init=model, "
-            "freeze=True). If you know that they share a space, pass the other model's vectors()."
+            f"{other._name!r} and {model._name!r} were trained apart, so their vectors cannot be compared. Place the "
+            "new data in this model's space: cells with model.embed(cells), or a graph with wb.train(graph, "
+            "init=model, freeze=True). If you know that they share a space, pass the other model's vectors()."
         )
 
 
@@ -80,8 +80,8 @@ def _classes(model: Model, column: str) -> tuple[np.ndarray, pd.Series]:
         )
     if 2 * (sizes == 1).sum() > sizes.sum():
         raise InputError(
-            f"Most labels in {column!r} occur once: it has {len(classes):,} values for {sizes.sum():,} entities. Choose "
-            "a column of classes, or label at least two entities of each class."
+            f"Most labels in {column!r} occur once: it has {len(classes):,} values for {sizes.sum():,} entities. "
+            "Choose a column of classes, or label at least two entities of each class."
         )
     if len(classes) > MOST_CLASSES:
         raise InputError(

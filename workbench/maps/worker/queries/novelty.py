@@ -71,9 +71,8 @@ class _Reference:
         self._points, self._classes = points, classes
         others = nearest(points, points, min(NEIGHBORS + 1, len(points)))[0][:, 1:]
         is_alike = classes[others] == classes[:, None]
-        self._lengths = np.sqrt(
-            squares(points - _sums(points, others, is_alike) / is_alike.sum(1, keepdims=True).clip(1))
-        )
+        means = _sums(points, others, is_alike) / is_alike.sum(axis=1, keepdims=True).clip(1)
+        self._lengths = np.sqrt(squares(points - means))  # of each point's own offset
         has_alike = is_alike.any(axis=1)
         self._lengths[~has_alike] = np.median(self._lengths[has_alike]) if has_alike.any() else 0
 
@@ -86,10 +85,7 @@ class _Reference:
         offsets = points - _sums(self._points, neighbors, is_alike) / num_alike[:, None].astype(np.float32)
         usual = ((self._lengths[neighbors] * is_alike).sum(axis=1) / num_alike).clip(1e-20)
 
-        company, apart = self._nearest_new(points, classes)
-        is_same = apart <= SAME_POINT * usual[:, None]
-        is_repeat = (is_same & (company < np.arange(len(points))[:, None])).any(axis=1)
-        apart[is_same | is_repeat[company]] = np.inf
+        company, apart = self._nearest_new(points, classes, SAME_POINT * usual)
         edge = np.sort(np.hstack([distances, apart]), axis=1)[:, :NEIGHBORS][:, -1]
         is_company = apart <= np.minimum(edge, (distances * is_alike).max(axis=1))[:, None]
         sizes = 1 + is_company.sum(axis=1)
@@ -102,8 +98,8 @@ class _Reference:
         is_new = np.sqrt(squares(points - self._points[neighbors[:, 0]])) > SAME_POINT * usual
         return Scores(is_new * np.sqrt(squares(offsets)) / usual, is_new * together, classes)
 
-    def _nearest_new(self, points: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the rows of the new points that are nearest to each, and their distances.
+    def _nearest_new(self, points: np.ndarray, classes: np.ndarray, too_near: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Return the rows of the new points that are nearest to each, and their distances, or inf for a repeat.
 
         A class keeps no more new points than it has in the reference, or its company would be closer than the
         reference's own, and so more alike.
@@ -113,7 +109,9 @@ class _Reference:
         by_class = zip(members_by_group(classes[shuffled], len(sizes)), sizes, strict=True)
         kept = np.sort(shuffled[np.concatenate([members[:size] for members, size in by_class])])
         rows, distances = nearest(points, points[kept], min(NEIGHBORS + 1, len(kept)))
-        return kept[rows], distances
+        is_same = distances <= too_near[:, None]  # as each point is to itself
+        is_repeat = (is_same & (kept[rows] < np.arange(len(points))[:, None])).any(axis=1)
+        return kept[rows], np.where(is_same | is_repeat[kept[rows]], np.inf, distances)
 
 
 def _favourites(classes: np.ndarray) -> np.ndarray:

@@ -1,0 +1,10 @@
+claim("We give 90 of them", wrong["digit"] == 90, wrong)
+claim("The first eight labels are all wrong", is_wrong(suspects).head(8).all())
+claim("Over 80 of the first 90 suspects", found[89] > 80, found[89])
+claim("removes most of the wrong labels", wrong["corrected"] < wrong["digit"] / 2, wrong)
+claim("About one digit in a hundred is still doubted", 0.005 < len(doubted) / len(clean) < 0.02, len(doubted))
+claim("Over nine in ten of the first 540 are wrong", is_wrong(noisy).head(540).mean() > 0.9)
+claim("the 179 sevens", (digits.target == 7).sum() == 179)
+claim("Why are they not found?", is_wrong(biased).head(is_mistaken.sum()).mean() < 0.5)
+right_sevens = biased[biased["label"] == 7]
+claim("the sevens with the right label that are doubted", (right_sevens["suggested"] != 7).mean() > 0.8, right_sevens)
