@@ -98,5 +98,5 @@ def test_each_point_shows_its_own_image_in_the_notebook_and_on_a_page_that_makes
     expect(live.locator(".caption")).to_contain_text("PCA")
     row = hover_a_thumbnail(live)
     expect(live.get_by_role("tooltip")).to_contain_text(f"loss{row}.3")
-    live.get_by_label("Replay").press("ArrowLeft")
+    live.get_by_label("Replay").fill("1")
     expect(live.get_by_role("tooltip")).to_contain_text(re.compile(r"loss\d+\.2"))

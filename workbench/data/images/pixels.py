@@ -56,7 +56,7 @@ def levels_of(images: Iterable[np.ndarray]) -> Levels:
         return Levels(-1, 1)
     if low < 0:  # standardized, often channel by channel
         return Levels(lows, highs) if (lows < 0).all() and (highs > 0).all() else Levels(low, max(high, 0))
-    if high <= MOST_LEVELS:
+    if high <= MOST_LEVELS or 256 <= high < 1024:  # either would be dark on the next of the usual scales
         return Levels(0, max(1, high))
     return Levels(0, next((white for white in WHITES if high < white + 1), high))
 
