@@ -169,7 +169,7 @@ def _demo(options: argparse.Namespace) -> None:
 
     with style.context("dark_background"):
         figure = model.map().figure()
-        figure.suptitle("50,000 English nouns, placed by their links in WordNet", size=15, weight="bold")
+        figure.suptitle("\n50,000 English nouns, placed by their links in WordNet", x=0.45, size=15, weight="bold")
         figure.savefig(picture, dpi=160)
     print(f"The map is in {picture}")
 
