@@ -132,3 +132,11 @@ def test_of_names_that_kept_no_neighbour_those_that_went_farthest_come_first():
     models = [wb.read_vectors(np.column_stack([np.cos(x / 200), np.sin(x / 200)])) for x in (line, moved)]
     table = models[0].compare(models[1]).table
     assert table.index[:3].tolist() == ["60", "110", "10"] and not table["overlap"].iloc[:3].any()
+
+
+@pytest.mark.parametrize("count", [1, 2, 50])
+def test_points_on_one_spot_are_packed_and_drawn(count):
+    points = pd.DataFrame({"name": np.arange(count).astype(str), "kind": "same", "loss": np.nan})
+    shown = Scene().add(Shown("a", "table", points, np.zeros((count, 2))))
+    for column in ("kind", "loss"):
+        assert len(drawn(shown, column)[0].collections[0].get_offsets()) == count

@@ -70,7 +70,7 @@ def test_few_or_identical_points_are_mapped(closing):
     until(lambda: not folder.unprojected())
     view.refresh()
     for shown, count in zip(view._plot.scene.tracks["UMAP"], [1, 2, 3, 4, 5, 50, 50], strict=True):
-        assert f"PCA of {count} points" in shown.caption
+        assert shown.caption.startswith("PCA of 1 point" if count == 1 else f"PCA of {count} points")
         assert np.isfinite(shown.places).all()
     assert view._problem.value == ""
 
