@@ -167,7 +167,7 @@ HEALTHY = (
 )
 
 
-@pytest.mark.parametrize("seeds", [range(8), pytest.param(range(8, 300), marks=pytest.mark.slow)], ids=["few", "many"])
+@pytest.mark.parametrize("seeds", [range(4), pytest.param(range(4, 300), marks=pytest.mark.slow)], ids=["few", "many"])
 @pytest.mark.parametrize("curves", HEALTHY)
 def test_healthy_curves_raise_no_alarm(curves, seeds):
     said = {seed: found for seed in seeds if (found := alarms(curves(np.random.default_rng(seed))))}

@@ -6,8 +6,10 @@ import re
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import numpy as np
+import pynvml
 import pytest
 
 import workbench as wb
@@ -70,15 +72,15 @@ def test_usage_counts_the_children_and_goes_on_across_attempts():
     assert both[["steps_per_second", "waiting_for_data"]].isna().all().all()
 
 
-@pytest.mark.parametrize(("known_as", "has_cuda", "expected"), [(7, False, True), (1234, True, True), (9, False, False)])
+@pytest.mark.parametrize(
+    ("known_as", "has_cuda", "expected"), [(7, False, True), (1234, True, True), (9, False, False)]
+)
 def test_a_card_counts_if_the_run_uses_it(monkeypatch, known_as, has_cuda, expected):
-    from types import SimpleNamespace
-
-    import pynvml
-
     users = {"idle": [], "busy": [SimpleNamespace(pid=known_as, usedGpuMemory=5 * MB)]}
     monkeypatch.setattr(pynvml, "nvmlDeviceGetComputeRunningProcesses", users.get)
-    monkeypatch.setattr(pynvml, "nvmlDeviceGetUtilizationRates", lambda card: SimpleNamespace(gpu=80 * (card == "busy")))
+    monkeypatch.setattr(
+        pynvml, "nvmlDeviceGetUtilizationRates", lambda card: SimpleNamespace(gpu=80 * (card == "busy"))
+    )
     monkeypatch.setattr(gpus.GpuMeter, "_cards", list(users))
     monkeypatch.setattr(gpus, "_has_started_cuda", lambda pid: has_cuda)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
@@ -127,12 +129,12 @@ STALLS = {
     "queue.SimpleQueue().get()": "queue.SimpleQueue().get()",
     "ctypes.PyDLL(None).sleep(900)": "rhythm()\nctypes.PyDLL(None).sleep(900)",
     "pool.map(os._exit, [1])": "rhythm()\nwith multiprocessing.Pool(1) as pool:\n    pool.map(os._exit, [1])",
-    "while draw < 2": "for epoch in range(3):\n    rhythm()\n    draw = 0.0\n    while draw < 2:\n        draw = np.random.rand()",
+    "while draw < 2": "for _ in range(3):\n  rhythm()\n  draw = 0.0\n  while draw < 2:\n    draw = np.random.rand()",
     're.match("(a+)+b", "a" * 99)': 'rhythm()\nre.match("(a+)+b", "a" * 99)',
 }
 QUIET_BUT_WELL = {
     "validation": "while True:\n    rhythm()\n    for batch in range(10**12):\n        np.ones(999).sum()",
-    "episodes": "rhythm()\nfor episode in range(10**9):\n    done = False\n    while not done:\n        done = np.random.rand() < 1e-4",
+    "episodes": "rhythm()\nfor n in range(10**9):\n  end = False\n  while not end:\n    end = np.random.rand() < 1e-4",
     "counting": "rhythm()\nat = 0\nwhile at < 10**15:\n    at += 1",
     "paused": "for step in range(10**9):\n    wb.report(loss=1 / (step + 1))\n    time.sleep(0.05)",
 }
@@ -272,7 +274,8 @@ def descend(lr, steps=300, inputs=200):
             errors = x @ weights - y
             weights -= lr * x[:inputs].T @ errors[:inputs] / inputs
             if step % (steps // 30) == 0:
-                print(f"step {step} train mse {np.mean(errors[:inputs] ** 2):.4f} val mse {np.mean(errors[inputs:] ** 2):.4f}")
+                train, held_out = np.mean(errors[:inputs] ** 2), np.mean(errors[inputs:] ** 2)
+                print(f"step {step} train mse {train:.4f} val mse {held_out:.4f}")
 
 
 def classify(lr=0.01, epochs=12, inputs=1200, wrong_labels=0.0, shuffles=False, optimizer="Adam"):
@@ -298,13 +301,13 @@ def classify(lr=0.01, epochs=12, inputs=1200, wrong_labels=0.0, shuffles=False, 
 
 
 PLANTED = [
-    (descend, {"lr": 0.05}, []),
     (descend, {"lr": 1.2}, ["diverging"]),
-    (descend, {"lr": 900}, ["diverging"]),
     (descend, {"lr": 1e-9}, ["not_learning"]),
     (descend, {"lr": 0.3, "inputs": 42, "steps": 900}, ["overfitting"]),
 ]
-PLANTED_IN_TORCH = [
+MORE_PLANTED = [
+    (descend, {"lr": 0.05}, []),
+    (descend, {"lr": 900}, ["diverging"]),
     (classify, {"epochs": 40}, []),
     (classify, {"lr": 5}, ["diverging"]),
     (classify, {"lr": 1e30, "optimizer": "SGD"}, ["diverging"]),
@@ -317,7 +320,7 @@ PLANTED_IN_TORCH = [
 @pytest.mark.process
 @pytest.mark.parametrize(
     ("loop", "settings", "expected"),
-    [*PLANTED, *(pytest.param(*case, marks=pytest.mark.slow) for case in PLANTED_IN_TORCH)],
+    [*PLANTED, *(pytest.param(*case, marks=pytest.mark.slow) for case in MORE_PLANTED)],
 )
 def test_a_planted_fault_is_the_first_finding(loop, settings, expected):
     run = wb.submit(loop, **settings).wait()
@@ -350,6 +353,6 @@ def test_the_remedy_for_divergence_works_as_printed_and_the_finding_goes_away():
     assert run.status == "running"
 
 
-def test_a_familys_defaults_are_healthy_and_a_useless_rate_is_not(graph):
-    assert wb.train(graph).wait().findings == []
+def test_a_family_that_learns_is_healthy_and_one_with_a_useless_rate_is_not(graph, finished):
+    assert finished.findings == []
     assert kinds(wb.train(graph, wb.Embedding(dim=8, epochs=8, patience=8, lr=1e-9)).wait()) == ["not_learning"]

@@ -58,7 +58,9 @@ def in_order(found: list[Finding]) -> list[Finding]:
     """Sort the findings, and have each that another may explain say so."""
     kinds = {finding.kind for finding in found}
     ordered = []
-    for finding in sorted(found, key=lambda finding: ORDER.index(finding.kind) if finding.kind in ORDER else len(ORDER)):
+    for finding in sorted(
+        found, key=lambda finding: ORDER.index(finding.kind) if finding.kind in ORDER else len(ORDER)
+    ):
         cause = next((kind for kind in CAUSES.get(finding.kind, ()) if kind in kinds), None)
         pointer = f"\nThis may follow from {cause}, above, so cure that first." if cause else ""
         ordered.append(Finding(finding.kind, finding.message + pointer))

@@ -86,13 +86,14 @@ def flat(name: str, curve: Curve, *, is_whole: bool) -> str:
     error_without_spikes = noise_of(values) * math.sqrt(3 / len(parts[0]))
     has_fallen |= median(parts[0]) - median(parts[-1]) > max(FLAT_SHARE * level, 2 * error_without_spikes)
     moved_at_once = any(
-        abs(fmean(values[:count]) - last) > max(4 * FLAT_SHARE * level, 3 * noise / math.sqrt(count)) for count in (1, 4)
+        abs(fmean(values[:count]) - last) > max(4 * FLAT_SHARE * level, 3 * noise / math.sqrt(count))
+        for count in (1, 4)
     )
     might_have_moved = abs(first - last) + 2 * error > DOUBT_SHARE * level / (1 if is_whole else 2)
     comes_and_goes = noise > max(2.5 * noise_of(values), 2 * FLAT_SHARE * level)  # as with folds that each learn
     if has_fallen or moved_at_once or might_have_moved or comes_and_goes:
         return ""
-    return f"{name} has not fallen: it was {show(first)} in the first third of its {len(values)} values, and {show(last)} in the last."
+    return f"{name} has not fallen: it averaged {show(first)} in the first third, and {show(last)} in the last."
 
 
 def classes_guessed(curves: Curves, name: str) -> int:

@@ -20,8 +20,8 @@ FEWEST_POINTS = 8
 MOST_POINTS = 400
 PARTS = 4
 ADVICE = (
-    "Something keeps a part of each step. Look for a list or a dict that grows, or for tensors that are kept with their "
-    "graph: write total += loss.item() and outputs.append(output.detach())"
+    "Something keeps a part of each step. Look for a list or a dict that grows, or for tensors that are kept with "
+    "their graph: write total += loss.item() and outputs.append(output.detach())"
 )
 
 

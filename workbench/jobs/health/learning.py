@@ -8,7 +8,17 @@ from workbench.jobs.events import read_events
 from workbench.jobs.folder import Attempt
 from workbench.jobs.health import curves as rules
 from workbench.jobs.health.finding import Finding
-from workbench.jobs.health.losses import accuracy, has_lately_risen, in_parts, is_loss, main_loss, need_not_fall, show, values_of
+from workbench.jobs.health.losses import (
+    Curves,
+    accuracy,
+    has_lately_risen,
+    in_parts,
+    is_loss,
+    main_loss,
+    need_not_fall,
+    show,
+    values_of,
+)
 from workbench.jobs.health.optimizing import Optimizing
 from workbench.jobs.job import State
 from workbench.jobs.metric_names import direction, is_scheduled, split_of
@@ -61,7 +71,7 @@ def judge(progress: Progress, optimizing: Optimizing) -> list[Finding]:
 
 def _not_finite(progress: Progress, optimizing: Optimizing) -> str:
     """Find a training loss that has become NaN or infinite. With mixed precision, one now and then is normal."""
-    names = dict.fromkeys(progress.gaps, []) | progress.curves
+    names: Curves = {name: [] for name in progress.gaps} | progress.curves
     whole = main_loss(names, "train")
     for name, gaps in progress.gaps.items():
         if name != whole and (whole or not is_loss(name) or split_of(name) in ("val", "test")):
@@ -87,9 +97,10 @@ def _wrecked_at_once(name: str, curve: Curve, optimizing: Optimizing) -> str:
         return ""
     if (optimizing.lr or 0) < HUGE_RATE or optimizing.first_update < HUGE_UPDATE:
         return ""
+    first, level = show(max(values[:3])), show(median(values[-5:]))
     return (
-        f"{name} was {show(max(values[:3]))} as soon as it was logged, and swings around {show(median(values[-5:]))}. The "
-        f"first steps each moved the weights by {optimizing.first_update:.0%} of their size, where 0.1% is usual."
+        f"{name} was {first} as soon as it was logged, and swings around {level}. "
+        f"The first steps each moved the weights by {optimizing.first_update:.0%} of their size, where 0.1% is usual."
     )
 
 
@@ -126,8 +137,8 @@ def _not_learning(progress: Progress, name: str, optimizing: Optimizing) -> str:
             f"learning rate is too low. {remedy}"
         )
     return (
-        f"{evidence} Check that the labels still belong to their inputs, that each step calls backward() and step(), and "
-        "that the learning rate is neither tiny nor huge. A sound loop can learn one small batch by heart."
+        f"{evidence} Check that the labels still belong to their inputs, that each step calls backward() and step(), "
+        "and that the learning rate is neither tiny nor huge. A sound loop can learn one small batch by heart."
     )
 
 

@@ -57,6 +57,6 @@ class Optimizing:
         if not self.lr:
             return f"{otherwise}."
         if self.is_over:
-            return f"{otherwise}; it was {show(self.lr)}."
+            return f"{otherwise}. The rate was {show(self.lr)}."
         handle, new_rate = handle_of(self._attempt.job.path.name), float(f"{self.lr * factor:.1g}")
-        return f"It is {show(self.lr)} now. To go on with another:\n    {handle}.pause().resume(lr={new_rate:g})"
+        return f"The rate is {show(self.lr)} now. To go on with another:\n    {handle}.pause().resume(lr={new_rate:g})"

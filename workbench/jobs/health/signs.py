@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import NamedTuple
 
-
 from workbench.jobs.events import read_events
 from workbench.jobs.folder import Attempt
 from workbench.jobs.health.losses import is_reinforcement
