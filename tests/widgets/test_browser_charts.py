@@ -136,3 +136,54 @@ def test_charts_draw_on_a_slow_page_that_missed_their_library_and_go_on_updating
     expect(lines).to_have_count(1)
     book.run(1)
     expect(lines).to_have_count(2)
+
+
+SICK = """
+import time, workbench as wb
+def fit():
+    import torch
+    torch.manual_seed(0)
+    x, model = torch.randn(640, 8), torch.nn.Linear(8, 1)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.002)
+    for epoch in range(1, 100_000):
+        if epoch == 20:
+            optimizer.param_groups[0]["lr"] = 100
+        total = 0
+        for batch in x.split(64):
+            loss = (model(batch) - 2 * batch[:, :1] + 0.1 * torch.randn(64, 1)).square().mean()
+            optimizer.zero_grad()
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
+            optimizer.step()
+            total += loss.item()
+        print(f"epoch {epoch}, loss {total / 10:.4f}")
+        time.sleep(0.05)
+wb.submit(fit, threads=1)"""
+
+
+def test_a_finding_appears_and_a_pause_a_look_and_a_lower_rate_cure_the_run(notebook):
+    view = notebook(SICK).run(0).locator(".wb").first
+    finding = view.locator(".finding", has_text="Diverging")
+    expect(finding).to_contain_text("loss rose from")
+
+    view.get_by_role("button", name="Pause").click()
+    expect(view.locator(".badge")).to_have_text("paused")
+    view.get_by_text("Console", exact=True).click()
+    code = view.get_by_placeholder("An expression")
+    code.fill("optimizer.param_groups[0]['lr'], x.shape")
+    code.press("Enter")
+    expect(view.locator(".console .value")).to_have_text("(100, torch.Size([640, 8]))")
+
+    view.get_by_text("Overview", exact=True).click()
+    view.get_by_placeholder("New learning rate").fill("0.3")
+    view.get_by_role("button", name="Go on").click()
+    expect(view.locator(".badge")).to_have_text("running")
+    chart = view.locator(".wb-chart").first
+    expect(chart.locator(".annotation", has_text="lr 100 → 0.3")).to_be_visible()
+    plot = chart.locator(".wb-chart-plot")
+    until(lambda: plot.evaluate("plot => plot.data[0].y.at(-1) < 0.1"))
+    losses = plot.evaluate("plot => plot.data[0].x.map((epoch, index) => [epoch, plot.data[0].y[index]])")
+    marked = layout(chart, "shapes[0].x0")
+    assert marked >= 20 and all(loss > 100 for epoch, loss in losses if 20 <= epoch <= marked)
+    assert layout(chart, "yaxis.type") == "log"
+    expect(finding).to_have_count(0)

@@ -92,6 +92,7 @@ export function viewOf(chart, choices) {
   if (choices.ignoresOutliers) ends = withoutOutliers(heightsOfLines, ends);
   const levels = [chart.from_zero ? 0 : NaN, chart.baseline && !choices.zoom.x ? chart.baseline.value : NaN];
   ends = extent([...ends, ...levels.map(heightOf)].filter(Number.isFinite));
+  if (chart.from_zero && !isLog && ends[0] === 0 && ends[1] === 0) ends = [0, 1];
   const fitted = padded(ends, 0.07, isLog ? 0.3 : Math.abs(ends[1]) / 10 || 1);
   const yRange = choices.zoom.y?.map(heightOf) ?? fitted;
 
