@@ -86,7 +86,7 @@ def use_each_control_thrice(view, seen):
         view.page.mouse.move(*spot, steps=3)
         view.page.mouse.click(*spot)
         until(lambda before=before: len(now := seen()["selection"]) == 1 and now != before, timeout=30)
-    for tab, title in ((2, "Log"), (3, "Settings"), (1, "Partitions")):
+    for tab, title in ((5, "Log"), (6, "Settings"), (1, "Partitions")):
         view.get_by_text(title, exact=True).click()
         arrives(tab=tab)
     for measure in ("loss", "time", "edges"):
