@@ -1,18 +1,34 @@
-"""What watching costs, and how soon views show what happens. Measured in the kernel, with no browser."""
+"""What watching costs, and how soon views show what happens. Only the filter is measured in a browser."""
 
 import os
+import shutil
 import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
+import pandas as pd
 import psutil
 
 import workbench as wb
 from measuring import Row, alternately, epoch_seconds, knowledge_graph, seconds, until
+from workbench.maps.shown import Shown
 from workbench.units import MB
 from workbench.widgets import Curves, Dashboard, EmbeddingMap
+from workbench_widgets.map import front_end
+from workbench_widgets.map.scene import Scene
+
+# The milliseconds from a change of a control until the frame after the one that draws it.
+TIME_TO_SHOW = """async (control, value) => {
+    const started = performance.now(), frame = () => new Promise(requestAnimationFrame);
+    if (control.type === "checkbox") control.click();
+    else Object.assign(control, {value}).dispatchEvent(new Event("change"));
+    await frame();
+    await frame();
+    return performance.now() - started;
+}"""
 
 
 def report_the_time() -> None:
@@ -80,4 +96,32 @@ def delays_and_memory(folder: Path) -> Iterator[Row]:
     yield "opening a run of a million events", f"{opening:.2f} s", "< 2 s", opening < 2
 
 
-ROWS = {"throughput": throughput, "delays": delays_and_memory}
+def filtering(folder: Path) -> Iterator[Row]:
+    """On an exported page, which has the notebook's own scripts. Without a GPU, Chromium draws on the CPU."""
+    from playwright.sync_api import expect, sync_playwright
+
+    rng, count = np.random.default_rng(0), 100_000
+    groups = rng.integers(20, size=count)
+    columns = {"name": np.arange(count).astype(str), "group": groups.astype(str), "price": rng.lognormal(size=count)}
+    places = rng.normal(size=(20, 2))[groups] + rng.normal(0, 0.2, (count, 2))
+    scene = Scene()
+    scene.arrange({"": [scene.add(Shown("frame", "table", pd.DataFrame(columns), places))]})
+    (file := folder / "filter.html").write_text(front_end.page(scene, "Filters"), encoding="utf-8")
+    with sync_playwright() as playwright:
+        chromium = os.environ.get("WORKBENCH_CHROMIUM") or shutil.which("chromium")
+        page = playwright.chromium.launch(executable_path=chromium, args=["--enable-unsafe-swiftshader"]).new_page()
+        page.goto(file.as_uri())
+        for column in ("price", "group"):
+            page.get_by_label("Filter", exact=True).select_option(column)
+        limits = np.linspace(0.5, 4, 9)
+        by_range = [page.get_by_label("price to").evaluate(TIME_TO_SHOW, limit) for limit in limits.tolist()]
+        ticks = [page.get_by_role("checkbox", name=str(group), exact=True) for group in range(9)]
+        by_both = [tick.evaluate(TIME_TO_SHOW) for tick in ticks]
+        passing = np.count_nonzero((columns["price"] <= limits[-1]) & (groups < len(ticks)))
+        expect(page.locator(".summary b")).to_have_text(f"{passing:,} selected")
+    for what, times in (("a range", by_range), ("a category and a range", by_both)):
+        delay = float(np.median(times)) / 1000
+        yield f"from a filter by {what} to its picture, 100,000 points", f"{delay:.2f} s", "≤ 0.2 s", delay <= 0.2
+
+
+ROWS = {"filter": filtering, "throughput": throughput, "delays": delays_and_memory}

@@ -18,6 +18,7 @@ from workbench.jobs import queries
 from workbench.maps import calls
 from workbench.maps.map_source import MapSource
 from workbench.maps.shown import Shown
+from workbench.models.arguments import as_matrix, staged
 from workbench.models.frames import geometry
 from workbench.models.frames.folder import Frame
 from workbench.models.model import Model
@@ -42,8 +43,6 @@ class AddedPoints:
 
     def add(self, vectors: Any, names: Any) -> None:
         """Check the vectors and their names, and keep them. They are placed when a frame is extended."""
-        from workbench.models.arguments import as_matrix
-
         model = self._model()
         vectors = vectors.vectors() if isinstance(vectors, Model) else vectors
         matrix = as_matrix(vectors)
@@ -84,8 +83,6 @@ class AddedPoints:
         return model
 
     def _nearest(self, batch: _Batch, points: Path) -> tuple[np.ndarray, np.ndarray]:
-        from workbench.models.arguments import staged
-
         if points not in batch.nearest:
             with staged(batch.vectors) as file:
                 found = queries.ask_frame(calls.nearest_mapped(self._model()._vectors, points, file))

@@ -33,4 +33,7 @@ export function setOptions(select, names, chosen, labels = names) {
   if (select.value !== chosen) select.value = chosen;
 }
 
+// Return a listener for the Enter key. JupyterLab takes away what that key does by itself, such as submitting a form.
+export const onEnter = (act) => (event) => event.key === "Enter" && !event.isComposing && act();
+
 export const counted = (count) => count.toLocaleString("en");

@@ -55,7 +55,9 @@ class HandLabels:
             "undo": words if latest else "",
             "column": self._column,
             "problem": self._problem,
-            "accepted": [[change.column, change.keys, change.label] for change in self._changes.values() if change.keys],
+            "accepted": [
+                [change.column, change.keys, change.label] for change in self._changes.values() if change.keys
+            ],
         }
 
     def remember_selection(self) -> None:
@@ -98,7 +100,7 @@ class HandLabels:
         label = message["label"]
         self._column = labeling.label_points(labels, message["column"], points, label)
         what = points["name"].iloc[0] if len(points) == 1 else counted(len(points), "point")
-        words = f"Labelled {what} “{label}”" if label else f"Removed the label of {what}"
+        words = f"{self._column} is now “{label}” for {what}" if label else f"{self._column} is now empty for {what}"
         assert labels.latest
-        change = _Change(f"{words} in {self._column}.", self._column, message.get("keys", []), label)
+        change = _Change(words, self._column, message.get("keys", []), label)
         self._changes[labels.latest] = change

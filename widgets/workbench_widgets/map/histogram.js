@@ -1,5 +1,5 @@
 // A filter on numbers or dates: a histogram over which to drag a range, and the range's two ends to type.
-import { make } from "./dom.js";
+import { make, onEnter } from "./dom.js";
 
 const BINS = 40, MOST_SAMPLED = 5_000, SECOND = 1_000, DAY = 86_400_000;
 const LONGEST_LINEAR = 12; // times the range of the middle half. Longer tails are compressed, so that they leave room
@@ -28,7 +28,7 @@ export class RangeFilter {
       changed(true);
       this.isTyped = false;
     };
-    this.ends = ["from", "to"].map((word) => make("input", { "aria-label": `${name} ${word}`, step: "any", onchange: typed }));
+    this.ends = ["from", "to"].map((word) => make("input", { "aria-label": `${name} ${word}`, step: "any", onchange: typed, onkeydown: onEnter(typed) }));
     this.element = make("div", {}, this.chart, make("div.ends", {}, this.ends));
     this.listen();
   }

@@ -3,7 +3,7 @@
 // Python stores each label and sends the column back. A busy kernel keeps its messages in order, so a label only waits.
 // Python's `state` has the count of this page's changes that are `done`, the last one to `undo` in words, the `column`
 // that it changed, any `problem`, and the suggestions that were `accepted`.
-import { counted, fill, make } from "./dom.js";
+import { counted, fill, make, onEnter } from "./dom.js";
 
 const FIRST_COLUMN = "my labels", MOST_OFFERED = 1_000, PATIENCE_MILLISECONDS = 600;
 
@@ -11,22 +11,23 @@ export class Labeler {
   // `on` has send(message, buffers), which is false once the kernel has gone; selected(); color(name); and changed().
   constructor(on) {
     Object.assign(this, { on, state: {}, offers: {}, waiting: [], page: Math.random().toString(36), count: 0 });
+    const typing = { oninput: () => this.suggest(), onkeydown: onEnter(() => this.label.value.trim() && this.submit()) };
     const field = (label, placeholder) => {
       const choices = make("datalist", { id: `wb-${label.length}-${this.page}` });
-      return [make("input", { "aria-label": label, placeholder, list: choices.id, autocomplete: "off", oninput: () => this.suggest() }), choices];
+      return [make("input", { "aria-label": label, placeholder, list: choices.id, autocomplete: "off", ...typing }), choices];
     };
     [[this.label, this.labels], [this.column, this.columns]] = [field("New label", "Label"), field("Column of the label", "Column")];
-    Object.assign(this.column, { value: FIRST_COLUMN, required: true });
-    this.save = make("button.chip.primary");
-    const onsubmit = (event) => {
-      event.preventDefault();
-      if (this.send(this.column.value.trim(), this.label.value.trim() || null, on.selected())) this.label.value = "";
-      this.suggest();
-    };
-    this.form = make("form.labeler", { hidden: "", onsubmit }, this.label, make("span.faint", {}, "in"), this.column, this.save, this.labels, this.columns);
+    this.column.value = FIRST_COLUMN;
+    this.save = make("button.chip.primary", { onclick: () => this.submit() });
+    this.form = make("div.labeler", { hidden: "" }, this.label, make("span.faint", {}, "in"), this.column, this.save, this.labels, this.columns);
     this.button = make("button.chip", { hidden: "", "aria-expanded": false, onclick: () => this.toggle() }, "Label");
     [this.words, this.undoer] = [make("span"), make("button.chip", { onclick: () => this.ask({ undo: true }) }, "Undo")];
     this.status = make("div.labeled", { role: "status", hidden: "" }, this.words, this.undoer);
+  }
+
+  submit() {
+    if (this.send(this.column.value.trim(), this.label.value.trim() || null, this.on.selected())) this.label.value = "";
+    this.suggest();
   }
 
   toggle() {
@@ -100,7 +101,7 @@ export class Labeler {
     if (length && this.isLost) text = `The kernel has ended, so ${changes} of labels could not be saved. Run the cell again for a new map.`;
     else if (length) text = this.isLate ? `${changes} of labels will be saved when the kernel is free.` : "Saving…";
     const canUndo = (undo || length) && !this.isLost;
-    this.words.textContent = text ?? "";
+    this.words.title = this.words.textContent = text ?? "";
     [this.undoer.hidden, this.status.hidden] = [!canUndo, !text];
     this.status.classList.toggle("problem", Boolean(length ? this.isLost : problem));
     this.on.changed();

@@ -86,11 +86,11 @@ class MapView {
     this.stage.tools.append(this.titler);
     this.caption = make("p.caption");
     const selectAdded = () => this.selector.choose(this.points.where((row) => row >= this.points.count - this.points.added));
-    this.added = make("button.chip.added", { title: "Select the added points", hidden: "", onclick: selectAdded });
+    this.added = make("button.chip.new-points", { title: "Select the added points", hidden: "", onclick: selectAdded });
     this.root = make("div.wb-map", { hidden: "", "data-lm-suppress-shortcuts": true },
       make("div.bar", {}, this.search, this.filters.menu, this.review.menu, this.added, make("span.gap"), this.track, this.colorField),
-      this.filters.element, make("div.scene", {}, this.stage.element, this.legend.element), this.replay, this.caption,
-      this.labeler.status, make("div.panels", {}, this.review.element, this.details.element));
+      this.filters.element, make("div.scene", {}, this.stage.element, this.legend.element), this.replay,
+      make("div.under", {}, this.caption, this.labeler.status), make("div.panels", {}, this.review.element, this.details.element));
     if (this.host.height) this.root.style.setProperty("--height", `${this.host.height}px`);
     this.notice = make("p.wb-map-notice", { hidden: "" });
     fill(element, this.notice, this.root);
@@ -211,13 +211,13 @@ class MapView {
     const name = [this.choices.color, this.scene.color, ...points.menu].find((name) => points.menu.includes(name));
     setOptions(this.color, points.menu, (this.writing.first = name));
     this.colorField.hidden = !points.menu.length;
-    const hidden = this.legend.show(points.columns.get(name), points);
+    this.legend.show(points.columns.get(name), points);
     const { column } = this.legend, isChosen = new Uint8Array(points.count);
     for (const row of rows) isChosen[row] = 1;
     // Around a single click, the others stay as the filters have them.
     const dimsAll = rows.length > 1 || (rows.length && search) || (passes && !isExact);
     this.stage.dots.paint(points.count, column, (row) => {
-      if ((this.legend.hides?.(row) ?? hidden[column?.codes[row]]) && !(isChosen[row] && (search || isExact))) return LAYERS.hidden;
+      if (this.legend.hides(row) && !(isChosen[row] && (search || isExact))) return LAYERS.hidden;
       if (isChosen[row]) return LAYERS.chosen;
       if (dimsAll || (passes && !passes(row))) return LAYERS.dimmed;
       return column && column.codes[row] >= column.absent ? LAYERS.behind : LAYERS.plain;
@@ -301,7 +301,9 @@ class MapView {
     const beyond = isPlaced ? (answer.added ?? []).filter(({ x }) => x !== null) : [];
     marks.unshift(...beyond.map((hit) => ({ ...hit, place: points.place(hit) })));
     const near = (answer.neighbors ?? []).filter(({ row }) => row !== null && marks.length);
-    const pins = points.pins.map((pin) => ({ ...pin, place: points.place(pin) }));
+    const addedNames = new Set(points.pins.length ? points.names.slice(points.count - points.added) : []);
+    const isWanted = ({ title }) => !addedNames.has(title) || !(selection.rows.length || selection.passes); // a selection marks its own
+    const pins = points.pins.filter(isWanted).map((pin) => ({ ...pin, place: points.place(pin) }));
     this.writing.marks = [...marks, ...near.map(({ row }) => ({ ...mark(row), from: marks[0].place })), ...pins];
     [this.added.hidden, this.added.textContent] = [!points.added, `${counted(points.added)} added`];
     this.review.offer(this.labeler.offers, points.added > 0);

@@ -135,7 +135,9 @@ class Reviews:
 
     def _suspects(self, model: Model, shown: Shown, column: str) -> Json:
         table = model.suspects(_own_name(self._source, column))
-        doubted = table[table["suggested"].notna() & as_text(table["suggested"], None).ne(as_text(table["label"], None))]
+        doubted = table[
+            table["suggested"].notna() & as_text(table["suggested"], None).ne(as_text(table["label"], None))
+        ]
         items = _items(doubted.index, doubted["score"], label=doubted["label"], suggested=doubted["suggested"])
         note = f"{len(doubted):,} of {len(table):,} labels look wrong, the likeliest first. Enter accepts a suggestion."
         return {**self._list(items, len(doubted), note if items else "No label looks wrong.", shown), "column": column}

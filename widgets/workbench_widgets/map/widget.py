@@ -71,7 +71,9 @@ class Plot(_BoxWithSlots):
         #   filters              the state of each active filter, which only the browser reads
         #   is_named             it was given as names, some of which the frame may lack
         self.request: Json = {}
-        self.handlers: dict[str, Callable[[Json, np.ndarray], object]] = {}  # of other messages, by a key that they have
+        self.handlers: dict[
+            str, Callable[[Json, np.ndarray], object]
+        ] = {}  # of other messages, by a key that they have
         self._source = source
         self._slot_of_part: dict[str, str] = {}
         self._listeners: list[Callable[[], object]] = []

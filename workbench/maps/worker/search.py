@@ -30,7 +30,17 @@ NOT_IN_NAME = 1e7  # and one that ranks hits in other columns last
 TEXTS_AT_ONCE = 50_000
 # As in the browser's search.js: the accents of Latin, Greek, Cyrillic, Hebrew and Arabic; what Unicode does not split.
 ACCENTS = "[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]"
-PLAIN_LETTERS = {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "ς": "\u03c3", "\u2019": "'"}
+PLAIN_LETTERS = {
+    "ß": "ss",
+    "æ": "ae",
+    "œ": "oe",
+    "ø": "o",
+    "ł": "l",
+    "đ": "d",
+    "\u0131": "i",
+    "ς": "\u03c3",
+    "\u2019": "'",
+}
 
 
 @calls.find_unmapped.implementation
