@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.data.calls import PlainName
+from workbench.errors import InputError
 from workbench.maps import lookups
 from workbench.maps.map_source import MapSource
 from workbench.maps.named import Named
@@ -32,6 +33,7 @@ class Selecting:
         self._named: Named | None = None  # the selection's points, for as long as it is one that was given as names
         self._request: Json = {}  # what the browser is told with them
         self._details_sent_at = 0.0
+        self.problem = ""  # an unknown name, which was selected before there was a frame to check it against
 
     def select(self, names: list[PlainName], request: Json | None = None) -> None:
         """Select points by name. An unknown name raises InputError, and changes nothing."""
@@ -50,6 +52,7 @@ class Selecting:
     def send_details(self) -> None:
         selection = self._source.selection
         assert selection
+        self.problem = ""
         if not self._plot.request.get("is_named"):
             self._named = None
         try:
@@ -66,8 +69,10 @@ class Selecting:
         if shown.table != selection.shown.table:
             if named:
                 self._plot.select_in(shown, named.rows(shown), {**self._request, "is_repeat": True})
-                if not selection.shown.key:
+                try:
                     named.check(shown)
+                except InputError as error:
+                    self.problem = "" if selection.shown.key else str(error)
         elif selection.added is not None:  # their nearest points have moved
             if time.monotonic() > self._details_sent_at + SEARCH_AGAIN_SECONDS or not self._source.is_growing():
                 self._plot.request = {**self._plot.request, "is_repeat": True}

@@ -156,17 +156,16 @@ class EmbeddingMap(View):
         return [*folders_of(self._runs), *([labels.folder] if labels else [])]
 
     def _update(self) -> None:
-        if self._frames.update():
+        has_changed = self._frames.update()
+        if has_changed:
             self._plot.publish()
             self._source.register_display(self._plot.shown)
-            self._offer()
-        self._labels.update()
-        self._show_note()
-        self._selecting.follow()
-
-    def _offer(self) -> None:
-        if shown := self._plot.shown:
+        shown = self._plot.shown
+        if shown and (has_changed or self._plot.offers.get("can_query") is False):  # a checkpoint follows its frame
             self._plot.offers = offers(self._source, shown)
+        self._labels.update()
+        self._selecting.follow()
+        self._show_note()
 
     def _label(self, message: Json, rows: np.ndarray) -> None:
         """Store a label at once, so that the next cell sees it. The view's thread then brings it to the browser."""
@@ -188,7 +187,7 @@ class EmbeddingMap(View):
 
     def _show_note(self) -> None:
         """Say, after the caption or in place of the map, what went wrong or what is still to come."""
-        problem = self._source.problem or self._frames.problem
+        problem = self._source.problem or self._frames.problem or self._selecting.problem
         if self._frames.damaged:
             problem = f"{self._frames.damaged} is damaged. The other frames and the model are not affected."
         shown = self._plot.shown
