@@ -11,14 +11,14 @@ from workbench.errors import InputError
 from workbench.jobs import queries
 from workbench.models import calls
 from workbench.models.arguments import arrays_from, as_matrix, staged
-from workbench.models.model import Model
+from workbench.models.labeled import Labeled
 
 MOST_CLASSES = 2000
 MOST_FRACTIONS = 20  # a column with more values that are not whole numbers is a measurement
 NULLABLE = {"i": "Int64", "b": "boolean"}  # by the kind of a dtype
 
 
-def suspects(model: Model, column: str) -> pd.DataFrame:
+def suspects(model: Any, column: str) -> pd.DataFrame:
     """Return the labelled entities, the likeliest wrong label first."""
     numbers, classes = _classes(model, column)
     if len(classes) == 1:
@@ -29,18 +29,18 @@ def suspects(model: Model, column: str) -> pd.DataFrame:
     return model._metadata([], found["entities"]).assign(label=labels, suggested=suggested, score=found["scores"])
 
 
-def classify(model: Model, given: Any, column: str) -> pd.DataFrame:
+def classify(model: Any, given: Any, column: str) -> pd.DataFrame:
     """Return a label and its confidence for each of the given vectors, or for the entities of the given model."""
     if hasattr(given, "result"):
         raise InputError("classify takes vectors or a model, and got a run. Pass its result().")
-    if isinstance(given, Model):
+    if isinstance(given, Labeled):
         _check_space(model, given)
     numbers, classes = _classes(model, column)
     with ExitStack() as stack:
         file = stack.enter_context(staged(numbers))
-        new = given._vectors if isinstance(given, Model) else stack.enter_context(staged(as_matrix(given)))
+        new = given._vectors if isinstance(given, Labeled) else stack.enter_context(staged(as_matrix(given)))
         found = arrays_from("The classification", partial(calls.classify, model._vectors, file, new))
-    if isinstance(given, Model):
+    if isinstance(given, Labeled):
         index = given._metadata([], found["rows"]).index
         if index.nlevels > 1 and len(index.unique("type")) == 1:
             index = index.droplevel("type")  # as in vectors(type=...), so that cells line up with an AnnData's
@@ -50,7 +50,7 @@ def classify(model: Model, given: Any, column: str) -> pd.DataFrame:
     return pd.DataFrame({"label": labels.array, "confidence": found["confidences"]}, index)
 
 
-def _check_space(model: Model, other: Model) -> None:
+def _check_space(model: Any, other: Any) -> None:
     """Refuse a model that was trained apart. Of vectors that were made elsewhere, only the user knows the space."""
     are_trained = model.family.trainer and other.family.trainer
     if are_trained and not queries.ask(calls.share_a_space(model._vectors, other._vectors)):
@@ -61,7 +61,7 @@ def _check_space(model: Model, other: Model) -> None:
         )
 
 
-def _classes(model: Model, column: str) -> tuple[np.ndarray, pd.Series]:
+def _classes(model: Any, column: str) -> tuple[np.ndarray, pd.Series]:
     """Return the number of each entity's class, or -1, and the classes. Refuse a column that does not hold classes."""
     if not isinstance(column, str):
         raise InputError(

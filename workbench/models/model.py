@@ -17,6 +17,7 @@ from workbench.models import calls
 from workbench.models.calls import ModelFiles
 from workbench.models.family import Family, Format, installed, stored_family
 from workbench.models.labeled import Labeled
+from workbench.models.names import plain_name
 from workbench.store import home, leases
 from workbench.store.checksums import checked
 from workbench.store.files import Json, PathLike, new_folder, read_manifest, stamp_of, write_json
@@ -373,12 +374,3 @@ def _choose_format(path: PathLike, format: str | None, offered: dict[str, Format
     if format not in offered:
         raise InputError(known[format].refusal)
     return format
-
-
-def plain_name(name: object) -> PlainName:
-    """Return a name as text, or as [type, name]. So the number 7 stands for "7"."""
-    if getattr(name, "ndim", 0) or (isinstance(name, tuple | list) and len(name) != 2):
-        raise InputError(f"{name!r:.80} is not a name. Give a name, or (type, name).")
-    if isinstance(name, tuple | list):
-        return [str(part) for part in name]
-    return str(name)

@@ -14,13 +14,14 @@ from workbench.errors import InputError, SpecError
 from workbench.jobs import queries
 from workbench.models import calls
 from workbench.models.arguments import arrays_from, as_matrix, staged
-from workbench.models.model import Model, plain_name
+from workbench.models.labeled import Labeled
+from workbench.models.names import plain_name
 
 
-def neighbors(model: Model, given: Any, k: int, type_: str | None, with_metadata: bool) -> pd.DataFrame:
+def neighbors(model: Any, given: Any, k: int, type_: str | None, with_metadata: bool) -> pd.DataFrame:
     """Return the neighbours of a name, a vector, or several of either."""
     data = model.data._folder
-    if isinstance(given, Model):
+    if isinstance(given, Labeled):
         raise InputError("neighbors takes names or vectors, and got a model. Pass its vectors().")
     if isinstance(given, Iterable) and not isinstance(given, str | tuple) and not hasattr(given, "shape"):
         given = list(given)
@@ -72,7 +73,7 @@ def _starts_with_name(items: Iterable[Any]) -> bool:
     return isinstance(next(iter(items), ""), str | tuple)
 
 
-def duplicates(model: Model, threshold: float | None) -> pd.DataFrame:
+def duplicates(model: Any, threshold: float | None) -> pd.DataFrame:
     """Return the group of each entity that has a near copy."""
     if threshold is not None:
         if isinstance(threshold, bool) or not isinstance(threshold, Real) or not math.isfinite(threshold):
