@@ -41,6 +41,7 @@ BENCHMARKS = (
     "saving",
     "views",
     "maps",
+    "queries",
     "images",
 )
 
