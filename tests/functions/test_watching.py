@@ -10,6 +10,7 @@ import pytest
 import watched_loops
 from watched_loops import HEALTHY, SICK
 
+import subjects
 import workbench as wb
 from support import until
 from workbench.functions.worker.watching import records
@@ -187,3 +188,43 @@ def test_a_log_stays_small_and_covers_the_whole_run(tmp_path, rows, width):
     assert (tmp_path / "log").stat().st_size < 1.1 * records.MOST_BYTES
     assert (times[0], times[-1]) == (0, rows - 1)
     assert max(later - earlier for earlier, later in pairwise(times)) < rows / 8
+
+
+@pytest.mark.slow
+@pytest.mark.process
+@pytest.mark.parametrize("family", ["gnn", "dna"])
+def test_our_own_networks_are_watched_and_healthy(tmp_path, family):
+    run = wb.train(subjects.read_data(family, tmp_path), subjects.spec_of(family, epochs=20))
+    run.result()
+
+    assert run.layers.layer.str.contains("network.", regex=False).all()
+    assert run.layers.gradient_norm.gt(0).any()
+    assert run.layers.dead_share.notna().any() == (family == "dna")  # the default GNN has ELUs, which cannot die
+    assert training.pace(JobFolder(run.path))
+    assert training.findings(JobFolder(run.path)) == []
+
+
+LARGE = """
+import resource, torch
+from torch import nn
+
+model = nn.Sequential(nn.Linear(8, 50_000), nn.Linear(50_000, 1000), nn.Linear(1000, 8))
+model.extend(nn.LayerNorm(8) for _ in range(2000))
+optimizer = torch.optim.SGD(model.parameters(), 1e-6)
+for step in range(8):
+    optimizer.zero_grad()
+    model(torch.randn(2, 8))[:, 0].sum().backward()
+    optimizer.step()
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+del model, optimizer
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.process
+@pytest.mark.skipif(sys.platform != "linux", reason="the peak's unit is Linux's")
+def test_thousands_of_layers_and_a_huge_weight_take_little_memory(tmp_path):
+    watched, unwatched = (submit(tmp_path, LARGE, env={"WORKBENCH_WATCH": watch}).wait() for watch in "10")
+
+    assert watched.layers.layer.nunique() == 2003
+    assert watched.variables()["peak"] - unwatched.variables()["peak"] < 60_000  # KB; the weight has 200 MB

@@ -177,6 +177,12 @@ def second_network_left_out():
     train(lambda x: decoder(encoder(x)), adam(encoder))
 
 
+@sick("parameters_not_trained", "of table get")
+def embedding_left_out():
+    table, head = nn.Embedding(2, 16), nn.Linear(256, 4)
+    train(lambda x: head(table((x > 0).long()).flatten(1)), adam(head))
+
+
 @sick("parameters_not_trained", "of net.body are", "hidden.detach()")
 def detached():
     net = Net(lambda hidden: hidden.detach())
@@ -234,6 +240,15 @@ def killed_by_the_rate():
     train(net, adam(net, 1.0))
 
 
+@sick("dead_units", "after net.middle")
+def dying_late():
+    net = Net()
+    optimizer = adam(net)
+    train(net, optimizer, 100)
+    nn.init.constant_(net.middle.bias, -50)
+    train(net, optimizer)
+
+
 @sick("vanishing_gradients", "at net.0")
 def deep_sigmoid():
     net = mlp(*[32] * 5, activation=nn.Sigmoid)
@@ -257,6 +272,14 @@ def small_start_without_modules():
         return x
 
     train(forward, torch.optim.SGD([*weights, *biases], 0.01))
+
+
+@sick("vanishing_gradients", "every layer from net.0")
+def no_signal_passes():
+    net = nn.Sequential(*(nn.Linear(16, 16, bias=False) for _ in range(8)))
+    for layer in net:
+        nn.init.normal_(layer.weight, std=0.01)
+    train(net, torch.optim.SGD(net.parameters(), 0.05))
 
 
 @sick("waiting_for_data", "time.sleep(self.seconds)", "num_workers")
@@ -424,6 +447,21 @@ def target_network():
     online = mlp()
     lagging = copy.deepcopy(online)
     train(lambda x: online(x) + 0.1 * lagging(x), adam(online))
+
+
+@healthy
+def optimized_input():
+    net, picture = mlp(), torch.randn(8, 16, requires_grad=True)
+    train(lambda _: net(picture), torch.optim.Adam([picture], 0.1), batches=[examples(8)] * STEPS)
+
+
+@healthy
+def unfrozen_later():
+    net = Net()
+    optimizer = adam(net.head)
+    train(net, optimizer, 40)
+    optimizer.add_param_group({"params": [*net.body.parameters(), *net.middle.parameters()]})
+    train(net, optimizer)
 
 
 @healthy

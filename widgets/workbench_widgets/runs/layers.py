@@ -132,7 +132,7 @@ def _spread(items: list[T], most: int) -> list[T]:
 
 def _heading(measure: _Measure) -> Markup:
     ends = [tag("span", "10", tag("sup", f"{power}".replace("-", "\N{MINUS SIGN}"))) for power in measure.powers or ()]
-    legend = markup.ramp(RAMP, *(ends or ["0%", "100%"]))
+    legend = markup.ramp(RAMP, *ends) if ends else markup.ramp(RAMP, "0%", "100%")
     return tag("div", tag("h4", measure.title), markup.faint(measure.hint), legend, cls="measure")
 
 

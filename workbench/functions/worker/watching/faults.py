@@ -13,21 +13,26 @@ AGREEING = 3  # samples
 DEAD_SHARE = 0.8  # healthy networks reach two thirds,
 SOLVED_LOSS = 0.05  # and more once their loss is this low, since an easy task needs few units
 SURELY_DEAD_SHARE = 0.97  # which counts even then, and after few examples
-FEWEST_UNITS = 4
+FEWEST_UNITS = FEWEST_LAYERS = 4
 VANISHED = 1e-5  # the first layer's gradient, as a share of the largest
 FADED, STILL = 2e-3, 1e-5  # a milder share counts if the layer's update-to-weight ratio is this low too
-MEANT_TO_BE_FIXED = re.compile(r"target|teacher|frozen|fixed|pretrained|momentum|(?<![a-z])(ema|ref)(?![a-z])", re.I)
+NEGLIGIBLE = 1e-6  # a norm, if all layers have less
+MEANT_TO_BE_FIXED = re.compile(
+    r"target|teacher|oracle|truth|frozen|fixed|pretrained|momentum|(?<![a-z])(ema|ref|true)(?![a-z])", re.IGNORECASE
+)
 
 
 def find(layers: list[Layer], losses: Collection[float]) -> list[Finding]:
     """Return the findings for the layers that the latest sample has, which come in the order of their networks."""
     layers = [layer for layer in layers if len(layer.readings) >= AGREEING]
-    dead = _dead_units(layers, is_solved=median(losses) < SOLVED_LOSS)
+    is_solved = median(losses) < SOLVED_LOSS
+    dead = _dead_units(layers, is_solved=is_solved)
+    is_blocked = dead and any(layer.latest.gradient == 0 for layer in layers)  # then the dead units are the cause
     messages = {
         "gradients_not_cleared": _not_cleared(layers),
         "parameters_not_trained": _idle_optimizer(layers) or _hidden(layers) or _left_out(layers) or _cut_off(layers),
         "dead_units": dead,
-        "vanishing_gradients": "" if dead else _vanishing(layers),  # dead units stop gradients, and are the cause
+        "vanishing_gradients": "" if is_blocked else _vanishing(layers, is_solved=is_solved),
     }
     return [Finding(kind, message) for kind, message in messages.items() if message]
 
@@ -75,6 +80,12 @@ def _idle_optimizer(layers: list[Layer]) -> str:
     if any(layer.latest.optimizer for layer in used):
         if any(layer.has_changed for layer in held) or _dead_units(layers, is_solved=False):
             return ""  # gradients are also zero once a hinge loss is met, or all units are dead
+        if any(layer.latest.gradient == 0 for layer in held):
+            return (
+                f"No weight changes: the gradients of {_listed(held)} are all zero at optimizer.step(). Look for "
+                "zero_grad() between backward() and the step, or for something flat before the loss, such as round() "
+                "or a ReLU on the output."
+            )
         return (
             f"No weight changes: the gradients of {_listed(held)} are empty by the time of optimizer.step(). "
             "Call optimizer.zero_grad() before backward(), and not between it and the step."
@@ -118,7 +129,7 @@ def _left_out(layers: list[Layer]) -> str:
     trained = {layer.name.network for layer in layers if not layer.name.is_spare}
     copies = {name for name in shapes.keys() - trained if any(shapes[name] == shapes[other] for other in trained)}
     left_out = [layer for layer in _spare(layers) if layer.name.looks_untrained and layer.name.network not in copies]
-    if not left_out:
+    if not left_out or not any(trained):  # without a network in it, the optimizer has an input, such as a picture
         return ""
     return (
         f"The weights of {_listed(left_out)} get gradients but are in no optimizer, and still have their random "
@@ -171,21 +182,31 @@ def _dead_units(layers: list[Layer], *, is_solved: bool) -> str:
     )
 
 
-def _vanishing(layers: list[Layer]) -> str:
+def _vanishing(layers: list[Layer], *, is_solved: bool) -> str:
     reached = [layer for layer in layers if _always(layer, lambda now: None not in (now.gradient, now.first_use))]
     chains: dict[int | None, list[Layer]] = {}
     for layer in sorted(reached, key=lambda layer: layer.latest.first_use or 0):
         chains.setdefault(layer.latest.optimizer, []).append(layer)
     for chain in chains.values():
+        first, top = chain[0], max(chain, key=lambda layer: layer.latest.gradient or 0)
         if _fades(chain):
-            first, top = chain[0], max(chain, key=lambda layer: layer.latest.gradient or 0)
             return (
                 f"Gradients vanish on their way back: their norm falls from {top.latest.gradient:.1e} at "
                 f"{top.name.layer} to {first.latest.gradient:.1e} at {first.name.layer}, so the first layers hardly "
                 "learn. Use ReLU or GELU in place of sigmoid or tanh, initialise with nn.init.kaiming_normal_, or add "
                 "normalisation or residual connections."
             )
+        if len(chain) >= FEWEST_LAYERS and not is_solved and all(_always(layer, _is_negligible) for layer in chain):
+            return (
+                f"Gradients vanish in every layer from {first.name.layer} to {chain[-1].name.layer}: the largest norm "
+                f"is {top.latest.gradient:.1e}, and the weights stand still. They are likely too small for a signal to "
+                "pass. Initialise with nn.init.kaiming_normal_, or add normalisation or residual connections."
+            )
     return ""
+
+
+def _is_negligible(now: Reading) -> bool:
+    return 0 < (now.gradient or 0) < NEGLIGIBLE and (now.update_ratio or 0) < STILL
 
 
 def _fades(chain: list[Layer]) -> bool:
@@ -197,7 +218,7 @@ def _fades(chain: list[Layer]) -> bool:
     if any(norms[0] / max(norms) > (FADED if is_still else VANISHED) for norms in samples):
         return False
     levels = [math.log10(norm) for norm in map(median, zip(*samples, strict=True)) if norm > 0]
-    if len(levels) < 4:
+    if len(levels) < FEWEST_LAYERS:
         return False
     half, heights = len(levels) // 2, sorted(levels)
     largest_drop = max(higher - lower for lower, higher in pairwise(heights))

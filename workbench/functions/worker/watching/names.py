@@ -20,7 +20,7 @@ LONGEST_NAME = 120
 class Name:
     layer: str  # the module that holds the weight, or the weight itself if that module has others within it
     position: int  # among all weights, in the order of their networks
-    network: str = ""  # the outermost module
+    network: str = ""  # the outermost module, if it is in one
     plain_container: str = ""  # a list or dict that hides it from the network's `parameters()`
     is_spare: bool = False  # it is in no optimizer, not even one that has yet to take a step
     looks_untrained: bool = False
@@ -37,7 +37,7 @@ def find(frame: FrameType, wanted: Collection[int], optimizers: list[Any]) -> di
         elif issubclass(type(value), torch.optim.Optimizer):
             optimizers.append(value)
         elif id(value) in wanted:
-            loose.append((name, [(name, [value], "")]))
+            loose.append(("", [(name, [value], "")]))
     groups = [group for optimizer in optimizers for group in vars(optimizer).get("param_groups", ())]
     held = {id(weight) for group in groups for weight in group["params"]}
     networks.sort(key=lambda network: -len(network[1]))  # the whole before its parts; of equals, the first found
@@ -53,8 +53,8 @@ def find(frame: FrameType, wanted: Collection[int], optimizers: list[Any]) -> di
                 taken.add(layer)
                 is_spare = not any(id(weight) in held for weight in weights)
                 looks_untrained = is_spare and tensors.looks_untrained(unnamed)
-                name = Name(layer, len(names), network, container, is_spare, looks_untrained)
-                names |= dict.fromkeys(map(id, unnamed), name)
+                found = Name(layer, len(names), network, container, is_spare, looks_untrained)
+                names |= dict.fromkeys(map(id, unnamed), found)
     return names
 
 

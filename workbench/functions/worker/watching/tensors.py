@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 DEVICES = ("cpu", "cuda", "mps", "xpu")  # on others, reading a value may compile a program
+FEWEST_VALUES = 8  # from which to tell how they were drawn
 
 
 def is_plain(tensor: Any) -> bool:
@@ -50,10 +51,18 @@ def looks_untrained(weights: list[Any]) -> bool:
         return False
     if any(weight.dim() == 1 and not weight.detach().any() for weight in weights):
         return True  # a bias that is still all zero
-    return any(_has_default_values(matrix) for matrix in matrices)
+    bound = min(matrix.numel() / len(matrix) for matrix in matrices) ** -0.5
+    return any(_has_default_values(weight, bound) for weight in weights)
 
 
-def _has_default_values(matrix: Any) -> bool:
-    """torch draws them uniformly, within one over the root of the inputs' count. Loading values is a second write."""
-    largest = excerpt(matrix, 4096).abs().max().item() * math.sqrt(matrix.numel() / len(matrix))
-    return matrix._version <= 1 and 0.7 < largest < 1.001
+def _has_default_values(weight: Any, bound: float) -> bool:
+    """torch draws them uniformly, within one over the root of the inputs' count, or an embedding's from N(0, 1).
+
+    That is their one write, which a copy does not count. Loading values is a second.
+    """
+    values = excerpt(weight, 4096)
+    if weight._version > 1 or values.numel() < FEWEST_VALUES:
+        return False
+    is_normal = weight.dim() == 2 and abs(values.std().item() - 1) < 3 / math.sqrt(values.numel())
+    is_uniform = 0.7 * bound < values.abs().max().item() < 1.001 * bound
+    return (is_normal and weight._version == 1) or (is_uniform and (weight.dim() > 1 or weight._version == 1))
