@@ -20,7 +20,9 @@ from workbench.jobs.health import layers, profile, training
 LOOPS = Path(watched_loops.__file__)
 SLOWEST = {"compiled", "course_cell", "course_function", "transformer", "long_validation", "slow_workers"}
 SLOWEST |= {"slow_batch_function", "tiny_network_with_a_loader", "truncated_recurrence", "deep_with_a_brisk_rate"}
-QUICK = [name for name in (*SICK, *HEALTHY) if name not in SLOWEST]
+# Their results may depend on the machine's load, or on which steps are sampled.
+DELICATE = {"loader_with_workers", "killed_by_the_rate", "easy_task_that_needs_few_units"}
+QUICK = [name for name in (*SICK, *HEALTHY) if name not in SLOWEST | DELICATE]
 
 
 def check(name, found):

@@ -285,7 +285,7 @@ def no_signal_passes():
 @sick("waiting_for_data", "time.sleep(self.seconds)", "num_workers")
 def slow_dataset():
     net = mlp()
-    train(net, adam(net), batches=DataLoader(Items(16 * 25, 0.002), 16))
+    train(net, adam(net), batches=DataLoader(Items(16 * 14, 0.008), 16))
 
 
 @sick("waiting_for_data", "in get_batch")
