@@ -5,7 +5,7 @@ near = model.neighbors("guitar.n.01", k=6)["name"]
 claim("those of other musical instruments", near.isin([*kin["head"], *kin["tail"]]).all(), near)
 claim("over three times as well", (scores["mrr"] > 3 * scores["baseline_mrr"]).all(), scores)
 claim("It is empty until you do", run.selection.empty)
-claim("The wolf is nearer", wolf > cat, wolf, cat)
+claim("The wolf is nearer", wolf > leash, wolf, leash)
 claim("It falls to less than half", narrow.evaluate("valid")["mrr"] < model.evaluate("valid")["mrr"] / 2)
 claim("Tails are easier", scores["mrr"]["tail"] > 1.5 * scores["mrr"]["head"], scores)
 claim("a general noun has thousands of heads", edges["tail"].value_counts().max() > 2000)
