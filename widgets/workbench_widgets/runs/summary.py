@@ -9,6 +9,7 @@ import re
 
 from workbench.errors import Diagnosis
 from workbench.functions.overwriting import warning_after_stop
+from workbench.jobs import pauses
 from workbench.jobs.bars import share_done
 from workbench.jobs.diagnosis import as_arguments
 from workbench.jobs.early_stop import status_in_words
@@ -80,10 +81,12 @@ def _position(state: State, progress: Progress) -> dict[str, str]:
 def _timing(state: State, progress: Progress) -> dict[str, str]:
     work = progress.work
     items = {}
-    if state.status == "running" and "seconds_left" in work:
-        items["time left"] = show_seconds(work["seconds_left"])
+    if state.status in ("running", "paused"):
+        items["time so far"] = show_seconds(pauses.seconds_at_work(state.attempt, state.report))
     elif progress.last_row:
         items["time"] = show_seconds(progress.seconds)
+    if state.status == "running" and "seconds_left" in work:
+        items["time left"] = show_seconds(work["seconds_left"])
     if "rate" in work:
         items[f"{work['unit']} a second"] = markup.short(work["rate"])
     return items
