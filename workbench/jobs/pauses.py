@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from workbench.jobs.events import read_events
 from workbench.jobs.folder import Attempt
+from workbench.store.files import Json
 
 
 def record(attempt: Attempt, kind: str) -> None:
@@ -36,3 +37,11 @@ def is_held(attempt: Attempt) -> bool:
 
 def seconds_held(attempt: Attempt, since: float, until: float) -> float:
     return sum(max(0.0, min(end, until) - max(start, since)) for start, end in intervals(attempt))
+
+
+def seconds_at_work(attempt: Attempt, report: Json) -> float:
+    """Return for how long the worker has lived, without its holds. `report` is the supervisor's latest status."""
+    if "started" not in report:
+        return 0.0
+    started, now = report["started"], report["time"]
+    return now - started - seconds_held(attempt, started, now)

@@ -355,8 +355,7 @@ class Run(Steering, Health, Displayable, ABC, Generic[R]):
 
     def _doing(self, state: State) -> str:
         """Describe a live run's progress, with a clock that goes on while it works."""
-        started, now = state.report.get("started", 0), state.report.get("time", 0)
-        clock = f"{show_seconds(now - started - pauses.seconds_held(state.attempt, started, now))} so far"
+        clock = f"{show_seconds(pauses.seconds_at_work(state.attempt, state.report))} so far"
         doing = ", ".join(filter(None, [in_words(self.progress).removeprefix("running").lstrip(", "), clock]))
         return f"{doing}. Call {self._handle}.resume() to go on" if state.status == "paused" else doing
 
