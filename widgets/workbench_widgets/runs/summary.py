@@ -82,8 +82,7 @@ def _timing(state: State, progress: Progress) -> dict[str, str]:
     work = progress.work
     items = {}
     if state.status in ("running", "paused"):
-        started, now = state.report.get("started", 0), state.report.get("time", 0)
-        items["time so far"] = show_seconds(now - started - pauses.seconds_held(state.attempt, started, now))
+        items["time so far"] = show_seconds(pauses.seconds_at_work(state.attempt, state.report))
     elif progress.last_row:
         items["time"] = show_seconds(progress.seconds)
     if state.status == "running" and "seconds_left" in work:
