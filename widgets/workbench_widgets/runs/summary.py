@@ -32,7 +32,7 @@ SHOWN_ELSEWHERE = ("advice", "baseline", "lower_baseline", "reasons")  # so the 
 def heading(run: Run, state: State, progress: Progress) -> Markup:
     """Return the run's name, its status, and what it is doing or why it ended."""
     note = _activity(state, progress)
-    if note == state.status:  # the phase of users' code is "running"
+    if note == "running":  # the phase of users' code, which adds nothing to the status
         note = ""
     return markup.join(
         tag("span", run.name, cls="title"), markup.badge(status_in_words(state)), " ", markup.faint(note)
