@@ -4,7 +4,7 @@ import time
 
 FIRST_STEPS = (1, 2, 6, 14, 30)  # after so many of an optimizer's steps there is a sample, whatever it costs,
 GROWTH = 0.5  # and from then on whenever they have grown by this share
-SHARE_OF_TIME = 0.004  # the allowance for further samples
+SHARE_OF_TIME = 0.003  # the allowance for further samples
 SHORTEST_GAP_SECONDS = 0.25  # between those
 SAVED_SECONDS = 0.1  # the most of it that can be saved up, or borrowed to settle a doubt
 
