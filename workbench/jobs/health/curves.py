@@ -48,7 +48,7 @@ def diverging(name: str, curve: Curve) -> str:
 def _began_low_by_chance(values: list[float], start: float) -> bool:
     """Return whether the first values may just have been those of easy batches."""
     later_half = sorted(values[len(values) // 2 :])
-    if min(values) <= 0 or (len(values) >= 100 and later_half[len(later_half) // 25] > 10 * start):
+    if min(values) <= 0 or (len(values) >= 100 and later_half[len(later_half) // 25] > 10 * max(start, 1)):
         return False
     noise = noise_of([math.log(value) for value in values[1:]])
     if len(values) < 30:  # too few to be sure of their noise
@@ -57,6 +57,8 @@ def _began_low_by_chance(values: list[float], start: float) -> bool:
             noise = min(noise, 0.9)
         elif noise > 0.3:
             noise = max(noise, 1.8)
+    elif noise > 1.2:  # as with batches of one, whose loss is now and then almost 0
+        noise *= 1.5
     return math.log(median(values[-max(3, len(values) // 10) :]) / start) < 4 * noise
 
 
