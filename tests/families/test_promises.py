@@ -115,6 +115,18 @@ def test_it_exports_and_reopens(trained, tmp_path):
     assert len(reopened.neighbors("n1", 3)) == 3
 
 
+def test_it_answers_queries_by_vector_and_by_the_users_labels(trained, tmp_path, home):
+    model = wb.open_model(trained.calm.result().export(tmp_path / "model"))
+    vectors = model.vectors([f"n{number}" for number in range(120)])
+    model.set_labels("third", {name: row % 3 for row, name in enumerate(vectors.index)})
+    meaningful = vectors[vectors.any(axis=1)]  # a small network may give some rows only zeros
+    found = model.neighbors(meaningful, 1, metadata=True)
+    assert found["score"].tolist() == pytest.approx([1] * len(meaningful), abs=1e-5) and found["third"].notna().all()
+    assert set(model.suspects("third").index.get_level_values("name")) == set(meaningful.index)
+    assert set(model.classify(model, "third")["label"].dropna().index) == set(meaningful.index)
+    assert set(meaningful.index[meaningful.duplicated()]) <= set(model.duplicates().index.get_level_values("name"))
+
+
 def test_it_has_a_dashboard_a_report_and_a_map(trained, tmp_path):
     model = trained.calm.result()
     views = dashboard, whole = Dashboard(trained.calm), model.map()
