@@ -47,6 +47,8 @@ def diverging(name: str, curve: Curve) -> str:
 
 def _began_low_by_chance(values: list[float], start: float) -> bool:
     """Return whether the first values may just have been those of easy batches."""
+    if start < 0.05 and values[-1] < 10 * max(values[1:3]):  # almost 0, and level from then on
+        return True
     later_half = sorted(values[len(values) // 2 :])
     if min(values) <= 0 or (len(values) >= 100 and later_half[len(later_half) // 25] > 10 * max(start, 1)):
         return False
