@@ -87,7 +87,7 @@ def test_a_finished_model_maps_all_its_points(model, closing):
 
 
 def test_the_grid_shows_the_stored_buckets(graph, finished, closing):
-    with h5py.File(graph._folder.edges_file("train")) as file:
+    with h5py.File(graph._folder.edges_file("train"), locking=False) as file:
         stored = np.histogram2d(file["head"][:], file["tail"][:], [0, 60, 120])[0].astype(int)
     for source in (graph, finished):
         view = closing(PartitionGrid(source))

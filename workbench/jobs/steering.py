@@ -102,11 +102,6 @@ class Steering:
             raise outcome
         return outcome
 
-    def _eval_as_text(self, code: str) -> Json:
-        """Return what the code `printed`, and its value's `repr` or what it `raised`. Nothing is unpickled."""
-        with commands.sending(attempt := self._attempt_to_evaluate(code), {"code": code, "as_text": True}) as command:
-            return self._reply_to(attempt, command)
-
     def _ask_to_pause(self) -> None:
         attempt = self._job.state().attempt
         commands.write(attempt, attempt.commands / commands.PAUSE, {})
@@ -193,6 +188,18 @@ class Steering:
             f"The run has not come to the end of a step in {waited}, so it goes on as before. {patience['why']} "
             + (f"It is at {place}" if place else f"To see where it is, call print({self._handle}.stack()).")
         )
+
+
+def eval_as_text(run: Steering, code: str) -> Json:
+    """Return what the code `printed`, and its value's `repr` or what it `raised`. Nothing is unpickled."""
+    attempt = run._attempt_to_evaluate(code)
+    with commands.sending(attempt, {"code": code, "as_text": True}) as command:
+        return run._reply_to(attempt, command)
+
+
+def go_on(run: Steering, changes: Json) -> None:
+    """End a pause. Unlike `resume`, this never starts a run again that has just ended."""
+    run._go_on(changes)
 
 
 class Ended(WorkbenchError):

@@ -58,7 +58,7 @@ class AddedPoints:
         """Return the frame with the added points after its own."""
         if not self._batches:
             return shown
-        place_of = {}
+        place_of: dict[str, np.ndarray] = {}
         for batch in self._batches:
             rows, distances = self._nearest(batch, self._source.points_file(frame))
             place_of.update(zip(batch.names, geometry.beside(frame.values[rows], distances), strict=True))

@@ -33,14 +33,15 @@ def classify(model: Any, given: Any, column: str) -> pd.DataFrame:
     """Return a label and its confidence for each of the given vectors, or for the entities of the given model."""
     if hasattr(given, "result"):
         raise InputError("classify takes vectors or a model, and got a run. Pass its result().")
-    if isinstance(given, Labeled):
+    is_model = isinstance(given, Labeled)
+    if is_model:
         _check_space(model, given)
     numbers, classes = _classes(model, column)
     with ExitStack() as stack:
         file = stack.enter_context(staged(numbers))
-        new = given._vectors if isinstance(given, Labeled) else stack.enter_context(staged(as_matrix(given)))
+        new = given._vectors if is_model else stack.enter_context(staged(as_matrix(given)))
         found = arrays_from("The classification", partial(calls.classify, model._vectors, file, new))
-    if isinstance(given, Labeled):
+    if is_model:
         index = given._metadata([], found["rows"]).index
         if index.nlevels > 1 and len(index.unique("type")) == 1:
             index = index.droplevel("type")  # as in vectors(type=...), so that cells line up with an AnnData's

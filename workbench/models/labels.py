@@ -122,12 +122,12 @@ class Labels:
             _made[self.folder].remove(change)
 
     def export(self, copy: Path) -> None:
-        """Put today's labels into a copy of the data's folder. From then on, the copy's labels are its own."""
+        """Put today's labels into a copy of the data's folder. From then on, it shares labels only with like copies."""
         columns = {
             name: {"keys": column.keys.to_pylist(), "labels": column.texts.to_pylist(), "type": column.type}
             for name, column in self.read().items()
         }
-        write_json(copy / EXPORTED_LABELS, {"identity": secrets.token_hex(10), "columns": columns})
+        write_json(copy / EXPORTED_LABELS, {"identity": digest(self.folder.name, columns), "columns": columns})
 
     def _columns(self) -> dict[str, OwnColumn]:
         while True:

@@ -11,10 +11,13 @@ import ipywidgets as w
 
 from workbench.errors import SpecError, WorkbenchError
 from workbench.jobs.bars import in_background
+from workbench.jobs.folder import JobFolder
 from workbench.jobs.job import State
 from workbench.jobs.progress import Progress
+from workbench.jobs.redaction import redactor_for
 from workbench.jobs.run import Run
 from workbench.jobs.stack_text import MARK
+from workbench.jobs.steering import eval_as_text, go_on
 from workbench.runs.sweeps.sweep import Sweep
 from workbench_widgets.core import markup
 from workbench_widgets.core.live_view import button, row, show_if
@@ -103,18 +106,18 @@ class Console(w.VBox):
             changes = {"lr": float(text)} if text else {}
         except ValueError:
             raise SpecError(f"{text!r} is no learning rate. Give a number such as 0.001, or leave it empty.") from None
-        self._run._go_on(changes)  # unlike `resume`, it never starts a run again that has just ended
+        go_on(self._run, changes)
         self._rate.value = ""
 
     def _evaluate_code(self) -> None:
         code = self._code.value.strip()
         if code and not self._evaluate.disabled:
             self._code.value = ""
-            self._ask(code, lambda: _outcome(self._run._eval_as_text(code)))
+            self._ask(code, lambda: _outcome(eval_as_text(self._run, code)))
 
     def _ask(self, question: str, answer: Callable[[], Markup]) -> None:
         """Show the question at once, and its answer when a thread has got that."""
-        asked = tag("pre", self._run._redactor.source(question), cls="asked")
+        asked = tag("pre", redactor_for(JobFolder(self._run.path)).source(question), cls="asked")
         cancelled = self._cancelled = threading.Event()
 
         def work() -> None:

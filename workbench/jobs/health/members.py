@@ -50,8 +50,9 @@ class Health:
         """
         return layers.table(self._job.folder)
 
-    def _findings_beside_diagnosis(self) -> list[Finding]:
-        """Return the findings, without one that the diagnosis of a failed run has told already."""
-        verdict = self._job.state().verdict
-        told = "diverging" if verdict.get("cause") == "diverged" else "memory_growing" if "leak" in verdict else ""
-        return [finding for finding in self.findings if finding.kind != told]
+
+def findings_beside_diagnosis(run: Health) -> list[Finding]:
+    """Return the findings, without one that the diagnosis of a failed run has told already."""
+    verdict = run._job.state().verdict
+    told = "diverging" if verdict.get("cause") == "diverged" else "memory_growing" if "leak" in verdict else ""
+    return [finding for finding in run.findings if finding.kind != told]

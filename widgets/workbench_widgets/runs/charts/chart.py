@@ -62,8 +62,8 @@ class Chart:
             "key": self.key or self.title,
             "axis_in_words": self.axis_in_words,
             "lines": [_packed(line) | {"color": self.color_of(index)} for index, line in enumerate(self.lines)],
-            "baseline": self.baseline and self.baseline._asdict(),
-            "marks": [mark._asdict() for mark in self.marks],
+            "baseline": self.baseline and {"method": self.baseline.method, "value": self.baseline.value},
+            "marks": [{"text": mark.text, "x": mark.x, "seconds": mark.seconds} for mark in self.marks],
         }
 
 
