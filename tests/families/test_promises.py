@@ -132,10 +132,10 @@ def test_it_has_a_dashboard_a_report_and_a_map(trained, tmp_path):
     views = dashboard, whole = Dashboard(trained.calm), model.map()
     try:
         until(lambda: dashboard._map._plot.shown and whole._plot.shown)
-        assert set(whole._plot.shown.points["name"]) == set(model.vectors().index.get_level_values("name"))
-        assert [view._problem.value for view in views] == ["", ""] and dashboard._curves._charts.shown[
-            0
-        ].title == "loss"
+        names = set(model.vectors().index.get_level_values("name"))
+        until(lambda: set(whole._plot.shown.points["name"]) == names)  # the first picture of cells has no genes
+        assert [view._problem.value for view in views] == ["", ""]
+        assert dashboard._curves._charts.shown[0].title == "loss"
     finally:
         for view in views:
             view.close()
