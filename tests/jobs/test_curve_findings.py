@@ -105,6 +105,18 @@ def converged_at_once(rng):
     return {"loss": noisy(rng, np.r_[rng.uniform(2, 9), np.full(rng.integers(5, 200), 1.0)])}
 
 
+def weak_signal(rng):
+    return {"loss": falling(rng, 20, 1.0, 0.0) ** 8 * 0.012 + 0.68}
+
+
+def regression_that_fits_in_one_epoch(rng):
+    return {"train_mse": rng.uniform(1, 500) * rng.normal(1, 0.01, 30)}
+
+
+def language_model_that_ends_at_ln_10(rng):
+    return {"loss": noisy(rng, 2.31 + np.exp(-np.arange(40.0)), 0.005)}
+
+
 def resumed(rng):
     return {"epoch": np.arange(40, 70), "loss": noisy(rng, np.full(30, rng.uniform(0.7, 3)))}
 
@@ -163,7 +175,8 @@ def skipped_steps(rng):
 HEALTHY = (
     *(plain, minibatches, spikes, warm_up, cosine_restarts, folds, converged, converged_at_once, resumed, fine_tuned),
     *(negative, gan, reinforcement, growing_term, running_sum, average_from_zero, first_average_of_one_step),
-    *(surer_of_its_mistakes, skipped_steps),
+    *(surer_of_its_mistakes, skipped_steps, weak_signal, regression_that_fits_in_one_epoch),
+    language_model_that_ends_at_ln_10,
 )
 
 
@@ -237,6 +250,22 @@ def test_another_model_with_a_larger_loss_is_no_divergence(tmp_path):
 def test_a_high_flat_loss_is_not_learning(level, length, noise):
     flat = (level * (1 + np.random.default_rng(seed).normal(0, noise, length)) for seed in range(10))
     assert sum(kinds(loss=loss) == ["not_learning"] for loss in flat) >= 9
+
+
+def test_an_error_that_stands_still_or_creeps_is_not_learning():
+    assert kinds(mse=[4.07] * 12) == kinds(mse=np.linspace(4.07, 4.069, 12)) == ["not_learning"]
+
+
+def test_an_error_that_happens_to_be_ln_3_is_no_guess_among_classes():
+    assert kinds(mse=[1.1, 1.11, 1.105] * 4) == []
+
+
+def test_a_loss_that_falls_only_to_guessing_is_not_learning_if_the_accuracy_agrees():
+    loss = [700, 4.7, 2.8, 2.68, 2.47, 2.42, *[2.32, 2.31, 2.33] * 6]
+    [finding] = findings(loss=loss, val_acc=[0.1] * 24)
+    assert finding.kind == "not_learning"
+    assert "went from 700 to 2.32 and stays there, with an accuracy of 10%" in finding.message
+    assert kinds(loss=loss, val_acc=[0.3] * 24) == kinds(loss=loss) == []
 
 
 def test_a_flat_loss_is_compared_with_guessing_and_a_live_run_gets_some_time():

@@ -8,7 +8,17 @@ import math
 from itertools import accumulate, pairwise
 from statistics import fmean, median, pstdev
 
-from workbench.jobs.health.losses import Curves, accuracy, counterpart, in_parts, main_loss, noise_of, show, values_of
+from workbench.jobs.health.losses import (
+    Curves,
+    accuracy,
+    counterpart,
+    in_parts,
+    is_regression_error,
+    main_loss,
+    noise_of,
+    show,
+    values_of,
+)
 from workbench.jobs.progress import Curve
 
 DIVERGED_RATIO = 3  # to where the loss began
@@ -100,8 +110,29 @@ def flat(name: str, curve: Curve, *, is_whole: bool) -> str:
     return f"{name} has not fallen: it averaged {show(first)} in the first third, and {show(last)} in the last."
 
 
+def has_settled(curve: Curve) -> bool:
+    """Return whether the loss came down, by however little, and then came to rest. Too low a rate never does that."""
+    values = values_of(curve)
+    later = values[len(values) // 3 :]
+    return values[0] - max(later) > 4 * (max(later) - min(later))
+
+
+def stuck_at_guessing(curves: Curves, name: str) -> str:
+    """Find a loss that fell only to that of a guess. A sound one may end there too, so the accuracy must agree."""
+    curve = curves[name]
+    _, shares = accuracy(curves, "train", "val", "test")
+    if len(shares) < FEWEST_POINTS or not flat(name, curve[len(curve) // 3 :], is_whole=True):
+        return ""
+    level, share = (fmean(in_parts(values, 2)[-1]) for values in (values_of(curve), shares))
+    if not classes_guessed(curves, name) or share > fmean(in_parts(shares, 3)[0]) + 0.02:
+        return ""
+    return f"{name} went from {show(curve[0][1])} to {show(level)} and stays there, with an accuracy of {share:.0%}."
+
+
 def classes_guessed(curves: Curves, name: str) -> int:
     """Return k if the loss has lately been that of a guess among k classes, and any accuracy agrees. Else return 0."""
+    if is_regression_error(name):
+        return 0
     level = fmean(in_parts(values_of(curves[name]), 2)[-1])
     _, shares = accuracy(curves, "train", "val", "test")
     for classes in CLASS_COUNTS:

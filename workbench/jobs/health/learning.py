@@ -14,6 +14,7 @@ from workbench.jobs.health.losses import (
     has_lately_risen,
     in_parts,
     is_loss,
+    is_regression_error,
     main_loss,
     need_not_fall,
     show,
@@ -118,17 +119,19 @@ def _has_recovered(progress: Progress, name: str) -> bool:
 
 def _not_learning(progress: Progress, name: str, optimizing: Optimizing) -> str:
     curves = progress.curves
-    evidence = rules.flat(name, curves[name], is_whole=optimizing.is_over)
+    evidence = rules.flat(name, curves[name], is_whole=optimizing.is_over) or rules.stuck_at_guessing(curves, name)
     if not evidence or not _has_had_its_chance(progress, name, optimizing) or _does_well(progress):
         return ""
     classes, update = rules.classes_guessed(curves, name), optimizing.largest_update
     is_frozen = update is not None and update < TINY_UPDATE
     # A flat loss may have converged before it was first logged. These are the reasons to think not.
-    is_high = update is None and fmean(values_of(curves[name])) >= rules.UNTRAINED_LOSS
+    is_high = update is None and _looks_untrained(progress, name)
     if not (classes or is_frozen or is_high):
         return ""
     if classes:
         evidence += f" That is what a guess among {classes} classes gives."
+    elif not is_frozen and not progress.criterion and progress.axes.get(name) != "step":
+        evidence += " If the first epoch may have been enough to fit, log the loss once before training too."
     if is_frozen and update:
         factor = max(10, min(1e-3 / update, 0.1 / (optimizing.lr or 1)))
         remedy = optimizing.change_rate(factor, "Start again with a much higher one")
@@ -140,6 +143,16 @@ def _not_learning(progress: Progress, name: str, optimizing: Optimizing) -> str:
         f"{evidence} Check that the labels still belong to their inputs, that each step calls backward() and step(), "
         "and that the learning rate is neither tiny nor huge. A sound loop can learn one small batch by heart."
     )
+
+
+def _looks_untrained(progress: Progress, name: str) -> bool:
+    """Return whether a flat loss is too high to have converged, as far as its curve can tell."""
+    curve = progress.curves[name]
+    values = values_of(curve)
+    # A regression's error has the data's units. A first epoch may take it down to their noise, where it then wavers.
+    wavers = values not in (sorted(values), sorted(values, reverse=True))
+    may_be_noise = wavers and is_regression_error(name) and progress.axes.get(name) != "step"
+    return fmean(values) >= rules.UNTRAINED_LOSS and not may_be_noise and not rules.has_settled(curve)
 
 
 def _has_had_its_chance(progress: Progress, name: str, optimizing: Optimizing) -> bool:

@@ -27,6 +27,10 @@ def is_loss(name: str) -> bool:
     return any(map(LOSS.fullmatch, words)) and not {"scale", "weight", "best", "min", "std"}.intersection(words)
 
 
+def is_regression_error(name: str) -> bool:
+    return bool({"mse", "rmse", "mae"}.intersection(_words(name)))
+
+
 def is_reinforcement(name: str) -> bool:
     return any(map(REINFORCEMENT.fullmatch, _words(name)))
 
