@@ -139,6 +139,9 @@ def test_a_replay_keeps_each_class_its_colour_in_the_notebook_and_in_the_report(
         view.get_by_label("Replay").press("Home")
         expect(view.locator(".legend .label")).to_have_text(["b", "c"])
         assert view.get_by_role("button", name="Hide c").get_attribute("style") == color
-        view.get_by_role("button", name="Play").click()
+        for key, epoch in (("ArrowRight", "epoch 2"), ("ArrowLeft", "epoch 1")):
+            view.get_by_label("Replay").press(key)
+            expect(view.locator(".caption")).to_contain_text(epoch)
+        view.get_by_role("button", name="Play").press("Enter")
         expect(view.locator(".caption")).to_contain_text("epoch 3")
     page.close()

@@ -163,8 +163,10 @@ def test_search_and_filters_work_on_the_page_which_makes_no_request(book):
 def test_lists_are_stepped_through_and_a_suggestion_is_accepted_in_one_click(book):
     view = book.output(0)
     listed, near = view.get_by_role("region", name="Review"), view.get_by_role("region", name="Neighbours")
+    view.get_by_label("Look for").focus()
     view.get_by_label("Look for").select_option(label="Duplicates")
     expect(listed.get_by_role("option")).to_have_text([re.compile("s10Visit number 10 .*2 copies")])
+    expect(listed.get_by_role("listbox")).to_be_focused()
     listed.get_by_role("button", name="Next").click()
     expect(view.locator(".summary b")).to_have_text("2 selected")
     assert python(book, "sorted(view.selection['name'])") == "['s10', 's11']"

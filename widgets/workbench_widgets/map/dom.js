@@ -33,7 +33,13 @@ export function setOptions(select, names, chosen, labels = names) {
   if (select.value !== chosen) select.value = chosen;
 }
 
-// Return a listener for the Enter key. JupyterLab takes away what that key does by itself, such as submitting a form.
+// A listener that leaves a control its own keys. JupyterLab would cancel them, as those that move among its cells.
+export function keepOwnKeys(event) {
+  const isPlain = !(event.shiftKey || event.ctrlKey || event.altKey || event.metaKey);
+  if (isPlain && /^(Arrow|Enter$| $)/.test(event.key) && event.target.matches("input, select, button")) event.stopPropagation();
+}
+
+// Return a listener for the Enter key.
 export const onEnter = (act) => (event) => event.key === "Enter" && !event.isComposing && act();
 
 export const counted = (count) => count.toLocaleString("en");

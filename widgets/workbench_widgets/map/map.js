@@ -3,7 +3,7 @@
 // A scene has tracks (UMAP, PCA), each a list of frames. A frame's `table` is the key of its set of points.
 import { Points, unpack } from "./data.js";
 import { Details } from "./details.js";
-import { counted, fill, iconButton, make, setOptions } from "./dom.js";
+import { counted, fill, iconButton, keepOwnKeys, make, setOptions } from "./dom.js";
 import { LAYERS, painter } from "./dots.js";
 import { Filters } from "./filters.js";
 import { Pictures } from "./images.js";
@@ -87,7 +87,7 @@ class MapView {
     this.caption = make("p.caption");
     const selectAdded = () => this.selector.choose(this.points.where((row) => row >= this.points.count - this.points.added));
     this.added = make("button.chip.new-points", { title: "Select the added points", hidden: "", onclick: selectAdded });
-    this.root = make("div.wb-map", { hidden: "", "data-lm-suppress-shortcuts": true },
+    this.root = make("div.wb-map", { hidden: "", "data-lm-suppress-shortcuts": true, onkeydown: keepOwnKeys },
       make("div.bar", {}, this.search, this.filters.menu, this.review.menu, this.added, make("span.gap"), this.track, this.colorField),
       this.filters.element, make("div.scene", {}, this.stage.element, this.legend.element), this.replay,
       make("div.under", {}, this.caption, this.labeler.status), make("div.panels", {}, this.review.element, this.details.element));

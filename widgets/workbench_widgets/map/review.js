@@ -74,6 +74,7 @@ export class Review {
       const note = review.problem ? make("span.problem", { role: "alert" }, review.problem) : review.note;
       this.stepper.show(make("b", {}, review.heading), note, items, (item) => this.line(item, coloring));
       this.element.setAttribute("aria-busy", !review.items && !review.problem);
+      if (items.length && this.menu.matches(":focus")) this.stepper.list.focus({ preventScroll: true }); // or ↓ asks for another list
       this.signature = signature;
     }
     this.showAccepted();
