@@ -50,6 +50,15 @@ def test_what_may_not_be_names_is_refused(given):
         names_in(given, None)
 
 
+def test_the_remedies_for_a_mask_over_row_numbers_select_only_what_is_true():
+    table = pd.DataFrame({"name": ["b", "a"], "size": [1, 2]})
+    mask = table["size"] > 1
+    with pytest.raises(wb.InputError, match=r"table\[mask\]\['name'\].*mask.rename_axis\('name'\)"):
+        names_in(mask, None)
+    assert names_in(table[mask]["name"], None) == ["a"]
+    assert names_in(mask.rename_axis("name"), None) == ["1"]
+
+
 @pytest.mark.process
 def test_a_selection_is_set_before_the_first_frame_and_beyond_the_sample(grouped, closing):
     view, names = closing(grouped.map(SAMPLE)), [f"p{row}" for row in range(0, 60, 2)]

@@ -94,5 +94,11 @@ def _names_of_rows(table: pd.DataFrame, *, is_typed: bool) -> pd.Index:
 def _names_of_series(series: pd.Series) -> Any:
     """A Series by name stands for its index, or for the part of it that is True. Any other holds the names."""
     if pd.api.types.is_bool_dtype(series):
-        return _names_of_rows(series[series.fillna(False)].to_frame("chosen"), is_typed=False)
+        chosen = series.index[series.fillna(False).to_numpy(bool)]
+        if chosen.dtype.kind in "iu" and chosen.name != "name" and len(chosen):
+            raise InputError(
+                "The index of these truth values may be row numbers. Give table[mask]['name'] of the table that "
+                "they come from, or mask.rename_axis('name') if the numbers are names."
+            )
+        return chosen
     return series.index if "name" in series.index.names and series.name != "name" else series
