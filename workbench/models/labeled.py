@@ -48,6 +48,11 @@ class Labeled:
             labeling.remove_column(self._labels, column)
         elif isinstance(labels, Mapping) or (hasattr(labels, "to_frame") and hasattr(labels, "index")):
             labeling.label_names(self._labels, column, labels)
+        elif hasattr(labels, "columns"):
+            raise InputError(
+                "set_labels takes one column, and got a table. Give dict(zip(names, labels)), from two of its columns, "
+                "or table[column] if its index has the names."
+            )
         else:
             raise InputError(
                 f"set_labels takes a dict or a Series by name, and got a {type(labels).__name__}. For a label in "

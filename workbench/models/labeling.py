@@ -23,6 +23,7 @@ def label_names(labels: Labels, column: str, given: "Mapping[Any, Any] | pd.Seri
     if isinstance(given, Mapping):
         names, values = list(given), pd.Series(list(given.values()), dtype=object)
     else:
+        _refuse_row_numbers(labels, given.index)
         names, values = list(given.index), given
     if not names:
         return
@@ -72,6 +73,26 @@ def keys_of_points(data: DataFolder, points: pd.DataFrame) -> pa.Array:
         return pa.chunked_array(pa.array(points[name].astype("string[pyarrow]"))).combine_chunks()
 
     return keys_of(text("name"), text("type") if data.is_typed else None)
+
+
+def _refuse_row_numbers(labels: Labels, index: pd.Index) -> None:
+    """Refuse an index that may count the rows of some table, unless its names and the model's order say the same."""
+    if index.name is not None or index.dtype.kind not in "iu" or not len(index):
+        return
+    metadata = Metadata(labels)
+    keys = metadata.index()
+    names = keys["name"].take(metadata.source_order())
+    if len(index) == len(names):
+        is_doubtful = not pa.array(index.to_numpy()).cast(names.type).equals(names) and index.max() < len(names)
+    else:
+        is_doubtful = isinstance(index, pd.RangeIndex)
+    if is_doubtful:
+        raise InputError(
+            "The index of these labels may be row numbers, and not names. For a column of a table that has the "
+            f"names, such as a selection, pass table.set_index({list(keys)})[column]. If the numbers are names, pass "
+            "labels.rename_axis('name'). For a label in each row of model.metadata, in order, pass "
+            "labels.set_axis(model.metadata.index)."
+        )
 
 
 def _as_text(values: pd.Series) -> tuple[pa.Array, str]:
