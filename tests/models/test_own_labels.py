@@ -77,6 +77,7 @@ def test_labels_are_added_changed_removed_and_undone():
         ("mine", {"cat": "a", "dgo": "b"}, "Did you mean 'dog'"),
         ("mine", pd.Series(["a", "b"], ["cat", "cat"]), "two labels"),
         ("mine", list("abcd"), "a dict or a Series"),
+        ("mine", TABLE[["kind"]], "takes one column"),
         ("mine", {"cat": ["a", "b"]}, "is not a label"),
         ("kind", {"cat": "a"}, "was imported"),
         ("kind", None, "was imported"),
@@ -89,6 +90,28 @@ def test_a_refused_call_stores_nothing(column, labels, words):
     with pytest.raises(InputError, match=words):
         model.set_labels(column, labels)
     pd.testing.assert_frame_equal(model.metadata, TABLE)
+
+
+def test_row_numbers_are_not_taken_for_names():
+    model = wb.read_vectors(VECTORS)
+    selected = pd.DataFrame({"name": ["3", "1"], "kind": ["a", "b"]})
+    shuffled = pd.Series(list("abcd"), [2, 0, 3, 1])
+    for labels in (selected["kind"], shuffled):
+        with pytest.raises(InputError, match=r"may be row numbers.*set_index\(\['name'\]\)"):
+            model.set_labels("mine", labels)
+    assert "mine" not in model.metadata
+
+    for column, (labels, expected) in enumerate(
+        [
+            (selected.set_index(["name"])["kind"], {"3": "a", "1": "b"}),
+            (shuffled.rename_axis("name"), dict(zip("2031", "abcd", strict=True))),
+            (shuffled.set_axis(model.metadata.index), dict(zip("0123", "abcd", strict=True))),
+            (pd.Series(list("abcd")), dict(zip("0123", "abcd", strict=True))),
+            (pd.Series({3: "a"}), {"3": "a"}),
+        ]
+    ):
+        model.set_labels(str(column), labels)
+        assert own(model, str(column)) == expected
 
 
 def test_correcting_a_point_of_an_imported_column_makes_a_copy_in_one_step():
@@ -196,6 +219,23 @@ def test_an_export_reads_back_with_all_metadata_and_labels(target, tmp_path):
     if target == "v.tsv":  # text declares no types
         found["seen"] = pd.to_datetime(found["seen"])
     pd.testing.assert_frame_equal(found, model.metadata)
+    pd.testing.assert_frame_equal(again.vectors(), model.vectors())
+
+
+@pytest.mark.parametrize("has_header", [True, False])
+def test_a_tsv_has_no_formula_for_a_spreadsheet_and_reads_back_the_same(has_header, tmp_path):
+    formulas = ["=1+1", '=LEN("a")', "+1+1", "-2+3", "@SUM(A1)", "=A2\n+A3", " =1+1"]
+    plain = ["@ada", "-LRB-", "-5", "-", "a=b", "the", " the", "the ", "##ing", "%"]
+    texts = ["#", *formulas, *plain]
+    metadata = pd.DataFrame({"=A1": texts[::-1]}, pd.Index(texts, name="name")) if has_header else None
+    model = wb.read_vectors(np.arange(3.0 * len(texts)).reshape(-1, 3) - 9.5, names=texts, metadata=metadata)
+
+    path = model.export(tmp_path / "v.tsv")
+
+    cells = set(pd.read_csv(path, sep="\t", header=None, dtype=str).to_numpy().flat)
+    assert cells >= set(plain) and not {cell for cell in cells if cell[0] in "=+@" or cell == "-2+3"} - {"@ada"}
+    again = wb.read_vectors(path)
+    pd.testing.assert_frame_equal(again.metadata, model.metadata)
     pd.testing.assert_frame_equal(again.vectors(), model.vectors())
 
 

@@ -76,6 +76,8 @@ class RecordTable(Table):
     def _first_row(self, cells: Row, below: list[Record]) -> FirstRow:
         rows = self._full_rows(below)
         is_marked_name = cells[0].startswith(MARKERS) and any(cells[0] in row[1:] for row in rows)
+        if self._comment == "" and cells[0] in MARKERS:  # the word "#" with its vector, and no empty corner of a header
+            is_marked_name |= any("." in cell and is_number(cell) for cell in cells[1:])
         first = cells[0] if is_marked_name else cells[0].lstrip("#% ")
         return FirstRow(self._resized([first, *cells[1:]]), rows, self._expected)
 

@@ -16,6 +16,7 @@ from workbench.data.worker.named import NamedData
 from workbench.errors import InputError
 from workbench.graphs.worker.named import open_data
 from workbench.io.column_types import with_type
+from workbench.io.worker.formulas import as_field
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
 from workbench.models import calls
@@ -116,13 +117,6 @@ def _text_rows(
         yield from zip(key_rows, _as_text(vectors, separator), strict=True)
 
 
-def _quoted(name: str) -> str:
-    """Quote a TSV field if it needs that."""
-    if not re.search(r'[\t\r\n"]', name):
-        return name
-    return '"' + name.replace('"', '""') + '"'
-
-
 def write_tsv(model: ModelFiles, path: Path) -> None:
     """Write a line for each entity. Only a file with metadata has a header."""
     dimensions = [f"dim_{index}" for index in range(open_vectors(model)[1].dim)]
@@ -130,9 +124,9 @@ def write_tsv(model: ModelFiles, path: Path) -> None:
     metadata = {name: texts.fill_null("") for name, (texts, _) in columns.items()}
     with path.open("w", encoding="utf-8", newline="\n") as file:
         if metadata:
-            file.write("\t".join(map(_quoted, [*_key_names(model), *metadata, *dimensions])) + "\n")
+            file.write("\t".join(map(as_field, [*_key_names(model), *metadata, *dimensions])) + "\n")
         for keys, numbers in _text_rows(model, "\t", metadata):
-            file.write("\t".join([*map(_quoted, keys), numbers]) + "\n")
+            file.write("\t".join([*map(as_field, keys), numbers]) + "\n")
 
 
 def write_word2vec(model: ModelFiles, path: Path) -> None:

@@ -10,11 +10,13 @@ from workbench.families.vectors.calls import VectorOptions
 from workbench.families.vectors.worker.columns import Column, Columns, is_column_name
 from workbench.io.source import Source
 from workbench.io.worker.file_kinds import kind_of
+from workbench.io.worker.formulas import without_guards
 from workbench.io.worker.labels import with_decimal_points
 from workbench.io.worker.number_lists import is_list, is_numeric_type, lists_as_matrix
 from workbench.io.worker.numbers import as_matrix
 from workbench.io.worker.table import Block, Expected, Table
 from workbench.io.worker.tables import open_table
+from workbench.io.worker.text_table import TextTable
 from workbench.io.worker.typed_tables import TYPED_KINDS, TypedTable, as_text, open_typed_table
 from workbench.io.worker.vector_blocks import VectorBlock, VectorStream
 
@@ -46,13 +48,15 @@ def read_table(source: Source, options: VectorOptions, scratch: Path) -> VectorS
 
 def _blocks(source: Source, table: Table, vector: list[Column], labels: list[Column]) -> Iterator[VectorBlock]:
     wanted = [column.position for column in vector + labels]
+    is_tsv = isinstance(table, TextTable) and table.delimiter == "\t"
     for block in table.typed_blocks(wanted) if isinstance(table, TypedTable) else table.blocks(wanted):
         if len(block.places):
             values = _values(source, table, vector, Block(block.columns[: len(vector)], block.places))
             texts = {}
             for column, cells in zip(labels, map(as_text, block.columns[len(vector) :]), strict=True):
-                is_numbers = column.holds == "numbers"
-                texts[column.name] = with_decimal_points(table, cells, block.places) if is_numbers else cells
+                if column.holds == "numbers":
+                    cells = with_decimal_points(table, cells, block.places)
+                texts[column.name] = without_guards(cells) if is_tsv else cells
             yield VectorBlock(values, block.places, table.share_read(), texts)
 
 
