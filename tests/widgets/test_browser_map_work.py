@@ -163,6 +163,7 @@ def test_search_and_filters_work_on_the_page_which_makes_no_request(book):
 def test_lists_are_stepped_through_and_a_suggestion_is_accepted_in_one_click(book):
     view = book.output(0)
     listed, near = view.get_by_role("region", name="Review"), view.get_by_role("region", name="Neighbours")
+    expect(view.get_by_label("Look for")).to_be_visible()
     view.get_by_label("Look for").focus()
     view.get_by_label("Look for").select_option(label="Duplicates")
     expect(listed.get_by_role("option")).to_have_text([re.compile("s10Visit number 10 .*2 copies")])

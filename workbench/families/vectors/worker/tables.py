@@ -16,7 +16,6 @@ from workbench.io.worker.number_lists import is_list, is_numeric_type, lists_as_
 from workbench.io.worker.numbers import as_matrix
 from workbench.io.worker.table import Block, Expected, Table
 from workbench.io.worker.tables import open_table
-from workbench.io.worker.text_table import TextTable
 from workbench.io.worker.typed_tables import TYPED_KINDS, TypedTable, as_text, open_typed_table
 from workbench.io.worker.vector_blocks import VectorBlock, VectorStream
 
@@ -48,7 +47,7 @@ def read_table(source: Source, options: VectorOptions, scratch: Path) -> VectorS
 
 def _blocks(source: Source, table: Table, vector: list[Column], labels: list[Column]) -> Iterator[VectorBlock]:
     wanted = [column.position for column in vector + labels]
-    is_tsv = isinstance(table, TextTable) and table.delimiter == "\t"
+    is_tsv = table.delimiter == "\t"
     for block in table.typed_blocks(wanted) if isinstance(table, TypedTable) else table.blocks(wanted):
         if len(block.places):
             values = _values(source, table, vector, Block(block.columns[: len(vector)], block.places))
