@@ -152,7 +152,10 @@ def fit(go_on=None):
 
 
 def test_a_run_that_was_paused_and_inspected_ends_with_the_bits_of_plain_python():
-    run = wb.submit(fit, go_on=True, threads=1).pause()
+    import torch
+
+    threads = torch.get_num_threads()  # the sums of batch norm depend on their number
+    run = wb.submit(fit, go_on=True, threads=threads).pause()
 
     assert run.eval("step") < 11
     assert run.eval("model(batch())").shape == (16, 1)

@@ -110,6 +110,7 @@ def test_a_gpu_takes_one_trial_at_a_time(monkeypatch, tmp_path, device, uses_gpu
     context, sweep = MagicMock(), MagicMock()
     context.params = {"each": {"threads": 1, "device": device}, "settings": {}, "has_own_code": 0, "stop_early": 0}
     context.attempt.read_request.return_value, context.folder.trials = {"cluster": None}, tmp_path / "trials.json"
+    context.attempt.commands, context.seconds.return_value = tmp_path, 0.0
     sweep._records.return_value, sweep._trials.return_value = {}, [Trial(number, {}, {}) for number in range(5)]
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
     monkeypatch.setattr(leading, "Sweep", {Any: lambda _: sweep})

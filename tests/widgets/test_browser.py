@@ -149,7 +149,9 @@ def test_the_run_browser_compares_and_manages_runs(notebook):
     starts += f"wb.train(graph, wb.Embedding(dim=12, epochs={FOREVER}), threads=1)\n"
     view = notebook(GRAPH + "[run.delete() for run in wb.runs()]\n" + starts + "wb.runs()").run(0)
     going, done = view.locator(".run-row").first, view.locator(".run-row").last
-    expect(done).to_contain_text(re.compile(f"{re.escape(HOSTILE)}.*finished.*valid_mrr 0"))
+    expect(done).to_contain_text(re.compile(f"{re.escape(HOSTILE)}.*finished"))
+    expect(view.locator(".run-titles button").nth(3)).to_have_text("valid_mrr")
+    expect(done.locator(".run-cells > div > span").nth(3)).to_have_text(re.compile(r"^0\.\d+$"))
     for line in (going, done):
         line.get_by_role("checkbox").check()
     expect(view.locator("tr", has_text="dim")).to_have_text("dim128")

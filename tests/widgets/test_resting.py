@@ -50,7 +50,7 @@ def test_a_resting_list_of_runs_shows_a_new_run_to_its_end(home, closing):
     view = closing(wb.widgets.RunBrowser())
     until(lambda: rests(view))
     run = wb.submit(time.sleep, 2)
-    until(lambda: run.id in view._rows and "finished" in view._rows[run.id].cells and rests(view))
+    until(lambda: run.id in view._rows and view._rows[run.id].cells.get("status") == "finished" and rests(view))
 
 
 def test_a_heading_says_running_once(closing):

@@ -271,7 +271,9 @@ def test_the_run_browser_explains_sweeps_keeps_ticks_and_compares_data(graph, cl
     sweep = wb.sweep(other, spec, {"lr": [0.1, 0.2]}, name="search").wait()
     view._show_more_button.click()
     assert all(view._rows[run.id].tick.value for run in runs)
-    assert "2 trials, valid_mrr 0." in view._rows[sweep.id]._line.value
+    assert view._rows[sweep.id].cells["valid_mrr"].startswith("0.")
+    assert not any(trial.id in view._rows for trial in sweep.runs)
+    view._rows[sweep.id]._buttons["Trials"].click()
     assert all("in the sweep “search”" in view._rows[trial.id]._line.value for trial in sweep.runs)
     view._rows[sweep.id]._buttons["Delete"].click()
     assert "its 2 trials too, with the best model" in view._rows[sweep.id]._delete_warning.value

@@ -73,6 +73,8 @@ def test_stop_keeps_a_model_and_resume_carries_on_with_changes(graph):
     until(lambda: saved_epoch(run) >= 2)
     assert run.wait(0.1).status == "running"
     with pytest.raises(wb.SpecError, match="Stop it first"):
+        run.resume(epochs=5)
+    with pytest.raises(wb.SpecError, match=r"pause\(\) first"):
         run.resume(lr=0.5)
     assert run.stop().status == "stopped"
     done, early = saved_epoch(run), run.result()
