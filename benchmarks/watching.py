@@ -18,7 +18,7 @@ from torch import nn
 step_seconds, turns, mine, other, figure = float(sys.argv[1]), int(sys.argv[2]), *map(Path, sys.argv[3:])
 clock, waited, spent, steps = time.monotonic, 0.0, 0.0, 0
 time.monotonic = lambda: clock() - waited
-width, depth = (256, 6) if step_seconds > 0.002 else (64, 2)
+width, depth = (256, 6) if step_seconds > 0.002 else (32, 1)
 torch.manual_seed(0)
 hidden = [part for _ in range(depth) for part in (nn.Linear(width, width), nn.ReLU())]
 net = nn.Sequential(*hidden, nn.Linear(width, 10))

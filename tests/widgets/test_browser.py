@@ -22,7 +22,7 @@ def expect_live(view):
     """The curves and the map both advance."""
     for part, read in (
         (".wb-chart path.js-line", lambda it: it.get_attribute("d")),
-        ("text=/(PCA|UMAP) of 120 of 120/", lambda it: it.inner_text()),
+        ("text=/(PCA|UMAP) of 120 points/", lambda it: it.inner_text()),
     ):
         first = read(view.locator(part).first)
         until(lambda part=part, read=read, first=first: read(view.locator(part).first) != first)
@@ -80,7 +80,7 @@ def test_the_map_searches_hovers_clicks_and_lassoes(notebook):
         "print(len(view.selection), x in set(view.selection['name']))",
     )
     view, mouse = book.run(0), book.page.mouse
-    view.locator("select").first.select_option("PCA")
+    view.get_by_label("Projection").select_option("PCA")
     expect(view).to_contain_text("PCA of 40 points, epoch 3")
     expect(view.locator(".legend .label")).to_have_text(["$a$ and $b$", HOSTILE, "missing"])
     view.get_by_label("Replay").press("Home")

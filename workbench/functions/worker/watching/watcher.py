@@ -19,7 +19,7 @@ from workbench.jobs.redaction import Redactor
 from workbench.store.files import write_json
 
 EARLY_SECONDS = 3.0  # from the first step, in which looks are closer, so that a short run has enough
-EARLY_LOOK_SECONDS, LOOK_SECONDS = 0.02, 0.07
+EARLY_LOOK_SECONDS, LOOK_SECONDS = 0.02, 0.12
 IDLE_LOOK_SECONDS = 0.25  # while there is nothing to see
 ROW_SECONDS = 1.0
 PROFILE_SECONDS = 2.0
