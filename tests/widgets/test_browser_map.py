@@ -55,6 +55,9 @@ def use_what_needs_no_kernel(view):
     expect(view.locator(".rows .on-map").first).to_contain_text("p1music")
 
     search.fill(" </SCRIPT> ")
+    expect(summary).to_have_text("200 found")  # one has it in its name, and all of them in a column
+    search.fill(NAME)
+    search.press("Enter")
     expect(summary).to_have_text("1 found")
     expect(view.locator(".plot .name").first).to_have_text(NAME)
     search.fill("p7")
@@ -69,7 +72,11 @@ def use_what_needs_no_kernel(view):
         view.get_by_label("Colour").select_option(column)
         expect(view.locator(".legend .scale")).to_be_visible()
     view.get_by_label("Colour").select_option(NAME)
-    expect(view.locator(".legend .entry")).to_have_text([f"{NAME}200", "plain400", "missing200"])
+    entries, still_hidden = [f"{NAME}200", "plain400", "missing200"], ["topic: rivers", "topic: tools"]
+    expect(view.locator(".legend .entry")).to_have_text(entries + still_hidden)
+    for name in still_hidden:
+        view.locator(".legend .entry", has_text=name).get_by_role("button").first.click()
+    expect(view.locator(".legend .entry")).to_have_text(entries)
 
     view.get_by_label("Projection").select_option("PCA")
     expect(view.locator(".caption")).to_contain_text("PCA of 800")
@@ -82,7 +89,7 @@ def use_what_needs_no_kernel(view):
     until(lambda: 60 < dots(view).mean(axis=0)[0] - before[0] < 100)
     view.get_by_role("button", name="Titles").click()
     mouse.move(*dots(view)[len(dots(view)) // 3])
-    view.locator(".plot canvas").focus()
+    view.locator(".plot canvas").first.focus()
     for _ in range(2):
         mouse.wheel(0, -300)
     expect(view.locator(".cluster-title.finer").first).to_be_visible()
