@@ -13,7 +13,7 @@ from workbench_widgets.runs.usage import Usage, charts_of
 
 def test_a_finding_is_shown_as_text_and_its_remedy_stays_put(closing, finished):
     found = [Finding("dead_units", "In <img src=x>, 5.\n    run.stop()")]
-    run = SimpleNamespace(_findings_beside_diagnosis=lambda: found)
+    run = SimpleNamespace(findings=found, state=finished.state)
     view = closing(Findings(run))
     view.show(finished.state, finished.progress)
     heading, text, remedy = view.children[1].children

@@ -17,7 +17,8 @@ from workbench.jobs.deleting import set_aside
 from workbench.jobs.diagnosis import Circumstances, changes_for, explain
 from workbench.jobs.early_stop import status_in_words
 from workbench.jobs.events import damaged_events, history_table
-from workbench.jobs.health.members import Health, findings_beside_diagnosis
+from workbench.jobs.health.collect import beside_diagnosis
+from workbench.jobs.health.members import Health
 from workbench.jobs.job import Job, Request, State
 from workbench.jobs.progress import Progress
 from workbench.jobs.redaction import Redactor
@@ -342,7 +343,7 @@ class Run(Steering, Health, Displayable, ABC, Generic[R]):
             text += f"\n{self._redactor.output(warning)}"
         if state.status == "stopped" and (place := users_line(tail(state.attempt.stack, MB))):
             text += f"\nIt was stopped at {self._redactor.output(place)}"
-        return text + "".join(f"\n{finding!r}" for finding in findings_beside_diagnosis(self))
+        return text + "".join(f"\n{finding!r}" for finding in beside_diagnosis(self.findings, state))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Run) and other.path == self.path

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import ipywidgets as w
 
+from workbench.jobs.health.collect import beside_diagnosis
 from workbench.jobs.health.finding import Finding
-from workbench.jobs.health.members import findings_beside_diagnosis
 from workbench.jobs.job import State
 from workbench.jobs.progress import Progress
 from workbench.jobs.run import Run
@@ -25,7 +25,7 @@ class Findings(w.VBox):
         self._boxes: dict[str, w.VBox] = {}  # by kind
 
     def show(self, state: State, progress: Progress) -> None:
-        findings = findings_beside_diagnosis(self._run)
+        findings = beside_diagnosis(self._run.findings, state)
         for finding in findings:
             if finding.kind not in self._boxes:
                 self._boxes[finding.kind] = w.VBox().add_class("finding")
@@ -42,7 +42,7 @@ class Findings(w.VBox):
 
 def findings_boxes(run: Run) -> Markup:
     """Return the same as plain HTML."""
-    boxes = [tag("div", *_lines(finding), cls="finding") for finding in findings_beside_diagnosis(run)]
+    boxes = [tag("div", *_lines(finding), cls="finding") for finding in beside_diagnosis(run.findings, run.state)]
     return markup.join(STYLE, *boxes) if boxes else Markup()
 
 

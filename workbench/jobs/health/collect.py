@@ -67,6 +67,13 @@ def in_order(found: list[Finding]) -> list[Finding]:
     return ordered
 
 
+def beside_diagnosis(found: list[Finding], state: State) -> list[Finding]:
+    """Leave out a finding that the diagnosis of a failed run has told already."""
+    verdict = state.verdict
+    told = "diverging" if verdict.get("cause") == "diverged" else "memory_growing" if "leak" in verdict else ""
+    return [finding for finding in found if finding.kind != told]
+
+
 def _of_the_supervisor(state: State, handle: str) -> list[Finding]:
     records = read_json(state.attempt.findings)
     found = []

@@ -49,10 +49,3 @@ class Health:
         ['step', 'seconds', 'layer', 'gradient_norm', 'update_ratio', 'dead_share']
         """
         return layers.table(self._job.folder)
-
-
-def findings_beside_diagnosis(run: Health) -> list[Finding]:
-    """Return the findings, without one that the diagnosis of a failed run has told already."""
-    verdict = run._job.state().verdict
-    told = "diverging" if verdict.get("cause") == "diverged" else "memory_growing" if "leak" in verdict else ""
-    return [finding for finding in run.findings if finding.kind != told]
