@@ -1,6 +1,7 @@
 """Watching names the faults that were planted, leaves healthy loops alone, and changes nothing."""
 
 import json
+import os
 import subprocess
 import sys
 from itertools import pairwise
@@ -105,7 +106,8 @@ print("digest", digest, "freed", weight() is None)
 @pytest.mark.process
 def test_watching_changes_no_bit_keeps_no_tensor_and_finds_the_slow_line(tmp_path):
     run = submit(tmp_path, AWKWARD)
-    plain = subprocess.run([sys.executable, tmp_path / "train.py"], capture_output=True, text=True, check=True).stdout
+    one_thread = os.environ | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}  # as in the run: sums depend on it
+    plain = subprocess.check_output([sys.executable, tmp_path / "train.py"], text=True, env=one_thread)
     run.result()
 
     assert "freed True" in plain
