@@ -20,7 +20,8 @@ from workbench.store.checksums import find_damage, publish_once
 from workbench.store.files import check_disk, partial_name, remove
 
 # Increment this when a reader's output changes for the same input, so that old imports are not reused.
-READER_VERSION = 9
+READER_VERSION = 10
+CONTENT = ("label", "digest", "options", "column_types", "entry")  # what of a source decides the result
 
 Options = TypeVar("Options")
 
@@ -40,10 +41,7 @@ class Import(Generic[Options]):
 
         `area` is a subfolder, such as "graphs". `damage_in` returns a damaged file of a folder, or None.
         """
-        content = {
-            role: [(file["label"], file["digest"], file["options"], file.get("column_types")) for file in group]
-            for role, group in self.files.items()
-        }
+        content = {role: [[file.get(key) for key in CONTENT] for file in group] for role, group in self.files.items()}
         identity = json.dumps([READER_VERSION, self.kind, content, self.options])
         target = home.area(area) / hashlib.sha256(identity.encode()).hexdigest()[:20]
         leases.hold(target, job)  # keeps `wb.clean` from removing it while it is in use

@@ -2,19 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 from workbench.data.importing import Import
 from workbench.errors import InputError
 from workbench.graphs import calls, in_memory
 from workbench.graphs.calls import EdgeOptions
+from workbench.graphs.given_features import gather_features
 from workbench.graphs.graph import Graph
 from workbench.graphs.graph_learning import read_pyg
 from workbench.graphs.layout import MOST_PARTITIONS
 from workbench.io import sources
 from workbench.io.options import checked_options
-from workbench.io.source import Source
 from workbench.jobs.tasks import task
 from workbench.loaded import is_sparse
 from workbench.store.files import Json
@@ -60,6 +59,7 @@ def read_edges(
     display_name: a column of `nodes` to show beside each name. It is accepted in place of the name too.
     features: a row of numbers for each row of `nodes`, as .mtx, .npy, a table, an array or a sparse matrix. A table
         whose first column names the nodes may be in any order. A model's vectors are matched by name.
+        A dict such as {"paper": X} gives some types their own, with a row for each of that type's rows in `nodes`.
     format: what a file is, such as "adjlist", "matrix" or "table", where it does not say so itself.
     header, delimiter, comment, quotes, encoding: how text is written, where that is not to be detected.
     memory: a cap for the import, such as "2GB".
@@ -111,18 +111,9 @@ def read_edges(
             for split, part in given.items()
         }
         files["nodes"] = [] if nodes is None else [in_memory.gather_nodes(nodes, job.folder.inputs)]
-        files["features"] = [] if features is None else [_gather_features(features, job.folder.inputs)]
+        files["features"] = gather_features(features, job.folder.inputs, has_types=types is not None)
         options["name"] = sources.name_of(files["train"][0])
         return Graph._imported(job, Import("import", calls.import_edges, files, options, cap))
-
-
-def _gather_features(features: Any, inputs: Path) -> Source:
-    if hasattr(type(features), "resume"):
-        raise InputError("features= takes a model, and this is a run. Pass its result().")
-    if not (hasattr(type(features), "neighbors") and hasattr(type(features), "export")):
-        return sources.gather_matrix(features, "features", inputs)
-    inputs.mkdir(exist_ok=True)
-    return {**sources.describe(features.export(inputs / "features.parquet"), "the features model"), "form": "model"}
 
 
 def _take_shares(given: Json) -> dict[str, float]:

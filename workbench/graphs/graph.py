@@ -83,8 +83,11 @@ class Graph(Dataset):
         manifest = self._folder.manifest
         if features := manifest.get("features"):
             origin = ", the mean of those of its edges" if features.get("from_edges", False) else ""
-            kind = "sparse features" if features["sparse"] else "features"
-            notes.append(f"Each node has {features['dim']:,} {kind}{origin}.")
+            notes.append(f"Each node has {_counted_features(features)}{origin}.")
+        elif shapes := manifest["features_by_type"]:
+            parts = [f"{name!r} has {_counted_features(shape)}" for name, shape in shapes.items()]
+            others = " Other types have none." if len(shapes) < len(self._folder.type_names) else ""
+            notes.append(f"Each node of the type {'; of '.join(parts)}.{others}")
         for split, counts in manifest["splits"].items():
             notes += _notes_on_split(split, counts)
         return notes
@@ -111,10 +114,16 @@ class Graph(Dataset):
         files = [folder.edges_file(split) for split in self.num_edges]
         if folder.num_features:
             files.append(folder.bags_file)
-        if features := folder.manifest.get("features"):
-            parts = CSR_PARTS if features["sparse"] else ["dense"]
-            files += [folder.features_folder / f"{part}.npy" for part in parts]
+        shapes = {folder.features_folder_of(type_): shape for type_, shape in folder.feature_shapes.items()}
+        if "features" in folder.manifest:
+            shapes = {folder.features_folder: folder.manifest["features"]}
+        for path, shape in shapes.items():
+            files += [path / f"{part}.npy" for part in (CSR_PARTS if shape["sparse"] else ["dense"])]
         return [*super()._files(), *(file.relative_to(self.path).as_posix() for file in files)]
+
+
+def _counted_features(shape: Json) -> str:
+    return counted(shape["dim"], "sparse feature" if shape["sparse"] else "feature")
 
 
 def _notes_on_split(split: str, counts: Json) -> list[str]:

@@ -4,6 +4,7 @@ from functools import cached_property
 from pathlib import Path
 
 from workbench.data.layout import DataFolder, Partitioning
+from workbench.store.files import Json
 
 DEFAULT_RELATION = "edge"
 MATRIX_SIDES = ("row", "column")  # the head and tail types of a bipartite graph that is given as a matrix
@@ -21,6 +22,18 @@ class GraphFolder(DataFolder):
 
     def edges_file(self, split: str) -> Path:
         return self.path / f"{split}.h5"
+
+    def features_folder_of(self, type_: int) -> Path:
+        """As `features_folder`, in a graph whose types have features of their own, with a row for each of a type."""
+        return self.path / f"features-{type_}"
+
+    @cached_property
+    def feature_shapes(self) -> dict[int, Json]:
+        """The "dim" of the node features, and whether they are "sparse", by the number of each type that has some."""
+        if "features" in self.manifest:
+            return dict.fromkeys(range(len(self.type_names)), self.manifest["features"])
+        by_name = self.manifest["features_by_type"]
+        return {type_: by_name[name] for type_, name in enumerate(self.type_names) if name in by_name}
 
     @property
     def directed(self) -> bool:

@@ -70,7 +70,11 @@ def option_offer(source: Source, meaning: str, **options: Unpack[TableOptions]) 
     combined = source["options"] | options
     combined.pop("comment", None)  # a side table has these two from the reader's own arguments
     combined.pop("quotes", None)
-    return Offer(meaning, {source["argument"]: SideTable(source.get("given"), combined)})
+    table = SideTable(source.get("given"), combined)
+    if "entry" not in source:
+        return Offer(meaning, {source["argument"]: table})
+    tables = {key: SideTable(*given) for key, given in source["entries"].items()}
+    return Offer(meaning, {source["argument"]: tables | {source["entry"]: table}})
 
 
 def as_python(arguments: Arguments) -> str:

@@ -14,6 +14,8 @@ class Source(TypedDict):
     options: TableOptions  # what the user said about it
     argument: NotRequired[str]  # of a side table: the reader's argument that it came in, such as "nodes"
     given: NotRequired[str]  # of a side table that is a file: its path as the user wrote it
+    entry: NotRequired[str]  # of a side table that came in a dict, as in features={"paper": ...}: its key
+    entries: NotRequired[dict[str, tuple[str | None, TableOptions]]]  # the `given` and `options` of all in that dict
     form: NotRequired[str]  # what it was in memory, such as "DataFrame". The file is then our own copy
     shape: NotRequired[list[int]]  # of a sparse matrix in memory, of which the file has only the entries
     column_types: NotRequired[dict[str, str]]  # see `column_types`

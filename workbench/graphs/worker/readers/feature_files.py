@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 from scipy import sparse
 
 from workbench.data.worker.writer import DataParts
-from workbench.errors import InputError
+from workbench.errors import InputError, suggest
+from workbench.graphs.layout import GraphFolder
 from workbench.graphs.worker.readers.features import row_blocks, write_features
 from workbench.graphs.worker.readers.nodes import NodeTable, class_column
 from workbench.io.source import Source
@@ -29,31 +30,70 @@ NOT_FEATURES = {"label", "split"}  # the names of what a GNN predicts, and of it
 FeatureRows = tuple[Any, np.ndarray | None]  # blocks of rows, or a sparse matrix; and the entity of each row, or -1
 
 
-def import_features(source: Source, graph: DataParts, nodes: NodeTable | None, folder: Path, scratch: Path) -> Json:
-    """Store a row of features for each entity of the graph, and return their entry in the manifest."""
-    types = None
-    if len(graph.type_names) > 1:
-        types = pa.array(np.repeat(graph.type_names, list(map(sum, graph.partitioning.sizes))), pa.string())
-    known = Known(graph.names, "node", types)
-    order = None  # the entity of each row of the node table, if that lists them all
-    if nodes and not nodes.rows.null_count:
-        order = owners_of_rows(nodes.rows.take(graph.positions), nodes.num_rows)
+def import_features(
+    sources: list[Source], graph: DataParts, nodes: NodeTable | None, folder: GraphFolder, scratch: Path
+) -> Json:
+    """Store the features of all entities, or of those types that the sources name. Return the manifest's entries."""
+    counts = list(map(sum, graph.partitioning.sizes))
+    types = pa.array(graph.type_names).take(np.repeat(np.arange(len(counts)), counts)) if len(counts) > 1 else None
+    rows = nodes.rows.take(graph.positions) if nodes else pa.nulls(len(graph.names), pa.int32())
+    by_type = {}
+    for source in sources:
+        type_ = _type_of(source, graph.type_names)
+        span = slice(None) if type_ is None else slice(sum(counts[:type_]), sum(counts[: type_ + 1]))
+        known = Known(graph.names[span], "node", None if types is None else types[span])
+        order = _order_of(rows[span], rows, nodes.num_rows) if nodes else None
+        features, entities = _read(source, known, order, nodes.key_name if nodes else "", scratch)
+        which = "node" if type_ is None else f"{source['entry']!r} node"
+        if entities is None:
+            raise InputError(
+                f"The rows of {source['label']} follow those of nodes=, so that must list every {which}. Pass such a "
+                "table, or start each row of features with its node's name."
+            )
+        path = folder.features_folder if type_ is None else folder.features_folder_of(type_)
+        shape = write_features(path, features, entities, len(known.names), source["label"], which)
+        if type_ is None:
+            return {"features": shape}
+        by_type[source["entry"]] = shape
+    return {"features_by_type": by_type}
 
-    if source.get("form") == "model":
-        rows, entities = _read_model(source, known)
-    elif kind_of(source) in MATRIX_KINDS:
-        rows, entities = read_matrix(source, scratch), order
-        if not sparse.issparse(rows):
-            rows = (block.astype(np.float32) for block in row_blocks(np.atleast_1d(rows)))
-    else:
-        side = SideRows(source, known, scratch, streamed=True)
-        rows, entities = _read_table(side, order, nodes.key_name if nodes else "")
-    if entities is None:
+
+def _type_of(source: Source, type_names: list[str]) -> int | None:
+    """Return the number of the type whose features these are, or None if they are those of all entities."""
+    if "entry" not in source or type_names == [source["entry"]]:
+        return None
+    name = source["entry"]
+    if len(type_names) == 1:
         raise InputError(
-            f"The rows of {source['label']} follow those of nodes=, so that must list every node. Pass such a "
-            "table, or start each row of features with its node's name."
+            f"features= names the type {name!r}, and all the nodes are of one type. Say which node has which with "
+            f"types=, or give the features of all nodes without the dict."
         )
-    return write_features(folder, rows, entities, len(graph.names), source["label"])
+    if name not in type_names:
+        raise InputError(f"features= names the type {name!r}, which no node has. {suggest(name, type_names)}")
+    return type_names.index(name)
+
+
+def _order_of(rows: pa.Array, all_rows: pa.Array, num_rows: int) -> np.ndarray | None:
+    """Return the entity of each row of the node table, or -1, without the rows of other types.
+
+    `rows` has the row of each entity in question, and `all_rows` of each in the graph. None if some have no row.
+    """
+    if rows.null_count:
+        return None
+    owners = owners_of_rows(rows, num_rows)
+    has_other_types = len(all_rows) - all_rows.null_count > len(rows)
+    return owners[owners >= 0] if has_other_types else owners
+
+
+def _read(source: Source, known: Known, order: np.ndarray | None, node_key_name: str, scratch: Path) -> FeatureRows:
+    if source.get("form") == "model":
+        return _read_model(source, known)
+    if kind_of(source) not in MATRIX_KINDS:
+        return _read_table(SideRows(source, known, scratch, streamed=True), order, node_key_name)
+    rows = read_matrix(source, scratch)
+    if sparse.issparse(rows):
+        return rows, order
+    return (block.astype(np.float32) for block in row_blocks(np.atleast_1d(rows))), order
 
 
 def _read_table(side: SideRows, order: np.ndarray | None, node_key_name: str) -> FeatureRows:
@@ -72,6 +112,9 @@ def _read_table(side: SideRows, order: np.ndarray | None, node_key_name: str) ->
 
     if side.source.get("form") == "dict" and side.known.count_in(pa.array(side.table.header)) == len(side.known.names):
         raise InputError('features= takes a dict\'s lists as columns. Give DataFrame.from_dict(it, orient="index").')
+    is_by_type = side.known.types is not None and set(side.header) <= set(side.known.types.unique().to_pylist())
+    if side.source.get("form") == "dict" and is_by_type:
+        raise InputError("features= needs a matrix for each type, with a row for each node, as x.reshape(-1, 1) is.")
     key = side.find_key(may_be_key)
     if key is None and (side.is_key_given or not holds_names(side.first)):
         return _numbers(side, side.value_columns(side.first if holds_names(side.first) else None)), order

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from workbench.errors import InputError
-from workbench.graphs.layout import CSR_PARTS
+from workbench.graphs.layout import CSR_PARTS, GraphFolder
 from workbench.io.worker.matrices import sparse_from_blocks
 from workbench.store.checksums import checked, was_stored
 from workbench.store.files import Json
@@ -27,7 +27,12 @@ def row_blocks(array: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def write_features(
-    folder: Path, rows: Iterable[np.ndarray] | sparse.sparray, entities: np.ndarray, count: int, label: str
+    folder: Path,
+    rows: Iterable[np.ndarray] | sparse.sparray,
+    entities: np.ndarray,
+    count: int,
+    label: str,
+    noun: str = "node",
 ) -> Json:
     """Store the features of `count` entities, and return their entry in the manifest.
 
@@ -40,7 +45,7 @@ def write_features(
             raise InputError(f"{label} holds a value that is missing or infinite. Fill it in.")
         if rows_so_far > len(entities) or (is_last and rows_so_far < len(entities)):
             found = f"{rows_so_far:,}" if is_last else "more"
-            raise InputError(f"{label} must have a row for each of the {len(entities):,} nodes, and it has {found}.")
+            raise InputError(f"{label} must have a row for each of the {len(entities):,} {noun}s, and it has {found}.")
 
     if not sparse.issparse(rows):
         blocks = iter(rows)
@@ -76,3 +81,14 @@ def open_features(folder: Path, dim: int) -> np.ndarray | sparse.csr_array:
         return np.load(checked(folder / "dense.npy"), mmap_mode="r")
     data, indices, bounds = (np.load(checked(folder / f"{name}.npy"), mmap_mode="r") for name in CSR_PARTS)
     return sparse.csr_array((data, indices, bounds), (len(bounds) - 1, dim))
+
+
+def features_by_type(graph: GraphFolder) -> dict[int, np.ndarray | sparse.csr_array]:
+    """Return the features of each type that has some, by its number. Row i is of the entity `graph.span(type_)[i]`."""
+    if "features" not in graph.manifest:
+        shapes = graph.feature_shapes
+        return {type_: open_features(graph.features_folder_of(type_), shapes[type_]["dim"]) for type_ in shapes}
+    whole = open_features(graph.features_folder, graph.manifest["features"]["dim"])
+    if not graph.is_typed:
+        return {0: whole}  # a slice of sparse rows would be a copy
+    return {type_: whole[graph.starts[type_] : graph.starts[type_ + 1]] for type_ in graph.feature_shapes}

@@ -73,10 +73,9 @@ def import_edges(files: Files, options: EdgeOptions, output: Output) -> None:
     parts.labels = {name: column.take(order) for name, column in labels.items()}
     parts.label_types = declared_types(files["nodes"], scratch)
     output.staged.mkdir()
-    for source in files["features"]:
+    if features := [with_options_of(files["train"][0], source) for source in files["features"]]:
         context.phase("reading features")
-        source, folder = with_options_of(files["train"][0], source), GraphFolder(output.staged).features_folder
-        parts.facts["features"] = import_features(source, parts, nodes, folder, scratch)
+        parts.facts |= import_features(features, parts, nodes, GraphFolder(output.staged), scratch)
     if nodes:  # results come in the order of its rows, and then in the order in which the other entities appeared
         ranked = np.argsort(nodes.rows.fill_null(nodes.num_rows).to_numpy(), kind="stable")
         parts.positions = np.argsort(ranked).astype(np.int32)[order]
