@@ -134,7 +134,9 @@ def write_settings(folder: Path, settings: Settings) -> None:
 
 
 def read_settings(folder: Path) -> Settings:
-    return Settings(**read_model_manifest(folder)["settings"])
+    """Read a checkpoint's settings. Another family whose model scores as an embedding does has them as "scoring"."""
+    settings = read_model_manifest(folder)["settings"]
+    return Settings(**settings.get("scoring", settings))
 
 
 def for_each(setting: T | Mapping[str, T], relations: list[str], default: T) -> list[T]:
