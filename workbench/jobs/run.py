@@ -286,6 +286,7 @@ class Run(Steering, Health, Displayable, ABC, Generic[R]):
 
         >>> run.result()
         Model 'complex on list': 120 entities in 8 dimensions
+        To rerank, with reasons: wb.train(graph, wb.Reranker(), init=model)
         """
         state = wait_with_bar(self._job)
         if diagnosis := self._diagnose(state):

@@ -52,6 +52,7 @@ def train(
 
     >>> wb.train(graph, wb.Embedding("distmult", dim=8, epochs=2), name="first").result()
     Model 'first': 120 entities in 8 dimensions
+    To rerank, with reasons: wb.train(graph, wb.Reranker(), init=model)
     """
     family = family_for(data, spec)
     resources = Resources(parse_memory(memory), checked_threads(threads), device, None if on is None else Cluster(on))

@@ -1,4 +1,4 @@
-"""Metrics, predictions and paths on random little graphs, against loops over everything.
+"""Evaluation, metrics, baselines, predictions and paths on random little graphs, against loops over everything.
 
 Parameters are small whole numbers, so scores are exact and often tie. All bounds on memory are tiny, so that every
 computation is cut into many parts.
@@ -6,8 +6,9 @@ computation is cut into many parts.
 
 from collections import Counter, defaultdict
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise, product
-from math import log2, prod
+from math import log, log2, prod
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from workbench.families.embedding import defaults
 from workbench.families.embedding.calls import Prediction
 from workbench.families.embedding.metrics import metrics_table
 from workbench.families.embedding.settings import HOLDOUT, write_settings
+from workbench.families.embedding.worker.evaluate.baselines import baseline_sums
 from workbench.families.embedding.worker.evaluate.metrics import MetricSums
 from workbench.families.embedding.worker.evaluate.paths import find_paths
 from workbench.families.embedding.worker.evaluate.popularity import Popularity
@@ -46,6 +48,8 @@ BOUNDS = {
     "families.embedding.worker.evaluate.popularity.CANDIDATES_AT_ONCE": 5,
     "families.embedding.worker.evaluate.metrics.ANSWERS_AT_ONCE": 12,
     "families.embedding.worker.evaluate.metrics.edges_at_once": lambda _: 11,
+    "families.embedding.worker.evaluate.evaluation.edges_at_once": lambda _: 5,
+    "families.embedding.worker.evaluate.baselines.SCORES_AT_ONCE": 1,
 }
 
 
@@ -210,6 +214,74 @@ def test_metrics(case):
             found = {(row, column): v for row in table for column, v in table[row].items() if not pd.isna(v)}
             counts = {(row, "count"): len(values.get((row, "mrr"), ())) for row in table}
             assert found == pytest.approx({key: np.mean(own) for key, own in values.items()} | counts), (split, by)
+
+
+def test_evaluate(case):
+    model = wb.open_model(case.model.folder)
+    for split, edges in case.splits.items():
+        ranks = np.array([case.ranks(edge, side)[0] for side in SIDES for edge in edges])
+        expected = {"mrr": np.mean(1 / ranks), "mean_rank": ranks.mean(), "count": len(edges)}
+        expected |= {f"hits@{k}": np.mean(ranks <= k) for k in (1, 3, 10)}
+        expected["unseen"] = sum(not {head, tail} <= case.linked for head, _, tail in edges)
+        assert model.evaluate(split) == pytest.approx(expected), split
+
+
+def baseline_scorers(case):
+    """By name, functions of (side, given, relation, candidate)."""
+    near, fans, answers, kinds = (defaultdict(set) for _ in range(4))
+    for head, _, tail in case.trained:
+        fans[tail].add(head)
+        near[head] |= {tail} - {head}
+        near[tail] |= {head} - {tail}
+    for side in SIDES:
+        for given, relation, answer in case.asked(case.trained, side):
+            answers[given, relation, side].add(answer)
+            kinds[given, answer].add((relation, side))
+    cases = Counter(kind for own in kinds.values() for kind in own)
+    hits = Counter(pair for own in kinds.values() for pair in product(own, own))
+
+    def item_knn(side, given, _, candidate):
+        user, item = (given, candidate) if side == "tail" else (candidate, given)
+        shared = ((len(fans[item] & fans[own]), len(fans[item]) * len(fans[own])) for own in near[user])
+        return sum(count / both**0.5 for count, both in shared if count)
+
+    def similar(side, given, relation, candidate):
+        groups = (group for group in answers.values() if given in group)
+        votes = ((voter, 1 / len(group)) for group in groups for voter in group - {given})
+        return sum(vote for voter, vote in votes if candidate in answers.get((voter, relation, side), ()))
+
+    return {
+        "item-kNN": item_knn,
+        "Adamic-Adar": lambda _, a, __, b: sum(1 / log(max(2, len(near[n]))) for n in near[a] & near[b]),
+        "similar entities": similar,
+        "rules of one edge": lambda side, a, r, b: sum(hits[(r, side), own] / (cases[own] + 5) for own in kinds[a, b]),
+        "popularity": lambda side, _, relation, candidate: case.popularity(side, relation)[candidate],
+    }
+
+
+def test_baselines(case):
+    k, edges, scorers = 3, case.splits["test"], baseline_scorers(case)
+    everything = [edge for own in case.splits.values() for edge in own]
+    worth = [1 / log2(place + 2) for place in range(k)]
+    sums = baseline_sums(case.stored_splits, "test", k)
+    assert len(sums) == (2 if len(case.types) == 1 else 3)
+    for method, side in product(sums, SIDES):
+        score = cache(lambda *query, own=scorers[method], side=side: round(own(side, *query), 9))
+        ranks = []
+        for given, relation, answer in case.asked(edges, side)[: len(edges)]:
+            rivals = [score(given, relation, n) for n in case.scores(side, given, relation, everything)]
+            ranks.append(mean_rank(score(given, relation, answer), rivals))
+        queries, recall, ndcg = {(given, relation) for given, relation, _ in case.asked(edges, side)}, 0, 0
+        for query in queries:
+            wanted = case.answers(edges, side, *query)
+            offered = case.offered(side, *query, case.trained + case.splits["valid"])[0]
+            listed = sorted((score(*query, n) for n in offered), reverse=True)
+            for own, place in product([score(*query, n) for n in wanted & set(offered)], range(min(k, len(listed)))):
+                chance = (listed[place] == own) / listed.count(own)
+                recall += chance / len(wanted)
+                ndcg += chance * worth[place] / sum(worth[: len(wanted)])
+        by_rank = [len(ranks), sum(1 / rank for rank in ranks), sum(rank <= k for rank in ranks)]
+        assert sums[method][side] == pytest.approx([*by_rank, len(queries), recall, ndcg]), (method, side)
 
 
 def test_the_baseline_of_the_validation_curve(case):

@@ -25,6 +25,15 @@ class Prediction:
     among: list[PlainName] | None = None  # the candidates, if not all entities
 
 
+@dataclass(frozen=True)
+class SplitFiles:
+    """Where a worker finds a graph's splits as one model sees them."""
+
+    graph: Path
+    holdout: Path | None = None  # the file of the training edges that the run held out
+    checkpoint: Path | None = None  # which records any edges that an earlier model had trained on
+
+
 @in_worker("evaluate.evaluation")
 def evaluate(model: ModelFiles, split: str, data: Path | None) -> dict[str, float]:
     """Return link prediction metrics on a split of the model's graph or, if given, of the graph in `data`."""
@@ -33,6 +42,16 @@ def evaluate(model: ModelFiles, split: str, data: Path | None) -> dict[str, floa
 @in_worker("evaluate.metrics")
 def metrics(model: ModelFiles, split: str, k: int) -> Json:
     """Return the ranking metrics of a split, broken down by relation and by degree."""
+
+
+@in_worker("evaluate.baselines")
+def baselines(files: SplitFiles, split: str, k: int) -> dict[str, dict[str, list[float]]]:
+    """Return the `BASELINE_SUMS` of each method that suits the graph, for each side."""
+
+
+@in_worker("evaluate.query_vectors")
+def query_vectors(model: ModelFiles, names: list[PlainName], relation: str | None, side: str, exact: bool) -> Matrix:
+    """Return a vector for each name, to look for the answers on `side` with."""
 
 
 @in_worker("evaluate.predictions")

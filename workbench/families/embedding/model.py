@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from workbench.data.layout import DEFAULT_TYPE, SPLITS
 from workbench.errors import InputError, suggest
 from workbench.families.embedding import arguments, calls
+from workbench.families.embedding.baselines import baselines_table
 from workbench.families.embedding.metrics import (
     GROUPINGS,
     QUICK_WORK,
@@ -32,12 +33,15 @@ if TYPE_CHECKING:
 
 QUICK_MULTIPLICATIONS = 1e11  # edges × entities × dim: a few seconds, which need no job and no progress bar
 
+RERANK = "wb.train(graph, wb.Reranker(), init=model)"
+
 
 class EmbeddingModel(Model):
     """A trained graph embedding. Wherever it takes a name, it also takes `(type, name)` or a unique display name.
 
     >>> run.result()
     Model 'complex on list': 120 entities in 8 dimensions
+    To rerank, with reasons: wb.train(graph, wb.Reranker(), init=model)
     """
 
     def evaluate(self, split: str = "test", *, data: Any = None) -> dict[str, float]:
@@ -97,6 +101,21 @@ class EmbeddingModel(Model):
             self._sums[key] = queries.ask(call) if is_quick else run_task("The evaluation", call)
         return metrics_table(self._sums[key], by, k)
 
+    def baselines(self, split: str = "test", *, k: int = 10, side: str = "both") -> "pd.DataFrame":
+        """The model's `metrics`, beside those of methods that only count training edges, on the same queries.
+
+        Beside popularity stands item-kNN for a bipartite graph, or Adamic-Adar for a plain one. Several relations get
+        a vote of similar entities, and rules such as that an edge implies its reverse.
+
+        split: "train", "valid" or "test".
+        k: the length of the list that hits, recall and NDCG judge.
+        side: what is predicted: "tail", "head" or "both". For recommendations from (user, item) edges, "tail".
+
+        >>> model.baselines().index.tolist()
+        ['this model', 'similar entities', 'rules of one edge', 'popularity']
+        """
+        return baselines_table(self, self._split_files, split, k, side)
+
     def predict(
         self,
         *,
@@ -130,6 +149,11 @@ class EmbeddingModel(Model):
         >>> model.predict(head=["n1", "n2"], relation="near", k=2, exclude=["train"])["query"].tolist()
         ['n1', 'n1', 'n2', 'n2']
         """
+        if head is None and tail is None and relation is not None and self._can_be_reranked:
+            raise InputError(
+                "An embedding's scores do not compare between queries, so it cannot list a relation's surest missing "
+                f"facts. Give head= or tail= too; or, for probabilities that do compare, call {RERANK}.result()."
+            )
         if (head is None) == (tail is None):
             raise InputError("Give head= to predict tails, or tail= to predict heads, and not both.")
         if isinstance(relation, Iterable) and not isinstance(relation, str):
@@ -184,6 +208,38 @@ class EmbeddingModel(Model):
             )
         return scores
 
+    def query_vectors(
+        self,
+        *,
+        head: Name | Iterable[Name] | None = None,
+        relation: str | None = None,
+        tail: Name | Iterable[Name] | None = None,
+        exact: bool = True,
+    ) -> "pd.DataFrame":
+        """Return a vector for each name, whose dot products with `vectors()` are the scores of `predict`.
+
+        Search a vector index of the answers' type with them. A model whose scores are no dot products raises an error.
+
+        head, tail: give one of them: a name, or a list of names.
+        relation: needed if the graph has several.
+        exact: with False, accept vectors that only put the answers in the order of their scores, by the model's own
+            comparator: the dot product, the cosine or the distance.
+
+        >>> scores = model.query_vectors(head="n1", relation="near") @ model.vectors().T
+        >>> bool(abs(scores.loc["n1", "n5"] - model.score([("n1", "near", "n5")])[0]) < 1e-4)
+        True
+        """
+        if (head is None) == (tail is None):
+            raise InputError("Give head= to look for tails, or tail= to look for heads, and not both.")
+        if self._vectors != self._files:
+            raise InputError("This model's vectors() are not those that its scores come from. Use predict or score.")
+        given_side, side, given = ("tail", "head", tail) if head is None else ("head", "tail", head)
+        names = arguments.as_name_list(given_side, given, self.data._folder.type_names)
+        relation = None if relation is None else str(relation)
+        frame = queries.ask_frame(calls.query_vectors(self._files, names, relation, side, bool(exact)))
+        frame.columns = range(frame.shape[1])
+        return frame
+
     def relations(self, *, side: str = "tail") -> "pd.DataFrame":
         """Return the parameters of each relation's operator, indexed by relation.
 
@@ -216,7 +272,18 @@ class EmbeddingModel(Model):
 
     def __repr__(self) -> str:
         entities = counted(self.data.num_entities, "entity", "entities")
-        return f"Model {self._name!r}: {entities} in {self.settings['dim']} dimensions"
+        title = f"Model {self._name!r}: {entities} in {self.settings['dim']} dimensions"
+        return f"{title}\nTo rerank, with reasons: {RERANK}" if self._can_be_reranked else title
+
+    @property
+    def _can_be_reranked(self) -> bool:
+        """Whether it is a plain embedding that has its training edges, and no model of a family that builds on that."""
+        return type(self) is EmbeddingModel and self.data.num_edges["train"] > 0
+
+    @property
+    def _split_files(self) -> calls.SplitFiles:
+        files = self._files
+        return calls.SplitFiles(files.data, files.root / HOLDOUT if self.settings["holdout"] else None, files.folder)
 
     @cached_property
     def _sums(self) -> dict[object, Json]:

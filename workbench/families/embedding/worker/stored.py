@@ -61,6 +61,14 @@ def reverse(operator: str, theta: np.ndarray, dim: int) -> np.ndarray:
     return -theta if operator == "translation" else theta
 
 
+def transposed(operator: str, x: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    """Apply the transpose of an operator's linear part, so that `x · operator(y)` is `result · y` plus a constant."""
+    dim = x.shape[1]
+    if operator in MATRIX_OPERATORS:
+        return x @ theta[: dim * dim].reshape(dim, dim)
+    return x if operator == "translation" else apply_operator(operator, x, reverse(operator, theta, dim))
+
+
 class StoredModel(StoredVectors):
     """A checkpoint of a graph embedding, which can score edges."""
 

@@ -101,7 +101,7 @@ class Popularity:
             is_in_batch = batch_of_query[excluded_queries] == batch
             groups = excluded_queries[is_in_batch]
             excluded_counts = self._look_up(relation_of_query[groups], excluded_entities[is_in_batch])
-            excluded_above, excluded_at_least = _count_higher(groups, excluded_counts, queries, answer_counts)
+            excluded_above, excluded_at_least = count_higher(groups, excluded_counts, queries, answer_counts)
 
             above[members] = all_above - excluded_above
             at_least[members] = all_at_least - excluded_at_least
@@ -111,7 +111,7 @@ class Popularity:
         """Return how many candidates of each relation have more edges than its count, and how many at least as many."""
         key_relations, key_entities = np.divmod(self._keys, self._graph.num_entities)
         candidates = slice(None) if self._sample is None else is_in_sorted(self._sample, key_entities)
-        above, at_least = _count_higher(key_relations[candidates], self._counts[candidates], relations, counts)
+        above, at_least = count_higher(key_relations[candidates], self._counts[candidates], relations, counts)
         # Counts of 0 are not stored, and every candidate has at least that many.
         return above, np.where(counts == 0, self._num_candidates[relations], at_least)
 
@@ -163,7 +163,7 @@ def ranks_by_popularity(ranker: Ranker, trained: EdgeSource, side: str) -> np.nd
     return ranks
 
 
-def _count_higher(
+def count_higher(
     groups: np.ndarray, counts: np.ndarray, asked_groups: np.ndarray, thresholds: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each asked group and threshold, return how many of the group's counts exceed it, and how many reach it."""
