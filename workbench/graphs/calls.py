@@ -23,6 +23,7 @@ class EdgeOptions(TypedDict):
     directed: bool | None
     display_name: str | None
     format: str | None
+    time: str | int | None  # the column of times
     keeps_reverses: bool  # the user passed directed=True, so a training edge's reverse in valid or test is no leak
 
 
@@ -30,6 +31,15 @@ class OgbOptions(TypedDict):
     name: str
     reverse: bool | None
     metric: str | None
+
+
+class PygOptions(TypedDict):
+    name: str  # "Data" or "HeteroData"
+    counts: dict[str, int | None]  # the number of nodes of each type, where the object declares it
+    triplets: list[list[str]]  # the type of the heads, the relation and the type of the tails
+    shares: dict[str, float]
+    directed: bool | None
+    time: str | int | None  # the attribute of the edges that has their times
 
 
 class DeepGnnOptions(TypedDict):
@@ -50,6 +60,8 @@ class PbgOptions(TypedDict):
 def import_edges(files: Files, options: EdgeOptions, output: Output) -> None: ...
 @in_worker("readers.ogb")
 def import_ogb(path: Path, files: Files, options: OgbOptions, output: Output) -> None: ...
+@in_worker("readers.pyg")
+def import_pyg(files: Files, options: PygOptions, output: Output) -> None: ...
 @in_worker("readers.deepgnn")
 def import_deepgnn(files: Files, options: DeepGnnOptions, output: Output) -> None: ...
 @in_worker("readers.pbg_reading")

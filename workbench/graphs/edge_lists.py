@@ -10,8 +10,8 @@ from workbench.graphs import calls, in_memory
 from workbench.graphs.calls import EdgeOptions
 from workbench.graphs.given_features import gather_features
 from workbench.graphs.graph import Graph
-from workbench.graphs.graph_learning import read_pyg
 from workbench.graphs.layout import MOST_PARTITIONS
+from workbench.graphs.pyg import gather_pyg, is_pyg
 from workbench.io import sources
 from workbench.io.options import checked_options
 from workbench.jobs.tasks import task
@@ -25,6 +25,7 @@ def read_edges(
     *,
     valid: Any = None,
     test: Any = None,
+    time: str | int | None = None,
     columns: Sequence[str | int | None] | Mapping[str, str | int] | None = None,
     types: Mapping[str, tuple[str, str]] | tuple[str, str] | str | None = None,
     directed: bool | None = None,
@@ -44,10 +45,12 @@ def read_edges(
     """Import an edge list. Display the graph to see how it was read.
 
     train: a file (a table, or a format of graphs such as GraphML; plain or compressed), a glob, a list of files, a
-        table in memory, a list of tuples, a NetworkX graph, an adjacency matrix or a torch_geometric Data object.
-        A column `split` that says train, valid or test is followed.
+        table in memory, a list of tuples, a NetworkX graph, an adjacency matrix or torch_geometric's Data or
+        HeteroData. A column `split` that says train, valid or test is followed.
     valid, test: the same, or a share of `train` to hold out, such as 0.05. A share takes all edges between two
         entities or none. Given edges that an earlier split has too are left out.
+    time: the column that says when each edge happened, by its name or its position from 0, with numbers or dates.
+        A share for `test` is then the latest edges, and one for `valid` those before them.
     columns: the role of each column, as in ["head", "tail", "weight"], or {"head": "from", "tail": "to"}.
     types: the types of all heads and tails, as in ("user", "item"); those of each relation, as in
         {"buys": ("user", "item")}; or the column of `nodes` that gives each entity's type.
@@ -72,31 +75,39 @@ def read_edges(
     _check(isinstance(directed, bool | None), "True or False", directed=directed)
     _check(isinstance(display_name, str | None), "the name of a column of nodes=", display_name=display_name)
     _check(isinstance(format, str | None), 'a name such as "adjlist"', format=format)
-    if hasattr(train, "edge_index") or hasattr(train, "edge_index_dict"):
-        others = valid, test, columns, types, partitions, nodes, features, directed, display_name, format
-        if any(other is not None for other in others):
-            raise InputError("A torch_geometric object brings its own nodes, features and splits. Pass it alone.")
-        return read_pyg(train, cap)
-    are_separators = isinstance(featurized, Mapping) and all(isinstance(s, str) and s for s in featurized.values())
-    _check(featurized is None or are_separators, 'a dict of separators, such as {"item": " "}', featurized=featurized)
+    is_column = isinstance(time, str | int | None) and not isinstance(time, bool)
+    _check(is_column, "a column's name, or its position from 0", time=time)
     parts = {"train": train, "valid": valid, "test": test}
     given = {
         split: in_memory.sparse_if_adjacency(part, is_declared=format == "matrix")
         for split, part in parts.items()
         if part is not None or split == "train"
     }
-    train = given["train"]
+    train, shares = given["train"], _take_shares(given)
+    if is_pyg(train):
+        others = columns, types, featurized, partitions, nodes, features, display_name, format
+        if any(other is not None for other in others):
+            raise InputError(
+                "A torch_geometric object brings its own nodes, types and features. Pass it alone, or with valid=, "
+                "test=, time= or directed=."
+            )
+        with task("The import") as job:
+            arrays, facts = gather_pyg(given, shares, directed, time, job.folder.inputs)
+            return Graph._imported(job, Import("import_pyg", calls.import_pyg, arrays, facts, cap))
+    are_separators = isinstance(featurized, Mapping) and all(isinstance(s, str) and s for s in featurized.values())
+    _check(featurized is None or are_separators, 'a dict of separators, such as {"item": " "}', featurized=featurized)
     text = checked_options(header=header, delimiter=delimiter, comment=comment, quotes=quotes, encoding=encoding)
     options: EdgeOptions = {
         "columns": _checked_columns(columns),
         "types": _checked_types(types),
         "featurized": dict(featurized or {}),
         "partitions": None if partitions is None else whole_number("partitions", partitions, 1),
-        "shares": _take_shares(given),
+        "shares": shares,
         "name": "",
         "directed": directed,
         "display_name": display_name,
         "format": None if is_sparse(train) else format,
+        "time": time,
         "keeps_reverses": directed is True,
     }
     _check((options["partitions"] or 1) <= MOST_PARTITIONS, f"at most {MOST_PARTITIONS}", partitions=partitions)
@@ -104,10 +115,10 @@ def read_edges(
         nodes = train if nodes is None else nodes
         options["directed"] = train.is_directed() if directed is None else directed
     chosen = options["columns"] or {}
-    by_position = isinstance(chosen, list) or any(isinstance(column, int) for column in chosen.values())
+    by_position = isinstance(chosen, list) or any(isinstance(column, int) for column in (time, *chosen.values()))
     with task("The import") as job:
         files = {
-            split: in_memory.gather_edges(part, split, job.folder.inputs, text, by_position)
+            split: in_memory.gather_edges(part, split, job.folder.inputs, text, by_position, time)
             for split, part in given.items()
         }
         files["nodes"] = [] if nodes is None else [in_memory.gather_nodes(nodes, job.folder.inputs)]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from workbench.data.dataset import ComputedColumn, Dataset
 from workbench.graphs import calls
 from workbench.graphs.layout import CSR_PARTS, GraphFolder
+from workbench.graphs.periods import period_of
 from workbench.jobs import queries
 from workbench.jobs.tasks import write_in_worker
 from workbench.store.files import Json, PathLike, new_folder
@@ -57,7 +58,7 @@ class Graph(Dataset):
         return self._folder.directed
 
     def edges(self, split: str = "train") -> "pd.DataFrame":
-        """Return `head`, `relation` and `tail` as text, with `weight`, `head_type` and `tail_type` where they apply.
+        """Return `head`, `relation` and `tail` as text, with any `weight`, `time`, `head_type` and `tail_type`.
 
         split: "train", "valid" or "test".
 
@@ -89,6 +90,8 @@ class Graph(Dataset):
             others = " Other types have none." if len(shapes) < len(self._folder.type_names) else ""
             notes.append(f"Each node of the type {'; of '.join(parts)}.{others}")
         for split, counts in manifest["splits"].items():
+            if period := period_of(manifest, split):
+                notes.append(f"The {split} edges are {period}.")
             notes += _notes_on_split(split, counts)
         return notes
 
@@ -134,6 +137,9 @@ def _notes_on_split(split: str, counts: Json) -> list[str]:
         notes.append(f"The {split} edges include {' and '.join(kept)}, kept as listed.")
     if counts["unseen"]:
         notes.append(f"Of the {split} edges, {counts['unseen']:,} name an entity that has no training edge.")
+        if "period" in counts:
+            newcomers = counted(counts["newcomers"], "such entity", "such entities")
+            notes[-1] += f" There {'is' if counts['newcomers'] == 1 else 'are'} {newcomers}."
     if relations := counts.get("unseen_relations"):
         names = ", ".join(map(repr, list(relations)[:MOST_NAMED_RELATIONS]))
         if len(relations) > MOST_NAMED_RELATIONS:

@@ -1,9 +1,8 @@
-"""Readers for the graphs of graph learning, whose nodes are numbered: OGB, DeepGNN and torch_geometric."""
+"""Readers for the graphs of graph learning, whose nodes are numbered: OGB and DeepGNN."""
 
 import re
 from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
 from typing import Any, cast
 
 from workbench.data.importing import Import
@@ -13,8 +12,7 @@ from workbench.graphs import calls
 from workbench.graphs.calls import DeepGnnOptions, OgbOptions
 from workbench.graphs.graph import Graph
 from workbench.io import sources
-from workbench.io.options import TableOptions, checked_options
-from workbench.jobs.job import Job
+from workbench.io.options import checked_options
 from workbench.jobs.tasks import task
 from workbench.store.files import PathLike, user_path
 from workbench.units import parse_memory, whole_number
@@ -50,45 +48,13 @@ def read_ogb(
     if not (path.is_file() or (path / "raw").is_dir()):
         raise InputError(f"{path} is neither a zip file nor a folder with raw/ in it. Give one such as ogbn_arxiv.")
     text = checked_options(encoding=encoding)
+    options: OgbOptions = {"name": path.stem, "reverse": reverse, "metric": metric}
     with task("The import") as job:
-        return _import_ogb(job, path, {"name": path.stem, "reverse": reverse, "metric": metric}, text, cap)
-
-
-def _import_ogb(job: Job, path: Path, options: OgbOptions, text: TableOptions, cap: int | None) -> Graph:
-    inside = (file for part in ("raw", "split") for file in sorted((path / part).rglob("*")) if file.is_file())
-    files = [sources.describe(file, file.relative_to(path).as_posix(), text) for file in inside]
-    files = files or [sources.describe(path, path.name, text)]
-    return Graph._imported(job, Import("import_ogb", partial(calls.import_ogb, path), {"files": files}, options, cap))
-
-
-def read_pyg(data: Any, cap: int | None) -> Graph:
-    """Import a torch_geometric Data object, by writing it in OGB's binary layout."""
-    import numpy as np
-
-    from workbench.slicing import as_numpy
-
-    def member(name: str) -> Any:
-        value = getattr(data, name, None)
-        return None if value is None else as_numpy(value.to_dense() if hasattr(value, "to_dense") else value)
-
-    if hasattr(data, "to_homogeneous"):
-        raise InputError("This is a HeteroData. Give data.to_homogeneous(), whose edge_type becomes the relation.")
-    edges, labels = member("edge_index"), member("y")
-    if edges is None:
-        raise InputError("The Data object has no edge_index. Give it one of shape [2, edges].")
-    arrays = {"node_feat": member("x"), "edge_feat": member("edge_attr"), "edge_reltype": member("edge_type")}
-    with task("The import") as job:
-        raw, scheme = job.folder.inputs / "data" / "raw", job.folder.inputs / "data" / "split" / "masks"
-        raw.mkdir(parents=True)
-        scheme.mkdir(parents=True)
-        present = {name: array for name, array in arrays.items() if array is not None}
-        np.savez(raw / "data.npz", edge_index=edges, num_nodes_list=[data.num_nodes], **present)
-        if labels is not None:
-            np.savez(raw / "node-label.npz", node_label=labels)
-        for split, name in zip(SPLITS, ("train_mask", "val_mask", "test_mask"), strict=True):
-            if (mask := member(name)) is not None:  # of several splits in columns, the first is taken
-                np.savetxt(scheme / f"{split}.csv", np.flatnonzero(mask.reshape(len(mask), -1)[:, 0]), "%d")
-        return _import_ogb(job, raw.parent, {"name": "Data", "reverse": False, "metric": None}, {}, cap)
+        inside = (file for part in ("raw", "split") for file in sorted((path / part).rglob("*")) if file.is_file())
+        files = [sources.describe(file, file.relative_to(path).as_posix(), text) for file in inside]
+        files = files or [sources.describe(path, path.name, text)]
+        call = partial(calls.import_ogb, path)
+        return Graph._imported(job, Import("import_ogb", call, {"files": files}, options, cap))
 
 
 def read_deepgnn(

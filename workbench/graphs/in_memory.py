@@ -15,10 +15,13 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def gather_edges(given: Any, split: str, inputs: Path, options: TableOptions, by_position: bool) -> list[Source]:
+def gather_edges(
+    given: Any, split: str, inputs: Path, options: TableOptions, by_position: bool, time: str | int | None
+) -> list[Source]:
     """As `sources.gather`, for the edges of a split.
 
-    by_position: `columns=` counts the columns, and a DataFrame's index is not among those.
+    by_position: `columns=` or `time=` counts the columns, and a DataFrame's index is not among those.
+    time: the column of times, which may be the index.
     """
     if is_networkx(given):
         return [_staged(_edge_frame(given), split, "NetworkX graph", inputs, options)]
@@ -32,6 +35,9 @@ def gather_edges(given: Any, split: str, inputs: Path, options: TableOptions, by
             f"{split}= cannot be a {type(given).__name__}. Give a path, a list of paths, a DataFrame, a list of "
             "tuples, a NetworkX graph or a sparse matrix."
         )
+    if staging.is_pandas(given) and isinstance(time, str) and time in given.index.names and time not in given.columns:
+        given = given.reset_index(time)
+        given = given[[*given.columns[1:], time]]  # so that the other columns keep their positions
     return sources.gather(given, split, inputs, options, with_index=not by_position and _index_may_hold_ends(given))
 
 

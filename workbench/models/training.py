@@ -7,6 +7,8 @@ from typing import Any
 
 from workbench.data.dataset import Dataset
 from workbench.errors import SpecError
+from workbench.graphs.edge_lists import read_edges
+from workbench.graphs.pyg import is_pyg
 from workbench.jobs import origin
 from workbench.jobs.cluster import Cluster
 from workbench.jobs.folder import JobFolder
@@ -26,7 +28,7 @@ from workbench.units import parse_memory
 
 
 def train(
-    data: Dataset,
+    data: Dataset | Any,
     spec: Spec[Trained] | None = None,
     *,
     name: str | None = None,
@@ -39,7 +41,7 @@ def train(
 ) -> ModelRun[Trained]:
     """Start training in a worker, and return at once.
 
-    data: what a reader such as `read_edges` returned.
+    data: what a reader such as `read_edges` returned, or torch_geometric's Data or HeteroData.
     spec: the settings, such as `Embedding(...)` or `GNN(...)`. By default, the usual model for this data.
     name: what to call the run.
     memory: a cap such as "2GB"; by default what the machine can spare. A graph is partitioned to fit it.
@@ -54,6 +56,7 @@ def train(
     Model 'first': 120 entities in 8 dimensions
     To rerank, with reasons: wb.train(graph, wb.Reranker(), init=model)
     """
+    data = read_edges(data) if is_pyg(data) else data
     family = family_for(data, spec)
     resources = Resources(parse_memory(memory), checked_threads(threads), device, None if on is None else Cluster(on))
     _check_init(init, freeze)

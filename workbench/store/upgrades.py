@@ -12,7 +12,8 @@ Manifest = dict[str, Any]
 def _upgrade_data(manifest: Manifest) -> Manifest:
     defaults: Manifest = {"directed": True, "display_name": None, "label_types": {}, "survey": {}, "has_strata": False}
     report = {"summary": "", **manifest.get("report", {})}
-    return {**defaults, "identity": None, "images": None, "features_by_type": {}, **manifest, "report": report}
+    defaults |= {"identity": None, "images": None, "features_by_type": {}, "time": None}
+    return {**defaults, **manifest, "report": report}
 
 
 def _upgrade_job(manifest: Manifest) -> Manifest:

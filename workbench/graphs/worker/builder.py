@@ -13,7 +13,8 @@ import numpy as np
 from workbench.data.layout import SPLITS
 from workbench.data.worker.writer import DataParts, write_data
 from workbench.graphs.layout import GraphFolder
-from workbench.graphs.worker.edges import EdgeFile, Edges, EdgeSource, count_uses, write_edges
+from workbench.graphs.worker.edges import EdgeFile, Edges, EdgeSource, count_uses, write_edges, write_times
+from workbench.graphs.worker.spill import Times
 from workbench.graphs.worker.survey import survey
 from workbench.store.files import Json
 
@@ -42,6 +43,7 @@ class GraphParts(DataParts):
     weighted: bool
     partitions_given: bool = False
     sizes: dict[str, int] = field(default_factory=dict)  # the number of edges, for the splits that have been counted
+    times: dict[str, Times] = field(default_factory=dict)  # of the edges of each split, if they have any
     bags: dict[int, Bags] = field(default_factory=dict)  # by the number of the type
 
 
@@ -54,6 +56,8 @@ def write_graph(path: Path, parts: GraphParts) -> None:
         if split in parts.splits:
             edges_path = folder.edges_file(split)
             write_edges(edges_path, parts.splits[split], parts.partitioning, parts.weighted, parts.sizes.get(split))
+            if split in parts.times:
+                write_times(edges_path, parts.times[split].beside(parts.splits[split]()), parts.partitioning)
             files[split] = EdgeFile(edges_path)
 
     with ThreadPoolExecutor(1) as other_thread:
@@ -64,6 +68,8 @@ def write_graph(path: Path, parts: GraphParts) -> None:
     splits = {}
     for split, file in files.items():
         splits[split] = {"edges": file.size, "buckets": file.counts.tolist(), **repeats[split].result(), "unseen": 0}
+        if split in parts.times and (period := parts.times[split].period()):
+            splits[split]["period"] = period
         if split != "train":
             splits[split] |= _count_unseen(file, parts, degrees, relation_counts)
 
@@ -95,16 +101,18 @@ def _write_bags(path: Path, type_: int, bags: Bags) -> None:
 
 
 def _count_unseen(file: EdgeFile, parts: GraphParts, degrees: np.ndarray, relation_counts: np.ndarray) -> Json:
-    """Count the edges that have an entity without training edges, and those of each relation that has none."""
-    unseen = 0
+    """Count the entities without training edges (newcomers), their edges, and those of each relation that has none."""
+    unseen, is_used = 0, np.zeros(len(degrees), bool)
     for edges in file.blocks():
         unseen += int(np.count_nonzero((degrees[edges.head] == 0) | (degrees[edges.tail] == 0)))
+        is_used[edges.head] = is_used[edges.tail] = True
+    counts = {"unseen": unseen, "newcomers": int(np.count_nonzero(degrees[is_used] == 0))}
     if relation_counts.all():
-        return {"unseen": unseen}
+        return counts
     _, counts_in_split = count_uses(file.blocks(), len(parts.names), len(parts.relations))
     unseen_relations = np.flatnonzero((counts_in_split > 0) & (relation_counts == 0))
     by_name = {parts.relations[relation]["name"]: int(counts_in_split[relation]) for relation in unseen_relations}
-    return {"unseen": unseen, "unseen_relations": by_name}
+    return {**counts, "unseen_relations": by_name}
 
 
 def _count_duplicates_and_loops(file: EdgeFile) -> Json:

@@ -2,6 +2,7 @@
 
 Entities are divided into P partitions. Bucket (i, j), numbered i * P + j, has the edges whose head is in partition i
 and whose tail is in partition j. The file has a dataset for each column, and `offsets`, where each bucket starts.
+A graph that was read with `time=` has the dataset `time` too.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -135,6 +136,17 @@ def write_edges(
                 next_rows[bucket] += part.size
 
 
+def write_times(path: Path, blocks: Iterable[tuple[Edges, np.ndarray]], partitioning: Partitioning) -> None:
+    """Add times to a file of edges. `blocks` has the edges in the order in which `write_edges` got them."""
+    with h5py.File(path, "a", locking=False) as file:
+        next_rows = file["offsets"][:]
+        dataset = file.create_dataset("time", (next_rows[-1],), np.float64)
+        for edges, times in blocks:
+            for bucket, members in groups_of(buckets_of(edges, partitioning)):
+                dataset[next_rows[bucket] : next_rows[bucket] + len(members)] = times[members]
+                next_rows[bucket] += len(members)
+
+
 def _count_buckets(source: EdgeSource, partitioning: Partitioning, size: int | None) -> np.ndarray:
     num_buckets = partitioning.count**2
     if num_buckets == 1:
@@ -190,6 +202,14 @@ class EdgeFile:
         first, last = self._bounds(bucket) if bucket else (0, self.size)
         for start in range(first, last, BLOCK_EDGES):
             yield self.read(start, min(last, start + BLOCK_EDGES))
+
+    def times(self, start: int, stop: int) -> np.ndarray:
+        return self._file["time"][start:stop]
+
+    def timed_blocks(self) -> Iterator[tuple[Edges, np.ndarray]]:
+        """Yield all edges of a graph that has times, in blocks, each with its times."""
+        for start in range(0, self.size, BLOCK_EDGES):
+            yield self.read(start, start + BLOCK_EDGES), self.times(start, start + BLOCK_EDGES)
 
     def sample(self, count: int, rng: np.random.Generator) -> Edges:
         """Draw up to `count` edges without replacement, in random order."""

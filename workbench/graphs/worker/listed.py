@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from workbench.data.layout import SPLITS
 from workbench.errors import InputError
 from workbench.graphs.worker.edges import Edges, EdgeSource
-from workbench.graphs.worker.spill import Spill
+from workbench.graphs.worker.spill import Spill, Times
 from workbench.units import counted
 
 
@@ -23,17 +24,29 @@ class ListedSplits:
     sizes: dict[str, int]
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    times: dict[str, Times] = field(default_factory=dict)  # of each split's edges, if the graph has times
 
     @classmethod
     def of(cls, spills: dict[str, Spill]) -> "ListedSplits":
-        sources: dict[str, EdgeSource] = {split: spill.blocks for split, spill in spills.items()}
-        return cls(sources, {split: spill.size for split, spill in spills.items()})
+        sources: dict[str, EdgeSource] = {split: spills[split].blocks for split in SPLITS if split in spills}
+        times = {split: spill.times for split, spill in spills.items() if spill.times}
+        return cls(sources, {split: spill.size for split, spill in spills.items()}, times=times)
 
     def keep(self, split: str, is_kept: np.ndarray) -> None:
         """Keep only some edges of a split. `is_kept` has an entry for each."""
         if not is_kept.all():
             self.sources[split] = partial(chosen_edges, self.sources[split], is_kept)
             self.sizes[split] = int(np.count_nonzero(is_kept))
+            if split in self.times:
+                self.times[split] = self.times[split].chosen(is_kept)
+
+    def move(self, split: str, new_split: str, is_moved: np.ndarray) -> None:
+        """Make a new split of some edges of one that has times. `is_moved` has an entry for each of its edges."""
+        self.sources[new_split], self.sizes[new_split] = self.sources[split], self.sizes[split]
+        self.times[new_split] = self.times[split]
+        self.keep(new_split, is_moved)
+        self.keep(split, ~is_moved)
+        self.sources = {name: self.sources[name] for name in SPLITS if name in self.sources}
 
     def drop_zero_weights(self) -> None:
         """Drop the rows of weight 0, which are not edges, as in a table of links and sampled non-links.
@@ -49,8 +62,7 @@ class ListedSplits:
                     f"Every {split} row has the weight 0, which means that there is no edge. If they are edges, leave "
                     "the weights out."
                 )
-            self.sources[split] = partial(_without_zero_weights, source)
-            self.sizes[split] -= zeros
+            self.keep(split, np.concatenate([edges.weight > 0 for edges in source()]))
             self.notes.append(f"Left out {counted(zeros, f'{split} row')} of weight 0, which means no edge.")
 
 
@@ -60,7 +72,3 @@ def chosen_edges(source: EdgeSource, is_chosen: np.ndarray) -> Iterator[Edges]:
     for edges in source():
         yield edges.take(is_chosen[start : start + edges.size])
         start += edges.size
-
-
-def _without_zero_weights(source: EdgeSource) -> Iterator[Edges]:
-    return map(Edges.without_zero_weights, source())

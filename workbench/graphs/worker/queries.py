@@ -13,7 +13,7 @@ from workbench.jobs.worker.server import check_room
 
 @calls.edges.implementation
 def edges(graph: Path, split: str) -> pa.Table:
-    """Return a split's edges by name, with their weights, types and display names if the graph has those."""
+    """Return a split's edges by name, with their weights, times, types and display names if the graph has those."""
     named = open_graph(graph)
     file = named.edge_file(split)
     check_room(file.size * _bytes_per_edge(named), "These edges", "Export the graph instead")
@@ -25,6 +25,8 @@ def edges(graph: Path, split: str) -> pa.Table:
     }
     if named.manifest["weighted"]:
         columns["weight"] = numbered.weight
+    if kind := named.manifest["time"]:
+        columns["time"] = _time_column(file.times(0, file.size), kind)
     if named.is_typed:
         for side in ("head", "tail"):
             columns[f"{side}_type"] = pa.array(named.type_names).take(named.relation_types[side][numbered.relation])
@@ -33,13 +35,21 @@ def edges(graph: Path, split: str) -> pa.Table:
     return pa.table(columns)
 
 
+def _time_column(times: np.ndarray, kind: str) -> pa.Array:
+    if kind != "number":
+        microseconds = pa.array(np.round(times * 1e6), from_pandas=True).cast(pa.int64())
+        return microseconds.cast(pa.timestamp("us", None if kind == "date" else "UTC"))
+    are_whole = (times % 1 == 0).all() and np.abs(times).max() < 2**63
+    return pa.array(times.astype(np.int64) if are_whole else times)
+
+
 def _bytes_per_edge(graph: NamedGraph) -> float:
     """Estimate the size of a row in the table of edges."""
     text_bytes = graph.names.nbytes
     if graph.display_names is not None:
         text_bytes += graph.display_names.nbytes
     name_bytes = 2 * text_bytes / len(graph.names) + max(map(len, graph.relation_names)) / 2
-    return name_bytes + 16
+    return name_bytes + (24 if graph.manifest["time"] else 16)
 
 
 @calls.search.implementation

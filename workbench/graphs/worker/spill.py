@@ -1,9 +1,10 @@
 """Hold a graph while it is being read: number its entities' names, and spill its numbered edges to disk."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
@@ -52,16 +53,59 @@ class Vocabulary:
         return encoded.indices.to_numpy()[num_known:]
 
 
+class Times:
+    """The times of some edges, on disk as float64 and in the order of those edges. NaN is an unknown time."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path, self.size = folder / f"{uuid4().hex}.time", 0
+        self._path.write_bytes(b"")
+
+    def add(self, times: np.ndarray) -> None:
+        with self._path.open("ab") as file:
+            file.write(np.ascontiguousarray(times, np.float64).data)
+        self.size += len(times)
+
+    def read(self, start: int, count: int) -> np.ndarray:
+        return np.fromfile(self._path, np.float64, count, offset=8 * start)
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        return (self.read(start, BLOCK_EDGES) for start in range(0, self.size, BLOCK_EDGES))
+
+    def period(self) -> list[float]:
+        """Return the earliest and the latest time, or nothing if some are unknown."""
+        extremes = np.array([(block.min(), block.max()) for block in self.blocks()])
+        return [] if np.isnan(extremes).any() else [float(extremes.min()), float(extremes.max())]
+
+    def beside(self, blocks: Iterable[Edges]) -> Iterator[tuple[Edges, np.ndarray]]:
+        """Yield each block of the edges with its times."""
+        start = 0
+        for edges in blocks:
+            yield edges, self.read(start, edges.size)
+            start += edges.size
+
+    def chosen(self, is_chosen: np.ndarray) -> "Times":
+        """Return a copy with some of the times. `is_chosen` has an entry for each."""
+        copy = Times(self._path.parent)
+        for start in range(0, self.size, BLOCK_EDGES):
+            copy.add(self.read(start, BLOCK_EDGES)[is_chosen[start : start + BLOCK_EDGES]])
+        return copy
+
+
 class Spill:
     """Numbered edges on disk, in the order in which they were added, with a raw file for each column."""
 
     def __init__(self, path: Path) -> None:
+        self.times: Times | None = None
         self._paths = [path.with_suffix(f".{column}") for column in Edges._fields]
         self.size = 0
         for column_path in self._paths:
             column_path.write_bytes(b"")
 
-    def add(self, edges: Edges) -> None:
+    def add(self, edges: Edges, times: np.ndarray | None = None) -> None:
+        """Add edges. Either all edges of a spill come with their times, or none does."""
+        if times is not None:
+            self.times = self.times or Times(self._paths[0].parent)
+            self.times.add(times)
         for path, column, dtype in zip(self._paths, edges, COLUMN_TYPES, strict=True):
             with path.open("ab") as file:
                 file.write(np.ascontiguousarray(column, dtype).data)

@@ -137,14 +137,14 @@ def _refuse_sizes_far_off(sizes: dict[str, int], counts: dict[str, int], shares:
             raise InputError(f"No edge can be held out for {split}={shares[split]}. {RULE} Leave {split}= out.")
     for split, count in counts.items():
         if not count / LARGEST_FACTOR <= sizes[split] <= count * LARGEST_FACTOR:
-            nearest = ", ".join(f"{name}={_as_share(size, total)}" for name, size in sizes.items())
+            nearest = ", ".join(f"{name}={as_share(size, total)}" for name, size in sizes.items())
             raise InputError(
                 f"{split}={shares[split]} asks for {counted(count, 'edge')} of {total:,}, and the nearest that can be "
                 f"held out is {sizes[split]:,}. {RULE} Pass {nearest}, or give the splits as files."
             )
 
 
-def _as_share(size: int, total: int) -> float:
+def as_share(size: int, total: int) -> float:
     """Return the share with the fewest decimals that asks for exactly `size` edges of `total`."""
     shares = (round(size / total, digits) for digits in range(1, 16))
     return next(share for share in shares if round(share * total) == size)

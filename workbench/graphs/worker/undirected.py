@@ -10,6 +10,7 @@ import numpy as np
 
 from workbench.graphs.worker.edges import Edges, EdgeSource
 from workbench.graphs.worker.listed import ListedSplits
+from workbench.graphs.worker.spill import Times
 from workbench.units import counted
 
 EDGES_AT_ONCE = 4_000_000
@@ -35,7 +36,7 @@ def _merge_within_split(splits: ListedSplits, split: str, is_weighted: bool) -> 
     changed_weights = []
     passes = 1 + splits.sizes[split] // EDGES_AT_ONCE
     for index in range(passes):
-        rows, edges = _read_grouped_by_copy(source, index, passes)
+        rows, edges = _read_grouped_by_copy(source, splits.times.get(split), index, passes)
         starts_group = _starts_group_of_copies(edges)
         is_first_copy[rows[starts_group]] = True
         if is_weighted and not starts_group.all():
@@ -51,22 +52,25 @@ def _merge_within_split(splits: ListedSplits, split: str, is_weighted: bool) -> 
     splits.keep(split, is_first_copy)
 
 
-def _read_grouped_by_copy(source: EdgeSource, index: int, passes: int) -> tuple[np.ndarray, Edges]:
+def _read_grouped_by_copy(source: EdgeSource, times: Times | None, index: int, passes: int) -> tuple[np.ndarray, Edges]:
     """Read the edges that belong to pass number `index`. Return their row numbers in the source, and the edges.
 
-    Each edge is followed by all its copies, in the order of the source.
+    Each edge is followed by all its copies, in the order of their times, or else of the source.
     """
-    parts = []
+    parts, chosen_times = [], []
     rows = [np.zeros(0, np.int64)]
     start = 0
     for edges in source():
         chosen = np.flatnonzero(edges.pair_hashes() % np.uint64(passes) == index)
         parts.append(edges.take(chosen))
         rows.append(start + chosen)
+        if times:
+            chosen_times.append(times.read(start, edges.size)[chosen])
         start += edges.size
     edges = Edges.join(parts)
     oriented = edges.lower_entity_first()
-    order = np.lexsort((oriented.relation, oriented.head.astype(np.int64) << 32 | oriented.tail))
+    last_keys = [np.concatenate(chosen_times)] if times else []
+    order = np.lexsort((*last_keys, oriented.relation, oriented.head.astype(np.int64) << 32 | oriented.tail))
     return np.concatenate(rows)[order], edges.take(order)
 
 

@@ -54,29 +54,31 @@ def as_matrix(
     return values.reshape(len(columns), len(places)).T
 
 
-def as_numbers(table: Table, column: pa.Array, places: Places, what: str, remedy: str = "Fix it") -> np.ndarray:
-    """Return a column as finite float32 values. `what` names one of them in an error, as in "the weight"."""
+def as_numbers(
+    table: Table, column: pa.Array, places: Places, what: str, remedy: str = "Fix it", dtype: type = np.float32
+) -> np.ndarray:
+    """Return a column as finite floats. `what` names one of them in an error, as in "the weight"."""
 
     def refuse(is_wrong: pa.Array, problem: str) -> None:
         index = pc.index(is_wrong, True).as_py()
         if index >= 0:
             raise table.fault(places[index], f"{what} {column[index].as_py()!r} {problem}.")
 
-    numbers = _cast(column) if table.decimal_point else None
+    numbers = _cast(column, dtype) if table.decimal_point else None
     if numbers is None:
         advice = "Write numbers with a decimal point and no grouping"
         refuse(_ambiguous_in(table, column), f"may be a fraction or thousands. {advice}")
         text = pc.replace_substring(column, ",", ".")
-        numbers = _cast(text)
+        numbers = _cast(text, dtype)
         if numbers is None:
             refuse(pc.invert(pc.match_substring_regex(text, _PLAIN_NUMBER)), f"is not a plain number. {remedy}")
     refuse(pc.invert(pc.is_finite(numbers)), f"is not a plain number, or is too large. {remedy}")
     return np.asarray(numbers)
 
 
-def _cast(column: pa.Array) -> pa.Array | None:
+def _cast(column: pa.Array, dtype: type) -> pa.Array | None:
     with suppress(pa.ArrowInvalid):
-        return column.cast(pa.float32())
+        return column.cast(pa.from_numpy_dtype(dtype))
     return None
 
 

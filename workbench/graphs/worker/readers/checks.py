@@ -1,4 +1,4 @@
-"""What shows only once all edges have been read: a first row that is no edge, twin spellings, and two types."""
+"""What shows only once all edges have been read: a first row that is no edge, twin spellings, types and units."""
 
 from collections import Counter
 from itertools import chain
@@ -6,6 +6,8 @@ from itertools import chain
 import numpy as np
 import pyarrow.compute as pc
 
+from workbench.errors import InputError
+from workbench.graphs.periods import unix_unit
 from workbench.graphs.worker.readers import bipartite, column_names, offers
 from workbench.graphs.worker.readers.columns import ENOUGH_ROWS
 from workbench.graphs.worker.readers.edge_lists import TYPE_DIGITS, EdgeListReader
@@ -32,6 +34,18 @@ def check_first_row(reader: EdgeListReader) -> None:
         return
     answers = [Offer("the first row is no edge", {"header": True}), Offer("it is an edge", {"header": False})]
     raise Question(f"{table.label} starts with what may be {doubt}.", answers, table.sample)
+
+
+def check_time_units(reader: EdgeListReader) -> None:
+    """Refuse Unix times of which some count seconds and others a finer unit: those would all come last."""
+    times = reader.spills["train"].times
+    if times and reader.times.kind == "number":
+        first, last = times.period()
+        if unix_unit(first) and unix_unit(last) not in (None, unix_unit(first)):
+            raise InputError(
+                f"The times run from {first:.0f} to {last:.0f}, as if they were Unix times in two units, such as "
+                "seconds and milliseconds. Convert them to one unit. If they have one, subtract the first from all."
+            )
 
 
 def merge_spellings(reader: EdgeListReader) -> None:

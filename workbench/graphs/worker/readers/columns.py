@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from workbench.errors import InputError
+from workbench.graphs.periods import unix_unit
 from workbench.graphs.worker.readers import column_names
 from workbench.io.missing import is_missing
 from workbench.io.worker.joins import position_of
@@ -16,7 +17,6 @@ ENOUGH_ROWS = 20  # for counts of distinct values to mean something
 FEW_VALUES = 10  # a column with no more is hardly one of entities, if it may be something else
 MOST_COLUMNS = 40  # that are looked at, beside those that are named for a role
 DATE_IN_DIGITS = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{6})?")
-UNIX_TIMES = [(3e8 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]  # 1979 to 2039, in seconds and finer units
 STARS = {halves / 2 for halves in range(1, 21)}
 
 Roles = dict[str, int]  # the position of each role's column
@@ -45,7 +45,7 @@ class Column:
         self.holds_ratings = len(numbers) > 1 and STARS.issuperset(numbers)
         self.holds_years = self.is_whole and numbers[0] >= 1800 and numbers[-1] <= 2100
         are_dates = all(map(is_date, self.values)) or all(map(DATE_IN_DIGITS.fullmatch, self.values))
-        are_unix_times = bool(numbers) and any(low < numbers[0] and numbers[-1] < high for low, high in UNIX_TIMES)
+        are_unix_times = bool(numbers) and unix_unit(numbers[0]) == unix_unit(numbers[-1]) is not None
         self.holds_times = bool(self.values) and (are_dates or are_unix_times)
 
     def is_like(self, other: "Column") -> bool:
@@ -93,8 +93,13 @@ def chosen_roles(table: Table, choice: list[str | int | None] | dict[str, str | 
     roles = {role: position_of(table, column, f"In columns=, {role}") for role, column in by_role.items()}
     if not {"head", "tail"} <= roles.keys() <= set(ROLES) or len(set(roles.values())) < len(roles):
         wanted = "head and tail, and may have relation, weight and split"
-        raise InputError(f"columns={choice!r} needs {wanted}, each in a column of its own.")
+        time = " Give the column of times as time=." if any(map(_is_time, roles)) else ""
+        raise InputError(f"columns={choice!r} needs {wanted}, each in a column of its own.{time}")
     return roles
+
+
+def _is_time(word: str | int) -> bool:
+    return column_names.meaning_of(str(word)) == "time"
 
 
 def _by_role(header: list[str], width: int, choice: list[str | int | None]) -> dict[str, str | int]:
@@ -106,5 +111,6 @@ def _by_role(header: list[str], width: int, choice: list[str | int | None]) -> d
     columns = [item for item in choice if item is not None]
     has_roles = {"head", "tail"} <= set(choice) and set(choice).isdisjoint(header)
     if has_roles or not 2 <= len(columns) == len(choice) <= 4:
-        raise InputError(f"{strays[0]!r} in columns= is no role ({', '.join(ROLES)}). Put None in its place.")
+        time = f" To split by it, pass time={choice.index(strays[0])}." if _is_time(strays[0]) else ""
+        raise InputError(f"{strays[0]!r} in columns= is no role ({', '.join(ROLES)}). Put None in its place.{time}")
     return dict(zip(("head", "tail") if len(columns) == 2 else ROLES, columns, strict=False))

@@ -25,6 +25,7 @@ from workbench.io.worker.numbers import as_numbers
 from workbench.io.worker.read_ahead import read_ahead
 from workbench.io.worker.splits import split_numbers
 from workbench.io.worker.table import Block
+from workbench.io.worker.times import TimeReader
 from workbench.store.files import Json
 
 TYPE_DIGITS = 4  # where there are several types, the vocabulary holds each name behind its type's number
@@ -43,6 +44,7 @@ class EdgeListReader:
         self.entities = Vocabulary()
         self.spills: dict[str, Spill] = {}  # by split
         self.weighted = False
+        self.times = TimeReader()
         self.readings: list[Reading] = []  # of the files that have edges
         self.files: list[Json] = []
         self.warnings: list[str] = []
@@ -86,12 +88,15 @@ class EdgeListReader:
             side_tables=[*self._sources.get("nodes", []), *self._sources.get("features", [])],
             format=self._options["format"],
             has_held_out=bool(self._held_out),
+            time=self._options["time"],
+            may_lack_time=split != "train",
         )
         reading = open_edges(file)
         if split != "train":
             reading.roles.pop("split", None)
         if not reading.table.sample:
             return reading
+        self._add_time_role(file, reading)
         if types is not None:
             reading.types = (types[0], types[1]) if isinstance(types, list) else None
         elif not earlier:
@@ -107,6 +112,19 @@ class EdgeListReader:
         self.readings.append(reading)
         return reading
 
+    def _add_time_role(self, file: EdgeFile, reading: Reading) -> None:
+        reading.roles.pop("time", None)  # an earlier file's
+        if (column := file.time_column(reading.table)) is None:
+            return
+        if taken := [role for role, index in reading.roles.items() if index == column]:
+            raise InputError(
+                f"time={file.time!r} is the column of {file.label} that holds the {taken[0]}. Positions count from 0. "
+                "Give another, or say which column is which with columns=."
+            )
+        reading.roles["time"] = column
+        sample = reading.columns.get(column)
+        self.times.look_at(sample.cells if sample else [row[column] for row in reading.table.sample])
+
     def _add_numbered_nodes(self, reading: Reading) -> None:
         """Add the heads and tails that a file declares, which may have no edges."""
         if not self.is_prefixed or "relation" not in reading.roles or reading.has_defaults:
@@ -118,7 +136,7 @@ class EdgeListReader:
     def _add_block(self, split: str, reading: Reading, block: Block) -> None:
         cells, count = dict(zip(reading.roles, block.columns, strict=True)), len(block.places)
         for role, column in cells.items():
-            if role != "direction" and not (reading.has_defaults and role in ("relation", "weight")):
+            if role not in ("direction", "time") and not (reading.has_defaults and role in ("relation", "weight")):
                 reading.table.check_filled(column, block.places, f"the {role}")
         relations, weights = self._relations(reading, cells, count), np.ones(count, np.float32)
         if "weight" in cells:
@@ -130,8 +148,11 @@ class EdgeListReader:
         self._has_directed_edges |= bool(reading.directed or ("direction" in cells and not is_undirected.all()))
         heads, tails = (self._encode_end(cells[end], relations, end) for end in ("head", "tail"))
         edges = Edges(heads, relations, tails, weights)
+        times = np.broadcast_to(np.nan, count)
+        if "time" in cells:
+            times = self.times.read(reading.table, cells["time"], block.places)
         if "split" not in cells:
-            self._spill(split, edges, is_undirected)
+            self._spill(split, edges, times, is_undirected)
             return
         numbers = split_numbers(cells["split"])
         if numbers.min() < 0:
@@ -139,14 +160,15 @@ class EdgeListReader:
             problem = f"the split {cells['split'][row].as_py()!r} is not train, valid or test. Fix or remove the row."
             raise reading.table.fault(block.places[row], problem)
         for number in np.unique(numbers):
-            self._spill(SPLITS[number], edges.take(numbers == number), is_undirected[numbers == number])
+            rows = numbers == number
+            self._spill(SPLITS[number], edges.take(rows), times[rows], is_undirected[rows])
 
-    def _spill(self, split: str, edges: Edges, is_undirected: np.ndarray) -> None:
+    def _spill(self, split: str, edges: Edges, times: np.ndarray, is_undirected: np.ndarray) -> None:
         if split not in self.spills:
             self.spills[split] = Spill(self._scratch / f"{split}-{len(self.spills)}")
         if is_undirected.any():
             self._undirected.append((split, self.spills[split].size, np.packbits(is_undirected)))
-        self.spills[split].add(edges)
+        self.spills[split].add(edges, None if self._options["time"] is None else times)
 
     def _check_split_column(self) -> None:
         """Check the splits that a column of the training files gave against those that the call gives."""
@@ -250,9 +272,12 @@ class EdgeListReader:
             return not self._undirected and not self._is_symmetric_matrix()
         is_within_type = np.array([relation["head"] == relation["tail"] for relation in self.schema.relations.values()])
         for split, start, bits in self._undirected:
-            chosen = np.flatnonzero(np.unpackbits(bits))
-            edges = self.spills[split].read(start, chosen[-1] + 1).take(chosen)
-            self.spills[split].add(edges.take((edges.head != edges.tail) & is_within_type[edges.relation]).reversed())
+            spill, chosen = self.spills[split], np.flatnonzero(np.unpackbits(bits))
+            edges = spill.read(start, chosen[-1] + 1)
+            chosen = chosen[((edges.head != edges.tail) & is_within_type[edges.relation])[chosen]]
+            spill.add(
+                edges.take(chosen).reversed(), spill.times.read(start, edges.size)[chosen] if spill.times else None
+            )
         if self._undirected:
             self.schema.notes.append("Some edges are directed, so each undirected one is listed both ways.")
         return True
@@ -271,7 +296,7 @@ class EdgeListReader:
         filled = [index for index in range(table.width) if any(row[index] for row in table.sample)]
         unused = [names[index] for index in filled if names[index] and index not in reading.roles.values()]
         notes = table.notes() + ([f"left out {', '.join(map(repr, unused))}"] if unused else [])
-        roles = {role: reading.roles[role] for role in ROLES if reading.roles.get(role) in filled}
+        roles = {role: reading.roles[role] for role in (*ROLES, "time") if reading.roles.get(role) in filled}
         first = [{role: row[index] for role, index in roles.items()} for row in table.sample[:FIRST_ROWS]]
         columns = {role: names[roles[role]] for role in sorted(roles, key=roles.__getitem__)}
         account = file_account(split, table.label, num_rows, table.reading, notes, first[0] if first else None)

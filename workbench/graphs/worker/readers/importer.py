@@ -17,8 +17,9 @@ from workbench.graphs import calls
 from workbench.graphs.calls import EdgeOptions
 from workbench.graphs.layout import GraphFolder
 from workbench.graphs.worker.builder import Bags, GraphParts, write_graph
+from workbench.graphs.worker.cleaning import clean
 from workbench.graphs.worker.edges import Edges, EdgeSource
-from workbench.graphs.worker.leakage import Reverses, drop_leaked_edges, refuse_emptied_splits
+from workbench.graphs.worker.leakage import Reverses
 from workbench.graphs.worker.listed import ListedSplits
 from workbench.graphs.worker.readers import checks
 from workbench.graphs.worker.readers.edge_lists import EdgeListReader
@@ -28,16 +29,11 @@ from workbench.graphs.worker.readers.nodes import read_nodes
 from workbench.graphs.worker.readers.summary import summary
 from workbench.graphs.worker.schema import Schema, by_listed_relation, types_from_label, with_types
 from workbench.graphs.worker.splitting import split_by_shares
-from workbench.graphs.worker.undirected import merge_copies
 from workbench.io.worker.read_ahead import read_ahead
 from workbench.io.worker.typed_tables import declared_types
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
 from workbench.store.checksums import publish_once
-
-ABOUT_REVERSES = (
-    "Such a graph usually wants directed=False. If an edge and its reverse are two facts, pass directed=True."
-)
 
 
 @calls.import_edges.implementation
@@ -53,19 +49,19 @@ def import_edges(files: Files, options: EdgeOptions, output: Output) -> None:
     context.phase("sorting into buckets")
     directed = reader.settle_direction() if options["directed"] is None else options["directed"]
     schema, (names, types) = reader.schema, reader.names_and_types()
-    splits = ListedSplits.of({split: reader.spills[split] for split in SPLITS if split in reader.spills})
+    splits = ListedSplits.of(reader.spills)
     # With columns of types, the two directions of an undirected edge were read as two relations.
     must_retype = not directed and schema.has_reversed_relations()
     if must_retype:
         splits.sources = by_listed_relation(schema, splits.sources)
-    joined_in_training = _clean(splits, reader, options, directed)
+    joined_in_training = clean(splits, options["shares"], _reverses(reader, options, directed), reader.weighted)
     if isinstance(column := options["types"], str):
         type_names, types = types_from_label(names, labels.pop(_label_named(labels, column, "types")))
         schema, splits.sources = with_types(schema, type_names, types, splits.sources, directed)
     elif must_retype:
         schema, splits.sources = with_types(schema, schema.type_names, types, splits.sources, directed)
     edge_count = sum(splits.sizes.values())
-    if options["shares"]:
+    if options["shares"] and not splits.times:
         split_by_shares(splits, options["shares"], len(names), len(schema.relations), reserved=joined_in_training)
 
     parts = _number_entities(names, types, schema, options, splits, reader)
@@ -80,6 +76,7 @@ def import_edges(files: Files, options: EdgeOptions, output: Output) -> None:
         ranked = np.argsort(nodes.rows.fill_null(nodes.num_rows).to_numpy(), kind="stable")
         parts.positions = np.argsort(ranked).astype(np.int32)[order]
     parts.facts |= {"directed": directed, "display_name": _display_name(labels, files, options)}
+    parts.facts["time"] = reader.times.kind or None
     parts.report["summary"] = summary(parts, edge_count, reader.files[0]["columns"])
     write_graph(output.staged, parts)
     publish_once(output.staged, output.target)
@@ -91,6 +88,7 @@ def _read_edges(files: Files, options: EdgeOptions, scratch: Path) -> EdgeListRe
     total_bytes = sum(source["size"] for split in given for source in files[split])
     for split in given:
         reader.read(split, lambda done: this_job().advance(done, total_bytes, "bytes"))
+    checks.check_time_units(reader)
     if reader.readings[0].is_plain:
         if "header" not in files["train"][0]["options"]:
             checks.check_first_row(reader)
@@ -100,22 +98,10 @@ def _read_edges(files: Files, options: EdgeOptions, scratch: Path) -> EdgeListRe
     return reader
 
 
-def _clean(splits: ListedSplits, reader: EdgeListReader, options: EdgeOptions, directed: bool) -> EdgeSource:
-    """Leave out non-edges, undirected copies and leaked edges. Returns what `drop_leaked_edges` does."""
-    if reader.weighted:
-        splits.drop_zero_weights()
-    reverses: Reverses = "unknown"
+def _reverses(reader: EdgeListReader, options: EdgeOptions, directed: bool) -> Reverses:
     if not directed:
-        merge_copies(splits, reader.weighted)
-        reverses = "same"
-    elif options["keeps_reverses"] or len(set(reader.schema.listed_names())) > 1:
-        reverses = "different"
-    joined_in_training = drop_leaked_edges(splits, reverses, ABOUT_REVERSES)
-    remedy = "Keep the {split} edges out of the other splits, or pass a share such as {split}=0.1."
-    if reverses != "different":
-        remedy += " If an edge and its reverse are two facts, pass directed=True."
-    refuse_emptied_splits(splits, remedy)
-    return joined_in_training
+        return "same"
+    return "different" if options["keeps_reverses"] or len(set(reader.schema.listed_names())) > 1 else "unknown"
 
 
 def _display_name(labels: dict[str, pa.Array], files: Files, options: EdgeOptions) -> str | None:
@@ -171,6 +157,7 @@ def _number_entities(
         relations=list(schema.relations.values()),
         splits={split: partial(renumbered, source) for split, source in splits.sources.items()},
         sizes=splits.sizes,
+        times=splits.times,
         weighted=read.weighted,
         report={"files": read.files, "notes": schema.notes + splits.notes, "warnings": read.warnings + splits.warnings},
         bags=bags,

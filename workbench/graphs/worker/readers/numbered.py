@@ -6,6 +6,7 @@ from itertools import accumulate, chain
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
 from workbench.arrays.worker.rows import RowFile
 from workbench.data.layout import Partitioning
@@ -41,6 +42,7 @@ class NumberedGraph:
         self.labels: dict[str, pa.Array] = {}
         self.facts: Json = {}
         self.notes: list[str] = []
+        self.warnings: list[str] = []
 
     def add_relation(self, name: str, head_type: str, tail_type: str) -> int:
         """Return the new relation's number."""
@@ -56,14 +58,28 @@ class NumberedGraph:
         check_range(label, ids, self.counts[type_], start)
         return ids + self._starts[type_]
 
-    def add_edges(self, split: str, edges: Edges) -> None:
+    def add_edges(self, split: str, edges: Edges, times: np.ndarray | None = None) -> None:
         if split not in self.spills:
             self.spills[split] = Spill(this_job().folder.inputs / split)
-        self.spills[split].add(edges)
+        self.spills[split].add(edges, times)
 
-    def set_features(self, blocks: Iterable[np.ndarray], nodes: np.ndarray, label: str) -> None:
+    def check_edges(self, label: str) -> None:
+        if "train" not in self.spills or not self.spills["train"].size:
+            raise InputError(f"{label} holds no edges.")
+
+    def set_features(self, blocks: Iterable[np.ndarray] | sparse.sparray, nodes: np.ndarray, label: str) -> None:
         stored = self.stored_number[nodes]
         self.facts["features"] = write_features(self.folder.features_folder, blocks, stored, self.size, label)
+
+    def set_features_of(self, type_: str, blocks: Iterable[np.ndarray] | sparse.sparray, label: str) -> None:
+        """Store a row of features for each node of a type, whatever the other types have."""
+        if len(self.counts) == 1:
+            self.set_features(blocks, self.all_nodes(type_), label)
+            return
+        folder = self.folder.features_folder_of(list(self.counts).index(type_))
+        stored = self.stored_number[self.all_nodes(type_)] - self._starts[type_]
+        shape = write_features(folder, blocks, stored, self.counts[type_], label)
+        self.facts.setdefault("features_by_type", {})[type_] = shape
 
     def set_edge_features(self, blocks: Iterator[np.ndarray], stride: int, label: str) -> None:
         """Store a row for every `stride` training edges. If the nodes have no features, each gets its edges' mean."""
@@ -82,7 +98,7 @@ class NumberedGraph:
         file.close()
         check_count(label, num_edges, done, "rows")
         self.facts["edge_features"] = dim
-        if "features" not in self.facts:
+        if not self.facts.keys() & {"features", "features_by_type"}:
             self.set_features(row_blocks((sums / np.maximum(degrees, 1)).T), np.arange(self.size), label)
             self.facts["features"]["from_edges"] = True
 
@@ -93,20 +109,26 @@ class NumberedGraph:
         before = self.labels.get(name, pa.nulls(self.size, pa.string()))
         self.labels[name] = pa.concat_arrays([before, values.cast(pa.string())]).take(rows)
 
-    def set_targets(self, nodes: np.ndarray, values: np.ndarray) -> None:
-        """Set what is to be predicted: one column of classes, or several of zeros and ones. NaN is unknown."""
-        names = ["label"] if values.shape[1] == 1 else [f"label {index + 1}" for index in range(values.shape[1])]
-        for name, column in zip(names, values.T, strict=True):
-            self.set_label(name, nodes, pa.array(column, from_pandas=True))
-        self.facts["targets"] = names
+    def set_targets(self, nodes: np.ndarray, values: np.ndarray, name: str = "label") -> None:
+        """Set what is to be predicted: one column of classes, or several of zeros and ones. NaN is unknown.
 
-    def publish(self, accounts: list[Json], names: pa.Array | None = None) -> None:
-        """Write the graph's folder. Without `names`, a node is named by its number within its type."""
-        if "train" not in self.spills or not self.spills["train"].size:
-            raise InputError(f"{accounts[0]['label']} holds no edges.")
+        Under another name than "label", they are predicted only if the user asks for that.
+        """
+        names = [name] if values.shape[1] == 1 else [f"{name} {index + 1}" for index in range(values.shape[1])]
+        for column_name, column in zip(names, values.T, strict=True):
+            self.set_label(column_name, nodes, pa.array(column, from_pandas=True))
+        if name == "label":
+            self.facts["targets"] = names
+
+    def publish(self, accounts: list[Json], names: pa.Array | None = None, splits: ListedSplits | None = None) -> None:
+        """Write the graph's folder. Without `names`, a node is named by its number within its type.
+
+        splits: the edges, if the caller has cleaned or divided those that it added.
+        """
+        self.check_edges(accounts[0]["label"])
         if names is None:
             names = pa.array(np.concatenate([np.arange(count) for count in self.counts.values()]))
-        splits = ListedSplits.of(self.spills)
+        splits = splits or ListedSplits.of(self.spills)
         if self.is_weighted:
             splits.drop_zero_weights()
         for name, column in self.labels.items():  # one at a time, to save memory
@@ -120,7 +142,8 @@ class NumberedGraph:
             relations=self.relations,
             splits={split: partial(self._as_stored, source) for split, source in splits.sources.items()},
             weighted=self.is_weighted,
-            report={"files": accounts, "notes": self.notes + splits.notes, "warnings": []},
+            report={"files": accounts, "notes": self.notes + splits.notes, "warnings": self.warnings + splits.warnings},
+            times=splits.times,
             labels=self.labels,
             facts=self.facts,
         )

@@ -30,6 +30,8 @@ def read_plain(file: EdgeFile) -> Reading:
     if misfits := table.misfits():
         raise _ragged(file, misfits)
     columns = sampled_columns(table)
+    if (time := file.time_column(table)) is not None and time in columns:
+        columns[time].role, columns[time].meaning, columns[time].holds_times = "", "time", True
     if file.columns is None:
         roles = _detected_roles(file, columns)
     else:

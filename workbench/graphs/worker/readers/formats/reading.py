@@ -10,9 +10,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from workbench.errors import InputError
 from workbench.graphs.worker.readers import column_names
 from workbench.graphs.worker.readers.columns import ROLES, Choice, Column, Roles, chosen_roles
 from workbench.io.source import Source
+from workbench.io.worker.joins import position_of
 from workbench.io.worker.lines import first_lines
 from workbench.io.worker.table import SAMPLE_ROWS, Block, Row, Table
 from workbench.io.worker.tables import Expected, open_table
@@ -28,7 +30,7 @@ class Reading:
     """A table of edges, the role of its columns, and whatever else the file says about the graph."""
 
     table: Table
-    roles: Roles  # head and tail; perhaps relation, weight, head_type, tail_type, direction and split
+    roles: Roles  # head and tail; perhaps relation, weight, time, head_type, tail_type, direction and split
     directed: bool | None = None  # None if the file does not say
     types: tuple[str, str] | None = None  # of all heads and of all tails
     is_matrix: bool = False  # the graph is then undirected if the entries prove to be symmetric
@@ -57,6 +59,8 @@ class EdgeFile:
     side_tables: list[Source] = field(default_factory=list)  # the user's nodes= and features=
     format: str | None = None  # the user's format=
     has_held_out: bool = False  # whether the user gave valid= or test=
+    time: str | int | None = None  # the user's time=
+    may_lack_time: bool = False  # as a file of held-out edges may
 
     @property
     def label(self) -> str:
@@ -90,7 +94,9 @@ class EdgeFile:
             known = {name for name in self.columns.values() if isinstance(name, str)}
         else:
             known = {name for name in self.columns or () if isinstance(name, str) and name not in ROLES}
-        if known and "header" not in self.source["options"]:  # columns= has column names
+        if isinstance(self.time, str) and not self.may_lack_time:
+            known.add(self.time)
+        if known and "header" not in self.source["options"]:  # columns= or time= has column names
             layout.setdefault("header", True)
         if self.earlier and self.earlier.is_plain:  # which shows what the first row of a small split is
             known.update(self.earlier.table.column_names)
@@ -102,6 +108,18 @@ class EdgeFile:
 
         expected = Expected(is_column_name=is_column_name, has_comment_argument=True, **layout)
         return open_table(self.source, self.scratch, expected)
+
+    def time_column(self, table: Table) -> int | None:
+        """Return the position of the column that `time=` names, or None if there need be none."""
+        is_there = self.time in (table.header or () if isinstance(self.time, str) else table.used_columns)
+        if self.time is None or (self.may_lack_time and (not is_there or isinstance(table, EdgeRows))):
+            return None
+        if isinstance(table, EdgeRows):
+            raise InputError(
+                f"time= names a column, and {self.label} was read as {table.form}, which has none. Give a table, "
+                "or a NetworkX graph whose edges have that attribute."
+            )
+        return position_of(table, self.time, "time")
 
     def roles(self, table: Table, usual: Roles) -> Roles:
         """Return the roles that the user chose with columns=, or else the format's usual ones."""
