@@ -69,7 +69,7 @@ def read(tmp_path_factory):
     def read(content, columns=None, **text):
         path = tmp_path_factory.mktemp("list") / "edges"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        options = {"columns": columns, "types": None, "format": None, "shares": {}}
+        options = {"columns": columns, "types": None, "format": None, "shares": {}, "time": None}
         reader = EdgeListReader(options, {"train": [sources.describe(path, "edges", text)]}, path.parent)
         reader.read("train", lambda *_: None)
         spill, names, relations = (

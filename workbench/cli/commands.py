@@ -30,7 +30,7 @@ from workbench.store.user_files import is_output_of, new_file, writing
 from workbench.units import counted
 
 # The flags of `workbench train` that are passed on to `read_edges`.
-READING_FLAGS = ("valid", "test", "columns", "types", "directed", "format", "comment", "partitions", "memory")
+READING_FLAGS = ("valid", "test", "time", "columns", "types", "directed", "format", "comment", "partitions", "memory")
 # Long windows place whole branches of WordNet, which gives a map with regions. Other models rank its edges better.
 DEMO_SPEC = wb.Embedding("deepwalk", dim=32, window=20, epochs=2, seed=0)
 # The extension of a file name, with that of any compression, as in ".vec.gz".
@@ -80,6 +80,7 @@ def _add_train_command(commands: argparse._SubParsersAction) -> None:
     for split in ("valid", "test"):
         parser.add_argument(f"--{split}", type=flags.share_or_path, help="a file, or a share to hold out such as 0.05")
     parser.add_argument("--columns", type=flags.list_or_literal, help="such as head,tail,None,weight")
+    parser.add_argument("--time", type=flags.column, help="the column of times, to hold out the latest edges")
     parser.add_argument("--types", type=flags.list_or_literal, help="of the heads and the tails, such as user,item")
     parser.add_argument("--directed", action=argparse.BooleanOptionalAction, help="whether an edge holds one way only")
     parser.add_argument("--format", help="such as adjlist, where the file does not say")

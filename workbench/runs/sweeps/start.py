@@ -9,6 +9,8 @@ from typing import Any, cast
 from workbench.data.dataset import Dataset
 from workbench.errors import InputError, SpecError
 from workbench.functions.script import Script
+from workbench.graphs.edge_lists import read_edges
+from workbench.graphs.pyg import is_pyg
 from workbench.jobs.cluster import Cluster
 from workbench.jobs.run import checked_threads
 from workbench.models.run import Resources
@@ -70,6 +72,7 @@ def sweep(
         raise InputError(
             "cwd= and env= are for a script. Give a function its own in the grid or with functools.partial."
         )
+    data = read_edges(data) if is_pyg(data) else data
     if not callable(data):
         if minimize or maximize:
             raise SpecError("minimize= and maximize= are for a function. A spec has its own validation metric.")
