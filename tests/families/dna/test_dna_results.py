@@ -47,7 +47,7 @@ def test_the_auc_stands_beside_that_of_gc_content(run, closing):
     table, found = model.data.table("valid"), model.baselines("valid")["gc_auc"]
     shares = table["sequence"].str.count("[GC]")
     assert found.tolist() == pytest.approx([roc_auc_score(table[t], (-1) ** n * shares) for n, t in enumerate(TARGETS)])
-    assert run.settings["baseline"] == {"method": "GC content", "valid_auc": pytest.approx(found.mean())}
+    assert run.settings["lower_baseline"] == {"method": "GC content", "valid_auc": pytest.approx(found.mean())}
     assert f"auc of GC content {found.mean():.4g}" in closing(model_view(model))._draw_snapshot()
 
 

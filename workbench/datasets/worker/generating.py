@@ -51,11 +51,12 @@ def generate_blood(batches: list[str], output: Output) -> None:
 
 @calls.generate_peaks.implementation
 def generate_peaks(output: Output) -> None:
-    """Write a table of random sequences, each with one transcription factor's motif planted near its middle."""
+    """Write a table of random sequences, each with one factor's motif near its middle, on either strand."""
     rng, rows = np.random.default_rng(0), []
     for number, factor in enumerate(rng.choice(list(MOTIFS), WINDOWS)):
         bases, start = rng.choice(list("ACGT"), BASES), rng.integers(30, 60)
         bases[start : start + len(MOTIFS[factor])] = list(MOTIFS[factor])
-        rows.append({"name": f"window {number}", "sequence": "".join(bases), **{f: int(f == factor) for f in MOTIFS}})
+        text = "".join(bases) if number % 2 else "".join(bases[::-1]).translate(str.maketrans("ACGT", "TGCA"))
+        rows.append({"name": f"window {number}", "sequence": text, **{f: int(f == factor) for f in MOTIFS}})
     pd.DataFrame(rows).to_csv(output.staged, sep="\t", index=False)
     output.publish()

@@ -64,8 +64,8 @@ def target_metrics(training_data: Path, outputs: ModelFiles, split: str) -> Arro
 
 
 @in_worker("queries")
-def gc_metrics(training_data: Path, data: Path, split: str, is_binary: bool) -> ArrowTable:
-    """Return, for each target, the AUC or Pearson's r that GC content alone reaches."""
+def baseline_metrics(training_data: Path, data: Path, split: str, is_binary: bool) -> ArrowTable:
+    """Return, for each target, the AUC or Pearson's r of a linear model, and that of GC content alone."""
 
 
 @in_worker("queries")

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from workbench import extras
@@ -68,18 +69,20 @@ class SequenceModel(NetworkModel):
         return queries.ask_frame(calls.target_metrics(self.data.path, outputs, split)).set_index("target")
 
     def baselines(self, split: str = "test", *, data: Sequences | None = None) -> "pd.DataFrame":
-        """Each target's `auc` beside `gc_auc`, that of the share of G and C alone; or `r` beside `gc_r`.
+        """Each target's `auc` beside a linear model's on k-mers and positions, `linear_auc`, and GC content's, `gc_auc`.
+
+        For continuous targets the columns are `r`, `linear_r` and `gc_r`.
 
         split: "train", "valid" or "test".
         data: other Sequences with the same length and targets.
 
         >>> list(model.baselines().columns)
-        ['auc', 'gc_auc']
+        ['auc', 'linear_auc', 'gc_auc']
         """
         metric = "auc" if self.settings["target_type"] == "binary" else "r"
         table = self.metrics(split, data=data)[[metric]]
-        call = calls.gc_metrics(self.data.path, (data or self.data).path, split, metric == "auc")
-        return table.assign(**{f"gc_{metric}": queries.ask_frame(call)["gc"].to_numpy()})
+        call = calls.baseline_metrics(self.data.path, (data or self.data).path, split, metric == "auc")
+        return table.join(queries.ask_frame(call).set_axis(table.index).add_suffix(f"_{metric}"))
 
     def curves(
         self, split: str = "test", *, data: Sequences | None = None, targets: Iterable[str] | str | None = None
@@ -124,6 +127,18 @@ class SequenceModel(NetworkModel):
                 return self.predict(read_sequences(sequences, encoding=encoding))
             raise
         return predictions if index is None else predictions.set_axis(index)
+
+    def network(self) -> Any:
+        """A torch module from one-hot `(n, 4, length)`, in the order ACGT, to the `(n, targets)` values of `predict`.
+
+        It is a new copy on the CPU, made of plain layers, as tangermeme and Captum take it. A column of zeros counts
+        as N. Unlike any other call, this imports torch into your kernel.
+
+        >>> import torch
+        >>> model.network()(torch.eye(4)[:, [2, 0, 3] * 10][None]).shape
+        torch.Size([1, 1])
+        """
+        return resolve_name("workbench.families.dna.worker.plain_network:plain_network")(self._files.folder)
 
     def motifs(self, database: PathLike | None = None, *, encoding: str | None = None) -> "pd.DataFrame":
         """For each first-layer filter its `consensus`, `sites`, `bits`, `influence` and most affected `target`.

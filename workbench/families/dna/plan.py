@@ -4,11 +4,13 @@
 """
 
 import math
+from dataclasses import replace
+from typing import cast
 
 from workbench.errors import SpecError
 from workbench.families.dna.data import Sequences
 from workbench.families.dna.model import SequenceModel
-from workbench.families.dna.settings import Settings
+from workbench.families.dna.settings import AUGMENTATIONS, Settings
 from workbench.families.dna.spec import PER_LAYER, SequenceCNN, for_each_layer
 from workbench.models.model import Model
 from workbench.models.plans import Plan, completed, disk_for_network, random_seed
@@ -17,6 +19,7 @@ from workbench.store.files import Json
 from workbench.units import MB
 
 BASE_MEMORY = 550 * MB
+SHORT = 250  # bases
 # The settings that a network must share with `init` to take its weights.
 SHAPE = ("conv_filters", "conv_filter_sizes", "conv_filter_strides", "pool_width", "pool_op", "hidden_units")
 
@@ -29,18 +32,24 @@ def make_plan(spec: SequenceCNN, data: Sequences, room: int, init: Model | None)
         )
     if init:
         given = _with_shape_of(init, given, summary["length"])
-    settings = Settings(**choose(given, summary), length=summary["length"])
+    reasons = {name: "The run will try it on the validation split." for name in AUGMENTATIONS if name not in given}
+    settings = Settings(**choose(given, summary), length=summary["length"], reasons=reasons)
     if settings.target_type == "binary" and not summary["binary"]:
         raise SpecError('target_type="binary" needs targets of 0 and 1, and these have other values. Use "continuous".')
     weights, _ = _network_size(settings, len(summary["targets"]))
     moments_per_weight = 2 if settings.optimizer == "adam" else 1
     moments = 0 if init else moments_per_weight * weights  # the layers of `init` may be frozen, and then have none
-    return {
+    # The trainer may do without pooling, which takes more memory.
+    may_unpool = settings.length <= SHORT and not given.get("shift") and given.keys().isdisjoint(SHAPE)
+    largest = replace(settings, pool_width=[1] * len(settings.pool_width)) if may_unpool else settings
+    plan = {
         "settings": vars(settings),
-        "estimate": memory_estimate(settings, summary),
+        "may_unpool": may_unpool,
+        "estimate": memory_estimate(largest, summary),
         "disk": disk_for_network(weights, moments, settings.epochs),
         "remedy": "lower batch_size= or conv_filters=",
     }
+    return cast(Plan, plan)
 
 
 def choose(given: Json, summary: Json) -> Json:
@@ -51,6 +60,7 @@ def choose(given: Json, summary: Json) -> Json:
     # The last pooling leaves a few positions, so that the dense layer knows roughly where a motif is.
     last_pool = max(1, math.ceil(length / 4 ** (layers - 1) / 3))
     defaults = constant_defaults(SequenceCNN) | {
+        **dict.fromkeys(AUGMENTATIONS),  # the trainer chooses them
         "seed": random_seed(),
         "conv_filters": [2 * width] + [width] * (layers - 1),
         "conv_filter_sizes": [15] + [5] * (layers - 1),
@@ -69,7 +79,7 @@ def _count_convolutions(given: Json, length: int) -> int:
     for name in PER_LAYER["conv_filters"]:
         if len(given.get(name, ())) > 1:
             return len(given[name])
-    return 2 if length <= 250 else 3
+    return 2 if length <= SHORT else 3
 
 
 def _width_for(sequences: int) -> int:

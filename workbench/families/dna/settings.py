@@ -1,7 +1,10 @@
 """A SequenceCNN's settings with every default filled in, as its plan decides them and its trainer gets them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+AUGMENTATIONS = ("reverse_complement", "shift")
+SHIFT = 3  # bases, where shifts do no harm
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,8 +15,9 @@ class Settings:
     pool_op: str
     conv_dropouts: Sequence[float]
     hidden_dropouts: Sequence[float]
-    reverse_complement: bool  # train on either strand, and predict the mean of both
-    shift: int  # training sequences move by up to this many bases
+    # The plan may leave these two as None, for the trainer to choose.
+    reverse_complement: bool | None  # train on either strand, and predict the mean of both
+    shift: int | None  # training sequences move by up to this many bases
     optimizer: str
     momentum: float  # RMSprop's decay of squared gradients
     beta1: float
@@ -33,3 +37,4 @@ class Settings:
     target_type: str  # "binary", "positive" or "continuous"
     batch_size: int
     length: int  # of the sequences, in bases
+    reasons: dict[str, str] = field(default_factory=dict)  # for the settings that the trainer chooses

@@ -8,6 +8,7 @@ from typing import Self
 
 from workbench.errors import SpecError, suggest
 from workbench.families.dna.model import SequenceModel
+from workbench.families.dna.settings import SHIFT
 from workbench.io.options import checked_encoding
 from workbench.models.spec import EPOCHS, PATIENCE, SEED, Setting, Spec, setting, settings_of
 from workbench.store.files import Json, PathLike, user_path
@@ -50,7 +51,9 @@ class SequenceCNN(Spec[SequenceModel]):
     conv_filters: Sequence[int] | None = by_layer("Filters in each convolution", int, "2w, then w", least=1)
     conv_filter_sizes: Sequence[int] | None = by_layer("Width of each layer's filters", int, "15, then 5", least=1)
     conv_filter_strides: Sequence[int] | None = by_layer("Stride of each convolution", int, [1], least=1)
-    pool_width: Sequence[int] | None = by_layer("Of each pooling", int, "4; the last leaves three positions", least=1)
+    pool_width: Sequence[int] | None = by_layer(
+        "Of each pooling", int, "4, and the last leaves three positions; 1 where much depends on position", least=1
+    )
     pool_op: str | None = setting("The kind of pooling", ("max", "mean"), "max")
     conv_dropouts: Sequence[float] | None = by_layer("Dropout after each convolution", float, [0.1], below=1)
     hidden_units: Sequence[int] | None = by_layer("Of each dense layer", int, "2w, at least 2 for a target", least=1)
@@ -60,8 +63,12 @@ class SequenceCNN(Spec[SequenceModel]):
         ("binary", "positive", "continuous"),
         '"binary" for zeros and ones, else "continuous"',
     )
-    reverse_complement: bool | None = setting("Train on either strand, and predict the mean of both", bool, True)
-    shift: int | None = setting("Training sequences move by up to so many bases", int, 3)
+    reverse_complement: bool | None = setting(
+        "Train on either strand, and predict the mean of both", bool, "True if validation shows no harm"
+    )
+    shift: int | None = setting(
+        "Training sequences move by up to so many bases", int, f"{SHIFT} if validation shows no harm, else 0"
+    )
     batch_size: int | None = setting("Sequences in each update", int, "128; 32 under 5,000 sequences", least=2)
     optimizer: str | None = setting("How weights are updated", ("adam", "rmsprop"), "adam")
     momentum: float | None = setting("RMSprop's decay of squared gradients", float, 0.98, below=1)

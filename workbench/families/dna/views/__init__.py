@@ -19,6 +19,7 @@ from workbench_widgets.core.network_results import result_view
 from workbench_widgets.core.table_figures import MAX_BARS, bars_figure
 from workbench_widgets.data.view import data_snapshot, heading, import_report
 from workbench_widgets.runs.baselines import BASELINE_COLOR
+from workbench_widgets.runs.summary import reasons_list
 
 
 class Motifs(View):
@@ -58,19 +59,21 @@ def data_view(data: Sequences) -> View:
 
 
 def model_view(model: SequenceModel) -> View:
-    """Show the metrics of each target, beside a baseline that predicts from GC content alone."""
+    """Show the metrics of each target beside those of the baselines, and why the run chose its settings."""
     metric = "auc" if model.settings["target_type"] == "binary" else "r"
-    baseline_column = f"{metric} of GC content"
+    titles = {f"linear_{metric}": f"{metric} of a linear model", f"gc_{metric}": f"{metric} of GC content"}
 
     def metrics_by_target(split: str) -> pd.DataFrame:
-        table = model.metrics(split)
-        table.insert(1, baseline_column, model.baselines(split)[f"gc_{metric}"])
+        table = model.baselines(split).rename(columns=titles).join(model.metrics(split).drop(columns=metric))
         return table.sort_values(metric, ascending=False) if len(table) > MAX_BARS else table
 
-    def mean_baseline(table: pd.DataFrame) -> dict[str, float]:
-        return {baseline_column: float(table[baseline_column].mean())}
+    def mean_baselines(table: pd.DataFrame) -> dict[str, float]:
+        return {title: float(table[title].mean()) for title in titles.values()}
 
-    return result_view(model, metrics_by_target, mean_baseline, _targets_table, _targets_figure)
+    def details(table: pd.DataFrame) -> Markup:
+        return markup.join(_targets_table(table), reasons_list(model.settings))
+
+    return result_view(model, metrics_by_target, mean_baselines, details, _targets_figure)
 
 
 def _targets_table(table: pd.DataFrame) -> Markup:
@@ -79,7 +82,7 @@ def _targets_table(table: pd.DataFrame) -> Markup:
 
 
 def _targets_figure(table: pd.DataFrame) -> Picture:
-    """Draw the model's metric and the baseline's for each target: as bars or, for many targets, as a scatter plot."""
+    """Draw each target's metric and the linear model's: as bars or, for many targets, as a scatter plot."""
     metric, baseline = table.columns[:2]
     if len(table) <= MAX_BARS:
         return bars_figure({f"valid {metric}": list(table[metric].items()), baseline: list(table[baseline].items())})
@@ -87,6 +90,6 @@ def _targets_figure(table: pd.DataFrame) -> Picture:
     axes = figure.add_subplot(xlabel=baseline, ylabel=f"valid {metric}")
     axes.axline((0.5, 0.5), slope=1, color=BASELINE_COLOR, linestyle="--", linewidth=1)
     axes.scatter(table[baseline], table[metric], s=14, color=CATEGORIES[0])
-    axes.set_title(f"{len(table):,} targets; those above the line beat GC content", fontsize=10, loc="left")
+    axes.set_title(f"{len(table):,} targets; those above the line beat the linear model", fontsize=10, loc="left")
     axes.spines[["top", "right"]].set_visible(False)
     return figure

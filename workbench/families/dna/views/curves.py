@@ -21,7 +21,7 @@ def curves(points: pd.DataFrame, aucs: pd.DataFrame, chosen: list[str] | None) -
     """Draw the curves of all targets, with the chosen ones in colour. A target with only one class has no curve.
 
     `points` has a row for each curve of each target, with the `target`, the `curve` ("roc" or "precision") and the
-    arrays `x` and `y`. `aucs` is indexed by target, and has the model's `auc` and the GC content baseline's `gc_auc`.
+    arrays `x` and `y`. `aucs` is indexed by target, and has the model's `auc` and the linear model's `linear_auc`.
     """
     for name in chosen or ():
         if np.isnan(aucs["auc"][name]):
@@ -75,9 +75,9 @@ def _figure(points: pd.DataFrame, aucs: pd.DataFrame, chosen: list[str]) -> Adju
         lines.append(grey_line)
         labels.append(_legend_label(f"{len(aucs) - len(chosen)} more, on average", aucs.drop(index=chosen).mean()))
     if lines:
-        add_legend(figure, lines, labels, loc="outside right center", title="AUC (that of GC content)")
+        add_legend(figure, lines, labels, loc="outside right center", title="AUC (linear model)")
     return figure
 
 
 def _legend_label(name: str, aucs: pd.Series) -> str:
-    return f"{short_label(name, MAX_NAME_LENGTH)}: {aucs['auc']:.3f} ({aucs['gc_auc']:.2f})"
+    return f"{short_label(name, MAX_NAME_LENGTH)}: {aucs['auc']:.3f} ({aucs['linear_auc']:.2f})"

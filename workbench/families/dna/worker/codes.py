@@ -70,6 +70,15 @@ def reverse_complement(codes: np.ndarray) -> np.ndarray:
     return COMPLEMENT[codes[:, ::-1]]
 
 
+def shifted(codes: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+    """Move each row by up to `most` bases either way. Unknown bases fill the gap."""
+    if not most:
+        return codes
+    padded = np.pad(codes, ((0, 0), (most, most)), constant_values=UNKNOWN)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, codes.shape[1], axis=1)
+    return windows[np.arange(len(codes)), rng.integers(2 * most + 1, size=len(codes))]
+
+
 def pack(codes: np.ndarray) -> np.ndarray:
     """Put each two codes of a row into one byte, the first in its low half."""
     even_length = np.pad(codes, ((0, 0), (0, codes.shape[1] % 2)))
@@ -78,7 +87,7 @@ def pack(codes: np.ndarray) -> np.ndarray:
 
 def unpack(packed: np.ndarray, length: int) -> np.ndarray:
     """Undo `pack`, and return [rows, length] codes."""
-    return np.stack([packed & 15, packed >> 4], axis=2).reshape(len(packed), -1)[:, :length]
+    return np.stack([packed & 15, packed >> 4], axis=2).reshape(len(packed), 2 * packed.shape[1])[:, :length]
 
 
 class StoredSequences(NamedData):

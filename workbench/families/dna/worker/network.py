@@ -146,8 +146,12 @@ def stored_network(model: ModelFiles) -> Network:
 @lru_cache(2)
 def _load(folder: Path, device: str, *_stamp: int) -> Network:
     """Load a network. `_stamp` changes with the manifest file, so a rewritten model misses the cache."""
-    network = Network(read_model_manifest(folder)["settings"])
-    load_weights(network, read_arrays(folder / "weights.npz"))
     if device != "cpu":
         torch.backends.cudnn.allow_tf32 = False  # its rounding is as large as the effect of many a mutation
-    return network.to(device).eval()
+    return read_network(folder).to(device)
+
+
+def read_network(folder: Path) -> Network:
+    network = Network(read_model_manifest(folder)["settings"])
+    load_weights(network, read_arrays(folder / "weights.npz"))
+    return network.eval()

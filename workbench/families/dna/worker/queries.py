@@ -7,6 +7,7 @@ Codes are bases as small numbers: 0 to 3 are A, C, G and T, and 4 is unknown.
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -17,13 +18,15 @@ from workbench.errors import InputError
 from workbench.families.dna import calls
 from workbench.families.dna.worker.codes import StoredSequences, decode
 from workbench.families.dna.worker.gc_content import measure_gc
+from workbench.families.dna.worker.kmers import KmerFitter
 from workbench.families.dna.worker.leakage import fingerprints
+from workbench.families.dna.worker.linear_baseline import LinearBaseline
 from workbench.jobs.calls import Matrix
 from workbench.jobs.worker.server import check_room
 from workbench.models.calls import ModelFiles
 from workbench.models.model import read_model_manifest
 from workbench.models.worker import metrics
-from workbench.store.files import Json
+from workbench.store.files import Json, stamp_of
 
 CURVE_POINTS = 200
 ROWS_AT_ONCE = 1000
@@ -104,12 +107,21 @@ def target_metrics(training_data: Path, outputs: ModelFiles, split: str) -> pa.T
     return pa.Table.from_pylist(rows)
 
 
-@calls.gc_metrics.implementation
-def gc_metrics(training_data: Path, data: Path, split: str, is_binary: bool) -> pa.Table:
-    """Return, for each target, the AUC or Pearson's r that GC content alone reaches."""
-    evaluated = StoredSequences(data)
+@calls.baseline_metrics.implementation
+def baseline_metrics(training_data: Path, data: Path, split: str, is_binary: bool) -> pa.Table:
+    """Return, for each target, the AUC or Pearson's r of a linear model, and that of GC content alone."""
+    trained_on, evaluated = StoredSequences(training_data), StoredSequences(data)
     rows = _rows_to_evaluate(training_data, evaluated, split)
-    return pa.table({"gc": measure_gc(StoredSequences(training_data), evaluated, rows, is_binary)})
+    linear = _linear_baseline(training_data, is_binary, *stamp_of(trained_on.manifest_file))
+    return pa.table(
+        {"linear": linear.measure(evaluated, rows), "gc": measure_gc(trained_on, evaluated, rows, is_binary)}
+    )
+
+
+@lru_cache(4)
+def _linear_baseline(training_data: Path, is_binary: bool, *_stamp: int) -> LinearBaseline:
+    """`_stamp` changes with the manifest file, so data that is written again misses the cache."""
+    return LinearBaseline(KmerFitter(StoredSequences(training_data), is_binary))
 
 
 @calls.target_curves.implementation

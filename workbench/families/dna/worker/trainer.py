@@ -13,11 +13,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from workbench.families.dna.settings import Settings
-from workbench.families.dna.worker.codes import COMPLEMENT, UNKNOWN, StoredSequences
+from workbench.families.dna.settings import AUGMENTATIONS, Settings
+from workbench.families.dna.worker.augmentation import choose_augmentation
+from workbench.families.dna.worker.codes import StoredSequences, reverse_complement, shifted
 from workbench.families.dna.worker.gc_content import measure_gc
+from workbench.families.dna.worker.kmers import KmerFitter
+from workbench.families.dna.worker.linear_baseline import LinearBaseline
 from workbench.families.dna.worker.motifs import bits, count_sites
 from workbench.families.dna.worker.network import Network
+from workbench.models.model import read_model_manifest
 from workbench.models.worker import metrics
 from workbench.models.worker.networks.training import Task, load_weights, read_arrays, train_network, weights_of
 from workbench.models.worker.training import Training
@@ -52,17 +56,18 @@ class SequenceTask(Task):
         self._training = training
         self._data = data = StoredSequences(training.data.path)
         device, init = training.device, training.init
-        self.settings = settings = Settings(**training.settings)
+        self._is_binary = training.settings["target_type"] == "binary"
+        self.criterion = "valid_auc" if self._is_binary else "valid_r"
         self._target_names = data.facts["targets"]
-        self.description = training.settings | {"targets": self._target_names}
         self._rows = data.rows("train")
         self.size = len(self._rows)
         valid = data.rows("valid") if "valid" in data.facts["splits"] else np.zeros(0, int)
         self._valid = valid[:: 1 + len(valid) // MOST_VALIDATED]
-        self._is_binary = settings.target_type == "binary"
         self._is_frozen = bool(init and init.freeze)
-        self.criterion = "valid_auc" if self._is_binary else "valid_r"
-        self._by_target: list[float] = []  # that metric, as it was last validated
+        self._by_target: list[float] = []  # the criterion, as it was last validated
+        self._settle_augmentation()
+        self.settings = settings = Settings(**training.settings)
+        self.description = training.settings | {"targets": self._target_names}
 
         torch.manual_seed(settings.seed)
         self.network = Network(self.description)
@@ -77,7 +82,23 @@ class SequenceTask(Task):
             self.optimizer = torch.optim.Adam(trained, betas=(settings.beta1, settings.beta2), fused=True)
         else:
             self.optimizer = torch.optim.RMSprop(trained, alpha=settings.momentum)
-        self._report_setup(device)
+        validation = f"{len(self._valid):,} sequences" if len(self._valid) else "none, so the last epoch is kept"
+        training.note(device=device, validation=validation)
+
+    def _settle_augmentation(self) -> None:
+        """Fill in what the plan left open. A run that has a checkpoint keeps what it has trained with."""
+        training = self._training
+        if training.last_checkpoint:
+            stored = read_model_manifest(training.last_checkpoint)["settings"]
+            chosen = {name: stored[name] for name in (*AUGMENTATIONS, "pool_width", "reasons") if name in stored}
+        else:
+            training.phase("fitting a linear model")
+            fitter = KmerFitter(self._data, self._is_binary)
+            may_unpool = bool(training.plan.get("may_unpool"))
+            chosen = choose_augmentation(fitter, training.settings, may_unpool=may_unpool, is_frozen=self._is_frozen)
+            self._report_baselines(fitter)
+        training.settings.update(chosen)
+        training.note(**chosen)
 
     def _take_all_but_the_last_layer(self, checkpoint: Path) -> None:
         earlier = read_arrays(checkpoint / "weights.npz")
@@ -94,15 +115,16 @@ class SequenceTask(Task):
             self.network.centre.copy_(targets.mean(dim=0))
             self.network.spread.copy_(targets.std(dim=0).clamp(min=1e-6))
 
-    def _report_setup(self, device: str) -> None:
-        """Tell the dashboard how the run is validated, and how well GC content alone predicts the targets."""
+    def _report_baselines(self, fitter: KmerFitter) -> None:
+        """Tell the dashboard how well the linear model predicts the targets, and how well GC content alone."""
         if not len(self._valid):
-            self._training.note(device=device, validation="none, so the last epoch is kept")
             return
-        self._training.note(device=device, validation=f"{len(self._valid):,} sequences")
-        baseline = metrics.mean_known(measure_gc(self._data, self._data, self._valid, self._is_binary))
-        if not np.isnan(baseline):
-            self._training.note(baseline={"method": "GC content", self.criterion: baseline})
+        for key, method, by_target in (
+            ("baseline", "a linear model", LinearBaseline(fitter).measure(self._data, self._valid)),
+            ("lower_baseline", "GC content", measure_gc(self._data, self._data, self._valid, self._is_binary)),
+        ):
+            if not np.isnan(mean := metrics.mean_known(by_target)):
+                self._training.note(**{key: {"method": method, self.criterion: mean}})
 
     def train_epoch(self, epoch: int, advance: Callable[[int], None]) -> float:
         rng = np.random.default_rng([self.settings.seed, epoch])
@@ -124,12 +146,8 @@ class SequenceTask(Task):
     def _augmented(self, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Take a random strand of each sequence, and shift it by a few bases, if the settings ask for these."""
         if self.settings.reverse_complement:
-            codes = np.where(rng.random((len(codes), 1)) < 0.5, codes, COMPLEMENT[codes[:, ::-1]])
-        if shift := self.settings.shift:
-            padded = np.pad(codes, ((0, 0), (shift, shift)), constant_values=UNKNOWN)
-            windows = np.lib.stride_tricks.sliding_window_view(padded, codes.shape[1], axis=1)
-            codes = windows[np.arange(len(codes)), rng.integers(2 * shift + 1, size=len(codes))]
-        return codes
+            codes = np.where(rng.random((len(codes), 1)) < 0.5, codes, reverse_complement(codes))
+        return shifted(codes, self.settings.shift or 0, rng)
 
     def _loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
         """Return the loss, summed over the targets and averaged over the sequences."""
