@@ -51,7 +51,7 @@ def test_query_vectors_give_the_scores_or_a_remedy_that_works(clubs, operator, t
                 found = model.query_vectors(**{given: NAMES}).to_numpy() @ candidates.T
                 np.testing.assert_allclose(found, scores, atol=1e-4, err_msg=str(shape))
                 continue
-            with pytest.raises(wb.InputError, match="^No vector") as refusal:
+            with pytest.raises(wb.InputError, match="No vector") as refusal:
                 model.query_vectors(**{given: NAMES})
             if "exact=False" in str(refusal.value):
                 found = MEASURES[comparator](model.query_vectors(**{given: NAMES}, exact=False).to_numpy(), candidates)

@@ -11,6 +11,7 @@ from workbench.models.calls import ModelFiles
 from workbench.store.files import Json
 
 Triple = tuple[PlainName, str | None, PlainName]  # head, relation if one is given, tail
+EMBEDS = "embeds"  # the key that marks the plan of a run of `model.embed`. It has the folder of that model's run
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,11 @@ def paths(model: ModelFiles, a: PlainName, b: PlainName, k: int) -> ArrowTable:
 @in_worker("evaluate.queries")
 def relations_at(graph: Path, name: PlainName, side: str) -> ArrowTable:
     """List the relations in which the head or tail (`side`) can be predicted for an entity, with its edge counts."""
+
+
+@in_worker("embed.extending")
+def extend_graph(model: ModelFiles, new: Path, output: Output) -> None:
+    """Write a model's graph with the edges and entities of the graph `new` added."""
 
 
 @in_worker("pbg_checkpoints")

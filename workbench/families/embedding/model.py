@@ -16,11 +16,13 @@ from workbench.families.embedding.metrics import (
     estimate_metrics_work,
     metrics_table,
 )
+from workbench.families.embedding.new_entities import start_embedding
 from workbench.families.embedding.settings import HOLDOUT, INHERITED
 from workbench.graphs.edge_lists import read_edges
 from workbench.graphs.graph import Graph
 from workbench.io.questions import Question
 from workbench.jobs import queries
+from workbench.jobs.run import Run
 from workbench.jobs.tasks import run_task
 from workbench.models.model import Model, Name, plain_name
 from workbench.store.checksums import stamps_in, was_stored
@@ -239,6 +241,27 @@ class EmbeddingModel(Model):
         frame = queries.ask_frame(calls.query_vectors(self._files, names, relation, side, bool(exact)))
         frame.columns = range(frame.shape[1])
         return frame
+
+    def embed(self, edges: Any, **options: Any) -> "Run[EmbeddingModel]":
+        """Start a run that places new entities by their edges. Its model has the old entities too, as they were.
+
+        Nothing is trained again. The new model knows the old and the new edges, so `predict` leaves out both.
+
+        edges: anything that `wb.read_edges` takes, which is read as the model's graph was; or a Graph. The model must
+            have trained their relations.
+        options: `name`, `memory`, `threads` and `on`, as for `wb.train`; and arguments of `wb.read_edges`, such as
+            `columns`, `header`, `nodes` or `test`.
+
+        >>> larger = model.embed([("new", "near", "n1"), ("new", "near", "n5")]).result()
+        >>> len(larger.predict(head="new", relation="near", k=3))
+        3
+        """
+        if type(self) is not EmbeddingModel:
+            raise InputError(
+                f"A model of the family {self.family.name!r} cannot place new entities. Call embed on an embedding, or "
+                "train on a graph of the old and the new edges."
+            )
+        return start_embedding(self, edges, options)
 
     def relations(self, *, side: str = "tail") -> "pd.DataFrame":
         """Return the parameters of each relation's operator, indexed by relation.

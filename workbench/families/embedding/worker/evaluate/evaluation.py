@@ -3,7 +3,6 @@
 A filtered rank leaves out the other known answers to the edge's query, such as the other tails of (head, relation, ?).
 """
 
-import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
@@ -12,21 +11,19 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from workbench.data.worker.named import NO_ENTITY
 from workbench.errors import InputError
 from workbench.families.embedding import calls
 from workbench.families.embedding.worker.evaluate.given_negatives import evaluate_with_given_negatives
+from workbench.families.embedding.worker.evaluate.naming import are_columns_swapped, look_up_in_each_type
 from workbench.families.embedding.worker.evaluate.ranking import Ranker, rank_metrics
 from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.stored import StoredModel
 from workbench.graphs.worker.edges import Edges
 from workbench.graphs.worker.named import NamedGraph
-from workbench.graphs.worker.readers import column_names
 from workbench.jobs.context import this_job
 from workbench.models.calls import ModelFiles
 
 BYTES_AT_ONCE = 2**27  # for the vectors of the edges being ranked, in their several forms
-GENERIC_COLUMN_NAME = r"head|tail|\d+|column \d+"  # says nothing of what the entities are
 
 
 @calls.evaluate.implementation
@@ -136,17 +133,8 @@ class OtherGraph:
         self._model_graph = model_graph
         relation_numbers = {name: number for number, name in enumerate(model_graph.relation_names)}
         self._relations = np.array([relation_numbers.get(name, -1) for name in graph.relation_names])
-        columns_are_swapped = column_names.are_turned(_head_and_tail_names(graph), _head_and_tail_names(model_graph))
-        self._is_swapped = columns_are_swapped and model_graph.is_typed
-        # [the model's types, the other graph's entities]: the model's entity of that name, or a negative number.
-        self._entities = np.stack([self._look_up(type_) for type_ in range(len(model_graph.type_names))])
-
-    def _look_up(self, type_: int) -> np.ndarray:
-        """Find the other graph's entities in one of the model's types, by name or else by display name."""
-        by_name = self._model_graph.look_up(self.graph.names, type_)
-        if self._model_graph.display_name is None:
-            return by_name
-        return np.where(by_name == NO_ENTITY, self._model_graph.look_up_displayed(self.graph.names, type_), by_name)
+        self._is_swapped = are_columns_swapped(graph, model_graph)
+        self._entities = look_up_in_each_type(graph.names, model_graph)
 
     def translate(self, edges: Edges) -> Edges:
         """Renumber edges, and drop those that name something that the model lacks."""
@@ -166,20 +154,3 @@ class OtherGraph:
 
     def all_edges(self) -> Iterator[Edges]:
         return map(self.translate, self.graph.both_ways(self.graph.all_edges()))
-
-
-def _head_and_tail_names(graph: NamedGraph) -> list[str]:
-    """Return what a graph calls its heads and its tails, such as ["user", "item"].
-
-    Those are the column names in its first file. Failing that, each is the type that all relations have there, or "".
-    """
-    files = graph.manifest["report"]["files"]
-    if files:
-        names = [files[0].get("columns", {}).get(side, side) for side in ("head", "tail")]
-        if not any(re.fullmatch(GENERIC_COLUMN_NAME, name) for name in names):
-            return names
-    type_names = []
-    for side in ("head", "tail"):
-        types = np.unique(graph.relation_types[side])
-        type_names.append(graph.type_names[types[0]] if len(types) == 1 else "")
-    return type_names

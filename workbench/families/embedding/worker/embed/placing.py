@@ -1,0 +1,97 @@
+"""Place new entities among trained ones, by ridge regression.
+
+Each edge sends its end a message: the vector that would score best there, given the other end and the relation. A
+sample of the trained entities of a type shows how a vector follows from the mean of its messages and their number.
+That holds for any operator, comparator and loss, and for random walks, so nothing here knows how a model was trained.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from workbench.families.embedding.settings import for_each
+from workbench.families.embedding.worker.stored import StoredModel, apply_operator, transposed
+from workbench.graphs.worker.edges import Edges, groups_of
+
+RIDGE = 0.1  # as a share of a feature's mean variance
+VALUES_AT_ONCE = 2**21
+
+
+def waves(edges: Edges, has_vector: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield the entities without a vector that are one edge away from those with one, then two, and so on."""
+    is_reached = has_vector.copy()
+    head, tail = edges.head, edges.tail
+    while (crosses := is_reached[head] != is_reached[tail]).any():
+        wave = np.unique(np.where(is_reached[head], tail, head)[crosses])
+        is_reached[wave] = True
+        yield wave
+        is_open = ~(is_reached[head] & is_reached[tail])
+        head, tail = head[is_open], tail[is_open]
+
+
+def gather(
+    model: StoredModel, entities: np.ndarray, blocks: Iterable[Edges], has_vector: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the weighted mean of each sorted entity's messages, and their number. Only `has_vector` send them."""
+    settings, graph = model.settings, model.graph
+    factors = np.array(for_each(settings.relation_weight, graph.relation_names, 1.0))
+    is_wanted = np.zeros(graph.num_entities, bool)
+    is_wanted[entities] = True
+    sums = np.zeros((len(entities), model.dim))
+    weights, counts = np.zeros((2, len(entities)))
+    for block in graph.both_ways(blocks):
+        for side in ("tail", "head"):
+            senders, receivers = block.ends(side)
+            edges = block.take(is_wanted[receivers] & has_vector[senders] & (senders != receivers))
+            edges = edges.take(np.argsort(edges.ends(side)[1], kind="stable"))
+            for batch in edges.batches(max(1, VALUES_AT_ONCE // model.dim)):
+                senders, receivers = batch.ends(side)
+                weight = batch.weights_to_power(settings.weight_power) * factors[batch.relation]
+                rows, starts = np.unique(np.searchsorted(entities, receivers), return_index=True)
+                messages = _messages(model, side, senders, batch.relation) * weight.astype(np.float32)[:, None]
+                sums[rows] += np.add.reduceat(messages, starts)
+                weights[rows] += np.add.reduceat(weight, starts)
+                counts[rows] += np.diff(starts, append=batch.size)
+    return sums / np.where(weights > 0, weights, 1)[:, None], counts
+
+
+def _messages(model: StoredModel, side: str, senders: np.ndarray, relations: np.ndarray) -> np.ndarray:
+    """Return what each edge says of its end on `side`: a mean over the operators that were trained for its relation."""
+    settings = model.settings
+    vectors = model.vectors(senders)
+    operator_sides = settings.sides if settings.dynamic else ("head",)  # a static operator moves the tail
+    messages = np.zeros_like(vectors)
+    for relation, members in groups_of(relations):
+        operator, own = model.operators[relation], vectors[members]
+        for operator_side in operator_sides:
+            theta = model.theta(operator_side, relation)
+            if operator_side == side:  # it moves the sender towards the receiver
+                messages[members] += apply_operator(operator, own, theta)
+            else:  # it moves the receiver, so it is undone
+                is_shifted = settings.comparator != "dot" and operator in ("translation", "affine")
+                messages[members] += transposed(operator, own - theta[-model.dim :] if is_shifted else own, theta)
+    return messages / len(operator_sides)
+
+
+class Regression:
+    """How the vectors of one type follow from their messages, fitted on trained entities."""
+
+    def __init__(self, means: np.ndarray, counts: np.ndarray, vectors: np.ndarray) -> None:
+        self._counts = counts.min(), counts.max()  # it knows nothing beyond these
+        features = self._features(means, counts)
+        self._feature_centre, self._centre = features.mean(axis=0), vectors.mean(axis=0)
+        features, vectors = features - self._feature_centre, vectors - self._centre
+        dim = means.shape[1]
+        # First a single factor for the mean message, which a few entities are enough for. The ridge shrinks to that.
+        self._factor = np.vdot(features[:, :dim], vectors) / max(np.vdot(features[:, :dim], features[:, :dim]), 1e-30)
+        products = features.T @ features
+        penalty = RIDGE * (1 + dim / len(features) * 10) * products.diagonal()[:dim].mean() + 1e-30
+        rest = vectors - self._factor * features[:, :dim]
+        self._matrix = np.linalg.solve(products + penalty * np.eye(len(products)), features.T @ rest)
+
+    def _features(self, means: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        return np.column_stack([means, np.log(counts.clip(*self._counts))])
+
+    def __call__(self, means: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        features = self._features(means, counts) - self._feature_centre
+        return self._centre + self._factor * features[:, : means.shape[1]] + features @ self._matrix
