@@ -57,6 +57,11 @@ def test_numbers_and_typed_columns_split_alike():
     assert "test edges are from 1583366400 to 1583452800 (as Unix times, from 2020-03-05 to" in repr(read(seconds))
 
 
+@pytest.mark.parametrize("times", [DAYS, DAYS.tz_localize("UTC"), DAYS + pd.Timedelta("1ms")])
+def test_a_frames_times_come_back(times):
+    assert sorted(wb.read_edges(CHAIN.assign(when=times), time="when").edges()["time"]) == sorted(times)
+
+
 def test_time_zones_decide_the_order():
     times = [f"2020-03-04T0{hour}:00:00+00:00" for hour in range(9)]
     graph = read([*times, "2020-03-04T11:30:00+12:00"])
@@ -74,9 +79,10 @@ def test_time_zones_decide_the_order():
         (["2020-02-28"] * 9 + ["2020-02-30"], "line 11: the time '2020-02-30' is not a date"),
         (["2020-03-04 10:00 EST"] * 10, "time zone other than UTC"),
         (["2020-03-04 10:00"] * 9 + ["2020-03-04 10:00Z"], "only one has a time zone"),
-        ([*DAYS[:9], pd.NaT], "line 11: the time '' is missing"),
+        ([*DAYS[:9], pd.NaT], "line 11: the time is missing"),
         ([*range(9), "2020-03-04"], "all as numbers, or all as dates"),
         ([1_600_000_000] * 9 + [1_500_000_000_000], "two units"),
+        ([1_600_000_000] * 9 + [0], "probably missing"),
         ([2019] * 5 + [2020] * 5, "only 2 distinct times"),
         ([1, 2, 3] + [4] * 7, "all edges of one time go to one split. Pass valid=0.2, test=0.7"),
     ],

@@ -72,6 +72,11 @@ def test_a_table_of_one_type_orders_its_rows_even_where_some_have_no_edges():
     assert stored(graph) == {"item": {"2": X[0].tolist(), "0": X[2].tolist(), "1": X[3].tolist()}}
 
 
+def test_the_rows_and_columns_of_a_matrix_give_the_order():
+    graph = wb.read_edges(sparse.csr_array(np.eye(2, 4)), features={"column": X})
+    assert stored(graph) == {"column": dict(zip("0123", X.tolist(), strict=True))}
+
+
 @pytest.mark.parametrize(
     ("features", "message"),
     [
@@ -79,6 +84,7 @@ def test_a_table_of_one_type_orders_its_rows_even_where_some_have_no_edges():
         ({"papers": X}, "names the type 'papers', which no node has. Did you mean 'paper'"),
         ({"paper": X[:, 0]}, "needs a matrix for each type"),
         ({"paper": pd.DataFrame(X[:3], PAPERS[:3])}, "no row for 1 node, such as 'p1'"),
+        ({"paper": X[:, :0]}, "has no columns"),
         ({}, "empty dict"),
     ],
 )

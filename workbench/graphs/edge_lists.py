@@ -1,7 +1,7 @@
 """`wb.read_edges`: check its arguments, and hand its sources to a worker as files."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 from workbench.data.importing import Import
@@ -75,8 +75,9 @@ def read_edges(
     _check(isinstance(directed, bool | None), "True or False", directed=directed)
     _check(isinstance(display_name, str | None), "the name of a column of nodes=", display_name=display_name)
     _check(isinstance(format, str | None), 'a name such as "adjlist"', format=format)
-    is_column = isinstance(time, str | int | None) and not isinstance(time, bool)
+    is_column = isinstance(time, str | Integral | None) and not isinstance(time, bool)
     _check(is_column, "a column's name, or its position from 0", time=time)
+    time = int(time) if isinstance(time, Integral) else time
     parts = {"train": train, "valid": valid, "test": test}
     given = {
         split: in_memory.sparse_if_adjacency(part, is_declared=format == "matrix")
@@ -122,7 +123,7 @@ def read_edges(
             for split, part in given.items()
         }
         files["nodes"] = [] if nodes is None else [in_memory.gather_nodes(nodes, job.folder.inputs)]
-        files["features"] = gather_features(features, job.folder.inputs, has_types=types is not None)
+        files["features"] = gather_features(features, job.folder.inputs)
         options["name"] = sources.name_of(files["train"][0])
         return Graph._imported(job, Import("import", calls.import_edges, files, options, cap))
 

@@ -11,14 +11,14 @@ from workbench.io.options import SideTable
 from workbench.io.source import Source
 
 
-def gather_features(features: Any, inputs: Path, has_types: bool) -> list[Source]:
+def gather_features(features: Any, inputs: Path) -> list[Source]:
     """Return one record, or one for each type, which has that type as its `entry`."""
     if features is None:
         return []
     if isinstance(features, Mapping) and not features:
         raise InputError('features= is an empty dict. Leave it out, or give some types theirs, as in {"paper": X}.')
     inputs.mkdir(exist_ok=True)
-    if not (isinstance(features, Mapping) and any(_is_source(value, has_types) for value in features.values())):
+    if not (isinstance(features, Mapping) and any(map(_is_source, features.values()))):
         return [_gather(features, inputs)]
     files = {}
     for number, (type_, given) in enumerate(features.items()):
@@ -30,7 +30,7 @@ def gather_features(features: Any, inputs: Path, has_types: bool) -> list[Source
     return [{**source, "entry": type_, "entries": entries} for type_, source in files.items()]
 
 
-def _is_source(value: Any, has_types: bool) -> bool:
+def _is_source(value: Any) -> bool:
     """Return whether a value of a dict is the features of a type, and not a column or a row of one table."""
     is_nested = isinstance(value, list | tuple) and bool(value) and isinstance(value[0], list | tuple)
     return (
@@ -39,7 +39,7 @@ def _is_source(value: Any, has_types: bool) -> bool:
         or staging.is_table(value)
         or _is_model(value)
         or _is_run(value)
-        or (is_nested and has_types)
+        or is_nested
     )
 
 

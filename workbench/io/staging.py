@@ -1,6 +1,7 @@
 """Write a table that is in the kernel's memory to an Arrow file for a worker, with no whole copy of it on the way."""
 
 from collections.abc import Iterable, Iterator, Sized
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -129,6 +130,7 @@ def _as_arrow(column: "pd.Series", item_type: str | None) -> "pa.Array":
     """Return numbers as numbers, lists of `item_type` as lists, and all else as text."""
     import pandas as pd
     import pyarrow as pa
+    import pyarrow.compute as pc
 
     from workbench.slicing import as_numpy
 
@@ -147,4 +149,8 @@ def _as_arrow(column: "pd.Series", item_type: str | None) -> "pa.Array":
         column = column.astype("float32")
     if column.dtype.kind in "biuf" or isinstance(column.dtype, pd.StringDtype):
         return pa.array(column.values, from_pandas=True)
+    if str(column.dtype).startswith("datetime64") and str(column.dt.tz) in ("None", "UTC"):
+        with suppress(pa.ArrowInvalid):  # the same text as below, far sooner, unless there are fractions of a second
+            text = pa.array(column.values, from_pandas=True).cast(pa.timestamp("s")).cast(pa.string())
+            return text if column.dt.tz is None else pc.binary_join_element_wise(text, "+00:00", "")
     return pa.array(column.astype(object).map(str, na_action="ignore"), pa.string(), from_pandas=True)

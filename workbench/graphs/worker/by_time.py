@@ -3,7 +3,7 @@
 A cut is a time. The edges at or after it are later than all others, so edges of one time are never divided.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -31,10 +31,9 @@ def possible_cuts(times: TimeSource, total: int) -> tuple[np.ndarray, np.ndarray
 
 
 def split_by_time(splits: ListedSplits, shares: dict[str, float]) -> None:
-    """Move the latest training edges into "test", and those before them into "valid", as near to these shares as ties
-    allow."""
-    times, total = splits.times["train"], splits.sizes["train"]
-    cuts, sizes_after = possible_cuts(times.blocks, total)
+    """Move the latest training edges to "test" and those before to "valid", as near to the shares as ties allow."""
+    total = splits.sizes["train"]
+    cuts, sizes_after = possible_cuts(splits.times["train"].blocks, total)
     if len(cuts) < len(shares):
         raise InputError(
             f"The edges have only {counted(len(cuts) + 1, 'distinct time')}, and {len(shares) + 1} splits need one "
@@ -90,27 +89,47 @@ def _latest_pairs(train: EdgeFile, count: int, num_entities: int, num_relations:
         np.minimum.at(first_of_entity, edges.tail, times)
         np.minimum.at(first_of_relation, edges.relation, times)
 
-    def after(cut: float, stride: int) -> Iterator[tuple[Edges, np.ndarray]]:
-        for edges, times in train.timed_blocks():
-            edges, times = edges.take(times >= cut), times[times >= cut]
-            is_known = np.maximum(first_of_entity[edges.head], first_of_entity[edges.tail]) < cut
-            is_chosen = is_known & (edges.pair_hashes() % np.uint64(stride) == 0)
-            yield edges.take(is_chosen), times[is_chosen]
-
     cuts, sizes_after = possible_cuts(lambda: (times for _, times in train.timed_blocks()), train.size)
-    best, wanted = Edges.join([]), count
-    while len(cuts) and best.size < 0.9 * count and wanted < train.size:
+    best, wanted = Edges.join([]), 2 * count
+    while len(cuts) and best.size < 0.9 * count:
         index = max(0, np.count_nonzero(sizes_after >= wanted) - 1)
-        blocks, times = zip(*after(cuts[index], 1 + sizes_after[index] // max(MOST_CANDIDATES, 4 * count)), strict=True)
-        edges = Edges.join(blocks)
-        pairs, pair_of_edge, sizes = np.unique(edges.pair_hashes(), return_inverse=True, return_counts=True)
-        first_of_pair = np.full(len(pairs), np.inf)
-        np.minimum.at(first_of_pair, pair_of_edge, np.concatenate(times))
-        is_spare = np.ones(len(pairs), bool)
-        is_spare[pair_of_edge[first_of_relation[edges.relation] >= cuts[index]]] = False
-        for earlier, times_of_block in train.timed_blocks():
-            is_spare &= ~np.isin(pairs, earlier.pair_hashes()[times_of_block < cuts[index]], kind="sort")
-        latest = np.flatnonzero(is_spare)[np.argsort(-first_of_pair[is_spare], kind="stable")]
-        found = edges.take(np.isin(pair_of_edge, latest[np.cumsum(sizes[latest]) <= count]))
-        best, wanted = max(best, found, key=lambda edges: edges.size), 2 * max(wanted, sizes_after[index])
+        cut, stride = cuts[index], 1 + sizes_after[index] // max(MOST_CANDIDATES, 4 * count)
+        edges, times = _edges_after(train, cut, first_of_entity < cut, stride)
+        is_barred = (first_of_relation[edges.relation] >= cut) | _were_joined(edges, train, cut, num_entities)
+        found = _take_latest(edges, times, is_barred, count)
+        best = found if found.size > best.size else best
+        if index == 0 or 2 * sizes_after[index] > train.size:
+            break
+        wanted = 2 * sizes_after[index]
     return best
+
+
+def _edges_after(train: EdgeFile, cut: float, is_known: np.ndarray, stride: int) -> tuple[Edges, np.ndarray]:
+    """Return the edges from the cut on between known entities, of about one in `stride` pairs, and their times."""
+    parts, times_of_parts = [], []
+    for edges, times in train.timed_blocks():
+        rows = np.flatnonzero((times >= cut) & is_known[edges.head] & is_known[edges.tail])
+        rows = rows[edges.take(rows).pair_hashes() % np.uint64(stride) == 0]
+        parts.append(edges.take(rows))
+        times_of_parts.append(times[rows])
+    return Edges.join(parts), np.concatenate(times_of_parts)
+
+
+def _were_joined(edges: Edges, train: EdgeFile, cut: float, num_entities: int) -> np.ndarray:
+    """Return, for each of the edges, whether one before the cut has the same two entities."""
+    pairs, were_joined, is_end = edges.pair_hashes(), np.zeros(edges.size, bool), np.zeros(num_entities, bool)
+    is_end[edges.head] = is_end[edges.tail] = True
+    for earlier, times in train.timed_blocks():
+        candidates = earlier.take((times < cut) & is_end[earlier.head] & is_end[earlier.tail])
+        were_joined |= np.isin(pairs, candidates.pair_hashes())
+    return were_joined
+
+
+def _take_latest(edges: Edges, times: np.ndarray, is_barred: np.ndarray, count: int) -> Edges:
+    """Return all edges of the pairs that were joined last, up to `count`. A pair with a barred edge is passed over."""
+    _, pair_of_edge, sizes = np.unique(edges.pair_hashes(), return_inverse=True, return_counts=True)
+    first_of_pair = np.full(len(sizes), np.inf)
+    np.minimum.at(first_of_pair, pair_of_edge, times)
+    spare = np.setdiff1d(np.flatnonzero(sizes <= count), pair_of_edge[is_barred])
+    latest = spare[np.argsort(-first_of_pair[spare], kind="stable")]
+    return edges.take(np.isin(pair_of_edge, latest[np.cumsum(sizes[latest]) <= count]))

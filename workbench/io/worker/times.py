@@ -43,7 +43,9 @@ class TimeReader:
             if (row := pc.index(is_wrong, True).as_py()) >= 0:
                 raise table.fault(places[row], f"the time {column[row].as_py()!r} {problem}.")
 
-        refuse(pc.or_(missing_in(column), pc.equal(column, "NaT")), "is missing. Fill it in, or remove the row")
+        is_missing = pc.or_(missing_in(column), pc.or_(pc.equal(column, "NaT"), pc.starts_with(column, "0000-")))
+        if (row := pc.index(is_missing, True).as_py()) >= 0:
+            raise table.fault(places[row], "the time is missing. Fill it in, or remove the row.")
         if not self.kind:
             self._example = column[0].as_py()
             has_zone = _matches(column[:1], HAS_ZONE).true_count

@@ -36,11 +36,16 @@ def check_first_row(reader: EdgeListReader) -> None:
     raise Question(f"{table.label} starts with what may be {doubt}.", answers, table.sample)
 
 
-def check_time_units(reader: EdgeListReader) -> None:
-    """Refuse Unix times of which some count seconds and others a finer unit: those would all come last."""
+def check_unix_times(reader: EdgeListReader) -> None:
+    """Refuse Unix times of which some are 0 or -1 for missing, or count a finer unit. Those would be out of order."""
     times = reader.spills["train"].times
     if times and reader.times.kind == "number":
         first, last = times.period()
+        if first in (0, -1) and unix_unit(min(block[block > 0].min(initial=np.inf) for block in times.blocks())):
+            raise InputError(
+                f"Some times are {first:.0f} and the others Unix times, so those are probably missing. Fill them in, "
+                "or remove their rows. If they do come before all others, make them 1."
+            )
         if unix_unit(first) and unix_unit(last) not in (None, unix_unit(first)):
             raise InputError(
                 f"The times run from {first:.0f} to {last:.0f}, as if they were Unix times in two units, such as "

@@ -17,7 +17,15 @@ from workbench.graphs.worker.readers.features import row_blocks, write_features
 from workbench.graphs.worker.readers.nodes import NodeTable, class_column
 from workbench.io.source import Source
 from workbench.io.worker.file_kinds import kind_of
-from workbench.io.worker.joins import Known, SideRows, are_labels, is_key_name, owners_of_rows, with_types
+from workbench.io.worker.joins import (
+    Known,
+    SideRows,
+    are_labels,
+    is_key_name,
+    numbers_as_names,
+    owners_of_rows,
+    with_types,
+)
 from workbench.io.worker.matrices import MATRIX_KINDS, read_matrix
 from workbench.io.worker.numbers import as_matrix
 from workbench.io.worker.splits import WORDS
@@ -31,9 +39,17 @@ FeatureRows = tuple[Any, np.ndarray | None]  # blocks of rows, or a sparse matri
 
 
 def import_features(
-    sources: list[Source], graph: DataParts, nodes: NodeTable | None, folder: GraphFolder, scratch: Path
+    sources: list[Source],
+    graph: DataParts,
+    nodes: NodeTable | None,
+    is_matrix: bool,
+    folder: GraphFolder,
+    scratch: Path,
 ) -> Json:
-    """Store the features of all entities, or of those types that the sources name. Return the manifest's entries."""
+    """Store the features of all entities, or of those types that the sources name. Return the manifest's entries.
+
+    is_matrix: the graph was a matrix in memory, whose rows and columns give the nodes an order if `nodes` does not.
+    """
     counts = list(map(sum, graph.partitioning.sizes))
     types = pa.array(graph.type_names).take(np.repeat(np.arange(len(counts)), counts)) if len(counts) > 1 else None
     rows = nodes.rows.take(graph.positions) if nodes else pa.nulls(len(graph.names), pa.int32())
@@ -43,6 +59,8 @@ def import_features(
         span = slice(None) if type_ is None else slice(sum(counts[:type_]), sum(counts[: type_ + 1]))
         known = Known(graph.names[span], "node", None if types is None else types[span])
         order = _order_of(rows[span], rows, nodes.num_rows) if nodes else None
+        if is_matrix and not nodes and (type_ is not None or types is None):
+            order = _order_by_number(known.names)
         features, entities = _read(source, known, order, nodes.key_name if nodes else "", scratch)
         which = "node" if type_ is None else f"{source['entry']!r} node"
         if entities is None:
@@ -51,7 +69,10 @@ def import_features(
                 "table, or start each row of features with its node's name."
             )
         path = folder.features_folder if type_ is None else folder.features_folder_of(type_)
-        shape = write_features(path, features, entities, len(known.names), source["label"], which)
+        nouns = f"{which}s"
+        if nodes and type_ is not None and len(rows) - rows.null_count < nodes.num_rows:
+            nouns += " (one without edges counts only if nodes= has a column 'type')"
+        shape = write_features(path, features, entities, len(known.names), source["label"], nouns)
         if type_ is None:
             return {"features": shape}
         by_type[source["entry"]] = shape
@@ -85,6 +106,12 @@ def _order_of(rows: pa.Array, all_rows: pa.Array, num_rows: int) -> np.ndarray |
     return owners[owners >= 0] if has_other_types else owners
 
 
+def _order_by_number(names: pa.Array) -> np.ndarray | None:
+    """Return the entity with each number from 0, or None if the names are not just those numbers."""
+    entities = pc.index_in(numbers_as_names(len(names)), names.cast(pa.string()))
+    return None if entities.null_count else entities.to_numpy()
+
+
 def _read(source: Source, known: Known, order: np.ndarray | None, node_key_name: str, scratch: Path) -> FeatureRows:
     if source.get("form") == "model":
         return _read_model(source, known)
@@ -112,9 +139,9 @@ def _read_table(side: SideRows, order: np.ndarray | None, node_key_name: str) ->
 
     if side.source.get("form") == "dict" and side.known.count_in(pa.array(side.table.header)) == len(side.known.names):
         raise InputError('features= takes a dict\'s lists as columns. Give DataFrame.from_dict(it, orient="index").')
-    is_by_type = side.known.types is not None and set(side.header) <= set(side.known.types.unique().to_pylist())
+    is_by_type = side.known.types is not None and set(side.header) <= {"", *side.known.types.unique().to_pylist()}
     if side.source.get("form") == "dict" and is_by_type:
-        raise InputError("features= needs a matrix for each type, with a row for each node, as x.reshape(-1, 1) is.")
+        raise InputError("features= needs a matrix for each type, not one column. Use reshape(-1, 1) or to_frame().")
     key = side.find_key(may_be_key)
     if key is None and (side.is_key_given or not holds_names(side.first)):
         return _numbers(side, side.value_columns(side.first if holds_names(side.first) else None)), order

@@ -32,7 +32,7 @@ def write_features(
     entities: np.ndarray,
     count: int,
     label: str,
-    noun: str = "node",
+    nouns: str = "nodes",
 ) -> Json:
     """Store the features of `count` entities, and return their entry in the manifest.
 
@@ -45,11 +45,13 @@ def write_features(
             raise InputError(f"{label} holds a value that is missing or infinite. Fill it in.")
         if rows_so_far > len(entities) or (is_last and rows_so_far < len(entities)):
             found = f"{rows_so_far:,}" if is_last else "more"
-            raise InputError(f"{label} must have a row for each of the {len(entities):,} {noun}s, and it has {found}.")
+            raise InputError(f"{label} must have a row for each of the {len(entities):,} {nouns}, and it has {found}.")
 
     if not sparse.issparse(rows):
         blocks = iter(rows)
         first = next(blocks, np.zeros((0, 1)))
+        if not first.shape[1]:
+            raise InputError(f"{label} has no columns. Give it some, or leave it out.")
         rows = chain([first], blocks)
         if first.shape[1] >= FEWEST_SPARSE_COLUMNS and np.count_nonzero(first) < DENSEST_SPARSE * first.size:
             rows = sparse_from_blocks(rows)

@@ -71,7 +71,8 @@ def import_edges(files: Files, options: EdgeOptions, output: Output) -> None:
     output.staged.mkdir()
     if features := [with_options_of(files["train"][0], source) for source in files["features"]]:
         context.phase("reading features")
-        parts.facts |= import_features(features, parts, nodes, GraphFolder(output.staged), scratch)
+        is_matrix = "shape" in files["train"][0]
+        parts.facts |= import_features(features, parts, nodes, is_matrix, GraphFolder(output.staged), scratch)
     if nodes:  # results come in the order of its rows, and then in the order in which the other entities appeared
         ranked = np.argsort(nodes.rows.fill_null(nodes.num_rows).to_numpy(), kind="stable")
         parts.positions = np.argsort(ranked).astype(np.int32)[order]
@@ -88,7 +89,7 @@ def _read_edges(files: Files, options: EdgeOptions, scratch: Path) -> EdgeListRe
     total_bytes = sum(source["size"] for split in given for source in files[split])
     for split in given:
         reader.read(split, lambda done: this_job().advance(done, total_bytes, "bytes"))
-    checks.check_time_units(reader)
+    checks.check_unix_times(reader)
     if reader.readings[0].is_plain:
         if "header" not in files["train"][0]["options"]:
             checks.check_first_row(reader)

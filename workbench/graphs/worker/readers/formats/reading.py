@@ -94,10 +94,10 @@ class EdgeFile:
             known = {name for name in self.columns.values() if isinstance(name, str)}
         else:
             known = {name for name in self.columns or () if isinstance(name, str) and name not in ROLES}
-        if isinstance(self.time, str) and not self.may_lack_time:
-            known.add(self.time)
-        if known and "header" not in self.source["options"]:  # columns= or time= has column names
+        if known and "header" not in self.source["options"]:  # columns= has column names
             layout.setdefault("header", True)
+        if isinstance(self.time, str):
+            known.add(self.time)
         if self.earlier and self.earlier.is_plain:  # which shows what the first row of a small split is
             known.update(self.earlier.table.column_names)
             values = set(chain.from_iterable(self.earlier.table.sample))

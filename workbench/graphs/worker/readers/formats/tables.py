@@ -26,7 +26,7 @@ def read_konect(file: EdgeFile) -> Reading:
         raise InputError(f"{file.label} does not start like '% sym unweighted', as KONECT's do. Leave format= out.")
     has_other_delimiter = "delimiter" in file.source["options"] or file.starts(".*[,;|]")
     table = file.open(header=False, delimiter=None if has_other_delimiter else " ")
-    has_weights = table.width > 2 and all(row[2] for row in table.sample)
+    has_weights = table.width > 2 and file.time != 2 and all(row[2] for row in table.sample)
     return Reading(
         table,
         file.roles(table, {"head": 0, "tail": 1, **({"weight": 2} if has_weights else {})}),
