@@ -31,7 +31,7 @@ from workbench.store.files import Json, check_disk, partial_name, remove, size_o
 from workbench.units import MB, parse_memory
 
 QUICK_SIZE = 1_000_000  # edges and entities: the query worker copies so many sooner than a job would start
-ROLES = ("head", "relation", "tail", "weight")
+ROLES = ("head", "relation", "tail", "weight", "split")
 
 
 def start_embedding(model: Model, edges: Any, options: Json) -> ModelRun[Any]:
@@ -93,7 +93,7 @@ def _columns_to_try(graph: Graph, edges: Any) -> Json | None:
         return None
     if _has_header(graph):
         if names:
-            columns = {role: name for role, name in columns.items() if role != "weight" or name in names}
+            columns = {role: name for role, name in columns.items() if role in ROLES[:3] or name in names}
         return None if is_rows or (names and not names >= {*columns.values()}) else columns
     if (is_rows and len(edges[0]) != len(columns)) or not all(map(str.isdecimal, names)):
         return None

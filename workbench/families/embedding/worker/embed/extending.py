@@ -56,6 +56,8 @@ def extend_graph(model: ModelFiles, new: Path, output: Output) -> None:
     notes = [f"It is the graph of an earlier model, with {counted(num_placed, 'entity', 'entities')} that embed placed."]
     if graph.manifest["weighted"] and not given.manifest["weighted"]:
         notes.append("The new edges have no weights, so each has the weight 1.")
+    if any(graph.manifest.get(key) for key in ("time", "features", "features_by_type")) or graph.negatives_file.exists():
+        notes.append("It has none of the earlier graph's times, node features and given negatives.")
     parts.report = {"files": graph.manifest["report"]["files"], "notes": notes, "warnings": warnings}
     write_graph(output.staged, parts)
     if was_stored(graph.path / EXPORTED_LABELS):

@@ -10,10 +10,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from workbench.families.embedding.settings import for_each
-from workbench.families.embedding.worker.stored import StoredModel, apply_operator, transposed
+from workbench.families.embedding.worker.stored import TINY, StoredModel, apply_operator, transposed
 from workbench.graphs.worker.edges import Edges, groups_of
+from workbench.models.worker.vectors import squares
 
-RIDGE = 0.1  # as a share of a feature's mean variance
+RIDGE = 0.1  # as a share of a feature's sum of squares. It is larger if there are few entities for each dimension
 VALUES_AT_ONCE = 2**21
 
 
@@ -74,24 +75,42 @@ def _messages(model: StoredModel, side: str, senders: np.ndarray, relations: np.
 
 
 class Regression:
-    """How the vectors of one type follow from their messages, fitted on trained entities."""
+    """How the vectors of one type follow from the means and the counts of their messages, fitted on trained entities.
+
+    A regression shrinks what it cannot foresee, and short vectors would lose against trained ones as candidates. So it
+    gives only the direction. The length is that of trained entities with as many edges.
+    """
 
     def __init__(self, means: np.ndarray, counts: np.ndarray, vectors: np.ndarray) -> None:
-        self._counts = counts.min(), counts.max()  # it knows nothing beyond these
+        self._count_range = counts.min(), counts.max()  # it knows nothing beyond these
         features = self._features(means, counts)
         self._feature_centre, self._centre = features.mean(axis=0), vectors.mean(axis=0)
-        features, vectors = features - self._feature_centre, vectors - self._centre
-        dim = means.shape[1]
-        # First a single factor for the mean message, which a few entities are enough for. The ridge shrinks to that.
-        self._factor = np.vdot(features[:, :dim], vectors) / max(np.vdot(features[:, :dim], features[:, :dim]), 1e-30)
+        features -= self._feature_centre
+        means, log_counts = features[:, :-1], features[:, -1]
+        log_lengths = np.log(_lengths(vectors))
+        self._log_length, self._growth = log_lengths.mean(), _slope(log_counts, log_lengths - log_lengths.mean())
+
+        # The ridge shrinks towards a multiple of the mean message, which even a few entities are enough to find.
+        self._factor = _slope(means, vectors - self._centre)
+        rest = vectors - self._centre - self._factor * means
         products = features.T @ features
-        penalty = RIDGE * (1 + dim / len(features) * 10) * products.diagonal()[:dim].mean() + 1e-30
-        rest = vectors - self._factor * features[:, :dim]
-        self._matrix = np.linalg.solve(products + penalty * np.eye(len(products)), features.T @ rest)
+        ridge = (RIDGE + means.shape[1] / len(means)) * products.diagonal()[:-1].mean() + TINY
+        self._matrix = np.linalg.solve(products + ridge * np.eye(len(products)), features.T @ rest)
 
     def _features(self, means: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        return np.column_stack([means, np.log(counts.clip(*self._counts))])
+        return np.column_stack([means, np.log(counts.clip(*self._count_range))])
 
     def __call__(self, means: np.ndarray, counts: np.ndarray) -> np.ndarray:
         features = self._features(means, counts) - self._feature_centre
-        return self._centre + self._factor * features[:, : means.shape[1]] + features @ self._matrix
+        vectors = self._centre + self._factor * features[:, :-1] + features @ self._matrix
+        lengths = np.exp(self._log_length + self._growth * features[:, -1])
+        return vectors * (lengths / _lengths(vectors))[:, None]
+
+
+def _lengths(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(squares(vectors) + TINY)
+
+
+def _slope(x: np.ndarray, y: np.ndarray) -> float:
+    """Return the least-squares factor from `x` to `y`, or 0 if `x` is all zeros."""
+    return np.vdot(x, y) / (np.vdot(x, x) + TINY)
