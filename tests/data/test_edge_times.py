@@ -11,6 +11,7 @@ import workbench as wb
 from workbench.graphs.worker import by_time, spill
 from workbench.graphs.worker.edges import Edges
 from workbench.graphs.worker.named import NamedGraph
+from workbench.store.upgrades import upgrade
 
 DAYS = pd.Timestamp("2020-02-26") + pd.to_timedelta([7, 0, 3, 9, 1, 5, 8, 2, 6, 4], "D")
 CHAIN = pd.DataFrame({"source": list("abcdefghij"), "target": list("bcdefghijk")})
@@ -111,6 +112,18 @@ def test_a_later_copy_is_not_judged_and_adds_no_weight():
         graph = wb.read_edges(rows, columns=["head", "tail", "weight", None], time=3, test=0.5, directed=False)
     assert graph.edges()[["weight", "time"]].to_numpy().tolist() == [[3, 1], [1, 2]]
     assert "2 name an entity that has no training edge. There are 2 such entities." in repr(graph)
+
+
+def test_only_a_share_drawn_at_random_is_by_pair():
+    edges = [(head, tail, ord(head) + ord(tail)) for head in "abcdefghi" for tail in "abcdefghi" if tail < head]
+    graphs = {
+        True: [wb.read_edges(edges, valid=0.2, columns=["head", "tail", None])],
+        False: [wb.read_edges(edges, valid=valid, time=2) for valid in (0.2, [("a", "b")], None)],
+    }
+    assert all(NamedGraph(graph.path).is_valid_by_pair == key for key in graphs for graph in graphs[key])
+    for key, graph in ((True, graphs[True][0]), (False, graphs[False][1])):
+        earlier = {name: value for name, value in NamedGraph(graph.path).manifest.items() if name != "is_valid_by_pair"}
+        assert upgrade("graph.json", earlier)["is_valid_by_pair"] == key
 
 
 def test_a_given_split_needs_no_times():

@@ -20,7 +20,7 @@ from workbench.store.checksums import find_damage, publish_once
 from workbench.store.files import check_disk, partial_name, remove
 
 # Increment this when a reader's output changes for the same input, so that old imports are not reused.
-READER_VERSION = 10
+READER_VERSION = 11
 CONTENT = ("label", "digest", "options", "column_types", "entry")  # what of a source decides the result
 
 Options = TypeVar("Options")

@@ -31,7 +31,8 @@ class GraphFolder(DataFolder):
     def feature_shapes(self) -> dict[int, Json]:
         """The "dim" of the node features, and whether they are "sparse", by the number of each type that has some."""
         if "features" in self.manifest:
-            return dict.fromkeys(range(len(self.type_names)), self.manifest["features"])
+            shape: Json = self.manifest["features"]
+            return dict.fromkeys(range(len(self.type_names)), shape)
         by_name = self.manifest["features_by_type"]
         return {type_: by_name[name] for type_, name in enumerate(self.type_names) if name in by_name}
 
@@ -39,6 +40,11 @@ class GraphFolder(DataFolder):
     def directed(self) -> bool:
         """If False, each edge is stored once, in either direction."""
         return self.manifest["directed"]
+
+    @property
+    def is_valid_by_pair(self) -> bool:
+        """Whether the validation edges are a share drawn at random, and so no training edge joins their entities."""
+        return self.manifest["is_valid_by_pair"]
 
     @cached_property
     def relation_names(self) -> list[str]:

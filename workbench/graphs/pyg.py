@@ -80,8 +80,8 @@ def _stores(data: Any) -> tuple[dict[str, Any], dict[tuple[str, str, str], Any]]
     if lacking := [triplet for triplet, store in data.edge_items() if len(store) and "edge_index" not in store]:
         raise InputError(f"data[{lacking[0]}] has no edge_index. Give it one of shape [2, edges].")
     edges = {triplet: store for triplet, store in data.edge_items() if len(store)}
-    named_by_edges = {type_: {} for head, _, tail in edges for type_ in (head, tail) if type_ not in data.node_types}
-    return dict(data.node_items()) | named_by_edges, edges
+    nodes = dict(data.node_items())
+    return nodes | {type_: {} for head, _, tail in edges for type_ in (head, tail) if type_ not in nodes}, edges
 
 
 def _declared_count(store: Any) -> int | None:

@@ -13,7 +13,14 @@ def _upgrade_data(manifest: Manifest) -> Manifest:
     defaults: Manifest = {"directed": True, "display_name": None, "label_types": {}, "survey": {}, "has_strata": False}
     report = {"summary": "", **manifest.get("report", {})}
     defaults |= {"identity": None, "images": None, "features_by_type": {}, "time": None}
+    defaults["is_valid_by_pair"] = "valid" in manifest.get("splits", {}) and not _was_valid_given(manifest)
     return {**defaults, **manifest, "report": report}
+
+
+def _was_valid_given(manifest: Manifest) -> bool:
+    """Return whether validation edges came in a file, by a column, or with a set of OGB, which alone has a metric."""
+    files = manifest.get("report", {}).get("files", [])
+    return "metric" in manifest or any(file["split"] == "valid" or "split" in file.get("columns", {}) for file in files)
 
 
 def _upgrade_job(manifest: Manifest) -> Manifest:

@@ -86,6 +86,7 @@ def write_graph(path: Path, parts: GraphParts) -> None:
         "splits": splits,
         "partitions_given": parts.partitions_given,
         "weighted": parts.weighted,
+        "is_valid_by_pair": False,
         # Entry k counts the entities whose degree has k binary digits: 0, 1, 2 to 3, 4 to 7 and so on.
         "degrees": np.bincount(binary_digits).tolist(),
         "survey": surveyed,

@@ -39,7 +39,8 @@ def split_by_time(splits: ListedSplits, shares: dict[str, float]) -> None:
             f"The edges have only {counted(len(cuts) + 1, 'distinct time')}, and {len(shares) + 1} splits need one "
             "each. Give a finer column as time=, hold out fewer splits, or leave time= out for a split at random."
         )
-    starts, sizes = {}, {}
+    starts: dict[str, float] = {}
+    sizes: dict[str, int] = {}
     end = len(cuts)  # the cuts from this index on belong to later splits
     for position, split in reversed(list(enumerate(shares))):
         possible_sizes = sizes_after[position:end] - sum(sizes.values())
@@ -92,7 +93,7 @@ def _latest_pairs(train: EdgeFile, count: int, num_entities: int, num_relations:
     cuts, sizes_after = possible_cuts(lambda: (times for _, times in train.timed_blocks()), train.size)
     best, wanted = Edges.join([]), 2 * count
     while len(cuts) and best.size < 0.9 * count:
-        index = max(0, np.count_nonzero(sizes_after >= wanted) - 1)
+        index = max(0, int(np.count_nonzero(sizes_after >= wanted)) - 1)
         cut, stride = cuts[index], 1 + sizes_after[index] // max(MOST_CANDIDATES, 4 * count)
         edges, times = _edges_after(train, cut, first_of_entity < cut, stride)
         is_barred = (first_of_relation[edges.relation] >= cut) | _were_joined(edges, train, cut, num_entities)

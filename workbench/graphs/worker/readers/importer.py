@@ -78,6 +78,7 @@ def import_edges(files: Files, options: EdgeOptions, output: Output) -> None:
         parts.positions = np.argsort(ranked).astype(np.int32)[order]
     parts.facts |= {"directed": directed, "display_name": _display_name(labels, files, options)}
     parts.facts["time"] = reader.times.kind or None
+    parts.facts["is_valid_by_pair"] = "valid" in options["shares"] and not splits.times
     parts.report["summary"] = summary(parts, edge_count, reader.files[0]["columns"])
     write_graph(output.staged, parts)
     publish_once(output.staged, output.target)

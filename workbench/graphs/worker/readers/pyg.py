@@ -77,6 +77,7 @@ def import_pyg(files: Files, options: PygOptions, output: Output) -> None:
     if shares and not splits.times:
         split_by_shares(splits, shares, graph.size, len(graph.relations), joined_in_training)
     graph.facts |= {"directed": directed, "time": "number" if splits.times else None}
+    graph.facts["is_valid_by_pair"] = "valid" in shares and not splits.times
     graph.publish([account], splits=splits)
 
 
