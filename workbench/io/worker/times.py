@@ -51,9 +51,9 @@ class TimeReader:
             has_zone = _matches(column[:1], HAS_ZONE).true_count
             is_plain_number = is_number(self._example) and self._example.count(".") < 2
             self.kind = "number" if is_plain_number else "date with a time zone" if has_zone else "date"
-        if self.kind == "number":
             if _all_match(column, YEAR_LAST_IN_DIGITS) and not _all_match(column, YEAR_FIRST_IN_DIGITS):
                 refuse(pc.is_valid(column), f"may be a date that ends in its year, which is out of order. {CONVERT}")
+        if self.kind == "number":
             remedy = f"The first time is {self._example!r}, so write all as numbers, or all as dates"
             return as_numbers(table, column, places, "the time", remedy, np.float64)
 
