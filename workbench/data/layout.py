@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import numpy as np
 
 FORMAT = 1
+NEWEST_FORMAT = 2  # that can be read. Only cells with peaks or proteins are written in it
 SPLITS = ("train", "valid", "test")
 DEFAULT_TYPE = "entity"
 LIVE_POINTS = 5000  # the most entities in the sample for live maps
@@ -86,7 +87,7 @@ class DataFolder:
 
     @cached_property
     def manifest(self) -> Json:
-        manifest = read_manifest(self.manifest_file, FORMAT)
+        manifest = read_manifest(self.manifest_file, NEWEST_FORMAT)
         checked(self.manifest_file)
         return manifest
 
