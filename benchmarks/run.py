@@ -21,6 +21,7 @@ BENCHMARKS = (
     "large_table",
     "checksums",
     "defaults",
+    "recommending",
     "walks",
     "accuracy",
     "best",

@@ -91,11 +91,15 @@ def _columns_to_try(graph: Graph, edges: Any) -> Json | None:
     names = set(map(str, getattr(edges, "columns", ())))
     if not columns or in_memory.is_networkx(edges) or is_sparse(edges):
         return None
+    if is_rows and len(edges[0]) != len(columns):
+        return None
     if _has_header(graph):
+        if is_rows:
+            return {role: place for place, role in enumerate(sorted(columns, key=ROLES.index))}
         if names:
             columns = {role: name for role, name in columns.items() if role in ROLES[:3] or name in names}
-        return None if is_rows or (names and not names >= {*columns.values()}) else columns
-    if (is_rows and len(edges[0]) != len(columns)) or not all(map(str.isdecimal, names)):
+        return None if names and not names >= {*columns.values()} else columns
+    if not all(map(str.isdecimal, names)):
         return None
     return {role: int(name) if name.isdecimal() else int(name.split()[1]) - 1 for role, name in columns.items()}
 

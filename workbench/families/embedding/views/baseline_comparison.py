@@ -1,10 +1,11 @@
-"""Compare a model's link prediction metrics with a baseline that ranks by popularity, and say where it is no better.
+"""Compare a model's link prediction metrics with baselines such as popularity, and say where it is no better.
 
 The tables come from `model.metrics`. They have a row for each side that is predicted: "tail", "head" and "both".
 """
 
 import pandas as pd
 
+from workbench.families.embedding.baselines import MODEL
 from workbench.units import counted
 from workbench_widgets.core import markup
 from workbench_widgets.core.markup import Markup, tag
@@ -18,10 +19,13 @@ METRIC_LABELS = {"mrr": "MRR", f"recall@{K}": f"recall@{K}"}
 COLUMNS = ("mrr", "baseline_mrr", f"recall@{K}", f"baseline_recall@{K}", f"hits@{K}", f"ndcg@{K}")
 
 
-def scorecard(overall: pd.DataFrame, by_relation: pd.DataFrame, has_sides: bool) -> Markup:
+def scorecard(
+    overall: pd.DataFrame, by_relation: pd.DataFrame, has_sides: bool, baselines: pd.DataFrame | None = None
+) -> Markup:
     """Return the overall metrics, a verdict on them, and the metrics by relation if there are several relations.
 
     Without `has_sides`, an edge's head and tail are interchangeable, so only the rows for "both" are shown.
+    baselines: the table of `model.baselines`, if it has been worked out.
     """
     sides = ["both", "tail", "head"] if has_sides else ["both"]
     overall = overall.loc[sides]
@@ -45,7 +49,20 @@ def scorecard(overall: pd.DataFrame, by_relation: pd.DataFrame, has_sides: bool)
         if num_relations > 1:
             where.append("in each relation")
         verdict = tag("p", f"Better than ranking by popularity: {', '.join(where)}.")
-    return markup.join(tag("div", _metrics_table(overall), style="overflow:auto"), verdict, relation_details)
+    others = Markup() if baselines is None else _other_baselines(baselines)
+    return markup.join(tag("div", _metrics_table(overall), style="overflow:auto"), verdict, others, relation_details)
+
+
+def _other_baselines(baselines: pd.DataFrame) -> Markup:
+    """Return a line for each method beyond popularity, as a note if the model's MRR is no better."""
+    own, lines = baselines.loc[MODEL], []
+    for method, row in baselines.drop([MODEL, "popularity"]).iterrows():
+        figures = ", ".join(f"{label} {own[key]:.3f} against {row[key]:.3f}" for key, label in METRIC_LABELS.items())
+        if own["mrr"] <= row["mrr"] + TOLERANCE:
+            lines.append(markup.alert(f"No better than {method} by MRR: {figures}.", is_note=True))
+        else:
+            lines.append(tag("p", f"Better than {method} by MRR: {figures}."))
+    return markup.join(*lines)
 
 
 def _is_no_better(row: pd.Series, metric: str) -> bool:

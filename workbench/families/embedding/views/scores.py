@@ -11,10 +11,12 @@ from contextlib import suppress
 import ipywidgets as w
 
 from workbench.errors import WorkbenchError
+from workbench.families.embedding.baselines import are_baselines_quick
 from workbench.families.embedding.metrics import QUICK_WORK, estimate_metrics_work
 from workbench.families.embedding.model import EmbeddingModel
 from workbench.families.embedding.views.baseline_comparison import K, scorecard
 from workbench.graphs.layout import GraphFolder
+from workbench.graphs.periods import period_of
 from workbench.jobs.bars import in_background
 from workbench_widgets.core import markup
 from workbench_widgets.core.live_view import button, row, show_if
@@ -86,13 +88,16 @@ class Scores(w.VBox):
             has_sides = graph.directed or any(
                 relation["head"] != relation["tail"] for relation in graph.manifest["relations"]
             )
-            return scorecard(overall, by_relation, has_sides)
+            is_quick = are_baselines_quick(self._model, self._split)
+            baselines = self._model.baselines(self._split, k=K) if is_quick else None
+            return scorecard(overall, by_relation, has_sides, baselines)
         except Exception as error:  # the rest of the view is still of use
             return markup.alert(error if isinstance(error, WorkbenchError) else repr(error))
 
     def _show(self, content: Markup) -> None:
         split_name = {"valid": "validation", "test": "test"}.get(self._split)
-        heading = tag("h4", f"On the {split_name} edges") if split_name else ""
+        period = period_of(GraphFolder(self._model.data.path).manifest, self._split)
+        heading = tag("h4", f"On the {split_name} edges {period}".strip()) if split_name else ""
         html = markup.join(heading, content)
         self._text.value = html
         self.shown = html

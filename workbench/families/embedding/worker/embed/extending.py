@@ -43,7 +43,9 @@ def extend_graph(model: ModelFiles, new: Path, output: Output) -> None:
     has_vector = np.arange(graph.num_entities + len(matching.new_types)) < graph.num_entities
     has_vector[stored.untrained] = False
 
-    added = {split: _without_copies(graph, edges, given.manifest["weighted"]) for split, edges in matching.splits.items()}
+    added = {
+        split: _without_copies(graph, edges, given.manifest["weighted"]) for split, edges in matching.splits.items()
+    }
     is_reached = has_vector.copy()
     for wave in waves(added["train"], has_vector):
         is_reached[wave] = True
@@ -53,10 +55,15 @@ def extend_graph(model: ModelFiles, new: Path, output: Output) -> None:
     added["train"] = added["train"].take(is_usable)
 
     parts = _parts(graph, given, matching, _without_repeats(graph, added, has_vector))
-    notes = [f"It is the graph of an earlier model, with {counted(num_placed, 'entity', 'entities')} that embed placed."]
+    notes = [
+        f"It is the graph of an earlier model, with {counted(num_placed, 'entity', 'entities')} that embed placed."
+    ]
     if graph.manifest["weighted"] and not given.manifest["weighted"]:
         notes.append("The new edges have no weights, so each has the weight 1.")
-    if any(graph.manifest.get(key) for key in ("time", "features", "features_by_type")) or graph.negatives_file.exists():
+    if (
+        any(graph.manifest.get(key) for key in ("time", "features", "features_by_type"))
+        or graph.negatives_file.exists()
+    ):
         notes.append("It has none of the earlier graph's times, node features and given negatives.")
     parts.report = {"files": graph.manifest["report"]["files"], "notes": notes, "warnings": warnings}
     write_graph(output.staged, parts)

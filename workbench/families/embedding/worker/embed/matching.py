@@ -30,7 +30,8 @@ class Matching:
         self._is_swapped = are_columns_swapped(given, self._graph)
         # Where types share names, as numbered users and items do, a name does not show which end it belongs at.
         self._names_show_types = not self._graph.is_typed or (
-            not _has_columns_named_like(given, self._graph) and len(self._graph.names.unique()) == len(self._graph.names)
+            not _has_columns_named_like(given, self._graph)
+            and len(self._graph.names.unique()) == len(self._graph.names)
         )
         oriented = {split: self._oriented(Edges.join(given.edge_file(split).blocks())) for split in given.num_edges}
 
@@ -80,7 +81,9 @@ class Matching:
         name = given.relation_names[relation]
         stated = [given.type_names[given.relation_types[end][relation]] for end in ("head", "tail")]
         listed_name = name.removesuffix(f" ({stated[0]} → {stated[1]})")
-        numbers = [n for n, own in enumerate(graph.relation_names) if own == listed_name or _is_part_of(own, listed_name)]
+        numbers = [
+            n for n, own in enumerate(graph.relation_names) if own == listed_name or _is_part_of(own, listed_name)
+        ]
         if not numbers and name == DEFAULT_RELATION and len(graph.relation_names) == 1:
             numbers = [0]
         if not numbers and name == DEFAULT_RELATION:
@@ -168,4 +171,6 @@ def _is_part_of(stored_name: str, name: str) -> bool:
 
 
 def _turned(edges: Edges, is_turned: np.ndarray) -> Edges:
-    return edges._replace(head=np.where(is_turned, edges.tail, edges.head), tail=np.where(is_turned, edges.head, edges.tail))
+    return edges._replace(
+        head=np.where(is_turned, edges.tail, edges.head), tail=np.where(is_turned, edges.head, edges.tail)
+    )
