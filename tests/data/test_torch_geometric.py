@@ -36,7 +36,9 @@ def test_types_keep_their_own_nodes_features_labels_and_masks():
     data["paper", "to", "term"].edge_index = torch.tensor([[4], [2]])
     data["paper", "to", "venue"].edge_index = torch.tensor([[4], [1]])
     data["author"].y = torch.zeros(9)
+    data[WRITES].edge_weight = torch.ones(60)
     graph = wb.read_edges(data)
+    assert "20 papers, 9 authors, 3 terms and 2 venues" in repr(graph) and "left out 'edge_weight'" in repr(graph)
     named = NamedGraph(graph.path)
     assert dict(zip(named.type_names, named.counts, strict=True)) == {"paper": 20, "author": 9, "term": 3, "venue": 2}
     assert pairs(graph, "train", "to (paper → term)") == {(4, 2)}
@@ -88,6 +90,7 @@ def test_train_takes_the_object_itself():
     [
         ("paper", "train_mask", torch.arange(20), "must be True or False for each node"),
         ("paper", "y", torch.zeros(3), r"data\['paper'\].y must have a row for each of its nodes"),
+        ("author", "y", list("abcabcabc"), "must hold numbers"),
         (WRITES, "edge_index", torch.tensor([[9], [0]]), r"edge_index\[0\] is 9, and there are only 9"),
         (WRITES, "edge_index", torch.zeros(5, 2, dtype=int), r"shape \[2, edges\]"),
     ],

@@ -37,6 +37,7 @@ class PygOptions(TypedDict):
     name: str  # "Data" or "HeteroData"
     counts: dict[str, int | None]  # the number of nodes of each type, where the object declares it
     triplets: list[list[str]]  # the type of the heads, the relation and the type of the tails
+    unread: list[str]  # the names of its other attributes
     shares: dict[str, float]
     directed: bool | None
     time: str | int | None  # the attribute of the edges that has their times

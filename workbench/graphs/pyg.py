@@ -10,7 +10,7 @@ from workbench.graphs.calls import PygOptions
 from workbench.graphs.layout import DEFAULT_RELATION
 from workbench.io import sources
 from workbench.io.source import Source
-from workbench.loaded import is_instance
+from workbench.loaded import is_instance, is_sparse
 
 OF_NODES = ("x", "y", "train_mask", "val_mask", "valid_mask", "test_mask")
 OF_HELD_OUT = ("edge_label_index", "edge_label", "pos_edge_label_index")  # as RandomLinkSplit leaves them
@@ -19,6 +19,10 @@ OF_HELD_OUT = ("edge_label_index", "edge_label", "pos_edge_label_index")  # as R
 def is_pyg(given: Any) -> bool:
     if is_instance(given, "torch_geometric.data", "Dataset"):
         raise InputError(f"This {type(given).__name__} is a data set of graphs. Give one of them, such as dataset[0].")
+    if is_instance(given, "torch_geometric.data", "TemporalData"):
+        raise InputError(
+            'Give a TemporalData as pd.DataFrame({"src": it.src, "dst": it.dst, "t": it.t}), with time="t".'
+        )
     return hasattr(type(given), "edge_stores")
 
 
@@ -30,20 +34,21 @@ def gather_pyg(
     nodes, edges = _stores(data)
     if not edges:
         raise InputError(f"The {type(data).__name__} object has no edge_index. Give it one of shape [2, edges].")
+    of_edges = ["edge_index"] if _is_hetero(data) else ["edge_index", "edge_attr", "edge_type"]
     files: Files = {}
 
     def add(role: str, entry: str, name: str, store: Any) -> None:
         if name in store:
-            owner = f"[{entry}]" if _is_hetero(data) else ""
-            source = _staged(store[name], name, inputs / f"{role}-{len(files.get(role, []))}")
-            files.setdefault(role, []).append({**source, "entry": entry, "label": f"data{owner}.{name}"})
+            label = f"data[{entry}].{name}" if _is_hetero(data) else f"data.{name}"
+            source = _staged(store[name], label, inputs / f"{role}-{len(files.get(role, []))}")
+            files.setdefault(role, []).append({**source, "entry": entry, "label": label})
 
     inputs.mkdir(exist_ok=True)
     for type_, store in nodes.items():
         for name in OF_NODES:
             add(name, repr(type_), name, store)
     for triplet, store in edges.items():
-        for name in ("edge_index",) if _is_hetero(data) else ("edge_index", "edge_attr", "edge_type"):
+        for name in of_edges:
             add(name, repr(triplet), name, store)
         if time is not None:
             add("time", repr(triplet), str(time), store)
@@ -61,6 +66,7 @@ def gather_pyg(
         "name": "HeteroData" if _is_hetero(data) else "Data",
         "counts": {type_: _declared_count(store) for type_, store in nodes.items()},
         "triplets": [list(triplet) for triplet in edges],
+        "unread": sorted(set(data.keys()) - {*OF_NODES, *of_edges, "num_nodes", time}),
         "shares": shares,
         "directed": directed,
         "time": time,
@@ -90,13 +96,17 @@ def _declared_count(store: Any) -> int | None:
     return int(store.num_nodes) if is_known else None
 
 
-def _staged(value: Any, name: str, folder: Path) -> Source:
+def _staged(value: Any, label: str, folder: Path) -> Source:
     """Write a tensor or an array to a file. Sparse features stay sparse."""
-    if name == "x" and "sparse" in str(getattr(value, "layout", "")) and value.ndim == 2:
+    from workbench.slicing import as_numpy
+
+    if label.endswith(".x") and "sparse" in str(getattr(value, "layout", "")) and value.ndim == 2:
         from scipy.sparse import coo_array
 
         entries = value.detach().cpu().to_sparse_coo().coalesce()
         value = coo_array((entries.values().float().numpy(), entries.indices().numpy()), tuple(value.shape))
-    elif hasattr(value, "to_dense") and not name.endswith("_index"):  # an EdgeIndex would become a matrix
+    elif hasattr(value, "to_dense") and not label.endswith("_index"):  # an EdgeIndex would become a matrix
         value = value.to_dense()
-    return sources.gather_matrix(value, name, folder)
+    if not is_sparse(value) and (value := as_numpy(value)).dtype.kind not in "biuf":
+        raise InputError(f"{label} must hold numbers, and holds {value.dtype}. Give classes their numbers from 0.")
+    return sources.gather_matrix(value, "array", folder)

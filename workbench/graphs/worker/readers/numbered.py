@@ -17,6 +17,7 @@ from workbench.graphs.worker.edges import Edges, EdgeSource
 from workbench.graphs.worker.listed import ListedSplits
 from workbench.graphs.worker.readers.declared import check_count, check_range
 from workbench.graphs.worker.readers.features import row_blocks, write_features
+from workbench.graphs.worker.readers.summary import summary
 from workbench.graphs.worker.spill import Spill
 from workbench.jobs.calls import Output
 from workbench.jobs.context import this_job
@@ -147,6 +148,8 @@ class NumberedGraph:
             labels=self.labels,
             facts=self.facts,
         )
+        if "directed" in self.facts:
+            parts.report["summary"] = summary(parts, sum(splits.sizes.values()), {})
         write_graph(self.folder.path, parts)
         publish_once(self.folder.path, self._output.target)
 

@@ -57,7 +57,8 @@ class Arrays:
 def import_pyg(files: Files, options: PygOptions, output: Output) -> None:
     arrays, triplets = Arrays(files), list(map(tuple, options["triplets"]))
     counts = {type_: count or _count_nodes(arrays, type_, triplets) for type_, count in options["counts"].items()}
-    graph = NumberedGraph(options["name"], output, counts)
+    is_used = {type_: count or any(type_ in triplet[::2] for triplet in triplets) for type_, count in counts.items()}
+    graph = NumberedGraph(options["name"], output, {type_: counts[type_] for type_ in counts if is_used[type_]})
     mirrors = _find_mirrors(arrays, triplets, graph) if options["name"] == "HeteroData" else {}
     kept = [triplet for triplet in triplets if triplet not in mirrors or mirrors[triplet] == triplet]
     name_uses = Counter(name for _, name, _ in kept)
@@ -72,7 +73,8 @@ def import_pyg(files: Files, options: PygOptions, output: Output) -> None:
     directed = not is_both_ways if options["directed"] is None else options["directed"]
     reverses: Reverses = "different" if options["directed"] or len(graph.relations) > 1 else "unknown"
     splits, shares = ListedSplits.of(graph.spills), options["shares"]
-    account = file_account("train", options["name"], splits.sizes["train"], "torch_geometric's arrays", [])
+    notes = [f"left out {', '.join(map(repr, options['unread']))}"] if options["unread"] else []
+    account = file_account("train", options["name"], splits.sizes["train"], "torch_geometric's arrays", notes)
     joined_in_training = clean(splits, shares, reverses if directed else "same", is_weighted=False)
     if shares and not splits.times:
         split_by_shares(splits, shares, graph.size, len(graph.relations), joined_in_training)
