@@ -1,5 +1,6 @@
 """`model.embed` places new entities where they belong, changes nothing old, and gives a model like any other."""
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -121,10 +122,14 @@ def test_names_show_which_type_a_new_entity_has():
     assert ("t", "t9") in model.embed([("b1", "tagged", "t9")]).result().vectors().index
     with pytest.raises(wb.InputError, match="head_type and tail_type"):
         model.embed([("x", "tagged", "t1")])
-    typed = pd.DataFrame([("x", "tagged", "t1", "b", "t")], columns="head relation tail head_type tail_type".split())
+    typed = pd.DataFrame(
+        [("x", "tagged", "t1", "b", "t")], columns=["head", "relation", "tail", "head_type", "tail_type"]
+    )
     assert ("b", "x") in model.embed(typed).result().vectors().index
 
     one_pair = wb.train(wb.read_edges(edges[:9], types=("p", "t")), wb.Embedding(dim=4, epochs=1)).result()
+    from_networkx = one_pair.embed(nx.Graph([("t1", "x"), ("p1", "y")])).result()
+    assert {("p", "x"), ("t", "y")} <= set(from_networkx.vectors().index)
     with pytest.raises(wb.InputError, match="'t1' is of type 't', and an edge has it as its head"):
         one_pair.embed([("t1", "tagged", "x")])
 

@@ -24,8 +24,11 @@ def are_baselines_quick(model: Any, split: str) -> bool:
     return num_edges.get(split, model.settings.get("holdout") or 0) * num_edges["train"] <= QUICK_STEPS
 
 
-def baselines_table(model: Any, files: calls.SplitFiles, split: str, k: int, side: str) -> "pd.DataFrame":
-    """Return a row of metrics for the model, and one for each baseline on the splits in `files`."""
+def baselines_table(model: Any, files: Any, split: str, k: int, side: str, make_call: Any = None) -> "pd.DataFrame":
+    """Return a row of metrics for the model, and one for each baseline on the splits in `files`.
+
+    make_call: another family's call in place of `calls.baselines`, which takes that family's `files`.
+    """
     import numpy as np
     import pandas as pd
 
@@ -34,7 +37,7 @@ def baselines_table(model: Any, files: calls.SplitFiles, split: str, k: int, sid
     split, k = arguments.checked_split(split), whole_number("k", k, 1)
     columns = ["mrr", f"hits@{k}", f"recall@{k}", f"ndcg@{k}"]
     rows = {MODEL: model.metrics(split, k=k).loc[side, columns].tolist()}
-    call = calls.baselines(files, split, k)
+    call = (make_call or calls.baselines)(files, split, k)
     by_method = queries.ask(call) if are_baselines_quick(model, split) else run_task("The baselines", call)
     for method, by_side in by_method.items():
         sums = np.sum([own for name, own in by_side.items() if side in (name, "both")], axis=0)

@@ -70,7 +70,8 @@ def _read_like(graph: Graph, edges: Any, options: Json) -> Graph:
     """Read edges with the types and the columns of the model's graph, where `options` does not give others."""
     if hasattr(edges, "edge_index") or hasattr(edges, "edge_index_dict"):  # torch_geometric's objects say it all
         return read_edges(edges, **options)
-    options = {"types": _types_to_read_with(graph), **options}
+    if not in_memory.is_networkx(edges):  # whose nodes have a name each, and whose edges may be in either order
+        options = {"types": _types_to_read_with(graph), **options}
     if not graph.directed and not graph._folder.is_typed:
         options.setdefault("directed", False)
     columns = None if "columns" in options else _columns_to_try(graph, edges)
@@ -145,5 +146,5 @@ def _extended(model: Model, new: Graph) -> Graph:
 
 
 def _memory_estimate(graph: Graph, new: Graph, dim: int) -> int:
-    """Count the libraries and blocks, the regression's square matrices, and the numbers for each entity and new edge."""
-    return 350 * MB + 100 * dim**2 + 60 * graph.num_entities + 100 * new.num_edges["train"]
+    """Count the libraries and blocks, the regression's matrices, and the numbers for each entity and new edge."""
+    return 250 * MB + (400_000 + 40 * dim) * dim + 60 * graph.num_entities + 100 * new.num_edges["train"]

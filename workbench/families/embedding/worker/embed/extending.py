@@ -109,7 +109,7 @@ def _about_unreached(matching: Matching, unusable: Edges, num_placed: int) -> li
 
 
 def _without_copies(graph: NamedGraph, edges: Edges, is_weighted: bool) -> Edges:
-    """Treat the edges as the model's graph was treated: each undirected one is kept once, and weights only if it has."""
+    """Keep each undirected edge once, and keep weights only if the model's graph has them."""
     if not graph.manifest["weighted"]:
         edges, is_weighted = Edges.unweighted(*edges[:3]), False
     if graph.directed:

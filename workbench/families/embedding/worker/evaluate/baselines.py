@@ -54,12 +54,14 @@ def baselines(files: calls.SplitFiles, split: str, k: int) -> dict[str, dict[str
     return baseline_sums(splits, split, k)
 
 
-def baseline_sums(splits: Splits, split: str, k: int) -> dict[str, dict[str, list[float]]]:
-    """Return the `BASELINE_SUMS` by method and side. One method at a time is in memory."""
+def baseline_sums(
+    splits: Splits, split: str, k: int, more: dict[str, Callable[[], Scorer]] | None = None
+) -> dict[str, dict[str, list[float]]]:
+    """Return the `BASELINE_SUMS` by method, with any `more`, and side. One method at a time is in memory."""
     splits.require_edges(split, "baselines")
     edges, size = Edges.join(splits.blocks(split)), splits.graph.num_entities
     queries_at_once = max(FEWEST_QUERIES_AT_ONCE, SCORES_AT_ONCE // size)
-    scorers = scorers_for(splits)
+    scorers = (more or {}) | scorers_for(splits)
     sums = {name: {side: np.zeros(len(BASELINE_SUMS)) for side in SIDES} for name in (*scorers, "popularity")}
     done = 0
     for name, prepare in scorers.items():
