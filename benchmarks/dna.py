@@ -1,16 +1,18 @@
-"""DNA models: speed against a plain torch loop, and a million sequences under a cap."""
+"""DNA models: the accuracy of the defaults, speed against a plain torch loop, and a million sequences under a cap."""
 
 import time
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 import h5py
 import numpy as np
 import torch
+from sklearn.ensemble import HistGradientBoostingRegressor
 from torch import nn
 
 import workbench as wb
-from measuring import DATA, Row, alternately, at_least, epoch_seconds, seconds
+from measuring import DATA, SEEDS, Row, alternately, at_least, epoch_seconds, seconds
 from workbench.units import GB, MB
 
 ENCODE = DATA / "encode-h1-tf" / "tf.h5"
@@ -50,8 +52,40 @@ def generate(folder: Path, count: int, length: int) -> tuple[Path, Path]:
     return folder / "many.fa", folder / "many.tsv"
 
 
-def measure(folder: Path) -> Iterator[Row]:
-    sequences = wb.read_sequences(ENCODE)
+def read(path: Path) -> wb.Sequences:
+    with warnings.catch_warnings(action="ignore"):  # that copies of training sequences are left out of other splits
+        return wb.read_sequences(path)
+
+
+def with_defaults(sequences: wb.Sequences, metric: str) -> tuple[float, str]:
+    """The mean test metric over the seeds; and in words, that of the linear model, and what the runs chose."""
+    models = [wb.train(sequences, wb.SequenceCNN(seed=seed)).result() for seed in SEEDS]
+    linear, settings = models[0].baselines()[f"linear_{metric}"].mean(), models[0].settings
+    chosen = ", ".join(f"`{name}={settings[name]}`" for name in settings["reasons"])
+    return np.mean([model.evaluate()[metric] for model in models]), f"the linear model {linear:.3f}; chose {chosen}"
+
+
+def splice_sites(folder: Path) -> Iterator[Row]:
+    sequences = read(DATA / "splice-sites" / "mpsa.csv.gz")
+    train, test = sequences.table("train"), sequences.table("test")
+    x, x_test = (
+        np.array([[letter == base for letter in text for base in "ACGT"] for text in table["sequence"]])
+        for table in (train, test)
+    )
+    boosters = (HistGradientBoostingRegressor(random_state=seed).fit(x, train["log_psi"]) for seed in SEEDS)
+    theirs = np.mean([np.corrcoef(booster.predict(x_test), test["log_psi"])[0, 1] for booster in boosters])
+    ours, details = with_defaults(sequences, "r")
+    figure = f"{ours:.3f}; gradient boosting {theirs:.3f}; {details}"
+    yield "splice sites, test r", figure, "≥ gradient boosting", ours >= theirs
+
+
+def encode_h1(folder: Path) -> Iterator[Row]:
+    ours, details = with_defaults(read(ENCODE), "auc")
+    yield "ENCODE H1, mean test AUC", f"{ours:.3f}; {details}", "≥ 0.935", ours >= 0.935
+
+
+def epoch(folder: Path) -> Iterator[Row]:
+    sequences = read(ENCODE)
     settings = wb.train(sequences).stop().settings
     theirs, ours = alternately(
         lambda: plain_epoch_seconds(settings),
@@ -59,6 +93,8 @@ def measure(folder: Path) -> Iterator[Row]:
     )
     yield at_least("an epoch, with validation, checkpoint and map, against a plain loop", ours, theirs, 1.2)
 
+
+def million(folder: Path) -> Iterator[Row]:
     fasta, table = generate(folder, 1_000_000, 600)
     importing = seconds(lambda: wb.read_sequences(fasta, targets=table, memory="2GB"))
     run = wb.train(wb.read_sequences(fasta, targets=table), memory="2GB")
@@ -71,3 +107,6 @@ def measure(folder: Path) -> Iterator[Row]:
         "≤ 2 GB",
         not run.diagnosis and run.peak_memory <= 2 * GB,
     )
+
+
+ROWS = {"splice": splice_sites, "h1": encode_h1, "epoch": epoch, "million": million}

@@ -1,4 +1,5 @@
 claim("beats it by far for every protein", (scores["auc"] > scores["gc_auc"] + 0.15).all(), scores)
+claim("much harder one to beat", (scores["linear_auc"] > scores["gc_auc"] + 0.1).all(), scores)
 words = motifs["consensus"][motifs["target"] == "USF1"]
 nearly = "|".join("CACGTG"[:place] + "." + "CACGTG"[place + 1 :] for place in range(6))
 claim("has found that word, to within a base", words.str.contains(nearly).any(), motifs)

@@ -69,7 +69,7 @@ class SequenceModel(NetworkModel):
         return queries.ask_frame(calls.target_metrics(self.data.path, outputs, split)).set_index("target")
 
     def baselines(self, split: str = "test", *, data: Sequences | None = None) -> "pd.DataFrame":
-        """Each target's `auc` beside a linear model's on k-mers and positions, `linear_auc`, and GC content's, `gc_auc`.
+        """Each target's `auc` beside `linear_auc`, of a linear model on k-mers and positions, and GC content's `gc_auc`.
 
         For continuous targets the columns are `r`, `linear_r` and `gc_r`.
 
