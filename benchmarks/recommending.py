@@ -43,16 +43,20 @@ def new_users(folder: Path) -> Iterator[Row]:
         is_new = train["user"].isin(users)
         graph = wb.read_edges(train[~is_new], test=test[test["user"].isin(users)], types=TYPES)
         model, _ = trained(graph, wb.Embedding(seed=seed))
-        queries.worker.close()  # so that the time includes its start
-        started = time.perf_counter()
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a user who shares no artist
-            models.append(model.embed(train[is_new]).result())
-        models[-1].predict(head=users, k=20)
-        times.append(time.perf_counter() - started)
+        queries.worker.close()  # so that the first call includes its start
+        for edges in (train[is_new], train[is_new][::-1]):  # in another order, so that no import is reused
+            started = time.perf_counter()
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a user who shares no artist
+                larger = model.embed(edges).result()
+            larger.predict(head=users, k=20)
+            times.append(time.perf_counter() - started)
+        models.append(larger)
     recalls, figure = mean_recalls(models)
     is_met = recalls["this model"] >= recalls["item-kNN"]
     yield f"Last.fm, recall@20 of {NEW_USERS} users who are embedded after training", figure, "≥ item-kNN", is_met
-    yield "Embedding them, from the call to their recommendations", f"{fmean(times):.1f} s", "< 2 s", fmean(times) < 2
+    first, later = fmean(times[::2]), fmean(times[1::2])
+    figure = f"{first:.1f} s as a kernel's first query, and then {later:.1f} s"
+    yield "Embedding them, from the call to their recommendations", figure, "< 2 s", first < 2
 
 
 ROWS = {"all_users": all_users, "new_users": new_users}

@@ -41,6 +41,11 @@ def serve(address: Json) -> None:
     """Connect to the kernel at this address, and answer its queries."""
 
 
+@in_worker("in_process")
+def carry_out(attempt: Path) -> None:
+    """Carry out the request in this attempt's folder, within the worker that is asked."""
+
+
 @in_worker("gpus")
 def gpu_memories() -> list[int]:
     """Return the free bytes of each GPU, with 0 for one that torch cannot use."""

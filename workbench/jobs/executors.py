@@ -1,7 +1,8 @@
 """Where jobs and queries are carried out. By default that is in other processes; tests can choose another executor."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Protocol
 
 from workbench.jobs.folder import Attempt
@@ -17,6 +18,8 @@ class Executor(Protocol):
 
 
 _chosen: list[Executor] = []
+# What starts this thread's attempts, if not a supervisor of their own. See `queries.running_tasks`.
+launcher: ContextVar[Callable[[Attempt], None] | None] = ContextVar("launcher", default=None)
 
 
 def chosen() -> Executor | None:

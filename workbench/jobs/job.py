@@ -113,6 +113,8 @@ class Job:
             on.launch(attempt, share)
         elif executor := executors.chosen():
             executor.launch(attempt)
+        elif (launcher := executors.launcher.get()) and not request.needs_process:
+            launcher(attempt)
         else:
             with _writing(self.folder.path):
                 launch(attempt)

@@ -6,7 +6,8 @@ The memory's `floor` is the bytes that must stay free on the machine.
 import atexit
 import os
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from workbench.errors import WorkbenchError
@@ -14,9 +15,10 @@ from workbench.jobs import answers, calls, executors, limits, tasks
 from workbench.jobs.bars import is_in_background, progress_bar
 from workbench.jobs.calls import ArrowTable, Matrix
 from workbench.jobs.channel import Channel, open_channel
+from workbench.jobs.folder import Attempt
 from workbench.jobs.job import STOP_SECONDS, Job, Request, new_job
 from workbench.jobs.remote import Call, R, encode
-from workbench.store.files import Json
+from workbench.store.files import Json, write_json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -96,6 +98,27 @@ def ask(call: Call[R]) -> R:
 def ask_frame(call: Call[ArrowTable] | Call[Matrix]) -> "pd.DataFrame":
     """Make a call that returns a table or a Matrix, and return that as a DataFrame."""
     return answers.unpack_frame(*_ask(call, answers.text_storage()))
+
+
+@contextmanager
+def running_tasks() -> Iterator[None]:
+    """Within this block, the query worker runs this thread's tasks. That suits those shorter than a worker's start.
+
+    They show no progress, and have no memory cap of their own.
+    """
+    token = executors.launcher.set(_carry_out)
+    try:
+        yield
+    finally:
+        executors.launcher.reset(token)
+
+
+def _carry_out(attempt: Attempt) -> None:
+    try:
+        ask(calls.carry_out(attempt.path))
+    except BaseException:
+        write_json(attempt.status, {"verdict": {"status": "stopped"}})  # there is no supervisor to say so
+        raise
 
 
 def _ask(call: Call[Any], text_storage: answers.TextStorage | None) -> tuple[Json, memoryview]:

@@ -143,6 +143,8 @@ def test_baselines_stand_beside_the_models_own_metrics(recommender):
 
 @pytest.mark.process
 def test_its_run_opens_and_shows_like_any_other(model, closing):
-    run = model.embed(NEW, name="with one more").wait()
+    with pytest.raises(wb.InputError, match="the head"):  # from an import in the query worker
+        model.embed([("new", "near", "n1"), ("", "near", "n2")])
+    run = model.embed(NEW[1:], name="with one more").wait()
     closing(wb.widgets.Dashboard(run))
     assert wb.open_model(run.path).vectors("new").equals(run.result().vectors("new"))

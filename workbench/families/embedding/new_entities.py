@@ -3,9 +3,11 @@
 edges -> read_edges -> the graph of the new edges -> extend_graph -> the whole graph -> a run that places what is new
 """
 
+import os
 import re
 import warnings
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from pathlib import Path
 from typing import Any, cast
 
 from workbench.data.identity import content_of, digest
@@ -31,6 +33,7 @@ from workbench.store.files import Json, check_disk, partial_name, remove, size_o
 from workbench.units import MB, parse_memory
 
 QUICK_SIZE = 1_000_000  # edges and entities: the query worker copies so many sooner than a job would start
+QUICK_ROWS = 100_000  # of new edges, which it also reads sooner
 ROLES = ("head", "relation", "tail", "weight", "split")
 
 
@@ -41,7 +44,8 @@ def start_embedding(model: Model, edges: Any, options: Json) -> ModelRun[Any]:
     name = checked_name(options.pop("name", None), f"{model._name.removesuffix(', extended')}, extended")
     if isinstance(edges, Graph) and (unused := options.keys() - {"memory"}):
         raise InputError(f"A Graph has been read already, so {min(unused)}= does not apply. Leave it out.")
-    new = edges if isinstance(edges, Graph) else _read_like(model.data, edges, options)
+    with queries.running_tasks() if _is_small(edges) and not options else nullcontext():
+        new = edges if isinstance(edges, Graph) else _read_like(model.data, edges, options)
     graph = _extended(model, new)
 
     family, files, settings = model.family, model._files, model.settings
@@ -66,6 +70,20 @@ def start_embedding(model: Model, edges: Any, options: Json) -> ModelRun[Any]:
     return ModelRun(job.folder.path)
 
 
+def _is_small(edges: Any) -> bool:
+    """Say whether this is surely a small source: one short file, or a table or list of few rows."""
+    if isinstance(edges, str | os.PathLike):
+        return Path(edges).is_file() and Path(edges).stat().st_size <= MB
+    if _is_rows(edges):
+        return len(edges) <= QUICK_ROWS
+    shape = getattr(edges, "shape", ())
+    return len(shape) == 2 and isinstance(shape[0], int) and shape[0] * shape[1] <= len(ROLES) * QUICK_ROWS
+
+
+def _is_rows(edges: Any) -> bool:
+    return isinstance(edges, list | tuple) and len(edges) > 0 and isinstance(edges[0], list | tuple)
+
+
 def _read_like(graph: Graph, edges: Any, options: Json) -> Graph:
     """Read edges with the types and the columns of the model's graph, where `options` does not give others."""
     if hasattr(edges, "edge_index") or hasattr(edges, "edge_index_dict"):  # torch_geometric's objects say it all
@@ -85,8 +103,7 @@ def _read_like(graph: Graph, edges: Any, options: Json) -> Graph:
 
 def _columns_to_try(graph: Graph, edges: Any) -> Json | None:
     """Return the columns that the model's graph was read from, by name or by place, unless the edges plainly differ."""
-    columns = _columns_of(graph)
-    is_rows = isinstance(edges, list | tuple) and len(edges) > 0 and isinstance(edges[0], list | tuple)
+    columns, is_rows = _columns_of(graph), _is_rows(edges)
     if is_rows and len(edges[0]) in (3, 4) and str(edges[0][1]) in graph._folder.relation_names:
         return {role: place for place, role in enumerate(ROLES[: len(edges[0])])}
     names = set(map(str, getattr(edges, "columns", ())))

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 from threadpoolctl import threadpool_limits
 
-from workbench.jobs import launching, limits, processes
+from workbench.jobs import calls, launching, limits, processes
 from workbench.jobs.context import Context, Diverged
 from workbench.jobs.diagnosis import Evidence, judge
 from workbench.jobs.folder import Attempt, JobFolder
@@ -56,6 +56,11 @@ class InProcess:
             with closing(Context(attempt)) as context, context:
                 reply, *parts = server.answer(_through_json(query))
         return _through_json(reply), memoryview(bytearray().join(parts))
+
+
+@calls.carry_out.implementation
+def carry_out(attempt: Path) -> None:
+    InProcess().launch(Attempt(attempt))
 
 
 def _through_json(message: Json) -> Json:

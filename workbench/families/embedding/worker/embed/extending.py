@@ -17,7 +17,8 @@ from workbench.data.identity import EXPORTED_LABELS, identity_of
 from workbench.data.layout import SPLITS, Partitioning
 from workbench.errors import InputError
 from workbench.families.embedding import calls
-from workbench.families.embedding.worker.embed.matching import TRAIN_AGAIN, Matching
+from workbench.families.embedding.worker.embed import TRAIN_AGAIN
+from workbench.families.embedding.worker.embed.matching import Matching
 from workbench.families.embedding.worker.embed.placing import waves
 from workbench.families.embedding.worker.splits import occur
 from workbench.families.embedding.worker.stored import StoredModel

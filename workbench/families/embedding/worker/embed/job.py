@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +11,14 @@ from workbench.arrays.worker.rows import RowFile
 from workbench.errors import InputError
 from workbench.families.embedding.calls import EMBEDS
 from workbench.families.embedding.settings import HOLDOUT, write_settings
-from workbench.families.embedding.worker.embed.matching import TRAIN_AGAIN
+from workbench.families.embedding.worker.embed import TRAIN_AGAIN
 from workbench.families.embedding.worker.embed.placing import VALUES_AT_ONCE, Regression, gather, waves
 from workbench.families.embedding.worker.inherited import Inherited
 from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.stored import StoredModel
-from workbench.graphs.worker.edges import EdgeFile, Edges, groups_of, write_edges
-from workbench.graphs.worker.named import NamedGraph
+from workbench.graphs.worker.edges import EdgeFile, Edges, count_uses, groups_of, write_edges
+from workbench.graphs.worker.store import StoredGraph
 from workbench.jobs.context import this_job
-from workbench.models.worker.queries import finite
 from workbench.models.worker.training import Training
 from workbench.store.checksums import checked, seal
 from workbench.store.files import replacing
@@ -27,13 +27,21 @@ SAMPLED_ENTITIES = 10_000  # of a type, to fit its regression on
 SAMPLED_EDGES = 500_000  # the most that those may have
 
 
+class CountedGraph(StoredGraph):
+    """A graph that counts its degrees. Reading them would load pyarrow and pandas, which takes most of a small run."""
+
+    @cached_property
+    def degrees(self) -> np.ndarray:
+        return count_uses(self.edge_file("train").blocks(), self.num_entities, len(self.relation_names))[0]
+
+
 def embed(training: Training) -> None:
     if training.is_done:
         return
     assert training.init
-    old = StoredModel(NamedGraph(training.init.data), training.init.model)
+    old = StoredModel(CountedGraph(training.init.data), training.init.model)
     old_splits = Splits.of(old, this_job().folder.resolve(dict(training.plan)[EMBEDS]))
-    graph = NamedGraph(training.data.path)
+    graph = CountedGraph(training.data.path)
     shifts = np.subtract(graph.starts, old.graph.starts)
 
     def renumber(entities: np.ndarray) -> np.ndarray:
@@ -60,7 +68,7 @@ def embed(training: Training) -> None:
     training.advance(num_placed, num_placed, "entities", epoch=1)
 
 
-def _copy_tables(old: StoredModel, graph: NamedGraph, folder: Path) -> None:
+def _copy_tables(old: StoredModel, graph: StoredGraph, folder: Path) -> None:
     """Write the old parameters as they are. The rows of new entities are zeros."""
     write_settings(folder, old.settings)
     for name in ("relations.npy", "globals.npy"):
@@ -77,7 +85,7 @@ def _copy_tables(old: StoredModel, graph: NamedGraph, folder: Path) -> None:
 def _copy_splits(
     old: StoredModel,
     splits: Splits,
-    graph: NamedGraph,
+    graph: StoredGraph,
     renumber: Callable[[np.ndarray], np.ndarray],
     checkpoint: Path,
     root: Path,
@@ -110,7 +118,9 @@ def _place(model: StoredModel, splits: Splits, has_vector: np.ndarray) -> int:
     for wave in in_order:
         for type_, members in groups_of(graph.types_of(wave)):
             for entities in np.array_split(wave[members], 1 + len(members) * model.dim // VALUES_AT_ONCE):
-                vectors = finite(regressions[type_](*gather(model, entities, [edges], has_vector)))
+                vectors = regressions[type_](*gather(model, entities, [edges], has_vector))
+                if not np.isfinite(vectors).all():
+                    raise InputError("Some of the model's vectors are not finite. Train it again with a lower lr.")
                 if model.settings.global_embedding:
                     vectors -= model.globals[type_]
                 for entity, vector in zip(entities.tolist(), vectors, strict=True):

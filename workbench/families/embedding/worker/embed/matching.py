@@ -8,13 +8,12 @@ import pyarrow as pa
 
 from workbench.data.worker.named import NO_ENTITY, SEVERAL_ENTITIES
 from workbench.errors import InputError, suggest
+from workbench.families.embedding.worker.embed import TRAIN_AGAIN
 from workbench.families.embedding.worker.evaluate.naming import are_columns_swapped, look_up_in_each_type
 from workbench.families.embedding.worker.stored import StoredModel
 from workbench.graphs.layout import DEFAULT_RELATION
 from workbench.graphs.worker.edges import Edges, groups_of
 from workbench.graphs.worker.named import NamedGraph
-
-TRAIN_AGAIN = "wb.train(graph, init=model), on a graph of the old and the new edges"
 
 
 class Matching:
