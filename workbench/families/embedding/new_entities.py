@@ -76,7 +76,7 @@ def _is_small(edges: Any) -> bool:
         return Path(edges).is_file() and Path(edges).stat().st_size <= MB
     if _is_rows(edges):
         return len(edges) <= QUICK_ROWS
-    shape = getattr(edges, "shape", ())
+    shape: Any = getattr(edges, "shape", ())
     return len(shape) == 2 and isinstance(shape[0], int) and shape[0] * shape[1] <= len(ROLES) * QUICK_ROWS
 
 

@@ -23,7 +23,7 @@ from workbench.models.worker.training import Training
 from workbench.store.checksums import checked, seal
 from workbench.store.files import replacing
 
-SAMPLED_ENTITIES = 10_000  # of a type, to fit its regression on
+SAMPLED_ENTITIES = 10_000  # of a type, to fit its regression on. As many new ones are placed at a time
 SAMPLED_EDGES = 500_000  # the most that those may have
 
 
@@ -40,7 +40,7 @@ def embed(training: Training) -> None:
         return
     assert training.init
     old = StoredModel(CountedGraph(training.init.data), training.init.model)
-    old_splits = Splits.of(old, this_job().folder.resolve(dict(training.plan)[EMBEDS]))
+    old_splits = Splits.of(old, this_job().folder.resolve(str(training.plan.get(EMBEDS))))
     graph = CountedGraph(training.data.path)
     shifts = np.subtract(graph.starts, old.graph.starts)
 
@@ -117,7 +117,7 @@ def _place(model: StoredModel, splits: Splits, has_vector: np.ndarray) -> int:
     has_vector = has_vector.copy()
     for wave in in_order:
         for type_, members in groups_of(graph.types_of(wave)):
-            for entities in np.array_split(wave[members], 1 + len(members) * model.dim // VALUES_AT_ONCE):
+            for entities in np.array_split(wave[members], 1 + len(members) // SAMPLED_ENTITIES):
                 vectors = regressions[type_](*gather(model, entities, [edges], has_vector))
                 if not np.isfinite(vectors).all():
                     raise InputError("Some of the model's vectors are not finite. Train it again with a lower lr.")

@@ -15,7 +15,7 @@ from workbench.graphs.worker.edges import Edges, groups_of
 from workbench.models.worker.vectors import squares
 
 RIDGE = 0.1  # as a share of a feature's sum of squares. It is larger if there are few entities for each dimension
-VALUES_AT_ONCE = 2**21
+VALUES_AT_ONCE = 2**19
 
 
 def waves(edges: Edges, has_vector: np.ndarray) -> Iterator[np.ndarray]:
@@ -35,7 +35,7 @@ def gather(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the weighted mean of each sorted entity's messages, and their number. Only `has_vector` send them."""
     settings, graph = model.settings, model.graph
-    factors = np.array(for_each(settings.relation_weight, graph.relation_names, 1.0))
+    factors = np.array(for_each(settings.relation_weight, graph.relation_names, 1.0), np.float32)
     is_wanted = np.zeros(graph.num_entities, bool)
     is_wanted[entities] = True
     sums = np.zeros((len(entities), model.dim))
@@ -44,22 +44,25 @@ def gather(
         for side in ("tail", "head"):
             senders, receivers = block.ends(side)
             edges = block.take(is_wanted[receivers] & has_vector[senders] & (senders != receivers))
-            edges = edges.take(np.argsort(edges.ends(side)[1], kind="stable"))
+            edges = edges.take(np.lexsort((edges.relation, edges.ends(side)[1])))
             for batch in edges.batches(max(1, VALUES_AT_ONCE // model.dim)):
                 senders, receivers = batch.ends(side)
                 weight = batch.weights_to_power(settings.weight_power) * factors[batch.relation]
-                rows, starts = np.unique(np.searchsorted(entities, receivers), return_index=True)
-                messages = _messages(model, side, senders, batch.relation) * weight.astype(np.float32)[:, None]
-                sums[rows] += np.add.reduceat(messages, starts)
-                weights[rows] += np.add.reduceat(weight, starts)
-                counts[rows] += np.diff(starts, append=batch.size)
-    return sums / np.where(weights > 0, weights, 1)[:, None], counts
+                # An operator is affine, so it is applied once, to the mean of a receiver's senders in that relation.
+                starts = np.flatnonzero(np.diff(receivers, prepend=-1) | np.diff(batch.relation, prepend=-1))
+                totals = np.add.reduceat(weight, starts)
+                means = np.add.reduceat(model.vectors(senders) * weight[:, None], starts) / (totals[:, None] + TINY)
+                rows = np.searchsorted(entities, receivers[starts])
+                messages = _messages(model, side, means, batch.relation[starts]) * totals[:, None]
+                np.add.at(sums, rows, messages.astype(np.float64))
+                np.add.at(weights, rows, totals)
+                np.add.at(counts, rows, np.diff(starts, append=batch.size))
+    return sums / (weights[:, None] + TINY), counts
 
 
-def _messages(model: StoredModel, side: str, senders: np.ndarray, relations: np.ndarray) -> np.ndarray:
-    """Return what each edge says of its end on `side`: a mean over the operators that were trained for its relation."""
+def _messages(model: StoredModel, side: str, vectors: np.ndarray, relations: np.ndarray) -> np.ndarray:
+    """Return what senders with these vectors say of the end on `side`: a mean over the relation's trained operators."""
     settings = model.settings
-    vectors = model.vectors(senders)
     operator_sides = settings.sides if settings.dynamic else ("head",)  # a static operator moves the tail
     messages = np.zeros_like(vectors)
     for relation, members in groups_of(relations):
