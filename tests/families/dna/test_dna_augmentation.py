@@ -6,7 +6,7 @@ import workbench as wb
 from support import data
 from workbench.families.dna.views import model_view
 from workbench.families.dna.worker import kmers
-from workbench.families.dna.worker.augmentation import choose_augmentation
+from workbench.families.dna.worker.augmentation import _find_harm, choose_augmentation
 from workbench.families.dna.worker.codes import StoredSequences, encode
 
 KINDS = {"peaks": (True, 3), "stranded": (False, 3), "aligned": (True, 0), "assay": (False, 0), "noise": (False, 0)}
@@ -50,10 +50,12 @@ def test_that_holds_for_other_sizes(kind, count, length):
     assert choices(decide(planted(kind, count, length))) == KINDS[kind]
 
 
-def test_harm_to_one_target_counts_and_names_it():
-    chosen = decide(planted("one of three", 1000, 60))
-    assert choices(chosen) == (False, 3)
-    assert chosen["reasons"]["reverse_complement"].startswith("The strand matters")
+def test_harm_to_one_target_of_several_counts():
+    assert choices(decide(planted("one of three", 1000, 60))) == (False, 3)
+    falls = np.random.default_rng(0).normal(0, 0.1, (500, 50))
+    assert _find_harm(falls) is None
+    falls[:, 7] += 0.1
+    assert _find_harm(falls) == 7
 
 
 def test_neither_is_used_with_nothing_to_validate_on():

@@ -69,9 +69,9 @@ class SequenceModel(NetworkModel):
         return queries.ask_frame(calls.target_metrics(self.data.path, outputs, split)).set_index("target")
 
     def baselines(self, split: str = "test", *, data: Sequences | None = None) -> "pd.DataFrame":
-        """Each target's `auc` beside `linear_auc`, of a linear model on k-mers and positions, and GC content's `gc_auc`.
+        """Each target's `auc` beside `linear_auc`, of a linear model on k-mers and positions, and `gc_auc`.
 
-        For continuous targets the columns are `r`, `linear_r` and `gc_r`.
+        The last is that of GC content alone. For continuous targets the columns are `r`, `linear_r` and `gc_r`.
 
         split: "train", "valid" or "test".
         data: other Sequences with the same length and targets.

@@ -23,8 +23,9 @@ from workbench.store.files import Json
 NEGLIGIBLE = 0.005  # a fall in AUC or r, on average over the targets
 NEGLIGIBLE_FOR_ONE = 0.03  # and for one target of several
 STANDARD_ERRORS = 1.5  # that a fall on average must exceed
+LARGE = 0.05  # a fall on average that counts even if it may be chance
 FALSE_ALARMS = 0.01  # the chance that one of several figures stands out, when none differs
-MUCH = 1 / 3  # of a model's lead over chance
+MUCH = 1 / 5  # of a model's lead over chance
 ALL = slice(None)  # of the targets
 
 
@@ -143,7 +144,7 @@ def _find_harm(falls: np.ndarray) -> slice | int | None:
     def exceed(values: np.ndarray, least: float, standard_errors: float) -> np.ndarray:
         return values.mean(axis=0) > np.maximum(least, standard_errors * values.std(axis=0) / np.sqrt(len(values)))
 
-    if exceed(falls.mean(axis=1), NEGLIGIBLE, STANDARD_ERRORS):
+    if falls.mean() > LARGE or exceed(falls.mean(axis=1), NEGLIGIBLE, STANDARD_ERRORS):
         return ALL
     is_harmed = exceed(falls, NEGLIGIBLE_FOR_ONE, _bar_for_one_of(falls.shape[1]))
     return int((falls.mean(axis=0) * is_harmed).argmax()) if is_harmed.any() else None
