@@ -9,20 +9,26 @@ from sklearn.decomposition import PCA
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 
+from workbench.families.cells.worker import components as linear
 from workbench.families.cells.worker.preprocessing import variability
 
 
 def neighbour_accuracy(vectors: pd.DataFrame, labels: Path) -> dict[str, float]:
     """Of 15 cosine neighbours in 5 folds: in all labelled cells, the half that chose the defaults, and the other."""
     types = pd.read_csv(labels, sep="\t", index_col=0).iloc[:, 0].dropna()
-    classifier, folds = KNeighborsClassifier(15, metric="cosine"), StratifiedKFold(5, shuffle=True, random_state=0)
     parts = {"all": types, "tuning half": types.iloc[::2], "other half": types.iloc[1::2]}
-    return {
-        name: float(
-            (cross_val_predict(classifier, vectors.loc[part.index], part.to_numpy(object), cv=folds) == part).mean()
-        )
-        for name, part in parts.items()
-    }
+    return {name: accuracy_by_type(vectors, part) for name, part in parts.items()}
+
+
+def accuracy_by_type(vectors: pd.DataFrame, types: pd.Series) -> float:
+    classifier, folds = KNeighborsClassifier(15, metric="cosine"), StratifiedKFold(5, shuffle=True, random_state=0)
+    truth = types.to_numpy(object)
+    return float((cross_val_predict(classifier, vectors.loc[types.index], truth, cv=folds) == truth).mean())
+
+
+def lsi(data) -> pd.DataFrame:
+    """30 components of the peaks' logged TF-IDF, without the first, as in Signac."""
+    return pd.DataFrame(linear.lsi(sparse.csr_array(data.X > 0, dtype=np.float32), 30), data.obs_names)
 
 
 def components(data) -> pd.DataFrame:

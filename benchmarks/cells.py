@@ -1,20 +1,23 @@
-"""Single cells: accuracy on PBMC 3k, speed against torchbiggraph, and ten times the cells under a cap."""
+"""Single cells: PBMC 3k, ten times its cells under a cap, and accuracy on peaks and on a multiome."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 import anndata
+import numpy as np
+import pandas as pd
 
 import workbench as wb
-from cell_accuracy import components, neighbour_accuracy
+from cell_accuracy import accuracy_by_type, components, lsi, neighbour_accuracy
 from measuring import DATA, Row, alternately, at_least, pbg_epoch_seconds, seconds
 from training import our_epoch
 from workbench.units import GB, MB
 
 PBMC = DATA / "pbmc3k"
+SEEDS = (0, 1, 2)
 
 
-def measure(folder: Path) -> Iterator[Row]:
+def pbmc3k(folder: Path) -> Iterator[Row]:
     graph = wb.read_cells(PBMC / "pbmc3k_raw.h5ad")
     run = wb.train(graph, wb.Embedding(seed=1), threads=2)
     took, labels = seconds(run.wait), PBMC / "cell_types.tsv"
@@ -38,3 +41,32 @@ def measure(folder: Path) -> Iterator[Row]:
     run = wb.train(wb.read_cells(folder / "ten.h5ad"), wb.Embedding(epochs=1), memory="2GB")
     figure = f"import {importing:.0f} s; an epoch {seconds(run.result):.0f} s in {run.peak_memory / MB:.0f} MB"
     yield "ten copies of its cells, under the cap", figure, "≤ 2 GB", run.peak_memory <= 2 * GB
+
+
+def forebrain(_: Path) -> Iterator[Row]:
+    data = anndata.read_h5ad(path := DATA / "forebrain-atac" / "forebrain.h5ad")
+    types = data.obs["cell_type"]
+    ours, figure = _over_seeds(wb.read_cells(path), types)
+    usual = accuracy_by_type(lsi(data), types)
+    yield "cell-type accuracy on forebrain-atac", figure, f"≥ {usual:.3f}, LSI's", ours >= usual
+
+
+def cortex(_: Path) -> Iterator[Row]:
+    data = anndata.read_h5ad(path := DATA / "cortex-multiome" / "multiome.h5ad")
+    types = data.obs["cell_type"]
+    ours, figure = _over_seeds(wb.read_cells(path, modalities="all"), types)
+    alone, figure_alone = _over_seeds(wb.read_cells(path), types)
+    usual = accuracy_by_type(components(data[:, data.var["feature_types"] == "Gene Expression"]), types)
+    what = 'cell-type accuracy on cortex-multiome, with modalities="all"'
+    yield what, figure, f"≥ {figure_alone}, our RNA's alone", ours >= alone
+    yield what, figure, f"≥ {usual:.3f}, that of RNA's principal components", ours >= usual
+
+
+def _over_seeds(cells: wb.Graph, types: pd.Series) -> tuple[float, str]:
+    """Return the mean accuracy, and that in words with its range."""
+    models = (wb.train(cells, wb.Embedding(seed=seed)).result() for seed in SEEDS)
+    found = [accuracy_by_type(model.vectors(type="cell"), types) for model in models]
+    return float(np.mean(found)), f"{np.mean(found):.3f} ({min(found):.3f} to {max(found):.3f})"
+
+
+ROWS = {"pbmc3k": pbmc3k, "forebrain-atac": forebrain, "cortex-multiome": cortex}

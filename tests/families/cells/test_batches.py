@@ -248,7 +248,7 @@ def test_faults_of_a_study_are_named():
         by(["a", "b"] * 12, "Donor")
     with pytest.raises(wb.InputError, match=r"only 0 genes in common.*'Actb'.*'ACTB'"):
         read([counts, counts.rename(columns=str.capitalize)], cells_in="rows")
-    assert "few genes in common: 4" in read([counts, counts.iloc[:, :4]]).warnings[0]
+    assert "few genes in common: 4" in read([counts, counts.iloc[:, :4].add_prefix("other", axis=0)]).warnings[0]
     with pytest.raises(wb.InputError, match="name of one column"):
         wb.read_cells(counts, batch=["donor", "run"])
 

@@ -8,6 +8,8 @@ import pandas as pd
 
 from workbench.errors import InputError
 from workbench.families.cells.cell_selection import CellNames
+from workbench.families.cells.inputs import FEATURE_TYPE_COLUMN
+from workbench.families.cells.modalities import GENE, modality_of
 from workbench.maps.model_map import places_of
 from workbench.models.model import Model
 
@@ -34,7 +36,7 @@ def annotate(model: Model, adata: Any, batch: object) -> None:
     cell_vectors = model.vectors(type="cell").to_numpy()
     clusters = clusters_of_cells(model)
     coordinates = _map_coordinates(model).reindex(cells.names)
-    gene_vectors = model.vectors(type="gene").reindex(adata.var_names).to_numpy()
+    gene_vectors = _feature_vectors(model, adata)
 
     # A cell that the model lacks has the row -1, which picks the placeholder that is stacked last.
     adata.obsm[VECTORS_KEY] = np.vstack([cell_vectors, _far_from(cell_vectors)])[rows]
@@ -51,6 +53,25 @@ def annotate(model: Model, adata: Any, batch: object) -> None:
             f"on the map, and share one vector far from all others. To drop them: adata[adata.obs[{KEPT_KEY!r}]].",
             stacklevel=3,
         )
+
+
+def _feature_vectors(model: Model, adata: Any) -> np.ndarray:
+    """Return a vector for each of the AnnData's features, or NaN. Its type tells a protein from a gene of its name."""
+    types = model.data._folder.type_names[1:]
+    declared = np.full(adata.n_vars, None)
+    if hasattr(adata, "mod"):  # a MuData
+        for key, rows in adata.varmap.items():
+            declared[np.ravel(rows) > 0] = modality_of(key)
+    for _, column in adata.var.filter(regex=FEATURE_TYPE_COLUMN).items():
+        declared = np.array([modality_of(str(kind)) or known for kind, known in zip(column, declared, strict=True)])
+    if types == [GENE] and GENE not in declared:  # the model may have been given peaks or proteins as genes
+        declared[:] = None
+    vectors = np.full((adata.n_vars, model.settings["dim"]), np.nan, np.float32)
+    for type_ in reversed(types):
+        found = model.vectors(type=type_).reindex(adata.var_names).to_numpy()
+        fits = ~np.isnan(found[:, 0]) & ((declared == type_) | pd.isna(declared))
+        vectors[fits] = found[fits]
+    return vectors
 
 
 def clusters_of_cells(model: Model) -> pd.Series:

@@ -51,8 +51,18 @@ def cell_names(data: Path) -> ArrowTable:
 
 
 @in_worker("queries")
+def features(data: Path, names: list[str]) -> list[list[str]]:
+    """Return the type and the name of each of these genes, peaks or proteins."""
+
+
+@in_worker("queries")
 def markers(model: ModelFiles, given: Groups | str | list[str], k: int) -> ArrowTable:
     """Return the top-k marker genes of each group of cells."""
+
+
+@in_worker("baselines")
+def baselines(model: ModelFiles, column: str | None) -> dict[str, dict[str, float]]:
+    """Return, by method and then by column of the metadata, how often the cells' neighbours predict their class."""
 
 
 @in_worker("mixing")

@@ -12,6 +12,7 @@ from workbench.errors import InputError, suggest
 from workbench.families.cells import calls
 from workbench.families.cells.calls import SELECTION, Groups, digest_of
 from workbench.families.cells.data import Cells
+from workbench.families.cells.modalities import FEATURE_TYPES
 from workbench.jobs import queries
 
 
@@ -138,7 +139,7 @@ class CellNames:
 
     def _groups_of_rows(self, rows: pd.DataFrame) -> Groups | list[str]:
         """Make one group of the cells that these rows name."""
-        is_map_selection = {"name", "type"} <= set(rows) and rows["type"].isin(("cell", "gene")).all()
+        is_map_selection = {"name", "type"} <= set(rows) and rows["type"].isin(("cell", *FEATURE_TYPES)).all()
         if is_map_selection:
             return _distinct_names(rows["name"][rows["type"] == "cell"])
         mask = pd.Series(np.ones(len(rows), bool))

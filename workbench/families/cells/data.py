@@ -1,5 +1,7 @@
 """`wb.read_cells`: a count matrix becomes a graph of cells and genes."""
 
+import json
+import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -8,10 +10,12 @@ from workbench.data.importing import Import
 from workbench.errors import InputError, suggest
 from workbench.families.cells import calls
 from workbench.families.cells.inputs import gather
+from workbench.families.cells.modalities import ALL, checked_modalities
 from workbench.families.cells.spec import Preparing
 from workbench.families.embedding.settings import STRATA_FILE
 from workbench.graphs.graph import Graph
 from workbench.io.options import TableOptions, checked_options
+from workbench.io.questions import literal
 from workbench.jobs import queries
 from workbench.jobs.tasks import task
 from workbench.models.spec import settings_of
@@ -23,9 +27,17 @@ if TYPE_CHECKING:
 
 
 class Cells(Graph):
-    """A graph whose types are cells and then genes, and whose relations are levels of expression."""
+    """A graph whose types are cells and then genes, peaks or proteins, and whose relations are levels of expression."""
 
     _key = "cells"
+    _call_for_all = 'wb.read_cells(source, modalities="all")'  # `read_cells` puts the user's own arguments here
+
+    @property
+    def notes(self) -> list[str]:
+        """What is worth knowing about it before training, in sentences. The reader's warnings come first."""
+        if unread := self._facts.get("unread"):
+            return [*super().notes, f"It also has {'s and '.join(unread)}s. To read all: {self._call_for_all}"]
+        return super().notes
 
     def _files(self) -> list[str]:
         files = [*super()._files(), calls.EXPRESSION, *self._facts.get("files", ())]
@@ -59,6 +71,7 @@ def read_cells(
     *,
     metadata: Any = None,
     batch: str | None = None,
+    modalities: str | Sequence[str] | None = None,
     layer: str | Mapping[Any, str | None] | Sequence[str | None] | None = None,
     cells_in: str | None = None,
     leave_out: Sequence[str] | None = None,
@@ -75,17 +88,20 @@ def read_cells(
 ) -> Cells:
     """Import a count matrix. Display the graph to see what was kept, and the bin edges.
 
-    source: an .h5ad, .loom or 10x .h5 file; an .mtx file with its lists of cells and genes, or their folder; a table,
-        in a file or in memory; or an AnnData object. A list or dict of those is one study of the genes that they
-        share, with the column `batch`.
+    source: an .h5ad, .h5mu, .loom or 10x .h5 file; an .mtx file with its lists of cells and genes, or their folder; a
+        table, in a file or in memory; or an AnnData or MuData object. A list or dict of those is one study of the
+        genes that they share, with the column `batch`; or else the modalities of the same cells.
     metadata: a table in which one column names cells. Its other columns colour the map. For a study, it can also be
         a list or dict with a table for each source.
     batch: a column of the metadata, such as "donor". The model's cells are integrated over its values.
+    modalities: "all", or a list of "Gene Expression", "Peaks" and "Antibody Capture". By default the first of those
+        that the source has. `min_genes`, `max_mito`, `normalize` and `variable_genes` apply to the first that is read.
     layer: a layer of an AnnData or loom file, or "raw"; a genome of a 10x file; one of a folder's matrices; a
         table's measure, such as "tpm"; or STAR's strand. For a study, also a list or dict with one for each source.
     cells_in: "rows" or "columns" of a table or matrix, where its names do not show that.
     leave_out: the names of rows or columns that are neither cells nor genes. [] says that there are none.
-    min_genes, min_cells: keep cells with so many genes (1), and genes in so many cells (3; 1 under 300 cells).
+    min_genes, min_cells: keep cells with so many genes (1), and features in so many cells (3; 1 under 300 cells;
+        up to 10 for peaks).
     max_mito: drop cells with a larger share of counts in MT- genes, such as 0.05.
     normalize: whether to scale cells to 10,000 counts and take log1p. By default, unless that has been done.
     variable_genes: keep this many of the most variable genes. By default all are kept.
@@ -100,11 +116,24 @@ def read_cells(
     >>> wb.read_cells(counts).num_entities
     52
     """
-    arguments = locals()
+    arguments = dict(locals())
     preparing = Preparing(**{name: arguments[name] for name in settings_of(Preparing)})
     options = {**vars(preparing), "batch": batch, "layer": layer, "leave_out": leave_out}
+    options["modalities"] = checked_modalities(modalities)
     table_options = checked_options(header=header, delimiter=delimiter, encoding=encoding)
-    return import_cells(source, metadata, options, table_options, memory)
+    cells = import_cells(source, metadata, options, table_options, memory)
+    given = {name: value for name, value in arguments.items() if value is not None} | {"modalities": ALL}
+    spelt = {name: _spelt(value, name) for name, value in given.items()}
+    cells._call_for_all = f"wb.read_cells({', '.join([spelt.pop('source'), *map('='.join, spelt.items())])})"
+    return cells
+
+
+def _spelt(value: Any, variable: str) -> str:
+    """Write an argument as Python code. One that is or holds an object in memory is written as the variable."""
+    try:
+        return literal(json.loads(json.dumps(value, default=os.fspath)))
+    except TypeError:
+        return variable
 
 
 def import_cells(source: Any, metadata: Any, options: Json, table_options: TableOptions, memory: object) -> Cells:

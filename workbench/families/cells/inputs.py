@@ -15,9 +15,12 @@ from workbench.io.source import Source
 from workbench.loaded import is_instance
 from workbench.store.files import Json, user_path
 
-ENDINGS = re.compile(r"(?<=.)(\.(h5ad|h5|loom|mtx|csv|tsv|txt|parquet|gz|bz2|xz|zst|zip)|.ReadsPerGene\.out\.tab)+$")
+ENDINGS = re.compile(
+    r"(?<=.)(\.(h5ad|h5mu|h5|loom|mtx|csv|tsv|txt|parquet|gz|bz2|xz|zst|zip)|.ReadsPerGene\.out\.tab)+$"
+)
 FEATURE_TYPE_COLUMN = r"(?i)^(feature.?types?|modality)$"
 STRANDS = ("unstranded", "forward", "reverse")  # the columns of STAR's ReadsPerGene.out.tab, as layer= names them
+MODALITY_ROLE = "modality {}: "  # starts the roles of the files of a MuData's modality
 
 Gathered = tuple[dict[str, Source], Json]  # the files by role, and options for the worker
 
@@ -110,7 +113,15 @@ def other_layers(label: str, layer: str | None, layers: list[str | None]) -> lis
     return others
 
 
+def layers_by_modality(label: str, layer: str | None, layers: dict[str, list[str]]) -> dict[str, str | None]:
+    """Return the layer to read of each modality of a MuData: the chosen one where it has that, and otherwise X."""
+    other_layers(label, layer, [None, *dict.fromkeys(name for names in layers.values() for name in names)])
+    return {key: layer if layer in names else None for key, names in layers.items()}
+
+
 def _gather_source(source: Any, layer: str | None, table_options: TableOptions, inputs: Path) -> Gathered:
+    if is_instance(source, "mudata", "MuData"):
+        return _gather_mudata(source, layer, inputs)
     if is_instance(source, "anndata", "AnnData"):
         return _gather_anndata(source, layer, inputs)
     if isinstance(source, str | os.PathLike):
@@ -120,7 +131,7 @@ def _gather_source(source: Any, layer: str | None, table_options: TableOptions, 
         if matrix_files.is_matrix(path) or (path.is_dir() and not sources.shards_in(path)):
             return _gather_matrix(path, layer, table_options)
     elif not staging.is_table(source) and not isinstance(source, SideTable):
-        raise InputError(f"read_cells takes a path, an AnnData or a table, and got {type(source).__name__}.")
+        raise InputError(f"read_cells takes a path, an AnnData, a MuData or a table, and got {type(source).__name__}.")
     file = sources.gather_one(source, "source", inputs, table_options)
     return {"matrix": file}, {"name": sources.name_of(file)}
 
@@ -140,7 +151,21 @@ def _gather_matrix(matrix: Path, layer: str | None, table_options: TableOptions)
     return files, {"name": folder.parent.name if "_bc_matri" in folder.name else folder.name, "layer": layer}
 
 
-def _gather_anndata(data: Any, layer: str | None, inputs: Path) -> Gathered:
+def _gather_mudata(data: Any, layer: str | None, inputs: Path) -> Gathered:
+    """Gather each modality as an AnnData. The table of all cells stands for the whole, as its matrix would."""
+    label = "the MuData"
+    names = {key: [*part.layers, *["raw"] * (part.raw is not None)] for key, part in data.mod.items()}
+    files = {"matrix": sources.stage(data.obs.rename_axis(None), inputs / "obs.arrow", label, with_index=True)}
+    parts = []
+    for number, (key, its_layer) in enumerate(layers_by_modality(label, layer, names).items()):
+        (folder := inputs / f"modality-{number}").mkdir()
+        its_files, added = _gather_anndata(data.mod[key], its_layer, folder, may_stay_in_file=False)
+        files |= {MODALITY_ROLE.format(number) + role: file for role, file in its_files.items()}
+        parts.append(added | {"key": key, "layer": its_layer})
+    return files, {"name": "MuData", "parts": parts}
+
+
+def _gather_anndata(data: Any, layer: str | None, inputs: Path, may_stay_in_file: bool = True) -> Gathered:
     """Copy only the chosen matrix, `obs`, and the features' names and types. A backed matrix stays in its file."""
     label = "the AnnData"
     layers: list[str | None] = [None] if data.isbacked or data.X is not None else []
@@ -149,7 +174,7 @@ def _gather_anndata(data: Any, layer: str | None, inputs: Path) -> Gathered:
     elsewhere = other_layers(label, layer, [*layers, *data.layers])
     is_layer = layer is not None and layer in data.layers
     owner = data.raw if layer and not is_layer else data
-    if data.isbacked and not data.is_view and not is_layer:
+    if may_stay_in_file and data.isbacked and not data.is_view and not is_layer:
         matrix = sources.describe(Path(data.filename).resolve(), label)
     else:
         values = data.layers[layer] if is_layer else owner.X

@@ -12,12 +12,14 @@ from workbench.display import views
 from workbench.errors import InputError, suggest
 from workbench.families.cells import calls
 from workbench.families.cells.data import import_cells
+from workbench.families.cells.modalities import FEATURE_TYPES, checked_modalities, label_of
 from workbench.families.cells.spec import Preparing
 from workbench.families.embedding.model import EmbeddingModel
 from workbench.families.embedding.spec import Embedding
 from workbench.io.options import checked_options
 from workbench.jobs import queries
 from workbench.jobs.run import Run
+from workbench.jobs.tasks import run_task
 from workbench.models.calls import ModelFiles
 from workbench.models.training import train
 from workbench.store.files import Json
@@ -33,7 +35,9 @@ INHERITED = ("epochs", "lr", "lr_decay", "loss", "batch_negatives", "uniform_neg
 
 
 class CellModel(EmbeddingModel):
-    """An embedding whose types are `cell` and `gene`.
+    """An embedding whose types are `cell` and any of `gene`, `peak` and `protein`.
+
+    Where it takes genes, it takes peaks and proteins too. A protein that is named as a gene is `"CD4 (protein)"`.
 
     >>> import numpy as np, pandas as pd
     >>> counts = pd.DataFrame(np.random.default_rng(0).poisson(2, (40, 12)))
@@ -52,9 +56,11 @@ class CellModel(EmbeddingModel):
     def markers(self, column_or_cells: Any, k: int = 10) -> "pd.DataFrame":
         """The genes that most set each group apart from the other cells.
 
+        Peaks and proteins are in the column `gene` too, beside their `type`.
+
         column_or_cells: a column of the metadata, or a Series of groups by cell, such as `clusters()`. Or one group:
             a list of cells, a mask, rows of the metadata, or a map's `selection`.
-        k: how many for each group.
+        k: how many for each group, in each modality.
 
         >>> model.markers("kind", k=1)["group"].tolist()
         ['B', 'T']
@@ -63,6 +69,24 @@ class CellModel(EmbeddingModel):
 
         groups = column_or_cells if isinstance(column_or_cells, str) else CellNames(self.data).groups(column_or_cells)
         return queries.ask_frame(calls.markers(self._files, groups, whole_number("k", k, 1)))
+
+    def baselines(self, column: str | None = None) -> "pd.DataFrame":  # type: ignore[override]
+        """How often a cell's neighbours predict its class, by the model's vectors and by the usual linear ones.
+
+        Those are 50 principal components for genes and for proteins, and LSI for peaks; they are not integrated.
+        Each figure is the accuracy of 15 cosine neighbours in 5 folds, among up to 12,000 cells.
+
+        column: of the metadata; by default each of the first eight that put the cells into groups.
+
+        >>> model.baselines("kind").index.tolist()
+        ['this model', 'principal components of the genes', 'the majority class']
+        """
+        import pandas as pd
+
+        if not isinstance(column, str | None):
+            raise InputError(f"baselines takes the name of one column, and got a {type(column).__name__}.")
+        rows = run_task("The baselines", calls.baselines(self._vectors, column))
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("method")
 
     def mixing(self, column: str | None = None) -> "pd.DataFrame":
         """For each cluster, its `cells`, the `mixing` of the batches, and its `largest_batch` with that one's `share`.
@@ -146,7 +170,8 @@ class CellModel(EmbeddingModel):
         """
         marked = _as_list(genes) or []
         expression = queries.ask_frame(calls.expression(self.data.path, marked)) if marked else None
-        return views().model_map(self, points, color, expression, [("gene", gene) for gene in marked])
+        entities = queries.ask(calls.features(self.data.path, marked)) if marked else []
+        return views().model_map(self, points, color, expression, list(map(tuple, entities)))
 
     def embed(
         self,
@@ -154,6 +179,7 @@ class CellModel(EmbeddingModel):
         *,
         metadata: Any = None,
         batch: str | None = None,
+        modalities: Any = None,
         layer: Any = None,
         cells_in: str | None = None,
         leave_out: list[str] | None = None,
@@ -169,6 +195,7 @@ class CellModel(EmbeddingModel):
         source, metadata, layer, cells_in, leave_out, header, delimiter, encoding: as in `wb.read_cells`. The genes,
             the scale of the values and the bins are this model's.
         batch: the new cells' column of batches. By default this model's if they have it; else they are one batch.
+        modalities: those to place the cells by. By default all that both they and the model have.
         resources: go to `wb.train`.
 
         >>> model.embed(counts[:10]).result().vectors(type="cell").shape
@@ -179,6 +206,10 @@ class CellModel(EmbeddingModel):
             raise InputError("This model is not integrated. Read its cells and the new ones as a list, and train that.")
         preparing = Preparing(cells_in=cells_in, min_cells=1)
         options = {**vars(preparing), **from_model, "batch": batch, "layer": layer, "leave_out": leave_out}
+        options["modalities"] = asked = checked_modalities(modalities)
+        if isinstance(asked, list) and not set(asked) <= set(options["features"]):
+            own = [FEATURE_TYPES[modality] for modality in options["features"]]
+            raise InputError(f"The model has only the modalities {own}. Name some of those, or leave modalities= out.")
         table_options = checked_options(header=header, delimiter=delimiter, encoding=encoding)
         spec: Any = Embedding(holdout=0, **{name: self.settings[name] for name in INHERITED})
         cells = import_cells(source, metadata, options, table_options, resources.get("memory"))
@@ -187,7 +218,10 @@ class CellModel(EmbeddingModel):
     def _options_for_new_cells(self) -> Json:
         """Return the import options that give new cells this model's genes, scale and bins."""
         imported = self.data._facts
-        options: Json = {"genes": list(self.vectors(type="gene").index), "like": str(self.data.path)}
+        features = {type_: list(self.vectors(type=type_).index) for type_ in self.data._folder.type_names[1:]}
+        options: Json = {"features": features, "like": str(self.data.path)}
+        if "modalities" in imported:
+            options["of_model"] = imported["modalities"]
         for name in ("cuts", "scaling"):  # the edges between the bins, and how the values were normalised
             if name in imported:
                 options[name] = imported[name]
@@ -222,13 +256,19 @@ class CellModel(EmbeddingModel):
         num_cells = self.data._folder.counts[0]
         if not 0 < num_selected < num_cells:
             return []
-        return [f"marker genes: {', '.join(self.markers(points, 5)['gene'])}"]
+        markers = self.markers(points, 5)
+        by_type = markers.groupby("type", observed=True)["gene"] if "type" in markers else [("gene", markers["gene"])]
+        return [f"marker {type_}s: {', '.join(names)}" for type_, names in by_type]
 
 
 def _as_list(names: Names) -> list[str] | None:
     """Return one name or several as a list without repeats. None stays None."""
     if names is None:
         return None
-    if isinstance(names, str):
-        return [names]
-    return list(dict.fromkeys(map(str, names)))
+    if isinstance(names, str) or _is_typed(names):
+        names = [names]  # type: ignore[list-item]
+    return list(dict.fromkeys(label_of(*name) if _is_typed(name) else str(name) for name in names))
+
+
+def _is_typed(name: Any) -> bool:
+    return isinstance(name, tuple) and len(name) == 2 and name[0] in FEATURE_TYPES

@@ -4,6 +4,8 @@
 `gpu` is the bytes that it may use on a GPU. A study is data whose cells come in batches, such as donors.
 """
 
+import math
+
 from workbench import extras
 from workbench.errors import SpecError
 from workbench.families.cells.data import Cells
@@ -17,6 +19,7 @@ from workbench.store.files import Json
 from workbench.units import MB
 
 EDGES_IN_A_RUN = 13_200_000  # the default epochs × training edges, with the epochs kept from 5 to 50
+REGULARIZATION = 0.2
 # Bytes for integrating batches: a fixed part, and two that grow with the number of cells.
 INTEGRATING_MEMORY = 150 * MB
 BYTES_FOR_A_CELL = 1500
@@ -34,15 +37,41 @@ def with_defaults(spec: Embedding, cells: Cells, init: Model | None) -> Embeddin
         is_softmax_of_dot_product = (spec.comparator or models_comparator) == "dot" and spec.loss in (None, "softmax")
         for_cells |= {
             "dim": 48,
-            "epochs": min(max(round(EDGES_IN_A_RUN / cells.num_edges["train"]), 5), 50),
+            "epochs": _epochs(cells.num_edges["train"]),
             "lr": 0.3,
             "lr_decay": True,
-            "regularization": 0.2 if is_softmax_of_dot_product else 0.0,
+            "regularization": REGULARIZATION,
             "all_negatives": False,
             "batch_negatives": 50,
             "uniform_negatives": 50,
         }
+        if "modalities" in cells._facts:
+            for_cells |= _for_modalities(cells)
+        if not is_softmax_of_dot_product:
+            for_cells["regularization"] = 0.0
     return Embedding(**for_cells | spec._given())
+
+
+def _epochs(edges: float) -> int:
+    return min(max(round(EDGES_IN_A_RUN / edges), 5), 50)
+
+
+def _for_modalities(cells: Cells) -> Json:
+    """Return the defaults that differ for peaks, proteins and several modalities. They follow the lead modality."""
+    modalities = {modality["type"]: modality for modality in cells._facts["modalities"]}
+    edges = dict.fromkeys(modalities, 0)
+    for relation in cells._folder.manifest["relations"]:
+        edges[cells._folder.type_names[relation["tail"]]] += relation["edges"]
+    lead, total = modalities[cells._facts["lead"]], sum(edges.values())
+    lead_edges = edges[lead["type"]]
+    regularization = REGULARIZATION
+    if lead["depth"]:  # about the largest singular value that noise has in a binary matrix of this shape
+        noise = math.sqrt(cells._folder.counts[0] / lead_edges) + math.sqrt(lead["size"] / lead_edges)
+        regularization = min(max(noise, 0.05), 0.3)
+    # Each edge adds to its cell's penalty, whatever its weight. So many light edges must not make that stronger.
+    weighty = sum(min(edges[name], 3 * modality["share"] * lead_edges) for name, modality in modalities.items())
+    regularization *= math.sqrt(weighty / total)
+    return {"epochs": _epochs(max(lead_edges, total / 3)), "lr": 0.6, "regularization": round(regularization, 3)}
 
 
 def make_plan(spec: Embedding, cells: Cells, room: int, init: Model | None) -> Plan:
@@ -72,6 +101,6 @@ def _memory_for_batches(cells: Cells, dim: int) -> int:
     if not cells._is_study:
         return 0
     extras.require("cells", "Integrating batches")
-    num_cells, num_genes = cells._folder.counts
-    offset_bytes = 8 * num_genes * len(cells._facts["batches"])  # each batch has an offset for each gene
+    num_cells, *num_features = cells._folder.counts
+    offset_bytes = 8 * sum(num_features) * len(cells._facts["batches"])  # each batch has an offset for each gene
     return INTEGRATING_MEMORY + offset_bytes + num_cells * (BYTES_FOR_A_CELL + BYTES_FOR_A_DIMENSION * dim)

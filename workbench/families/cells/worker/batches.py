@@ -11,21 +11,27 @@ A study is data whose cells come in batches, such as donors.
 from pathlib import Path
 from typing import NamedTuple
 
-import h5py
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
-from workbench.families.cells.calls import EXPRESSION, REFERENCE
-from workbench.families.cells.worker.offsets import MAX_CELLS, find_offsets, sample_each_batch
-from workbench.families.cells.worker.preprocessing import Preparation, level_weights
-from workbench.families.cells.worker.scores import GENE, StoredCells
+from workbench.families.cells.calls import REFERENCE
+from workbench.families.cells.worker.components import correspondence_components
+from workbench.families.cells.worker.expression import read_rows
+from workbench.families.cells.worker.modalities import Prepared
+from workbench.families.cells.worker.offsets import (
+    MAX_CELLS,
+    find_offsets,
+    mutual_neighbors,
+    principal_components,
+    sample_each_batch,
+)
+from workbench.families.cells.worker.scores import StoredCells
 from workbench.families.embedding.settings import STRATA_FILE
 from workbench.graphs.worker.named import NamedGraph
-from workbench.store.checksums import checked
 from workbench.store.files import Json
 
 MAX_REFERENCE_CELLS = 20_000
+NUM_COMPONENTS = 30  # by which cells are matched across batches
 
 
 class CellSample(NamedTuple):
@@ -36,18 +42,15 @@ class CellSample(NamedTuple):
     known_offsets: np.ndarray  # [batches, genes], for the first batches, which are the reference's
 
 
-def write_batches(folder: Path, prepared: Preparation, facts: Json, order: np.ndarray, options: Json) -> list[str]:
+def write_batches(folder: Path, prepared: Prepared, batches: np.ndarray, order: np.ndarray, options: Json) -> list[str]:
     """Write the strata file, and return the names of any other files that were written.
 
-    facts: what the manifest will say of the cells, with the `batch` column and the names of its `batches`.
+    batches: the number of each cell's batch.
     order: the cells and then the genes, in the order in which they are stored.
     options: the import's. For `embed`, "reference" has the trained model's folder, and "like" that of its data.
     """
     counts = prepared.counts
     num_cells, num_genes = counts.matrix.shape
-    batches = np.zeros(num_cells, np.int32)
-    if len(facts["batches"]) > 1:
-        batches[:] = pd.Index(facts["batches"]).get_indexer(counts.column(facts["batch"]))
     folder.mkdir(exist_ok=True)
 
     has_reference = "reference" in options
@@ -58,12 +61,20 @@ def write_batches(folder: Path, prepared: Preparation, facts: Json, order: np.nd
         model = StoredCells(graph, Path(options["reference"]["model"]))
         anchors = model.integrated(model.cells[:MAX_REFERENCE_CELLS])
         np.savez(folder / REFERENCE, centre=model.reference()["centre"], cells=anchors)
-        sample = _join(_sample_reference(graph, model, counts.genes), sample)
+        sample = _join(_sample_reference(graph, model, prepared), sample)
 
-    edge_weights = sample.values.copy()
-    levels = np.searchsorted(prepared.cuts, sample.values.data, side="right")
-    edge_weights.data = level_weights(prepared.cuts)[levels]
-    offsets = find_offsets(sample.values, edge_weights, sample.batches, sample.known_offsets)
+    parts = list(prepared.split(sample.values))
+    lead, _, values = parts[prepared.lead]
+    components = correspondence_components if lead.depth and lead.size > 1 else principal_components
+    pairs = mutual_neighbors(components(values, NUM_COMPONENTS), sample.batches)
+    offsets = np.hstack(
+        [
+            find_offsets(
+                pairs, one.edge_weights(part), sample.batches, sample.known_offsets[:, start : start + one.size]
+            )
+            for one, start, part in parts
+        ]
+    )
     new_offsets = offsets[len(sample.known_offsets) :]
 
     cell_order = order[:num_cells]
@@ -79,28 +90,19 @@ def _join(reference: CellSample, new: CellSample) -> CellSample:
     return CellSample(values, batches, reference.known_offsets)
 
 
-def _sample_reference(graph: NamedGraph, model: StoredCells, genes: list[str]) -> CellSample:
-    """Sample a trained model's cells from each of its batches, with a column for each of these genes."""
+def _sample_reference(graph: NamedGraph, model: StoredCells, prepared: Prepared) -> CellSample:
+    """Sample a trained model's cells from each of its batches, with a column for each of the new cells' features."""
     assert model.batches
     num_cells = len(model.cells)
     positions = graph.column("position").to_numpy()  # of each entity in the user's order, which the matrix keeps
-    gene_entities = graph.find(list(genes), GENE)
+    types = np.repeat(
+        [graph.type_number(one.type) for one in prepared.modalities], [one.size for one in prepared.modalities]
+    )
+    gene_entities = graph.find(prepared.counts.genes, types)
     cells = sample_each_batch(model.batches.of_heads, MAX_CELLS // 2)
-    values = _read_expression_rows(graph.path, positions[cells], len(model.genes))
+    values = read_rows(graph, cells)
     return CellSample(
         values=values[:, positions[gene_entities] - num_cells],
         batches=model.batches.of_heads[cells],
         known_offsets=model.batches.offsets[:, gene_entities - num_cells],
     )
-
-
-def _read_expression_rows(folder: Path, rows: np.ndarray, num_genes: int) -> sparse.csr_array:
-    """Read some rows of a stored CSR matrix, without loading the rest."""
-    with h5py.File(checked(folder / EXPRESSION), "r", locking=False) as file:
-        stored_indptr = file["indptr"][:]
-        stored_data, stored_indices = file["data"], file["indices"]
-        spans = [slice(stored_indptr[row], stored_indptr[row + 1]) for row in rows]
-        data = np.concatenate([stored_data[span] for span in spans])
-        indices = np.concatenate([stored_indices[span] for span in spans])
-    indptr = np.cumsum([0, *(span.stop - span.start for span in spans)])
-    return sparse.csr_array((data, indices, indptr), (len(rows), num_genes))

@@ -14,17 +14,18 @@ MAX_LISTED = 8
 class Counts:
     """What every reader of cells returns: the matrix, its names and metadata, and what to tell the user."""
 
-    matrix: sparse.csr_array  # [cells, genes]
+    matrix: sparse.csr_array  # [cells, genes]. Here "genes" are the features of any modality
     cells: list[str]
     genes: list[str]
     form: str  # the format that it was read from, in words
     obs: dict[str, pa.Array] = field(default_factory=dict)  # the cells' metadata, as text
-    kinds: list[str] | None = None  # 10x's type of each feature
+    kinds: list[str] | None = None  # each feature's type: the source's, and its modality once those are chosen
     elsewhere: list[str] = field(default_factory=list)  # the source's other matrices, as layer= names them
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     doubts: dict[str, str] = field(default_factory=dict)  # why each of these names may be no cell or gene
     column_types: dict[str, str] = field(default_factory=dict)  # of `obs`, where its source has types
+    unread: list[str] = field(default_factory=list)  # the source's modalities that were not asked for
 
     def column(self, name: str) -> np.ndarray:
         """Return a column of `obs`, with None for a missing value."""
@@ -33,7 +34,8 @@ class Counts:
     def keep_cells(self, kept: np.ndarray) -> None:
         self.matrix = self.matrix[kept]
         self.cells = _select(self.cells, kept)
-        self.obs = {name: column.filter(kept) for name, column in self.obs.items()}
+        rows = np.flatnonzero(kept) if kept.dtype == bool else kept
+        self.obs = {name: column.take(rows) for name, column in self.obs.items()}
 
     def keep_genes(self, kept: np.ndarray) -> None:
         self.matrix = self.matrix[:, kept]

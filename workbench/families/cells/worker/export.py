@@ -10,6 +10,8 @@ import pyarrow as pa
 from scipy import sparse
 
 from workbench.families.cells.calls import EXPRESSION
+from workbench.families.cells.modalities import FEATURE_TYPES, GENE
+from workbench.families.cells.worker.expression import feature_labels
 from workbench.graphs.layout import CSR_PARTS
 from workbench.models.calls import ModelFiles
 from workbench.models.metadata import Metadata, as_pandas
@@ -24,13 +26,16 @@ def write_anndata(files: ModelFiles, path: Path) -> None:
     """Write the prepared matrix, the metadata, the gene metrics and the vectors, in the order of the user's data."""
     graph, model = open_vectors(files)
     cells = graph.in_source_order(model.cells)
-    genes = graph.in_source_order(model.genes)
+    genes = graph.in_source_order(model.features)
     with h5py.File(checked(graph.path / EXPRESSION), "r", locking=False) as file:
         values = sparse.csr_matrix(tuple(file[name][:] for name in CSR_PARTS), (len(cells), len(genes)))
 
     obs = pd.DataFrame(index=pd.Index(graph.names.take(cells).to_pylist(), dtype=object))
-    metrics = {name: by_gene[genes - model.genes.start] for name, by_gene in model.gene_metrics.items()}
-    var = pd.DataFrame(metrics, pd.Index(graph.names.take(genes).to_pylist(), dtype=object))
+    metrics = {name: by_gene[genes - model.features.start] for name, by_gene in model.gene_metrics.items()}
+    var = pd.DataFrame(metrics, pd.Index(feature_labels(graph, genes), dtype=object))
+    if list(model.modalities) != [GENE]:
+        types = np.repeat([FEATURE_TYPES[name] for name in model.modalities], graph.counts[1:])
+        var["feature_types"] = pd.Categorical(types, pd.Index(np.unique(types), dtype=object))
     metadata = Metadata(labels_of(files))
     for column in metadata.columns:
         texts = metadata.text(column)

@@ -9,8 +9,9 @@ from workbench.errors import InputError
 from workbench.families.cells.calls import digest_of
 from workbench.families.cells.inputs import in_source
 from workbench.families.cells.worker.counts import Counts, listing
-from workbench.families.cells.worker.preprocessing import Preparation, check_values
-from workbench.families.cells.worker.readers import doubts, features, hdf5, study
+from workbench.families.cells.worker.modalities import Prepared, prepare
+from workbench.families.cells.worker.preprocessing import check_values
+from workbench.families.cells.worker.readers import doubts, features, hdf5, modalities, multimodal, study
 from workbench.families.cells.worker.readers.folders import read_folder
 from workbench.families.cells.worker.readers.metadata import add_metadata
 from workbench.families.cells.worker.readers.study import SOURCE_COLUMN
@@ -20,6 +21,7 @@ from workbench.io.options import SideTable
 from workbench.io.questions import Question
 from workbench.io.source import Source
 from workbench.io.worker.account import file_account
+from workbench.io.worker.decompression import plain_path
 from workbench.io.worker.file_kinds import Kind, kind_of
 from workbench.store.files import Json
 
@@ -34,20 +36,31 @@ ADVICE = {
 
 def read_and_prepare(
     files: dict[str, Source], options: Json, scratch: Path, phase: Callable[[str], None]
-) -> tuple[Preparation, Json, Json]:
+) -> tuple[Prepared, Json, Json]:
     """Read one source or join several, and then filter and scale the counts. `files` are by role.
 
     Also return the report on how they were read, and the facts to store: the batches, and what became of the names.
     """
     phase("reading")
     accounts: list[Json] = []
-    if "sources" in options:
-        counts, label = _read_study(files, options, scratch, accounts), "the study"
+    sources = _read_sources(files, options, scratch, accounts) if "sources" in options else {}
+    if sources and not modalities.are_same_cells(sources, options):
+        for number, (key, counts) in enumerate(sources.items()):
+            label = f"In the source {key!r}: {files[f'{number}/matrix']['label']}"
+            modalities.choose(counts, options, label)
+            check_values(counts, label, key)
+        counts, label = study.join(sources), "the study"
+        doubts.settle(counts, options["leave_out"], label)
     else:
-        counts, label = _read_source(files, options, scratch, accounts), files["matrix"]["label"]
+        if sources:
+            counts, label = modalities.side_by_side(sources, options, "the sources"), "the sources"
+            options = {name: value for name, value in options.items() if name != "sources"}
+        else:
+            counts, label = _read_source(files, options, scratch, accounts), files["matrix"]["label"]
         if not any(may_be_samples(name, 2, len(counts.cells)) for name in counts.obs):
             study.add_suffix_column(counts)
-    doubts.settle(counts, options["leave_out"], label)
+        doubts.settle(counts, options["leave_out"], label)
+        modalities.choose(counts, options, label)
 
     # Batches decide the cells' names and scales, so their column is needed before any cell is dropped.
     origins = [SOURCE_COLUMN] if "sources" in options and SOURCE_COLUMN in counts.obs else []
@@ -71,24 +84,29 @@ def read_and_prepare(
     facts["repeats"] = digest_of(counts.cells) if len(set(counts.cells)) < len(counts.cells) else None
 
     phase("filtering and binning")
-    prepared = Preparation(counts, options, label, origins)
+    prepared = prepare(counts, options, label, origins)
     if metadata:
         accounts.append(add_metadata(counts, metadata, scratch))
     facts |= _batch_facts(counts, column, options)
+    if counts.unread:
+        facts["unread"] = counts.unread
     return prepared, {"files": accounts, "notes": prepared.notes + counts.notes, "warnings": counts.warnings}, facts
 
 
 def _read_source(files: dict[str, Source], options: Json, scratch: Path, accounts: list[Json]) -> Counts:
     """Read one count matrix, and move the notes on how it was read into its account."""
     source = files["matrix"]
-    if "obs" in files:
+    if "parts" in options:
+        counts = multimodal.read_staged_mudata(files, options, scratch)
+    elif "obs" in files:
         counts = hdf5.read_staged_anndata(files, options, scratch)
     elif "barcodes" in files or "rows" in files:
         counts = read_folder(files, options, scratch)
     elif (kind := kind_of(source)) in ADVICE:
         raise InputError(f"{source['label']} is {kind.value}. {ADVICE[kind]}")
     elif kind is Kind.HDF5:
-        counts = hdf5.read_hdf5(source, options["layer"], scratch)
+        source = {**source, "path": str(plain_path(source, scratch))}
+        counts = multimodal.read_h5mu(source, options, scratch) or hdf5.read_hdf5(source, options["layer"], scratch)
     else:
         counts = read_table(source, options, scratch)
     features.leave_out_unassigned(counts)
@@ -100,8 +118,8 @@ def _read_source(files: dict[str, Source], options: Json, scratch: Path, account
     return counts
 
 
-def _read_study(files: dict[str, Source], options: Json, scratch: Path, accounts: list[Json]) -> Counts:
-    """Read each source with its own metadata, and join them."""
+def _read_sources(files: dict[str, Source], options: Json, scratch: Path, accounts: list[Json]) -> dict[str, Counts]:
+    """Read each source of a list or dict, with its own metadata."""
     tables = {}  # as an offer spells them
     for number, added in enumerate(options["sources"]):
         if table := files.get(f"{number}/metadata"):
@@ -112,13 +130,12 @@ def _read_study(files: dict[str, Source], options: Json, scratch: Path, accounts
         its_files = {role.partition("/")[2]: file for role, file in files.items() if role.startswith(f"{number}/")}
         try:
             counts = by_key[key] = _read_source(its_files, options | added, scratch, accounts)
-            check_values(counts, its_files["matrix"]["label"], key)
             study.add_suffix_column(counts)
             if key in tables:
                 accounts.append(add_metadata(counts, its_files["metadata"], scratch))
         except InputError as error:
             raise in_source(key, error, {"layer": options["layer"], "metadata": tables}) from None
-    return study.join(by_key)
+    return by_key
 
 
 def _batch_facts(counts: Counts, column: str | None, options: Json) -> Json:

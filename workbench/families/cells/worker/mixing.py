@@ -29,7 +29,7 @@ def unit_vectors(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
 
-def _neighbors(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
+def neighbors_of(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """Return [cells, k]: the nearest rows of `points` to each of the rows `cells`, without the cell itself."""
     with_itself = nearest(points[cells], points, min(NUM_NEIGHBORS + 1, len(points)))[0]
     return self_first(with_itself, cells)[:, 1:]
@@ -37,7 +37,7 @@ def _neighbors(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
 
 def other_batch_shares(points: np.ndarray, batches: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """Return, for each of these cells, the share of its neighbours that is of another batch."""
-    return (batches[_neighbors(points, cells)] != batches[cells, None]).mean(axis=1)
+    return (batches[neighbors_of(points, cells)] != batches[cells, None]).mean(axis=1)
 
 
 @calls.mixing.implementation
@@ -105,7 +105,7 @@ def advise(graph: Any, stored: Any) -> str:
         if not may_be_samples(column, len(values), len(cells)):
             continue
         if neighbors is None:
-            neighbors = _neighbors(unit_vectors(stored.vectors(cells)), measured)
+            neighbors = neighbors_of(unit_vectors(stored.vectors(cells)), measured)
         observed = np.mean(codes[neighbors] != codes[measured, None])
         by_chance = 1 - np.sum((np.bincount(codes + 1) / len(codes)) ** 2)
         if observed < POOR_MIXING * by_chance:

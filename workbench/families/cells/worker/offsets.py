@@ -12,7 +12,6 @@ from workbench.families.cells.worker.preprocessing import variability
 
 MAX_CELLS = 12_000
 NUM_VARIABLE_GENES = 2000
-NUM_COMPONENTS = 30
 NUM_NEIGHBORS = 15
 MATCHING_ROUNDS = 3
 FITTING_ROUNDS = 12
@@ -29,14 +28,14 @@ def sample_each_batch(batches: np.ndarray, max_cells: int) -> np.ndarray:
 
 
 def find_offsets(
-    values: sparse.csr_array, weights: sparse.csr_array, batches: np.ndarray, known: np.ndarray
+    pairs: sparse.csr_array, weights: sparse.csr_array, batches: np.ndarray, known: np.ndarray
 ) -> np.ndarray:
     """Return [batches, genes] offsets, such that corrected cells have the gene shares of their mutual neighbours.
 
-    values, weights: [cells, genes], the logged expression of some cells, and the weights of their edges.
+    pairs: what `mutual_neighbors` gives for some cells.
+    weights: [cells, genes], the weights of their edges in one modality.
     known: the offsets of the first batches, which stay fixed. If there are none, the offsets average 0 over the cells.
     """
-    pairs = _mutual_neighbors(_principal_components(values), batches)
     num_batches = batches.max() + 1
     membership = sparse.csr_array((np.ones(len(batches)), (batches, np.arange(len(batches)))))  # [batches, cells]
     overall_shares = (weights.sum(axis=0) + 1e-3) / weights.sum()
@@ -68,7 +67,7 @@ def _log_gene_shares(uses: sparse.csr_array, weights: sparse.csr_array, overall_
     return np.log((sums + PSEUDOCOUNT) / (sums.sum(axis=1, keepdims=True) + PSEUDOCOUNT / overall_shares))
 
 
-def _principal_components(values: sparse.csr_array) -> np.ndarray:
+def principal_components(values: sparse.csr_array, count: int) -> np.ndarray:
     """Run PCA on the most variable genes, standardised and clipped."""
     variable_genes = np.argsort(-variability(values))[:NUM_VARIABLE_GENES]
     dense = values[:, variable_genes].toarray()
@@ -76,10 +75,10 @@ def _principal_components(values: sparse.csr_array) -> np.ndarray:
     dense /= dense.std(axis=0) + 1e-9
     with np.errstate(all="ignore"):
         dense.clip(max=10, out=dense)
-        return PCA(min(NUM_COMPONENTS, *dense.shape), random_state=0).fit_transform(dense)
+        return PCA(min(count, *dense.shape), random_state=0).fit_transform(dense)
 
 
-def _mutual_neighbors(points: np.ndarray, batches: np.ndarray) -> sparse.csr_array:
+def mutual_neighbors(points: np.ndarray, batches: np.ndarray) -> sparse.csr_array:
     """Return a symmetric [cells, cells] matrix, with a 1 for each pair of mutual nearest neighbours in two batches.
 
     After each matching the batches are shifted onto each other, which improves the next.

@@ -8,11 +8,11 @@ How the values were normalised is stored as the data's "scaling", so that new ce
     none        the values are left as they are
     logged      cells are scaled to one library size and logged, unless they look logged already
     rescaled    the same, but cells that look logged have the logarithm undone, and are then scaled with the rest
+    centred     each count is divided by the geometric mean of its cell's, and logged: the CLR, for proteins
     always      cells are scaled and logged, however they look
 """
 
 import math
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +25,7 @@ from scipy import sparse
 
 from workbench.errors import InputError
 from workbench.families.cells.calls import EXPRESSION
+from workbench.families.cells.modalities import GENE, PEAK, PROTEIN
 from workbench.families.cells.worker.counts import Counts
 from workbench.families.cells.worker.logarithms import base_of
 from workbench.store.checksums import checked
@@ -36,7 +37,6 @@ DEFAULT_LEVELS = 5
 TOP_LEVEL_WEIGHT = 5
 LARGEST_LOGGED = 25  # fractional values that never reach this are taken for logarithms
 VALUES_AT_ONCE = 2**22
-PEAK_NAME = re.compile(r"\w+[:_-]\d{2,}[_-]\d{2,}")  # as in chr1:100-700
 
 
 class Preparation:
@@ -46,30 +46,33 @@ class Preparation:
         and under "like" the folder of its data.
     label: what messages call the source.
     origins: the columns of `counts.obs` that tell sources or batches apart, whose scales may differ.
+    modality: that of all the features.
 
     Afterwards `scaling` says how it was normalised, `cuts` are the values between levels, and `notes` tell the user.
+    `kept_rows` are the rows that the cells had before.
     """
 
-    def __init__(self, counts: Counts, options: Json, label: str, origins: Sequence[str] = ()) -> None:
+    def __init__(self, counts: Counts, options: Json, label: str, origins: Sequence[str], modality: str) -> None:
         self.counts = counts
         self._options = options
         self._label = label
         self._origins = list(origins)
         self._is_for_trained_model = "like" in options
+        self._modality = modality
         self.notes: list[str] = []
+        self.kept_rows = np.arange(len(counts.cells))
 
         cells_read, genes_read = counts.matrix.shape
         counts.matrix.sum_duplicates()
         counts.matrix.eliminate_zeros()
         check_values(counts, label)
         counts.cells = self._make_unique(counts.cells, "barcode")
-        self._drop_other_feature_types()
-        counts.genes = self._make_unique(counts.genes, "gene name")
+        counts.genes = self._make_unique(counts.genes, f"{modality} name")
         self._filter_cells()
         self.scaling = self._choose_scaling()
         self._normalize()
         self._filter_genes()
-        kept = f"{len(counts.cells):,} of {cells_read:,} cells and {len(counts.genes):,} of {genes_read:,} genes"
+        kept = f"{len(counts.cells):,} of {cells_read:,} cells and {len(counts.genes):,} of {genes_read:,} {modality}s"
         self.notes.insert(0, f"Kept {kept}.")
         self.cuts = self._choose_cuts()
 
@@ -83,9 +86,10 @@ class Preparation:
         self._report_dropped(is_kept, "cell", reason)
         if not is_kept.all():
             self.counts.keep_cells(is_kept)
+            self.kept_rows = self.kept_rows[is_kept]
 
     def _keep_genes(self, is_kept: np.ndarray, reason: str) -> None:
-        self._report_dropped(is_kept, "gene", reason)
+        self._report_dropped(is_kept, self._modality, reason)
         if not is_kept.all():
             self.counts.keep_genes(is_kept)
 
@@ -97,14 +101,10 @@ class Preparation:
         if not is_kept.all():
             self.notes.append(f"Dropped {counted(int((~is_kept).sum()), noun)} {reason}.")
 
-    def _drop_other_feature_types(self) -> None:
-        feature_types = np.array(self.counts.kinds or [])
-        if "Gene Expression" in feature_types:
-            self._keep_genes(feature_types == "Gene Expression", "whose feature type is not Gene Expression")
-
     def _filter_cells(self) -> None:
         min_genes = self._options["min_genes"] or 1
-        self._keep_cells(self._genes_per_cell() >= min_genes, f"with fewer than min_genes={min_genes} genes")
+        reason = f"with fewer than min_genes={min_genes} {self._modality}s"
+        self._keep_cells(self._genes_per_cell() >= min_genes, reason)
         max_mito = self._options["max_mito"]
         if max_mito is not None:
             is_mito = np.array([gene.upper().startswith("MT-") for gene in self.counts.genes], np.float32)
@@ -121,14 +121,16 @@ class Preparation:
         return np.repeat(by_cell, self._genes_per_cell())
 
     def _choose_scaling(self) -> str:
-        """Return one of the five scalings that this module's docstring lists."""
+        """Return one of the scalings that this module's docstring lists."""
         options = self._options
         values = self.counts.matrix.data
         if self._is_for_trained_model:
             return options.get("scaling") or _infer_stored_scaling(Path(options["like"]))
         if options["normalize"] is None:
-            if all(map(PEAK_NAME.fullmatch, self.counts.genes)) or (values == 1).all():
+            if self._modality == PEAK or (values == 1).all():
                 return "binary"
+            if self._modality == PROTEIN and not self._is_cell_logged.any():
+                return "centred"
             may_differ_in_scale = "sources" in options or not self._is_cell_logged.all()
             return "rescaled" if self._is_cell_logged.any() and may_differ_in_scale else "logged"
         if options["normalize"]:
@@ -165,6 +167,8 @@ class Preparation:
         if self.scaling == "binary":
             matrix.data[:] = 1
             self.notes.append("The matrix is of peaks or is binary, so each feature counts as present or absent.")
+        elif self.scaling == "centred":
+            self._centre_log_ratios()
         elif self.scaling == "none":
             self.notes.append("The values were left as they are, by normalize=False.")
             self._check_scales_agree()
@@ -177,6 +181,15 @@ class Preparation:
             matrix.data *= self._for_each_value(LIBRARY_SIZE / matrix.sum(axis=1))
             np.log1p(matrix.data, out=matrix.data)
             self.notes.append(f"Scaled each cell to {LIBRARY_SIZE:,} counts, and took log1p.")
+
+    def _centre_log_ratios(self) -> None:
+        """Take Seurat's centred log ratio within each cell, under which zeros stay zeros."""
+        matrix = self.counts.matrix
+        if _look_logged(matrix.data):
+            raise InputError(f"The proteins of {self._label} look logged, and the model's were not. Give their counts.")
+        matrix.data /= self._for_each_value(np.exp(matrix.log1p().sum(axis=1) / matrix.shape[1]))
+        np.log1p(matrix.data, out=matrix.data)
+        self.notes.append("Took centred log ratios within each cell.")
 
     def _check_scales_agree(self) -> None:
         """Refuse to leave values as they are if that would mix logged ones with others."""
@@ -227,22 +240,33 @@ class Preparation:
         counts = self.counts
         if "genes" in self._options:
             self._keep_genes_of_model(self._options["genes"])
-        min_cells = self._options["min_cells"] or (3 if len(counts.cells) >= 300 else 1)
+        min_cells = self._options["min_cells"] or self._default_min_cells()
         cells_per_gene = counts.matrix.count_nonzero(axis=0)
         self._keep_genes(cells_per_gene >= min_cells, f"seen in fewer than min_cells={min_cells} cells")
         if num_variable := self._options["variable_genes"]:
             ranks = np.argsort(np.argsort(-variability(counts.matrix), kind="stable"))
             self._keep_genes(ranks < num_variable, f"outside the {num_variable:,} most variable")
-        self._keep_cells(self._genes_per_cell() > 0, "with none of the genes that are kept")
+        self._keep_cells(self._genes_per_cell() > 0, f"with none of the {self._modality}s that are kept")
+
+    def _default_min_cells(self) -> int:
+        """Peaks are many and sparse, so more cells bring more that occur a few times by chance."""
+        num_cells = len(self.counts.cells)
+        if num_cells < 300:
+            return 1
+        return min(max(num_cells // 1000, 3), 10) if self._modality == PEAK else 3
 
     def _keep_genes_of_model(self, model_genes: list[str]) -> None:
-        self._keep_genes(pd.Index(self.counts.genes).isin(model_genes), "that the model does not have")
-        if len(self.counts.genes) < len(model_genes) / 2:
+        is_known = pd.Index(self.counts.genes).isin(model_genes)
+        if is_known.sum() < len(model_genes) / 2:
+            noun = f"{self._modality}s"
+            remedy = f"Or train on the {noun} that both have, by giving wb.read_cells a list of the two sources"
+            if self._modality != GENE:
+                remedy = "Or leave them out of modalities=, if the model has others"
             raise InputError(
-                f"{self._label} has only {len(self.counts.genes):,} of the model's {len(model_genes):,} genes, too "
-                "few to place its cells. Give all of its counts, with the genes named as the model's are. Or "
-                "train on the genes that both have, by giving wb.read_cells a list of the two sources."
+                f"{self._label} has only {is_known.sum():,} of the model's {len(model_genes):,} {noun}, too few to "
+                f"place its cells. Give all of its counts, with the {noun} named as the model's are. {remedy}."
             )
+        self._keep_genes(is_known, "that the model does not have")
 
     def _choose_cuts(self) -> list[float]:
         values = self.counts.matrix.data
@@ -251,7 +275,10 @@ class Preparation:
         else:
             cuts = cut_points(values, self._options["levels"] or DEFAULT_LEVELS)
         edges = ", ".join(f"{edge:.3g}" for edge in (0, *cuts, values.max()))
-        self.notes.append(f"Values above zero are binned into {counted(len(cuts) + 1, 'level')} with edges {edges}.")
+        if self.scaling != "binary":
+            self.notes.append(
+                f"Values above zero are binned into {counted(len(cuts) + 1, 'level')} with edges {edges}."
+            )
         return cuts
 
 

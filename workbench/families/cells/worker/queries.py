@@ -13,7 +13,9 @@ import pyarrow as pa
 from workbench.errors import InputError
 from workbench.families.cells import calls
 from workbench.families.cells.calls import SELECTION, Groups
-from workbench.families.cells.worker.scores import CELL, GENE, softmax
+from workbench.families.cells.modalities import GENE
+from workbench.families.cells.worker.expression import feature_labels, find_features
+from workbench.families.cells.worker.scores import CELL, softmax
 from workbench.graphs.worker.named import NamedGraph, open_graph
 from workbench.jobs.calls import Matrix
 from workbench.jobs.worker.server import check_room
@@ -24,11 +26,15 @@ from workbench.store.checksums import checked
 VALUES_AT_ONCE = 2**22
 
 
-def _entities(graph: NamedGraph, names: list[str] | None, type_: int) -> np.ndarray:
-    """Return the entities with these names, or all of the type in the user's order."""
-    if names is None:
-        return graph.in_source_order(graph.span(type_))
-    return graph.find(names, type_)
+def _cells(graph: NamedGraph, names: list[str] | None = None) -> np.ndarray:
+    """Return the cells with these names, or all in the user's order."""
+    return graph.in_source_order(graph.span(CELL)) if names is None else graph.find(names, CELL)
+
+
+def _named(graph: NamedGraph, features: np.ndarray) -> dict[str, pa.Array]:
+    """Return the column `gene`, with the features' names, and their `type` unless the model has only genes."""
+    names = {"gene": graph.names.take(features)}
+    return names if graph.type_names[1:] == [GENE] else {"type": graph.type_column(features), **names}
 
 
 @calls.is_users_anndata.implementation
@@ -44,20 +50,27 @@ def is_users_anndata(file: Path) -> bool:
 @calls.cell_names.implementation
 def cell_names(data: Path) -> pa.Table:
     graph = open_graph(data)
-    return pa.table({"name": graph.names.take(_entities(graph, None, CELL))})
+    return pa.table({"name": graph.names.take(_cells(graph))})
+
+
+@calls.features.implementation
+def features(data: Path, names: list[str]) -> list[list[str]]:
+    graph = open_graph(data)
+    found = find_features(graph, names)
+    return list(map(list, zip(graph.type_column(found).to_pylist(), graph.names.take(found).to_pylist(), strict=True)))
 
 
 @calls.gene_metrics.implementation
 def gene_metrics(model: ModelFiles) -> pa.Table:
     graph, stored = open_vectors(model)
-    genes = _entities(graph, None, GENE)
-    metrics = {name: values[genes - stored.genes.start] for name, values in stored.gene_metrics.items()}
-    return pa.table({"gene": graph.names.take(genes), **metrics, "cells": graph.degrees[genes]})
+    genes = graph.in_source_order(stored.features)
+    metrics = {name: values[genes - stored.features.start] for name, values in stored.gene_metrics.items()}
+    return pa.table({**_named(graph, genes), **metrics, "cells": graph.degrees[genes]})
 
 
 @calls.markers.implementation
 def markers(model: ModelFiles, given: Groups | str | list[str], k: int) -> pa.Table:
-    """Return the top k genes of each group.
+    """Return the top k features of each group, in each modality.
 
     A gene's score is its term in the KL divergence of the group's expected gene shares from those of the other cells.
     """
@@ -75,13 +88,15 @@ def markers(model: ModelFiles, given: Groups | str | list[str], k: int) -> pa.Ta
         outside = (totals - size * inside) / (len(groups) - size)
         log2_folds = np.log2(inside / np.maximum(outside, 1e-12))
         scores = inside * log2_folds
-        top_k = np.argsort(-scores)[:k]
+        top_k = np.concatenate(
+            [span.start + np.argsort(-scores[span])[:k] for span in map(stored.columns, stored.modalities)]
+        )
         columns = {
             "group": [group_name] * len(top_k),
-            "gene": graph.names.take(stored.genes.start + top_k),
+            **_named(graph, stored.features.start + top_k),
             "score": scores[top_k],
             "log2_fold": log2_folds[top_k],
-            **{name: values[top_k] for name, values in stored.gene_metrics.items()},
+            **stored.metrics_of(stored.features.start + top_k),
         }
         tables.append(pa.table(columns))
     return pa.concat_tables(tables)
@@ -98,29 +113,29 @@ def _group_of_each_cell(
         return graph.classes(given, cells)
     groups = np.full(len(cells), -1)
     if isinstance(given, list):
-        groups[_entities(graph, given, CELL)] = 0
+        groups[_cells(graph, given)] = 0
         return groups, [SELECTION]
-    groups[_entities(graph, None, CELL)] = given["codes"]
+    groups[_cells(graph)] = given["codes"]
     return groups, given["names"]
 
 
 @calls.cell_scores.implementation
 def cell_scores(model: ModelFiles, cells: list[str] | None, genes: list[str] | None) -> Matrix:
     graph, stored = open_vectors(model)
-    rows = _entities(graph, cells, CELL)
-    columns = _entities(graph, genes, GENE)
+    rows = _cells(graph, cells)
+    columns = graph.in_source_order(stored.features) if genes is None else find_features(graph, genes)
     check_room(4 * len(rows) * len(columns), "These scores", "Name some cells= or genes=")
     shares = np.empty((len(rows), len(columns)), np.float32)
     for block, shares_of_all_genes in stored.shares(rows):
-        shares[block] = shares_of_all_genes[:, columns - stored.genes.start]
-    return Matrix(shares, graph.names.take(rows).to_pylist(), graph.names.take(columns).to_pylist())
+        shares[block] = shares_of_all_genes[:, columns - stored.features.start]
+    return Matrix(shares, graph.names.take(rows).to_pylist(), feature_labels(graph, columns))
 
 
 @calls.barcode.implementation
 def barcode(model: ModelFiles, gene: str, column: str | None) -> pa.Table:
     """Return a gene's softmax over the cells, from the highest down, for SIMBA's barcode plot."""
     graph, stored = open_vectors(model)
-    _, scores = next(stored.scores_against(graph.find([gene], GENE), stored.cells))
+    _, scores = next(stored.scores_against(find_features(graph, [gene]), stored.cells))
     columns = {"share": softmax(scores)[0]}
     if column:
         columns["label"] = graph.label(column)[: len(stored.cells)]
@@ -133,7 +148,7 @@ def expression(data: Path, genes: list[str]) -> pa.Table:
     graph = open_graph(data)
     num_cells = graph.counts[CELL]
     positions = graph.column("position").to_numpy()  # of each entity in the user's order, which the matrix keeps
-    wanted_columns = positions[graph.find(genes, GENE)] - num_cells
+    wanted_columns = positions[find_features(graph, genes)] - num_cells
     values = np.zeros((len(genes), num_cells), np.float32)
     with h5py.File(checked(data / calls.EXPRESSION), "r", locking=False) as file:
         indptr = file["indptr"][:]  # a CSR matrix of [cells, genes]

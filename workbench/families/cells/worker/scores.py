@@ -1,7 +1,8 @@
 """Read a trained model of cells and genes, and compute in blocks what follows from its vectors.
 
 A score is the dot product of a cell's vector and a gene's. A cell's "shares" are the softmax of its scores over all
-genes: the share of its expression that the model expects of each.
+genes: the share of its expression that the model expects of each. Peaks and proteins are features as genes are, and
+each modality has a softmax of its own.
 
 A study is data whose cells come in batches, such as donors. Each batch has an offset for each gene, which training
 adds to the scores before the softmax. Integration then removes the remaining batch effects from the cell vectors.
@@ -20,7 +21,7 @@ from workbench.families.embedding.worker.strata import Strata
 from workbench.graphs.worker.store import StoredGraph
 from workbench.store.checksums import checked
 
-CELL, GENE = 0, 1  # the numbers of the entity types
+CELL = 0  # the number of the entity type, which those of the modalities follow
 SCORES_AT_ONCE = 2_000_000
 PLACING_TEMPERATURE = 0.5  # of the softmax that places a gene among the cells
 MAX_ANCHORS = 10_000  # cells that genes are placed among
@@ -34,10 +35,10 @@ def softmax(scores: np.ndarray) -> np.ndarray:
 
 
 class StoredCells(StoredModel):
-    """A checkpoint's vectors. `cells` and `genes` are ranges of entities, and `batches` is None outside a study.
+    """A checkpoint's vectors. `cells`, `features` and each of `modalities` are ranges of entities.
 
-    `batches.of_heads` is each cell's batch, since cells are the heads of the edges. `batches.offsets` is
-    [batches, genes].
+    `batches` is None outside a study. `batches.of_heads` is each cell's batch, since cells are the heads of the
+    edges. `batches.offsets` is [batches, features].
     """
 
     local_types = ("cell",)  # a barcode recurs in other samples, on another cell
@@ -45,7 +46,8 @@ class StoredCells(StoredModel):
     def __init__(self, graph: StoredGraph, folder: Path) -> None:
         super().__init__(graph, folder)
         self.cells = graph.span(CELL)
-        self.genes = graph.span(GENE)
+        self.features = range(self.cells.stop, graph.num_entities)
+        self.modalities = {name: graph.span(number) for number, name in enumerate(graph.type_names) if number != CELL}
         self.batches = Strata.of(graph)
 
     def trained(self, entities: range | np.ndarray) -> np.ndarray:
@@ -58,7 +60,7 @@ class StoredCells(StoredModel):
             return self.trained(entities)
         vectors = np.array(self.trained(entities))
         entities = np.asarray(entities)
-        is_cell = entities < self.genes.start
+        is_cell = entities < self.features.start
         if is_cell.any():
             checked(self.folder / INTEGRATED)
             # Closed at once: training renames this folder, which Windows refuses while a file in it is open.
@@ -90,12 +92,17 @@ class StoredCells(StoredModel):
         write_table(self.folder, Path(INTEGRATED).stem, integrated)
 
     def shares(self, cells: range | np.ndarray, with_offsets: bool = True) -> Iterator[tuple[slice, np.ndarray]]:
-        """Yield slices of `cells`, each with its [cells, genes] shares. The offsets are those of a cell's batch."""
-        for rows, scores in self.scores_against(cells, self.genes):
+        """Yield slices of `cells`, each with its [cells, features] shares. The offsets are those of a cell's batch."""
+        for rows, scores in self.scores_against(cells, self.features):
             if with_offsets and self.batches and self.settings.loss == "softmax":
                 batches = self.batches.of_heads[np.asarray(cells[rows])]
                 scores += self.batches.offsets[batches]
-            yield rows, softmax(scores)
+            yield rows, np.hstack([softmax(scores[:, self.columns(modality)]) for modality in self.modalities])
+
+    def columns(self, modality: str) -> slice:
+        """Return where a modality lies among all features."""
+        span = self.modalities[modality]
+        return slice(span.start - self.features.start, span.stop - self.features.start)
 
     def scores_against(self, entities: range | np.ndarray, others: range) -> Iterator[tuple[slice, np.ndarray]]:
         """Yield slices of `entities`, each with its scores against all `others`."""
@@ -118,7 +125,7 @@ class StoredCells(StoredModel):
         """Return the vectors to draw: the integrated ones for cells, and for genes their places among the cells."""
         entities = np.asarray(entities)
         vectors = np.array(self.integrated(entities))
-        is_gene = entities >= self.genes.start
+        is_gene = entities >= self.features.start
         vectors[is_gene] = self.placed(entities[is_gene])
         return vectors
 
@@ -128,21 +135,25 @@ class StoredCells(StoredModel):
         return self.cells
 
     def markers(self, entities: np.ndarray, groups: np.ndarray, count: int) -> list[list[str]]:
-        """Return the names of each group's top marker genes, as `model.markers` ranks them but without offsets."""
+        """Return the names of each group's top markers in the lead modality. Batches' offsets do not count."""
+        lead = self.graph.manifest["cells"].get("lead") or next(iter(self.modalities))
         sizes = np.bincount(groups)[:, None]
-        inside = self.mean_shares(groups, entities, with_offsets=False)[:-1]
+        inside = self.mean_shares(groups, entities, with_offsets=False)[:-1, self.columns(lead)]
         totals = sizes * inside
         outside = (totals.sum(axis=0) - totals) / (len(groups) - sizes).clip(1)
         scores = inside * np.log(inside / np.maximum(outside, 1e-12))
         top_k = np.argsort(-scores, axis=1)[:, :count]
-        return [self.graph.names.take(self.genes.start + genes).to_pylist() for genes in top_k]
+        return [self.graph.names.take(self.modalities[lead].start + genes).to_pylist() for genes in top_k]
 
     @cached_property
     def gene_metrics(self) -> dict[str, np.ndarray]:
-        """SIMBA's metrics of how specific each gene is to some cells, from its softmax over the cells."""
+        return self.metrics_of(self.features)
+
+    def metrics_of(self, features: range | np.ndarray) -> dict[str, np.ndarray]:
+        """SIMBA's metrics of how specific each feature is to some cells, from its softmax over the cells."""
         num_cells = len(self.cells)
-        metrics = {name: np.empty(len(self.genes)) for name in ("max", "std", "gini", "entropy")}
-        for rows, scores in self.scores_against(self.genes, self.cells):
+        metrics = {name: np.empty(len(features)) for name in ("max", "std", "gini", "entropy")}
+        for rows, scores in self.scores_against(features, self.cells):
             shares = np.sort(softmax(scores), axis=1)
             log_shares = np.log(shares)
             metrics["max"][rows] = np.maximum(log_shares[:, -TOP_CELLS:] + np.log(num_cells), 0).mean(axis=1)
@@ -152,10 +163,10 @@ class StoredCells(StoredModel):
         return metrics
 
     def mean_shares(self, groups: np.ndarray, cells: np.ndarray | None = None, with_offsets: bool = True) -> np.ndarray:
-        """Return [groups + 1, genes]: the mean shares of each group's cells. The last row is for those of group -1."""
+        """Return [groups + 1, features]: the mean shares of each group's cells, and last those of group -1."""
         num_rows = groups.max() + 2
         groups = groups % num_rows  # -1 becomes the last row
-        totals = np.zeros((num_rows, len(self.genes)))
+        totals = np.zeros((num_rows, len(self.features)))
         for rows, shares in self.shares(self.cells if cells is None else cells, with_offsets):
             membership = np.arange(num_rows)[:, None] == groups[rows]
             totals += membership.astype(np.float32) @ shares

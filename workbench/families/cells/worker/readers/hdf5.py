@@ -41,8 +41,13 @@ def read_hdf5(source: Source, layer: str | None, scratch: Path) -> Counts:
     with open_hdf5({**source, "path": str(path)}, scratch) as file:
         if "obs" in file:
             with warnings.catch_warnings(action="ignore"):  # anndata's, about old layouts and repeated names
-                return _read_h5ad(file, path, label, layer)
+                return read_h5ad(file, path, label, layer)
         return _read_loom(file, label, layer) if "row_attrs" in file else _read_tenx(file, label, layer)
+
+
+def staged_columns(source: Source, scratch: Path) -> Columns:
+    table = open_table(source, scratch)
+    return dict(zip(table.header or (), read_columns(table, range(table.width)), strict=True))
 
 
 def read_staged_anndata(files: dict[str, Source], options: Json, scratch: Path) -> Counts:
@@ -52,8 +57,7 @@ def read_staged_anndata(files: dict[str, Source], options: Json, scratch: Path) 
         matrix = sparse.csr_array(values, dtype=np.float32) if sparse.issparse(values) else _from_dense(values)
     else:
         matrix = read_hdf5(files["matrix"], options["layer"], scratch).matrix
-    tables = (open_table(files[role], scratch) for role in ("obs", "var"))
-    obs, var = (dict(zip(one.header or (), read_columns(one, range(one.width)), strict=True)) for one in tables)
+    obs, var = (staged_columns(files[role], scratch) for role in ("obs", "var"))
     counts = _from_anndata(matrix, obs, var, options["layer"])
     counts.elsewhere, counts.column_types = options["elsewhere"], dict(files["obs"]["column_types"])
     return counts
@@ -87,7 +91,7 @@ def _from_anndata(matrix: sparse.csr_array, obs: Columns, var: Columns, layer: s
     return Counts(matrix, cells, genes, f"AnnData, layer {layer!r}" if layer else "AnnData, X", as_labels(obs), types)
 
 
-def _read_h5ad(file: h5py.File, path: Path, label: str, layer: str | None) -> Counts:
+def read_h5ad(file: h5py.Group, path: Path, label: str, layer: str | None) -> Counts:
     paths = {None: "X", "raw": "raw.X" if "raw.X" in file else "raw/X"}
     paths |= {name: f"layers/{name}" for name in file.get("layers", ())}
     elsewhere = other_layers(label, layer, [name for name in paths if paths[name] in file])

@@ -1,0 +1,44 @@
+"""The modalities that cells are measured in. Each is an entity type, and goes by several names in users' files."""
+
+import re
+
+from workbench.errors import InputError, suggest
+
+GENE, PEAK, PROTEIN = "gene", "peak", "protein"
+FEATURE_TYPES = {GENE: "Gene Expression", PEAK: "Peaks", PROTEIN: "Antibody Capture"}  # as 10x names them
+OTHER_NAMES = {
+    GENE: ("gene expression", "gene", "genes", "gex", "rna", "mrna"),
+    PEAK: ("peaks", "peak", "atac", "chromatin accessibility", "accessibility"),
+    PROTEIN: ("antibody capture", "antibody", "protein", "proteins", "prot", "adt", "cite", "ab", "abseq"),
+}
+ALL = "all"
+
+
+def words_of(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", name.lower()))
+
+
+def modality_of(name: str) -> str | None:
+    """Return the modality that a feature type or a MuData's key stands for, if any."""
+    return next((modality for modality, names in OTHER_NAMES.items() if words_of(name) in names), None)
+
+
+def checked_modalities(given: object) -> str | list[str] | None:
+    """Return the argument `modalities=` as None, "all", or a list of modalities in their usual order."""
+    if given is None or (isinstance(given, str) and given == ALL):
+        return given
+    names = [given] if isinstance(given, str) else given
+    known = list(FEATURE_TYPES.values())
+    if not (isinstance(names, list | tuple | set) and names and all(isinstance(name, str) for name in names)):
+        raise InputError(f'modalities={given!r:.80} must be "all", or a list of some of {known}.')
+    if unknown := [name for name in names if not modality_of(name)]:
+        raise InputError(
+            f"modalities= has {unknown[0]!r}, and only genes, peaks and proteins can be embedded. "
+            + suggest(unknown[0], [ALL, *known] if isinstance(given, str) else known)
+        )
+    return [modality for modality in FEATURE_TYPES if modality in map(modality_of, names)]
+
+
+def label_of(modality: str, name: str) -> str:
+    """Return what a feature is called among all features if another has its name, as the protein CD4 does."""
+    return f"{name} ({modality})"
