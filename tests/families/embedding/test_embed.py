@@ -7,6 +7,7 @@ import pytest
 
 import workbench as wb
 from support import clustered_edges
+from workbench.families.embedding.views.scores import Scores
 
 NEW = [("new", "near", f"n{n}") for n in range(1, 40, 4)]  # all in the second of the four clusters
 
@@ -134,11 +135,12 @@ def test_names_show_which_type_a_new_entity_has():
         one_pair.embed([("t1", "tagged", "x")])
 
 
-def test_baselines_stand_beside_the_models_own_metrics(recommender):
+def test_baselines_stand_beside_the_models_own_metrics(recommender, closing):
     table, metrics = recommender.baselines("valid", k=5, side="tail"), recommender.metrics("valid", k=5).loc["tail"]
     assert table.index.tolist() == ["this model", "item-kNN", "popularity"]
     assert table.loc["this model"].tolist() == metrics[table.columns].tolist()
     assert table.loc["popularity", ["mrr", "recall@5"]].tolist() == pytest.approx(metrics.tail(2).tolist())
+    assert "the baseline “item-kNN”" in closing(Scores(recommender, lambda: None)).shown
 
 
 @pytest.mark.process

@@ -59,9 +59,9 @@ def _other_baselines(baselines: pd.DataFrame) -> Markup:
     for method, row in baselines.drop([MODEL, "popularity"]).iterrows():
         figures = ", ".join(f"{label} {own[key]:.3f} against {row[key]:.3f}" for key, label in METRIC_LABELS.items())
         if own["mrr"] <= row["mrr"] + TOLERANCE:
-            lines.append(markup.alert(f"No better than {method} by MRR: {figures}.", is_note=True))
+            lines.append(markup.alert(f"Not ahead of the baseline “{method}”: {figures}.", is_note=True))
         else:
-            lines.append(tag("p", f"Better than {method} by MRR: {figures}."))
+            lines.append(tag("p", f"Ahead of the baseline “{method}”: {figures}."))
     return markup.join(*lines)
 
 
