@@ -35,12 +35,12 @@ def lastfm(folder: Path) -> Iterator[Row]:
     penalty = max((30, 100, 300, 1000), key=lambda own: baselines.recall(baselines.ease(rest, own), rest, valid))
     ease = baselines.recall(baselines.ease(known, penalty), known, wanted)
     graph = wb.read_edges(files[0], test=files[1], types=("user", "artist"))
-    for what, given in {"": {}, ", ignoring the play counts": {"weight_power": 0}}.items():
+    for what, given, target in [("", {}, 0.28), (", ignoring the play counts", {"weight_power": 0}, 0.263)]:
         models, times = zip(*(trained(graph, wb.Embedding(seed=seed, **given)) for seed in SEEDS), strict=True)
         found = pd.DataFrame(model.metrics(k=20).loc["tail"] for model in models).mean()
         ours, others = found["recall@20"], f"EASE {ease:.3f}, popularity {found['baseline_recall@20']:.3f}"
         figure = f"{ours:.3f} ({others}) in {fmean(times):.0f} s"
-        yield f"Last.fm, recall@20{what}", figure, "≥ EASE and 0.263", ours >= max(ease, 0.263)
+        yield f"Last.fm, recall@20{what}", figure, f"≥ EASE and {target}", ours >= max(ease, target)
 
 
 def hetionet(folder: Path) -> Iterator[Row]:
@@ -69,6 +69,6 @@ def _by_degree(graph: wb.Graph, nodes: pd.DataFrame) -> float:
     return fmean(1 / rank for rank in ranks)
 
 
-TARGETS = {"fb15k-237": 0.345, "wn18rr": 0.44, "umls": 0.95}
+TARGETS = {"fb15k-237": 0.345, "wn18rr": 0.46, "codex-s": 0.43, "umls": 0.95}
 ROWS = {name: partial(knowledge, name, target) for name, target in TARGETS.items()}
 ROWS |= {"lastfm": lastfm, "hetionet": hetionet}

@@ -209,7 +209,7 @@ def test_resuming_changes_the_operators_learning_rate_in_proportion_unless_it_wa
     assert rates(wb.Embedding()) == (0.3, 0.05)
     assert rates(wb.Embedding(), {"lr": 0.1}) == pytest.approx((0.1, 0.05 / 3))
     assert rates(wb.Embedding(), {"lr": 0.1}, {"lr": 0.3}) == pytest.approx((0.3, 0.05))
-    assert rates(wb.Embedding(lr=0.4), {"lr": 0.1}) == (0.1, 0.1)
+    assert rates(wb.Embedding(lr=0.4), {"lr": 0.1}) == pytest.approx((0.1, 0.05 / 4))
     assert rates(wb.Embedding(relation_lr=0.2), {"lr": 0.1}) == (0.1, 0.2)
 
 

@@ -14,6 +14,8 @@ from workbench.models.plans import random_seed
 from workbench.models.spec import constant_defaults
 from workbench.store.files import Json
 
+UNUSED_FEATURES = 'An embedding does not use the features of nodes. wb.GNN(task="links") predicts links from them.'
+
 
 def choose(spec: Embedding, graph: GraphFolder) -> Settings:
     """Complete and check `spec` for a run in the graph's own partitions. DeepWalk always trains in one partition."""
@@ -30,12 +32,14 @@ def complete(spec: Embedding, graph: GraphFolder) -> Settings:
     given: Json = {"model": DEFAULT_MODEL} | spec._given()
     _check_relation_names(given, graph)
     chosen = rules.apply(given, GraphStatistics.of(graph))
+    if graph.feature_shapes:
+        chosen["reasons"]["features"] = UNUSED_FEATURES
     holdout = spec._holdout(graph)
     has_validation = holdout > 0 or "valid" in graph.num_edges
-    # A falling learning rate gains most in its last epochs, so a pause before them is no reason to stop.
-    can_stop_early = has_validation and "epochs" not in given and not chosen["lr_decay"]
+    if not has_validation and spec.patience is None:
+        chosen["patience"] = None
+        chosen["reasons"].pop("patience", None)
     other_defaults: Json = {
-        "patience": max(4, chosen["epochs"] // 4) if can_stop_early else None,
         "seed": random_seed(),
         "step": "fused",
         "edge_chunks": 1,

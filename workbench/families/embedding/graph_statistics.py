@@ -10,8 +10,8 @@ from typing import Self
 
 from workbench.graphs.layout import GraphFolder
 
-FEW_ENTITIES = 1000  # up to here all entities are negatives, since a sample would repeat the answer
-DENSE_DEGREE = 20  # from here on, more epochs and more negatives improve the model
+FEW_ENTITIES = 1000  # up to here a graph is "small"
+DENSE_DEGREE = 20  # from here on, wider vectors and more negatives improve the model
 
 
 def trained_edges(graph: GraphFolder) -> int:
@@ -36,6 +36,7 @@ class GraphStatistics:
     leaked_share: float  # the share of held-out edges whose head and tail a training edge joins too
     weights: list[float]  # the mean weights of up to 100 equally large groups of edges, the heaviest last
     is_split_by_pairs: bool = False  # no pair is in two splits; `leaked_share` is then of the training edges
+    is_cells: bool = False
 
     @classmethod
     def of(cls, graph: GraphFolder) -> Self:
@@ -59,6 +60,7 @@ class GraphStatistics:
             loop_share=graph.manifest["splits"]["train"]["self_loops"] / training_edges,
             leaked_share=survey.get("given_away", 0.0),
             is_split_by_pairs=is_split_by_pairs,
+            is_cells="cells" in graph.manifest,
             weights=survey["weights"] if any(survey.get("weights", ())) else [1.0],
         )
 

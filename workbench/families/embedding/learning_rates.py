@@ -16,6 +16,9 @@ from workbench.models.advice import lowered
 from workbench.store.files import Json
 
 SAFE_LR = 0.1  # at most this is advised after diverging
+# Adagrad's first update moves each parameter by the whole rate. At a rate near the operators' own size, that would
+# erase the start that all relations share, through which each learns from the edges of the others.
+RELATION_LR = 0.05
 
 
 @dataclass(frozen=True)
@@ -29,50 +32,31 @@ class LearningRates:
     decays_over_default_epochs: bool
 
 
-def choose_learning_rates(given: Json, settings: Json, graph: GraphStatistics) -> LearningRates:
-    """Decide the learning rates and their decay.
-
-    `given` has the user's settings. `settings` has those and the chosen operator, comparator and loss.
-
-    A given value is always kept. A given `lr` is also taken as it stands, even if it equals the default: it does not
-    decay, and it is the operators' learning rate too, unless those are not trained at all.
-    """
+def default_learning_rates(settings: Json, graph: GraphStatistics) -> LearningRates:
+    """Decide the default rates and their decay from the graph, the preset and the way in which an edge is scored."""
     regime = regime_of(settings, graph)
     is_thorough = has_thorough_tuning(settings, graph)
-    lr = given.get("lr", 0.3 if is_thorough else _default_lr(regime, settings, graph))
+    lr = 0.3 if is_thorough else _default_lr(regime, settings, graph)
 
-    reason = ""
-    if "relation_lr" in given:
-        relation_lr = given["relation_lr"]
-    elif is_thorough:
-        relation_lr = lr
-    elif regime is Regime.WALKS:
+    relation_lr, reason = lr, ""
+    if regime is Regime.WALKS:
         relation_lr = 0.0
-    elif regime is Regime.BIPARTITE:
+    elif regime is Regime.BIPARTITE and not is_thorough:
         relation_lr = 0.0
         if settings["operator"] != "none":
             reason = "The graph is bipartite with one relation, so the vectors can say all that an operator could."
-    elif regime is Regime.RELATIONAL and "lr" not in given and (graph.relations == 1 or graph.is_dense):
-        relation_lr = 0.05
-        reason = "Many entities share each operator, which overfits less if it moves more slowly than they do."
-    else:
-        relation_lr = lr
+    elif regime is Regime.RELATIONAL and not is_thorough:
+        relation_lr = RELATION_LR
 
-    decays_over_default_epochs = False
-    if "lr_decay" in given:
-        lr_decay = given["lr_decay"]
-    elif "preset" in given or regime is Regime.WALKS:
-        lr_decay = True
-    else:
-        lr_decay = regime.is_tuned_dot_product and "lr" not in given
-        decays_over_default_epochs = lr_decay
-    return LearningRates(lr, relation_lr, reason, lr_decay, decays_over_default_epochs)
+    has_preset = "preset" in settings
+    lr_decay = has_preset or regime is not Regime.GENERAL
+    return LearningRates(lr, relation_lr, reason, lr_decay, regime.is_tuned_dot_product and not has_preset)
 
 
 def _default_lr(regime: Regime, settings: Json, graph: GraphStatistics) -> float:
     if regime is Regime.WALKS:
         return 0.05
-    if regime is Regime.RELATIONAL and graph.relations > 1 and graph.is_dense:
+    if regime is Regime.RELATIONAL and graph.relations > 1:
         return 0.5
     if regime in (Regime.RELATIONAL, Regime.BIPARTITE):
         return 0.3

@@ -62,7 +62,7 @@ def with_model(spec: Embedding, graph: Graph, init: Model | None, default_model:
     given = spec._given()
     if not init:
         return Embedding(**{"model": default_model, **given})
-    if not isinstance(init, EmbeddingModel):
+    if not isinstance(init, EmbeddingModel) or "comparator" not in init.settings:
         raise SpecError("An embedding can start only from an earlier embedding of a graph, and init= is not one.")
     earlier = init.settings
     if (spec.model or earlier["model"]) == WALKS:

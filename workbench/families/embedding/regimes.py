@@ -3,7 +3,7 @@
 from enum import Enum, auto
 
 from workbench.families.embedding.graph_statistics import GraphStatistics
-from workbench.families.embedding.settings import WALKS
+from workbench.families.embedding.settings import SCALING_OPERATORS, WALKS
 from workbench.store.files import Json
 
 
@@ -28,11 +28,13 @@ def regime_of(settings: Json, graph: GraphStatistics) -> Regime:
     """Classify settings that have their `model`, `operator`, `comparator`, `loss` and `global_embedding`."""
     if settings["model"] == WALKS:
         return Regime.WALKS
+    if graph.is_cells:  # their family has tuned defaults of its own
+        return Regime.GENERAL
     if not is_softmax_of_dot_product(settings) or (settings["operator"] == "none" and not graph.is_bipartite):
         return Regime.GENERAL
     if graph.is_small and graph.relations > 1:
         return Regime.SMALL_MULTI_RELATIONAL
-    only_scales = settings["operator"] in ("none", "diagonal", "complex_diagonal")
+    only_scales = settings["operator"] in ("none", *SCALING_OPERATORS)
     if graph.is_bipartite and only_scales and not settings["global_embedding"]:
         return Regime.BIPARTITE
     return Regime.RELATIONAL

@@ -3,25 +3,32 @@
 Rules are applied in order, from the general to the special, and a later one overrides an earlier one. No rule
 overrides what the user gave. The learning rates are decided in `learning_rates`.
 
+A setting that is given changes no other. So a default depends only on the graph, the preset and the way in which an
+edge is scored: the model, with its operator, comparator, loss and global embedding. The two exceptions each come with
+a reason: the penalty follows `weight_power`, and given `epochs` are all run.
+
 A regime is the set of tuned defaults that applies, by the kind of model and of graph: for random walks, a bipartite
 graph, a relational graph and so on. The preset "thorough" has values of its own for some models.
 """
 
-import math
 from typing import Any
 
 from workbench.families.embedding.graph_statistics import GraphStatistics
-from workbench.families.embedding.learning_rates import choose_learning_rates
+from workbench.families.embedding.learning_rates import default_learning_rates
 from workbench.families.embedding.regimes import Regime, has_thorough_tuning, is_softmax_of_dot_product, regime_of
-from workbench.families.embedding.settings import MODELS, WALKS, usual_loss
+from workbench.families.embedding.settings import MODELS, SCALING_OPERATORS, WALKS, usual_loss
 from workbench.store.files import Json
 from workbench.units import counted
 
 EDGES_IN_A_RUN = 3_300_000  # epochs × edges, within 10 to 100 epochs
 FEWEST_EDGES_IN_A_RUN = 150_000  # more than 30 epochs only overfit, unless they are very short
 FEW_LOOPS = 0.001  # a share of the edges
+FEW_LEAKS = 0.05  # a share of the validation edges
+MOST_EDGES_FOR_WIDE_VECTORS = 550_000  # with more, the time of a run matters more
 SELF_MARGIN = 3.0  # added to the score of an entity with itself, where it is its own negative
-MOST_LEAKED = 0.6  # if a larger share of the edges have their head and tail joined by another edge, regularize less
+# The size of an operator that scales, at the start. It is about what training ends with. From 1, the identity, a slow
+# operator never comes to turn any coordinate round, and each entity then ranks itself above its true answers.
+OPERATOR_SCALE = 0.4
 # Shares of all weight that lie on the heaviest hundredth of the edges:
 HEAVY_SHARE = 0.1  # above this, the weights are evened out
 EVEN_SHARE = 0.02  # until they are down to this
@@ -48,11 +55,6 @@ class Choices:
         for name, value in values.items():
             self.propose(name, value)
 
-    @property
-    def is_sampling_given(self) -> bool:
-        """Whether a number of negatives was given. The user's way of sampling them is then left alone."""
-        return "batch_negatives" in self.given or "uniform_negatives" in self.given
-
 
 def apply(given: Json, graph: GraphStatistics) -> Json:
     """Return the given settings with the defaults that the rules choose, and with their `reasons`."""
@@ -63,7 +65,7 @@ def apply(given: Json, graph: GraphStatistics) -> Json:
         _for_walks(choices, graph)
     else:
         _choose_scoring(choices)
-    rates = choose_learning_rates(given, choices.settings, graph)
+    rates = default_learning_rates(choices.settings, graph)
     choices.propose_all(lr=rates.lr, lr_decay=rates.lr_decay)
     choices.propose("relation_lr", rates.relation_lr, rates.relation_lr_reason)
     if not is_walks:
@@ -73,6 +75,7 @@ def apply(given: Json, graph: GraphStatistics) -> Json:
         _scale_penalty(choices, graph)
     if rates.decays_over_default_epochs:
         choices.propose("decay_epochs", choices.defaults["epochs"])
+    _choose_patience(choices, graph)
     return {**choices.settings, "reasons": {name: reason for name, reason in choices.reasons.items() if reason}}
 
 
@@ -104,8 +107,6 @@ def _for_any_model(choices: Choices, graph: GraphStatistics) -> None:
     if is_softmax_of_dot_product(settings):
         choices.propose("regularization", 0.01 if graph.is_small else 0.05)
     choices.propose_all(batch_negatives=100, uniform_negatives=100, cross_negatives=False, all_negatives=False)
-    if graph.is_small and not choices.is_sampling_given:
-        choices.propose("all_negatives", True, "The graph is small, so every entity serves as a negative.")
 
 
 def _for_dot_products(choices: Choices, graph: GraphStatistics) -> None:
@@ -113,7 +114,7 @@ def _for_dot_products(choices: Choices, graph: GraphStatistics) -> None:
     regime = regime_of(choices.settings, graph)
     if not regime.is_tuned_dot_product:
         return
-    if graph.is_own_candidate and not choices.is_sampling_given:
+    if graph.is_own_candidate:
         reason = "An entity is a candidate for its own links, so it serves as its own negative."
         choices.propose("cross_negatives", True, reason)
         if choices.settings["cross_negatives"] and graph.relations == 1 and graph.loop_share < FEW_LOOPS:
@@ -124,29 +125,25 @@ def _for_dot_products(choices: Choices, graph: GraphStatistics) -> None:
     most_epochs = _clamped(FEWEST_EDGES_IN_A_RUN / graph.edges, 30, 100)
     choices.propose("epochs", _clamped(EDGES_IN_A_RUN / graph.edges, 10, most_epochs))
     if regime is Regime.BIPARTITE:
-        _penalty_by_degree(choices, graph, strength=1.0, most=0.35)
+        _penalty_by_degree(choices, graph, strength=2.1, power=2 / 3, most=0.4)
         return
-    _penalty_by_degree(choices, graph, strength=0.3 if "preset" in choices.given else 0.25, most=0.1)
-    if graph.relations > 1:
-        _for_several_relations(choices, graph)
+    _penalty_by_degree(choices, graph, strength=0.3 if "preset" in choices.given else 0.25, power=1 / 2, most=0.1)
+    if choices.settings["model"] in ("complex", "distmult"):  # a config of PyTorch-BigGraph's starts as it does there
+        choices.propose("operator_scale", OPERATOR_SCALE)
+    if graph.relations > 1 and graph.is_dense:
+        reason = f"{_degree_in_words(graph)}, which is enough for a larger model to pay."
+        choices.propose("uniform_negatives", 200, reason)
+        if graph.edges <= MOST_EDGES_FOR_WIDE_VECTORS and choices.settings["operator"] in SCALING_OPERATORS:
+            choices.propose("dim", 400, reason)
 
 
-def _penalty_by_degree(choices: Choices, graph: GraphStatistics, strength: float, most: float) -> None:
-    """Propose a regularization of `strength` / sqrt(mean degree), capped at `most`."""
+def _penalty_by_degree(choices: Choices, graph: GraphStatistics, strength: float, power: float, most: float) -> None:
+    """Propose a regularization of `strength` / degree ** `power`, capped at `most`, and less where edges leak."""
     reason = f"{_degree_in_words(graph)}, and the fewer it has, the more its vector must be held back."
-    choices.propose("regularization", _two_digits(min(most, strength / math.sqrt(graph.degree))), reason)
-
-
-def _for_several_relations(choices: Choices, graph: GraphStatistics) -> None:
-    if graph.leaked_share > MOST_LEAKED and not graph.is_split_by_pairs:
-        share = f"{graph.leaked_share:.0%}"
-        reason = f"For {share} of the edges, another joins the same two entities: that is worth learning."
-        choices.propose("regularization", _two_digits(choices.settings["regularization"] / 10), reason)
-    if graph.is_dense:
-        if "batch_negatives" not in choices.given:
-            reason = f"{_degree_in_words(graph)}, which is enough for longer training against more negatives to pay."
-            choices.propose("uniform_negatives", 400 if graph.edges < EDGES_IN_A_RUN / 6 else 200, reason)
-        choices.propose("epochs", _clamped(1.8 * EDGES_IN_A_RUN / graph.edges, 10, 30))
+    if graph.relations > 1 and graph.leaked_share >= FEW_LEAKS and not graph.is_split_by_pairs:
+        strength *= max(0.1, 1 - graph.leaked_share)
+        reason += f" For {graph.leaked_share:.0%} of the edges, another joins the same pair: that is worth learning."
+    choices.propose("regularization", _two_digits(min(most, strength / graph.degree**power)), reason)
 
 
 def _for_presets(choices: Choices, graph: GraphStatistics) -> None:
@@ -177,6 +174,16 @@ def _scale_penalty(choices: Choices, graph: GraphStatistics) -> None:
             f"{earlier} It is multiplied by the mean weight in training, {mean:.3g}, to keep its share of the loss."
         )
         choices.propose("regularization", _two_digits(penalty * mean), reason.strip())
+
+
+def _choose_patience(choices: Choices, graph: GraphStatistics) -> None:
+    """Stop early, except under a falling rate: that gains most in its last epochs, so a pause is no reason to stop."""
+    if choices.defaults["lr_decay"] or graph.is_cells:
+        choices.propose("patience", None)
+    elif "epochs" in choices.given:
+        choices.propose("patience", None, "Since epochs= is given, all of them are run.")
+    else:
+        choices.propose("patience", max(4, choices.settings["epochs"] // 4))
 
 
 def _for_walks(choices: Choices, graph: GraphStatistics) -> None:

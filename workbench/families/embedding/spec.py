@@ -41,7 +41,8 @@ WALKS_TOO = {
 class Embedding(Spec[EmbeddingModel]):
     """Settings for a graph embedding. Those left as None are chosen from the data: see `run.settings`.
 
-    `run.settings["reasons"]` explains those that depend on the graph.
+    `run.settings["reasons"]` explains those that depend on the graph. A setting that is given changes no other,
+    unless it is the preset or a part of the model.
     "Small" means at most 1,000 entities. Cells, the presets and "deepwalk" have defaults of their own.
 
     >>> wb.Embedding("transe", dim=64)
@@ -52,25 +53,25 @@ class Embedding(Spec[EmbeddingModel]):
     _: KW_ONLY
     preset: str | None = setting("Other defaults, for accuracy at the cost of time", ("thorough", "best"))
     dim: int | None = setting(
-        "Dimensions of a vector", int, "200; 100 with no operator or over 100,000 entities", least=1
+        "Dimensions of a vector", int, "200; 400 if dense; 100 with no operator or over 100,000 entities", least=1
     )
     epochs: int | None = setting(EPOCHS, int, "10 to 100, fewer for more edges", least=1)
     lr: float | None = setting("Adagrad's learning rate", float, "0.1 to 0.5, by the graph and the model", above=True)
     lr_decay: bool | None = setting(
-        "Both learning rates fall linearly over the epochs", bool, "True for the default model, unless `lr` is given"
+        "Both learning rates fall linearly over the epochs", bool, "True for the default model"
     )
     loss: str | None = setting("How an edge is set against its negatives", LOSSES, '"softmax"; "ranking" for "cos"')
     batch_negatives: int | None = setting("Edges in a group, which are each other's negatives", int, 100)
-    uniform_negatives: int | None = setting("Random negatives for each group and side", int, "100; more if dense")
+    uniform_negatives: int | None = setting("Random negatives for each group and side", int, "100; 200 if dense")
     cross_negatives: bool | None = setting(
-        "A group's heads are negatives for its tails too, and back", bool, "by the graph, unless negatives are given"
+        "A group's heads are negatives for its tails too, and back", bool, "by the graph"
     )
     regularization: float | None = setting(
         "Weight of the N3 penalty", float, 'by the graph for "dot" with "softmax"; else 0'
     )
     margin: float | None = setting("Margin of the ranking loss", float, '0.2 for "cos", else 1')
     patience: int | None = setting(
-        PATIENCE, int, "none with `lr_decay`; else a quarter of the default epochs, at least 4", least=1
+        PATIENCE, int, "none where the rate falls by default; else a quarter of the epochs, at least 4", least=1
     )
     holdout: int | None = setting(
         "Training edges set aside if there are no validation edges", int, "2%, at most 2,000; none under 1,000 edges"
@@ -95,12 +96,12 @@ class Embedding(Spec[EmbeddingModel]):
     relation_lr: float | None = setting(
         "Learning rate of operators and global embeddings",
         float,
-        "that of `lr`, or less, by the graph",
+        "0.05 for the default model; 0.5 if small with several relations",
         changeable=True,
     )
     relation_weight: float | Mapping[str, float] | None = setting("Multiplies the loss", float, 1.0, dict_by="relation")
     all_negatives: bool | Mapping[str, bool] | None = setting(
-        "The whole partition serves as negatives", bool, "if small, and no number of them is given", dict_by="relation"
+        "The whole partition serves as negatives", bool, False, dict_by="relation"
     )
     corrupt: str | None = setting("What negatives replace in an edge", ("both", "head", "tail"), "both")
     edge_chunks: int | None = setting(

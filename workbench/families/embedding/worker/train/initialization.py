@@ -1,4 +1,4 @@
-"""The values that training starts from: identity operators and, on a warm start, an earlier model's values by name."""
+"""The values that training starts from: operators that are all alike and, on a warm start, an earlier model's values by name."""
 
 from collections.abc import Container
 from itertools import chain
@@ -9,7 +9,14 @@ import numpy as np
 
 from workbench.arrays.worker.rows import RowFile, read_table, write_table
 from workbench.errors import InputError
-from workbench.families.embedding.settings import COMPLEX_OPERATORS, HOLDOUT, MATRIX_OPERATORS, Settings, operator_width
+from workbench.families.embedding.settings import (
+    COMPLEX_OPERATORS,
+    HOLDOUT,
+    MATRIX_OPERATORS,
+    SCALING_OPERATORS,
+    Settings,
+    operator_width,
+)
 from workbench.families.embedding.worker.inherited import Inherited
 from workbench.families.embedding.worker.splits import Splits, occur
 from workbench.families.embedding.worker.stored import StoredModel
@@ -45,10 +52,18 @@ def neutral_tables(graph: StoredGraph, settings: Settings) -> dict[str, np.ndarr
     return dict(zip(SMALL_TABLES, tables, strict=True))
 
 
+def fresh_tables(graph: StoredGraph, settings: Settings) -> dict[str, np.ndarray]:
+    """Return the small tables of a random start: the neutral ones, with `operator_scale` applied."""
+    tables = neutral_tables(graph, settings)
+    scales = np.isin(settings.operators(graph.relation_names), SCALING_OPERATORS)
+    tables["relations"][:, scales] *= settings.operator_scale
+    return tables
+
+
 def starting_tables(graph: StoredGraph, settings: Settings, folder: Path | None) -> dict[str, np.ndarray]:
-    """Read the small tables from a checkpoint, or make neutral ones if there is none."""
+    """Read the small tables from a checkpoint, or make fresh ones if there is none."""
     if folder is None:
-        return neutral_tables(graph, settings)
+        return fresh_tables(graph, settings)
     return {name: read_table(folder, name) for name in SMALL_TABLES}
 
 
@@ -72,7 +87,7 @@ def write_warm_start(folder: Path, splits: Splits, settings: Settings, init: Jso
 
     # With a sum of zero, Adagrad's first update would move every coordinate by lr and erase what was learnt.
     adagrad_sum = FROZEN if init["freeze"] else 1.0
-    tables = neutral_tables(graph, settings)
+    tables = fresh_tables(graph, settings)
     for type_, old_type in old_types.items():
         tables["globals"][type_] = old.globals[old_type]
         tables["global_sums"][type_] = adagrad_sum

@@ -16,8 +16,9 @@ from workbench.families.embedding.worker.evaluate.ranking import Ranker, rank_me
 from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.stored import StoredModel
 from workbench.families.embedding.worker.train import old_validation
+from workbench.graphs.periods import period_of
+from workbench.graphs.worker.by_time import validation_edges
 from workbench.graphs.worker.edges import EdgeFile, Edges, buckets_of, groups_of, write_edges
-from workbench.graphs.worker.splitting import hold_out
 from workbench.graphs.worker.store import StoredGraph
 from workbench.store.checksums import find_damage, seal
 from workbench.store.files import Json, replacing
@@ -50,11 +51,7 @@ def arrange_edges(
 
 
 def _write_holdout(graph: StoredGraph, count: int, path: Path, is_old: bool) -> None:
-    if is_old:
-        edges = old_validation.hold_out_triples(graph, count)
-    else:
-        train = graph.edge_file("train")
-        edges = hold_out(train.blocks, {"valid": count}, graph.num_entities, len(graph.relation_names))["valid"]
+    edges = old_validation.hold_out_triples(graph, count) if is_old else validation_edges(graph, count)
     with replacing(path, durable=True) as partial:
         write_edges(partial, edges, graph.partitioning, weighted=False)
     seal(path.parent, [path.name])  # writes the checksums
@@ -100,6 +97,8 @@ class QuickValidation:
         self._edges_of_bucket = _group_by_bucket(edges, partitioning)
 
         origin = "edges held out from training" if settings.holdout else "validation edges"
+        if period := period_of(graph.manifest, "valid"):
+            origin += f" {period}"
         if candidates is None:
             against = f"all {graph.num_entities:,} entities"
         else:
