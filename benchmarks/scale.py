@@ -57,7 +57,8 @@ def under_the_cap(folder: Path) -> Iterator[Row]:
         path = generate(folder / "edges.tsv", entities, 4 * entities)
         (importing,) = alternately(partial(time_import, path))
         graph = wb.read_edges(path, memory=CAP)
-        run = wb.train(graph, wb.Embedding(dim=200, epochs=1, batch_negatives=50, uniform_negatives=50), memory=CAP)
+        spec = wb.Embedding(dim=200, epochs=1, batch_negatives=50, uniform_negatives=50, cross_negatives=False)
+        run = wb.train(graph, spec, memory=CAP)
         totals.append(importing + seconds(run.result))
     figure = f"{run.peak_memory / MB:,.0f} MB in {run.settings['partitions']} partitions, {totals[1] - importing:.0f} s"
     yield "an epoch with a 4 GB table", figure, "≤ 1.5 GB", run.peak_memory <= CAP

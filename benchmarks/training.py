@@ -29,7 +29,7 @@ from workbench.jit import processor
 COMPLEX = {"relations": [{"name": "all", "lhs": "entity", "rhs": "entity", "operator": "complex_diagonal"}], "lr": 0.1}
 PBG_SAME = {**COMPLEX, "dimension": 100, "num_batch_negs": 50, "num_uniform_negs": 50}
 PBG_TUNED = {**COMPLEX, "dimension": 200, "num_batch_negs": 0, "num_uniform_negs": 200}
-SAME = wb.Embedding("complex", dim=100, loss="softmax", batch_negatives=50, uniform_negatives=50)
+SAME = wb.Embedding("complex", dim=100, loss="softmax", batch_negatives=50, uniform_negatives=50, cross_negatives=False)
 
 
 def our_epoch(graph: wb.Graph, spec: wb.Embedding, threads: int = 2) -> float:
@@ -96,7 +96,7 @@ def partitions(_: Path) -> Iterator[Row]:
 
 def against_the_machine(_: Path) -> Iterator[Row]:
     graph, square = knowledge_graph(), np.random.default_rng(0).random((3000, 3000), np.float32)
-    spec = wb.Embedding(dim=200, batch_negatives=100, uniform_negatives=100, epochs=4)
+    spec = wb.Embedding(dim=200, batch_negatives=100, uniform_negatives=100, cross_negatives=False, epochs=4)
     with threadpool_limits(2):
         product, epoch = alternately(
             lambda: seconds(lambda: [square @ square for _ in range(5)]), lambda: our_epoch(graph, spec)

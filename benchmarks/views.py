@@ -46,7 +46,7 @@ def throughput(_: Path) -> Iterator[Row]:
     graph = knowledge_graph()
 
     def pace(epochs: int, is_watched: bool) -> float:
-        run = wb.train(graph, wb.Embedding(epochs=epochs, batch_negatives=100, uniform_negatives=100))
+        run = wb.train(graph, wb.Embedding(dim=200, epochs=epochs, uniform_negatives=100, cross_negatives=False))
         views = [Dashboard(run)] if is_watched else []
         run._job.wait()
         for view in views:

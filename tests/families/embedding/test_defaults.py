@@ -176,6 +176,6 @@ def test_operators_start_scaled_down_except_in_an_earlier_runs_plan_and_a_pbg_co
 
 
 def test_an_embedding_says_that_it_does_not_use_features(graph):
-    featured = wb.read_edges([(0, 1), (1, 2), (2, 3)], features=np.eye(4))
+    featured = wb.read_edges([(0, 1), (1, 2), (2, 3)], nodes=pd.DataFrame({"name": range(4)}), features=np.eye(4))
     assert 'wb.GNN(task="links")' in defaults.choose(wb.Embedding(), featured._folder).reasons["features"]
     assert "features" not in defaults.choose(wb.Embedding(), graph._folder).reasons
