@@ -1,4 +1,4 @@
-"""The calls that the kernel makes to workers about a node classifier.
+"""The calls that the kernel makes to workers about a GNN.
 
 Each call's body is in the module of `worker/` that its decorator names. `outputs` are the vectors and predictions that
 `infer` has stored for some graph. `search_path` is where the kernel finds modules, which a network that the user wrote
@@ -37,7 +37,7 @@ def evaluate(outputs: ModelFiles, split: str, is_training_graph: bool) -> dict[s
 
 @in_worker("queries")
 def baselines(model: ModelFiles, split: str) -> dict[str, dict[str, float]]:
-    """Return the metrics on a split of each baseline that ignores the edges."""
+    """Return the metrics on a split of each baseline."""
 
 
 @in_worker("queries")
@@ -53,3 +53,8 @@ def predicted_classes(outputs: ModelFiles) -> ArrowTable:
 @in_worker("queries")
 def confusion(outputs: ModelFiles, split: str) -> Matrix:
     """Return the confusion matrix of a split."""
+
+
+@in_worker("links.baselines")
+def link_baselines(model: ModelFiles, split: str, k: int) -> dict[str, dict[str, list[float]]]:
+    """Return what an embedding's `baselines` does, with the cosine of smoothed features among the methods."""

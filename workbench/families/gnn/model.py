@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Any
 from workbench.display import views
 from workbench.errors import InputError
 from workbench.families.gnn import calls
+from workbench.families.gnn.settings import ENCODING
 from workbench.graphs.graph import Graph
 from workbench.io.questions import literal
 from workbench.jobs import queries
 from workbench.jobs.calls import Output
 from workbench.jobs.folder import PICKLE
 from workbench.jobs.remote import Call
+from workbench.jobs.tasks import run_task
 from workbench.models.calls import ModelFiles
 from workbench.models.model import Name, plain_name
 from workbench.models.networks import NetworkModel
@@ -24,6 +26,8 @@ from workbench.units import counted
 
 if TYPE_CHECKING:
     import pandas as pd
+
+QUICK_EDGES = 2_000_000  # on more, label propagation takes long enough to need a job and a progress bar
 
 
 class NodeModel(NetworkModel):
@@ -52,21 +56,29 @@ class NodeModel(NetworkModel):
             raise InputError(
                 "This model's features are an embedding of its own graph, so it cannot be evaluated on another."
             )
+        if not (is_training_graph or self.settings.get("is_inductive", True)):
+            raise InputError(
+                "This model describes the nodes that have no features by their edges in its own graph, so it cannot "
+                'be evaluated on another. Give every type features, or train wb.GNN("gat") or wb.GNN("sage").'
+            )
         return queries.ask(calls.evaluate(self._outputs(data or self.data), split, is_training_graph))
 
     def baselines(self, split: str = "test") -> "pd.DataFrame":
-        """The metrics of `evaluate`, beside those of logistic regression on the features and of the majority class.
+        """The metrics of `evaluate`, beside those of a regression, the majority class and label propagation.
 
-        Neither of those knows the edges, so the gap is what the graph added.
+        The regression knows only the features, and is left out if there are none. Label propagation knows only the
+        edges and the training labels.
 
         split: "train", "valid" or "test".
 
         >>> model.baselines().index.tolist()
-        ['this model', 'logistic regression on the features', 'the majority class']
+        ['this model', 'logistic regression on the features', 'the majority class', 'label propagation']
         """
         import pandas as pd
 
-        rows = {"this model": self.evaluate(split), **queries.ask(calls.baselines(self._files, split))}
+        rows = {"this model": self.evaluate(split)}
+        call = calls.baselines(self._files, split)
+        rows |= queries.ask(call) if self.data.num_edges["train"] <= QUICK_EDGES else run_task("The baselines", call)
         return pd.DataFrame.from_dict(rows, orient="index").drop(columns="count").rename_axis("method")
 
     def predict(self, names: Iterable[Name] | Name | None = None) -> "pd.DataFrame":
@@ -101,7 +113,7 @@ class NodeModel(NetworkModel):
         ['layer', 'neighbor', 'weight']
         """
         if self.settings["model"] != "gat":
-            raise InputError('Only model="gat" has attention weights.')
+            raise InputError('Only a GAT has attention weights. Train one with wb.GNN("gat").')
         return queries.ask_frame(calls.attention(self._files, plain_name(name)))
 
     def map(self, points: int | str | None = None, *, color: Any = None) -> Any:
@@ -125,6 +137,8 @@ class NodeModel(NetworkModel):
         return self.settings["model"] == "custom"
 
     def _shared_files(self) -> list[str]:
+        if self.settings["model"] == "paths":
+            return [ENCODING]
         return [f"inputs/{PICKLE}", "inputs/origin.json"] if self._has_own_code else []
 
     def _inference(self, files: ModelFiles) -> Callable[[Output], Call[None]]:

@@ -4,12 +4,15 @@
 """
 
 import math
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 from workbench import extras
 from workbench.errors import SpecError, suggest
-from workbench.families.gnn.settings import Settings
+from workbench.families.gnn.link_model import LinkModel
+from workbench.families.gnn.link_plan import plan_links
+from workbench.families.gnn.settings import BASE_MEMORY, FEW_NODES, Settings, steps_that_fit
 from workbench.families.gnn.spec import GNN
 from workbench.graphs.graph import Graph
 from workbench.graphs.layout import GraphFolder
@@ -19,10 +22,12 @@ from workbench.models.spec import constant_defaults
 from workbench.store.files import Json
 from workbench.units import MB
 
-BASE_MEMORY = 500 * MB
 LOADER_MEMORY = 80 * MB  # of each process that samples batches
-FEW_NODES = 50_000  # up to here a graph counts as small
 MOST_FULL_BATCH_EDGES = 2_000_000  # beyond this, one update an epoch is too slow a way to learn
+PATH_SIZES = ((32, 256), (32, 128), (16, 128), (16, 64), (8, 64), (8, 32))  # the most paths and their width
+PATHS_ONLY = ("most_paths", "width")
+KERNELS_MEMORY = 250 * MB  # of the regression that weighs the paths
+MOST_AVERAGED_VALUES = 500_000_000
 
 
 class FeatureShape(NamedTuple):
@@ -30,40 +35,57 @@ class FeatureShape(NamedTuple):
     is_sparse: bool
 
 
+def with_model(spec: GNN, data: Graph, init: Model | None) -> GNN:
+    """Choose the layers. Settings that only a GAT or a sampling network has are taken as a wish for one."""
+    if spec.model:
+        return spec
+    is_typed = data._folder.is_typed or data.num_relations > 1
+    suits_paths = (is_typed or spec.task == "links") and not (spec.heads or spec.fanouts or spec.loaders)
+    return replace(spec, model="paths" if suits_paths else "gat")
+
+
 def make_plan(spec: GNN, data: Graph, room: int, init: Model | None) -> Plan:
     graph = data._folder
     extras.require("gnn", "A graph neural network")
     features = _feature_shape(graph, init)
-    settings = choose(spec, graph, features, room)
+    given: Json = {**spec._given(), "model": spec.model if isinstance(spec.model, str) else "custom"}
+    if spec.task == "links":
+        given = {name: value for name, value in given.items() if name != "loaders"}
+        return plan_links(spec, graph, given, has_features=features.dim > 0)
+    given = {name: value for name, value in given.items() if name not in ("task", "holdout")}
+    if not features.dim and spec.model != "paths":
+        raise SpecError(
+            "The nodes have no features. Pass features= to the reader, or train an embedding of this graph first "
+            'and pass it as wb.train(graph, wb.GNN(), init=model). wb.GNN("paths") needs neither.'
+        )
+    settings = choose(spec, given, graph, features, room)
     weights = _count_weights(settings, features.dim)
     disk = disk_for_network(weights, 2 * weights, settings.epochs)  # Adam has two moments for each weight
     if init:
         disk += graph.num_entities * 4 * features.dim  # the run keeps a copy of the embedding's vectors
+    remedy = "lower batch_size=, fanouts= or hidden="
+    if settings.model == "paths":
+        remedy = 'use wb.GNN("sage"), which samples neighbours and ignores types'
     return {
-        "settings": vars(settings),
+        "settings": {name: value for name, value in vars(settings).items() if value or name not in PATHS_ONLY},
         "estimate": memory_estimate(settings, graph, features),
         "disk": disk,
-        "remedy": "lower batch_size=, fanouts= or hidden=",
+        "remedy": remedy,
     }
 
 
 def _feature_shape(graph: GraphFolder, init: Model | None) -> FeatureShape:
     """Describe the nodes' features, which are the vectors of `init` if that is given."""
     if init:
-        if not (init.family.has_vectors and "dim" in init.settings):
+        if not (isinstance(init, LinkModel) or (init.family.has_vectors and "dim" in init.settings)):
             raise SpecError("For a GNN, init= must be a graph embedding, whose vectors become the nodes' features.")
         return FeatureShape(init.settings["dim"], is_sparse=False)
-    if "features" not in graph.manifest:
-        raise SpecError(
-            "The nodes have no features. Pass features= to the reader, or train an embedding of this graph first "
-            "and pass it as wb.train(graph, wb.GNN(), init=model)."
-        )
-    return FeatureShape(graph.manifest["features"]["dim"], graph.manifest["features"]["sparse"])
+    shapes = [graph.manifest["features"]] if "features" in graph.manifest else graph.feature_shapes.values()
+    return FeatureShape(sum(shape["dim"] for shape in shapes), any(shape["sparse"] for shape in shapes))
 
 
-def choose(spec: GNN, graph: GraphFolder, features: FeatureShape, room: int) -> Settings:
+def choose(spec: GNN, given: Json, graph: GraphFolder, features: FeatureShape, room: int) -> Settings:
     """Complete the spec. The run trains on the full graph if that is small enough and fits, and else on samples."""
-    given: Json = {**spec._given(), "model": spec.model if isinstance(spec.model, str) else "custom"}
     given.setdefault("label", graph.manifest.get("targets", ["label"]))
     for name in given["label"] or [""]:
         _check_column(graph, name, "label")
@@ -71,6 +93,8 @@ def choose(spec: GNN, graph: GraphFolder, features: FeatureShape, room: int) -> 
         _check_column(graph, spec.split, "split")
 
     defaults = _full_batch_defaults(spec, graph, features)
+    if spec.model == "paths":
+        return _choose_for_paths(defaults, given, graph, features, room)
     full_batch = Settings(**completed(defaults, given))
     asks_for_sampling = spec.fanouts or spec.batch_size or spec.loaders
     may_be_full_batch = graph.num_edges["train"] <= MOST_FULL_BATCH_EDGES and not asks_for_sampling
@@ -80,6 +104,19 @@ def choose(spec: GNN, graph: GraphFolder, features: FeatureShape, room: int) -> 
     if graph.num_entities > FEW_NODES:
         defaults |= {"epochs": 20, "patience": 5}
     return Settings(**completed(defaults, given))
+
+
+def _choose_for_paths(defaults: Json, given: Json, graph: GraphFolder, features: FeatureShape, room: int) -> Settings:
+    """Take the most and the widest paths whose averages fit."""
+    defaults = defaults | {"layers": 4, "dropout": 0.5, "lr": 0.003, "batch_size": 512, "epochs": 200, "patience": 30}
+    if graph.num_entities > FEW_NODES:
+        defaults |= {"dropout": 0.2, "hidden": 256, "epochs": 50, "patience": 5}
+    for most_paths, width in PATH_SIZES:
+        settings = Settings(**completed(defaults, given), most_paths=most_paths, width=width)
+        is_quick = graph.num_entities * most_paths * width <= MOST_AVERAGED_VALUES
+        if is_quick and memory_estimate(settings, graph, features) <= room:
+            break
+    return settings
 
 
 def _check_column(graph: GraphFolder, name: str, argument: str) -> None:
@@ -96,7 +133,8 @@ def _full_batch_defaults(spec: GNN, graph: GraphFolder, features: FeatureShape) 
     heads = None
     if spec.model == "gat":
         heads = spec.heads or math.gcd(8, spec.hidden or 8)
-    return constant_defaults(GNN) | {
+    constants = {name: value for name, value in constant_defaults(GNN).items() if name != "task"}
+    return constants | {
         "seed": random_seed(),
         "split": "split" if "split" in graph.manifest["labels"] else None,  # the worker looks for one of another name
         "layers": len(spec.fanouts) if spec.fanouts else 2,
@@ -106,6 +144,7 @@ def _full_batch_defaults(spec: GNN, graph: GraphFolder, features: FeatureShape) 
         "weight_decay": 5e-4 if is_small else 0.0,
         "fanouts": None,
         "batch_size": None,
+        "lr": 0.01,
         "epochs": 500,
         "patience": 100,
     }
@@ -113,6 +152,22 @@ def _full_batch_defaults(spec: GNN, graph: GraphFolder, features: FeatureShape) 
 
 def memory_estimate(settings: Settings, graph: GraphFolder, features: FeatureShape) -> int:
     """Estimate the peak memory of a run, in bytes. Each constant is in bytes for each item that it multiplies."""
+    if settings.most_paths and settings.width:
+        averages = (settings.most_paths + len(graph.counts)) * (
+            settings.width + 32
+        )  # a path may also have 32 columns of labels
+        steps = min(2 * len(graph.relation_names), steps_that_fit(graph.num_entities))
+        per_node = 4 * (averages + 4 * settings.width + 3 * settings.hidden) + 8 * steps
+        rows = 24 * averages * min(settings.batch_size or 0, graph.num_entities)
+        fitting = 24 * features.dim * settings.width
+        return (
+            BASE_MEMORY
+            + graph.num_entities * per_node
+            + 200 * graph.num_edges["train"]
+            + rows
+            + fitting
+            + KERNELS_MEMORY
+        )
     nodes, edges = _batch_size(settings, graph)
     stays_sparse = features.is_sparse and settings.model != "custom"
     activations = settings.layers * (nodes + edges) * (20 * settings.hidden + 60)

@@ -1,9 +1,11 @@
-"""What a node classifier shows: its confusion matrix on the validation nodes."""
+"""What a GNN shows: a classifier its confusion matrix on the validation nodes, and a link predictor the explorer."""
 
 import numpy as np
 import pandas as pd
 
-from workbench.families.gnn.model import NodeModel
+from workbench.families.embedding.views import Explorer
+from workbench.families.gnn.link_model import LinkModel
+from workbench.families.gnn.model import QUICK_EDGES, NodeModel
 from workbench_widgets.core import markup
 from workbench_widgets.core.figures import Picture
 from workbench_widgets.core.live_view import View
@@ -15,8 +17,13 @@ MAX_TABLE_CLASSES = 100
 MAX_LABELLED_CLASSES = 60  # with more, the figure has no class names and no counts
 
 
-def model_view(model: NodeModel) -> View:
+def model_view(model: NodeModel | LinkModel) -> View:
+    if isinstance(model, LinkModel):
+        return Explorer(model)
+
     def baseline_metrics(_confusion: pd.DataFrame) -> dict[str, float]:
+        if model.data.num_edges["train"] > QUICK_EDGES:
+            return {}
         table = model.baselines("valid").iloc[1:]  # the first row is the model itself
         return {f"{metric} of {method}": value for metric in table for method, value in table[metric].items()}
 

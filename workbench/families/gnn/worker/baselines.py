@@ -1,4 +1,7 @@
-"""Baselines that predict a node's label without the graph: logistic regression, and the majority class."""
+"""Baselines for a node's label: logistic regression on the features, the majority class, and label propagation.
+
+`labels.truth` is [nodes] class numbers or, for several labels, [nodes, labels] of 0, 1 and NaN for unknown.
+"""
 
 import math
 import warnings
@@ -7,11 +10,14 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from workbench.families.gnn.worker.features import Features, Rows
+from workbench.families.gnn.worker.label_propagation import propagate_labels
 from workbench.families.gnn.worker.labels import Labels
+from workbench.graphs.worker.named import NamedGraph
 from workbench.store.files import Json
 
 REGRESSION = "logistic regression on the features"
 MAJORITY = "the majority class"
+PROPAGATION = "label propagation"
 ROWS_AT_ONCE = 2000
 
 # Limits on the sample of training nodes that the regression learns from. Those on values are for dense features.
@@ -20,30 +26,40 @@ MIN_TRAINING_ROWS = 1000
 MAX_TRAINING_VALUES = 5_000_000
 
 
-def measure_baselines(labels: Labels, features: Features, nodes: np.ndarray) -> dict[str, Json]:
-    """Return the metrics of each baseline on these nodes.
+def baseline_methods(features: Features) -> list[str]:
+    """List the baselines that these features allow. The first is the one that the dashboard draws."""
+    return [REGRESSION, MAJORITY, PROPAGATION] if features.shape[1] else [PROPAGATION, MAJORITY]
 
-    The majority class is that of these nodes, and not of the training split, which is often balanced.
-    `labels.truth` is [nodes] class numbers or, for several labels, [nodes, labels] of 0, 1 and NaN for unknown.
-    """
-    train = _sample_training_nodes(labels, features)
-    scaled = _ScaledFeatures(features, train)
-    train_truth = labels.truth[train]
+
+def measure_baseline(method: str, graph: NamedGraph, labels: Labels, features: Features, nodes: np.ndarray) -> Json:
+    if method == REGRESSION:
+        return labels.measure(nodes, _by_regression(labels, features, nodes))
+    if method == PROPAGATION:
+        return labels.measure(nodes, propagate_labels(graph, labels, nodes))
+    return labels.measure(nodes, _by_majority(labels, nodes))
+
+
+def _by_majority(labels: Labels, nodes: np.ndarray) -> np.ndarray:
+    """The majority class is that of these nodes, and not of the training split, which is often balanced."""
     truth = labels.truth[nodes]
     if truth.ndim == 1:
-        num_classes = len(labels.classes)
-        frequencies = np.bincount(truth, minlength=num_classes) / len(nodes)
-        predicted = _regression(scaled, train, train_truth, num_classes, nodes)
+        frequencies = np.bincount(truth, minlength=len(labels.classes)) / len(nodes)
     else:
         frequencies = np.nansum(truth, axis=0) / np.isfinite(truth).sum(axis=0).clip(1)
-        by_label = []
-        for column in train_truth.T:
-            is_known = ~np.isnan(column)
-            probabilities = _regression(scaled, train[is_known], column[is_known].astype(int), 2, nodes)
-            by_label.append(probabilities[:, 1])
-        predicted = np.stack(by_label, axis=1)
-    constant = np.broadcast_to(frequencies, predicted.shape)
-    return {REGRESSION: labels.measure(nodes, predicted), MAJORITY: labels.measure(nodes, constant)}
+    return np.broadcast_to(frequencies, (len(nodes), len(frequencies)))
+
+
+def _by_regression(labels: Labels, features: Features, nodes: np.ndarray) -> np.ndarray:
+    train = _sample_training_nodes(labels, features)
+    scaled = _ScaledFeatures(features, train)
+    truth = labels.truth[train]
+    if truth.ndim == 1:
+        return _regression(scaled, train, truth, len(labels.classes), nodes)
+    by_label = []
+    for column in truth.T:
+        is_known = ~np.isnan(column)
+        by_label.append(_regression(scaled, train[is_known], column[is_known].astype(int), 2, nodes)[:, 1])
+    return np.stack(by_label, axis=1)
 
 
 def _sample_training_nodes(labels: Labels, features: Features) -> np.ndarray:

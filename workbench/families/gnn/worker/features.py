@@ -1,15 +1,15 @@
 """Read the features of a run's nodes, and find the columns that leak the label. This does not import torch."""
 
+from itertools import pairwise, starmap
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from workbench.errors import InputError
 from workbench.families.gnn.worker.labels import Labels
 from workbench.graphs.layout import GraphFolder
-from workbench.graphs.worker.readers.features import open_features
+from workbench.graphs.worker.readers.features import features_by_type, open_features
 
 Rows: TypeAlias = np.ndarray | sparse.csr_array
 
@@ -21,24 +21,63 @@ class Features:
     """The nodes' rows of features, without the columns in `left_out`.
 
     `inputs` is the run's folder of that name. If it has vectors from `init=`, they replace the graph's features.
+    Features that were given by type lie side by side, and a node has zeros in the columns of other types.
     """
 
+    _stored: "Rows | _SideBySide"
+
     def __init__(self, graph: GraphFolder, inputs: Path, left_out: list[int]) -> None:
+        self._graph = graph
+        self._left_out = left_out
         embedding = inputs / "features"
         if embedding.exists():
             self._stored = open_features(embedding, 0)
         elif "features" in graph.manifest:
             self._stored = open_features(graph.features_folder, graph.manifest["features"]["dim"])
         else:
-            raise InputError("This graph has no node features, and the model needs them.")
+            self._stored = _SideBySide(graph)
         num_nodes, num_columns = self._stored.shape
         self._kept_columns = np.setdiff1d(np.arange(num_columns), left_out) if left_out else None
         self.shape = (num_nodes, num_columns - len(left_out))
-        self.is_sparse: bool = sparse.issparse(self._stored)
+        self.is_sparse: bool = sparse.issparse(self._stored[:1])
 
     def __getitem__(self, nodes: np.ndarray | slice) -> Rows:
         rows = self._stored[nodes]
         return rows if self._kept_columns is None else rows[:, self._kept_columns]
+
+    def of_type(self, type_: int) -> Rows | None:
+        """Return a type's own features, or None if it has none. Nothing but zeros is padding, and counts as none."""
+        if isinstance(self._stored, _SideBySide):
+            if type_ not in self._stored.tables:
+                return None
+            rows, columns = self._stored.tables[type_], self._stored.columns[type_]
+            is_kept = ~np.isin(columns, self._left_out)
+            rows = rows if is_kept.all() else rows[:, np.flatnonzero(is_kept)]
+        else:
+            rows = self[self._graph.starts[type_] : self._graph.starts[type_ + 1]]
+        return rows if (rows if isinstance(rows, np.ndarray) else rows.data).any() else None
+
+
+class _SideBySide:
+    """The `tables` of the types that have features, as one matrix. `columns` says where each lies in it."""
+
+    def __init__(self, graph: GraphFolder) -> None:
+        self._starts = graph.starts
+        self.tables = features_by_type(graph)
+        bounds = np.cumsum([0, *(table.shape[1] for table in self.tables.values())]).tolist()
+        self.columns = dict(zip(self.tables, starmap(range, pairwise(bounds)), strict=True))
+        self.shape = (graph.num_entities, bounds[-1])
+
+    def __getitem__(self, nodes: np.ndarray | slice) -> Rows:
+        if isinstance(nodes, slice):
+            nodes = np.arange(*nodes.indices(self.shape[0]))
+        parts = [sparse.csr_array((len(nodes), 0), dtype=np.float32)]
+        for type_, table in self.tables.items():
+            rows = np.flatnonzero((nodes >= self._starts[type_]) & (nodes < self._starts[type_ + 1]))
+            own = sparse.coo_array(table[nodes[rows] - self._starts[type_]])
+            parts.append(sparse.csr_array((own.data, (rows[own.row], own.col)), (len(nodes), table.shape[1])))
+        joined = sparse.hstack(parts, format="csr")
+        return joined if any(map(sparse.issparse, self.tables.values())) else joined.toarray()
 
 
 def copies_of_labels(features: Features, labels: Labels) -> list[int]:

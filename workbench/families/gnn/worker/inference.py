@@ -12,8 +12,9 @@ from workbench.data.calls import PlainName
 from workbench.errors import InputError
 from workbench.families.gnn import calls
 from workbench.families.gnn.worker.features import Features, to_dense
-from workbench.families.gnn.worker.layers import CustomNetwork, Inputs, Network, as_inputs
+from workbench.families.gnn.worker.layers import CustomNetwork, Inputs, Network, as_inputs, outputs_of
 from workbench.families.gnn.worker.own_code import load_builder
+from workbench.families.gnn.worker.paths.classifier import PathClassifier
 from workbench.families.gnn.worker.sampling import ALL_NEIGHBORS, Batch, Loader, adjacency_of, sample
 from workbench.graphs.worker.named import NamedGraph
 from workbench.jobs.calls import Output
@@ -50,6 +51,8 @@ class Classifier:
         self._device = device
         self._features = Features(graph, inputs, settings.get("label_features", []))
         num_features = self._features.shape[1]
+        if not num_features:
+            raise InputError("This graph has no node features, and the model needs them.")
         if self._features.shape != (graph.num_entities, settings.get("features", num_features)):
             raise InputError(
                 f"The model takes {settings['features']:,} features of the kind that it was trained on, and this "
@@ -59,16 +62,8 @@ class Classifier:
         self.settings = {"features": num_features, "scaling": scaling, **settings}
         self._mean_and_std = [np.array(values, np.float32) for values in self.settings["scaling"].values()]
         self._adjacency = adjacency_of(graph, settings["directed"])
-        self.loader = Loader(self._adjacency, loaders)
+        self._loader = Loader(self._adjacency, loaders)
         self.network = self._build_network(inputs, search_path).to(device)
-
-    @classmethod
-    def stored(cls, model: ModelFiles, device: str, search_path: list[str] | None) -> "Classifier":
-        """Load a trained classifier, ready to predict."""
-        settings = read_model_manifest(model.folder)["settings"]
-        classifier = cls(NamedGraph(model.data), settings, model.root / "inputs", device, search_path)
-        load_weights(classifier.network.eval(), read_arrays(model.folder / "weights.npz"))
-        return classifier
 
     def _build_network(self, inputs: Path, search_path: list[str] | None) -> torch.nn.Module:
         if self.settings["model"] != "custom":
@@ -106,7 +101,7 @@ class Classifier:
         if settings["fanouts"]:
             size = settings["batch_size"]
             groups = (nodes[start : start + size] for start in range(0, len(nodes), size))
-            return map(self.as_inputs, self.loader.batches(groups, settings["fanouts"], seed))
+            return map(self.as_inputs, self._loader.batches(groups, settings["fanouts"], seed))
         if settings["model"] != "custom":
             batch = sample(self._adjacency, nodes, [ALL_NEIGHBORS] * settings["layers"], seed)
             return [self.as_inputs(batch)]
@@ -116,12 +111,14 @@ class Classifier:
         return [self.as_inputs(batch)._replace(count=len(nodes))]
 
     def outputs(self, batches: Iterable[Inputs]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield the [nodes, hidden] vectors and the [nodes, classes or labels] probabilities of each batch."""
-        has_one_label = len(self.settings["label"]) == 1
-        for inputs in batches:
-            logits, hidden = self.network(inputs)
-            probabilities = logits.softmax(dim=1) if has_one_label else logits.sigmoid()
-            yield hidden.cpu().numpy(), probabilities.cpu().numpy()
+        return outputs_of(self.network, batches, self.settings)
+
+    def all_outputs(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the vectors and the probabilities of every node, in blocks."""
+        yield from self.outputs(self.batches(np.arange(self.graph.num_entities)))
+
+    def close(self) -> None:
+        self._loader.close()
 
     def attention(self, node: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         """Return all of one node's neighbours followed by the node itself, and each layer's weights for them."""
@@ -139,17 +136,28 @@ class Classifier:
         return batch.nodes[sources], weights_into_node
 
 
+def stored_classifier(model: ModelFiles, device: str, search_path: list[str] | None) -> Classifier | PathClassifier:
+    """Load a trained classifier, ready to predict."""
+    graph, settings = NamedGraph(model.data), read_model_manifest(model.folder)["settings"]
+    classifier: Classifier | PathClassifier
+    if settings["model"] == "paths":
+        classifier = PathClassifier(graph, settings, model.root, device)
+    else:
+        classifier = Classifier(graph, settings, model.root / "inputs", device, search_path)
+    load_weights(classifier.network.eval(), read_arrays(model.folder / "weights.npz"))
+    return classifier
+
+
 @calls.infer.implementation
 def infer(model: ModelFiles, search_path: list[str] | None, output: Output) -> None:
     """Store the hidden vector and the probabilities of every node."""
-    classifier = Classifier.stored(model, device_of(model), search_path)
-    batches = classifier.batches(np.arange(classifier.graph.num_entities))
-    store_outputs(model, classifier.outputs(batches), output)
+    store_outputs(model, stored_classifier(model, device_of(model), search_path).all_outputs(), output)
 
 
 @calls.attention.implementation
 def attention(model: ModelFiles, name: PlainName) -> pa.Table:
-    classifier = Classifier.stored(model, "cpu", None)
+    classifier = stored_classifier(model, "cpu", None)
+    assert isinstance(classifier, Classifier)
     graph = classifier.graph
     neighbors, weights_by_layer = classifier.attention(graph.find([name]))
     names = {"neighbor": graph.names.take(neighbors), **graph.displayed(neighbors)}

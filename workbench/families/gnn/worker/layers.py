@@ -4,13 +4,14 @@ Each layer's linear map is taken out and applied first, so that sparse features 
 layer computes only the nodes that the next one needs.
 """
 
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch_geometric.nn import GATConv, GCNConv, SAGEConv
 
 from workbench.families.gnn.worker.features import Rows, to_dense
 from workbench.families.gnn.worker.sampling import Batch
@@ -49,9 +50,18 @@ def as_inputs(batch: Batch, rows: Rows, model: str, device: str) -> Inputs:
         return torch.as_tensor(array, device=device)
 
     num_seeds = batch.node_counts[0]
-    if model == "custom":
-        return Inputs(tensor(to_dense(rows)), [Hop(tensor(batch.edges), None, len(batch.nodes))], num_seeds)
+    hops = as_hops(batch, model, device)
+    if isinstance(rows, np.ndarray) or model == "custom":
+        return Inputs(tensor(to_dense(rows)), hops, num_seeds)
+    columns = tensor(rows.indices.astype(np.int64))
+    starts = tensor(rows.indptr[:-1].astype(np.int64))
+    return Inputs(SparseRows(columns, starts, tensor(rows.data)), hops, num_seeds)
 
+
+def as_hops(batch: Batch, model: str, device: str) -> list[Hop]:
+    tensor = partial(torch.as_tensor, device=device)
+    if model == "custom":
+        return [Hop(tensor(batch.edges), None, len(batch.nodes))]
     hops = []
     for depth in reversed(range(len(batch.edge_counts))):
         num_targets = batch.node_counts[depth]
@@ -62,12 +72,7 @@ def as_inputs(batch: Batch, rows: Rows, model: str, device: str) -> Inputs:
             edges = np.concatenate([edges, self_loops], axis=1)
         weights = tensor(_gcn_weights(edges, batch.degrees, num_targets)) if model == "gcn" else None
         hops.append(Hop(tensor(edges), weights, num_targets))
-
-    if isinstance(rows, np.ndarray):
-        return Inputs(tensor(rows), hops, num_seeds)
-    columns = tensor(rows.indices.astype(np.int64))
-    starts = tensor(rows.indptr[:-1].astype(np.int64))
-    return Inputs(SparseRows(columns, starts, tensor(rows.data)), hops, num_seeds)
+    return hops
 
 
 def _gcn_weights(edges: np.ndarray, degrees: np.ndarray, num_targets: int) -> np.ndarray:
@@ -85,6 +90,8 @@ class Layer(nn.Module):
     """A linear map, `project`, and then torch_geometric's message passing with its own linear maps removed."""
 
     def __init__(self, model: str, inputs: int, outputs: int, heads: int, dropout: float) -> None:
+        from torch_geometric.nn import GATConv, GCNConv, SAGEConv  # it takes seconds, which "paths" need not wait
+
         super().__init__()
         self.model = model
         # GraphSAGE has one map for the neighbours and another for the node itself, which lie side by side.
@@ -166,3 +173,13 @@ class CustomNetwork(nn.Module):
         outputs = self.module(inputs.x, inputs.hops[0].edges)
         logits, hidden = outputs if isinstance(outputs, tuple) else (outputs, outputs)
         return logits[: inputs.count], hidden[: inputs.count]
+
+
+def outputs_of(
+    network: nn.Module, batches: Iterable[object], settings: Json
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the [nodes, hidden] vectors and the [nodes, classes or labels] probabilities of each batch."""
+    for inputs in batches:
+        logits, hidden = network(inputs)
+        probabilities = logits.softmax(dim=1) if len(settings["label"]) == 1 else logits.sigmoid()
+        yield hidden.cpu().numpy(), probabilities.cpu().numpy()

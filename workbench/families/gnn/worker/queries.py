@@ -46,13 +46,14 @@ def evaluate(outputs: ModelFiles, split: str, is_training_graph: bool) -> dict[s
 
 @calls.baselines.implementation
 def baselines(model: ModelFiles, split: str) -> dict[str, dict[str, float]]:
-    from workbench.families.gnn.worker.baselines import measure_baselines
+    from workbench.families.gnn.worker.baselines import baseline_methods, measure_baseline
 
     settings = read_model_manifest(model.folder)["settings"]
     graph = open_graph(model.data)
     labels = Labels(graph, settings)
     features = Features(graph, model.root / "inputs", settings.get("label_features", []))
-    return measure_baselines(labels, features, labels.nodes(split))
+    nodes = labels.nodes(split)
+    return {method: measure_baseline(method, graph, labels, features, nodes) for method in baseline_methods(features)}
 
 
 @calls.predict.implementation

@@ -20,6 +20,8 @@ from workbench.store.checksums import find_damage, publish_once
 from workbench.store.files import partial_name, stamp_of
 
 if TYPE_CHECKING:
+    from scipy import sparse
+
     from workbench.graphs.worker.named import NamedGraph
 
 ENTRIES_AT_ONCE = 16_000_000  # about how many neighbours are sorted in memory in one pass over the edges
@@ -92,6 +94,15 @@ def _open_adjacency(folder: Path) -> tuple[np.ndarray, np.ndarray]:
     bounds = np.load(folder / BOUNDS_FILE)
     neighbors = np.asarray(np.memmap(folder / NEIGHBORS_FILE, np.int32, "r"))
     return bounds, neighbors
+
+
+def adjacency_matrix(folder: Path) -> "sparse.csr_array":
+    """Return the lists in a folder from `adjacency_of` as a matrix of ones, with a row for each target."""
+    from scipy import sparse
+
+    bounds, neighbors = _open_adjacency(folder)
+    count = len(bounds) - 1
+    return sparse.csr_array((np.ones(bounds[-1], np.float32), neighbors[: bounds[-1]], bounds), (count, count))
 
 
 def sample(folder: Path, seeds: np.ndarray, fanouts: Sequence[int], seed: Sequence[int]) -> Batch:

@@ -1,10 +1,11 @@
-"""The job that trains a node classifier.
+"""The job that trains a GNN, and the task of classifying nodes.
 
 `labels.truth` is [nodes] class numbers or, for several labels, [nodes, labels] of 0, 1 and NaN for unknown.
 """
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,41 +13,44 @@ from torch.nn import functional
 
 from workbench.errors import InputError
 from workbench.families.gnn.settings import Settings
-from workbench.families.gnn.worker.baselines import measure_baselines
+from workbench.families.gnn.worker.baselines import MAJORITY, baseline_methods, measure_baseline
 from workbench.families.gnn.worker.features import Features, copies_of_labels
 from workbench.families.gnn.worker.inference import Classifier
+from workbench.families.gnn.worker.init_features import copy_embedding
 from workbench.families.gnn.worker.labels import Labels
-from workbench.families.gnn.worker.layers import Inputs
+from workbench.families.gnn.worker.paths.classifier import PathClassifier
 from workbench.families.gnn.worker.split_column import find_split_column
 from workbench.graphs.worker.named import NamedGraph
-from workbench.graphs.worker.readers.features import write_features
-from workbench.models.model import model_at, read_model_manifest
+from workbench.models.model import read_model_manifest
 from workbench.models.worker.networks.training import Task, train_network
-from workbench.models.worker.queries import open_vectors
-from workbench.models.worker.training import Init, Training
-from workbench.store.checksums import seal
-from workbench.store.files import Json, replacing
+from workbench.models.worker.training import Training
+from workbench.store.files import Json
 
 MOST_VALIDATED = 10_000  # the most nodes that are validated after each epoch, if `thins_validation` is set
 
 
 def train(training: Training) -> None:
+    if training.settings.get("task") == "links":
+        from workbench.families.gnn.worker.links.trainer import LinkTask  # which loads the embedding's compiler
+
+        train_network(training, LinkTask(training))
+        return
     task = NodeTask(training)
     train_network(training, task)
-    task.classifier.loader.close()
+    task.classifier.close()
 
 
 class NodeTask(Task):
     unit = "nodes"
     settings: Settings
+    classifier: Classifier | PathClassifier
 
     def __init__(self, training: Training) -> None:
         self._training = training
         self._device = training.device
         self._graph = graph = NamedGraph(training.data.path)
         self.settings = settings = Settings(**training.settings)
-        if training.init and not (training.inputs / "features").exists():
-            self._copy_embedding(training.init)
+        copy_embedding(training, graph)
 
         checkpoint = training.last_checkpoint
         from_nodes = self._resumed_columns(checkpoint) if checkpoint else self._read_columns()
@@ -56,11 +60,14 @@ class NodeTask(Task):
         if from_nodes["thins_validation"]:
             valid = valid[:: 1 + len(valid) // MOST_VALIDATED]
         self._nodes = {"train": self._labels.nodes("train"), "valid": valid, "map": training.sample}
-        self._kept_batches: dict[str, list[Inputs]] = {}  # by role: "train", "valid" or "map"
+        self._kept_batches: dict[str, list[Any]] = {}  # by role: "train", "valid" or "map"
         self.size = len(self._nodes["train"])
 
         torch.manual_seed(settings.seed)
-        self.classifier = Classifier(graph, description, training.inputs, self._device, [], settings.loaders)
+        if settings.model == "paths":
+            self.classifier = PathClassifier(graph, description, training.folder, self._device)
+        else:
+            self.classifier = Classifier(graph, description, training.inputs, self._device, [], settings.loaders)
         self.network = self.classifier.network
         self.description = self.classifier.settings
         self.optimizer = torch.optim.Adam(self.network.parameters(), weight_decay=settings.weight_decay, fused=True)
@@ -81,16 +88,17 @@ class NodeTask(Task):
                 "The only feature is the label itself, so the network would be given the answers. Pass other "
                 "features=, or an embedding of this graph as wb.train(graph, wb.GNN(), init=model)."
             )
-        if len(copies) == features.shape[1]:  # nobody gives a one-hot label alone by accident: it checks a pipeline
+        if copies and len(copies) == features.shape[1]:  # nobody does that by accident: it checks a pipeline
             self._training.note(warning="The features are the label, one-hot, so the scores show only that they match.")
             copies = []
         return {"split": split, "classes": labels.classes, "label_features": copies, "thins_validation": True}
 
     def _resumed_columns(self, checkpoint: Path) -> Json:
-        """Return what `_read_columns` found when the run was started. Older releases stored only some of it."""
+        """Return what was found in the data when the run was started. Older releases stored only some of it."""
         saved = read_model_manifest(checkpoint)["settings"]
         defaults = {"label_features": [], "thins_validation": bool(self.settings.fanouts)}
-        return defaults | {name: saved[name] for name in ("split", "classes", *defaults) if name in saved}
+        names = ("split", "classes", "targets", "paths", "is_inductive", *defaults)
+        return defaults | {name: saved[name] for name in names if name in saved}
 
     def _report_setup(self, split: str | None, left_out: list[int]) -> None:
         """Tell the dashboard how the run is validated, which features are left out, and how the baselines do."""
@@ -102,28 +110,12 @@ class NodeTask(Task):
             numbers = ", ".join(map(str, left_out))
             training.note(warning=f"Left out the features that are the label itself: column {numbers}, counted from 0.")
         if len(valid):
-            baselines = measure_baselines(self._labels, Features(self._graph, training.inputs, left_out), valid)
-            for name, (method, metrics) in zip(("baseline", "lower_baseline"), baselines.items(), strict=True):
+            features = Features(self._graph, training.inputs, left_out)
+            for name, method in (("baseline", baseline_methods(features)[0]), ("lower_baseline", MAJORITY)):
+                metrics = measure_baseline(method, self._graph, self._labels, features, valid)
                 training.note(**{name: {"method": method, **_as_columns(metrics)}})
 
-    def _copy_embedding(self, init: Init) -> None:
-        """Store the embedding's vector for each node among the run's inputs, as that node's features."""
-        graph, inputs = self._graph, self._training.inputs
-        earlier_graph, vectors = open_vectors(model_at(init.data, init.model, init.model, "init")._files)
-        spans = {earlier_graph.type_number(name): graph.span(type_) for type_, name in enumerate(graph.type_names)}
-        rows_by_type = [earlier_graph.look_up(graph.names[s.start : s.stop], type_) for type_, s in spans.items()]
-        rows = np.concatenate(rows_by_type)
-        missing = np.flatnonzero(rows < 0)
-        if len(missing):
-            name = graph.names[missing[0]].as_py()
-            raise InputError(f"The embedding in init= has no vector for {name!r}. Train it on this graph.")
-        inputs.mkdir(exist_ok=True)
-        blocks = (block for _, block in vectors.blocks(rows))
-        with replacing(inputs / "features", durable=True) as staged:
-            write_features(staged, blocks, np.arange(len(rows)), len(rows), "The embedding")
-            seal(staged)  # writes the checksums
-
-    def _batches(self, role: str, nodes: np.ndarray, *seed: int) -> Iterable[Inputs]:
+    def _batches(self, role: str, nodes: np.ndarray, *seed: int) -> Iterable[Any]:
         """Return the batches for these nodes. A list of batches is the same every time, and so is kept."""
         batches = self._kept_batches.get(role) or self.classifier.batches(nodes, seed)
         if isinstance(batches, list):
@@ -132,7 +124,7 @@ class NodeTask(Task):
 
     def train_epoch(self, epoch: int, advance: Callable[[int], None]) -> float:
         nodes, seed = self._nodes["train"], self.settings.seed
-        if self.settings.fanouts:
+        if self.settings.batch_size and (self.settings.fanouts or len(nodes) > self.settings.batch_size):
             nodes = np.random.default_rng([seed, epoch]).permutation(nodes)
         done = 0
         total_loss = 0.0
@@ -162,7 +154,10 @@ class NodeTask(Task):
         return _as_columns(self._labels.measure(nodes, probabilities))
 
     def show(self, epoch: int) -> None:
-        hidden, probabilities = self._outputs("map")
+        if isinstance(self.classifier, PathClassifier):
+            hidden, probabilities = (part[self._nodes["map"]] for part in next(self.classifier.all_outputs()))
+        else:
+            hidden, probabilities = self._outputs("map")
         has_classes = self._labels.truth.ndim == 1
         predicted = [self._labels.classes[n] for n in probabilities.argmax(axis=1)] if has_classes else None
         self._training.draw(epoch, hidden, "cosine", predicted)

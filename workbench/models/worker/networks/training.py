@@ -59,6 +59,9 @@ class Task(ABC):
     def show(self, epoch: int) -> None:
         """Bring the live views up to date with the network, which has just been validated with this epoch's weights."""
 
+    def complete(self, best_weights: Arrays, folder: Path) -> None:  # noqa: B027
+        """Add to a checkpoint any files that follow from the best weights."""
+
 
 class Throttle:
     """Paces work beside training: it is due again after many times as long as it took, or after `longest` seconds."""
@@ -128,6 +131,7 @@ def train_network(training: Training, task: Task) -> None:
             with saving:
                 staged = training.stage()
                 _save(task, best_weights, staged)
+                task.complete(best_weights, staged)
                 training.write_manifest(staged, task.description, device=training.device)
                 training.commit(staged, holds_best=True)
     if training.best_epoch < training.epoch:  # the views end with the epoch that is kept
