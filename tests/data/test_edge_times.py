@@ -106,12 +106,35 @@ def test_steps_in_time_are_no_weight_or_relation():
     assert "weight" not in graph.edges()
 
 
-def test_a_later_copy_is_not_judged_and_adds_no_weight():
+def test_a_later_copy_stays_in_its_split_and_adds_no_weight():
     rows = [("a", "b", 1, 3), ("b", "a", 2, 1), ("b", "c", 1, 2), ("b", "a", 8, 4), ("x", "a", 1, 5), ("y", "x", 1, 6)]
-    with pytest.warns(UserWarning, match="Left out 1 of the 3 test edges: train has them"):
-        graph = wb.read_edges(rows, columns=["head", "tail", "weight", None], time=3, test=0.5, directed=False)
+    graph = wb.read_edges(rows, columns=["head", "tail", "weight", None], time=3, test=0.5, directed=False)
+    assert sorted(graph.edges("test")["time"]) == [4, 5, 6]
+    assert "Of the test rows, 1 (33%) repeat an edge of train at a later time" in repr(graph)
+    assert "by another relation" not in repr(graph)
     assert graph.edges()[["weight", "time"]].to_numpy().tolist() == [[3, 1], [1, 2]]
     assert "2 name an entity that has no training edge. There are 2 such entities." in repr(graph)
+
+
+@pytest.mark.parametrize("directed", [True, False])
+def test_a_given_split_keeps_only_the_copies_that_are_later_than_all_in_training(directed):
+    train = [("a", "b", 1), ("a", "b", 5), ("b", "c", 2), ("c", "d", 9), ("d", "e", 3)]
+    test = [("a", "b", 5), ("b", "c", 3), ("c", "d", 4), ("a", "e", 1)]
+    with pytest.warns(UserWarning, match="Left out 2 of the 4 test edges: train has them.*not known to be later"):
+        graph = wb.read_edges(train, test=test, time=2, directed=directed)
+    assert sorted(graph.edges("test")["time"]) == [1, 3]
+
+
+def test_a_copy_without_a_time_is_a_leak():
+    with pytest.warns(UserWarning, match="Left out 1 of the 2 test edges"):
+        graph = read(DAYS, test=pd.DataFrame({"source": ["k", "b"], "target": ["a", "c"]}))
+    assert heads(graph) == ["dg", "k"]
+
+
+def test_a_later_reply_is_no_leak():
+    mails = [(f"n{n}", f"n{n + 1}", n) for n in range(10)]
+    graph = wb.read_edges(mails + [(tail, head, time + 10) for head, tail, time in mails], time=2, test=0.2)
+    assert graph.num_edges == {"train": 16, "test": 4}
 
 
 def test_only_a_share_drawn_at_random_is_by_pair():
@@ -132,7 +155,6 @@ def test_a_given_split_needs_no_times():
     assert graph.edges("test")["time"].isna().all()
 
 
-@pytest.mark.filterwarnings("ignore:Left out")
 @settings(max_examples=4)
 @given(seed=st.integers(0, 1000), directed=st.booleans(), partitions=st.integers(1, 3))
 def test_splits_agree_with_brute_force(seed, directed, partitions):
@@ -147,14 +169,14 @@ def test_splits_agree_with_brute_force(seed, directed, partitions):
         ends = frame[["head", "tail"]].astype(int).to_numpy()
         return list(zip(map(tuple, (ends if directed else np.sort(ends)).tolist()), frame["time"], strict=True))
 
-    first_times = dict(listed(rows)[::-1])
     found = [listed(graph.edges(split)) for split in ("train", "valid", "test")]
-    assert all(set(edges) <= set(listed(rows)) for edges in found)
-    assert sum(len(dict(edges)) for edges in found) == len(first_times)
-    assert all(dict(sorted(edges, reverse=True)).items() <= first_times.items() for edges in found)
     train, valid, test = ([time for _, time in edges] for edges in found)
+    periods = np.searchsorted([min(valid), min(test)], rows["time"], side="right")
+    for period, edges in enumerate(found):
+        expected = listed(rows[periods == period])
+        assert sorted(edges) == sorted(expected if directed else dict(expected[::-1]).items())
     assert max(train) < min(valid) <= max(valid) < min(test)
-    assert (rows["time"] > max(valid)).mean() == pytest.approx(0.2, abs=0.06)
+    assert (periods == 2).mean() == pytest.approx(0.2, abs=0.06)
 
 
 def test_a_run_validates_on_the_latest_new_pairs_of_known_entities():

@@ -21,11 +21,12 @@ def clean(splits: ListedSplits, shares: dict[str, float], reverses: Reverses, is
         splits.drop_zero_weights()
     if splits.times and shares:
         split_by_time(splits, shares)
-        remedy = "Pass a larger share as {split}=, or leave time= out to hold out pairs of entities at random."
-    if reverses == "same":
+    if reverses == "same" and not splits.times:
         merge_copies(splits, is_weighted)
     joined_in_training = drop_leaked_edges(splits, reverses, ABOUT_REVERSES)
     if reverses != "different":
         remedy += " If an edge and its reverse are two facts, pass directed=True."
     refuse_emptied_splits(splits, remedy)
+    if reverses == "same" and splits.times:  # only now, since a merged edge has just the first of its times
+        merge_copies(splits, is_weighted)
     return joined_in_training

@@ -1,11 +1,12 @@
 """Drop from the user's validation and test edges those that an earlier split leaks.
 
-An exact copy of an earlier edge is always dropped. So is a reverse, if the graph is undirected, or has one relation and
-lists nearly every edge both ways. Other edges between two entities that a training edge joins are kept, since published
-splits have them, and are counted. Edges are compared by 64-bit hashes, a bounded number at a time.
+An exact copy of an earlier edge is dropped. So is a reverse, if the graph is undirected, or has one relation and lists
+nearly every edge both ways. But a copy or reverse with a later time is a repeat: a new event, which is kept and counted.
+So are other edges between two entities that a training edge joins, since published splits have them.
+Edges are compared by 64-bit hashes, a bounded number at a time.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from typing import Literal, NamedTuple
@@ -42,7 +43,7 @@ def drop_leaked_edges(splits: ListedSplits, reverses: Reverses, advice: str = ""
     reverses: "unknown" is for a graph of one relation only.
     advice: how the reader's caller can keep reverses, which is added to the warning about them.
     """
-    original = dict(splits.sources)
+    original, times = dict(splits.sources), dict(splits.times)
     names = list(original)
     is_undirected = reverses == "same"
     reverses_leak = reverses == "unknown" and len(names) > 1 and _is_listed_both_ways(splits)
@@ -53,13 +54,30 @@ def drop_leaked_edges(splits: ListedSplits, reverses: Reverses, advice: str = ""
         has_copy = np.logical_or.reduce([overlap.has_copy for overlap in overlaps.values()])
         has_pair = np.logical_or.reduce([overlap.has_pair for overlap in overlaps.values()])
         is_leaked = has_pair if reverses_leak else has_copy
+        is_repeat = np.zeros(original_size, bool)
+        if split in times and is_leaked.any():
+            key = Edges.pair_hashes if reverses_leak else partial(triple_hashes, is_undirected=is_undirected)
+            is_later = np.concatenate(
+                [
+                    are_later(*chunk, chain(*(times[name].beside(original[name]()) for name in overlaps)), key)
+                    for chunk in times[split].beside(_large_chunks(original[split]()))
+                ]
+            )
+            is_repeat, is_leaked = has_copy & is_later, is_leaked & ~is_later
         splits.keep(split, ~is_leaked)
 
         earlier = " or ".join(overlaps)
-        if num_copies := np.count_nonzero(has_copy):
+        if num_copies := np.count_nonzero(has_copy & is_leaked):
             either_way = ", one way round or the other" if is_undirected else ""
+            when = ", and their times are not known to be later" if times else ""
             splits.warnings.append(
-                f"Left out {num_copies:,} of the {original_size:,} {split} edges: {earlier} has them{either_way}."
+                f"Left out {num_copies:,} of the {original_size:,} {split} edges: {earlier} has them{either_way}{when}."
+            )
+        if count := np.count_nonzero(is_repeat):
+            splits.notes.append(
+                f"Of the {split} rows, {count:,} ({count / splits.sizes[split]:.0%}) repeat an edge of {earlier} at a "
+                "later time, and were kept. MRR and hits rank them like any other. Recall and NDCG judge lists of new "
+                "links, so there they count as missed."
             )
         if num_reverses := np.count_nonzero(is_leaked & ~has_copy):
             warning = (
@@ -67,7 +85,7 @@ def drop_leaked_edges(splits: ListedSplits, reverses: Reverses, advice: str = ""
                 "the graph lists nearly every edge both ways."
             )
             splits.warnings.append(f"{warning} {advice}".strip())
-        is_joined_and_kept = overlaps["train"].has_pair & ~is_leaked
+        is_joined_and_kept = overlaps["train"].has_pair & ~is_leaked & ~is_repeat
         if count := np.count_nonzero(is_joined_and_kept):
             joined_in_training.append(partial(chosen_edges, original[split], is_joined_and_kept))
             splits.notes.append(
@@ -75,6 +93,28 @@ def drop_leaked_edges(splits: ListedSplits, reverses: Reverses, advice: str = ""
                 "training edge joins, by another relation or the other way round. They were kept as given."
             )
     return lambda: chain.from_iterable(source() for source in joined_in_training)
+
+
+def triple_hashes(edges: Edges, is_undirected: bool) -> np.ndarray:
+    """Return hashes that are the same for an edge and its copies."""
+    return (edges.lower_entity_first() if is_undirected else edges).hashes()
+
+
+def are_later(
+    edges: Edges, times: np.ndarray, others: Iterable[tuple[Edges, np.ndarray]], key: Callable[[Edges], np.ndarray]
+) -> np.ndarray:
+    """Return which edges are later than all `others` of the same `key`. An unknown time is later or earlier than none.
+
+    others: blocks of edges, each with its times.
+    """
+    keys, key_of_edge = np.unique(key(edges), return_inverse=True)
+    last_times = np.full(len(keys), -np.inf)
+    for block, block_times in others if edges.size else ():
+        block_keys = key(block)
+        indices = np.searchsorted(keys, block_keys).clip(max=len(keys) - 1)
+        is_match = keys[indices] == block_keys
+        np.maximum.at(last_times, indices[is_match], np.nan_to_num(block_times[is_match], nan=np.inf))
+    return times > last_times[key_of_edge]
 
 
 def refuse_emptied_splits(splits: ListedSplits, remedy: str) -> None:
@@ -106,10 +146,6 @@ def _is_listed_both_ways(splits: ListedSplits) -> bool:
 
 def _find_overlap(later: EdgeSource, earlier: EdgeSource, is_undirected: bool) -> _Overlap:
     """Compare two splits, with one pass over the earlier for each chunk of the later."""
-
-    def triple_hashes(edges: Edges) -> np.ndarray:
-        return (edges.lower_entity_first() if is_undirected else edges).hashes()
-
     has_copy = []
     has_pair = []
     for chunk in _large_chunks(later()):
@@ -117,13 +153,13 @@ def _find_overlap(later: EdgeSource, earlier: EdgeSource, is_undirected: bool) -
         num_slots = np.uint64(SLOTS_PER_EDGE * chunk.size)
         is_slot_used = np.zeros(num_slots, bool)
         is_slot_used[pair_hashes % num_slots] = True
-        triples = _HashSearch(triple_hashes(chunk))
+        triples = _HashSearch(triple_hashes(chunk, is_undirected))
         pairs = _HashSearch(pair_hashes)
         for edges in earlier():
             earlier_pair_hashes = edges.pair_hashes()
             candidates = np.flatnonzero(is_slot_used[earlier_pair_hashes % num_slots])
             pairs.look_in(earlier_pair_hashes[candidates])
-            triples.look_in(triple_hashes(edges.take(candidates)))
+            triples.look_in(triple_hashes(edges.take(candidates), is_undirected))
         has_copy.append(triples.were_seen())
         has_pair.append(pairs.were_seen())
     return _Overlap(np.concatenate(has_copy), np.concatenate(has_pair))
