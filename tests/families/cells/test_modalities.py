@@ -11,6 +11,7 @@ from cell_reading import read
 from scipy import io, sparse
 
 import workbench as wb
+from workbench.families.cells.annotations import _feature_vectors
 from workbench.families.cells.worker.weights import SHARES, choose_shares
 from workbench.io.questions import Question
 
@@ -114,6 +115,7 @@ def test_a_mudata_object_is_read_and_annotated(model):
     with mudata.set_options(pull_on_update=False), pytest.warns(UserWarning, match="not unique|Cannot join"):
         data = mudata.MuData({key: part.copy() for key, part in PARTS.items()})
     assert wb.read_cells(data, **ALL).edges().equals(model.data.edges())
+    np.testing.assert_array_equal(_feature_vectors(model, data), _feature_vectors(model, joined(PARTS)))
 
 
 def test_the_displayed_call_reads_all_modalities(tmp_path):
@@ -185,6 +187,18 @@ def test_an_export_has_the_features_types(model, tmp_path):
     exported = anndata.read_h5ad(model.export(tmp_path / "all.h5ad"))
     assert exported.var["feature_types"].tolist() == joined(PARTS).var["feature_types"].tolist()
     np.testing.assert_array_equal(exported[:, "CD2 (protein)"].varm["workbench"], model.vectors([("protein", "CD2")]))
+
+
+def test_annotate_tells_a_protein_from_the_gene_of_its_name(model):
+    expected = pd.concat([model.vectors(type=type_) for type_ in ("gene", "peak", "protein")])
+    np.testing.assert_array_equal(_feature_vectors(model, joined(PARTS)), expected)
+
+
+def test_heavy_edges_keep_their_weights():
+    data = joined(PARTS)
+    data.X = data.X.multiply(np.where(np.arange(166) == 0, 500, 1)).tocsr()
+    run = wb.train(wb.read_cells(data, **ALL), wb.Embedding(dim=4, epochs=1), threads=1)
+    assert run.result().settings["weight_power"] == 1
 
 
 def test_new_cells_are_placed_by_the_modalities_that_they_have(model):

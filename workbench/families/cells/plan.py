@@ -71,7 +71,12 @@ def _for_modalities(cells: Cells) -> Json:
     # Each edge adds to its cell's penalty, whatever its weight. So many light edges must not make that stronger.
     weighty = sum(min(edges[name], 3 * modality["share"] * lead_edges) for name, modality in modalities.items())
     regularization *= math.sqrt(weighty / total)
-    return {"epochs": _epochs(max(lead_edges, total / 3)), "lr": 0.6, "regularization": round(regularization, 3)}
+    return {
+        "epochs": _epochs(max(lead_edges, total / 3)),
+        "lr": 0.6,
+        "regularization": round(regularization, 3),
+        "weight_power": 1.0,  # evening out the weights would undo those of the modalities
+    }
 
 
 def make_plan(spec: Embedding, cells: Cells, room: int, init: Model | None) -> Plan:

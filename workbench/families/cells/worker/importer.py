@@ -37,7 +37,7 @@ def import_cells(files: Files, options: Json, output: Output) -> None:
         job.phase("weighing the modalities")
         report["notes"] += weigh(prepared, batches)
     facts |= {"cuts": modalities[0].cuts, "scaling": prepared.scaling}
-    if any(modality.type != GENE or modality.depth for modality in modalities):
+    if any(modality.type != GENE or modality.depth or modality.count_weight for modality in modalities):
         facts |= {"modalities": list(map(asdict, modalities)), "lead": modalities[prepared.lead].type}
 
     # Entities are shuffled within their type. `order` has each entity's position in the user's data.
