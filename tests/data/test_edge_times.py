@@ -100,6 +100,14 @@ def test_the_column_must_exist_and_have_no_other_role():
         read(DAYS, time=1, columns=["head", "tail", None])
 
 
+def test_times_and_dates_in_the_wrong_argument_are_named():
+    with pytest.raises(wb.InputError, match=r"^This Series as time= must be a column's name"):
+        read(DAYS, time=pd.Series(DAYS))
+    for cut in ("2020-03-04", DAYS[0]):
+        with pytest.raises(wb.InputError, match="test= takes edges or a share, and no date"):
+            read(DAYS, test=cut)
+
+
 def test_steps_in_time_are_no_weight_or_relation():
     graph = wb.read_edges([(f"n{n}", f"n{n + 1}", n % 10) for n in range(30)], time=2, test=0.1)
     assert (graph.num_relations, graph.edges("test")["time"].tolist()) == (1, [9] * 3)

@@ -106,3 +106,13 @@ def test_an_offer_keeps_the_features_of_the_other_types():
     with pytest.raises(Question) as raised:
         read({"author": "authors.npy", "paper": "papers.csv"})
     assert 'features={"author": "authors.npy", "paper": wb.table("papers.csv", key="one")}' in str(raised.value)
+
+
+def test_vectors_by_name_get_a_remedy_that_works():
+    edges, vectors = [("ann", 2), ("ann", 1)], {1: [1.0, 2.0], 2: [3.0, 4.0]}
+    with pytest.raises(wb.InputError, match=r"from_dict\(vectors, orient=.index.\).rename_axis\(.id.\)"):
+        wb.read_edges(edges, types=("author", "paper"), features={"paper": vectors})
+    table = pd.DataFrame.from_dict(vectors, orient="index").rename_axis("id")
+    assert "'paper' has 2 features" in repr(wb.read_edges(edges, types=("author", "paper"), features={"paper": table}))
+    with pytest.raises(wb.InputError, match="row 1: the feature is missing"):
+        wb.read_edges(edges, types=("author", "paper"), features={"paper": table.replace(1.0, np.nan)})

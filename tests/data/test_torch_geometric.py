@@ -100,3 +100,15 @@ def test_arrays_that_do_not_fit_are_named(owner, name, value, message):
     data[owner][name] = value
     with pytest.raises(wb.InputError, match=message):
         wb.read_edges(data)
+
+
+def test_several_objects_and_edges_without_numbers_as_times_get_remedies():
+    data = library()
+    with pytest.raises(wb.InputError, match=r"read_edges\(train, valid=valid, test=test\)"):
+        wb.read_edges((data, data, data))
+    data[CITES].time = NUMBERS
+    with pytest.raises(wb.InputError, match="the earliest time of the graph"):
+        wb.read_edges(data, time="time")
+    data[CITES].time = NUMBERS.numpy().astype("datetime64[D]")
+    with pytest.raises(wb.InputError, match=r'astype\("int64"\)'):
+        wb.read_edges(data, time="time")

@@ -1,7 +1,10 @@
 """`wb.read_edges`: check its arguments, and hand its sources to a worker as files."""
 
+import re
 from collections.abc import Mapping, Sequence
+from datetime import date
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 from workbench.data.importing import Import
@@ -85,6 +88,7 @@ def read_edges(
         if part is not None or split == "train"
     }
     train, shares = given["train"], _take_shares(given)
+    _refuse_dates_as_splits(given)
     if is_pyg(train):
         others = columns, types, featurized, partitions, nodes, features, display_name, format
         if any(other is not None for other in others):
@@ -135,6 +139,17 @@ def _take_shares(given: Json) -> dict[str, float]:
     return {split: share for split, share in shares.items() if share}
 
 
+def _refuse_dates_as_splits(given: Json) -> None:
+    for split in given.keys() - {"train"}:
+        part = given[split]
+        looks_like_date = isinstance(part, str) and re.fullmatch(r"\d{4}-\d\d(-\d\d([ T][\d:]+)?)?", part)
+        if isinstance(part, date) or (looks_like_date and not Path(part).exists()):
+            raise InputError(
+                f"{split}= takes edges or a share, and no date. To cut at {part}, give the earlier rows as train and "
+                f"the later as {split}=. Or pass a share such as {split}=0.1, which with time= is the latest edges."
+            )
+
+
 def _checked_columns(columns: Any) -> object:
     if isinstance(columns, Mapping) and all(isinstance(column, str | int) for column in columns.values()):
         return dict(columns)
@@ -155,4 +170,5 @@ def _checked_types(types: Any) -> Json | list[str] | str | None:
 def _check(is_valid: object, wanted: str, **argument: object) -> None:
     if not is_valid:
         ((name, value),) = argument.items()
-        raise InputError(f"{name}={value!r} must be {wanted}.")
+        shown = f"This {type(value).__name__} as {name}=" if "\n" in repr(value) else f"{name}={value!r}"
+        raise InputError(f"{shown} must be {wanted}.")

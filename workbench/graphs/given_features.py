@@ -17,6 +17,11 @@ def gather_features(features: Any, inputs: Path) -> list[Source]:
         return []
     if isinstance(features, Mapping) and not features:
         raise InputError('features= is an empty dict. Leave it out, or give some types theirs, as in {"paper": X}.')
+    if isinstance(features, Mapping) and any(isinstance(given, Mapping) for given in features.values()):
+        raise InputError(
+            "features= takes a table or a matrix for each type, and no dict. Make a table of vectors by name with "
+            'pd.DataFrame.from_dict(vectors, orient="index").rename_axis("id"), or one of columns with pd.DataFrame.'
+        )
     inputs.mkdir(exist_ok=True)
     if not (isinstance(features, Mapping) and any(map(_is_source, features.values()))):
         return [_gather(features, inputs)]

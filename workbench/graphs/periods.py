@@ -1,4 +1,4 @@
-"""Say in words when the edges of a graph's splits happened."""
+"""Say when the edges of a graph's splits happened."""
 
 from datetime import datetime, timedelta
 
@@ -23,6 +23,19 @@ def period_of(manifest: Json, split: str) -> str:
     if (unit := unix_unit(period[0])) and unit == unix_unit(period[1]):
         phrase += f" (as Unix times, {_between(*(_as_date(time / unit)[:10] for time in period))})"
     return phrase
+
+
+def comes_after_training(manifest: Json, split: str, trained: Json) -> bool:
+    """Return whether a split's copies of the training edges of the graph `trained` are later events, and no leaks.
+
+    Within one graph, the import has seen to that. Between two, all of the split must be later than all of those edges.
+    """
+    if not manifest["time"] or manifest["time"] != trained["time"]:
+        return False
+    if manifest == trained:
+        return split != "train"
+    own, earlier = manifest["splits"].get(split, {}).get("period"), trained["splits"]["train"].get("period")
+    return bool(own and earlier and own[0] > earlier[1])
 
 
 def _between(first: str, last: str) -> str:

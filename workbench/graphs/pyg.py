@@ -23,6 +23,11 @@ def is_pyg(given: Any) -> bool:
         raise InputError(
             'Give a TemporalData as pd.DataFrame({"src": it.src, "dst": it.dst, "t": it.t}), with time="t".'
         )
+    if isinstance(given, list | tuple) and given and hasattr(type(given[0]), "edge_stores"):
+        raise InputError(
+            "Give one torch_geometric object as the graph. For the three that RandomLinkSplit returns, call "
+            "wb.read_edges(train, valid=valid, test=test)."
+        )
     return hasattr(type(given), "edge_stores")
 
 
@@ -108,5 +113,8 @@ def _staged(value: Any, label: str, folder: Path) -> Source:
     elif hasattr(value, "to_dense") and not label.endswith("_index"):  # an EdgeIndex would become a matrix
         value = value.to_dense()
     if not is_sparse(value) and (value := as_numpy(value)).dtype.kind not in "biuf":
-        raise InputError(f"{label} must hold numbers, and holds {value.dtype}. Give classes their numbers from 0.")
+        remedy = (
+            'Convert it with .astype("int64").' if value.dtype.kind in "mM" else "Give classes their numbers from 0."
+        )
+        raise InputError(f"{label} must hold numbers, and holds {value.dtype}. {remedy}")
     return sources.gather_matrix(value, "array", folder)

@@ -1,7 +1,7 @@
 """Drop from the user's validation and test edges those that an earlier split leaks.
 
 An exact copy of an earlier edge is dropped. So is a reverse, if the graph is undirected, or has one relation and lists
-nearly every edge both ways. But a copy or reverse with a later time is a repeat: a new event, which is kept and counted.
+nearly every edge both ways. But a copy or reverse with a later time is a repeat: a new event, kept and counted.
 So are other edges between two entities that a training edge joins, since published splits have them.
 Edges are compared by 64-bit hashes, a bounded number at a time.
 """
@@ -59,7 +59,7 @@ def drop_leaked_edges(splits: ListedSplits, reverses: Reverses, advice: str = ""
             key = Edges.pair_hashes if reverses_leak else partial(triple_hashes, is_undirected=is_undirected)
             is_later = np.concatenate(
                 [
-                    are_later(*chunk, chain(*(times[name].beside(original[name]()) for name in overlaps)), key)
+                    _are_later(*chunk, chain(*(times[name].beside(original[name]()) for name in overlaps)), key)
                     for chunk in times[split].beside(_large_chunks(original[split]()))
                 ]
             )
@@ -100,7 +100,7 @@ def triple_hashes(edges: Edges, is_undirected: bool) -> np.ndarray:
     return (edges.lower_entity_first() if is_undirected else edges).hashes()
 
 
-def are_later(
+def _are_later(
     edges: Edges, times: np.ndarray, others: Iterable[tuple[Edges, np.ndarray]], key: Callable[[Edges], np.ndarray]
 ) -> np.ndarray:
     """Return which edges are later than all `others` of the same `key`. An unknown time is later or earlier than none.

@@ -62,7 +62,8 @@ def as_numbers(
     def refuse(is_wrong: pa.Array, problem: str) -> None:
         index = pc.index(is_wrong, True).as_py()
         if index >= 0:
-            raise table.fault(places[index], f"{what} {column[index].as_py()!r} {problem}.")
+            text = column[index].as_py()
+            raise table.fault(places[index], f"{what} {repr(text) if text else 'is missing, so it'} {problem}.")
 
     numbers = _cast(column, dtype) if table.decimal_point else None
     if numbers is None:

@@ -136,7 +136,10 @@ def _read_edges(arrays: Arrays, triplet: Triplet, name: str, graph: NumberedGrap
 
     times = arrays.get("time", triplet, count)
     if time is not None and (times is None or times.size != count or not np.isfinite(times).all()):
-        raise InputError(f"time={time!r} must name an attribute with a number for each edge, and {name!r} has none.")
+        raise InputError(
+            f"time={time!r} must name an attribute with a number for each edge, and {name!r} has none. Give edges that "
+            "always held the earliest time of the graph, which keeps them in training."
+        )
     for start in range(0, count, BLOCK_EDGES):
         rows = slice(start, start + BLOCK_EDGES)
         edges = edges_of(ids[:, rows], relations[rows], "edge_index", start)
