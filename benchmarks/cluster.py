@@ -12,7 +12,9 @@ from scale import generate
 
 def measure(folder: Path) -> Iterator[Row]:
     graph = wb.read_edges(generate(folder / "edges.tsv", 200_000, 2_000_000), partitions=4)
-    spec = wb.Embedding(dim=100, batch_negatives=50, uniform_negatives=100, cross_negatives=False, epochs=5, edge_chunks=1)
+    spec = wb.Embedding(
+        dim=100, batch_negatives=50, uniform_negatives=100, cross_negatives=False, epochs=5, edge_chunks=1
+    )
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "processes": True, "dashboard_address": "127.0.0.1:0"}
 
     def on(workers: int) -> float:

@@ -27,8 +27,8 @@ def chosen(given=(), **statistics):
 
 def test_the_penalty_falls_with_the_degree_and_where_edges_leak():
     sparse, dense, leaky = chosen(), chosen(degree=60), chosen(degree=60, leaked_share=0.8)
-    assert sparse["regularization"] > dense["regularization"] > leaky["regularization"]
-    assert leaky["regularization"] == pytest.approx(0.2 * dense["regularization"], rel=0.05)
+    assert sparse["regularization"] > dense["regularization"] > 5 * leaky["regularization"]
+    assert leaky["regularization"] < chosen(degree=60, leaked_share=0.2)["regularization"] < dense["regularization"]
     assert "60 edges" in dense["reasons"]["regularization"]
     assert "80%" in leaky["reasons"]["regularization"]
     assert chosen(degree=60, leaked_share=0.8, is_split_by_pairs=True) == dense

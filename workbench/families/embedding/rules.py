@@ -141,7 +141,8 @@ def _penalty_by_degree(choices: Choices, graph: GraphStatistics, strength: float
     """Propose a regularization of `strength` / degree ** `power`, capped at `most`, and less where edges leak."""
     reason = f"{_degree_in_words(graph)}, and the fewer it has, the more its vector must be held back."
     if graph.relations > 1 and graph.leaked_share >= FEW_LEAKS and not graph.is_split_by_pairs:
-        strength *= max(0.1, 1 - graph.leaked_share)
+        unleaked = 1 - graph.leaked_share
+        strength *= max(0.1, unleaked**2 if graph.is_dense else unleaked)
         reason += f" For {graph.leaked_share:.0%} of the edges, another joins the same pair: that is worth learning."
     choices.propose("regularization", _two_digits(min(most, strength / graph.degree**power)), reason)
 

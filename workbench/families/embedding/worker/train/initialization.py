@@ -1,4 +1,4 @@
-"""The values that training starts from: operators that are all alike and, on a warm start, an earlier model's values by name."""
+"""The values that training starts from: equal operators and, on a warm start, an earlier model's values by name."""
 
 from collections.abc import Container
 from itertools import chain
