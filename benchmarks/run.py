@@ -22,6 +22,7 @@ BENCHMARKS = (
     "checksums",
     "defaults",
     "recommending",
+    "reranking",
     "walks",
     "accuracy",
     "best",

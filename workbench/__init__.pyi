@@ -19,6 +19,7 @@ from workbench.families.dna.spec import SequenceCNN as SequenceCNN
 from workbench.families.embedding.model import EmbeddingModel
 from workbench.families.embedding.spec import Embedding as Embedding
 from workbench.families.gnn.spec import GNN as GNN
+from workbench.families.reranker.spec import Reranker as Reranker
 from workbench.families.vectors.reader import read_vectors as read_vectors
 from workbench.functions.reporting import checkpoint_dir as checkpoint_dir
 from workbench.functions.reporting import report as report

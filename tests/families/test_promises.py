@@ -19,7 +19,7 @@ from workbench.widgets import Dashboard
 
 pytestmark = pytest.mark.process
 
-FAMILIES = ["embedding", "cells", "gnn", "dna", "autoencoder"]
+FAMILIES = ["embedding", "cells", "gnn", "dna", "autoencoder"]  # a reranker has no `epochs`, and tests of its own
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -55,7 +55,7 @@ def trained(request, tmp_path_factory):
 
 
 def test_no_family_is_left_out():
-    assert sorted(family.name for family in installed() if family.trainer) == sorted(FAMILIES)
+    assert sorted(family.name for family in installed() if family.trainer) == sorted([*FAMILIES, "reranker"])
 
 
 def test_it_trains_and_reports_each_epoch(trained):

@@ -17,6 +17,7 @@ from workbench.cli import doctor, flags, tutorials
 from workbench.data.layout import LIVE_POINTS
 from workbench.families.embedding.calls import compile_walks
 from workbench.families.embedding.spec import MAIN_SETTINGS
+from workbench.families.reranker.calls import compile_reranker
 from workbench.functions import echo
 from workbench.io.questions import Question
 from workbench.jobs.bars import wait_with_bar
@@ -269,5 +270,6 @@ def _doctor(options: argparse.Namespace) -> None:
     for name, finding in doctor.examine().items():
         print(f"{name:<20} {finding}", flush=True)
     if options.warm:
-        for call in (compile_walks(), compile_umap([LIVE_POINTS, 300])):  # UMAP takes another path for few points
+        umap_sizes = [LIVE_POINTS, 300]  # it takes another path for few points
+        for call in (compile_walks(), compile_reranker(), compile_umap(umap_sizes)):
             run_task("Compiling", call, threads=1)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from planted import planted
 
 import workbench as wb
+from planted import planted
 from support import data
 from workbench.families.dna.views import model_view
 from workbench.families.dna.worker import kmers

@@ -5,6 +5,7 @@ data_view(data) -> Widget              what its data displays; by default how th
 run_tabs(run) -> dict[str, Widget]     extra tabs for the dashboard
 report_section(run) -> Markup          an extra section for the one-page report
 run_inset(run) -> Callable | None      draws on an extra Axes in the run's figure
+link_reasons(model) -> Callable        explains a link, in the explorer of a family that builds on the embedding
 """
 
 import warnings

@@ -21,9 +21,12 @@ WORK_TO_COUNT_AN_EDGE = 5000
 
 
 def count_scores(model: Model, split: str) -> int:
-    """Return the number of scores needed to rank either the heads or the tails of a split: edges × entities."""
+    """Return the number of scores needed to rank either the heads or the tails of a split: edges × entities.
+
+    A model that does more for each query, such as reranking, adds the scores that would take as long.
+    """
     num_edges = model.data.num_edges.get(split, model.settings["holdout"])
-    return num_edges * model.data.num_entities
+    return num_edges * (model.data.num_entities + getattr(model, "_extra_scores", 0))
 
 
 def estimate_metrics_work(model: Model, split: str) -> float:

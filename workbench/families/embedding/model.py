@@ -158,21 +158,9 @@ class EmbeddingModel(Model):
             )
         if (head is None) == (tail is None):
             raise InputError("Give head= to predict tails, or tail= to predict heads, and not both.")
-        if isinstance(relation, Iterable) and not isinstance(relation, str):
-            raise InputError("relation= takes one name. Call predict once for each relation.")
-        given = tail if head is None else head
-        given_side = "tail" if head is None else "head"
-        if exclude is None:
-            exclude = [] if known else SPLITS
+        given_side, side, given = ("tail", "head", tail) if head is None else ("head", "tail", head)
+        request = self._prediction(side, relation, k, known, exclude, among)
         types = self.data._folder.type_names
-        request = calls.Prediction(
-            side="head" if head is None else "tail",
-            relation=None if relation is None else str(relation),
-            k=whole_number("k", k, 1),
-            exclude=arguments.excluded_splits(exclude),
-            marks_known=bool(known),
-            among=None if among is None else arguments.as_name_list("among", among, types),
-        )
         names = arguments.as_name_list(given_side, given, types)
         answers = queries.ask_frame(calls.predict(self._files, names, request))
         return answers.drop(columns="query") if arguments.is_one_name(given, types) else answers
@@ -297,6 +285,21 @@ class EmbeddingModel(Model):
         entities = counted(self.data.num_entities, "entity", "entities")
         title = f"Model {self._name!r}: {entities} in {self.settings['dim']} dimensions"
         return f"{title}\nTo rerank, with reasons: {RERANK}" if self._can_be_reranked else title
+
+    def _prediction(self, side: str, relation: Any, k: int, known: bool, exclude: Any, among: Any) -> calls.Prediction:
+        """Check the options of `predict`."""
+        if isinstance(relation, Iterable) and not isinstance(relation, str):
+            raise InputError("relation= takes one name. Call predict once for each relation.")
+        if exclude is None:
+            exclude = [] if known else SPLITS
+        return calls.Prediction(
+            side=side,
+            relation=None if relation is None else str(relation),
+            k=whole_number("k", k, 1),
+            exclude=arguments.excluded_splits(exclude),
+            marks_known=bool(known),
+            among=None if among is None else arguments.as_name_list("among", among, self.data._folder.type_names),
+        )
 
     @property
     def _can_be_reranked(self) -> bool:

@@ -6,7 +6,7 @@ pair with the highest priority at each entity and relation stays in training. Th
 them with the lowest priorities are held out.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -26,21 +26,26 @@ def _no_edges() -> list[Edges]:
     return []
 
 
-def _priorities(edges: Edges) -> np.ndarray:
-    return (edges.pair_hashes() >> np.uint64(64 - PRIORITY_BITS)).astype(np.int32)
-
-
 def hold_out(
-    source: EdgeSource, counts: dict[str, int], num_entities: int, num_relations: int, reserved: EdgeSource = _no_edges
+    source: EdgeSource,
+    counts: dict[str, int],
+    num_entities: int,
+    num_relations: int,
+    reserved: EdgeSource = _no_edges,
+    by: Callable[[Edges], np.ndarray] = Edges.pair_hashes,
 ) -> dict[str, EdgeSource]:
     """Divide edges into the splits of `counts`, each as near to its count as whole pairs allow, and "train".
 
     The pairs of the `reserved` edges stay in training. Rows of weight 0 are not edges, and are in no split.
+    by: the hashes of what stays together. With `Edges.hashes`, the edges of a pair may go to different splits.
     """
+
+    def priorities_of(edges: Edges) -> np.ndarray:
+        return (by(edges) >> np.uint64(64 - PRIORITY_BITS)).astype(np.int32)
 
     def blocks_with_priorities() -> Iterator[tuple[Edges, np.ndarray]]:
         for edges in map(Edges.without_zero_weights, source()):
-            yield edges, _priorities(edges)
+            yield edges, priorities_of(edges)
 
     highest_of_entity = np.zeros(num_entities, np.int32)
     highest_of_relation = np.zeros(num_relations, np.int32)
@@ -57,7 +62,7 @@ def hold_out(
         np.add.at(spare_counts, priorities[entities_can_spare(edges, priorities)], 1)
     spare_counts[highest_of_relation] = 0
     for edges in reserved():
-        spare_counts[_priorities(edges)] = 0
+        spare_counts[priorities_of(edges)] = 0
 
     split_names = [*counts, "train"]
     train = len(counts)  # its index in those

@@ -19,6 +19,7 @@ from workbench.graphs.calls import search
 from workbench.graphs.layout import GraphFolder
 from workbench.jobs import queries
 from workbench_widgets.core import markup
+from workbench_widgets.core.family_views import contribution
 from workbench_widgets.core.live_view import View, row, show_if
 from workbench_widgets.core.markup import Markup
 from workbench_widgets.core.names import titles
@@ -33,7 +34,9 @@ MAX_EDGES_FOR_AUTOMATIC_PATHS = 2_000_000  # with more, paths are sought only fo
 class Explorer(View):
     """A model's metrics beside popularity, and the top predicted links of an entity, with paths as evidence.
 
-    model: a graph embedding.
+    A reranker's links have their probabilities, and its reasons in the place of the paths.
+
+    model: a graph embedding, or a reranker.
 
     >>> view = wb.widgets.Explorer(model)
     """
@@ -46,17 +49,22 @@ class Explorer(View):
         self._chosen_relation: str | None = None  # the user's last choice, kept for any later entity that can have it
         self._bars: dict[str, tuple[str, list[tuple[str, float]]]] = {}  # each table's title and scores, for snapshots
 
+        self._link_reasons = contribution("link_reasons", model)  # None for a model that cannot explain a score
+
         self._search = w.Text(placeholder="Search by name", continuous_update=False, layout={"width": "170px"})
         self._entity = w.Dropdown(layout={"width": "300px"})
         sides = {"as head of": "tail", "as tail of": "head"} if model.data.directed else {"linked by": "tail"}
         self._side = w.Dropdown(options=sides, layout={"width": "110px"})
         self._relation = w.Dropdown(layout={"width": "240px"})
-        self._hide = w.Checkbox(description="Hide known links", indent=False, layout={"width": "auto"})
+        self._hide = w.Checkbox(
+            bool(self._link_reasons), description="Hide known links", indent=False, layout={"width": "auto"}
+        )
         self._links = w.HTML().add_class("links")
         self._neighbors = w.HTML()
-        self._link = w.Dropdown(description="Paths to", layout={"width": "370px"})
+        self._link = w.Dropdown(description="Why" if self._link_reasons else "Paths to", layout={"width": "370px"})
         self._paths = w.HTML().add_class("paths")
-        title = w.HTML(markup.tag("span", repr(model), cls="title"))
+        name, _, remark = repr(model).partition("\n")
+        title = w.HTML(markup.join(markup.tag("span", name, cls="title"), markup.faint(remark)))
         self._scores = Scores(model, self._update_snapshot)
         self._reasons = summary.reasons_list(model.settings)
         super().__init__(
@@ -185,12 +193,15 @@ class Explorer(View):
         links = self._predict_links(entity_side)
         order = "Most popular" if "ranked_by" in links else "Likeliest"
         title = f"{order} {predicted_side}s" if is_directed else f"{order} links"
-        rows = zip(titles(links), links["score"], links["known"], strict=True)
+        rows = zip(titles(links), links.get("probability", links["score"]), links["known"], strict=True)
         bars = [(f"{label} ✓" if is_known else label, score) for label, score, is_known in rows]
         self._bars["links"] = (f"{title} (✓ known)", bars)
-        scores = [f"{score:.2f}" for score in links["score"]]
+        if "probability" in links:
+            figures = {"probability": [f"{probability:.1%}" for probability in links["probability"]]}
+        else:
+            figures = {"score": [f"{score:.2f}" for score in links["score"]]}
         marks = [markup.faint("✓ known") if is_known else markup.tag("b", "new") for is_known in links["known"]]
-        self._links.value = _entity_table(title, links, score=scores, link=marks)
+        self._links.value = _entity_table(title, links, **figures, link=marks)
         self._offer_paths(links)
 
     def _predict_links(self, entity_side: str) -> pd.DataFrame:
@@ -210,7 +221,7 @@ class Explorer(View):
         best_new = None
         for label, name, is_known in zip(titles(links), links["name"], links["known"], strict=True):
             entity = (self._predicted_type(), name)
-            if entity != self._entity.value:
+            if entity != self._entity.value and not (self._link_reasons and "ranked_by" in links):
                 options.append((label, entity))
                 if best_new is None and not is_known:
                     best_new = entity
@@ -237,6 +248,11 @@ class Explorer(View):
             return
         self._paths.value = ""
         if not self._link.value:
+            return
+        if self._link_reasons:
+            given, predicted, side = self._entity.value, self._link.value, self._side.value
+            head, tail = (given, predicted) if side == "tail" else (predicted, given)
+            self._paths.value = self._link_reasons((head, self._relation.value, tail), side)
             return
         paths = self._model.paths(self._entity.value, self._link.value)["path"]
         if len(paths):

@@ -5,6 +5,7 @@ operator's parameters, and a side is what is ranked, "tail" or "head". A dynamic
 and a static one has a single operator. The mathematics is that of `train/reference.py`, against which it is tested.
 """
 
+from collections.abc import Iterable
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -73,6 +74,7 @@ class StoredModel(StoredVectors):
     """A checkpoint of a graph embedding, which can score edges."""
 
     local_types: tuple[str, ...] = ()  # entity types whose names mean something else in another graph
+    ranks_by_rows = False  # see `evaluate/rows.py`
 
     def __init__(self, graph: StoredGraph, folder: Path) -> None:
         self.settings = read_settings(folder)
@@ -88,6 +90,10 @@ class StoredModel(StoredVectors):
 
     def complete(self, threads: int) -> None:
         """Add derived files to a checkpoint before its checksums are written. Subclasses override this."""
+
+    def for_judging(self, blocks: Iterable[Edges]) -> "StoredModel":
+        """Return the model to rank these held-out edges with. One that was fitted on them gives another."""
+        return self
 
     @cached_property
     def inherited(self) -> Inherited:
@@ -190,6 +196,11 @@ class StoredModel(StoredVectors):
         if bias:
             scores += queries[:, 0][by_query] + candidates[:, 0]
         return scores
+
+    def scores_of_vectors(self, side: str, given: np.ndarray, relation: int, candidates: np.ndarray) -> np.ndarray:
+        """Return the [given, candidate] scores of vectors that no operator has moved yet."""
+        queries = given if self.moves_candidates(side) else self._apply(side, given, relation)
+        return self.compare(queries, self.as_candidates(side, candidates, relation))
 
     def scores(self, edges: Edges, side: str) -> np.ndarray:
         """Return each edge's score when this side is ranked, in float64."""

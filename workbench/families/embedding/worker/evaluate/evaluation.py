@@ -22,6 +22,7 @@ from workbench.graphs.worker.edges import Edges
 from workbench.graphs.worker.named import NamedGraph
 from workbench.jobs.context import this_job
 from workbench.models.calls import ModelFiles
+from workbench.models.worker.queries import open_vectors
 
 BYTES_AT_ONCE = 2**27  # for the vectors of the edges being ranked, in their several forms
 
@@ -30,9 +31,8 @@ BYTES_AT_ONCE = 2**27  # for the vectors of the edges being ranked, in their sev
 def evaluate(model: ModelFiles, split: str, data: Path | None) -> dict[str, float]:
     """Evaluate on a split of the model's own graph or, if `data` is given, of the graph in that folder."""
     context = this_job()
-    graph = NamedGraph(model.data)
     context.phase("ranking")
-    stored = StoredModel(graph, model.folder)
+    graph, stored = open_vectors(model)
     if data:
         other = OtherGraph(NamedGraph(data), graph)
         return _evaluate_other_graph(stored, Splits.of(stored, model.root), other, split)
@@ -103,7 +103,9 @@ class _RankTotals:
         """Rank a batch of edges, filtering out the answers that the `known` edges give."""
         graph = self._model.graph
         with threadpool_limits(1):
-            ranks = Ranker(graph, edges, known).ranks(self._model, self._context.threads, self._advance)
+            ranks = Ranker(graph, edges, known).ranks(
+                self._model.for_judging([edges]), self._context.threads, self._advance
+            )
         for name, mean in rank_metrics(ranks).items():
             self._sums[name] = self._sums.get(name, 0) + mean * edges.size
         self.num_ranked += edges.size

@@ -34,6 +34,7 @@ def evaluate_with_given_negatives(model: StoredModel, split: str, advance: Calla
         model.table.is_always_mapped = True
         negatives = file[split]
         edges = Edges.join(graph.edge_file(split).blocks())
+        model = model.for_judging([edges])
         if "pairs" not in negatives:
             return _evaluate_with_edge_negatives(model, edges, negatives, graph.manifest["metric"] or "mrr", advance)
         heads, tails = negatives["pairs"][:].T
@@ -99,16 +100,18 @@ def _ranks_in_batches(model: StoredModel, edges: Edges, side: str, negatives: h5
     for start in range(0, edges.size, batch_size):
         rows = slice(start, start + batch_size)
         batch = edges.take(rows)
-        given, answers = batch.ends(side)
-        entities = np.column_stack([answers, negatives[rows]]).ravel()
-        queries = model.as_queries(side, given, batch.relation)
-        candidates = model.as_candidates(side, model.vectors(entities), np.repeat(batch.relation, candidates_per_edge))
-        if model.settings.comparator == "dot" and not model.settings.bias:
-            scores = np.einsum("ijk,ik->ij", candidates.reshape(batch.size, candidates_per_edge, -1), queries)
-        else:
-            repeated_queries = np.repeat(queries.astype(np.float64), candidates_per_edge, axis=0)
-            scores = model.compare(repeated_queries, candidates.astype(np.float64), paired=True)
-            scores = scores.reshape(-1, candidates_per_edge)
+        _, answers = batch.ends(side)
+        scores = _scores_of_candidates(model, batch, side, np.column_stack([answers, negatives[rows]]))
         if not np.isfinite(scores).all():
             raise NonFiniteScore
         yield metrics.ranks_among(scores[:, 0], scores[:, 1:])
+
+
+def _scores_of_candidates(model: StoredModel, edges: Edges, side: str, entities: np.ndarray) -> np.ndarray:
+    """Score a row of entities in the place of each edge's answer."""
+    repeated = edges.take(np.repeat(np.arange(edges.size), entities.shape[1]))
+    if model.ranks_by_rows or model.settings.comparator != "dot" or model.settings.bias:
+        return model.scores(repeated._replace(**{side: entities.ravel()}), side).reshape(entities.shape)
+    queries = model.as_queries(side, edges.ends(side)[0], edges.relation)
+    candidates = model.as_candidates(side, model.vectors(entities.ravel()), repeated.relation)
+    return np.einsum("ijk,ik->ij", candidates.reshape(*entities.shape, -1), queries)

@@ -25,6 +25,7 @@ from workbench.graphs.worker.edges import Edges
 from workbench.graphs.worker.named import NamedGraph
 from workbench.jobs.context import this_job
 from workbench.models.calls import ModelFiles
+from workbench.models.worker.queries import open_vectors
 from workbench.store.files import Json
 
 ANSWERS_AT_ONCE = 1_000_000
@@ -34,7 +35,7 @@ DEGREE_GROUPS = 64  # group g has the degrees with g binary digits: 0, 1, 2 to 3
 @calls.metrics.implementation
 def metrics(model: ModelFiles, split: str, k: int) -> Json:
     context = this_job()
-    stored = StoredModel(NamedGraph(model.data), model.folder)
+    _, stored = open_vectors(model)
     context.phase("ranking")
     sums = MetricSums(stored, Splits.of(stored, model.root), split, k)
     return sums.compute(context.threads, partial(context.advance, unit="ranks"))
@@ -45,7 +46,7 @@ class MetricSums:
 
     def __init__(self, model: StoredModel, splits: Splits, split: str, k: int) -> None:
         splits.require_edges(split, "metrics")
-        self._model = model
+        self._model = model.for_judging(splits.blocks(split))
         self._graph: NamedGraph = model.graph
         self._splits = splits
         self._split = split

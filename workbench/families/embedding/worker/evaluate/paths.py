@@ -197,19 +197,19 @@ def _named_edges(graph: NamedGraph, path: GraphPath) -> list[list[str]]:
 
 def _path_as_text(graph: NamedGraph, path: GraphPath) -> str:
     """Write a path as in "a —likes→ b ←made— c", with display names where there are any."""
-    words = [_shown_name(graph, path.route[0])]
+    words = [shown_name(graph, path.route[0])]
     for entity, (_, relation, tail) in zip(path.route[1:], path.edges, strict=True):
-        words.append(_arrow(graph, relation, is_forward=tail == entity))
-        words.append(_shown_name(graph, entity))
+        words.append(arrow(graph, relation, is_forward=tail == entity))
+        words.append(shown_name(graph, entity))
     return " ".join(words)
 
 
-def _shown_name(graph: NamedGraph, entity: int) -> str:
+def shown_name(graph: NamedGraph, entity: int) -> str:
     display_name = None if graph.display_names is None else graph.display_names[entity].as_py()
     return display_name or graph.names[entity].as_py()
 
 
-def _arrow(graph: NamedGraph, relation: int, is_forward: bool) -> str:
+def arrow(graph: NamedGraph, relation: int, is_forward: bool) -> str:
     """Draw one step. The relation is named only if the graph has several."""
     name = graph.relation_names[relation]
     if not graph.directed:

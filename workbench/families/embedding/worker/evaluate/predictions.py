@@ -14,6 +14,7 @@ from workbench.families.embedding import calls
 from workbench.families.embedding.calls import Prediction
 from workbench.families.embedding.worker.evaluate.popularity import Popularity
 from workbench.families.embedding.worker.evaluate.queries import OPPOSITE_SIDE, need_swapping
+from workbench.families.embedding.worker.evaluate.rows import RowModel
 from workbench.families.embedding.worker.evaluate.sorted_arrays import (
     as_array,
     expand_ranges,
@@ -23,7 +24,7 @@ from workbench.families.embedding.worker.evaluate.sorted_arrays import (
 from workbench.families.embedding.worker.evaluate.top_k import Answers, Queries, top_k_by_score
 from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.stored import StoredModel
-from workbench.graphs.worker.edges import groups_of
+from workbench.graphs.worker.edges import Edges, groups_of
 from workbench.graphs.worker.named import NamedGraph
 from workbench.jobs.worker.server import check_room
 from workbench.models.calls import ModelFiles
@@ -41,14 +42,9 @@ def predict(model: ModelFiles, names: list[PlainName], request: Prediction) -> p
 def predictions(model: StoredModel, splits: Splits, names: list[PlainName], request: Prediction) -> pa.Table:
     """Return a table of the top-k answers for each name, in the order of the names."""
     graph: NamedGraph = model.graph
-    relation = graph.relation_number(request.relation)
-    if relation in model.untrained_relations:
-        raise InputError(
-            f"The relation {graph.relation_names[relation]!r} has no training edge, so the model knows nothing of it. "
-            "Train on a graph that has some of its edges."
-        )
-
+    relation = trained_relation(model, request.relation)
     parts = []
+    probability_parts = [np.zeros(0)]
     known_parts = [np.zeros(0, bool)]
     is_untrained = np.zeros(len(names), bool)
     # In an undirected relation between two types, a name that was given as the head may be a tail, and the reverse.
@@ -76,16 +72,34 @@ def predictions(model: StoredModel, splits: Splits, names: list[PlainName], requ
         name_of_row, rows = expand_ranges(starts, stops)
         parts.append(answers.take(rows)._replace(query=name_indices[name_of_row]))
         known_parts.append(is_known[rows])
+        if isinstance(model, RowModel):
+            ends = queries.given[answers.query], answers.entity
+            heads, tails = ends if side == "tail" else ends[::-1]
+            edges = Edges.unweighted(heads, np.full(len(heads), relation), tails)
+            probability_parts.append(model.probabilities(edges, side)[rows])
 
     answers = Answers.join(parts)
     order = np.argsort(answers.query, kind="stable")
     answers = answers.take(order)
     columns = _named_columns(graph, names, answers)
+    if isinstance(model, RowModel):
+        columns["probability"] = np.concatenate(probability_parts)[order]
     if request.marks_known:
         columns["known"] = np.concatenate(known_parts)[order]
     if is_untrained.any():
         columns["ranked_by"] = pa.array(["model", "popularity"]).take(is_untrained[answers.query].astype(np.int8))
     return pa.table(columns)
+
+
+def trained_relation(model: StoredModel, name: str | None) -> int:
+    """Return a relation's number, or raise InputError if the model knows nothing of it."""
+    relation = model.graph.relation_number(name)
+    if relation in model.untrained_relations:
+        raise InputError(
+            f"The relation {model.graph.relation_names[relation]!r} has no training edge, so the model knows nothing "
+            "of it. Train on a graph that has some of its edges."
+        )
+    return relation
 
 
 def _named_columns(graph: NamedGraph, names: list[PlainName], answers: Answers) -> dict[str, pa.Array]:

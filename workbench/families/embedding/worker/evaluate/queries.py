@@ -78,10 +78,10 @@ def score(model: ModelFiles, triples: list[calls.Triple], side: str, allows_unkn
             raise InputError(f'{error} To score such edges as NaN, pass unknown="nan".') from None
         raise
 
-    is_trained = ~np.isin(edges.relation, stored.untrained_relations)
-    is_trained &= ~np.isin(edges.head, stored.untrained) & ~np.isin(edges.tail, stored.untrained)
+    is_trained = _are_trained(stored, edges)
     if not allows_unknown and not is_trained.all():
-        raise _untrained_error(stored, edges.take(~is_trained))
+        problem = _explain_untrained(stored, edges.take(~is_trained))
+        raise InputError(f'{problem} To score such edges as NaN, pass unknown="nan".')
 
     scores = np.full(len(triples), np.nan)
     for scored_side, is_selected in ((side, ~is_swapped), (OPPOSITE_SIDE[side], is_swapped)):
@@ -92,15 +92,25 @@ def score(model: ModelFiles, triples: list[calls.Triple], side: str, allows_unkn
     return pa.table({"score": scores})
 
 
-def _untrained_error(model: StoredModel, edges: Edges) -> InputError:
-    """Make an error that names the untrained entity or relation of the first edge."""
+def find_trained_edge(model: StoredModel, triple: calls.Triple) -> tuple[Edges, bool]:
+    """Number an edge, and say whether its head and tail were swapped. Raise InputError if it cannot be scored."""
+    edge, is_swapped = _find_edges(model.graph, [triple])
+    if not _are_trained(model, edge)[0]:
+        raise InputError(_explain_untrained(model, edge))
+    return edge, bool(is_swapped[0])
+
+
+def _are_trained(model: StoredModel, edges: Edges) -> np.ndarray:
+    is_trained = ~np.isin(edges.relation, model.untrained_relations)
+    return is_trained & ~np.isin(edges.head, model.untrained) & ~np.isin(edges.tail, model.untrained)
+
+
+def _explain_untrained(model: StoredModel, edges: Edges) -> str:
+    """Name the untrained entity or relation of the first edge."""
     graph = model.graph
     entities = np.intersect1d([edges.head[0], edges.tail[0]], model.untrained)
     name = graph.names[entities[0]].as_py() if len(entities) else graph.relation_names[edges.relation[0]]
-    return InputError(
-        f"{name!r} has no training edge, so its scores would be arbitrary. "
-        'To score such edges as NaN, pass unknown="nan".'
-    )
+    return f"{name!r} has no training edge, so its scores would be arbitrary."
 
 
 class _TypedTriples(NamedTuple):

@@ -18,6 +18,7 @@ import numpy as np
 from workbench.errors import WorkbenchError
 from workbench.families.embedding.worker.chunks import SIDES
 from workbench.families.embedding.worker.evaluate.counting import Known, count_better
+from workbench.families.embedding.worker.evaluate.rows import RowModel
 from workbench.families.embedding.worker.stored import StoredModel
 from workbench.graphs.worker.edges import Edges, groups_of
 from workbench.graphs.worker.store import StoredGraph
@@ -73,6 +74,9 @@ class Ranker:
 
         advance: called after each step with the progress that it made, counted in edges.
         """
+        if isinstance(model, RowModel) and model.ranks_by_rows:
+            filters = ((side, self._known[side], self._query_of_edge[side]) for side in SIDES)
+            return np.array([model.ranks(self.edges, *each, threads, advance) for each in filters])
         ranks = np.empty((2, self.edges.size))
         with ThreadPoolExecutor(threads) as pool, np.errstate(all="ignore"):
             for side, members, candidates in self._groups(model):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from workbench.families.embedding.worker.evaluate.rows import RowModel
 from workbench.families.embedding.worker.evaluate.sorted_arrays import (
     as_array,
     count_earlier_equals,
@@ -155,6 +156,8 @@ def top_k_by_score(
     excluded: the pair keys of answers to leave out.
     among: the sorted candidates; by default all entities of the type that the relation has on this side.
     """
+    if isinstance(model, RowModel) and model.ranks_by_rows:
+        return Answers.join(Answers(*each) for each in model.top_k(*queries, k, excluded, among)).sorted_by_query()
     graph = model.graph
     types = graph.relation_types[queries.side][queries.relation]
     # Queries share their candidates' vectors if they ask for one type, unless each relation transforms those vectors.

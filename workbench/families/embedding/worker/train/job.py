@@ -9,18 +9,19 @@ from workbench.models.worker.training import Training
 
 def train(training: Training, reader: type[StoredModel] = StoredModel) -> None:
     """Train. A family that builds on the embedding passes its own `reader` of checkpoints."""
-    _train_epochs(Trainer(training, reader))
+    train_epochs(training, reader)
     if training.best_epoch < training.epoch:  # the map ends with the epoch that is kept
         model = reader(StoredGraph(training.data.path), training.checkpoint_of(training.best_epoch))
         training.draw(training.best_epoch, model.for_map(training.sample), model.metric)
 
 
-def _train_epochs(trainer: Trainer) -> None:
+def train_epochs(training: Training, reader: type[StoredModel] = StoredModel) -> None:
+    trainer = Trainer(training, reader)
     if trainer.settings.model == WALKS:
         from workbench.families.embedding.worker.train.walks.trainer import WalkTrainer
 
         WalkTrainer(trainer).train()
-    elif cluster := trainer.training.cluster:
+    elif cluster := training.cluster:
         from workbench.families.embedding.worker.train.distributed import Coordinator
 
         Coordinator(trainer, cluster).train()

@@ -106,20 +106,24 @@ class QuickValidation:
         baseline_ranks = np.array([ranks_by_popularity(self._ranker, splits.trained, side) for side in SIDES])
         self.facts: Json = {
             "validation": f"filtered ranks of {edges.size:,} of the {valid.size:,} {origin}, against {against}",
-            "baseline": {"method": "popularity", **_history_columns(baseline_ranks)},
+            "baseline": {"method": "popularity", **history_columns(baseline_ranks)},
         }
+
+    def ranks(self, model: StoredModel, threads: int) -> np.ndarray:
+        """Return the exact [side, edge] ranks."""
+        return self._ranker.ranks(model, threads)
 
     def measure(self, model: StoredModel, threads: int) -> tuple[Json, dict[str, Json]]:
         """Return the metrics for the run's history, and each bucket's MRR."""
         if len(self._ranker.candidates) > MANY_ENTITIES:  # exact ranks would take longer than the epoch
             ranks = self._ranker.estimated_ranks(model, threads)
         else:
-            ranks = self._ranker.ranks(model, threads)
+            ranks = self.ranks(model, threads)
         by_bucket = {
             bucket: {"valid_mrr": float(np.mean(1 / ranks[:, members]))}
             for bucket, members in self._edges_of_bucket.items()
         }
-        return _history_columns(ranks), by_bucket
+        return history_columns(ranks), by_bucket
 
 
 def _group_by_bucket(edges: Edges, partitioning: Partitioning) -> dict[str, np.ndarray]:
@@ -131,6 +135,6 @@ def _group_by_bucket(edges: Edges, partitioning: Partitioning) -> dict[str, np.n
     return groups
 
 
-def _history_columns(ranks: np.ndarray) -> Json:
+def history_columns(ranks: np.ndarray) -> Json:
     metrics = rank_metrics(ranks)
     return {f"valid_{name}": metrics[name] for name in ("mrr", "hits@1", "hits@10")}

@@ -1,0 +1,1 @@
+"""What runs in workers: counting rules, fitting the ranker, and answering queries."""
