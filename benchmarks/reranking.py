@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 import workbench as wb
-from measuring import DATA, Row, knowledge_graph, seconds, trained
+from measuring import Row, knowledge_graph, seconds, trained
+from recommending import TYPES, plays
 from scale import generate
 from workbench.units import GB, MB
 
@@ -48,8 +49,8 @@ def of_a_knowledge_graph(name: str, folder: Path) -> Iterator[Row]:
 
 
 def of_lastfm(folder: Path) -> Iterator[Row]:
-    files = DATA / "lastfm"
-    graph = wb.read_edges(files / "train.tsv.gz", test=files / "test.tsv.gz", **LASTFM)
+    train, test = plays()
+    graph = wb.read_edges(train, test=test, types=TYPES)
     embedding, _ = trained(graph, wb.Embedding(seed=0))
     models = {
         "over that embedding": reranked(embedding)[0].result(),

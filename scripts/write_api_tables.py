@@ -17,7 +17,9 @@ from workbench.families.cells.data import Cells
 from workbench.families.cells.model import CellModel
 from workbench.families.dna.model import SequenceModel
 from workbench.families.embedding.model import EmbeddingModel
+from workbench.families.gnn.link_model import LinkModel
 from workbench.families.gnn.model import NodeModel
+from workbench.families.reranker.model import RerankerModel
 from workbench.families.vectors.model import VectorModel
 from workbench.models.run import FamilyRun
 from workbench.runs.registry import Runs
@@ -39,8 +41,10 @@ OWNERS: dict[str, type] = {
     "sweep": wb.Sweep,
     "model": wb.Model,
     "embedding_model": EmbeddingModel,
+    "reranker_model": RerankerModel,
     "cell_model": CellModel,
     "node_model": NodeModel,
+    "link_model": LinkModel,
     "dna_model": SequenceModel,
     "vector_model": VectorModel,
     "map": wb.widgets.EmbeddingMap,

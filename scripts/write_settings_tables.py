@@ -7,7 +7,7 @@ from pathlib import Path
 import workbench as wb
 from workbench.models.spec import settings_of
 
-PAGES = {"training.md": wb.Embedding, "gnn.md": wb.GNN, "dna.md": wb.SequenceCNN}
+PAGES = {"training.md": wb.Embedding, "gnn.md": wb.GNN, "dna.md": wb.SequenceCNN, "reranking.md": wb.Reranker}
 HEADER = "| setting | meaning | values | default |\n| --- | --- | --- | --- |\n"
 
 for name, spec in PAGES.items():

@@ -59,7 +59,7 @@ def test_the_examples_run(title, given, tmp_path, monkeypatch):
     run_examples(THINGS[title], *members_of(THINGS[title]).values(), **given)
 
 
-@pytest.mark.parametrize("spec", [wb.Embedding, wb.GNN, wb.SequenceCNN])
+@pytest.mark.parametrize("spec", [wb.Embedding, wb.GNN, wb.Reranker, wb.SequenceCNN])
 def test_each_setting_has_a_line_with_its_meaning_and_default(spec):
     assert list(settings_of(spec)) == list(inspect.signature(spec).parameters)
     for name, setting in settings_of(spec).items():

@@ -25,7 +25,8 @@ class RerankerModel(EmbeddingModel):
 
     A score is the logarithm of a chance, so scores compare between queries.
 
-    >>> wb.train(graph, wb.Reranker(), init=model).result().family.name
+    >>> reranker = wb.train(graph, wb.Reranker(), init=model).result()
+    >>> reranker.family.name
     'reranker'
     """
 
@@ -61,7 +62,6 @@ class RerankerModel(EmbeddingModel):
         exclude: the splits whose edges are left out. By default all, or none with `known=True`.
         among: the candidates; by default all entities of the type that fits.
 
-        >>> reranker = wb.train(graph, wb.Reranker(), init=model).result()
         >>> list(reranker.predict(head="n1", relation="near").columns)
         ['name', 'score', 'probability']
         >>> list(reranker.predict(relation="near").columns)
@@ -87,7 +87,6 @@ class RerankerModel(EmbeddingModel):
         edge: (head, relation, tail), or (head, tail) if there is one relation.
         side: whether it is the score that ranks the "tail" or the "head".
 
-        >>> reranker = wb.train(graph, wb.Reranker(), init=model).result()
         >>> list(reranker.explain(("n1", "near", "n5")).columns)
         ['rule', 'hits', 'cases', 'contribution', 'path', 'edges']
         """
@@ -103,7 +102,7 @@ class RerankerModel(EmbeddingModel):
     def query_vectors(self, **_: Any) -> NoReturn:
         """Raise an error, since a reranker's scores are no dot products.
 
-        >>> wb.train(graph, wb.Reranker(), init=model).result().query_vectors(head="n1")
+        >>> reranker.query_vectors(head="n1")
         Traceback (most recent call last):
         workbench.errors.InputError: A reranker's scores are no dot products. Call predict, or use an embedding.
         """
