@@ -21,6 +21,7 @@ from workbench.families.embedding.worker.inherited import Inherited
 from workbench.families.embedding.worker.splits import Splits, occur
 from workbench.families.embedding.worker.stored import StoredModel
 from workbench.families.embedding.worker.train.partition_cache import draw_start
+from workbench.graphs.periods import comes_after_training
 from workbench.graphs.worker.edges import Edges
 from workbench.graphs.worker.store import StoredGraph
 from workbench.store.checksums import was_stored
@@ -181,6 +182,9 @@ def _leaked_edges(splits: Splits, old: StoredModel, old_rows: np.ndarray, old_re
     old_splits = Splits.of(old, old.folder if is_export else old.folder.parent.parent)
     in_old_graph = Edges(old_rows[edges.head], old_relations[edges.relation], old_rows[edges.tail], edges.weight)
     was_trained = old_splits.were_trained(in_old_graph)
+    manifest, held_out = splits.graph.manifest, splits.graph.num_edges.keys() - {"train"}
+    if held_out and all(comes_after_training(manifest, split, old.graph.manifest) for split in held_out):
+        was_trained &= ~splits.were_trained(edges)  # it knows no more of a repeat than this graph's training does
     was_joined = occur(in_old_graph, old_splits.trained(), Edges.pair_hashes)
     is_joined = occur(edges, splits.trained(), Edges.pair_hashes)
     return np.unique(edges.hashes()[was_trained | (was_joined & ~is_joined)])
