@@ -55,7 +55,11 @@ def extend_graph(model: ModelFiles, new: Path, output: Output) -> None:
     warnings = _about_unreached(matching, added["train"].take(~is_usable), num_placed)
     added["train"] = added["train"].take(is_usable)
 
-    parts = _parts(graph, given, matching, _without_repeats(graph, added, has_vector))
+    kept = _without_repeats(graph, added, has_vector, has_times=bool(given.manifest["time"]))
+    for split in kept.keys() - {"train"}:
+        if count := added[split].size - kept[split].size:
+            warnings.append(f"Left out {counted(count, f'new {split} edge')} that the graph has already.")
+    parts = _parts(graph, given, matching, kept)
     notes = [
         f"It is the graph of an earlier model, with {counted(num_placed, 'entity', 'entities')} that embed placed."
     ]
@@ -120,11 +124,18 @@ def _without_copies(graph: NamedGraph, edges: Edges, is_weighted: bool) -> Edges
     return Edges.join(listed.sources["train"]())
 
 
-def _without_repeats(graph: NamedGraph, added: dict[str, Edges], has_vector: np.ndarray) -> dict[str, Edges]:
-    """Drop the new edges that the graph has, or that an earlier split has, unless they place an entity."""
+def _without_repeats(
+    graph: NamedGraph, added: dict[str, Edges], has_vector: np.ndarray, has_times: bool
+) -> dict[str, Edges]:
+    """Drop the new edges that the graph has, or that an earlier split has, unless they place an entity.
+
+    With times, what the import left of the copies between the new splits are later events, which stay.
+    """
     kept: dict[str, Edges] = {}
     for split, edges in added.items():
-        is_repeat = occur(edges, graph.both_ways(chain(graph.all_edges(), kept.values())), Edges.hashes)
+        is_repeat = occur(
+            edges, graph.both_ways(chain(graph.all_edges(), () if has_times else kept.values())), Edges.hashes
+        )
         if split == "train":
             is_repeat &= has_vector[edges.head] & has_vector[edges.tail]
         kept[split] = edges.take(~is_repeat)

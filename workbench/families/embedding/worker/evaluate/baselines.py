@@ -13,7 +13,7 @@ import numpy as np
 from workbench.families.embedding import calls
 from workbench.families.embedding.baselines import BASELINE_SUMS
 from workbench.families.embedding.worker.chunks import SIDES
-from workbench.families.embedding.worker.evaluate.heuristics import Scorer, scorers_for
+from workbench.families.embedding.worker.evaluate.heuristics import Scorer, repeats, scorers_for
 from workbench.families.embedding.worker.evaluate.popularity import GROUP_STRIDE, Popularity, count_higher
 from workbench.families.embedding.worker.evaluate.sorted_arrays import find_in_sorted, is_in_sorted, sorted_union
 from workbench.families.embedding.worker.evaluate.top_k import Queries
@@ -62,6 +62,8 @@ def baseline_sums(
     edges, size = Edges.join(splits.blocks(split)), splits.graph.num_entities
     queries_at_once = max(FEWEST_QUERIES_AT_ONCE, SCORES_AT_ONCE // size)
     scorers = (more or {}) | scorers_for(splits)
+    if split != "train" and splits.were_trained(edges).any():
+        scorers["repeats"] = lambda: repeats(splits)
     sums = {name: {side: np.zeros(len(BASELINE_SUMS)) for side in SIDES} for name in (*scorers, "popularity")}
     done = 0
     for name, prepare in scorers.items():

@@ -18,6 +18,7 @@ from workbench.families.embedding.worker.evaluate.naming import are_columns_swap
 from workbench.families.embedding.worker.evaluate.ranking import Ranker, rank_metrics
 from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.stored import StoredModel
+from workbench.graphs.periods import comes_after_training
 from workbench.graphs.worker.edges import Edges
 from workbench.graphs.worker.named import NamedGraph
 from workbench.jobs.context import this_job
@@ -54,7 +55,7 @@ def _evaluate_other_graph(
 ) -> dict[str, float]:
     """Rank the edges of another graph, except those that name something unknown to the model.
 
-    Edges that the model trained on are skipped too, unless `split` is "train".
+    Edges that the model trained on are skipped too, unless `split` is "train", or they are repeats at a later time.
     """
     skips_trained_edges = split != "train"
     other_splits = Splits(other.graph)
@@ -62,13 +63,15 @@ def _evaluate_other_graph(
         split = "train"
     other.graph.edge_file(split)  # raises if there is no such split
 
+    are_later = comes_after_training(other.graph.manifest, split, model.graph.manifest)
+    were_learnt = model_splits.are_inherited if are_later else model_splits.were_trained
     num_edges = other_splits.size(split)
     totals = _RankTotals(model, num_edges)
     num_trained = 0
     for batch in other_splits.batches(split, edges_at_once(model)):
         edges = other.translate(batch)
         if skips_trained_edges:
-            was_trained = model_splits.were_trained(edges)
+            was_trained = were_learnt(edges)
             num_trained += int(was_trained.sum())
             edges = edges.take(~was_trained)
         if edges.size:

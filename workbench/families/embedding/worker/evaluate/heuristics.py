@@ -62,6 +62,22 @@ def adamic_adar(splits: Splits) -> Scorer:
     return lambda queries: _scale_columns(adjacency[queries.given], worth) @ adjacency
 
 
+def repeats(splits: Splits) -> Scorer:
+    """Score an edge by the number of times that training has it."""
+    size, num_kinds = splits.graph.num_entities, 2 * len(splits.graph.relation_names)
+    given, kinds, answers = _asked_both_ways(splits)
+    query_keys, rows = np.unique(given * num_kinds + kinds, return_inverse=True)
+    counts = sparse.csr_array((np.ones(len(rows)), (rows, answers)), (len(query_keys) + 1, size))  # and an empty row
+
+    def score(queries: Queries) -> sparse.csr_array:
+        indices, is_known = find_in_sorted(
+            query_keys, queries.given * num_kinds + _kinds(queries.side, queries.relation)
+        )
+        return counts[np.where(is_known, indices, len(query_keys))]
+
+    return score
+
+
 def similar_entities(splits: Splits) -> Scorer:
     """Let entities vote for their own answers in the relation, by the rarity of what they share with the given one.
 
