@@ -41,3 +41,7 @@ def test_other_edges_count_as_repeats_only_if_they_are_known_to_be_later(model):
 def test_embed_keeps_a_new_users_repeats(model):
     new = pd.DataFrame({"user": "new", "item": ["i1", "i2", "i1", "i3"], "time": range(200, 204)})
     assert model.embed(new, time="time", test=0.5).result().evaluate()["count"] == len(TEST) + 2
+
+
+def test_a_warm_start_keeps_the_repeats_for_judging(model):
+    assert wb.train(model.data, SPEC, init=model).result().evaluate()["count"] == len(TEST)
