@@ -173,7 +173,7 @@ class CellModel(EmbeddingModel):
         entities = queries.ask(calls.features(self.data.path, marked)) if marked else []
         return views().model_map(self, points, color, expression, list(map(tuple, entities)))
 
-    def embed(
+    def embed(  # type: ignore[override]
         self,
         source: Any,
         *,

@@ -46,7 +46,7 @@ def baselines(model: ModelFiles, column: str | None) -> dict[str, dict[str, floa
 
 def _classes(graph: NamedGraph, cells: np.ndarray, column: str | None) -> dict[str, np.ndarray]:
     """Return each cell's class, or -1, in the column; or else in the first columns that put the cells into groups."""
-    found = {}
+    found: dict[str, np.ndarray] = {}
     for name in [column] if column else graph.manifest["labels"]:
         codes = graph.classes(name, graph.span(0))[0][cells]
         sizes = np.unique(codes[codes >= 0], return_counts=True)[1]

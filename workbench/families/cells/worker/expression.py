@@ -23,8 +23,8 @@ def find_features(graph: NamedGraph, names: list[str]) -> np.ndarray:
         entities = np.where(entities < 0, graph.match(names, type_), entities)
     for index in np.flatnonzero(entities < 0):
         found = typed.fullmatch(names[index])
-        name = (found[2], found[1]) if found else names[index]
-        entities[index] = graph.find([name], graph.type_number(found[2]) if found else 1)[0]  # or it raises
+        name, type_ = (found[1], graph.type_number(found[2])) if found else (names[index], 1)
+        entities[index] = graph.find([name], type_)[0]  # or it raises
     return entities
 
 
