@@ -254,6 +254,7 @@ def baseline_scorers(case):
         "item-kNN": item_knn,
         "Adamic-Adar": lambda _, a, __, b: sum(1 / log(max(2, len(near[n]))) for n in near[a] & near[b]),
         "similar entities": similar,
+        "repeats": lambda side, *edge: case.asked(case.trained, side).count(edge),
         "rules of one edge": lambda side, a, r, b: sum(hits[(r, side), own] / (cases[own] + 5) for own in kinds[a, b]),
         "popularity": lambda side, _, relation, candidate: case.popularity(side, relation)[candidate],
     }
@@ -264,7 +265,8 @@ def test_baselines(case):
     everything = [edge for own in case.splits.values() for edge in own]
     worth = [1 / log2(place + 2) for place in range(k)]
     sums = baseline_sums(case.stored_splits, "test", k)
-    assert len(sums) == (2 if len(case.types) == 1 else 3)
+    has_repeats = bool(set(edges) & set(case.asked(case.trained, "tail")))
+    assert len(sums) == (2 if len(case.types) == 1 else 3) + has_repeats
     for method, side in product(sums, SIDES):
         score = cache(lambda *query, own=scorers[method], side=side: round(own(side, *query), 9))
         ranks = []
