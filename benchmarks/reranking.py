@@ -51,11 +51,11 @@ def of_a_knowledge_graph(name: str, folder: Path) -> Iterator[Row]:
 def of_lastfm(folder: Path) -> Iterator[Row]:
     train, test = plays()
     graph = wb.read_edges(train, test=test, types=TYPES)
-    embedding, _ = trained(graph, wb.Embedding(seed=0))
-    models = {
-        "over that embedding": reranked(embedding)[0].result(),
-        "from scratch": trained(graph, wb.Reranker(seed=0))[0],
-    }
+    # With one thread, the seed gives the same embedding in both runs.
+    embedding, from_scratch = (
+        wb.train(graph, spec(seed=0), threads=1).result() for spec in (wb.Embedding, wb.Reranker)
+    )
+    models = {"over that embedding": reranked(embedding)[0].result(), "from scratch": from_scratch}
     before = embedding.metrics(k=20).loc["tail", "recall@20"]
     yield "recall@20 on Last.fm, embedding", f"{before:.4f}", "≥ 0.28", before >= 0.28
     for how, model in models.items():

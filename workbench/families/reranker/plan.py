@@ -7,6 +7,7 @@ from typing import Any, TypedDict, cast
 
 from workbench.errors import SpecError
 from workbench.families.embedding import plan as embedding_plan
+from workbench.families.embedding.graph_statistics import GraphStatistics
 from workbench.families.embedding.spec import Embedding
 from workbench.families.reranker.spec import Reranker
 from workbench.graphs.graph import Graph
@@ -91,8 +92,10 @@ def _fitted_edges(plan: Plan, graph: GraphFolder) -> int:
 
 
 def _holdout(spec: Reranker, graph: GraphFolder) -> int:
+    """A bipartite graph spares no more than for an embedding, since rules add too little there to make up for more."""
     edges = graph.num_edges["train"]
-    return spec.holdout or min(max(edges // 20, min(edges // 10, 500)), MOST_HELD_OUT)
+    share = edges // (50 if GraphStatistics.of(graph).is_bipartite else 20)
+    return spec.holdout or min(max(share, min(edges // 10, 500)), MOST_HELD_OUT)
 
 
 def _check_init(spec: Reranker, graph: GraphFolder, init: Model) -> None:

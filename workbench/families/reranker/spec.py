@@ -23,7 +23,10 @@ class Reranker(Spec[RerankerModel]):
     candidates: int | None = setting("Entities on each query's shortlist", int, 100, least=10)
     path_length: int | None = setting("Edges in the longest path of a rule", int, "2 to 6, more if sparse", least=1)
     holdout: int | None = setting(
-        "Training edges set aside if there are no validation edges", int, "5%, at most 10,000", least=10
+        "Training edges set aside if there are no validation edges",
+        int,
+        "5%, or 2% if bipartite; 500 to 10,000",
+        least=10,
     )
     seed: int | None = setting(SEED, int, "random")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from workbench.errors import InputError
+from workbench.families.embedding.graph_statistics import GraphStatistics
 from workbench.families.embedding.settings import HOLDOUT, INHERITED
 from workbench.families.embedding.worker.splits import Splits
 from workbench.families.embedding.worker.stored import StoredModel
@@ -53,8 +54,11 @@ def train(training: Training) -> None:
 
 
 def _make_holdout(training: Training, graph: NamedGraph) -> None:
-    """Copy the hold-out of `init`, or draw one by edge. With times, the embedding's trainer takes the latest edges."""
-    if graph.manifest["time"] and not training.init:
+    """Copy the hold-out of `init`, or draw one by edge.
+
+    The embedding's trainer draws its own where it takes the latest edges, and where a pair can have only one edge.
+    """
+    if not training.init and (graph.manifest["time"] or GraphStatistics.of(graph).is_bipartite):
         return
     with replacing(training.folder / HOLDOUT, durable=True) as partial:
         if training.init:

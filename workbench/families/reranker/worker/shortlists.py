@@ -109,7 +109,7 @@ class Shortlister:
         return np.where(labels % 2, types["head"][labels // 2], types["tail"][labels // 2])
 
     def tile(self, all_queries: np.ndarray, indices: np.ndarray, also: int = NONE) -> Tile:
-        """Describe the queries at these indices. `also` is an entity to put at the end of their shortlists."""
+        """Describe the queries at these indices. `also` is a known answer to put on their shortlists all the same."""
         queries = all_queries[indices]
         given, labels = queries.T
         span = self._model.graph.span(self.answer_types(labels[:1])[0])
@@ -127,9 +127,7 @@ class Shortlister:
         evidence = Evidence.blank(np.full((len(rows), self._size), NONE, np.int32))
         keep_best(rows, span.start, LEFT_OUT, evidence.entity, self._size - nominees)
         if also != NONE:
-            evidence.entity[:, self._size - nominees - 1] = (
-                NONE if also in evidence.entity[0, : -nominees - 1] else also
-            )
+            evidence.entity[:, self._size - nominees - 1] = also
         if not hasattr(self._of_thread, "room"):
             self._of_thread.room = Paths.blank(*self.paths), Scratch.blank(self.graph)
         gather(self.graph, self.rules, queries, nominees, evidence, *self._of_thread.room)
