@@ -80,9 +80,9 @@ class Papers:
 
     def regression_accuracy(self) -> float:
         """On the features, and their means over the papers of the same authors and subject. Validation chooses C."""
-        x = self.x.toarray()
+        x = normalize(self.x).toarray()
         x = np.hstack([x, *(normalize(each, "l1") @ (normalize(each.T, "l1") @ x) for each in self.memberships)])
-        fits = [LogisticRegression(C=c, max_iter=1000).fit(x[self.train], self.y[self.train]) for c in (0.1, 1, 10)]
+        fits = [LogisticRegression(C=c, max_iter=1000).fit(x[self.train], self.y[self.train]) for c in (1, 10, 100)]
         return max(fits, key=lambda fit: fit.score(x[self.valid], self.y[self.valid])).score(
             x[self.test], self.y[self.test]
         )
