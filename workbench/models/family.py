@@ -43,8 +43,7 @@ class Family:
     same fields. CONTRIBUTING.md lists what a trainer's `training` offers.
 
     name: what its runs and models are stored under, so it must not change.
-    data, spec, model: its subclasses of `Dataset`, `Spec` and `Model`; `wb.Model` itself will do. A family with
-        several kinds of model gives a function that takes the arguments of `Model`, and picks the class.
+    data, spec, model: its subclasses of `Dataset`, `Spec` and `Model`; `wb.Model` itself will do.
     trainer: "module:function", which is imported in a worker only, and is given a `training`. None if its
         models are only read.
     is_default: whether `wb.train(data)` takes it, of the families that train on the same kind of data.
@@ -82,7 +81,7 @@ class Family:
     name: str
     data: type[Dataset]
     spec: type[Spec[Any]]
-    model: Callable[..., Any]
+    model: type[Any]
     trainer: str | None
     is_default: bool = False
     # Planning a run

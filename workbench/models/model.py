@@ -58,7 +58,8 @@ def family_of(data: Path, manifest: Json) -> Family:
 
 def model_at(data: Path, folder: Path, root: Path, name: str) -> "Model":
     """Open the model in `folder` with its family's class. `root` is the folder of its run, or of its export."""
-    return family_of(data, read_model_manifest(folder)).model(data, folder, root, name)
+    manifest = read_model_manifest(folder)
+    return family_of(data, manifest).model._class_for(manifest["settings"])(data, folder, root, name)
 
 
 class Model(Labeled, Displayable):
@@ -79,6 +80,11 @@ class Model(Labeled, Displayable):
         self._name = name
         leases.hold(graph, self)  # keeps `wb.clean` from removing it while it is in use
         self._manifest = read_model_manifest(folder)
+
+    @classmethod
+    def _class_for(cls, settings: Json) -> type["Model"]:
+        """Return the class of a stored model. A family with several kinds of model overrides this."""
+        return cls
 
     def __getstate__(self) -> Json:
         return {name: vars(self)[name] for name in ("_paths", "_beside", "_name", "_manifest")}

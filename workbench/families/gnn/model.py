@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from workbench.display import views
 from workbench.errors import InputError
 from workbench.families.gnn import calls
+from workbench.families.gnn.link_model import LinkModel
 from workbench.families.gnn.settings import ENCODING
 from workbench.graphs.graph import Graph
 from workbench.io.questions import literal
@@ -20,8 +21,9 @@ from workbench.jobs.folder import PICKLE
 from workbench.jobs.remote import Call
 from workbench.jobs.tasks import run_task
 from workbench.models.calls import ModelFiles
-from workbench.models.model import Name, plain_name
+from workbench.models.model import Model, Name, plain_name
 from workbench.models.networks import NetworkModel
+from workbench.store.files import Json
 from workbench.units import counted
 
 if TYPE_CHECKING:
@@ -131,6 +133,10 @@ class NodeModel(NetworkModel):
         nouns = ("class", "classes") if len(self.settings["label"]) == 1 else ("label", "labels")
         outputs = counted(len(self.settings["classes"]), *nouns)
         return f"Model {self._name!r}: {outputs} for {counted(self.data.num_entities, 'node')}"
+
+    @classmethod
+    def _class_for(cls, settings: Json) -> type[Model]:
+        return LinkModel if settings.get("task") == "links" else cls
 
     @property
     def _has_own_code(self) -> bool:
