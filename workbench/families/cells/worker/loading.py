@@ -21,8 +21,8 @@ from workbench.io.options import SideTable
 from workbench.io.questions import Question
 from workbench.io.source import Source
 from workbench.io.worker.account import file_account
-from workbench.io.worker.decompression import plain_path
 from workbench.io.worker.file_kinds import Kind, kind_of
+from workbench.io.worker.hdf5 import plain_path
 from workbench.store.files import Json
 
 ONE_FOR_EACH = "The sources share barcodes, so metadata= is best a list or dict, with a table for each source."
