@@ -1,6 +1,6 @@
 placed = kernel_side.gathering(run, "label")
 claim("papers of one topic gather", placed > 0.7, placed)
-network, regression, _ = scores["accuracy"]
+network, regression, *_ = scores["accuracy"]
 claim("beats it by over 20 points", network > regression + 0.2, scores)
 claim("about four in five citations", 0.77 < agreement < 0.83, agreement)
 claim("The surer the network is, the more often it is right", by_confidence.is_monotonic_increasing, by_confidence)
