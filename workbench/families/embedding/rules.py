@@ -29,6 +29,7 @@ SELF_MARGIN = 3.0  # added to the score of an entity with itself, where it is it
 # The size of an operator that scales, at the start. It is about what training ends with. From 1, the identity, a slow
 # operator never comes to turn any coordinate round, and each entity then ranks itself above its true answers.
 OPERATOR_SCALE = 0.4
+WIDE_OPERATOR_SCALE = 0.25  # with wide vectors, training ends with smaller operators
 # Shares of all weight that lie on the heaviest hundredth of the edges:
 HEAVY_SHARE = 0.1  # above this, the weights are evened out
 EVEN_SHARE = 0.02  # until they are down to this
@@ -128,13 +129,15 @@ def _for_dot_products(choices: Choices, graph: GraphStatistics) -> None:
         _penalty_by_degree(choices, graph, strength=2.1, power=2 / 3, most=0.4)
         return
     _penalty_by_degree(choices, graph, strength=0.3 if "preset" in choices.given else 0.25, power=1 / 2, most=0.1)
-    if choices.settings["model"] in ("complex", "distmult"):  # a config of PyTorch-BigGraph's starts as it does there
-        choices.propose("operator_scale", OPERATOR_SCALE)
+    scale = OPERATOR_SCALE
     if graph.relations > 1 and graph.is_dense:
         reason = f"{_degree_in_words(graph)}, which is enough for a larger model to pay."
         choices.propose("uniform_negatives", 200, reason)
         if graph.edges <= MOST_EDGES_FOR_WIDE_VECTORS and choices.settings["operator"] in SCALING_OPERATORS:
             choices.propose("dim", 400, reason)
+            scale = WIDE_OPERATOR_SCALE
+    if choices.settings["model"] in ("complex", "distmult"):  # a config of PyTorch-BigGraph's starts as it does there
+        choices.propose("operator_scale", scale)
 
 
 def _penalty_by_degree(choices: Choices, graph: GraphStatistics, strength: float, power: float, most: float) -> None:
