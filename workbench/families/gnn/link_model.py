@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from workbench.families.embedding import FAMILY as EMBEDDING
 from workbench.families.embedding.baselines import baselines_table
 from workbench.families.embedding.model import EmbeddingModel
 from workbench.families.embedding.settings import INHERITED
@@ -14,6 +13,8 @@ from workbench.store.files import Json
 
 if TYPE_CHECKING:
     import pandas as pd
+
+READER = "workbench.families.embedding.worker.stored:StoredModel"
 
 
 class LinkModel(EmbeddingModel):
@@ -41,8 +42,8 @@ class LinkModel(EmbeddingModel):
 
     @property
     def _files(self) -> ModelFiles:
-        return replace(super()._files, reader=EMBEDDING.reader)
+        return replace(super()._files, reader=READER)
 
     def _own_files(self) -> list[str]:
-        files = EMBEDDING._model_files
+        files = ["vectors.npy", "relations.npy", "globals.npy"]
         return [*files, INHERITED] if was_stored(self._files.folder / INHERITED) else files
