@@ -53,7 +53,7 @@ def test_old_entities_stay_and_the_new_model_is_like_any_other(graph, model, tmp
     "spec",
     [
         wb.Embedding("transe", dim=16, epochs=6, dynamic=False, seed=0),
-        wb.Embedding("distmult", dim=16, epochs=6, comparator="cos", corrupt="tail", seed=0),
+        wb.Embedding("distmult", dim=16, epochs=15, comparator="cos", corrupt="tail", seed=0),
         pytest.param(wb.Embedding("rotate", dim=16, epochs=6, seed=0), marks=pytest.mark.slow),
         pytest.param(wb.Embedding(operator="affine", bias=True, dim=16, epochs=9, seed=0), marks=pytest.mark.slow),
         pytest.param(wb.Embedding("deepwalk", dim=16, seed=0), marks=pytest.mark.slow),
