@@ -12,6 +12,7 @@ from workbench.families.embedding.worker.splits import Splits
 from workbench.graphs.worker.edges import Edges
 from workbench.graphs.worker.named import NamedGraph
 from workbench.widgets import Dashboard
+from workbench_widgets.runs import summary
 
 pytestmark = pytest.mark.process
 
@@ -36,6 +37,9 @@ def test_it_trains_an_embedding_and_then_the_ranker_as_one_more_epoch(calm, tmp_
     assert history["valid_mrr"].iloc[-1] == pytest.approx(model.evaluate("valid")["mrr"]) == history["valid_mrr"].max()
     assert calm.progress.work["done"] == calm.progress.work["total"] and calm.findings == []
     assert wb.open_model(model.export(tmp_path / "model")).evaluate("valid") == model.evaluate("valid")
+    figures = summary.status_line(calm.state, calm.progress)
+    assert f"{len(history)} of {len(history)}" in figures and "% a second" not in figures
+    assert "<pre>" not in summary.advice_box(calm.state, calm.progress)
     dashboard = Dashboard(calm)
     try:
         until(lambda: dashboard._map._plot.shown)

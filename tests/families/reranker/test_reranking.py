@@ -1,11 +1,14 @@
 """What a reranker learns, and that its figures, probabilities and reasons are honest."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import workbench as wb
 from planted import facts, reranked, split_by_edge
+from workbench.families.reranker.views import link_reasons
 from workbench.families.reranker.worker.adjacency import arrange
 from workbench.families.reranker.worker.ranker import fold_of
 from workbench.families.reranker.worker.shortlists import Shortlister
@@ -45,6 +48,7 @@ def test_it_finds_planted_rules_that_its_embedding_missed(run, model):
 
     assert by_relation["married to", "both"] > 0.7 and by_relation["citizen of", "tail"] > 0.6
     assert run.settings["reranks"] and "cross-validated MRR" in repr(run) and "reranked by" in repr(model)
+    assert "cross-validated MRR" in repr(model)
     assert run.history["valid_mrr"].tolist() == [pytest.approx(model.evaluate("valid")["mrr"])]
     assert model.metrics().loc["both", "mrr"] == pytest.approx(model.evaluate()["mrr"])
     assert model.baselines().index[0] == "this model"
@@ -165,6 +169,20 @@ def test_explain_names_the_planted_rule_with_its_counts_and_edges(model):
     assert {edge for edges in reasons["edges"] for edge in edges} <= set(triples(model.data, "train"))
 
 
+def test_a_rule_reads_from_head_to_tail_on_either_side(model):
+    person, _, country = edge = followers_of_the_rule(model.data)[0]
+    reasons = model.explain(pd.Series(edge, TRIPLE), side="head").set_index("rule")
+    path = reasons.loc["If x —born in→ a —lies in→ y, then x —citizen of→ y", "path"]
+
+    assert path.startswith(f"{person} —born in→ ") and path.endswith(f" —lies in→ {country}")
+    assert reasons.index.str.endswith(", 0 of them as the head of “citizen of”").sum() == 1
+    assert not reasons.index.str.contains("then y ").any()
+
+
+def test_a_loop_that_cannot_be_is_explained_as_such(model):
+    assert "never its own answer" in model.explain(("p1", "married to", "p1"))["rule"].item()
+
+
 def test_removing_the_cited_edges_lowers_a_score_more_than_removing_others(model):
     stored, rng, trained = stored_of(model), np.random.default_rng(0), triples(model.data, "train")
     whole = stored.shortlister
@@ -201,6 +219,14 @@ def test_a_relation_alone_gives_its_surest_missing_facts(model):
     assert found["score"].tolist() == pytest.approx(model.score(found.assign(relation="married to")), abs=1e-4)
 
 
+def test_facts_that_validation_lacks_are_likelier_for_that(model):
+    found = model.predict(relation="married to", k=20, exclude=["train", "valid"], known=True)
+
+    assert (1 - np.exp(-np.exp(found["score"]))).mean() + 0.05 < found["probability"].mean() <= found["known"].mean()
+    with pytest.raises(wb.InputError, match="100,000 or fewer"):
+        model.predict(relation="married to", k=200_000)
+
+
 def test_a_split_by_pair_does_not_teach_it_that_joined_pairs_are_never_answers():
     edges = facts()
     one_way = edges[(edges["relation"] == "married to") & (edges["head"] < edges["tail"])][:30]
@@ -219,12 +245,17 @@ def test_it_serves_graphs_of_one_relation(kind):
     ends = rng.integers(40, size=(4000, 1)) * 15 + rng.integers(15, size=(4000, 2))
     options = {"directed": False} if kind == "undirected" else {"types": ("user", "item")}
     pairs = np.unique(np.sort(ends) if kind == "undirected" else ends, axis=0)
-    graph = wb.read_edges([(f"n{a}", f"n{b}") for a, b in pairs if a != b], valid=0.1, test=0.1, **options)
+    graph = wb.read_edges([(str(a), str(b)) for a, b in pairs if a != b], valid=0.1, test=0.1, **options)
     model = reranked(graph, wb.Embedding(dim=4, epochs=1, seed=0)).result()
     edge = graph.edges("test")[["head", "tail"]].iloc[0].tolist()
 
     assert model.settings["reranks"] and model.metrics().loc["tail", "recall@10"] > 0.8
-    assert model.explain(edge)["hits"].max() > 1
+    reasons = model.explain(edge)
+    path = reasons.loc[reasons["hits"].idxmax(), "path"]
+    assert reasons["hits"].max() > 1 and path.startswith(edge[0] if kind == "undirected" else f"user {edge[0]} → item ")
+    effects = re.findall(r"</span>([+-][\d.]+)", link_reasons(model)((edge[0], "edge", edge[1]), "tail"))
+    assert len(effects) < len(reasons)
+    assert sum(map(float, effects)) == pytest.approx(reasons["contribution"].sum(), abs=0.05)
     found = model.predict(k=50)
     assert len(found) == 50
     if kind == "undirected":

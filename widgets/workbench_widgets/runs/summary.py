@@ -87,7 +87,7 @@ def _timing(state: State, progress: Progress) -> dict[str, str]:
         items["time"] = show_seconds(progress.seconds)
     if state.status == "running" and "seconds_left" in work:
         items["time left"] = show_seconds(work["seconds_left"])
-    if "rate" in work:
+    if "rate" in work and work["unit"] != "%":
         items[f"{work['unit']} a second"] = markup.short(work["rate"])
     return items
 
@@ -149,6 +149,8 @@ def advice_box(state: State, progress: Progress) -> Markup:
     if state.status != "finished" or not advice:
         return Markup()
     explanation, _, call = advice.rpartition(": ")
+    if not explanation:  # it suggests no call
+        return markup.alert(advice, is_note=True)
     return markup.alert(explanation, ":", tag("pre", call), is_note=True)
 
 

@@ -84,13 +84,17 @@ class RerankerModel(EmbeddingModel):
         it; and the training `edges` that it rests on. The contributions add up to how far the score lies above that
         of an ordinary candidate on the shortlist, for which no rule speaks.
 
-        edge: (head, relation, tail), or (head, tail) if there is one relation.
+        edge: (head, relation, tail), or (head, tail) if there is one relation; or a row of a table of edges.
         side: whether it is the score that ranks the "tail" or the "head".
 
         >>> list(reranker.explain(("n1", "near", "n5")).columns)
         ['rule', 'hits', 'cases', 'contribution', 'path', 'edges']
         """
-        if isinstance(edge, tuple) and len(edge) in (2, 3):
+        import pandas as pd
+
+        if isinstance(edge, pd.Series):  # a row of a table of edges
+            edge = edge.to_frame().T
+        elif isinstance(edge, tuple) and len(edge) in (2, 3):
             edge = [edge]  # whatever its names are, since numbers and pairs might be taken for several edges
         triples = list(chain.from_iterable(arguments.batches_of_triples(edge, self.data._folder)))
         if len(triples) != 1:
@@ -110,9 +114,8 @@ class RerankerModel(EmbeddingModel):
 
     def __repr__(self) -> str:
         own = self._manifest["reranker"]
-        if not own["reranks"]:
-            return f"{super().__repr__()}\n{own['verdict']}"
-        return f"{super().__repr__()}, reranked by {counted(own['rules'], 'path rule')}"
+        rules = f", reranked by {counted(own['rules'], 'path rule')}" if own["reranks"] else ""
+        return f"{super().__repr__()}{rules}\n{own['verdict']}"
 
     def _own_files(self) -> list[str]:
         return [*super()._own_files(), calls.RANKER]

@@ -295,7 +295,8 @@ class Training:
 
     def advance(self, done: float, total: float, unit: str, *, epoch: int) -> None:
         """Move the progress bar. `done` and `total` count over all epochs. The run may be paused here."""
-        self._context.advance(done, total, unit, epoch=epoch, epochs=self.settings["epochs"])
+        epochs = max(epoch, self.settings["epochs"])  # a family may add one of its own at the end
+        self._context.advance(done, total, unit, epoch=epoch, epochs=epochs)
         self._steering.between_steps()
 
     def note(self, **facts: object) -> None:

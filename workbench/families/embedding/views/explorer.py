@@ -197,7 +197,7 @@ class Explorer(View):
         bars = [(f"{label} ✓" if is_known else label, score) for label, score, is_known in rows]
         self._bars["links"] = (f"{title} (✓ known)", bars)
         if "probability" in links:
-            figures = {"probability": [f"{probability:.1%}" for probability in links["probability"]]}
+            figures = {"probability, if one is missing": [f"{probability:.1%}" for probability in links["probability"]]}
         else:
             figures = {"score": [f"{score:.2f}" for score in links["score"]]}
         marks = [markup.faint("✓ known") if is_known else markup.tag("b", "new") for is_known in links["known"]]

@@ -23,7 +23,10 @@ def link_reasons(model: RerankerModel) -> Callable[[tuple[Any, str, Any], str], 
 
 
 def _reasons_table(model: RerankerModel, edge: tuple[Any, str, Any], side: str) -> Markup:
-    reasons = model.explain(edge, side=side).head(MOST_REASONS)
+    reasons = model.explain(edge, side=side)
+    if len(others := reasons[MOST_REASONS - 1 :]) > 1:  # added up, so that the effects still make the whole
+        rest = {"rule": f"{len(others)} smaller reasons", "contribution": others["contribution"].sum(), "path": ""}
+        reasons = pd.concat([reasons[: MOST_REASONS - 1], pd.DataFrame([rest])])
     largest = reasons["contribution"].abs().max() or 1
     rows = []
     for rule, hits, cases, contribution, path in reasons.drop(columns="edges").itertuples(index=False):
@@ -32,7 +35,11 @@ def _reasons_table(model: RerankerModel, edge: tuple[Any, str, Any], side: str) 
             cls="raises" if contribution > 0 else "lowers",
             style=f"width: {BAR_PIXELS * abs(contribution) / largest:.0f}px",
         )
-        held = "" if pd.isna(hits) else f"{hits:,} of {cases:,}"
+        held = (
+            ""
+            if pd.isna(hits)
+            else markup.join(tag("div", f"{hits / cases:.0%}"), markup.faint(f"{hits:,} of {cases:,}"))
+        )
         words = markup.join(tag("div", rule), markup.faint(path))
         rows.append([markup.join(bar, f"{contribution:+.2f}"), held, words])
-    return tag("div", markup.table(["effect on the score", "held", "reason"], rows), cls="link-reasons")
+    return tag("div", markup.table(["effect on the score", "rule held", "reason"], rows), cls="link-reasons")

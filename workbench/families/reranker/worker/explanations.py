@@ -15,7 +15,7 @@ from workbench.families.reranker.worker.contributions import Reason
 from workbench.families.reranker.worker.evidence import CASES, COUNT, HITS, LIKE_GIVEN, PATH, SOURCE
 from workbench.families.reranker.worker.paths import Paths, labels_in, walk
 from workbench.families.reranker.worker.shortlists import Shortlists
-from workbench.families.reranker.worker.stored import CERTAIN, StoredReranker
+from workbench.families.reranker.worker.stored import CERTAIN, IMPOSSIBLE, StoredReranker
 from workbench.models.calls import ModelFiles
 from workbench.models.worker.queries import open_vectors
 from workbench.units import counted
@@ -60,6 +60,7 @@ class Explainer:
     def __init__(self, model: StoredReranker, queries: np.ndarray, candidate: int) -> None:
         self._model, self._queries, self._candidate = model, queries, candidate
         self._given, self._label = queries[0].tolist()
+        self._asks_for_heads = self._label % 2 == 1  # yet rules and paths are written from the head x to the tail y
         self._graph = model.shortlister.graph
         self._paths = Paths.blank(*model.shortlister.paths)
         self._bodies = walk(self._graph, self._given, self._paths)
@@ -77,7 +78,10 @@ class Explainer:
         scores = model.listed_scores(model.judge(lists))[0]
         if self._candidate not in lists.evidence.entity[0]:
             ordinary = np.median(scores[:-1][is_listed]) if is_listed.any() else 0
-            return [(Told("Not on the shortlist: neither the embedding nor a path rule suggests it"), score - ordinary)]
+            why = "Not on the shortlist: neither the embedding nor a path rule suggests it"
+            if score <= IMPOSSIBLE:
+                why = "In this relation an entity is never its own answer"
+            return [(Told(why), score - ordinary)]
 
         place = lists.evidence.entity[0].tolist().index(self._candidate)
         found = reasons.reasons_for(lists, place, lambda rule: len(self._body_of(rule)))
@@ -93,10 +97,11 @@ class Explainer:
         edges = dict.fromkeys(self._edge_of(step) for path in told.paths for step in path)
         path = ""
         if told.paths:
-            names = [
-                shown_name(graph, entity) for entity in (told.paths[0][0][0], *(step[2] for step in told.paths[0]))
-            ]
-            path = self._chain(names, [label for _, label, _ in told.paths[0]])
+            starts, labels, ends = map(list, zip(*told.paths[0], strict=True))
+            entities = [starts[0], *ends]
+            if self._asks_for_heads and len(labels) > 1:
+                entities, labels = entities[::-1], self._reversed(labels)
+            path = self._chain(list(map(self._name, entities)), labels)
         return {
             "rule": told.rule,
             "hits": told.hits,
@@ -107,14 +112,19 @@ class Explainer:
         }
 
     def _tell(self, reason: Reason, lists: Shortlists, place: int) -> Told:
-        given, candidate = (shown_name(self._model.graph, entity) for entity in (self._given, self._candidate))
+        given, candidate = self._name(self._given), self._name(self._candidate)
         if reason.what == reasons.EMBEDDING:
             is_listed = lists.evidence.entity[0] != NONE
             rank = 1 + np.count_nonzero(lists.embedded[0, is_listed, 0] > lists.embedded[0, place, 0])
             return Told(f"The embedding puts it in place {rank} of the shortlist")
         if reason.what == reasons.POPULARITY:
             such, total = lists.degrees[0, place].tolist()
-            return Told(f"Popularity: {candidate} has {counted(total, 'edge')}, {such:,} of them of this kind")
+            words = f"Popularity: {candidate} has {counted(total, 'edge')}"
+            if such != total:
+                graph, relation = self._model.graph, self._label // 2
+                role = "in" if not graph.directed else "as the head of" if self._asks_for_heads else "as the tail of"
+                words += f", {such:,} of them {role} “{graph.relation_names[relation]}”"
+            return Told(words)
         if reason.what == reasons.OTHER_PATHS:
             count = int(lists.evidence.walks[0, place, reason.length - 1, 0])
             what = (
@@ -132,19 +142,31 @@ class Explainer:
         return Told(words, int(rule[HITS]), int(rule[CASES]), paths)
 
     def _tell_rule(self, kind: int, source: int, given: str, candidate: str) -> tuple[str, tuple[list[Step], ...]]:
+        given_letter, candidate_letter = ("y", "x") if self._asks_for_heads else ("x", "y")
         if kind == PATH:
             body = self._body_of(source)
-            condition = self._chain(["x", *LETTERS[: len(body) - 1], "y"], body)
-            return f"If {condition}, then {self._chain(['x', 'y'], [self._label])}", self._paths_to_candidate(
-                len(body), body
-            )
+            names = ["x", *LETTERS[: len(body) - 1], "y"]
+            condition = self._chain(names, self._reversed(body) if self._asks_for_heads else body)
+            conclusion = self._chain([given_letter, candidate_letter], [self._label])
+            return f"If {condition}, then {conclusion}", self._paths_to_candidate(len(body), body)
         entity = self._given if kind == LIKE_GIVEN else self._candidate
         edge = edges_of(self._graph, entity)[0] + source
         other = int(self._graph.neighbor[edge])
         label = int(self._graph.inverse[self._graph.label[self._graph.way_back[edge]]])
-        condition = self._chain(["x" if kind == LIKE_GIVEN else "y", shown_name(self._model.graph, other)], [label])
-        conclusion = self._chain(["x", candidate] if kind == LIKE_GIVEN else [given, "y"], [self._label])
-        return f"If {condition}, then {conclusion}", ([(entity, label, other)],)
+        condition = self._chain([given_letter if kind == LIKE_GIVEN else candidate_letter, self._name(other)], [label])
+        ends = [given_letter, candidate] if kind == LIKE_GIVEN else [given, candidate_letter]
+        return f"If {condition}, then {self._chain(ends, [self._label])}", ([(entity, label, other)],)
+
+    def _name(self, entity: int) -> str:
+        """A name that is only a number gets its type, since user 15 and item 15 would look the same."""
+        graph = self._model.graph
+        name = shown_name(graph, entity)
+        if name.isdigit() and len(graph.type_names) > 1:
+            return f"{graph.type_names[graph.types_of(np.array([entity]))[0]]} {name}"
+        return name
+
+    def _reversed(self, labels: list[int]) -> list[int]:
+        return [int(self._graph.inverse[label]) for label in reversed(labels)]
 
     def _body_of(self, rule: int) -> list[int]:
         return labels_in(int(self._model.rules.key[rule]) // len(self._graph.inverse), self._graph)

@@ -24,11 +24,13 @@ def surest_facts(model: ModelFiles, request: Prediction) -> Json:
     graph, stored = open_vectors(model)
     relation = trained_relation(stored, request.relation)
     head_span, tail_span = (graph.span(graph.relation_types[side][relation]) for side in ("head", "tail"))
-    if len(head_span) * len(tail_span) > MOST_PAIRS or request.k > MOST_FACTS:
+    if len(head_span) * len(tail_span) > MOST_PAIRS:
         raise InputError(
-            f"Finding {request.k:,} facts among {len(head_span):,} heads and {len(tail_span):,} tails would take too "
-            "long. Pass the heads that matter as head=[...], and sort the table by its score."
+            f"Finding facts among {len(head_span):,} heads and {len(tail_span):,} tails would take too long. "
+            "Pass the heads that matter as head=[...]."
         )
+    if request.k > MOST_FACTS:
+        raise InputError(f"k={request.k:,} is too many facts. Use {MOST_FACTS:,} or fewer, or pass head=[...].")
     among = None if request.among is None else graph.find(request.among, graph.relation_types["tail"][relation])
     heads = np.setdiff1d(np.asarray(head_span), stored.untrained)
     best = Answers.join([])  # whose queries are the heads
@@ -46,7 +48,8 @@ def surest_facts(model: ModelFiles, request: Prediction) -> Json:
     columns |= {"tail": graph.names.take(best.entity), **graph.displayed(best.entity, "tail_display_name")}
     table = {name: column.to_pylist() for name, column in columns.items()}
     scores = best.score.astype(np.float64)
-    table |= {"score": scores.tolist(), "probability": (-np.expm1(-np.exp(scores))).tolist()}
+    probabilities = stored.unless_in_validation(-np.expm1(-np.exp(scores)), scores)
+    table |= {"score": scores.tolist(), "probability": probabilities.tolist()}
     if request.marks_known:
         queries, query_of_fact = Queries.distinct(graph, "tail", best.query, np.full(len(scores), relation))
         known = queries.answer_keys(graph, graph.all_edges())

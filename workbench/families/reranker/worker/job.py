@@ -80,12 +80,12 @@ def _rerank(training: Training, graph: NamedGraph, embedding_folder: Path) -> No
             f"{fitted}. Read the graph with valid=, a file of such edges, and train without init=."
         )
 
+    epoch = training.epoch + 1
+
     def stage(phase: str, percentages: tuple[int, int]) -> Callable[[float], None]:
         training.phase(phase)
         start, end = percentages
-        return lambda share: training.advance(
-            start + share * (end - start), 100, "%", epoch=training.settings["epochs"]
-        )
+        return lambda share: training.advance(start + share * (end - start), 100, "%", epoch=epoch)
 
     advance = stage("counting rules", COUNTING)
     compile_reranker()

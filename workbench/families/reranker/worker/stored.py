@@ -25,6 +25,7 @@ from workbench.graphs.worker.store import StoredGraph
 from workbench.models.model import read_model_manifest
 
 CERTAIN = 10.0  # the score of a training edge, which is above any other
+IMPOSSIBLE = 10 * NEVER  # that of a loop which cannot be
 
 T = TypeVar("T")
 
@@ -75,6 +76,11 @@ class StoredReranker(RowModel):
         log_missing = judgement.log_has_any + np.log(judgement.missing)
         return (judgement.log_shares + log_missing[:, None]).clip(max=CERTAIN - 1)
 
+    def unless_in_validation(self, chances: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """An edge that is held out goes to one split only. So one that validation lacks is likelier to be missing."""
+        not_in_validation = np.exp(-np.exp(scores) / self.ranker.missing_per_fitted)
+        return chances / (chances + (1 - chances) * not_in_validation)
+
     def queries_for(self, side: str, given: np.ndarray, relations: np.ndarray) -> np.ndarray:
         return np.column_stack([given, labels_of(self.graph, side, relations)]).astype(np.int64)
 
@@ -92,19 +98,15 @@ class StoredReranker(RowModel):
         listed_scores = self.listed_scores(judgement)
         log_rest = np.where(lists.log_rest > LEFT_OUT / 2, lists.log_rest, 0)
         scores += (listed_scores[:, -1] - log_rest).astype(np.float32)[:, None]
-        np.maximum(scores, 10 * NEVER, out=scores)  # for a loop that cannot be
+        np.maximum(scores, IMPOSSIBLE, out=scores)
         rows, places = np.nonzero(lists.evidence.entity != NONE)
         scores[rows, lists.evidence.entity[rows, places] - tile.span.start] = listed_scores[rows, places]
         scores[tile.known] = CERTAIN
 
         def probabilities(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-            """Each of the query's missing answers is drawn by the shares.
-
-            An edge that is held out goes to one split only. So one that validation lacks is likelier to be missing.
-            """
+            """Each of the query's missing answers is drawn by the shares."""
             own = scores[rows, columns].astype(np.float64)
             drawn = 1 - (1 - np.exp(own - log_missing[rows]).clip(max=1)) ** judgement.missing[rows]
-            not_in_validation = np.exp(-np.exp(own) / self.ranker.missing_per_fitted)
-            return drawn / (drawn + (1 - drawn) * not_in_validation)
+            return self.unless_in_validation(drawn, own)
 
         return Rows(tile.indices, tile.span, scores, probabilities)
