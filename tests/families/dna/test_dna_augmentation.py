@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import workbench as wb
@@ -118,3 +119,12 @@ def test_the_linear_model_learns_from_a_bounded_sample(assay, monkeypatch):
 def test_defaults_beat_gradient_boosting_on_splice_sites():
     model = wb.train(wb.read_sequences(data("splice-sites") / "mpsa.csv.gz"), wb.SequenceCNN(seed=0)).result()
     assert choices(model.settings) == (False, 0) and model.evaluate()["r"] >= 0.847
+
+
+def test_validation_sees_both_classes_of_many_sequences_whose_labels_alternate():
+    codes = np.random.default_rng(0).integers(4, size=(20_400, 16))
+    texts = [row.tobytes().decode() for row in np.frombuffer(b"ACGT", np.uint8)[codes]]
+    table = {"sequence": texts, "y": [0, 1] * 10_200, "split": ["train"] * 200 + ["valid"] * 20_200}
+    spec = wb.SequenceCNN(epochs=1, conv_filters=4, reverse_complement=False, shift=0, seed=0)
+    run = wb.train(wb.read_sequences(pd.DataFrame(table)), spec, threads=1).wait()
+    assert 0.45 < run.history["valid_auc"].item() < 0.55

@@ -3,8 +3,6 @@
 Codes are bases as small numbers: 0 to 3 are A, C, G and T, and 4 is unknown.
 """
 
-import math
-
 import numpy as np
 
 from workbench.families.dna.worker.codes import BASES, UNKNOWN, StoredSequences
@@ -39,8 +37,7 @@ def measure_gc(training_data: StoredSequences, data: StoredSequences, rows: np.n
 
 def _signs_of_correlation(data: StoredSequences) -> np.ndarray:
     """Return -1 for each target that falls as GC content rises in the training split, and 1 for each other."""
-    rows = data.rows("train")
-    rows = rows[:: math.ceil(len(rows) / MAX_TRAINING_ROWS)]
+    rows = data.sample("train", MAX_TRAINING_ROWS)
     shares = gc_content(data, rows)
     covariances = (shares - shares.mean()) @ data.targets[rows].astype(np.float32)
     return np.where(covariances < 0, -1, 1)

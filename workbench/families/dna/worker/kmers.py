@@ -101,13 +101,9 @@ class KmerFitter:
         self.is_binary = is_binary
         self.targets: list[str] = data.facts["targets"]
         most = max(2, min(MOST_SEQUENCES, MOST_BYTES // _count_features(data.facts["length"])))
-        self.train_rows = self._sample("train", most)
-        valid = self._sample("valid", min(MOST_VALIDATED, most // 2))
+        self.train_rows = data.sample("train", most)
+        valid = data.sample("valid", min(MOST_VALIDATED, most // 2))
         self.valid_codes, self.valid_truth = data.codes(valid), data.targets[valid].astype(np.float64)
-
-    def _sample(self, split: str, most: int) -> np.ndarray:
-        rows = self.data.rows(split) if split in self.data.facts["splits"] else np.zeros(0, int)
-        return np.sort(np.random.default_rng(0).permutation(rows)[:most])
 
     @cached_property
     def one_strand(self) -> KmerModel:
