@@ -89,6 +89,7 @@ def test_train_takes_the_object_itself():
     ("owner", "name", "value", "message"),
     [
         ("paper", "train_mask", torch.arange(20), "must be True or False for each node"),
+        ("paper", "test_mask", torch.arange(20) > 7, r"train_mask and data\['paper'\].test_mask share 2 nodes"),
         ("paper", "y", torch.zeros(3), r"data\['paper'\].y must have a row for each of its nodes"),
         ("author", "y", list("abcabcabc"), "must hold numbers"),
         (WRITES, "edge_index", torch.tensor([[9], [0]]), r"edge_index\[0\] is 9, and there are only 9"),

@@ -177,11 +177,20 @@ def _read_labels(arrays: Arrays, graph: NumberedGraph) -> None:
     """Class 1 of one type is not class 1 of another, so only one type's are the `label`, and others bear their type."""
     with_masks = set()
     for type_, count in graph.counts.items():
+        taken: dict[str, np.ndarray] = {}  # the nodes of each mask so far
         for role, split in MASKS.items():
             if (mask := arrays.get(role, type_, count)) is not None and count:
                 if not np.isin(mask, (0, 1)).all():
                     raise InputError(f"{arrays.label(role, type_)} must be True or False for each node.")
                 nodes = graph.all_nodes(type_)[mask.reshape(count, -1)[:, 0] != 0]  # of several splits, the first
+                for other, earlier in taken.items():
+                    if MASKS[other] != split and (shared := len(np.intersect1d(nodes, earlier))):
+                        first, second = arrays.label(other, type_), arrays.label(role, type_)
+                        raise InputError(
+                            f"{first} and {second} share {counted(shared, 'node')}, and a node can be in one split "
+                            f"only. To keep them in the first, set {second} = {second} & ~{first}."
+                        )
+                taken[role] = nodes
                 graph.set_label("split", nodes, pa.repeat(split, len(nodes)))
                 with_masks.add(type_)
     found = {type_: arrays.get("y", type_, count) for type_, count in graph.counts.items() if count}
