@@ -5,6 +5,7 @@ from scipy import sparse
 
 import workbench as wb
 from support import data
+from workbench.families.gnn.views import model_view
 from workbench.families.gnn.worker.paths.inputs import mean_labels
 
 PAPERS, AUTHORS = np.arange(150), np.arange(30)
@@ -47,6 +48,10 @@ def test_it_resumes_exports_and_places_every_type(tmp_path):
     assert parted.history["loss"].equals(whole.history["loss"])
     model = whole.result()
     assert model.evaluate("valid")["accuracy"] == whole.history["valid_accuracy"].max()
+    assert model.evaluate("valid")["fitted_on"] == 50 and "fitted_on" not in model.evaluate("test")
+    view = model_view(model)
+    assert "Optimistic: the model was partly fitted to 50" in view._draw_snapshot()
+    view.close()
     predictions, exported = model.predict(), model.export(tmp_path / "model")
     assert model.vectors().shape == (180, 64) and predictions["confidence"].between(1 / 3, 1).all()
     whole.delete()

@@ -32,6 +32,9 @@ def result_view(
         note = tag("p", markup.faint(error))
         return FixedView(w.HTML(markup.join(title, note)), snapshot=lambda: markup.join(markup.text(repr(model)), note))
     count = metrics.pop("valid count")
+    caveat = ""
+    if fitted_on := metrics.pop("valid fitted_on", None):
+        caveat = f"Optimistic: the model was partly fitted to {fitted_on} of these. evaluate() gives the test figures."
     details = details_of_split("valid")
     metrics |= {name: markup.number(value) for name, value in baseline_metrics(details).items()}
     metrics["valid count"] = count  # it comes last
@@ -39,6 +42,7 @@ def result_view(
 
     def snapshot() -> Markup:
         image = as_figure(details).as_html("The figures on the validation data")
-        return markup.join(markup.text(f"{model!r}\n{metrics_line}"), image)
+        return markup.join(markup.text(f"{model!r}\n{metrics_line}\n{caveat}".strip()), image)
 
-    return FixedView(w.HTML(markup.join(title, markup.facts(metrics), as_table(details))), snapshot=snapshot)
+    notes = [tag("p", markup.faint(caveat))] if caveat else []
+    return FixedView(w.HTML(markup.join(title, markup.facts(metrics), *notes, as_table(details))), snapshot=snapshot)

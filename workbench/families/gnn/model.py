@@ -12,7 +12,7 @@ from workbench.display import views
 from workbench.errors import InputError
 from workbench.families.gnn import calls
 from workbench.families.gnn.link_model import LinkModel
-from workbench.families.gnn.settings import ENCODING
+from workbench.families.gnn.settings import ENCODING, REGRESSION_NODES
 from workbench.graphs.graph import Graph
 from workbench.io.questions import literal
 from workbench.jobs import queries
@@ -44,6 +44,9 @@ class NodeModel(NetworkModel):
     def evaluate(self, split: str = "test", *, data: Any = None) -> dict[str, float]:
         """`accuracy`, and `auc` for two classes or several labels, over `count` nodes.
 
+        A "paths" model weighs its paths partly by validation nodes, so its figures on that split are optimistic. They
+        come with `fitted_on`, the number of those nodes.
+
         split: "train", "valid" or "test".
         data: another Graph with the same features and columns. Without a split column, all its nodes count.
 
@@ -63,7 +66,10 @@ class NodeModel(NetworkModel):
                 "This model describes the nodes that have no features by their edges in its own graph, so it cannot "
                 'be evaluated on another. Give every type features, or train wb.GNN("gat") or wb.GNN("sage").'
             )
-        return queries.ask(calls.evaluate(self._outputs(data or self.data), split, is_training_graph))
+        metrics = queries.ask(calls.evaluate(self._outputs(data or self.data), split, is_training_graph))
+        if split == "valid" and is_training_graph and self.settings["model"] == "paths":
+            metrics["fitted_on"] = min(metrics["count"], REGRESSION_NODES)
+        return metrics
 
     def baselines(self, split: str = "test") -> "pd.DataFrame":
         """The metrics of `evaluate`, beside those of a regression, the majority class and label propagation.
@@ -81,7 +87,8 @@ class NodeModel(NetworkModel):
         rows = {"this model": self.evaluate(split)}
         call = calls.baselines(self._files, split)
         rows |= queries.ask(call) if self.data.num_edges["train"] <= QUICK_EDGES else run_task("The baselines", call)
-        return pd.DataFrame.from_dict(rows, orient="index").drop(columns="count").rename_axis("method")
+        table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("method")
+        return table.drop(columns=["count", "fitted_on"], errors="ignore")
 
     def predict(self, names: Iterable[Name] | Name | None = None) -> "pd.DataFrame":
         """For each node its `predicted` class and the `confidence`, its true `label` and its `split`.

@@ -7,6 +7,7 @@ from workbench.units import MB
 
 BASE_MEMORY = 500 * MB
 FEW_NODES = 50_000  # up to here a graph counts as small
+REGRESSION_NODES = 500  # the most training nodes, and validation nodes, to which the weights of paths are fitted
 ENCODING = "encoding.npz"  # in a run's folder: how each type's inputs are made
 
 

@@ -105,6 +105,8 @@ class NodeTask(Task):
         training, valid = self._training, self._nodes["valid"]
         origin = "the split column" if split else "a fixed random split of 60%, 20% and 20%"
         validation = f"{len(valid):,} nodes of {origin}" if len(valid) else "none, so the last epoch is kept"
+        if len(valid) and self.settings.model == "paths":
+            validation += "; optimistic, since they also help to weigh the paths"
         training.note(device=self._device, validation=validation, split=split)
         if left_out:
             numbers = ", ".join(map(str, left_out))

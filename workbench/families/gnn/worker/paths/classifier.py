@@ -9,6 +9,7 @@ import torch
 from scipy import sparse
 
 from workbench.errors import InputError
+from workbench.families.gnn.settings import REGRESSION_NODES
 from workbench.families.gnn.worker.encoding import Encoding, encode, read_encoding, stored_encoding
 from workbench.families.gnn.worker.features import Features
 from workbench.families.gnn.worker.label_propagation import propagated
@@ -17,7 +18,6 @@ from workbench.families.gnn.worker.layers import outputs_of
 from workbench.families.gnn.worker.paths.choosing import Path, choose_paths
 from workbench.families.gnn.worker.paths.inputs import fit_encoding, mean_labels, training_labels, zeros_and_ones
 from workbench.families.gnn.worker.paths.network import Averages, PathNetwork
-from workbench.families.gnn.worker.paths.regression import MOST_NODES
 from workbench.families.gnn.worker.paths.steps import Step, all_steps, average_along, distinct
 from workbench.families.gnn.worker.sampling import adjacency_matrix, adjacency_of
 from workbench.graphs.worker.named import NamedGraph
@@ -64,7 +64,7 @@ class PathClassifier:
     def _start(self, network: PathNetwork) -> None:
         labels = Labels(self.graph, self.settings)
         by_split = (labels.nodes(split, required=False) for split in ("train", "valid"))
-        train, valid = (np.random.default_rng(0).permutation(nodes)[:MOST_NODES] for nodes in by_split)
+        train, valid = (np.random.default_rng(0).permutation(nodes)[:REGRESSION_NODES] for nodes in by_split)
         nodes = np.concatenate([train, valid])
         sample = self._averages[:: 1 + len(self._averages) // SCALING_ROWS]
         rows = self._averages[self._row_of_node[nodes]]

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-MOST_NODES = 500  # of each of the two splits
 ROUNDS = 40
 SMALLEST_SCALE = 0.03  # of a block, so that the network may still find a use for it
 
