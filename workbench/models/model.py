@@ -366,7 +366,7 @@ def _choose_format(path: PathLike, format: str | None, offered: dict[str, Format
         known |= family.exports
     known |= offered
     by_suffix = {ending: name for name, entry in known.items() for ending in entry.suffixes}
-    if format is None and suffix[1:].isalpha() and suffix not in by_suffix:
+    if format is None and suffix.removeprefix(".h5").lstrip(".").isalpha() and suffix not in by_suffix:
         usable = (ending for ending, name in by_suffix.items() if name in offered)
         raise InputError(
             f"Cannot tell what to write as {suffix!r}. Use one of {', '.join(usable)}, "

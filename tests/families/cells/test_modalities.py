@@ -175,7 +175,9 @@ def test_modalities_share_one_space(model):
     assert np.mean(nearest_kinds(cells, cells) == KIND) > 0.95
     assert set(model.neighbors(("gene", "CD0"), type="peak")["name"]) <= {peak(n) for n in range(120) if n % 4 < 2}
     markers = model.markers("kind", k=3).query("group == '1'").groupby("type", observed=True)["gene"].agg(set)
-    assert markers["peak"] <= set(map(peak, range(1, 120, 4))) and markers["protein"] == {"CD1", "CD3", "CD5"}
+    assert markers["peak"] <= set(map(peak, range(1, 120, 4)))
+    assert markers["protein"] == {"CD1 (protein)", "CD3 (protein)", "CD5 (protein)"}
+    assert model.gene_metrics().index.equals(model.cell_scores().columns)
     scores = model.cell_scores()
     np.testing.assert_allclose(scores.iloc[:, 40:160].sum(axis=1), 1, rtol=1e-4)
     assert model.cell_scores(genes=[("protein", "CD1"), "CD1"]).equals(scores[["CD1 (protein)", "CD1"]])
@@ -192,6 +194,29 @@ def test_an_export_has_the_features_types(model, tmp_path):
 def test_annotate_tells_a_protein_from_the_gene_of_its_name(model):
     expected = pd.concat([model.vectors(type=type_) for type_ in ("gene", "peak", "protein")])
     np.testing.assert_array_equal(_feature_vectors(model, joined(PARTS)), expected)
+    for key, type_ in {"rna": "gene", "atac": "peak", "prot": "protein"}.items():  # each alone, and without types
+        np.testing.assert_array_equal(_feature_vectors(model, PARTS[key]), model.vectors(type=type_))
+
+
+@pytest.mark.parametrize(("key", "type_"), [("rna", "gene"), ("prot", "protein")])
+def test_new_features_without_types_are_of_one_modality(key, type_):
+    features = {"gene": [f"CD{number}" for number in range(4, 40)], "protein": list(PARTS["prot"].var_names)}
+    new = read(PARTS[key], min_cells=1, more={"features": features})
+    assert list(new.values.columns) == features[type_]
+
+
+def test_a_place_that_is_no_number_does_not_name_the_features(tmp_path):
+    folder, _ = write_tenx(tmp_path / "arc", joined(PARTS))
+    names = [*(f"G{number}" for number in range(40)), *joined(PARTS).var_names[40:]]
+    table = pd.read_csv(folder / "features.tsv", sep="\t", header=None)
+    table[1], table[4] = names, ["unplaced", *range(1000, 1165)]
+    table.to_csv(folder / "features.tsv", sep="\t", header=False, index=False)
+    assert list(read(folder, more=ALL).values.columns) == names
+
+
+def test_an_export_is_not_a_folder_that_is_named_as_mudata(model, tmp_path):
+    with pytest.raises(wb.InputError, match=r"as '\.h5mu'.*\.h5ad"):
+        model.export(tmp_path / "all.h5mu")
 
 
 def test_heavy_edges_keep_their_weights():

@@ -9,7 +9,7 @@ import pandas as pd
 from workbench.errors import InputError
 from workbench.families.cells.cell_selection import CellNames
 from workbench.families.cells.inputs import FEATURE_TYPE_COLUMN
-from workbench.families.cells.modalities import GENE, modality_of
+from workbench.families.cells.modalities import GENE, MARKS, likeliest_modality, modality_of
 from workbench.maps.model_map import places_of
 from workbench.models.model import Model
 
@@ -57,21 +57,30 @@ def annotate(model: Model, adata: Any, batch: object) -> None:
 
 def _feature_vectors(model: Model, adata: Any) -> np.ndarray:
     """Return a vector for each of the AnnData's features, or NaN. Its type tells a protein from a gene of its name."""
-    types = model.data._folder.type_names[1:]
-    declared = np.full(adata.n_vars, None)
-    if hasattr(adata, "mod"):  # a MuData
-        for key, rows in adata.varmap.items():
-            declared[np.ravel(rows) > 0] = modality_of(key)
-    for _, column in adata.var.filter(regex=FEATURE_TYPE_COLUMN).items():
-        declared = np.array([modality_of(str(kind)) or known for kind, known in zip(column, declared, strict=True)])
-    if types == [GENE] and GENE not in declared:  # the model may have been given peaks or proteins as genes
-        declared[:] = None
+    by_type = {type_: model.vectors(type=type_) for type_ in model.data._folder.type_names[1:]}
+    types = _declared_types(adata)
+    if list(by_type) == [GENE] and GENE not in types:  # the model may have been given peaks or proteins as genes
+        types[:] = GENE
+    is_open = pd.isna(types)
+    types[is_open] = likeliest_modality(adata.var_names[is_open], {key: one.index for key, one in by_type.items()})
     vectors = np.full((adata.n_vars, model.settings["dim"]), np.nan, np.float32)
-    for type_ in reversed(types):
-        found = model.vectors(type=type_).reindex(adata.var_names).to_numpy()
-        fits = ~np.isnan(found[:, 0]) & ((declared == type_) | pd.isna(declared))
-        vectors[fits] = found[fits]
+    for type_, of_type in by_type.items():
+        vectors[types == type_] = of_type.reindex(adata.var_names[types == type_]).to_numpy()
     return vectors
+
+
+def _declared_types(adata: Any) -> np.ndarray:
+    """Return each feature's modality or None. As in reading, a mark in its name or a MuData's key overrides "gene"."""
+    types = np.full(adata.n_vars, None)
+    columns = adata.var.filter(regex=FEATURE_TYPE_COLUMN)
+    hints = [[modality_of(str(kind)) for kind in kinds] for _, kinds in columns.items()]
+    hints.append([modality_of(str(mark.lastgroup)) if mark else None for mark in map(MARKS.search, adata.var_names)])
+    if hasattr(adata, "mod"):  # a MuData
+        hints += [[modality_of(key) if row else None for row in np.ravel(rows)] for key, rows in adata.varmap.items()]
+    for hint in (np.array(each, object) for each in hints):
+        is_taken = pd.notna(hint) & (pd.isna(types) | (types == GENE))
+        types[is_taken] = hint[is_taken]
+    return types
 
 
 def clusters_of_cells(model: Model) -> pd.Series:

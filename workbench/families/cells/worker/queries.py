@@ -32,8 +32,8 @@ def _cells(graph: NamedGraph, names: list[str] | None = None) -> np.ndarray:
 
 
 def _named(graph: NamedGraph, features: np.ndarray) -> dict[str, pa.Array]:
-    """Return the column `gene`, with the features' names, and their `type` unless the model has only genes."""
-    names = {"gene": graph.names.take(features)}
+    """Return the column `gene`, with the features' labels, and their `type` unless the model has only genes."""
+    names = {"gene": pa.array(feature_labels(graph, features), pa.string())}
     return names if graph.type_names[1:] == [GENE] else {"type": graph.type_column(features), **names}
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from workbench.families.cells.modalities import OTHER_NAMES, PEAK, PROTEIN, words_of
+from workbench.families.cells.modalities import MARKS, OTHER_NAMES, PEAK, PROTEIN, words_of
 from workbench.families.cells.worker.counts import Counts, listing
 from workbench.families.cells.worker.readers.names import cell_likeness
 from workbench.units import counted
@@ -14,13 +14,6 @@ from workbench.units import counted
 EXPRESSION = "Gene Expression"
 EXPRESSION_TYPES = {"gene expression", "gex", "rna", "mrna", ""}
 OTHER_TYPES = {*OTHER_NAMES[PEAK], *OTHER_NAMES[PROTEIN], "hto"}
-# How BD Rhapsody, BioLegend, CITE-seq-Count and Cell Ranger mark features in their names, and 10x's type for each.
-MARKS = re.compile(
-    r"(?P<tag>(?i:[\W_]stAbO$|^hashtag|^sample.?tag|(^|[\W_])HTO([\W_]|\d|$)|^CMO\d{3}$))"
-    r"|(?P<antibody>(?i:[\W_](pAbO|ADT|AbSeq|prot)$|TotalSeq|^(ADT|CITE|prot)_|\(Ab\)$|^anti.(human|mouse|CD\d))"
-    r"|^A[bB]_|_A[bB]$|^ADT[-.:]|^CD\w+_protein$)"
-    r"|(?P<peak>^(chr\w+[:_-]|[\w.]+:|[A-Z]{2}\d{6}\.\d[_-])\d+[_-]\d+$|^[\w.]+[_-]\d{4,}[_-]\d{4,}$)"
-)
 PLACE = re.compile(r"[\w.]+[:_-]\d{2,}[_-]\d{2,}")  # a few genes are named so too, but never all
 MOST_CONTROLS = 20  # the features without a mark, such as IgG1, in a matrix without genes
 TYPES = {"tag": "Multiplexing Capture", "antibody": "Antibody Capture", "peak": "Peaks"}

@@ -50,7 +50,9 @@ class NameList:
         has_positions = len(values) > 2 and all(value.isdecimal() for value in values[1][:100] + values[2][:100])
         if has_positions and (".bed" in self.label or len(set(self.first)) < len(self.first)):
             return list(map("{}:{}-{}".format, *values[:3])), ["Peaks"] * len(self.first)
-        return names.gene_names(self.columns)[1], feature_types(values[1:])
+        # Cell Ranger ARC puts each feature's place after its type, and a place names no gene.
+        is_arc = len(values) == 6 and not any(column.name for column in self.columns) and feature_types(values[2:3])
+        return names.gene_names(self.columns[:3] if is_arc else self.columns)[1], feature_types(values[1:])
 
 
 def read_folder(files: dict[str, Source], options: Json, scratch: Path) -> Counts:

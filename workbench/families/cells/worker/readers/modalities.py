@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from workbench.errors import InputError
-from workbench.families.cells.modalities import ALL, FEATURE_TYPES, GENE, modality_of, words_of
+from workbench.families.cells.modalities import ALL, FEATURE_TYPES, GENE, likeliest_modality, modality_of, words_of
 from workbench.families.cells.worker.counts import Counts, listing
 from workbench.families.cells.worker.readers.names import cell_likeness
 from workbench.families.cells.worker.readers.study import AS_MODALITIES, FEW_IN_COMMON, MIN_IN_COMMON
@@ -51,8 +51,7 @@ def _types_of(counts: Counts, options: Json) -> np.ndarray:
     if isinstance(wanted, list) and len(wanted) == 1 and cell_likeness(counts.genes) >= 0:
         types[:] = wanted[0]
     elif of_model := options.get("features"):
-        for modality, names in reversed(of_model.items()):
-            types[pd.Index(counts.genes).isin(names)] = modality
+        types[:] = likeliest_modality(counts.genes, of_model)
     return types
 
 
