@@ -121,7 +121,7 @@ class StoredSequences(NamedData):
             raise InputError(f"There are no {split!r} sequences, only {' and '.join(map(repr, self.facts['splits']))}.")
         return np.flatnonzero(np.load(checked(self.path / "splits.npy")) == SPLITS.index(split))
 
-    def sample(self, split: str, most: int) -> np.ndarray:
+    def some_rows(self, split: str, most: int) -> np.ndarray:
         """Return up to `most` of a split's rows, always the same. They are random, as a file's labels may alternate."""
         rows = self.rows(split) if split in self.facts["splits"] else np.zeros(0, int)
         return np.sort(np.random.default_rng(0).permutation(rows)[:most])

@@ -37,7 +37,7 @@ def measure_gc(training_data: StoredSequences, data: StoredSequences, rows: np.n
 
 def _signs_of_correlation(data: StoredSequences) -> np.ndarray:
     """Return -1 for each target that falls as GC content rises in the training split, and 1 for each other."""
-    rows = data.sample("train", MAX_TRAINING_ROWS)
+    rows = data.some_rows("train", MAX_TRAINING_ROWS)
     shares = gc_content(data, rows)
     covariances = (shares - shares.mean()) @ data.targets[rows].astype(np.float32)
     return np.where(covariances < 0, -1, 1)

@@ -101,8 +101,8 @@ class KmerFitter:
         self.is_binary = is_binary
         self.targets: list[str] = data.facts["targets"]
         most = max(2, min(MOST_SEQUENCES, MOST_BYTES // _count_features(data.facts["length"])))
-        self.train_rows = data.sample("train", most)
-        valid = data.sample("valid", min(MOST_VALIDATED, most // 2))
+        self.train_rows = data.some_rows("train", most)
+        valid = data.some_rows("valid", min(MOST_VALIDATED, most // 2))
         self.valid_codes, self.valid_truth = data.codes(valid), data.targets[valid].astype(np.float64)
 
     @cached_property

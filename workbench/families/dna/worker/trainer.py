@@ -61,7 +61,7 @@ class SequenceTask(Task):
         self._target_names = data.facts["targets"]
         self._rows = data.rows("train")
         self.size = len(self._rows)
-        self._valid = data.sample("valid", MOST_VALIDATED)
+        self._valid = data.some_rows("valid", MOST_VALIDATED)
         self._is_frozen = bool(init and init.freeze)
         self._by_target: list[float] = []  # the criterion, as it was last validated
         self._settle_augmentation()
@@ -106,7 +106,7 @@ class SequenceTask(Task):
 
     def _start_at_the_mean(self) -> None:
         """Centre the network's outputs on the targets' means, and scale continuous ones by the targets' spread."""
-        sample = self._data.sample("train", 50_000)
+        sample = self._data.some_rows("train", 50_000)
         targets = torch.from_numpy(self._data.targets[sample].astype(np.float32))
         if self._is_binary:
             self.network.centre.copy_(targets.mean(dim=0).logit(1e-3))
