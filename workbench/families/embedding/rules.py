@@ -21,6 +21,7 @@ from workbench.store.files import Json
 from workbench.units import counted
 
 EDGES_IN_A_RUN = 3_300_000  # epochs × edges, within 10 to 100 epochs
+EDGES_IN_A_WIDE_RUN = 4_400_000
 FEWEST_EDGES_IN_A_RUN = 150_000  # more than 30 epochs only overfit, unless they are very short
 FEW_LOOPS = 0.001  # a share of the edges
 FEW_LEAKS = 0.05  # a share of the validation edges
@@ -135,6 +136,7 @@ def _for_dot_products(choices: Choices, graph: GraphStatistics) -> None:
         choices.propose("uniform_negatives", 200, reason)
         if graph.edges <= MOST_EDGES_FOR_WIDE_VECTORS and choices.settings["operator"] in SCALING_OPERATORS:
             choices.propose("dim", 400, reason)
+            choices.propose("epochs", _clamped(EDGES_IN_A_WIDE_RUN / graph.edges, 10, most_epochs))
             scale = WIDE_OPERATOR_SCALE
     if choices.settings["model"] in ("complex", "distmult"):  # a config of PyTorch-BigGraph's starts as it does there
         choices.propose("operator_scale", scale)

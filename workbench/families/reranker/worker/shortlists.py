@@ -65,7 +65,7 @@ class Shortlister:
         """`paths` is the longest path and the budget, and `size` is that of a shortlist."""
         self.graph, self.rules, self.paths = graph, rules, paths
         self._model, self._size = model, size
-        self._allows_loops = splits.has_loops & ~model.graph.is_mirrored
+        self._allows_loops = splits.has_loops
         self._degrees = np.diff(graph.first_edge[graph.first_group])
         self._of_thread = threading.local()
         labels = len(graph.inverse)
