@@ -44,7 +44,7 @@ def make_run(family, state, folder):
         until(lambda: saved_epoch(run) >= 2)
         run.stop()
     elif family == "embedding":  # two epochs that gain and one that does not, so that the best and the latest differ
-        run = wb.train(data, replace(spec_of(family, 2), lr=0.03), name="subject", threads=1).wait()
+        run = wb.train(data, replace(spec_of(family, 2), lr=0.3), name="subject", threads=1).wait()
         assert run.resume(epochs=3, lr=1e-12).wait().progress.best["epoch"] == 2
     else:
         run = wb.train(data, spec_of(family, 2), name="subject", threads=1).wait()

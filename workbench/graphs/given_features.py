@@ -17,7 +17,7 @@ def gather_features(features: Any, inputs: Path) -> list[Source]:
         return []
     if isinstance(features, Mapping) and not features:
         raise InputError('features= is an empty dict. Leave it out, or give some types theirs, as in {"paper": X}.')
-    if isinstance(features, Mapping) and any(isinstance(given, Mapping) for given in features.values()):
+    if isinstance(features, Mapping) and any(map(_is_dict_of_vectors, features.values())):
         raise InputError(
             "features= takes a table or a matrix for each type, and no dict. Make a table of vectors by name with "
             'pd.DataFrame.from_dict(vectors, orient="index").rename_axis("id"), or one of columns with pd.DataFrame.'
@@ -33,6 +33,13 @@ def gather_features(features: Any, inputs: Path) -> list[Source]:
                 source["label"] += f" of {str(type_)!r}"
     entries = {type_: (source.get("given"), source["options"]) for type_, source in files.items()}
     return [{**source, "entry": type_, "entries": entries} for type_, source in files.items()]
+
+
+def _is_dict_of_vectors(value: Any) -> bool:
+    """Return whether this is a dict of lists or arrays, as against one row of a table, which is a dict of numbers."""
+    return isinstance(value, Mapping) and any(
+        isinstance(inner, list | tuple) or getattr(inner, "ndim", 0) > 0 for inner in value.values()
+    )
 
 
 def _is_source(value: Any) -> bool:

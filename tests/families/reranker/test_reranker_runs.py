@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 import workbench as wb
-from planted import facts
+from planted_rules import facts
 from support import until
 from workbench.families.embedding.worker.splits import Splits
 from workbench.graphs.worker.edges import Edges

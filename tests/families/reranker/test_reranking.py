@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import workbench as wb
-from planted import facts, reranked, split_by_edge
+from planted_rules import facts, reranked, split_by_edge
 from workbench.families.reranker.views import link_reasons
 from workbench.families.reranker.worker.adjacency import arrange
 from workbench.families.reranker.worker.ranker import fold_of

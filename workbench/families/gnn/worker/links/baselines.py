@@ -36,8 +36,8 @@ def smoothed_cosine(splits: Splits, features: Features) -> Scorer:
     Smoothed features are dense, so they are never held for all nodes at once.
     """
     graph, count = splits.graph, splits.graph.num_entities
-    training = TrainingEdges(splits)
-    edges = training.edges.take(training.may_carry)
+    trained = TrainingEdges(splits)
+    edges = trained.edges.take(trained.may_carry)
     adjacency = sparse.csr_array((np.ones(edges.size), (edges.head, edges.tail)), (count, count))
     adjacency = (adjacency + adjacency.T + sparse.eye_array(count)).sign()
     scale = sparse.diags_array(adjacency.sum(axis=1) ** -0.5)
