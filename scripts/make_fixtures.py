@@ -28,7 +28,6 @@ def make(folder: Path) -> None:
     sequences = wb.read_sequences(folder / "s.fa", targets=nodes, split={"valid": 0.3, "test": 0.3})
     runs = {
         "embedding": (graph, wb.Embedding(dim=4, epochs=2)),
-        "reranker": (wb.read_edges(edges), wb.Reranker(holdout=15)),
         "cells": (wb.read_cells(counts), wb.Embedding(dim=4, epochs=2)),
         "gnn": (graph, wb.GNN(hidden=4, heads=2, epochs=2)),
         "cnn": (sequences, wb.SequenceCNN(conv_filters=2, hidden_units=4, epochs=2)),

@@ -24,6 +24,7 @@ FAMILY = replace(
     replan=replan,
     for_gpu=for_gpu,
     advice=default_advice,
+    resuming_files=(),  # the last checkpoint has none, and the others have checksums that list them
     exports={},
     converters={},
 )
