@@ -150,7 +150,8 @@ def test_annotate_never_gives_a_cell_anothers_results(model, whole):
 
 
 def test_new_cells_with_few_of_the_models_genes_are_refused(model):
-    with pytest.raises(wb.InputError, match="only 20 of the model's 93 genes"):
+    example = model.vectors(type="gene").index[0]
+    with pytest.raises(wb.InputError, match=f"only 20 of the model's 93 genes.*such as '{example}'"):
         model.embed(batch(3, cells=20)[:, 50:70].copy(), threads=1)
 
 

@@ -264,7 +264,8 @@ class Preparation:
                 remedy = "Or leave them out of modalities=, if the model has others"
             raise InputError(
                 f"{self._label} has only {is_known.sum():,} of the model's {len(model_genes):,} {noun}, too few to "
-                f"place its cells. Give all of its counts, with the {noun} named as the model's are. {remedy}."
+                f"place its cells. Give all of its counts, with the {noun} named as the model's are, such as "
+                f"{model_genes[0]!r}. {remedy}."
             )
         self._keep_genes(is_known, "that the model does not have")
 
