@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from planted import planted
 
 import workbench as wb
-from planted import planted
 from support import data
 from workbench.families.dna.views import model_view
 from workbench.families.dna.worker import kmers

@@ -3,10 +3,10 @@ import pickle
 import numpy as np
 import pytest
 import torch
+from planted import planted
 from torch import nn
 
 import workbench as wb
-from planted import planted
 
 LENGTH = 37
 SPECS = {
