@@ -38,7 +38,7 @@ class NodeModel(NetworkModel):
     >>> import numpy as np, pandas as pd
     >>> nodes = pd.DataFrame({"name": [f"n{n}" for n in range(120)], "label": ["a", "b", "c", "d"] * 30})
     >>> labelled = wb.read_edges(graph.edges(), nodes=nodes, features=np.eye(120))
-    >>> model = wb.train(labelled, wb.GNN(epochs=3)).result()
+    >>> model = wb.train(labelled, wb.GNN("gat", epochs=3)).result()
     """
 
     def evaluate(self, split: str = "test", *, data: Any = None) -> dict[str, float]:
