@@ -78,7 +78,7 @@ class Explainer:
         scores = model.listed_scores(model.judge(lists))[0]
         if self._candidate not in lists.evidence.entity[0]:
             ordinary = np.median(scores[:-1][is_listed]) if is_listed.any() else 0
-            why = "Not on the shortlist: neither the embedding nor a path rule suggests it"
+            why = "Not on the shortlist, so no rule was weighed: the embedding places it"
             if score <= IMPOSSIBLE:
                 why = "In this relation an entity is never its own answer"
             return [(Told(why), score - ordinary)]
