@@ -43,6 +43,11 @@ class Judgement(NamedTuple):
     log_has_any: np.ndarray  # the chance that it lacks an answer
     missing: np.ndarray  # how many it lacks, if any
 
+    @property
+    def log_expected(self) -> np.ndarray:
+        """The logarithm of how many answers each query is expected to lack."""
+        return self.log_has_any + np.log(self.missing)
+
 
 class Ranker(NamedTuple):
     mean: np.ndarray  # of each feature

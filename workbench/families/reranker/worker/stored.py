@@ -73,8 +73,7 @@ class StoredReranker(RowModel):
 
     def listed_scores(self, judgement: Judgement) -> np.ndarray:
         """Return the [query, place] scores of the shortlists, and of the rest as a whole."""
-        log_missing = judgement.log_has_any + np.log(judgement.missing)
-        return (judgement.log_shares + log_missing[:, None]).clip(max=CERTAIN - 1)
+        return (judgement.log_shares + judgement.log_expected[:, None]).clip(max=CERTAIN - 1)
 
     def unless_in_validation(self, chances: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """An edge that is held out goes to one split only. So one that validation lacks is likelier to be missing."""
@@ -94,7 +93,6 @@ class StoredReranker(RowModel):
         """Turn the embedding's scores of a tile into the reranker's, in place."""
         lists, scores = tile.shortlists, tile.rows
         judgement = self.judge(lists)
-        log_missing = judgement.log_has_any + np.log(judgement.missing)
         listed_scores = self.listed_scores(judgement)
         log_rest = np.where(lists.log_rest > LEFT_OUT / 2, lists.log_rest, 0)
         scores += (listed_scores[:, -1] - log_rest).astype(np.float32)[:, None]
@@ -106,7 +104,7 @@ class StoredReranker(RowModel):
         def probabilities(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
             """Each of the query's missing answers is drawn by the shares."""
             own = scores[rows, columns].astype(np.float64)
-            drawn = 1 - (1 - np.exp(own - log_missing[rows]).clip(max=1)) ** judgement.missing[rows]
+            drawn = 1 - (1 - np.exp(own - judgement.log_expected[rows]).clip(max=1)) ** judgement.missing[rows]
             return self.unless_in_validation(drawn, own)
 
         return Rows(tile.indices, tile.span, scores, probabilities)

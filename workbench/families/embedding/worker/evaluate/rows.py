@@ -3,7 +3,6 @@
 `Ranker`, `top_k_by_score` and the other users of a `StoredModel` turn to these methods if it `ranks_by_rows`.
 """
 
-import os
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeVar
 
@@ -13,6 +12,7 @@ from workbench.families.embedding.worker.evaluate.counting import Known
 from workbench.families.embedding.worker.evaluate.sorted_arrays import expand_ranges
 from workbench.families.embedding.worker.stored import StoredModel
 from workbench.graphs.worker.edges import Edges
+from workbench.jobs import limits
 from workbench.jobs.context import Context
 
 T = TypeVar("T")
@@ -133,4 +133,4 @@ class RowModel(StoredModel):
 
 def _threads() -> int:
     """Return the job's threads. The query worker has no job, and takes a few."""
-    return Context.current.threads if Context.current else min(4, os.cpu_count() or 1)
+    return Context.current.threads if Context.current else min(4, limits.cpus())
